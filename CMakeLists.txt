@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.22)
+project(ozma VERSION 0.1.0 LANGUAGES C CXX)
+
+option(OZMA_TESTS "Build the tests" OFF)
+option(OZMA_PEERS "Build the benchmark against whichever of cuFFT, VkFFT and clFFT are installed" OFF)
+option(OZMA_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_library(ozma-warnings INTERFACE)
+target_compile_options(ozma-warnings INTERFACE
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion;$<$<BOOL:${OZMA_WERROR}>:-Werror>>")
+
+# Each depends only on those above it.
+add_subdirectory(kernels)
+add_subdirectory(fft)

@@ -1,0 +1,118 @@
+#include "fft/device.hpp"
+
+#include "kernels/sources.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+namespace ozma::fft {
+namespace {
+
+bool is_usable(const cl::Device& device) {
+    return device.getInfo<CL_DEVICE_AVAILABLE>() != 0 && device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() != 0 &&
+           device.getInfo<CL_DEVICE_ENDIAN_LITTLE>() != 0;
+}
+
+// Vendors count compute units differently, so a card with memory of its own goes before an integrated one.
+auto rank(const cl::Device& device) {
+    return std::tuple(is_gpu(device), device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == 0,
+                      device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>() * device.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>());
+}
+
+} // namespace
+
+bool is_gpu(const cl::Device& device) {
+    return (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_GPU) != 0;
+}
+
+std::vector<cl::Device> find_devices() {
+    std::vector<cl::Platform> platforms;
+    try {
+        cl::Platform::get(&platforms);
+    } catch (const cl::Error&) {
+        return {}; // the loader reports "no driver" as an error
+    }
+
+    std::vector<cl::Device> found;
+    for (const cl::Platform& platform : platforms) {
+        try {
+            std::vector<cl::Device> devices;
+            platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+            std::ranges::copy_if(devices, std::back_inserter(found), is_usable);
+        } catch (const cl::Error&) {
+            continue; // one broken driver must not hide the others
+        }
+    }
+    std::ranges::stable_sort(found, std::greater{}, rank);
+    return found;
+}
+
+Device::Device(const cl::Device& device, const DeviceOptions& options)
+    : quirks_(options.tuning == Tuning::best ? quirks_of(device) : Quirks{}), device_(device),
+      context_(device), limits_{device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>(),
+                                std::min(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
+                                         device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0])},
+      cache_(options.cache_folder) {
+    if (quirks_.unreported_local_bytes > limits_.local_bytes && has_local_memory(quirks_.unreported_local_bytes))
+        limits_.local_bytes = quirks_.unreported_local_bytes;
+    if (options.limits)
+        limits_ = {std::min(limits_.local_bytes, options.limits->local_bytes),
+                   std::min(limits_.group_items, options.limits->group_items)};
+}
+
+bool Device::has_fma() const {
+    // CPU runtimes claim it even where they call a library routine.
+    return is_gpu(device_) && (device_.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_FMA) != 0;
+}
+
+cl::Program Device::build(const std::string& source) {
+    const std::lock_guard lock(programs_mutex_);
+    auto known = programs_.find(source);
+    if (known == programs_.end())
+        known = programs_.emplace(source, load_or_compile(source)).first;
+    return known->second;
+}
+
+cl::Program Device::load_or_compile(const std::string& source) {
+    const std::string options = "-cl-std=CL1.2 -w";
+    const std::string key = name() + '\n' + device_.getInfo<CL_DEVICE_VERSION>() + '\n' +
+                            device_.getInfo<CL_DRIVER_VERSION>() + '\n' + options + '\n' + source;
+    if (const auto binary = cache_.load(key)) {
+        try {
+            cl::Program program(context_, {device_}, cl::Program::Binaries{*binary});
+            program.build(options.c_str());
+            return program;
+        } catch (const cl::Error&) {
+            // The driver no longer takes it; compile afresh and replace it.
+        }
+    }
+    cl::Program program(context_, source);
+    program.build(options.c_str());
+    cache_.store(key, program.getInfo<CL_PROGRAM_BINARIES>().front());
+    return program;
+}
+
+bool Device::can_launch(const cl::Kernel& kernel, std::size_t group_items) const {
+    return quirks_.understates_kernel_group_items ||
+           (kernel.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device_) >= group_items &&
+            kernel.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device_) <= device_.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>());
+}
+
+bool Device::has_local_memory(std::size_t bytes) {
+    try {
+        const std::string source =
+            "#define WORDS " + std::to_string(bytes / 4) + "u\n" + std::string(kernels::probe_local_memory);
+        cl::Kernel probe(build(source), "probe_local_memory");
+        const cl::Buffer counter = make_buffer(std::vector<cl_uint>{0});
+        const cl::CommandQueue queue = make_queue();
+        probe.setArg(0, counter);
+        queue.enqueueNDRangeKernel(probe, cl::NullRange, 256, 256);
+        cl_uint errors = 1;
+        queue.enqueueReadBuffer(counter, CL_TRUE, 0, sizeof errors, &errors);
+        return errors == 0;
+    } catch (const cl::Error&) {
+        return false;
+    }
+}
+
+} // namespace ozma::fft

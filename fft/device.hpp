@@ -1,0 +1,71 @@
+#pragma once
+
+#include "fft/layout.hpp"
+#include "fft/opencl.hpp"
+#include "fft/program_cache.hpp"
+#include "fft/quirks.hpp"
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ozma::fft {
+
+/// Every OpenCL device that can compile kernels, best first: GPUs before others, then by arithmetic rate.
+std::vector<cl::Device> find_devices();
+
+bool is_gpu(const cl::Device& device);
+
+enum class Tuning : std::uint8_t {
+    best,     ///< use what is known about the driver, where a test confirms it
+    portable, ///< only what the device reports
+};
+
+struct DeviceOptions {
+    Tuning tuning = Tuning::best;
+    std::optional<Limits> limits{}; ///< plan as for a smaller device
+    std::filesystem::path cache_folder = ProgramCache::default_folder();
+};
+
+/// A device with its context and compiled programs. Threads may share it.
+class Device {
+public:
+    explicit Device(const cl::Device& device, const DeviceOptions& options = {});
+
+    [[nodiscard]] const cl::Context& context() const { return context_; }
+    [[nodiscard]] std::string name() const { return device_.getInfo<CL_DEVICE_NAME>(); }
+    [[nodiscard]] std::size_t compute_units() const { return device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(); }
+    [[nodiscard]] bool has_fma() const;
+    [[nodiscard]] Limits limits() const { return limits_; }
+
+    [[nodiscard]] cl::CommandQueue make_queue() const { return {context_, device_}; }
+    [[nodiscard]] cl::Buffer make_buffer(std::size_t bytes) const { return {context_, CL_MEM_READ_WRITE, bytes}; }
+
+    template <typename T>
+    [[nodiscard]] cl::Buffer make_buffer(std::vector<T> values) const {
+        return {context_, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, values.size() * sizeof(T), values.data()};
+    }
+
+    /// Compiles `source`, or takes it from memory or disk. Throws cl::BuildError.
+    cl::Program build(const std::string& source);
+
+    /// Whether this kernel, as compiled, can run in groups of `group_items`.
+    [[nodiscard]] bool can_launch(const cl::Kernel& kernel, std::size_t group_items) const;
+
+private:
+    cl::Program load_or_compile(const std::string& source);
+    bool has_local_memory(std::size_t bytes);
+
+    Quirks quirks_;
+    cl::Device device_;
+    cl::Context context_;
+    Limits limits_;
+    ProgramCache cache_;
+    std::mutex programs_mutex_;
+    std::map<std::string, cl::Program> programs_; // by source
+};
+
+} // namespace ozma::fft

@@ -1,0 +1,37 @@
+#include "fft/quirks.hpp"
+
+#include <dlfcn.h>
+
+namespace ozma::fft {
+namespace {
+
+// NVIDIA reports 48 KB on every card, but compiles static arrays up to the hardware's limit.
+std::size_t nvidia_local_kilobytes(const cl::Device& device) {
+    const cl_uint major = device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV>();
+    const cl_uint minor = device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV>();
+    if (major == 9 || major == 10)
+        return 224;
+    if (major == 8 && minor == 0)
+        return 160;
+    return major >= 8 ? 96 : 0;
+}
+
+} // namespace
+
+Quirks quirks_of(const cl::Device& device) {
+    if (device.getInfo<CL_DEVICE_EXTENSIONS>().find("cl_nv_device_attribute_query") == std::string::npos)
+        return {};
+    return {.unreported_local_bytes = nvidia_local_kilobytes(device) * 1024, .understates_kernel_group_items = true};
+}
+
+std::string unregistered_driver_advice() {
+    // Containers often get NVIDIA's library without the file that tells the loader about it.
+    auto* const library = dlopen("libnvidia-opencl.so.1", RTLD_LAZY | RTLD_LOCAL);
+    if (library == nullptr)
+        return {};
+    dlclose(library);
+    return "NVIDIA's OpenCL driver is installed but shows no GPU. If this machine has one, set "
+           "OCL_ICD_FILENAMES=libnvidia-opencl.so.1, or write that name into /etc/OpenCL/vendors/nvidia.icd";
+}
+
+} // namespace ozma::fft

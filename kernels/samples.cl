@@ -1,0 +1,87 @@
+// Turns stored samples into floats. The host defines the format as in fft/sample_format.hpp:
+//   BITS, COMPLEX, SIGNED, HIGH_BITS_FIRST, ZERO, SCALE, and LEVEL_0 to LEVEL_3 for two bits
+// and what comes with the samples:
+//   WINDOWED  1 if each frame is multiplied by `window`
+//   LISTED    1 if `frame_list` says which frames to transform
+//   PLANAR    1 if the streams' frames follow each other whole, as an earlier pass leaves them
+
+#if BITS == 32
+typedef float Stored;
+typedef float2 StoredPair;
+#elif BITS == 16 && SIGNED
+typedef short Stored;
+typedef short2 StoredPair;
+#elif BITS == 16
+typedef ushort Stored;
+typedef ushort2 StoredPair;
+#elif BITS == 8 && SIGNED
+typedef char Stored;
+typedef char2 StoredPair;
+#else
+typedef uchar Stored;
+typedef uchar2 StoredPair;
+#endif
+
+// The arguments that every transform kernel starts with.
+#define INPUT_PARAMETERS                                                                                               \
+    global const Stored *samples, global const uint *frame_list, global const float *window, uint first_frame,         \
+        float input_sign
+
+#define SAMPLE_STEP (PLANAR ? 1 : STREAMS)
+
+// One frame of one stream.
+typedef struct {
+    global const Stored* samples;
+    global const float* window;
+    size_t first; // index of its first sample
+    float sign;   // -1 conjugates the samples
+} Frame;
+
+INLINE Frame open_frame(INPUT_PARAMETERS, uint index, uint stream) {
+    const size_t number = LISTED ? frame_list[first_frame + index] : first_frame + index;
+    const Frame frame = {samples, window, number * STREAMS * SIZE + (size_t)stream * (PLANAR ? SIZE : 1), input_sign};
+    return frame;
+}
+
+#define OPEN_FRAME(index, stream) open_frame(samples, frame_list, window, first_frame, input_sign, index, stream)
+
+#if BITS >= 8
+
+INLINE float2 decode(global const Stored* samples, size_t index) {
+#if COMPLEX
+    return (convert_float2(((global const StoredPair*)samples)[index]) - ZERO) * SCALE;
+#else
+    return (float2)((convert_float(samples[index]) - ZERO) * SCALE, 0.0f);
+#endif
+}
+
+#else
+
+// The value of the field that starts `bit` bits into a byte.
+INLINE float field_value(uint byte, uint bit) {
+    const uint code = (byte >> (HIGH_BITS_FIRST ? 8 - BITS - bit : bit)) & ((1u << BITS) - 1);
+#if BITS == 2
+    return code & 2 ? (code & 1 ? LEVEL_3 : LEVEL_2) : (code & 1 ? LEVEL_1 : LEVEL_0);
+#else
+    const int sign_bit = SIGNED ? 1 << (BITS - 1) : 0;
+    return ((float)(((int)code ^ sign_bit) - sign_bit) - ZERO) * SCALE;
+#endif
+}
+
+INLINE float2 decode(global const Stored* samples, size_t index) {
+    const uint sample_bits = COMPLEX ? 2 * BITS : BITS;
+    const uint byte = samples[index / (8 / sample_bits)];
+    const uint bit = (uint)index % (8 / sample_bits) * sample_bits;
+    return (float2)(field_value(byte, bit), COMPLEX ? field_value(byte, bit + BITS) : 0.0f);
+}
+
+#endif
+
+// Sample `varying + fixed` of a frame, windowed.
+INLINE float2 sample_at(Frame frame, uint varying, const uint fixed) {
+    float2 x = decode(frame.samples, frame.first + (size_t)varying * SAMPLE_STEP + (size_t)fixed * SAMPLE_STEP);
+#if WINDOWED
+    x *= (frame.window + varying)[fixed];
+#endif
+    return (float2)(x.x, x.y * frame.sign);
+}
