@@ -17,7 +17,17 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_library(ozma-warnings INTERFACE)
 target_compile_options(ozma-warnings INTERFACE
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion;$<$<BOOL:${OZMA_WERROR}>:-Werror>>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    # GCC 12 sees overlapping copies inside std::string that are not there.
+    target_compile_options(ozma-warnings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
+endif()
 
 # Each depends only on those above it.
 add_subdirectory(kernels)
 add_subdirectory(fft)
+add_subdirectory(pipeline)
+add_subdirectory(config)
+add_subdirectory(app)
+if(OZMA_PEERS)
+    add_subdirectory(bench)
+endif()

@@ -62,7 +62,7 @@ Device::Device(const cl::Device& device, const DeviceOptions& options)
 
 bool Device::has_fma() const {
     // CPU runtimes claim it even where they call a library routine.
-    return is_gpu(device_) && (device_.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_FMA) != 0;
+    return is_gpu() && (device_.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_FMA) != 0;
 }
 
 cl::Program Device::build(const std::string& source) {

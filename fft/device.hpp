@@ -38,6 +38,7 @@ public:
     [[nodiscard]] const cl::Context& context() const { return context_; }
     [[nodiscard]] std::string name() const { return device_.getInfo<CL_DEVICE_NAME>(); }
     [[nodiscard]] std::size_t compute_units() const { return device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(); }
+    [[nodiscard]] bool is_gpu() const { return fft::is_gpu(device_); }
     [[nodiscard]] bool has_fma() const;
     [[nodiscard]] Limits limits() const { return limits_; }
 

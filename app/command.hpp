@@ -1,0 +1,46 @@
+#pragma once
+
+#include "config/options.hpp"
+
+#include <functional>
+
+namespace ozma {
+
+struct Argument {
+    Argument(Syntax how, std::function<void(const Words&)> setter) : syntax(std::move(how)), set(std::move(setter)) {}
+
+    Syntax syntax;
+    /// Called only if the argument is given, and in the order of Command::arguments. Throws InputError.
+    std::function<void(const Words&)> set;
+};
+
+struct Command {
+    std::string name;
+    std::string summary;
+    std::string example;
+    std::vector<Argument> arguments;
+    std::function<void()> run; ///< reports failure by throwing
+};
+
+Command search_command();
+Command run_command();
+Command info_command();
+Command simulate_command();
+Command devices_command();
+Command verify_command();
+Command bench_command();
+
+/// The job options that `wanted` picks, as arguments that change `job`.
+inline std::vector<Argument> job_arguments(const std::shared_ptr<Job>& job, bool (*wanted)(const JobOption&)) {
+    std::vector<Argument> arguments;
+    for (const JobOption& option : job_options())
+        if (wanted(option))
+            arguments.emplace_back(option.syntax, [job, &option](const Words& words) { option.set(*job, words); });
+    return arguments;
+}
+
+inline bool chooses_device(const JobOption& option) {
+    return option.syntax.name == "device" || option.syntax.name == "portable";
+}
+
+} // namespace ozma

@@ -1,0 +1,77 @@
+#include "app/console.hpp"
+
+#include "pipeline/number.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+namespace ozma {
+namespace {
+
+std::string clock_text(double seconds) {
+    const long whole = std::lround(seconds);
+    return whole >= 3600 ? fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60)
+                         : fmt::format("{}:{:02}", whole / 60, whole % 60);
+}
+
+} // namespace
+
+void print_message(std::string message) {
+    std::ranges::replace_if(
+        message, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
+    std::fputs(("ozma: " + message + "\n").c_str(), stderr);
+}
+
+std::string with_prefix(double value, std::string_view unit, int digits) {
+    constexpr std::array<std::string_view, 8> prefixes{"n", "u", "m", "", "k", "M", "G", "T"};
+    const double rounded = to_number<double>(fmt::format("{:.{}g}", value, digits)).value_or(0);
+    const double thousands = rounded == 0 ? 0 : std::floor(std::log10(std::abs(rounded)) / 3);
+    const double step = std::clamp(thousands, -3.0, unit == "s" ? 0.0 : 4.0);
+    return fmt::format("{:.{}g} {}{}", value / std::pow(1000, step),
+                       unit == "s" && step == 0 ? std::max(digits, 6) : digits,
+                       prefixes.at(static_cast<std::size_t>(step + 3)), unit);
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+ProgressDisplay::ProgressDisplay(std::uint64_t total_bytes)
+    : total_bytes_(real(total_bytes)), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+
+void ProgressDisplay::update(double share) {
+    using namespace std::chrono_literals;
+    const Clock::time_point now = Clock::now();
+    if (share == 0) {
+        start_ = last_shown_ = now;
+        return;
+    }
+    // A log gets its lines less often as the job goes on.
+    const Clock::duration interval = on_terminal_ ? 100ms : std::clamp<Clock::duration>((now - start_) / 4, 2s, 60s);
+    if (now - last_shown_ < interval)
+        return;
+    last_shown_ = now;
+
+    const double elapsed_s = std::chrono::duration<double>(now - start_).count();
+    const std::string status =
+        fmt::format("{:3.0f}%, {}, {} left", 100 * share, with_prefix(share * total_bytes_ / elapsed_s, "B/s", 3),
+                    clock_text(elapsed_s * (1 - share) / share));
+    if (!on_terminal_)
+        return print_message(status);
+    constexpr std::size_t width = 30;
+    const std::string filled(static_cast<std::size_t>(share * width), '#');
+    std::fputs(fmt::format("\r[{:.<{}}] {}\033[K", filled, width, status).c_str(), stderr);
+    bar_shown_ = true;
+}
+
+void ProgressDisplay::clear() {
+    if (bar_shown_)
+        std::fputs("\r\033[K", stderr);
+    bar_shown_ = false;
+}
+
+} // namespace ozma

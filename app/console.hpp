@@ -1,0 +1,41 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+namespace ozma {
+
+/// One line on standard error. Control characters, which a file's name or header may hold, are masked.
+void print_message(std::string message);
+
+/// Such as "2.5 MHz" or "1.07 GB", with `digits` significant digits.
+std::string with_prefix(double value, std::string_view unit, int digits = 4);
+
+/// Such as "1 channel" or "8 channels".
+std::string counted(std::uint64_t count, std::string_view noun);
+
+/// Shows how far a job is, on standard error: a bar on a terminal, and now and then a plain line in a log.
+class ProgressDisplay {
+public:
+    explicit ProgressDisplay(std::uint64_t total_bytes);
+    ProgressDisplay(const ProgressDisplay&) = delete;
+    ProgressDisplay& operator=(const ProgressDisplay&) = delete;
+    ~ProgressDisplay() { clear(); }
+
+    /// A share of 0 starts the clock.
+    void update(double share);
+    /// Takes the bar away, so that other text can be printed.
+    void clear();
+
+private:
+    using Clock = std::chrono::steady_clock;
+
+    double total_bytes_;
+    bool on_terminal_;
+    bool bar_shown_ = false;
+    Clock::time_point start_ = Clock::now();
+    Clock::time_point last_shown_ = start_;
+};
+
+} // namespace ozma

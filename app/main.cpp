@@ -1,0 +1,107 @@
+#include "app/command.hpp"
+#include "app/console.hpp"
+#include "fft/opencl.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include <csignal>
+
+namespace ozma {
+namespace {
+
+enum ExitStatus : int { done = 0, failed = 1, bad_input = 2, results_disagree = 3 };
+
+bool is_positional(const Syntax& syntax) {
+    return syntax.form == Syntax::Form::positional || syntax.form == Syntax::Form::positionals;
+}
+
+std::string spelling(const Syntax& syntax) {
+    return (is_positional(syntax) ? "" : "--") + std::string(syntax.name);
+}
+
+void declare(CLI::App& parser, const Syntax& syntax) {
+    const std::string names = (syntax.letter != 0 ? std::string{'-', syntax.letter, ','} : "") + spelling(syntax);
+    if (syntax.form == Syntax::Form::flag) {
+        parser.add_flag(names)->description(syntax.help);
+        return;
+    }
+    CLI::Option* const option =
+        parser.add_option(names)->description(syntax.help)->type_name(std::string(syntax.value_name));
+    option->required(is_positional(syntax));
+    if (syntax.form == Syntax::Form::positionals)
+        option->expected(1, -1)->allow_extra_args();
+    else if (syntax.form == Syntax::Form::repeated)
+        option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void apply(const CLI::App& parser, const Argument& argument) {
+    const Words words = parser.get_option(spelling(argument.syntax))->results();
+    try {
+        if (!words.empty())
+            argument.set(words);
+    } catch (const InputError& error) {
+        if (is_positional(argument.syntax))
+            throw;
+        throw InputError(spelling(argument.syntax) + ": " + error.what());
+    }
+}
+
+void dispatch(int argc, const char* const* argv) {
+    const std::vector<Command> commands{search_command(),  run_command(),    info_command(), simulate_command(),
+                                        devices_command(), verify_command(), bench_command()};
+    CLI::App parser("Ozma searches recorded radio voltages for narrowband signals.", "ozma");
+    parser.set_version_flag("--version", "ozma " OZMA_VERSION);
+    parser.require_subcommand(0, 1);
+    for (const Command& command : commands) {
+        CLI::App* const subparser = parser.add_subcommand(command.name, command.summary);
+        subparser->footer("Example:\n  " + command.example);
+        for (const Argument& argument : command.arguments)
+            declare(*subparser, argument.syntax);
+    }
+
+    try {
+        parser.parse(argc, argv);
+    } catch (const CLI::Success& request) { // for help or the version
+        parser.exit(request);
+        return;
+    } catch (const CLI::ParseError& error) {
+        const auto chosen = parser.get_subcommands();
+        throw InputError(std::string(error.what()) + "; see 'ozma " +
+                         (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help'");
+    }
+
+    for (const Command& command : commands)
+        if (parser.got_subcommand(command.name)) {
+            for (const Argument& argument : command.arguments)
+                apply(*parser.get_subcommand(command.name), argument);
+            return command.run();
+        }
+    throw InputError("name a command, such as 'ozma search'; 'ozma --help' lists them");
+}
+
+ExitStatus report(const std::string& message, ExitStatus status) {
+    print_message("error: " + message);
+    return status;
+}
+
+} // namespace
+} // namespace ozma
+
+int main(int argc, char** argv) {
+    using namespace ozma;
+    std::signal(SIGXFSZ, SIG_IGN); // a write beyond a file size limit then fails like any other
+    try {
+        dispatch(argc, argv);
+        return std::fflush(stdout) == 0 ? done : report("standard output cannot be written", failed);
+    } catch (const InputError& error) {
+        return report(error.what(), bad_input);
+    } catch (const MismatchError& error) {
+        return report(error.what(), results_disagree);
+    } catch (const cl::Error& error) {
+        return report(fft::describe(error), failed);
+    } catch (const std::bad_alloc&) {
+        return report("out of memory; give a lower --memory, --threads or --fft-size", failed);
+    } catch (const std::exception& error) {
+        return report(error.what(), failed);
+    }
+}

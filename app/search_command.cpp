@@ -1,0 +1,94 @@
+// `ozma search` and `ozma run`, which differ only in where the job comes from.
+#include "app/command.hpp"
+#include "app/console.hpp"
+#include "app/summary.hpp"
+#include "config/job_file.hpp"
+#include "pipeline/input/formats.hpp"
+#include "pipeline/search/search.hpp"
+
+#include <fmt/core.h>
+
+namespace ozma {
+namespace {
+
+// Whether the folder already holds this job's result. Throws if it holds another that may not be replaced.
+bool is_done(const ResultFolder& folder, const Job& job) {
+    if (job.resume && folder.is_finished()) {
+        const std::string difference = first_difference(job, read_job(folder.job_path()));
+        if (difference.empty())
+            return true;
+        if (!job.overwrite)
+            throw InputError(job.output, "holds the result of a job with another " + difference +
+                                             "; give --overwrite to replace it, or choose another folder with -o");
+    }
+    // A run that died while it published left results.h5 without the rest.
+    const bool resumable = job.resume && exists(folder.results_path());
+    if (folder.is_in_use() && !job.overwrite && !resumable)
+        throw InputError(job.output,
+                         "holds an earlier result; give --overwrite to replace it, or choose another folder with -o");
+    return false;
+}
+
+std::size_t fft_size_for(const Job& job, const RecordingInfo& info) {
+    try {
+        return choose_fft_size(info, job.search);
+    } catch (const InputError& error) {
+        throw InputError(job.input.files.front(), error.what());
+    }
+}
+
+void run_job(const Job& asked) {
+    if (asked.output.empty())
+        throw InputError("there is no folder for the results; give -o DIR, or 'output' in the job file");
+    const std::unique_ptr<Recording> recording = open_recording(asked.input);
+    const RecordingInfo& info = recording->info;
+    const std::size_t fft_size = fft_size_for(asked, info);
+    const Job job = resolved(asked, info, fft_size);
+
+    ProgressDisplay progress(sample_bytes(info));
+    Observer observer;
+    observer.warning = [&](const std::string& text) {
+        progress.clear();
+        print_message("warning: " + text);
+    };
+    if (!job.quiet) {
+        observer.notice = print_message;
+        observer.progress = [&](double share) { progress.update(share); };
+    }
+
+    const ResultFolder folder(asked.output);
+    if (is_done(folder, job))
+        return observer.notice(asked.output.string() + " already holds this job's result");
+    folder.prepare();
+    std::ranges::for_each(info.warnings, observer.warning);
+    if (!asked.search.fft_size && fft_size < default_fft_size)
+        observer.notice(
+            fmt::format("the recording has only {} samples, so the FFT size is {}", info.samples, fft_size));
+
+    const SearchResult result = search(*recording, job.search, observer);
+    progress.clear();
+    folder.write(result, job_yaml(job));
+    if (!job.quiet)
+        print_summary(result, folder);
+}
+
+} // namespace
+
+Command search_command() {
+    const auto job = std::make_shared<Job>();
+    return {"search", "Search a recording",
+            "ozma search capture.cu8 --sample-rate 2.4MHz --center-frequency 1420.4MHz -o capture.out",
+            job_arguments(job, [](const JobOption&) { return true; }), [job] { run_job(*job); }};
+}
+
+Command run_command() {
+    const auto job = std::make_shared<Job>();
+    std::vector<Argument> arguments =
+        job_arguments(job, [](const JobOption& option) { return option.syntax.form != Syntax::Form::positionals; });
+    arguments.insert(arguments.begin(), {{"job", Syntax::Form::positional, "FILE", "The job, in YAML"},
+                                         [job](const Words& words) { *job = read_job(words[0]); }});
+    return {"run", "Run the search that a job file describes; options override its keys",
+            "ozma run capture.out/job.yaml -o again.out", arguments, [job] { run_job(*job); }};
+}
+
+} // namespace ozma

@@ -1,0 +1,136 @@
+#include "app/command.hpp"
+#include "app/console.hpp"
+#include "config/quantity.hpp"
+#include "pipeline/input/formats.hpp"
+#include "pipeline/input/headerless.hpp"
+#include "pipeline/number.hpp"
+#include "pipeline/output/draft_file.hpp"
+#include "pipeline/simulate/simulation.hpp"
+
+#include <fmt/core.h>
+
+#include <sstream>
+
+namespace ozma {
+namespace {
+
+constexpr std::uint64_t max_count = std::uint64_t{1} << 53;
+constexpr std::uint64_t default_samples = 64 * snr_fft_size;
+
+struct SimulateRequest {
+    std::filesystem::path output;
+    std::optional<Format> format;
+    std::optional<double> duration_s;
+    bool overwrite = false;
+    Simulation simulation;
+};
+
+// Reads FREQ:SNR and the fields after them, of which the last is optional.
+std::pair<Tone, Words> parse_tone(const std::string& text, std::size_t most_fields) {
+    Words fields;
+    std::istringstream stream(text);
+    for (std::string field; std::getline(stream, field, ':');)
+        fields.push_back(field);
+    if (fields.size() + 1 < most_fields || fields.size() > most_fields)
+        throw InputError(fmt::format("'{}' needs {} or {} values with colons between them; see 'ozma simulate --help'",
+                                     text, most_fields - 1, most_fields));
+    return {{parse_hertz(fields[0]), positive(parse_number(fields[1]), fields[1])}, {fields.begin() + 2, fields.end()}};
+}
+
+void add_tones(Simulation& simulation, const Words& words) {
+    for (const std::string& word : words) {
+        auto [tone, rest] = parse_tone(word, 3);
+        tone.drift_hz_per_s = rest.empty() ? 0 : parse_number(rest[0]);
+        simulation.tones.push_back(tone);
+    }
+}
+
+void add_bursts(Simulation& simulation, const Words& words) {
+    for (const std::string& word : words) {
+        auto [tone, rest] = parse_tone(word, 4);
+        tone.start_s = parse_seconds(rest[0]);
+        tone.duration_s =
+            rest.size() > 1 ? positive(parse_seconds(rest[1]), rest[1]) : snr_fft_size / simulation.sample_rate_hz;
+        simulation.tones.push_back(tone);
+    }
+}
+
+void write_recording(SimulateRequest& request) {
+    if (request.output.empty())
+        throw InputError("there is no file to write; give -o FILE");
+    const std::optional<Format> format = request.format ? request.format : format_from_extension(request.output);
+    const std::optional<fft::SampleFormat> samples = format ? headerless_samples(*format) : std::nullopt;
+    if (!samples)
+        throw InputError(request.output, "give --format, or end the name in it: cu8, cs8, cs16, cf32 or cs1");
+    if (exists(request.output) && !is_regular_file(request.output))
+        throw InputError(request.output, "is not a file; choose another name with -o");
+    if (exists(request.output) && !request.overwrite)
+        throw InputError(request.output, "exists; give --overwrite to replace it");
+
+    Simulation& simulation = request.simulation;
+    simulation.format = *samples;
+    if (request.duration_s && simulation.samples > 0)
+        throw InputError("give --duration or --samples, not both");
+    if (request.duration_s)
+        simulation.samples = static_cast<std::uint64_t>(
+            std::clamp(std::round(*request.duration_s * simulation.sample_rate_hz), 1.0, real(max_count)));
+    if (simulation.samples == 0)
+        simulation.samples = default_samples;
+    if (simulation.format == fft::cs1) // whole bytes
+        simulation.samples = (simulation.samples + 3) / 4 * 4;
+
+    const std::uint64_t total = simulation.format.bytes(simulation.samples);
+    std::uint64_t written = 0;
+    DraftFile file(request.output);
+    ProgressDisplay progress(total);
+    simulate(simulation, [&](std::span<const std::byte> bytes) {
+        file.write(bytes);
+        progress.update(real(written += bytes.size()) / real(total));
+    });
+    file.publish();
+    progress.clear();
+    print_message(fmt::format("wrote {} of {} to {}; search it with --sample-rate {}",
+                              with_prefix(real(simulation.samples) / simulation.sample_rate_hz, "s"),
+                              name_of(formats(), format.value()), request.output.string(), simulation.sample_rate_hz));
+}
+
+} // namespace
+
+Command simulate_command() {
+    using Form = Syntax::Form;
+    const auto request = std::make_shared<SimulateRequest>();
+    std::vector<Argument> arguments{
+        {{"output", Form::value, "FILE", "The recording to write", 'o'},
+         [request](const Words& words) { request->output = words[0]; }},
+        {{"format", Form::value, "NAME", "cu8, cs8, cs16, cf32 or cs1 (default: from the file's name)"},
+         [request](const Words& words) { request->format = value_named(formats(), words[0]); }},
+        {{"sample-rate", Form::value, "HZ", "Samples a second (default: 2.5MHz)"},
+         [request](const Words& words) {
+             request->simulation.sample_rate_hz = positive(parse_hertz(words[0]), words[0]);
+         }},
+        {{"samples", Form::value, "N", "Length in samples (default: 2M, which is 64 spectra)"},
+         [request](const Words& words) { request->simulation.samples = parse_count(words[0], 1, max_count); }},
+        {{"duration", Form::value, "S", "Length in seconds"},
+         [request](const Words& words) { request->duration_s = positive(parse_seconds(words[0]), words[0]); }},
+        {{"tone", Form::repeated, "FREQ:SNR[:DRIFT]",
+          "Add a tone: its offset from the centre, its power over the noise in one bin of a 32768-point spectrum, and "
+          "its drift in Hz/s"},
+         [request](const Words& words) { add_tones(request->simulation, words); }},
+        {{"burst", Form::repeated, "FREQ:SNR:START[:LENGTH]",
+          "Add a tone that is on for a while (default: 32768 samples)"},
+         [request](const Words& words) { add_bursts(request->simulation, words); }},
+        {{"slope", Form::value, "DB", "Tilt the noise by this much across the middle half of the band"},
+         [request](const Words& words) {
+             request->simulation.slope_db = std::clamp(parse_number(words[0]), -200.0, 200.0);
+         }},
+        {{"seed", Form::value, "N", "Which noise to make (default: 1)"},
+         [request](const Words& words) { request->simulation.seed = parse_count(words[0], 0, max_count); }},
+        {{"overwrite", Form::flag, "", "Replace the file if it exists"},
+         [request](const Words& words) { request->overwrite = parse_switch(words[0]); }},
+    };
+    return {"simulate", "Write noise with known signals in it",
+            "ozma simulate -o test.cs8 --duration 2s --tone 250kHz:3 --burst -400kHz:80:1.2s", arguments,
+            [request] { write_recording(*request); }};
+}
+
+} // namespace ozma

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "pipeline/input/recording.hpp"
+#include "pipeline/search/settings.hpp"
+
+namespace ozma {
+
+/// Everything that a user can say about a search, with flags or in a job file.
+struct Job {
+    InputSettings input;
+    std::filesystem::path output;
+    SearchSettings search;
+    bool resume = false;
+    bool overwrite = false;
+    bool quiet = false;
+};
+
+} // namespace ozma

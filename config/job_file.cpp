@@ -1,0 +1,126 @@
+#include "config/job_file.hpp"
+
+#include "config/options.hpp"
+#include "config/quantity.hpp"
+#include "pipeline/input/file.hpp"
+
+#include <fmt/format.h>
+#include <yaml-cpp/yaml.h>
+
+#include <set>
+
+namespace ozma {
+namespace {
+
+constexpr std::size_t max_job_bytes = std::size_t{4} << 20;
+constexpr std::string_view version_key = "format_version";
+
+Words words_in(const YAML::Node& value, bool is_list) {
+    if (value.IsScalar())
+        return {value.Scalar()};
+    if (!is_list || !value.IsSequence())
+        throw InputError(is_list ? "takes a value or a list" : "takes one value");
+    Words words;
+    for (const YAML::Node& item : value)
+        words.push_back(words_in(item, false).front());
+    return words;
+}
+
+void set_key(Job& job, const std::string& key, const YAML::Node& value) {
+    const auto options = job_options();
+    const auto option = std::ranges::find(options, key, &JobOption::key);
+    if (option == options.end() && key != version_key) {
+        Words keys(options.size());
+        std::ranges::transform(options, keys.begin(), &JobOption::key);
+        throw InputError(fmt::format("is not a job key; the keys are: {}", fmt::join(keys, ", ")));
+    }
+    if (value.IsNull())
+        return;
+    const Words words = words_in(value, option != options.end() && option->is_list());
+    if (words.empty())
+        throw InputError("is an empty list");
+    if (option != options.end())
+        option->set(job, words);
+    else if (parse_number(words[0]) > job_format_version)
+        throw InputError("this job is from a later Ozma; upgrade to run it");
+}
+
+YAML::Node load(const File& file) {
+    if (file.size() > max_job_bytes)
+        throw InputError(file.path(), "is too large for a job file; to search a recording, use 'ozma search'");
+    try {
+        return YAML::Load(file.text(0, max_job_bytes));
+    } catch (const YAML::Exception& error) {
+        throw InputError(
+            fmt::format("{}:{}: is not valid YAML: {}", file.path().string(), error.mark.line + 1, error.msg));
+    }
+}
+
+} // namespace
+
+Job read_job(const std::filesystem::path& path) {
+    const YAML::Node root = load(File(path));
+    if (!root.IsMap())
+        throw InputError(path, "is not a job; a job has lines such as 'input: scan.raw' and 'output: scan.out'");
+
+    Job job;
+    std::set<std::string> seen;
+    for (const auto& entry : root) {
+        const std::string key = entry.first.Scalar();
+        try {
+            if (!seen.insert(key).second)
+                throw InputError("is given twice");
+            set_key(job, key, entry.second);
+        } catch (const InputError& error) {
+            throw InputError(
+                fmt::format("{}:{}: {}: {}", path.string(), entry.first.Mark().line + 1, key, error.what()));
+        }
+    }
+    for (std::filesystem::path& input : job.input.files)
+        input = path.parent_path() / input;
+    if (!job.output.empty())
+        job.output = path.parent_path() / job.output;
+    return job;
+}
+
+Job resolved(Job job, const RecordingInfo& info, std::size_t fft_size) {
+    // Links among the folders are followed, but a file keeps the name that the user knows it by.
+    for (std::filesystem::path& input : job.input.files)
+        input = weakly_canonical(absolute(input).parent_path()) / input.filename();
+    job.output = weakly_canonical(absolute(job.output));
+    job.input.format = info.format;
+    job.input.sample_rate_hz = info.sample_rate_hz;
+    job.input.center_frequency_hz = info.center_frequency_hz;
+    job.input.start_time = info.start_time;
+    job.search.fft_size = fft_size;
+    return job;
+}
+
+std::string job_yaml(const Job& job) {
+    YAML::Emitter yaml;
+    yaml << YAML::BeginMap << YAML::Key << std::string(version_key) << YAML::Value << job_format_version;
+    for (const JobOption& option : job_options()) {
+        const Words words = option.get(job);
+        if (option.role == JobOption::Role::manner)
+            continue;
+        yaml << YAML::Key << option.key() << YAML::Value;
+        if (words.empty())
+            yaml << YAML::Null;
+        else if (option.is_list())
+            yaml << YAML::Flow << words;
+        else
+            yaml << words.front();
+    }
+    yaml << YAML::EndMap << YAML::Newline;
+    return yaml.c_str();
+}
+
+std::string first_difference(const Job& a, const Job& b) {
+    for (const JobOption& option : job_options())
+        if ((option.role == JobOption::Role::input || option.role == JobOption::Role::search) &&
+            option.get(a) != option.get(b))
+            return option.key();
+    return {};
+}
+
+} // namespace ozma

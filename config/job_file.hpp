@@ -1,0 +1,22 @@
+#pragma once
+
+#include "config/job.hpp"
+
+namespace ozma {
+
+/// The newest layout of job files that this program knows. A file that states none is of version 1.
+inline constexpr unsigned job_format_version = 1;
+
+/// Relative paths in the file are taken from its own folder. Throws InputError.
+Job read_job(const std::filesystem::path& path);
+
+/// The job with everything filled in that the recording or a default decided, and with absolute paths.
+Job resolved(Job job, const RecordingInfo& info, std::size_t fft_size);
+
+/// A job file that repeats `job`.
+std::string job_yaml(const Job& job);
+
+/// The key of a setting in which the jobs differ and that decides the result; empty if there is none.
+std::string first_difference(const Job& a, const Job& b);
+
+} // namespace ozma

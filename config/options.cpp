@@ -1,0 +1,162 @@
+#include "config/options.hpp"
+
+#include "config/quantity.hpp"
+#include "pipeline/input/formats.hpp"
+
+#include <fmt/format.h>
+
+#include <sstream>
+
+namespace ozma {
+namespace {
+
+using Form = Syntax::Form;
+using Role = JobOption::Role;
+
+constexpr std::array<Named<DeviceChoice::Kind>, 3> device_kinds{{{"auto", DeviceChoice::Kind::automatic},
+                                                                 {"cpu", DeviceChoice::Kind::cpu},
+                                                                 {"opencl", DeviceChoice::Kind::opencl}}};
+
+// Numbers are written with just the digits that give them back exactly.
+template <typename T>
+Words words_of(const T& value) {
+    return {fmt::to_string(value)};
+}
+
+template <typename T>
+Words words_of(const std::optional<T>& value) {
+    return value ? words_of(*value) : Words{};
+}
+
+void set_searches(Job& job, const Words& words) {
+    job.search.searches.clear();
+    for (const std::string& word : words) {
+        std::istringstream names(word + ",");
+        for (std::string name; std::getline(names, name, ',');)
+            if (const Search search = value_named(search_names, trimmed(name));
+                std::ranges::count(job.search.searches, search) == 0)
+                job.search.searches.push_back(search);
+    }
+}
+
+Words get_searches(const Job& job) {
+    Words names;
+    for (const Search search : job.search.searches)
+        names.push_back(name_of(search_names, search));
+    return names;
+}
+
+Words get_device(const Job& job) {
+    const DeviceChoice& device = job.search.device;
+    return {name_of(device_kinds, device.kind) + (device.index ? fmt::format(":{}", *device.index) : "")};
+}
+
+std::vector<JobOption> make_options() {
+    constexpr std::uint64_t max_threads = 4096;
+    constexpr std::uint64_t max_candidates = 100'000'000;
+    return {
+        {{"input", Form::positionals, "FILE", "The recording; several files are read as consecutive parts of one"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.files.assign(words.begin(), words.end()); },
+         [](const Job& job) { return Words(job.input.files.begin(), job.input.files.end()); }},
+        {{"output", Form::value, "DIR", "The folder for the results", 'o'},
+         Role::machine,
+         [](Job& job, const Words& words) { job.output = words[0]; },
+         [](const Job& job) { return words_of(job.output.string()); }},
+        {{"format", Form::value, "NAME", "One of " + list_names(formats()) + " (default: from the content or name)"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.format = value_named(formats(), words[0]); },
+         [](const Job& job) { return job.input.format ? words_of(name_of(formats(), *job.input.format)) : Words{}; }},
+        {{"sample-rate", Form::value, "HZ", "Samples a second in one channel, such as 2.5MHz"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.sample_rate_hz = positive(parse_hertz(words[0]), words[0]); },
+         [](const Job& job) { return words_of(job.input.sample_rate_hz); }},
+        {{"center-frequency", Form::value, "HZ", "Sky frequency at the centre of the band, such as 1420.4MHz"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.center_frequency_hz = parse_hertz(words[0]); },
+         [](const Job& job) { return words_of(job.input.center_frequency_hz); }},
+        {{"start-time", Form::value, "TIME", "Time of the first sample, such as 2024-11-17T02:05:19Z"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.start_time = parse_time(trimmed(words[0])); },
+         [](const Job& job) { return job.input.start_time ? words_of(format_time(*job.input.start_time)) : Words{}; }},
+        {{"search", Form::repeated, "LIST", "What to search for: " + list_names(search_names)},
+         Role::search,
+         set_searches,
+         get_searches},
+        {{"fft-size", Form::value, "N", "Samples in a spectrum, a power of two (default: 32768, or less to fit)"},
+         Role::search,
+         [](Job& job, const Words& words) { job.search.fft_size = parse_fft_size(words[0]); },
+         [](const Job& job) { return words_of(job.search.fft_size); }},
+        {{"window", Form::value, "NAME", "One of " + list_names(window_names) + " (default: none)"},
+         Role::search,
+         [](Job& job, const Words& words) { job.search.window = value_named(window_names, words[0]); },
+         [](const Job& job) { return words_of(name_of(window_names, job.search.window)); }},
+        {{"false-alarms", Form::value, "X", "Candidates that pure noise may give in the whole job (default: 0.01)"},
+         Role::search,
+         [](Job& job, const Words& words) { job.search.false_alarms = positive(parse_number(words[0]), words[0]); },
+         [](const Job& job) { return words_of(job.search.false_alarms); }},
+        {{"max-candidates", Form::value, "N", "Keep only this many, the strongest (default: 100000)"},
+         Role::search,
+         [](Job& job, const Words& words) { job.search.max_candidates = parse_count(words[0], 1, max_candidates); },
+         [](const Job& job) { return words_of(job.search.max_candidates); }},
+        {{"device", Form::value, "NAME", "auto (the best GPU, else FFTW), cpu, opencl or opencl:N (default: auto)"},
+         Role::machine,
+         [](Job& job, const Words& words) { parse_device(words[0], job.search.device); },
+         get_device},
+        {{"portable", Form::flag, "", "Keep to the limits that the OpenCL device reports"},
+         Role::machine,
+         [](Job& job, const Words& words) { job.search.device.portable = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.search.device.portable); }},
+        {{"verify", Form::flag, "", "Recompute everything with FFTW and compare"},
+         Role::machine,
+         [](Job& job, const Words& words) { job.search.verify = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.search.verify); }},
+        {{"threads", Form::value, "N", "Cores to use (default: all)"},
+         Role::machine,
+         [](Job& job, const Words& words) { job.search.threads = parse_count(words[0], 1, max_threads); },
+         [](const Job& job) { return words_of(job.search.threads); }},
+        {{"memory", Form::value, "SIZE", "Host memory to stay within, such as 4GB (default: under 1GB)"},
+         Role::machine,
+         [](Job& job, const Words& words) { job.search.memory_bytes = parse_bytes(words[0]); },
+         [](const Job& job) { return words_of(job.search.memory_bytes); }},
+        {{"resume", Form::flag, "", "Do nothing if this job's result is already there"},
+         Role::manner,
+         [](Job& job, const Words& words) { job.resume = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.resume); }},
+        {{"overwrite", Form::flag, "", "Replace an earlier result"},
+         Role::manner,
+         [](Job& job, const Words& words) { job.overwrite = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.overwrite); }},
+        {{"quiet", Form::flag, "", "Print only warnings and errors", 'q'},
+         Role::manner,
+         [](Job& job, const Words& words) { job.quiet = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.quiet); }},
+    };
+}
+
+} // namespace
+
+std::string JobOption::key() const {
+    std::string key(syntax.name);
+    std::ranges::replace(key, '-', '_');
+    return key;
+}
+
+bool JobOption::is_list() const {
+    return syntax.form == Form::repeated || syntax.form == Form::positionals;
+}
+
+std::span<const JobOption> job_options() {
+    static const std::vector<JobOption> options = make_options();
+    return options;
+}
+
+void parse_device(std::string_view text, DeviceChoice& choice) {
+    constexpr std::string_view numbered = "opencl:";
+    constexpr std::uint64_t max_index = 1023;
+    const bool has_index = lower_case(text).starts_with(numbered);
+    choice.kind = has_index ? DeviceChoice::Kind::opencl : value_named(device_kinds, text);
+    choice.index = has_index ? std::optional(parse_count(text.substr(numbered.size()), 0, max_index)) : std::nullopt;
+}
+
+} // namespace ozma

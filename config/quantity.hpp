@@ -1,0 +1,25 @@
+// Numbers as people type them. Each function throws InputError for anything else.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace ozma {
+
+/// Such as 2.5e6, 2.5MHz, 1420.4 MHz or 250k.
+double parse_hertz(std::string_view text);
+/// Such as 0.2, 200us or 5 min.
+double parse_seconds(std::string_view text);
+/// Such as 500MB, 2G or 2GiB.
+std::uint64_t parse_bytes(std::string_view text);
+/// A whole number from `least` to `most`, such as 1000 or 1e6. K and M are 1024 and 1024^2, as in 32K.
+std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most);
+/// A power of two that the FFT supports.
+std::size_t parse_fft_size(std::string_view text);
+double parse_number(std::string_view text);
+bool parse_switch(std::string_view text);
+
+/// `value`, if it is above zero. `text` is how it was written.
+double positive(double value, std::string_view text);
+
+} // namespace ozma

@@ -1,0 +1,13 @@
+find_package(Boost REQUIRED)
+find_package(fmt REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS CXX)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(ozma-pipeline ${sources})
+target_compile_definitions(ozma-pipeline PUBLIC OZMA_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ozma-pipeline
+    PUBLIC ozma-fft fmt::fmt Threads::Threads
+    PRIVATE ozma-warnings Boost::headers HDF5::HDF5 PkgConfig::FFTW)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "pipeline/backend/engine.hpp"
+
+namespace ozma {
+
+enum class Checks : std::uint8_t {
+    /// In every request, one frame is recomputed with FFTW. So is all of the first batch and of every 256th after it.
+    sampled,
+    /// Every request is recomputed with double-precision FFTW.
+    all,
+};
+
+/// A backend whose engines throw MismatchError rather than return a result that FFTW contradicts.
+std::unique_ptr<Backend> with_checks(std::unique_ptr<Backend> backend, Checks checks);
+
+/// Runs the kernels that `job_spec` needs on made-up samples. Throws MismatchError unless they give FFTW's answer.
+void run_known_answer_test(Backend& backend, const EngineSpec& job_spec);
+
+} // namespace ozma

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <complex>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+namespace ozma {
+
+enum class FftwEffort : std::uint8_t {
+    estimate, ///< plans at once, and gives the same bits in every run
+    measure,  ///< times several plans first
+};
+
+/// One forward FFTW transform with its buffers, in float or double. Threads may each have their own.
+template <typename Real>
+class Fftw {
+public:
+    Fftw(std::size_t size, bool complex, FftwEffort effort = FftwEffort::estimate);
+    Fftw(const Fftw&) = delete;
+    Fftw& operator=(const Fftw&) = delete;
+    ~Fftw();
+
+    /// One value a real sample, two a complex one.
+    [[nodiscard]] std::span<Real> input();
+    /// All bins of a complex transform; bins 0 to size / 2 of a real one.
+    std::span<const std::complex<Real>> run();
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+} // namespace ozma

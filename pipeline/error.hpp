@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+
+namespace ozma {
+
+/// The arguments, the job or the input are at fault. The message is one line: the file, the cause, the way out.
+class InputError : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+    InputError(const std::filesystem::path& file, const std::string& cause)
+        : std::runtime_error(file.string() + ": " + cause) {}
+};
+
+/// An OpenCL device could not do its work.
+class DeviceError : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// A device's result disagrees with FFTW's.
+class MismatchError : public DeviceError {
+public:
+    using DeviceError::DeviceError;
+};
+
+} // namespace ozma

@@ -1,0 +1,172 @@
+#include "pipeline/input/setiathome.hpp"
+
+#include "pipeline/names.hpp"
+#include "pipeline/number.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace ozma {
+namespace {
+
+constexpr std::size_t max_unit_bytes = std::size_t{64} << 20;
+constexpr double julian_date_of_mjd_zero = 2400000.5;
+constexpr auto npos = std::string_view::npos;
+
+using Bytes = std::vector<std::uint8_t>;
+
+// The header looks like XML but is not, and reuses names under different parents. So tags are found by scanning.
+std::string_view element(std::string_view text, std::string_view name) {
+    const std::size_t open = text.find(fmt::format("<{}>", name));
+    const std::size_t close = text.find(fmt::format("</{}>", name), open);
+    if (close == npos)
+        return {};
+    return trimmed(text.substr(open, close - open).substr(name.size() + 2));
+}
+
+template <typename T>
+T number(std::string_view header, std::string_view parent, std::string_view name, std::optional<T> usual = {}) {
+    const std::string_view text = element(element(header, parent), name);
+    if (const std::optional<T> value = text.empty() ? usual : to_number<T>(text))
+        return *value;
+    throw InputError(fmt::format("the work unit has no number in <{}> of <{}>", name, parent));
+}
+
+// Four characters from space to underscore hold three bytes, lowest bits first.
+Bytes decode_text(std::string_view text) {
+    Bytes bytes;
+    unsigned pending = 0;
+    unsigned pending_bits = 0;
+    for (const char c : text) {
+        if (c == '\r' || c == '\n')
+            continue;
+        if (c < ' ' || c > '_')
+            throw InputError("the work unit's data holds a character outside its encoding; fetch it again");
+        pending |= static_cast<unsigned>(c - ' ') << pending_bits;
+        pending_bits += 6;
+        if (pending_bits >= 8) {
+            bytes.push_back(static_cast<std::uint8_t>(pending));
+            pending >>= 8;
+            pending_bits -= 8;
+        }
+    }
+    return bytes;
+}
+
+Bytes payload(std::string_view after_header, std::size_t wanted) {
+    const std::size_t tag = after_header.find("<data ");
+    const std::size_t tag_end = after_header.find('>', tag);
+    if (tag_end == npos)
+        throw InputError("the work unit has no <data>; fetch it again");
+    const std::string_view attributes = after_header.substr(tag, tag_end - tag);
+    const std::string_view data = after_header.substr(tag_end + 1);
+
+    Bytes bytes;
+    if (attributes.find("x-setiathome") != npos) {
+        bytes = decode_text(data.substr(0, data.rfind("</data>")));
+        // Many units are a byte or two short. SETI@home's client reads on into the closing tag, and gets these.
+        bytes.insert(bytes.end(), {0xDC, 0x43});
+    } else if (attributes.find("binary") != npos || attributes.find("8bit") != npos) {
+        bytes.assign(data.begin(), data.end());
+    } else {
+        throw InputError("the work unit's encoding is neither x-setiathome nor binary");
+    }
+    if (bytes.size() < wanted)
+        throw InputError(
+            fmt::format("the work unit is cut short: it holds {} of its {} bytes of samples; fetch it again",
+                        bytes.size(), wanted));
+    bytes.resize(wanted);
+    return bytes;
+}
+
+// A unit has big-endian 16-bit words, filled from the low end, with each real part above its imaginary part. Its
+// spectra are mirrored, which conjugating undoes.
+void to_usual_order(Bytes& bytes, unsigned part_bits) {
+    const unsigned mask = (1U << part_bits) - 1;
+    for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
+        if (part_bits == 8) { // two's complement, imaginary part first
+            const int negated = std::min(-static_cast<std::int8_t>(bytes[i]), 127);
+            bytes[i] = bytes[i + 1];
+            bytes[i + 1] = static_cast<std::uint8_t>(negated);
+            continue;
+        }
+        const unsigned word = bytes[i] * 256U + bytes[i + 1];
+        unsigned usual = 0;
+        for (unsigned bit = 0; bit < 16; bit += 2 * part_bits)
+            usual |= (((word >> (bit + part_bits)) & mask) | ((~word >> bit & mask) << part_bits)) << bit;
+        bytes[i] = static_cast<std::uint8_t>(usual);
+        bytes[i + 1] = static_cast<std::uint8_t>(usual >> 8);
+    }
+}
+
+fft::SampleFormat sample_format(unsigned complex_bits) {
+    switch (complex_bits) {
+    case 0:
+    case 2:
+        return fft::cs1;
+    case 4:
+        return fft::four_levels(3.335875F);
+    case 8:
+        return {.bits = 4, .zero = 7.5F};
+    case 16:
+        return fft::cs8;
+    default:
+        throw InputError(fmt::format("wu_bits_per_sample is {}, not 2, 4, 8 or 16", complex_bits));
+    }
+}
+
+// A unit is under a megabyte, so it is decoded whole.
+class WorkUnit final : public Recording {
+public:
+    explicit WorkUnit(std::string_view text) {
+        const std::size_t header_end = text.find("</workunit_header>");
+        if (header_end == npos)
+            throw InputError("has no complete <workunit_header>, so it is not a whole SETI@home work unit");
+        const std::string_view header = text.substr(0, header_end);
+        if (element(element(header, "splitter_cfg"), "data_type") == "ascii")
+            throw InputError("work units with data_type ascii are not supported");
+
+        info.sample_format = sample_format(number<unsigned>(header, "splitter_cfg", "wu_bits_per_sample", 0));
+        info.samples = number<std::uint32_t>(header, "data_desc", "nsamples");
+        info.sample_rate_hz = number<double>(header, "subband_desc", "sample_rate");
+        info.center_frequency_hz = number<double>(header, "subband_desc", "base");
+        // A splitter that joined several of its own bins into the unit put the lowest one's centre at 0 Hz.
+        info.share_below_zero = 0.5 / std::max(1U, number<unsigned>(header, "splitter_cfg", "ifft_len", 1));
+        info.start_time =
+            time_from_mjd(number<double>(header, "data_desc", "time_recorded_jd", 0) - julian_date_of_mjd_zero, 0);
+
+        samples_ = payload(text.substr(header_end), (info.plane_bytes(info.samples) + 1) / 2 * 2);
+        to_usual_order(samples_, info.sample_format.bits);
+    }
+
+    [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
+        const std::span<std::byte> plane = request.planes.front();
+        std::ranges::copy(std::as_bytes(std::span(samples_)).subspan(request.offset, plane.size()), plane.begin());
+        return {};
+    }
+
+private:
+    Bytes samples_;
+};
+
+} // namespace
+
+bool is_setiathome(const File& file) {
+    return file.text(0, 256).find("<workunit>") != npos;
+}
+
+std::unique_ptr<Recording> open_setiathome(std::vector<File> files, const InputSettings& /*settings*/) {
+    if (files.size() > 1)
+        throw InputError(files[1].path(), "work units do not continue each other; search them one at a time");
+    const File& file = files.front();
+    if (file.size() > max_unit_bytes)
+        throw InputError(file.path(), "is over 64 MiB, too large for a SETI@home work unit");
+    try {
+        return std::make_unique<WorkUnit>(file.text(0, max_unit_bytes));
+    } catch (const InputError& error) {
+        throw InputError(file.path(), error.what());
+    }
+}
+
+} // namespace ozma

@@ -1,0 +1,56 @@
+// Turns the names that users type into enumerators and back. A table's rows have a `name` and a `value`.
+#pragma once
+
+#include "pipeline/error.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <string>
+#include <string_view>
+
+namespace ozma {
+
+template <typename T>
+struct Named {
+    std::string_view name;
+    T value;
+};
+
+inline std::string lower_case(std::string_view text) {
+    std::string lower(text);
+    std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+    return lower;
+}
+
+inline std::string_view trimmed(std::string_view text, std::string_view padding = " \t\r\n") {
+    text.remove_prefix(std::min(text.find_first_not_of(padding), text.size()));
+    return text.substr(0, text.find_last_not_of(padding) + 1);
+}
+
+template <typename Table>
+std::string list_names(const Table& table) {
+    std::string names;
+    for (const auto& row : table)
+        names.append(names.empty() ? "" : ", ").append(row.name);
+    return names;
+}
+
+template <typename Table>
+auto value_named(const Table& table, std::string_view name) {
+    for (const auto& row : table)
+        if (row.name == lower_case(name))
+            return row.value;
+    throw InputError("'" + std::string(name) + "' is not one of: " + list_names(table));
+}
+
+template <typename Table, typename T>
+const auto& row_of(const Table& table, T value) {
+    return *std::ranges::find_if(table, [&](const auto& row) { return row.value == value; });
+}
+
+template <typename Table, typename T>
+std::string name_of(const Table& table, T value) {
+    return std::string(row_of(table, value).name);
+}
+
+} // namespace ozma

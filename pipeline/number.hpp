@@ -1,0 +1,28 @@
+#pragma once
+
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <string_view>
+
+namespace ozma {
+
+/// The finite number that all of `text` spells, in any locale.
+template <typename T>
+std::optional<T> to_number(std::string_view text) {
+    if (text.starts_with('+'))
+        text.remove_prefix(1);
+    T value{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(static_cast<double>(value)))
+        return std::nullopt;
+    return value;
+}
+
+/// Counts in formulas. Exact up to 2^53.
+template <typename T>
+constexpr double real(T count) {
+    return static_cast<double>(count);
+}
+
+} // namespace ozma

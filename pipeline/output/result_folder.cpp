@@ -1,0 +1,51 @@
+#include "pipeline/output/result_folder.hpp"
+
+#include "pipeline/output/csv.hpp"
+#include "pipeline/output/draft_file.hpp"
+#include "pipeline/output/hdf5.hpp"
+
+namespace ozma {
+namespace {
+
+bool is_there(const std::filesystem::path& path) {
+    std::error_code ignored;
+    return std::filesystem::exists(path, ignored);
+}
+
+} // namespace
+
+bool ResultFolder::is_finished() const {
+    return is_there(results_path()) && is_there(job_path()) && is_there(candidates_path());
+}
+
+bool ResultFolder::is_in_use() const {
+    return is_there(results_path()) || is_there(job_path()) || is_there(candidates_path());
+}
+
+void ResultFolder::prepare() const {
+    try {
+        std::filesystem::create_directories(path_);
+        const DraftFile trial(candidates_path());
+    } catch (const std::system_error& error) {
+        throw InputError(path_,
+                         "cannot be used as the result folder: " + error.code().message() + "; choose another with -o");
+    }
+}
+
+void ResultFolder::write(const SearchResult& result, const std::string& job_yaml) const {
+    DraftFile results(results_path());
+    DraftFile job(job_path());
+    DraftFile candidates(candidates_path());
+    results.write(results_hdf5(result, job_yaml));
+    job.write(job_yaml);
+    candidates.write(candidates_csv(result.candidates));
+    for (DraftFile* file : {&results, &job, &candidates})
+        file->finish();
+
+    // candidates.csv goes first and comes last, so a folder that has it is never a mix of two results.
+    std::filesystem::remove(candidates_path());
+    for (DraftFile* file : {&results, &job, &candidates})
+        file->publish();
+}
+
+} // namespace ozma

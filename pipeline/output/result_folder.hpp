@@ -1,0 +1,31 @@
+#pragma once
+
+#include "pipeline/search/result.hpp"
+
+#include <filesystem>
+
+namespace ozma {
+
+/// The folder that a search writes.
+class ResultFolder {
+public:
+    explicit ResultFolder(std::filesystem::path path) : path_(std::move(path)) {}
+
+    [[nodiscard]] std::filesystem::path candidates_path() const { return path_ / "candidates.csv"; }
+    [[nodiscard]] std::filesystem::path job_path() const { return path_ / "job.yaml"; }
+    [[nodiscard]] std::filesystem::path results_path() const { return path_ / "results.h5"; }
+
+    [[nodiscard]] bool is_finished() const;
+    /// Whether writing would replace any file.
+    [[nodiscard]] bool is_in_use() const;
+
+    /// Makes the folder and tries a write, so that a search never runs for nothing. Throws InputError.
+    void prepare() const;
+    /// Replaces the earlier result only once every file of the new one is on disk.
+    void write(const SearchResult& result, const std::string& job_yaml) const;
+
+private:
+    std::filesystem::path path_;
+};
+
+} // namespace ozma

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace ozma {
+
+/// The noise level under a spectrum, bin by bin. It follows slopes and bends, and ignores narrow signals.
+///
+/// Each block of bins gives a median, and the level runs exponentially from one block's centre to the next. A mean
+/// of the spectrum over that level, with outliers clamped, then corrects each block: unlike a median, it keeps its
+/// precision on a steep slope.
+class Baseline {
+public:
+    /// `power` has a power of two of bins, each a sum or mean of `shape` powers. The level is in the same units.
+    /// Throws InputError if a power is not finite.
+    Baseline(std::span<const float> power, double shape, double bins_per_value);
+
+    /// Whether the spectrum has no power at all. The level is then meaningless.
+    [[nodiscard]] bool silent() const { return silent_; }
+    [[nodiscard]] std::span<const float> level() const { return level_; }
+    /// The level scatters like a mean of this many powers.
+    [[nodiscard]] double level_shape() const { return level_shape_; }
+
+    /// The level of a sixteenth of the band around `bin`, which a broad or very strong signal does not lift.
+    [[nodiscard]] float broad_level(std::size_t bin) const;
+    /// What the power of a signal at `bin` is stated against: the broad level if the signal itself lifts the other.
+    [[nodiscard]] float noise_under(std::size_t bin, float power) const;
+
+private:
+    void interpolate(float floor);
+
+    std::size_t block_bins_;
+    double level_shape_;
+    bool silent_ = false;
+    std::vector<float> nodes_; // the level at each block's centre
+    std::vector<float> level_;
+};
+
+} // namespace ozma

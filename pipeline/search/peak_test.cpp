@@ -1,0 +1,105 @@
+#include "pipeline/search/peak_test.hpp"
+
+#include "pipeline/number.hpp"
+
+#include <algorithm>
+
+namespace ozma {
+namespace {
+
+constexpr double log_chance_of_raised_side = -8;
+constexpr std::size_t widest_quiet_side = 768;
+
+// stands_out() looks at the bins from gap + 1 to 4 gap on each side.
+constexpr std::size_t side_reach = 4;
+constexpr std::size_t nearest_gaps = 2; // these are tried even beside a stronger bin, which a median ignores
+constexpr std::size_t broad_gap = 32;   // from here on, the band's own ripple could pass for a signal
+constexpr double least_broad_ratio = 2; // unless it must be this strong
+constexpr std::size_t widest_gap = 1024;
+
+} // namespace
+
+bool SpectrumView::is_local_maximum(std::size_t bin) const {
+    const std::size_t last = power.size() - 1;
+    const bool above_left = bin > 0 ? power[bin] > power[bin - 1] : !circular || power[bin] > power[last];
+    const bool above_right = bin < last ? power[bin] >= power[bin + 1] : !circular || power[bin] >= power[0];
+    return above_left && above_right;
+}
+
+PeakTest::PeakTest(SpectrumView spectrum, Noise noise, double log_chance)
+    : spectrum_(spectrum), noise_(noise), log_chance_(log_chance), by_median_(noise.shape) {}
+
+std::optional<std::size_t> PeakTest::neighbour(std::size_t bin, std::ptrdiff_t offset, bool wrap) const {
+    const std::size_t bins = spectrum_.power.size();
+    const std::size_t other = bin + static_cast<std::size_t>(offset);
+    if (other < bins)
+        return other;
+    return wrap ? std::optional((other + bins) % bins) : std::nullopt;
+}
+
+double PeakTest::level_shape(std::size_t bins) const {
+    return by_median_.level_shape(std::max(1.0, real(bins) / spectrum_.bins_per_value));
+}
+
+bool PeakTest::has_quiet_sides(std::size_t bin) const {
+    std::vector<float> ratios;
+    for (std::size_t width = 3; width <= std::min(widest_quiet_side, spectrum_.power.size() / 2); width *= 4)
+        for (const std::ptrdiff_t direction : {-1, 1}) {
+            ratios.clear();
+            for (std::ptrdiff_t distance = 2; distance < 2 + static_cast<std::ptrdiff_t>(width); ++distance)
+                if (const auto other = neighbour(bin, direction * distance, false))
+                    ratios.push_back(spectrum_.power[*other] / spectrum_.level[*other]);
+            if (!ratios.empty() &&
+                log_chance(by_median_.level(ratios), {level_shape(ratios.size()), noise_.level_shape}) <
+                    log_chance_of_raised_side)
+                return false;
+        }
+    return true;
+}
+
+bool PeakTest::is_strongest_within(std::size_t bin, std::size_t reach) const {
+    for (std::ptrdiff_t distance = 1; distance <= static_cast<std::ptrdiff_t>(reach); ++distance)
+        for (const std::ptrdiff_t offset : {-distance, distance})
+            if (const auto other = neighbour(bin, offset, spectrum_.circular);
+                other && spectrum_.power[*other] > spectrum_.power[bin])
+                return false;
+    return true;
+}
+
+double PeakTest::log_chance_over_sides(std::size_t bin, std::size_t gap) const {
+    double level = 0;
+    std::size_t level_bins = 0;
+    std::vector<float> side;
+    for (const std::ptrdiff_t direction : {-1, 1}) {
+        side.clear();
+        for (std::size_t distance = gap + 1; distance <= side_reach * gap; ++distance)
+            if (const auto other =
+                    neighbour(bin, direction * static_cast<std::ptrdiff_t>(distance), spectrum_.circular))
+                side.push_back(spectrum_.power[*other]);
+        if (const double side_level = side.empty() ? 0 : by_median_.level(side); side_level >= level && !side.empty()) {
+            level = side_level;
+            level_bins = side.size();
+        }
+    }
+    const double ratio = spectrum_.power[bin] / std::max(level, 1e-30 * spectrum_.power[bin]);
+    if (level_bins == 0 || (gap >= broad_gap && ratio < least_broad_ratio))
+        return 0;
+    return log_chance(ratio, {noise_.shape, level_shape(level_bins)});
+}
+
+bool PeakTest::stands_out(std::size_t bin) const {
+    const std::size_t last_gap = std::min(widest_gap, spectrum_.power.size() / (2 * side_reach));
+    double best = 0;
+    for (std::size_t gap = 1; gap <= last_gap; gap *= 2) {
+        if (gap > nearest_gaps && !is_strongest_within(bin, side_reach * gap))
+            break;
+        best = std::min(best, log_chance_over_sides(bin, gap));
+        if (best < log_chance_)
+            return true;
+    }
+    // Beside a stronger peak there are too few bins for a full test. If the wider surroundings show that this is one
+    // of a few high bins, there were few trials, and half the evidence will do.
+    return best < log_chance_ / 2 && broad_gap <= last_gap && log_chance_over_sides(bin, broad_gap) < log_chance_;
+}
+
+} // namespace ozma

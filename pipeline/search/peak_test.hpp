@@ -1,0 +1,47 @@
+#pragma once
+
+#include "pipeline/search/statistics.hpp"
+
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace ozma {
+
+/// A spectrum and its baseline.
+struct SpectrumView {
+    std::span<const float> power;
+    std::span<const float> level;
+    bool circular = true; ///< the band's ends are neighbours, as they are for complex samples
+    double bins_per_value = 1;
+
+    [[nodiscard]] bool is_local_maximum(std::size_t bin) const;
+};
+
+/// Decides whether a high bin is a signal of its own, or only part of something else: a strong tone's skirt, a
+/// broadband burst, or a step in the band's shape.
+class PeakTest {
+public:
+    /// `log_chance` is what the search allows noise in one trial.
+    PeakTest(SpectrumView spectrum, Noise noise, double log_chance);
+
+    /// Whether the bins around lie on the baseline, so that the baseline is all that `bin` has to exceed.
+    [[nodiscard]] bool has_quiet_sides(std::size_t bin) const;
+
+    /// Whether `bin` is significant against the higher of its two sides, at some distance within which no bin is
+    /// stronger. Of a signal that is several bins wide, only the strongest bin passes.
+    [[nodiscard]] bool stands_out(std::size_t bin) const;
+
+private:
+    [[nodiscard]] std::optional<std::size_t> neighbour(std::size_t bin, std::ptrdiff_t offset, bool wrap) const;
+    [[nodiscard]] bool is_strongest_within(std::size_t bin, std::size_t reach) const;
+    [[nodiscard]] double log_chance_over_sides(std::size_t bin, std::size_t gap) const;
+    [[nodiscard]] double level_shape(std::size_t bins) const;
+
+    SpectrumView spectrum_;
+    Noise noise_;
+    double log_chance_;
+    MedianLevel by_median_;
+};
+
+} // namespace ozma

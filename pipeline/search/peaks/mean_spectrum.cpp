@@ -1,0 +1,130 @@
+#include "pipeline/search/peaks/mean_spectrum.hpp"
+
+#include "fft/transform.hpp"
+#include "pipeline/number.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace ozma {
+namespace {
+
+constexpr std::size_t region_bins = 512;
+constexpr std::size_t scatter_lag = 5; // beyond the reach of any window
+constexpr double least_shape = 0.5;
+// A baseline this far above the broad level has climbed onto a signal.
+constexpr double lifted_baseline = 1.5;
+// The sums are floats until a tile ends, so what is left of them without a spike is uncertain by this share of it.
+constexpr double sum_rounding = 1e-4;
+
+// The cube root of a mean of s powers is all but Gaussian, with variance 1 / (9 s). So differences between such
+// roots give the shape: the share of `shape` that they show, or 1 if the difference could be chance.
+double shape_share(std::span<float> differences, double shape, double bins_per_value) {
+    constexpr double median_difference = 0.6745 * 1.4142; // of two unit Gaussians
+    constexpr double median_precision = 1.3;              // from n of them: this / sqrt(n)
+    const double precision = median_precision * std::sqrt(bins_per_value / real(differences.size()));
+    const double excess = median(differences) / median_difference * std::sqrt(9 * shape);
+    return excess > 1 + 4 * precision ? std::pow(excess * (1 + precision), -2) : 1;
+}
+
+} // namespace
+
+MeanSpectrum::MeanSpectrum(const PeakRules& rules, std::span<const double> sums, std::uint64_t spectra)
+    : rules_(rules), sums_(sums), spectra_(spectra), power_(rules.bins), level_(rules.bins) {
+    std::vector<float> mean(rules.bins);
+    for (std::size_t first = 0; first < sums.size(); first += rules.bins) {
+        for (std::size_t k = 0; k < rules.bins; ++k)
+            mean[k] = static_cast<float>(sums[first + k] / real(spectra));
+        const Baseline& baseline = baselines_.emplace_back(mean, real(spectra), rules.bins_per_value);
+        if (baseline.silent())
+            continue;
+        live_polarizations_ += 1;
+        noise_ = {noise_.shape + real(spectra), noise_.level_shape + baseline.level_shape()};
+        for (std::size_t k = 0; k < rules.bins; ++k) {
+            power_[k] += mean[k] / baseline.level()[k];
+            level_[k] += baseline.level()[k];
+        }
+    }
+    if (silent())
+        return;
+    for (std::size_t k = 0; k < rules.bins; ++k)
+        power_[k] *= level_[k] / static_cast<float>(live_polarizations_);
+    measure_scatter();
+}
+
+// Where a few loud spectra make most of the sum, as with bursts of interference, it scatters more than its count
+// of spectra says.
+void MeanSpectrum::measure_scatter() {
+    shape_shares_.assign(fft::divide_up(rules_.bins, region_bins), 1);
+    if (rules_.bins <= 4 * scatter_lag)
+        return;
+    std::vector<float> differences(rules_.bins);
+    for (std::size_t k = 0; k < rules_.bins; ++k) {
+        const std::size_t other = k >= scatter_lag ? k - scatter_lag : k + scatter_lag;
+        differences[k] = std::abs(std::cbrt(power_[k] / level_[k]) - std::cbrt(power_[other] / level_[other]));
+    }
+    const std::size_t width = std::min(region_bins, rules_.bins);
+    for (std::size_t region = 0; region < shape_shares_.size(); ++region)
+        shape_shares_[region] =
+            shape_share(std::span(differences).subspan(region * width, width), noise_.shape, rules_.bins_per_value);
+    const double overall = shape_share(differences, noise_.shape, rules_.bins_per_value);
+
+    // A burst's edge may fill too little of a region to show there, so neighbours count too.
+    const std::vector<double> own = shape_shares_;
+    for (std::size_t region = 0; region < own.size(); ++region)
+        shape_shares_[region] = std::min(
+            {overall, own[region], own[region - (region > 0 ? 1 : 0)], own[std::min(region + 1, own.size() - 1)]});
+}
+
+Noise MeanSpectrum::noise_at(std::size_t bin) const {
+    const double share = std::max(shape_shares_[bin / region_bins], least_shape / noise_.shape);
+    return {noise_.shape * share, noise_.level_shape * share};
+}
+
+double MeanSpectrum::noise_under(std::size_t bin, bool wide) const {
+    double level = 0;
+    for (const Baseline& baseline : baselines_)
+        if (!baseline.silent())
+            level += wide ? baseline.broad_level(bin)
+                          : baseline.noise_under(bin, power_[bin] / level_[bin] * baseline.level()[bin]);
+    return level;
+}
+
+std::vector<Line> MeanSpectrum::find_lines() const {
+    constexpr std::size_t broad_step = 64;
+    const SpectrumView view{power_, level_, rules_.complex, rules_.bins_per_value};
+    std::map<double, double> thresholds; // by shape
+    std::vector<Line> lines;
+    for (std::size_t first = 0; first < rules_.bins; first += region_bins) {
+        const Noise noise = noise_at(first);
+        if (!thresholds.contains(noise.shape))
+            thresholds[noise.shape] = threshold(rules_.line_log_chance, noise);
+        const double limit = thresholds[noise.shape];
+        const PeakTest test(view, noise, rules_.line_log_chance);
+
+        double broad = 0;
+        for (std::size_t k = first; k < std::min(first + region_bins, rules_.bins); ++k) {
+            if (k % broad_step == 0)
+                broad = noise_under(k, true);
+            const bool crosses = power_[k] > limit * level_[k];
+            const bool lifted = level_[k] > lifted_baseline * broad && power_[k] > limit * broad;
+            if (!(crosses || lifted) || !view.is_local_maximum(k))
+                continue;
+            if ((crosses && test.has_quiet_sides(k)) || test.stands_out(k)) {
+                const double power = power_[k] / noise_under(k, !crosses);
+                lines.push_back({k, power, sigma_of(log_chance(power, noise)), !crosses});
+            }
+        }
+    }
+    return lines;
+}
+
+double MeanSpectrum::ratio_without(std::size_t bin, std::span<const double> excess) const {
+    double ratio = 0;
+    for (std::size_t p = 0; p < baselines_.size(); ++p)
+        if (!baselines_[p].silent())
+            ratio += (sums_[p * rules_.bins + bin] - excess[p] * (1 + sum_rounding)) / baselines_[p].level()[bin];
+    return ratio / noise_.shape;
+}
+
+} // namespace ozma

@@ -1,0 +1,145 @@
+#include "pipeline/search/peaks/plane_scanner.hpp"
+
+#include "pipeline/number.hpp"
+#include "pipeline/vectorized.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace ozma {
+namespace {
+
+constexpr std::size_t pilot_spectra = 16; // give the weights of a plane's first tile
+constexpr float rounding_margin = 0.999F;
+// With weights that are this good, another pass would rule out few more spectra.
+constexpr float good_guess = 0.9F;
+
+// How far short of the truth a power weighted by `guess` may fall: the least guess / truth, at most 1.
+OZMA_VECTORIZED float least_ratio(std::span<const float> guess, std::span<const float> truth) {
+    auto least = std::bit_cast<std::uint32_t>(1.0F); // as an integer, 0 / 0 is larger than any ratio
+    for (std::size_t k = 0; k < truth.size(); ++k)
+        least = std::min(least, std::bit_cast<std::uint32_t>(guess[k] / truth[k]));
+    return std::bit_cast<float>(least);
+}
+
+} // namespace
+
+float peak_floor(std::size_t bins) {
+    return static_cast<float>(std::max(std::log(real(bins)) - 2, 0.0));
+}
+
+PlaneScanner::PlaneScanner(const PeakRules& rules, const EngineSpec& spec, const Waterfall& waterfall,
+                           std::size_t planes)
+    : rules_(rules), channel_size_(rules.polarizations * rules.bins), row_size_(spec.row_size()),
+      max_rows_(spec.max_rows), waterfall_(waterfall), latest_weights_(planes) {}
+
+PlaneScan PlaneScanner::scan(Engine& engine, const LoadedPlane& plane) {
+    const std::size_t spectra = plane.frames.size();
+    PlaneScan scan{.plane = plane.plane, .spectra = spectra};
+    if (spectra == 0)
+        return scan;
+
+    const Weights guess = guess_weights(engine, plane);
+    PowerRequest request{plane.frames, std::min<std::uint64_t>(waterfall_.row_spectra(), spectra), *guess,
+                         peak_floor(rules_.bins)};
+    const Power power = engine.power(request);
+    add_rows(scan, plane, request, power.rows);
+    if (!rules_.spike_log_chance)
+        return scan;
+
+    const Limits limits = limits_from(scan.sums, spectra, spectra);
+    const Weights truth = remember_weights(plane.plane, limits);
+    std::vector<std::uint32_t> frames = suspects(request, power.peaks, limits);
+    request.weights = *truth;
+    if (frames.size() > std::max(max_rows_, spectra / 4) && least_ratio(*guess, *truth) < good_guess)
+        frames = suspects(request, engine.power(request).peaks, limits);
+    request.frames = frames;
+    examine(scan, engine, plane, request, limits);
+    return scan;
+}
+
+PlaneScanner::Limits PlaneScanner::limits_from(std::span<const float> sums, std::size_t spectra,
+                                               std::size_t tile_spectra) const {
+    Limits limits;
+    for (std::size_t first = 0; first < row_size_; first += channel_size_)
+        limits.emplace_back(rules_, sums.subspan(first, channel_size_), spectra, tile_spectra);
+    return limits;
+}
+
+PlaneScanner::Weights PlaneScanner::guess_weights(Engine& engine, const LoadedPlane& plane) {
+    if (const std::lock_guard lock(weights_mutex_); latest_weights_[plane.plane])
+        return latest_weights_[plane.plane];
+    auto none = std::make_shared<const std::vector<float>>(row_size_);
+    if (plane.frames.size() <= pilot_spectra)
+        return none;
+    const Power pilot = engine.power({std::span(plane.frames).first(pilot_spectra), pilot_spectra, *none});
+    return remember_weights(plane.plane, limits_from(pilot.rows, pilot_spectra, plane.frames.size()));
+}
+
+PlaneScanner::Weights PlaneScanner::remember_weights(std::size_t plane, const Limits& limits) {
+    auto weights = std::make_shared<std::vector<float>>();
+    weights->reserve(row_size_);
+    for (const SpikeLimits& channel : limits)
+        weights->insert(weights->end(), channel.weights().begin(), channel.weights().end());
+    const std::lock_guard lock(weights_mutex_);
+    return latest_weights_[plane] = weights;
+}
+
+void PlaneScanner::add_rows(PlaneScan& scan, const LoadedPlane& plane, const PowerRequest& request,
+                            std::span<const float> rows) const {
+    const std::size_t channels = row_size_ / channel_size_;
+    scan.sums.resize(row_size_);
+    for (std::size_t first = 0; first < request.frames.size(); first += request.row_frames) {
+        const std::span<const float> row = rows.subspan(first / request.row_frames * row_size_, row_size_);
+        std::ranges::transform(scan.sums, row, scan.sums.begin(), std::plus{});
+        for (std::size_t channel = 0; channel < channels; ++channel)
+            scan.strips.push_back(
+                {.channel = plane.plane * channels + channel,
+                 .first_spectrum = plane.spectrum_of(request.frames[first]),
+                 .spectra = std::min(request.row_frames, request.frames.size() - first),
+                 .columns = waterfall_.to_columns(row.subspan(channel * channel_size_, channel_size_))});
+    }
+}
+
+// No bin's weighted powers can add up to more than the polarizations' peaks do.
+std::vector<std::uint32_t> PlaneScanner::suspects(const PowerRequest& request, std::span<const float> peaks,
+                                                  const Limits& limits) const {
+    std::vector<float> bounds; // [channel]
+    for (const SpikeLimits& channel : limits)
+        bounds.push_back(channel.limit() * rounding_margin *
+                         least_ratio(request.weights.subspan(bounds.size() * channel_size_), channel.weights()));
+
+    std::vector<std::uint32_t> frames;
+    auto peak = peaks.begin();
+    for (const std::uint32_t frame : request.frames) {
+        bool suspect = false;
+        for (const float bound : bounds) {
+            float sum = 0;
+            for (std::size_t p = 0; p < rules_.polarizations; ++p)
+                sum += *peak++;
+            suspect = suspect || !(sum < bound);
+        }
+        if (suspect)
+            frames.push_back(frame);
+    }
+    return frames;
+}
+
+void PlaneScanner::examine(PlaneScan& scan, Engine& engine, const LoadedPlane& plane, PowerRequest request,
+                           const Limits& limits) const {
+    request.row_frames = 1;
+    for (std::span<const std::uint32_t> left = request.frames; !left.empty();
+         left = left.subspan(request.frames.size())) {
+        request.frames = left.first(std::min(max_rows_, left.size()));
+        std::span<const float> spectra = engine.power(request).rows;
+        for (const std::uint32_t frame : request.frames)
+            for (std::size_t channel = 0; channel < limits.size(); ++channel, spectra = spectra.subspan(channel_size_))
+                for (Crossing& crossing : limits[channel].find_crossings(spectra.first(channel_size_))) {
+                    crossing.channel = plane.plane * limits.size() + channel;
+                    crossing.spectrum = plane.spectrum_of(frame);
+                    scan.crossings.push_back(std::move(crossing));
+                }
+    }
+}
+
+} // namespace ozma

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+namespace ozma {
+
+/// What all parts of one peaks search go by.
+struct PeakRules {
+    std::size_t bins = 0;
+    std::size_t polarizations = 1;
+    bool complex = true;
+    double bins_per_value = 1; ///< see window.hpp
+    /// The chance that noise passes one trial. A recording of one spectrum has no spikes, only lines.
+    std::optional<double> spike_log_chance;
+    double line_log_chance = 0;
+    std::size_t max_candidates = 0;
+};
+
+} // namespace ozma

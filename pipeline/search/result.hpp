@@ -1,0 +1,22 @@
+#pragma once
+
+#include "pipeline/search/candidate.hpp"
+#include "pipeline/search/waterfall.hpp"
+
+namespace ozma {
+
+/// What a search found, and how.
+struct SearchResult {
+    Axes axes;
+    std::vector<Candidate> candidates;        ///< most significant first
+    bool truncated = false;                   ///< there were more, and only the strongest were kept
+    std::vector<float> mean_spectrum;         ///< [channel][bin]: power per sample, NaN where there are no data
+    std::vector<std::uint64_t> valid_spectra; ///< [channel]
+    Waterfall waterfall;
+    std::string device{};
+    bool verified = false; ///< every result was recomputed with FFTW
+    double elapsed_s = 0;  ///< from the first read to the last candidate
+    std::vector<std::string> warnings{};
+};
+
+} // namespace ozma

@@ -1,0 +1,82 @@
+#include "pipeline/search/statistics.hpp"
+
+#include <boost/math/special_functions/beta.hpp>
+#include <boost/math/special_functions/erf.hpp>
+#include <boost/math/special_functions/gamma.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace ozma {
+namespace {
+
+namespace math = boost::math;
+
+// Long doubles would be several times slower, for digits that nothing here needs.
+constexpr math::policies::policy<math::policies::promote_double<false>> in_doubles;
+
+constexpr double log_smallest = -650; // a double underflows a little below exp(-708)
+
+} // namespace
+
+double log_chance(double ratio, Noise noise) {
+    if (ratio <= 0)
+        return 0;
+    // The chance is the incomplete beta function I_y(b, a).
+    const double a = noise.shape;
+    const double b = noise.level_shape;
+    const double odds = ratio * a / b;
+    const double y = 1 / (1 + odds);
+    const double log_direct = std::log(math::ibeta(b, a, y, in_doubles));
+    if (log_direct > log_smallest)
+        return log_direct;
+    // Far in the tail, its series is all but geometric.
+    const double log_beta = math::lgamma(a, in_doubles) + math::lgamma(b, in_doubles) - math::lgamma(a + b, in_doubles);
+    return -b * std::log1p(odds) - a * std::log1p(1 / odds) - log_beta - std::log(b) -
+           std::log1p(-y * (a + b) / (b + 1));
+}
+
+double threshold(double log_chance_wanted, Noise noise) {
+    double low = -5; // bounds on the ratio's logarithm
+    double high = 60;
+    for (int step = 0; step < 40; ++step) {
+        const double middle = (low + high) / 2;
+        (log_chance(std::exp(middle), noise) > log_chance_wanted ? low : high) = middle;
+    }
+    return std::exp(high);
+}
+
+double sigma_of(double log_chance) {
+    if (log_chance > log_smallest)
+        return std::numbers::sqrt2 * math::erfc_inv(2 * std::min(std::exp(log_chance), 1 - 1e-15), in_doubles);
+    // From chance = exp(-sigma^2 / 2) / (sigma sqrt(2 pi)).
+    return std::sqrt(-2 * log_chance - std::log(-4 * std::numbers::pi * log_chance));
+}
+
+double gamma_quantile(double shape, double below) {
+    return math::gamma_p_inv(shape, below, in_doubles) / shape;
+}
+
+double clamped_gamma_mean(double shape, double low, double high) {
+    const auto below = [&](double a, double x) { return math::gamma_p(a, shape * x, in_doubles); };
+    return low * below(shape, low) + (below(shape + 1, high) - below(shape + 1, low)) + high * (1 - below(shape, high));
+}
+
+MedianLevel::MedianLevel(double shape) : median_(gamma_quantile(shape, 0.5)) {
+    // The median m of n values has variance 1 / (4 n f(m)^2), where f is their density.
+    const double density = shape * math::gamma_p_derivative(shape, shape * median_, in_doubles);
+    shape_per_value_ = 4 * density * density * median_ * median_;
+}
+
+double MedianLevel::level(std::span<float> values) const {
+    return median(values) / median_;
+}
+
+float median(std::span<float> values) {
+    const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
+    std::nth_element(values.begin(), middle, values.end());
+    return values.size() % 2 == 1 ? *middle : *middle / 2 + *std::max_element(values.begin(), middle) / 2;
+}
+
+} // namespace ozma

@@ -1,0 +1,49 @@
+// The statistics of noise power. The mean of s independent powers, each of mean 1, is gamma-distributed with shape s.
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace ozma {
+
+/// A mean power divided by an estimate of its level. The estimate scatters like a mean of `level_shape` powers,
+/// so on noise the ratio has an F distribution.
+struct Noise {
+    double shape = 1;
+    double level_shape = 1;
+};
+
+/// The natural logarithm of the chance that noise exceeds `ratio`. Finite for any finite ratio.
+double log_chance(double ratio, Noise noise);
+
+/// The ratio that noise exceeds with this chance.
+double threshold(double log_chance, Noise noise);
+
+/// The Gaussian deviate that is exceeded with this chance.
+double sigma_of(double log_chance);
+
+/// The value that a share `below` of means of `shape` powers stay under.
+double gamma_quantile(double shape, double below);
+
+/// What such a mean averages once it is clamped to [low, high].
+double clamped_gamma_mean(double shape, double low, double high);
+
+/// Estimates a level from the median of some values, each a mean of `shape` powers.
+class MedianLevel {
+public:
+    explicit MedianLevel(double shape);
+
+    /// Reorders `values`.
+    [[nodiscard]] double level(std::span<float> values) const;
+    /// How many powers an estimate from `count` independent values is worth.
+    [[nodiscard]] double level_shape(double count) const { return count * shape_per_value_; }
+
+private:
+    double median_;
+    double shape_per_value_;
+};
+
+/// Reorders `values`, of which there must be some.
+float median(std::span<float> values);
+
+} // namespace ozma

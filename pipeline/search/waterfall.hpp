@@ -1,0 +1,43 @@
+#pragma once
+
+#include "pipeline/stream/axes.hpp"
+
+namespace ozma {
+
+/// Power summed over some consecutive spectra of one channel, and over its polarizations.
+struct WaterfallStrip {
+    std::size_t channel = 0;
+    std::uint64_t first_spectrum = 0;
+    std::size_t spectra = 0;
+    std::vector<float> columns;
+};
+
+/// Power against time and frequency, coarse enough that its size does not grow with the recording.
+class Waterfall {
+public:
+    /// A tile has `tile_spectra` spectra, a power of two, and can be cut into at most `tile_strips` strips.
+    Waterfall(const Axes& axes, std::size_t tile_spectra, std::size_t tile_strips);
+
+    [[nodiscard]] std::size_t rows() const { return rows_; }
+    [[nodiscard]] std::size_t columns() const { return columns_; }
+    [[nodiscard]] std::uint64_t row_spectra() const { return row_spectra_; }
+    [[nodiscard]] std::size_t column_bins() const { return column_bins_; }
+
+    /// Sums `spectra`, [polarization][bin], into columns. Threads may call it while another adds.
+    [[nodiscard]] std::vector<float> to_columns(std::span<const float> spectra) const;
+    void add(const WaterfallStrip& strip);
+
+    /// [channel][row][column]: mean power per sample, NaN where there are no data.
+    [[nodiscard]] std::vector<float> means() const;
+
+private:
+    std::size_t fft_size_;
+    std::size_t columns_;
+    std::size_t column_bins_;
+    std::uint64_t row_spectra_;
+    std::size_t rows_;
+    std::vector<double> sums_;           // [channel][row][column]
+    std::vector<std::uint64_t> spectra_; // [channel][row]
+};
+
+} // namespace ozma

@@ -1,0 +1,138 @@
+#include "pipeline/simulate/simulation.hpp"
+
+#include "fft/transform.hpp"
+#include "pipeline/backend/devices.hpp"
+#include "pipeline/error.hpp"
+#include "pipeline/number.hpp"
+#include "pipeline/stream/in_order.hpp"
+
+#include <boost/random/normal_distribution.hpp>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <complex>
+#include <cstring>
+#include <numbers>
+#include <random>
+
+namespace ozma {
+namespace {
+
+using Samples = std::vector<std::complex<double>>;
+
+constexpr std::size_t piece_samples = 1 << 16;
+
+// Noise of mean power 1 with one more sample in front, the last of the piece before. Each piece has its own
+// generator, whose first draw is the piece's last sample. Boost's distribution, unlike the standard library's, gives
+// the same numbers everywhere.
+Samples white_noise(std::uint64_t seed, std::uint64_t piece) {
+    const auto draw = [seed](std::uint64_t number, auto first, auto last) {
+        std::seed_seq seeds{seed, seed >> 32, number, number >> 32};
+        std::mt19937_64 random(seeds);
+        boost::random::normal_distribution<double> normal(0, std::sqrt(0.5));
+        std::generate(first, last, [&] { return std::complex<double>{normal(random), normal(random)}; });
+    };
+    Samples noise(piece_samples + 1);
+    draw(piece + 1, noise.rbegin(), noise.rend() - 1);
+    draw(piece, noise.begin(), noise.begin() + 1);
+    return noise;
+}
+
+// y[n] = x[n] + i a x[n - 1] has the power response 1 + a^2 + 2 a sin(2 pi f / rate).
+Samples sloping_noise(const Simulation& simulation, std::uint64_t piece) {
+    const double ratio = std::pow(10, simulation.slope_db / 20);
+    const double a = (ratio - 1) / (ratio + 1);
+    const double scale = 1 / std::sqrt(1 + a * a);
+    Samples samples = white_noise(simulation.seed, piece);
+    for (std::size_t n = 0; n < piece_samples; ++n)
+        samples[n] = (samples[n + 1] + std::complex(-a * samples[n].imag(), a * samples[n].real())) * scale;
+    samples.resize(std::min<std::uint64_t>(piece_samples, simulation.samples - piece * piece_samples));
+    return samples;
+}
+
+void add_tone(const Tone& tone, double rate_hz, std::uint64_t first_sample, Samples& samples) {
+    const auto index_at = [&](double time_s) {
+        return static_cast<std::size_t>(
+            std::clamp(std::round(time_s * rate_hz) - real(first_sample), 0.0, real(samples.size())));
+    };
+    const auto phasor = [](long double turns) {
+        return std::polar(1.0, 2 * std::numbers::pi * static_cast<double>(turns - std::floor(turns)));
+    };
+    const std::size_t begin = index_at(tone.start_s);
+    const std::size_t end = index_at(tone.start_s + tone.duration_s);
+    const long double t = static_cast<long double>(first_sample + begin) / rate_hz - tone.start_s;
+    const double dt = 1 / rate_hz;
+
+    // The phase is f t + drift t^2 / 2, so its step grows by a constant.
+    std::complex<double> value =
+        std::sqrt(tone.snr / snr_fft_size) * phasor((tone.frequency_hz + tone.drift_hz_per_s * t / 2) * t);
+    std::complex<double> step = phasor((tone.frequency_hz + tone.drift_hz_per_s * (t + dt / 2)) * dt);
+    const std::complex<double> growth = phasor(tone.drift_hz_per_s * dt * dt);
+    for (std::size_t n = begin; n < end; ++n) {
+        samples[n] += value;
+        value *= step;
+        step *= growth;
+    }
+}
+
+template <typename Word>
+void pack_words(std::span<const double> parts, double gain, double zero, std::span<std::byte> bytes) {
+    using Range = std::numeric_limits<Word>;
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+        const double value = parts[i] * gain + zero;
+        const auto word = static_cast<Word>(
+            Range::is_integer ? std::clamp(std::rint(value), real(Range::lowest()), real(Range::max())) : value);
+        std::memcpy(&bytes[i * sizeof word], &word, sizeof word);
+    }
+}
+
+// Integers have room for all the tones and six standard deviations of noise.
+double gain_for(const Simulation& simulation) {
+    double peak = 6 * std::sqrt(0.5);
+    for (const Tone& tone : simulation.tones)
+        peak += std::sqrt(tone.snr / snr_fft_size);
+    return std::ldexp(1, static_cast<int>(simulation.format.bits) - 1) / peak;
+}
+
+std::vector<std::byte> pack(const Simulation& simulation, const Samples& samples) {
+    const fft::SampleFormat& format = simulation.format;
+    const std::span parts(reinterpret_cast<const double*>(samples.data()), 2 * samples.size());
+    std::vector<std::byte> bytes(format.bytes(samples.size()));
+    if (format.bits == 32)
+        pack_words<float>(parts, 1, 0, bytes);
+    else if (format.bits == 16)
+        pack_words<std::int16_t>(parts, gain_for(simulation), 0, bytes);
+    else if (format.bits == 8)
+        (format.is_signed ? pack_words<std::int8_t> : pack_words<std::uint8_t>)(parts, gain_for(simulation),
+                                                                                format.zero, bytes);
+    else
+        for (std::size_t i = 0; i < parts.size(); ++i)
+            bytes[i / 8] |= static_cast<std::byte>(parts[i] > 0) << i % 8;
+    return bytes;
+}
+
+} // namespace
+
+void simulate(const Simulation& simulation, const std::function<void(std::span<const std::byte>)>& write) {
+    for (const Tone& tone : simulation.tones) {
+        if (std::abs(tone.frequency_hz) > simulation.sample_rate_hz / 2)
+            throw InputError(
+                fmt::format("a tone at {} Hz lies outside the band; give its offset from the centre, within {} Hz",
+                            tone.frequency_hz, simulation.sample_rate_hz / 2));
+        if (tone.start_s * simulation.sample_rate_hz >= real(simulation.samples))
+            throw InputError(
+                fmt::format("a burst at {} s lies after the recording's end; raise --duration", tone.start_s));
+    }
+
+    const auto make_piece = [&](std::uint64_t piece) {
+        Samples samples = sloping_noise(simulation, piece);
+        for (const Tone& tone : simulation.tones)
+            add_tone(tone, simulation.sample_rate_hz, piece * piece_samples, samples);
+        return pack(simulation, samples);
+    };
+    run_in_order(
+        fft::divide_up(simulation.samples, piece_samples), {available_cores(), 4 * available_cores()},
+        [&] { return make_piece; }, write);
+}
+
+} // namespace ozma

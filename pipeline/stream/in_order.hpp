@@ -1,0 +1,97 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <exception>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+namespace ozma {
+
+struct Parallelism {
+    std::size_t threads = 1;
+    std::size_t lookahead = 1; ///< tasks that may be begun but not yet taken, which bounds the memory for results
+};
+
+namespace detail {
+
+template <typename Result>
+class OrderedResults {
+public:
+    OrderedResults(std::uint64_t tasks, std::size_t lookahead) : tasks_(tasks), lookahead_(lookahead) {}
+
+    std::optional<std::uint64_t> claim() {
+        std::unique_lock lock(mutex_);
+        room_.wait(lock, [&] { return failure_ || claimed_ == tasks_ || claimed_ < taken_ + lookahead_; });
+        return failure_ || claimed_ == tasks_ ? std::nullopt : std::optional(claimed_++);
+    }
+
+    void deliver(std::uint64_t task, Result result) {
+        const std::lock_guard lock(mutex_);
+        results_.emplace(task, std::move(result));
+        ready_.notify_one();
+    }
+
+    Result take() {
+        std::unique_lock lock(mutex_);
+        ready_.wait(lock, [&] { return failure_ || results_.contains(taken_); });
+        if (failure_)
+            std::rethrow_exception(failure_);
+        room_.notify_all();
+        return std::move(results_.extract(taken_++).mapped());
+    }
+
+    void fail(const std::exception_ptr& failure) {
+        const std::lock_guard lock(mutex_);
+        if (!failure_)
+            failure_ = failure;
+        room_.notify_all();
+        ready_.notify_all();
+    }
+
+private:
+    std::uint64_t tasks_;
+    std::size_t lookahead_;
+    std::uint64_t claimed_ = 0;
+    std::uint64_t taken_ = 0;
+    std::map<std::uint64_t, Result> results_;
+    std::exception_ptr failure_;
+    std::mutex mutex_;
+    std::condition_variable room_;
+    std::condition_variable ready_;
+};
+
+} // namespace detail
+
+/// Runs tasks 0 to `tasks` - 1 on several threads, and hands their results to `take` in order, on this thread.
+/// Each thread calls `make_worker()` once, then `worker(task)`. The first exception stops all and is rethrown.
+template <typename MakeWorker, typename Take>
+void run_in_order(std::uint64_t tasks, Parallelism parallelism, MakeWorker make_worker, Take take) {
+    using Result = decltype(make_worker()(tasks));
+    detail::OrderedResults<Result> results(tasks, parallelism.lookahead);
+    const auto work = [&] {
+        try {
+            auto worker = make_worker();
+            while (const std::optional<std::uint64_t> task = results.claim())
+                results.deliver(*task, worker(*task));
+        } catch (...) {
+            results.fail(std::current_exception());
+        }
+    };
+
+    std::vector<std::jthread> threads;
+    try {
+        while (threads.size() < std::min<std::uint64_t>(parallelism.threads, tasks))
+            threads.emplace_back(work);
+        for (std::uint64_t task = 0; task < tasks; ++task)
+            take(results.take());
+    } catch (...) {
+        results.fail(std::current_exception());
+        throw;
+    }
+}
+
+} // namespace ozma
