@@ -1,8 +1,8 @@
 #pragma once
 
+#include "fft/disk_cache.hpp"
 #include "fft/layout.hpp"
 #include "fft/opencl.hpp"
-#include "fft/program_cache.hpp"
 #include "fft/quirks.hpp"
 
 #include <cstdint>
@@ -27,7 +27,7 @@ enum class Tuning : std::uint8_t {
 struct DeviceOptions {
     Tuning tuning = Tuning::best;
     std::optional<Limits> limits{}; ///< plan as for a smaller device
-    std::filesystem::path cache_folder = ProgramCache::default_folder();
+    std::filesystem::path cache_folder = DiskCache::default_folder();
 };
 
 /// A device with its context and compiled programs. Threads may share it.
@@ -64,7 +64,7 @@ private:
     cl::Device device_;
     cl::Context context_;
     Limits limits_;
-    ProgramCache cache_;
+    DiskCache cache_;
     std::mutex programs_mutex_;
     std::map<std::string, cl::Program> programs_; // by source
 };

@@ -16,6 +16,7 @@ struct EngineSpec {
     fft::Band band;
     std::size_t buffer_frames = 0; ///< frames that the sample buffer holds, and that one request may list
     std::size_t max_rows = 1;      ///< rows that one request may ask for
+    std::uint64_t job_samples = 0; ///< in the whole job, which says how much planning pays
 
     /// Floats in one row: [stream][bin].
     [[nodiscard]] std::size_t row_size() const { return transform.streams * band.bins; }

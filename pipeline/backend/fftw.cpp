@@ -1,7 +1,12 @@
 #include "pipeline/backend/fftw.hpp"
 
-#include <fftw3.h>
+#include "fft/disk_cache.hpp"
 
+#include <fftw3.h>
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <cstring>
 #include <mutex>
 
 namespace ozma {
@@ -21,6 +26,8 @@ struct Api<float> {
     static constexpr auto plan_real = fftwf_plan_dft_r2c_1d;
     static constexpr auto execute = fftwf_execute;
     static constexpr auto destroy = fftwf_destroy_plan;
+    static constexpr auto import_wisdom = fftwf_import_wisdom_from_string;
+    static constexpr auto export_wisdom = fftwf_export_wisdom_to_string;
 };
 
 template <>
@@ -33,10 +40,25 @@ struct Api<double> {
     static constexpr auto plan_real = fftw_plan_dft_r2c_1d;
     static constexpr auto execute = fftw_execute;
     static constexpr auto destroy = fftw_destroy_plan;
+    static constexpr auto import_wisdom = fftw_import_wisdom_from_string;
+    static constexpr auto export_wisdom = fftw_export_wisdom_to_string;
 };
 
 // Of FFTW's calls, only execution is thread-safe.
 std::mutex planner_mutex;
+
+// Calls `make_plan` with what an earlier run measured, or else keeps what it measures.
+template <typename Real, typename MakePlan>
+auto with_wisdom(const std::string& key, MakePlan make_plan) {
+    const fft::DiskCache cache(fft::DiskCache::default_folder());
+    const auto wisdom = cache.load(key);
+    const bool known = wisdom && Api<Real>::import_wisdom(std::string(wisdom->begin(), wisdom->end()).c_str()) != 0;
+    const auto plan = make_plan();
+    if (!known)
+        if (const std::unique_ptr<char, decltype(&std::free)> text(Api<Real>::export_wisdom(), std::free); text)
+            cache.store(key, {text.get(), text.get() + std::strlen(text.get())});
+    return plan;
+}
 
 template <typename Real>
 class AlignedArray {
@@ -74,9 +96,15 @@ Fftw<Real>::Fftw(std::size_t size, bool complex, FftwEffort effort)
     Real* const in = state_->input.span().data();
     auto* const out = reinterpret_cast<Complex*>(state_->output.span().data());
 
+    const auto make_plan = [&] {
+        return complex ? Api<Real>::plan_complex(length, reinterpret_cast<Complex*>(in), out, FFTW_FORWARD, flags)
+                       : Api<Real>::plan_real(length, in, out, flags);
+    };
+
     const std::lock_guard lock(planner_mutex);
-    state_->plan = complex ? Api<Real>::plan_complex(length, reinterpret_cast<Complex*>(in), out, FFTW_FORWARD, flags)
-                           : Api<Real>::plan_real(length, in, out, flags);
+    state_->plan = effort == FftwEffort::measure
+                       ? with_wisdom<Real>(fmt::format("FFTW {} {} {}", sizeof(Real), size, complex), make_plan)
+                       : make_plan();
 }
 
 template <typename Real>

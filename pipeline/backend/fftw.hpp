@@ -9,7 +9,7 @@ namespace ozma {
 
 enum class FftwEffort : std::uint8_t {
     estimate, ///< plans at once, and gives the same bits in every run
-    measure,  ///< times several plans first
+    measure,  ///< times several plans first, and keeps the winner on disk so that later runs agree
 };
 
 /// One forward FFTW transform with its buffers, in float or double. Threads may each have their own.

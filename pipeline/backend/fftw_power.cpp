@@ -33,8 +33,8 @@ OZMA_VECTORIZED float add_powers(std::span<const std::complex<Real>> bins, const
 } // namespace
 
 template <typename Real>
-FftwPower<Real>::FftwPower(const EngineSpec& spec)
-    : spec_(spec), unpacker_(spec.transform.format), fft_(spec.transform.size, spec.transform.format.complex) {}
+FftwPower<Real>::FftwPower(const EngineSpec& spec, FftwEffort effort)
+    : spec_(spec), unpacker_(spec.transform.format), fft_(spec.transform.size, spec.transform.format.complex, effort) {}
 
 template <typename Real>
 std::span<const std::complex<Real>> FftwPower<Real>::spectrum(std::span<const std::byte> samples, std::size_t frame,

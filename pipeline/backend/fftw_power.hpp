@@ -12,7 +12,7 @@ namespace ozma {
 template <typename Real>
 class FftwPower {
 public:
-    explicit FftwPower(const EngineSpec& spec);
+    explicit FftwPower(const EngineSpec& spec, FftwEffort effort = FftwEffort::estimate);
 
     /// The spectrum of one stream of one frame. Valid until the next call.
     std::span<const std::complex<Real>> spectrum(std::span<const std::byte> samples, std::size_t frame,

@@ -11,9 +11,9 @@
 namespace ozma {
 namespace {
 
-constexpr double wanted_level_shape = 2048; // a scatter of 2%
+constexpr double wanted_level_shape = 1024; // a scatter of 3%
 constexpr std::size_t min_block_bins = 64;
-constexpr std::size_t max_block_bins = 512;
+constexpr std::size_t max_block_bins = 256;
 constexpr double clamped_share = 0.01; // at each end
 // Below this share of a spectrum's whole power lies the float transform's rounding, which is not noise.
 constexpr double rounding_floor = 1e-13;
@@ -21,7 +21,7 @@ constexpr float least_level = 1e-35F; // its reciprocal is still a float
 // From this ratio on, a tone between two bins leaks enough to lift its block.
 constexpr float lifting_ratio = 30;
 
-std::size_t block_bins(std::size_t bins, double values_per_bin) {
+std::size_t choose_block_bins(std::size_t bins, double values_per_bin) {
     const auto wanted = std::bit_ceil(static_cast<std::size_t>(wanted_level_shape / values_per_bin));
     const std::size_t widest = std::max(bins / 4, std::min(bins, min_block_bins));
     return std::min(std::clamp(wanted, min_block_bins, max_block_bins), widest);
@@ -30,7 +30,7 @@ std::size_t block_bins(std::size_t bins, double values_per_bin) {
 } // namespace
 
 Baseline::Baseline(std::span<const float> power, double shape, double bins_per_value)
-    : block_bins_(block_bins(power.size(), shape / bins_per_value)),
+    : block_bins_(choose_block_bins(power.size(), shape / bins_per_value)),
       level_shape_(shape * std::max(1.0, real(block_bins_) / bins_per_value)), nodes_(power.size() / block_bins_),
       level_(power.begin(), power.end()) {
     const double total = std::reduce(power.begin(), power.end(), 0.0);
@@ -82,7 +82,8 @@ float Baseline::broad_level(std::size_t bin) const {
 }
 
 float Baseline::noise_under(std::size_t bin, float power) const {
-    return power > lifting_ratio * level_[bin] ? std::min(level_[bin], broad_level(bin)) : level_[bin];
+    const float broad = std::min(level_[bin], broad_level(bin));
+    return power > lifting_ratio * level_[bin] || level_[bin] > lifted * broad ? broad : level_[bin];
 }
 
 } // namespace ozma

@@ -12,6 +12,9 @@ namespace ozma {
 /// precision on a steep slope.
 class Baseline {
 public:
+    /// A level this far above the broad level has climbed onto a signal.
+    static constexpr float lifted = 2;
+
     /// `power` has a power of two of bins, each a sum or mean of `shape` powers. The level is in the same units.
     /// Throws InputError if a power is not finite.
     Baseline(std::span<const float> power, double shape, double bins_per_value);
@@ -19,12 +22,13 @@ public:
     /// Whether the spectrum has no power at all. The level is then meaningless.
     [[nodiscard]] bool silent() const { return silent_; }
     [[nodiscard]] std::span<const float> level() const { return level_; }
+    [[nodiscard]] std::size_t block_bins() const { return block_bins_; }
     /// The level scatters like a mean of this many powers.
     [[nodiscard]] double level_shape() const { return level_shape_; }
 
     /// The level of a sixteenth of the band around `bin`, which a broad or very strong signal does not lift.
     [[nodiscard]] float broad_level(std::size_t bin) const;
-    /// What the power of a signal at `bin` is stated against: the broad level if the signal itself lifts the other.
+    /// What the power of a signal at `bin` is stated against: the broad level where a signal lifts the other.
     [[nodiscard]] float noise_under(std::size_t bin, float power) const;
 
 private:

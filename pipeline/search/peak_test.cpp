@@ -8,6 +8,7 @@ namespace ozma {
 namespace {
 
 constexpr double log_chance_of_raised_side = -8;
+constexpr float steep_baseline = 2.5;
 constexpr std::size_t widest_quiet_side = 768;
 
 // stands_out() looks at the bins from gap + 1 to 4 gap on each side.
@@ -42,6 +43,13 @@ double PeakTest::level_shape(std::size_t bins) const {
 }
 
 bool PeakTest::has_quiet_sides(std::size_t bin) const {
+    // Where the baseline is steep, it may be a straight line across a step.
+    const std::span<const float> level = spectrum_.level;
+    const auto [least, most] = std::minmax({level[bin - std::min(bin, spectrum_.block_bins)], level[bin],
+                                            level[std::min(bin + spectrum_.block_bins, level.size() - 1)]});
+    if (most > steep_baseline * least)
+        return false;
+
     std::vector<float> ratios;
     for (std::size_t width = 3; width <= std::min(widest_quiet_side, spectrum_.power.size() / 2); width *= 4)
         for (const std::ptrdiff_t direction : {-1, 1}) {

@@ -12,7 +12,8 @@ namespace ozma {
 struct SpectrumView {
     std::span<const float> power;
     std::span<const float> level;
-    bool circular = true; ///< the band's ends are neighbours, as they are for complex samples
+    std::size_t block_bins = 0; ///< the finest scale that the level follows
+    bool circular = true;       ///< the band's ends are neighbours, as they are for complex samples
     double bins_per_value = 1;
 
     [[nodiscard]] bool is_local_maximum(std::size_t bin) const;
@@ -25,7 +26,8 @@ public:
     /// `log_chance` is what the search allows noise in one trial.
     PeakTest(SpectrumView spectrum, Noise noise, double log_chance);
 
-    /// Whether the bins around lie on the baseline, so that the baseline is all that `bin` has to exceed.
+    /// Whether the baseline is even here and the bins around lie on it, so that the baseline is all that `bin` has to
+    /// exceed.
     [[nodiscard]] bool has_quiet_sides(std::size_t bin) const;
 
     /// Whether `bin` is significant against the higher of its two sides, at some distance within which no bin is

@@ -12,8 +12,6 @@ namespace {
 constexpr std::size_t region_bins = 512;
 constexpr std::size_t scatter_lag = 5; // beyond the reach of any window
 constexpr double least_shape = 0.5;
-// A baseline this far above the broad level has climbed onto a signal.
-constexpr double lifted_baseline = 1.5;
 // The sums are floats until a tile ends, so what is left of them without a spike is uncertain by this share of it.
 constexpr double sum_rounding = 1e-4;
 
@@ -92,7 +90,7 @@ double MeanSpectrum::noise_under(std::size_t bin, bool wide) const {
 
 std::vector<Line> MeanSpectrum::find_lines() const {
     constexpr std::size_t broad_step = 64;
-    const SpectrumView view{power_, level_, rules_.complex, rules_.bins_per_value};
+    const SpectrumView view{power_, level_, baselines_.front().block_bins(), rules_.complex, rules_.bins_per_value};
     std::map<double, double> thresholds; // by shape
     std::vector<Line> lines;
     for (std::size_t first = 0; first < rules_.bins; first += region_bins) {
@@ -107,7 +105,7 @@ std::vector<Line> MeanSpectrum::find_lines() const {
             if (k % broad_step == 0)
                 broad = noise_under(k, true);
             const bool crosses = power_[k] > limit * level_[k];
-            const bool lifted = level_[k] > lifted_baseline * broad && power_[k] > limit * broad;
+            const bool lifted = level_[k] > Baseline::lifted * broad && power_[k] > limit * broad;
             if (!(crosses || lifted) || !view.is_local_maximum(k))
                 continue;
             if ((crosses && test.has_quiet_sides(k)) || test.stands_out(k)) {
@@ -119,12 +117,16 @@ std::vector<Line> MeanSpectrum::find_lines() const {
     return lines;
 }
 
-double MeanSpectrum::ratio_without(std::size_t bin, std::span<const double> excess) const {
+Remainder MeanSpectrum::without(const Excess& excess, std::size_t bin) const {
+    double raw_power = 0;
     double ratio = 0;
-    for (std::size_t p = 0; p < baselines_.size(); ++p)
-        if (!baselines_[p].silent())
-            ratio += (sums_[p * rules_.bins + bin] - excess[p] * (1 + sum_rounding)) / baselines_[p].level()[bin];
-    return ratio / noise_.shape;
+    for (std::size_t p = 0; p < baselines_.size(); ++p) {
+        const std::size_t i = p * rules_.bins + bin;
+        const double rest = (sums_[i] - excess.power[i] * (1 + sum_rounding)) / real(spectra_);
+        raw_power += rest;
+        ratio += baselines_[p].silent() ? 0 : rest / baselines_[p].noise_under(bin, 0) / live_polarizations_;
+    }
+    return {raw_power, log_chance(ratio, noise_at(bin))};
 }
 
 } // namespace ozma

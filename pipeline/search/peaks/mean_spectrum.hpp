@@ -2,6 +2,7 @@
 
 #include "pipeline/search/baseline.hpp"
 #include "pipeline/search/peak_test.hpp"
+#include "pipeline/search/peaks/crossings.hpp"
 #include "pipeline/search/peaks/rules.hpp"
 
 #include <cstdint>
@@ -15,6 +16,12 @@ struct Line {
     bool wide = false;
 };
 
+/// What is left in a bin once its crossings are taken out.
+struct Remainder {
+    double raw_power = 0;  ///< mean |X|^2, summed over polarizations
+    double log_chance = 0; ///< that noise leaves as much
+};
+
 /// One channel's spectrum over the whole recording, with its polarizations brought to one level and averaged.
 class MeanSpectrum {
 public:
@@ -26,14 +33,12 @@ public:
 
     [[nodiscard]] std::vector<Line> find_lines() const;
 
-    /// A bin's mean power over the baseline, once `excess`, [polarization], is taken out of its sums.
-    [[nodiscard]] double ratio_without(std::size_t bin, std::span<const double> excess) const;
-    /// How that ratio scatters on noise.
-    [[nodiscard]] Noise noise_at(std::size_t bin) const;
+    [[nodiscard]] Remainder without(const Excess& excess, std::size_t bin) const;
     /// How one spectrum scatters about this baseline.
     [[nodiscard]] Noise single_spectrum_noise() const { return {live_polarizations_, noise_.level_shape}; }
 
 private:
+    [[nodiscard]] Noise noise_at(std::size_t bin) const;
     [[nodiscard]] double noise_under(std::size_t bin, bool wide) const;
     void measure_scatter();
 

@@ -22,7 +22,8 @@ EngineSpec make_spec(const Axes& axes, const Tiling& tiling, Window window) {
     EngineSpec spec{
         .transform = {axes.fft_size(), info.sample_format, info.plane_streams(), make_window(window, axes.fft_size())},
         .band = axes.band(),
-        .buffer_frames = tiling.tile_planes() * tiling.tile_spectra()};
+        .buffer_frames = tiling.tile_planes() * tiling.tile_spectra(),
+        .job_samples = info.samples * info.planes * info.plane_streams()};
     spec.max_rows = std::clamp<std::size_t>(std::bit_floor(row_buffer_bytes / sizeof(float) / spec.row_size()), 1,
                                             std::min(max_rows, tiling.tile_spectra()));
     return spec;
@@ -53,21 +54,22 @@ PeaksSearch::PeaksSearch(const Axes& axes, const Tiling& tiling, const SearchSet
     : axes_(axes), tile_planes_(tiling.tile_planes()), spec_(make_spec(axes, tiling, settings.window)),
       rules_(make_rules(axes, spec_, settings)), waterfall_(axes, tiling.tile_spectra(), spec_.max_rows),
       scanner_(rules_, spec_, waterfall_, axes.recording().planes),
-      spikes_(axes.recording().channels(), settings.max_candidates), sums_(axes.recording().planes),
-      spectra_(axes.recording().planes) {}
+      spikes_(axes.recording().channels(), settings.max_candidates), excess_(axes.recording().channels()),
+      sums_(axes.recording().planes), spectra_(axes.recording().planes) {}
 
 MemoryNeeds PeaksSearch::memory_needs(bool verify) const {
     const RecordingInfo& info = axes_.recording();
     const std::uint64_t row_bytes = spec_.row_size() * sizeof(float);
     const std::uint64_t waterfall_row_bytes = info.plane_channels * waterfall_.columns() * sizeof(float);
     const std::uint64_t fftw_bytes = axes_.fft_size() * (verify ? 80 : 24); // buffers and tables
-    return {// Sums in doubles, weights and the mean spectrum; a channel's final search; the waterfall; candidates.
-            .fixed = info.planes * (4 * row_bytes + 4 * waterfall_.rows() * waterfall_row_bytes) + 32 * axes_.bins() +
-                     2 * rules_.max_candidates * sizeof(Candidate),
-            // Samples; rows from the engine and from its check; baselines, limits and weights.
-            .per_thread =
-                spec_.transform.input_bytes(spec_.buffer_frames) + (2 * spec_.max_rows + 6) * row_bytes + fftw_bytes,
-            .per_result = tile_planes_ * (row_bytes + spec_.max_rows * waterfall_row_bytes)};
+    return {
+        // Sums in doubles, excess, weights and the mean spectrum; a channel's final search; the waterfall; candidates.
+        .fixed = info.planes * (6 * row_bytes + 4 * waterfall_.rows() * waterfall_row_bytes) + 32 * axes_.bins() +
+                 rules_.max_candidates * (2 * sizeof(Spike) + sizeof(Candidate)),
+        // Samples; rows from the engine and from its check; baselines, limits and weights.
+        .per_thread =
+            spec_.transform.input_bytes(spec_.buffer_frames) + (2 * spec_.max_rows + 6) * row_bytes + fftw_bytes,
+        .per_result = tile_planes_ * (3 * row_bytes + spec_.max_rows * waterfall_row_bytes)};
 }
 
 std::vector<PlaneScan> PeaksSearch::scan(Engine& engine, const std::vector<LoadedPlane>& tile) {
@@ -88,6 +90,8 @@ void PeaksSearch::add(const std::vector<PlaneScan>& tile) {
             waterfall_.add(strip);
         for (const Crossing& crossing : scan.crossings)
             spikes_.add(crossing);
+        for (std::size_t channel = 0; channel < scan.excess.size(); ++channel)
+            excess_[scan.plane * scan.excess.size() + channel].add(scan.excess[channel]);
     }
 }
 
@@ -121,11 +125,11 @@ void PeaksSearch::finish_channel(std::size_t channel, std::vector<Spike> spikes,
     if (mean.silent())
         return;
     const Signals signals =
-        keep_each_signal_once(rules_, mean, spikes_.excess(channel), {std::move(spikes), mean.find_lines()});
+        keep_each_signal_once(rules_, mean, excess_[channel], {std::move(spikes), mean.find_lines()});
     for (const Spike& spike : signals.spikes) {
         Candidate& found = result.candidates.emplace_back(candidate(Kind::spike, channel, spike.peak.bin));
-        found.time_s = axes_.center_time_s(spike.spectrum);
-        found.width_s = real(spike.spectra) * axes_.spectrum_s();
+        found.time_s = axes_.center_time_s(spike.peak.spectrum);
+        found.width_s = real(spike.spectra()) * axes_.spectrum_s();
         found.power = spike.peak.power;
         found.sigma = spike.peak.sigma;
     }

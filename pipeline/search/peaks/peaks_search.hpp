@@ -39,6 +39,7 @@ private:
     Waterfall waterfall_;
     PlaneScanner scanner_;
     SpikeList spikes_;
+    std::vector<Excess> excess_;            // [channel]
     std::vector<std::vector<double>> sums_; // [plane][stream][bin], empty until the plane has data
     std::vector<std::uint64_t> spectra_;    // [plane]
 };

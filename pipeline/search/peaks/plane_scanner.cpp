@@ -128,16 +128,18 @@ std::vector<std::uint32_t> PlaneScanner::suspects(const PowerRequest& request, s
 void PlaneScanner::examine(PlaneScan& scan, Engine& engine, const LoadedPlane& plane, PowerRequest request,
                            const Limits& limits) const {
     request.row_frames = 1;
+    scan.excess.resize(limits.size());
     for (std::span<const std::uint32_t> left = request.frames; !left.empty();
          left = left.subspan(request.frames.size())) {
         request.frames = left.first(std::min(max_rows_, left.size()));
         std::span<const float> spectra = engine.power(request).rows;
         for (const std::uint32_t frame : request.frames)
             for (std::size_t channel = 0; channel < limits.size(); ++channel, spectra = spectra.subspan(channel_size_))
-                for (Crossing& crossing : limits[channel].find_crossings(spectra.first(channel_size_))) {
+                for (Crossing& crossing :
+                     limits[channel].find_crossings(spectra.first(channel_size_), scan.excess[channel])) {
                     crossing.channel = plane.plane * limits.size() + channel;
                     crossing.spectrum = plane.spectrum_of(frame);
-                    scan.crossings.push_back(std::move(crossing));
+                    scan.crossings.push_back(crossing);
                 }
     }
 }

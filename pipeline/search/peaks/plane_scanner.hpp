@@ -15,6 +15,7 @@ struct PlaneScan {
     std::vector<float> sums{}; ///< [stream][bin]
     std::vector<WaterfallStrip> strips{};
     std::vector<Crossing> crossings{}; ///< in time order
+    std::vector<Excess> excess{};      ///< [channel]
 };
 
 /// The weighted power below which an engine need not report a spectrum's peak: a little under what noise gives.

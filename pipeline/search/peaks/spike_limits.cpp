@@ -47,16 +47,27 @@ SpikeLimits::SpikeLimits(const PeakRules& rules, std::span<const float> sums, st
             weights_[first + k] *= spectra_ / steadiness_[k];
 }
 
-Crossing::Peak SpikeLimits::measure(std::span<const float> spectrum, std::size_t bin) const {
-    double power = 0;
+Crossing SpikeLimits::measure(std::span<const float> spectrum, std::size_t bin) const {
+    Crossing crossing{.bin = bin};
     for (std::size_t p = 0; p < baselines_.size(); ++p) {
-        const float as_sum = spectrum[p * rules_.bins + bin] * spectra_;
-        power += baselines_[p].silent() ? 0 : as_sum / baselines_[p].noise_under(bin, as_sum) / noise_.shape;
+        const float raw = spectrum[p * rules_.bins + bin];
+        crossing.raw_power += raw;
+        if (!baselines_[p].silent())
+            crossing.power += raw * spectra_ / baselines_[p].noise_under(bin, raw * spectra_) / noise_.shape;
     }
-    return {bin, power, sigma_of(log_chance(power, noise_))};
+    crossing.sigma = sigma_of(log_chance(crossing.power, noise_));
+    return crossing;
 }
 
-std::vector<Crossing> SpikeLimits::find_crossings(std::span<const float> spectrum) const {
+void SpikeLimits::add_excess(std::span<const float> spectrum, std::size_t bin, Excess& excess) const {
+    excess.power.resize(spectrum.size());
+    excess.spectra.resize(rules_.bins);
+    ++excess.spectra[bin];
+    for (std::size_t p = 0; p < baselines_.size(); ++p)
+        excess.power[p * rules_.bins + bin] += spectrum[p * rules_.bins + bin] - baselines_[p].level()[bin] / spectra_;
+}
+
+std::vector<Crossing> SpikeLimits::find_crossings(std::span<const float> spectrum, Excess& excess) const {
     const std::size_t bins = rules_.bins;
     std::vector<float> weighted(bins);
     for (std::size_t first = 0; first < spectrum.size(); first += bins)
@@ -66,31 +77,32 @@ std::vector<Crossing> SpikeLimits::find_crossings(std::span<const float> spectru
     if (std::ranges::none_of(weighted, crosses))
         return {};
 
-    // The weights flatten a strong spike, since it lifts its own bins' means. Its shape is in the plain ratios.
-    std::vector<float> ratios(bins);
-    std::ranges::transform(weighted, steadiness_, ratios.begin(), std::multiplies{});
-    const std::vector<float> level(bins, static_cast<float>(noise_.shape));
-    const SpectrumView view{ratios, level, rules_.complex, rules_.bins_per_value};
+    // The weights flatten a strong spike, since it lifts its own bins' means. That is undone to see its shape.
+    std::vector<float> level(bins);
+    for (const Baseline& baseline : baselines_)
+        std::ranges::transform(level, baseline.level(), level.begin(), std::plus{});
+    std::vector<float> power(bins);
+    for (std::size_t k = 0; k < bins; ++k)
+        power[k] = weighted[k] * steadiness_[k] * level[k] / static_cast<float>(noise_.shape);
+    const SpectrumView view{power, level, baselines_.front().block_bins(), rules_.complex, rules_.bins_per_value};
     const PeakTest test(view, noise_, rules_.spike_log_chance.value_or(0));
 
     std::vector<Crossing> crossings;
     for (auto run = std::ranges::find_if(weighted, crosses); run != weighted.end();) {
         const auto run_end = std::find_if_not(run, weighted.end(), crosses);
-        Crossing crossing;
-        crossing.first_bin = static_cast<std::size_t>(run - weighted.begin());
-        crossing.bins = static_cast<std::size_t>(run_end - run);
-        const std::size_t end = crossing.first_bin + crossing.bins;
-        for (std::size_t k = crossing.first_bin; k < end; ++k)
-            if (view.is_local_maximum(k) && (test.has_quiet_sides(k) || test.stands_out(k)))
-                crossing.peaks.push_back(measure(spectrum, k));
-        if (!crossing.peaks.empty()) {
-            for (std::size_t p = 0; p < baselines_.size(); ++p)
-                for (std::size_t k = crossing.first_bin; k < end; ++k)
-                    crossing.excess.push_back(spectrum[p * bins + k] - baselines_[p].level()[k] / spectra_);
-            crossings.push_back(std::move(crossing));
+        const auto first_bin = static_cast<std::size_t>(run - weighted.begin());
+        const auto end_bin = static_cast<std::size_t>(run_end - weighted.begin());
+        for (std::size_t k = first_bin; k < end_bin; ++k) {
+            add_excess(spectrum, k, excess);
+            if (view.is_local_maximum(k) && (test.has_quiet_sides(k) || test.stands_out(k))) {
+                Crossing& crossing = crossings.emplace_back(measure(spectrum, k));
+                crossing.first_bin = first_bin;
+                crossing.end_bin = end_bin;
+            }
         }
         run = std::find_if(run_end, weighted.end(), crosses);
     }
+    std::ranges::stable_sort(crossings, std::greater{}, &Crossing::power);
     return crossings;
 }
 

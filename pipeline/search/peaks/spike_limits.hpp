@@ -1,28 +1,11 @@
 #pragma once
 
 #include "pipeline/search/baseline.hpp"
+#include "pipeline/search/peaks/crossings.hpp"
 #include "pipeline/search/peaks/rules.hpp"
 #include "pipeline/search/statistics.hpp"
 
-#include <cstdint>
-
 namespace ozma {
-
-/// What one spectrum of a tile crossed the limits with: a run of neighbouring bins, and the peaks in it.
-struct Crossing {
-    struct Peak {
-        std::size_t bin = 0;
-        double power = 0;
-        double sigma = 0;
-    };
-
-    std::size_t channel = 0;
-    std::uint64_t spectrum = 0;
-    std::size_t first_bin = 0;
-    std::size_t bins = 0;
-    std::vector<Peak> peaks;
-    std::vector<float> excess; ///< [polarization][bins]: power above the baseline
-};
 
 /// What a spike has to exceed in one channel of one tile: a threshold over the tile's own baseline and, where a
 /// steady signal lies, several times that bin's mean. Polarizations are each divided by their baseline, then added.
@@ -35,11 +18,12 @@ public:
     [[nodiscard]] std::span<const float> weights() const { return weights_; }
     [[nodiscard]] float limit() const { return limit_; }
 
-    /// The crossings in one spectrum, [polarization][bin], that hold a signal of their own.
-    [[nodiscard]] std::vector<Crossing> find_crossings(std::span<const float> spectrum) const;
+    /// The peaks in one spectrum, [polarization][bin], strongest first. Every bin that crosses is added to `excess`.
+    [[nodiscard]] std::vector<Crossing> find_crossings(std::span<const float> spectrum, Excess& excess) const;
 
 private:
-    [[nodiscard]] Crossing::Peak measure(std::span<const float> spectrum, std::size_t bin) const;
+    [[nodiscard]] Crossing measure(std::span<const float> spectrum, std::size_t bin) const;
+    void add_excess(std::span<const float> spectrum, std::size_t bin, Excess& excess) const;
 
     PeakRules rules_;
     float spectra_;

@@ -6,82 +6,66 @@
 namespace ozma {
 namespace {
 
-constexpr std::size_t touching_bins = 2;
+// A signal near the limit may dip under it for a spectrum.
+constexpr std::uint64_t max_spectrum_step = 2;
 
-bool is_stronger(const Spike& a, const Spike& b) {
-    return std::tie(b.peak.sigma, a.channel, a.spectrum, a.peak.bin) <
-           std::tie(a.peak.sigma, b.channel, b.spectrum, b.peak.bin);
+bool is_stronger(const Spike& first, const Spike& second) {
+    const Crossing& a = first.peak;
+    const Crossing& b = second.peak;
+    return std::tie(b.sigma, a.channel, a.spectrum, a.bin) < std::tie(a.sigma, b.channel, b.spectrum, b.bin);
+}
+
+// A drifting signal moves, from one spectrum to the next, about as far as it is wide.
+bool continues(const Crossing& earlier, const Crossing& later) {
+    const std::size_t width = std::max(earlier.end_bin - earlier.first_bin, later.end_bin - later.first_bin);
+    const std::size_t reach = (later.spectrum - earlier.spectrum) * (width + 1);
+    return later.spectrum > earlier.spectrum && later.first_bin < earlier.end_bin + reach &&
+           earlier.first_bin < later.end_bin + reach;
 }
 
 } // namespace
 
 void SpikeList::add(const Crossing& crossing) {
-    Channel& channel = channels_[crossing.channel];
-    if (crossing.spectrum != channel.spectrum) {
-        close(channel.previous);
-        if (crossing.spectrum != channel.spectrum + 1)
-            close(channel.current);
-        std::swap(channel.previous, channel.current);
-        channel.spectrum = crossing.spectrum;
-    }
+    std::vector<Spike>& open = open_[crossing.channel];
+    std::erase_if(open, [&](const Spike& spike) {
+        const bool over = spike.latest.spectrum + max_spectrum_step < crossing.spectrum;
+        if (over)
+            close(spike);
+        return over;
+    });
 
-    std::vector<Crossing::Peak> peaks = crossing.peaks;
-    std::ranges::stable_sort(peaks, std::greater{}, &Crossing::Peak::power);
-    for (const Crossing::Peak& peak : peaks)
-        continue_or_start(channel, crossing, peak);
-
-    for (std::size_t i = 0; i < crossing.bins; ++i) {
-        BinExcess& excess = channel.excess[crossing.first_bin + i];
-        ++excess.spectra;
-        excess.power.resize(crossing.excess.size() / crossing.bins);
-        for (std::size_t p = 0; p < excess.power.size(); ++p)
-            excess.power[p] += crossing.excess[p * crossing.bins + i];
+    const auto nearest = std::ranges::min_element(open, {}, [&](const Spike& spike) {
+        const std::size_t bin = spike.latest.bin;
+        return std::pair(!continues(spike.latest, crossing), std::max(bin, crossing.bin) - std::min(bin, crossing.bin));
+    });
+    if (nearest == open.end() || !continues(nearest->latest, crossing)) {
+        open.push_back({crossing, crossing, crossing.spectrum, crossing.first_bin, crossing.end_bin});
+        return;
     }
+    if (crossing.sigma > nearest->peak.sigma)
+        nearest->peak = crossing;
+    nearest->latest = crossing;
+    nearest->first_bin = std::min(nearest->first_bin, crossing.first_bin);
+    nearest->end_bin = std::max(nearest->end_bin, crossing.end_bin);
 }
 
-void SpikeList::continue_or_start(Channel& channel, const Crossing& crossing, const Crossing::Peak& peak) {
-    const std::size_t first_bin = crossing.first_bin;
-    const std::size_t end_bin = first_bin + crossing.bins;
-    const auto distance = [&](const Track& track) {
-        const bool touches = first_bin < track.end_bin + touching_bins && track.first_bin < end_bin + touching_bins;
-        return std::pair(!touches, std::max(track.bin, peak.bin) - std::min(track.bin, peak.bin));
-    };
-
-    Spike spike{crossing.channel, peak, crossing.spectrum, 1, first_bin, end_bin};
-    const auto nearest = std::ranges::min_element(channel.previous, {}, distance);
-    if (nearest != channel.previous.end() && !distance(*nearest).first) {
-        const Spike& earlier = nearest->spike;
-        if (earlier.peak.sigma >= peak.sigma)
-            spike = earlier;
-        spike.spectra = earlier.spectra + 1;
-        spike.first_bin = std::min(earlier.first_bin, first_bin);
-        spike.end_bin = std::max(earlier.end_bin, end_bin);
-        channel.previous.erase(nearest);
+void SpikeList::close(const Spike& spike) {
+    closed_.push_back(spike);
+    std::ranges::push_heap(closed_, is_stronger);
+    if (closed_.size() > capacity_) {
+        std::ranges::pop_heap(closed_, is_stronger);
+        closed_.pop_back();
+        overflowed_ = true;
     }
-    channel.current.push_back({spike, peak.bin, first_bin, end_bin});
-}
-
-void SpikeList::close(std::vector<Track>& tracks) {
-    for (const Track& track : tracks) {
-        closed_.push_back(track.spike);
-        std::ranges::push_heap(closed_, is_stronger);
-        if (closed_.size() > capacity_) {
-            std::ranges::pop_heap(closed_, is_stronger);
-            closed_.pop_back();
-            overflowed_ = true;
-        }
-    }
-    tracks.clear();
 }
 
 std::vector<std::vector<Spike>> SpikeList::finish() {
-    for (Channel& channel : channels_) {
-        close(channel.previous);
-        close(channel.current);
-    }
-    std::vector<std::vector<Spike>> by_channel(channels_.size());
+    for (const std::vector<Spike>& open : open_)
+        for (const Spike& spike : open)
+            close(spike);
+    std::vector<std::vector<Spike>> by_channel(open_.size());
     for (const Spike& spike : closed_)
-        by_channel[spike.channel].push_back(spike);
+        by_channel[spike.peak.channel].push_back(spike);
     return by_channel;
 }
 

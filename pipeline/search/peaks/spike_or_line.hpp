@@ -12,8 +12,7 @@ struct Signals {
 };
 
 /// A strong spike also makes a line in the mean spectrum, and a line's best moments also pass as spikes. This keeps
-/// each signal once, judging by what is left in its bin when the spikes are taken out.
-Signals keep_each_signal_once(const PeakRules& rules, const MeanSpectrum& mean, const ExcessByBin& excess,
-                              Signals found);
+/// each signal once, judging by what is left in its bin when the crossings are taken out.
+Signals keep_each_signal_once(const PeakRules& rules, const MeanSpectrum& mean, const Excess& excess, Signals found);
 
 } // namespace ozma

@@ -7,19 +7,19 @@
 
 namespace ozma::fft {
 
-/// Compiled programs on disk. The cache only ever saves time: an entry that is damaged, foreign or unwritable
-/// counts as absent.
-class ProgramCache {
+/// Results of slow set-up work, such as compiled programs. The cache only ever saves time: an entry that is damaged,
+/// foreign or unwritable counts as absent.
+class DiskCache {
 public:
     using Binary = std::vector<unsigned char>;
 
     /// An empty path turns the cache off.
-    explicit ProgramCache(std::filesystem::path folder) : folder_(std::move(folder)) {}
+    explicit DiskCache(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
     /// $OZMA_CACHE_DIR, else ozma/ under $XDG_CACHE_HOME or ~/.cache, else none.
     static std::filesystem::path default_folder();
 
-    /// `key` holds everything that the binary depends on.
+    /// `key` holds everything that the entry depends on.
     [[nodiscard]] std::optional<Binary> load(std::string_view key) const;
     void store(std::string_view key, const Binary& binary) const;
 

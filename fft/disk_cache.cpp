@@ -1,4 +1,4 @@
-#include "fft/program_cache.hpp"
+#include "fft/disk_cache.hpp"
 
 #include <cstdint>
 #include <cstdlib>
@@ -23,12 +23,12 @@ std::string checksum(std::string_view text) {
 
 // An entry is this header, then the binary. Drivers may crash on a damaged binary, so none reaches them.
 std::string header(std::string_view key, std::string_view binary) {
-    return "ozma program 1 " + checksum(key) + " " + checksum(binary) + "\n";
+    return "ozma cache 1 " + checksum(key) + " " + checksum(binary) + "\n";
 }
 
 } // namespace
 
-fs::path ProgramCache::default_folder() {
+fs::path DiskCache::default_folder() {
     if (const char* chosen = std::getenv("OZMA_CACHE_DIR"))
         return chosen;
     if (const char* caches = std::getenv("XDG_CACHE_HOME"); caches != nullptr && *caches != '\0')
@@ -38,11 +38,11 @@ fs::path ProgramCache::default_folder() {
     return {};
 }
 
-fs::path ProgramCache::path_of(std::string_view key) const {
+fs::path DiskCache::path_of(std::string_view key) const {
     return folder_ / (checksum(key) + ".bin");
 }
 
-std::optional<ProgramCache::Binary> ProgramCache::load(std::string_view key) const {
+std::optional<DiskCache::Binary> DiskCache::load(std::string_view key) const {
     std::error_code error;
     const std::uintmax_t bytes = fs::file_size(path_of(key), error);
     if (folder_.empty() || error || bytes > max_entry_bytes)
@@ -56,7 +56,7 @@ std::optional<ProgramCache::Binary> ProgramCache::load(std::string_view key) con
     return Binary(binary.begin(), binary.end());
 }
 
-void ProgramCache::store(std::string_view key, const Binary& binary) const {
+void DiskCache::store(std::string_view key, const Binary& binary) const {
     if (folder_.empty() || binary.empty())
         return;
     std::error_code error;
