@@ -59,7 +59,7 @@ void run_job(const Job& asked) {
     const ResultFolder folder(asked.output);
     if (is_done(folder, job))
         return observer.notice(asked.output.string() + " already holds this job's result");
-    folder.prepare();
+    folder.check_writable();
     std::ranges::for_each(info.warnings, observer.warning);
     if (!asked.search.fft_size && fft_size < default_fft_size)
         observer.notice(

@@ -64,6 +64,8 @@ void write_recording(SimulateRequest& request) {
         throw InputError(request.output, "give --format, or end the name in it: cu8, cs8, cs16, cf32 or cs1");
     if (exists(request.output) && !is_regular_file(request.output))
         throw InputError(request.output, "is not a file; choose another name with -o");
+    if (!is_directory(absolute(request.output).parent_path()))
+        throw InputError(request.output, "is in a folder that does not exist; make it first");
     if (exists(request.output) && !request.overwrite)
         throw InputError(request.output, "exists; give --overwrite to replace it");
 

@@ -12,6 +12,9 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
     load_block(v, cells, OPEN_FRAME(min(in.task, frames - 1), in.stream), in);
     block_fft(v, cells, twiddles, in, out);
 
+#if COLUMNS == 1
+    barrier(CLK_GLOBAL_MEM_FENCE); // the output may be the input
+#endif
     if (out.task < frames) {
         output += ((size_t)(first_output_frame + out.task) * STREAMS + out.stream) * SIZE + first_output(out);
 #pragma unroll

@@ -18,6 +18,7 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
         v[j] = a + b;
         parked[j * ITEMS] = a - b;
     }
+    barrier(CLK_GLOBAL_MEM_FENCE); // the output may be the input
 
     block_fft(v, cells, twiddles, at, at);
 #pragma unroll

@@ -62,8 +62,8 @@ double spectra_error(const fft::Transform& transform, std::span<const std::byte>
     return error.value();
 }
 
-Accuracy measure_transform(fft::Device& device, const fft::Transform& transform) {
-    const std::size_t frames = test_frames(transform);
+Accuracy measure_transform(fft::Device& device, const fft::Transform& transform, std::optional<std::size_t> batch) {
+    const std::size_t frames = batch.value_or(test_frames(transform));
     const std::vector<std::byte> samples = random_frames(transform, frames);
     fft::Plan plan(device, transform);
     const cl::CommandQueue queue = device.make_queue();
@@ -90,10 +90,11 @@ Accuracy measure_transform(fft::Device& device, const fft::Transform& transform)
     return {describe(plan.layout()), worst};
 }
 
-Accuracy measure_power(const std::shared_ptr<fft::Device>& device, const fft::Transform& transform) {
+Accuracy measure_power(const std::shared_ptr<fft::Device>& device, const fft::Transform& transform,
+                       std::optional<std::size_t> batch) {
     const fft::Band band =
         transform.format.complex ? fft::Band{transform.size / 2, transform.size} : fft::Band{0, transform.size / 2};
-    const EngineSpec spec = TestRequest::spec_for(transform, band, test_frames(transform));
+    const EngineSpec spec = TestRequest::spec_for(transform, band, batch.value_or(test_frames(transform)));
     const std::unique_ptr<Engine> engine = make_opencl_backend(device)->make_engine(spec);
     const TestRequest test(spec, *engine);
 

@@ -4,6 +4,7 @@
 #include "fft/plan.hpp"
 
 #include <complex>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -27,10 +28,11 @@ struct Accuracy {
 };
 
 /// The worst error on random samples, forward and inverse, out of place and, where the format allows, in place.
-Accuracy measure_transform(fft::Device& device, const fft::Transform& transform);
+Accuracy measure_transform(fft::Device& device, const fft::Transform& transform, std::optional<std::size_t> batch = {});
 
 /// The worst error of the fused kernel's sums and peaks. Squaring doubles a transform's error.
-Accuracy measure_power(const std::shared_ptr<fft::Device>& device, const fft::Transform& transform);
+Accuracy measure_power(const std::shared_ptr<fft::Device>& device, const fft::Transform& transform,
+                       std::optional<std::size_t> batch = {});
 
 struct Loader {
     std::string name;

@@ -22,10 +22,12 @@ bool ResultFolder::is_in_use() const {
     return is_there(results_path()) || is_there(job_path()) || is_there(candidates_path());
 }
 
-void ResultFolder::prepare() const {
+void ResultFolder::check_writable() const {
+    std::filesystem::path nearest = std::filesystem::absolute(path_);
+    while (!is_there(nearest))
+        nearest = nearest.parent_path();
     try {
-        std::filesystem::create_directories(path_);
-        const DraftFile trial(candidates_path());
+        const DraftFile trial(nearest / "ozma");
     } catch (const std::system_error& error) {
         throw InputError(path_,
                          "cannot be used as the result folder: " + error.code().message() + "; choose another with -o");
@@ -33,6 +35,7 @@ void ResultFolder::prepare() const {
 }
 
 void ResultFolder::write(const SearchResult& result, const std::string& job_yaml) const {
+    std::filesystem::create_directories(path_);
     DraftFile results(results_path());
     DraftFile job(job_path());
     DraftFile candidates(candidates_path());

@@ -19,8 +19,8 @@ public:
     /// Whether writing would replace any file.
     [[nodiscard]] bool is_in_use() const;
 
-    /// Makes the folder and tries a write, so that a search never runs for nothing. Throws InputError.
-    void prepare() const;
+    /// Tries a write, and leaves no trace, so that a search never runs for nothing. Throws InputError.
+    void check_writable() const;
     /// Replaces the earlier result only once every file of the new one is on disk.
     void write(const SearchResult& result, const std::string& job_yaml) const;
 

@@ -117,12 +117,12 @@ std::vector<Line> MeanSpectrum::find_lines() const {
     return lines;
 }
 
-Remainder MeanSpectrum::without(const Excess& excess, std::size_t bin) const {
+Remainder MeanSpectrum::without(const Excess& excess, std::size_t bin, double spill) const {
     double raw_power = 0;
     double ratio = 0;
     for (std::size_t p = 0; p < baselines_.size(); ++p) {
         const std::size_t i = p * rules_.bins + bin;
-        const double rest = (sums_[i] - excess.power[i] * (1 + sum_rounding)) / real(spectra_);
+        const double rest = (sums_[i] - excess.power[i] * (1 + spill + sum_rounding)) / real(spectra_);
         raw_power += rest;
         ratio += baselines_[p].silent() ? 0 : rest / baselines_[p].noise_under(bin, 0) / live_polarizations_;
     }

@@ -33,7 +33,8 @@ public:
 
     [[nodiscard]] std::vector<Line> find_lines() const;
 
-    [[nodiscard]] Remainder without(const Excess& excess, std::size_t bin) const;
+    /// Takes out a further `spill`, as a share of the excess.
+    [[nodiscard]] Remainder without(const Excess& excess, std::size_t bin, double spill = 0) const;
     /// How one spectrum scatters about this baseline.
     [[nodiscard]] Noise single_spectrum_noise() const { return {live_polarizations_, noise_.level_shape}; }
 

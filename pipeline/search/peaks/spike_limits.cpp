@@ -7,14 +7,12 @@
 #include <limits>
 
 namespace ozma {
-namespace {
 
-// A steady tone almost never reaches this many times its mean; a signal that is on for less of the time does.
-constexpr float steady_margin = 6;
-// In a short tile one spike is much of its bin's mean, so the margin has to be smaller.
-constexpr float margin_per_spectrum = 1.0F / 3;
-
-} // namespace
+float steady_margin(std::size_t tile_spectra) {
+    // A steady tone almost never reaches six times its mean; a signal that is on for less of the time does. In a
+    // short tile one spike is much of its bin's mean, so the margin has to be smaller.
+    return std::min(6.0F, static_cast<float>(tile_spectra) / 3);
+}
 
 SpikeLimits::SpikeLimits(const PeakRules& rules, std::span<const float> sums, std::size_t spectra,
                          std::size_t tile_spectra)
@@ -37,7 +35,7 @@ SpikeLimits::SpikeLimits(const PeakRules& rules, std::span<const float> sums, st
                  ? static_cast<float>(noise_.shape * threshold(*rules.spike_log_chance, noise_))
                  : std::numeric_limits<float>::max();
 
-    const float margin = std::min(steady_margin, margin_per_spectrum * static_cast<float>(tile_spectra)) / limit_;
+    const float margin = steady_margin(tile_spectra) / limit_;
     for (float& factor : steadiness_)
         factor = std::max(1.0F, factor * margin);
     if (!rules.complex) // bin 0 is then real, and its power's tail is twice as long

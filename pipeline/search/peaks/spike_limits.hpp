@@ -7,6 +7,9 @@
 
 namespace ozma {
 
+/// How many times its bin's mean over the tile a spike has to be.
+float steady_margin(std::size_t tile_spectra);
+
 /// What a spike has to exceed in one channel of one tile: a threshold over the tile's own baseline and, where a
 /// steady signal lies, several times that bin's mean. Polarizations are each divided by their baseline, then added.
 class SpikeLimits {

@@ -1,5 +1,8 @@
 #include "pipeline/search/peaks/spike_or_line.hpp"
 
+#include "pipeline/number.hpp"
+#include "pipeline/search/peaks/spike_limits.hpp"
+
 #include <algorithm>
 
 namespace ozma {
@@ -28,17 +31,19 @@ Signals keep_each_signal_once(const PeakRules& rules, const MeanSpectrum& mean, 
         return mostly_on(spike.peak.bin) || usual_for_its_bin || stretch_of_a_line;
     });
 
-    // A line must outlive its crossings: in full beside a spike, and enough to tell it from a broadband burst's
-    // highest bins elsewhere.
     std::vector<bool> in_spike(rules.bins);
     for (const Spike& spike : found.spikes)
         std::fill(in_spike.begin() + static_cast<std::ptrdiff_t>(spike.first_bin),
                   in_spike.begin() + static_cast<std::ptrdiff_t>(spike.end_bin), true);
+    // A strong spike raises its own bin's limit, under which its first and last spectrum may each stay.
+    const double spill = 2 * steady_margin(rules.tile_spectra) / real(rules.tile_spectra);
     std::erase_if(found.lines, [&](const Line& line) {
-        const double needed =
-            in_spike[line.bin] ? rules.line_log_chance : std::max(rules.line_log_chance, log_chance_of_steady);
-        return excess.spectra[line.bin] > 0 && !mostly_on(line.bin) &&
-               mean.without(excess, line.bin).log_chance >= needed;
+        if (excess.spectra[line.bin] == 0 || mostly_on(line.bin))
+            return false;
+        if (in_spike[line.bin])
+            return mean.without(excess, line.bin, spill).log_chance >= rules.line_log_chance;
+        // Its crossings were not kept as spikes. They are a line's best moments, or a broadband burst's highest bins.
+        return mean.without(excess, line.bin).log_chance >= std::max(rules.line_log_chance, log_chance_of_steady);
     });
     return found;
 }
