@@ -1,0 +1,41 @@
+find_package(OpenCL REQUIRED)
+find_package(Catch2 REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS CXX)
+find_package(nlohmann_json REQUIRED)
+
+# Preloaded into the program to make a device give wrong results.
+add_library(ozma-faulty-driver MODULE support/faulty_driver.cpp)
+target_link_libraries(ozma-faulty-driver PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(ozma-tests ${sources} support/files.cpp support/program.cpp support/signals.cpp)
+target_link_libraries(ozma-tests PRIVATE ozma-config HDF5::HDF5 nlohmann_json::nlohmann_json)
+if(Catch2_VERSION VERSION_LESS 3)
+    target_sources(ozma-tests PRIVATE support/main.cpp)
+    target_link_libraries(ozma-tests PRIVATE Catch2::Catch2)
+else()
+    target_link_libraries(ozma-tests PRIVATE Catch2::Catch2WithMain)
+endif()
+target_compile_definitions(ozma-tests PRIVATE
+    OZMA_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+    OZMA_PROGRAM="$<TARGET_FILE:ozma>"
+    OZMA_FAULTY_DRIVER="$<TARGET_FILE:ozma-faulty-driver>")
+target_compile_options(ozma-tests PRIVATE -O1) # builds faster; the arithmetic is in the libraries
+add_dependencies(ozma-tests ozma ozma-faulty-driver)
+
+include(Catch)
+catch_discover_tests(ozma-tests PROPERTIES
+    SKIP_REGULAR_EXPRESSION "SKIPPED:" ENVIRONMENT "OZMA_CACHE_DIR=${PROJECT_BINARY_DIR}/cache")
+
+# Oclgrind reports races and bad accesses on standard error, where a clean run prints nothing about work-items.
+find_program(OCLGRIND oclgrind)
+if(OCLGRIND)
+    add_test(NAME "kernels are clean under Oclgrind"
+        COMMAND ${OCLGRIND} --data-races --uniform-writes --check-api --local-mem-size 229376 --max-wgsize 1024
+                $<TARGET_FILE:ozma-tests> [oclgrind])
+    set_tests_properties("kernels are clean under Oclgrind" PROPERTIES
+        FAIL_REGULAR_EXPRESSION "Entity:|Kernel:|Oclgrind - |OCLGRIND" ENVIRONMENT "OZMA_CACHE_DIR=" COST 100)
+else()
+    add_test(NAME "kernels are clean under Oclgrind" COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: no oclgrind")
+    set_tests_properties("kernels are clean under Oclgrind" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
+endif()

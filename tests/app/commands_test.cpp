@@ -1,0 +1,121 @@
+#include "tests/support/catch.hpp"
+#include "tests/support/program.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <numbers>
+
+namespace ozma::test {
+namespace {
+
+double value(const Row& row, const std::string& column) {
+    return std::stod(row.at(column));
+}
+
+TEST_CASE("info describes a recording, as text or JSON") {
+    const Scratch scratch;
+    scratch.write("a.bin", "\1\2\3\4\5\6");
+    const std::string line = "info a.bin --format cs8 --sample-rate 2.5MHz ";
+    CHECK_CONTAINS(run_ozma(scratch, line).out, "2.5 MHz");
+    CHECK(nlohmann::json::parse(run_ozma(scratch, line + "--json --samples 2").out) == nlohmann::json::parse(R"({
+        "format": "cs8", "sample_rate_hz": 2.5e6, "center_frequency_hz": null, "start_time": null, "channels": 1,
+        "polarizations": 1, "bits": 8, "complex": true, "samples": 3, "duration_s": 1.2e-6,
+        "first_samples": [[1, 2], [3, 4]]})"));
+}
+
+TEST_CASE("simulated signals are found where and as strong as they were put, in every format") {
+    const std::string format = GENERATE("cu8", "cs8", "cs16", "cf32", "cs1");
+    const Scratch scratch;
+    REQUIRE(run_ozma(scratch, "simulate -o a." + format +
+                                  " --sample-rate 32768 --duration 40s --tone -3kHz:50 --burst 5kHz:300:17s")
+                .status == 0);
+    REQUIRE(run_ozma(scratch, "search a." + format + " --sample-rate 32768 -o out --device cpu").status == 0);
+    const std::vector<Row> rows = read_csv(scratch / "out/candidates.csv");
+    REQUIRE(rows.size() == 2);
+    const double kept = format == "cs1" ? 0.637 : 1; // one bit keeps 2 / pi of a weak signal
+    CHECK(value(rows[0], "frequency_hz") == -3000);
+    CHECK(value(rows[0], "power") == Approx(1 + 50 * kept).epsilon(0.12));
+    CHECK(value(rows[1], "frequency_hz") == 5000);
+    CHECK(value(rows[1], "time_s") == 17.5);
+    CHECK(value(rows[1], "power") == Approx(300 * kept).epsilon(0.3));
+}
+
+TEST_CASE("a simulated tone drifts, a burst lasts and the noise slopes as asked") {
+    const Scratch scratch;
+    const auto search = [&](const std::string& signals) {
+        REQUIRE(run_ozma(scratch, "simulate -o a.cf32 --overwrite --sample-rate 32768 " + signals).status == 0);
+        REQUIRE(run_ozma(scratch, "search a.cf32 --overwrite --sample-rate 32768 -o out --device cpu").status == 0);
+        return read_csv(scratch / "out/candidates.csv");
+    };
+    REQUIRE(run_ozma(scratch, "simulate -o b.cf32 --sample-rate 32768 --tone 1kHz:1e18:-3").status == 0);
+    const Samples z = first_samples(*open_recording({.files = {scratch / "b.cf32"}, .sample_rate_hz = 1}), 0, 1U << 21);
+    constexpr std::size_t at_50_s = std::size_t{50} * 32768;
+    CHECK(std::arg(z[at_50_s + 1] / z[at_50_s]) / (2 * std::numbers::pi) * 32768 == Approx(850).margin(0.01));
+
+    CHECK(value(search("--burst 1kHz:500:10:4").at(0), "width_s") == 4);
+    const std::vector<Row> tilted = search("--slope 10 --tone -8192:100 --tone 8192:100");
+    CHECK((value(tilted.at(0), "power") - 1) / (value(tilted.at(1), "power") - 1) == Approx(10).epsilon(0.15));
+    CHECK(value(tilted.at(0), "frequency_hz") == -8192);
+}
+
+TEST_CASE("a simulation depends on its seed alone, and replaces no file unasked") {
+    const Scratch scratch;
+    const auto simulate = [&](const std::string& options) {
+        return run_ozma(scratch, "simulate --samples 200000 " + options).status;
+    };
+    REQUIRE(simulate("-o a.cs8") + simulate("-o b.bin --format cs8") + simulate("-o c.cs8 --seed 2") == 0);
+    CHECK(file_size(scratch / "a.cs8") == 400000);
+    CHECK((read_file(scratch / "a.cs8") == read_file(scratch / "b.bin")));
+    CHECK((read_file(scratch / "a.cs8") != read_file(scratch / "c.cs8")));
+    for (const char* options : {"-o a.cs8", "-o d.vdif", "-o d.cs8 --tone 9MHz:1", "-o d.cs8 --tone 1kHz",
+                                "-o d.cs8 --burst 0:9:1h", "-o d.cs8 --duration 1", "-o none/d.cs8"})
+        CHECK(simulate(options) == 2);
+    CHECK_FALSE(exists(scratch / "d.cs8"));
+}
+
+TEST_CASE("the demo finds the signals that its job lists") {
+    const Scratch scratch;
+    REQUIRE(run_ozma(scratch, "run '" OZMA_SOURCE_DIR "/data/demo.yaml' -o out").status == 0);
+    const std::vector<Row> rows = read_csv(scratch / "out/candidates.csv");
+    REQUIRE(rows.size() == 3);
+    CHECK(value(rows[0], "frequency_hz") == Approx(1420.405752e6).epsilon(0).margin(39));
+    CHECK(value(rows[1], "frequency_hz") == Approx(1420.8e6).epsilon(0).margin(39));
+    CHECK(value(rows[1], "time_s") == Approx(0.5046).margin(0.007));
+    CHECK(value(rows[2], "frequency_hz") == Approx(1419.4e6).epsilon(0).margin(39));
+}
+
+TEST_CASE("devices lists FFTW and OpenCL") {
+    const Outcome outcome = run_ozma(Scratch(), "devices");
+    CHECK(outcome.out.starts_with("cpu "));
+    CHECK_CONTAINS(outcome.out, "\nopencl:0 ");
+    CHECK_CONTAINS(outcome.out, "(default)");
+}
+
+TEST_CASE("verify passes a sound device and fails a faulty one") {
+    const Outcome sound = run_ozma(Scratch(), "verify --max-size 4");
+    CHECK(sound.status == 0);
+    CHECK_CONTAINS(sound.out, "All 30 checks pass");
+    const Outcome faulty =
+        run_ozma(Scratch(), "verify --max-size 4", "LD_PRELOAD='" OZMA_FAULTY_DRIVER "' OZMA_GOOD_LAUNCHES=12");
+    CHECK(faulty.status == 3);
+    CHECK_CONTAINS(faulty.out, "WRONG");
+}
+
+TEST_CASE("bench reports each kind of work") {
+    const Outcome outcome = run_ozma(Scratch(), "bench --device opencl --fft-size 64 --batch 12");
+    CHECK(outcome.status == 0);
+    for (const char* part : {"64 points", "batches of 12", "FFTW on one core", "float to spectra", "+-1 bits to peaks"})
+        CHECK_CONTAINS(outcome.out, part);
+}
+
+TEST_CASE("every command has help with an example") {
+    for (const std::string command : {"search", "run", "info", "simulate", "devices", "verify", "bench"}) {
+        const Outcome outcome = run_ozma(Scratch(), command + " --help");
+        CHECK(outcome.status == 0);
+        CHECK_CONTAINS(outcome.out, "ozma " + command);
+        CHECK_CONTAINS(outcome.out, "Example");
+    }
+}
+
+} // namespace
+} // namespace ozma::test

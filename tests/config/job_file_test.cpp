@@ -1,0 +1,87 @@
+#include "config/job_file.hpp"
+#include "config/options.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/files.hpp"
+
+namespace ozma::test {
+namespace {
+
+constexpr const char* every_key = R"(format_version: 1
+input: ["a: #1.cs8", /data/b.cs8]
+output: out
+format: CU8
+sample_rate: 2.4 MHz
+center_frequency: 1420.405751768e6
+start_time: 2024-11-17T02:05:19.784399189Z
+search: [peaks]
+fft_size: 4K
+window: hann
+false_alarms: 1e-3
+max_candidates: 7
+device: opencl:1
+portable: yes
+verify: true
+threads: 3
+memory: 2GB
+resume: true
+overwrite: true
+quiet: true
+)";
+
+TEST_CASE("every job key sets what it names, with paths taken from the job's folder") {
+    const Scratch scratch;
+    const Job job = read_job(scratch.write("jobs/job.yaml", every_key));
+    for (const JobOption& option : job_options())
+        CHECK_CONTAINS(every_key, "\n" + option.key() + ":");
+
+    CHECK(job.input.files == std::vector<std::filesystem::path>{scratch / "jobs/a: #1.cs8", "/data/b.cs8"});
+    CHECK(job.output == scratch / "jobs/out");
+    CHECK(job.input.format == Format::cu8);
+    CHECK(job.input.sample_rate_hz == 2.4e6);
+    CHECK(job.input.center_frequency_hz == 1420405751.768);
+    CHECK(format_time(job.input.start_time.value()) == "2024-11-17T02:05:19.784399189Z");
+    CHECK(job.search.fft_size == 4096U);
+    CHECK(job.search.window == Window::hann);
+    CHECK(job.search.false_alarms == 1e-3);
+    CHECK(job.search.max_candidates == 7);
+    CHECK(job.search.device.kind == DeviceChoice::Kind::opencl);
+    CHECK(job.search.device.index == 1U);
+    CHECK(job.search.threads == 3U);
+    CHECK(job.search.memory_bytes == 2'000'000'000U);
+    CHECK((job.search.device.portable && job.search.verify && job.resume && job.overwrite && job.quiet));
+}
+
+TEST_CASE("a written job reads back the same, but never overwrites") {
+    const Scratch scratch;
+    const Job job = read_job(scratch.write(
+        "job.yaml", GENERATE(as<std::string>{}, every_key, "input: x\noutput: y\nsample_rate: 2929687.500000003")));
+    const Job again = read_job(scratch.write("elsewhere/job.yaml", job_yaml(job)));
+    CHECK(job_yaml(again) == job_yaml(job));
+    CHECK(again.input.files == job.input.files);
+    CHECK(again.input.sample_rate_hz == job.input.sample_rate_hz);
+    CHECK_FALSE(again.overwrite);
+}
+
+TEST_CASE("a job saved on Windows reads the same") {
+    const Scratch scratch;
+    const Job job = read_job(scratch.write("job.yaml", "\xEF\xBB\xBFinput: x.cs8\r\nwindow: Hann\r\n"));
+    CHECK(job.input.files.at(0) == scratch / "x.cs8");
+    CHECK(job.search.window == Window::hann);
+}
+
+TEST_CASE("job errors name the file, the line, the key and the rule") {
+    const Scratch scratch;
+    const auto read = [&](const std::string& text) { return read_job(scratch.write("job.yaml", text)); };
+    CHECK_REFUSED(read("input: a\nfft_sise: 4"), "job.yaml:2: fft_sise: is not a job key");
+    CHECK_REFUSED(read("input: a\ninput: b"), "job.yaml:2: input: is given twice");
+    CHECK_REFUSED(read("false_alarms: -1"), "job.yaml:1: false_alarms: '-1' must be above zero");
+    CHECK_REFUSED(read("threads: [1, 2]"), "takes one value");
+    CHECK_REFUSED(read("search: peaks, comets"), "'comets' is not one of: peaks");
+    CHECK_REFUSED(read("input: []"), "empty list");
+    CHECK_REFUSED(read("input: [a"), "not valid YAML");
+    CHECK_REFUSED(read(""), "is not a job");
+    CHECK_REFUSED(read("format_version: 2"), "later Ozma");
+}
+
+} // namespace
+} // namespace ozma::test

@@ -1,0 +1,95 @@
+#include "pipeline/backend/test_input.hpp"
+#include "pipeline/diagnostics/accuracy.hpp"
+#include "pipeline/diagnostics/speed.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/device.hpp"
+
+#include <numbers>
+
+namespace ozma::test {
+namespace {
+
+void check_sizes(unsigned first_log, unsigned last_log) {
+    const auto device = test_device();
+    for (unsigned log = first_log; log <= last_log; ++log) {
+        const std::size_t size = std::size_t{1} << log;
+        const Accuracy accuracy = measure_transform(*device, {size});
+        CAPTURE(size, accuracy.layout);
+        CHECK(accuracy.error <= (size == 32768 ? 3e-7 : 5e-7));
+    }
+}
+
+TEST_CASE("sizes to 2^17 are accurate both ways, in and out of place") {
+    check_sizes(1, 17);
+}
+
+TEST_CASE("sizes from 2^18 to 2^24 are accurate both ways, in and out of place") {
+    check_sizes(18, 24);
+}
+
+TEST_CASE("the forward transform has a minus sign, and neither is scaled") {
+    constexpr std::size_t size = 64;
+    const auto device = test_device();
+    const cl::CommandQueue queue = device->make_queue();
+    std::vector<std::complex<float>> values(size);
+    values[1] = 1;
+    const cl::Buffer buffer = device->make_buffer(values);
+    fft::Plan plan(*device, {size});
+
+    plan.enqueue(queue, buffer, buffer, 1);
+    queue.enqueueReadBuffer(buffer, CL_TRUE, 0, size * sizeof values[0], values.data());
+    for (std::size_t k = 0; k < size; ++k)
+        CHECK(std::abs(values[k] - std::polar(1.0F, -2 * std::numbers::pi_v<float> * static_cast<float>(k) / size)) <
+              1e-6);
+
+    plan.enqueue(queue, buffer, buffer, 1, fft::Direction::inverse);
+    queue.enqueueReadBuffer(buffer, CL_TRUE, 0, size * sizeof values[0], values.data());
+    CHECK(values[1].real() == Approx(size));
+}
+
+TEST_CASE("every loader gives FFTW's spectra") {
+    const auto device = test_device();
+    for (const Loader& loader : all_loaders(64)) {
+        CAPTURE(loader.name);
+        CHECK(measure_transform(*device, loader.transform).error <= 5e-7);
+    }
+    CHECK(measure_transform(*device, {32768, fft::cs1}).error <= 3e-7);
+    CHECK(measure_transform(*device, {2, fft::cs1}).error <= 5e-7); // frames that share a byte
+}
+
+TEST_CASE("32K is accurate on small devices") {
+    const fft::Limits limits = GENERATE(fft::Limits{32768, 256}, fft::Limits{16384, 32}, fft::Limits{1024, 1});
+    const Accuracy accuracy = measure_transform(*test_device({.limits = limits}), {32768});
+    CAPTURE(limits.local_bytes, limits.group_items, accuracy.layout);
+    CHECK(accuracy.error <= 3e-7);
+}
+
+TEST_CASE("a batch larger than the buffer between passes is transformed in place to its end") {
+    const fft::Transform transform{65536};
+    constexpr std::size_t frames = 70;
+    const auto device = test_device();
+    const DeviceBatch batch(*device, transform, frames);
+    fft::Plan(*device, transform).enqueue(batch.queue, batch.input, batch.input, frames);
+    std::vector<std::complex<float>> spectra(frames * transform.size);
+    batch.queue.enqueueReadBuffer(batch.input, CL_TRUE, 0, batch.samples.size(), spectra.data());
+    CHECK(spectra_error(transform, batch.samples, spectra) <= 5e-7);
+}
+
+TEST_CASE("a plan refuses what it cannot do") {
+    const auto device = test_device();
+    for (const std::size_t size : {0U, 1U, 1000U, 1U << 25})
+        CHECK_CONTAINS(error_of<std::invalid_argument>([&] { fft::Plan(*device, {size}); }),
+                       "not a power of two from 2");
+
+    const cl::Buffer buffer = device->make_buffer(64 * 8);
+    const cl::CommandQueue queue = device->make_queue();
+    CHECK_CONTAINS(error_of<std::invalid_argument>([&] { fft::Plan(*device, {64}).enqueue(queue, buffer, buffer, 2); }),
+                   "too small");
+    CHECK_CONTAINS(error_of<std::invalid_argument>([&] {
+                       fft::Plan(*device, {64, fft::cs8}).enqueue(queue, buffer, buffer, 1);
+                   }),
+                   "in place");
+}
+
+} // namespace
+} // namespace ozma::test

@@ -1,0 +1,62 @@
+#include "pipeline/backend/fftw_power.hpp"
+#include "pipeline/backend/opencl_backend.hpp"
+#include "pipeline/backend/test_input.hpp"
+#include "pipeline/diagnostics/accuracy.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/device.hpp"
+
+namespace ozma::test {
+namespace {
+
+TEST_CASE("the fused 32K kernel gives FFTW's sums and peaks with every loader") {
+    const auto device = test_device();
+    for (const Loader& loader : all_loaders(32768)) {
+        const Accuracy accuracy = measure_power(device, loader.transform);
+        CAPTURE(loader.name);
+        CHECK(accuracy.layout == "4 x 8192");
+        CHECK(accuracy.error <= 6e-7);
+    }
+}
+
+TEST_CASE("the fused kernel gives FFTW's sums and peaks in every kind of layout") {
+    const auto device = test_device();
+    for (const std::size_t size : {2U, 32U, 1024U, 16384U, 65536U, 1U << 21}) {
+        CAPTURE(size);
+        CHECK(measure_power(device, {size, fft::cs1}).error <= 1e-6);
+    }
+    CHECK(measure_power(device, {65536, fft::cs8, 2}).error <= 1e-6);
+}
+
+TEST_CASE("the fused kernel works on small devices") {
+    const auto [limits, layout] =
+        GENERATE(std::pair(fft::Limits{32768, 256}, "4 x 8192"), std::pair(fft::Limits{32768, 64}, "256, then 128"),
+                 std::pair(fft::Limits{1024, 1}, "32, then 32, then 32"));
+    const Accuracy accuracy = measure_power(test_device({.limits = limits}), {32768, fft::cs1});
+    CHECK(accuracy.layout == layout);
+    CHECK(accuracy.error <= 6e-7);
+}
+
+TEST_CASE("rows of any length are summed, and peaks under the threshold are not reported") {
+    // At 65536, a row of 40 is more than fits between the passes.
+    const std::size_t size = GENERATE(1024U, 65536U);
+    const EngineSpec spec{{size, fft::cs1}, {size / 4, size}, 70, 70};
+    const auto engine = make_opencl_backend(test_device())->make_engine(spec);
+    const TestRequest test(spec, *engine);
+    FftwPower<double> reference(spec);
+
+    PowerRequest request = test.request();
+    const Power all = reference.power(engine->samples(), request);
+    request.threshold = (std::ranges::min(all.peaks) + std::ranges::max(all.peaks)) / 2;
+    for (const std::size_t row_frames : {1U, 7U, 40U, 70U}) {
+        CAPTURE(size, row_frames);
+        request.row_frames = row_frames;
+        const Power found = engine->power(request);
+        const Power expected = reference.power(engine->samples(), request);
+        CHECK(relative_error(found.rows, expected.rows) <= 1e-6);
+        CHECK(relative_error(found.peaks, expected.peaks) <= 1e-6);
+        CHECK(std::ranges::min(found.peaks) == request.threshold);
+    }
+}
+
+} // namespace
+} // namespace ozma::test

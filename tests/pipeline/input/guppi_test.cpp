@@ -1,0 +1,121 @@
+#include "tests/support/catch.hpp"
+#include "tests/support/signals.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+namespace ozma::test {
+namespace {
+
+using Cards = std::map<std::string, std::string>;
+
+std::string block(const std::string& samples, Cards cards = {}) {
+    cards.merge(
+        Cards{{"BLOCSIZE", std::to_string(samples.size())}, {"OBSNCHAN", "1"}, {"NPOL", "1"}, {"TBIN", "0.001"}});
+    std::string header;
+    for (const auto& [name, value] : cards)
+        header += fmt::format("{:<8}= {:<70}", name, value);
+    header += fmt::format("{:<80}", "END");
+    if (cards.contains("DIRECTIO"))
+        header.resize(fft::divide_up(header.size(), 512) * 512);
+    return header + samples;
+}
+
+std::unique_ptr<Recording> open(const std::string& bytes) {
+    return Scratch().open("scan.raw", bytes);
+}
+
+TEST_CASE("GUPPI blocks are channel, time, polarization") {
+    const Cards cards{{"OBSNCHAN", "'2   '"}, {"NPOL", GENERATE("2", "4")}, {"DIRECTIO", "'1 '"}};
+    const auto recording = open(block("\1\2\3\4\5\6\7\10", cards) + block("\11\12\13\14\15\16\17\20", cards));
+    CHECK(recording->info.format == Format::guppi);
+    CHECK(recording->info.channels() == 2);
+    CHECK(recording->info.polarizations == 2);
+    CHECK(first_samples(*recording, 0, 9) == Samples{{1, 2}, {9, 10}});
+    CHECK(first_samples(*recording, 3, 9) == Samples{{7, 8}, {15, 16}});
+}
+
+TEST_CASE("GUPPI samples of 2, 4 and 16 bits") {
+    constexpr float high = 3.335875F;
+    CHECK(first_samples(*open(block("\x1B", {{"NBITS", "2"}})), 0, 9) == Samples{{high, 1}, {-1, -high}});
+    CHECK(first_samples(*open(block("\x87", {{"NBITS", "4"}})), 0, 9) == Samples{{-8, 7}});
+    CHECK(first_samples(*open(block("\xFF\xFF\x01\x01", {{"NBITS", "16"}})), 0, 9) == Samples{{-1, 257}});
+}
+
+TEST_CASE("GUPPI overlap is read once, and a lost block keeps its time") {
+    const auto at = [](const std::string& samples, const char* packet) {
+        return block(samples, {{"OVERLAP", "1"}, {"PKTIDX", packet}});
+    };
+    const auto recording = open(at("\1\1\2\2\3\3", "10") + at("\3\3\4\4\5\5", "20") + at("\7\7\10\10\11\11", "40"));
+    CHECK(first_samples(*recording, 0, 99) ==
+          Samples{{1, 1}, {2, 2}, {3, 3}, {4, 4}, {5, 5}, {0, 0}, {7, 7}, {8, 8}, {9, 9}});
+    CHECK_CONTAINS(recording->info.warnings.at(0), "1 of 4 blocks are missing");
+}
+
+TEST_CASE("a GUPPI header that is aligned may be padded all the same") {
+    Cards cards{{"DIRECTIO", "1"}, {"BLOCSIZE", "512"}};
+    for (int i = 0; i < 26; ++i) // with the usual ones and END, 32 cards: five times 512 bytes
+        cards[fmt::format("CARD{}", i)] = "0";
+    const std::string padding(GENERATE(0U, 512U), '\0');
+    const std::string one = block(padding + std::string(512, '\5'), cards);
+    REQUIRE(one.size() == 2560 + padding.size() + 512);
+    CHECK(first_samples(*open(one + one), 0, 999) == Samples(512, {5, 5}));
+}
+
+TEST_CASE("GUPPI frequencies and times are right for either sideband, across blocks and files") {
+    const int sign = GENERATE(1, -1);
+    // Blocks of 2.5 spectra, of which the fifth is lost. The burst comes after it.
+    const std::string quiet = Voltages(40, 1024, 1).packed(Format::cs8);
+    const std::string loud = Voltages(40, 1024, 2).tone(100, 30).tone(-200, 200, 30, 31).packed(Format::cs8);
+    constexpr std::size_t bytes = 5120;
+    std::array<std::string, 2> files;
+    for (std::size_t i = 0; i < 16; ++i)
+        if (i != 4)
+            files.at(i / 8) += block(quiet.substr(i * bytes, bytes) + loud.substr(i * bytes, bytes),
+                                     {{"OBSNCHAN", "2"},
+                                      {"TBIN", "0.0009765625"},
+                                      {"OBSFREQ", "1"},
+                                      {"OBSBW", fmt::format("{}", sign * 0.002048)},
+                                      {"PKTIDX", std::to_string(20 + 10 * i)},
+                                      {"PKTSIZE", "1024"},
+                                      {"STT_IMJD", "60000"},
+                                      {"STT_SMJD", "3600"},
+                                      {"STT_OFFS", "0.25"}});
+    const Scratch scratch;
+    const auto recording =
+        open_recording({{scratch.write("s.0000.raw", files[0]), scratch.write("s.0001.raw", files[1])}});
+    CHECK(format_time(recording->info.start_time.value()) == "2023-02-25T01:00:05.250000000Z");
+
+    const SearchResult result = search_for(*recording);
+    CHECK(listed(result) ==
+          (sign > 0 ? "spike 1000312 at 30.5 in 1, line 1000612 in 1" : "line 999388 in 1, spike 999688 at 30.5 in 1"));
+    CHECK(result.valid_spectra == std::vector<std::uint64_t>{37, 37});
+    CHECK_REFUSED(open_recording({{scratch / "s.0001.raw", scratch / "s.0000.raw"}}), "in order");
+}
+
+TEST_CASE("a GUPPI file that is cut short gives its whole blocks and a warning") {
+    const std::string one = block("\1\2\3\4");
+    const auto recording = open(one + one.substr(0, one.size() - GENERATE(1U, 200U)));
+    CHECK(recording->info.samples == 2);
+    CHECK_CONTAINS(recording->info.warnings.at(0), "ends within a block");
+}
+
+TEST_CASE("impossible GUPPI headers are refused") {
+    const auto with = [](const std::string& name, const std::string& value) {
+        return open(block("abcd", {{name, value}}));
+    };
+    CHECK_REFUSED(with("NBITS", "3"), "NBITS is 3");
+    CHECK_REFUSED(with("OBSNCHAN", "0"), "OBSNCHAN is 0");
+    CHECK_REFUSED(with("OBSNCHAN", "3"), "not a whole number of samples");
+    CHECK_REFUSED(with("BLOCSIZE", "-4"), "not a count");
+    CHECK_REFUSED(with("BLOCSIZE", "many"), "not a number");
+    CHECK_REFUSED(with("OVERLAP", "2"), "OVERLAP 2");
+    CHECK_REFUSED(with("PKTFMT", "'SIMPLE'"), "not supported");
+    CHECK_REFUSED(with("TBIN", "0"), "--sample-rate");
+    CHECK_REFUSED(open(block("ab") + block("abcd")), "differs in size");
+    CHECK_REFUSED(open(block("ab", {{"PIPERBLK", "1"}}) + block("ab", {{"PKTIDX", "1e15"}})), "time stamps span");
+}
+
+} // namespace
+} // namespace ozma::test

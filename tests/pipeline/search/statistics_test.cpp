@@ -1,0 +1,39 @@
+#include "pipeline/search/statistics.hpp"
+#include "tests/support/catch.hpp"
+
+#include <cmath>
+
+namespace ozma::test {
+namespace {
+
+TEST_CASE("one power against an estimated level follows the closed form") {
+    for (const double level_shape : {1.0, 100.0, 1e6})
+        for (const double ratio : {0.5, 20.0, 1e3, 1e12})
+            CHECK(log_chance(ratio, {1, level_shape}) == Approx(-level_shape * std::log1p(ratio / level_shape)));
+}
+
+TEST_CASE("thresholds against a known level are the gamma distribution's") {
+    // In standard deviations above the mean, for a chance of 1e-12.
+    for (const auto& [shape, deviations] :
+         {std::pair(1.0, 26.6), {2, 20.6}, {16, 11.5}, {128, 8.5}, {1632, 7.4}, {1e8, 7.03}})
+        CHECK((threshold(std::log(1e-12), {shape, shape * 1e5}) - 1) * std::sqrt(shape) ==
+              Approx(deviations).margin(0.06));
+}
+
+TEST_CASE("sigma is the Gaussian equivalent, and rises smoothly however strong the signal") {
+    CHECK(sigma_of(std::log(2.8665e-7)) == Approx(5).epsilon(1e-4));
+    CHECK(sigma_of(-5005.524) == Approx(100).epsilon(1e-5));
+    for (const double shape : {1.0, 64.0, 1e6}) {
+        double before = 0;
+        for (int step = 0; step < 400; ++step) {
+            const double sigma = sigma_of(log_chance(1 + std::pow(1.2, step) / std::sqrt(shape), {shape, 64 * shape}));
+            REQUIRE(std::isfinite(sigma));
+            REQUIRE(sigma > before);
+            REQUIRE(sigma < 1.2 * before + 1.5);
+            before = sigma;
+        }
+    }
+}
+
+} // namespace
+} // namespace ozma::test

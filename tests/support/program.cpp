@@ -1,0 +1,46 @@
+#include "tests/support/program.hpp"
+
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <sstream>
+
+namespace ozma::test {
+
+Outcome run_ozma(const Scratch& folder, const std::string& arguments, const std::string& prefix) {
+    const Scratch logs;
+    std::string shell = "sh";
+    std::string flag = "-c";
+    std::string line = fmt::format("cd '{}' && {} '{}' {} >'{}' 2>'{}'", folder.path().string(), prefix, OZMA_PROGRAM,
+                                   arguments, (logs / "out").string(), (logs / "err").string());
+    const std::array<char*, 4> words{shell.data(), flag.data(), line.data(), nullptr};
+    pid_t child = 0;
+    int status = 0;
+    rusage usage{};
+    if (posix_spawnp(&child, "sh", nullptr, nullptr, words.data(), environ) != 0 ||
+        wait4(child, &status, 0, &usage) < 0)
+        throw std::runtime_error("cannot run " + line);
+    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_file(logs / "out"), read_file(logs / "err"),
+            static_cast<std::size_t>(usage.ru_maxrss) * 1024};
+}
+
+std::vector<Row> read_csv(const std::filesystem::path& path) {
+    std::istringstream lines(read_file(path));
+    std::string header;
+    std::getline(lines, header);
+    std::vector<Row> rows;
+    for (std::string line; std::getline(lines, line);) {
+        std::istringstream names(header);
+        std::istringstream cells(line);
+        Row& row = rows.emplace_back();
+        for (std::string name; std::getline(names, name, ',');)
+            std::getline(cells, row[name], ',');
+    }
+    return rows;
+}
+
+} // namespace ozma::test

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "tests/support/files.hpp"
+
+#include <map>
+
+namespace ozma::test {
+
+struct Outcome {
+    int status = 0;
+    std::string out;
+    std::string err;
+    std::size_t peak_bytes = 0;
+};
+
+/// Runs the program in `folder`. `arguments` and `prefix`, such as "NAME=value" or "ulimit -f 8;", are shell text.
+Outcome run_ozma(const Scratch& folder, const std::string& arguments, const std::string& prefix = "");
+
+using Row = std::map<std::string, std::string>;
+
+std::vector<Row> read_csv(const std::filesystem::path& path);
+
+} // namespace ozma::test
