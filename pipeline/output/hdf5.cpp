@@ -18,13 +18,15 @@ H5::StrType text_type() {
 }
 
 template <typename T>
-const H5::PredType& number_type() {
-    if constexpr (std::is_same_v<T, float>)
-        return H5::PredType::NATIVE_FLOAT;
+auto type_of() {
+    if constexpr (std::is_same_v<T, const char*>)
+        return text_type();
+    else if constexpr (std::is_same_v<T, float>)
+        return H5::FloatType(H5::PredType::NATIVE_FLOAT);
     else if constexpr (std::is_same_v<T, double>)
-        return H5::PredType::NATIVE_DOUBLE;
+        return H5::FloatType(H5::PredType::NATIVE_DOUBLE);
     else
-        return H5::PredType::NATIVE_INT64;
+        return H5::IntType(H5::PredType::NATIVE_INT64);
 }
 
 void set(H5::H5Object& object, const std::string& name, const std::string& text) {
@@ -35,7 +37,7 @@ template <typename T>
 requires std::is_arithmetic_v<T>
 void set(H5::H5Object& object, const std::string& name, T number) {
     const auto value = static_cast<std::conditional_t<std::is_floating_point_v<T>, double, std::int64_t>>(number);
-    const H5::PredType& type = number_type<std::remove_const_t<decltype(value)>>();
+    const auto type = type_of<std::remove_const_t<decltype(value)>>();
     object.createAttribute(name, type, H5::DataSpace()).write(type, &value);
 }
 
@@ -45,8 +47,7 @@ H5::DataSet add(H5::Group& group, const std::string& name, const std::vector<T>&
     if (shape.empty())
         shape = {values.size()};
     const H5::DataSpace space(static_cast<int>(shape.size()), shape.data());
-    const H5::DataType type =
-        std::is_same_v<T, const char*> ? H5::DataType(text_type()) : H5::DataType(number_type<T>());
+    const auto type = type_of<T>();
     H5::DataSet dataset = group.createDataSet(name, type, space);
     if (!values.empty())
         dataset.write(values.data(), type);
