@@ -40,6 +40,8 @@ public:
 
     [[nodiscard]] const std::filesystem::path& path() const { return files_.front().path(); }
     [[nodiscard]] std::uint64_t size() const { return starts_.back(); }
+    /// The offset of each file, then the end.
+    [[nodiscard]] std::span<const std::uint64_t> starts() const { return starts_; }
     /// One line for each file that ends within a record, which it calls `record_name`.
     [[nodiscard]] std::vector<std::string> cut_warnings(std::string_view record_name) const;
 
@@ -47,7 +49,7 @@ public:
 
 private:
     std::vector<File> files_;
-    std::vector<std::uint64_t> starts_{0}; // of each file, then the end
+    std::vector<std::uint64_t> starts_{0};
 };
 
 } // namespace ozma

@@ -88,8 +88,7 @@ public:
         info.planes_share_pages = true;
         info.samples = static_cast<std::uint64_t>(frames_.sets()) * frames_.frame_samples();
         info.sample_rate_hz = frames_.sample_rate_hz();
-        info.start_time = after_elapsed(layout.epoch(), std::chrono::seconds(layout.second())) +
-                          to_nanoseconds(frames_.start_offset_s());
+        info.start_time = frames_.start_time();
         info.warnings = frames_.warnings();
     }
 

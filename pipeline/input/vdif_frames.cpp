@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 namespace ozma {
 namespace {
@@ -13,16 +14,29 @@ namespace {
 // Twice the most threads that VDIF allows, so every thread shows within this many frames of any point.
 constexpr std::uint64_t survey_frames = 2048;
 constexpr std::int64_t max_clock_difference_s = 2;
+// Any one header may be damaged, so what matters for the whole recording is taken from this many.
+constexpr std::size_t witnesses = 5;
+
+// A recording may begin with frames that are filler through and through.
+std::uint64_t first_header_offset(const File& file) {
+    constexpr std::size_t most_filler_bytes = std::size_t{16} << 20;
+    constexpr std::string_view filler = "\x44\x33\x22\x11\x44\x33\x22\x11";
+    const std::string start = file.text(0, file.text(0, filler.size()) == filler ? most_filler_bytes : 0);
+    std::size_t offset = 0;
+    while (std::string_view(start).substr(offset).starts_with(filler))
+        offset += filler.size();
+    return offset;
+}
 
 VdifHeader first_layout(const File& file) {
-    VdifHeader header(file, 0);
+    std::uint64_t offset = first_header_offset(file);
+    VdifHeader header(file, offset);
     const std::size_t frame_bytes = header.frame_bytes();
-    if (frame_bytes <= header.header_bytes() || frame_bytes > file.size())
+    if (frame_bytes <= header.header_bytes() || offset + frame_bytes > file.size() || offset % frame_bytes != 0)
         throw InputError(file.path(), fmt::format("is not VDIF, or ends within its first frame: the frame claims {} "
                                                   "bytes, and the file has {}",
                                                   frame_bytes, file.size()));
-    for (std::uint64_t offset = frame_bytes; header.invalid() && offset + frame_bytes <= file.size();
-         offset += frame_bytes)
+    for (offset += frame_bytes; header.invalid() && offset + frame_bytes <= file.size(); offset += frame_bytes)
         header = VdifHeader(file, offset);
     if (header.invalid() || header.frame_bytes() != frame_bytes)
         throw InputError(file.path(), "has no valid VDIF frame");
@@ -33,6 +47,11 @@ VdifHeader first_layout(const File& file) {
                                                   "is damaged, or of an unsupported kind",
                                                   header.bits()));
     return header;
+}
+
+std::int64_t median_of(std::vector<std::int64_t> values) {
+    std::ranges::sort(values);
+    return values[(values.size() - 1) / 2];
 }
 
 // The first index in [0, count) at which `is_before` fails. It gives no answer for a frame that has no time.
@@ -74,14 +93,16 @@ VdifFrames::VdifFrames(std::vector<File> files, std::optional<double> sample_rat
     // Frames are numbered by the rate at which they were recorded, whatever rate the user prefers for the axes.
     frames_per_second_ = layout_.sample_rate_hz().value_or(sample_rate_hz_) / real(frame_samples());
     find_span(first_headers);
+    check_order();
 }
 
 std::size_t VdifFrames::frame_samples() const {
     return payload_bytes() * 8 / layout_.time_step_bits();
 }
 
-double VdifFrames::start_offset_s() const {
-    return real(first_stamp_) / frames_per_second_;
+UtcTime VdifFrames::start_time() const {
+    return after_elapsed(layout_.epoch(), std::chrono::seconds(zero_second_)) +
+           to_nanoseconds(real(first_stamp_) / frames_per_second_);
 }
 
 void VdifFrames::read(std::uint64_t index, std::span<std::byte> frames) const {
@@ -107,13 +128,26 @@ std::vector<VdifHeader> VdifFrames::usable_headers(std::uint64_t first, std::uin
 }
 
 void VdifFrames::find_threads(const std::vector<VdifHeader>& headers) {
+    // Each thread's clock is compared with the first thread's, where that was last seen.
+    std::vector<std::int64_t> first_seconds;
+    std::map<std::uint32_t, std::vector<std::int64_t>> differences; // by thread
+    std::int64_t second = layout_.second();
     for (const VdifHeader& found : headers) {
-        if (threads_.contains(found.thread()))
-            continue;
-        const std::int64_t difference = std::int64_t{found.second()} - layout_.second();
-        const bool own_clock = std::abs(difference) > max_clock_difference_s;
-        threads_[found.thread()].zero_second = own_clock ? found.second() : layout_.second();
+        if (found.thread() == layout_.thread()) {
+            second = found.second();
+            if (first_seconds.size() < witnesses)
+                first_seconds.push_back(second);
+        }
+        if (differences[found.thread()].size() < witnesses)
+            differences[found.thread()].push_back(found.second() - second);
     }
+    zero_second_ = median_of(first_seconds);
+    const bool every_thread_recurs = headers.size() >= 2 * witnesses * differences.size();
+    for (const auto& [id, seen] : differences)
+        if (seen.size() > 1 || !every_thread_recurs) {
+            const std::int64_t difference = median_of(seen);
+            threads_[id].zero_second = zero_second_ + (std::abs(difference) > max_clock_difference_s ? difference : 0);
+        }
     if (threads_.size() * layout_.channels() > max_streams)
         throw InputError(files_.path(), fmt::format("has {} channels, over the limit of {}",
                                                     threads_.size() * layout_.channels(), max_streams));
@@ -122,7 +156,7 @@ void VdifFrames::find_threads(const std::vector<VdifHeader>& headers) {
     std::size_t own_clocks = 0;
     for (auto& [id, thread] : threads_) {
         thread.plane = plane++;
-        own_clocks += thread.zero_second == layout_.second() ? 0 : 1;
+        own_clocks += thread.zero_second == zero_second_ ? 0 : 1;
     }
     if (own_clocks > 0)
         warnings_.push_back(fmt::format("{}: {} threads disagree with the first frame about the time; they are taken "
@@ -130,7 +164,7 @@ void VdifFrames::find_threads(const std::vector<VdifHeader>& headers) {
                                         files_.path().string(), own_clocks));
 }
 
-// Seconds since the recording's first.
+// Seconds since zero_second_.
 std::optional<std::int64_t> VdifFrames::second_of(const VdifHeader& header) const {
     const auto thread = threads_.find(header.thread());
     if (!is_usable(header) || thread == threads_.end())
@@ -138,10 +172,10 @@ std::optional<std::int64_t> VdifFrames::second_of(const VdifHeader& header) cons
     return header.second() - thread->second.zero_second;
 }
 
-// Frame periods since the start of the recording's first second.
+// Frame periods since the start of zero_second_.
 std::optional<std::int64_t> VdifFrames::stamp_of(const VdifHeader& header) const {
     const std::optional<std::int64_t> second = second_of(header);
-    if (!second)
+    if (!second || header.frame_number() >= std::ceil(frames_per_second_))
         return std::nullopt;
     constexpr double limit = 0x1p50;
     return std::llround(std::clamp(real(*second) * frames_per_second_, -limit, limit)) + header.frame_number();
@@ -149,52 +183,98 @@ std::optional<std::int64_t> VdifFrames::stamp_of(const VdifHeader& header) const
 
 // Frame numbers restart every second, so the highest before a restart gives the rate.
 double VdifFrames::infer_frames_per_second() const {
-    std::uint32_t highest = 0;
-    bool restarts = false;
-    for (const std::int64_t second : {1, 2, 3}) { // one second's last frames may be lost
+    const std::uint64_t reach = disorder_sets * threads();
+    std::set<std::uint32_t> numbers;
+    std::set<std::int64_t> seconds;
+    for (const std::int64_t second : {0, 1, 2}) { // one second's last frames may be lost
         const std::uint64_t boundary = bisect(count(), [&](std::uint64_t index) {
             const std::optional<std::int64_t> found = second_of(header(index));
             return found ? std::optional(*found < second) : std::nullopt;
         });
-        for (const VdifHeader& found :
-             usable_headers(boundary - std::min(boundary, survey_frames), boundary + survey_frames)) {
-            highest = std::max(highest, found.frame_number());
-            restarts = restarts || second_of(found).value_or(0) > 0;
-        }
+        for (const VdifHeader& found : usable_headers(boundary - std::min(boundary, reach), boundary + reach))
+            if (const std::optional<std::int64_t> found_second = second_of(found)) {
+                numbers.insert(found.frame_number());
+                seconds.insert(*found_second);
+            }
     }
-    if (!restarts)
+    if (std::ranges::none_of(seconds, [&](std::int64_t second) { return seconds.contains(second + 1); }))
         throw InputError(files_.path(),
                          "does not say its sample rate, and is too short to show it; give --sample-rate");
-    return highest + 1.0;
+    const auto follows_another = [&](std::uint32_t number) { return numbers.contains(number - 1); };
+    const auto highest = std::find_if(numbers.rbegin(), numbers.rend(), follows_another);
+    return (highest == numbers.rend() ? *numbers.rbegin() : *highest) + 1.0;
+}
+
+// The stamps that a nearby frame's bears out, in the order of the file; all of them if none is.
+std::vector<std::int64_t> VdifFrames::trusted_stamps(const std::vector<VdifHeader>& headers) const {
+    std::vector<std::int64_t> stamps;
+    std::size_t too_high = 0;
+    for (const VdifHeader& found : headers) {
+        if (const std::optional<std::int64_t> stamp = stamp_of(found))
+            stamps.push_back(*stamp);
+        else if (second_of(found))
+            ++too_high;
+    }
+    if (too_high > std::min<std::size_t>(1, stamps.size() / witnesses))
+        throw InputError(files_.path(), fmt::format("has frame numbers beyond the {} frames that a second has at this "
+                                                    "sample rate; check --sample-rate",
+                                                    frames_per_second_));
+    std::vector<std::int64_t> trusted;
+    for (std::size_t i = 0; i < stamps.size(); ++i)
+        for (std::size_t other = i - std::min<std::size_t>(i, 2); other < std::min(i + 3, stamps.size()); ++other)
+            if (other != i && std::abs(stamps[other] - stamps[i]) <= disorder_sets) {
+                trusted.push_back(stamps[i]);
+                break;
+            }
+    return trusted.empty() ? stamps : trusted;
 }
 
 void VdifFrames::find_span(const std::vector<VdifHeader>& first_headers) {
+    const std::vector<std::int64_t> first = trusted_stamps(first_headers);
     std::uint64_t end = count();
-    while (!stamp_of(header(end - 1)))
+    while (!second_of(header(end - 1)))
         --end;
-    std::vector<VdifHeader> ends = usable_headers(end - std::min(end, survey_frames), end);
-    const std::int64_t last_frame_stamp = stamp_of(ends.back()).value_or(0);
-    const std::int64_t first_frame_stamp = stamp_of(first_headers.front()).value_or(0);
-    if (last_frame_stamp + disorder_sets < first_frame_stamp)
+    const std::vector<std::int64_t> last = trusted_stamps(usable_headers(end - std::min(end, survey_frames), end));
+    if (last.back() + disorder_sets < first.front())
         throw InputError(files_.path(), "its last frame is older than its first; give one scan's files, in order");
-    ends.insert(ends.end(), first_headers.begin(), first_headers.end());
 
-    first_stamp_ = first_frame_stamp;
-    std::int64_t last_stamp = last_frame_stamp;
-    for (const VdifHeader& found : ends) {
-        if (found.frame_number() >= std::ceil(frames_per_second_) && second_of(found))
-            throw InputError(files_.path(),
-                             fmt::format("has frame number {}, but at this sample rate a second has only "
-                                         "{} frames; check --sample-rate",
-                                         found.frame_number(), frames_per_second_));
-        const std::optional<std::int64_t> stamp = stamp_of(found);
-        if (stamp && *stamp >= first_frame_stamp - disorder_sets && *stamp <= last_frame_stamp + disorder_sets) {
-            first_stamp_ = std::min(first_stamp_, *stamp);
-            last_stamp = std::max(last_stamp, *stamp);
-        }
+    first_stamp_ = std::max(std::ranges::min(first), first.front() - disorder_sets);
+    const std::int64_t last_stamp = std::min(std::ranges::max(last), last.back() + disorder_sets);
+    sets_ = std::max<std::int64_t>(last_stamp - first_stamp_ + 1, 1);
+    const std::uint64_t spanned = static_cast<std::uint64_t>(sets_) * threads();
+    account_for_lost(files_.path(), "frames", end, spanned, warnings_);
+    if (end < count())
+        warnings_.push_back(fmt::format("{}: has no valid frame after byte {}, so its last {:.3g}% is left out",
+                                        files_.path().string(), end * layout_.frame_bytes(),
+                                        100 * real(count() - end) / real(count())));
+    if (end > spanned)
+        warnings_.push_back(fmt::format("{}: {} frames are invalid, repeated or out of order, and are left out",
+                                        files_.path().string(), end - spanned));
+}
+
+// Looks at the start of every file and at points between, since reading relies on the order.
+void VdifFrames::check_order() const {
+    constexpr std::uint64_t points = 64;
+    std::set<std::uint64_t> indices;
+    for (std::uint64_t i = 0; i < points; ++i)
+        indices.insert(count() / points * i);
+    for (const std::uint64_t offset : files_.starts())
+        indices.insert(offset / layout_.frame_bytes());
+
+    std::int64_t latest = first_stamp_;
+    for (const std::uint64_t index : indices) {
+        std::vector<std::int64_t> stamps;
+        for (const VdifHeader& found : usable_headers(index, index + witnesses))
+            if (const std::optional<std::int64_t> stamp = stamp_of(found))
+                stamps.push_back(*stamp);
+        if (stamps.size() <= witnesses / 2)
+            continue;
+        if (median_of(stamps) + disorder_sets < latest)
+            throw InputError(files_.path(), fmt::format("time goes backwards before byte {} of the recording; give one "
+                                                        "scan's files, in order",
+                                                        index * layout_.frame_bytes()));
+        latest = std::max(latest, median_of(stamps));
     }
-    sets_ = last_stamp - first_stamp_ + 1;
-    account_for_lost(files_.path(), "frames", count(), static_cast<std::uint64_t>(sets_) * threads(), warnings_);
 }
 
 std::optional<VdifFrames::Place> VdifFrames::place(const VdifHeader& header) const {

@@ -2,6 +2,7 @@
 
 #include "pipeline/input/file.hpp"
 #include "pipeline/input/vdif_header.hpp"
+#include "pipeline/utc_time.hpp"
 
 #include <map>
 
@@ -11,7 +12,7 @@ namespace ozma {
 ///
 /// Threads may come in any order and frames may be missing, so a frame's place follows from its header alone.
 /// Frames are taken to be in time order to within `disorder_sets`; then a binary search finds any time, and
-/// opening a file reads only its two ends.
+/// opening a file reads only its two ends and a few points between.
 class VdifFrames {
 public:
     static constexpr std::int64_t disorder_sets = 32;
@@ -31,8 +32,7 @@ public:
     [[nodiscard]] std::size_t threads() const { return threads_.size(); }
     [[nodiscard]] std::int64_t sets() const { return sets_; }
     [[nodiscard]] double sample_rate_hz() const { return sample_rate_hz_; }
-    /// From the start of layout().second() to the first set.
-    [[nodiscard]] double start_offset_s() const;
+    [[nodiscard]] UtcTime start_time() const;
     [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
     [[nodiscard]] std::uint64_t count() const { return files_.size() / layout_.frame_bytes(); }
@@ -46,7 +46,7 @@ public:
 private:
     struct Thread {
         std::size_t plane = 0;
-        std::int64_t zero_second = 0; // what this thread calls the recording's first second
+        std::int64_t zero_second = 0; // what this thread calls zero_second_
     };
 
     [[nodiscard]] VdifHeader header(std::uint64_t index) const;
@@ -55,12 +55,15 @@ private:
     [[nodiscard]] std::optional<std::int64_t> second_of(const VdifHeader& header) const;
     [[nodiscard]] std::optional<std::int64_t> stamp_of(const VdifHeader& header) const;
     [[nodiscard]] double infer_frames_per_second() const;
+    [[nodiscard]] std::vector<std::int64_t> trusted_stamps(const std::vector<VdifHeader>& headers) const;
     void find_threads(const std::vector<VdifHeader>& headers);
     void find_span(const std::vector<VdifHeader>& first_headers);
+    void check_order() const;
 
     VdifHeader layout_;
     FileSequence files_;
     std::map<std::uint32_t, Thread> threads_; // by id
+    std::int64_t zero_second_ = 0;            // stamps count from this second of the first thread
     double sample_rate_hz_ = 0;
     double frames_per_second_ = 0;
     std::int64_t first_stamp_ = 0;

@@ -116,6 +116,48 @@ TEST_CASE("any stretch of a long VDIF file with gaps is read right") {
     }
 }
 
+// Two and a half seconds of 100 frames.
+std::vector<Frame> long_scan() {
+    std::vector<Frame> frames;
+    for (std::uint32_t set = 0; set < 250; ++set)
+        frames.push_back({7 + set / 100, set % 100, 0, filled(1)});
+    return frames;
+}
+
+TEST_CASE("one damaged VDIF header loses one frame, wherever it is") {
+    for (const std::size_t index : {0U, 1U, 60U, 98U, 125U, 249U})
+        for (const auto field : {&Frame::second, &Frame::number, &Frame::thread}) {
+            std::vector<Frame> frames = long_scan();
+            frames[index].*field ^= 256;
+            CAPTURE(index, frames[index].second, frames[index].number);
+            const auto recording = open(frames);
+            CHECK(recording->info.sample_rate_hz == 800);
+            CHECK(recording->info.channels() == 1);
+            CHECK(format_time(recording->info.start_time.value()).starts_with("2020-01-01T00:00:07.0"));
+            CHECK(std::ranges::count(codes(*recording, 0), 1) == 249);
+        }
+}
+
+TEST_CASE("VDIF data that cannot be used is never left out in silence") {
+    const std::vector<Frame> frames = long_scan();
+    std::string bytes;
+    for (const Frame& frame : frames)
+        bytes += frame.bytes();
+    const Scratch scratch;
+    const auto shifted = scratch.open("a.vdif", std::string(bytes).erase(4035, 3), 800);
+    CHECK_CONTAINS(shifted->info.warnings.back(), "no valid frame after byte 4040");
+
+    std::string filler;
+    while (filler.size() < 80)
+        filler += "\x44\x33\x22\x11";
+    CHECK(scratch.open("b.vdif", filler + bytes)->info.samples == 2000);
+
+    const auto part = [&](const char* name, std::size_t first) {
+        return scratch.write(name, bytes.substr(first * 40, 3200));
+    };
+    CHECK_REFUSED(open_recording({{part("0.vdif", 0), part("2.vdif", 160), part("1.vdif", 80)}}), "in order");
+}
+
 TEST_CASE("a tone in one VDIF thread is found there") {
     const std::array<std::string, 2> threads{Voltages(16, 1024, 1).packed(Format::cs1),
                                              Voltages(16, 1024, 2).tone(-77, 40).packed(Format::cs1)};
