@@ -21,9 +21,12 @@ bool is_done(const ResultFolder& folder, const Job& job) {
             throw InputError(job.output, "holds the result of a job with another " + difference +
                                              "; give --overwrite to replace it, or choose another folder with -o");
     }
+    if (!folder.has_results() && folder.has_job() && !is_written_job(folder.job_path()))
+        throw InputError(folder.job_path(),
+                         "would be replaced by the result's own job.yaml; rename it, or choose another folder with -o");
     // A run that died while it published left results.h5 without the rest.
     const bool resumable = job.resume && exists(folder.results_path());
-    if (folder.is_in_use() && !job.overwrite && !resumable)
+    if (folder.has_results() && !job.overwrite && !resumable)
         throw InputError(job.output,
                          "holds an earlier result; give --overwrite to replace it, or choose another folder with -o");
     return false;

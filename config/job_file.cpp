@@ -13,6 +13,7 @@ namespace ozma {
 namespace {
 
 constexpr std::size_t max_job_bytes = std::size_t{4} << 20;
+constexpr std::string_view heading = "# Written by Ozma: 'ozma run' on this file repeats the search.\n";
 constexpr std::string_view version_key = "format_version";
 
 Words words_in(const YAML::Node& value, bool is_list) {
@@ -112,7 +113,11 @@ std::string job_yaml(const Job& job) {
             yaml << words.front();
     }
     yaml << YAML::EndMap << YAML::Newline;
-    return yaml.c_str();
+    return std::string(heading) + yaml.c_str();
+}
+
+bool is_written_job(const std::filesystem::path& path) {
+    return File(path).text(0, heading.size()) == heading;
 }
 
 std::string first_difference(const Job& a, const Job& b) {

@@ -16,6 +16,9 @@ Job resolved(Job job, const RecordingInfo& info, std::size_t fft_size);
 /// A job file that repeats `job`.
 std::string job_yaml(const Job& job);
 
+/// Whether job_yaml() wrote this file, so that it is no user's own work.
+bool is_written_job(const std::filesystem::path& path);
+
 /// The key of a setting in which the jobs differ and that decides the result; empty if there is none.
 std::string first_difference(const Job& a, const Job& b);
 

@@ -18,8 +18,12 @@ bool ResultFolder::is_finished() const {
     return is_there(results_path()) && is_there(job_path()) && is_there(candidates_path());
 }
 
-bool ResultFolder::is_in_use() const {
-    return is_there(results_path()) || is_there(job_path()) || is_there(candidates_path());
+bool ResultFolder::has_results() const {
+    return is_there(results_path()) || is_there(candidates_path());
+}
+
+bool ResultFolder::has_job() const {
+    return is_there(job_path());
 }
 
 void ResultFolder::check_writable() const {

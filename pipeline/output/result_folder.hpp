@@ -16,8 +16,8 @@ public:
     [[nodiscard]] std::filesystem::path results_path() const { return path_ / "results.h5"; }
 
     [[nodiscard]] bool is_finished() const;
-    /// Whether writing would replace any file.
-    [[nodiscard]] bool is_in_use() const;
+    [[nodiscard]] bool has_results() const;
+    [[nodiscard]] bool has_job() const;
 
     /// Tries a write, and leaves no trace, so that a search never runs for nothing. Throws InputError.
     void check_writable() const;

@@ -104,6 +104,20 @@ TEST_CASE("an earlier result is replaced only with overwrite, and resume leaves 
     CHECK(read_csv(scratch / "out/candidates.csv").size() == 1);
 }
 
+TEST_CASE("a user's own job.yaml is never replaced") {
+    const Scratch scratch;
+    write_input(scratch);
+    const std::string job = "input: in.cs8\nsample_rate: 1M\noutput: .\n";
+    scratch.write("job.yaml", job);
+    CHECK_CONTAINS(run_ozma(scratch, "run job.yaml --overwrite").err, "rename it");
+    CHECK(read_file(scratch / "job.yaml") == job);
+
+    REQUIRE(run_ozma(scratch, "run job.yaml -o out").status == 0);
+    fs::remove(scratch / "out/results.h5");
+    fs::remove(scratch / "out/candidates.csv");
+    CHECK(run_ozma(scratch, "run out/job.yaml").status == 0);
+}
+
 TEST_CASE("a short recording gets the largest FFT that fits, with a notice") {
     const Scratch scratch;
     scratch.write("in.cs8", random_bytes(6000));
