@@ -12,7 +12,7 @@ namespace ozma {
 namespace {
 
 constexpr double wanted_level_shape = 1024; // a scatter of 3%
-constexpr std::size_t min_block_bins = 64;
+constexpr std::size_t usual_block_bins = 64;
 constexpr std::size_t max_block_bins = 256;
 constexpr double clamped_share = 0.01; // at each end
 // Below this share of a spectrum's whole power lies the float transform's rounding, which is not noise.
@@ -23,8 +23,11 @@ constexpr float lifting_ratio = 30;
 
 std::size_t choose_block_bins(std::size_t bins, double values_per_bin) {
     const auto wanted = std::bit_ceil(static_cast<std::size_t>(wanted_level_shape / values_per_bin));
-    const std::size_t widest = std::max(bins / 4, std::min(bins, min_block_bins));
-    return std::min(std::clamp(wanted, min_block_bins, max_block_bins), widest);
+    // A band bends as much however few bins it is cut into.
+    const std::size_t narrowest =
+        std::clamp<std::size_t>(bins / 256, std::clamp<std::size_t>(bins / 64, 4, 16), usual_block_bins);
+    const std::size_t widest = std::max(bins / 4, std::min(bins, usual_block_bins));
+    return std::min(std::clamp(wanted, narrowest, max_block_bins), widest);
 }
 
 } // namespace

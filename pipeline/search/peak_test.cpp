@@ -14,9 +14,13 @@ constexpr std::size_t widest_quiet_side = 768;
 // stands_out() looks at the bins from gap + 1 to 4 gap on each side.
 constexpr std::size_t side_reach = 4;
 constexpr std::size_t nearest_gaps = 2; // these are tried even beside a stronger bin, which a median ignores
-constexpr std::size_t broad_gap = 32;   // from here on, the band's own ripple could pass for a signal
-constexpr double least_broad_ratio = 2; // unless it must be this strong
+constexpr std::size_t surroundings_gap = 32;
 constexpr std::size_t widest_gap = 1024;
+
+// Over more than a small share of the band, its own ripple could pass for a weak signal.
+double least_ratio(std::size_t gap, std::size_t bins) {
+    return gap < std::clamp<std::size_t>(bins / 1024, 2 * nearest_gaps, surroundings_gap) ? 1 : 2;
+}
 
 } // namespace
 
@@ -90,7 +94,7 @@ double PeakTest::log_chance_over_sides(std::size_t bin, std::size_t gap) const {
         }
     }
     const double ratio = spectrum_.power[bin] / std::max(level, 1e-30 * spectrum_.power[bin]);
-    if (level_bins == 0 || (gap >= broad_gap && ratio < least_broad_ratio))
+    if (level_bins == 0 || ratio < least_ratio(gap, spectrum_.power.size()))
         return 0;
     return log_chance(ratio, {noise_.shape, level_shape(level_bins)});
 }
@@ -107,7 +111,8 @@ bool PeakTest::stands_out(std::size_t bin) const {
     }
     // Beside a stronger peak there are too few bins for a full test. If the wider surroundings show that this is one
     // of a few high bins, there were few trials, and half the evidence will do.
-    return best < log_chance_ / 2 && broad_gap <= last_gap && log_chance_over_sides(bin, broad_gap) < log_chance_;
+    return best < log_chance_ / 2 && surroundings_gap <= last_gap &&
+           log_chance_over_sides(bin, surroundings_gap) < log_chance_;
 }
 
 } // namespace ozma

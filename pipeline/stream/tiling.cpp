@@ -8,6 +8,9 @@ namespace {
 
 // Large enough to hide a launch's and a baseline's cost, small enough for one on each core.
 constexpr std::size_t tile_bytes = std::size_t{16} << 20;
+// Where frames are large, a tile may grow this far to hold enough spectra to tell spikes from lines.
+constexpr std::size_t max_tile_bytes = std::size_t{64} << 20;
+constexpr std::size_t enough_tile_spectra = 16;
 // Sums of more floats than this would lose precision.
 constexpr std::size_t max_tile_spectra = 4096;
 
@@ -17,7 +20,8 @@ Tiling::Tiling(const Axes& axes)
     : spectra_(axes.spectra()), planes_(axes.recording().planes),
       frame_bits_(axes.fft_size() * axes.recording().plane_streams() * axes.recording().sample_format.sample_bits()),
       tile_planes_(axes.recording().planes_share_pages ? planes_ : 1) {
-    const std::size_t fitting = std::bit_floor(8 * tile_bytes / (frame_bits_ * tile_planes_));
+    const auto spectra_in = [&](std::size_t bytes) { return std::bit_floor(8 * bytes / (frame_bits_ * tile_planes_)); };
+    const std::size_t fitting = std::clamp(enough_tile_spectra, spectra_in(tile_bytes), spectra_in(max_tile_bytes));
     const std::size_t fewest = frame_bits_ % 8 == 0 ? 1 : 8; // tiles start on a byte
     tile_spectra_ = std::clamp<std::size_t>(std::min(fitting, std::bit_ceil(spectra_)), fewest, max_tile_spectra);
 }

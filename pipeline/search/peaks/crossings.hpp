@@ -19,7 +19,7 @@ struct Crossing {
 
 /// What the bins that crossed their limits, peaks or not, put into one channel's sums. Empty while none has.
 struct Excess {
-    std::vector<float> power;           ///< [polarization][bin]: above the baseline
+    std::vector<float> power;           ///< [polarization][bin]
     std::vector<std::uint32_t> spectra; ///< [bin]: how often it crossed
 
     void add(const Excess& other);

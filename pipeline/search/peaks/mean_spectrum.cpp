@@ -12,8 +12,6 @@ namespace {
 constexpr std::size_t region_bins = 512;
 constexpr std::size_t scatter_lag = 5; // beyond the reach of any window
 constexpr double least_shape = 0.5;
-// The sums are floats until a tile ends, so what is left of them without a spike is uncertain by this share of it.
-constexpr double sum_rounding = 1e-4;
 
 // The cube root of a mean of s powers is all but Gaussian, with variance 1 / (9 s). So differences between such
 // roots give the shape: the share of `shape` that they show, or 1 if the difference could be chance.
@@ -28,7 +26,7 @@ double shape_share(std::span<float> differences, double shape, double bins_per_v
 } // namespace
 
 MeanSpectrum::MeanSpectrum(const PeakRules& rules, std::span<const double> sums, std::uint64_t spectra)
-    : rules_(rules), sums_(sums), spectra_(spectra), power_(rules.bins), level_(rules.bins) {
+    : rules_(rules), power_(rules.bins), level_(rules.bins) {
     std::vector<float> mean(rules.bins);
     for (std::size_t first = 0; first < sums.size(); first += rules.bins) {
         for (std::size_t k = 0; k < rules.bins; ++k)
@@ -88,9 +86,24 @@ double MeanSpectrum::noise_under(std::size_t bin, bool wide) const {
     return level;
 }
 
+Line MeanSpectrum::line_at(std::size_t bin, bool wide) const {
+    constexpr double body_share = 0.125; // of its height
+    const double noise = noise_under(bin, wide);
+    const double power = power_[bin] / noise;
+    Line line{bin, power, sigma_of(log_chance(power, noise_at(bin))), wide, bin, bin + 1, power};
+    const auto in_body = [&](std::size_t k) {
+        return power_[k] - noise > body_share * (power_[bin] - noise) && power_[k] <= power_[bin];
+    };
+    while (line.first_bin > 0 && in_body(line.first_bin - 1))
+        line.body_power += power_[--line.first_bin] / noise;
+    while (line.end_bin < rules_.bins && in_body(line.end_bin))
+        line.body_power += power_[line.end_bin++] / noise;
+    return line;
+}
+
 std::vector<Line> MeanSpectrum::find_lines() const {
-    constexpr std::size_t broad_step = 64;
-    const SpectrumView view{power_, level_, baselines_.front().block_bins(), rules_.complex, rules_.bins_per_value};
+    const std::size_t block_bins = baselines_.front().block_bins();
+    const SpectrumView view{power_, level_, block_bins, rules_.complex, rules_.bins_per_value};
     std::map<double, double> thresholds; // by shape
     std::vector<Line> lines;
     for (std::size_t first = 0; first < rules_.bins; first += region_bins) {
@@ -102,31 +115,21 @@ std::vector<Line> MeanSpectrum::find_lines() const {
 
         double broad = 0;
         for (std::size_t k = first; k < std::min(first + region_bins, rules_.bins); ++k) {
-            if (k % broad_step == 0)
+            if (k % block_bins == 0)
                 broad = noise_under(k, true);
             const bool crosses = power_[k] > limit * level_[k];
             const bool lifted = level_[k] > Baseline::lifted * broad && power_[k] > limit * broad;
             if (!(crosses || lifted) || !view.is_local_maximum(k))
                 continue;
-            if ((crosses && test.has_quiet_sides(k)) || test.stands_out(k)) {
-                const double power = power_[k] / noise_under(k, !crosses);
-                lines.push_back({k, power, sigma_of(log_chance(power, noise)), !crosses});
-            }
+            if ((crosses && test.has_quiet_sides(k)) || test.stands_out(k))
+                lines.push_back(line_at(k, !crosses));
         }
     }
     return lines;
 }
 
-Remainder MeanSpectrum::without(const Excess& excess, std::size_t bin, double spill) const {
-    double raw_power = 0;
-    double ratio = 0;
-    for (std::size_t p = 0; p < baselines_.size(); ++p) {
-        const std::size_t i = p * rules_.bins + bin;
-        const double rest = (sums_[i] - excess.power[i] * (1 + spill + sum_rounding)) / real(spectra_);
-        raw_power += rest;
-        ratio += baselines_[p].silent() ? 0 : rest / baselines_[p].noise_under(bin, 0) / live_polarizations_;
-    }
-    return {raw_power, log_chance(ratio, noise_at(bin))};
+double MeanSpectrum::log_chance_at(std::size_t bin) const {
+    return silent() ? 0 : log_chance(power_[bin] / noise_under(bin, false), noise_at(bin));
 }
 
 } // namespace ozma

@@ -2,7 +2,6 @@
 
 #include "pipeline/search/baseline.hpp"
 #include "pipeline/search/peak_test.hpp"
-#include "pipeline/search/peaks/crossings.hpp"
 #include "pipeline/search/peaks/rules.hpp"
 
 #include <cstdint>
@@ -14,12 +13,9 @@ struct Line {
     double power = 0;
     double sigma = 0;
     bool wide = false;
-};
-
-/// What is left in a bin once its crossings are taken out.
-struct Remainder {
-    double raw_power = 0;  ///< mean |X|^2, summed over polarizations
-    double log_chance = 0; ///< that noise leaves as much
+    std::size_t first_bin = 0; ///< of its body: the neighbours that are not much weaker
+    std::size_t end_bin = 0;
+    double body_power = 0; ///< summed over those
 };
 
 /// One channel's spectrum over the whole recording, with its polarizations brought to one level and averaged.
@@ -29,12 +25,13 @@ public:
     MeanSpectrum(const PeakRules& rules, std::span<const double> sums, std::uint64_t spectra);
 
     [[nodiscard]] bool silent() const { return live_polarizations_ == 0; }
-    [[nodiscard]] std::uint64_t spectra() const { return spectra_; }
 
     [[nodiscard]] std::vector<Line> find_lines() const;
+    /// Measures `bin` as a line, whether or not it is one.
+    [[nodiscard]] Line line_at(std::size_t bin, bool wide) const;
 
-    /// Takes out a further `spill`, as a share of the excess.
-    [[nodiscard]] Remainder without(const Excess& excess, std::size_t bin, double spill = 0) const;
+    /// That noise gives as much power as `bin` has.
+    [[nodiscard]] double log_chance_at(std::size_t bin) const;
     /// How one spectrum scatters about this baseline.
     [[nodiscard]] Noise single_spectrum_noise() const { return {live_polarizations_, noise_.level_shape}; }
 
@@ -44,8 +41,6 @@ private:
     void measure_scatter();
 
     PeakRules rules_;
-    std::span<const double> sums_;
-    std::uint64_t spectra_;
     double live_polarizations_ = 0;
     std::vector<Baseline> baselines_; // of the means, one for each polarization
     Noise noise_{0, 0};

@@ -30,13 +30,12 @@ EngineSpec make_spec(const Axes& axes, const Tiling& tiling, Window window) {
 }
 
 // Spikes and lines each get half of the false alarms, spread evenly over their trials.
-PeakRules make_rules(const Axes& axes, const Tiling& tiling, const EngineSpec& spec, const SearchSettings& settings) {
+PeakRules make_rules(const Axes& axes, const EngineSpec& spec, const SearchSettings& settings) {
     const RecordingInfo& info = axes.recording();
     const bool spikes = axes.spectra() > 1;
     const double per_bin = settings.false_alarms / (spikes ? 2 : 1) / real(info.channels() * axes.bins());
     const auto log_chance = [](double chance) { return std::log(std::min(chance, max_trial_chance)); };
     return {.bins = axes.bins(),
-            .tile_spectra = std::min<std::uint64_t>(tiling.tile_spectra(), axes.spectra()),
             .polarizations = info.polarizations,
             .complex = info.sample_format.complex,
             .bins_per_value = bins_per_value(spec.transform.window),
@@ -53,10 +52,10 @@ bool is_more_significant(const Candidate& a, const Candidate& b) {
 
 PeaksSearch::PeaksSearch(const Axes& axes, const Tiling& tiling, const SearchSettings& settings)
     : axes_(axes), tile_planes_(tiling.tile_planes()), spec_(make_spec(axes, tiling, settings.window)),
-      rules_(make_rules(axes, tiling, spec_, settings)), waterfall_(axes, tiling.tile_spectra(), spec_.max_rows),
+      rules_(make_rules(axes, spec_, settings)), waterfall_(axes, tiling.tile_spectra(), spec_.max_rows),
       scanner_(rules_, spec_, waterfall_, axes.recording().planes),
-      spikes_(axes.recording().channels(), settings.max_candidates), excess_(axes.recording().channels()),
-      sums_(axes.recording().planes), spectra_(axes.recording().planes) {}
+      spikes_(axes.recording().channels(), rules_.complex ? rules_.bins : 0, settings.max_candidates),
+      excess_(axes.recording().channels()), sums_(axes.recording().planes), spectra_(axes.recording().planes) {}
 
 MemoryNeeds PeaksSearch::memory_needs(bool verify) const {
     const RecordingInfo& info = axes_.recording();
@@ -126,7 +125,7 @@ void PeaksSearch::finish_channel(std::size_t channel, std::vector<Spike> spikes,
     if (mean.silent())
         return;
     const Signals signals =
-        keep_each_signal_once(rules_, mean, excess_[channel], {std::move(spikes), mean.find_lines()});
+        keep_each_signal_once(rules_, {sums, spectra, excess_[channel]}, {std::move(spikes), mean.find_lines()});
     for (const Spike& spike : signals.spikes) {
         Candidate& found = result.candidates.emplace_back(candidate(Kind::spike, channel, spike.peak.bin));
         found.time_s = axes_.center_time_s(spike.peak.spectrum);

@@ -10,6 +10,7 @@ namespace ozma {
 namespace {
 
 constexpr std::size_t pilot_spectra = 16; // give the weights of a plane's first tile
+constexpr std::size_t max_rounds = 3;     // each uncovers spikes that stronger ones in their bins hid
 constexpr float rounding_margin = 0.999F;
 // With weights that are this good, another pass would rule out few more spectra.
 constexpr float good_guess = 0.9F;
@@ -40,22 +41,37 @@ PlaneScan PlaneScanner::scan(Engine& engine, const LoadedPlane& plane) {
         return scan;
 
     const Weights guess = guess_weights(engine, plane);
-    PowerRequest request{plane.frames, std::min<std::uint64_t>(waterfall_.row_spectra(), spectra), *guess,
-                         peak_floor(rules_.bins)};
+    const PowerRequest request{plane.frames, std::min<std::uint64_t>(waterfall_.row_spectra(), spectra), *guess,
+                               peak_floor(rules_.bins)};
     const Power power = engine.power(request);
     add_rows(scan, plane, request, power.rows);
-    if (!rules_.spike_log_chance)
-        return scan;
-
-    const Limits limits = limits_from(scan.sums, spectra, spectra);
-    const Weights truth = remember_weights(plane.plane, limits);
-    std::vector<std::uint32_t> frames = suspects(request, power.peaks, limits);
-    request.weights = *truth;
-    if (frames.size() > std::max(max_rows_, spectra / 4) && least_ratio(*guess, *truth) < good_guess)
-        frames = suspects(request, engine.power(request).peaks, limits);
-    request.frames = frames;
-    examine(scan, engine, plane, request, limits);
+    if (rules_.spike_log_chance)
+        find_spikes(scan, engine, plane, {guess, {power.peaks.begin(), power.peaks.end()}});
     return scan;
+}
+
+void PlaneScanner::find_spikes(PlaneScan& scan, Engine& engine, const LoadedPlane& plane, Survey survey) {
+    Limits limits = limits_from(scan.sums, scan.spectra, scan.spectra);
+    bool may_hide_more = true;
+    for (std::size_t round = 0; round < max_rounds && may_hide_more; ++round) {
+        const Weights weights = joined_weights(limits);
+        std::vector<std::uint32_t> frames = suspects(plane, survey, limits);
+        if (frames.size() > std::max(max_rows_, scan.spectra / 4) &&
+            least_ratio(*survey.weights, *weights) < good_guess) {
+            const Power power = engine.power({plane.frames, scan.spectra, *weights, peak_floor(rules_.bins)});
+            survey = {weights, {power.peaks.begin(), power.peaks.end()}};
+            frames = suspects(plane, survey, limits);
+        }
+        examine(scan, engine, plane, {frames, 1, *weights, peak_floor(rules_.bins)}, limits);
+
+        may_hide_more = false;
+        for (std::size_t channel = 0; channel < limits.size(); ++channel)
+            may_hide_more |=
+                limits[channel].relax(std::span(scan.sums).subspan(channel * channel_size_), scan.excess[channel]);
+    }
+    const Weights weights = joined_weights(limits);
+    const std::lock_guard lock(weights_mutex_);
+    latest_weights_[plane.plane] = weights;
 }
 
 PlaneScanner::Limits PlaneScanner::limits_from(std::span<const float> sums, std::size_t spectra,
@@ -73,16 +89,15 @@ PlaneScanner::Weights PlaneScanner::guess_weights(Engine& engine, const LoadedPl
     if (plane.frames.size() <= pilot_spectra)
         return none;
     const Power pilot = engine.power({std::span(plane.frames).first(pilot_spectra), pilot_spectra, *none});
-    return remember_weights(plane.plane, limits_from(pilot.rows, pilot_spectra, plane.frames.size()));
+    return joined_weights(limits_from(pilot.rows, pilot_spectra, plane.frames.size()));
 }
 
-PlaneScanner::Weights PlaneScanner::remember_weights(std::size_t plane, const Limits& limits) {
+PlaneScanner::Weights PlaneScanner::joined_weights(const Limits& limits) const {
     auto weights = std::make_shared<std::vector<float>>();
     weights->reserve(row_size_);
     for (const SpikeLimits& channel : limits)
         weights->insert(weights->end(), channel.weights().begin(), channel.weights().end());
-    const std::lock_guard lock(weights_mutex_);
-    return latest_weights_[plane] = weights;
+    return weights;
 }
 
 void PlaneScanner::add_rows(PlaneScan& scan, const LoadedPlane& plane, const PowerRequest& request,
@@ -102,16 +117,17 @@ void PlaneScanner::add_rows(PlaneScan& scan, const LoadedPlane& plane, const Pow
 }
 
 // No bin's weighted powers can add up to more than the polarizations' peaks do.
-std::vector<std::uint32_t> PlaneScanner::suspects(const PowerRequest& request, std::span<const float> peaks,
+std::vector<std::uint32_t> PlaneScanner::suspects(const LoadedPlane& plane, const Survey& survey,
                                                   const Limits& limits) const {
     std::vector<float> bounds; // [channel]
     for (const SpikeLimits& channel : limits)
-        bounds.push_back(channel.limit() * rounding_margin *
-                         least_ratio(request.weights.subspan(bounds.size() * channel_size_), channel.weights()));
+        bounds.push_back(
+            channel.limit() * rounding_margin *
+            least_ratio(std::span(*survey.weights).subspan(bounds.size() * channel_size_), channel.weights()));
 
     std::vector<std::uint32_t> frames;
-    auto peak = peaks.begin();
-    for (const std::uint32_t frame : request.frames) {
+    auto peak = survey.peaks.begin();
+    for (const std::uint32_t frame : plane.frames) {
         bool suspect = false;
         for (const float bound : bounds) {
             float sum = 0;
@@ -127,8 +143,8 @@ std::vector<std::uint32_t> PlaneScanner::suspects(const PowerRequest& request, s
 
 void PlaneScanner::examine(PlaneScan& scan, Engine& engine, const LoadedPlane& plane, PowerRequest request,
                            const Limits& limits) const {
-    request.row_frames = 1;
-    scan.excess.resize(limits.size());
+    scan.crossings.clear();
+    scan.excess.assign(limits.size(), {});
     for (std::span<const std::uint32_t> left = request.frames; !left.empty();
          left = left.subspan(request.frames.size())) {
         request.frames = left.first(std::min(max_rows_, left.size()));

@@ -36,12 +36,19 @@ private:
     using Weights = std::shared_ptr<const std::vector<float>>; // [stream][bin]
     using Limits = std::vector<SpikeLimits>;                   // [channel]
 
+    // Every spectrum's peaks, and the weights that they were taken with.
+    struct Survey {
+        Weights weights;
+        std::vector<float> peaks; // [frame][stream]
+    };
+
     [[nodiscard]] Limits limits_from(std::span<const float> sums, std::size_t spectra, std::size_t tile_spectra) const;
     [[nodiscard]] Weights guess_weights(Engine& engine, const LoadedPlane& plane);
-    Weights remember_weights(std::size_t plane, const Limits& limits);
+    [[nodiscard]] Weights joined_weights(const Limits& limits) const;
+    void find_spikes(PlaneScan& scan, Engine& engine, const LoadedPlane& plane, Survey survey);
     void add_rows(PlaneScan& scan, const LoadedPlane& plane, const PowerRequest& request,
                   std::span<const float> rows) const;
-    [[nodiscard]] std::vector<std::uint32_t> suspects(const PowerRequest& request, std::span<const float> peaks,
+    [[nodiscard]] std::vector<std::uint32_t> suspects(const LoadedPlane& plane, const Survey& survey,
                                                       const Limits& limits) const;
     void examine(PlaneScan& scan, Engine& engine, const LoadedPlane& plane, PowerRequest request,
                  const Limits& limits) const;

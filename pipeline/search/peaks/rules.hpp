@@ -8,7 +8,6 @@ namespace ozma {
 /// What all parts of one peaks search go by.
 struct PeakRules {
     std::size_t bins = 0;
-    std::size_t tile_spectra = 0; ///< in a full tile, or in the recording if that is shorter
     std::size_t polarizations = 1;
     bool complex = true;
     double bins_per_value = 1; ///< see window.hpp

@@ -7,12 +7,15 @@
 #include <limits>
 
 namespace ozma {
+namespace {
 
+// A steady tone almost never reaches six times its mean; a signal that is on for less of the time does. In a short
+// tile one spike is much of its bin's mean, so the margin has to be smaller.
 float steady_margin(std::size_t tile_spectra) {
-    // A steady tone almost never reaches six times its mean; a signal that is on for less of the time does. In a
-    // short tile one spike is much of its bin's mean, so the margin has to be smaller.
     return std::min(6.0F, static_cast<float>(tile_spectra) / 3);
 }
+
+} // namespace
 
 SpikeLimits::SpikeLimits(const PeakRules& rules, std::span<const float> sums, std::size_t spectra,
                          std::size_t tile_spectra)
@@ -45,6 +48,36 @@ SpikeLimits::SpikeLimits(const PeakRules& rules, std::span<const float> sums, st
             weights_[first + k] *= spectra_ / steadiness_[k];
 }
 
+bool SpikeLimits::relax(std::span<const float> sums, const Excess& excess) {
+    const std::size_t bins = rules_.bins;
+    std::vector<std::size_t> raised; // bins that crossed a limit which their mean had raised
+    for (std::size_t k = 0; k < excess.spectra.size(); ++k)
+        if (excess.spectra[k] > 0 && steadiness_[k] > 1)
+            raised.push_back(k);
+    if (raised.empty())
+        return false;
+
+    std::vector<float> rest(weights_.size());
+    std::ranges::transform(sums, excess.power, rest.begin(),
+                           [](float sum, float part) { return std::max(0.0F, sum - part); });
+    SpikeLimits relaxed(rules_, rest, static_cast<std::size_t>(spectra_), static_cast<std::size_t>(spectra_));
+
+    constexpr float notable_rise = 1.1F;
+    const auto powers = static_cast<float>(noise_.shape) * spectra_;
+    const float noise_at_most = powers + std::max(limit_, 3 * std::sqrt(powers));
+    const bool may_hide_more = std::ranges::any_of(raised, [&](std::size_t k) {
+        bool limit_fell = false;
+        float left = 0; // in units of the noise in one spectrum
+        for (std::size_t i = k; i < rest.size(); i += bins) {
+            limit_fell = limit_fell || relaxed.weights_[i] > notable_rise * weights_[i];
+            left += rest[i] * relaxed.weights_[i] * relaxed.steadiness_[k];
+        }
+        return limit_fell && left > noise_at_most;
+    });
+    *this = std::move(relaxed);
+    return may_hide_more;
+}
+
 Crossing SpikeLimits::measure(std::span<const float> spectrum, std::size_t bin) const {
     Crossing crossing{.bin = bin};
     for (std::size_t p = 0; p < baselines_.size(); ++p) {
@@ -62,7 +95,7 @@ void SpikeLimits::add_excess(std::span<const float> spectrum, std::size_t bin, E
     excess.spectra.resize(rules_.bins);
     ++excess.spectra[bin];
     for (std::size_t p = 0; p < baselines_.size(); ++p)
-        excess.power[p * rules_.bins + bin] += spectrum[p * rules_.bins + bin] - baselines_[p].level()[bin] / spectra_;
+        excess.power[p * rules_.bins + bin] += spectrum[p * rules_.bins + bin];
 }
 
 std::vector<Crossing> SpikeLimits::find_crossings(std::span<const float> spectrum, Excess& excess) const {

@@ -7,9 +7,6 @@
 
 namespace ozma {
 
-/// How many times its bin's mean over the tile a spike has to be.
-float steady_margin(std::size_t tile_spectra);
-
 /// What a spike has to exceed in one channel of one tile: a threshold over the tile's own baseline and, where a
 /// steady signal lies, several times that bin's mean. Polarizations are each divided by their baseline, then added.
 class SpikeLimits {
@@ -20,6 +17,10 @@ public:
     /// [polarization][bin]. A bin crosses if its weighted powers add up to more than limit().
     [[nodiscard]] std::span<const float> weights() const { return weights_; }
     [[nodiscard]] float limit() const { return limit_; }
+
+    /// A strong spike lifts its bins' means and baseline, and so their limits. This takes `excess` out of `sums`, and
+    /// says whether a limit fell where what is left could be more spikes.
+    bool relax(std::span<const float> sums, const Excess& excess);
 
     /// The peaks in one spectrum, [polarization][bin], strongest first. Every bin that crosses is added to `excess`.
     [[nodiscard]] std::vector<Crossing> find_crossings(std::span<const float> spectrum, Excess& excess) const;

@@ -1,6 +1,7 @@
 #include "pipeline/search/peaks/spike_list.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <tuple>
 
 namespace ozma {
@@ -15,12 +16,19 @@ bool is_stronger(const Spike& first, const Spike& second) {
     return std::tie(b.sigma, a.channel, a.spectrum, a.bin) < std::tie(a.sigma, b.channel, b.spectrum, b.bin);
 }
 
+std::size_t bins_between(const Crossing& a, const Crossing& b) {
+    return std::max(a.first_bin, b.first_bin) - std::min({a.end_bin, b.end_bin, std::max(a.first_bin, b.first_bin)});
+}
+
+std::size_t bins_between_round_the_ends(const Crossing& a, const Crossing& b, std::size_t wrap_bins) {
+    return wrap_bins == 0 ? std::numeric_limits<std::size_t>::max()
+                          : wrap_bins - std::max(a.end_bin, b.end_bin) + std::min(a.first_bin, b.first_bin);
+}
+
 // A drifting signal moves, from one spectrum to the next, about as far as it is wide.
-bool continues(const Crossing& earlier, const Crossing& later) {
+std::size_t reach(const Crossing& earlier, const Crossing& later) {
     const std::size_t width = std::max(earlier.end_bin - earlier.first_bin, later.end_bin - later.first_bin);
-    const std::size_t reach = (later.spectrum - earlier.spectrum) * (width + 1);
-    return later.spectrum > earlier.spectrum && later.first_bin < earlier.end_bin + reach &&
-           earlier.first_bin < later.end_bin + reach;
+    return (later.spectrum - earlier.spectrum) * (width + 1);
 }
 
 } // namespace
@@ -34,19 +42,26 @@ void SpikeList::add(const Crossing& crossing) {
         return over;
     });
 
+    const auto continues = [&](const Crossing& earlier) {
+        return std::min(bins_between(earlier, crossing), bins_between_round_the_ends(earlier, crossing, wrap_bins_)) <
+               reach(earlier, crossing);
+    };
     const auto nearest = std::ranges::min_element(open, {}, [&](const Spike& spike) {
         const std::size_t bin = spike.latest.bin;
-        return std::pair(!continues(spike.latest, crossing), std::max(bin, crossing.bin) - std::min(bin, crossing.bin));
+        return std::pair(!continues(spike.latest), std::max(bin, crossing.bin) - std::min(bin, crossing.bin));
     });
-    if (nearest == open.end() || !continues(nearest->latest, crossing)) {
+    if (nearest == open.end() || !continues(nearest->latest)) {
         open.push_back({crossing, crossing, crossing.spectrum, crossing.first_bin, crossing.end_bin});
         return;
     }
     if (crossing.sigma > nearest->peak.sigma)
         nearest->peak = crossing;
+    const std::size_t margin = reach(nearest->latest, crossing);
+    if (crossing.first_bin < nearest->end_bin + margin && nearest->first_bin < crossing.end_bin + margin) {
+        nearest->first_bin = std::min(nearest->first_bin, crossing.first_bin);
+        nearest->end_bin = std::max(nearest->end_bin, crossing.end_bin);
+    }
     nearest->latest = crossing;
-    nearest->first_bin = std::min(nearest->first_bin, crossing.first_bin);
-    nearest->end_bin = std::max(nearest->end_bin, crossing.end_bin);
 }
 
 void SpikeList::close(const Spike& spike) {

@@ -9,7 +9,7 @@ struct Spike {
     Crossing peak; ///< the strongest
     Crossing latest;
     std::uint64_t first_spectrum = 0;
-    std::size_t first_bin = 0; ///< of all the bins that crossed
+    std::size_t first_bin = 0; ///< of all the bins that crossed, on the side of the band where it began
     std::size_t end_bin = 0;
 
     [[nodiscard]] std::uint64_t spectra() const { return latest.spectrum + 1 - first_spectrum; }
@@ -18,7 +18,9 @@ struct Spike {
 /// Joins crossings into spikes, and keeps the strongest of those.
 class SpikeList {
 public:
-    SpikeList(std::size_t channels, std::size_t capacity) : capacity_(capacity), open_(channels) {}
+    /// `wrap_bins` is the width of a band whose ends are neighbours, else 0.
+    SpikeList(std::size_t channels, std::size_t wrap_bins, std::size_t capacity)
+        : wrap_bins_(wrap_bins), capacity_(capacity), open_(channels) {}
 
     /// Each channel's crossings must come in time order, and within a spectrum the strongest first.
     void add(const Crossing& crossing);
@@ -30,6 +32,7 @@ public:
 private:
     void close(const Spike& spike);
 
+    std::size_t wrap_bins_;
     std::size_t capacity_;
     bool overflowed_ = false;
     std::vector<std::vector<Spike>> open_; // [channel]: those that a later spectrum may continue

@@ -1,7 +1,6 @@
 #include "pipeline/search/peaks/spike_or_line.hpp"
 
 #include "pipeline/number.hpp"
-#include "pipeline/search/peaks/spike_limits.hpp"
 
 #include <algorithm>
 
@@ -12,39 +11,73 @@ namespace {
 constexpr double log_chance_of_steady = -9;
 // A burst shorter than a spectrum can still fall into two.
 constexpr std::uint64_t spectra_of_a_burst = 2;
+// The sums are floats until a tile ends, so what is left of them without a spike is uncertain by this share of it.
+constexpr double sum_rounding = 1e-5;
+
+std::vector<double> without_crossings(const ChannelSums& channel) {
+    std::vector<double> rest(channel.sums.size());
+    std::ranges::transform(channel.sums, channel.excess.power, rest.begin(),
+                           [](double sum, float excess) { return std::max(0.0, sum - excess * (1 + sum_rounding)); });
+    return rest;
+}
+
+std::vector<bool> bins_of(const std::vector<Spike>& spikes, std::size_t bins) {
+    std::vector<bool> covered(bins);
+    for (const Spike& spike : spikes)
+        std::fill(covered.begin() + static_cast<std::ptrdiff_t>(spike.first_bin),
+                  covered.begin() + static_cast<std::ptrdiff_t>(spike.end_bin), true);
+    return covered;
+}
+
+// A tone that drifts, or is switched on, is in some bins of some tile only briefly. Such a spike lies on the line's
+// body, and either lasts or is no stronger than the tone.
+bool is_stretch_of_a_line(const Spike& spike, const std::vector<Line>& lines) {
+    constexpr std::size_t touching = 2;
+    const auto is_stretch_of = [&](const Line& line) {
+        const bool touches = spike.peak.bin < line.end_bin + touching && line.first_bin <= spike.peak.bin + touching;
+        return touches && (spike.spectra() > spectra_of_a_burst || spike.peak.power < 2 * line.body_power);
+    };
+    const auto above = std::ranges::lower_bound(lines, spike.peak.bin, {}, &Line::bin);
+    return (above != lines.end() && is_stretch_of(*above)) || (above != lines.begin() && is_stretch_of(*(above - 1)));
+}
 
 } // namespace
 
-Signals keep_each_signal_once(const PeakRules& rules, const MeanSpectrum& mean, const Excess& excess, Signals found) {
-    if (!rules.spike_log_chance || excess.spectra.empty())
+Signals keep_each_signal_once(const PeakRules& rules, const ChannelSums& channel, Signals found) {
+    const std::vector<std::uint32_t>& crossed = channel.excess.spectra;
+    if (!rules.spike_log_chance || crossed.empty())
         return found;
+    const std::vector<double> rest_sums = without_crossings(channel);
+    const MeanSpectrum rest(rules, rest_sums, channel.spectra);
     const auto mostly_on = [&](std::size_t bin) {
-        return excess.spectra[bin] > std::max<std::uint64_t>(mean.spectra() / 2, 1);
+        return crossed[bin] > std::max<std::uint64_t>(channel.spectra / 2, 1);
     };
 
-    const double spike_threshold = threshold(*rules.spike_log_chance, mean.single_spectrum_noise());
+    const double spike_threshold = rest.silent() ? 0 : threshold(*rules.spike_log_chance, rest.single_spectrum_noise());
     std::erase_if(found.spikes, [&](const Spike& spike) {
-        const Remainder rest = mean.without(excess, spike.peak.bin);
-        const bool usual_for_its_bin =
-            rest.log_chance < log_chance_of_steady && spike.peak.raw_power < spike_threshold * rest.raw_power;
-        const bool stretch_of_a_line = rest.log_chance < rules.line_log_chance && spike.spectra() > spectra_of_a_burst;
-        return mostly_on(spike.peak.bin) || usual_for_its_bin || stretch_of_a_line;
+        const std::size_t bin = spike.peak.bin;
+        double usual_power = 0;
+        for (std::size_t i = bin; i < rest_sums.size(); i += rules.bins)
+            usual_power += rest_sums[i] / real(channel.spectra);
+        return mostly_on(bin) ||
+               (spike.peak.raw_power < spike_threshold * usual_power && rest.log_chance_at(bin) < log_chance_of_steady);
     });
 
-    std::vector<bool> in_spike(rules.bins);
-    for (const Spike& spike : found.spikes)
-        std::fill(in_spike.begin() + static_cast<std::ptrdiff_t>(spike.first_bin),
-                  in_spike.begin() + static_cast<std::ptrdiff_t>(spike.end_bin), true);
-    // A strong spike raises its own bin's limit, under which its first and last spectrum may each stay.
-    const double spill = 2 * steady_margin(rules.tile_spectra) / real(rules.tile_spectra);
+    std::vector<bool> in_spike = bins_of(found.spikes, rules.bins);
+    // Crossings that were not kept as spikes are a line's best moments, or a broadband burst's highest bins.
     std::erase_if(found.lines, [&](const Line& line) {
-        if (excess.spectra[line.bin] == 0 || mostly_on(line.bin))
-            return false;
-        if (in_spike[line.bin])
-            return mean.without(excess, line.bin, spill).log_chance >= rules.line_log_chance;
-        // Its crossings were not kept as spikes. They are a line's best moments, or a broadband burst's highest bins.
-        return mean.without(excess, line.bin).log_chance >= std::max(rules.line_log_chance, log_chance_of_steady);
+        const double needed =
+            in_spike[line.bin] ? rules.line_log_chance : std::max(rules.line_log_chance, log_chance_of_steady);
+        return crossed[line.bin] > 0 && !mostly_on(line.bin) && rest.log_chance_at(line.bin) >= needed;
     });
+
+    std::erase_if(found.spikes, [&](const Spike& spike) { return is_stretch_of_a_line(spike, found.lines); });
+
+    // The power of a spike that is reported is not its line's as well.
+    in_spike = bins_of(found.spikes, rules.bins);
+    for (Line& line : found.lines)
+        if (in_spike[line.bin] && !mostly_on(line.bin))
+            line = rest.line_at(line.bin, line.wide);
     return found;
 }
 

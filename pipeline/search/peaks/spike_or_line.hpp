@@ -11,8 +11,15 @@ struct Signals {
     std::vector<Line> lines;
 };
 
+/// One channel over the whole recording.
+struct ChannelSums {
+    std::span<const double> sums; ///< [polarization][bin]
+    std::uint64_t spectra;
+    const Excess& excess;
+};
+
 /// A strong spike also makes a line in the mean spectrum, and a line's best moments also pass as spikes. This keeps
-/// each signal once, judging by what is left in its bin when the crossings are taken out.
-Signals keep_each_signal_once(const PeakRules& rules, const MeanSpectrum& mean, const Excess& excess, Signals found);
+/// each signal once, judging by the spectrum that is left when the crossings are taken out. Lines are by rising bin.
+Signals keep_each_signal_once(const PeakRules& rules, const ChannelSums& channel, Signals found);
 
 } // namespace ozma

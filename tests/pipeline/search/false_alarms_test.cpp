@@ -35,6 +35,12 @@ TEST_CASE("false alarms are calibrated over several tiles, and at other FFT size
     check_calibrated(MemoryRecording(Voltages((1U << 23) / size + 3, size)));
 }
 
+TEST_CASE("a band that bends within few bins gives no lines") {
+    const auto hump = [](double f) { return 1 / std::abs(1.0 - std::polar(0.5, 2 * std::numbers::pi * f)); };
+    check_calibrated(MemoryRecording(Voltages(8192, 1024).filter(hump), Format::cs8));
+    CHECK(listed(search_for(MemoryRecording(Voltages(32768, 256).filter(hump), Format::cs8))).empty());
+}
+
 TEST_CASE("false alarms are calibrated with a window") {
     check_calibrated(MemoryRecording(Voltages(32)), GENERATE(Window::hann, Window::hamming, Window::blackman_harris));
 }

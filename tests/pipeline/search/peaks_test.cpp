@@ -60,6 +60,30 @@ TEST_CASE("a tone that is on for part of the time, or drifts, is one candidate")
         CHECK(search_for(MemoryRecording(Voltages(64).tone(700, 3000, 0, 64, drift))).candidates.size() == 1);
 }
 
+TEST_CASE("a slow drift over several tiles is one candidate") {
+    for (const double snr : {100.0, 1e4})
+        CHECK(search_for(MemoryRecording(Voltages(128).tone(700, snr, 0, 128, 0.1))).candidates.size() == 1);
+}
+
+TEST_CASE("a burst across the ends of the band is one spike") {
+    const Voltages voltages = Voltages(32).tone(16383.4, 500, 5, 6).tone(16383.6, 900, 6, 7);
+    CHECK(found_in(voltages) == "spike -16384 at 6.5");
+}
+
+TEST_CASE("a strong burst hides neither a line nor a weaker burst in its bin") {
+    const SearchResult both = search_for(MemoryRecording(Voltages(128).tone(50, 3).tone(50, 1e4, 7, 8)));
+    REQUIRE(listed(both) == "line 50, spike 50 at 7.5");
+    CHECK(std::ranges::find(both.candidates, Kind::line, &Candidate::kind)->power == Approx(4).epsilon(0.2));
+    CHECK(found_in(Voltages(64).tone(50, 1e5, 7, 8).tone(50, 3000, 30, 31).tone(50, 90, 50, 51)) ==
+          "spike 50 at 7.5, spike 50 at 30.5, spike 50 at 50.5");
+}
+
+TEST_CASE("an impulse does not hide a line") {
+    Voltages voltages = Voltages(128).tone(50, 10);
+    voltages.samples[500000] = GENERATE(1e3F, 1e4F);
+    CHECK(found_in(voltages) == "line 50");
+}
+
 TEST_CASE("a weak line survives beside a strong one") {
     CHECK(found_in(Voltages(64).tone(1000, 1e5).tone(1004, 1.5)) == "line 1000, line 1004");
     CHECK(found_in(Voltages(1).tone(1000, 1e5).tone(1004, 50)) == "line 1000, line 1004");
