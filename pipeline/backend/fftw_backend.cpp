@@ -1,6 +1,7 @@
 #include "pipeline/backend/fftw_backend.hpp"
 
 #include "pipeline/backend/fftw_power.hpp"
+#include "pipeline/input/page_buffer.hpp"
 
 namespace ozma {
 namespace {
@@ -18,12 +19,12 @@ public:
     explicit FftwEngine(const EngineSpec& spec)
         : samples_(spec.transform.input_bytes(spec.buffer_frames)), fftw_(spec, effort_for(spec)) {}
 
-    std::span<std::byte> samples() override { return samples_; }
+    std::span<std::byte> samples() override { return samples_.bytes(); }
     void load(std::size_t /*bytes*/) override {}
-    Power power(const PowerRequest& request) override { return fftw_.power(samples_, request); }
+    Power power(const PowerRequest& request) override { return fftw_.power(samples(), request); }
 
 private:
-    std::vector<std::byte> samples_;
+    PageBuffer samples_;
     FftwPower<float> fftw_;
 };
 

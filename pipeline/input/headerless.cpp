@@ -2,6 +2,7 @@
 
 #include "pipeline/vectorized.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace ozma {
@@ -27,9 +28,17 @@ public:
     }
 
     [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
-        files_.read(request.offset, request.planes.front());
-        if (info.sample_format == fft::cf32)
-            zero_non_finite_floats(request.planes.front());
+        // Floats are read in pieces that are still in the core's cache when they are checked.
+        constexpr std::size_t piece_bytes = std::size_t{128} << 10;
+        const std::span<std::byte> bytes = request.planes.front();
+        const bool floats = info.sample_format == fft::cf32;
+        const std::size_t step = floats ? piece_bytes : bytes.size();
+        for (std::size_t at = 0; at < bytes.size(); at += step) {
+            const std::span<std::byte> piece = bytes.subspan(at, std::min(step, bytes.size() - at));
+            files_.read(request.offset + at, piece);
+            if (floats)
+                zero_non_finite_floats(piece);
+        }
         return {};
     }
 

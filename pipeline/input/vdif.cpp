@@ -1,5 +1,6 @@
 #include "pipeline/input/vdif.hpp"
 
+#include "pipeline/input/page_buffer.hpp"
 #include "pipeline/input/vdif_frames.hpp"
 
 #include <algorithm>
@@ -95,7 +96,7 @@ public:
     [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
         const std::size_t frame_bytes = frames_.layout().frame_bytes();
         const std::size_t chunk_frames = std::max<std::size_t>(1, chunk_bytes / frame_bytes);
-        std::vector<std::byte> chunk(chunk_frames * frame_bytes);
+        PageBuffer chunk(chunk_frames * frame_bytes);
         Delivery delivery(request, frames_.payload_bytes());
 
         // One frame from the future may only have a bad stamp; several in a row mean that the request is behind us.
@@ -105,9 +106,9 @@ public:
              index < frames_.count() && !delivery.complete() && late_frames < enough_late_frames;
              index += chunk_frames) {
             const std::size_t count = std::min<std::uint64_t>(chunk_frames, frames_.count() - index);
-            frames_.read(index, std::span(chunk).first(count * frame_bytes));
+            frames_.read(index, chunk.bytes().first(count * frame_bytes));
             for (std::size_t i = 0; i < count; ++i) {
-                const std::span<const std::byte> frame = std::span(chunk).subspan(i * frame_bytes, frame_bytes);
+                const std::span<const std::byte> frame = chunk.bytes().subspan(i * frame_bytes, frame_bytes);
                 if (const auto place = frames_.place(VdifHeader(frame))) {
                     delivery.add(*place, frame.last(frames_.payload_bytes()));
                     late_frames = place->set >= delivery.end_set() + VdifFrames::disorder_sets ? late_frames + 1 : 0;
