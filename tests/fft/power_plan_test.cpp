@@ -5,6 +5,8 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/device.hpp"
 
+#include <algorithm>
+
 namespace ozma::test {
 namespace {
 

@@ -107,7 +107,7 @@ TEST_CASE("the tones in the VLBA recording are found") {
     REQUIRE(result.candidates.size() == 3);
     for (std::size_t i = 0; i < 3; ++i) {
         const nlohmann::json& signal = key()["vdif/sample.vdif"]["signals"][i];
-        CHECK("thread" + std::to_string(result.candidates[i].channel) == signal["stream"]);
+        CHECK("thread" + std::to_string(result.candidates[i].channel) == signal["stream"].get<std::string>());
         CHECK(result.candidates[i].frequency_hz == signal["baseband_hz"]);
         CHECK(result.candidates[i].power ==
               Approx(signal["power_over_local_median"].get<double>() * std::log(2)).epsilon(0.2));
