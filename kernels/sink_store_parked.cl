@@ -18,7 +18,6 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
         v[j] = a + b;
         parked[j * ITEMS] = a - b;
     }
-    barrier(CLK_GLOBAL_MEM_FENCE); // the output may be the input
 
     block_fft(v, cells, twiddles, at, at);
 #pragma unroll
@@ -30,6 +29,8 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
     at.block = 1;
     block_fft(v, cells, twiddles, at, at);
 
+    // The output may be the input. Any earlier, this barrier keeps the loads from overlapping the arithmetic.
+    barrier(CLK_GLOBAL_MEM_FENCE);
     output += ((size_t)(first_output_frame + at.task) * STREAMS + at.stream) * BLOCK + at.item;
 #pragma unroll
     for (uint j = 0; j < POINTS; ++j) {
