@@ -2,7 +2,6 @@
 
 #include "pipeline/backend/checked_backend.hpp"
 #include "pipeline/backend/fftw_backend.hpp"
-#include "pipeline/number.hpp"
 #include "pipeline/search/peaks/peaks_search.hpp"
 #include "pipeline/stream/in_order.hpp"
 
@@ -16,17 +15,13 @@ namespace {
 constexpr std::uint64_t default_memory_bytes = 950'000'000;
 constexpr std::uint64_t program_bytes = 60'000'000;
 constexpr std::uint64_t opencl_driver_bytes = 300'000'000;
+// A GPU's feeders mostly read or sleep; this many fill the bus.
+constexpr std::size_t max_feeding_threads = 12;
 // Enough for the other threads to carry on while one checks its whole tile with FFTW.
 constexpr std::size_t max_lookahead = 512;
 
-// A GPU's feeders mostly read or sleep, and a dozen fill the bus. Pinning one's memory takes about as long as a tile
-// does, and is done one at a time, so a short job is done soonest with fewer.
-std::size_t feeding_threads(std::uint64_t tiles) {
-    return static_cast<std::size_t>(std::clamp(std::sqrt(real(tiles)), 2.0, 13.0));
-}
-
-Parallelism choose_parallelism(const PeaksSearch& peaks, const Backend& backend, std::uint64_t tiles,
-                               const SearchSettings& settings, const Observer& observer) {
+Parallelism fit_in_memory(const PeaksSearch& peaks, const Backend& backend, const SearchSettings& settings,
+                          const Observer& observer) {
     const MemoryNeeds needs = peaks.memory_needs(settings.verify);
     const std::uint64_t fixed = program_bytes + (backend.is_opencl() ? opencl_driver_bytes : 0) + needs.fixed;
     const std::uint64_t per_thread = needs.per_thread + 2 * needs.per_result;
@@ -42,7 +37,7 @@ Parallelism choose_parallelism(const PeaksSearch& peaks, const Backend& backend,
 
     std::size_t threads = settings.threads.value_or(available_cores());
     if (backend.is_opencl() && !settings.verify) // one more, which reads while another sleeps
-        threads = settings.threads ? threads + 1 : std::min(threads + 1, feeding_threads(tiles));
+        threads = settings.threads ? threads + 1 : std::min(threads + 1, max_feeding_threads);
     threads = std::min<std::uint64_t>(threads, (allowed - fixed) / per_thread);
     const std::uint64_t spare_results = (allowed - fixed - threads * per_thread) / needs.per_result;
     return {threads, 2 * threads + (backend.is_opencl() ? std::min<std::uint64_t>(spare_results, max_lookahead) : 0)};
@@ -53,7 +48,7 @@ SearchResult run(std::unique_ptr<Backend> backend, const Recording& recording, c
     const Axes axes(recording.info, choose_fft_size(recording.info, settings));
     const Tiling tiling(axes);
     PeaksSearch peaks(axes, tiling, settings);
-    const Parallelism parallelism = choose_parallelism(peaks, *backend, tiling.tiles(), settings, observer);
+    const Parallelism parallelism = fit_in_memory(peaks, *backend, settings, observer);
     if (backend->is_opencl())
         run_known_answer_test(*backend, peaks.engine_spec());
     if (settings.verify || backend->is_opencl())
@@ -71,7 +66,7 @@ SearchResult run(std::unique_ptr<Backend> backend, const Recording& recording, c
         },
         [&](const std::vector<PlaneScan>& scans) {
             peaks.add(scans);
-            observer.progress(real(++done) / real(tiling.tiles()));
+            observer.progress(static_cast<double>(++done) / static_cast<double>(tiling.tiles()));
         });
 
     SearchResult result = peaks.finish();
