@@ -1,7 +1,8 @@
 #include "app/command.hpp"
-#include "config/quantity.hpp"
 #include "pipeline/diagnostics/speed.hpp"
 #include "pipeline/number.hpp"
+#include "pipeline/quantity.hpp"
+#include "pipeline/stream/axes.hpp"
 
 #include <fmt/core.h>
 
@@ -54,7 +55,7 @@ Command bench_command() {
         {{"batch", Syntax::Form::value, "N", "Transforms in a launch; the peaks rows always take a search's tile"},
          [request](const Words& words) { request->batch = parse_count(words[0], 1, std::uint64_t{1} << 30); }});
     return {"bench", "Time the FFT on a device", "ozma bench --fft-size 32K", arguments,
-            [job, request] { bench(job->search.device, *request); }};
+            [job, request] { bench(job->search.machine.device, *request); }};
 }
 
 } // namespace ozma

@@ -25,6 +25,7 @@ struct Command {
 Command search_command();
 Command run_command();
 Command info_command();
+Command spectra_command();
 Command simulate_command();
 Command devices_command();
 Command verify_command();

@@ -20,10 +20,14 @@ std::string clock_text(double seconds) {
 
 } // namespace
 
-void print_message(std::string message) {
+std::string printable(std::string text) {
     std::ranges::replace_if(
-        message, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
-    std::fputs(("ozma: " + message + "\n").c_str(), stderr);
+        text, [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
+    return text;
+}
+
+void print_message(const std::string& message) {
+    std::fputs(("ozma: " + printable(message) + "\n").c_str(), stderr);
 }
 
 std::string with_prefix(double value, std::string_view unit, int digits) {
@@ -66,6 +70,19 @@ void ProgressDisplay::update(double share) {
     const std::string filled(static_cast<std::size_t>(share * width), '#');
     std::fputs(fmt::format("\r[{:.<{}}] {}\033[K", filled, width, status).c_str(), stderr);
     bar_shown_ = true;
+}
+
+Observer ProgressDisplay::observer(bool quiet) {
+    Observer observer;
+    observer.warning = [this](const std::string& text) {
+        clear();
+        print_message("warning: " + text);
+    };
+    if (!quiet) {
+        observer.notice = print_message;
+        observer.progress = [this](double share) { update(share); };
+    }
+    return observer;
 }
 
 void ProgressDisplay::clear() {

@@ -1,13 +1,18 @@
 #pragma once
 
+#include "pipeline/stream/observer.hpp"
+
 #include <chrono>
 #include <cstdint>
 #include <string>
 
 namespace ozma {
 
-/// One line on standard error. Control characters, which a file's name or header may hold, are masked.
-void print_message(std::string message);
+/// With control characters, which a file's name or header may hold, masked.
+std::string printable(std::string text);
+
+/// One printable line on standard error.
+void print_message(const std::string& message);
 
 /// Such as "2.5 MHz" or "1.07 GB", with `digits` significant digits.
 std::string with_prefix(double value, std::string_view unit, int digits = 4);
@@ -18,15 +23,18 @@ std::string counted(std::uint64_t count, std::string_view noun);
 /// Shows how far a job is, on standard error: a bar on a terminal, and now and then a plain line in a log.
 class ProgressDisplay {
 public:
-    explicit ProgressDisplay(std::uint64_t total_bytes);
+    explicit ProgressDisplay(std::uint64_t total_bytes = 0);
     ProgressDisplay(const ProgressDisplay&) = delete;
     ProgressDisplay& operator=(const ProgressDisplay&) = delete;
     ~ProgressDisplay() { clear(); }
 
+    void set_total(std::uint64_t bytes) { total_bytes_ = static_cast<double>(bytes); }
     /// A share of 0 starts the clock.
     void update(double share);
     /// Takes the bar away, so that other text can be printed.
     void clear();
+    /// Prints around this display. With `quiet`, it prints only warnings.
+    [[nodiscard]] Observer observer(bool quiet);
 
 private:
     using Clock = std::chrono::steady_clock;

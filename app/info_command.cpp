@@ -1,69 +1,96 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
-#include "config/quantity.hpp"
+#include "app/opening.hpp"
 #include "pipeline/input/first_samples.hpp"
 #include "pipeline/input/formats.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/quantity.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <utility>
+
 namespace ozma {
 namespace {
-
-using Samples = std::vector<std::complex<float>>;
 
 struct InfoRequest {
     bool json = false;
     std::optional<std::size_t> samples;
 };
 
-void print_json(const RecordingInfo& info, const std::optional<Samples>& samples) {
+void print_json(const Recording& recording, std::optional<std::size_t> samples) {
     using Json = nlohmann::ordered_json;
+    const RecordingInfo& info = recording.info;
     Json object{{"format", name_of(formats(), info.format)},
                 {"sample_rate_hz", info.sample_rate_hz},
                 {"center_frequency_hz", info.center_frequency_hz ? Json(*info.center_frequency_hz) : Json()},
                 {"start_time", info.start_time ? Json(format_time(*info.start_time)) : Json()},
-                {"channels", info.channels()},
-                {"polarizations", info.polarizations},
-                {"bits", info.sample_format.bits},
+                {"channels", info.stored_channels()},
+                {"polarizations", info.stored_polarizations()},
+                {"bits", info.bits()},
                 {"complex", info.sample_format.complex},
                 {"samples", info.samples},
-                {"duration_s", real(info.samples) / info.sample_rate_hz}};
+                {"duration_s", info.duration_s()},
+                {"source", info.source.name.empty() ? Json() : Json(info.source.name)},
+                {"captures", Json::array()}};
+    for (const Capture& capture : info.captures)
+        object["captures"].push_back(
+            {{"first_sample", capture.first_sample},
+             {"start_s", capture.start_s},
+             {"center_frequency_hz",
+              info.center_frequency_hz ? Json(*info.center_frequency_hz + capture.retune_hz) : Json()}});
+    if (info.spectra) {
+        object["channel_step_hz"] = info.spectra->bin_step_hz;
+        object["coarse_channels"] = info.channels();
+    }
     if (samples) {
         Json& pairs = object["first_samples"] = Json::array();
-        for (const std::complex<float> sample : *samples)
+        for (const std::complex<float> sample : first_samples(recording, 0, *samples))
             pairs.push_back({sample.real(), sample.imag()});
     }
-    fmt::print("{}\n", object.dump(2));
+    if (samples && info.spectra)
+        object["first_spectrum"] = first_spectrum(recording, *samples);
+    fmt::print("{}\n", object.dump(2, ' ', false, Json::error_handler_t::replace));
 }
 
-void print_text(const RecordingInfo& info, const std::optional<Samples>& samples) {
-    const auto row = [](std::string_view label, const auto& value) { fmt::print("{:<18}{}\n", label, value); };
+void print_text(const Recording& recording, std::optional<std::size_t> samples) {
     constexpr int all_digits = 13;
-    row("Format", fmt::format("{}, {}-bit {}", name_of(formats(), info.format), info.sample_format.bits,
-                              info.sample_format.complex ? "complex" : "real"));
-    row("Channels", info.channels());
-    row("Polarizations", info.polarizations);
-    row("Sample rate", with_prefix(info.sample_rate_hz, "Hz", all_digits));
-    row("Centre frequency",
-        info.center_frequency_hz ? with_prefix(*info.center_frequency_hz, "Hz", all_digits) : "unknown");
-    row("Start", info.start_time ? format_time(*info.start_time) : "unknown");
-    row("Length", counted(info.samples, "sample") + ", " + with_prefix(real(info.samples) / info.sample_rate_hz, "s"));
-    for (std::size_t i = 0; samples && i < samples->size(); ++i) {
-        const std::complex<float> sample = (*samples)[i];
-        row(i == 0 ? "First samples" : "", info.sample_format.complex
-                                               ? fmt::format("{} {:+}i", sample.real(), sample.imag())
-                                               : fmt::format("{}", sample.real()));
+    constexpr std::size_t most_captures = 10;
+    const RecordingInfo& info = recording.info;
+    const auto row = [](std::string_view label, const auto& value) { fmt::print("{:<18}{}\n", label, value); };
+    const auto frequency = [&](double retune_hz) {
+        return info.center_frequency_hz ? with_prefix(*info.center_frequency_hz + retune_hz, "Hz", all_digits)
+                                        : "unknown";
+    };
+    row("Format", fmt::format("{}, {}-bit {}", name_of(formats(), info.format), info.bits(),
+                              info.spectra ? "power spectra" : (info.sample_format.complex ? "complex" : "real")));
+    if (!info.source.name.empty())
+        row("Source", printable(info.source.name));
+    row("Channels", info.stored_channels());
+    if (info.spectra) {
+        row("Coarse channels", info.channels());
+        row("Channel step", with_prefix(info.spectra->bin_step_hz, "Hz", all_digits));
     }
+    row("Polarizations", info.stored_polarizations());
+    row("Sample rate", with_prefix(info.sample_rate_hz, "Hz", all_digits));
+    row("Centre frequency", frequency(0));
+    row("Start", info.start_time ? format_time(*info.start_time) : "unknown");
+    row("Length", counted(info.samples, "sample") + ", " + with_prefix(info.duration_s(), "s"));
+    for (std::size_t i = 0; info.captures.size() > 1 && i < std::min(info.captures.size(), most_captures); ++i)
+        row(i == 0 ? counted(info.captures.size(), "capture") : "",
+            fmt::format("from {:.9g} s at {}", info.captures[i].start_s, frequency(info.captures[i].retune_hz)));
+    std::string_view label = "First samples";
+    for (const std::complex<float> sample : first_samples(recording, 0, samples.value_or(0)))
+        row(std::exchange(label, ""), info.sample_format.complex ? fmt::format("{} {:+}i", sample.real(), sample.imag())
+                                                                 : fmt::format("{}", sample.real()));
 }
 
-void show(const InputSettings& input, const InfoRequest& request) {
-    const std::unique_ptr<Recording> recording = open_recording(input);
-    for (const std::string& warning : recording->info.warnings)
-        print_message("warning: " + warning);
-    const auto samples = request.samples ? std::optional(first_samples(*recording, 0, *request.samples)) : std::nullopt;
-    (request.json ? print_json : print_text)(recording->info, samples);
+void show(const Job& job, const InfoRequest& request) {
+    ProgressDisplay progress;
+    const Observer observer = progress.observer(false);
+    const std::unique_ptr<Recording> recording = open_input(job, {}, observer);
+    report_opening(recording->info, observer);
+    (request.json ? print_json : print_text)(*recording, request.samples);
 }
 
 } // namespace
@@ -79,7 +106,7 @@ Command info_command() {
     arguments.push_back({{"samples", Syntax::Form::value, "N", "Also print the first N samples of the first stream"},
                          [request](const Words& words) { request->samples = parse_count(words[0], 0, max_samples); }});
     return {"info", "Show what a recording holds", "ozma info scan.0000.raw --json", arguments,
-            [job, request] { show(job->input, *request); }};
+            [job, request] { show(*job, *request); }};
 }
 
 } // namespace ozma

@@ -1,8 +1,10 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
 #include "fft/opencl.hpp"
+#include "pipeline/output/interrupts.hpp"
 
 #include <CLI/CLI.hpp>
+#include <sys/resource.h>
 
 #include <csignal>
 
@@ -20,7 +22,8 @@ std::string spelling(const Syntax& syntax) {
 }
 
 void declare(CLI::App& parser, const Syntax& syntax) {
-    const std::string names = (syntax.letter != 0 ? std::string{'-', syntax.letter, ','} : "") + spelling(syntax);
+    const std::string names = (syntax.letter != 0 ? std::string{'-', syntax.letter, ','} : "") + spelling(syntax) +
+                              (syntax.alias.empty() ? "" : ",--" + std::string(syntax.alias));
     if (syntax.form == Syntax::Form::flag) {
         parser.add_flag(names)->description(syntax.help);
         return;
@@ -47,8 +50,8 @@ void apply(const CLI::App& parser, const Argument& argument) {
 }
 
 void dispatch(int argc, const char* const* argv) {
-    const std::vector<Command> commands{search_command(),  run_command(),    info_command(), simulate_command(),
-                                        devices_command(), verify_command(), bench_command()};
+    const std::vector<Command> commands{search_command(),   run_command(),     info_command(),   spectra_command(),
+                                        simulate_command(), devices_command(), verify_command(), bench_command()};
     CLI::App parser("Ozma searches recorded radio voltages for narrowband signals.", "ozma");
     parser.set_version_flag("--version", "ozma " OZMA_VERSION);
     parser.require_subcommand(0, 1);
@@ -79,6 +82,14 @@ void dispatch(int argc, const char* const* argv) {
     throw InputError("name a command, such as 'ozma search'; 'ozma --help' lists them");
 }
 
+// Every part of a recording stays open.
+void allow_many_files() {
+    if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 ExitStatus report(const std::string& message, ExitStatus status) {
     print_message("error: " + message);
     return status;
@@ -90,6 +101,8 @@ ExitStatus report(const std::string& message, ExitStatus status) {
 int main(int argc, char** argv) {
     using namespace ozma;
     std::signal(SIGXFSZ, SIG_IGN); // a write beyond a file size limit then fails like any other
+    clean_up_on_interrupts();
+    allow_many_files();
     try {
         dispatch(argc, argv);
         return std::fflush(stdout) == 0 ? done : report("standard output cannot be written", failed);

@@ -1,6 +1,7 @@
 // `ozma search` and `ozma run`, which differ only in where the job comes from.
 #include "app/command.hpp"
 #include "app/console.hpp"
+#include "app/opening.hpp"
 #include "app/summary.hpp"
 #include "config/job_file.hpp"
 #include "pipeline/input/formats.hpp"
@@ -21,53 +22,47 @@ bool is_done(const ResultFolder& folder, const Job& job) {
             throw InputError(job.output, "holds the result of a job with another " + difference +
                                              "; give --overwrite to replace it, or choose another folder with -o");
     }
+    return false;
+}
+
+// Throws unless the folder can take the result.
+void check_folder(const ResultFolder& folder, const Job& job, bool resume) {
     if (!folder.has_results() && folder.has_job() && !is_written_job(folder.job_path()))
         throw InputError(folder.job_path(),
                          "would be replaced by the result's own job.yaml; rename it, or choose another folder with -o");
     // A run that died while it published left results.h5 without the rest.
-    const bool resumable = job.resume && exists(folder.results_path());
+    const bool resumable = resume && exists(folder.results_path());
     if (folder.has_results() && !job.overwrite && !resumable)
         throw InputError(job.output,
                          "holds an earlier result; give --overwrite to replace it, or choose another folder with -o");
-    return false;
-}
-
-std::size_t fft_size_for(const Job& job, const RecordingInfo& info) {
-    try {
-        return choose_fft_size(info, job.search);
-    } catch (const InputError& error) {
-        throw InputError(job.input.files.front(), error.what());
-    }
+    folder.check_writable();
 }
 
 void run_job(const Job& asked) {
     if (asked.output.empty())
         throw InputError("there is no folder for the results; give -o DIR, or 'output' in the job file");
-    const std::unique_ptr<Recording> recording = open_recording(asked.input);
-    const RecordingInfo& info = recording->info;
-    const std::size_t fft_size = fft_size_for(asked, info);
-    const Job job = resolved(asked, info, fft_size);
-
-    ProgressDisplay progress(sample_bytes(info));
-    Observer observer;
-    observer.warning = [&](const std::string& text) {
-        progress.clear();
-        print_message("warning: " + text);
-    };
-    if (!job.quiet) {
-        observer.notice = print_message;
-        observer.progress = [&](double share) { progress.update(share); };
-    }
-
+    ProgressDisplay progress;
+    const Observer observer = progress.observer(asked.quiet);
     const ResultFolder folder(asked.output);
-    if (is_done(folder, job))
-        return observer.notice(asked.output.string() + " already holds this job's result");
-    folder.check_writable();
-    std::ranges::for_each(info.warnings, observer.warning);
-    if (!asked.search.fft_size && fft_size < default_fft_size)
-        observer.notice(
-            fmt::format("the recording has only {} samples, so the FFT size is {}", info.samples, fft_size));
+    // What comes through a pipe comes once, so the folder is checked first. Nor can an earlier result be of it.
+    const bool piped = std::ranges::any_of(asked.input.files, is_pipe);
+    if (piped)
+        check_folder(folder, asked, false);
 
+    const std::unique_ptr<Recording> recording = open_input(asked, folder.nearest_folder(), observer);
+    const RecordingInfo& info = recording->info;
+    const Axes axes = search_axes(info, asked.search);
+    const Job job = resolved(asked, axes);
+    folder.check_spares(info.files);
+    if (!piped && is_done(folder, job))
+        return observer.notice(asked.output.string() + " already holds this job's result");
+    check_folder(folder, asked, asked.resume);
+
+    report_opening(info, observer);
+    if (!asked.search.fft_size && job.search.fft_size.value_or(default_fft_size) < default_fft_size)
+        observer.notice(
+            fmt::format("the samples are too few for the usual FFT, so the FFT size is {}", axes.fft_size()));
+    progress.set_total(axes.bytes());
     const SearchResult result = search(*recording, job.search, observer);
     progress.clear();
     folder.write(result, job_yaml(job));

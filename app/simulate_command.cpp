@@ -1,10 +1,10 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
-#include "config/quantity.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/input/headerless.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/output/draft_file.hpp"
+#include "pipeline/quantity.hpp"
 #include "pipeline/simulate/simulation.hpp"
 
 #include <fmt/core.h>
@@ -62,12 +62,7 @@ void write_recording(SimulateRequest& request) {
     const std::optional<fft::SampleFormat> samples = format ? headerless_samples(*format) : std::nullopt;
     if (!samples)
         throw InputError(request.output, "give --format, or end the name in it: cu8, cs8, cs16, cf32 or cs1");
-    if (exists(request.output) && !is_regular_file(request.output))
-        throw InputError(request.output, "is not a file; choose another name with -o");
-    if (!is_directory(absolute(request.output).parent_path()))
-        throw InputError(request.output, "is in a folder that does not exist; make it first");
-    if (exists(request.output) && !request.overwrite)
-        throw InputError(request.output, "exists; give --overwrite to replace it");
+    check_output_file(request.output, request.overwrite);
 
     Simulation& simulation = request.simulation;
     simulation.format = *samples;

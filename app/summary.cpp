@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 namespace ozma {
 namespace {
 
@@ -31,19 +33,27 @@ void print_best(const SearchResult& result) {
     fmt::print("\n");
 }
 
-} // namespace
-
-std::uint64_t sample_bytes(const RecordingInfo& info) {
-    return info.planes * info.plane_bytes(info.samples);
+// Such as "8 channels", or "1 channel at 3 tunings".
+std::string coverage(const Axes& axes) {
+    std::set<std::size_t> channels;
+    std::set<double> tunings;
+    for (std::size_t subband = 0; subband < axes.subbands(); ++subband)
+        if (!axes.wanted_bins(subband).empty()) {
+            channels.insert(axes.channel_of(subband));
+            tunings.insert(axes.lane_of(subband).retune_hz);
+        }
+    return counted(channels.size(), axes.recording().spectra ? "coarse channel" : "channel") +
+           (tunings.size() > 1 ? " at " + counted(tunings.size(), "tuning") : "");
 }
+
+} // namespace
 
 void print_summary(const SearchResult& result, const ResultFolder& folder) {
     const Axes& axes = result.axes;
     fmt::print("Searched {} of {} in bins of {}, on {}{}: {} at {}.\n",
-               with_prefix(real(axes.spectra()) * axes.spectrum_s(), "s"),
-               counted(axes.recording().channels(), "channel"), with_prefix(std::abs(axes.bin_step_hz()), "Hz"),
-               result.device, result.verified ? ", verified" : "", with_prefix(result.elapsed_s, "s", 3),
-               with_prefix(real(sample_bytes(axes.recording())) / result.elapsed_s, "B/s", 3));
+               with_prefix(real(axes.spectra()) * axes.spectrum_s(), "s"), coverage(axes),
+               with_prefix(std::abs(axes.bin_step_hz()), "Hz"), result.device, result.verified ? ", verified" : "",
+               with_prefix(result.elapsed_s, "s", 3), with_prefix(real(axes.bytes()) / result.elapsed_s, "B/s", 3));
     if (!result.candidates.empty())
         print_best(result);
     fmt::print("{}{} in {}\n", result.truncated ? "The strongest " : "", counted(result.candidates.size(), "candidate"),

@@ -1,6 +1,7 @@
 #include "app/command.hpp"
-#include "config/quantity.hpp"
 #include "pipeline/diagnostics/accuracy.hpp"
+#include "pipeline/quantity.hpp"
+#include "pipeline/stream/axes.hpp"
 
 #include <fmt/core.h>
 
@@ -60,7 +61,8 @@ Command verify_command() {
     arguments.push_back({{"max-size", Syntax::Form::value, "N", "Stop at this FFT size (default: 16M)"},
                          [max_size](const Words& words) { *max_size = parse_fft_size(words[0]); }});
     return {"verify", "Check every FFT size and loader on an OpenCL device against FFTW",
-            "ozma verify --device opencl:0", arguments, [job, max_size] { verify(job->search.device, *max_size); }};
+            "ozma verify --device opencl:0", arguments,
+            [job, max_size] { verify(job->search.machine.device, *max_size); }};
 }
 
 } // namespace ozma

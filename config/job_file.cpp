@@ -1,18 +1,21 @@
 #include "config/job_file.hpp"
 
 #include "config/options.hpp"
-#include "config/quantity.hpp"
 #include "pipeline/input/file.hpp"
+#include "pipeline/quantity.hpp"
 
 #include <fmt/format.h>
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
+#include <numeric>
 #include <set>
 
 namespace ozma {
 namespace {
 
 constexpr std::size_t max_job_bytes = std::size_t{4} << 20;
+constexpr std::size_t max_values = 200000;
 constexpr std::string_view heading = "# Written by Ozma: 'ozma run' on this file repeats the search.\n";
 constexpr std::string_view version_key = "format_version";
 
@@ -27,14 +30,36 @@ Words words_in(const YAML::Node& value, bool is_list) {
     return words;
 }
 
+// How many letters must be added, dropped or changed.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+    std::vector<std::size_t> row(b.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char letter : a) {
+        std::size_t diagonal = row[0]++;
+        for (std::size_t i = 1; i < row.size(); ++i)
+            diagonal =
+                std::exchange(row[i], std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter == b[i - 1] ? 0 : 1)}));
+    }
+    return row.back();
+}
+
+// A key that holds the whole word, as sample_rate does rate, comes before any that is merely spelt like it.
+std::string nearest_key(const std::string& unknown) {
+    const std::string word = lower_case(unknown.substr(0, 64));
+    return std::ranges::min(job_options(), {},
+                            [&](const JobOption& option) {
+                                const std::string key = option.key();
+                                const std::size_t distance = edit_distance(word, key);
+                                return std::pair(distance > 2 && key.find(word) == std::string::npos, distance);
+                            })
+        .key();
+}
+
 void set_key(Job& job, const std::string& key, const YAML::Node& value) {
     const auto options = job_options();
     const auto option = std::ranges::find(options, key, &JobOption::key);
-    if (option == options.end() && key != version_key) {
-        Words keys(options.size());
-        std::ranges::transform(options, keys.begin(), &JobOption::key);
-        throw InputError(fmt::format("is not a job key; the keys are: {}", fmt::join(keys, ", ")));
-    }
+    if (option == options.end() && key != version_key)
+        throw InputError("is not a job key; the nearest is " + nearest_key(key));
     if (value.IsNull())
         return;
     const Words words = words_in(value, option != options.end() && option->is_list());
@@ -46,11 +71,27 @@ void set_key(Job& job, const std::string& key, const YAML::Node& value) {
         throw InputError("this job is from a later Ozma; upgrade to run it");
 }
 
+// The library takes some hundred bytes for each value or bracket, before it can be asked anything.
+void check_size(std::string_view text) {
+    const auto count_of = [&](std::string_view marks) {
+        return static_cast<std::size_t>(
+            std::ranges::count_if(text, [&](char c) { return marks.find(c) != std::string_view::npos; }));
+    };
+    if (count_of("[{") > max_values)
+        throw InputError("is nested too deeply; a job has only keys, values and plain lists");
+    if (count_of(",\n") > max_values)
+        throw InputError(fmt::format("has over {} lines and values", max_values));
+}
+
 YAML::Node load(const File& file) {
     if (file.size() > max_job_bytes)
         throw InputError(file.path(), "is too large for a job file; to search a recording, use 'ozma search'");
+    const std::string text = file.text(0, max_job_bytes);
+    naming(file.path(), [&] { check_size(text); });
     try {
-        return YAML::Load(file.text(0, max_job_bytes));
+        return YAML::Load(text);
+    } catch (const YAML::DeepRecursion&) {
+        throw InputError(file.path(), "is nested too deeply; a job has only keys, values and plain lists");
     } catch (const YAML::Exception& error) {
         throw InputError(
             fmt::format("{}:{}: is not valid YAML: {}", file.path().string(), error.mark.line + 1, error.msg));
@@ -74,26 +115,29 @@ Job read_job(const std::filesystem::path& path) {
             set_key(job, key, entry.second);
         } catch (const InputError& error) {
             throw InputError(
-                fmt::format("{}:{}: {}: {}", path.string(), entry.first.Mark().line + 1, key, error.what()));
+                fmt::format("{}:{}: {:.80}: {:.400}", path.string(), entry.first.Mark().line + 1, key, error.what()));
         }
     }
     for (std::filesystem::path& input : job.input.files)
-        input = path.parent_path() / input;
+        input = input == "-" ? input : path.parent_path() / input;
     if (!job.output.empty())
         job.output = path.parent_path() / job.output;
     return job;
 }
 
-Job resolved(Job job, const RecordingInfo& info, std::size_t fft_size) {
+Job resolved(Job job, const Axes& axes) {
+    const RecordingInfo& info = axes.recording();
+    job.input.files = info.inputs;
     // Links among the folders are followed, but a file keeps the name that the user knows it by.
     for (std::filesystem::path& input : job.input.files)
-        input = weakly_canonical(absolute(input).parent_path()) / input.filename();
+        if (input != "-")
+            input = weakly_canonical(absolute(input).parent_path()) / input.filename();
     job.output = weakly_canonical(absolute(job.output));
     job.input.format = info.format;
     job.input.sample_rate_hz = info.sample_rate_hz;
     job.input.center_frequency_hz = info.center_frequency_hz;
     job.input.start_time = info.start_time;
-    job.search.fft_size = fft_size;
+    job.search.fft_size = info.spectra ? std::nullopt : std::optional(axes.fft_size());
     return job;
 }
 
@@ -122,7 +166,7 @@ bool is_written_job(const std::filesystem::path& path) {
 
 std::string first_difference(const Job& a, const Job& b) {
     for (const JobOption& option : job_options())
-        if ((option.role == JobOption::Role::input || option.role == JobOption::Role::search) &&
+        if (option.role != JobOption::Role::machine && option.role != JobOption::Role::manner &&
             option.get(a) != option.get(b))
             return option.key();
     return {};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/job.hpp"
+#include "pipeline/stream/axes.hpp"
 
 namespace ozma {
 
@@ -11,7 +12,7 @@ inline constexpr unsigned job_format_version = 1;
 Job read_job(const std::filesystem::path& path);
 
 /// The job with everything filled in that the recording or a default decided, and with absolute paths.
-Job resolved(Job job, const RecordingInfo& info, std::size_t fft_size);
+Job resolved(Job job, const Axes& axes);
 
 /// A job file that repeats `job`.
 std::string job_yaml(const Job& job);

@@ -1,11 +1,7 @@
 #include "config/options.hpp"
 
-#include "config/quantity.hpp"
-#include "pipeline/input/formats.hpp"
-
-#include <fmt/format.h>
-
-#include <sstream>
+#include "config/option_values.hpp"
+#include "pipeline/quantity.hpp"
 
 namespace ozma {
 namespace {
@@ -17,26 +13,11 @@ constexpr std::array<Named<DeviceChoice::Kind>, 3> device_kinds{{{"auto", Device
                                                                  {"cpu", DeviceChoice::Kind::cpu},
                                                                  {"opencl", DeviceChoice::Kind::opencl}}};
 
-// Numbers are written with just the digits that give them back exactly.
-template <typename T>
-Words words_of(const T& value) {
-    return {fmt::to_string(value)};
-}
-
-template <typename T>
-Words words_of(const std::optional<T>& value) {
-    return value ? words_of(*value) : Words{};
-}
-
 void set_searches(Job& job, const Words& words) {
     job.search.searches.clear();
-    for (const std::string& word : words) {
-        std::istringstream names(word + ",");
-        for (std::string name; std::getline(names, name, ',');)
-            if (const Search search = value_named(search_names, trimmed(name));
-                std::ranges::count(job.search.searches, search) == 0)
-                job.search.searches.push_back(search);
-    }
+    for (const std::string& name : items_of(words))
+        if (const Search search = value_named(search_names, name); std::ranges::count(job.search.searches, search) == 0)
+            job.search.searches.push_back(search);
 }
 
 Words get_searches(const Job& job) {
@@ -47,38 +28,18 @@ Words get_searches(const Job& job) {
 }
 
 Words get_device(const Job& job) {
-    const DeviceChoice& device = job.search.device;
+    const DeviceChoice& device = job.search.machine.device;
     return {name_of(device_kinds, device.kind) + (device.index ? fmt::format(":{}", *device.index) : "")};
 }
 
-std::vector<JobOption> make_options() {
+std::vector<JobOption> other_options() {
     constexpr std::uint64_t max_threads = 4096;
     constexpr std::uint64_t max_candidates = 100'000'000;
     return {
-        {{"input", Form::positionals, "FILE", "The recording; several files are read as consecutive parts of one"},
-         Role::input,
-         [](Job& job, const Words& words) { job.input.files.assign(words.begin(), words.end()); },
-         [](const Job& job) { return Words(job.input.files.begin(), job.input.files.end()); }},
         {{"output", Form::value, "DIR", "The folder for the results", 'o'},
          Role::machine,
          [](Job& job, const Words& words) { job.output = words[0]; },
          [](const Job& job) { return words_of(job.output.string()); }},
-        {{"format", Form::value, "NAME", "One of " + list_names(formats()) + " (default: from the content or name)"},
-         Role::input,
-         [](Job& job, const Words& words) { job.input.format = value_named(formats(), words[0]); },
-         [](const Job& job) { return job.input.format ? words_of(name_of(formats(), *job.input.format)) : Words{}; }},
-        {{"sample-rate", Form::value, "HZ", "Samples a second in one channel, such as 2.5MHz"},
-         Role::input,
-         [](Job& job, const Words& words) { job.input.sample_rate_hz = positive(parse_hertz(words[0]), words[0]); },
-         [](const Job& job) { return words_of(job.input.sample_rate_hz); }},
-        {{"center-frequency", Form::value, "HZ", "Sky frequency at the centre of the band, such as 1420.4MHz"},
-         Role::input,
-         [](Job& job, const Words& words) { job.input.center_frequency_hz = parse_hertz(words[0]); },
-         [](const Job& job) { return words_of(job.input.center_frequency_hz); }},
-        {{"start-time", Form::value, "TIME", "Time of the first sample, such as 2024-11-17T02:05:19Z"},
-         Role::input,
-         [](Job& job, const Words& words) { job.input.start_time = parse_time(trimmed(words[0])); },
-         [](const Job& job) { return job.input.start_time ? words_of(format_time(*job.input.start_time)) : Words{}; }},
         {{"search", Form::repeated, "LIST", "What to search for: " + list_names(search_names)},
          Role::search,
          set_searches,
@@ -101,24 +62,24 @@ std::vector<JobOption> make_options() {
          [](const Job& job) { return words_of(job.search.max_candidates); }},
         {{"device", Form::value, "NAME", "auto (the best GPU, else FFTW), cpu, opencl or opencl:N (default: auto)"},
          Role::machine,
-         [](Job& job, const Words& words) { parse_device(words[0], job.search.device); },
+         [](Job& job, const Words& words) { parse_device(words[0], job.search.machine.device); },
          get_device},
         {{"portable", Form::flag, "", "Keep to the limits that the OpenCL device reports"},
          Role::machine,
-         [](Job& job, const Words& words) { job.search.device.portable = parse_switch(words[0]); },
-         [](const Job& job) { return words_of(job.search.device.portable); }},
+         [](Job& job, const Words& words) { job.search.machine.device.portable = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.search.machine.device.portable); }},
         {{"verify", Form::flag, "", "Recompute everything with FFTW and compare"},
          Role::machine,
-         [](Job& job, const Words& words) { job.search.verify = parse_switch(words[0]); },
-         [](const Job& job) { return words_of(job.search.verify); }},
+         [](Job& job, const Words& words) { job.search.machine.verify = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.search.machine.verify); }},
         {{"threads", Form::value, "N", "Cores to use (default: all)"},
          Role::machine,
-         [](Job& job, const Words& words) { job.search.threads = parse_count(words[0], 1, max_threads); },
-         [](const Job& job) { return words_of(job.search.threads); }},
+         [](Job& job, const Words& words) { job.search.machine.threads = parse_count(words[0], 1, max_threads); },
+         [](const Job& job) { return words_of(job.search.machine.threads); }},
         {{"memory", Form::value, "SIZE", "Host memory to stay within, such as 4GB (default: under 1GB)"},
          Role::machine,
-         [](Job& job, const Words& words) { job.search.memory_bytes = parse_bytes(words[0]); },
-         [](const Job& job) { return words_of(job.search.memory_bytes); }},
+         [](Job& job, const Words& words) { job.search.machine.memory_bytes = parse_bytes(words[0]); },
+         [](const Job& job) { return words_of(job.search.machine.memory_bytes); }},
         {{"resume", Form::flag, "", "Do nothing if this job's result is already there"},
          Role::manner,
          [](Job& job, const Words& words) { job.resume = parse_switch(words[0]); },
@@ -147,7 +108,12 @@ bool JobOption::is_list() const {
 }
 
 std::span<const JobOption> job_options() {
-    static const std::vector<JobOption> options = make_options();
+    static const std::vector<JobOption> options = [] {
+        std::vector<JobOption> all = input_options();
+        for (const std::vector<JobOption>& part : {selection_options(), other_options()})
+            all.insert(all.end(), part.begin(), part.end());
+        return all;
+    }();
     return options;
 }
 

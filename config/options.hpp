@@ -17,16 +17,18 @@ struct Syntax {
     Form form = Form::value;
     std::string_view value_name{};
     std::string help{};
-    char letter = 0; ///< for a short form
+    char letter = 0;          ///< for a short form
+    std::string_view alias{}; ///< another name, on the command line only
 };
 
 /// One setting of a job: a flag, and a key in job files.
 struct JobOption {
     enum class Role : std::uint8_t {
-        input,   ///< says what the recording is
-        search,  ///< decides the result
-        machine, ///< says where and how the work is done
-        manner,  ///< concerns one run only, so job.yaml leaves it out
+        input,     ///< says what the recording is
+        selection, ///< chooses a part of it
+        search,    ///< decides the result
+        machine,   ///< says where and how the work is done
+        manner,    ///< concerns one run only, so job.yaml leaves it out
     };
 
     Syntax syntax;

@@ -1,6 +1,7 @@
 find_package(Boost CONFIG REQUIRED)
 find_package(fmt REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS CXX)
+find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
@@ -10,4 +11,4 @@ add_library(ozma-pipeline ${sources})
 target_compile_definitions(ozma-pipeline PUBLIC OZMA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ozma-pipeline
     PUBLIC ozma-fft fmt::fmt Threads::Threads
-    PRIVATE ozma-warnings Boost::headers HDF5::HDF5 PkgConfig::FFTW)
+    PRIVATE ozma-warnings Boost::headers HDF5::HDF5 nlohmann_json::nlohmann_json PkgConfig::FFTW)

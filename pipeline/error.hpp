@@ -14,6 +14,16 @@ public:
         : std::runtime_error(file.string() + ": " + cause) {}
 };
 
+/// Does `work`, and puts the name of `file` before any InputError from it.
+template <typename Work>
+auto naming(const std::filesystem::path& file, Work work) {
+    try {
+        return work();
+    } catch (const InputError& error) {
+        throw InputError(file, error.what());
+    }
+}
+
 /// An OpenCL device could not do its work.
 class DeviceError : public std::runtime_error {
 public:

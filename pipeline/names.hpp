@@ -7,6 +7,7 @@
 #include <cctype>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ozma {
 
@@ -25,6 +26,17 @@ inline std::string lower_case(std::string_view text) {
 inline std::string_view trimmed(std::string_view text, std::string_view padding = " \t\r\n") {
     text.remove_prefix(std::min(text.find_first_not_of(padding), text.size()));
     return text.substr(0, text.find_last_not_of(padding) + 1);
+}
+
+/// The trimmed fields between separators. There is always one.
+inline std::vector<std::string_view> split(std::string_view text, char separator) {
+    std::vector<std::string_view> fields;
+    for (std::size_t start = 0; start <= text.size();) {
+        const std::size_t end = std::min(text.find(separator, start), text.size());
+        fields.push_back(trimmed(text.substr(start, end - start)));
+        start = end + 1;
+    }
+    return fields;
 }
 
 template <typename Table>

@@ -1,12 +1,11 @@
 #include "pipeline/utc_time.hpp"
 
-#include "pipeline/error.hpp"
 #include "pipeline/number.hpp"
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
-#include <regex>
 
 namespace ozma {
 namespace {
@@ -23,10 +22,6 @@ constexpr std::array<sys_days, 5> leap_days{2006y / January / 1, 2009y / January
 
 } // namespace
 
-nanoseconds to_nanoseconds(double seconds) {
-    return round<nanoseconds>(duration<double>(seconds));
-}
-
 std::optional<UtcTime> time_from_mjd(double day, double seconds) {
     const auto in_range = [](double mjd) {
         return mjd >= real((earliest - mjd_zero).count()) && mjd < real((latest - mjd_zero).count());
@@ -35,7 +30,9 @@ std::optional<UtcTime> time_from_mjd(double day, double seconds) {
         return std::nullopt;
     const double whole_days = std::floor(day);
     const sys_days midnight = mjd_zero + days(static_cast<int>(whole_days));
-    return midnight + to_nanoseconds((day - whole_days) * 86400 + seconds);
+    const double whole_s = std::floor(seconds);
+    return midnight + std::chrono::seconds(static_cast<std::int64_t>(whole_s)) +
+           round<nanoseconds>(duration<double>((day - whole_days) * 86400 + (seconds - whole_s)));
 }
 
 UtcTime after_elapsed(sys_days epoch, seconds elapsed) {
@@ -46,22 +43,38 @@ UtcTime after_elapsed(sys_days epoch, seconds elapsed) {
     return time;
 }
 
-UtcTime parse_time(std::string_view text) {
-    static const std::regex pattern(
-        R"((\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(\.\d+)?)?)? ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)?)",
-        std::regex::icase);
-    constexpr std::size_t max_length = 64;
-    std::match_results<std::string_view::const_iterator> match;
-    if (text.size() <= max_length && std::regex_match(text.begin(), text.end(), match, pattern)) {
-        const auto field = [&](std::size_t index) { return to_number<int>(match.str(index)).value_or(0); };
-        const year_month_day date = year(field(1)) / field(2) / field(3);
-        const minutes zone = (hours(field(9)) + minutes(field(10))) * (match[8] == "-" ? -1 : 1);
-        if (date.ok() && sys_days(date) >= earliest && sys_days(date) < latest && field(4) < 24 && field(5) < 60 &&
-            field(6) <= 60)
-            return sys_days(date) + hours(field(4)) + minutes(field(5)) + seconds(field(6)) - zone +
-                   to_nanoseconds(to_number<double>(match.str(7)).value_or(0));
-    }
-    throw InputError(fmt::format("'{}' is not a time from 1900 to 2199 written like 2024-11-17T02:05:19.5Z", text));
+std::optional<UtcTime> time_from_date(int year_number, int month, int day, double seconds) {
+    const year_month_day date = year(year_number) / month / day;
+    if (month > 12 || day > 31 || !date.ok())
+        return std::nullopt;
+    return time_from_mjd(real((sys_days(date) - mjd_zero).count()), seconds);
+}
+
+std::optional<UtcTime> time_after(UtcTime time, double seconds) {
+    const sys_days midnight = floor<days>(time);
+    const std::optional<UtcTime> moved = time_from_mjd(real((midnight - mjd_zero).count()), seconds);
+    return moved ? std::optional(*moved + (time - midnight)) : std::nullopt;
+}
+
+std::optional<UtcTime> nearest_gps_time(double week_s, UtcTime near) {
+    constexpr sys_days a_sunday = 2000y / January / 2;
+    constexpr double gps_lead_then_s = 13;
+    const double lead_s =
+        gps_lead_then_s + real(std::ranges::count_if(leap_days, [&](sys_days leap) { return leap <= near; }));
+    const sys_days sunday = a_sunday + floor<weeks>(near - a_sunday);
+    const double near_s = seconds_between(sunday, near);
+    return time_after(sunday, near_s + std::remainder(week_s - lead_s - near_s, 7 * 86400));
+}
+
+double seconds_between(UtcTime earlier, UtcTime later) {
+    const sys_seconds first = floor<seconds>(earlier);
+    const sys_seconds second = floor<seconds>(later);
+    return real((second - first).count()) + duration<double>((later - second) - (earlier - first)).count();
+}
+
+double to_mjd(UtcTime time) {
+    const sys_days midnight = floor<days>(time);
+    return real((midnight - mjd_zero).count()) + seconds_between(midnight, time) / 86400;
 }
 
 std::string format_time(UtcTime time) {

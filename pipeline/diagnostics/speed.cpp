@@ -5,7 +5,7 @@
 #include "pipeline/backend/test_input.hpp"
 #include "pipeline/diagnostics/accuracy.hpp"
 #include "pipeline/number.hpp"
-#include "pipeline/search/peaks/plane_scanner.hpp"
+#include "pipeline/search/peaks/lane_scanner.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -20,7 +20,8 @@ std::size_t tile_frames(const fft::Transform& transform) {
     info.sample_format = transform.format;
     info.polarizations = transform.streams;
     info.samples = std::uint64_t{1} << 40;
-    return Tiling(Axes(info, transform.size)).tile_spectra();
+    info.sample_rate_hz = 1;
+    return search_tile_shape(Axes(info, transform.size)).samples / transform.size;
 }
 
 } // namespace

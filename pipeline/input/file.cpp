@@ -2,7 +2,7 @@
 
 #include "pipeline/error.hpp"
 
-#include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,6 +26,13 @@ File::File(std::filesystem::path path) : path_(std::move(path)) {
     size_ = std::filesystem::file_size(path_);
 }
 
+File::File(std::filesystem::path name, FileHandle handle) : path_(std::move(name)), handle_(std::move(handle)) {
+    struct stat status {};
+    if (!handle_ || fstat(fileno(handle_.get()), &status) != 0)
+        throw InputError(path_, "cannot be read: " + std::generic_category().message(errno));
+    size_ = static_cast<std::uint64_t>(status.st_size);
+}
+
 void File::read(std::uint64_t offset, std::span<std::byte> bytes) const {
     while (!bytes.empty()) {
         const ssize_t count = pread(fileno(handle_.get()), bytes.data(), bytes.size(), static_cast<off_t>(offset));
@@ -46,28 +53,10 @@ std::string File::text(std::uint64_t offset, std::size_t length) const {
     return text;
 }
 
-FileSequence::FileSequence(std::vector<File> files, std::size_t record_bytes) : files_(std::move(files)) {
-    for (const File& file : files_)
-        starts_.push_back(starts_.back() + file.size() / record_bytes * record_bytes);
-}
-
-std::vector<std::string> FileSequence::cut_warnings(std::string_view record_name) const {
-    std::vector<std::string> warnings;
-    for (std::size_t i = 0; i < files_.size(); ++i)
-        if (const std::uint64_t spare = files_[i].size() - (starts_[i + 1] - starts_[i]); spare > 0)
-            warnings.push_back(fmt::format("{}: ends within a {}; its last {} bytes are left out",
-                                           files_[i].path().string(), record_name, spare));
-    return warnings;
-}
-
-void FileSequence::read(std::uint64_t offset, std::span<std::byte> bytes) const {
-    while (!bytes.empty()) {
-        const auto index = static_cast<std::size_t>(std::ranges::upper_bound(starts_, offset) - starts_.begin()) - 1;
-        const std::size_t count = std::min<std::uint64_t>(bytes.size(), starts_.at(index + 1) - offset);
-        files_[index].read(offset - starts_[index], bytes.first(count));
-        offset += count;
-        bytes = bytes.subspan(count);
-    }
+File only_file(std::vector<File> files, std::string_view kind) {
+    if (files.size() > 1)
+        throw InputError(files[1].path(), std::string(kind) + " do not continue each other; search them one at a time");
+    return std::move(files.front());
 }
 
 } // namespace ozma

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <cstring>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -10,11 +11,19 @@
 
 namespace ozma {
 
+struct CloseFile {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+};
+
+using FileHandle = std::unique_ptr<std::FILE, CloseFile>;
+
 /// A regular file, which threads may read at once.
 class File {
 public:
     /// Throws InputError if it cannot be read.
     explicit File(std::filesystem::path path);
+    /// An open file as long as it is now, which messages call `name`.
+    File(std::filesystem::path name, FileHandle handle);
 
     [[nodiscard]] const std::filesystem::path& path() const { return path_; }
     [[nodiscard]] std::uint64_t size() const { return size_; }
@@ -24,32 +33,27 @@ public:
     [[nodiscard]] std::string text(std::uint64_t offset, std::size_t length) const;
 
 private:
-    struct Close {
-        void operator()(std::FILE* file) const { std::fclose(file); }
-    };
-
     std::filesystem::path path_;
-    std::unique_ptr<std::FILE, Close> handle_;
+    FileHandle handle_;
     std::uint64_t size_ = 0;
 };
 
-/// Files read end to end, each cut to a whole number of records.
-class FileSequence {
-public:
-    FileSequence(std::vector<File> files, std::size_t record_bytes);
+/// For a `kind` of file that is always a whole recording. Throws InputError if there are several.
+File only_file(std::vector<File> files, std::string_view kind);
 
-    [[nodiscard]] const std::filesystem::path& path() const { return files_.front().path(); }
-    [[nodiscard]] std::uint64_t size() const { return starts_.back(); }
-    /// The offset of each file, then the end.
-    [[nodiscard]] std::span<const std::uint64_t> starts() const { return starts_; }
-    /// One line for each file that ends within a record, which it calls `record_name`.
-    [[nodiscard]] std::vector<std::string> cut_warnings(std::string_view record_name) const;
+/// False also where that cannot be found out.
+inline bool is_there(const std::filesystem::path& path) {
+    std::error_code ignored;
+    return std::filesystem::exists(path, ignored);
+}
 
-    void read(std::uint64_t offset, std::span<std::byte> bytes) const;
-
-private:
-    std::vector<File> files_;
-    std::vector<std::uint64_t> starts_{0};
-};
+/// The little-endian number at `offset`. Bytes beyond the end count as zeros.
+template <typename T>
+T number_at(std::string_view bytes, std::size_t offset) {
+    T value{};
+    if (offset < bytes.size())
+        std::memcpy(&value, &bytes[offset], std::min(sizeof value, bytes.size() - offset));
+    return value;
+}
 
 } // namespace ozma

@@ -7,24 +7,41 @@
 namespace ozma {
 
 std::vector<std::complex<float>> first_samples(const Recording& recording, std::size_t stream, std::size_t count) {
+    constexpr std::size_t piece_bytes = std::size_t{1} << 20;
     const RecordingInfo& info = recording.info;
     const fft::SampleFormat& format = info.sample_format;
+    const std::size_t step_bits = info.step_bits();
+    const std::size_t streams = step_bits / format.sample_bits(); // in a plane
+    const std::size_t piece_samples =
+        std::max<std::size_t>(8 * piece_bytes / step_bits / 8 * 8, step_bits % 8 == 0 ? 1 : 8);
+
     std::vector<std::complex<float>> samples(std::min<std::uint64_t>(count, info.samples));
-    if (samples.empty())
-        return samples;
-
-    std::vector<std::byte> packed(info.plane_bytes(samples.size()));
-    const std::vector<Gap> gaps = recording.read({.first_plane = stream / info.plane_streams(), .planes = {packed}});
-    std::vector<float> parts(samples.size() * format.parts());
-    Unpacker(format).unpack(packed, stream % info.plane_streams(), info.plane_streams(), parts);
-    for (std::size_t i = 0; i < samples.size(); ++i)
-        samples[i] = format.complex ? std::complex(parts[2 * i], parts[2 * i + 1]) : parts[i];
-
-    const std::size_t step_bits = format.sample_bits() * info.plane_streams();
-    for (const Gap& gap : gaps)
-        for (std::size_t i = gap.begin * 8 / step_bits; i < std::min(gap.end * 8 / step_bits, samples.size()); ++i)
-            samples[i] = 0;
+    for (std::size_t first = 0; first < samples.size(); first += piece_samples) {
+        const auto piece = std::span(samples).subspan(first, std::min(piece_samples, samples.size() - first));
+        std::vector<std::byte> packed(info.plane_bytes(piece.size()));
+        const std::vector<Gap> gaps = recording.read({info.plane_bytes(first), {stream / streams}, {packed}});
+        std::vector<float> parts(piece.size() * format.parts());
+        Unpacker(format).unpack(packed, stream % streams, streams, parts);
+        const std::size_t real_part = info.swap_iq ? 1 : 0;
+        for (std::size_t i = 0; i < piece.size(); ++i)
+            piece[i] = format.complex ? std::complex(parts[2 * i + real_part], parts[2 * i + 1 - real_part]) : parts[i];
+        for (const Gap& gap : gaps)
+            for (std::size_t i = gap.begin * 8 / step_bits; i < std::min(gap.end * 8 / step_bits, piece.size()); ++i)
+                piece[i] = 0;
+    }
     return samples;
+}
+
+std::vector<float> first_spectrum(const Recording& recording, std::size_t count) {
+    const RecordingInfo& info = recording.info;
+    const std::size_t bins = info.spectra.value().bins;
+    std::vector<float> values;
+    for (std::size_t plane = 0; plane < info.planes && values.size() < count && info.samples > 0; ++plane) {
+        values.resize(values.size() + bins);
+        static_cast<void>(recording.read({0, {plane}, {std::as_writable_bytes(std::span(values).last(bins))}}));
+    }
+    values.resize(std::min(values.size(), count));
+    return values;
 }
 
 } // namespace ozma

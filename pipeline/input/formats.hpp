@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/input/file.hpp"
+#include "pipeline/input/pipe.hpp"
 #include "pipeline/input/recording.hpp"
 
 #include <memory>
@@ -24,6 +24,6 @@ std::span<const FormatEntry> formats();
 std::optional<Format> format_from_extension(const std::filesystem::path& path);
 
 /// Takes the format from the settings, else the content, else the name. Throws InputError.
-std::unique_ptr<Recording> open_recording(const InputSettings& settings);
+std::unique_ptr<Recording> open_recording(const InputSettings& settings, const PipeSettings& pipe = {});
 
 } // namespace ozma

@@ -1,68 +1,108 @@
 #pragma once
 
 #include "fft/sample_format.hpp"
-#include "pipeline/utc_time.hpp"
+#include "pipeline/input/settings.hpp"
+#include "pipeline/input/source.hpp"
 
-#include <cstdint>
-#include <filesystem>
-#include <optional>
+#include <memory>
 #include <span>
-#include <string>
-#include <vector>
 
 namespace ozma {
 
-enum class Format : std::uint8_t { cu8, cs8, cs16, cf32, cs1, setiathome, vdif, guppi };
+inline constexpr std::size_t max_streams = 65536;
 
-/// What the user says about a recording. Each setting overrides the file.
-struct InputSettings {
-    std::vector<std::filesystem::path> files; ///< consecutive parts of one recording
-    std::optional<Format> format{};
-    std::optional<double> sample_rate_hz{};
-    std::optional<double> center_frequency_hz{};
-    std::optional<UtcTime> start_time{};
+/// Samples that were taken in one go, at one tuning. A capture lasts until the next one's first sample.
+struct Capture {
+    std::uint64_t first_sample = 0;
+    double start_s = 0;   ///< from the recording's start; never before the end of the capture before
+    double retune_hz = 0; ///< from the recording's centre frequency
 };
 
-inline constexpr std::size_t max_streams = 65536;
+/// Describes a recording of power spectra. Each of its "samples" is a whole spectrum of one coarse channel: `bins`
+/// floats of total power.
+struct StoredSpectra {
+    std::size_t bins = 0;
+    double bin_step_hz = 0;
+    std::size_t products = 1;     ///< of polarizations, in the file
+    bool coarse_channels = false; ///< each channel is known to be one FFT, with 0 Hz in its middle
+};
+
+/// What annotations for a SigMF recording start from.
+struct SigmfOrigin {
+    std::string metadata;
+    std::optional<std::filesystem::path> data_file; ///< if it holds the samples and nothing else
+    std::optional<double> frequency_hz;             ///< of the first capture, whatever the user says
+    std::uint64_t first_index = 0;                  ///< what the metadata call the first sample
+};
 
 /// A recording is a set of planes. A plane is a run of packed samples, [time][channel][polarization], and a stream
 /// is one polarization of one channel. Channel c of plane p is channel p * plane_channels + c of the recording.
 struct RecordingInfo {
     Format format = Format::cf32;
-    fft::SampleFormat sample_format;
+    fft::SampleFormat sample_format;     ///< as read() gives them
+    std::optional<unsigned> stored_bits; ///< in the file, if read() converts them
+    std::optional<StoredSpectra> spectra;
     std::size_t planes = 1;
     std::size_t plane_channels = 1;
     std::size_t polarizations = 1;
     bool planes_share_pages = false; ///< reading one plane costs as much as reading all
     std::uint64_t samples = 0;       ///< of one stream, lost ones included
+    std::vector<Capture> captures{Capture{}};
 
-    double sample_rate_hz = 0;                 ///< of one stream; 0 until known
-    std::optional<double> center_frequency_hz; ///< midway between the first and the last channel
-    std::optional<double> channel_step_hz;     ///< signed; if empty, channels lie side by side, rising
-    std::size_t antennas = 1;                  ///< each has the same channels, one antenna after another
-    bool lower_sideband = false;               ///< sky frequency falls as baseband frequency rises
-    double share_below_zero = 0.5;             ///< how much of a complex channel lies below baseband 0 Hz
+    double sample_rate_hz = 0;                        ///< of one stream; 0 until known
+    std::optional<double> center_frequency_hz;        ///< midway between the first and the last channel
+    std::optional<double> channel_step_hz;            ///< signed; if empty, channels lie side by side
+    std::vector<double> channel_frequencies_hz;       ///< if not empty, these hold instead
+    std::size_t antennas = 1;                         ///< each has the same channels, one antenna after another
+    std::vector<Sideband> sidebands{Sideband::upper}; ///< repeats over the channels
+    bool swap_iq = false;                             ///< read() gives Q first, so that spectra come out mirrored
+    double share_below_zero = 0.5;                    ///< how much of a complex channel lies below baseband 0 Hz
+    bool real_band_from_center = false; ///< a real channel starts at its "centre" frequency, which is baseband 0 Hz
     std::optional<UtcTime> start_time;
+    Source source;
+
+    std::filesystem::path name;                ///< what messages call it
+    std::vector<std::filesystem::path> inputs; ///< the parts, with a sequence spelt out
+    std::vector<std::filesystem::path> files;  ///< all that are read
+    std::shared_ptr<const SigmfOrigin> sigmf;
+    std::vector<std::string> notices;
     std::vector<std::string> warnings;
 
+    [[nodiscard]] unsigned bits() const { return stored_bits.value_or(sample_format.bits); }
     [[nodiscard]] std::size_t channels() const { return planes * plane_channels; }
+    /// As the file counts them, which for spectra is every fine channel and every product.
+    [[nodiscard]] std::size_t stored_channels() const { return channels() * (spectra ? spectra->bins : 1); }
+    [[nodiscard]] std::size_t stored_polarizations() const { return spectra ? spectra->products : polarizations; }
     [[nodiscard]] std::size_t plane_streams() const { return plane_channels * polarizations; }
-    /// Bytes of one plane that hold its first `count` samples.
-    [[nodiscard]] std::uint64_t plane_bytes(std::uint64_t count) const {
-        return sample_format.bytes(count * plane_streams());
+    /// What one sample of each of its streams takes in a plane.
+    [[nodiscard]] std::size_t step_bits() const {
+        return sample_format.sample_bits() * (spectra ? spectra->bins : plane_streams());
+    }
+    /// Bytes of one plane that hold `count` samples.
+    [[nodiscard]] std::uint64_t plane_bytes(std::uint64_t count) const { return (count * step_bits() + 7) / 8; }
+    [[nodiscard]] double duration_s() const {
+        return captures.back().start_s + static_cast<double>(samples - captures.back().first_sample) / sample_rate_hz;
+    }
+
+    /// For a band whose channels are `step_hz` apart, and run the same way inside.
+    void set_channel_step(double step_hz) {
+        channel_step_hz = step_hz;
+        sidebands = {step_hz < 0 ? Sideband::lower : Sideband::upper};
     }
 };
 
-/// The same stretch of bytes from each of some neighbouring planes.
+/// The same stretch of bytes from each of some planes.
 struct ReadRequest {
-    std::size_t first_plane = 0;
     std::uint64_t offset = 0;
-    std::vector<std::span<std::byte>> planes; ///< where each plane's bytes go; all the same size
+    std::vector<std::size_t> planes;           ///< rising
+    std::vector<std::span<std::byte>> buffers; ///< one for each of those, all the same size
+
+    [[nodiscard]] std::uint64_t end() const { return offset + buffers.front().size(); }
 };
 
-/// Bytes that the recorder lost or marked invalid, counted within the request.
+/// Bytes of a request's buffer that the recorder lost or marked invalid.
 struct Gap {
-    std::size_t plane = 0;
+    std::size_t buffer = 0;
     std::size_t begin = 0;
     std::size_t end = 0;
 };

@@ -120,6 +120,8 @@ fft::SampleFormat sample_format(unsigned complex_bits) {
 class WorkUnit final : public Recording {
 public:
     explicit WorkUnit(std::string_view text) {
+        if (trimmed(text).starts_with("<result>"))
+            throw InputError("is a SETI@home result, which holds no samples; give its work unit");
         const std::size_t header_end = text.find("</workunit_header>");
         if (header_end == npos)
             throw InputError("has no complete <workunit_header>, so it is not a whole SETI@home work unit");
@@ -141,7 +143,7 @@ public:
     }
 
     [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
-        const std::span<std::byte> plane = request.planes.front();
+        const std::span<std::byte> plane = request.buffers.front();
         std::ranges::copy(std::as_bytes(std::span(samples_)).subspan(request.offset, plane.size()), plane.begin());
         return {};
     }
@@ -157,16 +159,10 @@ bool is_setiathome(const File& file) {
 }
 
 std::unique_ptr<Recording> open_setiathome(std::vector<File> files, const InputSettings& /*settings*/) {
-    if (files.size() > 1)
-        throw InputError(files[1].path(), "work units do not continue each other; search them one at a time");
-    const File& file = files.front();
+    const File file = only_file(std::move(files), "work units");
     if (file.size() > max_unit_bytes)
         throw InputError(file.path(), "is over 64 MiB, too large for a SETI@home work unit");
-    try {
-        return std::make_unique<WorkUnit>(file.text(0, max_unit_bytes));
-    } catch (const InputError& error) {
-        throw InputError(file.path(), error.what());
-    }
+    return naming(file.path(), [&] { return std::make_unique<WorkUnit>(file.text(0, max_unit_bytes)); });
 }
 
 } // namespace ozma

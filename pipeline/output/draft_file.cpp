@@ -1,49 +1,109 @@
 #include "pipeline/output/draft_file.hpp"
 
+#include "pipeline/error.hpp"
+#include "pipeline/number.hpp"
+
+#include <fcntl.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <string>
-#include <system_error>
-#include <utility>
+#include <csignal>
 
 namespace ozma {
+namespace {
 
-DraftFile::DraftFile(std::filesystem::path path)
+namespace fs = std::filesystem;
+
+constexpr std::string_view draft_extension = ".draft";
+
+// A draft of NAME is .NAME.PID.draft, with a long name cut so that it fits.
+std::string draft_prefix(const fs::path& path) {
+    return "." + path.filename().string().substr(0, 200) + ".";
+}
+
+void remove_drafts_of_dead_processes(const fs::path& path) {
+    const std::string prefix = draft_prefix(path);
+    std::error_code error;
+    for (fs::directory_iterator entry(absolute(path).parent_path(), error); !error && entry != end(entry);
+         entry.increment(error)) {
+        const std::string stem = entry->path().stem();
+        if (!stem.starts_with(prefix) || entry->path().extension() != draft_extension)
+            continue;
+        if (const auto process = to_number<pid_t>(stem.substr(prefix.size()));
+            process > 0 && kill(*process, 0) != 0 && errno == ESRCH)
+            unlink(entry->path().c_str());
+    }
+}
+
+} // namespace
+
+DraftFile::DraftFile(fs::path path)
     : path_(std::move(path)),
-      draft_path_(path_.parent_path() / ("." + path_.filename().string() + "." + std::to_string(getpid()) + ".draft")),
-      file_(std::fopen(draft_path_.c_str(), "wbe")) {
-    if (file_ == nullptr)
+      draft_(path_.parent_path() / (draft_prefix(path_) + std::to_string(getpid())).append(draft_extension)) {
+    remove_drafts_of_dead_processes(path_);
+    const auto held = hold_interrupts();
+    file_.reset(std::fopen(draft_.path().c_str(), "wbe"));
+    if (!file_)
         fail();
 }
 
-DraftFile::~DraftFile() {
-    if (file_ != nullptr)
-        std::fclose(file_);
-    std::error_code ignored;
-    std::filesystem::remove(draft_path_, ignored);
+void DraftFile::write(std::span<const std::byte> bytes) {
+    write_at(written_, bytes);
+    written_ += bytes.size();
 }
 
-void DraftFile::write(std::span<const std::byte> bytes) {
-    if (std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size())
+void DraftFile::write_at(std::uint64_t offset, std::span<const std::byte> bytes) const {
+    for (std::size_t done = 0; done < bytes.size();) {
+        const ssize_t count =
+            pwrite(fileno(file_.get()), &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+        if (count < 0 && errno != EINTR)
+            fail();
+        done += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+    }
+}
+
+void DraftFile::reserve(std::uint64_t bytes) const {
+    const int descriptor = fileno(file_.get());
+    const auto length = static_cast<off_t>(bytes);
+    if (fallocate(descriptor, 0, 0, length) != 0 &&
+        (errno == ENOSPC || errno == EDQUOT || ftruncate(descriptor, length) != 0))
         fail();
 }
 
 void DraftFile::finish() {
-    if (file_ == nullptr)
-        return;
-    if (std::fflush(file_) != 0 || fsync(fileno(file_)) != 0 || std::fclose(std::exchange(file_, nullptr)) != 0)
+    if (file_ && (fsync(fileno(file_.get())) != 0 || std::fclose(file_.release()) != 0))
         fail();
 }
 
 void DraftFile::publish() {
     finish();
-    if (std::rename(draft_path_.c_str(), path_.c_str()) != 0)
+    if (std::rename(draft_.path().c_str(), path_.c_str()) != 0)
         fail();
 }
 
 void DraftFile::fail() const {
     throw std::system_error(errno, std::generic_category(), path_.string() + ": cannot be written");
+}
+
+void check_is_no_input(const fs::path& output, std::span<const fs::path> inputs) {
+    std::error_code ignored;
+    for (const fs::path& input : inputs)
+        if (equivalent(output, input == "-" ? "/dev/stdin" : input, ignored))
+            throw InputError(output, "is the input, which is never replaced; choose another name with -o");
+}
+
+void check_output_file(const fs::path& path, bool overwrite, std::span<const fs::path> inputs) {
+    check_is_no_input(path, inputs);
+    if (is_there(path) && !is_regular_file(path))
+        throw InputError(path, "is not a file; choose another name with -o");
+    if (!is_there(absolute(path).parent_path()))
+        throw InputError(path, "is in a folder that does not exist; make it first");
+    if (is_there(path) && !overwrite)
+        throw InputError(path, "exists; give --overwrite to replace it");
+    try {
+        const DraftFile trial(path);
+    } catch (const std::system_error& error) {
+        throw InputError(error.what() + std::string("; choose another name with -o"));
+    }
 }
 
 } // namespace ozma

@@ -1,23 +1,28 @@
 #pragma once
 
-#include <cstdio>
-#include <filesystem>
-#include <span>
-#include <string_view>
+#include "pipeline/input/file.hpp"
+#include "pipeline/output/interrupts.hpp"
 
 namespace ozma {
 
-/// A file that takes its name only once it is complete and on disk. A draft that is not published is removed.
+/// A file that takes its name only once it is complete and on disk. A draft that is not published is removed: at
+/// once or, if the program is killed outright, by the next draft of the same name.
 class DraftFile {
 public:
-    /// Throws std::system_error, as do write() and finish().
+    /// Throws std::system_error, as does everything that writes.
     explicit DraftFile(std::filesystem::path path);
-    DraftFile(const DraftFile&) = delete;
-    DraftFile& operator=(const DraftFile&) = delete;
-    ~DraftFile();
 
+    /// For a library that has to write the start of the file itself.
+    [[nodiscard]] const std::filesystem::path& draft_path() const { return draft_.path(); }
+
+    /// Writes on from the end of the last write().
     void write(std::span<const std::byte> bytes);
     void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+    /// Threads may call it at once.
+    void write_at(std::uint64_t offset, std::span<const std::byte> bytes) const;
+    /// Lengthens the file with zeros, and claims the room now where the file system can.
+    void reserve(std::uint64_t bytes) const;
+
     /// Brings the draft to disk. After this, publish() does not run out of room.
     void finish();
     void publish();
@@ -26,8 +31,17 @@ private:
     [[noreturn]] void fail() const;
 
     std::filesystem::path path_;
-    std::filesystem::path draft_path_;
-    std::FILE* file_;
+    Leftover draft_;
+    FileHandle file_;
+    std::uint64_t written_ = 0;
 };
+
+/// Throws InputError unless `path` can take a new file: one that is none of `inputs`, and replaces another only with
+/// `overwrite`.
+void check_output_file(const std::filesystem::path& path, bool overwrite,
+                       std::span<const std::filesystem::path> inputs = {});
+
+/// Throws InputError if `output` is one of `inputs`, by whatever name.
+void check_is_no_input(const std::filesystem::path& output, std::span<const std::filesystem::path> inputs);
 
 } // namespace ozma

@@ -3,43 +3,12 @@
 #include "pipeline/input/formats.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/output/columns.hpp"
-
-#include <H5Cpp.h>
+#include "pipeline/output/hdf5_values.hpp"
 
 #include <limits>
 
 namespace ozma {
 namespace {
-
-H5::StrType text_type() {
-    H5::StrType type(H5::PredType::C_S1, H5T_VARIABLE);
-    type.setCset(H5T_CSET_UTF8);
-    return type;
-}
-
-template <typename T>
-auto type_of() {
-    if constexpr (std::is_same_v<T, const char*>)
-        return text_type();
-    else if constexpr (std::is_same_v<T, float>)
-        return H5::FloatType(H5::PredType::NATIVE_FLOAT);
-    else if constexpr (std::is_same_v<T, double>)
-        return H5::FloatType(H5::PredType::NATIVE_DOUBLE);
-    else
-        return H5::IntType(H5::PredType::NATIVE_INT64);
-}
-
-void set(H5::H5Object& object, const std::string& name, const std::string& text) {
-    object.createAttribute(name, text_type(), H5::DataSpace()).write(text_type(), text);
-}
-
-template <typename T>
-requires std::is_arithmetic_v<T>
-void set(H5::H5Object& object, const std::string& name, T number) {
-    const auto value = static_cast<std::conditional_t<std::is_floating_point_v<T>, double, std::int64_t>>(number);
-    const auto type = type_of<std::remove_const_t<decltype(value)>>();
-    object.createAttribute(name, type, H5::DataSpace()).write(type, &value);
-}
 
 template <typename T>
 H5::DataSet add(H5::Group& group, const std::string& name, const std::vector<T>& values,
@@ -68,7 +37,7 @@ auto column_values(const std::vector<Candidate>& candidates, Value value) {
 }
 
 void add_candidates(H5::Group group, const SearchResult& result) {
-    set(group, "truncated", result.truncated);
+    set_attribute(group, "truncated", result.truncated);
     for (const Column& column : candidate_columns()) {
         const std::string name(column.name);
         if (const auto* text = std::get_if<Column::Text>(&column.value))
@@ -85,44 +54,57 @@ void add_candidates(H5::Group group, const SearchResult& result) {
 
 void add_spectra(H5::Group& root, const SearchResult& result) {
     const Axes& axes = result.axes;
-    const std::size_t channels = axes.recording().channels();
-    std::vector<double> first_frequencies_hz(channels);
-    for (std::size_t channel = 0; channel < channels; ++channel)
-        first_frequencies_hz[channel] = axes.frequency_hz(channel, 0);
+    const std::size_t subbands = axes.subbands();
+    std::vector<std::uint64_t> channels;
+    std::vector<double> first_frequencies_hz;
+    std::vector<double> bin_steps_hz;
+    for (std::size_t subband = 0; subband < subbands; ++subband) {
+        channels.push_back(axes.channel_of(subband));
+        first_frequencies_hz.push_back(axes.frequency_hz(subband, 0));
+        bin_steps_hz.push_back(axes.bin_step_hz(subband));
+    }
+    add(root, "channel", channels);
     add(root, "first_frequency_hz", first_frequencies_hz);
+    add(root, "bin_step_hz", bin_steps_hz);
     add(root, "valid_spectra", result.valid_spectra);
 
-    H5::DataSet spectrum = add(root, "mean_spectrum", result.mean_spectrum, {channels, axes.bins()});
-    set(spectrum, "fft_size", axes.fft_size());
-    set(spectrum, "bin_step_hz", axes.bin_step_hz());
+    H5::DataSet spectrum = add(root, "mean_spectrum", result.mean_spectrum, {subbands, axes.bins()});
+    set_attribute(spectrum, "fft_size", axes.fft_size());
+    set_attribute(spectrum, "bin_step_hz", axes.bin_step_hz());
+    if (result.noise) {
+        set_attribute(spectrum, "noise_shape", result.noise->shape);
+        set_attribute(spectrum, "noise_offset", result.noise->offset);
+    }
 
     const Waterfall& waterfall = result.waterfall;
-    H5::DataSet picture = add(root, "waterfall", waterfall.means(), {channels, waterfall.rows(), waterfall.columns()});
-    set(picture, "row_s", real(waterfall.row_spectra()) * axes.spectrum_s());
-    set(picture, "column_bins", waterfall.column_bins());
+    H5::DataSet picture = add(root, "waterfall", waterfall.means(result.noise ? result.noise->offset : 0),
+                              {subbands, waterfall.rows(), waterfall.columns()});
+    set_attribute(picture, "start_s", axes.start_s());
+    set_attribute(picture, "row_s", real(waterfall.row_spectra()) * axes.spectrum_s());
+    set_attribute(picture, "column_bins", waterfall.column_bins());
 }
 
 void add_recording(H5::Group group, const RecordingInfo& info) {
-    set(group, "format", name_of(formats(), info.format));
-    set(group, "sample_rate_hz", info.sample_rate_hz);
+    set_attribute(group, "format", name_of(formats(), info.format));
+    set_attribute(group, "sample_rate_hz", info.sample_rate_hz);
     if (info.center_frequency_hz)
-        set(group, "center_frequency_hz", *info.center_frequency_hz);
+        set_attribute(group, "center_frequency_hz", *info.center_frequency_hz);
     if (info.start_time)
-        set(group, "start_time", format_time(*info.start_time));
-    set(group, "channels", info.channels());
-    set(group, "polarizations", info.polarizations);
-    set(group, "bits", info.sample_format.bits);
-    set(group, "complex", info.sample_format.complex);
-    set(group, "samples", info.samples);
+        set_attribute(group, "start_time", format_time(*info.start_time));
+    set_attribute(group, "channels", info.stored_channels());
+    set_attribute(group, "polarizations", info.stored_polarizations());
+    set_attribute(group, "bits", info.bits());
+    set_attribute(group, "complex", info.sample_format.complex);
+    set_attribute(group, "samples", info.samples);
 }
 
 void add_provenance(H5::Group group, const SearchResult& result, const std::string& job_yaml) {
-    set(group, "ozma_version", std::string(OZMA_VERSION));
-    set(group, "created", format_time(std::chrono::system_clock::now()));
-    set(group, "device", result.device);
-    set(group, "verified", result.verified);
-    set(group, "elapsed_s", result.elapsed_s);
-    set(group, "job", job_yaml);
+    set_attribute(group, "ozma_version", std::string(OZMA_VERSION));
+    set_attribute(group, "created", format_time(std::chrono::system_clock::now()));
+    set_attribute(group, "device", result.device);
+    set_attribute(group, "verified", result.verified);
+    set_attribute(group, "elapsed_s", result.elapsed_s);
+    set_attribute(group, "job", job_yaml);
     std::vector<std::string> warnings = result.axes.recording().warnings;
     warnings.insert(warnings.end(), result.warnings.begin(), result.warnings.end());
     add_texts(group, "warnings", warnings);
@@ -138,8 +120,8 @@ std::vector<std::byte> results_hdf5(const SearchResult& result, const std::strin
     in_memory.setCore(growth_bytes, false);
     H5::H5File file("/dev/null/results.h5", H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, in_memory); // never on disk
     H5::Group root = file.openGroup("/");
-    set(root, "format", std::string("ozma results"));
-    set(root, "format_version", results_format_version);
+    set_attribute(root, "format", std::string("ozma results"));
+    set_attribute(root, "format_version", results_format_version);
     add_candidates(root.createGroup("candidates"), result);
     add_spectra(root, result);
     add_recording(root.createGroup("recording"), result.axes.recording());

@@ -3,16 +3,41 @@
 #include "pipeline/output/csv.hpp"
 #include "pipeline/output/draft_file.hpp"
 #include "pipeline/output/hdf5.hpp"
+#include "pipeline/output/sigmf_annotations.hpp"
+
+#include <deque>
 
 namespace ozma {
 namespace {
 
-bool is_there(const std::filesystem::path& path) {
-    std::error_code ignored;
-    return std::filesystem::exists(path, ignored);
-}
+// So that a search which fails to write leaves none of them, the innermost goes first.
+class NewFolders {
+public:
+    explicit NewFolders(const std::filesystem::path& path) {
+        std::filesystem::path partial;
+        for (const std::filesystem::path& name : path)
+            if (const auto held = hold_interrupts(); !is_there(partial /= name) && create_directory(partial))
+                folders_.emplace_back(partial);
+    }
+    NewFolders(const NewFolders&) = delete;
+    NewFolders& operator=(const NewFolders&) = delete;
+    ~NewFolders() {
+        while (!folders_.empty())
+            folders_.pop_back();
+    }
+
+private:
+    std::deque<Leftover> folders_;
+};
 
 } // namespace
+
+std::filesystem::path ResultFolder::nearest_folder() const {
+    std::filesystem::path nearest = std::filesystem::absolute(path_);
+    while (!is_there(nearest))
+        nearest = nearest.parent_path();
+    return nearest;
+}
 
 bool ResultFolder::is_finished() const {
     return is_there(results_path()) && is_there(job_path()) && is_there(candidates_path());
@@ -27,32 +52,45 @@ bool ResultFolder::has_job() const {
 }
 
 void ResultFolder::check_writable() const {
-    std::filesystem::path nearest = std::filesystem::absolute(path_);
-    while (!is_there(nearest))
-        nearest = nearest.parent_path();
     try {
-        const DraftFile trial(nearest / "ozma");
+        const DraftFile trial(nearest_folder() / "ozma");
     } catch (const std::system_error& error) {
         throw InputError(path_,
                          "cannot be used as the result folder: " + error.code().message() + "; choose another with -o");
     }
 }
 
+void ResultFolder::check_spares(std::span<const std::filesystem::path> inputs) const {
+    for (const std::filesystem::path& path : {results_path(), job_path(), candidates_path(), annotations_path()})
+        check_is_no_input(path, inputs);
+    if (!has_results() && is_there(annotations_path()))
+        throw InputError(annotations_path(), "would be replaced; rename it, or choose another folder with -o");
+}
+
 void ResultFolder::write(const SearchResult& result, const std::string& job_yaml) const {
-    std::filesystem::create_directories(path_);
-    DraftFile results(results_path());
-    DraftFile job(job_path());
-    DraftFile candidates(candidates_path());
-    results.write(results_hdf5(result, job_yaml));
-    job.write(job_yaml);
-    candidates.write(candidates_csv(result.candidates));
-    for (DraftFile* file : {&results, &job, &candidates})
-        file->finish();
+    const NewFolders folders(path_);
+    const SigmfOrigin* const sigmf = result.axes.recording().sigmf.get();
+    std::error_code ignored;
+    const bool link_is_ours = is_symlink(data_link_path(), ignored) || !is_there(data_link_path());
+    const bool link = sigmf != nullptr && sigmf->data_file && link_is_ours;
+    const std::filesystem::path data_file = link ? canonical(*sigmf->data_file) : "";
+
+    std::deque<DraftFile> drafts;
+    drafts.emplace_back(results_path()).write(results_hdf5(result, job_yaml));
+    drafts.emplace_back(job_path()).write(job_yaml);
+    if (sigmf != nullptr)
+        drafts.emplace_back(annotations_path()).write(annotated_sigmf(result, link));
+    drafts.emplace_back(candidates_path()).write(candidates_csv(result.candidates));
+    std::ranges::for_each(drafts, &DraftFile::finish);
 
     // candidates.csv goes first and comes last, so a folder that has it is never a mix of two results.
+    const auto held = hold_interrupts();
     std::filesystem::remove(candidates_path());
-    for (DraftFile* file : {&results, &job, &candidates})
-        file->publish();
+    if (std::filesystem::remove(annotations_path()) && link_is_ours)
+        std::filesystem::remove(data_link_path());
+    if (link) // SigMF finds samples by the metadata's name. Not every file system has links.
+        create_symlink(data_file, data_link_path(), ignored);
+    std::ranges::for_each(drafts, &DraftFile::publish);
 }
 
 } // namespace ozma

@@ -14,6 +14,9 @@ public:
     [[nodiscard]] std::filesystem::path candidates_path() const { return path_ / "candidates.csv"; }
     [[nodiscard]] std::filesystem::path job_path() const { return path_ / "job.yaml"; }
     [[nodiscard]] std::filesystem::path results_path() const { return path_ / "results.h5"; }
+    [[nodiscard]] std::filesystem::path annotations_path() const { return path_ / "candidates.sigmf-meta"; }
+    /// The folder itself or, if that is yet to be made, the nearest above it.
+    [[nodiscard]] std::filesystem::path nearest_folder() const;
 
     [[nodiscard]] bool is_finished() const;
     [[nodiscard]] bool has_results() const;
@@ -21,10 +24,14 @@ public:
 
     /// Tries a write, and leaves no trace, so that a search never runs for nothing. Throws InputError.
     void check_writable() const;
+    /// Throws InputError if a result would replace any of these.
+    void check_spares(std::span<const std::filesystem::path> inputs) const;
     /// Replaces the earlier result only once every file of the new one is on disk.
     void write(const SearchResult& result, const std::string& job_yaml) const;
 
 private:
+    [[nodiscard]] std::filesystem::path data_link_path() const { return path_ / "candidates.sigmf-data"; }
+
     std::filesystem::path path_;
 };
 

@@ -77,7 +77,7 @@ void Baseline::interpolate(float floor) {
 
 float Baseline::broad_level(std::size_t bin) const {
     const std::size_t reach = std::clamp<std::size_t>(nodes_.size() / 32, 2, 64);
-    const std::size_t node = bin / block_bins_;
+    const std::size_t node = std::min(bin / block_bins_, nodes_.size() - 1);
     const std::size_t first = node - std::min(node, reach);
     const auto near = std::span(nodes_).subspan(first, std::min(node + reach + 1, nodes_.size()) - first);
     std::vector<float> values(near.begin(), near.end());

@@ -15,7 +15,7 @@ public:
     /// A level this far above the broad level has climbed onto a signal.
     static constexpr float lifted = 2;
 
-    /// `power` has a power of two of bins, each a sum or mean of `shape` powers. The level is in the same units.
+    /// Each bin of `power` is a sum or mean of `shape` powers. The level is in the same units.
     /// Throws InputError if a power is not finite.
     Baseline(std::span<const float> power, double shape, double bins_per_value);
 

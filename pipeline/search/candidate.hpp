@@ -36,6 +36,11 @@ struct Candidate {
     double sigma = 0;
     std::vector<Flag> flags{};
 
+    // Where in the recording it lies.
+    std::size_t subband = 0;
+    std::uint64_t first_sample = 0; ///< of a spike
+    std::uint64_t end_sample = 0;
+
     bool operator==(const Candidate&) const = default;
 };
 

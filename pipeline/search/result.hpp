@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/search/candidate.hpp"
+#include "pipeline/search/stored_noise.hpp"
 #include "pipeline/search/waterfall.hpp"
 
 namespace ozma {
@@ -10,9 +11,10 @@ struct SearchResult {
     Axes axes;
     std::vector<Candidate> candidates;        ///< most significant first
     bool truncated = false;                   ///< there were more, and only the strongest were kept
-    std::vector<float> mean_spectrum;         ///< [channel][bin]: power per sample, NaN where there are no data
-    std::vector<std::uint64_t> valid_spectra; ///< [channel]
+    std::vector<float> mean_spectrum;         ///< [subband][bin]: power per sample, NaN where there are no data
+    std::vector<std::uint64_t> valid_spectra; ///< [subband]
     Waterfall waterfall;
+    std::optional<StoredNoise> noise{}; ///< as estimated, for stored spectra
     std::string device{};
     bool verified = false; ///< every result was recomputed with FFTW
     double elapsed_s = 0;  ///< from the first read to the last candidate

@@ -1,58 +1,21 @@
 #include "pipeline/search/search.hpp"
 
-#include "pipeline/backend/checked_backend.hpp"
-#include "pipeline/backend/fftw_backend.hpp"
+#include "pipeline/backend/stored_backend.hpp"
 #include "pipeline/search/peaks/peaks_search.hpp"
-#include "pipeline/stream/in_order.hpp"
 
 #include <fmt/core.h>
-
-#include <bit>
 
 namespace ozma {
 namespace {
 
-constexpr std::uint64_t default_memory_bytes = 950'000'000;
-constexpr std::uint64_t program_bytes = 60'000'000;
-constexpr std::uint64_t opencl_driver_bytes = 300'000'000;
-// A GPU's feeders mostly read or sleep; this many fill the bus.
-constexpr std::size_t max_feeding_threads = 12;
-// Enough for the other threads to carry on while one checks its whole tile with FFTW.
-constexpr std::size_t max_lookahead = 512;
-
-Parallelism fit_in_memory(const PeaksSearch& peaks, const Backend& backend, const SearchSettings& settings,
-                          const Observer& observer) {
-    const MemoryNeeds needs = peaks.memory_needs(settings.verify);
-    const std::uint64_t fixed = program_bytes + (backend.is_opencl() ? opencl_driver_bytes : 0) + needs.fixed;
-    const std::uint64_t per_thread = needs.per_thread + 2 * needs.per_result;
-    const std::uint64_t allowed = settings.memory_bytes.value_or(default_memory_bytes);
-    if (fixed + per_thread > allowed) {
-        const std::string need =
-            fmt::format("this search needs about {} MB of memory", (fixed + per_thread) / 1'000'000 + 1);
-        if (settings.memory_bytes)
-            throw InputError(need + "; raise --memory or lower --fft-size");
-        observer.notice(need + " on one thread; a larger --memory allows more threads");
-        return {1, 1};
-    }
-
-    std::size_t threads = settings.threads.value_or(available_cores());
-    if (backend.is_opencl() && !settings.verify) // one more, which reads while another sleeps
-        threads = settings.threads ? threads + 1 : std::min(threads + 1, max_feeding_threads);
-    threads = std::min<std::uint64_t>(threads, (allowed - fixed) / per_thread);
-    const std::uint64_t spare_results = (allowed - fixed - threads * per_thread) / needs.per_result;
-    return {threads, 2 * threads + (backend.is_opencl() ? std::min<std::uint64_t>(spare_results, max_lookahead) : 0)};
-}
-
-SearchResult run(std::unique_ptr<Backend> backend, const Recording& recording, const SearchSettings& settings,
-                 const Observer& observer) {
-    const Axes axes(recording.info, choose_fft_size(recording.info, settings));
-    const Tiling tiling(axes);
-    PeaksSearch peaks(axes, tiling, settings);
-    const Parallelism parallelism = fit_in_memory(peaks, *backend, settings, observer);
-    if (backend->is_opencl())
-        run_known_answer_test(*backend, peaks.engine_spec());
-    if (settings.verify || backend->is_opencl())
-        backend = with_checks(std::move(backend), settings.verify ? Checks::all : Checks::sampled);
+SearchResult run(std::unique_ptr<Backend> backend, const Recording& recording, const Axes& axes,
+                 const SearchSettings& settings, const std::optional<StoredNoise>& noise, const Observer& observer) {
+    const Tiling tiling(axes, search_tile_shape(axes));
+    const Parallelism parallelism =
+        fit_in_memory(PeaksSearch::memory_needs(axes, tiling, settings), *backend, settings.machine, observer);
+    PeaksSearch peaks(axes, tiling, settings, noise);
+    if (!noise)
+        backend = distrusted(std::move(backend), {&peaks.engine_spec(), 1}, settings.machine);
 
     const auto start = std::chrono::steady_clock::now();
     std::uint64_t done = 0;
@@ -60,77 +23,69 @@ SearchResult run(std::unique_ptr<Backend> backend, const Recording& recording, c
     run_in_order(
         tiling.tiles(), parallelism,
         [&] {
-            return [&, engine = backend->make_engine(peaks.engine_spec())](std::uint64_t tile) {
-                return peaks.scan(*engine, tiling.load(recording, tile, *engine));
+            return [&, engine = backend->make_engine(peaks.engine_spec())](std::uint64_t index) {
+                const TileBytes tile = tiling.read(recording, index, engine->samples());
+                const std::vector<LoadedLane> lanes = tiling.frames_of(tile, axes);
+                engine->load(tile.bytes.size());
+                return peaks.scan(*engine, lanes);
             };
         },
-        [&](const std::vector<PlaneScan>& scans) {
+        [&](const std::vector<LaneScan>& scans) {
             peaks.add(scans);
             observer.progress(static_cast<double>(++done) / static_cast<double>(tiling.tiles()));
         });
 
     SearchResult result = peaks.finish();
     result.device = backend->name();
-    result.verified = settings.verify;
+    result.verified = settings.machine.verify && !noise;
+    result.noise = noise;
     result.elapsed_s = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     for (const std::string& warning : result.warnings)
         observer.warning(warning);
     return result;
 }
 
-SearchResult redo_on_fftw(const std::string& failure, const Recording& recording, const SearchSettings& settings,
-                          const Observer& observer) {
-    const std::string warning = failure + "; its results are discarded, and the search starts again on FFTW";
-    observer.warning(warning);
-    SearchResult result = run(make_fftw_backend(), recording, settings, observer);
-    result.warnings.push_back(warning);
-    return result;
+SearchResult search_stored(const Recording& recording, const Axes& axes, const SearchSettings& settings,
+                           const Observer& observer) {
+    const StoredNoise noise = estimate_noise(recording, axes);
+    observer.notice(fmt::format("its noise is like a sum of {:.3g} powers{}", noise.shape,
+                                noise.offset == 0 ? "" : fmt::format(", once {:.4g} is added", noise.offset)));
+    if (settings.machine.verify)
+        observer.notice("stored spectra need no FFT, so there is nothing to verify");
+    return run(make_stored_backend([&](std::span<float> spectrum) { noise.prepare(spectrum); }), recording, axes,
+               settings, noise, observer);
 }
 
 } // namespace
 
-std::size_t choose_fft_size(const RecordingInfo& info, const SearchSettings& settings) {
-    const std::size_t fitting = std::bit_floor(std::min<std::uint64_t>(info.samples, default_fft_size));
-    if (info.samples < fft::min_size)
-        throw InputError(info.warnings.empty() ? "holds too few samples for a spectrum"
-                                               : "is cut short, and holds no complete block of samples");
-    if (settings.fft_size.value_or(fitting) > info.samples)
-        throw InputError(fmt::format("has {} samples, too few for an FFT of {}; give --fft-size {} or less",
-                                     info.samples, settings.fft_size.value_or(fitting), std::bit_floor(info.samples)));
-    return settings.fft_size.value_or(fitting);
+Axes search_axes(const RecordingInfo& info, const SearchSettings& settings) {
+    constexpr std::size_t fewest_stored_bins = 8;
+    return naming(info.name, [&] {
+        if (info.spectra && settings.window != Window::none)
+            throw InputError("holds spectra already; leave out --window");
+        if (info.spectra && info.spectra->bins < fewest_stored_bins)
+            throw InputError(
+                fmt::format("has {} channels, and finding peaks takes {}", info.spectra->bins, fewest_stored_bins));
+        return Axes(info, choose_fft_size(info, settings.selection, settings.fft_size), settings.selection);
+    });
 }
 
 SearchResult search_on(std::unique_ptr<Backend> backend, const Recording& recording, const SearchSettings& settings,
                        const Observer& observer) {
-    const std::string name = backend->name();
-    try {
-        return run(std::move(backend), recording, settings, observer);
-    } catch (const MismatchError& error) {
-        const std::string failure = name + " disagrees with FFTW: " + error.what();
-        if (settings.verify)
-            throw MismatchError(failure + "; do not trust this device, and use --device cpu");
-        return redo_on_fftw(failure, recording, settings, observer);
-    } catch (const DeviceError& error) {
-        if (settings.verify)
-            throw DeviceError(name + ": " + error.what() + "; use --device cpu");
-        return redo_on_fftw(name + ": " + error.what(), recording, settings, observer);
-    }
+    const Axes axes = search_axes(recording.info, settings);
+    if (recording.info.spectra)
+        return search_stored(recording, axes, settings, observer);
+    std::optional<SearchResult> result;
+    const auto work = [&](std::unique_ptr<Backend> chosen) {
+        result = run(std::move(chosen), recording, axes, settings, {}, observer);
+    };
+    if (const std::optional<std::string> warning = run_on_device(std::move(backend), settings.machine, observer, work))
+        result->warnings.push_back(*warning);
+    return std::move(*result);
 }
 
 SearchResult search(const Recording& recording, const SearchSettings& settings, const Observer& observer) {
-    std::unique_ptr<Backend> backend;
-    try {
-        backend = open_backend(settings.device);
-    } catch (const DeviceError& error) {
-        if (settings.verify)
-            throw;
-        return redo_on_fftw(std::string("the OpenCL device does not start: ") + error.what(), recording, settings,
-                            observer);
-    }
-    if (settings.device.kind == DeviceChoice::Kind::automatic && !backend->is_opencl())
-        if (const std::string advice = hidden_gpu_advice(); !advice.empty())
-            observer.notice(advice);
-    return search_on(std::move(backend), recording, settings, observer);
+    return search_on(nullptr, recording, settings, observer);
 }
 
 } // namespace ozma

@@ -4,19 +4,24 @@
 
 namespace ozma {
 
-/// Power summed over some consecutive spectra of one channel, and over its polarizations.
+/// Power summed over some consecutive spectra of one subband, and over its polarizations.
 struct WaterfallStrip {
-    std::size_t channel = 0;
+    std::size_t subband = 0;
     std::uint64_t first_spectrum = 0;
     std::size_t spectra = 0;
     std::vector<float> columns;
 };
+
+inline constexpr std::size_t max_waterfall_columns = 1024;
 
 /// Power against time and frequency, coarse enough that its size does not grow with the recording.
 class Waterfall {
 public:
     /// A tile has `tile_spectra` spectra, a power of two, and can be cut into at most `tile_strips` strips.
     Waterfall(const Axes& axes, std::size_t tile_spectra, std::size_t tile_strips);
+
+    /// At most what one of these takes.
+    static std::uint64_t memory_bytes(const Axes& axes);
 
     [[nodiscard]] std::size_t rows() const { return rows_; }
     [[nodiscard]] std::size_t columns() const { return columns_; }
@@ -27,17 +32,18 @@ public:
     [[nodiscard]] std::vector<float> to_columns(std::span<const float> spectra) const;
     void add(const WaterfallStrip& strip);
 
-    /// [channel][row][column]: mean power per sample, NaN where there are no data.
-    [[nodiscard]] std::vector<float> means() const;
+    /// [subband][row][column]: mean power per sample, NaN where there are no data. `offset` is taken off.
+    [[nodiscard]] std::vector<float> means(double offset) const;
 
 private:
     std::size_t fft_size_;
+    std::size_t bins_;
+    std::size_t column_bins_; // the last column may have fewer
     std::size_t columns_;
-    std::size_t column_bins_;
     std::uint64_t row_spectra_;
     std::size_t rows_;
-    std::vector<double> sums_;           // [channel][row][column]
-    std::vector<std::uint64_t> spectra_; // [channel][row]
+    std::vector<double> sums_;           // [subband][row][column]
+    std::vector<std::uint64_t> spectra_; // [subband][row]
 };
 
 } // namespace ozma

@@ -1,41 +1,63 @@
 #pragma once
 
-#include "pipeline/backend/engine.hpp"
 #include "pipeline/stream/axes.hpp"
 
 namespace ozma {
 
-/// One plane's part of a tile, as it lies in an engine's buffer.
-struct LoadedPlane {
-    std::size_t plane = 0;
-    std::uint64_t first_spectrum = 0;  ///< the tile's, in the recording
+/// The unit of work: some samples of one run, from one or more lanes.
+struct Tile {
+    std::size_t run = 0;
+    std::uint64_t offset = 0; ///< samples from the run's start
+    std::size_t samples = 0;
+    IndexRange lanes;
+};
+
+struct TileShape {
+    std::size_t lanes = 1;
+    std::size_t samples = 0;        ///< whole bytes and whole spectra; the last tile of a run may have fewer
+    std::size_t fewest_samples = 0; ///< what a tile holds is cut to a multiple of this
+    bool lanes_first = false;       ///< some lanes are read to the end before the next; only without retunes
+};
+
+/// The tiles of a search. They depend only on the recording and the FFT size, so its results depend on nothing else.
+TileShape search_tile_shape(const Axes& axes);
+
+/// One lane's part of a tile, as it lies in a buffer of frames: [lane][frame], with room for a full tile.
+struct LoadedLane {
+    std::size_t lane = 0;
+    std::uint64_t first_spectrum = 0;  ///< the tile's
     std::uint32_t first_frame = 0;     ///< where that spectrum's samples lie in the buffer
-    std::vector<std::uint32_t> frames; ///< the buffer's frames that lack no sample
+    std::vector<std::uint32_t> frames; ///< the buffer's frames that hold sound data
 
     [[nodiscard]] std::uint64_t spectrum_of(std::uint32_t frame) const { return first_spectrum + frame - first_frame; }
 };
 
-/// Cuts a recording into tiles, the unit of work: a stretch of time from one plane, or from all where they are
-/// stored together. The cut depends only on the recording and the FFT size, so results depend on nothing else.
+/// A tile that has been read.
+struct TileBytes {
+    Tile tile;
+    std::span<const std::byte> bytes; ///< the part of the buffer that was used
+    std::vector<Gap> gaps;
+};
+
+/// Cuts a recording into tiles. Each lane's tiles come in order of time.
 class Tiling {
 public:
-    explicit Tiling(const Axes& axes);
+    /// Keeps a reference to `axes`.
+    Tiling(const Axes& axes, const TileShape& shape);
 
-    /// Tiles are numbered in time order.
-    [[nodiscard]] std::uint64_t tiles() const;
-    [[nodiscard]] std::size_t tile_planes() const { return tile_planes_; }
-    /// A power of two. The last tiles may have fewer.
-    [[nodiscard]] std::size_t tile_spectra() const { return tile_spectra_; }
-
-    /// Reads a tile into an engine whose buffer holds tile_planes() * tile_spectra() frames.
-    [[nodiscard]] std::vector<LoadedPlane> load(const Recording& recording, std::uint64_t tile, Engine& engine) const;
+    [[nodiscard]] const TileShape& shape() const { return shape_; }
+    [[nodiscard]] std::uint64_t tiles() const { return first_tiles_.back(); }
+    [[nodiscard]] TileBytes read(const Recording& recording, std::uint64_t index, std::span<std::byte> buffer) const;
+    /// Cuts a tile into the spectra of `axes`, which may have another FFT size than the tiling's own.
+    [[nodiscard]] std::vector<LoadedLane> frames_of(const TileBytes& loaded, const Axes& axes) const;
 
 private:
-    std::uint64_t spectra_;
-    std::size_t planes_;
-    std::size_t frame_bits_; // of one plane
-    std::size_t tile_planes_;
-    std::size_t tile_spectra_;
+    [[nodiscard]] Tile tile_at(std::uint64_t index) const;
+
+    const Axes& axes_;
+    TileShape shape_;
+    std::size_t passes_;                        // over all the runs
+    std::vector<std::uint64_t> first_tiles_{0}; // [pass][run], then the end
 };
 
 } // namespace ozma

@@ -19,7 +19,8 @@ TEST_CASE("info describes a recording, as text or JSON") {
     CHECK_CONTAINS(run_ozma(scratch, line).out, "2.5 MHz");
     CHECK(nlohmann::json::parse(run_ozma(scratch, line + "--json --samples 2").out) == nlohmann::json::parse(R"({
         "format": "cs8", "sample_rate_hz": 2.5e6, "center_frequency_hz": null, "start_time": null, "channels": 1,
-        "polarizations": 1, "bits": 8, "complex": true, "samples": 3, "duration_s": 1.2e-6,
+        "polarizations": 1, "bits": 8, "complex": true, "samples": 3, "duration_s": 1.2e-6, "source": null,
+        "captures": [{"first_sample": 0, "start_s": 0, "center_frequency_hz": null}],
         "first_samples": [[1, 2], [3, 4]]})"));
 }
 

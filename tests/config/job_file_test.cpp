@@ -13,6 +13,21 @@ format: CU8
 sample_rate: 2.4 MHz
 center_frequency: 1420.405751768e6
 start_time: 2024-11-17T02:05:19.784399189Z
+channel_frequencies: [1 GHz, 2e9]
+sideband: [USB, lower]
+swap_iq: true
+encoding: Twos-Complement
+single_file: true
+recording: "first: one"
+channel_count: 8
+bits: 2
+reference_date: 13 June 2014
+channels: 0-3, 7
+time_range: :2min
+frequency_range: [-1kHz, 1420 MHz]
+mask:
+  - 1MHz:2MHz
+  - "5e6:"
 search: [peaks]
 fft_size: 4K
 window: hann
@@ -40,15 +55,26 @@ TEST_CASE("every job key sets what it names, with paths taken from the job's fol
     CHECK(job.input.sample_rate_hz == 2.4e6);
     CHECK(job.input.center_frequency_hz == 1420405751.768);
     CHECK(format_time(job.input.start_time.value()) == "2024-11-17T02:05:19.784399189Z");
+    CHECK(job.input.channel_frequencies_hz == std::vector{1e9, 2e9});
+    CHECK(job.input.sidebands == std::vector{Sideband::upper, Sideband::lower});
+    CHECK((job.input.swap_iq && job.input.single_file && job.input.encoding == Encoding::twos_complement));
+    CHECK((job.input.recording == "first: one" && job.input.channel_count == 8U && job.input.bits == 2U));
+    CHECK(job.input.reference_date == parse_time("2014-06-13"));
+    const Selection& selection = job.search.selection;
+    CHECK((selection.channels.at(0).end == 4 && selection.channels.at(1).first == 7));
+    CHECK((selection.time_s->low < 0 && selection.time_s->high == 120));
+    CHECK((selection.frequency_hz->low == -1e3 && selection.frequency_hz->high == 1420e6));
+    CHECK((selection.mask_hz.at(0).high == 2e6 && selection.mask_hz.at(1).high > 1e300));
     CHECK(job.search.fft_size == 4096U);
     CHECK(job.search.window == Window::hann);
     CHECK(job.search.false_alarms == 1e-3);
     CHECK(job.search.max_candidates == 7);
-    CHECK(job.search.device.kind == DeviceChoice::Kind::opencl);
-    CHECK(job.search.device.index == 1U);
-    CHECK(job.search.threads == 3U);
-    CHECK(job.search.memory_bytes == 2'000'000'000U);
-    CHECK((job.search.device.portable && job.search.verify && job.resume && job.overwrite && job.quiet));
+    CHECK(job.search.machine.device.kind == DeviceChoice::Kind::opencl);
+    CHECK(job.search.machine.device.index == 1U);
+    CHECK(job.search.machine.threads == 3U);
+    CHECK(job.search.machine.memory_bytes == 2'000'000'000U);
+    CHECK(
+        (job.search.machine.device.portable && job.search.machine.verify && job.resume && job.overwrite && job.quiet));
 }
 
 TEST_CASE("a written job reads back the same, but never overwrites") {
@@ -72,7 +98,14 @@ TEST_CASE("a job saved on Windows reads the same") {
 TEST_CASE("job errors name the file, the line, the key and the rule") {
     const Scratch scratch;
     const auto read = [&](const std::string& text) { return read_job(scratch.write("job.yaml", text)); };
-    CHECK_REFUSED(read("input: a\nfft_sise: 4"), "job.yaml:2: fft_sise: is not a job key");
+    CHECK_REFUSED(read("input: a\nfft_sise: 4"), "job.yaml:2: fft_sise: is not a job key; the nearest is fft_size");
+    CHECK_REFUSED(read("Centre-Frequency: 4"), "the nearest is center_frequency");
+    CHECK_REFUSED(read("rate: 4"), "the nearest is sample_rate");
+    CHECK_REFUSED(read("sample_rate: 2,5"), "ambiguous");
+    CHECK_REFUSED(read("mask: 1420:1421MHz"), "unit at one end only");
+    CHECK_REFUSED(read("time_range: 5:1"), "ends before it starts");
+    CHECK_REFUSED(read("time_range: 5"), "is not a range");
+    CHECK_REFUSED(read("channels: 3-1"), "whole number from 3");
     CHECK_REFUSED(read("input: a\ninput: b"), "job.yaml:2: input: is given twice");
     CHECK_REFUSED(read("false_alarms: -1"), "job.yaml:1: false_alarms: '-1' must be above zero");
     CHECK_REFUSED(read("threads: [1, 2]"), "takes one value");

@@ -3,7 +3,7 @@
 #include "pipeline/search/search.hpp"
 #include "pipeline/stream/tiling.hpp"
 #include "tests/support/catch.hpp"
-#include "tests/support/files.hpp"
+#include "tests/support/signals.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -31,9 +31,15 @@ const nlohmann::json& key() {
 }
 
 std::unique_ptr<Recording> open(const std::string& name, bool give_rate = false) {
-    return open_recording(
-        {.files = {real_data() / name},
-         .sample_rate_hz = give_rate ? std::optional<double>(key()[name]["sample_rate_hz"]) : std::nullopt});
+    InputSettings settings{{real_data() / name}};
+    if (give_rate)
+        settings.sample_rate_hz = key()[name]["sample_rate_hz"].get<double>();
+    if (name.ends_with(".m5b")) {
+        settings.channel_count = 8;
+        settings.bits = 2;
+        settings.reference_date = parse_time("2014-01-01");
+    }
+    return open_recording(settings);
 }
 
 void check_first_samples(const Recording& recording, std::size_t stream, const nlohmann::json& expected) {
@@ -49,7 +55,7 @@ void check_first_samples(const Recording& recording, std::size_t stream, const n
 // On FFTW, and on OpenCL with every result verified.
 SearchSettings either_device() {
     const bool opencl = GENERATE(false, true);
-    return {.device = {opencl ? DeviceChoice::Kind::opencl : DeviceChoice::Kind::cpu}, .verify = opencl};
+    return {.machine = {.device = {opencl ? DeviceChoice::Kind::opencl : DeviceChoice::Kind::cpu}, .verify = opencl}};
 }
 
 TEST_CASE("real recordings decode as the key says") {
@@ -60,7 +66,10 @@ TEST_CASE("real recordings decode as the key says") {
                  std::pair("guppi/sample_vegas.raw", false), std::pair("vdif/sample.vdif", false),
                  std::pair("vdif/sample_bps1.vdif", true), std::pair("vdif/sample_mwa.vdif", true),
                  std::pair("vdif/sample_arochime.vdif", true), std::pair("iq/modes1.cu8", true),
-                 std::pair("iq/voyager1_sideband.cf32", true));
+                 std::pair("iq/voyager1_sideband.cf32", true), std::pair("iq/voyager1_carrier_0011.cf32", true),
+                 std::pair("dada/sample.dada", false), std::pair("dada/sample_mkbf.dada", false),
+                 std::pair("mark5b/sample.m5b", true), std::pair("sigmf/V16-beacon-NB-IoT-uplink.sigmf-meta", false),
+                 std::pair("wav/20200813T065220Z_77500_HB9ODP_iq.wav", false));
     INFO(name);
     const nlohmann::json& expected = key()[name];
     const auto recording = open(name, give_rate);
@@ -70,10 +79,11 @@ TEST_CASE("real recordings decode as the key says") {
     CHECK(info.sample_format.bits == expected["bits"]);
     CHECK(info.sample_format.complex == expected["complex"]);
     CHECK(info.channels() == expected["channels"].get<std::size_t>() * expected.value("threads", 1U));
+    const double beyond_key_s = name == std::string("dada/sample_mkbf.dada") ? 107083414e-12 : 0; // its PICOSECONDS
     if (expected["start_time_utc"].is_string())
-        CHECK(std::abs((info.start_time.value() - parse_time(expected["start_time_utc"].get<std::string>())).count()) <
-              1000);
-    if (info.format == Format::guppi)
+        CHECK(seconds_between(parse_time(expected["start_time_utc"].get<std::string>()), info.start_time.value()) ==
+              Approx(beyond_key_s).margin(1e-6));
+    if (expected["centre_frequency_hz"].is_number() && !give_rate)
         CHECK(info.center_frequency_hz.value() == Approx(expected["centre_frequency_hz"].get<double>()).epsilon(1e-14));
     if (info.samples == 0)
         return;
@@ -97,7 +107,47 @@ TEST_CASE("a real VDIF file whose threads disagree on the time is read whole") {
     CHECK_CONTAINS(recording->info.warnings.at(0), "disagree");
     for (std::size_t thread = 0; thread < 8; ++thread)
         CHECK((first_samples(*recording, thread, 99999) == first_samples(*open("vdif/sample.vdif"), thread, 99999)));
-    CHECK_REFUSED(open("vdif/sample_drao_corrupted.vdif"), "damaged");
+    CHECK_REFUSED(open("vdif/sample_drao_corrupted.vdif"), "scrambled");
+}
+
+TEST_CASE("real files that are not what they seem are named for what they are") {
+    if (skipped())
+        return;
+    CHECK_REFUSED(open("dada/stokes_ef.dada"), "detected power");
+    CHECK_REFUSED(search(*open("guppi/sample_vegas.raw"), {}), "no complete block");
+    CHECK_REFUSED(open("setiathome/PG0009_v8.result.sah"), "is a SETI@home result");
+    CHECK_CONTAINS(open("vdif/sample_mwa.vdif", true)->info.warnings.at(0), "two's complement");
+    CHECK(open("vdif/sample_arochime.vdif", true)->info.warnings.empty());
+}
+
+TEST_CASE("real filterbanks decode as the key says") {
+    if (skipped())
+        return;
+    const std::string name =
+        GENERATE("fil/FRB180417_beam28.fil", "fil/gbt_sgrb2_sample.fil", "fil/setigen_injected_test.fil");
+    const nlohmann::json& expected = key()[name];
+    const auto recording = open(name);
+    const RecordingInfo& info = recording->info;
+    CHECK(info.samples == expected["spectra"]);
+    CHECK(info.stored_channels() == expected["nchans"]);
+    CHECK(Axes(info, 1).frequency_hz(0, 0) == Approx(1e6 * expected["fch1"].get<double>()).epsilon(1e-14));
+    CHECK(std::abs(seconds_between(info.start_time.value(),
+                                   parse_time(expected["start_time_utc"].get<std::string>()))) < 1e-6);
+    const std::vector<float> first = first_spectrum(*recording, 8);
+    for (std::size_t i = 0; i < 8; ++i)
+        CHECK(first.at(i) == Approx(expected["first_values"][i].get<double>()).epsilon(1e-6));
+    const std::vector<float> mean = search(*recording, {}).mean_spectrum;
+    CHECK(std::reduce(mean.begin(), mean.end(), 0.0) / real(mean.size()) ==
+          Approx(expected["mean"].get<double>()).epsilon(1e-5));
+}
+
+TEST_CASE("the tones in the Mark5B and KiwiSDR recordings are found") {
+    if (skipped())
+        return;
+    CHECK(listed(search(*open("wav/20200813T065220Z_77500_HB9ODP_iq.wav"), {})) == "line 77500");
+    const Candidate best = search(*open("mark5b/sample.m5b", true), {}).candidates.at(0);
+    CHECK(best.channel == 7);
+    CHECK(best.frequency_hz == Approx(750400).margin(1000));
 }
 
 TEST_CASE("the tones in the VLBA recording are found") {
@@ -127,10 +177,13 @@ TEST_CASE("the two lines in the Voyager sideband are found, and nothing else") {
 // The strongest bin of any spectrum, leaving out bin 0, against the mean of all.
 void check_strongest_bin(Backend& backend, const Recording& recording, const nlohmann::json& expected) {
     constexpr std::size_t size = 32768;
-    const Tiling tiling(Axes(recording.info, size));
+    const Axes axes(recording.info, size);
+    const Tiling tiling(axes, search_tile_shape(axes));
     const auto engine = backend.make_engine({{size, recording.info.sample_format}, {0, size}, 32, 32});
     const std::vector<float> weights(size);
-    const auto rows = engine->power({tiling.load(recording, 0, *engine).at(0).frames, 1, weights}).rows;
+    const TileBytes tile = tiling.read(recording, 0, engine->samples());
+    engine->load(tile.bytes.size());
+    const auto rows = engine->power({tiling.frames_of(tile, axes).at(0).frames, 1, weights}).rows;
     std::size_t best = 1;
     for (std::size_t i = 0; i < rows.size(); ++i)
         best = i % size != 0 && rows[i] > rows[best] ? i : best;
@@ -144,7 +197,7 @@ TEST_CASE("SETI@home work units have the key's samples and strongest bins") {
     if (skipped())
         return;
     const SearchSettings settings = either_device();
-    const std::unique_ptr<Backend> backend = open_backend(settings.device);
+    const std::unique_ptr<Backend> backend = open_backend(settings.machine.device);
     std::size_t units = 0;
     for (const auto& entry : key().items()) {
         if (!entry.key().ends_with(".wu"))

@@ -90,13 +90,13 @@ MemoryRecording::MemoryRecording(const std::vector<Voltages>& streams, std::size
 }
 
 std::vector<Gap> MemoryRecording::read(const ReadRequest& request) const {
-    std::memcpy(request.planes[0].data(), &bytes_.at(request.offset), request.planes[0].size());
+    std::memcpy(request.buffers[0].data(), &bytes_.at(request.offset), request.buffers[0].size());
     return {};
 }
 
 SearchResult search_for(const Recording& recording, SearchSettings settings) {
-    if (settings.device.kind == DeviceChoice::Kind::automatic)
-        settings.device.kind = DeviceChoice::Kind::cpu;
+    if (settings.machine.device.kind == DeviceChoice::Kind::automatic)
+        settings.machine.device.kind = DeviceChoice::Kind::cpu;
     settings.fft_size = static_cast<std::size_t>(recording.info.sample_rate_hz);
     return search(recording, settings);
 }

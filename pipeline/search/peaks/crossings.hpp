@@ -7,7 +7,7 @@ namespace ozma {
 
 /// A peak in one spectrum that stands above its tile's limits.
 struct Crossing {
-    std::size_t channel = 0;
+    std::size_t subband = 0;
     std::uint64_t spectrum = 0;
     std::size_t bin = 0;
     std::size_t first_bin = 0; ///< of the run of neighbours that cross with it
@@ -17,7 +17,7 @@ struct Crossing {
     double sigma = 0;
 };
 
-/// What the bins that crossed their limits, peaks or not, put into one channel's sums. Empty while none has.
+/// What the bins that crossed their limits, peaks or not, put into one subband's sums. Empty while none has.
 struct Excess {
     std::vector<float> power;           ///< [polarization][bin]
     std::vector<std::uint32_t> spectra; ///< [bin]: how often it crossed

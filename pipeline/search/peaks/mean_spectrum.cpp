@@ -31,11 +31,11 @@ MeanSpectrum::MeanSpectrum(const PeakRules& rules, std::span<const double> sums,
     for (std::size_t first = 0; first < sums.size(); first += rules.bins) {
         for (std::size_t k = 0; k < rules.bins; ++k)
             mean[k] = static_cast<float>(sums[first + k] / real(spectra));
-        const Baseline& baseline = baselines_.emplace_back(mean, real(spectra), rules.bins_per_value);
+        const Baseline& baseline = baselines_.emplace_back(mean, real(spectra) * rules.shape, rules.bins_per_value);
         if (baseline.silent())
             continue;
         live_polarizations_ += 1;
-        noise_ = {noise_.shape + real(spectra), noise_.level_shape + baseline.level_shape()};
+        noise_ = {noise_.shape + real(spectra) * rules.shape, noise_.level_shape + baseline.level_shape()};
         for (std::size_t k = 0; k < rules.bins; ++k) {
             power_[k] += mean[k] / baseline.level()[k];
             level_[k] += baseline.level()[k];
@@ -62,7 +62,8 @@ void MeanSpectrum::measure_scatter() {
     const std::size_t width = std::min(region_bins, rules_.bins);
     for (std::size_t region = 0; region < shape_shares_.size(); ++region)
         shape_shares_[region] =
-            shape_share(std::span(differences).subspan(region * width, width), noise_.shape, rules_.bins_per_value);
+            shape_share(std::span(differences).subspan(std::min(region * width, rules_.bins - width), width),
+                        noise_.shape, rules_.bins_per_value);
     const double overall = shape_share(differences, noise_.shape, rules_.bins_per_value);
 
     // A burst's edge may fill too little of a region to show there, so neighbours count too.

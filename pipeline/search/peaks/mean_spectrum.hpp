@@ -18,7 +18,7 @@ struct Line {
     double body_power = 0; ///< summed over those
 };
 
-/// One channel's spectrum over the whole recording, with its polarizations brought to one level and averaged.
+/// One subband's spectrum over the whole recording, with its polarizations brought to one level and averaged.
 class MeanSpectrum {
 public:
     /// sums: [polarization][bin], over `spectra` spectra, at least one.
@@ -33,7 +33,9 @@ public:
     /// That noise gives as much power as `bin` has.
     [[nodiscard]] double log_chance_at(std::size_t bin) const;
     /// How one spectrum scatters about this baseline.
-    [[nodiscard]] Noise single_spectrum_noise() const { return {live_polarizations_, noise_.level_shape}; }
+    [[nodiscard]] Noise single_spectrum_noise() const {
+        return {live_polarizations_ * rules_.shape, noise_.level_shape};
+    }
 
 private:
     [[nodiscard]] Noise noise_at(std::size_t bin) const;

@@ -17,30 +17,41 @@ constexpr std::size_t max_rows = 256;
 constexpr double edge_share = 0.01;
 constexpr double max_trial_chance = 0.1;
 
+std::size_t tile_spectra(const Axes& axes, const Tiling& tiling) {
+    return tiling.shape().samples / axes.fft_size();
+}
+
 EngineSpec make_spec(const Axes& axes, const Tiling& tiling, Window window) {
-    const RecordingInfo& info = axes.recording();
-    EngineSpec spec{
-        .transform = {axes.fft_size(), info.sample_format, info.plane_streams(), make_window(window, axes.fft_size())},
-        .band = axes.band(),
-        .buffer_frames = tiling.tile_planes() * tiling.tile_spectra(),
-        .job_samples = info.samples * info.planes * info.plane_streams()};
+    EngineSpec spec{.transform = axes.transform(make_window(window, axes.fft_size())),
+                    .band = axes.band(),
+                    .buffer_frames = tiling.shape().lanes * tile_spectra(axes, tiling),
+                    .job_samples = axes.samples()};
     spec.max_rows = std::clamp<std::size_t>(std::bit_floor(row_buffer_bytes / sizeof(float) / spec.row_size()), 1,
-                                            std::min(max_rows, tiling.tile_spectra()));
+                                            std::min(max_rows, tile_spectra(axes, tiling)));
     return spec;
 }
 
 // Spikes and lines each get half of the false alarms, spread evenly over their trials.
-PeakRules make_rules(const Axes& axes, const EngineSpec& spec, const SearchSettings& settings) {
-    const RecordingInfo& info = axes.recording();
-    const bool spikes = axes.spectra() > 1;
-    const double per_bin = settings.false_alarms / (spikes ? 2 : 1) / real(info.channels() * axes.bins());
-    const auto log_chance = [](double chance) { return std::log(std::min(chance, max_trial_chance)); };
+PeakRules make_rules(const Axes& axes, const EngineSpec& spec, const SearchSettings& settings,
+                     const std::optional<StoredNoise>& noise) {
+    double line_trials = 0;
+    double spike_trials = 0;
+    for (std::size_t subband = 0; subband < axes.subbands(); ++subband)
+        for (const IndexRange& bins : axes.wanted_bins(subband)) {
+            line_trials += real(bins.end - bins.first);
+            spike_trials += real(bins.end - bins.first) * real(axes.lane_of(subband).spectra);
+        }
+    const bool spikes = spike_trials > line_trials;
+    const auto log_chance = [&](double trials) {
+        return std::log(std::min(settings.false_alarms / (spikes ? 2 : 1) / trials, max_trial_chance));
+    };
     return {.bins = axes.bins(),
-            .polarizations = info.polarizations,
-            .complex = info.sample_format.complex,
-            .bins_per_value = bins_per_value(spec.transform.window),
-            .spike_log_chance = spikes ? std::optional(log_chance(per_bin / real(axes.spectra()))) : std::nullopt,
-            .line_log_chance = log_chance(per_bin),
+            .polarizations = axes.recording().polarizations,
+            .complex = axes.recording().sample_format.complex,
+            .shape = noise ? noise->shape : 1,
+            .bins_per_value = noise ? noise->bins_per_value : bins_per_value(spec.transform.window),
+            .spike_log_chance = spikes ? std::optional(log_chance(spike_trials)) : std::nullopt,
+            .line_log_chance = log_chance(line_trials),
             .max_candidates = settings.max_candidates};
 }
 
@@ -50,91 +61,103 @@ bool is_more_significant(const Candidate& a, const Candidate& b) {
 
 } // namespace
 
-PeaksSearch::PeaksSearch(const Axes& axes, const Tiling& tiling, const SearchSettings& settings)
-    : axes_(axes), tile_planes_(tiling.tile_planes()), spec_(make_spec(axes, tiling, settings.window)),
-      rules_(make_rules(axes, spec_, settings)), waterfall_(axes, tiling.tile_spectra(), spec_.max_rows),
-      scanner_(rules_, spec_, waterfall_, axes.recording().planes),
-      spikes_(axes.recording().channels(), rules_.complex ? rules_.bins : 0, settings.max_candidates),
-      excess_(axes.recording().channels()), sums_(axes.recording().planes), spectra_(axes.recording().planes) {}
+PeaksSearch::PeaksSearch(const Axes& axes, const Tiling& tiling, const SearchSettings& settings,
+                         const std::optional<StoredNoise>& noise)
+    : axes_(axes), offset_(noise ? noise->offset : 0), spec_(make_spec(axes, tiling, settings.window)),
+      rules_(make_rules(axes, spec_, settings, noise)), waterfall_(axes, tile_spectra(axes, tiling), spec_.max_rows),
+      scanner_(rules_, spec_, waterfall_, axes.lanes().size()),
+      spikes_(axes.subbands(), rules_.complex ? rules_.bins : 0, settings.max_candidates), excess_(axes.subbands()),
+      sums_(axes.lanes().size()), spectra_(axes.lanes().size()) {}
 
-MemoryNeeds PeaksSearch::memory_needs(bool verify) const {
-    const RecordingInfo& info = axes_.recording();
-    const std::uint64_t row_bytes = spec_.row_size() * sizeof(float);
-    const std::uint64_t waterfall_row_bytes = info.plane_channels * waterfall_.columns() * sizeof(float);
-    const std::uint64_t fftw_bytes = axes_.fft_size() * (verify ? 80 : 24); // buffers and tables
+MemoryNeeds PeaksSearch::memory_needs(const Axes& axes, const Tiling& tiling, const SearchSettings& settings) {
+    const EngineSpec spec = make_spec(axes, tiling, Window::none);
+    const std::uint64_t row_bytes = spec.row_size() * sizeof(float);
+    const std::uint64_t strip_bytes =
+        axes.recording().plane_channels * std::min(axes.bins(), max_waterfall_columns) * sizeof(float);
     return {
-        // Sums in doubles, excess, weights and the mean spectrum; a channel's final search; the waterfall; candidates.
-        .fixed = info.planes * (6 * row_bytes + 4 * waterfall_.rows() * waterfall_row_bytes) + 32 * axes_.bins() +
-                 rules_.max_candidates * (2 * sizeof(Spike) + sizeof(Candidate)),
-        // Samples; rows from the engine and from its check; baselines, limits and weights.
-        .per_thread =
-            spec_.transform.input_bytes(spec_.buffer_frames) + (2 * spec_.max_rows + 6) * row_bytes + fftw_bytes,
-        .per_result = tile_planes_ * (3 * row_bytes + spec_.max_rows * waterfall_row_bytes)};
+        // Sums in doubles, excess, weights and the mean spectrum; a subband's final search; the waterfall; candidates.
+        .fixed = axes.lanes().size() * 6 * row_bytes + 32 * axes.bins() + Waterfall::memory_bytes(axes) +
+                 settings.max_candidates * (2 * sizeof(Spike) + sizeof(Candidate)),
+        // Baselines, limits and weights.
+        .per_thread = engine_bytes(spec, settings.machine) + 6 * row_bytes,
+        .per_result = tiling.shape().lanes * (3 * row_bytes + spec.max_rows * strip_bytes)};
 }
 
-std::vector<PlaneScan> PeaksSearch::scan(Engine& engine, const std::vector<LoadedPlane>& tile) {
-    std::vector<PlaneScan> scans;
+std::vector<LaneScan> PeaksSearch::scan(Engine& engine, const std::vector<LoadedLane>& tile) {
+    std::vector<LaneScan> scans;
     scans.reserve(tile.size());
-    for (const LoadedPlane& plane : tile)
-        scans.push_back(scanner_.scan(engine, plane));
+    for (const LoadedLane& lane : tile)
+        scans.push_back(scanner_.scan(engine, lane));
     return scans;
 }
 
-void PeaksSearch::add(const std::vector<PlaneScan>& tile) {
-    for (const PlaneScan& scan : tile) {
-        std::vector<double>& sums = sums_[scan.plane];
+void PeaksSearch::add(const std::vector<LaneScan>& tile) {
+    for (const LaneScan& scan : tile) {
+        std::vector<double>& sums = sums_[scan.lane];
         sums.resize(spec_.row_size());
         std::ranges::transform(scan.sums, sums, sums.begin(), std::plus<double>{});
-        spectra_[scan.plane] += scan.spectra;
+        spectra_[scan.lane] += scan.spectra;
         for (const WaterfallStrip& strip : scan.strips)
             waterfall_.add(strip);
         for (const Crossing& crossing : scan.crossings)
-            spikes_.add(crossing);
-        for (std::size_t channel = 0; channel < scan.excess.size(); ++channel)
-            excess_[scan.plane * scan.excess.size() + channel].add(scan.excess[channel]);
+            if (axes_.is_wanted(crossing.subband, crossing.bin))
+                spikes_.add(crossing);
+        for (std::size_t subband = 0; subband < scan.excess.size(); ++subband)
+            excess_[scan.lane * scan.excess.size() + subband].add(scan.excess[subband]);
     }
 }
 
-Candidate PeaksSearch::candidate(Kind kind, std::size_t channel, std::size_t bin) const {
-    Candidate candidate{.kind = kind, .channel = channel, .bin = bin, .frequency_hz = axes_.frequency_hz(channel, bin)};
-    if (bin + 1 >= axes_.zero_bin() && bin <= axes_.zero_bin() + 1)
+Candidate PeaksSearch::candidate(Kind kind, std::size_t subband, std::size_t bin) const {
+    Candidate candidate{.kind = kind,
+                        .channel = axes_.channel_of(subband),
+                        .bin = bin,
+                        .time_s = axes_.lane_of(subband).start_s,
+                        .frequency_hz = axes_.frequency_hz(subband, bin),
+                        .subband = subband};
+    if (const auto zero_bin = axes_.zero_bin(); zero_bin && bin + 1 >= *zero_bin && bin <= *zero_bin + 1)
         candidate.flags.push_back(Flag::dc);
     if (real(std::min(bin, axes_.bins() - 1 - bin)) < edge_share * real(axes_.bins()))
         candidate.flags.push_back(Flag::edge);
     return candidate;
 }
 
-void PeaksSearch::finish_channel(std::size_t channel, std::vector<Spike> spikes, SearchResult& result) const {
+void PeaksSearch::finish_subband(std::size_t subband, std::vector<Spike> spikes, SearchResult& result) const {
     const std::size_t plane_channels = axes_.recording().plane_channels;
-    const std::uint64_t spectra = spectra_[channel / plane_channels];
+    const std::uint64_t spectra = spectra_[subband / plane_channels];
     result.valid_spectra.push_back(spectra);
     if (spectra == 0)
         return;
 
     const std::size_t bins = rules_.bins;
     const std::size_t size = rules_.polarizations * bins;
-    const auto sums = std::span(sums_[channel / plane_channels]).subspan(channel % plane_channels * size, size);
+    const auto sums = std::span(sums_[subband / plane_channels]).subspan(subband % plane_channels * size, size);
     for (std::size_t k = 0; k < bins; ++k) {
         double sum = 0;
         for (std::size_t i = k; i < size; i += bins)
             sum += sums[i];
-        result.mean_spectrum[channel * bins + k] = static_cast<float>(sum / real(spectra * axes_.fft_size()));
+        result.mean_spectrum[subband * bins + k] = static_cast<float>(sum / real(spectra * axes_.fft_size()) - offset_);
     }
 
+    if (axes_.wanted_bins(subband).empty())
+        return;
     const MeanSpectrum mean(rules_, sums, spectra);
     if (mean.silent())
         return;
     const Signals signals =
-        keep_each_signal_once(rules_, {sums, spectra, excess_[channel]}, {std::move(spikes), mean.find_lines()});
+        keep_each_signal_once(rules_, {sums, spectra, excess_[subband]}, {std::move(spikes), mean.find_lines()});
     for (const Spike& spike : signals.spikes) {
-        Candidate& found = result.candidates.emplace_back(candidate(Kind::spike, channel, spike.peak.bin));
+        Candidate& found = result.candidates.emplace_back(candidate(Kind::spike, subband, spike.peak.bin));
         found.time_s = axes_.center_time_s(spike.peak.spectrum);
         found.width_s = real(spike.spectra()) * axes_.spectrum_s();
+        found.first_sample = axes_.first_sample_of(spike.first_spectrum);
+        found.end_sample = axes_.first_sample_of(spike.latest.spectrum) + axes_.fft_size();
         found.power = spike.peak.power;
         found.sigma = spike.peak.sigma;
     }
     for (const Line& line : signals.lines) {
-        Candidate& found = result.candidates.emplace_back(candidate(Kind::line, channel, line.bin));
+        if (!axes_.is_wanted(subband, line.bin))
+            continue;
+        Candidate& found = result.candidates.emplace_back(candidate(Kind::line, subband, line.bin));
         found.power = line.power;
         found.sigma = line.sigma;
         if (line.wide)
@@ -143,16 +166,16 @@ void PeaksSearch::finish_channel(std::size_t channel, std::vector<Spike> spikes,
 }
 
 SearchResult PeaksSearch::finish() {
-    const std::size_t channels = axes_.recording().channels();
+    const std::size_t subbands = axes_.subbands();
     std::vector<std::vector<Spike>> spikes = spikes_.finish();
     SearchResult result{.axes = axes_,
                         .candidates = {},
                         .truncated = spikes_.overflowed(),
-                        .mean_spectrum = std::vector(channels * rules_.bins, std::numeric_limits<float>::quiet_NaN()),
+                        .mean_spectrum = std::vector(subbands * rules_.bins, std::numeric_limits<float>::quiet_NaN()),
                         .valid_spectra = {},
                         .waterfall = std::move(waterfall_)};
-    for (std::size_t channel = 0; channel < channels; ++channel)
-        finish_channel(channel, std::move(spikes[channel]), result);
+    for (std::size_t subband = 0; subband < subbands; ++subband)
+        finish_subband(subband, std::move(spikes[subband]), result);
 
     std::ranges::sort(result.candidates, is_more_significant);
     if (result.candidates.size() > rules_.max_candidates) {
@@ -164,12 +187,17 @@ SearchResult PeaksSearch::finish() {
         result.warnings.push_back(fmt::format("there were more than {} candidates, and only the strongest are kept; "
                                               "raise --max-candidates for the rest",
                                               rules_.max_candidates));
-    const std::uint64_t all = channels * axes_.spectra();
-    if (const std::uint64_t valid = std::reduce(result.valid_spectra.begin(), result.valid_spectra.end()); valid < all)
-        result.warnings.push_back(
-            fmt::format("{} of {} spectra lack some samples and were left out", all - valid, all));
-    else if (std::ranges::all_of(result.mean_spectrum, [](float power) { return power == 0; }))
-        result.warnings.emplace_back("the samples are all zero");
+    std::uint64_t all = 0;
+    for (std::size_t subband = 0; subband < subbands; ++subband)
+        all += axes_.lane_of(subband).spectra;
+    const std::uint64_t valid = std::reduce(result.valid_spectra.begin(), result.valid_spectra.end());
+    if (valid == 0)
+        result.warnings.emplace_back("nothing could be searched: the samples are all zero, constant or lost");
+    else if (valid < all)
+        result.warnings.push_back(fmt::format(
+            "{} of {} spectra lack some samples, or hold a run of zeros, and were left out", all - valid, all));
+    if (axes_.mask_is_idle())
+        result.warnings.emplace_back("--mask covers nothing that is searched; check its units");
     return result;
 }
 

@@ -10,9 +10,17 @@ namespace ozma {
 namespace {
 
 // A steady tone almost never reaches six times its mean; a signal that is on for less of the time does. In a short
-// tile one spike is much of its bin's mean, so the margin has to be smaller.
-float steady_margin(std::size_t tile_spectra) {
-    return std::min(6.0F, static_cast<float>(tile_spectra) / 3);
+// tile one spike is much of its bin's mean, so the margin has to be smaller. In sums of many powers, noise
+// itself scatters less than that: the margin is then its threshold, less what the tile's mean is uncertain by.
+float steady_margin(std::size_t tile_spectra, double shape, double threshold) {
+    const double of_noise = threshold / (1 + 1.5 / std::sqrt(shape * real(tile_spectra)));
+    return static_cast<float>(std::min({6.0, real(tile_spectra) / 3, shape > 1 ? of_noise : 6}));
+}
+
+// The share of the noise that is left in the sums when a crossing is taken out. Taking all of it out would leave a
+// hole many standard deviations deep in a sum of many powers.
+float kept_noise_share(double shape) {
+    return static_cast<float>(std::max(0.0, 1 - 1 / shape));
 }
 
 } // namespace
@@ -24,10 +32,11 @@ SpikeLimits::SpikeLimits(const PeakRules& rules, std::span<const float> sums, st
     const std::size_t bins = rules.bins;
     for (std::size_t first = 0; first < sums.size(); first += bins) {
         const Baseline& baseline =
-            baselines_.emplace_back(sums.subspan(first, bins), real(spectra), rules.bins_per_value);
+            baselines_.emplace_back(sums.subspan(first, bins), real(spectra) * rules.shape, rules.bins_per_value);
         if (baseline.silent())
             continue;
-        noise_ = {noise_.shape + 1, noise_.level_shape + baseline.level_shape()};
+        live_polarizations_ += 1;
+        noise_ = {noise_.shape + rules.shape, noise_.level_shape + baseline.level_shape()};
         const std::span<const float> level = baseline.level();
         for (std::size_t k = 0; k < bins; ++k) {
             weights_[first + k] = 1 / level[k];
@@ -35,10 +44,10 @@ SpikeLimits::SpikeLimits(const PeakRules& rules, std::span<const float> sums, st
         }
     }
     limit_ = noise_.shape > 0 && rules.spike_log_chance
-                 ? static_cast<float>(noise_.shape * threshold(*rules.spike_log_chance, noise_))
+                 ? static_cast<float>(live_polarizations_ * threshold(*rules.spike_log_chance, noise_))
                  : std::numeric_limits<float>::max();
 
-    const float margin = steady_margin(tile_spectra) / limit_;
+    const float margin = steady_margin(tile_spectra, rules.shape, limit_ / live_polarizations_) / limit_;
     for (float& factor : steadiness_)
         factor = std::max(1.0F, factor * margin);
     if (!rules.complex) // bin 0 is then real, and its power's tail is twice as long
@@ -63,8 +72,9 @@ bool SpikeLimits::relax(std::span<const float> sums, const Excess& excess) {
     SpikeLimits relaxed(rules_, rest, static_cast<std::size_t>(spectra_), static_cast<std::size_t>(spectra_));
 
     constexpr float notable_rise = 1.1F;
-    const auto powers = static_cast<float>(noise_.shape) * spectra_;
-    const float noise_at_most = powers + std::max(limit_, 3 * std::sqrt(powers));
+    const auto powers = static_cast<float>(live_polarizations_) * spectra_;
+    const float noise_at_most = powers + std::max(limit_ - powers / spectra_ * kept_noise_share(rules_.shape),
+                                                  3 * std::sqrt(powers / static_cast<float>(rules_.shape)));
     const bool may_hide_more = std::ranges::any_of(raised, [&](std::size_t k) {
         bool limit_fell = false;
         float left = 0; // in units of the noise in one spectrum
@@ -84,7 +94,7 @@ Crossing SpikeLimits::measure(std::span<const float> spectrum, std::size_t bin) 
         const float raw = spectrum[p * rules_.bins + bin];
         crossing.raw_power += raw;
         if (!baselines_[p].silent())
-            crossing.power += raw * spectra_ / baselines_[p].noise_under(bin, raw * spectra_) / noise_.shape;
+            crossing.power += raw * spectra_ / baselines_[p].noise_under(bin, raw * spectra_) / live_polarizations_;
     }
     crossing.sigma = sigma_of(log_chance(crossing.power, noise_));
     return crossing;
@@ -95,7 +105,8 @@ void SpikeLimits::add_excess(std::span<const float> spectrum, std::size_t bin, E
     excess.spectra.resize(rules_.bins);
     ++excess.spectra[bin];
     for (std::size_t p = 0; p < baselines_.size(); ++p)
-        excess.power[p * rules_.bins + bin] += spectrum[p * rules_.bins + bin];
+        excess.power[p * rules_.bins + bin] +=
+            spectrum[p * rules_.bins + bin] - kept_noise_share(rules_.shape) * baselines_[p].level()[bin] / spectra_;
 }
 
 std::vector<Crossing> SpikeLimits::find_crossings(std::span<const float> spectrum, Excess& excess) const {
@@ -114,7 +125,7 @@ std::vector<Crossing> SpikeLimits::find_crossings(std::span<const float> spectru
         std::ranges::transform(level, baseline.level(), level.begin(), std::plus{});
     std::vector<float> power(bins);
     for (std::size_t k = 0; k < bins; ++k)
-        power[k] = weighted[k] * steadiness_[k] * level[k] / static_cast<float>(noise_.shape);
+        power[k] = weighted[k] * steadiness_[k] * level[k] / static_cast<float>(live_polarizations_);
     const SpectrumView view{power, level, baselines_.front().block_bins(), rules_.complex, rules_.bins_per_value};
     const PeakTest test(view, noise_, rules_.spike_log_chance.value_or(0));
 

@@ -7,7 +7,7 @@
 
 namespace ozma {
 
-/// What a spike has to exceed in one channel of one tile: a threshold over the tile's own baseline and, where a
+/// What a spike has to exceed in one subband of one tile: a threshold over the tile's own baseline and, where a
 /// steady signal lies, several times that bin's mean. Polarizations are each divided by their baseline, then added.
 class SpikeLimits {
 public:
@@ -32,6 +32,7 @@ private:
     PeakRules rules_;
     float spectra_;
     std::vector<Baseline> baselines_; // of the sums, one for each polarization
+    double live_polarizations_ = 0;
     Noise noise_;
     float limit_ = 0;
     std::vector<float> weights_;

@@ -13,7 +13,7 @@ constexpr std::uint64_t max_spectrum_step = 2;
 bool is_stronger(const Spike& first, const Spike& second) {
     const Crossing& a = first.peak;
     const Crossing& b = second.peak;
-    return std::tie(b.sigma, a.channel, a.spectrum, a.bin) < std::tie(a.sigma, b.channel, b.spectrum, b.bin);
+    return std::tie(b.sigma, a.subband, a.spectrum, a.bin) < std::tie(a.sigma, b.subband, b.spectrum, b.bin);
 }
 
 std::size_t bins_between(const Crossing& a, const Crossing& b) {
@@ -34,7 +34,7 @@ std::size_t reach(const Crossing& earlier, const Crossing& later) {
 } // namespace
 
 void SpikeList::add(const Crossing& crossing) {
-    std::vector<Spike>& open = open_[crossing.channel];
+    std::vector<Spike>& open = open_[crossing.subband];
     std::erase_if(open, [&](const Spike& spike) {
         const bool over = spike.latest.spectrum + max_spectrum_step < crossing.spectrum;
         if (over)
@@ -78,10 +78,10 @@ std::vector<std::vector<Spike>> SpikeList::finish() {
     for (const std::vector<Spike>& open : open_)
         for (const Spike& spike : open)
             close(spike);
-    std::vector<std::vector<Spike>> by_channel(open_.size());
+    std::vector<std::vector<Spike>> by_subband(open_.size());
     for (const Spike& spike : closed_)
-        by_channel[spike.peak.channel].push_back(spike);
-    return by_channel;
+        by_subband[spike.peak.subband].push_back(spike);
+    return by_subband;
 }
 
 } // namespace ozma

@@ -19,13 +19,13 @@ struct Spike {
 class SpikeList {
 public:
     /// `wrap_bins` is the width of a band whose ends are neighbours, else 0.
-    SpikeList(std::size_t channels, std::size_t wrap_bins, std::size_t capacity)
-        : wrap_bins_(wrap_bins), capacity_(capacity), open_(channels) {}
+    SpikeList(std::size_t subbands, std::size_t wrap_bins, std::size_t capacity)
+        : wrap_bins_(wrap_bins), capacity_(capacity), open_(subbands) {}
 
-    /// Each channel's crossings must come in time order, and within a spectrum the strongest first.
+    /// Each subband's crossings must come in time order, and within a spectrum the strongest first.
     void add(const Crossing& crossing);
 
-    /// Ends the input and gives each channel's spikes.
+    /// Ends the input and gives each subband's spikes.
     std::vector<std::vector<Spike>> finish();
     [[nodiscard]] bool overflowed() const { return overflowed_; }
 
@@ -35,7 +35,7 @@ private:
     std::size_t wrap_bins_;
     std::size_t capacity_;
     bool overflowed_ = false;
-    std::vector<std::vector<Spike>> open_; // [channel]: those that a later spectrum may continue
+    std::vector<std::vector<Spike>> open_; // [subband]: those that a later spectrum may continue
     std::vector<Spike> closed_;            // a heap with the weakest on top
 };
 

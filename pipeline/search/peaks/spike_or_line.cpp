@@ -14,9 +14,9 @@ constexpr std::uint64_t spectra_of_a_burst = 2;
 // The sums are floats until a tile ends, so what is left of them without a spike is uncertain by this share of it.
 constexpr double sum_rounding = 1e-5;
 
-std::vector<double> without_crossings(const ChannelSums& channel) {
-    std::vector<double> rest(channel.sums.size());
-    std::ranges::transform(channel.sums, channel.excess.power, rest.begin(),
+std::vector<double> without_crossings(const SubbandSums& subband) {
+    std::vector<double> rest(subband.sums.size());
+    std::ranges::transform(subband.sums, subband.excess.power, rest.begin(),
                            [](double sum, float excess) { return std::max(0.0, sum - excess * (1 + sum_rounding)); });
     return rest;
 }
@@ -43,14 +43,14 @@ bool is_stretch_of_a_line(const Spike& spike, const std::vector<Line>& lines) {
 
 } // namespace
 
-Signals keep_each_signal_once(const PeakRules& rules, const ChannelSums& channel, Signals found) {
-    const std::vector<std::uint32_t>& crossed = channel.excess.spectra;
+Signals keep_each_signal_once(const PeakRules& rules, const SubbandSums& subband, Signals found) {
+    const std::vector<std::uint32_t>& crossed = subband.excess.spectra;
     if (!rules.spike_log_chance || crossed.empty())
         return found;
-    const std::vector<double> rest_sums = without_crossings(channel);
-    const MeanSpectrum rest(rules, rest_sums, channel.spectra);
+    const std::vector<double> rest_sums = without_crossings(subband);
+    const MeanSpectrum rest(rules, rest_sums, subband.spectra);
     const auto mostly_on = [&](std::size_t bin) {
-        return crossed[bin] > std::max<std::uint64_t>(channel.spectra / 2, 1);
+        return crossed[bin] > std::max<std::uint64_t>(subband.spectra / 2, 1);
     };
 
     const double spike_threshold = rest.silent() ? 0 : threshold(*rules.spike_log_chance, rest.single_spectrum_noise());
@@ -58,7 +58,7 @@ Signals keep_each_signal_once(const PeakRules& rules, const ChannelSums& channel
         const std::size_t bin = spike.peak.bin;
         double usual_power = 0;
         for (std::size_t i = bin; i < rest_sums.size(); i += rules.bins)
-            usual_power += rest_sums[i] / real(channel.spectra);
+            usual_power += rest_sums[i] / real(subband.spectra);
         return mostly_on(bin) ||
                (spike.peak.raw_power < spike_threshold * usual_power && rest.log_chance_at(bin) < log_chance_of_steady);
     });

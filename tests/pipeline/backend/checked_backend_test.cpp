@@ -52,7 +52,7 @@ const Recording& six_tiles() {
 
 SearchResult search_with(const Fault& fault, bool verify) {
     return search_on(std::make_unique<FaultyBackend>(fault), six_tiles(),
-                     {.fft_size = 256, .verify = verify, .threads = 1});
+                     {.fft_size = 256, .machine = {.verify = verify, .threads = 1}});
 }
 
 void check_redone_on_fftw(const Fault& fault, const std::string& cause) {

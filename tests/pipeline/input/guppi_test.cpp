@@ -1,34 +1,20 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/signals.hpp"
+#include "tests/support/writers.hpp"
 
 #include <fmt/core.h>
 
-#include <map>
-
 namespace ozma::test {
 namespace {
-
-using Cards = std::map<std::string, std::string>;
-
-std::string block(const std::string& samples, Cards cards = {}) {
-    cards.merge(
-        Cards{{"BLOCSIZE", std::to_string(samples.size())}, {"OBSNCHAN", "1"}, {"NPOL", "1"}, {"TBIN", "0.001"}});
-    std::string header;
-    for (const auto& [name, value] : cards)
-        header += fmt::format("{:<8}= {:<70}", name, value);
-    header += fmt::format("{:<80}", "END");
-    if (cards.contains("DIRECTIO"))
-        header.resize(fft::divide_up(header.size(), 512) * 512);
-    return header + samples;
-}
 
 std::unique_ptr<Recording> open(const std::string& bytes) {
     return Scratch().open("scan.raw", bytes);
 }
 
 TEST_CASE("GUPPI blocks are channel, time, polarization") {
-    const Cards cards{{"OBSNCHAN", "'2   '"}, {"NPOL", GENERATE("2", "4")}, {"DIRECTIO", "'1 '"}};
-    const auto recording = open(block("\1\2\3\4\5\6\7\10", cards) + block("\11\12\13\14\15\16\17\20", cards));
+    const Keys cards{{"OBSNCHAN", "'2   '"}, {"NPOL", GENERATE("2", "4")}, {"DIRECTIO", "'1 '"}};
+    const auto recording =
+        open(guppi_block("\1\2\3\4\5\6\7\10", cards) + guppi_block("\11\12\13\14\15\16\17\20", cards));
     CHECK(recording->info.format == Format::guppi);
     CHECK(recording->info.channels() == 2);
     CHECK(recording->info.polarizations == 2);
@@ -38,14 +24,14 @@ TEST_CASE("GUPPI blocks are channel, time, polarization") {
 
 TEST_CASE("GUPPI samples of 2, 4 and 16 bits") {
     constexpr float high = 3.335875F;
-    CHECK(first_samples(*open(block("\x1B", {{"NBITS", "2"}})), 0, 9) == Samples{{high, 1}, {-1, -high}});
-    CHECK(first_samples(*open(block("\x87", {{"NBITS", "4"}})), 0, 9) == Samples{{-8, 7}});
-    CHECK(first_samples(*open(block("\xFF\xFF\x01\x01", {{"NBITS", "16"}})), 0, 9) == Samples{{-1, 257}});
+    CHECK(first_samples(*open(guppi_block("\x1B", {{"NBITS", "2"}})), 0, 9) == Samples{{high, 1}, {-1, -high}});
+    CHECK(first_samples(*open(guppi_block("\x87", {{"NBITS", "4"}})), 0, 9) == Samples{{-8, 7}});
+    CHECK(first_samples(*open(guppi_block("\xFF\xFF\x01\x01", {{"NBITS", "16"}})), 0, 9) == Samples{{-1, 257}});
 }
 
 TEST_CASE("GUPPI overlap is read once, and a lost block keeps its time") {
     const auto at = [](const std::string& samples, const char* packet) {
-        return block(samples, {{"OVERLAP", "1"}, {"PKTIDX", packet}});
+        return guppi_block(samples, {{"OVERLAP", "1"}, {"PKTIDX", packet}});
     };
     const auto recording = open(at("\1\1\2\2\3\3", "10") + at("\3\3\4\4\5\5", "20") + at("\7\7\10\10\11\11", "40"));
     CHECK(first_samples(*recording, 0, 99) ==
@@ -54,11 +40,11 @@ TEST_CASE("GUPPI overlap is read once, and a lost block keeps its time") {
 }
 
 TEST_CASE("a GUPPI header that is aligned may be padded all the same") {
-    Cards cards{{"DIRECTIO", "1"}, {"BLOCSIZE", "512"}};
+    Keys cards{{"DIRECTIO", "1"}, {"BLOCSIZE", "512"}};
     for (int i = 0; i < 26; ++i) // with the usual ones and END, 32 cards: five times 512 bytes
         cards[fmt::format("CARD{}", i)] = "0";
     const std::string padding(GENERATE(0U, 512U), '\0');
-    const std::string one = block(padding + std::string(512, '\5'), cards);
+    const std::string one = guppi_block(padding + std::string(512, '\5'), cards);
     REQUIRE(one.size() == 2560 + padding.size() + 512);
     CHECK(first_samples(*open(one + one), 0, 999) == Samples(512, {5, 5}));
 }
@@ -72,16 +58,16 @@ TEST_CASE("GUPPI frequencies and times are right for either sideband, across blo
     std::array<std::string, 2> files;
     for (std::size_t i = 0; i < 16; ++i)
         if (i != 4)
-            files.at(i / 8) += block(quiet.substr(i * bytes, bytes) + loud.substr(i * bytes, bytes),
-                                     {{"OBSNCHAN", "2"},
-                                      {"TBIN", "0.0009765625"},
-                                      {"OBSFREQ", "1"},
-                                      {"OBSBW", fmt::format("{}", sign * 0.002048)},
-                                      {"PKTIDX", std::to_string(20 + 10 * i)},
-                                      {"PKTSIZE", "1024"},
-                                      {"STT_IMJD", "60000"},
-                                      {"STT_SMJD", "3600"},
-                                      {"STT_OFFS", "0.25"}});
+            files.at(i / 8) += guppi_block(quiet.substr(i * bytes, bytes) + loud.substr(i * bytes, bytes),
+                                           {{"OBSNCHAN", "2"},
+                                            {"TBIN", "0.0009765625"},
+                                            {"OBSFREQ", "1"},
+                                            {"OBSBW", fmt::format("{}", sign * 0.002048)},
+                                            {"PKTIDX", std::to_string(20 + 10 * i)},
+                                            {"PKTSIZE", "1024"},
+                                            {"STT_IMJD", "60000"},
+                                            {"STT_SMJD", "3600"},
+                                            {"STT_OFFS", "0.25"}});
     const Scratch scratch;
     const auto recording =
         open_recording({{scratch.write("s.0000.raw", files[0]), scratch.write("s.0001.raw", files[1])}});
@@ -95,7 +81,7 @@ TEST_CASE("GUPPI frequencies and times are right for either sideband, across blo
 }
 
 TEST_CASE("a GUPPI file that is cut short gives its whole blocks and a warning") {
-    const std::string one = block("\1\2\3\4");
+    const std::string one = guppi_block("\1\2\3\4");
     const auto recording = open(one + one.substr(0, one.size() - GENERATE(1U, 200U)));
     CHECK(recording->info.samples == 2);
     CHECK_CONTAINS(recording->info.warnings.at(0), "ends within a block");
@@ -103,7 +89,7 @@ TEST_CASE("a GUPPI file that is cut short gives its whole blocks and a warning")
 
 TEST_CASE("impossible GUPPI headers are refused") {
     const auto with = [](const std::string& name, const std::string& value) {
-        return open(block("abcd", {{name, value}}));
+        return open(guppi_block("abcd", {{name, value}}));
     };
     CHECK_REFUSED(with("NBITS", "3"), "NBITS is 3");
     CHECK_REFUSED(with("OBSNCHAN", "0"), "OBSNCHAN is 0");
@@ -111,10 +97,36 @@ TEST_CASE("impossible GUPPI headers are refused") {
     CHECK_REFUSED(with("BLOCSIZE", "-4"), "not a count");
     CHECK_REFUSED(with("BLOCSIZE", "many"), "not a number");
     CHECK_REFUSED(with("OVERLAP", "2"), "OVERLAP 2");
-    CHECK_REFUSED(with("PKTFMT", "'SIMPLE'"), "not supported");
+    CHECK_REFUSED(with("PKTFMT", "'VDIF'"), "not supported");
     CHECK_REFUSED(with("TBIN", "0"), "--sample-rate");
-    CHECK_REFUSED(open(block("ab") + block("abcd")), "differs in size");
-    CHECK_REFUSED(open(block("ab", {{"PIPERBLK", "1"}}) + block("ab", {{"PKTIDX", "1e15"}})), "time stamps span");
+    CHECK_REFUSED(open(guppi_block("ab") + guppi_block("abcd")), "differs in size");
+    CHECK_REFUSED(open(guppi_block("ab", {{"PIPERBLK", "1"}}) + guppi_block("ab", {{"PKTIDX", "1e15"}})),
+                  "time stamps span");
+}
+
+TEST_CASE("the first file of a GUPPI sequence, or its stem, stands for all of it") {
+    const Scratch scratch;
+    for (const char* const number : {"0000", "0001", "0003"})
+        scratch.write(fmt::format("s.{}.raw", number), guppi_block("\1\2", {{"PKTIDX", number}}));
+    CHECK(first_samples(*open_recording({{scratch / "s.0000.raw"}}), 0, 9) == Samples{{1, 2}, {1, 2}, {0, 0}, {1, 2}});
+    CHECK(open_recording({{scratch / "s"}})->info.inputs.size() == 3);
+    CHECK(open_recording({{scratch / "s.0001.raw"}})->info.samples == 1);
+    CHECK(open_recording({.files = {scratch / "s.0000.raw"}, .single_file = true})->info.samples == 1);
+}
+
+TEST_CASE("each GUPPI antenna has the whole band, timed from SYNCTIME") {
+    const RecordingInfo info = open(guppi_block("abcdefgh", {{"OBSNCHAN", "4"},
+                                                             {"NANTS", "2"},
+                                                             {"OBSFREQ", "1"},
+                                                             {"OBSBW", "0.002"},
+                                                             {"SYNCTIME", "1700000000"},
+                                                             {"PIPERBLK", "2"},
+                                                             {"PKTIDX", "8000000000"}}))
+                                   ->info;
+    const Axes axes(info, 1);
+    CHECK(std::vector{axes.frequency_hz(0, 0), axes.frequency_hz(1, 0), axes.frequency_hz(2, 0)} ==
+          std::vector<double>{999500, 1000500, 999500});
+    CHECK(format_time(info.start_time.value()) == "2023-12-31T05:20:00.000000000Z");
 }
 
 } // namespace

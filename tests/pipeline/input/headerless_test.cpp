@@ -66,5 +66,28 @@ TEST_CASE("unpacking one of several streams gives that stream's samples") {
             }
 }
 
+TEST_CASE("the names that SDR programs give files say rate, frequency and time") {
+    const Scratch scratch;
+    const RecordingInfo gqrx = scratch.open("gqrx_20241117_020519_1420405751_2400000_fc.raw", "12345678")->info;
+    CHECK(gqrx.format == Format::cf32);
+    CHECK(gqrx.sample_rate_hz == 2.4e6);
+    CHECK(gqrx.center_frequency_hz == 1420405751);
+    CHECK(format_time(gqrx.start_time.value()) == "2024-11-17T02:05:19.000000000Z");
+
+    const auto facts = [&](const std::string& name, std::optional<double> rate_hz = {}) {
+        const RecordingInfo info = scratch.open(name, "abcd", rate_hz)->info;
+        return std::pair(info.center_frequency_hz.value_or(0), info.sample_rate_hz);
+    };
+    CHECK(facts("g001_433.92M_250k.cu8") == std::pair(433.92e6, 250e3));
+    CHECK(facts("g001_868.3MHz_1.024Msps.cs16") == std::pair(868.3e6, 1.024e6));
+    CHECK(facts("g001_433.92M_250k.cu8", 5) == std::pair(433.92e6, 5.0));
+    CHECK(facts("SDRconnect_IQ_20241117_020519_7100000HZ.cs16", 5) == std::pair(7.1e6, 5.0));
+    CHECK(facts("baseband_137100000Hz_02-05-19_17-11-2024.cs16", 5) == std::pair(137.1e6, 5.0));
+    CHECK(facts("noise_10M.cs8", 5) == std::pair(0.0, 5.0));
+    CHECK_REFUSED(facts("test_32k.cs8"), "--sample-rate");
+    CHECK_REFUSED(open_recording({{scratch / "g001_433.92M_250k.cu8", scratch.write("g002_315M_250k.cu8", "ab")}}),
+                  "another frequency");
+}
+
 } // namespace
 } // namespace ozma::test

@@ -46,7 +46,7 @@ TEST_CASE("a work unit's text encoding has spaces as digits, and may be two byte
 }
 
 TEST_CASE("the band of a unit joined from eight bins starts half a bin under its base") {
-    const Axes axes(open(unit(2, 8, "ab", "binary", 8))->info, 64);
+    const Axes axes(open(unit(2, 64, "abcdefghijklmnop", "binary", 8))->info, 64);
     CHECK(axes.frequency_hz(0, 0) == 996);
     CHECK(axes.frequency_hz(0, 63) == 1059);
     CHECK(axes.band().first_bin == 60);

@@ -1,36 +1,13 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/signals.hpp"
+#include "tests/support/writers.hpp"
 
 namespace ozma::test {
 namespace {
 
-// 8-bit real samples, in the first half of 2020.
-struct Frame {
-    std::uint32_t second = 0;
-    std::uint32_t number = 0;
-    std::uint32_t thread = 0;
-    std::string payload = std::string(8, '\0');
-    std::uint32_t bits = 8;
-    std::uint32_t log_channels = 0;
-    bool complex = false;
-    bool invalid = false;
-    bool legacy = false;
-    std::uint32_t epoch = 40;
-    std::uint32_t word4 = 0;
-
-    [[nodiscard]] std::string bytes() const {
-        const std::size_t header_bytes = legacy ? 16 : 32;
-        const std::array<std::uint32_t, 8> words{
-            (invalid ? 1U << 31 : 0) | (legacy ? 1U << 30 : 0) | second, epoch << 24 | number,
-            log_channels << 24 | static_cast<std::uint32_t>((header_bytes + payload.size()) / 8),
-            (complex ? 1U << 31 : 0) | (bits - 1) << 26 | thread << 16, word4};
-        return std::string(reinterpret_cast<const char*>(words.data()), header_bytes) + payload;
-    }
-};
-
-std::unique_ptr<Recording> open(const std::vector<Frame>& frames, std::optional<double> sample_rate_hz = {}) {
+std::unique_ptr<Recording> open(const std::vector<VdifFrame>& frames, std::optional<double> sample_rate_hz = {}) {
     std::string bytes;
-    for (const Frame& frame : frames)
+    for (const VdifFrame& frame : frames)
         bytes += frame.bytes();
     return Scratch().open("scan.vdif", bytes, sample_rate_hz);
 }
@@ -90,7 +67,7 @@ TEST_CASE("VDIF seconds count leap seconds") {
 }
 
 TEST_CASE("any stretch of a long VDIF file with gaps is read right") {
-    std::vector<Frame> frames;
+    std::vector<VdifFrame> frames;
     const auto is_lost = [](std::uint32_t set, std::uint32_t thread) {
         return (set > 900 && set < 1400) || (set + thread) % 97 == 50;
     };
@@ -104,8 +81,7 @@ TEST_CASE("any stretch of a long VDIF file with gaps is read right") {
 
     for (const std::uint32_t first_set : {0U, 850U, 1000U, 1390U, 3333U, 5900U}) {
         std::vector<std::byte> bytes(795);
-        const std::vector<Gap> gaps =
-            recording->read({.first_plane = 1, .offset = first_set * 8 + 3, .planes = {bytes}});
+        const std::vector<Gap> gaps = recording->read({first_set * 8 + 3, {1}, {bytes}});
         for (std::size_t i = 0; i < bytes.size(); ++i) {
             const auto set = static_cast<std::uint32_t>(first_set + (i + 3) / 8);
             const bool in_gap =
@@ -117,8 +93,8 @@ TEST_CASE("any stretch of a long VDIF file with gaps is read right") {
 }
 
 // Two and a half seconds of 100 frames.
-std::vector<Frame> long_scan() {
-    std::vector<Frame> frames;
+std::vector<VdifFrame> long_scan() {
+    std::vector<VdifFrame> frames;
     for (std::uint32_t set = 0; set < 250; ++set)
         frames.push_back({7 + set / 100, set % 100, 0, filled(1)});
     return frames;
@@ -126,8 +102,8 @@ std::vector<Frame> long_scan() {
 
 TEST_CASE("one damaged VDIF header loses one frame, wherever it is") {
     for (const std::size_t index : {0U, 1U, 60U, 98U, 125U, 249U})
-        for (const auto field : {&Frame::second, &Frame::number, &Frame::thread}) {
-            std::vector<Frame> frames = long_scan();
+        for (const auto field : {&VdifFrame::second, &VdifFrame::number, &VdifFrame::thread}) {
+            std::vector<VdifFrame> frames = long_scan();
             frames[index].*field ^= 256;
             CAPTURE(index, frames[index].second, frames[index].number);
             const auto recording = open(frames);
@@ -139,13 +115,16 @@ TEST_CASE("one damaged VDIF header loses one frame, wherever it is") {
 }
 
 TEST_CASE("VDIF data that cannot be used is never left out in silence") {
-    const std::vector<Frame> frames = long_scan();
+    const std::vector<VdifFrame> frames = long_scan();
     std::string bytes;
-    for (const Frame& frame : frames)
+    for (const VdifFrame& frame : frames)
         bytes += frame.bytes();
     const Scratch scratch;
     const auto shifted = scratch.open("a.vdif", std::string(bytes).erase(4035, 3), 800);
-    CHECK_CONTAINS(shifted->info.warnings.back(), "no valid frame after byte 4040");
+    CHECK_CONTAINS(shifted->info.warnings.front(), "37 bytes are not part of a whole frame");
+    CHECK(shifted->info.samples == 2000);
+    CHECK_CONTAINS(scratch.open("c.vdif", bytes + random_bytes(4000), 800)->info.warnings.back(),
+                   "no valid frame after byte 10000");
 
     std::string filler;
     while (filler.size() < 80)
@@ -164,8 +143,9 @@ TEST_CASE("a tone in one VDIF thread is found there") {
     std::string bytes;
     for (std::uint32_t set = 0; set < 64; ++set)
         for (const std::uint32_t thread : {0U, 1U})
-            bytes += Frame{set / 4, set % 4, thread, threads.at(thread).substr(std::size_t{set} * 64, 64), 1, 0, true}
-                         .bytes();
+            bytes +=
+                VdifFrame{set / 4, set % 4, thread, threads.at(thread).substr(std::size_t{set} * 64, 64), 1, 0, true}
+                    .bytes();
     CHECK(listed(search_for(*Scratch().open("no-extension", bytes))) == "line -77 in 1");
 }
 
@@ -176,6 +156,30 @@ TEST_CASE("impossible VDIF files are refused") {
     CHECK_REFUSED(open({{.log_channels = 31}}, 8), "whole samples");
     CHECK_REFUSED(open({{0}, {100000000}}, 8), "time stamps span");
     CHECK_REFUSED(open({{100}, {0}}, 8), "older than its first");
+}
+
+TEST_CASE("VDIF goes on after a frame that is cut short") {
+    std::string bytes;
+    for (std::uint32_t i = 0; i < 9; ++i)
+        bytes += VdifFrame{.number = i, .payload = filled(static_cast<int>(i))}.bytes().substr(
+            0, i == 2 || i == 6 ? 35 : 40);
+    CHECK(codes(*Scratch().open("scan.vdif", bytes, 800), 0) == std::vector<long>{0, 1, -1, 3, 4, 5, -1, 7, 8});
+}
+
+TEST_CASE("VDIF in two's complement gets a warning, and can be read as such") {
+    const Scratch scratch;
+    const std::string payload = "\xFF" + Voltages(1, 512).packed(Format::cs8).substr(1);
+    CHECK_CONTAINS(scratch.open("a.vdif", VdifFrame{.payload = payload}.bytes(), 1024)->info.warnings.at(0),
+                   "--encoding twos-complement");
+    const auto recording =
+        open_recording({.files = {scratch / "a.vdif"}, .sample_rate_hz = 1024, .encoding = Encoding::twos_complement});
+    CHECK(recording->info.warnings.empty());
+    CHECK(first_samples(*recording, 0, 1) == Samples{-1});
+}
+
+TEST_CASE("Mark5B inside VDIF keeps its own codes") {
+    CHECK(first_samples(*open({{.payload = filled(0xE4), .bits = 2, .word4 = 0xABADDEED}}, 32), 0, 4) ==
+          Samples{-3.316505F, 1, -1, 3.316505F});
 }
 
 } // namespace

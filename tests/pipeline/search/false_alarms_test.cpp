@@ -66,7 +66,8 @@ TEST_CASE("changes of the noise over time are not candidates") {
 TEST_CASE("silence gives no candidate, and says why") {
     const SearchResult result = search_for(MemoryRecording(Voltages(40, 1024).scale(0)));
     CHECK(result.candidates.empty());
-    CHECK(result.warnings == std::vector<std::string>{"the samples are all zero"});
+    CHECK(result.warnings ==
+          std::vector<std::string>{"nothing could be searched: the samples are all zero, constant or lost"});
 }
 
 TEST_CASE("samples too large for single precision are refused") {

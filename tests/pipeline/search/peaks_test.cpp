@@ -146,7 +146,8 @@ TEST_CASE("real samples give half as many bins, around the centre frequency") {
 }
 
 TEST_CASE("a spike is found after the noise has fallen, though the earlier tile's limits would hide it") {
-    CHECK(found_in(Voltages(192).scale(10, 0, 128).tone(77, 60, 150, 151), {.threads = 1}) == "spike 77 at 150.5");
+    CHECK(found_in(Voltages(192).scale(10, 0, 128).tone(77, 60, 150, 151), {.machine = {.threads = 1}}) ==
+          "spike 77 at 150.5");
 }
 
 TEST_CASE("when there are too many candidates, the strongest are kept and the result says so") {
@@ -166,7 +167,7 @@ TEST_CASE("the mean spectrum and the waterfall show power per sample where it is
     CHECK(std::reduce(mean.begin(), mean.begin() + 2048) / 2048 == Approx(4).epsilon(0.02));
     CHECK(mean[2048 + 1024] == Approx(1004).epsilon(0.05));
 
-    const std::vector<float> picture = result.waterfall.means();
+    const std::vector<float> picture = result.waterfall.means(0);
     REQUIRE(result.waterfall.rows() == 64);
     REQUIRE(result.waterfall.columns() == 1024);
     CHECK(picture[47 * 1024 + 768] < 20);
@@ -175,13 +176,13 @@ TEST_CASE("the mean spectrum and the waterfall show power per sample where it is
 
 TEST_CASE("candidates do not depend on threads or memory, and only by rounding on the device") {
     const MemoryRecording recording(Voltages(300).tone(1000.3, 500).tone(-7000, 90, 290, 291).scale(1.3, 100));
-    const SearchResult one = search_for(recording, {.false_alarms = 30, .threads = 1});
+    const SearchResult one = search_for(recording, {.false_alarms = 30, .machine = {.threads = 1}});
     REQUIRE(one.candidates.size() > 10);
-    CHECK(search_for(recording, {.false_alarms = 30, .threads = 4}).candidates == one.candidates);
-    CHECK(search_for(recording, {.false_alarms = 30, .threads = 4, .memory_bytes = 170'000'000}).candidates ==
-          one.candidates);
+    CHECK(search_for(recording, {.false_alarms = 30, .machine = {.threads = 4}}).candidates == one.candidates);
+    CHECK(search_for(recording, {.false_alarms = 30, .machine = {.threads = 4, .memory_bytes = 170'000'000}})
+              .candidates == one.candidates);
 
-    const SearchResult opencl = search_for(recording, {.false_alarms = 30, .device = {DeviceChoice::Kind::opencl}});
+    const SearchResult opencl = search_for(recording, {.false_alarms = 30, .machine = {{DeviceChoice::Kind::opencl}}});
     CHECK(opencl.device != "FFTW");
     REQUIRE(listed(opencl) == listed(one));
     for (std::size_t i = 0; i < one.candidates.size(); ++i)
@@ -190,7 +191,8 @@ TEST_CASE("candidates do not depend on threads or memory, and only by rounding o
 
 TEST_CASE("the smallest FFT sizes work on bits") {
     for (const std::size_t size : {2U, 4U, 8U, 16U}) {
-        const SearchResult result = search_for(MemoryRecording(Voltages(5002, size), Format::cs1), {.verify = true});
+        const SearchResult result =
+            search_for(MemoryRecording(Voltages(5002, size), Format::cs1), {.machine = {.verify = true}});
         CHECK(result.valid_spectra[0] == 5002);
         CHECK(std::reduce(result.mean_spectrum.begin(), result.mean_spectrum.end()) == Approx(2 * size));
     }

@@ -1,0 +1,114 @@
+#include "config/option_values.hpp"
+#include "pipeline/input/formats.hpp"
+#include "pipeline/quantity.hpp"
+
+namespace ozma {
+namespace {
+
+using Form = Syntax::Form;
+using Role = JobOption::Role;
+
+Words words_of_interval(const std::optional<Interval>& interval) {
+    return interval ? Words{interval_text(*interval)} : Words{};
+}
+
+} // namespace
+
+std::vector<JobOption> input_options() {
+    return {
+        {{"input", Form::positionals, "FILE",
+          "The recording, or - for standard input; several files are consecutive parts of one"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.files.assign(words.begin(), words.end()); },
+         [](const Job& job) { return Words(job.input.files.begin(), job.input.files.end()); }},
+        {{"format", Form::value, "NAME", "One of " + list_names(formats()) + " (default: from the content or name)"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.format = value_named(formats(), words[0]); },
+         [](const Job& job) { return job.input.format ? words_of(name_of(formats(), *job.input.format)) : Words{}; }},
+        {{"sample-rate", Form::value, "HZ", "Samples a second in one channel, such as 2.5MHz"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.sample_rate_hz = positive(parse_hertz(words[0]), words[0]); },
+         [](const Job& job) { return words_of(job.input.sample_rate_hz); }},
+        {{"center-frequency", Form::value, "HZ", "Sky frequency at the centre of the band, such as 1420.4MHz"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.center_frequency_hz = parse_hertz(words[0]); },
+         [](const Job& job) { return words_of(job.input.center_frequency_hz); }},
+        {{"start-time", Form::value, "TIME", "Time of the first sample, such as 2024-11-17T02:05:19Z"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.start_time = parse_time(words[0]); },
+         [](const Job& job) { return job.input.start_time ? words_of(format_time(*job.input.start_time)) : Words{}; }},
+        {{"channel-frequencies", Form::repeated, "LIST", "Each channel's centre, where they do not lie side by side"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.channel_frequencies_hz = parse_each(words, parse_hertz); },
+         [](const Job& job) {
+             return words_of(job.input.channel_frequencies_hz, [](double hz) { return fmt::to_string(hz); });
+         }},
+        {{"sideband", Form::repeated, "LIST", "upper or lower; a list repeats over the channels"},
+         Role::input,
+         [](Job& job, const Words& words) {
+             job.input.sidebands =
+                 parse_each(words, [](const std::string& name) { return value_named(sideband_names, name); });
+         },
+         [](const Job& job) {
+             return words_of(job.input.sidebands, [](Sideband side) { return name_of(sideband_names, side); });
+         }},
+        {{"swap-iq", Form::flag, "", "The file has Q before I, so its spectrum is mirrored"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.swap_iq = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.input.swap_iq); }},
+        {{"encoding", Form::value, "NAME", "How integers are coded: " + list_names(encoding_names)},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.encoding = value_named(encoding_names, words[0]); },
+         [](const Job& job) {
+             return job.input.encoding ? words_of(name_of(encoding_names, *job.input.encoding)) : Words{};
+         }},
+        {{"single-file", Form::flag, "", "Read NAME.0000.raw without the files that follow it"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.single_file = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.input.single_file); }},
+        {{"recording", Form::value, "NAME", "Which recording of a SigMF archive to read"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.recording = words[0]; },
+         [](const Job& job) { return job.input.recording.empty() ? Words{} : Words{job.input.recording}; }},
+        {{"channel-count", Form::value, "N", "Mark5B: how many channels it holds"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.channel_count = parse_count(words[0], 1, 32); },
+         [](const Job& job) { return words_of(job.input.channel_count); }},
+        {{"bits", Form::value, "N", "Mark5B: bits in a sample, 1 or 2"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.bits = static_cast<unsigned>(parse_count(words[0], 1, 2)); },
+         [](const Job& job) { return words_of(job.input.bits); }},
+        {{"reference-date", Form::value, "DATE", "Mark5B: a date within 500 days of the recording"},
+         Role::input,
+         [](Job& job, const Words& words) { job.input.reference_date = parse_time(words[0]); },
+         [](const Job& job) {
+             return job.input.reference_date ? words_of(format_time(*job.input.reference_date)) : Words{};
+         }},
+    };
+}
+
+std::vector<JobOption> selection_options() {
+    return {
+        {{"channels", Form::repeated, "LIST", "Only these channels, such as 0-3,7"},
+         Role::selection,
+         [](Job& job, const Words& words) { job.search.selection.channels = parse_each(words, parse_channels); },
+         [](const Job& job) { return words_of(job.search.selection.channels, channels_text); }},
+        {{"time-range", Form::repeated, "FROM:TO", "Only this time from the start, such as 10s:2min or :30s"},
+         Role::selection,
+         [](Job& job, const Words& words) { job.search.selection.time_s = parse_interval(words, parse_seconds); },
+         [](const Job& job) { return words_of_interval(job.search.selection.time_s); }},
+        {{"frequency-range", Form::repeated, "LOW:HIGH", "Only these frequencies, such as 1420MHz:1421MHz"},
+         Role::selection,
+         [](Job& job, const Words& words) { job.search.selection.frequency_hz = parse_interval(words, parse_hertz); },
+         [](const Job& job) { return words_of_interval(job.search.selection.frequency_hz); }},
+        {{"mask", Form::repeated, "LOW:HIGH,...", "Known interference: these frequencies give no candidates"},
+         Role::search,
+         [](Job& job, const Words& words) {
+             job.search.selection.mask_hz =
+                 parse_each(words, [](std::string_view text) { return parse_interval(text, parse_hertz); });
+         },
+         [](const Job& job) { return words_of(job.search.selection.mask_hz, interval_text); }},
+    };
+}
+
+} // namespace ozma

@@ -1,0 +1,248 @@
+#include "pipeline/input/dada.hpp"
+
+#include "pipeline/input/lost_data.hpp"
+#include "pipeline/input/page_buffer.hpp"
+#include "pipeline/input/plain_recording.hpp"
+#include "pipeline/input/text_header.hpp"
+#include "pipeline/number.hpp"
+#include "pipeline/vectorized.hpp"
+
+namespace ozma {
+namespace {
+
+constexpr std::size_t usual_header_bytes = 4096;
+constexpr std::size_t max_header_bytes = std::size_t{1} << 20;
+constexpr std::size_t meerkat_heap_samples = 256; // no key states it
+
+TextHeader parse_header(const File& file, std::size_t bytes) {
+    const std::string text = file.text(0, bytes);
+    TextHeader header(file.path());
+    for (std::string_view line : split(std::string_view(text).substr(0, text.find('\0')), '\n')) {
+        line = trimmed(line.substr(0, line.find('#')));
+        const std::size_t blank = std::min(line.find_first_of(" \t"), line.size());
+        const std::string value = lower_case(trimmed(line.substr(blank)));
+        if (value != "unset" && value != "none" && value != "unknown")
+            header.add(line.substr(0, blank), trimmed(line.substr(blank)));
+    }
+    return header;
+}
+
+TextHeader read_header(const File& file) {
+    const TextHeader start = parse_header(file, usual_header_bytes);
+    const std::uint64_t bytes = start.count("HDR_SIZE", usual_header_bytes);
+    start.require(bytes > 0 && bytes <= max_header_bytes,
+                  fmt::format("HDR_SIZE is {}, outside 1 to {}", bytes, max_header_bytes));
+    start.require(bytes <= file.size(), "ends within its PSRDADA header");
+    return parse_header(file, bytes);
+}
+
+// What every file of one recording must agree on. The samples come in heaps.
+struct Layout {
+    Word word;
+    bool complex = true;
+    std::size_t channels = 1;
+    std::size_t polarizations = 1;
+    std::size_t heap_samples = 1;
+    bool polarization_first = false; // a heap is [polarization][channel][time]; otherwise [channel][polarization]
+    std::optional<double> frequency_mhz;
+
+    [[nodiscard]] std::size_t step_bytes() const {
+        return channels * polarizations * (complex ? 2 : 1) * word.bits / 8;
+    }
+    [[nodiscard]] std::size_t heap_bytes() const { return heap_samples * step_bytes(); }
+    bool operator==(const Layout&) const = default;
+};
+
+Word word_of(const TextHeader& header) {
+    const double bits = std::abs(header.number("NBIT").value_or(0)); // floats are also written as -32
+    header.require(bits == 8 || bits == 16 || bits == 32,
+                   fmt::format("NBIT is '{}', not 8, 16 or 32; other sizes are packed differently by each instrument",
+                               header.text("NBIT")));
+    const std::string encoding = lower_case(header.text("ENCODING"));
+    const std::string endian = lower_case(header.text("ENDIAN"));
+    header.require(encoding.empty() || encoding == "twoscomplement" || encoding == "offsetbinary",
+                   "ENCODING " + header.text("ENCODING") + " is not supported");
+    header.require(endian.empty() || endian == "little" || endian == "big",
+                   "ENDIAN " + header.text("ENDIAN") + " is not supported");
+    Word word{Word::Kind::signed_integer, static_cast<unsigned>(bits), endian == "big"};
+    if (bits == 32)
+        word.kind = Word::Kind::floating;
+    else if (encoding == "offsetbinary")
+        word = {Word::Kind::unsigned_integer, word.bits, word.big_endian, std::exp2(bits - 1)};
+    return word;
+}
+
+Layout layout_of(const TextHeader& header) {
+    const std::uint64_t parts = header.count("NDIM", 1);
+    Layout layout{.word = {},
+                  .complex = parts == 2,
+                  .channels = header.count("NCHAN", 1),
+                  .polarizations = header.count("NPOL", 1),
+                  .frequency_mhz = header.number("FREQ")};
+    const std::string state = lower_case(header.text("STATE"));
+    header.require(layout.polarizations != 4 && parts != 4 &&
+                       (state.empty() || state == "analytic" || state == "nyquist"),
+                   "holds detected power, not voltages; convert it to a .fil file, for example with digifil");
+    header.require(parts == 1 || parts == 2, fmt::format("NDIM is {}, not 1 or 2", parts));
+    header.require(layout.polarizations == 1 || layout.polarizations == 2,
+                   fmt::format("NPOL is {}, not 1 or 2", layout.polarizations));
+    const std::size_t most_channels = max_streams / layout.polarizations;
+    header.require(layout.channels > 0 && layout.channels <= most_channels,
+                   fmt::format("NCHAN is {}, outside 1 to {}", layout.channels, most_channels));
+    layout.word = word_of(header);
+
+    const std::string instrument = lower_case(header.text("INSTRUMENT"));
+    const std::string order = lower_case(header.text("ORDER"));
+    header.require(instrument != "caspsr" && instrument != "medusa" && instrument != "uwb",
+                   "INSTRUMENT " + header.text("INSTRUMENT") + " orders its samples in a way that is not supported");
+    const bool meerkat = instrument.starts_with("mkbf");
+    header.require(meerkat || order.empty() || order == "t" || order == "tf" || order == "tfp" || order == "tpf",
+                   "ORDER " + header.text("ORDER") + " is not supported");
+    layout.heap_samples = meerkat ? meerkat_heap_samples : 1;
+    layout.polarization_first = meerkat || (layout.channels > 1 && layout.polarizations > 1 && order != "tfp");
+    return layout;
+}
+
+// `first_sample` counts from the start of the observation.
+std::optional<UtcTime> start_time(const TextHeader& header, double first_sample, double sample_rate_hz) {
+    const double offset_s =
+        header.number("PICOSECONDS").value_or(0) * 1e-12 + (sample_rate_hz > 0 ? first_sample / sample_rate_hz : 0);
+    if (const std::string utc = header.text("UTC_START"); !utc.empty()) {
+        try {
+            return time_after(parse_time(utc), offset_s);
+        } catch (const InputError& error) {
+            header.require(false, std::string("UTC_START: ") + error.what());
+        }
+    }
+    // A double cannot hold all of its decimals.
+    const std::string mjd = header.text("MJD_START");
+    const std::size_t point = std::min(mjd.find('.'), mjd.size());
+    return time_from_mjd(to_number<double>(mjd.substr(0, point)).value_or(0),
+                         to_number<double>("0" + mjd.substr(point)).value_or(0) * 86400 + offset_s);
+}
+
+RecordingInfo describe(const TextHeader& header, const Layout& layout, const InputSettings& settings) {
+    RecordingInfo info;
+    info.plane_channels = layout.channels;
+    info.polarizations = layout.polarizations;
+    if (const auto band_mhz = header.number("BW"))
+        info.set_channel_step(*band_mhz * 1e6 / real(layout.channels));
+    if (layout.frequency_mhz)
+        info.center_frequency_hz = *layout.frequency_mhz * 1e6;
+    const double sample_us = header.number("TSAMP").value_or(0);
+    info.sample_rate_hz =
+        sample_us > 0 ? 1e6 / sample_us : std::abs(info.channel_step_hz.value_or(0)) * (layout.complex ? 1 : 2);
+    info.start_time = start_time(header, real(header.count("OBS_OFFSET", 0)) / real(layout.step_bytes()),
+                                 settings.sample_rate_hz.value_or(info.sample_rate_hz));
+    info.source = {header.text("SOURCE"), from_sexagesimal(header.text("RA")), from_sexagesimal(header.text("DEC")),
+                   telescope_id_of(header.text("TELESCOPE"))};
+    if (layout.polarization_first && layout.heap_samples == 1 && header.text("ORDER").empty())
+        info.notices.emplace_back("the header has no ORDER, so samples are taken as time, polarization, channel");
+    return info;
+}
+
+template <std::size_t Bytes>
+OZMA_VECTORIZED void interleave(const std::byte* __restrict first, const std::byte* __restrict second,
+                                std::size_t samples, std::byte* __restrict pairs) {
+    for (std::size_t i = 0; i < samples; ++i) {
+        std::memcpy(pairs + 2 * i * Bytes, first + i * Bytes, Bytes);
+        std::memcpy(pairs + (2 * i + 1) * Bytes, second + i * Bytes, Bytes);
+    }
+}
+
+// Heaps that hold one polarization after the other. With several times in a heap, each channel is a plane.
+class HeapRecording final : public Recording {
+public:
+    HeapRecording(std::unique_ptr<Recording> heaps, std::size_t heap_samples) : heaps_(std::move(heaps)) {
+        info = heaps_->info;
+        heap_bytes_ = info.plane_bytes(heap_samples);
+        if (heap_samples > 1)
+            std::swap(info.planes, info.plane_channels);
+        info.planes_share_pages = true;
+    }
+
+    [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
+        const std::size_t share = heap_bytes_ / info.planes; // of a heap, for one plane
+        const std::uint64_t end_heap = (request.end() + share - 1) / share;
+        const std::size_t chunk_heaps = std::max<std::size_t>(1, chunk_bytes / heap_bytes_);
+        PageBuffer chunk(chunk_heaps * heap_bytes_);
+        std::vector<std::byte> paired(share);
+        std::vector<Gap> gaps;
+        for (std::uint64_t first = request.offset / share; first < end_heap; first += chunk_heaps) {
+            const std::size_t count = std::min<std::uint64_t>(chunk_heaps, end_heap - first);
+            const auto within = [&](std::uint64_t heap) {
+                return std::clamp((first + heap) * share, request.offset, request.end()) - request.offset;
+            };
+            for (const Gap& gap : heaps_->read({first * heap_bytes_, {0}, {chunk.bytes().first(count * heap_bytes_)}}))
+                for (std::size_t i = 0; i < request.planes.size(); ++i)
+                    gaps.push_back({i, within(gap.begin / heap_bytes_), within((gap.end - 1) / heap_bytes_ + 1)});
+            for (std::size_t heap = 0; heap < count; ++heap)
+                for (std::size_t i = 0; i < request.planes.size(); ++i) {
+                    pair_up(&chunk.bytes()[heap * heap_bytes_], request.planes[i], paired);
+                    std::memcpy(&request.buffers[i][within(heap)], &paired[(request.offset + within(heap)) % share],
+                                within(heap + 1) - within(heap));
+                }
+        }
+        return gaps;
+    }
+
+private:
+    static constexpr std::size_t chunk_bytes = std::size_t{256} << 10;
+
+    void pair_up(const std::byte* heap, std::size_t plane, std::span<std::byte> paired) const {
+        const std::byte* const first = heap + plane * paired.size() / info.polarizations;
+        if (info.polarizations == 1) {
+            std::copy_n(first, paired.size(), paired.begin());
+            return;
+        }
+        const std::size_t bytes = info.sample_format.bytes(1);
+        const auto of_size =
+            bytes <= 2 ? (bytes == 1 ? interleave<1> : interleave<2>) : (bytes == 4 ? interleave<4> : interleave<8>);
+        of_size(first, first + heap_bytes_ / 2, paired.size() / 2 / bytes, paired.data());
+    }
+
+    std::unique_ptr<Recording> heaps_;
+    std::size_t heap_bytes_ = 0;
+};
+
+} // namespace
+
+bool is_dada(const File& file) {
+    const TextHeader header = parse_header(file, usual_header_bytes);
+    return !header.text("HDR_SIZE").empty() || !header.text("HDR_VERSION").empty();
+}
+
+std::unique_ptr<Recording> open_dada(std::vector<File> files, const InputSettings& settings) {
+    FileSequence bytes(std::move(files));
+    const TextHeader first = read_header(bytes.files().front());
+    const Layout layout = layout_of(first);
+    RecordingInfo info = describe(first, layout, settings);
+
+    // OBS_OFFSET places each file. FILE_SIZE is not to be trusted.
+    std::uint64_t lost_bytes = 0;
+    for (std::size_t index = 0; index < bytes.files().size(); ++index) {
+        const File& file = bytes.files()[index];
+        const TextHeader header = read_header(file);
+        const std::uint64_t expected = first.count("OBS_OFFSET", 0) + bytes.size();
+        const std::uint64_t offset = header.count("OBS_OFFSET", expected);
+        const std::uint64_t repeated = offset < expected ? expected - offset : 0;
+        header.require(layout_of(header) == layout && header.text("UTC_START") == first.text("UTC_START") &&
+                           repeated <= header.count("OBS_OVERLAP", 0),
+                       "does not continue the file before it; give one observation's files, in order");
+        lost_bytes += offset + repeated - expected;
+        bytes.append_gap(offset + repeated - expected);
+        const std::uint64_t start = std::min(header.count("HDR_SIZE", usual_header_bytes) + repeated, file.size());
+        bytes.append({index, start, file.size() - start});
+    }
+    account_for_lost(bytes.path(), "bytes", bytes.size() - lost_bytes, bytes.size(), info.warnings);
+    if (const std::uint64_t spare = bytes.size() % layout.heap_bytes(); spare > 0)
+        info.warnings.push_back(cut_warning(bytes.files().back(), layout.heap_samples > 1 ? "heap" : "sample", spare));
+
+    auto recording = std::make_unique<PlainRecording>(std::move(bytes), std::move(info), layout.word, layout.complex);
+    recording->info.samples -= recording->info.samples % layout.heap_samples;
+    if (layout.polarization_first)
+        return std::make_unique<HeapRecording>(std::move(recording), layout.heap_samples);
+    return recording;
+}
+
+} // namespace ozma

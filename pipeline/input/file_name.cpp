@@ -1,0 +1,71 @@
+#include "pipeline/input/file_name.hpp"
+
+#include "pipeline/quantity.hpp"
+
+#include <fmt/format.h>
+
+#include <regex>
+
+namespace ozma {
+namespace {
+
+// Each field names the group of the pattern that holds it, or is 0.
+struct NamePattern {
+    const char* pattern;
+    std::size_t time;
+    std::size_t frequency;
+    std::size_t rate;
+    std::optional<Format> format{};
+};
+
+// A lone "10M" or "32k" could mean anything, so only whole patterns count. A time counts only where it is UTC.
+constexpr std::array<NamePattern, 6> patterns{{
+    {R"(gqrx_(\d{8}_\d{6})_(\d+)_(\d+)_fc)", 1, 2, 3, Format::cf32},
+    {R"((?:^|[_-])(\d+(?:\.\d+)?(?:M|[kMG]?Hz))_(\d+(?:\.\d+)?(?:k|[kM]?sps))(?:[_.]|$))", 0, 1, 2}, // rtl_433
+    {R"((\d{8}_\d{6}Z)_(\d+(?:\.\d+)?[kM]?Hz))", 1, 2, 0},        // SDR#, HDSDR, SDRuno
+    {R"((?:SDR\w*_\d{8}_\d{6}|baseband)_(\d+[kM]?Hz))", 0, 1, 0}, // SDRconnect, SDR++
+    {R"((\d{8}T\d{6}Z)_(\d+)_)", 1, 2, 0},                        // KiwiSDR
+    {R"(SDRSharp_(\d{8}_\d{6}Z))", 1, 0, 0},
+}};
+
+} // namespace
+
+NameFacts facts_in_name(const std::filesystem::path& path) {
+    const std::string name = path.filename().string();
+    for (const NamePattern& known : patterns) {
+        std::smatch match;
+        if (!std::regex_search(name, match, std::regex(known.pattern, std::regex::icase)))
+            continue;
+        try {
+            const auto hertz = [&](std::size_t group) {
+                return group > 0 ? std::optional(parse_hertz(lower_case(match.str(group)))) : std::nullopt;
+            };
+            return {known.format, hertz(known.rate), hertz(known.frequency),
+                    known.time > 0 ? std::optional(parse_time(match.str(known.time))) : std::nullopt};
+        } catch (const InputError&) { // the digits were no date after all
+            continue;
+        }
+    }
+    return {};
+}
+
+void complete_from_name(RecordingInfo& info, const std::filesystem::path& path, const InputSettings& settings) {
+    const NameFacts facts = facts_in_name(path);
+    std::vector<std::string> taken;
+    if (facts.sample_rate_hz && info.sample_rate_hz == 0 && !settings.sample_rate_hz) {
+        info.sample_rate_hz = *facts.sample_rate_hz;
+        taken.push_back(fmt::format("a sample rate of {} Hz", *facts.sample_rate_hz));
+    }
+    if (facts.center_frequency_hz && !info.center_frequency_hz && !settings.center_frequency_hz) {
+        info.center_frequency_hz = facts.center_frequency_hz;
+        taken.push_back(fmt::format("a centre frequency of {} Hz", *facts.center_frequency_hz));
+    }
+    if (facts.start_time && !info.start_time && !settings.start_time) {
+        info.start_time = facts.start_time;
+        taken.emplace_back("the start time");
+    }
+    if (!taken.empty())
+        info.notices.push_back(fmt::format("the file's name gives {}", fmt::join(taken, " and ")));
+}
+
+} // namespace ozma

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "pipeline/input/recording.hpp"
+
+namespace ozma {
+
+/// What an SDR program wrote into a file's name.
+struct NameFacts {
+    std::optional<Format> format;
+    std::optional<double> sample_rate_hz;
+    std::optional<double> center_frequency_hz;
+    std::optional<UtcTime> start_time;
+};
+
+/// Knows the names of gqrx, rtl_433, SDR#, HDSDR, SDRuno, SDRconnect, SDR++ and KiwiSDR.
+NameFacts facts_in_name(const std::filesystem::path& path);
+
+/// Fills in what neither the file nor the user says, with a notice.
+void complete_from_name(RecordingInfo& info, const std::filesystem::path& path, const InputSettings& settings);
+
+} // namespace ozma

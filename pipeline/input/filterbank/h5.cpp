@@ -1,0 +1,175 @@
+#include "pipeline/input/filterbank/h5.hpp"
+
+#include "pipeline/input/filterbank/bitshuffle.hpp"
+#include "pipeline/input/filterbank/filterbank.hpp"
+#include "pipeline/number.hpp"
+
+#include <H5Cpp.h>
+#include <fmt/core.h>
+
+#include <mutex>
+#include <utility>
+
+namespace ozma {
+namespace {
+
+constexpr H5Z_filter_t bitshuffle_id = 32008;
+constexpr unsigned bitshuffle_lz4 = 2;
+constexpr double max_chunk_bytes = 0x1p29;
+constexpr double max_compression = 2048; // deflate's best is 1032
+
+using Shape = std::array<hsize_t, 3>;
+
+std::mutex library_mutex;    // HDF5 serves one thread at a time
+std::size_t chunk_bytes = 0; // of the dataset that is being read, under that mutex
+
+// settings: two of the version, the element's size, the block's size, the compression.
+std::size_t bitshuffle_filter(unsigned flags, std::size_t count, const unsigned* settings, std::size_t stored_bytes,
+                              std::size_t* buffer_bytes, void** buffer) noexcept {
+    if ((flags & H5Z_FLAG_REVERSE) == 0 || count < 3)
+        return 0;
+    auto* const chunk = static_cast<std::byte*>(H5allocate_memory(chunk_bytes, false));
+    if (chunk == nullptr || !decode_bitshuffle({static_cast<const std::byte*>(*buffer), stored_bytes},
+                                               count > 4 && settings[4] == bitshuffle_lz4, settings[2],
+                                               count > 3 ? settings[3] : 0, {chunk, chunk_bytes})) {
+        H5free_memory(chunk);
+        return 0;
+    }
+    H5free_memory(std::exchange(*buffer, chunk));
+    return *buffer_bytes = chunk_bytes;
+}
+
+std::optional<H5::Attribute> single_value(const H5::DataSet& data, const char* name) {
+    if (!data.attrExists(name))
+        return std::nullopt;
+    const H5::Attribute attribute = data.openAttribute(name);
+    return attribute.getSpace().getSimpleExtentNpoints() == 1 ? std::optional(attribute) : std::nullopt;
+}
+
+std::string text(const H5::DataSet& data, const char* name) {
+    std::string value;
+    if (const auto attribute = single_value(data, name); attribute && attribute->getTypeClass() == H5T_STRING)
+        attribute->read(attribute->getStrType(), value);
+    return std::string(trimmed(value));
+}
+
+std::optional<double> number(const H5::DataSet& data, const char* name) {
+    const auto attribute = single_value(data, name);
+    if (!attribute || (attribute->getTypeClass() != H5T_FLOAT && attribute->getTypeClass() != H5T_INTEGER))
+        return to_number<double>(text(data, name));
+    double value = 0;
+    attribute->read(H5::PredType::NATIVE_DOUBLE, &value);
+    return std::isfinite(value) ? std::optional(value) : std::nullopt;
+}
+
+class H5Filterbank final : public Filterbank {
+public:
+    explicit H5Filterbank(const File& file) : path_(file.path()) {
+        describe(path_,
+                 guarded("cannot be opened as HDF5; it is cut short or damaged", [&] { return open(file.size()); }));
+    }
+
+private:
+    template <typename Work>
+    std::invoke_result_t<Work> guarded(const std::string& failure, Work work) const {
+        const std::lock_guard lock(library_mutex);
+        H5::Exception::dontPrint();
+        try {
+            return work();
+        } catch (const H5::Exception&) {
+            throw InputError(path_, failure);
+        }
+    }
+
+    FilterbankHeader open(std::uint64_t file_bytes) {
+        const H5Z_class2_t filter{H5Z_CLASS_T_VERS, bitshuffle_id, 0,       1,
+                                  "bitshuffle",     nullptr,       nullptr, bitshuffle_filter};
+        H5Zregister(&filter);
+        H5::FileAccPropList access;
+        access.setCache(0, 12421, std::size_t{64} << 20, 1); // a chunk may serve several tiles
+        const H5::H5File file(path_.string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT, access);
+        if (!file.nameExists("data"))
+            throw InputError(path_, "is HDF5, but not a filterbank: it has no dataset named 'data'");
+        data_ = file.openDataSet("data");
+        Shape shape{};
+        if (data_.getSpace().getSimpleExtentNdims() != 3 ||
+            (data_.getTypeClass() != H5T_FLOAT && data_.getTypeClass() != H5T_INTEGER))
+            throw InputError(path_, "its 'data' are not numbers by time, product and channel");
+        data_.getSpace().getSimpleExtentDims(shape.data());
+
+        const std::size_t value_bytes = data_.getDataType().getSize();
+        const auto bytes_of = [&](const Shape& sizes) {
+            return real(sizes[0]) * real(sizes[1]) * real(sizes[2]) * real(value_bytes);
+        };
+        if (bytes_of(shape) > max_compression * real(file_bytes))
+            throw InputError(path_, "claims far more data than it holds; it is damaged, or was never filled");
+        const H5::DSetCreatPropList layout = data_.getCreatePlist();
+        if (Shape chunk{}; layout.getLayout() == H5D_CHUNKED && layout.getChunk(3, chunk.data()) == 3) {
+            if (bytes_of(chunk) > max_chunk_bytes)
+                throw InputError(path_, "has chunks over the limit of 512 MiB; rewrite it with h5repack");
+            chunk_bytes_ = static_cast<std::size_t>(bytes_of(chunk));
+            check_filters(layout);
+        }
+
+        FilterbankHeader header;
+        header.spectra = shape[0];
+        header.products = shape[1];
+        header.channels = shape[2];
+        check_sizes(path_, header);
+        header.coarse_bins = static_cast<std::uint64_t>(std::clamp(number(data_, "nfpc").value_or(0), 0.0, 0x1p40));
+        header.bits = static_cast<unsigned>(8 * value_bytes);
+        header.first_mhz = number(data_, "fch1");
+        header.step_mhz = number(data_, "foff").value_or(0);
+        header.start_mjd = number(data_, "tstart").value_or(0);
+        header.spectrum_s = number(data_, "tsamp").value_or(0);
+        header.source = {text(data_, "source_name"), number(data_, "src_raj"), number(data_, "src_dej"),
+                         static_cast<int>(std::clamp(number(data_, "telescope_id").value_or(0), 0.0, 1e9))};
+        return header;
+    }
+
+    void check_filters(const H5::DSetCreatPropList& layout) const {
+        for (int index = 0; index < layout.getNfilters(); ++index) {
+            std::array<unsigned, 8> settings{};
+            std::size_t count = settings.size();
+            const H5Z_filter_t id = H5Pget_filter2(layout.getId(), static_cast<unsigned>(index), nullptr, &count,
+                                                   settings.data(), 0, nullptr, nullptr);
+            if (H5Zfilter_avail(id) <= 0 || (id == bitshuffle_id && settings[4] != 0 && settings[4] != bitshuffle_lz4))
+                throw InputError(path_,
+                                 fmt::format("is compressed with HDF5 filter {}{}, which is not supported; rewrite "
+                                             "it with gzip, or bitshuffle and LZ4",
+                                             id, id == bitshuffle_id ? " and Zstandard" : ""));
+        }
+    }
+
+    void read_slab(const Slab& slab, std::span<float> floats) const override {
+        guarded(
+            fmt::format("is damaged in spectra {} to {}", slab.first_spectrum, slab.first_spectrum + slab.spectra - 1),
+            [&] {
+                const Shape start{slab.first_spectrum, slab.product, slab.first_channel};
+                const Shape count{slab.spectra, 1, slab.channels};
+                const H5::DataSpace stored = data_.getSpace();
+                stored.selectHyperslab(H5S_SELECT_SET, count.data(), start.data());
+                chunk_bytes = chunk_bytes_;
+                data_.read(floats.data(), H5::PredType::NATIVE_FLOAT, H5::DataSpace(3, count.data()), stored);
+            });
+    }
+
+    std::filesystem::path path_;
+    H5::DataSet data_; // keeps the file open
+    std::size_t chunk_bytes_ = 0;
+};
+
+} // namespace
+
+bool is_h5(const File& file) {
+    return file.text(0, 8) == "\x89HDF\r\n\x1A\n";
+}
+
+std::unique_ptr<Recording> open_h5(std::vector<File> files, const InputSettings& /*settings*/) {
+    const File file = only_file(std::move(files), "filterbank files");
+    if (std::error_code ignored; !is_regular_file(file.path(), ignored))
+        throw InputError(file.path(), "HDF5 is not read from a pipe; save it to a file first");
+    return std::make_unique<H5Filterbank>(file);
+}
+
+} // namespace ozma

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "pipeline/input/source.hpp"
+
+#include <cstdint>
+
+namespace ozma {
+
+/// Describes spectra that are stored [time][product][channel], in a .fil or an .h5 file.
+struct FilterbankHeader {
+    std::uint64_t spectra = 0;
+    std::uint64_t products = 1; ///< nifs
+    std::uint64_t channels = 0;
+    std::uint64_t coarse_bins = 0; ///< nfpc: channels that come from one FFT; 0 if unknown
+    unsigned bits = 32;
+    std::optional<double> first_mhz; ///< the centre of the first channel
+    double step_mhz = 0;
+    double start_mjd = 0; ///< 0 if unknown
+    double spectrum_s = 0;
+    Source source;
+};
+
+} // namespace ozma

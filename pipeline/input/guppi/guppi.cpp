@@ -1,0 +1,259 @@
+#include "pipeline/input/guppi/guppi.hpp"
+
+#include "pipeline/error.hpp"
+#include "pipeline/input/guppi/guppi_header.hpp"
+#include "pipeline/input/lost_data.hpp"
+#include "pipeline/number.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace ozma {
+namespace {
+
+constexpr std::uint64_t direct_io_alignment = 512;
+constexpr std::uint64_t max_block_bytes = std::uint64_t{1} << 40;
+
+// What every block of one recording must agree on. A block is [channel][time][polarization], so that each channel is
+// a plane, or else one plane of [time][channel][polarization].
+struct BlockShape {
+    std::uint64_t bytes = 0;
+    std::uint64_t channels = 0;
+    std::uint64_t polarizations = 0;
+    std::uint64_t bits = 0;
+    std::uint64_t overlap = 0; // samples at a block's end that the next block repeats
+    std::optional<double> frequency_mhz;
+    bool time_first = false;
+
+    explicit BlockShape(const GuppiHeader& header)
+        : bytes(header.count("BLOCSIZE")), channels(header.count("OBSNCHAN")),
+          polarizations(header.count("NPOL") > 1 ? 2 : 1), // 4 counts real and imaginary parts
+          bits(header.count("NBITS", 8)), overlap(header.count("OVERLAP", 0)), frequency_mhz(header.number("OBSFREQ")),
+          time_first(header.text("PKTFMT") == "SIMPLE" || header.count("CHANMAJ", 0) != 0) {}
+
+    [[nodiscard]] std::uint64_t planes() const { return time_first ? 1 : channels; }
+    [[nodiscard]] std::uint64_t step_bits() const { return channels / planes() * polarizations * 2 * bits; }
+    [[nodiscard]] std::uint64_t plane_bytes() const { return bytes / planes(); }
+    [[nodiscard]] std::uint64_t overlap_bytes() const { return overlap * step_bits() / 8; }
+    [[nodiscard]] std::uint64_t advance_bytes() const { return plane_bytes() - overlap_bytes(); }
+    [[nodiscard]] std::uint64_t advance_samples() const { return advance_bytes() * 8 / step_bits(); }
+    bool operator==(const BlockShape&) const = default;
+};
+
+struct Block {
+    std::size_t file = 0;
+    std::uint64_t offset = 0; // of its samples
+    std::uint64_t packet = 0; // PKTIDX
+    std::uint64_t number = 0; // on the time axis, lost blocks included
+};
+
+GuppiHeader first_header(const File& file) {
+    if (auto header = GuppiHeader::read(file, 0))
+        return *header;
+    throw InputError(file.path(), "ends within its first GUPPI RAW header");
+}
+
+void check_layout(const GuppiHeader& header, const BlockShape& shape) {
+    header.require(header.text("PKTFMT") != "VDIF", "blocks of PKTFMT VDIF are not supported");
+    header.require(shape.bytes <= max_block_bytes, fmt::format("BLOCSIZE is {}, over the limit of 1 TiB", shape.bytes));
+    header.require(shape.bits == 2 || shape.bits == 4 || shape.bits == 8 || shape.bits == 16,
+                   fmt::format("NBITS is {}, not 2, 4, 8 or 16", shape.bits));
+    header.require(shape.channels > 0 && shape.channels <= max_streams / shape.polarizations,
+                   fmt::format("OBSNCHAN is {}, outside 1 to {}", shape.channels, max_streams / shape.polarizations));
+    header.require(header.count("NANTS", 1) > 0 && shape.channels % header.count("NANTS", 1) == 0,
+                   "NANTS does not divide OBSNCHAN");
+    header.require(
+        shape.bytes > 0 && shape.bytes % shape.planes() == 0 && shape.plane_bytes() * 8 % shape.step_bits() == 0,
+        fmt::format("BLOCSIZE {} is not a whole number of samples of {} channels", shape.bytes, shape.channels));
+    header.require(shape.overlap < shape.plane_bytes() * 8 / shape.step_bits() &&
+                       shape.overlap * shape.step_bits() % 8 == 0,
+                   fmt::format("OVERLAP {} is not a whole number of bytes shorter than a block", shape.overlap));
+}
+
+fft::SampleFormat sample_format(std::uint64_t bits) {
+    if (bits == 2)
+        return {.bits = 2, .high_bits_first = true, .levels = {3.335875F, 1, -1, -3.335875F}};
+    return {.bits = static_cast<unsigned>(bits), .is_signed = true, .high_bits_first = bits < 8};
+}
+
+std::uint64_t samples_offset(const File& file, std::uint64_t header_offset, const GuppiHeader& header) {
+    if (header.count("DIRECTIO", 0) == 0)
+        return header_offset + header.bytes();
+    const std::uint64_t padding = (direct_io_alignment - header.bytes() % direct_io_alignment) % direct_io_alignment;
+    const std::uint64_t offset = header_offset + header.bytes() + padding;
+    // setigen pads a header that is already aligned. Where the block would then end shows whether it did.
+    const std::uint64_t padded_end = offset + direct_io_alignment + header.count("BLOCSIZE");
+    const auto header_at = [&](std::uint64_t at) {
+        return at == file.size() || GuppiHeader::starts_with_card(file.text(at, GuppiHeader::card_bytes));
+    };
+    const bool padded = padding == 0 && !header_at(padded_end - direct_io_alignment) && header_at(padded_end);
+    return padded ? offset + direct_io_alignment : offset;
+}
+
+class Guppi final : public Recording {
+public:
+    explicit Guppi(std::vector<File> files)
+        : files_(std::move(files)), header_(first_header(files_.front())), shape_(header_) {
+        check_layout(header_, shape_);
+        for (std::size_t file = 0; file < files_.size(); ++file)
+            find_blocks(file);
+        const std::uint64_t packet_step = number_blocks();
+
+        info.sample_format = sample_format(shape_.bits);
+        info.planes = shape_.planes();
+        info.plane_channels = shape_.channels / shape_.planes();
+        info.polarizations = shape_.polarizations;
+        info.antennas = header_.count("NANTS", 1);
+        if (!blocks_.empty())
+            info.samples = (blocks_.back().number + 1) * shape_.advance_samples() + shape_.overlap;
+        info.source = {header_.text("SRC_NAME"), from_sexagesimal(header_.text("RA_STR")),
+                       from_sexagesimal(header_.text("DEC_STR")), telescope_id_of(header_.text("TELESCOP"))};
+        describe_band();
+        info.start_time = start_time(packet_step);
+    }
+
+    // Where blocks overlap, the earlier one's samples are used.
+    [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
+        const std::uint64_t end = request.end();
+        const auto start_of = [&](const Block& block) { return block.number * shape_.advance_bytes(); };
+        std::vector<Gap> gaps;
+        for (std::uint64_t at = request.offset; at < end;) {
+            const Block& block = *std::ranges::partition_point(
+                blocks_, [&](const Block& b) { return start_of(b) + shape_.plane_bytes() <= at; });
+            const bool lost = at < start_of(block);
+            const std::uint64_t until = std::min(end, start_of(block) + (lost ? 0 : shape_.plane_bytes()));
+            for (std::size_t i = 0; i < request.planes.size(); ++i) {
+                const std::uint64_t plane_offset = block.offset + request.planes[i] * shape_.plane_bytes();
+                if (lost)
+                    gaps.push_back({i, at - request.offset, until - request.offset});
+                else
+                    files_[block.file].read(plane_offset + at - start_of(block),
+                                            request.buffers[i].subspan(at - request.offset, until - at));
+            }
+            at = until;
+        }
+        return gaps;
+    }
+
+private:
+    void find_blocks(std::size_t index) {
+        const File& file = files_[index];
+        for (std::uint64_t offset = 0; offset < file.size();) {
+            const std::optional<GuppiHeader> header = GuppiHeader::read(file, offset);
+            if (header && BlockShape(*header) != shape_)
+                throw InputError(file.path(), fmt::format("the block at byte {} differs in size or tuning from the "
+                                                          "first; search different scans separately",
+                                                          offset));
+            const std::uint64_t samples = header ? samples_offset(file, offset, *header) : file.size();
+            if (samples > file.size() || shape_.bytes > file.size() - samples) {
+                info.warnings.push_back(
+                    fmt::format("{}: ends within a block, after {} of its {} bytes; that block is left out",
+                                file.path().string(), file.size() - std::min(samples, file.size()), shape_.bytes));
+                return;
+            }
+            blocks_.push_back({.file = index, .offset = samples, .packet = header->count("PKTIDX", 0)});
+            offset = samples + shape_.bytes;
+            // With direct I/O, recorders pad a block of odd size as they do its header.
+            if (header->count("DIRECTIO", 0) != 0 &&
+                !GuppiHeader::starts_with_card(file.text(offset, GuppiHeader::card_bytes)))
+                offset += (direct_io_alignment - shape_.bytes % direct_io_alignment) % direct_io_alignment;
+        }
+    }
+
+    // Places the blocks in time, and returns how far PKTIDX advances in one block, or 0 if nothing shows that.
+    // Recorders count packets in different ways, so the smallest step seen is taken as one block.
+    std::uint64_t number_blocks() {
+        std::uint64_t step = header_.count("PIPERBLK", 0);
+        const bool stated = step > 0;
+        for (std::size_t i = 1; i < blocks_.size() && !stated; ++i)
+            if (blocks_[i].packet > blocks_[i - 1].packet)
+                step = std::min(step > 0 ? step : std::numeric_limits<std::uint64_t>::max(),
+                                blocks_[i].packet - blocks_[i - 1].packet);
+
+        const bool counts = std::ranges::any_of(blocks_, [&](const Block& b) { return b.packet != blocks_[0].packet; });
+        for (std::size_t i = 1; i < blocks_.size(); ++i) {
+            const std::uint64_t before = blocks_[i - 1].packet;
+            const std::uint64_t packet = blocks_[i].packet;
+            if (counts && (packet <= before || step == 0 || (packet - before) % step != 0))
+                throw InputError(files_[blocks_[i].file].path(),
+                                 fmt::format("PKTIDX goes from {} to {}, which does not continue the scan; give one "
+                                             "scan's files, in order",
+                                             before, packet));
+            blocks_[i].number = counts ? (packet - blocks_[0].packet) / step : i;
+        }
+        if (!blocks_.empty())
+            account_for_lost(files_.front().path(), "blocks", blocks_.size(), blocks_.back().number + 1, info.warnings);
+        return step;
+    }
+
+    void describe_band() {
+        const std::size_t antenna_channels = info.channels() / info.antennas;
+        if (const auto band_mhz = header_.number("OBSBW"))
+            info.set_channel_step(*band_mhz * 1e6 / real(antenna_channels));
+        else if (const auto channel_mhz = header_.number("CHAN_BW"))
+            info.set_channel_step(*channel_mhz * 1e6);
+        if (shape_.frequency_mhz)
+            info.center_frequency_hz = *shape_.frequency_mhz * 1e6;
+        const double sample_s = header_.number("TBIN").value_or(0);
+        info.sample_rate_hz =
+            std::isnormal(sample_s) && sample_s > 0 ? 1 / sample_s : std::abs(info.channel_step_hz.value_or(0));
+    }
+
+    [[nodiscard]] std::optional<UtcTime> start_time(std::uint64_t packet_step) const {
+        constexpr double mjd_of_unix_epoch = 40587;
+        const double packet_samples =
+            packet_step > 0 && (header_.count("PIPERBLK", 0) > 0 || header_.count("PKTSIZE", 0) == 0 ||
+                                packet_step == shape_.advance_samples())
+                ? real(shape_.advance_samples()) / real(packet_step)
+                : real(header_.count("PKTSIZE", 0)) * 8 / real(shape_.planes() * shape_.step_bits());
+        const double packets_s =
+            info.sample_rate_hz > 0 ? real(header_.count("PKTIDX", 0)) * packet_samples / info.sample_rate_hz : 0;
+
+        // Array recorders count packets from SYNCTIME, the others from the start of the scan.
+        if (const double sync_s = header_.number("SYNCTIME").value_or(0); sync_s > 0)
+            return time_from_mjd(mjd_of_unix_epoch + std::floor(sync_s / 86400), std::fmod(sync_s, 86400) + packets_s);
+        return time_from_mjd(header_.number("STT_IMJD").value_or(0), header_.number("STT_SMJD").value_or(0) +
+                                                                         header_.number("STT_OFFS").value_or(0) +
+                                                                         packets_s);
+    }
+
+    std::vector<File> files_;
+    GuppiHeader header_; // the first
+    BlockShape shape_;
+    std::vector<Block> blocks_;
+};
+
+} // namespace
+
+std::vector<std::filesystem::path> guppi_sequence(const std::filesystem::path& path) {
+    constexpr std::string_view first_ending = "0000.raw";
+    constexpr unsigned numbers = 10000;
+    constexpr unsigned most_missing = 100; // in a row
+    const std::string name = path.string();
+    std::vector sequence{path};
+    if (std::error_code ignored;
+        !name.ends_with(".0000.raw") || !is_regular_file(path, ignored) || !is_guppi(File(path)))
+        return sequence;
+    for (unsigned number = 1, last = 0; number < numbers && number <= last + most_missing; ++number)
+        if (const std::string next =
+                fmt::format("{}{:04}.raw", name.substr(0, name.size() - first_ending.size()), number);
+            is_there(next)) {
+            sequence.emplace_back(next);
+            last = number;
+        }
+    return sequence;
+}
+
+bool is_guppi(const File& file) {
+    const std::string start = file.text(0, 2 * GuppiHeader::card_bytes);
+    return GuppiHeader::starts_with_card(start) && !start.starts_with("SIMPLE  =") && // that is FITS
+           GuppiHeader::starts_with_card(std::string_view(start).substr(GuppiHeader::card_bytes));
+}
+
+std::unique_ptr<Recording> open_guppi(std::vector<File> files, const InputSettings& /*settings*/) {
+    return std::make_unique<Guppi>(std::move(files));
+}
+
+} // namespace ozma

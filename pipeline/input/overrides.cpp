@@ -1,0 +1,83 @@
+#include "pipeline/input/overrides.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace ozma {
+namespace {
+
+// Far beyond any receiver, and near enough that every product of them is still a number.
+constexpr double least_rate_hz = 1e-9;
+constexpr double most_hz = 1e18;
+
+void require(bool holds, const std::string& otherwise) {
+    if (!holds)
+        throw InputError(otherwise);
+}
+
+void set_encoding(RecordingInfo& info, Encoding encoding) {
+    fft::SampleFormat& format = info.sample_format;
+    require(format.bits >= 2 && format.bits <= 16, "--encoding is for samples of 2 to 16 bits");
+    const bool is_signed = encoding == Encoding::twos_complement;
+    if (format.bits == 2) {
+        const float outer = std::ranges::max(format.levels);
+        format.levels = is_signed ? std::array{1.0F, outer, -outer, -1.0F} : fft::four_levels(outer).levels;
+    } else if (format.is_signed != is_signed) {
+        format.is_signed = is_signed;
+        format.zero = is_signed ? 0 : std::exp2(static_cast<float>(format.bits - 1)) - (format.bits > 4 ? 0.5F : 0);
+        format.scale = 1;
+    }
+}
+
+void set_frequencies(RecordingInfo& info, const InputSettings& settings) {
+    if (settings.center_frequency_hz)
+        info.center_frequency_hz = settings.center_frequency_hz;
+    if (const std::vector<double>& listed = settings.channel_frequencies_hz; !listed.empty()) {
+        require(listed.size() == info.channels(),
+                fmt::format("has {} channels, but --channel-frequencies lists {}", info.channels(), listed.size()));
+        const auto [low, high] = std::ranges::minmax(listed);
+        info.channel_frequencies_hz = listed;
+        info.center_frequency_hz = (low + high) / 2;
+    }
+    require(std::abs(info.center_frequency_hz.value_or(0)) < most_hz &&
+                std::abs(info.channel_step_hz.value_or(0)) < most_hz &&
+                std::ranges::all_of(info.captures, [](const Capture& c) { return std::abs(c.retune_hz) < most_hz; }),
+            "its frequencies are out of all range; check the header and --center-frequency");
+    if (settings.sidebands.empty())
+        return;
+    require(!info.spectra, "holds spectra, whose foff gives the sideband; leave out --sideband");
+    require(info.channels() % settings.sidebands.size() == 0,
+            fmt::format("has {} channels, but --sideband lists {}", info.channels(), settings.sidebands.size()));
+    require(info.center_frequency_hz.has_value(),
+            "does not say its frequency, so --sideband has nothing to go by; give --center-frequency");
+    info.sidebands = settings.sidebands;
+    if (info.channel_step_hz && info.sidebands.size() == 1)
+        info.channel_step_hz = std::copysign(*info.channel_step_hz, info.sidebands[0] == Sideband::lower ? -1 : 1);
+}
+
+} // namespace
+
+void check_sample_rate(double sample_rate_hz) {
+    require(sample_rate_hz > 0, "does not say its sample rate; give --sample-rate");
+    require(sample_rate_hz >= least_rate_hz && sample_rate_hz <= most_hz,
+            fmt::format("a sample rate of {} Hz is out of all range; give another with --sample-rate", sample_rate_hz));
+}
+
+void apply_overrides(RecordingInfo& info, const InputSettings& settings) {
+    info.sample_rate_hz = settings.sample_rate_hz.value_or(info.sample_rate_hz);
+    check_sample_rate(info.sample_rate_hz);
+    if (settings.start_time)
+        info.start_time = settings.start_time;
+    set_frequencies(info, settings);
+    if (settings.encoding)
+        set_encoding(info, *settings.encoding);
+    require(!settings.swap_iq || info.sample_format.complex, "has no I and Q to swap; leave out --swap-iq");
+    info.swap_iq = settings.swap_iq;
+    require(info.format == Format::mark5b || !(settings.channel_count || settings.bits || settings.reference_date),
+            "is not Mark5B, the one format that takes --channel-count, --bits and --reference-date");
+    require(info.format == Format::sigmf || settings.recording.empty(),
+            "is not a SigMF archive; leave out --recording");
+}
+
+} // namespace ozma

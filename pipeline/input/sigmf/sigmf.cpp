@@ -1,0 +1,203 @@
+#include "pipeline/input/sigmf/sigmf.hpp"
+
+#include "pipeline/input/sigmf/metadata.hpp"
+#include "pipeline/input/sigmf/tar.hpp"
+#include "pipeline/number.hpp"
+
+#include <fmt/format.h>
+
+namespace ozma {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view meta_extension = ".sigmf-meta";
+constexpr std::string_view data_extension = ".sigmf-data";
+
+bool has_extension(const fs::path& path, std::string_view extension) {
+    return lower_case(path.extension().string()) == extension;
+}
+
+// The other file of a pair, whose extension may be in capitals too.
+fs::path partner_of(const fs::path& path, std::string_view extension) {
+    std::string capitals(extension);
+    std::ranges::transform(capitals, capitals.begin(),
+                           [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
+    const fs::path in_capitals = fs::path(path).replace_extension(capitals);
+    return is_there(in_capitals) ? in_capitals : fs::path(path).replace_extension(extension);
+}
+
+// Where a recording's two parts were found.
+struct Parts {
+    std::string text;
+    SigmfMetadata metadata;
+    std::optional<File> data_file;
+    Extent data;
+    RecordingInfo info;
+
+    void read_metadata(const File& file, std::uint64_t offset, std::uint64_t bytes) {
+        if (bytes > max_sigmf_metadata_bytes)
+            throw InputError(file.path(), "its SigMF metadata are over the limit of 64 MiB");
+        text = file.text(offset, bytes);
+        metadata = naming(file.path(), [&] { return parse_sigmf_metadata(text); });
+        if (metadata.metadata_only)
+            throw InputError(file.path(), "says core:metadata_only, so there are no samples to read");
+    }
+};
+
+Parts find_pair(File named) {
+    Parts parts;
+    const File meta =
+        has_extension(named.path(), data_extension) ? File(partner_of(named.path(), meta_extension)) : std::move(named);
+    parts.read_metadata(meta, 0, meta.size());
+    const std::string& dataset = parts.metadata.dataset;
+    parts.data_file.emplace(dataset.empty() ? partner_of(meta.path(), data_extension)
+                                            : meta.path().parent_path() / dataset);
+    parts.data.bytes = parts.data_file->size();
+    parts.info.files = {meta.path(), parts.data_file->path()};
+    return parts;
+}
+
+const TarMember& choose_recording(const File& archive, const std::vector<TarMember>& members, const std::string& name) {
+    std::vector<const TarMember*> chosen;
+    std::vector<std::string> names;
+    for (const TarMember& member : members) {
+        const fs::path path = member.name;
+        if (!has_extension(path, meta_extension) || path.filename().string().starts_with("._")) // macOS adds those
+            continue;
+        names.push_back((path.parent_path() / path.stem()).lexically_normal());
+        if (name.empty() || name == names.back() || name == path.stem())
+            chosen.push_back(&member);
+    }
+    if (names.empty())
+        throw InputError(archive.path(), "the archive holds no .sigmf-meta file; it is cut short, or not SigMF");
+    if (chosen.size() != 1)
+        throw InputError(archive.path(),
+                         fmt::format("give --recording, one of: {:.2000}", fmt::to_string(fmt::join(names, ", "))));
+    return *chosen.front();
+}
+
+Parts find_in_archive(File archive, const std::string& name) {
+    const std::vector<TarMember> members = list_tar(archive);
+    const TarMember& meta = choose_recording(archive, members, name);
+    Parts parts;
+    parts.read_metadata(archive, meta.offset, meta.bytes);
+    const fs::path wanted = parts.metadata.dataset.empty()
+                                ? fs::path(meta.name).replace_extension(data_extension)
+                                : fs::path(meta.name).replace_filename(parts.metadata.dataset);
+    const auto data = std::ranges::find(members, wanted.string(), &TarMember::name);
+    if (data == members.end())
+        throw InputError(archive.path(), "the archive lacks " + wanted.string());
+    parts.data = {0, data->offset, std::min(data->bytes, archive.size() - data->offset)};
+    if (parts.data.bytes < data->bytes)
+        parts.info.warnings.push_back(fmt::format("{}: is cut short, after {} of {} bytes of samples",
+                                                  archive.path().string(), parts.data.bytes, data->bytes));
+    parts.data_file = std::move(archive);
+    return parts;
+}
+
+// Each capture's header bytes lie just before its samples. Drops the captures that the file does not reach.
+void append_samples(FileSequence& bytes, Parts& parts) {
+    std::vector<SigmfCapture>& captures = parts.metadata.captures;
+    const std::size_t step_bytes =
+        parts.metadata.channels * (parts.metadata.complex ? 2 : 1) * parts.metadata.word.bits / 8;
+    const std::uint64_t end =
+        parts.data.offset + parts.data.bytes - std::min(parts.data.bytes, parts.metadata.trailing_bytes);
+    std::uint64_t offset = parts.data.offset;
+    for (std::size_t i = 0; i < captures.size(); ++i) {
+        offset = std::min(offset + captures[i].header_bytes, end);
+        const bool last = i + 1 == captures.size();
+        const std::uint64_t samples = last ? 0 : captures[i + 1].sample_start - captures[i].sample_start;
+        if (last || samples > (end - offset) / step_bytes) {
+            if (!last)
+                parts.info.warnings.push_back(fmt::format("{}: is cut short, before capture {} of {}",
+                                                          bytes.path().string(), i + 2, captures.size()));
+            bytes.append_records({0, offset, end - offset}, step_bytes, "sample", parts.info.warnings);
+            captures.resize(i + 1);
+            return;
+        }
+        bytes.append({0, offset, samples * step_bytes});
+        offset += samples * step_bytes;
+    }
+}
+
+// Joins the captures that simply continue the one before. A jump in the global index or the time is lost data.
+void place_captures(RecordingInfo& info, const std::vector<SigmfCapture>& stated) {
+    const double rate = info.sample_rate_hz;
+    std::optional<double> index_lead; // of the global index over sample_start
+    double start_step_s = 0;
+    for (const SigmfCapture& capture : stated) {
+        const Capture before = info.captures.back();
+        const double unbroken_s = before.start_s + real(capture.sample_start - before.first_sample) / rate;
+        Capture placed{capture.sample_start, unbroken_s, before.retune_hz};
+        bool jumps = false;
+        if (capture.frequency_hz) {
+            jumps = !info.center_frequency_hz;
+            info.center_frequency_hz = info.center_frequency_hz.value_or(*capture.frequency_hz);
+            placed.retune_hz = *capture.frequency_hz - *info.center_frequency_hz;
+        }
+
+        const double lead =
+            capture.global_index ? real(*capture.global_index) - real(capture.sample_start) : index_lead.value_or(0);
+        const bool counted = capture.global_index && index_lead && lead != *index_lead;
+        if (counted)
+            placed.start_s += std::max(0.0, lead - *index_lead) / rate;
+        index_lead = lead;
+
+        if (capture.time && !info.start_time) {
+            info.start_time = time_after(*capture.time, -placed.start_s);
+            start_step_s = capture.time_step_s;
+        } else if (capture.time && !counted) {
+            const double stated_s = seconds_between(*info.start_time, *capture.time);
+            // Writers drop zeros at the end, so the finer of the two times shows how the clock was read.
+            if (std::abs(stated_s - unbroken_s) >= std::max(std::min(capture.time_step_s, start_step_s), 0.5 / rate)) {
+                jumps = true;
+                placed.start_s = std::max(stated_s, unbroken_s);
+            }
+        }
+
+        if (capture.sample_start == before.first_sample)
+            info.captures.back() = placed;
+        else if (jumps || counted || placed.retune_hz != before.retune_hz)
+            info.captures.push_back(placed);
+    }
+}
+
+} // namespace
+
+bool is_sigmf(const File& file) {
+    if (is_tar(file) ||
+        (has_extension(file.path(), data_extension) && is_there(partner_of(file.path(), meta_extension))))
+        return true;
+    const std::string start = file.text(0, 65536);
+    return trimmed(start, "\xEF\xBB\xBF \t\r\n").starts_with('{') && start.find("\"core:") != std::string::npos;
+}
+
+std::unique_ptr<Recording> open_sigmf(std::vector<File> files, const InputSettings& settings) {
+    // NAME.sigmf-* in a shell gives both files of the pair.
+    for (const File& file : files)
+        if (fs::path(file.path()).replace_extension() != fs::path(files.front().path()).replace_extension())
+            throw InputError(file.path(), "SigMF recordings do not continue each other; search them one at a time");
+    const bool archived = is_tar(files.front());
+    Parts parts =
+        archived ? find_in_archive(std::move(files.front()), settings.recording) : find_pair(std::move(files.front()));
+    const SigmfMetadata& metadata = parts.metadata;
+
+    std::vector<File> data_file;
+    data_file.push_back(std::move(parts.data_file.value()));
+    FileSequence bytes(std::move(data_file));
+    append_samples(bytes, parts);
+
+    RecordingInfo& info = parts.info;
+    info.plane_channels = info.antennas = metadata.channels; // they share the captures' frequency
+    info.real_band_from_center = true;
+    info.sample_rate_hz = settings.sample_rate_hz.value_or(metadata.sample_rate_hz.value_or(0));
+    if (info.sample_rate_hz > 0)
+        place_captures(info, metadata.captures);
+    info.sigmf = std::make_shared<SigmfOrigin>(SigmfOrigin{
+        std::move(parts.text), !archived && metadata.dataset.empty() ? std::optional(bytes.path()) : std::nullopt,
+        info.center_frequency_hz, metadata.first_index});
+    return std::make_unique<PlainRecording>(std::move(bytes), std::move(info), metadata.word, metadata.complex);
+}
+
+} // namespace ozma

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+namespace ozma {
+
+/// A header of named values in text.
+class TextHeader {
+public:
+    explicit TextHeader(std::filesystem::path file) : file_(std::move(file)) {}
+
+    /// The first value of a name stands.
+    void add(std::string_view name, std::string_view value) { values_.emplace(name, value); }
+
+    /// Empty if there is no such name.
+    [[nodiscard]] std::string text(const std::string& name) const;
+    /// Throws InputError if the name is there but holds no number.
+    [[nodiscard]] std::optional<double> number(const std::string& name) const;
+    /// A whole number, not negative. Without `usual`, the name must be there.
+    [[nodiscard]] std::uint64_t count(const std::string& name, std::optional<std::uint64_t> usual = {}) const;
+    /// Throws InputError, naming the file, unless `holds`.
+    void require(bool holds, const std::string& otherwise) const;
+
+private:
+    std::filesystem::path file_;
+    std::map<std::string, std::string> values_;
+};
+
+} // namespace ozma

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "pipeline/input/vlbi/frame_search.hpp"
+
+#include <map>
+
+namespace ozma {
+
+/// Where the frames of a VDIF or Mark5B recording belong. A set is one frame of each thread, all for the same time.
+///
+/// Threads may come in any order and frames may be missing, so a frame's place follows from its header alone.
+/// Frames are taken to be in time order to within `disorder_sets`; then a binary search finds any time, and
+/// opening a file reads only its two ends and a few points between.
+class VlbiFrames {
+public:
+    static constexpr std::int64_t disorder_sets = 32;
+
+    struct Place {
+        std::size_t plane;
+        std::int64_t set;
+    };
+
+    /// Throws InputError.
+    VlbiFrames(std::vector<File> files, Framing framing, std::optional<double> sample_rate_hz);
+
+    [[nodiscard]] const VdifHeader& layout() const { return framing_.layout; }
+    [[nodiscard]] std::size_t payload_bytes() const { return layout().frame_bytes() - layout().header_bytes(); }
+    [[nodiscard]] std::size_t frame_samples() const;
+    [[nodiscard]] std::size_t threads() const { return threads_.size(); }
+    [[nodiscard]] std::int64_t sets() const { return sets_; }
+    [[nodiscard]] double sample_rate_hz() const { return sample_rate_hz_; }
+    /// The recording starts start_offset_s() after this second of the headers' count.
+    [[nodiscard]] std::chrono::seconds start_second() const { return std::chrono::seconds(zero_second_); }
+    [[nodiscard]] double start_offset_s() const { return static_cast<double>(first_stamp_) / frames_per_second_; }
+    [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+
+    [[nodiscard]] std::uint64_t count() const { return files_.size() / layout().frame_bytes(); }
+    /// Reads whole frames, from the file's `index`-th on.
+    void read(std::uint64_t index, std::span<std::byte> frames) const;
+    /// Empty for a frame that is invalid or not of this recording.
+    [[nodiscard]] std::optional<Place> place(std::span<const std::byte> frame) const {
+        return place(framing_.header_of(frame));
+    }
+    /// An index before which no frame belongs to `set` or later.
+    [[nodiscard]] std::uint64_t seek(std::int64_t set) const;
+
+private:
+    struct Thread {
+        std::size_t plane = 0;
+        std::int64_t zero_second = 0; // what this thread calls zero_second_
+    };
+
+    [[nodiscard]] VdifHeader header(std::uint64_t index) const;
+    [[nodiscard]] std::optional<Place> place(const VdifHeader& header) const;
+    [[nodiscard]] bool is_usable(const VdifHeader& header) const;
+    [[nodiscard]] std::vector<VdifHeader> usable_headers(std::uint64_t first, std::uint64_t end) const;
+    [[nodiscard]] std::optional<std::int64_t> second_of(const VdifHeader& header) const;
+    [[nodiscard]] std::optional<std::int64_t> stamp_of(const VdifHeader& header) const;
+    [[nodiscard]] double infer_frames_per_second() const;
+    [[nodiscard]] std::vector<std::int64_t> trusted_stamps(const std::vector<VdifHeader>& headers) const;
+    void find_threads(const std::vector<VdifHeader>& headers);
+    void find_span(const std::vector<VdifHeader>& first_headers);
+    void check_order() const;
+
+    Framing framing_;
+    std::vector<std::string> warnings_;
+    FileSequence files_;
+    std::map<std::uint32_t, Thread> threads_; // by id
+    std::int64_t zero_second_ = 0;            // stamps count from this second of the first thread
+    double sample_rate_hz_ = 0;
+    double frames_per_second_ = 0;
+    std::int64_t first_stamp_ = 0;
+    std::int64_t sets_ = 0;
+};
+
+} // namespace ozma

@@ -1,0 +1,185 @@
+#include "pipeline/input/wav.hpp"
+
+#include "pipeline/input/file_name.hpp"
+#include "pipeline/input/kiwi_stamps.hpp"
+#include "pipeline/input/lost_data.hpp"
+#include "pipeline/input/plain_recording.hpp"
+#include "pipeline/number.hpp"
+
+#include <utility>
+
+namespace ozma {
+namespace {
+
+constexpr std::size_t riff_header_bytes = 12;
+constexpr std::size_t chunk_header_bytes = 8;
+constexpr std::size_t longest_body_read = 40;
+constexpr std::size_t max_chunks = std::size_t{1} << 23;
+
+struct SampleLayout {
+    Word word;
+    std::size_t channels = 0; // audio channels, of which a pair is I and Q
+    double sample_rate_hz = 0;
+
+    [[nodiscard]] std::size_t step_bytes() const { return channels * word.bits / 8; }
+    bool operator==(const SampleLayout&) const = default;
+};
+
+SampleLayout parse_fmt(const File& file, std::string_view body) {
+    constexpr std::uint16_t pcm = 1;
+    constexpr std::uint16_t floats = 3;
+    constexpr std::uint16_t extensible = 0xFFFE;
+    const auto tag = number_at<std::uint16_t>(body, number_at<std::uint16_t>(body, 0) == extensible ? 24 : 0);
+    const unsigned bits = (number_at<std::uint16_t>(body, 14) + 7U) / 8 * 8; // 12 bits fill the top of 16
+    if (!(tag == pcm && bits >= 8 && bits <= 32) && !(tag == floats && (bits == 32 || bits == 64)))
+        throw InputError(file.path(), fmt::format("has WAV encoding {} with {} bits; only PCM of 8 to 32 bits and "
+                                                  "floats are supported",
+                                                  tag, bits));
+    SampleLayout layout{{tag == pcm ? Word::Kind::signed_integer : Word::Kind::floating, bits},
+                        number_at<std::uint16_t>(body, 2),
+                        real(number_at<std::uint32_t>(body, 4))};
+    if (bits == 8)
+        layout.word = {.kind = Word::Kind::unsigned_integer, .bits = 8, .zero = 128};
+    if (layout.channels == 0 || number_at<std::uint16_t>(body, 12) != layout.step_bytes())
+        throw InputError(file.path(),
+                         fmt::format("its fmt chunk is damaged: {} channels of {} bits do not make {} bytes",
+                                     layout.channels, bits, number_at<std::uint16_t>(body, 12)));
+    return layout;
+}
+
+bool is_chunk_id(std::string_view id) {
+    return id.size() == 4 &&
+           std::ranges::all_of(id, [](unsigned char c) { return std::isalnum(c) || c == ' ' || c == '_'; });
+}
+
+// One file's chunks.
+class Wave {
+public:
+    Wave(const File& file, std::size_t index, std::vector<std::string>& warnings) : file_(file) {
+        if (!is_wav(file))
+            throw InputError(file.path(), "does not start as a WAV file does; if it holds bare samples, give --format");
+        std::uint64_t offset = riff_header_bytes;
+        for (std::size_t count = 0; offset + chunk_header_bytes <= file.size(); ++count) {
+            if (count == max_chunks)
+                throw InputError(file.path(), fmt::format("has over {} chunks", max_chunks));
+            const std::string start = file.text(offset, chunk_header_bytes + longest_body_read);
+            const std::string id = start.substr(0, 4);
+            if (!is_chunk_id(id)) {
+                warnings.push_back(
+                    fmt::format("{}: is damaged at byte {}; the rest is left out", file.path().string(), offset));
+                break;
+            }
+            offset += chunk_header_bytes;
+            std::uint64_t bytes = number_at<std::uint32_t>(start, 4);
+            if (id == "data") {
+                bytes = data_bytes(offset, bytes, warnings);
+                data.push_back({{index, offset, bytes}, std::exchange(stamp_s_, std::nullopt)});
+            } else {
+                take(id, std::string_view(start).substr(chunk_header_bytes, bytes));
+            }
+            offset += bytes + bytes % 2;
+        }
+        if (layout.channels == 0 || data.empty())
+            throw InputError(file.path(), fmt::format("has no {} chunk; it is cut short or damaged",
+                                                      layout.channels == 0 ? "fmt" : "data"));
+    }
+
+    SampleLayout layout;
+    std::vector<StampedData> data;
+    std::optional<double> center_frequency_hz;
+    std::optional<UtcTime> start_time;
+
+private:
+    void take(const std::string& id, std::string_view body) {
+        if (id == "fmt ")
+            layout = parse_fmt(file_, body);
+        else if (id == "ds64")
+            long_data_bytes_ = number_at<std::uint64_t>(body, 8);
+        else if (id == "kiwi")
+            stamp_s_ = number_at<std::uint32_t>(body, 2) + number_at<std::uint32_t>(body, 6) * 1e-9;
+        else if (id == "auxi")
+            take_auxi(body);
+    }
+
+    // The start time as year, month, weekday, day, hour, minute, second and millisecond; the stop time; the tuning.
+    void take_auxi(std::string_view body) {
+        if (body.starts_with('<') || body.starts_with("\xFF\xFE")) // SDR Console keeps XML under this name
+            return;
+        const auto field = [&](std::size_t index) { return number_at<std::uint16_t>(body, 2 * index); };
+        start_time = time_from_date(field(0), field(1), field(3),
+                                    field(4) * 3600.0 + field(5) * 60.0 + field(6) + field(7) * 1e-3);
+        const auto hz = number_at<std::uint32_t>(body, 32);
+        if (hz > 0 && facts_in_name(file_.path()).center_frequency_hz.value_or(0) < 0x1p32) // or it did not fit
+            center_frequency_hz = hz;
+    }
+
+    // A recorder that was interrupted leaves the size 0 or out of date, and in a long file it wraps. A size is
+    // believed if the file ends there, or another chunk follows.
+    std::uint64_t data_bytes(std::uint64_t offset, std::uint64_t stated, std::vector<std::string>& warnings) const {
+        const bool open_ended = stated == std::numeric_limits<std::uint32_t>::max();
+        const std::uint64_t rest = file_.size() - offset;
+        stated = open_ended ? long_data_bytes_.value_or(rest) : stated;
+        for (std::uint64_t bytes = stated; bytes <= rest; bytes += std::uint64_t{1} << 32) {
+            const std::uint64_t padded = bytes + bytes % 2;
+            const std::string next = file_.text(offset + padded, chunk_header_bytes);
+            const bool chunk_follows = is_chunk_id(next.substr(0, 4)) &&
+                                       padded + chunk_header_bytes + number_at<std::uint32_t>(next, 4) <= rest;
+            if (next.empty() || chunk_follows || stamp_s_) // KiwiSDR's sizes are right
+                return bytes;
+        }
+        warnings.push_back(fmt::format("{}: its header says {} bytes of samples, but {} are there, and are read{}",
+                                       file_.path().string(), stated, rest, stated > rest ? "; it is cut short" : ""));
+        return rest;
+    }
+
+    const File& file_;
+    std::optional<std::uint64_t> long_data_bytes_;
+    std::optional<double> stamp_s_; // for the next data chunk
+};
+
+} // namespace
+
+bool is_wav(const File& file) {
+    const std::string start = file.text(0, riff_header_bytes);
+    return (start.starts_with("RIFF") || start.starts_with("RF64") || start.starts_with("BW64")) &&
+           start.ends_with("WAVE");
+}
+
+std::unique_ptr<Recording> open_wav(std::vector<File> files, const InputSettings& settings) {
+    FileSequence bytes(std::move(files));
+    RecordingInfo info;
+    Wave wave(bytes.files().front(), 0, info.warnings);
+    const SampleLayout& layout = wave.layout;
+    for (std::size_t index = 1; index < bytes.files().size(); ++index) {
+        const File& file = bytes.files()[index];
+        const Wave next(file, index, info.warnings);
+        if (next.layout != layout || next.center_frequency_hz != wave.center_frequency_hz ||
+            facts_in_name(file.path()).center_frequency_hz != facts_in_name(bytes.path()).center_frequency_hz)
+            throw InputError(file.path(), "differs in samples or tuning from the first input; search it separately");
+        wave.data.insert(wave.data.end(), next.data.begin(), next.data.end());
+    }
+
+    const bool complex = layout.channels % 2 == 0;
+    info.plane_channels = complex ? layout.channels / 2 : layout.channels;
+    info.antennas = info.plane_channels; // each is a tuner of its own
+    info.sample_rate_hz = layout.sample_rate_hz;
+    info.center_frequency_hz = wave.center_frequency_hz;
+    info.start_time = wave.start_time;
+    if (complex) // in real audio, a dial frequency is not the centre
+        complete_from_name(info, bytes.path(), settings);
+
+    const StampedTimes times = follow_stamps(wave.data, layout.step_bytes(), layout.sample_rate_hz);
+    if (info.start_time && times.start_of_week_s)
+        info.start_time = nearest_gps_time(*times.start_of_week_s, *info.start_time);
+    std::uint64_t lost = 0;
+    for (std::size_t i = 0; i < wave.data.size(); ++i) {
+        lost += times.lost_before[i];
+        bytes.append_gap(times.lost_before[i] * layout.step_bytes());
+        bytes.append_records(wave.data[i].extent, layout.step_bytes(), "sample", info.warnings);
+    }
+    const std::uint64_t samples = bytes.size() / layout.step_bytes();
+    account_for_lost(bytes.path(), "samples", samples - lost, samples, info.warnings);
+    return std::make_unique<PlainRecording>(std::move(bytes), std::move(info), layout.word, complex);
+}
+
+} // namespace ozma

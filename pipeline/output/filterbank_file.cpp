@@ -1,0 +1,123 @@
+#include "pipeline/output/filterbank_file.hpp"
+
+#include "pipeline/number.hpp"
+#include "pipeline/output/hdf5_values.hpp"
+
+namespace ozma {
+namespace {
+
+// turboSETI's hit lists are split at colons and tabs, and SIGPROC's own programs keep a name in 80 bytes.
+std::string plain_name(const Source& source) {
+    std::string name = source.name.empty() ? "unknown" : source.name.substr(0, 79);
+    std::ranges::replace_if(
+        name, [](char c) { return c < ' ' || c > '~' || c == ':'; }, '_');
+    return name;
+}
+
+// To ddmmss.s, written as one number.
+double packed_angle(double value) {
+    const double seconds = std::round(std::abs(value) * 3600e6) / 1e6;
+    const double minutes = std::floor(seconds / 60);
+    return std::copysign(std::floor(minutes / 60) * 1e4 + std::fmod(minutes, 60) * 100 + (seconds - 60 * minutes),
+                         value);
+}
+
+// What both formats hold alike. blimpy fails on any other keyword in a .fil file.
+template <typename Put>
+void put_common(const FilterbankHeader& header, Put put) {
+    put("telescope_id", header.source.telescope_id);
+    put("machine_id", 0);
+    put("data_type", 1);
+    put("source_name", plain_name(header.source));
+    put("az_start", 0.0);
+    put("za_start", 0.0);
+    put("fch1", header.first_mhz.value_or(0));
+    put("foff", header.step_mhz);
+    put("nchans", static_cast<std::int32_t>(header.channels));
+    put("nbeams", 1);
+    put("ibeam", 1);
+    put("nbits", 32);
+    put("tstart", header.start_mjd);
+    put("tsamp", header.spectrum_s);
+    put("nifs", 1);
+}
+
+class FilText {
+public:
+    void add(const std::string& word) {
+        add(static_cast<std::int32_t>(word.size()));
+        text += word;
+    }
+    template <typename Number>
+    void add(Number number) {
+        text.append(reinterpret_cast<const char*>(&number), sizeof number);
+    }
+
+    std::string text;
+};
+
+std::uint64_t start_fil(DraftFile& file, const FilterbankHeader& header) {
+    FilText fil;
+    const auto put = [&](const std::string& name, auto value) {
+        fil.add(name);
+        fil.add(value);
+    };
+    fil.add(std::string("HEADER_START"));
+    put_common(header, put);
+    put("src_raj", packed_angle(header.source.ra_hours.value_or(0)));
+    put("src_dej", packed_angle(header.source.dec_degrees.value_or(0)));
+    fil.add(std::string("HEADER_END"));
+    file.write(fil.text);
+    return fil.text.size();
+}
+
+// HDF5 lays the file out, with the data in one piece that it leaves unwritten. So threads can fill that at once.
+std::uint64_t start_h5(const std::filesystem::path& path, const DraftFile& draft, const FilterbankHeader& header) try {
+    const auto held = hold_interrupts(); // or this could bring a removed draft back
+    H5::Exception::dontPrint();
+    H5::H5File file(draft.draft_path().string(), H5F_ACC_TRUNC);
+    H5::Group root = file.openGroup("/");
+    set_attribute(root, "CLASS", std::string("FILTERBANK"));
+    set_attribute(root, "VERSION", std::string("1.0"));
+
+    const H5::DSetCreatPropList layout;
+    layout.setAllocTime(H5D_ALLOC_TIME_EARLY);
+    layout.setFillTime(H5D_FILL_TIME_NEVER);
+    const std::array<hsize_t, 3> shape{header.spectra, 1, header.channels};
+    H5::DataSet data = root.createDataSet("data", H5::PredType::NATIVE_FLOAT, H5::DataSpace(3, shape.data()), layout);
+    put_common(header, [&](const std::string& name, auto value) { set_attribute(data, name, value); });
+    set_attribute(data, "src_raj", header.source.ra_hours.value_or(0));
+    set_attribute(data, "src_dej", header.source.dec_degrees.value_or(0));
+    if (header.coarse_bins > 0)
+        set_attribute(data, "nfpc", header.coarse_bins);
+    file.flush(H5F_SCOPE_GLOBAL);
+    return data.getOffset();
+} catch (const H5::Exception& error) {
+    throw std::runtime_error(path.string() + ": cannot be written: " + error.getDetailMsg());
+}
+
+} // namespace
+
+FilterbankFile::FilterbankFile(const std::filesystem::path& path, Format format, const FilterbankHeader& header)
+    : draft_(path), channels_(header.channels) {
+    const std::uint64_t data_bytes = header.spectra * channels_ * sizeof(float);
+    if (format == Format::h5) {
+        constexpr std::uint64_t room_for_header = 65536;
+        draft_.reserve(data_bytes + room_for_header); // a trial, since HDF5 does not recover from a failed write
+        data_offset_ = start_h5(path, draft_, header);
+    } else {
+        data_offset_ = start_fil(draft_, header);
+    }
+    draft_.reserve(data_offset_ + data_bytes);
+}
+
+void FilterbankFile::write(std::uint64_t first_spectrum, std::uint64_t first_channel, std::size_t channels,
+                           std::span<const float> values) const {
+    const std::size_t piece = channels == channels_ ? values.size() : channels;
+    for (std::size_t first = 0; first < values.size(); first += piece)
+        draft_.write_at(data_offset_ +
+                            ((first_spectrum + first / channels) * channels_ + first_channel) * sizeof(float),
+                        std::as_bytes(values.subspan(first, piece)));
+}
+
+} // namespace ozma

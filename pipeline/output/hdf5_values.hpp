@@ -1,0 +1,42 @@
+// How values are stored in the HDF5 files that Ozma writes: UTF-8 text, and 64-bit numbers but for floats in bulk.
+#pragma once
+
+#include <H5Cpp.h>
+
+#include <cstdint>
+#include <string>
+#include <type_traits>
+
+namespace ozma {
+
+inline H5::StrType text_type() {
+    H5::StrType type(H5::PredType::C_S1, H5T_VARIABLE);
+    type.setCset(H5T_CSET_UTF8);
+    return type;
+}
+
+template <typename T>
+auto type_of() {
+    if constexpr (std::is_same_v<T, const char*>)
+        return text_type();
+    else if constexpr (std::is_same_v<T, float>)
+        return H5::FloatType(H5::PredType::NATIVE_FLOAT);
+    else if constexpr (std::is_same_v<T, double>)
+        return H5::FloatType(H5::PredType::NATIVE_DOUBLE);
+    else
+        return H5::IntType(H5::PredType::NATIVE_INT64);
+}
+
+inline void set_attribute(H5::H5Object& object, const std::string& name, const std::string& text) {
+    object.createAttribute(name, text_type(), H5::DataSpace()).write(text_type(), text);
+}
+
+template <typename T>
+requires std::is_arithmetic_v<T>
+void set_attribute(H5::H5Object& object, const std::string& name, T number) {
+    const auto value = static_cast<std::conditional_t<std::is_floating_point_v<T>, double, std::int64_t>>(number);
+    const auto type = type_of<std::remove_const_t<decltype(value)>>();
+    object.createAttribute(name, type, H5::DataSpace()).write(type, &value);
+}
+
+} // namespace ozma

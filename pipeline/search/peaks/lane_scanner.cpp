@@ -1,0 +1,162 @@
+#include "pipeline/search/peaks/lane_scanner.hpp"
+
+#include "pipeline/number.hpp"
+#include "pipeline/vectorized.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace ozma {
+namespace {
+
+constexpr std::size_t pilot_spectra = 16; // give the weights of a lane's first tile
+constexpr std::size_t max_rounds = 3;     // each uncovers spikes that stronger ones in their bins hid
+constexpr float rounding_margin = 0.999F;
+// With weights that are this good, another pass would rule out few more spectra.
+constexpr float good_guess = 0.9F;
+
+// How far short of the truth a power weighted by `guess` may fall: the least guess / truth, at most 1.
+OZMA_VECTORIZED float least_ratio(std::span<const float> guess, std::span<const float> truth) {
+    auto least = std::bit_cast<std::uint32_t>(1.0F); // as an integer, 0 / 0 is larger than any ratio
+    for (std::size_t k = 0; k < truth.size(); ++k)
+        least = std::min(least, std::bit_cast<std::uint32_t>(guess[k] / truth[k]));
+    return std::bit_cast<float>(least);
+}
+
+} // namespace
+
+float peak_floor(std::size_t bins) {
+    return static_cast<float>(std::max(std::log(real(bins)) - 2, 0.0));
+}
+
+LaneScanner::LaneScanner(const PeakRules& rules, const EngineSpec& spec, const Waterfall& waterfall, std::size_t lanes)
+    : rules_(rules), subband_size_(rules.polarizations * rules.bins), row_size_(spec.row_size()),
+      max_rows_(spec.max_rows), waterfall_(waterfall), latest_weights_(lanes) {}
+
+LaneScan LaneScanner::scan(Engine& engine, const LoadedLane& lane) {
+    const std::size_t spectra = lane.frames.size();
+    LaneScan scan{.lane = lane.lane, .spectra = spectra};
+    if (spectra == 0)
+        return scan;
+
+    const Weights guess = guess_weights(engine, lane);
+    const PowerRequest request{lane.frames, std::min<std::uint64_t>(waterfall_.row_spectra(), spectra), *guess,
+                               peak_floor(rules_.bins)};
+    const Power power = engine.power(request);
+    add_rows(scan, lane, request, power.rows);
+    if (rules_.spike_log_chance)
+        find_spikes(scan, engine, lane, {guess, {power.peaks.begin(), power.peaks.end()}});
+    return scan;
+}
+
+void LaneScanner::find_spikes(LaneScan& scan, Engine& engine, const LoadedLane& lane, Survey survey) {
+    Limits limits = limits_from(scan.sums, scan.spectra, scan.spectra);
+    bool may_hide_more = true;
+    for (std::size_t round = 0; round < max_rounds && may_hide_more; ++round) {
+        const Weights weights = joined_weights(limits);
+        std::vector<std::uint32_t> frames = suspects(lane, survey, limits);
+        if (frames.size() > std::max(max_rows_, scan.spectra / 4) &&
+            least_ratio(*survey.weights, *weights) < good_guess) {
+            const Power power = engine.power({lane.frames, scan.spectra, *weights, peak_floor(rules_.bins)});
+            survey = {weights, {power.peaks.begin(), power.peaks.end()}};
+            frames = suspects(lane, survey, limits);
+        }
+        examine(scan, engine, lane, {frames, 1, *weights, peak_floor(rules_.bins)}, limits);
+
+        may_hide_more = false;
+        for (std::size_t subband = 0; subband < limits.size(); ++subband)
+            may_hide_more |=
+                limits[subband].relax(std::span(scan.sums).subspan(subband * subband_size_), scan.excess[subband]);
+    }
+    const Weights weights = joined_weights(limits);
+    const std::lock_guard lock(weights_mutex_);
+    latest_weights_[lane.lane] = weights;
+}
+
+LaneScanner::Limits LaneScanner::limits_from(std::span<const float> sums, std::size_t spectra,
+                                             std::size_t tile_spectra) const {
+    Limits limits;
+    for (std::size_t first = 0; first < row_size_; first += subband_size_)
+        limits.emplace_back(rules_, sums.subspan(first, subband_size_), spectra, tile_spectra);
+    return limits;
+}
+
+LaneScanner::Weights LaneScanner::guess_weights(Engine& engine, const LoadedLane& lane) {
+    if (const std::lock_guard lock(weights_mutex_); latest_weights_[lane.lane])
+        return latest_weights_[lane.lane];
+    auto none = std::make_shared<const std::vector<float>>(row_size_);
+    if (lane.frames.size() <= pilot_spectra)
+        return none;
+    const Power pilot = engine.power({std::span(lane.frames).first(pilot_spectra), pilot_spectra, *none});
+    return joined_weights(limits_from(pilot.rows, pilot_spectra, lane.frames.size()));
+}
+
+LaneScanner::Weights LaneScanner::joined_weights(const Limits& limits) const {
+    auto weights = std::make_shared<std::vector<float>>();
+    weights->reserve(row_size_);
+    for (const SpikeLimits& subband : limits)
+        weights->insert(weights->end(), subband.weights().begin(), subband.weights().end());
+    return weights;
+}
+
+void LaneScanner::add_rows(LaneScan& scan, const LoadedLane& lane, const PowerRequest& request,
+                           std::span<const float> rows) const {
+    const std::size_t subbands = row_size_ / subband_size_;
+    scan.sums.resize(row_size_);
+    for (std::size_t first = 0; first < request.frames.size(); first += request.row_frames) {
+        const std::span<const float> row = rows.subspan(first / request.row_frames * row_size_, row_size_);
+        std::ranges::transform(scan.sums, row, scan.sums.begin(), std::plus{});
+        for (std::size_t subband = 0; subband < subbands; ++subband)
+            scan.strips.push_back(
+                {.subband = lane.lane * subbands + subband,
+                 .first_spectrum = lane.spectrum_of(request.frames[first]),
+                 .spectra = std::min(request.row_frames, request.frames.size() - first),
+                 .columns = waterfall_.to_columns(row.subspan(subband * subband_size_, subband_size_))});
+    }
+}
+
+// No bin's weighted powers can add up to more than the polarizations' peaks do.
+std::vector<std::uint32_t> LaneScanner::suspects(const LoadedLane& lane, const Survey& survey,
+                                                 const Limits& limits) const {
+    std::vector<float> bounds; // [subband]
+    for (const SpikeLimits& subband : limits)
+        bounds.push_back(
+            subband.limit() * rounding_margin *
+            least_ratio(std::span(*survey.weights).subspan(bounds.size() * subband_size_), subband.weights()));
+
+    std::vector<std::uint32_t> frames;
+    auto peak = survey.peaks.begin();
+    for (const std::uint32_t frame : lane.frames) {
+        bool suspect = false;
+        for (const float bound : bounds) {
+            float sum = 0;
+            for (std::size_t p = 0; p < rules_.polarizations; ++p)
+                sum += *peak++;
+            suspect = suspect || !(sum < bound);
+        }
+        if (suspect)
+            frames.push_back(frame);
+    }
+    return frames;
+}
+
+void LaneScanner::examine(LaneScan& scan, Engine& engine, const LoadedLane& lane, PowerRequest request,
+                          const Limits& limits) const {
+    scan.crossings.clear();
+    scan.excess.assign(limits.size(), {});
+    for (std::span<const std::uint32_t> left = request.frames; !left.empty();
+         left = left.subspan(request.frames.size())) {
+        request.frames = left.first(std::min(max_rows_, left.size()));
+        std::span<const float> spectra = engine.power(request).rows;
+        for (const std::uint32_t frame : request.frames)
+            for (std::size_t subband = 0; subband < limits.size(); ++subband, spectra = spectra.subspan(subband_size_))
+                for (Crossing& crossing :
+                     limits[subband].find_crossings(spectra.first(subband_size_), scan.excess[subband])) {
+                    crossing.subband = lane.lane * limits.size() + subband;
+                    crossing.spectrum = lane.spectrum_of(frame);
+                    scan.crossings.push_back(crossing);
+                }
+    }
+}
+
+} // namespace ozma

@@ -1,0 +1,151 @@
+#include "pipeline/spectra/row_writer.hpp"
+
+#include "pipeline/number.hpp"
+
+namespace ozma {
+namespace {
+
+constexpr std::size_t max_float_terms = 4096; // sums of more would lose precision
+
+// Some of a lane's frames, all of one row.
+struct Piece {
+    std::uint64_t row;
+    std::size_t first;
+    std::size_t frames;
+};
+
+std::vector<Piece> pieces_of(const LoadedLane& lane, std::uint64_t integration, std::uint64_t end_row) {
+    std::vector<Piece> pieces;
+    std::uint64_t row_end = 0; // in spectra
+    for (std::size_t i = 0; i < lane.frames.size(); ++i) {
+        const std::uint64_t spectrum = lane.spectrum_of(lane.frames[i]);
+        if (spectrum >= end_row * integration)
+            break;
+        if (spectrum >= row_end || pieces.back().frames == max_float_terms) {
+            pieces.push_back({spectrum / integration, i, 0});
+            row_end = (pieces.back().row + 1) * integration;
+        }
+        ++pieces.back().frames;
+    }
+    return pieces;
+}
+
+// sums: `width` for each of `spectra`.
+template <typename Real>
+void make_up_for_lost(std::span<Real> sums, std::span<const std::uint64_t> spectra, std::uint64_t integration) {
+    const std::size_t width = sums.size() / spectra.size();
+    for (std::size_t i = 0; i < spectra.size(); ++i)
+        if (spectra[i] > 0 && spectra[i] < integration)
+            for (Real& sum : sums.subspan(i * width, width))
+                sum *= static_cast<Real>(real(integration) / real(spectra[i]));
+}
+
+} // namespace
+
+struct RowWriter::TileRows {
+    std::uint64_t first_row = 0;
+    std::uint64_t end_row = 0;
+    std::uint64_t first_column = 0;
+    std::size_t subbands = 0;
+    std::vector<float> sums{};            // [row][column]
+    std::vector<std::uint64_t> spectra{}; // [row][subband]
+};
+
+// Neighbouring pieces of one length go to the engine together.
+void RowWriter::integrate(Engine& engine, const EngineSpec& spec, const LoadedLane& lane, TileRows& rows) const {
+    const RecordingInfo& info = product_.axes().recording();
+    const std::size_t bins = spec.band.bins;
+    const std::size_t width = product_.width();
+    const std::size_t first_subband = lane.lane * info.plane_channels;
+    const auto first_index =
+        static_cast<std::size_t>(std::ranges::lower_bound(subbands_, first_subband) - subbands_.begin());
+    const std::vector<float> no_weights(spec.row_size());
+    const std::vector<Piece> pieces = pieces_of(lane, product_.request().integration, rows.end_row);
+
+    for (std::size_t first = 0, count = 0; first < pieces.size(); first += count) {
+        const std::size_t frames = pieces[first].frames;
+        for (count = 1;
+             count < spec.max_rows && first + count < pieces.size() && pieces[first + count].frames == frames;)
+            ++count;
+        const Power power =
+            engine.power({std::span(lane.frames).subspan(pieces[first].first, count * frames), frames, no_weights});
+        for (std::size_t i = 0; i < count; ++i)
+            for (std::size_t index = first_index;
+                 index < subbands_.size() && subbands_[index] < first_subband + info.plane_channels; ++index) {
+                const std::size_t cell = (pieces[first + i].row - rows.first_row) * rows.subbands +
+                                         (product_.first_column(index) - rows.first_column) / width;
+                const std::size_t first_stream = (subbands_[index] - first_subband) * info.polarizations;
+                rows.spectra[cell] += frames;
+                for (std::size_t stream = first_stream; stream < first_stream + info.polarizations; ++stream)
+                    product_.add(index, power.rows.subspan(i * spec.row_size() + stream * bins, bins),
+                                 std::span(rows.sums).subspan(cell * width, width));
+            }
+    }
+}
+
+std::vector<RowPart> RowWriter::write_tile(Engine& engine, const EngineSpec& spec, const std::vector<LoadedLane>& lanes,
+                                           std::size_t spectra) const {
+    const std::uint64_t integration = product_.request().integration;
+    const std::uint64_t first_spectrum = lanes.front().first_spectrum;
+    const std::size_t plane_channels = product_.axes().recording().plane_channels;
+    const auto index_of = [&](std::size_t lane) {
+        return static_cast<std::size_t>(std::ranges::lower_bound(subbands_, lane * plane_channels) - subbands_.begin());
+    };
+    const IndexRange indices{index_of(lanes.front().lane), index_of(lanes.back().lane + 1)};
+    TileRows rows{.first_row = first_spectrum / integration,
+                  .end_row = std::min(fft::divide_up(first_spectrum + spectra, integration), product_.header().spectra),
+                  .first_column =
+                      std::min(product_.first_column(indices.first), product_.first_column(indices.end - 1)),
+                  .subbands = indices.end - indices.first};
+    if (spectra == 0 || rows.first_row >= rows.end_row)
+        return {};
+    const std::size_t columns = rows.subbands * product_.width();
+    rows.sums.resize((rows.end_row - rows.first_row) * columns);
+    rows.spectra.resize((rows.end_row - rows.first_row) * rows.subbands);
+    for (const LoadedLane& lane : lanes)
+        integrate(engine, spec, lane, rows);
+
+    const auto sums_of = [&](std::uint64_t row, std::size_t count) {
+        return std::span(rows.sums).subspan((row - rows.first_row) * columns, count * columns);
+    };
+    const auto spectra_of = [&](std::uint64_t row, std::size_t count) {
+        return std::span(rows.spectra).subspan((row - rows.first_row) * rows.subbands, count * rows.subbands);
+    };
+    const std::uint64_t first_whole = fft::divide_up(first_spectrum, integration);
+    const std::uint64_t end_whole = std::min((first_spectrum + spectra) / integration, rows.end_row);
+    if (first_whole < end_whole) {
+        const std::span<float> sums = sums_of(first_whole, end_whole - first_whole);
+        make_up_for_lost(sums, spectra_of(first_whole, end_whole - first_whole), integration);
+        file_.write(first_whole, rows.first_column, columns, sums);
+    }
+
+    std::vector<RowPart> parts;
+    for (const std::uint64_t row : {rows.first_row, rows.end_row - 1})
+        if ((row < first_whole || row >= end_whole) && (parts.empty() || parts.back().row != row))
+            parts.push_back({row,
+                             rows.first_column,
+                             {sums_of(row, 1).begin(), sums_of(row, 1).end()},
+                             {spectra_of(row, 1).begin(), spectra_of(row, 1).end()}});
+    return parts;
+}
+
+void RowWriter::add(const RowPart& part) {
+    if (!open_ || open_->row != part.row || open_->first_column != part.first_column) {
+        finish();
+        open_ = part;
+        return;
+    }
+    std::ranges::transform(open_->sums, part.sums, open_->sums.begin(), std::plus{});
+    std::ranges::transform(open_->spectra, part.spectra, open_->spectra.begin(), std::plus{});
+}
+
+void RowWriter::finish() {
+    if (!open_)
+        return;
+    make_up_for_lost(std::span(open_->sums), open_->spectra, product_.request().integration);
+    const std::vector<float> values(open_->sums.begin(), open_->sums.end());
+    file_.write(open_->row, open_->first_column, values.size(), values);
+    open_.reset();
+}
+
+} // namespace ozma

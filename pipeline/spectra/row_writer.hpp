@@ -1,0 +1,46 @@
+#pragma once
+
+#include "pipeline/backend/engine.hpp"
+#include "pipeline/output/filterbank_file.hpp"
+#include "pipeline/spectra/product.hpp"
+#include "pipeline/stream/tiling.hpp"
+
+namespace ozma {
+
+/// Sums for some neighbouring subbands of one row, which other tiles add to.
+struct RowPart {
+    std::uint64_t row = 0;
+    std::uint64_t first_column = 0;
+    std::vector<double> sums;           ///< [column]
+    std::vector<std::uint64_t> spectra; ///< [subband], in the columns' order
+};
+
+/// Sums one product's spectra into rows, and writes them. A row that lost some spectra is scaled up to make up for
+/// them; one that lost all is zero.
+class RowWriter {
+public:
+    /// Keeps references to all three. `subbands` are the product's.
+    RowWriter(const Product& product, std::span<const std::size_t> subbands, const FilterbankFile& file)
+        : product_(product), subbands_(subbands), file_(file) {}
+
+    /// Writes the rows that lie wholly in a tile of `spectra` spectra, and returns the parts of the others.
+    /// Threads may call it at once, each with its own engine.
+    [[nodiscard]] std::vector<RowPart> write_tile(Engine& engine, const EngineSpec& spec,
+                                                  const std::vector<LoadedLane>& lanes, std::size_t spectra) const;
+
+    /// Parts must come in order of time, for one set of columns after another.
+    void add(const RowPart& part);
+    void finish();
+
+private:
+    struct TileRows;
+
+    void integrate(Engine& engine, const EngineSpec& spec, const LoadedLane& lane, TileRows& rows) const;
+
+    const Product& product_;
+    std::span<const std::size_t> subbands_;
+    const FilterbankFile& file_;
+    std::optional<RowPart> open_;
+};
+
+} // namespace ozma

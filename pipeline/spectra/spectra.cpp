@@ -1,0 +1,200 @@
+#include "pipeline/spectra/spectra.hpp"
+
+#include "pipeline/backend/fftw_backend.hpp"
+#include "pipeline/backend/stored_backend.hpp"
+#include "pipeline/number.hpp"
+#include "pipeline/spectra/row_writer.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <deque>
+#include <numeric>
+
+namespace ozma {
+namespace {
+
+constexpr double tile_bytes = 16 << 20;
+constexpr double max_group_bytes = 32 << 20;
+constexpr std::size_t row_buffer_bytes = std::size_t{4} << 20;
+constexpr std::size_t efficient_write_bytes = 4096;
+
+Axes lead_axes(const RecordingInfo& info, const SpectraSettings& settings) {
+    if (info.spectra && settings.window != Window::none)
+        throw InputError("holds spectra already; leave out --window");
+    std::vector<std::size_t> sizes;
+    for (const ProductRequest& product : settings.products)
+        sizes.push_back(choose_fft_size(info, settings.selection, product.fft_size));
+    const std::size_t largest = std::ranges::max(sizes);
+    for (const std::size_t size : sizes) {
+        if (largest % size != 0)
+            throw InputError(fmt::format(
+                "in one pass every FFT size must divide the largest, and {} does not divide {}", size, largest));
+        if (!info.spectra && !info.sample_format.complex && size < 2)
+            throw InputError("has real samples, which take an FFT of at least 2");
+    }
+    Axes axes(info, largest, settings.selection);
+    if (std::ranges::any_of(axes.runs(),
+                            [&](const Axes::Run& run) { return run.retune_hz != axes.runs().front().retune_hz; }))
+        throw InputError("is retuned, and a filterbank has one band; choose one tuning with --time-range");
+    return axes;
+}
+
+// A tile takes enough lanes that its rows are written in long pieces, and as much time as keeps its samples, its
+// rows and its lists of frames within bounds.
+TileShape tile_shape(const Axes& lead, const std::vector<Product>& products) {
+    const RecordingInfo& info = lead.recording();
+    double frame_bytes = 0; // for one lane and one of the lead's spectra
+    std::size_t narrowest = lead.bins();
+    std::size_t common_size = lead.fft_size();
+    for (const Product& product : products) {
+        const double frames = real(lead.fft_size()) / real(product.axes().fft_size());
+        const double row_bytes =
+            real(info.plane_channels * (product.width() * sizeof(float) + sizeof(std::uint64_t)) + 24);
+        frame_bytes +=
+            frames * (row_bytes / real(product.request().integration) + real(8 * (info.plane_streams() + 1)));
+        narrowest = std::min(narrowest, product.width());
+        common_size = std::gcd(common_size, product.axes().fft_size());
+    }
+    frame_bytes = std::max(frame_bytes, real(info.plane_bytes(lead.fft_size())));
+
+    const auto fitting = [&](double bytes) {
+        return std::max<std::size_t>(1, static_cast<std::size_t>(bytes / frame_bytes));
+    };
+    const std::size_t wanted = fft::divide_up(efficient_write_bytes, narrowest * info.plane_channels * sizeof(float));
+    const std::size_t lanes = info.planes_share_pages
+                                  ? lead.lanes().size()
+                                  : std::min({wanted, lead.lanes().size(), fitting(max_group_bytes)});
+    const std::size_t frames = std::min<std::uint64_t>(fitting(tile_bytes / real(lanes)), lead.spectra() + 1);
+    const std::size_t byte_frames = lead.fft_size() * info.step_bits() % 8 == 0 ? 1 : 8;
+    return {lanes, fft::divide_up(frames, byte_frames) * byte_frames * lead.fft_size(), common_size, true};
+}
+
+EngineSpec spec_for(const Product& product, const Axes& lead, const TileShape& shape, Window window) {
+    const Axes& axes = product.axes();
+    const std::size_t spectra = shape.samples / axes.fft_size();
+    EngineSpec spec{.transform = axes.transform(make_window(window, axes.fft_size())),
+                    .band = axes.band(),
+                    .buffer_frames = shape.lanes * spectra,
+                    .job_samples = lead.samples()};
+    spec.max_rows = std::clamp<std::size_t>(row_buffer_bytes / sizeof(float) / spec.row_size(), 1,
+                                            fft::divide_up(spectra, product.request().integration));
+    return spec;
+}
+
+MemoryNeeds memory_needs(const std::vector<Product>& products, const std::vector<EngineSpec>& specs,
+                         const TileShape& shape, const Machine& machine) {
+    MemoryNeeds needs;
+    for (std::size_t i = 0; i < products.size(); ++i) {
+        const Axes& axes = products[i].axes();
+        const std::uint64_t row_bytes =
+            shape.lanes * axes.recording().plane_channels * (axes.bins() + 2) * sizeof(float);
+        needs.fixed += 3 * row_bytes;
+        needs.per_thread += engine_bytes(specs[i], machine) +
+                            (shape.samples / axes.fft_size() / products[i].request().integration + 4) * row_bytes;
+        needs.per_result += products[i].request().integration > 1 ? 4 * row_bytes : 0;
+    }
+    return needs;
+}
+
+struct TileResult {
+    std::vector<std::vector<RowPart>> parts; // [product]
+    std::uint64_t lost_spectra = 0;          // of the first product
+};
+
+} // namespace
+
+SpectraJob::SpectraJob(const Recording& recording, SpectraSettings settings)
+    : recording_(recording), settings_(std::move(settings)),
+      lead_(naming(recording.info.name, [&] { return lead_axes(recording.info, settings_); })) {
+    for (std::size_t subband = 0; subband < lead_.subbands(); ++subband)
+        if (!lead_.wanted_bins(subband).empty())
+            subbands_.push_back(subband);
+    for (const ProductRequest& request : settings_.products)
+        naming(recording.info.name, [&] { products_.emplace_back(request, lead_, subbands_, settings_.selection); });
+}
+
+void SpectraJob::write_on(std::unique_ptr<Backend> backend, const Observer& observer) const {
+    const Tiling tiling(lead_, tile_shape(lead_, products_));
+    std::vector<EngineSpec> specs;
+    for (const Product& product : products_)
+        specs.push_back(spec_for(product, lead_, tiling.shape(), settings_.window));
+    const Parallelism parallelism = fit_in_memory(memory_needs(products_, specs, tiling.shape(), settings_.machine),
+                                                  *backend, settings_.machine, observer);
+
+    std::deque<FilterbankFile> files;
+    std::vector<RowWriter> writers;
+    for (const Product& product : products_)
+        writers.emplace_back(product, subbands_,
+                             files.emplace_back(product.request().path, product.request().format, product.header()));
+    if (!recording_.info.spectra)
+        backend = distrusted(std::move(backend), specs, settings_.machine);
+
+    const auto work_on = [&](const std::vector<std::unique_ptr<Engine>>& engines, std::uint64_t index) {
+        const TileBytes tile = tiling.read(recording_, index, engines.front()->samples());
+        TileResult result;
+        for (std::size_t i = 0; i < products_.size(); ++i) {
+            if (i > 0)
+                std::ranges::copy(tile.bytes, engines[i]->samples().begin());
+            engines[i]->load(tile.bytes.size());
+            const std::vector<LoadedLane> lanes = tiling.frames_of(tile, products_[i].axes());
+            const std::size_t spectra = tile.tile.samples / products_[i].axes().fft_size();
+            result.parts.push_back(writers[i].write_tile(*engines[i], specs[i], lanes, spectra));
+            for (const LoadedLane& lane : lanes)
+                result.lost_spectra += i == 0 ? spectra - lane.frames.size() : 0;
+        }
+        return result;
+    };
+
+    std::uint64_t done = 0;
+    std::uint64_t lost_spectra = 0;
+    observer.progress(0);
+    run_in_order(
+        tiling.tiles(), parallelism,
+        [&] {
+            std::vector<std::unique_ptr<Engine>> engines;
+            engines.reserve(specs.size());
+            for (const EngineSpec& spec : specs)
+                engines.push_back(backend->make_engine(spec));
+            return [&, own = std::move(engines)](std::uint64_t index) { return work_on(own, index); };
+        },
+        [&](const TileResult& result) {
+            for (std::size_t i = 0; i < writers.size(); ++i)
+                for (const RowPart& part : result.parts[i])
+                    writers[i].add(part);
+            lost_spectra += result.lost_spectra;
+            observer.progress(real(++done) / real(tiling.tiles()));
+        });
+    if (lost_spectra > 0)
+        observer.warning(fmt::format(
+            "{} spectra lack some samples, or hold a run of zeros; their rows are made from the rest, or are zero",
+            lost_spectra));
+
+    std::ranges::for_each(writers, &RowWriter::finish);
+    for (FilterbankFile& file : files)
+        file.draft().finish();
+    const auto held = hold_interrupts();
+    for (FilterbankFile& file : files)
+        file.draft().publish();
+}
+
+std::string SpectraJob::run(const Observer& observer) const {
+    std::unique_ptr<Backend> backend;
+    if (recording_.info.spectra) {
+        backend = make_stored_backend();
+    } else if (std::ranges::any_of(products_, [](const Product& product) {
+                   return product.axes().fft_size() < fft::min_size || !std::has_single_bit(product.axes().fft_size());
+               })) {
+        if (settings_.machine.device.kind != DeviceChoice::Kind::cpu)
+            observer.notice("an FFT size that is not a power of two from 2 on runs on FFTW");
+        backend = make_fftw_backend();
+    }
+    std::string device;
+    run_on_device(std::move(backend), settings_.machine, observer, [&](std::unique_ptr<Backend> chosen) {
+        device = chosen->name();
+        write_on(std::move(chosen), observer);
+    });
+    return device;
+}
+
+} // namespace ozma

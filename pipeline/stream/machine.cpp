@@ -1,0 +1,105 @@
+#include "pipeline/stream/machine.hpp"
+
+#include "pipeline/backend/checked_backend.hpp"
+#include "pipeline/backend/fftw_backend.hpp"
+#include "pipeline/error.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+namespace ozma {
+namespace {
+
+constexpr std::uint64_t default_memory_bytes = 950'000'000;
+constexpr std::uint64_t program_bytes = 60'000'000;
+constexpr std::uint64_t opencl_driver_bytes = 300'000'000;
+// A GPU's feeders mostly read or sleep; this many fill the bus.
+constexpr std::size_t max_feeding_threads = 12;
+// Enough for the other threads to carry on while one checks its whole tile with FFTW.
+constexpr std::size_t max_lookahead = 512;
+
+std::uint64_t obtainable_bytes() {
+    auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
+    for (const auto resource : {RLIMIT_AS, RLIMIT_DATA})
+        if (rlimit limit{}; getrlimit(resource, &limit) == 0)
+            bytes = std::min<std::uint64_t>(bytes, limit.rlim_cur);
+    return bytes;
+}
+
+std::unique_ptr<Backend> open_with_advice(const DeviceChoice& choice, const Observer& observer) {
+    std::unique_ptr<Backend> backend = open_backend(choice);
+    if (choice.kind == DeviceChoice::Kind::automatic && !backend->is_opencl())
+        if (const std::string advice = hidden_gpu_advice(); !advice.empty())
+            observer.notice(advice);
+    return backend;
+}
+
+} // namespace
+
+std::uint64_t engine_bytes(const EngineSpec& spec, const Machine& machine) {
+    const std::uint64_t fftw_bytes = spec.transform.size * (machine.verify ? 80 : 24); // buffers and tables
+    return spec.transform.input_bytes(spec.buffer_frames) + fftw_bytes +
+           2 * sizeof(float) * (spec.max_rows * spec.row_size() + spec.buffer_frames * (spec.transform.streams + 1));
+}
+
+Parallelism fit_in_memory(const MemoryNeeds& needs, const Backend& backend, const Machine& machine,
+                          const Observer& observer) {
+    const std::uint64_t fixed = program_bytes + (backend.is_opencl() ? opencl_driver_bytes : 0) + needs.fixed;
+    const std::uint64_t per_thread = needs.per_thread + 2 * needs.per_result;
+    const std::uint64_t allowed = std::min(machine.memory_bytes.value_or(default_memory_bytes), obtainable_bytes());
+    if (fixed + per_thread > allowed) {
+        const std::string need =
+            fmt::format("this job needs about {} MB of memory", (fixed + per_thread) / 1'000'000 + 1);
+        if (fixed + per_thread > obtainable_bytes())
+            throw InputError(fmt::format("{}, and {} MB are to be had; lower --fft-size or choose fewer --channels",
+                                         need, obtainable_bytes() / 1'000'000));
+        if (machine.memory_bytes)
+            throw InputError(need + "; raise --memory or lower --fft-size");
+        observer.notice(need + " on one thread; a larger --memory allows more threads");
+        return {1, 1};
+    }
+
+    std::size_t threads = machine.threads.value_or(available_cores());
+    if (backend.is_opencl() && !machine.verify) // one more, which reads while another sleeps
+        threads = machine.threads ? threads + 1 : std::min(threads + 1, max_feeding_threads);
+    threads = std::min<std::uint64_t>(threads, (allowed - fixed) / per_thread);
+    const std::uint64_t spare_results = (allowed - fixed - threads * per_thread) / needs.per_result;
+    return {threads, 2 * threads + (backend.is_opencl() ? std::min<std::uint64_t>(spare_results, max_lookahead) : 0)};
+}
+
+std::unique_ptr<Backend> distrusted(std::unique_ptr<Backend> backend, std::span<const EngineSpec> specs,
+                                    const Machine& machine) {
+    if (backend->is_opencl())
+        for (const EngineSpec& spec : specs)
+            run_known_answer_test(*backend, spec);
+    if (machine.verify || backend->is_opencl())
+        return with_checks(std::move(backend), machine.verify ? Checks::all : Checks::sampled);
+    return backend;
+}
+
+std::optional<std::string> run_on_device(std::unique_ptr<Backend> backend, const Machine& machine,
+                                         const Observer& observer, const DeviceWork& work) {
+    std::string name = "the OpenCL device does not start";
+    std::string failure;
+    try {
+        backend = backend ? std::move(backend) : open_with_advice(machine.device, observer);
+        name = backend->name();
+        work(std::move(backend));
+        return std::nullopt;
+    } catch (const MismatchError& error) {
+        failure = name + " disagrees with FFTW: " + error.what();
+        if (machine.verify)
+            throw MismatchError(failure + "; do not trust this device, and use --device cpu");
+    } catch (const DeviceError& error) {
+        failure = name + ": " + error.what();
+        if (machine.verify)
+            throw DeviceError(failure + "; use --device cpu");
+    }
+    const std::string warning = failure + "; its results are discarded, and the work starts again on FFTW";
+    observer.warning(warning);
+    work(make_fftw_backend());
+    return warning;
+}
+
+} // namespace ozma

@@ -1,0 +1,44 @@
+// Where and how a job is done: its device, the checks on that, and its threads.
+#pragma once
+
+#include "pipeline/backend/devices.hpp"
+#include "pipeline/stream/in_order.hpp"
+#include "pipeline/stream/observer.hpp"
+
+namespace ozma {
+
+/// These do not change a result, except by rounding between devices.
+struct Machine {
+    DeviceChoice device{};
+    bool verify = false;
+    std::optional<std::size_t> threads{};
+    std::optional<std::uint64_t> memory_bytes{};
+};
+
+/// Host memory, in bytes.
+struct MemoryNeeds {
+    std::uint64_t fixed = 0;
+    std::uint64_t per_thread = 0;
+    std::uint64_t per_result = 1; ///< for a tile's result that waits to be taken
+};
+
+/// What one engine holds on the host, its check included.
+std::uint64_t engine_bytes(const EngineSpec& spec, const Machine& machine);
+
+/// Throws InputError if even one thread would exceed the given limit, or what this process can have.
+Parallelism fit_in_memory(const MemoryNeeds& needs, const Backend& backend, const Machine& machine,
+                          const Observer& observer);
+
+/// Gives an OpenCL device its known-answer test for each kind of engine, and has FFTW check it from then on.
+std::unique_ptr<Backend> distrusted(std::unique_ptr<Backend> backend, std::span<const EngineSpec> specs,
+                                    const Machine& machine);
+
+using DeviceWork = std::function<void(std::unique_ptr<Backend>)>;
+
+/// Does `work` on `backend` or, if that is null, on the machine's device. If an OpenCL device fails or disagrees with
+/// FFTW, the work starts again on FFTW, and the warning about that is returned. Under `machine.verify` the DeviceError
+/// is thrown instead.
+std::optional<std::string> run_on_device(std::unique_ptr<Backend> backend, const Machine& machine,
+                                         const Observer& observer, const DeviceWork& work);
+
+} // namespace ozma
