@@ -1,5 +1,6 @@
-"""Runs an `ozma search` of a headerless file several times and prints one row of bench/run's table."""
+"""Runs an `ozma search` several times and prints one row of bench/run's table."""
 
+import json
 import os
 import re
 import subprocess
@@ -10,7 +11,6 @@ from dataclasses import dataclass
 RUNS = 5
 FFT_SIZE = 32768
 SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
-SAMPLES_PER_BYTE = {".cs8": 0.5, ".cs1": 4.0}
 
 
 @dataclass(order=True)
@@ -40,11 +40,14 @@ def run(command: list[str]) -> Run:
 def main(title: str, command: list[str]) -> None:
     recording = command[2]
     size = os.path.getsize(recording)
-    spectra = size * SAMPLES_PER_BYTE[os.path.splitext(recording)[1]] / FFT_SIZE
+    info = json.loads(subprocess.check_output([command[0], "info", recording, "--json", "--sample-rate", "2.5MHz"]))
+    samples = info["samples"] * info["channels"] * info["polarizations"]
+    spectra = samples / FFT_SIZE
     run(command)
     median = sorted(run(command) for _ in range(RUNS))[RUNS // 2]
     print(
-        f"  {title:<32}{size / 1e9:8.1f}{size / 1e9 / median.search_s:13.2f}{median.search_s / spectra * 1e6:13.2f}"
+        f"  {title:<32}{size / 1e9:8.1f}{size / 1e9 / median.search_s:13.2f}{samples / 1e9 / median.search_s:12.2f}"
+        f"{median.search_s / spectra * 1e6:13.2f}"
         f"{median.wall_s:9.2f}{median.cpu_s:9.2f}{median.peak_bytes / 1e6:9.0f}{median.candidates:12}",
         flush=True,
     )
