@@ -27,7 +27,8 @@ std::filesystem::path as_file(std::string_view bytes) {
     return "/proc/self/fd/" + std::to_string(descriptor);
 }
 
-// Opens a recording, reads its two ends, and searches it if it is small. The input's length chooses the settings.
+// Opens a recording, reads its two ends, and now and then searches it, which is much slower.
+// The input's length chooses the settings.
 void read_recording(std::optional<Format> format, std::string_view bytes) {
     constexpr std::uint64_t most_bytes = 1 << 16;
     InputSettings settings{.files = {as_file(bytes)}, .format = format};
@@ -49,7 +50,8 @@ void read_recording(std::optional<Format> format, std::string_view bytes) {
     std::vector<std::byte> end(info.plane_bytes(info.samples - last));
     static_cast<void>(recording->read({info.plane_bytes(last), {info.planes - 1}, {end}}));
 
-    if (info.channels() > 16 || info.captures.size() > 16 || info.planes * info.plane_bytes(info.samples) > most_bytes)
+    if (std::hash<std::string_view>{}(bytes) % 8 != 0 || info.channels() > 16 || info.captures.size() > 16 ||
+        info.planes * info.plane_bytes(info.samples) > most_bytes)
         return;
     const SearchResult result = search(
         *recording, {.fft_size = info.spectra || info.samples < 256 ? std::nullopt : std::optional<std::size_t>(64),

@@ -3,6 +3,7 @@
 #include "pipeline/error.hpp"
 
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -45,6 +46,18 @@ void File::read(std::uint64_t offset, std::span<std::byte> bytes) const {
         offset += static_cast<std::size_t>(count);
         bytes = bytes.subspan(static_cast<std::size_t>(count));
     }
+}
+
+bool File::try_scatter(std::uint64_t offset, std::span<const std::span<std::byte>> pieces) const {
+    std::vector<iovec> vectors;
+    vectors.reserve(pieces.size());
+    ssize_t bytes = 0;
+    for (const std::span<std::byte> piece : pieces) {
+        vectors.push_back({piece.data(), piece.size()});
+        bytes += std::ssize(piece);
+    }
+    return preadv(fileno(handle_.get()), vectors.data(), static_cast<int>(vectors.size()),
+                  static_cast<off_t>(offset)) == bytes;
 }
 
 std::string File::text(std::uint64_t offset, std::size_t length) const {

@@ -29,6 +29,8 @@ public:
     [[nodiscard]] std::uint64_t size() const { return size_; }
 
     void read(std::uint64_t offset, std::span<std::byte> bytes) const;
+    /// Deals consecutive bytes out to at most 1024 pieces, in one call. Returns whether that filled them all.
+    [[nodiscard]] bool try_scatter(std::uint64_t offset, std::span<const std::span<std::byte>> pieces) const;
     /// Up to `length` bytes, fewer at the end of the file.
     [[nodiscard]] std::string text(std::uint64_t offset, std::size_t length) const;
 

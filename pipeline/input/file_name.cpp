@@ -11,7 +11,7 @@ namespace {
 
 // Each field names the group of the pattern that holds it, or is 0.
 struct NamePattern {
-    const char* pattern;
+    std::regex pattern;
     std::size_t time;
     std::size_t frequency;
     std::size_t rate;
@@ -19,22 +19,27 @@ struct NamePattern {
 };
 
 // A lone "10M" or "32k" could mean anything, so only whole patterns count. A time counts only where it is UTC.
-constexpr std::array<NamePattern, 6> patterns{{
-    {R"(gqrx_(\d{8}_\d{6})_(\d+)_(\d+)_fc)", 1, 2, 3, Format::cf32},
-    {R"((?:^|[_-])(\d+(?:\.\d+)?(?:M|[kMG]?Hz))_(\d+(?:\.\d+)?(?:k|[kM]?sps))(?:[_.]|$))", 0, 1, 2}, // rtl_433
-    {R"((\d{8}_\d{6}Z)_(\d+(?:\.\d+)?[kM]?Hz))", 1, 2, 0},        // SDR#, HDSDR, SDRuno
-    {R"((?:SDR\w*_\d{8}_\d{6}|baseband)_(\d+[kM]?Hz))", 0, 1, 0}, // SDRconnect, SDR++
-    {R"((\d{8}T\d{6}Z)_(\d+)_)", 1, 2, 0},                        // KiwiSDR
-    {R"(SDRSharp_(\d{8}_\d{6}Z))", 1, 0, 0},
-}};
+std::span<const NamePattern> patterns() {
+    const auto any_case = [](const char* pattern) { return std::regex(pattern, std::regex::icase); };
+    static const std::array<NamePattern, 6> all{{
+        {any_case(R"(gqrx_(\d{8}_\d{6})_(\d+)_(\d+)_fc)"), 1, 2, 3, Format::cf32},
+        {any_case(R"((?:^|[_-])(\d+(?:\.\d+)?(?:M|[kMG]?Hz))_(\d+(?:\.\d+)?(?:k|[kM]?sps))(?:[_.]|$))"), 0, 1,
+         2},                                                                    // rtl_433
+        {any_case(R"((\d{8}_\d{6}Z)_(\d+(?:\.\d+)?[kM]?Hz))"), 1, 2, 0},        // SDR#, HDSDR, SDRuno
+        {any_case(R"((?:SDR\w*_\d{8}_\d{6}|baseband)_(\d+[kM]?Hz))"), 0, 1, 0}, // SDRconnect, SDR++
+        {any_case(R"((\d{8}T\d{6}Z)_(\d+)_)"), 1, 2, 0},                        // KiwiSDR
+        {any_case(R"(SDRSharp_(\d{8}_\d{6}Z))"), 1, 0, 0},
+    }};
+    return all;
+}
 
 } // namespace
 
 NameFacts facts_in_name(const std::filesystem::path& path) {
     const std::string name = path.filename().string();
-    for (const NamePattern& known : patterns) {
+    for (const NamePattern& known : patterns()) {
         std::smatch match;
-        if (!std::regex_search(name, match, std::regex(known.pattern, std::regex::icase)))
+        if (!std::regex_search(name, match, known.pattern))
             continue;
         try {
             const auto hertz = [&](std::size_t group) {

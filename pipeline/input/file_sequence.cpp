@@ -46,4 +46,12 @@ std::vector<Gap> FileSequence::read(std::uint64_t offset, std::span<std::byte> b
     return gaps;
 }
 
+bool FileSequence::try_scatter(std::uint64_t offset, std::uint64_t bytes,
+                               std::span<const std::span<std::byte>> pieces) const {
+    const auto next = static_cast<std::size_t>(std::ranges::upper_bound(starts_, offset) - starts_.begin());
+    if (next == 0 || offset + bytes > starts_[next - 1] + extents_[next - 1].bytes)
+        return false;
+    return files_[extents_[next - 1].file].try_scatter(extents_[next - 1].offset + offset - starts_[next - 1], pieces);
+}
+
 } // namespace ozma

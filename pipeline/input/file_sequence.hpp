@@ -35,6 +35,9 @@ public:
 
     /// Fills `bytes`, except for the gaps that it returns.
     std::vector<Gap> read(std::uint64_t offset, std::span<std::byte> bytes) const;
+    /// As File::try_scatter(), for `bytes` in all. It fails where they are not all in one extent.
+    [[nodiscard]] bool try_scatter(std::uint64_t offset, std::uint64_t bytes,
+                                   std::span<const std::span<std::byte>> pieces) const;
 
 private:
     std::vector<File> files_;

@@ -35,7 +35,7 @@ SearchResult run(std::unique_ptr<Backend> backend, const Recording& recording, c
             observer.progress(static_cast<double>(++done) / static_cast<double>(tiling.tiles()));
         });
 
-    SearchResult result = peaks.finish();
+    SearchResult result = peaks.finish(parallelism);
     result.device = backend->name();
     result.verified = settings.machine.verify && !noise;
     result.noise = noise;

@@ -1,10 +1,14 @@
 #include "pipeline/search/statistics.hpp"
 
+#include "pipeline/vectorized.hpp"
+
 #include <boost/math/special_functions/beta.hpp>
 #include <boost/math/special_functions/erf.hpp>
 #include <boost/math/special_functions/gamma.hpp>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -17,6 +21,36 @@ namespace math = boost::math;
 constexpr math::policies::policy<math::policies::promote_double<false>> in_doubles;
 
 constexpr double log_smallest = -650; // a double underflows a little below exp(-708)
+
+// A float's bits as an integer that orders as the float does. Applied again, it gives the bits back.
+std::int32_t ordered(std::int32_t bits) {
+    return bits ^ (bits >> 31 & std::numeric_limits<std::int32_t>::max());
+}
+
+// Counts how many values lie below each. That is far more work than selecting, but has no branch to mispredict.
+template <std::size_t Most>
+OZMA_VECTORIZED float median_by_ranks(std::span<const float> values) {
+    std::array<std::int32_t, Most> keys{};
+    keys.fill(std::numeric_limits<std::int32_t>::max());
+    for (std::size_t i = 0; i < values.size(); ++i)
+        keys[i] = ordered(std::bit_cast<std::int32_t>(values[i]));
+    std::array<std::int32_t, Most> ranks{};
+    for (std::size_t other = 0; other < values.size(); ++other)
+        for (std::size_t i = 0; i < Most; ++i)
+            ranks[i] += keys[other] < keys[i] ? 1 : 0;
+
+    const auto at_rank = [&](std::size_t rank) {
+        constexpr std::int32_t lowest = std::numeric_limits<std::int32_t>::min();
+        std::int32_t key = lowest;
+        for (std::size_t i = 0; i < Most; ++i) {
+            const std::int32_t beyond = (static_cast<std::int32_t>(rank) - ranks[i]) >> 31;
+            key = std::max(key, (keys[i] & ~beyond) | (lowest & beyond));
+        }
+        return std::bit_cast<float>(ordered(key));
+    };
+    const float upper = at_rank(values.size() / 2);
+    return values.size() % 2 == 1 ? upper : upper / 2 + at_rank(values.size() / 2 - 1) / 2;
+}
 
 } // namespace
 
@@ -74,6 +108,9 @@ double MedianLevel::level(std::span<float> values) const {
 }
 
 float median(std::span<float> values) {
+    constexpr std::size_t usual_block = 64; // of a baseline
+    if (values.size() > usual_block / 4 && values.size() <= usual_block)
+        return median_by_ranks<usual_block>(values);
     const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
     std::nth_element(values.begin(), middle, values.end());
     return values.size() % 2 == 1 ? *middle : *middle / 2 + *std::max_element(values.begin(), middle) / 2;

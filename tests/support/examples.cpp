@@ -132,10 +132,11 @@ void make_vdif(Maker& maker) {
                                            {16, linear(16, false, 32767.5)}};
     const std::size_t channels = std::size_t{1} << frame.log_channels;
     const unsigned threads = maker.between(1, 4);
+    const bool orderly = maker.flip();
     const std::size_t times = 64;
     maker.start(threads * channels, frame.bits, frame.complex, levels.at(frame.bits));
     for (unsigned set = maker.between(0, 4), end = set + maker.between(2, 8); set < end; ++set)
-        for (unsigned i = 0, first = maker.between(0, 3); i < threads; ++i) {
+        for (unsigned i = 0, first = orderly ? 1 : maker.between(0, 3); i < threads; ++i) {
             const unsigned thread = (first + i) % threads;
             maker.draw(thread * channels, channels, times);
             frame.payload = maker.take();

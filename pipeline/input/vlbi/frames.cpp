@@ -250,8 +250,8 @@ std::optional<VlbiFrames::Place> VlbiFrames::place(const VdifHeader& header) con
 
 std::uint64_t VlbiFrames::seek(std::int64_t set) const {
     return bisect(count(), [&](std::uint64_t index) {
-        const std::optional<Place> found = place(header(index));
-        return found ? std::optional(found->set < set - disorder_sets) : std::nullopt;
+        const std::optional<Place> found = place_at(index);
+        return found ? std::optional(found->set < set) : std::nullopt;
     });
 }
 

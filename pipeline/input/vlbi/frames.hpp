@@ -18,6 +18,8 @@ public:
     struct Place {
         std::size_t plane;
         std::int64_t set;
+
+        bool operator==(const Place&) const = default;
     };
 
     /// Throws InputError.
@@ -41,7 +43,12 @@ public:
     [[nodiscard]] std::optional<Place> place(std::span<const std::byte> frame) const {
         return place(framing_.header_of(frame));
     }
-    /// An index before which no frame belongs to `set` or later.
+    /// Reads frames from the `index`-th on into `pieces`, a header and a payload for each. Returns whether it could.
+    [[nodiscard]] bool try_scatter(std::uint64_t index, std::span<const std::span<std::byte>> pieces) const {
+        return files_.try_scatter(index * layout().frame_bytes(), pieces.size() / 2 * layout().frame_bytes(), pieces);
+    }
+    [[nodiscard]] std::optional<Place> place_at(std::uint64_t index) const { return place(header(index)); }
+    /// The index at which `set` begins, if the frames are in strict order.
     [[nodiscard]] std::uint64_t seek(std::int64_t set) const;
 
 private:

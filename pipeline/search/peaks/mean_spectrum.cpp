@@ -54,11 +54,12 @@ void MeanSpectrum::measure_scatter() {
     shape_shares_.assign(fft::divide_up(rules_.bins, region_bins), 1);
     if (rules_.bins <= 4 * scatter_lag)
         return;
+    std::vector<float> roots(rules_.bins);
+    std::ranges::transform(power_, level_, roots.begin(),
+                           [](float power, float level) { return std::cbrt(power / level); });
     std::vector<float> differences(rules_.bins);
-    for (std::size_t k = 0; k < rules_.bins; ++k) {
-        const std::size_t other = k >= scatter_lag ? k - scatter_lag : k + scatter_lag;
-        differences[k] = std::abs(std::cbrt(power_[k] / level_[k]) - std::cbrt(power_[other] / level_[other]));
-    }
+    for (std::size_t k = 0; k < rules_.bins; ++k)
+        differences[k] = std::abs(roots[k] - roots[k >= scatter_lag ? k - scatter_lag : k + scatter_lag]);
     const std::size_t width = std::min(region_bins, rules_.bins);
     for (std::size_t region = 0; region < shape_shares_.size(); ++region)
         shape_shares_[region] =

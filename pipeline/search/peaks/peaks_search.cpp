@@ -121,12 +121,12 @@ Candidate PeaksSearch::candidate(Kind kind, std::size_t subband, std::size_t bin
     return candidate;
 }
 
-void PeaksSearch::finish_subband(std::size_t subband, std::vector<Spike> spikes, SearchResult& result) const {
+std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vector<Spike> spikes,
+                                                   std::span<float> mean_spectrum) const {
     const std::size_t plane_channels = axes_.recording().plane_channels;
     const std::uint64_t spectra = spectra_[subband / plane_channels];
-    result.valid_spectra.push_back(spectra);
     if (spectra == 0)
-        return;
+        return {};
 
     const std::size_t bins = rules_.bins;
     const std::size_t size = rules_.polarizations * bins;
@@ -135,18 +135,19 @@ void PeaksSearch::finish_subband(std::size_t subband, std::vector<Spike> spikes,
         double sum = 0;
         for (std::size_t i = k; i < size; i += bins)
             sum += sums[i];
-        result.mean_spectrum[subband * bins + k] = static_cast<float>(sum / real(spectra * axes_.fft_size()) - offset_);
+        mean_spectrum[k] = static_cast<float>(sum / real(spectra * axes_.fft_size()) - offset_);
     }
 
     if (axes_.wanted_bins(subband).empty())
-        return;
+        return {};
     const MeanSpectrum mean(rules_, sums, spectra);
     if (mean.silent())
-        return;
+        return {};
     const Signals signals =
         keep_each_signal_once(rules_, {sums, spectra, excess_[subband]}, {std::move(spikes), mean.find_lines()});
+    std::vector<Candidate> candidates;
     for (const Spike& spike : signals.spikes) {
-        Candidate& found = result.candidates.emplace_back(candidate(Kind::spike, subband, spike.peak.bin));
+        Candidate& found = candidates.emplace_back(candidate(Kind::spike, subband, spike.peak.bin));
         found.time_s = axes_.center_time_s(spike.peak.spectrum);
         found.width_s = real(spike.spectra()) * axes_.spectrum_s();
         found.first_sample = axes_.first_sample_of(spike.first_spectrum);
@@ -157,15 +158,16 @@ void PeaksSearch::finish_subband(std::size_t subband, std::vector<Spike> spikes,
     for (const Line& line : signals.lines) {
         if (!axes_.is_wanted(subband, line.bin))
             continue;
-        Candidate& found = result.candidates.emplace_back(candidate(Kind::line, subband, line.bin));
+        Candidate& found = candidates.emplace_back(candidate(Kind::line, subband, line.bin));
         found.power = line.power;
         found.sigma = line.sigma;
         if (line.wide)
             found.flags.push_back(Flag::wide);
     }
+    return candidates;
 }
 
-SearchResult PeaksSearch::finish() {
+SearchResult PeaksSearch::finish(Parallelism parallelism) {
     const std::size_t subbands = axes_.subbands();
     std::vector<std::vector<Spike>> spikes = spikes_.finish();
     SearchResult result{.axes = axes_,
@@ -174,8 +176,17 @@ SearchResult PeaksSearch::finish() {
                         .mean_spectrum = std::vector(subbands * rules_.bins, std::numeric_limits<float>::quiet_NaN()),
                         .valid_spectra = {},
                         .waterfall = std::move(waterfall_)};
-    for (std::size_t subband = 0; subband < subbands; ++subband)
-        finish_subband(subband, std::move(spikes[subband]), result);
+    run_in_order(
+        subbands, parallelism,
+        [&] {
+            return [&](std::size_t subband) {
+                return finish_subband(subband, std::move(spikes[subband]),
+                                      std::span(result.mean_spectrum).subspan(subband * rules_.bins, rules_.bins));
+            };
+        },
+        [&](const std::vector<Candidate>& found) {
+            result.candidates.insert(result.candidates.end(), found.begin(), found.end());
+        });
 
     std::ranges::sort(result.candidates, is_more_significant);
     if (result.candidates.size() > rules_.max_candidates) {
@@ -188,8 +199,10 @@ SearchResult PeaksSearch::finish() {
                                               "raise --max-candidates for the rest",
                                               rules_.max_candidates));
     std::uint64_t all = 0;
-    for (std::size_t subband = 0; subband < subbands; ++subband)
+    for (std::size_t subband = 0; subband < subbands; ++subband) {
         all += axes_.lane_of(subband).spectra;
+        result.valid_spectra.push_back(spectra_[subband / axes_.recording().plane_channels]);
+    }
     const std::uint64_t valid = std::reduce(result.valid_spectra.begin(), result.valid_spectra.end());
     if (valid == 0)
         result.warnings.emplace_back("nothing could be searched: the samples are all zero, constant or lost");

@@ -22,11 +22,12 @@ public:
     [[nodiscard]] std::vector<LaneScan> scan(Engine& engine, const std::vector<LoadedLane>& tile);
     /// Tiles must be added in order.
     void add(const std::vector<LaneScan>& tile);
-    [[nodiscard]] SearchResult finish();
+    [[nodiscard]] SearchResult finish(Parallelism parallelism);
 
 private:
     [[nodiscard]] Candidate candidate(Kind kind, std::size_t subband, std::size_t bin) const;
-    void finish_subband(std::size_t subband, std::vector<Spike> spikes, SearchResult& result) const;
+    [[nodiscard]] std::vector<Candidate> finish_subband(std::size_t subband, std::vector<Spike> spikes,
+                                                        std::span<float> mean_spectrum) const;
 
     Axes axes_;
     double offset_; // was added to stored spectra

@@ -3,6 +3,9 @@
 
 #include <cmath>
 
+#include <algorithm>
+#include <random>
+
 namespace ozma::test {
 namespace {
 
@@ -32,6 +35,17 @@ TEST_CASE("sigma is the Gaussian equivalent, and rises smoothly however strong t
             REQUIRE(sigma < 1.2 * before + 1.5);
             before = sigma;
         }
+    }
+}
+
+TEST_CASE("a median is the middle of the sorted values, for any count, with ties and signs") {
+    std::mt19937 random(1);
+    for (std::size_t count = 1; count < 140; ++count) {
+        std::vector<float> values(count);
+        std::ranges::generate(values, [&] { return static_cast<float>(random() % 41) - 20; });
+        std::vector<float> sorted = values;
+        std::ranges::sort(sorted);
+        CHECK(median(values) == (sorted[count / 2] + sorted[(count - 1) / 2]) / 2);
     }
 }
 
