@@ -86,7 +86,9 @@ void check_size(std::string_view text) {
 YAML::Node load(const File& file) {
     if (file.size() > max_job_bytes)
         throw InputError(file.path(), "is too large for a job file; to search a recording, use 'ozma search'");
-    const std::string text = file.text(0, max_job_bytes);
+    std::string text = replaced(file.text(0, max_job_bytes), ":\u00a0", ": ");
+    if (text.find('\n') == std::string::npos) // YAML allows a bare CR between lines, but the library does not
+        text = replaced(text, "\r", "\n");
     naming(file.path(), [&] { check_size(text); });
     try {
         return YAML::Load(text);

@@ -28,6 +28,16 @@ inline std::string_view trimmed(std::string_view text, std::string_view padding 
     return text.substr(0, text.find_last_not_of(padding) + 1);
 }
 
+inline std::string replaced(std::string_view text, std::string_view old_part, std::string_view new_part) {
+    std::string result;
+    std::size_t done = 0;
+    for (std::size_t at = text.find(old_part); at != std::string::npos; at = text.find(old_part, done)) {
+        result.append(text, done, at - done).append(new_part);
+        done = at + old_part.size();
+    }
+    return result.append(text, done);
+}
+
 /// The trimmed fields between separators. There is always one.
 inline std::vector<std::string_view> split(std::string_view text, char separator) {
     std::vector<std::string_view> fields;

@@ -15,7 +15,8 @@ namespace {
 
 // The product is formed in long double, so that 1420.4MHz is the very number that 1420.4e6 is.
 double parse(std::string_view text, std::initializer_list<Named<long double>> units, std::string_view examples) {
-    const std::string_view whole = trimmed(text);
+    const std::string spaced = replaced(replaced(text, "\u00a0", " "), "\u202f", " "); // word processors' fixed spaces
+    const std::string_view whole = trimmed(spaced);
     const std::size_t number_end = whole.find_last_of("0123456789.") + 1;
     const std::string unit = lower_case(trimmed(whole.substr(number_end)));
     const auto* const known = std::ranges::find(units, unit, &Named<long double>::name);
@@ -50,7 +51,14 @@ double parse_hertz(std::string_view text) {
 
 double parse_seconds(std::string_view text) {
     return parse(text,
-                 {{"s", 1}, {"ms", 1e-3L}, {"us", 1e-6L}, {"\u00b5s", 1e-6L}, {"ns", 1e-9L}, {"min", 60}, {"h", 3600}},
+                 {{"s", 1},
+                  {"ms", 1e-3L},
+                  {"us", 1e-6L},
+                  {"\u00b5s", 1e-6L},
+                  {"\u03bcs", 1e-6L},
+                  {"ns", 1e-9L},
+                  {"min", 60},
+                  {"h", 3600}},
                  "0.2, 200ms or 5min");
 }
 

@@ -16,6 +16,8 @@ namespace ozma {
 namespace {
 
 constexpr std::uint64_t batches_per_full_check = 256;
+// A request for very long transforms holds only a few, and checking one of each would be most of the work.
+constexpr std::size_t points_per_unchecked_frame = 32768;
 
 // Rounding moves a bin's amplitude by a share of itself, through the sums, and by a share of the whole spectrum's,
 // through the transform. Both allowances are over five times what correct devices use, and far below the noise.
@@ -67,13 +69,14 @@ public:
         const Power found = engine_->power(request);
         if (whole_batch_)
             compare(spec_, request, found, reference_.power(samples(), request));
-        else
+        else if ((unchecked_frames_ += request.frames.size()) >= spec_.transform.size / points_per_unchecked_frame)
             check_one_frame(request, found);
         return found;
     }
 
 private:
     void check_one_frame(PowerRequest request, const Power& found) {
+        unchecked_frames_ = 0;
         const std::size_t index = random_() % request.frames.size();
         const std::size_t streams = spec_.transform.streams;
         Power part{.rows = {}, .peaks = found.peaks.subspan(index * streams, streams)};
@@ -88,6 +91,7 @@ private:
     FftwPower<Real> reference_;
     std::atomic<std::uint64_t>& batches_; // loaded by all engines together
     bool whole_batch_ = true;
+    std::size_t unchecked_frames_ = 0;
     std::minstd_rand random_;
 };
 

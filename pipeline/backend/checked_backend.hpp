@@ -5,7 +5,8 @@
 namespace ozma {
 
 enum class Checks : std::uint8_t {
-    /// In every request, one frame is recomputed with FFTW. So is all of the first batch and of every 256th after it.
+    /// In every request, or in fewer for very long transforms, one frame is recomputed with FFTW. So is all of the
+    /// first batch and of every 256th after it.
     sampled,
     /// Every request is recomputed with double-precision FFTW.
     all,

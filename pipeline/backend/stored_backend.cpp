@@ -8,8 +8,6 @@
 namespace ozma {
 namespace {
 
-using Prepare = std::function<void(std::span<float>)>;
-
 // Adds a spectrum to `sums` and returns its largest weighted power, which is found as in fftw_power.cpp.
 OZMA_VECTORIZED float add_spectrum(std::span<const float> spectrum, const float* __restrict weights,
                                    float* __restrict sums) {
@@ -23,15 +21,11 @@ OZMA_VECTORIZED float add_spectrum(std::span<const float> spectrum, const float*
 
 class StoredEngine final : public Engine {
 public:
-    StoredEngine(const EngineSpec& spec, Prepare prepare)
-        : bins_(spec.band.bins), prepare_(std::move(prepare)), spectra_(spec.buffer_frames * bins_) {}
+    explicit StoredEngine(const EngineSpec& spec) : bins_(spec.band.bins), spectra_(spec.buffer_frames * bins_) {}
 
     std::span<std::byte> samples() override { return std::as_writable_bytes(std::span(spectra_)); }
 
-    void load(std::size_t bytes) override {
-        for (std::size_t frame = 0; prepare_ && frame < bytes / sizeof(float) / bins_; ++frame)
-            prepare_(spectrum(frame));
-    }
+    void load(std::size_t /*bytes*/) override {}
 
     Power power(const PowerRequest& request) override {
         rows_.assign(request.rows() * bins_, 0);
@@ -47,7 +41,6 @@ private:
     std::span<float> spectrum(std::size_t frame) { return std::span(spectra_).subspan(frame * bins_, bins_); }
 
     std::size_t bins_;
-    Prepare prepare_;
     std::vector<float> spectra_;
     std::vector<float> rows_;
     std::vector<float> peaks_;
@@ -55,22 +48,17 @@ private:
 
 class StoredBackend final : public Backend {
 public:
-    explicit StoredBackend(Prepare prepare) : prepare_(std::move(prepare)) {}
-
     [[nodiscard]] std::string name() const override { return "the CPU"; }
     [[nodiscard]] bool is_opencl() const override { return false; }
     std::unique_ptr<Engine> make_engine(const EngineSpec& spec) override {
-        return std::make_unique<StoredEngine>(spec, prepare_);
+        return std::make_unique<StoredEngine>(spec);
     }
-
-private:
-    Prepare prepare_;
 };
 
 } // namespace
 
-std::unique_ptr<Backend> make_stored_backend(Prepare prepare) {
-    return std::make_unique<StoredBackend>(std::move(prepare));
+std::unique_ptr<Backend> make_stored_backend() {
+    return std::make_unique<StoredBackend>();
 }
 
 } // namespace ozma

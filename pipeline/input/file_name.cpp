@@ -1,5 +1,6 @@
 #include "pipeline/input/file_name.hpp"
 
+#include "pipeline/number.hpp"
 #include "pipeline/quantity.hpp"
 
 #include <fmt/format.h>
@@ -71,6 +72,20 @@ void complete_from_name(RecordingInfo& info, const std::filesystem::path& path, 
     }
     if (!taken.empty())
         info.notices.push_back(fmt::format("the file's name gives {}", fmt::join(taken, " and ")));
+}
+
+void place_part(RecordingInfo& info, const std::filesystem::path& part, std::uint64_t first_sample,
+                std::optional<UtcTime> first_time, std::optional<UtcTime> part_time, double sample_rate_hz) {
+    constexpr double tolerance_s = 2;
+    if (!first_time || !part_time || first_time == part_time || sample_rate_hz <= 0)
+        return;
+    const Capture& before = info.captures.back();
+    const double unbroken_s = before.start_s + real(first_sample - before.first_sample) / sample_rate_hz;
+    const double stated_s = seconds_between(*first_time, *part_time);
+    if (stated_s < unbroken_s - tolerance_s)
+        throw InputError(part, "starts before the file before it ends; give the files in order");
+    if (stated_s > unbroken_s + tolerance_s)
+        info.captures.push_back({first_sample, stated_s});
 }
 
 } // namespace ozma

@@ -18,4 +18,9 @@ NameFacts facts_in_name(const std::filesystem::path& path);
 /// Fills in what neither the file nor the user says, with a notice.
 void complete_from_name(RecordingInfo& info, const std::filesystem::path& path, const InputSettings& settings);
 
+/// Places a later file of a recording by its own start time, if both it and the first state one. Parts that give the
+/// same time, or one that fits to within the second, simply follow. Throws InputError if it starts too early.
+void place_part(RecordingInfo& info, const std::filesystem::path& part, std::uint64_t first_sample,
+                std::optional<UtcTime> first_time, std::optional<UtcTime> part_time, double sample_rate_hz);
+
 } // namespace ozma

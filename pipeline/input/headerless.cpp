@@ -29,9 +29,12 @@ std::unique_ptr<Recording> open_headerless(std::vector<File> files, const InputS
     complete_from_name(info, bytes.path(), settings);
     for (std::size_t index = 0; index < bytes.files().size(); ++index) {
         const File& file = bytes.files()[index];
-        const std::optional<double> named_hz = facts_in_name(file.path()).center_frequency_hz;
+        const NameFacts named = facts_in_name(file.path());
+        const std::optional<double> named_hz = named.center_frequency_hz;
         if (named_hz && info.center_frequency_hz && named_hz != info.center_frequency_hz)
             throw InputError(file.path(), "is named for another frequency than the first input; search it separately");
+        place_part(info, file.path(), bytes.size() * 8 / format.sample_bits(), facts_in_name(bytes.path()).start_time,
+                   named.start_time, settings.sample_rate_hz.value_or(info.sample_rate_hz));
         bytes.append_records({index, 0, file.size()}, format.bytes(1), "sample", info.warnings);
     }
     return std::make_unique<PlainRecording>(std::move(bytes), std::move(info), format);

@@ -1,6 +1,7 @@
 #include "pipeline/input/plain_recording.hpp"
 
 #include "pipeline/input/page_buffer.hpp"
+#include "pipeline/input/zero_runs.hpp"
 #include "pipeline/vectorized.hpp"
 
 namespace ozma {
@@ -10,14 +11,17 @@ namespace {
 constexpr std::size_t piece_floats = 32768;
 
 // One NaN or infinity would spread over its whole spectrum, and from there into the sums.
-OZMA_VECTORIZED void zero_non_finite_floats(std::span<std::byte> bytes) {
+OZMA_VECTORIZED bool zero_non_finite_floats(std::span<std::byte> bytes) {
     constexpr std::uint32_t exponent = 0x7F800000;
+    std::uint32_t changes = 0;
     for (std::size_t i = 0; i < bytes.size() / 4; ++i) {
         std::uint32_t word = 0;
         std::memcpy(&word, &bytes[4 * i], 4);
-        word = (word & exponent) == exponent ? 0 : word;
-        std::memcpy(&bytes[4 * i], &word, 4);
+        const std::uint32_t finite = (word & exponent) == exponent ? 0 : word;
+        changes |= word ^ finite;
+        std::memcpy(&bytes[4 * i], &finite, 4);
     }
+    return changes != 0;
 }
 
 template <std::size_t Bytes>
@@ -98,14 +102,24 @@ std::vector<Gap> PlainRecording::read(const ReadRequest& request) const {
         const std::size_t count = std::min(piece_floats, floats - first);
         const std::span<std::byte> piece = buffer.subspan(first * sizeof(float), count * sizeof(float));
         const std::span<std::byte> words = foreign_word_ ? foreign.bytes().first(count * word_bytes) : piece;
-        for (const Gap& gap : bytes_.read((request.offset / sizeof(float) + first) * word_bytes, words))
+        std::vector<Gap> lost = bytes_.read((request.offset / sizeof(float) + first) * word_bytes, words);
+        if (foreign_word_ && foreign_word_->zero != 0) // as floats, they could no longer be told
+            std::ranges::copy(find_zero_runs(words, info.bits()), std::back_inserter(lost));
+        for (const Gap& gap : lost)
             gaps.push_back(
                 {0, (first + gap.begin / word_bytes) * sizeof(float), (first + gap.end / word_bytes) * sizeof(float)});
         if (foreign_word_)
             widen_words(*foreign_word_, words, piece.data());
-        zero_non_finite_floats(piece);
+        if (zero_non_finite_floats(piece) && lost.empty())
+            met_non_finite_ = true;
     }
     return gaps;
+}
+
+std::vector<std::string> PlainRecording::warnings_from_reading() const {
+    if (!met_non_finite_)
+        return {};
+    return {"some samples are NaN or infinite, and were taken as zero"};
 }
 
 } // namespace ozma

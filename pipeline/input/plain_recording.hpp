@@ -2,6 +2,8 @@
 
 #include "pipeline/input/file_sequence.hpp"
 
+#include <atomic>
+
 namespace ozma {
 
 /// How a file stores one real number. An integer code stands for (code - zero) * scale.
@@ -26,10 +28,12 @@ public:
     PlainRecording(FileSequence bytes, RecordingInfo described, const fft::SampleFormat& format);
 
     [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override;
+    [[nodiscard]] std::vector<std::string> warnings_from_reading() const override;
 
 private:
     FileSequence bytes_;
     std::optional<Word> foreign_word_;
+    mutable std::atomic<bool> met_non_finite_ = false;
 };
 
 } // namespace ozma

@@ -23,8 +23,8 @@ struct Capture {
 struct StoredSpectra {
     std::size_t bins = 0;
     double bin_step_hz = 0;
-    std::size_t products = 1;     ///< of polarizations, in the file
-    bool coarse_channels = false; ///< each channel is known to be one FFT, with 0 Hz in its middle
+    std::size_t products = 1;    ///< of polarizations, in the file
+    bool zero_in_middle = false; ///< each coarse channel is known to have 0 Hz in its middle bin
 };
 
 /// What annotations for a SigMF recording start from.
@@ -117,6 +117,8 @@ public:
 
     /// Fills the request, except for the gaps that it returns. Threads may call it at once.
     [[nodiscard]] virtual std::vector<Gap> read(const ReadRequest& request) const = 0;
+    /// Of what only the samples showed.
+    [[nodiscard]] virtual std::vector<std::string> warnings_from_reading() const { return {}; }
 
     RecordingInfo info;
 };

@@ -2,6 +2,7 @@
 
 #include "pipeline/vectorized.hpp"
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 
@@ -52,6 +53,27 @@ OZMA_VECTORIZED void look_up(const std::byte* bytes, std::size_t byte_step, cons
                     Count * sizeof(float));
 }
 
+// One of several real streams of 1 or 2 bits, as VLBI has them: `PerWord` of its samples lie in each Word.
+// Choosing among the levels by masks is vectorised, as looking them up is not.
+template <typename Word, std::size_t PerWord>
+OZMA_VECTORIZED void pick_levels(const std::byte* __restrict words, unsigned first_bit, std::array<float, 4> levels,
+                                 std::span<float> parts) {
+    const auto [bits_0, bits_1, bits_2, bits_3] = std::bit_cast<std::array<std::uint32_t, 4>>(levels);
+    float* __restrict const out = parts.data();
+    for (std::size_t i = 0; i < parts.size() / PerWord; ++i) {
+        Word word{};
+        std::memcpy(&word, words + i * sizeof word, sizeof word);
+        for (std::size_t j = 0; j < PerWord; ++j) {
+            const std::uint32_t code = std::uint32_t{word} >> first_bit >> j * 8 / PerWord;
+            const std::uint32_t low = 0U - (code & 1);
+            const std::uint32_t high = 0U - (code >> 1 & 1);
+            const std::uint32_t lower = bits_0 ^ (low & (bits_0 ^ bits_1));
+            const std::uint32_t upper = bits_2 ^ (low & (bits_2 ^ bits_3));
+            out[i * PerWord + j] = std::bit_cast<float>(lower ^ (high & (lower ^ upper)));
+        }
+    }
+}
+
 } // namespace
 
 Unpacker::Unpacker(const fft::SampleFormat& format) : format_(format) {
@@ -84,6 +106,18 @@ void Unpacker::unpack_fields(std::span<const std::byte> packed, std::size_t firs
     if (step == 1 && first_bit % 8 == 0 && parts.size() % fields == 0) { // whole bytes
         const auto whole = fields == 8 ? look_up<8> : (fields == 4 ? look_up<4> : look_up<2>);
         return whole(bytes, 1, byte_values_.data(), fields, parts);
+    }
+    if (format_.bits <= 2 && !format_.complex && !format_.high_bits_first && step > 1 &&
+        std::has_single_bit(step_bits) && step_bits <= 32 &&
+        first_bit % std::max<std::size_t>(step_bits, 8) < step_bits && parts.size() % 4 == 0) {
+        constexpr std::array by_step{pick_levels<std::uint8_t, 4>, pick_levels<std::uint8_t, 2>,
+                                     pick_levels<std::uint8_t, 1>, pick_levels<std::uint16_t, 1>,
+                                     pick_levels<std::uint32_t, 1>};
+        const std::array levels{byte_values_[0], byte_values_[fields], byte_values_[2 * fields],
+                                byte_values_[3 * fields]};
+        const std::size_t within = first_bit % step_bits;
+        return by_step.at(std::bit_width(step_bits) - 2)(bytes - within / 8, static_cast<unsigned>(within), levels,
+                                                         parts);
     }
     if (step_bits % 8 == 0) // the same place in each byte
         return (format_.complex ? look_up<2> : look_up<1>)(bytes, step_bits / 8,

@@ -150,12 +150,21 @@ std::unique_ptr<Recording> open_wav(std::vector<File> files, const InputSettings
     RecordingInfo info;
     Wave wave(bytes.files().front(), 0, info.warnings);
     const SampleLayout& layout = wave.layout;
+    const auto time_of = [](const Wave& part, const File& file) {
+        return part.start_time ? part.start_time : facts_in_name(file.path()).start_time;
+    };
     for (std::size_t index = 1; index < bytes.files().size(); ++index) {
         const File& file = bytes.files()[index];
         const Wave next(file, index, info.warnings);
         if (next.layout != layout || next.center_frequency_hz != wave.center_frequency_hz ||
             facts_in_name(file.path()).center_frequency_hz != facts_in_name(bytes.path()).center_frequency_hz)
             throw InputError(file.path(), "differs in samples or tuning from the first input; search it separately");
+        std::uint64_t samples = 0;
+        for (const StampedData& chunk : wave.data)
+            samples += chunk.extent.bytes / layout.step_bytes();
+        if (!next.data.front().week_s) // GPS stamps do it better
+            place_part(info, file.path(), samples, time_of(wave, bytes.files().front()), time_of(next, file),
+                       settings.sample_rate_hz.value_or(layout.sample_rate_hz));
         wave.data.insert(wave.data.end(), next.data.begin(), next.data.end());
     }
 

@@ -79,6 +79,8 @@ std::uint64_t start_h5(const std::filesystem::path& path, const DraftFile& draft
     H5::Group root = file.openGroup("/");
     set_attribute(root, "CLASS", std::string("FILTERBANK"));
     set_attribute(root, "VERSION", std::string("1.0"));
+    if (!header.zero_in_middle)
+        set_attribute(root, "zero_in_middle", 0);
 
     const H5::DSetCreatPropList layout;
     layout.setAllocTime(H5D_ALLOC_TIME_EARLY);

@@ -36,6 +36,7 @@ SearchResult run(std::unique_ptr<Backend> backend, const Recording& recording, c
         });
 
     SearchResult result = peaks.finish(parallelism);
+    std::ranges::copy(recording.warnings_from_reading(), std::back_inserter(result.warnings));
     result.device = backend->name();
     result.verified = settings.machine.verify && !noise;
     result.noise = noise;
@@ -52,8 +53,7 @@ SearchResult search_stored(const Recording& recording, const Axes& axes, const S
                                 noise.offset == 0 ? "" : fmt::format(", once {:.4g} is added", noise.offset)));
     if (settings.machine.verify)
         observer.notice("stored spectra need no FFT, so there is nothing to verify");
-    return run(make_stored_backend([&](std::span<float> spectrum) { noise.prepare(spectrum); }), recording, axes,
-               settings, noise, observer);
+    return run(make_stored_backend(), recording, axes, settings, noise, observer);
 }
 
 } // namespace

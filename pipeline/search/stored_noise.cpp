@@ -2,7 +2,6 @@
 
 #include "pipeline/number.hpp"
 #include "pipeline/search/statistics.hpp"
-#include "pipeline/vectorized.hpp"
 
 #include <numeric>
 #include <random>
@@ -196,37 +195,7 @@ StoredNoise fit(std::vector<Block> blocks, bool integers) {
     return noise;
 }
 
-// Returns whether any value is missing, and so is now NaN.
-OZMA_VECTORIZED bool add_offset(std::span<float> spectrum, float offset, bool zero_is_missing) {
-    constexpr float largest = 1e30F; // sums of these are still finite
-    const float blank = zero_is_missing ? 0 : missing;
-    unsigned any_missing = 0;
-    for (float& value : spectrum) {
-        const unsigned absent = static_cast<unsigned>(value - value != 0) | static_cast<unsigned>(value == blank);
-        const float sum = value + offset;
-        const float above = sum > 0 ? sum : 0;
-        value = absent != 0 ? missing : (above < largest ? above : largest);
-        any_missing |= absent;
-    }
-    return any_missing != 0;
-}
-
 } // namespace
-
-void StoredNoise::prepare(std::span<float> spectrum) const {
-    constexpr std::ptrdiff_t reach = 32;
-    if (!add_offset(spectrum, static_cast<float>(offset), zero_is_missing))
-        return;
-    const MedianLevel by_median(shape);
-    const auto is_missing = [](float value) { return std::isnan(value); };
-    for (auto run = std::ranges::find_if(spectrum, is_missing); run != spectrum.end();
-         run = std::find_if(run, spectrum.end(), is_missing)) {
-        const auto end = std::find_if_not(run, spectrum.end(), is_missing);
-        std::vector<float> near = present({end, end + std::min(reach, spectrum.end() - end)});
-        near.insert(near.end(), run - std::min(reach, run - spectrum.begin()), run);
-        std::fill(run, end, near.empty() ? 0 : static_cast<float>(by_median.level(near)));
-    }
-}
 
 StoredNoise estimate_noise(const Recording& recording, const Axes& axes) {
     const std::vector<Block> blocks = sample_blocks(recording, axes);
@@ -245,6 +214,14 @@ StoredNoise estimate_noise(const Recording& recording, const Axes& axes) {
     const bool zero_is_missing = !integers || (recording.info.bits() >= 8 && !rest.empty() && is_clear_of_zero());
     StoredNoise noise = fit(zero_is_missing ? without_zeros : blocks, integers);
     noise.zero_is_missing = zero_is_missing;
+    if (std::vector<float> values = pooled(zero_is_missing ? without_zeros : blocks); !values.empty()) {
+        const Quantiles spread = Quantiles::of(values);
+        // Where noise is under one count, rounding outweighs it. That matters where most of the band has more.
+        constexpr double share_of_usual = 0.7;
+        noise.faintest_level =
+            integers ? std::min(std::sqrt(noise.shape), share_of_usual * (spread.middle() + noise.offset)) : 0;
+        noise.least_steady_signal = spread.at[3] + noise.offset;
+    }
     return noise;
 }
 

@@ -11,9 +11,8 @@ struct StoredNoise {
     double offset = 0;
     double bins_per_value = 1; ///< see window.hpp
     bool zero_is_missing = false;
-
-    /// Adds the offset, and gives missing values the level of their neighbours. NaN and infinity are always missing.
-    void prepare(std::span<float> spectrum) const;
+    double faintest_level = 0;      ///< with the offset: below it, integers are too coarse for the noise
+    double least_steady_signal = 0; ///< likewise: a bin that stays at a lower value was filled in
 };
 
 /// From patches spread over the selected spectra.

@@ -10,6 +10,7 @@
 namespace ozma {
 namespace {
 
+constexpr std::size_t max_columns = 1024;
 constexpr std::size_t max_rows = 256;
 constexpr std::size_t max_cells = std::size_t{1} << 21;
 
@@ -22,15 +23,22 @@ std::uint64_t spectra_per_row(const Axes& axes, std::size_t columns, std::size_t
 } // namespace
 
 Waterfall::Waterfall(const Axes& axes, std::size_t tile_spectra, std::size_t tile_strips)
-    : fft_size_(axes.fft_size()), bins_(axes.bins()), column_bins_(fft::divide_up(bins_, max_waterfall_columns)),
+    : fft_size_(axes.fft_size()), bins_(axes.bins()), column_bins_(fft::divide_up(bins_, max_columns)),
       columns_(fft::divide_up(bins_, column_bins_)),
       row_spectra_(spectra_per_row(axes, columns_, fft::divide_up(tile_spectra, tile_strips))),
       rows_(fft::divide_up(axes.end_spectrum(), row_spectra_)), sums_(axes.subbands() * rows_ * columns_),
       spectra_(axes.subbands() * rows_) {}
 
 std::uint64_t Waterfall::memory_bytes(const Axes& axes) {
-    const std::uint64_t row_cells = axes.subbands() * std::min(axes.bins(), max_waterfall_columns);
+    const std::uint64_t row_cells = axes.subbands() * std::min(axes.bins(), max_columns);
     return 2 * sizeof(double) * std::clamp<std::uint64_t>(max_cells, row_cells, max_rows * row_cells); // with its means
+}
+
+std::uint64_t Waterfall::tile_bytes(const Axes& axes, std::size_t tile_spectra, std::size_t tile_strips) {
+    const std::size_t columns = std::min(axes.bins(), max_columns);
+    const std::size_t strips =
+        fft::divide_up(tile_spectra, spectra_per_row(axes, columns, fft::divide_up(tile_spectra, tile_strips)));
+    return strips * (columns * sizeof(float) + sizeof(WaterfallStrip));
 }
 
 std::vector<float> Waterfall::to_columns(std::span<const float> spectra) const {

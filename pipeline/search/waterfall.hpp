@@ -12,8 +12,6 @@ struct WaterfallStrip {
     std::vector<float> columns;
 };
 
-inline constexpr std::size_t max_waterfall_columns = 1024;
-
 /// Power against time and frequency, coarse enough that its size does not grow with the recording.
 class Waterfall {
 public:
@@ -22,6 +20,9 @@ public:
 
     /// At most what one of these takes.
     static std::uint64_t memory_bytes(const Axes& axes);
+
+    /// What the strips of one subband of one tile take.
+    static std::uint64_t tile_bytes(const Axes& axes, std::size_t tile_spectra, std::size_t tile_strips);
 
     [[nodiscard]] std::size_t rows() const { return rows_; }
     [[nodiscard]] std::size_t columns() const { return columns_; }

@@ -32,7 +32,8 @@ Product::Product(const ProductRequest& request, const Axes& lead, std::span<cons
 
     header_.spectra = axes_.end_spectrum() / request.integration;
     header_.channels = channels_.size() * width();
-    header_.coarse_bins = axes_.zero_bin() ? width() : 0;
+    header_.coarse_bins = axes_.zero_bin() || channels_.size() > 1 ? width() : 0;
+    header_.zero_in_middle = axes_.zero_bin() == bins_.first + width() / 2;
     header_.spectrum_s = axes_.spectrum_s() * real(request.integration);
     header_.start_mjd = info.start_time ? to_mjd(*info.start_time) + axes_.start_s() / 86400 : 0;
     header_.source = info.source;

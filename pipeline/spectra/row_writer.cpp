@@ -31,13 +31,12 @@ std::vector<Piece> pieces_of(const LoadedLane& lane, std::uint64_t integration, 
 }
 
 // sums: `width` for each of `spectra`.
-template <typename Real>
-void make_up_for_lost(std::span<Real> sums, std::span<const std::uint64_t> spectra, std::uint64_t integration) {
+void make_up_for_lost(std::span<float> sums, std::span<const std::uint64_t> spectra, std::uint64_t integration) {
     const std::size_t width = sums.size() / spectra.size();
     for (std::size_t i = 0; i < spectra.size(); ++i)
         if (spectra[i] > 0 && spectra[i] < integration)
-            for (Real& sum : sums.subspan(i * width, width))
-                sum *= static_cast<Real>(real(integration) / real(spectra[i]));
+            for (float& sum : sums.subspan(i * width, width))
+                sum *= static_cast<float>(real(integration) / real(spectra[i]));
 }
 
 } // namespace
@@ -59,7 +58,6 @@ void RowWriter::integrate(Engine& engine, const EngineSpec& spec, const LoadedLa
     const std::size_t first_subband = lane.lane * info.plane_channels;
     const auto first_index =
         static_cast<std::size_t>(std::ranges::lower_bound(subbands_, first_subband) - subbands_.begin());
-    const std::vector<float> no_weights(spec.row_size());
     const std::vector<Piece> pieces = pieces_of(lane, product_.request().integration, rows.end_row);
 
     for (std::size_t first = 0, count = 0; first < pieces.size(); first += count) {
@@ -68,7 +66,7 @@ void RowWriter::integrate(Engine& engine, const EngineSpec& spec, const LoadedLa
              count < spec.max_rows && first + count < pieces.size() && pieces[first + count].frames == frames;)
             ++count;
         const Power power =
-            engine.power({std::span(lane.frames).subspan(pieces[first].first, count * frames), frames, no_weights});
+            engine.power({std::span(lane.frames).subspan(pieces[first].first, count * frames), frames, no_weights_});
         for (std::size_t i = 0; i < count; ++i)
             for (std::size_t index = first_index;
                  index < subbands_.size() && subbands_[index] < first_subband + info.plane_channels; ++index) {
@@ -86,7 +84,7 @@ void RowWriter::integrate(Engine& engine, const EngineSpec& spec, const LoadedLa
 std::vector<RowPart> RowWriter::write_tile(Engine& engine, const EngineSpec& spec, const std::vector<LoadedLane>& lanes,
                                            std::size_t spectra) const {
     const std::uint64_t integration = product_.request().integration;
-    const std::uint64_t first_spectrum = lanes.front().first_spectrum;
+    const std::uint64_t first_spectrum = lanes.front().starts.front().spectrum;
     const std::size_t plane_channels = product_.axes().recording().plane_channels;
     const auto index_of = [&](std::size_t lane) {
         return static_cast<std::size_t>(std::ranges::lower_bound(subbands_, lane * plane_channels) - subbands_.begin());
@@ -129,21 +127,23 @@ std::vector<RowPart> RowWriter::write_tile(Engine& engine, const EngineSpec& spe
     return parts;
 }
 
-void RowWriter::add(const RowPart& part) {
+void RowWriter::add(RowPart part) {
     if (!open_ || open_->row != part.row || open_->first_column != part.first_column) {
         finish();
-        open_ = part;
+        open_sums_.assign(part.sums.begin(), part.sums.end());
+        open_ = std::move(part);
         return;
     }
-    std::ranges::transform(open_->sums, part.sums, open_->sums.begin(), std::plus{});
+    std::ranges::transform(open_sums_, part.sums, open_sums_.begin(), std::plus<double>{});
     std::ranges::transform(open_->spectra, part.spectra, open_->spectra.begin(), std::plus{});
 }
 
 void RowWriter::finish() {
     if (!open_)
         return;
-    make_up_for_lost(std::span(open_->sums), open_->spectra, product_.request().integration);
-    const std::vector<float> values(open_->sums.begin(), open_->sums.end());
+    std::vector<float>& values = open_->sums;
+    std::ranges::transform(open_sums_, values.begin(), [](double sum) { return static_cast<float>(sum); });
+    make_up_for_lost(values, open_->spectra, product_.request().integration);
     file_.write(open_->row, open_->first_column, values.size(), values);
     open_.reset();
 }

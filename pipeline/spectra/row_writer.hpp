@@ -11,7 +11,7 @@ namespace ozma {
 struct RowPart {
     std::uint64_t row = 0;
     std::uint64_t first_column = 0;
-    std::vector<double> sums;           ///< [column]
+    std::vector<float> sums;            ///< [column]
     std::vector<std::uint64_t> spectra; ///< [subband], in the columns' order
 };
 
@@ -21,7 +21,8 @@ class RowWriter {
 public:
     /// Keeps references to all three. `subbands` are the product's.
     RowWriter(const Product& product, std::span<const std::size_t> subbands, const FilterbankFile& file)
-        : product_(product), subbands_(subbands), file_(file) {}
+        : product_(product), subbands_(subbands), file_(file),
+          no_weights_(product.axes().recording().plane_streams() * product.axes().bins()) {}
 
     /// Writes the rows that lie wholly in a tile of `spectra` spectra, and returns the parts of the others.
     /// Threads may call it at once, each with its own engine.
@@ -29,7 +30,7 @@ public:
                                                   const std::vector<LoadedLane>& lanes, std::size_t spectra) const;
 
     /// Parts must come in order of time, for one set of columns after another.
-    void add(const RowPart& part);
+    void add(RowPart part);
     void finish();
 
 private:
@@ -40,7 +41,9 @@ private:
     const Product& product_;
     std::span<const std::size_t> subbands_;
     const FilterbankFile& file_;
+    std::vector<float> no_weights_;
     std::optional<RowPart> open_;
+    std::vector<double> open_sums_;
 };
 
 } // namespace ozma

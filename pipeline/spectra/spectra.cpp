@@ -92,7 +92,7 @@ MemoryNeeds memory_needs(const std::vector<Product>& products, const std::vector
         needs.fixed += 3 * row_bytes;
         needs.per_thread += engine_bytes(specs[i], machine) +
                             (shape.samples / axes.fft_size() / products[i].request().integration + 4) * row_bytes;
-        needs.per_result += products[i].request().integration > 1 ? 4 * row_bytes : 0;
+        needs.per_result += products[i].request().integration > 1 ? 2 * row_bytes : 0;
     }
     return needs;
 }
@@ -138,7 +138,7 @@ void SpectraJob::write_on(std::unique_ptr<Backend> backend, const Observer& obse
                 std::ranges::copy(tile.bytes, engines[i]->samples().begin());
             engines[i]->load(tile.bytes.size());
             const std::vector<LoadedLane> lanes = tiling.frames_of(tile, products_[i].axes());
-            const std::size_t spectra = tile.tile.samples / products_[i].axes().fft_size();
+            const std::size_t spectra = tile.tile.pieces.front().samples / products_[i].axes().fft_size();
             result.parts.push_back(writers[i].write_tile(*engines[i], specs[i], lanes, spectra));
             for (const LoadedLane& lane : lanes)
                 result.lost_spectra += i == 0 ? spectra - lane.frames.size() : 0;
@@ -158,13 +158,14 @@ void SpectraJob::write_on(std::unique_ptr<Backend> backend, const Observer& obse
                 engines.push_back(backend->make_engine(spec));
             return [&, own = std::move(engines)](std::uint64_t index) { return work_on(own, index); };
         },
-        [&](const TileResult& result) {
+        [&](TileResult result) {
             for (std::size_t i = 0; i < writers.size(); ++i)
-                for (const RowPart& part : result.parts[i])
-                    writers[i].add(part);
+                for (RowPart& part : result.parts[i])
+                    writers[i].add(std::move(part));
             lost_spectra += result.lost_spectra;
             observer.progress(real(++done) / real(tiling.tiles()));
         });
+    std::ranges::for_each(recording_.warnings_from_reading(), observer.warning);
     if (lost_spectra > 0)
         observer.warning(fmt::format(
             "{} spectra lack some samples, or hold a run of zeros; their rows are made from the rest, or are zero",

@@ -44,6 +44,8 @@ Axes::Axes(RecordingInfo info, std::size_t fft_size, const Selection& selection)
             tunings.try_emplace(run.retune_hz, Lane{0, run.retune_hz, run.start_s, 0}).first->second.spectra +=
                 run.spectra;
     }
+    if (tunings.empty())
+        throw InputError("holds too few samples for a spectrum");
     if (tunings.size() * info_.channels() > max_streams)
         throw InputError(
             fmt::format("its {} tunings make more than {} channels in all; search a part with --time-range",
@@ -58,8 +60,9 @@ Axes::Axes(RecordingInfo info, std::size_t fft_size, const Selection& selection)
         const auto [low, high] = std::minmax({channel_frequency_hz(0, 0), channel_frequency_hz(0, bins_ - 1),
                                               channel_frequency_hz(info_.channels() - 1, 0),
                                               channel_frequency_hz(info_.channels() - 1, bins_ - 1)});
-        throw InputError(fmt::format(
-            "the selection and the mask leave nothing of its band, which runs from {:.10g} to {:.10g} Hz", low, high));
+        throw InputError(
+            fmt::format("the selection and the mask leave nothing of its band, which runs from {:.10g} to {:.10g} Hz",
+                        low + tunings.begin()->first, high + tunings.rbegin()->first));
     }
 }
 
@@ -117,8 +120,18 @@ bool Axes::is_wanted(std::size_t subband, std::size_t bin) const {
     return range != wanted_bins_[subband].end() && range->first <= bin;
 }
 
+double Axes::share_in_short_runs() const {
+    double all = 0;
+    double in_short = 0;
+    for (const Run& run : runs_) {
+        all += real(run.samples);
+        in_short += run.spectra == 0 ? real(run.samples) : 0;
+    }
+    return in_short / all;
+}
+
 std::optional<std::size_t> Axes::zero_bin() const {
-    return info_.spectra && !info_.spectra->coarse_channels ? std::nullopt : std::optional(zero_bin_);
+    return info_.spectra && !info_.spectra->zero_in_middle ? std::nullopt : std::optional(zero_bin_);
 }
 
 fft::Transform Axes::transform(std::vector<float> window) const {
@@ -140,7 +153,8 @@ double Axes::channel_frequency_hz(std::size_t channel, std::size_t bin) const {
 
     const std::size_t channels = info_.channels() / info_.antennas;
     const bool falling = std::ranges::count(info_.sidebands, Sideband::upper) == 0;
-    const double channel_step_hz = info_.channel_step_hz.value_or(real(bins_) * std::abs(step_hz) * (falling ? -1 : 1));
+    const double channel_step_hz = info_.channel_step_hz.value_or(
+        info_.sample_rate_hz * real(info_.sample_format.parts()) / 2 * (falling ? -1 : 1));
     const double channel_hz =
         info_.channel_frequencies_hz.empty()
             ? *info_.center_frequency_hz + (real(channel % channels) - real(channels - 1) / 2) * channel_step_hz
@@ -191,9 +205,9 @@ std::uint64_t Axes::bytes() const {
 }
 
 std::size_t choose_fft_size(const RecordingInfo& info, const Selection& selection, std::optional<std::size_t> asked) {
-    std::uint64_t longest = 0;
-    for (const Stretch& stretch : select_stretches(info, selection))
-        longest = std::max(longest, stretch.samples);
+    std::vector<Stretch> stretches = select_stretches(info, selection);
+    std::ranges::sort(stretches, std::greater{}, &Stretch::samples);
+    const std::uint64_t longest = stretches.empty() ? 0 : stretches.front().samples;
     if (longest < (info.spectra ? 1 : fft::min_size))
         throw InputError(info.warnings.empty() || info.samples > longest
                              ? "holds too few samples for a spectrum"
@@ -203,7 +217,17 @@ std::size_t choose_fft_size(const RecordingInfo& info, const Selection& selectio
     if (asked.value_or(0) > longest)
         throw InputError(fmt::format("has {} samples{}, too few for an FFT of {}; give --fft-size {} or less", longest,
                                      longest < info.samples ? " in one stretch" : "", *asked, std::bit_floor(longest)));
-    return info.spectra ? 1 : asked.value_or(std::bit_floor(std::min<std::uint64_t>(longest, default_fft_size)));
+    if (info.spectra || asked)
+        return asked.value_or(1);
+
+    // The captures that hold most of the samples must each fill a spectrum.
+    constexpr double most = 0.9;
+    double left = 0;
+    for (const Stretch& stretch : stretches)
+        left += most * real(stretch.samples);
+    const auto shortest =
+        std::ranges::find_if(stretches, [&](const Stretch& stretch) { return (left -= real(stretch.samples)) <= 0; });
+    return std::bit_floor(std::clamp<std::uint64_t>(shortest->samples, fft::min_size, default_fft_size));
 }
 
 } // namespace ozma

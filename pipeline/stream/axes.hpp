@@ -51,6 +51,8 @@ public:
         return wanted_bins_[subband];
     }
     [[nodiscard]] bool is_wanted(std::size_t subband, std::size_t bin) const;
+    /// The share of the selected samples that lie in captures too short for a spectrum.
+    [[nodiscard]] double share_in_short_runs() const;
     /// Whether a mask was given that covers no selected bin.
     [[nodiscard]] bool mask_is_idle() const { return mask_is_idle_; }
 
@@ -92,7 +94,7 @@ private:
     bool mask_is_idle_;
 };
 
-/// The FFT size for this part of a recording: `asked`, or else the default or the largest that a capture fills.
+/// The FFT size for this part of a recording: `asked`, or else the default or the largest that the captures fill.
 /// Throws InputError if no capture is long enough.
 std::size_t choose_fft_size(const RecordingInfo& info, const Selection& selection, std::optional<std::size_t> asked);
 

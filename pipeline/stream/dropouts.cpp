@@ -1,13 +1,13 @@
 #include "pipeline/stream/dropouts.hpp"
 
+#include "pipeline/input/zero_runs.hpp"
+
 #include <cstring>
 
 namespace ozma {
 namespace {
 
 constexpr std::size_t least_constant_bytes = 64; // fewer may be equal by chance
-// A clipped signal also holds the lowest code for a while. Every run of twice this is found.
-constexpr std::size_t zero_block_bytes = 256;
 
 bool repeats(std::span<const std::byte> bytes, std::size_t period) {
     return std::memcmp(bytes.data(), bytes.data() + period, bytes.size() - period) == 0;
@@ -26,24 +26,6 @@ bool are_zero_floats(std::span<const std::byte> bytes) {
 
 bool zero_bytes_are_silent(const fft::SampleFormat& format) {
     return format.bits > 2 && format.zero == 0;
-}
-
-void mark_zero_runs(std::vector<bool>& lost, std::size_t frame_bits, std::span<const std::byte> bytes) {
-    for (std::size_t at = 0; at + zero_block_bytes <= bytes.size(); at += zero_block_bytes) {
-        std::uint64_t word = 0;
-        std::memcpy(&word, &bytes[at], sizeof word);
-        if (word != 0 || !repeats(bytes.subspan(at, zero_block_bytes), 1))
-            continue;
-        // Noise has single zero bytes too, which must not cost the next frame.
-        std::size_t begin = at;
-        while (begin >= sizeof word && repeats(bytes.subspan(begin - sizeof word, sizeof word + 1), 1))
-            begin -= sizeof word;
-        std::size_t end = at + zero_block_bytes;
-        while (end + sizeof word <= bytes.size() && repeats(bytes.subspan(end - 1, sizeof word + 1), 1))
-            end += sizeof word;
-        mark_frames(lost, frame_bits, begin, end);
-        at = (end - 1) / zero_block_bytes * zero_block_bytes;
-    }
 }
 
 } // namespace
@@ -65,7 +47,8 @@ void mark_dropouts(std::vector<bool>& lost, std::size_t frame_bits, std::span<co
             repeats(group, period) || (info.sample_format.bits == 32 && are_zero_floats(group)))
             mark_frames(lost, frame_bits, at, at + group_bytes);
     if (!zero_bytes_are_silent(info.sample_format))
-        mark_zero_runs(lost, frame_bits, bytes);
+        for (const Gap& run : find_zero_runs(bytes, info.sample_format.bits))
+            mark_frames(lost, frame_bits, run.begin, run.end);
 }
 
 } // namespace ozma

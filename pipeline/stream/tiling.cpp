@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 namespace ozma {
 namespace {
@@ -28,8 +29,9 @@ TileShape search_tile_shape(const Axes& axes) {
     std::uint64_t longest = 1;
     for (const Axes::Run& run : axes.runs()) {
         lanes = std::max(lanes, info.planes_share_pages ? size_of(run.lanes) : 1);
-        longest = std::max(longest, run.spectra);
     }
+    for (const Axes::Lane& lane : axes.lanes())
+        longest = std::max(longest, lane.spectra);
     // By all the planes, so that a channel gives the same results whichever others are selected.
     const std::size_t frame_bits = axes.fft_size() * info.step_bits();
     const auto spectra_in = [&](std::size_t bytes) {
@@ -39,66 +41,104 @@ TileShape search_tile_shape(const Axes& axes) {
     const std::size_t fewest = frame_bits % 8 == 0 ? 1 : 8; // tiles start on a byte
     const std::size_t spectra =
         std::clamp<std::size_t>(std::min(fitting, std::bit_ceil(longest)), fewest, max_tile_spectra);
-    return {lanes, spectra * axes.fft_size(), axes.fft_size()};
+    return {lanes, spectra * axes.fft_size(), axes.fft_size(), false, true};
 }
 
+// A burst that fills a short capture would look steady in a tile of its own, so such captures share one.
 Tiling::Tiling(const Axes& axes, const TileShape& shape)
     : axes_(axes), shape_(shape), passes_(shape.lanes_first ? fft::divide_up(axes.lanes().size(), shape.lanes) : 1) {
+    struct Open {
+        std::size_t group;
+        std::uint64_t samples;
+    };
+    std::map<double, Open> open; // by tuning
+    for (std::size_t run = 0; run < axes.runs().size(); ++run) {
+        const std::uint64_t samples = usable_samples(run);
+        if (samples == 0)
+            continue;
+        Open& last = open.try_emplace(axes.runs()[run].retune_hz, Open{0, shape.samples}).first->second;
+        if (!shape.joins_runs || last.samples + samples > shape.samples) {
+            last = {groups_.size(), 0};
+            groups_.emplace_back();
+        }
+        groups_[last.group].push_back(run);
+        last.samples += samples;
+    }
     for (std::size_t pass = 0; pass < passes_; ++pass)
-        for (const Axes::Run& run : axes.runs())
-            first_tiles_.push_back(first_tiles_.back() +
-                                   fft::divide_up(run.samples - run.samples % shape.fewest_samples, shape.samples) *
-                                       fft::divide_up(size_of(run.lanes), shape.lanes) / passes_);
+        for (const std::vector<std::size_t>& group : groups_)
+            first_tiles_.push_back(first_tiles_.back() + fft::divide_up(usable_samples(group.front()), shape.samples) *
+                                                             tiles_across(group.front()));
+}
+
+std::uint64_t Tiling::usable_samples(std::size_t run) const {
+    return axes_.runs()[run].samples / shape_.fewest_samples * shape_.fewest_samples;
+}
+
+std::size_t Tiling::tiles_across(std::size_t run) const {
+    return fft::divide_up(size_of(axes_.runs()[run].lanes), shape_.lanes) / passes_;
 }
 
 Tile Tiling::tile_at(std::uint64_t index) const {
     const auto part =
         static_cast<std::size_t>(std::ranges::upper_bound(first_tiles_, index) - first_tiles_.begin()) - 1;
-    const std::size_t runs = axes_.runs().size();
-    const Axes::Run& run = axes_.runs()[part % runs];
-    const std::size_t groups = fft::divide_up(size_of(run.lanes), shape_.lanes) / passes_;
+    const std::vector<std::size_t>& runs = groups_[part % groups_.size()];
+    const IndexRange lanes = axes_.runs()[runs.front()].lanes;
     const std::uint64_t within = index - first_tiles_[part];
-    const std::uint64_t offset = within / groups * shape_.samples;
-    const std::size_t first_lane = run.lanes.first + (part / runs + within % groups) * shape_.lanes;
-    return {part % runs,
-            offset,
-            std::min<std::uint64_t>(shape_.samples, run.samples - run.samples % shape_.fewest_samples - offset),
-            {first_lane, std::min(first_lane + shape_.lanes, run.lanes.end)}};
+    const std::uint64_t offset = within / tiles_across(runs.front()) * shape_.samples;
+    const std::size_t first_lane =
+        lanes.first + (part / groups_.size() + within % tiles_across(runs.front())) * shape_.lanes;
+    Tile tile{{}, {first_lane, std::min(first_lane + shape_.lanes, lanes.end)}};
+    for (const std::size_t run : runs)
+        tile.pieces.push_back({run, offset, std::min<std::uint64_t>(shape_.samples, usable_samples(run) - offset)});
+    return tile;
 }
 
 TileBytes Tiling::read(const Recording& recording, std::uint64_t index, std::span<std::byte> buffer) const {
     const RecordingInfo& info = recording.info;
-    const Tile tile = tile_at(index);
-    ReadRequest request{info.plane_bytes(axes_.runs()[tile.run].first_sample + tile.offset), {}, {}};
-    for (std::size_t i = 0; i < size_of(tile.lanes); ++i) {
-        request.planes.push_back(axes_.lanes()[tile.lanes.first + i].plane);
-        request.buffers.push_back(buffer.subspan(i * info.plane_bytes(shape_.samples), info.plane_bytes(tile.samples)));
+    TileBytes loaded{tile_at(index), {}, {}};
+    std::size_t filled = 0; // in each lane's part
+    for (const TilePiece& piece : loaded.tile.pieces) {
+        ReadRequest request{info.plane_bytes(axes_.runs()[piece.run].first_sample + piece.offset), {}, {}};
+        for (std::size_t i = 0; i < size_of(loaded.tile.lanes); ++i) {
+            request.planes.push_back(axes_.lanes()[loaded.tile.lanes.first + i].plane);
+            request.buffers.push_back(
+                buffer.subspan(i * info.plane_bytes(shape_.samples) + filled, info.plane_bytes(piece.samples)));
+        }
+        for (const Gap& gap : recording.read(request))
+            loaded.gaps.push_back({gap.buffer, filled + gap.begin, filled + gap.end});
+        filled += info.plane_bytes(piece.samples);
+        loaded.bytes = {buffer.begin(), request.buffers.back().end()};
     }
-    return {tile, {buffer.begin(), request.buffers.back().end()}, recording.read(request)};
+    return loaded;
 }
 
 std::vector<LoadedLane> Tiling::frames_of(const TileBytes& loaded, const Axes& axes) const {
     const RecordingInfo& info = axes.recording();
     const Tile& tile = loaded.tile;
     const std::size_t frame_bits = axes.fft_size() * info.step_bits();
-    const std::size_t spectra = tile.samples / axes.fft_size();
-
+    std::vector<LoadedLane::PieceStart> starts;
+    std::uint32_t spectra = 0;
+    for (const TilePiece& piece : tile.pieces) {
+        starts.push_back({spectra, axes.runs()[piece.run].first_spectrum + piece.offset / axes.fft_size()});
+        spectra += static_cast<std::uint32_t>(piece.samples / axes.fft_size());
+    }
     std::vector<std::vector<bool>> lost(size_of(tile.lanes), std::vector<bool>(spectra));
     for (const Gap& gap : loaded.gaps)
         mark_frames(lost[gap.buffer], frame_bits, gap.begin, gap.end);
 
     std::vector<LoadedLane> lanes;
     for (std::size_t i = 0; i < lost.size(); ++i) {
-        mark_dropouts(lost[i], frame_bits,
-                      loaded.bytes.subspan(i * info.plane_bytes(shape_.samples), info.plane_bytes(tile.samples)), info);
-        LoadedLane& lane =
-            lanes.emplace_back(LoadedLane{tile.lanes.first + i,
-                                          axes.runs()[tile.run].first_spectrum + tile.offset / axes.fft_size(),
-                                          static_cast<std::uint32_t>(i * shape_.samples / axes.fft_size()),
-                                          {}});
+        mark_dropouts(
+            lost[i], frame_bits,
+            loaded.bytes.subspan(i * info.plane_bytes(shape_.samples), info.plane_bytes(spectra * axes.fft_size())),
+            info);
+        LoadedLane& lane = lanes.emplace_back(LoadedLane{tile.lanes.first + i, starts, {}});
+        const auto first_frame = static_cast<std::uint32_t>(i * shape_.samples / axes.fft_size());
+        for (LoadedLane::PieceStart& start : lane.starts)
+            start.frame += first_frame;
         for (std::uint32_t frame = 0; frame < spectra; ++frame)
             if (!lost[i][frame])
-                lane.frames.push_back(lane.first_frame + frame);
+                lane.frames.push_back(first_frame + frame);
     }
     return lanes;
 }

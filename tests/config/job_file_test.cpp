@@ -88,11 +88,13 @@ TEST_CASE("a written job reads back the same, but never overwrites") {
     CHECK_FALSE(again.overwrite);
 }
 
-TEST_CASE("a job saved on Windows reads the same") {
+TEST_CASE("a job saved on Windows or from a word processor reads the same") {
     const Scratch scratch;
     const Job job = read_job(scratch.write("job.yaml", "\xEF\xBB\xBFinput: x.cs8\r\nwindow: Hann\r\n"));
     CHECK(job.input.files.at(0) == scratch / "x.cs8");
     CHECK(job.search.window == Window::hann);
+    CHECK(read_job(scratch.write("job.yaml", "input: x\rsample_rate:\u00a02.5\u00a0MHz\r")).input.sample_rate_hz ==
+          2.5e6);
 }
 
 TEST_CASE("job errors name the file, the line, the key and the rule") {

@@ -52,7 +52,7 @@ void Filterbank::describe(const std::filesystem::path& path, const FilterbankHea
 
     info.sample_format = {.complex = false};
     info.stored_bits = header.bits;
-    info.spectra = {bins, header.step_mhz * 1e6, header.products, coarse_bins > 0};
+    info.spectra = {bins, header.step_mhz * 1e6, header.products, coarse_bins > 0 && header.zero_in_middle};
     info.planes = header.channels / bins;
     info.samples = header.spectra;
     info.sample_rate_hz = header.spectrum_s > 0 ? 1 / header.spectrum_s : 0;

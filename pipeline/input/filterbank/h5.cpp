@@ -39,21 +39,21 @@ std::size_t bitshuffle_filter(unsigned flags, std::size_t count, const unsigned*
     return *buffer_bytes = chunk_bytes;
 }
 
-std::optional<H5::Attribute> single_value(const H5::DataSet& data, const char* name) {
+std::optional<H5::Attribute> single_value(const H5::H5Object& data, const char* name) {
     if (!data.attrExists(name))
         return std::nullopt;
     const H5::Attribute attribute = data.openAttribute(name);
     return attribute.getSpace().getSimpleExtentNpoints() == 1 ? std::optional(attribute) : std::nullopt;
 }
 
-std::string text(const H5::DataSet& data, const char* name) {
+std::string text(const H5::H5Object& data, const char* name) {
     std::string value;
     if (const auto attribute = single_value(data, name); attribute && attribute->getTypeClass() == H5T_STRING)
         attribute->read(attribute->getStrType(), value);
     return std::string(trimmed(value));
 }
 
-std::optional<double> number(const H5::DataSet& data, const char* name) {
+std::optional<double> number(const H5::H5Object& data, const char* name) {
     const auto attribute = single_value(data, name);
     if (!attribute || (attribute->getTypeClass() != H5T_FLOAT && attribute->getTypeClass() != H5T_INTEGER))
         return to_number<double>(text(data, name));
@@ -117,6 +117,7 @@ private:
         header.channels = shape[2];
         check_sizes(path_, header);
         header.coarse_bins = static_cast<std::uint64_t>(std::clamp(number(data_, "nfpc").value_or(0), 0.0, 0x1p40));
+        header.zero_in_middle = number(file.openGroup("/"), "zero_in_middle").value_or(1) != 0;
         header.bits = static_cast<unsigned>(8 * value_bytes);
         header.first_mhz = number(data_, "fch1");
         header.step_mhz = number(data_, "foff").value_or(0);

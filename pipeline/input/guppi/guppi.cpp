@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
+#include <numeric>
 
 namespace ozma {
 namespace {
@@ -25,12 +25,14 @@ struct BlockShape {
     std::uint64_t bits = 0;
     std::uint64_t overlap = 0; // samples at a block's end that the next block repeats
     std::optional<double> frequency_mhz;
+    std::optional<double> sample_s;
     bool time_first = false;
 
     explicit BlockShape(const GuppiHeader& header)
         : bytes(header.count("BLOCSIZE")), channels(header.count("OBSNCHAN")),
           polarizations(header.count("NPOL") > 1 ? 2 : 1), // 4 counts real and imaginary parts
           bits(header.count("NBITS", 8)), overlap(header.count("OVERLAP", 0)), frequency_mhz(header.number("OBSFREQ")),
+          sample_s(header.number("TBIN")),
           time_first(header.text("PKTFMT") == "SIMPLE" || header.count("CHANMAJ", 0) != 0) {}
 
     [[nodiscard]] std::uint64_t planes() const { return time_first ? 1 : channels; }
@@ -141,6 +143,12 @@ private:
     void find_blocks(std::size_t index) {
         const File& file = files_[index];
         for (std::uint64_t offset = 0; offset < file.size();) {
+            if (const std::string card = file.text(offset, GuppiHeader::card_bytes);
+                offset > 0 && card.size() == GuppiHeader::card_bytes && !GuppiHeader::starts_with_card(card)) {
+                info.warnings.push_back(fmt::format("{}: has no header at byte {}, so its last {} bytes are left out",
+                                                    file.path().string(), offset, file.size() - offset));
+                return;
+            }
             const std::optional<GuppiHeader> header = GuppiHeader::read(file, offset);
             if (header && BlockShape(*header) != shape_)
                 throw InputError(file.path(), fmt::format("the block at byte {} differs in size or tuning from the "
@@ -162,16 +170,27 @@ private:
         }
     }
 
-    // Places the blocks in time, and returns how far PKTIDX advances in one block, or 0 if nothing shows that.
-    // Recorders count packets in different ways, so the smallest step seen is taken as one block.
-    std::uint64_t number_blocks() {
-        std::uint64_t step = header_.count("PIPERBLK", 0);
-        const bool stated = step > 0;
-        for (std::size_t i = 1; i < blocks_.size() && !stated; ++i)
+    // How far PKTIDX advances in one block, or 0 if nothing shows that. Recorders count in different ways, and
+    // setigen counts samples whatever PKTSIZE says. So that is believed only where it goes into every step a few times.
+    [[nodiscard]] std::uint64_t packets_per_block() const {
+        constexpr std::uint64_t most_blocks_in_a_step = 16;
+        if (const std::uint64_t stated = header_.count("PIPERBLK", 0); stated > 0)
+            return stated;
+        std::uint64_t step = 0;
+        for (std::size_t i = 1; i < blocks_.size(); ++i)
             if (blocks_[i].packet > blocks_[i - 1].packet)
-                step = std::min(step > 0 ? step : std::numeric_limits<std::uint64_t>::max(),
-                                blocks_[i].packet - blocks_[i - 1].packet);
+                step = std::gcd(step, blocks_[i].packet - blocks_[i - 1].packet);
+        const std::uint64_t block_bytes = shape_.advance_bytes() * shape_.planes();
+        const std::uint64_t packet_bytes = header_.count("PKTSIZE", 0);
+        if (step == 0 || packet_bytes == 0 || block_bytes % packet_bytes != 0 || step == shape_.advance_samples())
+            return step;
+        const std::uint64_t by_size = block_bytes / packet_bytes;
+        return step % by_size == 0 && step / by_size <= most_blocks_in_a_step ? by_size : step;
+    }
 
+    // Places the blocks in time, and returns packets_per_block().
+    std::uint64_t number_blocks() {
+        const std::uint64_t step = packets_per_block();
         const bool counts = std::ranges::any_of(blocks_, [&](const Block& b) { return b.packet != blocks_[0].packet; });
         for (std::size_t i = 1; i < blocks_.size(); ++i) {
             const std::uint64_t before = blocks_[i - 1].packet;
@@ -196,7 +215,7 @@ private:
             info.set_channel_step(*channel_mhz * 1e6);
         if (shape_.frequency_mhz)
             info.center_frequency_hz = *shape_.frequency_mhz * 1e6;
-        const double sample_s = header_.number("TBIN").value_or(0);
+        const double sample_s = shape_.sample_s.value_or(0);
         info.sample_rate_hz =
             std::isnormal(sample_s) && sample_s > 0 ? 1 / sample_s : std::abs(info.channel_step_hz.value_or(0));
     }

@@ -126,6 +126,7 @@ void place_captures(RecordingInfo& info, const std::vector<SigmfCapture>& stated
     const double rate = info.sample_rate_hz;
     std::optional<double> index_lead; // of the global index over sample_start
     double start_step_s = 0;
+    bool goes_back = false;
     for (const SigmfCapture& capture : stated) {
         const Capture before = info.captures.back();
         const double unbroken_s = before.start_s + real(capture.sample_start - before.first_sample) / rate;
@@ -139,9 +140,11 @@ void place_captures(RecordingInfo& info, const std::vector<SigmfCapture>& stated
 
         const double lead =
             capture.global_index ? real(*capture.global_index) - real(capture.sample_start) : index_lead.value_or(0);
-        const bool counted = capture.global_index && index_lead && lead != *index_lead;
-        if (counted)
+        const bool counted = capture.global_index && index_lead; // a count of samples beats any clock
+        if (counted && lead != *index_lead) {
+            jumps = true;
             placed.start_s += std::max(0.0, lead - *index_lead) / rate;
+        }
         index_lead = lead;
 
         if (capture.time && !info.start_time) {
@@ -153,14 +156,18 @@ void place_captures(RecordingInfo& info, const std::vector<SigmfCapture>& stated
             if (std::abs(stated_s - unbroken_s) >= std::max(std::min(capture.time_step_s, start_step_s), 0.5 / rate)) {
                 jumps = true;
                 placed.start_s = std::max(stated_s, unbroken_s);
+                goes_back = goes_back || stated_s < unbroken_s - 1;
             }
         }
 
         if (capture.sample_start == before.first_sample)
             info.captures.back() = placed;
-        else if (jumps || counted || placed.retune_hz != before.retune_hz)
+        else if (jumps || placed.retune_hz != before.retune_hz)
             info.captures.push_back(placed);
     }
+    if (goes_back)
+        info.warnings.emplace_back(
+            "core:datetime goes back in time; those captures are taken to follow the ones before");
 }
 
 } // namespace

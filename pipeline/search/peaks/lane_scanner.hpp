@@ -15,8 +15,9 @@ struct LaneScan {
     std::size_t spectra = 0;
     std::vector<float> sums{}; ///< [stream][bin]
     std::vector<WaterfallStrip> strips{};
-    std::vector<Crossing> crossings{}; ///< in time order
-    std::vector<Excess> excess{};      ///< [subband]
+    std::vector<Crossing> crossings{};   ///< in time order
+    std::vector<std::uint32_t> blanks{}; ///< [bin] of stored spectra, if there were any
+    std::vector<Excess> excess{};        ///< [subband]
 };
 
 /// The weighted power below which an engine need not report a spectrum's peak: a little under what noise gives.

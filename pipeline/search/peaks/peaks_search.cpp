@@ -1,6 +1,7 @@
 #include "pipeline/search/peaks/peaks_search.hpp"
 
 #include "pipeline/number.hpp"
+#include "pipeline/search/blanks.hpp"
 #include "pipeline/search/peaks/spike_or_line.hpp"
 
 #include <fmt/core.h>
@@ -63,31 +64,37 @@ bool is_more_significant(const Candidate& a, const Candidate& b) {
 
 PeaksSearch::PeaksSearch(const Axes& axes, const Tiling& tiling, const SearchSettings& settings,
                          const std::optional<StoredNoise>& noise)
-    : axes_(axes), offset_(noise ? noise->offset : 0), spec_(make_spec(axes, tiling, settings.window)),
+    : axes_(axes), noise_(noise), spec_(make_spec(axes, tiling, settings.window)),
       rules_(make_rules(axes, spec_, settings, noise)), waterfall_(axes, tile_spectra(axes, tiling), spec_.max_rows),
       scanner_(rules_, spec_, waterfall_, axes.lanes().size()),
       spikes_(axes.subbands(), rules_.complex ? rules_.bins : 0, settings.max_candidates), excess_(axes.subbands()),
-      sums_(axes.lanes().size()), spectra_(axes.lanes().size()) {}
+      sums_(axes.lanes().size()), blanks_(axes.lanes().size()), spectra_(axes.lanes().size()) {}
 
 MemoryNeeds PeaksSearch::memory_needs(const Axes& axes, const Tiling& tiling, const SearchSettings& settings) {
     const EngineSpec spec = make_spec(axes, tiling, Window::none);
     const std::uint64_t row_bytes = spec.row_size() * sizeof(float);
     const std::uint64_t strip_bytes =
-        axes.recording().plane_channels * std::min(axes.bins(), max_waterfall_columns) * sizeof(float);
+        axes.recording().plane_channels * Waterfall::tile_bytes(axes, tile_spectra(axes, tiling), spec.max_rows);
     return {
         // Sums in doubles, excess, weights and the mean spectrum; a subband's final search; the waterfall; candidates.
         .fixed = axes.lanes().size() * 6 * row_bytes + 32 * axes.bins() + Waterfall::memory_bytes(axes) +
                  settings.max_candidates * (2 * sizeof(Spike) + sizeof(Candidate)),
         // Baselines, limits and weights.
         .per_thread = engine_bytes(spec, settings.machine) + 6 * row_bytes,
-        .per_result = tiling.shape().lanes * (3 * row_bytes + spec.max_rows * strip_bytes)};
+        .per_result = tiling.shape().lanes * (3 * row_bytes + strip_bytes)};
 }
 
 std::vector<LaneScan> PeaksSearch::scan(Engine& engine, const std::vector<LoadedLane>& tile) {
     std::vector<LaneScan> scans;
     scans.reserve(tile.size());
-    for (const LoadedLane& lane : tile)
-        scans.push_back(scanner_.scan(engine, lane));
+    for (const LoadedLane& lane : tile) {
+        std::vector<std::uint32_t> blanks;
+        if (noise_) // the engine works on its buffer in place
+            blanks = fill_blanks(
+                {reinterpret_cast<float*>(engine.samples().data()), engine.samples().size() / sizeof(float)},
+                rules_.bins, lane.frames, *noise_);
+        scans.emplace_back(scanner_.scan(engine, lane)).blanks = std::move(blanks);
+    }
     return scans;
 }
 
@@ -97,6 +104,9 @@ void PeaksSearch::add(const std::vector<LaneScan>& tile) {
         sums.resize(spec_.row_size());
         std::ranges::transform(scan.sums, sums, sums.begin(), std::plus<double>{});
         spectra_[scan.lane] += scan.spectra;
+        std::vector<std::uint64_t>& blanks = blanks_[scan.lane];
+        blanks.resize(std::max(blanks.size(), scan.blanks.size()));
+        std::ranges::transform(scan.blanks, blanks, blanks.begin(), std::plus{});
         for (const WaterfallStrip& strip : scan.strips)
             waterfall_.add(strip);
         for (const Crossing& crossing : scan.crossings)
@@ -105,6 +115,10 @@ void PeaksSearch::add(const std::vector<LaneScan>& tile) {
         for (std::size_t subband = 0; subband < scan.excess.size(); ++subband)
             excess_[scan.lane * scan.excess.size() + subband].add(scan.excess[subband]);
     }
+}
+
+bool PeaksSearch::is_mostly_blank(std::size_t lane, std::size_t bin) const {
+    return !blanks_[lane].empty() && 4 * blanks_[lane][bin] > 3 * spectra_[lane];
 }
 
 Candidate PeaksSearch::candidate(Kind kind, std::size_t subband, std::size_t bin) const {
@@ -135,7 +149,7 @@ std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vec
         double sum = 0;
         for (std::size_t i = k; i < size; i += bins)
             sum += sums[i];
-        mean_spectrum[k] = static_cast<float>(sum / real(spectra * axes_.fft_size()) - offset_);
+        mean_spectrum[k] = static_cast<float>(sum / real(spectra * axes_.fft_size()) - (noise_ ? noise_->offset : 0));
     }
 
     if (axes_.wanted_bins(subband).empty())
@@ -156,7 +170,7 @@ std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vec
         found.sigma = spike.peak.sigma;
     }
     for (const Line& line : signals.lines) {
-        if (!axes_.is_wanted(subband, line.bin))
+        if (!axes_.is_wanted(subband, line.bin) || is_mostly_blank(subband / plane_channels, line.bin))
             continue;
         Candidate& found = candidates.emplace_back(candidate(Kind::line, subband, line.bin));
         found.power = line.power;
@@ -165,6 +179,35 @@ std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vec
             found.flags.push_back(Flag::wide);
     }
     return candidates;
+}
+
+void PeaksSearch::add_warnings(SearchResult& result) const {
+    if (result.truncated)
+        result.warnings.push_back(fmt::format("there were more than {} candidates, and only the strongest are kept; "
+                                              "raise --max-candidates for the rest",
+                                              rules_.max_candidates));
+    std::uint64_t all = 0;
+    for (std::size_t subband = 0; subband < axes_.subbands(); ++subband)
+        all += axes_.lane_of(subband).spectra;
+    const std::uint64_t valid = std::reduce(result.valid_spectra.begin(), result.valid_spectra.end());
+    if (valid == 0)
+        result.warnings.emplace_back("nothing could be searched: the samples are all zero, constant or lost");
+    else if (valid < all)
+        result.warnings.push_back(fmt::format(
+            "{} of {} spectra lack some samples, or hold a run of zeros, and were left out", all - valid, all));
+    if (axes_.mask_is_idle())
+        result.warnings.emplace_back("--mask covers nothing that is searched; check its units");
+    if (const double share = axes_.share_in_short_runs(); share > 0)
+        result.warnings.push_back(fmt::format("{:.3g}% of the samples are in captures shorter than the FFT, and were "
+                                              "left out; a lower --fft-size takes them in",
+                                              100 * share));
+    std::uint64_t blank_bins = 0;
+    for (std::size_t lane = 0; lane < blanks_.size(); ++lane)
+        for (std::size_t bin = 0; bin < blanks_[lane].size(); ++bin)
+            blank_bins += is_mostly_blank(lane, bin) ? 1U : 0U;
+    if (blank_bins > 0)
+        result.warnings.push_back(fmt::format(
+            "{} channels are blank, constant or too faint for their integers, and were left out", blank_bins));
 }
 
 SearchResult PeaksSearch::finish(Parallelism parallelism) {
@@ -194,23 +237,9 @@ SearchResult PeaksSearch::finish(Parallelism parallelism) {
         result.truncated = true;
     }
 
-    if (result.truncated)
-        result.warnings.push_back(fmt::format("there were more than {} candidates, and only the strongest are kept; "
-                                              "raise --max-candidates for the rest",
-                                              rules_.max_candidates));
-    std::uint64_t all = 0;
-    for (std::size_t subband = 0; subband < subbands; ++subband) {
-        all += axes_.lane_of(subband).spectra;
+    for (std::size_t subband = 0; subband < subbands; ++subband)
         result.valid_spectra.push_back(spectra_[subband / axes_.recording().plane_channels]);
-    }
-    const std::uint64_t valid = std::reduce(result.valid_spectra.begin(), result.valid_spectra.end());
-    if (valid == 0)
-        result.warnings.emplace_back("nothing could be searched: the samples are all zero, constant or lost");
-    else if (valid < all)
-        result.warnings.push_back(fmt::format(
-            "{} of {} spectra lack some samples, or hold a run of zeros, and were left out", all - valid, all));
-    if (axes_.mask_is_idle())
-        result.warnings.emplace_back("--mask covers nothing that is searched; check its units");
+    add_warnings(result);
     return result;
 }
 

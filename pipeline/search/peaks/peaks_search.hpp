@@ -25,20 +25,23 @@ public:
     [[nodiscard]] SearchResult finish(Parallelism parallelism);
 
 private:
+    [[nodiscard]] bool is_mostly_blank(std::size_t lane, std::size_t bin) const;
+    void add_warnings(SearchResult& result) const;
     [[nodiscard]] Candidate candidate(Kind kind, std::size_t subband, std::size_t bin) const;
     [[nodiscard]] std::vector<Candidate> finish_subband(std::size_t subband, std::vector<Spike> spikes,
                                                         std::span<float> mean_spectrum) const;
 
     Axes axes_;
-    double offset_; // was added to stored spectra
+    std::optional<StoredNoise> noise_;
     EngineSpec spec_;
     PeakRules rules_;
     Waterfall waterfall_;
     LaneScanner scanner_;
     SpikeList spikes_;
-    std::vector<Excess> excess_;            // [subband]
-    std::vector<std::vector<double>> sums_; // [lane][stream][bin], empty until the lane has data
-    std::vector<std::uint64_t> spectra_;    // [lane]
+    std::vector<Excess> excess_;                     // [subband]
+    std::vector<std::vector<double>> sums_;          // [lane][stream][bin], empty until the lane has data
+    std::vector<std::vector<std::uint64_t>> blanks_; // [lane][bin], empty until there is one
+    std::vector<std::uint64_t> spectra_;             // [lane]
 };
 
 } // namespace ozma

@@ -129,5 +129,24 @@ TEST_CASE("each GUPPI antenna has the whole band, timed from SYNCTIME") {
     CHECK(format_time(info.start_time.value()) == "2023-12-31T05:20:00.000000000Z");
 }
 
+TEST_CASE("GUPPI blocks keep their times where no two that are left are neighbours") {
+    const auto samples = [](std::initializer_list<int> packets, const char* packet_bytes) {
+        std::string bytes;
+        for (const int packet : packets)
+            bytes += guppi_block(std::string(32, 'a'), {{"PKTIDX", std::to_string(packet)}, {"PKTSIZE", packet_bytes}});
+        return open(bytes)->info.samples;
+    };
+    CHECK(samples({0, 8, 16}, "8") == 80);
+    CHECK(samples({0, 20, 50}, "0") == 96);
+    CHECK(samples({0, 16, 32}, "8") == 48); // setigen counts samples
+}
+
+TEST_CASE("what follows a GUPPI file's last block is left out with a warning") {
+    const auto recording = open(guppi_block("abcd") + std::string(1000, '\0'));
+    CHECK(recording->info.samples == 2);
+    CHECK_CONTAINS(recording->info.warnings.at(0), "last 1000 bytes are left out");
+    CHECK_REFUSED(open(guppi_block("ab") + guppi_block("ab", {{"TBIN", "1"}})), "differs in size or tuning");
+}
+
 } // namespace
 } // namespace ozma::test

@@ -52,7 +52,7 @@ TEST_CASE("unpacking one of several streams gives that stream's samples") {
     const auto packed = std::as_bytes(std::span(text));
     for (fft::SampleFormat format : {fft::cs1, fft::four_levels(3), fft::SampleFormat{.bits = 4}, fft::cs8, fft::cs16})
         for (const bool complex : {false, true})
-            for (const std::size_t streams : {2U, 3U, 16U}) {
+            for (const std::size_t streams : {2U, 3U, 4U, 8U, 16U}) {
                 format.complex = complex;
                 const std::size_t parts = format.parts();
                 std::vector<float> all(40 * streams * parts);

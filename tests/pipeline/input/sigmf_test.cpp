@@ -81,6 +81,7 @@ TEST_CASE("SigMF captures that simply go on are joined, and a jump is lost time"
     CHECK(starts(R"("core:datetime": "2024-01-01T00:00:01.001Z")") == std::vector<double>{0});
     CHECK(starts(R"("core:datetime": "2024-01-01T00:01:00Z")") == std::vector<double>{0, 60});
     CHECK(starts(R"("core:global_index": 1025)", R"(, "core:offset": 5000)") == std::vector<double>{0});
+    CHECK(starts(R"("core:global_index": 1025, "core:datetime": "2024-01-01T00:00:01.02Z")") == std::vector<double>{0});
     CHECK(starts(R"("core:global_index": 3072)") == std::vector<double>{0, 3});
 
     const auto split = open(sigmf_meta(
@@ -120,6 +121,26 @@ TEST_CASE("real SigMF samples start at the capture's frequency") {
     const auto recording =
         open(sigmf_meta("ri8", rate, R"({"core:sample_start": 0, "core:frequency": 5000})"), std::string(1024, 'a'));
     CHECK(Axes(recording->info, 1024).frequency_hz(0, 10) == 5010);
+}
+
+TEST_CASE("a burst that fills one of many short captures is a spike, and the FFT fits them") {
+    std::string captures = R"({"core:sample_start": 0, "core:frequency": 1e6})";
+    for (std::size_t i = 2; i < 128; ++i) // after a long one, they hop, and every other second is lost
+        captures += R"(, {"core:sample_start": )" + std::to_string(4096 * i) + R"(, "core:global_index": )" +
+                    std::to_string(8192 * i) + R"(, "core:frequency": )" + (i % 2 == 0 ? "1e6}" : "2e6}");
+    const auto recording = open(sigmf_meta("cf32_le", rate, captures),
+                                Voltages(512, 1024).tone(100, 30, 200, 204).tone(100, 60, 201, 202).packed());
+    CHECK(listed(search_for(*recording)) == "spike 1000100 at 401.5");
+    CHECK(search_axes(recording->info, {}).fft_size() == 4096);
+    CHECK_CONTAINS(search(*recording, {.fft_size = 8192, .machine = {{DeviceChoice::Kind::cpu}}}).warnings.at(0),
+                   "98.4% of the samples are in captures shorter");
+}
+
+TEST_CASE("zero bytes among unsigned SigMF samples are lost data, whatever their width") {
+    const auto [type, bytes] = GENERATE(std::pair("cu16_le", 4U), std::pair("cu16_be", 4U), std::pair("ru32_le", 4U));
+    const auto recording =
+        open(sigmf_meta(type, rate), random_bytes(std::size_t{16} * 1024 * bytes).replace(5000, 100, 100, '\0'));
+    CHECK(search_for(*recording).valid_spectra.at(0) == 15);
 }
 
 } // namespace

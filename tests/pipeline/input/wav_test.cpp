@@ -91,5 +91,20 @@ TEST_CASE("WAV files without usable samples are refused") {
     CHECK_REFUSED(scratch.open("a.wav", samples(30)), "does not start as a WAV");
 }
 
+TEST_CASE("parts whose names give their times are placed by them") {
+    const Scratch scratch;
+    const std::string extension = GENERATE(".wav", ".cs16");
+    const auto part = [&](const std::string& time) {
+        return scratch.write("SDRSharp_20241117_" + time + "Z_7100kHz_IQ" + extension,
+                             extension == ".wav" ? wav_file(stereo + wav_chunk("data", samples(5500))) : samples(5500));
+    };
+    const auto recording =
+        open_recording({.files = {part("020000"), part("020005"), part("030000")}, .sample_rate_hz = 1000});
+    REQUIRE(recording->info.captures.size() == 2);
+    CHECK(recording->info.captures[1].first_sample == 11000);
+    CHECK(recording->info.captures[1].start_s == 3600);
+    CHECK_REFUSED(open_recording({.files = {part("030000"), part("020000")}, .sample_rate_hz = 1000}), "in order");
+}
+
 } // namespace
 } // namespace ozma::test

@@ -134,5 +134,36 @@ TEST_CASE("options of the FFT are refused for stored spectra") {
     CHECK_REFUSED(search(*recording, {.selection = {.channels = {{2, 4}}}}), "--frequency-range");
 }
 
+TEST_CASE("blank channels make no line where the band rolls off, and hide none between them") {
+    Spectra spectra(512, 4096, 1000);
+    const std::size_t period = GENERATE(2U, 3U, 11U);
+    spectra.each([&](float value, std::size_t, std::size_t channel) {
+        const double band = 1 / (1 + std::pow((real(channel) / 2048 - 1) / 0.85, 20)) + 0.02;
+        return channel % period == 0 ? 0 : band * (value + (channel == 2003 ? 0.017 : 0));
+    });
+    const SearchResult result = spectra.searched();
+    CHECK(listed(result) == "line 997997");
+    CHECK_CONTAINS(result.warnings.at(0), "channels are blank");
+}
+
+TEST_CASE("dead and faint channels of integers make no signal") {
+    Spectra spectra(1024, 1000, GENERATE(4, 100));
+    SECTION("where a few live ones lie among dead ones") {
+        const int bits = GENERATE(2, 4, 8);
+        const double fill = GENERATE(0, 1);
+        spectra.each([&](float value, std::size_t, std::size_t channel) {
+            const bool dead = channel > 300 && channel < 500 && channel != 350 && channel / 10 != 40;
+            return dead ? fill : (1 << bits) * (0.4 + 0.2 * std::sqrt(spectra.shape) * (value - 1));
+        });
+        CHECK(listed(spectra.searched(0.01, bits)).empty());
+    }
+    SECTION("where the band falls to a few counts") {
+        spectra.each([](float value, std::size_t, std::size_t channel) {
+            return 20 * value * (0.01 + 1 / (1 + std::pow((real(channel) / 500 - 1) / 0.8, 20)));
+        });
+        CHECK(listed(spectra.searched(0.01, 8)).empty());
+    }
+}
+
 } // namespace
 } // namespace ozma::test

@@ -167,5 +167,17 @@ TEST_CASE("spectra that a filterbank cannot hold are refused") {
     CHECK_REFUSED(job(*guppi(scratch, 1, {}, {{"OBSNCHAN", "6"}, {"NANTS", "2"}}), 64, 1), "--channels 0-2");
 }
 
+TEST_CASE("a signal in the middle of a cropped band is not taken for 0 Hz") {
+    const Scratch scratch;
+    const MemoryRecording recording(Voltages(16, 1024).tone(200, 30));
+    SpectraJob(recording, {.products = {{scratch / "a.h5", Format::h5, 1024}},
+                           .selection = {.frequency_hz = Interval{100, 300}},
+                           .machine = {{DeviceChoice::Kind::cpu}}})
+        .run();
+    const SearchResult result = search(*open_recording({{scratch / "a.h5"}}), {});
+    CHECK(result.candidates.at(0).bin == 100);
+    CHECK(result.candidates.at(0).flags.empty());
+}
+
 } // namespace
 } // namespace ozma::test

@@ -115,5 +115,22 @@ TEST_CASE("runs of zeros, NaN and infinities in samples neither hide a signal no
     CHECK_CONTAINS(result.warnings.at(0), "run of zeros");
 }
 
+TEST_CASE("a short run of zero bytes is lost data, but a clipped signal is not") {
+    Voltages voltages(16);
+    const auto found = [&](std::size_t zeros) {
+        std::string bytes = voltages.packed(Format::cs8);
+        for (char& byte : bytes)
+            byte = static_cast<char>(byte == -127 ? 0 : byte ^ 0x80);
+        return search_for(*Scratch().open("a.cu8", bytes.replace(100001, zeros, zeros, '\0'), 32768),
+                          {.selection = {.mask_hz = {{0, 0}}}});
+    };
+    for (const std::size_t zeros : {20U, 50U, 80U, 200U, 511U})
+        CHECK(listed(found(zeros)).empty());
+    voltages.tone(40, 1e8, 5, 6);
+    const SearchResult clipped = found(0);
+    CHECK(clipped.valid_spectra.at(0) == 16);
+    CHECK(clipped.candidates.at(0).frequency_hz == 40);
+}
+
 } // namespace
 } // namespace ozma::test
