@@ -108,6 +108,7 @@ Job read_job(const std::filesystem::path& path) {
         throw InputError(path, "is not a job; a job has lines such as 'input: scan.raw' and 'output: scan.out'");
 
     Job job;
+    job.input.single_file = is_written_job(path); // it lists every file that was read, even without that key
     std::set<std::string> seen;
     for (const auto& entry : root) {
         const std::string key = entry.first.Scalar();
@@ -130,6 +131,7 @@ Job read_job(const std::filesystem::path& path) {
 Job resolved(Job job, const Axes& axes) {
     const RecordingInfo& info = axes.recording();
     job.input.files = info.inputs;
+    job.input.single_file = true; // a sequence is now spelt out
     // Links among the folders are followed, but a file keeps the name that the user knows it by.
     for (std::filesystem::path& input : job.input.files)
         if (input != "-")

@@ -47,7 +47,7 @@ PipeCopy::PipeCopy(const std::filesystem::path& path, const PipeSettings& settin
     if (!copy_)
         throw InputError(folder_, "cannot hold a copy of " + name_.string() + "; set TMPDIR to a folder that can");
     unlink(copy_path.c_str());
-    settings.notice("reading " + name_.string() + " to its end, or to that of --time-range; Ctrl-C discards it");
+    settings.notice("reading " + name_.string() + " before anything else; Ctrl-C discards it");
 }
 
 File PipeCopy::up_to(std::uint64_t bytes) {

@@ -118,5 +118,13 @@ TEST_CASE("job errors name the file, the line, the key and the rule") {
     CHECK_REFUSED(read("format_version: 2"), "later Ozma");
 }
 
+TEST_CASE("a written job means only the files that it lists") {
+    const Scratch scratch;
+    const std::string keys = "format_version: 1\ninput: [scan.0000.raw]\n";
+    CHECK(read_job(scratch.write("job.yaml", "# Written by Ozma: 'ozma run' on this file repeats the search.\n" + keys))
+              .input.single_file);
+    CHECK_FALSE(read_job(scratch.write("job.yaml", keys)).input.single_file);
+}
+
 } // namespace
 } // namespace ozma::test
