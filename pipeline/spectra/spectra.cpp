@@ -15,8 +15,10 @@ namespace ozma {
 namespace {
 
 constexpr double tile_bytes = 16 << 20;
-constexpr double max_group_bytes = 32 << 20;
+constexpr double max_group_bytes = 40 << 20;
 constexpr std::size_t row_buffer_bytes = std::size_t{4} << 20;
+// Fetching and adding a long row costs more than its transform, so a tile should sum a few spectra into it.
+constexpr std::size_t wanted_depth = 4;
 constexpr std::size_t efficient_write_bytes = 4096;
 
 Axes lead_axes(const RecordingInfo& info, const SpectraSettings& settings) {
@@ -47,6 +49,7 @@ TileShape tile_shape(const Axes& lead, const std::vector<Product>& products) {
     double frame_bytes = 0; // for one lane and one of the lead's spectra
     std::size_t narrowest = lead.bins();
     std::size_t common_size = lead.fft_size();
+    std::size_t depth = 1;
     for (const Product& product : products) {
         const double frames = real(lead.fft_size()) / real(product.axes().fft_size());
         const double row_bytes =
@@ -54,6 +57,8 @@ TileShape tile_shape(const Axes& lead, const std::vector<Product>& products) {
         frame_bytes +=
             frames * (row_bytes / real(product.request().integration) + real(8 * (info.plane_streams() + 1)));
         narrowest = std::min(narrowest, product.width());
+        if (product.axes().fft_size() == lead.fft_size())
+            depth = std::max<std::size_t>(depth, std::min<std::uint64_t>(product.request().integration, wanted_depth));
         common_size = std::gcd(common_size, product.axes().fft_size());
     }
     frame_bytes = std::max(frame_bytes, real(info.plane_bytes(lead.fft_size())));
@@ -64,8 +69,10 @@ TileShape tile_shape(const Axes& lead, const std::vector<Product>& products) {
     const std::size_t wanted = fft::divide_up(efficient_write_bytes, narrowest * info.plane_channels * sizeof(float));
     const std::size_t lanes = info.planes_share_pages
                                   ? lead.lanes().size()
-                                  : std::min({wanted, lead.lanes().size(), fitting(max_group_bytes)});
-    const std::size_t frames = std::min<std::uint64_t>(fitting(tile_bytes / real(lanes)), lead.spectra() + 1);
+                                  : std::min({wanted, lead.lanes().size(), fitting(max_group_bytes / real(depth))});
+    const std::size_t deep_enough = std::min(depth, fitting(max_group_bytes / real(lanes)));
+    const std::size_t frames =
+        std::min<std::uint64_t>(std::max(deep_enough, fitting(tile_bytes / real(lanes))), lead.spectra() + 1);
     const std::size_t byte_frames = lead.fft_size() * info.step_bits() % 8 == 0 ? 1 : 8;
     return {lanes, fft::divide_up(frames, byte_frames) * byte_frames * lead.fft_size(), common_size, true};
 }
