@@ -17,6 +17,7 @@ namespace {
 constexpr std::size_t max_job_bytes = std::size_t{4} << 20;
 constexpr std::size_t max_values = 200000;
 constexpr std::string_view heading = "# Written by Ozma: 'ozma run' on this file repeats the search.\n";
+constexpr const char* too_deep = "is nested too deeply; a job has only keys, values and plain lists";
 constexpr std::string_view version_key = "format_version";
 
 Words words_in(const YAML::Node& value, bool is_list) {
@@ -78,7 +79,7 @@ void check_size(std::string_view text) {
             std::ranges::count_if(text, [&](char c) { return marks.find(c) != std::string_view::npos; }));
     };
     if (count_of("[{") > max_values)
-        throw InputError("is nested too deeply; a job has only keys, values and plain lists");
+        throw InputError(too_deep);
     if (count_of(",\n") > max_values)
         throw InputError(fmt::format("has over {} lines and values", max_values));
 }
@@ -93,7 +94,7 @@ YAML::Node load(const File& file) {
     try {
         return YAML::Load(text);
     } catch (const YAML::DeepRecursion&) {
-        throw InputError(file.path(), "is nested too deeply; a job has only keys, values and plain lists");
+        throw InputError(file.path(), too_deep);
     } catch (const YAML::Exception& error) {
         throw InputError(
             fmt::format("{}:{}: is not valid YAML: {}", file.path().string(), error.mark.line + 1, error.msg));

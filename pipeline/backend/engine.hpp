@@ -10,6 +10,9 @@
 
 namespace ozma {
 
+/// A row that summed more frames, in floats, would lose precision.
+inline constexpr std::size_t max_row_frames = 4096;
+
 /// What an engine is made for.
 struct EngineSpec {
     fft::Transform transform;
@@ -20,6 +23,8 @@ struct EngineSpec {
 
     /// Floats in one row: [stream][bin].
     [[nodiscard]] std::size_t row_size() const { return transform.streams * band.bins; }
+    /// How many rows fit in a buffer of the usual size; 0 if not even one does.
+    [[nodiscard]] std::size_t fitting_rows() const { return (std::size_t{4} << 20) / sizeof(float) / row_size(); }
 };
 
 /// Asks for power spectra |X|^2 of some frames in the sample buffer.

@@ -21,7 +21,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Searched as bare samples, these would give noise and no hint of why.
+// Where --format would not help, the refusal says what will.
 void refuse_containers(const File& file) {
     constexpr std::array<Named<std::string_view>, 5> signatures{{{"gzip", "\x1F\x8B\x08"},
                                                                  {"xz", "\xFD\x37zXZ"},

@@ -27,14 +27,15 @@ std::unique_ptr<Recording> open_headerless(std::vector<File> files, const InputS
     FileSequence bytes(std::move(files));
     RecordingInfo info;
     complete_from_name(info, bytes.path(), settings);
+    const std::optional<UtcTime> first_time = facts_in_name(bytes.path()).start_time;
     for (std::size_t index = 0; index < bytes.files().size(); ++index) {
         const File& file = bytes.files()[index];
         const NameFacts named = facts_in_name(file.path());
         const std::optional<double> named_hz = named.center_frequency_hz;
         if (named_hz && info.center_frequency_hz && named_hz != info.center_frequency_hz)
             throw InputError(file.path(), "is named for another frequency than the first input; search it separately");
-        place_part(info, file.path(), bytes.size() * 8 / format.sample_bits(), facts_in_name(bytes.path()).start_time,
-                   named.start_time, settings.sample_rate_hz.value_or(info.sample_rate_hz));
+        place_part(info, file.path(), bytes.size() * 8 / format.sample_bits(), first_time, named.start_time,
+                   settings.sample_rate_hz.value_or(info.sample_rate_hz));
         bytes.append_records({index, 0, file.size()}, format.bytes(1), "sample", info.warnings);
     }
     return std::make_unique<PlainRecording>(std::move(bytes), std::move(info), format);

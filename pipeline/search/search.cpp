@@ -61,8 +61,7 @@ SearchResult search_stored(const Recording& recording, const Axes& axes, const S
 Axes search_axes(const RecordingInfo& info, const SearchSettings& settings) {
     constexpr std::size_t fewest_stored_bins = 8;
     return naming(info.name, [&] {
-        if (info.spectra && settings.window != Window::none)
-            throw InputError("holds spectra already; leave out --window");
+        check_window(info, settings.window);
         if (info.spectra && info.spectra->bins < fewest_stored_bins)
             throw InputError(
                 fmt::format("has {} channels, and finding peaks takes {}", info.spectra->bins, fewest_stored_bins));

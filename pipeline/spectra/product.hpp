@@ -27,7 +27,7 @@ public:
     [[nodiscard]] const FilterbankHeader& header() const { return header_; }
 
     /// Columns that each subband fills.
-    [[nodiscard]] std::size_t width() const { return bins_.end - bins_.first; }
+    [[nodiscard]] std::size_t width() const { return bins_.size(); }
     /// Where the `index`-th of the subbands starts.
     [[nodiscard]] std::uint64_t first_column(std::size_t index) const;
     /// Adds a spectrum of that subband to its width() columns.

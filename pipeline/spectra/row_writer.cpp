@@ -5,8 +5,6 @@
 namespace ozma {
 namespace {
 
-constexpr std::size_t max_float_terms = 4096; // sums of more would lose precision
-
 // Some of a lane's frames, all of one row.
 struct Piece {
     std::uint64_t row;
@@ -21,7 +19,7 @@ std::vector<Piece> pieces_of(const LoadedLane& lane, std::uint64_t integration, 
         const std::uint64_t spectrum = lane.spectrum_of(lane.frames[i]);
         if (spectrum >= end_row * integration)
             break;
-        if (spectrum >= row_end || pieces.back().frames == max_float_terms) {
+        if (spectrum >= row_end || pieces.back().frames == max_row_frames) {
             pieces.push_back({spectrum / integration, i, 0});
             row_end = (pieces.back().row + 1) * integration;
         }
@@ -50,14 +48,21 @@ struct RowWriter::TileRows {
     std::vector<std::uint64_t> spectra{}; // [row][subband]
 };
 
+IndexRange RowWriter::indices_in(IndexRange lanes) const {
+    const auto first_from = [&](std::size_t lane) {
+        const std::size_t subband = lane * product_.axes().recording().plane_channels;
+        return static_cast<std::size_t>(std::ranges::lower_bound(subbands_, subband) - subbands_.begin());
+    };
+    return {first_from(lanes.first), first_from(lanes.end)};
+}
+
 // Neighbouring pieces of one length go to the engine together.
 void RowWriter::integrate(Engine& engine, const EngineSpec& spec, const LoadedLane& lane, TileRows& rows) const {
     const RecordingInfo& info = product_.axes().recording();
     const std::size_t bins = spec.band.bins;
     const std::size_t width = product_.width();
     const std::size_t first_subband = lane.lane * info.plane_channels;
-    const auto first_index =
-        static_cast<std::size_t>(std::ranges::lower_bound(subbands_, first_subband) - subbands_.begin());
+    const IndexRange indices = indices_in({lane.lane, lane.lane + 1});
     const std::vector<Piece> pieces = pieces_of(lane, product_.request().integration, rows.end_row);
 
     for (std::size_t first = 0, count = 0; first < pieces.size(); first += count) {
@@ -68,8 +73,7 @@ void RowWriter::integrate(Engine& engine, const EngineSpec& spec, const LoadedLa
         const Power power =
             engine.power({std::span(lane.frames).subspan(pieces[first].first, count * frames), frames, no_weights_});
         for (std::size_t i = 0; i < count; ++i)
-            for (std::size_t index = first_index;
-                 index < subbands_.size() && subbands_[index] < first_subband + info.plane_channels; ++index) {
+            for (std::size_t index = indices.first; index < indices.end; ++index) {
                 const std::size_t cell = (pieces[first + i].row - rows.first_row) * rows.subbands +
                                          (product_.first_column(index) - rows.first_column) / width;
                 const std::size_t first_stream = (subbands_[index] - first_subband) * info.polarizations;
@@ -85,16 +89,12 @@ std::vector<RowPart> RowWriter::write_tile(Engine& engine, const EngineSpec& spe
                                            std::size_t spectra) const {
     const std::uint64_t integration = product_.request().integration;
     const std::uint64_t first_spectrum = lanes.front().starts.front().spectrum;
-    const std::size_t plane_channels = product_.axes().recording().plane_channels;
-    const auto index_of = [&](std::size_t lane) {
-        return static_cast<std::size_t>(std::ranges::lower_bound(subbands_, lane * plane_channels) - subbands_.begin());
-    };
-    const IndexRange indices{index_of(lanes.front().lane), index_of(lanes.back().lane + 1)};
+    const IndexRange indices = indices_in({lanes.front().lane, lanes.back().lane + 1});
     TileRows rows{.first_row = first_spectrum / integration,
                   .end_row = std::min(fft::divide_up(first_spectrum + spectra, integration), product_.header().spectra),
                   .first_column =
                       std::min(product_.first_column(indices.first), product_.first_column(indices.end - 1)),
-                  .subbands = indices.end - indices.first};
+                  .subbands = indices.size()};
     if (spectra == 0 || rows.first_row >= rows.end_row)
         return {};
     const std::size_t columns = rows.subbands * product_.width();

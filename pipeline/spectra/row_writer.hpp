@@ -36,6 +36,8 @@ public:
 private:
     struct TileRows;
 
+    /// Which of the product's subbands lie in these lanes.
+    [[nodiscard]] IndexRange indices_in(IndexRange lanes) const;
     void integrate(Engine& engine, const EngineSpec& spec, const LoadedLane& lane, TileRows& rows) const;
 
     const Product& product_;

@@ -16,14 +16,12 @@ namespace {
 
 constexpr double tile_bytes = 16 << 20;
 constexpr double max_group_bytes = 40 << 20;
-constexpr std::size_t row_buffer_bytes = std::size_t{4} << 20;
 // Fetching and adding a long row costs more than its transform, so a tile should sum a few spectra into it.
 constexpr std::size_t wanted_depth = 4;
 constexpr std::size_t efficient_write_bytes = 4096;
 
 Axes lead_axes(const RecordingInfo& info, const SpectraSettings& settings) {
-    if (info.spectra && settings.window != Window::none)
-        throw InputError("holds spectra already; leave out --window");
+    check_window(info, settings.window);
     std::vector<std::size_t> sizes;
     for (const ProductRequest& product : settings.products)
         sizes.push_back(choose_fft_size(info, settings.selection, product.fft_size));
@@ -84,8 +82,8 @@ EngineSpec spec_for(const Product& product, const Axes& lead, const TileShape& s
                     .band = axes.band(),
                     .buffer_frames = shape.lanes * spectra,
                     .job_samples = lead.samples()};
-    spec.max_rows = std::clamp<std::size_t>(row_buffer_bytes / sizeof(float) / spec.row_size(), 1,
-                                            fft::divide_up(spectra, product.request().integration));
+    spec.max_rows =
+        std::clamp<std::size_t>(spec.fitting_rows(), 1, fft::divide_up(spectra, product.request().integration));
     return spec;
 }
 

@@ -230,4 +230,9 @@ std::size_t choose_fft_size(const RecordingInfo& info, const Selection& selectio
     return std::bit_floor(std::clamp<std::uint64_t>(shortest->samples, fft::min_size, default_fft_size));
 }
 
+void check_window(const RecordingInfo& info, Window window) {
+    if (info.spectra && window != Window::none)
+        throw InputError("holds spectra already; leave out --window");
+}
+
 } // namespace ozma

@@ -2,6 +2,7 @@
 
 #include "fft/transform.hpp"
 #include "pipeline/stream/selection.hpp"
+#include "pipeline/stream/window.hpp"
 
 namespace ozma {
 
@@ -97,5 +98,8 @@ private:
 /// The FFT size for this part of a recording: `asked`, or else the default or the largest that the captures fill.
 /// Throws InputError if no capture is long enough.
 std::size_t choose_fft_size(const RecordingInfo& info, const Selection& selection, std::optional<std::size_t> asked);
+
+/// Throws InputError if there is no FFT for the window to apply to.
+void check_window(const RecordingInfo& info, Window window);
 
 } // namespace ozma

@@ -16,6 +16,8 @@ struct Interval {
 struct IndexRange {
     std::size_t first = 0;
     std::size_t end = 0;
+
+    [[nodiscard]] std::size_t size() const { return end - first; }
 };
 
 /// The part of a recording to work on. Times and frequencies are those of the results.

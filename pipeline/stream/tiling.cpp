@@ -1,5 +1,6 @@
 #include "pipeline/stream/tiling.hpp"
 
+#include "pipeline/backend/engine.hpp"
 #include "pipeline/stream/dropouts.hpp"
 
 #include <algorithm>
@@ -14,12 +15,6 @@ constexpr std::size_t tile_bytes = std::size_t{16} << 20;
 // Where frames are large, a tile may grow this far to hold enough spectra to tell spikes from lines.
 constexpr std::size_t max_tile_bytes = std::size_t{64} << 20;
 constexpr std::size_t enough_tile_spectra = 16;
-// Sums of more floats than this would lose precision.
-constexpr std::size_t max_tile_spectra = 4096;
-
-std::size_t size_of(IndexRange range) {
-    return range.end - range.first;
-}
 
 } // namespace
 
@@ -28,7 +23,7 @@ TileShape search_tile_shape(const Axes& axes) {
     std::size_t lanes = 1;
     std::uint64_t longest = 1;
     for (const Axes::Run& run : axes.runs()) {
-        lanes = std::max(lanes, info.planes_share_pages ? size_of(run.lanes) : 1);
+        lanes = std::max(lanes, info.planes_share_pages ? run.lanes.size() : 1);
     }
     for (const Axes::Lane& lane : axes.lanes())
         longest = std::max(longest, lane.spectra);
@@ -40,7 +35,7 @@ TileShape search_tile_shape(const Axes& axes) {
     const std::size_t fitting = std::clamp(enough_tile_spectra, spectra_in(tile_bytes), spectra_in(max_tile_bytes));
     const std::size_t fewest = frame_bits % 8 == 0 ? 1 : 8; // tiles start on a byte
     const std::size_t spectra =
-        std::clamp<std::size_t>(std::min(fitting, std::bit_ceil(longest)), fewest, max_tile_spectra);
+        std::clamp<std::size_t>(std::min(fitting, std::bit_ceil(longest)), fewest, max_row_frames);
     return {lanes, spectra * axes.fft_size(), axes.fft_size(), false, true};
 }
 
@@ -75,7 +70,7 @@ std::uint64_t Tiling::usable_samples(std::size_t run) const {
 }
 
 std::size_t Tiling::tiles_across(std::size_t run) const {
-    return fft::divide_up(size_of(axes_.runs()[run].lanes), shape_.lanes) / passes_;
+    return fft::divide_up(axes_.runs()[run].lanes.size(), shape_.lanes) / passes_;
 }
 
 Tile Tiling::tile_at(std::uint64_t index) const {
@@ -99,7 +94,7 @@ TileBytes Tiling::read(const Recording& recording, std::uint64_t index, std::spa
     std::size_t filled = 0; // in each lane's part
     for (const TilePiece& piece : loaded.tile.pieces) {
         ReadRequest request{info.plane_bytes(axes_.runs()[piece.run].first_sample + piece.offset), {}, {}};
-        for (std::size_t i = 0; i < size_of(loaded.tile.lanes); ++i) {
+        for (std::size_t i = 0; i < loaded.tile.lanes.size(); ++i) {
             request.planes.push_back(axes_.lanes()[loaded.tile.lanes.first + i].plane);
             request.buffers.push_back(
                 buffer.subspan(i * info.plane_bytes(shape_.samples) + filled, info.plane_bytes(piece.samples)));
@@ -122,7 +117,7 @@ std::vector<LoadedLane> Tiling::frames_of(const TileBytes& loaded, const Axes& a
         starts.push_back({spectra, axes.runs()[piece.run].first_spectrum + piece.offset / axes.fft_size()});
         spectra += static_cast<std::uint32_t>(piece.samples / axes.fft_size());
     }
-    std::vector<std::vector<bool>> lost(size_of(tile.lanes), std::vector<bool>(spectra));
+    std::vector<std::vector<bool>> lost(tile.lanes.size(), std::vector<bool>(spectra));
     for (const Gap& gap : loaded.gaps)
         mark_frames(lost[gap.buffer], frame_bits, gap.begin, gap.end);
 

@@ -13,7 +13,6 @@
 namespace ozma {
 namespace {
 
-constexpr std::size_t row_buffer_bytes = std::size_t{4} << 20;
 constexpr std::size_t max_rows = 256;
 constexpr double edge_share = 0.01;
 constexpr double max_trial_chance = 0.1;
@@ -27,8 +26,8 @@ EngineSpec make_spec(const Axes& axes, const Tiling& tiling, Window window) {
                     .band = axes.band(),
                     .buffer_frames = tiling.shape().lanes * tile_spectra(axes, tiling),
                     .job_samples = axes.samples()};
-    spec.max_rows = std::clamp<std::size_t>(std::bit_floor(row_buffer_bytes / sizeof(float) / spec.row_size()), 1,
-                                            std::min(max_rows, tile_spectra(axes, tiling)));
+    spec.max_rows =
+        std::clamp<std::size_t>(std::bit_floor(spec.fitting_rows()), 1, std::min(max_rows, tile_spectra(axes, tiling)));
     return spec;
 }
 
@@ -39,8 +38,8 @@ PeakRules make_rules(const Axes& axes, const EngineSpec& spec, const SearchSetti
     double spike_trials = 0;
     for (std::size_t subband = 0; subband < axes.subbands(); ++subband)
         for (const IndexRange& bins : axes.wanted_bins(subband)) {
-            line_trials += real(bins.end - bins.first);
-            spike_trials += real(bins.end - bins.first) * real(axes.lane_of(subband).spectra);
+            line_trials += real(bins.size());
+            spike_trials += real(bins.size()) * real(axes.lane_of(subband).spectra);
         }
     const bool spikes = spike_trials > line_trials;
     const auto log_chance = [&](double trials) {
