@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(ozma VERSION 0.1.0 LANGUAGES C CXX)
 
+option(OZMA_FFT_ONLY "Build only the FFT library, which needs nothing but OpenCL" OFF)
 option(OZMA_TESTS "Build the tests" OFF)
 option(OZMA_PEERS "Build the benchmark against whichever of cuFFT, VkFFT and clFFT are installed" OFF)
 option(OZMA_WERROR "Treat compiler warnings as errors" OFF)
@@ -25,6 +26,9 @@ endif()
 # Each depends only on those above it.
 add_subdirectory(kernels)
 add_subdirectory(fft)
+if(OZMA_FFT_ONLY)
+    return()
+endif()
 add_subdirectory(pipeline)
 add_subdirectory(config)
 add_subdirectory(app)

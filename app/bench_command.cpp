@@ -1,61 +1,142 @@
-#include "app/command.hpp"
+#include "app/fft_arguments.hpp"
+#include "pipeline/backend/test_input.hpp"
 #include "pipeline/diagnostics/speed.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/quantity.hpp"
-#include "pipeline/stream/axes.hpp"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 namespace ozma {
 namespace {
 
-struct BenchRequest {
-    std::size_t size = default_fft_size;
-    std::optional<std::size_t> batch;
+using Json = nlohmann::ordered_json;
+
+struct Row {
+    std::string work;
+    Speed speed;
+    double bytes = 0;                  // read and written for each transform
+    std::optional<double> copy_rate{}; // bytes a second of the copy that it is compared with
+    bool transfers = false;
+    bool computes = true;
 };
 
-void print_row(std::string_view work, std::size_t size, const Speed& speed) {
-    const double operations = 5 * real(size) * std::log2(real(size));
-    const std::string row = fmt::format("{:<28}{:>12.4f}{:>10.0f}{:>10}  {}", work, speed.seconds_per_frame * 1e6,
-                                        operations / speed.seconds_per_frame / 1e9,
-                                        speed.layout.empty() ? "" : fmt::format("{:.1e}", speed.error), speed.layout);
-    fmt::print("{}\n", trimmed(row));
-    std::fflush(stdout);
+// Prints a table row by row, or JSON at the end.
+class Report {
+public:
+    Report(const FftRequest& request, const fft::Device* device, std::size_t frames, bool json)
+        : json_(json),
+          operations_(5 * real(request.size * request.rows) * std::log2(real(request.size * request.rows))),
+          all_{{"format_version", 1},
+               {"device", device != nullptr ? Json(device->name()) : Json()},
+               {"fft_size", request.size},
+               {"rows", request.rows},
+               {"batch", device != nullptr ? Json(frames) : Json()}} {
+        if (json_)
+            return;
+        fmt::print("FFTs of {} on {}\n", request.shape(),
+                   device != nullptr ? fmt::format("{}, in batches of {}", device->name(), frames) : "the CPU");
+        print("work", "us per FFT", "GFLOPS", "error", "passes", "GB/s", "of a copy");
+    }
+
+    void add(const Row& row) {
+        const double seconds = row.speed.seconds_per_frame;
+        const double rate = row.bytes / seconds;
+        const bool checked = !row.speed.layout.empty();
+        const Json entry{{"work", row.work},
+                         {"transfers", row.transfers},
+                         {"seconds_per_fft", seconds},
+                         {"gflops", row.computes ? Json(operations_ / seconds / 1e9) : Json()},
+                         {"gigabytes_per_s", rate / 1e9},
+                         {"share_of_copy", row.copy_rate ? Json(rate / *row.copy_rate) : Json()},
+                         {"error", checked ? Json(row.speed.error) : Json()},
+                         {"passes", checked ? Json(row.speed.layout) : Json()}};
+        all_["results"].push_back(entry);
+        if (!json_)
+            print(row.work, fmt::format("{:.4f}", seconds * 1e6), fmt::format("{:.0f}", operations_ / seconds / 1e9),
+                  checked ? fmt::format("{:.1e}", row.speed.error) : "", row.speed.layout,
+                  fmt::format("{:.1f}", rate / 1e9),
+                  row.copy_rate ? fmt::format("{:.0f}%", 100 * rate / *row.copy_rate) : "");
+    }
+
+    void finish() const {
+        if (json_)
+            fmt::print("{}\n", all_.dump(2, ' ', false, Json::error_handler_t::replace));
+    }
+
+private:
+    template <typename... Cells>
+    static void print(const Cells&... cells) {
+        fmt::print("{}\n", trimmed(fmt::format("{:<28}{:>12}{:>10}{:>10}  {:<24}{:>8}{:>11}", cells...)));
+        std::fflush(stdout);
+    }
+
+    bool json_;
+    double operations_;
+    Json all_;
+};
+
+double input_bytes(const fft::Transform& transform) {
+    return real(transform.points() * transform.format.sample_bits()) / 8;
 }
 
-void bench(const DeviceChoice& choice, const BenchRequest& request) {
-    const std::size_t size = request.size;
-    const std::shared_ptr<fft::Device> device = open_device(choice);
-    // On a GPU, more than its caches hold.
-    const std::size_t batch_samples = device && device->is_gpu() ? std::size_t{1} << 26 : std::size_t{1} << 20;
-    const std::size_t batch = request.batch.value_or(fft::divide_up(batch_samples, size));
+double moved_bytes(const fft::Transform& transform) {
+    return input_bytes(transform) + real(transform.output_bytes(1));
+}
 
-    fmt::print("FFTs of {} points on {}\n", size,
-               device ? fmt::format("{}, in batches of {} that are on the device", device->name(), batch) : "the CPU");
-    fmt::print("{:<28}{:>12}{:>10}{:>10}  passes\n", "work", "us per FFT", "GFLOPS", "error");
-    print_row("FFTW on one core", size, {fftw_seconds_per_frame(size)});
-    if (!device)
-        return;
-    print_row("copy (the memory's limit)", size, {copy_seconds_per_frame(*device, size, batch)});
-    print_row("float to spectra", size, time_transform(*device, {size}, batch));
-    print_row("+-1 bits to spectra", size, time_transform(*device, {size, fft::cs1}, batch));
-    print_row("+-1 bits to peaks", size, time_peaks(*device, {size, fft::cs1}));
-    print_row("8 bits to peaks", size, time_peaks(*device, {size, fft::cs8}));
+void bench_device(fft::Device& device, const FftRequest& request, std::size_t frames, Report& report) {
+    const fft::Transform floats = request.transform();
+    const fft::Transform signs = request.transform(fft::cs1);
+    const std::vector<std::byte> float_samples = random_frames(floats, frames);
+    const std::vector<std::byte> sign_samples = random_frames(signs, frames);
+    const std::array<std::pair<std::string, Frames>, 2> kinds{
+        {{"float", {floats, frames, float_samples}}, {"+-1 bits", {signs, frames, sign_samples}}}};
+
+    const double copy_s = copy_seconds_per_frame(device, DeviceBatch(device, kinds[0].second));
+    const double copy_rate = moved_bytes(floats) / copy_s;
+    report.add({.work = "copy (the memory's limit)",
+                .speed = {copy_s},
+                .bytes = moved_bytes(floats),
+                .copy_rate = copy_rate,
+                .computes = false});
+    for (const auto& [name, work] : kinds)
+        report.add({name + " to spectra", time_transform(device, DeviceBatch(device, work)),
+                    moved_bytes(work.transform), copy_rate});
+    if (request.rows == 1)
+        for (const auto& [name, transform] :
+             {std::pair("+-1 bits to peaks", signs), {"8 bits to peaks", request.transform(fft::cs8)}})
+            report.add({name, PeaksBatch(device, transform, tile_frames(transform)).time(device),
+                        input_bytes(transform), copy_rate});
+
+    for (const auto& [name, work] : kinds) {
+        const TransferSpeed speed = time_with_transfers(device, work);
+        const double bytes = moved_bytes(work.transform);
+        report.add({name + ", with transfers", speed.transform, bytes, bytes / speed.copy_seconds_per_frame, true});
+    }
+}
+
+void bench(const FftRequest& request, bool json) {
+    const fft::Transform floats = request.transform();
+    const std::shared_ptr<fft::Device> device = open_device(request.device());
+    const std::size_t frames = device ? request.frames_on(*device) : 1;
+    Report report(request, device.get(), frames, json);
+    report.add({"FFTW on one core", {fftw_seconds_per_frame(floats)}, moved_bytes(floats)});
+    if (device)
+        bench_device(*device, request, frames, report);
+    report.finish();
 }
 
 } // namespace
 
 Command bench_command() {
-    const auto job = std::make_shared<Job>();
-    const auto request = std::make_shared<BenchRequest>();
-    std::vector<Argument> arguments = job_arguments(job, chooses_device);
-    arguments.push_back({{"fft-size", Syntax::Form::value, "N", "Points in a transform (default: 32768)"},
-                         [request](const Words& words) { request->size = parse_fft_size(words[0]); }});
-    arguments.push_back(
-        {{"batch", Syntax::Form::value, "N", "Transforms in a launch; the peaks rows always take a search's tile"},
-         [request](const Words& words) { request->batch = parse_count(words[0], 1, std::uint64_t{1} << 30); }});
+    const auto request = std::make_shared<FftRequest>();
+    const auto json = std::make_shared<bool>(false);
+    std::vector<Argument> arguments =
+        fft_arguments(request, "Transforms in a call; the peaks rows always take a search's tile");
+    arguments.push_back({{"json", Syntax::Form::flag, "", "Print JSON"},
+                         [json](const Words& words) { *json = parse_switch(words[0]); }});
     return {"bench", "Time the FFT on a device", "ozma bench --fft-size 32K", arguments,
-            [job, request] { bench(job->search.machine.device, *request); }};
+            [request, json] { bench(*request, *json); }};
 }
 
 } // namespace ozma

@@ -30,6 +30,8 @@ Command simulate_command();
 Command devices_command();
 Command verify_command();
 Command bench_command();
+Command tune_command();
+Command kernels_command();
 
 /// The job options that `wanted` picks, as arguments that change `job`.
 inline std::vector<Argument> job_arguments(const std::shared_ptr<Job>& job, bool (*wanted)(const JobOption&)) {

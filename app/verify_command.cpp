@@ -30,11 +30,9 @@ private:
     std::size_t failures_ = 0;
 };
 
-void verify(DeviceChoice choice, std::size_t max_size) {
-    if (choice.kind == DeviceChoice::Kind::cpu)
-        throw InputError("'ozma verify' checks an OpenCL device against FFTW; 'ozma devices' lists them");
-    choice.kind = DeviceChoice::Kind::opencl;
-    const std::shared_ptr<fft::Device> device = open_device(choice);
+void verify(const DeviceChoice& choice, std::size_t max_size) {
+    const std::shared_ptr<fft::Device> device =
+        open_opencl_device(choice, "'ozma verify' checks an OpenCL device against FFTW");
     fmt::print("{}: relative L2 errors against double-precision FFTW\n{:>9}  {:<30}{:<9}{:<26}{:>8}{:>8}\n",
                device->name(), "size", "samples", "result", "passes", "error", "bound");
 
@@ -48,6 +46,12 @@ void verify(DeviceChoice choice, std::size_t max_size) {
         const std::vector<Loader> loaders = all_loaders(size);
         const bool every_loader = size == std::min(default_fft_size, max_size);
         std::ranges::for_each(std::span(loaders).first(every_loader ? loaders.size() : 1), check);
+        if (every_loader) {
+            for (const auto& [name, transform] : all_arrangements(size))
+                report.add(size, name, "spectra", measure_transform(*device, transform), error_bound(size));
+            report.add(size, "a small batch", "spectra", measure_transform(*device, {size}, 3, {.frames = 3}),
+                       error_bound(size));
+        }
     }
     report.conclude(device->name());
 }

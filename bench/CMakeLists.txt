@@ -1,5 +1,5 @@
 add_executable(ozma-peers peers.cpp)
-target_link_libraries(ozma-peers PRIVATE ozma-pipeline ozma-warnings)
+target_link_libraries(ozma-peers PRIVATE ozma::fft ozma-pipeline ozma-warnings)
 
 include(CheckLanguage)
 check_language(CUDA)
@@ -13,8 +13,9 @@ if(CMAKE_CUDA_COMPILER)
     set_target_properties(ozma-cufft-kernels PROPERTIES CUDA_STANDARD 17)
     target_include_directories(ozma-cufft-kernels PRIVATE ${PROJECT_SOURCE_DIR})
     target_sources(ozma-peers PRIVATE cufft.cpp)
-    target_link_libraries(ozma-peers PRIVATE ozma-cufft-kernels CUDA::cufft)
-    target_compile_definitions(ozma-peers PRIVATE OZMA_HAS_CUFFT)
+    target_link_libraries(ozma-peers PRIVATE ozma-cufft-kernels CUDA::cufft CUDA::nvrtc)
+    target_compile_definitions(ozma-peers PRIVATE
+        OZMA_HAS_CUFFT OZMA_CUFFT_CALLBACKS="${CMAKE_CURRENT_SOURCE_DIR}/cufft_callbacks.cu")
 endif()
 
 find_path(VKFFT_INCLUDE_DIR vkFFT.h)

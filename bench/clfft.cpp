@@ -14,21 +14,26 @@ void check(clfftStatus status) {
 
 } // namespace
 
-Speed time_clfft(fft::Device& device, std::size_t size, std::size_t frames) {
-    DeviceBatch batch(device, {size}, frames);
+Speed time_clfft(const DeviceBatch& batch) {
+    const fft::Transform& transform = batch.frames().transform;
+    const std::array lengths{transform.size, transform.rows};
+    cl_command_queue queue = batch.queue();
+    cl_mem input = batch.batch.input.values();
+    cl_mem output = batch.batch.output.values();
+
     clfftSetupData setup{};
     check(clfftInitSetupData(&setup));
     check(clfftSetup(&setup));
     clfftPlanHandle plan{};
-    check(clfftCreateDefaultPlan(&plan, device.context()(), CLFFT_1D, &size));
+    check(clfftCreateDefaultPlan(&plan, batch.queue.getInfo<CL_QUEUE_CONTEXT>()(),
+                                 transform.rows > 1 ? CLFFT_2D : CLFFT_1D, lengths.data()));
     check(clfftSetResultLocation(plan, CLFFT_OUTOFPLACE));
-    check(clfftSetPlanBatchSize(plan, frames));
-    check(clfftSetPlanDistance(plan, size, size));
-    check(clfftBakePlan(plan, 1, &batch.queue(), nullptr, nullptr));
+    check(clfftSetPlanBatchSize(plan, batch.frames().count));
+    check(clfftSetPlanDistance(plan, transform.points(), transform.points()));
+    check(clfftBakePlan(plan, 1, &queue, nullptr, nullptr));
 
-    Speed speed = batch.time([&] {
-        check(clfftEnqueueTransform(plan, CLFFT_FORWARD, 1, &batch.queue(), 0, nullptr, nullptr, &batch.input(),
-                                    &batch.output(), nullptr));
+    Speed speed = time_launches(batch, [&] {
+        check(clfftEnqueueTransform(plan, CLFFT_FORWARD, 1, &queue, 0, nullptr, nullptr, &input, &output, nullptr));
     });
     check(clfftDestroyPlan(&plan));
     check(clfftTeardown());

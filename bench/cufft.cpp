@@ -1,15 +1,22 @@
 #include "bench/cufft_kernels.hpp"
 #include "bench/peer.hpp"
-#include "pipeline/backend/test_input.hpp"
+#include "pipeline/backend/fftw_power.hpp"
+#include "pipeline/input/file.hpp"
 #include "pipeline/number.hpp"
+#include "pipeline/search/peaks/lane_scanner.hpp"
 
 #include <cuda_runtime.h>
+#include <cufftXt.h>
+#include <fmt/core.h>
+#include <nvrtc.h>
 
 #include <memory>
 #include <stdexcept>
 
 namespace ozma::bench {
 namespace {
+
+constexpr bool has_callbacks = CUFFT_VERSION >= 11300;
 
 template <typename Status>
 void check(Status status) {
@@ -21,47 +28,142 @@ template <typename T>
 auto allocate(std::size_t count) {
     T* memory = nullptr;
     check(cudaMalloc(&memory, count * sizeof(T)));
-    return std::unique_ptr<T, decltype(&cudaFree)>(memory, cudaFree);
+    std::unique_ptr<T, decltype(&cudaFree)> owned(memory, cudaFree);
+    check(cudaMemset(memory, 0, count * sizeof(T)));
+    return owned;
 }
 
-// `launch` gets a plan, the samples and a buffer for their spectra.
-template <typename Stored, typename Launch>
-Speed time_with_plan(const fft::Transform& transform, std::size_t frames, Launch launch) {
-    const std::vector<std::byte> samples = random_frames(transform, frames);
-    const auto input = allocate<Stored>(samples.size() / sizeof(Stored));
-    const auto spectra = allocate<cufftComplex>(transform.size * frames);
-    check(cudaMemcpy(input.get(), samples.data(), samples.size(), cudaMemcpyHostToDevice));
-    cufftHandle plan{};
-    check(cufftPlan1d(&plan, static_cast<int>(transform.size), CUFFT_C2C, static_cast<int>(frames)));
+template <typename T>
+auto upload(const Frames& frames) {
+    const std::size_t bytes = frames.transform.input_bytes(frames.count);
+    auto samples = allocate<T>(bytes / sizeof(T));
+    check(cudaMemcpy(samples.get(), frames.samples.data(), bytes, cudaMemcpyHostToDevice));
+    return samples;
+}
 
-    const double seconds =
-        seconds_per_launch([&] { launch(plan, input.get(), spectra.get()); }, [] { check(cudaDeviceSynchronize()); });
+// The search's threshold, for +-1 +-i samples.
+float peak_threshold(std::size_t size) {
+    return peak_floor(size) * static_cast<float>(2 * size);
+}
+
+std::vector<char> compile_callbacks(std::size_t size) {
+    const File file(OZMA_CUFFT_CALLBACKS);
+    cudaDeviceProp card{};
+    check(cudaGetDeviceProperties(&card, 0));
+    const std::string source = fmt::format("#define SIZE {}\n#define THRESHOLD float({})\n{}", size,
+                                           peak_threshold(size), file.text(0, file.size()));
+    const std::string architecture = fmt::format("-arch=compute_{}{}", card.major, card.minor);
+    const std::array options{architecture.c_str(), "-dlto", "-rdc=true"};
+
+    nvrtcProgram program{};
+    check(nvrtcCreateProgram(&program, source.c_str(), "cufft_callbacks.cu", 0, nullptr, nullptr));
+    check(nvrtcCompileProgram(program, options.size(), options.data()));
+    std::size_t bytes = 0;
+    check(nvrtcGetLTOIRSize(program, &bytes));
+    std::vector<char> code(bytes);
+    check(nvrtcGetLTOIR(program, code.data()));
+    check(nvrtcDestroyProgram(&program));
+    return code;
+}
+
+class CufftPlan {
+public:
+    /// The callbacks are used where their memory is given.
+    explicit CufftPlan(const Frames& frames, std::uint8_t* packed = nullptr, float* peaks = nullptr) {
+        check(cufftCreate(&plan_));
+#if CUFFT_VERSION >= 11300
+        const std::vector<char> code =
+            packed != nullptr || peaks != nullptr ? compile_callbacks(frames.transform.size) : std::vector<char>();
+        std::array<void*, 2> memory{packed, peaks};
+        if (packed != nullptr)
+            check(
+                cufftXtSetJITCallback(plan_, "load_signs", code.data(), code.size(), CUFFT_CB_LD_COMPLEX, &memory[0]));
+        if (peaks != nullptr)
+            check(
+                cufftXtSetJITCallback(plan_, "store_peak", code.data(), code.size(), CUFFT_CB_ST_COMPLEX, &memory[1]));
+#endif
+        std::array lengths{static_cast<int>(frames.transform.rows), static_cast<int>(frames.transform.size)};
+        const std::span<int> used = std::span(lengths).last(frames.transform.rows > 1 ? 2 : 1);
+        std::size_t work_bytes = 0;
+        check(cufftMakePlanMany(plan_, static_cast<int>(used.size()), used.data(), nullptr, 1, 0, nullptr, 1, 0,
+                                CUFFT_C2C, static_cast<int>(frames.count), &work_bytes));
+    }
+    CufftPlan(const CufftPlan&) = delete;
+    CufftPlan& operator=(const CufftPlan&) = delete;
+    ~CufftPlan() {
+        cufftDestroy(plan_);
+    }
+
+    void run(cufftComplex* input, cufftComplex* output) const {
+        check(cufftExecC2C(plan_, input, output, CUFFT_FORWARD));
+    }
+
+private:
+    cufftHandle plan_{};
+};
+
+double seconds_per_frame(const Frames& frames, const std::function<void()>& launch) {
+    const double seconds = seconds_per_launch(launch, [] { check(cudaDeviceSynchronize()); });
     check(cudaGetLastError());
-    check(cufftDestroy(plan));
-    return {seconds / real(frames),
-            batch_error(transform, samples, frames, [&](std::size_t offset, std::span<std::byte> bytes) {
-                check(cudaMemcpy(bytes.data(), spectra.get() + offset / sizeof(cufftComplex), bytes.size(),
-                                 cudaMemcpyDeviceToHost));
-            })};
+    return seconds / real(frames.count);
+}
+
+double error_of_spectra(const Frames& frames, const cufftComplex* spectra) {
+    const ReadSpectra read = [&](std::size_t frame, std::span<std::complex<float>> bins) {
+        check(cudaMemcpy(bins.data(), spectra + frame * bins.size(), bins.size_bytes(), cudaMemcpyDeviceToHost));
+    };
+    return spectra_error(frames, read, Coverage::spread);
+}
+
+// Of the first and last frames.
+double error_of_peaks(const Frames& frames, const float* peaks) {
+    const std::size_t size = frames.transform.size;
+    const float threshold = peak_threshold(size);
+    std::vector<float> all(frames.count);
+    check(cudaMemcpy(all.data(), peaks, all.size() * sizeof(float), cudaMemcpyDeviceToHost));
+    const std::array<std::uint32_t, 2> ends{0, static_cast<std::uint32_t>(frames.count - 1)};
+    const std::array found{std::max(all.front(), threshold), std::max(all.back(), threshold)};
+    const std::vector<float> weights(size, 1);
+    FftwPower<double> reference({frames.transform, {0, size}});
+    return relative_error(found, reference.power(frames.samples, {ends, ends.size(), weights, threshold}).peaks);
 }
 
 } // namespace
 
-Speed time_cufft(std::size_t size, std::size_t frames) {
-    return time_with_plan<cufftComplex>({size}, frames,
-                                        [](cufftHandle plan, cufftComplex* input, cufftComplex* spectra) {
-                                            check(cufftExecC2C(plan, input, spectra, CUFFT_FORWARD));
-                                        });
+Speed time_cufft(const Frames& frames) {
+    const auto input = upload<cufftComplex>(frames);
+    const auto spectra = allocate<cufftComplex>(frames.transform.points() * frames.count);
+    const CufftPlan plan(frames);
+    const double seconds = seconds_per_frame(frames, [&] { plan.run(input.get(), spectra.get()); });
+    return {seconds, error_of_spectra(frames, spectra.get())};
 }
 
-Speed time_cufft_chain(std::size_t size, std::size_t frames) {
-    const auto peaks = allocate<float>(frames);
-    return time_with_plan<std::uint8_t>({size, fft::cs1}, frames,
-                                        [&](cufftHandle plan, const std::uint8_t* packed, cufftComplex* spectra) {
-                                            unpack_signs(packed, spectra, size * frames);
-                                            check(cufftExecC2C(plan, spectra, spectra, CUFFT_FORWARD));
-                                            find_peaks(spectra, size, frames, peaks.get());
-                                        });
+std::optional<Speed> time_cufft_chain(const Frames& frames, Step unpacking, Step peaks) {
+    if (!has_callbacks && (unpacking == Step::callback || peaks == Step::callback))
+        return std::nullopt;
+    const std::size_t size = frames.transform.size;
+    const auto packed = upload<std::uint8_t>(frames);
+    const auto unpacked = allocate<cufftComplex>(size * frames.count);
+    const auto apart = allocate<cufftComplex>(size * frames.count);
+    const auto found = allocate<float>(frames.count);
+    const CufftPlan plan(frames, unpacking == Step::callback ? packed.get() : nullptr,
+                         peaks == Step::callback ? found.get() : nullptr);
+
+    std::optional<Speed> best;
+    for (cufftComplex* const spectra : {unpacked.get(), apart.get()}) {
+        check(cudaMemset(found.get(), 0, frames.count * sizeof(float)));
+        const double seconds = seconds_per_frame(frames, [&] {
+            if (unpacking == Step::kernel)
+                unpack_signs(packed.get(), unpacked.get(), size * frames.count);
+            plan.run(unpacked.get(), spectra);
+            if (peaks == Step::kernel)
+                find_peaks(spectra, size, frames.count, found.get());
+        });
+        if (!best || seconds < best->seconds_per_frame)
+            best = {seconds,
+                    peaks == Step::none ? error_of_spectra(frames, spectra) : error_of_peaks(frames, found.get())};
+    }
+    return best;
 }
 
 } // namespace ozma::bench

@@ -6,12 +6,16 @@
 namespace ozma::bench {
 
 /// Complex float to complex float, out of place.
-Speed time_cufft(std::size_t size, std::size_t frames);
-Speed time_vkfft(fft::Device& device, std::size_t size, std::size_t frames);
-Speed time_clfft(fft::Device& device, std::size_t size, std::size_t frames);
+Speed time_cufft(const Frames& frames);
+Speed time_vkfft(const DeviceBatch& batch);
+Speed time_clfft(const DeviceBatch& batch);
 
-/// +-1 bits to each spectrum's peak: a kernel that unpacks, cuFFT in place, and a kernel that finds the peaks.
-/// It keeps no sums and has no baseline, so it does less than Ozma's kernel.
-Speed time_cufft_chain(std::size_t size, std::size_t frames);
+/// How a step of one's own is attached to cuFFT.
+enum class Step : std::uint8_t { none, kernel, callback };
+
+/// Unpacks +-1 bits, transforms them in or out of place, whichever is faster, and finds each spectrum's peak unless
+/// that step is `none`. The peaks have no baseline and there are no sums, so this does less than Ozma's kernel.
+/// Empty if this cuFFT has no link-time callbacks and one is asked for.
+std::optional<Speed> time_cufft_chain(const Frames& frames, Step unpacking, Step peaks);
 
 } // namespace ozma::bench

@@ -1,60 +1,221 @@
-// Times Ozma's 32K kernels and their peers in one run, on the best OpenCL device.
+// Times Ozma's kernels and their peers in one run, on the best OpenCL device: ozma-peers [TABLE...]
 #include "bench/peer.hpp"
+#include "pipeline/backend/test_input.hpp"
+#include "pipeline/diagnostics/accuracy.hpp"
+#include "pipeline/names.hpp"
+#include "pipeline/number.hpp"
 
 #include <fmt/core.h>
+#include <ozma/fft.hpp>
+
+#include <utility>
 
 namespace ozma::bench {
 namespace {
 
-constexpr std::size_t size = 32768;
+constexpr std::size_t headline_size = 32768;
+// A peer may be less accurate than Ozma must be, but its time counts only if it computes the transform.
+constexpr double peer_error_bound = 1e-5;
 
 struct Row {
     std::string name;
     Speed speed;
 };
 
-void print(const std::string& title, const std::vector<Row>& rows) {
-    fmt::print("\n{:<40}{:>12}{:>20}{:>10}\n", title, "us per FFT", "Ozma is faster by", "error");
-    for (const auto& [name, speed] : rows)
-        fmt::print("  {:<38}{:>12.4f}{:>19.2f}x{:>10.1e}  {}\n", name, speed.seconds_per_frame * 1e6,
-                   speed.seconds_per_frame / rows.front().speed.seconds_per_frame, speed.error, speed.layout);
+// Ozma's first.
+using Rows = std::vector<Row>;
+
+void require_right(const Row& row, double ozma_bound) {
+    if (!(row.speed.error <= (row.name.starts_with("Ozma") ? ozma_bound : peer_error_bound)))
+        throw std::runtime_error(fmt::format("{} has an error of {:.1e}", row.name, row.speed.error));
 }
 
-void compare(const cl::Device& chosen) {
-    fft::Device best(chosen);
-    fft::Device portable(chosen, {.tuning = fft::Tuning::portable});
-    const std::size_t frames = best.is_gpu() ? 4096 : 32;
-    fmt::print("{}, driver {}\n", best.name(), chosen.getInfo<CL_DRIVER_VERSION>());
-
-    std::vector<Row> floats{{"Ozma", time_transform(best, {size}, frames)},
-                            {"Ozma, portable", time_transform(portable, {size}, frames)},
-                            {"a copy", {copy_seconds_per_frame(best, size, frames)}}};
-    std::vector<Row> peaks{{"Ozma", time_peaks(best, {size, fft::cs1})},
-                           {"Ozma, portable", time_peaks(portable, {size, fft::cs1})}};
-#ifdef OZMA_HAS_CUFFT
-    if (best.name().starts_with("NVIDIA")) {
-        floats.push_back({"cuFFT", time_cufft(size, frames)});
-        peaks.push_back({"unpack + cuFFT + peak", time_cufft_chain(size, frames)});
+void print_headline(const std::string& title, const Rows& rows, double frames_per_time = 1,
+                    double bound = error_bound(headline_size)) {
+    fmt::print("\n{:<52}{:>10}{:>19}{:>9}\n", title, "us", "Ozma is faster by", "error");
+    for (const Row& row : rows) {
+        const Speed& speed = row.speed;
+        fmt::print("  {:<50}{:>10.4f}{:>18.2f}x{:>9.1e}  {}\n", row.name,
+                   speed.seconds_per_frame * frames_per_time * 1e6,
+                   speed.seconds_per_frame / rows.front().speed.seconds_per_frame, speed.error, speed.layout);
+        require_right(row, bound);
     }
+    std::fflush(stdout);
+}
+
+enum class Form : std::uint8_t { best, with_event, portable };
+
+class Comparison {
+public:
+    explicit Comparison(const cl::Device& chosen)
+        : id_(chosen()), device_(chosen), portable_(device_.context(), chosen, {.tuning = fft::Tuning::portable}),
+          samples_(usual_batch(device_, {headline_size}) * headline_size),
+          floats_(random_frames({headline_size}, samples_ / headline_size)),
+          signs_(random_frames({headline_size, fft::cs1}, samples_ / headline_size)) {
+        fmt::print("{}, driver {}\n", device_.name(), chosen.getInfo<CL_DRIVER_VERSION>());
+    }
+
+    void large_batch() {
+        const DeviceBatch batch(device_, floats({headline_size}));
+        Rows rows = float_rows(batch);
+        rows.push_back({"a copy", {copy_seconds_per_frame(device_, batch)}});
+        print_headline(fmt::format("32K float to float, batch {}, per FFT", batch.frames().count), rows);
+    }
+
+    void small_batch() {
+        const DeviceBatch batch(device_, {{headline_size}, 12, floats_});
+        Rows rows = float_rows(batch);
+        rows.insert(rows.begin() + 1, {"Ozma, returning an event", time_ozma(batch, Form::with_event)});
+        print_headline("32K float to float, batch 12, per batch", rows, 12);
+    }
+
+    void signs_to_spectra() {
+        const DeviceBatch batch(device_, signs());
+        Rows rows{{"Ozma", time_ozma(batch, Form::best)}, {"Ozma, portable", time_ozma(batch, Form::portable)}};
+        add_chains(rows, Step::none, "");
+        print_headline(fmt::format("32K +-1 bits to spectra, batch {}, per FFT", batch.frames().count), rows);
+    }
+
+    void signs_to_peaks() {
+        const Frames frames = signs();
+        const PeaksBatch batch(device_, frames.transform, frames.count);
+        const std::size_t tile = tile_frames(frames.transform);
+        Rows rows{{"Ozma", batch.time(device_)},
+                  {fmt::format("Ozma, in a search's tiles of {}", tile),
+                   PeaksBatch(device_, frames.transform, tile).time(device_)},
+                  {"Ozma, portable", batch.time(portable_)}};
+        add_chains(rows, Step::kernel, " + peak kernel");
+        add_chains(rows, Step::callback, " + store callback");
+        print_headline(fmt::format("32K +-1 bits to peaks, batch {}, per FFT", frames.count), rows, 1, long_sums_bound);
+    }
+
+    void sizes() {
+        start_table(fmt::format("Float to float, {} points in a batch, us per 32768 points", samples_));
+        for (std::size_t size = 8; size <= std::size_t{1} << 20; size *= 2)
+            add_line(std::to_string(size), floats({size}), real(headline_size) / real(size), false);
+    }
+
+    void shapes() {
+        start_table("Float to float, us per batch");
+        const Frames images = floats({.size = 1024, .rows = 1024});
+        add_line(fmt::format("1024 x 1024, batch {}", images.count), images, real(images.count), true);
+        for (const std::size_t count : {10U, 100U, 1000U, 6000U})
+            if (256 * count <= samples_)
+                add_line(fmt::format("256, batch {}", count), {{256}, count, floats_}, real(count), true);
+    }
+
+private:
+    [[nodiscard]] Frames floats(const fft::Transform& transform) const {
+        return {transform, samples_ / transform.points(), floats_};
+    }
+    [[nodiscard]] Frames signs() const { return {{headline_size, fft::cs1}, samples_ / headline_size, signs_}; }
+    [[nodiscard]] bool has_cuda() const { return device_.name().starts_with("NVIDIA"); }
+
+    // Through the installed interface, as the peers are.
+    [[nodiscard]] Speed time_ozma(const DeviceBatch& batch, Form form) const {
+        const fft::Transform& transform = batch.frames().transform;
+        FftDescription description{};
+        description.size = transform.size;
+        description.rows = transform.rows;
+        description.batch = batch.frames().count;
+        description.input_format = transform.format == fft::cs1 ? OZMA_FFT_SIGNS : OZMA_FFT_INTERLEAVED;
+        description.portable = form == Form::portable ? 1 : 0;
+        FftPlan plan(device_.context()(), id_, description);
+        Speed speed = time_launches(batch, [&] {
+            if (form == Form::with_event)
+                plan.forward(batch.queue(), batch.batch.input.values(), batch.batch.output.values());
+            else
+                plan.enqueue(batch.queue(), OZMA_FFT_FORWARD, batch.batch.input.values(), batch.batch.output.values());
+        });
+        speed.layout = plan.layout();
+        return speed;
+    }
+
+    [[nodiscard]] Rows float_rows(const DeviceBatch& batch, [[maybe_unused]] bool with_clfft = true) const {
+        Rows rows{{"Ozma", time_ozma(batch, Form::best)}, {"Ozma, portable", time_ozma(batch, Form::portable)}};
+#ifdef OZMA_HAS_CUFFT
+        if (has_cuda())
+            rows.push_back({"cuFFT", time_cufft(batch.frames())});
 #endif
 #ifdef OZMA_HAS_VKFFT
-    floats.push_back({"VkFFT", time_vkfft(best, size, frames)});
+        rows.push_back({"VkFFT", time_vkfft(batch)});
 #endif
 #ifdef OZMA_HAS_CLFFT
-    floats.push_back({"clFFT", time_clfft(best, size, frames)});
+        if (with_clfft)
+            rows.push_back({"clFFT", time_clfft(batch)});
 #endif
-    print(fmt::format("32K float to float, batch {}", frames), floats);
-    print("32K +-1 bits to peaks", peaks);
+        return rows;
+    }
+
+    void add_chains([[maybe_unused]] Rows& rows, [[maybe_unused]] Step peaks,
+                    [[maybe_unused]] const std::string& ending) const {
+#ifdef OZMA_HAS_CUFFT
+        for (const auto& [unpacking, start] :
+             {std::pair(Step::kernel, "unpacking kernel"), {Step::callback, "load callback"}})
+            if (const auto speed = has_cuda() ? time_cufft_chain(signs(), unpacking, peaks) : std::nullopt)
+                rows.push_back({start + (" + cuFFT" + ending), *speed});
+#endif
+    }
+
+    void start_table(const std::string& title) {
+        fmt::print("\n{}, and how much faster Ozma is\n", title);
+        has_header_ = false;
+    }
+
+    void add_line(const std::string& name, const Frames& frames, double frames_per_time, bool with_clfft) {
+        const Rows rows = float_rows(DeviceBatch(device_, frames), with_clfft);
+        std::string header = fmt::format("  {:<24}", "");
+        std::string line = fmt::format("  {:<24}", name);
+        for (const Row& row : rows) {
+            require_right(row, error_bound(frames.transform.points()));
+            header += fmt::format("{:>18}", row.name);
+            line += fmt::format("{:>11.4f} {:>5.2f}x", row.speed.seconds_per_frame * frames_per_time * 1e6,
+                                row.speed.seconds_per_frame / rows.front().speed.seconds_per_frame);
+        }
+        if (!std::exchange(has_header_, true))
+            fmt::print("{}\n", header);
+        fmt::print("{}  {}\n", line, rows.front().speed.layout);
+        std::fflush(stdout);
+    }
+
+    cl_device_id id_;
+    fft::Device device_;
+    fft::Device portable_;
+    std::size_t samples_; // in a large batch
+    std::vector<std::byte> floats_;
+    std::vector<std::byte> signs_;
+    bool has_header_ = false;
+};
+
+using Table = void (Comparison::*)();
+
+constexpr std::array<Named<Table>, 6> tables{{{"large", &Comparison::large_batch},
+                                              {"small", &Comparison::small_batch},
+                                              {"signs", &Comparison::signs_to_spectra},
+                                              {"peaks", &Comparison::signs_to_peaks},
+                                              {"sizes", &Comparison::sizes},
+                                              {"shapes", &Comparison::shapes}}};
+
+void compare(std::span<const char* const> names) {
+    std::vector<Table> chosen;
+    for (const char* name : names)
+        chosen.push_back(value_named(tables, name));
+    if (names.empty())
+        std::ranges::transform(tables, std::back_inserter(chosen), &Named<Table>::value);
+
+    const std::vector<cl::Device> devices = fft::find_devices();
+    if (devices.empty())
+        throw std::runtime_error("there is no OpenCL device");
+    Comparison comparison(devices.front());
+    for (const Table table : chosen)
+        (comparison.*table)();
 }
 
 } // namespace
 } // namespace ozma::bench
 
-int main() try {
-    const std::vector<cl::Device> devices = ozma::fft::find_devices();
-    if (devices.empty())
-        throw std::runtime_error("there is no OpenCL device");
-    ozma::bench::compare(devices.front());
+int main(int argc, char** argv) try {
+    ozma::bench::compare({argv + 1, argv + argc});
 } catch (const std::exception& error) {
     std::fprintf(stderr, "ozma-peers: %s\n", error.what());
     return 1;

@@ -15,27 +15,31 @@ void check(VkFFTResult result) {
 
 } // namespace
 
-Speed time_vkfft(fft::Device& device, std::size_t size, std::size_t frames) {
-    DeviceBatch batch(device, {size}, frames);
-    cl::Context context = device.context();
+Speed time_vkfft(const DeviceBatch& batch) {
+    const fft::Transform& transform = batch.frames().transform;
+    cl_command_queue queue = batch.queue();
+    cl_mem input = batch.batch.input.values();
+    cl_mem output = batch.batch.output.values();
+    cl::Context context = batch.queue.getInfo<CL_QUEUE_CONTEXT>();
     cl::Device chosen = context.getInfo<CL_CONTEXT_DEVICES>().front();
     cl_platform_id platform = cl::Platform(chosen.getInfo<CL_DEVICE_PLATFORM>())();
-    std::uint64_t bytes = batch.samples.size();
+    std::uint64_t bytes = transform.output_bytes(batch.frames().count);
 
     VkFFTConfiguration configuration{};
-    configuration.FFTdim = 1;
-    configuration.size[0] = size;
-    configuration.numberBatches = frames;
+    configuration.FFTdim = transform.rows > 1 ? 2 : 1;
+    configuration.size[0] = transform.size;
+    configuration.size[1] = transform.rows;
+    configuration.numberBatches = batch.frames().count;
     configuration.platform = &platform;
     configuration.device = &chosen();
     configuration.context = &context();
     configuration.isInputFormatted = 1;
-    configuration.inputBuffer = &batch.input();
+    configuration.inputBuffer = &input;
     configuration.inputBufferSize = &bytes;
-    configuration.buffer = &batch.output();
+    configuration.buffer = &output;
     configuration.bufferSize = &bytes;
     VkFFTLaunchParams launch{};
-    launch.commandQueue = &batch.queue();
+    launch.commandQueue = &queue;
 
     // Twiddle factors from a table, or computed: whichever is faster here.
     std::optional<Speed> best;
@@ -43,7 +47,7 @@ Speed time_vkfft(fft::Device& device, std::size_t size, std::size_t frames) {
         configuration.useLUT = tables ? 1 : 0;
         VkFFTApplication application{};
         check(initializeVkFFT(&application, configuration));
-        const Speed speed = batch.time([&] { check(VkFFTAppend(&application, -1, &launch)); });
+        const Speed speed = time_launches(batch, [&] { check(VkFFTAppend(&application, -1, &launch)); });
         deleteVkFFT(&application);
         if (!best || speed.seconds_per_frame < best->seconds_per_frame)
             best = speed;

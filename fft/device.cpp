@@ -47,17 +47,30 @@ std::vector<cl::Device> find_devices() {
     return found;
 }
 
-Device::Device(const cl::Device& device, const DeviceOptions& options)
+Device::Device(const cl::Device& device, const DeviceOptions& options) : Device(cl::Context(device), device, options) {}
+
+Device::Device(cl::Context context, const cl::Device& device, const DeviceOptions& options)
     : quirks_(options.tuning == Tuning::best ? quirks_of(device) : Quirks{}), device_(device),
-      context_(device), limits_{device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>(),
-                                std::min(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
-                                         device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0])},
+      context_(std::move(context)), limits_{device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>(),
+                                            std::min(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
+                                                     device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0]),
+                                            quirks_.ordered_groups, quirks_.ptx},
       cache_(options.cache_folder) {
     if (quirks_.unreported_local_bytes > limits_.local_bytes && has_local_memory(quirks_.unreported_local_bytes))
         limits_.local_bytes = quirks_.unreported_local_bytes;
     if (options.limits)
         limits_ = {std::min(limits_.local_bytes, options.limits->local_bytes),
-                   std::min(limits_.group_items, options.limits->group_items)};
+                   std::min(limits_.group_items, options.limits->group_items), options.limits->ordered_groups,
+                   limits_.ptx && options.limits->ptx};
+}
+
+Limits Device::reported_limits() const {
+    return {std::min<std::size_t>(limits_.local_bytes, device_.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()),
+            limits_.group_items};
+}
+
+std::string Device::identity() const {
+    return name() + '\n' + device_.getInfo<CL_DEVICE_VERSION>() + '\n' + device_.getInfo<CL_DRIVER_VERSION>();
 }
 
 bool Device::has_fma() const {
@@ -65,30 +78,33 @@ bool Device::has_fma() const {
     return is_gpu() && (device_.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_FMA) != 0;
 }
 
-cl::Program Device::build(const std::string& source) {
+cl::Program Device::build(const Source& source) {
+    const std::string key = source.options + '\n' + source.text;
     const std::lock_guard lock(programs_mutex_);
-    auto known = programs_.find(source);
+    auto known = programs_.find(key);
     if (known == programs_.end())
-        known = programs_.emplace(source, load_or_compile(source)).first;
+        known = programs_.emplace(key, load_or_compile(source)).first;
     return known->second;
 }
 
-cl::Program Device::load_or_compile(const std::string& source) {
-    const std::string options = "-cl-std=CL1.2 -w";
-    const std::string key = name() + '\n' + device_.getInfo<CL_DEVICE_VERSION>() + '\n' +
-                            device_.getInfo<CL_DRIVER_VERSION>() + '\n' + options + '\n' + source;
+cl::Program Device::load_or_compile(const Source& source) {
+    const std::string& options = source.options;
+    const std::string key = identity() + '\n' + options + '\n' + source.text;
     if (const auto binary = cache_.load(key)) {
         try {
             cl::Program program(context_, {device_}, cl::Program::Binaries{*binary});
-            program.build(options.c_str());
+            program.build({device_}, options.c_str());
             return program;
         } catch (const cl::Error&) {
             // The driver no longer takes it; compile afresh and replace it.
         }
     }
-    cl::Program program(context_, source);
-    program.build(options.c_str());
-    cache_.store(key, program.getInfo<CL_PROGRAM_BINARIES>().front());
+    cl::Program program(context_, source.text);
+    program.build({device_}, options.c_str());
+    const std::vector<cl::Device> devices = program.getInfo<CL_PROGRAM_DEVICES>();
+    const auto index = static_cast<std::size_t>(
+        std::ranges::find(devices, device_(), [](const cl::Device& device) { return device(); }) - devices.begin());
+    cache_.store(key, program.getInfo<CL_PROGRAM_BINARIES>().at(index));
     return program;
 }
 
@@ -102,7 +118,7 @@ bool Device::has_local_memory(std::size_t bytes) {
     try {
         const std::string source =
             "#define WORDS " + std::to_string(bytes / 4) + "u\n" + std::string(kernels::probe_local_memory);
-        cl::Kernel probe(build(source), "probe_local_memory");
+        cl::Kernel probe(build({source}), "probe_local_memory");
         const cl::Buffer counter = make_buffer(std::vector<cl_uint>{0});
         const cl::CommandQueue queue = make_queue();
         probe.setArg(0, counter);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fft/disk_cache.hpp"
+#include "fft/kernel_source.hpp"
 #include "fft/layout.hpp"
 #include "fft/opencl.hpp"
 #include "fft/quirks.hpp"
@@ -14,6 +15,9 @@
 
 namespace ozma::fft {
 
+/// The points that keep one compute unit busy.
+inline constexpr std::size_t points_per_compute_unit = 16384;
+
 /// Every OpenCL device that can compile kernels, best first: GPUs before others, then by arithmetic rate.
 std::vector<cl::Device> find_devices();
 
@@ -26,7 +30,7 @@ enum class Tuning : std::uint8_t {
 
 struct DeviceOptions {
     Tuning tuning = Tuning::best;
-    std::optional<Limits> limits{}; ///< plan as for a smaller device
+    std::optional<Limits> limits{}; ///< plan as for a smaller device; `ordered_groups` is taken on trust
     std::filesystem::path cache_folder = DiskCache::default_folder();
 };
 
@@ -34,13 +38,20 @@ struct DeviceOptions {
 class Device {
 public:
     explicit Device(const cl::Device& device, const DeviceOptions& options = {});
+    Device(cl::Context context, const cl::Device& device, const DeviceOptions& options = {});
 
     [[nodiscard]] const cl::Context& context() const { return context_; }
     [[nodiscard]] std::string name() const { return device_.getInfo<CL_DEVICE_NAME>(); }
     [[nodiscard]] std::size_t compute_units() const { return device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(); }
+    [[nodiscard]] std::size_t max_buffer_bytes() const { return device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(); }
     [[nodiscard]] bool is_gpu() const { return fft::is_gpu(device_); }
     [[nodiscard]] bool has_fma() const;
     [[nodiscard]] Limits limits() const { return limits_; }
+    /// limits(), without anything that the device does not report.
+    [[nodiscard]] Limits reported_limits() const;
+    /// The device and its driver, for keys in the cache.
+    [[nodiscard]] std::string identity() const;
+    [[nodiscard]] const DiskCache& cache() const { return cache_; }
 
     [[nodiscard]] cl::CommandQueue make_queue() const { return {context_, device_}; }
     [[nodiscard]] cl::Buffer make_buffer(std::size_t bytes) const { return {context_, CL_MEM_READ_WRITE, bytes}; }
@@ -51,13 +62,13 @@ public:
     }
 
     /// Compiles `source`, or takes it from memory or disk. Throws cl::BuildError.
-    cl::Program build(const std::string& source);
+    cl::Program build(const Source& source);
 
     /// Whether this kernel, as compiled, can run in groups of `group_items`.
     [[nodiscard]] bool can_launch(const cl::Kernel& kernel, std::size_t group_items) const;
 
 private:
-    cl::Program load_or_compile(const std::string& source);
+    cl::Program load_or_compile(const Source& source);
     bool has_local_memory(std::size_t bytes);
 
     Quirks quirks_;
@@ -66,7 +77,7 @@ private:
     Limits limits_;
     DiskCache cache_;
     std::mutex programs_mutex_;
-    std::map<std::string, cl::Program> programs_; // by source
+    std::map<std::string, cl::Program> programs_; // by options and text
 };
 
 } // namespace ozma::fft

@@ -56,9 +56,9 @@ std::optional<DiskCache::Binary> DiskCache::load(std::string_view key) const {
     return Binary(binary.begin(), binary.end());
 }
 
-void DiskCache::store(std::string_view key, const Binary& binary) const {
+bool DiskCache::store(std::string_view key, const Binary& binary) const {
     if (folder_.empty() || binary.empty())
-        return;
+        return false;
     std::error_code error;
     fs::create_directories(folder_, error);
 
@@ -69,7 +69,9 @@ void DiskCache::store(std::string_view key, const Binary& binary) const {
     file.close();
     if (file)
         fs::rename(draft, path_of(key), error);
+    const bool kept = file && !error;
     fs::remove(draft, error);
+    return kept;
 }
 
 } // namespace ozma::fft

@@ -21,7 +21,8 @@ public:
 
     /// `key` holds everything that the entry depends on.
     [[nodiscard]] std::optional<Binary> load(std::string_view key) const;
-    void store(std::string_view key, const Binary& binary) const;
+    /// False if the entry could not be kept.
+    bool store(std::string_view key, const Binary& binary) const;
 
 private:
     [[nodiscard]] std::filesystem::path path_of(std::string_view key) const;

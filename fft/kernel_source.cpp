@@ -1,5 +1,7 @@
 #include "fft/kernel_source.hpp"
 
+#include "fft/planner.hpp"
+#include "fft/twiddles.hpp"
 #include "kernels/sources.hpp"
 
 #include <algorithm>
@@ -11,13 +13,24 @@
 namespace ozma::fft {
 namespace {
 
+// How far a joined launch's second pass stays behind: more than the groups that run at once cover, and little enough
+// for a large GPU's cache.
+constexpr std::size_t lag_bytes = std::size_t{8} << 20;
+
 class Definitions {
 public:
-    Definitions() { text_.imbue(std::locale::classic()); }
+    Definitions() {
+        text_.imbue(std::locale::classic());
+        text_ << std::hexfloat;
+    }
 
     void add(std::string_view name, std::integral auto value) { text_ << "#define " << name << ' ' << value << '\n'; }
-    void add(std::string_view name, float value) {
-        text_ << "#define " << name << " (" << std::hexfloat << value << "f)\n";
+    void add(std::string_view name, float value) { text_ << "#define " << name << " (" << value << "f)\n"; }
+    void add(std::string_view name, const Twiddles& values) {
+        text_ << "#define " << name;
+        for (const std::complex<float> value : values)
+            text_ << " \\\n    (float2)(" << value.real() << "f, " << value.imag() << "f),";
+        text_ << '\n';
     }
     [[nodiscard]] std::string text() const { return text_.str(); }
 
@@ -26,8 +39,10 @@ private:
 };
 
 void define_geometry(Definitions& define, const Transform& transform, const PassLayout& pass) {
-    define.add("SIZE", transform.size);
+    define.add("SIZE", transform.points());
     define.add("STREAMS", transform.streams);
+    define.add("LINE", pass.line);
+    define.add("STRIDE", pass.stride);
     define.add("BLOCK", pass.block);
     define.add("LOG_BLOCK", std::countr_zero(pass.block));
     define.add("POINTS", pass.points);
@@ -36,9 +51,12 @@ void define_geometry(Definitions& define, const Transform& transform, const Pass
     define.add("SPAN", pass.span);
     define.add("SPLIT", pass.split);
     define.add("PARKED", pass.parked);
+    define.add("CREWS", pass.crews);
     define.add("EXCHANGE_PAIRS", pass.exchange == Exchange::pairs);
     define.add("PADDED", pass.exchange != Exchange::unpadded_parts);
-    define.add("TEAM_CELLS", std::max<std::size_t>(pass.team_cells(), 1));
+    define.add("TEAM_CELLS", pass.team_cells());
+    define.add("LOCAL_BYTES", pass.working_bytes());
+    define.add("OWN_STAGING", pass.own_staging);
 }
 
 void define_format(Definitions& define, const SampleFormat& format) {
@@ -52,35 +70,111 @@ void define_format(Definitions& define, const SampleFormat& format) {
         define.add("LEVEL_" + std::to_string(code), format.levels.at(code));
 }
 
-std::string_view loader(const Transform& transform, const PassLayout& pass) {
-    const bool signs = transform.format == cs1 && transform.streams == 1 && transform.window.empty() && pass.split > 1;
-    return signs ? kernels::load_signs : kernels::load_samples;
+// Lets another pass's text follow this one's: what it declares gets names that end in _2, and its macros are dropped.
+// That relies on the kernels' format, in which only declarations start a line with these words.
+std::string as_second_pass(const std::string& text) {
+    std::string before;
+    std::string after;
+    std::istringstream lines(text);
+    for (std::string line; std::getline(lines, line);) {
+        const std::string word = line.substr(0, line.find(' '));
+        if (word == "#define") {
+            const std::size_t start = word.size() + 1;
+            after += "#undef " + line.substr(start, line.find_first_of(" (", start) - start) + '\n';
+        } else if (word == "INLINE" || word == "constant" ||
+                   ((word == "typedef" || word == "}") && line.ends_with(';'))) {
+            const std::string head = line.substr(0, line.find_first_of("([;"));
+            const std::string name = head.substr(head.rfind(' ') + 1);
+            before += "#define " + name + ' ' + name + "_2\n";
+            after += "#undef " + name + '\n';
+        }
+    }
+    return before + text + after;
 }
 
-std::string_view sink(const KernelChoice& choice) {
-    if (choice.sink == Sink::power)
-        return kernels::sink_power;
-    return choice.pass.parked ? kernels::sink_store_parked : kernels::sink_store;
-}
+struct Writer {
+    const Transform& transform;
+    const Layout& layout;
+    Sink sink;
+    bool has_fma;
+
+    [[nodiscard]] bool is_last(std::size_t index) const { return index + 1 == layout.passes.size(); }
+    [[nodiscard]] bool sums_power(std::size_t index) const { return sink == Sink::power && is_last(index); }
+
+    // Left alone, the compiler may take more than half of a multiprocessor's registers for one such group. It ignores
+    // a cap if it knows the group's size.
+    [[nodiscard]] bool caps_registers(std::size_t index) const { return layout.ptx && layout.passes[index].crews; }
+
+    [[nodiscard]] std::string constants(std::size_t index) const {
+        const PassLayout& pass = layout.passes[index];
+        const bool first = index == 0; // later passes read the floats that the one before stored
+        const Storage input = first ? transform.input : Storage{};
+        const Storage output = is_last(index) ? transform.output : Storage{};
+
+        Definitions define;
+        define_geometry(define, transform, pass);
+        define_format(define, first ? transform.format : cf32);
+        define.add("WINDOWED", first && !transform.window.empty());
+        define.add("LISTED", first && sink == Sink::power);
+        define.add("PLANAR", !first);
+        define.add("APART", input.apart);
+        define.add("DISTANCE", transform.distance(input));
+        define.add("OUTPUT_APART", output.apart);
+        define.add("OUTPUT_DISTANCE", transform.distance(output));
+        define.add("IN_PLACE", layout.passes.size() == 1 && sink == Sink::store && transform.can_be_in_place());
+        define.add("SIGNS", loads_signs(pass));
+        define.add("JOINED", layout.joined);
+        define.add("FIXED_GROUP", !caps_registers(index));
+        define.add("EARLY_FACTORS", !sums_power(index));
+        define.add("FIRST_TWIDDLE", first_twiddle(layout, index));
+        define.add("CREW_FACTORS", layout.ptx && pass.crews);
+        define.add("SHARED_FACTORS", make_shared_factors(pass, layout.ptx && pass.crews));
+        return define.text();
+    }
+
+    [[nodiscard]] bool loads_signs(const PassLayout& pass) const {
+        return has_packed_signs(transform) && pass.split > 1;
+    }
+
+    [[nodiscard]] std::string pass_text(std::size_t index) const {
+        const PassLayout& pass = layout.passes[index];
+        std::string text = constants(index);
+        for (const std::string_view file :
+             {kernels::geometry, kernels::exchange, kernels::factors, kernels::block_fft, kernels::samples,
+              loads_signs(pass) ? kernels::load_signs : kernels::load_samples})
+            text += file;
+        if (sums_power(index))
+            return text.append(kernels::sink_power);
+        return text.append(kernels::spectra).append(pass.parked ? kernels::sink_store_parked : kernels::sink_store);
+    }
+
+    [[nodiscard]] Source launch(std::size_t index) const {
+        Definitions define;
+        define.add("PTX", layout.ptx);
+        define.add("HAS_FMA", has_fma);
+        if (layout.joined) {
+            define.add("LAG", lag_bytes / cf32.bytes(transform.frame_samples()) + 1);
+            define.add("JOINED_BYTES", std::max(layout.passes[0].working_bytes(), layout.passes[1].working_bytes()));
+        }
+
+        Source source{define.text().append(kernels::hardware).append(kernels::butterfly)};
+        if (layout.joined)
+            source.text.append(as_second_pass(pass_text(1))).append(pass_text(0)).append(kernels::joined_passes);
+        else
+            source.text += pass_text(index);
+        if (caps_registers(index))
+            source.options += " -cl-nv-maxrregcount=128";
+        return source;
+    }
+};
 
 } // namespace
 
-std::string kernel_source(const Transform& transform, const KernelChoice& choice) {
-    const bool first = choice.pass.span == 1; // later passes read the floats that the one before stored
-
-    Definitions define;
-    define_geometry(define, transform, choice.pass);
-    define_format(define, first ? transform.format : cf32);
-    define.add("WINDOWED", first && !transform.window.empty());
-    define.add("LISTED", first && choice.listed);
-    define.add("PLANAR", !first);
-    define.add("HAS_FMA", choice.has_fma);
-
-    std::string source = define.text();
-    for (const std::string_view file : {kernels::geometry, kernels::butterfly, kernels::exchange, kernels::block_fft,
-                                        kernels::samples, loader(transform, choice.pass), sink(choice)})
-        source += file;
-    return source;
+std::vector<Source> kernel_sources(const Transform& transform, const Layout& layout, Sink sink, bool has_fma) {
+    std::vector<Source> sources;
+    for (std::size_t index = 0; index < layout.launches(); ++index)
+        sources.push_back(Writer{transform, layout, sink, has_fma}.launch(index));
+    return sources;
 }
 
 } // namespace ozma::fft

@@ -7,15 +7,13 @@
 
 namespace ozma::fft {
 
-/// Everything that one pass's program depends on.
-struct KernelChoice {
-    PassLayout pass;
-    Sink sink = Sink::store;
-    bool listed = false; ///< frames are picked by a list
-    bool has_fma = false;
+struct Source {
+    std::string text;
+    std::string options = "-cl-std=CL1.2 -w";
 };
 
-/// The OpenCL C of one pass: its constants, then a loader, the transform and a sink from kernels/.
-std::string kernel_source(const Transform& transform, const KernelChoice& choice);
+/// The OpenCL C of each of a layout's launches: its constants, then a loader, the transform and a sink from kernels/.
+/// Each has a kernel named `transform`, whose parameters fft/arguments.hpp mirrors.
+std::vector<Source> kernel_sources(const Transform& transform, const Layout& layout, Sink sink, bool has_fma);
 
 } // namespace ozma::fft

@@ -8,10 +8,12 @@
 
 namespace ozma::fft {
 
-/// What one work-group may use.
+/// What the kernels may use.
 struct Limits {
     std::size_t local_bytes = 0;
     std::size_t group_items = 0;
+    bool ordered_groups = false; ///< work-groups start in the order of their ids
+    bool ptx = false;            ///< NVIDIA's assembly language and compiler options
 };
 
 /// What the last pass does with the bins.
@@ -20,28 +22,47 @@ enum class Sink : std::uint8_t { store, power };
 /// How work-items trade points, from the fewest instructions to the least memory.
 enum class Exchange : std::uint8_t { pairs, parts, unpadded_parts };
 
+inline constexpr std::size_t crew_items = 32;
+
 struct PassLayout {
+    std::size_t line = 0;
     std::size_t block = 0;
     std::size_t points = 0;
     std::size_t group_blocks = 1;
     std::size_t span = 1;
+    std::size_t stride = 1;
     std::size_t split = 1;
     bool parked = false;
+    bool crews = false;
+    bool own_staging = false;
     Exchange exchange = Exchange::pairs;
 
-    [[nodiscard]] std::size_t group_items() const { return block / points * group_blocks; }
-    [[nodiscard]] std::size_t teams(std::size_t size) const { return parked ? 1 : size / block; }
+    [[nodiscard]] std::size_t items() const { return block / points; }
+    [[nodiscard]] std::size_t group_items() const { return items() * group_blocks; }
+    [[nodiscard]] std::size_t columns() const { return line / (block * split); }
+    [[nodiscard]] std::size_t teams(std::size_t frame_points) const { return parked ? 1 : frame_points / block; }
     [[nodiscard]] std::size_t team_cells() const;
+    /// For exchanges and the loader; never zero, since a kernel cannot declare an empty array.
+    [[nodiscard]] std::size_t working_bytes() const;
     [[nodiscard]] std::size_t local_bytes() const;
+
+    bool operator==(const PassLayout&) const = default;
 };
 
-/// The passes of one transform, in order. Each is one launch and one trip through memory.
-using Layout = std::vector<PassLayout>;
+struct Layout {
+    std::vector<PassLayout> passes; ///< in order
+    bool joined = false;            ///< two passes share a launch; otherwise each has its own
+    bool ptx = false;
 
-/// The layout expected to be fastest within `limits`. One exists for any limits.
-Layout choose_layout(std::size_t size, Sink sink, Limits limits);
+    [[nodiscard]] std::size_t launches() const { return joined ? 1 : passes.size(); }
 
-/// For people, such as "4 x 8192" or "256, then 128".
+    bool operator==(const Layout&) const = default;
+};
+
+/// For people, such as "4 x 8192", "256, then 128" or "256 and 128 joined".
 std::string describe(const Layout& layout);
+
+/// Enough to tell apart any two layouts of one transform.
+std::string describe_fully(const Layout& layout);
 
 } // namespace ozma::fft

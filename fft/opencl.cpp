@@ -26,12 +26,14 @@ void sleep_until_done(const cl::CommandQueue& queue) {
     done.wait(); // returns at once; the specification makes results visible only after a wait
 }
 
-std::string describe(const cl::Error& error) {
+bool is_out_of_memory(const cl::Error& error) {
     const cl_int code = error.err();
-    const bool out_of_memory =
-        code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY || code == CL_INVALID_BUFFER_SIZE;
-    std::string text = std::string(error.what()) + " failed with OpenCL error " + std::to_string(code);
-    return out_of_memory ? text + " (out of memory)" : text;
+    return code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY || code == CL_INVALID_BUFFER_SIZE;
+}
+
+std::string describe(const cl::Error& error) {
+    std::string text = std::string(error.what()) + " failed with OpenCL error " + std::to_string(error.err());
+    return is_out_of_memory(error) ? text + " (out of memory)" : text;
 }
 
 } // namespace ozma::fft

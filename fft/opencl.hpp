@@ -13,6 +13,8 @@ namespace ozma::fft {
 /// Sleeps until the queue is empty. Some drivers spin a core in clFinish; this never does.
 void sleep_until_done(const cl::CommandQueue& queue);
 
+bool is_out_of_memory(const cl::Error& error);
+
 /// One line that names the failed call and its error.
 std::string describe(const cl::Error& error);
 

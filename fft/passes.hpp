@@ -1,59 +1,62 @@
 #pragma once
 
-#include "fft/device.hpp"
-#include "fft/transform.hpp"
+#include "fft/arguments.hpp"
+#include "fft/sequence.hpp"
+#include "fft/tuning.hpp"
 
-#include <vector>
+#include <array>
 
 namespace ozma::fft {
 
-/// The frames that one call transforms.
-struct FrameRange {
-    cl::Buffer samples;
-    cl::Buffer list; ///< frame numbers, for the power sink; `first` and `count` then refer to this list
-    std::size_t first = 0;
-    std::size_t count = 0;
-    float sign = 1; ///< -1 conjugates the samples
+/// Keeps the number of work-items in a launch within 32 bits.
+inline constexpr std::size_t max_launch_points = std::size_t{1} << 31;
+
+/// How a plan comes by its layout.
+struct Planning {
+    std::size_t frames = many_frames; ///< in a usual batch
+    std::optional<Layout> layout{};   ///< this one or none, instead of the first that works
 };
 
-/// A transform's compiled passes, with their tables and the buffers between them. The plans add a sink's arguments.
+/// A transform's compiled launches, with their tables and the buffers between them.
 class Passes {
 public:
-    /// Takes the best layout that the device can build. Throws std::invalid_argument for an unsupported transform.
-    Passes(Device& device, const Transform& transform, Sink sink);
+    /// Throws std::invalid_argument for an unsupported transform, and cl::Error if the device can run no layout.
+    Passes(Device& device, const Transform& transform, Sink sink, const Planning& planning);
 
     [[nodiscard]] const Layout& layout() const { return layout_; }
-    [[nodiscard]] const cl::Program& sink_program() const { return passes_.back().program; }
+    [[nodiscard]] cl::Program sink_program() const { return kernels_.back().getInfo<CL_KERNEL_PROGRAM>(); }
 
-    /// The most frames that one call may take.
-    [[nodiscard]] std::size_t max_frames() const { return max_frames_; }
+    /// The most frames that one call may take, with or without `room`.
+    [[nodiscard]] std::size_t max_frames(bool has_room = false) const;
 
-    /// Enqueues every pass. The last runs `tasks` teams for each block and stream, with `sink_arguments`.
-    template <typename... Arguments>
-    void enqueue(const cl::CommandQueue& queue, const FrameRange& frames, std::size_t tasks,
-                 const Arguments&... sink_arguments) {
-        set_arguments(passes_.back().kernel, first_sink_argument, sink_arguments...);
-        enqueue_passes(queue, frames, tasks);
+    /// Enqueues every pass; the last runs `tasks` teams for each block and stream. `room`, if not null, takes the last
+    /// pass's input in place of a buffer of this object's own.
+    template <typename SinkArguments>
+    void enqueue(Sequence& sequence, const Input& input, std::size_t tasks, const SinkArguments& sink,
+                 const StoreSink* room = nullptr) {
+        sink.set(kernels_.back());
+        enqueue_passes(sequence, input, tasks, room);
     }
 
 private:
-    struct Pass {
-        cl::Program program;
-        cl::Kernel kernel;
-        cl::Buffer twiddles;
-    };
-    static constexpr cl_uint first_sink_argument = 7;
+    void prepare(Device& device, const Transform& transform, std::size_t frames);
+    void enqueue_passes(Sequence& sequence, Input input, std::size_t tasks, const StoreSink* room);
+    StoreSink scratch(std::size_t pass, std::size_t frames);
 
-    bool compile(Device& device, const Transform& transform, Sink sink);
-    void enqueue_passes(const cl::CommandQueue& queue, FrameRange frames, std::size_t tasks);
-
-    std::size_t size_;
+    cl::Context context_;
+    std::size_t points_;
     std::size_t streams_;
-    std::size_t max_frames_ = 0;
+    Sink sink_;
     Layout layout_;
-    std::vector<Pass> passes_;
+    std::vector<cl::Kernel> kernels_; // one for each launch
     cl::Buffer window_;
-    std::vector<cl::Buffer> scratch_; // up to two, used in turn: [max_frames][stream][size] complex floats
+    cl::Buffer twiddles_;
+    cl::Buffer progress_; // of joined passes
+    struct Scratch {
+        cl::Buffer buffer; // [frame][stream][points] complex floats
+        std::size_t frames = 0;
+    };
+    std::array<Scratch, 2> scratch_; // used in turn, and made when first needed
 };
 
 } // namespace ozma::fft

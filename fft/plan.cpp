@@ -4,24 +4,81 @@
 #include <stdexcept>
 
 namespace ozma::fft {
+namespace {
 
-Plan::Plan(Device& device, const Transform& transform)
-    : transform_(transform), passes_(device, transform, Sink::store) {}
+// The bytes of a buffer, as a part of the one that it was made from.
+struct Extent {
+    cl_mem whole = nullptr;
+    std::size_t first = 0;
+    std::size_t end = 0;
 
-void Plan::enqueue(const cl::CommandQueue& queue, const cl::Buffer& input, const cl::Buffer& output, std::size_t frames,
-                   Direction direction) {
-    if (input() == output() && (transform_.format != cf32 || transform_.streams != 1))
-        throw std::invalid_argument("only one stream of complex floats can be transformed in place");
-    if (input.getInfo<CL_MEM_SIZE>() < transform_.input_bytes(frames) ||
-        output.getInfo<CL_MEM_SIZE>() < cf32.bytes(frames * transform_.streams * transform_.size))
-        throw std::invalid_argument("a buffer is too small for " + std::to_string(frames) + " frames");
-
-    const float sign = direction == Direction::forward ? 1 : -1;
-    for (std::size_t first = 0; first < frames; first += passes_.max_frames()) {
-        const std::size_t count = std::min(passes_.max_frames(), frames - first);
-        passes_.enqueue(queue, {.samples = input, .list = {}, .first = first, .count = count, .sign = sign}, count,
-                        output, static_cast<cl_uint>(first), sign);
+    [[nodiscard]] bool overlaps(const Extent& other) const {
+        return whole != nullptr && whole == other.whole && first < other.end && other.first < end;
     }
+    bool operator==(const Extent&) const = default;
+};
+
+[[noreturn]] void refuse(std::string_view side, const std::string& fault) {
+    throw std::invalid_argument("the " + std::string(side) + " " + fault);
+}
+
+Extent used_part(std::string_view side, const cl::Buffer& buffer, std::size_t bytes) {
+    if (const std::size_t size = buffer.getInfo<CL_MEM_SIZE>(); size < bytes)
+        refuse(side, "buffer is too small: it has " + std::to_string(size) + " bytes, and the batch needs " +
+                         std::to_string(bytes));
+    cl_mem parent = nullptr;
+    buffer.getInfo(CL_MEM_ASSOCIATED_MEMOBJECT, &parent);
+    const std::size_t first = parent != nullptr ? buffer.getInfo<CL_MEM_OFFSET>() : 0;
+    return {parent != nullptr ? parent : buffer(), first, first + bytes};
+}
+
+std::array<Extent, 2> used_parts(std::string_view side, const Buffers& buffers, Storage storage, std::size_t bytes) {
+    if (buffers.values() == nullptr)
+        refuse(side, "buffer is null");
+    if (storage.apart != (buffers.imaginary() != nullptr))
+        refuse(side, storage.apart ? "is split, and needs a second buffer for its imaginary parts"
+                                   : "is not split, and takes no second buffer");
+    const std::array parts{used_part(side, buffers.values, bytes),
+                           storage.apart ? used_part(side, buffers.imaginary, bytes) : Extent{}};
+    if (parts[0].overlaps(parts[1]))
+        refuse(side, "has its real and imaginary parts in the same place");
+    return parts;
+}
+
+// Returns whether the batch is in place.
+bool check(const Transform& transform, const Batch& batch) {
+    const auto input = used_parts("input", batch.input, transform.input, transform.input_bytes(batch.frames));
+    const auto output = used_parts("output", batch.output, transform.output, transform.output_bytes(batch.frames));
+    const bool overlap = std::ranges::any_of(
+        input, [&](const Extent& part) { return part.overlaps(output[0]) || part.overlaps(output[1]); });
+    if (overlap && (input != output || !transform.can_be_in_place()))
+        refuse("output", "overlaps the input; in place, both must be the same complex floats, stored alike");
+    return overlap;
+}
+
+} // namespace
+
+Plan::Plan(Device& device, const Transform& transform, const Planning& planning)
+    : transform_(transform), passes_(device, transform, Sink::store, planning) {}
+
+void Plan::enqueue(Sequence& sequence, const Batch& batch) {
+    const bool in_place = check(transform_, batch);
+    // The last pass writes where it reads, so the one before may use the output, if that is stored as a pass leaves it.
+    const bool has_room =
+        !in_place && !transform_.output.apart && transform_.distance(transform_.output) == transform_.frame_samples();
+    const std::size_t most = passes_.max_frames(has_room);
+    const float sign = batch.direction == Direction::forward ? 1 : -1;
+    for (std::size_t first = 0; first < batch.frames; first += most) {
+        const std::size_t count = std::min(most, batch.frames - first);
+        const StoreSink room{batch.output, first};
+        passes_.enqueue(sequence, {.samples = batch.input, .first = first, .count = count, .sign = sign}, count,
+                        StoreSink{batch.output, first, batch.scale, sign}, has_room ? &room : nullptr);
+    }
+}
+
+void Plan::enqueue(const cl::CommandQueue& queue, const Batch& batch) {
+    Sequence sequence(queue);
+    enqueue(sequence, batch);
 }
 
 } // namespace ozma::fft

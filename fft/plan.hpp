@@ -8,15 +8,23 @@ namespace ozma::fft {
 
 enum class Direction : std::uint8_t { forward, inverse };
 
-/// Batched transforms from stored samples to complex float spectra. Use a plan on one in-order queue at a time.
+/// One call's buffers and settings. Where Transform::can_be_in_place(), the output may be the input.
+struct Batch {
+    Buffers input;
+    Buffers output;
+    std::size_t frames = 0;
+    Direction direction = Direction::forward;
+    float scale = 1;
+};
+
+/// Batched transforms from stored samples to complex float spectra. A plan's calls must run one after another.
 class Plan {
 public:
-    Plan(Device& device, const Transform& transform);
+    Plan(Device& device, const Transform& transform, const Planning& planning = {});
 
-    /// Enqueues `frames` transforms. output: [frame][stream][size] complex floats.
-    /// With one stream of cf32, `input` and `output` may be the same buffer.
-    void enqueue(const cl::CommandQueue& queue, const cl::Buffer& input, const cl::Buffer& output, std::size_t frames,
-                 Direction direction = Direction::forward);
+    /// Throws std::invalid_argument, with nothing enqueued, unless the buffers suit the transform.
+    void enqueue(Sequence& sequence, const Batch& batch);
+    void enqueue(const cl::CommandQueue& queue, const Batch& batch);
 
     [[nodiscard]] const Layout& layout() const { return passes_.layout(); }
 

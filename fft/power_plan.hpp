@@ -19,7 +19,7 @@ struct PowerBatch {
 /// Unpacks, transforms, squares, sums and thresholds in one kernel. Use a plan on one in-order queue at a time.
 class PowerPlan {
 public:
-    PowerPlan(Device& device, const Transform& transform, Band band);
+    PowerPlan(Device& device, const Transform& transform, Band band, const Planning& planning = {});
 
     void enqueue(const cl::CommandQueue& queue, const PowerBatch& batch);
 
@@ -33,7 +33,7 @@ private:
     Band band_;
     Passes passes_;
     std::size_t max_runs_;
-    cl::Kernel arrange_weights_;
+    cl::Kernel prepare_;
     cl::Kernel collect_rows_;
     cl::Buffer weights_;  // [stream][size], in the kernel's order
     cl::Buffer run_sums_; // [max_runs][stream][size], likewise

@@ -6,9 +6,7 @@ namespace ozma::fft {
 namespace {
 
 // NVIDIA reports 48 KB on every card, but compiles static arrays up to the hardware's limit.
-std::size_t nvidia_local_kilobytes(const cl::Device& device) {
-    const cl_uint major = device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV>();
-    const cl_uint minor = device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV>();
+std::size_t nvidia_local_kilobytes(cl_uint major, cl_uint minor) {
     if (major == 9 || major == 10)
         return 224;
     if (major == 8 && minor == 0)
@@ -21,7 +19,14 @@ std::size_t nvidia_local_kilobytes(const cl::Device& device) {
 Quirks quirks_of(const cl::Device& device) {
     if (device.getInfo<CL_DEVICE_EXTENSIONS>().find("cl_nv_device_attribute_query") == std::string::npos)
         return {};
-    return {.unreported_local_bytes = nvidia_local_kilobytes(device) * 1024, .understates_kernel_group_items = true};
+    const cl_uint major = device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV>();
+    const cl_uint minor = device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV>();
+    // Earlier cards lack some of the instructions, among them those that let one work-group follow another.
+    const bool since_ampere = major >= 8;
+    return {.unreported_local_bytes = nvidia_local_kilobytes(major, minor) * 1024,
+            .understates_kernel_group_items = true,
+            .ordered_groups = since_ampere,
+            .ptx = since_ampere};
 }
 
 std::string unregistered_driver_advice() {

@@ -13,6 +13,10 @@ struct Quirks {
     std::size_t unreported_local_bytes = 0;
     /// The driver reports a small work-group limit for every kernel, yet runs any size that it compiled for.
     bool understates_kernel_group_items = false;
+    /// A work-group starts no later than any with a higher id, so it may wait for those before it.
+    bool ordered_groups = false;
+    /// The compiler takes the assembly language in kernels/hardware.cl.
+    bool ptx = false;
 };
 
 Quirks quirks_of(const cl::Device& device);

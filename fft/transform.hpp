@@ -10,7 +10,13 @@ namespace ozma::fft {
 inline constexpr std::size_t min_size = 2;
 inline constexpr std::size_t max_size = std::size_t{1} << 24;
 
-/// What to transform. The input is [frame][size][stream], with no gaps.
+/// Where the frames of a batch lie.
+struct Storage {
+    std::size_t distance = 0; ///< samples or bins from the start of one frame to the next; 0 for no gaps
+    bool apart = false;       ///< floats whose imaginary parts are in a second buffer
+};
+
+/// What to transform. The input is [frame][row][size][stream], and the output [frame][stream][row][size].
 ///
 /// The forward transform is X[k] = sum of w[n] x[n] exp(-2 pi i n k / size). The inverse has the opposite sign.
 /// Neither is scaled, and bins are in natural order.
@@ -18,10 +24,33 @@ struct Transform {
     std::size_t size = 0; ///< a power of two from min_size to max_size
     SampleFormat format = cf32;
     std::size_t streams = 1;
-    std::vector<float> window{}; ///< w: `size` factors, or empty for none
+    std::vector<float> window{}; ///< w: a factor for each point, or empty for none
+    std::size_t rows = 1;        ///< more than one for a two-dimensional transform
+    Storage input{};
+    Storage output{};
 
-    [[nodiscard]] std::size_t input_bytes(std::size_t frames) const { return format.bytes(frames * size * streams); }
+    [[nodiscard]] std::size_t points() const { return size * rows; }
+    [[nodiscard]] std::size_t frame_samples() const { return points() * streams; }
+    [[nodiscard]] std::size_t distance(Storage side) const {
+        return side.distance > 0 ? side.distance : frame_samples();
+    }
+
+    /// Of each buffer, up to the end of the last frame.
+    [[nodiscard]] std::size_t input_bytes(std::size_t frames) const { return bytes(format, input, frames); }
+    [[nodiscard]] std::size_t output_bytes(std::size_t frames) const { return bytes(cf32, output, frames); }
+
+    [[nodiscard]] bool can_be_in_place() const {
+        return format == cf32 && streams == 1 && input.apart == output.apart && distance(input) == distance(output);
+    }
+
+private:
+    [[nodiscard]] std::size_t bytes(const SampleFormat& of, Storage side, std::size_t frames) const {
+        return frames == 0 ? 0 : of.bytes((frames - 1) * distance(side) + frame_samples()) / (side.apart ? 2 : 1);
+    }
 };
+
+/// Throws std::invalid_argument, with the reason, unless the kernels can do this transform.
+void check(const Transform& transform);
 
 /// A stretch of a spectrum: `bins` bins from `first_bin` on, wrapping round.
 struct Band {

@@ -1,3 +1,4 @@
+// Twiddle factors, computed in double precision. W(n, k) is exp(-2 pi i k / n). kernels/factors.cl reads them.
 #pragma once
 
 #include "fft/layout.hpp"
@@ -7,10 +8,21 @@
 
 namespace ozma::fft {
 
-/// One pass's twiddle factors, computed in double precision, where W(n, k) = exp(-2 pi i k / n):
+using Twiddles = std::vector<std::complex<float>>;
+
+/// The table of all passes, each from the start of a cache line. With S = split and P = span / stride, each has:
 ///
-///   [r][length + m]   W(2 split length, r + split m)   for each residue r, and m < length = 1, 2, ... block / 2
-///   then [stage][k]   W(2 span 2^stage, k)             for k < span, only in a pass that follows another
-std::vector<std::complex<float>> make_twiddles(const PassLayout& pass);
+///   [r][stage][item]  W(S 2^(stage + 1), r + S item), for each residue r; crews' last round is in the order of seats
+///   [stage][k]        W(P 2^(stage + 1), k), for k < P
+Twiddles make_twiddles(const Layout& layout);
+
+/// Where a pass's part of that table starts.
+std::size_t first_twiddle(const Layout& layout, std::size_t pass);
+
+/// The table that a pass's source holds. A row serves a round that starts from bin k of transforms of length L. It
+/// lists W(2^(s + 1) L, k + L d) for each step s < 5, with d from 0 to below 2^s / 2.
+///
+/// The rows are for each k < L = split, and with `for_crews` then for each k < L = split * crews.
+Twiddles make_shared_factors(const PassLayout& pass, bool for_crews);
 
 } // namespace ozma::fft

@@ -1,14 +1,5 @@
 // Complex arithmetic on float2 = (re, im).
 
-// Devices without a fused instruction emulate fma() very slowly; they contract a plain expression as they can.
-INLINE float multiply_add(float a, float b, float c) {
-#if HAS_FMA
-    return fma(a, b, c);
-#else
-    return a * b + c;
-#endif
-}
-
 // a + w b
 INLINE float2 add_product(float2 a, float2 w, float2 b) {
     return (float2)(multiply_add(w.x, b.x, multiply_add(-w.y, b.y, a.x)),

@@ -2,9 +2,16 @@
 //
 // A loader fills a work-item's registers with its block's input. With SPLIT > 1 that includes the transform's
 // first radix-SPLIT step, of which block r needs one output: y[n] = sum over s of x[n + s BLOCK] W_SPLIT^(r s).
+// It has two steps, so that a sink can let the first overlap other work. This one has no registers to read ahead into.
 
-INLINE void load_block(float2* v, local Cell* cells, Frame frame, Place at) {
-    const uint first = at.block % COLUMNS + at.item * COLUMNS;
+typedef Frame Fetched;
+
+INLINE Fetched fetch(Frame frame, Place at) {
+    return frame;
+}
+
+INLINE void load_block(float2* v, local Cell* cells, Fetched frame, Place at) {
+    const uint first = first_input(at);
 #if SPLIT > 1
     const float parity = at.block % 2 ? -1.0f : 1.0f;
 #endif

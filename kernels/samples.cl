@@ -4,6 +4,8 @@
 //   WINDOWED  1 if each frame is multiplied by `window`
 //   LISTED    1 if `frame_list` says which frames to transform
 //   PLANAR    1 if the streams' frames follow each other whole, as an earlier pass leaves them
+//   APART     1 if the samples are floats whose imaginary parts are in a buffer of their own
+//   DISTANCE  samples from the start of one frame to the next
 
 #if BITS == 32
 typedef float Stored;
@@ -24,14 +26,16 @@ typedef uchar2 StoredPair;
 
 // The arguments that every transform kernel starts with.
 #define INPUT_PARAMETERS                                                                                               \
-    global const Stored *samples, global const uint *frame_list, global const float *window, uint first_frame,         \
-        float input_sign
+    global const Stored *samples, global const float *imaginary_samples, global const uint *frame_list,                \
+        global const float *window, uint first_frame, float input_sign
+#define INPUT_ARGUMENTS samples, imaginary_samples, frame_list, window, first_frame, input_sign
 
 #define SAMPLE_STEP (PLANAR ? 1 : STREAMS)
 
 // One frame of one stream.
 typedef struct {
     global const Stored* samples;
+    global const float* imaginary_samples;
     global const float* window;
     size_t first; // index of its first sample
     float sign;   // -1 conjugates the samples
@@ -39,19 +43,22 @@ typedef struct {
 
 INLINE Frame open_frame(INPUT_PARAMETERS, uint index, uint stream) {
     const size_t number = LISTED ? frame_list[first_frame + index] : first_frame + index;
-    const Frame frame = {samples, window, number * STREAMS * SIZE + (size_t)stream * (PLANAR ? SIZE : 1), input_sign};
+    const size_t first = number * DISTANCE + (size_t)stream * (PLANAR ? SIZE : 1);
+    const Frame frame = {samples, imaginary_samples, window, first, input_sign};
     return frame;
 }
 
-#define OPEN_FRAME(index, stream) open_frame(samples, frame_list, window, first_frame, input_sign, index, stream)
-
 #if BITS >= 8
 
-INLINE float2 decode(global const Stored* samples, size_t index) {
-#if COMPLEX
-    return (convert_float2(((global const StoredPair*)samples)[index]) - ZERO) * SCALE;
+INLINE float2 decode(Frame frame, size_t index) {
+#if APART
+    return (float2)(frame.samples[index], frame.imaginary_samples[index]);
+#elif COMPLEX && BITS == 32 && PARKED
+    return (load_once((global const float2*)frame.samples + index) - ZERO) * SCALE;
+#elif COMPLEX
+    return (convert_float2(((global const StoredPair*)frame.samples)[index]) - ZERO) * SCALE;
 #else
-    return (float2)((convert_float(samples[index]) - ZERO) * SCALE, 0.0f);
+    return (float2)((convert_float(frame.samples[index]) - ZERO) * SCALE, 0.0f);
 #endif
 }
 
@@ -68,9 +75,9 @@ INLINE float field_value(uint byte, uint bit) {
 #endif
 }
 
-INLINE float2 decode(global const Stored* samples, size_t index) {
+INLINE float2 decode(Frame frame, size_t index) {
     const uint sample_bits = COMPLEX ? 2 * BITS : BITS;
-    const uint byte = samples[index / (8 / sample_bits)];
+    const uint byte = frame.samples[index / (8 / sample_bits)];
     const uint bit = (uint)index % (8 / sample_bits) * sample_bits;
     return (float2)(field_value(byte, bit), COMPLEX ? field_value(byte, bit + BITS) : 0.0f);
 }
@@ -79,7 +86,7 @@ INLINE float2 decode(global const Stored* samples, size_t index) {
 
 // Sample `varying + fixed` of a frame, windowed.
 INLINE float2 sample_at(Frame frame, uint varying, const uint fixed) {
-    float2 x = decode(frame.samples, frame.first + (size_t)varying * SAMPLE_STEP + (size_t)fixed * SAMPLE_STEP);
+    float2 x = decode(frame, frame.first + (size_t)varying * SAMPLE_STEP + (size_t)fixed * SAMPLE_STEP);
 #if WINDOWED
     x *= (frame.window + varying)[fixed];
 #endif

@@ -3,54 +3,84 @@
 // The frames form rows of `row_frames`, and each row is shared among `row_runs` runs. A team follows one run and
 // keeps its bins' sums to itself until the end, so the sums need no atomics and come out the same every time.
 
-// Sums and weights are kept in the order in which work-items touch them: pairs of a work-item's bins, side by side
+#if POINTS >= 4
+#define PACK 4
+typedef float4 Pack;
+
+INLINE Pack powers_of(const float2* v) {
+    return (Pack)(power_of(v[0]), power_of(v[1]), power_of(v[2]), power_of(v[3]));
+}
+
+INLINE float largest(Pack pack) {
+    return fmax(fmax(pack.x, pack.y), fmax(pack.z, pack.w));
+}
+#else
+#define PACK 2
+typedef float2 Pack;
+
+INLINE Pack powers_of(const float2* v) {
+    return (Pack)(power_of(v[0]), power_of(v[1]));
+}
+
+INLINE float largest(Pack pack) {
+    return fmax(pack.x, pack.y);
+}
+#endif
+
+// Sums and weights are kept in the order in which work-items touch them: packs of a work-item's bins, side by side
 // with those of its neighbours.
 #define FRAME_ITEMS (SIZE / POINTS)
 
-INLINE uint first_pair(uint block, uint item) {
-    return OUTPUT_ACROSS_BLOCKS ? item * TEAMS + block : block * ITEMS + item;
+INLINE uint first_pack(Place at) {
+    return OUTPUT_ACROSS_BLOCKS ? at.seat * TEAMS + at.block : at.block * ITEMS + at.seat;
 }
 
-INLINE uint position_of_bin(uint bin) {
-    const uint point = bin / BIN_STEP;
-    const uint j = point / ITEMS;
-    return 2 * (j / 2 * FRAME_ITEMS + first_pair(bin % BIN_STEP, point % ITEMS)) + j % 2;
+INLINE uint bin_at(uint position) {
+    const uint pack = position / PACK % FRAME_ITEMS;
+    const uint block = OUTPUT_ACROSS_BLOCKS ? pack % TEAMS : pack / ITEMS;
+    const uint seat = OUTPUT_ACROSS_BLOCKS ? pack / TEAMS : pack % ITEMS;
+    const uint j = position / PACK / FRAME_ITEMS * PACK + position % PACK;
+    return block + (output_item(seat) + j * ITEMS) * BIN_STEP;
 }
 
 // weights: [stream][SIZE]. run_sums: [run][stream][SIZE].
 // peaks: [frame][stream], the largest weighted power if it is above `threshold`. Positive floats order as their
 // bits do, so an integer maximum serves.
 TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint frames, uint row_frames, uint row_runs,
-                           global const float2* weights, float threshold, global float2* run_sums, global uint* peaks,
+                           global const Pack* weights, float threshold, global Pack* run_sums, global uint* peaks,
                            uint first_peak_frame) {
-    local Cell cells[GROUP_CELLS] __attribute__((aligned(16)));
-    const Place in = input_place();
-    const Place out = output_place();
+    DECLARE_CELLS(LOCAL_BYTES);
+    if (frames == 0)
+        return;
+    const Place in = input_place(get_group_id(0));
+    const Place out = output_place(get_group_id(0));
     const uint row_start = out.task / row_runs * row_frames;
     const uint row_end = min(row_start + row_frames, frames);
-    const uint pair = first_pair(out.block, out.item);
-    weights += (size_t)out.stream * (SIZE / 2) + pair;
+    const uint first = row_start + out.task % row_runs;
+    // Teams that share a group all make the same number of steps, because all must reach the barriers.
+    const uint end = GROUP_BLOCKS == 1 ? row_end : first + row_frames;
+    weights += (size_t)out.stream * (SIZE / PACK) + first_pack(out);
 
-    float2 sums[POINTS / 2];
+    Pack sums[POINTS / PACK];
 #pragma unroll
-    for (uint j = 0; j < POINTS / 2; ++j)
+    for (uint j = 0; j < POINTS / PACK; ++j)
         sums[j] = 0.0f;
 
-    // Every team makes the same number of steps, because all must reach the barriers.
-    for (uint step = 0; step < row_frames; step += row_runs) {
-        const uint frame = row_start + out.task % row_runs + step;
+    Fetched fetched = fetch(open_frame(INPUT_ARGUMENTS, min(first, frames - 1), in.stream), in);
+    for (uint frame = first; frame < end; frame += row_runs) {
+        const Frame next = open_frame(INPUT_ARGUMENTS, min(frame + row_runs, frames - 1), in.stream);
         float2 v[POINTS];
-        load_block(v, cells, OPEN_FRAME(min(frame, frames - 1), in.stream), in);
+        load_block(v, cells, fetched, in);
         block_fft(v, cells, twiddles, in, out);
+        fetched = fetch(next, in); // the factors' registers are free now
 
-        if (frame < row_end) {
+        if (GROUP_BLOCKS == 1 || frame < row_end) {
             float peak = 0.0f;
 #pragma unroll
-            for (uint j = 0; j < POINTS / 2; ++j) {
-                const float2 power = (float2)(power_of(v[2 * j]), power_of(v[2 * j + 1]));
-                const float2 weighted = power * weights[j * FRAME_ITEMS];
-                sums[j] += power;
-                peak = fmax(peak, fmax(weighted.x, weighted.y));
+            for (uint j = 0; j < POINTS / PACK; ++j) {
+                const Pack powers = powers_of(v + j * PACK);
+                peak = fmax(peak, largest(powers * weights[j * FRAME_ITEMS]));
+                sums[j] += powers;
             }
             if (peak > threshold)
                 atomic_max(peaks + (size_t)(first_peak_frame + frame) * STREAMS + out.stream, as_uint(peak));
@@ -58,32 +88,43 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
     }
 
     if (row_start < frames) {
-        run_sums += ((size_t)out.task * STREAMS + out.stream) * (SIZE / 2) + pair;
+        run_sums += ((size_t)out.task * STREAMS + out.stream) * (SIZE / PACK) + first_pack(out);
 #pragma unroll
-        for (uint j = 0; j < POINTS / 2; ++j)
+        for (uint j = 0; j < POINTS / PACK; ++j)
             run_sums[j * FRAME_ITEMS] = sums[j];
     }
 }
 
-// The caller sees a band: `bins` bins from `first_bin` on, wrapping round. Range: (SIZE, STREAMS).
-kernel void arrange_weights(global const float* band_weights, uint first_bin, uint bins, global float* weights) {
-    const uint index = get_global_id(0);
-    const size_t stream = get_global_id(1);
-    weights[stream * SIZE + position_of_bin((first_bin + index) % SIZE)] =
-        index < bins ? band_weights[stream * bins + index] : 0.0f;
+// The caller sees a band: `bins` bins from `first_bin` on, wrapping round.
+INLINE uint index_in_band(uint position, uint first_bin) {
+    return (bin_at(position) - first_bin) % SIZE;
 }
 
-// Adds each row's runs into rows: [row][stream][bins]. Range: (bins, STREAMS, rows).
-kernel void collect_rows(global const float* run_sums, uint row_runs, uint first_bin, global float* rows,
+// Puts the weights in order, and starts the peaks at the threshold. Range: enough for the longer of the two.
+kernel void prepare(global const float* band_weights, uint first_bin, uint bins, global float* weights, uint frames,
+                    float threshold, global float* peaks) {
+    const size_t id = get_global_id(0);
+    if (id < (size_t)SIZE * STREAMS) {
+        const uint index = index_in_band(id % SIZE, first_bin);
+        weights[id] = index < bins ? band_weights[id / SIZE * bins + index] : 0.0f;
+    }
+    if (id < (size_t)frames * STREAMS)
+        peaks[id] = threshold;
+}
+
+// Adds each row's runs into rows: [row][stream][bins]. Range: (SIZE, STREAMS, rows).
+kernel void collect_rows(global const float* run_sums, uint row_runs, uint first_bin, uint bins, global float* rows,
                          uint first_row, uint continues_row) {
-    const uint index = get_global_id(0);
+    const uint index = index_in_band(get_global_id(0), first_bin);
     const size_t stream = get_global_id(1);
     const size_t row = get_global_id(2);
-    run_sums += (row * row_runs * STREAMS + stream) * SIZE + position_of_bin((first_bin + index) % SIZE);
-    rows += ((first_row + row) * STREAMS + stream) * get_global_size(0) + index;
+    if (index >= bins)
+        return;
+    run_sums += (row * row_runs * STREAMS + stream) * SIZE + get_global_id(0);
+    rows += ((first_row + row) * STREAMS + stream) * bins + index;
 
     float sum = continues_row ? *rows : 0.0f;
-#pragma unroll 8
+#pragma unroll 16
     for (uint run = 0; run < row_runs; ++run)
         sum += run_sums[(size_t)run * STREAMS * SIZE];
     *rows = sum;

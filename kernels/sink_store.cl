@@ -1,24 +1,31 @@
-// Load, transform, store. output: [frame][stream][SIZE]. A sign of -1 conjugates; doing so on the way in and on
-// the way out makes the transform an inverse one.
+// Load, transform, store: one work-group's share of a pass. The host defines:
+//   JOINED  1 if joined_passes.cl has the kernel
 
-TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint frames, global float2* output,
-                           uint first_output_frame, float output_sign) {
-    local Cell cells[GROUP_CELLS] __attribute__((aligned(16)));
-    const Place in = input_place();
-    const Place out = output_place();
+INLINE void store_pass(uint group, local Cell* cells, INPUT_PARAMETERS, global const float2* twiddles, uint frames,
+                       OUTPUT_PARAMETERS) {
+    const Place in = input_place(group);
+    const Place out = output_place(group);
 
     // Teams beyond the last frame repeat it, because they must reach the barriers.
     float2 v[POINTS];
-    load_block(v, cells, OPEN_FRAME(min(in.task, frames - 1), in.stream), in);
+    load_block(v, cells, fetch(open_frame(INPUT_ARGUMENTS, min(in.task, frames - 1), in.stream), in), in);
     block_fft(v, cells, twiddles, in, out);
 
-#if COLUMNS == 1
-    barrier(CLK_GLOBAL_MEM_FENCE); // the output may be the input
+#if IN_PLACE && BLOCK == POINTS
+    barrier(CLK_GLOBAL_MEM_FENCE); // which an exchange would have had
 #endif
     if (out.task < frames) {
-        output += ((size_t)(first_output_frame + out.task) * STREAMS + out.stream) * SIZE + first_output(out);
+        const Spectrum spectrum = open_spectrum(OUTPUT_ARGUMENTS, out, first_output(out));
 #pragma unroll
         for (uint j = 0; j < POINTS; ++j)
-            output[j * ITEMS * BIN_STEP] = (float2)(v[j].x, v[j].y * output_sign);
+            store_bin(spectrum, j * ITEMS * BIN_STEP, v[j]);
     }
 }
+
+#if !JOINED
+TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint frames, OUTPUT_PARAMETERS) {
+    DECLARE_CELLS(LOCAL_BYTES);
+    if (frames > 0)
+        store_pass(get_group_id(0), cells, INPUT_ARGUMENTS, twiddles, frames, OUTPUT_ARGUMENTS);
+}
+#endif

@@ -1,16 +1,25 @@
 // sink_store.cl for a frame twice as large as a work-group's registers can hold. One team computes the even bins,
 // then the odd ones, while the other half waits in local memory. The frame is read once, before anything is
-// written, and the output is written in whole cache lines.
+// written, and the output is written in whole cache lines. The host defines:
+//   SIGNS  1 with load_signs.cl, whose few words can wait in registers
 
-TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint frames, global float4* output,
-                           uint first_output_frame, float output_sign) {
-    local Cell cells[GROUP_CELLS];
+#define COMPUTE_CYCLES (BLOCK * 3 / 2) // about how long a group goes without touching memory
+
+TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint frames, OUTPUT_PARAMETERS) {
+    DECLARE_CELLS(LOCAL_BYTES);
     local float2 parking[BLOCK];
-    Place at = input_place();
-    local float2* const parked = parking + at.item;
+    if (frames == 0)
+        return;
+    stagger_start(COMPUTE_CYCLES);
 
-    const Frame frame = OPEN_FRAME(at.task, at.stream);
+    Place at = input_place(get_group_id(0));
+    local float2* const parked = parking + at.item;
+    const Frame frame = open_frame(INPUT_ARGUMENTS, at.task, at.stream);
     float2 v[POINTS];
+#if SIGNS
+    const Fetched fetched = fetch(frame, at);
+    load_block(v, cells, fetched, at);
+#else
 #pragma unroll
     for (uint j = 0; j < POINTS; ++j) {
         const float2 a = sample_at(frame, at.item, j * ITEMS);
@@ -18,23 +27,24 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
         v[j] = a + b;
         parked[j * ITEMS] = a - b;
     }
-
+#endif
     block_fft(v, cells, twiddles, at, at);
-#pragma unroll
-    for (uint j = 0; j < POINTS; ++j) {
-        const float2 waiting = parked[j * ITEMS];
-        parked[j * ITEMS] = v[j];
-        v[j] = waiting;
-    }
+
     at.block = 1;
-    block_fft(v, cells, twiddles, at, at);
-
-    // The output may be the input. Any earlier, this barrier keeps the loads from overlapping the arithmetic.
-    barrier(CLK_GLOBAL_MEM_FENCE);
-    output += ((size_t)(first_output_frame + at.task) * STREAMS + at.stream) * BLOCK + at.item;
 #pragma unroll
     for (uint j = 0; j < POINTS; ++j) {
-        const float2 even = parked[j * ITEMS];
-        output[j * ITEMS] = (float4)(even.x, even.y * output_sign, v[j].x, v[j].y * output_sign);
+        const float2 even = v[j];
+        if (!SIGNS)
+            v[j] = parked[j * ITEMS];
+        parked[j * ITEMS] = even;
     }
+#if SIGNS
+    load_block(v, cells, fetched, at);
+#endif
+    block_fft(v, cells, twiddles, at, at);
+
+    const Spectrum spectrum = open_spectrum(OUTPUT_ARGUMENTS, at, 2 * at.item);
+#pragma unroll
+    for (uint j = 0; j < POINTS; ++j)
+        store_two_bins(spectrum, 2 * j * ITEMS, parked[j * ITEMS], v[j]);
 }

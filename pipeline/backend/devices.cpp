@@ -46,6 +46,13 @@ std::shared_ptr<fft::Device> open_device(const DeviceChoice& choice) {
     });
 }
 
+std::shared_ptr<fft::Device> open_opencl_device(DeviceChoice choice, std::string_view purpose) {
+    if (choice.kind == DeviceChoice::Kind::cpu)
+        throw InputError(std::string(purpose) + "; 'ozma devices' lists them");
+    choice.kind = DeviceChoice::Kind::opencl;
+    return open_device(choice);
+}
+
 std::unique_ptr<Backend> open_backend(const DeviceChoice& choice) {
     const std::shared_ptr<fft::Device> device = open_device(choice);
     return device ? make_opencl_backend(device) : make_fftw_backend();

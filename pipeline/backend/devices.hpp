@@ -40,6 +40,10 @@ std::string hidden_gpu_advice();
 /// The chosen OpenCL device, or null if the choice comes to FFTW. Throws InputError if there is no such device.
 std::shared_ptr<fft::Device> open_device(const DeviceChoice& choice);
 
+/// For work that only an OpenCL device can do, so that `auto` takes the best one of any kind. `purpose` starts the
+/// message that refuses the CPU.
+std::shared_ptr<fft::Device> open_opencl_device(DeviceChoice choice, std::string_view purpose);
+
 std::unique_ptr<Backend> open_backend(const DeviceChoice& choice);
 
 /// The cores that this process may use.

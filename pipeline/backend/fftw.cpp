@@ -22,7 +22,7 @@ struct Api<float> {
     using Complex = fftwf_complex;
     static constexpr auto allocate = fftwf_alloc_real;
     static constexpr auto release = fftwf_free;
-    static constexpr auto plan_complex = fftwf_plan_dft_1d;
+    static constexpr auto plan_complex = fftwf_plan_dft_2d;
     static constexpr auto plan_real = fftwf_plan_dft_r2c_1d;
     static constexpr auto execute = fftwf_execute;
     static constexpr auto destroy = fftwf_destroy_plan;
@@ -36,7 +36,7 @@ struct Api<double> {
     using Complex = fftw_complex;
     static constexpr auto allocate = fftw_alloc_real;
     static constexpr auto release = fftw_free;
-    static constexpr auto plan_complex = fftw_plan_dft_1d;
+    static constexpr auto plan_complex = fftw_plan_dft_2d;
     static constexpr auto plan_real = fftw_plan_dft_r2c_1d;
     static constexpr auto execute = fftw_execute;
     static constexpr auto destroy = fftw_destroy_plan;
@@ -87,9 +87,9 @@ struct Fftw<Real>::State {
 };
 
 template <typename Real>
-Fftw<Real>::Fftw(std::size_t size, bool complex, FftwEffort effort)
-    : state_(
-          new State{AlignedArray<Real>(complex ? 2 * size : size), AlignedArray<Real>(complex ? 2 * size : size + 2)}) {
+Fftw<Real>::Fftw(std::size_t size, bool complex, FftwEffort effort, std::size_t rows)
+    : state_(new State{AlignedArray<Real>(complex ? 2 * size * rows : size),
+                       AlignedArray<Real>(complex ? 2 * size * rows : size + 2)}) {
     using Complex = typename Api<Real>::Complex;
     const int length = static_cast<int>(size);
     const unsigned flags = effort == FftwEffort::measure ? FFTW_MEASURE : FFTW_ESTIMATE;
@@ -97,14 +97,16 @@ Fftw<Real>::Fftw(std::size_t size, bool complex, FftwEffort effort)
     auto* const out = reinterpret_cast<Complex*>(state_->output.span().data());
 
     const auto make_plan = [&] {
-        return complex ? Api<Real>::plan_complex(length, reinterpret_cast<Complex*>(in), out, FFTW_FORWARD, flags)
+        return complex ? Api<Real>::plan_complex(static_cast<int>(rows), length, reinterpret_cast<Complex*>(in), out,
+                                                 FFTW_FORWARD, flags)
                        : Api<Real>::plan_real(length, in, out, flags);
     };
 
     const std::lock_guard lock(planner_mutex);
-    state_->plan = effort == FftwEffort::measure
-                       ? with_wisdom<Real>(fmt::format("FFTW {} {} {}", sizeof(Real), size, complex), make_plan)
-                       : make_plan();
+    state_->plan =
+        effort == FftwEffort::measure
+            ? with_wisdom<Real>(fmt::format("FFTW {} {} {} {}", sizeof(Real), rows, size, complex), make_plan)
+            : make_plan();
 }
 
 template <typename Real>

@@ -16,7 +16,8 @@ enum class FftwEffort : std::uint8_t {
 template <typename Real>
 class Fftw {
 public:
-    Fftw(std::size_t size, bool complex, FftwEffort effort = FftwEffort::estimate);
+    /// With several `rows`, the transform is two-dimensional, and must be complex.
+    Fftw(std::size_t size, bool complex, FftwEffort effort = FftwEffort::estimate, std::size_t rows = 1);
     Fftw(const Fftw&) = delete;
     Fftw& operator=(const Fftw&) = delete;
     ~Fftw();

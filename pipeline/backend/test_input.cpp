@@ -20,7 +20,7 @@ void fill_with_random_samples(const fft::SampleFormat& format, std::span<std::by
 }
 
 std::vector<std::byte> random_frames(const fft::Transform& transform, std::size_t frames) {
-    std::vector<std::byte> samples(transform.input_bytes(frames));
+    std::vector<std::byte> samples(transform.input_bytes(frames) * (transform.input.apart ? 2 : 1));
     fill_with_random_samples(transform.format, samples);
     return samples;
 }

@@ -4,89 +4,41 @@
 #include "pipeline/backend/fftw_power.hpp"
 #include "pipeline/backend/opencl_backend.hpp"
 #include "pipeline/backend/test_input.hpp"
+#include "pipeline/diagnostics/device_batch.hpp"
 #include "pipeline/stream/window.hpp"
 
-#include <limits>
+#include <bit>
 
 namespace ozma {
 namespace {
 
-using Spectra = std::vector<std::complex<float>>;
-
-class RelativeError {
-public:
-    void add(std::complex<double> found, std::complex<double> expected) {
-        error_ += std::norm(found - expected);
-        norm_ += std::norm(expected);
-    }
-    [[nodiscard]] double value() const { return std::sqrt(error_ / norm_); }
-
-private:
-    double error_ = 0;
-    double norm_ = 0;
-};
-
-double worse(double a, double b) {
-    return std::isnan(a) || a > b ? a : b;
-}
-
 // An odd number, so that the last work-group is partly idle.
 std::size_t test_frames(const fft::Transform& transform) {
     constexpr std::size_t enough_samples = std::size_t{1} << 17;
-    return std::min<std::size_t>(enough_samples / (transform.size * transform.streams), 300) | 1U;
+    return std::min<std::size_t>(enough_samples / transform.frame_samples(), 300) | 1U;
 }
 
 } // namespace
-
-double relative_error(std::span<const float> found, std::span<const float> expected) {
-    RelativeError error;
-    for (std::size_t i = 0; i < expected.size(); ++i)
-        error.add(found[i], expected[i]);
-    return error.value();
-}
 
 double error_bound(std::size_t size) {
     return size == 32768 ? 3e-7 : 5e-7;
 }
 
-double spectra_error(const fft::Transform& transform, std::span<const std::byte> samples,
-                     std::span<const std::complex<float>> spectra) {
-    FftwPower<double> reference({.transform = transform, .band = {}});
-    RelativeError error;
-    for (std::size_t i = 0; i < spectra.size() / transform.size; ++i) {
-        const auto expected = reference.spectrum(samples, i / transform.streams, i % transform.streams);
-        for (std::size_t k = 0; k < transform.size; ++k) // FFTW leaves out the mirror image of a real stream
-            error.add(spectra[i * transform.size + k],
-                      k < expected.size() ? expected[k] : std::conj(expected[transform.size - k]));
-    }
-    return error.value();
-}
-
-Accuracy measure_transform(fft::Device& device, const fft::Transform& transform, std::optional<std::size_t> batch) {
+Accuracy measure_transform(fft::Device& device, const fft::Transform& transform, std::optional<std::size_t> batch,
+                           const fft::Planning& planning) {
+    fft::Plan plan(device, transform, planning);
     const std::size_t frames = batch.value_or(test_frames(transform));
     const std::vector<std::byte> samples = random_frames(transform, frames);
-    fft::Plan plan(device, transform);
-    const cl::CommandQueue queue = device.make_queue();
-
-    const auto error_of = [&](fft::Direction direction, bool in_place) {
-        Spectra spectra(frames * transform.streams * transform.size, std::numeric_limits<float>::quiet_NaN());
-        const cl::Buffer input = device.make_buffer(samples);
-        const cl::Buffer output = in_place ? input : device.make_buffer(spectra);
-        plan.enqueue(queue, input, output, frames, direction);
-        queue.enqueueReadBuffer(output, CL_TRUE, 0, std::span(spectra).size_bytes(), spectra.data());
-        if (direction == fft::Direction::inverse) // its bin k is the forward transform's bin -k
-            for (auto bins = spectra.begin(); bins != spectra.end();
-                 bins += static_cast<std::ptrdiff_t>(transform.size))
-                std::reverse(bins + 1, bins + static_cast<std::ptrdiff_t>(transform.size));
-        return spectra_error(transform, samples, spectra);
-    };
-
     double worst = 0;
-    for (const fft::Direction direction : {fft::Direction::forward, fft::Direction::inverse}) {
-        worst = worse(worst, error_of(direction, false));
-        if (transform.format == fft::cf32 && transform.streams == 1)
-            worst = worse(worst, error_of(direction, true));
-    }
+    for (const fft::Direction direction : {fft::Direction::forward, fft::Direction::inverse})
+        for (const bool in_place : {false, true}) {
+            if (in_place && !transform.can_be_in_place())
+                continue;
+            DeviceBatch work(device, {transform, frames, samples}, in_place);
+            work.batch.direction = direction;
+            plan.enqueue(work.queue, work.batch);
+            worst = worse(worst, work.error(Coverage::all));
+        }
     return {describe(plan.layout()), worst};
 }
 
@@ -129,6 +81,18 @@ std::vector<Loader> all_loaders(std::size_t size) {
         {"2-bit real", {size, real(two_bits)}},
         {"1-bit real, 4 streams", {size, real(fft::cs1), 4}},
     };
+}
+
+std::vector<Loader> all_arrangements(std::size_t points) {
+    std::vector<Loader> all{
+        {"split", {.size = points, .input = {.apart = true}, .output = {.apart = true}}},
+        {"with gaps", {.size = points, .input = {points + 3}, .output = {points + 3}}},
+        {"cs1 to split, with gaps",
+         {.size = points, .format = fft::cs1, .input = {points + 16}, .output = {points + 2, true}}},
+    };
+    if (const std::size_t rows = std::size_t{1} << std::countr_zero(points) / 2; rows > 1)
+        all.push_back({std::to_string(rows) + " rows", {.size = points / rows, .rows = rows}});
+    return all;
 }
 
 } // namespace ozma

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "fft/plan.hpp"
+#include "pipeline/diagnostics/reference.hpp"
 
-#include <complex>
 #include <optional>
-#include <span>
 #include <string>
 
 namespace ozma {
@@ -13,12 +12,8 @@ namespace ozma {
 /// The most relative L2 error that a transform of this size may have.
 double error_bound(std::size_t size);
 
-/// |found - expected| / |expected|, by the L2 norm.
-double relative_error(std::span<const float> found, std::span<const float> expected);
-
-/// The relative L2 error of forward `spectra`, [frame][stream][size], of packed `samples`.
-double spectra_error(const fft::Transform& transform, std::span<const std::byte> samples,
-                     std::span<const std::complex<float>> spectra);
+/// For sums of thousands of powers, whose rounding grows with their length.
+inline constexpr double long_sums_bound = 1e-4;
 
 struct Accuracy {
     std::string layout;
@@ -28,7 +23,8 @@ struct Accuracy {
 };
 
 /// The worst error on random samples, forward and inverse, out of place and, where the format allows, in place.
-Accuracy measure_transform(fft::Device& device, const fft::Transform& transform, std::optional<std::size_t> batch = {});
+Accuracy measure_transform(fft::Device& device, const fft::Transform& transform, std::optional<std::size_t> batch = {},
+                           const fft::Planning& planning = {});
 
 /// The worst error of the fused kernel's sums and peaks. Squaring doubles a transform's error.
 Accuracy measure_power(const std::shared_ptr<fft::Device>& device, const fft::Transform& transform,
@@ -41,5 +37,8 @@ struct Loader {
 
 /// One transform of `size` for each way in which recordings store their samples.
 std::vector<Loader> all_loaders(std::size_t size);
+
+/// Transforms of `points` in the shapes and storage that only the library's users ask for.
+std::vector<Loader> all_arrangements(std::size_t points);
 
 } // namespace ozma

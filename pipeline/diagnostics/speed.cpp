@@ -1,9 +1,8 @@
 #include "pipeline/diagnostics/speed.hpp"
 
-#include "fft/power_plan.hpp"
 #include "pipeline/backend/fftw_power.hpp"
 #include "pipeline/backend/test_input.hpp"
-#include "pipeline/diagnostics/accuracy.hpp"
+#include "pipeline/backend/twin_buffer.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/search/peaks/lane_scanner.hpp"
 
@@ -14,14 +13,14 @@
 namespace ozma {
 namespace {
 
-// The spectra in a full tile of a long recording.
-std::size_t tile_frames(const fft::Transform& transform) {
-    RecordingInfo info;
-    info.sample_format = transform.format;
-    info.polarizations = transform.streams;
-    info.samples = std::uint64_t{1} << 40;
-    info.sample_rate_hz = 1;
-    return search_tile_shape(Axes(info, transform.size)).samples / transform.size;
+double seconds_per_frame(const cl::CommandQueue& queue, std::size_t frames, const std::function<void()>& launch) {
+    return seconds_per_launch(launch, [&] { queue.finish(); }) / real(frames);
+}
+
+double error_of(const cl::CommandQueue& queue, const cl::Buffer& buffer, std::span<const float> expected) {
+    std::vector<float> found(expected.size());
+    queue.enqueueReadBuffer(buffer, CL_TRUE, 0, expected.size_bytes(), found.data());
+    return relative_error(found, expected);
 }
 
 } // namespace
@@ -43,76 +42,113 @@ double seconds_per_launch(const std::function<void()>& launch, const std::functi
     return times[times.size() / 2];
 }
 
-double batch_error(const fft::Transform& transform, std::span<const std::byte> samples, std::size_t frames,
-                   const std::function<void(std::size_t, std::span<std::byte>)>& read) {
-    const std::size_t first = (frames - 1) / 8 * 8; // which starts on a byte
-    const std::size_t frame_bins = transform.streams * transform.size;
-    std::vector<std::complex<float>> spectra((frames - first) * frame_bins);
-    read(fft::cf32.bytes(first * frame_bins), std::as_writable_bytes(std::span(spectra)));
-    return spectra_error(transform, samples.subspan(transform.input_bytes(first)), spectra);
+std::size_t usual_batch(const fft::Device& device, const fft::Transform& transform) {
+    const std::size_t samples = std::size_t{1} << (device.is_gpu() ? 27 : 20);
+    return fft::divide_up(std::min(samples, device.max_buffer_bytes() / fft::cf32.bytes(4)), transform.frame_samples());
 }
 
-DeviceBatch::DeviceBatch(const fft::Device& device, const fft::Transform& transform, std::size_t frames)
-    : queue(device.make_queue()), samples(random_frames(transform, frames)), input(device.make_buffer(samples)),
-      output(device.make_buffer(fft::cf32.bytes(frames * transform.streams * transform.size))), transform_(transform),
-      frames_(frames) {}
-
-Speed DeviceBatch::time(const std::function<void()>& launch) {
-    queue.enqueueFillBuffer(output, cl_uint{0xFFFFFFFF}, 0, output.getInfo<CL_MEM_SIZE>()); // NaN
-    const double seconds = seconds_per_launch(launch, [&] { queue.finish(); });
-    return {seconds / real(frames_),
-            batch_error(transform_, samples, frames_, [&](std::size_t offset, std::span<std::byte> bytes) {
-                queue.enqueueReadBuffer(output, CL_TRUE, offset, bytes.size(), bytes.data());
-            })};
+Speed time_launches(const DeviceBatch& batch, const std::function<void()>& launch) {
+    batch.clear_output();
+    const double seconds = seconds_per_frame(batch.queue, batch.frames().count, launch);
+    return {seconds, batch.error(Coverage::spread)};
 }
 
-Speed time_transform(fft::Device& device, const fft::Transform& transform, std::size_t frames) {
-    DeviceBatch batch(device, transform, frames);
-    fft::Plan plan(device, transform);
-    Speed speed = batch.time([&] { plan.enqueue(batch.queue, batch.input, batch.output, frames); });
+Speed time_transform(fft::Device& device, const DeviceBatch& batch, const std::optional<fft::Layout>& layout) {
+    fft::Plan plan(device, batch.frames().transform, {batch.frames().count, layout});
+    Speed speed = time_launches(batch, [&] { plan.enqueue(batch.queue, batch.batch); });
     speed.layout = describe(plan.layout());
     return speed;
 }
 
-Speed time_peaks(fft::Device& device, const fft::Transform& transform) {
-    const EngineSpec spec{transform, {transform.size / 2, transform.size}, tile_frames(transform)};
-    const std::vector<std::byte> samples = random_frames(transform, spec.buffer_frames);
-    std::vector<std::uint32_t> frames(spec.buffer_frames);
-    std::iota(frames.begin(), frames.end(), 0);
+double copy_seconds_per_frame(const fft::Device& device, const DeviceBatch& batch) {
+    const cl::Buffer& spectra = batch.batch.output.values;
+    const std::size_t bytes = spectra.getInfo<CL_MEM_SIZE>();
+    const cl::Buffer copy = device.make_buffer(bytes);
+    return seconds_per_frame(batch.queue, batch.frames().count,
+                             [&] { batch.queue.enqueueCopyBuffer(spectra, copy, 0, 0, bytes); });
+}
 
-    // The search's weights are the reciprocals of the mean spectrum.
-    std::vector<float> weights(spec.row_size());
-    FftwPower<double> reference(spec);
-    const std::span<const float> sums = reference.power(samples, {frames, frames.size(), weights}).rows;
-    const double mean = std::reduce(sums.begin(), sums.end(), 0.0) / real(sums.size() * frames.size());
-    std::ranges::fill(weights, static_cast<float>(1 / mean));
-
-    fft::PowerPlan plan(device, transform, spec.band);
+TransferSpeed time_with_transfers(fft::Device& device, const Frames& frames) {
+    const fft::Transform& transform = frames.transform;
     const cl::CommandQueue queue = device.make_queue();
-    const fft::PowerBatch batch{.samples = device.make_buffer(samples),
-                                .frame_list = device.make_buffer(frames),
-                                .frames = frames.size(),
-                                .row_frames = frames.size(),
-                                .weights = device.make_buffer(weights),
-                                .threshold = peak_floor(transform.size),
-                                .rows = device.make_buffer(sums.size_bytes()),
-                                .peaks = device.make_buffer(frames.size() * transform.streams * sizeof(float))};
-    const double seconds = seconds_per_launch([&] { plan.enqueue(queue, batch); }, [&] { queue.finish(); });
-    std::vector<float> found(sums.size());
-    queue.enqueueReadBuffer(batch.rows, CL_TRUE, 0, sums.size_bytes(), found.data());
-    return {seconds / real(frames.size()), relative_error(found, sums), describe(plan.layout())};
+    TwinBuffer<std::byte> samples(device, queue, transform.input_bytes(frames.count));
+    TwinBuffer<std::complex<float>> spectra(device, queue, frames.count * transform.frame_samples());
+    std::ranges::copy(frames.samples.first(samples.on_host().size()), samples.on_host().begin());
+    fft::Plan plan(device, transform, {frames.count});
+
+    const auto time = [&](bool with_transform) {
+        return seconds_per_frame(queue, frames.count, [&] {
+            samples.upload(samples.on_host().size());
+            if (with_transform)
+                plan.enqueue(queue, {{samples.on_device()}, {spectra.on_device()}, frames.count});
+            spectra.download(spectra.on_host().size());
+        });
+    };
+    const double seconds = time(true);
+    const ReadSpectra read = [&](std::size_t frame, std::span<std::complex<float>> bins) {
+        std::ranges::copy(spectra.on_host().subspan(frame * bins.size(), bins.size()), bins.begin());
+    };
+    return {{seconds, spectra_error(frames, read, Coverage::spread), describe(plan.layout())}, time(false)};
 }
 
-double copy_seconds_per_frame(const fft::Device& device, std::size_t size, std::size_t frames) {
-    const DeviceBatch batch(device, {size}, frames);
-    return seconds_per_launch(
-               [&] { batch.queue.enqueueCopyBuffer(batch.input, batch.output, 0, 0, batch.samples.size()); },
-               [&] { batch.queue.finish(); }) /
-           real(frames);
+std::size_t tile_frames(const fft::Transform& transform) {
+    RecordingInfo info;
+    info.sample_format = transform.format;
+    info.polarizations = transform.streams;
+    info.samples = std::uint64_t{1} << 40;
+    info.sample_rate_hz = 1;
+    return search_tile_shape(Axes(info, transform.size)).samples / transform.size;
 }
 
-double fftw_seconds_per_frame(std::size_t size) {
-    Fftw<float> fft(size, true, FftwEffort::measure);
+PeaksBatch::PeaksBatch(const fft::Device& device, const fft::Transform& transform, std::size_t frames)
+    : transform_(transform), band_{transform.size / 2, transform.size} {
+    const EngineSpec spec{transform, band_, frames};
+    const std::vector<std::byte> samples = random_frames(transform, frames);
+    std::vector<std::uint32_t> list(frames);
+    std::iota(list.begin(), list.end(), 0);
+    const float threshold = peak_floor(transform.size);
+
+    // The search's weights are the reciprocals of a baseline. This one has a ripple, so that a wrong index shows.
+    FftwPower<double> reference(spec);
+    std::vector<float> weights(spec.row_size());
+    const std::span<const std::uint32_t> some = std::span(list).first(std::min<std::size_t>(frames, 64));
+    const std::span<const float> sums = reference.power(samples, {some, some.size(), weights}).rows;
+    const double mean = std::reduce(sums.begin(), sums.end(), 0.0) / real(sums.size() * some.size());
+    for (std::size_t i = 0; i < weights.size(); ++i)
+        weights[i] = static_cast<float>((0.97 + 0.01 * real(i % 7)) / mean);
+
+    // The reference sums in floats too, so it takes a few frames at a time.
+    std::vector<double> totals(spec.row_size());
+    for (std::size_t first = 0; first < frames; first += some.size()) {
+        const auto part = std::span<const std::uint32_t>(list).subspan(first, std::min(some.size(), frames - first));
+        const Power power = reference.power(samples, {part, part.size(), weights, threshold});
+        std::ranges::transform(totals, power.rows, totals.begin(), std::plus{});
+        peaks_.insert(peaks_.end(), power.peaks.begin(), power.peaks.end());
+    }
+    sums_.assign(totals.begin(), totals.end());
+
+    batch_ = {.samples = device.make_buffer(samples),
+              .frame_list = device.make_buffer(list),
+              .frames = frames,
+              .row_frames = frames,
+              .weights = device.make_buffer(weights),
+              .threshold = threshold,
+              .rows = device.make_buffer(sums_.size() * sizeof(float)),
+              .peaks = device.make_buffer(peaks_.size() * sizeof(float))};
+}
+
+Speed PeaksBatch::time(fft::Device& device, const std::optional<fft::Layout>& layout) const {
+    fft::PowerPlan plan(device, transform_, band_, {.layout = layout});
+    const cl::CommandQueue queue = device.make_queue();
+    for (const cl::Buffer& result : {batch_.rows, batch_.peaks})
+        fill_with_nan(queue, result);
+    const double seconds = seconds_per_frame(queue, batch_.frames, [&] { plan.enqueue(queue, batch_); });
+    return {seconds, worse(error_of(queue, batch_.rows, sums_), error_of(queue, batch_.peaks, peaks_)),
+            describe(plan.layout())};
+}
+
+double fftw_seconds_per_frame(const fft::Transform& transform) {
+    Fftw<float> fft(transform.size, true, FftwEffort::measure, transform.rows);
     fill_with_random_samples(fft::cf32, std::as_writable_bytes(fft.input()));
     return seconds_per_launch([&] { fft.run(); });
 }

@@ -1,11 +1,9 @@
-// Times transforms on random samples that are already on the device.
+// Times transforms on random samples, and checks what they give.
 #pragma once
 
-#include "fft/device.hpp"
-#include "fft/transform.hpp"
+#include "fft/power_plan.hpp"
+#include "pipeline/diagnostics/device_batch.hpp"
 
-#include <functional>
-#include <span>
 #include <string>
 
 namespace ozma {
@@ -17,42 +15,50 @@ double seconds_per_launch(
 
 struct Speed {
     double seconds_per_frame = 0;
-    double error = 0; ///< relative L2, of the last frames or of the sums, against double-precision FFTW
+    double error = 0; ///< relative L2, against double-precision FFTW
     std::string layout{};
 };
 
-/// A batch of random samples, with room for their spectra.
-class DeviceBatch {
+/// Enough frames for a timing: on a GPU, far more than its caches hold.
+std::size_t usual_batch(const fft::Device& device, const fft::Transform& transform);
+
+/// Times `launch`, which enqueues the batch's transform out of place.
+Speed time_launches(const DeviceBatch& batch, const std::function<void()>& launch);
+
+/// Samples on the device to complex spectra there, with `layout` or else the one that a plan takes.
+Speed time_transform(fft::Device& device, const DeviceBatch& batch, const std::optional<fft::Layout>& layout = {});
+
+/// A copy of as many complex floats as the batch's spectra, which no transform of floats can beat.
+double copy_seconds_per_frame(const fft::Device& device, const DeviceBatch& batch);
+
+struct TransferSpeed {
+    Speed transform;                   ///< an upload, the transform and a download, one after another
+    double copy_seconds_per_frame = 0; ///< the same without the transform
+};
+
+/// From pinned host memory and back.
+TransferSpeed time_with_transfers(fft::Device& device, const Frames& frames);
+
+/// The spectra in a full tile of a long search.
+std::size_t tile_frames(const fft::Transform& transform);
+
+/// Random samples on a device, for the launches and the threshold of the peaks search.
+class PeaksBatch {
 public:
-    DeviceBatch(const fft::Device& device, const fft::Transform& transform, std::size_t frames);
+    PeaksBatch(const fft::Device& device, const fft::Transform& transform, std::size_t frames);
 
-    /// Times `launch`, which enqueues the batch's forward transform, and checks what it leaves in `output`.
-    Speed time(const std::function<void()>& launch);
-
-    cl::CommandQueue queue;
-    std::vector<std::byte> samples;
-    cl::Buffer input;
-    cl::Buffer output;
+    /// The error is the worse of the sums' and the peaks'.
+    Speed time(fft::Device& device, const std::optional<fft::Layout>& layout = {}) const;
 
 private:
     fft::Transform transform_;
-    std::size_t frames_;
+    fft::Band band_;
+    fft::PowerBatch batch_;
+    std::vector<float> sums_; // as expected
+    std::vector<float> peaks_;
 };
 
-/// The relative L2 error of the last few spectra of a batch. `read` fetches their bytes, from an offset.
-double batch_error(const fft::Transform& transform, std::span<const std::byte> samples, std::size_t frames,
-                   const std::function<void(std::size_t, std::span<std::byte>)>& read);
-
-/// Samples to complex spectra.
-Speed time_transform(fft::Device& device, const fft::Transform& transform, std::size_t frames);
-
-/// Samples to sums and peaks, with the launches, the tile size and the threshold of the peaks search.
-Speed time_peaks(fft::Device& device, const fft::Transform& transform);
-
-/// A copy of complex float frames on the device, which no transform that stores its spectra can beat.
-double copy_seconds_per_frame(const fft::Device& device, std::size_t size, std::size_t frames);
-
-/// FFTW's bare complex float transform on one core, in cache, with its best plan.
-double fftw_seconds_per_frame(std::size_t size);
+/// FFTW's bare complex float transform on one core, of one frame over and over, with its best plan.
+double fftw_seconds_per_frame(const fft::Transform& transform);
 
 } // namespace ozma

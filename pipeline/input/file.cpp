@@ -1,6 +1,8 @@
 #include "pipeline/input/file.hpp"
 
 #include "pipeline/error.hpp"
+#include "pipeline/input/page_buffer.hpp"
+#include "pipeline/input/streaming_copy.hpp"
 
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -34,7 +36,23 @@ File::File(std::filesystem::path name, FileHandle handle) : path_(std::move(name
     size_ = static_cast<std::uint64_t>(status.st_size);
 }
 
+// The kernel's copy is half as fast into memory as into the core's cache. So a long read goes through a buffer that
+// stays in the cache, and leaves it by stores that do not first fetch what they overwrite.
 void File::read(std::uint64_t offset, std::span<std::byte> bytes) const {
+    constexpr std::size_t long_read_bytes = 192 << 10;
+    constexpr std::size_t relay_bytes = 256 << 10;
+    if (!has_streaming_copy || bytes.size() < long_read_bytes)
+        return read_directly(offset, bytes);
+
+    thread_local PageBuffer relay(relay_bytes);
+    for (std::size_t done = 0; done < bytes.size(); done += relay_bytes) {
+        const std::span<std::byte> piece = relay.bytes().first(std::min(relay_bytes, bytes.size() - done));
+        read_directly(offset + done, piece);
+        streaming_copy(piece, &bytes[done]);
+    }
+}
+
+void File::read_directly(std::uint64_t offset, std::span<std::byte> bytes) const {
     while (!bytes.empty()) {
         const ssize_t count = pread(fileno(handle_.get()), bytes.data(), bytes.size(), static_cast<off_t>(offset));
         if (count < 0 && errno == EINTR)

@@ -35,6 +35,8 @@ public:
     [[nodiscard]] std::string text(std::uint64_t offset, std::size_t length) const;
 
 private:
+    void read_directly(std::uint64_t offset, std::span<std::byte> bytes) const;
+
     std::filesystem::path path_;
     FileHandle handle_;
     std::uint64_t size_ = 0;

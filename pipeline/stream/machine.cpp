@@ -14,8 +14,8 @@ namespace {
 constexpr std::uint64_t default_memory_bytes = 950'000'000;
 constexpr std::uint64_t program_bytes = 60'000'000;
 constexpr std::uint64_t opencl_driver_bytes = 300'000'000;
-// A GPU's feeders mostly read or sleep; this many fill the bus.
-constexpr std::size_t max_feeding_threads = 12;
+// A GPU's feeders mostly read or sleep; this many come near to filling the bus.
+constexpr std::size_t max_feeding_threads = 16;
 // Enough for the other threads to carry on while one checks its whole tile with FFTW.
 constexpr std::size_t max_lookahead = 512;
 

@@ -1,0 +1,242 @@
+#include "fft/planner.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <optional>
+
+namespace ozma::fft {
+namespace {
+
+constexpr std::size_t max_points = 32;         // 64 registers of data, which leaves as many to work with
+constexpr std::size_t max_block = 16384;       // half of a multiprocessor's registers
+constexpr std::size_t max_power_block = 8192;  // the power sink needs registers for its sums as well
+constexpr std::size_t max_column_block = 1024; // leaves room in a work-group for several columns
+constexpr std::size_t min_split_block = 1024;  // a split pays only for frames too large for one team
+constexpr std::size_t min_columns = 8;         // 64 bytes side by side
+
+// The choices that the limits leave open.
+struct Style {
+    double points_factor = 1; // times the usual points a work-item
+    std::size_t group_items = 256;
+    Exchange exchange = Exchange::pairs;
+    bool join = true;
+
+    [[nodiscard]] std::size_t points(std::size_t usual, std::size_t block) const {
+        const auto wanted = static_cast<std::size_t>(static_cast<double>(usual) * points_factor);
+        std::size_t points = std::clamp<std::size_t>(wanted, 2, std::min(block, max_points));
+        while (points * points * points < block) // three rounds must cover the block
+            points *= 2;
+        return points;
+    }
+};
+
+// Few points a work-item keep small transforms' accesses side by side.
+std::size_t usual_points(std::size_t block) {
+    if (block <= 8)
+        return 2;
+    if (block <= 32)
+        return 4;
+    if (block <= 128)
+        return 8;
+    return block == 256 || block == 2048 || block == 4096 ? 16 : max_points;
+}
+
+class Planner {
+public:
+    Planner(const Workload& work, Limits limits, Style style) : work_(work), limits_(limits), style_(style) {
+        limits_.group_items = std::bit_floor(std::max<std::size_t>(limits.group_items, 1));
+    }
+
+    // One block is the whole frame.
+    [[nodiscard]] std::optional<Layout> whole() const {
+        if (work_.rows > 1 || work_.size > largest_block())
+            return std::nullopt;
+        const std::size_t size = work_.size;
+        return alone(grouped({.line = size,
+                              .block = size,
+                              .points = style_.points(usual_points(size), size),
+                              .exchange = style_.exchange}));
+    }
+
+    // Separate work-groups that store the bins of one frame would each write a fraction of every cache line, and
+    // could not work in place. So only the power sink splits a frame among groups.
+    [[nodiscard]] std::optional<Layout> split(std::size_t parts) const {
+        PassLayout pass{.line = work_.size,
+                        .block = work_.size / parts,
+                        .points = max_points,
+                        .split = parts,
+                        .parked = work_.sink == Sink::store,
+                        .exchange = style_.exchange};
+        if (work_.rows > 1 || pass.block > largest_block() || pass.block < min_split_block ||
+            (pass.parked && parts != 2))
+            return std::nullopt;
+        // Two groups of the power sink should share a multiprocessor, and pairs allow that only with capped registers.
+        if (pass.parked || !limits_.ptx || 2 * (pass.local_bytes() + pass.block) > limits_.local_bytes)
+            pass.exchange = std::max(pass.exchange, Exchange::parts);
+        return alone(fitted(pass));
+    }
+
+    // As few passes as fit, and at least two. Blocks that one work-item holds always do.
+    [[nodiscard]] Layout several() const {
+        if (work_.rows > 1)
+            if (const auto layout = passes(max_block, max_column_block))
+                return *layout;
+        for (std::size_t longest = std::min(max_column_block, work_.points() / 2);; longest /= 2)
+            if (const auto layout = passes(longest, longest))
+                return *layout;
+    }
+
+private:
+    [[nodiscard]] std::size_t largest_block() const { return work_.sink == Sink::power ? max_power_block : max_block; }
+
+    // Gives the pass the first exchange that fits, from its own on.
+    [[nodiscard]] std::optional<PassLayout> fitted(PassLayout pass) const {
+        while (pass.group_items() > limits_.group_items && pass.points < std::min(pass.block, max_points))
+            pass.points *= 2;
+        if (pass.group_items() > limits_.group_items)
+            return std::nullopt;
+        // Crews leave bins far apart in neighbouring work-items, which only the power sink does not mind.
+        pass.crews = work_.sink == Sink::power && pass.block * pass.split == work_.size && pass.group_blocks == 1 &&
+                     pass.points == crew_items && pass.items() > crew_items;
+        for (const Exchange exchange : {Exchange::pairs, Exchange::parts, Exchange::unpadded_parts}) {
+            pass.exchange = std::max(pass.exchange, exchange);
+            if (pass.local_bytes() <= limits_.local_bytes) {
+                pass.own_staging = work_.signs && pass.crews && pass.split > 1 &&
+                                   pass.local_bytes() + pass.block <= limits_.local_bytes;
+                return pass;
+            }
+        }
+        return std::nullopt;
+    }
+
+    // Fills a work-group with blocks. In a transform of several passes, all are of one frame.
+    [[nodiscard]] std::optional<PassLayout> grouped(PassLayout pass) const {
+        const std::size_t columns = std::min(min_columns, pass.columns());
+        std::size_t most = std::max(columns, std::min(style_.group_items, limits_.group_items) / pass.items());
+        if (pass.block < work_.points())
+            most = std::min(most, work_.points() / pass.block);
+        const std::size_t least = pass.block <= max_points ? 1 : columns;
+        for (pass.group_blocks = most; pass.group_blocks >= least; pass.group_blocks /= 2)
+            if (const auto fit = fitted(pass))
+                return fit;
+        return std::nullopt;
+    }
+
+    [[nodiscard]] std::optional<Layout> alone(const std::optional<PassLayout>& pass) const {
+        return pass ? std::optional(Layout{.passes = {*pass}, .ptx = limits_.ptx}) : std::nullopt;
+    }
+
+    // Adds the passes of one dimension, with blocks of about equal size.
+    static void cut(std::vector<PassLayout>& passes, std::size_t length, std::size_t stride, std::size_t longest) {
+        const auto stages = [](std::size_t points) { return static_cast<std::size_t>(std::countr_zero(points)); };
+        for (std::size_t done = 1; done < length; done *= passes.back().block) {
+            const std::size_t left = stages(length / done);
+            const std::size_t block = std::size_t{1} << divide_up(left, divide_up(left, stages(longest)));
+            passes.push_back({.line = length * stride, .block = block, .span = done * stride, .stride = stride});
+        }
+    }
+
+    [[nodiscard]] std::optional<Layout> passes(std::size_t longest_in_rows, std::size_t longest_in_columns) const {
+        Layout layout{.passes = {}, .ptx = limits_.ptx};
+        cut(layout.passes, work_.size, 1, longest_in_rows);
+        cut(layout.passes, work_.rows, work_.size, longest_in_columns);
+
+        const std::size_t usual = std::ranges::max(layout.passes, {}, &PassLayout::block).block > 256 ? max_points : 16;
+        for (PassLayout& pass : layout.passes) {
+            const bool short_rows = pass.columns() == 1 && pass.block < 256;
+            pass.points = style_.points(short_rows ? usual_points(pass.block) : usual, pass.block);
+            pass.exchange = style_.exchange;
+            const auto fit = grouped(pass);
+            if (!fit)
+                return std::nullopt;
+            pass = *fit;
+        }
+
+        const PassLayout& first = layout.passes.front();
+        const PassLayout& last = layout.passes.back();
+        layout.joined = style_.join && limits_.ordered_groups && work_.sink == Sink::store &&
+                        layout.passes.size() == 2 && first.points == last.points &&
+                        first.group_items() == last.group_items();
+        return layout;
+    }
+
+    Workload work_;
+    Limits limits_;
+    Style style_;
+};
+
+// Smaller groups spread a small batch over more of the device.
+Style usual_style(const Workload& work) {
+    return {.group_items = work.few && work.points() > max_block ? 128U : 256U};
+}
+
+void add_new(std::vector<Layout>& layouts, const std::optional<Layout>& layout) {
+    if (layout && std::ranges::find(layouts, *layout) == layouts.end())
+        layouts.push_back(*layout);
+}
+
+// The largest needs of any pass, halved: limits under which the same layout cannot come up again.
+Limits tighter_than(const Layout& layout) {
+    Limits used;
+    for (const PassLayout& pass : layout.passes)
+        used = {std::max(used.local_bytes, pass.local_bytes()), std::max(used.group_items, pass.group_items())};
+    return {used.local_bytes / 2, used.group_items / 2};
+}
+
+} // namespace
+
+bool has_packed_signs(const Transform& transform) {
+    return transform.format == cs1 && transform.streams == 1 && transform.window.empty() &&
+           transform.distance(transform.input) % 16 == 0;
+}
+
+Layout choose_layout(const Workload& work, Limits limits) {
+    const Planner planner(work, limits, usual_style(work));
+    if (const auto layout = planner.whole())
+        return *layout;
+    // A parked frame keeps to one multiprocessor, while joined passes spread it over many.
+    if (work.few && work.points() > max_block && planner.several().joined)
+        return planner.several();
+    for (const std::size_t parts : {2U, 4U})
+        if (const auto layout = planner.split(parts))
+            return *layout;
+    return planner.several();
+}
+
+std::vector<Layout> candidate_layouts(const Workload& work, Limits limits) {
+    const Style usual = usual_style(work);
+    const std::size_t items = usual.group_items;
+    const std::array styles{usual,
+                            Style{0.5, items},
+                            Style{2, items},
+                            Style{1, items / 2},
+                            Style{1, items * 2},
+                            Style{1, items, Exchange::parts},
+                            Style{1, items, Exchange::pairs, false}};
+
+    std::vector<Layout> layouts{choose_layout(work, limits)};
+    for (const Style& style : styles) {
+        const Planner planner(work, limits, style);
+        add_new(layouts, planner.whole());
+        if (work.size >= max_power_block) {
+            add_new(layouts, planner.split(2));
+            add_new(layouts, planner.split(4));
+        }
+        if (work.points() > max_power_block || layouts.front().passes.size() > 1)
+            add_new(layouts, planner.several());
+    }
+    return layouts;
+}
+
+std::vector<Layout> fallback_layouts(const Workload& work, Limits limits, Limits reported) {
+    std::vector<Layout> layouts{choose_layout(work, limits)};
+    for (limits = reported; limits.group_items > 0;) {
+        const Layout layout = choose_layout(work, limits);
+        add_new(layouts, layout);
+        limits = tighter_than(layout);
+    }
+    return layouts;
+}
+
+} // namespace ozma::fft

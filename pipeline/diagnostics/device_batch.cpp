@@ -1,0 +1,59 @@
+#include "pipeline/diagnostics/device_batch.hpp"
+
+#include <algorithm>
+
+namespace ozma {
+namespace {
+
+fft::Buffers make_buffers(const fft::Device& device, fft::Storage storage, std::size_t bytes) {
+    return {device.make_buffer(bytes), storage.apart ? device.make_buffer(bytes) : cl::Buffer()};
+}
+
+} // namespace
+
+void fill_with_nan(const cl::CommandQueue& queue, const cl::Buffer& buffer) {
+    queue.enqueueFillBuffer(buffer, cl_uint{0xFFFFFFFF}, 0, buffer.getInfo<CL_MEM_SIZE>());
+}
+
+DeviceBatch::DeviceBatch(const fft::Device& device, const Frames& frames, bool in_place)
+    : queue(device.make_queue()), frames_(frames) {
+    const fft::Transform& transform = frames.transform;
+    const std::size_t bytes = transform.input_bytes(frames.count);
+    batch.frames = frames.count;
+    batch.input = make_buffers(device, transform.input, bytes);
+    queue.enqueueWriteBuffer(batch.input.values, CL_TRUE, 0, bytes, frames.samples.data());
+    if (transform.input.apart)
+        queue.enqueueWriteBuffer(batch.input.imaginary, CL_TRUE, 0, bytes, &frames.samples[bytes]);
+    batch.output =
+        in_place ? batch.input : make_buffers(device, transform.output, transform.output_bytes(frames.count));
+    if (!in_place)
+        clear_output();
+}
+
+void DeviceBatch::clear_output() const {
+    for (const cl::Buffer& buffer : {batch.output.values, batch.output.imaginary})
+        if (buffer() != nullptr)
+            fill_with_nan(queue, buffer);
+}
+
+double DeviceBatch::error(Coverage coverage) const {
+    return spectra_error(frames_, std::bind_front(&DeviceBatch::read, this), coverage, batch.direction);
+}
+
+void DeviceBatch::read(std::size_t frame, std::span<std::complex<float>> bins) const {
+    const fft::Storage storage = frames_.transform.output;
+    const std::size_t first = frame * frames_.transform.distance(storage);
+    if (!storage.apart) {
+        queue.enqueueReadBuffer(batch.output.values, CL_TRUE, first * sizeof bins[0], bins.size_bytes(), bins.data());
+        return;
+    }
+    const auto parts_in = [&](const cl::Buffer& buffer) {
+        std::vector<float> parts(bins.size());
+        queue.enqueueReadBuffer(buffer, CL_TRUE, first * sizeof(float), parts.size() * sizeof(float), parts.data());
+        return parts;
+    };
+    std::ranges::transform(parts_in(batch.output.values), parts_in(batch.output.imaginary), bins.begin(),
+                           [](float re, float im) { return std::complex(re, im); });
+}
+
+} // namespace ozma

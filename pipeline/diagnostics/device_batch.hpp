@@ -1,0 +1,31 @@
+#pragma once
+
+#include "pipeline/diagnostics/reference.hpp"
+
+namespace ozma {
+
+/// So that a float that is not written afterwards shows.
+void fill_with_nan(const cl::CommandQueue& queue, const cl::Buffer& buffer);
+
+/// Samples on a device, with room for their spectra.
+class DeviceBatch {
+public:
+    /// The samples must outlive this.
+    DeviceBatch(const fft::Device& device, const Frames& frames, bool in_place = false);
+
+    void clear_output() const;
+    /// Of what the output holds once the queue is done.
+    [[nodiscard]] double error(Coverage coverage) const;
+
+    [[nodiscard]] const Frames& frames() const { return frames_; }
+
+    cl::CommandQueue queue;
+    fft::Batch batch;
+
+private:
+    void read(std::size_t frame, std::span<std::complex<float>> bins) const;
+
+    Frames frames_;
+};
+
+} // namespace ozma
