@@ -18,8 +18,8 @@ Speed time_clfft(const DeviceBatch& batch) {
     const fft::Transform& transform = batch.frames().transform;
     const std::array lengths{transform.size, transform.rows};
     cl_command_queue queue = batch.queue();
-    cl_mem input = batch.batch.input.values();
-    cl_mem output = batch.batch.output.values();
+    cl_mem input = batch.input[0]();
+    cl_mem output = batch.output[0]();
 
     clfftSetupData setup{};
     check(clfftInitSetupData(&setup));

@@ -123,9 +123,9 @@ private:
         FftPlan plan(device_.context()(), id_, description);
         Speed speed = time_launches(batch, [&] {
             if (form == Form::with_event)
-                plan.forward(batch.queue(), batch.batch.input.values(), batch.batch.output.values());
+                plan.forward(batch.queue(), batch.input[0](), batch.output[0]());
             else
-                plan.enqueue(batch.queue(), OZMA_FFT_FORWARD, batch.batch.input.values(), batch.batch.output.values());
+                plan.enqueue(batch.queue(), OZMA_FFT_FORWARD, batch.input[0](), batch.output[0]());
         });
         speed.layout = plan.layout();
         return speed;

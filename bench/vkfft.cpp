@@ -18,8 +18,8 @@ void check(VkFFTResult result) {
 Speed time_vkfft(const DeviceBatch& batch) {
     const fft::Transform& transform = batch.frames().transform;
     cl_command_queue queue = batch.queue();
-    cl_mem input = batch.batch.input.values();
-    cl_mem output = batch.batch.output.values();
+    cl_mem input = batch.input[0]();
+    cl_mem output = batch.output[0]();
     cl::Context context = batch.queue.getInfo<CL_QUEUE_CONTEXT>();
     cl::Device chosen = context.getInfo<CL_CONTEXT_DEVICES>().front();
     cl_platform_id platform = cl::Platform(chosen.getInfo<CL_DEVICE_PLATFORM>())();

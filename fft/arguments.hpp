@@ -1,29 +1,28 @@
 // The parameters of the kernels named `transform`, in their order. Each starts with an Input's, then has a sink's.
 #pragma once
 
-#include "fft/opencl.hpp"
+#include "fft/kernel.hpp"
 
 namespace ozma::fft {
 
-/// Complex numbers in one buffer or, with their imaginary parts apart, in two.
+/// Complex numbers in one buffer or, with their imaginary parts apart, in two. Nothing in this file owns its buffers.
 struct Buffers {
-    cl::Buffer values{};
-    cl::Buffer imaginary{};
+    cl_mem values = nullptr;
+    cl_mem imaginary = nullptr;
 };
 
 /// The frames that one call transforms.
 struct Input {
     Buffers samples{};
-    cl::Buffer list{}; ///< frame numbers, for the power sink; `first` and `count` then refer to this list
+    cl_mem list = nullptr; ///< frame numbers, for the power sink; `first` and `count` then refer to this list
     std::size_t first = 0;
     std::size_t count = 0;
     float sign = 1; ///< -1 conjugates the samples
 
     static constexpr cl_uint parameters = 8;
 
-    void set(cl::Kernel& kernel, const cl::Buffer& window, const cl::Buffer& twiddles) const {
-        set_arguments(kernel, 0, samples.values, samples.imaginary, list, window, static_cast<cl_uint>(first), sign,
-                      twiddles, static_cast<cl_uint>(count));
+    void set(Kernel& kernel, const cl::Buffer& window, const cl::Buffer& twiddles) const {
+        kernel.set(0, samples.values, samples.imaginary, list, Kept{window()}, first, sign, Kept{twiddles()}, count);
     }
 };
 
@@ -36,30 +35,31 @@ struct StoreSink {
 
     static constexpr cl_uint parameters = 5;
 
-    void set(cl::Kernel& kernel) const {
-        set_arguments(kernel, Input::parameters, spectra.values, spectra.imaginary, static_cast<cl_uint>(first), scale,
-                      scale * sign);
+    void set(Kernel& kernel) const {
+        kernel.set(Input::parameters, spectra.values, spectra.imaginary, first, scale, scale * sign);
     }
+};
 
-    /// In kernels/joined_passes.cl, the first pass's sink follows the second's.
-    void set_between(cl::Kernel& kernel, const cl::Buffer& progress) const {
-        set_arguments(kernel, Input::parameters + parameters, spectra.values, static_cast<cl_uint>(first), progress);
-    }
+/// What kernels/joined_passes.cl has after a StoreSink.
+struct Joint {
+    cl_mem scratch = nullptr;
+    Kept progress;
+
+    void set(Kernel& kernel) const { kernel.set(Input::parameters + StoreSink::parameters, scratch, progress); }
 };
 
 /// For kernels/sink_power.cl.
 struct PowerSink {
     std::size_t row_frames = 1;
     std::size_t row_runs = 1;
-    cl::Buffer weights{};
+    cl_mem weights = nullptr;
     float threshold = 0;
-    cl::Buffer run_sums{};
-    cl::Buffer peaks{};
+    cl_mem run_sums = nullptr;
+    cl_mem peaks = nullptr;
     std::size_t first_peak_frame = 0;
 
-    void set(cl::Kernel& kernel) const {
-        set_arguments(kernel, Input::parameters, static_cast<cl_uint>(row_frames), static_cast<cl_uint>(row_runs),
-                      weights, threshold, run_sums, peaks, static_cast<cl_uint>(first_peak_frame));
+    void set(Kernel& kernel) const {
+        kernel.set(Input::parameters, row_frames, row_runs, weights, threshold, run_sums, peaks, first_peak_frame);
     }
 };
 

@@ -57,10 +57,6 @@ Plan make_plan(cl_context context, cl_device_id id, const ozma_fft_description& 
     return {device, transform, {.frames = std::max<std::size_t>(description.batch, 1)}};
 }
 
-Buffers retained(ozma_fft_buffers buffers) {
-    return {cl::Buffer(buffers.values, true), cl::Buffer(buffers.imaginary, true)};
-}
-
 // Keeps a plan's batches in order, on whatever queues they come.
 class Succession {
 public:
@@ -161,8 +157,11 @@ ozma_fft_status ozma_fft_enqueue(ozma_fft_plan* plan, cl_command_queue queue, oz
         require(wait_count == 0 || waits != nullptr, "the list of events is null");
         const bool forward = direction == OZMA_FFT_FORWARD;
         const float scale = forward ? plan->description.forward_scale : plan->description.inverse_scale;
-        const Batch batch{retained(input), retained(output), std::max<std::size_t>(plan->description.batch, 1),
-                          forward ? Direction::forward : Direction::inverse, scale == 0 ? 1 : scale};
+        const Batch batch{{input.values, input.imaginary},
+                          {output.values, output.imaginary},
+                          std::max<std::size_t>(plan->description.batch, 1),
+                          forward ? Direction::forward : Direction::inverse,
+                          scale == 0 ? 1 : scale};
         plan->batches.add(queue, {waits, wait_count}, done,
                           [&](Sequence& sequence) { plan->plan.enqueue(sequence, batch); });
     });

@@ -57,8 +57,8 @@ public:
     [[nodiscard]] cl::Buffer make_buffer(std::size_t bytes) const { return {context_, CL_MEM_READ_WRITE, bytes}; }
 
     template <typename T>
-    [[nodiscard]] cl::Buffer make_buffer(std::vector<T> values) const {
-        return {context_, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, values.size() * sizeof(T), values.data()};
+    [[nodiscard]] cl::Buffer make_buffer(std::vector<T> values, cl_mem_flags access = CL_MEM_READ_WRITE) const {
+        return {context_, access | CL_MEM_COPY_HOST_PTR, values.size() * sizeof(T), values.data()};
     }
 
     /// Compiles `source`, or takes it from memory or disk. Throws cl::BuildError.

@@ -19,7 +19,7 @@ Passes::Passes(Device& device, const Transform& transform, Sink sink, const Plan
     : context_(device.context()), points_(transform.points()), streams_(transform.streams), sink_(sink) {
     check(transform);
     if (!transform.window.empty())
-        window_ = device.make_buffer(transform.window);
+        window_ = device.make_buffer(transform.window, CL_MEM_READ_ONLY);
 
     const std::vector<Layout> layouts =
         planning.layout ? std::vector{*planning.layout}
@@ -34,7 +34,7 @@ Passes::Passes(Device& device, const Transform& transform, Sink sink, const Plan
                 throw;
         }
     }
-    twiddles_ = device.make_buffer(make_twiddles(layout_));
+    twiddles_ = device.make_buffer(make_twiddles(layout_), CL_MEM_READ_ONLY);
     if (layout_.joined)
         progress_ = device.make_buffer(std::vector<cl_uint>(max_joined_frames));
 }
@@ -47,7 +47,7 @@ void Passes::prepare(Device& device, const Transform& transform, std::size_t fra
         const cl::Kernel kernel(device.build(source), "transform");
         if (!device.can_launch(kernel, layout_.passes[kernels_.size()].group_items()))
             throw cl::Error(CL_INVALID_WORK_GROUP_SIZE, "fitting the FFT to the device");
-        kernels_.push_back(kernel);
+        kernels_.emplace_back(kernel);
     }
 
     const cl::CommandQueue queue = device.make_queue();
@@ -68,31 +68,30 @@ std::size_t Passes::max_frames(bool has_room) const {
     return layout_.joined ? std::min(frames, max_joined_frames) : frames;
 }
 
-StoreSink Passes::scratch(std::size_t pass, std::size_t frames) {
+cl_mem Passes::scratch(std::size_t pass, std::size_t frames) {
     Scratch& scratch = scratch_.at(pass % 2);
     if (scratch.frames < frames)
         scratch = {cl::Buffer(context_, CL_MEM_READ_WRITE, frames * streams_ * points_ * sizeof(cl_float2)), frames};
-    return {.spectra = {scratch.buffer}};
+    return scratch.buffer();
 }
 
 void Passes::enqueue_passes(Sequence& sequence, Input input, std::size_t tasks, const StoreSink* room) {
-    const auto sink_of = [&](std::size_t pass) {
-        return room != nullptr && pass + 2 == layout_.passes.size() ? *room : scratch(pass, input.count);
-    };
     for (std::size_t index = 0; index < kernels_.size(); ++index) {
         const PassLayout& pass = layout_.passes[index];
-        cl::Kernel& kernel = kernels_[index];
+        Kernel& kernel = kernels_[index];
         const bool last = index + 1 == kernels_.size();
         input.set(kernel, window_, twiddles_);
         if (layout_.joined)
-            sink_of(index).set_between(kernel, progress_);
+            Joint{room != nullptr ? nullptr : scratch(index, input.count), {progress_()}}.set(kernel);
         if (!last) {
-            const StoreSink sink = sink_of(index);
+            const StoreSink sink =
+                room != nullptr && index + 2 == kernels_.size() ? *room : StoreSink{{scratch(index, input.count)}};
             sink.set(kernel);
             input = {.samples = sink.spectra, .first = sink.first, .count = input.count};
         }
         const std::size_t teams = (last ? tasks : std::max(tasks, input.count)) * streams_ * pass.teams(points_);
-        sequence.launch(kernel, divide_up(teams, pass.group_blocks) * (layout_.joined ? 2 : 1), pass.group_items());
+        sequence.launch(kernel.get(), divide_up(teams, pass.group_blocks) * (layout_.joined ? 2 : 1),
+                        pass.group_items());
     }
 }
 

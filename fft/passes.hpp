@@ -24,13 +24,13 @@ public:
     Passes(Device& device, const Transform& transform, Sink sink, const Planning& planning);
 
     [[nodiscard]] const Layout& layout() const { return layout_; }
-    [[nodiscard]] cl::Program sink_program() const { return kernels_.back().getInfo<CL_KERNEL_PROGRAM>(); }
+    [[nodiscard]] cl::Program sink_program() const { return kernels_.back().get().getInfo<CL_KERNEL_PROGRAM>(); }
 
     /// The most frames that one call may take, with or without `room`.
     [[nodiscard]] std::size_t max_frames(bool has_room = false) const;
 
-    /// Enqueues every pass; the last runs `tasks` teams for each block and stream. `room`, if not null, takes the last
-    /// pass's input in place of a buffer of this object's own.
+    /// Enqueues every pass; the last runs `tasks` teams for each block and stream. `room`, if not null, is the sink's
+    /// own output, and holds the last pass's input in place of a scratch buffer.
     template <typename SinkArguments>
     void enqueue(Sequence& sequence, const Input& input, std::size_t tasks, const SinkArguments& sink,
                  const StoreSink* room = nullptr) {
@@ -41,14 +41,14 @@ public:
 private:
     void prepare(Device& device, const Transform& transform, std::size_t frames);
     void enqueue_passes(Sequence& sequence, Input input, std::size_t tasks, const StoreSink* room);
-    StoreSink scratch(std::size_t pass, std::size_t frames);
+    cl_mem scratch(std::size_t pass, std::size_t frames);
 
     cl::Context context_;
     std::size_t points_;
     std::size_t streams_;
     Sink sink_;
     Layout layout_;
-    std::vector<cl::Kernel> kernels_; // one for each launch
+    std::vector<Kernel> kernels_; // one for each launch
     cl::Buffer window_;
     cl::Buffer twiddles_;
     cl::Buffer progress_; // of joined passes

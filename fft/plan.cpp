@@ -22,20 +22,28 @@ struct Extent {
     throw std::invalid_argument("the " + std::string(side) + " " + fault);
 }
 
-Extent used_part(std::string_view side, const cl::Buffer& buffer, std::size_t bytes) {
-    if (const std::size_t size = buffer.getInfo<CL_MEM_SIZE>(); size < bytes)
+template <typename T>
+T buffer_info(cl_mem buffer, cl_mem_info name) {
+    T value{};
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a cl_mem is a pointer
+    if (const cl_int status = clGetMemObjectInfo(buffer, name, sizeof(T), &value, nullptr); status != CL_SUCCESS)
+        throw cl::Error(status, "clGetMemObjectInfo");
+    return value;
+}
+
+Extent used_part(std::string_view side, cl_mem buffer, std::size_t bytes) {
+    if (const auto size = buffer_info<std::size_t>(buffer, CL_MEM_SIZE); size < bytes)
         refuse(side, "buffer is too small: it has " + std::to_string(size) + " bytes, and the batch needs " +
                          std::to_string(bytes));
-    cl_mem parent = nullptr;
-    buffer.getInfo(CL_MEM_ASSOCIATED_MEMOBJECT, &parent);
-    const std::size_t first = parent != nullptr ? buffer.getInfo<CL_MEM_OFFSET>() : 0;
-    return {parent != nullptr ? parent : buffer(), first, first + bytes};
+    cl_mem parent = buffer_info<cl_mem>(buffer, CL_MEM_ASSOCIATED_MEMOBJECT);
+    const std::size_t first = parent != nullptr ? buffer_info<std::size_t>(buffer, CL_MEM_OFFSET) : 0;
+    return {parent != nullptr ? parent : buffer, first, first + bytes};
 }
 
 std::array<Extent, 2> used_parts(std::string_view side, const Buffers& buffers, Storage storage, std::size_t bytes) {
-    if (buffers.values() == nullptr)
+    if (buffers.values == nullptr)
         refuse(side, "buffer is null");
-    if (storage.apart != (buffers.imaginary() != nullptr))
+    if (storage.apart != (buffers.imaginary != nullptr))
         refuse(side, storage.apart ? "is split, and needs a second buffer for its imaginary parts"
                                    : "is not split, and takes no second buffer");
     const std::array parts{used_part(side, buffers.values, bytes),

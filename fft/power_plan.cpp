@@ -55,9 +55,10 @@ void PowerPlan::enqueue_part(const cl::CommandQueue& queue, const PowerBatch& ba
     const std::size_t row_runs = divide_up(row_frames, steps);
 
     Sequence sequence(queue);
-    passes_.enqueue(sequence, {.samples = {batch.samples}, .list = batch.frame_list, .first = first, .count = count},
+    passes_.enqueue(sequence,
+                    {.samples = {batch.samples()}, .list = batch.frame_list(), .first = first, .count = count},
                     rows * row_runs,
-                    PowerSink{row_frames, row_runs, weights_, batch.threshold, run_sums_, batch.peaks, first});
+                    PowerSink{row_frames, row_runs, weights_(), batch.threshold, run_sums_(), batch.peaks(), first});
 
     set_arguments(collect_rows_, 0, run_sums_, static_cast<cl_uint>(row_runs), static_cast<cl_uint>(band_.first_bin),
                   static_cast<cl_uint>(band_.bins), batch.rows, static_cast<cl_uint>(first / batch.row_frames),

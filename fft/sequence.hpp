@@ -6,7 +6,7 @@
 
 namespace ozma::fft {
 
-/// Launches that run one after another.
+/// Launches that run one after another. The queue must outlive this.
 class Sequence {
 public:
     /// On a queue that keeps the order itself.
@@ -27,7 +27,7 @@ public:
     [[nodiscard]] const cl::Event& last_event() const { return waits_.at(0); }
 
 private:
-    cl::CommandQueue queue_;
+    const cl::CommandQueue& queue_;
     std::vector<cl::Event> waits_;
     bool linked_ = false;
 };

@@ -7,9 +7,10 @@
 
 #define FRAME_GROUPS (TEAMS * STREAMS / GROUP_BLOCKS) // in either pass
 
-// between: [frame][stream][SIZE], which may be the output. progress: [frame], zero before and after the launch.
+// scratch: [frame][stream][SIZE] for the first pass's results, or null to put them in the output.
+// progress: [frame], zero before and after the launch.
 TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint frames, OUTPUT_PARAMETERS,
-                           global float* between, uint first_between_frame, volatile global uint* progress) {
+                           global float* scratch, volatile global uint* progress) {
     DECLARE_CELLS(JOINED_BYTES);
     if (frames == 0)
         return;
@@ -22,6 +23,8 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
     const bool second = closing || (!opening && (turn - lag) % 2 == 0);
     const uint frame = opening ? turn : closing ? turn - frames : second ? (turn - lag) / 2 : (turn + lag) / 2;
     const uint group = frame * FRAME_GROUPS + get_group_id(0) % FRAME_GROUPS;
+    global float* const between = scratch ? scratch : output;
+    const uint first_between_frame = scratch ? 0 : first_output_frame;
     const bool leader = get_local_id(0) == 0;
 
     if (leader && second)

@@ -5,8 +5,14 @@
 namespace ozma {
 namespace {
 
-fft::Buffers make_buffers(const fft::Device& device, fft::Storage storage, std::size_t bytes) {
-    return {device.make_buffer(bytes), storage.apart ? device.make_buffer(bytes) : cl::Buffer()};
+std::vector<cl::Buffer> make_buffers(const fft::Device& device, fft::Storage storage, std::size_t bytes) {
+    std::vector<cl::Buffer> buffers(storage.apart ? 2 : 1);
+    std::ranges::generate(buffers, [&] { return device.make_buffer(bytes); });
+    return buffers;
+}
+
+fft::Buffers handles(const std::vector<cl::Buffer>& buffers) {
+    return {buffers[0](), buffers.size() > 1 ? buffers[1]() : nullptr};
 }
 
 } // namespace
@@ -19,21 +25,18 @@ DeviceBatch::DeviceBatch(const fft::Device& device, const Frames& frames, bool i
     : queue(device.make_queue()), frames_(frames) {
     const fft::Transform& transform = frames.transform;
     const std::size_t bytes = transform.input_bytes(frames.count);
-    batch.frames = frames.count;
-    batch.input = make_buffers(device, transform.input, bytes);
-    queue.enqueueWriteBuffer(batch.input.values, CL_TRUE, 0, bytes, frames.samples.data());
-    if (transform.input.apart)
-        queue.enqueueWriteBuffer(batch.input.imaginary, CL_TRUE, 0, bytes, &frames.samples[bytes]);
-    batch.output =
-        in_place ? batch.input : make_buffers(device, transform.output, transform.output_bytes(frames.count));
+    input = make_buffers(device, transform.input, bytes);
+    for (std::size_t part = 0; part < input.size(); ++part)
+        queue.enqueueWriteBuffer(input[part], CL_TRUE, 0, bytes, &frames.samples[part * bytes]);
+    output = in_place ? input : make_buffers(device, transform.output, transform.output_bytes(frames.count));
+    batch = {handles(input), handles(output), frames.count};
     if (!in_place)
         clear_output();
 }
 
 void DeviceBatch::clear_output() const {
-    for (const cl::Buffer& buffer : {batch.output.values, batch.output.imaginary})
-        if (buffer() != nullptr)
-            fill_with_nan(queue, buffer);
+    for (const cl::Buffer& buffer : output)
+        fill_with_nan(queue, buffer);
 }
 
 double DeviceBatch::error(Coverage coverage) const {
@@ -44,7 +47,7 @@ void DeviceBatch::read(std::size_t frame, std::span<std::complex<float>> bins) c
     const fft::Storage storage = frames_.transform.output;
     const std::size_t first = frame * frames_.transform.distance(storage);
     if (!storage.apart) {
-        queue.enqueueReadBuffer(batch.output.values, CL_TRUE, first * sizeof bins[0], bins.size_bytes(), bins.data());
+        queue.enqueueReadBuffer(output[0], CL_TRUE, first * sizeof bins[0], bins.size_bytes(), bins.data());
         return;
     }
     const auto parts_in = [&](const cl::Buffer& buffer) {
@@ -52,7 +55,7 @@ void DeviceBatch::read(std::size_t frame, std::span<std::complex<float>> bins) c
         queue.enqueueReadBuffer(buffer, CL_TRUE, first * sizeof(float), parts.size() * sizeof(float), parts.data());
         return parts;
     };
-    std::ranges::transform(parts_in(batch.output.values), parts_in(batch.output.imaginary), bins.begin(),
+    std::ranges::transform(parts_in(output[0]), parts_in(output[1]), bins.begin(),
                            [](float re, float im) { return std::complex(re, im); });
 }
 

@@ -20,6 +20,8 @@ public:
     [[nodiscard]] const Frames& frames() const { return frames_; }
 
     cl::CommandQueue queue;
+    std::vector<cl::Buffer> input; ///< one, or two if the imaginary parts are apart
+    std::vector<cl::Buffer> output;
     fft::Batch batch;
 
 private:

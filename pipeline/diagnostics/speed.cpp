@@ -61,7 +61,7 @@ Speed time_transform(fft::Device& device, const DeviceBatch& batch, const std::o
 }
 
 double copy_seconds_per_frame(const fft::Device& device, const DeviceBatch& batch) {
-    const cl::Buffer& spectra = batch.batch.output.values;
+    const cl::Buffer& spectra = batch.output[0];
     const std::size_t bytes = spectra.getInfo<CL_MEM_SIZE>();
     const cl::Buffer copy = device.make_buffer(bytes);
     return seconds_per_frame(batch.queue, batch.frames().count,
@@ -80,7 +80,7 @@ TransferSpeed time_with_transfers(fft::Device& device, const Frames& frames) {
         return seconds_per_frame(queue, frames.count, [&] {
             samples.upload(samples.on_host().size());
             if (with_transform)
-                plan.enqueue(queue, {{samples.on_device()}, {spectra.on_device()}, frames.count});
+                plan.enqueue(queue, {{samples.on_device()()}, {spectra.on_device()()}, frames.count});
             spectra.download(spectra.on_host().size());
         });
     };

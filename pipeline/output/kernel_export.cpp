@@ -61,8 +61,7 @@ Json arguments_of(const fft::Layout& layout, std::size_t launch) {
                    unit_argument("real_scale", false),
                    unit_argument("imaginary_scale", last)};
     if (layout.joined)
-        for (const Json& argument : {buffer_argument("between", "output"), zero_argument("first_between_frame"),
-                                     buffer_argument("progress", "progress")})
+        for (const Json& argument : {buffer_argument("scratch", nullptr), buffer_argument("progress", "progress")})
             arguments.push_back(argument);
     return arguments;
 }
