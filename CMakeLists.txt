@@ -39,4 +39,5 @@ if(OZMA_TESTS)
     enable_testing()
     add_subdirectory(tests)
     add_subdirectory(fuzz)
+    add_subdirectory(examples/fft EXCLUDE_FROM_ALL) # for clang-tidy; a test builds them as a user would
 endif()

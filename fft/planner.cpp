@@ -166,9 +166,9 @@ private:
     Style style_;
 };
 
-// Smaller groups spread a small batch over more of the device.
+// Smaller groups spread a small batch over more of the device. Longer blocks need the usual size for their columns.
 Style usual_style(const Workload& work) {
-    return {.group_items = work.few && work.points() > max_block ? 128U : 256U};
+    return {.group_items = work.few && work.points() > max_block && work.points() <= 65536 ? 128U : 256U};
 }
 
 void add_new(std::vector<Layout>& layouts, const std::optional<Layout>& layout) {

@@ -44,6 +44,13 @@ INLINE void crew_barrier(void) {
 #endif
 }
 
+// Ends a kernel that may return early. Without it, PoCL 3 can send every work-item down the first one's last branch.
+INLINE void end_together(void) {
+#if !PTX
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+}
+
 // For data that are used once, and should not displace others from the caches.
 INLINE float2 load_once(global const float2* from) {
 #if PTX

@@ -30,17 +30,18 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
     if (leader && second)
         while (announced(progress + frame) < FRAME_GROUPS)
             continue;
-    if (second) {
-        barrier(CLK_GLOBAL_MEM_FENCE);
+    barrier(CLK_GLOBAL_MEM_FENCE);
+
+    if (second)
         store_pass_2(group, (local Cell_2*)cells, between, 0, 0, 0, first_between_frame, 1.0f, twiddles, frames,
                      OUTPUT_ARGUMENTS);
-    } else {
+    else
         store_pass(group, cells, INPUT_ARGUMENTS, twiddles, frames, between, 0, first_between_frame, 1.0f, 1.0f);
-        barrier(CLK_GLOBAL_MEM_FENCE);
-    }
 
+    barrier(CLK_GLOBAL_MEM_FENCE);
     if (leader && !second)
         announce(progress + frame);
     else if (leader && atomic_inc(progress + frame) == 2 * FRAME_GROUPS - 1)
         progress[frame] = 0;
+    end_together();
 }

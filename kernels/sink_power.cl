@@ -93,6 +93,7 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
         for (uint j = 0; j < POINTS / PACK; ++j)
             run_sums[j * FRAME_ITEMS] = sums[j];
     }
+    end_together();
 }
 
 // The caller sees a band: `bins` bins from `first_bin` on, wrapping round.

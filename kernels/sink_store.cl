@@ -25,7 +25,9 @@ INLINE void store_pass(uint group, local Cell* cells, INPUT_PARAMETERS, global c
 #if !JOINED
 TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint frames, OUTPUT_PARAMETERS) {
     DECLARE_CELLS(LOCAL_BYTES);
-    if (frames > 0)
-        store_pass(get_group_id(0), cells, INPUT_ARGUMENTS, twiddles, frames, OUTPUT_ARGUMENTS);
+    if (frames == 0)
+        return;
+    store_pass(get_group_id(0), cells, INPUT_ARGUMENTS, twiddles, frames, OUTPUT_ARGUMENTS);
+    end_together();
 }
 #endif

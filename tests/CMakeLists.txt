@@ -13,7 +13,7 @@ target_compile_options(ozma-test-writers PRIVATE -O1)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(ozma-tests ${sources} support/files.cpp support/program.cpp support/signals.cpp)
-target_link_libraries(ozma-tests PRIVATE ozma-config ozma-fuzz-targets ozma-test-writers HDF5::HDF5 nlohmann_json::nlohmann_json)
+target_link_libraries(ozma-tests PRIVATE ozma::fft ozma-config ozma-fuzz-targets ozma-test-writers HDF5::HDF5 nlohmann_json::nlohmann_json)
 if(Catch2_VERSION VERSION_LESS 3)
     target_sources(ozma-tests PRIVATE support/main.cpp)
     target_link_libraries(ozma-tests PRIVATE Catch2::Catch2)
@@ -30,6 +30,11 @@ add_dependencies(ozma-tests ozma ozma-faulty-driver)
 include(Catch)
 catch_discover_tests(ozma-tests PROPERTIES
     SKIP_REGULAR_EXPRESSION "SKIPPED:" ENVIRONMENT "OZMA_CACHE_DIR=${PROJECT_BINARY_DIR}/cache")
+
+add_test(NAME "the examples build and run against the installed library"
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fft/installed_library.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+set_tests_properties("the examples build and run against the installed library" PROPERTIES
+    ENVIRONMENT "OZMA_CACHE_DIR=${PROJECT_BINARY_DIR}/cache")
 
 # Oclgrind reports races and bad accesses on standard error, where a clean run prints nothing about work-items.
 find_program(OCLGRIND oclgrind)

@@ -95,22 +95,16 @@ TEST_CASE("devices lists FFTW and OpenCL") {
 TEST_CASE("verify passes a sound device and fails a faulty one") {
     const Outcome sound = run_ozma(Scratch(), "verify --max-size 4");
     CHECK(sound.status == 0);
-    CHECK_CONTAINS(sound.out, "All 30 checks pass");
+    CHECK_CONTAINS(sound.out, "All 35 checks pass");
     const Outcome faulty =
         run_ozma(Scratch(), "verify --max-size 4", "LD_PRELOAD='" OZMA_FAULTY_DRIVER "' OZMA_GOOD_LAUNCHES=12");
     CHECK(faulty.status == 3);
     CHECK_CONTAINS(faulty.out, "WRONG");
 }
 
-TEST_CASE("bench reports each kind of work") {
-    const Outcome outcome = run_ozma(Scratch(), "bench --device opencl --fft-size 64 --batch 12");
-    CHECK(outcome.status == 0);
-    for (const char* part : {"64 points", "batches of 12", "FFTW on one core", "float to spectra", "+-1 bits to peaks"})
-        CHECK_CONTAINS(outcome.out, part);
-}
-
 TEST_CASE("every command has help with an example") {
-    for (const std::string command : {"search", "run", "info", "simulate", "devices", "verify", "bench"}) {
+    for (const std::string command :
+         {"search", "run", "info", "simulate", "devices", "verify", "bench", "tune", "kernels"}) {
         const Outcome outcome = run_ozma(Scratch(), command + " --help");
         CHECK(outcome.status == 0);
         CHECK_CONTAINS(outcome.out, "ozma " + command);

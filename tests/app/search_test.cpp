@@ -156,9 +156,9 @@ TEST_CASE("a wrong kernel result is status 3 under verify, and otherwise a warni
     const Scratch scratch;
     write_input(scratch);
     const std::string on_opencl = search_line + "--device opencl --portable ";
-    // The known-answer test takes up to five launches, so 5 lets the device pass it and fail later.
+    // The known-answer test takes up to six launches, so 6 lets the device pass it and fail later.
     const std::string faulty =
-        std::string("LD_PRELOAD='" OZMA_FAULTY_DRIVER "' OZMA_GOOD_LAUNCHES=") + GENERATE("0", "5");
+        std::string("LD_PRELOAD='" OZMA_FAULTY_DRIVER "' OZMA_GOOD_LAUNCHES=") + GENERATE("0", "6");
 
     const Outcome verified = run_ozma(scratch, on_opencl + "--verify", faulty);
     CHECK(verified.status == 3);

@@ -1,34 +1,65 @@
-#include "fft/layout.hpp"
-#include "fft/transform.hpp"
+#include "fft/planner.hpp"
 #include "tests/support/catch.hpp"
+
+#include <set>
 
 namespace ozma::test {
 namespace {
 
-void check_fits(std::size_t size, fft::Sink sink, fft::Limits limits) {
-    CAPTURE(size, limits.local_bytes, limits.group_items);
+constexpr fft::Limits large_gpu{229376, 1024, true, true};
+
+bool fits(const fft::Layout& layout, const fft::Workload& work, fft::Limits limits) {
+    bool fit = (!layout.joined || limits.ordered_groups) && (!layout.ptx || limits.ptx);
     std::size_t done = 1;
-    for (const fft::PassLayout& pass : choose_layout(size, sink, limits)) {
-        CHECK(pass.span == done);
-        CHECK(pass.local_bytes() <= limits.local_bytes);
-        CHECK(pass.group_items() <= limits.group_items);
-        CHECK(pass.block <= pass.points * pass.points * pass.points); // the kernel has three rounds
+    for (const fft::PassLayout& pass : layout.passes) {
+        fit = fit && pass.span == done && pass.local_bytes() <= limits.local_bytes &&
+              pass.group_items() <= limits.group_items && pass.points <= pass.block &&
+              pass.block <= pass.points * pass.points * pass.points; // three rounds
         done *= pass.block * pass.split;
     }
-    CHECK(done == size);
+    return fit && done == work.points();
 }
 
-TEST_CASE("every size has a layout within any device's limits") {
+void check_layouts(const fft::Workload& work, fft::Limits limits) {
+    CAPTURE(work.size, work.rows, limits.local_bytes, limits.group_items);
+    const std::vector<fft::Layout> candidates = candidate_layouts(work, limits);
+    const std::vector<fft::Layout> fallbacks = fallback_layouts(work, limits, {limits.local_bytes, limits.group_items});
+    std::set<std::string> names;
+    for (const fft::Layout& layout : candidates)
+        names.insert(describe_fully(layout));
+    CHECK(names.size() == candidates.size());
+    for (const auto& layouts : {candidates, fallbacks})
+        for (const fft::Layout& layout : layouts)
+            if (!fits(layout, work, limits))
+                FAIL(describe_fully(layout));
+    for (const fft::PassLayout& pass : fallbacks.back().passes)
+        CHECK(pass.group_items() == 1);
+}
+
+TEST_CASE("every shape has layouts within any device's limits, down to one work-item") {
     for (std::size_t size = fft::min_size; size <= fft::max_size; size *= 2)
         for (const std::size_t local_bytes : {0U, 16384U, 32768U, 49152U, 65536U, 229376U})
-            for (const std::size_t group_items : {1U, 2U, 32U, 96U, 256U, 1024U})
-                for (const fft::Sink sink : {fft::Sink::store, fft::Sink::power})
-                    check_fits(size, sink, {local_bytes, group_items});
+            for (const std::size_t group_items : {1U, 2U, 32U, 96U, 256U, 1024U}) {
+                const bool large = local_bytes > 49152;
+                const fft::Limits limits{local_bytes, group_items, large, large};
+                check_layouts({size, 1, fft::Sink::power, true}, limits);
+                for (std::size_t rows = 1; size * rows <= fft::max_size; rows *= 2)
+                    check_layouts({.size = size, .rows = rows, .few = rows % 3 == 2}, limits);
+                check_layouts({.size = size, .few = true}, limits);
+            }
 }
 
 TEST_CASE("32K takes one trip through memory") {
-    CHECK(choose_layout(32768, fft::Sink::store, {229376, 1024}).size() == 1);
-    CHECK(choose_layout(32768, fft::Sink::power, {32768, 256}).size() == 1);
+    CHECK(fft::choose_layout({32768}, large_gpu).passes.size() == 1);
+    CHECK(fft::choose_layout({32768, 1, fft::Sink::power}, {32768, 256}).passes.size() == 1);
+}
+
+TEST_CASE("sizes to 2^20, 1024 x 1024 and small batches take one launch where groups start in order") {
+    for (std::size_t size = fft::min_size; size <= 1U << 20; size *= 2)
+        for (const bool few : {false, true})
+            CHECK(fft::choose_layout({.size = size, .few = few}, large_gpu).launches() == 1);
+    CHECK(fft::choose_layout({1024, 1024}, large_gpu).launches() == 1);
+    CHECK(describe(fft::choose_layout({.size = 32768, .few = true}, large_gpu)) == "256 and 128 joined");
 }
 
 } // namespace

@@ -14,6 +14,9 @@ TEST_CASE("every loader, with idle work-items", "[.][oclgrind]") {
         CHECK(measure_power(device, loader.transform, 7).error <= 1e-6);
     }
     CHECK(measure_power(device, {2, fft::cs1}, 5).error <= 1e-6);
+    for (const Loader& loader : all_arrangements(64))
+        CHECK(measure_transform(*device, loader.transform, 3).error <= 5e-7);
+    CHECK(measure_transform(*device, {2}, 3).error <= 5e-7);
 }
 
 TEST_CASE("the 32K kernels", "[.][oclgrind]") {
@@ -21,6 +24,7 @@ TEST_CASE("the 32K kernels", "[.][oclgrind]") {
     const Accuracy parked = measure_transform(*device, {32768, fft::cs8}, 1);
     CHECK(parked.layout == "2 x 16384");
     CHECK(parked.error <= 3e-7);
+    CHECK(measure_transform(*device, {32768, fft::cs1}, 1).error <= 3e-7);
     CHECK(measure_power(device, {32768, fft::cs1}, 3).error <= 6e-7);
     CHECK(measure_power(test_device({.limits = {{32768, 256}}}), {32768, fft::cs8}, 2).error <= 6e-7);
 }

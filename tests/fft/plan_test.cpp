@@ -1,6 +1,6 @@
 #include "pipeline/backend/test_input.hpp"
 #include "pipeline/diagnostics/accuracy.hpp"
-#include "pipeline/diagnostics/speed.hpp"
+#include "pipeline/diagnostics/device_batch.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/device.hpp"
 
@@ -36,13 +36,13 @@ TEST_CASE("the forward transform has a minus sign, and neither is scaled") {
     const cl::Buffer buffer = device->make_buffer(values);
     fft::Plan plan(*device, {size});
 
-    plan.enqueue(queue, buffer, buffer, 1);
+    plan.enqueue(queue, {{buffer()}, {buffer()}, 1});
     queue.enqueueReadBuffer(buffer, CL_TRUE, 0, size * sizeof values[0], values.data());
     for (std::size_t k = 0; k < size; ++k)
         CHECK(std::abs(values[k] - std::polar(1.0F, -2 * std::numbers::pi_v<float> * static_cast<float>(k) / size)) <
               1e-6);
 
-    plan.enqueue(queue, buffer, buffer, 1, fft::Direction::inverse);
+    plan.enqueue(queue, {{buffer()}, {buffer()}, 1, fft::Direction::inverse});
     queue.enqueueReadBuffer(buffer, CL_TRUE, 0, size * sizeof values[0], values.data());
     CHECK(values[1].real() == Approx(size));
 }
@@ -64,15 +64,58 @@ TEST_CASE("32K is accurate on small devices") {
     CHECK(accuracy.error <= 3e-7);
 }
 
-TEST_CASE("a batch larger than the buffer between passes is transformed in place to its end") {
+// PoCL starts a launch's work-groups in order too, though it is not worth joining passes there.
+std::shared_ptr<fft::Device> joining_device() {
+    return test_device({.limits = {{65536, 256, true, true}}});
+}
+
+TEST_CASE("a batch larger than the buffer between passes is transformed to its end") {
+    const bool joined = GENERATE(false, true);
     const fft::Transform transform{65536};
-    constexpr std::size_t frames = 70;
+    constexpr std::size_t frames = 270;
+    const auto device = joined ? joining_device() : test_device({.tuning = fft::Tuning::portable});
+    const std::vector<std::byte> samples = random_frames(transform, frames);
+    fft::Plan plan(*device, transform);
+    REQUIRE(plan.layout().joined == joined);
+    for (const bool in_place : {true, false}) {
+        const DeviceBatch work(*device, {transform, frames, samples}, in_place);
+        plan.enqueue(work.queue, work.batch);
+        CHECK(work.error(Coverage::all) <= 5e-7);
+    }
+}
+
+TEST_CASE("a batch that fills the device many times is right in every frame") {
     const auto device = test_device();
-    const DeviceBatch batch(*device, transform, frames);
-    fft::Plan(*device, transform).enqueue(batch.queue, batch.input, batch.input, frames);
-    std::vector<std::complex<float>> spectra(frames * transform.size);
-    batch.queue.enqueueReadBuffer(batch.input, CL_TRUE, 0, batch.samples.size(), spectra.data());
-    CHECK(spectra_error(transform, batch.samples, spectra) <= 5e-7);
+    const fft::SampleFormat format = GENERATE(fft::cf32, fft::cs1);
+    CHECK(measure_transform(*device, {32768, format}, 3 * device->compute_units() + 1).error <= 3e-7);
+}
+
+TEST_CASE("joined passes are right with every kind of input and output") {
+    const auto device = joining_device();
+    const auto check = [&](const fft::Transform& transform) {
+        const Accuracy accuracy = measure_transform(*device, transform, 3, {.frames = 1});
+        CHECK_CONTAINS(accuracy.layout, "joined");
+        CHECK(accuracy.error <= 3e-7);
+    };
+    check({32768, fft::cs8, 2});
+    check({.size = 32768, .input = {32771, true}, .output = {32771, true}});
+    check({.size = 256, .rows = 256});
+}
+
+TEST_CASE("split storage, gaps and two dimensions are accurate") {
+    const auto device = test_device();
+    for (const auto& [name, transform] : all_arrangements(GENERATE(16U, 32768U))) {
+        CAPTURE(name, transform.size);
+        CHECK(measure_transform(*device, transform).error <= 3e-7);
+    }
+}
+
+TEST_CASE("two-dimensional transforms of any proportions are accurate") {
+    const auto [rows, size] =
+        GENERATE(std::pair(2U, 2U), std::pair(4096U, 2U), std::pair(2U, 32768U), std::pair(1024U, 1024U));
+    const Accuracy accuracy = measure_transform(*test_device(), {.size = size, .rows = rows});
+    CAPTURE(rows, size, accuracy.layout);
+    CHECK(accuracy.error <= 5e-7);
 }
 
 TEST_CASE("a plan refuses what it cannot do") {
@@ -83,10 +126,12 @@ TEST_CASE("a plan refuses what it cannot do") {
 
     const cl::Buffer buffer = device->make_buffer(64 * 8);
     const cl::CommandQueue queue = device->make_queue();
-    CHECK_CONTAINS(error_of<std::invalid_argument>([&] { fft::Plan(*device, {64}).enqueue(queue, buffer, buffer, 2); }),
+    CHECK_CONTAINS(error_of<std::invalid_argument>([&] {
+                       fft::Plan(*device, {64}).enqueue(queue, {{buffer()}, {buffer()}, 2});
+                   }),
                    "too small");
     CHECK_CONTAINS(error_of<std::invalid_argument>([&] {
-                       fft::Plan(*device, {64, fft::cs8}).enqueue(queue, buffer, buffer, 1);
+                       fft::Plan(*device, {64, fft::cs8}).enqueue(queue, {{buffer()}, {buffer()}, 1});
                    }),
                    "in place");
 }
