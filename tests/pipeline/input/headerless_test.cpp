@@ -9,6 +9,18 @@ namespace {
 
 using namespace std::string_literals;
 
+TEST_CASE("a long read is exact at any alignment, and writes nothing else") {
+    const Scratch scratch;
+    const std::string content = random_bytes(800'000);
+    const File file(scratch.write("bytes", content));
+    for (const std::size_t length : {200'001U, 262'144U, 262'147U, 700'000U})
+        for (const std::size_t shift : {0U, 1U, 16U, 63U}) {
+            std::string buffer(length + 128, '#');
+            file.read(3, std::as_writable_bytes(std::span(buffer).subspan(shift, length)));
+            CHECK((buffer == std::string(shift, '#') + content.substr(3, length) + std::string(128 - shift, '#')));
+        }
+}
+
 Samples decoded(const std::string& name, const std::string& bytes) {
     return first_samples(*Scratch().open(name, bytes, 1e6), 0, 100);
 }
