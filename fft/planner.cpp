@@ -117,10 +117,15 @@ private:
         if (pass.block < work_.points())
             most = std::min(most, work_.points() / pass.block);
         const std::size_t least = pass.block <= max_points ? 1 : columns;
-        for (pass.group_blocks = most; pass.group_blocks >= least; pass.group_blocks /= 2)
-            if (const auto fit = fitted(pass))
+        std::optional<PassLayout> widest;
+        for (pass.group_blocks = most; pass.group_blocks >= least; pass.group_blocks /= 2) {
+            const auto fit = fitted(pass);
+            // Long columns gain more from the better exchange than from being many.
+            if (fit && (fit->exchange == pass.exchange || columns == 1 || pass.points < max_points))
                 return fit;
-        return std::nullopt;
+            widest = widest ? widest : fit;
+        }
+        return widest;
     }
 
     [[nodiscard]] std::optional<Layout> alone(const std::optional<PassLayout>& pass) const {

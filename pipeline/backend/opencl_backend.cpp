@@ -63,15 +63,12 @@ public:
     [[nodiscard]] std::string name() const override { return name_; }
     [[nodiscard]] bool is_opencl() const override { return true; }
     std::unique_ptr<Engine> make_engine(const EngineSpec& spec) override {
-        // Drivers pin memory for one thread at a time. Taken in turn, the first engines work while the rest are made.
-        const std::lock_guard lock(making_);
         return with_device_errors([&] { return std::make_unique<OpenClEngine>(*device_, spec); });
     }
 
 private:
     std::shared_ptr<fft::Device> device_;
     std::string name_;
-    std::mutex making_;
 };
 
 } // namespace
