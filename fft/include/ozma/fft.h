@@ -57,7 +57,7 @@ typedef struct ozma_fft_plan ozma_fft_plan;
 
 /* NOLINTEND(modernize-use-using) */
 
-/* Compiles the kernels, or takes them from the cache on disk. The plan retains the context. On failure, *plan is null. */
+/* Compiles the kernels, or takes them from the disk cache. The plan retains the context. On failure, *plan is null. */
 ozma_fft_status ozma_fft_create(cl_context context, cl_device_id device, const ozma_fft_description* description,
                                 ozma_fft_plan** plan);
 
