@@ -70,14 +70,17 @@ public:
         std::vector<cl::Event> events;
         for (cl_event event : waits)
             events.emplace_back(event, true);
-        if (last_() != nullptr)
+        // A batch that has failed would make all that wait for it fail too.
+        if (!queue_follows_last_ && last_() != nullptr && last_.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > 0)
             events.push_back(last_);
 
-        Sequence sequence(queue_, std::move(events), out_of_order_ || done != nullptr);
+        const bool linked = out_of_order_ || several_queues_ || done != nullptr;
+        Sequence sequence(queue_, std::move(events), linked);
         enqueue(sequence);
-        last_ = out_of_order_ ? sequence.last_event() : cl::Event();
+        last_ = linked ? sequence.last_event() : cl::Event();
+        queue_follows_last_ = !out_of_order_;
         if (done != nullptr) {
-            *done = sequence.last_event()();
+            *done = last_();
             clRetainEvent(*done);
         }
     }
@@ -87,10 +90,13 @@ private:
         require(queue.getInfo<CL_QUEUE_CONTEXT>()() == context_ && queue.getInfo<CL_QUEUE_DEVICE>()() == device_,
                 "the queue is not of the plan's context and device");
         if (queue_() != nullptr) {
-            if (!out_of_order_ && last_() == nullptr)
+            // A marker also waits for the caller's later commands, so it stands in for an event only this once.
+            if (queue_follows_last_ && last_() == nullptr)
                 queue_.enqueueMarkerWithWaitList(nullptr, &last_);
             queue_.flush(); // or the wait might never end
+            several_queues_ = true;
         }
+        queue_follows_last_ = false;
         out_of_order_ = (queue.getInfo<CL_QUEUE_PROPERTIES>() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0;
         queue_ = queue;
     }
@@ -98,9 +104,11 @@ private:
     cl_context context_;
     cl_device_id device_;
     std::mutex mutex_;
-    cl::CommandQueue queue_; // of the last batch
+    cl::CommandQueue queue_; // of the last call
     bool out_of_order_ = false;
-    cl::Event last_; // what the next batch must wait for, unless the queue sees to that
+    bool several_queues_ = false;
+    cl::Event last_;                  // the last batch's end, if it has an event
+    bool queue_follows_last_ = false; // queue_ is in order, and has the last batch
 };
 
 ozma_fft_status fail(ozma_fft_status status, const std::string& message) {

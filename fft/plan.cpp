@@ -53,10 +53,20 @@ std::array<Extent, 2> used_parts(std::string_view side, const Buffers& buffers, 
     return parts;
 }
 
+bool has_flag(const Buffers& buffers, cl_mem_flags flag) {
+    return std::ranges::any_of(std::array{buffers.values, buffers.imaginary}, [&](cl_mem buffer) {
+        return buffer != nullptr && (buffer_info<cl_mem_flags>(buffer, CL_MEM_FLAGS) & flag) != 0;
+    });
+}
+
 // Returns whether the batch is in place.
 bool check(const Transform& transform, const Batch& batch) {
     const auto input = used_parts("input", batch.input, transform.input, transform.input_bytes(batch.frames));
     const auto output = used_parts("output", batch.output, transform.output, transform.output_bytes(batch.frames));
+    if (has_flag(batch.input, CL_MEM_WRITE_ONLY))
+        refuse("input", "buffer is write-only");
+    if (has_flag(batch.output, CL_MEM_READ_ONLY))
+        refuse("output", "buffer is read-only");
     const bool overlap = std::ranges::any_of(
         input, [&](const Extent& part) { return part.overlaps(output[0]) || part.overlaps(output[1]); });
     if (overlap && (input != output || !transform.can_be_in_place()))
@@ -72,8 +82,8 @@ Plan::Plan(Device& device, const Transform& transform, const Planning& planning)
 void Plan::enqueue(Sequence& sequence, const Batch& batch) {
     const bool in_place = check(transform_, batch);
     // The last pass writes where it reads, so the one before may use the output, if that is stored as a pass leaves it.
-    const bool has_room =
-        !in_place && !transform_.output.apart && transform_.distance(transform_.output) == transform_.frame_samples();
+    const bool has_room = !in_place && !transform_.output.apart && !has_flag(batch.output, CL_MEM_WRITE_ONLY) &&
+                          transform_.distance(transform_.output) == transform_.frame_samples();
     const std::size_t most = passes_.max_frames(has_room);
     const float sign = batch.direction == Direction::forward ? 1 : -1;
     for (std::size_t first = 0; first < batch.frames; first += most) {

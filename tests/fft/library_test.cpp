@@ -118,6 +118,16 @@ TEST_CASE("the library reads bits and integers, and writes split floats") {
     CHECK(error_of_frame(samples.data(), found.data(), -1) <= 5e-7);
 }
 
+// Only Oclgrind would notice a read.
+TEST_CASE("a write-only output is not used between passes", "[oclgrind]") {
+    const Caller caller;
+    const Values samples = random_values(4 * size);
+    const cl::Buffer input = caller.device->make_buffer(samples, CL_MEM_READ_ONLY);
+    const cl::Buffer output = caller.device->make_buffer(Values(samples.size()), CL_MEM_WRITE_ONLY);
+    const FftEvent done = caller.plan({.size = size, .rows = 4}).forward(caller.queue(), input(), output());
+    CHECK(error_of_frame(samples.data(), caller.read(output, done).data(), -1, 1, 4) <= 5e-7);
+}
+
 TEST_CASE("a batch waits for its events, also on an out-of-order queue") {
     const Caller caller;
     const cl::CommandQueue queue(caller.device->context(), caller.id, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
@@ -131,6 +141,57 @@ TEST_CASE("a batch waits for its events, also on an out-of-order queue") {
     caller.queue.enqueueWriteBuffer(buffer, CL_TRUE, 0, samples.size() * sizeof samples[0], samples.data());
     gate.setStatus(CL_COMPLETE);
     CHECK(error_of_frame(samples.data(), caller.read(buffer, done).data(), -1, 1, 4) <= 5e-7);
+}
+
+TEST_CASE("a batch on another queue waits for the one before, and for nothing else") {
+    const Caller caller;
+    const cl::CommandQueue other = caller.device->make_queue();
+    const Values samples = random_values(size);
+    const cl::Buffer input = caller.device->make_buffer(Values(size));
+    const cl::Buffer spectrum = caller.device->make_buffer(Values(size));
+    const cl::Buffer output = caller.device->make_buffer(Values(size));
+    FftPlan plan = caller.plan({.size = size, .inverse_scale = 1.0F / size});
+
+    // A plan that has changed queues before needs no event from its caller.
+    const bool has_changed = GENERATE(false, true);
+    cl::UserEvent gate(caller.device->context());
+    const cl::CommandQueue first = caller.device->make_queue();
+    if (has_changed) {
+        plan.forward(other(), input(), spectrum(), {gate()});
+        plan.enqueue(first(), OZMA_FFT_FORWARD, input(), spectrum());
+    } else {
+        plan.forward(first(), input(), spectrum(), {gate()});
+    }
+    cl::UserEvent unrelated(caller.device->context());
+    const std::vector<cl::Event> later{unrelated};
+    first.enqueueBarrierWithWaitList(&later);
+    CHECK_THROWS_AS(plan.inverse(other(), nullptr, output()), FftError);
+    const FftEvent done = plan.inverse(other(), spectrum(), output());
+    other.flush();
+
+    caller.queue.enqueueWriteBuffer(input, CL_TRUE, 0, size * sizeof samples[0], samples.data());
+    gate.setStatus(CL_COMPLETE);
+    const Values found = caller.read(output, done);
+    unrelated.setStatus(CL_COMPLETE);
+    first.finish();
+    for (std::size_t n = 0; n < size; ++n)
+        CHECK(std::abs(found[n] - samples[n]) <= 1e-6);
+}
+
+TEST_CASE("a plan stays usable after a batch that failed") {
+    const Caller caller;
+    const cl::CommandQueue queue(caller.device->context(), caller.id, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    const Values samples = random_values(size);
+    const cl::Buffer input = caller.device->make_buffer(samples);
+    const cl::Buffer output = caller.device->make_buffer(Values(size));
+    FftPlan plan = caller.plan({.size = size});
+
+    cl::UserEvent gate(caller.device->context());
+    const FftEvent failed = plan.forward(queue(), input(), output(), {gate()});
+    gate.setStatus(-1);
+    CHECK_THROWS_AS(cl::Event(failed.get(), true).wait(), cl::Error);
+    const Values found = caller.read(output, plan.forward(caller.queue(), input(), output()));
+    CHECK(error_of_frame(samples.data(), found.data(), -1) <= 5e-7);
 }
 
 TEST_CASE("threads with their own queues can share a plan that has a scratch buffer") {
@@ -182,9 +243,9 @@ TEST_CASE("the library refuses unsuitable buffers and queues, and stays usable")
     const std::size_t frames = 2 * step / (size * 8);
     const Values samples = random_values(2 * frames * size);
     cl::Buffer whole = caller.device->make_buffer(samples);
-    const auto part = [&](std::size_t first, std::size_t steps) {
+    const auto part = [&](std::size_t first, std::size_t steps, cl_mem_flags flags = 0) {
         const cl_buffer_region region{first * step, steps * step};
-        return whole.createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region);
+        return whole.createSubBuffer(flags, CL_BUFFER_CREATE_TYPE_REGION, &region);
     };
     FftPlan plan = caller.plan({.size = size, .batch = frames});
     const auto refusal = [&](cl_command_queue queue, FftBuffers input, FftBuffers output) {
@@ -194,6 +255,9 @@ TEST_CASE("the library refuses unsuitable buffers and queues, and stays usable")
     CHECK_CONTAINS(refusal(caller.queue(), whole(), part(3, 1)()), "output buffer is too small");
     CHECK_CONTAINS(refusal(caller.queue(), whole(), part(1, 2)()), "overlaps the input");
     CHECK_CONTAINS(refusal(caller.queue(), {whole(), whole()}, whole()), "takes no second buffer");
+    CHECK_CONTAINS(refusal(caller.queue(), part(0, 2, CL_MEM_WRITE_ONLY)(), part(2, 2)()),
+                   "input buffer is write-only");
+    CHECK_CONTAINS(refusal(caller.queue(), part(0, 2)(), part(2, 2, CL_MEM_READ_ONLY)()), "output buffer is read-only");
     CHECK_CONTAINS(refusal(Caller().queue(), whole(), whole()), "not of the plan's context");
     CHECK_CONTAINS(refusal(nullptr, whole(), whole()), "queue is null");
 

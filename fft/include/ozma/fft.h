@@ -66,7 +66,8 @@ ozma_fft_status ozma_fft_create(cl_context context, cl_device_id device, const o
  *
  * The output may be the input if both are floats with the same format and distance. Otherwise they may not overlap,
  * and the input is not changed. Any thread may call this, on any queue of the plan's context and device, in or out of
- * order. A plan's batches run one after another.
+ * order. A plan's batches run one after another. When a plan first changes queues, and the batch before gave no event,
+ * it waits for all that the first queue holds.
  */
 ozma_fft_status ozma_fft_enqueue(ozma_fft_plan* plan, cl_command_queue queue, ozma_fft_direction direction,
                                  ozma_fft_buffers input, ozma_fft_buffers output, cl_uint wait_count,
