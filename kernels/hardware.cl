@@ -78,7 +78,7 @@ INLINE void stagger_start(const uint cycles) {
     uint units, start, now;
     asm("mov.u32 %0, %%nsmid;" : "=r"(units));
     if (get_group_id(0) < units && get_num_groups(0) >= 3 * units) {
-        const uint delay = (uint)get_group_id(0) * 37 % units * (cycles / units); // neighbours far apart
+        const uint delay = (uint)get_group_id(0) * 829 % units * (cycles / units); // a prime: neighbours far apart
         asm volatile("mov.u32 %0, %%clock;" : "=r"(start));
         do
             asm volatile("mov.u32 %0, %%clock;" : "=r"(now));
