@@ -1,6 +1,8 @@
 #include "app/fft_arguments.hpp"
 #include "pipeline/backend/test_input.hpp"
+#include "pipeline/diagnostics/accuracy.hpp"
 #include "pipeline/diagnostics/speed.hpp"
+#include "pipeline/error.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/quantity.hpp"
 
@@ -15,8 +17,10 @@ using Json = nlohmann::ordered_json;
 struct Row {
     std::string work;
     Speed speed;
+    std::size_t batch = 1;
     double bytes = 0;                  // read and written for each transform
     std::optional<double> copy_rate{}; // bytes a second of the copy that it is compared with
+    std::optional<double> bound{};     // of the error, if the result is checked
     bool transfers = false;
     bool computes = true;
 };
@@ -42,18 +46,24 @@ public:
     void add(const Row& row) {
         const double seconds = row.speed.seconds_per_frame;
         const double rate = row.bytes / seconds;
-        const bool checked = !row.speed.layout.empty();
+        const double gflops = operations_ / seconds / 1e9;
+        const bool checked = row.bound.has_value();
+        const bool correct = !checked || row.speed.error <= row.bound;
+        if (!correct)
+            wrong_ += (wrong_.empty() ? "" : "; ") + row.work;
         const Json entry{{"work", row.work},
+                         {"batch", row.batch},
                          {"transfers", row.transfers},
                          {"seconds_per_fft", seconds},
-                         {"gflops", row.computes ? Json(operations_ / seconds / 1e9) : Json()},
+                         {"gflops", row.computes ? Json(gflops) : Json()},
                          {"gigabytes_per_s", rate / 1e9},
                          {"share_of_copy", row.copy_rate ? Json(rate / *row.copy_rate) : Json()},
                          {"error", checked ? Json(row.speed.error) : Json()},
+                         {"correct", checked ? Json(correct) : Json()},
                          {"passes", checked ? Json(row.speed.layout) : Json()}};
         all_["results"].push_back(entry);
         if (!json_)
-            print(row.work, fmt::format("{:.4f}", seconds * 1e6), fmt::format("{:.0f}", operations_ / seconds / 1e9),
+            print(row.work, fmt::format("{:.4f}", seconds * 1e6), row.computes ? fmt::format("{:.0f}", gflops) : "",
                   checked ? fmt::format("{:.1e}", row.speed.error) : "", row.speed.layout,
                   fmt::format("{:.1f}", rate / 1e9),
                   row.copy_rate ? fmt::format("{:.0f}%", 100 * rate / *row.copy_rate) : "");
@@ -62,6 +72,8 @@ public:
     void finish() const {
         if (json_)
             fmt::print("{}\n", all_.dump(2, ' ', false, Json::error_handler_t::replace));
+        if (!wrong_.empty())
+            throw MismatchError(fmt::format("the device disagrees with FFTW in: {}. Try 'ozma tune'", wrong_));
     }
 
 private:
@@ -74,6 +86,7 @@ private:
     bool json_;
     double operations_;
     Json all_;
+    std::string wrong_; // the rows beyond their bounds
 };
 
 double input_bytes(const fft::Transform& transform) {
@@ -82,6 +95,13 @@ double input_bytes(const fft::Transform& transform) {
 
 double moved_bytes(const fft::Transform& transform) {
     return input_bytes(transform) + real(transform.output_bytes(1));
+}
+
+Row peaks_row(const std::string& work, fft::Device& device, const fft::Transform& transform) {
+    const std::size_t frames = tile_frames(transform);
+    const PeaksBatch tile(device, transform, frames);
+    const double bytes = input_bytes(transform);
+    return {work, tile.time(device), frames, bytes, 2 * bytes / tile.copy_seconds_per_frame(device), long_sums_bound};
 }
 
 void bench_device(fft::Device& device, const FftRequest& request, std::size_t frames, Report& report) {
@@ -96,22 +116,24 @@ void bench_device(fft::Device& device, const FftRequest& request, std::size_t fr
     const double copy_rate = moved_bytes(floats) / copy_s;
     report.add({.work = "copy (the memory's limit)",
                 .speed = {copy_s},
+                .batch = frames,
                 .bytes = moved_bytes(floats),
                 .copy_rate = copy_rate,
                 .computes = false});
+    const double bound = error_bound(floats.points());
     for (const auto& [name, work] : kinds)
-        report.add({name + " to spectra", time_transform(device, DeviceBatch(device, work)),
-                    moved_bytes(work.transform), copy_rate});
-    if (request.rows == 1)
-        for (const auto& [name, transform] :
-             {std::pair("+-1 bits to peaks", signs), {"8 bits to peaks", request.transform(fft::cs8)}})
-            report.add({name, PeaksBatch(device, transform, tile_frames(transform)).time(device),
-                        input_bytes(transform), copy_rate});
+        report.add({name + " to spectra", time_transform(device, DeviceBatch(device, work)), frames,
+                    moved_bytes(work.transform), copy_rate, bound});
+    if (request.rows == 1) {
+        report.add(peaks_row("+-1 bits to peaks", device, signs));
+        report.add(peaks_row("8 bits to peaks", device, request.transform(fft::cs8)));
+    }
 
     for (const auto& [name, work] : kinds) {
         const TransferSpeed speed = time_with_transfers(device, work);
         const double bytes = moved_bytes(work.transform);
-        report.add({name + ", with transfers", speed.transform, bytes, bytes / speed.copy_seconds_per_frame, true});
+        report.add({name + ", with transfers", speed.transform, frames, bytes, bytes / speed.copy_seconds_per_frame,
+                    bound, true});
     }
 }
 
@@ -120,7 +142,7 @@ void bench(const FftRequest& request, bool json) {
     const std::shared_ptr<fft::Device> device = open_device(request.device());
     const std::size_t frames = device ? request.frames_on(*device) : 1;
     Report report(request, device.get(), frames, json);
-    report.add({"FFTW on one core", {fftw_seconds_per_frame(floats)}, moved_bytes(floats)});
+    report.add({"FFTW on one core", {fftw_seconds_per_frame(floats)}, 1, moved_bytes(floats)});
     if (device)
         bench_device(*device, request, frames, report);
     report.finish();

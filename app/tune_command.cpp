@@ -43,8 +43,8 @@ void tune_all(const FftRequest& request) {
         tune_one("8 bits to peaks", bytes, fft::Sink::power, tile_frames(bytes));
     }
     if (!failed.empty())
-        throw MismatchError(fmt::format("{} has no plan that agrees with FFTW for {}; search with --device cpu",
-                                        device->name(), failed));
+        throw MismatchError(fmt::format(
+            "{} has no plan that runs and agrees with FFTW for {}; search with --device cpu", device->name(), failed));
 }
 
 } // namespace

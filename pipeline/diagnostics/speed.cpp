@@ -17,6 +17,13 @@ double seconds_per_frame(const cl::CommandQueue& queue, std::size_t frames, cons
     return seconds_per_launch(launch, [&] { queue.finish(); }) / real(frames);
 }
 
+double seconds_to_copy(const fft::Device& device, const cl::Buffer& buffer) {
+    const std::size_t bytes = buffer.getInfo<CL_MEM_SIZE>();
+    const cl::Buffer copy = device.make_buffer(bytes);
+    const cl::CommandQueue queue = device.make_queue();
+    return seconds_per_frame(queue, 1, [&] { queue.enqueueCopyBuffer(buffer, copy, 0, 0, bytes); });
+}
+
 double error_of(const cl::CommandQueue& queue, const cl::Buffer& buffer, std::span<const float> expected) {
     std::vector<float> found(expected.size());
     queue.enqueueReadBuffer(buffer, CL_TRUE, 0, expected.size_bytes(), found.data());
@@ -43,7 +50,8 @@ double seconds_per_launch(const std::function<void()>& launch, const std::functi
 }
 
 std::size_t usual_batch(const fft::Device& device, const fft::Transform& transform) {
-    const std::size_t samples = std::size_t{1} << (device.is_gpu() ? 27 : 20);
+    const std::size_t samples = std::max<std::size_t>(std::size_t{1} << (device.is_gpu() ? 27 : 20),
+                                                      2 * fft::points_per_compute_unit * device.compute_units());
     return fft::divide_up(std::min(samples, device.max_buffer_bytes() / fft::cf32.bytes(4)), transform.frame_samples());
 }
 
@@ -61,11 +69,8 @@ Speed time_transform(fft::Device& device, const DeviceBatch& batch, const std::o
 }
 
 double copy_seconds_per_frame(const fft::Device& device, const DeviceBatch& batch) {
-    const cl::Buffer& spectra = batch.output[0];
-    const std::size_t bytes = spectra.getInfo<CL_MEM_SIZE>();
-    const cl::Buffer copy = device.make_buffer(bytes);
-    return seconds_per_frame(batch.queue, batch.frames().count,
-                             [&] { batch.queue.enqueueCopyBuffer(spectra, copy, 0, 0, bytes); });
+    batch.queue.finish();
+    return seconds_to_copy(device, batch.output[0]) / real(batch.frames().count);
 }
 
 TransferSpeed time_with_transfers(fft::Device& device, const Frames& frames) {
@@ -145,6 +150,10 @@ Speed PeaksBatch::time(fft::Device& device, const std::optional<fft::Layout>& la
     const double seconds = seconds_per_frame(queue, batch_.frames, [&] { plan.enqueue(queue, batch_); });
     return {seconds, worse(error_of(queue, batch_.rows, sums_), error_of(queue, batch_.peaks, peaks_)),
             describe(plan.layout())};
+}
+
+double PeaksBatch::copy_seconds_per_frame(const fft::Device& device) const {
+    return seconds_to_copy(device, batch_.samples) / real(batch_.frames);
 }
 
 double fftw_seconds_per_frame(const fft::Transform& transform) {

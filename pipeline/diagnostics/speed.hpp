@@ -19,7 +19,7 @@ struct Speed {
     std::string layout{};
 };
 
-/// Enough frames for a timing: on a GPU, far more than its caches hold.
+/// Enough frames for a timing: more than fill the device and, on a GPU, far more than its caches hold.
 std::size_t usual_batch(const fft::Device& device, const fft::Transform& transform);
 
 /// Times `launch`, which enqueues the batch's transform out of place.
@@ -49,6 +49,8 @@ public:
 
     /// The error is the worse of the sums' and the peaks'.
     Speed time(fft::Device& device, const std::optional<fft::Layout>& layout = {}) const;
+    /// A copy of the samples.
+    [[nodiscard]] double copy_seconds_per_frame(const fft::Device& device) const;
 
 private:
     fft::Transform transform_;

@@ -17,7 +17,7 @@ using Measure = std::function<Speed(const fft::Layout&)>;
 std::optional<Trial> best_of(const fft::Device& device, const fft::Workload& work, double bound, const Measure& measure,
                              const std::function<void(const Trial&)>& report) {
     std::optional<Trial> best;
-    for (const fft::Layout& layout : layouts_to_time(device, work)) {
+    const auto attempt = [&](const fft::Layout& layout) {
         Trial trial{layout};
         try {
             trial.speed = measure(layout);
@@ -30,7 +30,12 @@ std::optional<Trial> best_of(const fft::Device& device, const fft::Workload& wor
         if (trial.fault.empty() &&
             (!best || trial.speed.seconds_per_frame * least_gain < best->speed.seconds_per_frame))
             best = trial;
-    }
+    };
+    for (const fft::Layout& layout : layouts_to_time(device, work))
+        attempt(layout);
+    for (const fft::Layout& layout : spare_layouts(device, work))
+        if (!best)
+            attempt(layout);
     if (best && !remember_layout(device, work, best->layout))
         throw std::runtime_error(
             "the result cannot be written to the cache folder; set OZMA_CACHE_DIR to one with room");

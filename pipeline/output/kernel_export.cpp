@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include <array>
 #include <list>
 
 namespace ozma {
@@ -21,6 +22,18 @@ using Json = nlohmann::ordered_json;
 constexpr int format_version = 1;
 constexpr const char* description_name = "launch.json";
 constexpr const char* twiddles_name = "twiddles.f32";
+
+constexpr std::array instructions{
+    "Choose a number of frames, from 1 to max_frames.",
+    "Make each buffer CL_MEM_READ_WRITE, from its file or of ceil(frames * bytes_per_frame) bytes.",
+    "Fill a buffer that is 'zeroed' with zeros, before its first use.",
+    "Build each launch's source. Set its kernel's arguments in the order given; a null buffer is a null cl_mem.",
+    "Enqueue the launches in order on an in-order queue, in one dimension.",
+    "A launch's global work size is local_work_size * ceil(frames * groups_per_frame).",
+    "The output is X[k] = sum of x[n] exp(-2 pi i n k / N), in natural order.",
+    "With each inverse_value in place of its value, the sign is +.",
+    "To scale, multiply the last launch's real_scale and imaginary_scale.",
+    "The output may be the input only if in_place is true."};
 
 std::string source_name(std::size_t launch) {
     return fmt::format("launch-{}.cl", launch + 1);
@@ -90,27 +103,17 @@ Json describe(const KernelExport& kernels, std::span<const fft::Source> sources)
              {"arguments", arguments_of(layout, launch)}});
     }
 
-    return {
-        {"format_version", format_version},
-        {"size", transform.size},
-        {"rows", transform.rows},
-        {"input_format", kernels.format_name},
-        {"output_format", "cf32"},
-        {"layout", describe_fully(layout)},
-        {"max_frames", fft::max_launch_points / points},
-        {"in_place", transform.can_be_in_place() && layout.passes.size() == 1},
-        {"instructions",
-         {"Choose a number of frames, from 1 to max_frames.",
-          "Make each buffer, from its file or of ceil(frames * bytes_per_frame) bytes, with zeros at first if it is "
-          "'zeroed'.",
-          "Build each launch's source. Set its kernel's arguments in the order given; a null buffer is a null cl_mem.",
-          "Enqueue the launches in order on an in-order queue, in one dimension, with a global work size of "
-          "local_work_size * ceil(frames * groups_per_frame).",
-          "The output is X[k] = sum of x[n] exp(-2 pi i n k / N), in natural order. With each inverse_value in "
-          "place of its value, the sign is +. To scale, multiply the last launch's real_scale and imaginary_scale.",
-          "The output may be the input only if in_place is true."}},
-        {"buffers", buffers},
-        {"launches", launches}};
+    return {{"format_version", format_version},
+            {"size", transform.size},
+            {"rows", transform.rows},
+            {"input_format", kernels.format_name},
+            {"output_format", "cf32"},
+            {"layout", describe_fully(layout)},
+            {"max_frames", fft::max_launch_points / points},
+            {"in_place", transform.can_be_in_place() && layout.passes.size() == 1},
+            {"instructions", instructions},
+            {"buffers", buffers},
+            {"launches", launches}};
 }
 
 } // namespace
@@ -143,6 +146,9 @@ fs::path write_kernels(const KernelExport& kernels, const fs::path& folder, bool
     }
     for (DraftFile& draft : drafts)
         draft.publish();
+    if (overwrite) // an earlier export may have had more launches
+        for (std::size_t launch = sources.size(); fs::remove(folder / source_name(launch), error);)
+            ++launch;
     return folder / description_name;
 }
 

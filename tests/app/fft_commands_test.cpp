@@ -44,6 +44,17 @@ TEST_CASE("bench's JSON has rates that follow from its times") {
     CHECK(json::parse(run_ozma(Scratch(), "bench --device cpu --fft-size 64 --json").out)["results"].size() == 1);
 }
 
+TEST_CASE("bench fails if the device's results are wrong") {
+    const Outcome outcome = run_ozma(Scratch(), "bench --device opencl --fft-size 64 --batch 12 --json",
+                                     std::string(faulty) + "OZMA_GOOD_LAUNCHES=0");
+    CHECK(outcome.status == 3);
+    CHECK_CONTAINS(outcome.err, "disagrees with FFTW in: float to spectra");
+    const json rows = json::parse(outcome.out)["results"];
+    CHECK(std::ranges::count_if(rows, [](const json& row) { return row["correct"] == false; }) == 6);
+    CHECK(rows[2]["batch"] == 12);
+    CHECK(rows[4]["batch"] > 12);
+}
+
 TEST_CASE("the FFT commands refuse what they cannot do") {
     const Scratch scratch;
     scratch.write("file", "x");
@@ -105,6 +116,18 @@ TEST_CASE("tune rejects plans with wrong results, and later plans take its winne
     CHECK_CONTAINS(tuned.out, usual + ": it disagrees with FFTW");
     CHECK(layout().starts_with("2 (128 items"));
     CHECK_CONTAINS(tuned.out, "Remembered: " + layout());
+}
+
+TEST_CASE("tune goes on to smaller plans if none of the usual ones works") {
+    const Scratch scratch;
+    const std::string cache = "OZMA_CACHE_DIR=cache ";
+    const std::string shape = "--fft-size 2 --rows 256 --batch 12 --portable";
+    const Outcome tuned = run_ozma(scratch, "tune " + shape, cache + std::string(faulty) + "OZMA_LARGEST_GROUP=16");
+    CHECK(tuned.status == 0);
+    run_ozma(scratch, "kernels --device opencl -o k " + shape, cache);
+    const json description = json::parse(read_file(scratch / "k/launch.json"));
+    CHECK(description["launches"][0]["local_work_size"] <= 16);
+    CHECK_CONTAINS(tuned.out, "Remembered: " + description["layout"].get<std::string>());
 }
 
 TEST_CASE("tune covers the search's kernels") {
@@ -184,6 +207,8 @@ TEST_CASE("exported kernels run from their description alone") {
     const std::string before = read_file(scratch / "k/launch.json");
     CHECK_CONTAINS(run_ozma(scratch, "kernels --fft-size 8 -o k").err, "--overwrite");
     CHECK(read_file(scratch / "k/launch.json") == before);
+    CHECK(run_ozma(scratch, "kernels --fft-size 8 -o k --overwrite").status == 0);
+    CHECK_FALSE(exists(scratch / "k/launch-2.cl"));
 }
 
 TEST_CASE("exported joined passes run from their description alone") {
