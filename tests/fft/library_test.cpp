@@ -4,6 +4,7 @@
 
 #include <ozma/fft.hpp>
 
+#include <algorithm>
 #include <complex>
 #include <numbers>
 #include <random>
