@@ -27,12 +27,9 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
     const uint first_between_frame = scratch ? 0 : first_output_frame;
     const bool leader = get_local_id(0) == 0;
 
-    uint count = 0;
-    if (leader && second) {
+    if (leader && second)
         while (announced(progress + frame) < FRAME_GROUPS)
             continue;
-        count = atomic_inc(progress + frame); // the last group to get here will reset it
-    }
     barrier(CLK_GLOBAL_MEM_FENCE);
 
     if (second)
@@ -44,7 +41,7 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
     barrier(CLK_GLOBAL_MEM_FENCE);
     if (leader && !second)
         announce(progress + frame);
-    if (count == 2 * FRAME_GROUPS - 1)
+    else if (leader && atomic_inc(progress + frame) == 2 * FRAME_GROUPS - 1)
         progress[frame] = 0;
     end_together();
 }
