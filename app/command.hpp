@@ -24,6 +24,8 @@ struct Command {
 
 Command search_command();
 Command run_command();
+Command multibeam_command();
+Command compare_command();
 Command info_command();
 Command spectra_command();
 Command simulate_command();

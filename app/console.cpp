@@ -61,9 +61,9 @@ void ProgressDisplay::update(double share) {
     last_shown_ = now;
 
     const double elapsed_s = std::chrono::duration<double>(now - start_).count();
+    const std::string rate = total_bytes_ > 0 ? with_prefix(share * total_bytes_ / elapsed_s, "B/s", 3) + ", " : "";
     const std::string status =
-        fmt::format("{:3.0f}%, {}, {} left", 100 * share, with_prefix(share * total_bytes_ / elapsed_s, "B/s", 3),
-                    clock_text(elapsed_s * (1 - share) / share));
+        fmt::format("{:3.0f}%, {}{} left", 100 * share, rate, clock_text(elapsed_s * (1 - share) / share));
     if (!on_terminal_)
         return print_message(status);
     constexpr std::size_t width = 30;

@@ -1,4 +1,4 @@
-// `ozma search` and `ozma run`, which differ only in where the job comes from.
+// `ozma search`, `ozma multibeam` and `ozma run`, which differ only in where the job comes from.
 #include "app/command.hpp"
 #include "app/console.hpp"
 #include "app/opening.hpp"
@@ -53,16 +53,20 @@ void run_job(const Job& asked) {
     const RecordingInfo& info = recording->info;
     const Axes axes = search_axes(info, asked.search);
     const Job job = resolved(asked, axes);
-    folder.check_spares(info.files);
+    const bool multibeam = job.search.has(Search::multibeam);
+    folder.check_spares(info.files, multibeam);
     if (!piped && is_done(folder, job))
         return observer.notice(asked.output.string() + " already holds this job's result");
     check_folder(folder, asked, asked.resume);
+    if (multibeam && is_there(folder.sah_path()) && !asked.overwrite && !asked.resume)
+        throw InputError(folder.sah_path(),
+                         "is an earlier result; give --overwrite to replace it, or choose another folder with -o");
 
     report_opening(info, observer);
     if (!asked.search.fft_size && job.search.fft_size.value_or(default_fft_size) < default_fft_size)
         observer.notice(
             fmt::format("the samples are too few for the usual FFT, so the FFT size is {}", axes.fft_size()));
-    progress.set_total(axes.bytes());
+    progress.set_total(multibeam ? 0 : axes.bytes());
     const SearchResult result = search(*recording, job.search, observer);
     progress.clear();
     folder.write(result, job_yaml(job));
@@ -77,6 +81,18 @@ Command search_command() {
     return {"search", "Search a recording",
             "ozma search capture.cu8 --sample-rate 2.4MHz --center-frequency 1420.4MHz -o capture.out",
             job_arguments(job, [](const JobOption&) { return true; }), [job] { run_job(*job); }};
+}
+
+Command multibeam_command() {
+    const auto job = std::make_shared<Job>();
+    job->search.searches = {Search::multibeam};
+    std::vector<Argument> arguments = job_arguments(job, [](const JobOption& option) {
+        return option.role == JobOption::Role::machine || option.role == JobOption::Role::manner;
+    });
+    arguments.insert(arguments.begin(), {{"unit", Syntax::Form::positional, "FILE", "The work unit"},
+                                         [job](const Words& words) { job->input.files = {words[0]}; }});
+    return {"multibeam", "Run SETI@home's search on one of its work units", "ozma multibeam work_unit.sah -o unit.out",
+            arguments, [job] { run_job(*job); }};
 }
 
 Command run_command() {

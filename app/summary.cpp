@@ -13,19 +13,20 @@ namespace {
 
 void print_best(const SearchResult& result) {
     constexpr std::size_t most = 10;
+    const int kind_width = result.multibeam ? 8 : 6;
     const bool sky = result.axes.recording().center_frequency_hz.has_value();
     const double unit_hz = sky ? 1e6 : 1;
     // One digit finer than a bin.
     const int decimals =
         std::max(0, static_cast<int>(std::ceil(-std::log10(std::abs(result.axes.bin_step_hz()) / unit_hz))) + 1);
 
-    fmt::print("\n  {:<6}{:>8}{:>12}{:>20}{:>12}{:>9}  flags\n", "kind", "channel", "time (s)",
+    fmt::print("\n  {:<{}}{:>8}{:>12}{:>20}{:>12}{:>9}  flags\n", "kind", kind_width, "channel", "time (s)",
                sky ? "frequency (MHz)" : "baseband (Hz)", "power", "sigma");
     for (const Candidate& c : std::span(result.candidates).first(std::min(most, result.candidates.size()))) {
         const std::string row =
-            fmt::format("{:<6}{:>8}{:>12}{:>20.{}f}{:>12.4g}{:>9.1f}  {}", name_of(kind_names, c.kind), c.channel,
-                        c.kind == Kind::line ? "" : fmt::format("{:.4f}", c.time_s), c.frequency_hz / unit_hz, decimals,
-                        c.power, c.sigma, flags_text(c));
+            fmt::format("{:<{}}{:>8}{:>12}{:>20.{}f}{:>12.4g}{:>9.1f}  {}", name_of(kind_names, c.kind), kind_width,
+                        c.channel, c.kind == Kind::line ? "" : fmt::format("{:.4f}", c.time_s),
+                        c.frequency_hz / unit_hz, decimals, c.power, c.sigma, flags_text(c));
         fmt::print("  {}\n", trimmed(row));
     }
     if (result.candidates.size() > most)
@@ -46,18 +47,46 @@ std::string coverage(const Axes& axes) {
            (tunings.size() > 1 ? " at " + counted(tunings.size(), "tuning") : "");
 }
 
+std::string device_of(const SearchResult& result) {
+    return result.device + (result.verified ? ", verified" : "");
+}
+
+void print_work(const SearchResult& result) {
+    const Axes& axes = result.axes;
+    fmt::print("Searched {} of {} in bins of {}, on {}: {} at {}.\n",
+               with_prefix(real(axes.spectra()) * axes.spectrum_s(), "s"), coverage(axes),
+               with_prefix(std::abs(axes.bin_step_hz()), "Hz"), device_of(result),
+               with_prefix(result.elapsed_s, "s", 3), with_prefix(real(axes.bytes()) / result.elapsed_s, "B/s", 3));
+}
+
+void print_multibeam_work(const SearchResult& result, const multibeam::Outcome& outcome) {
+    fmt::print("Searched {} at {}{} of chirp rate and FFT length, on {}: {}.\n",
+               with_prefix(result.axes.recording().duration_s(), "s"), outcome.overflowed ? "the first of " : "",
+               counted(outcome.pairs, "pair"), device_of(result), with_prefix(result.elapsed_s, "s", 3));
+    std::string stages;
+    for (const Named<multibeam::Stage>& stage : multibeam::stage_names)
+        stages +=
+            fmt::format("{} {} {:.2f} s", stages.empty() ? "" : ",", stage.name, outcome.times.seconds(stage.value));
+    fmt::print("Time by stage:{}.\n", stages);
+}
+
 } // namespace
 
 void print_summary(const SearchResult& result, const ResultFolder& folder) {
-    const Axes& axes = result.axes;
-    fmt::print("Searched {} of {} in bins of {}, on {}{}: {} at {}.\n",
-               with_prefix(real(axes.spectra()) * axes.spectrum_s(), "s"), coverage(axes),
-               with_prefix(std::abs(axes.bin_step_hz()), "Hz"), result.device, result.verified ? ", verified" : "",
-               with_prefix(result.elapsed_s, "s", 3), with_prefix(real(axes.bytes()) / result.elapsed_s, "B/s", 3));
+    if (result.multibeam)
+        print_multibeam_work(result, *result.multibeam);
+    else
+        print_work(result);
     if (!result.candidates.empty())
         print_best(result);
-    fmt::print("{}{} in {}\n", result.truncated ? "The strongest " : "", counted(result.candidates.size(), "candidate"),
-               folder.candidates_path().string());
+    const bool overflowed = result.multibeam && result.multibeam->overflowed;
+    fmt::print("{}{} in {}\n",
+               overflowed         ? "The first "
+               : result.truncated ? "The strongest "
+                                  : "",
+               counted(result.candidates.size(), "candidate"), folder.candidates_path().string());
+    if (result.multibeam)
+        fmt::print("SETI@home's result in {}\n", folder.sah_path().string());
 }
 
 } // namespace ozma

@@ -16,7 +16,7 @@ constexpr std::array<Named<DeviceChoice::Kind>, 3> device_kinds{{{"auto", Device
 void set_searches(Job& job, const Words& words) {
     job.search.searches.clear();
     for (const std::string& name : items_of(words))
-        if (const Search search = value_named(search_names, name); std::ranges::count(job.search.searches, search) == 0)
+        if (const Search search = value_named(search_names, name); !job.search.has(search))
             job.search.searches.push_back(search);
 }
 

@@ -14,7 +14,7 @@ struct Buffers {
 /// The frames that one call transforms.
 struct Input {
     Buffers samples{};
-    cl_mem list = nullptr; ///< frame numbers, for the power sink; `first` and `count` then refer to this list
+    cl_mem list = nullptr; ///< chirps, or frame numbers for the power sink; `first` and `count` then go by this list
     std::size_t first = 0;
     std::size_t count = 0;
     float sign = 1; ///< -1 conjugates the samples
@@ -40,12 +40,30 @@ struct StoreSink {
     }
 };
 
-/// What kernels/joined_passes.cl has after a StoreSink.
+/// For kernels/detected.cl.
+struct DetectSink {
+    cl_mem powers = nullptr;
+    std::size_t first = 0; ///< frame
+    cl_mem weights = nullptr;
+    float threshold = 0;
+    cl_mem peaks = nullptr;
+    std::size_t first_peak = 0;
+
+    static constexpr cl_uint parameters = 6;
+
+    void set(Kernel& kernel) const {
+        kernel.set(Input::parameters, powers, first, weights, threshold, peaks, first_peak);
+    }
+};
+
+/// What kernels/joined_passes.cl has after its sink's.
 struct Joint {
     cl_mem scratch = nullptr;
     Kept progress;
 
-    void set(Kernel& kernel) const { kernel.set(Input::parameters + StoreSink::parameters, scratch, progress); }
+    void set(Kernel& kernel, cl_uint sink_parameters) const {
+        kernel.set(Input::parameters + sink_parameters, scratch, progress);
+    }
 };
 
 /// For kernels/sink_power.cl.

@@ -53,7 +53,9 @@ public:
     [[nodiscard]] std::string identity() const;
     [[nodiscard]] const DiskCache& cache() const { return cache_; }
 
-    [[nodiscard]] cl::CommandQueue make_queue() const { return {context_, device_}; }
+    [[nodiscard]] cl::CommandQueue make_queue(cl_command_queue_properties properties = 0) const {
+        return {context_, device_, properties};
+    }
     [[nodiscard]] cl::Buffer make_buffer(std::size_t bytes) const { return {context_, CL_MEM_READ_WRITE, bytes}; }
 
     template <typename T>
@@ -76,8 +78,12 @@ private:
     cl::Context context_;
     Limits limits_;
     DiskCache cache_;
+    struct KnownProgram {
+        std::mutex mutex;
+        cl::Program program;
+    };
     std::mutex programs_mutex_;
-    std::map<std::string, cl::Program> programs_; // by options and text
+    std::map<std::string, KnownProgram> programs_; // by options and text
 };
 
 } // namespace ozma::fft

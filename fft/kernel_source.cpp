@@ -1,13 +1,12 @@
 #include "fft/kernel_source.hpp"
 
+#include "fft/definitions.hpp"
 #include "fft/planner.hpp"
 #include "fft/twiddles.hpp"
 #include "kernels/sources.hpp"
 
 #include <algorithm>
 #include <bit>
-#include <concepts>
-#include <locale>
 #include <sstream>
 
 namespace ozma::fft {
@@ -16,27 +15,6 @@ namespace {
 // How far a joined launch's second pass stays behind: more than the groups that run at once cover, and little enough
 // for a large GPU's cache.
 constexpr std::size_t lag_bytes = std::size_t{8} << 20;
-
-class Definitions {
-public:
-    Definitions() {
-        text_.imbue(std::locale::classic());
-        text_ << std::hexfloat;
-    }
-
-    void add(std::string_view name, std::integral auto value) { text_ << "#define " << name << ' ' << value << '\n'; }
-    void add(std::string_view name, float value) { text_ << "#define " << name << " (" << value << "f)\n"; }
-    void add(std::string_view name, const Twiddles& values) {
-        text_ << "#define " << name;
-        for (const std::complex<float> value : values)
-            text_ << " \\\n    (float2)(" << value.real() << "f, " << value.imag() << "f),";
-        text_ << '\n';
-    }
-    [[nodiscard]] std::string text() const { return text_.str(); }
-
-private:
-    std::ostringstream text_;
-};
 
 void define_geometry(Definitions& define, const Transform& transform, const PassLayout& pass) {
     define.add("SIZE", transform.points());
@@ -70,15 +48,15 @@ void define_format(Definitions& define, const SampleFormat& format) {
         define.add("LEVEL_" + std::to_string(code), format.levels.at(code));
 }
 
-// Lets another pass's text follow this one's: what it declares gets names that end in _2, and its macros are dropped.
-// That relies on the kernels' format, in which only declarations start a line with these words.
+// Lets another pass's text follow this one's: what it declares gets names that end in _2, and its macros are dropped,
+// but for the sink's. That relies on the kernels' format, in which only declarations start a line with these words.
 std::string as_second_pass(const std::string& text) {
     std::string before;
     std::string after;
     std::istringstream lines(text);
     for (std::string line; std::getline(lines, line);) {
         const std::string word = line.substr(0, line.find(' '));
-        if (word == "#define") {
+        if (word == "#define" && !line.starts_with("#define SINK_")) {
             const std::size_t start = word.size() + 1;
             after += "#undef " + line.substr(start, line.find_first_of(" (", start) - start) + '\n';
         } else if (word == "INLINE" || word == "constant" ||
@@ -116,11 +94,14 @@ struct Writer {
         define_format(define, first ? transform.format : cf32);
         define.add("WINDOWED", first && !transform.window.empty());
         define.add("LISTED", first && sink == Sink::power);
+        define.add("CHIRP_FRAMES", first ? transform.chirp_frames : 0);
         define.add("PLANAR", !first);
         define.add("APART", input.apart);
         define.add("DISTANCE", transform.distance(input));
         define.add("OUTPUT_APART", output.apart);
         define.add("OUTPUT_DISTANCE", transform.distance(output));
+        define.add("COSINE_ORDER", output.cosine_order);
+        define.add("PEAK_FRAMES", transform.chirp_frames);
         define.add("IN_PLACE", layout.passes.size() == 1 && sink == Sink::store && transform.can_be_in_place());
         define.add("SIGNS", loads_signs(pass));
         define.add("JOINED", layout.joined);
@@ -139,13 +120,15 @@ struct Writer {
     [[nodiscard]] std::string pass_text(std::size_t index) const {
         const PassLayout& pass = layout.passes[index];
         std::string text = constants(index);
-        for (const std::string_view file :
-             {kernels::geometry, kernels::exchange, kernels::factors, kernels::block_fft, kernels::samples,
-              loads_signs(pass) ? kernels::load_signs : kernels::load_samples})
+        for (const std::string_view file : {kernels::geometry, kernels::exchange, kernels::factors, kernels::block_fft})
             text += file;
+        if (index == 0 && transform.chirp_frames > 0)
+            text.append(kernels::phasor).append(kernels::chirp);
+        text.append(kernels::samples).append(loads_signs(pass) ? kernels::load_signs : kernels::load_samples);
         if (sums_power(index))
             return text.append(kernels::sink_power);
-        return text.append(kernels::spectra).append(pass.parked ? kernels::sink_store_parked : kernels::sink_store);
+        text += sink == Sink::detect && is_last(index) ? kernels::detected : kernels::spectra;
+        return text.append(pass.parked ? kernels::sink_store_parked : kernels::sink_store);
     }
 
     [[nodiscard]] Source launch(std::size_t index) const {

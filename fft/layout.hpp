@@ -17,7 +17,11 @@ struct Limits {
 };
 
 /// What the last pass does with the bins.
-enum class Sink : std::uint8_t { store, power };
+enum class Sink : std::uint8_t {
+    store,  ///< writes them
+    power,  ///< sums their powers over frames
+    detect, ///< writes their powers
+};
 
 /// How work-items trade points, from the fewest instructions to the least memory.
 enum class Exchange : std::uint8_t { pairs, parts, unpadded_parts };

@@ -27,7 +27,7 @@ Passes::Passes(Device& device, const Transform& transform, Sink sink, const Plan
     for (const Layout& layout : layouts) {
         try {
             layout_ = layout;
-            prepare(device, transform, sink == Sink::store ? planning.frames : 1);
+            prepare(device, transform, sink == Sink::power ? 1 : planning.frames);
             break;
         } catch (const cl::Error&) {
             if (&layout == &layouts.back())
@@ -55,6 +55,8 @@ void Passes::prepare(Device& device, const Transform& transform, std::size_t fra
     const std::size_t tasks = std::clamp<std::size_t>(frames, 1, divide_up(max_trial_points, points_ * streams_));
     if (sink_ == Sink::store)
         enqueue(sequence, {}, tasks, StoreSink{});
+    else if (sink_ == Sink::detect)
+        enqueue(sequence, {}, tasks, DetectSink{});
     else
         enqueue(sequence, {}, tasks, PowerSink{});
     sleep_until_done(queue);
@@ -62,7 +64,7 @@ void Passes::prepare(Device& device, const Transform& transform, std::size_t fra
 
 std::size_t Passes::max_frames(bool has_room) const {
     const bool needs_scratch = layout_.passes.size() > (has_room ? 2 : 1);
-    const std::size_t scratch_bytes = sink_ == Sink::store ? store_scratch_bytes : power_scratch_bytes;
+    const std::size_t scratch_bytes = sink_ == Sink::power ? power_scratch_bytes : store_scratch_bytes;
     const std::size_t points = needs_scratch ? scratch_bytes / sizeof(cl_float2) : max_launch_points;
     const std::size_t frames = std::max<std::size_t>(1, points / (points_ * streams_));
     return layout_.joined ? std::min(frames, max_joined_frames) : frames;
@@ -82,7 +84,8 @@ void Passes::enqueue_passes(Sequence& sequence, Input input, std::size_t tasks, 
         const bool last = index + 1 == kernels_.size();
         input.set(kernel, window_, twiddles_);
         if (layout_.joined)
-            Joint{room != nullptr ? nullptr : scratch(index, input.count), {progress_()}}.set(kernel);
+            Joint{room != nullptr ? nullptr : scratch(index, input.count), {progress_()}}.set(
+                kernel, sink_ == Sink::detect ? DetectSink::parameters : StoreSink::parameters);
         if (!last) {
             const StoreSink sink =
                 room != nullptr && index + 2 == kernels_.size() ? *room : StoreSink{{scratch(index, input.count)}};

@@ -77,7 +77,10 @@ bool check(const Transform& transform, const Batch& batch) {
 } // namespace
 
 Plan::Plan(Device& device, const Transform& transform, const Planning& planning)
-    : transform_(transform), passes_(device, transform, Sink::store, planning) {}
+    : transform_(transform), passes_(device, transform, Sink::store, planning) {
+    if (transform.chirp_frames > 0)
+        throw std::invalid_argument("a batch of spectra has no chirps");
+}
 
 void Plan::enqueue(Sequence& sequence, const Batch& batch) {
     const bool in_place = check(transform_, batch);

@@ -66,7 +66,7 @@ public:
                         .block = work_.size / parts,
                         .points = max_points,
                         .split = parts,
-                        .parked = work_.sink == Sink::store,
+                        .parked = work_.sink != Sink::power,
                         .exchange = style_.exchange};
         if (work_.rows > 1 || pass.block > largest_block() || pass.block < min_split_block ||
             (pass.parked && parts != 2))
@@ -160,7 +160,7 @@ private:
 
         const PassLayout& first = layout.passes.front();
         const PassLayout& last = layout.passes.back();
-        layout.joined = style_.join && limits_.ordered_groups && work_.sink == Sink::store &&
+        layout.joined = style_.join && limits_.ordered_groups && work_.sink != Sink::power &&
                         layout.passes.size() == 2 && first.points == last.points &&
                         first.group_items() == last.group_items();
         return layout;
@@ -193,7 +193,7 @@ Limits tighter_than(const Layout& layout) {
 
 bool has_packed_signs(const Transform& transform) {
     return transform.format == cs1 && transform.streams == 1 && transform.window.empty() &&
-           transform.distance(transform.input) % 16 == 0;
+           transform.chirp_frames == 0 && transform.distance(transform.input) % 16 == 0;
 }
 
 Layout choose_layout(const Workload& work, Limits limits) {

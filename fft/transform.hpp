@@ -14,6 +14,8 @@ inline constexpr std::size_t max_size = std::size_t{1} << 24;
 struct Storage {
     std::size_t distance = 0; ///< samples or bins from the start of one frame to the next; 0 for no gaps
     bool apart = false;       ///< floats whose imaginary parts are in a second buffer
+    /// For powers: the even bins rising, then the odd ones falling. The FFT of that yields their cosine transform.
+    bool cosine_order = false;
 };
 
 /// What to transform. The input is [frame][row][size][stream], and the output [frame][stream][row][size].
@@ -28,6 +30,9 @@ struct Transform {
     std::size_t rows = 1;        ///< more than one for a two-dimensional transform
     Storage input{};
     Storage output{};
+    /// If not 0, the input is this many frames, which are transformed once for each of a list of chirps. A chirp's
+    /// time runs on through all of them.
+    std::size_t chirp_frames = 0;
 
     [[nodiscard]] std::size_t points() const { return size * rows; }
     [[nodiscard]] std::size_t frame_samples() const { return points() * streams; }
@@ -40,7 +45,8 @@ struct Transform {
     [[nodiscard]] std::size_t output_bytes(std::size_t frames) const { return bytes(cf32, output, frames); }
 
     [[nodiscard]] bool can_be_in_place() const {
-        return format == cf32 && streams == 1 && input.apart == output.apart && distance(input) == distance(output);
+        return format == cf32 && streams == 1 && chirp_frames == 0 && input.apart == output.apart &&
+               distance(input) == distance(output);
     }
 
 private:

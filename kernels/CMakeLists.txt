@@ -1,5 +1,5 @@
 # Embeds each NAME.cl as the string ozma::kernels::NAME in the generated header kernels/sources.hpp.
-file(GLOB sources CONFIGURE_DEPENDS *.cl)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cl)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
 
 set(definitions "")

@@ -7,9 +7,14 @@
 
 #define FRAME_GROUPS (TEAMS * STREAMS / GROUP_BLOCKS) // in either pass
 
+#ifndef SINK_PARAMETERS // the second pass's, if they differ from the first's
+#define SINK_PARAMETERS OUTPUT_PARAMETERS
+#define SINK_ARGUMENTS OUTPUT_ARGUMENTS
+#endif
+
 // scratch: [frame][stream][SIZE] for the first pass's results, or null to put them in the output.
 // progress: [frame], zero before and after the launch.
-TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint frames, OUTPUT_PARAMETERS,
+TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint frames, SINK_PARAMETERS,
                            global float* scratch, volatile global uint* progress) {
     DECLARE_CELLS(JOINED_BYTES);
     if (frames == 0)
@@ -34,7 +39,7 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
 
     if (second)
         store_pass_2(group, (local Cell_2*)cells, between, 0, 0, 0, first_between_frame, 1.0f, twiddles, frames,
-                     OUTPUT_ARGUMENTS);
+                     SINK_ARGUMENTS);
     else
         store_pass(group, cells, INPUT_ARGUMENTS, twiddles, frames, between, 0, first_between_frame, 1.0f, 1.0f);
 

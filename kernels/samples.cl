@@ -1,11 +1,12 @@
 // Turns stored samples into floats. The host defines the format as in fft/sample_format.hpp:
 //   BITS, COMPLEX, SIGNED, HIGH_BITS_FIRST, ZERO, SCALE, and LEVEL_0 to LEVEL_3 for two bits
 // and what comes with the samples:
-//   WINDOWED  1 if each frame is multiplied by `window`
-//   LISTED    1 if `frame_list` says which frames to transform
-//   PLANAR    1 if the streams' frames follow each other whole, as an earlier pass leaves them
-//   APART     1 if the samples are floats whose imaginary parts are in a buffer of their own
-//   DISTANCE  samples from the start of one frame to the next
+//   WINDOWED      1 if each frame is multiplied by `window`
+//   LISTED        1 if `frame_list` says which frames to transform
+//   CHIRP_FRAMES  0, or the frames in `samples`; `frame_list` then has chirps, each to be applied to all those frames
+//   PLANAR        1 if the streams' frames follow each other whole, as an earlier pass leaves them
+//   APART         1 if the samples are floats whose imaginary parts are in a buffer of their own
+//   DISTANCE      samples from the start of one frame to the next
 
 #if BITS == 32
 typedef float Stored;
@@ -24,9 +25,15 @@ typedef uchar Stored;
 typedef uchar2 StoredPair;
 #endif
 
+#if CHIRP_FRAMES
+typedef Chirp ListEntry;
+#else
+typedef uint ListEntry;
+#endif
+
 // The arguments that every transform kernel starts with.
 #define INPUT_PARAMETERS                                                                                               \
-    global const Stored *samples, global const float *imaginary_samples, global const uint *frame_list,                \
+    global const Stored *samples, global const float *imaginary_samples, global const ListEntry *frame_list,           \
         global const float *window, uint first_frame, float input_sign
 #define INPUT_ARGUMENTS samples, imaginary_samples, frame_list, window, first_frame, input_sign
 
@@ -39,12 +46,24 @@ typedef struct {
     global const float* window;
     size_t first; // index of its first sample
     float sign;   // -1 conjugates the samples
+#if CHIRP_FRAMES
+    Chirp chirp;
+    ulong time; // of its first sample
+#endif
 } Frame;
 
 INLINE Frame open_frame(INPUT_PARAMETERS, uint index, uint stream) {
+#if CHIRP_FRAMES
+    const size_t number = (first_frame + index) % CHIRP_FRAMES;
+#else
     const size_t number = LISTED ? frame_list[first_frame + index] : first_frame + index;
+#endif
     const size_t first = number * DISTANCE + (size_t)stream * (PLANAR ? SIZE : 1);
-    const Frame frame = {samples, imaginary_samples, window, first, input_sign};
+    Frame frame = {samples, imaginary_samples, window, first, input_sign};
+#if CHIRP_FRAMES
+    frame.chirp = frame_list[(first_frame + index) / CHIRP_FRAMES];
+    frame.time = (ulong)number * (DISTANCE / STREAMS);
+#endif
     return frame;
 }
 
@@ -53,7 +72,7 @@ INLINE Frame open_frame(INPUT_PARAMETERS, uint index, uint stream) {
 INLINE float2 decode(Frame frame, size_t index) {
 #if APART
     return (float2)(frame.samples[index], frame.imaginary_samples[index]);
-#elif COMPLEX && BITS == 32 && PARKED
+#elif COMPLEX && BITS == 32 && PARKED && !CHIRP_FRAMES
     return (load_once((global const float2*)frame.samples + index) - ZERO) * SCALE;
 #elif COMPLEX
     return (convert_float2(((global const StoredPair*)frame.samples)[index]) - ZERO) * SCALE;
@@ -84,11 +103,14 @@ INLINE float2 decode(Frame frame, size_t index) {
 
 #endif
 
-// Sample `varying + fixed` of a frame, windowed.
+// Sample `varying + fixed` of a frame, windowed and chirped.
 INLINE float2 sample_at(Frame frame, uint varying, const uint fixed) {
     float2 x = decode(frame, frame.first + (size_t)varying * SAMPLE_STEP + (size_t)fixed * SAMPLE_STEP);
 #if WINDOWED
     x *= (frame.window + varying)[fixed];
+#endif
+#if CHIRP_FRAMES
+    x = product(x, chirp_factor(frame.chirp, frame.time + varying, fixed / CHIRP_STEP));
 #endif
     return (float2)(x.x, x.y * frame.sign);
 }

@@ -15,10 +15,11 @@ INLINE void store_pass(uint group, local Cell* cells, INPUT_PARAMETERS, global c
     barrier(CLK_GLOBAL_MEM_FENCE); // which an exchange would have had
 #endif
     if (out.task < frames) {
-        const Spectrum spectrum = open_spectrum(OUTPUT_ARGUMENTS, out, first_output(out));
+        Spectrum spectrum = open_spectrum(OUTPUT_ARGUMENTS, out, first_output(out));
 #pragma unroll
         for (uint j = 0; j < POINTS; ++j)
-            store_bin(spectrum, j * ITEMS * BIN_STEP, v[j]);
+            store_bin(&spectrum, j * ITEMS * BIN_STEP, v[j]);
+        close_spectrum(&spectrum);
     }
 }
 

@@ -43,8 +43,10 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
 #endif
     block_fft(v, cells, twiddles, at, at);
 
-    const Spectrum spectrum = open_spectrum(OUTPUT_ARGUMENTS, at, 2 * at.item);
+    Spectrum spectrum = open_spectrum(OUTPUT_ARGUMENTS, at, 2 * at.item);
 #pragma unroll
     for (uint j = 0; j < POINTS; ++j)
-        store_two_bins(spectrum, 2 * j * ITEMS, parked[j * ITEMS], v[j]);
+        store_two_bins(&spectrum, 2 * j * ITEMS, parked[j * ITEMS], v[j]);
+    close_spectrum(&spectrum);
+    end_together();
 }

@@ -23,26 +23,28 @@ INLINE Spectrum open_spectrum(OUTPUT_PARAMETERS, Place at, uint first_bin) {
     return spectrum;
 }
 
-INLINE void store_bin(Spectrum to, const uint bin, float2 value) {
-    value *= to.scale;
+INLINE void store_bin(const Spectrum* to, const uint bin, float2 value) {
+    value *= to->scale;
 #if OUTPUT_APART
-    (to.values + to.first)[bin] = value.x;
-    (to.imaginary_values + to.first)[bin] = value.y;
+    (to->values + to->first)[bin] = value.x;
+    (to->imaginary_values + to->first)[bin] = value.y;
 #else
-    ((global float2*)to.values + to.first)[bin] = value;
+    ((global float2*)to->values + to->first)[bin] = value;
 #endif
 }
 
 // An even bin and the next, in one access where they are aligned for it.
-INLINE void store_two_bins(Spectrum to, const uint bin, float2 even, float2 odd) {
-    const float4 both = (float4)(even, odd) * to.scale.xyxy;
+INLINE void store_two_bins(const Spectrum* to, const uint bin, float2 even, float2 odd) {
+    const float4 both = (float4)(even, odd) * to->scale.xyxy;
 #if OUTPUT_DISTANCE % 2
     store_bin(to, bin, even);
     store_bin(to, bin + 1, odd);
 #elif OUTPUT_APART
-    *(global float2*)(to.values + to.first + bin) = both.xz;
-    *(global float2*)(to.imaginary_values + to.first + bin) = both.yw;
+    *(global float2*)(to->values + to->first + bin) = both.xz;
+    *(global float2*)(to->imaginary_values + to->first + bin) = both.yw;
 #else
-    store_once((global float4*)((global float2*)to.values + to.first + bin), both);
+    store_once((global float4*)((global float2*)to->values + to->first + bin), both);
 #endif
 }
+
+INLINE void close_spectrum(const Spectrum* spectrum) {}

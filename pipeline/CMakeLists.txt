@@ -11,4 +11,4 @@ add_library(ozma-pipeline ${sources})
 target_compile_definitions(ozma-pipeline PUBLIC OZMA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ozma-pipeline
     PUBLIC ozma-fft-core fmt::fmt Threads::Threads
-    PRIVATE ozma-warnings Boost::headers HDF5::HDF5 nlohmann_json::nlohmann_json PkgConfig::FFTW)
+    PRIVATE ozma-kernels ozma-warnings Boost::headers HDF5::HDF5 nlohmann_json::nlohmann_json PkgConfig::FFTW)

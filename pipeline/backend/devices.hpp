@@ -7,10 +7,6 @@
 
 namespace ozma {
 
-namespace fft {
-class Device;
-}
-
 struct DeviceChoice {
     enum class Kind : std::uint8_t {
         automatic, ///< the best GPU, else FFTW

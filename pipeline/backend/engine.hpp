@@ -10,6 +10,10 @@
 
 namespace ozma {
 
+namespace fft {
+class Device;
+}
+
 /// A row that summed more frames, in floats, would lose precision.
 inline constexpr std::size_t max_row_frames = 4096;
 
@@ -67,8 +71,10 @@ public:
     virtual ~Backend() = default;
 
     [[nodiscard]] virtual std::string name() const = 0;
+    /// For a search with kernels of its own; null on the CPU.
+    [[nodiscard]] virtual fft::Device* opencl_device() const { return nullptr; }
     /// Whether the arithmetic is OpenCL's, which is checked and leaves the calling thread idle.
-    [[nodiscard]] virtual bool is_opencl() const = 0;
+    [[nodiscard]] virtual bool is_opencl() const { return opencl_device() != nullptr; }
     /// Threads may call it at once.
     virtual std::unique_ptr<Engine> make_engine(const EngineSpec& spec) = 0;
 };

@@ -31,7 +31,6 @@ private:
 class FftwBackend final : public Backend {
 public:
     [[nodiscard]] std::string name() const override { return "FFTW"; }
-    [[nodiscard]] bool is_opencl() const override { return false; }
     std::unique_ptr<Engine> make_engine(const EngineSpec& spec) override { return std::make_unique<FftwEngine>(spec); }
 };
 

@@ -61,7 +61,7 @@ public:
     explicit OpenClBackend(std::shared_ptr<fft::Device> device) : device_(std::move(device)), name_(device_->name()) {}
 
     [[nodiscard]] std::string name() const override { return name_; }
-    [[nodiscard]] bool is_opencl() const override { return true; }
+    [[nodiscard]] fft::Device* opencl_device() const override { return device_.get(); }
     std::unique_ptr<Engine> make_engine(const EngineSpec& spec) override {
         return with_device_errors([&] { return std::make_unique<OpenClEngine>(*device_, spec); });
     }

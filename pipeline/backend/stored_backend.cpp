@@ -49,7 +49,6 @@ private:
 class StoredBackend final : public Backend {
 public:
     [[nodiscard]] std::string name() const override { return "the CPU"; }
-    [[nodiscard]] bool is_opencl() const override { return false; }
     std::unique_ptr<Engine> make_engine(const EngineSpec& spec) override {
         return std::make_unique<StoredEngine>(spec);
     }

@@ -65,6 +65,7 @@ struct RecordingInfo {
     std::vector<std::filesystem::path> inputs; ///< the parts, with a sequence spelt out
     std::vector<std::filesystem::path> files;  ///< all that are read
     std::shared_ptr<const SigmfOrigin> sigmf;
+    std::shared_ptr<const std::string> unit_header; ///< what a SETI@home work unit has in <workunit_header>
     std::vector<std::string> notices;
     std::vector<std::string> warnings;
 

@@ -1,7 +1,6 @@
 #include "pipeline/input/setiathome.hpp"
 
-#include "pipeline/names.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/input/tags.hpp"
 
 #include <fmt/core.h>
 
@@ -15,23 +14,6 @@ constexpr double julian_date_of_mjd_zero = 2400000.5;
 constexpr auto npos = std::string_view::npos;
 
 using Bytes = std::vector<std::uint8_t>;
-
-// The header looks like XML but is not, and reuses names under different parents. So tags are found by scanning.
-std::string_view element(std::string_view text, std::string_view name) {
-    const std::size_t open = text.find(fmt::format("<{}>", name));
-    const std::size_t close = text.find(fmt::format("</{}>", name), open);
-    if (close == npos)
-        return {};
-    return trimmed(text.substr(open, close - open).substr(name.size() + 2));
-}
-
-template <typename T>
-T number(std::string_view header, std::string_view parent, std::string_view name, std::optional<T> usual = {}) {
-    const std::string_view text = element(element(header, parent), name);
-    if (const std::optional<T> value = text.empty() ? usual : to_number<T>(text))
-        return *value;
-    throw InputError(fmt::format("the work unit has no number in <{}> of <{}>", name, parent));
-}
 
 // Four characters from space to underscore hold three bytes, lowest bits first.
 Bytes decode_text(std::string_view text) {
@@ -125,18 +107,19 @@ public:
         const std::size_t header_end = text.find("</workunit_header>");
         if (header_end == npos)
             throw InputError("has no complete <workunit_header>, so it is not a whole SETI@home work unit");
-        const std::string_view header = text.substr(0, header_end);
-        if (element(element(header, "splitter_cfg"), "data_type") == "ascii")
+        const Tags header(text.substr(0, header_end));
+        if (header["splitter_cfg"]["data_type"].text() == "ascii")
             throw InputError("work units with data_type ascii are not supported");
 
-        info.sample_format = sample_format(number<unsigned>(header, "splitter_cfg", "wu_bits_per_sample", 0));
-        info.samples = number<std::uint32_t>(header, "data_desc", "nsamples");
-        info.sample_rate_hz = number<double>(header, "subband_desc", "sample_rate");
-        info.center_frequency_hz = number<double>(header, "subband_desc", "base");
+        info.sample_format = sample_format(header["splitter_cfg"].number<unsigned>("wu_bits_per_sample", 0));
+        info.samples = header["data_desc"].number<std::uint32_t>("nsamples");
+        info.sample_rate_hz = header["subband_desc"].number<double>("sample_rate");
+        info.center_frequency_hz = header["subband_desc"].number<double>("base");
         // A splitter that joined several of its own bins into the unit put the lowest one's centre at 0 Hz.
-        info.share_below_zero = 0.5 / std::max(1U, number<unsigned>(header, "splitter_cfg", "ifft_len", 1));
+        info.share_below_zero = 0.5 / std::max(1U, header["splitter_cfg"].number<unsigned>("ifft_len", 1));
         info.start_time =
-            time_from_mjd(number<double>(header, "data_desc", "time_recorded_jd", 0) - julian_date_of_mjd_zero, 0);
+            time_from_mjd(header["data_desc"].number<double>("time_recorded_jd", 0) - julian_date_of_mjd_zero, 0);
+        info.unit_header = std::make_shared<const std::string>(Tags(text)["workunit_header"].text());
 
         samples_ = payload(text.substr(header_end), (info.plane_bytes(info.samples) + 1) / 2 * 2);
         to_usual_order(samples_, info.sample_format.bits);

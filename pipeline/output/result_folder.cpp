@@ -4,6 +4,7 @@
 #include "pipeline/output/draft_file.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/sigmf_annotations.hpp"
+#include "pipeline/search/multibeam/sah.hpp"
 
 #include <deque>
 
@@ -60,11 +61,14 @@ void ResultFolder::check_writable() const {
     }
 }
 
-void ResultFolder::check_spares(std::span<const std::filesystem::path> inputs) const {
+void ResultFolder::check_spares(std::span<const std::filesystem::path> inputs, bool with_sah) const {
     for (const std::filesystem::path& path : {results_path(), job_path(), candidates_path(), annotations_path()})
         check_is_no_input(path, inputs);
+    const std::string advice = "would be replaced; rename it, or choose another folder with -o";
     if (!has_results() && is_there(annotations_path()))
-        throw InputError(annotations_path(), "would be replaced; rename it, or choose another folder with -o");
+        throw InputError(annotations_path(), advice);
+    if (with_sah && is_there(sah_path()) && !multibeam::is_own_sah(sah_path()))
+        throw InputError(sah_path(), advice);
 }
 
 void ResultFolder::write(const SearchResult& result, const std::string& job_yaml) const {
@@ -80,12 +84,15 @@ void ResultFolder::write(const SearchResult& result, const std::string& job_yaml
     drafts.emplace_back(job_path()).write(job_yaml);
     if (sigmf != nullptr)
         drafts.emplace_back(annotations_path()).write(annotated_sigmf(result, link));
+    if (result.multibeam)
+        drafts.emplace_back(sah_path()).write(sah_text(*result.axes.recording().unit_header, *result.multibeam));
     drafts.emplace_back(candidates_path()).write(candidates_csv(result.candidates));
     std::ranges::for_each(drafts, &DraftFile::finish);
 
     // candidates.csv goes first and comes last, so a folder that has it is never a mix of two results.
     const auto held = hold_interrupts();
-    std::filesystem::remove(candidates_path());
+    if (std::filesystem::remove(candidates_path()) && multibeam::is_own_sah(sah_path()))
+        std::filesystem::remove(sah_path());
     if (std::filesystem::remove(annotations_path()) && link_is_ours)
         std::filesystem::remove(data_link_path());
     if (link) // SigMF finds samples by the metadata's name. Not every file system has links.

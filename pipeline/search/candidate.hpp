@@ -9,9 +9,14 @@
 
 namespace ozma {
 
-enum class Kind : std::uint8_t { spike, line };
+enum class Kind : std::uint8_t { spike, line, autocorr, gaussian, pulse, triplet };
 
-inline constexpr std::array<Named<Kind>, 2> kind_names{{{"spike", Kind::spike}, {"line", Kind::line}}};
+inline constexpr std::array<Named<Kind>, 6> kind_names{{{"spike", Kind::spike},
+                                                        {"line", Kind::line},
+                                                        {"autocorr", Kind::autocorr},
+                                                        {"gaussian", Kind::gaussian},
+                                                        {"pulse", Kind::pulse},
+                                                        {"triplet", Kind::triplet}}};
 
 enum class Flag : std::uint8_t {
     dc,   ///< at baseband 0 Hz, where receivers leave an offset

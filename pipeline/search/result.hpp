@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/search/candidate.hpp"
+#include "pipeline/search/multibeam/outcome.hpp"
 #include "pipeline/search/stored_noise.hpp"
 #include "pipeline/search/waterfall.hpp"
 
@@ -15,6 +16,7 @@ struct SearchResult {
     std::vector<std::uint64_t> valid_spectra; ///< [subband]
     Waterfall waterfall;
     std::optional<StoredNoise> noise{}; ///< as estimated, for stored spectra
+    std::optional<multibeam::Outcome> multibeam{};
     std::string device{};
     bool verified = false; ///< every result was recomputed with FFTW
     double elapsed_s = 0;  ///< from the first read to the last candidate

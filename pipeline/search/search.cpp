@@ -1,6 +1,8 @@
 #include "pipeline/search/search.hpp"
 
+#include "pipeline/backend/fftw_backend.hpp"
 #include "pipeline/backend/stored_backend.hpp"
+#include "pipeline/search/multibeam/multibeam_search.hpp"
 #include "pipeline/search/peaks/peaks_search.hpp"
 
 #include <fmt/core.h>
@@ -61,6 +63,8 @@ SearchResult search_stored(const Recording& recording, const Axes& axes, const S
 Axes search_axes(const RecordingInfo& info, const SearchSettings& settings) {
     constexpr std::size_t fewest_stored_bins = 8;
     return naming(info.name, [&] {
+        if (settings.has(Search::multibeam))
+            multibeam::check_unit(info, settings.selection);
         check_window(info, settings.window);
         if (info.spectra && info.spectra->bins < fewest_stored_bins)
             throw InputError(
@@ -84,7 +88,20 @@ SearchResult search_on(std::unique_ptr<Backend> backend, const Recording& record
 }
 
 SearchResult search(const Recording& recording, const SearchSettings& settings, const Observer& observer) {
-    return search_on(nullptr, recording, settings, observer);
+    if (!settings.has(Search::multibeam))
+        return search_on(nullptr, recording, settings, observer);
+
+    // The peaks search makes every result's mean spectrum and waterfall. On so few samples, FFTW is soonest done.
+    const bool peaks = settings.has(Search::peaks);
+    SearchResult result = search_on(make_fftw_backend(), recording, settings,
+                                    peaks ? Observer{observer.notice, observer.warning} : Observer{});
+    if (!peaks) {
+        result.candidates.clear();
+        result.warnings.clear();
+        result.truncated = false;
+    }
+    multibeam::search_unit(recording, settings, observer, result);
+    return result;
 }
 
 } // namespace ozma

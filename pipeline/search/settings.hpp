@@ -6,9 +6,10 @@
 
 namespace ozma {
 
-enum class Search : std::uint8_t { peaks };
+enum class Search : std::uint8_t { peaks, multibeam };
 
-inline constexpr std::array<Named<Search>, 1> search_names{{{"peaks", Search::peaks}}};
+inline constexpr std::array<Named<Search>, 2> search_names{
+    {{"peaks", Search::peaks}, {"multibeam", Search::multibeam}}};
 
 struct SearchSettings {
     std::vector<Search> searches{Search::peaks};
@@ -18,6 +19,8 @@ struct SearchSettings {
     std::size_t max_candidates = 100000;
     Selection selection{};
     Machine machine{};
+
+    [[nodiscard]] bool has(Search search) const { return std::ranges::count(searches, search) > 0; }
 };
 
 } // namespace ozma

@@ -81,6 +81,17 @@ double threshold(double log_chance_wanted, Noise noise) {
     return std::exp(high);
 }
 
+double log_sum_chance(double terms, double sum) {
+    const double log_direct = std::log(math::gamma_q(terms, sum, in_doubles));
+    if (log_direct > log_smallest)
+        return log_direct;
+    return (terms - 1) * std::log(sum) - sum - math::lgamma(terms, in_doubles) - std::log1p(-(terms - 1) / sum);
+}
+
+double sum_threshold(double terms, double log_chance) {
+    return math::gamma_q_inv(terms, std::exp(log_chance), in_doubles);
+}
+
 double sigma_of(double log_chance) {
     if (log_chance > log_smallest)
         return std::numbers::sqrt2 * math::erfc_inv(2 * std::min(std::exp(log_chance), 1 - 1e-15), in_doubles);

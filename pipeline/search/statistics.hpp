@@ -19,6 +19,12 @@ double log_chance(double ratio, Noise noise);
 /// The ratio that noise exceeds with this chance.
 double threshold(double log_chance, Noise noise);
 
+/// Where the level is known: the logarithm of the chance that the sum of `terms` powers exceeds `sum`.
+double log_sum_chance(double terms, double sum);
+
+/// Its inverse, for chances that a double holds.
+double sum_threshold(double terms, double log_chance);
+
 /// The Gaussian deviate that is exceeded with this chance.
 double sigma_of(double log_chance);
 

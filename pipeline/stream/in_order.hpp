@@ -44,6 +44,12 @@ public:
         return std::move(results_.extract(taken_++).mapped());
     }
 
+    void stop() {
+        const std::lock_guard lock(mutex_);
+        tasks_ = claimed_;
+        room_.notify_all();
+    }
+
     void fail(const std::exception_ptr& failure) {
         const std::lock_guard lock(mutex_);
         if (!failure_)
@@ -68,6 +74,7 @@ private:
 
 /// Runs tasks 0 to `tasks` - 1 on several threads, and hands their results to `take` in order, on this thread.
 /// Each thread calls `make_worker()` once, then `worker(task)`. The first exception stops all and is rethrown.
+/// If `take` returns a bool, false ends the run early.
 template <typename MakeWorker, typename Take>
 void run_in_order(std::uint64_t tasks, Parallelism parallelism, MakeWorker make_worker, Take take) {
     using Result = decltype(make_worker()(tasks));
@@ -86,8 +93,13 @@ void run_in_order(std::uint64_t tasks, Parallelism parallelism, MakeWorker make_
     try {
         while (threads.size() < std::min<std::uint64_t>(parallelism.threads, tasks))
             threads.emplace_back(work);
-        for (std::uint64_t task = 0; task < tasks; ++task)
-            take(results.take());
+        bool going = true;
+        for (std::uint64_t task = 0; task < tasks && going; ++task)
+            if constexpr (std::is_void_v<decltype(take(results.take()))>)
+                take(results.take());
+            else
+                going = take(results.take());
+        results.stop();
     } catch (...) {
         results.fail(std::current_exception());
         throw;

@@ -11,7 +11,6 @@
 namespace ozma {
 namespace {
 
-constexpr std::uint64_t default_memory_bytes = 950'000'000;
 constexpr std::uint64_t program_bytes = 60'000'000;
 constexpr std::uint64_t opencl_driver_bytes = 300'000'000;
 // A GPU's feeders mostly read or sleep; this many come near to filling the bus.
@@ -47,7 +46,7 @@ Parallelism fit_in_memory(const MemoryNeeds& needs, const Backend& backend, cons
                           const Observer& observer) {
     const std::uint64_t fixed = program_bytes + (backend.is_opencl() ? opencl_driver_bytes : 0) + needs.fixed;
     const std::uint64_t per_thread = needs.per_thread + 2 * needs.per_result;
-    const std::uint64_t allowed = std::min(machine.memory_bytes.value_or(default_memory_bytes), obtainable_bytes());
+    const std::uint64_t allowed = std::min(machine.memory_bytes.value_or(needs.usual_limit), obtainable_bytes());
     if (fixed + per_thread > allowed) {
         const std::string need =
             fmt::format("this job needs about {} MB of memory", (fixed + per_thread) / 1'000'000 + 1);

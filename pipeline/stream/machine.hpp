@@ -19,7 +19,8 @@ struct Machine {
 struct MemoryNeeds {
     std::uint64_t fixed = 0;
     std::uint64_t per_thread = 0;
-    std::uint64_t per_result = 1; ///< for a tile's result that waits to be taken
+    std::uint64_t per_result = 1;            ///< for a tile's result that waits to be taken
+    std::uint64_t usual_limit = 950'000'000; ///< without --memory
 };
 
 /// What one engine holds on the host, its check included.

@@ -1,0 +1,212 @@
+#include "pipeline/search/multibeam/screened_search.hpp"
+
+#include "pipeline/number.hpp"
+#include "pipeline/search/multibeam/screen_source.hpp"
+#include "pipeline/stream/in_order.hpp"
+
+#include <chrono>
+#include <cstdio>
+#include <utility>
+
+namespace ozma::multibeam {
+namespace {
+
+void trace(const char* what, std::size_t n = 0) {
+    static auto t0 = std::chrono::steady_clock::now();
+    if (std::getenv("K_TIME"))
+        std::fprintf(stderr, "[%s %zu %.3f] ", what, n,
+                     std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count());
+}
+
+constexpr std::size_t first_chunk_pairs = 256; // a unit full of interference overflows among its first pairs
+constexpr std::size_t pairs_per_check = 4099;  // a prime, so that every length has its turn
+
+// One examination.
+struct Visit {
+    std::size_t pair = 0;
+    Scope scope;
+};
+
+// Every search, but only one part of the folding.
+Scope sample_scope(std::size_t pair) {
+    Scope scope = Scope::everything();
+    scope.parts = 1U << (pair % (pulse_parts / 2) * 2);
+    return scope;
+}
+
+// The unit's samples with three strong clicks, evenly spaced within a segment. They make triplets and pulses in every
+// bin, which noise seldom does.
+Samples with_clicks(const Subject& subject) {
+    const Length& length = subject.table.lengths.front();
+    const std::size_t spacing = std::bit_floor(length.segments.width * length.bins) / 4;
+    Samples samples = subject.samples;
+    const float weight = frame_weights(samples, 4 * std::max<std::size_t>(spacing, 1)).front();
+    for (std::size_t click = 0; click < 3; ++click)
+        samples[click * spacing] += weight > 0 ? std::sqrt(1 / weight) : 1;
+    return samples;
+}
+
+class ScreenedSearch {
+public:
+    ScreenedSearch(const Subject& subject, std::size_t threads, bool verify, const Observer& observer)
+        : subject_(subject), pairs_(subject.table.pairs), test_(subject.unit, subject.table, with_clicks(subject)),
+          threads_(threads), verify_(verify), observer_(observer), tally_(subject.unit.max_signals) {
+        // Each length's fastest chirp, with pulses if any has them.
+        for (std::uint32_t length = 0; length < subject.table.lengths.size(); ++length) {
+            const bool pulses = !subject.table.lengths[length].folds.empty();
+            const auto last = std::find_if(pairs_.rbegin(), pairs_.rend(), [&](const Pair& pair) {
+                return pair.length == length && pair.pulses == pulses;
+            });
+            if (last != pairs_.rend())
+                test_pairs_.push_back(*last);
+        }
+        for (std::size_t first = 0, size = first_chunk_pairs; first < pairs_.size();
+             size = std::min(4 * size, screen_slots)) {
+            chunks_.push_back(pairs_.subspan(first, std::min(size, pairs_.size() - first)));
+            first += size;
+        }
+    }
+
+    // The device works on one chunk while the host examines the one before. The known-answer test goes first.
+    Tally run(Screen& screen, StageTimes& times) {
+        const auto score = [&](std::size_t task) {
+            if (task < 2)
+                screen.load(task == 0 ? test_ : subject_);
+            auto r = screen.score(task == 0 ? test_pairs_ : chunks_[task - 1], times);
+            trace("scored", task);
+            return r;
+        };
+        bool tested = false;
+        run_in_order(
+            1 + chunks_.size(), {1, 4}, [&] { return score; },
+            [&](const std::vector<Scores>& scores) {
+                if (std::exchange(tested, true))
+                    follow_leads(scores);
+                else
+                    check_known_answers(scores);
+                return !tally_.overflowed();
+            });
+        for (std::size_t most = 1; !tally_.overflowed() && seek_best(most); most *= 2) {
+        }
+        trace("done");
+        return tally_;
+    }
+
+private:
+    template <typename Take>
+    void examine(const Subject& subject, std::span<const Pair> pairs, std::span<const Scores> scores,
+                 std::span<const Visit> visits, Take take) const {
+        auto visit = visits.begin();
+        run_in_order(
+            visits.size(), {threads_, 8 * threads_},
+            [&] {
+                return [&, examiner = Examiner(subject, FftwEffort::estimate)](std::size_t index) mutable {
+                    const auto& [pair, scope] = visits[index];
+                    StageTimes unused;
+                    Findings found = examiner.examine(pairs[pair], scope, unused);
+                    check_scores(subject, pairs[pair], scores[pair], scope, found);
+                    return found;
+                };
+            },
+            [&](const Findings& found) { return take(*visit++, found); });
+        trace("examined", visits.size());
+    }
+
+    void check_known_answers(std::span<const Scores> scores) const {
+        std::vector<Visit> visits;
+        for (std::size_t pair = 0; pair < test_pairs_.size(); ++pair)
+            visits.push_back({pair, sample_scope(pair + 1)});
+        try {
+            examine(test_, test_pairs_, scores, visits, [](const Visit&, const Findings&) { return true; });
+        } catch (const MismatchError& error) {
+            throw MismatchError(std::string("in the known-answer test, ") + error.what());
+        }
+    }
+
+    void follow_leads(const std::vector<Scores>& chunk) {
+        std::vector<Visit> visits;
+        for (const Scores& scores : chunk) {
+            const std::size_t pair = scores_.size();
+            scores_.push_back(scores);
+            Scope scope = verify_ ? Scope::everything() : scores.leads(subject_.unit);
+            if (pair % pairs_per_check == pairs_per_check / 32)
+                scope |= sample_scope(pair);
+            if (!scope.empty())
+                visits.push_back({pair, scope});
+        }
+        examine(subject_, pairs_, scores_, visits, [&](const Visit& visit, const Findings& found) {
+            tally_.add(visit.pair, found);
+            scores_[visit.pair].clear(visit.scope);
+            observer_.progress(real(visit.pair + 1) / real(pairs_.size()));
+            return !tally_.overflowed();
+        });
+        observer_.progress(real(scores_.size()) / real(pairs_.size()));
+    }
+
+    // The best of a kind may be under its threshold. Of the scores that could beat the best so far, this examines the
+    // `most` highest of each kind, and returns whether there were any.
+    bool seek_best(std::size_t most) {
+        struct Lead {
+            float score;
+            std::size_t pair;
+            std::size_t column;
+        };
+        ByKind<std::vector<Lead>> leads;
+        const auto keep_highest = [&](std::vector<Lead>& list) {
+            std::ranges::sort(list, std::greater{}, &Lead::score);
+            list.resize(std::min(list.size(), most));
+        };
+        for (std::size_t column = 0; column < Scores::columns; ++column) {
+            const Kind kind = kind_of(column);
+            const double best = std::max(tally_.findings().best_score(kind),
+                                         kind == Kind::pulse ? subject_.unit.pulse_display_thresh : 0);
+            float least = 0;
+            for (std::size_t pair = 0; pair < scores_.size() && tally_.is_open(kind, pair); ++pair)
+                if (const float score = scores_[pair].values[column];
+                    score > least && upper_bound(column, score) >= best) {
+                    leads[kind].push_back({score, pair, column});
+                    if (leads[kind].size() > 2 * most) {
+                        keep_highest(leads[kind]);
+                        least = leads[kind].back().score;
+                    }
+                }
+        }
+
+        std::vector<Visit> visits;
+        for (std::vector<Lead>& list : leads) {
+            keep_highest(list);
+            for (const Lead& lead : list)
+                visits.push_back({lead.pair, scope_of(lead.column)});
+        }
+        examine(subject_, pairs_, scores_, visits, [&](const Visit& visit, const Findings& found) {
+            tally_.add_best(visit.pair, found);
+            return true;
+        });
+        for (const Visit& visit : visits)
+            scores_[visit.pair].clear(visit.scope);
+        return !visits.empty();
+    }
+
+    const Subject& subject_;
+    std::span<const Pair> pairs_;
+    Subject test_;
+    std::vector<Pair> test_pairs_;
+    std::vector<std::span<const Pair>> chunks_;
+    std::size_t threads_;
+    bool verify_;
+    const Observer& observer_;
+    Tally tally_;
+    std::vector<Scores> scores_; // [pair]; cleared once examined
+};
+
+} // namespace
+
+Tally search_screened(fft::Device& device, const Subject& subject, std::size_t threads, bool verify,
+                      const Observer& observer, StageTimes& times) {
+    trace("start");
+    Screen screen(device, subject.unit, subject.table, threads);
+    trace("built");
+    return ScreenedSearch(subject, threads, verify, observer).run(screen, times);
+}
+
+} // namespace ozma::multibeam
