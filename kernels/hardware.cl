@@ -25,14 +25,27 @@ INLINE uint mask_and_set(uint bits, const uint mask, const uint others) {
 #endif
 }
 
-// Passing the number round the crew shows the compiler that all have the same. What it selects from a constant table
-// then takes no work-item's registers.
-INLINE uint crew_number(void) {
-    uint crew = get_local_id(0) / CREW_ITEMS;
+// For a number that all of a crew have. Passing it round shows the compiler as much, so that what follows from it, such
+// as an entry of a constant table or an offset, takes no work-item's registers.
+INLINE uint same_in_crew(uint number) {
 #if PTX
-    asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, 0xFFFFFFFF;" : "+r"(crew));
+    asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, 0xFFFFFFFF;" : "+r"(number));
 #endif
-    return crew;
+    return number;
+}
+
+INLINE uint crew_number(void) {
+    return same_in_crew(get_local_id(0) / CREW_ITEMS);
+}
+
+// 1 / x for an x of ordinary size, to about a float's precision.
+INLINE float quick_inverse(float x) {
+#if PTX
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#else
+    return 1.0f / x;
+#endif
 }
 
 // A barrier for local memory that only this crew uses. Every work-item of the group must call it.

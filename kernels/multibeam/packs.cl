@@ -1,10 +1,15 @@
 // A Pack holds a power of each of PACK_BINS neighbouring bins, in units of its segment's mean, less 1. Sums of such
 // values stay small, so half precision keeps a fold's height to a few parts in ten thousand, and doubles the speed.
 
-#if PACK_BINS == 2
+#if PTX
 
+#define PACK_BINS 2
 typedef uint Pack;
 #define LOWEST_PACK 0xFC00FC00u
+
+INLINE float2 pack_powers(global const float* first) {
+    return *(global const float2*)first;
+}
 
 INLINE Pack packed(float2 values) {
     Pack pack;
@@ -30,8 +35,13 @@ INLINE Pack higher_of(Pack a, Pack b) {
 
 #else
 
+#define PACK_BINS 1
 typedef float Pack;
 #define LOWEST_PACK (-INFINITY)
+
+INLINE float2 pack_powers(global const float* first) {
+    return (float2)(*first, 0.0f);
+}
 
 INLINE Pack packed(float2 values) {
     return values.x;

@@ -1,11 +1,29 @@
 // What the MultiBeam kernels share. They find no signals: for each pair of chirp rate and FFT length, they give the
-// scores that the host goes by to choose the few pairs that it examines. docs/multibeam.md has the searches.
+// scores by which the host chooses the few pairs that it examines. docs/multibeam.md has the searches.
 //
-// A launch takes some pairs of one length, whose powers are [pair][FRAMES][BINS]. The host defines those, and:
-//   SLOTS   pairs in `scores`, which is [column][SLOTS]; the columns are named ..._COLUMN
-//   SLACK   the share by which every test is loosened, so that rounding loses nothing that the host would report
+// Every unit has other sizes and thresholds, and compiling takes longer than searching. So those are arguments, laid
+// out as in pipeline/search/multibeam/screen_kernels.hpp. The host defines:
+//   SLOTS        pairs in `scores`, which is [column][SLOTS]; the columns are named ..._COLUMN
+//   SLACK        the share by which every test is loosened, so that rounding loses nothing that the host would report
+//   GROUP_ITEMS  work-items in a group, unless a kernel says otherwise; a power of two
 
 #define GROUP_KERNEL(items) kernel __attribute__((reqd_work_group_size(items, 1, 1)))
+
+// A launch takes some pairs of one length, whose powers are [pair][frame][bin].
+typedef struct {
+    uint first_slot;
+    uint frames;
+    uint bins;
+    uint width;   // frames in a segment
+    uint advance; // from one to the next
+    uint segments;
+} Batch;
+
+// Where the powers of segment `index` start, counting through all pairs.
+INLINE size_t segment_offset(Batch batch, uint index) {
+    const uint start = min(index % batch.segments * batch.advance, batch.frames - batch.width);
+    return ((size_t)(index / batch.segments) * batch.frames + start) * batch.bins;
+}
 
 // Scores start at 0. Positive floats order as their bits do, so an integer maximum serves.
 INLINE void raise_score(global float* scores, uint column, uint slot, float score) {

@@ -1,13 +1,6 @@
-// Finds each segment's mean, and whether it may hold a triplet. The host defines:
-//   WIDTH, ADVANCE, SEGMENTS   the frames in a segment, those from one to the next, and their number
-//   SCAN_BINS, SCAN_TEAM       bins in a group, and work-items that share each
-//   TRIPLETS, TRIPLET_THRESH   1 to look for triplets, and how far above the mean a hot point is
+// Finds each segment's mean, and whether it may hold a triplet.
 
-#define MOST_RUNS (8 * SCAN_TEAM) // a segment with more is left to the host
-
-INLINE uint segment_start(uint segment) {
-    return min(segment * ADVANCE, (uint)(FRAMES - WIDTH));
-}
+#define RUNS_PER_ITEM 8 // a segment with more is left to the host
 
 // Hot points with no cold one between them form a run, from x to y. A triplet has its points in three different runs.
 INLINE bool spaced_evenly(uint2 first, uint2 middle, uint2 last) {
@@ -15,67 +8,72 @@ INLINE bool spaced_evenly(uint2 first, uint2 middle, uint2 last) {
            (first.y + last.y + 1) / 2 >= middle.x;
 }
 
-// means: [pair][SEGMENTS][BINS]
-GROUP_KERNEL(SCAN_BINS* SCAN_TEAM)
-void scan_segments(global const float* powers, global float* scores, uint first_slot, global float* means) {
-    local float sums[SCAN_TEAM][SCAN_BINS];
-    local uint2 runs[MOST_RUNS][SCAN_BINS];
-    local uint run_counts[SCAN_BINS];
+// A group takes `lanes` bins of a segment, and the work-items of a team share a bin.
+// means: [pair][segment][bin]. threshold: over the mean, or infinite to look for no triplets.
+GROUP_KERNEL(GROUP_ITEMS)
+void scan_segments(Batch batch, global float* scores, global const float* powers, global float* means, uint lanes,
+                   float threshold) {
+    local float sums[GROUP_ITEMS];
+    local uint2 all_runs[RUNS_PER_ITEM * GROUP_ITEMS];
+    local uint run_counts[GROUP_ITEMS];
 
-    const uint lane = get_local_id(0) % SCAN_BINS;
-    const uint member = get_local_id(0) / SCAN_BINS;
-    const uint bin = get_group_id(0) % (BINS / SCAN_BINS) * SCAN_BINS + lane;
-    const uint segment = get_group_id(0) / (BINS / SCAN_BINS);
-    const uint pair = segment / SEGMENTS;
-    powers += ((size_t)pair * FRAMES + segment_start(segment % SEGMENTS)) * BINS + bin;
+    const uint id = get_local_id(0);
+    const uint team = GROUP_ITEMS / lanes;
+    const uint lane = id % lanes;
+    const uint member = id / lanes;
+    const uint segment = (uint)get_group_id(0) / (batch.bins / lanes);
+    const uint bin = (uint)get_group_id(0) % (batch.bins / lanes) * lanes + lane;
+    powers += segment_offset(batch, segment) + bin;
 
     float sum = 0.0f;
     float top = 0.0f;
-#pragma unroll 16
-    for (uint i = member; i < WIDTH; i += SCAN_TEAM) {
-        sum += powers[i * BINS];
-        top = fmax(top, powers[i * BINS]);
+    for (uint first = member; first < batch.width; first += 16 * team) {
+#pragma unroll
+        for (uint j = 0; j < 16; ++j) {
+            const float power = first + j * team < batch.width ? powers[(first + j * team) * batch.bins] : 0.0f;
+            sum += power;
+            top = fmax(top, power);
+        }
     }
-    sums[member][lane] = sum;
-    if (member == 0)
-        run_counts[lane] = 0;
+    sums[id] = sum;
+    run_counts[id] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     float mean = 0.0f;
-    for (uint other = 0; other < SCAN_TEAM; ++other)
-        mean += sums[other][lane] * (1.0f / WIDTH);
+    for (uint other = lane; other < GROUP_ITEMS; other += lanes)
+        mean += sums[other];
+    mean /= batch.width;
     if (member == 0)
-        means[(size_t)segment * BINS + bin] = mean;
+        means[(size_t)segment * batch.bins + bin] = mean;
 
-#if TRIPLETS
     // A point that rounding could put on either side is a run by itself.
-    const float maybe_hot = mean * (TRIPLET_THRESH * (1.0f - SLACK));
-    const float hot = mean * (TRIPLET_THRESH * (1.0f + SLACK));
-    for (uint first = member; top > maybe_hot && bin > 0 && first < WIDTH; first += 32 * SCAN_TEAM) {
+    const float maybe_hot = mean * threshold * (1.0f - SLACK);
+    const float hot = mean * threshold * (1.0f + SLACK);
+    local uint2* const runs = all_runs + lane * RUNS_PER_ITEM * team;
+    for (uint first = member; top > maybe_hot && bin > 0 && first < batch.width; first += 32 * team) {
         uint marks = 0; // all are read before any is looked at, so that the reads overlap
 #pragma unroll
         for (uint j = 0; j < 32; ++j)
-            marks |= (uint)(first + j * SCAN_TEAM < WIDTH && powers[(first + j * SCAN_TEAM) * BINS] > maybe_hot) << j;
+            marks |= (uint)(first + j * team < batch.width && powers[(first + j * team) * batch.bins] > maybe_hot) << j;
         for (; marks; marks &= marks - 1) {
-            uint2 run = first + popcount(~marks & (marks - 1)) * SCAN_TEAM;
-            const bool joins = powers[run.x * BINS] > hot;
-            if (joins && run.x > 0 && powers[(run.x - 1) * BINS] > hot)
+            uint2 run = first + popcount(~marks & (marks - 1)) * team;
+            const bool joins = powers[run.x * batch.bins] > hot;
+            if (joins && run.x > 0 && powers[(run.x - 1) * batch.bins] > hot)
                 continue;
-            while (joins && run.y + 1 < WIDTH && powers[(run.y + 1) * BINS] > hot)
+            while (joins && run.y + 1 < batch.width && powers[(run.y + 1) * batch.bins] > hot)
                 ++run.y;
             const uint index = atomic_inc(run_counts + lane);
-            if (index < MOST_RUNS)
-                runs[index][lane] = run;
+            if (index < RUNS_PER_ITEM * team)
+                runs[index] = run;
         }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
     const uint count = run_counts[lane];
-    bool found = count > MOST_RUNS;
-    for (uint ends = member; count >= 3 && ends < count * count && !found; ends += SCAN_TEAM)
+    bool found = count > RUNS_PER_ITEM * team;
+    for (uint ends = member; count >= 3 && ends < count * count && !found; ends += team)
         for (uint middle = 0; middle < count; ++middle)
-            found |= spaced_evenly(runs[ends / count][lane], runs[middle][lane], runs[ends % count][lane]);
+            found |= spaced_evenly(runs[ends / count], runs[middle], runs[ends % count]);
     if (found)
-        raise_score(scores, TRIPLET_REPORTED_COLUMN, first_slot + pair, 1.0f);
-#endif
+        raise_score(scores, TRIPLET_REPORTED_COLUMN, batch.first_slot + segment / batch.segments, 1.0f);
     end_together();
 }

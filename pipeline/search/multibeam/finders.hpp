@@ -54,6 +54,7 @@ struct Beam {
 
     std::size_t points;
     double sigma;
+    double sharpness; ///< the shape is exp(-sharpness distance^2)
     std::size_t half_width;
     std::size_t margin;        ///< no centre is nearer to an end
     std::vector<double> shape; ///< by distance from the centre

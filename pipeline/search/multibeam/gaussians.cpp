@@ -163,10 +163,12 @@ private:
 Beam::Beam(const Unit& unit)
     : points(unit.gauss_pot_length),
       sigma(static_cast<float>(unit.beam_deg / half_power_sigmas / (unit.angle_range_deg / real(points)))),
+      sharpness(0.693 / (sigma * sigma)),
       half_width(static_cast<std::size_t>(std::round(std::min(sigma, real(points))))),
       margin(static_cast<std::size_t>(std::round(std::min(unit.pot_t_offset * sigma, real(points))))) {
     for (std::size_t distance = 0; distance <= points; ++distance) {
-        shape.push_back(std::exp(-0.693 * real(distance * distance) / (sigma * sigma)));
+        // The floor changes no sum, and keeps floats out of the slow range of subnormals.
+        shape.push_back(std::max(std::exp(-sharpness * real(distance * distance)), 1e-20));
         core_sum += distance > half_width ? 0 : shape.back() * (distance > 0 ? 2 : 1);
     }
     score_offset = best_score_range - score(unit.gauss_chi_sq_thresh, unit.gauss_null_chi_sq_thresh);

@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include <future>
+
 namespace ozma::multibeam {
 namespace {
 
@@ -87,7 +89,6 @@ void check_unit(const RecordingInfo& info, const Selection& selection) {
         !info.channel_frequencies_hz.empty() || info.sidebands.front() != Sideband::upper)
         throw InputError(
             "the multibeam search goes by the unit's header; leave out the options that change its rate or frequency");
-    static_cast<void>(Table(unit));
 }
 
 void search_unit(const Recording& recording, const SearchSettings& settings, const Observer& observer,
@@ -95,11 +96,17 @@ void search_unit(const Recording& recording, const SearchSettings& settings, con
     const auto start = std::chrono::steady_clock::now();
     const Machine& machine = settings.machine;
     const Unit unit(*recording.info.unit_header);
-    const Table table(unit);
-    const Subject subject(unit, table, smoothed(unit, first_samples(recording, 0, unit.samples)));
+    // These take about as long as opening a device does.
+    const std::shared_future<Table> table =
+        std::async(std::launch::async, [&] { return naming(recording.info.name, [&] { return Table(unit); }); });
+    const std::shared_future<Subject> prepared = std::async(std::launch::async, [&] {
+        Samples samples = smoothed(unit, first_samples(recording, 0, unit.samples));
+        return Subject(unit, table.get(), std::move(samples));
+    });
 
     Outcome outcome;
     const auto work = [&](const std::unique_ptr<Backend>& backend) {
+        const Subject& subject = prepared.get();
         const std::size_t threads = threads_for(subject, *backend, machine, observer);
         fft::Device* const device = backend->opencl_device();
         if (machine.verify && device == nullptr)
@@ -109,7 +116,7 @@ void search_unit(const Recording& recording, const SearchSettings& settings, con
         const Tally tally = device != nullptr
                                 ? search_screened(*device, subject, threads, machine.verify, observer, times)
                                 : search_every_pair(subject, threads, observer, times);
-        outcome = {tally.findings(), tally.overflowed(), table.pairs.size(), times};
+        outcome = {tally.findings(), tally.overflowed(), subject.table.pairs.size(), times};
         result.device = backend->name();
         result.verified = machine.verify && device != nullptr;
     };

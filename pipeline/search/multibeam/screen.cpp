@@ -5,7 +5,7 @@
 #include "pipeline/backend/opencl_errors.hpp"
 #include "pipeline/backend/twin_buffer.hpp"
 #include "pipeline/number.hpp"
-#include "pipeline/search/multibeam/screen_source.hpp"
+#include "pipeline/search/multibeam/screen_kernels.hpp"
 #include "pipeline/stream/in_order.hpp"
 
 #include <cstdio>
@@ -29,9 +29,9 @@ public:
     [[nodiscard]] const cl::CommandQueue& get() const { return queue_; }
 
     template <typename... Arguments>
-    void launch(cl::Kernel& kernel, std::size_t groups, std::size_t group_items, const Arguments&... arguments) {
-        fft::set_arguments(kernel, 0, arguments...);
-        fft::Sequence(queue_).launch(kernel, groups, group_items);
+    void launch(SizedKernel sized, std::size_t groups, const Arguments&... arguments) {
+        fft::set_arguments(sized.kernel, 0, arguments...);
+        fft::Sequence(queue_).launch(sized.kernel, groups, sized.group_items);
     }
 
     /// Everything since the mark before belongs to `stage`. The first mark only starts the clock.
@@ -81,49 +81,55 @@ struct Buffers {
     cl::Buffer scores;
     cl::Buffer powers;
     cl::Buffer means;
-    cl::Buffer tiles;
-};
-
-// Pairs of one length, side by side in the buffers of chirps and scores.
-struct Batch {
-    cl_uint first_slot;
-    std::size_t pairs;
-    bool pulses;
+    cl::Buffer work; // for cosine transforms, and tiles that do not fit in local memory
 };
 
 // The plans and kernels of one FFT length.
 class LengthScreen {
 public:
     LengthScreen(fft::Device& device, const Unit& unit, const Length& length)
-        : length_(length), shapes_(unit, length, device.limits()), least_spike_(least_spike_score(unit)),
-          compute_units_(device.compute_units()), weights_(device.make_buffer(length.frames * sizeof(float))) {
-        const fft::Transform transform{.size = length.bins, .chirp_frames = length.frames};
+        : length_(length), least_spike_(least_spike_score(unit)), compute_units_(device.compute_units()),
+          weights_(device.make_buffer(length.frames * sizeof(float))) {
+        fft::Transform transform{.size = length.bins, .chirp_frames = length.frames};
         if (needs_powers() || !length.autocorrelations)
             spectra_.emplace(device, transform);
         if (length.autocorrelations) {
-            fft::Transform reordered = transform;
-            reordered.output.cosine_order = true;
-            reordered_spectra_.emplace(device, reordered);
+            transform.output.cosine_order = true;
+            reordered_spectra_.emplace(device, transform);
             cosines_.emplace(device, fft::Transform{.size = length.bins / 2});
+            autocorrelations_ = make_autocorrelation_kernel(device);
         }
-        if (needs_powers() || length.autocorrelations)
-            make_kernels(device, unit);
+        if (length.gaussians)
+            gaussians_.emplace(device, unit);
+        if (length.has_segments())
+            segments_.emplace(device, unit, length);
+        if (!length.folds.empty())
+            pulses_.emplace(device, unit, length);
     }
 
     [[nodiscard]] const cl::Buffer& weights() const { return weights_; }
     /// For one pair.
     [[nodiscard]] std::size_t means_bytes() const {
-        return length_.has_segments() ? length_.segments.count * length_.bins * sizeof(float) : 0;
+        return segments_ ? length_.segments.count * length_.bins * sizeof(float) : 0;
     }
-    [[nodiscard]] std::size_t tiles_bytes() const {
-        return length_.folds.empty() ? 0 : means_bytes() / shapes_.pack_bins * shapes_.tile_rows;
+    [[nodiscard]] std::size_t work_bytes() const {
+        const std::size_t tiles =
+            pulses_ && pulses_->make_tiles() != nullptr
+                ? means_bytes() / pulses_->tile_bins * pulses_->tiling.packs * pulses_->tiling.tile_pitch
+                : 0;
+        return std::max(tiles, cosines_ ? length_.frames * length_.bins * sizeof(float) : 0);
     }
 
-    void enqueue(TimedQueue& queue, const Buffers& buffers, Batch batch) {
+    /// For `pairs` that are side by side in the buffers of chirps and scores.
+    void enqueue(TimedQueue& queue, const Buffers& buffers, std::size_t first_slot, std::size_t pairs, bool pulses) {
+        const auto narrow = [](std::size_t count) { return static_cast<cl_uint>(count); };
+        const Segments& segments = length_.segments;
+        const Batch batch{narrow(first_slot),     narrow(length_.frames),   narrow(length_.bins),
+                          narrow(segments.width), narrow(segments.advance), narrow(segments.count)};
         fft::DetectBatch detect{buffers.samples,
                                 buffers.chirps,
-                                batch.first_slot,
-                                batch.pairs,
+                                first_slot,
+                                pairs,
                                 weights_,
                                 least_spike_,
                                 needs_powers() ? buffers.powers : cl::Buffer(),
@@ -132,28 +138,24 @@ public:
             spectra_->enqueue(queue.get(), detect);
             queue.mark(Stage::spectra, length_.bins);
         }
-        if (length_.gaussians) {
-            queue.launch(score_gaussians_, batch.pairs * length_.bins / shapes_.fit_bins, shapes_.fit_items,
-                         buffers.powers, buffers.scores, batch.first_slot);
+        if (gaussians_) {
+            queue.launch(*gaussians_, pairs * fft::divide_up(length_.bins, gaussians_->group_items), batch,
+                         buffers.scores, buffers.powers, gaussians_->fitting);
             queue.mark(Stage::gaussians, length_.bins);
         }
-        if (length_.triplets || batch.pulses) {
-            queue.launch(scan_segments_, batch.pairs * length_.segments.count * length_.bins / shapes_.scan_bins,
-                         shapes_.scan_bins * shapes_.scan_team, buffers.powers, buffers.scores, batch.first_slot,
-                         buffers.means);
+        if (length_.triplets || pulses) {
+            queue.launch(*segments_, pairs * segments.count * length_.bins / segments_->lanes, batch, buffers.scores,
+                         buffers.powers, buffers.means, segments_->lanes, segments_->threshold);
             queue.mark(Stage::triplets, length_.bins);
         }
-        if (batch.pulses)
-            enqueue_pulses(queue, buffers, batch);
-        if (length_.autocorrelations) {
-            const std::size_t frames = batch.pairs * length_.frames;
+        if (pulses)
+            enqueue_pulses(queue, buffers, batch, pairs * segments.count * length_.bins / pulses_->tile_bins);
+        if (cosines_) {
             detect.powers = buffers.powers;
             reordered_spectra_->enqueue(queue.get(), detect);
             queue.mark(Stage::spectra, length_.bins);
-            cosines_->enqueue(queue.get(), {{buffers.powers()}, {buffers.tiles()}, frames});
-            queue.mark(Stage::autocorrelations, 1);
-            queue.launch(score_autocorrelations_, frames, shapes_.cosine_items, buffers.tiles, buffers.scores,
-                         batch.first_slot);
+            cosines_->enqueue(queue.get(), {{buffers.powers()}, {buffers.work()}, pairs * length_.frames});
+            queue.launch(autocorrelations_, pairs * length_.frames, batch, buffers.scores, buffers.work);
             queue.mark(Stage::autocorrelations, length_.bins);
         }
     }
@@ -161,61 +163,34 @@ public:
 private:
     [[nodiscard]] bool needs_powers() const { return length_.gaussians || length_.has_segments(); }
 
-    void make_kernels(fft::Device& device, const Unit& unit) {
-        const cl::Program program =
-            device.build(screen_source(unit, length_, shapes_, device.limits().ptx, device.has_fma()));
-        if (length_.autocorrelations)
-            score_autocorrelations_ = {program, "score_autocorrelations"};
-        if (length_.gaussians)
-            score_gaussians_ = {program, "score_gaussians"};
-        if (length_.has_segments())
-            scan_segments_ = {program, "scan_segments"};
-        if (length_.folds.empty())
-            return;
-        make_tiles_ = {program, "make_tiles"};
-        score_pulses_ = {program, "score_pulses"};
+    void enqueue_pulses(TimedQueue& queue, const Buffers& buffers, const Batch& batch, std::size_t tiles) {
+        PulseKernel& pulses = *pulses_;
+        if (pulses.make_tiles() != nullptr)
+            queue.launch({pulses.make_tiles, pulses.group_items}, tiles, batch, buffers.powers, buffers.means,
+                         buffers.work, pulses.tiling);
 
-        const Folds& folds = length_.folds;
-        std::vector<float> scales;
-        for (const double threshold : folds.thresholds) {
-            const std::size_t terms = folds.families[scales.size() / folds.levels].ways << scales.size() % folds.levels;
-            scales.push_back(static_cast<float>(1 / (threshold - real(terms))));
-        }
-        families_ = device.make_buffer(folds.families, CL_MEM_READ_ONLY);
-        scales_ = device.make_buffer(scales, CL_MEM_READ_ONLY);
-    }
-
-    void enqueue_pulses(TimedQueue& queue, const Buffers& buffers, Batch batch) {
-        const std::size_t tile_bins = shapes_.tile_packs * shapes_.pack_bins;
-        const std::size_t groups = batch.pairs * length_.segments.count * length_.bins / tile_bins * shapes_.slices;
-        queue.launch(make_tiles_, groups, shapes_.fold_items(), buffers.powers, buffers.means, buffers.tiles);
-        queue.mark(Stage::pulses, 1);
-
-        const double group_sums =
-            real(length_.segments.width * length_.segments.width * tile_bins) / 2 / real(shapes_.slices);
+        const std::size_t groups = tiles * pulses.tiling.slices;
+        const double group_sums = real(batch.width) * batch.width * real(pulses.tile_bins) / 2 / pulses.tiling.slices;
         const std::size_t most =
             compute_units_ * static_cast<std::size_t>(std::ceil(launch_sums_per_compute_unit / group_sums));
         for (std::size_t first = 0; first < groups; first += most)
-            queue.launch(score_pulses_, std::min(most, groups - first), shapes_.fold_items(), buffers.tiles,
-                         buffers.scores, batch.first_slot, families_, scales_, static_cast<cl_uint>(first));
+            queue.launch(pulses, std::min(most, groups - first), batch, buffers.scores, buffers.powers, buffers.means,
+                         buffers.work, pulses.tiling, pulses.families, pulses.scales, static_cast<cl_uint>(first),
+                         cl::Local(pulses.given_bytes));
         queue.mark(Stage::pulses, length_.bins);
     }
 
     const Length& length_;
-    Shapes shapes_;
     float least_spike_;
     std::size_t compute_units_;
     cl::Buffer weights_;
-    cl::Buffer families_;
-    cl::Buffer scales_;
     std::optional<fft::DetectPlan> spectra_;
     std::optional<fft::DetectPlan> reordered_spectra_;
     std::optional<fft::Plan> cosines_;
-    cl::Kernel score_autocorrelations_;
-    cl::Kernel score_gaussians_;
-    cl::Kernel scan_segments_;
-    cl::Kernel make_tiles_;
-    cl::Kernel score_pulses_;
+    SizedKernel autocorrelations_;
+    std::optional<GaussianKernel> gaussians_;
+    std::optional<SegmentKernel> segments_;
+    std::optional<PulseKernel> pulses_;
 };
 
 } // namespace
@@ -223,10 +198,10 @@ private:
 class Screen::State {
 public:
     State(fft::Device& device, const Unit& unit, const Table& table, std::size_t threads)
-        : unit_(unit), table_(table), queue_(device), chirps_(device, queue_.get(), screen_slots),
-          scores_(device, queue_.get(), Scores::columns * screen_slots) {
+        : unit_(unit), table_(table), queue_(device), chirps_(device, queue_.get(), slots),
+          scores_(device, queue_.get(), Scores::columns * slots) {
         run_in_order(
-            table.lengths.size(), {threads, table.lengths.size()},
+            table.lengths.size(), {std::getenv("K_SERIAL") ? 1 : threads, table.lengths.size()},
             [&] {
                 return [&](std::size_t index) {
                     return std::make_unique<LengthScreen>(device, unit, table.lengths[index]);
@@ -235,21 +210,21 @@ public:
             [&](std::unique_ptr<LengthScreen> length) { lengths_.push_back(std::move(length)); });
 
         std::size_t means_bytes = sizeof(float);
-        std::size_t tiles_bytes = unit.samples * sizeof(float); // the cosine transforms use that buffer too
+        std::size_t work_bytes = sizeof(float);
         for (const auto& length : lengths_) {
             means_bytes = std::max(means_bytes, length->means_bytes());
-            tiles_bytes = std::max(tiles_bytes, length->tiles_bytes());
+            work_bytes = std::max(work_bytes, length->work_bytes());
         }
         const std::size_t points = std::min(device.compute_units() * batch_points_per_compute_unit, most_batch_points);
-        const std::size_t most_bytes = std::min(device.max_buffer_bytes(), 2 * points * sizeof(float));
-        batch_pairs_ =
-            std::clamp<std::size_t>(std::min(points / unit.samples, most_bytes / tiles_bytes), 1, table.pairs.size());
+        const std::size_t most_bytes = std::min(device.max_buffer_bytes(), points * sizeof(float));
+        batch_pairs_ = std::clamp<std::size_t>(
+            most_bytes / std::max({unit.samples * sizeof(float), means_bytes, work_bytes}), 1, table.pairs.size());
         buffers_ = {.samples = device.make_buffer(unit.samples * sizeof(cl_float2)),
                     .chirps = chirps_.on_device(),
                     .scores = scores_.on_device(),
                     .powers = device.make_buffer(batch_pairs_ * unit.samples * sizeof(float)),
                     .means = device.make_buffer(batch_pairs_ * means_bytes),
-                    .tiles = device.make_buffer(batch_pairs_ * tiles_bytes)};
+                    .work = device.make_buffer(batch_pairs_ * work_bytes)};
     }
 
     void load(const Subject& subject) {
@@ -277,7 +252,7 @@ public:
             while (end < std::min(first + batch_pairs_, order.size()) && work(order[end]) == work(order[first]))
                 ++end;
             const Pair& pair = pairs[order[first]];
-            lengths_[pair.length]->enqueue(queue_, buffers_, {static_cast<cl_uint>(first), end - first, pair.pulses});
+            lengths_[pair.length]->enqueue(queue_, buffers_, first, end - first, pair.pulses);
         }
         const std::span<const float> columns = scores_.download(scores_.on_host().size());
         queue_.finish(times);
@@ -286,7 +261,7 @@ public:
         for (std::size_t slot = 0; slot < order.size(); ++slot) {
             auto& values = scores[order[slot]].values;
             for (std::size_t column = 0; column < Scores::columns; ++column)
-                values.at(column) = columns[column * screen_slots + slot];
+                values.at(column) = columns[column * slots + slot];
             if (table_.length_of(pairs[order[slot]]).spikes)
                 values[Scores::spike] = std::max(values[Scores::spike], least_spike_score(unit_));
         }

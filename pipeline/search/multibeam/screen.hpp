@@ -13,6 +13,9 @@ namespace ozma::multibeam {
 /// Scores pairs on an OpenCL device. Everything throws DeviceError if that fails.
 class Screen {
 public:
+    /// The most pairs in one call.
+    static constexpr std::size_t slots = 16384;
+
     /// Compiles the table's kernels, on so many threads.
     Screen(fft::Device& device, const Unit& unit, const Table& table, std::size_t threads);
     Screen(const Screen&) = delete;
@@ -21,7 +24,7 @@ public:
 
     /// Gives the device the samples for the calls that follow.
     void load(const Subject& subject);
-    /// Takes at most screen_slots pairs. The more it gets, the better they fill the device.
+    /// The more pairs it gets, the better they fill the device.
     std::vector<Scores> score(std::span<const Pair> pairs, StageTimes& times);
 
 private:

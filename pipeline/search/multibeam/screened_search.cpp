@@ -1,7 +1,6 @@
 #include "pipeline/search/multibeam/screened_search.hpp"
 
 #include "pipeline/number.hpp"
-#include "pipeline/search/multibeam/screen_source.hpp"
 #include "pipeline/stream/in_order.hpp"
 
 #include <chrono>
@@ -61,7 +60,7 @@ public:
                 test_pairs_.push_back(*last);
         }
         for (std::size_t first = 0, size = first_chunk_pairs; first < pairs_.size();
-             size = std::min(4 * size, screen_slots)) {
+             size = std::min(4 * size, Screen::slots)) {
             chunks_.push_back(pairs_.subspan(first, std::min(size, pairs_.size() - first)));
             first += size;
         }
@@ -78,7 +77,7 @@ public:
         };
         bool tested = false;
         run_in_order(
-            1 + chunks_.size(), {1, 4}, [&] { return score; },
+            1 + chunks_.size(), {1, 1 + chunks_.size()}, [&] { return score; },
             [&](const std::vector<Scores>& scores) {
                 if (std::exchange(tested, true))
                     follow_leads(scores);
