@@ -80,13 +80,11 @@ bool Device::has_fma() const {
 
 cl::Program Device::build(const Source& source) {
     const std::string key = source.options + '\n' + source.text;
-    std::unique_lock all(programs_mutex_);
-    KnownProgram& known = programs_[key];
-    all.unlock(); // different programs compile at the same time
-    const std::lock_guard one(known.mutex);
-    if (known.program() == nullptr)
-        known.program = load_or_compile(source);
-    return known.program;
+    const std::lock_guard lock(programs_mutex_);
+    auto known = programs_.find(key);
+    if (known == programs_.end())
+        known = programs_.emplace(key, load_or_compile(source)).first;
+    return known->second;
 }
 
 cl::Program Device::load_or_compile(const Source& source) {

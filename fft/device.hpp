@@ -78,12 +78,8 @@ private:
     cl::Context context_;
     Limits limits_;
     DiskCache cache_;
-    struct KnownProgram {
-        std::mutex mutex;
-        cl::Program program;
-    };
     std::mutex programs_mutex_;
-    std::map<std::string, KnownProgram> programs_; // by options and text
+    std::map<std::string, cl::Program> programs_; // by options and text
 };
 
 } // namespace ozma::fft

@@ -15,6 +15,16 @@ INLINE float multiply_add(float a, float b, float c) {
 #endif
 }
 
+// 1 / x for an x of ordinary size, to about a float's precision.
+INLINE float quick_inverse(float x) {
+#if PTX
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+#else
+    return 1.0f / x;
+#endif
+}
+
 // (bits & mask) | others, in one instruction even if both are constants.
 INLINE uint mask_and_set(uint bits, const uint mask, const uint others) {
 #if PTX
@@ -25,27 +35,14 @@ INLINE uint mask_and_set(uint bits, const uint mask, const uint others) {
 #endif
 }
 
-// For a number that all of a crew have. Passing it round shows the compiler as much, so that what follows from it, such
-// as an entry of a constant table or an offset, takes no work-item's registers.
-INLINE uint same_in_crew(uint number) {
-#if PTX
-    asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, 0xFFFFFFFF;" : "+r"(number));
-#endif
-    return number;
-}
-
+// Passing the number round the crew shows the compiler that all have the same. What it selects from a constant table
+// then takes no work-item's registers.
 INLINE uint crew_number(void) {
-    return same_in_crew(get_local_id(0) / CREW_ITEMS);
-}
-
-// 1 / x for an x of ordinary size, to about a float's precision.
-INLINE float quick_inverse(float x) {
+    uint crew = get_local_id(0) / CREW_ITEMS;
 #if PTX
-    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-#else
-    return 1.0f / x;
+    asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, 0xFFFFFFFF;" : "+r"(crew));
 #endif
+    return crew;
 }
 
 // A barrier for local memory that only this crew uses. Every work-item of the group must call it.

@@ -30,8 +30,8 @@ INLINE bool has_period(Family family, const uint rest) {
 // with sums that are no part of any fold. Those hold the leaf one past the last, which is made the lowest of all.
 //
 // folds: [rest][root], to keep the roots in.
-INLINE float2 fold_in_registers(TILE_SPACE const Pack* segment, const uint ways, Family family, uint first_root,
-                                uint step, global const float* scales, bool keep_roots, local Pack* folds) {
+INLINE float2 fold_in_registers(TILE_SPACE const Pack* segment, const uint ways, Family family, uint row, uint step,
+                                global const float* scales, bool keep_roots, local Pack* folds) {
     const uint periods = ways - 1;
     const uint roots = family.points >> DEPTH;
     Pack tops[DEPTH + 1][MOST_PERIODS];
@@ -40,7 +40,9 @@ INLINE float2 fold_in_registers(TILE_SPACE const Pack* segment, const uint ways,
         tops[i / MOST_PERIODS][i % MOST_PERIODS] = LOWEST_PACK;
 
 #pragma unroll 1
-    for (uint root = first_root; root << DEPTH < family.points; root += step) {
+    for (uint first = 0; first << DEPTH < family.points; first += step) {
+        const uint root = min(first + row, roots);
+        TILE_SPACE const Pack* const values = segment + root;
         Pack waiting[DEPTH + 1][MOST_PERIODS]; // for their other halves
 #pragma unroll
         for (uint leaf = 0; leaf < 1 << DEPTH; ++leaf) {
@@ -48,7 +50,7 @@ INLINE float2 fold_in_registers(TILE_SPACE const Pack* segment, const uint ways,
 #pragma unroll
             for (uint level = 0; level < DEPTH; ++level)
                 offset += leaf >> level & 1 ? ((family.points >> level) + 1) / 2 : 0;
-            const Pack start = leaf % 2 && root >= family.points - offset ? LOWEST_PACK : (segment + root)[offset];
+            const Pack start = leaf % 2 && root >= family.points - offset ? LOWEST_PACK : values[offset];
 #pragma unroll
             for (uint rest = 0; rest < MOST_PERIODS; ++rest) {
                 Pack sum = start;

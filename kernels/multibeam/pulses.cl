@@ -97,10 +97,6 @@ kernel void score_pulses(Batch batch, global float* scores, global const float* 
         const uint index = min(first + team, tiling.families - 1);
         Family family = families[index];
         family.points = first + team < tiling.families ? family.points : 0;
-#if K_UNIFORM
-        family.points = same_in_crew(family.points);
-        family.ways = same_in_crew(family.ways);
-#endif
         global const float* const own_scales = scales + index * tiling.levels;
         if (family.ways == 3)
             score = fmax(score, fold_in_registers(segment, 3, family, row, tiling.rows, own_scales, deep, folds));

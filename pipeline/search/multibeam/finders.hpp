@@ -49,16 +49,17 @@ private:
 struct Beam {
     explicit Beam(const Unit& unit);
 
+    [[nodiscard]] double shape(double distance) const;
     /// How much better the beam fits than a constant does, on the scale of Signal::score.
     [[nodiscard]] double score(double chisqr, double null_chisqr) const;
+    /// No less than that, and much quicker.
+    [[nodiscard]] double score_bound(double chisqr, double null_chisqr) const;
 
     std::size_t points;
     double sigma;
     double sharpness; ///< the shape is exp(-sharpness distance^2)
     std::size_t half_width;
-    std::size_t margin;        ///< no centre is nearer to an end
-    std::vector<double> shape; ///< by distance from the centre
-    double core_sum = 0;       ///< of the shape within half_width
+    std::size_t margin; ///< no centre is nearer to an end
     double score_offset = 0;
 };
 

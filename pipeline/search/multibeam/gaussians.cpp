@@ -25,24 +25,48 @@ OZMA_VECTORIZED void sum_runs(const Powers& powers, std::size_t first_bin, std::
     }
 }
 
+// weighted[c] = sum over i of shape[i] padded[c + i]
+OZMA_VECTORIZED void slide(std::span<const float> shape, const float* __restrict padded, std::span<float> weighted) {
+    std::ranges::fill(weighted, 0.0F);
+    for (std::size_t i = 0; i < shape.size(); ++i)
+        for (std::size_t center = 0; center < weighted.size(); ++center)
+            weighted[center] += shape[i] * padded[center + i];
+}
+
 class Fitter {
 public:
     explicit Fitter(const Powers& powers)
-        : unit_(powers.unit), beam_(unit_), run_(real(powers.length.frames / beam_.points)), p_(beam_.points),
-          sums_(beam_.points + 1), roots_(2 * beam_.points) {
-        for (std::size_t i = 1; i < roots_.size(); ++i)
-            roots_[i] = static_cast<float>(std::sqrt(beam_.shape[distance(i, beam_.points)]));
+        : unit_(powers.unit), beam_(unit_), run_(real(powers.length.frames / beam_.points)),
+          padded_(beam_.points + 2 * beam_.half_width), p_(&padded_[beam_.half_width], beam_.points),
+          sums_(beam_.points + 1), weighted_(beam_.points) {
+        const std::size_t half = beam_.half_width;
+        const auto shape = [&](std::size_t i, std::size_t center) { return beam_.shape(real(i) - real(center)); };
+        double core_sum = 0;
+        for (std::size_t i = 0; i <= 2 * half; ++i)
+            core_sum += shape(i, half);
+        for (std::size_t i = 0; i <= 2 * half; ++i)
+            core_.push_back(static_cast<float>(shape(i, half) / core_sum));
+        for (std::size_t i = 0; i < 2 * beam_.points; ++i)
+            roots_.push_back(static_cast<float>(std::sqrt(shape(i, beam_.points))));
+
+        std::ranges::fill(p_, 1.0F);
+        slide(core_, padded_.data(), weighted_);
+        for (std::size_t center = 0; center < beam_.points; ++center) {
+            const std::size_t first = center - std::min(center, 2 * half);
+            const std::size_t end = std::min(center + 2 * half + 1, beam_.points);
+            const std::size_t outside = beam_.points - (end - first);
+            windows_.push_back({first, end, outside > 0 ? 1 / real(outside) : 0, weighted_[center]});
+        }
     }
 
     // The column's points are `stride` apart.
     void search(std::span<const float> column, std::size_t stride, std::size_t bin, Findings& findings) {
-        if (!load(column, stride) || !passes_screen())
+        if (!load(column, stride))
             return;
-        for (std::size_t center = beam_.margin; center + beam_.margin < beam_.points; ++center) {
-            const Fit fit = fit_at(center);
-            if (fit.mean > 0 && fit.height >= fit.mean * unit_.gauss_peak_power_thresh / 3)
+        const double least_height = unit_.gauss_peak_power_thresh / 3;
+        for (std::size_t center = beam_.margin; center + beam_.margin < beam_.points; ++center)
+            if (const Fit fit = fit_at(center); fit.height >= fit.mean * least_height && fit.mean > 0)
                 judge(fit, center, bin, findings);
-        }
     }
 
 private:
@@ -51,53 +75,43 @@ private:
         double height;
     };
 
-    static std::size_t distance(std::size_t a, std::size_t b) { return std::max(a, b) - std::min(a, b); }
+    // The points near one centre, which its mean leaves out.
+    struct Window {
+        std::size_t first;
+        std::size_t end;
+        double outside_weight;
+        double core_share; // that lies within the profile
+    };
 
     bool load(std::span<const float> column, std::size_t stride) {
         double total = 0;
-        float top = 0;
-        for (std::size_t i = 0; i < p_.size(); ++i) {
-            p_[i] = column[i * stride];
-            total += p_[i];
-            top = std::max(top, p_[i]);
-        }
-        if (!(top > unit_.gauss_power_thresh * total / real(p_.size())))
+        for (std::size_t i = 0; i < p_.size(); ++i)
+            sums_[i + 1] = total += p_[i] = column[i * stride];
+        if (!(highest(p_) > unit_.gauss_power_thresh * total / real(p_.size())))
             return false;
-        const double weight = real(p_.size()) / total;
-        for (std::size_t i = 0; i < p_.size(); ++i) {
-            p_[i] = static_cast<float>(p_[i] * weight);
-            sums_[i + 1] = sums_[i] + p_[i];
-        }
+        slide(core_, padded_.data(), weighted_);
         return true;
     }
 
+    // SETI@home's client drops a bin unless the fit at its highest stretch has some height.
     [[nodiscard]] bool passes_screen() const {
         const std::size_t half = beam_.half_width;
         std::size_t last = 0;
         double most = 0;
-        for (std::size_t i = 0; i < p_.size(); ++i)
-            if (const double sum = sums_[i + 1] - sums_[i + 1 - std::min(half, i + 1)]; sum > most) {
-                most = sum;
-                last = i;
-            }
-        if (2 * beam_.margin >= beam_.points)
-            return false;
+        for (std::size_t i = 0; i < p_.size(); ++i) {
+            const double sum = sums_[i + 1] - sums_[i + 1 - std::min(half, i + 1)];
+            last = sum > most ? i : last;
+            most = std::max(most, sum);
+        }
         const Fit fit =
             fit_at(std::clamp(last - std::min(last, half / 2), beam_.margin, beam_.points - beam_.margin - 1));
         return fit.height >= fit.mean * unit_.gauss_peak_power_thresh / 6;
     }
 
     [[nodiscard]] Fit fit_at(std::size_t center) const {
-        const auto around = [&](std::size_t reach) {
-            return std::pair(center - std::min(center, reach), std::min(center + reach + 1, p_.size()));
-        };
-        const auto [first, end] = around(2 * beam_.half_width);
-        const std::size_t outside = p_.size() - (end - first);
-        const double mean = outside > 0 ? (sums_[first] + (sums_.back() - sums_[end])) / real(outside) : 0;
-        double sum = 0;
-        for (auto [i, core_end] = around(beam_.half_width); i < core_end; ++i)
-            sum += (p_[i] - mean) * beam_.shape[distance(i, center)];
-        return {mean, sum / beam_.core_sum};
+        const Window& window = windows_[center];
+        const double mean = (sums_[window.first] + (sums_.back() - sums_[window.end])) * window.outside_weight;
+        return {mean, weighted_[center] - mean * window.core_share};
     }
 
     // Of the beam, and of a constant.
@@ -127,24 +141,29 @@ private:
             return;
         const bool reported =
             fit.height >= fit.mean * unit_.gauss_peak_power_thresh && null_chisqr >= unit_.gauss_null_chi_sq_thresh;
-        const double score = beam_.score(chisqr, null_chisqr);
         // Once one is reported, only such compete for the best.
-        if (!reported && (!findings.reported.empty() || score <= findings.best_score(Kind::gaussian)))
+        const double best = findings.best_score(Kind::gaussian);
+        if (!reported && (!findings.reported.empty() || beam_.score_bound(chisqr, null_chisqr) <= best))
+            return;
+        const double score = beam_.score(chisqr, null_chisqr);
+        if ((!reported && score <= best) || !passes_screen())
             return;
 
+        const double weight = points / sums_.back();
+        const double top = highest(p_);
         Signal signal{.kind = Kind::gaussian,
-                      .peak_power = fit.height,
-                      .mean_power = fit.mean,
+                      .peak_power = fit.height * weight,
+                      .mean_power = fit.mean * weight,
                       .sigma = beam_.sigma,
                       .chisqr = chisqr,
                       .null_chisqr = null_chisqr,
-                      .max_power = highest(p_),
+                      .max_power = top * weight,
                       .bin = bin,
                       .time_s = (real(center) + 0.5) * static_cast<float>(unit_.duration_s()) / points,
                       .score = score,
                       .log_chance = log_sum_chance((points - 1) / 2, null_chisqr * points / 2)};
         for (const float value : p_)
-            signal.pot.push_back(static_cast<std::uint8_t>(std::lround(255 * value / signal.max_power)));
+            signal.pot.push_back(static_cast<std::uint8_t>(std::lround(255 * value / top)));
         findings.offer(signal);
         if (reported)
             findings.reported.push_back(signal);
@@ -153,9 +172,13 @@ private:
     const Unit& unit_;
     Beam beam_;
     double run_;
-    std::vector<float> p_;     // over its mean
-    std::vector<double> sums_; // of the points before each
-    std::vector<float> roots_; // of the shape, centred on the middle
+    std::vector<float> core_;     // the shape within its half width, adding up to 1
+    std::vector<float> roots_;    // of the shape, centred on the middle
+    std::vector<Window> windows_; // [center]
+    std::vector<float> padded_;   // the profile, with zeros on either side
+    std::span<float> p_;          // the profile
+    std::vector<double> sums_;    // of the points before each
+    std::vector<float> weighted_; // [center]: the profile's mean, weighted by the core
 };
 
 } // namespace
@@ -166,12 +189,12 @@ Beam::Beam(const Unit& unit)
       sharpness(0.693 / (sigma * sigma)),
       half_width(static_cast<std::size_t>(std::round(std::min(sigma, real(points))))),
       margin(static_cast<std::size_t>(std::round(std::min(unit.pot_t_offset * sigma, real(points))))) {
-    for (std::size_t distance = 0; distance <= points; ++distance) {
-        // The floor changes no sum, and keeps floats out of the slow range of subnormals.
-        shape.push_back(std::max(std::exp(-sharpness * real(distance * distance)), 1e-20));
-        core_sum += distance > half_width ? 0 : shape.back() * (distance > 0 ? 2 : 1);
-    }
     score_offset = best_score_range - score(unit.gauss_chi_sq_thresh, unit.gauss_null_chi_sq_thresh);
+}
+
+// The floor changes no sum, and keeps floats out of the slow range of subnormals.
+double Beam::shape(double distance) const {
+    return std::max(std::exp(-sharpness * distance * distance), 1e-12);
 }
 
 double Beam::score(double chisqr, double null_chisqr) const {
@@ -179,6 +202,13 @@ double Beam::score(double chisqr, double null_chisqr) const {
         return log_sum_chance(shape_of_noise, std::max(misfit * real(points) / 2, shape_of_noise + 1));
     };
     return score_offset + log_chance(real(points - 2) / 2, chisqr) - log_chance(real(points - 1) / 2, null_chisqr);
+}
+
+// ln Q(a, x) falls by less than x / (x + a - 1) for each step in x.
+double Beam::score_bound(double chisqr, double null_chisqr) const {
+    const double half = real(points) / 2;
+    const double null_x = std::max(null_chisqr * half, half + 0.5);
+    return score_offset + std::max(null_x - std::max(chisqr * half, half), 0.0) * null_x / (null_x + half - 2);
 }
 
 Findings find_gaussians(const Powers& powers) {

@@ -30,10 +30,9 @@ std::size_t threads_for(const Subject& subject, const Backend& backend, const Ma
 
 Tally search_every_pair(const Subject& subject, std::size_t threads, const Observer& observer, StageTimes& times) {
     const std::vector<Pair>& pairs = subject.table.pairs;
-    const FftwEffort effort =
-        real(pairs.size() * subject.samples.size()) > points_worth_measuring && !std::getenv("K_ESTIMATE")
-            ? FftwEffort::measure
-            : FftwEffort::estimate;
+    const FftwEffort effort = real(pairs.size() * subject.samples.size()) > points_worth_measuring
+                                  ? FftwEffort::measure
+                                  : FftwEffort::estimate;
     Tally tally(subject.unit.max_signals);
     std::size_t done = 0;
     run_in_order(

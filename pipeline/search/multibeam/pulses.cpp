@@ -75,6 +75,7 @@ private:
         const std::size_t width = powers_.length.segments.width;
         first_bin_ = first_bin;
         start_ = start;
+        least_excess_ = 0;
         for (std::size_t lane = 0; lane < lanes_; ++lane) {
             double sum = 0;
             for (std::size_t i = 0; i < width; ++i)
@@ -96,7 +97,8 @@ private:
         float top = first_folds[gaps - 2](tile_.data(), offsets, level.points * lanes_, fold_.data());
         for (std::size_t depth = 0;; ++depth) {
             level.threshold = thresholds[depth];
-            if (top > level.terms + (level.threshold - level.terms) * least_score_)
+            if (top > std::min(level.terms + (level.threshold - level.terms) * best_score_,
+                               level.threshold + level.terms * least_excess_))
                 judge(level);
             if (depth + 1 == folds_.levels)
                 return;
@@ -112,13 +114,14 @@ private:
             for (std::size_t i = 0; i < level.points; ++i)
                 top = std::max(top, fold_[i * lanes_ + lane]);
             const double score = (top - level.terms) / (level.threshold - level.terms);
-            if (score > std::max(powers_.unit.pulse_display_thresh, findings_.best_score(Kind::pulse))) {
+            if (score > best_score_) {
                 findings_.offer(describe(level, lane, top));
-                least_score_ = std::min(score, 1.0);
+                best_score_ = score;
             }
             if (const double excess = (top - level.threshold) / level.terms; excess > leaders_[lane].excess)
                 leaders_[lane] = {excess, describe(level, lane, top)};
         }
+        least_excess_ = std::ranges::min_element(leaders_, {}, &Leader::excess)->excess;
     }
 
     [[nodiscard]] Signal describe(const Level& level, std::size_t lane, float top) const {
@@ -158,7 +161,9 @@ private:
     Findings& findings_;
     std::size_t first_bin_ = 0;
     std::size_t start_ = 0;
-    double least_score_ = std::min(powers_.unit.pulse_display_thresh, 1.0); // that is worth a closer look
+    // A fold must beat one of these to be worth a closer look.
+    double best_score_ = powers_.unit.pulse_display_thresh;
+    double least_excess_ = 0;
 };
 
 } // namespace

@@ -6,10 +6,7 @@
 #include "pipeline/backend/twin_buffer.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/search/multibeam/screen_kernels.hpp"
-#include "pipeline/stream/in_order.hpp"
 
-#include <cstdio>
-#include <map>
 #include <numeric>
 
 namespace ozma::multibeam {
@@ -35,24 +32,11 @@ public:
     }
 
     /// Everything since the mark before belongs to `stage`. The first mark only starts the clock.
-    void mark(Stage stage, std::size_t bins = 0) {
-        bins_.push_back(bins);
+    void mark(Stage stage) {
         marks_.emplace_back(stage, cl::Event());
         queue_.enqueueMarkerWithWaitList(nullptr, &marks_.back().second);
     }
 
-    ~TimedQueue() {
-        if (std::getenv("K_TRACE")) {
-            Stage last = Stage::pulses;
-            for (auto [key, s] : by_) {
-                if (key.first != last)
-                    std::fprintf(stderr, "\n  %s", name_of(stage_names, key.first).c_str());
-                last = key.first;
-                std::fprintf(stderr, " %zu:%.0f", key.second, s * 1e3);
-            }
-            std::fprintf(stderr, "\n");
-        }
-    }
     void finish(StageTimes& times) {
         fft::sleep_until_done(queue_);
         const auto nanoseconds = [&](std::size_t index) {
@@ -61,15 +45,11 @@ public:
         for (std::size_t index = 1; index < marks_.size(); ++index) {
             times.add(marks_[index].first,
                       1e-9 * real(std::max(nanoseconds(index), nanoseconds(index - 1)) - nanoseconds(index - 1)));
-            by_[{marks_[index].first, bins_[index]}] += 1e-9 * real(nanoseconds(index) - nanoseconds(index - 1));
         }
         marks_.clear();
-        bins_.clear();
     }
 
 private:
-    std::vector<std::size_t> bins_;
-    std::map<std::pair<Stage, std::size_t>, double> by_;
     cl::CommandQueue queue_;
     std::vector<std::pair<Stage, cl::Event>> marks_;
 };
@@ -136,27 +116,27 @@ public:
                                 buffers.scores};
         if (spectra_) {
             spectra_->enqueue(queue.get(), detect);
-            queue.mark(Stage::spectra, length_.bins);
+            queue.mark(Stage::spectra);
         }
         if (gaussians_) {
             queue.launch(*gaussians_, pairs * fft::divide_up(length_.bins, gaussians_->group_items), batch,
                          buffers.scores, buffers.powers, gaussians_->fitting);
-            queue.mark(Stage::gaussians, length_.bins);
+            queue.mark(Stage::gaussians);
         }
         if (length_.triplets || pulses) {
             queue.launch(*segments_, pairs * segments.count * length_.bins / segments_->lanes, batch, buffers.scores,
                          buffers.powers, buffers.means, segments_->lanes, segments_->threshold);
-            queue.mark(Stage::triplets, length_.bins);
+            queue.mark(Stage::triplets);
         }
         if (pulses)
             enqueue_pulses(queue, buffers, batch, pairs * segments.count * length_.bins / pulses_->tile_bins);
         if (cosines_) {
             detect.powers = buffers.powers;
             reordered_spectra_->enqueue(queue.get(), detect);
-            queue.mark(Stage::spectra, length_.bins);
+            queue.mark(Stage::spectra);
             cosines_->enqueue(queue.get(), {{buffers.powers()}, {buffers.work()}, pairs * length_.frames});
             queue.launch(autocorrelations_, pairs * length_.frames, batch, buffers.scores, buffers.work);
-            queue.mark(Stage::autocorrelations, length_.bins);
+            queue.mark(Stage::autocorrelations);
         }
     }
 
@@ -177,7 +157,7 @@ private:
             queue.launch(pulses, std::min(most, groups - first), batch, buffers.scores, buffers.powers, buffers.means,
                          buffers.work, pulses.tiling, pulses.families, pulses.scales, static_cast<cl_uint>(first),
                          cl::Local(pulses.given_bytes));
-        queue.mark(Stage::pulses, length_.bins);
+        queue.mark(Stage::pulses);
     }
 
     const Length& length_;
@@ -197,23 +177,17 @@ private:
 
 class Screen::State {
 public:
-    State(fft::Device& device, const Unit& unit, const Table& table, std::size_t threads)
+    State(fft::Device& device, const Unit& unit, const Table& table)
         : unit_(unit), table_(table), queue_(device), chirps_(device, queue_.get(), slots),
           scores_(device, queue_.get(), Scores::columns * slots) {
-        run_in_order(
-            table.lengths.size(), {std::getenv("K_SERIAL") ? 1 : threads, table.lengths.size()},
-            [&] {
-                return [&](std::size_t index) {
-                    return std::make_unique<LengthScreen>(device, unit, table.lengths[index]);
-                };
-            },
-            [&](std::unique_ptr<LengthScreen> length) { lengths_.push_back(std::move(length)); });
+        for (const Length& length : table.lengths)
+            lengths_.emplace_back(device, unit, length);
 
         std::size_t means_bytes = sizeof(float);
         std::size_t work_bytes = sizeof(float);
-        for (const auto& length : lengths_) {
-            means_bytes = std::max(means_bytes, length->means_bytes());
-            work_bytes = std::max(work_bytes, length->work_bytes());
+        for (const LengthScreen& length : lengths_) {
+            means_bytes = std::max(means_bytes, length.means_bytes());
+            work_bytes = std::max(work_bytes, length.work_bytes());
         }
         const std::size_t points = std::min(device.compute_units() * batch_points_per_compute_unit, most_batch_points);
         const std::size_t most_bytes = std::min(device.max_buffer_bytes(), points * sizeof(float));
@@ -233,7 +207,7 @@ public:
         };
         write(buffers_.samples, subject.samples);
         for (std::size_t index = 0; index < lengths_.size(); ++index)
-            write(lengths_[index]->weights(), subject.weights[index]);
+            write(lengths_[index].weights(), subject.weights[index]);
     }
 
     std::vector<Scores> score(std::span<const Pair> pairs, StageTimes& times) {
@@ -252,7 +226,7 @@ public:
             while (end < std::min(first + batch_pairs_, order.size()) && work(order[end]) == work(order[first]))
                 ++end;
             const Pair& pair = pairs[order[first]];
-            lengths_[pair.length]->enqueue(queue_, buffers_, first, end - first, pair.pulses);
+            lengths_[pair.length].enqueue(queue_, buffers_, first, end - first, pair.pulses);
         }
         const std::span<const float> columns = scores_.download(scores_.on_host().size());
         queue_.finish(times);
@@ -274,13 +248,13 @@ private:
     TimedQueue queue_;
     TwinBuffer<fft::Chirp> chirps_;
     TwinBuffer<float> scores_;
-    std::vector<std::unique_ptr<LengthScreen>> lengths_;
+    std::vector<LengthScreen> lengths_;
     std::size_t batch_pairs_ = 1;
     Buffers buffers_;
 };
 
-Screen::Screen(fft::Device& device, const Unit& unit, const Table& table, std::size_t threads)
-    : state_(with_device_errors([&] { return std::make_unique<State>(device, unit, table, threads); })) {}
+Screen::Screen(fft::Device& device, const Unit& unit, const Table& table)
+    : state_(with_device_errors([&] { return std::make_unique<State>(device, unit, table); })) {}
 
 Screen::~Screen() = default;
 

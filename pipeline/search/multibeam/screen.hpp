@@ -16,8 +16,8 @@ public:
     /// The most pairs in one call.
     static constexpr std::size_t slots = 16384;
 
-    /// Compiles the table's kernels, on so many threads.
-    Screen(fft::Device& device, const Unit& unit, const Table& table, std::size_t threads);
+    /// Compiles the table's kernels.
+    Screen(fft::Device& device, const Unit& unit, const Table& table);
     Screen(const Screen&) = delete;
     Screen& operator=(const Screen&) = delete;
     ~Screen();

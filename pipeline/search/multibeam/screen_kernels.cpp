@@ -8,13 +8,12 @@
 namespace ozma::multibeam {
 namespace {
 
-std::size_t knob(const char* name, std::size_t usual) {
-    const char* v = std::getenv(name);
-    return v ? std::stoul(v) : usual;
-}
-
 constexpr std::size_t pack_bytes = 4;
-const std::size_t fold_depth = knob("K_DEPTH", 3);
+
+// Each further choice would be another kernel to compile.
+std::size_t depth_of(const Folds& folds) {
+    return folds.levels > 4 ? 4 : 3;
+}
 
 // The largest power of two up to `most`, or 1.
 std::size_t floor_of(std::size_t most) {
@@ -42,7 +41,7 @@ cl::Program build(fft::Device& device, fft::Definitions define, std::initializer
     for (const std::string_view file : files)
         source.text += file;
     if (device.limits().ptx) // so that the largest groups fit
-        source.options += " -cl-nv-maxrregcount=" + std::to_string(knob("K_REGS", 128));
+        source.options += " -cl-nv-maxrregcount=128";
     return device.build(source);
 }
 
@@ -56,12 +55,13 @@ struct Arrangement {
     Arrangement(const Length& length, std::size_t pack_bins, std::size_t items, std::size_t room_packs, bool local_tile)
         : group_items(items) {
         const std::size_t width = length.segments.width;
+        const std::size_t depth = depth_of(length.folds);
         std::size_t roots = 0;
         for (const Family& family : length.folds.families)
-            if (length.folds.levels > fold_depth + 1)
-                roots = std::max<std::size_t>(roots, (family.ways - 1) * (family.points >> fold_depth));
+            if (length.folds.levels > depth + 1)
+                roots = std::max<std::size_t>(roots, (family.ways - 1) * (family.points >> depth));
 
-        const std::size_t tile_packs = local_tile ? room_packs * knob("K_TILE", 70) / 100 : 0;
+        const std::size_t tile_packs = local_tile ? room_packs * 70 / 100 : 0;
         packs = floor_of(std::min({fft::crew_items, items, length.bins / pack_bins, tile_packs / width}));
         const std::size_t bank_rows = fft::crew_items / packs;
         const auto pitch = [&](std::size_t size) {
@@ -106,7 +106,7 @@ SizedKernel make_autocorrelation_kernel(fft::Device& device) {
 
 GaussianKernel::GaussianKernel(fft::Device& device, const Unit& unit) {
     const Beam beam(unit);
-    group_items = group_items_of(device, knob("K_FIT", 64), 7 * beam.points);
+    group_items = group_items_of(device, 64, 7 * beam.points);
     fft::Definitions define;
     define.add("FIT_ITEMS", group_items);
     define.add("POINTS", beam.points);
@@ -129,15 +129,14 @@ GaussianKernel::GaussianKernel(fft::Device& device, const Unit& unit) {
 // Where bins are few and long, more work-items share each.
 SegmentKernel::SegmentKernel(fft::Device& device, const Unit& unit, const Length& length)
     : SizedKernel{{build_scans(device), "scan_segments"}, group_items_of(device)},
-      lanes(static_cast<cl_uint>(
-          std::min({length.bins, group_items,
-                    std::max<std::size_t>(8, group_items / floor_of(length.segments.width / knob("K_SCAN", 64)))}))),
+      lanes(static_cast<cl_uint>(std::min(
+          {length.bins, group_items, std::max<std::size_t>(8, group_items / floor_of(length.segments.width / 32))}))),
       threshold(length.triplets ? static_cast<float>(unit.triplet_thresh) : std::numeric_limits<float>::infinity()) {}
 
 PulseKernel::PulseKernel(fft::Device& device, const Unit& unit, const Length& length) {
     constexpr std::size_t usual_bytes = 49152;
     constexpr std::size_t reserved_bytes = 64; // by some drivers
-    const std::size_t frames_per_slice = knob("K_SLICE", 2048);
+    constexpr std::size_t frames_per_slice = 2048;
     const std::size_t pack_bins = device.limits().ptx ? 2 : 1;
     const std::size_t reported_bytes = device.reported_limits().local_bytes;
     const auto arrange = [&](std::size_t items, std::size_t bytes, bool local_tile) {
@@ -146,9 +145,10 @@ PulseKernel::PulseKernel(fft::Device& device, const Unit& unit, const Length& le
     };
 
     // Small groups, of which several share a compute unit; else one that has all its local memory; else global tiles.
-    Arrangement chosen = arrange(knob("K_ITEMS", 128), std::min(usual_bytes, reported_bytes), true);
-    if (!chosen.fits || length.segments.width >= knob("K_BIG", 1000000))
-        chosen = arrange(device.limits().ptx ? knob("K_BIGITEMS", 512) : 256, device.limits().local_bytes, true);
+    Arrangement chosen = arrange(std::clamp<std::size_t>(length.segments.width, fft::crew_items, 256),
+                                 std::min(usual_bytes, reported_bytes), true);
+    if (!chosen.fits)
+        chosen = arrange(device.limits().ptx ? 512 : 256, device.limits().local_bytes, true);
     const bool global_tiles = !chosen.fits;
     if (global_tiles)
         chosen = arrange(256, reported_bytes, false);
@@ -158,8 +158,7 @@ PulseKernel::PulseKernel(fft::Device& device, const Unit& unit, const Length& le
     const bool declared = chosen.bytes > reported_bytes - reserved_bytes;
 
     fft::Definitions define;
-    define.add("DEPTH", fold_depth);
-    define.add("K_UNIFORM", knob("K_UNIFORM", 1));
+    define.add("DEPTH", depth_of(length.folds));
     define.add("PARTS", pulse_parts);
     define.add("GLOBAL_TILES", global_tiles);
     define.add("ROOM_PACKS", declared ? (device.limits().local_bytes - reserved_bytes) / pack_bytes : 0);
@@ -173,7 +172,7 @@ PulseKernel::PulseKernel(fft::Device& device, const Unit& unit, const Length& le
     tile_bins = chosen.packs * pack_bins;
     given_bytes = declared ? pack_bytes : std::max(chosen.bytes, pack_bytes);
     tiling = {narrow(length.folds.families.size()),
-              narrow(std::max(length.folds.levels, fold_depth + 1)),
+              narrow(std::max(length.folds.levels, depth_of(length.folds) + 1)),
               narrow(chosen.packs),
               narrow(chosen.rows),
               narrow(fft::divide_up(length.segments.width, frames_per_slice)),

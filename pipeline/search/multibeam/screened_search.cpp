@@ -3,19 +3,10 @@
 #include "pipeline/number.hpp"
 #include "pipeline/stream/in_order.hpp"
 
-#include <chrono>
-#include <cstdio>
 #include <utility>
 
 namespace ozma::multibeam {
 namespace {
-
-void trace(const char* what, std::size_t n = 0) {
-    static auto t0 = std::chrono::steady_clock::now();
-    if (std::getenv("K_TIME"))
-        std::fprintf(stderr, "[%s %zu %.3f] ", what, n,
-                     std::chrono::duration<double>(std::chrono::steady_clock::now() - t0).count());
-}
 
 constexpr std::size_t first_chunk_pairs = 256; // a unit full of interference overflows among its first pairs
 constexpr std::size_t pairs_per_check = 4099;  // a prime, so that every length has its turn
@@ -71,9 +62,7 @@ public:
         const auto score = [&](std::size_t task) {
             if (task < 2)
                 screen.load(task == 0 ? test_ : subject_);
-            auto r = screen.score(task == 0 ? test_pairs_ : chunks_[task - 1], times);
-            trace("scored", task);
-            return r;
+            return screen.score(task == 0 ? test_pairs_ : chunks_[task - 1], times);
         };
         bool tested = false;
         run_in_order(
@@ -85,9 +74,9 @@ public:
                     check_known_answers(scores);
                 return !tally_.overflowed();
             });
-        for (std::size_t most = 1; !tally_.overflowed() && seek_best(most); most *= 2) {
+        for (std::size_t most = std::max<std::size_t>(threads_ / 3, 1); !tally_.overflowed() && seek_best(most);
+             most *= 2) {
         }
-        trace("done");
         return tally_;
     }
 
@@ -108,7 +97,6 @@ private:
                 };
             },
             [&](const Findings& found) { return take(*visit++, found); });
-        trace("examined", visits.size());
     }
 
     void check_known_answers(std::span<const Scores> scores) const {
@@ -202,9 +190,8 @@ private:
 
 Tally search_screened(fft::Device& device, const Subject& subject, std::size_t threads, bool verify,
                       const Observer& observer, StageTimes& times) {
-    trace("start");
-    Screen screen(device, subject.unit, subject.table, threads);
-    trace("built");
+    Screen screen(device, subject.unit, subject.table);
+    observer.progress(0); // compiling says nothing of the time that is left
     return ScreenedSearch(subject, threads, verify, observer).run(screen, times);
 }
 
