@@ -51,6 +51,7 @@ void verify(const DeviceChoice& choice, std::size_t max_size) {
                 report.add(size, name, "spectra", measure_transform(*device, transform), error_bound(size));
             report.add(size, "a small batch", "spectra", measure_transform(*device, {size}, 3, {.frames = 3}),
                        error_bound(size));
+            report.add(size, "cf32, chirped", "powers", measure_chirps(*device, {size}), chirp_bound);
         }
     }
     report.conclude(device->name());

@@ -6,8 +6,12 @@
 #include "pipeline/input/first_samples.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/output/sigmf_annotations.hpp"
+#include "pipeline/search/multibeam/compare.hpp"
+#include "pipeline/search/multibeam/examiner.hpp"
+#include "pipeline/search/multibeam/sah.hpp"
 #include "pipeline/search/search.hpp"
 #include "tests/support/examples.hpp"
+#include "tests/support/work_unit.hpp"
 #include "tests/support/writers.hpp"
 
 #include <sys/mman.h>
@@ -101,6 +105,40 @@ Seeds work_unit_seeds() {
     return seeds;
 }
 
+// Plans the search, and does its first pair if that is quick.
+void read_unit_header(std::string_view header) {
+    const multibeam::Unit unit(header);
+    if (unit.samples > 4096)
+        return;
+    const multibeam::Table table(unit);
+    multibeam::Samples samples(unit.samples);
+    for (std::size_t n = 0; n < samples.size(); ++n)
+        samples[n] = std::polar(1.0F, static_cast<float>(n * n * n % 1009));
+    const multibeam::Subject subject(unit, table, smoothed(unit, samples));
+    multibeam::StageTimes times;
+    multibeam::Examiner(subject, FftwEffort::estimate)
+        .examine(table.pairs.at(0), multibeam::Scope::everything(), times);
+}
+
+Seeds unit_header_seeds() {
+    WorkUnit unit;
+    unit.set("nsamples", "2048").set("sample_rate", "16").set("bsmooth_chunk_size", "2048");
+    return {unit.set("analysis_fft_lengths", "264").set("autocorr_fftlen", "8").header};
+}
+
+void read_result(std::string_view text) {
+    const multibeam::Findings findings = multibeam::parse_sah(text).findings;
+    multibeam::compare(findings, {{findings.reported.rbegin(), findings.reported.rend()}});
+}
+
+Seeds result_seeds() {
+    multibeam::Outcome outcome;
+    for (const auto& [name, kind] : multibeam::kind_names)
+        outcome.findings.best[kind] =
+            outcome.findings.reported.emplace_back(multibeam::Signal{.kind = kind, .fft_len = 8, .pot = {1, 2}});
+    return {sah_text("<name>u</name><max_signals>5</max_signals>", outcome)};
+}
+
 // In an archive, a checksum would shield the metadata from most changes.
 void read_sigmf_metadata(std::string_view text) {
     static const std::string samples = random_example(Format::cs8, 1).bytes + random_example(Format::cs16, 2).bytes;
@@ -156,6 +194,8 @@ std::span<const Target> targets() {
         reader(Format::sigmf),
         reader(Format::fil),
         reader(Format::setiathome, work_unit_seeds()),
+        {"unit-header", read_unit_header, unit_header_seeds},
+        {"result-sah", read_result, result_seeds},
         {"sigmf-metadata", read_sigmf_metadata, sigmf_metadata_seeds},
         {"bitshuffle", read_bitshuffle, bitshuffle_seeds},
         {"detection", [](std::string_view bytes) { read_recording({}, bytes); },

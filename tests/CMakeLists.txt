@@ -7,7 +7,7 @@ find_package(nlohmann_json REQUIRED)
 add_library(ozma-faulty-driver MODULE support/faulty_driver.cpp)
 target_link_libraries(ozma-faulty-driver PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
 
-add_library(ozma-test-writers STATIC support/examples.cpp support/writers.cpp)
+add_library(ozma-test-writers STATIC support/examples.cpp support/work_unit.cpp support/writers.cpp)
 target_link_libraries(ozma-test-writers PUBLIC ozma-pipeline)
 target_compile_options(ozma-test-writers PRIVATE -O1)
 

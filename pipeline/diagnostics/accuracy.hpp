@@ -15,6 +15,9 @@ double error_bound(std::size_t size);
 /// For sums of thousands of powers, whose rounding grows with their length.
 inline constexpr double long_sums_bound = 1e-4;
 
+/// For powers after a chirp, whose sines are less exact than the transform.
+inline constexpr double chirp_bound = 5e-6;
+
 struct Accuracy {
     std::string layout;
     double error = 0; ///< relative L2; NaN if any output is
@@ -29,6 +32,9 @@ Accuracy measure_transform(fft::Device& device, const fft::Transform& transform,
 /// The worst error of the fused kernel's sums and peaks. Squaring doubles a transform's error.
 Accuracy measure_power(const std::shared_ptr<fft::Device>& device, const fft::Transform& transform,
                        std::optional<std::size_t> batch = {});
+
+/// The worst error of the powers and peaks of one stream's frames under several chirps.
+Accuracy measure_chirps(fft::Device& device, fft::Transform transform);
 
 struct Loader {
     std::string name;

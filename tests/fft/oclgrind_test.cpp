@@ -1,7 +1,10 @@
 // One small run of every loader, sink and kind of exchange. CTest runs these under Oclgrind, which is slow.
 #include "pipeline/diagnostics/accuracy.hpp"
+#include "pipeline/search/search.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/device.hpp"
+#include "tests/support/files.hpp"
+#include "tests/support/work_unit.hpp"
 
 namespace ozma::test {
 namespace {
@@ -17,6 +20,7 @@ TEST_CASE("every loader, with idle work-items", "[.][oclgrind]") {
     for (const Loader& loader : all_arrangements(64))
         CHECK(measure_transform(*device, loader.transform, 3).error <= 5e-7);
     CHECK(measure_transform(*device, {2}, 3).error <= 5e-7);
+    CHECK(measure_chirps(*device, {.size = 64, .output = {.cosine_order = true}}).error <= chirp_bound);
 }
 
 TEST_CASE("the 32K kernels", "[.][oclgrind]") {
@@ -35,6 +39,21 @@ TEST_CASE("splits and several passes on small devices", "[.][oclgrind]") {
         CHECK(measure_transform(*device, {4096}, 1).error <= 5e-7);
         CHECK(measure_power(device, {4096, fft::cs1}, 4).error <= 1e-6);
     }
+}
+
+TEST_CASE("the MultiBeam kernels", "[.][oclgrind]") {
+    WorkUnit unit;
+    unit.set("nsamples", "2048").set("sample_rate", "16").set("bsmooth_chunk_size", "2048").set("chirp_limit", "0");
+    unit.set("analysis_fft_lengths", "8")
+        .set("autocorr_fftlen", "8")
+        .set("triplet_thresh", "4")
+        .set("pulse_thresh", "8");
+    unit.set("max_signals", "1000").set("true_angle_range", GENERATE("0.45", "0.01"));
+    const SearchResult result =
+        search(*Scratch().open("unit", unit.text()),
+               {.searches = {Search::multibeam}, .machine = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});
+    CHECK(result.device.starts_with("Oclgrind"));
+    CHECK_FALSE(result.candidates.empty());
 }
 
 } // namespace

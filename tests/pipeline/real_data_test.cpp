@@ -1,29 +1,16 @@
-// Other people's recordings, with an answer key, in $OZMA_REAL_DATA. The tests are skipped without them.
 #include "pipeline/number.hpp"
 #include "pipeline/search/search.hpp"
 #include "pipeline/stream/tiling.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/real_data.hpp"
 #include "tests/support/signals.hpp"
 
 #include <nlohmann/json.hpp>
 
-#include <iostream>
 #include <numeric>
 
 namespace ozma::test {
 namespace {
-
-std::filesystem::path real_data() {
-    const char* const chosen = std::getenv("OZMA_REAL_DATA");
-    return chosen != nullptr ? chosen : OZMA_SOURCE_DIR "/../shared/data";
-}
-
-bool skipped() {
-    const bool absent = !exists(real_data() / "expected.json");
-    if (absent)
-        std::cout << "SKIPPED: no real recordings in " << real_data() << '\n';
-    return absent;
-}
 
 const nlohmann::json& key() {
     static const nlohmann::json answers = nlohmann::json::parse(read_file(real_data() / "expected.json"));

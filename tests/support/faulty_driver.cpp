@@ -1,12 +1,14 @@
 // Stands between the program and OpenCL, and misbehaves as drivers do:
-//   OZMA_GOOD_LAUNCHES=N    after N launches, reports success for the rest without running them
-//   OZMA_SKIPPED_GROUP=N    does so for launches with N work-items in a group
-//   OZMA_LARGEST_GROUP=N    refuses launches with more than N
-//   OZMA_BAD_SOURCE=TEXT    fails to compile a source that holds TEXT
+//   OZMA_GOOD_LAUNCHES=N      after N launches, reports success for the rest without running them
+//   OZMA_SKIPPED_GROUP=N      does so for launches with N work-items in a group
+//   OZMA_SKIPPED_KERNEL=NAME  does so for kernels of that name
+//   OZMA_LARGEST_GROUP=N      refuses launches with more than N
+//   OZMA_BAD_SOURCE=TEXT      fails to compile a source that holds TEXT
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <dlfcn.h>
 
+#include <array>
 #include <atomic>
 #include <climits>
 #include <cstdlib>
@@ -24,6 +26,13 @@ Function* real(Function* /*ours*/, const char* name) {
     return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
 }
 
+bool is_skipped(cl_kernel kernel) {
+    const char* const skipped = std::getenv("OZMA_SKIPPED_KERNEL");
+    std::array<char, 64> name{};
+    clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, name.size(), name.data(), nullptr);
+    return skipped != nullptr && std::string(skipped) == name.data();
+}
+
 } // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): shorter than OpenCL's
@@ -35,7 +44,7 @@ extern "C" cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kerne
     const long group = local == nullptr ? 0 : static_cast<long>(*local);
     if (group > setting("OZMA_LARGEST_GROUP", LONG_MAX))
         return CL_OUT_OF_RESOURCES;
-    if (good_launches-- <= 0 || group == setting("OZMA_SKIPPED_GROUP", -1))
+    if (good_launches-- <= 0 || group == setting("OZMA_SKIPPED_GROUP", -1) || is_skipped(kernel))
         return clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);
     return real(clEnqueueNDRangeKernel, __func__)(queue, kernel, dimensions, offset, global, local, waits, wait_list,
                                                   event);

@@ -39,6 +39,14 @@ TEST_CASE("tasks run at the same time") {
     CHECK(sum == 3);
 }
 
+TEST_CASE("the taker may end the work early") {
+    std::uint64_t taken = 0;
+    run_in_order(
+        std::uint64_t{1} << 60, {3, 8}, [] { return [](std::uint64_t task) { return task; }; },
+        [&](std::uint64_t task) { return (taken = task) < 50; });
+    CHECK(taken == 50);
+}
+
 TEST_CASE("an error on either side stops the work and reaches the caller") {
     const auto fail_at_50 = [](std::uint64_t task) { return task == 50 ? throw std::runtime_error("at 50") : task; };
     const auto pass = [](std::uint64_t task) { return task; };
