@@ -101,6 +101,8 @@ cl::Program Device::load_or_compile(const Source& source) {
     }
     cl::Program program(context_, source.text);
     program.build({device_}, options.c_str());
+    if (!cache_.is_on()) // asking for the binary makes PoCL compile every kernel a second time
+        return program;
     const std::vector<cl::Device> devices = program.getInfo<CL_PROGRAM_DEVICES>();
     const auto index = static_cast<std::size_t>(
         std::ranges::find(devices, device_(), [](const cl::Device& device) { return device(); }) - devices.begin());

@@ -19,6 +19,8 @@ public:
     /// $OZMA_CACHE_DIR, else ozma/ under $XDG_CACHE_HOME or ~/.cache, else none.
     static std::filesystem::path default_folder();
 
+    [[nodiscard]] bool is_on() const { return !folder_.empty(); }
+
     /// `key` holds everything that the entry depends on.
     [[nodiscard]] std::optional<Binary> load(std::string_view key) const;
     /// False if the entry could not be kept.

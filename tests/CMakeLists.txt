@@ -27,9 +27,9 @@ target_compile_definitions(ozma-tests PRIVATE
 target_compile_options(ozma-tests PRIVATE -O1) # builds faster; the arithmetic is in the libraries
 add_dependencies(ozma-tests ozma ozma-faulty-driver)
 
+# Filling Ozma's cache would double PoCL's compiling, and drivers keep their own. The cache's tests choose a folder.
 include(Catch)
-catch_discover_tests(ozma-tests PROPERTIES
-    SKIP_REGULAR_EXPRESSION "SKIPPED:" ENVIRONMENT "OZMA_CACHE_DIR=${PROJECT_BINARY_DIR}/cache")
+catch_discover_tests(ozma-tests PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" ENVIRONMENT "OZMA_CACHE_DIR=")
 
 add_test(NAME "the examples build and run against the installed library"
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fft/installed_library.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})

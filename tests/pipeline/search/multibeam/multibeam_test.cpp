@@ -59,8 +59,8 @@ WorkUnit crowded_unit() {
     unit.set("max_signals", "10000")
         .set("spike_thresh", "11.5")
         .set("autocorr_thresh", "6")
-        .set("triplet_thresh", "5.5");
-    unit.set("pulse_thresh", "10").set("gauss_null_chi_sq_thresh", "1.55").set("gauss_peak_power_thresh", "2");
+        .set("triplet_thresh", "4.3");
+    unit.set("pulse_thresh", "9").set("gauss_null_chi_sq_thresh", "1.55").set("gauss_peak_power_thresh", "2");
     return unit;
 }
 
@@ -138,8 +138,9 @@ TEST_CASE("a device's scores lead to every one of hundreds of signals, however t
     const Findings found =
         findings_of(crowded_unit().set("true_angle_range", angle).set("chirp_limit", limit), drift_scan);
     for (const auto& [name, kind] : multibeam::kind_names) {
-        CAPTURE(name);
-        CHECK((std::ranges::count(found.reported, kind, &Signal::kind) >= 3) == (kind != Kind::gaussian || drift_scan));
+        const auto count = std::ranges::count(found.reported, kind, &Signal::kind);
+        CAPTURE(name, count);
+        CHECK((count >= 3) == (kind != Kind::gaussian || drift_scan));
     }
 }
 
