@@ -1,5 +1,6 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
+#include "pipeline/number.hpp"
 #include "pipeline/output/result_folder.hpp"
 #include "pipeline/search/multibeam/compare.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
@@ -23,6 +24,10 @@ void compare_results(const Paths& paths) {
     if (a.unit_name != b.unit_name)
         print_message(fmt::format("warning: these are results of different units, {:.100} and {:.100}", a.unit_name,
                                   b.unit_name));
+    for (const std::string& version : {a.client_version, b.client_version})
+        if (to_number<double>(version).value_or(8) < 7.9)
+            print_message(
+                fmt::format("warning: one is from SETI@home {:.20}, whose search differs from version 8's", version));
 
     const multibeam::Comparison result = compare(a.findings, b.findings);
     if (!result.differences.empty())

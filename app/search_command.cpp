@@ -5,6 +5,7 @@
 #include "app/summary.hpp"
 #include "config/job_file.hpp"
 #include "pipeline/input/formats.hpp"
+#include "pipeline/search/multibeam/sah.hpp"
 #include "pipeline/search/search.hpp"
 
 #include <fmt/core.h>
@@ -38,6 +39,16 @@ void check_folder(const ResultFolder& folder, const Job& job, bool resume) {
     folder.check_writable();
 }
 
+// Returns whether result.sah is there and of this unit, whose header holds settings that job.yaml does not.
+bool check_earlier_sah(const ResultFolder& folder, const Job& job, std::string_view header) {
+    const bool same = multibeam::is_sah_of(folder.sah_path(), header);
+    if (is_there(folder.sah_path()) && !job.overwrite && !(job.resume && same))
+        throw InputError(folder.sah_path(),
+                         std::string(same ? "is an earlier result" : "is the result of a unit with another header") +
+                             "; give --overwrite to replace it, or choose another folder with -o");
+    return same;
+}
+
 void run_job(const Job& asked) {
     if (asked.output.empty())
         throw InputError("there is no folder for the results; give -o DIR, or 'output' in the job file");
@@ -55,12 +66,10 @@ void run_job(const Job& asked) {
     const Job job = resolved(asked, axes);
     const bool multibeam = job.search.has(Search::multibeam);
     folder.check_spares(info.files, multibeam);
-    if (!piped && is_done(folder, job))
+    const bool has_sah = multibeam && check_earlier_sah(folder, asked, *info.unit_header);
+    if (!piped && is_done(folder, job) && has_sah == multibeam)
         return observer.notice(asked.output.string() + " already holds this job's result");
     check_folder(folder, asked, asked.resume);
-    if (multibeam && is_there(folder.sah_path()) && !asked.overwrite && !asked.resume)
-        throw InputError(folder.sah_path(),
-                         "is an earlier result; give --overwrite to replace it, or choose another folder with -o");
 
     report_opening(info, observer);
     if (!asked.search.fft_size && job.search.fft_size.value_or(default_fft_size) < default_fft_size)

@@ -79,7 +79,8 @@ void print_summary(const SearchResult& result, const ResultFolder& folder) {
         print_work(result);
     if (!result.candidates.empty())
         print_best(result);
-    const bool overflowed = result.multibeam && result.multibeam->overflowed;
+    const bool overflowed = result.multibeam && result.multibeam->overflowed &&
+                            result.candidates.size() == result.multibeam->findings.reported.size();
     fmt::print("{}{} in {}\n",
                overflowed         ? "The first "
                : result.truncated ? "The strongest "

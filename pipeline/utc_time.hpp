@@ -13,6 +13,8 @@ using UtcTime = std::chrono::sys_time<std::chrono::nanoseconds>;
 /// `seconds` after the start of a Modified Julian Day. Empty outside the years 1900 to 2200.
 std::optional<UtcTime> time_from_mjd(double day, double seconds);
 
+inline constexpr double julian_date_of_mjd_zero = 2400000.5;
+
 /// The time `elapsed` seconds after `epoch`, counting the leap seconds since 2000.
 UtcTime after_elapsed(std::chrono::sys_days epoch, std::chrono::seconds elapsed);
 

@@ -161,7 +161,7 @@ void score_gaussians(Batch batch, global float* scores, global const float* powe
     if (score > 0.0f)
         atomic_max(&best, as_uint(score));
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (id == 0 && best > 0)
+    if (id == 0)
         raise_score(scores, GAUSSIAN_COLUMN, batch.first_slot + pair, as_float(best));
     end_together();
 }

@@ -27,7 +27,6 @@ INLINE size_t segment_offset(Batch batch, uint index) {
 
 // Scores start at 0. Positive floats order as their bits do, so an integer maximum serves.
 INLINE void raise_score(global float* scores, uint column, uint slot, float score) {
-    global float* const known = scores + column * SLOTS + slot;
-    if (score > *known)
-        atomic_max((global uint*)known, as_uint(score));
+    if (score > 0.0f) // and so a number
+        atomic_max((global uint*)scores + column * SLOTS + slot, as_uint(score));
 }

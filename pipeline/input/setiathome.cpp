@@ -10,7 +10,6 @@ namespace ozma {
 namespace {
 
 constexpr std::size_t max_unit_bytes = std::size_t{64} << 20;
-constexpr double julian_date_of_mjd_zero = 2400000.5;
 constexpr auto npos = std::string_view::npos;
 
 using Bytes = std::vector<std::uint8_t>;
@@ -36,17 +35,42 @@ Bytes decode_text(std::string_view text) {
     return bytes;
 }
 
+// A character more or less would shift every later sample, and the unit would still seem whole.
+void check_lines(std::string_view text, std::string_view attributes) {
+    constexpr std::size_t line_characters = 64;
+    constexpr std::size_t spare_characters = 8; // around the lines
+    const std::string plain = replaced(text, "\r", "");
+    std::vector<std::size_t> widths;
+    for (std::size_t start = 0, end = plain.find('\n'); end != npos; start = end + 1, end = plain.find('\n', start))
+        if (end > start)
+            widths.push_back(end - start);
+    const bool has_usual_lines = std::ranges::count(widths, line_characters) > 0;
+    for (std::size_t line = 0; has_usual_lines && line + 1 < widths.size(); ++line)
+        if (widths[line] != line_characters)
+            throw InputError(fmt::format("line {} of the work unit's data has {} characters, not {}; fetch it again",
+                                         line + 1, widths[line], line_characters));
+
+    const std::string_view length =
+        trimmed(attributes.substr(std::min(attributes.find("length="), attributes.size())), "length=\"");
+    if (const auto stated = to_number<std::size_t>(length.substr(0, length.find_first_of("\" ")));
+        stated && plain.size() > *stated + spare_characters)
+        throw InputError(fmt::format("the work unit's data has {} characters, and should have {}; fetch it again",
+                                     plain.size(), *stated));
+}
+
 Bytes payload(std::string_view after_header, std::size_t wanted) {
     const std::size_t tag = after_header.find("<data ");
     const std::size_t tag_end = after_header.find('>', tag);
     if (tag_end == npos)
         throw InputError("the work unit has no <data>; fetch it again");
     const std::string_view attributes = after_header.substr(tag, tag_end - tag);
-    const std::string_view data = after_header.substr(tag_end + 1);
+    const std::string_view rest = after_header.substr(tag_end + 1);
+    const std::string_view data = rest.substr(0, rest.rfind("</data>"));
 
     Bytes bytes;
     if (attributes.find("x-setiathome") != npos) {
-        bytes = decode_text(data.substr(0, data.rfind("</data>")));
+        bytes = decode_text(data);
+        check_lines(data, attributes);
         // Many units are a byte or two short. SETI@home's client reads on into the closing tag, and gets these.
         bytes.insert(bytes.end(), {0xDC, 0x43});
     } else if (attributes.find("binary") != npos || attributes.find("8bit") != npos) {

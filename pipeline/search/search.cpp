@@ -93,7 +93,9 @@ SearchResult search(const Recording& recording, const SearchSettings& settings, 
 
     // The peaks search makes every result's mean spectrum and waterfall. On so few samples, FFTW is soonest done.
     const bool peaks = settings.has(Search::peaks);
-    SearchResult result = search_on(make_fftw_backend(), recording, settings,
+    SearchSettings overview = settings;
+    overview.machine = {.verify = settings.machine.verify, .threads = 1};
+    SearchResult result = search_on(make_fftw_backend(), recording, overview,
                                     peaks ? Observer{observer.notice, observer.warning} : Observer{});
     if (!peaks) {
         result.candidates.clear();

@@ -51,10 +51,10 @@ Parallelism fit_in_memory(const MemoryNeeds& needs, const Backend& backend, cons
         const std::string need =
             fmt::format("this job needs about {} MB of memory", (fixed + per_thread) / 1'000'000 + 1);
         if (fixed + per_thread > obtainable_bytes())
-            throw InputError(fmt::format("{}, and {} MB are to be had; lower --fft-size or choose fewer --channels",
-                                         need, obtainable_bytes() / 1'000'000));
+            throw InputError(fmt::format("{}, and {} MB are to be had; {}", need, obtainable_bytes() / 1'000'000,
+                                         needs.way_to_less));
         if (machine.memory_bytes)
-            throw InputError(need + "; raise --memory or lower --fft-size");
+            throw InputError(fmt::format("{}; raise --memory or {}", need, needs.way_to_less));
         observer.notice(need + " on one thread; a larger --memory allows more threads");
         return {1, 1};
     }

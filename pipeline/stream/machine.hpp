@@ -21,6 +21,7 @@ struct MemoryNeeds {
     std::uint64_t per_thread = 0;
     std::uint64_t per_result = 1;            ///< for a tile's result that waits to be taken
     std::uint64_t usual_limit = 950'000'000; ///< without --memory
+    std::string_view way_to_less = "lower --fft-size or choose fewer --channels";
 };
 
 /// What one engine holds on the host, its check included.

@@ -42,6 +42,22 @@ TEST_CASE("multibeam writes result.sah beside the usual outputs, and its job rep
     CHECK(run_ozma(scratch, on_cpu).status == 2);
 }
 
+TEST_CASE("resuming takes only a result.sah of the same header for done") {
+    const Scratch scratch;
+    scratch.write("unit.sah", spike_unit().text());
+    REQUIRE(run_ozma(scratch, on_cpu).status == 0);
+    const std::string sah = read_file(scratch / "out/result.sah");
+    remove(scratch / "out/result.sah");
+    CHECK(run_ozma(scratch, on_cpu + "--resume").status == 0);
+    CHECK(read_file(scratch / "out/result.sah") == sah);
+
+    scratch.write("unit.sah", spike_unit().set("chirp_limit", "0.01").text());
+    CHECK_CONTAINS(run_ozma(scratch, on_cpu + "--resume").err, "another header");
+    remove(scratch / "out/candidates.csv");
+    CHECK_CONTAINS(run_ozma(scratch, on_cpu + "--resume").err, "another header");
+    CHECK(read_file(scratch / "out/result.sah") == sah);
+}
+
 TEST_CASE("the peaks search's candidates come with multibeam's only when asked for") {
     const Scratch scratch;
     scratch.write("unit.sah", WorkUnit()
@@ -92,6 +108,9 @@ TEST_CASE("multibeam refuses what is not a whole unit, and leaves nothing") {
          {"multibeam bad.sah", "bad.sah: its <chirp_resolution> is 0"},
          {"search noise.cs8 --sample-rate 1k --search multibeam", "noise.cs8: is not a SETI@home work unit"},
          {"search unit.sah --search multibeam --time-range 0:64", "takes a whole unit"},
+         {"search unit.sah --search multibeam --swap-iq", "goes by the unit's header"},
+         {"search unit.sah --search multibeam --start-time 2020-01-01", "goes by the unit's header"},
+         {"multibeam unit.sah --device cpu --memory 10MB", "raise --memory or search a smaller unit"},
          {"search unit.sah --search multibeam --sample-rate 2k", "goes by the unit's header"}}));
     const Outcome outcome = run_ozma(scratch, line + " -o out");
     CHECK(outcome.status == 2);
@@ -174,6 +193,11 @@ TEST_CASE("compare names the signals that one result lacks, and refuses what is 
     CHECK_CONTAINS(refusal(""), "bad.sah: is not a SETI@home result");
     CHECK_CONTAINS(refusal(text.substr(0, text.find("<pulse>"))), "no </result>");
     CHECK_CONTAINS(refusal(text.substr(0, text.find("</pulse>"))), "cut short inside a <pulse>");
+    CHECK_CONTAINS(refusal(result_with(replaced(signal_of("spike"), "</spike>", "") + signal_of("spike"))),
+                   "left open");
+    CHECK_CONTAINS(refusal(result_with(signal_of("best_spike") + signal_of("best_spike"))), "given twice");
+    CHECK_CONTAINS(refusal(text + text), "more than one result");
+    CHECK_CONTAINS(refusal(replaced(text, "</workunit_header>", "")), "no end to its <workunit_header>");
     CHECK_CONTAINS(refusal(with_element(text, "freq", "nan")), "<freq> of <spike>");
     CHECK_CONTAINS(refusal(result_with("<ozma_format_version>2</ozma_format_version>")), "later Ozma");
 }

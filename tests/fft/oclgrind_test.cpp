@@ -42,13 +42,15 @@ TEST_CASE("splits and several passes on small devices", "[.][oclgrind]") {
 }
 
 TEST_CASE("the MultiBeam kernels", "[.][oclgrind]") {
+    // A drift scan has Gaussians and short segments. A tracking one's is long enough to be halved in local memory.
+    const auto [angle, samples] = GENERATE(table<std::string, std::string>({{"0.45", "2048"}, {"0.01", "4096"}}));
     WorkUnit unit;
-    unit.set("nsamples", "2048").set("sample_rate", "16").set("bsmooth_chunk_size", "2048").set("chirp_limit", "0");
+    unit.set("nsamples", samples).set("sample_rate", "16").set("bsmooth_chunk_size", "2048").set("chirp_limit", "0");
     unit.set("analysis_fft_lengths", "8")
-        .set("autocorr_fftlen", "8")
-        .set("triplet_thresh", "4")
-        .set("pulse_thresh", "8");
-    unit.set("max_signals", "1000").set("true_angle_range", GENERATE("0.45", "0.01"));
+        .set("autocorr_fftlen", angle == "0.45" ? "8" : "0")
+        .set("triplet_thresh", "3")
+        .set("pulse_thresh", "3");
+    unit.set("max_signals", "1000").set("true_angle_range", angle);
     const SearchResult result =
         search(*Scratch().open("unit", unit.text()),
                {.searches = {Search::multibeam}, .machine = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});

@@ -5,9 +5,12 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <limits>
 
 namespace ozma::multibeam {
 namespace {
+
+constexpr double frequency_tolerance_hz = 0.01;
 
 struct Tolerance {
     double Signal::*value;
@@ -19,7 +22,7 @@ struct Tolerance {
 std::vector<Tolerance> tolerances_of(Kind kind) {
     const auto percent = [](double Signal::*value) { return Tolerance{value, 0, 0.01}; };
     std::vector<Tolerance> all{{&Signal::fft_len},
-                               {&Signal::frequency_hz, 0.01},
+                               {&Signal::frequency_hz, frequency_tolerance_hz},
                                {&Signal::chirp_hz_per_s, 0.01},
                                {&Signal::time_jd, 1.0 / 86400},
                                {&Signal::ra_h, 0.00066},
@@ -68,9 +71,7 @@ void match(const Signal& signal, std::span<const Signal> others, bool best, std:
     const std::vector<Tolerance> tolerances = tolerances_of(signal.kind);
     const Signal* nearest = nullptr;
     std::pair<std::size_t, double> least{tolerances.size() + 1, 0};
-    for (const Signal& other : others) {
-        if (other.kind != signal.kind)
-            continue;
+    const auto consider = [&](const Signal& other) {
         const auto count =
             std::ranges::count_if(tolerances, [&](const Tolerance& limit) { return !within(limit, signal, other); });
         if (const std::pair distance{static_cast<std::size_t>(count), power_difference(signal, other)};
@@ -78,7 +79,12 @@ void match(const Signal& signal, std::span<const Signal> others, bool best, std:
             least = distance;
             nearest = &other;
         }
-    }
+    };
+    // Those at its frequency come first, since that is quick to tell, and any match is among them.
+    for (const double reach_hz : {2 * frequency_tolerance_hz, std::numeric_limits<double>::infinity()})
+        for (const Signal& other : least.first > 0 ? others : others.first(0))
+            if (other.kind == signal.kind && std::abs(other.frequency_hz - signal.frequency_hz) <= reach_hz)
+                consider(other);
 
     ++result.signals.at(side);
     if (least.first == 0) {

@@ -23,7 +23,8 @@ std::size_t threads_for(const Subject& subject, const Backend& backend, const Ma
                                      subject.table.pairs.size() *
                                          (sizeof(Pair) + (backend.is_opencl() ? sizeof(Scores) : 0)),
                             .per_thread = 4 * samples + 48 * subject.table.lengths.back().bins,
-                            .usual_limit = usual_memory_bytes};
+                            .usual_limit = usual_memory_bytes,
+                            .way_to_less = backend.is_opencl() ? "use --device cpu" : "search a smaller unit"};
     const std::size_t threads = fit_in_memory(needs, backend, machine, observer).threads;
     return std::min(threads, machine.threads.value_or(available_cores()));
 }
@@ -85,9 +86,9 @@ void check_unit(const RecordingInfo& info, const Selection& selection) {
             "the multibeam search takes a whole unit; leave out --time-range, --frequency-range and --mask");
     const Unit unit(*info.unit_header);
     if (info.sample_rate_hz != unit.sample_rate_hz || info.center_frequency_hz != unit.base_hz ||
-        !info.channel_frequencies_hz.empty() || info.sidebands.front() != Sideband::upper)
-        throw InputError(
-            "the multibeam search goes by the unit's header; leave out the options that change its rate or frequency");
+        !info.channel_frequencies_hz.empty() || info.sidebands.front() != Sideband::upper || info.swap_iq ||
+        info.start_time != time_from_mjd(unit.start_jd - julian_date_of_mjd_zero, 0))
+        throw InputError("the multibeam search goes by the unit's header; leave out the options that override it");
 }
 
 void search_unit(const Recording& recording, const SearchSettings& settings, const Observer& observer,

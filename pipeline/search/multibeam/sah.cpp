@@ -48,6 +48,10 @@ constexpr std::array<Field, 24> all_fields{{
     {"len_prof", &Signal::len_prof, pulse},
 }};
 
+std::string opening(std::string_view header) {
+    return fmt::format("<result>\n<workunit_header>\n  {}\n{}\n", replaced(header, "\r\n", "\n"), header_end);
+}
+
 // Lines end after the first comma beyond this column, and `length` counts every character.
 std::string pot_text(std::span<const std::uint8_t> pot) {
     constexpr std::size_t columns = 73;
@@ -90,6 +94,8 @@ Findings parse_signals(std::string_view text) {
         const Tags element = Tags(text.substr(open))[tag];
         if (element.text().empty())
             throw InputError(fmt::format("is cut short inside a <{}>; fetch it again", tag));
+        if (element.all("peak_power").size() > 1 || (best && findings.best[kind->value]))
+            throw InputError(fmt::format("has a <{}> that is left open or given twice; fetch it again", tag));
         open += element.text().size();
         if (const Signal signal = parse_signal(kind->value, element); !best)
             findings.reported.push_back(signal);
@@ -109,8 +115,7 @@ std::vector<Field> fields_of(Kind kind) {
 }
 
 std::string sah_text(std::string_view header, const Outcome& outcome) {
-    std::string text =
-        fmt::format("<result>\n<workunit_header>\n  {}\n{}\n", replaced(header, "\r\n", "\n"), header_end);
+    std::string text = opening(header);
     text += fmt::format("<{0}>{1}</{0}>\n", version_tag, sah_format_version);
     for (const Signal& signal : outcome.findings.reported)
         text += signal_text(signal, "");
@@ -127,11 +132,16 @@ Sah parse_sah(std::string_view text) {
         throw InputError("is not a SETI@home result; give a result.sah, or the folder that holds one");
     const std::size_t end = text.find(header_end);
     const Tags header = Tags(text)["workunit_header"];
+    if (end == std::string_view::npos && text.find("<workunit_header>") != std::string_view::npos)
+        throw InputError("has no end to its <workunit_header>; fetch it again");
+    if (text.find("<result>") != text.rfind("<result>"))
+        throw InputError("holds more than one result; give each in a file of its own");
     const std::string_view body = text.substr(end == std::string_view::npos ? 0 : end);
     if (Tags(body).number<int>(version_tag, sah_format_version) > sah_format_version)
         throw InputError("is from a later Ozma; upgrade to read it");
 
-    Sah sah{std::string(header["name"].text()), parse_signals(body)};
+    Sah sah{std::string(header["name"].text()), std::string(Tags(body)["setiathome_version"].text()),
+            parse_signals(body)};
     const bool overflowed = sah.findings.reported.size() >= header.number<std::size_t>("max_signals", 30);
     if (!overflowed && body.find("</result>") == std::string_view::npos)
         throw InputError("is cut short: it has no </result>, and too few signals for an overflow; fetch it again");
@@ -147,6 +157,11 @@ Sah read_sah(const std::filesystem::path& path) {
 bool is_own_sah(const std::filesystem::path& path) {
     std::error_code ignored;
     return is_regular_file(path, ignored) && !Tags(File(path).text(0, max_header_bytes))[version_tag].text().empty();
+}
+
+bool is_sah_of(const std::filesystem::path& path, std::string_view header) {
+    const std::string start = opening(header);
+    return is_own_sah(path) && File(path).text(0, start.size()) == start;
 }
 
 } // namespace ozma::multibeam

@@ -26,6 +26,7 @@ std::string sah_text(std::string_view header, const Outcome& outcome);
 /// A result file's content, but for the signals' profiles.
 struct Sah {
     std::string unit_name;
+    std::string client_version; ///< empty after an overflow
     Findings findings;
 };
 
@@ -35,5 +36,7 @@ Sah read_sah(const std::filesystem::path& path);
 
 /// Whether there is such a file, and Ozma wrote it.
 bool is_own_sah(const std::filesystem::path& path);
+/// Whether there is such a file, and Ozma wrote it for a unit with this very header.
+bool is_sah_of(const std::filesystem::path& path, std::string_view header);
 
 } // namespace ozma::multibeam

@@ -7,11 +7,6 @@
 namespace ozma::multibeam {
 namespace {
 
-double allowance(std::size_t column, double score) {
-    // A Gaussian's score is a difference of logarithms, whose error does not shrink with it.
-    return column >= Scores::pulse ? pulse_slack * score : slack * (column == Scores::gaussian ? score + 10 : score);
-}
-
 bool covers(const Scope& scope, std::size_t column) {
     return scope.kinds[kind_of(column)] && (column < Scores::pulse || scope.parts[column - Scores::pulse]);
 }
@@ -32,7 +27,9 @@ Scope scope_of(std::size_t column) {
 }
 
 double upper_bound(std::size_t column, double score) {
-    return score + allowance(column, score);
+    // Rounding does not shrink with a small score, least of all a Gaussian's, which is a difference of logarithms.
+    return score +
+           (column >= Scores::pulse ? pulse_slack * score : slack * (score + (column == Scores::gaussian ? 10 : 1)));
 }
 
 float least_spike_score(const Unit& unit) {

@@ -59,6 +59,18 @@ TEST_CASE("damaged work units are refused") {
     CHECK_REFUSED(open(unit(2, 2000000000, "ab")), "cut short");
     CHECK_REFUSED(open(unit(2, 8, "ab", "base64")), "encoding");
     CHECK_REFUSED(open(unit(2, 8, "abcd", "x-setiathome")), "outside its encoding");
+    CHECK_REFUSED(open(unit(2, 16, "ab")), "cut short"); // the closing tags are no samples
+}
+
+TEST_CASE("a work unit's text is refused if it has lost or gained characters") {
+    const std::string line = std::string(63, 'A') + " \n";
+    const std::string text = unit(16, 64, "\n" + line + line + line, "x-setiathome");
+    const std::size_t second = text.find(line) + line.size();
+    CHECK(open(text)->info.samples == 64);
+    CHECK(open(replaced(text, "\n", "\r\n"))->info.samples == 64);
+    CHECK_REFUSED(open(std::string(text).erase(second + 63, 1)), "line 2 of the work unit's data has 63");
+    CHECK_REFUSED(open(std::string(text).insert(second, "B")), "has 65 characters");
+    CHECK_REFUSED(open(std::string(text).insert(second, line)), "has 261 characters, and should have 196");
 }
 
 } // namespace

@@ -189,11 +189,15 @@ TEST_CASE("a spectrum gives as many spikes as the unit allows, highest first") {
     CHECK(found[1].frequency_hz == WorkUnit::base_hz + 20);
 }
 
-TEST_CASE("a unit of silence has no signals at all") {
-    std::string text = WorkUnit().text();
-    std::fill_n(text.begin() + static_cast<std::ptrdiff_t>(text.find("binary\">") + 8), 2 * 131072, '\0');
+TEST_CASE("silence has no signals at all, and one click in it is no fault of the device") {
+    std::string text = WorkUnit().set("max_signals", "100000").set("chirp_limit", "0.01").text();
+    const std::size_t first = text.find("binary\">") + 8;
+    std::fill_n(&text[first], 2 * 131072, '\0');
     for (const DeviceChoice::Kind device : {cpu, opencl})
         check_same(search_text(text, device).multibeam.value().findings, {});
+    text[first + 100001] = 100;
+    check_same(search_text(text, opencl, true).multibeam.value().findings,
+               search_text(text).multibeam.value().findings);
 }
 
 TEST_CASE("a header that the search cannot follow is refused by the element at fault") {
