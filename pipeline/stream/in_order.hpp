@@ -95,10 +95,10 @@ void run_in_order(std::uint64_t tasks, Parallelism parallelism, MakeWorker make_
             threads.emplace_back(work);
         bool going = true;
         for (std::uint64_t task = 0; task < tasks && going; ++task)
-            if constexpr (std::is_void_v<decltype(take(results.take()))>)
-                take(results.take());
-            else
+            if constexpr (std::is_same_v<decltype(take(results.take())), bool>)
                 going = take(results.take());
+            else
+                take(results.take());
         results.stop();
     } catch (...) {
         results.fail(std::current_exception());
