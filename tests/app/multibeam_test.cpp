@@ -132,6 +132,16 @@ TEST_CASE("multibeam catches a device that skips any one kind of kernel") {
     CHECK(run_ozma(scratch, "multibeam unit.sah -o verified --device opencl --verify", faulty).status == 3);
 }
 
+TEST_CASE("multibeam catches a device that stops after the known-answer test") {
+    const Scratch scratch;
+    scratch.write("unit.sah", spike_unit().text());
+    // Planning and that test take under 20 launches, and the search 13.
+    const Outcome redone = run_ozma(scratch, "multibeam unit.sah -o out --device opencl",
+                                    "LD_PRELOAD='" OZMA_FAULTY_DRIVER "' OZMA_GOOD_LAUNCHES=25");
+    CHECK_CONTAINS(redone.err, "disagrees with FFTW: at 0 Hz/s");
+    CHECK(read_csv(scratch / "out/candidates.csv").size() == 1);
+}
+
 std::string result_with(const std::string& signals) {
     return "<result>\n<workunit_header><name>u</name></workunit_header>\n" + signals + "</result>\n";
 }

@@ -111,12 +111,15 @@ private:
     }
 
     void follow_leads(const std::vector<Scores>& chunk) {
+        // A device that has stopped working shows in the length that it does last.
+        const std::span<const Pair> pairs = pairs_.subspan(scores_.size(), chunk.size());
+        const Pair& late = *std::ranges::max_element(pairs.rbegin(), pairs.rend(), {}, &Pair::length);
         std::vector<Visit> visits;
         for (const Scores& scores : chunk) {
             const std::size_t pair = scores_.size();
             scores_.push_back(scores);
             Scope scope = verify_ ? Scope::everything() : scores.leads(subject_.unit);
-            if (pair % pairs_per_check == pairs_per_check / 32)
+            if (pair % pairs_per_check == pairs_per_check / 32 || &pairs_[pair] == &late)
                 scope |= sample_scope(pair);
             if (!scope.empty())
                 visits.push_back({pair, scope});
