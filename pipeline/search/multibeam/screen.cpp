@@ -26,9 +26,10 @@ public:
     [[nodiscard]] const cl::CommandQueue& get() const { return queue_; }
 
     template <typename... Arguments>
-    void launch(SizedKernel sized, std::size_t groups, const Arguments&... arguments) {
-        fft::set_arguments(sized.kernel, 0, arguments...);
-        fft::Sequence(queue_).launch(sized.kernel, groups, sized.group_items);
+    void launch(const SizedKernel& sized, std::size_t groups, const Arguments&... arguments) {
+        cl::Kernel kernel = sized.kernel; // another handle to it
+        fft::set_arguments(kernel, 0, arguments...);
+        fft::Sequence(queue_).launch(kernel, groups, sized.group_items);
     }
 
     /// Everything since the mark before belongs to `stage`. The first mark only starts the clock.

@@ -137,7 +137,8 @@ Table::Table(const Unit& unit) {
         return std::tuple(std::abs(pair.chirp_hz_per_s), pair.chirp_hz_per_s < 0, pair.length);
     };
     std::ranges::sort(pairs, {}, place);
-    pairs.erase(std::ranges::unique(pairs, {}, place).begin(), pairs.end());
+    const auto same = [&](const Pair& a, const Pair& b) { return place(a) == place(b); };
+    pairs.erase(std::unique(pairs.begin(), pairs.end(), same), pairs.end());
 }
 
 // The published results were made with the rate rounded to a float.

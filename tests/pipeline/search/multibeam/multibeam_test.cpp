@@ -36,7 +36,7 @@ void check_same(const Findings& a, const Findings& b) {
 
 // Both back ends must give the same bits.
 Findings findings_of(const WorkUnit& unit, bool verify = false) {
-    const Findings found = search_text(unit.text()).multibeam.value().findings;
+    Findings found = search_text(unit.text()).multibeam.value().findings;
     check_same(search_text(unit.text(), opencl, verify).multibeam.value().findings, found);
     return found;
 }
@@ -44,7 +44,7 @@ Findings findings_of(const WorkUnit& unit, bool verify = false) {
 // The best, which must also be reported.
 Signal best_of(WorkUnit unit, Kind kind) {
     const Findings found = findings_of(unit.set("max_signals", "1000")); // it shows at many chirp rates
-    const Signal best = found.best[kind].value();
+    Signal best = found.best[kind].value();
     CHECK(std::ranges::count(found.reported, best) > 0);
     return best;
 }
@@ -218,7 +218,8 @@ TEST_CASE("a header that the search cannot follow is refused by the element at f
                                                                         {"pot_overlap_factor", "1"},
                                                                         {"max_signals", "0"},
                                                                         {"pulse_min", "many"}}));
-    CHECK_REFUSED(search_text(WorkUnit().set(tag, value).text()), "<" + tag + ">");
+    const std::string text = WorkUnit().set(tag, value).text();
+    CHECK_REFUSED(search_text(text), "<" + tag + ">");
 }
 
 std::string real_unit(const std::string& name) {
@@ -230,8 +231,10 @@ Findings published(const std::string& name) {
 }
 
 void check_matches(const Findings& found, const Findings& expected) {
-    CHECK(multibeam::compare(found, expected).differences == std::vector<std::string>{});
-    CHECK(multibeam::compare(found, expected).worst_power < 1e-3);
+    const multibeam::Comparison comparison = multibeam::compare(found, expected);
+    CAPTURE(comparison.differences);
+    CHECK(comparison.differences.empty());
+    CHECK(comparison.worst_power < 1e-3);
     REQUIRE(found.reported.size() == expected.reported.size());
     for (std::size_t i = 0; i < found.reported.size(); ++i) // and in the same order
         CHECK(multibeam::compare({{found.reported[i]}}, {{expected.reported[i]}}).differences.empty());
