@@ -14,8 +14,8 @@ const Transform& detectable(const Transform& transform) {
 
 } // namespace
 
-DetectPlan::DetectPlan(Device& device, const Transform& transform, const Planning& planning)
-    : chirp_frames_(transform.chirp_frames), passes_(device, detectable(transform), Sink::detect, planning) {}
+DetectPlan::DetectPlan(Device& device, const Transform& transform)
+    : chirp_frames_(transform.chirp_frames), passes_(device, detectable(transform), Sink::detect, {}) {}
 
 void DetectPlan::enqueue(const cl::CommandQueue& queue, const DetectBatch& batch) {
     Sequence sequence(queue);

@@ -21,7 +21,7 @@ struct DetectBatch {
 /// Transforms one stream's frames under each of many chirps, and squares the bins. Use it on one in-order queue.
 class DetectPlan {
 public:
-    DetectPlan(Device& device, const Transform& transform, const Planning& planning = {});
+    DetectPlan(Device& device, const Transform& transform);
 
     void enqueue(const cl::CommandQueue& queue, const DetectBatch& batch);
 

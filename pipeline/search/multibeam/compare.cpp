@@ -10,6 +10,7 @@
 namespace ozma::multibeam {
 namespace {
 
+constexpr std::array names{'A', 'B'};
 constexpr double frequency_tolerance_hz = 0.01;
 
 struct Tolerance {
@@ -54,7 +55,7 @@ double power_difference(const Signal& a, const Signal& b) {
                : std::abs(a.peak_power - b.peak_power) / std::max(std::abs(a.peak_power), std::abs(b.peak_power));
 }
 
-std::string faults(const Signal& signal, const Signal& nearest, const std::string& other_name) {
+std::string faults(const Signal& signal, const Signal& nearest, char other_name) {
     const std::vector<Field> fields = fields_of(signal.kind);
     std::string text;
     for (const Tolerance& tolerance : tolerances_of(signal.kind))
@@ -65,8 +66,7 @@ std::string faults(const Signal& signal, const Signal& nearest, const std::strin
     return text;
 }
 
-void match(const Signal& signal, std::span<const Signal> others, bool best, std::size_t side,
-           const std::array<std::string, 2>& names, Comparison& result) {
+void match(const Signal& signal, std::span<const Signal> others, bool best, std::size_t side, Comparison& result) {
     constexpr std::size_t most_faults = 2; // with more, the nearest is taken for another signal
     const std::vector<Tolerance> tolerances = tolerances_of(signal.kind);
     const Signal* nearest = nullptr;
@@ -101,18 +101,18 @@ void match(const Signal& signal, std::span<const Signal> others, bool best, std:
 
 } // namespace
 
-Comparison compare(const Findings& a, const Findings& b, const std::array<std::string, 2>& names) {
+Comparison compare(const Findings& a, const Findings& b) {
     Comparison result;
     for (const std::size_t side : {0U, 1U}) {
         const Findings& own = side == 0 ? a : b;
         const Findings& other = side == 0 ? b : a;
         for (const Signal& signal : own.reported)
-            match(signal, other.reported, false, side, names, result);
+            match(signal, other.reported, false, side, result);
         for (const std::optional<Signal>& best : own.best)
             if (best)
                 match(*best,
                       other.best[best->kind] ? std::span(&*other.best[best->kind], 1) : std::span<const Signal>(), true,
-                      side, names, result);
+                      side, result);
     }
     const auto half_match = [&](std::size_t side) {
         return result.matched.at(side) > 0 && 2 * result.matched.at(side) >= result.signals.at(side);

@@ -15,7 +15,7 @@ struct Comparison {
     std::vector<std::string> differences; ///< a line for each signal without a match
 };
 
-/// `names` are what the lines call the two.
-Comparison compare(const Findings& a, const Findings& b, const std::array<std::string, 2>& names = {"A", "B"});
+/// The lines call the two A and B.
+Comparison compare(const Findings& a, const Findings& b);
 
 } // namespace ozma::multibeam

@@ -61,8 +61,9 @@ void check_scores(const Subject& subject, const Pair& pair, const Scores& scores
         throw MismatchError(fmt::format("at {:.6g} Hz/s and FFT length {}, the best {} {}", pair.chirp_hz_per_s,
                                         length.bins, name_of(kind_names, kind), fault));
     };
+    const Scope leads = scores.leads(subject.unit);
     for (const Signal& signal : found.reported)
-        if (!scores.leads(subject.unit).kinds[signal.kind])
+        if (!leads.kinds[signal.kind])
             refuse(signal.kind, "is missed");
 
     const bool cut_short = found.reported.size() >= subject.unit.max_signals;

@@ -103,7 +103,6 @@ public:
 
     /// For `pairs` that are side by side in the buffers of chirps and scores.
     void enqueue(TimedQueue& queue, const Buffers& buffers, std::size_t first_slot, std::size_t pairs, bool pulses) {
-        const auto narrow = [](std::size_t count) { return static_cast<cl_uint>(count); };
         const Segments& segments = length_.segments;
         const Batch batch{narrow(first_slot),     narrow(length_.frames),   narrow(length_.bins),
                           narrow(segments.width), narrow(segments.advance), narrow(segments.count)};
@@ -156,7 +155,7 @@ private:
             compute_units_ * static_cast<std::size_t>(std::ceil(launch_sums_per_compute_unit / group_sums));
         for (std::size_t first = 0; first < groups; first += most)
             queue.launch(pulses, std::min(most, groups - first), batch, buffers.scores, buffers.powers, buffers.means,
-                         buffers.work, pulses.tiling, pulses.families, pulses.scales, static_cast<cl_uint>(first),
+                         buffers.work, pulses.tiling, pulses.families, pulses.scales, narrow(first),
                          cl::Local(pulses.given_bytes));
         queue.mark(Stage::pulses);
     }

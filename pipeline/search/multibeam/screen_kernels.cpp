@@ -113,15 +113,15 @@ GaussianKernel::GaussianKernel(fft::Device& device, const Unit& unit) {
     define.add("HALF_WIDTH", beam.half_width);
     kernel = {build(device, std::move(define), {kernels::gaussians}), "score_gaussians"};
 
-    const auto narrow = [](double value) { return static_cast<float>(value); };
+    const auto single = [](double value) { return static_cast<float>(value); };
     const double log_gammas = std::log(std::tgamma(real(beam.points - 1) / 2) / std::tgamma(real(beam.points - 2) / 2));
     fitting = {0,
-               narrow(beam.sharpness),
-               narrow(unit.gauss_power_thresh),
-               narrow(unit.gauss_peak_power_thresh),
-               narrow(unit.gauss_chi_sq_thresh),
-               narrow(unit.gauss_null_chi_sq_thresh),
-               narrow(beam.score_offset + log_gammas)};
+               single(beam.sharpness),
+               single(unit.gauss_power_thresh),
+               single(unit.gauss_peak_power_thresh),
+               single(unit.gauss_chi_sq_thresh),
+               single(unit.gauss_null_chi_sq_thresh),
+               single(beam.score_offset + log_gammas)};
     for (std::size_t center = beam.margin; center + beam.margin < beam.points; ++center)
         fitting.centers |= cl_ulong{1} << center;
 }
@@ -129,7 +129,7 @@ GaussianKernel::GaussianKernel(fft::Device& device, const Unit& unit) {
 // Where bins are few and long, more work-items share each.
 SegmentKernel::SegmentKernel(fft::Device& device, const Unit& unit, const Length& length)
     : SizedKernel{{build_scans(device), "scan_segments"}, group_items_of(device)},
-      lanes(static_cast<cl_uint>(std::min(
+      lanes(narrow(std::min(
           {length.bins, group_items, std::max<std::size_t>(8, group_items / floor_of(length.segments.width / 32))}))),
       threshold(length.triplets ? static_cast<float>(unit.triplet_thresh) : std::numeric_limits<float>::infinity()) {}
 
@@ -167,7 +167,6 @@ PulseKernel::PulseKernel(fft::Device& device, const Unit& unit, const Length& le
     if (global_tiles)
         make_tiles = {program, "make_tiles"};
 
-    const auto narrow = [](std::size_t count) { return static_cast<cl_uint>(count); };
     group_items = chosen.group_items;
     tile_bins = chosen.packs * pack_bins;
     given_bytes = declared ? pack_bytes : std::max(chosen.bytes, pack_bytes);

@@ -6,6 +6,11 @@
 
 namespace ozma::multibeam {
 
+/// A count, as the kernels take it.
+inline cl_uint narrow(std::size_t count) {
+    return static_cast<cl_uint>(count);
+}
+
 /// The kernels explain the fields of this and the next two.
 struct Batch {
     cl_uint first_slot;
