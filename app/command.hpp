@@ -26,6 +26,7 @@ Command search_command();
 Command run_command();
 Command multibeam_command();
 Command compare_command();
+Command cadence_command();
 Command info_command();
 Command spectra_command();
 Command simulate_command();

@@ -50,9 +50,10 @@ void apply(const CLI::App& parser, const Argument& argument) {
 }
 
 void dispatch(int argc, const char* const* argv) {
-    const std::vector<Command> commands{search_command(), run_command(),     multibeam_command(), compare_command(),
-                                        info_command(),   spectra_command(), simulate_command(),  devices_command(),
-                                        verify_command(), bench_command(),   tune_command(),      kernels_command()};
+    const std::vector<Command> commands{search_command(),  run_command(),    multibeam_command(), compare_command(),
+                                        cadence_command(), info_command(),   spectra_command(),   simulate_command(),
+                                        devices_command(), verify_command(), bench_command(),     tune_command(),
+                                        kernels_command()};
     CLI::App parser("Ozma searches recorded radio voltages for narrowband signals.", "ozma");
     parser.set_version_flag("--version", "ozma " OZMA_VERSION);
     parser.require_subcommand(0, 1);

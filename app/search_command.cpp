@@ -49,6 +49,17 @@ bool check_earlier_sah(const ResultFolder& folder, const Job& job, std::string_v
     return same;
 }
 
+void report_settings(const SearchSettings& asked, const SearchSettings& used, const Observer& observer) {
+    const bool only_drift = used.has(Search::drift) && !used.has(Search::peaks);
+    if (!asked.fft_size && used.fft_size.value_or(default_fft_size) < default_fft_size && !only_drift)
+        observer.notice(
+            fmt::format("the samples are too few for the usual FFT, so the FFT size is {}", *used.fft_size));
+    if (!used.has(Search::drift) && asked.drift != DriftSettings{})
+        observer.warning("--max-drift, --resolution, --min-drift and --min-snr do nothing without --search drift");
+    if (asked.drift.resolution_hz && !used.drift.resolution_hz)
+        observer.warning("--resolution does nothing here: stored spectra are searched at their own");
+}
+
 void run_job(const Job& asked) {
     if (asked.output.empty())
         throw InputError("there is no folder for the results; give -o DIR, or 'output' in the job file");
@@ -63,18 +74,17 @@ void run_job(const Job& asked) {
     const std::unique_ptr<Recording> recording = open_input(asked, folder.nearest_folder(), observer);
     const RecordingInfo& info = recording->info;
     const Axes axes = search_axes(info, asked.search);
-    const Job job = resolved(asked, axes);
+    Job job = resolved(asked, axes);
+    job.search.machine.scratch_folder = folder.nearest_folder();
     const bool multibeam = job.search.has(Search::multibeam);
-    folder.check_spares(info.files, multibeam);
+    folder.check_spares(info.files, job.search);
     const bool has_sah = multibeam && check_earlier_sah(folder, asked, *info.unit_header);
     if (!piped && is_done(folder, job) && has_sah == multibeam)
         return observer.notice(asked.output.string() + " already holds this job's result");
     check_folder(folder, asked, asked.resume);
 
     report_opening(info, observer);
-    if (!asked.search.fft_size && job.search.fft_size.value_or(default_fft_size) < default_fft_size)
-        observer.notice(
-            fmt::format("the samples are too few for the usual FFT, so the FFT size is {}", axes.fft_size()));
+    report_settings(asked.search, job.search, observer);
     progress.set_total(multibeam ? 0 : axes.bytes());
     const SearchResult result = search(*recording, job.search, observer);
     progress.clear();

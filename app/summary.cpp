@@ -11,22 +11,28 @@
 namespace ozma {
 namespace {
 
+double bin_hz(const SearchResult& result) {
+    return result.drift ? result.drift->resolution_hz : std::abs(result.axes.bin_step_hz());
+}
+
 void print_best(const SearchResult& result) {
     constexpr std::size_t most = 10;
     const int kind_width = result.multibeam ? 8 : 6;
     const bool sky = result.axes.recording().center_frequency_hz.has_value();
     const double unit_hz = sky ? 1e6 : 1;
     // One digit finer than a bin.
-    const int decimals =
-        std::max(0, static_cast<int>(std::ceil(-std::log10(std::abs(result.axes.bin_step_hz()) / unit_hz))) + 1);
+    const int decimals = std::max(0, static_cast<int>(std::ceil(-std::log10(bin_hz(result) / unit_hz))) + 1);
+    const int drift_width = result.drift ? 14 : 0;
 
-    fmt::print("\n  {:<{}}{:>8}{:>12}{:>20}{:>12}{:>9}  flags\n", "kind", kind_width, "channel", "time (s)",
-               sky ? "frequency (MHz)" : "baseband (Hz)", "power", "sigma");
+    fmt::print("\n  {:<{}}{:>8}{:>12}{:>20}{:>{}}{:>12}{:>9}  flags\n", "kind", kind_width, "channel", "time (s)",
+               sky ? "frequency (MHz)" : "baseband (Hz)", result.drift ? "drift (Hz/s)" : "", drift_width, "power",
+               "sigma");
     for (const Candidate& c : std::span(result.candidates).first(std::min(most, result.candidates.size()))) {
-        const std::string row =
-            fmt::format("{:<{}}{:>8}{:>12}{:>20.{}f}{:>12.4g}{:>9.1f}  {}", name_of(kind_names, c.kind), kind_width,
-                        c.channel, c.kind == Kind::line ? "" : fmt::format("{:.4f}", c.time_s),
-                        c.frequency_hz / unit_hz, decimals, c.power, c.sigma, flags_text(c));
+        const std::string row = fmt::format(
+            "{:<{}}{:>8}{:>12}{:>20.{}f}{:>{}}{:>12.4g}{:>9.1f}  {}", name_of(kind_names, c.kind), kind_width,
+            c.channel, c.kind == Kind::line ? "" : fmt::format("{:.4f}", c.time_s), c.frequency_hz / unit_hz, decimals,
+            c.kind == Kind::drift ? fmt::format("{:+.4f}", *c.drift_hz_per_s) : "", drift_width, c.power, c.sigma,
+            flags_text(c));
         fmt::print("  {}\n", trimmed(row));
     }
     if (result.candidates.size() > most)
@@ -55,8 +61,8 @@ void print_work(const SearchResult& result) {
     const Axes& axes = result.axes;
     fmt::print("Searched {} of {} in bins of {}, on {}: {} at {}.\n",
                with_prefix(real(axes.spectra()) * axes.spectrum_s(), "s"), coverage(axes),
-               with_prefix(std::abs(axes.bin_step_hz()), "Hz"), device_of(result),
-               with_prefix(result.elapsed_s, "s", 3), with_prefix(real(axes.bytes()) / result.elapsed_s, "B/s", 3));
+               with_prefix(bin_hz(result), "Hz"), device_of(result), with_prefix(result.elapsed_s, "s", 3),
+               with_prefix(real(axes.bytes()) / result.elapsed_s, "B/s", 3));
 }
 
 void print_multibeam_work(const SearchResult& result, const multibeam::Outcome& outcome) {

@@ -3,6 +3,7 @@
 #include "config/options.hpp"
 #include "pipeline/input/file.hpp"
 #include "pipeline/quantity.hpp"
+#include "pipeline/search/drift/plan.hpp"
 
 #include <fmt/format.h>
 #include <yaml-cpp/depthguard.h>
@@ -142,6 +143,11 @@ Job resolved(Job job, const Axes& axes) {
     job.input.sample_rate_hz = info.sample_rate_hz;
     job.input.center_frequency_hz = info.center_frequency_hz;
     job.input.start_time = info.start_time;
+    if (DriftSettings& drift = job.search.drift; job.search.has(Search::drift)) {
+        drift.max_hz_per_s = drift.max_hz_per_s.value_or(default_max_drift_hz_per_s);
+        drift.resolution_hz =
+            info.spectra ? std::nullopt : std::optional(std::abs(drift::fine_axes(info, job.search).bin_step_hz()));
+    }
     job.search.fft_size = info.spectra ? std::nullopt : std::optional(axes.fft_size());
     return job;
 }

@@ -44,6 +44,11 @@ public:
     [[nodiscard]] std::string name() const { return device_.getInfo<CL_DEVICE_NAME>(); }
     [[nodiscard]] std::size_t compute_units() const { return device_.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(); }
     [[nodiscard]] std::size_t max_buffer_bytes() const { return device_.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(); }
+    [[nodiscard]] std::size_t memory_bytes() const { return device_.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(); }
+    /// Whether its buffers take nothing of the host's memory.
+    [[nodiscard]] bool has_own_memory() const {
+        return is_gpu() && device_.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_FALSE;
+    }
     [[nodiscard]] bool is_gpu() const { return fft::is_gpu(device_); }
     [[nodiscard]] bool has_fma() const;
     [[nodiscard]] Limits limits() const { return limits_; }

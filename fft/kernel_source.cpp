@@ -95,6 +95,7 @@ struct Writer {
         define.add("WINDOWED", first && !transform.window.empty());
         define.add("LISTED", first && sink == Sink::power);
         define.add("CHIRP_FRAMES", first ? transform.chirp_frames : 0);
+        define.add("LISTED_CHIRPS", first && transform.listed_chirps);
         define.add("PLANAR", !first);
         define.add("APART", input.apart);
         define.add("DISTANCE", transform.distance(input));
@@ -122,7 +123,7 @@ struct Writer {
         std::string text = constants(index);
         for (const std::string_view file : {kernels::geometry, kernels::exchange, kernels::factors, kernels::block_fft})
             text += file;
-        if (index == 0 && transform.chirp_frames > 0)
+        if (index == 0 && transform.is_chirped())
             text.append(kernels::phasor).append(kernels::chirp);
         text.append(kernels::samples).append(loads_signs(pass) ? kernels::load_signs : kernels::load_samples);
         if (sums_power(index))

@@ -6,13 +6,17 @@
 
 namespace ozma::fft {
 
-void sleep_until_done(const cl::CommandQueue& queue) {
-    using namespace std::chrono_literals;
-    using Clock = std::chrono::steady_clock;
-
+cl::Event mark(const cl::CommandQueue& queue) {
     cl::Event done;
     queue.enqueueMarkerWithWaitList(nullptr, &done);
     queue.flush();
+    return done;
+}
+
+void sleep_until(const cl::Event& done) {
+    using namespace std::chrono_literals;
+    using Clock = std::chrono::steady_clock;
+
     const auto start = Clock::now();
     for (;;) {
         const cl_int status = done.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();

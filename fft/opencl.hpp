@@ -10,8 +10,15 @@
 
 namespace ozma::fft {
 
-/// Sleeps until the queue is empty. Some drivers spin a core in clFinish; this never does.
-void sleep_until_done(const cl::CommandQueue& queue);
+/// An event for the end of what has been enqueued so far, all of which is sent on its way.
+cl::Event mark(const cl::CommandQueue& queue);
+
+/// Some drivers spin a core while they wait; this never does.
+void sleep_until(const cl::Event& done);
+
+inline void sleep_until_done(const cl::CommandQueue& queue) {
+    sleep_until(mark(queue));
+}
 
 bool is_out_of_memory(const cl::Error& error);
 

@@ -78,7 +78,7 @@ bool check(const Transform& transform, const Batch& batch) {
 
 Plan::Plan(Device& device, const Transform& transform, const Planning& planning)
     : transform_(transform), passes_(device, transform, Sink::store, planning) {
-    if (transform.chirp_frames > 0)
+    if (transform.is_chirped())
         throw std::invalid_argument("a batch of spectra has no chirps");
 }
 

@@ -192,8 +192,8 @@ Limits tighter_than(const Layout& layout) {
 } // namespace
 
 bool has_packed_signs(const Transform& transform) {
-    return transform.format == cs1 && transform.streams == 1 && transform.window.empty() &&
-           transform.chirp_frames == 0 && transform.distance(transform.input) % 16 == 0;
+    return transform.format == cs1 && transform.streams == 1 && transform.window.empty() && !transform.is_chirped() &&
+           transform.distance(transform.input) % 16 == 0;
 }
 
 Layout choose_layout(const Workload& work, Limits limits) {

@@ -32,7 +32,7 @@ void check(const Transform& transform) {
     require(transform.streams > 0, "a transform needs at least one stream");
     require(transform.window.empty() || transform.window.size() == transform.points(),
             "the window must be as long as the transform");
-    require(transform.chirp_frames == 0 || transform.rows == 1, "a chirp needs a transform of one dimension");
+    require(!transform.is_chirped() || transform.rows == 1, "a chirp needs a transform of one dimension");
     require(!transform.input.apart || transform.format == cf32, "only complex floats can be split between two buffers");
     for (const std::size_t distance : {transform.input.distance, transform.output.distance})
         require(distance == 0 || (distance >= transform.frame_samples() && distance <= max_distance),

@@ -33,7 +33,10 @@ struct Transform {
     /// If not 0, the input is this many frames, which are transformed once for each of a list of chirps. A chirp's
     /// time runs on through all of them.
     std::size_t chirp_frames = 0;
+    /// Instead of that: a list names each frame, with a chirp of its own.
+    bool listed_chirps = false;
 
+    [[nodiscard]] bool is_chirped() const { return chirp_frames > 0 || listed_chirps; }
     [[nodiscard]] std::size_t points() const { return size * rows; }
     [[nodiscard]] std::size_t frame_samples() const { return points() * streams; }
     [[nodiscard]] std::size_t distance(Storage side) const {
@@ -45,7 +48,7 @@ struct Transform {
     [[nodiscard]] std::size_t output_bytes(std::size_t frames) const { return bytes(cf32, output, frames); }
 
     [[nodiscard]] bool can_be_in_place() const {
-        return format == cf32 && streams == 1 && chirp_frames == 0 && input.apart == output.apart &&
+        return format == cf32 && streams == 1 && !is_chirped() && input.apart == output.apart &&
                distance(input) == distance(output);
     }
 

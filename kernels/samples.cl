@@ -4,6 +4,7 @@
 //   WINDOWED      1 if each frame is multiplied by `window`
 //   LISTED        1 if `frame_list` says which frames to transform
 //   CHIRP_FRAMES  0, or the frames in `samples`; `frame_list` then has chirps, each to be applied to all those frames
+//   LISTED_CHIRPS 1 if `frame_list` has frames, each with a chirp that starts with it
 //   PLANAR        1 if the streams' frames follow each other whole, as an earlier pass leaves them
 //   APART         1 if the samples are floats whose imaginary parts are in a buffer of their own
 //   DISTANCE      samples from the start of one frame to the next
@@ -25,8 +26,15 @@ typedef uchar Stored;
 typedef uchar2 StoredPair;
 #endif
 
+#define CHIRPED (CHIRP_FRAMES || LISTED_CHIRPS)
+
 #if CHIRP_FRAMES
 typedef Chirp ListEntry;
+#elif LISTED_CHIRPS
+typedef struct {
+    Chirp chirp;
+    ulong frame;
+} ListEntry;
 #else
 typedef uint ListEntry;
 #endif
@@ -46,7 +54,7 @@ typedef struct {
     global const float* window;
     size_t first; // index of its first sample
     float sign;   // -1 conjugates the samples
-#if CHIRP_FRAMES
+#if CHIRPED
     Chirp chirp;
     ulong time; // of its first sample
 #endif
@@ -55,6 +63,8 @@ typedef struct {
 INLINE Frame open_frame(INPUT_PARAMETERS, uint index, uint stream) {
 #if CHIRP_FRAMES
     const size_t number = (first_frame + index) % CHIRP_FRAMES;
+#elif LISTED_CHIRPS
+    const size_t number = frame_list[first_frame + index].frame;
 #else
     const size_t number = LISTED ? frame_list[first_frame + index] : first_frame + index;
 #endif
@@ -63,6 +73,9 @@ INLINE Frame open_frame(INPUT_PARAMETERS, uint index, uint stream) {
 #if CHIRP_FRAMES
     frame.chirp = frame_list[(first_frame + index) / CHIRP_FRAMES];
     frame.time = (ulong)number * (DISTANCE / STREAMS);
+#elif LISTED_CHIRPS
+    frame.chirp = frame_list[first_frame + index].chirp;
+    frame.time = 0;
 #endif
     return frame;
 }
@@ -72,7 +85,7 @@ INLINE Frame open_frame(INPUT_PARAMETERS, uint index, uint stream) {
 INLINE float2 decode(Frame frame, size_t index) {
 #if APART
     return (float2)(frame.samples[index], frame.imaginary_samples[index]);
-#elif COMPLEX && BITS == 32 && PARKED && !CHIRP_FRAMES
+#elif COMPLEX && BITS == 32 && PARKED && !CHIRPED
     return (load_once((global const float2*)frame.samples + index) - ZERO) * SCALE;
 #elif COMPLEX
     return (convert_float2(((global const StoredPair*)frame.samples)[index]) - ZERO) * SCALE;
@@ -109,7 +122,7 @@ INLINE float2 sample_at(Frame frame, uint varying, const uint fixed) {
 #if WINDOWED
     x *= (frame.window + varying)[fixed];
 #endif
-#if CHIRP_FRAMES
+#if CHIRPED
     x = product(x, chirp_factor(frame.chirp, frame.time + varying, fixed / CHIRP_STEP));
 #endif
     return (float2)(x.x, x.y * frame.sign);

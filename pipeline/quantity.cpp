@@ -62,6 +62,14 @@ double parse_seconds(std::string_view text) {
                  "0.2, 200ms or 5min");
 }
 
+double parse_drift(std::string_view text) {
+    const long double mhz = trimmed(text).ends_with("MHz/s") ? 1e6L : 1e-3L;
+    const double rate = parse(text, {{"hz/s", 1}, {"khz/s", 1e3L}, {"mhz/s", mhz}}, "4 or 0.5Hz/s");
+    if (rate < 0)
+        throw InputError(fmt::format("'{}' is below zero; give the rate's size, which serves for both signs", text));
+    return rate;
+}
+
 std::uint64_t parse_bytes(std::string_view text) {
     const double bytes = parse(text,
                                {{"b", 1},

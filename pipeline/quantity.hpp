@@ -10,6 +10,8 @@ namespace ozma {
 double parse_hertz(std::string_view text);
 /// Such as 0.2, 200us or 5 min.
 double parse_seconds(std::string_view text);
+/// The size of a drift rate, such as 4, 0.5Hz/s or 20 mHz/s.
+double parse_drift(std::string_view text);
 /// Such as 500MB, 2G or 2GiB.
 std::uint64_t parse_bytes(std::string_view text);
 /// A whole number from `least` to `most`, such as 1000 or 1e6. K and M are 1024 and 1024^2, as in 32K.

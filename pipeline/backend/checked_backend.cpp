@@ -59,6 +59,7 @@ public:
         : engine_(std::move(engine)), spec_(spec), reference_(spec), batches_(batches) {}
 
     std::span<std::byte> samples() override { return engine_->samples(); }
+    const cl::Buffer* samples_on_device() override { return engine_->samples_on_device(); }
 
     void load(std::size_t bytes) override {
         whole_batch_ = std::is_same_v<Real, double> || batches_++ % batches_per_full_check == 0;
@@ -100,6 +101,7 @@ public:
     CheckedBackend(std::unique_ptr<Backend> backend, Checks checks) : backend_(std::move(backend)), checks_(checks) {}
 
     [[nodiscard]] std::string name() const override { return backend_->name(); }
+    [[nodiscard]] fft::Device* opencl_device() const override { return backend_->opencl_device(); }
     [[nodiscard]] bool is_opencl() const override { return backend_->is_opencl(); }
     std::unique_ptr<Engine> make_engine(const EngineSpec& spec) override {
         if (checks_ == Checks::all)

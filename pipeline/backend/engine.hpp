@@ -8,6 +8,10 @@
 #include <span>
 #include <string>
 
+namespace cl {
+class Buffer;
+}
+
 namespace ozma {
 
 namespace fft {
@@ -60,6 +64,8 @@ public:
     /// Takes in the buffer's first `bytes`, for any number of requests.
     virtual void load(std::size_t bytes) = 0;
     virtual Power power(const PowerRequest& request) = 0;
+    /// For a search with kernels of its own: the loaded samples, ready for any queue. Null on the CPU.
+    virtual const cl::Buffer* samples_on_device() { return nullptr; }
 };
 
 /// A device, and what its engines share.

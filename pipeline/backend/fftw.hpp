@@ -12,6 +12,14 @@ enum class FftwEffort : std::uint8_t {
     measure,  ///< times several plans first, and keeps the winner on disk so that later runs agree
 };
 
+/// For a job that transforms so many samples in all. A measured plan is a third faster. Measuring takes as long as a
+/// few thousand transforms, and longer at large sizes.
+constexpr FftwEffort effort_for(std::size_t size, std::uint64_t job_samples) {
+    constexpr std::uint64_t long_job_samples = std::uint64_t{1} << 26;
+    constexpr std::size_t largest_measured = std::size_t{1} << 18;
+    return job_samples >= long_job_samples && size <= largest_measured ? FftwEffort::measure : FftwEffort::estimate;
+}
+
 /// One forward FFTW transform with its buffers, in float or double. Threads may each have their own.
 template <typename Real>
 class Fftw {

@@ -6,18 +6,11 @@
 namespace ozma {
 namespace {
 
-// A measured plan is a third faster. Measuring takes as long as a few thousand transforms, and longer at large sizes.
-FftwEffort effort_for(const EngineSpec& spec) {
-    constexpr std::uint64_t long_job_samples = std::uint64_t{1} << 26;
-    constexpr std::size_t largest_measured = std::size_t{1} << 18;
-    const bool pays = spec.job_samples >= long_job_samples && spec.transform.size <= largest_measured;
-    return pays ? FftwEffort::measure : FftwEffort::estimate;
-}
-
 class FftwEngine final : public Engine {
 public:
     explicit FftwEngine(const EngineSpec& spec)
-        : samples_(spec.transform.input_bytes(spec.buffer_frames)), fftw_(spec, effort_for(spec)) {}
+        : samples_(spec.transform.input_bytes(spec.buffer_frames)),
+          fftw_(spec, effort_for(spec.transform.size, spec.job_samples)) {}
 
     std::span<std::byte> samples() override { return samples_.bytes(); }
     void load(std::size_t /*bytes*/) override {}

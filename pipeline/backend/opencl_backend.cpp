@@ -43,6 +43,15 @@ public:
         });
     }
 
+    const cl::Buffer* samples_on_device() override {
+        if (unsent_bytes_ > 0)
+            with_device_errors([&] {
+                samples_.upload(std::exchange(unsent_bytes_, 0));
+                fft::sleep_until_done(queue_);
+            });
+        return &samples_.on_device();
+    }
+
 private:
     std::size_t streams_;
     std::size_t row_size_;

@@ -1,11 +1,10 @@
 #include "pipeline/input/pipe.hpp"
 
 #include "pipeline/error.hpp"
+#include "pipeline/input/scratch_file.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include <cstdlib>
 
 namespace ozma {
 namespace {
@@ -19,12 +18,6 @@ bool is_whole_file(std::FILE* file) {
     return fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode) && lseek(fileno(file), 0, SEEK_CUR) == 0;
 }
 
-std::filesystem::path copy_folder(const PipeSettings& settings) {
-    if (const char* const chosen = std::getenv("TMPDIR"); chosen != nullptr && *chosen != '\0')
-        return chosen;
-    return settings.folder.empty() ? "/var/tmp" : settings.folder;
-}
-
 } // namespace
 
 bool is_pipe(const std::filesystem::path& path) {
@@ -33,7 +26,7 @@ bool is_pipe(const std::filesystem::path& path) {
 }
 
 PipeCopy::PipeCopy(const std::filesystem::path& path, const PipeSettings& settings)
-    : name_(path == "-" ? "standard input" : path), folder_(copy_folder(settings)),
+    : name_(path == "-" ? "standard input" : path), folder_(scratch_folder(settings.folder)),
       pipe_(path == "-" ? reopened(STDIN_FILENO) : FileHandle(std::fopen(path.c_str(), "rbe"))) {
     if (!pipe_)
         throw InputError(name_, "cannot be read: " + std::generic_category().message(errno));
@@ -42,11 +35,9 @@ PipeCopy::PipeCopy(const std::filesystem::path& path, const PipeSettings& settin
     if (is_whole_file(pipe_.get()))
         return;
 
-    std::string copy_path = folder_ / ".ozma-XXXXXX";
-    copy_.reset(fdopen(mkstemp(copy_path.data()), "w+b"));
+    copy_ = open_nameless(folder_);
     if (!copy_)
         throw InputError(folder_, "cannot hold a copy of " + name_.string() + "; set TMPDIR to a folder that can");
-    unlink(copy_path.c_str());
     settings.notice("reading " + name_.string() + " before anything else; Ctrl-C discards it");
 }
 

@@ -18,7 +18,7 @@ std::string kind_text(const Candidate& candidate) {
 }
 
 // New columns go at the end: scripts may read them by position.
-constexpr std::array<Column, 12> columns{{
+constexpr std::array<Column, 14> columns{{
     {"kind", kind_text},
     {"channel", count<&Candidate::channel>},
     {"time_s", measure<&Candidate::time_s>, 12},
@@ -31,6 +31,8 @@ constexpr std::array<Column, 12> columns{{
     {"sigma", measure<&Candidate::sigma>, 6},
     {"flags", flags_text},
     {"bin", count<&Candidate::bin>},
+    {"snr", measure<&Candidate::snr>, 6},
+    {"kurtosis", measure<&Candidate::kurtosis>, 4},
 }};
 
 } // namespace

@@ -55,22 +55,25 @@ void add_candidates(H5::Group group, const SearchResult& result) {
 void add_spectra(H5::Group& root, const SearchResult& result) {
     const Axes& axes = result.axes;
     const std::size_t subbands = axes.subbands();
+    const double merged = real(result.merged_bins);
     std::vector<std::uint64_t> channels;
     std::vector<double> first_frequencies_hz;
     std::vector<double> bin_steps_hz;
     for (std::size_t subband = 0; subband < subbands; ++subband) {
         channels.push_back(axes.channel_of(subband));
-        first_frequencies_hz.push_back(axes.frequency_hz(subband, 0));
-        bin_steps_hz.push_back(axes.bin_step_hz(subband));
+        first_frequencies_hz.push_back(axes.frequency_hz(subband, 0) + (merged - 1) / 2 * axes.bin_step_hz(subband));
+        bin_steps_hz.push_back(merged * axes.bin_step_hz(subband));
     }
     add(root, "channel", channels);
     add(root, "first_frequency_hz", first_frequencies_hz);
     add(root, "bin_step_hz", bin_steps_hz);
     add(root, "valid_spectra", result.valid_spectra);
 
-    H5::DataSet spectrum = add(root, "mean_spectrum", result.mean_spectrum, {subbands, axes.bins()});
+    H5::DataSet spectrum =
+        add(root, "mean_spectrum", result.mean_spectrum, {subbands, fft::divide_up(axes.bins(), result.merged_bins)});
     set_attribute(spectrum, "fft_size", axes.fft_size());
-    set_attribute(spectrum, "bin_step_hz", axes.bin_step_hz());
+    set_attribute(spectrum, "bin_step_hz", bin_steps_hz.front());
+    set_attribute(spectrum, "merged_bins", result.merged_bins);
     if (result.noise) {
         set_attribute(spectrum, "noise_shape", result.noise->shape);
         set_attribute(spectrum, "noise_offset", result.noise->offset);
@@ -96,6 +99,18 @@ void add_recording(H5::Group group, const RecordingInfo& info) {
     set_attribute(group, "bits", info.bits());
     set_attribute(group, "complex", info.sample_format.complex);
     set_attribute(group, "samples", info.samples);
+    if (!info.source.name.empty())
+        set_attribute(group, "source", info.source.name);
+}
+
+void add_drift(H5::Group group, const drift::Outcome& drift) {
+    set_attribute(group, "resolution_hz", drift.resolution_hz);
+    set_attribute(group, "spectrum_s", drift.spectrum_s);
+    set_attribute(group, "smeared", drift.smeared);
+    set_attribute(group, "max_drift_hz_per_s", drift.max_drift_hz_per_s);
+    set_attribute(group, "start_s", drift.start_s);
+    set_attribute(group, "duration_s", drift.duration_s);
+    set_attribute(group, "threshold_snr", drift.threshold_snr);
 }
 
 void add_provenance(H5::Group group, const SearchResult& result, const std::string& job_yaml) {
@@ -125,6 +140,8 @@ std::vector<std::byte> results_hdf5(const SearchResult& result, const std::strin
     add_candidates(root.createGroup("candidates"), result);
     add_spectra(root, result);
     add_recording(root.createGroup("recording"), result.axes.recording());
+    if (result.drift)
+        add_drift(root.createGroup("drift"), *result.drift);
     add_provenance(root.createGroup("provenance"), result, job_yaml);
 
     file.flush(H5F_SCOPE_GLOBAL);

@@ -3,6 +3,7 @@
 #include "pipeline/output/csv.hpp"
 #include "pipeline/output/draft_file.hpp"
 #include "pipeline/output/hdf5.hpp"
+#include "pipeline/output/hit_list.hpp"
 #include "pipeline/output/sigmf_annotations.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
 
@@ -61,14 +62,16 @@ void ResultFolder::check_writable() const {
     }
 }
 
-void ResultFolder::check_spares(std::span<const std::filesystem::path> inputs, bool with_sah) const {
+void ResultFolder::check_spares(std::span<const std::filesystem::path> inputs, const SearchSettings& settings) const {
     for (const std::filesystem::path& path : {results_path(), job_path(), candidates_path(), annotations_path()})
         check_is_no_input(path, inputs);
     const std::string advice = "would be replaced; rename it, or choose another folder with -o";
     if (!has_results() && is_there(annotations_path()))
         throw InputError(annotations_path(), advice);
-    if (with_sah && is_there(sah_path()) && !multibeam::is_own_sah(sah_path()))
+    if (settings.has(Search::multibeam) && is_there(sah_path()) && !multibeam::is_own_sah(sah_path()))
         throw InputError(sah_path(), advice);
+    if (settings.has(Search::drift) && is_there(hit_list_path()) && !is_own_hit_list(hit_list_path()))
+        throw InputError(hit_list_path(), advice);
 }
 
 void ResultFolder::write(const SearchResult& result, const std::string& job_yaml) const {
@@ -86,6 +89,8 @@ void ResultFolder::write(const SearchResult& result, const std::string& job_yaml
         drafts.emplace_back(annotations_path()).write(annotated_sigmf(result, link));
     if (result.multibeam)
         drafts.emplace_back(sah_path()).write(sah_text(*result.axes.recording().unit_header, *result.multibeam));
+    if (result.drift)
+        drafts.emplace_back(hit_list_path()).write(hit_list(result));
     drafts.emplace_back(candidates_path()).write(candidates_csv(result.candidates));
     std::ranges::for_each(drafts, &DraftFile::finish);
 
@@ -93,6 +98,8 @@ void ResultFolder::write(const SearchResult& result, const std::string& job_yaml
     const auto held = hold_interrupts();
     if (std::filesystem::remove(candidates_path()) && multibeam::is_own_sah(sah_path()))
         std::filesystem::remove(sah_path());
+    if (is_own_hit_list(hit_list_path()))
+        std::filesystem::remove(hit_list_path());
     if (std::filesystem::remove(annotations_path()) && link_is_ours)
         std::filesystem::remove(data_link_path());
     if (link) // SigMF finds samples by the metadata's name. Not every file system has links.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/search/result.hpp"
+#include "pipeline/search/settings.hpp"
 
 #include <filesystem>
 
@@ -16,6 +17,7 @@ public:
     [[nodiscard]] std::filesystem::path results_path() const { return path_ / "results.h5"; }
     [[nodiscard]] std::filesystem::path annotations_path() const { return path_ / "candidates.sigmf-meta"; }
     [[nodiscard]] std::filesystem::path sah_path() const { return path_ / "result.sah"; }
+    [[nodiscard]] std::filesystem::path hit_list_path() const { return path_ / "candidates.dat"; }
     /// The folder itself or, if that is yet to be made, the nearest above it.
     [[nodiscard]] std::filesystem::path nearest_folder() const;
 
@@ -26,7 +28,7 @@ public:
     /// Tries a write, and leaves no trace, so that a search never runs for nothing. Throws InputError.
     void check_writable() const;
     /// Throws InputError if a result would replace any of these, or a file that is no earlier result's.
-    void check_spares(std::span<const std::filesystem::path> inputs, bool with_sah) const;
+    void check_spares(std::span<const std::filesystem::path> inputs, const SearchSettings& settings) const;
     /// Replaces the earlier result only once every file of the new one is on disk.
     void write(const SearchResult& result, const std::string& job_yaml) const;
 

@@ -39,16 +39,22 @@ std::map<double, std::vector<IndexRange>> visits_of(const Axes& axes) {
 }
 
 // The edges are in the metadata's own terms, whatever the user overrode, so that viewers draw them on the signal.
-Json annotation(const Axes& axes, const Candidate& candidate, IndexRange samples) {
+Json annotation(const SearchResult& result, const Candidate& candidate, IndexRange samples) {
+    const Axes& axes = result.axes;
     const SigmfOrigin& origin = *axes.recording().sigmf;
-    const double bin_hz = std::abs(axes.bin_step_hz());
-    const double hz = origin.frequency_hz.value_or(0) + axes.lane_of(candidate.subband).retune_hz +
-                      (real(candidate.bin) - real(axes.zero_bin().value())) * bin_hz;
+    const double direction = axes.bin_step_hz(candidate.subband) < 0 ? -1 : 1;
+    const bool track = candidate.kind == Kind::drift;
+    const double bin_hz = track ? result.drift->resolution_hz : std::abs(axes.bin_step_hz());
+    const double baseband_hz =
+        track ? direction * (candidate.frequency_hz - axes.frequency_hz(candidate.subband, axes.zero_bin().value()))
+              : (real(candidate.bin) - real(axes.zero_bin().value())) * bin_hz;
+    const double hz = origin.frequency_hz.value_or(0) + axes.lane_of(candidate.subband).retune_hz + baseband_hz;
+    const double moved_hz = track ? direction * *candidate.drift_hz_per_s * *candidate.width_s : 0;
     const std::string kind = name_of(kind_names, candidate.kind);
     Json object{{"core:sample_start", origin.first_index + samples.first},
                 {"core:sample_count", samples.end - samples.first},
-                {"core:freq_lower_edge", hz - bin_hz / 2},
-                {"core:freq_upper_edge", hz + bin_hz / 2},
+                {"core:freq_lower_edge", hz + std::min(moved_hz, 0.0) - bin_hz / 2},
+                {"core:freq_upper_edge", hz + std::max(moved_hz, 0.0) + bin_hz / 2},
                 {"core:label", kind},
                 {"core:comment",
                  fmt::format("{} of {:.1f} sigma, {:.4g} times the noise", kind, candidate.sigma, candidate.power)},
@@ -94,7 +100,7 @@ std::string annotated_sigmf(const SearchResult& result, bool beside_data) {
         if (candidate.kind == Kind::line)
             places = visits.at(axes.lane_of(candidate.subband).retune_hz);
         for (const IndexRange& samples : annotations.size() < plenty_of_annotations ? places : places.first(1))
-            annotations.push_back(annotation(axes, candidate, samples));
+            annotations.push_back(annotation(result, candidate, samples));
     }
     std::ranges::stable_sort(annotations, {}, sample_start_of);
     return root.dump(2) + "\n";

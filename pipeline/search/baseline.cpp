@@ -32,13 +32,17 @@ std::size_t choose_block_bins(std::size_t bins, double values_per_bin) {
 
 } // namespace
 
+void check_finite(double total_power) {
+    if (!std::isfinite(total_power))
+        throw InputError("the samples are too large to square in single precision; check --format, or scale them down");
+}
+
 Baseline::Baseline(std::span<const float> power, double shape, double bins_per_value)
     : block_bins_(choose_block_bins(power.size(), shape / bins_per_value)),
       level_shape_(shape * std::max(1.0, real(block_bins_) / bins_per_value)), nodes_(power.size() / block_bins_),
       level_(power.begin(), power.end()) {
     const double total = std::reduce(power.begin(), power.end(), 0.0);
-    if (!std::isfinite(total))
-        throw InputError("the samples are too large to square in single precision; check --format, or scale them down");
+    check_finite(total);
     silent_ = total == 0;
     const float floor = std::max(static_cast<float>(total * rounding_floor), least_level);
 

@@ -5,6 +5,9 @@
 
 namespace ozma {
 
+/// Throws InputError if powers have overflowed.
+void check_finite(double total_power);
+
 /// The noise level under a spectrum, bin by bin. It follows slopes and bends, and ignores narrow signals.
 ///
 /// Each block of bins gives a median, and the level runs exponentially from one block's centre to the next. A mean

@@ -79,9 +79,11 @@ void interpolate(std::span<float> spectrum, double outlier_ratio, std::vector<st
 
 } // namespace
 
-std::vector<std::uint32_t> fill_blanks(std::span<float> buffer, std::size_t bins, std::span<const std::uint32_t> frames,
-                                       const StoredNoise& noise) {
-    const auto spectrum = [&](std::uint32_t frame) { return buffer.subspan(frame * bins, bins); };
+std::vector<std::uint32_t> fill_blanks(std::span<std::byte> buffer, std::size_t bins,
+                                       std::span<const std::uint32_t> frames, const StoredNoise& noise) {
+    const auto spectrum = [&](std::uint32_t frame) {
+        return std::span(reinterpret_cast<float*>(buffer.data()) + frame * bins, bins);
+    };
     std::vector<float> lowest(bins, std::numeric_limits<float>::infinity());
     std::vector<float> highest(bins, -1);
     bool any_blank = false;

@@ -9,22 +9,29 @@
 
 namespace ozma {
 
-enum class Kind : std::uint8_t { spike, line, autocorr, gaussian, pulse, triplet };
+enum class Kind : std::uint8_t { spike, line, autocorr, gaussian, pulse, triplet, drift };
 
-inline constexpr std::array<Named<Kind>, 6> kind_names{{{"spike", Kind::spike},
+inline constexpr std::array<Named<Kind>, 7> kind_names{{{"spike", Kind::spike},
                                                         {"line", Kind::line},
                                                         {"autocorr", Kind::autocorr},
                                                         {"gaussian", Kind::gaussian},
                                                         {"pulse", Kind::pulse},
-                                                        {"triplet", Kind::triplet}}};
+                                                        {"triplet", Kind::triplet},
+                                                        {"drift", Kind::drift}}};
 
 enum class Flag : std::uint8_t {
     dc,   ///< at baseband 0 Hz, where receivers leave an offset
     edge, ///< at the edge of its channel, where filters fall off and alias
-    wide, ///< the strongest bin of a feature that is wider than the baseline's blocks
+    wide, ///< the strongest bin of a feature that is wider than the baseline's blocks, or a track several bins wide
+    zero_drift, ///< a track that keeps its frequency, as transmitters on the ground do
+    rfi,        ///< a track whose power comes and goes, by its spectral kurtosis
 };
 
-inline constexpr std::array<Named<Flag>, 3> flag_names{{{"dc", Flag::dc}, {"edge", Flag::edge}, {"wide", Flag::wide}}};
+inline constexpr std::array<Named<Flag>, 5> flag_names{{{"dc", Flag::dc},
+                                                        {"edge", Flag::edge},
+                                                        {"wide", Flag::wide},
+                                                        {"zero_drift", Flag::zero_drift},
+                                                        {"rfi", Flag::rfi}}};
 
 /// One signal. docs/outputs.md defines the fields.
 struct Candidate {
@@ -40,10 +47,13 @@ struct Candidate {
     double power = 0;
     double sigma = 0;
     std::vector<Flag> flags{};
+    std::optional<double> snr{};
+    std::optional<double> kurtosis{};
 
     // Where in the recording it lies.
     std::size_t subband = 0;
-    std::uint64_t first_sample = 0; ///< of a spike
+    std::size_t fine_bin = 0;       ///< of a track's start, at the drift search's resolution
+    std::uint64_t first_sample = 0; ///< of a spike or a track
     std::uint64_t end_sample = 0;
 
     bool operator==(const Candidate&) const = default;

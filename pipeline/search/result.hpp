@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/search/candidate.hpp"
+#include "pipeline/search/drift/outcome.hpp"
 #include "pipeline/search/multibeam/outcome.hpp"
 #include "pipeline/search/stored_noise.hpp"
 #include "pipeline/search/waterfall.hpp"
@@ -13,9 +14,11 @@ struct SearchResult {
     std::vector<Candidate> candidates;        ///< most significant first
     bool truncated = false;                   ///< there were more, and only the strongest were kept
     std::vector<float> mean_spectrum;         ///< [subband][bin]: power per sample, NaN where there are no data
+    std::size_t merged_bins = 1;              ///< of the axes, in each of the mean spectrum's
     std::vector<std::uint64_t> valid_spectra; ///< [subband]
     Waterfall waterfall;
     std::optional<StoredNoise> noise{}; ///< as estimated, for stored spectra
+    std::optional<drift::Outcome> drift{};
     std::optional<multibeam::Outcome> multibeam{};
     std::string device{};
     bool verified = false; ///< every result was recomputed with FFTW

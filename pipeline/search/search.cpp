@@ -2,6 +2,8 @@
 
 #include "pipeline/backend/fftw_backend.hpp"
 #include "pipeline/backend/stored_backend.hpp"
+#include "pipeline/search/drift/drift_search.hpp"
+#include "pipeline/search/drift/plan.hpp"
 #include "pipeline/search/multibeam/multibeam_search.hpp"
 #include "pipeline/search/peaks/peaks_search.hpp"
 
@@ -12,6 +14,9 @@ namespace {
 
 SearchResult run(std::unique_ptr<Backend> backend, const Recording& recording, const Axes& axes,
                  const SearchSettings& settings, const std::optional<StoredNoise>& noise, const Observer& observer) {
+    if (settings.has(Search::drift))
+        return drift::search_drift(std::move(backend), recording, axes, settings, noise, observer);
+
     const Tiling tiling(axes, search_tile_shape(axes));
     const Parallelism parallelism =
         fit_in_memory(PeaksSearch::memory_needs(axes, tiling, settings), *backend, settings.machine, observer);
@@ -38,13 +43,7 @@ SearchResult run(std::unique_ptr<Backend> backend, const Recording& recording, c
         });
 
     SearchResult result = peaks.finish(parallelism);
-    std::ranges::copy(recording.warnings_from_reading(), std::back_inserter(result.warnings));
-    result.device = backend->name();
-    result.verified = settings.machine.verify && !noise;
-    result.noise = noise;
-    result.elapsed_s = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    for (const std::string& warning : result.warnings)
-        observer.warning(warning);
+    conclude(result, {recording, *backend, settings, noise, start}, observer);
     return result;
 }
 
@@ -69,7 +68,12 @@ Axes search_axes(const RecordingInfo& info, const SearchSettings& settings) {
         if (info.spectra && info.spectra->bins < fewest_stored_bins)
             throw InputError(
                 fmt::format("has {} channels, and finding peaks takes {}", info.spectra->bins, fewest_stored_bins));
-        return Axes(info, choose_fft_size(info, settings.selection, settings.fft_size), settings.selection);
+        std::size_t size = choose_fft_size(info, settings.selection, settings.fft_size);
+        if (settings.has(Search::drift)) {
+            const std::size_t fine = drift::fine_axes(info, settings).fft_size();
+            size = settings.has(Search::peaks) || settings.fft_size ? size : std::min(size, fine);
+        }
+        return Axes(info, size, settings.selection);
     });
 }
 
@@ -92,7 +96,7 @@ SearchResult search(const Recording& recording, const SearchSettings& settings, 
         return search_on(nullptr, recording, settings, observer);
 
     // The peaks search makes every result's mean spectrum and waterfall. On so few samples, FFTW is soonest done.
-    const bool peaks = settings.has(Search::peaks);
+    const bool peaks = settings.has(Search::peaks) || settings.has(Search::drift);
     SearchSettings overview = settings;
     overview.machine = {.verify = settings.machine.verify, .threads = 1};
     SearchResult result = search_on(make_fftw_backend(), recording, overview,

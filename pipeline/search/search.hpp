@@ -14,7 +14,7 @@ Axes search_axes(const RecordingInfo& info, const SearchSettings& settings);
 /// `settings.machine.verify` the DeviceError is thrown instead.
 SearchResult search(const Recording& recording, const SearchSettings& settings, const Observer& observer = {});
 
-/// The peaks search alone, on a given backend, whatever `settings.machine.device` says.
+/// Any search but MultiBeam, on a given backend, whatever `settings.machine.device` says.
 SearchResult search_on(std::unique_ptr<Backend> backend, const Recording& recording, const SearchSettings& settings,
                        const Observer& observer = {});
 

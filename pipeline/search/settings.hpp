@@ -6,10 +6,23 @@
 
 namespace ozma {
 
-enum class Search : std::uint8_t { peaks, multibeam };
+enum class Search : std::uint8_t { peaks, drift, multibeam };
 
-inline constexpr std::array<Named<Search>, 2> search_names{
-    {{"peaks", Search::peaks}, {"multibeam", Search::multibeam}}};
+inline constexpr std::array<Named<Search>, 3> search_names{
+    {{"peaks", Search::peaks}, {"drift", Search::drift}, {"multibeam", Search::multibeam}}};
+
+inline constexpr double default_max_drift_hz_per_s = 4;
+inline constexpr double default_resolution_hz = 3;
+
+struct DriftSettings {
+    std::optional<double> max_hz_per_s{};
+    std::optional<double> resolution_hz{};
+    // Signals below these are found and taken out of the way, but not reported.
+    std::optional<double> min_hz_per_s{};
+    std::optional<double> min_snr{};
+
+    bool operator==(const DriftSettings&) const = default;
+};
 
 struct SearchSettings {
     std::vector<Search> searches{Search::peaks};
@@ -17,6 +30,7 @@ struct SearchSettings {
     Window window = Window::none;
     double false_alarms = 0.01; ///< candidates that pure noise may give in the whole job
     std::size_t max_candidates = 100000;
+    DriftSettings drift{};
     Selection selection{};
     Machine machine{};
 

@@ -138,6 +138,14 @@ fft::Transform Axes::transform(std::vector<float> window) const {
     return {info_.spectra ? bins_ : fft_size_, info_.sample_format, info_.plane_streams(), std::move(window)};
 }
 
+std::optional<std::size_t> Axes::lane_like(const Lane& other) const {
+    const auto key = [](const Lane& lane) { return std::pair(lane.retune_hz, lane.plane); };
+    const auto lane = std::ranges::lower_bound(lanes_, key(other), {}, key);
+    if (lane == lanes_.end() || key(*lane) != key(other))
+        return std::nullopt;
+    return lane - lanes_.begin();
+}
+
 std::size_t Axes::channel_of(std::size_t subband) const {
     return lane_of(subband).plane * info_.plane_channels + subband % info_.plane_channels;
 }

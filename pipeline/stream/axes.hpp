@@ -45,6 +45,8 @@ public:
     [[nodiscard]] const std::vector<Lane>& lanes() const { return lanes_; }
     [[nodiscard]] std::size_t subbands() const { return lanes_.size() * info_.plane_channels; }
     [[nodiscard]] const Lane& lane_of(std::size_t subband) const { return lanes_[subband / info_.plane_channels]; }
+    /// The lane with the same plane and tuning as one of other axes.
+    [[nodiscard]] std::optional<std::size_t> lane_like(const Lane& other) const;
     [[nodiscard]] std::size_t channel_of(std::size_t subband) const;
 
     /// The bins that are selected and not masked, in rising order.

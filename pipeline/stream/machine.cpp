@@ -26,6 +26,14 @@ std::uint64_t obtainable_bytes() {
     return bytes;
 }
 
+std::uint64_t fixed_bytes(const MemoryNeeds& needs, const Backend& backend) {
+    return program_bytes + (backend.is_opencl() ? opencl_driver_bytes : 0) + needs.fixed;
+}
+
+std::uint64_t allowed_bytes(const MemoryNeeds& needs, const Machine& machine) {
+    return std::min(machine.memory_bytes.value_or(needs.usual_limit), obtainable_bytes());
+}
+
 std::unique_ptr<Backend> open_with_advice(const DeviceChoice& choice, const Observer& observer) {
     std::unique_ptr<Backend> backend = open_backend(choice);
     if (choice.kind == DeviceChoice::Kind::automatic && !backend->is_opencl())
@@ -42,11 +50,16 @@ std::uint64_t engine_bytes(const EngineSpec& spec, const Machine& machine) {
            2 * sizeof(float) * (spec.max_rows * spec.row_size() + spec.buffer_frames * (spec.transform.streams + 1));
 }
 
+std::uint64_t spare_memory(const MemoryNeeds& needs, const Backend& backend, const Machine& machine) {
+    const std::uint64_t allowed = allowed_bytes(needs, machine);
+    return allowed - std::min(allowed, fixed_bytes(needs, backend) + needs.thread_bytes());
+}
+
 Parallelism fit_in_memory(const MemoryNeeds& needs, const Backend& backend, const Machine& machine,
                           const Observer& observer) {
-    const std::uint64_t fixed = program_bytes + (backend.is_opencl() ? opencl_driver_bytes : 0) + needs.fixed;
-    const std::uint64_t per_thread = needs.per_thread + 2 * needs.per_result;
-    const std::uint64_t allowed = std::min(machine.memory_bytes.value_or(needs.usual_limit), obtainable_bytes());
+    const std::uint64_t fixed = fixed_bytes(needs, backend);
+    const std::uint64_t per_thread = needs.thread_bytes();
+    const std::uint64_t allowed = allowed_bytes(needs, machine);
     if (fixed + per_thread > allowed) {
         const std::string need =
             fmt::format("this job needs about {} MB of memory", (fixed + per_thread) / 1'000'000 + 1);

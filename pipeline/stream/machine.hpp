@@ -5,6 +5,8 @@
 #include "pipeline/stream/in_order.hpp"
 #include "pipeline/stream/observer.hpp"
 
+#include <filesystem>
+
 namespace ozma {
 
 /// These do not change a result, except by rounding between devices.
@@ -13,6 +15,7 @@ struct Machine {
     bool verify = false;
     std::optional<std::size_t> threads{};
     std::optional<std::uint64_t> memory_bytes{};
+    std::filesystem::path scratch_folder{}; ///< for temporary files, unless $TMPDIR is set
 };
 
 /// Host memory, in bytes.
@@ -22,10 +25,15 @@ struct MemoryNeeds {
     std::uint64_t per_result = 1;            ///< for a tile's result that waits to be taken
     std::uint64_t usual_limit = 950'000'000; ///< without --memory
     std::string_view way_to_less = "lower --fft-size or choose fewer --channels";
+
+    [[nodiscard]] std::uint64_t thread_bytes() const { return per_thread + 2 * per_result; }
 };
 
 /// What one engine holds on the host, its check included.
 std::uint64_t engine_bytes(const EngineSpec& spec, const Machine& machine);
+
+/// What the limit leaves once one thread has all it needs.
+std::uint64_t spare_memory(const MemoryNeeds& needs, const Backend& backend, const Machine& machine);
 
 /// Throws InputError if even one thread would exceed the given limit, or what this process can have.
 Parallelism fit_in_memory(const MemoryNeeds& needs, const Backend& backend, const Machine& machine,

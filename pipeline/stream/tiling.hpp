@@ -60,6 +60,7 @@ public:
 
     [[nodiscard]] const TileShape& shape() const { return shape_; }
     [[nodiscard]] std::uint64_t tiles() const { return first_tiles_.back(); }
+    [[nodiscard]] Tile tile_at(std::uint64_t index) const;
     [[nodiscard]] TileBytes read(const Recording& recording, std::uint64_t index, std::span<std::byte> buffer) const;
     /// Cuts a tile into the spectra of `axes`, which may have another FFT size than the tiling's own.
     [[nodiscard]] std::vector<LoadedLane> frames_of(const TileBytes& loaded, const Axes& axes) const;
@@ -67,7 +68,6 @@ public:
 private:
     [[nodiscard]] std::uint64_t usable_samples(std::size_t run) const;
     [[nodiscard]] std::size_t tiles_across(std::size_t run) const; // its lanes, in one pass
-    [[nodiscard]] Tile tile_at(std::uint64_t index) const;
 
     const Axes& axes_;
     TileShape shape_;

@@ -25,6 +25,21 @@ OZMA_VECTORIZED float least_ratio(std::span<const float> guess, std::span<const 
 
 } // namespace
 
+void LaneScan::add_rows(const LoadedLane& loaded, const PowerRequest& request, std::span<const float> rows,
+                        std::size_t subband_size, const Waterfall& waterfall) {
+    sums.resize(request.weights.size());
+    const std::size_t subbands = sums.size() / subband_size;
+    for (std::size_t first = 0; first < request.frames.size(); first += request.row_frames) {
+        const std::span<const float> row = rows.subspan(first / request.row_frames * sums.size(), sums.size());
+        std::ranges::transform(sums, row, sums.begin(), std::plus{});
+        for (std::size_t subband = 0; subband < subbands; ++subband)
+            strips.push_back({.subband = lane * subbands + subband,
+                              .first_spectrum = loaded.spectrum_of(request.frames[first]),
+                              .spectra = std::min(request.row_frames, request.frames.size() - first),
+                              .columns = waterfall.to_columns(row.subspan(subband * subband_size, subband_size))});
+    }
+}
+
 float peak_floor(std::size_t bins) {
     return static_cast<float>(std::max(std::log(real(bins)) - 2, 0.0));
 }
@@ -43,7 +58,7 @@ LaneScan LaneScanner::scan(Engine& engine, const LoadedLane& lane) {
     const PowerRequest request{lane.frames, std::min<std::uint64_t>(waterfall_.row_spectra(), spectra), *guess,
                                peak_floor(rules_.bins)};
     const Power power = engine.power(request);
-    add_rows(scan, lane, request, power.rows);
+    scan.add_rows(lane, request, power.rows, subband_size_, waterfall_);
     if (rules_.spike_log_chance)
         find_spikes(scan, engine, lane, {guess, {power.peaks.begin(), power.peaks.end()}});
     return scan;
@@ -97,22 +112,6 @@ LaneScanner::Weights LaneScanner::joined_weights(const Limits& limits) const {
     for (const SpikeLimits& subband : limits)
         weights->insert(weights->end(), subband.weights().begin(), subband.weights().end());
     return weights;
-}
-
-void LaneScanner::add_rows(LaneScan& scan, const LoadedLane& lane, const PowerRequest& request,
-                           std::span<const float> rows) const {
-    const std::size_t subbands = row_size_ / subband_size_;
-    scan.sums.resize(row_size_);
-    for (std::size_t first = 0; first < request.frames.size(); first += request.row_frames) {
-        const std::span<const float> row = rows.subspan(first / request.row_frames * row_size_, row_size_);
-        std::ranges::transform(scan.sums, row, scan.sums.begin(), std::plus{});
-        for (std::size_t subband = 0; subband < subbands; ++subband)
-            scan.strips.push_back(
-                {.subband = lane.lane * subbands + subband,
-                 .first_spectrum = lane.spectrum_of(request.frames[first]),
-                 .spectra = std::min(request.row_frames, request.frames.size() - first),
-                 .columns = waterfall_.to_columns(row.subspan(subband * subband_size_, subband_size_))});
-    }
 }
 
 // No bin's weighted powers can add up to more than the polarizations' peaks do.

@@ -18,6 +18,10 @@ struct LaneScan {
     std::vector<Crossing> crossings{};   ///< in time order
     std::vector<std::uint32_t> blanks{}; ///< [bin] of stored spectra, if there were any
     std::vector<Excess> excess{};        ///< [subband]
+
+    /// Adds what a request gave to the sums and the strips. A subband has `subband_size` values in a row.
+    void add_rows(const LoadedLane& loaded, const PowerRequest& request, std::span<const float> rows,
+                  std::size_t subband_size, const Waterfall& waterfall);
 };
 
 /// The weighted power below which an engine need not report a spectrum's peak: a little under what noise gives.
@@ -48,8 +52,6 @@ private:
     [[nodiscard]] Weights guess_weights(Engine& engine, const LoadedLane& lane);
     [[nodiscard]] Weights joined_weights(const Limits& limits) const;
     void find_spikes(LaneScan& scan, Engine& engine, const LoadedLane& lane, Survey survey);
-    void add_rows(LaneScan& scan, const LoadedLane& lane, const PowerRequest& request,
-                  std::span<const float> rows) const;
     [[nodiscard]] std::vector<std::uint32_t> suspects(const LoadedLane& lane, const Survey& survey,
                                                       const Limits& limits) const;
     void examine(LaneScan& scan, Engine& engine, const LoadedLane& lane, PowerRequest request,

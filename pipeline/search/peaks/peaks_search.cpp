@@ -3,33 +3,16 @@
 #include "pipeline/number.hpp"
 #include "pipeline/search/blanks.hpp"
 #include "pipeline/search/peaks/spike_or_line.hpp"
+#include "pipeline/search/place_flags.hpp"
 
 #include <fmt/core.h>
 
-#include <bit>
 #include <limits>
-#include <numeric>
 
 namespace ozma {
 namespace {
 
-constexpr std::size_t max_rows = 256;
-constexpr double edge_share = 0.01;
 constexpr double max_trial_chance = 0.1;
-
-std::size_t tile_spectra(const Axes& axes, const Tiling& tiling) {
-    return tiling.shape().samples / axes.fft_size();
-}
-
-EngineSpec make_spec(const Axes& axes, const Tiling& tiling, Window window) {
-    EngineSpec spec{.transform = axes.transform(make_window(window, axes.fft_size())),
-                    .band = axes.band(),
-                    .buffer_frames = tiling.shape().lanes * tile_spectra(axes, tiling),
-                    .job_samples = axes.samples()};
-    spec.max_rows =
-        std::clamp<std::size_t>(std::bit_floor(spec.fitting_rows()), 1, std::min(max_rows, tile_spectra(axes, tiling)));
-    return spec;
-}
 
 // Spikes and lines each get half of the false alarms, spread evenly over their trials.
 PeakRules make_rules(const Axes& axes, const EngineSpec& spec, const SearchSettings& settings,
@@ -55,22 +38,18 @@ PeakRules make_rules(const Axes& axes, const EngineSpec& spec, const SearchSetti
             .max_candidates = settings.max_candidates};
 }
 
-bool is_more_significant(const Candidate& a, const Candidate& b) {
-    return std::tie(b.sigma, a.channel, a.time_s, a.bin) < std::tie(a.sigma, b.channel, b.time_s, b.bin);
-}
-
 } // namespace
 
 PeaksSearch::PeaksSearch(const Axes& axes, const Tiling& tiling, const SearchSettings& settings,
                          const std::optional<StoredNoise>& noise)
-    : axes_(axes), noise_(noise), spec_(make_spec(axes, tiling, settings.window)),
+    : axes_(axes), noise_(noise), spec_(survey_spec(axes, tiling, settings.window)),
       rules_(make_rules(axes, spec_, settings, noise)), waterfall_(axes, tile_spectra(axes, tiling), spec_.max_rows),
       scanner_(rules_, spec_, waterfall_, axes.lanes().size()),
       spikes_(axes.subbands(), rules_.complex ? rules_.bins : 0, settings.max_candidates), excess_(axes.subbands()),
       sums_(axes.lanes().size()), blanks_(axes.lanes().size()), spectra_(axes.lanes().size()) {}
 
 MemoryNeeds PeaksSearch::memory_needs(const Axes& axes, const Tiling& tiling, const SearchSettings& settings) {
-    const EngineSpec spec = make_spec(axes, tiling, Window::none);
+    const EngineSpec spec = survey_spec(axes, tiling, Window::none);
     const std::uint64_t row_bytes = spec.row_size() * sizeof(float);
     const std::uint64_t strip_bytes =
         axes.recording().plane_channels * Waterfall::tile_bytes(axes, tile_spectra(axes, tiling), spec.max_rows);
@@ -88,10 +67,8 @@ std::vector<LaneScan> PeaksSearch::scan(Engine& engine, const std::vector<Loaded
     scans.reserve(tile.size());
     for (const LoadedLane& lane : tile) {
         std::vector<std::uint32_t> blanks;
-        if (noise_) // the engine works on its buffer in place
-            blanks = fill_blanks(
-                {reinterpret_cast<float*>(engine.samples().data()), engine.samples().size() / sizeof(float)},
-                rules_.bins, lane.frames, *noise_);
+        if (noise_)
+            blanks = fill_blanks(engine.samples(), rules_.bins, lane.frames, *noise_);
         scans.emplace_back(scanner_.scan(engine, lane)).blanks = std::move(blanks);
     }
     return scans;
@@ -121,17 +98,13 @@ bool PeaksSearch::is_mostly_blank(std::size_t lane, std::size_t bin) const {
 }
 
 Candidate PeaksSearch::candidate(Kind kind, std::size_t subband, std::size_t bin) const {
-    Candidate candidate{.kind = kind,
-                        .channel = axes_.channel_of(subband),
-                        .bin = bin,
-                        .time_s = axes_.lane_of(subband).start_s,
-                        .frequency_hz = axes_.frequency_hz(subband, bin),
-                        .subband = subband};
-    if (const auto zero_bin = axes_.zero_bin(); zero_bin && bin + 1 >= *zero_bin && bin <= *zero_bin + 1)
-        candidate.flags.push_back(Flag::dc);
-    if (real(std::min(bin, axes_.bins() - 1 - bin)) < edge_share * real(axes_.bins()))
-        candidate.flags.push_back(Flag::edge);
-    return candidate;
+    return {.kind = kind,
+            .channel = axes_.channel_of(subband),
+            .bin = bin,
+            .time_s = axes_.lane_of(subband).start_s,
+            .frequency_hz = axes_.frequency_hz(subband, bin),
+            .flags = place_flags(axes_, real(bin), real(bin)),
+            .subband = subband};
 }
 
 std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vector<Spike> spikes,
@@ -180,26 +153,7 @@ std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vec
     return candidates;
 }
 
-void PeaksSearch::add_warnings(SearchResult& result) const {
-    if (result.truncated)
-        result.warnings.push_back(fmt::format("there were more than {} candidates, and only the strongest are kept; "
-                                              "raise --max-candidates for the rest",
-                                              rules_.max_candidates));
-    std::uint64_t all = 0;
-    for (std::size_t subband = 0; subband < axes_.subbands(); ++subband)
-        all += axes_.lane_of(subband).spectra;
-    const std::uint64_t valid = std::reduce(result.valid_spectra.begin(), result.valid_spectra.end());
-    if (valid == 0)
-        result.warnings.emplace_back("nothing could be searched: the samples are all zero, constant or lost");
-    else if (valid < all)
-        result.warnings.push_back(fmt::format(
-            "{} of {} spectra lack some samples, or hold a run of zeros, and were left out", all - valid, all));
-    if (axes_.mask_is_idle())
-        result.warnings.emplace_back("--mask covers nothing that is searched; check its units");
-    if (const double share = axes_.share_in_short_runs(); share > 0)
-        result.warnings.push_back(fmt::format("{:.3g}% of the samples are in captures shorter than the FFT, and were "
-                                              "left out; a lower --fft-size takes them in",
-                                              100 * share));
+void PeaksSearch::warn_of_blanks(SearchResult& result) const {
     std::uint64_t blank_bins = 0;
     for (std::size_t lane = 0; lane < blanks_.size(); ++lane)
         for (std::size_t bin = 0; bin < blanks_[lane].size(); ++bin)
@@ -230,15 +184,9 @@ SearchResult PeaksSearch::finish(Parallelism parallelism) {
             result.candidates.insert(result.candidates.end(), found.begin(), found.end());
         });
 
-    std::ranges::sort(result.candidates, is_more_significant);
-    if (result.candidates.size() > rules_.max_candidates) {
-        result.candidates.resize(rules_.max_candidates);
-        result.truncated = true;
-    }
-
     for (std::size_t subband = 0; subband < subbands; ++subband)
         result.valid_spectra.push_back(spectra_[subband / axes_.recording().plane_channels]);
-    add_warnings(result);
+    warn_of_blanks(result);
     return result;
 }
 

@@ -1,14 +1,12 @@
 #pragma once
 
-#include "pipeline/search/peaks/lane_scanner.hpp"
 #include "pipeline/search/peaks/spike_list.hpp"
-#include "pipeline/search/result.hpp"
-#include "pipeline/search/settings.hpp"
+#include "pipeline/search/survey.hpp"
 
 namespace ozma {
 
 /// Finds spikes in single spectra and lines in the mean spectrum. docs/peaks.md explains the method.
-class PeaksSearch {
+class PeaksSearch final : public Survey {
 public:
     /// `noise` is for stored spectra.
     PeaksSearch(const Axes& axes, const Tiling& tiling, const SearchSettings& settings,
@@ -16,17 +14,14 @@ public:
 
     static MemoryNeeds memory_needs(const Axes& axes, const Tiling& tiling, const SearchSettings& settings);
 
-    [[nodiscard]] const EngineSpec& engine_spec() const { return spec_; }
-
-    /// Threads may scan at once, each with its own engine, while one adds.
-    [[nodiscard]] std::vector<LaneScan> scan(Engine& engine, const std::vector<LoadedLane>& tile);
-    /// Tiles must be added in order.
-    void add(const std::vector<LaneScan>& tile);
-    [[nodiscard]] SearchResult finish(Parallelism parallelism);
+    [[nodiscard]] const EngineSpec& engine_spec() const override { return spec_; }
+    [[nodiscard]] std::vector<LaneScan> scan(Engine& engine, const std::vector<LoadedLane>& tile) override;
+    void add(const std::vector<LaneScan>& tile) override;
+    [[nodiscard]] SearchResult finish(Parallelism parallelism) override;
 
 private:
     [[nodiscard]] bool is_mostly_blank(std::size_t lane, std::size_t bin) const;
-    void add_warnings(SearchResult& result) const;
+    void warn_of_blanks(SearchResult& result) const;
     [[nodiscard]] Candidate candidate(Kind kind, std::size_t subband, std::size_t bin) const;
     [[nodiscard]] std::vector<Candidate> finish_subband(std::size_t subband, std::vector<Spike> spikes,
                                                         std::span<float> mean_spectrum) const;

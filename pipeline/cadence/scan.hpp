@@ -1,0 +1,28 @@
+#pragma once
+
+#include "pipeline/search/candidate.hpp"
+#include "pipeline/search/drift/outcome.hpp"
+#include "pipeline/stream/selection.hpp"
+
+namespace ozma {
+
+/// What a cadence needs of one drift search's result.
+struct Scan {
+    std::filesystem::path name;
+    std::string source;
+    UtcTime start_time; ///< of the recording, which all times count from
+    drift::Outcome search;
+    std::vector<Interval> bands_hz;
+    std::vector<Candidate> tracks; ///< most significant first
+    bool truncated = false;
+    bool on = false;
+
+    [[nodiscard]] double seconds_after(UtcTime time) const {
+        return seconds_between(time, start_time) + search.start_s;
+    }
+};
+
+/// From a result folder or its results.h5. Throws InputError.
+Scan read_scan(const std::filesystem::path& path);
+
+} // namespace ozma

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "pipeline/input/file.hpp"
+
+#include <optional>
+
+namespace ozma {
+
+/// Where large temporary data go: $TMPDIR, or else `near`, or else /var/tmp.
+std::filesystem::path scratch_folder(const std::filesystem::path& near);
+
+/// A file without a name, so that it goes however the program ends. Null if the folder cannot have one.
+FileHandle open_nameless(const std::filesystem::path& folder);
+
+/// A nameless file of zeros, whose parts threads may read and write at once.
+class ScratchFile {
+public:
+    /// Empty unless the file fits in the folder and leaves most of the room there.
+    static std::optional<ScratchFile> with_room(const std::filesystem::path& folder, std::uint64_t bytes);
+
+    void read(std::uint64_t offset, std::span<std::byte> bytes) const;
+    void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
+
+private:
+    ScratchFile(std::filesystem::path folder, FileHandle handle)
+        : folder_(std::move(folder)), handle_(std::move(handle)) {}
+
+    void check(std::int64_t done, std::size_t wanted) const;
+
+    std::filesystem::path folder_;
+    FileHandle handle_;
+};
+
+} // namespace ozma

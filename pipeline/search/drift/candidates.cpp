@@ -1,0 +1,141 @@
+#include "pipeline/search/drift/candidates.hpp"
+
+#include "pipeline/search/place_flags.hpp"
+#include "pipeline/search/statistics.hpp"
+
+#include <map>
+
+namespace ozma::drift {
+namespace {
+
+constexpr double steady_bins = 0.75; // a track that moves less cannot be told from one that does not move
+
+double end_hz(const Candidate& candidate) {
+    return candidate.frequency_hz + *candidate.drift_hz_per_s * *candidate.width_s;
+}
+
+} // namespace
+
+void CandidateList::add(const Signal& signal, std::size_t segment) {
+    const Axes& axes = plan_.axes;
+    const IndexRange rows = plan_.segments[segment];
+    const Track track = signal.track;
+    const auto bin_in = [&](const Layout::Piece& piece, double row) {
+        return (track.at(row) - real(piece.origin)) / real(plan_.bin_columns);
+    };
+    const auto nearest_bin = [&](double bin) {
+        return static_cast<std::size_t>(std::clamp(std::round(bin), 0.0, real(axes.bins() - 1)));
+    };
+
+    // A track belongs to the first subband that it is in.
+    const std::vector<Layout::Piece>& pieces = plan_.layout.pieces();
+    const Layout::Piece* piece = &pieces[plan_.layout.nearest_piece(track.start)];
+    for (double row = 1; !piece->columns.holds(std::llround(track.at(row - 1))) && row < real(rows.size()); ++row)
+        piece = &pieces[plan_.layout.nearest_piece(track.at(row))];
+    const double bin = bin_in(*piece, -0.5);
+    if (!axes.is_wanted(piece->subband, nearest_bin(bin)))
+        return;
+
+    const double step_hz = axes.bin_step_hz(piece->subband);
+    const std::uint64_t first = rows.first * plan_.row_spectra;
+    const std::uint64_t end = std::min<std::uint64_t>(rows.end * plan_.row_spectra, axes.end_spectrum());
+    latest_.push_back(
+        {{.kind = Kind::drift,
+          .channel = axes.channel_of(piece->subband),
+          .bin = nearest_bin(bin),
+          .time_s = axes.start_s() + real(first) * axes.spectrum_s(),
+          .frequency_hz = axes.frequency_hz(piece->subband, 0) + bin * step_hz,
+          .drift_hz_per_s = track.slope / real(plan_.bin_columns) * step_hz / plan_.row_s() + 0.0, // never -0
+          .width_s = real(end - first) * axes.spectrum_s(),
+          .kurtosis = signal.kurtosis,
+          .subband = piece->subband},
+         signal.sum,
+         signal.unsteady,
+         signal.wide});
+    if (latest_.size() >= 2 * settings_.max_candidates + 1000)
+        keep_strongest(latest_);
+}
+
+double CandidateList::cell_hz(const Candidate& candidate) const {
+    return std::max(plan_.bin_hz(), plan_.stored() ? std::abs(*candidate.drift_hz_per_s) * plan_.row_s() : 0);
+}
+
+void CandidateList::end_segment() {
+    std::multimap<double, Entry> earlier; // by where they end
+    for (const Entry& entry : open_)
+        earlier.emplace(end_hz(entry.candidate), entry);
+    for (Entry& entry : latest_) {
+        const Candidate next = entry.candidate;
+        const double slack_hz = 2 * cell_hz(next);
+        const auto last = earlier.upper_bound(next.frequency_hz + slack_hz);
+        const auto match =
+            std::find_if(earlier.lower_bound(next.frequency_hz - slack_hz), last, [&](const auto& other) {
+                const Candidate& before = other.second.candidate;
+                const bool same_antenna =
+                    before.channel / (plan_.axes.recording().channels() / plan_.axes.recording().antennas) ==
+                    next.channel / (plan_.axes.recording().channels() / plan_.axes.recording().antennas);
+                return same_antenna && next.time_s < before.time_s + *before.width_s + plan_.row_s() &&
+                       std::abs(*before.drift_hz_per_s - *next.drift_hz_per_s) * *next.width_s < 2 * slack_hz;
+            });
+        if (match == last)
+            continue;
+        const Entry before = earlier.extract(match).mapped();
+        Candidate& whole = entry.candidate = before.candidate;
+        whole.width_s = next.time_s + *next.width_s - whole.time_s;
+        whole.drift_hz_per_s = (end_hz(next) - whole.frequency_hz) / *whole.width_s;
+        if (whole.kurtosis && next.kurtosis)
+            whole.kurtosis = std::lerp(*whole.kurtosis, *next.kurtosis, *next.width_s / *whole.width_s);
+        entry.sum += before.sum;
+        entry.unsteady = entry.unsteady || before.unsteady;
+        entry.wide = entry.wide || before.wide;
+    }
+    open_.clear();
+    for (const auto& [hz, entry] : earlier)
+        open_.push_back(entry);
+    close(open_);
+    std::swap(open_, latest_);
+}
+
+bool CandidateList::passes_cuts(const Entry& entry) const {
+    return std::abs(*entry.candidate.drift_hz_per_s) >= settings_.drift.min_hz_per_s.value_or(0) &&
+           entry.sum.snr() >= settings_.drift.min_snr.value_or(0);
+}
+
+void CandidateList::close(std::vector<Entry>& entries) {
+    std::ranges::copy_if(entries, std::back_inserter(closed_), [&](const Entry& entry) { return passes_cuts(entry); });
+    entries.clear();
+    keep_strongest(closed_);
+}
+
+void CandidateList::keep_strongest(std::vector<Entry>& entries) {
+    if (entries.size() <= settings_.max_candidates)
+        return;
+    std::ranges::stable_sort(entries, std::greater{},
+                             [&](const Entry& entry) { return std::pair(passes_cuts(entry), entry.sum.snr()); });
+    overflowed_ = overflowed_ || passes_cuts(entries[settings_.max_candidates]);
+    entries.resize(settings_.max_candidates);
+}
+
+std::vector<Candidate> CandidateList::finish() {
+    close(open_);
+    std::vector<Candidate> candidates;
+    for (const Entry& entry : closed_) {
+        Candidate& found = candidates.emplace_back(entry.candidate);
+        found.power = entry.sum.ratio();
+        found.snr = entry.sum.snr();
+        found.sigma = sigma_of(log_sum_chance(entry.sum.shape(), entry.sum.shape() * found.power));
+
+        const double step_hz = plan_.axes.bin_step_hz(found.subband);
+        const double first_bin = (found.frequency_hz - plan_.axes.frequency_hz(found.subband, 0)) / step_hz;
+        const double moved_bins = (end_hz(found) - found.frequency_hz) / step_hz;
+        found.flags = place_flags(plan_.axes, first_bin, first_bin + moved_bins);
+        for (const auto& [flag, applies] : {std::pair(Flag::wide, entry.wide),
+                                            {Flag::zero_drift, std::abs(moved_bins) < steady_bins},
+                                            {Flag::rfi, entry.unsteady}})
+            if (applies)
+                found.flags.push_back(flag);
+    }
+    return candidates;
+}
+
+} // namespace ozma::drift

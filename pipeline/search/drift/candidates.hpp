@@ -1,0 +1,43 @@
+#pragma once
+
+#include "pipeline/search/candidate.hpp"
+#include "pipeline/search/drift/examine.hpp"
+
+namespace ozma::drift {
+
+/// Turns signals into candidates, and joins those that run on from one segment into the next.
+class CandidateList {
+public:
+    /// Keeps references to its arguments.
+    CandidateList(const Plan& plan, const SearchSettings& settings) : plan_(plan), settings_(settings) {}
+
+    /// Segments must come in order.
+    void add(const Signal& signal, std::size_t segment);
+    void end_segment();
+
+    /// Those that pass the user's cuts, in any order. Their `subband` and `bin` are on the plan's axes.
+    [[nodiscard]] std::vector<Candidate> finish();
+    [[nodiscard]] bool overflowed() const { return overflowed_; }
+
+private:
+    struct Entry {
+        Candidate candidate;
+        Sum sum;
+        bool unsteady = false;
+        bool wide = false;
+    };
+
+    [[nodiscard]] double cell_hz(const Candidate& candidate) const;
+    [[nodiscard]] bool passes_cuts(const Entry& entry) const;
+    void close(std::vector<Entry>& entries);
+    void keep_strongest(std::vector<Entry>& entries);
+
+    const Plan& plan_;
+    const SearchSettings& settings_;
+    std::vector<Entry> closed_;
+    std::vector<Entry> open_; // reach the end of the segment before
+    std::vector<Entry> latest_;
+    bool overflowed_ = false;
+};
+
+} // namespace ozma::drift

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "pipeline/search/drift/plane.hpp"
+
+#include <map>
+
+namespace ozma::drift {
+
+/// How many powers went into the cells of a window. Lost frames and silent polarizations add none.
+class Coverage {
+public:
+    explicit Coverage(const Plan& plan) : plan_(plan) {}
+
+    void add(const Batch& batch);
+    /// Forgets the pieces that end at or before `column`.
+    void drop_before(Column column);
+
+    /// [row], and 0 where the track is outside the band.
+    [[nodiscard]] std::vector<float> along(Track track) const;
+    /// In all rows of a piece.
+    [[nodiscard]] double total(std::size_t piece) const;
+    /// The lowest of those totals that is not 0, if there is one.
+    [[nodiscard]] std::optional<double> least_total() const;
+
+private:
+    const Plan& plan_;
+    std::map<std::size_t, std::vector<float>> powers_; // [piece][row]
+};
+
+} // namespace ozma::drift

@@ -1,0 +1,85 @@
+#include "pipeline/search/drift/cutout.hpp"
+
+#include <numbers>
+#include <numeric>
+
+namespace ozma::drift {
+namespace {
+
+constexpr std::size_t taps = 8;
+constexpr std::size_t phases = 64;
+
+using Taps = std::array<float, taps>;
+
+// Lanczos weights for a place that is phase / phases of a column beyond the fourth tap.
+const std::array<Taps, phases> weights = [] {
+    const auto sinc = [](double x) { return x == 0 ? 1 : std::sin(std::numbers::pi * x) / (std::numbers::pi * x); };
+    std::array<Taps, phases> all{};
+    for (std::size_t phase = 0; phase < phases; ++phase) {
+        for (std::size_t tap = 0; tap < taps; ++tap) {
+            const double x = real(tap) + 1 - real(taps) / 2 - real(phase) / phases;
+            all[phase][tap] = static_cast<float>(sinc(x) * sinc(2 * x / taps));
+        }
+        const float total = std::reduce(all[phase].begin(), all[phase].end());
+        for (float& weight : all[phase])
+            weight /= total;
+    }
+    return all;
+}();
+
+} // namespace
+
+Cutout::Cutout(Plane& plane, const Plan& plan, std::size_t chirp, Track track, double half_width,
+               std::span<const float> powers)
+    : plan_(plan), powers_(powers), width_(2 * (static_cast<std::size_t>(half_width) + taps)) {
+    for (std::size_t row = 0; row < rows(); ++row)
+        firsts_.push_back(std::llround(track.at(real(row))) - static_cast<Column>(width_ / 2));
+    cells_ = plane.cut(chirp, 0, firsts_, width_);
+}
+
+Sum Cutout::interpolated(std::size_t row, double place) const {
+    const auto fine = static_cast<std::size_t>(place * phases + 0.5); // NOLINT(bugprone-incorrect-roundings): positive
+    const float* const cells = &cells_[row * width_ + fine / phases + 1 - taps / 2];
+    const Taps& weight = weights[fine % phases];
+    return {std::transform_reduce(weight.begin(), weight.end(), cells, 0.0F), powers_[row], powers_[row]};
+}
+
+Sum Cutout::boxed(std::size_t row, double place, double width) const {
+    // Cell i covers from i to i + 1 here.
+    const double low = place + 0.5 - width / 2;
+    const double high = low + width;
+    double excess = 0;
+    double squares = 0;
+    for (auto i = static_cast<std::size_t>(low); real(i) < high; ++i) {
+        const double weight = std::min(high, real(i + 1)) - std::max(low, real(i));
+        excess += weight * cells_[row * width_ + i];
+        squares += weight * weight;
+    }
+    return {excess, powers_[row] * width, powers_[row] * std::min(squares * plan_.bins_per_value, width * width)};
+}
+
+Sum Cutout::at(std::size_t row, double column, double width) const {
+    const double place = column - real(firsts_[row]);
+    const double reach = plan_.stored() ? width / 2 + 1 : taps / 2 + 1;
+    if (!has_data(row) || place < reach || place + reach > real(width_))
+        return {};
+    return plan_.stored() ? boxed(row, place, width) : interpolated(row, place);
+}
+
+Sum Cutout::along(Track track, double width) const {
+    Sum sum;
+    for (std::size_t row = 0; row < rows(); ++row)
+        sum += at(row, track.at(real(row)), width);
+    return sum;
+}
+
+std::pair<double, double> Cutout::peak(std::size_t row, double column, double half_width) const {
+    const double place = column - real(firsts_[row]);
+    const auto index = [&](double at) { return static_cast<std::size_t>(std::clamp(at, 0.0, real(width_ - 1))); };
+    const std::size_t first = index(std::ceil(place - half_width));
+    const auto cells = std::span(cells_).subspan(row * width_ + first, index(place + half_width) + 1 - first);
+    const auto highest = std::ranges::max_element(cells);
+    return {*highest / plan_.row_shape(), real(firsts_[row]) + real(first) + real(highest - cells.begin())};
+}
+
+} // namespace ozma::drift

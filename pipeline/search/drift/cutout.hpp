@@ -1,0 +1,50 @@
+#pragma once
+
+#include "pipeline/search/drift/plane.hpp"
+
+namespace ozma::drift {
+
+/// Power added up along a track, each cell with some weight.
+struct Sum {
+    double excess = 0;   ///< over the noise's mean
+    double mean = 0;     ///< of the noise
+    double variance = 0; ///< likewise
+
+    Sum& operator+=(const Sum& other) {
+        return *this = {excess + other.excess, mean + other.mean, variance + other.variance};
+    }
+    [[nodiscard]] double ratio() const { return mean > 0 ? 1 + excess / mean : 1; }
+    [[nodiscard]] double snr() const { return variance > 0 ? excess / std::sqrt(variance) : 0; }
+    /// Noise scatters like a mean of this many powers.
+    [[nodiscard]] double shape() const { return mean * mean / variance; }
+};
+
+/// The cells to each side of a track, on the host.
+class Cutout {
+public:
+    /// `powers` is [row]: how many went into each cell. It must outlive this.
+    Cutout(Plane& plane, const Plan& plan, std::size_t chirp, Track track, double half_width,
+           std::span<const float> powers);
+
+    [[nodiscard]] std::size_t rows() const { return powers_.size(); }
+    [[nodiscard]] bool has_data(std::size_t row) const { return powers_[row] > 0; }
+
+    /// What a signal at `column` adds to a row. In voltages that is the power at that very frequency, which columns
+    /// half a bin apart determine. In stored spectra it is the sum over the `width` columns around it.
+    [[nodiscard]] Sum at(std::size_t row, double column, double width) const;
+    [[nodiscard]] Sum along(Track track, double width) const;
+    /// The highest excess of one cell within `half_width` of `column`, in units of the noise, and where it is.
+    [[nodiscard]] std::pair<double, double> peak(std::size_t row, double column, double half_width) const;
+
+private:
+    [[nodiscard]] Sum interpolated(std::size_t row, double place) const;
+    [[nodiscard]] Sum boxed(std::size_t row, double place, double width) const;
+
+    const Plan& plan_;
+    std::span<const float> powers_;
+    std::size_t width_;
+    std::vector<Column> firsts_; // [row]
+    std::vector<float> cells_;   // [row][width]
+};
+
+} // namespace ozma::drift

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "fft/chirp_plan.hpp"
+#include "pipeline/backend/list_buffer.hpp"
+#include "pipeline/search/drift/levels.hpp"
+#include "pipeline/search/drift/plane.hpp"
+
+namespace ozma::drift {
+
+/// The plane on a device: [chirp][row][pitch].
+struct DeviceCells {
+    cl::Buffer buffer;
+    std::size_t pitch = 0;
+    Columns window;
+};
+
+/// Makes the plane's cells from samples on an OpenCL device.
+class DeviceRows {
+public:
+    /// One batch's lists, which the queue reads until it is done.
+    struct Lists {
+        ListBuffer<fft::ChirpedFrame> frames; ///< [chirp][frame][even or odd]
+        ListBuffer<cl_uint> rows;
+        ListBuffer<cl_int4> channels;
+        ListBuffer<std::uint8_t> live;
+    };
+
+    DeviceRows(fft::Device& device, const cl::Program& program, const Plan& plan);
+
+    static std::uint64_t memory_bytes(const Plan& plan, bool own_memory);
+
+    void enqueue(const cl::CommandQueue& queue, const cl::Buffer& samples, const Batch& batch, Lists& lists,
+                 const DeviceCells& cells);
+
+private:
+    void send(const cl::CommandQueue& queue, const Batch& batch, Lists& lists, Column first_column) const;
+    void enqueue_levels(const cl::CommandQueue& queue, std::size_t frames);
+
+    const Plan& plan_;
+    LevelRule rule_;
+    std::size_t streams_;
+    std::size_t most_frames_;
+    fft::ChirpPlan fft_;
+    cl::Kernel measure_blocks_;
+    cl::Kernel take_medians_;
+    cl::Kernel add_rows_;
+    cl::Buffer spectra_;
+    cl::Buffer block_levels_;
+    cl::Buffer levels_;
+};
+
+} // namespace ozma::drift

@@ -1,0 +1,163 @@
+#include "pipeline/search/drift/examine.hpp"
+
+#include "pipeline/search/drift/shadow.hpp"
+#include "pipeline/search/statistics.hpp"
+
+#include <numbers>
+
+namespace ozma::drift {
+namespace {
+
+constexpr double fit_cells = 6; // how far a track's ends may move from the crossing's
+constexpr int side_cells = 32;  // on each side, which give the level there
+constexpr int most_core_cells = 48;
+
+struct Fit {
+    Track track;
+    double width = 1;
+    Sum sum;
+};
+
+// Moves the ends of a track by ever smaller steps, from `coarsest` to `finest` cells, while that raises its S/N.
+Fit climb(const Cutout& cutout, Fit fit, double cell, double coarsest, double finest) {
+    constexpr std::array<std::array<double, 2>, 8> moves{
+        {{1, 1}, {-1, -1}, {1, -1}, {-1, 1}, {1, 0}, {-1, 0}, {0, 1}, {0, -1}}};
+    const Track from = fit.track;
+    const double last = real(std::max<std::size_t>(cutout.rows(), 2) - 1);
+    for (double step = coarsest * cell; step >= finest * cell; step /= 2)
+        for (std::size_t move = 0, failures = 0; failures < moves.size(); move = (move + 1) % moves.size()) {
+            const auto [at_start, at_end] = moves[move];
+            const Track next{fit.track.start + step * at_start, fit.track.slope + step * (at_end - at_start) / last};
+            const bool near = std::max(std::abs(next.start - from.start), std::abs(next.at(last) - from.at(last))) <=
+                              fit_cells * cell;
+            const Sum sum = near ? cutout.along(next, fit.width) : Sum{};
+            failures = sum.snr() > fit.sum.snr() && near ? 0 : failures + 1;
+            fit = failures == 0 ? Fit{next, fit.width, sum} : fit;
+        }
+    return fit;
+}
+
+// A stored signal may be wider than its smear, or have none because it is made up. The best width centres it best.
+Fit fit_width(const Cutout& cutout, Fit fit) {
+    for (const double factor : {0.5, 2.0})
+        for (double width = fit.width * factor; fit.width * factor > 0.5 && width < most_core_cells; width *= factor) {
+            const Fit start{fit.track, std::max(width, 1.0), cutout.along(fit.track, std::max(width, 1.0))};
+            const Fit next = climb(cutout, start, fit.width, 0.5, 0.125);
+            if (next.sum.snr() <= fit.sum.snr())
+                break;
+            fit = next;
+        }
+    return fit;
+}
+
+bool is_significant(const Plan& plan, double ratio, double shape) {
+    return ratio > 1 && log_sum_chance(shape, ratio * shape) < plan.log_chance;
+}
+
+// The signal's own cells on one side of its track. Medians over time tell them from a track that merely crosses.
+int core_cells(const Cutout& cutout, const Fit& fit, double step) {
+    std::vector<float> ratios;
+    double shape = 0;
+    const auto typical = [&](int cells) {
+        ratios.clear();
+        for (std::size_t row = 0; row < cutout.rows(); ++row)
+            if (const Sum sum = cutout.at(row, fit.track.at(real(row)) + cells * step, fit.width); sum.mean > 0) {
+                ratios.push_back(static_cast<float>(sum.ratio()));
+                shape = sum.shape();
+            }
+        return ratios.empty() ? 0 : MedianLevel(shape).level(ratios) - 1;
+    };
+    const double peak = std::max(typical(0), fit.sum.ratio() - 1);
+    const double scatter = 3 / std::sqrt(MedianLevel(shape).level_shape(real(ratios.size())));
+    double lowest = peak;
+    for (int cells = 1; cells < most_core_cells; ++cells) {
+        const double excess = typical(cells);
+        const double skirt = 2.5 * peak / std::pow(std::numbers::pi * cells, 2);
+        if (excess < scatter + skirt || excess > 1.5 * lowest + scatter) // the second is a neighbour's flank
+            return cells - 1;
+        lowest = std::min(lowest, excess);
+    }
+    return most_core_cells;
+}
+
+// The edge of a plateau, or a slice through a signal that drifts differently, is as high as one of its sides.
+bool stands_out(const Plan& plan, const Cutout& cutout, const Fit& fit, double cell, std::array<int, 2> core) {
+    const double shape = fit.sum.shape();
+    const MedianLevel by_median(shape);
+    std::array<double, 2> levels{};
+    std::vector<float> deviations;
+    for (const std::size_t side : {0U, 1U}) {
+        std::vector<float> ratios;
+        for (int cells = core[side] + 2; cells < core[side] + 2 + side_cells; ++cells)
+            ratios.push_back(static_cast<float>(
+                cutout.along({fit.track.start + (side == 0 ? -cells : cells) * cell, fit.track.slope}, fit.width)
+                    .ratio()));
+        levels[side] = by_median.level(ratios);
+        const float middle = median(ratios);
+        for (const float ratio : ratios)
+            deviations.push_back(std::abs(ratio - middle));
+    }
+    const double noise = 1 / std::sqrt(shape);
+    const double level =
+        std::max(1.0, std::abs(levels[0] - levels[1]) < noise ? (levels[0] + levels[1]) / 2 : std::ranges::max(levels));
+    // Where the band has a pattern, the sides scatter more than noise does. Chance seldom takes them beyond 1.6 times.
+    const double scatter = median(deviations) / 0.6745 / level;
+    return is_significant(plan, fit.sum.ratio() / level, scatter > 1.6 * noise ? 0.8 / (scatter * scatter) : shape);
+}
+
+void add_kurtosis(Signal& signal, const Cutout& cutout, const Fit& fit) {
+    double m = 0;
+    double sum = 0;
+    double squares = 0;
+    for (std::size_t row = 0; row < cutout.rows(); ++row)
+        if (const Sum cell = cutout.at(row, fit.track.at(real(row)), fit.width); cell.mean > 0) {
+            m += 1;
+            sum += cell.ratio();
+            squares += cell.ratio() * cell.ratio();
+        }
+    if (m < 3)
+        return;
+    const double n = fit.sum.shape() / m;
+    signal.kurtosis = (m * n + 1) / (m - 1) * (m * squares / (sum * sum) - 1);
+
+    // On noise it has mean 1 and a long upper tail, for which a gamma distribution of the same skew stands in.
+    const double deviation = std::sqrt(2 * n * (n + 1) * m * m / ((m - 1) * (m * n + 2) * (m * n + 3)));
+    const double like = n * (n + 1) * m / (2 * (n + 4) * (n + 4));
+    const double limit = 1 + deviation * (gamma_quantile(like, 1 - 1e-3) - 1) * std::sqrt(like);
+    // A strong steady signal varies from row to row too, by where it falls among the bins.
+    const double varies = m * squares / (sum * sum) - 1;
+    signal.unsteady = *signal.kurtosis > limit && varies > 0.25 * std::pow(1 - m / sum, 2);
+}
+
+} // namespace
+
+Track track_of(const Plan& plan, const Crossing& crossing) {
+    const Layer& layer = plan.layers[crossing.layer];
+    return {real(crossing.column) + real(layer.box - 1) / 2, layer.tree.slopes[crossing.slope] * real(layer.step())};
+}
+
+std::optional<Signal> examine(Plane& plane, const Plan& plan, const Crossing& crossing, std::span<const float> powers) {
+    const std::size_t chirp = plan.layers[crossing.layer].chirp;
+    const Track rough = track_of(plan, crossing);
+    const double cell = plan.cell(rough.slope);
+    const Cutout near(plane, plan, chirp, rough, (fit_cells + 1) * cell, powers);
+    Fit fit = climb(near, {rough, cell, near.along(rough, cell)}, cell, 0.5, 0.125);
+    if (!is_significant(plan, fit.sum.ratio(), fit.sum.shape()))
+        return std::nullopt;
+
+    const Cutout cutout(plane, plan, chirp, fit.track, surroundings * cell, powers);
+    const auto core_of = [&] { return std::array{core_cells(cutout, fit, -cell), core_cells(cutout, fit, cell)}; };
+    if (!stands_out(plan, cutout, fit, cell, core_of()))
+        return std::nullopt;
+
+    fit = climb(cutout, plan.stored() ? fit_width(cutout, fit) : fit, cell, 0.125, 1.0 / 64);
+    const auto [below, above] = core_of();
+    Signal signal{.track = fit.track, .sum = fit.sum, .kurtosis = {}, .wide = below + above >= 4, .shadow = {}};
+    add_kurtosis(signal, cutout, fit);
+    const double half_width = (below + above) * cell / 2 + (plan.stored() ? std::max(cell, fit.width) / 2 : 0);
+    signal.shadow =
+        shadow_of(plan, cutout, {fit.track.start + (above - below) * cell / 2, fit.track.slope}, half_width, chirp);
+    return signal;
+}
+
+} // namespace ozma::drift

@@ -1,0 +1,109 @@
+#include "pipeline/search/drift/host_plane.hpp"
+
+#include "pipeline/search/drift/row_maker.hpp"
+#include "pipeline/search/drift/track_sums.hpp"
+
+namespace ozma::drift {
+
+// An odd number of cache lines from row to row spreads the rows over the cache.
+HostPlane::HostPlane(const Plan& plan, std::size_t capacity, std::size_t threads,
+                     std::optional<std::filesystem::path> scratch_folder)
+    : plan_(plan), pitch_((fft::divide_up(capacity, 16) | 1) * 16), threads_(threads),
+      cells_(lines() * pitch_ + TrackSums::slack(plan)), scratch_folder_(std::move(scratch_folder)) {}
+
+std::span<float> HostPlane::cells(std::size_t line, Columns columns) {
+    if (columns.empty())
+        return {};
+    return {&cells_[line * pitch_ + static_cast<std::size_t>(columns.first - window_.first)], columns.size()};
+}
+
+std::uint64_t HostPlane::place_aside(std::size_t line, Column column) const {
+    return (line * aside_.size() + static_cast<std::size_t>(column - aside_.first)) * sizeof(float);
+}
+
+void HostPlane::move_to(Columns window) {
+    const Columns kept = window.within(window_);
+    const Columns fresh{kept.empty() ? window.first : kept.end, window.end};
+    for (std::size_t line = 0; line < lines() && window.first != window_.first; ++line)
+        std::ranges::copy(cells(line, kept), &cells_[line * pitch_]);
+    window_ = window;
+    const Columns waiting = fresh.within(aside_);
+    for (std::size_t line = 0; line < lines(); ++line) {
+        std::ranges::fill(cells(line, fresh), 0);
+        if (!waiting.empty())
+            file_->read(place_aside(line, waiting.first), std::as_writable_bytes(cells(line, waiting)));
+    }
+    if (window.empty() || window.end >= aside_.end) {
+        file_.reset();
+        aside_ = {};
+    }
+}
+
+bool HostPlane::set_aside(Columns columns) {
+    file_ = scratch_folder_ ? ScratchFile::with_room(*scratch_folder_, plan_.bytes(columns.size())) : std::nullopt;
+    aside_ = file_ ? columns : Columns{};
+    return file_.has_value();
+}
+
+void HostPlane::store(std::size_t line, Column first, std::span<const float> values) {
+    if (file_)
+        file_->write(place_aside(line, first), std::as_bytes(values));
+    else
+        std::ranges::copy(values, cells(line, {first, window_.end}).begin());
+}
+
+Plane::Filler HostPlane::make_filler() {
+    return [this, maker = std::make_shared<RowMaker>(plan_)](Engine& engine, const Batch& batch) {
+        for (const Batch::Row& row : batch.rows)
+            for (const Batch::Channel& channel : batch.channels)
+                for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp)
+                    store(chirp * plan_.rows + row.row, channel.columns.first,
+                          maker->make(engine.samples(), batch, row, channel, chirp));
+    };
+}
+
+std::vector<Crossing> HostPlane::find(Columns starts, std::span<const float> thresholds) {
+    // Without boxes to make, small tasks cost nothing, and a narrow band still keeps the threads busy.
+    const std::size_t most = TrackSums::usual_starts(plan_);
+    const Column size = round_up(
+        static_cast<Column>(plan_.stored() ? most : std::clamp<std::size_t>(starts.size() / threads_, 512, most)),
+        plan_.alignment);
+    std::vector<Crossing> all;
+    run_in_order(
+        fft::divide_up(starts.size(), static_cast<std::size_t>(size)), {threads_, 4 * threads_},
+        [&] {
+            return [&, sums = TrackSums(plan_)](std::uint64_t task) mutable {
+                const Column first = starts.first + static_cast<Column>(task) * size;
+                const Columns part = starts.within({first, first + size});
+                return sums.find({cells(0, part).data(), pitch_}, part, thresholds);
+            };
+        },
+        [&](const std::vector<Crossing>& found) { all.insert(all.end(), found.begin(), found.end()); });
+    return all;
+}
+
+std::vector<float> HostPlane::cut(std::size_t chirp, std::size_t first_row, std::span<const Column> firsts,
+                                  std::size_t width) {
+    std::vector<float> values(firsts.size() * width);
+    for (std::size_t i = 0; i < firsts.size(); ++i)
+        if (const Columns part = window_.within({firsts[i], firsts[i] + static_cast<Column>(width)}); !part.empty())
+            std::ranges::copy(cells(chirp * plan_.rows + first_row + i, part),
+                              &values[i * width + static_cast<std::size_t>(part.first - firsts[i])]);
+    return values;
+}
+
+void HostPlane::remove(const Shadow& shadow) {
+    const auto shape = static_cast<float>(plan_.row_shape());
+    for (std::size_t line = 0; line < lines(); ++line) {
+        const Shadow::Row& row = shadow.rows[line % plan_.rows];
+        const Column middle = shadow.origin + static_cast<Column>(std::floor(row.offset));
+        const Columns part = window_.within({middle - shadow.radius, middle + shadow.radius + 1});
+        Column offset = part.first - shadow.origin;
+        for (float& cell : cells(line, part))
+            cell = Shadow::lowered(cell, shape, row,
+                                   std::abs(static_cast<float>(offset++) - row.offset) -
+                                       shadow.half_widths[line / plan_.rows]);
+    }
+}
+
+} // namespace ozma::drift

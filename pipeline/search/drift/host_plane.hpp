@@ -1,0 +1,41 @@
+#pragma once
+
+#include "pipeline/input/scratch_file.hpp"
+#include "pipeline/search/drift/plane.hpp"
+
+namespace ozma::drift {
+
+/// The plane in the host's memory. What is set aside waits in a file, which spares making the same FFTs many times.
+class HostPlane final : public Plane {
+public:
+    /// Windows have at most `capacity` columns. Nothing is set aside without a `scratch_folder`.
+    HostPlane(const Plan& plan, std::size_t capacity, std::size_t threads = 1,
+              std::optional<std::filesystem::path> scratch_folder = {});
+
+    void move_to(Columns window) override;
+    bool set_aside(Columns columns) override;
+    Filler make_filler() override;
+    std::vector<Crossing> find(Columns starts, std::span<const float> thresholds) override;
+    std::vector<float> cut(std::size_t chirp, std::size_t first_row, std::span<const Column> firsts,
+                           std::size_t width) override;
+    void remove(const Shadow& shadow) override;
+
+    /// `line` counts through [chirp][row]. The columns must be in the window, or set aside.
+    void store(std::size_t line, Column first, std::span<const float> cells);
+
+private:
+    [[nodiscard]] std::size_t lines() const { return plan_.chirps.size() * plan_.rows; }
+    [[nodiscard]] std::span<float> cells(std::size_t line, Columns columns);
+    [[nodiscard]] std::uint64_t place_aside(std::size_t line, Column column) const;
+
+    const Plan& plan_;
+    std::size_t pitch_;
+    std::size_t threads_;
+    std::vector<float> cells_;
+    Columns window_;
+    std::optional<std::filesystem::path> scratch_folder_;
+    std::optional<ScratchFile> file_; // [line][column] of `aside_`
+    Columns aside_;
+};
+
+} // namespace ozma::drift

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+
+namespace ozma::drift {
+
+/// What a drift search covered, and how finely.
+struct Outcome {
+    double resolution_hz = 0;
+    double spectrum_s = 0;
+    bool smeared = false; ///< the spectra were stored, so a signal is spread over what it crosses in one
+    double max_drift_hz_per_s = 0;
+    double start_s = 0;
+    double duration_s = 0;
+    double threshold_snr = 0;
+};
+
+} // namespace ozma::drift

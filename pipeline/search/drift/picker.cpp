@@ -1,0 +1,177 @@
+#include "pipeline/search/drift/picker.hpp"
+
+#include <set>
+
+namespace ozma::drift {
+namespace {
+
+constexpr std::size_t patient_rounds = 12;
+constexpr std::size_t most_rounds = 64;
+constexpr double near_cells = 16;
+
+struct Ranked {
+    Crossing crossing;
+    Track track;
+    double snr = 0;
+};
+
+// Where a removed signal changed the plane.
+struct Wake {
+    Track track;
+    double half_width = 0;
+};
+
+bool has_near(const std::set<double>& columns, double column, double distance) {
+    const auto next = columns.lower_bound(column - distance);
+    return next != columns.end() && *next <= column + distance;
+}
+
+// One pass over the crossings of some columns, from the strongest down.
+class Round {
+public:
+    Round(Plane& plane, const Plan& plan, const Coverage& coverage, const Sweep& sweep, bool patient)
+        : plane_(plane), plan_(plan), coverage_(coverage), sweep_(sweep), patient_(patient) {
+        if (sweep.next_first)
+            deferred_.insert(real(sweep.starts.end));
+    }
+
+    // A crossing that is out of date, or has to wait, may hide a stronger signal than any that follow it. The tracks
+    // beside such a signal look like one. Those that cross it from afar look like a burst.
+    std::optional<Signal> consider(const Ranked& next) {
+        const double near = near_cells * plan_.cell(next.track.slope);
+        if (is_touched(next.track)) {
+            stale_.insert(next.track.start);
+            return std::nullopt;
+        }
+        if (waits(next, near))
+            return std::nullopt;
+        const std::vector<float> powers = coverage_.along(next.track);
+        std::optional<Signal> signal = examine(plane_, plan_, next.crossing, powers);
+        const bool like_a_burst = signal && (signal->unsteady || !signal->kurtosis);
+        if (!signal || (like_a_burst && patient_ && waits(next, near + 2 * real(plan_.reach))))
+            return std::nullopt;
+        remove(*signal);
+        return signal;
+    }
+
+    /// What must be searched again, in rising order.
+    [[nodiscard]] std::vector<Columns> changed() {
+        std::ranges::sort(changed_, {}, &Columns::first);
+        std::vector<Columns> merged;
+        for (const Columns& columns : changed_)
+            if (!merged.empty() && columns.first <= merged.back().end)
+                merged.back().end = std::max(merged.back().end, columns.end);
+            else if (!columns.empty())
+                merged.push_back(columns);
+        return merged;
+    }
+
+private:
+    bool waits(const Ranked& next, double distance) {
+        const double start = next.track.start;
+        if (has_near(stale_, start, distance)) {
+            stale_.insert(start);
+            mark_changed(start, start);
+            return true;
+        }
+        const bool deferred =
+            sweep_.next_first && next.crossing.column >= *sweep_.next_first && has_near(deferred_, start, distance);
+        if (deferred)
+            deferred_.insert(start);
+        return deferred;
+    }
+
+    [[nodiscard]] bool is_touched(Track track) const {
+        const double last = real(plan_.rows - 1);
+        const double distance = 2 * real(plan_.reach) + widest_wake_;
+        return std::any_of(wakes_.lower_bound(track.start - distance), wakes_.upper_bound(track.start + distance),
+                           [&](const auto& entry) {
+                               const Wake& wake = entry.second;
+                               const double first = track.start - wake.track.start;
+                               const double second = track.at(last) - wake.track.at(last);
+                               return std::min(first, second) <= wake.half_width &&
+                                      std::max(first, second) >= -wake.half_width;
+                           });
+    }
+
+    void remove(const Signal& signal) {
+        plane_.remove(signal.shadow);
+        double strays = 0;
+        for (std::size_t row = 0; row < plan_.rows; ++row)
+            strays = std::max(strays, std::abs(real(signal.shadow.origin) + signal.shadow.rows[row].offset -
+                                               signal.track.at(real(row))));
+        const Wake wake{signal.track, strays + signal.shadow.radius + plan_.cell(plan_.max_slope)};
+        wakes_.emplace(wake.track.start, wake);
+        widest_wake_ = std::max(widest_wake_, wake.half_width);
+        const auto [low, high] = std::minmax({wake.track.start, wake.track.at(real(plan_.rows))});
+        const double distance = wake.half_width + real(plan_.reach);
+        mark_changed(low - distance, high + distance);
+    }
+
+    void mark_changed(double low, double high) {
+        changed_.push_back(sweep_.starts.within({round_down(std::llround(low) - plan_.alignment, plan_.alignment),
+                                                 round_up(std::llround(high) + 1, plan_.alignment)}));
+    }
+
+    Plane& plane_;
+    const Plan& plan_;
+    const Coverage& coverage_;
+    const Sweep& sweep_;
+    bool patient_;
+    std::multimap<double, Wake> wakes_; // by start
+    double widest_wake_ = 0;
+    std::set<double> stale_;    // starts of crossings that the next round finds anew
+    std::set<double> deferred_; // likewise for the next sweep
+    std::vector<Columns> changed_;
+};
+
+std::vector<Ranked> find_ranked(Plane& plane, const Plan& plan, const Coverage& coverage,
+                                std::span<const Columns> parts) {
+    std::map<double, double> known; // by powers
+    const auto threshold = [&](double powers, std::size_t box) {
+        const double correlated = std::min(plan.bins_per_value, real(box));
+        const auto [entry, is_new] = known.try_emplace(powers * real(box) / correlated);
+        if (is_new)
+            entry->second = plan.crossing_sum(entry->first);
+        return correlated * entry->second;
+    };
+    const std::optional<double> least = coverage.least_total();
+    if (!least)
+        return {};
+    std::vector<float> thresholds;
+    for (const Layer& layer : plan.layers)
+        thresholds.push_back(static_cast<float>(threshold(*least, layer.box)));
+
+    std::vector<Ranked> ranked;
+    for (const Columns& part : parts)
+        for (const Crossing& crossing : plane.find(part, thresholds)) {
+            const Track track = track_of(plan, crossing);
+            const double powers =
+                std::max(coverage.total(plan.layout.nearest_piece(track.at(real(plan.rows) / 2))), *least);
+            const std::size_t box = plan.layers[crossing.layer].box;
+            if (crossing.sum > threshold(powers, box))
+                ranked.push_back({crossing, track, crossing.sum / std::sqrt(powers * real(box))});
+        }
+    std::ranges::sort(ranked, [](const Ranked& a, const Ranked& b) {
+        return std::tie(b.snr, a.crossing.column, a.crossing.layer) <
+               std::tie(a.snr, b.crossing.column, b.crossing.layer);
+    });
+    return ranked;
+}
+
+} // namespace
+
+bool pick_signals(Plane& plane, const Plan& plan, const Coverage& coverage, const Sweep& sweep,
+                  const std::function<void(const Signal&)>& take) {
+    std::vector parts{sweep.starts};
+    for (std::size_t number = 0; number < most_rounds && !parts.empty(); ++number) {
+        Round round(plane, plan, coverage, sweep, number < patient_rounds);
+        for (const Ranked& next : find_ranked(plane, plan, coverage, parts))
+            if (const std::optional<Signal> signal = round.consider(next))
+                take(*signal);
+        parts = round.changed();
+    }
+    return parts.empty();
+}
+
+} // namespace ozma::drift

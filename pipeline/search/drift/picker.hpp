@@ -1,0 +1,22 @@
+#pragma once
+
+#include "pipeline/search/drift/coverage.hpp"
+#include "pipeline/search/drift/examine.hpp"
+
+namespace ozma::drift {
+
+/// The part of a window that is searched.
+struct Sweep {
+    Columns starts;
+    /// The next sweep starts here, if there is one. It sees further, so doubtful tracks from here on are left to it.
+    std::optional<Column> next_first;
+};
+
+/// Hands each signal to `take` once. Returns false if it gave up on some because there were ever more.
+///
+/// Every track that crosses a strong signal crosses the threshold too, and hides weaker ones that start beside it. So
+/// signals are taken out of the plane, strongest first, and the tracks that they touched are searched again.
+bool pick_signals(Plane& plane, const Plan& plan, const Coverage& coverage, const Sweep& sweep,
+                  const std::function<void(const Signal&)>& take);
+
+} // namespace ozma::drift

@@ -1,0 +1,83 @@
+#include "pipeline/search/drift/resources.hpp"
+
+#include "fft/device.hpp"
+#include "pipeline/search/drift/checked_plane.hpp"
+#include "pipeline/search/drift/device_plane.hpp"
+#include "pipeline/search/drift/host_plane.hpp"
+#include "pipeline/search/drift/row_maker.hpp"
+#include "pipeline/search/drift/track_sums.hpp"
+
+#include <bit>
+
+namespace ozma::drift {
+namespace {
+
+constexpr std::size_t usual_tile_bytes = std::size_t{16} << 20;
+constexpr std::size_t most_tile_bytes = std::size_t{64} << 20;
+// A window that holds more than one tile's lanes gains only by giving more threads work.
+constexpr std::uint64_t ample_window_bytes = std::uint64_t{256} << 20;
+
+Checks checks_of(const Machine& machine) {
+    return machine.verify ? Checks::all : Checks::sampled;
+}
+
+std::size_t cores_of(const Resources& resources, const Machine& machine) {
+    return std::min(resources.parallelism.threads, machine.threads.value_or(available_cores()));
+}
+
+} // namespace
+
+TileShape tile_shape(const Axes& survey_axes, const Plan& plan, bool with_peaks) {
+    const RecordingInfo& info = survey_axes.recording();
+    TileShape shape = search_tile_shape(survey_axes);
+    while (!with_peaks && info.plane_bytes(shape.samples) > usual_tile_bytes && shape.samples > survey_axes.fft_size())
+        shape.samples /= 2;
+    shape.samples = std::max(shape.samples, plan.row_spectra * plan.axes.fft_size());
+    shape.fewest_samples = std::min(shape.fewest_samples, plan.axes.fft_size());
+    shape.lanes = std::clamp<std::size_t>(most_tile_bytes / info.plane_bytes(shape.samples), 1, shape.lanes);
+    shape.joins_runs = false;
+    return shape;
+}
+
+Resources share_memory(const Plan& plan, MemoryNeeds needs, std::size_t tile_columns, const Backend& backend,
+                       const Machine& machine, const Observer& observer) {
+    const fft::Device* const device = backend.opencl_device();
+    const auto margin = static_cast<std::size_t>(plan.margin);
+    const std::size_t all = plan.layout.all().size() + 2 * margin;
+    const std::size_t least = std::min(plan.least_window(), all);
+    std::size_t most =
+        std::min(all, std::max<std::size_t>(tile_columns + plan.least_window(), ample_window_bytes / plan.bytes(1)));
+
+    needs.way_to_less = "raise --resolution, lower --max-drift or choose fewer --channels";
+    needs.fixed += plan.memory_bytes();
+    if (device == nullptr || machine.verify)
+        needs.per_thread += RowMaker::memory_bytes(plan) + TrackSums::memory_bytes(plan);
+    if (device != nullptr) {
+        needs.fixed += device_plane_bytes(*device, plan) + check_bytes(plan, checks_of(machine));
+        most = std::min(most, device_capacity(*device, plan));
+        if (most < least)
+            throw DeviceError("it has too little memory for this drift search");
+    }
+    if (device != nullptr && device->has_own_memory())
+        return {most, fit_in_memory(needs, backend, machine, observer)};
+
+    // Threads come first, with up to two thirds of what the least window leaves.
+    needs.fixed += plan.bytes(least);
+    const std::uint64_t spare = spare_memory(needs, backend, machine);
+    const std::uint64_t for_threads = (machine.threads.value_or(available_cores()) - 1) * needs.thread_bytes();
+    const std::size_t capacity =
+        std::min<std::uint64_t>(most, least + (spare - std::min(for_threads, spare * 2 / 3)) / plan.bytes(1));
+    needs.fixed += plan.bytes(capacity - least);
+    return {capacity, fit_in_memory(needs, backend, machine, observer)};
+}
+
+std::unique_ptr<Plane> make_plane(const Plan& plan, const Resources& resources, const Backend& backend,
+                                  const Machine& machine) {
+    if (fft::Device* const device = backend.opencl_device())
+        return with_checks(make_device_plane(*device, plan, resources.capacity), plan, checks_of(machine),
+                           cores_of(resources, machine));
+    return std::make_unique<HostPlane>(plan, resources.capacity, cores_of(resources, machine),
+                                       scratch_folder(machine.scratch_folder));
+}
+
+} // namespace ozma::drift

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "pipeline/search/drift/plane.hpp"
+#include "pipeline/stream/tiling.hpp"
+
+namespace ozma::drift {
+
+/// The survey's tiles, made to hold whole rows.
+TileShape tile_shape(const Axes& survey_axes, const Plan& plan, bool with_peaks);
+
+/// How memory is shared between the window and the threads.
+struct Resources {
+    std::size_t capacity = 0; ///< of the window, in columns
+    Parallelism parallelism;
+};
+
+/// `needs` are the survey's, and `tile_columns` the most columns that one tile fills. Throws InputError.
+Resources share_memory(const Plan& plan, MemoryNeeds needs, std::size_t tile_columns, const Backend& backend,
+                       const Machine& machine, const Observer& observer);
+
+/// On the backend's device, with the checks that it needs, or else on the host.
+std::unique_ptr<Plane> make_plane(const Plan& plan, const Resources& resources, const Backend& backend,
+                                  const Machine& machine);
+
+} // namespace ozma::drift

@@ -1,0 +1,71 @@
+#include "pipeline/search/drift/shadow.hpp"
+
+#include <numbers>
+#include <numeric>
+
+namespace ozma::drift {
+namespace {
+
+struct Ridge {
+    std::vector<double> excess;  // [row]
+    std::vector<double> offsets; // [row], from the track
+};
+
+// A strong signal that bends or wanders is followed away from the track, from its best row toward both ends.
+Ridge follow_ridge(const Plan& plan, const Cutout& cutout, Track track, double half_width) {
+    const std::size_t rows = cutout.rows();
+    Ridge ridge{std::vector<double>(rows), std::vector<double>(rows)};
+    for (std::size_t row = 0; row < rows; ++row)
+        ridge.excess[row] = std::max(cutout.peak(row, track.at(real(row)), half_width).first, 0.0);
+
+    const double beyond_noise = 6 / std::sqrt(plan.row_shape()) + 10 / plan.row_shape();
+    const auto best = static_cast<std::size_t>(std::ranges::max_element(ridge.excess) - ridge.excess.begin());
+    for (const bool later : {false, true}) {
+        double offset = 0;
+        for (std::size_t row = best; later ? ++row < rows : row-- > 0;) {
+            const auto [excess, column] =
+                cutout.peak(row, track.at(real(row)) + offset, half_width + 2 * plan.cell(track.slope));
+            // Off the track lies a neighbour if the signal is on it too, and as strong as in the row before.
+            const double before = ridge.excess[later ? row - 1 : row + 1];
+            const bool has_left = excess > beyond_noise && excess > 2 * ridge.excess[row] && excess > before / 4;
+            offset = ridge.offsets[row] = has_left ? column - track.at(real(row)) : 0;
+            ridge.excess[row] = has_left ? excess : ridge.excess[row];
+        }
+    }
+    return ridge;
+}
+
+} // namespace
+
+Shadow shadow_of(const Plan& plan, const Cutout& cutout, Track track, double half_width, std::size_t chirp) {
+    const double bin = real(plan.bin_columns);
+    const auto smear = [&](std::size_t in) {
+        return plan.stored() ? 0 : std::abs(plan.chirp_of(track.slope) - plan.chirps[in]) * bin / 2;
+    };
+    const double lobe = (plan.bins_per_value - 1) * bin; // a window widens it
+    const Ridge ridge = follow_ridge(plan, cutout, track, half_width + smear(chirp) + bin / 2 + 0.01);
+
+    // d bins from a tone lies at most 1 / (pi d)^2 of its power. The highest cell may hold as little as 0.8 of that,
+    // or 0.4 where there are no half bins.
+    const double leak = (plan.stored() ? 3 : 1.5) * std::pow(bin / std::numbers::pi, 2);
+    const double typical = std::max(cutout.along(track, std::max(2 * half_width, 1.0)).ratio() - 1, 0.0);
+    Shadow shadow{.origin = std::llround(track.start), .rows = {}, .half_widths = {}};
+    double skirts = 0;
+    for (std::size_t row = 0; row < cutout.rows(); ++row) {
+        const double excess = ridge.excess[row];
+        const double skirt = leak * std::max(std::min(typical, excess), excess - 3 / std::sqrt(plan.row_shape()));
+        shadow.rows.push_back({static_cast<float>(track.at(real(row)) + ridge.offsets[row] - real(shadow.origin)),
+                               static_cast<float>(excess), static_cast<float>(skirt)});
+        skirts += skirt;
+    }
+    for (std::size_t in = 0; in < plan.chirps.size(); ++in)
+        shadow.half_widths.push_back(static_cast<float>(half_width + lobe + smear(in) + bin / 4));
+
+    // It ends where the skirts of all rows add up to a fifth of the noise's scatter.
+    const double reach = std::sqrt(5 * skirts * std::sqrt(plan.row_shape() / real(cutout.rows())));
+    shadow.radius = static_cast<std::int32_t>(std::ranges::max(shadow.half_widths) + 2 * bin +
+                                              std::min(reach, 4 * real(plan.margin)));
+    return shadow;
+}
+
+} // namespace ozma::drift

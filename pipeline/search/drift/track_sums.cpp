@@ -1,0 +1,153 @@
+#include "pipeline/search/drift/track_sums.hpp"
+
+#include "pipeline/vectorized.hpp"
+
+namespace ozma::drift {
+namespace {
+
+constexpr std::size_t strip_starts = 512; // what one result reads stays in the nearest cache for the next
+constexpr std::size_t run_columns = 64;   // are summed in registers
+
+using Run = std::array<float, run_columns>;
+
+std::size_t whole_runs(std::size_t columns) {
+    return fft::divide_up(columns, run_columns) * run_columns;
+}
+
+[[gnu::always_inline]] inline Run sum_run(const Tree::Stage& stage, std::size_t result, Rows input,
+                                          std::size_t column) {
+    Run sums{};
+    for (std::size_t index = stage.first_terms[result]; index < stage.first_terms[result + 1]; ++index) {
+        const Tree::Term term = stage.terms[index];
+        const float* const values = input.at + static_cast<std::size_t>(term.row) * input.pitch + column + term.shift;
+#pragma GCC unroll 64
+        for (std::size_t i = 0; i < run_columns; ++i)
+            sums[i] += values[i];
+    }
+    return sums;
+}
+
+OZMA_VECTORIZED void sum_stage(const Tree::Stage& stage, Rows input, std::size_t width, float* __restrict output) {
+    for (std::size_t result = 0; result < stage.results(); ++result)
+        for (std::size_t column = 0; column < width; column += run_columns) {
+            const Run sums = sum_run(stage, result, input, column);
+#pragma GCC unroll 64
+            for (std::size_t i = 0; i < run_columns; ++i)
+                output[result * width + column + i] = sums[i];
+        }
+}
+
+OZMA_VECTORIZED void keep_best(const Tree::Stage& stage, Rows input, std::size_t width, float* __restrict best_sums,
+                               std::uint32_t* __restrict best_slopes) {
+    for (std::uint32_t result = 0; result < stage.results(); ++result)
+        for (std::size_t column = 0; column < width; column += run_columns) {
+            const Run sums = sum_run(stage, result, input, column);
+            for (std::size_t i = 0; i < run_columns; ++i) {
+                const float best = best_sums[column + i];
+                best_slopes[column + i] = std::max(best_slopes[column + i], sums[i] > best ? result : 0);
+                best_sums[column + i] = sums[i] > best ? sums[i] : best;
+            }
+        }
+}
+
+OZMA_VECTORIZED void add_pairs(const float* __restrict values, std::size_t count, float* __restrict sums) {
+    for (std::size_t i = 0; i < count; ++i)
+        sums[i] = values[2 * i] + values[2 * i + 1];
+}
+
+OZMA_VECTORIZED void add_neighbours(const float* __restrict values, std::size_t count, float* __restrict sums) {
+    for (std::size_t i = 0; i + 1 < count; ++i)
+        sums[i] = values[i] + values[i + 1];
+}
+
+std::size_t stage_floats(const Plan& plan) {
+    return plan.stage_floats(strip_starts + run_columns) + 2 * run_columns;
+}
+
+// The columns to each side of the starts that boxes are made for.
+std::size_t box_reach(const Plan& plan) {
+    return static_cast<std::size_t>(round_up(plan.reach, plan.alignment));
+}
+
+std::size_t box_floats(const Plan& plan) {
+    return plan.layers.back().box == 1
+               ? 0
+               : plan.rows * (TrackSums::usual_starts(plan) + 2 * box_reach(plan)) + TrackSums::slack(plan);
+}
+
+} // namespace
+
+TrackSums::TrackSums(const Plan& plan)
+    : plan_(plan), stages_{std::vector<float>(stage_floats(plan)), std::vector<float>(stage_floats(plan))},
+      best_sums_(strip_starts), best_slopes_(strip_starts), steps_(box_floats(plan)), boxes_(box_floats(plan)) {}
+
+std::size_t TrackSums::usual_starts(const Plan& plan) {
+    return static_cast<std::size_t>(round_up(std::max<Column>(8192, plan.reach), plan.alignment));
+}
+
+std::size_t TrackSums::slack(const Plan& plan) {
+    return plan.extra_columns() + run_columns;
+}
+
+std::uint64_t TrackSums::memory_bytes(const Plan& plan) {
+    return 2 * sizeof(float) * (stage_floats(plan) + box_floats(plan));
+}
+
+// Layers come in rising order of their boxes, so each kind is made from the one before.
+Rows TrackSums::boxes_of(Rows cells, std::size_t starts, std::size_t box) {
+    const std::size_t reach = box_reach(plan_);
+    const std::size_t step = box / 2;
+    const std::size_t pitch = (starts + 2 * reach) / step;
+    if (box != box_) {
+        std::swap(steps_, boxes_);
+        for (std::size_t row = 0; row < plan_.rows; ++row) {
+            const float* const first = cells.at + row * cells.pitch - reach;
+            if (step == 2)
+                add_pairs(first, pitch, &steps_[row * pitch]);
+            else if (step > 2)
+                add_pairs(&boxes_[2 * row * pitch], pitch, &steps_[row * pitch]);
+        }
+        for (std::size_t row = 0; row < plan_.rows; ++row)
+            add_neighbours(step == 1 ? cells.at + row * cells.pitch - reach : &steps_[row * pitch], pitch,
+                           &boxes_[row * pitch]);
+        box_ = box;
+    }
+    return {&boxes_[reach / step], pitch};
+}
+
+void TrackSums::find_best(const Tree& tree, Rows input, std::size_t starts) {
+    for (std::size_t i = 0; i + 1 < tree.stages.size(); ++i) {
+        const std::size_t width = whole_runs(starts + tree.stages[i].extra_columns);
+        sum_stage(tree.stages[i], input, width, stages_[i % 2].data());
+        input = {stages_[i % 2].data(), width};
+    }
+    std::ranges::fill(best_sums_, std::numeric_limits<float>::lowest());
+    std::ranges::fill(best_slopes_, 0);
+    keep_best(tree.stages.back(), input, whole_runs(starts), best_sums_.data(), best_slopes_.data());
+}
+
+std::vector<Crossing> TrackSums::find(Rows cells, Columns starts, std::span<const float> thresholds) {
+    std::vector<Crossing> crossings;
+    box_ = 1;
+    for (std::size_t index = 0; index < plan_.layers.size(); ++index) {
+        const Layer& layer = plan_.layers[index];
+        const Rows input = layer.box > 1 ? boxes_of(cells, starts.size(), layer.box)
+                                         : Rows{cells.at + layer.chirp * plan_.rows * cells.pitch, cells.pitch};
+        const std::size_t steps = starts.size() / layer.step();
+        for (std::size_t first = 0; first < steps; first += strip_starts) {
+            const std::size_t count = std::min(strip_starts, steps - first);
+            find_best(layer.tree, {input.at + first, input.pitch}, count);
+            for (std::size_t group = 0; group < count; group += group_starts) {
+                std::size_t best = group;
+                for (std::size_t i = group + 1; i < group + group_starts; ++i)
+                    best = best_sums_[i] > best_sums_[best] ? i : best;
+                if (best_sums_[best] > thresholds[index])
+                    crossings.push_back({index, starts.first + static_cast<Column>((first + best) * layer.step()),
+                                         best_slopes_[best], best_sums_[best]});
+            }
+        }
+    }
+    return crossings;
+}
+
+} // namespace ozma::drift
