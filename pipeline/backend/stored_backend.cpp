@@ -1,5 +1,6 @@
 #include "pipeline/backend/stored_backend.hpp"
 
+#include "pipeline/input/page_buffer.hpp"
 #include "pipeline/vectorized.hpp"
 
 #include <algorithm>
@@ -21,9 +22,10 @@ OZMA_VECTORIZED float add_spectrum(std::span<const float> spectrum, const float*
 
 class StoredEngine final : public Engine {
 public:
-    explicit StoredEngine(const EngineSpec& spec) : bins_(spec.band.bins), spectra_(spec.buffer_frames * bins_) {}
+    explicit StoredEngine(const EngineSpec& spec)
+        : bins_(spec.band.bins), spectra_(spec.buffer_frames * bins_ * sizeof(float)) {}
 
-    std::span<std::byte> samples() override { return std::as_writable_bytes(std::span(spectra_)); }
+    std::span<std::byte> samples() override { return spectra_.bytes(); }
 
     void load(std::size_t /*bytes*/) override {}
 
@@ -38,10 +40,10 @@ public:
     }
 
 private:
-    std::span<float> spectrum(std::size_t frame) { return std::span(spectra_).subspan(frame * bins_, bins_); }
+    std::span<float> spectrum(std::size_t frame) { return spectra_.floats().subspan(frame * bins_, bins_); }
 
     std::size_t bins_;
-    std::vector<float> spectra_;
+    PageBuffer spectra_;
     std::vector<float> rows_;
     std::vector<float> peaks_;
 };

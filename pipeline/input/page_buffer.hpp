@@ -1,27 +1,35 @@
 #pragma once
 
-#include <array>
+#include <sys/mman.h>
+
+#include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <span>
-#include <vector>
 
 namespace ozma {
 
-/// Memory to read a file into. It starts on a page, because some processors copy several times more slowly to an
-/// address that is just past one, which is where a large vector lies.
+/// Zeroed memory for bulk data. It starts on a page, because some processors copy several times more slowly to an
+/// address that is just past one, which is where a large vector lies. Large pages spare most of its faults.
 class PageBuffer {
 public:
-    explicit PageBuffer(std::size_t size) : pages_((size + page_bytes - 1) / page_bytes), size_(size) {}
+    explicit PageBuffer(std::size_t size) : bytes_(new (page) std::byte[size]), size_(size) {
+        if (size >= least_for_large_pages)
+            madvise(bytes_.get(), size, MADV_HUGEPAGE);
+        std::ranges::fill(bytes(), std::byte{});
+    }
 
-    [[nodiscard]] std::span<std::byte> bytes() { return std::as_writable_bytes(std::span(pages_)).first(size_); }
+    [[nodiscard]] std::span<std::byte> bytes() { return {bytes_.get(), size_}; }
+    [[nodiscard]] std::span<float> floats() { return {reinterpret_cast<float*>(bytes_.get()), size_ / sizeof(float)}; }
 
 private:
-    static constexpr std::size_t page_bytes = 4096;
-    struct alignas(page_bytes) Page {
-        std::array<std::byte, page_bytes> bytes;
+    static constexpr std::align_val_t page{4096};
+    static constexpr std::size_t least_for_large_pages = std::size_t{8} << 20;
+    struct Free {
+        void operator()(std::byte* bytes) const { operator delete[](bytes, page); }
     };
 
-    std::vector<Page> pages_;
+    std::unique_ptr<std::byte, Free> bytes_;
     std::size_t size_;
 };
 

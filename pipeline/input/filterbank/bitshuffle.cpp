@@ -3,6 +3,7 @@
 #include "pipeline/vectorized.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <vector>
@@ -76,24 +77,41 @@ bool decode_lz4(Bytes block, std::span<std::byte> out) {
     }
 }
 
-// A shuffled block is [byte of an element][bit][element], with eight elements to a byte.
-OZMA_VECTORIZED void unshuffle(Bytes shuffled, std::size_t element_bytes, std::byte* __restrict elements) {
-    const std::size_t row_bytes = shuffled.size() / element_bytes / 8;
-    for (std::size_t byte = 0; byte < element_bytes; ++byte)
-        for (std::size_t group = 0; group < row_bytes; ++group) {
-            std::uint64_t square = 0; // 8 by 8 bits, transposed by swapping ever larger corners
-            for (std::size_t bit = 0; bit < 8; ++bit)
-                square |= std::to_integer<std::uint64_t>(shuffled[(8 * byte + bit) * row_bytes + group]) << 8 * bit;
-            const auto swap_corners = [&](unsigned shift, std::uint64_t corners) {
-                const std::uint64_t difference = (square ^ square >> shift) & corners;
-                square ^= difference ^ difference << shift;
-            };
-            swap_corners(7, 0x00AA00AA00AA00AA);
-            swap_corners(14, 0x0000CCCC0000CCCC);
-            swap_corners(28, 0x00000000F0F0F0F0);
+// A shuffled block is [byte of an element][bit][element], with eight elements to a byte. This restores `Width` bytes
+// of each element at once: they are that many squares of 8 by 8 bits, transposed by swapping ever larger corners.
+template <std::size_t Width>
+OZMA_VECTORIZED void unshuffle_bytes(const std::byte* __restrict rows, std::size_t row_bytes, std::size_t element_bytes,
+                                     std::byte* __restrict elements) {
+    const std::size_t step = Width > 1 ? Width : element_bytes;
+    for (std::size_t group = 0; group < row_bytes; ++group) {
+        std::array<std::uint32_t, 8> words{};
+#pragma GCC unroll 32
+        for (std::size_t row = 0; row < 8 * Width; ++row)
+            words[row % 8] |= std::to_integer<std::uint32_t>(rows[row * row_bytes + group]) << row / 8 * 8;
+        const auto swap_corners = [&](unsigned size, std::uint32_t corners) {
+#pragma GCC unroll 8
             for (std::size_t i = 0; i < 8; ++i)
-                elements[(8 * group + i) * element_bytes + byte] = static_cast<std::byte>(square >> 8 * i);
-        }
+                if ((i & size) == 0) {
+                    const std::uint32_t difference = (words[i] >> size ^ words[i + size]) & corners;
+                    words[i] ^= difference << size;
+                    words[i + size] ^= difference;
+                }
+        };
+        swap_corners(1, 0x55555555);
+        swap_corners(2, 0x33333333);
+        swap_corners(4, 0x0F0F0F0F);
+#pragma GCC unroll 8
+        for (std::size_t i = 0; i < 8; ++i)
+            std::memcpy(&elements[(8 * group + i) * step], &words[i], Width);
+    }
+}
+
+void unshuffle(Bytes shuffled, std::size_t element_bytes, std::byte* elements) {
+    const std::size_t row_bytes = shuffled.size() / element_bytes / 8;
+    if (element_bytes == sizeof(float))
+        return unshuffle_bytes<sizeof(float)>(shuffled.data(), row_bytes, element_bytes, elements);
+    for (std::size_t byte = 0; byte < element_bytes; ++byte)
+        unshuffle_bytes<1>(&shuffled[8 * byte * row_bytes], row_bytes, element_bytes, elements + byte);
 }
 
 } // namespace

@@ -19,17 +19,19 @@ struct Fit {
 };
 
 // Moves the ends of a track by ever smaller steps, from `coarsest` to `finest` cells, while that raises its S/N.
-Fit climb(const Cutout& cutout, Fit fit, double cell, double coarsest, double finest) {
+Fit climb(const Plan& plan, const Cutout& cutout, Fit fit, double cell, double coarsest, double finest) {
     constexpr std::array<std::array<double, 2>, 8> moves{
         {{1, 1}, {-1, -1}, {1, -1}, {-1, 1}, {1, 0}, {-1, 0}, {0, 1}, {0, -1}}};
     const Track from = fit.track;
+    const double steepest = std::max(1.05 * plan.max_slope, std::abs(from.slope));
     const double last = real(std::max<std::size_t>(cutout.rows(), 2) - 1);
     for (double step = coarsest * cell; step >= finest * cell; step /= 2)
         for (std::size_t move = 0, failures = 0; failures < moves.size(); move = (move + 1) % moves.size()) {
             const auto [at_start, at_end] = moves[move];
             const Track next{fit.track.start + step * at_start, fit.track.slope + step * (at_end - at_start) / last};
-            const bool near = std::max(std::abs(next.start - from.start), std::abs(next.at(last) - from.at(last))) <=
-                              fit_cells * cell;
+            const bool near = std::abs(next.slope) <= steepest &&
+                              std::max(std::abs(next.start - from.start), std::abs(next.at(last) - from.at(last))) <=
+                                  fit_cells * cell;
             const Sum sum = near ? cutout.along(next, fit.width) : Sum{};
             failures = sum.snr() > fit.sum.snr() && near ? 0 : failures + 1;
             fit = failures == 0 ? Fit{next, fit.width, sum} : fit;
@@ -38,11 +40,11 @@ Fit climb(const Cutout& cutout, Fit fit, double cell, double coarsest, double fi
 }
 
 // A stored signal may be wider than its smear, or have none because it is made up. The best width centres it best.
-Fit fit_width(const Cutout& cutout, Fit fit) {
+Fit fit_width(const Plan& plan, const Cutout& cutout, Fit fit) {
     for (const double factor : {0.5, 2.0})
         for (double width = fit.width * factor; fit.width * factor > 0.5 && width < most_core_cells; width *= factor) {
             const Fit start{fit.track, std::max(width, 1.0), cutout.along(fit.track, std::max(width, 1.0))};
-            const Fit next = climb(cutout, start, fit.width, 0.5, 0.125);
+            const Fit next = climb(plan, cutout, start, fit.width, 0.5, 0.125);
             if (next.sum.snr() <= fit.sum.snr())
                 break;
             fit = next;
@@ -80,6 +82,23 @@ int core_cells(const Cutout& cutout, const Fit& fit, double step) {
     return most_core_cells;
 }
 
+// The level of the track's own frequencies at other times, less its scatter. That shows where the band is not flat.
+double level_at_other_times(const Cutout& cutout, const Fit& fit, double least_distance) {
+    constexpr std::size_t samples = 32;
+    const double reach = surroundings * fit.width / std::abs(fit.track.slope); // in rows
+    const std::size_t step = static_cast<std::size_t>(std::min(real(cutout.rows()), 2 * reach)) / samples + 1;
+    Sum sum;
+    for (std::size_t row = 0; row < cutout.rows(); ++row)
+        for (auto other = row % step + static_cast<std::size_t>(std::max(real(row) - reach, 0.0));
+             real(other) < std::min(real(cutout.rows()), real(row) + reach) && cutout.has_data(row); other += step)
+            if (std::abs(fit.track.slope * (real(other) - real(row))) >= least_distance) {
+                Sum cell = cutout.at(other, fit.track.at(real(row)), fit.width);
+                cell.excess = std::min(cell.excess, 4 * std::sqrt(cell.variance) + 4); // or it is another signal
+                sum += cell;
+            }
+    return sum.mean > 0 ? sum.ratio() - std::max(1 / std::sqrt(sum.shape()), 0.25 / std::sqrt(fit.sum.shape())) : 1;
+}
+
 // The edge of a plateau, or a slice through a signal that drifts differently, is as high as one of its sides.
 bool stands_out(const Plan& plan, const Cutout& cutout, const Fit& fit, double cell, std::array<int, 2> core) {
     const double shape = fit.sum.shape();
@@ -98,8 +117,10 @@ bool stands_out(const Plan& plan, const Cutout& cutout, const Fit& fit, double c
             deviations.push_back(std::abs(ratio - middle));
     }
     const double noise = 1 / std::sqrt(shape);
+    const double beside =
+        std::abs(levels[0] - levels[1]) < noise ? (levels[0] + levels[1]) / 2 : std::ranges::max(levels);
     const double level =
-        std::max(1.0, std::abs(levels[0] - levels[1]) < noise ? (levels[0] + levels[1]) / 2 : std::ranges::max(levels));
+        std::max({1.0, beside, level_at_other_times(cutout, fit, (std::ranges::max(core) + 2) * cell)});
     // Where the band has a pattern, the sides scatter more than noise does. Chance seldom takes them beyond 1.6 times.
     const double scatter = median(deviations) / 0.6745 / level;
     return is_significant(plan, fit.sum.ratio() / level, scatter > 1.6 * noise ? 0.8 / (scatter * scatter) : shape);
@@ -141,7 +162,7 @@ std::optional<Signal> examine(Plane& plane, const Plan& plan, const Crossing& cr
     const Track rough = track_of(plan, crossing);
     const double cell = plan.cell(rough.slope);
     const Cutout near(plane, plan, chirp, rough, (fit_cells + 1) * cell, powers);
-    Fit fit = climb(near, {rough, cell, near.along(rough, cell)}, cell, 0.5, 0.125);
+    Fit fit = climb(plan, near, {rough, cell, near.along(rough, cell)}, cell, 0.5, 0.125);
     if (!is_significant(plan, fit.sum.ratio(), fit.sum.shape()))
         return std::nullopt;
 
@@ -150,7 +171,7 @@ std::optional<Signal> examine(Plane& plane, const Plan& plan, const Crossing& cr
     if (!stands_out(plan, cutout, fit, cell, core_of()))
         return std::nullopt;
 
-    fit = climb(cutout, plan.stored() ? fit_width(cutout, fit) : fit, cell, 0.125, 1.0 / 64);
+    fit = climb(plan, cutout, plan.stored() ? fit_width(plan, cutout, fit) : fit, cell, 0.125, 1.0 / 64);
     const auto [below, above] = core_of();
     Signal signal{.track = fit.track, .sum = fit.sum, .kurtosis = {}, .wide = below + above >= 4, .shadow = {}};
     add_kurtosis(signal, cutout, fit);

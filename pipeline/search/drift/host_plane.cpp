@@ -9,12 +9,12 @@ namespace ozma::drift {
 HostPlane::HostPlane(const Plan& plan, std::size_t capacity, std::size_t threads,
                      std::optional<std::filesystem::path> scratch_folder)
     : plan_(plan), pitch_((fft::divide_up(capacity, 16) | 1) * 16), threads_(threads),
-      cells_(lines() * pitch_ + TrackSums::slack(plan)), scratch_folder_(std::move(scratch_folder)) {}
+      cells_(plan.bytes(pitch_) + TrackSums::slack(plan) * sizeof(float)), scratch_folder_(std::move(scratch_folder)) {}
 
 std::span<float> HostPlane::cells(std::size_t line, Columns columns) {
     if (columns.empty())
         return {};
-    return {&cells_[line * pitch_ + static_cast<std::size_t>(columns.first - window_.first)], columns.size()};
+    return {&cells_.floats()[line * pitch_ + static_cast<std::size_t>(columns.first - window_.first)], columns.size()};
 }
 
 std::uint64_t HostPlane::place_aside(std::size_t line, Column column) const {
@@ -25,7 +25,7 @@ void HostPlane::move_to(Columns window) {
     const Columns kept = window.within(window_);
     const Columns fresh{kept.empty() ? window.first : kept.end, window.end};
     for (std::size_t line = 0; line < lines() && window.first != window_.first; ++line)
-        std::ranges::copy(cells(line, kept), &cells_[line * pitch_]);
+        std::ranges::copy(cells(line, kept), &cells_.floats()[line * pitch_]);
     window_ = window;
     const Columns waiting = fresh.within(aside_);
     for (std::size_t line = 0; line < lines(); ++line) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/input/page_buffer.hpp"
 #include "pipeline/input/scratch_file.hpp"
 #include "pipeline/search/drift/plane.hpp"
 
@@ -31,7 +32,7 @@ private:
     const Plan& plan_;
     std::size_t pitch_;
     std::size_t threads_;
-    std::vector<float> cells_;
+    PageBuffer cells_;
     Columns window_;
     std::optional<std::filesystem::path> scratch_folder_;
     std::optional<ScratchFile> file_; // [line][column] of `aside_`

@@ -58,7 +58,7 @@ LevelRule::LevelRule(std::size_t bins, double shape)
     : block_bins(std::min(std::clamp<std::size_t>(std::bit_floor(bins) / 64, 64, 512), bins)),
       blocks(bins / block_bins), first_guess(static_cast<float>(1.06 * (1 + 0.8 / shape))),
       clip(static_cast<float>(gamma_quantile(shape, 0.99))),
-      clipped_to_level(static_cast<float>(1 / clamped_gamma_mean(shape, 0, clip))) {}
+      clipped_to_level(static_cast<float>(1 / clamped_gamma_mean(shape, gamma_quantile(shape, 1e-9), clip))) {}
 
 void add_excess(const LevelRule& rule, std::span<const float> powers, std::size_t bin_columns, float shape,
                 std::vector<float>& levels, std::span<float> cells) {

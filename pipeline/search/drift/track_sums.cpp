@@ -8,46 +8,66 @@ namespace {
 constexpr std::size_t strip_starts = 512; // what one result reads stays in the nearest cache for the next
 constexpr std::size_t run_columns = 64;   // are summed in registers
 
-using Run = std::array<float, run_columns>;
+// Left to itself, the compiler keeps a run's sums in memory, or adds them one by one.
+using Floats = float __attribute__((vector_size(32), aligned(4), may_alias));
+constexpr std::size_t lanes = sizeof(Floats) / sizeof(float);
 
 std::size_t whole_runs(std::size_t columns) {
     return fft::divide_up(columns, run_columns) * run_columns;
 }
 
-[[gnu::always_inline]] inline Run sum_run(const Tree::Stage& stage, std::size_t result, Rows input,
-                                          std::size_t column) {
-    Run sums{};
-    for (std::size_t index = stage.first_terms[result]; index < stage.first_terms[result + 1]; ++index) {
-        const Tree::Term term = stage.terms[index];
-        const float* const values = input.at + static_cast<std::size_t>(term.row) * input.pitch + column + term.shift;
-#pragma GCC unroll 64
-        for (std::size_t i = 0; i < run_columns; ++i)
-            sums[i] += values[i];
+const float* values_of(Tree::Term term, Rows input, std::size_t column) {
+    return input.at + static_cast<std::size_t>(term.row) * input.pitch + column + term.shift;
+}
+
+// Calls `use(result, column, sums)` for every few columns of every result.
+template <typename Use>
+[[gnu::always_inline]] inline void for_each_sum(const Tree::Stage& stage, Rows input, std::size_t width, Use use) {
+    for (std::size_t result = 0; result < stage.results(); ++result) {
+        const std::span<const Tree::Term> terms = stage.terms_of(result);
+        for (std::size_t column = 0; column < width; column += run_columns) {
+            Floats sums[run_columns / lanes] = {};
+            for (const Tree::Term term : terms)
+#pragma GCC unroll 8
+                for (std::size_t i = 0; i < run_columns / lanes; ++i)
+                    sums[i] += reinterpret_cast<const Floats*>(values_of(term, input, column))[i];
+#pragma GCC unroll 8
+            for (std::size_t i = 0; i < run_columns / lanes; ++i)
+                use(result, column + i * lanes, sums[i]);
+        }
     }
-    return sums;
 }
 
-OZMA_VECTORIZED void sum_stage(const Tree::Stage& stage, Rows input, std::size_t width, float* __restrict output) {
-    for (std::size_t result = 0; result < stage.results(); ++result)
-        for (std::size_t column = 0; column < width; column += run_columns) {
-            const Run sums = sum_run(stage, result, input, column);
-#pragma GCC unroll 64
-            for (std::size_t i = 0; i < run_columns; ++i)
-                output[result * width + column + i] = sums[i];
-        }
+OZMA_VECTORIZED void sum_stage(const Tree::Stage& stage, Rows input, std::size_t width, float* output) {
+    for_each_sum(stage, input, width, [=](std::size_t result, std::size_t column, const Floats& sums) {
+        *reinterpret_cast<Floats*>(output + result * width + column) = sums;
+    });
 }
 
-OZMA_VECTORIZED void keep_best(const Tree::Stage& stage, Rows input, std::size_t width, float* __restrict best_sums,
-                               std::uint32_t* __restrict best_slopes) {
-    for (std::uint32_t result = 0; result < stage.results(); ++result)
-        for (std::size_t column = 0; column < width; column += run_columns) {
-            const Run sums = sum_run(stage, result, input, column);
-            for (std::size_t i = 0; i < run_columns; ++i) {
-                const float best = best_sums[column + i];
-                best_slopes[column + i] = std::max(best_slopes[column + i], sums[i] > best ? result : 0);
-                best_sums[column + i] = sums[i] > best ? sums[i] : best;
-            }
-        }
+OZMA_VECTORIZED void keep_best(const Tree::Stage& stage, Rows input, std::size_t width, float* best_sums) {
+    std::fill_n(best_sums, width, std::numeric_limits<float>::lowest());
+    for_each_sum(stage, input, width, [=](std::size_t, std::size_t column, const Floats& sums) {
+        Floats& best = *reinterpret_cast<Floats*>(best_sums + column);
+        best = sums > best ? sums : best;
+    });
+}
+
+OZMA_VECTORIZED bool any_above(std::span<const float> sums, float threshold) {
+    unsigned count = 0;
+    for (const float sum : sums)
+        count += sum > threshold ? 1U : 0U;
+    return count > 0;
+}
+
+// Few starts cross, so it is quicker to find their slopes again than to note every start's.
+std::uint32_t result_with(float sum, const Tree::Stage& stage, Rows input, std::size_t column) {
+    for (std::uint32_t result = 0;; ++result) {
+        float found = 0;
+        for (const Tree::Term term : stage.terms_of(result))
+            found += *values_of(term, input, column);
+        if (found >= sum || result + 1 == stage.results())
+            return result;
+    }
 }
 
 OZMA_VECTORIZED void add_pairs(const float* __restrict values, std::size_t count, float* __restrict sums) {
@@ -79,7 +99,7 @@ std::size_t box_floats(const Plan& plan) {
 
 TrackSums::TrackSums(const Plan& plan)
     : plan_(plan), stages_{std::vector<float>(stage_floats(plan)), std::vector<float>(stage_floats(plan))},
-      best_sums_(strip_starts), best_slopes_(strip_starts), steps_(box_floats(plan)), boxes_(box_floats(plan)) {}
+      best_sums_(strip_starts), steps_(box_floats(plan)), boxes_(box_floats(plan)) {}
 
 std::size_t TrackSums::usual_starts(const Plan& plan) {
     return static_cast<std::size_t>(round_up(std::max<Column>(8192, plan.reach), plan.alignment));
@@ -115,15 +135,14 @@ Rows TrackSums::boxes_of(Rows cells, std::size_t starts, std::size_t box) {
     return {&boxes_[reach / step], pitch};
 }
 
-void TrackSums::find_best(const Tree& tree, Rows input, std::size_t starts) {
+Rows TrackSums::find_best(const Tree& tree, Rows input, std::size_t starts) {
     for (std::size_t i = 0; i + 1 < tree.stages.size(); ++i) {
         const std::size_t width = whole_runs(starts + tree.stages[i].extra_columns);
         sum_stage(tree.stages[i], input, width, stages_[i % 2].data());
         input = {stages_[i % 2].data(), width};
     }
-    std::ranges::fill(best_sums_, std::numeric_limits<float>::lowest());
-    std::ranges::fill(best_slopes_, 0);
-    keep_best(tree.stages.back(), input, whole_runs(starts), best_sums_.data(), best_slopes_.data());
+    keep_best(tree.stages.back(), input, whole_runs(starts), best_sums_.data());
+    return input;
 }
 
 std::vector<Crossing> TrackSums::find(Rows cells, Columns starts, std::span<const float> thresholds) {
@@ -136,14 +155,17 @@ std::vector<Crossing> TrackSums::find(Rows cells, Columns starts, std::span<cons
         const std::size_t steps = starts.size() / layer.step();
         for (std::size_t first = 0; first < steps; first += strip_starts) {
             const std::size_t count = std::min(strip_starts, steps - first);
-            find_best(layer.tree, {input.at + first, input.pitch}, count);
+            const Rows last = find_best(layer.tree, {input.at + first, input.pitch}, count);
+            if (!any_above(std::span(best_sums_).first(count), thresholds[index]))
+                continue;
             for (std::size_t group = 0; group < count; group += group_starts) {
-                std::size_t best = group;
-                for (std::size_t i = group + 1; i < group + group_starts; ++i)
-                    best = best_sums_[i] > best_sums_[best] ? i : best;
+                const std::span<const float> sums = std::span(best_sums_).subspan(group, group_starts);
+                const std::size_t best =
+                    group + static_cast<std::size_t>(std::ranges::max_element(sums) - sums.begin());
                 if (best_sums_[best] > thresholds[index])
                     crossings.push_back({index, starts.first + static_cast<Column>((first + best) * layer.step()),
-                                         best_slopes_[best], best_sums_[best]});
+                                         result_with(best_sums_[best], layer.tree.stages.back(), last, best),
+                                         best_sums_[best]});
             }
         }
     }

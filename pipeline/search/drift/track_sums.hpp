@@ -26,15 +26,15 @@ public:
 
 private:
     Rows boxes_of(Rows cells, std::size_t starts, std::size_t box);
-    void find_best(const Tree& tree, Rows input, std::size_t starts);
+    /// Returns what the last stage read.
+    Rows find_best(const Tree& tree, Rows input, std::size_t starts);
 
     const Plan& plan_;
     std::array<std::vector<float>, 2> stages_; // used in turn
     std::vector<float> best_sums_;             // [start in the strip]
-    std::vector<std::uint32_t> best_slopes_;
-    std::vector<float> steps_; // [row][step]: sums of half a box
-    std::vector<float> boxes_; // [row][step]
-    std::size_t box_ = 1;      // that those are of
+    std::vector<float> steps_;                 // [row][step]: sums of half a box
+    std::vector<float> boxes_;                 // [row][step]
+    std::size_t box_ = 1;                      // that those are of
 };
 
 } // namespace ozma::drift

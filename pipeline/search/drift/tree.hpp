@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace ozma::drift {
@@ -23,6 +24,9 @@ struct Tree {
         std::size_t extra_columns = 0;             ///< by which its results are wider than the strip
 
         [[nodiscard]] std::size_t results() const { return first_terms.size() - 1; }
+        [[nodiscard]] std::span<const Term> terms_of(std::size_t result) const {
+            return {terms.data() + first_terms[result], terms.data() + first_terms[result + 1]};
+        }
     };
 
     /// Slopes are in columns a row. Those of neighbouring tracks differ by one column over all rows.
