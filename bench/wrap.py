@@ -8,14 +8,17 @@ import sys
 from collections.abc import Callable
 from itertools import count
 
-GUPPI_BLOCK_BYTES = 128 << 20
+GUPPI_CHANNELS = 64
+GUPPI_CHANNEL_BYTES = 2 << 20  # in a block
+GUPPI_CHANNEL_HZ = 187.5e6 / 64
 VDIF_PAYLOAD_BYTES = 8000
 VDIF_RATE_MHZ = 64
 
 
-def guppi_header(index: int) -> bytes:
-    """As Breakthrough Listen records: 64 channels, two polarizations, 8 bits."""
-    cards = dict(BLOCSIZE=GUPPI_BLOCK_BYTES, OBSNCHAN=64, NPOL=4, NBITS=8, OBSFREQ=1500, OBSBW=187.5, DIRECTIO=1)
+def guppi_header(index: int, channels: int = GUPPI_CHANNELS) -> bytes:
+    """As Breakthrough Listen records: two polarizations of 8 bits."""
+    band = dict(OBSNCHAN=channels, OBSFREQ=1500, OBSBW=channels * GUPPI_CHANNEL_HZ / 1e6)
+    cards = dict(BLOCSIZE=channels * GUPPI_CHANNEL_BYTES, NPOL=4, NBITS=8, DIRECTIO=1, **band)
     text = "".join(f"{name:8}= {value:<70}" for name, value in {**cards, "PKTIDX": 16384 * index}.items()) + "END".ljust(80)
     return text.encode().ljust(-(-len(text) // 512) * 512, b"\0")
 
@@ -35,7 +38,7 @@ def vdif_header(threads: int, log_channels: int) -> Callable[[int], bytes]:
 
 def main(kind: str, noise_path: str, output_path: str) -> None:
     header, payload_bytes, group = {
-        "guppi": (guppi_header, GUPPI_BLOCK_BYTES, 1),
+        "guppi": (guppi_header, GUPPI_CHANNELS * GUPPI_CHANNEL_BYTES, 1),
         "vdif": (vdif_header(8, 0), VDIF_PAYLOAD_BYTES, 8),
         "vdif16": (vdif_header(1, 4), VDIF_PAYLOAD_BYTES, 1),
     }[kind]

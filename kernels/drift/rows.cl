@@ -83,7 +83,8 @@ typedef struct {
     int end;
 } Channel;
 
-// Adds the spectra, which are of the listed frames from `first_frame` on. rows: [(row, first frame, end frame)].
+// Adds the spectra, which are of the listed frames from `first_frame` on.
+// rows: [(line after `first_line`, first frame, end frame)].
 // Range: (enough columns from `first_column` on, channels, rows from `first_row` on).
 kernel void add_rows(global const float2* spectra, uint size, uint first_bin, uint streams, uint polarizations,
                      global const uchar* live, global const float* levels, uint block_bins, uint blocks,

@@ -4,24 +4,22 @@
 #include "fft/opencl.hpp"
 #include "fft/transform.hpp"
 
-#include <cstdlib>
+#include <algorithm>
+#include <span>
 #include <vector>
 
 namespace ozma {
-
-inline std::size_t knob(const char* name, std::size_t usual) {
-    const char* v = std::getenv(name);
-    return v ? std::strtoul(v, nullptr, 10) : usual;
-}
 
 /// An array on the device that grows to hold what is sent.
 template <typename T>
 class ListBuffer {
 public:
-    /// Does not wait. The queue must be done with one list before the next is sent.
+    /// Waits for the queue, unless the list is the one that it holds already.
     const cl::Buffer& send(const cl::CommandQueue& queue, std::vector<T> values) {
+        if (std::ranges::equal(std::as_bytes(std::span(values)), std::as_bytes(std::span(values_))))
+            return buffer_;
         values_ = std::move(values);
-        queue.enqueueWriteBuffer(with_room(queue, values_.size()), CL_FALSE, 0, values_.size() * sizeof(T),
+        queue.enqueueWriteBuffer(with_room(queue, values_.size()), CL_TRUE, 0, values_.size() * sizeof(T),
                                  values_.data());
         return buffer_;
     }

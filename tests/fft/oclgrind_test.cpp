@@ -4,6 +4,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/files.hpp"
+#include "tests/support/tracks.hpp"
 #include "tests/support/work_unit.hpp"
 
 namespace ozma::test {
@@ -56,6 +57,14 @@ TEST_CASE("the MultiBeam kernels", "[.][oclgrind]") {
                {.searches = {Search::multibeam}, .machine = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});
     CHECK(result.device.starts_with("Oclgrind"));
     CHECK_FALSE(result.candidates.empty());
+}
+
+TEST_CASE("the drift kernels", "[.][oclgrind]") {
+    const MemoryRecording recording(Voltages(12, 64).tone(-10.3, 30, 0, 12, 0.4), Format::cs8);
+    const SearchResult result =
+        search_drift(recording, 0.5, {.machine = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});
+    CHECK(result.device.starts_with("Oclgrind"));
+    CHECK(mismatches(result, {{-10.3, 0.4}}).empty());
 }
 
 } // namespace

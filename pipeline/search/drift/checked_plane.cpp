@@ -7,12 +7,13 @@
 #include <fmt/core.h>
 
 #include <atomic>
+#include <future>
 #include <random>
 
 namespace ozma::drift {
 namespace {
 
-constexpr std::uint64_t batches_per_check = 256;
+constexpr std::uint64_t batches_per_check = 512;
 constexpr std::uint64_t calls_per_check = 16;
 constexpr Column sampled_starts = 256;
 
@@ -31,46 +32,56 @@ class CheckedPlane final : public Plane {
 public:
     CheckedPlane(std::unique_ptr<Plane> plane, const Plan& plan, Checks checks, std::size_t threads)
         : plane_(std::move(plane)), plan_(plan), checks_(checks), threads_(checks == Checks::all ? threads : 1),
-          shape_(static_cast<float>(plan.row_shape())) {}
+          shape_(static_cast<float>(plan.row_shape())),
+          no_thresholds_(plan.layers.size(), std::numeric_limits<float>::lowest()) {}
 
     void move_to(Columns window) override {
         // The last columns that stay and the first new ones, which are empty.
         const Columns seam = window.within({window_.end - plan_.alignment, window_.end + plan_.alignment});
-        const std::vector<float> before = cut_all(*plane_, seam);
+        const std::vector<float> before = cut_all(seam);
         plane_->move_to(window_ = window);
-        require_equal(cut_all(*plane_, seam), before, shape_, "a moved cell");
+        require_equal(cut_all(seam), before, shape_, "a moved cell");
     }
 
     Filler make_filler() override {
-        return [this, fill = plane_->make_filler(), maker = std::shared_ptr<RowMaker>()](Engine& engine,
-                                                                                         const Batch& batch) mutable {
+        if (checks_ == Checks::sampled)
+            return [this, fill = plane_->make_filler()](Engine& engine, const Batch& batch) {
+                fill(engine, batch);
+                if (batches_++ % batches_per_check == 0)
+                    check_one_row(engine.samples(), batch);
+            };
+        return [this, fill = plane_->make_filler(), maker = std::make_shared<RowMaker>(plan_)](Engine& engine,
+                                                                                               const Batch& batch) {
             fill(engine, batch);
-            if (checks_ == Checks::all) {
-                if (!maker)
-                    maker = std::make_shared<RowMaker>(plan_);
-                for (const Batch::Row& row : batch.rows)
-                    for (const Batch::Channel& channel : batch.channels)
-                        for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp)
-                            check_row(*maker, engine, batch, row, channel, chirp);
-            } else if (const std::uint64_t number = batches_++; number % batches_per_check == 0) {
-                const std::lock_guard lock(sampler_mutex_);
-                if (!sampler_)
-                    sampler_.emplace(plan_);
-                check_row(*sampler_, engine, batch, batch.rows[random_() % batch.rows.size()],
-                          batch.channels[random_() % batch.channels.size()], random_() % plan_.chirps.size());
-            }
+            for (const Batch::Row& row : batch.rows)
+                for (const Batch::Channel& channel : batch.channels)
+                    for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp)
+                        compare_row(row_of(row, channel, chirp),
+                                    maker->make(engine.samples(), batch, row, channel, chirp), *maker);
         };
+    }
+
+    void finish() override {
+        if (row_check_.valid())
+            row_check_.get();
     }
 
     std::vector<Crossing> find(Columns starts, std::span<const float> thresholds) override {
         const Column size = checked_starts(plan_, checks_);
-        std::vector<Crossing> found = plane_->find(starts, thresholds);
-        if (checks_ == Checks::all) {
-            for (Column first = starts.first; first < starts.end; first += size)
-                check_tracks(starts.within({first, first + size}), found, thresholds);
-        } else if (finds_++ % calls_per_check == 0) {
-            const Column first = starts.first + round_down(static_cast<Column>(random_() % starts.size()), size);
-            check_tracks(starts.within({first, first + size}), found, thresholds);
+        if (checks_ == Checks::sampled && finds_++ % calls_per_check != 0)
+            return plane_->find(starts, thresholds);
+        std::vector<Crossing> found;
+        const Column sampled = starts.first + round_down(static_cast<Column>(random_() % starts.size()), size);
+        const Columns checked = checks_ == Checks::all ? starts : starts.within({sampled, sampled + size});
+        for (Column first = checked.first; first < checked.end; first += size) {
+            const Columns part = checked.within({first, first + size});
+            const std::unique_ptr<HostPlane> copy = copy_of({part.first - plan_.reach, part.end + plan_.reach});
+            auto on_host = std::async(std::launch::async, [&] { return copy->find(part, no_thresholds_); });
+            if (first == checked.first)
+                found = plane_->find(starts, thresholds);
+            const std::vector<Crossing> expected = on_host.get();
+            compare(part, found, expected, thresholds);
+            compare(part, plane_->find(part, no_thresholds_), expected, no_thresholds_);
         }
         return found;
     }
@@ -83,25 +94,29 @@ public:
     void remove(const Shadow& shadow) override {
         if (checks_ == Checks::sampled && removals_++ % calls_per_check != 0)
             return plane_->remove(shadow);
-        const Columns near = window_.within({shadow.origin - plan_.margin, shadow.origin + plan_.margin});
-        const std::unique_ptr<HostPlane> copy = copy_of(near);
-        copy->remove(shadow);
+        std::vector<Column> firsts;
+        for (std::size_t row = 0; row < plan_.rows; ++row)
+            firsts.push_back(shadow.columns(row).first);
+        const std::size_t width = shadow.columns(0).size();
+        const std::size_t chirp = random_() % plan_.chirps.size();
+        std::vector<float> expected = plane_->cut(chirp, 0, firsts, width);
+        for (std::size_t row = 0; row < plan_.rows; ++row)
+            shadow.lower(std::span(expected).subspan(row * width, width), firsts[row], chirp, row, shape_);
         plane_->remove(shadow);
-        for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp)
-            require_equal(cut_all(*plane_, near, chirp), cut_all(*copy, near, chirp), shape_, "a cell near a signal");
+        require_equal(plane_->cut(chirp, 0, firsts, width), expected, shape_, "a cell near a signal");
     }
 
 private:
-    std::vector<float> cut_all(Plane& plane, Columns columns, std::size_t chirp = 0) const {
+    std::vector<float> cut_all(Columns columns, std::size_t chirp = 0) const {
         return columns.empty() ? std::vector<float>()
-                               : plane.cut(chirp, 0, std::vector(plan_.rows, columns.first), columns.size());
+                               : plane_->cut(chirp, 0, std::vector(plan_.rows, columns.first), columns.size());
     }
 
     std::unique_ptr<HostPlane> copy_of(Columns columns) {
         auto copy = std::make_unique<HostPlane>(plan_, columns.size(), threads_);
         copy->move_to(columns);
         for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp) {
-            const std::vector<float> cells = cut_all(*plane_, columns, chirp);
+            const std::vector<float> cells = cut_all(columns, chirp);
             for (std::size_t row = 0; row < plan_.rows; ++row)
                 copy->store(chirp * plan_.rows + row, columns.first,
                             std::span(cells).subspan(row * columns.size(), columns.size()));
@@ -109,11 +124,12 @@ private:
         return copy;
     }
 
+    std::vector<float> row_of(const Batch::Row& row, const Batch::Channel& channel, std::size_t chirp) const {
+        return plane_->cut(chirp, row.row, {&channel.columns.first, 1}, channel.columns.size());
+    }
+
     // Rounding moves an amplitude by a share of itself, and by a share of the whole spectrum's.
-    void check_row(RowMaker& maker, Engine& engine, const Batch& batch, const Batch::Row& row,
-                   const Batch::Channel& channel, std::size_t chirp) {
-        const std::span<const float> expected = maker.make(engine.samples(), batch, row, channel, chirp);
-        const std::vector<float> found = plane_->cut(chirp, row.row, {&channel.columns.first, 1}, expected.size());
+    void compare_row(std::span<const float> found, std::span<const float> expected, const RowMaker& maker) const {
         const auto share = static_cast<float>(1e-3 + 1e-5 * std::sqrt(maker.dynamic_range()));
         for (std::size_t i = 0; i < found.size(); ++i)
             if (!(std::abs(found[i] - expected[i]) <= share * (shape_ + std::abs(expected[i]))))
@@ -121,24 +137,44 @@ private:
                                                 found[i], expected[i]));
     }
 
-    // Without a threshold every group has a crossing, so the sums are checked even where there is only noise.
-    void check_tracks(Columns starts, std::span<const Crossing> reported, std::span<const float> thresholds) {
-        const std::vector none(thresholds.size(), std::numeric_limits<float>::lowest());
-        const auto best_sums = [&](std::span<const Crossing> crossings, std::span<const float> floors) {
+    // FFTW takes as long over one row as a GPU over a thousand, so it works on a copy while the search goes on.
+    void check_one_row(std::span<const std::byte> samples, const Batch& batch) {
+        const std::lock_guard lock(row_mutex_);
+        finish();
+        Batch one{{batch.rows[random_() % batch.rows.size()]},
+                  {batch.channels[random_() % batch.channels.size()]},
+                  batch.live};
+        const std::size_t chirp = random_() % plan_.chirps.size();
+        const std::size_t frame_bytes = plan_.axes.recording().plane_bytes(plan_.axes.fft_size());
+        std::vector<std::byte> copy;
+        for (std::uint32_t& frame : one.rows[0].frames) {
+            const std::span<const std::byte> bytes = samples.subspan(frame * frame_bytes, frame_bytes);
+            frame = static_cast<std::uint32_t>(copy.size() / frame_bytes);
+            copy.insert(copy.end(), bytes.begin(), bytes.end());
+        }
+        row_check_ = std::async(std::launch::async, [this, one, chirp, copy = std::move(copy),
+                                                     found = row_of(one.rows[0], one.channels[0], chirp)] {
+            if (!maker_)
+                maker_.emplace(plan_);
+            compare_row(found, maker_->make(copy, one, one.rows[0], one.channels[0], chirp), *maker_);
+        });
+    }
+
+    void compare(Columns starts, std::span<const Crossing> found, std::span<const Crossing> expected,
+                 std::span<const float> thresholds) const {
+        const auto best_sums = [&](std::span<const Crossing> crossings) {
             const std::size_t groups = starts.size() / group_starts;
             std::vector<float> sums;
-            for (const float floor : floors)
-                sums.insert(sums.end(), groups, floor);
+            for (const float threshold : thresholds)
+                sums.insert(sums.end(), groups, threshold);
             for (const Crossing& crossing : crossings)
                 if (starts.holds(crossing.column))
-                    sums[crossing.layer * groups + static_cast<std::size_t>(crossing.column - starts.first) /
-                                                       group_starts] = std::max(crossing.sum, floors[crossing.layer]);
+                    sums[crossing.layer * groups +
+                         static_cast<std::size_t>(crossing.column - starts.first) / group_starts] =
+                        std::max(crossing.sum, thresholds[crossing.layer]);
             return sums;
         };
-        const std::vector<Crossing> expected =
-            copy_of({starts.first - plan_.reach, starts.end + plan_.reach})->find(starts, none);
-        require_equal(best_sums(plane_->find(starts, none), none), best_sums(expected, none), shape_, "a track's sum");
-        require_equal(best_sums(reported, thresholds), best_sums(expected, thresholds), shape_, "a crossing's sum");
+        require_equal(best_sums(found), best_sums(expected), shape_, "a track's sum");
     }
 
     std::unique_ptr<Plane> plane_;
@@ -146,13 +182,15 @@ private:
     Checks checks_;
     std::size_t threads_;
     float shape_;
+    std::vector<float> no_thresholds_; // every group then has a crossing, so sums are checked even in plain noise
     Columns window_;
     std::atomic<std::uint64_t> batches_ = 0;
     std::uint64_t finds_ = 0;
     std::uint64_t removals_ = 0;
-    std::mutex sampler_mutex_; // which guards the random numbers too, while threads fill
-    std::optional<RowMaker> sampler_;
+    std::mutex row_mutex_; // which guards the random numbers too, while threads fill
+    std::optional<RowMaker> maker_;
     std::minstd_rand random_;
+    std::future<void> row_check_; // last, so that it ends before what it uses
 };
 
 } // namespace
@@ -163,7 +201,8 @@ std::unique_ptr<Plane> with_checks(std::unique_ptr<Plane> plane, const Plan& pla
 
 std::uint64_t check_bytes(const Plan& plan, Checks checks) {
     const std::uint64_t copy = plan.bytes(static_cast<std::size_t>(checked_starts(plan, checks) + 2 * plan.margin));
-    return copy + 2 * copy / plan.chirps.size() + TrackSums::memory_bytes(plan) + RowMaker::memory_bytes(plan);
+    return copy + 2 * copy / plan.chirps.size() + TrackSums::memory_bytes(plan) + RowMaker::memory_bytes(plan) +
+           plan.axes.recording().plane_bytes(plan.row_spectra * plan.axes.fft_size());
 }
 
 } // namespace ozma::drift

@@ -46,11 +46,11 @@ public:
     }
 
     Filler make_filler() override {
-        return [this, lists = std::make_shared<DeviceRows::Lists>()](Engine& engine, const Batch& batch) {
+        return [this](Engine& engine, const Batch& batch) {
             const cl::Buffer& samples = *engine.samples_on_device();
             with_device_errors([&] {
                 std::unique_lock lock(mutex_);
-                rows_.enqueue(queue_, samples, batch, *lists, cells_);
+                rows_.enqueue(queue_, samples, batch, cells_);
                 const cl::Event done = fft::mark(queue_);
                 lock.unlock();
                 fft::sleep_until(done);

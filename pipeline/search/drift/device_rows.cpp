@@ -14,8 +14,7 @@ std::size_t frame_points(const Plan& plan) {
 
 std::size_t frames_at_once(const Plan& plan, bool own_memory) {
     constexpr std::size_t most = 16384; // within every device's range
-    return std::clamp<std::size_t>((std::size_t{1} << (own_memory ? knob("PTS", 24) : 20)) / frame_points(plan), 1,
-                                   most);
+    return std::clamp<std::size_t>((std::size_t{1} << (own_memory ? 23 : 20)) / frame_points(plan), 1, most);
 }
 
 } // namespace
@@ -33,7 +32,7 @@ std::uint64_t DeviceRows::memory_bytes(const Plan& plan, bool own_memory) {
     return 2 * frames_at_once(plan, own_memory) * frame_points(plan) * sizeof(cl_float2); // with the FFT's own
 }
 
-void DeviceRows::send(const cl::CommandQueue& queue, const Batch& batch, Lists& lists, Column first_column) const {
+void DeviceRows::send(const cl::CommandQueue& queue, const Batch& batch, Column first_column) {
     std::vector<fft::ChirpedFrame> frames;
     for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp) {
         const std::array chirps{chirp_for(plan_, chirp, false), chirp_for(plan_, chirp, true)};
@@ -44,8 +43,8 @@ void DeviceRows::send(const cl::CommandQueue& queue, const Batch& batch, Lists& 
     std::vector<cl_uint> rows;
     for (const Batch::Row& row : batch.rows) {
         const cl_uint first = rows.empty() ? 0 : rows.back();
-        rows.insert(rows.end(),
-                    {static_cast<cl_uint>(row.row), first, first + static_cast<cl_uint>(row.frames.size())});
+        rows.insert(rows.end(), {static_cast<cl_uint>(row.row - batch.rows[0].row), first,
+                                 first + static_cast<cl_uint>(row.frames.size())});
     }
     std::vector<cl_int4> channels;
     for (const Batch::Channel& channel : batch.channels)
@@ -53,10 +52,10 @@ void DeviceRows::send(const cl::CommandQueue& queue, const Batch& batch, Lists& 
                              static_cast<cl_int>(channel.origin - first_column),
                              static_cast<cl_int>(channel.columns.first - channel.origin),
                              static_cast<cl_int>(channel.columns.end - channel.origin)}});
-    lists.frames.send(queue, std::move(frames));
-    lists.rows.send(queue, std::move(rows));
-    lists.channels.send(queue, std::move(channels));
-    lists.live.send(queue, batch.live);
+    frames_.send(queue, std::move(frames));
+    rows_.send(queue, std::move(rows));
+    channels_.send(queue, std::move(channels));
+    live_.send(queue, batch.live);
 }
 
 void DeviceRows::enqueue_levels(const cl::CommandQueue& queue, std::size_t frames) {
@@ -70,9 +69,9 @@ void DeviceRows::enqueue_levels(const cl::CommandQueue& queue, std::size_t frame
     launch_along(queue, take_medians_, count);
 }
 
-void DeviceRows::enqueue(const cl::CommandQueue& queue, const cl::Buffer& samples, const Batch& batch, Lists& lists,
+void DeviceRows::enqueue(const cl::CommandQueue& queue, const cl::Buffer& samples, const Batch& batch,
                          const DeviceCells& cells) {
-    send(queue, batch, lists, cells.window.first);
+    send(queue, batch, cells.window.first);
     Columns hull{std::numeric_limits<Column>::max(), 0};
     for (const Batch::Channel& channel : batch.channels)
         hull = {std::min(hull.first, channel.columns.first - channel.origin),
@@ -84,15 +83,15 @@ void DeviceRows::enqueue(const cl::CommandQueue& queue, const cl::Buffer& sample
     for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp)
         for (std::size_t first = 0; first < row_of.size(); first += most_frames_) {
             const std::size_t frames = std::min(most_frames_, row_of.size() - first);
-            fft_.enqueue(
-                queue, {samples, lists.frames.on_device(), 2 * (chirp * row_of.size() + first), 2 * frames, spectra_});
+            fft_.enqueue(queue,
+                         {samples, frames_.on_device(), 2 * (chirp * row_of.size() + first), 2 * frames, spectra_});
             enqueue_levels(queue, frames);
-            fft::set_arguments(add_rows_, 0, spectra_, as_uint(plan_.axes.fft_size()),
-                               as_uint(plan_.axes.band().first_bin), as_uint(streams_),
-                               as_uint(plan_.axes.recording().polarizations), lists.live.on_device(), levels_,
-                               as_uint(rule_.block_bins), as_uint(rule_.blocks), lists.channels.on_device(),
-                               as_uint(hull.first), lists.rows.on_device(), as_uint(row_of[first]), as_uint(first),
-                               as_uint(frames), cells.buffer, as_uint(chirp * plan_.rows), cl_ulong{cells.pitch});
+            fft::set_arguments(
+                add_rows_, 0, spectra_, as_uint(plan_.axes.fft_size()), as_uint(plan_.axes.band().first_bin),
+                as_uint(streams_), as_uint(plan_.axes.recording().polarizations), live_.on_device(), levels_,
+                as_uint(rule_.block_bins), as_uint(rule_.blocks), channels_.on_device(), as_uint(hull.first),
+                rows_.on_device(), as_uint(row_of[first]), as_uint(first), as_uint(frames), cells.buffer,
+                as_uint(chirp * plan_.rows + batch.rows[0].row), cl_ulong{cells.pitch});
             launch_along(queue, add_rows_, hull.size(), batch.channels.size(),
                          row_of[first + frames - 1] + 1 - row_of[first]);
         }

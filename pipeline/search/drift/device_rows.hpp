@@ -17,23 +17,15 @@ struct DeviceCells {
 /// Makes the plane's cells from samples on an OpenCL device.
 class DeviceRows {
 public:
-    /// One batch's lists, which the queue reads until it is done.
-    struct Lists {
-        ListBuffer<fft::ChirpedFrame> frames; ///< [chirp][frame][even or odd]
-        ListBuffer<cl_uint> rows;
-        ListBuffer<cl_int4> channels;
-        ListBuffer<std::uint8_t> live;
-    };
-
     DeviceRows(fft::Device& device, const cl::Program& program, const Plan& plan);
 
     static std::uint64_t memory_bytes(const Plan& plan, bool own_memory);
 
-    void enqueue(const cl::CommandQueue& queue, const cl::Buffer& samples, const Batch& batch, Lists& lists,
+    void enqueue(const cl::CommandQueue& queue, const cl::Buffer& samples, const Batch& batch,
                  const DeviceCells& cells);
 
 private:
-    void send(const cl::CommandQueue& queue, const Batch& batch, Lists& lists, Column first_column) const;
+    void send(const cl::CommandQueue& queue, const Batch& batch, Column first_column);
     void enqueue_levels(const cl::CommandQueue& queue, std::size_t frames);
 
     const Plan& plan_;
@@ -44,6 +36,10 @@ private:
     cl::Kernel measure_blocks_;
     cl::Kernel take_medians_;
     cl::Kernel add_rows_;
+    ListBuffer<fft::ChirpedFrame> frames_; // [chirp][frame][even or odd]
+    ListBuffer<cl_uint> rows_;
+    ListBuffer<cl_int4> channels_;
+    ListBuffer<std::uint8_t> live_;
     cl::Buffer spectra_;
     cl::Buffer block_levels_;
     cl::Buffer levels_;

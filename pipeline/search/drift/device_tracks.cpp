@@ -7,10 +7,10 @@
 namespace ozma::drift {
 namespace {
 
-const std::size_t across = knob("ACROSS", 32);
-const std::size_t down = knob("DOWN", 4);
-const std::size_t run = knob("RUN", 4);
-const std::size_t group_columns = across * run;
+constexpr std::size_t across = 32;
+constexpr std::size_t down = 4;
+constexpr std::size_t run = 8;
+constexpr std::size_t group_columns = across * run;
 constexpr std::size_t most_crossings = std::size_t{1} << 19; // between two downloads
 
 // As in tracks.cl.
@@ -43,8 +43,7 @@ constexpr std::size_t most_host_bytes = std::size_t{8} << 20;
 
 DeviceTracks::DeviceTracks(fft::Device& device, const cl::Program& program, const Plan& plan, std::size_t pitch)
     : plan_(plan),
-      strip_starts_(choose_strip(
-          plan, pitch, device.has_own_memory() ? device.memory_bytes() / knob("SHARE", 32) : most_host_bytes)),
+      strip_starts_(choose_strip(plan, pitch, device.has_own_memory() ? device.memory_bytes() / 64 : most_host_bytes)),
       sums_{device.make_buffer(stage_bytes(plan, strip_starts_)), device.make_buffer(stage_bytes(plan, strip_starts_))},
       count_(device.make_buffer(sizeof(cl_uint))),
       crossings_(device.make_buffer(most_crossings * sizeof(DeviceCrossing))), sum_stage_(program, "sum_stage"),

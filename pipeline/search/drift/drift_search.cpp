@@ -15,9 +15,9 @@ namespace {
 // Moves a window up the band, through one segment at a time.
 class Sweeper {
 public:
-    Sweeper(const Plan& plan, Plane& plane, Loader& loader, std::size_t capacity, const Observer& observer)
-        : plan_(plan), plane_(plane), loader_(loader), capacity_(static_cast<Column>(capacity)), observer_(observer),
-          borders_(loader.tile_borders()) {
+    Sweeper(const Plan& plan, Plane& plane, Loader& loader, const Resources& resources, const Observer& observer)
+        : plan_(plan), plane_(plane), loader_(loader), capacity_(static_cast<Column>(resources.capacity)),
+          threads_(resources.cores), observer_(observer), borders_(loader.tile_borders()) {
         borders_.back() += plan.margin;
     }
 
@@ -46,7 +46,8 @@ public:
                 load(window.end);
 
             // Tracks near the end of a sweep may be ghosts of a signal beyond it, so the next sweep overlaps it.
-            Sweep sweep{{window.first + plan_.margin, round_down(window.end - plan_.margin, plan_.alignment)}, {}};
+            Sweep sweep{
+                {window.first + plan_.margin, round_down(window.end - plan_.margin, plan_.alignment)}, {}, threads_};
             if (window.end < borders_.back())
                 sweep.next_first = std::max(sweep.starts.first, sweep.starts.end - 4 * plan_.margin);
             if (!sweep.starts.empty())
@@ -75,6 +76,7 @@ private:
     Plane& plane_;
     Loader& loader_;
     Column capacity_;
+    std::size_t threads_;
     const Observer& observer_;
     std::vector<Column> borders_;
     Column read_ = 0;
@@ -143,12 +145,13 @@ SearchResult search_drift(std::unique_ptr<Backend> backend, const Recording& rec
     const auto start = std::chrono::steady_clock::now();
     observer.progress(0);
     Loader loader({recording, axes, tiling, *survey, *backend, plan, *plane, noise}, resources.parallelism);
-    Sweeper sweeper(plan, *plane, loader, resources.capacity, observer);
+    Sweeper sweeper(plan, *plane, loader, resources, observer);
     CandidateList candidates(plan, settings);
     bool complete = true;
     for (std::size_t segment = 0; segment < plan.segments.size(); ++segment)
         complete &= sweeper.search(segment, candidates);
     loader.load_the_rest();
+    plane->finish();
 
     SearchResult result = survey->finish(resources.parallelism);
     for (Candidate& candidate : candidates.finish()) {

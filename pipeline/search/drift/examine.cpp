@@ -11,6 +11,7 @@ namespace {
 constexpr double fit_cells = 6; // how far a track's ends may move from the crossing's
 constexpr int side_cells = 32;  // on each side, which give the level there
 constexpr int most_core_cells = 48;
+constexpr double most_further_gain = 1.06; // from steps of less than a quarter of a cell
 
 struct Fit {
     Track track;
@@ -162,7 +163,10 @@ std::optional<Signal> examine(Plane& plane, const Plan& plan, const Crossing& cr
     const Track rough = track_of(plan, crossing);
     const double cell = plan.cell(rough.slope);
     const Cutout near(plane, plan, chirp, rough, (fit_cells + 1) * cell, powers);
-    Fit fit = climb(plan, near, {rough, cell, near.along(rough, cell)}, cell, 0.5, 0.125);
+    Fit fit = climb(plan, near, {rough, cell, near.along(rough, cell)}, cell, 0.25, 0.25);
+    if (!is_significant(plan, 1 + most_further_gain * (fit.sum.ratio() - 1), fit.sum.shape()))
+        return std::nullopt;
+    fit = climb(plan, near, fit, cell, 0.125, 0.125);
     if (!is_significant(plan, fit.sum.ratio(), fit.sum.shape()))
         return std::nullopt;
 

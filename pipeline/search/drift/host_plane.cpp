@@ -93,16 +93,10 @@ std::vector<float> HostPlane::cut(std::size_t chirp, std::size_t first_row, std:
 }
 
 void HostPlane::remove(const Shadow& shadow) {
-    const auto shape = static_cast<float>(plan_.row_shape());
     for (std::size_t line = 0; line < lines(); ++line) {
-        const Shadow::Row& row = shadow.rows[line % plan_.rows];
-        const Column middle = shadow.origin + static_cast<Column>(std::floor(row.offset));
-        const Columns part = window_.within({middle - shadow.radius, middle + shadow.radius + 1});
-        Column offset = part.first - shadow.origin;
-        for (float& cell : cells(line, part))
-            cell = Shadow::lowered(cell, shape, row,
-                                   std::abs(static_cast<float>(offset++) - row.offset) -
-                                       shadow.half_widths[line / plan_.rows]);
+        const Columns part = window_.within(shadow.columns(line % plan_.rows));
+        shadow.lower(cells(line, part), part.first, line / plan_.rows, line % plan_.rows,
+                     static_cast<float>(plan_.row_shape()));
     }
 }
 

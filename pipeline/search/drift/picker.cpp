@@ -35,18 +35,37 @@ public:
             deferred_.insert(real(sweep.starts.end));
     }
 
+    // Crossings that are far from each other will hardly meet a shadow before their turn, so threads examine them
+    // first.
+    void look_ahead(std::span<const Ranked> ranked) {
+        std::set<double> starts;
+        std::vector<const Ranked*> leaders;
+        for (const Ranked& next : ranked)
+            if (!has_near(starts, next.track.start, real(plan_.reach + plan_.margin))) {
+                starts.insert(next.track.start);
+                leaders.push_back(&next);
+            }
+        auto leader = leaders.begin();
+        run_in_order(
+            leaders.size(), {sweep_.threads, 4 * sweep_.threads},
+            [&] { return [&](std::uint64_t index) { return examine_now(*leaders[index]); }; },
+            [&](std::optional<Signal> signal) { examined_.emplace(*leader++, std::move(signal)); });
+    }
+
     // A crossing that is out of date, or has to wait, may hide a stronger signal than any that follow it. The tracks
     // beside such a signal look like one. Those that cross it from afar look like a burst.
     std::optional<Signal> consider(const Ranked& next) {
         const double near = near_cells * plan_.cell(next.track.slope);
-        if (is_touched(next.track)) {
+        if (is_touched(next.track, 0)) {
             stale_.insert(next.track.start);
             return std::nullopt;
         }
         if (waits(next, near))
             return std::nullopt;
-        const std::vector<float> powers = coverage_.along(next.track);
-        std::optional<Signal> signal = examine(plane_, plan_, next.crossing, powers);
+        const auto early = examined_.find(&next);
+        const bool holds = early != examined_.end() &&
+                           !is_touched(next.track, (surroundings + near_cells) * plan_.cell(next.track.slope));
+        std::optional<Signal> signal = holds ? std::move(early->second) : examine_now(next);
         const bool like_a_burst = signal && (signal->unsteady || !signal->kurtosis);
         if (!signal || (like_a_burst && patient_ && waits(next, near + 2 * real(plan_.reach))))
             return std::nullopt;
@@ -67,6 +86,10 @@ public:
     }
 
 private:
+    [[nodiscard]] std::optional<Signal> examine_now(const Ranked& next) const {
+        return examine(plane_, plan_, next.crossing, coverage_.along(next.track));
+    }
+
     bool waits(const Ranked& next, double distance) {
         const double start = next.track.start;
         if (has_near(stale_, start, distance)) {
@@ -81,16 +104,16 @@ private:
         return deferred;
     }
 
-    [[nodiscard]] bool is_touched(Track track) const {
+    [[nodiscard]] bool is_touched(Track track, double half_width) const {
         const double last = real(plan_.rows - 1);
-        const double distance = 2 * real(plan_.reach) + widest_wake_;
+        const double distance = 2 * real(plan_.reach) + widest_wake_ + half_width;
         return std::any_of(wakes_.lower_bound(track.start - distance), wakes_.upper_bound(track.start + distance),
                            [&](const auto& entry) {
                                const Wake& wake = entry.second;
                                const double first = track.start - wake.track.start;
                                const double second = track.at(last) - wake.track.at(last);
-                               return std::min(first, second) <= wake.half_width &&
-                                      std::max(first, second) >= -wake.half_width;
+                               return std::min(first, second) <= wake.half_width + half_width &&
+                                      std::max(first, second) >= -wake.half_width - half_width;
                            });
     }
 
@@ -118,7 +141,8 @@ private:
     const Coverage& coverage_;
     const Sweep& sweep_;
     bool patient_;
-    std::multimap<double, Wake> wakes_; // by start
+    std::map<const Ranked*, std::optional<Signal>> examined_; // before any signal was removed
+    std::multimap<double, Wake> wakes_;                       // by start
     double widest_wake_ = 0;
     std::set<double> stale_;    // starts of crossings that the next round finds anew
     std::set<double> deferred_; // likewise for the next sweep
@@ -166,7 +190,9 @@ bool pick_signals(Plane& plane, const Plan& plan, const Coverage& coverage, cons
     std::vector parts{sweep.starts};
     for (std::size_t number = 0; number < most_rounds && !parts.empty(); ++number) {
         Round round(plane, plan, coverage, sweep, number < patient_rounds);
-        for (const Ranked& next : find_ranked(plane, plan, coverage, parts))
+        const std::vector<Ranked> ranked = find_ranked(plane, plan, coverage, parts);
+        round.look_ahead(ranked);
+        for (const Ranked& next : ranked)
             if (const std::optional<Signal> signal = round.consider(next))
                 take(*signal);
         parts = round.changed();

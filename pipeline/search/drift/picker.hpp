@@ -10,6 +10,7 @@ struct Sweep {
     Columns starts;
     /// The next sweep starts here, if there is one. It sees further, so doubtful tracks from here on are left to it.
     std::optional<Column> next_first;
+    std::size_t threads = 1;
 };
 
 /// Hands each signal to `take` once. Returns false if it gave up on some because there were ever more.

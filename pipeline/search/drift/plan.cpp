@@ -211,7 +211,7 @@ std::size_t Plan::extra_columns() const {
 }
 
 std::uint64_t Plan::memory_bytes() const {
-    auto total = static_cast<std::uint64_t>(real(rows * sizeof(float)) * 2.5 * surroundings * cell(max_slope));
+    std::uint64_t total = 0;
     for (const Layer& layer : layers)
         total += 2 * layer.tree.additions() * sizeof(Tree::Term);
     return total;

@@ -87,7 +87,7 @@ struct Plan : Grid {
     /// The most of any layer's tree.
     [[nodiscard]] std::size_t stage_floats(std::size_t strip_columns) const;
     [[nodiscard]] std::size_t extra_columns() const;
-    /// What the trees and a track's surroundings take.
+    /// What the trees take.
     [[nodiscard]] std::uint64_t memory_bytes() const;
     /// The plan, its loss and its cost, a sentence each.
     [[nodiscard]] std::vector<std::string> description() const;

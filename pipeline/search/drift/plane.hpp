@@ -47,10 +47,21 @@ struct Shadow {
     std::vector<float> half_widths; ///< [chirp]: columns on each side that are core
     std::int32_t radius = 0;        ///< columns on each side that are changed
 
-    /// Lowers a cell by the signal's share of it, but not below the noise's mean, which is `shape`.
-    static float lowered(float cell, float shape, const Row& row, float beyond_core) {
-        const float excess = beyond_core > 0 ? std::min(row.core, row.skirt / (beyond_core * beyond_core)) : row.core;
-        return cell > 0 ? std::max((cell + shape) / (1 + excess) - shape, 0.0F) : cell;
+    /// The columns that it changes in a row.
+    [[nodiscard]] Columns columns(std::size_t row) const {
+        const Column middle = origin + static_cast<Column>(std::floor(rows[row].offset));
+        return {middle - radius, middle + radius + 1};
+    }
+
+    /// Lowers some of those, from `first` on, by the signal's share of each, but not below the noise's mean. `shape` is
+    /// the powers in a cell.
+    void lower(std::span<float> cells, Column first, std::size_t chirp, std::size_t row, float shape) const {
+        const Row& at = rows[row];
+        for (float& cell : cells) {
+            const float beyond = std::abs(static_cast<float>(first++ - origin) - at.offset) - half_widths[chirp];
+            const float excess = beyond > 0 ? std::min(at.core, at.skirt / (beyond * beyond)) : at.core;
+            cell = cell > 0 ? std::max((cell + shape) / (1 + excess) - shape, 0.0F) : cell;
+        }
     }
 };
 
@@ -80,6 +91,8 @@ public:
     virtual std::vector<float> cut(std::size_t chirp, std::size_t first_row, std::span<const Column> firsts,
                                    std::size_t width) = 0;
     virtual void remove(const Shadow& shadow) = 0;
+    /// Waits for any check that is still under way. No result holds before this returns.
+    virtual void finish() {}
 };
 
 } // namespace ozma::drift

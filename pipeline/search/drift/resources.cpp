@@ -21,10 +21,6 @@ Checks checks_of(const Machine& machine) {
     return machine.verify ? Checks::all : Checks::sampled;
 }
 
-std::size_t cores_of(const Resources& resources, const Machine& machine) {
-    return std::min(resources.parallelism.threads, machine.threads.value_or(available_cores()));
-}
-
 } // namespace
 
 TileShape tile_shape(const Axes& survey_axes, const Plan& plan, bool with_peaks) {
@@ -50,6 +46,8 @@ Resources share_memory(const Plan& plan, MemoryNeeds needs, std::size_t tile_col
 
     needs.way_to_less = "raise --resolution, lower --max-drift or choose fewer --channels";
     needs.fixed += plan.memory_bytes();
+    needs.per_thread +=
+        static_cast<std::uint64_t>(real(plan.rows * sizeof(float)) * 2.5 * surroundings * plan.cell(plan.max_slope));
     if (device == nullptr || machine.verify)
         needs.per_thread += RowMaker::memory_bytes(plan) + TrackSums::memory_bytes(plan);
     if (device != nullptr) {
@@ -58,25 +56,30 @@ Resources share_memory(const Plan& plan, MemoryNeeds needs, std::size_t tile_col
         if (most < least)
             throw DeviceError("it has too little memory for this drift search");
     }
+    const std::size_t cores = machine.threads.value_or(available_cores());
+    const auto with_threads = [&](std::size_t capacity) {
+        const Parallelism parallelism = fit_in_memory(needs, backend, machine, observer);
+        return Resources{capacity, parallelism, std::min(parallelism.threads, cores)};
+    };
     if (device != nullptr && device->has_own_memory())
-        return {most, fit_in_memory(needs, backend, machine, observer)};
+        return with_threads(most);
 
     // Threads come first, with up to two thirds of what the least window leaves.
     needs.fixed += plan.bytes(least);
     const std::uint64_t spare = spare_memory(needs, backend, machine);
-    const std::uint64_t for_threads = (machine.threads.value_or(available_cores()) - 1) * needs.thread_bytes();
+    const std::uint64_t for_threads = (cores - 1) * needs.thread_bytes();
     const std::size_t capacity =
         std::min<std::uint64_t>(most, least + (spare - std::min(for_threads, spare * 2 / 3)) / plan.bytes(1));
     needs.fixed += plan.bytes(capacity - least);
-    return {capacity, fit_in_memory(needs, backend, machine, observer)};
+    return with_threads(capacity);
 }
 
 std::unique_ptr<Plane> make_plane(const Plan& plan, const Resources& resources, const Backend& backend,
                                   const Machine& machine) {
     if (fft::Device* const device = backend.opencl_device())
         return with_checks(make_device_plane(*device, plan, resources.capacity), plan, checks_of(machine),
-                           cores_of(resources, machine));
-    return std::make_unique<HostPlane>(plan, resources.capacity, cores_of(resources, machine),
+                           resources.cores);
+    return std::make_unique<HostPlane>(plan, resources.capacity, resources.cores,
                                        scratch_folder(machine.scratch_folder));
 }
 

@@ -11,7 +11,8 @@ TileShape tile_shape(const Axes& survey_axes, const Plan& plan, bool with_peaks)
 /// How memory is shared between the window and the threads.
 struct Resources {
     std::size_t capacity = 0; ///< of the window, in columns
-    Parallelism parallelism;
+    Parallelism parallelism;  ///< for reading
+    std::size_t cores = 1;    ///< for arithmetic
 };
 
 /// `needs` are the survey's, and `tile_columns` the most columns that one tile fills. Throws InputError.

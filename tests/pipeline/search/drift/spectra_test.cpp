@@ -1,0 +1,75 @@
+#include "pipeline/number.hpp"
+#include "tests/support/catch.hpp"
+
+#include "tests/support/tracks.hpp"
+
+namespace ozma::test {
+namespace {
+
+SearchResult search_fil(const std::string& bytes, double max_drift, double false_alarms = 0.01) {
+    return search_drift(*Scratch().open("spectra.fil", bytes), max_drift, {.false_alarms = false_alarms});
+}
+
+TEST_CASE("a track in stored spectra loses only the square root of its smear") {
+    const double step_hz = GENERATE(1.0, -1.0);
+    const std::size_t rows = GENERATE(16U, 23U);
+    const double rate = GENERATE(0.0, 0.4, -1.7, 5.0, -13.0, 24.0);
+    const double smear = std::max(1.0, std::abs(rate));
+    const double excess = 20 * std::sqrt(smear / (100.0 * real(rows)));
+    const SearchResult result = search_fil(Spectra(rows, 16384, 100).line(8000.3, rate, excess).fil(step_hz), 26);
+    CHECK(mismatches(result, {{1e9 + 8000.3 * step_hz, rate * step_hz}}, 0.5 + smear / 3).text() == "");
+    CHECK(track_near(result, 0).snr.value() == Approx(19).margin(4.5));
+}
+
+TEST_CASE("strong, crossing and neighbouring tracks in stored spectra are one candidate each") {
+    Spectra spectra(16, 16384, 100);
+    spectra.line(2000.5, 0, 1e4).line(2030, 0.3, 0.6).line(5000, 20, 1e4).line(9000, 8, 50).line(9150, -9, 50);
+    spectra.line(1900, 12, 3);
+    CHECK(mismatches(search_fil(spectra.fil(), 26),
+                     {{1e9 + 2000.5, 0},
+                      {1e9 + 2030, 0.3},
+                      {1e9 + 5000, 20},
+                      {1e9 + 9000, 8},
+                      {1e9 + 9150, -9},
+                      {1e9 + 1900, 12}},
+                     4)
+              .text() == "");
+}
+
+TEST_CASE("a line many bins wide is one candidate") {
+    Spectra spectra(16, 16384, 100);
+    for (int bin = -15; bin <= 15; ++bin)
+        spectra.line(7000 + bin, 0.5, 20 * std::exp(-bin * bin / 50.0));
+    const SearchResult result = search_fil(spectra.fil(), 4);
+    CHECK(mismatches(result, {{1e9 + 7000, 0.5}}, 2).text() == "");
+    CHECK(track_near(result, 0).flags == std::vector{Flag::wide});
+}
+
+TEST_CASE("noise in stored spectra gives no more tracks than allowed") {
+    const auto [rows, shape, max_drift] =
+        GENERATE(table<std::size_t, double, double>({{16, 100, 26}, {50, 2, 3}, {16, 1e4, 1}}));
+    Spectra spectra(rows, 65536, shape);
+    CHECK(search_fil(spectra.fil(), max_drift).candidates.empty());
+    CHECK(search_fil(spectra.fil(), max_drift, 50).candidates.size() <= 50);
+    CHECK_FALSE(search_fil(spectra.fil(), max_drift, 500).candidates.empty());
+
+    // Coarse channels whose edges fall off within a block of the noise's level.
+    spectra.shaped([](double bin) { return 1 - 0.5 * std::exp(-std::abs(std::remainder(bin, 8192)) / 100); });
+    CHECK(mismatches(search_fil(spectra.fil(), max_drift), {}).text() == "");
+}
+
+TEST_CASE("a track crosses from one part of a wide file into the next") {
+    constexpr std::size_t half = 600'000;
+    const SearchResult result = search_fil(Spectra(4, 2 * half, 10).line(half - 6.0, 3, 30).fil(), 4);
+    CHECK(result.axes.subbands() == 2);
+    CHECK(mismatches(result, {{1e9 + half - 6, 3}}).text() == "");
+}
+
+TEST_CASE("too few spectra for a track are refused") {
+    CHECK_REFUSED(search_fil(Spectra(2, 1024, 10).fil(), 1), "too few spectra for a drift search");
+    CHECK_REFUSED(search_drift(MemoryRecording(Voltages(2, 1024)), 1),
+                  "too short for a resolution of 1 Hz; give --resolution 2");
+}
+
+} // namespace
+} // namespace ozma::test
