@@ -26,7 +26,7 @@ kernel void cut(global const float* plane, ulong pitch, uint columns, uint first
         cells[line * width + i] = column < columns ? plane[(first_line + line) * pitch + column] : 0.0f;
 }
 
-// As Shadow in pipeline/search/drift/plane.hpp. rows: [(offset, core, skirt, unused)].
+// As Shadow in pipeline/search/drift/plane.hpp. rows: [(offset, core, skirt, shoulder)].
 // Range: (at least 2 radius + 1, rows, chirps).
 kernel void remove_shadow(global float* plane, ulong pitch, uint columns, int origin, global const float4* rows,
                           global const float* half_widths, int radius, float shape) {
@@ -37,7 +37,8 @@ kernel void remove_shadow(global float* plane, ulong pitch, uint columns, int or
         return;
     global float* cell = plane + (get_global_id(2) * get_global_size(1) + get_global_id(1)) * pitch + column;
     const float beyond_core = fabs(offset - row.x) - half_widths[get_global_id(2)];
-    const float excess = beyond_core > 0.0f ? fmin(row.y, row.z / (beyond_core * beyond_core)) : row.y;
+    const float fall = 1.0f / (beyond_core * beyond_core);
+    const float excess = beyond_core > 0.01f ? fmin(row.y, (row.z + row.w * fall * fall) * fall) : row.y;
     if (*cell > 0.0f)
         *cell = fmax((*cell + shape) / (1.0f + excess) - shape, 0.0f);
 }

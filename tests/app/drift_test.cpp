@@ -1,9 +1,12 @@
 #include "pipeline/names.hpp"
+#include "pipeline/number.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/tracks.hpp"
 
 #include <fmt/core.h>
+
+#include <fstream>
 
 namespace ozma::test {
 namespace {
@@ -14,7 +17,10 @@ double number(const Row& row, const std::string& column) {
 
 // What this process and the children that it has waited for have read.
 std::uint64_t bytes_read() {
-    return std::stoull(read_file("/proc/self/io").substr(sizeof "rchar:"));
+    std::string name;
+    std::uint64_t bytes = 0;
+    std::ifstream("/proc/self/io") >> name >> bytes;
+    return bytes;
 }
 
 TEST_CASE("a drift search prints its plan, writes a hit list, and repeats from its job") {
@@ -75,7 +81,8 @@ TEST_CASE("peaks and drift share one pass over the input") {
     const std::string search = "search a.cf32 --sample-rate 400kHz --device cpu --false-alarms ";
     const std::uint64_t before = bytes_read();
     REQUIRE(run_ozma(folder, search + "0.02 --search peaks,drift -o both").status == 0);
-    CHECK(bytes_read() - before < file_size(folder / "a.cf32") * 11 / 10);
+    if (before > 0) // not every system counts
+        CHECK(real(bytes_read() - before) == Approx(real(file_size(folder / "a.cf32"))).epsilon(0.1));
 
     std::vector<Row> apart;
     for (const char* kind : {"peaks", "drift"}) {

@@ -3,7 +3,7 @@
 #include "pipeline/stream/tiling.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/real_data.hpp"
-#include "tests/support/signals.hpp"
+#include "tests/support/tracks.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -159,6 +159,21 @@ TEST_CASE("the two lines in the Voyager sideband are found, and nothing else") {
     const auto [low, high] = std::minmax(result.candidates[0].frequency_hz, result.candidates[1].frequency_hz);
     CHECK(low == Approx(-160.472734));
     CHECK(high == Approx(159.34876));
+}
+
+TEST_CASE("the drift search finds setigen's track and the Voyager lines, and nothing in Green Bank's noise") {
+    if (skipped())
+        return;
+    const std::string name = "fil/setigen_injected_test.fil";
+    const nlohmann::json& signal = key()[name]["signals"][0];
+    const SearchSettings settings{.searches = {Search::drift}, .drift = {.max_hz_per_s = 12}};
+    const auto recording = open(name);
+    const double drift = signal["drift_hz_per_s"];
+    const double start_hz = 1e6 * signal["start_mhz"].get<double>() - drift / recording->info.sample_rate_hz / 2;
+    CHECK(mismatches(search(*recording, settings), {{start_hz, drift}}, 1.5).text() == "");
+    CHECK(search(*open("fil/gbt_sgrb2_sample.fil"), settings).candidates.empty());
+    CHECK(mismatches(search(*open("iq/voyager1_sideband.cf32", true), settings), {{-160.4, 0}, {159.5, 0}}).text() ==
+          "");
 }
 
 // The strongest bin of any spectrum, leaving out bin 0, against the mean of all.

@@ -10,6 +10,7 @@ namespace {
 
 constexpr double fit_cells = 6; // how far a track's ends may move from the crossing's
 constexpr int side_cells = 32;  // on each side, which give the level there
+constexpr int wide_cells = 4;
 constexpr int most_core_cells = 48;
 constexpr double most_further_gain = 1.06; // from steps of less than a quarter of a cell
 
@@ -120,8 +121,11 @@ bool stands_out(const Plan& plan, const Cutout& cutout, const Fit& fit, double c
     const double noise = 1 / std::sqrt(shape);
     const double beside =
         std::abs(levels[0] - levels[1]) < noise ? (levels[0] + levels[1]) / 2 : std::ranges::max(levels);
-    const double level =
-        std::max({1.0, beside, level_at_other_times(cutout, fit, (std::ranges::max(core) + 2) * cell)});
+    const double apart = cell * (cell > real(plan.bin_columns) ? 2 : std::ranges::max(core) + 2);
+    const double level = std::max({1.0, beside, level_at_other_times(cutout, fit, apart)});
+    // A bend in the band that the noise's level did not follow is broad, and has hardly fallen at its sides.
+    if (core[0] + core[1] >= 2 * wide_cells && std::ranges::max(levels) - 1 > (fit.sum.ratio() - 1) / 4)
+        return false;
     // Where the band has a pattern, the sides scatter more than noise does. Chance seldom takes them beyond 1.6 times.
     const double scatter = median(deviations) / 0.6745 / level;
     return is_significant(plan, fit.sum.ratio() / level, scatter > 1.6 * noise ? 0.8 / (scatter * scatter) : shape);
@@ -177,7 +181,8 @@ std::optional<Signal> examine(Plane& plane, const Plan& plan, const Crossing& cr
 
     fit = climb(plan, cutout, plan.stored() ? fit_width(plan, cutout, fit) : fit, cell, 0.125, 1.0 / 64);
     const auto [below, above] = core_of();
-    Signal signal{.track = fit.track, .sum = fit.sum, .kurtosis = {}, .wide = below + above >= 4, .shadow = {}};
+    Signal signal{
+        .track = fit.track, .sum = fit.sum, .kurtosis = {}, .wide = below + above >= wide_cells, .shadow = {}};
     add_kurtosis(signal, cutout, fit);
     const double half_width = (below + above) * cell / 2 + (plan.stored() ? std::max(cell, fit.width) / 2 : 0);
     signal.shadow =

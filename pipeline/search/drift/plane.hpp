@@ -38,8 +38,8 @@ struct Shadow {
     struct Row {
         float offset = 0; ///< of its middle, from `origin`
         float core = 0;   ///< its excess there
-        float skirt = 0;  ///< its excess at d columns beyond the core, times d^2
-        float unused = 0;
+        float skirt = 0;  ///< d columns beyond the core, its excess is skirt / d^2 + shoulder / d^6
+        float shoulder = 0;
     };
 
     Column origin = 0;
@@ -59,7 +59,9 @@ struct Shadow {
         const Row& at = rows[row];
         for (float& cell : cells) {
             const float beyond = std::abs(static_cast<float>(first++ - origin) - at.offset) - half_widths[chirp];
-            const float excess = beyond > 0 ? std::min(at.core, at.skirt / (beyond * beyond)) : at.core;
+            const float fall = 1 / (beyond * beyond);
+            const float excess =
+                beyond > 0.01F ? std::min(at.core, (at.skirt + at.shoulder * fall * fall) * fall) : at.core;
             cell = cell > 0 ? std::max((cell + shape) / (1 + excess) - shape, 0.0F) : cell;
         }
     }

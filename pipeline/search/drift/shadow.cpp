@@ -1,7 +1,8 @@
 #include "pipeline/search/drift/shadow.hpp"
 
+#include "pipeline/search/statistics.hpp"
+
 #include <numbers>
-#include <numeric>
 
 namespace ozma::drift {
 namespace {
@@ -35,6 +36,23 @@ Ridge follow_ridge(const Plan& plan, const Cutout& cutout, Track track, double h
     return ridge;
 }
 
+// The skirt's excess at d columns, times d^2. It is measured, since a window or a filter bank leaves next to none.
+double skirt_of(const Plan& plan, const Cutout& cutout, Track track, double half_width) {
+    const double cell = plan.cell(track.slope);
+    std::vector<float> skirts;
+    for (int cells = 3; cells < 10; ++cells)
+        for (const double side : {-1, 1}) {
+            const double distance =
+                (std::floor(half_width / cell) + cells + 0.5) * cell; // where side lobes are highest
+            const Sum sum = cutout.along({track.start + side * distance, track.slope}, cell);
+            if (sum.mean > 0)
+                skirts.push_back(static_cast<float>((sum.ratio() - 1 + 1 / std::sqrt(sum.shape())) *
+                                                    std::pow(distance - half_width, 2)));
+        }
+    // Without half bins, a skirt comes and goes as the signal moves through a bin.
+    return skirts.empty() ? 0 : (plan.stored() ? 2.5 : 1.3) * std::max(median(skirts), 0.0F);
+}
+
 } // namespace
 
 Shadow shadow_of(const Plan& plan, const Cutout& cutout, Track track, double half_width, std::size_t chirp) {
@@ -45,24 +63,29 @@ Shadow shadow_of(const Plan& plan, const Cutout& cutout, Track track, double hal
     const double lobe = (plan.bins_per_value - 1) * bin; // a window widens it
     const Ridge ridge = follow_ridge(plan, cutout, track, half_width + smear(chirp) + bin / 2 + 0.01);
 
-    // d bins from a tone lies at most 1 / (pi d)^2 of its power. The highest cell may hold as little as 0.8 of that,
-    // or 0.4 where there are no half bins.
-    const double leak = (plan.stored() ? 3 : 1.5) * std::pow(bin / std::numbers::pi, 2);
-    const double typical = std::max(cutout.along(track, std::max(2 * half_width, 1.0)).ratio() - 1, 0.0);
+    // d bins from a tone lies at most 1 / (pi d)^2 of its power. The highest cell holds at least 0.8 of that, or 0.4
+    // of its share of a smear. Within a few bins, the shoulder covers any window's main lobe.
+    const double typical = std::max(cutout.along(track, std::max(2 * half_width, 1.0)).ratio() - 1, 1e-9);
+    const double leak =
+        std::min(skirt_of(plan, cutout, track, half_width) / typical,
+                 (plan.stored() ? 3 * plan.cell(track.slope) : 1.5) * std::pow(bin / std::numbers::pi, 2));
+    const double shoulder = 0.15 * std::pow(bin, 6);
     Shadow shadow{.origin = std::llround(track.start), .rows = {}, .half_widths = {}};
-    double skirts = 0;
+    double total = 0;
     for (std::size_t row = 0; row < cutout.rows(); ++row) {
         const double excess = ridge.excess[row];
-        const double skirt = leak * std::max(std::min(typical, excess), excess - 3 / std::sqrt(plan.row_shape()));
+        const double beyond_noise = std::max(std::min(typical, excess), excess - 3 / std::sqrt(plan.row_shape()));
         shadow.rows.push_back({static_cast<float>(track.at(real(row)) + ridge.offsets[row] - real(shadow.origin)),
-                               static_cast<float>(excess), static_cast<float>(skirt)});
-        skirts += skirt;
+                               static_cast<float>(excess), static_cast<float>(leak * beyond_noise),
+                               static_cast<float>(shoulder * beyond_noise)});
+        total += beyond_noise;
     }
     for (std::size_t in = 0; in < plan.chirps.size(); ++in)
         shadow.half_widths.push_back(static_cast<float>(half_width + lobe + smear(in) + bin / 4));
 
     // It ends where the skirts of all rows add up to a fifth of the noise's scatter.
-    const double reach = std::sqrt(5 * skirts * std::sqrt(plan.row_shape() / real(cutout.rows())));
+    const double ratio = 5 * total * std::sqrt(plan.row_shape() / real(cutout.rows()));
+    const double reach = std::max(std::sqrt(leak * ratio), std::pow(shoulder * ratio, 1.0 / 6));
     shadow.radius = static_cast<std::int32_t>(std::ranges::max(shadow.half_widths) + 2 * bin +
                                               std::min(reach, 4 * real(plan.margin)));
     return shadow;

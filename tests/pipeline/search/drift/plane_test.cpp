@@ -93,6 +93,7 @@ TEST_CASE("the plan for a Breakthrough Listen channel") {
     info.sample_rate_hz = 187.5e6 / 64;
     info.samples = static_cast<std::uint64_t>(300 * info.sample_rate_hz);
     info.polarizations = 2;
+    info.sample_format = fft::cs8;
     const auto plan_for = [&](DriftSettings drift) {
         const SearchSettings settings{.drift = drift, .machine = {.memory_bytes = 8'000'000'000}};
         return Plan(fine_axes(info, settings), settings, {});

@@ -103,6 +103,14 @@ TEST_CASE("weak signals survive beside strong ones, crossing tracks are kept, an
     CHECK(track_near(result, -35).flags.empty());
 }
 
+TEST_CASE("a window leaves room for a signal that is a million times weaker than its neighbour") {
+    const Window window = GENERATE(Window::hann, Window::blackman_harris);
+    Voltages voltages(64, 4096);
+    const std::vector<Line> lines{{500.3, 0.7}, {540, 0.7}, {560, -1.2}};
+    add(add(voltages, {lines[0]}, 6e6), {lines[1], lines[2]}, 6);
+    CHECK(mismatches(search_drift(MemoryRecording(voltages), 2, {.window = window}), lines).text() == "");
+}
+
 TEST_CASE("a signal that bends, comes and goes or leaves the band is one candidate") {
     Voltages voltages(64, 4096);
     SECTION("bends") {
