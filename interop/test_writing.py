@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import sigmf
 from turbo_seti.find_doppler.find_doppler import FindDoppler
+from turbo_seti.find_event.find_event import read_dat
 
 DESCRIBED = "--sample-rate 32768 --center-frequency 1420MHz --start-time 2023-02-25T12:00:00Z"
 TONE_MHZ = 1420.005
@@ -38,6 +39,16 @@ def test_turbo_seti(ozma, extension, sideband, sign):
     assert len(hits) == 1
     assert hits[0, 1] == pytest.approx(0.4, abs=0.07)
     assert hits[0, 3] == pytest.approx(TONE_MHZ, abs=2e-6)
+
+
+def test_turbo_seti_reads_the_hit_list(ozma):
+    ozma("simulate -o a.cs8 --sample-rate 32768 --duration 16s --tone 5kHz:60:-0.4")
+    ozma(f"search a.cs8 {DESCRIBED} --search drift --resolution 1 -o out")
+    hits = read_dat("out/candidates.dat")
+    assert len(hits) == 1
+    assert hits["DriftRate"][0] == pytest.approx(-0.4, abs=0.01)
+    assert hits["Freq"][0] == pytest.approx(TONE_MHZ, abs=1e-6)
+    assert float(hits["MJD"][0]) == 60000.5
 
 
 def test_ozma_reads_what_blimpy_rewrites(ozma):
