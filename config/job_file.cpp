@@ -3,7 +3,7 @@
 #include "config/options.hpp"
 #include "pipeline/input/file.hpp"
 #include "pipeline/quantity.hpp"
-#include "pipeline/search/drift/plan.hpp"
+#include "pipeline/search/drift/grid.hpp"
 
 #include <fmt/format.h>
 #include <yaml-cpp/depthguard.h>

@@ -3,7 +3,7 @@
 #include "pipeline/backend/fftw_backend.hpp"
 #include "pipeline/backend/stored_backend.hpp"
 #include "pipeline/search/drift/drift_search.hpp"
-#include "pipeline/search/drift/plan.hpp"
+#include "pipeline/search/drift/grid.hpp"
 #include "pipeline/search/multibeam/multibeam_search.hpp"
 #include "pipeline/search/peaks/peaks_search.hpp"
 

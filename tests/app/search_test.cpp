@@ -53,8 +53,8 @@ TEST_CASE("a search writes its three files and a summary") {
     CHECK_CONTAINS(outcome.out, "2 candidates in out/candidates.csv");
     CHECK(std::distance(fs::directory_iterator(scratch / "out"), {}) == 3);
     CHECK(read_file(scratch / "out/candidates.csv")
-              .starts_with(
-                  "kind,channel,time_s,frequency_hz,drift_hz_per_s,dm,width_s,period_s,power,sigma,flags,bin\n"));
+              .starts_with("kind,channel,time_s,frequency_hz,drift_hz_per_s,dm,width_s,period_s,power,sigma,flags,bin,"
+                           "snr,kurtosis\n"));
     check_signals_found(scratch / "out");
 
     const H5::H5File file((scratch / "out/results.h5").string(), H5F_ACC_RDONLY);

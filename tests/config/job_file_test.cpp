@@ -33,6 +33,10 @@ fft_size: 4K
 window: hann
 false_alarms: 1e-3
 max_candidates: 7
+max_drift: 2.5 Hz/s
+resolution: 500mHz
+min_drift: 20 mHz/s
+min_snr: 12
 device: opencl:1
 portable: yes
 verify: true
@@ -69,6 +73,7 @@ TEST_CASE("every job key sets what it names, with paths taken from the job's fol
     CHECK(job.search.window == Window::hann);
     CHECK(job.search.false_alarms == 1e-3);
     CHECK(job.search.max_candidates == 7);
+    CHECK(job.search.drift == DriftSettings{2.5, 0.5, 0.02, 12});
     CHECK(job.search.machine.device.kind == DeviceChoice::Kind::opencl);
     CHECK(job.search.machine.device.index == 1U);
     CHECK(job.search.machine.threads == 3U);

@@ -61,6 +61,7 @@ double CandidateList::cell_hz(const Candidate& candidate) const {
 }
 
 void CandidateList::end_segment() {
+    const std::size_t antenna_channels = plan_.axes.recording().channels() / plan_.axes.recording().antennas;
     std::multimap<double, Entry> earlier; // by where they end
     for (const Entry& entry : open_)
         earlier.emplace(end_hz(entry.candidate), entry);
@@ -71,10 +72,8 @@ void CandidateList::end_segment() {
         const auto match =
             std::find_if(earlier.lower_bound(next.frequency_hz - slack_hz), last, [&](const auto& other) {
                 const Candidate& before = other.second.candidate;
-                const bool same_antenna =
-                    before.channel / (plan_.axes.recording().channels() / plan_.axes.recording().antennas) ==
-                    next.channel / (plan_.axes.recording().channels() / plan_.axes.recording().antennas);
-                return same_antenna && next.time_s < before.time_s + *before.width_s + plan_.row_s() &&
+                return before.channel / antenna_channels == next.channel / antenna_channels &&
+                       next.time_s < before.time_s + *before.width_s + plan_.row_s() &&
                        std::abs(*before.drift_hz_per_s - *next.drift_hz_per_s) * *next.width_s < 2 * slack_hz;
             });
         if (match == last)

@@ -1,5 +1,6 @@
 #include "pipeline/search/drift/examine.hpp"
 
+#include "pipeline/search/drift/fit.hpp"
 #include "pipeline/search/drift/shadow.hpp"
 #include "pipeline/search/statistics.hpp"
 
@@ -8,51 +9,10 @@
 namespace ozma::drift {
 namespace {
 
-constexpr double fit_cells = 6; // how far a track's ends may move from the crossing's
-constexpr int side_cells = 32;  // on each side, which give the level there
+constexpr int side_cells = 32; // on each side, which give the level there
 constexpr int wide_cells = 4;
 constexpr int most_core_cells = 48;
 constexpr double most_further_gain = 1.06; // from steps of less than a quarter of a cell
-
-struct Fit {
-    Track track;
-    double width = 1;
-    Sum sum;
-};
-
-// Moves the ends of a track by ever smaller steps, from `coarsest` to `finest` cells, while that raises its S/N.
-Fit climb(const Plan& plan, const Cutout& cutout, Fit fit, double cell, double coarsest, double finest) {
-    constexpr std::array<std::array<double, 2>, 8> moves{
-        {{1, 1}, {-1, -1}, {1, -1}, {-1, 1}, {1, 0}, {-1, 0}, {0, 1}, {0, -1}}};
-    const Track from = fit.track;
-    const double steepest = std::max(1.05 * plan.max_slope, std::abs(from.slope));
-    const double last = real(std::max<std::size_t>(cutout.rows(), 2) - 1);
-    for (double step = coarsest * cell; step >= finest * cell; step /= 2)
-        for (std::size_t move = 0, failures = 0; failures < moves.size(); move = (move + 1) % moves.size()) {
-            const auto [at_start, at_end] = moves[move];
-            const Track next{fit.track.start + step * at_start, fit.track.slope + step * (at_end - at_start) / last};
-            const bool near = std::abs(next.slope) <= steepest &&
-                              std::max(std::abs(next.start - from.start), std::abs(next.at(last) - from.at(last))) <=
-                                  fit_cells * cell;
-            const Sum sum = near ? cutout.along(next, fit.width) : Sum{};
-            failures = sum.snr() > fit.sum.snr() && near ? 0 : failures + 1;
-            fit = failures == 0 ? Fit{next, fit.width, sum} : fit;
-        }
-    return fit;
-}
-
-// A stored signal may be wider than its smear, or have none because it is made up. The best width centres it best.
-Fit fit_width(const Plan& plan, const Cutout& cutout, Fit fit) {
-    for (const double factor : {0.5, 2.0})
-        for (double width = fit.width * factor; fit.width * factor > 0.5 && width < most_core_cells; width *= factor) {
-            const Fit start{fit.track, std::max(width, 1.0), cutout.along(fit.track, std::max(width, 1.0))};
-            const Fit next = climb(plan, cutout, start, fit.width, 0.5, 0.125);
-            if (next.sum.snr() <= fit.sum.snr())
-                break;
-            fit = next;
-        }
-    return fit;
-}
 
 bool is_significant(const Plan& plan, double ratio, double shape) {
     return ratio > 1 && log_sum_chance(shape, ratio * shape) < plan.log_chance;

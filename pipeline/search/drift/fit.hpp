@@ -1,0 +1,22 @@
+#pragma once
+
+#include "pipeline/search/drift/cutout.hpp"
+
+namespace ozma::drift {
+
+/// How far one climb may move a track's ends, in cells.
+inline constexpr double fit_cells = 6;
+
+struct Fit {
+    Track track;
+    double width = 1; ///< in columns
+    Sum sum;
+};
+
+/// Moves the ends of a track by ever smaller steps, from `coarsest` to `finest` cells, while that raises its S/N.
+Fit climb(const Plan& plan, const Cutout& cutout, Fit fit, double cell, double coarsest, double finest);
+
+/// A stored signal may be wider than its smear, or have none because it is made up. The best width centres it best.
+Fit fit_width(const Plan& plan, const Cutout& cutout, Fit fit);
+
+} // namespace ozma::drift
