@@ -64,7 +64,7 @@ TEST_CASE("the drift kernels", "[.][oclgrind]") {
     const SearchResult result =
         search_drift(recording, 0.5, {.machine = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});
     CHECK(result.device.starts_with("Oclgrind"));
-    CHECK(mismatches(result, {{-10.3, 0.4}}).empty());
+    CHECK(mismatches(result, {{-10.3, 0.4}}) == none_wrong);
 }
 
 } // namespace

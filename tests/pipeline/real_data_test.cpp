@@ -170,10 +170,10 @@ TEST_CASE("the drift search finds setigen's track and the Voyager lines, and not
     const auto recording = open(name);
     const double drift = signal["drift_hz_per_s"];
     const double start_hz = 1e6 * signal["start_mhz"].get<double>() - drift / recording->info.sample_rate_hz / 2;
-    CHECK(mismatches(search(*recording, settings), {{start_hz, drift}}, 1.5).text() == "");
+    CHECK(mismatches(search(*recording, settings), {{start_hz, drift}}, 1.5) == none_wrong);
     CHECK(search(*open("fil/gbt_sgrb2_sample.fil"), settings).candidates.empty());
-    CHECK(mismatches(search(*open("iq/voyager1_sideband.cf32", true), settings), {{-160.4, 0}, {159.5, 0}}).text() ==
-          "");
+    CHECK(mismatches(search(*open("iq/voyager1_sideband.cf32", true), settings), {{-160.4, 0}, {159.5, 0}}) ==
+          none_wrong);
 }
 
 // The strongest bin of any spectrum, leaving out bin 0, against the mean of all.

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <ostream>
+
 namespace ozma::test {
 
 SearchResult search_drift(const Recording& recording, double max_drift, SearchSettings settings) {
@@ -13,8 +15,8 @@ SearchResult search_drift(const Recording& recording, double max_drift, SearchSe
     return search_for(recording, settings);
 }
 
-std::string Mismatches::text() const {
-    return empty() ? "" : fmt::format("missed: {}; extra: {}", fmt::join(missed, ", "), fmt::join(extra, ", "));
+std::ostream& operator<<(std::ostream& stream, const Mismatches& wrong) {
+    return stream << fmt::format("missed: {}; extra: {}", fmt::join(wrong.missed, ", "), fmt::join(wrong.extra, ", "));
 }
 
 Mismatches mismatches(const SearchResult& result, const std::vector<Line>& lines, double slack_hz) {

@@ -21,9 +21,12 @@ struct Mismatches {
     std::vector<std::string> missed;
     std::vector<std::string> extra;
 
-    [[nodiscard]] bool empty() const { return missed.empty() && extra.empty(); }
-    [[nodiscard]] std::string text() const;
+    bool operator==(const Mismatches&) const = default;
 };
+
+inline const Mismatches none_wrong;
+
+std::ostream& operator<<(std::ostream& stream, const Mismatches& wrong);
 
 Mismatches mismatches(const SearchResult& result, const std::vector<Line>& lines, double slack_hz = 1);
 

@@ -60,7 +60,7 @@ Sum Cutout::boxed(std::size_t row, double place, double width) const {
 
 Sum Cutout::at(std::size_t row, double column, double width) const {
     const double place = column - real(firsts_[row]);
-    const double reach = plan_.stored() ? width / 2 + 1 : taps / 2 + 1;
+    const double reach = plan_.stored() ? width / 2 + 1 : real(taps) / 2 + 1;
     if (!has_data(row) || place < reach || place + reach > real(width_))
         return {};
     return plan_.stored() ? boxed(row, place, width) : interpolated(row, place);

@@ -22,7 +22,7 @@ public:
     void remove(const Shadow& shadow) override;
 
     /// `line` counts through [chirp][row]. The columns must be in the window, or set aside.
-    void store(std::size_t line, Column first, std::span<const float> cells);
+    void store(std::size_t line, Column first, std::span<const float> values);
 
 private:
     [[nodiscard]] std::size_t lines() const { return plan_.chirps.size() * plan_.rows; }

@@ -16,7 +16,7 @@ struct Key {
     std::size_t block = 0;
     std::int64_t step = 0;
 
-    auto operator<=>(const Key&) const = default;
+    bool operator<(const Key& other) const { return std::pair(block, step) < std::pair(other.block, other.step); }
 };
 
 // The columns, from the strip's first, at which the result's users need it to pass its block's middle.

@@ -17,7 +17,7 @@ TEST_CASE("a track in stored spectra loses only the square root of its smear") {
     const double smear = std::max(1.0, std::abs(rate));
     const double excess = 20 * std::sqrt(smear / (100.0 * real(rows)));
     const SearchResult result = search_fil(Spectra(rows, 16384, 100).line(8000.3, rate, excess).fil(step_hz), 26);
-    CHECK(mismatches(result, {{1e9 + 8000.3 * step_hz, rate * step_hz}}, 0.5 + smear / 3).text() == "");
+    CHECK(mismatches(result, {{1e9 + 8000.3 * step_hz, rate * step_hz}}, 0.5 + smear / 3) == none_wrong);
     CHECK(track_near(result, 0).snr.value() == Approx(19).margin(4.5));
 }
 
@@ -32,8 +32,7 @@ TEST_CASE("strong, crossing and neighbouring tracks in stored spectra are one ca
                       {1e9 + 9000, 8},
                       {1e9 + 9150, -9},
                       {1e9 + 1900, 12}},
-                     4)
-              .text() == "");
+                     4) == none_wrong);
 }
 
 TEST_CASE("a line many bins wide is one candidate") {
@@ -41,7 +40,7 @@ TEST_CASE("a line many bins wide is one candidate") {
     for (int bin = -15; bin <= 15; ++bin)
         spectra.line(7000 + bin, 0.5, 20 * std::exp(-bin * bin / 50.0));
     const SearchResult result = search_fil(spectra.fil(), 4);
-    CHECK(mismatches(result, {{1e9 + 7000, 0.5}}, 2).text() == "");
+    CHECK(mismatches(result, {{1e9 + 7000, 0.5}}, 2) == none_wrong);
     CHECK(track_near(result, 0).flags == std::vector{Flag::wide});
 }
 
@@ -55,14 +54,14 @@ TEST_CASE("noise in stored spectra gives no more tracks than allowed") {
 
     // Coarse channels whose edges fall off within a block of the noise's level.
     spectra.shaped([](double bin) { return 1 - 0.5 * std::exp(-std::abs(std::remainder(bin, 8192)) / 100); });
-    CHECK(mismatches(search_fil(spectra.fil(), max_drift), {}).text() == "");
+    CHECK(mismatches(search_fil(spectra.fil(), max_drift), {}) == none_wrong);
 }
 
 TEST_CASE("a track crosses from one part of a wide file into the next") {
     constexpr std::size_t half = 600'000;
     const SearchResult result = search_fil(Spectra(4, 2 * half, 10).line(half - 6.0, 3, 30).fil(), 4);
     CHECK(result.axes.subbands() == 2);
-    CHECK(mismatches(result, {{1e9 + half - 6, 3}}).text() == "");
+    CHECK(mismatches(result, {{1e9 + half - 6, 3}}) == none_wrong);
 }
 
 TEST_CASE("too few spectra for a track are refused") {

@@ -70,7 +70,7 @@ TEST_CASE("a shaped band, a step and broadband bursts give no drift candidates, 
                0.01;
     });
     voltages.scale(4, 10, 11).scale(0.3, 30.5, 40);
-    CHECK(mismatches(search_drift(MemoryRecording(voltages), 3), {{500.3, 0.7}}).text() == "");
+    CHECK(mismatches(search_drift(MemoryRecording(voltages), 3), {{500.3, 0.7}}) == none_wrong);
 }
 
 TEST_CASE("a strong signal is one candidate, refined to a twentieth of a bin") {
@@ -78,7 +78,7 @@ TEST_CASE("a strong signal is one candidate, refined to a twentieth of a bin") {
     const Line line = GENERATE(Line{500, 0}, Line{-300.37, 0.413}, Line{100.5, -2.9});
     Voltages voltages(32, 4096);
     const SearchResult result = search_drift(MemoryRecording(add(voltages, {line}, snr)), 3);
-    CHECK(mismatches(result, {line}, snr < 100 ? 0.1 : 0.05).text() == "");
+    CHECK(mismatches(result, {line}, snr < 100 ? 0.1 : 0.05) == none_wrong);
     const Candidate& found = track_near(result, line.start_hz);
     CHECK(has(found, Flag::zero_drift) == (line.drift_hz_per_s == 0));
     CHECK_FALSE(has(found, Flag::rfi));
@@ -98,7 +98,7 @@ TEST_CASE("weak signals survive beside strong ones, crossing tracks are kept, an
     all.insert(all.end(), middling.begin(), middling.end());
     all.insert(all.end(), weak.begin(), weak.end());
     const SearchResult result = search_drift(recording, GENERATE(1.0, 4.0, 15.0));
-    CHECK(mismatches(result, all).text() == "");
+    CHECK(mismatches(result, all) == none_wrong);
     CHECK(track_near(result, 0).flags == std::vector{Flag::dc, Flag::zero_drift});
     CHECK(track_near(result, -35).flags.empty());
 }
@@ -108,7 +108,7 @@ TEST_CASE("a window leaves room for a signal that is a million times weaker than
     Voltages voltages(64, 4096);
     const std::vector<Line> lines{{500.3, 0.7}, {540, 0.7}, {560, -1.2}};
     add(add(voltages, {lines[0]}, 6e6), {lines[1], lines[2]}, 6);
-    CHECK(mismatches(search_drift(MemoryRecording(voltages), 2, {.window = window}), lines).text() == "");
+    CHECK(mismatches(search_drift(MemoryRecording(voltages), 2, {.window = window}), lines) == none_wrong);
 }
 
 TEST_CASE("a signal that bends, comes and goes or leaves the band is one candidate") {
@@ -119,17 +119,17 @@ TEST_CASE("a signal that bends, comes and goes or leaves the band is one candida
             voltages.samples[n] +=
                 std::polar(0.5, 2 * std::numbers::pi * (500 * t + 0.35 * t * t + 1e-3 * std::pow(t - 32, 3)));
         }
-        CHECK(mismatches(search_drift(MemoryRecording(voltages), 2), {{500, 0.7}}, 4).text() == "");
+        CHECK(mismatches(search_drift(MemoryRecording(voltages), 2), {{500, 0.7}}, 4) == none_wrong);
     }
     SECTION("is on for an eighth of the time") {
         const SearchResult result = search_drift(MemoryRecording(voltages.tone(500, 1000, 20, 28, 0.7)), 2);
-        CHECK(mismatches(result, {{500, 0.7}}, 2).text() == "");
+        CHECK(mismatches(result, {{500, 0.7}}, 2) == none_wrong);
         CHECK(has(track_near(result, 500), Flag::rfi));
         CHECK(track_near(result, 500).kurtosis.value() > 4);
     }
     SECTION("leaves") {
         const SearchResult result = search_drift(MemoryRecording(voltages.tone(2000, 30, 0, 31, 1.5)), 2);
-        CHECK(mismatches(result, {{2000, 1.5}}).text() == "");
+        CHECK(mismatches(result, {{2000, 1.5}}) == none_wrong);
         CHECK(has(track_near(result, 2000), Flag::edge));
     }
 }
@@ -144,7 +144,7 @@ TEST_CASE("a track runs on from one channel into the next, whichever way they li
     recording.info.center_frequency_hz = 1e6;
     recording.info.channel_step_hz = step_hz;
     const SearchResult result = search_drift(recording, 2, {.drift = {.min_snr = 22}});
-    CHECK(mismatches(result, {{1e6 - 512 + 479.5, 1}}).text() == "");
+    CHECK(mismatches(result, {{1e6 - 512 + 479.5, 1}}) == none_wrong);
     CHECK(track_near(result, 1e6).channel == (step_hz > 0 ? 0 : 1));
     CHECK(has(track_near(result, 1e6), Flag::edge));
 }
@@ -156,7 +156,7 @@ TEST_CASE("unequal and dead polarizations, and lost samples, cost a track only w
         add(voltages, {line}, 20);
     const auto snr = [&] {
         const SearchResult result = search_drift(MemoryRecording(pair, 2), 1);
-        CHECK(mismatches(result, {line}).text() == "");
+        CHECK(mismatches(result, {line}) == none_wrong);
         CHECK(track_near(result, 0).power == Approx(21).epsilon(0.12));
         return *track_near(result, 0).snr;
     };
@@ -174,24 +174,24 @@ TEST_CASE("selections and cuts leave out the tracks that they name") {
     Voltages voltages(64, 4096);
     const MemoryRecording recording(add(add(voltages, {lines[0], lines[1]}, 1000), {lines[2]}, 4));
     const auto wrong = [&](const SearchSettings& settings, const std::vector<Line>& expected) {
-        return mismatches(search_drift(recording, 1, settings), expected).text();
+        return mismatches(search_drift(recording, 1, settings), expected);
     };
-    CHECK(wrong({.drift = {.min_hz_per_s = 0.1}}, {lines[1], lines[2]}) == "");
-    CHECK(wrong({.drift = {.min_snr = 100}}, {lines[0], lines[1]}) == "");
-    CHECK(wrong({.selection = {.mask_hz = {{-903, -897}}}}, {lines[1], lines[2]}) == "");
-    CHECK(wrong({.selection = {.frequency_hz = Interval{700, 810}}}, {lines[2]}) == "");
-    CHECK(wrong({.selection = {.time_s = Interval{20, 64}}}, lines) == "");
-    CHECK(wrong({.window = Window::hann}, lines) == "");
+    CHECK(wrong({.drift = {.min_hz_per_s = 0.1}}, {lines[1], lines[2]}) == none_wrong);
+    CHECK(wrong({.drift = {.min_snr = 100}}, {lines[0], lines[1]}) == none_wrong);
+    CHECK(wrong({.selection = {.mask_hz = {{-903, -897}}}}, {lines[1], lines[2]}) == none_wrong);
+    CHECK(wrong({.selection = {.frequency_hz = Interval{700, 810}}}, {lines[2]}) == none_wrong);
+    CHECK(wrong({.selection = {.time_s = Interval{20, 64}}}, lines) == none_wrong);
+    CHECK(wrong({.window = Window::hann}, lines) == none_wrong);
     const SearchResult few = search_drift(recording, 1, {.max_candidates = 2});
     CHECK(few.truncated);
-    CHECK(mismatches(few, {lines[0], lines[1]}).text() == "");
+    CHECK(mismatches(few, {lines[0], lines[1]}) == none_wrong);
 }
 
 TEST_CASE("a track holds across a break between captures") {
     Voltages voltages(64, 2048);
     MemoryRecording recording(voltages.tone(100, 4, 0, 32, 0.6).tone(100 + 0.6 * 50, 4, 32, 64, 0.6));
     recording.info.captures.push_back({32 * 2048, 82, 0});
-    CHECK(mismatches(search_drift(recording, 1), {{100, 0.6}}).text() == "");
+    CHECK(mismatches(search_drift(recording, 1), {{100, 0.6}}) == none_wrong);
 }
 
 TEST_CASE("OpenCL finds the tracks that FFTW does") {
@@ -207,7 +207,7 @@ TEST_CASE("OpenCL finds the tracks that FFTW does") {
     const SearchResult expected = search_drift(recording, max_drift, {.window = Window::hamming});
     const SearchResult found =
         search_drift(recording, max_drift, {.window = Window::hamming, .machine = verified_opencl});
-    CHECK(mismatches(expected, {{130.2, max_drift * 0.9}, {400.7, -max_drift / 3}}).text() == "");
+    CHECK(mismatches(expected, {{130.2, max_drift * 0.9}, {400.7, -max_drift / 3}}) == none_wrong);
     CHECK(found.device != "FFTW");
     REQUIRE(found.candidates.size() == expected.candidates.size());
     for (std::size_t i = 0; i < found.candidates.size(); ++i) {
