@@ -12,6 +12,7 @@ namespace {
 struct CadenceSettings {
     Words results;
     Words off;
+    double tolerance = 1;
     bool quiet = false;
 };
 
@@ -34,7 +35,7 @@ std::vector<Scan> read_scans(const CadenceSettings& settings) {
 
 void compare_scans(const CadenceSettings& settings) {
     std::vector<Scan> scans = read_scans(settings);
-    const Events events = find_events(scans);
+    const Events events = find_events(scans, settings.tolerance);
     ProgressDisplay display;
     const Observer observer = display.observer(settings.quiet);
     for (const Scan& scan : scans) {
@@ -46,7 +47,9 @@ void compare_scans(const CadenceSettings& settings) {
             observer.warning(scan.name.string() + " has only the strongest of its candidates");
     }
     if (events.unchecked > 0)
-        observer.warning("some OFF scan's band does not reach " + counted(events.unchecked, "event"));
+        observer.warning(
+            counted(events.unchecked, "event") +
+            " could not be looked for in every OFF scan; search those over the same frequencies and drift rates");
     fmt::print("{}", candidates_csv(events.kept));
     observer.notice(fmt::format("{} in every ON scan and no OFF scan; {} more in an OFF scan too",
                                 counted(events.kept.size(), "event"), events.vetoed));
@@ -64,6 +67,8 @@ Command cadence_command() {
              {{"off", Syntax::Form::repeated, "DIR",
                "An OFF scan; all others are then ON (default: by source, or in turn)"},
               [settings](const Words& words) { settings->off = words; }},
+             {{"tolerance", Syntax::Form::value, "X", "Let tracks stray so many times as far as usual (default: 1)"},
+              [settings](const Words& words) { settings->tolerance = positive(parse_number(words[0]), words[0]); }},
              {{"quiet", Syntax::Form::flag, "", "Print only the events, warnings and errors", 'q'},
               [settings](const Words& words) { settings->quiet = parse_switch(words[0]); }}},
             [settings] { compare_scans(*settings); }};

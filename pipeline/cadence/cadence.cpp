@@ -1,84 +1,9 @@
 #include "pipeline/cadence/cadence.hpp"
 
-#include <map>
-#include <numeric>
+#include "pipeline/cadence/tracks.hpp"
 
 namespace ozma {
 namespace {
-
-// A track near the threshold is right to about a third of a cell in its middle, and to a cell from end to end.
-constexpr double middle_cells = 1.5;
-constexpr double drift_cells = 2;
-
-// A straight track, and how far off it may be. Times count from the first scan.
-struct Line {
-    double time_s = 0;
-    double frequency_hz = 0;
-    double drift_hz_per_s = 0;
-    double slack_hz = 0;
-    double slack_hz_per_s = 0;
-
-    [[nodiscard]] double at(double when_s) const { return frequency_hz + drift_hz_per_s * (when_s - time_s); }
-    [[nodiscard]] double slack_at(double when_s) const { return slack_hz + slack_hz_per_s * std::abs(when_s - time_s); }
-
-    // Up to 1 if `other` lies on this line, as far as the two are known.
-    [[nodiscard]] double misfit(const Line& other) const {
-        return std::max(std::abs(other.frequency_hz - at(other.time_s)) / (slack_at(other.time_s) + other.slack_hz),
-                        std::abs(other.drift_hz_per_s - drift_hz_per_s) / (slack_hz_per_s + other.slack_hz_per_s));
-    }
-};
-
-// One scan's tracks, by their frequency in the middle of it.
-class Tracks {
-public:
-    Tracks(const Scan& scan, UtcTime origin)
-        : scan_(&scan), middle_s_(scan.seconds_after(origin) + scan.search.duration_s / 2) {
-        for (const Candidate& track : scan.tracks) {
-            const double drift = *track.drift_hz_per_s;
-            const double cell_hz =
-                std::max(scan.search.resolution_hz, scan.search.smeared ? std::abs(drift) * scan.search.spectrum_s : 0);
-            const Line& line =
-                lines_.emplace_back(Line{seconds_between(origin, scan.start_time) + track.time_s + *track.width_s / 2,
-                                         track.frequency_hz + drift * *track.width_s / 2, drift,
-                                         middle_cells * cell_hz / 2, drift_cells * cell_hz / *track.width_s});
-            by_frequency_.emplace(line.at(middle_s_), lines_.size() - 1);
-            widest_slack_hz_ = std::max(widest_slack_hz_, line.slack_at(middle_s_));
-        }
-    }
-
-    [[nodiscard]] const Candidate& candidate(std::size_t index) const { return scan_->tracks[index]; }
-    [[nodiscard]] const std::vector<Line>& lines() const { return lines_; }
-    [[nodiscard]] double middle_s() const { return middle_s_; }
-
-    // The tracks that are not taken and fit the line, with their misfits.
-    [[nodiscard]] std::multimap<double, std::size_t> matches(const Line& line) const {
-        const double slack_hz =
-            line.slack_at(middle_s_) + line.slack_hz_per_s * scan_->search.duration_s + widest_slack_hz_;
-        std::multimap<double, std::size_t> found;
-        const auto end = by_frequency_.upper_bound(line.at(middle_s_) + slack_hz);
-        for (auto next = by_frequency_.lower_bound(line.at(middle_s_) - slack_hz); next != end; ++next)
-            if (const double misfit = line.misfit(lines_[next->second]); misfit <= 1)
-                found.emplace(misfit, next->second);
-        return found;
-    }
-
-    void take(std::size_t index) {
-        const auto [first, end] = by_frequency_.equal_range(lines_[index].at(middle_s_));
-        by_frequency_.erase(std::find_if(first, end, [&](const auto& entry) { return entry.second == index; }));
-    }
-
-    [[nodiscard]] bool covers(const Line& line) const {
-        return std::ranges::any_of(
-            scan_->bands_hz, [hz = line.at(middle_s_)](Interval band) { return band.low <= hz && hz <= band.high; });
-    }
-
-private:
-    const Scan* scan_;
-    double middle_s_;
-    std::vector<Line> lines_;
-    std::multimap<double, std::size_t> by_frequency_; // those not taken
-    double widest_slack_hz_ = 0;
-};
 
 // One track from each ON scan so far.
 struct Chain {
@@ -87,29 +12,29 @@ struct Chain {
 };
 
 // The line from one track to a later one. Its slope stays as uncertain as theirs, since a real track bends slowly.
-Line between(const Line& a, const Line& b) {
-    return {b.time_s, b.frequency_hz, (b.frequency_hz - a.frequency_hz) / (b.time_s - a.time_s), b.slack_hz,
-            b.slack_hz_per_s};
+TrackLine between(const TrackLine& a, const TrackLine& b) {
+    return {b.time_s,   b.frequency_hz,   (b.frequency_hz - a.frequency_hz) / (b.time_s - a.time_s),
+            b.slack_hz, b.slack_hz_per_s, b.slack_hz_per_s2};
 }
 
 // What a chain predicts at some time, from its two tracks that are nearest.
-Line predicted(std::span<const Tracks> on, const Chain& chain, double time_s) {
+TrackLine predicted(std::span<const ScanTracks> on, const Chain& chain, double time_s) {
     const auto line = [&](std::size_t scan) { return on[scan].lines()[chain.tracks[scan]]; };
     if (chain.tracks.size() == 1)
         return line(0);
     std::size_t later = 1;
     while (later + 1 < chain.tracks.size() && line(later).time_s < time_s)
         ++later;
-    const Line before = line(later - 1);
-    const Line after = line(later);
+    const TrackLine before = line(later - 1);
+    const TrackLine after = line(later);
     return time_s - before.time_s < after.time_s - time_s ? between(after, before) : between(before, after);
 }
 
 // Every way in which a track of the first ON scan runs on through the others, or the best few where there are many.
-std::vector<Chain> chains_from(std::span<const Tracks> on, std::size_t first) {
+std::vector<Chain> chains_from(std::span<const ScanTracks> on, std::size_t first) {
     constexpr std::size_t most = 8;
     std::vector<Chain> chains{{{first}}};
-    for (const Tracks& scan : on.subspan(1)) {
+    for (const ScanTracks& scan : on.subspan(1)) {
         std::vector<Chain> longer;
         for (const Chain& chain : chains)
             for (const auto& [misfit, track] : scan.matches(predicted(on, chain, scan.middle_s()))) {
@@ -123,9 +48,9 @@ std::vector<Chain> chains_from(std::span<const Tracks> on, std::size_t first) {
     return chains;
 }
 
-Candidate event_of(std::span<const Tracks> on, const Chain& chain) {
-    const Line first = on.front().lines()[chain.tracks.front()];
-    const Line last = on.back().lines()[chain.tracks.back()];
+Candidate event_of(std::span<const ScanTracks> on, const Chain& chain) {
+    const TrackLine first = on.front().lines()[chain.tracks.front()];
+    const TrackLine last = on.back().lines()[chain.tracks.back()];
     Candidate event = on.front().candidate(chain.tracks.front());
     if (on.size() > 1) {
         event.drift_hz_per_s = between(first, last).drift_hz_per_s;
@@ -153,10 +78,10 @@ void check_cadence(std::span<const Scan> scans) {
     for (std::size_t i = 0; i < scans.size(); ++i) {
         const Scan& scan = scans[i];
         const auto overlaps = [&](Interval band) {
-            return std::ranges::any_of(scans[0].bands_hz,
+            return std::ranges::any_of(scans[0].search.bands_hz,
                                        [&](Interval other) { return band.low < other.high && other.low < band.high; });
         };
-        if (std::ranges::none_of(scan.bands_hz, overlaps))
+        if (std::ranges::none_of(scan.search.bands_hz, overlaps))
             throw InputError(scan.name, "shares no frequency with " + scans[0].name.string());
         // Beams of one telescope may be ON and OFF at once, but the same beam is not in two scans at once.
         for (const Scan& before : scans.first(i))
@@ -187,14 +112,14 @@ void mark_on_scans(std::span<Scan> scans) {
         scan.on = by_source ? scan.source == first.source : (place_of(scan) - place_of(first)) % 2 == 0;
 }
 
-Events find_events(std::span<Scan> scans) {
+Events find_events(std::span<Scan> scans, double tolerance) {
     const UtcTime origin = scans.front().start_time;
     std::ranges::stable_sort(scans, {}, [&](const Scan& scan) { return scan.seconds_after(origin); });
     check_cadence(scans);
-    std::vector<Tracks> on;
-    std::vector<Tracks> off;
+    std::vector<ScanTracks> on;
+    std::vector<ScanTracks> off;
     for (const Scan& scan : scans)
-        (scan.on ? on : off).emplace_back(scan, origin);
+        (scan.on ? on : off).emplace_back(scan, origin, tolerance);
 
     // Where tracks crowd, the chains that fit best choose first.
     std::multimap<double, std::size_t> firsts;
@@ -209,13 +134,13 @@ Events find_events(std::span<Scan> scans) {
             continue;
         for (std::size_t scan = 0; scan < on.size(); ++scan)
             on[scan].take(chains[0].tracks[scan]);
-        const auto line_in = [&](const Tracks& scan) { return predicted(on, chains[0], scan.middle_s()); };
-        if (std::ranges::any_of(off, [&](const Tracks& scan) { return !scan.matches(line_in(scan)).empty(); })) {
+        const auto line_in = [&](const ScanTracks& scan) { return predicted(on, chains[0], scan.middle_s()); };
+        if (std::ranges::any_of(off, [&](const ScanTracks& scan) { return scan.shows(line_in(scan)); })) {
             ++events.vetoed;
             continue;
         }
         events.unchecked +=
-            std::ranges::all_of(off, [&](const Tracks& scan) { return scan.covers(line_in(scan)); }) ? 0U : 1U;
+            std::ranges::all_of(off, [&](const ScanTracks& scan) { return scan.covers(line_in(scan)); }) ? 0U : 1U;
         events.kept.push_back(event_of(on, chains[0]));
     }
     std::ranges::stable_sort(events.kept, std::greater{}, &Candidate::sigma);

@@ -95,17 +95,11 @@ std::vector<Candidate> read_tracks(const H5::Group& table) {
     return rows;
 }
 
-std::vector<Interval> read_bands(const H5::Group& root) {
-    const std::vector<double> firsts_hz = numbers(root.openDataSet("first_frequency_hz"));
-    const std::vector<double> steps_hz = numbers(root.openDataSet("bin_step_hz"));
-    if (firsts_hz.empty() || steps_hz.size() != firsts_hz.size())
-        throw InputError(damaged);
-    const double bins = real(length_of(root.openDataSet("mean_spectrum"))) / real(firsts_hz.size());
+std::vector<Interval> read_bands(const H5::DataSet& data) {
+    const std::vector<double> edges_hz = numbers(data);
     std::vector<Interval> bands;
-    for (std::size_t i = 0; i < firsts_hz.size(); ++i) {
-        const auto [low, high] = std::minmax({firsts_hz[i] - steps_hz[i], firsts_hz[i] + bins * steps_hz[i]});
-        bands.push_back({low, high});
-    }
+    for (std::size_t i = 0; i + 1 < edges_hz.size(); i += 2)
+        bands.push_back({edges_hz[i], edges_hz[i + 1]});
     return bands;
 }
 
@@ -134,8 +128,9 @@ Scan read_file(const std::filesystem::path& name, const std::filesystem::path& p
                        .max_drift_hz_per_s = number(drift, "max_drift_hz_per_s"),
                        .start_s = number(drift, "start_s"),
                        .duration_s = number(drift, "duration_s"),
-                       .threshold_snr = number(drift, "threshold_snr")},
-            .bands_hz = read_bands(root),
+                       .threshold_snr = number(drift, "threshold_snr"),
+                       .bands_hz = read_bands(drift.openDataSet("bands_hz")),
+                       .left_out = read_tracks(drift.openGroup("left_out"))},
             .tracks = read_tracks(table),
             .truncated = number(table, "truncated") != 0};
 } catch (const H5::Exception&) {

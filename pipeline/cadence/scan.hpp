@@ -1,8 +1,6 @@
 #pragma once
 
-#include "pipeline/search/candidate.hpp"
 #include "pipeline/search/drift/outcome.hpp"
-#include "pipeline/stream/selection.hpp"
 
 namespace ozma {
 
@@ -12,7 +10,6 @@ struct Scan {
     std::string source;
     UtcTime start_time; ///< of the recording, which all times count from
     drift::Outcome search;
-    std::vector<Interval> bands_hz;
     std::vector<Candidate> tracks; ///< most significant first
     bool truncated = false;
     bool on = false;

@@ -36,16 +36,15 @@ auto column_values(const std::vector<Candidate>& candidates, Value value) {
     return values;
 }
 
-void add_candidates(H5::Group group, const SearchResult& result) {
-    set_attribute(group, "truncated", result.truncated);
+void add_candidates(H5::Group group, const std::vector<Candidate>& candidates) {
     for (const Column& column : candidate_columns()) {
         const std::string name(column.name);
         if (const auto* text = std::get_if<Column::Text>(&column.value))
-            add_texts(group, name, column_values(result.candidates, *text));
+            add_texts(group, name, column_values(candidates, *text));
         else if (const auto* count = std::get_if<Column::Count>(&column.value))
-            add(group, name, column_values(result.candidates, *count));
+            add(group, name, column_values(candidates, *count));
         else
-            add(group, name, column_values(result.candidates, [&](const Candidate& candidate) {
+            add(group, name, column_values(candidates, [&](const Candidate& candidate) {
                     return std::get<Column::Measure>(column.value)(candidate).value_or(
                         std::numeric_limits<double>::quiet_NaN());
                 }));
@@ -111,6 +110,11 @@ void add_drift(H5::Group group, const drift::Outcome& drift) {
     set_attribute(group, "start_s", drift.start_s);
     set_attribute(group, "duration_s", drift.duration_s);
     set_attribute(group, "threshold_snr", drift.threshold_snr);
+    std::vector<double> edges_hz;
+    for (const Interval& band : drift.bands_hz)
+        edges_hz.insert(edges_hz.end(), {band.low, band.high});
+    add(group, "bands_hz", edges_hz, {drift.bands_hz.size(), 2});
+    add_candidates(group.createGroup("left_out"), drift.left_out);
 }
 
 void add_provenance(H5::Group group, const SearchResult& result, const std::string& job_yaml) {
@@ -137,7 +141,9 @@ std::vector<std::byte> results_hdf5(const SearchResult& result, const std::strin
     H5::Group root = file.openGroup("/");
     set_attribute(root, "format", std::string("ozma results"));
     set_attribute(root, "format_version", results_format_version);
-    add_candidates(root.createGroup("candidates"), result);
+    H5::Group table = root.createGroup("candidates");
+    set_attribute(table, "truncated", result.truncated);
+    add_candidates(table, result.candidates);
     add_spectra(root, result);
     add_recording(root.createGroup("recording"), result.axes.recording());
     if (result.drift)

@@ -67,7 +67,7 @@ Axes search_axes(const RecordingInfo& info, const SearchSettings& settings) {
         check_window(info, settings.window);
         if (info.spectra && info.spectra->bins < fewest_stored_bins)
             throw InputError(
-                fmt::format("has {} channels, and finding peaks takes {}", info.spectra->bins, fewest_stored_bins));
+                fmt::format("has {} channels, and a search takes {}", info.spectra->bins, fewest_stored_bins));
         std::size_t size = choose_fft_size(info, settings.selection, settings.fft_size);
         if (settings.has(Search::drift)) {
             const std::size_t fine = drift::fine_axes(info, settings).fft_size();

@@ -33,8 +33,11 @@ void CandidateList::add(const Signal& signal, std::size_t segment) {
     for (double row = 1; !piece->columns.holds(std::llround(track.at(row - 1))) && row < real(rows.size()); ++row)
         piece = &pieces[plan_.layout.nearest_piece(track.at(row))];
     const double bin = bin_in(*piece, -0.5);
-    if (!axes.is_wanted(piece->subband, nearest_bin(bin)))
-        return;
+    std::ptrdiff_t wanted = 0; // less those that are not, of the rows in which it is in the band
+    for (std::size_t row = 0; row < rows.size(); ++row)
+        if (const Layout::Piece& here = pieces[plan_.layout.nearest_piece(track.at(real(row)))];
+            here.columns.holds(std::llround(track.at(real(row)))))
+            wanted += axes.is_wanted(here.subband, nearest_bin(bin_in(here, real(row)))) ? 1 : -1;
 
     const double step_hz = axes.bin_step_hz(piece->subband);
     const std::uint64_t first = rows.first * plan_.row_spectra;
@@ -51,7 +54,8 @@ void CandidateList::add(const Signal& signal, std::size_t segment) {
           .subband = piece->subband},
          signal.sum,
          signal.unsteady,
-         signal.wide});
+         signal.wide,
+         wanted >= 0});
     if (latest_.size() >= 2 * settings_.max_candidates + 1000)
         keep_strongest(latest_);
 }
@@ -87,6 +91,7 @@ void CandidateList::end_segment() {
         entry.sum += before.sum;
         entry.unsteady = entry.unsteady || before.unsteady;
         entry.wide = entry.wide || before.wide;
+        entry.wanted = entry.wanted || before.wanted;
     }
     open_.clear();
     for (const auto& [hz, entry] : earlier)
@@ -96,12 +101,12 @@ void CandidateList::end_segment() {
 }
 
 bool CandidateList::passes_cuts(const Entry& entry) const {
-    return std::abs(*entry.candidate.drift_hz_per_s) >= settings_.drift.min_hz_per_s.value_or(0) &&
+    return entry.wanted && std::abs(*entry.candidate.drift_hz_per_s) >= settings_.drift.min_hz_per_s.value_or(0) &&
            entry.sum.snr() >= settings_.drift.min_snr.value_or(0);
 }
 
 void CandidateList::close(std::vector<Entry>& entries) {
-    std::ranges::copy_if(entries, std::back_inserter(closed_), [&](const Entry& entry) { return passes_cuts(entry); });
+    closed_.insert(closed_.end(), entries.begin(), entries.end());
     entries.clear();
     keep_strongest(closed_);
 }
@@ -115,11 +120,12 @@ void CandidateList::keep_strongest(std::vector<Entry>& entries) {
     entries.resize(settings_.max_candidates);
 }
 
-std::vector<Candidate> CandidateList::finish() {
+CandidateList::Sorted CandidateList::finish() {
     close(open_);
-    std::vector<Candidate> candidates;
+    Sorted candidates;
     for (const Entry& entry : closed_) {
-        Candidate& found = candidates.emplace_back(entry.candidate);
+        Candidate& found =
+            (passes_cuts(entry) ? candidates.reported : candidates.left_out).emplace_back(entry.candidate);
         found.power = entry.sum.ratio();
         found.snr = entry.sum.snr();
         found.sigma = sigma_of(log_sum_chance(entry.sum.shape(), entry.sum.shape() * found.power));

@@ -15,8 +15,13 @@ public:
     void add(const Signal& signal, std::size_t segment);
     void end_segment();
 
-    /// Those that pass the user's cuts, in any order. Their `subband` and `bin` are on the plan's axes.
-    [[nodiscard]] std::vector<Candidate> finish();
+    /// In any order. Their `subband` and `bin` are on the plan's axes.
+    struct Sorted {
+        std::vector<Candidate> reported;
+        std::vector<Candidate> left_out; ///< by the user's cuts or selection
+    };
+
+    [[nodiscard]] Sorted finish();
     [[nodiscard]] bool overflowed() const { return overflowed_; }
 
 private:
@@ -25,6 +30,7 @@ private:
         Sum sum;
         bool unsteady = false;
         bool wide = false;
+        bool wanted = true; // at least half of it is in the selected frequencies
     };
 
     [[nodiscard]] double cell_hz(const Candidate& candidate) const;

@@ -1,5 +1,7 @@
 #include "pipeline/search/drift/cutout.hpp"
 
+#include "pipeline/search/statistics.hpp"
+
 #include <numbers>
 #include <numeric>
 
@@ -40,6 +42,8 @@ Cutout::Cutout(Plane& plane, const Plan& plan, std::size_t chirp, Track track, d
 Sum Cutout::interpolated(std::size_t row, double place) const {
     const auto fine = static_cast<std::size_t>(place * phases + 0.5); // NOLINT(bugprone-incorrect-roundings): positive
     const float* const cells = &cells_[row * width_ + fine / phases + 1 - taps / 2];
+    if (cells[taps / 2 - 1] == 0 && cells[taps / 2] == 0)
+        return {};
     const Taps& weight = weights[fine % phases];
     return {std::transform_reduce(weight.begin(), weight.end(), cells, 0.0F), powers_[row], powers_[row]};
 }
@@ -49,13 +53,17 @@ Sum Cutout::boxed(std::size_t row, double place, double width) const {
     const double low = place + 0.5 - width / 2;
     const double high = low + width;
     double excess = 0;
+    double weights_sum = 0;
     double squares = 0;
     for (auto i = static_cast<std::size_t>(low); real(i) < high; ++i) {
-        const double weight = std::min(high, real(i + 1)) - std::max(low, real(i));
-        excess += weight * cells_[row * width_ + i];
+        const float cell = cells_[row * width_ + i];
+        const double weight = cell == 0 ? 0 : std::min(high, real(i + 1)) - std::max(low, real(i));
+        excess += weight * cell;
+        weights_sum += weight;
         squares += weight * weight;
     }
-    return {excess, powers_[row] * width, powers_[row] * std::min(squares * plan_.bins_per_value, width * width)};
+    return {excess, powers_[row] * weights_sum,
+            powers_[row] * std::min(squares * plan_.bins_per_value, weights_sum * weights_sum)};
 }
 
 Sum Cutout::at(std::size_t row, double column, double width) const {
@@ -63,6 +71,8 @@ Sum Cutout::at(std::size_t row, double column, double width) const {
     const double reach = plan_.stored() ? width / 2 + 1 : real(taps) / 2 + 1;
     if (!has_data(row) || place < reach || place + reach > real(width_))
         return {};
+    if (width == 0)
+        return boxed(row, std::round(place), 1);
     return plan_.stored() ? boxed(row, place, width) : interpolated(row, place);
 }
 
@@ -71,6 +81,20 @@ Sum Cutout::along(Track track, double width) const {
     for (std::size_t row = 0; row < rows(); ++row)
         sum += at(row, track.at(real(row)), width);
     return sum;
+}
+
+Cutout::Typical Cutout::typical(Track track, double width) const {
+    std::vector<float> ratios;
+    double shapes = 0;
+    for (std::size_t row = 0; row < rows(); ++row)
+        if (const Sum sum = at(row, track.at(real(row)), width); sum.mean > 0) {
+            ratios.push_back(static_cast<float>(sum.ratio()));
+            shapes += sum.shape();
+        }
+    if (ratios.empty())
+        return {};
+    const MedianLevel by_median(shapes / real(ratios.size()));
+    return {by_median.level(ratios) - 1, 1 / std::sqrt(by_median.level_shape(real(ratios.size())))};
 }
 
 std::pair<double, double> Cutout::peak(std::size_t row, double column, double half_width) const {

@@ -31,8 +31,17 @@ public:
 
     /// What a signal at `column` adds to a row. In voltages that is the power at that very frequency, which columns
     /// half a bin apart determine. In stored spectra it is the sum over the `width` columns around it.
+    /// Cells that a shadow has emptied count as missing.
     [[nodiscard]] Sum at(std::size_t row, double column, double width) const;
     [[nodiscard]] Sum along(Track track, double width) const;
+    struct Typical {
+        double excess = 0;  ///< in units of the noise
+        double scatter = 0; ///< of that, on noise
+    };
+
+    /// By the median over time, which a track that merely crosses does not move. A width of 0 takes the nearest
+    /// cells as they are, since interpolation rings beside a strong signal.
+    [[nodiscard]] Typical typical(Track track, double width) const;
     /// The highest excess of one cell within `half_width` of `column`, in units of the noise, and where it is.
     [[nodiscard]] std::pair<double, double> peak(std::size_t row, double column, double half_width) const;
 

@@ -116,6 +116,28 @@ void place(Candidate& candidate, const Axes& fine, const SearchResult& result) {
         fine.first_sample_of(spectrum_at(candidate.time_s + *candidate.width_s) - 1) + fine.fft_size();
 }
 
+Outcome outcome_of(const Plan& plan, std::vector<Candidate> left_out) {
+    const Axes& axes = plan.axes;
+    std::vector<Interval> bands_hz;
+    for (const Layout::Piece& piece : plan.layout.pieces()) {
+        const auto hz_at = [&](Column column) {
+            return axes.frequency_hz(piece.subband, 0) +
+                   (real(column - piece.origin) - 0.5) / real(plan.bin_columns) * axes.bin_step_hz(piece.subband);
+        };
+        const auto [low, high] = std::minmax({hz_at(piece.columns.first), hz_at(piece.columns.end)});
+        bands_hz.push_back({low, high});
+    }
+    return {.resolution_hz = plan.bin_hz(),
+            .spectrum_s = axes.spectrum_s(),
+            .smeared = plan.stored(),
+            .max_drift_hz_per_s = plan.max_drift_hz_per_s,
+            .start_s = axes.start_s(),
+            .duration_s = real(axes.end_spectrum()) * axes.spectrum_s(),
+            .threshold_snr = plan.threshold_snr(),
+            .bands_hz = std::move(bands_hz),
+            .left_out = std::move(left_out)};
+}
+
 } // namespace
 
 SearchResult search_drift(std::unique_ptr<Backend> backend, const Recording& recording, const Axes& axes,
@@ -154,17 +176,15 @@ SearchResult search_drift(std::unique_ptr<Backend> backend, const Recording& rec
     plane->finish();
 
     SearchResult result = survey->finish(resources.parallelism);
-    for (Candidate& candidate : candidates.finish()) {
-        place(candidate, plan.axes, result);
-        result.candidates.push_back(std::move(candidate));
-    }
+    CandidateList::Sorted found = candidates.finish();
+    for (std::vector<Candidate>* const list : {&found.reported, &found.left_out})
+        for (Candidate& candidate : *list)
+            place(candidate, plan.axes, result);
+    result.candidates.insert(result.candidates.end(), found.reported.begin(), found.reported.end());
+    result.drift = outcome_of(plan, std::move(found.left_out));
     result.truncated = result.truncated || candidates.overflowed();
     if (!complete)
         result.warnings.emplace_back("some of the band is so crowded that weaker drifting signals there were left out");
-    result.drift = {plan.bin_hz(),       plan.axes.spectrum_s(),
-                    plan.stored(),       plan.max_drift_hz_per_s,
-                    plan.axes.start_s(), real(plan.axes.end_spectrum()) * plan.axes.spectrum_s(),
-                    plan.threshold_snr()};
     conclude(result, {recording, *backend, settings, noise, start}, observer);
     result.warnings.insert(result.warnings.begin(), warnings.begin(), warnings.end());
     return result;

@@ -14,28 +14,45 @@ constexpr int wide_cells = 4;
 constexpr int most_core_cells = 48;
 constexpr double most_further_gain = 1.06; // from steps of less than a quarter of a cell
 
-bool is_significant(const Plan& plan, double ratio, double shape) {
-    return ratio > 1 && log_sum_chance(shape, ratio * shape) < plan.log_chance;
+// A fit that has passed its threshold.
+struct Finding {
+    Fit fit; ///< as wide as a cell
+    double log_chance = 0;
+};
+
+bool is_significant(double ratio, double shape, double log_chance) {
+    return ratio > 1 && log_sum_chance(shape, ratio * shape) < log_chance;
+}
+
+std::optional<Finding> find_track(Plane& plane, const Plan& plan, const Crossing& crossing,
+                                  std::span<const float> powers) {
+    const Layer& layer = plan.layers[crossing.layer];
+    const Track rough = track_of(plan, crossing);
+    const double cell = plan.cell(rough.slope);
+    const Cutout near(plane, plan, layer.chirp, rough, (fit_cells + 1) * cell, powers);
+    const auto passes = [](const Fit& fit, double log_chance, double gain = 1) {
+        return is_significant(1 + gain * (fit.sum.ratio() - 1), fit.sum.shape(), log_chance);
+    };
+    Fit fit = climb(plan, near, {rough, cell, near.along(rough, cell)}, cell, 0.25, 0.25);
+    if (passes(fit, plan.log_chance, most_further_gain))
+        fit = climb(plan, near, fit, cell, 0.125, 0.125);
+    if (layer.highest || layer.box == 2)
+        if (const Fit narrow = fit_unsmeared(plan, near, rough, layer.box);
+            narrow.sum.snr() > fit.sum.snr() && passes(narrow, plan.unsmeared_log_chance))
+            return Finding{narrow, plan.unsmeared_log_chance};
+    return passes(fit, plan.log_chance) ? std::optional(Finding{fit, plan.log_chance}) : std::nullopt;
 }
 
 // The signal's own cells on one side of its track. Medians over time tell them from a track that merely crosses.
 int core_cells(const Cutout& cutout, const Fit& fit, double step) {
-    std::vector<float> ratios;
-    double shape = 0;
     const auto typical = [&](int cells) {
-        ratios.clear();
-        for (std::size_t row = 0; row < cutout.rows(); ++row)
-            if (const Sum sum = cutout.at(row, fit.track.at(real(row)) + cells * step, fit.width); sum.mean > 0) {
-                ratios.push_back(static_cast<float>(sum.ratio()));
-                shape = sum.shape();
-            }
-        return ratios.empty() ? 0 : MedianLevel(shape).level(ratios) - 1;
+        return cutout.typical({fit.track.start + cells * step, fit.track.slope}, fit.width);
     };
-    const double peak = std::max(typical(0), fit.sum.ratio() - 1);
-    const double scatter = 3 / std::sqrt(MedianLevel(shape).level_shape(real(ratios.size())));
+    const double peak = std::max(typical(0).excess, fit.sum.ratio() - 1);
+    const double scatter = 3 * typical(0).scatter;
     double lowest = peak;
     for (int cells = 1; cells < most_core_cells; ++cells) {
-        const double excess = typical(cells);
+        const double excess = typical(cells).excess;
         const double skirt = 2.5 * peak / std::pow(std::numbers::pi * cells, 2);
         if (excess < scatter + skirt || excess > 1.5 * lowest + scatter) // the second is a neighbour's flank
             return cells - 1;
@@ -49,20 +66,31 @@ double level_at_other_times(const Cutout& cutout, const Fit& fit, double least_d
     constexpr std::size_t samples = 32;
     const double reach = surroundings * fit.width / std::abs(fit.track.slope); // in rows
     const std::size_t step = static_cast<std::size_t>(std::min(real(cutout.rows()), 2 * reach)) / samples + 1;
-    Sum sum;
-    for (std::size_t row = 0; row < cutout.rows(); ++row)
+    const MedianLevel by_median(fit.sum.shape() / real(cutout.rows()));
+    std::vector<float> ratios;
+    double sum = 0;
+    double rows = 0;
+    double count = 0;
+    for (std::size_t row = 0; row < cutout.rows(); ++row) {
+        ratios.clear();
         for (auto other = row % step + static_cast<std::size_t>(std::max(real(row) - reach, 0.0));
              real(other) < std::min(real(cutout.rows()), real(row) + reach) && cutout.has_data(row); other += step)
-            if (std::abs(fit.track.slope * (real(other) - real(row))) >= least_distance) {
-                Sum cell = cutout.at(other, fit.track.at(real(row)), fit.width);
-                cell.excess = std::min(cell.excess, 4 * std::sqrt(cell.variance) + 4); // or it is another signal
-                sum += cell;
-            }
-    return sum.mean > 0 ? sum.ratio() - std::max(1 / std::sqrt(sum.shape()), 0.25 / std::sqrt(fit.sum.shape())) : 1;
+            if (std::abs(fit.track.slope * (real(other) - real(row))) >= least_distance)
+                if (const Sum cell = cutout.at(other, fit.track.at(real(row)), fit.width); cell.mean > 0)
+                    ratios.push_back(static_cast<float>(cell.ratio()));
+        if (ratios.size() < 3) // too few to outvote another signal
+            continue;
+        sum += by_median.level(ratios);
+        rows += 1;
+        count += real(ratios.size());
+    }
+    return rows > 0 ? sum / rows - 1.5 / std::sqrt(by_median.level_shape(count)) : 1;
 }
 
 // The edge of a plateau, or a slice through a signal that drifts differently, is as high as one of its sides.
-bool stands_out(const Plan& plan, const Cutout& cutout, const Fit& fit, double cell, std::array<int, 2> core) {
+bool stands_out(const Cutout& cutout, const Finding& finding, std::array<int, 2> core) {
+    const Fit& fit = finding.fit;
+    const double cell = fit.width;
     const double shape = fit.sum.shape();
     const MedianLevel by_median(shape);
     std::array<double, 2> levels{};
@@ -81,14 +109,18 @@ bool stands_out(const Plan& plan, const Cutout& cutout, const Fit& fit, double c
     const double noise = 1 / std::sqrt(shape);
     const double beside =
         std::abs(levels[0] - levels[1]) < noise ? (levels[0] + levels[1]) / 2 : std::ranges::max(levels);
-    const double apart = cell * (cell > real(plan.bin_columns) ? 2 : std::ranges::max(core) + 2);
+    // A smeared track's sides are too far off to show a bend in the band, so its other times must.
+    const double clear = cell * (std::ranges::max(core) + 2);
+    const double apart = cell < 4 ? clear : std::min(clear, cell * std::max(2.0, real(cutout.rows()) / 3));
     const double level = std::max({1.0, beside, level_at_other_times(cutout, fit, apart)});
-    // A bend in the band that the noise's level did not follow is broad, and has hardly fallen at its sides.
-    if (core[0] + core[1] >= 2 * wide_cells && std::ranges::max(levels) - 1 > (fit.sum.ratio() - 1) / 4)
+    // A bend in the band that the noise's level did not follow is broad, and its sides are far from that level too.
+    if (core[0] + core[1] >= 2 * wide_cells &&
+        std::max(std::abs(levels[0] - 1), std::abs(levels[1] - 1)) > (fit.sum.ratio() - 1) / 4)
         return false;
     // Where the band has a pattern, the sides scatter more than noise does. Chance seldom takes them beyond 1.6 times.
     const double scatter = median(deviations) / 0.6745 / level;
-    return is_significant(plan, fit.sum.ratio() / level, scatter > 1.6 * noise ? 0.8 / (scatter * scatter) : shape);
+    return is_significant(fit.sum.ratio() / level, scatter > 1.6 * noise ? 0.8 / (scatter * scatter) : shape,
+                          finding.log_chance);
 }
 
 void add_kurtosis(Signal& signal, const Cutout& cutout, const Fit& fit) {
@@ -122,22 +154,17 @@ Track track_of(const Plan& plan, const Crossing& crossing) {
     return {real(crossing.column) + real(layer.box - 1) / 2, layer.tree.slopes[crossing.slope] * real(layer.step())};
 }
 
-std::optional<Signal> examine(Plane& plane, const Plan& plan, const Crossing& crossing, std::span<const float> powers) {
+Verdict examine(Plane& plane, const Plan& plan, const Crossing& crossing, std::span<const float> powers) {
+    const std::optional<Finding> finding = find_track(plane, plan, crossing, powers);
+    if (!finding)
+        return {};
+    Fit fit = finding->fit;
+    const double cell = fit.width;
     const std::size_t chirp = plan.layers[crossing.layer].chirp;
-    const Track rough = track_of(plan, crossing);
-    const double cell = plan.cell(rough.slope);
-    const Cutout near(plane, plan, chirp, rough, (fit_cells + 1) * cell, powers);
-    Fit fit = climb(plan, near, {rough, cell, near.along(rough, cell)}, cell, 0.25, 0.25);
-    if (!is_significant(plan, 1 + most_further_gain * (fit.sum.ratio() - 1), fit.sum.shape()))
-        return std::nullopt;
-    fit = climb(plan, near, fit, cell, 0.125, 0.125);
-    if (!is_significant(plan, fit.sum.ratio(), fit.sum.shape()))
-        return std::nullopt;
-
     const Cutout cutout(plane, plan, chirp, fit.track, surroundings * cell, powers);
     const auto core_of = [&] { return std::array{core_cells(cutout, fit, -cell), core_cells(cutout, fit, cell)}; };
-    if (!stands_out(plan, cutout, fit, cell, core_of()))
-        return std::nullopt;
+    if (!stands_out(cutout, *finding, core_of()))
+        return {.signal = {}, .is_broad = true};
 
     fit = climb(plan, cutout, plan.stored() ? fit_width(plan, cutout, fit) : fit, cell, 0.125, 1.0 / 64);
     const auto [below, above] = core_of();
@@ -145,9 +172,9 @@ std::optional<Signal> examine(Plane& plane, const Plan& plan, const Crossing& cr
         .track = fit.track, .sum = fit.sum, .kurtosis = {}, .wide = below + above >= wide_cells, .shadow = {}};
     add_kurtosis(signal, cutout, fit);
     const double half_width = (below + above) * cell / 2 + (plan.stored() ? std::max(cell, fit.width) / 2 : 0);
-    signal.shadow =
-        shadow_of(plan, cutout, {fit.track.start + (above - below) * cell / 2, fit.track.slope}, half_width, chirp);
-    return signal;
+    signal.shadow = shadow_of(plan, cutout, {fit.track.start + (above - below) * cell / 2, fit.track.slope}, cell,
+                              half_width, chirp);
+    return {std::move(signal)};
 }
 
 } // namespace ozma::drift

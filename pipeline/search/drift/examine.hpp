@@ -14,10 +14,15 @@ struct Signal {
     Shadow shadow;
 };
 
+struct Verdict {
+    std::optional<Signal> signal;
+    bool is_broad = false; ///< it is significant, but no higher than its surroundings
+};
+
 Track track_of(const Plan& plan, const Crossing& crossing);
 
-/// Fits the track near a crossing. Empty unless it is significant, and stands above both of its sides.
+/// Fits the track near a crossing. It is a signal if it is significant, and stands above its surroundings.
 /// `powers` is [row]: how many went into each cell along it.
-std::optional<Signal> examine(Plane& plane, const Plan& plan, const Crossing& crossing, std::span<const float> powers);
+Verdict examine(Plane& plane, const Plan& plan, const Crossing& crossing, std::span<const float> powers);
 
 } // namespace ozma::drift

@@ -34,4 +34,24 @@ Fit fit_width(const Plan& plan, const Cutout& cutout, Fit fit) {
     return fit;
 }
 
+// The highest cells of ever narrower boxes lead to it.
+Fit fit_unsmeared(const Plan& plan, const Cutout& cutout, Track track, std::size_t box) {
+    const double last = real(std::max<std::size_t>(cutout.rows(), 2) - 1);
+    for (; box >= 2; box /= 2) {
+        const Track from = track;
+        const double step = real(box) / 4;
+        double best = std::numeric_limits<double>::lowest();
+        for (int at_start = -3; at_start <= 3; ++at_start)
+            for (int at_end = -3; at_end <= 3; ++at_end) {
+                const Track next{from.start + step * at_start, from.slope + step * (at_end - at_start) / last};
+                double sum = 0;
+                for (std::size_t row = 0; row < cutout.rows(); ++row)
+                    sum += cutout.peak(row, next.at(real(row)), step).first;
+                track = sum > best ? next : track;
+                best = std::max(best, sum);
+            }
+    }
+    return climb(plan, cutout, {track, 1, cutout.along(track, 1)}, 1, 0.5, 0.125);
+}
+
 } // namespace ozma::drift

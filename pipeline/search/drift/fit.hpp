@@ -19,4 +19,7 @@ Fit climb(const Plan& plan, const Cutout& cutout, Fit fit, double cell, double c
 /// A stored signal may be wider than its smear, or have none because it is made up. The best width centres it best.
 Fit fit_width(const Plan& plan, const Cutout& cutout, Fit fit);
 
+/// The best track one bin wide among the cells that `box` columns around a track cover, in stored spectra.
+Fit fit_unsmeared(const Plan& plan, const Cutout& cutout, Track track, std::size_t box);
+
 } // namespace ozma::drift

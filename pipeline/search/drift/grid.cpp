@@ -41,6 +41,16 @@ std::vector<IndexRange> cut_segments(const Axes& axes, std::size_t row_spectra, 
         for (std::size_t i = 0, parts = fft::divide_up(stretch.size(), longest); i < parts; ++i)
             segments.push_back(
                 {stretch.first + i * stretch.size() / parts, stretch.first + (i + 1) * stretch.size() / parts});
+    // No segment starts or ends in a break between runs, of which each spectrum is a row.
+    const std::vector<Axes::Run>& runs = axes.runs();
+    for (IndexRange& rows : std::span(segments).first(runs.size() > 1 ? segments.size() : 0)) {
+        const auto end_of = [](const Axes::Run& run) { return run.first_spectrum + run.spectra; };
+        const auto first = std::ranges::upper_bound(runs, rows.first, {}, end_of);
+        const auto last = std::ranges::lower_bound(runs, rows.end, {}, &Axes::Run::first_spectrum) - 1;
+        rows = {std::max<std::size_t>(rows.first, first->first_spectrum),
+                std::min<std::size_t>(rows.end, end_of(*last))};
+    }
+    std::erase_if(segments, [](IndexRange rows) { return rows.end <= rows.first; });
     return segments;
 }
 
@@ -94,6 +104,8 @@ Grid::Grid(Axes fine, const SearchSettings& settings, const std::optional<Stored
       bins_per_value(noise ? noise->bins_per_value : ozma::bins_per_value(window)), bin_columns(stored() ? 1 : 2) {
     constexpr std::size_t fewest_rows = 8;
     const double asked_hz_per_s = settings.drift.max_hz_per_s.value_or(default_max_drift_hz_per_s);
+    if (settings.drift.min_hz_per_s > asked_hz_per_s)
+        throw InputError("--min-drift is above --max-drift, which leaves nothing");
     row_spectra = spectra_per_row(axes, asked_hz_per_s * axes.spectrum_s() / bin_hz());
 
     // Segments depend on nothing else of the machine, so that a job gives the same candidates everywhere.

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <cstddef>
+#include "pipeline/search/candidate.hpp"
+#include "pipeline/stream/selection.hpp"
 
 namespace ozma::drift {
 
@@ -13,6 +14,8 @@ struct Outcome {
     double start_s = 0;
     double duration_s = 0;
     double threshold_snr = 0;
+    std::vector<Interval> bands_hz{};  ///< that were searched, masked parts included
+    std::vector<Candidate> left_out{}; ///< by cuts and masks; a cadence needs to know of them in OFF scans
 };
 
 } // namespace ozma::drift

@@ -12,7 +12,7 @@ constexpr double near_cells = 16;
 struct Ranked {
     Crossing crossing;
     Track track;
-    double snr = 0;
+    double brightness = 0;
 };
 
 // Where a removed signal changed the plane.
@@ -26,7 +26,7 @@ bool has_near(const std::set<double>& columns, double column, double distance) {
     return next != columns.end() && *next <= column + distance;
 }
 
-// One pass over the crossings of some columns, from the strongest down.
+// One pass over the crossings of some columns, from the brightest down.
 class Round {
 public:
     Round(Plane& plane, const Plan& plan, const Coverage& coverage, const Sweep& sweep, bool patient)
@@ -49,7 +49,7 @@ public:
         run_in_order(
             leaders.size(), {sweep_.threads, 4 * sweep_.threads},
             [&] { return [&](std::uint64_t index) { return examine_now(*leaders[index]); }; },
-            [&](std::optional<Signal> signal) { examined_.emplace(*leader++, std::move(signal)); });
+            [&](Verdict verdict) { examined_.emplace(*leader++, std::move(verdict)); });
     }
 
     // A crossing that is out of date, or has to wait, may hide a stronger signal than any that follow it. The tracks
@@ -60,17 +60,20 @@ public:
             stale_.insert(next.track.start);
             return std::nullopt;
         }
-        if (waits(next, near))
+        std::set<double>& broad = broad_[next.crossing.layer];
+        if (waits(next, near) || has_near(broad, next.track.start, 2 * near))
             return std::nullopt;
         const auto early = examined_.find(&next);
         const bool holds = early != examined_.end() &&
                            !is_touched(next.track, (surroundings + near_cells) * plan_.cell(next.track.slope));
-        std::optional<Signal> signal = holds ? std::move(early->second) : examine_now(next);
+        auto [signal, is_broad] = holds ? std::move(early->second) : examine_now(next);
+        if (is_broad)
+            broad.insert(next.track.start);
         const bool like_a_burst = signal && (signal->unsteady || !signal->kurtosis);
         if (!signal || (like_a_burst && patient_ && waits(next, near + 2 * real(plan_.reach))))
             return std::nullopt;
         remove(*signal);
-        return signal;
+        return std::move(signal);
     }
 
     /// What must be searched again, in rising order.
@@ -86,7 +89,7 @@ public:
     }
 
 private:
-    [[nodiscard]] std::optional<Signal> examine_now(const Ranked& next) const {
+    [[nodiscard]] Verdict examine_now(const Ranked& next) const {
         return examine(plane_, plan_, next.crossing, coverage_.along(next.track));
     }
 
@@ -141,30 +144,30 @@ private:
     const Coverage& coverage_;
     const Sweep& sweep_;
     bool patient_;
-    std::map<const Ranked*, std::optional<Signal>> examined_; // before any signal was removed
-    std::multimap<double, Wake> wakes_;                       // by start
+    std::map<const Ranked*, Verdict> examined_; // before any signal was removed
+    std::multimap<double, Wake> wakes_;         // by start
     double widest_wake_ = 0;
     std::set<double> stale_;    // starts of crossings that the next round finds anew
     std::set<double> deferred_; // likewise for the next sweep
+    std::map<std::size_t, std::set<double>>
+        broad_; // [layer]: starts on a broad feature, whose fainter neighbours are too
     std::vector<Columns> changed_;
 };
 
+// Brightest first. By significance, a wide box over several lines would come before each of them.
 std::vector<Ranked> find_ranked(Plane& plane, const Plan& plan, const Coverage& coverage,
                                 std::span<const Columns> parts) {
-    std::map<double, double> known; // by powers
-    const auto threshold = [&](double powers, std::size_t box) {
-        const double correlated = std::min(plan.bins_per_value, real(box));
-        const auto [entry, is_new] = known.try_emplace(powers * real(box) / correlated);
-        if (is_new)
-            entry->second = plan.crossing_sum(entry->first);
-        return correlated * entry->second;
+    std::map<std::pair<std::size_t, double>, double> known;
+    const auto threshold = [&](std::size_t layer, double powers) {
+        const auto [entry, is_new] = known.try_emplace({plan.stored() ? layer : 0, powers}); // chirps are all alike
+        return is_new ? entry->second = plan.crossing_sum(plan.layers[layer], powers) : entry->second;
     };
     const std::optional<double> least = coverage.least_total();
     if (!least)
         return {};
     std::vector<float> thresholds;
-    for (const Layer& layer : plan.layers)
-        thresholds.push_back(static_cast<float>(threshold(*least, layer.box)));
+    for (std::size_t layer = 0; layer < plan.layers.size(); ++layer)
+        thresholds.push_back(static_cast<float>(threshold(layer, *least)));
 
     std::vector<Ranked> ranked;
     for (const Columns& part : parts)
@@ -172,13 +175,12 @@ std::vector<Ranked> find_ranked(Plane& plane, const Plan& plan, const Coverage& 
             const Track track = track_of(plan, crossing);
             const double powers =
                 std::max(coverage.total(plan.layout.nearest_piece(track.at(real(plan.rows) / 2))), *least);
-            const std::size_t box = plan.layers[crossing.layer].box;
-            if (crossing.sum > threshold(powers, box))
-                ranked.push_back({crossing, track, crossing.sum / std::sqrt(powers * real(box))});
+            if (crossing.sum > threshold(crossing.layer, powers))
+                ranked.push_back({crossing, track, plan.brightness(plan.layers[crossing.layer], crossing.sum, powers)});
         }
     std::ranges::sort(ranked, [](const Ranked& a, const Ranked& b) {
-        return std::tie(b.snr, a.crossing.column, a.crossing.layer) <
-               std::tie(a.snr, b.crossing.column, b.crossing.layer);
+        return std::tie(b.brightness, a.crossing.column, a.crossing.layer) <
+               std::tie(a.brightness, b.crossing.column, b.crossing.layer);
     });
     return ranked;
 }

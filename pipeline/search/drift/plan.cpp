@@ -30,12 +30,14 @@ std::vector<Layer> make_layers(const Grid& grid) {
     }
     const double unsmeared = std::min(grid.max_slope, steepest_for(1));
     layers.push_back({0, 1, Tree(grid.rows, -unsmeared, unsmeared)});
-    for (std::size_t box = 2; box <= grid.widest_box(); box *= 2) {
-        const double low = steepest_for(box / 2) * 2 / real(box);
-        const double high = std::min(steepest_for(box), grid.max_slope) * 2 / real(box);
-        layers.push_back({0, box, Tree(grid.rows, -high, -low)});
-        layers.push_back({0, box, Tree(grid.rows, low, high)});
-    }
+    // Sums of two cells lose little of a signal that is in one of them.
+    for (const bool highest : {false, true})
+        for (std::size_t box = highest ? 4 : 2; box <= grid.widest_box(); box *= 2) {
+            const double low = steepest_for(box / 2) * 2 / real(box);
+            const double high = std::min(steepest_for(box), grid.max_slope) * 2 / real(box);
+            layers.push_back({0, box, Tree(grid.rows, -high, -low), highest});
+            layers.push_back({0, box, Tree(grid.rows, low, high), highest});
+        }
     return layers;
 }
 
@@ -53,8 +55,25 @@ Plan::Plan(Axes fine, const SearchSettings& settings, const std::optional<Stored
     }
     // Smeared tracks are wider, so fewer of them are independent.
     const double slope_cells = stored() && max_slope > 1 ? 1 + std::log(max_slope) : max_slope / real(bin_columns);
-    const double trials = trials_per_cell * bins * (2 * slope_cells * real(rows) + 2) * real(segments.size());
-    log_chance = std::log(std::min(settings.false_alarms / trials, 1e-3));
+    const auto chance_for = [&](double share, double cells) {
+        const double trials = trials_per_cell * bins * (2 * cells * real(rows) + 2) * real(segments.size());
+        return std::log(std::min(share * settings.false_alarms / trials, 1e-3));
+    };
+    const double unsmeared_share = widest_box() > 1 ? 0.25 : 0;
+    log_chance = chance_for(1 - unsmeared_share, slope_cells);
+    unsmeared_log_chance = chance_for(unsmeared_share, max_slope);
+
+    for (const Layer& layer : layers)
+        if (layer.highest && !highest_.contains(layer.box)) {
+            constexpr int points = 64;
+            Moments sums;
+            for (int i = 0; i < points; ++i) {
+                const double cell =
+                    row_shape() * (gamma_quantile(row_shape(), std::pow((i + 0.5) / points, 1 / real(layer.box))) - 1);
+                sums = {sums.mean + cell / points, sums.deviation + cell * cell / points};
+            }
+            highest_[layer.box] = {sums.mean, std::sqrt(sums.deviation - sums.mean * sums.mean)};
+        }
 
     constexpr double columns_per_crossing = 32768; // examining more would take longer than finding them
     double tracks = 0;
@@ -63,10 +82,24 @@ Plan::Plan(Axes fine, const SearchSettings& settings, const std::optional<Stored
     crossing_log_chance_ = -std::log(columns_per_crossing * tracks);
 }
 
-// The tree's tracks are rounded, and keep about four fifths of a signal.
-double Plan::crossing_sum(double powers) const {
-    const double candidate = sum_threshold(powers, log_chance) - powers;
-    return std::clamp(sum_threshold(powers, crossing_log_chance_) - powers, 0.7 * candidate, 0.8 * candidate);
+double Plan::crossing_sum(const Layer& layer, double powers) const {
+    if (layer.highest) { // the highest of many values is about as skewed as a sum of five powers
+        const Moments one = highest_.at(layer.box);
+        const double count = powers / row_shape();
+        return count * one.mean +
+               one.deviation * (sum_threshold(5 * count, crossing_log_chance_) - 5 * count) / std::sqrt(5.0);
+    }
+    const double correlated = std::min(bins_per_value, real(layer.box));
+    const double terms = powers * real(layer.box) / correlated;
+    const double candidate = sum_threshold(terms, log_chance) - terms;
+    // The tree's tracks are rounded, and keep about four fifths of a signal.
+    return correlated *
+           std::clamp(sum_threshold(terms, crossing_log_chance_) - terms, 0.7 * candidate, 0.8 * candidate);
+}
+
+// Highest cells count less, or a fast track that hops along a comb of lines would be as bright as they are.
+double Plan::brightness(const Layer& layer, double sum, double powers) const {
+    return sum / powers / (layer.highest ? 2.5 : real(layer.box));
 }
 
 double Plan::threshold_snr() const {
@@ -99,7 +132,7 @@ std::vector<std::string> Plan::description() const {
     double tracks = 0;
     double additions = 0;
     for (const Layer& layer : layers) {
-        tracks += real(layer.tree.slopes.size());
+        tracks += layer.highest ? 0 : real(layer.tree.slopes.size());
         additions += real(layer.tree.additions()) / real(layer.step());
     }
     const double columns = real(layout.all().size() * segments.size());

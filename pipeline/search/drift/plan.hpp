@@ -4,6 +4,8 @@
 #include "pipeline/search/drift/grid.hpp"
 #include "pipeline/search/drift/tree.hpp"
 
+#include <map>
+
 namespace ozma::drift {
 
 /// A range of slopes, and the spectra in which they are sharpest.
@@ -11,6 +13,7 @@ struct Layer {
     std::size_t chirp = 0; ///< in Plan::chirps
     std::size_t box = 1;   ///< neighbouring columns that are added first, for a signal that is smeared over them
     Tree tree;             ///< in units of step()
+    bool highest = false;  ///< a box gives its highest cell instead, for a fast signal that is not smeared
 
     /// Columns from one start to the next.
     [[nodiscard]] std::size_t step() const { return std::max<std::size_t>(box / 2, 1); }
@@ -19,8 +22,10 @@ struct Layer {
 struct Plan : Grid {
     Plan(Axes fine, const SearchSettings& settings, const std::optional<StoredNoise>& noise);
 
-    /// The sum that a track of `powers` powers must exceed to be examined. Noise sums to 0.
-    [[nodiscard]] double crossing_sum(double powers) const;
+    /// The sum that a layer's track must exceed to be examined, if a column has `powers` powers in all rows.
+    [[nodiscard]] double crossing_sum(const Layer& layer, double powers) const;
+    /// About how far a crossing's cells lie above the noise's mean, in units of that.
+    [[nodiscard]] double brightness(const Layer& layer, double sum, double powers) const;
     /// The S/N of the weakest candidate that a whole segment can give, without smear.
     [[nodiscard]] double threshold_snr() const;
     /// The most of any layer's tree.
@@ -33,10 +38,17 @@ struct Plan : Grid {
 
     Layout layout;
     std::vector<Layer> layers;
-    double log_chance = 0; ///< that noise passes as a candidate, in one trial
+    double log_chance = 0;           ///< that noise passes as a candidate, in one trial
+    double unsmeared_log_chance = 0; ///< likewise as a fast track one bin wide, in stored spectra
 
 private:
+    struct Moments {
+        double mean = 0;
+        double deviation = 0;
+    };
+
     double crossing_log_chance_ = 0;
+    std::map<std::size_t, Moments> highest_; // of a box's highest cell on noise, by its width
 };
 
 } // namespace ozma::drift

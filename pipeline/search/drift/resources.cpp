@@ -7,7 +7,7 @@
 #include "pipeline/search/drift/row_maker.hpp"
 #include "pipeline/search/drift/track_sums.hpp"
 
-#include <bit>
+#include <fmt/core.h>
 
 namespace ozma::drift {
 namespace {
@@ -44,7 +44,11 @@ Resources share_memory(const Plan& plan, MemoryNeeds needs, std::size_t tile_col
     std::size_t most =
         std::min(all, std::max<std::size_t>(tile_columns + plan.least_window(), ample_window_bytes / plan.bytes(1)));
 
-    needs.way_to_less = "raise --resolution, lower --max-drift or choose fewer --channels";
+    needs.way_to_less = plan.stored() ? "lower --max-drift or choose fewer --channels"
+                                      : "raise --resolution, lower --max-drift or choose fewer --channels";
+    if (!machine.memory_bytes && plan.bytes(least) > needs.usual_limit)
+        throw InputError(fmt::format("this job needs over {} MB of memory; allow that with --memory, or {}",
+                                     plan.bytes(least) / 1'000'000, needs.way_to_less));
     needs.fixed += plan.memory_bytes();
     needs.per_thread +=
         static_cast<std::uint64_t>(real(plan.rows * sizeof(float)) * 2.5 * surroundings * plan.cell(plan.max_slope));

@@ -13,7 +13,7 @@ struct Ridge {
 };
 
 // A strong signal that bends or wanders is followed away from the track, from its best row toward both ends.
-Ridge follow_ridge(const Plan& plan, const Cutout& cutout, Track track, double half_width) {
+Ridge follow_ridge(const Plan& plan, const Cutout& cutout, Track track, double cell, double half_width) {
     const std::size_t rows = cutout.rows();
     Ridge ridge{std::vector<double>(rows), std::vector<double>(rows)};
     for (std::size_t row = 0; row < rows; ++row)
@@ -24,8 +24,7 @@ Ridge follow_ridge(const Plan& plan, const Cutout& cutout, Track track, double h
     for (const bool later : {false, true}) {
         double offset = 0;
         for (std::size_t row = best; later ? ++row < rows : row-- > 0;) {
-            const auto [excess, column] =
-                cutout.peak(row, track.at(real(row)) + offset, half_width + 2 * plan.cell(track.slope));
+            const auto [excess, column] = cutout.peak(row, track.at(real(row)) + offset, half_width + 2 * cell);
             // Off the track lies a neighbour if the signal is on it too, and as strong as in the row before.
             const double before = ridge.excess[later ? row - 1 : row + 1];
             const bool has_left = excess > beyond_noise && excess > 2 * ridge.excess[row] && excess > before / 4;
@@ -36,52 +35,70 @@ Ridge follow_ridge(const Plan& plan, const Cutout& cutout, Track track, double h
     return ridge;
 }
 
-// The skirt's excess at d columns, times d^2. It is measured, since a window or a filter bank leaves next to none.
-double skirt_of(const Plan& plan, const Cutout& cutout, Track track, double half_width) {
-    const double cell = plan.cell(track.slope);
+// What a signal spills beyond its core is measured, since a window or a filter bank leaves next to nothing.
+struct Spill {
+    double skirt = 0;
+    double shoulder = 0;
+};
+
+Spill spill_of(const Plan& plan, const Cutout& cutout, Track track, double cell, double core) {
+    const auto beside = [&](double distance) { return Track{track.start + distance, track.slope}; };
     std::vector<float> skirts;
     for (int cells = 3; cells < 10; ++cells)
         for (const double side : {-1, 1}) {
-            const double distance =
-                (std::floor(half_width / cell) + cells + 0.5) * cell; // where side lobes are highest
-            const Sum sum = cutout.along({track.start + side * distance, track.slope}, cell);
-            if (sum.mean > 0)
-                skirts.push_back(static_cast<float>((sum.ratio() - 1 + 1 / std::sqrt(sum.shape())) *
-                                                    std::pow(distance - half_width, 2)));
+            const double distance = (std::floor(core / cell) + cells + 0.5) * cell; // where side lobes are highest
+            if (const Sum sum = cutout.along(beside(side * distance), cell); sum.mean > 0)
+                skirts.push_back(static_cast<float>((sum.ratio() - 1 - 0.5 / std::sqrt(sum.shape())) *
+                                                    std::pow(distance - core, 2)));
         }
     // Without half bins, a skirt comes and goes as the signal moves through a bin.
-    return skirts.empty() ? 0 : (plan.stored() ? 2.5 : 1.3) * std::max(median(skirts), 0.0F);
+    Spill spill{skirts.empty() ? 0 : (plan.stored() ? 2.5 : 1.3) * std::max(median(skirts), 0.0F)};
+
+    for (std::size_t column = 1; column <= 4 * plan.bin_columns; ++column)
+        for (const double side : {-1, 1}) {
+            const double distance = std::floor(core) + real(column);
+            const Cutout::Typical there = cutout.typical(beside(side * distance), 0);
+            if (const double beyond = distance - core; there.excess > 3 * there.scatter)
+                spill.shoulder = std::max(spill.shoulder,
+                                          (1.5 * there.excess - spill.skirt / (beyond * beyond)) * std::pow(beyond, 6));
+        }
+    return spill;
 }
 
 } // namespace
 
-Shadow shadow_of(const Plan& plan, const Cutout& cutout, Track track, double half_width, std::size_t chirp) {
+Shadow shadow_of(const Plan& plan, const Cutout& cutout, Track track, double cell, double half_width,
+                 std::size_t chirp) {
     const double bin = real(plan.bin_columns);
     const auto smear = [&](std::size_t in) {
         return plan.stored() ? 0 : std::abs(plan.chirp_of(track.slope) - plan.chirps[in]) * bin / 2;
     };
-    const double lobe = (plan.bins_per_value - 1) * bin; // a window widens it
-    const Ridge ridge = follow_ridge(plan, cutout, track, half_width + smear(chirp) + bin / 2 + 0.01);
+    const auto core_in = [&](std::size_t in) { // a window widens it
+        return half_width + smear(in) + (plan.bins_per_value - 0.75) * bin;
+    };
+    const Ridge ridge = follow_ridge(plan, cutout, track, cell, half_width + smear(chirp) + bin / 2 + 0.01);
 
-    // d bins from a tone lies at most 1 / (pi d)^2 of its power. The highest cell holds at least 0.8 of that, or 0.4
-    // of its share of a smear. Within a few bins, the shoulder covers any window's main lobe.
+    // More than these limits belongs to a neighbour. d bins from a tone lies at most 1 / (pi d)^2 of its power, and the
+    // highest cell holds at least 0.8 of that, or 0.4 of its share of a smear. No window's main lobe exceeds the
+    // shoulder's.
     const double typical = std::max(cutout.along(track, std::max(2 * half_width, 1.0)).ratio() - 1, 1e-9);
+    const Spill spill = spill_of(plan, cutout, track, cell, core_in(chirp));
     const double leak =
-        std::min(skirt_of(plan, cutout, track, half_width) / typical,
-                 (plan.stored() ? 3 * plan.cell(track.slope) : 1.5) * std::pow(bin / std::numbers::pi, 2));
-    const double shoulder = 0.15 * std::pow(bin, 6);
+        std::min(spill.skirt / typical, (plan.stored() ? 3 * cell : 1.5) * std::pow(bin / std::numbers::pi, 2));
+    const double widest_lobe = 0.15 * std::pow(bin, 6);
+    const double shoulder = plan.bins_per_value > 1 ? widest_lobe : std::min(spill.shoulder / typical, widest_lobe);
     Shadow shadow{.origin = std::llround(track.start), .rows = {}, .half_widths = {}};
     double total = 0;
     for (std::size_t row = 0; row < cutout.rows(); ++row) {
         const double excess = ridge.excess[row];
         const double beyond_noise = std::max(std::min(typical, excess), excess - 3 / std::sqrt(plan.row_shape()));
         shadow.rows.push_back({static_cast<float>(track.at(real(row)) + ridge.offsets[row] - real(shadow.origin)),
-                               static_cast<float>(excess), static_cast<float>(leak * beyond_noise),
+                               static_cast<float>(excess * 1.001), static_cast<float>(leak * beyond_noise),
                                static_cast<float>(shoulder * beyond_noise)});
         total += beyond_noise;
     }
     for (std::size_t in = 0; in < plan.chirps.size(); ++in)
-        shadow.half_widths.push_back(static_cast<float>(half_width + lobe + smear(in) + bin / 4));
+        shadow.half_widths.push_back(static_cast<float>(core_in(in)));
 
     // It ends where the skirts of all rows add up to a fifth of the noise's scatter.
     const double ratio = 5 * total * std::sqrt(plan.row_shape() / real(cutout.rows()));

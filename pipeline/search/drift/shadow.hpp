@@ -5,6 +5,7 @@
 namespace ozma::drift {
 
 /// The shadow of the signal that lies within `half_width` columns of a track, in a cutout of one chirp's powers.
-Shadow shadow_of(const Plan& plan, const Cutout& cutout, Track track, double half_width, std::size_t chirp);
+Shadow shadow_of(const Plan& plan, const Cutout& cutout, Track track, double cell, double half_width,
+                 std::size_t chirp);
 
 } // namespace ozma::drift

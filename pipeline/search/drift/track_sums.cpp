@@ -70,14 +70,14 @@ std::uint32_t result_with(float sum, const Tree::Stage& stage, Rows input, std::
     }
 }
 
-OZMA_VECTORIZED void add_pairs(const float* __restrict values, std::size_t count, float* __restrict sums) {
-    for (std::size_t i = 0; i < count; ++i)
-        sums[i] = values[2 * i] + values[2 * i + 1];
-}
-
-OZMA_VECTORIZED void add_neighbours(const float* __restrict values, std::size_t count, float* __restrict sums) {
-    for (std::size_t i = 0; i + 1 < count; ++i)
-        sums[i] = values[i] + values[i + 1];
+// Joins the values `Step` i and the next into value i.
+template <std::size_t Step, bool Highest>
+OZMA_VECTORIZED void join_values(const float* __restrict values, std::size_t count, float* __restrict joined) {
+    for (std::size_t i = 0; i < count; ++i) {
+        const float a = values[Step * i];
+        const float b = values[Step * i + 1];
+        joined[i] = Highest ? (a > b ? a : b) : a + b;
+    }
 }
 
 std::size_t stage_floats(const Plan& plan) {
@@ -113,24 +113,21 @@ std::uint64_t TrackSums::memory_bytes(const Plan& plan) {
     return 2 * sizeof(float) * (stage_floats(plan) + box_floats(plan));
 }
 
-// Layers come in rising order of their boxes, so each kind is made from the one before.
-Rows TrackSums::boxes_of(Rows cells, std::size_t starts, std::size_t box) {
+// Layers of a kind come in rising order of their boxes, so each is made from the one before.
+Rows TrackSums::boxes_of(Rows cells, std::size_t starts, const Layer& layer) {
     const std::size_t reach = box_reach(plan_);
-    const std::size_t step = box / 2;
+    const std::size_t step = layer.step();
     const std::size_t pitch = (starts + 2 * reach) / step;
-    if (box != box_) {
+    if (boxed_ != std::pair(layer.box, layer.highest)) {
         std::swap(steps_, boxes_);
-        for (std::size_t row = 0; row < plan_.rows; ++row) {
-            const float* const first = cells.at + row * cells.pitch - reach;
-            if (step == 2)
-                add_pairs(first, pitch, &steps_[row * pitch]);
-            else if (step > 2)
-                add_pairs(&boxes_[2 * row * pitch], pitch, &steps_[row * pitch]);
-        }
+        const auto halve = layer.highest ? join_values<2, true> : join_values<2, false>;
+        const auto overlap = layer.highest ? join_values<1, true> : join_values<1, false>;
+        const auto line = [&](std::size_t row) { return cells.at + row * cells.pitch - reach; };
+        for (std::size_t row = 0; row < plan_.rows && step > 1; ++row)
+            halve(step == 2 ? line(row) : &boxes_[2 * row * pitch], pitch, &steps_[row * pitch]);
         for (std::size_t row = 0; row < plan_.rows; ++row)
-            add_neighbours(step == 1 ? cells.at + row * cells.pitch - reach : &steps_[row * pitch], pitch,
-                           &boxes_[row * pitch]);
-        box_ = box;
+            overlap(step == 1 ? line(row) : &steps_[row * pitch], pitch - 1, &boxes_[row * pitch]);
+        boxed_ = {layer.box, layer.highest};
     }
     return {&boxes_[reach / step], pitch};
 }
@@ -147,10 +144,10 @@ Rows TrackSums::find_best(const Tree& tree, Rows input, std::size_t starts) {
 
 std::vector<Crossing> TrackSums::find(Rows cells, Columns starts, std::span<const float> thresholds) {
     std::vector<Crossing> crossings;
-    box_ = 1;
+    boxed_ = {};
     for (std::size_t index = 0; index < plan_.layers.size(); ++index) {
         const Layer& layer = plan_.layers[index];
-        const Rows input = layer.box > 1 ? boxes_of(cells, starts.size(), layer.box)
+        const Rows input = layer.box > 1 ? boxes_of(cells, starts.size(), layer)
                                          : Rows{cells.at + layer.chirp * plan_.rows * cells.pitch, cells.pitch};
         const std::size_t steps = starts.size() / layer.step();
         for (std::size_t first = 0; first < steps; first += strip_starts) {

@@ -25,16 +25,16 @@ public:
     std::vector<Crossing> find(Rows cells, Columns starts, std::span<const float> thresholds);
 
 private:
-    Rows boxes_of(Rows cells, std::size_t starts, std::size_t box);
+    Rows boxes_of(Rows cells, std::size_t starts, const Layer& layer);
     /// Returns what the last stage read.
     Rows find_best(const Tree& tree, Rows input, std::size_t starts);
 
     const Plan& plan_;
     std::array<std::vector<float>, 2> stages_; // used in turn
     std::vector<float> best_sums_;             // [start in the strip]
-    std::vector<float> steps_;                 // [row][step]: sums of half a box
+    std::vector<float> steps_;                 // [row][step]: of half a box
     std::vector<float> boxes_;                 // [row][step]
-    std::size_t box_ = 1;                      // that those are of
+    std::pair<std::size_t, bool> boxed_;       // the width and kind that those are of
 };
 
 } // namespace ozma::drift

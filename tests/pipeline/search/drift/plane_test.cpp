@@ -74,7 +74,8 @@ TEST_CASE("the host's plane finds the best sum of every group of starts") {
             for (const auto& [row, column] : columns) {
                 const float* const first =
                     cells[static_cast<std::size_t>(row)].data() + (start + column * step - window.first);
-                total = std::accumulate(first, first + layer.box, total);
+                total +=
+                    layer.highest ? *std::max_element(first, first + layer.box) : std::reduce(first, first + layer.box);
             }
             return total;
         };
