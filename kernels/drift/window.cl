@@ -26,19 +26,31 @@ kernel void cut(global const float* plane, ulong pitch, uint columns, uint first
         cells[line * width + i] = column < columns ? plane[(first_line + line) * pitch + column] : 0.0f;
 }
 
-// As Shadow in pipeline/search/drift/plane.hpp. rows: [(offset, core, skirt, shoulder)].
-// Range: (at least 2 radius + 1, rows, chirps).
-kernel void remove_shadow(global float* plane, ulong pitch, uint columns, int origin, global const float4* rows,
+// As Shadow::Row in pipeline/search/drift/plane.hpp.
+typedef struct {
+    float offset;
+    float core;
+    float skirt;
+    float shoulder;
+    float flank_below;
+    float flank_above;
+} ShadowRow;
+
+// As Shadow::lower. Range: (at least 2 radius + 1, rows, chirps).
+kernel void remove_shadow(global float* plane, ulong pitch, uint columns, int origin, global const ShadowRow* rows,
                           global const float* half_widths, int radius, float shape) {
-    const float4 row = rows[get_global_id(1)];
-    const int offset = (int)floor(row.x) - radius + (int)get_global_id(0);
+    const ShadowRow row = rows[get_global_id(1)];
+    const int offset = (int)floor(row.offset) - radius + (int)get_global_id(0);
     const uint column = origin + offset;
     if (get_global_id(0) > 2 * radius || column >= columns)
         return;
     global float* cell = plane + (get_global_id(2) * get_global_size(1) + get_global_id(1)) * pitch + column;
-    const float beyond_core = fabs(offset - row.x) - half_widths[get_global_id(2)];
-    const float fall = 1.0f / (beyond_core * beyond_core);
-    const float excess = beyond_core > 0.01f ? fmin(row.y, (row.z + row.w * fall * fall) * fall) : row.y;
+    const float distance = offset - row.offset;
+    const float beyond = fabs(distance) - half_widths[get_global_id(2)];
+    const float fall = 1.0f / (beyond * beyond);
+    const float excess = beyond > (distance < 0.0f ? row.flank_below : row.flank_above) + 0.01f
+                             ? fmin(row.core, (row.skirt + row.shoulder * fall * fall) * fall)
+                             : row.core;
     if (*cell > 0.0f)
         *cell = fmax((*cell + shape) / (1.0f + excess) - shape, 0.0f);
 }

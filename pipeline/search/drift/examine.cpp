@@ -172,6 +172,7 @@ Verdict examine(Plane& plane, const Plan& plan, const Crossing& crossing, std::s
         .track = fit.track, .sum = fit.sum, .kurtosis = {}, .wide = below + above >= wide_cells, .shadow = {}};
     add_kurtosis(signal, cutout, fit);
     const double half_width = (below + above) * cell / 2 + (plan.stored() ? std::max(cell, fit.width) / 2 : 0);
+    signal.half_width = half_width + std::max(cell, fit.width);
     signal.shadow = shadow_of(plan, cutout, {fit.track.start + (above - below) * cell / 2, fit.track.slope}, cell,
                               half_width, chirp);
     return {std::move(signal)};

@@ -11,6 +11,7 @@ struct Signal {
     std::optional<double> kurtosis; ///< spectral kurtosis along the track; empty with too few rows
     bool unsteady = false;          ///< that is higher than noise or a steady signal gives
     bool wide = false;
+    double half_width = 0; ///< the columns to each side in which no other signal can be told from it
     Shadow shadow;
 };
 

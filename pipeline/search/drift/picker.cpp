@@ -26,6 +26,48 @@ bool has_near(const std::set<double>& columns, double column, double distance) {
     return next != columns.end() && *next <= column + distance;
 }
 
+// The signals of a sweep so far. A shadow is not exact, and what it leaves of a strong signal is not another.
+class Taken {
+public:
+    explicit Taken(const Plan& plan) : plan_(plan) {}
+
+    // Returns false, and does not add it, if the signal is such a remnant.
+    bool add(const Signal& signal) {
+        const double distance = 2 * real(plan_.reach + plan_.margin);
+        const double start = signal.track.start;
+        if (std::any_of(by_start_.lower_bound(start - distance), by_start_.upper_bound(start + distance),
+                        [&](const auto& entry) { return is_remnant(signal, entry.second); }))
+            return false;
+        by_start_.emplace(start, Footprint{{signal.track, signal.half_width}, signal.sum.snr()});
+        return true;
+    }
+
+private:
+    struct Footprint : Wake {
+        double snr = 0;
+    };
+
+    static bool is_remnant(const Signal& signal, const Footprint& strong) {
+        if (strong.snr < 4 * signal.sum.snr())
+            return false;
+        double inside = 0;
+        double all = 0;
+        for (std::size_t row = 0; row < signal.shadow.rows.size(); ++row) {
+            const Shadow::Row& part = signal.shadow.rows[row];
+            const double weight = part.core * part.core;
+            all += weight;
+            inside +=
+                std::abs(real(signal.shadow.origin) + part.offset - strong.track.at(real(row))) <= strong.half_width
+                    ? weight
+                    : 0;
+        }
+        return inside >= 0.8 * all;
+    }
+
+    const Plan& plan_;
+    std::multimap<double, Footprint> by_start_;
+};
+
 // One pass over the crossings of some columns, from the brightest down.
 class Round {
 public:
@@ -189,13 +231,14 @@ std::vector<Ranked> find_ranked(Plane& plane, const Plan& plan, const Coverage& 
 
 bool pick_signals(Plane& plane, const Plan& plan, const Coverage& coverage, const Sweep& sweep,
                   const std::function<void(const Signal&)>& take) {
+    Taken taken(plan);
     std::vector parts{sweep.starts};
     for (std::size_t number = 0; number < most_rounds && !parts.empty(); ++number) {
         Round round(plane, plan, coverage, sweep, number < patient_rounds);
         const std::vector<Ranked> ranked = find_ranked(plane, plan, coverage, parts);
         round.look_ahead(ranked);
         for (const Ranked& next : ranked)
-            if (const std::optional<Signal> signal = round.consider(next))
+            if (const std::optional<Signal> signal = round.consider(next); signal && taken.add(*signal))
                 take(*signal);
         parts = round.changed();
     }

@@ -99,7 +99,7 @@ double Plan::crossing_sum(const Layer& layer, double powers) const {
 
 // Highest cells count less, or a fast track that hops along a comb of lines would be as bright as they are.
 double Plan::brightness(const Layer& layer, double sum, double powers) const {
-    return sum / powers / (layer.highest ? 2.5 : real(layer.box));
+    return sum / powers / (layer.highest ? 2 : real(layer.box));
 }
 
 double Plan::threshold_snr() const {

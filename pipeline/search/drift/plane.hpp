@@ -40,6 +40,7 @@ struct Shadow {
         float core = 0;   ///< its excess there
         float skirt = 0;  ///< d columns beyond the core, its excess is skirt / d^2 + shoulder / d^6
         float shoulder = 0;
+        std::array<float, 2> flanks{}; ///< columns below and above the core that count as core in this row
     };
 
     Column origin = 0;
@@ -58,10 +59,12 @@ struct Shadow {
     void lower(std::span<float> cells, Column first, std::size_t chirp, std::size_t row, float shape) const {
         const Row& at = rows[row];
         for (float& cell : cells) {
-            const float beyond = std::abs(static_cast<float>(first++ - origin) - at.offset) - half_widths[chirp];
+            const float distance = static_cast<float>(first++ - origin) - at.offset;
+            const float beyond = std::abs(distance) - half_widths[chirp];
             const float fall = 1 / (beyond * beyond);
-            const float excess =
-                beyond > 0.01F ? std::min(at.core, (at.skirt + at.shoulder * fall * fall) * fall) : at.core;
+            const float excess = beyond > at.flanks[distance < 0 ? 0 : 1] + 0.01F
+                                     ? std::min(at.core, (at.skirt + at.shoulder * fall * fall) * fall)
+                                     : at.core;
             cell = cell > 0 ? std::max((cell + shape) / (1 + excess) - shape, 0.0F) : cell;
         }
     }

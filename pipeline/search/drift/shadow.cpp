@@ -65,6 +65,24 @@ Spill spill_of(const Plan& plan, const Cutout& cutout, Track track, double cell,
     return spill;
 }
 
+// How far beyond its core a row's signal goes on falling, while it is well above both the noise and its skirt.
+float flank_of(const Plan& plan, const Cutout& cutout, std::size_t row, const Shadow::Row& shadow, double middle,
+               double core, double side) {
+    const double noise = 1 / std::sqrt(plan.row_shape());
+    double lowest = shadow.core;
+    double flank = 0;
+    for (double column = side * std::floor(side * middle + core + 1);; column += side) {
+        const double beyond = std::abs(column - middle) - core;
+        const Sum cell = cutout.at(row, column, 0);
+        const double excess = cell.ratio() - 1;
+        if (excess < 3 * noise * (1 + noise) + 2 * shadow.skirt / (beyond * beyond) ||
+            excess > lowest + 3 * noise * (1 + lowest))
+            return static_cast<float>(flank);
+        lowest = std::min(lowest, excess);
+        flank = beyond + (excess > 10 * noise ? 1.5 : 0.5); // the next cell is too faint to tell, but adds up over rows
+    }
+}
+
 } // namespace
 
 Shadow shadow_of(const Plan& plan, const Cutout& cutout, Track track, double cell, double half_width,
@@ -74,7 +92,7 @@ Shadow shadow_of(const Plan& plan, const Cutout& cutout, Track track, double cel
         return plan.stored() ? 0 : std::abs(plan.chirp_of(track.slope) - plan.chirps[in]) * bin / 2;
     };
     const auto core_in = [&](std::size_t in) { // a window widens it
-        return half_width + smear(in) + (plan.bins_per_value - 0.75) * bin;
+        return half_width + smear(in) + (plan.bins_per_value - 1) * bin + 0.45;
     };
     const Ridge ridge = follow_ridge(plan, cutout, track, cell, half_width + smear(chirp) + bin / 2 + 0.01);
 
@@ -89,12 +107,18 @@ Shadow shadow_of(const Plan& plan, const Cutout& cutout, Track track, double cel
     const double shoulder = plan.bins_per_value > 1 ? widest_lobe : std::min(spill.shoulder / typical, widest_lobe);
     Shadow shadow{.origin = std::llround(track.start), .rows = {}, .half_widths = {}};
     double total = 0;
+    double widest_flank = 0;
     for (std::size_t row = 0; row < cutout.rows(); ++row) {
         const double excess = ridge.excess[row];
         const double beyond_noise = std::max(std::min(typical, excess), excess - 3 / std::sqrt(plan.row_shape()));
         shadow.rows.push_back({static_cast<float>(track.at(real(row)) + ridge.offsets[row] - real(shadow.origin)),
                                static_cast<float>(excess * 1.001), static_cast<float>(leak * beyond_noise),
                                static_cast<float>(shoulder * beyond_noise)});
+        Shadow::Row& added = shadow.rows.back();
+        for (const std::size_t side : {0U, 1U})
+            added.flanks[side] = flank_of(plan, cutout, row, added, real(shadow.origin) + added.offset, core_in(chirp),
+                                          side == 0 ? -1 : 1);
+        widest_flank = std::max<double>(widest_flank, std::ranges::max(added.flanks));
         total += beyond_noise;
     }
     for (std::size_t in = 0; in < plan.chirps.size(); ++in)
@@ -102,7 +126,7 @@ Shadow shadow_of(const Plan& plan, const Cutout& cutout, Track track, double cel
 
     // It ends where the skirts of all rows add up to a fifth of the noise's scatter.
     const double ratio = 5 * total * std::sqrt(plan.row_shape() / real(cutout.rows()));
-    const double reach = std::max(std::sqrt(leak * ratio), std::pow(shoulder * ratio, 1.0 / 6));
+    const double reach = std::max({widest_flank, std::sqrt(leak * ratio), std::pow(shoulder * ratio, 1.0 / 6)});
     shadow.radius = static_cast<std::int32_t>(std::ranges::max(shadow.half_widths) + 2 * bin +
                                               std::min(reach, 4 * real(plan.margin)));
     return shadow;
