@@ -8,6 +8,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <fstream>
+
 namespace ozma {
 namespace {
 
@@ -48,6 +50,14 @@ std::uint64_t engine_bytes(const EngineSpec& spec, const Machine& machine) {
     const std::uint64_t fftw_bytes = spec.transform.size * (machine.verify ? 80 : 24); // buffers and tables
     return spec.transform.input_bytes(spec.buffer_frames) + fftw_bytes +
            2 * sizeof(float) * (spec.max_rows * spec.row_size() + spec.buffer_frames * (spec.transform.streams + 1));
+}
+
+std::uint64_t idle_driver_bytes(const Backend& backend) {
+    std::uint64_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages >> pages; // the second number counts resident ones
+    const std::uint64_t resident = pages * static_cast<std::uint64_t>(sysconf(_SC_PAGE_SIZE));
+    const std::uint64_t own = program_bytes * 2 / 3; // the rest of that is yet to be used
+    return backend.is_opencl() ? 0 : std::min(resident - std::min(resident, own), opencl_driver_bytes / 2);
 }
 
 std::uint64_t spare_memory(const MemoryNeeds& needs, const Backend& backend, const Machine& machine) {

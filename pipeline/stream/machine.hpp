@@ -32,6 +32,9 @@ struct MemoryNeeds {
 /// What one engine holds on the host, its check included.
 std::uint64_t engine_bytes(const EngineSpec& spec, const Machine& machine);
 
+/// What OpenCL drivers hold that were loaded only to be passed over. A job that fills its memory must allow for them.
+std::uint64_t idle_driver_bytes(const Backend& backend);
+
 /// What the limit leaves once one thread has all it needs.
 std::uint64_t spare_memory(const MemoryNeeds& needs, const Backend& backend, const Machine& machine);
 

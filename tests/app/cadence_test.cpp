@@ -58,6 +58,17 @@ TEST_CASE("a cadence keeps what follows its track in every ON scan and no OFF sc
         CHECK(std::stod(events[i].at("width_s")) == Approx(332).margin(0.01));
     }
 
+    // What an OFF scan's cuts leave out still vetoes, and what it was not searched for is said.
+    REQUIRE(run_ozma(folder, "search scan.fil --search drift --min-snr 1000 --mask :999.996MHz -o cut").status == 0);
+    CHECK(read_csv(folder / "cut/candidates.csv").empty());
+    CHECK(events_of(folder, "0 1 2 3 4 cut").size() == 4); // the mask ends the band before the one at 5000
+    CHECK_CONTAINS(run_ozma(folder, "cadence 0 1 2 3 4 cut").err, "1 event could not be looked for");
+    REQUIRE(run_ozma(folder, "search scan.fil --search drift --min-snr 1000 --max-drift 1 -o cut --overwrite").status ==
+            0);
+    CHECK(events_of(folder, "0 1 2 3 4 cut").size() == 3);
+    CHECK_CONTAINS(run_ozma(folder, "cadence 0 1 2 3 4 cut").err, "1 event could not be looked for");
+    CHECK(events_of(folder, "0 1 2 3 4 5 --tolerance 1e-3").empty());
+
     const auto refusal = [&](const std::string& arguments) {
         const Outcome outcome = run_ozma(folder, "cadence " + arguments);
         CHECK(outcome.status == 2);
@@ -74,6 +85,32 @@ TEST_CASE("a cadence keeps what follows its track in every ON scan and no OFF sc
     folder.write("a.cs8", Voltages(8, 1024).packed(Format::cs8));
     REQUIRE(run_ozma(folder, "search a.cs8 --sample-rate 3kHz --search drift --device cpu -o timeless").status == 0);
     CHECK_CONTAINS(refusal("0 timeless"), "--start-time");
+}
+
+TEST_CASE("a cadence allows for the Earth's rotation, and a burst on the track vetoes") {
+    constexpr double bend = 7e-5; // Hz/s^2, at 8.4 GHz
+    std::vector<Scan> scans(6);
+    const auto track_in = [&](std::size_t scan) {
+        const double middle_s = 320 * real(scan) + 150;
+        return Candidate{.kind = Kind::drift,
+                         .frequency_hz = 8.4e9 + bend * middle_s * (middle_s / 2 - 150),
+                         .drift_hz_per_s = bend * middle_s,
+                         .width_s = 300};
+    };
+    for (std::size_t i = 0; i < scans.size(); ++i) {
+        scans[i].start_time = UtcTime(std::chrono::seconds(320 * i));
+        scans[i].search = {.resolution_hz = 2.8, .max_drift_hz_per_s = 4, .duration_s = 300, .bands_hz = {{8e9, 9e9}}};
+        scans[i].on = i % 2 == 0;
+        if (scans[i].on)
+            scans[i].tracks = {track_in(i)};
+    }
+    CHECK(find_events(scans, 1).kept.size() == 1);
+    Candidate& crossing = scans[3].tracks.emplace_back(track_in(3));
+    crossing.frequency_hz -= 100;
+    crossing.drift_hz_per_s = 2;
+    CHECK(find_events(scans, 1).kept.size() == 1);
+    crossing.flags = {Flag::rfi};
+    CHECK(find_events(scans, 1).vetoed == 1);
 }
 
 TEST_CASE("sources tell ON scans from OFF scans where they differ") {

@@ -112,6 +112,8 @@ TEST_CASE("a drift search stays within its memory, and finds the same tracks in 
         CHECK(small.peak_bytes < 150'000'000);
         CHECK(read_csv(folder / "out/candidates.csv") == expected);
     }
+    const Outcome any_device = run_ozma(folder, search + "--memory 190MB --threads 1"); // which loads the drivers
+    CHECK((any_device.status == 0 ? any_device.peak_bytes < 190'000'000 : any_device.status == 2));
     const Outcome opencl = run_ozma(folder, search + "--device opencl --memory 530MB --threads 1");
     CHECK(opencl.err.find("warning") == std::string::npos);
     const std::vector<Row> found = read_csv(folder / "out/candidates.csv");
@@ -119,6 +121,8 @@ TEST_CASE("a drift search stays within its memory, and finds the same tracks in 
     for (std::size_t i = 0; i < found.size(); ++i)
         CHECK(number(found[i], "power") == Approx(number(expected[i], "power")).epsilon(1e-4));
     CHECK_CONTAINS(run_ozma(folder, search + "--device cpu --memory 70MB").err, "raise --memory");
+    CHECK_CONTAINS(run_ozma(folder, search + "--device cpu --max-drift 3e4").err, "allow that with --memory");
+    CHECK_CONTAINS(run_ozma(folder, search + "--device cpu --min-drift 5").err, "above --max-drift");
 }
 
 TEST_CASE("a recording that is too long for its memory is summed in parts, which are joined") {

@@ -63,6 +63,13 @@ Spectra& Spectra::line(double start_bin, double bins_per_row, double excess) {
     return *this;
 }
 
+Spectra& Spectra::points(double start_bin, double bins_per_row, double excess) {
+    for (std::size_t row = 0; row < values_.size() / bins_; ++row)
+        values_.at(row * bins_ + static_cast<std::size_t>(std::lround(start_bin + bins_per_row * (real(row) + 0.5)))) +=
+            static_cast<float>(excess);
+    return *this;
+}
+
 Spectra& Spectra::shaped(const std::function<double(double)>& gain_of_bin) {
     for (std::size_t i = 0; i < values_.size(); ++i)
         values_[i] *= static_cast<float>(gain_of_bin(real(i % bins_)));

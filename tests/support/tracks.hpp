@@ -40,6 +40,8 @@ public:
 
     /// Adds `excess` times the noise to each spectrum, spread over the bins that the line crosses in it.
     Spectra& line(double start_bin, double bins_per_row, double excess);
+    /// Adds it to the one bin where the line is in the middle of each spectrum.
+    Spectra& points(double start_bin, double bins_per_row, double excess);
     Spectra& shaped(const std::function<double(double)>& gain_of_bin);
     /// Bin 0 is at 1000 MHz.
     [[nodiscard]] std::string fil(double step_hz = 1, double start_mjd = 60000) const;

@@ -49,7 +49,7 @@ Resources share_memory(const Plan& plan, MemoryNeeds needs, std::size_t tile_col
     if (!machine.memory_bytes && plan.bytes(least) > needs.usual_limit)
         throw InputError(fmt::format("this job needs over {} MB of memory; allow that with --memory, or {}",
                                      plan.bytes(least) / 1'000'000, needs.way_to_less));
-    needs.fixed += plan.memory_bytes();
+    needs.fixed += plan.memory_bytes() + idle_driver_bytes(backend);
     needs.per_thread +=
         static_cast<std::uint64_t>(real(plan.rows * sizeof(float)) * 2.5 * surroundings * plan.cell(plan.max_slope));
     if (device == nullptr || machine.verify)

@@ -35,6 +35,49 @@ TEST_CASE("strong, crossing and neighbouring tracks in stored spectra are one ca
                      4) == none_wrong);
 }
 
+TEST_CASE("a track of any strength, slope and profile is one candidate") {
+    const std::size_t rows = GENERATE(5U, 16U);
+    std::mt19937 random(static_cast<unsigned>(rows));
+    std::uniform_real_distribution<double> unit(0, 1);
+    Spectra spectra(rows, 131072, 100);
+    std::vector<Line> lines;
+    for (int i = 0; i < 60; ++i) {
+        const double start = 2000.0 * (i + 1) + unit(random);
+        const double rate = (i % 2 == 0 ? 25 : -25) * std::pow(unit(random), 2);
+        const double excess =
+            std::pow(10, 1.4 + 3 * unit(random)) * std::sqrt(std::max(1.0, std::abs(rate)) / (100.0 * real(rows)));
+        const double sigma = i % 3 == 0 ? 0.01 : i % 3;
+        for (int bin = -10; bin <= 10; ++bin)
+            spectra.line(start + bin, rate, excess * std::exp(-std::pow(bin / sigma, 2) / 2));
+        lines.push_back({1e9 + start, rate});
+    }
+    CHECK(mismatches(search_fil(spectra.fil(), 26), lines, 7) == none_wrong);
+}
+
+TEST_CASE("a fast track that was made without smear keeps its S/N") {
+    const double rate = GENERATE(1.9, -4.3, 11.1, -23.4);
+    Spectra spectra(16, 16384, 100);
+    const SearchResult result = search_fil(spectra.points(8000, rate, 0.35).fil(), 26); // S/N 14
+    CHECK(mismatches(result, {{1e9 + 8000, rate}}, 1.5) == none_wrong);
+    CHECK(track_near(result, 0).snr.value() > 11);
+}
+
+TEST_CASE("no limit on drift merges a comb of lines") {
+    Spectra spectra(16, 16384, 100);
+    std::vector<Line> lines;
+    for (int tooth = 0; tooth < 60; ++tooth) {
+        spectra.line(8000.2 + 6 * tooth, 0.33, 2.5);
+        lines.push_back({1e9 + 8000.2 + 6 * tooth, 0.33});
+    }
+    CHECK(mismatches(search_fil(spectra.fil(), GENERATE(0.5, 26.0)), lines) == none_wrong);
+}
+
+TEST_CASE("a slow track is kept where it crosses a far stronger carrier") {
+    Spectra spectra(16, 16384, 100);
+    spectra.line(8000, 0, 25).line(7997.4, 0.33, 1.25);
+    CHECK(mismatches(search_fil(spectra.fil(), 26), {{1e9 + 8000, 0}, {1e9 + 7997.4, 0.33}}) == none_wrong);
+}
+
 TEST_CASE("a line many bins wide is one candidate") {
     Spectra spectra(16, 16384, 100);
     for (int bin = -15; bin <= 15; ++bin)
@@ -54,6 +97,8 @@ TEST_CASE("noise in stored spectra gives no more tracks than allowed") {
 
     // Coarse channels whose edges fall off within a block of the noise's level.
     spectra.shaped([](double bin) { return 1 - 0.5 * std::exp(-std::abs(std::remainder(bin, 8192)) / 100); });
+    CHECK(mismatches(search_fil(spectra.fil(), max_drift), {}) == none_wrong);
+    spectra.shaped([](double bin) { return std::fmod(bin, 30000) < 15000 ? 1 : 2; });
     CHECK(mismatches(search_fil(spectra.fil(), max_drift), {}) == none_wrong);
 }
 

@@ -179,6 +179,8 @@ TEST_CASE("selections and cuts leave out the tracks that they name") {
     CHECK(wrong({.drift = {.min_hz_per_s = 0.1}}, {lines[1], lines[2]}) == none_wrong);
     CHECK(wrong({.drift = {.min_snr = 100}}, {lines[0], lines[1]}) == none_wrong);
     CHECK(wrong({.selection = {.mask_hz = {{-903, -897}}}}, {lines[1], lines[2]}) == none_wrong);
+    CHECK(wrong({.selection = {.mask_hz = {{95, 105}}}}, lines) == none_wrong); // only the start of one
+    CHECK(wrong({.selection = {.mask_hz = {{105, 200}}}}, {lines[0], lines[2]}) == none_wrong);
     CHECK(wrong({.selection = {.frequency_hz = Interval{700, 810}}}, {lines[2]}) == none_wrong);
     CHECK(wrong({.selection = {.time_s = Interval{20, 64}}}, lines) == none_wrong);
     CHECK(wrong({.window = Window::hann}, lines) == none_wrong);
