@@ -66,7 +66,9 @@ double level_at_other_times(const Cutout& cutout, const Fit& fit, double least_d
     constexpr std::size_t samples = 32;
     const double reach = surroundings * fit.width / std::abs(fit.track.slope); // in rows
     const std::size_t step = static_cast<std::size_t>(std::min(real(cutout.rows()), 2 * reach)) / samples + 1;
-    const MedianLevel by_median(fit.sum.shape() / real(cutout.rows()));
+    const double shape = fit.sum.shape() / real(cutout.rows());
+    const MedianLevel by_median(shape);
+    const double clip = gamma_quantile(shape, 0.9999);
     std::vector<float> ratios;
     double sum = 0;
     double rows = 0;
@@ -80,11 +82,13 @@ double level_at_other_times(const Cutout& cutout, const Fit& fit, double least_d
                     ratios.push_back(static_cast<float>(cell.ratio()));
         if (ratios.size() < 3) // too few to outvote another signal
             continue;
-        sum += by_median.level(ratios);
+        const double most = clip * by_median.level(ratios); // a median of so few would itself be biased
+        for (const float ratio : ratios)
+            sum += std::min<double>(ratio, most) / real(ratios.size());
         rows += 1;
         count += real(ratios.size());
     }
-    return rows > 0 ? sum / rows - 1.5 / std::sqrt(by_median.level_shape(count)) : 1;
+    return rows > 0 ? sum / rows - std::max(1.5 / std::sqrt(shape * count), 0.5 / std::sqrt(fit.sum.shape())) : 1;
 }
 
 // The edge of a plateau, or a slice through a signal that drifts differently, is as high as one of its sides.

@@ -48,11 +48,11 @@ Spill spill_of(const Plan& plan, const Cutout& cutout, Track track, double cell,
         for (const double side : {-1, 1}) {
             const double distance = (std::floor(core / cell) + cells + 0.5) * cell; // where side lobes are highest
             if (const Sum sum = cutout.along(beside(side * distance), cell); sum.mean > 0)
-                skirts.push_back(static_cast<float>((sum.ratio() - 1 - 0.5 / std::sqrt(sum.shape())) *
-                                                    std::pow(distance - core, 2)));
+                skirts.push_back(
+                    static_cast<float>((sum.ratio() - 1 - 0.5 / std::sqrt(sum.shape())) * distance * distance));
         }
     // Without half bins, a skirt comes and goes as the signal moves through a bin.
-    Spill spill{skirts.empty() ? 0 : (plan.stored() ? 2.5 : 1.3) * std::max(median(skirts), 0.0F)};
+    Spill spill{skirts.empty() ? 0 : (plan.stored() ? 2 : 1.2) * std::max(median(skirts), 0.0F)};
 
     for (std::size_t column = 1; column <= 4 * plan.bin_columns; ++column)
         for (const double side : {-1, 1}) {
@@ -91,19 +91,19 @@ Shadow shadow_of(const Plan& plan, const Cutout& cutout, Track track, double cel
     const auto smear = [&](std::size_t in) {
         return plan.stored() ? 0 : std::abs(plan.chirp_of(track.slope) - plan.chirps[in]) * bin / 2;
     };
-    const auto core_in = [&](std::size_t in) { // a window widens it
-        return half_width + smear(in) + (plan.bins_per_value - 1) * bin + 0.45;
+    const auto core_in = [&](std::size_t in) { // the main lobe, which a window widens
+        return half_width + smear(in) + (plan.bins_per_value - 1) * bin + (plan.stored() ? 0.45 : 1.45);
     };
     const Ridge ridge = follow_ridge(plan, cutout, track, cell, half_width + smear(chirp) + bin / 2 + 0.01);
 
-    // More than these limits belongs to a neighbour. d bins from a tone lies at most 1 / (pi d)^2 of its power, and the
-    // highest cell holds at least 0.8 of that, or 0.4 of its share of a smear. No window's main lobe exceeds the
-    // shoulder's.
+    // d bins from a tone lies up to 1 / (pi d)^2 of its power, of which the highest cell holds at least 0.8, or 0.4 of
+    // its share of a smear. Plain FFTs of voltages always have that skirt; elsewhere, any more belongs to a neighbour.
     const double typical = std::max(cutout.along(track, std::max(2 * half_width, 1.0)).ratio() - 1, 1e-9);
     const Spill spill = spill_of(plan, cutout, track, cell, core_in(chirp));
+    const double plain_leak = (plan.stored() ? 3 * cell : 1.25) * std::pow(bin / std::numbers::pi, 2);
     const double leak =
-        std::min(spill.skirt / typical, (plan.stored() ? 3 * cell : 1.5) * std::pow(bin / std::numbers::pi, 2));
-    const double widest_lobe = 0.15 * std::pow(bin, 6);
+        !plan.stored() && plan.window.empty() ? plain_leak : std::min(spill.skirt / typical, plain_leak);
+    const double widest_lobe = 0.15 * std::pow(bin, 6); // of any window
     const double shoulder = plan.bins_per_value > 1 ? widest_lobe : std::min(spill.shoulder / typical, widest_lobe);
     Shadow shadow{.origin = std::llround(track.start), .rows = {}, .half_widths = {}};
     double total = 0;

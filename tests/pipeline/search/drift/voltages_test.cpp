@@ -58,9 +58,20 @@ TEST_CASE("noise gives no more drift candidates than allowed, and not far fewer"
         {{4, 65536, 3}, {64, 8192, 1}, {64, 16384, 0}, {300, 2048, 0.3}, {256, 4096, 0.01}}));
     const MemoryRecording noise(Voltages(spectra, size), Format::cs8);
     CHECK(search_drift(noise, max_drift).candidates.empty());
-    const std::size_t count = search_drift(noise, max_drift, {.false_alarms = 100}).candidates.size();
-    CHECK(count <= 100);
-    CHECK(count >= 3);
+    const SearchResult result = search_drift(noise, max_drift, {.false_alarms = 100});
+    CHECK(result.candidates.size() <= 100);
+    CHECK(result.candidates.size() >= 5);
+    CHECK(result.warnings.empty());
+}
+
+TEST_CASE("signals just above the threshold are found once, wherever they lie among the bins") {
+    std::vector<Line> lines;
+    for (int i = 0; i < 16; ++i)
+        lines.push_back({-1600 + 200.0625 * i, i % 2 == 0 ? 0 : 0.01 * i});
+    Voltages voltages(300, 4096);
+    const SearchResult result = search_drift(MemoryRecording(add(voltages, lines, 12 / std::sqrt(300))), 0.2);
+    CHECK(mismatches(result, lines) == none_wrong);
+    CHECK(result.warnings.empty());
 }
 
 TEST_CASE("a shaped band, a step and broadband bursts give no drift candidates, and hide no signal") {
@@ -101,6 +112,15 @@ TEST_CASE("weak signals survive beside strong ones, crossing tracks are kept, an
     CHECK(mismatches(result, all) == none_wrong);
     CHECK(track_near(result, 0).flags == std::vector{Flag::dc, Flag::zero_drift});
     CHECK(track_near(result, -35).flags.empty());
+}
+
+TEST_CASE("the skirts of many strong lines add up to no candidate, and a weak track through them is found") {
+    std::vector<Line> lines{{-1020, 2.2}};
+    Voltages voltages(64, 4096);
+    add(voltages, lines, 4);
+    for (int hz = -1500; hz < 500; hz += 100)
+        add(voltages, {lines.emplace_back(Line{hz + 0.3 * std::sin(hz), 0})}, std::pow(10, 2 + std::sin(hz)));
+    CHECK(mismatches(search_drift(MemoryRecording(voltages), 3), lines) == none_wrong);
 }
 
 TEST_CASE("a window leaves room for a signal that is a million times weaker than its neighbour") {
