@@ -16,6 +16,9 @@ constexpr std::size_t usual_tile_bytes = std::size_t{16} << 20;
 constexpr std::size_t most_tile_bytes = std::size_t{64} << 20;
 // A window that holds more than one tile's lanes gains only by giving more threads work.
 constexpr std::uint64_t ample_window_bytes = std::uint64_t{256} << 20;
+// Pinning the memory of a thread that feeds a GPU pays only if it reads about this much.
+constexpr std::uint64_t bytes_per_feeder = std::uint64_t{400} << 20;
+constexpr std::uint64_t fewest_feeders = 4;
 
 Checks checks_of(const Machine& machine) {
     return machine.verify ? Checks::all : Checks::sampled;
@@ -65,8 +68,12 @@ Resources share_memory(const Plan& plan, MemoryNeeds needs, std::size_t tile_col
         const Parallelism parallelism = fit_in_memory(needs, backend, machine, observer);
         return Resources{capacity, parallelism, std::min(parallelism.threads, cores)};
     };
-    if (device != nullptr && device->has_own_memory())
-        return with_threads(most);
+    if (device != nullptr && device->has_own_memory()) {
+        Resources resources = with_threads(most);
+        if (std::size_t& feeders = resources.parallelism.threads; !machine.verify)
+            feeders = std::min<std::size_t>(feeders, std::max(plan.axes.bytes() / bytes_per_feeder, fewest_feeders));
+        return resources;
+    }
 
     // Threads come first, with up to two thirds of what the least window leaves.
     needs.fixed += plan.bytes(least);
