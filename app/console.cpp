@@ -40,10 +40,6 @@ std::string with_prefix(double value, std::string_view unit, int digits) {
                        prefixes.at(static_cast<std::size_t>(step + 3)), unit);
 }
 
-std::string counted(std::uint64_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 ProgressDisplay::ProgressDisplay(std::uint64_t total_bytes)
     : total_bytes_(real(total_bytes)), on_terminal_(isatty(STDERR_FILENO) != 0) {}
 

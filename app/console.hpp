@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/names.hpp"
 #include "pipeline/stream/observer.hpp"
 
 #include <chrono>
@@ -16,9 +17,6 @@ void print_message(const std::string& message);
 
 /// Such as "2.5 MHz" or "1.07 GB", with `digits` significant digits.
 std::string with_prefix(double value, std::string_view unit, int digits = 4);
-
-/// Such as "1 channel" or "8 channels".
-std::string counted(std::uint64_t count, std::string_view noun);
 
 /// Shows how far a job is, on standard error: a bar on a terminal, and now and then a plain line in a log.
 class ProgressDisplay {

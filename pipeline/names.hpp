@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +37,11 @@ inline std::string replaced(std::string_view text, std::string_view old_part, st
         done = at + old_part.size();
     }
     return result.append(text, done);
+}
+
+/// Such as "1 channel" or "8 channels".
+inline std::string counted(std::uint64_t count, std::string_view noun) {
+    return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
 }
 
 /// The trimmed fields between separators. There is always one.

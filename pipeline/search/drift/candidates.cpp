@@ -100,8 +100,14 @@ void CandidateList::end_segment() {
     std::swap(open_, latest_);
 }
 
+bool CandidateList::stays_put(const Candidate& candidate) const {
+    return std::abs(*candidate.drift_hz_per_s) * *candidate.width_s < steady_bins * plan_.bin_hz();
+}
+
+// Noise gives a steady line some fitted drift, which must not lift it over a small minimum.
 bool CandidateList::passes_cuts(const Entry& entry) const {
-    return entry.wanted && std::abs(*entry.candidate.drift_hz_per_s) >= settings_.drift.min_hz_per_s.value_or(0) &&
+    const double drift = stays_put(entry.candidate) ? 0 : std::abs(*entry.candidate.drift_hz_per_s);
+    return entry.wanted && drift >= settings_.drift.min_hz_per_s.value_or(0) &&
            entry.sum.snr() >= settings_.drift.min_snr.value_or(0);
 }
 
@@ -134,9 +140,8 @@ CandidateList::Sorted CandidateList::finish() {
         const double first_bin = (found.frequency_hz - plan_.axes.frequency_hz(found.subband, 0)) / step_hz;
         const double moved_bins = (end_hz(found) - found.frequency_hz) / step_hz;
         found.flags = place_flags(plan_.axes, first_bin, first_bin + moved_bins);
-        for (const auto& [flag, applies] : {std::pair(Flag::wide, entry.wide),
-                                            {Flag::zero_drift, std::abs(moved_bins) < steady_bins},
-                                            {Flag::rfi, entry.unsteady}})
+        for (const auto& [flag, applies] :
+             {std::pair(Flag::wide, entry.wide), {Flag::zero_drift, stays_put(found)}, {Flag::rfi, entry.unsteady}})
             if (applies)
                 found.flags.push_back(flag);
     }

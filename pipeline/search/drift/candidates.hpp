@@ -34,6 +34,7 @@ private:
     };
 
     [[nodiscard]] double cell_hz(const Candidate& candidate) const;
+    [[nodiscard]] bool stays_put(const Candidate& candidate) const;
     [[nodiscard]] bool passes_cuts(const Entry& entry) const;
     void close(std::vector<Entry>& entries);
     void keep_strongest(std::vector<Entry>& entries);

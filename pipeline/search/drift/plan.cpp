@@ -129,16 +129,16 @@ std::uint64_t Plan::memory_bytes() const {
 }
 
 std::vector<std::string> Plan::description() const {
-    double tracks = 0;
+    std::size_t rates = 0;
     double additions = 0;
     for (const Layer& layer : layers) {
-        tracks += layer.highest ? 0 : real(layer.tree.slopes.size());
+        rates += layer.highest ? 0 : layer.tree.slopes.size();
         additions += real(layer.tree.additions()) / real(layer.step());
     }
     const double columns = real(layout.all().size() * segments.size());
     const std::string spectra = stored() ? fmt::format("{} stored spectra", axes.spectra())
-                                         : fmt::format("{} FFTs of {} points at {} chirp rate{}", axes.spectra(),
-                                                       axes.fft_size(), chirps.size(), chirps.size() == 1 ? "" : "s");
+                                         : fmt::format("{} FFTs of {} points at {}", axes.spectra(), axes.fft_size(),
+                                                       counted(chirps.size(), "chirp rate"));
 
     const double residual = stored() ? 0 : chirp_of(max_slope) / real(chirps.size());
     const double row_bins = row_spectra > 1 ? max_slope / real(bin_columns) : 0;
@@ -149,9 +149,10 @@ std::vector<std::string> Plan::description() const {
                  : fmt::format("{:.1f}% of S/N on average over drift rates, and {:.1f}% at worst", 100 * worst / 3,
                                100 * worst);
     const double ffts = real(axes.samples()) / real(axes.fft_size()) * 2 * real(chirps.size());
-    return {fmt::format("drift plan: {} in bins of {:.4g} Hz; {:.0f} drift rates within ±{:.4g} Hz/s along {:.4g} s; "
+    return {fmt::format("drift plan: {} in bins of {:.4g} Hz; {} within ±{:.4g} Hz/s along {:.4g} s; "
                         "threshold S/N {:.1f}",
-                        spectra, bin_hz(), tracks, max_drift_hz_per_s, real(rows) * row_s(), threshold_snr()),
+                        spectra, bin_hz(), counted(rates, "drift rate"), max_drift_hz_per_s, real(rows) * row_s(),
+                        threshold_snr()),
             "expected loss: " + loss,
             fmt::format("cost: {}{:.2g} additions", stored() ? "" : fmt::format("{:.0f} FFTs and ", ffts),
                         additions * columns)};

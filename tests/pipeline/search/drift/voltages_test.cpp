@@ -209,6 +209,17 @@ TEST_CASE("selections and cuts leave out the tracks that they name") {
     CHECK(mismatches(few, {lines[0], lines[1]}) == none_wrong);
 }
 
+TEST_CASE("any minimum drift drops steady lines, whatever drift noise gives their fits") {
+    const Line moving{1500.4, 0.1};
+    Voltages voltages(16, 4096);
+    add(voltages, {moving}, 10);
+    for (int hz = -1000; hz <= 1000; hz += 200)
+        add(voltages, {{hz * 1.001, 0}}, 20);
+    const MemoryRecording recording(voltages);
+    CHECK(search_drift(recording, 1, {.drift = {.min_hz_per_s = 0}}).candidates.size() == 12);
+    CHECK(mismatches(search_drift(recording, 1, {.drift = {.min_hz_per_s = 1e-5}}), {moving}) == none_wrong);
+}
+
 TEST_CASE("a track holds across a break between captures") {
     Voltages voltages(64, 2048);
     MemoryRecording recording(voltages.tone(100, 4, 0, 32, 0.6).tone(100 + 0.6 * 50, 4, 32, 64, 0.6));
