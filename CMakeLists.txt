@@ -23,6 +23,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
     target_compile_options(ozma-warnings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
 endif()
 
+# precompile(TARGET [HEADER...]): parsing the standard library is much of each file's compile time, so do it once.
+function(precompile target)
+    target_precompile_headers(${target} PRIVATE
+        <algorithm> <chrono> <complex> <filesystem> <functional> <map> <memory> <span> <thread> <vector> ${ARGN})
+endfunction()
+
 # Each depends only on those above it.
 add_subdirectory(kernels)
 add_subdirectory(fft)

@@ -118,7 +118,7 @@ std::optional<UtcTime> start_time(const TextHeader& header, double first_sample,
     const std::string mjd = header.text("MJD_START");
     const std::size_t point = std::min(mjd.find('.'), mjd.size());
     return time_from_mjd(to_number<double>(mjd.substr(0, point)).value_or(0),
-                         to_number<double>("0" + mjd.substr(point)).value_or(0) * 86400 + offset_s);
+                         to_number<double>('0' + mjd.substr(point)).value_or(0) * 86400 + offset_s);
 }
 
 RecordingInfo describe(const TextHeader& header, const Layout& layout, const InputSettings& settings) {

@@ -39,7 +39,7 @@ public:
 
 private:
     std::optional<Tags> next(std::string_view name, std::size_t& from) const {
-        const std::size_t open = text_.find("<" + std::string(name) + ">", from);
+        const std::size_t open = text_.find('<' + std::string(name) + '>', from);
         from = text_.find("</" + std::string(name) + ">", open);
         if (from == std::string_view::npos)
             return std::nullopt;

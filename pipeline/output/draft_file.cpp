@@ -17,7 +17,7 @@ constexpr std::string_view draft_extension = ".draft";
 
 // A draft of NAME is .NAME.PID.draft, with a long name cut so that it fits.
 std::string draft_prefix(const fs::path& path) {
-    return "." + path.filename().string().substr(0, 200) + ".";
+    return '.' + path.filename().string().substr(0, 200) + '.';
 }
 
 void remove_drafts_of_dead_processes(const fs::path& path) {
