@@ -30,16 +30,6 @@ void print_message(const std::string& message) {
     std::fputs(("ozma: " + printable(message) + "\n").c_str(), stderr);
 }
 
-std::string with_prefix(double value, std::string_view unit, int digits) {
-    constexpr std::array<std::string_view, 8> prefixes{"n", "u", "m", "", "k", "M", "G", "T"};
-    const double rounded = to_number<double>(fmt::format("{:.{}g}", value, digits)).value_or(0);
-    const double thousands = rounded == 0 ? 0 : std::floor(std::log10(std::abs(rounded)) / 3);
-    const double step = std::clamp(thousands, -3.0, unit == "s" ? 0.0 : 4.0);
-    return fmt::format("{:.{}g} {}{}", value / std::pow(1000, step),
-                       unit == "s" && step == 0 ? std::max(digits, 6) : digits,
-                       prefixes.at(static_cast<std::size_t>(step + 3)), unit);
-}
-
 ProgressDisplay::ProgressDisplay(std::uint64_t total_bytes)
     : total_bytes_(real(total_bytes)), on_terminal_(isatty(STDERR_FILENO) != 0) {}
 

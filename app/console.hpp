@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/names.hpp"
+#include "pipeline/quantity.hpp"
 #include "pipeline/stream/observer.hpp"
 
 #include <chrono>
@@ -14,9 +15,6 @@ std::string printable(std::string text);
 
 /// One printable line on standard error.
 void print_message(const std::string& message);
-
-/// Such as "2.5 MHz" or "1.07 GB", with `digits` significant digits.
-std::string with_prefix(double value, std::string_view unit, int digits = 4);
 
 /// Shows how far a job is, on standard error: a bar on a terminal, and now and then a plain line in a log.
 class ProgressDisplay {

@@ -50,12 +50,14 @@ bool check_earlier_sah(const ResultFolder& folder, const Job& job, std::string_v
 }
 
 void report_settings(const SearchSettings& asked, const SearchSettings& used, const Observer& observer) {
-    const bool only_drift = used.has(Search::drift) && !used.has(Search::peaks);
-    if (!asked.fft_size && used.fft_size.value_or(default_fft_size) < default_fft_size && !only_drift)
+    const bool own_sizes = (used.has(Search::drift) || used.has(Search::pulse)) && !used.has(Search::peaks);
+    if (!asked.fft_size && used.fft_size.value_or(default_fft_size) < default_fft_size && !own_sizes)
         observer.notice(
             fmt::format("the samples are too few for the usual FFT, so the FFT size is {}", *used.fft_size));
     if (!used.has(Search::drift) && asked.drift != DriftSettings{})
         observer.warning("--max-drift, --resolution, --min-drift and --min-snr do nothing without --search drift");
+    if (!used.has(Search::pulse) && asked.pulse != PulseSettings{})
+        observer.warning("the options for DMs, widths, periods and interference do nothing without --search pulse");
     if (asked.drift.resolution_hz && !used.drift.resolution_hz)
         observer.warning("--resolution does nothing here: stored spectra are searched at their own");
 }

@@ -25,15 +25,20 @@ struct SimulateRequest {
     Simulation simulation;
 };
 
-// Reads FREQ:SNR and the fields after them, of which the last is optional.
-std::pair<Tone, Words> parse_tone(const std::string& text, std::size_t most_fields) {
+Words fields_of(const std::string& text, std::size_t fewest, std::size_t most) {
     Words fields;
     std::istringstream stream(text);
     for (std::string field; std::getline(stream, field, ':');)
         fields.push_back(field);
-    if (fields.size() + 1 < most_fields || fields.size() > most_fields)
-        throw InputError(fmt::format("'{}' needs {} or {} values with colons between them; see 'ozma simulate --help'",
-                                     text, most_fields - 1, most_fields));
+    if (fields.size() < fewest || fields.size() > most)
+        throw InputError(fmt::format("'{}' needs {} {} {} values with colons between them; see 'ozma simulate --help'",
+                                     text, fewest, fewest + 1 == most ? "or" : "to", most));
+    return fields;
+}
+
+// Reads FREQ:SNR and the fields after them, of which the last is optional.
+std::pair<Tone, Words> parse_tone(const std::string& text, std::size_t most_fields) {
+    const Words fields = fields_of(text, most_fields - 1, most_fields);
     return {{parse_hertz(fields[0]), positive(parse_number(fields[1]), fields[1])}, {fields.begin() + 2, fields.end()}};
 }
 
@@ -53,6 +58,26 @@ void add_bursts(Simulation& simulation, const Words& words) {
             rest.size() > 1 ? positive(parse_seconds(rest[1]), rest[1]) : snr_fft_size / simulation.sample_rate_hz;
         simulation.tones.push_back(tone);
     }
+}
+
+void add_pulses(Simulation& simulation, const Words& words) {
+    for (const std::string& word : words) {
+        const Words fields = fields_of(word, 3, 5);
+        const auto duration = [&](std::size_t i) {
+            return i < fields.size() ? positive(parse_seconds(fields[i]), fields[i]) : 0;
+        };
+        simulation.pulses.push_back({parse_number(fields[0]), positive(parse_number(fields[1]), fields[1]),
+                                     parse_seconds(fields[2]), duration(3), duration(4)});
+    }
+}
+
+// What a search must be told.
+std::string flags_for(const Simulation& simulation) {
+    std::string flags = fmt::format("--sample-rate {}", simulation.sample_rate_hz);
+    if (!simulation.pulses.empty())
+        flags += fmt::format(" --center-frequency {}{} --search pulse", simulation.center_frequency_hz,
+                             simulation.sideband == Sideband::lower ? " --sideband lower" : "");
+    return flags;
 }
 
 void write_recording(SimulateRequest& request) {
@@ -86,9 +111,9 @@ void write_recording(SimulateRequest& request) {
     });
     file.publish();
     progress.clear();
-    print_message(fmt::format("wrote {} of {} to {}; search it with --sample-rate {}",
+    print_message(fmt::format("wrote {} of {} to {}; search it with {}",
                               with_prefix(real(simulation.samples) / simulation.sample_rate_hz, "s"),
-                              name_of(formats(), format.value()), request.output.string(), simulation.sample_rate_hz));
+                              name_of(formats(), format.value()), request.output.string(), flags_for(simulation)));
 }
 
 } // namespace
@@ -116,6 +141,14 @@ Command simulate_command() {
         {{"burst", Form::repeated, "FREQ:SNR:START[:LENGTH]",
           "Add a tone that is on for a while (default: 32768 samples)"},
          [request](const Words& words) { add_bursts(request->simulation, words); }},
+        {{"pulse", Form::repeated, "DM:SNR:TIME[:WIDTH[:PERIOD]]",
+          "Add a dispersed pulse: its DM, its S/N once dedispersed, the time of its centre at the top of the band, its "
+          "width (default: one sample), and the period with which it repeats"},
+         [request](const Words& words) { add_pulses(request->simulation, words); }},
+        {{"center-frequency", Form::value, "HZ", "The sky frequency that pulses are dispersed for (default: 1420MHz)"},
+         [request](const Words& words) { request->simulation.center_frequency_hz = parse_hertz(words[0]); }},
+        {{"sideband", Form::value, "NAME", "upper or lower, for pulses (default: upper)"},
+         [request](const Words& words) { request->simulation.sideband = value_named(sideband_names, words[0]); }},
         {{"slope", Form::value, "DB", "Tilt the noise by this much across the middle half of the band"},
          [request](const Words& words) {
              request->simulation.slope_db = std::clamp(parse_number(words[0]), -200.0, 200.0);

@@ -17,22 +17,33 @@ double bin_hz(const SearchResult& result) {
 
 void print_best(const SearchResult& result) {
     constexpr std::size_t most = 10;
-    const int kind_width = result.multibeam ? 8 : 6;
     const bool sky = result.axes.recording().center_frequency_hz.has_value();
     const double unit_hz = sky ? 1e6 : 1;
     // One digit finer than a bin.
     const int decimals = std::max(0, static_cast<int>(std::ceil(-std::log10(bin_hz(result) / unit_hz))) + 1);
-    const int drift_width = result.drift ? 14 : 0;
+    const auto shown = std::span(result.candidates).first(std::min(most, result.candidates.size()));
+    const bool periods = std::ranges::count(shown, Kind::periodic, &Candidate::kind) > 0;
+    const int kind_width = result.multibeam || periods ? 8 : 6;
+    const auto own_columns = [&](const std::string& drift, const std::string& dm, const std::string& width,
+                                 const std::string& period) {
+        return (result.drift ? fmt::format("{:>14}", drift) : "") +
+               (result.pulse ? fmt::format("{:>10}{:>10}", dm, width) : "") +
+               (periods ? fmt::format("{:>13}", period) : "");
+    };
 
-    fmt::print("\n  {:<{}}{:>8}{:>12}{:>20}{:>{}}{:>12}{:>9}  flags\n", "kind", kind_width, "channel", "time (s)",
-               sky ? "frequency (MHz)" : "baseband (Hz)", result.drift ? "drift (Hz/s)" : "", drift_width, "power",
-               "sigma");
-    for (const Candidate& c : std::span(result.candidates).first(std::min(most, result.candidates.size()))) {
-        const std::string row = fmt::format(
-            "{:<{}}{:>8}{:>12}{:>20.{}f}{:>{}}{:>12.4g}{:>9.1f}  {}", name_of(kind_names, c.kind), kind_width,
-            c.channel, c.kind == Kind::line ? "" : fmt::format("{:.4f}", c.time_s), c.frequency_hz / unit_hz, decimals,
-            c.kind == Kind::drift ? fmt::format("{:+.4f}", *c.drift_hz_per_s) : "", drift_width, c.power, c.sigma,
-            flags_text(c));
+    fmt::print("\n  {:<{}}{:>8}{:>12}{:>20}{}{:>12}{:>9}  flags\n", "kind", kind_width, "channel", "time (s)",
+               sky ? "frequency (MHz)" : "baseband (Hz)", own_columns("drift (Hz/s)", "DM", "width", "period (s)"),
+               "power", "sigma");
+    for (const Candidate& c : shown) {
+        const std::string own =
+            own_columns(c.kind == Kind::drift ? fmt::format("{:+.4f}", *c.drift_hz_per_s) : "",
+                        c.dm ? fmt::format("{:.2f}", *c.dm) : "", c.dm ? with_prefix(*c.width_s, "s", 3) : "",
+                        c.kind == Kind::periodic ? fmt::format("{:.7g}", *c.period_s) : "");
+        const int time_decimals = c.dm && *c.width_s < 1e-3 ? 7 : 4;
+        const std::string row =
+            fmt::format("{:<{}}{:>8}{:>12}{:>20.{}f}{}{:>12.4g}{:>9.1f}  {}", name_of(kind_names, c.kind), kind_width,
+                        c.channel, c.kind == Kind::line ? "" : fmt::format("{:.{}f}", c.time_s, time_decimals),
+                        c.frequency_hz / unit_hz, decimals, own, c.power, c.sigma, flags_text(c));
         fmt::print("  {}\n", trimmed(row));
     }
     if (result.candidates.size() > most)
@@ -65,6 +76,13 @@ void print_work(const SearchResult& result) {
                with_prefix(real(axes.bytes()) / result.elapsed_s, "B/s", 3));
 }
 
+void print_pulse_work(const SearchResult& result, const pulse::Outcome& outcome) {
+    fmt::print("Searched {} of {} at {}, on {}: {}, or {:.3g} times real time. {:.3g}% was masked as interference.\n",
+               with_prefix(outcome.searched_s, "s"), coverage(result.axes), counted(outcome.dm_trials, "DM"),
+               device_of(result), with_prefix(result.elapsed_s, "s", 3), outcome.searched_s / result.elapsed_s,
+               100 * outcome.masked_share);
+}
+
 void print_multibeam_work(const SearchResult& result, const multibeam::Outcome& outcome) {
     fmt::print("Searched {} at {}{} of chirp rate and FFT length, on {}: {}.\n",
                with_prefix(result.axes.recording().duration_s(), "s"), outcome.overflowed ? "the first of " : "",
@@ -81,6 +99,8 @@ void print_multibeam_work(const SearchResult& result, const multibeam::Outcome& 
 void print_summary(const SearchResult& result, const ResultFolder& folder) {
     if (result.multibeam)
         print_multibeam_work(result, *result.multibeam);
+    else if (result.pulse)
+        print_pulse_work(result, *result.pulse);
     else
         print_work(result);
     if (!result.candidates.empty())

@@ -148,6 +148,11 @@ Job resolved(Job job, const Axes& axes) {
         drift.resolution_hz =
             info.spectra ? std::nullopt : std::optional(std::abs(drift::fine_axes(info, job.search).bin_step_hz()));
     }
+    if (PulseSettings& pulse = job.search.pulse; job.search.has(Search::pulse)) {
+        pulse.dm_min = pulse.dm_min.value_or(0);
+        pulse.dm_max = pulse.dm_max.value_or(default_dm_max);
+        pulse.snr_loss = pulse.snr_loss.value_or(default_snr_loss);
+    }
     job.search.fft_size = info.spectra ? std::nullopt : std::optional(axes.fft_size());
     return job;
 }

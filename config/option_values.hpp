@@ -37,5 +37,7 @@ auto parse_each(const Words& words, Parse parse) {
 std::vector<JobOption> input_options();
 /// Those that choose a part of it.
 std::vector<JobOption> selection_options();
+/// Those of the pulse search.
+std::vector<JobOption> pulse_options();
 
 } // namespace ozma

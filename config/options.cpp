@@ -32,8 +32,7 @@ Words get_device(const Job& job) {
     return {name_of(device_kinds, device.kind) + (device.index ? fmt::format(":{}", *device.index) : "")};
 }
 
-std::vector<JobOption> other_options() {
-    constexpr std::uint64_t max_threads = 4096;
+std::vector<JobOption> search_options() {
     constexpr std::uint64_t max_candidates = 100'000'000;
     return {
         {{"output", Form::value, "DIR", "The folder for the results", 'o'},
@@ -78,6 +77,12 @@ std::vector<JobOption> other_options() {
          Role::search,
          [](Job& job, const Words& words) { job.search.drift.min_snr = positive(parse_number(words[0]), words[0]); },
          [](const Job& job) { return words_of(job.search.drift.min_snr); }},
+    };
+}
+
+std::vector<JobOption> running_options() {
+    constexpr std::uint64_t max_threads = 4096;
+    return {
         {{"device", Form::value, "NAME", "auto (the best GPU, else FFTW), cpu, opencl or opencl:N (default: auto)"},
          Role::machine,
          [](Job& job, const Words& words) { parse_device(words[0], job.search.machine.device); },
@@ -128,7 +133,8 @@ bool JobOption::is_list() const {
 std::span<const JobOption> job_options() {
     static const std::vector<JobOption> options = [] {
         std::vector<JobOption> all = input_options();
-        for (const std::vector<JobOption>& part : {selection_options(), other_options()})
+        for (const std::vector<JobOption>& part :
+             {selection_options(), search_options(), pulse_options(), running_options()})
             all.insert(all.end(), part.begin(), part.end());
         return all;
     }();

@@ -118,11 +118,16 @@ struct Writer {
         return has_packed_signs(transform) && pass.split > 1;
     }
 
-    [[nodiscard]] std::string pass_text(std::size_t index) const {
-        const PassLayout& pass = layout.passes[index];
+    [[nodiscard]] std::string transform_text(std::size_t index) const {
         std::string text = constants(index);
         for (const std::string_view file : {kernels::geometry, kernels::exchange, kernels::factors, kernels::block_fft})
             text += file;
+        return text;
+    }
+
+    [[nodiscard]] std::string pass_text(std::size_t index) const {
+        const PassLayout& pass = layout.passes[index];
+        std::string text = transform_text(index);
         if (index == 0 && transform.is_chirped())
             text.append(kernels::phasor).append(kernels::chirp);
         text.append(kernels::samples).append(loads_signs(pass) ? kernels::load_signs : kernels::load_samples);
@@ -134,14 +139,12 @@ struct Writer {
 
     [[nodiscard]] Source launch(std::size_t index) const {
         Definitions define;
-        define.add("PTX", layout.ptx);
-        define.add("HAS_FMA", has_fma);
         if (layout.joined) {
             define.add("LAG", lag_bytes / cf32.bytes(transform.frame_samples()) + 1);
             define.add("JOINED_BYTES", std::max(layout.passes[0].working_bytes(), layout.passes[1].working_bytes()));
         }
 
-        Source source{define.text().append(kernels::hardware).append(kernels::butterfly)};
+        Source source{define.text() + preamble(layout.ptx, has_fma)};
         if (layout.joined)
             source.text.append(as_second_pass(pass_text(1))).append(pass_text(0)).append(kernels::joined_passes);
         else
@@ -154,11 +157,24 @@ struct Writer {
 
 } // namespace
 
+std::string preamble(bool ptx, bool has_fma) {
+    Definitions define;
+    define.add("PTX", ptx);
+    define.add("HAS_FMA", has_fma);
+    return define.text().append(kernels::hardware).append(kernels::butterfly);
+}
+
 std::vector<Source> kernel_sources(const Transform& transform, const Layout& layout, Sink sink, bool has_fma) {
     std::vector<Source> sources;
     for (std::size_t index = 0; index < layout.launches(); ++index)
         sources.push_back(Writer{transform, layout, sink, has_fma}.launch(index));
     return sources;
+}
+
+Source block_source(const Layout& layout, bool has_fma) {
+    const Transform transform{layout.passes.at(0).block};
+    const Writer writer{transform, layout, Sink::power, has_fma};
+    return {preamble(layout.ptx, has_fma) + writer.transform_text(0)};
 }
 
 } // namespace ozma::fft

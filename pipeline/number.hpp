@@ -25,4 +25,9 @@ constexpr double real(T count) {
     return static_cast<double>(count);
 }
 
+/// The least count that is not below `value`.
+inline std::size_t whole_up(double value) {
+    return static_cast<std::size_t>(std::ceil(value));
+}
+
 } // namespace ozma

@@ -108,6 +108,10 @@ double parse_number(std::string_view text) {
     return parse(text, {}, "0.01 or 1e-2");
 }
 
+double parse_share(std::string_view text) {
+    return parse(text, {{"%", 0.01L}}, "0.1 or 10%");
+}
+
 bool parse_switch(std::string_view text) {
     constexpr std::array<Named<bool>, 6> words{
         {{"true", true}, {"false", false}, {"yes", true}, {"no", false}, {"on", true}, {"off", false}}};
@@ -118,6 +122,16 @@ double positive(double value, std::string_view text) {
     if (value <= 0)
         throw InputError(fmt::format("'{}' must be above zero", text));
     return value;
+}
+
+std::string with_prefix(double value, std::string_view unit, int digits) {
+    constexpr std::array<std::string_view, 8> prefixes{"n", "u", "m", "", "k", "M", "G", "T"};
+    const double rounded = to_number<double>(fmt::format("{:.{}g}", value, digits)).value_or(0);
+    const double thousands = rounded == 0 ? 0 : std::floor(std::log10(std::abs(rounded)) / 3);
+    const double step = std::clamp(thousands, -3.0, unit == "s" ? 0.0 : 4.0);
+    return fmt::format("{:.{}g} {}{}", value / std::pow(1000, step),
+                       unit == "s" && step == 0 ? std::max(digits, 6) : digits,
+                       prefixes.at(static_cast<std::size_t>(step + 3)), unit);
 }
 
 } // namespace ozma

@@ -1,7 +1,8 @@
-// Numbers as people type them. Each function throws InputError for anything else.
+// Numbers as people type and read them. Each parser throws InputError for anything else.
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace ozma {
@@ -19,9 +20,14 @@ std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint6
 /// A power of two that the FFT supports.
 std::size_t parse_fft_size(std::string_view text);
 double parse_number(std::string_view text);
+/// Such as 0.1 or 10%.
+double parse_share(std::string_view text);
 bool parse_switch(std::string_view text);
 
 /// `value`, if it is above zero. `text` is how it was written.
 double positive(double value, std::string_view text);
+
+/// Such as "2.5 MHz" or "1.07 GB", with `digits` significant digits.
+std::string with_prefix(double value, std::string_view unit, int digits = 4);
 
 } // namespace ozma

@@ -1,5 +1,6 @@
 #include "pipeline/output/hdf5.hpp"
 
+#include "pipeline/dispersion.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/output/columns.hpp"
@@ -117,6 +118,23 @@ void add_drift(H5::Group group, const drift::Outcome& drift) {
     add_candidates(group.createGroup("left_out"), drift.left_out);
 }
 
+void add_pulse(H5::Group group, const pulse::Outcome& pulse) {
+    set_attribute(group, "dm_min", pulse.dm.low);
+    set_attribute(group, "dm_max", pulse.dm.high);
+    set_attribute(group, "dm_trials", pulse.dm_trials);
+    set_attribute(group, "min_width_s", pulse.width_s.low);
+    set_attribute(group, "max_width_s", pulse.width_s.high);
+    if (pulse.period_s) {
+        set_attribute(group, "min_period_s", pulse.period_s->low);
+        set_attribute(group, "max_period_s", pulse.period_s->high);
+    }
+    set_attribute(group, "snr_loss", pulse.snr_loss);
+    set_attribute(group, "threshold_sigma", pulse.threshold_sigma);
+    set_attribute(group, "masked_share", pulse.masked_share);
+    set_attribute(group, "searched_s", pulse.searched_s);
+    set_attribute(group, "dispersion_s_hz2", dispersion_s_hz2);
+}
+
 void add_provenance(H5::Group group, const SearchResult& result, const std::string& job_yaml) {
     set_attribute(group, "ozma_version", std::string(OZMA_VERSION));
     set_attribute(group, "created", format_time(std::chrono::system_clock::now()));
@@ -148,6 +166,8 @@ std::vector<std::byte> results_hdf5(const SearchResult& result, const std::strin
     add_recording(root.createGroup("recording"), result.axes.recording());
     if (result.drift)
         add_drift(root.createGroup("drift"), *result.drift);
+    if (result.pulse)
+        add_pulse(root.createGroup("pulse"), *result.pulse);
     add_provenance(root.createGroup("provenance"), result, job_yaml);
 
     file.flush(H5F_SCOPE_GLOBAL);
@@ -158,6 +178,14 @@ std::vector<std::byte> results_hdf5(const SearchResult& result, const std::strin
     return bytes;
 } catch (const H5::Exception& error) {
     throw std::runtime_error("results.h5 cannot be made: " + error.getDetailMsg());
+}
+
+bool is_of_pulse_search(const std::filesystem::path& results) try {
+    H5::Exception::dontPrint();
+    std::error_code ignored;
+    return is_regular_file(results, ignored) && H5::H5File(results.string(), H5F_ACC_RDONLY).nameExists("pulse");
+} catch (const H5::Exception&) {
+    return false;
 }
 
 } // namespace ozma

@@ -10,4 +10,7 @@ inline constexpr int results_format_version = 1;
 /// The bytes of results.h5, laid out as docs/outputs.md says.
 std::vector<std::byte> results_hdf5(const SearchResult& result, const std::string& job_yaml);
 
+/// False also if the file cannot be read.
+bool is_of_pulse_search(const std::filesystem::path& results);
+
 } // namespace ozma

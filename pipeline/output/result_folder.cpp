@@ -4,6 +4,7 @@
 #include "pipeline/output/draft_file.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/hit_list.hpp"
+#include "pipeline/output/pulse_lists.hpp"
 #include "pipeline/output/sigmf_annotations.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
 
@@ -53,6 +54,11 @@ bool ResultFolder::has_job() const {
     return is_there(job_path());
 }
 
+// Their formats have no room for a mark of their own.
+bool ResultFolder::has_pulse_lists() const {
+    return is_of_pulse_search(results_path());
+}
+
 void ResultFolder::check_writable() const {
     try {
         const DraftFile trial(nearest_folder() / "ozma");
@@ -63,11 +69,15 @@ void ResultFolder::check_writable() const {
 }
 
 void ResultFolder::check_spares(std::span<const std::filesystem::path> inputs, const SearchSettings& settings) const {
-    for (const std::filesystem::path& path : {results_path(), job_path(), candidates_path(), annotations_path()})
+    for (const std::filesystem::path& path :
+         {results_path(), job_path(), candidates_path(), annotations_path(), heimdall_path(), presto_path()})
         check_is_no_input(path, inputs);
     const std::string advice = "would be replaced; rename it, or choose another folder with -o";
     if (!has_results() && is_there(annotations_path()))
         throw InputError(annotations_path(), advice);
+    for (const std::filesystem::path& path : {heimdall_path(), presto_path()})
+        if (settings.has(Search::pulse) && is_there(path) && !has_pulse_lists())
+            throw InputError(path, advice);
     if (settings.has(Search::multibeam) && is_there(sah_path()) && !multibeam::is_own_sah(sah_path()))
         throw InputError(sah_path(), advice);
     if (settings.has(Search::drift) && is_there(hit_list_path()) && !is_own_hit_list(hit_list_path()))
@@ -91,6 +101,10 @@ void ResultFolder::write(const SearchResult& result, const std::string& job_yaml
         drafts.emplace_back(sah_path()).write(sah_text(*result.axes.recording().unit_header, *result.multibeam));
     if (result.drift)
         drafts.emplace_back(hit_list_path()).write(hit_list(result));
+    if (result.pulse) {
+        drafts.emplace_back(heimdall_path()).write(heimdall_list(result));
+        drafts.emplace_back(presto_path()).write(presto_list(result));
+    }
     drafts.emplace_back(candidates_path()).write(candidates_csv(result.candidates));
     std::ranges::for_each(drafts, &DraftFile::finish);
 
@@ -98,6 +112,10 @@ void ResultFolder::write(const SearchResult& result, const std::string& job_yaml
     const auto held = hold_interrupts();
     if (std::filesystem::remove(candidates_path()) && multibeam::is_own_sah(sah_path()))
         std::filesystem::remove(sah_path());
+    if (has_pulse_lists()) {
+        std::filesystem::remove(heimdall_path());
+        std::filesystem::remove(presto_path());
+    }
     if (is_own_hit_list(hit_list_path()))
         std::filesystem::remove(hit_list_path());
     if (std::filesystem::remove(annotations_path()) && link_is_ours)

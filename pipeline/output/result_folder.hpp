@@ -18,6 +18,8 @@ public:
     [[nodiscard]] std::filesystem::path annotations_path() const { return path_ / "candidates.sigmf-meta"; }
     [[nodiscard]] std::filesystem::path sah_path() const { return path_ / "result.sah"; }
     [[nodiscard]] std::filesystem::path hit_list_path() const { return path_ / "candidates.dat"; }
+    [[nodiscard]] std::filesystem::path heimdall_path() const { return path_ / "candidates.cand"; }
+    [[nodiscard]] std::filesystem::path presto_path() const { return path_ / "candidates.singlepulse"; }
     /// The folder itself or, if that is yet to be made, the nearest above it.
     [[nodiscard]] std::filesystem::path nearest_folder() const;
 
@@ -33,6 +35,7 @@ public:
     void write(const SearchResult& result, const std::string& job_yaml) const;
 
 private:
+    [[nodiscard]] bool has_pulse_lists() const;
     [[nodiscard]] std::filesystem::path data_link_path() const { return path_ / "candidates.sigmf-data"; }
 
     std::filesystem::path path_;

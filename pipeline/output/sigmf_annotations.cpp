@@ -49,7 +49,9 @@ Json annotation(const SearchResult& result, const Candidate& candidate, IndexRan
         track ? direction * (candidate.frequency_hz - axes.frequency_hz(candidate.subband, axes.zero_bin().value()))
               : (real(candidate.bin) - real(axes.zero_bin().value())) * bin_hz;
     const double hz = origin.frequency_hz.value_or(0) + axes.lane_of(candidate.subband).retune_hz + baseband_hz;
-    const double moved_hz = track ? direction * *candidate.drift_hz_per_s * *candidate.width_s : 0;
+    double moved_hz = track ? direction * *candidate.drift_hz_per_s * *candidate.width_s : 0;
+    if (candidate.dm) // from one edge of the band to the other
+        moved_hz = -direction * real(axes.bins() - 1) * bin_hz;
     const std::string kind = name_of(kind_names, candidate.kind);
     Json object{{"core:sample_start", origin.first_index + samples.first},
                 {"core:sample_count", samples.end - samples.first},

@@ -9,22 +9,23 @@
 
 namespace ozma {
 
-enum class Kind : std::uint8_t { spike, line, autocorr, gaussian, pulse, triplet, drift };
+enum class Kind : std::uint8_t { spike, line, autocorr, gaussian, pulse, triplet, drift, periodic };
 
-inline constexpr std::array<Named<Kind>, 7> kind_names{{{"spike", Kind::spike},
+inline constexpr std::array<Named<Kind>, 8> kind_names{{{"spike", Kind::spike},
                                                         {"line", Kind::line},
                                                         {"autocorr", Kind::autocorr},
                                                         {"gaussian", Kind::gaussian},
                                                         {"pulse", Kind::pulse},
                                                         {"triplet", Kind::triplet},
-                                                        {"drift", Kind::drift}}};
+                                                        {"drift", Kind::drift},
+                                                        {"periodic", Kind::periodic}}};
 
 enum class Flag : std::uint8_t {
     dc,   ///< at baseband 0 Hz, where receivers leave an offset
     edge, ///< at the edge of its channel, where filters fall off and alias
     wide, ///< the strongest bin of a feature that is wider than the baseline's blocks, or a track several bins wide
     zero_drift, ///< a track that keeps its frequency, as transmitters on the ground do
-    rfi,        ///< a track whose power comes and goes, by its spectral kurtosis
+    rfi,        ///< a track whose power comes and goes, by its spectral kurtosis; a pulse that is not dispersed
 };
 
 inline constexpr std::array<Named<Flag>, 5> flag_names{{{"dc", Flag::dc},
@@ -53,8 +54,10 @@ struct Candidate {
     // Where in the recording it lies.
     std::size_t subband = 0;
     std::size_t fine_bin = 0;       ///< of a track's start, at the drift search's resolution
-    std::uint64_t first_sample = 0; ///< of a spike or a track
+    std::uint64_t first_sample = 0; ///< of a spike, a track or a pulse
     std::uint64_t end_sample = 0;
+    std::size_t dm_trial = 0; ///< of a pulse, among those of its width
+    std::size_t members = 0;  ///< crossings that a pulse stands for
 
     bool operator==(const Candidate&) const = default;
 };

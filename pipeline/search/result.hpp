@@ -3,6 +3,7 @@
 #include "pipeline/search/candidate.hpp"
 #include "pipeline/search/drift/outcome.hpp"
 #include "pipeline/search/multibeam/outcome.hpp"
+#include "pipeline/search/pulse/outcome.hpp"
 #include "pipeline/search/stored_noise.hpp"
 #include "pipeline/search/waterfall.hpp"
 
@@ -19,6 +20,7 @@ struct SearchResult {
     Waterfall waterfall;
     std::optional<StoredNoise> noise{}; ///< as estimated, for stored spectra
     std::optional<drift::Outcome> drift{};
+    std::optional<pulse::Outcome> pulse{};
     std::optional<multibeam::Outcome> multibeam{};
     std::string device{};
     bool verified = false; ///< every result was recomputed with FFTW

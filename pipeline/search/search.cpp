@@ -6,6 +6,7 @@
 #include "pipeline/search/drift/grid.hpp"
 #include "pipeline/search/multibeam/multibeam_search.hpp"
 #include "pipeline/search/peaks/peaks_search.hpp"
+#include "pipeline/search/pulse/pulse_search.hpp"
 
 #include <fmt/core.h>
 
@@ -14,6 +15,8 @@ namespace {
 
 SearchResult run(std::unique_ptr<Backend> backend, const Recording& recording, const Axes& axes,
                  const SearchSettings& settings, const std::optional<StoredNoise>& noise, const Observer& observer) {
+    if (settings.has(Search::pulse))
+        return pulse::search_pulses(std::move(backend), recording, axes, settings, noise, observer);
     if (settings.has(Search::drift))
         return drift::search_drift(std::move(backend), recording, axes, settings, noise, observer);
 
@@ -31,10 +34,7 @@ SearchResult run(std::unique_ptr<Backend> backend, const Recording& recording, c
         tiling.tiles(), parallelism,
         [&] {
             return [&, engine = backend->make_engine(peaks.engine_spec())](std::uint64_t index) {
-                const TileBytes tile = tiling.read(recording, index, engine->samples());
-                const std::vector<LoadedLane> lanes = tiling.frames_of(tile, axes);
-                engine->load(tile.bytes.size());
-                return peaks.scan(*engine, lanes);
+                return scan_tile(peaks, *engine, tiling, recording, axes, index);
             };
         },
         [&](const std::vector<LaneScan>& scans) {
@@ -47,14 +47,35 @@ SearchResult run(std::unique_ptr<Backend> backend, const Recording& recording, c
     return result;
 }
 
-SearchResult search_stored(const Recording& recording, const Axes& axes, const SearchSettings& settings,
-                           const Observer& observer) {
+StoredNoise noise_of(const Recording& recording, const Axes& axes, const Observer& observer) {
     const StoredNoise noise = estimate_noise(recording, axes);
     observer.notice(fmt::format("its noise is like a sum of {:.3g} powers{}", noise.shape,
                                 noise.offset == 0 ? "" : fmt::format(", once {:.4g} is added", noise.offset)));
-    if (settings.machine.verify)
-        observer.notice("stored spectra need no FFT, so there is nothing to verify");
-    return run(make_stored_backend(), recording, axes, settings, noise, observer);
+    return noise;
+}
+
+// The one follows the band and the other time, so each makes a pass of its own.
+SearchResult search_drift_and_pulses(std::unique_ptr<Backend> backend, const Recording& recording,
+                                     const SearchSettings& settings, const Observer& observer) {
+    SearchSettings pulses = settings;
+    pulses.searches = {Search::pulse};
+    pulses.false_alarms /= settings.has(Search::peaks) ? 3 : 2;
+    SearchSettings others = settings;
+    std::erase(others.searches, Search::pulse);
+    others.false_alarms -= pulses.false_alarms;
+
+    SearchResult result = search_on(std::move(backend), recording, others, observer);
+    const auto warn_once = [&](const std::string& warning) {
+        if (std::ranges::count(result.warnings, warning) == 0)
+            observer.warning(result.warnings.emplace_back(warning));
+    };
+    const SearchResult more = search_on(nullptr, recording, pulses, {observer.notice, warn_once, observer.progress});
+    result.candidates.insert(result.candidates.end(), more.candidates.begin(), more.candidates.end());
+    result.truncated = result.truncated || more.truncated;
+    rank_candidates(result, settings.max_candidates);
+    result.pulse = more.pulse;
+    result.elapsed_s += more.elapsed_s;
+    return result;
 }
 
 } // namespace
@@ -65,7 +86,7 @@ Axes search_axes(const RecordingInfo& info, const SearchSettings& settings) {
         if (settings.has(Search::multibeam))
             multibeam::check_unit(info, settings.selection);
         check_window(info, settings.window);
-        if (info.spectra && info.spectra->bins < fewest_stored_bins)
+        if (info.spectra && settings.searches != std::vector{Search::pulse} && info.spectra->bins < fewest_stored_bins)
             throw InputError(
                 fmt::format("has {} channels, and a search takes {}", info.spectra->bins, fewest_stored_bins));
         std::size_t size = choose_fft_size(info, settings.selection, settings.fft_size);
@@ -73,18 +94,28 @@ Axes search_axes(const RecordingInfo& info, const SearchSettings& settings) {
             const std::size_t fine = drift::fine_axes(info, settings).fft_size();
             size = settings.has(Search::peaks) || settings.fft_size ? size : std::min(size, fine);
         }
-        return Axes(info, size, settings.selection);
+        Axes axes(info, size, settings.selection);
+        if (settings.has(Search::pulse))
+            pulse::check_settings(axes, settings);
+        return axes;
     });
 }
 
 SearchResult search_on(std::unique_ptr<Backend> backend, const Recording& recording, const SearchSettings& settings,
                        const Observer& observer) {
     const Axes axes = search_axes(recording.info, settings);
-    if (recording.info.spectra)
-        return search_stored(recording, axes, settings, observer);
+    if (settings.has(Search::drift) && settings.has(Search::pulse))
+        return search_drift_and_pulses(std::move(backend), recording, settings, observer);
+    const std::optional<StoredNoise> noise =
+        recording.info.spectra ? std::optional(noise_of(recording, axes, observer)) : std::nullopt;
+    if (noise && !settings.has(Search::pulse)) {
+        if (settings.machine.verify)
+            observer.notice("stored spectra need no FFT, so there is nothing to verify");
+        return run(make_stored_backend(), recording, axes, settings, noise, observer);
+    }
     std::optional<SearchResult> result;
     const auto work = [&](std::unique_ptr<Backend> chosen) {
-        result = run(std::move(chosen), recording, axes, settings, {}, observer);
+        result = run(std::move(chosen), recording, axes, settings, noise, observer);
     };
     if (const std::optional<std::string> warning = run_on_device(std::move(backend), settings.machine, observer, work))
         result->warnings.push_back(*warning);
@@ -96,7 +127,7 @@ SearchResult search(const Recording& recording, const SearchSettings& settings, 
         return search_on(nullptr, recording, settings, observer);
 
     // The peaks search makes every result's mean spectrum and waterfall. On so few samples, FFTW is soonest done.
-    const bool peaks = settings.has(Search::peaks) || settings.has(Search::drift);
+    const bool peaks = settings.searches.size() > 1;
     SearchSettings overview = settings;
     overview.machine = {.verify = settings.machine.verify, .threads = 1};
     SearchResult result = search_on(make_fftw_backend(), recording, overview,

@@ -6,10 +6,10 @@
 
 namespace ozma {
 
-enum class Search : std::uint8_t { peaks, drift, multibeam };
+enum class Search : std::uint8_t { peaks, drift, pulse, multibeam };
 
-inline constexpr std::array<Named<Search>, 3> search_names{
-    {{"peaks", Search::peaks}, {"drift", Search::drift}, {"multibeam", Search::multibeam}}};
+inline constexpr std::array<Named<Search>, 4> search_names{
+    {{"peaks", Search::peaks}, {"drift", Search::drift}, {"pulse", Search::pulse}, {"multibeam", Search::multibeam}}};
 
 inline constexpr double default_max_drift_hz_per_s = 4;
 inline constexpr double default_resolution_hz = 3;
@@ -24,6 +24,23 @@ struct DriftSettings {
     bool operator==(const DriftSettings&) const = default;
 };
 
+inline constexpr double default_dm_max = 1000;
+inline constexpr double default_snr_loss = 0.1;
+
+struct PulseSettings {
+    std::optional<double> dm_min{};
+    std::optional<double> dm_max{};
+    std::optional<double> dm_step{};
+    std::optional<double> min_width_s{};
+    std::optional<double> max_width_s{};
+    std::optional<double> min_period_s{};
+    std::optional<double> max_period_s{};
+    std::optional<double> snr_loss{};
+    bool keep_interference = false;
+
+    bool operator==(const PulseSettings&) const = default;
+};
+
 struct SearchSettings {
     std::vector<Search> searches{Search::peaks};
     std::optional<std::size_t> fft_size{}; ///< if empty, the default or the largest that the recording fills
@@ -31,6 +48,7 @@ struct SearchSettings {
     double false_alarms = 0.01; ///< candidates that pure noise may give in the whole job
     std::size_t max_candidates = 100000;
     DriftSettings drift{};
+    PulseSettings pulse{};
     Selection selection{};
     Machine machine{};
 

@@ -99,6 +99,22 @@ double sigma_of(double log_chance) {
     return std::sqrt(-2 * log_chance - std::log(-4 * std::numbers::pi * log_chance));
 }
 
+double gamma_sigma(double shape, double ratio) {
+    const double excess = ratio - 1;
+    const double root = std::sqrt(2 * shape * (excess - std::log1p(excess)));
+    return root + std::log(std::sqrt(shape) * excess / root) / root;
+}
+
+double gamma_threshold(double shape, double sigma) {
+    double low = 1;
+    double high = 1 + 2 * sigma / std::sqrt(shape) + sigma * sigma / shape;
+    for (int step = 0; step < 30; ++step) {
+        const double middle = (low + high) / 2;
+        (gamma_sigma(shape, middle) < sigma ? low : high) = middle;
+    }
+    return high;
+}
+
 double gamma_quantile(double shape, double below) {
     return math::gamma_p_inv(shape, below, in_doubles) / shape;
 }

@@ -28,6 +28,13 @@ double sum_threshold(double terms, double log_chance);
 /// The Gaussian deviate that is exceeded with this chance.
 double sigma_of(double log_chance);
 
+/// sigma_of() for a mean of `shape` powers that is `ratio` times a known level, and well above it. It is a saddle-point
+/// formula: quick at any shape, and within 0.03 from 3 sigma on.
+double gamma_sigma(double shape, double ratio);
+
+/// Its inverse.
+double gamma_threshold(double shape, double sigma);
+
 /// The value that a share `below` of means of `shape` powers stay under.
 double gamma_quantile(double shape, double below);
 

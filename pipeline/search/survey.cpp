@@ -1,6 +1,8 @@
 #include "pipeline/search/survey.hpp"
 
 #include "pipeline/number.hpp"
+#include "pipeline/search/overview.hpp"
+#include "pipeline/search/peaks/peaks_search.hpp"
 
 #include <fmt/core.h>
 
@@ -58,12 +60,35 @@ EngineSpec survey_spec(const Axes& axes, const Tiling& tiling, Window window) {
     return spec;
 }
 
-void conclude(SearchResult& result, const Circumstances& how, const Observer& observer) {
+std::unique_ptr<Survey> make_survey(const Axes& axes, const Tiling& tiling, const SearchSettings& settings,
+                                    const std::optional<StoredNoise>& noise) {
+    if (settings.has(Search::peaks))
+        return std::make_unique<PeaksSearch>(axes, tiling, settings, noise);
+    return std::make_unique<Overview>(axes, tiling, settings, noise);
+}
+
+MemoryNeeds survey_needs(const Axes& axes, const Tiling& tiling, const SearchSettings& settings) {
+    return (settings.has(Search::peaks) ? PeaksSearch::memory_needs : Overview::memory_needs)(axes, tiling, settings);
+}
+
+std::vector<LaneScan> scan_tile(Survey& survey, Engine& engine, const Tiling& tiling, const Recording& recording,
+                                const Axes& axes, std::uint64_t index) {
+    const TileBytes tile = tiling.read(recording, index, engine.samples());
+    const std::vector<LoadedLane> lanes = tiling.frames_of(tile, axes);
+    engine.load(tile.bytes.size());
+    return survey.scan(engine, lanes);
+}
+
+void rank_candidates(SearchResult& result, std::size_t most) {
     std::ranges::sort(result.candidates, is_more_significant);
-    if (result.candidates.size() > how.settings.max_candidates) {
-        result.candidates.resize(how.settings.max_candidates);
+    if (result.candidates.size() > most) {
+        result.candidates.resize(most);
         result.truncated = true;
     }
+}
+
+void conclude(SearchResult& result, const Circumstances& how, const Observer& observer) {
+    rank_candidates(result, how.settings.max_candidates);
     const std::vector<std::string> first = warnings_of(result, how.settings.max_candidates);
     result.warnings.insert(result.warnings.begin(), first.begin(), first.end());
     std::ranges::copy(how.recording.warnings_from_reading(), std::back_inserter(result.warnings));

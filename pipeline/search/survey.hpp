@@ -30,6 +30,18 @@ std::size_t tile_spectra(const Axes& axes, const Tiling& tiling);
 
 EngineSpec survey_spec(const Axes& axes, const Tiling& tiling, Window window);
 
+/// The peaks search if the settings have it, or else an overview.
+std::unique_ptr<Survey> make_survey(const Axes& axes, const Tiling& tiling, const SearchSettings& settings,
+                                    const std::optional<StoredNoise>& noise);
+MemoryNeeds survey_needs(const Axes& axes, const Tiling& tiling, const SearchSettings& settings);
+
+/// Reads a tile into the engine, and scans it.
+std::vector<LaneScan> scan_tile(Survey& survey, Engine& engine, const Tiling& tiling, const Recording& recording,
+                                const Axes& axes, std::uint64_t index);
+
+/// Puts the most significant first, and keeps no more than `most`.
+void rank_candidates(SearchResult& result, std::size_t most);
+
 /// How a result came about.
 struct Circumstances {
     const Recording& recording;

@@ -4,6 +4,7 @@
 #include "pipeline/backend/devices.hpp"
 #include "pipeline/error.hpp"
 #include "pipeline/number.hpp"
+#include "pipeline/simulate/pulse_train.hpp"
 #include "pipeline/stream/in_order.hpp"
 
 #include <boost/random/normal_distribution.hpp>
@@ -86,25 +87,25 @@ void pack_words(std::span<const double> parts, double gain, double zero, std::sp
     }
 }
 
-// Integers have room for all the tones and six standard deviations of noise.
-double gain_for(const Simulation& simulation) {
+// Integers have room for all the tones, the brightest pulse and six standard deviations of noise.
+double gain_for(const Simulation& simulation, std::span<const PulseTrain> trains) {
     double peak = 6 * std::sqrt(0.5);
+    if (!trains.empty())
+        peak += std::ranges::max_element(trains, {}, &PulseTrain::peak)->peak();
     for (const Tone& tone : simulation.tones)
         peak += std::sqrt(tone.snr / snr_fft_size);
     return std::ldexp(1, static_cast<int>(simulation.format.bits) - 1) / peak;
 }
 
-std::vector<std::byte> pack(const Simulation& simulation, const Samples& samples) {
-    const fft::SampleFormat& format = simulation.format;
+std::vector<std::byte> pack(const fft::SampleFormat& format, double gain, const Samples& samples) {
     const std::span parts(reinterpret_cast<const double*>(samples.data()), 2 * samples.size());
     std::vector<std::byte> bytes(format.bytes(samples.size()));
     if (format.bits == 32)
         pack_words<float>(parts, 1, 0, bytes);
     else if (format.bits == 16)
-        pack_words<std::int16_t>(parts, gain_for(simulation), 0, bytes);
+        pack_words<std::int16_t>(parts, gain, 0, bytes);
     else if (format.bits == 8)
-        (format.is_signed ? pack_words<std::int8_t> : pack_words<std::uint8_t>)(parts, gain_for(simulation),
-                                                                                format.zero, bytes);
+        (format.is_signed ? pack_words<std::int8_t> : pack_words<std::uint8_t>)(parts, gain, format.zero, bytes);
     else
         for (std::size_t i = 0; i < parts.size(); ++i)
             bytes[i / 8] |= static_cast<std::byte>(parts[i] > 0) << i % 8;
@@ -124,11 +125,18 @@ void simulate(const Simulation& simulation, const std::function<void(std::span<c
                 fmt::format("a burst at {} s lies after the recording's end; raise --duration", tone.start_s));
     }
 
+    std::vector<PulseTrain> trains;
+    while (trains.size() < simulation.pulses.size())
+        trains.emplace_back(simulation, trains.size());
+    const double gain = gain_for(simulation, trains);
+
     const auto make_piece = [&](std::uint64_t piece) {
         Samples samples = sloping_noise(simulation, piece);
         for (const Tone& tone : simulation.tones)
             add_tone(tone, simulation.sample_rate_hz, piece * piece_samples, samples);
-        return pack(simulation, samples);
+        for (const PulseTrain& train : trains)
+            train.add_to(piece * piece_samples, samples);
+        return pack(simulation.format, gain, samples);
     };
     run_in_order(
         fft::divide_up(simulation.samples, piece_samples), {available_cores(), 4 * available_cores()},

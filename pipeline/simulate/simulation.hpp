@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fft/sample_format.hpp"
+#include "pipeline/input/settings.hpp"
 
 #include <cstdint>
 #include <functional>
@@ -22,7 +23,17 @@ struct Tone {
     double duration_s = std::numeric_limits<double>::infinity();
 };
 
-/// Complex Gaussian noise with tones in it.
+/// A burst of noise over the whole band, dispersed.
+struct Pulse {
+    double dm = 0;
+    /// Its energy over the root of its width, with one sample's noise as 1, before any rounding to few bits.
+    double snr = 0;
+    double time_s = 0;   ///< of its centre, at the top of the band
+    double width_s = 0;  ///< at least one sample
+    double period_s = 0; ///< if not 0, it repeats from then on
+};
+
+/// Complex Gaussian noise with tones and pulses in it.
 struct Simulation {
     fft::SampleFormat format = fft::cs8; ///< one of the headerless formats'
     double sample_rate_hz = 2.5e6;
@@ -30,10 +41,14 @@ struct Simulation {
     std::uint64_t seed = 1;
     double slope_db = 0; ///< by how much the noise rises from -1/4 to +1/4 of the sample rate, along a sine
     std::vector<Tone> tones{};
+    std::vector<Pulse> pulses{};
+    // These matter only to pulses.
+    double center_frequency_hz = 1420e6;
+    Sideband sideband = Sideband::upper;
 };
 
 /// Hands the packed samples to `write`, piece by piece. The same simulation always gives the same bytes.
-/// Throws InputError for a tone outside the band.
+/// Throws InputError for a signal outside the recording.
 void simulate(const Simulation& simulation, const std::function<void(std::span<const std::byte>)>& write);
 
 } // namespace ozma

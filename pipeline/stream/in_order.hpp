@@ -106,4 +106,20 @@ void run_in_order(std::uint64_t tasks, Parallelism parallelism, MakeWorker make_
     }
 }
 
+/// Calls `work(task)` for tasks 0 to `tasks` - 1 on several threads, in any order.
+template <typename Work>
+void run_all(std::size_t tasks, std::size_t threads, Work work) {
+    if (threads == 1 || tasks == 1) {
+        for (std::size_t task = 0; task < tasks; ++task)
+            work(task);
+        return;
+    }
+    const auto worker = [&](std::uint64_t task) {
+        work(task);
+        return true;
+    };
+    run_in_order(
+        tasks, {threads, tasks}, [&] { return worker; }, [](bool going) { return going; });
+}
+
 } // namespace ozma

@@ -11,12 +11,9 @@ constexpr std::size_t line_floats = 32; // rows start on a line of the cache
 
 cl::Program build(fft::Device& device) {
     fft::Definitions define;
-    define.add("PTX", device.limits().ptx);
-    define.add("HAS_FMA", device.has_fma());
     DeviceTracks::define(define);
-    fft::Source source{define.text()};
-    for (const std::string_view file :
-         {kernels::hardware, kernels::butterfly, kernels::rows, kernels::tracks, kernels::window})
+    fft::Source source{fft::preamble(device.limits().ptx, device.has_fma()) + define.text()};
+    for (const std::string_view file : {kernels::rows, kernels::tracks, kernels::window})
         source.text += file;
     return device.build(source);
 }

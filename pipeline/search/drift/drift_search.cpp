@@ -4,8 +4,7 @@
 #include "pipeline/search/drift/loader.hpp"
 #include "pipeline/search/drift/picker.hpp"
 #include "pipeline/search/drift/resources.hpp"
-#include "pipeline/search/overview.hpp"
-#include "pipeline/search/peaks/peaks_search.hpp"
+#include "pipeline/search/survey.hpp"
 
 #include <fmt/core.h>
 
@@ -149,17 +148,13 @@ SearchResult search_drift(std::unique_ptr<Backend> backend, const Recording& rec
     const Tiling tiling(axes, tile_shape(axes, plan, peaks));
     const std::size_t tile_columns = tiling.shape().lanes * recording.info.plane_channels *
                                      (plan.axes.bins() * plan.bin_columns + 2 * static_cast<std::size_t>(plan.margin));
-    const Resources resources = share_memory(plan,
-                                             peaks ? PeaksSearch::memory_needs(axes, tiling, settings)
-                                                   : Overview::memory_needs(axes, tiling, settings),
-                                             tile_columns, *backend, settings.machine, observer);
+    const Resources resources =
+        share_memory(plan, survey_needs(axes, tiling, settings), tile_columns, *backend, settings.machine, observer);
     std::ranges::for_each(plan.description(), observer.notice);
     std::vector<std::string> warnings = warnings_of(plan, settings);
     std::ranges::for_each(warnings, observer.warning);
 
-    const std::unique_ptr<Survey> survey =
-        peaks ? std::unique_ptr<Survey>(std::make_unique<PeaksSearch>(axes, tiling, settings, noise))
-              : std::make_unique<Overview>(axes, tiling, settings, noise);
+    const std::unique_ptr<Survey> survey = make_survey(axes, tiling, settings, noise);
     if (!noise)
         backend = distrusted(std::move(backend), {&survey->engine_spec(), 1}, settings.machine);
     const std::unique_ptr<Plane> plane = make_plane(plan, resources, *backend, settings.machine);

@@ -27,8 +27,6 @@ std::size_t group_items_of(const fft::Device& device, std::size_t usual = 256, s
 }
 
 cl::Program build(fft::Device& device, fft::Definitions define, std::initializer_list<std::string_view> files) {
-    define.add("PTX", device.limits().ptx);
-    define.add("HAS_FMA", device.has_fma());
     define.add("GROUP_ITEMS", group_items_of(device));
     define.add("SLOTS", Screen::slots);
     define.add("SLACK", static_cast<float>(slack));
@@ -37,7 +35,7 @@ cl::Program build(fft::Device& device, fft::Definitions define, std::initializer
     define.add("GAUSSIAN_REPORTED_COLUMN", +Scores::gaussian_reported);
     define.add("TRIPLET_REPORTED_COLUMN", +Scores::triplet_reported);
     define.add("PULSE_COLUMN", +Scores::pulse);
-    fft::Source source{define.text().append(kernels::hardware).append(kernels::butterfly).append(kernels::scores)};
+    fft::Source source{fft::preamble(device.limits().ptx, device.has_fma()) + define.text().append(kernels::scores)};
     for (const std::string_view file : files)
         source.text += file;
     if (device.limits().ptx) // so that the largest groups fit

@@ -1,0 +1,63 @@
+#include "config/option_values.hpp"
+#include "pipeline/quantity.hpp"
+
+namespace ozma {
+namespace {
+
+double parse_dm(std::string_view text) {
+    constexpr double largest = 1e6;
+    const double dm = parse_number(text);
+    if (std::abs(dm) > largest)
+        throw InputError(fmt::format("'{}' is beyond any DM; give it in pc/cm^3", text));
+    return dm;
+}
+
+double parse_dm_step(std::string_view text) {
+    return positive(parse_dm(text), text);
+}
+
+double parse_duration(std::string_view text) {
+    return positive(parse_seconds(text), text);
+}
+
+double parse_loss(std::string_view text) {
+    const double loss = parse_share(text);
+    if (loss < 0.01 || loss > 0.5)
+        throw InputError(fmt::format("'{}' is not from 1% to 50%; write it as 10% or 0.1", text));
+    return loss;
+}
+
+template <std::optional<double> PulseSettings::*Field, double (*Parse)(std::string_view)>
+JobOption number_option(std::string_view name, std::string_view value_name, std::string help) {
+    return {{name, Syntax::Form::value, value_name, std::move(help)},
+            JobOption::Role::search,
+            [](Job& job, const Words& words) { job.search.pulse.*Field = Parse(words[0]); },
+            [](const Job& job) { return words_of(job.search.pulse.*Field); }};
+}
+
+} // namespace
+
+std::vector<JobOption> pulse_options() {
+    using Pulse = PulseSettings;
+    return {
+        number_option<&Pulse::dm_min, parse_dm>(
+            "dm-min", "DM", "The pulse search's lowest dispersion measure, which may be negative (default: 0)"),
+        number_option<&Pulse::dm_max, parse_dm>("dm-max", "DM", "Its highest, in pc/cm^3 (default: 1000)"),
+        number_option<&Pulse::dm_step, parse_dm_step>("dm-step", "DM",
+                                                      "The step for the narrowest pulses (default: from --snr-loss)"),
+        number_option<&Pulse::min_width_s, parse_duration>(
+            "min-width", "S", "The narrowest pulse (default: one sample, unless that is very costly)"),
+        number_option<&Pulse::max_width_s, parse_duration>(
+            "max-width", "S", "The widest single pulse (default: a quarter of the longest sweep, up to 0.1s)"),
+        number_option<&Pulse::min_period_s, parse_duration>("min-period", "S", "Also fold, at periods from this one"),
+        number_option<&Pulse::max_period_s, parse_duration>("max-period", "S", "Also fold, at periods up to this one"),
+        number_option<&Pulse::snr_loss, parse_loss>(
+            "snr-loss", "SHARE", "What a pulse may lose between two DMs, or two widths (default: 10%)"),
+        {{"keep-interference", Syntax::Form::flag, "", "Let the pulse search mask no bursts and no bad channels"},
+         JobOption::Role::search,
+         [](Job& job, const Words& words) { job.search.pulse.keep_interference = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.search.pulse.keep_interference); }},
+    };
+}
+
+} // namespace ozma

@@ -1,0 +1,172 @@
+// Filter, inverse FFT, power, boxcars and threshold, for all the fine trials around one coherent DM.
+//
+// A team for each polarization keeps the spectrum of one block in its registers. Each trial turns that by one more DM
+// step, so nothing is read but that step's filter, and nothing is written but hits. A work-item of the first team then
+// looks after the boxcars that start in its cell of POINTS ticks. The host defines:
+//   GUARD, HOP  boxcars start in the HOP ticks after the first GUARD
+
+#define POLARIZATIONS GROUP_BLOCKS
+#define CELL_PITCH (POINTS + 4) // of the powers: neighbouring work-items' fours lie in different banks
+#define POWER_FLOATS (ITEMS * CELL_PITCH)
+#define POWER_BYTES ((POLARIZATIONS + 1) * POWER_FLOATS * 4) // with their running sums, in the exchange's place
+
+typedef struct {
+    uint width;
+    uint step;
+    uint stride;
+    float shape;
+    float limit;
+} Boxcar;
+
+typedef struct {
+    uint task;
+    uint start;
+    uint trial;
+    uint boxcar;
+    float sum;
+} Hit;
+
+INLINE float2 conjugate(float2 a) {
+    return (float2)(a.x, -a.y);
+}
+
+// Four ticks' powers, from tick 4 `four` of a cell on, or beyond it.
+INLINE float4 powers_at(local const float* cell, const uint four) {
+    local const float4* const first = (local const float4*)(cell + four / 8 * CELL_PITCH) + four % 8;
+    return POLARIZATIONS == 1 ? *first : *first + first[POWER_FLOATS / 4];
+}
+
+// Whether any 8 or 16 ticks that start in the cell, at a multiple of 4, sum to more than their limit.
+INLINE bool cover_crosses(local const float* cell, float2 limits, float* total) {
+    float fours[11];
+#pragma unroll
+    for (uint i = 0; i < 11; ++i) {
+        const float4 powers = powers_at(cell, i);
+        fours[i] = (powers.x + powers.y) + (powers.z + powers.w);
+    }
+    float2 highest = 0.0f;
+    *total = 0.0f;
+#pragma unroll
+    for (uint i = 0; i < 8; ++i) {
+        const float eight = fours[i] + fours[i + 1];
+        highest = fmax(highest, (float2)(eight, eight + (fours[i + 2] + fours[i + 3])));
+        *total += i % 2 ? 0.0f : eight;
+    }
+    return highest.x > limits.x || highest.y > limits.y;
+}
+
+// Where the sum of all powers before a tick lies.
+INLINE uint before(uint tick) {
+    return tick + tick / POINTS;
+}
+
+INLINE void write_running_sums(local float* sums, local const float* cell, local const float* totals, uint item) {
+    float sum = 0.0f;
+#pragma unroll
+    for (uint i = 0; i < ITEMS; ++i)
+        sum += i < item ? totals[i] : 0.0f;
+    local float* const own = sums + before(item * POINTS);
+#pragma unroll
+    for (uint i = 0; i < POINTS / 4; ++i) {
+        const float4 powers = powers_at(cell, i);
+        own[4 * i] = sum;
+        own[4 * i + 1] = sum += powers.x;
+        own[4 * i + 2] = sum += powers.y;
+        own[4 * i + 3] = sum += powers.z;
+        sum += powers.w;
+    }
+}
+
+// The square of rank_of() in pipeline/search/pulse/filters.hpp.
+INLINE float merit_of(float shape, float ratio) {
+    return shape * fmax(2.0f * (ratio - 1.0f - log(ratio)), (ratio - 1.0f) * (ratio - 1.0f) / 36.0f);
+}
+
+// filtered: [task][polarization][size], whose kept ticks start at `lead`. filters: see fine_filters() in that header.
+// boxcars: from the narrowest, the first `covered` of them by the covers. probes: [task][block].
+// count: of all hits, though there be no room for some. A work-group for each block of each task.
+TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, uint lead, uint blocks, uint first_task,
+                                    global const float2* twiddles, global const float2* filters, uint trials,
+                                    global const Boxcar* boxcars, uint boxcar_count, uint covered, float2 cover_limits,
+                                    global float* probes, volatile global uint* count, global Hit* hits, uint room) {
+    DECLARE_CELLS(LOCAL_BYTES > POWER_BYTES ? LOCAL_BYTES : POWER_BYTES);
+    local float totals[ITEMS];
+    local uint suspect; // one more than the last trial in which a cover crossed
+    local float* const powers = (local float*)cells;
+    local float* const sums = powers + POLARIZATIONS * POWER_FLOATS;
+
+    const Place at = input_place(0);
+    const uint task = get_group_id(0) / blocks;
+    const uint block = get_group_id(0) % blocks;
+    local const float* const cell = powers + at.item * CELL_PITCH;
+    const bool has_starts = at.team == 0 && at.item * POINTS - GUARD < HOP;
+    if (get_local_id(0) == 0)
+        suspect = 0;
+
+    // A forward transform of the conjugate gives the same powers as an inverse one.
+    float2 spectrum[POINTS];
+    filtered += ((size_t)task * POLARIZATIONS + at.team) * size + lead + block * HOP - GUARD + at.item;
+    filters += at.item;
+#pragma unroll
+    for (uint j = 0; j < POINTS; ++j)
+        spectrum[j] = filtered[j * ITEMS];
+    block_fft(spectrum, cells, twiddles, at, at);
+#pragma unroll
+    for (uint j = 0; j < POINTS; ++j)
+        spectrum[j] = conjugate(spectrum[j]);
+
+    Hit best = {first_task + task, 0, 0, 0, 0.0f};
+    float best_merit = 0.0f;
+    float probe = 0.0f;
+    for (uint trial = 0; trial < trials; ++trial) {
+        global const float2* const filter = filters + (trial == 0 ? 0 : BLOCK);
+        float2 v[POINTS];
+#pragma unroll
+        for (uint j = 0; j < POINTS; ++j)
+            v[j] = spectrum[j] = product(spectrum[j], filter[j * ITEMS]);
+        block_fft(v, cells, twiddles, at, at);
+
+        barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll
+        for (uint j = 0; j < POINTS; ++j)
+            powers[at.team * POWER_FLOATS + j * CELL_PITCH + at.item] = power_of(v[j]);
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        probe += powers_at(powers + ITEMS / 2 * CELL_PITCH, 0).x;
+        if (at.team == 0) {
+            float total;
+            if (cover_crosses(cell, cover_limits, &total) && has_starts)
+                atomic_xchg(&suspect, trial + 1);
+            totals[at.item] = total;
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        const uint first = suspect == trial + 1 ? 0 : covered;
+        uint end = covered;
+        while (end < boxcar_count && ((trial & (boxcars[end].stride - 1)) == 0 || trial + 1 == trials))
+            ++end;
+        if (at.team == 0 && first < end)
+            write_running_sums(sums, cell, totals, at.item);
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        for (uint index = first; index < (has_starts ? end : 0); ++index) {
+            const Boxcar boxcar = boxcars[index];
+            for (uint start = at.item * POINTS; start < (at.item + 1) * POINTS; start += boxcar.step) {
+                const float sum = sums[before(start + boxcar.width)] - sums[before(start)];
+                if (sum > boxcar.limit && merit_of(boxcar.shape, sum / boxcar.width) > best_merit) {
+                    best_merit = merit_of(boxcar.shape, sum / boxcar.width);
+                    best = (Hit){best.task, block * HOP + start - GUARD, trial, index, sum};
+                }
+            }
+        }
+    }
+
+    if (get_local_id(0) == 0)
+        probes[best.task * blocks + block] = probe;
+    if (best_merit > 0.0f) {
+        const uint slot = atomic_inc(count);
+        if (slot < room)
+            hits[slot] = best;
+    }
+    end_together();
+}

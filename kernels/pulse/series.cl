@@ -1,0 +1,107 @@
+// From binned power to dedispersed series and their scores. pipeline/search/pulse/tree.hpp describes the arena, and
+// dedisperser.hpp what each step does. The host defines:
+//   GROUP  work-items in a group
+//   RUN    values that one of them adds up
+
+typedef struct {
+    uint first;
+    uint fresh;
+    uint source;
+    uint channel;
+} Row;
+
+typedef struct {
+    uint first;
+    uint length;
+    uint first_term;
+    uint terms;
+} Sum;
+
+// A dimension of its own for the rows or sums would be too short on some devices.
+INLINE uint list_index(uint groups_across) {
+    return get_group_id(0) / groups_across;
+}
+
+INLINE uint first_value(uint groups_across) {
+    return get_group_id(0) % groups_across * (GROUP * RUN) + get_local_id(0);
+}
+
+// `factor` bins make one: 1 from the intake, 2 from the octave before, 0 for zeros.
+kernel void move_bins(global float* arena, global const Row* rows, uint groups_across, uint from, uint to, uint count,
+                      uint factor, global const float* offsets) {
+    const Row row = rows[list_index(groups_across)];
+    global const float* const source = arena + row.source + from;
+    for (uint j = 0, i = first_value(groups_across); j < RUN && i < count; ++j, i += GROUP)
+        arena[row.fresh + to + i] = factor == 0   ? 0.0f
+                                    : factor == 1 ? source[i] + offsets[row.channel]
+                                                  : source[2 * i] + source[2 * i + 1];
+}
+
+// A work-item moves values that are `length` apart, from the first on, so none is overwritten before it is read.
+kernel void slide_rows(global float* arena, global const Row* rows, uint groups_across, uint length) {
+    const Row row = rows[list_index(groups_across)];
+    for (uint j = 0, i = first_value(groups_across); j < RUN && i < length; ++j, i += GROUP)
+        for (uint at = row.first + i; at < row.fresh; at += length)
+            arena[at] = arena[at + length];
+}
+
+kernel void add_terms(global float* arena, global const Sum* sums, uint groups_across, uint first_sum,
+                      global const uint* terms) {
+    const Sum sum = sums[first_sum + list_index(groups_across)];
+    const uint first = first_value(groups_across);
+    if (first >= sum.length)
+        return;
+    uint places[RUN];
+    float totals[RUN];
+#pragma unroll
+    for (uint j = 0; j < RUN; ++j) {
+        places[j] = min(first + j * GROUP, sum.length - 1);
+        totals[j] = 0.0f;
+    }
+    for (uint term = 0; term < sum.terms; ++term) {
+        global const float* const values = arena + terms[sum.first_term + term];
+#pragma unroll
+        for (uint j = 0; j < RUN; ++j)
+            totals[j] += values[places[j]];
+    }
+#pragma unroll
+    for (uint j = 0; j < RUN; ++j)
+        if (first + j * GROUP < sum.length)
+            arena[sum.first + first + j * GROUP] = totals[j];
+}
+
+// A work-group for each series.
+kernel void score_series(global const float* arena, global const Sum* sums, uint first_sum, uint bins,
+                         global const float* scales, uint widest, global float* scores) {
+    local float parts[GROUP];
+    local float highest[GROUP];
+    const uint item = get_local_id(0);
+    global const float* const series = arena + sums[first_sum + get_group_id(0)].first;
+
+    float part = 0.0f;
+    for (uint i = item; i < bins; i += GROUP)
+        part += series[i];
+    parts[item] = part;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    float mean = 0.0f;
+    for (uint i = 0; i < GROUP; ++i)
+        mean += parts[i];
+    mean /= bins;
+
+    float score = 0.0f;
+    for (uint i = item; i < bins; i += GROUP) {
+        float excess = 0.0f;
+        for (uint w = 0; w < widest; ++w) {
+            excess += series[i + w] - mean;
+            score = fmax(score, excess * scales[w]);
+        }
+    }
+    highest[item] = score;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item == 0) {
+        for (uint i = 1; i < GROUP; ++i)
+            score = fmax(score, highest[i]);
+        scores[get_group_id(0)] = score;
+    }
+    end_together();
+}

@@ -1,0 +1,214 @@
+#include "pipeline/search/pulse/bursts.hpp"
+
+#include "pipeline/number.hpp"
+#include "pipeline/search/pulse/scatter.hpp"
+#include "pipeline/search/statistics.hpp"
+
+#include <numeric>
+#include <utility>
+
+namespace ozma::pulse {
+namespace {
+
+using Strip = Spectrogram::Strip;
+
+// Well above a search's threshold: a fainter stretch cannot be judged, and might be a pulse.
+constexpr double loud_sigma = 10;
+
+// Takes off the mean of the cells that are like noise. The others, if missing, become 0.
+void centre(Strip& strip) {
+    std::vector<float> some = some_present(strip.cells);
+    if (some.empty() || strip.shape == 0) {
+        strip.shape = 0;
+        return std::fill(strip.cells.begin(), strip.cells.end(), 0.0F);
+    }
+    const float middle = median(some);
+    const auto near = static_cast<float>(5 * std::sqrt(strip.shape) + 10);
+    double sum = 0;
+    double count = 0;
+    for (const float cell : strip.cells)
+        if (std::abs(cell - middle) < near) {
+            sum += cell;
+            ++count;
+        }
+    const auto mean = count > 0 ? static_cast<float>(sum / count) : middle;
+    for (float& cell : strip.cells)
+        cell = std::isnan(cell) ? 0 : cell - mean;
+}
+
+double sum_in(const Strip& strip, IndexRange columns) {
+    return std::reduce(strip.cells.data() + columns.first, strip.cells.data() + columns.end, 0.0);
+}
+
+class Finder {
+public:
+    Finder(std::vector<Strip> strips, double largest_dm)
+        : columns_(strips.front().cells.size()), largest_dm_(largest_dm), seen_(std::move(strips)) {
+        Strip all{{}, 0, 0, std::vector<float>(columns_)};
+        for (Strip& strip : seen_) {
+            centre(strip);
+            all.shape += strip.shape;
+            std::ranges::transform(strip.cells, all.cells, all.cells.begin(), std::plus{});
+        }
+        const auto [early, late] = std::ranges::minmax_element(seen_, {}, &Strip::delay);
+        sweep_ = late->delay - early->delay;
+        open_ = seen_;
+        open_.push_back(std::move(all));
+    }
+
+    // Narrow stretches first, so that a train of bursts is not taken for one.
+    std::vector<Burst> run() {
+        constexpr double least_sweep = 4;
+        std::vector<std::vector<double>> running(open_.size());
+        for (std::size_t width = 1; width <= columns_ / 2 && largest_dm_ * sweep_ >= least_sweep; width *= 2) {
+            std::vector<Loud> louds;
+            for (std::size_t strip = 0; strip < open_.size(); ++strip) {
+                if (changed_)
+                    running[strip] = running_sums(open_[strip].cells, 0);
+                add_louds(strip, running[strip], width, louds);
+            }
+            changed_ = !louds.empty();
+            std::ranges::stable_sort(louds, std::greater{}, &Loud::snr);
+            for (const Loud& loud : louds)
+                if (sum_in(open_[loud.strip], loud.columns) > loud.limit)
+                    judge(grown(open_[loud.strip], loud.columns));
+        }
+        return std::move(bursts_);
+    }
+
+private:
+    struct Loud {
+        std::size_t strip;
+        IndexRange columns;
+        double snr;
+        double limit;
+    };
+
+    void add_louds(std::size_t strip, std::span<const double> running, std::size_t width,
+                   std::vector<Loud>& louds) const {
+        const double shape = open_[strip].shape * real(width);
+        if (shape == 0)
+            return;
+        double limit = shape * (gamma_threshold(shape, loud_sigma) - 1);
+        bool measured = false;
+        for (std::size_t first = 0; first + width <= columns_; first += (width + 1) / 2) {
+            const double sum = running[first + width] - running[first];
+            if (sum > limit && !std::exchange(measured, true))
+                limit *= std::sqrt(excess_variance(running, width, shape));
+            if (sum > limit)
+                louds.push_back({strip, {first, first + width}, sum / std::sqrt(shape), limit});
+        }
+    }
+
+    // Takes in what lies on either side, while that is not much fainter.
+    [[nodiscard]] IndexRange grown(const Strip& strip, IndexRange columns) const {
+        double sum = sum_in(strip, columns);
+        const auto take = [&](IndexRange more) {
+            const double added = sum_in(strip, more);
+            if (more.size() == 0 || added / real(more.size()) < 0.3 * sum / real(columns.size()))
+                return false;
+            sum += added;
+            columns = {std::min(columns.first, more.first), std::max(columns.end, more.end)};
+            return true;
+        };
+        for (bool growing = true; growing;) {
+            const std::size_t step = (columns.size() + 7) / 8;
+            growing = take({columns.first - std::min(columns.first, step), columns.first});
+            growing |= take({columns.end, std::min(columns.end + step, columns_)});
+        }
+        return columns;
+    }
+
+    // The best boxcar's S/N near these columns of the strip at `delay`, once the others are shifted for a DM.
+    [[nodiscard]] double best_snr(IndexRange columns, double delay, double dm) const {
+        const auto length = static_cast<std::ptrdiff_t>(columns.size());
+        std::vector<float> profile(3 * columns.size());
+        for (const Strip& strip : seen_) {
+            const std::ptrdiff_t first =
+                static_cast<std::ptrdiff_t>(columns.first) - length + std::lround(dm * (strip.delay - delay));
+            const std::ptrdiff_t end = std::min(first + 3 * length, static_cast<std::ptrdiff_t>(columns_));
+            for (std::ptrdiff_t at = std::max<std::ptrdiff_t>(first, 0); at < end; ++at)
+                profile[static_cast<std::size_t>(at - first)] += strip.cells[static_cast<std::size_t>(at)];
+        }
+        const std::vector<double> running = running_sums(profile, 0);
+        double best = 0;
+        for (std::size_t width = 1 + columns.size() / 32; width <= profile.size(); width += 1 + width / 8) {
+            double highest = 0;
+            for (std::size_t first = 0; first + width < running.size(); first += 1 + width / 16)
+                highest = std::max(highest, running[first + width] - running[first]);
+            best = std::max(best, highest / std::sqrt(real(width) * open_.back().shape));
+        }
+        return best;
+    }
+
+    [[nodiscard]] bool is_dispersed(IndexRange columns, double delay, bool broad) const {
+        const double plain = best_snr(columns, delay, 0);
+        // A broad burst loses by any sweep, but for its own noise. A narrow one gains whatever noise a sweep finds.
+        const double own_noise = 0.05 + 2 / std::sqrt(real(columns.size()) * open_.back().shape);
+        const double needed = broad ? std::max(std::hypot(plain, 5.0), plain * (1 + own_noise)) : 1.1 * plain + 4.5;
+        const double most_sweep = std::min(2 * largest_dm_ * sweep_, real(most_strips * columns_));
+        for (double sweep = std::max(1.0, real(columns.size()) / 4); sweep <= most_sweep; sweep *= 1.2)
+            if (best_snr(columns, delay, sweep / sweep_) > needed || best_snr(columns, delay, -sweep / sweep_) > needed)
+                return true;
+        return false;
+    }
+
+    void judge(IndexRange columns) {
+        std::vector<double> snrs;
+        double sum = 0;
+        double squares = 0;
+        double live = 0;
+        for (const Strip& strip : seen_) {
+            snrs.push_back(strip.shape > 0 ? sum_in(strip, columns) / std::sqrt(strip.shape * real(columns.size()))
+                                           : 0);
+            sum += snrs.back();
+            squares += snrs.back() * snrs.back();
+            live += strip.shape > 0 ? 1 : 0;
+        }
+        const auto loudest = static_cast<std::size_t>(std::ranges::max_element(snrs) - snrs.begin());
+        const bool broad = sum > 0 && sum * sum > (squares - live) * live / 2;
+        // What is long and narrow may be a part of a sweep that leaves the chunk.
+        const bool spared =
+            (!broad && columns.size() > columns_ / 8) || is_dispersed(columns, seen_[loudest].delay, broad);
+
+        const std::size_t margin = 1 + columns.size() / 8;
+        const IndexRange padded{columns.first - std::min(columns.first, margin),
+                                std::min(columns.end + margin, columns_)};
+        for (std::size_t strip = 0; strip < seen_.size(); ++strip) {
+            const bool masked = !spared && (broad || strip == loudest || snrs[strip] > 4);
+            for (std::size_t at = padded.first; at < padded.end && (masked || spared); ++at) {
+                open_.back().cells[at] -= std::exchange(open_[strip].cells[at], 0.0F);
+                seen_[strip].cells[at] *= masked ? 0.0F : 1.0F;
+            }
+            if (masked)
+                bursts_.push_back({padded, seen_[strip].channels});
+        }
+        if (spared || broad) // without what rounding left
+            std::fill_n(&open_.back().cells[padded.first], padded.size(), 0.0F);
+    }
+
+    std::size_t columns_;
+    double largest_dm_;
+    double sweep_ = 0;        // from the first strip to the last, at DM 1
+    std::vector<Strip> seen_; // without what is masked
+    std::vector<Strip> open_; // without all that has been judged; then their sum
+    bool changed_ = true;
+    std::vector<Burst> bursts_;
+};
+
+} // namespace
+
+std::vector<float> some_present(std::span<const float> cells) {
+    constexpr std::size_t enough = 2048;
+    std::vector<float> some;
+    for (std::size_t i = 0; i < cells.size(); i += cells.size() / enough | 1)
+        if (!std::isnan(cells[i]))
+            some.push_back(cells[i]);
+    return some;
+}
+
+std::vector<Burst> find_bursts(Spectrogram spectrogram, double largest_dm) {
+    return Finder(std::move(spectrogram.strips), largest_dm).run();
+}
+
+} // namespace ozma::pulse

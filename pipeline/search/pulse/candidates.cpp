@@ -1,0 +1,51 @@
+#include "pipeline/search/pulse/candidates.hpp"
+
+#include "pipeline/number.hpp"
+#include "pipeline/search/statistics.hpp"
+
+namespace ozma::pulse {
+
+Candidate candidate_of(const Event& event, const Source& source) {
+    const Band& band = source.plan.band;
+    const Channel& top = band.channels.front();
+    const double sweep = event.dm * band.sweep;
+    const auto sample_at = [&](double tick) {
+        return source.run.first_sample +
+               static_cast<std::uint64_t>(std::clamp(tick, 0.0, real(band.ticks))) * band.tick_samples();
+    };
+    const double reach = (std::abs(sweep) + event.width) / 2;
+    Candidate candidate{.kind = Kind::pulse,
+                        .channel = source.axes.channel_of(top.subband),
+                        .bin = band.stored || top.width_hz < 0 ? top.bin : source.axes.bins() - 1,
+                        // Sample n of voltages is at n ticks, where a spectrum's centre is half a tick later.
+                        .time_s = source.run.start_s + (event.time - sweep / 2 - (band.stored ? 0 : 0.5)) * band.tick_s,
+                        .frequency_hz = band.top_hz,
+                        .dm = event.dm,
+                        .width_s = event.width * band.tick_s,
+                        .power = event.ratio(),
+                        .sigma = gamma_sigma(event.shape, event.ratio()),
+                        .snr = (event.ratio() - 1) * std::sqrt(event.shape),
+                        .subband = top.subband,
+                        .first_sample = sample_at(event.time - reach),
+                        .end_sample = sample_at(event.time + reach + 1),
+                        .dm_trial = event.dm_trial,
+                        .members = event.members};
+    const double resolution = std::max(event.width / 2, 2.0);
+    if (sweep < resolution && source.plan.largest_dm() * band.sweep > 2 * resolution)
+        candidate.flags.push_back(Flag::rfi);
+    return candidate;
+}
+
+Candidate candidate_of(const Periodic& periodic, const Source& source) {
+    const Band& band = source.plan.band;
+    Candidate candidate = candidate_of(periodic.event, source);
+    candidate.kind = Kind::periodic;
+    const double period_s = periodic.period * band.tick_s;
+    candidate.period_s = period_s;
+    candidate.time_s -= std::floor((candidate.time_s - source.run.start_s) / period_s) * period_s;
+    candidate.first_sample = source.run.first_sample;
+    candidate.end_sample = source.run.first_sample + source.run.samples;
+    return candidate;
+}
+
+} // namespace ozma::pulse

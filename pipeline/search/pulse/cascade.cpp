@@ -1,0 +1,193 @@
+#include "pipeline/search/pulse/cascade.hpp"
+
+#include "pipeline/number.hpp"
+#include "pipeline/search/pulse/filters.hpp"
+#include "pipeline/search/pulse/scatter.hpp"
+#include "pipeline/search/statistics.hpp"
+
+namespace ozma::pulse {
+namespace {
+
+// A score is against a plain mean, so it may be a little below what a closer look finds.
+constexpr float examined_score = 0.9F;
+
+double excess_limit(double shape, double sigma) {
+    return shape * (gamma_threshold(shape, sigma) - 1);
+}
+
+// Each stretch of starts at which a boxcar crosses gives its best. `shape` is that of one bin.
+std::vector<Event> examine(std::span<const float> series, const Octave& octave, const Screen& screen, double shape,
+                           Event common) {
+    const std::vector<double> sums = running_sums(series, baseline_of(series.first(screen.bins)));
+    std::vector<Event> events;
+    for (const Boxcar& boxcar : octave.boxcars) {
+        const std::size_t width = boxcar.width / octave.bin;
+        const auto excess_at = [&](std::size_t start) { return sums[start + width] - sums[start]; };
+        double limit = 1 / screen.scales[width - 1];
+        std::optional<double> scatter;
+        for (std::size_t start = 0; start < screen.bins; ++start) {
+            if (excess_at(start) > limit && !scatter) {
+                scatter = excess_variance(std::span(sums).first(screen.bins + 1), width, real(width) * shape);
+                limit = *scatter * excess_limit(real(width) * shape / *scatter, boxcar.sigma);
+            }
+            if (!(excess_at(start) > limit))
+                continue;
+            std::size_t best = start;
+            for (; start < screen.bins && excess_at(start) > limit; ++start)
+                best = excess_at(start) > excess_at(best) ? start : best;
+            Event& event = events.emplace_back(common);
+            event.width = real(boxcar.width);
+            event.time += real(best * octave.bin) + event.width / 2;
+            event.energy = excess_at(best) / shape * real(octave.bin);
+            event.least_energy = limit / shape * real(octave.bin);
+            event.shape = real(width) * shape / *scatter;
+        }
+    }
+    return events;
+}
+
+} // namespace
+
+Cascade::Cascade(const Plan& plan, const Forest& forest, Dedisperser& back_end, std::size_t threads, Sinks sinks)
+    : plan_(plan), forest_(forest), back_end_(back_end), threads_(threads), sinks_(std::move(sinks)),
+      slow_means_(plan.band.channels.size(), std::numeric_limits<double>::quiet_NaN()) {
+    for (std::size_t octave = 0; octave < plan.octaves.size(); ++octave) {
+        const std::size_t length = plan.octaves[octave].length;
+        const std::size_t lag = fft::divide_up(forest.trees[octave].lag, length) * length;
+        const std::size_t skipped = lag - forest.trees[octave].lag;
+        progress_.push_back({skipped, skipped, -static_cast<std::int64_t>(lag)});
+    }
+}
+
+void Cascade::add(const Chunk& chunk) {
+    float& shape = shapes_.emplace_back(0);
+    for (const Level& level : chunk.levels)
+        shape += level.shape;
+    const FineResult fine = back_end_.take(chunk);
+    if (!fine.hits.empty())
+        report(chunk, fine);
+    const std::vector<float> offsets = offsets_of(chunk);
+    feed({.count = chunk.ticks / plan_.octaves.front().bin, .offsets = offsets});
+}
+
+void Cascade::finish() {
+    for (std::size_t index = 0; index < progress_.size(); ++index)
+        while (progress_[index].first < static_cast<std::int64_t>(plan_.octaves[index].bins))
+            feed({.octave = index, .count = plan_.octaves[index].length - progress_[index].filled, .zeros = true});
+}
+
+void Cascade::report(const Chunk& chunk, const FineResult& fine) const {
+    const Coherent& coherent = *plan_.coherent;
+    const FineRules rules(plan_, chunk);
+    std::vector<Event> events;
+    for (const Hit& hit : fine.hits) {
+        const FineBoxcar& boxcar = rules.boxcars.at(hit.boxcar);
+        const std::size_t dm = hit.task / chunk.frames;
+        const std::size_t start = hit.task % chunk.frames * coherent.step + hit.start;
+        const double width = boxcar.width;
+        if (start < chunk.ticks)
+            events.push_back({.time = real(chunk.first_tick + start) + width / 2,
+                              .dm = coherent.dms.at(dm) + coherent.fine_offset(hit.trial),
+                              .width = width,
+                              .energy = hit.sum - width,
+                              .least_energy = boxcar.limit - width,
+                              .shape = boxcar.shape,
+                              .dm_trial = dm * coherent.fine_trials + hit.trial});
+    }
+    sinks_.events(events);
+}
+
+// A chunk has lost its own means, and with them some of any signal that is not far shorter. These put back how the
+// means differ from slower ones, up to where a channel has plainly changed its level.
+std::vector<float> Cascade::offsets_of(const Chunk& chunk) {
+    constexpr double most_errors = 8;
+    const double slow_ticks = std::max(16 * plan_.width.high, plan_.period ? 4 * plan_.period->high : 0);
+    const double ticks = real(plan_.chunk_ticks);
+    const double weight = std::clamp(ticks / slow_ticks, 1 / real(shapes_.size()), 1.0);
+    std::vector<float> offsets(chunk.levels.size());
+    for (std::size_t channel = 0; channel < offsets.size(); ++channel) {
+        const Level& level = chunk.levels[channel];
+        if (level.shape == 0)
+            continue;
+        double& slow = slow_means_[channel];
+        const double most = most_errors * std::sqrt(level.shape / ticks);
+        const double offset =
+            std::isnan(slow) ? 0 : std::clamp((1 - weight) * (level.mean - slow) * level.scale, -most, most);
+        slow = level.mean - offset / level.scale;
+        offsets[channel] = static_cast<float>(offset * real(plan_.octaves.front().bin));
+    }
+    return offsets;
+}
+
+void Cascade::feed(Move move) {
+    const std::size_t index = move.octave;
+    const Octave& octave = plan_.octaves[index];
+    Progress& progress = progress_[index];
+    for (std::size_t left = move.count; left > 0; left -= move.count) {
+        move.to = progress.filled;
+        move.count = std::min(left, octave.length - progress.filled);
+        back_end_.move(move);
+        move.from += move.count * (index == 0 ? 1 : 2);
+        if ((progress.filled += move.count) < octave.length)
+            continue;
+
+        if (const auto first = static_cast<std::size_t>(progress.first); progress.first >= 0 && first < octave.bins)
+            search(index, {first, std::min<std::uint64_t>(first + octave.length, octave.bins)});
+        if (index + 1 < progress_.size())
+            feed({.octave = index + 1, .from = progress.skipped, .count = (octave.length - progress.skipped) / 2});
+        back_end_.slide(index);
+        progress = {0, 0, progress.first + static_cast<std::int64_t>(octave.length)};
+    }
+}
+
+// Of one bin of a series: the largest in the chunks that its sweeps can reach.
+double Cascade::shape_near(std::size_t octave, IndexRange bins) const {
+    const std::size_t bin = plan_.octaves[octave].bin;
+    const std::size_t lag = forest_.trees[octave].lag;
+    const std::size_t end = std::min((bins.end + lag) * bin / plan_.chunk_ticks + 1, shapes_.size());
+    const std::size_t first = std::min((bins.first - std::min(bins.first, lag)) * bin / plan_.chunk_ticks, end - 1);
+    return real(bin) * std::ranges::max(std::span(shapes_).subspan(first, end - first));
+}
+
+void Cascade::search(std::size_t index, IndexRange bins) {
+    const Octave& octave = plan_.octaves[index];
+    const Tree& tree = forest_.trees[index];
+    const double shape = shape_near(index, bins);
+    if (shape == 0)
+        return;
+    Screen screen{bins.size(), std::vector<float>(octave.widest_bins())};
+    for (const Boxcar& boxcar : octave.boxcars) {
+        const std::size_t width = boxcar.width / octave.bin;
+        screen.scales[width - 1] = static_cast<float>(1 / excess_limit(real(width) * shape, boxcar.sigma));
+    }
+    const bool folded = plan_.period && index == plan_.folded_octave;
+
+    for (const Batch& batch : tree.batches) {
+        const std::vector<float> scores = back_end_.search(index, batch, screen);
+        const std::span<const Sum> series = tree.series(batch);
+        const std::size_t pitch = series.front().length;
+        std::vector<std::size_t> wanted;
+        std::vector<IndexRange> parts;
+        for (std::size_t i = 0; i < scores.size(); ++i)
+            if (folded || scores[i] > examined_score) {
+                wanted.push_back(i);
+                parts.push_back({series[i].first, series[i].first + pitch});
+            }
+        const std::vector<float> values = back_end_.read(parts);
+        if (folded)
+            sinks_.series({batch.trials, bins, pitch, shape, values});
+
+        constexpr std::size_t thread_series = 64;
+        std::vector<std::vector<Event>> events(wanted.size());
+        run_all(wanted.size(), std::min(threads_, wanted.size() / thread_series + 1), [&](std::size_t i) {
+            const std::size_t trial = batch.trials.first + wanted[i];
+            if (scores[wanted[i]] > examined_score)
+                events[i] =
+                    examine(std::span(values).subspan(i * pitch, pitch), octave, screen, shape,
+                            {.time = real(bins.first * octave.bin), .dm = octave.trials[trial].dm, .dm_trial = trial});
+        });
+        std::ranges::for_each(events, sinks_.events);
+    }
+}
+
+} // namespace ozma::pulse

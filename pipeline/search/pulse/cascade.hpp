@@ -1,0 +1,54 @@
+#pragma once
+
+#include "pipeline/search/pulse/dedisperser.hpp"
+#include "pipeline/search/pulse/event.hpp"
+
+namespace ozma::pulse {
+
+/// Some trials' stretches of the folded octave: [trial][`pitch`], of which `bins` count.
+struct SeriesPiece {
+    IndexRange trials;
+    IndexRange bins;
+    std::size_t pitch = 0;
+    double shape = 0; ///< of one bin
+    std::span<const float> values;
+};
+
+/// Drives a back end: passes each chunk's power down the octaves, and searches each whenever it has a length of bins.
+class Cascade {
+public:
+    struct Sinks {
+        std::function<void(std::span<const Event>)> events;
+        std::function<void(const SeriesPiece&)> series; ///< called only if the plan folds
+    };
+
+    Cascade(const Plan& plan, const Forest& forest, Dedisperser& back_end, std::size_t threads, Sinks sinks);
+
+    /// In order.
+    void add(const Chunk& chunk);
+    void finish();
+
+private:
+    struct Progress {
+        std::size_t filled = 0;  // fresh bins
+        std::size_t skipped = 0; // of those, the ones before the run, which make the searched lengths start with it
+        std::int64_t first = 0;  // the bin that the next series start with
+    };
+
+    void report(const Chunk& chunk, const FineResult& fine) const;
+    std::vector<float> offsets_of(const Chunk& chunk);
+    void feed(Move move);
+    void search(std::size_t octave, IndexRange bins);
+    [[nodiscard]] double shape_near(std::size_t octave, IndexRange bins) const;
+
+    const Plan& plan_;
+    const Forest& forest_;
+    Dedisperser& back_end_;
+    std::size_t threads_;
+    Sinks sinks_;
+    std::vector<Progress> progress_; // [octave]
+    std::vector<float> shapes_;      // [chunk]: of one tick of all channels
+    std::vector<double> slow_means_; // [channel]
+};
+
+} // namespace ozma::pulse

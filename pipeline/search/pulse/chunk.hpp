@@ -1,0 +1,45 @@
+#pragma once
+
+#include "pipeline/search/pulse/plan.hpp"
+
+namespace ozma::pulse {
+
+/// Some consecutive frames of a chunk's [channel][polarization][frame].
+struct Frames {
+    bool packed = false; ///< as they were recorded; otherwise floats
+    std::size_t first = 0;
+    std::size_t count = 0;
+    std::vector<std::byte> bytes{};
+};
+
+/// A channel's noise in one chunk. Binned power is scaled to be gamma-distributed, less its mean, with a variance
+/// that equals its shape. So shapes add when bins or channels do.
+struct Level {
+    float shape = 0;  ///< of one tick; 0 if the channel is left out
+    double mean = 0;  ///< that was taken off, in the recording's units
+    double scale = 0; ///< from those units to one tick's power
+};
+
+/// A stretch of a run with its interference masked, ready for a back end.
+struct Chunk {
+    std::uint64_t first_tick = 0;
+    std::size_t ticks = 0;
+    std::vector<Level> levels{}; ///< [channel]
+    double masked_share = 0;
+
+    std::vector<float> power{}; ///< of stored spectra: [channel][Plan::chunk_ticks]
+
+    std::vector<Frames> voltages{};
+    std::size_t frames = 0; ///< of each stream
+    /// [channel][polarization][bin of a short FFT]. With them, a channel's filtered power has the mean 1.
+    std::vector<float> weights{};
+    std::size_t polarizations = 1; ///< that are live in the first channel
+};
+
+/// The ticks that a chunk's noise is measured in: those from `first` on or, where the run ends sooner, its last ones.
+inline IndexRange window_at(std::uint64_t first, std::size_t ticks, const Band& band) {
+    const std::uint64_t end = std::min(first + ticks, band.ticks);
+    return {(end - std::min<std::uint64_t>(end, ticks)) / cell_ticks * cell_ticks, end};
+}
+
+} // namespace ozma::pulse

@@ -1,0 +1,126 @@
+#include "pipeline/search/pulse/clusters.hpp"
+
+#include "pipeline/number.hpp"
+#include "pipeline/search/pulse/filters.hpp"
+
+#include <map>
+
+namespace ozma::pulse {
+namespace {
+
+constexpr std::size_t most_waiting = std::size_t{1} << 19;
+
+// A pulse's energy may be more than its best boxcar holds, and may lie in a part of the band.
+constexpr double usual_margin = 4;
+// Coarse or clipped samples turn a bright pulse into harmonics, which last as long as its sweep.
+constexpr double harmonics_share = 0.05;
+// The filters' tails wrap round their frames.
+constexpr double wrapped_share = 1e-3;
+
+struct Pulse {
+    Event event;
+    double margin = usual_margin; // grows with what its shadow is seen to hold
+};
+
+class Shadows {
+public:
+    explicit Shadows(const Plan& plan) : plan_(plan) {}
+
+    // The share of a pulse's energy that an event would hold, if the pulse were even over the band and their sweeps
+    // met.
+    [[nodiscard]] double even_share(const Event& pulse, const Event& event) const {
+        return std::min(1.0, (pulse.width + event.width) / (pulse.width + sweep(pulse.dm - event.dm)));
+    }
+
+    // Ticks by which their sweeps miss each other.
+    [[nodiscard]] double gap(const Event& pulse, const Event& event) const {
+        const double apart = sweep(pulse.dm - event.dm);
+        const double in_channel = plan_.band.stored ? std::abs(pulse.dm) * plan_.band.channels.back().sweep : 0;
+        return std::abs(pulse.time - event.time) -
+               (apart / 2 + std::sqrt(apart) + 1.5 * pulse.width + event.width / 2 + in_channel + 2);
+    }
+
+    [[nodiscard]] double energy(const Pulse& pulse, const Event& event) const {
+        const Event& own = pulse.event;
+        double share = pulse.margin * even_share(own, event);
+        if (const double miss = gap(own, event); miss > 0) { // tails, of the pulse and of the filters
+            const double scale = own.width + std::sqrt(sweep(own.dm - event.dm));
+            share *= 0.1 * std::pow(scale / (scale + miss), 2);
+        }
+        const double distance = std::abs(own.time - event.time) - (own.width + event.width) / 2;
+        if (plan_.coherent && distance < (sweep(own.dm) + sweep(event.dm)) / 2)
+            share = std::max(share, harmonics_share);
+        else if (plan_.coherent && distance < sweep(plan_.largest_dm()) + real(plan_.coherent->size))
+            share = std::max(share, wrapped_share);
+        return share * own.energy;
+    }
+
+    // No shadow reaches further from a pulse of this width.
+    [[nodiscard]] double reach(double width) const {
+        return 2 * sweep(plan_.largest_dm()) + 32 * width + (plan_.coherent ? real(plan_.coherent->size) : 0);
+    }
+
+private:
+    [[nodiscard]] double sweep(double dm) const { return std::abs(dm) * plan_.band.sweep; }
+
+    const Plan& plan_;
+};
+
+} // namespace
+
+void Clusters::add(std::span<const Event> events) {
+    events_.insert(events_.end(), events.begin(), events.end());
+    if (events_.size() > pulses_ + most_waiting)
+        absorb();
+}
+
+std::vector<Event> Clusters::finish() {
+    absorb();
+    return std::move(events_);
+}
+
+void Clusters::absorb() {
+    std::vector<std::pair<double, std::size_t>> order;
+    for (std::size_t i = 0; i < events_.size(); ++i)
+        order.emplace_back(-rank_of(events_[i].shape, events_[i].ratio()), i);
+    std::ranges::sort(order);
+
+    const Shadows shadows(plan_);
+    std::vector<Pulse> pulses;
+    std::multimap<double, std::size_t> by_time;
+    double widest = 0;
+    for (const auto& [rank, index] : order) {
+        const Event& event = events_[index];
+        const double reach = shadows.reach(widest) + event.width;
+        const double surplus = event.energy - event.least_energy;
+        double shade = 0;
+        double deepest = 0;
+        Pulse* source = nullptr;
+        for (auto near = by_time.lower_bound(event.time - reach);
+             near != by_time.end() && near->first < event.time + reach && shade <= surplus; ++near) {
+            const double energy = shadows.energy(pulses[near->second], event);
+            shade += energy;
+            if (energy > deepest)
+                std::tie(deepest, source) = std::pair(energy, &pulses[near->second]);
+        }
+        if (source != nullptr && shade > surplus) {
+            source->event.members += event.members;
+            if (deepest > surplus && shadows.gap(source->event, event) <= 0)
+                source->margin = std::max(
+                    source->margin, 2 * surplus / (source->event.energy * shadows.even_share(source->event, event)));
+        } else if (pulses.size() < most_) {
+            by_time.emplace(event.time, pulses.size());
+            pulses.push_back({event});
+            widest = std::max(widest, event.width);
+        } else {
+            overflowed_ = true;
+            break;
+        }
+    }
+    events_.clear();
+    for (const Pulse& pulse : pulses)
+        events_.push_back(pulse.event);
+    pulses_ = events_.size();
+}
+
+} // namespace ozma::pulse

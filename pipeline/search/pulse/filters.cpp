@@ -1,0 +1,77 @@
+#include "pipeline/search/pulse/filters.hpp"
+
+#include "pipeline/dispersion.hpp"
+#include "pipeline/number.hpp"
+#include "pipeline/search/statistics.hpp"
+
+#include <numbers>
+
+namespace ozma::pulse {
+namespace {
+
+// That undo DM 1, at a `share` of the way through the channel's bins.
+double undoing_turns(const Channel& channel, double middle_hz, double share) {
+    return std::copysign(dispersion_turns(channel.first_hz + share * channel.width_hz, middle_hz), -channel.width_hz);
+}
+
+} // namespace
+
+fft::Transform frame_transform(const Plan& plan, bool packed) {
+    const Band& band = plan.band;
+    return {plan.coherent->size * band.tick_samples(),
+            packed ? band.format : fft::SampleFormat{.complex = band.format.complex}};
+}
+
+std::size_t first_bin(const Plan& plan) {
+    const std::size_t size = plan.coherent->size;
+    return (size - static_cast<std::size_t>(plan.band.share_below_zero * real(size))) % size;
+}
+
+std::vector<std::uint64_t> phase_table(const Plan& plan) {
+    const std::size_t size = plan.coherent->size;
+    std::vector<std::uint64_t> table;
+    table.reserve(plan.band.channels.size() * size);
+    for (const Channel& channel : plan.band.channels) {
+        const double middle_hz = channel.middle_hz();
+        for (std::size_t k = 0; k < size; ++k)
+            table.push_back(fixed_dm(undoing_turns(channel, middle_hz, real(k) / real(size))));
+    }
+    return table;
+}
+
+std::uint64_t fixed_dm(double dm) {
+    return static_cast<std::uint64_t>(std::llround(dm * 0x1p32));
+}
+
+std::vector<std::complex<float>> fine_filters(const Plan& plan) {
+    const Channel& channel = plan.band.channels.front();
+    std::vector<std::complex<float>> filters(2 * block_ticks);
+    for (std::size_t k = 0; k < block_ticks; ++k) {
+        const double angle = -2 * std::numbers::pi * undoing_turns(channel, channel.middle_hz(), real(k) / block_ticks);
+        filters[k] = std::complex<float>(std::polar(1.0 / block_ticks, angle * plan.coherent->fine_offset(0)));
+        filters[block_ticks + k] = std::complex<float>(std::polar(1.0, angle * plan.coherent->fine_step));
+    }
+    return filters;
+}
+
+FineRules::FineRules(const Plan& plan, const Chunk& chunk) {
+    cover_limits.fill(std::numeric_limits<float>::max());
+    for (const Boxcar& boxcar : plan.coherent->boxcars) {
+        // Where bins are masked, neighbouring ticks are alike. Yet no sum scatters more than one tick does.
+        const double shape = std::max(real(boxcar.width) * chunk.levels.front().shape, real(chunk.polarizations));
+        const auto limit = static_cast<float>(real(boxcar.width) * gamma_threshold(shape, boxcar.sigma));
+        boxcars.push_back({static_cast<std::uint32_t>(boxcar.width), static_cast<std::uint32_t>(boxcar.step),
+                           static_cast<std::uint32_t>(boxcar.stride), static_cast<float>(shape), limit});
+        if (boxcar.width + 3 <= cover_ticks[1]) {
+            float& cover = cover_limits.at(boxcar.width + 3 <= cover_ticks[0] ? 0 : 1);
+            cover = std::min(cover, limit);
+            ++covered;
+        }
+    }
+}
+
+double rank_of(double shape, double ratio) {
+    return std::sqrt(shape * std::max(2 * (ratio - 1 - std::log(ratio)), (ratio - 1) * (ratio - 1) / 36));
+}
+
+} // namespace ozma::pulse

@@ -1,0 +1,49 @@
+// What both back ends' coherent filters are made of.
+#pragma once
+
+#include "pipeline/search/pulse/chunk.hpp"
+
+#include <complex>
+
+namespace ozma::pulse {
+
+/// The forward transform of one stream's frames.
+fft::Transform frame_transform(const Plan& plan, bool packed);
+
+/// Where a channel's lowest bin lies in that transform's output.
+std::size_t first_bin(const Plan& plan);
+
+/// [channel][bin]: the phase that undoes DM 1, in turns / 2^32. Times fixed_dm(), it wraps round to the phase for that
+/// DM in turns / 2^64, however many whole turns there were.
+std::vector<std::uint64_t> phase_table(const Plan& plan);
+std::uint64_t fixed_dm(double dm);
+
+/// [2][block_ticks], conjugated: the first fine trial's filter over block_ticks, then what each next one is times.
+std::vector<std::complex<float>> fine_filters(const Plan& plan);
+
+/// A boxcar of the fine trials, for one chunk. kernels/pulse/fine_trials.cl has the same layout.
+struct FineBoxcar {
+    std::uint32_t width = 0;
+    std::uint32_t step = 0;
+    std::uint32_t stride = 0;
+    float shape = 0; ///< of its sum
+    float limit = 0; ///< on its sum
+};
+
+/// Boxcars up to 5 and 13 ticks wide lie within some 8 and 16 ticks that start at a multiple of 4. Noise seldom lifts
+/// such a cover over their limits, and until it does they need not be summed.
+inline constexpr std::array<std::size_t, 2> cover_ticks{8, 16};
+
+struct FineRules {
+    FineRules(const Plan& plan, const Chunk& chunk);
+
+    std::vector<FineBoxcar> boxcars;
+    std::size_t covered = 0; ///< how many of them
+    std::array<float, 2> cover_limits{};
+};
+
+/// Orders boxcars that crossed. It is about their sigma, until a pulse is so bright that its faint wings would favour
+/// the widest; then it goes by S/N. `ratio` is the mean power over the noise's.
+double rank_of(double shape, double ratio);
+
+} // namespace ozma::pulse

@@ -1,0 +1,147 @@
+#include "pipeline/search/pulse/fold_scan.hpp"
+
+#include "pipeline/number.hpp"
+#include "pipeline/search/pulse/ffa.hpp"
+#include "pipeline/search/pulse/scatter.hpp"
+#include "pipeline/search/statistics.hpp"
+
+#include <numeric>
+
+namespace ozma::pulse {
+namespace {
+
+constexpr double most_period_bins = 256;
+constexpr std::size_t most_crossings = 8;
+
+// As far apart as pulses of two bins allow.
+std::vector<std::size_t> trials_for(const Plan& plan, std::size_t factor) {
+    const Octave& octave = plan.octaves[plan.folded_octave];
+    const double step = plan.grid.sweep_step(2.5 * real(octave.bin * factor));
+    std::vector<std::size_t> trials{0};
+    for (std::size_t i = 1; i < octave.trials.size(); ++i)
+        if (i + 1 == octave.trials.size() ||
+            (octave.trials[i + 1].dm - octave.trials[trials.back()].dm) * plan.band.sweep > step)
+            trials.push_back(i);
+    return trials;
+}
+
+// The profiles of a whole number of bins that lie in the range, or next to it.
+IndexRange shifts_of(const PeriodRange& range, std::size_t period) {
+    const double last = real(range.turns(period) - 1);
+    return {static_cast<std::size_t>(std::clamp((range.period.low - real(period)) * last, 0.0, last)),
+            whole_up(std::clamp((range.period.high - real(period)) * last, 0.0, last)) + 1};
+}
+
+IndexRange whole_periods(const PeriodRange& range) {
+    const auto first = static_cast<std::size_t>(range.period.low);
+    return {first, std::max(whole_up(range.period.high), first + 1)};
+}
+
+} // namespace
+
+std::vector<float> PeriodRange::prepared(std::span<const float> series) const {
+    return coarsened(series, factor, std::max<std::size_t>(whole_up(4 * period.high), 256));
+}
+
+FoldScan::FoldScan(const Plan& plan, double shape)
+    : shape_(shape), widths_(plan.grid.widths(1, most_duty * most_period_bins)) {
+    for (const std::size_t width : widths_)
+        steps_.push_back(plan.grid.step_of(width));
+    const Octave& octave = plan.octaves[plan.folded_octave];
+    double trials = 0;
+    for (std::size_t factor = 1; ranges_.empty() || ranges_.back().period.high == most_period_bins; factor *= 2) {
+        const double bin = real(octave.bin * factor);
+        const Interval period{std::max(plan.period->low / bin, factor == 1 ? 0 : most_period_bins / 2),
+                              std::min(plan.period->high / bin, most_period_bins)};
+        if (period.low >= most_period_bins)
+            continue;
+        const PeriodRange& range =
+            ranges_.emplace_back(PeriodRange{factor, period, octave.bins / factor, trials_for(plan, factor)});
+        for (std::size_t p = whole_periods(range).first; p < whole_periods(range).end; ++p)
+            for (const std::size_t width : widths_)
+                if (real(width) <= most_duty * real(p))
+                    trials += real(range.trials.size() * p *
+                                   fft::divide_up(shifts_of(range, p).size(), plan.grid.step_of(width)));
+    }
+    sigma_ = sigma_of(std::log(std::min(plan.fold_false_alarms / trials, 0.01)));
+}
+
+bool FoldScan::needs(std::size_t trial) const {
+    return std::ranges::any_of(
+        ranges_, [&](const PeriodRange& range) { return std::ranges::binary_search(range.trials, trial); });
+}
+
+std::vector<Crossing> FoldScan::scan(std::size_t trial, std::span<const float> series) const {
+    std::vector<Crossing> all;
+    for (std::size_t index = 0; index < ranges_.size(); ++index) {
+        if (!std::ranges::binary_search(ranges_[index].trials, trial))
+            continue;
+        const std::vector<float> own = ranges_[index].prepared(series);
+        std::vector<Crossing> crossings = scan_range(own, {trial, index, {}});
+        std::ranges::stable_sort(crossings, std::greater{},
+                                 [](const Crossing& one) { return one.train.snr / one.limit; });
+        std::size_t kept = 0;
+        for (auto crossing = crossings.begin(); crossing != crossings.end() && kept < most_crossings; ++crossing) {
+            crossing->train = Profile(own, crossing->train.period).best_train();
+            if (steady_snr(own, crossing->train) > crossing->limit - 1) {
+                all.push_back(*crossing);
+                ++kept;
+            }
+        }
+    }
+    return all;
+}
+
+// The best crossing of each whole number of bins.
+std::vector<Crossing> FoldScan::scan_range(std::span<const float> series, Crossing common) const {
+    const PeriodRange& range = ranges_[common.range];
+    double size = 0;
+    for (const float value : series)
+        size += std::abs(value);
+    const double scale = 0x1p29 / std::max(size, real(series.size())); // no sum overflows
+    std::vector<std::int32_t> whole(series.size());
+    std::ranges::transform(series, whole.begin(),
+                           [&](float value) { return static_cast<std::int32_t>(std::lrint(value * scale)); });
+
+    std::vector<double> limits; // [width]
+    const std::vector<double> sums = running_sums(series, 0);
+    for (const std::size_t width : widths_) {
+        const double shape = shape_ * real(range.factor * width * range.bins) / range.period.high;
+        limits.push_back(std::sqrt(shape * excess_variance(sums, width, real(width))) *
+                         (gamma_threshold(shape, sigma_) - 1));
+    }
+
+    std::vector<Crossing> crossings;
+    FastFolder folder;
+    std::vector<std::int32_t> running(2 * static_cast<std::size_t>(most_period_bins) + 2);
+    std::vector<double> gains; // [width]: from a sum to its S/N over its limit
+    for (std::size_t period = whole_periods(range).first; period < whole_periods(range).end; ++period) {
+        const std::span<const std::int32_t> profiles = folder.fold(whole, period);
+        const double turns = real(range.turns(period));
+        gains.clear();
+        for (std::size_t i = 0; i < widths_.size() && real(widths_[i]) <= most_duty * real(period); ++i)
+            gains.push_back(
+                1 / (scale * limits[i] * std::sqrt(turns * real(widths_[i]) * (1 - real(widths_[i]) / real(period)))));
+        double best = 1;
+        const IndexRange shifts = shifts_of(range, period);
+        for (std::size_t shift = shifts.first; shift < shifts.end; ++shift) {
+            std::inclusive_scan(&profiles[shift * period], profiles.data() + (shift + 1) * period, &running[1]);
+            for (std::size_t j = 1; j <= widths_[gains.size() - 1]; ++j)
+                running[period + j] = running[period] + running[j];
+            const double mean = running[period] / real(period);
+            for (std::size_t i = 0; i < gains.size() && ((shift - shifts.first) & (steps_[i] - 1)) == 0; ++i)
+                if (const double score =
+                        gains[i] * (highest_sum(running.data(), widths_[i], period) - mean * real(widths_[i]));
+                    score > best) {
+                    best = score;
+                    common.train = {.period = real(period) + real(shift) / (turns - 1), .snr = score * limits[i]};
+                    common.limit = limits[i];
+                }
+        }
+        if (best > 1)
+            crossings.push_back(common);
+    }
+    return crossings;
+}
+
+} // namespace ozma::pulse

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "pipeline/search/pulse/plan.hpp"
+#include "pipeline/search/pulse/profile.hpp"
+
+namespace ozma::pulse {
+
+/// Periods that are folded at one resolution: 128 to 256 bins each, or fewer where the series has no finer ones.
+struct PeriodRange {
+    std::size_t factor = 1; ///< bins of the folded octave in one of its own
+    Interval period;        ///< in its own
+    std::size_t bins = 0;
+    std::vector<std::size_t> trials{}; ///< of the octave's, those that it needs
+
+    [[nodiscard]] std::size_t turns(std::size_t whole_period) const { return bins / whole_period; }
+    /// The series as it is folded.
+    [[nodiscard]] std::vector<float> prepared(std::span<const float> series) const;
+};
+
+/// Where a fast fold crossed its threshold.
+struct Crossing {
+    std::size_t trial = 0;
+    std::size_t range = 0;
+    Train train;      ///< in the range's bins
+    double limit = 0; ///< on its S/N
+};
+
+/// The fast folding search of one series at a time.
+class FoldScan {
+public:
+    /// `shape` is that of one bin of the folded octave.
+    FoldScan(const Plan& plan, double shape);
+
+    [[nodiscard]] const std::vector<PeriodRange>& ranges() const { return ranges_; }
+    [[nodiscard]] bool needs(std::size_t trial) const;
+    /// The few best in each range, unless single pulses explain them. Threads may call it at once.
+    [[nodiscard]] std::vector<Crossing> scan(std::size_t trial, std::span<const float> series) const;
+
+private:
+    [[nodiscard]] std::vector<Crossing> scan_range(std::span<const float> series, Crossing common) const;
+
+    double shape_;
+    std::vector<PeriodRange> ranges_;
+    std::vector<std::size_t> widths_;
+    std::vector<std::size_t> steps_; // [width]: profiles between those that it is tried on
+    double sigma_ = 0;
+};
+
+} // namespace ozma::pulse

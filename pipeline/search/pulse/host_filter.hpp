@@ -1,0 +1,43 @@
+#pragma once
+
+#include "pipeline/backend/fftw.hpp"
+#include "pipeline/search/pulse/dedisperser.hpp"
+#include "pipeline/search/pulse/filters.hpp"
+
+namespace ozma::pulse {
+
+/// One coherent DM of one frame of one channel.
+struct Task {
+    std::size_t dm = 0;
+    std::size_t channel = 0;
+    std::size_t frame = 0;
+};
+
+/// The coherent filters and their fine trials on FFTW. Each thread has its own.
+class HostFilter {
+public:
+    /// Keeps references to both. `phases` is the plan's phase_table().
+    HostFilter(const Plan& plan, std::span<const std::uint64_t> phases);
+
+    /// Transforms the frame, for any number of DMs.
+    void load(const Chunk& chunk, std::size_t channel, std::size_t frame);
+    /// For the frame that is loaded. Writes its bins of the intake, and returns the fine trials' hits and probes.
+    FineResult run(const Chunk& chunk, const FineRules& rules, Task task, std::span<float> bins);
+
+private:
+    using Values = std::vector<std::complex<float>>;
+
+    void search_block(const FineRules& rules, std::size_t block, Hit hit, FineResult& result);
+
+    const Plan& plan_;
+    std::span<const std::uint64_t> phases_;
+    Values fine_filters_;
+    Fftw<float> frame_fft_;
+    Fftw<float> inverse_fft_;
+    Fftw<float> block_fft_;
+    std::vector<Values> spectra_;  // [polarization][bin], weighted
+    std::vector<Values> filtered_; // [polarization][tick]
+    std::vector<Values> blocks_;   // [polarization][bin], conjugated
+};
+
+} // namespace ozma::pulse

@@ -1,0 +1,55 @@
+#include "pipeline/search/pulse/host_series.hpp"
+
+#include "pipeline/vectorized.hpp"
+
+#include <bit>
+#include <numeric>
+
+namespace ozma::pulse {
+namespace {
+
+OZMA_VECTORIZED void add_four(const float* __restrict a, const float* __restrict b, const float* __restrict c,
+                              const float* __restrict d, float* __restrict sums, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i)
+        sums[i] = sums[i] + a[i] + b[i] + c[i] + d[i];
+}
+
+// Positive floats order as their bits do, and unlike a float maximum an integer one is vectorised.
+OZMA_VECTORIZED float widen(const float* __restrict values, float mean, float scale, float* __restrict excess,
+                            std::size_t count) {
+    std::int32_t highest = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+        excess[i] += values[i] - mean;
+        highest = std::max(highest, std::bit_cast<std::int32_t>(excess[i] * scale));
+    }
+    return std::bit_cast<float>(highest);
+}
+
+} // namespace
+
+void move_bins(const Move& move, const Row& row, const float* source, std::span<float> bins) {
+    if (move.zeros)
+        return std::fill(bins.begin(), bins.end(), 0.0F);
+    const float offset = move.octave == 0 ? move.offsets[row.channel] : 0;
+    for (std::size_t i = 0; i < bins.size(); ++i)
+        bins[i] = move.octave == 0 ? source[i] + offset : source[2 * i] + source[2 * i + 1];
+}
+
+void add_terms(const float* arena, std::span<const std::uint32_t> terms, std::span<float> sums) {
+    std::ranges::fill(sums, 0.0F);
+    for (; terms.size() >= 4; terms = terms.subspan(4))
+        add_four(arena + terms[0], arena + terms[1], arena + terms[2], arena + terms[3], sums.data(), sums.size());
+    for (const std::uint32_t term : terms)
+        std::transform(sums.begin(), sums.end(), arena + term, sums.begin(), std::plus{});
+}
+
+float score_series(std::span<const float> series, const Screen& screen) {
+    const float mean = std::reduce(series.data(), series.data() + screen.bins) / static_cast<float>(screen.bins);
+    std::vector<float> excess(screen.bins);
+    float score = 0;
+    for (std::size_t w = 0; w < screen.scales.size(); ++w)
+        score = std::max(score, widen(&series[w], mean, screen.scales[w], excess.data(), screen.bins));
+    return score;
+}
+
+} // namespace ozma::pulse

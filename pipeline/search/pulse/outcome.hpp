@@ -1,0 +1,19 @@
+#pragma once
+
+#include "pipeline/stream/selection.hpp"
+
+namespace ozma::pulse {
+
+/// What a pulse search covered. With several captures, it is that of the longest.
+struct Outcome {
+    Interval dm{};
+    std::size_t dm_trials = 0;
+    Interval width_s{};
+    std::optional<Interval> period_s{};
+    double snr_loss = 0;
+    double threshold_sigma = 0; ///< of the narrowest boxcar
+    double masked_share = 0;    ///< of all that was selected, in time and frequency
+    double searched_s = 0;      ///< in all captures
+};
+
+} // namespace ozma::pulse

@@ -1,0 +1,90 @@
+// The trials of a pulse search, and their thresholds. docs/pulse.md explains them.
+#pragma once
+
+#include "pipeline/search/pulse/band.hpp"
+#include "pipeline/search/pulse/grid.hpp"
+#include "pipeline/search/settings.hpp"
+
+namespace ozma::pulse {
+
+struct Boxcar {
+    std::size_t width = 1;  ///< in ticks
+    std::size_t step = 1;   ///< likewise
+    std::size_t stride = 1; ///< it is tried at every so many fine trials, a power of two
+    double sigma = 0;       ///< its threshold
+};
+
+/// A fine trial transforms a block of dedispersed ticks. Boxcars start in a hop of them, after a guard.
+inline constexpr std::size_t block_ticks = 1024;
+inline constexpr std::size_t block_guard = 32;
+inline constexpr std::size_t block_hop = 864;
+/// Fine trials yield the best boxcar for each cell of so many starts.
+inline constexpr std::size_t cell_ticks = 32;
+
+/// Overlap-save filters for each channel of voltages.
+struct Coherent {
+    std::size_t size = 0;   ///< ticks in a frame
+    std::size_t lead = 0;   ///< ticks at its start that wrap round
+    std::size_t step = 0;   ///< ticks after those that are kept; also the distance between frames
+    std::size_t frames = 0; ///< in a chunk
+    std::vector<double> dms;
+    // A single channel's narrow pulses are searched for at fine trials around each of those.
+    std::size_t fine_trials = 1;
+    double fine_step = 0;
+    std::vector<Boxcar> boxcars;
+
+    [[nodiscard]] std::size_t blocks() const { return boxcars.empty() ? 0 : step / block_hop; }
+    /// From the DM in `dms`.
+    [[nodiscard]] double fine_offset(std::size_t trial) const;
+};
+
+struct Trial {
+    double dm = 0;
+    std::size_t coherent = 0; ///< which of Coherent::dms its channels were filtered for
+};
+
+/// Power in bins of one size, and the series that are made of it. Each octave's bins are twice the last one's.
+struct Octave {
+    std::size_t bin = 1;    ///< in ticks
+    std::uint64_t bins = 0; ///< in the run
+    std::size_t length = 0; ///< bins that are searched at a time, against one baseline; even
+    std::vector<Boxcar> boxcars;
+    std::vector<Trial> trials;
+    std::vector<std::size_t> coherent; ///< those that it or a later octave uses, rising
+
+    [[nodiscard]] std::size_t widest_bins() const { return boxcars.empty() ? 1 : boxcars.back().width / bin; }
+};
+
+struct Plan {
+    /// Throws InputError if the settings do not suit the band.
+    Plan(Band band, const PulseSettings& settings, double false_alarms);
+
+    Band band;
+    Grid grid;
+    Interval dm;
+    Interval width;                   ///< in ticks
+    std::optional<Interval> period{}; ///< likewise
+    std::optional<Coherent> coherent{};
+    std::vector<Octave> octaves{};
+    std::size_t folded_octave = 0;
+    double fold_false_alarms = 0;
+    std::size_t chunk_ticks = 0; ///< that are read, masked and levelled at a time
+    bool masks = true;
+    std::vector<std::string> warnings{};
+
+    [[nodiscard]] double largest_dm() const { return std::max(-dm.low, dm.high); }
+    [[nodiscard]] std::uint64_t chunks() const { return fft::divide_up(band.ticks, chunk_ticks); }
+    [[nodiscard]] std::size_t chunk_bins() const { return chunk_ticks / octaves.front().bin; }
+    [[nodiscard]] std::size_t coherent_dms() const { return coherent ? coherent->dms.size() : 1; }
+    /// From the narrowest.
+    [[nodiscard]] std::vector<Boxcar> boxcars() const;
+    /// Where they are closest.
+    [[nodiscard]] std::size_t dm_trials() const;
+    /// Lines for the user.
+    [[nodiscard]] std::vector<std::string> description() const;
+};
+
+/// A shorter run cannot be searched.
+std::uint64_t fewest_samples(const RecordingInfo& info);
+
+} // namespace ozma::pulse

@@ -1,0 +1,102 @@
+#include "pipeline/search/pulse/profile.hpp"
+
+#include "pipeline/number.hpp"
+#include "pipeline/search/pulse/scatter.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ozma::pulse {
+namespace {
+
+// One for each bin of a turn, or more where many turns sample a short period at other phases.
+std::size_t phases_for(std::size_t bins, double period) {
+    return std::clamp<std::size_t>(std::min<std::size_t>(bins / 16, 128),
+                                   std::min<std::size_t>(static_cast<std::size_t>(period), 4096), 4096);
+}
+
+} // namespace
+
+std::vector<float> coarsened(std::span<const float> series, std::size_t factor, std::size_t slow_bins) {
+    std::vector<float> coarse(series.size() / factor);
+    const auto scale = static_cast<float>(1 / std::sqrt(real(factor)));
+    for (std::size_t i = 0; i < coarse.size(); ++i)
+        coarse[i] = scale * std::reduce(&series[i * factor], series.data() + (i + 1) * factor);
+
+    // The baseline runs straight from the middle of one block to the next.
+    std::vector<double> nodes(std::max<std::size_t>(coarse.size() / slow_bins, 1));
+    const auto border = [&](std::size_t block) { return coarse.size() * block / nodes.size(); };
+    for (std::size_t block = 0; block < nodes.size(); ++block)
+        nodes[block] = baseline_of(std::span(coarse).subspan(border(block), border(block + 1) - border(block)));
+    const double blocks_per_bin = real(nodes.size()) / real(coarse.size());
+    const std::size_t last = nodes.size() - 1;
+    for (std::size_t i = 0; i < coarse.size(); ++i) {
+        const double at = std::clamp(real(i) * blocks_per_bin - 0.5, 0.0, real(last));
+        const auto node = static_cast<std::size_t>(at);
+        coarse[i] -=
+            static_cast<float>(nodes[node] + (at - real(node)) * (nodes[std::min(node + 1, last)] - nodes[node]));
+    }
+    return coarse;
+}
+
+Profile::Profile(std::span<const float> series, double period)
+    : period_(period), sums_(phases_for(series.size(), period)), counts_(sums_) {
+    for (std::size_t bin = 0; bin < series.size(); ++bin) {
+        const std::size_t phase = phase_of(bin);
+        sums_[phase] += series[bin];
+        ++counts_[phase];
+    }
+}
+
+std::size_t Profile::phase_of(std::size_t bin) const {
+    const double turns = (real(bin) + 0.5) / period_;
+    return static_cast<std::size_t>((turns - real(static_cast<std::int64_t>(turns))) * real(sums_.size()));
+}
+
+Train Profile::best_train() const {
+    const std::size_t phases = sums_.size();
+    const double all = std::reduce(counts_.begin(), counts_.end());
+    const double mean = std::reduce(sums_.begin(), sums_.end()) / all;
+    std::vector<double> sums{0};
+    std::vector<double> counts{0};
+    for (std::size_t i = 0; i < 2 * phases; ++i) {
+        sums.push_back(sums.back() + sums_[i % phases] - mean * counts_[i % phases]);
+        counts.push_back(counts.back() + counts_[i % phases]);
+    }
+    const double phase_bins = period_ / real(phases);
+    Train best{period_, 0, 1, 0};
+    for (std::size_t width = whole_up(0.75 / phase_bins); real(width) <= most_duty * real(phases);
+         width += 1 + width / 12)
+        for (std::size_t start = 0; start < phases; start += 1 + width / 24) {
+            const double sum = sums[start + width] - sums[start];
+            const double count = counts[start + width] - counts[start];
+            if (const double variance = count * (1 - count / all);
+                sum > 0 && variance > 0 && sum * sum > best.snr * best.snr * variance)
+                best = {period_, real(start) * phase_bins, real(width) * phase_bins, sum / std::sqrt(variance)};
+        }
+    return best;
+}
+
+void Profile::subtract_from(std::span<float> series) const {
+    for (std::size_t bin = 0; bin < series.size(); ++bin) {
+        const std::size_t phase = phase_of(bin);
+        series[bin] -= static_cast<float>(sums_[phase] / counts_[phase]);
+    }
+}
+
+double steady_snr(std::span<const float> series, const Train& train) {
+    std::vector<double> turns;
+    for (double start = train.start; start + train.width <= real(series.size()); start += train.period)
+        turns.push_back(
+            std::reduce(series.data() + whole_up(start - 0.5), series.data() + whole_up(start + train.width - 0.5)) /
+            std::sqrt(train.width));
+    const auto quartile = turns.begin() + static_cast<std::ptrdiff_t>((turns.size() - 1) / 4);
+    std::nth_element(turns.begin(), quartile, turns.end());
+    const double most = *quartile + 3.5;
+    double lost = 0;
+    for (const double turn : turns)
+        lost += std::max(turn - most, 0.0);
+    return train.snr - lost / std::sqrt(real(turns.size())) / std::sqrt(1 - train.width / train.period);
+}
+
+} // namespace ozma::pulse

@@ -1,0 +1,52 @@
+#include "pipeline/search/pulse/resources.hpp"
+
+#include "fft/device.hpp"
+#include "pipeline/number.hpp"
+#include "pipeline/search/pulse/bursts.hpp"
+#include "pipeline/search/pulse/folding.hpp"
+
+namespace ozma::pulse {
+
+Resources share_memory(const Plan& plan, const Forest& forest, MemoryNeeds needs, double chunk_tiles,
+                       std::size_t sample_bits, const Backend& backend, const Machine& machine,
+                       const Observer& observer) {
+    constexpr std::uint64_t events_bytes = 60'000'000; // that wait to be clustered, and the series they come from
+    const Band& band = plan.band;
+    const fft::Device* const device = backend.opencl_device();
+    const std::uint64_t size = plan.coherent ? plan.coherent->size : 0;
+    const std::uint64_t ticks = plan.chunk_ticks + size;
+    const std::uint64_t values = band.streams() * ticks * (plan.coherent ? 2 : 1) * sizeof(float);
+    const std::uint64_t frames =
+        plan.coherent ? band.streams() * plan.coherent->frames * size * 2 * sizeof(float) : values;
+    const std::uint64_t filter_bytes = size * 2 * sizeof(float) * (5 + 2 * band.polarizations);
+
+    const bool host_works = device == nullptr || machine.verify;
+    const bool device_shares = device != nullptr && !device->has_own_memory();
+    needs.fixed += events_bytes + filter_bytes + Folding::thread_bytes(plan) +
+                   band.channels.size() * size * sizeof(std::uint64_t) +
+                   forest.arena_size * sizeof(float) * ((host_works ? 1U : 0U) + (device_shares ? 1U : 0U)) +
+                   (device_shares ? 3 * frames : 0);
+    for (const Tree& tree : forest.trees)
+        needs.fixed += 2 * (tree.rows.size() * sizeof(Row) + tree.sums.size() * sizeof(Sum) +
+                            tree.terms.size() * sizeof(std::uint32_t));
+    // The recording's bytes, their values, and a spectrogram with its sums.
+    needs.per_thread += ticks * band.tick_samples() * sample_bits / 8 + values +
+                        ticks * sizeof(float) * (plan.coherent ? 5 : 5 * most_strips);
+    needs.per_result = frames + whole_up(chunk_tiles) * needs.per_result;
+    needs.way_to_less = "lower --dm-max, raise --min-width or choose fewer --channels";
+
+    const std::size_t cores = machine.threads.value_or(available_cores());
+    const std::uint64_t spare = spare_memory(needs, backend, machine);
+    const auto fitting = [&](std::uint64_t bytes) {
+        return std::min<std::uint64_t>(cores, 1 + spare / 2 / std::max<std::uint64_t>(bytes, 1));
+    };
+    Resources resources{{}, host_works ? fitting(filter_bytes) : cores, fitting(Folding::thread_bytes(plan) / 2)};
+    needs.fixed += host_works ? (resources.cores - 1) * filter_bytes : 0;
+    resources.readers = fit_in_memory(needs, backend, machine, observer);
+    if (host_works)
+        resources.readers.threads = std::min(resources.readers.threads, 1 + cores / 4);
+    resources.readers.lookahead = std::min(resources.readers.lookahead, 2 * resources.readers.threads);
+    return resources;
+}
+
+} // namespace ozma::pulse

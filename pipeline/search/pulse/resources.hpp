@@ -1,0 +1,19 @@
+#pragma once
+
+#include "pipeline/search/pulse/tree.hpp"
+
+namespace ozma::pulse {
+
+struct Resources {
+    Parallelism readers;
+    std::size_t cores = 1; ///< for the host's arithmetic
+    std::size_t folding_threads = 1;
+};
+
+/// `needs` are the survey's, of which `chunk_tiles` go with each chunk. `sample_bits` is what one sample of all that is
+/// read takes. Throws InputError if the job cannot fit.
+Resources share_memory(const Plan& plan, const Forest& forest, MemoryNeeds needs, double chunk_tiles,
+                       std::size_t sample_bits, const Backend& backend, const Machine& machine,
+                       const Observer& observer);
+
+} // namespace ozma::pulse

@@ -1,0 +1,57 @@
+#include "pipeline/search/pulse/scatter.hpp"
+
+#include "pipeline/number.hpp"
+#include "pipeline/search/statistics.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ozma::pulse {
+
+double baseline_of(std::span<const float> values) {
+    const std::size_t pieces = std::min<std::size_t>(16, values.size());
+    std::vector<float> means;
+    for (std::size_t piece = 0; piece < pieces; ++piece) {
+        const auto first = values.begin() + static_cast<std::ptrdiff_t>(values.size() * piece / pieces);
+        const auto end = values.begin() + static_cast<std::ptrdiff_t>(values.size() * (piece + 1) / pieces);
+        means.push_back(std::reduce(first, end) / static_cast<float>(end - first));
+    }
+    const float middle = median(means);
+    std::vector<float> distances(pieces);
+    std::ranges::transform(means, distances.begin(), [&](float mean) { return std::abs(mean - middle); });
+    const float near = 6 * median(distances);
+    std::erase_if(means, [&](float mean) { return std::abs(mean - middle) > near; });
+    return std::reduce(means.begin(), means.end(), 0.0) / real(means.size());
+}
+
+std::vector<double> running_sums(std::span<const float> values, double baseline) {
+    std::vector<double> sums(values.size() + 1);
+    double sum = 0;
+    for (std::size_t i = 0; i < values.size(); ++i)
+        sums[i + 1] = sum += values[i] - baseline;
+    return sums;
+}
+
+double excess_variance(std::span<const double> running, std::size_t width, double variance) {
+    constexpr double clamped_mean = 0.9205; // of a Gaussian's square, clamped at 4
+    constexpr int most_rounds = 12;
+    const std::size_t step = (width + 1) / 2;
+    double excess = 1;
+    for (int round = 0; round < most_rounds; ++round) {
+        double total = 0;
+        double count = 0;
+        for (std::size_t i = 0; i + width < running.size(); i += step, ++count) {
+            const double sum = running[i + width] - running[i];
+            total += std::min(sum * sum, 4 * excess * variance);
+        }
+        const double next = total / std::max(count, 1.0) / clamped_mean / variance;
+        const bool settled = next < 1.02 * excess;
+        excess = next;
+        if (settled)
+            break;
+    }
+    const double error = std::sqrt(2 * real(width) / real(running.size()));
+    return excess > 1 + 2 * error ? excess * (1 + error) : 1;
+}
+
+} // namespace ozma::pulse

@@ -1,0 +1,19 @@
+#include "pipeline/search/pulse/source.hpp"
+
+namespace ozma::pulse {
+
+Source::Bytes Source::read(IndexRange ticks) const {
+    const RecordingInfo& info = recording.info;
+    const std::size_t tick_samples = plan.band.tick_samples();
+    Bytes bytes{std::vector<std::vector<std::byte>>(run.lanes.size()), {}};
+    ReadRequest request{info.plane_bytes(run.first_sample + ticks.first * tick_samples), {}, {}};
+    for (std::size_t lane = 0; lane < run.lanes.size(); ++lane) {
+        bytes.lanes[lane].resize(info.plane_bytes(ticks.size() * tick_samples));
+        request.planes.push_back(axes.lanes()[run.lanes.first + lane].plane);
+        request.buffers.emplace_back(bytes.lanes[lane]);
+    }
+    bytes.gaps = recording.read(request);
+    return bytes;
+}
+
+} // namespace ozma::pulse

@@ -1,0 +1,245 @@
+// Stored spectra: each channel is levelled and scaled by its own noise, and bad channels and bursts are set to zero.
+#include "pipeline/number.hpp"
+#include "pipeline/search/pulse/bursts.hpp"
+#include "pipeline/search/pulse/source.hpp"
+#include "pipeline/search/statistics.hpp"
+#include "pipeline/vectorized.hpp"
+
+#include <numeric>
+
+namespace ozma::pulse {
+namespace {
+
+constexpr float missing = std::numeric_limits<float>::quiet_NaN();
+
+struct Moments {
+    float mean = 0;
+    float deviation = 0; // 0 if the channel is left out
+    float wander = 0;    // of its pieces' means, over what noise gives
+    bool bad = false;
+};
+
+OZMA_VECTORIZED void add_spectrum(const float* __restrict values, const float* __restrict origins, std::size_t channels,
+                                  float* __restrict counts, float* __restrict sums, float* __restrict squares) {
+    for (std::size_t c = 0; c < channels; ++c) {
+        const float value = values[c] - origins[c];
+        const std::int32_t present = (std::bit_cast<std::int32_t>(value) & 0x7FFFFFFF) < 0x7F800000 ? -1 : 0;
+        const auto kept = std::bit_cast<float>(std::bit_cast<std::int32_t>(value) & present);
+        counts[c] -= static_cast<float>(present);
+        sums[c] += kept;
+        squares[c] += kept * kept;
+    }
+}
+
+struct Piece {
+    float count = 0;
+    float mean = 0;
+    float variance = 0;
+};
+
+// From the pieces that are like most others, so that a bright pulse does not count as noise.
+Moments pooled(std::span<const Piece> pieces, std::vector<float>& scratch) {
+    const auto median_of = [&](auto value) {
+        scratch.resize(pieces.size());
+        std::ranges::transform(pieces, scratch.begin(), value);
+        return median(scratch);
+    };
+    const float variance = median_of([](const Piece& piece) { return piece.variance; });
+    const float mean = median_of([](const Piece& piece) { return piece.mean; });
+    const float distance = median_of([&](const Piece& piece) { return std::abs(piece.mean - mean); });
+    const float error = std::sqrt(variance / pieces.front().count);
+    double count = 0;
+    double sum = 0;
+    double squares = 0;
+    for (const Piece& piece : pieces)
+        if (const double off = piece.mean - mean; piece.variance <= (3 + 100 / piece.count) * variance &&
+                                                  std::abs(off) <= std::max(8 * distance, 6 * error)) {
+            count += piece.count;
+            sum += piece.count * off;
+            squares += piece.count * (piece.variance + off * off);
+        }
+    if (variance == 0 || count < 2)
+        return {};
+    return {static_cast<float>(mean + sum / count),
+            static_cast<float>(std::sqrt((squares - sum * sum / count) / (count - 1))), distance / 0.6745F / error};
+}
+
+class Spectra {
+public:
+    Spectra(const Source& source, const StoredNoise& noise, IndexRange window)
+        : band_(source.plan.band), ticks_(window.size()), channels_(band_.channels.size()),
+          shape_(static_cast<float>(noise.shape / noise.bins_per_value)),
+          gain_(static_cast<float>(std::sqrt(noise.shape) / noise.bins_per_value)), values_(ticks_ * channels_) {
+        const Source::Bytes bytes = source.read(window);
+        const std::size_t bins = source.axes.bins();
+        std::vector<const float*> firsts;
+        for (const Channel& channel : band_.channels)
+            firsts.push_back(reinterpret_cast<const float*>(bytes.lanes[source.lane_of(channel)].data()) + channel.bin);
+        const float blank = noise.zero_is_missing ? 0 : missing;
+        for (std::size_t tick = 0; tick < ticks_; ++tick)
+            for (std::size_t c = 0; c < channels_; ++c) {
+                const float value = firsts[c][tick * bins];
+                values_[tick * channels_ + c] = value == blank || std::isinf(value) ? missing : value;
+            }
+    }
+
+    void measure() {
+        const std::size_t pieces = std::clamp<std::size_t>(ticks_ / 32, 1, 15);
+        std::vector<float> origins(channels_, missing); // near the means, so that floats hold the squares
+        for (std::size_t c = 0; c < channels_; ++c)
+            for (std::size_t tick = 0; tick < ticks_ && std::isnan(origins[c]); ++tick)
+                origins[c] = c < moments_.size() && moments_[c].deviation > 0 ? moments_[c].mean : at(tick)[c];
+        std::vector<float> sums(3 * pieces * channels_); // [piece][count, sum, squares][channel]
+        for (std::size_t tick = 0; tick < ticks_; ++tick) {
+            float* const own = &sums[tick * pieces / ticks_ * 3 * channels_];
+            add_spectrum(at(tick), origins.data(), channels_, own, own + channels_, own + 2 * channels_);
+        }
+        moments_.assign(channels_, {});
+        std::vector<Piece> own;
+        std::vector<float> scratch;
+        for (std::size_t c = 0; c < channels_; ++c) {
+            own.clear();
+            for (std::size_t at = c; at < sums.size(); at += 3 * channels_)
+                if (const float count = sums[at], mean = sums[at + channels_] / count; count >= 8)
+                    own.push_back(
+                        {count, origins[c] + mean, std::max(0.0F, sums[at + 2 * channels_] / count - mean * mean)});
+            if (!own.empty())
+                moments_[c] = pooled(own, scratch);
+        }
+    }
+
+    // Those that scatter or wander far more than their neighbours.
+    void drop_bad_channels() {
+        constexpr std::size_t neighbours = 33;
+        const std::vector<Moments> all = moments_;
+        const auto most_scatter = static_cast<float>(2 + 16 / std::sqrt(real(ticks_)));
+        std::vector<float> deviations;
+        std::vector<float> wanders;
+        for (std::size_t c = 0; c < channels_; ++c) {
+            const std::size_t reach = std::max<std::size_t>(std::min({neighbours / 2, c, channels_ - 1 - c}), 2);
+            deviations.clear();
+            wanders.clear();
+            for (std::size_t near = c - std::min(c, reach); near < std::min(c + reach + 1, channels_); ++near)
+                if (all[near].deviation > 0) {
+                    deviations.push_back(all[near].deviation);
+                    wanders.push_back(all[near].wander);
+                }
+            if (deviations.size() > 2 && (all[c].deviation > most_scatter * median(deviations) ||
+                                          all[c].wander > 4 * std::max(median(wanders), 1.0F)))
+                moments_[c] = {.bad = true};
+        }
+    }
+
+    // Returns them.
+    std::vector<Burst> drop_bursts(double largest_dm) {
+        const std::size_t strips = std::min(most_strips, channels_);
+        const Scaling scaling = scaled();
+        Spectrogram spectrogram;
+        for (std::size_t index = 0; index < strips; ++index) {
+            const IndexRange own{channels_ * index / strips, channels_ * (index + 1) / strips};
+            const auto live = std::count_if(&scaling.gains[own.first], scaling.gains.data() + own.end,
+                                            [](float gain) { return gain > 0; });
+            spectrogram.strips.push_back({own,
+                                          (band_.channels[own.first].delay + band_.channels[own.end - 1].delay) / 2,
+                                          real(live) * shape_, std::vector<float>(ticks_)});
+        }
+        std::vector<float> spectrum(channels_);
+        for (std::size_t tick = 0; tick < ticks_; ++tick) {
+            scaling.apply(at(tick), spectrum.data());
+            for (Spectrogram::Strip& strip : spectrogram.strips)
+                strip.cells[tick] = std::reduce(&spectrum[strip.channels.first], spectrum.data() + strip.channels.end);
+        }
+        std::vector<Burst> bursts = find_bursts(std::move(spectrogram), largest_dm);
+        for (const Burst& burst : bursts)
+            for (std::size_t tick = burst.columns.first; tick < burst.columns.end; ++tick)
+                std::fill_n(at(tick) + burst.channels.first, burst.channels.size(), missing);
+        return bursts;
+    }
+
+    // Fills in the chunk's levels and power, from tick `first` on.
+    void write(std::size_t first, std::size_t pitch, std::span<const Burst> bursts, Chunk& chunk) {
+        const Scaling scaling = scaled();
+        for (std::size_t c = 0; c < channels_; ++c)
+            chunk.levels.push_back({scaling.gains[c] > 0 ? shape_ : 0, scaling.means[c], scaling.gains[c]});
+        constexpr std::size_t tile = 16; // a line of the cache
+        std::vector<float> spectra(tile * channels_);
+        chunk.power.resize(channels_ * pitch);
+        for (std::size_t done = 0; done < chunk.ticks; done += tile) {
+            const std::size_t count = std::min(tile, chunk.ticks - done);
+            for (std::size_t i = 0; i < count; ++i)
+                scaling.apply(at(first + done + i), &spectra[i * channels_]);
+            for (std::size_t c = 0; c < channels_; ++c)
+                for (std::size_t i = 0; i < count; ++i)
+                    chunk.power[c * pitch + done + i] = spectra[i * channels_ + c];
+        }
+
+        std::vector<bool> masked(bursts.empty() ? 0 : channels_ * ticks_);
+        for (const Burst& burst : bursts)
+            for (std::size_t c = burst.channels.first; c < burst.channels.end; ++c)
+                for (std::size_t tick = std::max(burst.columns.first, first); tick < burst.columns.end; ++tick)
+                    masked[c * ticks_ + tick] = !moments_[c].bad;
+        chunk.masked_share = (real(std::count(masked.begin(), masked.end(), true)) / real(chunk.ticks) +
+                              real(std::ranges::count_if(moments_, &Moments::bad))) /
+                             real(channels_);
+    }
+
+private:
+    struct Scaling {
+        std::vector<float> means;
+        std::vector<float> gains;
+
+        void apply(const float* __restrict values, float* __restrict scaled) const {
+            for (std::size_t c = 0; c < means.size(); ++c) {
+                const float value = (values[c] - means[c]) * gains[c];
+                scaled[c] = std::isnan(value) ? 0 : value;
+            }
+        }
+    };
+
+    [[nodiscard]] Scaling scaled() const {
+        Scaling scaling;
+        for (const Moments& own : moments_) {
+            scaling.means.push_back(own.mean);
+            scaling.gains.push_back(std::isnormal(own.deviation) ? gain_ / own.deviation : 0);
+        }
+        return scaling;
+    }
+
+    float* at(std::size_t tick) { return &values_[tick * channels_]; }
+
+    const Band& band_;
+    std::size_t ticks_;
+    std::size_t channels_;
+    // Where neighbouring channels are alike, each counts for less.
+    float shape_;
+    float gain_;
+    std::vector<float> values_; // [tick][channel]
+    std::vector<Moments> moments_;
+};
+
+} // namespace
+
+Chunk chunk_of_spectra(const Source& source, const StoredNoise& noise, std::uint64_t index) {
+    const Plan& plan = source.plan;
+    Chunk chunk{.first_tick = index * plan.chunk_ticks};
+    const IndexRange window = window_at(chunk.first_tick, plan.chunk_ticks, plan.band);
+    chunk.ticks = window.end - chunk.first_tick;
+
+    Spectra spectra(source, noise, window);
+    spectra.measure();
+    std::vector<Burst> bursts;
+    constexpr int most_rounds = 3; // strong bursts hide weak ones, by what they add to the noise
+    for (int round = 0; plan.masks; ++round) {
+        spectra.drop_bad_channels();
+        const std::vector<Burst> more =
+            round < most_rounds ? spectra.drop_bursts(plan.largest_dm()) : std::vector<Burst>{};
+        if (more.empty())
+            break;
+        bursts.insert(bursts.end(), more.begin(), more.end());
+        spectra.measure();
+    }
+    spectra.write(chunk.first_tick - window.first, plan.chunk_ticks, bursts, chunk);
+    return chunk;
+}
+
+} // namespace ozma::pulse

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "pipeline/backend/fftw.hpp"
+
+#include <vector>
+
+namespace ozma::pulse {
+
+/// Voltages are kept or replaced in runs of so many ticks.
+inline constexpr std::size_t blank_ticks = 16;
+
+/// The noise of one stream of voltages, in the bins of a short FFT.
+struct StreamNoise {
+    std::vector<float> levels; ///< power per sample; 0 where a bin is left out
+    std::size_t lines = 0;     ///< bins that are left out for interference
+};
+
+/// Measures streams' noise, and makes more like it. A tick is two floats.
+class NoiseMeter {
+public:
+    NoiseMeter(std::size_t bins, bool complex);
+
+    /// `blank` has a flag for each blank_ticks. With `masks`, bins that stand out are dropped.
+    StreamNoise measure(std::span<const float> parts, const std::vector<bool>& blank, bool masks);
+    /// Puts such noise in the blanks. Silence would lower the level that pulses are measured against.
+    void fill(std::span<float> parts, const std::vector<bool>& blank, const StreamNoise& noise, std::uint64_t seed);
+
+private:
+    std::size_t bins_;
+    bool complex_;
+    std::vector<float> window_; // for each float of a segment
+    Fftw<float> measuring_;
+    Fftw<float> making_;
+};
+
+} // namespace ozma::pulse

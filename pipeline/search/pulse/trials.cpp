@@ -1,0 +1,230 @@
+#include "pipeline/search/pulse/trials.hpp"
+
+#include "pipeline/number.hpp"
+#include "pipeline/quantity.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <set>
+
+namespace ozma::pulse {
+namespace {
+
+constexpr std::size_t narrowest_series = 128; // of a single channel; what is narrower fits in a block
+constexpr double most_fine_sweep = 112;       // across one coherent DM's fine trials, for a block's guard to hold
+constexpr double most_trials = 1 << 22;
+constexpr double most_sweep = 0x1p40;
+constexpr double fold_bins = 256; // in the shortest period, where the recording has that many
+
+void check_count(double trials) {
+    if (trials > most_trials)
+        throw InputError(fmt::format("the search would take {:.3g} DMs; narrow the range from --dm-min to --dm-max, or "
+                                     "raise --min-width or --dm-step",
+                                     trials));
+}
+
+// The coherent DMs of a single channel, and the fine trials around them.
+void choose_fine_trials(Plan& plan, std::span<const std::size_t> widths, std::optional<double> dm_step) {
+    Coherent& coherent = *plan.coherent;
+    const double sweep = plan.band.sweep;
+    const double range = plan.dm.high - plan.dm.low;
+    const double step = dm_step.value_or(plan.grid.coherent_sweep_step(real(widths.front())) / sweep);
+    const double coarse_step = std::min(plan.grid.sweep_step(narrowest_series), most_fine_sweep) / sweep;
+    check_count(range / step);
+    const std::size_t trials = std::max<std::size_t>(whole_up(range / step), 1);
+    const std::size_t groups =
+        fft::divide_up(trials, static_cast<std::size_t>(std::clamp(coarse_step / step, 1.0, most_trials)));
+    coherent.fine_trials = fft::divide_up(trials, groups);
+    coherent.fine_step = range / real(groups * coherent.fine_trials);
+    for (std::size_t group = 0; group < groups; ++group)
+        coherent.dms.push_back(plan.dm.low + (real(group) + 0.5) / real(groups) * range);
+    for (const std::size_t width : widths)
+        coherent.boxcars.push_back(
+            {width, std::min(plan.grid.step_of(width), cell_ticks),
+             std::bit_floor(static_cast<std::size_t>(
+                 std::clamp(plan.grid.sweep_step(real(width)) / (step * sweep), 1.0, real(coherent.fine_trials))))});
+}
+
+// The smallest FFT that keeps about half of each frame, but no smaller than the usual one where that fits.
+void choose_frames(Plan& plan, std::size_t bin) {
+    constexpr double least_kept = 0.45;
+    constexpr std::size_t chunk_points = std::size_t{1} << 21;
+    constexpr std::size_t most_frame_points = std::size_t{1} << 22;
+    const Band& band = plan.band;
+    Coherent& coherent = *plan.coherent;
+    const double sweep = plan.largest_dm() * band.channels.back().sweep;
+    // A filter's response rings on beyond its sweep.
+    coherent.lead = fft::divide_up(whole_up(sweep / 2 + 2 * std::sqrt(sweep) + 128), cell_ticks) * cell_ticks;
+    const bool fine = !coherent.boxcars.empty();
+    const std::size_t unit = fine ? block_hop : std::max(bin, cell_ticks);
+    const std::size_t lost = 2 * coherent.lead + (fine ? block_ticks - block_hop : 0);
+
+    coherent.size = std::min({default_fft_size, std::bit_ceil<std::size_t>(band.ticks + lost),
+                              std::bit_floor(std::max<std::size_t>(most_frame_points / band.streams(), 1))});
+    const auto kept = [&] { return (coherent.size - std::min(lost, coherent.size)) / unit * unit; };
+    while (real(kept()) < least_kept * real(coherent.size))
+        coherent.size *= 2;
+    if (coherent.size * band.tick_samples() > fft::max_size)
+        throw InputError(fmt::format("at DM {:g} a pulse takes {} to cross a channel, too long for the largest FFT; "
+                                     "lower --dm-max, or search its spectra (see 'ozma spectra')",
+                                     plan.largest_dm(), with_prefix(sweep * band.tick_s, "s", 3)));
+    coherent.step = kept();
+    // Levels are measured in each chunk, so it is no shorter than the usual FFT.
+    coherent.frames = std::min<std::uint64_t>(
+        std::max({chunk_points / (coherent.size * band.streams()), default_fft_size / coherent.size, std::size_t{1}}),
+        fft::divide_up(band.ticks, coherent.step));
+    plan.chunk_ticks = coherent.frames * coherent.step;
+}
+
+// The width that an octave's DM steps are for. Summing channels in whole bins widens every pulse.
+double narrowest_of(const Plan& plan, const Octave& octave, bool folded) {
+    const std::size_t single = octave.boxcars.empty() ? 2 * octave.bin : octave.boxcars.front().width;
+    return std::hypot(real(folded ? std::min(single, 2 * octave.bin) : single),
+                      plan.band.channels.size() > 1 ? 1.4 * real(octave.bin) : 0);
+}
+
+// Stored spectra. Dispersion inside the channels widens pulses, so the steps grow with DM, and narrow boxcars stop.
+std::vector<Trial> smeared_trials(const Plan& plan, double narrowest, double widest, double given_step) {
+    const Band& band = plan.band;
+    if (band.sweep == 0)
+        return {{std::clamp(0.0, plan.dm.low, plan.dm.high)}};
+    const double smear = band.channels[band.channels.size() / 2].sweep;
+    const double low = std::max(plan.dm.low, -widest / smear);
+    const double high = std::min(plan.dm.high, widest / smear);
+    std::vector<Trial> trials;
+    for (double at = low; at < high || (at == high && trials.empty());) {
+        const double step =
+            given_step > 0 ? given_step : plan.grid.sweep_step(std::hypot(narrowest, at * smear)) / band.sweep;
+        trials.push_back({(at + std::min(at + step, high)) / 2});
+        check_count(real(trials.size()));
+        at += step;
+    }
+    return trials;
+}
+
+// Voltages. Wider pulses need only every so many of the coherent DMs.
+std::vector<Trial> filtered_trials(const Plan& plan, double narrowest, double given_step) {
+    const Band& band = plan.band;
+    const std::vector<double>& dms = plan.coherent->dms;
+    const double spacing = dms.size() > 1 ? dms[1] - dms[0] : 1;
+    const std::size_t stride = std::bit_floor(static_cast<std::size_t>(
+        std::clamp(plan.grid.sweep_step(narrowest) / band.channels.back().sweep / spacing, 1.0, most_trials)));
+    std::vector<Trial> trials;
+    for (std::size_t i = 0; i < dms.size() + stride - 1; i += stride)
+        trials.push_back({dms[std::min(i, dms.size() - 1)], std::min(i, dms.size() - 1)});
+    if (band.channels.size() == 1)
+        return trials;
+
+    const double step = given_step > 0 ? given_step : plan.grid.sweep_step(narrowest) / band.sweep;
+    check_count((plan.dm.high - plan.dm.low) / step);
+    std::vector<Trial> summed;
+    auto nearest = trials.begin();
+    for (const double dm : cell_centres(plan.dm.low, plan.dm.high, step)) {
+        while (nearest + 1 != trials.end() && nearest[1].dm - dm < dm - nearest->dm)
+            ++nearest;
+        summed.push_back({dm, nearest->coherent});
+    }
+    return summed;
+}
+
+void choose_octaves(Plan& plan, std::span<const std::size_t> widths, std::size_t first_bin) {
+    const auto octave_at = [&](std::size_t bin) -> Octave& {
+        while (plan.octaves.empty() || plan.octaves.back().bin < bin) {
+            const std::size_t next = first_bin << plan.octaves.size();
+            plan.octaves.push_back({next, fft::divide_up(plan.band.ticks, next), 0, {}, {}, {}});
+        }
+        return plan.octaves[static_cast<std::size_t>(std::countr_zero(bin / first_bin))];
+    };
+    octave_at(first_bin);
+    for (const std::size_t width : widths) {
+        const std::size_t bin = std::max(first_bin, plan.grid.step_of(width));
+        if (width % bin == 0)
+            octave_at(bin).boxcars.push_back({width, bin});
+    }
+    if (plan.period) {
+        const std::size_t bin =
+            std::max(first_bin, std::bit_floor(static_cast<std::size_t>(plan.period->low / fold_bins)));
+        plan.folded_octave = static_cast<std::size_t>(&octave_at(bin) - plan.octaves.data());
+    }
+}
+
+void choose_series(Plan& plan, std::optional<double> dm_step) {
+    bool finest = true;
+    for (std::size_t index = 0; index < plan.octaves.size(); ++index) {
+        Octave& octave = plan.octaves[index];
+        const bool folded = plan.period && index == plan.folded_octave;
+        if (octave.boxcars.empty() && !folded)
+            continue;
+        const bool last = index + 1 == plan.octaves.size() || plan.octaves[index + 1].boxcars.empty();
+        const double narrowest = narrowest_of(plan, octave, folded);
+        const double widest = last || folded ? Interval{}.high : real(plan.octaves[index + 1].boxcars.front().width);
+        const bool own_step = !finest && plan.grid.sweep_step(narrowest) > dm_step.value_or(0) * plan.band.sweep;
+        const double step = own_step ? 0 : dm_step.value_or(0);
+        finest = false;
+        octave.trials =
+            plan.coherent ? filtered_trials(plan, narrowest, step) : smeared_trials(plan, narrowest, widest, step);
+    }
+
+    std::set<std::size_t> used;
+    for (auto octave = plan.octaves.rbegin(); octave != plan.octaves.rend(); ++octave) {
+        for (const Trial& trial : octave->trials)
+            used.insert(trial.coherent);
+        octave->coherent.assign(used.begin(), used.end());
+    }
+}
+
+// Long enough for a good baseline, short enough for the rows to fit, and all about equal.
+void choose_lengths(Plan& plan) {
+    constexpr std::size_t most_values = std::size_t{1} << 24;
+    const std::size_t rows = plan.coherent_dms() * plan.band.channels.size();
+    std::size_t most = std::clamp<std::size_t>(most_values / rows, 512, 4096);
+    for (Octave& octave : plan.octaves) {
+        const std::size_t wanted = std::max(most, 64 * octave.widest_bins());
+        octave.length = 2 * fft::divide_up(octave.bins, 2 * fft::divide_up(octave.bins, wanted));
+        most = std::max(most / 2, std::min<std::size_t>(most, 1024));
+    }
+}
+
+} // namespace
+
+void choose_trials(Plan& plan, std::optional<double> dm_step) {
+    const Band& band = plan.band;
+    if (plan.largest_dm() * band.sweep > most_sweep)
+        throw InputError("the largest DM's sweep is far longer than any recording; lower --dm-max");
+    const bool single = !band.stored && band.channels.size() == 1;
+    const double narrowest = band.stored || single ? plan.width.low : std::exp2(std::floor(std::log2(plan.width.low)));
+    const std::vector<std::size_t> all = plan.grid.widths(narrowest, plan.width.high);
+    const std::span<const std::size_t> widths(single ? std::ranges::lower_bound(all, narrowest_series) : all.begin(),
+                                              all.end());
+    const std::span<const std::size_t> fine_widths(all.data(), all.size() - widths.size());
+
+    std::size_t first_bin = band.stored ? 1 : all.front();
+    if (single)
+        first_bin = plan.grid.step_of(std::max(all.front(), narrowest_series));
+    if (single && !fine_widths.empty())
+        first_bin = std::min(first_bin, cell_ticks);
+    while (plan.period && first_bin > 1 && real(16 * first_bin) > plan.period->low)
+        first_bin /= 2;
+
+    if (band.stored) {
+        constexpr std::size_t chunk_values = std::size_t{1} << 22;
+        plan.chunk_ticks = std::min<std::uint64_t>(
+            std::clamp<std::size_t>(chunk_values / band.channels.size(), 256, 16384), band.ticks);
+    } else {
+        plan.coherent.emplace();
+        if (fine_widths.empty()) {
+            const double step = plan.grid.coherent_sweep_step(real(all.front())) / band.channels.back().sweep;
+            check_count((plan.dm.high - plan.dm.low) / (single ? dm_step.value_or(step) : step));
+            plan.coherent->dms = cell_centres(plan.dm.low, plan.dm.high, single ? dm_step.value_or(step) : step);
+        } else {
+            choose_fine_trials(plan, fine_widths, dm_step);
+        }
+        choose_frames(plan, first_bin);
+    }
+    choose_octaves(plan, widths, first_bin);
+    choose_series(plan, dm_step);
+    choose_lengths(plan);
+}
+
+} // namespace ozma::pulse
