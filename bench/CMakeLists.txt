@@ -1,4 +1,4 @@
-add_executable(ozma-peers peers.cpp)
+add_executable(ozma-peers peers.cpp pulse_trials.cpp)
 target_link_libraries(ozma-peers PRIVATE ozma::fft ozma-pipeline ozma-warnings)
 
 include(CheckLanguage)

@@ -10,7 +10,9 @@
 #include <fmt/core.h>
 #include <nvrtc.h>
 
+#include <cstring>
 #include <memory>
+#include <numbers>
 #include <stdexcept>
 
 namespace ozma::bench {
@@ -128,7 +130,54 @@ double error_of_peaks(const Frames& frames, const float* peaks) {
     return relative_error(found, reference.power(frames.samples, {ends, ends.size(), weights, threshold}).peaks);
 }
 
+// What the chain of trials should find in one frame.
+float boxcar_peak(std::span<const std::complex<float>> spectrum, std::size_t kept, std::uint32_t trial) {
+    Fftw<double> fft(spectrum.size(), true);
+    for (std::uint32_t k = 0; k < spectrum.size(); ++k) {
+        const std::complex<double> bin =
+            std::complex<double>(spectrum[k]) * std::polar(1.0, 2 * std::numbers::pi * 0x1p-32 * (k * k * trial));
+        fft.input()[2 * k] = bin.real();
+        fft.input()[2 * k + 1] = bin.imag();
+    }
+    const std::span<const std::complex<double>> ticks = fft.run();
+    double peak = boxcar_threshold;
+    for (std::size_t width = 1; width <= 512; width *= 2)
+        for (std::size_t first = 0; first < kept; first += width) {
+            double sum = 0;
+            for (const std::complex<double> tick : ticks.subspan(first, width))
+                sum += std::norm(tick);
+            peak = std::max(peak, (sum - real(width)) / std::sqrt(real(width)));
+        }
+    return static_cast<float>(peak);
+}
+
 } // namespace
+
+Speed time_cufft_trials(const Frames& frames, std::size_t kept) {
+    const std::size_t size = frames.transform.size;
+    std::vector<std::complex<float>> bins(size);
+    std::memcpy(bins.data(), frames.samples.data(), size * sizeof bins[0]);
+    for (std::complex<float>& bin : bins) // for a mean power of 1
+        bin *= static_cast<float>(std::sqrt(1.5 / real(size)));
+    const auto spectrum = upload<cufftComplex>({frames.transform, 1, std::as_bytes(std::span(bins))});
+    const auto filtered = allocate<cufftComplex>(size * frames.count);
+    const auto apart = allocate<cufftComplex>(size * frames.count);
+    const auto found = allocate<float>(frames.count);
+    const CufftPlan plan(frames);
+
+    Speed best{std::numeric_limits<double>::infinity()};
+    for (cufftComplex* const ticks : {filtered.get(), apart.get()})
+        best.seconds_per_frame = std::min(best.seconds_per_frame, seconds_per_frame(frames, [&] {
+                                              apply_filters(spectrum.get(), size, frames.count, filtered.get());
+                                              plan.run(filtered.get(), ticks);
+                                              find_boxcars(ticks, size, kept, frames.count, found.get());
+                                          }));
+    std::vector<float> peaks(frames.count);
+    check(cudaMemcpy(peaks.data(), found.get(), peaks.size() * sizeof(float), cudaMemcpyDeviceToHost));
+    const auto highest = std::ranges::max_element(peaks);
+    best.error = std::abs(*highest / boxcar_peak(bins, kept, static_cast<std::uint32_t>(highest - peaks.begin())) - 1);
+    return best;
+}
 
 Speed time_cufft(const Frames& frames) {
     const auto input = upload<cufftComplex>(frames);

@@ -12,4 +12,11 @@ void unpack_signs(const std::uint8_t* packed, cufftComplex* unpacked, std::size_
 /// The largest power in each spectrum.
 void find_peaks(const cufftComplex* spectra, std::size_t size, std::size_t frames, float* peaks);
 
+/// Frame t is the spectrum times exp(2 pi i t k^2 / 2^32) in bin k.
+void apply_filters(const cufftComplex* spectrum, std::size_t size, std::size_t frames, cufftComplex* filtered);
+inline constexpr float boxcar_threshold = 7;
+/// The highest (sum - width) / sqrt(width) among the first `kept` powers of each frame, a multiple of 512, for widths
+/// that double up to that. Only those above the threshold are written.
+void find_boxcars(const cufftComplex* ticks, std::size_t size, std::size_t kept, std::size_t frames, float* peaks);
+
 } // namespace ozma::bench

@@ -18,4 +18,11 @@ enum class Step : std::uint8_t { none, kernel, callback };
 /// Empty if this cuFFT has no link-time callbacks and one is asked for.
 std::optional<Speed> time_cufft_chain(const Frames& frames, Step unpacking, Step peaks);
 
+/// A filter kernel, cuFFT and a kernel for ten doubling boxcars that do not slide, for one spectrum at many DMs.
+/// The boxcars read the `kept` ticks of each frame, a multiple of 512.
+Speed time_cufft_trials(const Frames& frames, std::size_t kept);
+
+/// All that the device does in a search of one-bit samples from DM -834 to 834, for each sample and DM. FFTW checks it.
+double ozma_trial_seconds(fft::Device& device, std::optional<double> dm_step);
+
 } // namespace ozma::bench

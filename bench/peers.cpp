@@ -62,6 +62,25 @@ public:
         print_headline(fmt::format("32K float to float, batch {}, per FFT", batch.frames().count), rows);
     }
 
+    // Each is timed for a half-overlapped block of 32768, which has 16384 new samples.
+    void pulse_trials() {
+        constexpr double block_samples = 16384;
+        constexpr double astropulse_step = 2 * 834.0 / 28416;
+        Rows rows{{"Ozma, 28416 DMs", {ozma_trial_seconds(device_, astropulse_step)}},
+                  {"Ozma, 28416 DMs, portable", {ozma_trial_seconds(portable_, astropulse_step)}},
+                  {"Ozma, the default 10% loss", {ozma_trial_seconds(device_, {})}}};
+#ifdef OZMA_HAS_CUFFT
+        // A sweep of 15104 samples leaves 17664. Short blocks are credited with Ozma's 864, though only 512 are read.
+        for (const auto& [size, read, kept] :
+             {std::array<std::size_t, 3>{headline_size, 17408, 17664}, {1024, 512, 864}}) {
+            rows.push_back(
+                {fmt::format("filter + cuFFT of {} + boxcars", size), time_cufft_trials(floats({size}), read)});
+            rows.back().speed.seconds_per_frame /= real(kept);
+        }
+#endif
+        print_headline("A coherent trial, for 16384 new samples", rows, block_samples);
+    }
+
     void small_batch() {
         const DeviceBatch batch(device_, {{headline_size}, 12, floats_});
         Rows rows = float_rows(batch);
@@ -108,8 +127,12 @@ private:
     [[nodiscard]] Frames floats(const fft::Transform& transform) const {
         return {transform, samples_ / transform.points(), floats_};
     }
-    [[nodiscard]] Frames signs() const { return {{headline_size, fft::cs1}, samples_ / headline_size, signs_}; }
-    [[nodiscard]] bool has_cuda() const { return device_.name().starts_with("NVIDIA"); }
+    [[nodiscard]] Frames signs() const {
+        return {{headline_size, fft::cs1}, samples_ / headline_size, signs_};
+    }
+    [[nodiscard]] bool has_cuda() const {
+        return device_.name().starts_with("NVIDIA");
+    }
 
     // Through the installed interface, as the peers are.
     [[nodiscard]] Speed time_ozma(const DeviceBatch& batch, Form form) const {
@@ -189,10 +212,11 @@ private:
 
 using Table = void (Comparison::*)();
 
-constexpr std::array<Named<Table>, 6> tables{{{"large", &Comparison::large_batch},
+constexpr std::array<Named<Table>, 7> tables{{{"large", &Comparison::large_batch},
                                               {"small", &Comparison::small_batch},
                                               {"signs", &Comparison::signs_to_spectra},
                                               {"peaks", &Comparison::signs_to_peaks},
+                                              {"pulses", &Comparison::pulse_trials},
                                               {"sizes", &Comparison::sizes},
                                               {"shapes", &Comparison::shapes}}};
 

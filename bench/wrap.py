@@ -1,6 +1,6 @@
-"""Wraps noise in a format's headers, so that its reader can be timed: wrap.py guppi|vdif|vdif16 NOISE OUTPUT.
+"""Wraps noise in a format's headers, so that its reader can be timed: wrap.py guppi|fil|vdif|vdif16 NOISE OUTPUT.
 
-NOISE is signed bytes for GUPPI, and random bits for VDIF.
+NOISE is signed bytes for GUPPI and the filterbank, and random bits for VDIF.
 """
 
 import struct
@@ -13,6 +13,7 @@ GUPPI_CHANNEL_BYTES = 2 << 20  # in a block
 GUPPI_CHANNEL_HZ = 187.5e6 / 64
 VDIF_PAYLOAD_BYTES = 8000
 VDIF_RATE_MHZ = 64
+FIL_CHANNELS = 4096
 
 
 def guppi_header(index: int, channels: int = GUPPI_CHANNELS) -> bytes:
@@ -36,9 +37,23 @@ def vdif_header(threads: int, log_channels: int) -> Callable[[int], bytes]:
     return header
 
 
+def fil_header(index: int) -> bytes:
+    """400 MHz below 1600 MHz, every 64 us, in signed bytes."""
+
+    def word(text: str) -> bytes:
+        return struct.pack("<i", len(text)) + text.encode()
+
+    integers = dict(nchans=FIL_CHANNELS, nbits=8, nifs=1, data_type=1)
+    reals = dict(fch1=1600, foff=-400 / FIL_CHANNELS, tsamp=64e-6, tstart=60000)
+    fields = [word(name) + struct.pack("<i", value) for name, value in integers.items()]
+    fields += [word(name) + struct.pack("<d", value) for name, value in reals.items()]
+    return b"".join([word("HEADER_START"), *fields, word("signed"), b"\1", word("HEADER_END")]) if index == 0 else b""
+
+
 def main(kind: str, noise_path: str, output_path: str) -> None:
     header, payload_bytes, group = {
         "guppi": (guppi_header, GUPPI_CHANNELS * GUPPI_CHANNEL_BYTES, 1),
+        "fil": (fil_header, FIL_CHANNELS * 1000, 1),
         "vdif": (vdif_header(8, 0), VDIF_PAYLOAD_BYTES, 8),
         "vdif16": (vdif_header(1, 4), VDIF_PAYLOAD_BYTES, 1),
     }[kind]

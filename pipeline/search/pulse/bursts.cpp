@@ -14,6 +14,8 @@ using Strip = Spectrogram::Strip;
 
 // Well above a search's threshold: a fainter stretch cannot be judged, and might be a pulse.
 constexpr double loud_sigma = 10;
+// Nearly all that is known in the sky has a larger DM.
+constexpr double least_sky_dm = 10;
 
 // Takes off the mean of the cells that are like noise. The others, if missing, become 0.
 void centre(Strip& strip) {
@@ -42,8 +44,10 @@ double sum_in(const Strip& strip, IndexRange columns) {
 
 class Finder {
 public:
-    Finder(std::vector<Strip> strips, double largest_dm)
-        : columns_(strips.front().cells.size()), largest_dm_(largest_dm), seen_(std::move(strips)) {
+    Finder(Spectrogram spectrogram, const Plan& plan)
+        : columns_(spectrogram.strips.front().cells.size()), largest_dm_(plan.largest_dm()),
+          least_dm_(std::max({plan.dm.low, -plan.dm.high, std::min(least_sky_dm, largest_dm_ / 10)})),
+          widest_(2 * plan.width.high / real(spectrogram.column_ticks)), seen_(std::move(spectrogram.strips)) {
         Strip all{{}, 0, 0, std::vector<float>(columns_)};
         for (Strip& strip : seen_) {
             centre(strip);
@@ -94,7 +98,7 @@ private:
         for (std::size_t first = 0; first + width <= columns_; first += (width + 1) / 2) {
             const double sum = running[first + width] - running[first];
             if (sum > limit && !std::exchange(measured, true))
-                limit *= std::sqrt(excess_variance(running, width, shape));
+                limit *= std::sqrt(scatter_of(running, width, shape).safe);
             if (sum > limit)
                 louds.push_back({strip, {first, first + width}, sum / std::sqrt(shape), limit});
         }
@@ -141,7 +145,7 @@ private:
         return best;
     }
 
-    [[nodiscard]] bool is_dispersed(IndexRange columns, double delay, bool broad) const {
+    [[nodiscard]] bool gains_by_a_sweep(IndexRange columns, double delay, bool broad) const {
         const double plain = best_snr(columns, delay, 0);
         // A broad burst loses by any sweep, but for its own noise. A narrow one gains whatever noise a sweep finds.
         const double own_noise = 0.05 + 2 / std::sqrt(real(columns.size()) * open_.back().shape);
@@ -151,6 +155,46 @@ private:
             if (best_snr(columns, delay, sweep / sweep_) > needed || best_snr(columns, delay, -sweep / sweep_) > needed)
                 return true;
         return false;
+    }
+
+    // For a burst in many strips, whose centres in time show sweeps far shorter than its width.
+    [[nodiscard]] bool is_undispersed(IndexRange columns) const {
+        struct Moments {
+            double sum = 0;
+            double moment = 0;
+        };
+        const IndexRange around = padded(columns, 4);
+        std::vector<Moments> strips;
+        Moments all;
+        double delay = 0;
+        for (const Strip& strip : seen_) {
+            Moments& own = strips.emplace_back(Moments{sum_in(strip, around)});
+            for (std::size_t at = around.first; at < around.end; ++at)
+                own.moment += real(at - around.first) * strip.cells[at];
+            all = {all.sum + own.sum, all.moment + own.moment};
+            delay += own.sum * strip.delay;
+        }
+        // A least-squares line through the origin: each strip's moment about the common centre, against its lever.
+        double levers = 0;
+        double products = 0;
+        double moments = 0;
+        for (std::size_t i = 0; i < strips.size(); ++i) {
+            const double lever = strips[i].sum * (seen_[i].delay - delay / all.sum);
+            const double moment = strips[i].moment - strips[i].sum * all.moment / all.sum;
+            levers += lever * lever;
+            products += lever * moment;
+            moments += moment * moment;
+        }
+        const double dm = std::abs(products / levers);
+        const double error =
+            std::sqrt(std::max(moments / levers - dm * dm, 0.0) / std::max(real(strips.size()) - 2, 1.0));
+        return dm * sweep_ < 1 + 6 * error * sweep_ && (dm + 2 * error < least_dm_ || real(columns.size()) > widest_);
+    }
+
+    // By a column and a part of its length.
+    [[nodiscard]] IndexRange padded(IndexRange columns, std::size_t parts) const {
+        const std::size_t margin = 1 + columns.size() / parts;
+        return {columns.first - std::min(columns.first, margin), std::min(columns.end + margin, columns_)};
     }
 
     void judge(IndexRange columns) {
@@ -168,27 +212,27 @@ private:
         const auto loudest = static_cast<std::size_t>(std::ranges::max_element(snrs) - snrs.begin());
         const bool broad = sum > 0 && sum * sum > (squares - live) * live / 2;
         // What is long and narrow may be a part of a sweep that leaves the chunk.
-        const bool spared =
-            (!broad && columns.size() > columns_ / 8) || is_dispersed(columns, seen_[loudest].delay, broad);
+        const bool spared = (broad ? !is_undispersed(columns) : columns.size() > columns_ / 8) ||
+                            gains_by_a_sweep(columns, seen_[loudest].delay, broad);
 
-        const std::size_t margin = 1 + columns.size() / 8;
-        const IndexRange padded{columns.first - std::min(columns.first, margin),
-                                std::min(columns.end + margin, columns_)};
+        const IndexRange all = padded(columns, 8);
         for (std::size_t strip = 0; strip < seen_.size(); ++strip) {
             const bool masked = !spared && (broad || strip == loudest || snrs[strip] > 4);
-            for (std::size_t at = padded.first; at < padded.end && (masked || spared); ++at) {
+            for (std::size_t at = all.first; at < all.end && (masked || spared); ++at) {
                 open_.back().cells[at] -= std::exchange(open_[strip].cells[at], 0.0F);
                 seen_[strip].cells[at] *= masked ? 0.0F : 1.0F;
             }
             if (masked)
-                bursts_.push_back({padded, seen_[strip].channels});
+                bursts_.push_back({all, seen_[strip].channels});
         }
         if (spared || broad) // without what rounding left
-            std::fill_n(&open_.back().cells[padded.first], padded.size(), 0.0F);
+            std::fill_n(&open_.back().cells[all.first], all.size(), 0.0F);
     }
 
     std::size_t columns_;
     double largest_dm_;
+    double least_dm_;         // what may be above this is not masked
+    double widest_;           // unless it has more columns, and so is no pulse of this search
     double sweep_ = 0;        // from the first strip to the last, at DM 1
     std::vector<Strip> seen_; // without what is masked
     std::vector<Strip> open_; // without all that has been judged; then their sum
@@ -207,8 +251,8 @@ std::vector<float> some_present(std::span<const float> cells) {
     return some;
 }
 
-std::vector<Burst> find_bursts(Spectrogram spectrogram, double largest_dm) {
-    return Finder(std::move(spectrogram.strips), largest_dm).run();
+std::vector<Burst> find_bursts(Spectrogram spectrogram, const Plan& plan) {
+    return Finder(std::move(spectrogram), plan).run();
 }
 
 } // namespace ozma::pulse

@@ -1,4 +1,4 @@
-// Finds interference that comes and goes. A loud stretch is spared if some sweep gathers it better than none does.
+// Finds interference that comes and goes. A loud stretch is masked only if it is not dispersed.
 #pragma once
 
 #include "pipeline/search/pulse/plan.hpp"
@@ -16,6 +16,7 @@ struct Spectrogram {
         std::vector<float> cells; ///< NaN where there are none
     };
     std::vector<Strip> strips;
+    std::size_t column_ticks = 1;
 };
 
 struct Burst {
@@ -26,7 +27,7 @@ struct Burst {
 /// Enough cells for a median, from all over.
 std::vector<float> some_present(std::span<const float> cells);
 
-/// Finds none where DMs up to `largest_dm` could not be told from none.
-std::vector<Burst> find_bursts(Spectrogram spectrogram, double largest_dm);
+/// Finds none where the plan's DMs could not be told from none.
+std::vector<Burst> find_bursts(Spectrogram spectrogram, const Plan& plan);
 
 } // namespace ozma::pulse

@@ -24,11 +24,11 @@ std::vector<Event> examine(std::span<const float> series, const Octave& octave, 
         const std::size_t width = boxcar.width / octave.bin;
         const auto excess_at = [&](std::size_t start) { return sums[start + width] - sums[start]; };
         double limit = 1 / screen.scales[width - 1];
-        std::optional<double> scatter;
+        std::optional<Scatter> scatter;
         for (std::size_t start = 0; start < screen.bins; ++start) {
             if (excess_at(start) > limit && !scatter) {
-                scatter = excess_variance(std::span(sums).first(screen.bins + 1), width, real(width) * shape);
-                limit = *scatter * excess_limit(real(width) * shape / *scatter, boxcar.sigma);
+                scatter = scatter_of(std::span(sums).first(screen.bins + 1), width, real(width) * shape);
+                limit = scatter->safe * excess_limit(real(width) * shape / scatter->safe, boxcar.sigma);
             }
             if (!(excess_at(start) > limit))
                 continue;
@@ -40,7 +40,7 @@ std::vector<Event> examine(std::span<const float> series, const Octave& octave, 
             event.time += real(best * octave.bin) + event.width / 2;
             event.energy = excess_at(best) / shape * real(octave.bin);
             event.least_energy = limit / shape * real(octave.bin);
-            event.shape = real(width) * shape / *scatter;
+            event.shape = real(width) * shape / scatter->likely;
         }
     }
     return events;

@@ -235,7 +235,8 @@ Chunk made_up_voltages(const Plan& plan) {
     const fft::Transform transform = frame_transform(plan, false);
     Chunk chunk{0, plan.coherent->step, std::vector(plan.band.channels.size(), Level{overstated_shape, 1, 1})};
     chunk.frames = 1;
-    chunk.voltages = {{false, 0, plan.band.streams(), random_frames(transform, plan.band.streams())}};
+    chunk.voltages = {{false, 0, plan.band.streams()}};
+    chunk.bytes = random_frames(transform, plan.band.streams());
     const double power =
         real(transform.format.parts() * transform.size * plan.coherent->size * plan.band.polarizations) / 3;
     for (std::size_t i = 0; i < plan.band.streams() * weight_bins; ++i)

@@ -9,7 +9,7 @@ struct Frames {
     bool packed = false; ///< as they were recorded; otherwise floats
     std::size_t first = 0;
     std::size_t count = 0;
-    std::vector<std::byte> bytes{};
+    std::size_t first_byte = 0;
 };
 
 /// A channel's noise in one chunk. Binned power is scaled to be gamma-distributed, less its mean, with a variance
@@ -30,6 +30,7 @@ struct Chunk {
     std::vector<float> power{}; ///< of stored spectra: [channel][Plan::chunk_ticks]
 
     std::vector<Frames> voltages{};
+    std::vector<std::byte> bytes{};
     std::size_t frames = 0; ///< of each stream
     /// [channel][polarization][bin of a short FFT]. With them, a channel's filtered power has the mean 1.
     std::vector<float> weights{};

@@ -66,9 +66,10 @@ void DeviceFilter::transform(const Chunk& chunk) {
             forward_.at(transform.format == frame_transform(plan_, false).format ? 0 : 1);
         if (!forward)
             forward.emplace(device_, transform);
-        const cl::Buffer& samples = samples_.with_room(queue_, frames.bytes.size());
+        const cl::Buffer& samples = samples_.with_room(queue_, transform.input_bytes(frames.count));
         const cl::Buffer& fresh = fresh_spectra_.with_room(queue_, transform.output_bytes(frames.count));
-        queue_.enqueueWriteBuffer(samples, CL_TRUE, 0, frames.bytes.size(), frames.bytes.data());
+        queue_.enqueueWriteBuffer(samples, CL_TRUE, 0, transform.input_bytes(frames.count),
+                                  &chunk.bytes[frames.first_byte]);
         forward->enqueue(queue_, {.input = {samples()}, .output = {fresh()}, .frames = frames.count});
         queue_.enqueueCopyBuffer(fresh, spectra_, 0, transform.output_bytes(frames.first),
                                  transform.output_bytes(frames.count));

@@ -107,7 +107,7 @@ std::vector<Crossing> FoldScan::scan_range(std::span<const float> series, Crossi
     const std::vector<double> sums = running_sums(series, 0);
     for (const std::size_t width : widths_) {
         const double shape = shape_ * real(range.factor * width * range.bins) / range.period.high;
-        limits.push_back(std::sqrt(shape * excess_variance(sums, width, real(width))) *
+        limits.push_back(std::sqrt(shape * scatter_of(sums, width, real(width)).safe) *
                          (gamma_threshold(shape, sigma_) - 1));
     }
 

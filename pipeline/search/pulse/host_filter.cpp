@@ -45,10 +45,12 @@ void apply_filter(std::span<const Complex> spectrum, const std::uint64_t* phases
     }
 }
 
-OZMA_VECTORIZED void turn(float* __restrict spectrum, const float* __restrict filter, float* __restrict copy) {
+// `reals` has each of the filter's real parts twice, and `crossed` each imaginary part negated and as it is.
+OZMA_VECTORIZED void turn(float* __restrict spectrum, const float* __restrict reals, const float* __restrict crossed,
+                          float* __restrict copy) {
     for (std::size_t i = 0; i < 2 * block_ticks; i += 2) {
-        const float re = spectrum[i] * filter[i] - spectrum[i + 1] * filter[i + 1];
-        const float im = spectrum[i] * filter[i + 1] + spectrum[i + 1] * filter[i];
+        const float re = spectrum[i] * reals[i] + spectrum[i + 1] * crossed[i];
+        const float im = spectrum[i + 1] * reals[i + 1] + spectrum[i] * crossed[i + 1];
         copy[i] = spectrum[i] = re;
         copy[i + 1] = spectrum[i + 1] = im;
     }
@@ -95,12 +97,16 @@ FftwEffort effort_of(const Plan& plan, std::size_t size, std::size_t trials) {
 } // namespace
 
 HostFilter::HostFilter(const Plan& plan, std::span<const std::uint64_t> phases)
-    : plan_(plan), phases_(phases), fine_filters_(fine_filters(plan)),
-      frame_fft_(frame_transform(plan, false).size, plan.band.format.complex),
+    : plan_(plan), phases_(phases), frame_fft_(frame_transform(plan, false).size, plan.band.format.complex),
       inverse_fft_(plan.coherent->size, true, effort_of(plan, plan.coherent->size, 1)),
       block_fft_(block_ticks, true, effort_of(plan, block_ticks, plan.coherent->fine_trials)),
       spectra_(plan.band.polarizations, Values(plan.coherent->size)), filtered_(spectra_),
-      blocks_(plan.band.polarizations, Values(block_ticks)) {}
+      blocks_(plan.band.polarizations, Values(block_ticks)) {
+    for (const Complex factor : fine_filters(plan)) {
+        reals_.insert(reals_.end(), {factor.real(), factor.real()});
+        crossed_.insert(crossed_.end(), {-factor.imag(), factor.imag()});
+    }
+}
 
 void HostFilter::load(const Chunk& chunk, std::size_t channel, std::size_t frame) {
     const std::size_t size = plan_.coherent->size;
@@ -112,7 +118,9 @@ void HostFilter::load(const Chunk& chunk, std::size_t channel, std::size_t frame
         const std::size_t index = stream * chunk.frames + frame;
         const Frames& frames = *(std::ranges::upper_bound(chunk.voltages, index, {}, &Frames::first) - 1);
         const fft::Transform transform = frame_transform(plan_, frames.packed);
-        Unpacker(transform.format).unpack(frames.bytes, (index - frames.first) * transform.size, 1, frame_fft_.input());
+        Unpacker(transform.format)
+            .unpack(std::span(chunk.bytes).subspan(frames.first_byte), (index - frames.first) * transform.size, 1,
+                    frame_fft_.input());
         const std::span<const Complex> bins = frame_fft_.run();
         for (std::size_t k = 0; k < size; ++k) {
             const std::size_t bin = (first + k) & (size - 1);
@@ -160,10 +168,10 @@ void HostFilter::search_block(const FineRules& rules, std::size_t block, Hit hit
     std::array<Best, block_hop / cell_ticks> cells{};
     float& probe = result.probes.emplace_back(0);
     for (hit.trial = 0; hit.trial < coherent.fine_trials; ++hit.trial) {
+        const std::size_t filter = hit.trial == 0 ? 0 : 2 * block_ticks;
         Block powers{};
         for (Values& spectrum : blocks_) {
-            turn(reinterpret_cast<float*>(spectrum.data()),
-                 reinterpret_cast<const float*>(&fine_filters_[hit.trial == 0 ? 0 : block_ticks]),
+            turn(reinterpret_cast<float*>(spectrum.data()), &reals_[filter], &crossed_[filter],
                  block_fft_.input().data());
             add_powers(reinterpret_cast<const float*>(block_fft_.run().data()), powers.data());
         }

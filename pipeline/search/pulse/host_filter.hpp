@@ -31,7 +31,8 @@ private:
 
     const Plan& plan_;
     std::span<const std::uint64_t> phases_;
-    Values fine_filters_;
+    std::vector<float> reals_; // of the fine filters
+    std::vector<float> crossed_;
     Fftw<float> frame_fft_;
     Fftw<float> inverse_fft_;
     Fftw<float> block_fft_;

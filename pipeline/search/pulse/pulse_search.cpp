@@ -113,30 +113,35 @@ struct Pass {
 
     void dedisperse(const Source& source, const Forest& forest, Cascade::Sinks sinks,
                     const std::function<void(double)>& progress) {
-        struct Loaded {
-            Chunk chunk;
-            std::vector<std::vector<LaneScan>> scans{};
-        };
+        using Scans = std::vector<std::vector<LaneScan>>;
         const Plan& plan = source.plan;
         const std::unique_ptr<Dedisperser> back_end = make_back_end(plan, forest);
         Cascade cascade(plan, forest, *back_end, resources.cores, std::move(sinks));
+        // Readers run no further ahead than this, but for the one that is being taken.
+        std::vector<Chunk> chunks(resources.readers.lookahead + 1);
         const auto make_reader = [&] {
-            return [&, engine = std::unique_ptr<Engine>()](std::uint64_t index) mutable {
-                Loaded loaded{noise ? chunk_of_spectra(source, *noise, index) : chunk_of_voltages(source, index)};
+            return [&, engine = std::unique_ptr<Engine>(), workspace = Workspace()](std::uint64_t index) mutable {
+                if (noise)
+                    read_spectra(source, *noise, index, workspace, chunks[index % chunks.size()]);
+                else
+                    read_voltages(source, index, workspace, chunks[index % chunks.size()]);
+                Scans scans;
                 for (std::uint64_t at = tiles_before(source, index); at < tiles_before(source, index + 1); ++at) {
                     if (!engine)
                         engine = survey_backend.make_engine(survey.engine_spec());
-                    loaded.scans.push_back(scan_tile(survey, *engine, tiling, recording, axes, at));
+                    scans.push_back(scan_tile(survey, *engine, tiling, recording, axes, at));
                 }
-                return loaded;
+                return scans;
             };
         };
-        run_in_order(plan.chunks(), resources.readers, make_reader, [&](const Loaded& loaded) {
-            for (const std::vector<LaneScan>& scans : loaded.scans)
+        std::size_t taken = 0;
+        run_in_order(plan.chunks(), resources.readers, make_reader, [&](const Scans& tiles) {
+            for (const std::vector<LaneScan>& scans : tiles)
                 survey.add(scans);
-            cascade.add(loaded.chunk);
-            masked_samples += loaded.chunk.masked_share * real(loaded.chunk.ticks * plan.band.tick_samples());
-            progress(real(loaded.chunk.first_tick + loaded.chunk.ticks) / real(plan.band.ticks));
+            const Chunk& chunk = chunks[taken++ % chunks.size()];
+            cascade.add(chunk);
+            masked_samples += chunk.masked_share * real(chunk.ticks * plan.band.tick_samples());
+            progress(real(taken) / real(plan.chunks()));
         });
         cascade.finish();
     }

@@ -32,20 +32,24 @@ Resources share_memory(const Plan& plan, const Forest& forest, MemoryNeeds needs
     // The recording's bytes, their values, and a spectrogram with its sums.
     needs.per_thread += ticks * band.tick_samples() * sample_bits / 8 + values +
                         ticks * sizeof(float) * (plan.coherent ? 5 : 5 * most_strips);
-    needs.per_result = frames + whole_up(chunk_tiles) * needs.per_result;
+    // A reader is allowed two results, and has one.
+    needs.per_result = (frames + whole_up(chunk_tiles) * needs.per_result) / 2;
+    needs.fixed += 4 * needs.per_result;
     needs.way_to_less = "lower --dm-max, raise --min-width or choose fewer --channels";
 
     const std::size_t cores = machine.threads.value_or(available_cores());
-    const std::uint64_t spare = spare_memory(needs, backend, machine);
+    // A job that is over the usual limit anyway still gets its cores.
+    const std::uint64_t spare =
+        std::max<std::uint64_t>(spare_memory(needs, backend, machine), machine.memory_bytes ? 0 : needs.fixed / 4);
     const auto fitting = [&](std::uint64_t bytes) {
-        return std::min<std::uint64_t>(cores, 1 + spare / 2 / std::max<std::uint64_t>(bytes, 1));
+        return bytes == 0 ? cores : std::min<std::uint64_t>(cores, 1 + spare / 2 / bytes);
     };
     Resources resources{{}, host_works ? fitting(filter_bytes) : cores, fitting(Folding::thread_bytes(plan) / 2)};
     needs.fixed += host_works ? (resources.cores - 1) * filter_bytes : 0;
     resources.readers = fit_in_memory(needs, backend, machine, observer);
     if (host_works)
         resources.readers.threads = std::min(resources.readers.threads, 1 + cores / 4);
-    resources.readers.lookahead = std::min(resources.readers.lookahead, 2 * resources.readers.threads);
+    resources.readers.lookahead = std::min(resources.readers.lookahead, resources.readers.threads + 1);
     return resources;
 }
 

@@ -32,7 +32,7 @@ std::vector<double> running_sums(std::span<const float> values, double baseline)
     return sums;
 }
 
-double excess_variance(std::span<const double> running, std::size_t width, double variance) {
+Scatter scatter_of(std::span<const double> running, std::size_t width, double variance) {
     constexpr double clamped_mean = 0.9205; // of a Gaussian's square, clamped at 4
     constexpr int most_rounds = 12;
     const std::size_t step = (width + 1) / 2;
@@ -51,7 +51,7 @@ double excess_variance(std::span<const double> running, std::size_t width, doubl
             break;
     }
     const double error = std::sqrt(2 * real(width) / real(running.size()));
-    return excess > 1 + 2 * error ? excess * (1 + error) : 1;
+    return excess > 1 + 2 * error ? Scatter{excess, excess * (1 + error)} : Scatter{};
 }
 
 } // namespace ozma::pulse

@@ -2,10 +2,10 @@
 
 namespace ozma::pulse {
 
-Source::Bytes Source::read(IndexRange ticks) const {
+void Source::read(IndexRange ticks, Bytes& bytes) const {
     const RecordingInfo& info = recording.info;
     const std::size_t tick_samples = plan.band.tick_samples();
-    Bytes bytes{std::vector<std::vector<std::byte>>(run.lanes.size()), {}};
+    bytes.lanes.resize(run.lanes.size());
     ReadRequest request{info.plane_bytes(run.first_sample + ticks.first * tick_samples), {}, {}};
     for (std::size_t lane = 0; lane < run.lanes.size(); ++lane) {
         bytes.lanes[lane].resize(info.plane_bytes(ticks.size() * tick_samples));
@@ -13,7 +13,6 @@ Source::Bytes Source::read(IndexRange ticks) const {
         request.buffers.emplace_back(bytes.lanes[lane]);
     }
     bytes.gaps = recording.read(request);
-    return bytes;
 }
 
 } // namespace ozma::pulse

@@ -17,15 +17,22 @@ struct Source {
         std::vector<Gap> gaps;
     };
 
-    [[nodiscard]] Bytes read(IndexRange ticks) const;
+    void read(IndexRange ticks, Bytes& bytes) const;
     /// Among the run's.
     [[nodiscard]] std::size_t lane_of(const Channel& channel) const {
         return channel.subband / recording.info.plane_channels - run.lanes.first;
     }
 };
 
-// Threads may call these at once.
-Chunk chunk_of_spectra(const Source& source, const StoredNoise& noise, std::uint64_t index);
-Chunk chunk_of_voltages(const Source& source, std::uint64_t index);
+/// What a thread keeps from one chunk to the next. Fresh pages would cost more than the work that is done in them.
+struct Workspace {
+    Source::Bytes bytes;
+    std::vector<std::vector<float>> values;
+};
+
+// Each keeps the memory of the chunk that it is given, and replaces the rest.
+void read_spectra(const Source& source, const StoredNoise& noise, std::uint64_t index, Workspace& workspace,
+                  Chunk& chunk);
+void read_voltages(const Source& source, std::uint64_t index, Workspace& workspace, Chunk& chunk);
 
 } // namespace ozma::pulse

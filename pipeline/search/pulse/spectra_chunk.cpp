@@ -5,6 +5,7 @@
 #include "pipeline/search/statistics.hpp"
 #include "pipeline/vectorized.hpp"
 
+#include <bit>
 #include <numeric>
 
 namespace ozma::pulse {
@@ -19,16 +20,38 @@ struct Moments {
     bool bad = false;
 };
 
+// By the bits, since that is vectorised.
+bool is_finite(float value) {
+    return (std::bit_cast<std::int32_t>(value) & 0x7FFFFFFF) < 0x7F800000;
+}
+
+float finite_or_zero(float value) {
+    return std::bit_cast<float>(std::bit_cast<std::int32_t>(value) & (is_finite(value) ? -1 : 0));
+}
+
 OZMA_VECTORIZED void add_spectrum(const float* __restrict values, const float* __restrict origins, std::size_t channels,
                                   float* __restrict counts, float* __restrict sums, float* __restrict squares) {
     for (std::size_t c = 0; c < channels; ++c) {
         const float value = values[c] - origins[c];
-        const std::int32_t present = (std::bit_cast<std::int32_t>(value) & 0x7FFFFFFF) < 0x7F800000 ? -1 : 0;
-        const auto kept = std::bit_cast<float>(std::bit_cast<std::int32_t>(value) & present);
-        counts[c] -= static_cast<float>(present);
+        const float kept = finite_or_zero(value);
+        counts[c] += static_cast<float>(is_finite(value));
         sums[c] += kept;
         squares[c] += kept * kept;
     }
+}
+
+template <int Step>
+OZMA_VECTORIZED void copy_present(const float* __restrict from, float blank, std::span<float> to) {
+    for (std::size_t c = 0; c < to.size(); ++c) {
+        const float value = from[Step * static_cast<std::ptrdiff_t>(c)];
+        to[c] = value == blank ? missing : value;
+    }
+}
+
+OZMA_VECTORIZED void scale_spectrum(const float* __restrict values, const float* __restrict means,
+                                    const float* __restrict gains, std::span<float> scaled) {
+    for (std::size_t c = 0; c < scaled.size(); ++c)
+        scaled[c] = finite_or_zero((values[c] - means[c]) * gains[c]);
 }
 
 struct Piece {
@@ -66,28 +89,34 @@ Moments pooled(std::span<const Piece> pieces, std::vector<float>& scratch) {
 
 class Spectra {
 public:
-    Spectra(const Source& source, const StoredNoise& noise, IndexRange window)
-        : band_(source.plan.band), ticks_(window.size()), channels_(band_.channels.size()),
-          shape_(static_cast<float>(noise.shape / noise.bins_per_value)),
-          gain_(static_cast<float>(std::sqrt(noise.shape) / noise.bins_per_value)), values_(ticks_ * channels_) {
-        const Source::Bytes bytes = source.read(window);
+    Spectra(const Source& source, const StoredNoise& noise, IndexRange window, Workspace& workspace)
+        : plan_(source.plan), band_(plan_.band), ticks_(window.size()), channels_(band_.channels.size()),
+          shape_(static_cast<float>(noise.shape)) {
+        const Source::Bytes& bytes = workspace.bytes;
+        source.read(window, workspace.bytes);
+        workspace.values.resize(1);
+        workspace.values[0].resize(ticks_ * channels_);
+        values_ = workspace.values[0];
         const std::size_t bins = source.axes.bins();
         std::vector<const float*> firsts;
         for (const Channel& channel : band_.channels)
             firsts.push_back(reinterpret_cast<const float*>(bytes.lanes[source.lane_of(channel)].data()) + channel.bin);
         const float blank = noise.zero_is_missing ? 0 : missing;
-        for (std::size_t tick = 0; tick < ticks_; ++tick)
-            for (std::size_t c = 0; c < channels_; ++c) {
-                const float value = firsts[c][tick * bins];
-                values_[tick * channels_ + c] = value == blank || std::isinf(value) ? missing : value;
-            }
+        for (std::size_t first = 0, end = 0; first < channels_; first = end) { // neighbours in the file too
+            const std::ptrdiff_t step = band_.channels[first].width_hz < 0 ? 1 : -1;
+            for (end = first + 1; end < channels_ && firsts[end] == firsts[end - 1] + step;)
+                ++end;
+            for (std::size_t tick = 0; tick < ticks_; ++tick)
+                (step > 0 ? copy_present<1> : copy_present<-1>)(firsts[first] + tick * bins, blank,
+                                                                {at(tick) + first, end - first});
+        }
     }
 
     void measure() {
         const std::size_t pieces = std::clamp<std::size_t>(ticks_ / 32, 1, 15);
         std::vector<float> origins(channels_, missing); // near the means, so that floats hold the squares
         for (std::size_t c = 0; c < channels_; ++c)
-            for (std::size_t tick = 0; tick < ticks_ && std::isnan(origins[c]); ++tick)
+            for (std::size_t tick = 0; tick < ticks_ && !is_finite(origins[c]); ++tick)
                 origins[c] = c < moments_.size() && moments_[c].deviation > 0 ? moments_[c].mean : at(tick)[c];
         std::vector<float> sums(3 * pieces * channels_); // [piece][count, sum, squares][channel]
         for (std::size_t tick = 0; tick < ticks_; ++tick) {
@@ -131,7 +160,7 @@ public:
     }
 
     // Returns them.
-    std::vector<Burst> drop_bursts(double largest_dm) {
+    std::vector<Burst> drop_bursts() {
         const std::size_t strips = std::min(most_strips, channels_);
         const Scaling scaling = scaled();
         Spectrogram spectrogram;
@@ -149,7 +178,7 @@ public:
             for (Spectrogram::Strip& strip : spectrogram.strips)
                 strip.cells[tick] = std::reduce(&spectrum[strip.channels.first], spectrum.data() + strip.channels.end);
         }
-        std::vector<Burst> bursts = find_bursts(std::move(spectrogram), largest_dm);
+        std::vector<Burst> bursts = find_bursts(std::move(spectrogram), plan_);
         for (const Burst& burst : bursts)
             for (std::size_t tick = burst.columns.first; tick < burst.columns.end; ++tick)
                 std::fill_n(at(tick) + burst.channels.first, burst.channels.size(), missing);
@@ -188,11 +217,8 @@ private:
         std::vector<float> means;
         std::vector<float> gains;
 
-        void apply(const float* __restrict values, float* __restrict scaled) const {
-            for (std::size_t c = 0; c < means.size(); ++c) {
-                const float value = (values[c] - means[c]) * gains[c];
-                scaled[c] = std::isnan(value) ? 0 : value;
-            }
+        void apply(const float* values, float* scaled) const {
+            scale_spectrum(values, means.data(), gains.data(), {scaled, means.size()});
         }
     };
 
@@ -200,46 +226,44 @@ private:
         Scaling scaling;
         for (const Moments& own : moments_) {
             scaling.means.push_back(own.mean);
-            scaling.gains.push_back(std::isnormal(own.deviation) ? gain_ / own.deviation : 0);
+            scaling.gains.push_back(std::isnormal(own.deviation) ? std::sqrt(shape_) / own.deviation : 0);
         }
         return scaling;
     }
 
     float* at(std::size_t tick) { return &values_[tick * channels_]; }
 
+    const Plan& plan_;
     const Band& band_;
     std::size_t ticks_;
     std::size_t channels_;
-    // Where neighbouring channels are alike, each counts for less.
     float shape_;
-    float gain_;
-    std::vector<float> values_; // [tick][channel]
+    std::span<float> values_; // [tick][channel]
     std::vector<Moments> moments_;
 };
 
 } // namespace
 
-Chunk chunk_of_spectra(const Source& source, const StoredNoise& noise, std::uint64_t index) {
+void read_spectra(const Source& source, const StoredNoise& noise, std::uint64_t index, Workspace& workspace,
+                  Chunk& chunk) {
     const Plan& plan = source.plan;
-    Chunk chunk{.first_tick = index * plan.chunk_ticks};
+    chunk = {.first_tick = index * plan.chunk_ticks, .power = std::move(chunk.power)};
     const IndexRange window = window_at(chunk.first_tick, plan.chunk_ticks, plan.band);
     chunk.ticks = window.end - chunk.first_tick;
 
-    Spectra spectra(source, noise, window);
+    Spectra spectra(source, noise, window, workspace);
     spectra.measure();
     std::vector<Burst> bursts;
     constexpr int most_rounds = 3; // strong bursts hide weak ones, by what they add to the noise
     for (int round = 0; plan.masks; ++round) {
         spectra.drop_bad_channels();
-        const std::vector<Burst> more =
-            round < most_rounds ? spectra.drop_bursts(plan.largest_dm()) : std::vector<Burst>{};
+        const std::vector<Burst> more = round < most_rounds ? spectra.drop_bursts() : std::vector<Burst>{};
         if (more.empty())
             break;
         bursts.insert(bursts.end(), more.begin(), more.end());
         spectra.measure();
     }
     spectra.write(chunk.first_tick - window.first, plan.chunk_ticks, bursts, chunk);
-    return chunk;
 }
 
 } // namespace ozma::pulse

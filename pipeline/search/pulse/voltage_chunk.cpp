@@ -18,8 +18,9 @@ namespace {
 // The frames of a chunk, with as much before them as makes a full chunk's length. Ticks outside the run are blank.
 class Voltages {
 public:
-    Voltages(const Source& source, const Chunk& chunk)
-        : source_(source), band_(source.plan.band), coherent_(*source.plan.coherent) {
+    Voltages(const Source& source, const Chunk& chunk, Workspace& workspace)
+        : source_(source), band_(source.plan.band), coherent_(*source.plan.coherent), bytes_(workspace.bytes),
+          streams_(workspace.values) {
         const std::size_t lead = std::min<std::uint64_t>(coherent_.lead, chunk.first_tick);
         const auto span_of = [&](std::size_t frames) { return (frames - 1) * coherent_.step + coherent_.size; };
         window_ = window_at(chunk.first_tick - lead, span_of(coherent_.frames), band_);
@@ -27,7 +28,10 @@ public:
         first_frame_ = chunk.first_tick - lead - window_.first;
         const std::size_t runs =
             fft::divide_up(std::max(first_frame_ + span_of(chunk.frames), before_ + window_.size()), blank_ticks);
-        bytes_ = source.read(window_);
+        source.read(window_, workspace.bytes);
+        streams_.resize(band_.streams());
+        for (std::vector<float>& stream : streams_)
+            stream.resize(2 * runs * blank_ticks);
 
         const RecordingInfo& info = source.recording.info;
         const std::size_t run_bits = blank_ticks * band_.tick_samples() * info.step_bits();
@@ -38,16 +42,16 @@ public:
             mark_dropouts(lost[lane], run_bits, bytes_.lanes[lane], info);
 
         const Unpacker unpacker(band_.format);
+        auto stream = streams_.begin();
         for (const Channel& channel : band_.channels) {
             const std::size_t lane = source.lane_of(channel);
             std::vector<bool>& blank = blanks_.emplace_back(runs, true);
             std::copy(lost[lane].begin(), lost[lane].end(),
                       blank.begin() + static_cast<std::ptrdiff_t>(before_ / blank_ticks));
             for (std::size_t polarization = 0; polarization < band_.polarizations; ++polarization)
-                unpacker.unpack(
-                    bytes_.lanes[lane], channel.subband % info.plane_channels * band_.polarizations + polarization,
-                    info.plane_streams(),
-                    std::span(streams_.emplace_back(2 * runs * blank_ticks)).subspan(2 * before_, 2 * window_.size()));
+                unpacker.unpack(bytes_.lanes[lane],
+                                channel.subband % info.plane_channels * band_.polarizations + polarization,
+                                info.plane_streams(), std::span(*stream++).subspan(2 * before_, 2 * window_.size()));
         }
     }
 
@@ -60,7 +64,7 @@ public:
         const std::size_t own_first = (first_frame_ + coherent_.lead) / blank_ticks;
         const std::size_t own_runs = fft::divide_up(chunk.ticks, blank_ticks);
         std::size_t masked = 0;
-        for (const Burst& burst : find_bursts(spectrogram(column_runs), source_.plan.largest_dm()))
+        for (const Burst& burst : find_bursts(spectrogram(column_runs), source_.plan))
             for (std::size_t c = burst.channels.first; c < burst.channels.end; ++c)
                 for (std::size_t run = burst.columns.first * column_runs; run < burst.columns.end * column_runs;
                      ++run) {
@@ -101,15 +105,14 @@ public:
                 info.plane_streams() == 1 &&
                 std::count(blank, blank + static_cast<std::ptrdiff_t>(coherent_.size / blank_ticks), true) == 0;
             if (chunk.voltages.empty() || chunk.voltages.back().packed != packed)
-                chunk.voltages.push_back({packed, index});
+                chunk.voltages.push_back({packed, index, 0, chunk.bytes.size()});
             const std::span<const std::byte> bytes =
                 packed ? std::span(bytes_.lanes[source_.lane_of(band_.channels[c])])
                              .subspan(info.plane_bytes((first - before_) * band_.tick_samples()),
                                       info.plane_bytes(coherent_.size * band_.tick_samples()))
                        : std::as_bytes(std::span(streams_[stream]).subspan(2 * first, 2 * coherent_.size));
-            Frames& frames = chunk.voltages.back();
-            frames.bytes.insert(frames.bytes.end(), bytes.begin(), bytes.end());
-            ++frames.count;
+            chunk.bytes.insert(chunk.bytes.end(), bytes.begin(), bytes.end());
+            ++chunk.voltages.back().count;
         }
     }
 
@@ -152,7 +155,7 @@ private:
         const double shape = column_ticks / real(parts);
         const MedianLevel estimate(shape);
         Fftw<float> fft(parts * band_.tick_samples(), band_.format.complex);
-        Spectrogram result;
+        Spectrogram result{{}, column_runs * blank_ticks};
         for (std::size_t group = 0; group < groups; ++group) {
             const IndexRange own{channels * group / groups, channels * (group + 1) / groups};
             const Channel& middle = band_.channels[(own.first + own.end) / 2];
@@ -226,26 +229,26 @@ private:
     const Source& source_;
     const Band& band_;
     const Coherent& coherent_;
-    IndexRange window_;           // the ticks that were read
-    std::size_t before_ = 0;      // blank ticks before them
-    std::size_t first_frame_ = 0; // its first tick, counted from those
-    Source::Bytes bytes_;
-    std::vector<std::vector<float>> streams_; // [channel][polarization]
-    std::vector<std::vector<bool>> blanks_;   // [channel]
+    const Source::Bytes& bytes_;
+    std::vector<std::vector<float>>& streams_; // [channel][polarization]
+    IndexRange window_;                        // the ticks that were read
+    std::size_t before_ = 0;                   // blank ticks before them
+    std::size_t first_frame_ = 0;              // its first tick, counted from those
+    std::vector<std::vector<bool>> blanks_;    // [channel]
 };
 
 } // namespace
 
-Chunk chunk_of_voltages(const Source& source, std::uint64_t index) {
+void read_voltages(const Source& source, std::uint64_t index, Workspace& workspace, Chunk& chunk) {
     const Plan& plan = source.plan;
-    Chunk chunk{.first_tick = index * plan.chunk_ticks};
+    chunk = {.first_tick = index * plan.chunk_ticks, .bytes = std::move(chunk.bytes)};
+    chunk.bytes.clear();
     chunk.ticks = std::min<std::uint64_t>(plan.chunk_ticks, plan.band.ticks - chunk.first_tick);
     chunk.frames = fft::divide_up(chunk.ticks, plan.coherent->step);
-    Voltages voltages(source, chunk);
+    Voltages voltages(source, chunk, workspace);
     const double bursts = plan.masks ? voltages.drop_bursts(chunk) : 0;
     chunk.masked_share = 1 - (1 - bursts) * (1 - voltages.whiten(chunk));
     voltages.write_frames(chunk);
-    return chunk;
 }
 
 } // namespace ozma::pulse
