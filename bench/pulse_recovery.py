@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from pulse_inputs import CENTER_MHZ, DISPERSION_S_MHZ2, RATE_HZ, burst, complex_noise, dispersion, search, write_fil, write_signs
-from scipy import stats
+from scipy import special, stats
 
 BAND = ("--sample-rate", str(RATE_HZ), "--center-frequency", f"{CENTER_MHZ}MHz")
 TOP_MHZ = CENTER_MHZ + RATE_HZ / 2e6
@@ -29,8 +29,8 @@ def one_bit(ozma: Path, work: Path, options: list[str], each: int = 128) -> None
         wanted = 2 * (stats.gamma.isf(chance, width) - width)
         # What is left of the wave in the signs, on average, sets its size.
         size = np.sqrt(wanted * np.pi / 2)
-        for _ in range(8):
-            means = 2 * stats.norm.cdf(np.sqrt(2) * size * wave.view(float)) - 1
+        for _ in range(4):
+            means = special.erf(size * wave.view(float))
             size *= np.sqrt(wanted / (np.dot(means, wave.view(float)) ** 2 / 2))
         slots.append((size * wave + complex_noise(random, slot)).astype(np.complex64))
         truths.append((width, dm, index * slot + centre))

@@ -79,7 +79,8 @@ INLINE void write_running_sums(local float* sums, local const float* cell, local
 
 // The square of rank_of() in pipeline/search/pulse/filters.hpp.
 INLINE float merit_of(float shape, float ratio) {
-    return shape * fmax(2.0f * (ratio - 1.0f - log(ratio)), (ratio - 1.0f) * (ratio - 1.0f) / 36.0f);
+    const float logarithm = log(ratio);
+    return 2.0f * shape * (ratio - 1.0f - logarithm) * exp(0.15f * logarithm);
 }
 
 // filtered: [task][polarization][size], whose kept ticks start at `lead`. filters: see fine_filters() in that header.
@@ -153,8 +154,11 @@ TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, ui
             const Boxcar boxcar = boxcars[index];
             for (uint start = at.item * POINTS; start < (at.item + 1) * POINTS; start += boxcar.step) {
                 const float sum = sums[before(start + boxcar.width)] - sums[before(start)];
-                if (sum > boxcar.limit && merit_of(boxcar.shape, sum / boxcar.width) > best_merit) {
-                    best_merit = merit_of(boxcar.shape, sum / boxcar.width);
+                if (sum <= boxcar.limit)
+                    continue;
+                const float merit = merit_of(boxcar.shape, sum / boxcar.width);
+                if (merit > best_merit) {
+                    best_merit = merit;
                     best = (Hit){best.task, block * HOP + start - GUARD, trial, index, sum};
                 }
             }

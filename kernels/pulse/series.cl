@@ -71,36 +71,46 @@ kernel void add_terms(global float* arena, global const Sum* sums, uint groups_a
 }
 
 // A work-group for each series.
-kernel void score_series(global const float* arena, global const Sum* sums, uint first_sum, uint bins,
+kernel void score_series(global const float* arena, global const Sum* sums, uint first_sum, uint bins, uint block,
                          global const float* scales, uint widest, global float* scores) {
     local float parts[GROUP];
-    local float highest[GROUP];
+    local float means[GROUP];
     const uint item = get_local_id(0);
     global const float* const series = arena + sums[first_sum + get_group_id(0)].first;
 
+    // Several work-items share each block.
+    const uint blocks = bins / block;
+    const uint sharers = GROUP / blocks;
+    const uint own = item / sharers;
+    const uint first = own * block + item % sharers;
+    const uint end = own + 1 < blocks ? (own + 1) * block : bins;
     float part = 0.0f;
-    for (uint i = item; i < bins; i += GROUP)
+    for (uint i = first; i < (own < blocks ? end : 0); i += sharers)
         part += series[i];
     parts[item] = part;
     barrier(CLK_LOCAL_MEM_FENCE);
-    float mean = 0.0f;
-    for (uint i = 0; i < GROUP; ++i)
-        mean += parts[i];
-    mean /= bins;
+    if (item < blocks) {
+        float sum = 0.0f;
+        for (uint i = 0; i < sharers; ++i)
+            sum += parts[item * sharers + i];
+        means[item] = sum / (item + 1 < blocks ? block : bins - item * block);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
 
     float score = 0.0f;
     for (uint i = item; i < bins; i += GROUP) {
+        const float mean = means[min(i / block, blocks - 1)];
         float excess = 0.0f;
         for (uint w = 0; w < widest; ++w) {
             excess += series[i + w] - mean;
             score = fmax(score, excess * scales[w]);
         }
     }
-    highest[item] = score;
+    parts[item] = score;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (item == 0) {
         for (uint i = 1; i < GROUP; ++i)
-            score = fmax(score, highest[i]);
+            score = fmax(score, parts[i]);
         scores[get_group_id(0)] = score;
     }
     end_together();

@@ -45,7 +45,7 @@ double sum_in(const Strip& strip, IndexRange columns) {
 class Finder {
 public:
     Finder(Spectrogram spectrogram, const Plan& plan)
-        : columns_(spectrogram.strips.front().cells.size()), largest_dm_(plan.largest_dm()),
+        : columns_(spectrogram.strips.front().cells.size()), dms_(plan.dm), largest_dm_(plan.largest_dm()),
           least_dm_(std::max({plan.dm.low, -plan.dm.high, std::min(least_sky_dm, largest_dm_ / 10)})),
           widest_(2 * plan.width.high / real(spectrogram.column_ticks)), seen_(std::move(spectrogram.strips)) {
         Strip all{{}, 0, 0, std::vector<float>(columns_)};
@@ -68,7 +68,7 @@ public:
             std::vector<Loud> louds;
             for (std::size_t strip = 0; strip < open_.size(); ++strip) {
                 if (changed_)
-                    running[strip] = running_sums(open_[strip].cells, 0);
+                    running[strip] = running_sums(open_[strip].cells);
                 add_louds(strip, running[strip], width, louds);
             }
             changed_ = !louds.empty();
@@ -115,10 +115,14 @@ private:
             columns = {std::min(columns.first, more.first), std::max(columns.end, more.end)};
             return true;
         };
+        // A longer step gets over a dip of the burst's own noise.
         for (bool growing = true; growing;) {
-            const std::size_t step = (columns.size() + 7) / 8;
-            growing = take({columns.first - std::min(columns.first, step), columns.first});
-            growing |= take({columns.end, std::min(columns.end + step, columns_)});
+            growing = false;
+            const std::size_t least = (columns.size() + 7) / 8;
+            for (std::size_t step = least; step <= 4 * least && !growing; step *= 2) {
+                growing = take({columns.first - std::min(columns.first, step), columns.first});
+                growing |= take({columns.end, std::min(columns.end + step, columns_)});
+            }
         }
         return columns;
     }
@@ -134,7 +138,7 @@ private:
             for (std::ptrdiff_t at = std::max<std::ptrdiff_t>(first, 0); at < end; ++at)
                 profile[static_cast<std::size_t>(at - first)] += strip.cells[static_cast<std::size_t>(at)];
         }
-        const std::vector<double> running = running_sums(profile, 0);
+        const std::vector<double> running = running_sums(profile);
         double best = 0;
         for (std::size_t width = 1 + columns.size() / 32; width <= profile.size(); width += 1 + width / 8) {
             double highest = 0;
@@ -148,11 +152,14 @@ private:
     [[nodiscard]] bool gains_by_a_sweep(IndexRange columns, double delay, bool broad) const {
         const double plain = best_snr(columns, delay, 0);
         // A broad burst loses by any sweep, but for its own noise. A narrow one gains whatever noise a sweep finds.
-        const double own_noise = 0.05 + 2 / std::sqrt(real(columns.size()) * open_.back().shape);
-        const double needed = broad ? std::max(std::hypot(plain, 5.0), plain * (1 + own_noise)) : 1.1 * plain + 4.5;
+        const double own_noise = 2 / std::sqrt(real(columns.size()) * open_.back().shape);
+        const double needed = broad ? plain * (1.3 + own_noise) : 1.1 * plain + 4.5;
         const double most_sweep = std::min(2 * largest_dm_ * sweep_, real(most_strips * columns_));
-        for (double sweep = std::max(1.0, real(columns.size()) / 4); sweep <= most_sweep; sweep *= 1.2)
-            if (best_snr(columns, delay, sweep / sweep_) > needed || best_snr(columns, delay, -sweep / sweep_) > needed)
+        const double least_sweep = std::max(1.0, real(columns.size()) / 4);
+        for (std::size_t step = 0; least_sweep * std::pow(1.2, step) <= most_sweep; ++step)
+            if (const double dm = least_sweep * std::pow(1.2, step) / sweep_;
+                (dms_.high > 0 && best_snr(columns, delay, dm) > needed) ||
+                (dms_.low < 0 && best_snr(columns, delay, -dm) > needed))
                 return true;
         return false;
     }
@@ -185,10 +192,13 @@ private:
             products += lever * moment;
             moments += moment * moment;
         }
-        const double dm = std::abs(products / levers);
+        const double dm = products / levers;
         const double error =
             std::sqrt(std::max(moments / levers - dm * dm, 0.0) / std::max(real(strips.size()) - 2, 1.0));
-        return dm * sweep_ < 1 + 6 * error * sweep_ && (dm + 2 * error < least_dm_ || real(columns.size()) > widest_);
+        const double doubt = 1 / sweep_ + 6 * error;
+        if (dm < -doubt ? dms_.low >= 0 : dm > doubt && dms_.high <= 0)
+            return true; // its sweep runs the other way
+        return std::abs(dm) < doubt && (std::abs(dm) + 2 * error < least_dm_ || real(columns.size()) > widest_);
     }
 
     // By a column and a part of its length.
@@ -197,20 +207,35 @@ private:
         return {columns.first - std::min(columns.first, margin), std::min(columns.end + margin, columns_)};
     }
 
-    void judge(IndexRange columns) {
+    // How a stretch's power is spread over the strips.
+    struct Spread {
         std::vector<double> snrs;
+        bool broad = false; // as if it filled half of them
+    };
+
+    [[nodiscard]] Spread spread_of(IndexRange columns) const {
+        Spread spread;
         double sum = 0;
         double squares = 0;
         double live = 0;
         for (const Strip& strip : seen_) {
-            snrs.push_back(strip.shape > 0 ? sum_in(strip, columns) / std::sqrt(strip.shape * real(columns.size()))
-                                           : 0);
-            sum += snrs.back();
-            squares += snrs.back() * snrs.back();
+            const double snr =
+                strip.shape > 0 ? sum_in(strip, columns) / std::sqrt(strip.shape * real(columns.size())) : 0;
+            spread.snrs.push_back(snr);
+            sum += snr;
+            // Less what noise adds, and a burst's own where it has few samples.
+            squares += strip.shape > 0 ? snr * snr / (1 + 1 / (strip.shape * real(columns.size()))) - 1 : 0;
             live += strip.shape > 0 ? 1 : 0;
         }
+        spread.broad = sum > 0 && sum * sum > squares * live / 2;
+        return spread;
+    }
+
+    void judge(IndexRange columns) {
+        if (spread_of(columns).broad)
+            columns = grown(open_.back(), columns);
+        const auto [snrs, broad] = spread_of(columns);
         const auto loudest = static_cast<std::size_t>(std::ranges::max_element(snrs) - snrs.begin());
-        const bool broad = sum > 0 && sum * sum > (squares - live) * live / 2;
         // What is long and narrow may be a part of a sweep that leaves the chunk.
         const bool spared = (broad ? !is_undispersed(columns) : columns.size() > columns_ / 8) ||
                             gains_by_a_sweep(columns, seen_[loudest].delay, broad);
@@ -230,6 +255,7 @@ private:
     }
 
     std::size_t columns_;
+    Interval dms_;
     double largest_dm_;
     double least_dm_;         // what may be above this is not masked
     double widest_;           // unless it has more columns, and so is no pulse of this search

@@ -8,17 +8,19 @@
 namespace ozma::pulse {
 namespace {
 
-// A score is against a plain mean, so it may be a little below what a closer look finds.
-constexpr float examined_score = 0.9F;
+// A score is against plain means, so it may be below what a closer look finds.
+constexpr float examined_score = 0.8F;
+constexpr std::size_t baseline_widths = 32; // of the widest boxcar, in a block of the baseline
 
 double excess_limit(double shape, double sigma) {
     return shape * (gamma_threshold(shape, sigma) - 1);
 }
 
 // Each stretch of starts at which a boxcar crosses gives its best. `shape` is that of one bin.
-std::vector<Event> examine(std::span<const float> series, const Octave& octave, const Screen& screen, double shape,
+std::vector<Event> examine(std::span<float> series, const Octave& octave, const Screen& screen, double shape,
                            Event common) {
-    const std::vector<double> sums = running_sums(series, baseline_of(series.first(screen.bins)));
+    detrend(series, screen.bins, screen.block);
+    const std::vector<double> sums = running_sums(series);
     std::vector<Event> events;
     for (const Boxcar& boxcar : octave.boxcars) {
         const std::size_t width = boxcar.width / octave.bin;
@@ -28,7 +30,8 @@ std::vector<Event> examine(std::span<const float> series, const Octave& octave, 
         for (std::size_t start = 0; start < screen.bins; ++start) {
             if (excess_at(start) > limit && !scatter) {
                 scatter = scatter_of(std::span(sums).first(screen.bins + 1), width, real(width) * shape);
-                limit = scatter->safe * excess_limit(real(width) * shape / scatter->safe, boxcar.sigma);
+                const double safe = scatter->safe * (1 + real(width) / real(screen.block)); // with the baseline's own
+                limit = safe * excess_limit(real(width) * shape / safe, boxcar.sigma);
             }
             if (!(excess_at(start) > limit))
                 continue;
@@ -155,7 +158,9 @@ void Cascade::search(std::size_t index, IndexRange bins) {
     const double shape = shape_near(index, bins);
     if (shape == 0)
         return;
-    Screen screen{bins.size(), std::vector<float>(octave.widest_bins())};
+    Screen screen{bins.size(),
+                  std::min(std::max<std::size_t>(baseline_widths * octave.widest_bins(), 128), bins.size()),
+                  std::vector<float>(octave.widest_bins())};
     for (const Boxcar& boxcar : octave.boxcars) {
         const std::size_t width = boxcar.width / octave.bin;
         screen.scales[width - 1] = static_cast<float>(1 / excess_limit(real(width) * shape, boxcar.sigma));
@@ -173,7 +178,7 @@ void Cascade::search(std::size_t index, IndexRange bins) {
                 wanted.push_back(i);
                 parts.push_back({series[i].first, series[i].first + pitch});
             }
-        const std::vector<float> values = back_end_.read(parts);
+        std::vector<float> values = back_end_.read(parts);
         if (folded)
             sinks_.series({batch.trials, bins, pitch, shape, values});
 

@@ -19,7 +19,20 @@ constexpr double wrapped_share = 1e-3;
 
 struct Pulse {
     Event event;
+    double rank = 0;
     double margin = usual_margin; // grows with what its shadow is seen to hold
+    // The weighted sums of its members' distances from it.
+    double weights = 1;
+    double time = 0;
+    double dm = 0;
+
+    // A member weighs as its likelihood, tempered so that a bright pulse still lies between its nearest trials.
+    void take(const Event& member, double its_rank) {
+        const double weight = std::exp((its_rank * its_rank - rank * rank) / std::max(4.0, rank * rank / 20));
+        weights += weight;
+        time += weight * (member.time - event.time);
+        dm += weight * (member.dm - event.dm);
+    }
 };
 
 class Shadows {
@@ -105,12 +118,14 @@ void Clusters::absorb() {
         }
         if (source != nullptr && shade > surplus) {
             source->event.members += event.members;
-            if (deepest > surplus && shadows.gap(source->event, event) <= 0)
-                source->margin = std::max(
-                    source->margin, 2 * surplus / (source->event.energy * shadows.even_share(source->event, event)));
+            const double share = shadows.even_share(source->event, event);
+            if (deepest > surplus && shadows.gap(source->event, event) <= 0) {
+                source->margin = std::max(source->margin, 2 * surplus / (source->event.energy * share));
+                source->take(event, -rank);
+            }
         } else if (pulses.size() < most_) {
             by_time.emplace(event.time, pulses.size());
-            pulses.push_back({event});
+            pulses.push_back({event, -rank});
             widest = std::max(widest, event.width);
         } else {
             overflowed_ = true;
@@ -118,8 +133,11 @@ void Clusters::absorb() {
         }
     }
     events_.clear();
-    for (const Pulse& pulse : pulses)
-        events_.push_back(pulse.event);
+    for (const Pulse& pulse : pulses) {
+        Event& event = events_.emplace_back(pulse.event);
+        event.time += pulse.time / pulse.weights;
+        event.dm += pulse.dm / pulse.weights;
+    }
     pulses_ = events_.size();
 }
 

@@ -34,9 +34,11 @@ struct Move {
     std::span<const float> offsets{}; ///< [channel]
 };
 
-/// A series' score is its largest `scales[w - 1]` times the excess of a boxcar of w bins over the series' mean.
+/// A series' score is its largest `scales[w - 1]` times the excess of a boxcar of w bins over the mean of the block
+/// that it starts in.
 struct Screen {
-    std::size_t bins = 0; ///< where boxcars start, and over which the mean is taken
+    std::size_t bins = 0;  ///< where boxcars start
+    std::size_t block = 0; ///< the last takes the rest as well; there are at most 128
     std::vector<float> scales;
 };
 

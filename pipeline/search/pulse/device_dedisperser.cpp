@@ -66,7 +66,7 @@ public:
             }
             std::vector<float> scores(batch.trials.size());
             fft::set_arguments(score_series_, 0, arena_, lists.sums.on_device(), as_uint(batch.levels.back().first),
-                               as_uint(screen.bins), scales, as_uint(screen.scales.size()),
+                               as_uint(screen.bins), as_uint(screen.block), scales, as_uint(screen.scales.size()),
                                scores_.with_room(queue_, scores.size()));
             fft::Sequence(queue_).launch(score_series_, scores.size(), plain_group_items);
             queue_.enqueueReadBuffer(scores_.on_device(), CL_TRUE, 0, scores.size() * sizeof(float), scores.data());

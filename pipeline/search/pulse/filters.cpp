@@ -71,7 +71,7 @@ FineRules::FineRules(const Plan& plan, const Chunk& chunk) {
 }
 
 double rank_of(double shape, double ratio) {
-    return std::sqrt(shape * std::max(2 * (ratio - 1 - std::log(ratio)), (ratio - 1) * (ratio - 1) / 36));
+    return std::sqrt(2 * shape * (ratio - 1 - std::log(ratio)) * std::pow(ratio, 0.15));
 }
 
 } // namespace ozma::pulse

@@ -42,8 +42,8 @@ struct FineRules {
     std::array<float, 2> cover_limits{};
 };
 
-/// Orders boxcars that crossed. It is about their sigma, until a pulse is so bright that its faint wings would favour
-/// the widest; then it goes by S/N. `ratio` is the mean power over the noise's.
+/// Orders boxcars that crossed. It is about their sigma, but leans to the narrower: by sigma alone, a bright pulse's
+/// faint wings would favour the widest. `ratio` is the mean power over the noise's.
 double rank_of(double shape, double ratio);
 
 } // namespace ozma::pulse

@@ -104,7 +104,7 @@ std::vector<Crossing> FoldScan::scan_range(std::span<const float> series, Crossi
                            [&](float value) { return static_cast<std::int32_t>(std::lrint(value * scale)); });
 
     std::vector<double> limits; // [width]
-    const std::vector<double> sums = running_sums(series, 0);
+    const std::vector<double> sums = running_sums(series);
     for (const std::size_t width : widths_) {
         const double shape = shape_ * real(range.factor * width * range.bins) / range.period.high;
         limits.push_back(std::sqrt(shape * scatter_of(sums, width, real(width)).safe) *

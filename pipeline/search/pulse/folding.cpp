@@ -102,7 +102,7 @@ Periodic Folding::refined(const Crossing& crossing, const PeriodRange& range, st
     const double squares = std::inner_product(series.begin(), series.end(), series.begin(), 0.0);
     const double white = std::clamp(squares / std::max(real(series.size()) - real(profile.phases()), 1.0), 1e-6, 1.0);
     const std::size_t width = whole_up(best.width);
-    const double variance = white * scatter_of(running_sums(series, 0), width, white * real(width)).likely;
+    const double variance = white * scatter_of(running_sums(series), width, white * real(width)).likely;
 
     const double bin = real(octave_.bin * factor);
     const double shape = shape_ * real(factor) * best.width * turns / variance;

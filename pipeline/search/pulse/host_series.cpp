@@ -15,11 +15,11 @@ OZMA_VECTORIZED void add_four(const float* __restrict a, const float* __restrict
 }
 
 // Positive floats order as their bits do, and unlike a float maximum an integer one is vectorised.
-OZMA_VECTORIZED float widen(const float* __restrict values, float mean, float scale, float* __restrict excess,
-                            std::size_t count) {
+OZMA_VECTORIZED float widen(const float* __restrict values, const float* __restrict means, float scale,
+                            float* __restrict excess, std::size_t count) {
     std::int32_t highest = 0;
     for (std::size_t i = 0; i < count; ++i) {
-        excess[i] += values[i] - mean;
+        excess[i] += values[i] - means[i];
         highest = std::max(highest, std::bit_cast<std::int32_t>(excess[i] * scale));
     }
     return std::bit_cast<float>(highest);
@@ -44,11 +44,16 @@ void add_terms(const float* arena, std::span<const std::uint32_t> terms, std::sp
 }
 
 float score_series(std::span<const float> series, const Screen& screen) {
-    const float mean = std::reduce(series.data(), series.data() + screen.bins) / static_cast<float>(screen.bins);
+    std::vector<float> means(screen.bins);
+    for (std::size_t first = 0, end = 0; first < screen.bins; first = end) {
+        end = first + 2 * screen.block > screen.bins ? screen.bins : first + screen.block;
+        std::fill(&means[first], means.data() + end,
+                  std::reduce(&series[first], series.data() + end) / static_cast<float>(end - first));
+    }
     std::vector<float> excess(screen.bins);
     float score = 0;
     for (std::size_t w = 0; w < screen.scales.size(); ++w)
-        score = std::max(score, widen(&series[w], mean, screen.scales[w], excess.data(), screen.bins));
+        score = std::max(score, widen(&series[w], means.data(), screen.scales[w], excess.data(), screen.bins));
     return score;
 }
 

@@ -22,20 +22,7 @@ std::vector<float> coarsened(std::span<const float> series, std::size_t factor, 
     const auto scale = static_cast<float>(1 / std::sqrt(real(factor)));
     for (std::size_t i = 0; i < coarse.size(); ++i)
         coarse[i] = scale * std::reduce(&series[i * factor], series.data() + (i + 1) * factor);
-
-    // The baseline runs straight from the middle of one block to the next.
-    std::vector<double> nodes(std::max<std::size_t>(coarse.size() / slow_bins, 1));
-    const auto border = [&](std::size_t block) { return coarse.size() * block / nodes.size(); };
-    for (std::size_t block = 0; block < nodes.size(); ++block)
-        nodes[block] = baseline_of(std::span(coarse).subspan(border(block), border(block + 1) - border(block)));
-    const double blocks_per_bin = real(nodes.size()) / real(coarse.size());
-    const std::size_t last = nodes.size() - 1;
-    for (std::size_t i = 0; i < coarse.size(); ++i) {
-        const double at = std::clamp(real(i) * blocks_per_bin - 0.5, 0.0, real(last));
-        const auto node = static_cast<std::size_t>(at);
-        coarse[i] -=
-            static_cast<float>(nodes[node] + (at - real(node)) * (nodes[std::min(node + 1, last)] - nodes[node]));
-    }
+    detrend(coarse, coarse.size(), slow_bins);
     return coarse;
 }
 

@@ -7,7 +7,9 @@
 #include <numeric>
 
 namespace ozma::pulse {
+namespace {
 
+// The median of sixteen pieces' means, made exact by a mean of the pieces near it.
 double baseline_of(std::span<const float> values) {
     const std::size_t pieces = std::min<std::size_t>(16, values.size());
     std::vector<float> means;
@@ -24,11 +26,28 @@ double baseline_of(std::span<const float> values) {
     return std::reduce(means.begin(), means.end(), 0.0) / real(means.size());
 }
 
-std::vector<double> running_sums(std::span<const float> values, double baseline) {
+} // namespace
+
+void detrend(std::span<float> values, std::size_t count, std::size_t block) {
+    std::vector<double> nodes(std::max<std::size_t>(count / block, 1));
+    const auto border = [&](std::size_t node) { return count * node / nodes.size(); };
+    for (std::size_t node = 0; node < nodes.size(); ++node)
+        nodes[node] = baseline_of(values.subspan(border(node), border(node + 1) - border(node)));
+    const double blocks_per_value = real(nodes.size()) / real(count);
+    const std::size_t last = nodes.size() - 1;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        const double at = std::clamp(real(i) * blocks_per_value - 0.5, 0.0, real(last));
+        const auto node = static_cast<std::size_t>(at);
+        values[i] -=
+            static_cast<float>(nodes[node] + (at - real(node)) * (nodes[std::min(node + 1, last)] - nodes[node]));
+    }
+}
+
+std::vector<double> running_sums(std::span<const float> values) {
     std::vector<double> sums(values.size() + 1);
     double sum = 0;
     for (std::size_t i = 0; i < values.size(); ++i)
-        sums[i + 1] = sum += values[i] - baseline;
+        sums[i + 1] = sum += values[i];
     return sums;
 }
 

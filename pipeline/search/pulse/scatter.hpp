@@ -6,11 +6,12 @@
 
 namespace ozma::pulse {
 
-/// The median of sixteen pieces' means, made exact by a mean of the pieces near it.
-double baseline_of(std::span<const float> values);
+/// Takes off a baseline that runs straight from the middle of one block to the next. The blocks share out the first
+/// `count` values, and have at least `block` each.
+void detrend(std::span<float> values, std::size_t count, std::size_t block);
 
-/// Element i is the sum of the first i values, less `baseline` each.
-std::vector<double> running_sums(std::span<const float> values, double baseline);
+/// Element i is the sum of the first i values.
+std::vector<double> running_sums(std::span<const float> values);
 
 /// By how much a variance exceeds what was expected: 1 unless it clearly does, as red noise's will.
 struct Scatter {

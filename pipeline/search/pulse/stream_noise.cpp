@@ -5,8 +5,8 @@
 #include "pipeline/search/statistics.hpp"
 #include "pipeline/stream/window.hpp"
 
+#include <numbers>
 #include <numeric>
-#include <random>
 
 namespace ozma::pulse {
 namespace {
@@ -26,7 +26,8 @@ StreamNoise noise_under(std::span<const float> power, double segments, bool mask
         noise.levels[k] = median(near);
     }
     near = noise.levels;
-    const float faintest = faintest_share * median(near);
+    const float usual = std::max(median(near), std::numeric_limits<float>::min());
+    const float faintest = faintest_share * usual;
     const double limit = std::max(1.25, gamma_threshold(segments, 7));
     const std::vector<float> smooth = noise.levels;
     const auto is_line = [&](std::size_t k) {
@@ -39,6 +40,7 @@ StreamNoise noise_under(std::span<const float> power, double segments, bool mask
     for (std::size_t k = 0; k < power.size(); ++k) {
         const bool line = is_line(k + power.size() - 1) || is_line(k) || is_line(k + 1);
         noise.lines += line ? 1 : 0;
+        noise.line_power += line ? (power[k] - smooth[k]) / usual / real(power.size()) : 0;
         if (line || smooth[k] <= faintest) {
             noise.levels[k] = 0;
         } else {
@@ -106,30 +108,56 @@ StreamNoise NoiseMeter::measure(std::span<const float> parts, const std::vector<
 
 void NoiseMeter::fill(std::span<float> parts, const std::vector<bool>& blank, const StreamNoise& noise,
                       std::uint64_t seed) {
+    constexpr double faint_lines = 0.1;
+    const std::size_t fade_runs = noise.line_power > faint_lines ? bins_ / blank_ticks : 0;
+    std::vector<std::size_t> distances(blank.size() + 1, fade_runs); // from each run's start to the nearest blank
+    for (std::size_t run = 0; run < blank.size(); ++run)
+        if (blank[run])
+            distances[run] = distances[run + 1] = 0;
+        else
+            distances[run + 1] = std::min(distances[run] + 1, fade_runs);
+    for (std::size_t run = blank.size(); run > 0; --run)
+        distances[run - 1] = std::min(distances[run - 1], distances[run] + 1);
+
     std::mt19937_64 random(seed);
     std::vector<float> made;
     for (std::size_t run = 0; run < blank.size(); ++run) {
-        if (blank[run] && made.empty()) {
-            const std::span<float> input = making_.input();
-            std::ranges::fill(input, 0.0F);
-            for (std::size_t k = 0; k < bins_; ++k) {
-                const float size = std::sqrt(noise.levels[k] / static_cast<float>(bins_) * (complex_ ? 0.5F : 1.0F));
-                const std::uint64_t signs = random();
-                input[2 * k] = (signs & 1) != 0 ? size : -size;
-                input[2 * k + 1] = (signs & 2) != 0 ? size : -size;
+        if (!blank[run] && std::min(distances[run], distances[run + 1]) == fade_runs)
+            continue;
+        if (made.empty())
+            made = make_noise(noise, random);
+        for (std::size_t i = 0; i < 2 * blank_ticks; ++i) {
+            float& part = parts[run * 2 * blank_ticks + i];
+            if (blank[run]) {
+                part = made.back();
+            } else {
+                const double distance =
+                    std::lerp(real(distances[run]), real(distances[run + 1]), real(i) / (2 * blank_ticks));
+                const double kept = std::pow(std::sin(std::numbers::pi / 2 * distance / real(fade_runs)), 2);
+                part = static_cast<float>(kept * part + std::sqrt(1 - kept * kept) * made.back());
             }
-            for (const std::complex<float> value : making_.run()) {
-                made.push_back(value.real());
-                if (complex_)
-                    made.push_back(-value.imag());
-            }
-            std::ranges::reverse(made);
-        }
-        for (std::size_t i = 0; blank[run] && i < 2 * blank_ticks; ++i) {
-            parts[run * 2 * blank_ticks + i] = made.back();
             made.pop_back();
         }
     }
+}
+
+std::vector<float> NoiseMeter::make_noise(const StreamNoise& noise, std::mt19937_64& random) {
+    const std::span<float> input = making_.input();
+    std::ranges::fill(input, 0.0F);
+    for (std::size_t k = 0; k < bins_; ++k) {
+        const float size = std::sqrt(noise.levels[k] / static_cast<float>(bins_) * (complex_ ? 0.5F : 1.0F));
+        const std::uint64_t signs = random();
+        input[2 * k] = (signs & 1) != 0 ? size : -size;
+        input[2 * k + 1] = (signs & 2) != 0 ? size : -size;
+    }
+    std::vector<float> made;
+    for (const std::complex<float> value : making_.run()) {
+        made.push_back(value.real());
+        if (complex_)
+            made.push_back(-value.imag());
+    }
+    std::ranges::reverse(made);
+    return made;
 }
 
 } // namespace ozma::pulse

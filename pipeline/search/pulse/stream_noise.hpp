@@ -2,6 +2,7 @@
 
 #include "pipeline/backend/fftw.hpp"
 
+#include <random>
 #include <vector>
 
 namespace ozma::pulse {
@@ -12,6 +13,7 @@ inline constexpr std::size_t blank_ticks = 16;
 /// The noise of one stream of voltages, in the bins of a short FFT.
 struct StreamNoise {
     std::vector<float> levels; ///< power per sample; 0 where a bin is left out
+    double line_power = 0;     ///< over all the noise's
     std::size_t lines = 0;     ///< bins that are left out for interference
 };
 
@@ -22,10 +24,14 @@ public:
 
     /// `blank` has a flag for each blank_ticks. With `masks`, bins that stand out are dropped.
     StreamNoise measure(std::span<const float> parts, const std::vector<bool>& blank, bool masks);
-    /// Puts such noise in the blanks. Silence would lower the level that pulses are measured against.
+    /// Puts such noise in the blanks. Silence would lower the level that pulses are measured against. Where a strong
+    /// line would click as it stops, the samples fade into the noise.
     void fill(std::span<float> parts, const std::vector<bool>& blank, const StreamNoise& noise, std::uint64_t seed);
 
 private:
+    // A segment's floats, from the last to the first.
+    std::vector<float> make_noise(const StreamNoise& noise, std::mt19937_64& random);
+
     std::size_t bins_;
     bool complex_;
     std::vector<float> window_; // for each float of a segment
