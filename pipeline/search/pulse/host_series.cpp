@@ -30,9 +30,12 @@ OZMA_VECTORIZED float widen(const float* __restrict values, const float* __restr
 void move_bins(const Move& move, const Row& row, const float* source, std::span<float> bins) {
     if (move.zeros)
         return std::fill(bins.begin(), bins.end(), 0.0F);
-    const float offset = move.octave == 0 ? move.offsets[row.channel] : 0;
-    for (std::size_t i = 0; i < bins.size(); ++i)
-        bins[i] = move.octave == 0 ? source[i] + offset : source[2 * i] + source[2 * i + 1];
+    if (move.octave == 0)
+        std::transform(source, source + bins.size(), bins.begin(),
+                       [offset = move.offsets[row.channel]](float bin) { return bin + offset; });
+    else
+        for (std::size_t i = 0; i < bins.size(); ++i)
+            bins[i] = source[2 * i] + source[2 * i + 1];
 }
 
 void add_terms(const float* arena, std::span<const std::uint32_t> terms, std::span<float> sums) {

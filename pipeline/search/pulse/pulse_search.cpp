@@ -186,12 +186,13 @@ SearchResult search_pulses(std::unique_ptr<Backend> backend, const Recording& re
     observer.progress(0);
     Pass pass{recording, axes,     settings, noise, observer, runs, tiling, *survey, own ? *own : *backend,
               device,    resources};
+    const std::size_t chunk_threads = fft::divide_up(resources.cores, resources.readers.threads);
     for (const Axes::Run* const run : runs.all)
         if (run == runs.longest) {
-            pass.search({recording, axes, *run, plan}, forest);
+            pass.search({recording, axes, *run, plan, chunk_threads}, forest);
         } else {
             const Plan its = runs.plan_of(*run, axes, settings);
-            pass.search({recording, axes, *run, its}, Forest(its));
+            pass.search({recording, axes, *run, its, chunk_threads}, Forest(its));
         }
     if (device != nullptr) // it may have failed since the last sample
         test_series_kernels(*device);

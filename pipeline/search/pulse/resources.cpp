@@ -14,7 +14,7 @@ Resources share_memory(const Plan& plan, const Forest& forest, MemoryNeeds needs
     const Band& band = plan.band;
     const fft::Device* const device = backend.opencl_device();
     const std::uint64_t size = plan.coherent ? plan.coherent->size : 0;
-    const std::uint64_t ticks = plan.chunk_ticks + size;
+    const std::uint64_t ticks = plan.chunk_ticks + size - (plan.coherent ? plan.coherent->step : 0);
     const std::uint64_t values = band.streams() * ticks * (plan.coherent ? 2 : 1) * sizeof(float);
     const std::uint64_t frames =
         plan.coherent ? band.streams() * plan.coherent->frames * size * 2 * sizeof(float) : values;
@@ -29,8 +29,11 @@ Resources share_memory(const Plan& plan, const Forest& forest, MemoryNeeds needs
     for (const Tree& tree : forest.trees)
         needs.fixed += 2 * (tree.rows.size() * sizeof(Row) + tree.sums.size() * sizeof(Sum) +
                             tree.terms.size() * sizeof(std::uint32_t));
+    const bool is_worked_in_place = band.stored && band.channels.front().width_hz < 0 &&
+                                    band.channels.front().subband == band.channels.back().subband &&
+                                    band.channels.back().bin - band.channels.front().bin + 1 == band.channels.size();
     // The recording's bytes, their values, and a spectrogram with its sums.
-    needs.per_thread += ticks * band.tick_samples() * sample_bits / 8 + values +
+    needs.per_thread += ticks * band.tick_samples() * sample_bits / 8 + (is_worked_in_place ? 0 : values) +
                         ticks * sizeof(float) * (plan.coherent ? 5 : 5 * most_strips);
     // A reader is allowed two results, and has one.
     needs.per_result = (frames + whole_up(chunk_tiles) * needs.per_result) / 2;

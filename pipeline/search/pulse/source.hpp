@@ -11,6 +11,7 @@ struct Source {
     const Axes& axes;
     const Axes::Run& run;
     const Plan& plan;
+    std::size_t threads = 1; ///< for one chunk
 
     struct Bytes {
         std::vector<std::vector<std::byte>> lanes; ///< of the run

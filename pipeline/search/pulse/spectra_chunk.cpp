@@ -20,38 +20,37 @@ struct Moments {
     bool bad = false;
 };
 
-// By the bits, since that is vectorised.
-bool is_finite(float value) {
-    return (std::bit_cast<std::int32_t>(value) & 0x7FFFFFFF) < 0x7F800000;
+// All ones if a value is data. It goes by the bits, since that is vectorised.
+std::int32_t mask_of(float value, float blank) {
+    const std::int32_t size = std::bit_cast<std::int32_t>(value) & 0x7FFFFFFF;
+    return (size < 0x7F800000 ? -1 : 0) & (size != std::bit_cast<std::int32_t>(blank) ? -1 : 0);
 }
 
-float finite_or_zero(float value) {
-    return std::bit_cast<float>(std::bit_cast<std::int32_t>(value) & (is_finite(value) ? -1 : 0));
+float masked(float value, std::int32_t mask) {
+    return std::bit_cast<float>(std::bit_cast<std::int32_t>(value) & mask);
 }
 
-OZMA_VECTORIZED void add_spectrum(const float* __restrict values, const float* __restrict origins, std::size_t channels,
-                                  float* __restrict counts, float* __restrict sums, float* __restrict squares) {
-    for (std::size_t c = 0; c < channels; ++c) {
-        const float value = values[c] - origins[c];
-        const float kept = finite_or_zero(value);
-        counts[c] += static_cast<float>(is_finite(value));
-        sums[c] += kept;
-        squares[c] += kept * kept;
-    }
+// Four at a time, so that the sums are read and written less often.
+constexpr std::size_t added_spectra = 4;
+
+template <std::size_t Count>
+OZMA_VECTORIZED void add_spectra(const float* __restrict values, std::size_t pitch, float blank,
+                                 std::span<const float> origins, float* __restrict counts, float* __restrict sums,
+                                 float* __restrict squares) {
+    for (std::size_t c = 0; c < origins.size(); ++c)
+        for (std::size_t i = 0; i < Count; ++i) {
+            const std::int32_t mask = mask_of(values[i * pitch + c], blank);
+            const float value = masked(values[i * pitch + c] - origins[c], mask);
+            counts[c] += masked(1, mask);
+            sums[c] += value;
+            squares[c] += value * value;
+        }
 }
 
-template <int Step>
-OZMA_VECTORIZED void copy_present(const float* __restrict from, float blank, std::span<float> to) {
-    for (std::size_t c = 0; c < to.size(); ++c) {
-        const float value = from[Step * static_cast<std::ptrdiff_t>(c)];
-        to[c] = value == blank ? missing : value;
-    }
-}
-
-OZMA_VECTORIZED void scale_spectrum(const float* __restrict values, const float* __restrict means,
+OZMA_VECTORIZED void scale_spectrum(const float* __restrict values, float blank, const float* __restrict means,
                                     const float* __restrict gains, std::span<float> scaled) {
     for (std::size_t c = 0; c < scaled.size(); ++c)
-        scaled[c] = finite_or_zero((values[c] - means[c]) * gains[c]);
+        scaled[c] = masked((values[c] - means[c]) * gains[c], mask_of(values[c], blank));
 }
 
 struct Piece {
@@ -91,24 +90,32 @@ class Spectra {
 public:
     Spectra(const Source& source, const StoredNoise& noise, IndexRange window, Workspace& workspace)
         : plan_(source.plan), band_(plan_.band), ticks_(window.size()), channels_(band_.channels.size()),
-          shape_(static_cast<float>(noise.shape)) {
-        const Source::Bytes& bytes = workspace.bytes;
+          shape_(static_cast<float>(noise.shape)), blank_(noise.zero_is_missing ? 0 : missing), pitch_(channels_) {
         source.read(window, workspace.bytes);
-        workspace.values.resize(1);
-        workspace.values[0].resize(ticks_ * channels_);
-        values_ = workspace.values[0];
+        const auto first_of = [&](std::size_t c) {
+            const Channel& channel = band_.channels[c];
+            return reinterpret_cast<float*>(workspace.bytes.lanes[source.lane_of(channel)].data()) + channel.bin;
+        };
         const std::size_t bins = source.axes.bins();
-        std::vector<const float*> firsts;
-        for (const Channel& channel : band_.channels)
-            firsts.push_back(reinterpret_cast<const float*>(bytes.lanes[source.lane_of(channel)].data()) + channel.bin);
-        const float blank = noise.zero_is_missing ? 0 : missing;
+        const std::ptrdiff_t step = band_.channels.front().width_hz < 0 ? 1 : -1;
         for (std::size_t first = 0, end = 0; first < channels_; first = end) { // neighbours in the file too
-            const std::ptrdiff_t step = band_.channels[first].width_hz < 0 ? 1 : -1;
-            for (end = first + 1; end < channels_ && firsts[end] == firsts[end - 1] + step;)
+            for (end = first + 1; end < channels_ && first_of(end) == first_of(end - 1) + step;)
                 ++end;
-            for (std::size_t tick = 0; tick < ticks_; ++tick)
-                (step > 0 ? copy_present<1> : copy_present<-1>)(firsts[first] + tick * bins, blank,
-                                                                {at(tick) + first, end - first});
+            if (end - first == channels_ && step > 0) {
+                values_ = first_of(0);
+                pitch_ = bins;
+                break;
+            }
+            workspace.values.resize(1);
+            workspace.values[0].resize(ticks_ * channels_);
+            values_ = workspace.values[0].data();
+            for (std::size_t tick = 0; tick < ticks_; ++tick) {
+                const float* const from = first_of(step > 0 ? first : end - 1) + tick * bins;
+                if (step > 0)
+                    std::copy_n(from, end - first, at(tick) + first);
+                else
+                    std::reverse_copy(from, from + (end - first), at(tick) + first);
+            }
         }
     }
 
@@ -116,12 +123,17 @@ public:
         const std::size_t pieces = std::clamp<std::size_t>(ticks_ / 32, 1, 15);
         std::vector<float> origins(channels_, missing); // near the means, so that floats hold the squares
         for (std::size_t c = 0; c < channels_; ++c)
-            for (std::size_t tick = 0; tick < ticks_ && !is_finite(origins[c]); ++tick)
+            for (std::size_t tick = 0; tick < ticks_ && mask_of(origins[c], blank_) == 0; ++tick)
                 origins[c] = c < moments_.size() && moments_[c].deviation > 0 ? moments_[c].mean : at(tick)[c];
         std::vector<float> sums(3 * pieces * channels_); // [piece][count, sum, squares][channel]
-        for (std::size_t tick = 0; tick < ticks_; ++tick) {
-            float* const own = &sums[tick * pieces / ticks_ * 3 * channels_];
-            add_spectrum(at(tick), origins.data(), channels_, own, own + channels_, own + 2 * channels_);
+        for (std::size_t piece = 0, tick = 0; piece < pieces; ++piece) {
+            float* const own = &sums[piece * 3 * channels_];
+            for (const std::size_t end = ticks_ * (piece + 1) / pieces; tick < end;) {
+                const bool several = tick + added_spectra <= end;
+                (several ? add_spectra<added_spectra> : add_spectra<1>)(at(tick), pitch_, blank_, origins, own,
+                                                                        own + channels_, own + 2 * channels_);
+                tick += several ? added_spectra : 1;
+            }
         }
         moments_.assign(channels_, {});
         std::vector<Piece> own;
@@ -190,40 +202,42 @@ public:
         const Scaling scaling = scaled();
         for (std::size_t c = 0; c < channels_; ++c)
             chunk.levels.push_back({scaling.gains[c] > 0 ? shape_ : 0, scaling.means[c], scaling.gains[c]});
-        constexpr std::size_t tile = 16; // a line of the cache
-        std::vector<float> spectra(tile * channels_);
+        constexpr std::size_t tile = 16;                                        // a line of the cache
+        const std::size_t apart = (fft::divide_up(channels_, tile) | 1) * tile; // not in the same sets of the cache
+        std::vector<float> spectra(tile * apart);
         chunk.power.resize(channels_ * pitch);
         for (std::size_t done = 0; done < chunk.ticks; done += tile) {
             const std::size_t count = std::min(tile, chunk.ticks - done);
             for (std::size_t i = 0; i < count; ++i)
-                scaling.apply(at(first + done + i), &spectra[i * channels_]);
+                scaling.apply(at(first + done + i), &spectra[i * apart]);
             for (std::size_t c = 0; c < channels_; ++c)
                 for (std::size_t i = 0; i < count; ++i)
-                    chunk.power[c * pitch + done + i] = spectra[i * channels_ + c];
+                    chunk.power[c * pitch + done + i] = spectra[i * apart + c];
         }
 
-        std::vector<bool> masked(bursts.empty() ? 0 : channels_ * ticks_);
+        std::vector<bool> in_burst(bursts.empty() ? 0 : channels_ * ticks_);
         for (const Burst& burst : bursts)
             for (std::size_t c = burst.channels.first; c < burst.channels.end; ++c)
                 for (std::size_t tick = std::max(burst.columns.first, first); tick < burst.columns.end; ++tick)
-                    masked[c * ticks_ + tick] = !moments_[c].bad;
-        chunk.masked_share = (real(std::count(masked.begin(), masked.end(), true)) / real(chunk.ticks) +
+                    in_burst[c * ticks_ + tick] = !moments_[c].bad;
+        chunk.masked_share = (real(std::count(in_burst.begin(), in_burst.end(), true)) / real(chunk.ticks) +
                               real(std::ranges::count_if(moments_, &Moments::bad))) /
                              real(channels_);
     }
 
 private:
     struct Scaling {
-        std::vector<float> means;
-        std::vector<float> gains;
+        float blank;
+        std::vector<float> means{};
+        std::vector<float> gains{};
 
         void apply(const float* values, float* scaled) const {
-            scale_spectrum(values, means.data(), gains.data(), {scaled, means.size()});
+            scale_spectrum(values, blank, means.data(), gains.data(), {scaled, means.size()});
         }
     };
 
     [[nodiscard]] Scaling scaled() const {
-        Scaling scaling;
+        Scaling scaling{blank_};
         for (const Moments& own : moments_) {
             scaling.means.push_back(own.mean);
             scaling.gains.push_back(std::isnormal(own.deviation) ? std::sqrt(shape_) / own.deviation : 0);
@@ -231,14 +245,16 @@ private:
         return scaling;
     }
 
-    float* at(std::size_t tick) { return &values_[tick * channels_]; }
+    float* at(std::size_t tick) { return values_ + tick * pitch_; }
 
     const Plan& plan_;
     const Band& band_;
     std::size_t ticks_;
     std::size_t channels_;
     float shape_;
-    std::span<float> values_; // [tick][channel]
+    float blank_;
+    std::size_t pitch_;
+    float* values_ = nullptr; // [tick][channel], in the workspace
     std::vector<Moments> moments_;
 };
 

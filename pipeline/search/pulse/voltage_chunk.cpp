@@ -29,9 +29,6 @@ public:
         const std::size_t runs =
             fft::divide_up(std::max(first_frame_ + span_of(chunk.frames), before_ + window_.size()), blank_ticks);
         source.read(window_, workspace.bytes);
-        streams_.resize(band_.streams());
-        for (std::vector<float>& stream : streams_)
-            stream.resize(2 * runs * blank_ticks);
 
         const RecordingInfo& info = source.recording.info;
         const std::size_t run_bits = blank_ticks * band_.tick_samples() * info.step_bits();
@@ -40,19 +37,21 @@ public:
             mark_frames(lost[gap.buffer], run_bits, gap.begin, gap.end);
         for (std::size_t lane = 0; lane < lost.size(); ++lane)
             mark_dropouts(lost[lane], run_bits, bytes_.lanes[lane], info);
+        for (const Channel& channel : band_.channels) {
+            const std::vector<bool>& own = lost[source.lane_of(channel)];
+            std::copy(own.begin(), own.end(),
+                      blanks_.emplace_back(runs, true).begin() + static_cast<std::ptrdiff_t>(before_ / blank_ticks));
+        }
 
         const Unpacker unpacker(band_.format);
-        auto stream = streams_.begin();
-        for (const Channel& channel : band_.channels) {
-            const std::size_t lane = source.lane_of(channel);
-            std::vector<bool>& blank = blanks_.emplace_back(runs, true);
-            std::copy(lost[lane].begin(), lost[lane].end(),
-                      blank.begin() + static_cast<std::ptrdiff_t>(before_ / blank_ticks));
-            for (std::size_t polarization = 0; polarization < band_.polarizations; ++polarization)
-                unpacker.unpack(bytes_.lanes[lane],
-                                channel.subband % info.plane_channels * band_.polarizations + polarization,
-                                info.plane_streams(), std::span(*stream++).subspan(2 * before_, 2 * window_.size()));
-        }
+        streams_.resize(band_.streams());
+        run_all(streams_.size(), source.threads, [&](std::size_t stream) {
+            const Channel& channel = band_.channels[stream / band_.polarizations];
+            streams_[stream].resize(2 * runs * blank_ticks);
+            unpacker.unpack(bytes_.lanes[source.lane_of(channel)],
+                            channel.subband % info.plane_channels * band_.polarizations + stream % band_.polarizations,
+                            info.plane_streams(), std::span(streams_[stream]).subspan(2 * before_, 2 * window_.size()));
+        });
     }
 
     // Returns the share of the chunk's own ticks that it blanked.
@@ -78,24 +77,29 @@ public:
     double whiten(Chunk& chunk) {
         const std::size_t bins = std::clamp<std::size_t>(
             std::bit_floor(std::min(window_.size() / 64, coherent_.size / 8)), blank_ticks, 1024);
-        NoiseMeter meter(bins, band_.format.complex);
-        std::size_t lines = 0;
-        for (std::size_t c = 0; c < band_.channels.size(); ++c) {
-            std::vector<StreamNoise> noises;
-            for (std::size_t stream = c * band_.polarizations; noises.size() < band_.polarizations; ++stream) {
-                StreamNoise& noise =
-                    noises.emplace_back(meter.measure(streams_[stream], blanks_[c], source_.plan.masks));
-                meter.fill(streams_[stream], blanks_[c], noise, chunk.first_tick * streams_.size() + stream);
-                drop_unwanted(band_.channels[c], noise.levels);
-                lines += noise.lines;
+        std::vector<StreamNoise> noises(streams_.size());
+        const std::size_t threads = std::min(source_.threads, streams_.size());
+        run_all(threads, threads, [&](std::size_t first) {
+            NoiseMeter meter(bins, band_.format.complex);
+            for (std::size_t stream = first; stream < streams_.size(); stream += threads) {
+                const std::size_t c = stream / band_.polarizations;
+                noises[stream] = meter.measure(streams_[stream], blanks_[c], source_.plan.masks);
+                meter.fill(streams_[stream], blanks_[c], noises[stream], chunk.first_tick * streams_.size() + stream);
+                drop_unwanted(band_.channels[c], noises[stream].levels);
             }
-            add_weights(noises, chunk);
-        }
+        });
+        for (std::size_t first = 0; first < noises.size(); first += band_.polarizations)
+            add_weights(std::span(noises).subspan(first, band_.polarizations), chunk);
+        std::size_t lines = 0;
+        for (const StreamNoise& noise : noises)
+            lines += noise.lines;
         return real(lines) / real(bins * streams_.size());
     }
 
     void write_frames(Chunk& chunk) const {
         const RecordingInfo& info = source_.recording.info;
+        std::vector<std::pair<std::span<const std::byte>, std::size_t>> copies; // and where each goes
+        std::size_t used = 0;
         for (std::size_t index = 0; index < streams_.size() * chunk.frames; ++index) {
             const std::size_t stream = index / chunk.frames;
             const std::size_t c = stream / band_.polarizations;
@@ -105,15 +109,19 @@ public:
                 info.plane_streams() == 1 &&
                 std::count(blank, blank + static_cast<std::ptrdiff_t>(coherent_.size / blank_ticks), true) == 0;
             if (chunk.voltages.empty() || chunk.voltages.back().packed != packed)
-                chunk.voltages.push_back({packed, index, 0, chunk.bytes.size()});
+                chunk.voltages.push_back({packed, index, 0, used});
             const std::span<const std::byte> bytes =
                 packed ? std::span(bytes_.lanes[source_.lane_of(band_.channels[c])])
                              .subspan(info.plane_bytes((first - before_) * band_.tick_samples()),
                                       info.plane_bytes(coherent_.size * band_.tick_samples()))
                        : std::as_bytes(std::span(streams_[stream]).subspan(2 * first, 2 * coherent_.size));
-            chunk.bytes.insert(chunk.bytes.end(), bytes.begin(), bytes.end());
+            copies.emplace_back(bytes, used);
+            used += bytes.size();
             ++chunk.voltages.back().count;
         }
+        chunk.bytes.resize(used);
+        run_all(copies.size(), source_.threads,
+                [&](std::size_t i) { std::ranges::copy(copies[i].first, &chunk.bytes[copies[i].second]); });
     }
 
 private:
@@ -154,23 +162,24 @@ private:
         const double column_ticks = real(column_runs * blank_ticks);
         const double shape = column_ticks / real(parts);
         const MedianLevel estimate(shape);
-        Fftw<float> fft(parts * band_.tick_samples(), band_.format.complex);
-        Spectrogram result{{}, column_runs * blank_ticks};
-        for (std::size_t group = 0; group < groups; ++group) {
+        Spectrogram result{std::vector<Spectrogram::Strip>(groups * parts), column_runs * blank_ticks};
+        run_all(groups, source_.threads, [&](std::size_t group) {
             const IndexRange own{channels * group / groups, channels * (group + 1) / groups};
+            const std::span strips = std::span(result.strips).subspan(group * parts, parts);
             const Channel& middle = band_.channels[(own.first + own.end) / 2];
             for (std::size_t k = 0; k < parts; ++k) {
                 const double hz = middle.first_hz + middle.width_hz * (parts > 1 ? share_at(real(k), parts) : 0.5);
-                result.strips.push_back({own, delay_s(hz) / band_.tick_s / column_ticks, 0,
-                                         std::vector<float>(blanks_.front().size() / column_runs)});
+                strips[k] = {own, delay_s(hz) / band_.tick_s / column_ticks, 0,
+                             std::vector<float>(blanks_.front().size() / column_runs)};
             }
+            Fftw<float> fft(parts * band_.tick_samples(), band_.format.complex);
             for (std::size_t stream = own.first * band_.polarizations; stream < own.end * band_.polarizations;
                  ++stream) {
-                auto strip = result.strips.end() - static_cast<std::ptrdiff_t>(parts);
+                auto strip = strips.begin();
                 for (const std::vector<float>& powers : powers_of(stream, fft, column_runs))
                     add_cells(*strip++, powers, shape, estimate);
             }
-        }
+        });
         return result;
     }
 
@@ -242,7 +251,6 @@ private:
 void read_voltages(const Source& source, std::uint64_t index, Workspace& workspace, Chunk& chunk) {
     const Plan& plan = source.plan;
     chunk = {.first_tick = index * plan.chunk_ticks, .bytes = std::move(chunk.bytes)};
-    chunk.bytes.clear();
     chunk.ticks = std::min<std::uint64_t>(plan.chunk_ticks, plan.band.ticks - chunk.first_tick);
     chunk.frames = fft::divide_up(chunk.ticks, plan.coherent->step);
     Voltages voltages(source, chunk, workspace);
