@@ -12,8 +12,8 @@ target_link_libraries(ozma-test-writers PUBLIC ozma-pipeline)
 target_compile_options(ozma-test-writers PRIVATE -O1)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(ozma-tests ${sources} support/files.cpp support/program.cpp support/signals.cpp
-    support/tracks.cpp)
+add_executable(ozma-tests ${sources} support/files.cpp support/program.cpp support/pulses.cpp
+    support/signals.cpp support/tracks.cpp)
 precompile(ozma-tests support/catch.hpp)
 target_link_libraries(ozma-tests PRIVATE ozma::fft ozma-config ozma-fuzz-targets ozma-test-writers HDF5::HDF5 nlohmann_json::nlohmann_json)
 if(Catch2_VERSION VERSION_LESS 3)

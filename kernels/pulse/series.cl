@@ -26,13 +26,13 @@ INLINE uint first_value(uint groups_across) {
     return get_group_id(0) % groups_across * (GROUP * RUN) + get_local_id(0);
 }
 
-// `factor` bins make one: 1 from the intake, 2 from the octave before, 0 for zeros.
+// `factor` bins make one: 1 from the intake, 2 from the octave before, 0 after the end.
 kernel void move_bins(global float* arena, global const Row* rows, uint groups_across, uint from, uint to, uint count,
                       uint factor, global const float* offsets) {
     const Row row = rows[list_index(groups_across)];
     global const float* const source = arena + row.source + from;
     for (uint j = 0, i = first_value(groups_across); j < RUN && i < count; ++j, i += GROUP)
-        arena[row.fresh + to + i] = factor == 0   ? 0.0f
+        arena[row.fresh + to + i] = factor == 0   ? offsets[row.channel]
                                     : factor == 1 ? source[i] + offsets[row.channel]
                                                   : source[2 * i] + source[2 * i + 1];
 }

@@ -22,7 +22,7 @@ inline constexpr std::array<Named<Kind>, 8> kind_names{{{"spike", Kind::spike},
 
 enum class Flag : std::uint8_t {
     dc,   ///< at baseband 0 Hz, where receivers leave an offset
-    edge, ///< at the edge of its channel, where filters fall off and alias
+    edge, ///< at the edge of its channel, where filters fall off and alias; a pulse that is not all in the recording
     wide, ///< the strongest bin of a feature that is wider than the baseline's blocks, or a track several bins wide
     zero_drift, ///< a track that keeps its frequency, as transmitters on the ground do
     rfi,        ///< a track whose power comes and goes, by its spectral kurtosis; a pulse that is not dispersed

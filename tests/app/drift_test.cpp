@@ -11,10 +11,6 @@
 namespace ozma::test {
 namespace {
 
-double number(const Row& row, const std::string& column) {
-    return std::stod(row.at(column));
-}
-
 // What this process and the children that it has waited for have read.
 std::uint64_t bytes_read() {
     std::string name;

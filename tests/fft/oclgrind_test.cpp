@@ -4,6 +4,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/files.hpp"
+#include "tests/support/pulses.hpp"
 #include "tests/support/tracks.hpp"
 #include "tests/support/work_unit.hpp"
 
@@ -65,6 +66,16 @@ TEST_CASE("the drift kernels", "[.][oclgrind]") {
         search_drift(recording, 0.5, {.machine = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});
     CHECK(result.device.starts_with("Oclgrind"));
     CHECK(mismatches(result, {{-10.3, 0.4}}) == none_wrong);
+}
+
+TEST_CASE("the pulse kernels", "[.][oclgrind]") {
+    const Tuning tuning{.sideband = Sideband::lower};
+    const Dispersed pulse{3, 300, 2, 150};
+    MemoryRecording recording({with_pulses(Voltages(1, 768), {pulse}, tuning), Voltages(1, 768, 2)}, 2);
+    tuning.describe(recording.info);
+    const SearchResult result = search_pulses(recording, {.dm_min = 2.8, .dm_max = 3.2}, verified_on_opencl);
+    CHECK(result.device.starts_with("Oclgrind"));
+    CHECK(faults(result, {pulse}) == no_faults);
 }
 
 } // namespace

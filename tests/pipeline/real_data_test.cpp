@@ -2,6 +2,7 @@
 #include "pipeline/search/search.hpp"
 #include "pipeline/stream/tiling.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/pulses.hpp"
 #include "tests/support/real_data.hpp"
 #include "tests/support/tracks.hpp"
 
@@ -216,6 +217,19 @@ TEST_CASE("SETI@home work units have the key's samples and strongest bins") {
         ++units;
     }
     CHECK(units == 10);
+}
+
+TEST_CASE("FRB 180417 is the one candidate of a blind pulse search") {
+    if (skipped())
+        return;
+    const SearchResult result =
+        search_pulses(*open("fil/FRB180417_beam28.fil"), {}, GENERATE(SearchSettings{}, verified_on_opencl));
+    REQUIRE(result.candidates.size() == 1);
+    const Candidate& burst = result.candidates[0];
+    CHECK(*burst.dm == Approx(475).margin(3));
+    CHECK(burst.time_s == Approx(2.028).margin(0.0025)); // its width
+    CHECK(burst.sigma >= 14);
+    CHECK(burst.flags.empty());
 }
 
 } // namespace

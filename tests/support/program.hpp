@@ -20,4 +20,8 @@ using Row = std::map<std::string, std::string>;
 
 std::vector<Row> read_csv(const std::filesystem::path& path);
 
+inline double number(const Row& row, const std::string& column) {
+    return std::stod(row.at(column));
+}
+
 } // namespace ozma::test

@@ -30,6 +30,8 @@ Candidate candidate_of(const Event& event, const Source& source) {
                         .end_sample = sample_at(event.time + reach + 1),
                         .dm_trial = event.dm_trial,
                         .members = event.members};
+    if (event.time < reach || event.time + reach > real(band.ticks))
+        candidate.flags.push_back(Flag::edge);
     const double resolution = std::max(event.width / 2, 2.0);
     if (sweep < resolution && source.plan.largest_dm() * band.sweep > 2 * resolution)
         candidate.flags.push_back(Flag::rfi);
@@ -40,6 +42,7 @@ Candidate candidate_of(const Periodic& periodic, const Source& source) {
     const Band& band = source.plan.band;
     Candidate candidate = candidate_of(periodic.event, source);
     candidate.kind = Kind::periodic;
+    std::erase(candidate.flags, Flag::edge);
     const double period_s = periodic.period * band.tick_s;
     candidate.period_s = period_s;
     candidate.time_s -= std::floor((candidate.time_s - source.run.start_s) / period_s) * period_s;

@@ -53,7 +53,7 @@ std::vector<Event> examine(std::span<float> series, const Octave& octave, const 
 
 Cascade::Cascade(const Plan& plan, const Forest& forest, Dedisperser& back_end, std::size_t threads, Sinks sinks)
     : plan_(plan), forest_(forest), back_end_(back_end), threads_(threads), sinks_(std::move(sinks)),
-      slow_means_(plan.band.channels.size(), std::numeric_limits<double>::quiet_NaN()) {
+      offsets_(plan.band.channels.size()) {
     for (std::size_t octave = 0; octave < plan.octaves.size(); ++octave) {
         const std::size_t length = plan.octaves[octave].length;
         const std::size_t lag = fft::divide_up(forest.trees[octave].lag, length) * length;
@@ -69,14 +69,17 @@ void Cascade::add(const Chunk& chunk) {
     const FineResult fine = back_end_.take(chunk);
     if (!fine.hits.empty())
         report(chunk, fine);
-    const std::vector<float> offsets = offsets_of(chunk);
-    feed({.count = chunk.ticks / plan_.octaves.front().bin, .offsets = offsets});
+    follow_levels(chunk);
+    feed({.count = chunk.ticks / plan_.octaves.front().bin, .offsets = offsets_in(0)});
 }
 
 void Cascade::finish() {
     for (std::size_t index = 0; index < progress_.size(); ++index)
         while (progress_[index].first < static_cast<std::int64_t>(plan_.octaves[index].bins))
-            feed({.octave = index, .count = plan_.octaves[index].length - progress_[index].filled, .zeros = true});
+            feed({.octave = index,
+                  .count = plan_.octaves[index].length - progress_[index].filled,
+                  .ended = true,
+                  .offsets = offsets_in(index)});
 }
 
 void Cascade::report(const Chunk& chunk, const FineResult& fine) const {
@@ -100,25 +103,32 @@ void Cascade::report(const Chunk& chunk, const FineResult& fine) const {
     sinks_.events(events);
 }
 
-// A chunk has lost its own means, and with them some of any signal that is not far shorter. These put back how the
-// means differ from slower ones, up to where a channel has plainly changed its level.
-std::vector<float> Cascade::offsets_of(const Chunk& chunk) {
+// Each chunk has lost its own means. That would leave steps between chunks, and take away signals that are not far
+// shorter. So the offsets put the changes back, except where a channel has plainly jumped by itself.
+void Cascade::follow_levels(const Chunk& chunk) {
     constexpr double most_errors = 8;
-    const double slow_ticks = std::max(16 * plan_.width.high, plan_.period ? 4 * plan_.period->high : 0);
-    const double ticks = real(plan_.chunk_ticks);
-    const double weight = std::clamp(ticks / slow_ticks, 1 / real(shapes_.size()), 1.0);
-    std::vector<float> offsets(chunk.levels.size());
-    for (std::size_t channel = 0; channel < offsets.size(); ++channel) {
-        const Level& level = chunk.levels[channel];
-        if (level.shape == 0)
-            continue;
-        double& slow = slow_means_[channel];
-        const double most = most_errors * std::sqrt(level.shape / ticks);
-        const double offset =
-            std::isnan(slow) ? 0 : std::clamp((1 - weight) * (level.mean - slow) * level.scale, -most, most);
-        slow = level.mean - offset / level.scale;
-        offsets[channel] = static_cast<float>(offset * real(plan_.octaves.front().bin));
+    const auto change_of = [&](std::size_t c) {
+        return (chunk.levels[c].mean - last_levels_[c].mean) * chunk.levels[c].scale;
+    };
+    std::vector<std::size_t> live;
+    std::vector<float> changes;
+    for (std::size_t c = 0; c < last_levels_.size() && !chunk.detrended; ++c)
+        if (chunk.levels[c].shape > 0 && last_levels_[c].shape > 0) {
+            live.push_back(c);
+            changes.push_back(static_cast<float>(change_of(c)));
+        }
+    const double common = live.empty() ? 0 : median(changes);
+    for (const std::size_t c : live) {
+        const double most = most_errors * std::sqrt(chunk.levels[c].shape / real(plan_.chunk_ticks));
+        offsets_[c] += std::clamp(change_of(c), common - most, common + most);
     }
+    last_levels_ = chunk.detrended ? std::vector<Level>{} : chunk.levels;
+}
+
+std::vector<float> Cascade::offsets_in(std::size_t octave) const {
+    std::vector<float> offsets;
+    for (const double offset : offsets_)
+        offsets.push_back(static_cast<float>(offset * real(plan_.octaves[octave].bin)));
     return offsets;
 }
 

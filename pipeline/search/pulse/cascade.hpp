@@ -36,7 +36,8 @@ private:
     };
 
     void report(const Chunk& chunk, const FineResult& fine) const;
-    std::vector<float> offsets_of(const Chunk& chunk);
+    void follow_levels(const Chunk& chunk);
+    [[nodiscard]] std::vector<float> offsets_in(std::size_t octave) const;
     void feed(Move move);
     void search(std::size_t octave, IndexRange bins);
     [[nodiscard]] double shape_near(std::size_t octave, IndexRange bins) const;
@@ -48,7 +49,8 @@ private:
     Sinks sinks_;
     std::vector<Progress> progress_; // [octave]
     std::vector<float> shapes_;      // [chunk]: of one tick of all channels
-    std::vector<double> slow_means_; // [channel]
+    std::vector<Level> last_levels_;
+    std::vector<double> offsets_; // [channel]: of one tick
 };
 
 } // namespace ozma::pulse

@@ -97,7 +97,7 @@ public:
         const std::size_t first = row.source + move.from;
         std::vector<float> bins(move.count);
         move_bins(move, row,
-                  read_one({first, first + (move.zeros ? 1 : move.count * (move.octave == 0 ? 1 : 2))}).data(), bins);
+                  read_one({first, first + (move.ended ? 1 : move.count * (move.octave == 0 ? 1 : 2))}).data(), bins);
         compare(read_one({row.fresh + move.to, row.fresh + move.to + move.count}), bins, "binned powers");
     }
 

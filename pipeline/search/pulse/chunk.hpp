@@ -28,6 +28,7 @@ struct Chunk {
     double masked_share = 0;
 
     std::vector<float> power{}; ///< of stored spectra: [channel][Plan::chunk_ticks]
+    bool detrended = false;     ///< more than its means has been taken off
 
     std::vector<Frames> voltages{};
     std::vector<std::byte> bytes{};

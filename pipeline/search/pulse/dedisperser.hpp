@@ -30,8 +30,8 @@ struct Move {
     std::size_t from = 0;
     std::size_t to = 0;
     std::size_t count = 0;
-    bool zeros = false;               ///< there is nothing more to take
-    std::span<const float> offsets{}; ///< [channel]
+    bool ended = false;           ///< there is nothing more to take, so any octave gets only `offsets`
+    std::vector<float> offsets{}; ///< [channel]
 };
 
 /// A series' score is its largest `scales[w - 1]` times the excess of a boxcar of w bins over the mean of the block

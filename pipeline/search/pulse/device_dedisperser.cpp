@@ -46,9 +46,9 @@ public:
     void move(const Move& move) override {
         with_device_errors([&] {
             if (!move.offsets.empty())
-                offsets_.send(queue_, {move.offsets.begin(), move.offsets.end()});
+                offsets_.send(queue_, move.offsets);
             fft::set_arguments(move_bins_, 3, as_uint(move.from), as_uint(move.to), as_uint(move.count),
-                               as_uint(move.zeros ? 0 : (move.octave == 0 ? 1 : 2)), offsets_.on_device());
+                               as_uint(move.ended ? 0 : (move.octave == 0 ? 1 : 2)), offsets_.on_device());
             launch(move_bins_, lists_[move.octave].rows.on_device(), forest_.trees[move.octave].rows.size(),
                    move.count);
         });

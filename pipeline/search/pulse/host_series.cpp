@@ -28,8 +28,8 @@ OZMA_VECTORIZED float widen(const float* __restrict values, const float* __restr
 } // namespace
 
 void move_bins(const Move& move, const Row& row, const float* source, std::span<float> bins) {
-    if (move.zeros)
-        return std::fill(bins.begin(), bins.end(), 0.0F);
+    if (move.ended)
+        return std::fill(bins.begin(), bins.end(), move.offsets[row.channel]);
     if (move.octave == 0)
         std::transform(source, source + bins.size(), bins.begin(),
                        [offset = move.offsets[row.channel]](float bin) { return bin + offset; });

@@ -28,18 +28,22 @@ double baseline_of(std::span<const float> values) {
 
 } // namespace
 
+std::vector<float> block_levels(std::span<const float> values, std::size_t block) {
+    std::vector<float> levels(std::max<std::size_t>(values.size() / block, 1));
+    const auto border = [&](std::size_t index) { return values.size() * index / levels.size(); };
+    for (std::size_t i = 0; i < levels.size(); ++i)
+        levels[i] = static_cast<float>(baseline_of(values.subspan(border(i), border(i + 1) - border(i))));
+    return levels;
+}
+
 void detrend(std::span<float> values, std::size_t count, std::size_t block) {
-    std::vector<double> nodes(std::max<std::size_t>(count / block, 1));
-    const auto border = [&](std::size_t node) { return count * node / nodes.size(); };
-    for (std::size_t node = 0; node < nodes.size(); ++node)
-        nodes[node] = baseline_of(values.subspan(border(node), border(node + 1) - border(node)));
-    const double blocks_per_value = real(nodes.size()) / real(count);
-    const std::size_t last = nodes.size() - 1;
+    std::vector<float> levels = block_levels(values.first(count), block);
+    const double blocks_per_value = real(levels.size()) / real(count);
+    levels.resize(std::max<std::size_t>(levels.size(), 2), levels.front());
     for (std::size_t i = 0; i < values.size(); ++i) {
-        const double at = std::clamp(real(i) * blocks_per_value - 0.5, 0.0, real(last));
-        const auto node = static_cast<std::size_t>(at);
-        values[i] -=
-            static_cast<float>(nodes[node] + (at - real(node)) * (nodes[std::min(node + 1, last)] - nodes[node]));
+        const double at = real(std::min(i, count)) * blocks_per_value - 0.5;
+        const std::size_t left = std::min(static_cast<std::size_t>(std::max(at, 0.0)), levels.size() - 2);
+        values[i] -= levels[left] + static_cast<float>(at - real(left)) * (levels[left + 1] - levels[left]);
     }
 }
 

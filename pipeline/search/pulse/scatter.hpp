@@ -6,8 +6,10 @@
 
 namespace ozma::pulse {
 
-/// Takes off a baseline that runs straight from the middle of one block to the next. The blocks share out the first
-/// `count` values, and have at least `block` each.
+/// The mean of each of equal blocks, of at least `block` values where there are so many.
+std::vector<float> block_levels(std::span<const float> values, std::size_t block);
+
+/// Takes off a baseline that runs straight through those of the first `count` values.
 void detrend(std::span<float> values, std::size_t count, std::size_t block);
 
 /// Element i is the sum of the first i values.

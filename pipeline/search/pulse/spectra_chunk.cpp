@@ -1,6 +1,7 @@
 // Stored spectra: each channel is levelled and scaled by its own noise, and bad channels and bursts are set to zero.
 #include "pipeline/number.hpp"
 #include "pipeline/search/pulse/bursts.hpp"
+#include "pipeline/search/pulse/scatter.hpp"
 #include "pipeline/search/pulse/source.hpp"
 #include "pipeline/search/statistics.hpp"
 #include "pipeline/vectorized.hpp"
@@ -171,6 +172,34 @@ public:
         }
     }
 
+    // Takes off what all channels do together, if that is slower than any pulse and far more than noise. Otherwise
+    // masks and the recording's ends would be steps. Returns whether it did.
+    bool detrend_band() {
+        const std::size_t block = std::max<std::size_t>(whole_up(2 * plan_.width.high), 256);
+        if (ticks_ < 4 * block)
+            return false;
+        const Scaling scaling = scaled();
+        std::vector<float> spectrum(channels_);
+        std::vector<float> totals;
+        for (std::size_t tick = 0; tick < ticks_; ++tick) {
+            scaling.apply(at(tick), spectrum.data());
+            totals.push_back(std::reduce(spectrum.begin(), spectrum.end()));
+        }
+        const auto live = static_cast<float>(std::ranges::count_if(scaling.gains, [](float gain) { return gain > 0; }));
+        const std::vector<float> levels = block_levels(totals, block);
+        const float far = 6 * std::sqrt(live * shape_ / static_cast<float>(block));
+        if (4 * std::ranges::count_if(levels, [&](float level) { return std::abs(level) > far; }) < std::ssize(levels))
+            return false;
+
+        std::vector<float> left = totals;
+        detrend(left, ticks_, block);
+        for (std::size_t tick = 0; tick < ticks_; ++tick)
+            for (std::size_t c = 0; c < channels_; ++c)
+                if (float& value = at(tick)[c]; mask_of(value, blank_) != 0 && scaling.gains[c] > 0)
+                    value -= (totals[tick] - left[tick]) / live / scaling.gains[c];
+        return true;
+    }
+
     // Returns them.
     std::vector<Burst> drop_bursts() {
         const std::size_t strips = std::min(most_strips, channels_);
@@ -269,6 +298,9 @@ void read_spectra(const Source& source, const StoredNoise& noise, std::uint64_t 
 
     Spectra spectra(source, noise, window, workspace);
     spectra.measure();
+    chunk.detrended = spectra.detrend_band();
+    if (chunk.detrended)
+        spectra.measure();
     std::vector<Burst> bursts;
     constexpr int most_rounds = 3; // strong bursts hide weak ones, by what they add to the noise
     for (int round = 0; plan.masks; ++round) {

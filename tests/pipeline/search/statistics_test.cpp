@@ -49,5 +49,14 @@ TEST_CASE("a median is the middle of the sorted values, for any count, with ties
     }
 }
 
+TEST_CASE("the quick sigma of a gamma tail is close to the exact one, and its threshold inverts it") {
+    const double shape = GENERATE(1.0, 2.0, 16.0, 512.0, 1e6);
+    for (const double sigma : {3.0, 7.0, 20.0}) {
+        const double ratio = gamma_threshold(shape, sigma);
+        CHECK(gamma_sigma(shape, ratio) == Approx(sigma).margin(1e-4));
+        CHECK(sigma_of(log_sum_chance(shape, shape * ratio)) == Approx(sigma).margin(0.03));
+    }
+}
+
 } // namespace
 } // namespace ozma::test

@@ -1,0 +1,223 @@
+#include "pipeline/number.hpp"
+#include "pipeline/search/pulse/cascade.hpp"
+#include "pipeline/search/pulse/ffa.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/pulses.hpp"
+#include "tests/support/writers.hpp"
+
+#include <numeric>
+#include <random>
+
+namespace ozma::test {
+namespace {
+
+std::vector<Candidate> periodic_in(const SearchResult& result) {
+    std::vector<Candidate> found = result.candidates;
+    std::erase_if(found, [](const Candidate& candidate) { return candidate.kind != Kind::periodic; });
+    return found;
+}
+
+TEST_CASE("the tree adds every channel once, within two bins of its delay") {
+    pulse::Band band;
+    band.stored = true;
+    band.tick_s = 1e-3;
+    band.ticks = 600;
+    const std::size_t channels = GENERATE(7U, 336U, 1100U);
+    for (std::size_t c = 0; c < channels; ++c)
+        band.channels.push_back({0, c, 1500e6 - 300e6 * real(c) / real(channels), -1e3});
+    band.arrange();
+    const pulse::Plan plan(band, {.dm_min = -50, .dm_max = 150, .max_width_s = 1e-3, .min_period_s = 0.1}, 1);
+    const pulse::Forest forest(plan);
+    const std::vector<pulse::Trial>& trials = plan.octaves[0].trials;
+
+    for (std::size_t trial = 0; trial < trials.size(); trial += 23) {
+        pulse::Chunk chunk{0, band.ticks, std::vector(channels, pulse::Level{1, 0, 1}), 0,
+                           std::vector<float>(channels * band.ticks)};
+        REQUIRE(plan.chunk_ticks == band.ticks);
+        for (std::size_t c = 0; c < channels; ++c)
+            chunk.power[c * band.ticks +
+                        static_cast<std::size_t>(std::lround(300 + trials[trial].dm * band.channels[c].delay))] = 1;
+        std::vector<float> series;
+        const auto back_end = pulse::make_host_dedisperser(plan, forest, 1);
+        pulse::Cascade cascade(plan, forest, *back_end, 1,
+                               {[](std::span<const pulse::Event>) {},
+                                [&](const pulse::SeriesPiece& piece) {
+                                    const std::span own = piece.values.subspan(trial * piece.pitch, piece.bins.size());
+                                    series.insert(series.end(), own.begin(), own.end());
+                                }});
+        cascade.add(chunk);
+        cascade.finish();
+        REQUIRE(series.size() == band.ticks);
+        CHECK(std::reduce(series.begin(), series.end()) == real(channels));
+        CHECK(std::reduce(&series[298], &series[303]) == real(channels));
+        CHECK(series[300] > (channels < 32 ? 0.99 : 0.45) * real(channels));
+    }
+}
+
+TEST_CASE("pulses in spectra are found once each, where their sweeps cross, at the ends and across chunks") {
+    const std::vector<Dispersed> pulses{{800, 5000, 3, 30},   {100, 5200, 3, 15}, {300, 9000, 2, 20},
+                                        {300, 9040, 2, 14},   {500, 30, 4, 16},   {400, 16300, 10, 14},
+                                        {600, 12000, 60, 15}, {50, 17900, 2, 15}};
+    Dynamic spectra(18000, 64);
+    for (const Dispersed& pulse : pulses)
+        spectra.pulse(pulse);
+    const SearchResult result = search_pulses(*Scratch().open("a.fil", spectra.fil(GENERATE(false, true))), {});
+    REQUIRE(faults(result, pulses, spectra.sweep()) == no_faults);
+    CHECK(result.candidates[0].frequency_hz == Approx(1500e6).epsilon(1e-12));
+    CHECK(result.pulse->masked_share == 0);
+    CHECK(result.candidates[0].flags.empty());
+
+    const SearchResult cut = search_pulses(Dynamic(3000, 64).pulse({500, 2880, 4, 30}), {});
+    REQUIRE(cut.candidates.size() == 1);
+    CHECK(cut.candidates[0].flags == std::vector{Flag::edge});
+}
+
+TEST_CASE("on average a pulse keeps all but the stated loss of the best boxcar's S/N") {
+    const double loss = GENERATE(0.1, 0.03);
+    constexpr int count = 16;
+    constexpr double best_boxcar = 0.943; // of a Gaussian's
+    Dynamic spectra(16000, 32);
+    for (int i = 0; i < count; ++i)
+        spectra.pulse({100 + 21.7 * i, 400.3 + 951.1 * i, 3 * std::pow(1.15, i), 40});
+    const SearchResult result = search_pulses(spectra, {.dm_max = 500, .snr_loss = loss});
+    REQUIRE(result.candidates.size() == count);
+    double kept = 0;
+    for (const Candidate& candidate : result.candidates)
+        kept += *candidate.snr / (40 * best_boxcar) / count;
+    CHECK(kept > 1 - loss - 0.02);
+    CHECK(kept < 1.02);
+}
+
+TEST_CASE("a very bright pulse in spectra is one candidate, and is not masked") {
+    const Dispersed pulse{333, 2000, GENERATE(1.5, 10.0, 60.0), GENERATE(100.0, 1e4)};
+    Dynamic spectra(6000, 64);
+    const SearchResult result = search_pulses(spectra.pulse(pulse), {});
+    REQUIRE(faults(result, {pulse}, spectra.sweep()) == no_faults);
+    CHECK(*result.candidates[0].snr > 0.5 * pulse.energy);
+    CHECK(result.pulse->masked_share == 0);
+}
+
+TEST_CASE("bad channels and bursts in spectra are masked and counted, and a faint pulse is still found") {
+    const Dispersed pulse{333, 2000, 3, 15};
+    Dynamic spectra(8000, 128);
+    std::mt19937 random(1);
+    spectra.pulse(pulse)
+        .add({0, 8000}, {30, 31}, [&](std::size_t) { return std::normal_distribution(0.0, 8.0)(random); })
+        .add({0, 8000}, {50, 51}, [](std::size_t spectrum) { return 20 * std::sin(real(spectrum) / 300); })
+        .add({0, 8000}, {0, 128}, [](std::size_t spectrum) { return spectrum % 777 < 8 ? 3 : 0; })
+        .add({5000, 5020}, {100, 101}, [](std::size_t) { return 100; });
+    const SearchResult result = search_pulses(spectra, {});
+    CHECK(faults(result, {pulse}, spectra.sweep()) == no_faults);
+    const double least = 2.0 / 128 + 8.0 / 777;
+    CHECK(result.pulse->masked_share > least);
+    CHECK(result.pulse->masked_share < 1.5 * least);
+    CHECK(search_pulses(spectra, {.keep_interference = true}).candidates.size() > 5);
+}
+
+TEST_CASE("a wandering level neither hides a pulse nor makes one, and a faint undispersed burst is flagged") {
+    const Dispersed pulse{333, 2000, 3, 15};
+    Dynamic spectra(20000, 64);
+    spectra.pulse(pulse).add({0, 20000}, {0, 64}, [](std::size_t spectrum) {
+        return std::sin(real(spectrum) / 700) + (spectrum % 3000 == 1000 ? 5 : 0);
+    });
+    CHECK(faults(search_pulses(spectra, {}), {pulse}, spectra.sweep()) == no_faults);
+
+    const SearchResult burst = search_pulses(Dynamic(2000, 64).pulse({0, 1000, 2, 9}), {});
+    REQUIRE(burst.candidates.size() == 1);
+    CHECK(burst.candidates[0].flags == std::vector{Flag::rfi});
+}
+
+TEST_CASE("noise in spectra gives no more pulses than are allowed, and not far fewer") {
+    std::mt19937 random(1);
+    std::gamma_distribution<float> gamma(GENERATE(1.0F, 100.0F));
+    std::vector<float> powers(std::size_t{32} * 30000);
+    std::ranges::generate(powers, [&] { return gamma(random); });
+    const std::string header =
+        fil_header({{"nchans", 32}, {"nifs", 1}}, {{"fch1", 1500}, {"foff", -2}, {"tsamp", 1e-3}});
+    const SearchResult result = search_pulses(*Scratch().open("a.fil", header + bytes_of(powers)),
+                                              {.min_period_s = 0.5, .max_period_s = 2}, {.false_alarms = 100});
+    const std::size_t periodic = periodic_in(result).size();
+    CHECK(periodic <= 50);
+    CHECK(result.candidates.size() - periodic <= 50);
+    CHECK(result.candidates.size() >= 5);
+}
+
+TEST_CASE("each profile of a fast fold holds every turn once, within two bins of its straight line") {
+    const std::size_t turns = GENERATE(2U, 7U, 16U, 45U);
+    constexpr std::size_t period = 31;
+    pulse::FastFolder folder;
+    for (std::size_t shift = 0; shift < turns; ++shift) {
+        std::vector<std::int32_t> series(turns * period + 5);
+        for (std::size_t turn = 0; turn < turns; ++turn)
+            series[turn * period + (10 + (2 * turn * shift + turns - 1) / (2 * (turns - 1))) % period] = 1;
+        const std::span<const std::int32_t> profile = folder.fold(series, period).subspan(shift * period, period);
+        CHECK(std::reduce(profile.begin(), profile.end()) == static_cast<std::int32_t>(turns));
+        CHECK(std::reduce(&profile[8], &profile[13]) == static_cast<std::int32_t>(turns));
+        CHECK(3 * profile[10] >= static_cast<std::int32_t>(turns));
+    }
+}
+
+TEST_CASE("folding finds a pulsar too faint for single pulses, once, with 95% of a direct fold's S/N") {
+    const auto [period, width] =
+        GENERATE(table<double, double>({{137.13, 2}, {337.71, 10}, {743.3, 70}, {1417.9, 14}}));
+    const Dispersed pulse{120, 61.3, width, 14};
+    Dynamic spectra(40000, 16);
+    const SearchResult result =
+        search_pulses(spectra.pulse(pulse, period), {.dm_max = 200, .min_period_s = 0.1, .max_period_s = 2});
+    REQUIRE(result.candidates.size() == 1);
+    const Candidate& found = result.candidates[0];
+    REQUIRE(found.kind == Kind::periodic);
+    CHECK(*found.period_s * 1000 == Approx(period).epsilon(width / 40000));
+    CHECK(*found.dm == Approx(pulse.dm).margin(2 * width / spectra.sweep()));
+    CHECK(found.time_s * 1000 == Approx(pulse.time).margin(width + 1));
+    CHECK(found.sigma >= 0.95 * spectra.folded_snr(pulse.dm, period));
+    CHECK(found.sigma <= 1.15 * spectra.folded_snr(pulse.dm, period));
+}
+
+TEST_CASE("harmonics join their pulsar, however bright; a second pulsar stays; single pulses are not periodic") {
+    const PulseSettings settings{.dm_max = 200, .min_period_s = 0.05, .max_period_s = 2};
+    Dynamic two(20000, 32);
+    two.pulse({60, 100, 10, 40}, 337.7).pulse({150, 50, 6, 16}, 121.3);
+    const std::vector<Candidate> both = periodic_in(search_pulses(two, settings));
+    REQUIRE(both.size() == 2);
+    CHECK(*both[0].period_s == Approx(0.3377).epsilon(2e-4));
+    CHECK(*both[1].period_s == Approx(0.1213).epsilon(2e-4));
+
+    const std::vector<Candidate> bright =
+        periodic_in(search_pulses(Dynamic(20000, 32).pulse({60, 100, 10, 1000}, 337.7), settings));
+    REQUIRE(bright.size() == 1);
+    CHECK(*bright[0].period_s == Approx(0.3377).epsilon(2e-4));
+
+    Dynamic singles(20000, 32);
+    for (const double time : {1000.0, 3777.0, 9100.0, 9950.0, 16400.0})
+        singles.pulse({100, time, 4, 100});
+    const SearchResult result = search_pulses(singles, settings);
+    CHECK(result.candidates.size() == 5);
+    CHECK(periodic_in(result).empty());
+}
+
+TEST_CASE("a series that is dedispersed already is searched and folded at one DM") {
+    const SearchResult result =
+        search_pulses(Dynamic(20000, 1).pulse({0, 100, 10, 15}, 337.7), {.min_period_s = 0.1, .max_period_s = 1});
+    CHECK(result.pulse->dm_trials == 1);
+    REQUIRE(periodic_in(result).size() == 1);
+    CHECK(*periodic_in(result)[0].period_s == Approx(0.3377).epsilon(3e-4));
+}
+
+TEST_CASE("OpenCL dedisperses spectra as the host does") {
+    Dynamic spectra(9000, 40);
+    spectra.pulse({333, 4090, 3, 15}).pulse({120, 61, 8, 14}, 211.1);
+    const PulseSettings settings{.dm_min = -50, .dm_max = 400, .min_period_s = 0.2, .max_period_s = 0.3};
+    const SearchResult host = search_pulses(spectra, settings);
+    const SearchResult device = search_pulses(spectra, settings, verified_on_opencl);
+    CHECK(device.verified);
+    REQUIRE(host.candidates.size() == 2);
+    REQUIRE(device.candidates.size() == 2);
+    for (std::size_t i = 0; i < 2; ++i) {
+        CHECK(device.candidates[i].kind == host.candidates[i].kind);
+        CHECK(device.candidates[i].sigma == Approx(host.candidates[i].sigma).epsilon(1e-4));
+    }
+}
+
+} // namespace
+} // namespace ozma::test
