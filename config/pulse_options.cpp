@@ -1,6 +1,8 @@
 #include "config/option_values.hpp"
 #include "pipeline/quantity.hpp"
 
+#include <bit>
+
 namespace ozma {
 namespace {
 
@@ -51,6 +53,13 @@ std::vector<JobOption> pulse_options() {
             "max-width", "S", "The widest single pulse (default: a quarter of the longest sweep, up to 0.1s)"),
         number_option<&Pulse::min_period_s, parse_duration>("min-period", "S", "Also fold, at periods from this one"),
         number_option<&Pulse::max_period_s, parse_duration>("max-period", "S", "Also fold, at periods up to this one"),
+        {{"fold-bins", Syntax::Form::value, "N",
+          "The most bins in a period; more find narrower pulses, far more slowly (default: 256)"},
+         JobOption::Role::search,
+         [](Job& job, const Words& words) {
+             job.search.pulse.fold_bins = std::bit_ceil(parse_count(words[0], 32, 16384));
+         },
+         [](const Job& job) { return words_of(job.search.pulse.fold_bins); }},
         number_option<&Pulse::snr_loss, parse_loss>(
             "snr-loss", "SHARE", "What a pulse may lose between two DMs, or two widths (default: 10%)"),
         {{"keep-interference", Syntax::Form::flag, "", "Let the pulse search mask no bursts and no bad channels"},

@@ -26,6 +26,7 @@ struct DriftSettings {
 
 inline constexpr double default_dm_max = 1000;
 inline constexpr double default_snr_loss = 0.1;
+inline constexpr std::size_t default_fold_bins = 256;
 
 struct PulseSettings {
     std::optional<double> dm_min{};
@@ -35,6 +36,7 @@ struct PulseSettings {
     std::optional<double> max_width_s{};
     std::optional<double> min_period_s{};
     std::optional<double> max_period_s{};
+    std::optional<std::size_t> fold_bins{};
     std::optional<double> snr_loss{};
     bool keep_interference = false;
 

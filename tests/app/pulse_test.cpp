@@ -133,7 +133,8 @@ TEST_CASE("settings that a pulse search cannot use are refused at once") {
     for (const auto& [arguments, cause] : std::vector<std::pair<std::string, std::string>>{
              {search + " --sample-rate 2.5MHz", "--center-frequency"},
              {search + " --sample-rate 2.5MHz --center-frequency 1MHz", "0 Hz"},
-             {search + " --sample-rate 2.5MHz --center-frequency 50MHz", "--dm-max"},
+             {search + " --sample-rate 2.5MHz --center-frequency 50MHz --dm-min 500",
+              "too short for a pulse beyond DM"},
              {search + band + "--dm-min 2000", "--dm-min 2000 is above --dm-max 1000"},
              {search + band + "--dm-step 1e-9", "--dm-step"},
              {search + band + "--dm-max 1e30", "beyond any DM"},

@@ -47,15 +47,16 @@ public:
     Finder(Spectrogram spectrogram, const Plan& plan)
         : columns_(spectrogram.strips.front().cells.size()), dms_(plan.dm), largest_dm_(plan.largest_dm()),
           least_dm_(std::max({plan.dm.low, -plan.dm.high, std::min(least_sky_dm, largest_dm_ / 10)})),
-          widest_(2 * plan.width.high / real(spectrogram.column_ticks)), seen_(std::move(spectrogram.strips)) {
+          widest_(2 * plan.width.high / real(spectrogram.column_ticks)), overlapping_(plan.coherent.has_value()),
+          seen_(std::move(spectrogram.strips)) {
         Strip all{{}, 0, 0, std::vector<float>(columns_)};
         for (Strip& strip : seen_) {
             centre(strip);
             all.shape += strip.shape;
             std::ranges::transform(strip.cells, all.cells, all.cells.begin(), std::plus{});
         }
-        const auto [early, late] = std::ranges::minmax_element(seen_, {}, &Strip::delay);
-        sweep_ = late->delay - early->delay;
+        std::ranges::stable_sort(seen_, {}, &Strip::delay);
+        sweep_ = seen_.back().delay - seen_.front().delay;
         open_ = seen_;
         open_.push_back(std::move(all));
     }
@@ -128,10 +129,12 @@ private:
     }
 
     // The best boxcar's S/N near these columns of the strip at `delay`, once the others are shifted for a DM.
-    [[nodiscard]] double best_snr(IndexRange columns, double delay, double dm) const {
+    [[nodiscard]] double best_snr(IndexRange columns, std::span<const Strip> strips, double delay, double dm) const {
         const auto length = static_cast<std::ptrdiff_t>(columns.size());
         std::vector<float> profile(3 * columns.size());
-        for (const Strip& strip : seen_) {
+        double shape = 0;
+        for (const Strip& strip : strips) {
+            shape += strip.shape;
             const std::ptrdiff_t first =
                 static_cast<std::ptrdiff_t>(columns.first) - length + std::lround(dm * (strip.delay - delay));
             const std::ptrdiff_t end = std::min(first + 3 * length, static_cast<std::ptrdiff_t>(columns_));
@@ -144,22 +147,23 @@ private:
             double highest = 0;
             for (std::size_t first = 0; first + width < running.size(); first += 1 + width / 16)
                 highest = std::max(highest, running[first + width] - running[first]);
-            best = std::max(best, highest / std::sqrt(real(width) * open_.back().shape));
+            best = std::max(best, highest / std::sqrt(real(width) * shape));
         }
         return best;
     }
 
-    [[nodiscard]] bool gains_by_a_sweep(IndexRange columns, double delay, bool broad) const {
-        const double plain = best_snr(columns, delay, 0);
+    [[nodiscard]] bool gains_by_a_sweep(IndexRange columns, std::span<const Strip> strips, double delay,
+                                        bool broad) const {
+        const double plain = best_snr(columns, strips, delay, 0);
         // A broad burst loses by any sweep, but for its own noise. A narrow one gains whatever noise a sweep finds.
         const double own_noise = 2 / std::sqrt(real(columns.size()) * open_.back().shape);
         const double needed = broad ? plain * (1.3 + own_noise) : 1.1 * plain + 4.5;
-        const double most_sweep = std::min(2 * largest_dm_ * sweep_, real(most_strips * columns_));
+        const double most_sweep = std::min(2 * largest_dm_ * sweep_, real(seen_.size() * columns_));
         const double least_sweep = std::max(1.0, real(columns.size()) / 4);
         for (std::size_t step = 0; least_sweep * std::pow(1.2, step) <= most_sweep; ++step)
             if (const double dm = least_sweep * std::pow(1.2, step) / sweep_;
-                (dms_.high > 0 && best_snr(columns, delay, dm) > needed) ||
-                (dms_.low < 0 && best_snr(columns, delay, -dm) > needed))
+                (dms_.high > 0 && best_snr(columns, strips, delay, dm) > needed) ||
+                (dms_.low < 0 && best_snr(columns, strips, delay, -dm) > needed))
                 return true;
         return false;
     }
@@ -236,9 +240,15 @@ private:
             columns = grown(open_.back(), columns);
         const auto [snrs, broad] = spread_of(columns);
         const auto loudest = static_cast<std::size_t>(std::ranges::max_element(snrs) - snrs.begin());
-        // What is long and narrow may be a part of a sweep that leaves the chunk.
-        const bool spared = (broad ? !is_undispersed(columns) : columns.size() > columns_ / 8) ||
-                            gains_by_a_sweep(columns, seen_[loudest].delay, broad);
+        // A pulse may fill only a part of the band.
+        const std::size_t reach = std::max<std::size_t>(seen_.size() / 16, 2);
+        const std::size_t first = loudest - std::min(loudest, reach);
+        const std::span near = std::span(seen_).subspan(first, std::min(loudest + reach + 1, seen_.size()) - first);
+        // What is long and narrow, or is cut off, may be a part of a sweep that leaves the chunk.
+        const bool cut = !overlapping_ && (columns.first == 0 || columns.end == columns_) && columns.size() > 8;
+        const bool spared = cut || (broad ? !is_undispersed(columns) : columns.size() > columns_ / 8) ||
+                            (!broad && gains_by_a_sweep(columns, near, seen_[loudest].delay, broad)) ||
+                            gains_by_a_sweep(columns, seen_, seen_[loudest].delay, broad);
 
         const IndexRange all = padded(columns, 8);
         for (std::size_t strip = 0; strip < seen_.size(); ++strip) {
@@ -259,6 +269,7 @@ private:
     double largest_dm_;
     double least_dm_;         // what may be above this is not masked
     double widest_;           // unless it has more columns, and so is no pulse of this search
+    bool overlapping_;        // the chunks
     double sweep_ = 0;        // from the first strip to the last, at DM 1
     std::vector<Strip> seen_; // without what is masked
     std::vector<Strip> open_; // without all that has been judged; then their sum

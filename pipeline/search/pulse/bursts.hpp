@@ -5,7 +5,7 @@
 
 namespace ozma::pulse {
 
-inline constexpr std::size_t most_strips = 16;
+inline constexpr std::size_t most_strips = 64;
 
 /// A chunk's power in a few strips of the band, scaled as Level describes but for its mean.
 struct Spectrogram {

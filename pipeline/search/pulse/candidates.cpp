@@ -5,7 +5,10 @@
 
 namespace ozma::pulse {
 
-Candidate candidate_of(const Event& event, const Source& source) {
+namespace {
+
+// `resolution` is the least sweep that tells a DM from none.
+Candidate placed(const Event& event, double resolution, const Source& source) {
     const Band& band = source.plan.band;
     const Channel& top = band.channels.front();
     const double sweep = event.dm * band.sweep;
@@ -32,15 +35,21 @@ Candidate candidate_of(const Event& event, const Source& source) {
                         .members = event.members};
     if (event.time < reach || event.time + reach > real(band.ticks))
         candidate.flags.push_back(Flag::edge);
-    const double resolution = std::max(event.width / 2, 2.0);
-    if (sweep < resolution && source.plan.largest_dm() * band.sweep > 2 * resolution)
+    resolution = std::max(resolution, 2.0);
+    if (event.undispersed || (sweep < resolution && source.plan.largest_dm() * band.sweep > 2 * resolution))
         candidate.flags.push_back(Flag::rfi);
     return candidate;
 }
 
+} // namespace
+
+Candidate candidate_of(const Event& event, const Source& source) {
+    return placed(event, event.width / 2, source);
+}
+
 Candidate candidate_of(const Periodic& periodic, const Source& source) {
     const Band& band = source.plan.band;
-    Candidate candidate = candidate_of(periodic.event, source);
+    Candidate candidate = placed(periodic.event, periodic.event.width / 4, source);
     candidate.kind = Kind::periodic;
     std::erase(candidate.flags, Flag::edge);
     const double period_s = periodic.period * band.tick_s;

@@ -91,11 +91,12 @@ void Cascade::report(const Chunk& chunk, const FineResult& fine) const {
         const std::size_t dm = hit.task / chunk.frames;
         const std::size_t start = hit.task % chunk.frames * coherent.step + hit.start;
         const double width = boxcar.width;
-        if (start < chunk.ticks)
+        const double gain = start / chunk.gain_ticks < chunk.gains.size() ? chunk.gains[start / chunk.gain_ticks] : 1;
+        if (start < chunk.ticks && hit.sum > gain * boxcar.limit)
             events.push_back({.time = real(chunk.first_tick + start) + width / 2,
                               .dm = coherent.dms.at(dm) + coherent.fine_offset(hit.trial),
                               .width = width,
-                              .energy = hit.sum - width,
+                              .energy = hit.sum / gain - width,
                               .least_energy = boxcar.limit - width,
                               .shape = boxcar.shape,
                               .dm_trial = dm * coherent.fine_trials + hit.trial});

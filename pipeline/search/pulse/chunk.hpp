@@ -35,6 +35,9 @@ struct Chunk {
     std::size_t frames = 0; ///< of each stream
     /// [channel][polarization][bin of a short FFT]. With them, a channel's filtered power has the mean 1.
     std::vector<float> weights{};
+    /// For the fine trials, every `gain_ticks` from its start: how far the noise is above its level there, or 1.
+    std::vector<float> gains{};
+    std::size_t gain_ticks = 1;
     std::size_t polarizations = 1; ///< that are live in the first channel
 };
 

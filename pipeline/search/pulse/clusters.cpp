@@ -17,6 +17,9 @@ constexpr double harmonics_share = 0.05;
 // The filters' tails wrap round their frames.
 constexpr double wrapped_share = 1e-3;
 
+// Interference does this well, and better, at a far lower DM.
+constexpr double nearly = 0.85;
+
 struct Pulse {
     Event event;
     double rank = 0;
@@ -29,6 +32,7 @@ struct Pulse {
     // A member weighs as its likelihood, tempered so that a bright pulse still lies between its nearest trials.
     void take(const Event& member, double its_rank) {
         const double weight = std::exp((its_rank * its_rank - rank * rank) / std::max(4.0, rank * rank / 20));
+        event.undispersed = event.undispersed || (its_rank > nearly * rank && member.dm < event.dm / 4);
         weights += weight;
         time += weight * (member.time - event.time);
         dm += weight * (member.dm - event.dm);
@@ -61,7 +65,7 @@ public:
             share *= 0.1 * std::pow(scale / (scale + miss), 2);
         }
         const double distance = std::abs(own.time - event.time) - (own.width + event.width) / 2;
-        if (plan_.coherent && distance < (sweep(own.dm) + sweep(event.dm)) / 2)
+        if (may_clip(own) && distance < (sweep(own.dm) + sweep(event.dm)) / 2)
             share = std::max(share, harmonics_share);
         else if (plan_.coherent && distance < sweep(plan_.largest_dm()) + real(plan_.coherent->size))
             share = std::max(share, wrapped_share);
@@ -74,6 +78,13 @@ public:
     }
 
 private:
+    // By its power before it was dedispersed.
+    [[nodiscard]] bool may_clip(const Event& pulse) const {
+        const unsigned bits = plan_.band.format.bits;
+        const double linear_power = bits <= 2 ? 0.1 : (bits <= 4 ? 1 : 4);
+        return plan_.coherent && bits < 32 &&
+               pulse.energy * real(plan_.band.channels.size()) > linear_power * (sweep(pulse.dm) + pulse.width);
+    }
     [[nodiscard]] double sweep(double dm) const { return std::abs(dm) * plan_.band.sweep; }
 
     const Plan& plan_;

@@ -13,7 +13,8 @@ struct Event {
     double least_energy = 0; ///< that would have crossed
     double shape = 0;        ///< of the noise's sum, by its variance
     std::size_t dm_trial = 0;
-    std::size_t members = 1; ///< itself and the events that it has absorbed
+    std::size_t members = 1;  ///< itself and the events that it has absorbed
+    bool undispersed = false; ///< one of those, at a far lower DM, was nearly as good
 
     [[nodiscard]] double ratio() const { return 1 + energy / width; }
 };

@@ -10,7 +10,6 @@
 namespace ozma::pulse {
 namespace {
 
-constexpr double most_period_bins = 256;
 constexpr std::size_t most_crossings = 8;
 
 // As far apart as pulses of two bins allow.
@@ -44,10 +43,11 @@ std::vector<float> PeriodRange::prepared(std::span<const float> series) const {
 }
 
 FoldScan::FoldScan(const Plan& plan, double shape)
-    : shape_(shape), widths_(plan.grid.widths(1, most_duty * most_period_bins)) {
+    : shape_(shape), widths_(plan.grid.widths(1, most_duty * real(plan.fold_bins))) {
     for (const std::size_t width : widths_)
         steps_.push_back(plan.grid.step_of(width));
     const Octave& octave = plan.octaves[plan.folded_octave];
+    const double most_period_bins = real(plan.fold_bins);
     double trials = 0;
     for (std::size_t factor = 1; ranges_.empty() || ranges_.back().period.high == most_period_bins; factor *= 2) {
         const double bin = real(octave.bin * factor);
@@ -113,7 +113,7 @@ std::vector<Crossing> FoldScan::scan_range(std::span<const float> series, Crossi
 
     std::vector<Crossing> crossings;
     FastFolder folder;
-    std::vector<std::int32_t> running(2 * static_cast<std::size_t>(most_period_bins) + 2);
+    std::vector<std::int32_t> running(2 * whole_periods(range).end);
     std::vector<double> gains; // [width]: from a sum to its S/N over its limit
     for (std::size_t period = whole_periods(range).first; period < whole_periods(range).end; ++period) {
         const std::span<const std::int32_t> profiles = folder.fold(whole, period);

@@ -5,7 +5,8 @@
 
 namespace ozma::pulse {
 
-/// Periods that are folded at one resolution: 128 to 256 bins each, or fewer where the series has no finer ones.
+/// Periods that are folded at one resolution: from half of Plan::fold_bins to all of them, or fewer where the series
+/// has no finer ones.
 struct PeriodRange {
     std::size_t factor = 1; ///< bins of the folded octave in one of its own
     Interval period;        ///< in its own

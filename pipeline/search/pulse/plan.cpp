@@ -17,13 +17,36 @@ constexpr double fewest_turns = 4;
 constexpr double fewest_period_ticks = 4;
 // Unless the user says how narrow pulses may be, voltages are searched as finely as these allow.
 constexpr double usual_most_trials = 32768;
-constexpr double usual_most_values = 1e8;
+constexpr double usual_most_values = 8e7;
 
-Interval dm_range(const PulseSettings& settings) {
+Interval asked_dms(const PulseSettings& settings) {
     const Interval dm{settings.dm_min.value_or(0), settings.dm_max.value_or(default_dm_max)};
     if (dm.low > dm.high)
         throw InputError(fmt::format("--dm-min {} is above --dm-max {}", dm.low, dm.high));
     return dm;
+}
+
+// Those whose sweeps fit in the run. The range is empty if none does.
+Interval fitting_dms(const Band& band, Interval asked) {
+    const double largest = real(band.ticks) / band.sweep;
+    return {std::max(asked.low, -largest), std::min(asked.high, largest)};
+}
+
+Interval dm_range(const Band& band, const PulseSettings& settings, std::vector<std::string>& warnings) {
+    const Interval asked = asked_dms(settings);
+    const Interval dm = fitting_dms(band, asked);
+    if (dm.low > dm.high)
+        throw InputError(fmt::format("is too short for a pulse beyond DM {:.4g} to cross its band; bring --dm-min and "
+                                     "--dm-max nearer to 0, or choose a narrower --frequency-range",
+                                     real(band.ticks) / band.sweep));
+    if (dm.low != asked.low || dm.high != asked.high)
+        warnings.push_back(
+            fmt::format("DMs are searched only from {:.4g} to {:.4g}: beyond that, a pulse takes longer than "
+                        "the recording to cross the band",
+                        dm.low, dm.high));
+    constexpr double least_sweep = 0.25; // that tells DMs apart
+    const double plainest = std::clamp(0.0, dm.low, dm.high);
+    return (dm.high - dm.low) * band.sweep < least_sweep && !settings.dm_step ? Interval{plainest, plainest} : dm;
 }
 
 // Roughly: the binned powers of every coherent DM and channel, over the largest sweep and a chunk.
@@ -31,7 +54,7 @@ double values_held(const Plan& plan, double narrowest) {
     const Band& band = plan.band;
     const double dms =
         1 + (plan.dm.high - plan.dm.low) * band.channels.back().sweep / plan.grid.coherent_sweep_step(narrowest);
-    return dms * real(band.channels.size()) * (plan.largest_dm() * band.sweep / narrowest + 4096);
+    return dms * real(band.channels.size()) * ((plan.largest_dm() * band.sweep + default_fft_size) / narrowest + 8192);
 }
 
 Interval width_range(const Plan& plan, const PulseSettings& settings) {
@@ -111,14 +134,15 @@ double Coherent::fine_offset(std::size_t trial) const {
 }
 
 Plan::Plan(Band selected, const PulseSettings& settings, double false_alarms)
-    : band(std::move(selected)), grid(settings.snr_loss.value_or(default_snr_loss)), dm(dm_range(settings)),
-      masks(!settings.keep_interference) {
+    : band(std::move(selected)), grid(settings.snr_loss.value_or(default_snr_loss)),
+      fold_bins(settings.fold_bins.value_or(default_fold_bins)), masks(!settings.keep_interference) {
+    dm = dm_range(band, settings, warnings);
     width = width_range(*this, settings);
     if (settings.max_width_s && *settings.max_width_s / band.tick_s > width.high)
         warnings.push_back(fmt::format("widths are searched only to {}, an eighth of the recording",
                                        with_prefix(width.high * band.tick_s, "s", 3)));
     period = period_range(band, settings, warnings);
-    choose_trials(*this, settings.dm_step);
+    choose_trials(*this, settings);
     fold_false_alarms = period ? false_alarms / 2 : 0;
     set_thresholds(*this, false_alarms - fold_false_alarms);
 }
@@ -149,9 +173,15 @@ std::vector<std::string> Plan::description() const {
                                     counted(coherent->dms.size(), "DM"),
                                     all.front().width > 1 ? "; a lower --min-width finds narrower pulses" : ""));
     if (period)
-        lines.push_back(fmt::format("folding: periods from {} to {}, at up to {}", time(period->low),
-                                    time(period->high), counted(octaves[folded_octave].trials.size(), "DM")));
+        lines.push_back(fmt::format("folding: periods from {} to {} in up to {} bins, at up to {}", time(period->low),
+                                    time(period->high), fold_bins,
+                                    counted(octaves[folded_octave].trials.size(), "DM")));
     return lines;
+}
+
+bool has_room_for_a_sweep(const Band& band, const PulseSettings& settings) {
+    const Interval dm = fitting_dms(band, asked_dms(settings));
+    return dm.low <= dm.high;
 }
 
 std::uint64_t fewest_samples(const RecordingInfo& info) {

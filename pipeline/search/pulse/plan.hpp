@@ -61,12 +61,13 @@ struct Plan {
 
     Band band;
     Grid grid;
-    Interval dm;
-    Interval width;                   ///< in ticks
+    Interval dm{};
+    Interval width{};                 ///< in ticks
     std::optional<Interval> period{}; ///< likewise
     std::optional<Coherent> coherent{};
     std::vector<Octave> octaves{};
     std::size_t folded_octave = 0;
+    std::size_t fold_bins = 0; ///< the most in a period
     double fold_false_alarms = 0;
     std::size_t chunk_ticks = 0; ///< that are read, masked and levelled at a time
     bool masks = true;
@@ -83,6 +84,9 @@ struct Plan {
     /// Lines for the user.
     [[nodiscard]] std::vector<std::string> description() const;
 };
+
+/// A plan can be made only if it has.
+bool has_room_for_a_sweep(const Band& band, const PulseSettings& settings);
 
 /// A shorter run cannot be searched.
 std::uint64_t fewest_samples(const RecordingInfo& info);

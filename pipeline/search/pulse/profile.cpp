@@ -11,8 +11,9 @@ namespace {
 
 // One for each bin of a turn, or more where many turns sample a short period at other phases.
 std::size_t phases_for(std::size_t bins, double period) {
+    constexpr std::size_t most = 65536;
     return std::clamp<std::size_t>(std::min<std::size_t>(bins / 16, 128),
-                                   std::min<std::size_t>(static_cast<std::size_t>(period), 4096), 4096);
+                                   std::min<std::size_t>(static_cast<std::size_t>(period), most), most);
 }
 
 } // namespace
@@ -77,6 +78,9 @@ double steady_snr(std::span<const float> series, const Train& train) {
         turns.push_back(
             std::reduce(series.data() + whole_up(start - 0.5), series.data() + whole_up(start + train.width - 0.5)) /
             std::sqrt(train.width));
+    constexpr std::ptrdiff_t too_many_for_chance = 6;
+    if (std::ranges::count_if(turns, [](double turn) { return turn > 4; }) >= too_many_for_chance)
+        return train.snr;
     const auto quartile = turns.begin() + static_cast<std::ptrdiff_t>((turns.size() - 1) / 4);
     std::nth_element(turns.begin(), quartile, turns.end());
     const double most = *quartile + 3.5;

@@ -37,7 +37,8 @@ private:
     std::vector<double> counts_;
 };
 
-/// The train's S/N if no turn may give much more than the faint ones do. A few bright pulses then count for little.
+/// The train's S/N if no turn may give much more than the faint ones do. Up to five bright pulses then count for
+/// little.
 double steady_snr(std::span<const float> series, const Train& train);
 
 } // namespace ozma::pulse

@@ -16,17 +16,24 @@ namespace {
 
 // The runs that are long enough to search.
 struct Runs {
-    explicit Runs(const Axes& axes) {
-        for (const Axes::Run& run : axes.runs())
-            if (run.lanes.size() > 0 && run.samples >= fewest_samples(axes.recording())) {
+    Runs(const Axes& axes, const PulseSettings& settings) {
+        for (const Axes::Run& run : axes.runs()) {
+            if (run.lanes.size() == 0)
+                continue;
+            longest = longest == nullptr || run.samples > longest->samples ? &run : longest;
+            if (run.samples >= fewest_samples(axes.recording()) && has_room_for_a_sweep(Band(axes, run), settings)) {
                 all.push_back(&run);
                 samples += run.samples;
+            } else {
+                ++too_short;
             }
-        if (all.empty())
+        }
+        if (longest->samples < fewest_samples(axes.recording()))
             throw InputError(fmt::format("is too short for a pulse search, which takes {} {} in one stretch",
                                          fewest_samples(axes.recording()),
                                          axes.recording().spectra ? "spectra" : "samples"));
-        longest = std::ranges::max(all, {}, &Axes::Run::samples);
+        if (!all.empty()) // otherwise that one's plan says why not
+            longest = std::ranges::max(all, {}, &Axes::Run::samples);
     }
 
     [[nodiscard]] Plan plan_of(const Axes::Run& run, const Axes& axes, const SearchSettings& settings) const {
@@ -36,6 +43,7 @@ struct Runs {
     std::vector<const Axes::Run*> all;
     const Axes::Run* longest = nullptr;
     std::uint64_t samples = 0;
+    std::size_t too_short = 0;
 };
 
 Outcome outcome_of(const Plan& plan, const SearchSettings& settings) {
@@ -66,6 +74,7 @@ struct Pass {
 
     std::vector<Candidate> candidates{};
     bool overflowed = false;
+    bool any_noise = false;
     double masked_samples = 0;
     std::uint64_t samples_done = 0;
 
@@ -140,6 +149,7 @@ struct Pass {
                 survey.add(scans);
             const Chunk& chunk = chunks[taken++ % chunks.size()];
             cascade.add(chunk);
+            any_noise = any_noise || std::ranges::max(chunk.levels, {}, &Level::shape).shape > 0;
             masked_samples += chunk.masked_share * real(chunk.ticks * plan.band.tick_samples());
             progress(real(taken) / real(plan.chunks()));
         });
@@ -150,7 +160,7 @@ struct Pass {
 } // namespace
 
 void check_settings(const Axes& axes, const SearchSettings& settings) {
-    const Runs runs(axes);
+    const Runs runs(axes, settings.pulse);
     static_cast<void>(runs.plan_of(*runs.longest, axes, settings));
 }
 
@@ -158,7 +168,7 @@ SearchResult search_pulses(std::unique_ptr<Backend> backend, const Recording& re
                            SearchSettings settings, const std::optional<StoredNoise>& noise, const Observer& observer) {
     const bool peaks = settings.has(Search::peaks);
     settings.false_alarms /= peaks ? 2 : 1;
-    const Runs runs(axes);
+    const Runs runs(axes, settings.pulse);
     const Plan plan = runs.plan_of(*runs.longest, axes, settings);
     const Forest forest = naming(recording.info.name, [&] { return Forest(plan); });
     const Tiling tiling(axes, search_tile_shape(axes));
@@ -168,9 +178,9 @@ SearchResult search_pulses(std::unique_ptr<Backend> backend, const Recording& re
                      runs.longest->lanes.size() * recording.info.step_bits(), *backend, settings.machine, observer);
     std::ranges::for_each(plan.description(), observer.notice);
     std::vector<std::string> warnings = plan.warnings;
-    if (runs.all.size() < axes.runs().size())
-        warnings.push_back(fmt::format("{} are too short for a pulse search, and were left out of it",
-                                       counted(axes.runs().size() - runs.all.size(), "capture")));
+    if (runs.too_short > 0)
+        warnings.push_back(
+            fmt::format("the pulse search leaves out {} as too short", counted(runs.too_short, "capture")));
     std::ranges::for_each(warnings, observer.warning);
 
     const std::unique_ptr<Survey> survey = make_survey(axes, tiling, settings, noise);
@@ -203,6 +213,8 @@ SearchResult search_pulses(std::unique_ptr<Backend> backend, const Recording& re
         result.candidates.push_back(std::move(candidate));
     }
     result.truncated = result.truncated || pass.overflowed;
+    if (!pass.any_noise)
+        result.warnings.emplace_back("the pulse search found no channel whose noise it could measure");
     result.pulse = outcome_of(plan, settings);
     result.pulse->masked_share = pass.masked_samples / real(runs.samples);
     result.pulse->searched_s = real(runs.samples) / recording.info.sample_rate_hz;

@@ -34,7 +34,7 @@ Resources share_memory(const Plan& plan, const Forest& forest, MemoryNeeds needs
                                     band.channels.back().bin - band.channels.front().bin + 1 == band.channels.size();
     // The recording's bytes, their values, and a spectrogram with its sums.
     needs.per_thread += ticks * band.tick_samples() * sample_bits / 8 + (is_worked_in_place ? 0 : values) +
-                        ticks * sizeof(float) * (plan.coherent ? 5 : 5 * most_strips);
+                        ticks * sizeof(float) * (plan.coherent ? 5 : 5 * std::min(most_strips, band.channels.size()));
     // A reader is allowed two results, and has one.
     needs.per_result = (frames + whole_up(chunk_tiles) * needs.per_result) / 2;
     needs.fixed += 4 * needs.per_result;

@@ -73,6 +73,18 @@ Scatter scatter_of(std::span<const double> running, std::size_t width, double va
         if (settled)
             break;
     }
+    // Clamped signals still count for something, so they are now left out.
+    for (int round = 0; round < 3 && excess > 1; ++round) {
+        constexpr double kept_mean = 0.9733; // of a Gaussian's squares below 9
+        double total = 0;
+        double count = 0;
+        for (std::size_t i = 0; i + width < running.size(); i += step)
+            if (const double square = std::pow(running[i + width] - running[i], 2); square < 9 * excess * variance) {
+                total += square;
+                ++count;
+            }
+        excess = count > 0 ? total / count / kept_mean / variance : excess;
+    }
     const double error = std::sqrt(2 * real(width) / real(running.size()));
     return excess > 1 + 2 * error ? Scatter{excess, excess * (1 + error)} : Scatter{};
 }

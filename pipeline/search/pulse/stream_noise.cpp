@@ -66,6 +66,7 @@ StreamNoise NoiseMeter::measure(std::span<const float> parts, const std::vector<
     // Each segment's powers, over the window's energy in what is not blank.
     std::vector<float> spectra;
     std::vector<float> totals;
+    std::vector<std::size_t> places;
     const double whole = std::inner_product(window_.begin(), window_.end(), window_.begin(), 0.0);
     const std::span<float> input = measuring_.input();
     for (std::size_t first = 0; first + input.size() <= parts.size(); first += input.size()) {
@@ -78,6 +79,7 @@ StreamNoise NoiseMeter::measure(std::span<const float> parts, const std::vector<
             }
         if (kept < whole / 2)
             continue;
+        places.push_back(first / input.size());
         const auto scale = static_cast<float>((complex_ ? 2 : 1) / kept);
         const std::span<const std::complex<float>> bins = measuring_.run();
         spectra.resize(spectra.size() + bins_);
@@ -103,7 +105,12 @@ StreamNoise NoiseMeter::measure(std::span<const float> parts, const std::vector<
         }
     for (float& value : power)
         value /= segments;
-    return noise_under(power, segments, masks);
+    StreamNoise noise = noise_under(power, segments, masks);
+    const float mean = std::reduce(power.begin(), power.end());
+    noise.powers.assign(parts.size() / input.size() + 1, 1);
+    for (std::size_t segment = 0; segment < totals.size() && mean > 0; ++segment)
+        noise.powers[places[segment]] = totals[segment] / mean;
+    return noise;
 }
 
 void NoiseMeter::fill(std::span<float> parts, const std::vector<bool>& blank, const StreamNoise& noise,

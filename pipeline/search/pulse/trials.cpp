@@ -14,8 +14,6 @@ namespace {
 constexpr std::size_t narrowest_series = 128; // of a single channel; what is narrower fits in a block
 constexpr double most_fine_sweep = 112;       // across one coherent DM's fine trials, for a block's guard to hold
 constexpr double most_trials = 1 << 22;
-constexpr double most_sweep = 0x1p40;
-constexpr double fold_bins = 256; // in the shortest period, where the recording has that many
 
 void check_count(double trials) {
     if (trials > most_trials)
@@ -24,13 +22,19 @@ void check_count(double trials) {
                                      trials));
 }
 
+// What gives the shortest period all its bins.
+std::size_t fold_bin(const Plan& plan) {
+    return std::bit_floor(std::max<std::size_t>(static_cast<std::size_t>(plan.period->low) / plan.fold_bins, 1));
+}
+
 // The coherent DMs of a single channel, and the fine trials around them.
-void choose_fine_trials(Plan& plan, std::span<const std::size_t> widths, std::optional<double> dm_step) {
+void choose_fine_trials(Plan& plan, std::span<const std::size_t> widths, double series_width,
+                        std::optional<double> dm_step) {
     Coherent& coherent = *plan.coherent;
     const double sweep = plan.band.sweep;
     const double range = plan.dm.high - plan.dm.low;
     const double step = dm_step.value_or(plan.grid.coherent_sweep_step(real(widths.front())) / sweep);
-    const double coarse_step = std::min(plan.grid.sweep_step(narrowest_series), most_fine_sweep) / sweep;
+    const double coarse_step = std::min(plan.grid.sweep_step(series_width), most_fine_sweep) / sweep;
     check_count(range / step);
     const std::size_t trials = std::max<std::size_t>(whole_up(range / step), 1);
     const std::size_t groups =
@@ -50,6 +54,7 @@ void choose_fine_trials(Plan& plan, std::span<const std::size_t> widths, std::op
 void choose_frames(Plan& plan, std::size_t bin) {
     constexpr double least_kept = 0.45;
     constexpr std::size_t chunk_points = std::size_t{1} << 21;
+    constexpr std::size_t intake_values = std::size_t{1} << 24;
     constexpr std::size_t most_frame_points = std::size_t{1} << 22;
     const Band& band = plan.band;
     Coherent& coherent = *plan.coherent;
@@ -71,9 +76,11 @@ void choose_frames(Plan& plan, std::size_t bin) {
                                      plan.largest_dm(), with_prefix(sweep * band.tick_s, "s", 3)));
     coherent.step = kept();
     // Levels are measured in each chunk, so it is no shorter than the usual FFT.
-    coherent.frames = std::min<std::uint64_t>(
-        std::max({chunk_points / (coherent.size * band.streams()), default_fft_size / coherent.size, std::size_t{1}}),
-        fft::divide_up(band.ticks, coherent.step));
+    const std::size_t fitting =
+        std::min(chunk_points / (coherent.size * band.streams()),
+                 intake_values / (coherent.dms.size() * band.channels.size() * (coherent.step / bin)));
+    coherent.frames = std::min<std::uint64_t>(std::max({fitting, default_fft_size / coherent.size, std::size_t{1}}),
+                                              fft::divide_up(band.ticks, coherent.step));
     plan.chunk_ticks = coherent.frames * coherent.step;
 }
 
@@ -143,8 +150,7 @@ void choose_octaves(Plan& plan, std::span<const std::size_t> widths, std::size_t
             octave_at(bin).boxcars.push_back({width, bin});
     }
     if (plan.period) {
-        const std::size_t bin =
-            std::max(first_bin, std::bit_floor(static_cast<std::size_t>(plan.period->low / fold_bins)));
+        const std::size_t bin = std::max(first_bin, fold_bin(plan));
         plan.folded_octave = static_cast<std::size_t>(&octave_at(bin) - plan.octaves.data());
     }
 }
@@ -188,10 +194,10 @@ void choose_lengths(Plan& plan) {
 
 } // namespace
 
-void choose_trials(Plan& plan, std::optional<double> dm_step) {
+void choose_trials(Plan& plan, const PulseSettings& settings) {
+    const std::optional<double> dm_step = settings.dm_step;
     const Band& band = plan.band;
-    if (plan.largest_dm() * band.sweep > most_sweep)
-        throw InputError("the largest DM's sweep is far longer than any recording; lower --dm-max");
+    check_count(dm_step ? (plan.dm.high - plan.dm.low) / *dm_step : 0);
     const bool single = !band.stored && band.channels.size() == 1;
     const double narrowest = band.stored || single ? plan.width.low : std::exp2(std::floor(std::log2(plan.width.low)));
     const std::vector<std::size_t> all = plan.grid.widths(narrowest, plan.width.high);
@@ -204,6 +210,12 @@ void choose_trials(Plan& plan, std::optional<double> dm_step) {
         first_bin = plan.grid.step_of(std::max(all.front(), narrowest_series));
     if (single && !fine_widths.empty())
         first_bin = std::min(first_bin, cell_ticks);
+    // Voltages are binned more finely for folding only on request, since they then need more coherent DMs too.
+    double series_width = real(fine_widths.empty() ? all.front() : narrowest_series);
+    if (plan.period && settings.fold_bins && fold_bin(plan) < first_bin) {
+        first_bin = fold_bin(plan);
+        series_width = real(2 * first_bin);
+    }
     while (plan.period && first_bin > 1 && real(16 * first_bin) > plan.period->low)
         first_bin /= 2;
 
@@ -214,11 +226,11 @@ void choose_trials(Plan& plan, std::optional<double> dm_step) {
     } else {
         plan.coherent.emplace();
         if (fine_widths.empty()) {
-            const double step = plan.grid.coherent_sweep_step(real(all.front())) / band.channels.back().sweep;
+            const double step = plan.grid.coherent_sweep_step(series_width) / band.channels.back().sweep;
             check_count((plan.dm.high - plan.dm.low) / (single ? dm_step.value_or(step) : step));
             plan.coherent->dms = cell_centres(plan.dm.low, plan.dm.high, single ? dm_step.value_or(step) : step);
         } else {
-            choose_fine_trials(plan, fine_widths, dm_step);
+            choose_fine_trials(plan, fine_widths, series_width, dm_step);
         }
         choose_frames(plan, first_bin);
     }

@@ -4,8 +4,7 @@
 
 namespace ozma::pulse {
 
-/// Lays out the filters, octaves and chunks for a plan's ranges. `dm_step` takes the place of the finest step.
-/// Throws InputError if they would be too large.
-void choose_trials(Plan& plan, std::optional<double> dm_step);
+/// Lays out the filters, octaves and chunks for a plan's ranges. Throws InputError if they would be too large.
+void choose_trials(Plan& plan, const PulseSettings& settings);
 
 } // namespace ozma::pulse

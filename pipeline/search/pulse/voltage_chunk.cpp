@@ -90,6 +90,8 @@ public:
         });
         for (std::size_t first = 0; first < noises.size(); first += band_.polarizations)
             add_weights(std::span(noises).subspan(first, band_.polarizations), chunk);
+        if (coherent_.blocks() > 0)
+            add_gains(noises, bins, chunk);
         std::size_t lines = 0;
         for (const StreamNoise& noise : noises)
             lines += noise.lines;
@@ -157,7 +159,7 @@ private:
 
     [[nodiscard]] Spectrogram spectrogram(std::size_t column_runs) const {
         const std::size_t channels = band_.channels.size();
-        const std::size_t parts = std::bit_floor(std::max<std::size_t>(most_strips / channels, 1));
+        const std::size_t parts = std::bit_floor(std::max<std::size_t>(blank_ticks / channels, 1));
         const std::size_t groups = std::min(channels, most_strips);
         const double column_ticks = real(column_runs * blank_ticks);
         const double shape = column_ticks / real(parts);
@@ -207,6 +209,34 @@ private:
                            std::min(middle + reach, real(all)) <= real(range.end);
                 }))
                 levels[k] = 0;
+        }
+    }
+
+    // A running median, which is longer than any pulse and yet follows a step. A tick's is the highest in its sweep.
+    void add_gains(std::span<const StreamNoise> noises, std::size_t segment_ticks, Chunk& chunk) const {
+        const std::size_t half_sweep = fft::divide_up(coherent_.lead, segment_ticks);
+        const std::size_t reach =
+            std::max(2 * half_sweep + whole_up(source_.plan.width.high / real(segment_ticks)), 8192 / segment_ticks);
+        const auto around = [](std::span<const float> values, std::size_t at, std::size_t distance) {
+            const std::size_t first = std::min(at - std::min(at, distance), values.size() - 1);
+            return values.subspan(first, std::min(at + distance + 1, values.size()) - first);
+        };
+        const auto clear = static_cast<float>(1 + 8 / std::sqrt(real(2 * reach * segment_ticks)));
+        const std::size_t stride = 1 + reach / 32;
+        chunk.gain_ticks = segment_ticks;
+        chunk.gains.assign(fft::divide_up(chunk.ticks, segment_ticks), 1);
+        for (const StreamNoise& noise : noises) {
+            std::vector<float> medians;
+            for (std::size_t i = 0; i < noise.powers.size(); i += stride) {
+                const std::span own = around(noise.powers, i, reach);
+                std::vector<float> near(own.begin(), own.end());
+                medians.push_back(median(near));
+            }
+            const std::size_t first = (first_frame_ + coherent_.lead) / segment_ticks;
+            for (std::size_t i = 0; i < chunk.gains.size() && !medians.empty(); ++i)
+                if (const float gain = std::ranges::max(around(medians, (first + i) / stride, half_sweep / stride + 2));
+                    gain > clear)
+                    chunk.gains[i] = std::max(chunk.gains[i], gain);
         }
     }
 
