@@ -54,7 +54,7 @@ void dispatch(int argc, const char* const* argv) {
                                         cadence_command(), info_command(),   spectra_command(),   simulate_command(),
                                         devices_command(), verify_command(), bench_command(),     tune_command(),
                                         kernels_command()};
-    CLI::App parser("Ozma searches recorded radio voltages for narrowband signals.", "ozma");
+    CLI::App parser("Ozma searches recorded radio voltages for narrowband signals and dispersed pulses.", "ozma");
     parser.set_version_flag("--version", "ozma " OZMA_VERSION);
     parser.require_subcommand(0, 1);
     for (const Command& command : commands) {

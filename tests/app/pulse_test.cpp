@@ -141,6 +141,7 @@ TEST_CASE("settings that a pulse search cannot use are refused at once") {
              {search + band + "--snr-loss 10", "10% or 0.1"},
              {search + band + "--min-width 2ms --max-width 1ms", "--min-width is above"},
              {search + band + "--min-period 2 --max-period 1", "--min-period is above"},
+             {search + band + "--fold-bins 4", "--fold-bins"},
              {search + band + "--max-width -1", "-1"},
              {search + band + "--memory 50MB", "raise --memory"},
              {"search short.cs8 --search pulse -o out" + band, "too short"},

@@ -118,9 +118,10 @@ double Dynamic::delay(std::size_t channel) const {
     return delay_s((first_mhz - channel_mhz * real(channel)) * 1e6, first_mhz * 1e6) / spectrum_s;
 }
 
-Dynamic& Dynamic::pulse(const Dispersed& pulse, double period) {
+Dynamic& Dynamic::pulse(const Dispersed& pulse, double period, std::optional<IndexRange> channels) {
     std::vector<float> shape(values_.size());
-    for (std::size_t channel = 0; channel < channels_; ++channel) {
+    const IndexRange lit = channels.value_or(IndexRange{0, channels_});
+    for (std::size_t channel = lit.first; channel < lit.end; ++channel) {
         const double centre = pulse.time + pulse.dm * delay(channel);
         for (std::size_t spectrum = 0; spectrum < spectra_; ++spectrum) {
             const double after = real(spectrum) + 0.5 - centre;

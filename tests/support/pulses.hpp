@@ -52,7 +52,7 @@ public:
     /// From the first channel to the last, in spectra, at DM 1.
     [[nodiscard]] double sweep() const { return delay(channels_ - 1); }
     /// A Gaussian whose width is that at half its height. With a period, `energy` is the S/N of all its turns.
-    Dynamic& pulse(const Dispersed& pulse, double period = 0);
+    Dynamic& pulse(const Dispersed& pulse, double period = 0, std::optional<IndexRange> channels = {});
     Dynamic& add(IndexRange spectra, IndexRange channels, const std::function<double(std::size_t)>& value_at);
     /// The best S/N of the boxcars that repeat with this period, at this DM and any phase, as riptide defines it.
     [[nodiscard]] double folded_snr(double dm, double period) const;

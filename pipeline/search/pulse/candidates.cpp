@@ -36,7 +36,8 @@ Candidate placed(const Event& event, double resolution, const Source& source) {
     if (event.time < reach || event.time + reach > real(band.ticks))
         candidate.flags.push_back(Flag::edge);
     resolution = std::max(resolution, 2.0);
-    if (event.undispersed || (sweep < resolution && source.plan.largest_dm() * band.sweep > 2 * resolution))
+    if (event.undispersed || ((sweep < resolution || event.dm < source.plan.earthly_dm) &&
+                              source.plan.largest_dm() * band.sweep > 2 * resolution))
         candidate.flags.push_back(Flag::rfi);
     return candidate;
 }

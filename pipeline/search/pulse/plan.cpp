@@ -13,6 +13,7 @@ namespace ozma::pulse {
 namespace {
 
 constexpr double usual_widest_s = 0.1;
+constexpr double least_pulsar_dm = 1;
 constexpr double fewest_turns = 4;
 constexpr double fewest_period_ticks = 4;
 // Unless the user says how narrow pulses may be, voltages are searched as finely as these allow.
@@ -137,6 +138,8 @@ Plan::Plan(Band selected, const PulseSettings& settings, double false_alarms)
     : band(std::move(selected)), grid(settings.snr_loss.value_or(default_snr_loss)),
       fold_bins(settings.fold_bins.value_or(default_fold_bins)), masks(!settings.keep_interference) {
     dm = dm_range(band, settings, warnings);
+    const Interval asked = asked_dms(settings);
+    earthly_dm = std::min(least_pulsar_dm, std::max(-asked.low, asked.high) / 100);
     width = width_range(*this, settings);
     if (settings.max_width_s && *settings.max_width_s / band.tick_s > width.high)
         warnings.push_back(fmt::format("widths are searched only to {}, an eighth of the recording",

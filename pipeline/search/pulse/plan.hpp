@@ -62,6 +62,7 @@ struct Plan {
     Band band;
     Grid grid;
     Interval dm{};
+    double earthly_dm = 0;            ///< a pulse below it is flagged, however well its DM is known
     Interval width{};                 ///< in ticks
     std::optional<Interval> period{}; ///< likewise
     std::optional<Coherent> coherent{};

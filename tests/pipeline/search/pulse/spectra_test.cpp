@@ -97,6 +97,25 @@ TEST_CASE("a very bright pulse in spectra is one candidate, and is not masked") 
     CHECK(result.pulse->masked_share == 0);
 }
 
+TEST_CASE("a bright burst in a part of the band is not taken for interference") {
+    const Dispersed pulse{500, 2000, 2, GENERATE(30.0, 300.0)};
+    const IndexRange channels = GENERATE(IndexRange{0, 24}, IndexRange{100, 116}, IndexRange{192, 256});
+    const SearchResult result = search_pulses(Dynamic(5000, 256).pulse(pulse, 0, channels), {});
+    CHECK(result.pulse->masked_share == 0);
+    REQUIRE(result.candidates.size() == 1);
+    CHECK(*result.candidates[0].dm == Approx(pulse.dm).epsilon(0.1));
+    CHECK(result.candidates[0].flags.empty());
+}
+
+TEST_CASE("DMs whose sweeps outlast the recording are left out, with a warning") {
+    Dynamic spectra(150, 64);
+    const Dispersed pulse{100, 40, 2, 20};
+    const SearchResult result = search_pulses(spectra.pulse(pulse), {});
+    CHECK(faults(result, {pulse}, spectra.sweep()) == no_faults);
+    CHECK(result.pulse->dm.high == Approx(150 / spectra.sweep()));
+    CHECK_CONTAINS(result.warnings.at(0), "DMs are searched only from 0 to");
+}
+
 TEST_CASE("bad channels and bursts in spectra are masked and counted, and a faint pulse is still found") {
     const Dispersed pulse{333, 2000, 3, 15};
     Dynamic spectra(8000, 128);
@@ -194,6 +213,28 @@ TEST_CASE("harmonics join their pulsar, however bright; a second pulsar stays; s
     const SearchResult result = search_pulses(singles, settings);
     CHECK(result.candidates.size() == 5);
     CHECK(periodic_in(result).empty());
+}
+
+TEST_CASE("a pulsar that shines in a few of its turns is periodic") {
+    Dynamic spectra(20000, 32);
+    for (const int turn : {2, 3, 4, 11, 12, 30, 31, 33, 47, 48})
+        spectra.pulse({100, 100 + 337.7 * turn, 6, 14});
+    const std::vector<Candidate> found =
+        periodic_in(search_pulses(spectra, {.dm_max = 200, .min_period_s = 0.1, .max_period_s = 1}));
+    REQUIRE(found.size() == 1);
+    CHECK(*found[0].period_s == Approx(0.3377).epsilon(3e-4));
+}
+
+TEST_CASE("more bins in a period keep more of a narrow pulse's S/N") {
+    Dynamic spectra(40000, 1);
+    spectra.pulse({0, 100, 1.5, 20}, 1517.3);
+    const auto sigma_with = [&](std::size_t bins) {
+        return periodic_in(search_pulses(spectra, {.min_period_s = 1, .max_period_s = 2, .fold_bins = bins}))
+            .at(0)
+            .sigma;
+    };
+    CHECK(sigma_with(2048) > 0.8 * 20);
+    CHECK(sigma_with(2048) > 1.3 * sigma_with(256));
 }
 
 TEST_CASE("a series that is dedispersed already is searched and folded at one DM") {

@@ -170,6 +170,30 @@ TEST_CASE("a very bright pulse is one candidate, and is not masked") {
         CHECK(result.candidates[0].power * *result.candidates[0].width_s * 2.5e6 > 0.6 * pulse.energy);
 }
 
+TEST_CASE("a faint pulse within the sweep of a bright one is found, where samples do not clip") {
+    const std::vector<Dispersed> pulses{{400, 20000, 4, 8000}, {400, 25000, 4, 150}};
+    CHECK(faults(search_pulses(with_pulses(Voltages(2), pulses), {.dm_min = 390, .dm_max = 410}), pulses) == no_faults);
+}
+
+TEST_CASE("a step in the gain makes no narrow pulses") {
+    const Dispersed pulse{120, 30000, 4, 150};
+    const SearchResult result = search_pulses(with_pulses(Voltages(16), {pulse}).scale(GENERATE(0.8, 1.25), 9.3),
+                                              {.dm_min = 110, .dm_max = 130, .max_width_s = 40e-6});
+    CHECK(faults(result, {pulse}) == no_faults);
+}
+
+TEST_CASE("a pulse whose DM is too small for the sky is flagged, unless only such DMs are asked for") {
+    const Tuning tuning{.center_hz = 200e6, .top_hz = 201.25e6};
+    const Voltages voltages = with_pulses(Voltages(1), {{0.1, 9000, 2, 100}}, tuning);
+    const auto flags_to = [&](double dm) {
+        return search_pulses(voltages, {.dm_max = dm, .min_width_s = 0.8e-6, .max_width_s = 2e-6}, Format::cf32, tuning)
+            .candidates.at(0)
+            .flags;
+    };
+    CHECK(flags_to(20) == std::vector{Flag::rfi});
+    CHECK(flags_to(0.5).empty());
+}
+
 TEST_CASE("radar is masked, its share is reported, and a pulse between its bursts is found") {
     const Dispersed pulse{60, 31000, 10, 150};
     const bool tone = GENERATE(false, true);
