@@ -37,6 +37,16 @@ max_drift: 2.5 Hz/s
 resolution: 500mHz
 min_drift: 20 mHz/s
 min_snr: 12
+dm_min: -5
+dm_max: 300
+dm_step: 0.5
+min_width: 2us
+max_width: 3 ms
+min_period: 0.25
+max_period: 1min
+fold_bins: 1000
+snr_loss: 5%
+keep_interference: true
 device: opencl:1
 portable: yes
 verify: true
@@ -74,6 +84,7 @@ TEST_CASE("every job key sets what it names, with paths taken from the job's fol
     CHECK(job.search.false_alarms == 1e-3);
     CHECK(job.search.max_candidates == 7);
     CHECK(job.search.drift == DriftSettings{2.5, 0.5, 0.02, 12});
+    CHECK(job.search.pulse == PulseSettings{-5, 300, 0.5, 2e-6, 3e-3, 0.25, 60, 1024, 0.05, true});
     CHECK(job.search.machine.device.kind == DeviceChoice::Kind::opencl);
     CHECK(job.search.machine.device.index == 1U);
     CHECK(job.search.machine.threads == 3U);

@@ -91,7 +91,7 @@ public:
         device_->move(move);
         if (twin_)
             twin_->move(move);
-        if (!is_due(move.octave, &Calls::moves))
+        if (forest_.trees[move.octave].rows.empty() || !is_due(move.octave, &Calls::moves))
             return;
         const Row& row = pick_row(move.octave);
         const std::size_t first = row.source + move.from;
@@ -126,6 +126,8 @@ public:
     }
 
     void slide(std::size_t octave) override {
+        if (forest_.trees[octave].rows.empty())
+            return;
         const Row& row = pick_row(octave);
         const std::size_t length = plan_.octaves[octave].length;
         const bool due = is_due(octave, &Calls::slides) && row.first < row.fresh;

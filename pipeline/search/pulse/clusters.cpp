@@ -12,6 +12,8 @@ constexpr std::size_t most_waiting = std::size_t{1} << 19;
 
 // A pulse's energy may be more than its best boxcar holds, and may lie in a part of the band.
 constexpr double usual_margin = 4;
+// One in a narrow band is as bright at DMs whose sweeps differ by so many widths.
+constexpr double narrow_band_widths = 8;
 // Coarse or clipped samples turn a bright pulse into harmonics, which last as long as its sweep.
 constexpr double harmonics_share = 0.05;
 // The filters' tails wrap round their frames.
@@ -63,6 +65,8 @@ public:
         if (const double miss = gap(own, event); miss > 0) { // tails, of the pulse and of the filters
             const double scale = own.width + std::sqrt(sweep(own.dm - event.dm));
             share *= 0.1 * std::pow(scale / (scale + miss), 2);
+        } else if (sweep(own.dm - event.dm) < narrow_band_widths * (own.width + event.width)) {
+            share = std::max(share, 1.0);
         }
         const double distance = std::abs(own.time - event.time) - (own.width + event.width) / 2;
         if (may_clip(own) && distance < (sweep(own.dm) + sweep(event.dm)) / 2)

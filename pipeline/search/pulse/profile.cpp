@@ -78,8 +78,9 @@ double steady_snr(std::span<const float> series, const Train& train) {
         turns.push_back(
             std::reduce(series.data() + whole_up(start - 0.5), series.data() + whole_up(start + train.width - 0.5)) /
             std::sqrt(train.width));
-    constexpr std::ptrdiff_t too_many_for_chance = 6;
-    if (std::ranges::count_if(turns, [](double turn) { return turn > 4; }) >= too_many_for_chance)
+    // Any two pulses fit a period and a phase. Each further one falls in the boxcar with the chance of its duty.
+    const double bright = real(std::ranges::count_if(turns, [](double turn) { return turn > 4; }));
+    if (bright >= 6 && std::pow(train.width / train.period, bright - 2) < 1e-6)
         return train.snr;
     const auto quartile = turns.begin() + static_cast<std::ptrdiff_t>((turns.size() - 1) / 4);
     std::nth_element(turns.begin(), quartile, turns.end());

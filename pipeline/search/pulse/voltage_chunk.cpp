@@ -217,6 +217,8 @@ private:
         const std::size_t half_sweep = fft::divide_up(coherent_.lead, segment_ticks);
         const std::size_t reach =
             std::max(2 * half_sweep + whole_up(source_.plan.width.high / real(segment_ticks)), 8192 / segment_ticks);
+        if (window_.size() < 2 * reach * segment_ticks) // a pulse could fill most of it
+            return;
         const auto around = [](std::span<const float> values, std::size_t at, std::size_t distance) {
             const std::size_t first = std::min(at - std::min(at, distance), values.size() - 1);
             return values.subspan(first, std::min(at + distance + 1, values.size()) - first);

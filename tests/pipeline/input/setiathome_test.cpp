@@ -63,7 +63,7 @@ TEST_CASE("damaged work units are refused") {
 }
 
 TEST_CASE("a work unit's text is refused if it has lost or gained characters") {
-    const std::string line = std::string(63, 'A') + " \n";
+    const std::string line = std::string(63, 'A').append(" \n");
     const std::string text = unit(16, 64, "\n" + line + line + line, "x-setiathome");
     const std::size_t second = text.find(line) + line.size();
     CHECK(open(text)->info.samples == 64);

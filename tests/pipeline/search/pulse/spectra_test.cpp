@@ -101,6 +101,7 @@ TEST_CASE("a bright burst in a part of the band is not taken for interference") 
     const Dispersed pulse{500, 2000, 2, GENERATE(30.0, 300.0)};
     const IndexRange channels = GENERATE(IndexRange{0, 24}, IndexRange{100, 116}, IndexRange{192, 256});
     const SearchResult result = search_pulses(Dynamic(5000, 256).pulse(pulse, 0, channels), {});
+    INFO(faults(result, {}));
     CHECK(result.pulse->masked_share == 0);
     REQUIRE(result.candidates.size() == 1);
     CHECK(*result.candidates[0].dm == Approx(pulse.dm).epsilon(0.1));
@@ -225,16 +226,14 @@ TEST_CASE("a pulsar that shines in a few of its turns is periodic") {
     CHECK(*found[0].period_s == Approx(0.3377).epsilon(3e-4));
 }
 
-TEST_CASE("more bins in a period keep more of a narrow pulse's S/N") {
+TEST_CASE("more bins in a period find a narrower pulse") {
     Dynamic spectra(40000, 1);
-    spectra.pulse({0, 100, 1.5, 20}, 1517.3);
-    const auto sigma_with = [&](std::size_t bins) {
-        return periodic_in(search_pulses(spectra, {.min_period_s = 1, .max_period_s = 2, .fold_bins = bins}))
-            .at(0)
-            .sigma;
+    spectra.pulse({0, 100, 1.5, 10}, 1517.3);
+    const auto found_with = [&](std::size_t bins) {
+        return periodic_in(search_pulses(spectra, {.min_period_s = 1, .max_period_s = 2, .fold_bins = bins})).size();
     };
-    CHECK(sigma_with(2048) > 0.8 * 20);
-    CHECK(sigma_with(2048) > 1.3 * sigma_with(256));
+    CHECK(found_with(2048) == 1);
+    CHECK(found_with(256) == 0);
 }
 
 TEST_CASE("a series that is dedispersed already is searched and folded at one DM") {
