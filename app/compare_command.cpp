@@ -1,26 +1,93 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
+#include "app/unit_job.hpp"
+#include "config/job_file.hpp"
+#include "pipeline/input/filterbank/h5.hpp"
 #include "pipeline/number.hpp"
+#include "pipeline/output/csv.hpp"
 #include "pipeline/output/result_folder.hpp"
 #include "pipeline/search/multibeam/compare.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
-
-#include <fmt/core.h>
+#include "pipeline/work/agreement.hpp"
 
 namespace ozma {
 namespace {
 
-using Paths = std::array<std::filesystem::path, 2>;
+namespace fs = std::filesystem;
 
-multibeam::Sah read_result(const std::filesystem::path& path) {
-    std::error_code ignored;
-    return multibeam::read_sah(is_directory(path, ignored) ? ResultFolder(path).sah_path() : path);
+using Paths = std::array<fs::path, 2>;
+
+// A result, in whichever forms it comes.
+struct Side {
+    std::optional<multibeam::Sah> sah{};
+    std::optional<Comparable> result{};
+    std::string job{};
+    std::optional<UnitLabel> unit{};
+    std::vector<std::string> faults{}; // where its forms contradict each other
+
+    void check_against(const Comparable& other_form, const std::string& name, const std::string& form) {
+        for (const std::string& line :
+             agreement_of(result.value(), other_form, {name + "'s results.h5", name + "'s " + form}).differences)
+            faults.push_back(fmt::format("{} contradicts its own {}: {}", name, form, line));
+    }
+};
+
+// A merge goes by a unit's findings, so those are what must agree.
+void read_results(Side& side, const fs::path& file, const std::string& name) {
+    std::optional<UnitResult> unit;
+    std::string job_text;
+    naming(file, [&] {
+        const ResultsReader reader(file);
+        side.result.emplace(reader);
+        job_text = reader.text("provenance", "job");
+        if (UnitResult::label_in(reader))
+            unit = UnitResult::in(reader);
+    });
+    Job job = parse_job(job_text, file);
+    job.input = {}; // the same samples may come in another form
+    side.job = job_identity(job);
+    if (!unit)
+        return;
+    side.unit = unit->label;
+    const UnitJob own(*unit, file);
+    const SearchResult found = naming(file, [&] { return conclude_alone(*unit, *own.plan); });
+    const Comparable findings(found);
+    side.check_against(findings, name, "findings");
+    side.result = findings;
+    if (found.multibeam)
+        side.sah = {.unit_name = {},
+                    .client_version = {},
+                    .findings = found.multibeam->findings,
+                    .header = *own.recording->info.unit_header};
 }
 
-void compare_results(const Paths& paths) {
-    using multibeam::Similarity;
-    const multibeam::Sah a = read_result(paths[0]);
-    const multibeam::Sah b = read_result(paths[1]);
+Side read_side(const fs::path& path, const std::string& name) {
+    Side side;
+    std::error_code ignored;
+    if (!is_directory(path, ignored)) {
+        if (is_h5(File(path)))
+            read_results(side, path, name);
+        else
+            side.sah = multibeam::read_sah(path);
+        return side;
+    }
+    const ResultFolder folder(path);
+    if (is_there(folder.results_path()))
+        read_results(side, folder.results_path(), name);
+    if (is_there(folder.sah_path()) && !side.unit)
+        side.sah = multibeam::read_sah(folder.sah_path());
+    if (!side.result && !side.sah)
+        throw InputError(path, "holds no results.h5 and no result.sah; give a finished result");
+    if (side.result && is_there(folder.candidates_path())) {
+        const File csv(folder.candidates_path());
+        Comparable listed = *side.result;
+        listed.candidates = naming(csv.path(), [&] { return parse_candidates_csv(csv.text(0, csv.size())); });
+        side.check_against(listed, name, "candidates.csv");
+    }
+    return side;
+}
+
+void warn_of_sah(const multibeam::Sah& a, const multibeam::Sah& b) {
     if (a.unit_name != b.unit_name)
         print_message(fmt::format("warning: these are results of different units, {:.100} and {:.100}", a.unit_name,
                                   b.unit_name));
@@ -28,20 +95,73 @@ void compare_results(const Paths& paths) {
         if (to_number<double>(version).value_or(8) < 7.9)
             print_message(
                 fmt::format("warning: one is from SETI@home {:.20}, whose search differs from version 8's", version));
+}
 
-    const multibeam::Comparison result = compare(a.findings, b.findings);
-    if (!result.differences.empty())
+std::string powers_within(std::size_t matched, double worst) {
+    return matched > 0 ? fmt::format(", with powers within {:.1e}", worst) : "";
+}
+
+std::string verdict_of(const multibeam::Comparison& result) {
+    using multibeam::Similarity;
+    return fmt::format("{}: {} of {} in A and {} of {} in B have a match{}.",
+                       result.similarity == Similarity::strong ? "Strongly similar"
+                       : result.similarity == Similarity::weak ? "Weakly similar"
+                                                               : "Different",
+                       result.matched[0], counted(result.signals[0], "signal"), result.matched[1], result.signals[1],
+                       powers_within(result.matched[0], result.worst_power));
+}
+
+Agreement compare_jobs(const Side& a, const Side& b, std::size_t excused) {
+    const auto description = [](const Side& side) { return side.unit ? side.unit->description() : "a whole job"; };
+    Agreement agreement = agreement_of(a.result.value(), b.result.value(), {"A", "B"}, excused);
+    std::vector<std::string>& lines = agreement.differences;
+    if (a.unit != b.unit)
+        lines = {fmt::format("A is the result of {}, and B of {}", description(a), description(b))};
+    else if (a.job != b.job)
+        lines.insert(lines.begin(), "they are results of jobs with different settings");
+    for (const Side* const side : {&a, &b})
+        lines.insert(lines.end(), side->faults.begin(), side->faults.end());
+    return agreement;
+}
+
+void compare_results(const Paths& paths) {
+    const Side a = read_side(paths[0], "A");
+    const Side b = read_side(paths[1], "B");
+    std::vector<std::string> differences;
+    std::string verdict;
+    std::size_t excused = 0;
+    if (a.sah && b.sah) {
+        warn_of_sah(*a.sah, *b.sah);
+        const multibeam::Comparison result =
+            compare(a.sah->findings, b.sah->findings, a.sah->header == b.sah->header ? a.sah->header : "");
+        std::tie(differences, verdict, excused) =
+            std::tuple(result.differences, verdict_of(result), result.at_threshold);
+    } else if (!a.result || !b.result) {
+        throw InputError(a.sah ? paths[1] : paths[0],
+                         "has no result.sah, and the other is only that; give two of a kind");
+    }
+    // SETI@home's grades alone go for its results of different headers or jobs.
+    const bool only_graded =
+        !verdict.empty() && !a.unit && !b.unit && (a.job != b.job || a.sah->header != b.sah->header);
+    if (a.result && b.result && differences.empty() && !only_graded) {
+        const Agreement result = compare_jobs(a, b, excused);
+        differences = result.differences;
+        if (verdict.empty() || !differences.empty())
+            verdict = fmt::format("They {}: {} of {} in A and {} in B match{}{}.",
+                                  differences.empty() ? "agree" : "differ", result.matched,
+                                  counted(a.result->candidates.size() + a.result->left_out.size(), "candidate"),
+                                  b.result->candidates.size() + b.result->left_out.size(),
+                                  powers_within(result.matched, result.worst_power),
+                                  result.close_calls > 0 ? "; " + counted(result.close_calls, "close call") : "");
+    }
+
+    if (!differences.empty())
         fmt::print("A is {}\nB is {}\n", printable(paths[0]), printable(paths[1]));
-    for (const std::string& difference : result.differences)
+    for (const std::string& difference : differences)
         fmt::print("  {}\n", difference);
-    fmt::print("{}: {} of {} in A and {} of {} in B have a match{}.\n",
-               result.similarity == Similarity::strong ? "Strongly similar"
-               : result.similarity == Similarity::weak ? "Weakly similar"
-                                                       : "Different",
-               result.matched[0], counted(result.signals[0], "signal"), result.matched[1], result.signals[1],
-               result.matched[0] > 0 ? fmt::format(", with powers within {:.1e}", result.worst_power) : "");
+    fmt::print("{}\n", verdict);
     std::fflush(stdout);
-    if (result.similarity != Similarity::strong)
+    if (!differences.empty())
         throw MismatchError(paths[0].string() + " and " + paths[1].string() + " disagree");
 }
 
@@ -54,9 +174,9 @@ Command compare_command() {
                         [paths, index](const Words& words) { paths->at(index) = words[0]; });
     };
     return {"compare",
-            "Compare two SETI@home results",
-            "ozma compare unit.out/result.sah published.sah",
-            {argument("A", 0, "A result.sah, or a folder that holds one"), argument("B", 1, "Another")},
+            "Say whether two results of a job or a unit agree",
+            "ozma compare gpu.out cpu.out",
+            {argument("A", 0, "A result folder, its results.h5, or a result.sah"), argument("B", 1, "Another")},
             [paths] { compare_results(*paths); }};
 }
 

@@ -38,18 +38,24 @@ void ProgressDisplay::update(double share) {
     const Clock::time_point now = Clock::now();
     if (share == 0) {
         start_ = last_shown_ = now;
+        first_share_.reset();
         return;
+    }
+    if (!first_share_) { // which is far from 0 after a checkpoint
+        first_share_ = share;
+        start_ = now;
     }
     // A log gets its lines less often as the job goes on.
     const Clock::duration interval = on_terminal_ ? 100ms : std::clamp<Clock::duration>((now - start_) / 4, 2s, 60s);
-    if (now - last_shown_ < interval)
+    const double done = share - *first_share_;
+    if (now - last_shown_ < interval || done <= 0)
         return;
     last_shown_ = now;
 
     const double elapsed_s = std::chrono::duration<double>(now - start_).count();
-    const std::string rate = total_bytes_ > 0 ? with_prefix(share * total_bytes_ / elapsed_s, "B/s", 3) + ", " : "";
+    const std::string rate = total_bytes_ > 0 ? with_prefix(done * total_bytes_ / elapsed_s, "B/s", 3) + ", " : "";
     const std::string status =
-        fmt::format("{:3.0f}%, {}{} left", 100 * share, rate, clock_text(elapsed_s * (1 - share) / share));
+        fmt::format("{:3.0f}%, {}{} left", 100 * share, rate, clock_text(elapsed_s * (1 - share) / done));
     if (!on_terminal_)
         return print_message(status);
     constexpr std::size_t width = 30;

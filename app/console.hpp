@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace ozma {
@@ -38,6 +39,7 @@ private:
     double total_bytes_;
     bool on_terminal_;
     bool bar_shown_ = false;
+    std::optional<double> first_share_;
     Clock::time_point start_ = Clock::now();
     Clock::time_point last_shown_ = start_;
 };

@@ -1,6 +1,8 @@
+#include "app/boinc/client.hpp"
 #include "app/command.hpp"
 #include "app/console.hpp"
 #include "fft/opencl.hpp"
+#include "pipeline/number.hpp"
 #include "pipeline/output/interrupts.hpp"
 
 #include <CLI/CLI.hpp>
@@ -49,11 +51,22 @@ void apply(const CLI::App& parser, const Argument& argument) {
     }
 }
 
-void dispatch(int argc, const char* const* argv) {
-    const std::vector<Command> commands{search_command(),  run_command(),    multibeam_command(), compare_command(),
-                                        cadence_command(), info_command(),   spectra_command(),   simulate_command(),
-                                        devices_command(), verify_command(), bench_command(),     tune_command(),
-                                        kernels_command()};
+// A task can be nothing but a worker's. The client adds options of its own: a GPU's number, which its files give too.
+Words task_words(const Words& given) {
+    Words words{"worker"};
+    for (std::size_t i = !given.empty() && given[0] == "worker" ? 1 : 0; i < given.size(); ++i)
+        if (given[i] == "--device" && i + 1 < given.size() && to_number<int>(given[i + 1]))
+            ++i;
+        else
+            words.push_back(given[i] == "--nthreads" ? "--threads" : given[i]);
+    return words;
+}
+
+void dispatch(Words words) {
+    const std::vector<Command> commands{search_command(), run_command(),     multibeam_command(), split_command(),
+                                        worker_command(), merge_command(),   compare_command(),   cadence_command(),
+                                        info_command(),   spectra_command(), simulate_command(),  devices_command(),
+                                        verify_command(), bench_command(),   tune_command(),      kernels_command()};
     CLI::App parser("Ozma searches recorded radio voltages for narrowband signals and dispersed pulses.", "ozma");
     parser.set_version_flag("--version", "ozma " OZMA_VERSION);
     parser.require_subcommand(0, 1);
@@ -65,7 +78,8 @@ void dispatch(int argc, const char* const* argv) {
     }
 
     try {
-        parser.parse(argc, argv);
+        std::ranges::reverse(words);
+        parser.parse(words);
     } catch (const CLI::Success& request) { // for help or the version
         parser.exit(request);
         return;
@@ -97,16 +111,11 @@ ExitStatus report(const std::string& message, ExitStatus status) {
     return status;
 }
 
-} // namespace
-} // namespace ozma
-
-int main(int argc, char** argv) {
-    using namespace ozma;
-    std::signal(SIGXFSZ, SIG_IGN); // a write beyond a file size limit then fails like any other
-    clean_up_on_interrupts();
-    allow_many_files();
+ExitStatus run(const Words& words, bool is_task) {
     try {
-        dispatch(argc, argv);
+        if (is_task)
+            boinc::start();
+        dispatch(is_task ? task_words(words) : words);
         return std::fflush(stdout) == 0 ? done : report("standard output cannot be written", failed);
     } catch (const InputError& error) {
         return report(error.what(), bad_input);
@@ -119,4 +128,19 @@ int main(int argc, char** argv) {
     } catch (const std::exception& error) {
         return report(error.what(), failed);
     }
+}
+
+} // namespace
+} // namespace ozma
+
+int main(int argc, char** argv) {
+    using namespace ozma;
+    std::signal(SIGXFSZ, SIG_IGN); // a write beyond a file size limit then fails like any other
+    clean_up_on_interrupts();
+    allow_many_files();
+    const bool is_task = boinc::is_client_there();
+    const ExitStatus status = run({argv + std::min(argc, 1), argv + argc}, is_task);
+    if (is_task)
+        boinc::finish(status);
+    return status;
 }

@@ -85,7 +85,8 @@ void write_spectra(const Job& job, const SpectraRequest& request) {
 
 bool applies(const JobOption& option) {
     const std::string_view name = option.syntax.name;
-    return name == "window" || (option.role != JobOption::Role::search && name != "output" && name != "resume");
+    return name == "window" || (option.role != JobOption::Role::search && name != "output" && name != "resume" &&
+                                name != "checkpoint-interval");
 }
 
 } // namespace

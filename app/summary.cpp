@@ -116,4 +116,13 @@ void print_summary(const SearchResult& result, const ResultFolder& folder) {
         fmt::print("SETI@home's result in {}\n", folder.sah_path().string());
 }
 
+void print_unit_summary(const SearchResult& result, const UnitLabel& label, const ResultFolder& folder) {
+    fmt::print("Searched {}, on {}: {}.\n", label.description(), device_of(result),
+               with_prefix(result.elapsed_s, "s", 3));
+    if (!result.candidates.empty())
+        print_best(result);
+    fmt::print("{} of its own in {}; 'ozma merge' makes the whole job's\n",
+               counted(result.candidates.size(), "candidate"), folder.candidates_path().string());
+}
+
 } // namespace ozma

@@ -1,132 +1,41 @@
 #include "config/job_file.hpp"
 
-#include "config/options.hpp"
+#include "config/job_yaml.hpp"
 #include "pipeline/input/file.hpp"
-#include "pipeline/quantity.hpp"
 #include "pipeline/search/drift/grid.hpp"
 
 #include <fmt/format.h>
-#include <yaml-cpp/depthguard.h>
-#include <yaml-cpp/yaml.h>
-
-#include <numeric>
-#include <set>
 
 namespace ozma {
 namespace {
 
-constexpr std::size_t max_job_bytes = std::size_t{4} << 20;
-constexpr std::size_t max_values = 200000;
 constexpr std::string_view heading = "# Written by Ozma: 'ozma run' on this file repeats the search.\n";
-constexpr const char* too_deep = "is nested too deeply; a job has only keys, values and plain lists";
-constexpr std::string_view version_key = "format_version";
-
-Words words_in(const YAML::Node& value, bool is_list) {
-    if (value.IsScalar())
-        return {value.Scalar()};
-    if (!is_list || !value.IsSequence())
-        throw InputError(is_list ? "takes a value or a list" : "takes one value");
-    Words words;
-    for (const YAML::Node& item : value)
-        words.push_back(words_in(item, false).front());
-    return words;
-}
-
-// How many letters must be added, dropped or changed.
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-    std::vector<std::size_t> row(b.size() + 1);
-    std::iota(row.begin(), row.end(), 0);
-    for (const char letter : a) {
-        std::size_t diagonal = row[0]++;
-        for (std::size_t i = 1; i < row.size(); ++i)
-            diagonal =
-                std::exchange(row[i], std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter == b[i - 1] ? 0 : 1)}));
-    }
-    return row.back();
-}
-
-// A key that holds the whole word, as sample_rate does rate, comes before any that is merely spelt like it.
-std::string nearest_key(const std::string& unknown) {
-    const std::string word = lower_case(unknown.substr(0, 64));
-    return std::ranges::min(job_options(), {},
-                            [&](const JobOption& option) {
-                                const std::string key = option.key();
-                                const std::size_t distance = edit_distance(word, key);
-                                return std::pair(distance > 2 && key.find(word) == std::string::npos, distance);
-                            })
-        .key();
-}
-
-void set_key(Job& job, const std::string& key, const YAML::Node& value) {
-    const auto options = job_options();
-    const auto option = std::ranges::find(options, key, &JobOption::key);
-    if (option == options.end() && key != version_key)
-        throw InputError("is not a job key; the nearest is " + nearest_key(key));
-    if (value.IsNull())
-        return;
-    const Words words = words_in(value, option != options.end() && option->is_list());
-    if (words.empty())
-        throw InputError("is an empty list");
-    if (option != options.end())
-        option->set(job, words);
-    else if (parse_number(words[0]) > job_format_version)
-        throw InputError("this job is from a later Ozma; upgrade to run it");
-}
-
-// The library takes some hundred bytes for each value or bracket, before it can be asked anything.
-void check_size(std::string_view text) {
-    const auto count_of = [&](std::string_view marks) {
-        return static_cast<std::size_t>(
-            std::ranges::count_if(text, [&](char c) { return marks.find(c) != std::string_view::npos; }));
-    };
-    if (count_of("[{") > max_values)
-        throw InputError(too_deep);
-    if (count_of(",\n") > max_values)
-        throw InputError(fmt::format("has over {} lines and values", max_values));
-}
-
-YAML::Node load(const File& file) {
-    if (file.size() > max_job_bytes)
-        throw InputError(file.path(), "is too large for a job file; to search a recording, use 'ozma search'");
-    std::string text = replaced(file.text(0, max_job_bytes), ":\u00a0", ": ");
-    if (text.find('\n') == std::string::npos) // YAML allows a bare CR between lines, but the library does not
-        text = replaced(text, "\r", "\n");
-    naming(file.path(), [&] { check_size(text); });
-    try {
-        return YAML::Load(text);
-    } catch (const YAML::DeepRecursion&) {
-        throw InputError(file.path(), too_deep);
-    } catch (const YAML::Exception& error) {
-        throw InputError(
-            fmt::format("{}:{}: is not valid YAML: {}", file.path().string(), error.mark.line + 1, error.msg));
-    }
-}
 
 } // namespace
 
 Job read_job(const std::filesystem::path& path) {
-    const YAML::Node root = load(File(path));
+    const YAML::Node root = load_yaml(path);
     if (!root.IsMap())
         throw InputError(path, "is not a job; a job has lines such as 'input: scan.raw' and 'output: scan.out'");
+    if (root["unit_format_version"])
+        throw InputError(path, "is one unit of a job; run it with 'ozma worker'");
 
     Job job;
     job.input.single_file = is_written_job(path); // it lists every file that was read, even without that key
-    std::set<std::string> seen;
-    for (const auto& entry : root) {
-        const std::string key = entry.first.Scalar();
-        try {
-            if (!seen.insert(key).second)
-                throw InputError("is given twice");
-            set_key(job, key, entry.second);
-        } catch (const InputError& error) {
-            throw InputError(
-                fmt::format("{}:{}: {:.80}: {:.400}", path.string(), entry.first.Mark().line + 1, key, error.what()));
-        }
-    }
+    set_keys(job, root, path);
     for (std::filesystem::path& input : job.input.files)
         input = input == "-" ? input : path.parent_path() / input;
     if (!job.output.empty())
         job.output = path.parent_path() / job.output;
+    return job;
+}
+
+Job parse_job(const std::string& text, const std::filesystem::path& name) {
+    const YAML::Node root = parse_yaml(text, name);
+    if (!root.IsMap())
+        throw InputError(name, "does not say what its job was");
+    Job job;
+    set_keys(job, root, name);
     return job;
 }
 
@@ -138,7 +47,7 @@ Job resolved(Job job, const Axes& axes) {
     for (std::filesystem::path& input : job.input.files)
         if (input != "-")
             input = weakly_canonical(absolute(input).parent_path()) / input.filename();
-    job.output = weakly_canonical(absolute(job.output));
+    job.output = job.output.empty() ? job.output : weakly_canonical(absolute(job.output));
     job.input.format = info.format;
     job.input.sample_rate_hz = info.sample_rate_hz;
     job.input.center_frequency_hz = info.center_frequency_hz;
@@ -159,20 +68,8 @@ Job resolved(Job job, const Axes& axes) {
 
 std::string job_yaml(const Job& job) {
     YAML::Emitter yaml;
-    yaml << YAML::BeginMap << YAML::Key << std::string(version_key) << YAML::Value << job_format_version;
-    for (const JobOption& option : job_options()) {
-        const Words words = option.get(job);
-        if (option.role == JobOption::Role::manner)
-            continue;
-        yaml << YAML::Key << option.key() << YAML::Value;
-        if (words.empty())
-            yaml << YAML::Null;
-        else if (option.is_list())
-            yaml << YAML::Flow << words;
-        else
-            yaml << words.front();
-    }
-    yaml << YAML::EndMap << YAML::Newline;
+    emit_job(yaml, job, [](const JobOption& option, const Job&) { return option.role != JobOption::Role::manner; });
+    yaml << YAML::Newline;
     return std::string(heading) + yaml.c_str();
 }
 
@@ -180,10 +77,18 @@ bool is_written_job(const std::filesystem::path& path) {
     return File(path).text(0, heading.size()) == heading;
 }
 
+std::string job_identity(const Job& job) {
+    std::string text;
+    for (const JobOption& option : job_options()) // an option that is added later changes nothing until it is used
+        if (const Words words = option.get(job);
+            option.decides_result() && words != option.get(Job{}) && option.key() != "input")
+            text += fmt::format("{}: {}\n", option.key(), fmt::join(words, " "));
+    return text;
+}
+
 std::string first_difference(const Job& a, const Job& b) {
     for (const JobOption& option : job_options())
-        if (option.role != JobOption::Role::machine && option.role != JobOption::Role::manner &&
-            option.get(a) != option.get(b))
+        if (option.decides_result() && option.get(a) != option.get(b))
             return option.key();
     return {};
 }

@@ -9,9 +9,10 @@ namespace {
 using Form = Syntax::Form;
 using Role = JobOption::Role;
 
-constexpr std::array<Named<DeviceChoice::Kind>, 3> device_kinds{{{"auto", DeviceChoice::Kind::automatic},
+constexpr std::array<Named<DeviceChoice::Kind>, 4> device_kinds{{{"auto", DeviceChoice::Kind::automatic},
                                                                  {"cpu", DeviceChoice::Kind::cpu},
-                                                                 {"opencl", DeviceChoice::Kind::opencl}}};
+                                                                 {"opencl", DeviceChoice::Kind::opencl},
+                                                                 {"all", DeviceChoice::Kind::all}}};
 
 void set_searches(Job& job, const Words& words) {
     job.search.searches.clear();
@@ -27,9 +28,26 @@ Words get_searches(const Job& job) {
     return names;
 }
 
-Words get_device(const Job& job) {
-    const DeviceChoice& device = job.search.machine.device;
-    return {name_of(device_kinds, device.kind) + (device.index ? fmt::format(":{}", *device.index) : "")};
+void set_devices(Job& job, const Words& words) {
+    Machine& machine = job.search.machine;
+    const std::vector<std::string_view> names = split(words[0], ',');
+    machine.more_devices.assign(names.size() - 1, {});
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        DeviceChoice& device = i == 0 ? machine.device : machine.more_devices[i - 1];
+        parse_device(names[i], device);
+        if (names.size() > 1 && device.kind == DeviceChoice::Kind::all)
+            throw InputError("'all' stands alone; or list devices, such as opencl:0,opencl:1");
+    }
+}
+
+Words get_devices(const Job& job) {
+    const auto name = [](const DeviceChoice& device) {
+        return name_of(device_kinds, device.kind) + (device.index ? fmt::format(":{}", *device.index) : "");
+    };
+    std::string names = name(job.search.machine.device);
+    for (const DeviceChoice& device : job.search.machine.more_devices)
+        names.append(",").append(name(device));
+    return {names};
 }
 
 std::vector<JobOption> search_options() {
@@ -83,10 +101,12 @@ std::vector<JobOption> search_options() {
 std::vector<JobOption> running_options() {
     constexpr std::uint64_t max_threads = 4096;
     return {
-        {{"device", Form::value, "NAME", "auto (the best GPU, else FFTW), cpu, opencl or opencl:N (default: auto)"},
+        {{"device", Form::value, "NAME",
+          "auto (the best GPU, else FFTW), cpu, opencl or opencl:N (default: auto). A search can share "
+          "several, such as opencl:0,opencl:1, or all GPUs"},
          Role::machine,
-         [](Job& job, const Words& words) { parse_device(words[0], job.search.machine.device); },
-         get_device},
+         set_devices,
+         get_devices},
         {{"portable", Form::flag, "", "Keep to the limits that the OpenCL device reports"},
          Role::machine,
          [](Job& job, const Words& words) { job.search.machine.device.portable = parse_switch(words[0]); },
@@ -103,7 +123,15 @@ std::vector<JobOption> running_options() {
          Role::machine,
          [](Job& job, const Words& words) { job.search.machine.memory_bytes = parse_bytes(words[0]); },
          [](const Job& job) { return words_of(job.search.machine.memory_bytes); }},
-        {{"resume", Form::flag, "", "Do nothing if this job's result is already there"},
+        {{"checkpoint-interval", Form::value, "S", "Save progress this often (default: 2s, or rarer to cost under 1%)"},
+         Role::machine,
+         [](Job& job, const Words& words) {
+             job.checkpoint_interval_s = parse_seconds(words[0]);
+             if (*job.checkpoint_interval_s < 0)
+                 throw InputError("cannot be negative");
+         },
+         [](const Job& job) { return words_of(job.checkpoint_interval_s); }},
+        {{"resume", Form::flag, "", "Go on from this job's checkpoint, or do nothing if its result is there"},
          Role::manner,
          [](Job& job, const Words& words) { job.resume = parse_switch(words[0]); },
          [](const Job& job) { return words_of(job.resume); }},

@@ -40,6 +40,7 @@ struct JobOption {
 
     [[nodiscard]] std::string key() const;
     [[nodiscard]] bool is_list() const;
+    [[nodiscard]] bool decides_result() const { return role != Role::machine && role != Role::manner; }
 };
 
 std::span<const JobOption> job_options();

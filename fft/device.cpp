@@ -83,7 +83,8 @@ cl::Program Device::build(const Source& source) {
     const std::lock_guard lock(programs_mutex_);
     auto known = programs_.find(key);
     if (known == programs_.end())
-        known = programs_.emplace(key, load_or_compile(source)).first;
+        known = programs_.emplace(key, load_or_compile({std::string(guest_preamble()) + source.text, source.options}))
+                    .first;
     return known->second;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fft/disk_cache.hpp"
+#include "fft/guest.hpp"
 #include "fft/kernel_source.hpp"
 #include "fft/layout.hpp"
 #include "fft/opencl.hpp"
@@ -59,7 +60,7 @@ public:
     [[nodiscard]] const DiskCache& cache() const { return cache_; }
 
     [[nodiscard]] cl::CommandQueue make_queue(cl_command_queue_properties properties = 0) const {
-        return {context_, device_, properties};
+        return {context_, device_, properties | (is_guest() ? CL_QUEUE_PROFILING_ENABLE : 0U)};
     }
     [[nodiscard]] cl::Buffer make_buffer(std::size_t bytes) const { return {context_, CL_MEM_READ_WRITE, bytes}; }
 

@@ -32,8 +32,7 @@ void PowerPlan::enqueue(const cl::CommandQueue& queue, const PowerBatch& batch) 
     constexpr std::size_t round_items = 256; // so that the driver can choose a good size of group
     set_arguments(prepare_, 0, batch.weights, static_cast<cl_uint>(band_.first_bin), static_cast<cl_uint>(band_.bins),
                   weights_, static_cast<cl_uint>(batch.frames), batch.threshold, batch.peaks);
-    queue.enqueueNDRangeKernel(prepare_, cl::NullRange,
-                               divide_up(std::max(size_, batch.frames) * streams_, round_items) * round_items);
+    launch(queue, prepare_, divide_up(std::max(size_, batch.frames) * streams_, round_items) * round_items);
 
     // Each part is some whole rows or, if a row is more than the passes take at once, a piece of one row.
     const std::size_t whole_rows = std::min(max_runs_, passes_.max_frames() / batch.row_frames);
@@ -63,7 +62,7 @@ void PowerPlan::enqueue_part(const cl::CommandQueue& queue, const PowerBatch& ba
     set_arguments(collect_rows_, 0, run_sums_, static_cast<cl_uint>(row_runs), static_cast<cl_uint>(band_.first_bin),
                   static_cast<cl_uint>(band_.bins), batch.rows, static_cast<cl_uint>(first / batch.row_frames),
                   static_cast<cl_uint>(first % batch.row_frames != 0));
-    queue.enqueueNDRangeKernel(collect_rows_, cl::NullRange, {size_, streams_, rows});
+    launch(queue, collect_rows_, {size_, streams_, rows});
 }
 
 } // namespace ozma::fft

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fft/opencl.hpp"
+#include "fft/guest.hpp"
 
 #include <vector>
 
@@ -18,6 +18,8 @@ public:
         : queue_(queue), waits_(std::move(events)), linked_(linked) {}
 
     void launch(const cl::Kernel& kernel, std::size_t groups, std::size_t group_items) {
+        if (is_guest() && !linked_ && waits_.empty())
+            return fft::launch(queue_, kernel, groups * group_items, group_items);
         cl::Event event;
         queue_.enqueueNDRangeKernel(kernel, cl::NullRange, groups * group_items, group_items, &waits_,
                                     linked_ ? &event : nullptr);

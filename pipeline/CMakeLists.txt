@@ -4,6 +4,7 @@ find_package(HDF5 REQUIRED COMPONENTS CXX)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
@@ -12,4 +13,5 @@ precompile(ozma-pipeline <fmt/core.h>)
 target_compile_definitions(ozma-pipeline PUBLIC OZMA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ozma-pipeline
     PUBLIC ozma-fft-core fmt::fmt Threads::Threads
-    PRIVATE ozma-kernels ozma-warnings Boost::headers HDF5::HDF5 nlohmann_json::nlohmann_json PkgConfig::FFTW)
+    PRIVATE ozma-kernels ozma-warnings Boost::headers HDF5::HDF5 nlohmann_json::nlohmann_json PkgConfig::FFTW
+        ZLIB::ZLIB)

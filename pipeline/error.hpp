@@ -30,6 +30,12 @@ public:
     using std::runtime_error::runtime_error;
 };
 
+/// Another program has the device, or too much of its memory.
+class DeviceBusyError : public DeviceError {
+public:
+    using DeviceError::DeviceError;
+};
+
 /// A device's result disagrees with FFTW's.
 class MismatchError : public DeviceError {
 public:

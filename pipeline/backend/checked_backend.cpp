@@ -98,7 +98,7 @@ private:
 
 class CheckedBackend final : public Backend {
 public:
-    CheckedBackend(std::unique_ptr<Backend> backend, Checks checks) : backend_(std::move(backend)), checks_(checks) {}
+    CheckedBackend(std::shared_ptr<Backend> backend, Checks checks) : backend_(std::move(backend)), checks_(checks) {}
 
     [[nodiscard]] std::string name() const override { return backend_->name(); }
     [[nodiscard]] fft::Device* opencl_device() const override { return backend_->opencl_device(); }
@@ -110,14 +110,14 @@ public:
     }
 
 private:
-    std::unique_ptr<Backend> backend_;
+    std::shared_ptr<Backend> backend_;
     Checks checks_;
     std::atomic<std::uint64_t> batches_ = 0;
 };
 
 } // namespace
 
-std::unique_ptr<Backend> with_checks(std::unique_ptr<Backend> backend, Checks checks) {
+std::unique_ptr<Backend> with_checks(std::shared_ptr<Backend> backend, Checks checks) {
     return std::make_unique<CheckedBackend>(std::move(backend), checks);
 }
 

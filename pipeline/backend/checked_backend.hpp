@@ -13,7 +13,7 @@ enum class Checks : std::uint8_t {
 };
 
 /// A backend whose engines throw MismatchError rather than return a result that FFTW contradicts.
-std::unique_ptr<Backend> with_checks(std::unique_ptr<Backend> backend, Checks checks);
+std::unique_ptr<Backend> with_checks(std::shared_ptr<Backend> backend, Checks checks);
 
 /// Runs the kernels that `job_spec` needs on made-up samples. Throws MismatchError unless they give FFTW's answer.
 void run_known_answer_test(Backend& backend, const EngineSpec& job_spec);

@@ -34,7 +34,7 @@ std::shared_ptr<fft::Device> open_device(const DeviceChoice& choice) {
         return nullptr;
     return with_device_errors([&]() -> std::shared_ptr<fft::Device> {
         const std::vector<cl::Device> devices = fft::find_devices();
-        if (choice.kind == DeviceChoice::Kind::automatic && (devices.empty() || !fft::is_gpu(devices.front())))
+        if (choice.kind != DeviceChoice::Kind::opencl && (devices.empty() || !fft::is_gpu(devices.front())))
             return nullptr;
         if (devices.empty())
             throw InputError("there is no OpenCL device; install your GPU's OpenCL driver, or use --device cpu");

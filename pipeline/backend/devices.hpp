@@ -12,6 +12,7 @@ struct DeviceChoice {
         automatic, ///< the best GPU, else FFTW
         cpu,       ///< FFTW
         opencl,
+        all, ///< every GPU, for a search; else as `automatic`
     };
     Kind kind = Kind::automatic;
     std::optional<std::size_t> index{}; ///< into list_devices(); the best if empty

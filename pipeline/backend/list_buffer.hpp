@@ -1,7 +1,7 @@
 // What small kernels' launches share.
 #pragma once
 
-#include "fft/opencl.hpp"
+#include "fft/guest.hpp"
 #include "fft/transform.hpp"
 
 #include <algorithm>
@@ -19,6 +19,7 @@ public:
         if (std::ranges::equal(std::as_bytes(std::span(values)), std::as_bytes(std::span(values_))))
             return buffer_;
         values_ = std::move(values);
+        fft::rest(queue);
         queue.enqueueWriteBuffer(with_room(queue, values_.size()), CL_TRUE, 0, values_.size() * sizeof(T),
                                  values_.data());
         return buffer_;
@@ -46,11 +47,17 @@ constexpr cl_uint as_uint(std::integral auto value) {
 inline constexpr std::size_t plain_group_items = 128;
 
 /// Launches at least `count` work-items along the first dimension.
-inline void launch_along(const cl::CommandQueue& queue, const cl::Kernel& kernel, std::size_t count,
-                         std::size_t second = 1, std::size_t third = 1) {
-    queue.enqueueNDRangeKernel(kernel, cl::NullRange,
-                               {fft::divide_up(count, plain_group_items) * plain_group_items, second, third},
-                               {plain_group_items, 1, 1});
+template <typename... Others>
+void launch_along(const cl::CommandQueue& queue, const cl::Kernel& kernel, std::size_t count, Others... others) {
+    fft::launch(queue, kernel, cl::NDRange(fft::divide_up(count, plain_group_items) * plain_group_items, others...),
+                cl::NDRange(plain_group_items, std::min<std::size_t>(others, 1)...));
+}
+
+/// Copies values from the device, once the queue has got so far.
+template <typename T>
+void read_back(const cl::CommandQueue& queue, const cl::Buffer& buffer, std::size_t first, std::span<T> values) {
+    fft::rest(queue);
+    queue.enqueueReadBuffer(buffer, CL_TRUE, first * sizeof(T), values.size_bytes(), values.data());
 }
 
 } // namespace ozma

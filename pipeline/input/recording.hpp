@@ -18,13 +18,24 @@ struct Capture {
     double retune_hz = 0; ///< from the recording's centre frequency
 };
 
+/// With `offset` added, noise in one bin of one spectrum scatters like a mean of `shape` powers.
+struct StoredNoise {
+    double shape = 1;
+    double offset = 0;
+    double bins_per_value = 1; ///< see window.hpp
+    bool zero_is_missing = false;
+    double faintest_level = 0;      ///< with the offset: below it, integers are too coarse for the noise
+    double least_steady_signal = 0; ///< likewise: a bin that stays at a lower value was filled in
+};
+
 /// Describes a recording of power spectra. Each of its "samples" is a whole spectrum of one coarse channel: `bins`
 /// floats of total power.
 struct StoredSpectra {
     std::size_t bins = 0;
     double bin_step_hz = 0;
-    std::size_t products = 1;    ///< of polarizations, in the file
-    bool zero_in_middle = false; ///< each coarse channel is known to have 0 Hz in its middle bin
+    std::size_t products = 1;           ///< of polarizations, in the file
+    bool zero_in_middle = false;        ///< each coarse channel is known to have 0 Hz in its middle bin
+    std::optional<StoredNoise> noise{}; ///< if it was measured beforehand
 };
 
 /// What annotations for a SigMF recording start from.

@@ -1,6 +1,8 @@
 #include "pipeline/output/csv.hpp"
 
+#include "pipeline/number.hpp"
 #include "pipeline/output/columns.hpp"
+#include "pipeline/output/results_reader.hpp"
 
 #include <fmt/core.h>
 
@@ -30,6 +32,29 @@ std::string candidates_csv(std::span<const Candidate> candidates) {
         text.back() = '\n';
     }
     return text;
+}
+
+std::vector<Candidate> parse_candidates_csv(std::string_view text) {
+    std::vector<std::vector<std::string_view>> rows;
+    for (const std::string_view line : split(trimmed(text), '\n'))
+        if (rows.emplace_back(split(line, ',')).size() != rows.front().size())
+            throw InputError(fmt::format("line {} has another number of cells than the header", rows.size()));
+    if (std::ranges::count(rows.front(), "kind") == 0)
+        throw InputError("is not a list of Ozma's candidates");
+    const auto texts = [&](const std::string& name) {
+        const auto column = static_cast<std::size_t>(std::ranges::find(rows.front(), name) - rows.front().begin());
+        std::vector<std::string> cells;
+        for (std::size_t row = 1; row < rows.size() && column < rows.front().size(); ++row)
+            cells.emplace_back(rows[row][column]);
+        return cells;
+    };
+    const auto numbers = [&](const std::string& name) {
+        std::vector<double> values;
+        for (const std::string& cell : texts(name))
+            values.push_back(to_number<double>(cell).value_or(std::numeric_limits<double>::quiet_NaN()));
+        return values;
+    };
+    return CandidateColumns{texts, numbers}.rows();
 }
 
 } // namespace ozma

@@ -10,4 +10,7 @@ namespace ozma {
 /// The text of candidates.csv.
 std::string candidates_csv(std::span<const Candidate> candidates);
 
+/// What that text lists, whatever the order of its columns. Throws InputError.
+std::vector<Candidate> parse_candidates_csv(std::string_view text);
+
 } // namespace ozma

@@ -5,6 +5,7 @@
 #include "pipeline/number.hpp"
 #include "pipeline/output/columns.hpp"
 #include "pipeline/output/hdf5_values.hpp"
+#include "pipeline/work/unit_result.hpp"
 
 #include <limits>
 
@@ -13,12 +14,20 @@ namespace {
 
 template <typename T>
 H5::DataSet add(H5::Group& group, const std::string& name, const std::vector<T>& values,
-                std::vector<hsize_t> shape = {}) {
+                std::vector<hsize_t> shape = {}, bool deflated = false) {
     if (shape.empty())
         shape = {values.size()};
     const H5::DataSpace space(static_cast<int>(shape.size()), shape.data());
     const auto type = type_of<T>();
-    H5::DataSet dataset = group.createDataSet(name, type, space);
+    H5::DSetCreatPropList properties;
+    if (deflated && !values.empty()) {
+        std::vector<hsize_t> chunk = shape;
+        chunk.front() = std::clamp<hsize_t>((hsize_t{1} << 18) / (values.size() / shape.front()), 1, shape.front());
+        properties.setChunk(static_cast<int>(chunk.size()), chunk.data());
+        properties.setShuffle();
+        properties.setDeflate(1);
+    }
+    H5::DataSet dataset = group.createDataSet(name, type, space, properties);
     if (!values.empty())
         dataset.write(values.data(), type);
     return dataset;
@@ -52,7 +61,8 @@ void add_candidates(H5::Group group, const std::vector<Candidate>& candidates) {
     }
 }
 
-void add_spectra(H5::Group& root, const SearchResult& result) {
+// Most of a unit's are empty, and volunteers upload them, so those are deflated.
+void add_spectra(H5::Group& root, const SearchResult& result, bool deflated) {
     const Axes& axes = result.axes;
     const std::size_t subbands = axes.subbands();
     const double merged = real(result.merged_bins);
@@ -69,8 +79,8 @@ void add_spectra(H5::Group& root, const SearchResult& result) {
     add(root, "bin_step_hz", bin_steps_hz);
     add(root, "valid_spectra", result.valid_spectra);
 
-    H5::DataSet spectrum =
-        add(root, "mean_spectrum", result.mean_spectrum, {subbands, fft::divide_up(axes.bins(), result.merged_bins)});
+    H5::DataSet spectrum = add(root, "mean_spectrum", result.mean_spectrum,
+                               {subbands, fft::divide_up(axes.bins(), result.merged_bins)}, deflated);
     set_attribute(spectrum, "fft_size", axes.fft_size());
     set_attribute(spectrum, "bin_step_hz", bin_steps_hz.front());
     set_attribute(spectrum, "merged_bins", result.merged_bins);
@@ -81,7 +91,7 @@ void add_spectra(H5::Group& root, const SearchResult& result) {
 
     const Waterfall& waterfall = result.waterfall;
     H5::DataSet picture = add(root, "waterfall", waterfall.means(result.noise ? result.noise->offset : 0),
-                              {subbands, waterfall.rows(), waterfall.columns()});
+                              {subbands, waterfall.rows(), waterfall.columns()}, deflated);
     set_attribute(picture, "start_s", axes.start_s());
     set_attribute(picture, "row_s", real(waterfall.row_spectra()) * axes.spectrum_s());
     set_attribute(picture, "column_bins", waterfall.column_bins());
@@ -103,6 +113,26 @@ void add_recording(H5::Group group, const RecordingInfo& info) {
         set_attribute(group, "source", info.source.name);
 }
 
+void add_digest(H5::Group& group, const Digest& digest) {
+    H5::DataSet sums = add(group, "digest", std::vector(digest.sums.begin(), digest.sums.end()));
+    set_attribute(sums, "squares", digest.squares);
+}
+
+void add_unit(H5::Group group, const UnitResult& unit) {
+    set_attribute(group, "job_id", unit.label.job_id);
+    set_attribute(group, "index", unit.label.part.index);
+    set_attribute(group, "count", unit.label.part.count);
+    add(group, "findings", unit.archive, {}, true);
+}
+
+bool has_group(const std::filesystem::path& results, const std::string& name) try {
+    H5::Exception::dontPrint();
+    std::error_code ignored;
+    return is_regular_file(results, ignored) && H5::H5File(results.string(), H5F_ACC_RDONLY).nameExists(name);
+} catch (const H5::Exception&) {
+    return false;
+}
+
 void add_drift(H5::Group group, const drift::Outcome& drift) {
     set_attribute(group, "resolution_hz", drift.resolution_hz);
     set_attribute(group, "spectrum_s", drift.spectrum_s);
@@ -116,6 +146,7 @@ void add_drift(H5::Group group, const drift::Outcome& drift) {
         edges_hz.insert(edges_hz.end(), {band.low, band.high});
     add(group, "bands_hz", edges_hz, {drift.bands_hz.size(), 2});
     add_candidates(group.createGroup("left_out"), drift.left_out);
+    add_digest(group, drift.digest);
 }
 
 void add_pulse(H5::Group group, const pulse::Outcome& pulse) {
@@ -133,6 +164,7 @@ void add_pulse(H5::Group group, const pulse::Outcome& pulse) {
     set_attribute(group, "masked_share", pulse.masked_share);
     set_attribute(group, "searched_s", pulse.searched_s);
     set_attribute(group, "dispersion_s_hz2", dispersion_s_hz2);
+    add_digest(group, pulse.digest);
 }
 
 void add_provenance(H5::Group group, const SearchResult& result, const std::string& job_yaml) {
@@ -150,7 +182,8 @@ void add_provenance(H5::Group group, const SearchResult& result, const std::stri
 } // namespace
 
 // The file is built in memory, because HDF5 does not recover from a failed write.
-std::vector<std::byte> results_hdf5(const SearchResult& result, const std::string& job_yaml) try {
+std::vector<std::byte> results_hdf5(const SearchResult& result, const std::string& job_yaml,
+                                    const UnitResult* unit) try {
     constexpr std::size_t growth_bytes = std::size_t{1} << 20;
     H5::Exception::dontPrint();
     H5::FileAccPropList in_memory;
@@ -161,8 +194,12 @@ std::vector<std::byte> results_hdf5(const SearchResult& result, const std::strin
     set_attribute(root, "format_version", results_format_version);
     H5::Group table = root.createGroup("candidates");
     set_attribute(table, "truncated", result.truncated);
+    for (const auto& [kind, sigma] : result.threshold_sigmas)
+        set_attribute(table, name_of(kind_names, kind) + "_threshold_sigma", sigma);
     add_candidates(table, result.candidates);
-    add_spectra(root, result);
+    add_spectra(root, result, unit != nullptr);
+    if (unit != nullptr)
+        add_unit(root.createGroup("unit"), *unit);
     add_recording(root.createGroup("recording"), result.axes.recording());
     if (result.drift)
         add_drift(root.createGroup("drift"), *result.drift);
@@ -180,12 +217,12 @@ std::vector<std::byte> results_hdf5(const SearchResult& result, const std::strin
     throw std::runtime_error("results.h5 cannot be made: " + error.getDetailMsg());
 }
 
-bool is_of_pulse_search(const std::filesystem::path& results) try {
-    H5::Exception::dontPrint();
-    std::error_code ignored;
-    return is_regular_file(results, ignored) && H5::H5File(results.string(), H5F_ACC_RDONLY).nameExists("pulse");
-} catch (const H5::Exception&) {
-    return false;
+bool is_of_pulse_search(const std::filesystem::path& results) {
+    return has_group(results, "pulse") && !is_of_unit(results);
+}
+
+bool is_of_unit(const std::filesystem::path& results) {
+    return has_group(results, "unit");
 }
 
 } // namespace ozma

@@ -19,6 +19,8 @@ template <typename T>
 auto type_of() {
     if constexpr (std::is_same_v<T, const char*>)
         return text_type();
+    else if constexpr (std::is_same_v<T, std::byte>)
+        return H5::IntType(H5::PredType::NATIVE_UINT8);
     else if constexpr (std::is_same_v<T, float>)
         return H5::FloatType(H5::PredType::NATIVE_FLOAT);
     else if constexpr (std::is_same_v<T, double>)

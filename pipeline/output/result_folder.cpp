@@ -7,6 +7,7 @@
 #include "pipeline/output/pulse_lists.hpp"
 #include "pipeline/output/sigmf_annotations.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
+#include "pipeline/work/checkpoints.hpp"
 
 #include <deque>
 
@@ -84,24 +85,24 @@ void ResultFolder::check_spares(std::span<const std::filesystem::path> inputs, c
         throw InputError(hit_list_path(), advice);
 }
 
-void ResultFolder::write(const SearchResult& result, const std::string& job_yaml) const {
+void ResultFolder::write(const SearchResult& result, const std::string& job_yaml, const UnitResult* unit) const {
     const NewFolders folders(path_);
-    const SigmfOrigin* const sigmf = result.axes.recording().sigmf.get();
+    const SigmfOrigin* const sigmf = unit == nullptr ? result.axes.recording().sigmf.get() : nullptr;
     std::error_code ignored;
     const bool link_is_ours = is_symlink(data_link_path(), ignored) || !is_there(data_link_path());
     const bool link = sigmf != nullptr && sigmf->data_file && link_is_ours;
     const std::filesystem::path data_file = link ? canonical(*sigmf->data_file) : "";
 
     std::deque<DraftFile> drafts;
-    drafts.emplace_back(results_path()).write(results_hdf5(result, job_yaml));
+    drafts.emplace_back(results_path()).write(results_hdf5(result, job_yaml, unit));
     drafts.emplace_back(job_path()).write(job_yaml);
     if (sigmf != nullptr)
         drafts.emplace_back(annotations_path()).write(annotated_sigmf(result, link));
-    if (result.multibeam)
+    if (result.multibeam && unit == nullptr)
         drafts.emplace_back(sah_path()).write(sah_text(*result.axes.recording().unit_header, *result.multibeam));
-    if (result.drift)
+    if (result.drift && unit == nullptr)
         drafts.emplace_back(hit_list_path()).write(hit_list(result));
-    if (result.pulse) {
+    if (result.pulse && unit == nullptr) {
         drafts.emplace_back(heimdall_path()).write(heimdall_list(result));
         drafts.emplace_back(presto_path()).write(presto_list(result));
     }
@@ -123,6 +124,7 @@ void ResultFolder::write(const SearchResult& result, const std::string& job_yaml
     if (link) // SigMF finds samples by the metadata's name. Not every file system has links.
         create_symlink(data_file, data_link_path(), ignored);
     std::ranges::for_each(drafts, &DraftFile::publish);
+    remove_checkpoints(path_);
 }
 
 } // namespace ozma

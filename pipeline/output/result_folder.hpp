@@ -7,6 +7,8 @@
 
 namespace ozma {
 
+struct UnitResult;
+
 /// The folder that a search writes.
 class ResultFolder {
 public:
@@ -23,6 +25,7 @@ public:
     /// The folder itself or, if that is yet to be made, the nearest above it.
     [[nodiscard]] std::filesystem::path nearest_folder() const;
 
+    [[nodiscard]] const std::filesystem::path& path() const { return path_; }
     [[nodiscard]] bool is_finished() const;
     [[nodiscard]] bool has_results() const;
     [[nodiscard]] bool has_job() const;
@@ -31,8 +34,9 @@ public:
     void check_writable() const;
     /// Throws InputError if a result would replace any of these, or a file that is no earlier result's.
     void check_spares(std::span<const std::filesystem::path> inputs, const SearchSettings& settings) const;
-    /// Replaces the earlier result only once every file of the new one is on disk.
-    void write(const SearchResult& result, const std::string& job_yaml) const;
+    /// Replaces the earlier result only once every file of the new one is on disk, and then removes the checkpoints.
+    /// A unit gets none of the files for other programs.
+    void write(const SearchResult& result, const std::string& job_yaml, const UnitResult* unit = nullptr) const;
 
 private:
     [[nodiscard]] bool has_pulse_lists() const;

@@ -8,27 +8,23 @@ namespace ozma {
 /// neighbours are merged, so that its size has a limit.
 class Overview final : public Survey {
 public:
-    /// `noise` is for stored spectra.
-    Overview(const Axes& axes, const Tiling& tiling, const SearchSettings& settings,
-             const std::optional<StoredNoise>& noise);
+    Overview(const SurveyPlan& plan, SurveyTotals& totals, Part part);
 
-    static MemoryNeeds memory_needs(const Axes& axes, const Tiling& tiling, const SearchSettings& settings);
+    static MemoryNeeds memory_needs(const SurveyPlan& plan);
+    /// The sums of one lane.
+    static std::size_t lane_size(const Axes& axes);
 
-    [[nodiscard]] const EngineSpec& engine_spec() const override { return spec_; }
     [[nodiscard]] std::vector<LaneScan> scan(Engine& engine, const std::vector<LoadedLane>& tile) override;
-    void add(const std::vector<LaneScan>& tile) override;
     [[nodiscard]] SearchResult finish(Parallelism parallelism) override;
 
 private:
-    Axes axes_;
-    std::optional<StoredNoise> noise_;
-    EngineSpec spec_;
+    void add_powers(const LaneScan& scan, std::vector<double>& sums) const override;
+
+    const Axes& axes_;
+    const std::optional<StoredNoise>& noise_;
     std::vector<float> no_weights_;
-    Waterfall waterfall_;
     std::size_t merged_bins_;
-    std::size_t bins_;                   // once merged
-    std::vector<double> sums_;           // [subband][bin]
-    std::vector<std::uint64_t> spectra_; // [subband]
+    std::size_t bins_; // once merged
 };
 
 } // namespace ozma

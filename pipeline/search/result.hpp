@@ -7,6 +7,8 @@
 #include "pipeline/search/stored_noise.hpp"
 #include "pipeline/search/waterfall.hpp"
 
+#include <map>
+
 namespace ozma {
 
 /// What a search found, and how.
@@ -22,6 +24,7 @@ struct SearchResult {
     std::optional<drift::Outcome> drift{};
     std::optional<pulse::Outcome> pulse{};
     std::optional<multibeam::Outcome> multibeam{};
+    std::map<Kind, double> threshold_sigmas{}; ///< the highest of each kind, but for MultiBeam's
     std::string device{};
     bool verified = false; ///< every result was recomputed with FFTW
     double elapsed_s = 0;  ///< from the first read to the last candidate

@@ -2,19 +2,19 @@
 
 #include "pipeline/search/result.hpp"
 #include "pipeline/search/settings.hpp"
+#include "pipeline/work/checkpoints.hpp"
 
 namespace ozma {
 
 /// What a search of this recording covers. Throws InputError if the settings do not fit the recording.
 Axes search_axes(const RecordingInfo& info, const SearchSettings& settings);
 
-/// Searches a recording on the device that the settings choose.
-///
-/// If an OpenCL device fails or disagrees with FFTW, the search starts again on FFTW, with a warning. Under
-/// `settings.machine.verify` the DeviceError is thrown instead.
-SearchResult search(const Recording& recording, const SearchSettings& settings, const Observer& observer = {});
+/// Searches a recording on the device that the settings choose. If they choose several, each takes an equal part.
+/// SearchPlan::scan says what happens if one fails.
+SearchResult search(const Recording& recording, const SearchSettings& settings, const Observer& observer = {},
+                    const CheckpointSettings& checkpoints = {});
 
-/// Any search but MultiBeam, on a given backend, whatever `settings.machine.device` says.
+/// The same on a given backend, whatever `settings.machine.device` says.
 SearchResult search_on(std::unique_ptr<Backend> backend, const Recording& recording, const SearchSettings& settings,
                        const Observer& observer = {});
 

@@ -1,6 +1,7 @@
 #include "pipeline/search/waterfall.hpp"
 
 #include "pipeline/number.hpp"
+#include "pipeline/work/archive.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -26,7 +27,7 @@ Waterfall::Waterfall(const Axes& axes, std::size_t tile_spectra, std::size_t til
     : fft_size_(axes.fft_size()), bins_(axes.bins()), column_bins_(fft::divide_up(bins_, max_columns)),
       columns_(fft::divide_up(bins_, column_bins_)),
       row_spectra_(spectra_per_row(axes, columns_, fft::divide_up(tile_spectra, tile_strips))),
-      rows_(fft::divide_up(axes.end_spectrum(), row_spectra_)), sums_(axes.subbands() * rows_ * columns_),
+      rows_(fft::divide_up(axes.end_spectrum(), row_spectra_)), sums_(axes.subbands() * rows_),
       spectra_(axes.subbands() * rows_) {}
 
 std::uint64_t Waterfall::memory_bytes(const Axes& axes) {
@@ -55,16 +56,28 @@ std::vector<float> Waterfall::to_columns(std::span<const float> spectra) const {
 void Waterfall::add(const WaterfallStrip& strip) {
     const std::size_t row = strip.subband * rows_ + strip.first_spectrum / row_spectra_;
     spectra_[row] += strip.spectra;
-    for (std::size_t column = 0; column < columns_; ++column)
-        sums_[row * columns_ + column] += strip.columns[column];
+    sums_[row].resize(columns_);
+    std::ranges::transform(sums_[row], strip.columns, sums_[row].begin(), std::plus{});
+}
+
+void Waterfall::add(const Waterfall& other) {
+    require_sound(other.sums_.size() == sums_.size() && other.spectra_.size() == spectra_.size());
+    for (std::size_t row = 0; row < sums_.size(); ++row)
+        if (other.spectra_[row] > 0) {
+            require_sound(other.sums_[row].size() == columns_);
+            spectra_[row] += other.spectra_[row];
+            sums_[row].resize(columns_);
+            std::ranges::transform(sums_[row], other.sums_[row], sums_[row].begin(), std::plus{});
+        }
 }
 
 std::vector<float> Waterfall::means(double offset) const {
-    std::vector<float> means(sums_.size(), std::numeric_limits<float>::quiet_NaN());
+    std::vector<float> means(sums_.size() * columns_, std::numeric_limits<float>::quiet_NaN());
     for (std::size_t i = 0; i < means.size(); ++i)
         if (const std::uint64_t spectra = spectra_[i / columns_]; spectra > 0)
             means[i] = static_cast<float>(
-                sums_[i] / real(spectra * fft_size_ * std::min(column_bins_, bins_ - i % columns_ * column_bins_)) -
+                sums_[i / columns_][i % columns_] /
+                    real(spectra * fft_size_ * std::min(column_bins_, bins_ - i % columns_ * column_bins_)) -
                 offset);
     return means;
 }

@@ -4,6 +4,8 @@
 
 namespace ozma {
 
+class Archive;
+
 /// Power summed over some consecutive spectra of one subband, and over its polarizations.
 struct WaterfallStrip {
     std::size_t subband = 0;
@@ -32,6 +34,9 @@ public:
     /// Sums `spectra`, [polarization][bin], into columns. Threads may call it while another adds.
     [[nodiscard]] std::vector<float> to_columns(std::span<const float> spectra) const;
     void add(const WaterfallStrip& strip);
+    /// Throws InputError if it has another shape.
+    void add(const Waterfall& other);
+    void transfer(Archive& archive);
 
     /// [subband][row][column]: mean power per sample, NaN where there are no data. `offset` is taken off.
     [[nodiscard]] std::vector<float> means(double offset) const;
@@ -43,8 +48,8 @@ private:
     std::size_t columns_;
     std::uint64_t row_spectra_;
     std::size_t rows_;
-    std::vector<double> sums_;           // [subband][row][column]
-    std::vector<std::uint64_t> spectra_; // [subband][row]
+    std::vector<std::vector<double>> sums_; // [subband][row][column], empty until the row has data
+    std::vector<std::uint64_t> spectra_;    // [subband][row]
 };
 
 } // namespace ozma

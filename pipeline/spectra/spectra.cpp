@@ -119,7 +119,7 @@ SpectraJob::SpectraJob(const Recording& recording, SpectraSettings settings)
         naming(recording.info.name, [&] { products_.emplace_back(request, lead_, subbands_, settings_.selection); });
 }
 
-void SpectraJob::write_on(std::unique_ptr<Backend> backend, const Observer& observer) const {
+void SpectraJob::write_on(std::shared_ptr<Backend> backend, const Observer& observer) const {
     const Tiling tiling(lead_, tile_shape(lead_, products_));
     std::vector<EngineSpec> specs;
     for (const Product& product : products_)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "fft/pause.hpp"
+
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
@@ -24,6 +26,7 @@ public:
     OrderedResults(std::uint64_t tasks, std::size_t lookahead) : tasks_(tasks), lookahead_(lookahead) {}
 
     std::optional<std::uint64_t> claim() {
+        fft::pause_point();
         std::unique_lock lock(mutex_);
         room_.wait(lock, [&] { return failure_ || claimed_ == tasks_ || claimed_ < taken_ + lookahead_; });
         return failure_ || claimed_ == tasks_ ? std::nullopt : std::optional(claimed_++);
@@ -110,8 +113,10 @@ void run_in_order(std::uint64_t tasks, Parallelism parallelism, MakeWorker make_
 template <typename Work>
 void run_all(std::size_t tasks, std::size_t threads, Work work) {
     if (threads == 1 || tasks == 1) {
-        for (std::size_t task = 0; task < tasks; ++task)
+        for (std::size_t task = 0; task < tasks; ++task) {
+            fft::pause_point();
             work(task);
+        }
         return;
     }
     const auto worker = [&](std::uint64_t task) {

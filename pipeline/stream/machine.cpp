@@ -38,7 +38,7 @@ std::uint64_t allowed_bytes(const MemoryNeeds& needs, const Machine& machine) {
 
 std::unique_ptr<Backend> open_with_advice(const DeviceChoice& choice, const Observer& observer) {
     std::unique_ptr<Backend> backend = open_backend(choice);
-    if (choice.kind == DeviceChoice::Kind::automatic && !backend->is_opencl())
+    if (choice.kind != DeviceChoice::Kind::cpu && !backend->is_opencl())
         if (const std::string advice = hidden_gpu_advice(); !advice.empty())
             observer.notice(advice);
     return backend;
@@ -90,7 +90,7 @@ Parallelism fit_in_memory(const MemoryNeeds& needs, const Backend& backend, cons
     return {threads, 2 * threads + (backend.is_opencl() ? std::min<std::uint64_t>(spare_results, max_lookahead) : 0)};
 }
 
-std::unique_ptr<Backend> distrusted(std::unique_ptr<Backend> backend, std::span<const EngineSpec> specs,
+std::shared_ptr<Backend> distrusted(std::shared_ptr<Backend> backend, std::span<const EngineSpec> specs,
                                     const Machine& machine) {
     if (backend->is_opencl())
         for (const EngineSpec& spec : specs)
@@ -100,28 +100,31 @@ std::unique_ptr<Backend> distrusted(std::unique_ptr<Backend> backend, std::span<
     return backend;
 }
 
-std::optional<std::string> run_on_device(std::unique_ptr<Backend> backend, const Machine& machine,
-                                         const Observer& observer, const DeviceWork& work) {
+void run_on_device(std::unique_ptr<Backend> backend, const Machine& machine, const Observer& observer,
+                   const DeviceWork& work, const DeviceFailed& failed) {
     std::string name = "the OpenCL device does not start";
     std::string failure;
     try {
         backend = backend ? std::move(backend) : open_with_advice(machine.device, observer);
         name = backend->name();
         work(std::move(backend));
-        return std::nullopt;
+        return;
     } catch (const MismatchError& error) {
         failure = name + " disagrees with FFTW: " + error.what();
         if (machine.verify)
             throw MismatchError(failure + "; do not trust this device, and use --device cpu");
     } catch (const DeviceError& error) {
         failure = name + ": " + error.what();
+        if (machine.waits_for_device && dynamic_cast<const DeviceBusyError*>(&error) != nullptr)
+            throw DeviceBusyError(failure);
         if (machine.verify)
             throw DeviceError(failure + "; use --device cpu");
     }
     const std::string warning = failure + "; its results are discarded, and the work starts again on FFTW";
     observer.warning(warning);
+    if (failed)
+        failed(name, warning);
     work(make_fftw_backend());
-    return warning;
 }
 
 } // namespace ozma

@@ -12,10 +12,12 @@ namespace ozma {
 /// These do not change a result, except by rounding between devices.
 struct Machine {
     DeviceChoice device{};
+    std::vector<DeviceChoice> more_devices{}; ///< that share a search with it
     bool verify = false;
     std::optional<std::size_t> threads{};
     std::optional<std::uint64_t> memory_bytes{};
     std::filesystem::path scratch_folder{}; ///< for temporary files, unless $TMPDIR is set
+    bool waits_for_device = false; ///< one that is busy or full throws DeviceBusyError, and FFTW does not take over
 };
 
 /// Host memory, in bytes.
@@ -43,15 +45,16 @@ Parallelism fit_in_memory(const MemoryNeeds& needs, const Backend& backend, cons
                           const Observer& observer);
 
 /// Gives an OpenCL device its known-answer test for each kind of engine, and has FFTW check it from then on.
-std::unique_ptr<Backend> distrusted(std::unique_ptr<Backend> backend, std::span<const EngineSpec> specs,
+std::shared_ptr<Backend> distrusted(std::shared_ptr<Backend> backend, std::span<const EngineSpec> specs,
                                     const Machine& machine);
 
 using DeviceWork = std::function<void(std::unique_ptr<Backend>)>;
+using DeviceFailed = std::function<void(const std::string& device, const std::string& warning)>;
 
 /// Does `work` on `backend` or, if that is null, on the machine's device. If an OpenCL device fails or disagrees with
-/// FFTW, the work starts again on FFTW, and the warning about that is returned. Under `machine.verify` the DeviceError
-/// is thrown instead.
-std::optional<std::string> run_on_device(std::unique_ptr<Backend> backend, const Machine& machine,
-                                         const Observer& observer, const DeviceWork& work);
+/// FFTW, the observer is warned, `failed` is called, and the work starts again on FFTW. Under `machine.verify` the
+/// DeviceError is thrown instead.
+void run_on_device(std::unique_ptr<Backend> backend, const Machine& machine, const Observer& observer,
+                   const DeviceWork& work, const DeviceFailed& failed = {});
 
 } // namespace ozma

@@ -5,7 +5,7 @@
 
 namespace ozma {
 
-/// Hears from a running search, always on the thread that started it.
+/// Hears from a running search, one call at a time.
 struct Observer {
     std::function<void(const std::string&)> notice = [](const std::string&) {};
     std::function<void(const std::string&)> warning = [](const std::string&) {};

@@ -4,6 +4,7 @@
 #include "pipeline/search/statistics.hpp"
 
 #include <map>
+#include <utility>
 
 namespace ozma::drift {
 namespace {
@@ -16,7 +17,24 @@ double end_hz(const Candidate& candidate) {
 
 } // namespace
 
-void CandidateList::add(const Signal& signal, std::size_t segment) {
+CandidateList::CandidateList(const Plan& plan, const SearchSettings& settings, Findings& findings)
+    : plan_(plan), settings_(settings), findings_(findings), earlier_(findings.loose) {}
+
+void CandidateList::add(const Entry& entry) {
+    const auto is_the_same = [&](const Entry& other) {
+        const double last = real(plan_.segments[entry.segment].size() - 1);
+        return other.segment == entry.segment && std::max(std::abs(other.track.start - entry.track.start),
+                                                          std::abs(other.track.at(last) - entry.track.at(last))) <=
+                                                     std::min(other.half_width, entry.half_width);
+    };
+    if (entry.borderline && std::ranges::any_of(earlier_, is_the_same))
+        return;
+    findings_.loose.push_back(entry);
+    if (findings_.loose.size() >= 2 * settings_.max_candidates + 1000)
+        keep_strongest(findings_.loose);
+}
+
+void CandidateList::add(const Signal& signal, std::size_t segment, bool borderline) {
     const Axes& axes = plan_.axes;
     const IndexRange rows = plan_.segments[segment];
     const Track track = signal.track;
@@ -42,8 +60,7 @@ void CandidateList::add(const Signal& signal, std::size_t segment) {
     const double step_hz = axes.bin_step_hz(piece->subband);
     const std::uint64_t first = rows.first * plan_.row_spectra;
     const std::uint64_t end = std::min<std::uint64_t>(rows.end * plan_.row_spectra, axes.end_spectrum());
-    latest_.push_back(
-        {{.kind = Kind::drift,
+    add({{.kind = Kind::drift,
           .channel = axes.channel_of(piece->subband),
           .bin = nearest_bin(bin),
           .time_s = axes.start_s() + real(first) * axes.spectrum_s(),
@@ -55,21 +72,34 @@ void CandidateList::add(const Signal& signal, std::size_t segment) {
          signal.sum,
          signal.unsteady,
          signal.wide,
-         wanted >= 0});
-    if (latest_.size() >= 2 * settings_.max_candidates + 1000)
-        keep_strongest(latest_);
+         wanted >= 0,
+         segment,
+         track,
+         std::max(signal.half_width, plan_.cell(track.slope)),
+         borderline});
 }
 
 double CandidateList::cell_hz(const Candidate& candidate) const {
     return std::max(plan_.bin_hz(), plan_.stored() ? std::abs(*candidate.drift_hz_per_s) * plan_.row_s() : 0);
 }
 
-void CandidateList::end_segment() {
+void CandidateList::join() {
+    std::vector<Entry> loose = std::exchange(findings_.loose, {});
+    std::ranges::sort(
+        loose, {}, [](const Entry& entry) { return std::tuple(entry.segment, -entry.sum.snr(), entry.track.start); });
+    for (auto first = loose.begin(); first != loose.end();) {
+        const auto end = std::ranges::upper_bound(loose, first->segment, {}, &Entry::segment);
+        join_segment({std::exchange(first, end), end});
+    }
+}
+
+void CandidateList::join_segment(std::vector<Entry> entries) {
+    std::vector<Entry>& open = findings_.open;
     const std::size_t antenna_channels = plan_.axes.recording().channels() / plan_.axes.recording().antennas;
     std::multimap<double, Entry> earlier; // by where they end
-    for (const Entry& entry : open_)
+    for (const Entry& entry : open)
         earlier.emplace(end_hz(entry.candidate), entry);
-    for (Entry& entry : latest_) {
+    for (Entry& entry : entries) {
         const Candidate next = entry.candidate;
         const double slack_hz = 2 * cell_hz(next);
         const auto last = earlier.upper_bound(next.frequency_hz + slack_hz);
@@ -93,11 +123,11 @@ void CandidateList::end_segment() {
         entry.wide = entry.wide || before.wide;
         entry.wanted = entry.wanted || before.wanted;
     }
-    open_.clear();
+    open.clear();
     for (const auto& [hz, entry] : earlier)
-        open_.push_back(entry);
-    close(open_);
-    std::swap(open_, latest_);
+        open.push_back(entry);
+    close(open);
+    open = std::move(entries);
 }
 
 bool CandidateList::stays_put(const Candidate& candidate) const {
@@ -112,9 +142,9 @@ bool CandidateList::passes_cuts(const Entry& entry) const {
 }
 
 void CandidateList::close(std::vector<Entry>& entries) {
-    closed_.insert(closed_.end(), entries.begin(), entries.end());
+    findings_.closed.insert(findings_.closed.end(), entries.begin(), entries.end());
     entries.clear();
-    keep_strongest(closed_);
+    keep_strongest(findings_.closed);
 }
 
 void CandidateList::keep_strongest(std::vector<Entry>& entries) {
@@ -122,14 +152,15 @@ void CandidateList::keep_strongest(std::vector<Entry>& entries) {
         return;
     std::ranges::stable_sort(entries, std::greater{},
                              [&](const Entry& entry) { return std::pair(passes_cuts(entry), entry.sum.snr()); });
-    overflowed_ = overflowed_ || passes_cuts(entries[settings_.max_candidates]);
+    findings_.overflowed = findings_.overflowed || passes_cuts(entries[settings_.max_candidates]);
     entries.resize(settings_.max_candidates);
 }
 
 CandidateList::Sorted CandidateList::finish() {
-    close(open_);
+    join();
+    close(findings_.open);
     Sorted candidates;
-    for (const Entry& entry : closed_) {
+    for (const Entry& entry : findings_.closed) {
         Candidate& found =
             (passes_cuts(entry) ? candidates.reported : candidates.left_out).emplace_back(entry.candidate);
         found.power = entry.sum.ratio();

@@ -71,7 +71,7 @@ public:
                                as_uint(chirp * plan_.rows + first_row), firsts_.send(queue_, std::move(places)),
                                as_uint(width), cutout_.with_room(queue_, values.size()));
             launch_along(queue_, cut_, width, firsts.size());
-            queue_.enqueueReadBuffer(cutout_.on_device(), CL_TRUE, 0, values.size() * sizeof(float), values.data());
+            read_back(queue_, cutout_.on_device(), 0, std::span(values));
         });
         return values;
     }
@@ -84,6 +84,7 @@ public:
                                static_cast<float>(plan_.row_shape()));
             launch_along(queue_, remove_, 2 * static_cast<std::size_t>(shadow.radius) + 1, plan_.rows,
                          plan_.chirps.size());
+            fft::rest(queue_);
             queue_.finish();
         });
     }

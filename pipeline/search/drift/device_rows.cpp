@@ -62,8 +62,7 @@ void DeviceRows::enqueue_levels(const cl::CommandQueue& queue, std::size_t frame
     fft::set_arguments(measure_blocks_, 0, spectra_, as_uint(plan_.axes.fft_size()),
                        as_uint(plan_.axes.band().first_bin), as_uint(rule_.block_bins), rule_.first_guess, rule_.clip,
                        rule_.clipped_to_level, block_levels_);
-    queue.enqueueNDRangeKernel(measure_blocks_, cl::NullRange, {rule_.blocks * block_items, streams_, frames},
-                               {block_items, 1, 1});
+    fft::launch(queue, measure_blocks_, {rule_.blocks * block_items, streams_, frames}, {block_items, 1, 1});
     const std::size_t count = frames * streams_ * rule_.blocks;
     fft::set_arguments(take_medians_, 0, block_levels_, as_uint(rule_.blocks), as_uint(count), levels_);
     launch_along(queue, take_medians_, count);

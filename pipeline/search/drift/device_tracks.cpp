@@ -87,18 +87,17 @@ void DeviceTracks::enqueue_strip(const cl::CommandQueue& queue, const DeviceCell
         fft::set_arguments(sum_stage_, 0, *input, first, stages_[layer][i].terms, stages_[layer][i].first_terms,
                            as_uint(stages[i].results()), sums_[i % 2],
                            cl_ulong{whole_groups(strip_starts_ + stages[i].extra_columns)});
-        queue.enqueueNDRangeKernel(sum_stage_, cl::NullRange,
-                                   {fft::divide_up(stages[i].results(), down) * across,
-                                    fft::divide_up(strip.size() + stages[i].extra_columns, group_columns) * down},
-                                   {across, down});
+        fft::launch(queue, sum_stage_,
+                    {fft::divide_up(stages[i].results(), down) * across,
+                     fft::divide_up(strip.size() + stages[i].extra_columns, group_columns) * down},
+                    {across, down});
         input = &sums_[i % 2];
         first = 0;
     }
     fft::set_arguments(keep_best_, 0, *input, first, stages_[layer].back().terms, stages_[layer].back().first_terms,
                        as_uint(stages.back().results()), as_uint(layer), as_uint(strip.first - cells.window.first),
                        as_uint(strip.size()), threshold, count_, crossings_);
-    queue.enqueueNDRangeKernel(keep_best_, cl::NullRange, {fft::divide_up(strip.size(), group_columns) * across, down},
-                               {across, down});
+    fft::launch(queue, keep_best_, {fft::divide_up(strip.size(), group_columns) * across, down}, {across, down});
 }
 
 std::vector<Crossing> DeviceTracks::find(const cl::CommandQueue& queue, const DeviceCells& cells, Columns starts,

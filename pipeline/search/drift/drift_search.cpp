@@ -1,86 +1,12 @@
 #include "pipeline/search/drift/drift_search.hpp"
 
-#include "pipeline/search/drift/candidates.hpp"
-#include "pipeline/search/drift/loader.hpp"
-#include "pipeline/search/drift/picker.hpp"
-#include "pipeline/search/drift/resources.hpp"
-#include "pipeline/search/survey.hpp"
+#include "pipeline/search/drift/sweeper.hpp"
+#include "pipeline/search/statistics.hpp"
 
 #include <fmt/core.h>
 
 namespace ozma::drift {
 namespace {
-
-// Moves a window up the band, through one segment at a time.
-class Sweeper {
-public:
-    Sweeper(const Plan& plan, Plane& plane, Loader& loader, const Resources& resources, const Observer& observer)
-        : plan_(plan), plane_(plane), loader_(loader), capacity_(static_cast<Column>(resources.capacity)),
-          threads_(resources.cores), observer_(observer), borders_(loader.tile_borders()) {
-        borders_.back() += plan.margin;
-    }
-
-    // Returns false if it gave up on some signals.
-    bool search(std::size_t segment, CandidateList& candidates) {
-        Coverage coverage(plan_);
-        bool complete = true;
-        Column filled = -plan_.margin; // what lies before this has been read, though perhaps set aside
-        Columns window{filled, filled};
-        plane_.move_to(window);
-        while (window.end < borders_.back()) {
-            const auto load = [&](Column end) {
-                loader_.load(segment, {filled, end}, coverage, [&](double share) { report(segment, end, share); });
-                filled = end;
-            };
-            const auto next_border = std::ranges::upper_bound(borders_, window.end);
-            const auto last_border = std::ranges::upper_bound(borders_, window.first + capacity_);
-            if (next_border >= last_border && filled == window.end && plane_.set_aside({filled, *next_border}))
-                load(*next_border);
-            window.end = filled > window.end         ? std::min(filled, window.first + capacity_)
-                         : next_border < last_border ? *(last_border - 1)
-                                                     : window.first + capacity_;
-            plane_.move_to(window);
-            coverage.drop_before(window.first);
-            if (filled < window.end)
-                load(window.end);
-
-            // Tracks near the end of a sweep may be ghosts of a signal beyond it, so the next sweep overlaps it.
-            Sweep sweep{
-                {window.first + plan_.margin, round_down(window.end - plan_.margin, plan_.alignment)}, {}, threads_};
-            if (window.end < borders_.back())
-                sweep.next_first = std::max(sweep.starts.first, sweep.starts.end - 4 * plan_.margin);
-            if (!sweep.starts.empty())
-                complete &= pick_signals(plane_, plan_, coverage, sweep,
-                                         [&](const Signal& signal) { candidates.add(signal, segment); });
-            window.first = sweep.next_first.value_or(0) - plan_.margin;
-            searched_ = window.end;
-            report(segment, filled, 1);
-        }
-        candidates.end_segment();
-        read_ = searched_ = 0;
-        return complete;
-    }
-
-private:
-    // The columns from those read so far up to `end` are read by this `share`.
-    void report(std::size_t segment, Column end, double share) {
-        const double reading = plan_.stored() ? 0.5 : 0.8;
-        const double columns = reading * std::lerp(real(read_), real(end), share) + (1 - reading) * real(searched_);
-        observer_.progress((real(segment) + std::max(columns, 0.0) / real(borders_.back())) /
-                           real(plan_.segments.size()));
-        read_ = share == 1 ? end : read_;
-    }
-
-    const Plan& plan_;
-    Plane& plane_;
-    Loader& loader_;
-    Column capacity_;
-    std::size_t threads_;
-    const Observer& observer_;
-    std::vector<Column> borders_;
-    Column read_ = 0;
-    Column searched_ = 0;
-};
 
 std::vector<std::string> warnings_of(const Plan& plan, const SearchSettings& settings) {
     std::vector<std::string> warnings;
@@ -115,7 +41,7 @@ void place(Candidate& candidate, const Axes& fine, const SearchResult& result) {
         fine.first_sample_of(spectrum_at(candidate.time_s + *candidate.width_s) - 1) + fine.fft_size();
 }
 
-Outcome outcome_of(const Plan& plan, std::vector<Candidate> left_out) {
+Outcome outcome_of(const Plan& plan, std::vector<Candidate> left_out, const Digest& digest) {
     const Axes& axes = plan.axes;
     std::vector<Interval> bands_hz;
     for (const Layout::Piece& piece : plan.layout.pieces()) {
@@ -134,55 +60,96 @@ Outcome outcome_of(const Plan& plan, std::vector<Candidate> left_out) {
             .duration_s = real(axes.end_spectrum()) * axes.spectrum_s(),
             .threshold_snr = plan.threshold_snr(),
             .bands_hz = std::move(bands_hz),
-            .left_out = std::move(left_out)};
+            .left_out = std::move(left_out),
+            .digest = digest};
 }
+
+class DriftPass final : public Pass {
+public:
+    DriftPass(const Recording& recording, const SurveyPlan& survey, Plan plan)
+        : recording_(recording), survey_(survey), plan_(std::move(plan)), map_(plan_, survey) {}
+
+    [[nodiscard]] std::vector<std::string> notices() const override { return plan_.description(); }
+    [[nodiscard]] std::vector<std::string> warnings() const override { return warnings_of(plan_, survey_.settings); }
+
+    [[nodiscard]] std::string cut_by(std::size_t parts) const override {
+        const std::string band = plan_.layout.pieces().size() >= parts ? "channel" : "frequency";
+        return plan_.segments.size() % parts == 0 ? "time" : (plan_.segments.size() == 1 ? band : "time and " + band);
+    }
+
+    [[nodiscard]] std::string identity() const override { return fmt::format("tracks of {} rows", plan_.rows); }
+
+    void add_extents(Part part, Extents& extents) const override {
+        for (const Share& share : Share::of(plan_, part))
+            for (const std::uint64_t index : map_.tiles_for(share.segment, share.read))
+                survey_.add_extent(index, extents);
+        for (const std::uint64_t index : map_.surveyed_by(part))
+            survey_.add_extent(index, extents);
+    }
+
+    void scan(std::shared_ptr<Backend> backend, Work& work) const override {
+        const std::size_t tile_columns =
+            survey_.tiling.shape().lanes * recording_.info.plane_channels *
+            (plan_.axes.bins() * plan_.bin_columns + 2 * static_cast<std::size_t>(plan_.margin));
+        const Resources resources =
+            share_memory(plan_, survey_.memory_needs(), tile_columns, *backend, work.machine, work.observer);
+        announce(*this, work.observer);
+        const std::unique_ptr<Survey> survey = survey_.make(work.findings.survey, work.part);
+        if (!survey_.noise)
+            backend = distrusted(std::move(backend), {&survey_.spec, 1}, work.machine);
+        const std::unique_ptr<Plane> plane = make_plane(plan_, resources, *backend, work.machine);
+        work.start_clock();
+        Sweeper({recording_, survey_, map_, *survey, *backend, plan_, *plane}, resources, work).run();
+    }
+
+    void merge(ozma::Findings& all, const ozma::Findings& own, Part /*part*/) const override {
+        CandidateList candidates(plan_, survey_.settings, all.drift);
+        for (const Entry& entry : own.drift.loose) {
+            require_sound(is_sound(entry));
+            candidates.add(entry);
+        }
+        all.drift.overflowed = all.drift.overflowed || own.drift.overflowed;
+        all.drift.crowded = all.drift.crowded || own.drift.crowded;
+        all.drift.digest.add(own.drift.digest);
+    }
+
+    void conclude(ozma::Findings& findings, SearchResult& result) const override {
+        CandidateList::Sorted found = CandidateList(plan_, survey_.settings, findings.drift).finish();
+        for (std::vector<Candidate>* const list : {&found.reported, &found.left_out})
+            for (Candidate& candidate : *list)
+                place(candidate, plan_.axes, result);
+        result.candidates.insert(result.candidates.end(), found.reported.begin(), found.reported.end());
+        result.drift = outcome_of(plan_, std::move(found.left_out), findings.drift.digest);
+        result.threshold_sigmas[Kind::drift] = sigma_of(plan_.log_chance);
+        result.truncated = result.truncated || findings.drift.overflowed;
+        if (findings.drift.crowded)
+            result.warnings.emplace_back(
+                "some of the band is so crowded that weaker drifting signals there were left out");
+    }
+
+private:
+    [[nodiscard]] bool is_sound(const Entry& entry) const {
+        const Candidate& found = entry.candidate;
+        const double start_s = found.time_s - plan_.axes.start_s();
+        const double width_s = found.width_s.value_or(0);
+        return entry.segment < plan_.segments.size() && found.kind == Kind::drift &&
+               found.subband < plan_.axes.subbands() && found.drift_hz_per_s && !found.dm &&
+               std::isfinite(found.frequency_hz + *found.drift_hz_per_s + entry.sum.excess + entry.sum.shape()) &&
+               start_s >= 0 && width_s > plan_.axes.spectrum_s() / 2 &&
+               start_s + width_s < (real(plan_.axes.end_spectrum()) + 0.5) * plan_.axes.spectrum_s() &&
+               entry.sum.mean > 0 && entry.sum.variance > 0;
+    }
+
+    const Recording& recording_;
+    const SurveyPlan& survey_;
+    Plan plan_;
+    TileMap map_;
+};
 
 } // namespace
 
-SearchResult search_drift(std::unique_ptr<Backend> backend, const Recording& recording, const Axes& axes,
-                          SearchSettings settings, const std::optional<StoredNoise>& noise, const Observer& observer) {
-    const bool peaks = settings.has(Search::peaks);
-    settings.false_alarms /= peaks ? 2 : 1;
-    const Plan plan =
-        naming(recording.info.name, [&] { return Plan(fine_axes(recording.info, settings), settings, noise); });
-    const Tiling tiling(axes, tile_shape(axes, plan, peaks));
-    const std::size_t tile_columns = tiling.shape().lanes * recording.info.plane_channels *
-                                     (plan.axes.bins() * plan.bin_columns + 2 * static_cast<std::size_t>(plan.margin));
-    const Resources resources =
-        share_memory(plan, survey_needs(axes, tiling, settings), tile_columns, *backend, settings.machine, observer);
-    std::ranges::for_each(plan.description(), observer.notice);
-    std::vector<std::string> warnings = warnings_of(plan, settings);
-    std::ranges::for_each(warnings, observer.warning);
-
-    const std::unique_ptr<Survey> survey = make_survey(axes, tiling, settings, noise);
-    if (!noise)
-        backend = distrusted(std::move(backend), {&survey->engine_spec(), 1}, settings.machine);
-    const std::unique_ptr<Plane> plane = make_plane(plan, resources, *backend, settings.machine);
-
-    const auto start = std::chrono::steady_clock::now();
-    observer.progress(0);
-    Loader loader({recording, axes, tiling, *survey, *backend, plan, *plane, noise}, resources.parallelism);
-    Sweeper sweeper(plan, *plane, loader, resources, observer);
-    CandidateList candidates(plan, settings);
-    bool complete = true;
-    for (std::size_t segment = 0; segment < plan.segments.size(); ++segment)
-        complete &= sweeper.search(segment, candidates);
-    loader.load_the_rest();
-    plane->finish();
-
-    SearchResult result = survey->finish(resources.parallelism);
-    CandidateList::Sorted found = candidates.finish();
-    for (std::vector<Candidate>* const list : {&found.reported, &found.left_out})
-        for (Candidate& candidate : *list)
-            place(candidate, plan.axes, result);
-    result.candidates.insert(result.candidates.end(), found.reported.begin(), found.reported.end());
-    result.drift = outcome_of(plan, std::move(found.left_out));
-    result.truncated = result.truncated || candidates.overflowed();
-    if (!complete)
-        result.warnings.emplace_back("some of the band is so crowded that weaker drifting signals there were left out");
-    conclude(result, {recording, *backend, settings, noise, start}, observer);
-    result.warnings.insert(result.warnings.begin(), warnings.begin(), warnings.end());
-    return result;
+std::unique_ptr<Pass> make_pass(const Recording& recording, const SurveyPlan& survey, Plan plan) {
+    return std::make_unique<DriftPass>(recording, survey, std::move(plan));
 }
 
 } // namespace ozma::drift

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/search/candidate.hpp"
+#include "pipeline/search/digest.hpp"
 #include "pipeline/stream/selection.hpp"
 
 namespace ozma::drift {
@@ -16,6 +17,7 @@ struct Outcome {
     double threshold_snr = 0;
     std::vector<Interval> bands_hz{};  ///< that were searched, masked parts included
     std::vector<Candidate> left_out{}; ///< by cuts and masks; a cadence needs to know of them in OFF scans
+    Digest digest{};                   ///< of the best tracks; it holds only if there is no signal
 };
 
 } // namespace ozma::drift

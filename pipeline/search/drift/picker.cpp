@@ -13,6 +13,7 @@ struct Ranked {
     Crossing crossing;
     Track track;
     double brightness = 0;
+    double surplus = 0;
 };
 
 // Where a removed signal changed the plane.
@@ -217,8 +218,9 @@ std::vector<Ranked> find_ranked(Plane& plane, const Plan& plan, const Coverage& 
             const Track track = track_of(plan, crossing);
             const double powers =
                 std::max(coverage.total(plan.layout.nearest_piece(track.at(real(plan.rows) / 2))), *least);
-            if (crossing.sum > threshold(crossing.layer, powers))
-                ranked.push_back({crossing, track, plan.brightness(plan.layers[crossing.layer], crossing.sum, powers)});
+            if (const double surplus = crossing.sum - threshold(crossing.layer, powers); surplus > 0)
+                ranked.push_back(
+                    {crossing, track, plan.brightness(plan.layers[crossing.layer], crossing.sum, powers), surplus});
         }
     std::ranges::sort(ranked, [](const Ranked& a, const Ranked& b) {
         return std::tie(b.brightness, a.crossing.column, a.crossing.layer) <
@@ -236,6 +238,8 @@ bool pick_signals(Plane& plane, const Plan& plan, const Coverage& coverage, cons
     for (std::size_t number = 0; number < most_rounds && !parts.empty(); ++number) {
         Round round(plane, plan, coverage, sweep, number < patient_rounds);
         const std::vector<Ranked> ranked = find_ranked(plane, plan, coverage, parts);
+        for (const Ranked& next : std::span(ranked).first(number == 0 ? ranked.size() : 0))
+            sweep.crossed(next.crossing, next.surplus);
         round.look_ahead(ranked);
         for (const Ranked& next : ranked)
             if (const std::optional<Signal> signal = round.consider(next); signal && taken.add(*signal))

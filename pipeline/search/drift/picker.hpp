@@ -11,6 +11,8 @@ struct Sweep {
     /// The next sweep starts here, if there is one. It sees further, so doubtful tracks from here on are left to it.
     std::optional<Column> next_first;
     std::size_t threads = 1;
+    /// Hears of each crossing before any signal is taken out, and by how much its sum is over the threshold.
+    std::function<void(const Crossing&, double)> crossed;
 };
 
 /// Hands each signal to `take` once. Returns false if it gave up on some because there were ever more.

@@ -1,5 +1,6 @@
 #include "pipeline/search/multibeam/compare.hpp"
 
+#include "pipeline/input/tags.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
 
 #include <fmt/core.h>
@@ -66,7 +67,18 @@ std::string faults(const Signal& signal, const Signal& nearest, char other_name)
     return text;
 }
 
-void match(const Signal& signal, std::span<const Signal> others, bool best, std::size_t side, Comparison& result) {
+bool is_at_threshold(const Signal& signal, const Tags& header) {
+    constexpr double rounding = 2e-5;
+    const double threshold = signal.kind == Kind::spike      ? header.number<double>("spike_thresh", 0)
+                             : signal.kind == Kind::autocorr ? header.number<double>("autocorr_thresh", 0)
+                             : signal.kind == Kind::pulse    ? signal.thresh
+                                                             : 0;
+    return !header.text().empty() &&
+           std::abs((signal.kind == Kind::pulse ? signal.snr : signal.peak_power) - threshold) < rounding * threshold;
+}
+
+void match(const Signal& signal, std::span<const Signal> others, bool best, std::size_t side, const Tags& header,
+           Comparison& result) {
     constexpr std::size_t most_faults = 2; // with more, the nearest is taken for another signal
     const std::vector<Tolerance> tolerances = tolerances_of(signal.kind);
     const Signal* nearest = nullptr;
@@ -92,6 +104,11 @@ void match(const Signal& signal, std::span<const Signal> others, bool best, std:
         result.worst_power = std::max(result.worst_power, least.second);
         return;
     }
+    if (!best && is_at_threshold(signal, header)) {
+        ++result.matched.at(side);
+        ++result.at_threshold;
+        return;
+    }
     const bool near = nearest != nullptr && (best || least.first <= most_faults);
     result.differences.push_back(fmt::format(
         "{} in {}: {}{} of power {:.6g} at {:.4f} Hz, {:.6g} Hz/s, FFT length {:g}{}", near ? "differs" : "only",
@@ -101,18 +118,18 @@ void match(const Signal& signal, std::span<const Signal> others, bool best, std:
 
 } // namespace
 
-Comparison compare(const Findings& a, const Findings& b) {
+Comparison compare(const Findings& a, const Findings& b, std::string_view header) {
     Comparison result;
     for (const std::size_t side : {0U, 1U}) {
         const Findings& own = side == 0 ? a : b;
         const Findings& other = side == 0 ? b : a;
         for (const Signal& signal : own.reported)
-            match(signal, other.reported, false, side, result);
+            match(signal, other.reported, false, side, Tags(header), result);
         for (const std::optional<Signal>& best : own.best)
             if (best)
                 match(*best,
                       other.best[best->kind] ? std::span(&*other.best[best->kind], 1) : std::span<const Signal>(), true,
-                      side, result);
+                      side, Tags(header), result);
     }
     const auto half_match = [&](std::size_t side) {
         return result.matched.at(side) > 0 && 2 * result.matched.at(side) >= result.signals.at(side);

@@ -29,13 +29,12 @@ std::size_t threads_for(const Subject& subject, const Backend& backend, const Ma
     return std::min(threads, machine.threads.value_or(available_cores()));
 }
 
-Tally search_every_pair(const Subject& subject, std::size_t threads, const Observer& observer, StageTimes& times) {
-    const std::vector<Pair>& pairs = subject.table.pairs;
+void search_every_pair(const Subject& subject, std::size_t end_pair, std::size_t threads, Progress& progress,
+                       const Reports& reports) {
+    const std::span pairs = std::span(subject.table.pairs).first(end_pair).subspan(progress.next_pair);
     const FftwEffort effort = real(pairs.size() * subject.samples.size()) > points_worth_measuring
                                   ? FftwEffort::measure
                                   : FftwEffort::estimate;
-    Tally tally(subject.unit.max_signals);
-    std::size_t done = 0;
     run_in_order(
         pairs.size(), {threads, 1024 * threads}, // one pair's folding can take as long as a thousand others
         [&] {
@@ -46,12 +45,13 @@ Tally search_every_pair(const Subject& subject, std::size_t threads, const Obser
             };
         },
         [&](const std::pair<Findings, StageTimes>& result) {
-            tally.add(done++, result.first);
-            times.add(result.second);
-            observer.progress(real(done) / real(pairs.size()));
-            return !tally.overflowed();
+            progress.tally.add(progress.next_pair++, result.first);
+            progress.times.add(result.second);
+            reports.progress(progress.next_pair);
+            if (reports.checkpoint_is_due())
+                reports.save();
+            return !progress.tally.overflowed();
         });
-    return tally;
 }
 
 Candidate candidate_of(const Signal& signal, const Unit& unit, const Axes& axes) {
@@ -76,6 +76,69 @@ Candidate candidate_of(const Signal& signal, const Unit& unit, const Axes& axes)
     return candidate;
 }
 
+class UnitPass final : public Pass {
+public:
+    // These take about as long as opening a device does.
+    explicit UnitPass(const Recording& recording)
+        : recording_(recording), unit_(*recording.info.unit_header),
+          table_(std::async(std::launch::async,
+                            [this] { return naming(recording_.info.name, [&] { return Table(unit_); }); })),
+          subject_(std::async(std::launch::async, [this] {
+              Samples samples = smoothed(unit_, first_samples(recording_, 0, unit_.samples));
+              return Subject(unit_, table_.get(), std::move(samples));
+          })) {}
+
+    [[nodiscard]] std::string cut_by(std::size_t /*parts*/) const override { return "trial"; }
+    void add_extents(Part /*part*/, Extents& extents) const override { extents.add(0, 0, recording_.info.samples); }
+
+    void scan(std::shared_ptr<Backend> backend, Work& work) const override {
+        work.start_clock();
+        const Subject& subject = subject_.get();
+        const std::size_t threads = threads_for(subject, *backend, work.machine, work.observer);
+        fft::Device* const device = backend->opencl_device();
+        if (work.machine.verify && device == nullptr)
+            work.observer.notice("FFTW does all of the multibeam search, so there is nothing to verify");
+
+        const IndexRange own = work.part.of(subject.table.pairs.size());
+        Progress& progress = work.findings.multibeam;
+        progress.next_pair = std::clamp(progress.next_pair, own.first, own.end);
+        const Reports reports{
+            [&](std::size_t next) { work.observer.progress(real(next - own.first) / real(own.size())); },
+            [&] { return work.checkpoint.is_due(); }, [&] { work.save(); }};
+        if (progress.next_pair == own.end || progress.tally.overflowed())
+            return;
+        if (device != nullptr)
+            search_screened(*device, subject, own.end, threads, work.machine.verify, progress, reports);
+        else
+            search_every_pair(subject, own.end, threads, progress, reports);
+    }
+
+    // To the tally, a part is like one pair.
+    void merge(ozma::Findings& all, const ozma::Findings& own, Part part) const override {
+        all.multibeam.tally.add(part.index, own.multibeam.tally.findings());
+        all.multibeam.times.add(own.multibeam.times);
+    }
+
+    void conclude(ozma::Findings& findings, SearchResult& result) const override {
+        const Tally& tally = findings.multibeam.tally;
+        Outcome& outcome = result.multibeam.emplace(
+            Outcome{tally.findings(), tally.overflowed(), table_.get().pairs.size(), findings.multibeam.times});
+        if (outcome.overflowed) {
+            outcome.findings.best = {};
+            result.warnings.push_back(fmt::format(
+                "result_overflow: the search stopped at the unit's limit of {} signals", unit_.max_signals));
+        }
+        for (const Signal& signal : outcome.findings.reported)
+            result.candidates.push_back(candidate_of(signal, unit_, result.axes));
+    }
+
+private:
+    const Recording& recording_;
+    Unit unit_;
+    std::shared_future<Table> table_;
+    std::shared_future<Subject> subject_;
+};
+
 } // namespace
 
 void check_unit(const RecordingInfo& info, const Selection& selection) {
@@ -91,54 +154,12 @@ void check_unit(const RecordingInfo& info, const Selection& selection) {
         throw InputError("the multibeam search goes by the unit's header; leave out the options that override it");
 }
 
-void search_unit(const Recording& recording, const SearchSettings& settings, const Observer& observer,
-                 SearchResult& result) {
-    const auto start = std::chrono::steady_clock::now();
-    const Machine& machine = settings.machine;
-    const Unit unit(*recording.info.unit_header);
-    // These take about as long as opening a device does.
-    const std::shared_future<Table> table =
-        std::async(std::launch::async, [&] { return naming(recording.info.name, [&] { return Table(unit); }); });
-    const std::shared_future<Subject> prepared = std::async(std::launch::async, [&] {
-        Samples samples = smoothed(unit, first_samples(recording, 0, unit.samples));
-        return Subject(unit, table.get(), std::move(samples));
-    });
+Tally no_signals(const RecordingInfo& info) {
+    return Tally(Unit(*info.unit_header).max_signals);
+}
 
-    Outcome outcome;
-    const auto work = [&](const std::unique_ptr<Backend>& backend) {
-        const Subject& subject = prepared.get();
-        const std::size_t threads = threads_for(subject, *backend, machine, observer);
-        fft::Device* const device = backend->opencl_device();
-        if (machine.verify && device == nullptr)
-            observer.notice("FFTW does all of the multibeam search, so there is nothing to verify");
-        observer.progress(0);
-        StageTimes times;
-        const Tally tally = device != nullptr
-                                ? search_screened(*device, subject, threads, machine.verify, observer, times)
-                                : search_every_pair(subject, threads, observer, times);
-        outcome = {tally.findings(), tally.overflowed(), subject.table.pairs.size(), times};
-        result.device = backend->name();
-        result.verified = machine.verify && device != nullptr;
-    };
-    if (const std::optional<std::string> warning = run_on_device(nullptr, machine, observer, work))
-        result.warnings.push_back(*warning);
-
-    if (outcome.overflowed) {
-        outcome.findings.best = {};
-        result.truncated = true;
-        result.warnings.push_back(
-            fmt::format("result_overflow: the search stopped at the unit's limit of {} signals", unit.max_signals));
-        observer.warning(result.warnings.back());
-    }
-    for (const Signal& signal : outcome.findings.reported)
-        result.candidates.push_back(candidate_of(signal, unit, result.axes));
-    std::ranges::stable_sort(result.candidates, std::greater{}, &Candidate::sigma);
-    if (result.candidates.size() > settings.max_candidates) {
-        result.candidates.resize(settings.max_candidates);
-        result.truncated = true;
-    }
-    result.multibeam = std::move(outcome);
-    result.elapsed_s += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+std::unique_ptr<Pass> make_pass(const Recording& recording) {
+    return std::make_unique<UnitPass>(recording);
 }
 
 } // namespace ozma::multibeam

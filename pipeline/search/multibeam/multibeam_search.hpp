@@ -1,16 +1,15 @@
-// SETI@home's search of a MultiBeam work unit.
 #pragma once
 
-#include "pipeline/search/result.hpp"
-#include "pipeline/search/settings.hpp"
+#include "pipeline/search/pass.hpp"
 
 namespace ozma::multibeam {
 
-/// Throws InputError unless the recording is a whole work unit, read as its header says, that can be searched.
+/// Throws InputError unless this is a whole work unit, as its header describes it.
 void check_unit(const RecordingInfo& info, const Selection& selection);
 
-/// Adds the unit's signals to `result`, which describes the same recording.
-void search_unit(const Recording& recording, const SearchSettings& settings, const Observer& observer,
-                 SearchResult& result);
+/// What a search of this unit starts with.
+Tally no_signals(const RecordingInfo& info);
+
+std::unique_ptr<Pass> make_pass(const Recording& recording);
 
 } // namespace ozma::multibeam

@@ -141,7 +141,7 @@ Sah parse_sah(std::string_view text) {
         throw InputError("is from a later Ozma; upgrade to read it");
 
     Sah sah{std::string(header["name"].text()), std::string(Tags(body)["setiathome_version"].text()),
-            parse_signals(body)};
+            parse_signals(body), std::string(header.text())};
     const bool overflowed = sah.findings.reported.size() >= header.number<std::size_t>("max_signals", 30);
     if (!overflowed && body.find("</result>") == std::string_view::npos)
         throw InputError("is cut short: it has no </result>, and too few signals for an overflow; fetch it again");

@@ -28,6 +28,7 @@ struct Sah {
     std::string unit_name;
     std::string client_version; ///< empty after an overflow
     Findings findings;
+    std::string header{};
 };
 
 /// Throws InputError unless `text` is a whole result, or one that overflowed.

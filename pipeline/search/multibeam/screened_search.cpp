@@ -38,16 +38,20 @@ Samples with_clicks(const Subject& subject) {
 
 class ScreenedSearch {
 public:
-    ScreenedSearch(const Subject& subject, std::size_t threads, bool verify, const Observer& observer)
-        : subject_(subject), pairs_(subject.table.pairs), test_(subject.unit, subject.table, with_clicks(subject)),
-          threads_(threads), verify_(verify), observer_(observer), tally_(subject.unit.max_signals) {
+    ScreenedSearch(const Subject& subject, std::size_t end_pair, std::size_t threads, bool verify, Progress& progress,
+                   const Reports& reports)
+        : subject_(subject), first_(progress.next_pair),
+          pairs_(std::span(subject.table.pairs).subspan(first_, end_pair - first_)),
+          test_(subject.unit, subject.table, with_clicks(subject)), threads_(threads), verify_(verify),
+          progress_(progress), reports_(reports), tally_(progress.tally) {
+        const std::vector<Pair>& all = subject.table.pairs;
         // Each length's fastest chirp, with pulses if any has them.
         for (std::uint32_t length = 0; length < subject.table.lengths.size(); ++length) {
             const bool pulses = !subject.table.lengths[length].folds.empty();
-            const auto last = std::find_if(pairs_.rbegin(), pairs_.rend(), [&](const Pair& pair) {
+            const auto last = std::find_if(all.rbegin(), all.rend(), [&](const Pair& pair) {
                 return pair.length == length && pair.pulses == pulses;
             });
-            if (last != pairs_.rend())
+            if (last != all.rend())
                 test_pairs_.push_back(*last);
         }
         for (std::size_t first = 0, size = first_chunk_pairs; first < pairs_.size();
@@ -58,26 +62,32 @@ public:
     }
 
     // The device works on one chunk while the host examines the one before. The known-answer test goes first.
-    Tally run(Screen& screen, StageTimes& times) {
+    void run(Screen& screen) {
+        using Scored = std::pair<std::vector<Scores>, StageTimes>;
         const auto score = [&](std::size_t task) {
             if (task < 2)
                 screen.load(task == 0 ? test_ : subject_);
-            return screen.score(task == 0 ? test_pairs_ : chunks_[task - 1], times);
+            Scored scored;
+            scored.first = screen.score(task == 0 ? test_pairs_ : chunks_[task - 1], scored.second);
+            return scored;
         };
         bool tested = false;
         run_in_order(
             1 + chunks_.size(), {1, 1 + chunks_.size()}, [&] { return score; },
-            [&](const std::vector<Scores>& scores) {
-                if (std::exchange(tested, true))
-                    follow_leads(scores);
-                else
-                    check_known_answers(scores);
+            [&](const Scored& scored) {
+                progress_.times.add(scored.second);
+                if (!std::exchange(tested, true)) {
+                    check_known_answers(scored.first);
+                    return true;
+                }
+                follow_leads(scored.first);
+                if (reports_.checkpoint_is_due()) {
+                    settle_best();
+                    reports_.save();
+                }
                 return !tally_.overflowed();
             });
-        for (std::size_t most = std::max<std::size_t>(threads_ / 3, 1); !tally_.overflowed() && seek_best(most);
-             most *= 2) {
-        }
-        return tally_;
+        settle_best();
     }
 
 private:
@@ -125,12 +135,18 @@ private:
                 visits.push_back({pair, scope});
         }
         examine(subject_, pairs_, scores_, visits, [&](const Visit& visit, const Findings& found) {
-            tally_.add(visit.pair, found);
+            tally_.add(first_ + visit.pair, found);
             scores_[visit.pair].clear(visit.scope);
-            observer_.progress(real(visit.pair + 1) / real(pairs_.size()));
+            reports_.progress(first_ + visit.pair + 1);
             return !tally_.overflowed();
         });
-        observer_.progress(real(scores_.size()) / real(pairs_.size()));
+        reports_.progress(progress_.next_pair = first_ + scores_.size());
+    }
+
+    void settle_best() {
+        for (std::size_t most = std::max<std::size_t>(threads_ / 3, 1); !tally_.overflowed() && seek_best(most);
+             most *= 2) {
+        }
     }
 
     // The best of a kind may be under its threshold. Of the scores that could beat the best so far, this examines the
@@ -151,7 +167,7 @@ private:
             const double best = std::max(tally_.findings().best_score(kind),
                                          kind == Kind::pulse ? subject_.unit.pulse_display_thresh : 0);
             float least = 0;
-            for (std::size_t pair = 0; pair < scores_.size() && tally_.is_open(kind, pair); ++pair)
+            for (std::size_t pair = 0; pair < scores_.size() && tally_.is_open(kind, first_ + pair); ++pair)
                 if (const float score = scores_[pair].values[column];
                     score > least && upper_bound(column, score) >= best) {
                     leads[kind].push_back({score, pair, column});
@@ -169,7 +185,7 @@ private:
                 visits.push_back({lead.pair, scope_of(lead.column)});
         }
         examine(subject_, pairs_, scores_, visits, [&](const Visit& visit, const Findings& found) {
-            tally_.add_best(visit.pair, found);
+            tally_.add_best(first_ + visit.pair, found);
             return true;
         });
         for (const Visit& visit : visits)
@@ -178,24 +194,25 @@ private:
     }
 
     const Subject& subject_;
+    std::size_t first_; // of the table's pairs; all others here count from it
     std::span<const Pair> pairs_;
     Subject test_;
     std::vector<Pair> test_pairs_;
     std::vector<std::span<const Pair>> chunks_;
     std::size_t threads_;
     bool verify_;
-    const Observer& observer_;
-    Tally tally_;
+    Progress& progress_;
+    const Reports& reports_;
+    Tally& tally_;
     std::vector<Scores> scores_; // [pair]; cleared once examined
 };
 
 } // namespace
 
-Tally search_screened(fft::Device& device, const Subject& subject, std::size_t threads, bool verify,
-                      const Observer& observer, StageTimes& times) {
+void search_screened(fft::Device& device, const Subject& subject, std::size_t end_pair, std::size_t threads,
+                     bool verify, Progress& progress, const Reports& reports) {
     Screen screen(device, subject.unit, subject.table);
-    observer.progress(0); // compiling says nothing of the time that is left
-    return ScreenedSearch(subject, threads, verify, observer).run(screen, times);
+    ScreenedSearch(subject, end_pair, threads, verify, progress, reports).run(screen);
 }
 
 } // namespace ozma::multibeam

@@ -5,6 +5,10 @@
 #include <array>
 #include <cstdint>
 
+namespace ozma {
+class Archive;
+}
+
 namespace ozma::multibeam {
 
 /// The steps that each pair goes through. Spikes come with the spectra.
@@ -25,6 +29,7 @@ public:
         for (const Named<Stage>& stage : stage_names)
             add(stage.value, other.seconds(stage.value));
     }
+    void transfer(Archive& archive);
 
 private:
     std::array<double, stage_names.size()> seconds_{};

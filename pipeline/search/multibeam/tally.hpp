@@ -4,6 +4,10 @@
 
 #include <limits>
 
+namespace ozma {
+class Archive;
+}
+
 namespace ozma::multibeam {
 
 /// Joins the pairs' findings into what a search of one pair after another would find.
@@ -38,6 +42,7 @@ public:
     }
     [[nodiscard]] bool overflowed() const { return findings_.reported.size() >= max_signals_; }
     [[nodiscard]] const Findings& findings() const { return findings_; }
+    void transfer(Archive& archive);
 
 private:
     void offer(std::size_t pair, const Signal& signal) {

@@ -4,6 +4,7 @@
 #include "pipeline/search/blanks.hpp"
 #include "pipeline/search/peaks/spike_or_line.hpp"
 #include "pipeline/search/place_flags.hpp"
+#include "pipeline/search/statistics.hpp"
 
 #include <fmt/core.h>
 
@@ -15,8 +16,10 @@ namespace {
 constexpr double max_trial_chance = 0.1;
 
 // Spikes and lines each get half of the false alarms, spread evenly over their trials.
-PeakRules make_rules(const Axes& axes, const EngineSpec& spec, const SearchSettings& settings,
-                     const std::optional<StoredNoise>& noise) {
+PeakRules make_rules(const SurveyPlan& plan) {
+    const Axes& axes = plan.axes;
+    const SearchSettings& settings = plan.settings;
+    const std::optional<StoredNoise>& noise = plan.noise;
     double line_trials = 0;
     double spike_trials = 0;
     for (std::size_t subband = 0; subband < axes.subbands(); ++subband)
@@ -32,7 +35,7 @@ PeakRules make_rules(const Axes& axes, const EngineSpec& spec, const SearchSetti
             .polarizations = axes.recording().polarizations,
             .complex = axes.recording().sample_format.complex,
             .shape = noise ? noise->shape : 1,
-            .bins_per_value = noise ? noise->bins_per_value : bins_per_value(spec.transform.window),
+            .bins_per_value = noise ? noise->bins_per_value : bins_per_value(plan.spec.transform.window),
             .spike_log_chance = spikes ? std::optional(log_chance(spike_trials)) : std::nullopt,
             .line_log_chance = log_chance(line_trials),
             .max_candidates = settings.max_candidates};
@@ -40,26 +43,24 @@ PeakRules make_rules(const Axes& axes, const EngineSpec& spec, const SearchSetti
 
 } // namespace
 
-PeaksSearch::PeaksSearch(const Axes& axes, const Tiling& tiling, const SearchSettings& settings,
-                         const std::optional<StoredNoise>& noise)
-    : axes_(axes), noise_(noise), spec_(survey_spec(axes, tiling, settings.window)),
-      rules_(make_rules(axes, spec_, settings, noise)), waterfall_(axes, tile_spectra(axes, tiling), spec_.max_rows),
-      scanner_(rules_, spec_, waterfall_, axes.lanes().size()),
-      spikes_(axes.subbands(), rules_.complex ? rules_.bins : 0, settings.max_candidates), excess_(axes.subbands()),
-      sums_(axes.lanes().size()), blanks_(axes.lanes().size()), spectra_(axes.lanes().size()) {}
+PeaksSearch::PeaksSearch(const SurveyPlan& plan, SurveyTotals& totals, Part part)
+    : Survey(totals, part), axes_(plan.axes), noise_(plan.noise), rules_(make_rules(plan)),
+      scanner_(rules_, plan.spec, totals.waterfall, axes_.lanes().size()) {}
 
-MemoryNeeds PeaksSearch::memory_needs(const Axes& axes, const Tiling& tiling, const SearchSettings& settings) {
-    const EngineSpec spec = survey_spec(axes, tiling, Window::none);
+MemoryNeeds PeaksSearch::memory_needs(const SurveyPlan& plan) {
+    const Axes& axes = plan.axes;
+    const EngineSpec& spec = plan.spec;
+    const SearchSettings& settings = plan.settings;
     const std::uint64_t row_bytes = spec.row_size() * sizeof(float);
     const std::uint64_t strip_bytes =
-        axes.recording().plane_channels * Waterfall::tile_bytes(axes, tile_spectra(axes, tiling), spec.max_rows);
+        axes.recording().plane_channels * Waterfall::tile_bytes(axes, plan.tile_spectra(), spec.max_rows);
     return {
         // Sums in doubles, excess, weights and the mean spectrum; a subband's final search; the waterfall; candidates.
         .fixed = axes.lanes().size() * 6 * row_bytes + 32 * axes.bins() + Waterfall::memory_bytes(axes) +
                  settings.max_candidates * (2 * sizeof(Spike) + sizeof(Candidate)),
         // Baselines, limits and weights.
         .per_thread = engine_bytes(spec, settings.machine) + 6 * row_bytes,
-        .per_result = tiling.shape().lanes * (3 * row_bytes + strip_bytes)};
+        .per_result = plan.tiling.shape().lanes * (3 * row_bytes + strip_bytes)};
 }
 
 std::vector<LaneScan> PeaksSearch::scan(Engine& engine, const std::vector<LoadedLane>& tile) {
@@ -74,27 +75,18 @@ std::vector<LaneScan> PeaksSearch::scan(Engine& engine, const std::vector<Loaded
     return scans;
 }
 
-void PeaksSearch::add(const std::vector<LaneScan>& tile) {
-    for (const LaneScan& scan : tile) {
-        std::vector<double>& sums = sums_[scan.lane];
-        sums.resize(spec_.row_size());
-        std::ranges::transform(scan.sums, sums, sums.begin(), std::plus<double>{});
-        spectra_[scan.lane] += scan.spectra;
-        std::vector<std::uint64_t>& blanks = blanks_[scan.lane];
-        blanks.resize(std::max(blanks.size(), scan.blanks.size()));
-        std::ranges::transform(scan.blanks, blanks, blanks.begin(), std::plus{});
-        for (const WaterfallStrip& strip : scan.strips)
-            waterfall_.add(strip);
-        for (const Crossing& crossing : scan.crossings)
-            if (axes_.is_wanted(crossing.subband, crossing.bin))
-                spikes_.add(crossing);
-        for (std::size_t subband = 0; subband < scan.excess.size(); ++subband)
-            excess_[scan.lane * scan.excess.size() + subband].add(scan.excess[subband]);
-    }
+void PeaksSearch::add_powers(const LaneScan& scan, std::vector<double>& sums) const {
+    sums.resize(std::max(sums.size(), scan.sums.size()));
+    std::ranges::transform(scan.sums, sums, sums.begin(), std::plus<double>{});
+}
+
+bool PeaksSearch::wants(const Crossing& crossing) const {
+    return axes_.is_wanted(crossing.subband, crossing.bin);
 }
 
 bool PeaksSearch::is_mostly_blank(std::size_t lane, std::size_t bin) const {
-    return !blanks_[lane].empty() && 4 * blanks_[lane][bin] > 3 * spectra_[lane];
+    const SurveyTotals::Lane& own = totals().lanes[lane];
+    return !own.blanks.empty() && 4 * own.blanks[bin] > 3 * own.spectra;
 }
 
 Candidate PeaksSearch::candidate(Kind kind, std::size_t subband, std::size_t bin) const {
@@ -110,13 +102,14 @@ Candidate PeaksSearch::candidate(Kind kind, std::size_t subband, std::size_t bin
 std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vector<Spike> spikes,
                                                    std::span<float> mean_spectrum) const {
     const std::size_t plane_channels = axes_.recording().plane_channels;
-    const std::uint64_t spectra = spectra_[subband / plane_channels];
+    const SurveyTotals::Lane& lane = totals().lanes[subband / plane_channels];
+    const std::uint64_t spectra = lane.spectra;
     if (spectra == 0)
         return {};
 
     const std::size_t bins = rules_.bins;
     const std::size_t size = rules_.polarizations * bins;
-    const auto sums = std::span(sums_[subband / plane_channels]).subspan(subband % plane_channels * size, size);
+    const auto sums = std::span(lane.sums).subspan(subband % plane_channels * size, size);
     for (std::size_t k = 0; k < bins; ++k) {
         double sum = 0;
         for (std::size_t i = k; i < size; i += bins)
@@ -129,8 +122,10 @@ std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vec
     const MeanSpectrum mean(rules_, sums, spectra);
     if (mean.silent())
         return {};
+    const Excess none;
+    const Excess& excess = lane.excess.empty() ? none : lane.excess[subband % plane_channels];
     const Signals signals =
-        keep_each_signal_once(rules_, {sums, spectra, excess_[subband]}, {std::move(spikes), mean.find_lines()});
+        keep_each_signal_once(rules_, {sums, spectra, excess}, {std::move(spikes), mean.find_lines()});
     std::vector<Candidate> candidates;
     for (const Spike& spike : signals.spikes) {
         Candidate& found = candidates.emplace_back(candidate(Kind::spike, subband, spike.peak.bin));
@@ -155,8 +150,8 @@ std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vec
 
 void PeaksSearch::warn_of_blanks(SearchResult& result) const {
     std::uint64_t blank_bins = 0;
-    for (std::size_t lane = 0; lane < blanks_.size(); ++lane)
-        for (std::size_t bin = 0; bin < blanks_[lane].size(); ++bin)
+    for (std::size_t lane = 0; lane < totals().lanes.size(); ++lane)
+        for (std::size_t bin = 0; bin < totals().lanes[lane].blanks.size(); ++bin)
             blank_bins += is_mostly_blank(lane, bin) ? 1U : 0U;
     if (blank_bins > 0)
         result.warnings.push_back(fmt::format(
@@ -165,13 +160,20 @@ void PeaksSearch::warn_of_blanks(SearchResult& result) const {
 
 SearchResult PeaksSearch::finish(Parallelism parallelism) {
     const std::size_t subbands = axes_.subbands();
-    std::vector<std::vector<Spike>> spikes = spikes_.finish();
+    SpikeList& list = totals().spikes;
+    std::ranges::stable_sort(totals().crossings, {}, &Crossing::spectrum);
+    for (const Crossing& crossing : totals().crossings)
+        list.add(crossing);
+    std::vector<std::vector<Spike>> spikes = list.finish();
     SearchResult result{.axes = axes_,
                         .candidates = {},
-                        .truncated = spikes_.overflowed(),
+                        .truncated = list.overflowed(),
                         .mean_spectrum = std::vector(subbands * rules_.bins, std::numeric_limits<float>::quiet_NaN()),
                         .valid_spectra = {},
-                        .waterfall = std::move(waterfall_)};
+                        .waterfall = std::move(totals().waterfall)};
+    result.threshold_sigmas[Kind::line] = sigma_of(rules_.line_log_chance);
+    if (rules_.spike_log_chance)
+        result.threshold_sigmas[Kind::spike] = sigma_of(*rules_.spike_log_chance);
     run_in_order(
         subbands, parallelism,
         [&] {
@@ -185,7 +187,7 @@ SearchResult PeaksSearch::finish(Parallelism parallelism) {
         });
 
     for (std::size_t subband = 0; subband < subbands; ++subband)
-        result.valid_spectra.push_back(spectra_[subband / axes_.recording().plane_channels]);
+        result.valid_spectra.push_back(totals().lanes[subband / axes_.recording().plane_channels].spectra);
     warn_of_blanks(result);
     return result;
 }

@@ -4,6 +4,8 @@
 
 namespace ozma {
 
+class Archive;
+
 /// Crossings that touch in time and frequency.
 struct Spike {
     Crossing peak; ///< the strongest
@@ -28,6 +30,7 @@ public:
     /// Ends the input and gives each subband's spikes.
     std::vector<std::vector<Spike>> finish();
     [[nodiscard]] bool overflowed() const { return overflowed_; }
+    void transfer(Archive& archive);
 
 private:
     void close(const Spike& spike);

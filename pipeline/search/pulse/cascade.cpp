@@ -51,14 +51,47 @@ std::vector<Event> examine(std::span<float> series, const Octave& octave, const 
 
 } // namespace
 
-Cascade::Cascade(const Plan& plan, const Forest& forest, Dedisperser& back_end, std::size_t threads, Sinks sinks)
-    : plan_(plan), forest_(forest), back_end_(back_end), threads_(threads), sinks_(std::move(sinks)),
+Cascade::Cascade(const Plan& plan, const Forest& forest, const Share& share, Dedisperser& back_end, std::size_t threads,
+                 Sinks sinks)
+    : plan_(plan), forest_(forest), share_(share), back_end_(back_end), threads_(threads), sinks_(std::move(sinks)),
       offsets_(plan.band.channels.size()) {
     for (std::size_t octave = 0; octave < plan.octaves.size(); ++octave) {
         const std::size_t length = plan.octaves[octave].length;
         const std::size_t lag = fft::divide_up(forest.trees[octave].lag, length) * length;
         const std::size_t skipped = lag - forest.trees[octave].lag;
         progress_.push_back({skipped, skipped, -static_cast<std::int64_t>(lag)});
+    }
+    // The octaves' lengths must start where they do in the whole run.
+    while (next_chunk() < share.read.first) {
+        shapes_.push_back(0);
+        feed({.count = plan.chunk_bins()});
+    }
+}
+
+void Cascade::transfer(Archive& archive) {
+    for (Progress& progress : progress_)
+        archive(progress.filled, progress.skipped, progress.first);
+    archive(shapes_, offsets_);
+    std::size_t levels = last_levels_.size();
+    archive(levels);
+    last_levels_.resize(levels);
+    for (Level& level : last_levels_)
+        archive(level.shape, level.mean, level.scale);
+    for (std::size_t octave = 0; octave < progress_.size(); ++octave)
+        transfer_rows(archive, octave);
+}
+
+// An octave's rows lie side by side.
+void Cascade::transfer_rows(Archive& archive, std::size_t octave) {
+    constexpr std::size_t most = std::size_t{1} << 20;
+    const std::vector<Row>& rows = forest_.trees[octave].rows;
+    const std::size_t end = rows.empty() ? 0 : rows.back().fresh + plan_.octaves[octave].length;
+    for (std::size_t first = rows.empty() ? 0 : rows.front().first; first < end; first += most) {
+        const IndexRange part{first, std::min(first + most, end)};
+        std::vector<float> values = archive.reads() ? std::vector<float>(part.size()) : back_end_.read({&part, 1});
+        archive.bytes(std::as_writable_bytes(std::span(values)));
+        if (archive.reads())
+            back_end_.write(first, values);
     }
 }
 
@@ -69,13 +102,18 @@ void Cascade::add(const Chunk& chunk) {
     const FineResult fine = back_end_.take(chunk);
     if (!fine.hits.empty())
         report(chunk, fine);
+    for (std::size_t i = 0; i < fine.probes.size() && sinks_.digest != nullptr; ++i)
+        sinks_.digest->add(~(chunk.first_tick * fine.probes.size() + i),
+                           fine.probes[i] / real(plan_.coherent->fine_trials),
+                           fine.probes[i] / real(plan_.coherent->fine_trials));
     follow_levels(chunk);
     feed({.count = chunk.ticks / plan_.octaves.front().bin, .offsets = offsets_in(0)});
 }
 
 void Cascade::finish() {
+    const std::uint64_t ticks = std::min<std::uint64_t>(share_.read.end * plan_.chunk_ticks, plan_.band.ticks);
     for (std::size_t index = 0; index < progress_.size(); ++index)
-        while (progress_[index].first < static_cast<std::int64_t>(plan_.octaves[index].bins))
+        while (progress_[index].first < static_cast<std::int64_t>(fft::divide_up(ticks, plan_.octaves[index].bin)))
             feed({.octave = index,
                   .count = plan_.octaves[index].length - progress_[index].filled,
                   .ended = true,
@@ -137,10 +175,12 @@ void Cascade::feed(Move move) {
     const std::size_t index = move.octave;
     const Octave& octave = plan_.octaves[index];
     Progress& progress = progress_[index];
+    const bool begun = next_chunk() > share_.read.first;
     for (std::size_t left = move.count; left > 0; left -= move.count) {
         move.to = progress.filled;
         move.count = std::min(left, octave.length - progress.filled);
-        back_end_.move(move);
+        if (begun)
+            back_end_.move(move);
         move.from += move.count * (index == 0 ? 1 : 2);
         if ((progress.filled += move.count) < octave.length)
             continue;
@@ -149,7 +189,8 @@ void Cascade::feed(Move move) {
             search(index, {first, std::min<std::uint64_t>(first + octave.length, octave.bins)});
         if (index + 1 < progress_.size())
             feed({.octave = index + 1, .from = progress.skipped, .count = (octave.length - progress.skipped) / 2});
-        back_end_.slide(index);
+        if (begun)
+            back_end_.slide(index);
         progress = {0, 0, progress.first + static_cast<std::int64_t>(octave.length)};
     }
 }
@@ -166,7 +207,9 @@ double Cascade::shape_near(std::size_t octave, IndexRange bins) const {
 void Cascade::search(std::size_t index, IndexRange bins) {
     const Octave& octave = plan_.octaves[index];
     const Tree& tree = forest_.trees[index];
-    const double shape = shape_near(index, bins);
+    const bool own = share_.owns(plan_, index, bins.first);
+    const IndexRange folds = index == plan_.folded_octave ? share_.fold_trials : IndexRange{};
+    const double shape = own || folds.size() > 0 ? shape_near(index, bins) : 0;
     if (shape == 0)
         return;
     Screen screen{bins.size(),
@@ -176,10 +219,18 @@ void Cascade::search(std::size_t index, IndexRange bins) {
         const std::size_t width = boxcar.width / octave.bin;
         screen.scales[width - 1] = static_cast<float>(1 / excess_limit(real(width) * shape, boxcar.sigma));
     }
-    const bool folded = plan_.period && index == plan_.folded_octave;
 
     for (const Batch& batch : tree.batches) {
-        const std::vector<float> scores = back_end_.search(index, batch, screen);
+        const bool folded = batch.trials.first < folds.end && folds.first < batch.trials.end;
+        if (!own && !folded)
+            continue;
+        std::vector<float> scores = back_end_.search(index, batch, screen);
+        if (!own)
+            std::ranges::fill(scores, 0);
+        for (std::size_t i = 0; i < scores.size() && sinks_.digest != nullptr; ++i)
+            sinks_.digest->add((bins.first * octave.trials.size() + batch.trials.first + i) * plan_.octaves.size() +
+                                   index,
+                               scores[i], scores[i]);
         const std::span<const Sum> series = tree.series(batch);
         const std::size_t pitch = series.front().length;
         std::vector<std::size_t> wanted;

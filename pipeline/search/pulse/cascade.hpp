@@ -1,7 +1,10 @@
 #pragma once
 
+#include "pipeline/search/digest.hpp"
 #include "pipeline/search/pulse/dedisperser.hpp"
 #include "pipeline/search/pulse/event.hpp"
+#include "pipeline/search/pulse/share.hpp"
+#include "pipeline/work/archive.hpp"
 
 namespace ozma::pulse {
 
@@ -19,14 +22,19 @@ class Cascade {
 public:
     struct Sinks {
         std::function<void(std::span<const Event>)> events;
-        std::function<void(const SeriesPiece&)> series; ///< called only if the plan folds
+        std::function<void(const SeriesPiece&)> series; ///< for the share's folds
+        Digest* digest = nullptr;
     };
 
-    Cascade(const Plan& plan, const Forest& forest, Dedisperser& back_end, std::size_t threads, Sinks sinks);
+    Cascade(const Plan& plan, const Forest& forest, const Share& share, Dedisperser& back_end, std::size_t threads,
+            Sinks sinks);
 
-    /// In order.
+    /// Of those that the share reads.
+    [[nodiscard]] std::size_t next_chunk() const { return shapes_.size(); }
     void add(const Chunk& chunk);
     void finish();
+    /// With what the back end holds of earlier chunks.
+    void transfer(Archive& archive);
 
 private:
     struct Progress {
@@ -36,6 +44,7 @@ private:
     };
 
     void report(const Chunk& chunk, const FineResult& fine) const;
+    void transfer_rows(Archive& archive, std::size_t octave);
     void follow_levels(const Chunk& chunk);
     [[nodiscard]] std::vector<float> offsets_in(std::size_t octave) const;
     void feed(Move move);
@@ -44,6 +53,7 @@ private:
 
     const Plan& plan_;
     const Forest& forest_;
+    Share share_;
     Dedisperser& back_end_;
     std::size_t threads_;
     Sinks sinks_;

@@ -141,6 +141,12 @@ public:
 
     std::vector<float> read(std::span<const IndexRange> parts) override { return device_->read(parts); }
 
+    void write(std::size_t first, std::span<const float> values) override {
+        device_->write(first, values);
+        if (twin_)
+            twin_->write(first, values);
+    }
+
 private:
     struct Calls {
         std::size_t moves = 0;
@@ -226,7 +232,7 @@ void test_series_kernels(fft::Device& device) {
     fill_with_random_samples(fft::cf32, std::as_writable_bytes(std::span(chunk.power)));
 
     Checked checked(make_device_dedisperser(device, plan, forest), plan, forest, Checks::all, 1);
-    Cascade cascade(plan, forest, checked, 1, {[](std::span<const Event>) {}, {}});
+    Cascade cascade(plan, forest, {plan, forest}, checked, 1, {[](std::span<const Event>) {}, {}});
     cascade.add(chunk);
     cascade.finish();
 }

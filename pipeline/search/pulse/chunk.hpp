@@ -26,6 +26,7 @@ struct Chunk {
     std::size_t ticks = 0;
     std::vector<Level> levels{}; ///< [channel]
     double masked_share = 0;
+    bool is_overlap = false; ///< it only completes other chunks' series, so it has no fine trials
 
     std::vector<float> power{}; ///< of stored spectra: [channel][Plan::chunk_ticks]
     bool detrended = false;     ///< more than its means has been taken off

@@ -3,6 +3,10 @@
 #include "pipeline/search/pulse/event.hpp"
 #include "pipeline/search/pulse/plan.hpp"
 
+namespace ozma {
+class Archive;
+}
+
 namespace ozma::pulse {
 
 /// Keeps one event of each pulse. A pulse also crosses at other DMs, times and widths: that is its shadow. From the
@@ -14,6 +18,9 @@ public:
 
     /// In any order.
     void add(std::span<const Event> events);
+    /// Those that it has not yet absorbed, so that another can go on from them.
+    [[nodiscard]] const std::vector<Event>& waiting() const { return events_; }
+    void transfer(Archive& archive);
     /// The best first.
     [[nodiscard]] std::vector<Event> finish();
     /// Whether there were more than `most`, and the weakest were dropped.

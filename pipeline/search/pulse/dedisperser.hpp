@@ -58,6 +58,7 @@ public:
     virtual void slide(std::size_t octave) = 0;
     /// Parts of the arena, one after another.
     virtual std::vector<float> read(std::span<const IndexRange> parts) = 0;
+    virtual void write(std::size_t first, std::span<const float> values) = 0;
 };
 
 /// These keep references to the plan and the forest.

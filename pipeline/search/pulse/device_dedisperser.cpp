@@ -38,7 +38,7 @@ public:
         return with_device_errors([&] {
             if (filter_)
                 return filter_->run(chunk, arena_);
-            queue_.enqueueWriteBuffer(arena_, CL_TRUE, 0, chunk.power.size() * sizeof(float), chunk.power.data());
+            write(0, chunk.power);
             return FineResult{};
         });
     }
@@ -69,7 +69,7 @@ public:
                                as_uint(screen.bins), as_uint(screen.block), scales, as_uint(screen.scales.size()),
                                scores_.with_room(queue_, scores.size()));
             fft::Sequence(queue_).launch(score_series_, scores.size(), plain_group_items);
-            queue_.enqueueReadBuffer(scores_.on_device(), CL_TRUE, 0, scores.size() * sizeof(float), scores.data());
+            read_back(queue_, scores_.on_device(), 0, std::span(scores));
             return scores;
         });
     }
@@ -90,10 +90,16 @@ public:
                 for (; part != parts.end() && part->first == joined.end; ++part)
                     joined.end = part->end;
                 values.resize(values.size() + joined.size());
-                queue_.enqueueReadBuffer(arena_, CL_TRUE, joined.first * sizeof(float), joined.size() * sizeof(float),
-                                         &values[values.size() - joined.size()]);
+                read_back(queue_, arena_, joined.first, std::span(values).last(joined.size()));
             }
             return values;
+        });
+    }
+
+    void write(std::size_t first, std::span<const float> values) override {
+        with_device_errors([&] {
+            fft::rest(queue_);
+            queue_.enqueueWriteBuffer(arena_, CL_TRUE, first * sizeof(float), values.size_bytes(), values.data());
         });
     }
 

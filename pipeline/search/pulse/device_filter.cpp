@@ -68,6 +68,7 @@ void DeviceFilter::transform(const Chunk& chunk) {
             forward.emplace(device_, transform);
         const cl::Buffer& samples = samples_.with_room(queue_, transform.input_bytes(frames.count));
         const cl::Buffer& fresh = fresh_spectra_.with_room(queue_, transform.output_bytes(frames.count));
+        fft::rest(queue_);
         queue_.enqueueWriteBuffer(samples, CL_TRUE, 0, transform.input_bytes(frames.count),
                                   &chunk.bytes[frames.first_byte]);
         forward->enqueue(queue_, {.input = {samples()}, .output = {fresh()}, .frames = frames.count});
@@ -95,7 +96,7 @@ void DeviceFilter::filter(const Chunk& chunk, const FineRules& rules, const cl::
                            as_uint(coherent.lead), as_uint(bin), as_uint(coherent.step / bin), shapes_.on_device(),
                            channels, as_uint(chunk.frames), as_uint(first), intake, as_uint(plan_.chunk_bins()));
         launch_along(queue_, bin_powers_, coherent.step / bin, count);
-        if (coherent.blocks() == 0)
+        if (rules.boxcars.empty())
             continue;
         fft::set_arguments(search_fine_trials_, 0, filtered_, as_uint(coherent.size), as_uint(coherent.lead),
                            as_uint(coherent.blocks()), as_uint(first), twiddles_, fine_filters_,

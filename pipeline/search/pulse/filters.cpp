@@ -56,6 +56,8 @@ std::vector<std::complex<float>> fine_filters(const Plan& plan) {
 
 FineRules::FineRules(const Plan& plan, const Chunk& chunk) {
     cover_limits.fill(std::numeric_limits<float>::max());
+    if (chunk.is_overlap)
+        return;
     for (const Boxcar& boxcar : plan.coherent->boxcars) {
         // Where bins are masked, neighbouring ticks are alike. Yet no sum scatters more than one tick does.
         const double shape = std::max(real(boxcar.width) * chunk.levels.front().shape, real(chunk.polarizations));

@@ -3,6 +3,7 @@
 #include "pipeline/number.hpp"
 #include "pipeline/quantity.hpp"
 #include "pipeline/search/pulse/scatter.hpp"
+#include "pipeline/work/stored_fields.hpp"
 
 #include <fmt/core.h>
 
@@ -13,8 +14,8 @@ namespace {
 
 constexpr std::size_t most_sources = 32;
 
-ScratchFile open_series(const Octave& octave, const std::filesystem::path& folder) {
-    const std::uint64_t bytes = octave.trials.size() * octave.bins * sizeof(float);
+ScratchFile open_series(const Octave& octave, std::size_t trials, const std::filesystem::path& folder) {
+    const std::uint64_t bytes = trials * octave.bins * sizeof(float);
     std::optional<ScratchFile> file = ScratchFile::with_room(folder, bytes);
     if (!file)
         throw InputError(fmt::format("folding needs {} of temporary files, and {} lacks the room; set TMPDIR, raise "
@@ -35,10 +36,58 @@ bool is_harmonic(double period, double width, const Periodic& source, double tic
     return false;
 }
 
+// `bin` is the train's, in ticks, and `shape` that of its sum once the noise's `variance` is allowed for.
+Periodic periodic_of(const Train& train, double bin, double shape, double variance, const Octave& octave,
+                     std::size_t trial) {
+    return {{.time = (train.start + train.width / 2) * bin,
+             .dm = octave.trials[trial].dm,
+             .width = train.width * bin,
+             .energy = train.snr / std::sqrt(variance * shape) * train.width * bin,
+             .shape = shape,
+             .dm_trial = trial},
+            train.period * bin};
+}
+
 } // namespace
 
-Folding::Folding(const Plan& plan, const std::filesystem::path& folder, std::size_t threads)
-    : plan_(plan), octave_(plan.octaves[plan.folded_octave]), threads_(threads), file_(open_series(octave_, folder)) {}
+std::vector<Periodic> rough_sources(const Plan& plan, double shape, std::vector<Crossing> crossings) {
+    const Octave& octave = plan.octaves[plan.folded_octave];
+    const FoldScan scan(plan, shape);
+    std::ranges::stable_sort(crossings, std::greater{}, [](const Crossing& one) { return one.train.snr; });
+    std::vector<Periodic> sources;
+    for (const Crossing& crossing : crossings) {
+        const PeriodRange& range = scan.ranges()[crossing.range];
+        const Train& train = crossing.train;
+        const double bin = real(octave.bin * range.factor);
+        if (sources.size() < most_sources && std::ranges::none_of(sources, [&](const Periodic& source) {
+                return is_harmonic(train.period * bin, train.width * bin, source, real(plan.band.ticks));
+            }))
+            sources.push_back(periodic_of(train, bin,
+                                          shape * real(range.factor * range.bins) * train.width / train.period, 1,
+                                          octave, crossing.trial));
+    }
+    return sources;
+}
+
+Folding::Folding(const Plan& plan, IndexRange trials, const std::filesystem::path& folder, std::size_t threads)
+    : plan_(plan), octave_(plan.octaves[plan.folded_octave]), trials_(trials), threads_(threads),
+      file_(open_series(octave_, trials.size(), folder)) {}
+
+std::uint64_t Folding::place_of(std::size_t trial, std::size_t bin) const {
+    return ((trial - trials_.first) * octave_.bins + bin) * sizeof(float);
+}
+
+void Folding::transfer(Archive& archive) {
+    archive(bins_, shape_, scanned_, crossings_);
+    std::vector<std::byte> series(bins_ * sizeof(float));
+    for (std::size_t trial = trials_.first; trial < trials_.end; ++trial) {
+        if (!archive.reads())
+            file_.read(place_of(trial, 0), series);
+        archive.bytes(series);
+        if (archive.reads())
+            file_.write(place_of(trial, 0), series);
+    }
+}
 
 std::uint64_t Folding::thread_bytes(const Plan& plan) {
     return plan.period ? 7 * sizeof(float) * plan.octaves[plan.folded_octave].bins : 0;
@@ -48,17 +97,18 @@ void Folding::add(const SeriesPiece& piece) {
     shape_ = std::max(shape_, piece.shape);
     const auto scale = static_cast<float>(1 / std::sqrt(piece.shape));
     std::vector<float> scaled(piece.bins.size());
-    for (std::size_t i = 0; i < piece.trials.size(); ++i) {
-        std::ranges::transform(piece.values.subspan(i * piece.pitch, scaled.size()), scaled.begin(),
-                               [&](float value) { return value * scale; });
-        file_.write(((piece.trials.first + i) * octave_.bins + piece.bins.first) * sizeof(float),
-                    std::as_bytes(std::span(scaled)));
+    bins_ = piece.bins.end;
+    for (std::size_t trial = std::max(piece.trials.first, trials_.first);
+         trial < std::min(piece.trials.end, trials_.end); ++trial) {
+        std::ranges::transform(piece.values.subspan((trial - piece.trials.first) * piece.pitch, scaled.size()),
+                               scaled.begin(), [&](float value) { return value * scale; });
+        file_.write(place_of(trial, piece.bins.first), std::as_bytes(std::span(scaled)));
     }
 }
 
 std::vector<float> Folding::series_of(std::size_t trial, std::span<const Periodic> without) const {
     std::vector<float> series(octave_.bins);
-    file_.read(trial * octave_.bins * sizeof(float), std::as_writable_bytes(std::span(series)));
+    file_.read(place_of(trial, 0), std::as_writable_bytes(std::span(series)));
     for (const Periodic& source : without)
         Profile(series, source.period / real(octave_.bin)).subtract_from(series);
     return series;
@@ -104,15 +154,8 @@ Periodic Folding::refined(const Crossing& crossing, const PeriodRange& range, st
     const std::size_t width = whole_up(best.width);
     const double variance = white * scatter_of(running_sums(series), width, white * real(width)).likely;
 
-    const double bin = real(octave_.bin * factor);
-    const double shape = shape_ * real(factor) * best.width * turns / variance;
-    return {{.time = (best.start + best.width / 2) * bin,
-             .dm = octave_.trials[trial].dm,
-             .width = best.width * bin,
-             .energy = best.snr / std::sqrt(variance * shape) * best.width * bin,
-             .shape = shape,
-             .dm_trial = trial},
-            best.period * bin};
+    return periodic_of(best, real(octave_.bin * factor), shape_ * real(factor) * best.width * turns / variance,
+                       variance, octave_, trial);
 }
 
 // A source also crosses at other DMs, at its harmonics and beside them. Those fade once its profile is taken off.
@@ -145,22 +188,28 @@ void Folding::drop_explained(std::vector<Crossing>& crossings, const FoldScan& s
     std::erase_if(crossings, [](const Crossing& crossing) { return crossing.train.snr == 0; });
 }
 
-std::vector<Periodic> Folding::search(const std::function<void(double)>& progress) {
+const std::vector<Crossing>& Folding::scan(const std::function<void(double)>& progress) {
     if (shape_ == 0)
-        return {};
+        return crossings_;
     const FoldScan scan(plan_, shape_);
-    std::vector<Crossing> crossings;
-    std::size_t done = 0;
-    const auto scan_trial = [&](std::uint64_t trial) {
+    const std::size_t first = trials_.first + scanned_;
+    const auto scan_trial = [&](std::uint64_t task) {
+        const std::size_t trial = first + task;
         return scan.needs(trial) ? scan.scan(trial, series_of(trial, {})) : std::vector<Crossing>{};
     };
     run_in_order(
-        octave_.trials.size(), {threads_, 16 * threads_}, [&] { return scan_trial; },
+        trials_.end - first, {threads_, 16 * threads_}, [&] { return scan_trial; },
         [&](const std::vector<Crossing>& more) {
-            crossings.insert(crossings.end(), more.begin(), more.end());
-            progress(real(++done) / real(octave_.trials.size()));
+            crossings_.insert(crossings_.end(), more.begin(), more.end());
+            progress(real(++scanned_) / real(trials_.size()));
         });
+    return crossings_;
+}
 
+std::vector<Periodic> Folding::sources(std::vector<Crossing> crossings) {
+    if (crossings.empty())
+        return {};
+    const FoldScan scan(plan_, shape_);
     std::vector<Periodic> sources;
     while (!crossings.empty() && sources.size() < most_sources) {
         const auto best = std::ranges::max_element(crossings, {}, [](const Crossing& one) { return one.train.snr; });

@@ -12,22 +12,33 @@ struct Periodic {
     double period = 0; ///< in ticks
 };
 
-/// Keeps a run's series in a temporary file, and then searches them for pulses that repeat.
+/// What a part of a job can say without the other parts' series: the best of the crossings that are no harmonics of
+/// each other, as they are.
+std::vector<Periodic> rough_sources(const Plan& plan, double shape, std::vector<Crossing> crossings);
+
+/// Keeps some trials' series of a run in a temporary file, and then searches them for pulses that repeat.
 class Folding {
 public:
     /// Keeps a reference to the plan. Throws InputError if the folder lacks room.
-    Folding(const Plan& plan, const std::filesystem::path& folder, std::size_t threads);
+    Folding(const Plan& plan, IndexRange trials, const std::filesystem::path& folder, std::size_t threads);
 
     /// What each thread takes.
     static std::uint64_t thread_bytes(const Plan& plan);
 
     void add(const SeriesPiece& piece);
-    /// One for each source, the best first. `progress` hears the share that is done.
-    [[nodiscard]] std::vector<Periodic> search(const std::function<void(double)>& progress);
+    /// Of one bin, where it is largest.
+    [[nodiscard]] double shape() const { return shape_; }
+    /// Folds the trials that are left. `progress` hears the share that is done, and may call transfer().
+    const std::vector<Crossing>& scan(const std::function<void(double)>& progress);
+    /// One for each source, the best first. It needs the series of all trials.
+    [[nodiscard]] std::vector<Periodic> sources(std::vector<Crossing> crossings);
     /// Whether there were so many that it gave up on the weakest.
     [[nodiscard]] bool overflowed() const { return overflowed_; }
+    /// With the series.
+    void transfer(Archive& archive);
 
 private:
+    [[nodiscard]] std::uint64_t place_of(std::size_t trial, std::size_t bin) const;
     [[nodiscard]] std::vector<float> series_of(std::size_t trial, std::span<const Periodic> without) const;
     [[nodiscard]] Periodic refined(const Crossing& crossing, const PeriodRange& range,
                                    std::span<const Periodic> known) const;
@@ -35,9 +46,13 @@ private:
 
     const Plan& plan_;
     const Octave& octave_;
+    IndexRange trials_;
     std::size_t threads_;
-    ScratchFile file_; // [trial][bin]
-    double shape_ = 0; // of one bin, where it is largest
+    ScratchFile file_;     // [trial][bin]
+    std::size_t bins_ = 0; // of each trial, that have been added
+    double shape_ = 0;
+    std::size_t scanned_ = 0;
+    std::vector<Crossing> crossings_;
     bool overflowed_ = false;
 };
 

@@ -58,6 +58,8 @@ public:
         return values;
     }
 
+    void write(std::size_t first, std::span<const float> values) override { std::ranges::copy(values, &arena_[first]); }
+
 private:
     // Neighbours read the same values, so a thread takes a stretch of them, large enough to pay for starting it.
     template <typename Work>

@@ -138,7 +138,7 @@ FineResult HostFilter::run(const Chunk& chunk, const FineRules& rules, Task task
         apply_filter(spectra_[polarization], &phases_[task.channel * coherent.size], fixed_dm(coherent.dms[task.dm]),
                      input_of(inverse_fft_).data());
         const std::span<const Complex> ticks = inverse_fft_.run();
-        if (coherent.blocks() > 0)
+        if (coherent.blocks() > 0 && !chunk.is_overlap)
             std::ranges::transform(ticks, filtered_[polarization].begin(), [](Complex x) { return std::conj(x); });
         for (std::size_t i = 0; i < bins.size(); ++i) {
             const std::span<const Complex> own = ticks.subspan(coherent.lead + i * bin, bin);
@@ -149,7 +149,7 @@ FineResult HostFilter::run(const Chunk& chunk, const FineRules& rules, Task task
         value = chunk.levels[task.channel].shape * (value - static_cast<float>(bin));
 
     FineResult result;
-    for (std::size_t block = 0; block < coherent.blocks(); ++block)
+    for (std::size_t block = 0; block < coherent.blocks() && !chunk.is_overlap; ++block)
         search_block(rules, block,
                      {static_cast<std::uint32_t>(task.dm * chunk.frames + task.frame),
                       static_cast<std::uint32_t>(block * block_hop)},

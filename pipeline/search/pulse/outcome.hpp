@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/search/digest.hpp"
 #include "pipeline/stream/selection.hpp"
 
 namespace ozma::pulse {
@@ -14,6 +15,7 @@ struct Outcome {
     double threshold_sigma = 0; ///< of the narrowest boxcar
     double masked_share = 0;    ///< of all that was selected, in time and frequency
     double searched_s = 0;      ///< in all captures
+    Digest digest{};            ///< of the fine trials and the series
 };
 
 } // namespace ozma::pulse

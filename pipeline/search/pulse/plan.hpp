@@ -78,6 +78,7 @@ struct Plan {
     [[nodiscard]] std::uint64_t chunks() const { return fft::divide_up(band.ticks, chunk_ticks); }
     [[nodiscard]] std::size_t chunk_bins() const { return chunk_ticks / octaves.front().bin; }
     [[nodiscard]] std::size_t coherent_dms() const { return coherent ? coherent->dms.size() : 1; }
+    [[nodiscard]] std::size_t fold_trials() const { return period ? octaves[folded_octave].trials.size() : 0; }
     /// From the narrowest.
     [[nodiscard]] std::vector<Boxcar> boxcars() const;
     /// Where they are closest.

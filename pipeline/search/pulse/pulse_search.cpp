@@ -5,46 +5,13 @@
 #include "pipeline/number.hpp"
 #include "pipeline/search/pulse/candidates.hpp"
 #include "pipeline/search/pulse/checks.hpp"
-#include "pipeline/search/pulse/clusters.hpp"
-#include "pipeline/search/pulse/resources.hpp"
-#include "pipeline/search/survey.hpp"
+#include "pipeline/search/pulse/run_search.hpp"
+#include "pipeline/search/pulse/runs.hpp"
 
 #include <fmt/core.h>
 
 namespace ozma::pulse {
 namespace {
-
-// The runs that are long enough to search.
-struct Runs {
-    Runs(const Axes& axes, const PulseSettings& settings) {
-        for (const Axes::Run& run : axes.runs()) {
-            if (run.lanes.size() == 0)
-                continue;
-            longest = longest == nullptr || run.samples > longest->samples ? &run : longest;
-            if (run.samples >= fewest_samples(axes.recording()) && has_room_for_a_sweep(Band(axes, run), settings)) {
-                all.push_back(&run);
-                samples += run.samples;
-            } else {
-                ++too_short;
-            }
-        }
-        if (longest->samples < fewest_samples(axes.recording()))
-            throw InputError(fmt::format("is too short for a pulse search, which takes {} {} in one stretch",
-                                         fewest_samples(axes.recording()),
-                                         axes.recording().spectra ? "spectra" : "samples"));
-        if (!all.empty()) // otherwise that one's plan says why not
-            longest = std::ranges::max(all, {}, &Axes::Run::samples);
-    }
-
-    [[nodiscard]] Plan plan_of(const Axes::Run& run, const Axes& axes, const SearchSettings& settings) const {
-        return {Band(axes, run), settings.pulse, settings.false_alarms * real(run.samples) / real(samples)};
-    }
-
-    std::vector<const Axes::Run*> all;
-    const Axes::Run* longest = nullptr;
-    std::uint64_t samples = 0;
-    std::size_t too_short = 0;
-};
 
 Outcome outcome_of(const Plan& plan, const SearchSettings& settings) {
     const std::vector<Boxcar> boxcars = plan.boxcars();
@@ -58,103 +25,271 @@ Outcome outcome_of(const Plan& plan, const SearchSettings& settings) {
             .threshold_sigma = boxcars.front().sigma};
 }
 
-// Takes one run after another through a back end. Its readers also scan the survey's tiles, at the same pace.
-struct Pass {
-    const Recording& recording;
-    const Axes& axes;
-    const SearchSettings& settings;
-    const std::optional<StoredNoise>& noise;
-    const Observer& observer;
-    const Runs& runs;
-    const Tiling& tiling;
-    Survey& survey;
-    Backend& survey_backend;
-    fft::Device* device;
-    Resources resources;
+bool is_sound(const Event& event) {
+    return std::isfinite(event.time + event.dm + event.width + event.energy + event.shape) && event.width > 0 &&
+           event.energy > 0 && event.shape > 0;
+}
 
-    std::vector<Candidate> candidates{};
-    bool overflowed = false;
-    bool any_noise = false;
-    double masked_samples = 0;
-    std::uint64_t samples_done = 0;
-
-    void search(const Source& source, const Forest& forest) {
-        const Plan& plan = source.plan;
-        Clusters clusters(plan, settings.max_candidates);
-        std::optional<Folding> folding;
-        if (plan.period)
-            folding.emplace(plan, scratch_folder(settings.machine.scratch_folder), resources.folding_threads);
-        const double reading = !folding ? 1 : (plan.coherent && device == nullptr ? 0.7 : 0.2);
-        const auto report = [&](double share) {
-            observer.progress((real(samples_done) + share * real(source.run.samples)) / real(runs.samples));
-        };
-        dedisperse(source, forest,
-                   {[&](std::span<const Event> events) { clusters.add(events); },
-                    [&](const SeriesPiece& piece) { folding->add(piece); }},
-                   [&](double share) { report(reading * share); });
-        for (const Event& event : clusters.finish())
-            candidates.push_back(candidate_of(event, source));
-        if (folding)
-            for (const Periodic& periodic :
-                 folding->search([&](double share) { report(std::lerp(reading, 1, share)); }))
-                candidates.push_back(candidate_of(periodic, source));
-        overflowed = overflowed || clusters.overflowed() || (folding && folding->overflowed());
-        samples_done += source.run.samples;
+class PulsePass final : public Pass {
+public:
+    PulsePass(const Recording& recording, const SurveyPlan& survey, bool surveys)
+        : recording_(recording), survey_(survey), axes_(survey.axes), settings_(survey.settings), surveys_(surveys),
+          runs_(axes_, settings_.pulse), longest_(plan_run(*runs_.longest)) {
+        for (const Axes::Run* const run : runs_.all) {
+            first_chunks_.push_back(first_chunks_.back() + (run == runs_.longest
+                                                                ? longest_->plan.chunks()
+                                                                : runs_.plan_of(*run, axes_, settings_).chunks()));
+            first_samples_.push_back(first_samples_.back() + run->samples);
+        }
     }
 
-    [[nodiscard]] std::unique_ptr<Dedisperser> make_back_end(const Plan& plan, const Forest& forest) const {
-        if (device == nullptr)
-            return make_host_dedisperser(plan, forest, resources.cores);
-        std::unique_ptr<Dedisperser> back_end =
-            with_checks(make_device_dedisperser(*device, plan, forest), plan, forest,
-                        settings.machine.verify ? Checks::all : Checks::sampled, resources.cores);
-        if (plan.coherent && samples_done == 0)
-            static_cast<void>(back_end->take(made_up_voltages(plan)));
-        return back_end;
+    [[nodiscard]] std::vector<std::string> notices() const override { return longest_->plan.description(); }
+
+    [[nodiscard]] std::vector<std::string> warnings() const override {
+        std::vector<std::string> warnings = longest_->plan.warnings;
+        if (runs_.too_short > 0)
+            warnings.push_back(
+                fmt::format("the pulse search leaves out {} as too short", counted(runs_.too_short, "capture")));
+        return warnings;
     }
 
-    // Those that go with the run's chunks before this one.
-    [[nodiscard]] std::uint64_t tiles_before(const Source& source, std::uint64_t chunk) const {
-        const double samples =
-            real(samples_done) + real(source.run.samples) * (real(chunk) / real(source.plan.chunks()));
-        return whole_up(real(tiling.tiles()) * (samples / real(runs.samples)));
+    [[nodiscard]] std::string cut_by(std::size_t /*parts*/) const override {
+        return longest_->plan.period ? "time for single pulses and DM for folding" : "time";
     }
 
-    void dedisperse(const Source& source, const Forest& forest, Cascade::Sinks sinks,
-                    const std::function<void(double)>& progress) {
-        using Scans = std::vector<std::vector<LaneScan>>;
-        const Plan& plan = source.plan;
-        const std::unique_ptr<Dedisperser> back_end = make_back_end(plan, forest);
-        Cascade cascade(plan, forest, *back_end, resources.cores, std::move(sinks));
-        // Readers run no further ahead than this, but for the one that is being taken.
-        std::vector<Chunk> chunks(resources.readers.lookahead + 1);
-        const auto make_reader = [&] {
-            return [&, engine = std::unique_ptr<Engine>(), workspace = Workspace()](std::uint64_t index) mutable {
-                if (noise)
-                    read_spectra(source, *noise, index, workspace, chunks[index % chunks.size()]);
-                else
-                    read_voltages(source, index, workspace, chunks[index % chunks.size()]);
-                Scans scans;
-                for (std::uint64_t at = tiles_before(source, index); at < tiles_before(source, index + 1); ++at) {
-                    if (!engine)
-                        engine = survey_backend.make_engine(survey.engine_spec());
-                    scans.push_back(scan_tile(survey, *engine, tiling, recording, axes, at));
-                }
-                return scans;
+    void add_extents(Part part, Extents& extents) const override {
+        for (std::size_t index = 0; index < runs_.all.size(); ++index) {
+            const std::shared_ptr<const Planned> planned = planned_run(index);
+            const Share share = share_of(index, *planned, part);
+            if (share.read.size() == 0)
+                continue;
+            const Source source = source_of(index, *planned);
+            const std::size_t tick_samples = planned->plan.band.tick_samples();
+            const IndexRange ticks{source.ticks_for(share.read.first).first, source.ticks_for(share.read.end - 1).end};
+            for (std::size_t lane = source.run.lanes.first; lane < source.run.lanes.end; ++lane)
+                extents.add(axes_.lanes()[lane].plane, source.run.first_sample + ticks.first * tick_samples,
+                            ticks.size() * tick_samples);
+            for (std::uint64_t tile = tiles_before(index, share.own.first);
+                 surveys_ && tile < tiles_before(index, share.own.end); ++tile)
+                survey_.add_extent(tile, extents);
+        }
+    }
+
+    void scan(std::shared_ptr<Backend> backend, Work& work) const override {
+        const Resources resources = resources_for(*backend, work);
+        announce(*this, work.observer);
+        const std::unique_ptr<Survey> survey = survey_.make(work.findings.survey, work.part);
+        // A mere overview is soonest made by the readers themselves.
+        const std::shared_ptr<Backend> surveyor = survey_.noise ? make_stored_backend()
+                                                  : surveys_ && settings_.has(Search::peaks)
+                                                      ? distrusted(backend, {&survey_.spec, 1}, work.machine)
+                                                      : make_fftw_backend();
+        fft::Device* const device = backend->opencl_device();
+        if (device != nullptr)
+            test_series_kernels(*device);
+
+        work.start_clock();
+        Findings& findings = work.findings.pulse;
+        bool untested = true;
+        for (std::size_t& index = findings.runs_done; index < runs_.all.size(); ++index) {
+            const std::shared_ptr<const Planned> planned = planned_run(index);
+            const Share share = share_of(index, *planned, work.part);
+            if (share.read.size() == 0)
+                continue;
+            const Source source = source_of(index, *planned, resources);
+            RunSearch search(
+                {source, planned->forest, share, survey_, resources, device, std::exchange(untested, false)}, work);
+            const double reading = !search.folding() ? 1 : (source.plan.coherent && device == nullptr ? 0.7 : 0.2);
+            const auto tiles_of = [&](std::size_t chunk) {
+                return IndexRange{tiles_before(index, chunk), tiles_before(index, chunk + 1)};
             };
-        };
-        std::size_t taken = 0;
-        run_in_order(plan.chunks(), resources.readers, make_reader, [&](const Scans& tiles) {
-            for (const std::vector<LaneScan>& scans : tiles)
-                survey.add(scans);
-            const Chunk& chunk = chunks[taken++ % chunks.size()];
-            cascade.add(chunk);
-            any_noise = any_noise || std::ranges::max(chunk.levels, {}, &Level::shape).shape > 0;
-            masked_samples += chunk.masked_share * real(chunk.ticks * plan.band.tick_samples());
-            progress(real(taken) / real(plan.chunks()));
-        });
-        cascade.finish();
+            search.dedisperse(surveys_ ? std::optional(RunSearch::Tiles{*survey, *surveyor, tiles_of}) : std::nullopt,
+                              [&](double done) { report(work, index, reading * done); });
+            std::vector<Crossing> folds =
+                search.fold([&](double done) { report(work, index, std::lerp(reading, 1, done)); });
+            keep(search, source, std::move(folds), work);
+        }
+        if (device != nullptr) // it may have failed since the last sample
+            test_series_kernels(*device);
     }
+
+    void merge(ozma::Findings& whole, const ozma::Findings& part, Part /*part*/) const override {
+        Findings& all = whole.pulse;
+        const Findings& own = part.pulse;
+        for (const Crossings& more : own.crossings) {
+            check(more);
+            auto place = std::ranges::lower_bound(all.crossings, more.run, {}, &Crossings::run);
+            if (place == all.crossings.end() || place->run != more.run)
+                place = all.crossings.insert(place, {more.run});
+            place->events.insert(place->events.end(), more.events.begin(), more.events.end());
+            place->folds.insert(place->folds.end(), more.folds.begin(), more.folds.end());
+            place->fold_shape = std::max(place->fold_shape, more.fold_shape);
+        }
+        all.overflowed = all.overflowed || own.overflowed;
+        all.any_noise = all.any_noise || own.any_noise;
+        all.masked_samples += own.masked_samples;
+        all.samples += own.samples;
+        all.digest.add(own.digest);
+    }
+
+    [[nodiscard]] bool has_leads(const ozma::Findings& findings) const override {
+        return std::ranges::any_of(findings.pulse.crossings, [](const Crossings& run) { return !run.folds.empty(); });
+    }
+
+    // Which folds are one source shows only in the series of all trials, so those are made again.
+    void follow_leads(const std::shared_ptr<Backend>& backend, Work& work) const override {
+        const Resources resources = resources_for(*backend, work);
+        work.start_clock();
+        for (Crossings& crossings : work.findings.pulse.crossings) {
+            if (crossings.folds.empty())
+                continue;
+            const std::shared_ptr<const Planned> planned = planned_run(crossings.run);
+            const Source source = source_of(crossings.run, *planned, resources);
+            const Share share(source.plan, planned->forest, {}, {0, source.plan.fold_trials()});
+            RunSearch search({source, planned->forest, share, survey_, resources, backend->opencl_device(), true},
+                             work);
+            search.dedisperse(std::nullopt, [&](double done) { report(work, crossings.run, done); });
+            add_sources(*search.folding(), std::exchange(crossings.folds, {}), source, work.findings.pulse);
+        }
+    }
+
+    void conclude(ozma::Findings& all, SearchResult& result) const override {
+        Findings& findings = all.pulse;
+        for (const Crossings& crossings : findings.crossings) {
+            const std::shared_ptr<const Planned> planned = planned_run(crossings.run);
+            const Source source = source_of(crossings.run, *planned);
+            Clusters clusters(source.plan, settings_.max_candidates);
+            clusters.add(crossings.events);
+            add_pulses(clusters, source, findings);
+            if (!crossings.folds.empty())
+                for (const Periodic& periodic : rough_sources(source.plan, crossings.fold_shape, crossings.folds))
+                    findings.candidates.push_back(candidate_of(periodic, source));
+        }
+        for (Candidate& candidate : findings.candidates) {
+            candidate.bin /= result.merged_bins;
+            result.candidates.push_back(std::move(candidate));
+        }
+        result.truncated = result.truncated || findings.overflowed;
+        if (!findings.any_noise && findings.samples > 0)
+            result.warnings.emplace_back("the pulse search found no channel whose noise it could measure");
+
+        const Plan& plan = longest_->plan;
+        Outcome& outcome = result.pulse.emplace(outcome_of(plan, settings_));
+        outcome.masked_share = findings.masked_samples / std::max(findings.samples, 1.0);
+        outcome.searched_s = findings.samples / recording_.info.sample_rate_hz;
+        outcome.digest = findings.digest;
+        result.threshold_sigmas[Kind::pulse] = outcome.threshold_sigma;
+        if (plan.period)
+            result.threshold_sigmas[Kind::periodic] = FoldScan(plan, 1).threshold_sigma();
+    }
+
+private:
+    struct Planned {
+        explicit Planned(Plan its_plan) : plan(std::move(its_plan)), forest(plan) {}
+
+        Plan plan;
+        Forest forest;
+    };
+
+    [[nodiscard]] std::shared_ptr<const Planned> plan_run(const Axes::Run& run) const {
+        return naming(recording_.info.name,
+                      [&] { return std::make_shared<const Planned>(runs_.plan_of(run, axes_, settings_)); });
+    }
+
+    [[nodiscard]] std::shared_ptr<const Planned> planned_run(std::size_t index) const {
+        return runs_.all[index] == runs_.longest ? longest_ : plan_run(*runs_.all[index]);
+    }
+
+    [[nodiscard]] Source source_of(std::size_t index, const Planned& planned, const Resources& resources = {}) const {
+        return {recording_, axes_, *runs_.all[index], planned.plan,
+                fft::divide_up(resources.cores, resources.readers.threads)};
+    }
+
+    [[nodiscard]] Resources resources_for(const Backend& backend, const Work& work) const {
+        const double chunk_tiles =
+            real(survey_.tiling.tiles()) * real(runs_.longest->samples) / real(runs_.samples * longest_->plan.chunks());
+        return share_memory(longest_->plan, longest_->forest, survey_.memory_needs(), chunk_tiles,
+                            runs_.longest->lanes.size() * recording_.info.step_bits(), backend, work.machine,
+                            work.observer);
+    }
+
+    // All runs' chunks, one after another, are cut into parts; and so are each run's trials for folding.
+    [[nodiscard]] Share share_of(std::size_t index, const Planned& planned, Part part) const {
+        const IndexRange own = part.of(first_chunks_.back());
+        const auto in_run = [&](std::size_t chunk) {
+            return std::clamp(chunk, first_chunks_[index], first_chunks_[index + 1]) - first_chunks_[index];
+        };
+        return {
+            planned.plan, planned.forest, {in_run(own.first), in_run(own.end)}, part.of(planned.plan.fold_trials())};
+    }
+
+    // The survey's tiles are dealt to the chunks by their time.
+    [[nodiscard]] std::uint64_t tiles_before(std::size_t index, std::size_t chunk) const {
+        const double samples =
+            real(first_samples_[index]) +
+            real(runs_.all[index]->samples) * (real(chunk) / real(first_chunks_[index + 1] - first_chunks_[index]));
+        return whole_up(real(survey_.tiling.tiles()) * (samples / real(runs_.samples)));
+    }
+
+    void report(const Work& work, std::size_t index, double done) const {
+        const IndexRange own =
+            longest_->plan.period ? IndexRange{0, first_chunks_.back()} : work.part.of(first_chunks_.back());
+        const auto share_before = [&](std::size_t run) {
+            return real(std::clamp(first_chunks_[run], own.first, own.end) - own.first) / real(own.size());
+        };
+        work.observer.progress(std::lerp(share_before(index), share_before(index + 1), done));
+    }
+
+    static void keep(RunSearch& search, const Source& source, std::vector<Crossing> folds, Work& work) {
+        Findings& findings = work.findings.pulse;
+        if (work.part.is_whole()) {
+            add_pulses(search.clusters(), source, findings);
+            if (search.folding())
+                add_sources(*search.folding(), std::move(folds), source, findings);
+            return;
+        }
+        findings.overflowed = findings.overflowed || search.clusters().overflowed();
+        if (!folds.empty() || !search.clusters().waiting().empty())
+            findings.crossings.push_back({findings.runs_done, search.clusters().waiting(), std::move(folds),
+                                          search.folding() ? search.folding()->shape() : 0});
+    }
+
+    static void add_pulses(Clusters& clusters, const Source& source, Findings& findings) {
+        for (const Event& event : clusters.finish())
+            findings.candidates.push_back(candidate_of(event, source));
+        findings.overflowed = findings.overflowed || clusters.overflowed();
+    }
+
+    static void add_sources(Folding& folding, std::vector<Crossing> folds, const Source& source, Findings& findings) {
+        for (const Periodic& periodic : folding.sources(std::move(folds)))
+            findings.candidates.push_back(candidate_of(periodic, source));
+        findings.overflowed = findings.overflowed || folding.overflowed();
+    }
+
+    void check(const Crossings& crossings) const {
+        require_sound(crossings.run < runs_.all.size() && std::ranges::all_of(crossings.events, is_sound));
+        if (crossings.folds.empty())
+            return;
+        const Plan plan = runs_.plan_of(*runs_.all[crossings.run], axes_, settings_);
+        require_sound(plan.period && crossings.fold_shape > 0 && std::isfinite(crossings.fold_shape));
+        const FoldScan scan(plan, crossings.fold_shape);
+        for (const Crossing& fold : crossings.folds) {
+            const Train& train = fold.train;
+            require_sound(fold.trial < plan.fold_trials() && fold.range < scan.ranges().size() && train.period >= 2 &&
+                          train.period <= real(2 * plan.fold_bins) && train.width > 0 && train.width < train.period &&
+                          train.snr > 0 && std::isfinite(train.snr + train.start));
+        }
+    }
+
+    const Recording& recording_;
+    const SurveyPlan& survey_;
+    const Axes& axes_;
+    const SearchSettings& settings_;
+    bool surveys_;
+    Runs runs_;
+    std::shared_ptr<const Planned> longest_;
+    std::vector<std::size_t> first_chunks_{0};    // [run], then the end
+    std::vector<std::uint64_t> first_samples_{0}; // likewise
 };
 
 } // namespace
@@ -164,64 +299,8 @@ void check_settings(const Axes& axes, const SearchSettings& settings) {
     static_cast<void>(runs.plan_of(*runs.longest, axes, settings));
 }
 
-SearchResult search_pulses(std::unique_ptr<Backend> backend, const Recording& recording, const Axes& axes,
-                           SearchSettings settings, const std::optional<StoredNoise>& noise, const Observer& observer) {
-    const bool peaks = settings.has(Search::peaks);
-    settings.false_alarms /= peaks ? 2 : 1;
-    const Runs runs(axes, settings.pulse);
-    const Plan plan = runs.plan_of(*runs.longest, axes, settings);
-    const Forest forest = naming(recording.info.name, [&] { return Forest(plan); });
-    const Tiling tiling(axes, search_tile_shape(axes));
-    const Resources resources =
-        share_memory(plan, forest, survey_needs(axes, tiling, settings),
-                     real(tiling.tiles()) * real(runs.longest->samples) / real(runs.samples * plan.chunks()),
-                     runs.longest->lanes.size() * recording.info.step_bits(), *backend, settings.machine, observer);
-    std::ranges::for_each(plan.description(), observer.notice);
-    std::vector<std::string> warnings = plan.warnings;
-    if (runs.too_short > 0)
-        warnings.push_back(
-            fmt::format("the pulse search leaves out {} as too short", counted(runs.too_short, "capture")));
-    std::ranges::for_each(warnings, observer.warning);
-
-    const std::unique_ptr<Survey> survey = make_survey(axes, tiling, settings, noise);
-    // A mere overview is soonest made by the readers themselves.
-    const std::unique_ptr<Backend> own = noise ? make_stored_backend() : (peaks ? nullptr : make_fftw_backend());
-    if (!own)
-        backend = distrusted(std::move(backend), {&survey->engine_spec(), 1}, settings.machine);
-    fft::Device* const device = backend->opencl_device();
-    if (device != nullptr)
-        test_series_kernels(*device);
-
-    const auto start = std::chrono::steady_clock::now();
-    observer.progress(0);
-    Pass pass{recording, axes,     settings, noise, observer, runs, tiling, *survey, own ? *own : *backend,
-              device,    resources};
-    const std::size_t chunk_threads = fft::divide_up(resources.cores, resources.readers.threads);
-    for (const Axes::Run* const run : runs.all)
-        if (run == runs.longest) {
-            pass.search({recording, axes, *run, plan, chunk_threads}, forest);
-        } else {
-            const Plan its = runs.plan_of(*run, axes, settings);
-            pass.search({recording, axes, *run, its, chunk_threads}, Forest(its));
-        }
-    if (device != nullptr) // it may have failed since the last sample
-        test_series_kernels(*device);
-
-    SearchResult result = survey->finish(resources.readers);
-    for (Candidate& candidate : pass.candidates) {
-        candidate.bin /= result.merged_bins;
-        result.candidates.push_back(std::move(candidate));
-    }
-    result.truncated = result.truncated || pass.overflowed;
-    if (!pass.any_noise)
-        result.warnings.emplace_back("the pulse search found no channel whose noise it could measure");
-    result.pulse = outcome_of(plan, settings);
-    result.pulse->masked_share = pass.masked_samples / real(runs.samples);
-    result.pulse->searched_s = real(runs.samples) / recording.info.sample_rate_hz;
-    conclude(result, {recording, noise && device == nullptr ? *own : *backend, settings, noise, start}, observer);
-    result.verified = settings.machine.verify && (device != nullptr || !own);
-    result.warnings.insert(result.warnings.begin(), warnings.begin(), warnings.end());
-    return result;
+std::unique_ptr<Pass> make_pass(const Recording& recording, const SurveyPlan& survey, bool surveys) {
+    return std::make_unique<PulsePass>(recording, survey, surveys);
 }
 
 } // namespace ozma::pulse

@@ -2,6 +2,14 @@
 
 namespace ozma::pulse {
 
+IndexRange Source::ticks_for(std::uint64_t chunk) const {
+    const std::uint64_t first = chunk * plan.chunk_ticks;
+    if (const std::optional<Coherent>& coherent = plan.coherent)
+        return window_at(first - std::min<std::uint64_t>(coherent->lead, first),
+                         plan.chunk_ticks - coherent->step + coherent->size, plan.band);
+    return window_at(first, plan.chunk_ticks, plan.band);
+}
+
 void Source::read(IndexRange ticks, Bytes& bytes) const {
     const RecordingInfo& info = recording.info;
     const std::size_t tick_samples = plan.band.tick_samples();

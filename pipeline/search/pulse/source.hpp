@@ -18,6 +18,8 @@ struct Source {
         std::vector<Gap> gaps;
     };
 
+    /// What the reader of a chunk reads.
+    [[nodiscard]] IndexRange ticks_for(std::uint64_t chunk) const;
     void read(IndexRange ticks, Bytes& bytes) const;
     /// Among the run's.
     [[nodiscard]] std::size_t lane_of(const Channel& channel) const {

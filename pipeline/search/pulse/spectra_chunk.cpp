@@ -293,7 +293,7 @@ void read_spectra(const Source& source, const StoredNoise& noise, std::uint64_t 
                   Chunk& chunk) {
     const Plan& plan = source.plan;
     chunk = {.first_tick = index * plan.chunk_ticks, .power = std::move(chunk.power)};
-    const IndexRange window = window_at(chunk.first_tick, plan.chunk_ticks, plan.band);
+    const IndexRange window = source.ticks_for(index);
     chunk.ticks = window.end - chunk.first_tick;
 
     Spectra spectra(source, noise, window, workspace);

@@ -23,7 +23,7 @@ public:
           streams_(workspace.values) {
         const std::size_t lead = std::min<std::uint64_t>(coherent_.lead, chunk.first_tick);
         const auto span_of = [&](std::size_t frames) { return (frames - 1) * coherent_.step + coherent_.size; };
-        window_ = window_at(chunk.first_tick - lead, span_of(coherent_.frames), band_);
+        window_ = source.ticks_for(chunk.first_tick / source.plan.chunk_ticks);
         before_ = coherent_.lead - lead;
         first_frame_ = chunk.first_tick - lead - window_.first;
         const std::size_t runs =

@@ -151,8 +151,9 @@ TEST_CASE("a device with little local memory folds from global memory") {
     const multibeam::Table table(unit);
     const multibeam::Subject subject(unit, table, smoothed(unit, first_samples(*recording, 0, unit.samples)));
     multibeam::StageTimes times;
-    const Findings found =
-        search_screened(*test_device({.limits = {{8192, 256}}}), subject, 2, false, {}, times).findings();
+    multibeam::Progress progress{multibeam::Tally(unit.max_signals)};
+    search_screened(*test_device({.limits = {{8192, 256}}}), subject, table.pairs.size(), 2, false, progress);
+    const Findings& found = progress.tally.findings();
     CHECK(std::ranges::count(found.reported, Kind::pulse, &Signal::kind) > 0);
     check_same(found, multibeam::Examiner(subject, FftwEffort::estimate)
                           .examine(table.pairs.at(0), multibeam::Scope::everything(), times));

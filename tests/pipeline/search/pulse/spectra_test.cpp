@@ -39,7 +39,7 @@ TEST_CASE("the tree adds every channel once, within two bins of its delay") {
                         static_cast<std::size_t>(std::lround(300 + trials[trial].dm * band.channels[c].delay))] = 1;
         std::vector<float> series;
         const auto back_end = pulse::make_host_dedisperser(plan, forest, 1);
-        pulse::Cascade cascade(plan, forest, *back_end, 1,
+        pulse::Cascade cascade(plan, forest, {plan, forest}, *back_end, 1,
                                {[](std::span<const pulse::Event>) {},
                                 [&](const pulse::SeriesPiece& piece) {
                                     const std::span own = piece.values.subspan(trial * piece.pitch, piece.bins.size());

@@ -1,0 +1,96 @@
+#include "app/command.hpp"
+#include "app/console.hpp"
+#include "app/run_job.hpp"
+#include "app/summary.hpp"
+#include "app/unit_job.hpp"
+#include "config/job_file.hpp"
+#include "pipeline/number.hpp"
+#include "pipeline/work/roll_call.hpp"
+
+namespace ozma {
+namespace {
+
+using Paths = std::vector<std::filesystem::path>;
+
+UnitResult read_unit_result(const std::filesystem::path& file) {
+    return naming(file, [&] { return UnitResult::in(ResultsReader(file)); });
+}
+
+Findings add_up(const Paths& files, const SearchPlan& plan, const Observer& observer) {
+    Findings all = plan.no_findings();
+    observer.progress(0);
+    for (std::size_t index = 0; index < files.size(); ++index) {
+        const UnitResult unit = read_unit_result(files[index]);
+        naming(files[index], [&] { unit.merge_into(all, plan); });
+        observer.progress(real(index + 1) / real(files.size()));
+    }
+    return all;
+}
+
+// Folds that crossed cannot do without the recording. SigMF's annotations can.
+void turn_to_recording(UnitJob& merging, bool needed, const Observer& observer) {
+    std::unique_ptr<Recording> recording;
+    try {
+        recording = open_recording_of(merging.unit, merging.unit.job);
+    } catch (const InputError& error) {
+        if (needed)
+            throw InputError(
+                std::string("the units found periodic signals, and telling those apart takes the recording: ") +
+                error.what());
+        return observer.warning(std::string("there are no SigMF annotations without the recording: ") + error.what());
+    }
+    recording->info.spectra = merging.recording->info.spectra; // with the noise that the units went by
+    merging.plan = std::make_unique<SearchPlan>(*recording, merging.unit.job.search);
+    merging.recording = std::move(recording);
+}
+
+void merge_results(const Paths& paths, const Job& asked) {
+    if (asked.output.empty())
+        throw InputError("there is no folder for the result; give -o DIR");
+    ProgressDisplay progress;
+    const Observer observer = progress.observer(asked.quiet);
+    const Paths files = results_of_all_units(paths);
+    UnitJob merging(read_unit_result(files.front()), files.front());
+    Job job = asked;
+    job.input = merging.unit.job.input;
+    job.search = merging.unit.job.search;
+    job.output = weakly_canonical(absolute(asked.output));
+
+    const ResultFolder folder(asked.output);
+    folder.check_spares(files, job.search);
+    if (is_done(folder, job))
+        return observer.notice(asked.output.string() + " already holds this job's result");
+    check_folder(folder, asked, asked.resume);
+
+    Findings findings = add_up(files, *merging.plan, observer);
+    const bool leads = merging.plan->has_leads(findings);
+    if (leads || merging.recording->info.format == Format::sigmf)
+        turn_to_recording(merging, leads, observer);
+    if (leads) {
+        observer.notice("reading the recording again, to tell which of the folds are one source");
+        Machine machine = asked.search.machine;
+        machine.scratch_folder = folder.nearest_folder();
+        merging.plan->follow_leads(findings, machine, observer);
+    }
+    const SearchResult result = merging.plan->conclude(std::move(findings), observer);
+    progress.clear();
+    folder.write(result, job_yaml(job));
+    if (!asked.quiet)
+        print_summary(result, folder);
+}
+
+} // namespace
+
+Command merge_command() {
+    const auto job = std::make_shared<Job>();
+    const auto paths = std::make_shared<Paths>();
+    std::vector<Argument> arguments = job_arguments(
+        job, [](const JobOption& option) { return concerns_running(option) && option.key() != "checkpoint_interval"; });
+    arguments.insert(arguments.begin(),
+                     {{"results", Syntax::Form::positionals, "DIR", "Each unit's result, or a folder of them"},
+                      [paths](const Words& words) { paths->assign(words.begin(), words.end()); }});
+    return {"merge", "Make a whole job's result from those of its units", "ozma merge results/unit-* -o scan.out",
+            arguments, [job, paths] { merge_results(*paths, *job); }};
+}
+
+} // namespace ozma

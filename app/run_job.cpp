@@ -1,0 +1,113 @@
+#include "app/run_job.hpp"
+
+#include "app/console.hpp"
+#include "app/opening.hpp"
+#include "app/summary.hpp"
+#include "config/job_file.hpp"
+#include "pipeline/output/hdf5.hpp"
+#include "pipeline/search/multibeam/sah.hpp"
+#include "pipeline/search/search.hpp"
+#include "pipeline/work/fingerprint.hpp"
+
+#include <fmt/core.h>
+
+namespace ozma {
+namespace {
+
+// Returns whether result.sah is there and of this unit, whose header holds settings that job.yaml does not.
+bool check_earlier_sah(const ResultFolder& folder, const Job& job, std::string_view header) {
+    const bool same = multibeam::is_sah_of(folder.sah_path(), header);
+    if (is_there(folder.sah_path()) && !job.overwrite && !(job.resume && same))
+        throw InputError(folder.sah_path(),
+                         std::string(same ? "is an earlier result" : "is the result of a unit with another header") +
+                             "; give --overwrite to replace it, or choose another folder with -o");
+    return same;
+}
+
+} // namespace
+
+bool is_done(const ResultFolder& folder, const Job& job) {
+    if (job.resume && folder.is_finished()) {
+        if (is_of_unit(folder.results_path()) && !job.overwrite)
+            throw InputError(job.output, "holds the result of one unit; choose another folder with -o");
+        const std::string difference = first_difference(job, read_job(folder.job_path()));
+        if (difference.empty() && !is_of_unit(folder.results_path()))
+            return true;
+        if (!job.overwrite)
+            throw InputError(job.output, "holds the result of a job with another " + difference +
+                                             "; give --overwrite to replace it, or choose another folder with -o");
+    }
+    return false;
+}
+
+void check_folder(const ResultFolder& folder, const Job& job, bool resume) {
+    if (!folder.has_results() && folder.has_job() && !is_written_job(folder.job_path()))
+        throw InputError(folder.job_path(),
+                         "would be replaced by the result's own job.yaml; rename it, or choose another folder with -o");
+    // A run that died while it published left results.h5 without the rest.
+    const bool resumable = resume && exists(folder.results_path());
+    if (folder.has_results() && !job.overwrite && !resumable)
+        throw InputError(job.output,
+                         "holds an earlier result; give --overwrite to replace it, or choose another folder with -o");
+    folder.check_writable();
+}
+
+void report_settings(const SearchSettings& asked, const SearchSettings& used, const Observer& observer) {
+    const bool own_sizes = (used.has(Search::drift) || used.has(Search::pulse)) && !used.has(Search::peaks);
+    if (!asked.fft_size && used.fft_size.value_or(default_fft_size) < default_fft_size && !own_sizes)
+        observer.notice(
+            fmt::format("the samples are too few for the usual FFT, so the FFT size is {}", *used.fft_size));
+    if (!used.has(Search::drift) && asked.drift != DriftSettings{})
+        observer.warning("--max-drift, --resolution, --min-drift and --min-snr do nothing without --search drift");
+    if (!used.has(Search::pulse) && asked.pulse != PulseSettings{})
+        observer.warning("the options for DMs, widths, periods and interference do nothing without --search pulse");
+    if (asked.drift.resolution_hz && !used.drift.resolution_hz)
+        observer.warning("--resolution does nothing here: stored spectra are searched at their own");
+}
+
+CheckpointSettings checkpoints_of(const Job& job, const RecordingInfo& info) {
+    return {
+        .folder = job.output,
+        .identity = [settings = job_identity(job),
+                     &info] { return fmt::format("{}{:08x}\n{}", settings, fingerprint(info), change_times(info)); },
+        .resume = job.resume,
+        .interval_s = job.checkpoint_interval_s};
+}
+
+void run_job(const Job& asked) {
+    if (asked.output.empty())
+        throw InputError("there is no folder for the results; give -o DIR, or 'output' in the job file");
+    ProgressDisplay progress;
+    const Observer observer = progress.observer(asked.quiet);
+    const ResultFolder folder(asked.output);
+    // What comes through a pipe comes once, so the folder is checked first. Nor can an earlier result be of it.
+    const bool piped = std::ranges::any_of(asked.input.files, is_pipe);
+    if (piped)
+        check_folder(folder, asked, false);
+
+    const std::unique_ptr<Recording> recording = open_input(asked, folder.nearest_folder(), observer);
+    const RecordingInfo& info = recording->info;
+    const Axes axes = search_axes(info, asked.search);
+    Job job = resolved(asked, axes);
+    job.search.machine.scratch_folder = folder.nearest_folder();
+    const bool multibeam = job.search.has(Search::multibeam);
+    folder.check_spares(info.files, job.search);
+    const bool has_sah = multibeam && check_earlier_sah(folder, asked, *info.unit_header);
+    if (!piped && is_done(folder, job) && has_sah == multibeam) {
+        remove_checkpoints(job.output); // of a run that was killed just as it ended
+        return observer.notice(asked.output.string() + " already holds this job's result");
+    }
+    check_folder(folder, asked, asked.resume);
+
+    report_opening(info, observer);
+    report_settings(asked.search, job.search, observer);
+    progress.set_total(multibeam ? 0 : axes.bytes());
+    const SearchResult result =
+        search(*recording, job.search, observer, piped ? CheckpointSettings{} : checkpoints_of(job, info));
+    progress.clear();
+    folder.write(result, job_yaml(job));
+    if (!job.quiet)
+        print_summary(result, folder);
+}
+
+} // namespace ozma

@@ -1,0 +1,161 @@
+#include "app/command.hpp"
+#include "app/console.hpp"
+#include "app/opening.hpp"
+#include "app/run_job.hpp"
+#include "app/slurm_scripts.hpp"
+#include "config/job_file.hpp"
+#include "config/unit_file.hpp"
+#include "pipeline/number.hpp"
+#include "pipeline/search/search.hpp"
+#include "pipeline/search/search_plan.hpp"
+#include "pipeline/work/fingerprint.hpp"
+#include "pipeline/work/packed_samples.hpp"
+
+namespace ozma {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct SplitRequest {
+    std::shared_ptr<Job> job = std::make_shared<Job>();
+    fs::path job_path;
+    fs::path folder;
+    std::size_t units = 0;
+    bool pack = false;
+    bool slurm = false;
+};
+
+bool is_name_of_split(const fs::path& path) {
+    const std::string name = path.filename();
+    const std::string stem = path.stem();
+    return name == whole_job_name || name == "submit.sh" || name == "unit.sbatch" || name == "merge.sbatch" ||
+           (stem.starts_with("unit-") && to_number<std::size_t>(stem.substr(5)) &&
+            (path.extension() == ".yaml" || path.extension() == ".samples"));
+}
+
+// What an earlier split left. Throws InputError unless it may go.
+std::vector<fs::path> earlier_files(const SplitRequest& request, const RecordingInfo& info) {
+    std::vector<fs::path> files;
+    std::error_code error;
+    for (fs::directory_iterator entry(request.folder, error); !error && entry != end(entry); entry.increment(error))
+        if (const fs::path& path = entry->path(); is_name_of_split(path)) {
+            check_is_no_input(path, info.files);
+            const std::string start = File(path).text(0, 256);
+            if (start.find("# Written by Ozma") == std::string::npos && !start.starts_with("ozma samples"))
+                throw InputError(path, "would be replaced; rename it, or choose another folder with -o");
+            files.push_back(path);
+        }
+    if (!files.empty() && !request.job->overwrite)
+        throw InputError(request.folder,
+                         "holds an earlier split; give --overwrite to replace it, or choose another folder with -o");
+    return files;
+}
+
+void write_file(const fs::path& path, std::string_view text) {
+    DraftFile file(path);
+    file.write(text);
+    if (text.starts_with("#!"))
+        permissions(file.draft_path(), fs::perms::owner_exec | fs::perms::group_exec, fs::perm_options::add);
+    file.publish();
+}
+
+struct Sizes {
+    std::uint64_t all = 0;
+    std::uint64_t largest = 0;
+    std::size_t idle = 0;
+};
+
+Sizes write_units(const SplitRequest& request, const Recording& recording, const SearchPlan& plan, UnitFile unit,
+                  const Observer& observer) {
+    Sizes sizes;
+    for (Part& part = unit.label.part; part.index < part.count; ++part.index) {
+        const Extents extents = plan.extents_of(part);
+        const std::uint64_t bytes = extents.bytes();
+        sizes = {sizes.all + bytes, std::max(sizes.largest, bytes), sizes.idle + (bytes == 0 ? 1 : 0)};
+        if (request.pack) {
+            DraftFile samples(request.folder / (unit.label.name() + ".samples"));
+            unit.samples_checksum = pack_samples(recording, extents, unit.label, samples);
+            samples.publish();
+        }
+        write_file(request.folder / (unit.label.name() + ".yaml"), unit.yaml());
+        observer.progress(real(part.index + 1) / real(part.count));
+    }
+    return sizes;
+}
+
+void split_job(const SplitRequest& request) {
+    const Job& asked = *request.job;
+    if (request.units == 0 || request.folder.empty())
+        throw InputError("give the number of units with --units N, and a folder for them with -o DIR");
+    if (std::ranges::any_of(asked.input.files, is_pipe))
+        throw InputError(request.job_path, "reads a pipe, which cannot be split; save the recording to a file");
+    ProgressDisplay progress;
+    const Observer observer = progress.observer(asked.quiet);
+    const std::unique_ptr<Recording> recording = open_input(asked, {}, observer);
+    RecordingInfo& info = recording->info;
+    report_opening(info, observer);
+    const Job job = resolved(asked, search_axes(info, asked.search));
+    const std::vector<fs::path> earlier = earlier_files(request, info);
+    ResultFolder(request.folder).check_writable();
+    if (request.slurm && !job.output.empty())
+        ResultFolder(job.output).check_writable();
+    report_settings(asked.search, job.search, observer);
+    const SearchPlan plan(*recording, job.search, observer);
+    plan.announce(observer);
+    if (info.spectra)
+        info.spectra->noise = plan.noise();
+
+    const UnitFile first = UnitFile::of(job, fingerprint(info), request.units);
+    create_directories(request.folder);
+    for (const fs::path& path : earlier)
+        fs::remove(path);
+    write_file(request.folder / whole_job_name, job_yaml(job));
+    observer.progress(0);
+    const Sizes sizes = write_units(request, *recording, plan, first, observer);
+    progress.clear();
+    const fs::path merged = job.output.empty() ? "merged" : job.output;
+    if (request.slurm)
+        for (const auto& [name, text] : slurm_scripts(first.label, fs::read_symlink("/proc/self/exe"), merged))
+            write_file(request.folder / name, text);
+
+    if (sizes.idle > 0)
+        observer.warning(fmt::format("the job has work for only {} of the units", request.units - sizes.idle));
+    if (job.quiet)
+        return;
+    fmt::print(
+        "Cut job {:08x} by {} into {} in {}.\nEach {} up to {}; together, {:.3g} times what the whole job reads.\n",
+        first.label.job_id, plan.cut_by(request.units), counted(request.units, "unit"), printable(request.folder),
+        request.pack ? "carries" : "reads", with_prefix(real(sizes.largest), "B", 3),
+        real(sizes.all) / real(plan.extents_of({}).bytes()));
+    if (request.slurm)
+        fmt::print("Submit them with {}. The result goes to {}.\n", printable(request.folder / "submit.sh"),
+                   printable(request.folder / merged));
+}
+
+} // namespace
+
+Command split_command() {
+    using Form = Syntax::Form;
+    const auto request = std::make_shared<SplitRequest>();
+    std::vector<Argument> arguments{
+        {{"job", Form::positional, "FILE", "The job, in YAML"},
+         [request](const Words& words) { *request->job = read_job(request->job_path = words[0]); }},
+        {{"units", Form::value, "N", "How many to cut it into"},
+         [request](const Words& words) { request->units = parse_count(words[0], 1, most_units); }},
+        {{"output", Form::value, "DIR", "The folder for the units", 'o'},
+         [request](const Words& words) { request->folder = words[0]; }},
+        {{"pack", Form::flag, "", "Give each unit a copy of its own samples, for machines without the recording"},
+         [request](const Words& words) { request->pack = parse_switch(words[0]); }},
+        {{"slurm", Form::flag, "", "Also write submit.sh, which runs the units and their merge under Slurm"},
+         [request](const Words& words) { request->slurm = parse_switch(words[0]); }}};
+    std::ranges::move(job_arguments(request->job,
+                                    [](const JobOption& option) {
+                                        const std::string key = option.key();
+                                        return key != "input" && key != "output" && key != "resume";
+                                    }),
+                      std::back_inserter(arguments));
+    return {"split", "Cut a job into units, for a cluster or for volunteers; options override its keys",
+            "ozma split job.yaml --units 100 -o units", arguments, [request] { split_job(*request); }};
+}
+
+} // namespace ozma

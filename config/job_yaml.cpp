@@ -1,0 +1,140 @@
+#include "config/job_yaml.hpp"
+
+#include "config/job_file.hpp"
+#include "pipeline/input/file.hpp"
+#include "pipeline/quantity.hpp"
+
+#include <fmt/format.h>
+#include <yaml-cpp/depthguard.h>
+
+#include <numeric>
+#include <set>
+
+namespace ozma {
+namespace {
+
+constexpr std::size_t max_job_bytes = std::size_t{4} << 20;
+constexpr std::size_t max_values = 200000;
+constexpr const char* too_deep = "is nested too deeply; a job has only keys, values and plain lists";
+constexpr std::string_view version_key = "format_version";
+
+// How many letters must be added, dropped or changed.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+    std::vector<std::size_t> row(b.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char letter : a) {
+        std::size_t diagonal = row[0]++;
+        for (std::size_t i = 1; i < row.size(); ++i)
+            diagonal =
+                std::exchange(row[i], std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter == b[i - 1] ? 0 : 1)}));
+    }
+    return row.back();
+}
+
+// A key that holds the whole word, as sample_rate does rate, comes before any that is merely spelt like it.
+std::string nearest_key(const std::string& unknown) {
+    const std::string word = lower_case(unknown.substr(0, 64));
+    return std::ranges::min(job_options(), {},
+                            [&](const JobOption& option) {
+                                const std::string key = option.key();
+                                const std::size_t distance = edit_distance(word, key);
+                                return std::pair(distance > 2 && key.find(word) == std::string::npos, distance);
+                            })
+        .key();
+}
+
+void set_key(Job& job, const std::string& key, const YAML::Node& value) {
+    const auto options = job_options();
+    const auto option = std::ranges::find(options, key, &JobOption::key);
+    if (option == options.end() && key != version_key)
+        throw InputError("is not a job key; the nearest is " + nearest_key(key));
+    if (value.IsNull())
+        return;
+    const Words words = words_in(value, option != options.end() && option->is_list());
+    if (words.empty())
+        throw InputError("is an empty list");
+    if (option != options.end())
+        option->set(job, words);
+    else if (parse_number(words[0]) > job_format_version)
+        throw InputError("this job is from a later Ozma; upgrade to run it");
+}
+
+// The library takes some hundred bytes for each value or bracket, before it can be asked anything.
+void check_size(std::string_view text) {
+    const auto count_of = [&](std::string_view marks) {
+        return static_cast<std::size_t>(
+            std::ranges::count_if(text, [&](char c) { return marks.find(c) != std::string_view::npos; }));
+    };
+    if (count_of("[{") > max_values)
+        throw InputError(too_deep);
+    if (count_of(",\n") > max_values)
+        throw InputError(fmt::format("has over {} lines and values", max_values));
+}
+
+} // namespace
+
+Words words_in(const YAML::Node& value, bool is_list) {
+    if (value.IsScalar())
+        return {value.Scalar()};
+    if (!is_list || !value.IsSequence())
+        throw InputError(is_list ? "takes a value or a list" : "takes one value");
+    Words words;
+    for (const YAML::Node& item : value)
+        words.push_back(words_in(item, false).front());
+    return words;
+}
+
+YAML::Node parse_yaml(std::string text, const std::filesystem::path& name) {
+    text = replaced(text, ":\u00a0", ": ");
+    if (text.find('\n') == std::string::npos) // YAML allows a bare CR between lines, but the library does not
+        text = replaced(text, "\r", "\n");
+    naming(name, [&] { check_size(text); });
+    try {
+        return YAML::Load(text);
+    } catch (const YAML::DeepRecursion&) {
+        throw InputError(name, too_deep);
+    } catch (const YAML::Exception& error) {
+        throw InputError(fmt::format("{}:{}: is not valid YAML: {}", name.string(), error.mark.line + 1, error.msg));
+    }
+}
+
+YAML::Node load_yaml(const std::filesystem::path& path) {
+    const File file(path);
+    if (file.size() > max_job_bytes)
+        throw InputError(path, "is too large for a job file; to search a recording, use 'ozma search'");
+    return parse_yaml(file.text(0, max_job_bytes), path);
+}
+
+void set_keys(Job& job, const YAML::Node& map, const std::filesystem::path& name) {
+    std::set<std::string> seen;
+    for (const auto& entry : map) {
+        const std::string key = entry.first.Scalar();
+        try {
+            if (!seen.insert(key).second)
+                throw InputError("is given twice");
+            set_key(job, key, entry.second);
+        } catch (const InputError& error) {
+            throw InputError(
+                fmt::format("{}:{}: {:.80}: {:.400}", name.string(), entry.first.Mark().line + 1, key, error.what()));
+        }
+    }
+}
+
+void emit_job(YAML::Emitter& yaml, const Job& job, bool (*wanted)(const JobOption&, const Job&)) {
+    yaml << YAML::BeginMap << YAML::Key << std::string(version_key) << YAML::Value << job_format_version;
+    for (const JobOption& option : job_options()) {
+        const Words words = option.get(job);
+        if (!wanted(option, job))
+            continue;
+        yaml << YAML::Key << option.key() << YAML::Value;
+        if (words.empty())
+            yaml << YAML::Null;
+        else if (option.is_list())
+            yaml << YAML::Flow << words;
+        else
+            yaml << words.front();
+    }
+    yaml << YAML::EndMap;
+}
+
+} // namespace ozma

@@ -1,0 +1,152 @@
+#include "pipeline/output/results_reader.hpp"
+
+#include "pipeline/output/hdf5.hpp"
+#include "pipeline/output/hdf5_values.hpp"
+#include "pipeline/output/result_folder.hpp"
+
+namespace ozma {
+namespace {
+
+constexpr const char* damaged = "is not a result of Ozma's, or is damaged";
+
+template <typename Read>
+auto guarded(Read read) {
+    try {
+        return read();
+    } catch (const H5::Exception&) {
+        throw InputError(damaged);
+    }
+}
+
+H5::Attribute single(const H5::H5File& file, const std::string& object, const std::string& name) {
+    H5::Attribute attribute = file.childObjType(object) == H5O_TYPE_DATASET
+                                  ? file.openDataSet(object).openAttribute(name)
+                                  : file.openGroup(object).openAttribute(name);
+    if (attribute.getSpace().getSimpleExtentNpoints() != 1)
+        throw InputError(damaged);
+    return attribute;
+}
+
+std::size_t length_of(const H5::DataSet& data) {
+    constexpr std::size_t most_deflation = 1032;
+    const auto length = static_cast<std::size_t>(data.getSpace().getSimpleExtentNpoints());
+    if (length > data.getStorageSize() * (data.getCreatePlist().getNfilters() > 0 ? most_deflation : 1))
+        throw InputError(damaged);
+    return length;
+}
+
+std::vector<std::string> texts(const H5::DataSet& data) {
+    std::vector<char*> pointers(length_of(data));
+    if (pointers.empty())
+        return {};
+    data.read(pointers.data(), text_type());
+    std::vector<std::string> values;
+    for (const char* const pointer : pointers)
+        values.emplace_back(pointer != nullptr ? pointer : "");
+    H5::DataSet::vlenReclaim(pointers.data(), text_type(), data.getSpace());
+    return values;
+}
+
+} // namespace
+
+std::vector<Candidate> CandidateColumns::rows() const {
+    const std::vector<std::string> kinds = texts("kind");
+    std::vector<Candidate> all(kinds.size());
+    const auto fill = [&](const auto& values, auto set) {
+        if (values.size() != all.size() && !values.empty())
+            throw InputError(damaged);
+        for (std::size_t i = 0; i < values.size(); ++i)
+            set(all[i], values[i]);
+    };
+    const auto column = [&]<typename Field>(const char* name, Field Candidate::*field) {
+        fill(numbers(name), [&](Candidate& row, double value) {
+            if constexpr (std::is_integral_v<Field>)
+                row.*field = static_cast<Field>(value >= 0 ? std::min(value, 0x1p53) : 0);
+            else if (std::isfinite(value))
+                row.*field = value;
+        });
+    };
+    fill(kinds, [](Candidate& row, const std::string& kind) { row.kind = value_named(kind_names, kind); });
+    fill(texts("flags"), [](Candidate& row, const std::string& flags) {
+        for (const std::string_view name : split(flags, ' '))
+            if (!name.empty())
+                row.flags.push_back(value_named(flag_names, name));
+    });
+    column("channel", &Candidate::channel);
+    column("bin", &Candidate::bin);
+    column("time_s", &Candidate::time_s);
+    column("frequency_hz", &Candidate::frequency_hz);
+    column("drift_hz_per_s", &Candidate::drift_hz_per_s);
+    column("dm", &Candidate::dm);
+    column("width_s", &Candidate::width_s);
+    column("period_s", &Candidate::period_s);
+    column("power", &Candidate::power);
+    column("sigma", &Candidate::sigma);
+    column("snr", &Candidate::snr);
+    column("kurtosis", &Candidate::kurtosis);
+    return all;
+}
+
+ResultsReader::ResultsReader(const std::filesystem::path& path) {
+    H5::Exception::dontPrint();
+    file_ = guarded([&] { return std::make_unique<H5::H5File>(path.string(), H5F_ACC_RDONLY); });
+    if (text("/", "format") != "ozma results")
+        throw InputError(damaged);
+    if (number("/", "format_version") > results_format_version)
+        throw InputError("is from a later Ozma; upgrade to read it");
+}
+
+ResultsReader::~ResultsReader() = default;
+
+std::filesystem::path ResultsReader::file_at(const std::filesystem::path& path) {
+    std::error_code ignored;
+    return is_directory(path, ignored) ? ResultFolder(path).results_path() : path;
+}
+
+bool ResultsReader::has(const std::string& object) const {
+    return H5Lexists(file_->getId(), object.c_str(), H5P_DEFAULT) > 0;
+}
+
+bool ResultsReader::has(const std::string& object, const std::string& attribute) const {
+    return H5Aexists_by_name(file_->getId(), object.c_str(), attribute.c_str(), H5P_DEFAULT) > 0;
+}
+
+double ResultsReader::number(const std::string& object, const std::string& attribute) const {
+    double value = 0;
+    guarded([&] { single(*file_, object, attribute).read(H5::PredType::NATIVE_DOUBLE, &value); });
+    return value;
+}
+
+std::string ResultsReader::text(const std::string& object, const std::string& attribute) const {
+    std::string value;
+    if (has(object, attribute))
+        guarded([&] { single(*file_, object, attribute).read(text_type(), value); });
+    return value;
+}
+
+template <typename T>
+std::vector<T> ResultsReader::values(const std::string& dataset) const {
+    return guarded([&] {
+        const H5::DataSet data = file_->openDataSet(dataset);
+        std::vector<T> all(length_of(data));
+        data.read(all.data(), type_of<T>());
+        return all;
+    });
+}
+
+template std::vector<float> ResultsReader::values(const std::string&) const;
+template std::vector<double> ResultsReader::values(const std::string&) const;
+template std::vector<std::byte> ResultsReader::values(const std::string&) const;
+
+std::vector<Candidate> ResultsReader::candidates(const std::string& group) const {
+    const auto texts_of = [&](const std::string& name) {
+        return guarded([&] { return texts(file_->openDataSet(group + "/" + name)); });
+    };
+    const auto numbers_of = [&](const std::string& name) { // the first release had neither of these
+        const bool may_lack = name == "snr" || name == "kurtosis";
+        return may_lack && !has(group + "/" + name) ? std::vector<double>{} : values<double>(group + "/" + name);
+    };
+    return CandidateColumns{texts_of, numbers_of}.rows();
+}
+
+} // namespace ozma

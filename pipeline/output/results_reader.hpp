@@ -1,0 +1,49 @@
+#pragma once
+
+#include "pipeline/search/candidate.hpp"
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+
+namespace H5 {
+class H5File;
+}
+
+namespace ozma {
+
+/// The columns of a table of candidates, by name. A column that is not there is empty.
+struct CandidateColumns {
+    std::function<std::vector<std::string>(const std::string&)> texts;
+    std::function<std::vector<double>(const std::string&)> numbers; ///< NaN where a value does not apply
+
+    /// Throws InputError.
+    [[nodiscard]] std::vector<Candidate> rows() const;
+};
+
+/// An open results.h5. Objects go by their paths in it. Everything throws InputError, which does not name the file.
+class ResultsReader {
+public:
+    explicit ResultsReader(const std::filesystem::path& path);
+    ResultsReader(const ResultsReader&) = delete;
+    ResultsReader& operator=(const ResultsReader&) = delete;
+    ~ResultsReader();
+
+    /// The results.h5 of a folder; any other path is taken to be one.
+    static std::filesystem::path file_at(const std::filesystem::path& path);
+
+    [[nodiscard]] bool has(const std::string& object) const;
+    [[nodiscard]] bool has(const std::string& object, const std::string& attribute) const;
+    [[nodiscard]] double number(const std::string& object, const std::string& attribute) const;
+    /// Empty if there is none.
+    [[nodiscard]] std::string text(const std::string& object, const std::string& attribute) const;
+    /// For float, double and std::byte.
+    template <typename T>
+    [[nodiscard]] std::vector<T> values(const std::string& dataset) const;
+    [[nodiscard]] std::vector<Candidate> candidates(const std::string& group) const;
+
+private:
+    std::unique_ptr<H5::H5File> file_;
+};
+
+} // namespace ozma

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "pipeline/search/drift/loader.hpp"
+#include "pipeline/search/drift/picker.hpp"
+#include "pipeline/search/drift/resources.hpp"
+#include "pipeline/search/drift/share.hpp"
+#include "pipeline/search/pass.hpp"
+
+namespace ozma::drift {
+
+/// Moves a window up the band, through one segment at a time. It can save a checkpoint after each window.
+class Sweeper {
+public:
+    /// Keeps references to its arguments.
+    Sweeper(const Loader::Parts& parts, const Resources& resources, Work& work);
+
+    /// Does what the findings lack of the part's work.
+    void run();
+
+private:
+    void search(const Share& share);
+    [[nodiscard]] Column pick(const Share& share, const Coverage& coverage, Columns window);
+    void report(const Share& share, double read, Column searched) const;
+
+    const Plan& plan_;
+    Plane& plane_;
+    Work& work_;
+    Findings& findings_;
+    Loader loader_;
+    CandidateList candidates_;
+    Column capacity_;
+    std::size_t threads_;
+    std::vector<Column> borders_;
+    double all_columns_ = 0;  // that the part owns
+    double columns_done_ = 0; // before the share that is under way
+};
+
+} // namespace ozma::drift

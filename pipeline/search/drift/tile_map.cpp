@@ -1,0 +1,74 @@
+#include "pipeline/search/drift/tile_map.hpp"
+
+#include <set>
+
+namespace ozma::drift {
+
+TileMap::TileMap(const Plan& plan, const SurveyPlan& survey)
+    : plan_(plan), survey_(survey), pieces_(survey.axes.lanes().size()) {
+    for (const Layout::Piece& piece : plan.layout.pieces())
+        if (const std::optional<std::size_t> lane = survey.axes.lane_like(plan.axes.lane_of(piece.subband)))
+            pieces_[*lane].push_back(piece);
+}
+
+Column TileMap::end_of(IndexRange lanes) const {
+    Column end = 0;
+    for (std::size_t lane = lanes.first; lane < lanes.end; ++lane)
+        for (const Layout::Piece& piece : pieces_[lane])
+            end = std::max(end, piece.columns.end);
+    return end;
+}
+
+std::vector<Column> TileMap::borders() const {
+    std::set<Column> borders;
+    for (std::uint64_t index = 0; index < survey_.tiling.tiles(); ++index)
+        if (const Column end = end_of(survey_.tiling.tile_at(index).lanes);
+            end > 0 && end < plan_.layout.pieces().back().columns.end)
+            borders.insert(end);
+    return {borders.begin(), borders.end()};
+}
+
+// A tile that lies in no segment goes with the one before, so that the survey has each lane's tiles in order.
+IndexRange TileMap::segments_of(const Tile& tile) const {
+    const TilePiece& piece = tile.pieces.front();
+    const auto segment_at = [&](std::uint64_t sample) {
+        const std::uint64_t row =
+            (plan_.axes.runs()[piece.run].first_spectrum + sample / plan_.axes.fft_size()) / plan_.row_spectra;
+        const auto after = std::ranges::upper_bound(plan_.segments, row, {}, &IndexRange::first);
+        return std::max<std::size_t>(static_cast<std::size_t>(after - plan_.segments.begin()), 1) - 1;
+    };
+    return {segment_at(piece.offset), segment_at(piece.offset + piece.samples - 1) + 1};
+}
+
+std::vector<Batch::Channel> TileMap::channels_of(std::size_t lane, Columns columns) const {
+    std::vector<Batch::Channel> channels;
+    for (const Layout::Piece& piece : pieces_[lane])
+        if (const Columns part = piece.columns.within(columns); !part.empty())
+            channels.push_back({piece.subband % survey_.axes.recording().plane_channels, piece.origin, part});
+    return channels;
+}
+
+std::vector<std::uint64_t> TileMap::tiles_for(std::size_t segment, Columns columns) const {
+    std::vector<bool> wanted; // [lane]
+    for (std::size_t lane = 0; lane < pieces_.size(); ++lane)
+        wanted.push_back(!channels_of(lane, columns).empty());
+    std::vector<std::uint64_t> tiles;
+    for (std::uint64_t index = 0; index < survey_.tiling.tiles(); ++index) {
+        const Tile tile = survey_.tiling.tile_at(index);
+        bool has_wanted = false;
+        for (std::size_t lane = tile.lanes.first; lane < tile.lanes.end; ++lane)
+            has_wanted = has_wanted || wanted[lane];
+        if (const IndexRange segments = segments_of(tile);
+            has_wanted && segments.first <= segment && segment < segments.end)
+            tiles.push_back(index);
+    }
+    return tiles;
+}
+
+std::vector<std::uint64_t> TileMap::surveyed_by(Part part) const {
+    return survey_.tiles_of(part, [&](const Tile& tile) {
+        return std::pair(segments_of(tile).first, static_cast<std::size_t>(end_of(tile.lanes)));
+    });
+}
+
+} // namespace ozma::drift

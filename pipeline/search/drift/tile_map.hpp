@@ -1,0 +1,31 @@
+#pragma once
+
+#include "pipeline/search/drift/plane.hpp"
+#include "pipeline/search/survey.hpp"
+
+namespace ozma::drift {
+
+/// Where the survey's tiles lie on the drift search's grid.
+class TileMap {
+public:
+    /// Keeps references to its arguments.
+    TileMap(const Plan& plan, const SurveyPlan& survey);
+
+    /// The columns at which one tile's lanes end and another's begin, rising.
+    [[nodiscard]] std::vector<Column> borders() const;
+    [[nodiscard]] std::vector<Batch::Channel> channels_of(std::size_t lane, Columns columns) const;
+    /// Those that fill these columns of a segment.
+    [[nodiscard]] std::vector<std::uint64_t> tiles_for(std::size_t segment, Columns columns) const;
+    /// Those that a part surveys, which are mostly among those that it searches.
+    [[nodiscard]] std::vector<std::uint64_t> surveyed_by(Part part) const;
+
+private:
+    [[nodiscard]] IndexRange segments_of(const Tile& tile) const;
+    [[nodiscard]] Column end_of(IndexRange lanes) const;
+
+    const Plan& plan_;
+    const SurveyPlan& survey_;
+    std::vector<std::vector<Layout::Piece>> pieces_; // [lane of the survey]
+};
+
+} // namespace ozma::drift

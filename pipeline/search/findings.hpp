@@ -1,0 +1,28 @@
+#pragma once
+
+#include "pipeline/search/drift/candidates.hpp"
+#include "pipeline/search/multibeam/progress.hpp"
+#include "pipeline/search/pulse/findings.hpp"
+#include "pipeline/search/survey_totals.hpp"
+
+namespace ozma {
+
+/// All that a job, or a part of one, has found so far. Parts' findings add up to the whole job's, and a result follows
+/// from them without the samples. pipeline/work/stored_fields.cpp says how they are stored.
+struct Findings {
+    SurveyTotals survey;
+    drift::Findings drift{};
+    pulse::Findings pulse{};
+    multibeam::Progress multibeam{};
+
+    std::size_t passes_done = 0;
+    std::vector<std::string> devices{};    ///< that have worked on them
+    std::optional<std::string> fallback{}; ///< the warning, if a device failed and FFTW took over
+    bool verified = true;
+    double elapsed_s = 0;
+    std::vector<std::string> warnings{}; ///< from reading
+
+    void transfer(Archive& archive);
+};
+
+} // namespace ozma

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "pipeline/search/candidate.hpp"
+#include "pipeline/search/digest.hpp"
+#include "pipeline/search/pulse/event.hpp"
+#include "pipeline/search/pulse/fold_scan.hpp"
+
+namespace ozma::pulse {
+
+/// What crossed in one run, before it is known which of those are one source.
+struct Crossings {
+    std::size_t run = 0; ///< among those that are searched
+    std::vector<Event> events{};
+    std::vector<Crossing> folds{};
+    double fold_shape = 0; ///< of one bin of the folded octave
+};
+
+struct Findings {
+    std::size_t runs_done = 0;
+    std::vector<Candidate> candidates{};
+    /// Those of a part of a job wait here, since a source may cross in another part too.
+    std::vector<Crossings> crossings{};
+    bool overflowed = false;
+    bool any_noise = false;
+    double masked_samples = 0;
+    double samples = 0;
+    Digest digest{};
+};
+
+} // namespace ozma::pulse

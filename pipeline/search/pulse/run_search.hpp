@@ -1,0 +1,55 @@
+#pragma once
+
+#include "pipeline/search/pass.hpp"
+#include "pipeline/search/pulse/clusters.hpp"
+#include "pipeline/search/pulse/folding.hpp"
+#include "pipeline/search/pulse/resources.hpp"
+#include "pipeline/search/pulse/source.hpp"
+
+namespace ozma::pulse {
+
+/// Takes a share of one run through a back end. It can save a checkpoint after each chunk, and each trial's folds.
+class RunSearch {
+public:
+    /// All must outlive it.
+    struct Parts {
+        const Source& source;
+        const Forest& forest;
+        Share share;
+        const SurveyPlan& survey_plan;
+        const Resources& resources;
+        fft::Device* device;
+        bool tests_filters; ///< of the device, before it starts
+    };
+
+    /// The survey's tiles that go with each chunk. The readers scan them.
+    struct Tiles {
+        Survey& survey;
+        Backend& backend;
+        std::function<IndexRange(std::size_t chunk)> of;
+    };
+
+    /// Goes on from the work's checkpoint, if that has not been read to its end.
+    RunSearch(const Parts& parts, Work& work);
+
+    /// Each tells `progress` the share that is done.
+    void dedisperse(const std::optional<Tiles>& tiles, const std::function<void(double)>& progress);
+    [[nodiscard]] std::vector<Crossing> fold(const std::function<void(double)>& progress);
+
+    [[nodiscard]] Clusters& clusters() { return clusters_; }
+    /// Empty unless the share has trials to fold.
+    [[nodiscard]] std::optional<Folding>& folding() { return folding_; }
+
+private:
+    void transfer(Archive& archive);
+    void save_if_due();
+
+    Parts parts_;
+    Work& work_;
+    Clusters clusters_;
+    std::optional<Folding> folding_;
+    std::unique_ptr<Dedisperser> back_end_; // this and the cascade go once their work is done
+    std::optional<Cascade> cascade_;
+};
+
+} // namespace ozma::pulse

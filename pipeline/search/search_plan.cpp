@@ -1,0 +1,270 @@
+#include "pipeline/search/search_plan.hpp"
+
+#include "pipeline/backend/fftw_backend.hpp"
+#include "pipeline/backend/stored_backend.hpp"
+#include "pipeline/number.hpp"
+#include "pipeline/search/drift/drift_search.hpp"
+#include "pipeline/search/drift/resources.hpp"
+#include "pipeline/search/multibeam/multibeam_search.hpp"
+#include "pipeline/search/pulse/pulse_search.hpp"
+#include "pipeline/search/search.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+namespace ozma {
+namespace {
+
+SearchSettings with_shared_false_alarms(SearchSettings settings) {
+    const std::size_t sharing = settings.searches.size() - (settings.has(Search::multibeam) ? 1 : 0);
+    settings.false_alarms /= real(std::max<std::size_t>(sharing, 1));
+    return settings;
+}
+
+std::optional<StoredNoise> noise_of(const Recording& recording, const Axes& axes, const Observer& observer) {
+    const std::optional<StoredSpectra>& spectra = recording.info.spectra;
+    if (!spectra)
+        return std::nullopt;
+    const StoredNoise noise = spectra->noise ? *spectra->noise : estimate_noise(recording, axes);
+    observer.notice(fmt::format("its noise is like a sum of {:.3g} powers{}", noise.shape,
+                                noise.offset == 0 ? "" : fmt::format(", once {:.4g} is added", noise.offset)));
+    return noise;
+}
+
+void add_once(std::vector<std::string>& list, const std::vector<std::string>& more) {
+    for (const std::string& item : more)
+        if (std::ranges::count(list, item) == 0)
+            list.push_back(item);
+}
+
+bool is_more_significant(const Candidate& a, const Candidate& b) {
+    return std::tie(b.sigma, a.channel, a.time_s, a.bin, a.kind, a.frequency_hz) <
+           std::tie(a.sigma, b.channel, b.time_s, b.bin, b.kind, b.frequency_hz);
+}
+
+// Of the tiles that were surveyed.
+std::uint64_t spectra_in(const SurveyPlan& survey, std::span<const std::uint8_t> tiles) {
+    std::uint64_t spectra = 0;
+    for (std::uint64_t index = 0; index < tiles.size(); ++index)
+        if (const Tile tile = survey.tiling.tile_at(index); tiles[index] != 0)
+            for (const TilePiece& piece : tile.pieces)
+                spectra += piece.samples / survey.axes.fft_size() * tile.lanes.size();
+    return spectra * survey.axes.recording().plane_channels;
+}
+
+std::vector<std::string> coverage_warnings(const SearchResult& result, std::uint64_t spectra) {
+    std::vector<std::string> warnings;
+    const std::uint64_t valid = std::reduce(result.valid_spectra.begin(), result.valid_spectra.end());
+    if (valid == 0 && spectra > 0)
+        warnings.emplace_back("nothing could be searched: the samples are all zero, constant or lost");
+    else if (valid < spectra)
+        warnings.push_back(fmt::format("{} of {} spectra lack some samples, or hold a run of zeros, and were left out",
+                                       spectra - valid, spectra));
+    if (result.axes.mask_is_idle())
+        warnings.emplace_back("--mask covers nothing that is searched; check its units");
+    if (const double share = result.axes.share_in_short_runs(); share > 0)
+        warnings.push_back(fmt::format("{:.3g}% of the samples are in captures shorter than the FFT, and were "
+                                       "left out; a lower --fft-size takes them in",
+                                       100 * share));
+    return warnings;
+}
+
+} // namespace
+
+// The drift search follows the band and the pulse search follows time, so each has a pass of its own.
+SearchPlan::SearchPlan(const Recording& recording, SearchSettings settings, const Observer& observer)
+    : recording_(recording), settings_(with_shared_false_alarms(std::move(settings))),
+      axes_(search_axes(recording.info, settings_)), noise_(noise_of(recording, axes_, observer)) {
+    if (settings_.has(Search::drift)) {
+        drift::Plan plan = naming(recording.info.name, [&] {
+            return drift::Plan(drift::fine_axes(recording.info, settings_), settings_, noise_);
+        });
+        survey_.emplace(axes_, drift::tile_shape(axes_, plan, settings_.has(Search::peaks)), settings_, noise_);
+        passes_.push_back(drift::make_pass(recording, *survey_, std::move(plan)));
+    } else {
+        survey_.emplace(axes_, search_tile_shape(axes_), settings_, noise_);
+    }
+    if (settings_.has(Search::pulse))
+        passes_.push_back(pulse::make_pass(recording, *survey_, passes_.empty()));
+    if (passes_.empty())
+        passes_.push_back(make_survey_pass(recording, *survey_));
+    if (settings_.has(Search::multibeam))
+        passes_.push_back(multibeam::make_pass(recording));
+}
+
+SearchPlan::~SearchPlan() = default;
+
+void SearchPlan::announce(const Observer& observer) const {
+    for (const std::unique_ptr<Pass>& pass : passes_)
+        ozma::announce(*pass, observer);
+}
+
+std::string SearchPlan::cut_by(std::size_t parts) const {
+    std::vector<std::string> ways;
+    for (std::size_t pass = settings_.has(Search::multibeam) ? passes_.size() - 1 : 0; pass < passes_.size(); ++pass)
+        add_once(ways, {passes_[pass]->cut_by(parts)});
+    return fmt::to_string(fmt::join(ways, ", and by "));
+}
+
+Extents SearchPlan::extents_of(Part part) const {
+    Extents extents(recording_.info);
+    for (const std::unique_ptr<Pass>& pass : passes_)
+        pass->add_extents(part, extents);
+    return extents;
+}
+
+Findings SearchPlan::no_findings() const {
+    Findings findings{survey_->no_totals()};
+    if (settings_.has(Search::multibeam))
+        findings.multibeam.tally = multibeam::no_signals(recording_.info);
+    return findings;
+}
+
+// Stored spectra need a device only for pulses. On a work unit's few samples, FFTW is soonest done with other searches.
+bool SearchPlan::uses_device(std::size_t pass) const {
+    const bool last = pass + 1 == passes_.size();
+    return settings_.has(Search::multibeam) ? last : !noise_ || (last && settings_.has(Search::pulse));
+}
+
+void SearchPlan::scan_passes(const std::shared_ptr<Backend>& backend, const Work& work) const {
+    const bool multibeam = settings_.has(Search::multibeam);
+    const Machine one_core{.verify = work.machine.verify, .threads = 1};
+    Findings& findings = work.findings;
+    if (findings.passes_done < passes_.size()) {
+        add_once(findings.devices, {backend->name()});
+        // On the CPU, only voltages' power spectra have a second way to be computed.
+        const bool twice = !noise_ && !multibeam && settings_.searches != std::vector{Search::pulse};
+        findings.verified = findings.verified && work.machine.verify && (backend->is_opencl() || twice);
+    }
+    for (std::size_t& pass = findings.passes_done; pass < passes_.size(); ++pass) {
+        const bool aside = multibeam && !uses_device(pass);
+        Work own{aside ? one_core : work.machine, work.observer, work.part, findings, work.checkpoint};
+        own.observer.progress = [&](double share) {
+            if (!aside)
+                work.observer.progress(multibeam ? share : (real(pass) + share) / real(passes_.size()));
+        };
+        passes_[pass]->scan(uses_device(pass) ? backend : (noise_ ? make_stored_backend() : make_fftw_backend()), own);
+        own.count_time();
+    }
+    add_once(findings.warnings, recording_.warnings_from_reading());
+}
+
+Findings SearchPlan::scan(Part part, const Machine& machine, const CheckpointSettings& checkpoints,
+                          const Observer& observer, std::unique_ptr<Backend> backend) const {
+    CheckpointSettings own = checkpoints;
+    own.identity = [&] { return checkpoints.identity() + passes_.front()->identity(); };
+    Checkpoint checkpoint(own, part, observer);
+    Findings findings = no_findings();
+    const auto resume = [&] {
+        const bool resumed = checkpoint.open([&](Archive& archive) { archive(findings); });
+        if (!resumed)
+            findings = no_findings();
+        return resumed;
+    };
+    if (resume())
+        observer.notice(fmt::format("going on from a checkpoint, after {:.3g} s of work", findings.elapsed_s));
+
+    const Work work{machine, observer, part, findings, checkpoint};
+    const auto forget = [&](const std::string& device, const std::string& warning) {
+        if (!findings.devices.empty() && resume() && std::ranges::count(findings.devices, device) > 0) {
+            checkpoint.discard();
+            findings = no_findings();
+        }
+        findings.fallback = warning;
+    };
+    if (!uses_device(passes_.size() - 1)) {
+        if (machine.verify)
+            observer.notice("stored spectra need no FFT, so there is nothing to verify");
+        scan_passes(make_stored_backend(), work);
+    } else if (findings.fallback && !machine.verify) {
+        observer.warning(*findings.fallback);
+        scan_passes(make_fftw_backend(), work);
+    } else {
+        try {
+            run_on_device(
+                std::move(backend), machine, observer,
+                [&](std::unique_ptr<Backend> chosen) { scan_passes(std::move(chosen), work); }, forget);
+        } catch (const MismatchError&) {
+            checkpoint.discard();
+            throw;
+        }
+    }
+    if (checkpoints.shared) // the others may take much longer
+        checkpoint.save([&](Archive& archive) { archive(findings); });
+    return findings;
+}
+
+void SearchPlan::merge(Findings& all, const Findings& own, Part part) const {
+    require_sound(own.passes_done == passes_.size());
+    survey_->merge(all.survey, own.survey);
+    for (const std::unique_ptr<Pass>& pass : passes_)
+        pass->merge(all, own, part);
+    all.passes_done = own.passes_done;
+    add_once(all.devices, own.devices);
+    all.fallback = all.fallback ? all.fallback : own.fallback;
+    all.verified = all.verified && own.verified;
+    all.elapsed_s += own.elapsed_s;
+    add_once(all.warnings, own.warnings);
+}
+
+bool SearchPlan::has_leads(const Findings& findings) const {
+    return std::ranges::any_of(passes_, [&](const std::unique_ptr<Pass>& pass) { return pass->has_leads(findings); });
+}
+
+void SearchPlan::follow_leads(Findings& findings, const Machine& machine, const Observer& observer) const {
+    const CheckpointSettings none;
+    Checkpoint checkpoint(none, {}, observer);
+    Work work{machine, observer, {}, findings, checkpoint};
+    for (const std::unique_ptr<Pass>& pass : passes_)
+        if (pass->has_leads(findings)) {
+            run_on_device(
+                nullptr, machine, observer,
+                [&](std::unique_ptr<Backend> chosen) { pass->follow_leads(std::move(chosen), work); },
+                [&](const std::string&, const std::string& warning) { findings.fallback = warning; });
+            work.count_time();
+        }
+}
+
+SearchResult SearchPlan::conclude(Findings findings, const Observer& observer) const {
+    const auto start = std::chrono::steady_clock::now();
+    const std::uint64_t spectra = spectra_in(*survey_, findings.survey.tiles);
+    // A subband's last search takes less than a thread's engine did.
+    const MemoryNeeds needs = survey_->memory_needs();
+    const std::unique_ptr<Backend> host = make_stored_backend();
+    const std::size_t threads =
+        std::min<std::uint64_t>(settings_.machine.threads.value_or(available_cores()),
+                                1 + spare_memory(needs, *host, settings_.machine) / needs.thread_bytes());
+    SearchResult result = survey_->make(findings.survey, {})->finish({threads, 2 * threads});
+    std::vector<std::string> warnings;
+    for (const std::unique_ptr<Pass>& pass : passes_) {
+        pass->conclude(findings, result);
+        add_once(warnings, pass->warnings());
+    }
+    const std::size_t announced = warnings.size();
+
+    std::ranges::stable_sort(result.candidates, is_more_significant);
+    result.truncated = result.truncated || result.candidates.size() > settings_.max_candidates;
+    result.candidates.resize(std::min(result.candidates.size(), settings_.max_candidates));
+    if (result.truncated)
+        warnings.push_back(fmt::format("there were more than {} candidates, and only the strongest are kept; "
+                                       "raise --max-candidates for the rest",
+                                       settings_.max_candidates));
+    result.truncated = result.truncated || (result.multibeam && result.multibeam->overflowed);
+    for (const std::vector<std::string>& more :
+         {coverage_warnings(result, spectra), result.warnings, findings.warnings})
+        add_once(warnings, more);
+    std::ranges::for_each(std::span(warnings).subspan(announced), observer.warning);
+    if (findings.fallback)
+        warnings.push_back(*findings.fallback);
+
+    result.warnings = std::move(warnings);
+    result.device = fmt::to_string(fmt::join(findings.devices, " and "));
+    result.verified = findings.verified;
+    result.noise = noise_;
+    result.elapsed_s =
+        findings.elapsed_s + std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return result;
+}
+
+} // namespace ozma

@@ -1,0 +1,243 @@
+#include "pipeline/work/agreement.hpp"
+
+#include "pipeline/number.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+#include <utility>
+
+namespace ozma {
+namespace {
+
+constexpr double power_tolerance = 1e-3;
+constexpr double tie_tolerance = 0.01; // of sigma
+// Where noise is not white, a search raises its thresholds by a little more than it lowers the sigmas.
+constexpr double threshold_reach = 1.1;
+constexpr double unstated_threshold_sigma = 7; // for results from before thresholds were stored
+constexpr std::size_t most_differences = 20;
+
+bool is_near(double a, double b, double absolute, double relative = 0) {
+    return std::abs(a - b) <= absolute + relative * std::max(std::abs(a), std::abs(b));
+}
+
+bool is_near(const std::optional<double>& a, const std::optional<double>& b, double absolute, double relative = 0) {
+    return a && b ? is_near(*a, *b, absolute, relative) : a == b;
+}
+
+std::string description(const Candidate& candidate) {
+    return fmt::format("{} of power {:.6g} and {:.2f} sigma at {:.6f} s, {:.2f} Hz{}",
+                       name_of(kind_names, candidate.kind), candidate.power, candidate.sigma, candidate.time_s,
+                       candidate.frequency_hz, candidate.dm ? fmt::format(", DM {:.3f}", *candidate.dm) : "");
+}
+
+class Matcher {
+public:
+    Matcher(const std::array<const Comparable*, 2>& results, const std::array<std::string, 2>& names,
+            Agreement& agreement)
+        : results_(results), names_(names), agreement_(agreement) {}
+
+    // Returns the lines for those that are left without a match or an excuse.
+    std::vector<std::string> match(std::span<const Candidate> a, std::span<const Candidate> b) {
+        std::multimap<double, const Candidate*> waiting;
+        for (const Candidate& candidate : b)
+            waiting.emplace(candidate.sigma, &candidate);
+        std::vector<std::string> lines;
+        std::vector<const Candidate*> alone;
+        const std::size_t most_alone = most_differences + a.size() / 10; // beyond that, nothing can save them
+        for (const Candidate& candidate : a)
+            if (alone.size() > most_alone || !take(waiting, candidate, &Matcher::is_same))
+                alone.push_back(&candidate);
+            else
+                ++agreement_.matched;
+        for (const Candidate* const candidate : alone)
+            if ((alone.size() <= most_alone && take(waiting, *candidate, &Matcher::is_tie)) || is_marginal(*candidate))
+                ++agreement_.close_calls;
+            else
+                lines.push_back("only in " + names_[0] + ": " + description(*candidate));
+        for (const auto& [sigma, candidate] : waiting)
+            if (is_marginal(*candidate) && std::ranges::none_of(alone, [this, other = candidate](const Candidate* own) {
+                    return is_within(*own, *other, 0.1);
+                }))
+                ++agreement_.close_calls;
+            else
+                lines.push_back("only in " + names_[1] + ": " + description(*candidate));
+        return lines;
+    }
+
+private:
+    using Test = bool (Matcher::*)(const Candidate&, const Candidate&) const;
+
+    // From the nearest in sigma outwards.
+    bool take(std::multimap<double, const Candidate*>& waiting, const Candidate& candidate, Test test) {
+        const auto fits = [&](const auto& entry) {
+            return is_near(entry->first, candidate.sigma, 2 * tie_tolerance, tie_tolerance);
+        };
+        auto above = waiting.lower_bound(candidate.sigma);
+        auto below = std::make_reverse_iterator(above);
+        for (bool up = true;; up = !up) {
+            const bool has_above = above != waiting.end() && fits(above);
+            const bool has_below = below != waiting.rend() && fits(below);
+            if (!has_above && !has_below)
+                return false;
+            const auto entry = has_above && (up || !has_below) ? above++ : (++below).base();
+            if (const Candidate& other = *entry->second; (this->*test)(candidate, other)) {
+                if (test == &Matcher::is_same && candidate.power != 0)
+                    agreement_.worst_power =
+                        std::max(agreement_.worst_power, std::abs(other.power / candidate.power - 1));
+                waiting.erase(entry);
+                return true;
+            }
+        }
+    }
+
+    // By so many bins and widths.
+    [[nodiscard]] bool is_within(const Candidate& a, const Candidate& b, double cells) const {
+        const double hz = cells * (a.kind == Kind::drift ? results_[0]->track_bin_hz : results_[0]->bin_hz);
+        const double width_s = std::max(a.width_s.value_or(0), b.width_s.value_or(0));
+        const bool same_trial = cells < 1;
+        return a.kind == b.kind && a.channel == b.channel && is_near(a.frequency_hz, b.frequency_hz, hz, 1e-14) &&
+               is_near(a.time_s, b.time_s, a.kind == Kind::drift ? 0 : cells * width_s, 1e-11) &&
+               is_near(a.drift_hz_per_s, b.drift_hz_per_s, a.kind == Kind::drift ? hz / width_s : 0, 1e-8) &&
+               is_near(a.dm, b.dm, same_trial ? 1e-3 : 10, same_trial ? 1e-3 : 0.2) &&
+               is_near(a.period_s, b.period_s, 0, same_trial ? 1e-7 : 1e-2) &&
+               is_near(a.width_s, b.width_s, 0, same_trial ? 1e-6 : 0.6);
+    }
+
+    [[nodiscard]] bool is_same(const Candidate& a, const Candidate& b) const {
+        return is_within(a, b, 0.1) && is_near(a.power, b.power, 0, power_tolerance) &&
+               is_near(a.sigma, b.sigma, 0.01, power_tolerance) && a.flags == b.flags &&
+               (!a.snr || !b.snr || is_near(a.snr, b.snr, 0.01, power_tolerance));
+    }
+
+    [[nodiscard]] bool is_tie(const Candidate& a, const Candidate& b) const {
+        const auto strength = [](const Candidate& one) { return (one.power - 1) * std::sqrt(one.width_s.value_or(1)); };
+        return is_within(a, b, 0.1)
+                   ? is_near(a.power, b.power, 0, power_tolerance) && is_near(a.sigma, b.sigma, 0.01, power_tolerance)
+                   : is_within(a, b, 2) && is_near(strength(a), strength(b), 0, a.width_s == b.width_s ? 0.02 : 0.3);
+    }
+
+    // By whichever result has the lower threshold, so that neither can excuse itself.
+    [[nodiscard]] bool is_marginal(const Candidate& candidate) const {
+        std::optional<double> threshold;
+        double weakest_kept = std::numeric_limits<double>::infinity();
+        for (const Comparable* const result : results_) {
+            if (const auto own = result->threshold_sigmas.find(candidate.kind); own != result->threshold_sigmas.end())
+                threshold = std::min(threshold.value_or(own->second), own->second);
+            weakest_kept = std::min(
+                weakest_kept, result->truncated && !result->candidates.empty() ? result->candidates.back().sigma : 0);
+        }
+        const bool unstated = results_[0]->threshold_sigmas.empty() && results_[1]->threshold_sigmas.empty();
+        return candidate.sigma < std::max(threshold_reach * threshold.value_or(unstated ? unstated_threshold_sigma : 0),
+                                          (1 + power_tolerance) * weakest_kept);
+    }
+
+    std::array<const Comparable*, 2> results_;
+    const std::array<std::string, 2>& names_;
+    Agreement& agreement_;
+};
+
+// Rounding moves a bin's amplitude by a share of itself, and by a share of the whole spectrum's.
+std::size_t powers_that_differ(std::span<const float> a, std::span<const float> b, std::size_t subbands) {
+    if (a.size() != b.size() || subbands == 0 || a.size() % subbands != 0)
+        return std::max(a.size(), b.size());
+    const std::size_t size = a.size() / subbands;
+    std::size_t count = 0;
+    for (std::size_t first = 0; first < a.size(); first += size) {
+        double total = 0;
+        for (std::size_t i = first; i < first + size; ++i)
+            total += std::isnan(a[i]) || std::isnan(b[i]) ? 0 : std::min(std::abs(a[i]), std::abs(b[i]));
+        for (std::size_t i = first; i < first + size; ++i) {
+            const double least = std::min(std::abs(a[i]), std::abs(b[i]));
+            const double tolerance = 2e-4 * least + 5e-7 * std::sqrt(least * total) + 1e-12 * total;
+            count += (std::isnan(a[i]) && std::isnan(b[i])) || std::abs(a[i] - b[i]) <= tolerance ? 0U : 1U;
+        }
+    }
+    return count;
+}
+
+std::optional<Digest> digest_in(const ResultsReader& file, const std::string& group) {
+    if (!file.has(group) || !file.has(group + "/digest"))
+        return std::nullopt;
+    Digest digest{.squares = file.number(group + "/digest", "squares")};
+    const std::vector<double> sums = file.values<double>(group + "/digest");
+    std::copy_n(sums.begin(), std::min(sums.size(), digest.sums.size()), digest.sums.begin());
+    return digest;
+}
+
+void compare_summaries(const Comparable& a, const Comparable& b, std::vector<std::string>& lines) {
+    if (a.valid_spectra != b.valid_spectra)
+        lines.emplace_back("they searched different numbers of spectra");
+    for (const auto& [name, powers] :
+         {std::pair("mean spectra", &Comparable::mean_spectrum), {"waterfalls", &Comparable::waterfall}})
+        if (const std::size_t count = powers_that_differ(a.*powers, b.*powers, a.valid_spectra.size()); count > 0)
+            lines.push_back(fmt::format("their {} differ in {} of {} values", name, count, (a.*powers).size()));
+
+    // Only a result from before thresholds were stored may lack a digest.
+    const bool old = a.threshold_sigmas.empty() || b.threshold_sigmas.empty();
+    const auto differ = [&](const std::optional<Digest>& x, const std::optional<Digest>& y) {
+        return x && y ? !x->agrees_with(*y) : x.has_value() != y.has_value() && !old;
+    };
+    const auto has_tracks = [](const Comparable& one) {
+        return !one.left_out.empty() || std::ranges::count(one.candidates, Kind::drift, &Candidate::kind) > 0;
+    };
+    if (!(has_tracks(a) && has_tracks(b)) && differ(a.drift_digest, b.drift_digest))
+        lines.emplace_back("their digests of the drift search's tracks differ");
+    if (differ(a.pulse_digest, b.pulse_digest))
+        lines.emplace_back("their digests of the pulse search's trials differ");
+}
+
+} // namespace
+
+Comparable::Comparable(const SearchResult& result)
+    : candidates(result.candidates), truncated(result.truncated), threshold_sigmas(result.threshold_sigmas),
+      bin_hz(std::abs(result.axes.bin_step_hz()) * real(result.merged_bins)),
+      valid_spectra(result.valid_spectra.begin(), result.valid_spectra.end()), mean_spectrum(result.mean_spectrum),
+      waterfall(result.waterfall.means(result.noise ? result.noise->offset : 0)) {
+    if (result.drift) {
+        left_out = result.drift->left_out;
+        track_bin_hz = result.drift->resolution_hz;
+        drift_digest = result.drift->digest;
+    }
+    if (result.pulse)
+        pulse_digest = result.pulse->digest;
+}
+
+Comparable::Comparable(const ResultsReader& file)
+    : candidates(file.candidates("candidates")), truncated(file.number("candidates", "truncated") != 0),
+      bin_hz(std::abs(file.number("mean_spectrum", "bin_step_hz"))),
+      valid_spectra(file.values<double>("valid_spectra")), mean_spectrum(file.values<float>("mean_spectrum")),
+      waterfall(file.values<float>("waterfall")), drift_digest(digest_in(file, "drift")),
+      pulse_digest(digest_in(file, "pulse")) {
+    for (const Named<Kind>& kind : kind_names)
+        if (const std::string name = std::string(kind.name) + "_threshold_sigma"; file.has("candidates", name))
+            threshold_sigmas[kind.value] = file.number("candidates", name);
+    if (file.has("drift")) {
+        left_out = file.candidates("drift/left_out");
+        track_bin_hz = file.number("drift", "resolution_hz");
+    }
+}
+
+Agreement agreement_of(const Comparable& a, const Comparable& b, const std::array<std::string, 2>& names,
+                       std::size_t excused) {
+    Agreement agreement;
+    Matcher matcher({&a, &b}, names, agreement);
+    std::vector<std::string>& lines = agreement.differences;
+    for (const auto list : {&Comparable::candidates, &Comparable::left_out})
+        std::ranges::move(matcher.match(a.*list, b.*list), std::back_inserter(lines));
+    if (lines.size() <= excused)
+        agreement.close_calls += std::exchange(lines, {}).size();
+    if (const std::size_t all = lines.size(); all > most_differences) {
+        lines.resize(most_differences);
+        lines.push_back(fmt::format("and {} more", all - most_differences));
+    }
+    if (agreement.close_calls > excused + 3 + agreement.matched / 20)
+        lines.push_back(
+            fmt::format("{} weak candidates differ, which is more than rounding explains", agreement.close_calls));
+    if (!is_near(a.bin_hz, b.bin_hz, 0, 1e-9) || !is_near(a.track_bin_hz, b.track_bin_hz, 0, 1e-9))
+        lines.emplace_back("their bins differ in width");
+    compare_summaries(a, b, lines);
+    return agreement;
+}
+
+} // namespace ozma

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "pipeline/stream/selection.hpp"
+
+namespace ozma {
+
+/// One of some equal shares of a job's work.
+struct Part {
+    std::size_t index = 0;
+    std::size_t count = 1;
+    bool is_unit = false; ///< its findings are to be merged, even if it is the only one
+
+    [[nodiscard]] bool is_whole() const { return count == 1 && !is_unit; }
+    /// Its share of so many things in a row. If they are too few, the first parts get them.
+    [[nodiscard]] IndexRange of(std::size_t things) const {
+        const auto start = [&](std::size_t part) {
+            return things <= count ? std::min(part, things) : things / count * part + things % count * part / count;
+        };
+        return {start(index), start(index + 1)};
+    }
+};
+
+/// The same indices, in ranges that rise and lie apart.
+inline std::vector<IndexRange> joined(std::vector<IndexRange> ranges) {
+    std::ranges::sort(ranges, {}, &IndexRange::first);
+    std::vector<IndexRange> apart;
+    for (const IndexRange& range : ranges)
+        if (!apart.empty() && range.first <= apart.back().end)
+            apart.back().end = std::max(apart.back().end, range.end);
+        else
+            apart.push_back(range);
+    return apart;
+}
+
+/// The samples that some work reads: for each plane, ranges of bytes.
+class Extents {
+public:
+    explicit Extents(const RecordingInfo& info) : info_(info), planes_(info.planes) {}
+
+    void add(std::size_t plane, std::uint64_t first_sample, std::uint64_t samples) {
+        const std::uint64_t first = info_.plane_bytes(first_sample);
+        planes_[plane].push_back({first, first + info_.plane_bytes(samples)});
+    }
+
+    [[nodiscard]] std::vector<IndexRange> of(std::size_t plane) const { return joined(planes_[plane]); }
+
+    [[nodiscard]] std::uint64_t bytes() const {
+        std::uint64_t sum = 0;
+        for (std::size_t plane = 0; plane < planes_.size(); ++plane)
+            for (const IndexRange& range : of(plane))
+                sum += range.size();
+        return sum;
+    }
+
+private:
+    const RecordingInfo& info_;
+    std::vector<std::vector<IndexRange>> planes_;
+};
+
+} // namespace ozma

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "pipeline/work/archive.hpp"
+#include "pipeline/work/part.hpp"
+
+#include <fmt/core.h>
+
+namespace ozma {
+
+inline constexpr std::size_t most_units = 1'000'000;
+
+/// Which unit of which job something belongs to.
+struct UnitLabel {
+    std::uint32_t job_id = 0; ///< changes with the job's settings, its recording and the number of units
+    Part part{.is_unit = true};
+
+    [[nodiscard]] std::string name() const { return fmt::format("unit-{:04}", part.index); }
+    [[nodiscard]] std::string description() const {
+        return fmt::format("{} of {}, of job {:08x}", name(), part.count, job_id);
+    }
+    [[nodiscard]] bool is_of_job(const UnitLabel& other) const {
+        return job_id == other.job_id && part.count == other.part.count;
+    }
+    bool operator==(const UnitLabel& other) const { return is_of_job(other) && part.index == other.part.index; }
+
+    void transfer(Archive& archive) {
+        archive(job_id, part.index, part.count);
+        require_sound(part.index < part.count && part.count <= most_units);
+    }
+};
+
+} // namespace ozma

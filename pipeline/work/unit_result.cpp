@@ -1,0 +1,58 @@
+#include "pipeline/work/unit_result.hpp"
+
+#include "pipeline/work/stored_fields.hpp"
+
+namespace ozma {
+namespace {
+
+constexpr ArchiveKind findings_kind{"findings", 1};
+
+UnitResult::Head read_head(Archive& reader, const UnitLabel& label) {
+    UnitResult::Head head;
+    reader(head.label, head.unit_yaml, head.info);
+    require_sound(head.label == label);
+    return head;
+}
+
+} // namespace
+
+UnitResult UnitResult::of(Head head, Findings& findings) {
+    UnitResult result{head.label, {}};
+    ArchiveWriter writer(findings_kind, [&](std::span<const std::byte> bytes) {
+        result.archive.insert(result.archive.end(), bytes.begin(), bytes.end());
+    });
+    writer(head.label, head.unit_yaml, head.info, findings);
+    writer.finish();
+    return result;
+}
+
+std::optional<UnitLabel> UnitResult::label_in(const ResultsReader& file) {
+    if (!file.has("unit"))
+        return std::nullopt;
+    const auto whole = [&](const std::string& name, double end) {
+        const double value = file.number("unit", name);
+        require_sound(value >= 0 && value < end);
+        return static_cast<std::uint32_t>(value);
+    };
+    const std::uint32_t count = whole("count", most_units + 1);
+    return UnitLabel{whole("job_id", 0x1p32), {whole("index", count), count, true}};
+}
+
+UnitResult UnitResult::in(const ResultsReader& file) {
+    return {label_in(file).value(), file.values<std::byte>("unit/findings")};
+}
+
+UnitResult::Head UnitResult::head() const {
+    ArchiveReader reader(findings_kind, archive);
+    return read_head(reader, label);
+}
+
+void UnitResult::merge_into(Findings& all, const SearchPlan& plan) const {
+    ArchiveReader reader(findings_kind, archive);
+    read_head(reader, label);
+    Findings own = plan.no_findings();
+    reader(own);
+    plan.merge(all, own, label.part);
+}
+
+} // namespace ozma

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "pipeline/output/results_reader.hpp"
+#include "pipeline/search/search_plan.hpp"
+#include "pipeline/work/unit_label.hpp"
+
+namespace ozma {
+
+/// What a unit's results.h5 holds besides a result: all that merging needs, in an archive.
+struct UnitResult {
+    /// What comes before the findings.
+    struct Head {
+        UnitLabel label;
+        std::string unit_yaml;
+        RecordingInfo info;
+    };
+
+    static UnitResult of(Head head, Findings& findings);
+
+    // These throw InputError.
+    /// Empty if it is the result of a whole job.
+    static std::optional<UnitLabel> label_in(const ResultsReader& file);
+    static UnitResult in(const ResultsReader& file);
+    [[nodiscard]] Head head() const;
+    /// Adds its findings to those of the units before it. The plan must be its job's.
+    void merge_into(Findings& all, const SearchPlan& plan) const;
+
+    UnitLabel label;
+    std::vector<std::byte> archive;
+};
+
+} // namespace ozma
