@@ -50,7 +50,7 @@ void read_results(Side& side, const fs::path& file, const std::string& name) {
         return;
     side.unit = unit->label;
     const UnitJob own(*unit, file);
-    const SearchResult found = naming(file, [&] { return conclude_alone(*unit, *own.plan); });
+    const SearchResult found = naming(file, [&] { return unit->alone(*own.plan); });
     const Comparable findings(found);
     side.check_against(findings, name, "findings");
     side.result = findings;
@@ -155,6 +155,8 @@ void compare_results(const Paths& paths) {
                                   result.close_calls > 0 ? "; " + counted(result.close_calls, "close call") : "");
     }
 
+    if (a.unit && a.unit == b.unit)
+        fmt::print("Both are of {}.\n", a.unit->description());
     if (!differences.empty())
         fmt::print("A is {}\nB is {}\n", printable(paths[0]), printable(paths[1]));
     for (const std::string& difference : differences)

@@ -24,10 +24,4 @@ UnitJob::UnitJob(const UnitResult& result, const std::filesystem::path& name) {
     plan = std::make_unique<SearchPlan>(*recording, unit.job.search);
 }
 
-SearchResult conclude_alone(const UnitResult& result, const SearchPlan& plan, const Observer& observer) {
-    Findings findings = plan.no_findings();
-    result.merge_into(findings, plan);
-    return plan.conclude(std::move(findings), observer);
-}
-
 } // namespace ozma

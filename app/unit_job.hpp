@@ -19,7 +19,4 @@ struct UnitJob {
     std::unique_ptr<SearchPlan> plan;
 };
 
-/// What one unit found by itself.
-SearchResult conclude_alone(const UnitResult& result, const SearchPlan& plan, const Observer& observer = {});
-
 } // namespace ozma

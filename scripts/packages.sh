@@ -57,3 +57,20 @@ install_missing() {
         "${apt[@]}" install -y --no-install-recommends "$package" >/dev/null || echo "Going on without $package." >&2
     done
 }
+
+# unpack FOLDER PACKAGE...: puts the packages, and what they lack here, into a folder. Installing would start their
+# services.
+unpack() {
+    [ ! -d "$1" ] && command -v apt-get >/dev/null || return 0
+    local draft=$1.draft file
+    echo "Unpacking into $1: ${*:2}" >&2
+    mkdir -p "$draft"
+    (
+        cd "$draft"
+        { apt-get -s --no-install-recommends install "${@:2}" | awk '/^Inst/ { print $2 }'; } |
+            xargs -r apt-get -qq -o APT::Sandbox::User="$(id -un)" download || exit
+        for file in *.deb; do
+            [ ! -e "$file" ] || { dpkg -x "$file" . && rm "$file"; } || exit
+        done
+    ) && mv "$draft" "$1" || echo "Going on without ${*:2}." >&2
+}

@@ -12,7 +12,7 @@ target_link_libraries(ozma-test-writers PUBLIC ozma-pipeline)
 target_compile_options(ozma-test-writers PRIVATE -O1)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(ozma-tests ${sources} support/files.cpp support/program.cpp support/pulses.cpp
+add_executable(ozma-tests ${sources} support/files.cpp support/jobs.cpp support/program.cpp support/pulses.cpp
     support/signals.cpp support/tracks.cpp)
 precompile(ozma-tests support/catch.hpp)
 target_link_libraries(ozma-tests PRIVATE ozma::fft ozma-config ozma-fuzz-targets ozma-test-writers HDF5::HDF5 nlohmann_json::nlohmann_json)
@@ -51,3 +51,20 @@ else()
     add_test(NAME "kernels are clean under Oclgrind" COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: no oclgrind")
     set_tests_properties("kernels are clean under Oclgrind" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endif()
+
+# These start real schedulers, and mostly wait for them.
+add_executable(ozma-write-work-unit schedulers/write_work_unit.cpp)
+target_link_libraries(ozma-write-work-unit PRIVATE ozma-test-writers)
+find_package(Python3)
+function(add_scheduler_test name script)
+    if(Python3_FOUND)
+        add_test(NAME ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/schedulers
+            COMMAND ./isolated ${PROJECT_BINARY_DIR}/schedulers ${Python3_EXECUTABLE} -B ${script} $<TARGET_FILE:ozma> ${ARGN})
+    else()
+        add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "SKIPPED: no Python")
+    endif()
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" COST 90 TIMEOUT 600)
+endfunction()
+add_scheduler_test("the BOINC client suspends, quits, resumes and uploads a unit" boinc_test.py
+    ${PROJECT_SOURCE_DIR} $<TARGET_FILE:ozma-write-work-unit>)
+add_scheduler_test("Slurm runs an array and its merge, and then only the element that was killed" slurm_test.py)

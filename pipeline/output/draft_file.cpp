@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 
 namespace ozma {
 namespace {
@@ -20,6 +21,13 @@ std::string draft_prefix(const fs::path& path) {
     return '.' + path.filename().string().substr(0, 200) + '.';
 }
 
+// One that was killed is still listed until its parent has heard of that.
+bool is_dead(pid_t process) {
+    std::string status;
+    std::getline(std::ifstream("/proc/" + std::to_string(process) + "/stat"), status);
+    return status.find(") Z ") != std::string::npos || (kill(process, 0) != 0 && errno == ESRCH);
+}
+
 void remove_drafts_of_dead_processes(const fs::path& path) {
     const std::string prefix = draft_prefix(path);
     std::error_code error;
@@ -28,8 +36,7 @@ void remove_drafts_of_dead_processes(const fs::path& path) {
         const std::string stem = entry->path().stem();
         if (!stem.starts_with(prefix) || entry->path().extension() != draft_extension)
             continue;
-        if (const auto process = to_number<pid_t>(stem.substr(prefix.size()));
-            process > 0 && kill(*process, 0) != 0 && errno == ESRCH)
+        if (const auto process = to_number<pid_t>(stem.substr(prefix.size())); process > 0 && is_dead(*process))
             unlink(entry->path().c_str());
     }
 }

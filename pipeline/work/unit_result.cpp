@@ -55,4 +55,16 @@ void UnitResult::merge_into(Findings& all, const SearchPlan& plan) const {
     plan.merge(all, own, label.part);
 }
 
+SearchResult UnitResult::alone(const SearchPlan& plan, const Observer& observer) const {
+    Findings findings = plan.no_findings();
+    merge_into(findings, plan);
+    try {
+        return plan.conclude(std::move(findings), observer);
+    } catch (const std::bad_alloc&) {
+        throw;
+    } catch (const std::exception& error) { // numbers that no search gives
+        throw InputError(fmt::format("is damaged: {:.200}", error.what()));
+    }
+}
+
 } // namespace ozma

@@ -24,6 +24,8 @@ struct UnitResult {
     [[nodiscard]] Head head() const;
     /// Adds its findings to those of the units before it. The plan must be its job's.
     void merge_into(Findings& all, const SearchPlan& plan) const;
+    /// What it found by itself.
+    [[nodiscard]] SearchResult alone(const SearchPlan& plan, const Observer& observer = {}) const;
 
     UnitLabel label;
     std::vector<std::byte> archive;

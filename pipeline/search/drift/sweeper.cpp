@@ -75,6 +75,7 @@ Column Sweeper::pick(const Share& share, const Coverage& coverage, Columns windo
     const Columns starts{window.first + plan_.margin, round_down(window.end - plan_.margin, plan_.alignment)};
     const bool last = window.end == share.read.end;
     const Column next_first = last ? starts.end : std::max(starts.first, starts.end - 4 * plan_.margin);
+    digest_cells(share.segment, share.own.within({starts.first, next_first}));
     const auto crossed = [&](const Crossing& crossing, double surplus) {
         if (share.own.holds(crossing.column) && crossing.column < next_first) {
             const std::size_t group = static_cast<std::size_t>(crossing.column) / group_starts;
@@ -97,6 +98,21 @@ Column Sweeper::pick(const Share& share, const Coverage& coverage, Columns windo
                       {starts, last ? std::nullopt : std::optional(next_first), threads_, crossed}, take))
         findings_.crowded = true;
     return next_first;
+}
+
+// A narrow band may have no crossing at all, so the digest also takes one column of each subband.
+void Sweeper::digest_cells(std::size_t segment, Columns columns) {
+    const IndexRange pieces = columns.empty() ? IndexRange{} : plan_.layout.pieces_in(columns);
+    for (std::size_t index = pieces.first; index < pieces.end; ++index) {
+        const Columns all = plan_.layout.pieces()[index].columns;
+        if (const Column column = all.first + static_cast<Column>(all.size() / 3); columns.holds(column)) {
+            const IndexRange rows = plan_.segments[segment];
+            std::size_t row = rows.first;
+            for (const float cell : plane_.cut(index % plan_.chirps.size(), 0, std::vector(rows.size(), column), 1))
+                findings_.digest.add(~(row++ * plan_.layout.pieces().size() + index), cell,
+                                     std::sqrt(plan_.row_shape()) + std::abs(cell));
+        }
+    }
 }
 
 void Sweeper::report(const Share& share, double read, Column searched) const {

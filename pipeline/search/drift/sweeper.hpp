@@ -20,6 +20,7 @@ public:
 private:
     void search(const Share& share);
     [[nodiscard]] Column pick(const Share& share, const Coverage& coverage, Columns window);
+    void digest_cells(std::size_t segment, Columns columns);
     void report(const Share& share, double read, Column searched) const;
 
     const Plan& plan_;

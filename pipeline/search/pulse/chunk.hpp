@@ -26,7 +26,6 @@ struct Chunk {
     std::size_t ticks = 0;
     std::vector<Level> levels{}; ///< [channel]
     double masked_share = 0;
-    bool is_overlap = false; ///< it only completes other chunks' series, so it has no fine trials
 
     std::vector<float> power{}; ///< of stored spectra: [channel][Plan::chunk_ticks]
     bool detrended = false;     ///< more than its means has been taken off
@@ -40,6 +39,7 @@ struct Chunk {
     std::vector<float> gains{};
     std::size_t gain_ticks = 1;
     std::size_t polarizations = 1; ///< that are live in the first channel
+    bool is_overlap = false;       ///< it only completes other chunks' series, so it has no fine trials
 };
 
 /// The ticks that a chunk's noise is measured in: those from `first` on or, where the run ends sooner, its last ones.

@@ -1,0 +1,35 @@
+<!-- For a volunteer who builds Ozma: put this and the program, named ozma, in the project's folder. -->
+<app_info>
+    <app>
+        <name>ozma</name>
+    </app>
+    <file_info>
+        <name>ozma</name>
+        <executable/>
+    </file_info>
+    <app_version>
+        <app_name>ozma</app_name>
+        <version_num>100</version_num>
+        <api_version>7.20.5</api_version>
+        <file_ref>
+            <file_name>ozma</file_name>
+            <main_program/>
+        </file_ref>
+    </app_version>
+    <!-- For another maker's GPU: opencl_ati with ATI, or opencl_intel_gpu with intel_gpu. Without a GPU, remove this. -->
+    <app_version>
+        <app_name>ozma</app_name>
+        <version_num>100</version_num>
+        <api_version>7.20.5</api_version>
+        <plan_class>opencl_nvidia</plan_class>
+        <avg_ncpus>0.1</avg_ncpus>
+        <coproc>
+            <type>NVIDIA</type>
+            <count>1</count>
+        </coproc>
+        <file_ref>
+            <file_name>ozma</file_name>
+            <main_program/>
+        </file_ref>
+    </app_version>
+</app_info>

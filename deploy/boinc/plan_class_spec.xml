@@ -1,0 +1,29 @@
+<plan_classes>
+    <plan_class>
+        <name>opencl_nvidia</name>
+        <gpu_type>nvidia</gpu_type>
+        <opencl/>
+        <min_opencl_version>102</min_opencl_version>
+        <min_gpu_ram_mb>2000</min_gpu_ram_mb>
+        <gpu_ram_used_mb>1500</gpu_ram_used_mb>
+        <cpu_frac>0.01</cpu_frac>
+    </plan_class>
+    <plan_class>
+        <name>opencl_ati</name>
+        <gpu_type>amd</gpu_type>
+        <opencl/>
+        <min_opencl_version>102</min_opencl_version>
+        <min_gpu_ram_mb>2000</min_gpu_ram_mb>
+        <gpu_ram_used_mb>1500</gpu_ram_used_mb>
+        <cpu_frac>0.01</cpu_frac>
+    </plan_class>
+    <plan_class>
+        <name>opencl_intel_gpu</name>
+        <gpu_type>intel</gpu_type>
+        <opencl/>
+        <min_opencl_version>102</min_opencl_version>
+        <min_gpu_ram_mb>2000</min_gpu_ram_mb>
+        <gpu_ram_used_mb>1500</gpu_ram_used_mb>
+        <cpu_frac>0.01</cpu_frac>
+    </plan_class>
+</plan_classes>

@@ -1,0 +1,212 @@
+#include "config/job_file.hpp"
+#include "pipeline/output/csv.hpp"
+#include "pipeline/search/search.hpp"
+#include "pipeline/work/agreement.hpp"
+#include "pipeline/work/packed_samples.hpp"
+#include "pipeline/work/unit_result.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/examples.hpp"
+#include "tests/support/jobs.hpp"
+#include "tests/support/writers.hpp"
+
+#include <random>
+
+namespace ozma::test {
+namespace {
+
+// Each unit gets nothing but its packed samples, and its findings go through their stored form.
+SearchResult in_units(Recording& recording, const SearchSettings& settings, std::size_t count) {
+    const Scratch folder;
+    const SearchPlan plan(recording, settings);
+    if (recording.info.spectra)
+        recording.info.spectra->noise = plan.noise();
+    Findings all = plan.no_findings();
+    for (UnitLabel label{1, {0, count, true}}; label.part.index < count; ++label.part.index) {
+        DraftFile file(folder / "samples");
+        const std::uint32_t sum = pack_samples(recording, plan.extents_of(label.part), label, file);
+        file.publish();
+        const std::unique_ptr<Recording> packed = open_packed_samples(folder / "samples", label, sum);
+        Findings own = SearchPlan(*packed, settings).scan(label.part, settings.machine, {}, {});
+        UnitResult::of({label, "", packed->info}, own).merge_into(all, plan);
+    }
+    plan.follow_leads(all, settings.machine, {});
+    return plan.conclude(std::move(all));
+}
+
+void check_same(const SearchResult& result, const SearchResult& whole, double rounding) {
+    const Agreement agreement = agreement_of(Comparable(result), Comparable(whole), {"it", "the whole"});
+    CHECK(agreement.differences == std::vector<std::string>{});
+    CHECK(agreement.close_calls == 0);
+    CHECK(agreement.worst_power <= rounding);
+    if (rounding == 0)
+        CHECK(candidates_csv(result.candidates) == candidates_csv(whole.candidates));
+    CHECK(result.warnings == whole.warnings);
+    if (whole.pulse)
+        CHECK(result.pulse->masked_share == Approx(whole.pulse->masked_share));
+    if (whole.multibeam) {
+        CHECK((result.multibeam->findings.reported == whole.multibeam->findings.reported));
+        CHECK((result.multibeam->findings.best == whole.multibeam->findings.best));
+    }
+}
+
+// The others set --memory, which goes by a process of their own.
+const std::vector<std::string> plain_jobs{"peaks",  "tracks",    "voltage pulses", "stored pulses",
+                                          "pulsar", "work unit", "everything"};
+
+struct Opened {
+    explicit Opened(const TestJob& test) : job(read_job(test.write(folder))), recording(open_recording(job.input)) {}
+
+    Scratch folder;
+    Job job;
+    std::unique_ptr<Recording> recording;
+};
+
+struct Killed : std::exception {};
+
+// Ends each run just after so many checkpoints, and counts the runs.
+SearchResult with_stops(
+    const Opened& opened, const std::function<std::size_t()>& checkpoints, std::size_t& runs,
+    const std::function<void(SearchSettings&)>& change = [](SearchSettings&) {}) {
+    SearchSettings settings = opened.job.search;
+    for (runs = 1;; ++runs) {
+        std::size_t left = checkpoints();
+        change(settings);
+        try {
+            return search(*opened.recording, settings, {},
+                          {.folder = opened.folder / "out",
+                           .identity = [] { return "job"; },
+                           .resume = true,
+                           .is_due = [&] { return --left == 0; },
+                           .saved = [] { throw Killed(); }});
+        } catch (const Killed&) {
+            REQUIRE(runs < 100);
+        }
+    }
+}
+
+TEST_CASE("each search's units merge into the whole job's result") {
+    const TestJob& test = test_job(GENERATE(from_range(plain_jobs)));
+    INFO(test.name);
+    const Opened opened(test);
+    const SearchResult whole = search(*opened.recording, opened.job.search);
+    std::set<Kind> kinds;
+    for (const Candidate& candidate : whole.candidates)
+        kinds.insert(candidate.kind);
+    CHECK(kinds == test.kinds);
+    for (const std::size_t count : {test.units, std::size_t{7}}) {
+        INFO(count << " units");
+        check_same(in_units(*opened.recording, opened.job.search, count), whole, 1e-5);
+    }
+}
+
+TEST_CASE("each search goes on from any of its checkpoints, to the very same candidates") {
+    const TestJob& test = test_job(GENERATE(from_range(plain_jobs)));
+    INFO(test.name);
+    const Opened opened(test);
+    std::size_t offers = 0;
+    const SearchResult whole = search(*opened.recording, opened.job.search, {},
+                                      {.folder = opened.folder / "out", .is_due = [&] { return ++offers == 0; }});
+    std::mt19937 random(1);
+    std::size_t runs = 0;
+    check_same(with_stops(
+                   opened, [&] { return 1 + random() % (1 + offers / 8); }, runs),
+               whole, 0);
+    CHECK(runs > std::min<std::size_t>(offers, 4));
+    CHECK(offers >= (test.name == "tracks" ? 1 : 2));
+}
+
+TEST_CASE("one device goes on from another's checkpoint") {
+    const Opened opened(test_job(GENERATE("peaks", "voltage pulses", "work unit")));
+    const SearchResult whole = search(*opened.recording, opened.job.search);
+    std::size_t runs = 0;
+    DeviceChoice::Kind kind = DeviceChoice::Kind::opencl;
+    const SearchResult result = with_stops(
+        opened, [&] { return whole.multibeam && kind == DeviceChoice::Kind::cpu ? 40U : 1U; }, runs,
+        [&](SearchSettings& settings) {
+            settings.machine.device.kind = kind;
+            kind = kind == DeviceChoice::Kind::cpu ? DeviceChoice::Kind::opencl : DeviceChoice::Kind::cpu;
+        });
+    check_same(result, whole, 1e-4);
+    CHECK_CONTAINS(result.device, " and FFTW");
+}
+
+TEST_CASE("several devices share a job") {
+    const Opened opened(test_job(GENERATE("peaks", "pulsar")));
+    SearchSettings shared = opened.job.search;
+    shared.machine.more_devices = {{DeviceChoice::Kind::opencl}, {DeviceChoice::Kind::cpu}};
+    const SearchResult result = search(*opened.recording, shared);
+    check_same(result, search(*opened.recording, opened.job.search), 1e-4);
+    CHECK_CONTAINS(result.device, "FFTW and ");
+}
+
+TEST_CASE("a unit that overflows does so at the same signal in parts") {
+    const Opened opened(test_job("work unit"));
+    const SearchResult all = search(*opened.recording, opened.job.search);
+    const std::string limit = std::to_string(all.candidates.size() * 2 / 3);
+    const auto recording = opened.folder.open(
+        "limited", replaced(read_file(opened.folder / "input"), "<max_signals>10000", "<max_signals>" + limit));
+    const SearchResult whole = search(*recording, opened.job.search);
+    REQUIRE(whole.multibeam->overflowed);
+    check_same(in_units(*recording, opened.job.search, 5), whole, 0);
+}
+
+TEST_CASE("packed samples stand for a recording of any format") {
+    const Format format = GENERATE(Format::cu8, Format::cs1, Format::vdif, Format::guppi, Format::mark5b, Format::dada,
+                                   Format::sigmf, Format::wav);
+    Example example = random_example(format, GENERATE(1U, 2U, 3U));
+    const Scratch folder;
+    example.settings.files = {folder.write("input", example.bytes)};
+    example.settings.format = format;
+    const auto recording = open_recording(example.settings);
+    const SearchSettings settings{.fft_size = 8, .false_alarms = 100, .machine = {.device = {DeviceChoice::Kind::cpu}}};
+    check_same(in_units(*recording, settings, 3), search(*recording, settings), 1e-6);
+}
+
+TEST_CASE("packed samples keep what was lost as lost, and a unit of channels carries only those") {
+    std::string frames;
+    for (std::uint32_t number = 0; number < 40; ++number)
+        for (std::uint32_t thread = 0; thread < 2; ++thread)
+            frames += VdifFrame{.number = number,
+                                .thread = thread,
+                                .payload = random_bytes(1024, 2 * number + thread),
+                                .invalid = number == 7 + 20 * thread}
+                          .bytes();
+    const Scratch folder;
+    const auto lossy = folder.open("a.vdif", frames, 1024 * 100);
+    const SearchSettings settings{.fft_size = 256, .machine = {.device = {DeviceChoice::Kind::cpu}}};
+    const SearchResult whole = search(*lossy, settings);
+    CHECK(whole.valid_spectra == std::vector<std::uint64_t>{156, 156});
+    check_same(in_units(*lossy, settings, 2), whole, 0);
+
+    const auto channels = folder.open("a.raw", guppi_block(random_bytes(4 * 4 * 4096), {{"OBSNCHAN", "4"}}));
+    const Extents second = SearchPlan(*channels, settings).extents_of({1, 4, true});
+    CHECK(second.bytes() == 4 * 4096);
+    CHECK(second.of(1).size() == 1);
+}
+
+TEST_CASE("findings with any few bytes changed are refused or concluded, and never crash") {
+    const Opened opened(test_job("everything"));
+    SearchSettings settings = opened.job.search;
+    settings.fft_size = 64;
+    const SearchPlan plan(*opened.recording, settings);
+    const UnitLabel label{1, {0, 1, true}};
+    Findings own = plan.scan(label.part, settings.machine, {}, {});
+    const UnitResult sound = UnitResult::of({label, "", opened.recording->info}, own);
+    std::mt19937 random(1);
+    std::size_t refused = 0;
+    for (int round = 0; round < 600; ++round) {
+        UnitResult changed = sound;
+        const std::span body = std::span(changed.archive).first(changed.archive.size() - 4);
+        const std::size_t place = random() % std::min<std::size_t>(body.size(), round % 3 == 0 ? body.size() : 1500);
+        body[round % 3 == 1 ? place : body.size() - 1 - place] =
+            static_cast<std::byte>(round % 2 == 0 ? random() : 0xFF);
+        const std::uint32_t sum = checksum(body);
+        std::memcpy(&changed.archive[body.size()], &sum, sizeof sum);
+        const std::string error = error_of<InputError>([&] { static_cast<void>(changed.alone(plan)); });
+        refused += error == "no error" ? 0U : 1U;
+    }
+    CHECK(refused > 30);
+}
+
+} // namespace
+} // namespace ozma::test
