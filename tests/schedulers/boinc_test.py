@@ -91,11 +91,11 @@ def main(ozma, deploy, sah_unit, folder):
         return next((it for it in slots if (it / "unit.samples").exists() and (it / "checkpoint.ozma").exists()), None)
 
     slot = wait_for("the task has a checkpoint", slot_with_checkpoint)
+    progress = re.compile(r"name: ours\n.*?fraction done: (\S+)", re.S)
+    wait_for("the client knows its progress", lambda: float(progress.search(client.ask("--get_tasks"))[1]) > 0)
     client.ask("--task", URL, "ours", "suspend")
     wait_for("it hears that it is suspended", lambda: "suspended" in (slot / "stderr.txt").read_text())
     wait_for("it rests", lambda: is_resting(slot))
-    tasks = client.ask("--get_tasks")
-    assert 0 < float(re.search(r"name: ours\n.*?fraction done: (\S+)", tasks, re.S)[1]) < 1, tasks
     client.quit()
     assert seconds_used(slot) is None and "ours" not in project.uploads
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-SIGNALS = "--pulse 100:60:0.774 --pulse 101:40:1.4:20us --tone 300kHz:3"
+SIGNALS = "--pulse 100:150:0.774 --pulse 101:40:1.4:20us --tone 300kHz:3"
 JOB = """input: input.cs1
 sample_rate: 2.5MHz
 center_frequency: 1420MHz

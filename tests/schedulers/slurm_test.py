@@ -93,9 +93,10 @@ def main(ozma, folder):
 
 with tempfile.TemporaryDirectory() as name:
     # Debian's programs get their usual names only when they are installed.
-    for place in os.environ["PATH"].split(":")[:2]:
+    for place in os.environ["PATH"].split(":"):
         for program in Path(place).glob("*-wlm"):
-            (Path(name) / program.name.removesuffix("-wlm")).symlink_to(program)
+            if not (link := Path(name) / program.name.removesuffix("-wlm")).exists():
+                link.symlink_to(program)
     os.environ["PATH"] = name + ":" + os.environ["PATH"]
     need("munged", "slurmctld", "slurmd", "sbatch")
     try:
