@@ -14,6 +14,8 @@
 #include "pipeline/search/search.hpp"
 #include "pipeline/work/packed_samples.hpp"
 
+#include <malloc.h>
+
 namespace ozma {
 namespace {
 
@@ -42,6 +44,15 @@ struct WorkerRequest {
         return job;
     }
 };
+
+// Fresh pages for each chunk's arrays would cost as much of the CPU as the work in them.
+void keep_freed_memory() {
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 128 << 20);
+    mallopt(M_ARENA_MAX, 1);
+#endif
+}
 
 void report_guest(const Observer& observer) {
     fft::SliceTimes times = fft::slice_times();
@@ -184,8 +195,10 @@ void run_for_client(const WorkerRequest& request) {
 }
 
 void run_worker(const WorkerRequest& request) {
-    if (request.guest || boinc::is_client_there())
+    if (request.guest || boinc::is_client_there()) {
         fft::become_guest(request.slice_s);
+        keep_freed_memory();
+    }
     if (!boinc::is_client_there())
         return run_alone(request);
     try {

@@ -1,7 +1,5 @@
 #include "fft/opencl.hpp"
 
-#include "fft/guest.hpp"
-
 #include <algorithm>
 #include <chrono>
 #include <thread>
@@ -19,7 +17,6 @@ void sleep_until(const cl::Event& done) {
     using namespace std::chrono_literals;
     using Clock = std::chrono::steady_clock;
 
-    const Clock::duration shortest = is_guest() ? 500us : 50us;
     const auto start = Clock::now();
     for (;;) {
         const cl_int status = done.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>();
@@ -28,7 +25,7 @@ void sleep_until(const cl::Event& done) {
         if (status < 0)
             throw cl::Error(status, "a queued command");
         // Oversleeps by an eighth at most, so short waits stay short and long ones cost few wake-ups.
-        std::this_thread::sleep_for(std::clamp<Clock::duration>((Clock::now() - start) / 8, shortest, 2ms));
+        std::this_thread::sleep_for(std::clamp<Clock::duration>((Clock::now() - start) / 8, 50us, 2ms));
     }
     done.wait(); // returns at once; the specification makes results visible only after a wait
 }

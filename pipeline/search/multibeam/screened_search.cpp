@@ -1,5 +1,6 @@
 #include "pipeline/search/multibeam/screened_search.hpp"
 
+#include "fft/guest.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/stream/in_order.hpp"
 
@@ -10,6 +11,7 @@ namespace {
 
 constexpr std::size_t first_chunk_pairs = 256; // a unit full of interference overflows among its first pairs
 constexpr std::size_t pairs_per_check = 4099;  // a prime, so that every length has its turn
+constexpr std::size_t guests_sparing = 8;      // they take only one in so many of those samples
 
 // One examination.
 struct Visit {
@@ -124,12 +126,15 @@ private:
         // A device that has stopped working shows in the length that it does last.
         const std::span<const Pair> pairs = pairs_.subspan(scores_.size(), chunk.size());
         const Pair& late = *std::ranges::max_element(pairs.rbegin(), pairs.rend(), {}, &Pair::length);
+        const bool is_last = scores_.size() + chunk.size() == pairs_.size();
+        const std::size_t sparing = fft::is_guest() ? guests_sparing : 1;
         std::vector<Visit> visits;
         for (const Scores& scores : chunk) {
             const std::size_t pair = scores_.size();
             scores_.push_back(scores);
             Scope scope = verify_ ? Scope::everything() : scores.leads(subject_.unit);
-            if (pair % pairs_per_check == pairs_per_check / 32 || &pairs_[pair] == &late)
+            if ((pair % pairs_per_check == pairs_per_check / 32 || &pairs_[pair] == &late) &&
+                (samples_++ % sparing == 0 || (&pairs_[pair] == &late && is_last)))
                 scope |= sample_scope(pair);
             if (!scope.empty())
                 visits.push_back({pair, scope});
@@ -204,6 +209,7 @@ private:
     Progress& progress_;
     const Reports& reports_;
     Tally& tally_;
+    std::size_t samples_ = 0;    // that have been due
     std::vector<Scores> scores_; // [pair]; cleared once examined
 };
 

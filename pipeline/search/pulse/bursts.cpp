@@ -42,6 +42,31 @@ double sum_in(const Strip& strip, IndexRange columns) {
     return std::reduce(strip.cells.data() + columns.first, strip.cells.data() + columns.end, 0.0);
 }
 
+double loud_limit(double shape) {
+    return shape * (gamma_threshold(shape, loud_sigma) - 1);
+}
+
+// Most strips have nothing loud, which sums of pairs show far sooner than running sums do.
+bool may_be_loud(const Strip& strip) {
+    constexpr float rounding = 0.99F;
+    std::vector<float> blocks = strip.cells; // of half a width
+    if (strip.shape == 0 || std::ranges::max(blocks) > rounding * loud_limit(strip.shape))
+        return strip.shape > 0;
+    for (double width = 2; blocks.size() >= 2; width *= 2) {
+        const auto limit = static_cast<float>(rounding * loud_limit(strip.shape * width));
+        unsigned loud = 0;
+        for (std::size_t i = 0; i + 1 < blocks.size(); ++i)
+            loud |= blocks[i] + blocks[i + 1] > limit ? 1U : 0U;
+        if (loud != 0)
+            return true;
+        std::vector<float> pairs(blocks.size() / 2);
+        for (std::size_t i = 0; i < pairs.size(); ++i)
+            pairs[i] = blocks[2 * i] + blocks[2 * i + 1];
+        blocks = std::move(pairs);
+    }
+    return false;
+}
+
 class Finder {
 public:
     Finder(Spectrogram spectrogram, const Plan& plan)
@@ -57,6 +82,8 @@ public:
         }
         std::ranges::stable_sort(seen_, {}, &Strip::delay);
         sweep_ = seen_.back().delay - seen_.front().delay;
+        if (!may_be_loud(all) && std::ranges::none_of(seen_, may_be_loud))
+            return;
         open_ = seen_;
         open_.push_back(std::move(all));
     }
@@ -94,7 +121,7 @@ private:
         const double shape = open_[strip].shape * real(width);
         if (shape == 0)
             return;
-        double limit = shape * (gamma_threshold(shape, loud_sigma) - 1);
+        double limit = loud_limit(shape);
         bool measured = false;
         for (std::size_t first = 0; first + width <= columns_; first += (width + 1) / 2) {
             const double sum = running[first + width] - running[first];
@@ -272,7 +299,7 @@ private:
     bool overlapping_;        // the chunks
     double sweep_ = 0;        // from the first strip to the last, at DM 1
     std::vector<Strip> seen_; // without what is masked
-    std::vector<Strip> open_; // without all that has been judged; then their sum
+    std::vector<Strip> open_; // without all that has been judged; then their sum. Empty if all is quiet
     bool changed_ = true;
     std::vector<Burst> bursts_;
 };

@@ -102,10 +102,12 @@ void Cascade::add(const Chunk& chunk) {
     const FineResult fine = back_end_.take(chunk);
     if (!fine.hits.empty())
         report(chunk, fine);
-    for (std::size_t i = 0; i < fine.probes.size() && sinks_.digest != nullptr; ++i)
-        sinks_.digest->add(~(chunk.first_tick * fine.probes.size() + i),
-                           fine.probes[i] / real(plan_.coherent->fine_trials),
-                           fine.probes[i] / real(plan_.coherent->fine_trials));
+    constexpr std::size_t digested_probes = 4096;
+    for (std::size_t i = 0; i < fine.probes.size() && sinks_.digest != nullptr;
+         i += 1 + fine.probes.size() / digested_probes) {
+        const double power = fine.probes[i] / real(plan_.coherent->fine_trials);
+        sinks_.digest->add(~(chunk.first_tick * fine.probes.size() + i), power, power);
+    }
     follow_levels(chunk);
     feed({.count = chunk.ticks / plan_.octaves.front().bin, .offsets = offsets_in(0)});
 }
