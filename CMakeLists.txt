@@ -5,6 +5,7 @@ option(OZMA_FFT_ONLY "Build only the FFT library, which needs nothing but OpenCL
 option(OZMA_TESTS "Build the tests" OFF)
 option(OZMA_PEERS "Build the benchmark against whichever of cuFFT, VkFFT and clFFT are installed" OFF)
 option(OZMA_BOINC "Let the worker run under a BOINC client, if BOINC's library is installed" ON)
+option(OZMA_JOINED "Compile each folder as one text, which makes a fresh build far quicker" OFF)
 option(OZMA_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -23,11 +24,25 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
     # GCC 12 sees overlapping copies inside std::string that are not there.
     target_compile_options(ozma-warnings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND OZMA_JOINED)
+    # It takes a joined file for a header.
+    target_compile_options(ozma-warnings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
+endif()
 
-# precompile(TARGET [HEADER...]): parsing the standard library is much of each file's compile time, so do it once.
-function(precompile target)
+# compile_sooner(TARGET [HEADER...]): headers and their templates are most of each file's compile time, so they are
+# precompiled, or shared by joining files. Joining needs a folder's private names to differ.
+function(compile_sooner target)
     target_precompile_headers(${target} PRIVATE
         <algorithm> <chrono> <complex> <filesystem> <functional> <map> <memory> <span> <thread> <vector> ${ARGN})
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ${OZMA_JOINED} UNITY_BUILD_MODE GROUP)
+    get_target_property(files ${target} SOURCES)
+    foreach(file IN LISTS files)
+        cmake_path(ABSOLUTE_PATH file OUTPUT_VARIABLE path)
+        cmake_path(GET path PARENT_PATH folder)
+        cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+        string(MAKE_C_IDENTIFIER ${folder} group)
+        set_source_files_properties(${file} PROPERTIES UNITY_GROUP ${group})
+    endforeach()
 endfunction()
 
 # Each depends only on those above it.

@@ -3,7 +3,8 @@ find_package(nlohmann_json REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ozma ${sources})
-precompile(ozma <fmt/core.h>)
+compile_sooner(ozma <fmt/core.h>)
+target_compile_options(ozma PRIVATE $<$<CONFIG:Release>:-O1>) # builds faster; the arithmetic is in the pipeline
 target_link_libraries(ozma PRIVATE ozma-config ozma-warnings CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 if(OZMA_BOINC)

@@ -12,7 +12,7 @@
 namespace ozma {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 struct Row {
     std::string work;
@@ -32,10 +32,10 @@ public:
         : json_(json),
           operations_(5 * real(request.size * request.rows) * std::log2(real(request.size * request.rows))),
           all_{{"format_version", 1},
-               {"device", device != nullptr ? Json(device->name()) : Json()},
+               {"device", device != nullptr ? OrderedJson(device->name()) : OrderedJson()},
                {"fft_size", request.size},
                {"rows", request.rows},
-               {"batch", device != nullptr ? Json(frames) : Json()}} {
+               {"batch", device != nullptr ? OrderedJson(frames) : OrderedJson()}} {
         if (json_)
             return;
         fmt::print("FFTs of {} on {}\n", request.shape(),
@@ -51,16 +51,16 @@ public:
         const bool correct = !checked || row.speed.error <= row.bound;
         if (!correct)
             wrong_ += (wrong_.empty() ? "" : "; ") + row.work;
-        const Json entry{{"work", row.work},
-                         {"batch", row.batch},
-                         {"transfers", row.transfers},
-                         {"seconds_per_fft", seconds},
-                         {"gflops", row.computes ? Json(gflops) : Json()},
-                         {"gigabytes_per_s", rate / 1e9},
-                         {"share_of_copy", row.copy_rate ? Json(rate / *row.copy_rate) : Json()},
-                         {"error", checked ? Json(row.speed.error) : Json()},
-                         {"correct", checked ? Json(correct) : Json()},
-                         {"passes", checked ? Json(row.speed.layout) : Json()}};
+        const OrderedJson entry{{"work", row.work},
+                                {"batch", row.batch},
+                                {"transfers", row.transfers},
+                                {"seconds_per_fft", seconds},
+                                {"gflops", row.computes ? OrderedJson(gflops) : OrderedJson()},
+                                {"gigabytes_per_s", rate / 1e9},
+                                {"share_of_copy", row.copy_rate ? OrderedJson(rate / *row.copy_rate) : OrderedJson()},
+                                {"error", checked ? OrderedJson(row.speed.error) : OrderedJson()},
+                                {"correct", checked ? OrderedJson(correct) : OrderedJson()},
+                                {"passes", checked ? OrderedJson(row.speed.layout) : OrderedJson()}};
         all_["results"].push_back(entry);
         if (!json_)
             print(row.work, fmt::format("{:.4f}", seconds * 1e6), row.computes ? fmt::format("{:.0f}", gflops) : "",
@@ -71,7 +71,7 @@ public:
 
     void finish() const {
         if (json_)
-            fmt::print("{}\n", all_.dump(2, ' ', false, Json::error_handler_t::replace));
+            fmt::print("{}\n", all_.dump(2, ' ', false, OrderedJson::error_handler_t::replace));
         if (!wrong_.empty())
             throw MismatchError(fmt::format("the device disagrees with FFTW in: {}. Try 'ozma tune'", wrong_));
     }
@@ -85,7 +85,7 @@ private:
 
     bool json_;
     double operations_;
-    Json all_;
+    OrderedJson all_;
     std::string wrong_; // the rows beyond their bounds
 };
 

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Paths = std::array<fs::path, 2>;
+using PathPair = std::array<fs::path, 2>;
 
 // A result, in whichever forms it comes.
 struct Side {
@@ -67,6 +67,8 @@ Side read_side(const fs::path& path, const std::string& name) {
     if (!is_directory(path, ignored)) {
         if (is_h5(File(path)))
             read_results(side, path, name);
+        else if (path.extension() == ".csv")
+            throw InputError(path, "is only a list; give the folder that it is in, or the results.h5 there");
         else
             side.sah = multibeam::read_sah(path);
         return side;
@@ -124,7 +126,7 @@ Agreement compare_jobs(const Side& a, const Side& b, std::size_t excused) {
     return agreement;
 }
 
-void compare_results(const Paths& paths) {
+void compare_results(const PathPair& paths) {
     const Side a = read_side(paths[0], "A");
     const Side b = read_side(paths[1], "B");
     std::vector<std::string> differences;
@@ -140,9 +142,9 @@ void compare_results(const Paths& paths) {
         throw InputError(a.sah ? paths[1] : paths[0],
                          "has no result.sah, and the other is only that; give two of a kind");
     }
-    // SETI@home's grades alone go for its results of different headers or jobs.
-    const bool only_graded =
-        !verdict.empty() && !a.unit && !b.unit && (a.job != b.job || a.sah->header != b.sah->header);
+    // SETI@home's grades alone go for its results of different headers or jobs, unless one contradicts itself.
+    const bool only_graded = !verdict.empty() && !a.unit && !b.unit && a.faults.empty() && b.faults.empty() &&
+                             (a.job != b.job || a.sah->header != b.sah->header);
     if (a.result && b.result && differences.empty() && !only_graded) {
         const Agreement result = compare_jobs(a, b, excused);
         differences = result.differences;
@@ -170,7 +172,7 @@ void compare_results(const Paths& paths) {
 } // namespace
 
 Command compare_command() {
-    const auto paths = std::make_shared<Paths>();
+    const auto paths = std::make_shared<PathPair>();
     const auto argument = [&](std::string_view name, std::size_t index, const std::string& help) {
         return Argument({name, Syntax::Form::positional, "FILE", help},
                         [paths, index](const Words& words) { paths->at(index) = words[0]; });

@@ -19,38 +19,41 @@ struct InfoRequest {
 };
 
 void print_json(const Recording& recording, std::optional<std::size_t> samples) {
-    using Json = nlohmann::ordered_json;
     const RecordingInfo& info = recording.info;
-    Json object{{"format", name_of(formats(), info.format)},
-                {"sample_rate_hz", info.sample_rate_hz},
-                {"center_frequency_hz", info.center_frequency_hz ? Json(*info.center_frequency_hz) : Json()},
-                {"start_time", info.start_time ? Json(format_time(*info.start_time)) : Json()},
-                {"channels", info.stored_channels()},
-                {"polarizations", info.stored_polarizations()},
-                {"bits", info.bits()},
-                {"complex", info.sample_format.complex},
-                {"samples", info.samples},
-                {"duration_s", info.duration_s()},
-                {"source", info.source.name.empty() ? Json() : Json(info.source.name)},
-                {"captures", Json::array()}};
+    nlohmann::ordered_json object{
+        {"format", name_of(formats(), info.format)},
+        {"sample_rate_hz", info.sample_rate_hz},
+        {"center_frequency_hz",
+         info.center_frequency_hz ? nlohmann::ordered_json(*info.center_frequency_hz) : nlohmann::ordered_json()},
+        {"start_time",
+         info.start_time ? nlohmann::ordered_json(format_time(*info.start_time)) : nlohmann::ordered_json()},
+        {"channels", info.stored_channels()},
+        {"polarizations", info.stored_polarizations()},
+        {"bits", info.bits()},
+        {"complex", info.sample_format.complex},
+        {"samples", info.samples},
+        {"duration_s", info.duration_s()},
+        {"source", info.source.name.empty() ? nlohmann::ordered_json() : nlohmann::ordered_json(info.source.name)},
+        {"captures", nlohmann::ordered_json::array()}};
     for (const Capture& capture : info.captures)
         object["captures"].push_back(
             {{"first_sample", capture.first_sample},
              {"start_s", capture.start_s},
-             {"center_frequency_hz",
-              info.center_frequency_hz ? Json(*info.center_frequency_hz + capture.retune_hz) : Json()}});
+             {"center_frequency_hz", info.center_frequency_hz
+                                         ? nlohmann::ordered_json(*info.center_frequency_hz + capture.retune_hz)
+                                         : nlohmann::ordered_json()}});
     if (info.spectra) {
         object["channel_step_hz"] = info.spectra->bin_step_hz;
         object["coarse_channels"] = info.channels();
     }
     if (samples) {
-        Json& pairs = object["first_samples"] = Json::array();
+        nlohmann::ordered_json& pairs = object["first_samples"] = nlohmann::ordered_json::array();
         for (const std::complex<float> sample : first_samples(recording, 0, *samples))
             pairs.push_back({sample.real(), sample.imag()});
     }
     if (samples && info.spectra)
         object["first_spectrum"] = first_spectrum(recording, *samples);
-    fmt::print("{}\n", object.dump(2, ' ', false, Json::error_handler_t::replace));
+    fmt::print("{}\n", object.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace));
 }
 
 void print_text(const Recording& recording, std::optional<std::size_t> samples) {

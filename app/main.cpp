@@ -7,6 +7,7 @@
 
 #include <CLI/CLI.hpp>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -139,6 +140,8 @@ int main(int argc, char** argv) {
     clean_up_on_interrupts();
     allow_many_files();
     const bool is_task = boinc::is_client_there();
+    if (is_task && isatty(STDERR_FILENO) != 0)
+        print_message("this folder has an init_data.xml, so Ozma runs as BOINC's task; its messages go to stderr.txt");
     const ExitStatus status = run({argv + std::min(argc, 1), argv + argc}, is_task);
     if (is_task)
         boinc::finish(status);

@@ -58,7 +58,7 @@ void merge_results(const Paths& paths, const Job& asked) {
 
     const ResultFolder folder(asked.output);
     folder.check_spares(files, job.search);
-    if (is_done(folder, job))
+    if (is_done(folder, job, merging.unit.input_id))
         return observer.notice(asked.output.string() + " already holds this job's result");
     check_folder(folder, asked, asked.resume);
 
@@ -72,7 +72,8 @@ void merge_results(const Paths& paths, const Job& asked) {
         machine.scratch_folder = folder.nearest_folder();
         merging.plan->follow_leads(findings, machine, observer);
     }
-    const SearchResult result = merging.plan->conclude(std::move(findings), observer);
+    SearchResult result = merging.plan->conclude(std::move(findings), observer);
+    result.input_id = merging.unit.input_id;
     progress.clear();
     folder.write(result, job_yaml(job));
     if (!asked.quiet)

@@ -5,6 +5,7 @@
 #include "app/summary.hpp"
 #include "config/job_file.hpp"
 #include "pipeline/output/hdf5.hpp"
+#include "pipeline/output/results_reader.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
 #include "pipeline/search/search.hpp"
 #include "pipeline/work/fingerprint.hpp"
@@ -24,20 +25,28 @@ bool check_earlier_sah(const ResultFolder& folder, const Job& job, std::string_v
     return same;
 }
 
+// The earliest releases' results do not say.
+bool is_of_other_input(const ResultFolder& folder, std::uint32_t input_id) {
+    return naming(folder.results_path(), [&] {
+        const ResultsReader file(folder.results_path());
+        return file.has("provenance", "input_id") && file.number("provenance", "input_id") != input_id;
+    });
+}
+
 } // namespace
 
-bool is_done(const ResultFolder& folder, const Job& job) {
-    if (job.resume && folder.is_finished()) {
-        if (is_of_unit(folder.results_path()) && !job.overwrite)
-            throw InputError(job.output, "holds the result of one unit; choose another folder with -o");
-        const std::string difference = first_difference(job, read_job(folder.job_path()));
-        if (difference.empty() && !is_of_unit(folder.results_path()))
-            return true;
-        if (!job.overwrite)
-            throw InputError(job.output, "holds the result of a job with another " + difference +
-                                             "; give --overwrite to replace it, or choose another folder with -o");
-    }
-    return false;
+bool is_done(const ResultFolder& folder, const Job& job, std::uint32_t input_id) {
+    if (!job.resume || !folder.is_finished())
+        return false;
+    const std::string key = first_difference(job, read_job(folder.job_path()));
+    const std::string other = !key.empty()                          ? "a job with another " + key
+                              : is_of_unit(folder.results_path())   ? "one unit"
+                              : is_of_other_input(folder, input_id) ? "an input that has changed since"
+                                                                    : "";
+    if (!other.empty() && !job.overwrite)
+        throw InputError(job.output, "holds the result of " + other +
+                                         "; give --overwrite to replace it, or choose another folder with -o");
+    return other.empty();
 }
 
 void check_folder(const ResultFolder& folder, const Job& job, bool resume) {
@@ -93,7 +102,8 @@ void run_job(const Job& asked) {
     const bool multibeam = job.search.has(Search::multibeam);
     folder.check_spares(info.files, job.search);
     const bool has_sah = multibeam && check_earlier_sah(folder, asked, *info.unit_header);
-    if (!piped && is_done(folder, job) && has_sah == multibeam) {
+    const std::optional<std::uint32_t> input_id = piped ? std::nullopt : std::optional(fingerprint(info));
+    if (input_id && is_done(folder, job, *input_id) && has_sah == multibeam) {
         remove_checkpoints(job.output); // of a run that was killed just as it ended
         return observer.notice(asked.output.string() + " already holds this job's result");
     }
@@ -102,8 +112,9 @@ void run_job(const Job& asked) {
     report_opening(info, observer);
     report_settings(asked.search, job.search, observer);
     progress.set_total(multibeam ? 0 : axes.bytes());
-    const SearchResult result =
+    SearchResult result =
         search(*recording, job.search, observer, piped ? CheckpointSettings{} : checkpoints_of(job, info));
+    result.input_id = input_id;
     progress.clear();
     folder.write(result, job_yaml(job));
     if (!job.quiet)

@@ -6,6 +6,7 @@
 #include "config/job_file.hpp"
 #include "config/unit_file.hpp"
 #include "pipeline/number.hpp"
+#include "pipeline/output/draft_file.hpp"
 #include "pipeline/search/search.hpp"
 #include "pipeline/search/search_plan.hpp"
 #include "pipeline/work/fingerprint.hpp"
@@ -74,7 +75,8 @@ Sizes write_units(const SplitRequest& request, const Recording& recording, const
         sizes = {sizes.all + bytes, std::max(sizes.largest, bytes), sizes.idle + (bytes == 0 ? 1 : 0)};
         if (request.pack) {
             DraftFile samples(request.folder / (unit.label.name() + ".samples"));
-            unit.samples_checksum = pack_samples(recording, extents, unit.label, samples);
+            unit.samples_checksum = pack_samples(recording, extents, unit.label,
+                                                 [&](std::span<const std::byte> block) { samples.write(block); });
             samples.publish();
         }
         write_file(request.folder / (unit.label.name() + ".yaml"), unit.yaml());

@@ -8,7 +8,7 @@
 namespace ozma {
 namespace {
 
-class Report {
+class Verdicts {
 public:
     void add(std::size_t size, std::string_view loader, std::string_view sink, const Accuracy& accuracy, double bound) {
         fmt::print("{:>9}  {:<30}{:<9}{:<26}{:>8.1e}{:>8.0e}  {}\n", size, loader, sink, accuracy.layout,
@@ -36,7 +36,7 @@ void verify(const DeviceChoice& choice, std::size_t max_size) {
     fmt::print("{}: relative L2 errors against double-precision FFTW\n{:>9}  {:<30}{:<9}{:<26}{:>8}{:>8}\n",
                device->name(), "size", "samples", "result", "passes", "error", "bound");
 
-    Report report;
+    Verdicts report;
     const auto check = [&](const Loader& loader) {
         const std::size_t size = loader.transform.size;
         report.add(size, loader.name, "spectra", measure_transform(*device, loader.transform), error_bound(size));

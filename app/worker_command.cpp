@@ -9,9 +9,11 @@
 #include "fft/guest.hpp"
 #include "pipeline/input/setiathome.hpp"
 #include "pipeline/number.hpp"
+#include "pipeline/output/draft_file.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
 #include "pipeline/search/search.hpp"
+#include "pipeline/work/fingerprint.hpp"
 #include "pipeline/work/packed_samples.hpp"
 
 #include <malloc.h>
@@ -86,9 +88,11 @@ Done work_on(const UnitFile& unit, const std::string& text, const Recording& rec
     return {std::move(stored), std::move(result)};
 }
 
-CheckpointSettings checkpoints_of(const UnitFile& unit, const Job& job) {
+CheckpointSettings checkpoints_of(const UnitFile& unit, const Job& job, const Recording& recording) {
     return {.folder = job.output,
-            .identity = [label = unit.label] { return label.description(); },
+            .identity = [identity = unit.label.description() +
+                                    (unit.samples_checksum ? fmt::format(", {:08x}", *unit.samples_checksum)
+                                                           : change_times(recording.info))] { return identity; },
             .resume = job.resume,
             .interval_s = job.checkpoint_interval_s};
 }
@@ -145,7 +149,8 @@ void run_alone(const WorkerRequest& request) {
                               : open_recording_of(unit, job);
     folder.check_spares(recording->info.files, {});
     job.search.machine.scratch_folder = folder.nearest_folder();
-    const Done done = work_on(unit, text, *recording, job.search.machine, checkpoints_of(unit, job), observer);
+    const Done done =
+        work_on(unit, text, *recording, job.search.machine, checkpoints_of(unit, job, *recording), observer);
     progress.clear();
     report_guest(observer);
     folder.write(done.result, job_yaml(unit.job), &done.unit);
@@ -188,7 +193,7 @@ void run_for_client(const WorkerRequest& request) {
     }
     const std::unique_ptr<Recording> recording =
         open_packed_samples(boinc::resolve(samples_name(request.unit)), unit.label, unit.samples_checksum.value());
-    CheckpointSettings checkpoints = checkpoints_of(unit, job);
+    CheckpointSettings checkpoints = checkpoints_of(unit, job, *recording);
     boinc::keep_checkpoints(checkpoints);
     const Done done = work_on(unit, text, *recording, job.search.machine, checkpoints, observer);
     publish(done.result, results_hdf5(done.result, job_yaml(unit.job), &done.unit));

@@ -10,7 +10,7 @@
 namespace ozma {
 namespace {
 
-constexpr std::string_view heading = "# Written by Ozma: 'ozma worker' runs this unit.\n";
+constexpr std::string_view unit_heading = "# Written by Ozma: 'ozma worker' runs this unit.\n";
 constexpr std::array<std::string_view, 7> keys{"unit_format_version", "unit", "units", "job_id", "input_id",
                                                "samples_checksum",    "job"};
 
@@ -104,7 +104,7 @@ std::string UnitFile::yaml() const {
     out << YAML::Key << "job" << YAML::Value;
     emit_job(out, job, is_in_unit);
     out << YAML::EndMap << YAML::Newline;
-    return std::string(heading) + out.c_str();
+    return std::string(unit_heading) + out.c_str();
 }
 
 std::string read_unit_text(const std::filesystem::path& path) {

@@ -1,6 +1,7 @@
 #include "fuzz/targets.hpp"
 
 #include "config/job_file.hpp"
+#include "config/unit_file.hpp"
 #include "pipeline/input/file_name.hpp"
 #include "pipeline/input/filterbank/bitshuffle.hpp"
 #include "pipeline/input/first_samples.hpp"
@@ -10,6 +11,7 @@
 #include "pipeline/search/multibeam/examiner.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
 #include "pipeline/search/search.hpp"
+#include "pipeline/work/packed_samples.hpp"
 #include "tests/support/examples.hpp"
 #include "tests/support/work_unit.hpp"
 #include "tests/support/writers.hpp"
@@ -175,6 +177,34 @@ Seeds job_seeds() {
             "device: opencl:1\nmemory: 2GiB\nverify: yes\nsearch: peaks\nformat_version: 1\n"};
 }
 
+// The checksum is put right, or nothing behind it would be reached.
+void read_samples(std::string_view body) {
+    const std::uint32_t sum = checksum(body);
+    const auto recording = open_packed_samples(as_file(std::string(body) + bytes_of(sum)), {}, sum);
+    const RecordingInfo& info = recording->info;
+    if (info.channels() <= 16 && info.captures.size() <= 16 && info.plane_bytes(info.samples + 8) <= 1 << 16)
+        search(*recording, {.machine = {.device = {DeviceChoice::Kind::cpu}, .threads = 1}});
+}
+
+Seeds samples_seeds() {
+    Seeds seeds;
+    for (const Format format : {Format::cs1, Format::vdif, Format::sigmf}) {
+        Example example = random_example(format, 1);
+        example.settings.files = {as_file(example.bytes)};
+        example.settings.format = format;
+        const std::unique_ptr<Recording> recording = open_recording(example.settings);
+        Extents all(recording->info);
+        for (std::size_t plane = 0; plane < recording->info.planes; ++plane)
+            all.add(plane, 0, recording->info.samples);
+        std::string& seed = seeds.emplace_back();
+        pack_samples(*recording, all, {}, [&](std::span<const std::byte> bytes) {
+            seed.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+        });
+        seed.resize(seed.size() - sizeof(std::uint32_t));
+    }
+    return seeds;
+}
+
 } // namespace
 
 std::span<const Target> targets() {
@@ -208,6 +238,9 @@ std::span<const Target> targets() {
                           random_example(Format::dada, 1).bytes};
          }},
         {"job", [](std::string_view text) { job_yaml(read_job(as_file(text))); }, job_seeds},
+        {"unit", [](std::string_view text) { static_cast<void>(UnitFile::parse(std::string(text), "unit").yaml()); },
+         [] { return Seeds{UnitFile::of(parse_job(job_seeds()[0], "job"), 7, 3).yaml()}; }},
+        {"samples", read_samples, samples_seeds},
         {"time", [](std::string_view text) { format_time(parse_time(text)); },
          [] {
              return Seeds{"2024-11-17T02:05:19.5+01:00", "Sun, 17 Nov 2024 2:05 pm", "20241117_020519Z", "17/11/2024"};

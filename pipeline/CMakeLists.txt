@@ -9,7 +9,7 @@ pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(ozma-pipeline ${sources})
-precompile(ozma-pipeline <fmt/core.h>)
+compile_sooner(ozma-pipeline <fmt/core.h>)
 target_compile_definitions(ozma-pipeline PUBLIC OZMA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ozma-pipeline
     PUBLIC ozma-fft-core fmt::fmt Threads::Threads

@@ -65,14 +65,13 @@ void add_candidates(H5::Group group, const std::vector<Candidate>& candidates) {
 void add_spectra(H5::Group& root, const SearchResult& result, bool deflated) {
     const Axes& axes = result.axes;
     const std::size_t subbands = axes.subbands();
-    const double merged = real(result.merged_bins);
     std::vector<std::uint64_t> channels;
     std::vector<double> first_frequencies_hz;
     std::vector<double> bin_steps_hz;
     for (std::size_t subband = 0; subband < subbands; ++subband) {
         channels.push_back(axes.channel_of(subband));
-        first_frequencies_hz.push_back(axes.frequency_hz(subband, 0) + (merged - 1) / 2 * axes.bin_step_hz(subband));
-        bin_steps_hz.push_back(merged * axes.bin_step_hz(subband));
+        first_frequencies_hz.push_back(result.first_frequency_hz(subband));
+        bin_steps_hz.push_back(result.bin_step_hz(subband));
     }
     add(root, "channel", channels);
     add(root, "first_frequency_hz", first_frequencies_hz);
@@ -174,6 +173,8 @@ void add_provenance(H5::Group group, const SearchResult& result, const std::stri
     set_attribute(group, "verified", result.verified);
     set_attribute(group, "elapsed_s", result.elapsed_s);
     set_attribute(group, "job", job_yaml);
+    if (result.input_id)
+        set_attribute(group, "input_id", *result.input_id);
     std::vector<std::string> warnings = result.axes.recording().warnings;
     warnings.insert(warnings.end(), result.warnings.begin(), result.warnings.end());
     add_texts(group, "warnings", warnings);

@@ -17,7 +17,7 @@ namespace ozma {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr int format_version = 1;
 constexpr const char* description_name = "launch.json";
@@ -44,54 +44,55 @@ std::string buffer_after(const fft::Layout& layout, std::size_t pass) {
     return pass + 2 >= layout.passes.size() ? "output" : fmt::format("scratch{}", pass % 2 + 1);
 }
 
-Json buffer_argument(const char* name, const Json& buffer) {
+OrderedJson buffer_argument(const char* name, const OrderedJson& buffer) {
     return {{"name", name}, {"type", "buffer"}, {"buffer", buffer}};
 }
 
-Json zero_argument(const char* name) {
+OrderedJson zero_argument(const char* name) {
     return {{"name", name}, {"type", "uint"}, {"value", 0}};
 }
 
-Json unit_argument(const char* name, bool conjugates) {
+OrderedJson unit_argument(const char* name, bool conjugates) {
     return {{"name", name}, {"type", "float"}, {"value", 1.0}, {"inverse_value", conjugates ? -1.0 : 1.0}};
 }
 
 // As in fft/arguments.hpp.
-Json arguments_of(const fft::Layout& layout, std::size_t launch) {
+OrderedJson arguments_of(const fft::Layout& layout, std::size_t launch) {
     const bool first = launch == 0;
     const bool last = launch + 1 == layout.launches();
-    Json arguments{buffer_argument("samples", first ? "input" : buffer_after(layout, launch - 1)),
-                   buffer_argument("imaginary_samples", nullptr),
-                   buffer_argument("frame_list", nullptr),
-                   buffer_argument("window", nullptr),
-                   zero_argument("first_frame"),
-                   unit_argument("input_sign", first),
-                   buffer_argument("twiddles", "twiddles"),
-                   {{"name", "frames"}, {"type", "uint"}, {"value", "frames"}},
-                   buffer_argument("output", buffer_after(layout, launch)),
-                   buffer_argument("imaginary_output", nullptr),
-                   zero_argument("first_output_frame"),
-                   unit_argument("real_scale", false),
-                   unit_argument("imaginary_scale", last)};
+    OrderedJson arguments{buffer_argument("samples", first ? "input" : buffer_after(layout, launch - 1)),
+                          buffer_argument("imaginary_samples", nullptr),
+                          buffer_argument("frame_list", nullptr),
+                          buffer_argument("window", nullptr),
+                          zero_argument("first_frame"),
+                          unit_argument("input_sign", first),
+                          buffer_argument("twiddles", "twiddles"),
+                          {{"name", "frames"}, {"type", "uint"}, {"value", "frames"}},
+                          buffer_argument("output", buffer_after(layout, launch)),
+                          buffer_argument("imaginary_output", nullptr),
+                          zero_argument("first_output_frame"),
+                          unit_argument("real_scale", false),
+                          unit_argument("imaginary_scale", last)};
     if (layout.joined)
-        for (const Json& argument : {buffer_argument("scratch", nullptr), buffer_argument("progress", "progress")})
+        for (const OrderedJson& argument :
+             {buffer_argument("scratch", nullptr), buffer_argument("progress", "progress")})
             arguments.push_back(argument);
     return arguments;
 }
 
-Json describe(const KernelExport& kernels, std::span<const fft::Source> sources) {
+OrderedJson describe(const KernelExport& kernels, std::span<const fft::Source> sources) {
     const fft::Transform& transform = kernels.transform;
     const fft::Layout& layout = kernels.layout;
     const std::size_t points = transform.points();
 
-    Json buffers{{"input", {{"bytes_per_frame", real(points * transform.format.sample_bits()) / 8}}},
-                 {"twiddles", {{"file", twiddles_name}}}};
+    OrderedJson buffers{{"input", {{"bytes_per_frame", real(points * transform.format.sample_bits()) / 8}}},
+                        {"twiddles", {{"file", twiddles_name}}}};
     for (std::size_t pass = 0; pass < layout.passes.size(); ++pass)
         buffers[buffer_after(layout, pass)] = {{"bytes_per_frame", real(fft::cf32.bytes(points))}};
     if (layout.joined)
         buffers["progress"] = {{"bytes_per_frame", real(sizeof(cl_uint))}, {"zeroed", true}};
 
-    Json launches = Json::array();
+    OrderedJson launches = OrderedJson::array();
     for (std::size_t launch = 0; launch < sources.size(); ++launch) {
         const fft::PassLayout& pass = layout.passes[launch];
         launches.push_back(

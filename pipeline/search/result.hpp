@@ -24,11 +24,20 @@ struct SearchResult {
     std::optional<drift::Outcome> drift{};
     std::optional<pulse::Outcome> pulse{};
     std::optional<multibeam::Outcome> multibeam{};
-    std::map<Kind, double> threshold_sigmas{}; ///< the highest of each kind, but for MultiBeam's
+    std::map<Kind, double> threshold_sigmas{}; ///< the highest of each kind; 0 for MultiBeam's
+    std::optional<std::uint32_t> input_id{};   ///< the recording's fingerprint, unless it came through a pipe
     std::string device{};
     bool verified = false; ///< every result was recomputed with FFTW
     double elapsed_s = 0;  ///< from the first read to the last candidate
     std::vector<std::string> warnings{};
+
+    /// Of a row of the mean spectrum.
+    [[nodiscard]] double bin_step_hz(std::size_t subband) const {
+        return static_cast<double>(merged_bins) * axes.bin_step_hz(subband);
+    }
+    [[nodiscard]] double first_frequency_hz(std::size_t subband) const {
+        return axes.frequency_hz(subband, 0) + static_cast<double>(merged_bins - 1) / 2 * axes.bin_step_hz(subband);
+    }
 };
 
 } // namespace ozma

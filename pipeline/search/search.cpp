@@ -42,6 +42,10 @@ Findings scan_on_each(std::span<const DeviceChoice> devices, const SearchPlan& p
                 tell(said.emplace_back(line));
         };
     };
+    const auto fail = [&](const std::exception_ptr& cause) {
+        const std::lock_guard lock(mutex);
+        failure = failure ? failure : cause;
+    };
     std::vector<std::optional<Findings>> parts(count);
     run_all(count, count, [&](std::size_t index) {
         Machine own = machine;
@@ -60,9 +64,11 @@ Findings scan_on_each(std::span<const DeviceChoice> devices, const SearchPlan& p
         try {
             parts[index] =
                 plan.scan({index, count}, own, checkpoints, {once(observer.notice), once(observer.warning), progress});
+        } catch (const InputError& error) {
+            fail(std::make_exception_ptr(
+                InputError(fmt::format("for one of {} devices, which share the memory: {}", count, error.what()))));
         } catch (...) {
-            const std::lock_guard lock(mutex);
-            failure = failure ? failure : std::current_exception();
+            fail(std::current_exception());
         }
     });
     if (failure)

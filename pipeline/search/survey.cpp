@@ -9,7 +9,7 @@
 namespace ozma {
 namespace {
 
-constexpr std::size_t max_rows = 256;
+constexpr std::size_t most_request_rows = 256;
 
 template <typename Sum, typename Term>
 void add_to(std::vector<Sum>& sums, const std::vector<Term>& terms) {
@@ -48,7 +48,8 @@ SurveyPlan::SurveyPlan(const Axes& its_axes, const TileShape& shape, const Searc
                              .band = axes.band(),
                              .buffer_frames = shape.lanes * tile_spectra(),
                              .job_samples = axes.samples()} {
-    spec.max_rows = std::clamp<std::size_t>(std::bit_floor(spec.fitting_rows()), 1, std::min(max_rows, tile_spectra()));
+    spec.max_rows =
+        std::clamp<std::size_t>(std::bit_floor(spec.fitting_rows()), 1, std::min(most_request_rows, tile_spectra()));
 }
 
 MemoryNeeds SurveyPlan::memory_needs() const {

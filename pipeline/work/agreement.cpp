@@ -11,10 +11,10 @@ namespace ozma {
 namespace {
 
 constexpr double power_tolerance = 1e-3;
-constexpr double tie_tolerance = 0.01; // of sigma
 // Where noise is not white, a search raises its thresholds by a little more than it lowers the sigmas.
 constexpr double threshold_reach = 1.1;
 constexpr double unstated_threshold_sigma = 7; // for results from before thresholds were stored
+constexpr std::size_t matches_per_strong_tie = 100;
 constexpr std::size_t most_differences = 20;
 
 bool is_near(double a, double b, double absolute, double relative = 0) {
@@ -23,6 +23,11 @@ bool is_near(double a, double b, double absolute, double relative = 0) {
 
 bool is_near(const std::optional<double>& a, const std::optional<double>& b, double absolute, double relative = 0) {
     return a && b ? is_near(*a, *b, absolute, relative) : a == b;
+}
+
+// A spike's noise is what is left of a sum of floats once the spike is taken out.
+double tolerance_of(const Candidate& candidate) {
+    return std::min(power_tolerance + std::abs(candidate.power) * (candidate.kind == Kind::spike ? 2e-8 : 1e-12), 0.5);
 }
 
 std::string description(const Candidate& candidate) {
@@ -35,7 +40,8 @@ class Matcher {
 public:
     Matcher(const std::array<const Comparable*, 2>& results, const std::array<std::string, 2>& names,
             Agreement& agreement)
-        : results_(results), names_(names), agreement_(agreement) {}
+        : results_(results), names_(names), agreement_(agreement),
+          bin_hz_(results[0]->bin_steps_hz.empty() ? 0 : std::abs(results[0]->bin_steps_hz.front())) {}
 
     // Returns the lines for those that are left without a match or an excuse.
     std::vector<std::string> match(std::span<const Candidate> a, std::span<const Candidate> b) {
@@ -50,8 +56,12 @@ public:
                 alone.push_back(&candidate);
             else
                 ++agreement_.matched;
+        std::size_t strong_ties = 0;
         for (const Candidate* const candidate : alone)
-            if ((alone.size() <= most_alone && take(waiting, *candidate, &Matcher::is_tie)) || is_marginal(*candidate))
+            if ((alone.size() <= most_alone &&
+                 (is_marginal(*candidate, 2) || strong_ties++ < agreement_.matched / matches_per_strong_tie) &&
+                 take(waiting, *candidate, &Matcher::is_tie)) ||
+                is_marginal(*candidate))
                 ++agreement_.close_calls;
             else
                 lines.push_back("only in " + names_[0] + ": " + description(*candidate));
@@ -71,7 +81,7 @@ private:
     // From the nearest in sigma outwards.
     bool take(std::multimap<double, const Candidate*>& waiting, const Candidate& candidate, Test test) {
         const auto fits = [&](const auto& entry) {
-            return is_near(entry->first, candidate.sigma, 2 * tie_tolerance, tie_tolerance);
+            return is_near(entry->first, candidate.sigma, 0.01, tolerance_of(candidate));
         };
         auto above = waiting.lower_bound(candidate.sigma);
         auto below = std::make_reverse_iterator(above);
@@ -93,7 +103,7 @@ private:
 
     // By so many bins and widths.
     [[nodiscard]] bool is_within(const Candidate& a, const Candidate& b, double cells) const {
-        const double hz = cells * (a.kind == Kind::drift ? results_[0]->track_bin_hz : results_[0]->bin_hz);
+        const double hz = cells * (a.kind == Kind::drift ? results_[0]->track_bin_hz : bin_hz_);
         const double width_s = std::max(a.width_s.value_or(0), b.width_s.value_or(0));
         const bool same_trial = cells < 1;
         return a.kind == b.kind && a.channel == b.channel && is_near(a.frequency_hz, b.frequency_hz, hz, 1e-14) &&
@@ -104,21 +114,28 @@ private:
                is_near(a.width_s, b.width_s, 0, same_trial ? 1e-6 : 0.6);
     }
 
-    [[nodiscard]] bool is_same(const Candidate& a, const Candidate& b) const {
-        return is_within(a, b, 0.1) && is_near(a.power, b.power, 0, power_tolerance) &&
-               is_near(a.sigma, b.sigma, 0.01, power_tolerance) && a.flags == b.flags &&
-               (!a.snr || !b.snr || is_near(a.snr, b.snr, 0.01, power_tolerance));
+    [[nodiscard]] static bool is_as_strong(const Candidate& a, const Candidate& b) {
+        const double tolerance = std::min(tolerance_of(a), tolerance_of(b));
+        return is_near(a.power, b.power, 0, tolerance) && is_near(a.sigma, b.sigma, 0.01, tolerance) &&
+               is_near(a.snr, b.snr, 0.01, tolerance);
     }
 
+    [[nodiscard]] bool is_same(const Candidate& a, const Candidate& b) const {
+        return is_within(a, b, 0.1) && is_as_strong(a, b) && a.flags == b.flags &&
+               is_near(real(a.bin), real(b.bin), 1) && is_near(a.kurtosis, b.kurtosis, 0.01, 0.01);
+    }
+
+    // Their sigmas are alike already.
     [[nodiscard]] bool is_tie(const Candidate& a, const Candidate& b) const {
         const auto strength = [](const Candidate& one) { return (one.power - 1) * std::sqrt(one.width_s.value_or(1)); };
-        return is_within(a, b, 0.1)
-                   ? is_near(a.power, b.power, 0, power_tolerance) && is_near(a.sigma, b.sigma, 0.01, power_tolerance)
-                   : is_within(a, b, 2) && is_near(strength(a), strength(b), 0, a.width_s == b.width_s ? 0.02 : 0.3);
+        const double tolerance = a.width_s == b.width_s ? 0.02 : 0.3;
+        return is_within(a, b, 0.1) ? is_as_strong(a, b)
+                                    : is_within(a, b, 2) && is_near(strength(a), strength(b), 0, tolerance) &&
+                                          is_near(a.snr, b.snr, 0, tolerance);
     }
 
     // By whichever result has the lower threshold, so that neither can excuse itself.
-    [[nodiscard]] bool is_marginal(const Candidate& candidate) const {
+    [[nodiscard]] bool is_marginal(const Candidate& candidate, double reach = threshold_reach) const {
         std::optional<double> threshold;
         double weakest_kept = std::numeric_limits<double>::infinity();
         for (const Comparable* const result : results_) {
@@ -128,13 +145,14 @@ private:
                 weakest_kept, result->truncated && !result->candidates.empty() ? result->candidates.back().sigma : 0);
         }
         const bool unstated = results_[0]->threshold_sigmas.empty() && results_[1]->threshold_sigmas.empty();
-        return candidate.sigma < std::max(threshold_reach * threshold.value_or(unstated ? unstated_threshold_sigma : 0),
+        return candidate.sigma < std::max(reach * threshold.value_or(unstated ? unstated_threshold_sigma : 0),
                                           (1 + power_tolerance) * weakest_kept);
     }
 
     std::array<const Comparable*, 2> results_;
     const std::array<std::string, 2>& names_;
     Agreement& agreement_;
+    double bin_hz_;
 };
 
 // Rounding moves a bin's amplitude by a share of itself, and by a share of the whole spectrum's.
@@ -166,6 +184,10 @@ std::optional<Digest> digest_in(const ResultsReader& file, const std::string& gr
 }
 
 void compare_summaries(const Comparable& a, const Comparable& b, std::vector<std::string>& lines) {
+    const auto is_equal = [](double x, double y) { return is_near(x, y, 0, 1e-13); };
+    if (a.start_time != b.start_time || !std::ranges::equal(a.first_frequencies_hz, b.first_frequencies_hz, is_equal) ||
+        !std::ranges::equal(a.bin_steps_hz, b.bin_steps_hz, is_equal) || !is_equal(a.track_bin_hz, b.track_bin_hz))
+        lines.emplace_back("they are of different times or frequencies");
     if (a.valid_spectra != b.valid_spectra)
         lines.emplace_back("they searched different numbers of spectra");
     for (const auto& [name, powers] :
@@ -173,27 +195,29 @@ void compare_summaries(const Comparable& a, const Comparable& b, std::vector<std
         if (const std::size_t count = powers_that_differ(a.*powers, b.*powers, a.valid_spectra.size()); count > 0)
             lines.push_back(fmt::format("their {} differ in {} of {} values", name, count, (a.*powers).size()));
 
-    // Only a result from before thresholds were stored may lack a digest.
-    const bool old = a.threshold_sigmas.empty() || b.threshold_sigmas.empty();
     const auto differ = [&](const std::optional<Digest>& x, const std::optional<Digest>& y) {
-        return x && y ? !x->agrees_with(*y) : x.has_value() != y.has_value() && !old;
+        return x && y ? !x->agrees_with(*y) : x.has_value() != y.has_value();
     };
     const auto has_tracks = [](const Comparable& one) {
         return !one.left_out.empty() || std::ranges::count(one.candidates, Kind::drift, &Candidate::kind) > 0;
     };
     if (!(has_tracks(a) && has_tracks(b)) && differ(a.drift_digest, b.drift_digest))
-        lines.emplace_back("their digests of the drift search's tracks differ");
+        lines.emplace_back("their digests of the drift search's tracks differ, or one has none");
     if (differ(a.pulse_digest, b.pulse_digest))
-        lines.emplace_back("their digests of the pulse search's trials differ");
+        lines.emplace_back("their digests of the pulse search's trials differ, or one has none");
 }
 
 } // namespace
 
 Comparable::Comparable(const SearchResult& result)
     : candidates(result.candidates), truncated(result.truncated), threshold_sigmas(result.threshold_sigmas),
-      bin_hz(std::abs(result.axes.bin_step_hz()) * real(result.merged_bins)),
+      start_time(result.axes.recording().start_time ? format_time(*result.axes.recording().start_time) : ""),
       valid_spectra(result.valid_spectra.begin(), result.valid_spectra.end()), mean_spectrum(result.mean_spectrum),
       waterfall(result.waterfall.means(result.noise ? result.noise->offset : 0)) {
+    for (std::size_t subband = 0; subband < result.axes.subbands(); ++subband) {
+        first_frequencies_hz.push_back(result.first_frequency_hz(subband));
+        bin_steps_hz.push_back(result.bin_step_hz(subband));
+    }
     if (result.drift) {
         left_out = result.drift->left_out;
         track_bin_hz = result.drift->resolution_hz;
@@ -205,10 +229,10 @@ Comparable::Comparable(const SearchResult& result)
 
 Comparable::Comparable(const ResultsReader& file)
     : candidates(file.candidates("candidates")), truncated(file.number("candidates", "truncated") != 0),
-      bin_hz(std::abs(file.number("mean_spectrum", "bin_step_hz"))),
-      valid_spectra(file.values<double>("valid_spectra")), mean_spectrum(file.values<float>("mean_spectrum")),
-      waterfall(file.values<float>("waterfall")), drift_digest(digest_in(file, "drift")),
-      pulse_digest(digest_in(file, "pulse")) {
+      start_time(file.text("recording", "start_time")), first_frequencies_hz(file.values<double>("first_frequency_hz")),
+      bin_steps_hz(file.values<double>("bin_step_hz")), valid_spectra(file.values<double>("valid_spectra")),
+      mean_spectrum(file.values<float>("mean_spectrum")), waterfall(file.values<float>("waterfall")),
+      drift_digest(digest_in(file, "drift")), pulse_digest(digest_in(file, "pulse")) {
     for (const Named<Kind>& kind : kind_names)
         if (const std::string name = std::string(kind.name) + "_threshold_sigma"; file.has("candidates", name))
             threshold_sigmas[kind.value] = file.number("candidates", name);
@@ -234,8 +258,6 @@ Agreement agreement_of(const Comparable& a, const Comparable& b, const std::arra
     if (agreement.close_calls > excused + 3 + agreement.matched / 20)
         lines.push_back(
             fmt::format("{} weak candidates differ, which is more than rounding explains", agreement.close_calls));
-    if (!is_near(a.bin_hz, b.bin_hz, 0, 1e-9) || !is_near(a.track_bin_hz, b.track_bin_hz, 0, 1e-9))
-        lines.emplace_back("their bins differ in width");
     compare_summaries(a, b, lines);
     return agreement;
 }

@@ -16,8 +16,10 @@ struct Comparable {
     std::vector<Candidate> left_out;
     bool truncated = false;
     std::map<Kind, double> threshold_sigmas;
-    double bin_hz = 0;
     double track_bin_hz = 0;
+    std::string start_time;
+    std::vector<double> first_frequencies_hz;
+    std::vector<double> bin_steps_hz;
     std::vector<double> valid_spectra;
     std::vector<float> mean_spectrum;
     std::vector<float> waterfall;

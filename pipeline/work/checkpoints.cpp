@@ -17,9 +17,9 @@ std::string checkpoint_name(Part part) {
     return part.is_whole() ? "checkpoint.ozma" : fmt::format("checkpoint-{}-of-{}.ozma", part.index, part.count);
 }
 
-} // namespace
-
-void remove_checkpoints(const std::filesystem::path& folder) {
+// With their drafts.
+std::vector<std::filesystem::path> checkpoints_in(const std::filesystem::path& folder) {
+    std::vector<std::filesystem::path> paths;
     std::error_code error;
     for (std::filesystem::directory_iterator entry(folder, error); !error && entry != end(entry);
          entry.increment(error)) {
@@ -27,8 +27,23 @@ void remove_checkpoints(const std::filesystem::path& folder) {
         const std::string extension = entry->path().extension();
         if (((name == checkpoint_name({}) || name.starts_with("checkpoint-")) && extension == ".ozma") ||
             (name.starts_with(".checkpoint") && extension == ".draft"))
-            std::remove(entry->path().c_str());
+            paths.push_back(entry->path());
     }
+    return paths;
+}
+
+bool has_checkpoint_of_other_count(const std::filesystem::path& folder, std::size_t count) {
+    const std::string ending = count == 1 ? checkpoint_name({}) : fmt::format("-of-{}.ozma", count);
+    return std::ranges::any_of(checkpoints_in(folder), [&](const std::filesystem::path& path) {
+        return path.extension() == ".ozma" && !path.string().ends_with(ending);
+    });
+}
+
+} // namespace
+
+void remove_checkpoints(const std::filesystem::path& folder) {
+    for (const std::filesystem::path& path : checkpoints_in(folder))
+        std::remove(path.c_str());
 }
 
 Checkpoint::Checkpoint(const CheckpointSettings& settings, Part part, const Observer& observer)
@@ -43,8 +58,14 @@ const std::string& Checkpoint::identity() {
 
 bool Checkpoint::open(const Transfer& start) {
     close();
-    if (settings_.folder.empty() || !is_there(path_))
+    if (settings_.folder.empty())
         return false;
+    if (!is_there(path_)) {
+        if (settings_.resume && has_checkpoint_of_other_count(settings_.folder, settings_.shared ? part_.count : 1))
+            observer_.warning(settings_.folder.string() +
+                              " has checkpoints of another number of devices, which are not used");
+        return false;
+    }
     if (!settings_.resume && !is_ours_) {
         observer_.notice("starting afresh; with --resume, the search would go on from " + path_.string());
         return false;

@@ -80,8 +80,9 @@ private:
 
 } // namespace
 
-std::uint32_t pack_samples(const Recording& recording, const Extents& extents, UnitLabel label, DraftFile& file) {
-    ArchiveWriter writer(samples_kind, [&](std::span<const std::byte> bytes) { file.write(bytes); });
+std::uint32_t pack_samples(const Recording& recording, const Extents& extents, UnitLabel label,
+                           ArchiveWriter::Sink sink) {
+    ArchiveWriter writer(samples_kind, std::move(sink));
     RecordingInfo info = recording.info;
     writer(label, info);
     const std::size_t step = info.plane_bytes(info.step_bits() % 8 == 0 ? 1 : 8);

@@ -1,5 +1,6 @@
 #include "pipeline/work/roll_call.hpp"
 
+#include "pipeline/output/hdf5.hpp"
 #include "pipeline/work/unit_result.hpp"
 
 #include <fmt/format.h>
@@ -21,12 +22,12 @@ bool has_result(const fs::path& path) {
     return is_regular_file(ResultsReader::file_at(path), ignored);
 }
 
-// Beside results, a folder of them may hold anything.
+// Beside units' results, a folder of them may hold anything.
 std::vector<fs::path> results_in(const fs::path& folder) {
     std::vector<fs::path> found;
     std::error_code error;
     for (fs::directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error))
-        if ((entry->is_directory() || entry->path().extension() == ".h5") && has_result(entry->path()))
+        if (is_of_unit(ResultsReader::file_at(entry->path())))
             found.push_back(entry->path());
     std::ranges::sort(found);
     return found;

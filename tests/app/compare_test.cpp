@@ -42,8 +42,9 @@ TEST_CASE("honest results agree, and those with a changed, dropped or invented c
     CHECK(compare(folder, "cpu", "opencl") == 0);
     CHECK(compare(folder, "cpu/results.h5", "opencl") == 0);
 
-    for (const char* const dataset : {"candidates/power", "candidates/sigma", "candidates/frequency_hz",
-                                      "mean_spectrum", "waterfall", "pulse/digest"}) {
+    for (const char* const dataset :
+         {"candidates/power", "candidates/sigma", "candidates/frequency_hz", "candidates/width_s", "first_frequency_hz",
+          "mean_spectrum", "waterfall", "pulse/digest"}) {
         INFO(dataset);
         copy_result(folder, "opencl");
         scale_first(folder / "copy/results.h5", dataset, dataset[0] == 'p' ? -3 : 1.005);
@@ -117,6 +118,30 @@ TEST_CASE("two empty results agree only if they computed the same") {
     CHECK_CONTAINS(outcome.out, "mean spectra differ");
     if (options != "--search peaks")
         CHECK_CONTAINS(outcome.out, "digests");
+}
+
+TEST_CASE("a strong pulse may not move to another DM, and a digest may not be left out") {
+    const Scratch folder;
+    test_job("stored pulses").write(folder);
+    REQUIRE(run_ozma(folder, "run job.yaml -o honest").status == 0);
+    for (const char* const dataset : {"candidates/dm", "candidates/snr"}) {
+        copy_result(folder, "honest");
+        scale_first(folder / "copy/results.h5", dataset, 1.02);
+        CHECK(compare(folder, "honest", "copy/results.h5") == 3);
+    }
+    copy_result(folder, "honest");
+    H5::H5File((folder / "copy/results.h5").string(), H5F_ACC_RDWR).unlink("pulse/digest");
+    CHECK(compare(folder, "honest", "copy") == 3);
+}
+
+TEST_CASE("honest results agree on a burst so bright that rounding shows in its noise") {
+    const Scratch folder;
+    folder.write("a.cf32", Voltages(2048, 64, GENERATE(1U, 2U, 3U)).tone(-9.1, 1e7, 700, 724).packed());
+    for (const char* const device : {"cpu", "opencl"})
+        REQUIRE(
+            run_ozma(folder, fmt::format("search a.cf32 --sample-rate 64 --fft-size 64 --device {0} -o {0}", device))
+                .status == 0);
+    CHECK(compare(folder, "cpu", "opencl") == 0);
 }
 
 TEST_CASE("results of different units disagree") {

@@ -190,6 +190,28 @@ TEST_CASE("merge names missing, repeated and foreign units") {
     CHECK(read_file(folder / "out/candidates.csv") == read_file(folder / "whole/candidates.csv"));
 }
 
+TEST_CASE("neither a finished result nor a worker's checkpoint stands for an input that has changed") {
+    const Scratch folder;
+    folder.write("job.yaml", "input: a.cs8\nsample_rate: 1MHz\ndevice: cpu");
+    for (const unsigned seed : {1U, 2U}) {
+        folder.write("a.cs8", random_bytes(100000, seed));
+        succeed(folder, "split job.yaml --units 1 --overwrite -o units");
+        succeed(folder, "worker units/unit-0000.yaml --overwrite -o results/0");
+        for (const char* const command : {"merge results -o results/merged --resume", "run job.yaml -o whole --resume"})
+            if (seed == 1)
+                succeed(folder, command);
+            else
+                check_refused(folder, command, "an input that has changed");
+    }
+
+    std::string large = random_bytes(20'000'000);
+    folder.write("a.cs8", large);
+    succeed(folder, "split job.yaml --units 1 --overwrite -o units");
+    leave_checkpoint(folder, "worker units/unit-0000.yaml -o out");
+    folder.write("a.cs8", large.replace(30000, 1, "?")); // between the places that a fingerprint samples
+    CHECK_CONTAINS(run_ozma(folder, "worker units/unit-0000.yaml -o out").err, "it is not used");
+}
+
 TEST_CASE("a unit leads a worker to no other file, and damage to it is noticed") {
     const Scratch folder;
     test_job("peaks").write(folder);
@@ -250,6 +272,20 @@ TEST_CASE("a guest's launches, cut as short as they go, give FFTW's results") {
     const Outcome guest = run_ozma(folder, "worker units/unit-0000.yaml -o guest --device opencl --launch-time 200us");
     CHECK(guest.err.find("FFTW") == std::string::npos);
     succeed(folder, "compare cpu guest");
+}
+
+TEST_CASE("a unit, a checkpoint and a result of format 1 are still read") {
+    const Scratch folder;
+    fs::copy(OZMA_SOURCE_DIR "/tests/format-1", folder.path(), fs::copy_options::recursive);
+    CHECK_CONTAINS(run_ozma(folder, "worker unit-0000.yaml -o resumed --device cpu").err, "going on from a checkpoint");
+    succeed(folder, "worker unit-0000.yaml -o fresh --device cpu");
+    succeed(folder, "compare fresh resumed");
+    succeed(folder, "compare fresh results.h5");
+    succeed(folder, "merge results.h5 -o merged");
+    std::set<std::string> kinds;
+    for (const Row& row : read_csv(folder / "merged/candidates.csv"))
+        kinds.insert(row.at("kind"));
+    CHECK(kinds == std::set<std::string>{"drift", "line", "pulse", "spike"});
 }
 
 TEST_CASE("the worker runs a unit of SETI@home's as multibeam does") {

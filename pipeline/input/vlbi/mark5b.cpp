@@ -6,8 +6,8 @@
 namespace ozma {
 namespace {
 
-constexpr std::uint32_t frame_bytes = 10016;
-constexpr std::size_t header_bytes = 16;
+constexpr std::uint32_t mark5b_frame_bytes = 10016;
+constexpr std::size_t mark5b_header_bytes = 16;
 constexpr std::string_view sync_word = "\xED\xDE\xAD\xAB";
 // Headers hold the last three digits of the MJD. Seconds are counted from half that period before the first frame.
 constexpr std::uint32_t day_period = 1000;
@@ -23,11 +23,11 @@ std::uint32_t day_of(std::string_view header) {
 
 // A file may start within a frame.
 std::optional<std::string> first_header(const File& file, std::size_t reach) {
-    const std::string start = file.text(0, reach + frame_bytes + sync_word.size());
+    const std::string start = file.text(0, reach + mark5b_frame_bytes + sync_word.size());
     for (std::size_t at = start.find(sync_word); at < reach; at = start.find(sync_word, at + 1))
-        if (at + frame_bytes == file.size() ||
-            start.substr(std::min(at + frame_bytes, start.size()), sync_word.size()) == sync_word)
-            return start.substr(at, header_bytes);
+        if (at + mark5b_frame_bytes == file.size() ||
+            start.substr(std::min(at + mark5b_frame_bytes, start.size()), sync_word.size()) == sync_word)
+            return start.substr(at, mark5b_header_bytes);
     return std::nullopt;
 }
 
@@ -42,7 +42,7 @@ fft::SampleFormat mark5b_samples(unsigned bits) {
 }
 
 bool is_mark5b(const File& file) {
-    return first_header(file, frame_bytes).has_value();
+    return first_header(file, mark5b_frame_bytes).has_value();
 }
 
 std::unique_ptr<Recording> open_mark5b(std::vector<File> files, const InputSettings& settings) {
@@ -67,7 +67,7 @@ std::unique_ptr<Recording> open_mark5b(std::vector<File> files, const InputSetti
             return VdifHeader({});
         const std::uint32_t day = (day_of(header) + 2 * day_period + day_period / 2 - first_day) % day_period;
         return VdifHeader::legacy_of(day * day_s + from_bcd(number_at<std::uint32_t>(header, 8) & 0xFFFFF),
-                                     number_at<std::uint16_t>(header, 4) & 0x7FFFU, frame_bytes, channels, bits);
+                                     number_at<std::uint16_t>(header, 4) & 0x7FFFU, mark5b_frame_bytes, channels, bits);
     };
     auto recording = std::make_unique<VlbiRecording>(std::move(files),
                                                      Framing{header_of(std::as_bytes(std::span(*first))), header_of},

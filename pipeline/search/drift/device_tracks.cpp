@@ -9,8 +9,8 @@ namespace {
 
 constexpr std::size_t across = 32;
 constexpr std::size_t down = 4;
-constexpr std::size_t run = 8;
-constexpr std::size_t group_columns = across * run;
+constexpr std::size_t item_columns = 8;
+constexpr std::size_t group_columns = across * item_columns;
 constexpr std::size_t most_crossings = std::size_t{1} << 19; // between two downloads
 
 // As in tracks.cl.
@@ -65,7 +65,7 @@ DeviceTracks::DeviceTracks(fft::Device& device, const cl::Program& program, cons
 void DeviceTracks::define(fft::Definitions& definitions) {
     definitions.add("ACROSS", across);
     definitions.add("DOWN", down);
-    definitions.add("RUN", run);
+    definitions.add("RUN", item_columns);
     definitions.add("GROUP_STARTS", group_starts);
 }
 

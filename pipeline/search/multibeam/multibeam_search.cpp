@@ -54,9 +54,10 @@ void search_every_pair(const Subject& subject, std::size_t end_pair, std::size_t
         });
 }
 
+constexpr ByKind<ozma::Kind> kinds{
+    {ozma::Kind::spike, ozma::Kind::autocorr, ozma::Kind::gaussian, ozma::Kind::pulse, ozma::Kind::triplet}};
+
 Candidate candidate_of(const Signal& signal, const Unit& unit, const Axes& axes) {
-    constexpr ByKind<ozma::Kind> kinds{
-        {ozma::Kind::spike, ozma::Kind::autocorr, ozma::Kind::gaussian, ozma::Kind::pulse, ozma::Kind::triplet}};
     const double bin = std::round((signal.detection_frequency_hz - axes.frequency_hz(0, 0)) / axes.bin_step_hz());
     Candidate candidate{.kind = kinds[signal.kind],
                         .bin = static_cast<std::size_t>(std::clamp(bin, 0.0, real(axes.bins() - 1))),
@@ -128,6 +129,8 @@ public:
             result.warnings.push_back(fmt::format(
                 "result_overflow: the search stopped at the unit's limit of {} signals", unit_.max_signals));
         }
+        for (const ozma::Kind kind : kinds) // its thresholds are not in sigmas
+            result.threshold_sigmas[kind] = 0;
         for (const Signal& signal : outcome.findings.reported)
             result.candidates.push_back(candidate_of(signal, unit_, result.axes));
     }

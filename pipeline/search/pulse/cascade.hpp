@@ -48,7 +48,7 @@ private:
     void follow_levels(const Chunk& chunk);
     [[nodiscard]] std::vector<float> offsets_in(std::size_t octave) const;
     void feed(Move move);
-    void search(std::size_t octave, IndexRange bins);
+    void search(std::size_t index, IndexRange bins);
     [[nodiscard]] double shape_near(std::size_t octave, IndexRange bins) const;
 
     const Plan& plan_;

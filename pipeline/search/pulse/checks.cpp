@@ -177,9 +177,10 @@ private:
         compare(read_one({first, first + bins.size()}), bins, "filtered powers", level_of(0));
 
         const auto number = static_cast<std::uint32_t>(task.dm * chunk.frames + task.frame);
-        const auto hits = std::ranges::equal_range(all.hits, number, {}, &Hit::task);
+        const std::vector hits(std::ranges::lower_bound(all.hits, number, {}, &Hit::task),
+                               std::ranges::upper_bound(all.hits, number, {}, &Hit::task));
         const float* const probes = all.probes.data() + number * host.probes.size();
-        compare({{hits.begin(), hits.end()}, {probes, probes + host.probes.size()}}, host, rules);
+        compare({hits, {probes, probes + host.probes.size()}}, host, rules);
     }
 
     void check_sum(const Tree& tree, const Sum& sum) {

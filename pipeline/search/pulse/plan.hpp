@@ -57,7 +57,7 @@ struct Octave {
 
 struct Plan {
     /// Throws InputError if the settings do not suit the band.
-    Plan(Band band, const PulseSettings& settings, double false_alarms);
+    Plan(Band selected, const PulseSettings& settings, double false_alarms);
 
     Band band;
     Grid grid;

@@ -71,9 +71,10 @@ public:
             used_ = start;
             levels_.clear();
             grow({0, channels_.size()}, 0, nodes, 0);
-            for (auto level = levels_.rbegin(); level != levels_.rend(); ++level) {
-                batch.levels.push_back({tree_.sums.size(), tree_.sums.size() + level->size()});
-                tree_.sums.insert(tree_.sums.end(), level->begin(), level->end());
+            std::ranges::reverse(levels_);
+            for (const auto& level : levels_) {
+                batch.levels.push_back({tree_.sums.size(), tree_.sums.size() + level.size()});
+                tree_.sums.insert(tree_.sums.end(), level.begin(), level.end());
             }
             tree_.batches.push_back(std::move(batch));
             end = std::max(end, used_);

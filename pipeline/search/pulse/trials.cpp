@@ -173,10 +173,11 @@ void choose_series(Plan& plan, std::optional<double> dm_step) {
     }
 
     std::set<std::size_t> used;
-    for (auto octave = plan.octaves.rbegin(); octave != plan.octaves.rend(); ++octave) {
-        for (const Trial& trial : octave->trials)
+    for (std::size_t index = plan.octaves.size(); index-- > 0;) {
+        Octave& octave = plan.octaves[index];
+        for (const Trial& trial : octave.trials)
             used.insert(trial.coherent);
-        octave->coherent.assign(used.begin(), used.end());
+        octave.coherent.assign(used.begin(), used.end());
     }
 }
 

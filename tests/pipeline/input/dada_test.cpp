@@ -5,12 +5,12 @@
 namespace ozma::test {
 namespace {
 
-std::unique_ptr<Recording> open(const std::string& samples, const Keys& keys) {
+std::unique_ptr<Recording> open_as_dada(const std::string& samples, const Keys& keys) {
     return Scratch().open("scan.bin", dada_file(samples, keys));
 }
 
 std::string start_of(const Keys& keys) {
-    return format_time(open("ab", keys)->info.start_time.value());
+    return format_time(open_as_dada("ab", keys)->info.start_time.value());
 }
 
 TEST_CASE("a PSRDADA start time takes in a long offset, picoseconds, and every decimal of an MJD") {
@@ -20,7 +20,7 @@ TEST_CASE("a PSRDADA start time takes in a long offset, picoseconds, and every d
           "2023-07-19T15:24:04.000107083Z");
     CHECK(start_of({{"UTC_START", "unset"}, {"MJD_START", "56475.0678240740740740740739736849"}}) ==
           "2013-07-02T01:37:40.000000000Z");
-    CHECK_FALSE(open("ab", {{"UTC_START", "None"}})->info.start_time);
+    CHECK_FALSE(open_as_dada("ab", {{"UTC_START", "None"}})->info.start_time);
 }
 
 TEST_CASE("PSRDADA frequencies follow the sign of BW, for real samples too") {
@@ -30,8 +30,8 @@ TEST_CASE("PSRDADA frequencies follow the sign of BW, for real samples too") {
     for (std::size_t i = 0; i < complex.size(); i += 2)
         real += complex[i];
     const auto found = [](const std::string& samples, const char* parts, const char* band_mhz) {
-        return listed(
-            search_for(*open(samples, {{"TSAMP", "976.5625"}, {"FREQ", "1"}, {"BW", band_mhz}, {"NDIM", parts}})));
+        return listed(search_for(
+            *open_as_dada(samples, {{"TSAMP", "976.5625"}, {"FREQ", "1"}, {"BW", band_mhz}, {"NDIM", parts}})));
     };
     CHECK(found(complex, "2", "0.001024") == "line 1000100");
     CHECK(found(complex, "2", "-0.001024") == "line 999900");
@@ -53,15 +53,15 @@ TEST_CASE("PSRDADA files are placed by their offsets") {
 }
 
 TEST_CASE("PSRDADA that is not plain voltages is refused with the cause") {
-    CHECK_REFUSED(open("abcd", {{"NPOL", "4"}, {"NDIM", "1"}}), "detected power");
-    CHECK_REFUSED(open("abcd", {{"STATE", "Intensity"}}), "detected power");
-    CHECK_REFUSED(open("abcd", {{"ORDER", "FPT"}}), "ORDER FPT");
-    CHECK_REFUSED(open("abcd", {{"INSTRUMENT", "CASPSR"}}), "CASPSR");
-    CHECK_REFUSED(open("abcd", {{"ENCODING", "GRAY"}}), "ENCODING GRAY");
-    CHECK_REFUSED(open("abcd", {{"NBIT", "2"}}), "NBIT is '2'");
-    CHECK_REFUSED(open("abcd", {{"NCHAN", "4000000000"}}), "NCHAN is 4000000000");
-    CHECK_REFUSED(open("abcd", {{"HDR_SIZE", "9000000000"}}), "HDR_SIZE is 9000000000");
-    CHECK_REFUSED(open("abcd", {{"TSAMP", "unset"}}), "--sample-rate");
+    CHECK_REFUSED(open_as_dada("abcd", {{"NPOL", "4"}, {"NDIM", "1"}}), "detected power");
+    CHECK_REFUSED(open_as_dada("abcd", {{"STATE", "Intensity"}}), "detected power");
+    CHECK_REFUSED(open_as_dada("abcd", {{"ORDER", "FPT"}}), "ORDER FPT");
+    CHECK_REFUSED(open_as_dada("abcd", {{"INSTRUMENT", "CASPSR"}}), "CASPSR");
+    CHECK_REFUSED(open_as_dada("abcd", {{"ENCODING", "GRAY"}}), "ENCODING GRAY");
+    CHECK_REFUSED(open_as_dada("abcd", {{"NBIT", "2"}}), "NBIT is '2'");
+    CHECK_REFUSED(open_as_dada("abcd", {{"NCHAN", "4000000000"}}), "NCHAN is 4000000000");
+    CHECK_REFUSED(open_as_dada("abcd", {{"HDR_SIZE", "9000000000"}}), "HDR_SIZE is 9000000000");
+    CHECK_REFUSED(open_as_dada("abcd", {{"TSAMP", "unset"}}), "--sample-rate");
     CHECK_REFUSED(Scratch().open("cut.dada", dada_file("").substr(0, 1000)), "ends within its PSRDADA header");
 }
 

@@ -12,18 +12,18 @@
 namespace ozma::test {
 namespace {
 
-std::unique_ptr<Recording> open(const std::string& bytes) {
+std::unique_ptr<Recording> open_as_filterbank(const std::string& bytes) {
     return Scratch().open("scan.fil", bytes);
 }
 
 TEST_CASE("a .fil header gives frequencies, times and the source") {
-    const auto recording = open(fil_header({{"nchans", 3}, {"telescope_id", 4}}, {{"fch1", 1465},
-                                                                                  {"foff", -1},
-                                                                                  {"tstart", 60000.5},
-                                                                                  {"tsamp", 0.25},
-                                                                                  {"src_raj", 33259.4},
-                                                                                  {"src_dej", -3000}}) +
-                                std::string(26, '\0'));
+    const auto recording = open_as_filterbank(fil_header({{"nchans", 3}, {"telescope_id", 4}}, {{"fch1", 1465},
+                                                                                                {"foff", -1},
+                                                                                                {"tstart", 60000.5},
+                                                                                                {"tsamp", 0.25},
+                                                                                                {"src_raj", 33259.4},
+                                                                                                {"src_dej", -3000}}) +
+                                              std::string(26, '\0'));
     const RecordingInfo& info = recording->info;
     const Axes axes(info, 1);
     CHECK(axes.frequency_hz(0, 0) == 1465e6);
@@ -39,7 +39,8 @@ TEST_CASE("a .fil header gives frequencies, times and the source") {
 TEST_CASE("polarization products are reduced to total power") {
     const auto total = [](const std::vector<float>& products) {
         return first_spectrum(
-                   *open(fil_header({{"nchans", 1}, {"nifs", static_cast<int>(products.size())}}) + bytes_of(products)),
+                   *open_as_filterbank(fil_header({{"nchans", 1}, {"nifs", static_cast<int>(products.size())}}) +
+                                       bytes_of(products)),
                    1)
             .at(0);
     };
@@ -50,7 +51,8 @@ TEST_CASE("polarization products are reduced to total power") {
 
 TEST_CASE("wide filterbanks are cut into coarse channels") {
     const auto planes = [](std::int32_t channels, std::int32_t telescope, double step_mhz) {
-        return open(fil_header({{"nchans", channels}, {"telescope_id", telescope}}, {{"foff", step_mhz}}))->info.planes;
+        return open_as_filterbank(fil_header({{"nchans", channels}, {"telescope_id", telescope}}, {{"foff", step_mhz}}))
+            ->info.planes;
     };
     CHECK(planes(65536, 6, -187.5 / 65536) == 64);
     CHECK(planes(65536, 4, -187.5 / 65536) == 1);
@@ -59,15 +61,16 @@ TEST_CASE("wide filterbanks are cut into coarse channels") {
 }
 
 TEST_CASE("impossible .fil headers are refused") {
-    CHECK_REFUSED(open(fil_header({{"nchans", 0}})), "nchans is 0");
-    CHECK_REFUSED(open(fil_header({{"nchans", -5}})), "not a count");
-    CHECK_REFUSED(open(fil_header({{"nchans", 2147483647}})), "cannot be cut");
-    CHECK_REFUSED(open(fil_header({{"nchans", 4}, {"nbits", 3}})), "nbits is 3");
-    CHECK_REFUSED(open(fil_header({{"nchans", 4}, {"nifs", 1000000}})), "nifs is 1000000");
-    CHECK_REFUSED(open(fil_header({{"nchans", 4}, {"colour", 1}})), "keyword 'colour'");
-    CHECK_REFUSED(open(fil_header({{"nchans", 4}}, {{"foff", 0}})), "foff");
-    CHECK_REFUSED(open(fil_header({{"nchans", 4}}).substr(0, 60)), "ends within its header");
-    CHECK_REFUSED(open(fil_header({}).substr(0, 16) + bytes_of(0x7FFFFFFF) + std::string(99999, 'x')), "damaged");
+    CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", 0}})), "nchans is 0");
+    CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", -5}})), "not a count");
+    CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", 2147483647}})), "cannot be cut");
+    CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", 4}, {"nbits", 3}})), "nbits is 3");
+    CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", 4}, {"nifs", 1000000}})), "nifs is 1000000");
+    CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", 4}, {"colour", 1}})), "keyword 'colour'");
+    CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", 4}}, {{"foff", 0}})), "foff");
+    CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", 4}}).substr(0, 60)), "ends within its header");
+    CHECK_REFUSED(open_as_filterbank(fil_header({}).substr(0, 16) + bytes_of(0x7FFFFFFF) + std::string(99999, 'x')),
+                  "damaged");
 }
 
 TEST_CASE("bitshuffle chunks round-trip, and cut ones are noticed") {

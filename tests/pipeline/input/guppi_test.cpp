@@ -7,14 +7,14 @@
 namespace ozma::test {
 namespace {
 
-std::unique_ptr<Recording> open(const std::string& bytes) {
+std::unique_ptr<Recording> open_as_guppi(const std::string& bytes) {
     return Scratch().open("scan.raw", bytes);
 }
 
 TEST_CASE("GUPPI blocks are channel, time, polarization") {
     const Keys cards{{"OBSNCHAN", "'2   '"}, {"NPOL", GENERATE("2", "4")}, {"DIRECTIO", "'1 '"}};
     const auto recording =
-        open(guppi_block("\1\2\3\4\5\6\7\10", cards) + guppi_block("\11\12\13\14\15\16\17\20", cards));
+        open_as_guppi(guppi_block("\1\2\3\4\5\6\7\10", cards) + guppi_block("\11\12\13\14\15\16\17\20", cards));
     CHECK(recording->info.format == Format::guppi);
     CHECK(recording->info.channels() == 2);
     CHECK(recording->info.polarizations == 2);
@@ -24,16 +24,19 @@ TEST_CASE("GUPPI blocks are channel, time, polarization") {
 
 TEST_CASE("GUPPI samples of 2, 4 and 16 bits") {
     constexpr float high = 3.335875F;
-    CHECK(first_samples(*open(guppi_block("\x1B", {{"NBITS", "2"}})), 0, 9) == Samples{{high, 1}, {-1, -high}});
-    CHECK(first_samples(*open(guppi_block("\x87", {{"NBITS", "4"}})), 0, 9) == Samples{{-8, 7}});
-    CHECK(first_samples(*open(guppi_block("\xFF\xFF\x01\x01", {{"NBITS", "16"}})), 0, 9) == Samples{{-1, 257}});
+    CHECK(first_samples(*open_as_guppi(guppi_block("\x1B", {{"NBITS", "2"}})), 0, 9) ==
+          Samples{{high, 1}, {-1, -high}});
+    CHECK(first_samples(*open_as_guppi(guppi_block("\x87", {{"NBITS", "4"}})), 0, 9) == Samples{{-8, 7}});
+    CHECK(first_samples(*open_as_guppi(guppi_block("\xFF\xFF\x01\x01", {{"NBITS", "16"}})), 0, 9) ==
+          Samples{{-1, 257}});
 }
 
 TEST_CASE("GUPPI overlap is read once, and a lost block keeps its time") {
     const auto at = [](const std::string& samples, const char* packet) {
         return guppi_block(samples, {{"OVERLAP", "1"}, {"PKTIDX", packet}});
     };
-    const auto recording = open(at("\1\1\2\2\3\3", "10") + at("\3\3\4\4\5\5", "20") + at("\7\7\10\10\11\11", "40"));
+    const auto recording =
+        open_as_guppi(at("\1\1\2\2\3\3", "10") + at("\3\3\4\4\5\5", "20") + at("\7\7\10\10\11\11", "40"));
     CHECK(first_samples(*recording, 0, 99) ==
           Samples{{1, 1}, {2, 2}, {3, 3}, {4, 4}, {5, 5}, {0, 0}, {7, 7}, {8, 8}, {9, 9}});
     CHECK_CONTAINS(recording->info.warnings.at(0), "1 of 4 blocks are missing");
@@ -46,7 +49,7 @@ TEST_CASE("a GUPPI header that is aligned may be padded all the same") {
     const std::string padding(GENERATE(0U, 512U), '\0');
     const std::string one = guppi_block(padding + std::string(512, '\5'), cards);
     REQUIRE(one.size() == 2560 + padding.size() + 512);
-    CHECK(first_samples(*open(one + one), 0, 999) == Samples(512, {5, 5}));
+    CHECK(first_samples(*open_as_guppi(one + one), 0, 999) == Samples(512, {5, 5}));
 }
 
 TEST_CASE("GUPPI frequencies and times are right for either sideband, across blocks and files") {
@@ -82,14 +85,14 @@ TEST_CASE("GUPPI frequencies and times are right for either sideband, across blo
 
 TEST_CASE("a GUPPI file that is cut short gives its whole blocks and a warning") {
     const std::string one = guppi_block("\1\2\3\4");
-    const auto recording = open(one + one.substr(0, one.size() - GENERATE(1U, 200U)));
+    const auto recording = open_as_guppi(one + one.substr(0, one.size() - GENERATE(1U, 200U)));
     CHECK(recording->info.samples == 2);
     CHECK_CONTAINS(recording->info.warnings.at(0), "ends within a block");
 }
 
 TEST_CASE("impossible GUPPI headers are refused") {
     const auto with = [](const std::string& name, const std::string& value) {
-        return open(guppi_block("abcd", {{name, value}}));
+        return open_as_guppi(guppi_block("abcd", {{name, value}}));
     };
     CHECK_REFUSED(with("NBITS", "3"), "NBITS is 3");
     CHECK_REFUSED(with("OBSNCHAN", "0"), "OBSNCHAN is 0");
@@ -99,8 +102,8 @@ TEST_CASE("impossible GUPPI headers are refused") {
     CHECK_REFUSED(with("OVERLAP", "2"), "OVERLAP 2");
     CHECK_REFUSED(with("PKTFMT", "'VDIF'"), "not supported");
     CHECK_REFUSED(with("TBIN", "0"), "--sample-rate");
-    CHECK_REFUSED(open(guppi_block("ab") + guppi_block("abcd")), "differs in size");
-    CHECK_REFUSED(open(guppi_block("ab", {{"PIPERBLK", "1"}}) + guppi_block("ab", {{"PKTIDX", "1e15"}})),
+    CHECK_REFUSED(open_as_guppi(guppi_block("ab") + guppi_block("abcd")), "differs in size");
+    CHECK_REFUSED(open_as_guppi(guppi_block("ab", {{"PIPERBLK", "1"}}) + guppi_block("ab", {{"PKTIDX", "1e15"}})),
                   "time stamps span");
 }
 
@@ -115,13 +118,13 @@ TEST_CASE("the first file of a GUPPI sequence, or its stem, stands for all of it
 }
 
 TEST_CASE("each GUPPI antenna has the whole band, timed from SYNCTIME") {
-    const RecordingInfo info = open(guppi_block("abcdefgh", {{"OBSNCHAN", "4"},
-                                                             {"NANTS", "2"},
-                                                             {"OBSFREQ", "1"},
-                                                             {"OBSBW", "0.002"},
-                                                             {"SYNCTIME", "1700000000"},
-                                                             {"PIPERBLK", "2"},
-                                                             {"PKTIDX", "8000000000"}}))
+    const RecordingInfo info = open_as_guppi(guppi_block("abcdefgh", {{"OBSNCHAN", "4"},
+                                                                      {"NANTS", "2"},
+                                                                      {"OBSFREQ", "1"},
+                                                                      {"OBSBW", "0.002"},
+                                                                      {"SYNCTIME", "1700000000"},
+                                                                      {"PIPERBLK", "2"},
+                                                                      {"PKTIDX", "8000000000"}}))
                                    ->info;
     const Axes axes(info, 1);
     CHECK(std::vector{axes.frequency_hz(0, 0), axes.frequency_hz(1, 0), axes.frequency_hz(2, 0)} ==
@@ -134,7 +137,7 @@ TEST_CASE("GUPPI blocks keep their times where no two that are left are neighbou
         std::string bytes;
         for (const int packet : packets)
             bytes += guppi_block(std::string(32, 'a'), {{"PKTIDX", std::to_string(packet)}, {"PKTSIZE", packet_bytes}});
-        return open(bytes)->info.samples;
+        return open_as_guppi(bytes)->info.samples;
     };
     CHECK(samples({0, 8, 16}, "8") == 80);
     CHECK(samples({0, 20, 50}, "0") == 96);
@@ -142,10 +145,10 @@ TEST_CASE("GUPPI blocks keep their times where no two that are left are neighbou
 }
 
 TEST_CASE("what follows a GUPPI file's last block is left out with a warning") {
-    const auto recording = open(guppi_block("abcd") + std::string(1000, '\0'));
+    const auto recording = open_as_guppi(guppi_block("abcd") + std::string(1000, '\0'));
     CHECK(recording->info.samples == 2);
     CHECK_CONTAINS(recording->info.warnings.at(0), "last 1000 bytes are left out");
-    CHECK_REFUSED(open(guppi_block("ab") + guppi_block("ab", {{"TBIN", "1"}})), "differs in size or tuning");
+    CHECK_REFUSED(open_as_guppi(guppi_block("ab") + guppi_block("ab", {{"TBIN", "1"}})), "differs in size or tuning");
 }
 
 } // namespace

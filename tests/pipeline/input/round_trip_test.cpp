@@ -16,7 +16,7 @@ Format any_format() {
 }
 
 // The name says nothing, so the content has to.
-std::unique_ptr<Recording> open(const Example& example, const std::string& bytes) {
+std::unique_ptr<Recording> open_as_round_trip(const Example& example, const std::string& bytes) {
     const Scratch scratch;
     InputSettings settings = example.settings;
     settings.files = {scratch.write("recording.bin", bytes)};
@@ -44,7 +44,7 @@ TEST_CASE("every format gives back the samples that were written") {
     for (unsigned seed = 0; seed < seeds; ++seed) {
         INFO(name_of(formats(), format) << ", seed " << seed);
         const Example example = random_example(format, seed);
-        const auto recording = open(example, example.bytes);
+        const auto recording = open_as_round_trip(example, example.bytes);
         REQUIRE(recording->info.format == format);
         REQUIRE(streams_of(recording->info) == example.streams.size());
         REQUIRE(recording->info.samples == example.streams[0].size());
@@ -58,7 +58,7 @@ TEST_CASE("any part of any planes reads as it does in the whole") {
     for (unsigned seed = 0; seed < seeds; ++seed) {
         INFO(name_of(formats(), format) << ", seed " << seed);
         const Example example = random_example(format, seed);
-        const auto recording = open(example, example.bytes);
+        const auto recording = open_as_round_trip(example, example.bytes);
         const RecordingInfo& info = recording->info;
         const std::size_t first =
             random() % info.samples / (info.step_bits() % 8 == 0 ? 1 : 8) * (info.step_bits() % 8 == 0 ? 1 : 8);
@@ -89,7 +89,7 @@ TEST_CASE("a file that is cut anywhere is refused, or gives the start of its sam
         const Example example = random_example(format, seed);
         const std::string cut = example.bytes.substr(0, random() % example.bytes.size());
         std::unique_ptr<Recording> recording;
-        if (error_of<InputError>([&] { recording = open(example, cut); }) != "no error" ||
+        if (error_of<InputError>([&] { recording = open_as_round_trip(example, cut); }) != "no error" ||
             streams_of(recording->info) < example.streams.size())
             continue; // VDIF's later threads may be cut off altogether
         ++opened;

@@ -10,7 +10,7 @@ namespace {
 
 const std::string rate = R"(, "core:sample_rate": 1024)";
 
-std::unique_ptr<Recording> open(const std::string& meta, const std::string& data = "abcdefgh") {
+std::unique_ptr<Recording> open_as_sigmf(const std::string& meta, const std::string& data = "abcdefgh") {
     const Scratch scratch;
     scratch.write("scan.sigmf-data", data);
     return scratch.open("scan.sigmf-meta", meta);
@@ -44,9 +44,10 @@ TEST_CASE("one recording of a SigMF archive is chosen by name") {
 
 TEST_CASE("SigMF metadata as people save them read like the clean file") {
     const RecordingInfo info =
-        open("\xEF\xBB\xBF{\r\n\"global\": {\"core:datatype\": \" CI16_LE\", \"core:sample_rate\": \"2.4 MHz\",\r\n"
-             "\"core:num_channels\": 1.0, \"core:offset\": null}, \"captures\": [{\"core:sample_start\": 0.0,\r\n"
-             "\"core:frequency\": \"1420405751\", \"core:datetime\": \"17 Nov 2024 03:05:19.5 +01:00\"}]}\r\n")
+        open_as_sigmf(
+            "\xEF\xBB\xBF{\r\n\"global\": {\"core:datatype\": \" CI16_LE\", \"core:sample_rate\": \"2.4 MHz\",\r\n"
+            "\"core:num_channels\": 1.0, \"core:offset\": null}, \"captures\": [{\"core:sample_start\": 0.0,\r\n"
+            "\"core:frequency\": \"1420405751\", \"core:datetime\": \"17 Nov 2024 03:05:19.5 +01:00\"}]}\r\n")
             ->info;
     CHECK(info.samples == 2);
     CHECK(info.sample_rate_hz == 2.4e6);
@@ -55,16 +56,18 @@ TEST_CASE("SigMF metadata as people save them read like the clean file") {
 }
 
 TEST_CASE("bad SigMF metadata are refused with the key and the cause") {
-    CHECK_REFUSED(open(sigmf_meta("ci8")), "--sample-rate");
-    CHECK_REFUSED(open(sigmf_meta("ci16", rate)), "'ci16' is not a SigMF type");
-    CHECK_REFUSED(open(sigmf_meta("ci8", R"(, "core:sample_rate": "2,5")")), "core:sample_rate: '2,5' has a comma");
-    CHECK_REFUSED(open(sigmf_meta("ci8", rate, R"({"core:datetime": "01/02/2024"})")), "day or its month first");
-    CHECK_REFUSED(open(sigmf_meta("ci8", rate + R"(, "core:num_channels": 1e12)")), "core:num_channels");
-    CHECK_REFUSED(open(sigmf_meta("ci8", rate + R"(, "core:dataset": "../secret")")), "not a path");
-    CHECK_REFUSED(open(sigmf_meta("ci8", rate + R"(, "core:metadata_only": true)")), "no samples");
-    CHECK_REFUSED(open("{\n\"global\": {,}"), "line 2");
-    CHECK_REFUSED(open(std::string(100000, '[')), "nested more than 64");
-    CHECK_REFUSED(open("[]"), "not SigMF");
+    CHECK_REFUSED(open_as_sigmf(sigmf_meta("ci8")), "--sample-rate");
+    CHECK_REFUSED(open_as_sigmf(sigmf_meta("ci16", rate)), "'ci16' is not a SigMF type");
+    CHECK_REFUSED(open_as_sigmf(sigmf_meta("ci8", R"(, "core:sample_rate": "2,5")")),
+                  "core:sample_rate: '2,5' has a comma");
+    CHECK_REFUSED(open_as_sigmf(sigmf_meta("ci8", rate, R"({"core:datetime": "01/02/2024"})")),
+                  "day or its month first");
+    CHECK_REFUSED(open_as_sigmf(sigmf_meta("ci8", rate + R"(, "core:num_channels": 1e12)")), "core:num_channels");
+    CHECK_REFUSED(open_as_sigmf(sigmf_meta("ci8", rate + R"(, "core:dataset": "../secret")")), "not a path");
+    CHECK_REFUSED(open_as_sigmf(sigmf_meta("ci8", rate + R"(, "core:metadata_only": true)")), "no samples");
+    CHECK_REFUSED(open_as_sigmf("{\n\"global\": {,}"), "line 2");
+    CHECK_REFUSED(open_as_sigmf(std::string(100000, '[')), "nested more than 64");
+    CHECK_REFUSED(open_as_sigmf("[]"), "not SigMF");
 }
 
 TEST_CASE("SigMF captures that simply go on are joined, and a jump is lost time") {
@@ -72,8 +75,8 @@ TEST_CASE("SigMF captures that simply go on are joined, and a jump is lost time"
         const std::string first = R"({"core:sample_start": 0, "core:datetime": "2024-01-01T00:00:00.000Z"}, )";
         std::vector<double> times;
         const auto recording =
-            open(sigmf_meta("ri8", rate + global, first + R"({"core:sample_start": 1025, )" + second + "}"),
-                 std::string(2000, 'a'));
+            open_as_sigmf(sigmf_meta("ri8", rate + global, first + R"({"core:sample_start": 1025, )" + second + "}"),
+                          std::string(2000, 'a'));
         for (const Capture& capture : recording->info.captures)
             times.push_back(capture.start_s);
         return times;
@@ -84,7 +87,7 @@ TEST_CASE("SigMF captures that simply go on are joined, and a jump is lost time"
     CHECK(starts(R"("core:global_index": 1025, "core:datetime": "2024-01-01T00:00:01.02Z")") == std::vector<double>{0});
     CHECK(starts(R"("core:global_index": 3072)") == std::vector<double>{0, 3});
 
-    const auto split = open(sigmf_meta(
+    const auto split = open_as_sigmf(sigmf_meta(
         "ri8", rate + R"(, "core:offset": 100)",
         R"({"core:sample_start": 100}, {"core:sample_start": 104, "core:global_index": 1128}, {"core:sample_start": 999})"));
     CHECK(split->info.captures.at(1).first_sample == 4);
@@ -98,11 +101,11 @@ TEST_CASE("no FFT spans a retune, and candidates have each capture's frequency a
                                           std::pair(Voltages(21, 1024, 2).tone(-300, 1e5).tone(50, 200, 4, 5), 20736U),
                                           std::pair(Voltages(20, 1024, 3).tone(100, 1e5).tone(7, 200, 2, 3), 20480U)})
         data += voltages.packed().substr(0, std::size_t{8} * count);
-    const auto recording = open(sigmf_meta("cf32_le", rate, R"(
+    const auto recording = open_as_sigmf(sigmf_meta("cf32_le", rate, R"(
         {"core:sample_start": 0, "core:frequency": 1e6, "core:datetime": "2024-01-01T00:00:00Z"},
         {"core:sample_start": 20992, "core:frequency": 2e6},
         {"core:sample_start": 41728, "core:frequency": 1e6, "core:datetime": "2025-01-01T00:00:00Z"})"),
-                                data);
+                                         data);
     const SearchResult result = search_for(*recording);
     CHECK(listed(result) == "spike 1000007 at 31622402.5, line 1000100, line 1999700, spike 2000050 at 25");
     CHECK(result.valid_spectra == std::vector<std::uint64_t>{40, 20});
@@ -118,8 +121,8 @@ TEST_CASE("no FFT spans a retune, and candidates have each capture's frequency a
 }
 
 TEST_CASE("real SigMF samples start at the capture's frequency") {
-    const auto recording =
-        open(sigmf_meta("ri8", rate, R"({"core:sample_start": 0, "core:frequency": 5000})"), std::string(1024, 'a'));
+    const auto recording = open_as_sigmf(sigmf_meta("ri8", rate, R"({"core:sample_start": 0, "core:frequency": 5000})"),
+                                         std::string(1024, 'a'));
     CHECK(Axes(recording->info, 1024).frequency_hz(0, 10) == 5010);
 }
 
@@ -128,8 +131,8 @@ TEST_CASE("a burst that fills one of many short captures is a spike, and the FFT
     for (std::size_t i = 2; i < 128; ++i) // after a long one, they hop, and every other second is lost
         captures += R"(, {"core:sample_start": )" + std::to_string(4096 * i) + R"(, "core:global_index": )" +
                     std::to_string(8192 * i) + R"(, "core:frequency": )" + (i % 2 == 0 ? "1e6}" : "2e6}");
-    const auto recording = open(sigmf_meta("cf32_le", rate, captures),
-                                Voltages(512, 1024).tone(100, 30, 200, 204).tone(100, 60, 201, 202).packed());
+    const auto recording = open_as_sigmf(sigmf_meta("cf32_le", rate, captures),
+                                         Voltages(512, 1024).tone(100, 30, 200, 204).tone(100, 60, 201, 202).packed());
     CHECK(listed(search_for(*recording)) == "spike 1000100 at 401.5");
     CHECK(search_axes(recording->info, {}).fft_size() == 4096);
     CHECK_CONTAINS(search(*recording, {.fft_size = 8192, .machine = {{DeviceChoice::Kind::cpu}}}).warnings.at(0),
@@ -138,8 +141,8 @@ TEST_CASE("a burst that fills one of many short captures is a spike, and the FFT
 
 TEST_CASE("zero bytes among unsigned SigMF samples are lost data, whatever their width") {
     const auto [type, bytes] = GENERATE(std::pair("cu16_le", 4U), std::pair("cu16_be", 4U), std::pair("ru32_le", 4U));
-    const auto recording =
-        open(sigmf_meta(type, rate), random_bytes(std::size_t{16} * 1024 * bytes).replace(5000, 100, 100, '\0'));
+    const auto recording = open_as_sigmf(sigmf_meta(type, rate),
+                                         random_bytes(std::size_t{16} * 1024 * bytes).replace(5000, 100, 100, '\0'));
     CHECK(search_for(*recording).valid_spectra.at(0) == 15);
 }
 

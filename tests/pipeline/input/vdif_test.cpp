@@ -5,7 +5,8 @@
 namespace ozma::test {
 namespace {
 
-std::unique_ptr<Recording> open(const std::vector<VdifFrame>& frames, std::optional<double> sample_rate_hz = {}) {
+std::unique_ptr<Recording> open_as_vdif(const std::vector<VdifFrame>& frames,
+                                        std::optional<double> sample_rate_hz = {}) {
     std::string bytes;
     for (const VdifFrame& frame : frames)
         bytes += frame.bytes();
@@ -28,25 +29,25 @@ std::string filled(int code) {
 TEST_CASE("VDIF samples fill bytes from the low bits, channels fastest") {
     constexpr float high = 3.316505F;
     const bool legacy = GENERATE(false, true);
-    CHECK(first_samples(*open({{.payload = filled(0xE4), .bits = 2, .legacy = legacy}}, 32), 0, 4) ==
+    CHECK(first_samples(*open_as_vdif({{.payload = filled(0xE4), .bits = 2, .legacy = legacy}}, 32), 0, 4) ==
           Samples{-high, -1, 1, high});
-    CHECK(first_samples(*open({{.payload = filled(0xE4), .bits = 2, .log_channels = 1}}, 16), 1, 2) ==
+    CHECK(first_samples(*open_as_vdif({{.payload = filled(0xE4), .bits = 2, .log_channels = 1}}, 16), 1, 2) ==
           Samples{-1, high});
-    CHECK(first_samples(*open({{.payload = filled(0x06), .bits = 1, .complex = true}}, 32), 0, 2) ==
+    CHECK(first_samples(*open_as_vdif({{.payload = filled(0x06), .bits = 1, .complex = true}}, 32), 0, 2) ==
           Samples{{-1, 1}, {1, -1}});
 }
 
 TEST_CASE("VDIF frames are placed by their headers, and lost ones keep their time") {
     const std::string filler = "\x44\x33\x22\x11\x44\x33\x22\x11";
-    const auto recording = open({{5, 2, 9, filled(1)},
-                                 {5, 3, 4, filled(2)},
-                                 {5, 3, 9, filled(3)},
-                                 {6, 1, 9, filled(4)},
-                                 {6, 0, 4, filled(5)},
-                                 {.second = 999, .payload = filled(6), .invalid = true},
-                                 {6, 1, 4, filler},
-                                 {6, 2, 4, filled(7)}},
-                                32);
+    const auto recording = open_as_vdif({{5, 2, 9, filled(1)},
+                                         {5, 3, 4, filled(2)},
+                                         {5, 3, 9, filled(3)},
+                                         {6, 1, 9, filled(4)},
+                                         {6, 0, 4, filled(5)},
+                                         {.second = 999, .payload = filled(6), .invalid = true},
+                                         {6, 1, 4, filler},
+                                         {6, 2, 4, filled(7)}},
+                                        32);
     CHECK(recording->info.channels() == 2);
     CHECK(codes(*recording, 0) == std::vector<long>{-1, 2, 5, -1, 7});
     CHECK(codes(*recording, 1) == std::vector<long>{1, 3, -1, 4, -1});
@@ -54,15 +55,15 @@ TEST_CASE("VDIF frames are placed by their headers, and lost ones keep their tim
 }
 
 TEST_CASE("the VDIF sample rate comes from the header, from the frame numbers, or from the user") {
-    CHECK(open({{.word4 = 3U << 24 | 1U << 23 | 16}})->info.sample_rate_hz == 32e6);
-    CHECK(open({{.complex = true, .word4 = 1U << 24 | 500}})->info.sample_rate_hz == 500e3);
-    CHECK(open({{0, 3}, {0, 4}, {1, 0}})->info.sample_rate_hz == 40);
-    CHECK_REFUSED(open({{0, 3}, {0, 4}}), "give --sample-rate");
-    CHECK_REFUSED(open({{0, 3}, {0, 4}}, 16), "check --sample-rate");
+    CHECK(open_as_vdif({{.word4 = 3U << 24 | 1U << 23 | 16}})->info.sample_rate_hz == 32e6);
+    CHECK(open_as_vdif({{.complex = true, .word4 = 1U << 24 | 500}})->info.sample_rate_hz == 500e3);
+    CHECK(open_as_vdif({{0, 3}, {0, 4}, {1, 0}})->info.sample_rate_hz == 40);
+    CHECK_REFUSED(open_as_vdif({{0, 3}, {0, 4}}), "give --sample-rate");
+    CHECK_REFUSED(open_as_vdif({{0, 3}, {0, 4}}, 16), "check --sample-rate");
 }
 
 TEST_CASE("VDIF seconds count leap seconds") {
-    const auto recording = open({{.second = 366 * 86400 + 1, .epoch = 32}}, 8); // 2016 ended with one
+    const auto recording = open_as_vdif({{.second = 366 * 86400 + 1, .epoch = 32}}, 8); // 2016 ended with one
     CHECK(format_time(recording->info.start_time.value()) == "2017-01-01T00:00:00.000000000Z");
 }
 
@@ -76,7 +77,7 @@ TEST_CASE("any stretch of a long VDIF file with gaps is read right") {
             if (!is_lost(set, thread))
                 frames.push_back({set / 100, set % 100, thread, filled(static_cast<int>(set + thread))});
     frames[5000].second = 900000; // one bad stamp loses one frame, nothing more
-    const auto recording = open(frames);
+    const auto recording = open_as_vdif(frames);
     REQUIRE(recording->info.samples == 48000);
 
     for (const std::uint32_t first_set : {0U, 850U, 1000U, 1390U, 3333U, 5900U}) {
@@ -106,7 +107,7 @@ TEST_CASE("one damaged VDIF header loses one frame, wherever it is") {
             std::vector<VdifFrame> frames = long_scan();
             frames[index].*field ^= 256;
             CAPTURE(index, frames[index].second, frames[index].number);
-            const auto recording = open(frames);
+            const auto recording = open_as_vdif(frames);
             CHECK(recording->info.sample_rate_hz == 800);
             CHECK(recording->info.channels() == 1);
             CHECK(format_time(recording->info.start_time.value()).starts_with("2020-01-01T00:00:07.0"));
@@ -151,11 +152,11 @@ TEST_CASE("a tone in one VDIF thread is found there") {
 
 TEST_CASE("impossible VDIF files are refused") {
     CHECK_REFUSED(Scratch().open("a.vdif", random_bytes(1000)), "is not VDIF");
-    CHECK_REFUSED(open({{.invalid = true}}, 8), "no valid VDIF frame");
-    CHECK_REFUSED(open({{.bits = 5}}, 8), "5 bits");
-    CHECK_REFUSED(open({{.log_channels = 31}}, 8), "whole samples");
-    CHECK_REFUSED(open({{0}, {100000000}}, 8), "time stamps span");
-    CHECK_REFUSED(open({{100}, {0}}, 8), "older than its first");
+    CHECK_REFUSED(open_as_vdif({{.invalid = true}}, 8), "no valid VDIF frame");
+    CHECK_REFUSED(open_as_vdif({{.bits = 5}}, 8), "5 bits");
+    CHECK_REFUSED(open_as_vdif({{.log_channels = 31}}, 8), "whole samples");
+    CHECK_REFUSED(open_as_vdif({{0}, {100000000}}, 8), "time stamps span");
+    CHECK_REFUSED(open_as_vdif({{100}, {0}}, 8), "older than its first");
 }
 
 TEST_CASE("VDIF goes on after a frame that is cut short") {
@@ -178,7 +179,7 @@ TEST_CASE("VDIF in two's complement gets a warning, and can be read as such") {
 }
 
 TEST_CASE("Mark5B inside VDIF keeps its own codes") {
-    CHECK(first_samples(*open({{.payload = filled(0xE4), .bits = 2, .word4 = 0xABADDEED}}, 32), 0, 4) ==
+    CHECK(first_samples(*open_as_vdif({{.payload = filled(0xE4), .bits = 2, .word4 = 0xABADDEED}}, 32), 0, 4) ==
           Samples{-3.316505F, 1, -1, 3.316505F});
 }
 

@@ -1,5 +1,6 @@
 #include "config/job_file.hpp"
 #include "pipeline/output/csv.hpp"
+#include "pipeline/output/draft_file.hpp"
 #include "pipeline/search/search.hpp"
 #include "pipeline/work/agreement.hpp"
 #include "pipeline/work/packed_samples.hpp"
@@ -23,7 +24,8 @@ SearchResult in_units(Recording& recording, const SearchSettings& settings, std:
     Findings all = plan.no_findings();
     for (UnitLabel label{1, {0, count, true}}; label.part.index < count; ++label.part.index) {
         DraftFile file(folder / "samples");
-        const std::uint32_t sum = pack_samples(recording, plan.extents_of(label.part), label, file);
+        const std::uint32_t sum = pack_samples(recording, plan.extents_of(label.part), label,
+                                               [&](std::span<const std::byte> bytes) { file.write(bytes); });
         file.publish();
         const std::unique_ptr<Recording> packed = open_packed_samples(folder / "samples", label, sum);
         Findings own = SearchPlan(*packed, settings).scan(label.part, settings.machine, {}, {});
@@ -35,7 +37,8 @@ SearchResult in_units(Recording& recording, const SearchSettings& settings, std:
 
 void check_same(const SearchResult& result, const SearchResult& whole, double rounding) {
     const Agreement agreement = agreement_of(Comparable(result), Comparable(whole), {"it", "the whole"});
-    CHECK(agreement.differences == std::vector<std::string>{});
+    for (const std::string& difference : agreement.differences)
+        FAIL_CHECK(difference);
     CHECK(agreement.close_calls == 0);
     CHECK(agreement.worst_power <= rounding);
     if (rounding == 0)
