@@ -14,9 +14,9 @@ namespace ozma {
 template <typename T>
 class ListBuffer {
 public:
-    /// Waits for the queue, unless the list is the one that it holds already.
+    /// Waits for the queue, unless the list is empty or the one that it holds already.
     const cl::Buffer& send(const cl::CommandQueue& queue, std::vector<T> values) {
-        if (std::ranges::equal(std::as_bytes(std::span(values)), std::as_bytes(std::span(values_))))
+        if (values.empty() || std::ranges::equal(std::as_bytes(std::span(values)), std::as_bytes(std::span(values_))))
             return buffer_;
         values_ = std::move(values);
         fft::rest(queue);

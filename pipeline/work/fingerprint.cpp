@@ -8,10 +8,10 @@
 namespace ozma {
 namespace {
 
-constexpr std::size_t window_bytes = 16384;
+constexpr std::size_t window_bytes = 4096;
 
 std::size_t windows_in_each_file(const RecordingInfo& info) {
-    return std::max<std::size_t>(256 / info.files.size(), 2);
+    return std::max<std::size_t>(512 / info.files.size(), 2);
 }
 
 } // namespace

@@ -4,7 +4,7 @@
 
 namespace ozma {
 
-/// Of its files' sizes and of 4 MB from all through them; of every byte if they are no larger.
+/// Of its files' sizes and of 2 MB from all through them; of every byte if they are no larger.
 std::uint32_t fingerprint(const RecordingInfo& info);
 
 /// When its files were last changed, as far as the fingerprint could miss that.

@@ -52,6 +52,7 @@ portable: yes
 verify: true
 threads: 3
 memory: 2GB
+checkpoint_interval: 1min
 resume: true
 overwrite: true
 quiet: true
@@ -88,6 +89,7 @@ TEST_CASE("every job key sets what it names, with paths taken from the job's fol
     CHECK(job.search.machine.device.kind == DeviceChoice::Kind::opencl);
     CHECK(job.search.machine.device.index == 1U);
     CHECK(job.search.machine.threads == 3U);
+    CHECK(job.checkpoint_interval_s == 60);
     CHECK(job.search.machine.memory_bytes == 2'000'000'000U);
     CHECK(
         (job.search.machine.device.portable && job.search.machine.verify && job.resume && job.overwrite && job.quiet));

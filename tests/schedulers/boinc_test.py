@@ -12,6 +12,7 @@ from common import need, run, skip, wait_for, write_job
 from stand_in_project import PORT, URL, Project
 
 OFFLINE = "no_info_fetch dont_contact_ref_site suppress_net_info skip_cpu_benchmarks allow_multiple_clients no_gpus"
+PROMPT = " report_results_immediately dont_use_vbox no_priority_change"  # or other tests would starve the task
 ALWAYS = "run_if_user_active run_on_batteries leave_apps_in_memory"
 
 
@@ -23,7 +24,7 @@ class Client:
     def __init__(self, folder):
         self.folder = folder
         folder.mkdir()
-        options = switches(OFFLINE + " report_results_immediately dont_use_vbox") + "<start_delay>0</start_delay>\n"
+        options = switches(OFFLINE + PROMPT) + "<start_delay>0</start_delay>\n"
         (folder / "cc_config.xml").write_text(f"<cc_config>\n<options>\n{options}</options>\n</cc_config>\n")
         preferences = switches(ALWAYS) + "<suspend_cpu_usage>0</suspend_cpu_usage>\n<disk_interval>1</disk_interval>\n"
         (folder / "global_prefs_override.xml").write_text(f"<global_preferences>\n{preferences}</global_preferences>\n")

@@ -69,12 +69,10 @@ std::string faults(const Signal& signal, const Signal& nearest, char other_name)
 
 bool is_at_threshold(const Signal& signal, const Tags& header) {
     constexpr double rounding = 2e-5;
-    const double threshold = signal.kind == Kind::spike      ? header.number<double>("spike_thresh", 0)
-                             : signal.kind == Kind::autocorr ? header.number<double>("autocorr_thresh", 0)
-                             : signal.kind == Kind::pulse    ? signal.thresh
-                                                             : 0;
-    return !header.text().empty() &&
-           std::abs((signal.kind == Kind::pulse ? signal.snr : signal.peak_power) - threshold) < rounding * threshold;
+    if (signal.kind != Kind::spike && signal.kind != Kind::autocorr)
+        return false;
+    const auto threshold = header.number<double>(signal.kind == Kind::spike ? "spike_thresh" : "autocorr_thresh", 0);
+    return std::abs(signal.peak_power - threshold) < rounding * threshold;
 }
 
 void match(const Signal& signal, std::span<const Signal> others, bool best, std::size_t side, const Tags& header,

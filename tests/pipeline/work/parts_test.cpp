@@ -134,7 +134,7 @@ TEST_CASE("one device goes on from another's checkpoint") {
 }
 
 TEST_CASE("several devices share a job") {
-    const Opened opened(test_job(GENERATE("peaks", "pulsar")));
+    const Opened opened(test_job(GENERATE("peaks", "pulsar", "voltage pulses")));
     SearchSettings shared = opened.job.search;
     shared.machine.more_devices = {{DeviceChoice::Kind::opencl}, {DeviceChoice::Kind::cpu}};
     const SearchResult result = search(*opened.recording, shared);
