@@ -6,7 +6,7 @@
         <min_opencl_version>102</min_opencl_version>
         <min_gpu_ram_mb>2000</min_gpu_ram_mb>
         <gpu_ram_used_mb>1500</gpu_ram_used_mb>
-        <cpu_frac>0.01</cpu_frac>
+        <cpu_frac>0.05</cpu_frac>
     </plan_class>
     <plan_class>
         <name>opencl_ati</name>
@@ -15,7 +15,7 @@
         <min_opencl_version>102</min_opencl_version>
         <min_gpu_ram_mb>2000</min_gpu_ram_mb>
         <gpu_ram_used_mb>1500</gpu_ram_used_mb>
-        <cpu_frac>0.01</cpu_frac>
+        <cpu_frac>0.05</cpu_frac>
     </plan_class>
     <plan_class>
         <name>opencl_intel_gpu</name>
@@ -24,6 +24,6 @@
         <min_opencl_version>102</min_opencl_version>
         <min_gpu_ram_mb>2000</min_gpu_ram_mb>
         <gpu_ram_used_mb>1500</gpu_ram_used_mb>
-        <cpu_frac>0.01</cpu_frac>
+        <cpu_frac>0.05</cpu_frac>
     </plan_class>
 </plan_classes>

@@ -1,6 +1,7 @@
 #include "pipeline/search/pulse/bursts.hpp"
 
 #include "pipeline/number.hpp"
+#include "pipeline/search/pulse/profile.hpp"
 #include "pipeline/search/pulse/scatter.hpp"
 #include "pipeline/search/statistics.hpp"
 
@@ -72,8 +73,9 @@ public:
     Finder(Spectrogram spectrogram, const Plan& plan)
         : columns_(spectrogram.strips.front().cells.size()), dms_(plan.dm), largest_dm_(plan.largest_dm()),
           least_dm_(std::max({plan.dm.low, -plan.dm.high, std::min(least_sky_dm, largest_dm_ / 10)})),
-          widest_(2 * plan.width.high / real(spectrogram.column_ticks)), overlapping_(plan.coherent.has_value()),
-          seen_(std::move(spectrogram.strips)) {
+          widest_(2 * std::max(plan.width.high, plan.period ? most_duty * plan.period->high : 0) /
+                  real(spectrogram.column_ticks)),
+          overlapping_(plan.coherent.has_value()), seen_(std::move(spectrogram.strips)) {
         Strip all{{}, 0, 0, std::vector<float>(columns_)};
         for (Strip& strip : seen_) {
             centre(strip);

@@ -216,6 +216,15 @@ TEST_CASE("harmonics join their pulsar, however bright; a second pulsar stays; s
     CHECK(periodic_in(result).empty());
 }
 
+TEST_CASE("a bright pulsar's turns are not masked for being wider than any single pulse that is sought") {
+    Dynamic spectra(30000, 32);
+    const SearchResult result =
+        search_pulses(spectra.pulse({60, 300, 100, 50}, 1917),
+                      {.dm_max = 100, .max_width_s = 0.02, .min_period_s = 1, .max_period_s = 2});
+    CHECK(result.pulse->masked_share == 0);
+    CHECK(periodic_in(result).at(0).sigma >= 0.95 * spectra.folded_snr(60, 1917));
+}
+
 TEST_CASE("a pulsar that shines in a few of its turns is periodic") {
     Dynamic spectra(20000, 32);
     for (const int turn : {2, 3, 4, 11, 12, 30, 31, 33, 47, 48})
