@@ -3,7 +3,7 @@
 #include "app/console.hpp"
 #include "fft/opencl.hpp"
 #include "pipeline/number.hpp"
-#include "pipeline/output/interrupts.hpp"
+#include "pipeline/storage/interrupts.hpp"
 
 #include <CLI/CLI.hpp>
 #include <sys/resource.h>

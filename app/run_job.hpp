@@ -2,7 +2,7 @@
 
 #include "config/job.hpp"
 #include "pipeline/output/result_folder.hpp"
-#include "pipeline/work/checkpoints.hpp"
+#include "pipeline/storage/checkpoints.hpp"
 
 namespace ozma {
 

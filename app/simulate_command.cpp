@@ -3,9 +3,9 @@
 #include "pipeline/input/formats.hpp"
 #include "pipeline/input/headerless.hpp"
 #include "pipeline/number.hpp"
-#include "pipeline/output/draft_file.hpp"
 #include "pipeline/quantity.hpp"
 #include "pipeline/simulate/simulation.hpp"
+#include "pipeline/storage/draft_file.hpp"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/work/unit_label.hpp"
+#include "pipeline/storage/unit_label.hpp"
 
 #include <map>
 

@@ -3,9 +3,9 @@
 #include "app/opening.hpp"
 #include "config/option_values.hpp"
 #include "pipeline/number.hpp"
-#include "pipeline/output/draft_file.hpp"
 #include "pipeline/quantity.hpp"
 #include "pipeline/spectra/spectra.hpp"
+#include "pipeline/storage/draft_file.hpp"
 
 namespace ozma {
 namespace {

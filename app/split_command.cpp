@@ -6,9 +6,9 @@
 #include "config/job_file.hpp"
 #include "config/unit_file.hpp"
 #include "pipeline/number.hpp"
-#include "pipeline/output/draft_file.hpp"
 #include "pipeline/search/search.hpp"
 #include "pipeline/search/search_plan.hpp"
+#include "pipeline/storage/draft_file.hpp"
 #include "pipeline/work/fingerprint.hpp"
 #include "pipeline/work/packed_samples.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/output/result_folder.hpp"
-#include "pipeline/work/unit_label.hpp"
+#include "pipeline/storage/unit_label.hpp"
 
 namespace ozma {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/job.hpp"
-#include "pipeline/work/unit_label.hpp"
+#include "pipeline/storage/unit_label.hpp"
 
 namespace ozma {
 

@@ -4,7 +4,7 @@
 #include "fft/device.hpp"
 #include "fft/pause.hpp"
 #include "pipeline/number.hpp"
-#include "pipeline/output/interrupts.hpp"
+#include "pipeline/storage/interrupts.hpp"
 
 #include <boinc/boinc_api.h>
 #include <boinc/boinc_opencl.h>

@@ -1,8 +1,8 @@
 // The worker's dealings with a BOINC client. docs/boinc.md describes them.
 #pragma once
 
+#include "pipeline/storage/checkpoints.hpp"
 #include "pipeline/stream/machine.hpp"
-#include "pipeline/work/checkpoints.hpp"
 
 namespace ozma::boinc {
 

@@ -2,7 +2,7 @@
 
 #include "pipeline/input/filterbank/header.hpp"
 #include "pipeline/input/settings.hpp"
-#include "pipeline/output/draft_file.hpp"
+#include "pipeline/storage/draft_file.hpp"
 
 namespace ozma {
 

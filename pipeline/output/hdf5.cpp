@@ -5,7 +5,7 @@
 #include "pipeline/number.hpp"
 #include "pipeline/output/columns.hpp"
 #include "pipeline/output/hdf5_values.hpp"
-#include "pipeline/work/unit_result.hpp"
+#include "pipeline/storage/unit_label.hpp"
 
 #include <limits>
 
@@ -117,7 +117,7 @@ void add_digest(H5::Group& group, const Digest& digest) {
     set_attribute(sums, "squares", digest.squares);
 }
 
-void add_unit(H5::Group group, const UnitResult& unit) {
+void add_unit(H5::Group group, const StoredUnit& unit) {
     set_attribute(group, "job_id", unit.label.job_id);
     set_attribute(group, "index", unit.label.part.index);
     set_attribute(group, "count", unit.label.part.count);
@@ -184,7 +184,7 @@ void add_provenance(H5::Group group, const SearchResult& result, const std::stri
 
 // The file is built in memory, because HDF5 does not recover from a failed write.
 std::vector<std::byte> results_hdf5(const SearchResult& result, const std::string& job_yaml,
-                                    const UnitResult* unit) try {
+                                    const StoredUnit* unit) try {
     constexpr std::size_t growth_bytes = std::size_t{1} << 20;
     H5::Exception::dontPrint();
     H5::FileAccPropList in_memory;

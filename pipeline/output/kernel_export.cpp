@@ -5,7 +5,7 @@
 #include "fft/twiddles.hpp"
 #include "pipeline/error.hpp"
 #include "pipeline/number.hpp"
-#include "pipeline/output/draft_file.hpp"
+#include "pipeline/storage/draft_file.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

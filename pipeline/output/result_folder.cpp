@@ -1,13 +1,13 @@
 #include "pipeline/output/result_folder.hpp"
 
 #include "pipeline/output/csv.hpp"
-#include "pipeline/output/draft_file.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/hit_list.hpp"
 #include "pipeline/output/pulse_lists.hpp"
 #include "pipeline/output/sigmf_annotations.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
-#include "pipeline/work/checkpoints.hpp"
+#include "pipeline/storage/checkpoints.hpp"
+#include "pipeline/storage/draft_file.hpp"
 
 #include <deque>
 
@@ -85,7 +85,7 @@ void ResultFolder::check_spares(std::span<const std::filesystem::path> inputs, c
         throw InputError(hit_list_path(), advice);
 }
 
-void ResultFolder::write(const SearchResult& result, const std::string& job_yaml, const UnitResult* unit) const {
+void ResultFolder::write(const SearchResult& result, const std::string& job_yaml, const StoredUnit* unit) const {
     const NewFolders folders(path_);
     const SigmfOrigin* const sigmf = unit == nullptr ? result.axes.recording().sigmf.get() : nullptr;
     std::error_code ignored;

@@ -7,7 +7,7 @@
 
 namespace ozma {
 
-struct UnitResult;
+struct StoredUnit;
 
 /// The folder that a search writes.
 class ResultFolder {
@@ -36,7 +36,7 @@ public:
     void check_spares(std::span<const std::filesystem::path> inputs, const SearchSettings& settings) const;
     /// Replaces the earlier result only once every file of the new one is on disk, and then removes the checkpoints.
     /// A unit gets none of the files for other programs.
-    void write(const SearchResult& result, const std::string& job_yaml, const UnitResult* unit = nullptr) const;
+    void write(const SearchResult& result, const std::string& job_yaml, const StoredUnit* unit = nullptr) const;
 
 private:
     [[nodiscard]] bool has_pulse_lists() const;

@@ -8,7 +8,7 @@
 namespace ozma {
 
 /// All that a job, or a part of one, has found so far. Parts' findings add up to the whole job's, and a result follows
-/// from them without the samples. pipeline/work/stored_fields.cpp says how they are stored.
+/// from them without the samples. pipeline/search/stored_fields.cpp says how they are stored.
 struct Findings {
     SurveyTotals survey;
     drift::Findings drift{};

@@ -2,7 +2,7 @@
 
 #include "pipeline/search/findings.hpp"
 #include "pipeline/search/survey.hpp"
-#include "pipeline/work/checkpoints.hpp"
+#include "pipeline/storage/checkpoints.hpp"
 
 #include <utility>
 

@@ -2,7 +2,7 @@
 
 #include "pipeline/search/result.hpp"
 #include "pipeline/search/settings.hpp"
-#include "pipeline/work/checkpoints.hpp"
+#include "pipeline/storage/checkpoints.hpp"
 
 namespace ozma {
 

@@ -2,7 +2,7 @@
 
 #include "pipeline/search/overview.hpp"
 #include "pipeline/search/peaks/peaks_search.hpp"
-#include "pipeline/work/archive.hpp"
+#include "pipeline/storage/archive.hpp"
 
 #include <bit>
 

@@ -4,7 +4,7 @@
 #include "pipeline/search/result.hpp"
 #include "pipeline/search/settings.hpp"
 #include "pipeline/search/survey_totals.hpp"
-#include "pipeline/work/part.hpp"
+#include "pipeline/stream/part.hpp"
 
 namespace ozma {
 

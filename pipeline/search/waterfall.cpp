@@ -1,7 +1,7 @@
 #include "pipeline/search/waterfall.hpp"
 
 #include "pipeline/number.hpp"
-#include "pipeline/work/archive.hpp"
+#include "pipeline/storage/archive.hpp"
 
 #include <algorithm>
 #include <bit>

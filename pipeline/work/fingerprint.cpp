@@ -1,6 +1,6 @@
 #include "pipeline/work/fingerprint.hpp"
 
-#include "pipeline/work/archive.hpp"
+#include "pipeline/storage/archive.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 #include "pipeline/work/packed_samples.hpp"
 
 #include "fft/transform.hpp"
-#include "pipeline/work/stored_fields.hpp"
+#include "pipeline/storage/stored_recording.hpp"
 
 namespace ozma {
 namespace {

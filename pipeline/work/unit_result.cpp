@@ -1,6 +1,6 @@
 #include "pipeline/work/unit_result.hpp"
 
-#include "pipeline/work/stored_fields.hpp"
+#include "pipeline/storage/stored_recording.hpp"
 
 namespace ozma {
 namespace {
@@ -17,7 +17,7 @@ UnitResult::Head read_head(Archive& reader, const UnitLabel& label) {
 } // namespace
 
 UnitResult UnitResult::of(Head head, Findings& findings) {
-    UnitResult result{head.label, {}};
+    UnitResult result{{head.label, {}}};
     ArchiveWriter writer(findings_kind, [&](std::span<const std::byte> bytes) {
         result.archive.insert(result.archive.end(), bytes.begin(), bytes.end());
     });
@@ -39,7 +39,7 @@ std::optional<UnitLabel> UnitResult::label_in(const ResultsReader& file) {
 }
 
 UnitResult UnitResult::in(const ResultsReader& file) {
-    return {label_in(file).value(), file.values<std::byte>("unit/findings")};
+    return {{label_in(file).value(), file.values<std::byte>("unit/findings")}};
 }
 
 UnitResult::Head UnitResult::head() const {

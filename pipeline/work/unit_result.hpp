@@ -2,12 +2,12 @@
 
 #include "pipeline/output/results_reader.hpp"
 #include "pipeline/search/search_plan.hpp"
-#include "pipeline/work/unit_label.hpp"
+#include "pipeline/storage/unit_label.hpp"
 
 namespace ozma {
 
-/// What a unit's results.h5 holds besides a result: all that merging needs, in an archive.
-struct UnitResult {
+/// Makes and reads a unit's archive.
+struct UnitResult : StoredUnit {
     /// What comes before the findings.
     struct Head {
         UnitLabel label;
@@ -26,9 +26,6 @@ struct UnitResult {
     void merge_into(Findings& all, const SearchPlan& plan) const;
     /// What it found by itself.
     [[nodiscard]] SearchResult alone(const SearchPlan& plan, const Observer& observer = {}) const;
-
-    UnitLabel label;
-    std::vector<std::byte> archive;
 };
 
 } // namespace ozma

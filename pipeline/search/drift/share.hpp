@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/search/drift/plan.hpp"
-#include "pipeline/work/part.hpp"
+#include "pipeline/stream/part.hpp"
 
 namespace ozma::drift {
 

@@ -4,7 +4,7 @@
 #include "pipeline/search/pulse/dedisperser.hpp"
 #include "pipeline/search/pulse/event.hpp"
 #include "pipeline/search/pulse/share.hpp"
-#include "pipeline/work/archive.hpp"
+#include "pipeline/storage/archive.hpp"
 
 namespace ozma::pulse {
 

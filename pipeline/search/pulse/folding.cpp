@@ -3,7 +3,7 @@
 #include "pipeline/number.hpp"
 #include "pipeline/quantity.hpp"
 #include "pipeline/search/pulse/scatter.hpp"
-#include "pipeline/work/stored_fields.hpp"
+#include "pipeline/search/stored_fields.hpp"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 #include "config/job_file.hpp"
 #include "pipeline/output/csv.hpp"
-#include "pipeline/output/draft_file.hpp"
 #include "pipeline/search/search.hpp"
+#include "pipeline/storage/draft_file.hpp"
 #include "pipeline/work/agreement.hpp"
 #include "pipeline/work/packed_samples.hpp"
 #include "pipeline/work/unit_result.hpp"

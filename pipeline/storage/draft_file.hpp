@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/input/file.hpp"
-#include "pipeline/output/interrupts.hpp"
+#include "pipeline/storage/interrupts.hpp"
 
 namespace ozma {
 

@@ -1,4 +1,4 @@
-#include "pipeline/work/archive.hpp"
+#include "pipeline/storage/archive.hpp"
 
 #include <zlib.h>
 

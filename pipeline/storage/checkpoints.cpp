@@ -1,6 +1,6 @@
-#include "pipeline/work/checkpoints.hpp"
+#include "pipeline/storage/checkpoints.hpp"
 
-#include "pipeline/output/draft_file.hpp"
+#include "pipeline/storage/draft_file.hpp"
 
 #include <fmt/core.h>
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "pipeline/storage/archive.hpp"
 #include "pipeline/stream/observer.hpp"
-#include "pipeline/work/archive.hpp"
-#include "pipeline/work/part.hpp"
+#include "pipeline/stream/part.hpp"
 
 #include <chrono>
 

@@ -1,4 +1,4 @@
-#include "pipeline/output/interrupts.hpp"
+#include "pipeline/storage/interrupts.hpp"
 
 #include <csignal>
 #include <list>

@@ -1,4 +1,4 @@
-#include "pipeline/output/draft_file.hpp"
+#include "pipeline/storage/draft_file.hpp"
 
 #include "pipeline/error.hpp"
 #include "pipeline/number.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/work/archive.hpp"
-#include "pipeline/work/part.hpp"
+#include "pipeline/storage/archive.hpp"
+#include "pipeline/stream/part.hpp"
 
 #include <fmt/core.h>
 
@@ -27,6 +27,12 @@ struct UnitLabel {
         archive(job_id, part.index, part.count);
         require_sound(part.index < part.count && part.count <= most_units);
     }
+};
+
+/// What a unit's results.h5 holds besides a result: all that merging needs, in an archive.
+struct StoredUnit {
+    UnitLabel label;
+    std::vector<std::byte> archive;
 };
 
 } // namespace ozma
