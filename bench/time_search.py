@@ -29,7 +29,7 @@ def run(command: list[str]) -> Run:
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
     wall_s = time.perf_counter() - start
-    elapsed = re.search(r": ([\d.]+) ([mu]?s) at ", output)
+    elapsed = re.search(r": ([\d.]+) ([mu]?s)(?: at |, or )", output)
     found = re.search(r"(\d+) candidates? in ", output)
     if status != 0 or not elapsed or not found or "warning" in output:
         sys.exit(output)

@@ -37,14 +37,14 @@ def vdif_header(threads: int, log_channels: int) -> Callable[[int], bytes]:
     return header
 
 
-def fil_header(index: int) -> bytes:
-    """400 MHz below 1600 MHz, every 64 us, in signed bytes."""
+def fil_header(index: int, channels: int = FIL_CHANNELS, step_mhz: float = -400 / FIL_CHANNELS, spectrum_s: float = 64e-6) -> bytes:
+    """From 1600 MHz on, in signed bytes."""
 
     def word(text: str) -> bytes:
         return struct.pack("<i", len(text)) + text.encode()
 
-    integers = dict(nchans=FIL_CHANNELS, nbits=8, nifs=1, data_type=1)
-    reals = dict(fch1=1600, foff=-400 / FIL_CHANNELS, tsamp=64e-6, tstart=60000)
+    integers = dict(nchans=channels, nbits=8, nifs=1, data_type=1)
+    reals = dict(fch1=1600, foff=step_mhz, tsamp=spectrum_s, tstart=60000)
     fields = [word(name) + struct.pack("<i", value) for name, value in integers.items()]
     fields += [word(name) + struct.pack("<d", value) for name, value in reals.items()]
     return b"".join([word("HEADER_START"), *fields, word("signed"), b"\1", word("HEADER_END")]) if index == 0 else b""
