@@ -50,7 +50,7 @@ void read_results(Side& side, const fs::path& file, const std::string& name) {
         return;
     side.unit = unit->label;
     const UnitJob own(*unit, file);
-    const SearchResult found = naming(file, [&] { return unit->alone(*own.plan); });
+    const SearchResult found = naming(file, [&] { return unit->alone(*own.plan, {}); });
     const Comparable findings(found);
     side.check_against(findings, name, "findings");
     side.result = findings;

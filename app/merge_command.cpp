@@ -72,7 +72,7 @@ void merge_results(const Paths& paths, const Job& asked) {
         machine.scratch_folder = folder.nearest_folder();
         merging.plan->follow_leads(findings, machine, observer);
     }
-    SearchResult result = merging.plan->conclude(std::move(findings), observer);
+    SearchResult result = merging.plan->conclude(std::move(findings), asked.search.machine, observer);
     result.input_id = merging.unit.input_id;
     progress.clear();
     folder.write(result, job_yaml(job));

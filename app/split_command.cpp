@@ -16,6 +16,7 @@ namespace ozma {
 namespace {
 
 namespace fs = std::filesystem;
+using DeadDrafts = DraftFile::DeadDrafts;
 
 struct SplitRequest {
     std::shared_ptr<Job> job = std::make_shared<Job>();
@@ -52,8 +53,8 @@ std::vector<fs::path> earlier_files(const SplitRequest& request, const Recording
     return files;
 }
 
-void write_file(const fs::path& path, std::string_view text) {
-    DraftFile file(path);
+void write_file(const fs::path& path, std::string_view text, DeadDrafts dead_drafts = DeadDrafts::remove) {
+    DraftFile file(path, dead_drafts);
     file.write(text);
     if (text.starts_with("#!"))
         permissions(file.draft_path(), fs::perms::owner_exec | fs::perms::group_exec, fs::perm_options::add);
@@ -68,18 +69,19 @@ struct Sizes {
 
 Sizes write_units(const SplitRequest& request, const Recording& recording, const SearchPlan& plan, UnitFile unit,
                   const Observer& observer) {
+    remove_dead_drafts(request.folder, "unit-");
     Sizes sizes;
     for (Part& part = unit.label.part; part.index < part.count; ++part.index) {
         const Extents extents = plan.extents_of(part);
         const std::uint64_t bytes = extents.bytes();
         sizes = {sizes.all + bytes, std::max(sizes.largest, bytes), sizes.idle + (bytes == 0 ? 1 : 0)};
         if (request.pack) {
-            DraftFile samples(request.folder / (unit.label.name() + ".samples"));
+            DraftFile samples(request.folder / (unit.label.name() + ".samples"), DeadDrafts::are_gone);
             unit.samples_checksum = pack_samples(recording, extents, unit.label,
                                                  [&](std::span<const std::byte> block) { samples.write(block); });
             samples.publish();
         }
-        write_file(request.folder / (unit.label.name() + ".yaml"), unit.yaml());
+        write_file(request.folder / (unit.label.name() + ".yaml"), unit.yaml(), DeadDrafts::are_gone);
         observer.progress(real(part.index + 1) / real(part.count));
     }
     return sizes;

@@ -84,7 +84,7 @@ Done work_on(const UnitFile& unit, const std::string& text, const Recording& rec
     if (head.info.spectra)
         head.info.spectra->noise = plan.noise();
     UnitResult stored = UnitResult::of(std::move(head), findings);
-    SearchResult result = stored.alone(plan, observer);
+    SearchResult result = stored.alone(plan, machine, observer);
     return {std::move(stored), std::move(result)};
 }
 

@@ -129,11 +129,9 @@ void run_known_answer_test(Backend& backend, const EngineSpec& job_spec) {
     const std::unique_ptr<Engine> engine = backend.make_engine(spec);
     const TestRequest test(spec, *engine);
     const PowerRequest request = test.request();
-    try {
+    as_known_answer_test([&] {
         compare(spec, request, engine->power(request), FftwPower<float>(spec).power(engine->samples(), request));
-    } catch (const MismatchError& error) {
-        throw MismatchError(std::string("in the known-answer test, ") + error.what());
-    }
+    });
 }
 
 } // namespace ozma

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/backend/engine.hpp"
+#include "pipeline/error.hpp"
 
 namespace ozma {
 
@@ -14,6 +15,14 @@ enum class Checks : std::uint8_t {
 
 /// A backend whose engines throw MismatchError rather than return a result that FFTW contradicts.
 std::unique_ptr<Backend> with_checks(std::shared_ptr<Backend> backend, Checks checks);
+
+/// Runs `test`, and says in any MismatchError from it that the samples were made up.
+template <typename Test>
+void as_known_answer_test(Test test) try {
+    test();
+} catch (const MismatchError& error) {
+    throw MismatchError(std::string("in the known-answer test, ") + error.what());
+}
 
 /// Runs the kernels that `job_spec` needs on made-up samples. Throws MismatchError unless they give FFTW's answer.
 void run_known_answer_test(Backend& backend, const EngineSpec& job_spec);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/search/drift/candidates.hpp"
+#include "pipeline/search/drift/findings.hpp"
 #include "pipeline/search/multibeam/progress.hpp"
 #include "pipeline/search/pulse/findings.hpp"
 #include "pipeline/search/survey_totals.hpp"

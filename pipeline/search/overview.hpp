@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/search/survey.hpp"
+#include "pipeline/search/survey_plan.hpp"
 
 namespace ozma {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/search/findings.hpp"
-#include "pipeline/search/survey.hpp"
+#include "pipeline/search/survey_plan.hpp"
 #include "pipeline/storage/checkpoints.hpp"
 
 #include <utility>
@@ -39,11 +39,21 @@ struct Work {
 /// One way through a recording, with everything planned that does not depend on the machine. Threads may share it.
 class Pass {
 public:
+    struct Traits {
+        bool uses_device = true;
+        bool verifies_on_cpu = false; ///< even there, it has a second way to compute its results
+        bool dwarfs_others = false;   ///< beside it, the other passes are soonest done by FFTW on one core
+
+        /// Stored spectra need no FFT, and voltages' can be repeated in double precision.
+        static Traits of_survey(const SurveyPlan& plan) { return {!plan.noise, !plan.noise}; }
+    };
+
     Pass() = default;
     Pass(const Pass&) = delete;
     Pass& operator=(const Pass&) = delete;
     virtual ~Pass() = default;
 
+    [[nodiscard]] virtual Traits traits() const = 0;
     /// Lines for the user about its plan.
     [[nodiscard]] virtual std::vector<std::string> notices() const { return {}; }
     [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
@@ -54,11 +64,14 @@ public:
     /// Adds the samples that a part reads.
     virtual void add_extents(Part part, Extents& extents) const = 0;
 
+    /// Readies its part of empty findings.
+    virtual void prepare(Findings& /*findings*/) const {}
     /// Does what the findings lack of the part's work.
     virtual void scan(std::shared_ptr<Backend> backend, Work& work) const = 0;
     /// Parts come in order. Throws InputError if the part's findings do not fit the plan.
     virtual void merge(Findings& /*all*/, const Findings& /*own*/, Part /*part*/) const {}
-    /// Whether the findings of all parts hold leads that only the samples can settle; and what does that.
+    /// Whether the findings of all parts hold leads that only the samples can settle; and what does that. If that
+    /// throws, the leads are still there.
     [[nodiscard]] virtual bool has_leads(const Findings& /*findings*/) const { return false; }
     virtual void follow_leads(const std::shared_ptr<Backend>& /*backend*/, Work& /*work*/) const {}
     /// Adds its own to the survey's result. It uses the findings up.

@@ -111,7 +111,7 @@ Axes search_axes(const RecordingInfo& info, const SearchSettings& settings) {
 SearchResult search_on(std::unique_ptr<Backend> backend, const Recording& recording, const SearchSettings& settings,
                        const Observer& observer) {
     const SearchPlan plan(recording, settings, observer);
-    return plan.conclude(plan.scan({}, settings.machine, {}, observer, std::move(backend)), observer);
+    return plan.conclude(plan.scan({}, settings.machine, {}, observer, std::move(backend)), settings.machine, observer);
 }
 
 SearchResult search(const Recording& recording, const SearchSettings& settings, const Observer& observer,
@@ -121,7 +121,7 @@ SearchResult search(const Recording& recording, const SearchSettings& settings, 
     const std::vector<DeviceChoice> devices = devices_of(machine);
     return plan.conclude(devices.size() == 1 ? plan.scan({}, machine, checkpoints, observer)
                                              : scan_on_each(devices, plan, machine, checkpoints, observer),
-                         observer);
+                         machine, observer);
 }
 
 } // namespace ozma

@@ -102,7 +102,7 @@ void SearchPlan::announce(const Observer& observer) const {
 
 std::string SearchPlan::cut_by(std::size_t parts) const {
     std::vector<std::string> ways;
-    for (std::size_t pass = settings_.has(Search::multibeam) ? passes_.size() - 1 : 0; pass < passes_.size(); ++pass)
+    for (std::size_t pass = first_main_pass(); pass < passes_.size(); ++pass)
         add_once(ways, {passes_[pass]->cut_by(parts)});
     return fmt::to_string(fmt::join(ways, ", and by "));
 }
@@ -116,35 +116,33 @@ Extents SearchPlan::extents_of(Part part) const {
 
 Findings SearchPlan::no_findings() const {
     Findings findings{survey_->no_totals()};
-    if (settings_.has(Search::multibeam))
-        findings.multibeam.tally = multibeam::no_signals(recording_.info);
+    for (const std::unique_ptr<Pass>& pass : passes_)
+        pass->prepare(findings);
     return findings;
 }
 
-// Stored spectra need a device only for pulses. On a work unit's few samples, FFTW is soonest done with other searches.
-bool SearchPlan::uses_device(std::size_t pass) const {
-    const bool last = pass + 1 == passes_.size();
-    return settings_.has(Search::multibeam) ? last : !noise_ || (last && settings_.has(Search::pulse));
+std::size_t SearchPlan::first_main_pass() const {
+    return passes_.back()->traits().dwarfs_others ? passes_.size() - 1 : 0;
 }
 
 void SearchPlan::scan_passes(const std::shared_ptr<Backend>& backend, const Work& work) const {
-    const bool multibeam = settings_.has(Search::multibeam);
+    const std::size_t first_main = first_main_pass();
     const Machine one_core{.verify = work.machine.verify, .threads = 1};
     Findings& findings = work.findings;
     if (findings.passes_done < passes_.size()) {
         add_once(findings.devices, {backend->name()});
-        // On the CPU, only voltages' power spectra have a second way to be computed.
-        const bool twice = !noise_ && !multibeam && settings_.searches != std::vector{Search::pulse};
-        findings.verified = findings.verified && work.machine.verify && (backend->is_opencl() || twice);
+        findings.verified = findings.verified && work.machine.verify &&
+                            (backend->is_opencl() || passes_[first_main]->traits().verifies_on_cpu);
     }
     for (std::size_t& pass = findings.passes_done; pass < passes_.size(); ++pass) {
-        const bool aside = multibeam && !uses_device(pass);
-        Work own{aside ? one_core : work.machine, work.observer, work.part, findings, work.checkpoint};
+        const bool is_main = pass >= first_main;
+        Work own{is_main ? work.machine : one_core, work.observer, work.part, findings, work.checkpoint};
         own.observer.progress = [&](double share) {
-            if (!aside)
-                work.observer.progress(multibeam ? share : (real(pass) + share) / real(passes_.size()));
+            if (is_main)
+                work.observer.progress((real(pass - first_main) + share) / real(passes_.size() - first_main));
         };
-        passes_[pass]->scan(uses_device(pass) ? backend : (noise_ ? make_stored_backend() : make_fftw_backend()), own);
+        const bool on_device = is_main && passes_[pass]->traits().uses_device;
+        passes_[pass]->scan(on_device ? backend : (noise_ ? make_stored_backend() : make_fftw_backend()), own);
         own.count_time();
     }
     add_once(findings.warnings, recording_.warnings_from_reading());
@@ -173,7 +171,7 @@ Findings SearchPlan::scan(Part part, const Machine& machine, const CheckpointSet
         }
         findings.fallback = warning;
     };
-    if (!uses_device(passes_.size() - 1)) {
+    if (std::ranges::none_of(passes_, [](const std::unique_ptr<Pass>& pass) { return pass->traits().uses_device; })) {
         if (machine.verify)
             observer.notice("stored spectra need no FFT, so there is nothing to verify");
         scan_passes(make_stored_backend(), work);
@@ -218,23 +216,25 @@ void SearchPlan::follow_leads(Findings& findings, const Machine& machine, const 
     Work work{machine, observer, {}, findings, checkpoint};
     for (const std::unique_ptr<Pass>& pass : passes_)
         if (pass->has_leads(findings)) {
-            run_on_device(
-                nullptr, machine, observer,
-                [&](std::unique_ptr<Backend> chosen) { pass->follow_leads(std::move(chosen), work); },
-                [&](const std::string&, const std::string& warning) { findings.fallback = warning; });
+            const auto follow = [&](const std::shared_ptr<Backend>& backend) {
+                pass->follow_leads(backend, work);
+                add_once(findings.devices, {backend->name()});
+                findings.verified = findings.verified && (machine.verify || !backend->is_opencl());
+            };
+            run_on_device(nullptr, machine, observer, follow,
+                          [&](const std::string&, const std::string& warning) { findings.fallback = warning; });
             work.count_time();
         }
 }
 
-SearchResult SearchPlan::conclude(Findings findings, const Observer& observer) const {
+SearchResult SearchPlan::conclude(Findings findings, const Machine& machine, const Observer& observer) const {
     const auto start = std::chrono::steady_clock::now();
     const std::uint64_t spectra = spectra_in(*survey_, findings.survey.tiles);
     // A subband's last search takes less than a thread's engine did.
     const MemoryNeeds needs = survey_->memory_needs();
     const std::unique_ptr<Backend> host = make_stored_backend();
-    const std::size_t threads =
-        std::min<std::uint64_t>(settings_.machine.threads.value_or(available_cores()),
-                                1 + spare_memory(needs, *host, settings_.machine) / needs.thread_bytes());
+    const std::size_t threads = std::min<std::uint64_t>(machine.threads.value_or(available_cores()),
+                                                        1 + spare_memory(needs, *host, machine) / needs.thread_bytes());
     SearchResult result = survey_->make(findings.survey, {})->finish({threads, 2 * threads});
     std::vector<std::string> warnings;
     for (const std::unique_ptr<Pass>& pass : passes_) {

@@ -35,11 +35,12 @@ public:
     [[nodiscard]] bool has_leads(const Findings& findings) const;
     void follow_leads(Findings& findings, const Machine& machine, const Observer& observer) const;
 
-    /// The observer hears the warnings that it has not had from scan().
-    [[nodiscard]] SearchResult conclude(Findings findings, const Observer& observer = {}) const;
+    /// It keeps to the machine's threads and memory. The observer hears the warnings that it has not had from scan().
+    [[nodiscard]] SearchResult conclude(Findings findings, const Machine& machine, const Observer& observer = {}) const;
 
 private:
-    [[nodiscard]] bool uses_device(std::size_t pass) const;
+    /// Those before it are dwarfed.
+    [[nodiscard]] std::size_t first_main_pass() const;
     void scan_passes(const std::shared_ptr<Backend>& backend, const Work& work) const;
 
     const Recording& recording_;

@@ -52,7 +52,21 @@ OZMA_VECTORIZED float median_by_ranks(std::span<const float> values) {
     return values.size() % 2 == 1 ? upper : upper / 2 + at_rank(values.size() / 2 - 1) / 2;
 }
 
+// The least value in a range that is not too low, to within 2^-steps of the range.
+template <typename IsTooLow>
+double bisect(double low, double high, int steps, IsTooLow is_too_low) {
+    for (int step = 0; step < steps; ++step) {
+        const double middle = (low + high) / 2;
+        (is_too_low(middle) ? low : high) = middle;
+    }
+    return high;
+}
+
 } // namespace
+
+double log_trial_chance(double false_alarms, double trials, double most_chance) {
+    return std::log(std::min(false_alarms / trials, most_chance));
+}
 
 double log_chance(double ratio, Noise noise) {
     if (ratio <= 0)
@@ -72,13 +86,8 @@ double log_chance(double ratio, Noise noise) {
 }
 
 double threshold(double log_chance_wanted, Noise noise) {
-    double low = -5; // bounds on the ratio's logarithm
-    double high = 60;
-    for (int step = 0; step < 40; ++step) {
-        const double middle = (low + high) / 2;
-        (log_chance(std::exp(middle), noise) > log_chance_wanted ? low : high) = middle;
-    }
-    return std::exp(high);
+    return std::exp(bisect(
+        -5, 60, 40, [&](double log_ratio) { return log_chance(std::exp(log_ratio), noise) > log_chance_wanted; }));
 }
 
 double log_sum_chance(double terms, double sum) {
@@ -106,13 +115,12 @@ double gamma_sigma(double shape, double ratio) {
 }
 
 double gamma_threshold(double shape, double sigma) {
-    double low = 1;
-    double high = 1 + 2 * sigma / std::sqrt(shape) + sigma * sigma / shape;
-    for (int step = 0; step < 30; ++step) {
-        const double middle = (low + high) / 2;
-        (gamma_sigma(shape, middle) < sigma ? low : high) = middle;
-    }
-    return high;
+    return bisect(1, 1 + 2 * sigma / std::sqrt(shape) + sigma * sigma / shape, 30,
+                  [&](double ratio) { return gamma_sigma(shape, ratio) < sigma; });
+}
+
+double excess_threshold(double shape, double sigma) {
+    return shape * (gamma_threshold(shape, sigma) - 1);
 }
 
 double gamma_quantile(double shape, double below) {

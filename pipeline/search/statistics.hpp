@@ -1,6 +1,7 @@
 // The statistics of noise power. The mean of s independent powers, each of mean 1, is gamma-distributed with shape s.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,12 @@ struct Noise {
     double shape = 1;
     double level_shape = 1;
 };
+
+/// The median distance of a Gaussian from its middle, in standard deviations.
+inline constexpr double median_distance_sigmas = 0.6745;
+
+/// The natural logarithm of the chance that each trial may have, if all together are to give so many false alarms.
+double log_trial_chance(double false_alarms, double trials, double most_chance);
 
 /// The natural logarithm of the chance that noise exceeds `ratio`. Finite for any finite ratio.
 double log_chance(double ratio, Noise noise);
@@ -34,6 +41,9 @@ double gamma_sigma(double shape, double ratio);
 
 /// Its inverse.
 double gamma_threshold(double shape, double sigma);
+
+/// The same as what a sum of `shape` powers must have above its mean.
+double excess_threshold(double shape, double sigma);
 
 /// The value that a share `below` of means of `shape` powers stay under.
 double gamma_quantile(double shape, double below);
@@ -58,5 +68,13 @@ private:
 
 /// Reorders `values`, of which there must be some.
 float median(std::span<float> values);
+
+/// The value that has `rank` others before it once they are sorted. Reorders `values`.
+template <typename T>
+T value_at_rank(std::vector<T>& values, std::size_t rank) {
+    const auto place = values.begin() + static_cast<std::ptrdiff_t>(rank);
+    std::nth_element(values.begin(), place, values.end());
+    return *place;
+}
 
 } // namespace ozma

@@ -1,7 +1,8 @@
-#include "pipeline/search/stored_fields.hpp"
-
+// Which fields of findings are stored, and in what order. Changing them takes a new format version, and a way to read
+// the old.
 #include "pipeline/search/findings.hpp"
 #include "pipeline/search/pulse/clusters.hpp"
+#include "pipeline/storage/archive.hpp"
 
 namespace ozma {
 
@@ -55,9 +56,8 @@ static void transfer(Archive& archive, pulse::Event& it) {
     archive(it.time, it.dm, it.width, it.energy, it.least_energy, it.shape, it.dm_trial, it.members, it.undispersed);
 }
 
-void transfer(Archive& archive, pulse::Crossing& crossing) {
-    pulse::Train& train = crossing.train;
-    archive(crossing.trial, crossing.range, train.period, train.start, train.width, train.snr, crossing.limit);
+void pulse::Crossing::transfer(Archive& archive) {
+    archive(trial, range, train.period, train.start, train.width, train.snr, limit);
 }
 
 static void transfer(Archive& archive, pulse::Crossings& it) {

@@ -81,9 +81,7 @@ struct Quantiles {
     }
     static Quantiles of(std::vector<float> values) {
         return from([&](double share) {
-            const auto place = values.begin() + static_cast<std::ptrdiff_t>(share * real(values.size()));
-            std::ranges::nth_element(values, place);
-            return real(*place);
+            return real(value_at_rank(values, static_cast<std::size_t>(share * real(values.size()))));
         });
     }
 

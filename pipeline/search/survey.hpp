@@ -1,9 +1,9 @@
 #pragma once
 
-#include "pipeline/search/peaks/lane_scanner.hpp"
+#include "pipeline/search/lane_scan.hpp"
 #include "pipeline/search/result.hpp"
-#include "pipeline/search/settings.hpp"
 #include "pipeline/search/survey_totals.hpp"
+#include "pipeline/stream/in_order.hpp"
 #include "pipeline/stream/part.hpp"
 
 namespace ozma {
@@ -27,42 +27,13 @@ public:
     [[nodiscard]] virtual SearchResult finish(Parallelism parallelism) = 0;
 
 protected:
-    virtual void add_powers(const LaneScan& scan, std::vector<double>& sums) const = 0;
+    virtual void add_powers(const LaneScan& scan, std::vector<double>& sums) const;
     [[nodiscard]] virtual bool wants(const Crossing& /*crossing*/) const { return false; }
     [[nodiscard]] SurveyTotals& totals() const { return totals_; }
 
 private:
     SurveyTotals& totals_;
     Part part_;
-};
-
-/// How a job's recording is surveyed: by the peaks search if the job has it, or else for an overview.
-struct SurveyPlan {
-    /// `noise` is for stored spectra. It keeps references to the axes and the settings.
-    SurveyPlan(const Axes& its_axes, const TileShape& shape, const SearchSettings& its_settings,
-               const std::optional<StoredNoise>& its_noise);
-
-    /// The spectra of one lane in a full tile.
-    [[nodiscard]] std::size_t tile_spectra() const { return tiling.shape().samples / axes.fft_size(); }
-    [[nodiscard]] MemoryNeeds memory_needs() const;
-    [[nodiscard]] SurveyTotals no_totals() const;
-    [[nodiscard]] std::unique_ptr<Survey> make(SurveyTotals& totals, Part part) const;
-
-    /// Reads a tile into the engine, and scans it.
-    std::vector<LaneScan> scan_tile(Survey& survey, Engine& engine, const Recording& recording,
-                                    std::uint64_t index) const;
-    /// The part's share, in rising order, once the tiles are ranked by `key`.
-    using TileKey = std::function<std::pair<std::size_t, std::size_t>(const Tile&)>;
-    [[nodiscard]] std::vector<std::uint64_t> tiles_of(Part part, const TileKey& key) const;
-    void add_extent(std::uint64_t index, Extents& extents) const;
-    /// Throws InputError if the part's do not fit this plan.
-    void merge(SurveyTotals& all, const SurveyTotals& part) const;
-
-    const Axes& axes;
-    Tiling tiling;
-    const SearchSettings& settings;
-    std::optional<StoredNoise> noise;
-    EngineSpec spec;
 };
 
 } // namespace ozma

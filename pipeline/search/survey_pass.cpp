@@ -1,12 +1,18 @@
 #include "pipeline/number.hpp"
 #include "pipeline/search/pass.hpp"
+#include "pipeline/search/tile_order.hpp"
 
 namespace ozma {
 namespace {
 
 class SurveyPass final : public Pass {
 public:
-    SurveyPass(const Recording& recording, const SurveyPlan& plan) : recording_(recording), plan_(plan) {}
+    // A part takes as few lanes as it can, since their sums are most of its findings.
+    SurveyPass(const Recording& recording, const SurveyPlan& plan)
+        : recording_(recording), plan_(plan),
+          order_(plan.tiling, [](const Tile& tile) { return TileOrder::Key(tile.lanes.first, 0); }) {}
+
+    [[nodiscard]] Traits traits() const override { return Traits::of_survey(plan_); }
 
     [[nodiscard]] std::string cut_by(std::size_t parts) const override {
         const std::size_t groups = fft::divide_up(plan_.axes.lanes().size(), plan_.tiling.shape().lanes);
@@ -14,7 +20,7 @@ public:
     }
 
     void add_extents(Part part, Extents& extents) const override {
-        for (const std::uint64_t index : tiles_of(part))
+        for (const std::uint64_t index : order_.tiles_of(part))
             plan_.add_extent(index, extents);
     }
 
@@ -24,7 +30,7 @@ public:
         if (!plan_.noise)
             backend = distrusted(std::move(backend), {&plan_.spec, 1}, work.machine);
 
-        std::vector<std::uint64_t> tiles = tiles_of(work.part);
+        std::vector<std::uint64_t> tiles = order_.tiles_of(work.part);
         const double all = real(tiles.size());
         std::erase_if(tiles, [&](std::uint64_t index) { return survey->has(index); });
         std::size_t done = 0;
@@ -45,13 +51,9 @@ public:
     }
 
 private:
-    // A part takes as few lanes as it can, since their sums are most of its findings.
-    [[nodiscard]] std::vector<std::uint64_t> tiles_of(Part part) const {
-        return plan_.tiles_of(part, [](const Tile& tile) { return std::pair(tile.lanes.first, std::size_t{0}); });
-    }
-
     const Recording& recording_;
     const SurveyPlan& plan_;
+    TileOrder order_;
 };
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "pipeline/search/waterfall.hpp"
 
 #include "pipeline/number.hpp"
+#include "pipeline/search/sums.hpp"
 #include "pipeline/storage/archive.hpp"
 
 #include <algorithm>
@@ -56,8 +57,7 @@ std::vector<float> Waterfall::to_columns(std::span<const float> spectra) const {
 void Waterfall::add(const WaterfallStrip& strip) {
     const std::size_t row = strip.subband * rows_ + strip.first_spectrum / row_spectra_;
     spectra_[row] += strip.spectra;
-    sums_[row].resize(columns_);
-    std::ranges::transform(sums_[row], strip.columns, sums_[row].begin(), std::plus{});
+    add_to(sums_[row], strip.columns);
 }
 
 void Waterfall::add(const Waterfall& other) {
@@ -66,8 +66,7 @@ void Waterfall::add(const Waterfall& other) {
         if (other.spectra_[row] > 0) {
             require_sound(other.sums_[row].size() == columns_);
             spectra_[row] += other.spectra_[row];
-            sums_[row].resize(columns_);
-            std::ranges::transform(sums_[row], other.sums_[row], sums_[row].begin(), std::plus{});
+            add_to(sums_[row], other.sums_[row]);
         }
 }
 

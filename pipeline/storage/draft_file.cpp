@@ -17,8 +17,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view draft_extension = ".draft";
 
 // A draft of NAME is .NAME.PID.draft, with a long name cut so that it fits.
-std::string draft_prefix(const fs::path& path) {
-    return '.' + path.filename().string().substr(0, 200) + '.';
+std::string draft_name_start(const fs::path& path) {
+    return path.filename().string().substr(0, 200) + '.';
 }
 
 // One that was killed is still listed until its parent has heard of that.
@@ -28,25 +28,25 @@ bool is_dead(pid_t process) {
     return status.find(") Z ") != std::string::npos || (kill(process, 0) != 0 && errno == ESRCH);
 }
 
-void remove_drafts_of_dead_processes(const fs::path& path) {
-    const std::string prefix = draft_prefix(path);
+} // namespace
+
+void remove_dead_drafts(const fs::path& folder, std::string_view name_start) {
+    const std::string prefix = std::string(".").append(name_start);
     std::error_code error;
-    for (fs::directory_iterator entry(absolute(path).parent_path(), error); !error && entry != end(entry);
-         entry.increment(error)) {
+    for (fs::directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error)) {
         const std::string stem = entry->path().stem();
         if (!stem.starts_with(prefix) || entry->path().extension() != draft_extension)
             continue;
-        if (const auto process = to_number<pid_t>(stem.substr(prefix.size())); process > 0 && is_dead(*process))
+        if (const auto process = to_number<pid_t>(stem.substr(stem.rfind('.') + 1)); process > 0 && is_dead(*process))
             unlink(entry->path().c_str());
     }
 }
 
-} // namespace
-
-DraftFile::DraftFile(fs::path path)
+DraftFile::DraftFile(fs::path path, DeadDrafts dead_drafts)
     : path_(std::move(path)),
-      draft_(path_.parent_path() / (draft_prefix(path_) + std::to_string(getpid())).append(draft_extension)) {
-    remove_drafts_of_dead_processes(path_);
+      draft_(path_.parent_path() / ('.' + draft_name_start(path_) + std::to_string(getpid())).append(draft_extension)) {
+    if (dead_drafts == DeadDrafts::remove)
+        remove_dead_drafts(absolute(path_).parent_path(), draft_name_start(path_));
     const auto held = hold_interrupts();
     file_.reset(std::fopen(draft_.path().c_str(), "wbe"));
     if (!file_)

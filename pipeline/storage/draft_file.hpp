@@ -9,8 +9,11 @@ namespace ozma {
 /// once or, if the program is killed outright, by the next draft of the same name.
 class DraftFile {
 public:
+    /// Looking for dead drafts takes as long as listing the folder, so a writer of many files does it once, beforehand.
+    enum class DeadDrafts : std::uint8_t { remove, are_gone };
+
     /// Throws std::system_error, as does everything that writes.
-    explicit DraftFile(std::filesystem::path path);
+    explicit DraftFile(std::filesystem::path path, DeadDrafts dead_drafts = DeadDrafts::remove);
 
     /// For a library that has to write the start of the file itself.
     [[nodiscard]] const std::filesystem::path& draft_path() const { return draft_.path(); }
@@ -35,6 +38,9 @@ private:
     FileHandle file_;
     std::uint64_t written_ = 0;
 };
+
+/// Removes what killed processes left in a folder, of the drafts whose files' names start so.
+void remove_dead_drafts(const std::filesystem::path& folder, std::string_view name_start);
 
 /// Throws InputError unless `path` can take a new file: one that is none of `inputs`, and replaces another only with
 /// `overwrite`.

@@ -21,10 +21,11 @@ struct Part {
 };
 
 /// The same indices, in ranges that rise and lie apart.
-inline std::vector<IndexRange> joined(std::vector<IndexRange> ranges) {
-    std::ranges::sort(ranges, {}, &IndexRange::first);
-    std::vector<IndexRange> apart;
-    for (const IndexRange& range : ranges)
+template <typename Range>
+std::vector<Range> joined(std::vector<Range> ranges) {
+    std::ranges::sort(ranges, {}, &Range::first);
+    std::vector<Range> apart;
+    for (const Range& range : ranges)
         if (!apart.empty() && range.first <= apart.back().end)
             apart.back().end = std::max(apart.back().end, range.end);
         else

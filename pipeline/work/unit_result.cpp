@@ -55,11 +55,11 @@ void UnitResult::merge_into(Findings& all, const SearchPlan& plan) const {
     plan.merge(all, own, label.part);
 }
 
-SearchResult UnitResult::alone(const SearchPlan& plan, const Observer& observer) const {
+SearchResult UnitResult::alone(const SearchPlan& plan, const Machine& machine, const Observer& observer) const {
     Findings findings = plan.no_findings();
     merge_into(findings, plan);
     try {
-        return plan.conclude(std::move(findings), observer);
+        return plan.conclude(std::move(findings), machine, observer);
     } catch (const std::bad_alloc&) {
         throw;
     } catch (const std::exception& error) { // numbers that no search gives

@@ -25,7 +25,8 @@ struct UnitResult : StoredUnit {
     /// Adds its findings to those of the units before it. The plan must be its job's.
     void merge_into(Findings& all, const SearchPlan& plan) const;
     /// What it found by itself.
-    [[nodiscard]] SearchResult alone(const SearchPlan& plan, const Observer& observer = {}) const;
+    [[nodiscard]] SearchResult alone(const SearchPlan& plan, const Machine& machine,
+                                     const Observer& observer = {}) const;
 };
 
 } // namespace ozma

@@ -1,6 +1,6 @@
 #include "pipeline/search/drift/candidates.hpp"
 
-#include "pipeline/search/place_flags.hpp"
+#include "pipeline/search/places.hpp"
 #include "pipeline/search/statistics.hpp"
 
 #include <map>
@@ -18,7 +18,7 @@ double end_hz(const Candidate& candidate) {
 } // namespace
 
 CandidateList::CandidateList(const Plan& plan, const SearchSettings& settings, Findings& findings)
-    : plan_(plan), settings_(settings), findings_(findings), earlier_(findings.loose) {}
+    : plan_(plan), settings_(settings), findings_(findings), earlier_(findings.loose.size()) {}
 
 void CandidateList::add(const Entry& entry) {
     const auto is_the_same = [&](const Entry& other) {
@@ -27,11 +27,13 @@ void CandidateList::add(const Entry& entry) {
                                                           std::abs(other.track.at(last) - entry.track.at(last))) <=
                                                      std::min(other.half_width, entry.half_width);
     };
-    if (entry.borderline && std::ranges::any_of(earlier_, is_the_same))
+    if (entry.borderline && std::ranges::any_of(std::span(findings_.loose).first(earlier_), is_the_same))
         return;
     findings_.loose.push_back(entry);
-    if (findings_.loose.size() >= 2 * settings_.max_candidates + 1000)
+    if (findings_.loose.size() >= 2 * settings_.max_candidates + 1000) {
         keep_strongest(findings_.loose);
+        earlier_ = earlier_ > 0 ? findings_.loose.size() : 0; // they are now among the others
+    }
 }
 
 void CandidateList::add(const Signal& signal, std::size_t segment, bool borderline) {
@@ -40,9 +42,6 @@ void CandidateList::add(const Signal& signal, std::size_t segment, bool borderli
     const Track track = signal.track;
     const auto bin_in = [&](const Layout::Piece& piece, double row) {
         return (track.at(row) - real(piece.origin)) / real(plan_.bin_columns);
-    };
-    const auto nearest_bin = [&](double bin) {
-        return static_cast<std::size_t>(std::clamp(std::round(bin), 0.0, real(axes.bins() - 1)));
     };
 
     // A track belongs to the first subband that it is in.
@@ -55,14 +54,14 @@ void CandidateList::add(const Signal& signal, std::size_t segment, bool borderli
     for (std::size_t row = 0; row < rows.size(); ++row)
         if (const Layout::Piece& here = pieces[plan_.layout.nearest_piece(track.at(real(row)))];
             here.columns.holds(std::llround(track.at(real(row)))))
-            wanted += axes.is_wanted(here.subband, nearest_bin(bin_in(here, real(row)))) ? 1 : -1;
+            wanted += axes.is_wanted(here.subband, nearest_bin(axes, bin_in(here, real(row)))) ? 1 : -1;
 
     const double step_hz = axes.bin_step_hz(piece->subband);
     const std::uint64_t first = rows.first * plan_.row_spectra;
     const std::uint64_t end = std::min<std::uint64_t>(rows.end * plan_.row_spectra, axes.end_spectrum());
     add({{.kind = Kind::drift,
           .channel = axes.channel_of(piece->subband),
-          .bin = nearest_bin(bin),
+          .bin = nearest_bin(axes, bin),
           .time_s = axes.start_s() + real(first) * axes.spectrum_s(),
           .frequency_hz = axes.frequency_hz(piece->subband, 0) + bin * step_hz,
           .drift_hz_per_s = track.slope / real(plan_.bin_columns) * step_hz / plan_.row_s() + 0.0, // never -0
@@ -85,6 +84,7 @@ double CandidateList::cell_hz(const Candidate& candidate) const {
 
 void CandidateList::join() {
     std::vector<Entry> loose = std::exchange(findings_.loose, {});
+    earlier_ = 0;
     std::ranges::sort(
         loose, {}, [](const Entry& entry) { return std::tuple(entry.segment, -entry.sum.snr(), entry.track.start); });
     for (auto first = loose.begin(); first != loose.end();) {
@@ -168,7 +168,7 @@ CandidateList::Sorted CandidateList::finish() {
         found.sigma = sigma_of(log_sum_chance(entry.sum.shape(), entry.sum.shape() * found.power));
 
         const double step_hz = plan_.axes.bin_step_hz(found.subband);
-        const double first_bin = (found.frequency_hz - plan_.axes.frequency_hz(found.subband, 0)) / step_hz;
+        const double first_bin = bin_at(plan_.axes, found.subband, found.frequency_hz);
         const double moved_bins = (end_hz(found) - found.frequency_hz) / step_hz;
         found.flags = place_flags(plan_.axes, first_bin, first_bin + moved_bins);
         for (const auto& [flag, applies] :

@@ -3,6 +3,7 @@
 #include "kernels/sources.hpp"
 #include "pipeline/backend/opencl_errors.hpp"
 #include "pipeline/search/drift/device_tracks.hpp"
+#include "pipeline/search/kernel_program.hpp"
 
 namespace ozma::drift {
 namespace {
@@ -12,10 +13,7 @@ constexpr std::size_t line_floats = 32; // rows start on a line of the cache
 cl::Program build(fft::Device& device) {
     fft::Definitions define;
     DeviceTracks::define(define);
-    fft::Source source{fft::preamble(device.limits().ptx, device.has_fma()) + define.text()};
-    for (const std::string_view file : {kernels::rows, kernels::tracks, kernels::window})
-        source.text += file;
-    return device.build(source);
+    return device.build(kernel_program(device, define, {kernels::rows, kernels::tracks, kernels::window}));
 }
 
 DeviceCells make_cells(const fft::Device& device, const Plan& plan, std::size_t capacity) {

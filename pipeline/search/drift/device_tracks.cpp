@@ -107,10 +107,10 @@ std::vector<Crossing> DeviceTracks::find(const cl::CommandQueue& queue, const De
     const auto download = [&] {
         fft::sleep_until_done(queue);
         cl_uint count = 0;
-        queue.enqueueReadBuffer(count_, CL_TRUE, 0, sizeof count, &count);
+        read_back(queue, count_, 0, std::span(&count, 1));
         std::vector<DeviceCrossing> found(std::min<std::size_t>(count, std::exchange(groups, 0)));
         if (!found.empty())
-            queue.enqueueReadBuffer(crossings_, CL_TRUE, 0, found.size() * sizeof(DeviceCrossing), found.data());
+            read_back(queue, crossings_, 0, std::span(found));
         for (const DeviceCrossing& next : found) {
             if (next.layer >= plan_.layers.size() || next.slope >= plan_.layers[next.layer].tree.slopes.size() ||
                 !starts.holds(cells.window.first + next.start))

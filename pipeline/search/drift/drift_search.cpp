@@ -1,6 +1,7 @@
 #include "pipeline/search/drift/drift_search.hpp"
 
 #include "pipeline/search/drift/sweeper.hpp"
+#include "pipeline/search/places.hpp"
 #include "pipeline/search/statistics.hpp"
 
 #include <fmt/core.h>
@@ -29,10 +30,7 @@ void place(Candidate& candidate, const Axes& fine, const SearchResult& result) {
     candidate.fine_bin = candidate.bin;
     candidate.subband =
         axes.lane_like(fine.lane_of(candidate.subband)).value() * channels + candidate.subband % channels;
-    const double bin =
-        (candidate.frequency_hz - axes.frequency_hz(candidate.subband, 0)) / axes.bin_step_hz(candidate.subband);
-    candidate.bin =
-        static_cast<std::size_t>(std::clamp(std::round(bin), 0.0, real(axes.bins() - 1))) / result.merged_bins;
+    candidate.bin = nearest_bin(axes, bin_at(axes, candidate.subband, candidate.frequency_hz)) / result.merged_bins;
     const auto spectrum_at = [&](double time_s) {
         return static_cast<std::uint64_t>(std::llround((time_s - fine.start_s()) / fine.spectrum_s()));
     };
@@ -69,6 +67,7 @@ public:
     DriftPass(const Recording& recording, const SurveyPlan& survey, Plan plan)
         : recording_(recording), survey_(survey), plan_(std::move(plan)), map_(plan_, survey) {}
 
+    [[nodiscard]] Traits traits() const override { return Traits::of_survey(survey_); }
     [[nodiscard]] std::vector<std::string> notices() const override { return plan_.description(); }
     [[nodiscard]] std::vector<std::string> warnings() const override { return warnings_of(plan_, survey_.settings); }
 

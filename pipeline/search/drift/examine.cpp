@@ -122,7 +122,7 @@ bool stands_out(const Cutout& cutout, const Finding& finding, std::array<int, 2>
         std::max(std::abs(levels[0] - 1), std::abs(levels[1] - 1)) > (fit.sum.ratio() - 1) / 4)
         return false;
     // Where the band has a pattern, the sides scatter more than noise does. Chance seldom takes them beyond 1.6 times.
-    const double scatter = median(deviations) / 0.6745 / level;
+    const double scatter = median(deviations) / median_distance_sigmas / level;
     return is_significant(fit.sum.ratio() / level, scatter > 1.6 * noise ? 0.8 / (scatter * scatter) : shape,
                           finding.log_chance);
 }

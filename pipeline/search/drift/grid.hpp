@@ -2,6 +2,7 @@
 
 #include "pipeline/number.hpp"
 #include "pipeline/search/drift/layout.hpp"
+#include "pipeline/search/drift/track.hpp"
 #include "pipeline/search/settings.hpp"
 #include "pipeline/search/stored_noise.hpp"
 
@@ -11,14 +12,6 @@ namespace ozma::drift {
 inline constexpr std::size_t group_starts = 8;
 /// How far to each side of a track its surroundings are looked at, in cells.
 inline constexpr double surroundings = 96;
-
-/// A straight line through the rows of one segment.
-struct Track {
-    double start = 0; ///< the column in the middle of the first row
-    double slope = 0; ///< columns a row
-
-    [[nodiscard]] double at(double row) const { return start + slope * row; }
-};
 
 /// The slope up to which a box of this width serves: the next, twice as wide, is as good there.
 double steepest_for(std::size_t box);

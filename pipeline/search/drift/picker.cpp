@@ -1,5 +1,7 @@
 #include "pipeline/search/drift/picker.hpp"
 
+#include "pipeline/stream/part.hpp"
+
 #include <set>
 
 namespace ozma::drift {
@@ -121,14 +123,8 @@ public:
 
     /// What must be searched again, in rising order.
     [[nodiscard]] std::vector<Columns> changed() {
-        std::ranges::sort(changed_, {}, &Columns::first);
-        std::vector<Columns> merged;
-        for (const Columns& columns : changed_)
-            if (!merged.empty() && columns.first <= merged.back().end)
-                merged.back().end = std::max(merged.back().end, columns.end);
-            else if (!columns.empty())
-                merged.push_back(columns);
-        return merged;
+        std::erase_if(changed_, [](Columns columns) { return columns.empty(); });
+        return joined(changed_);
     }
 
 private:

@@ -57,7 +57,7 @@ Plan::Plan(Axes fine, const SearchSettings& settings, const std::optional<Stored
     const double slope_cells = stored() && max_slope > 1 ? 1 + std::log(max_slope) : max_slope / real(bin_columns);
     const auto chance_for = [&](double share, double cells) {
         const double trials = trials_per_cell * bins * (2 * cells * real(rows) + 2) * real(segments.size());
-        return std::log(std::min(share * settings.false_alarms / trials, 1e-3));
+        return log_trial_chance(share * settings.false_alarms, trials, 1e-3);
     };
     const double unsmeared_share = widest_box() > 1 ? 0.25 : 0;
     log_chance = chance_for(1 - unsmeared_share, slope_cells);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/search/drift/candidates.hpp"
 #include "pipeline/search/drift/loader.hpp"
 #include "pipeline/search/drift/picker.hpp"
 #include "pipeline/search/drift/resources.hpp"

@@ -5,7 +5,10 @@
 namespace ozma::drift {
 
 TileMap::TileMap(const Plan& plan, const SurveyPlan& survey)
-    : plan_(plan), survey_(survey), pieces_(survey.axes.lanes().size()) {
+    : plan_(plan), survey_(survey), pieces_(survey.axes.lanes().size()),
+      order_(survey.tiling, [this](const Tile& tile) {
+          return TileOrder::Key(segments_of(tile).first, static_cast<std::size_t>(end_of(tile.lanes)));
+      }) {
     for (const Layout::Piece& piece : plan.layout.pieces())
         if (const std::optional<std::size_t> lane = survey.axes.lane_like(plan.axes.lane_of(piece.subband)))
             pieces_[*lane].push_back(piece);
@@ -19,12 +22,27 @@ Column TileMap::end_of(IndexRange lanes) const {
     return end;
 }
 
+const std::vector<TileMap::Groups>& TileMap::groups() const {
+    std::call_once(once_, [this] {
+        groups_.assign(plan_.segments.size(), {});
+        for (std::uint64_t index = 0; index < survey_.tiling.tiles(); ++index) {
+            const Tile tile = survey_.tiling.tile_at(index);
+            for (IndexRange left = segments_of(tile); left.size() > 0; ++left.first) {
+                Group& group = groups_[left.first][tile.lanes.first];
+                group.lanes = tile.lanes;
+                group.tiles.push_back(index);
+            }
+        }
+    });
+    return groups_;
+}
+
 std::vector<Column> TileMap::borders() const {
     std::set<Column> borders;
-    for (std::uint64_t index = 0; index < survey_.tiling.tiles(); ++index)
-        if (const Column end = end_of(survey_.tiling.tile_at(index).lanes);
-            end > 0 && end < plan_.layout.pieces().back().columns.end)
-            borders.insert(end);
+    for (const Groups& of_segment : groups())
+        for (const auto& [lane, group] : of_segment)
+            if (const Column end = end_of(group.lanes); end > 0 && end < plan_.layout.pieces().back().columns.end)
+                borders.insert(end);
     return {borders.begin(), borders.end()};
 }
 
@@ -49,26 +67,16 @@ std::vector<Batch::Channel> TileMap::channels_of(std::size_t lane, Columns colum
 }
 
 std::vector<std::uint64_t> TileMap::tiles_for(std::size_t segment, Columns columns) const {
-    std::vector<bool> wanted; // [lane]
-    for (std::size_t lane = 0; lane < pieces_.size(); ++lane)
-        wanted.push_back(!channels_of(lane, columns).empty());
     std::vector<std::uint64_t> tiles;
-    for (std::uint64_t index = 0; index < survey_.tiling.tiles(); ++index) {
-        const Tile tile = survey_.tiling.tile_at(index);
-        bool has_wanted = false;
-        for (std::size_t lane = tile.lanes.first; lane < tile.lanes.end; ++lane)
-            has_wanted = has_wanted || wanted[lane];
-        if (const IndexRange segments = segments_of(tile);
-            has_wanted && segments.first <= segment && segment < segments.end)
-            tiles.push_back(index);
+    for (const auto& [first_lane, group] : groups()[segment]) {
+        bool wanted = false;
+        for (std::size_t lane = first_lane; lane < group.lanes.end && !wanted; ++lane)
+            wanted = !channels_of(lane, columns).empty();
+        if (wanted)
+            tiles.insert(tiles.end(), group.tiles.begin(), group.tiles.end());
     }
+    std::ranges::sort(tiles);
     return tiles;
-}
-
-std::vector<std::uint64_t> TileMap::surveyed_by(Part part) const {
-    return survey_.tiles_of(part, [&](const Tile& tile) {
-        return std::pair(segments_of(tile).first, static_cast<std::size_t>(end_of(tile.lanes)));
-    });
 }
 
 } // namespace ozma::drift

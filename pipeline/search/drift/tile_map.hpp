@@ -1,7 +1,8 @@
 #pragma once
 
 #include "pipeline/search/drift/plane.hpp"
-#include "pipeline/search/survey.hpp"
+#include "pipeline/search/survey_plan.hpp"
+#include "pipeline/search/tile_order.hpp"
 
 namespace ozma::drift {
 
@@ -17,15 +18,26 @@ public:
     /// Those that fill these columns of a segment.
     [[nodiscard]] std::vector<std::uint64_t> tiles_for(std::size_t segment, Columns columns) const;
     /// Those that a part surveys, which are mostly among those that it searches.
-    [[nodiscard]] std::vector<std::uint64_t> surveyed_by(Part part) const;
+    [[nodiscard]] std::vector<std::uint64_t> surveyed_by(Part part) const { return order_.tiles_of(part); }
 
 private:
+    // The tiles of some lanes in one segment.
+    struct Group {
+        IndexRange lanes;
+        std::vector<std::uint64_t> tiles;
+    };
+    using Groups = std::map<std::size_t, Group>; // by their first lane
+
+    [[nodiscard]] const std::vector<Groups>& groups() const; // [segment], made when first needed
     [[nodiscard]] IndexRange segments_of(const Tile& tile) const;
     [[nodiscard]] Column end_of(IndexRange lanes) const;
 
     const Plan& plan_;
     const SurveyPlan& survey_;
     std::vector<std::vector<Layout::Piece>> pieces_; // [lane of the survey]
+    TileOrder order_;
+    mutable std::once_flag once_;
+    mutable std::vector<Groups> groups_;
 };
 
 } // namespace ozma::drift

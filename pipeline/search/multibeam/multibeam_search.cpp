@@ -3,6 +3,7 @@
 #include "pipeline/input/first_samples.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/search/multibeam/screened_search.hpp"
+#include "pipeline/search/places.hpp"
 #include "pipeline/search/statistics.hpp"
 
 #include <fmt/core.h>
@@ -57,10 +58,10 @@ void search_every_pair(const Subject& subject, std::size_t end_pair, std::size_t
 constexpr ByKind<ozma::Kind> kinds{
     {ozma::Kind::spike, ozma::Kind::autocorr, ozma::Kind::gaussian, ozma::Kind::pulse, ozma::Kind::triplet}};
 
-Candidate candidate_of(const Signal& signal, const Unit& unit, const Axes& axes) {
-    const double bin = std::round((signal.detection_frequency_hz - axes.frequency_hz(0, 0)) / axes.bin_step_hz());
+Candidate candidate_of(const Signal& signal, const Unit& unit, const SearchResult& result) {
+    const Axes& axes = result.axes;
     Candidate candidate{.kind = kinds[signal.kind],
-                        .bin = static_cast<std::size_t>(std::clamp(bin, 0.0, real(axes.bins() - 1))),
+                        .bin = nearest_bin(axes, bin_at(axes, 0, signal.detection_frequency_hz)) / result.merged_bins,
                         .time_s = signal.time_s,
                         .frequency_hz = signal.detection_frequency_hz,
                         .drift_hz_per_s = signal.chirp_hz_per_s,
@@ -89,8 +90,11 @@ public:
               return Subject(unit_, table_.get(), std::move(samples));
           })) {}
 
+    [[nodiscard]] Traits traits() const override { return {.dwarfs_others = true}; }
     [[nodiscard]] std::string cut_by(std::size_t /*parts*/) const override { return "trial"; }
     void add_extents(Part /*part*/, Extents& extents) const override { extents.add(0, 0, recording_.info.samples); }
+
+    void prepare(ozma::Findings& findings) const override { findings.multibeam.tally = Tally(unit_.max_signals); }
 
     void scan(std::shared_ptr<Backend> backend, Work& work) const override {
         work.start_clock();
@@ -132,7 +136,7 @@ public:
         for (const ozma::Kind kind : kinds) // its thresholds are not in sigmas
             result.threshold_sigmas[kind] = 0;
         for (const Signal& signal : outcome.findings.reported)
-            result.candidates.push_back(candidate_of(signal, unit_, result.axes));
+            result.candidates.push_back(candidate_of(signal, unit_, result));
     }
 
 private:
@@ -155,10 +159,6 @@ void check_unit(const RecordingInfo& info, const Selection& selection) {
         !info.channel_frequencies_hz.empty() || info.sidebands.front() != Sideband::upper || info.swap_iq ||
         info.start_time != time_from_mjd(unit.start_jd - julian_date_of_mjd_zero, 0))
         throw InputError("the multibeam search goes by the unit's header; leave out the options that override it");
-}
-
-Tally no_signals(const RecordingInfo& info) {
-    return Tally(Unit(*info.unit_header).max_signals);
 }
 
 std::unique_ptr<Pass> make_pass(const Recording& recording) {

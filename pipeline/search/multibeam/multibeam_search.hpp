@@ -7,9 +7,6 @@ namespace ozma::multibeam {
 /// Throws InputError unless this is a whole work unit, as its header describes it.
 void check_unit(const RecordingInfo& info, const Selection& selection);
 
-/// What a search of this unit starts with.
-Tally no_signals(const RecordingInfo& info);
-
 std::unique_ptr<Pass> make_pass(const Recording& recording);
 
 } // namespace ozma::multibeam

@@ -104,8 +104,8 @@ public:
     /// For `pairs` that are side by side in the buffers of chirps and scores.
     void enqueue(TimedQueue& queue, const Buffers& buffers, std::size_t first_slot, std::size_t pairs, bool pulses) {
         const Segments& segments = length_.segments;
-        const Batch batch{narrow(first_slot),     narrow(length_.frames),   narrow(length_.bins),
-                          narrow(segments.width), narrow(segments.advance), narrow(segments.count)};
+        const Batch batch{as_uint(first_slot),     as_uint(length_.frames),   as_uint(length_.bins),
+                          as_uint(segments.width), as_uint(segments.advance), as_uint(segments.count)};
         fft::DetectBatch detect{buffers.samples,
                                 buffers.chirps,
                                 first_slot,
@@ -155,7 +155,7 @@ private:
             compute_units_ * static_cast<std::size_t>(std::ceil(launch_sums_per_compute_unit / group_sums));
         for (std::size_t first = 0; first < groups; first += most)
             queue.launch(pulses, std::min(most, groups - first), batch, buffers.scores, buffers.powers, buffers.means,
-                         buffers.work, pulses.tiling, pulses.families, pulses.scales, narrow(first),
+                         buffers.work, pulses.tiling, pulses.families, pulses.scales, as_uint(first),
                          cl::Local(pulses.given_bytes));
         queue.mark(Stage::pulses);
     }

@@ -1,8 +1,8 @@
 #include "pipeline/search/multibeam/screen_kernels.hpp"
 
-#include "fft/definitions.hpp"
 #include "kernels/sources.hpp"
 #include "pipeline/number.hpp"
+#include "pipeline/search/kernel_program.hpp"
 #include "pipeline/search/multibeam/screen.hpp"
 
 namespace ozma::multibeam {
@@ -35,16 +35,14 @@ cl::Program build(fft::Device& device, fft::Definitions define, std::initializer
     define.add("GAUSSIAN_REPORTED_COLUMN", +Scores::gaussian_reported);
     define.add("TRIPLET_REPORTED_COLUMN", +Scores::triplet_reported);
     define.add("PULSE_COLUMN", +Scores::pulse);
-    fft::Source source{fft::preamble(device.limits().ptx, device.has_fma()) + define.text().append(kernels::scores)};
-    for (const std::string_view file : files)
-        source.text += file;
+    fft::Source source = kernel_program(device, define, files);
     if (device.limits().ptx) // so that the largest groups fit
         source.options += " -cl-nv-maxrregcount=128";
     return device.build(source);
 }
 
 cl::Program build_scans(fft::Device& device) {
-    return build(device, {}, {kernels::phasor, kernels::autocorrelations, kernels::segments});
+    return build(device, {}, {kernels::scores, kernels::phasor, kernels::autocorrelations, kernels::segments});
 }
 
 // One way to lay tiles and folds out in local memory. A team reads 32 words at once, one from each bank. Short segments
@@ -109,7 +107,7 @@ GaussianKernel::GaussianKernel(fft::Device& device, const Unit& unit) {
     define.add("FIT_ITEMS", group_items);
     define.add("POINTS", beam.points);
     define.add("HALF_WIDTH", beam.half_width);
-    kernel = {build(device, std::move(define), {kernels::gaussians}), "score_gaussians"};
+    kernel = {build(device, std::move(define), {kernels::scores, kernels::gaussians}), "score_gaussians"};
 
     const auto single = [](double value) { return static_cast<float>(value); };
     const double log_gammas = std::log(std::tgamma(real(beam.points - 1) / 2) / std::tgamma(real(beam.points - 2) / 2));
@@ -127,7 +125,7 @@ GaussianKernel::GaussianKernel(fft::Device& device, const Unit& unit) {
 // Where bins are few and long, more work-items share each.
 SegmentKernel::SegmentKernel(fft::Device& device, const Unit& unit, const Length& length)
     : SizedKernel{{build_scans(device), "scan_segments"}, group_items_of(device)},
-      lanes(narrow(std::min(
+      lanes(as_uint(std::min(
           {length.bins, group_items, std::max<std::size_t>(8, group_items / floor_of(length.segments.width / 32))}))),
       threshold(length.triplets ? static_cast<float>(unit.triplet_thresh) : std::numeric_limits<float>::infinity()) {}
 
@@ -160,7 +158,8 @@ PulseKernel::PulseKernel(fft::Device& device, const Unit& unit, const Length& le
     define.add("PARTS", pulse_parts);
     define.add("GLOBAL_TILES", global_tiles);
     define.add("ROOM_PACKS", declared ? (device.limits().local_bytes - reserved_bytes) / pack_bytes : 0);
-    const cl::Program program = build(device, std::move(define), {kernels::packs, kernels::folds, kernels::pulses});
+    const cl::Program program =
+        build(device, std::move(define), {kernels::scores, kernels::packs, kernels::folds, kernels::pulses});
     kernel = {program, "score_pulses"};
     if (global_tiles)
         make_tiles = {program, "make_tiles"};
@@ -168,13 +167,13 @@ PulseKernel::PulseKernel(fft::Device& device, const Unit& unit, const Length& le
     group_items = chosen.group_items;
     tile_bins = chosen.packs * pack_bins;
     given_bytes = declared ? pack_bytes : std::max(chosen.bytes, pack_bytes);
-    tiling = {narrow(length.folds.families.size()),
-              narrow(std::max(length.folds.levels, depth_of(length.folds) + 1)),
-              narrow(chosen.packs),
-              narrow(chosen.rows),
-              narrow(fft::divide_up(length.segments.width, frames_per_slice)),
-              narrow(chosen.tile_pitch),
-              narrow(chosen.fold_pitch),
+    tiling = {as_uint(length.folds.families.size()),
+              as_uint(std::max(length.folds.levels, depth_of(length.folds) + 1)),
+              as_uint(chosen.packs),
+              as_uint(chosen.rows),
+              as_uint(fft::divide_up(length.segments.width, frames_per_slice)),
+              as_uint(chosen.tile_pitch),
+              as_uint(chosen.fold_pitch),
               static_cast<float>(std::min(unit.pulse_display_thresh, 1.0) * (1 - pulse_slack))};
     families = device.make_buffer(length.folds.families, CL_MEM_READ_ONLY);
     scales = device.make_buffer(scales_of(length.folds, tiling.levels), CL_MEM_READ_ONLY);

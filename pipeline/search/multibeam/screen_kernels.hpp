@@ -2,14 +2,10 @@
 #pragma once
 
 #include "fft/device.hpp"
+#include "pipeline/backend/list_buffer.hpp"
 #include "pipeline/search/multibeam/table.hpp"
 
 namespace ozma::multibeam {
-
-/// A count, as the kernels take it.
-inline cl_uint narrow(std::size_t count) {
-    return static_cast<cl_uint>(count);
-}
 
 /// The kernels explain the fields of this and the next two.
 struct Batch {

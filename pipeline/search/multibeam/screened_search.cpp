@@ -1,6 +1,7 @@
 #include "pipeline/search/multibeam/screened_search.hpp"
 
 #include "fft/guest.hpp"
+#include "pipeline/backend/checked_backend.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/stream/in_order.hpp"
 
@@ -115,11 +116,8 @@ private:
         std::vector<Visit> visits;
         for (std::size_t pair = 0; pair < test_pairs_.size(); ++pair)
             visits.push_back({pair, sample_scope(pair + 1)});
-        try {
-            examine(test_, test_pairs_, scores, visits, [](const Visit&, const Findings&) { return true; });
-        } catch (const MismatchError& error) {
-            throw MismatchError(std::string("in the known-answer test, ") + error.what());
-        }
+        as_known_answer_test(
+            [&] { examine(test_, test_pairs_, scores, visits, [](const Visit&, const Findings&) { return true; }); });
     }
 
     void follow_leads(const std::vector<Scores>& chunk) {

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "pipeline/search/sums.hpp"
+
 #include <cstdint>
-#include <vector>
 
 namespace ozma {
 
@@ -22,18 +23,10 @@ struct Excess {
     std::vector<float> power;           ///< [polarization][bin]
     std::vector<std::uint32_t> spectra; ///< [bin]: how often it crossed
 
-    void add(const Excess& other);
-};
-
-inline void Excess::add(const Excess& other) {
-    if (spectra.empty()) {
-        *this = other;
-        return;
+    void operator+=(const Excess& other) {
+        add_to(power, other.power);
+        add_to(spectra, other.spectra);
     }
-    for (std::size_t i = 0; i < other.power.size(); ++i)
-        power[i] += other.power[i];
-    for (std::size_t i = 0; i < other.spectra.size(); ++i)
-        spectra[i] += other.spectra[i];
-}
+};
 
 } // namespace ozma

@@ -16,8 +16,8 @@ constexpr double least_shape = 0.5;
 // The cube root of a mean of s powers is all but Gaussian, with variance 1 / (9 s). So differences between such
 // roots give the shape: the share of `shape` that they show, or 1 if the difference could be chance.
 double shape_share(std::span<float> differences, double shape, double bins_per_value) {
-    constexpr double median_difference = 0.6745 * 1.4142; // of two unit Gaussians
-    constexpr double median_precision = 1.3;              // from n of them: this / sqrt(n)
+    constexpr double median_difference = median_distance_sigmas * 1.4142; // of two unit Gaussians
+    constexpr double median_precision = 1.3;                              // from n of them: this / sqrt(n)
     const double precision = median_precision * std::sqrt(bins_per_value / real(differences.size()));
     const double excess = median(differences) / median_difference * std::sqrt(9 * shape);
     return excess > 1 + 4 * precision ? std::pow(excess * (1 + precision), -2) : 1;

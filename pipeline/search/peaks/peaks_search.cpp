@@ -3,7 +3,7 @@
 #include "pipeline/number.hpp"
 #include "pipeline/search/blanks.hpp"
 #include "pipeline/search/peaks/spike_or_line.hpp"
-#include "pipeline/search/place_flags.hpp"
+#include "pipeline/search/places.hpp"
 #include "pipeline/search/statistics.hpp"
 
 #include <fmt/core.h>
@@ -29,7 +29,7 @@ PeakRules make_rules(const SurveyPlan& plan) {
         }
     const bool spikes = spike_trials > line_trials;
     const auto log_chance = [&](double trials) {
-        return std::log(std::min(settings.false_alarms / (spikes ? 2 : 1) / trials, max_trial_chance));
+        return log_trial_chance(settings.false_alarms / (spikes ? 2 : 1), trials, max_trial_chance);
     };
     return {.bins = axes.bins(),
             .polarizations = axes.recording().polarizations,
@@ -37,8 +37,7 @@ PeakRules make_rules(const SurveyPlan& plan) {
             .shape = noise ? noise->shape : 1,
             .bins_per_value = noise ? noise->bins_per_value : bins_per_value(plan.spec.transform.window),
             .spike_log_chance = spikes ? std::optional(log_chance(spike_trials)) : std::nullopt,
-            .line_log_chance = log_chance(line_trials),
-            .max_candidates = settings.max_candidates};
+            .line_log_chance = log_chance(line_trials)};
 }
 
 } // namespace
@@ -73,11 +72,6 @@ std::vector<LaneScan> PeaksSearch::scan(Engine& engine, const std::vector<Loaded
         scans.emplace_back(scanner_.scan(engine, lane)).blanks = std::move(blanks);
     }
     return scans;
-}
-
-void PeaksSearch::add_powers(const LaneScan& scan, std::vector<double>& sums) const {
-    sums.resize(std::max(sums.size(), scan.sums.size()));
-    std::ranges::transform(scan.sums, sums, sums.begin(), std::plus<double>{});
 }
 
 bool PeaksSearch::wants(const Crossing& crossing) const {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "pipeline/search/survey.hpp"
+#include "pipeline/search/peaks/lane_scanner.hpp"
+#include "pipeline/search/survey_plan.hpp"
 
 namespace ozma {
 
@@ -15,7 +16,6 @@ public:
     [[nodiscard]] SearchResult finish(Parallelism parallelism) override;
 
 private:
-    void add_powers(const LaneScan& scan, std::vector<double>& sums) const override;
     [[nodiscard]] bool wants(const Crossing& crossing) const override;
     [[nodiscard]] bool is_mostly_blank(std::size_t lane, std::size_t bin) const;
     void warn_of_blanks(SearchResult& result) const;

@@ -15,7 +15,6 @@ struct PeakRules {
     /// The chance that noise passes one trial. A recording of one spectrum has no spikes, only lines.
     std::optional<double> spike_log_chance;
     double line_log_chance = 0;
-    std::size_t max_candidates = 0;
 };
 
 } // namespace ozma

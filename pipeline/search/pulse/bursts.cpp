@@ -43,18 +43,14 @@ double sum_in(const Strip& strip, IndexRange columns) {
     return std::reduce(strip.cells.data() + columns.first, strip.cells.data() + columns.end, 0.0);
 }
 
-double loud_limit(double shape) {
-    return shape * (gamma_threshold(shape, loud_sigma) - 1);
-}
-
 // Most strips have nothing loud, which sums of pairs show far sooner than running sums do.
 bool may_be_loud(const Strip& strip) {
     constexpr float rounding = 0.99F;
     std::vector<float> blocks = strip.cells; // of half a width
-    if (strip.shape == 0 || std::ranges::max(blocks) > rounding * loud_limit(strip.shape))
+    if (strip.shape == 0 || std::ranges::max(blocks) > rounding * excess_threshold(strip.shape, loud_sigma))
         return strip.shape > 0;
     for (double width = 2; blocks.size() >= 2; width *= 2) {
-        const auto limit = static_cast<float>(rounding * loud_limit(strip.shape * width));
+        const auto limit = static_cast<float>(rounding * excess_threshold(strip.shape * width, loud_sigma));
         unsigned loud = 0;
         for (std::size_t i = 0; i + 1 < blocks.size(); ++i)
             loud |= blocks[i] + blocks[i + 1] > limit ? 1U : 0U;
@@ -123,7 +119,7 @@ private:
         const double shape = open_[strip].shape * real(width);
         if (shape == 0)
             return;
-        double limit = loud_limit(shape);
+        double limit = excess_threshold(shape, loud_sigma);
         bool measured = false;
         for (std::size_t first = 0; first + width <= columns_; first += (width + 1) / 2) {
             const double sum = running[first + width] - running[first];

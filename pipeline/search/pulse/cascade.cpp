@@ -12,10 +12,6 @@ namespace {
 constexpr float examined_score = 0.8F;
 constexpr std::size_t baseline_widths = 32; // of the widest boxcar, in a block of the baseline
 
-double excess_limit(double shape, double sigma) {
-    return shape * (gamma_threshold(shape, sigma) - 1);
-}
-
 // Each stretch of starts at which a boxcar crosses gives its best. `shape` is that of one bin.
 std::vector<Event> examine(std::span<float> series, const Octave& octave, const Screen& screen, double shape,
                            Event common) {
@@ -31,7 +27,7 @@ std::vector<Event> examine(std::span<float> series, const Octave& octave, const 
             if (excess_at(start) > limit && !scatter) {
                 scatter = scatter_of(std::span(sums).first(screen.bins + 1), width, real(width) * shape);
                 const double safe = scatter->safe * (1 + real(width) / real(screen.block)); // with the baseline's own
-                limit = safe * excess_limit(real(width) * shape / safe, boxcar.sigma);
+                limit = safe * excess_threshold(real(width) * shape / safe, boxcar.sigma);
             }
             if (!(excess_at(start) > limit))
                 continue;
@@ -219,7 +215,7 @@ void Cascade::search(std::size_t index, IndexRange bins) {
                   std::vector<float>(octave.widest_bins())};
     for (const Boxcar& boxcar : octave.boxcars) {
         const std::size_t width = boxcar.width / octave.bin;
-        screen.scales[width - 1] = static_cast<float>(1 / excess_limit(real(width) * shape, boxcar.sigma));
+        screen.scales[width - 1] = static_cast<float>(1 / excess_threshold(real(width) * shape, boxcar.sigma));
     }
 
     for (const Batch& batch : tree.batches) {

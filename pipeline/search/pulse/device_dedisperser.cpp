@@ -1,6 +1,6 @@
-#include "fft/definitions.hpp"
 #include "kernels/sources.hpp"
 #include "pipeline/backend/opencl_errors.hpp"
+#include "pipeline/search/kernel_program.hpp"
 #include "pipeline/search/pulse/device_filter.hpp"
 
 namespace ozma::pulse {
@@ -12,9 +12,7 @@ cl::Program build(fft::Device& device) {
     fft::Definitions define;
     define.add("GROUP", plain_group_items);
     define.add("RUN", run_values);
-    fft::Source source{fft::preamble(device.limits().ptx, device.has_fma()) + define.text()};
-    source.text.append(kernels::phasor).append(kernels::coherent).append(kernels::series);
-    return device.build(source);
+    return device.build(kernel_program(device, define, {kernels::phasor, kernels::coherent, kernels::series}));
 }
 
 class DeviceDedisperser final : public Dedisperser {

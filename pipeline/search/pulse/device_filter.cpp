@@ -130,15 +130,14 @@ FineResult DeviceFilter::run(const Chunk& chunk, const cl::Buffer& intake) {
         queue_.enqueueFillBuffer(count_, cl_uint{0}, 0, sizeof count);
         filter(chunk, rules, intake);
         fft::sleep_until_done(queue_);
-        queue_.enqueueReadBuffer(count_, CL_TRUE, 0, sizeof count, &count);
+        read_back(queue_, count_, 0, std::span(&count, 1));
         if (count > result.probes.size() * (block_hop / cell_ticks))
             throw MismatchError("the fine trials have more hits than cells");
     } while (count > hit_room_);
     result.hits.resize(count);
     if (count > 0)
-        queue_.enqueueReadBuffer(hits_.on_device(), CL_TRUE, 0, count * sizeof(Hit), result.hits.data());
-    queue_.enqueueReadBuffer(probes_.on_device(), CL_TRUE, 0, result.probes.size() * sizeof(float),
-                             result.probes.data());
+        read_back(queue_, hits_.on_device(), 0, std::span(result.hits));
+    read_back(queue_, probes_.on_device(), 0, std::span(result.probes));
     std::ranges::sort(result.hits, {}, [](const Hit& hit) { return std::pair(hit.task, hit.start); });
     return result;
 }

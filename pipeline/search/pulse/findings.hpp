@@ -3,9 +3,23 @@
 #include "pipeline/search/candidate.hpp"
 #include "pipeline/search/digest.hpp"
 #include "pipeline/search/pulse/event.hpp"
-#include "pipeline/search/pulse/fold_scan.hpp"
+#include "pipeline/search/pulse/profile.hpp"
+
+namespace ozma {
+class Archive;
+}
 
 namespace ozma::pulse {
+
+/// Where a fast fold crossed its threshold.
+struct Crossing {
+    std::size_t trial = 0;
+    std::size_t range = 0;
+    Train train;      ///< in the range's bins
+    double limit = 0; ///< on its S/N
+
+    void transfer(Archive& archive);
+};
 
 /// What crossed in one run, before it is known which of those are one source.
 struct Crossings {

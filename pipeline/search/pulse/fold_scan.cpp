@@ -63,7 +63,7 @@ FoldScan::FoldScan(const Plan& plan, double shape)
                     trials += real(range.trials.size() * p *
                                    fft::divide_up(shifts_of(range, p).size(), plan.grid.step_of(width)));
     }
-    sigma_ = sigma_of(std::log(std::min(plan.fold_false_alarms / trials, 0.01)));
+    sigma_ = sigma_of(log_trial_chance(plan.fold_false_alarms, trials, 0.01));
 }
 
 bool FoldScan::needs(std::size_t trial) const {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "pipeline/search/pulse/findings.hpp"
 #include "pipeline/search/pulse/plan.hpp"
-#include "pipeline/search/pulse/profile.hpp"
 
 namespace ozma::pulse {
 
@@ -16,14 +16,6 @@ struct PeriodRange {
     [[nodiscard]] std::size_t turns(std::size_t whole_period) const { return bins / whole_period; }
     /// The series as it is folded.
     [[nodiscard]] std::vector<float> prepared(std::span<const float> series) const;
-};
-
-/// Where a fast fold crossed its threshold.
-struct Crossing {
-    std::size_t trial = 0;
-    std::size_t range = 0;
-    Train train;      ///< in the range's bins
-    double limit = 0; ///< on its S/N
 };
 
 /// The fast folding search of one series at a time.

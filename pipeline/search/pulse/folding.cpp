@@ -3,7 +3,6 @@
 #include "pipeline/number.hpp"
 #include "pipeline/quantity.hpp"
 #include "pipeline/search/pulse/scatter.hpp"
-#include "pipeline/search/stored_fields.hpp"
 
 #include <fmt/core.h>
 

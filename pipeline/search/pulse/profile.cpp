@@ -2,6 +2,7 @@
 
 #include "pipeline/number.hpp"
 #include "pipeline/search/pulse/scatter.hpp"
+#include "pipeline/search/statistics.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -82,9 +83,7 @@ double steady_snr(std::span<const float> series, const Train& train) {
     const double bright = real(std::ranges::count_if(turns, [](double turn) { return turn > 4; }));
     if (bright >= 6 && std::pow(train.width / train.period, bright - 2) < 1e-6)
         return train.snr;
-    const auto quartile = turns.begin() + static_cast<std::ptrdiff_t>((turns.size() - 1) / 4);
-    std::nth_element(turns.begin(), quartile, turns.end());
-    const double most = *quartile + 3.5;
+    const double most = value_at_rank(turns, (turns.size() - 1) / 4) + 3.5;
     double lost = 0;
     for (const double turn : turns)
         lost += std::max(turn - most, 0.0);

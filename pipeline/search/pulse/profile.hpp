@@ -37,8 +37,8 @@ private:
     std::vector<double> counts_;
 };
 
-/// The train's S/N if no turn may give much more than the faint ones do. Up to five bright pulses then count for
-/// little.
+/// The train's S/N if no turn may give much more than the faint ones do, so that a few bright pulses count for little.
+/// Where too many are bright to have fallen into line by chance, it is the train's own.
 double steady_snr(std::span<const float> series, const Train& train);
 
 } // namespace ozma::pulse

@@ -4,7 +4,7 @@
 #include "pipeline/backend/stored_backend.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/search/pulse/candidates.hpp"
-#include "pipeline/search/pulse/checks.hpp"
+#include "pipeline/search/pulse/known_answers.hpp"
 #include "pipeline/search/pulse/run_search.hpp"
 #include "pipeline/search/pulse/runs.hpp"
 
@@ -43,6 +43,7 @@ public:
         }
     }
 
+    [[nodiscard]] Traits traits() const override { return {.verifies_on_cpu = seeks_peaks() && !survey_.noise}; }
     [[nodiscard]] std::vector<std::string> notices() const override { return longest_->plan.description(); }
 
     [[nodiscard]] std::vector<std::string> warnings() const override {
@@ -59,6 +60,8 @@ public:
 
     void add_extents(Part part, Extents& extents) const override {
         for (std::size_t index = 0; index < runs_.all.size(); ++index) {
+            if (!may_have_work(index, part))
+                continue;
             const std::shared_ptr<const Planned> planned = planned_run(index);
             const Share share = share_of(index, *planned, part);
             if (share.read.size() == 0)
@@ -81,17 +84,18 @@ public:
         const std::unique_ptr<Survey> survey = survey_.make(work.findings.survey, work.part);
         // A mere overview is soonest made by the readers themselves.
         const std::shared_ptr<Backend> surveyor = survey_.noise ? make_stored_backend()
-                                                  : surveys_ && settings_.has(Search::peaks)
+                                                  : seeks_peaks()
                                                       ? distrusted(backend, {&survey_.spec, 1}, work.machine)
                                                       : make_fftw_backend();
         fft::Device* const device = backend->opencl_device();
-        if (device != nullptr)
-            test_series_kernels(*device);
+        test_series_kernels(*backend);
 
         work.start_clock();
         Findings& findings = work.findings.pulse;
         bool untested = true;
         for (std::size_t& index = findings.runs_done; index < runs_.all.size(); ++index) {
+            if (!may_have_work(index, work.part))
+                continue;
             const std::shared_ptr<const Planned> planned = planned_run(index);
             const Share share = share_of(index, *planned, work.part);
             if (share.read.size() == 0)
@@ -109,8 +113,7 @@ public:
                 search.fold([&](double done) { report(work, index, std::lerp(reading, 1, done)); });
             keep(search, source, std::move(folds), work);
         }
-        if (device != nullptr) // it may have failed since the last sample
-            test_series_kernels(*device);
+        test_series_kernels(*backend); // it may have failed since the last sample
     }
 
     void merge(ozma::Findings& whole, const ozma::Findings& part, Part /*part*/) const override {
@@ -139,8 +142,10 @@ public:
     // Which folds are one source shows only in the series of all trials, so those are made again.
     void follow_leads(const std::shared_ptr<Backend>& backend, Work& work) const override {
         const Resources resources = resources_for(*backend, work);
+        test_series_kernels(*backend);
         work.start_clock();
-        for (Crossings& crossings : work.findings.pulse.crossings) {
+        Findings found = work.findings.pulse;
+        for (Crossings& crossings : found.crossings) {
             if (crossings.folds.empty())
                 continue;
             const std::shared_ptr<const Planned> planned = planned_run(crossings.run);
@@ -149,8 +154,10 @@ public:
             RunSearch search({source, planned->forest, share, survey_, resources, backend->opencl_device(), true},
                              work);
             search.dedisperse(std::nullopt, [&](double done) { report(work, crossings.run, done); });
-            add_sources(*search.folding(), std::exchange(crossings.folds, {}), source, work.findings.pulse);
+            add_sources(*search.folding(), std::exchange(crossings.folds, {}), source, found);
         }
+        test_series_kernels(*backend);
+        work.findings.pulse = std::move(found);
     }
 
     void conclude(ozma::Findings& all, SearchResult& result) const override {
@@ -190,6 +197,15 @@ private:
         Plan plan;
         Forest forest;
     };
+
+    [[nodiscard]] bool seeks_peaks() const { return surveys_ && settings_.has(Search::peaks); }
+
+    // It spares planning a run that is none of the part's. Where there is folding, each part has a share of every run.
+    [[nodiscard]] bool may_have_work(std::size_t index, Part part) const {
+        const IndexRange own = part.of(first_chunks_.back());
+        return settings_.pulse.min_period_s || settings_.pulse.max_period_s ||
+               (own.first < first_chunks_[index + 1] && first_chunks_[index] < own.end);
+    }
 
     [[nodiscard]] std::shared_ptr<const Planned> plan_run(const Axes::Run& run) const {
         return naming(recording_.info.name,

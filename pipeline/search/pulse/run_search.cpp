@@ -2,6 +2,7 @@
 
 #include "pipeline/number.hpp"
 #include "pipeline/search/pulse/checks.hpp"
+#include "pipeline/search/pulse/known_answers.hpp"
 
 namespace ozma::pulse {
 namespace {
@@ -14,7 +15,7 @@ std::unique_ptr<Dedisperser> make_back_end(const RunSearch::Parts& parts, const 
         with_checks(make_device_dedisperser(*parts.device, plan, parts.forest), plan, parts.forest,
                     machine.verify ? Checks::all : Checks::sampled, parts.resources.cores);
     if (plan.coherent && parts.tests_filters)
-        static_cast<void>(back_end->take(made_up_voltages(plan)));
+        test_filters(*back_end, plan);
     return back_end;
 }
 
@@ -58,8 +59,9 @@ void RunSearch::dedisperse(const std::optional<Tiles>& tiles, const std::functio
     const Share& share = parts_.share;
     const SurveyPlan& survey = parts_.survey_plan;
     const std::size_t first = cascade_->next_chunk();
-    const auto is_own = [&](std::size_t index) { return share.own.first <= index && index < share.own.end; };
-    const auto tiles_of = [&](std::size_t index) { return tiles && is_own(index) ? tiles->of(index) : IndexRange{}; };
+    const auto tiles_of = [&](std::size_t index) {
+        return tiles && share.owns(index) ? tiles->of(index) : IndexRange{};
+    };
     // Readers run no further ahead than this, but for the one that is being taken.
     std::vector<Chunk> chunks(parts_.resources.readers.lookahead + 1);
     const auto make_reader = [&] {
@@ -70,7 +72,7 @@ void RunSearch::dedisperse(const std::optional<Tiles>& tiles, const std::functio
                 read_spectra(source, *survey.noise, index, workspace, chunk);
             else
                 read_voltages(source, index, workspace, chunk);
-            chunk.is_overlap = !is_own(index);
+            chunk.is_overlap = !share.owns(index);
             Scans scans;
             for (IndexRange left = tiles_of(index); left.size() > 0; ++left.first) {
                 if (!engine)

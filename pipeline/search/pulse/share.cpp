@@ -32,8 +32,7 @@ Share::Share(const Plan& plan, const Forest& forest, IndexRange own_chunks, Inde
 }
 
 bool Share::owns(const Plan& plan, std::size_t octave, std::size_t first_bin) const {
-    const std::size_t chunk = first_bin * plan.octaves[octave].bin / plan.chunk_ticks;
-    return own.first <= chunk && chunk < own.end;
+    return owns(first_bin * plan.octaves[octave].bin / plan.chunk_ticks);
 }
 
 } // namespace ozma::pulse

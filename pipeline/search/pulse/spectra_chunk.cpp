@@ -84,7 +84,8 @@ Moments pooled(std::span<const Piece> pieces, std::vector<float>& scratch) {
     if (variance == 0 || count < 2)
         return {};
     return {static_cast<float>(mean + sum / count),
-            static_cast<float>(std::sqrt((squares - sum * sum / count) / (count - 1))), distance / 0.6745F / error};
+            static_cast<float>(std::sqrt((squares - sum * sum / count) / (count - 1))),
+            distance / static_cast<float>(median_distance_sigmas) / error};
 }
 
 class Spectra {

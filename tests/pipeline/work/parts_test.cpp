@@ -32,7 +32,7 @@ SearchResult in_units(Recording& recording, const SearchSettings& settings, std:
         UnitResult::of({label, "", packed->info}, own).merge_into(all, plan);
     }
     plan.follow_leads(all, settings.machine, {});
-    return plan.conclude(std::move(all));
+    return plan.conclude(std::move(all), settings.machine);
 }
 
 void check_same(const SearchResult& result, const SearchResult& whole, double rounding) {
@@ -205,7 +205,8 @@ TEST_CASE("findings with any few bytes changed are refused or concluded, and nev
             static_cast<std::byte>(round % 2 == 0 ? random() : 0xFF);
         const std::uint32_t sum = checksum(body);
         std::memcpy(&changed.archive[body.size()], &sum, sizeof sum);
-        const std::string error = error_of<InputError>([&] { static_cast<void>(changed.alone(plan)); });
+        const std::string error =
+            error_of<InputError>([&] { static_cast<void>(changed.alone(plan, settings.machine)); });
         refused += error == "no error" ? 0U : 1U;
     }
     CHECK(refused > 30);

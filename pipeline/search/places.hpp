@@ -1,3 +1,4 @@
+// Where a signal lies among the bins of its subband.
 #pragma once
 
 #include "pipeline/number.hpp"
@@ -5,6 +6,15 @@
 #include "pipeline/stream/axes.hpp"
 
 namespace ozma {
+
+/// With a fraction, and perhaps outside the subband.
+inline double bin_at(const Axes& axes, std::size_t subband, double frequency_hz) {
+    return (frequency_hz - axes.frequency_hz(subband, 0)) / axes.bin_step_hz(subband);
+}
+
+inline std::size_t nearest_bin(const Axes& axes, double bin) {
+    return static_cast<std::size_t>(std::clamp(std::round(bin), 0.0, real(axes.bins() - 1)));
+}
 
 /// The flags of a signal that moves from one bin of its subband to another, or stays. They may lie outside it.
 inline std::vector<Flag> place_flags(const Axes& axes, double first_bin, double last_bin) {

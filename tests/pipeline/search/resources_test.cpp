@@ -1,0 +1,84 @@
+// What a search may take of the machine. bench/scaling.py measures how that grows.
+#include "pipeline/search/search_plan.hpp"
+#include "pipeline/search/tile_order.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/jobs.hpp"
+#include "tests/support/program.hpp"
+#include "tests/support/signals.hpp"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <numeric>
+
+namespace ozma::test {
+namespace {
+
+void add_threads(std::set<std::string>& ids) {
+    for (const auto& entry : std::filesystem::directory_iterator("/proc/self/task"))
+        ids.insert(entry.path().filename().string());
+}
+
+TEST_CASE("each search stays within the least memory that it asks for") {
+    const TestJob& job = test_job(GENERATE("voltage pulses", "stored pulses", "pulsar", "work unit", "everything"));
+    INFO(job.name);
+    const Scratch folder;
+    job.write(folder);
+    const auto run_in = [&](std::size_t megabytes) {
+        return run_ozma(folder, fmt::format("run job.yaml -o out --device cpu --threads 16 --memory {}MB", megabytes));
+    };
+    const std::string asking = "needs about ";
+    std::size_t megabytes = 50;
+    Outcome outcome = run_in(megabytes);
+    CHECK_CONTAINS(outcome.err, asking);
+    for (int pass = 0; pass < 4 && outcome.err.find(asking) != std::string::npos; ++pass) { // each asks for itself
+        megabytes = std::stoul(outcome.err.substr(outcome.err.find(asking) + asking.size())) + 1;
+        outcome = run_in(megabytes);
+    }
+    INFO(outcome.err);
+    REQUIRE(outcome.status == 0);
+    CHECK(outcome.peak_bytes < megabytes * 1'000'000);
+}
+
+TEST_CASE("concluding keeps to the threads and the memory of the machine that does it, not the job's") {
+    const MemoryRecording recording(std::vector(8, Voltages(2)), 1);
+    const Machine roomy{.device = {DeviceChoice::Kind::cpu}, .threads = 8};
+    const SearchPlan plan(recording, {.machine = roomy});
+    const Findings findings = plan.scan({}, roomy, {}, {});
+    const Machine tight = GENERATE(Machine{.threads = 1}, Machine{.threads = 8, .memory_bytes = 1'000'000});
+
+    std::set<std::string> seen;
+    std::atomic<std::size_t> before = 0;
+    {
+        const std::jthread watcher([&](const std::stop_token& stop) {
+            add_threads(seen);
+            before = seen.size();
+            before.notify_one();
+            while (!stop.stop_requested())
+                add_threads(seen);
+        });
+        before.wait(0);
+        CHECK(plan.conclude(findings, tight).valid_spectra.size() == 8);
+    }
+    CHECK(seen.size() <= before + 1);
+}
+
+TEST_CASE("tiles are ranked once, however many parts they are dealt to") {
+    const MemoryRecording recording(Voltages(100, 8));
+    const Axes axes(recording.info, 8, {});
+    const Tiling tiling(axes, {.samples = 8, .fewest_samples = 8});
+    std::size_t ranked = 0;
+    const TileOrder latest_first(tiling, [&](const Tile& tile) {
+        ++ranked;
+        return TileOrder::Key(800 - tile.pieces.front().offset, 0);
+    });
+    for (std::size_t part = 0; part < 20; ++part) {
+        std::vector<std::uint64_t> expected(5);
+        std::iota(expected.begin(), expected.end(), 95 - 5 * part);
+        CHECK(latest_first.tiles_of({part, 20}) == expected);
+    }
+    CHECK(ranked == 100);
+}
+
+} // namespace
+} // namespace ozma::test
