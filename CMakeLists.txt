@@ -5,7 +5,7 @@ option(OZMA_FFT_ONLY "Build only the FFT library, which needs nothing but OpenCL
 option(OZMA_TESTS "Build the tests" OFF)
 option(OZMA_PEERS "Build the benchmark against whichever of cuFFT, VkFFT and clFFT are installed" OFF)
 option(OZMA_BOINC "Let the worker run under a BOINC client, if BOINC's library is installed" ON)
-option(OZMA_JOINED "Compile each folder as one text, which makes a fresh build far quicker" OFF)
+option(OZMA_JOINED "Compile each folder as one text, which makes a fresh build far quicker" ON)
 option(OZMA_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -16,6 +16,9 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON) # static libraries need not wait for each other
+set(BUILD_SHARED_LIBS OFF) # only the FFT library is installed
+include(GNUInstallDirs)
 
 add_library(ozma-warnings INTERFACE)
 target_compile_options(ozma-warnings INTERFACE
@@ -46,14 +49,17 @@ function(compile_sooner target)
 endfunction()
 
 # Each depends only on those above it.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
 add_subdirectory(kernels)
 add_subdirectory(fft)
 if(OZMA_FFT_ONLY)
     return()
 endif()
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
 add_subdirectory(pipeline)
 add_subdirectory(config)
 add_subdirectory(app)
+add_subdirectory(deploy)
 if(OZMA_PEERS)
     add_subdirectory(bench)
 endif()

@@ -1,4 +1,5 @@
 #include "app/fft_arguments.hpp"
+#include "app/json.hpp"
 #include "pipeline/backend/test_input.hpp"
 #include "pipeline/diagnostics/accuracy.hpp"
 #include "pipeline/diagnostics/speed.hpp"
@@ -7,14 +8,11 @@
 #include "pipeline/quantity.hpp"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 namespace ozma {
 namespace {
 
-using OrderedJson = nlohmann::ordered_json;
-
-struct Row {
+struct BenchRow {
     std::string work;
     Speed speed;
     std::size_t batch = 1;
@@ -26,16 +24,16 @@ struct Row {
 };
 
 // Prints a table row by row, or JSON at the end.
-class Report {
+class BenchTable {
 public:
-    Report(const FftRequest& request, const fft::Device* device, std::size_t frames, bool json)
+    BenchTable(const FftRequest& request, const fft::Device* device, std::size_t frames, bool json)
         : json_(json),
           operations_(5 * real(request.size * request.rows) * std::log2(real(request.size * request.rows))),
           all_{{"format_version", 1},
-               {"device", device != nullptr ? OrderedJson(device->name()) : OrderedJson()},
+               {"device", device != nullptr ? Json(device->name()) : Json()},
                {"fft_size", request.size},
                {"rows", request.rows},
-               {"batch", device != nullptr ? OrderedJson(frames) : OrderedJson()}} {
+               {"batch", json_if(device != nullptr, frames)}} {
         if (json_)
             return;
         fmt::print("FFTs of {} on {}\n", request.shape(),
@@ -43,7 +41,7 @@ public:
         print("work", "us per FFT", "GFLOPS", "error", "passes", "GB/s", "of a copy");
     }
 
-    void add(const Row& row) {
+    void add(const BenchRow& row) {
         const double seconds = row.speed.seconds_per_frame;
         const double rate = row.bytes / seconds;
         const double gflops = operations_ / seconds / 1e9;
@@ -51,16 +49,16 @@ public:
         const bool correct = !checked || row.speed.error <= row.bound;
         if (!correct)
             wrong_ += (wrong_.empty() ? "" : "; ") + row.work;
-        const OrderedJson entry{{"work", row.work},
-                                {"batch", row.batch},
-                                {"transfers", row.transfers},
-                                {"seconds_per_fft", seconds},
-                                {"gflops", row.computes ? OrderedJson(gflops) : OrderedJson()},
-                                {"gigabytes_per_s", rate / 1e9},
-                                {"share_of_copy", row.copy_rate ? OrderedJson(rate / *row.copy_rate) : OrderedJson()},
-                                {"error", checked ? OrderedJson(row.speed.error) : OrderedJson()},
-                                {"correct", checked ? OrderedJson(correct) : OrderedJson()},
-                                {"passes", checked ? OrderedJson(row.speed.layout) : OrderedJson()}};
+        const Json entry{{"work", row.work},
+                         {"batch", row.batch},
+                         {"transfers", row.transfers},
+                         {"seconds_per_fft", seconds},
+                         {"gflops", json_if(row.computes, gflops)},
+                         {"gigabytes_per_s", rate / 1e9},
+                         {"share_of_copy", row.copy_rate ? Json(rate / *row.copy_rate) : Json()},
+                         {"error", json_if(checked, row.speed.error)},
+                         {"correct", json_if(checked, correct)},
+                         {"passes", json_if(checked, row.speed.layout)}};
         all_["results"].push_back(entry);
         if (!json_)
             print(row.work, fmt::format("{:.4f}", seconds * 1e6), row.computes ? fmt::format("{:.0f}", gflops) : "",
@@ -71,7 +69,7 @@ public:
 
     void finish() const {
         if (json_)
-            fmt::print("{}\n", all_.dump(2, ' ', false, OrderedJson::error_handler_t::replace));
+            print_json(all_);
         if (!wrong_.empty())
             throw MismatchError(fmt::format("the device disagrees with FFTW in: {}. Try 'ozma tune'", wrong_));
     }
@@ -85,7 +83,7 @@ private:
 
     bool json_;
     double operations_;
-    OrderedJson all_;
+    Json all_;
     std::string wrong_; // the rows beyond their bounds
 };
 
@@ -97,14 +95,14 @@ double moved_bytes(const fft::Transform& transform) {
     return input_bytes(transform) + real(transform.output_bytes(1));
 }
 
-Row peaks_row(const std::string& work, fft::Device& device, const fft::Transform& transform) {
+BenchRow peaks_row(const std::string& work, fft::Device& device, const fft::Transform& transform) {
     const std::size_t frames = tile_frames(transform);
     const PeaksBatch tile(device, transform, frames);
     const double bytes = input_bytes(transform);
     return {work, tile.time(device), frames, bytes, 2 * bytes / tile.copy_seconds_per_frame(device), long_sums_bound};
 }
 
-void bench_device(fft::Device& device, const FftRequest& request, std::size_t frames, Report& report) {
+void bench_device(fft::Device& device, const FftRequest& request, std::size_t frames, BenchTable& table) {
     const fft::Transform floats = request.transform();
     const fft::Transform signs = request.transform(fft::cs1);
     const std::vector<std::byte> float_samples = random_frames(floats, frames);
@@ -114,26 +112,26 @@ void bench_device(fft::Device& device, const FftRequest& request, std::size_t fr
 
     const double copy_s = copy_seconds_per_frame(device, DeviceBatch(device, kinds[0].second));
     const double copy_rate = moved_bytes(floats) / copy_s;
-    report.add({.work = "copy (the memory's limit)",
-                .speed = {copy_s},
-                .batch = frames,
-                .bytes = moved_bytes(floats),
-                .copy_rate = copy_rate,
-                .computes = false});
+    table.add({.work = "copy (the memory's limit)",
+               .speed = {copy_s},
+               .batch = frames,
+               .bytes = moved_bytes(floats),
+               .copy_rate = copy_rate,
+               .computes = false});
     const double bound = error_bound(floats.points());
     for (const auto& [name, work] : kinds)
-        report.add({name + " to spectra", time_transform(device, DeviceBatch(device, work)), frames,
-                    moved_bytes(work.transform), copy_rate, bound});
+        table.add({name + " to spectra", time_transform(device, DeviceBatch(device, work)), frames,
+                   moved_bytes(work.transform), copy_rate, bound});
     if (request.rows == 1) {
-        report.add(peaks_row("+-1 bits to peaks", device, signs));
-        report.add(peaks_row("8 bits to peaks", device, request.transform(fft::cs8)));
+        table.add(peaks_row("+-1 bits to peaks", device, signs));
+        table.add(peaks_row("8 bits to peaks", device, request.transform(fft::cs8)));
     }
 
     for (const auto& [name, work] : kinds) {
         const TransferSpeed speed = time_with_transfers(device, work);
         const double bytes = moved_bytes(work.transform);
-        report.add({name + ", with transfers", speed.transform, frames, bytes, bytes / speed.copy_seconds_per_frame,
-                    bound, true});
+        table.add({name + ", with transfers", speed.transform, frames, bytes, bytes / speed.copy_seconds_per_frame,
+                   bound, true});
     }
 }
 
@@ -141,11 +139,11 @@ void bench(const FftRequest& request, bool json) {
     const fft::Transform floats = request.transform();
     const std::shared_ptr<fft::Device> device = open_device(request.device());
     const std::size_t frames = device ? request.frames_on(*device) : 1;
-    Report report(request, device.get(), frames, json);
-    report.add({"FFTW on one core", {fftw_seconds_per_frame(floats)}, 1, moved_bytes(floats)});
+    BenchTable table(request, device.get(), frames, json);
+    table.add({"FFTW on one core", {fftw_seconds_per_frame(floats)}, 1, moved_bytes(floats)});
     if (device)
-        bench_device(*device, request, frames, report);
-    report.finish();
+        bench_device(*device, request, frames, table);
+    table.finish();
 }
 
 } // namespace
@@ -155,10 +153,11 @@ Command bench_command() {
     const auto json = std::make_shared<bool>(false);
     std::vector<Argument> arguments =
         fft_arguments(request, "Transforms in a call; the peaks rows always take a search's tile");
-    arguments.push_back({{"json", Syntax::Form::flag, "", "Print JSON"},
-                         [json](const Words& words) { *json = parse_switch(words[0]); }});
-    return {"bench", "Time the FFT on a device", "ozma bench --fft-size 32K", arguments,
-            [request, json] { bench(*request, *json); }};
+    arguments.push_back(flag_argument("json", "Print JSON", *json));
+    return {"bench", "Time the FFT on a device",
+            "ozma bench --fft-size 32K\n"
+            "ozma bench --fft-size 64 --rows 64 --batch 12 --json",
+            arguments, [request, json] { bench(*request, *json); }};
 }
 
 } // namespace ozma

@@ -1,25 +1,16 @@
 #pragma once
 
-#include "config/options.hpp"
-
-#include <functional>
+#include "app/arguments.hpp"
 
 namespace ozma {
 
-struct Argument {
-    Argument(Syntax how, std::function<void(const Words&)> setter) : syntax(std::move(how)), set(std::move(setter)) {}
-
-    Syntax syntax;
-    /// Called only if the argument is given, and in the order of Command::arguments. Throws InputError.
-    std::function<void(const Words&)> set;
-};
-
+/// The parser, the help, the man page and the shells' completion are all made from these.
 struct Command {
     std::string name;
     std::string summary;
-    std::string example;
+    std::string examples; ///< lines for a shell, with comments
     std::vector<Argument> arguments;
-    std::function<void()> run; ///< reports failure by throwing
+    std::function<void()> run; ///< keeps alive what the arguments set; reports failure by throwing
 };
 
 Command search_command();
@@ -38,31 +29,7 @@ Command verify_command();
 Command bench_command();
 Command tune_command();
 Command kernels_command();
-
-enum class Devices : std::uint8_t { one, several };
-
-/// The job options that `wanted` picks, as arguments that change `job`.
-inline std::vector<Argument> job_arguments(const std::shared_ptr<Job>& job, bool (*wanted)(const JobOption&),
-                                           Devices devices = Devices::one) {
-    std::vector<Argument> arguments;
-    for (const JobOption& option : job_options())
-        if (wanted(option))
-            arguments.emplace_back(option.syntax, [job, &option, devices](const Words& words) {
-                option.set(*job, words);
-                const Machine& machine = job->search.machine;
-                if (devices == Devices::one &&
-                    (!machine.more_devices.empty() || machine.device.kind == DeviceChoice::Kind::all))
-                    throw InputError("this command works on one device");
-            });
-    return arguments;
-}
-
-inline bool concerns_running(const JobOption& option) {
-    return !option.decides_result();
-}
-
-inline bool chooses_device(const JobOption& option) {
-    return option.syntax.name == "device" || option.syntax.name == "portable";
-}
+/// It keeps a reference to the table of all commands.
+Command generate_command(const std::vector<Command>& commands);
 
 } // namespace ozma

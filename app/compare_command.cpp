@@ -1,93 +1,13 @@
 #include "app/command.hpp"
+#include "app/compared_result.hpp"
 #include "app/console.hpp"
-#include "app/unit_job.hpp"
-#include "config/job_file.hpp"
-#include "pipeline/input/filterbank/h5.hpp"
 #include "pipeline/number.hpp"
-#include "pipeline/output/csv.hpp"
-#include "pipeline/output/result_folder.hpp"
 #include "pipeline/search/multibeam/compare.hpp"
-#include "pipeline/search/multibeam/sah.hpp"
-#include "pipeline/work/agreement.hpp"
 
 namespace ozma {
 namespace {
 
-namespace fs = std::filesystem;
-
-using PathPair = std::array<fs::path, 2>;
-
-// A result, in whichever forms it comes.
-struct Side {
-    std::optional<multibeam::Sah> sah{};
-    std::optional<Comparable> result{};
-    std::string job{};
-    std::optional<UnitLabel> unit{};
-    std::vector<std::string> faults{}; // where its forms contradict each other
-
-    void check_against(const Comparable& other_form, const std::string& name, const std::string& form) {
-        for (const std::string& line :
-             agreement_of(result.value(), other_form, {name + "'s results.h5", name + "'s " + form}).differences)
-            faults.push_back(fmt::format("{} contradicts its own {}: {}", name, form, line));
-    }
-};
-
-// A merge goes by a unit's findings, so those are what must agree.
-void read_results(Side& side, const fs::path& file, const std::string& name) {
-    std::optional<UnitResult> unit;
-    std::string job_text;
-    naming(file, [&] {
-        const ResultsReader reader(file);
-        side.result.emplace(reader);
-        job_text = reader.text("provenance", "job");
-        if (UnitResult::label_in(reader))
-            unit = UnitResult::in(reader);
-    });
-    Job job = parse_job(job_text, file);
-    job.input = {}; // the same samples may come in another form
-    side.job = job_identity(job);
-    if (!unit)
-        return;
-    side.unit = unit->label;
-    const UnitJob own(*unit, file);
-    const SearchResult found = naming(file, [&] { return unit->alone(*own.plan, {}); });
-    const Comparable findings(found);
-    side.check_against(findings, name, "findings");
-    side.result = findings;
-    if (found.multibeam)
-        side.sah = {.unit_name = {},
-                    .client_version = {},
-                    .findings = found.multibeam->findings,
-                    .header = *own.recording->info.unit_header};
-}
-
-Side read_side(const fs::path& path, const std::string& name) {
-    Side side;
-    std::error_code ignored;
-    if (!is_directory(path, ignored)) {
-        if (is_h5(File(path)))
-            read_results(side, path, name);
-        else if (path.extension() == ".csv")
-            throw InputError(path, "is only a list; give the folder that it is in, or the results.h5 there");
-        else
-            side.sah = multibeam::read_sah(path);
-        return side;
-    }
-    const ResultFolder folder(path);
-    if (is_there(folder.results_path()))
-        read_results(side, folder.results_path(), name);
-    if (is_there(folder.sah_path()) && !side.unit)
-        side.sah = multibeam::read_sah(folder.sah_path());
-    if (!side.result && !side.sah)
-        throw InputError(path, "holds no results.h5 and no result.sah; give a finished result");
-    if (side.result && is_there(folder.candidates_path())) {
-        const File csv(folder.candidates_path());
-        Comparable listed = *side.result;
-        listed.candidates = naming(csv.path(), [&] { return parse_candidates_csv(csv.text(0, csv.size())); });
-        side.check_against(listed, name, "candidates.csv");
-    }
-    return side;
-}
+using PathPair = std::array<std::filesystem::path, 2>;
 
 void warn_of_sah(const multibeam::Sah& a, const multibeam::Sah& b) {
     if (a.unit_name != b.unit_name)
@@ -113,22 +33,24 @@ std::string verdict_of(const multibeam::Comparison& result) {
                        powers_within(result.matched[0], result.worst_power));
 }
 
-Agreement compare_jobs(const Side& a, const Side& b, std::size_t excused) {
-    const auto description = [](const Side& side) { return side.unit ? side.unit->description() : "a whole job"; };
+Agreement compare_jobs(const ComparedResult& a, const ComparedResult& b, std::size_t excused) {
+    const auto description = [](const ComparedResult& side) {
+        return side.unit ? side.unit->description() : "a whole job";
+    };
     Agreement agreement = agreement_of(a.result.value(), b.result.value(), {"A", "B"}, excused);
     std::vector<std::string>& lines = agreement.differences;
     if (a.unit != b.unit)
         lines = {fmt::format("A is the result of {}, and B of {}", description(a), description(b))};
     else if (a.job != b.job)
         lines.insert(lines.begin(), "they are results of jobs with different settings");
-    for (const Side* const side : {&a, &b})
+    for (const ComparedResult* const side : {&a, &b})
         lines.insert(lines.end(), side->faults.begin(), side->faults.end());
     return agreement;
 }
 
 void compare_results(const PathPair& paths) {
-    const Side a = read_side(paths[0], "A");
-    const Side b = read_side(paths[1], "B");
+    const ComparedResult a = read_compared(paths[0], "A");
+    const ComparedResult b = read_compared(paths[1], "B");
     std::vector<std::string> differences;
     std::string verdict;
     std::size_t excused = 0;
@@ -162,7 +84,7 @@ void compare_results(const PathPair& paths) {
     if (!differences.empty())
         fmt::print("A is {}\nB is {}\n", printable(paths[0]), printable(paths[1]));
     for (const std::string& difference : differences)
-        fmt::print("  {}\n", difference);
+        fmt::print("  {}\n", printable(difference));
     fmt::print("{}\n", verdict);
     std::fflush(stdout);
     if (!differences.empty())
@@ -174,12 +96,14 @@ void compare_results(const PathPair& paths) {
 Command compare_command() {
     const auto paths = std::make_shared<PathPair>();
     const auto argument = [&](std::string_view name, std::size_t index, const std::string& help) {
-        return Argument({name, Syntax::Form::positional, "FILE", help},
+        return Argument({name, Form::positional, "FILE", help},
                         [paths, index](const Words& words) { paths->at(index) = words[0]; });
     };
     return {"compare",
             "Say whether two results of a job or a unit agree",
-            "ozma compare gpu.out cpu.out",
+            "# The status is 0 if they agree, and 3 if not.\n"
+            "ozma compare gpu.out cpu.out\n"
+            "ozma compare unit.out/result.sah published.sah",
             {argument("A", 0, "A result folder, its results.h5, or a result.sah"), argument("B", 1, "Another")},
             [paths] { compare_results(*paths); }};
 }

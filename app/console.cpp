@@ -71,7 +71,10 @@ Observer ProgressDisplay::observer(bool quiet) {
         print_message("warning: " + text);
     };
     if (!quiet) {
-        observer.notice = print_message;
+        observer.notice = [this](const std::string& text) {
+            clear();
+            print_message(text);
+        };
         observer.progress = [this](double share) { update(share); };
     }
     return observer;

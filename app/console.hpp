@@ -30,7 +30,7 @@ public:
     void update(double share);
     /// Takes the bar away, so that other text can be printed.
     void clear();
-    /// Prints around this display. With `quiet`, it prints only warnings.
+    /// Prints around this display, which must outlive it. With `quiet`, it prints only warnings.
     [[nodiscard]] Observer observer(bool quiet);
 
 private:

@@ -28,9 +28,9 @@ std::string FftRequest::shape() const {
     return rows > 1 ? fmt::format("{} rows of {} points", rows, size) : fmt::format("{} points", size);
 }
 
-std::vector<Argument> fft_arguments(const std::shared_ptr<FftRequest>& request, const std::string& batch_help) {
-    using Form = Syntax::Form;
-    std::vector<Argument> arguments = job_arguments({request, &request->job}, chooses_device);
+std::vector<Argument> fft_arguments(const std::shared_ptr<FftRequest>& request, const std::string& batch_help,
+                                    Roles roles) {
+    std::vector<Argument> arguments = job_arguments({request, &request->job}, roles);
     arguments.push_back(
         {{"fft-size", Form::value, "N", "Points in a transform, or in one of its rows (default: 32768)"},
          [request](const Words& words) { request->size = parse_fft_size(words[0]); }});

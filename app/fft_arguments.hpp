@@ -22,7 +22,8 @@ struct FftRequest {
     [[nodiscard]] std::string shape() const;
 };
 
-/// --device, --portable, --fft-size, --rows and --batch.
-std::vector<Argument> fft_arguments(const std::shared_ptr<FftRequest>& request, const std::string& batch_help);
+/// --fft-size, --rows, --batch, and the job options of those roles.
+std::vector<Argument> fft_arguments(const std::shared_ptr<FftRequest>& request, const std::string& batch_help,
+                                    Roles roles = {Role::device, Role::driver});
 
 } // namespace ozma

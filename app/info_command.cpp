@@ -1,12 +1,12 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
+#include "app/json.hpp"
 #include "app/opening.hpp"
 #include "pipeline/input/first_samples.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/quantity.hpp"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include <utility>
 
@@ -18,45 +18,41 @@ struct InfoRequest {
     std::optional<std::size_t> samples;
 };
 
-void print_json(const Recording& recording, std::optional<std::size_t> samples) {
+void print_as_json(const Recording& recording, std::optional<std::size_t> samples) {
     const RecordingInfo& info = recording.info;
-    nlohmann::ordered_json object{
-        {"format", name_of(formats(), info.format)},
-        {"sample_rate_hz", info.sample_rate_hz},
-        {"center_frequency_hz",
-         info.center_frequency_hz ? nlohmann::ordered_json(*info.center_frequency_hz) : nlohmann::ordered_json()},
-        {"start_time",
-         info.start_time ? nlohmann::ordered_json(format_time(*info.start_time)) : nlohmann::ordered_json()},
-        {"channels", info.stored_channels()},
-        {"polarizations", info.stored_polarizations()},
-        {"bits", info.bits()},
-        {"complex", info.sample_format.complex},
-        {"samples", info.samples},
-        {"duration_s", info.duration_s()},
-        {"source", info.source.name.empty() ? nlohmann::ordered_json() : nlohmann::ordered_json(info.source.name)},
-        {"captures", nlohmann::ordered_json::array()}};
+    Json object{{"format", name_of(formats(), info.format)},
+                {"sample_rate_hz", info.sample_rate_hz},
+                {"center_frequency_hz", info.center_frequency_hz ? Json(*info.center_frequency_hz) : Json()},
+                {"start_time", info.start_time ? Json(format_time(*info.start_time)) : Json()},
+                {"channels", info.stored_channels()},
+                {"polarizations", info.stored_polarizations()},
+                {"bits", info.bits()},
+                {"complex", info.sample_format.complex},
+                {"samples", info.samples},
+                {"duration_s", info.duration_s()},
+                {"source", json_if(!info.source.name.empty(), info.source.name)},
+                {"captures", Json::array()}};
     for (const Capture& capture : info.captures)
         object["captures"].push_back(
             {{"first_sample", capture.first_sample},
              {"start_s", capture.start_s},
-             {"center_frequency_hz", info.center_frequency_hz
-                                         ? nlohmann::ordered_json(*info.center_frequency_hz + capture.retune_hz)
-                                         : nlohmann::ordered_json()}});
+             {"center_frequency_hz",
+              info.center_frequency_hz ? Json(*info.center_frequency_hz + capture.retune_hz) : Json()}});
     if (info.spectra) {
         object["channel_step_hz"] = info.spectra->bin_step_hz;
         object["coarse_channels"] = info.channels();
     }
     if (samples) {
-        nlohmann::ordered_json& pairs = object["first_samples"] = nlohmann::ordered_json::array();
+        Json& pairs = object["first_samples"] = Json::array();
         for (const std::complex<float> sample : first_samples(recording, 0, *samples))
             pairs.push_back({sample.real(), sample.imag()});
     }
     if (samples && info.spectra)
         object["first_spectrum"] = first_spectrum(recording, *samples);
-    fmt::print("{}\n", object.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace));
+    print_json(object);
 }
 
-void print_text(const Recording& recording, std::optional<std::size_t> samples) {
+void print_as_text(const Recording& recording, std::optional<std::size_t> samples) {
     constexpr int all_digits = 13;
     constexpr std::size_t most_captures = 10;
     const RecordingInfo& info = recording.info;
@@ -93,7 +89,7 @@ void show(const Job& job, const InfoRequest& request) {
     const Observer observer = progress.observer(false);
     const std::unique_ptr<Recording> recording = open_input(job, {}, observer);
     report_opening(recording->info, observer);
-    (request.json ? print_json : print_text)(*recording, request.samples);
+    (request.json ? print_as_json : print_as_text)(*recording, request.samples);
 }
 
 } // namespace
@@ -102,14 +98,14 @@ Command info_command() {
     constexpr std::uint64_t max_samples = std::uint64_t{1} << 24;
     const auto job = std::make_shared<Job>();
     const auto request = std::make_shared<InfoRequest>();
-    std::vector<Argument> arguments =
-        job_arguments(job, [](const JobOption& option) { return option.role == JobOption::Role::input; });
-    arguments.push_back({{"json", Syntax::Form::flag, "", "Print one JSON object"},
-                         [request](const Words& words) { request->json = parse_switch(words[0]); }});
-    arguments.push_back({{"samples", Syntax::Form::value, "N", "Also print the first N samples of the first stream"},
+    std::vector<Argument> arguments = job_arguments(job, input_roles);
+    arguments.push_back(flag_argument("json", "Print one JSON object", request->json));
+    arguments.push_back({{"samples", Form::value, "N", "Also print the first N samples of the first stream"},
                          [request](const Words& words) { request->samples = parse_count(words[0], 0, max_samples); }});
-    return {"info", "Show what a recording holds", "ozma info scan.0000.raw --json", arguments,
-            [job, request] { show(*job, *request); }};
+    return {"info", "Show what a recording holds",
+            "ozma info recording.wav\n"
+            "ozma info scan.0000.raw --json --samples 4",
+            arguments, [job, request] { show(*job, *request); }};
 }
 
 } // namespace ozma

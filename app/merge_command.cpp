@@ -85,8 +85,7 @@ void merge_results(const Paths& paths, const Job& asked) {
 Command merge_command() {
     const auto job = std::make_shared<Job>();
     const auto paths = std::make_shared<Paths>();
-    std::vector<Argument> arguments = job_arguments(
-        job, [](const JobOption& option) { return concerns_running(option) && option.key() != "checkpoint_interval"; });
+    std::vector<Argument> arguments = job_arguments(job, running_roles.without(Role::checkpoints));
     arguments.insert(arguments.begin(),
                      {{"results", Syntax::Form::positionals, "DIR", "Each unit's result, or a folder of them"},
                       [paths](const Words& words) { paths->assign(words.begin(), words.end()); }});

@@ -4,6 +4,7 @@
 #include "app/opening.hpp"
 #include "app/summary.hpp"
 #include "config/job_file.hpp"
+#include "config/resolved_job.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/results_reader.hpp"
 #include "pipeline/search/multibeam/sah.hpp"

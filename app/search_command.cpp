@@ -1,24 +1,28 @@
 // `ozma search`, `ozma multibeam` and `ozma run`, which differ only in where the job comes from.
 #include "app/command.hpp"
 #include "app/run_job.hpp"
-#include "config/job_file.hpp"
 
 namespace ozma {
 
 Command search_command() {
     const auto job = std::make_shared<Job>();
     return {"search", "Search a recording",
-            "ozma search capture.cu8 --sample-rate 2.4MHz --center-frequency 1420.4MHz -o capture.out",
-            job_arguments(
-                job, [](const JobOption&) { return true; }, Devices::several),
-            [job] { run_job(*job); }};
+            "# Lines and spikes, in a file that says what it holds and in one that does not:\n"
+            "ozma search recording.wav -o recording.out\n"
+            "ozma search sky.cu8 --sample-rate 2.4MHz --center-frequency 1420.4MHz -o sky.out\n"
+            "# Drifting signals:\n"
+            "ozma search scan.0000.raw --search drift --max-drift 4 -o scan.out\n"
+            "# Dispersed pulses, and with folding:\n"
+            "ozma search burst.fil --search pulse --dm-max 1000 -o burst.out\n"
+            "ozma search psr.dada --search pulse --dm-max 50 --min-period 0.1 -o psr.out",
+            job_arguments(job, all_roles, Devices::several), [job] { run_job(*job); }};
 }
 
 Command multibeam_command() {
     const auto job = std::make_shared<Job>();
     job->search.searches = {Search::multibeam};
-    std::vector<Argument> arguments = job_arguments(job, concerns_running, Devices::several);
-    arguments.insert(arguments.begin(), {{"unit", Syntax::Form::positional, "FILE", "The work unit"},
+    std::vector<Argument> arguments = job_arguments(job, running_roles, Devices::several);
+    arguments.insert(arguments.begin(), {{"unit", Form::positional, "FILE", "The work unit"},
                                          [job](const Words& words) { job->input.files = {words[0]}; }});
     return {"multibeam", "Run SETI@home's search on one of its work units", "ozma multibeam work_unit.sah -o unit.out",
             arguments, [job] { run_job(*job); }};
@@ -26,12 +30,13 @@ Command multibeam_command() {
 
 Command run_command() {
     const auto job = std::make_shared<Job>();
-    std::vector<Argument> arguments = job_arguments(
-        job, [](const JobOption& option) { return option.syntax.form != Syntax::Form::positionals; }, Devices::several);
-    arguments.insert(arguments.begin(), {{"job", Syntax::Form::positional, "FILE", "The job, in YAML"},
-                                         [job](const Words& words) { *job = read_job(words[0]); }});
     return {"run", "Run the search that a job file describes; options override its keys",
-            "ozma run capture.out/job.yaml -o again.out", arguments, [job] { run_job(*job); }};
+            "ozma run job.yaml\n"
+            "# The same job on another recording:\n"
+            "ozma run job.yaml --input other.0000.raw -o other.out\n"
+            "# An earlier search again, with lower thresholds:\n"
+            "ozma run scan.out/job.yaml --false-alarms 10 -o again.out",
+            job_file_arguments(job, all_roles, Devices::several), [job] { run_job(*job); }};
 }
 
 } // namespace ozma

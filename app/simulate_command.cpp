@@ -1,15 +1,12 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
-#include "pipeline/input/formats.hpp"
-#include "pipeline/input/headerless.hpp"
+#include "app/headerless_formats.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/quantity.hpp"
 #include "pipeline/simulate/simulation.hpp"
 #include "pipeline/storage/draft_file.hpp"
 
 #include <fmt/core.h>
-
-#include <sstream>
 
 namespace ozma {
 namespace {
@@ -26,14 +23,11 @@ struct SimulateRequest {
 };
 
 Words fields_of(const std::string& text, std::size_t fewest, std::size_t most) {
-    Words fields;
-    std::istringstream stream(text);
-    for (std::string field; std::getline(stream, field, ':');)
-        fields.push_back(field);
+    const std::vector<std::string_view> fields = split(text, ':');
     if (fields.size() < fewest || fields.size() > most)
         throw InputError(fmt::format("'{}' needs {} {} {} values with colons between them; see 'ozma simulate --help'",
                                      text, fewest, fewest + 1 == most ? "or" : "to", most));
-    return fields;
+    return {fields.begin(), fields.end()};
 }
 
 // Reads FREQ:SNR and the fields after them, of which the last is optional.
@@ -72,8 +66,11 @@ void add_pulses(Simulation& simulation, const Words& words) {
 }
 
 // What a search must be told.
-std::string flags_for(const Simulation& simulation) {
+std::string flags_for(const SimulateRequest& request) {
+    const Simulation& simulation = request.simulation;
     std::string flags = fmt::format("--sample-rate {}", simulation.sample_rate_hz);
+    if (request.format && request.format != format_from_extension(request.output))
+        flags += " --format " + name_of(formats(), *request.format);
     if (!simulation.pulses.empty())
         flags += fmt::format(" --center-frequency {}{} --search pulse", simulation.center_frequency_hz,
                              simulation.sideband == Sideband::lower ? " --sideband lower" : "");
@@ -86,7 +83,7 @@ void write_recording(SimulateRequest& request) {
     const std::optional<Format> format = request.format ? request.format : format_from_extension(request.output);
     const std::optional<fft::SampleFormat> samples = format ? headerless_samples(*format) : std::nullopt;
     if (!samples)
-        throw InputError(request.output, "give --format, or end the name in it: cu8, cs8, cs16, cf32 or cs1");
+        throw InputError(request.output, "give --format, or end the name in it: " + list_names(headerless_formats()));
     check_output_file(request.output, request.overwrite);
 
     Simulation& simulation = request.simulation;
@@ -113,19 +110,20 @@ void write_recording(SimulateRequest& request) {
     progress.clear();
     print_message(fmt::format("wrote {} of {} to {}; search it with {}",
                               with_prefix(real(simulation.samples) / simulation.sample_rate_hz, "s"),
-                              name_of(formats(), format.value()), request.output.string(), flags_for(simulation)));
+                              name_of(formats(), format.value()), request.output.string(), flags_for(request)));
 }
 
 } // namespace
 
 Command simulate_command() {
-    using Form = Syntax::Form;
     const auto request = std::make_shared<SimulateRequest>();
     std::vector<Argument> arguments{
         {{"output", Form::value, "FILE", "The recording to write", 'o'},
          [request](const Words& words) { request->output = words[0]; }},
-        {{"format", Form::value, "NAME", "cu8, cs8, cs16, cf32 or cs1 (default: from the file's name)"},
-         [request](const Words& words) { request->format = value_named(formats(), words[0]); }},
+        {offering(headerless_formats(),
+                  {"format", Form::value, "NAME",
+                   "One of " + list_names(headerless_formats()) + " (default: from the file's name)"}),
+         [request](const Words& words) { request->format = value_named(headerless_formats(), words[0]); }},
         {{"sample-rate", Form::value, "HZ", "Samples a second (default: 2.5MHz)"},
          [request](const Words& words) {
              request->simulation.sample_rate_hz = positive(parse_hertz(words[0]), words[0]);
@@ -147,7 +145,7 @@ Command simulate_command() {
          [request](const Words& words) { add_pulses(request->simulation, words); }},
         {{"center-frequency", Form::value, "HZ", "The sky frequency that pulses are dispersed for (default: 1420MHz)"},
          [request](const Words& words) { request->simulation.center_frequency_hz = parse_hertz(words[0]); }},
-        {{"sideband", Form::value, "NAME", "upper or lower, for pulses (default: upper)"},
+        {offering(sideband_names, {"sideband", Form::value, "NAME", "upper or lower, for pulses (default: upper)"}),
          [request](const Words& words) { request->simulation.sideband = value_named(sideband_names, words[0]); }},
         {{"slope", Form::value, "DB", "Tilt the noise by this much across the middle half of the band"},
          [request](const Words& words) {
@@ -155,12 +153,13 @@ Command simulate_command() {
          }},
         {{"seed", Form::value, "N", "Which noise to make (default: 1)"},
          [request](const Words& words) { request->simulation.seed = parse_count(words[0], 0, max_count); }},
-        {{"overwrite", Form::flag, "", "Replace the file if it exists"},
-         [request](const Words& words) { request->overwrite = parse_switch(words[0]); }},
+        flag_argument("overwrite", "Replace the file if it exists", request->overwrite),
     };
     return {"simulate", "Write noise with known signals in it",
-            "ozma simulate -o test.cs8 --duration 2s --tone 250kHz:3 --burst -400kHz:80:1.2s", arguments,
-            [request] { write_recording(*request); }};
+            "ozma simulate -o test.cs8 --tone 250kHz:3 --burst -400kHz:80:0.5s\n"
+            "# A pulse at DM 300, of S/N 20 and 50 us wide:\n"
+            "ozma simulate -o pulse.cs8 --duration 0.1s --pulse 300:20:40ms:50us",
+            arguments, [request] { write_recording(*request); }};
 }
 
 } // namespace ozma

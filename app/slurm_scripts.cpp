@@ -1,5 +1,7 @@
 #include "app/slurm_scripts.hpp"
 
+#include "app/shell_word.hpp"
+
 namespace ozma {
 namespace {
 
@@ -61,10 +63,6 @@ program={program}
 exec "${{OZMA:-$program}}" merge {results} --resume -o {output}
 )sh";
 
-std::string shell_word(const std::filesystem::path& path) {
-    return fmt::format("'{}'", replaced(path.string(), "'", R"('\'')"));
-}
-
 } // namespace
 
 std::map<std::string, std::string> slurm_scripts(const UnitLabel& job, const std::filesystem::path& program,
@@ -73,11 +71,12 @@ std::map<std::string, std::string> slurm_scripts(const UnitLabel& job, const std
     const std::string results = fmt::format("results-{:08x}", job.job_id);
     const auto filled = [&](std::string_view script) {
         return fmt::format(fmt::runtime(script), fmt::arg("units", job.part.count), fmt::arg("results", results),
-                           fmt::arg("program", shell_word(program)), fmt::arg("output", shell_word(output)));
+                           fmt::arg("program", shell_word(program.string())),
+                           fmt::arg("output", shell_word(output.string())));
     };
-    return {{"submit.sh", filled(submit_script)},
-            {"unit.sbatch", filled(unit_script)},
-            {"merge.sbatch", filled(merge_script)}};
+    return {{slurm_script_names[0], filled(submit_script)},
+            {slurm_script_names[1], filled(unit_script)},
+            {slurm_script_names[2], filled(merge_script)}};
 }
 
 } // namespace ozma

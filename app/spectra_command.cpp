@@ -1,7 +1,7 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
 #include "app/opening.hpp"
-#include "config/option_values.hpp"
+#include "config/ranges.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/quantity.hpp"
 #include "pipeline/spectra/spectra.hpp"
@@ -77,22 +77,15 @@ void write_spectra(const Job& job, const SpectraRequest& request) {
                with_prefix(real(spectra.input_bytes()) / elapsed_s, "B/s", 3));
     for (const Product& product : spectra.products()) {
         const FilterbankHeader& header = product.header();
-        fmt::print("{}: {} of {}, {} of {}\n", product.request().path.string(), counted(header.spectra, "row"),
+        fmt::print("{}: {} of {}, {} of {}\n", printable(product.request().path), counted(header.spectra, "row"),
                    with_prefix(header.spectrum_s, "s"), counted(header.channels, "channel"),
                    with_prefix(std::abs(header.step_mhz) * 1e6, "Hz"));
     }
 }
 
-bool applies(const JobOption& option) {
-    const std::string_view name = option.syntax.name;
-    return name == "window" || (option.role != JobOption::Role::search && name != "output" && name != "resume" &&
-                                name != "checkpoint-interval");
-}
-
 } // namespace
 
 Command spectra_command() {
-    using Form = Syntax::Form;
     const auto job = std::make_shared<Job>();
     const auto request = std::make_shared<SpectraRequest>();
     const auto counts = [](const Words& words, std::uint64_t most) {
@@ -105,10 +98,13 @@ Command spectra_command() {
          [=](const Words& words) { request->fft_sizes = counts(words, fft::max_size); }},
         {{"integrate", Form::repeated, "LIST", "Spectra to sum into each product's rows (default: 1)", 't', "ints"},
          [=](const Words& words) { request->integrations = counts(words, std::uint64_t{1} << 40); }}};
-    std::ranges::copy(job_arguments(job, applies), std::back_inserter(arguments));
+    std::ranges::move(job_arguments(job, {input_roles, Role::selection, Role::window, machine_roles, Role::manner}),
+                      std::back_inserter(arguments));
     return {"spectra", "Write power spectra as Breakthrough Listen HDF5 or SIGPROC filterbank",
-            "ozma spectra scan.0000.raw -f 1048576,8,1024 -t 51,128,3072 -o scan.h5", arguments,
-            [job, request] { write_spectra(*job, *request); }};
+            "ozma spectra psr.dada -f 64 -t 4 -o psr.fil\n"
+            "# Breakthrough Listen's three products, in one pass:\n"
+            "ozma spectra scan.0000.raw -f 1048576,8,1024 -t 51,128,3072 -o scan.h5",
+            arguments, [job, request] { write_spectra(*job, *request); }};
 }
 
 } // namespace ozma

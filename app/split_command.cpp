@@ -4,6 +4,7 @@
 #include "app/run_job.hpp"
 #include "app/slurm_scripts.hpp"
 #include "config/job_file.hpp"
+#include "config/resolved_job.hpp"
 #include "config/unit_file.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/search/search.hpp"
@@ -20,7 +21,6 @@ using DeadDrafts = DraftFile::DeadDrafts;
 
 struct SplitRequest {
     std::shared_ptr<Job> job = std::make_shared<Job>();
-    fs::path job_path;
     fs::path folder;
     std::size_t units = 0;
     bool pack = false;
@@ -30,7 +30,7 @@ struct SplitRequest {
 bool is_name_of_split(const fs::path& path) {
     const std::string name = path.filename();
     const std::string stem = path.stem();
-    return name == whole_job_name || name == "submit.sh" || name == "unit.sbatch" || name == "merge.sbatch" ||
+    return name == whole_job_name || std::ranges::count(slurm_script_names, name) > 0 ||
            (stem.starts_with("unit-") && to_number<std::size_t>(stem.substr(5)) &&
             (path.extension() == ".yaml" || path.extension() == ".samples"));
 }
@@ -92,7 +92,7 @@ void split_job(const SplitRequest& request) {
     if (request.units == 0 || request.folder.empty())
         throw InputError("give the number of units with --units N, and a folder for them with -o DIR");
     if (std::ranges::any_of(asked.input.files, is_pipe))
-        throw InputError(request.job_path, "reads a pipe, which cannot be split; save the recording to a file");
+        throw InputError("the job reads a pipe, which cannot be split; save the recording to a file");
     ProgressDisplay progress;
     const Observer observer = progress.observer(asked.quiet);
     const std::unique_ptr<Recording> recording = open_input(asked, {}, observer);
@@ -132,34 +132,31 @@ void split_job(const SplitRequest& request) {
         request.pack ? "carries" : "reads", with_prefix(real(sizes.largest), "B", 3),
         real(sizes.all) / real(plan.extents_of({}).bytes()));
     if (request.slurm)
-        fmt::print("Submit them with {}. The result goes to {}.\n", printable(request.folder / "submit.sh"),
+        fmt::print("Submit them with {}. The result goes to {}.\n", printable(request.folder / slurm_script_names[0]),
                    printable(request.folder / merged));
 }
 
 } // namespace
 
 Command split_command() {
-    using Form = Syntax::Form;
     const auto request = std::make_shared<SplitRequest>();
     std::vector<Argument> arguments{
-        {{"job", Form::positional, "FILE", "The job, in YAML"},
-         [request](const Words& words) { *request->job = read_job(request->job_path = words[0]); }},
         {{"units", Form::value, "N", "How many to cut it into"},
          [request](const Words& words) { request->units = parse_count(words[0], 1, most_units); }},
         {{"output", Form::value, "DIR", "The folder for the units", 'o'},
          [request](const Words& words) { request->folder = words[0]; }},
-        {{"pack", Form::flag, "", "Give each unit a copy of its own samples, for machines without the recording"},
-         [request](const Words& words) { request->pack = parse_switch(words[0]); }},
-        {{"slurm", Form::flag, "", "Also write submit.sh, which runs the units and their merge under Slurm"},
-         [request](const Words& words) { request->slurm = parse_switch(words[0]); }}};
-    std::ranges::move(job_arguments(request->job,
-                                    [](const JobOption& option) {
-                                        const std::string key = option.key();
-                                        return key != "input" && key != "output" && key != "resume";
-                                    }),
+        flag_argument("pack", "Give each unit a copy of its own samples, for machines without the recording",
+                      request->pack),
+        flag_argument("slurm", "Also write submit.sh, which runs the units and their merge under Slurm",
+                      request->slurm)};
+    std::ranges::move(job_file_arguments(request->job, all_roles.without({Role::output, Role::resuming})),
                       std::back_inserter(arguments));
     return {"split", "Cut a job into units, for a cluster or for volunteers; options override its keys",
-            "ozma split job.yaml --units 100 -o units", arguments, [request] { split_job(*request); }};
+            "# For Slurm; units/submit.sh then submits them:\n"
+            "ozma split job.yaml --units 100 --slurm -o units\n"
+            "# For machines that cannot see the recording:\n"
+            "ozma split job.yaml --units 1000 --pack -o units",
+            arguments, [request] { split_job(*request); }};
 }
 
 } // namespace ozma

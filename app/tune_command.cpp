@@ -52,7 +52,9 @@ void tune_all(const FftRequest& request) {
 Command tune_command() {
     const auto request = std::make_shared<FftRequest>();
     return {
-        "tune", "Find and remember the fastest correct FFT plans for a device", "ozma tune --fft-size 32K",
+        "tune", "Find and remember the fastest correct FFT plans for a device",
+        "ozma tune --fft-size 32K\n"
+        "ozma tune --fft-size 32K --batch 12",
         fft_arguments(request, "Transforms in a call; small and large batches are remembered apart (default: large)"),
         [request] { tune_all(*request); }};
 }

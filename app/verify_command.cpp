@@ -62,12 +62,13 @@ void verify(const DeviceChoice& choice, std::size_t max_size) {
 Command verify_command() {
     const auto job = std::make_shared<Job>();
     const auto max_size = std::make_shared<std::size_t>(fft::max_size);
-    std::vector<Argument> arguments = job_arguments(job, chooses_device);
-    arguments.push_back({{"max-size", Syntax::Form::value, "N", "Stop at this FFT size (default: 16M)"},
+    std::vector<Argument> arguments = job_arguments(job, {Role::device, Role::driver});
+    arguments.push_back({{"max-size", Form::value, "N", "Stop at this FFT size (default: 16M)"},
                          [max_size](const Words& words) { *max_size = parse_fft_size(words[0]); }});
     return {"verify", "Check every FFT size and loader on an OpenCL device against FFTW",
-            "ozma verify --device opencl:0", arguments,
-            [job, max_size] { verify(job->search.machine.device, *max_size); }};
+            "ozma verify --device opencl:0\n"
+            "ozma verify --max-size 32K",
+            arguments, [job, max_size] { verify(job->search.machine.device, *max_size); }};
 }
 
 } // namespace ozma

@@ -2,14 +2,20 @@
 
 #include "config/job_yaml.hpp"
 #include "pipeline/input/file.hpp"
-#include "pipeline/search/drift/grid.hpp"
 
-#include <fmt/format.h>
+#include <cstdlib>
 
 namespace ozma {
 namespace {
 
 constexpr std::string_view heading = "# Written by Ozma: 'ozma run' on this file repeats the search.\n";
+
+// No shell has seen these paths, so a leading ~/ is still to be expanded.
+std::filesystem::path seen_from(const std::filesystem::path& job_file, const std::string& written) {
+    const char* const home = std::getenv("HOME");
+    return home != nullptr && written.starts_with("~/") ? home + written.substr(1)
+                                                        : (job_file.parent_path() / written).string();
+}
 
 } // namespace
 
@@ -24,9 +30,9 @@ Job read_job(const std::filesystem::path& path) {
     job.input.single_file = is_written_job(path); // it lists every file that was read, even without that key
     set_keys(job, root, path);
     for (std::filesystem::path& input : job.input.files)
-        input = input == "-" ? input : path.parent_path() / input;
+        input = input == "-" ? input : seen_from(path, input);
     if (!job.output.empty())
-        job.output = path.parent_path() / job.output;
+        job.output = seen_from(path, job.output);
     return job;
 }
 
@@ -39,58 +45,15 @@ Job parse_job(const std::string& text, const std::filesystem::path& name) {
     return job;
 }
 
-Job resolved(Job job, const Axes& axes) {
-    const RecordingInfo& info = axes.recording();
-    job.input.files = info.inputs;
-    job.input.single_file = true; // a sequence is now spelt out
-    // Links among the folders are followed, but a file keeps the name that the user knows it by.
-    for (std::filesystem::path& input : job.input.files)
-        if (input != "-")
-            input = weakly_canonical(absolute(input).parent_path()) / input.filename();
-    job.output = job.output.empty() ? job.output : weakly_canonical(absolute(job.output));
-    job.input.format = info.format;
-    job.input.sample_rate_hz = info.sample_rate_hz;
-    job.input.center_frequency_hz = info.center_frequency_hz;
-    job.input.start_time = info.start_time;
-    if (DriftSettings& drift = job.search.drift; job.search.has(Search::drift)) {
-        drift.max_hz_per_s = drift.max_hz_per_s.value_or(default_max_drift_hz_per_s);
-        drift.resolution_hz =
-            info.spectra ? std::nullopt : std::optional(std::abs(drift::fine_axes(info, job.search).bin_step_hz()));
-    }
-    if (PulseSettings& pulse = job.search.pulse; job.search.has(Search::pulse)) {
-        pulse.dm_min = pulse.dm_min.value_or(0);
-        pulse.dm_max = pulse.dm_max.value_or(default_dm_max);
-        pulse.snr_loss = pulse.snr_loss.value_or(default_snr_loss);
-    }
-    job.search.fft_size = info.spectra ? std::nullopt : std::optional(axes.fft_size());
-    return job;
-}
-
 std::string job_yaml(const Job& job) {
     YAML::Emitter yaml;
-    emit_job(yaml, job, [](const JobOption& option, const Job&) { return option.role != JobOption::Role::manner; });
+    emit_job(yaml, job, [](const JobOption& option, const Job&) { return !passing_roles.has(option.role); });
     yaml << YAML::Newline;
     return std::string(heading) + yaml.c_str();
 }
 
 bool is_written_job(const std::filesystem::path& path) {
     return File(path).text(0, heading.size()) == heading;
-}
-
-std::string job_identity(const Job& job) {
-    std::string text;
-    for (const JobOption& option : job_options()) // an option that is added later changes nothing until it is used
-        if (const Words words = option.get(job);
-            option.decides_result() && words != option.get(Job{}) && option.key() != "input")
-            text += fmt::format("{}: {}\n", option.key(), fmt::join(words, " "));
-    return text;
-}
-
-std::string first_difference(const Job& a, const Job& b) {
-    for (const JobOption& option : job_options())
-        if (option.decides_result() && option.get(a) != option.get(b))
-            return option.key();
-    return {};
 }
 
 } // namespace ozma

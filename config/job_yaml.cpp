@@ -1,46 +1,26 @@
 #include "config/job_yaml.hpp"
 
-#include "config/job_file.hpp"
 #include "pipeline/input/file.hpp"
 #include "pipeline/quantity.hpp"
 
 #include <fmt/format.h>
 #include <yaml-cpp/depthguard.h>
 
-#include <numeric>
 #include <set>
 
 namespace ozma {
 namespace {
 
-constexpr std::size_t max_job_bytes = std::size_t{4} << 20;
 constexpr std::size_t max_values = 200000;
 constexpr const char* too_deep = "is nested too deeply; a job has only keys, values and plain lists";
 constexpr std::string_view version_key = "format_version";
+constexpr unsigned job_format_version = 1; // the newest that is known; a file that states none is of version 1
 
-// How many letters must be added, dropped or changed.
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-    std::vector<std::size_t> row(b.size() + 1);
-    std::iota(row.begin(), row.end(), 0);
-    for (const char letter : a) {
-        std::size_t diagonal = row[0]++;
-        for (std::size_t i = 1; i < row.size(); ++i)
-            diagonal =
-                std::exchange(row[i], std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter == b[i - 1] ? 0 : 1)}));
-    }
-    return row.back();
-}
-
-// A key that holds the whole word, as sample_rate does rate, comes before any that is merely spelt like it.
 std::string nearest_key(const std::string& unknown) {
-    const std::string word = lower_case(unknown.substr(0, 64));
-    return std::ranges::min(job_options(), {},
-                            [&](const JobOption& option) {
-                                const std::string key = option.key();
-                                const std::size_t distance = edit_distance(word, key);
-                                return std::pair(distance > 2 && key.find(word) == std::string::npos, distance);
-                            })
-        .key();
+    Words known;
+    for (const JobOption& option : job_options())
+        known.push_back(option.key());
+    return nearest_name(unknown, known);
 }
 
 void set_key(Job& job, const std::string& key, const YAML::Node& value) {
@@ -50,7 +30,7 @@ void set_key(Job& job, const std::string& key, const YAML::Node& value) {
         throw InputError("is not a job key; the nearest is " + nearest_key(key));
     if (value.IsNull())
         return;
-    const Words words = words_in(value, option != options.end() && option->is_list());
+    const Words words = words_in(value, option != options.end() && option->syntax.is_list());
     if (words.empty())
         throw InputError("is an empty list");
     if (option != options.end())
@@ -100,9 +80,9 @@ YAML::Node parse_yaml(std::string text, const std::filesystem::path& name) {
 
 YAML::Node load_yaml(const std::filesystem::path& path) {
     const File file(path);
-    if (file.size() > max_job_bytes)
+    if (file.size() > max_yaml_bytes)
         throw InputError(path, "is too large for a job file; to search a recording, use 'ozma search'");
-    return parse_yaml(file.text(0, max_job_bytes), path);
+    return parse_yaml(file.text(0, max_yaml_bytes), path);
 }
 
 void set_keys(Job& job, const YAML::Node& map, const std::filesystem::path& name) {
@@ -129,7 +109,7 @@ void emit_job(YAML::Emitter& yaml, const Job& job, bool (*wanted)(const JobOptio
         yaml << YAML::Key << option.key() << YAML::Value;
         if (words.empty())
             yaml << YAML::Null;
-        else if (option.is_list())
+        else if (option.syntax.is_list())
             yaml << YAML::Flow << words;
         else
             yaml << words.front();

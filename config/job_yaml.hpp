@@ -7,6 +7,8 @@
 
 namespace ozma {
 
+inline constexpr std::size_t max_yaml_bytes = std::size_t{4} << 20;
+
 /// `name` is for messages. Throws InputError.
 YAML::Node parse_yaml(std::string text, const std::filesystem::path& name);
 YAML::Node load_yaml(const std::filesystem::path& path);

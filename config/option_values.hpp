@@ -1,6 +1,7 @@
 // What the tables of options share.
 #pragma once
 
+#include "config/options.hpp"
 #include "config/ranges.hpp"
 
 #include <fmt/format.h>
@@ -25,19 +26,15 @@ Words words_of(const std::vector<T>& values, Write write) {
     return words;
 }
 
-template <typename Parse>
-auto parse_each(const Words& words, Parse parse) {
-    const Words items = items_of(words);
-    std::vector<decltype(parse(items[0]))> values(items.size());
-    std::ranges::transform(items, values.begin(), parse);
-    return values;
-}
-
 /// Those that say what the recording is.
 std::vector<JobOption> input_options();
 /// Those that choose a part of it.
 std::vector<JobOption> selection_options();
+/// The output, and those of all searches and of the drift search.
+std::vector<JobOption> search_options();
 /// Those of the pulse search.
 std::vector<JobOption> pulse_options();
+/// Those that say where and how the work is done.
+std::vector<JobOption> running_options();
 
 } // namespace ozma

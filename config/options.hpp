@@ -1,51 +1,74 @@
 #pragma once
 
 #include "config/job.hpp"
+#include "config/syntax.hpp"
 
 #include <span>
 
 namespace ozma {
 
-/// Values as they were typed.
-using Words = std::vector<std::string>;
-
-/// How a setting is written on a command line.
-struct Syntax {
-    enum class Form : std::uint8_t { flag, value, repeated, positional, positionals };
-
-    std::string_view name; ///< with "-" between words
-    Form form = Form::value;
-    std::string_view value_name{};
-    std::string help{};
-    char letter = 0;          ///< for a short form
-    std::string_view alias{}; ///< another name, on the command line only
+/// What an option is for. Commands and files pick their options by it.
+enum class Role : std::uint8_t {
+    files,     ///< names the recording
+    recording, ///< says what it is
+    selection, ///< chooses a part of it
+    window,
+    search,
+    drift,
+    pulse,
+    output,
+    device,
+    driver,  ///< says how far the device is trusted with more than it reports
+    machine, ///< says how the work is done
+    memory,
+    checkpoints,
+    resuming,
+    manner,
 };
+
+class Roles {
+public:
+    constexpr Roles(Role role) : bits_(1U << static_cast<unsigned>(role)) {}
+    constexpr Roles(std::initializer_list<Roles> all) {
+        for (const Roles roles : all)
+            bits_ |= roles.bits_;
+    }
+
+    [[nodiscard]] constexpr bool has(Role role) const { return (bits_ & Roles(role).bits_) != 0; }
+    [[nodiscard]] constexpr Roles without(Roles others) const {
+        Roles rest = *this;
+        rest.bits_ &= ~others.bits_;
+        return rest;
+    }
+
+private:
+    unsigned bits_ = 0;
+};
+
+inline constexpr Roles input_roles{Role::files, Role::recording};
+/// Those that decide the result.
+inline constexpr Roles result_roles{input_roles, Role::selection, Role::window, Role::search, Role::drift, Role::pulse};
+inline constexpr Roles machine_roles{Role::device, Role::driver, Role::machine, Role::memory};
+/// Those that concern one run only, so that job.yaml leaves them out.
+inline constexpr Roles passing_roles{Role::resuming, Role::manner};
+/// All that do not decide the result.
+inline constexpr Roles running_roles{Role::output, machine_roles, Role::checkpoints, passing_roles};
+inline constexpr Roles all_roles{result_roles, running_roles};
 
 /// One setting of a job: a flag, and a key in job files.
 struct JobOption {
-    enum class Role : std::uint8_t {
-        input,     ///< says what the recording is
-        selection, ///< chooses a part of it
-        search,    ///< decides the result
-        machine,   ///< says where and how the work is done
-        manner,    ///< concerns one run only, so job.yaml leaves it out
-    };
-
     Syntax syntax;
     Role role;
-    /// Takes at least one word; exactly one unless is_list(). Throws InputError.
+    /// Takes at least one word; exactly one unless it is a list. Throws InputError.
     void (*set)(Job& job, const Words& words);
     /// What would set it again. Empty if it is not set.
     Words (*get)(const Job& job);
 
     [[nodiscard]] std::string key() const;
-    [[nodiscard]] bool is_list() const;
-    [[nodiscard]] bool decides_result() const { return role != Role::machine && role != Role::manner; }
+    [[nodiscard]] bool decides_result() const { return result_roles.has(role); }
 };
 
+/// Checkpoints know their job by its settings in this order, so it must stay.
 std::span<const JobOption> job_options();
-
-/// Such as auto or opencl:1. Keeps `choice.portable`. Throws InputError.
-void parse_device(std::string_view text, DeviceChoice& choice);
 
 } // namespace ozma

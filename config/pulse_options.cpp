@@ -31,8 +31,8 @@ double parse_loss(std::string_view text) {
 
 template <std::optional<double> PulseSettings::*Field, double (*Parse)(std::string_view)>
 JobOption number_option(std::string_view name, std::string_view value_name, std::string help) {
-    return {{name, Syntax::Form::value, value_name, std::move(help)},
-            JobOption::Role::search,
+    return {{name, Form::value, value_name, std::move(help)},
+            Role::pulse,
             [](Job& job, const Words& words) { job.search.pulse.*Field = Parse(words[0]); },
             [](const Job& job) { return words_of(job.search.pulse.*Field); }};
 }
@@ -43,8 +43,9 @@ std::vector<JobOption> pulse_options() {
     using Pulse = PulseSettings;
     return {
         number_option<&Pulse::dm_min, parse_dm>(
-            "dm-min", "DM", "The pulse search's lowest dispersion measure, which may be negative (default: 0)"),
-        number_option<&Pulse::dm_max, parse_dm>("dm-max", "DM", "Its highest, in pc/cm^3 (default: 1000)"),
+            "dm-min", "DM", "The lowest dispersion measure, in pc/cm^3; it may be negative (default: 0)"),
+        number_option<&Pulse::dm_max, parse_dm>("dm-max", "DM",
+                                                "The highest; a search's time goes with the range (default: 1000)"),
         number_option<&Pulse::dm_step, parse_dm_step>("dm-step", "DM",
                                                       "The step for the narrowest pulses (default: from --snr-loss)"),
         number_option<&Pulse::min_width_s, parse_duration>(
@@ -53,17 +54,17 @@ std::vector<JobOption> pulse_options() {
             "max-width", "S", "The widest single pulse (default: a quarter of the longest sweep, up to 0.1s)"),
         number_option<&Pulse::min_period_s, parse_duration>("min-period", "S", "Also fold, at periods from this one"),
         number_option<&Pulse::max_period_s, parse_duration>("max-period", "S", "Also fold, at periods up to this one"),
-        {{"fold-bins", Syntax::Form::value, "N",
+        {{"fold-bins", Form::value, "N",
           "The most bins in a period; more find narrower pulses, far more slowly (default: 256)"},
-         JobOption::Role::search,
+         Role::pulse,
          [](Job& job, const Words& words) {
              job.search.pulse.fold_bins = std::bit_ceil(parse_count(words[0], 32, 16384));
          },
          [](const Job& job) { return words_of(job.search.pulse.fold_bins); }},
         number_option<&Pulse::snr_loss, parse_loss>(
             "snr-loss", "SHARE", "What a pulse may lose between two DMs, or two widths (default: 10%)"),
-        {{"keep-interference", Syntax::Form::flag, "", "Let the pulse search mask no bursts and no bad channels"},
-         JobOption::Role::search,
+        {{"keep-interference", Form::flag, "", "Mask no bursts and no bad channels"},
+         Role::pulse,
          [](Job& job, const Words& words) { job.search.pulse.keep_interference = parse_switch(words[0]); },
          [](const Job& job) { return words_of(job.search.pulse.keep_interference); }},
     };

@@ -1,5 +1,6 @@
 #include "config/ranges.hpp"
 
+#include "pipeline/input/recording.hpp"
 #include "pipeline/quantity.hpp"
 
 #include <fmt/format.h>

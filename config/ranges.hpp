@@ -1,12 +1,21 @@
 // Lists and ranges as people type them. Each parser throws InputError for anything else.
 #pragma once
 
-#include "config/options.hpp"
+#include "config/syntax.hpp"
+#include "pipeline/stream/selection.hpp"
 
 namespace ozma {
 
 /// The items of all words, which commas separate too.
 Words items_of(const Words& words);
+
+template <typename Parse>
+auto parse_each(const Words& words, Parse parse) {
+    const Words items = items_of(words);
+    std::vector<decltype(parse(items[0]))> values(items.size());
+    std::ranges::transform(items, values.begin(), parse);
+    return values;
+}
 
 /// Such as 7 or 0-3, with both ends included.
 IndexRange parse_channels(std::string_view text);

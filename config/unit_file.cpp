@@ -15,7 +15,7 @@ constexpr std::array<std::string_view, 7> keys{"unit_format_version", "unit", "u
                                                "samples_checksum",    "job"};
 
 bool is_in_unit(const JobOption& option, const Job& job) {
-    return (option.decides_result() || (option.key() == "memory" && job.search.has(Search::drift))) &&
+    return (option.decides_result() || (option.role == Role::memory && job.search.has(Search::drift))) &&
            !option.get(job).empty();
 }
 
@@ -58,7 +58,7 @@ UnitFile read_fields(const YAML::Node& root) {
         if (std::ranges::count(keys, entry.first.Scalar()) == 0)
             throw InputError(fmt::format("has the key {:.80}, which no unit has", entry.first.Scalar()));
     for (const JobOption& option : job_options())
-        if (!option.decides_result() && option.key() != "memory" && job[option.key()])
+        if (!option.decides_result() && option.role != Role::memory && job[option.key()])
             throw InputError("sets " + option.key() + ", which only the worker's own options may");
     if (id_of(job, unit.input_id, unit.label.part.count) != unit.label.job_id)
         throw InputError("does not match its job_id, so it is damaged or has been changed");
@@ -108,9 +108,8 @@ std::string UnitFile::yaml() const {
 }
 
 std::string read_unit_text(const std::filesystem::path& path) {
-    constexpr std::size_t most_bytes = std::size_t{4} << 20;
     const File file(path);
-    return file.text(0, file.size() > most_bytes ? 0 : most_bytes);
+    return file.text(0, file.size() > max_yaml_bytes ? 0 : max_yaml_bytes);
 }
 
 } // namespace ozma

@@ -25,7 +25,7 @@ struct UnitFile {
     std::optional<std::uint32_t> samples_checksum{}; ///< if it has its own samples
 };
 
-/// Throws InputError.
+/// Empty if the file is too large to be a unit. Throws InputError.
 std::string read_unit_text(const std::filesystem::path& path);
 
 } // namespace ozma

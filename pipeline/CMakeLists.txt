@@ -3,6 +3,7 @@ find_package(fmt REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS CXX)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
+find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
@@ -14,4 +15,4 @@ target_compile_definitions(ozma-pipeline PUBLIC OZMA_VERSION="${PROJECT_VERSION}
 target_link_libraries(ozma-pipeline
     PUBLIC ozma-fft-core fmt::fmt Threads::Threads
     PRIVATE ozma-kernels ozma-warnings Boost::headers HDF5::HDF5 nlohmann_json::nlohmann_json PkgConfig::FFTW
-        ZLIB::ZLIB)
+        PNG::PNG ZLIB::ZLIB)

@@ -39,6 +39,13 @@ add_test(NAME "the examples build and run against the installed library"
 set_tests_properties("the examples build and run against the installed library" PROPERTIES
     ENVIRONMENT "OZMA_CACHE_DIR=${PROJECT_BINARY_DIR}/cache")
 
+foreach(place prefix package)
+    add_test(NAME "installed in a ${place}, the program runs a job with no OpenCL driver"
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/app/installed_program.sh ${place} ${PROJECT_BINARY_DIR})
+    set_tests_properties("installed in a ${place}, the program runs a job with no OpenCL driver" PROPERTIES
+        SKIP_REGULAR_EXPRESSION "SKIPPED:")
+endforeach()
+
 # Oclgrind reports races and bad accesses on standard error, where a clean run prints nothing about work-items.
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND)

@@ -8,10 +8,6 @@
 namespace ozma::test {
 namespace {
 
-double value(const Row& row, const std::string& column) {
-    return std::stod(row.at(column));
-}
-
 TEST_CASE("info describes a recording, as text or JSON") {
     const Scratch scratch;
     scratch.write("a.bin", "\1\2\3\4\5\6");
@@ -34,11 +30,11 @@ TEST_CASE("simulated signals are found where and as strong as they were put, in 
     const std::vector<Row> rows = read_csv(scratch / "out/candidates.csv");
     REQUIRE(rows.size() == 2);
     const double kept = format == "cs1" ? 0.637 : 1; // one bit keeps 2 / pi of a weak signal
-    CHECK(value(rows[0], "frequency_hz") == -3000);
-    CHECK(value(rows[0], "power") == Approx(1 + 50 * kept).epsilon(0.12));
-    CHECK(value(rows[1], "frequency_hz") == 5000);
-    CHECK(value(rows[1], "time_s") == 17.5);
-    CHECK(value(rows[1], "power") == Approx(300 * kept).epsilon(0.3));
+    CHECK(number(rows[0], "frequency_hz") == -3000);
+    CHECK(number(rows[0], "power") == Approx(1 + 50 * kept).epsilon(0.12));
+    CHECK(number(rows[1], "frequency_hz") == 5000);
+    CHECK(number(rows[1], "time_s") == 17.5);
+    CHECK(number(rows[1], "power") == Approx(300 * kept).epsilon(0.3));
 }
 
 TEST_CASE("a simulated tone drifts, a burst lasts and the noise slopes as asked") {
@@ -53,10 +49,10 @@ TEST_CASE("a simulated tone drifts, a burst lasts and the noise slopes as asked"
     constexpr std::size_t at_50_s = std::size_t{50} * 32768;
     CHECK(std::arg(z[at_50_s + 1] / z[at_50_s]) / (2 * std::numbers::pi) * 32768 == Approx(850).margin(0.01));
 
-    CHECK(value(search("--burst 1kHz:500:10:4").at(0), "width_s") == 4);
+    CHECK(number(search("--burst 1kHz:500:10:4").at(0), "width_s") == 4);
     const std::vector<Row> tilted = search("--slope 10 --tone -8192:100 --tone 8192:100");
-    CHECK((value(tilted.at(0), "power") - 1) / (value(tilted.at(1), "power") - 1) == Approx(10).epsilon(0.15));
-    CHECK(value(tilted.at(0), "frequency_hz") == -8192);
+    CHECK((number(tilted.at(0), "power") - 1) / (number(tilted.at(1), "power") - 1) == Approx(10).epsilon(0.15));
+    CHECK(number(tilted.at(0), "frequency_hz") == -8192);
 }
 
 TEST_CASE("a simulation depends on its seed alone, and replaces no file unasked") {
@@ -79,10 +75,10 @@ TEST_CASE("the demo finds the signals that its job lists") {
     REQUIRE(run_ozma(scratch, "run '" OZMA_SOURCE_DIR "/data/demo.yaml' -o out").status == 0);
     const std::vector<Row> rows = read_csv(scratch / "out/candidates.csv");
     REQUIRE(rows.size() == 3);
-    CHECK(value(rows[0], "frequency_hz") == Approx(1420.405752e6).epsilon(0).margin(39));
-    CHECK(value(rows[1], "frequency_hz") == Approx(1420.8e6).epsilon(0).margin(39));
-    CHECK(value(rows[1], "time_s") == Approx(0.5046).margin(0.007));
-    CHECK(value(rows[2], "frequency_hz") == Approx(1419.4e6).epsilon(0).margin(39));
+    CHECK(number(rows[0], "frequency_hz") == Approx(1420.405752e6).epsilon(0).margin(39));
+    CHECK(number(rows[1], "frequency_hz") == Approx(1420.8e6).epsilon(0).margin(39));
+    CHECK(number(rows[1], "time_s") == Approx(0.5046).margin(0.007));
+    CHECK(number(rows[2], "frequency_hz") == Approx(1419.4e6).epsilon(0).margin(39));
 }
 
 TEST_CASE("devices lists FFTW and OpenCL") {
@@ -102,14 +98,21 @@ TEST_CASE("verify passes a sound device and fails a faulty one") {
     CHECK_CONTAINS(faulty.out, "WRONG");
 }
 
-TEST_CASE("every command has help with an example") {
-    for (const std::string command :
-         {"search", "run", "info", "simulate", "devices", "verify", "bench", "tune", "kernels"}) {
-        const Outcome outcome = run_ozma(Scratch(), command + " --help");
-        CHECK(outcome.status == 0);
-        CHECK_CONTAINS(outcome.out, "ozma " + command);
-        CHECK_CONTAINS(outcome.out, "Example");
-    }
+TEST_CASE("a centre frequency that lacks its unit gets a warning") {
+    const Scratch scratch;
+    scratch.write("a.cs8", "\1\2\3\4");
+    const auto messages = [&](const std::string& frequency) {
+        return run_ozma(scratch, "info a.cs8 --sample-rate 2.4MHz --center-frequency " + frequency).err;
+    };
+    CHECK_CONTAINS(messages("1420.4"), "warning: a centre frequency of 1.4204 kHz");
+    CHECK(messages("1420.4MHz") + messages("0") == "");
+}
+
+TEST_CASE("output that was lost is a failure, also if it was flushed along the way") {
+    const Scratch scratch;
+    scratch.write("a.cs8", random_bytes(4096));
+    REQUIRE(run_ozma(scratch, "search a.cs8 --sample-rate 1k -o out --device cpu").status == 0);
+    CHECK(run_ozma(scratch, "compare out out", R"(sh -c '"$0" "$@" >/dev/full')").status == 1);
 }
 
 } // namespace

@@ -5,7 +5,7 @@ source=$1
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-cmake --install "$2" --prefix "$work/first"
+cmake --install "$2" --component library --prefix "$work/first"
 mv "$work/first" "$work/prefix"
 library=$(find "$work/prefix" -name libozma-fft.so)
 

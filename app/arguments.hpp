@@ -1,0 +1,35 @@
+// What commands make their lists of arguments from.
+#pragma once
+
+#include "config/options.hpp"
+
+#include <functional>
+#include <memory>
+
+namespace ozma {
+
+struct Argument {
+    using Setter = std::function<void(const Words&)>;
+
+    Argument(Syntax how, Setter setter) : syntax(std::move(how)), set(std::move(setter)) {}
+    Argument(const JobOption& option, Setter setter);
+
+    Syntax syntax;
+    /// Called only if the argument is given, and in the order of Command::arguments. Throws InputError.
+    Setter set;
+    /// In the help. Empty for a command's own.
+    std::string_view heading{};
+};
+
+/// Keeps a reference to `value`.
+Argument flag_argument(std::string_view name, std::string help, bool& value, char letter = 0);
+
+enum class Devices : std::uint8_t { one, several };
+
+/// The job options of these roles, as arguments that change `job`.
+std::vector<Argument> job_arguments(const std::shared_ptr<Job>& job, Roles roles, Devices devices = Devices::one);
+
+/// The job's file, --input for another recording, and then the same.
+std::vector<Argument> job_file_arguments(const std::shared_ptr<Job>& job, Roles roles, Devices devices = Devices::one);
+
+} // namespace ozma

@@ -1,0 +1,80 @@
+#include "app/boinc/task.hpp"
+
+#include "app/boinc/client.hpp"
+#include "app/console.hpp"
+#include "app/run_job.hpp"
+#include "config/job_file.hpp"
+#include "pipeline/input/formats.hpp"
+#include "pipeline/input/setiathome.hpp"
+#include "pipeline/number.hpp"
+#include "pipeline/output/draft_file.hpp"
+#include "pipeline/output/hdf5.hpp"
+#include "pipeline/search/multibeam/sah.hpp"
+#include "pipeline/search/search.hpp"
+#include "pipeline/work/packed_samples.hpp"
+
+namespace ozma::boinc {
+namespace {
+
+void run_for_client(const WorkerRequest& request) {
+    const std::filesystem::path path = resolve(request.unit);
+    const bool is_sah = is_setiathome(File(path));
+    const std::string text = is_sah ? "" : read_unit_text(path);
+    const UnitFile unit = is_sah ? UnitFile{} : UnitFile::parse(text, request.unit);
+    if (!is_sah && !unit.samples_checksum)
+        throw InputError(request.unit, "has no samples of its own; split the job with --pack");
+    Job job = request.with_options(unit.job);
+    const std::filesystem::path output = resolve(job.output);
+    ProgressDisplay progress;
+    Observer observer = progress.observer(job.quiet);
+    observer.progress = report_progress;
+    take_assignment(job.search.machine, observer);
+
+    const auto publish = [&](const SearchResult& result, std::span<const std::byte> bytes) {
+        report_guest(observer);
+        observer.notice(fmt::format("{}, on {}: {:.3g} s", counted(result.candidates.size(), "candidate"),
+                                    result.device, result.elapsed_s));
+        DraftFile file(output);
+        file.write(bytes);
+        file.publish();
+    };
+    if (is_sah) {
+        job.search.searches = {Search::multibeam};
+        const std::unique_ptr<Recording> recording =
+            open_recording({.files = {path}, .format = Format::setiathome, .single_file = true});
+        CheckpointSettings checkpoints = checkpoints_of(job, recording->info);
+        keep_checkpoints(checkpoints);
+        const SearchResult result = search(*recording, job.search, observer, checkpoints);
+        const std::string sah = sah_text(*recording->info.unit_header, result.multibeam.value());
+        return publish(result, std::as_bytes(std::span(sah)));
+    }
+    const std::unique_ptr<Recording> recording =
+        open_packed_samples(resolve(samples_name(request.unit)), unit.label, unit.samples_checksum.value());
+    CheckpointSettings checkpoints = checkpoints_of(unit, job, *recording);
+    keep_checkpoints(checkpoints);
+    const DoneUnit done = work_on(unit, text, *recording, job.search.machine, checkpoints, observer);
+    publish(done.result, results_hdf5(done.result, job_yaml(unit.job), &done.unit));
+}
+
+} // namespace
+
+// A task can be nothing but a worker's. The client adds options of its own: a GPU's number, which its files give too.
+Words task_words(const Words& given) {
+    Words words{"worker"};
+    for (std::size_t i = !given.empty() && given[0] == "worker" ? 1 : 0; i < given.size(); ++i)
+        if (given[i] == "--device" && i + 1 < given.size() && to_number<int>(given[i + 1]))
+            ++i;
+        else
+            words.push_back(given[i] == "--nthreads" ? "--threads" : given[i]);
+    return words;
+}
+
+void run_task(const WorkerRequest& request) {
+    try {
+        run_for_client(request);
+    } catch (const DeviceBusyError& error) {
+        try_later(error.what());
+    }
+}
+
+} // namespace ozma::boinc

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "pipeline/input/formats.hpp"
+#include "pipeline/input/headerless.hpp"
+#include "pipeline/names.hpp"
+
+namespace ozma {
+
+/// Those that `ozma simulate` writes and that exported kernels read.
+inline std::vector<Named<Format>> headerless_formats() {
+    std::vector<Named<Format>> table;
+    for (const FormatEntry& entry : formats())
+        if (headerless_samples(entry.value))
+            table.push_back({entry.name, entry.value});
+    return table;
+}
+
+} // namespace ozma

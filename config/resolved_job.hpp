@@ -1,0 +1,18 @@
+// A job as it is really run, and what makes two of those the same.
+#pragma once
+
+#include "config/job.hpp"
+#include "pipeline/stream/axes.hpp"
+
+namespace ozma {
+
+/// The job with everything filled in that the recording or a default decided, and with absolute paths.
+Job resolved(Job job, const Axes& axes);
+
+/// The settings that decide the result, but for the input's name.
+std::string job_identity(const Job& job);
+
+/// The key of a setting in which the jobs differ and that decides the result; empty if there is none.
+std::string first_difference(const Job& a, const Job& b);
+
+} // namespace ozma

@@ -1,0 +1,90 @@
+#include "config/option_values.hpp"
+#include "pipeline/quantity.hpp"
+
+namespace ozma {
+namespace {
+
+constexpr std::array<Named<DeviceChoice::Kind>, 4> device_kinds{{{"auto", DeviceChoice::Kind::automatic},
+                                                                 {"cpu", DeviceChoice::Kind::cpu},
+                                                                 {"opencl", DeviceChoice::Kind::opencl},
+                                                                 {"all", DeviceChoice::Kind::all}}};
+
+// Keeps `choice.portable`.
+void parse_device(std::string_view text, DeviceChoice& choice) {
+    constexpr std::string_view numbered = "opencl:";
+    constexpr std::uint64_t max_index = 1023;
+    const bool has_index = lower_case(text).starts_with(numbered);
+    choice.kind = has_index ? DeviceChoice::Kind::opencl : value_named(device_kinds, text);
+    choice.index = has_index ? std::optional(parse_count(text.substr(numbered.size()), 0, max_index)) : std::nullopt;
+}
+
+void set_devices(Job& job, const Words& words) {
+    Machine& machine = job.search.machine;
+    const std::vector<std::string_view> names = split(words[0], ',');
+    machine.more_devices.assign(names.size() - 1, {});
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        DeviceChoice& device = i == 0 ? machine.device : machine.more_devices[i - 1];
+        parse_device(names[i], device);
+        if (names.size() > 1 && device.kind == DeviceChoice::Kind::all)
+            throw InputError("'all' stands alone; or list devices, such as opencl:0,opencl:1");
+    }
+}
+
+Words get_devices(const Job& job) {
+    const auto name = [](const DeviceChoice& device) {
+        return name_of(device_kinds, device.kind) + (device.index ? fmt::format(":{}", *device.index) : "");
+    };
+    std::string names = name(job.search.machine.device);
+    for (const DeviceChoice& device : job.search.machine.more_devices)
+        names.append(",").append(name(device));
+    return {names};
+}
+
+} // namespace
+
+std::vector<JobOption> running_options() {
+    constexpr std::uint64_t max_threads = 4096;
+    return {
+        {offering(device_kinds, {"device", Form::value, "NAME",
+                                 "auto (the best GPU, else FFTW), cpu, opencl or opencl:N (default: auto)"}),
+         Role::device, set_devices, get_devices},
+        {{"portable", Form::flag, "", "Keep to the limits that the OpenCL device reports"},
+         Role::driver,
+         [](Job& job, const Words& words) { job.search.machine.device.portable = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.search.machine.device.portable); }},
+        {{"verify", Form::flag, "", "Recompute everything with FFTW and compare"},
+         Role::machine,
+         [](Job& job, const Words& words) { job.search.machine.verify = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.search.machine.verify); }},
+        {{"threads", Form::value, "N", "Cores to use (default: all)"},
+         Role::machine,
+         [](Job& job, const Words& words) { job.search.machine.threads = parse_count(words[0], 1, max_threads); },
+         [](const Job& job) { return words_of(job.search.machine.threads); }},
+        {{"memory", Form::value, "SIZE", "Host memory to stay within, such as 4GB (default: under 1GB)"},
+         Role::memory,
+         [](Job& job, const Words& words) { job.search.machine.memory_bytes = parse_bytes(words[0]); },
+         [](const Job& job) { return words_of(job.search.machine.memory_bytes); }},
+        {{"checkpoint-interval", Form::value, "S", "Save progress this often (default: 2s, or rarer to cost under 1%)"},
+         Role::checkpoints,
+         [](Job& job, const Words& words) {
+             job.checkpoint_interval_s = parse_seconds(words[0]);
+             if (*job.checkpoint_interval_s < 0)
+                 throw InputError("cannot be negative");
+         },
+         [](const Job& job) { return words_of(job.checkpoint_interval_s); }},
+        {{"resume", Form::flag, "", "Go on from this job's checkpoint, or do nothing if its result is there"},
+         Role::resuming,
+         [](Job& job, const Words& words) { job.resume = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.resume); }},
+        {{"overwrite", Form::flag, "", "Replace an earlier result"},
+         Role::manner,
+         [](Job& job, const Words& words) { job.overwrite = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.overwrite); }},
+        {{"quiet", Form::flag, "", "Print only warnings and errors", 'q'},
+         Role::manner,
+         [](Job& job, const Words& words) { job.quiet = parse_switch(words[0]); },
+         [](const Job& job) { return words_of(job.quiet); }},
+    };
+}
+
+} // namespace ozma
