@@ -21,8 +21,11 @@ std::string_view heading_of(Role role) {
 
 } // namespace
 
-Argument::Argument(const JobOption& option, Setter setter)
-    : syntax(option.syntax), set(std::move(setter)), heading(heading_of(option.role)) {}
+Argument option_argument(const JobOption& option, Argument::Setter set) {
+    Argument argument(option.syntax, std::move(set));
+    argument.heading = heading_of(option.role);
+    return argument;
+}
 
 Argument flag_argument(std::string_view name, std::string help, bool& value, char letter) {
     return {Syntax{name, Form::flag, "", std::move(help), letter},
@@ -35,13 +38,13 @@ std::vector<Argument> job_arguments(const std::shared_ptr<Job>& job, Roles roles
         if (!roles.has(option.role))
             continue;
         const bool is_device = option.role == Role::device;
-        arguments.emplace_back(
+        arguments.push_back(option_argument(
             option, [job, &option, only_one = is_device && devices == Devices::one](const Words& words) {
                 option.set(*job, words);
                 const Machine& machine = job->search.machine;
                 if (only_one && (!machine.more_devices.empty() || machine.device.kind == DeviceChoice::Kind::all))
                     throw InputError("this command works on one device");
-            });
+            }));
         if (Syntax& syntax = arguments.back().syntax; is_device && devices == Devices::one)
             std::erase(syntax.choices, "all");
         else if (is_device)

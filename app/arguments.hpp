@@ -12,7 +12,6 @@ struct Argument {
     using Setter = std::function<void(const Words&)>;
 
     Argument(Syntax how, Setter setter) : syntax(std::move(how)), set(std::move(setter)) {}
-    Argument(const JobOption& option, Setter setter);
 
     Syntax syntax;
     /// Called only if the argument is given, and in the order of Command::arguments. Throws InputError.
@@ -20,6 +19,9 @@ struct Argument {
     /// In the help. Empty for a command's own.
     std::string_view heading{};
 };
+
+/// Under the heading of the option's role.
+Argument option_argument(const JobOption& option, Argument::Setter set);
 
 /// Keeps a reference to `value`.
 Argument flag_argument(std::string_view name, std::string help, bool& value, char letter = 0);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "pipeline/search/multibeam/sah.hpp"
+#include "pipeline/storage/unit_label.hpp"
 #include "pipeline/work/agreement.hpp"
-#include "pipeline/work/unit_label.hpp"
 
 namespace ozma {
 

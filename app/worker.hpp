@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/unit_file.hpp"
-#include "pipeline/work/checkpoints.hpp"
+#include "pipeline/storage/checkpoints.hpp"
 #include "pipeline/work/unit_result.hpp"
 
 namespace ozma {

@@ -107,11 +107,11 @@ Command worker_command() {
          [request](const Words& words) { request->unit = words[0]; }}};
     for (const JobOption& option : job_options())
         if (running_roles.has(option.role))
-            arguments.emplace_back(option, [request, &option](const Words& words) {
+            arguments.push_back(option_argument(option, [request, &option](const Words& words) {
                 Job trial;
                 option.set(trial, words);
                 request->options.emplace_back([&option, words](Job& job) { option.set(job, words); });
-            });
+            }));
     arguments.push_back(
         flag_argument("guest", "Keep the desktop smooth and spare the CPU, as under BOINC", request->guest));
     arguments.emplace_back(

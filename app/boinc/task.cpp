@@ -7,10 +7,10 @@
 #include "pipeline/input/formats.hpp"
 #include "pipeline/input/setiathome.hpp"
 #include "pipeline/number.hpp"
-#include "pipeline/output/draft_file.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
 #include "pipeline/search/search.hpp"
+#include "pipeline/storage/draft_file.hpp"
 #include "pipeline/work/packed_samples.hpp"
 
 namespace ozma::boinc {
