@@ -25,7 +25,7 @@ Outcome run_ozma(const Scratch& folder, const std::string& arguments, const std:
         wait4(child, &status, 0, &usage) < 0)
         throw std::runtime_error("cannot run " + line);
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_file(logs / "out"), read_file(logs / "err"),
-            static_cast<std::size_t>(usage.ru_maxrss) * 1024};
+            is_sanitized ? 0 : static_cast<std::size_t>(usage.ru_maxrss) * 1024};
 }
 
 std::vector<Row> read_csv(const std::filesystem::path& path) {

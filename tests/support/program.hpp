@@ -6,11 +6,18 @@
 
 namespace ozma::test {
 
+/// ASan and TSan take several times the program's own memory, and reserve terabytes of addresses.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool is_sanitized = true;
+#else
+inline constexpr bool is_sanitized = false;
+#endif
+
 struct Outcome {
     int status = 0;
     std::string out;
     std::string err;
-    std::size_t peak_bytes = 0;
+    std::size_t peak_bytes = 0; ///< stays 0 under a sanitizer
 };
 
 /// Runs the program in `folder`. `arguments` and `prefix`, such as "NAME=value" or "ulimit -f 8;", are shell text.

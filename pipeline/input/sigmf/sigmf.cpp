@@ -186,6 +186,8 @@ std::unique_ptr<Recording> open_sigmf(std::vector<File> files, const InputSettin
         if (fs::path(file.path()).replace_extension() != fs::path(files.front().path()).replace_extension())
             throw InputError(file.path(), "SigMF recordings do not continue each other; search them one at a time");
     const bool archived = is_tar(files.front());
+    if (!archived && !settings.recording.empty())
+        throw InputError(files.front().path(), "is not a SigMF archive; leave out --recording");
     Parts parts =
         archived ? find_in_archive(std::move(files.front()), settings.recording) : find_pair(std::move(files.front()));
     const SigmfMetadata& metadata = parts.metadata;

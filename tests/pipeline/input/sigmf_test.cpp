@@ -22,6 +22,7 @@ TEST_CASE("a SigMF pair opens by either file, by both, and by its stem") {
     const auto data = scratch.write("a.sigmf-data", "\x40\xC0");
     for (const std::vector<std::filesystem::path>& files : {std::vector{meta}, {data}, {data, meta}, {scratch / "a"}})
         CHECK(first_samples(*open_recording({files}), 0, 9) == Samples{{0.5, -0.5}});
+    CHECK_REFUSED(open_recording({.files = {meta}, .recording = "b"}), "leave out --recording");
     scratch.write("other.bin", "\x20\x20");
     CHECK(first_samples(*scratch.open("b.sigmf-meta", sigmf_meta("ci8", rate + R"(, "core:dataset": "other.bin")")), 0,
                         9) == Samples{{0.25, 0.25}});
