@@ -105,7 +105,7 @@ TEST_CASE("a centre frequency that lacks its unit gets a warning") {
         return run_ozma(scratch, "info a.cs8 --sample-rate 2.4MHz --center-frequency " + frequency).err;
     };
     CHECK_CONTAINS(messages("1420.4"), "warning: a centre frequency of 1.4204 kHz");
-    CHECK(messages("1420.4MHz") + messages("0") == "");
+    CHECK((messages("1420.4MHz") + messages("0")).empty());
 }
 
 TEST_CASE("output that was lost is a failure, also if it was flushed along the way") {

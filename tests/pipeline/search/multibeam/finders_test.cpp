@@ -12,6 +12,7 @@ namespace ozma::test {
 namespace {
 
 using namespace multibeam;
+using multibeam::Kind;
 using Column = std::vector<double>;
 
 // Eight bins of noise, each one segment long.
