@@ -3,6 +3,7 @@
 #include "tests/support/files.hpp"
 
 #include <fstream>
+#include <map>
 #include <set>
 
 namespace ozma::test {
@@ -92,7 +93,9 @@ std::string wrong_includes(const Includes& includes) {
 TEST_CASE("dependencies point one way") {
     const Includes includes = includes_in_tree();
     REQUIRE(includes.at("app/main.cpp").size() > 1);
-    CHECK(wrong_includes(includes) == std::string());
+    const std::string wrong = wrong_includes(includes);
+    INFO(wrong);
+    CHECK(wrong.empty());
 }
 
 TEST_CASE("an include that points the wrong way, sideways or in a circle is noticed") {
