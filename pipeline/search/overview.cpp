@@ -28,14 +28,11 @@ std::size_t Overview::lane_size(const Axes& axes) {
 
 MemoryNeeds Overview::memory_needs(const SurveyPlan& plan) {
     const Axes& axes = plan.axes;
-    const EngineSpec& spec = plan.spec;
-    const std::uint64_t row_bytes = spec.row_size() * sizeof(float);
-    const std::uint64_t strip_bytes =
-        axes.recording().plane_channels * Waterfall::tile_bytes(axes, plan.tile_spectra(), spec.max_rows);
+    const std::uint64_t row_bytes = plan.row_bytes();
     return {.fixed = axes.subbands() * axes.bins() / bins_to_merge(axes) * (sizeof(double) + sizeof(float)) +
                      row_bytes + Waterfall::memory_bytes(axes),
-            .per_thread = engine_bytes(spec, plan.settings.machine),
-            .per_result = plan.tiling.shape().lanes * (row_bytes + strip_bytes)};
+            .per_thread = engine_bytes(plan.spec, plan.settings.machine),
+            .per_result = plan.tiling.shape().lanes * (row_bytes + plan.strip_bytes())};
 }
 
 std::vector<LaneScan> Overview::scan(Engine& engine, const std::vector<LoadedLane>& tile) {

@@ -3,15 +3,15 @@
 #include "pipeline/backend/fftw_backend.hpp"
 #include "pipeline/backend/stored_backend.hpp"
 #include "pipeline/number.hpp"
+#include "pipeline/search/coverage_warnings.hpp"
 #include "pipeline/search/drift/drift_search.hpp"
 #include "pipeline/search/drift/resources.hpp"
 #include "pipeline/search/multibeam/multibeam_search.hpp"
 #include "pipeline/search/pulse/pulse_search.hpp"
 #include "pipeline/search/search.hpp"
+#include "pipeline/search/strongest.hpp"
 
 #include <fmt/format.h>
-
-#include <numeric>
 
 namespace ozma {
 namespace {
@@ -36,38 +36,6 @@ void add_once(std::vector<std::string>& list, const std::vector<std::string>& mo
     for (const std::string& item : more)
         if (std::ranges::count(list, item) == 0)
             list.push_back(item);
-}
-
-bool is_more_significant(const Candidate& a, const Candidate& b) {
-    return std::tie(b.sigma, a.channel, a.time_s, a.bin, a.kind, a.frequency_hz) <
-           std::tie(a.sigma, b.channel, b.time_s, b.bin, b.kind, b.frequency_hz);
-}
-
-// Of the tiles that were surveyed.
-std::uint64_t spectra_in(const SurveyPlan& survey, std::span<const std::uint8_t> tiles) {
-    std::uint64_t spectra = 0;
-    for (std::uint64_t index = 0; index < tiles.size(); ++index)
-        if (const Tile tile = survey.tiling.tile_at(index); tiles[index] != 0)
-            for (const TilePiece& piece : tile.pieces)
-                spectra += piece.samples / survey.axes.fft_size() * tile.lanes.size();
-    return spectra * survey.axes.recording().plane_channels;
-}
-
-std::vector<std::string> coverage_warnings(const SearchResult& result, std::uint64_t spectra) {
-    std::vector<std::string> warnings;
-    const std::uint64_t valid = std::reduce(result.valid_spectra.begin(), result.valid_spectra.end());
-    if (valid == 0 && spectra > 0)
-        warnings.emplace_back("nothing could be searched: the samples are all zero, constant or lost");
-    else if (valid < spectra)
-        warnings.push_back(fmt::format("{} of {} spectra lack some samples, or hold a run of zeros, and were left out",
-                                       spectra - valid, spectra));
-    if (result.axes.mask_is_idle())
-        warnings.emplace_back("--mask covers nothing that is searched; check its units");
-    if (const double share = result.axes.share_in_short_runs(); share > 0)
-        warnings.push_back(fmt::format("{:.3g}% of the samples are in captures shorter than the FFT, and were "
-                                       "left out; a lower --fft-size takes them in",
-                                       100 * share));
-    return warnings;
 }
 
 } // namespace
@@ -229,7 +197,6 @@ void SearchPlan::follow_leads(Findings& findings, const Machine& machine, const 
 
 SearchResult SearchPlan::conclude(Findings findings, const Machine& machine, const Observer& observer) const {
     const auto start = std::chrono::steady_clock::now();
-    const std::uint64_t spectra = spectra_in(*survey_, findings.survey.tiles);
     // A subband's last search takes less than a thread's engine did.
     const MemoryNeeds needs = survey_->memory_needs();
     const std::unique_ptr<Backend> host = make_stored_backend();
@@ -243,16 +210,10 @@ SearchResult SearchPlan::conclude(Findings findings, const Machine& machine, con
     }
     const std::size_t announced = warnings.size();
 
-    std::ranges::stable_sort(result.candidates, is_more_significant);
-    result.truncated = result.truncated || result.candidates.size() > settings_.max_candidates;
-    result.candidates.resize(std::min(result.candidates.size(), settings_.max_candidates));
-    if (result.truncated)
-        warnings.push_back(fmt::format("there were more than {} candidates, and only the strongest are kept; "
-                                       "raise --max-candidates for the rest",
-                                       settings_.max_candidates));
-    result.truncated = result.truncated || (result.multibeam && result.multibeam->overflowed);
+    if (keep_strongest(result.candidates, settings_.max_candidates))
+        note_too_many_candidates(result, settings_.max_candidates);
     for (const std::vector<std::string>& more :
-         {coverage_warnings(result, spectra), result.warnings, findings.warnings})
+         {coverage_warnings(result, *survey_, findings.survey.tiles), result.warnings, findings.warnings})
         add_once(warnings, more);
     std::ranges::for_each(std::span(warnings).subspan(announced), observer.warning);
     if (findings.fallback)

@@ -41,6 +41,7 @@ static void transfer(Archive& archive, SurveyTotals::Lane& it) {
 
 void SpikeList::transfer(Archive& archive) {
     archive(overflowed_, open_, closed_);
+    earlier_.reset();
 }
 
 void Waterfall::transfer(Archive& archive) {

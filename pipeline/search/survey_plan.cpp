@@ -25,6 +25,10 @@ SurveyPlan::SurveyPlan(const Axes& its_axes, const TileShape& shape, const Searc
         std::clamp<std::size_t>(std::bit_floor(spec.fitting_rows()), 1, std::min(most_request_rows, tile_spectra()));
 }
 
+std::uint64_t SurveyPlan::strip_bytes() const {
+    return axes.recording().plane_channels * Waterfall::tile_bytes(axes, tile_spectra(), spec.max_rows);
+}
+
 MemoryNeeds SurveyPlan::memory_needs() const {
     return (settings.has(Search::peaks) ? PeaksSearch::memory_needs : Overview::memory_needs)(*this);
 }

@@ -13,6 +13,9 @@ struct SurveyPlan {
 
     /// The spectra of one lane in a full tile.
     [[nodiscard]] std::size_t tile_spectra() const { return tiling.shape().samples / axes.fft_size(); }
+    /// What the sums of one lane take as floats; and its strips of the waterfall, from one tile.
+    [[nodiscard]] std::uint64_t row_bytes() const { return spec.row_size() * sizeof(float); }
+    [[nodiscard]] std::uint64_t strip_bytes() const;
     [[nodiscard]] MemoryNeeds memory_needs() const;
     [[nodiscard]] SurveyTotals no_totals() const;
     [[nodiscard]] std::unique_ptr<Survey> make(SurveyTotals& totals, Part part) const;

@@ -3,6 +3,7 @@
 #include "pipeline/search/drift/sweeper.hpp"
 #include "pipeline/search/places.hpp"
 #include "pipeline/search/statistics.hpp"
+#include "pipeline/search/strongest.hpp"
 
 #include <fmt/core.h>
 
@@ -120,7 +121,8 @@ public:
         result.candidates.insert(result.candidates.end(), found.reported.begin(), found.reported.end());
         result.drift = outcome_of(plan_, std::move(found.left_out), findings.drift.digest);
         result.threshold_sigmas[Kind::drift] = sigma_of(plan_.log_chance);
-        result.truncated = result.truncated || findings.drift.overflowed;
+        if (findings.drift.overflowed)
+            note_too_many_candidates(result, survey_.settings.max_candidates);
         if (findings.drift.crowded)
             result.warnings.emplace_back(
                 "some of the band is so crowded that weaker drifting signals there were left out");

@@ -130,6 +130,7 @@ public:
             Outcome{tally.findings(), tally.overflowed(), table_.get().pairs.size(), findings.multibeam.times});
         if (outcome.overflowed) {
             outcome.findings.best = {};
+            result.truncated = true;
             result.warnings.push_back(fmt::format(
                 "result_overflow: the search stopped at the unit's limit of {} signals", unit_.max_signals));
         }

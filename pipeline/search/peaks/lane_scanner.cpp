@@ -49,17 +49,17 @@ LaneScan LaneScanner::scan(Engine& engine, const LoadedLane& lane) {
     return scan;
 }
 
-void LaneScanner::find_spikes(LaneScan& scan, Engine& engine, const LoadedLane& lane, Survey survey) {
+void LaneScanner::find_spikes(LaneScan& scan, Engine& engine, const LoadedLane& lane, Peaks peaks) {
     Limits limits = limits_from(scan.sums, scan.spectra, scan.spectra);
     bool may_hide_more = true;
     for (std::size_t round = 0; round < max_rounds && may_hide_more; ++round) {
         const Weights weights = joined_weights(limits);
-        std::vector<std::uint32_t> frames = suspects(lane, survey, limits);
+        std::vector<std::uint32_t> frames = suspects(lane, peaks, limits);
         if (frames.size() > std::max(max_rows_, scan.spectra / 4) &&
-            least_ratio(*survey.weights, *weights) < good_guess) {
+            least_ratio(*peaks.weights, *weights) < good_guess) {
             const Power power = engine.power({lane.frames, scan.spectra, *weights, peak_floor(rules_.bins)});
-            survey = {weights, {power.peaks.begin(), power.peaks.end()}};
-            frames = suspects(lane, survey, limits);
+            peaks = {weights, {power.peaks.begin(), power.peaks.end()}};
+            frames = suspects(lane, peaks, limits);
         }
         examine(scan, engine, lane, {frames, 1, *weights, peak_floor(rules_.bins)}, limits);
 
@@ -100,16 +100,16 @@ LaneScanner::Weights LaneScanner::joined_weights(const Limits& limits) const {
 }
 
 // No bin's weighted powers can add up to more than the polarizations' peaks do.
-std::vector<std::uint32_t> LaneScanner::suspects(const LoadedLane& lane, const Survey& survey,
+std::vector<std::uint32_t> LaneScanner::suspects(const LoadedLane& lane, const Peaks& peaks,
                                                  const Limits& limits) const {
     std::vector<float> bounds; // [subband]
     for (const SpikeLimits& subband : limits)
         bounds.push_back(
             subband.limit() * rounding_margin *
-            least_ratio(std::span(*survey.weights).subspan(bounds.size() * subband_size_), subband.weights()));
+            least_ratio(std::span(*peaks.weights).subspan(bounds.size() * subband_size_), subband.weights()));
 
     std::vector<std::uint32_t> frames;
-    auto peak = survey.peaks.begin();
+    auto peak = peaks.highest.begin();
     for (const std::uint32_t frame : lane.frames) {
         bool suspect = false;
         for (const float bound : bounds) {

@@ -26,16 +26,16 @@ private:
     using Limits = std::vector<SpikeLimits>;                   // [subband]
 
     // Every spectrum's peaks, and the weights that they were taken with.
-    struct Survey {
+    struct Peaks {
         Weights weights;
-        std::vector<float> peaks; // [frame][stream]
+        std::vector<float> highest; // [frame][stream]
     };
 
     [[nodiscard]] Limits limits_from(std::span<const float> sums, std::size_t spectra, std::size_t tile_spectra) const;
     [[nodiscard]] Weights guess_weights(Engine& engine, const LoadedLane& lane);
     [[nodiscard]] Weights joined_weights(const Limits& limits) const;
-    void find_spikes(LaneScan& scan, Engine& engine, const LoadedLane& lane, Survey survey);
-    [[nodiscard]] std::vector<std::uint32_t> suspects(const LoadedLane& lane, const Survey& survey,
+    void find_spikes(LaneScan& scan, Engine& engine, const LoadedLane& lane, Peaks peaks);
+    [[nodiscard]] std::vector<std::uint32_t> suspects(const LoadedLane& lane, const Peaks& peaks,
                                                       const Limits& limits) const;
     void examine(LaneScan& scan, Engine& engine, const LoadedLane& lane, PowerRequest request,
                  const Limits& limits) const;

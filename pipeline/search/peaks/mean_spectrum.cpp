@@ -113,17 +113,17 @@ std::vector<Line> MeanSpectrum::find_lines() const {
         if (!thresholds.contains(noise.shape))
             thresholds[noise.shape] = threshold(rules_.line_log_chance, noise);
         const double limit = thresholds[noise.shape];
-        const PeakTest test(view, noise, rules_.line_log_chance);
+        const PeakJudge judge(view, noise, rules_.line_log_chance);
 
         double broad = 0;
         for (std::size_t k = first; k < std::min(first + region_bins, rules_.bins); ++k) {
-            if (k % block_bins == 0)
+            if (k == first || k % block_bins == 0)
                 broad = noise_under(k, true);
             const bool crosses = power_[k] > limit * level_[k];
             const bool lifted = level_[k] > Baseline::lifted * broad && power_[k] > limit * broad;
             if (!(crosses || lifted) || !view.is_local_maximum(k))
                 continue;
-            if ((crosses && test.has_quiet_sides(k)) || test.stands_out(k))
+            if ((crosses && judge.has_quiet_sides(k)) || judge.stands_out(k))
                 lines.push_back(line_at(k, !crosses));
         }
     }

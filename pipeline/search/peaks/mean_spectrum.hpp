@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/search/baseline.hpp"
-#include "pipeline/search/peak_test.hpp"
+#include "pipeline/search/peaks/peak_judge.hpp"
 #include "pipeline/search/peaks/rules.hpp"
 
 #include <cstdint>

@@ -5,6 +5,7 @@
 #include "pipeline/search/peaks/spike_or_line.hpp"
 #include "pipeline/search/places.hpp"
 #include "pipeline/search/statistics.hpp"
+#include "pipeline/search/strongest.hpp"
 
 #include <fmt/core.h>
 
@@ -48,18 +49,15 @@ PeaksSearch::PeaksSearch(const SurveyPlan& plan, SurveyTotals& totals, Part part
 
 MemoryNeeds PeaksSearch::memory_needs(const SurveyPlan& plan) {
     const Axes& axes = plan.axes;
-    const EngineSpec& spec = plan.spec;
     const SearchSettings& settings = plan.settings;
-    const std::uint64_t row_bytes = spec.row_size() * sizeof(float);
-    const std::uint64_t strip_bytes =
-        axes.recording().plane_channels * Waterfall::tile_bytes(axes, plan.tile_spectra(), spec.max_rows);
+    const std::uint64_t row_bytes = plan.row_bytes();
     return {
         // Sums in doubles, excess, weights and the mean spectrum; a subband's final search; the waterfall; candidates.
         .fixed = axes.lanes().size() * 6 * row_bytes + 32 * axes.bins() + Waterfall::memory_bytes(axes) +
                  settings.max_candidates * (2 * sizeof(Spike) + sizeof(Candidate)),
         // Baselines, limits and weights.
-        .per_thread = engine_bytes(spec, settings.machine) + 6 * row_bytes,
-        .per_result = plan.tiling.shape().lanes * (3 * row_bytes + strip_bytes)};
+        .per_thread = engine_bytes(plan.spec, settings.machine) + 6 * row_bytes,
+        .per_result = plan.tiling.shape().lanes * (3 * row_bytes + plan.strip_bytes())};
 }
 
 std::vector<LaneScan> PeaksSearch::scan(Engine& engine, const std::vector<LoadedLane>& tile) {
@@ -161,10 +159,11 @@ SearchResult PeaksSearch::finish(Parallelism parallelism) {
     std::vector<std::vector<Spike>> spikes = list.finish();
     SearchResult result{.axes = axes_,
                         .candidates = {},
-                        .truncated = list.overflowed(),
                         .mean_spectrum = std::vector(subbands * rules_.bins, std::numeric_limits<float>::quiet_NaN()),
                         .valid_spectra = {},
                         .waterfall = std::move(totals().waterfall)};
+    if (list.overflowed())
+        note_too_many_candidates(result, list.capacity());
     result.threshold_sigmas[Kind::line] = sigma_of(rules_.line_log_chance);
     if (rules_.spike_log_chance)
         result.threshold_sigmas[Kind::spike] = sigma_of(*rules_.spike_log_chance);

@@ -1,7 +1,7 @@
 #include "pipeline/search/peaks/spike_limits.hpp"
 
 #include "pipeline/number.hpp"
-#include "pipeline/search/peak_test.hpp"
+#include "pipeline/search/peaks/peak_judge.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -127,7 +127,7 @@ std::vector<Crossing> SpikeLimits::find_crossings(std::span<const float> spectru
     for (std::size_t k = 0; k < bins; ++k)
         power[k] = weighted[k] * steadiness_[k] * level[k] / static_cast<float>(live_polarizations_);
     const SpectrumView view{power, level, baselines_.front().block_bins(), rules_.complex, rules_.bins_per_value};
-    const PeakTest test(view, noise_, rules_.spike_log_chance.value_or(0));
+    const PeakJudge judge(view, noise_, rules_.spike_log_chance.value_or(0));
 
     std::vector<Crossing> crossings;
     for (auto run = std::ranges::find_if(weighted, crosses); run != weighted.end();) {
@@ -136,7 +136,7 @@ std::vector<Crossing> SpikeLimits::find_crossings(std::span<const float> spectru
         const auto end_bin = static_cast<std::size_t>(run_end - weighted.begin());
         for (std::size_t k = first_bin; k < end_bin; ++k) {
             add_excess(spectrum, k, excess);
-            if (view.is_local_maximum(k) && (test.has_quiet_sides(k) || test.stands_out(k))) {
+            if (view.is_local_maximum(k) && (judge.has_quiet_sides(k) || judge.stands_out(k))) {
                 Crossing& crossing = crossings.emplace_back(measure(spectrum, k));
                 crossing.first_bin = first_bin;
                 crossing.end_bin = end_bin;

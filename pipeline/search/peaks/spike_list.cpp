@@ -25,33 +25,63 @@ std::size_t bins_between_round_the_ends(const Crossing& a, const Crossing& b, st
                           : wrap_bins - std::max(a.end_bin, b.end_bin) + std::min(a.first_bin, b.first_bin);
 }
 
+std::size_t width_of(const Crossing& crossing) {
+    return crossing.end_bin - crossing.first_bin;
+}
+
 // A drifting signal moves, from one spectrum to the next, about as far as it is wide.
 std::size_t reach(const Crossing& earlier, const Crossing& later) {
-    const std::size_t width = std::max(earlier.end_bin - earlier.first_bin, later.end_bin - later.first_bin);
-    return (later.spectrum - earlier.spectrum) * (width + 1);
+    return (later.spectrum - earlier.spectrum) * (std::max(width_of(earlier), width_of(later)) + 1);
 }
 
 } // namespace
 
-void SpikeList::add(const Crossing& crossing) {
-    std::vector<Spike>& open = open_[crossing.subband];
+void SpikeList::move_to(std::size_t subband, std::uint64_t spectrum) {
+    std::vector<Spike>& open = open_[subband];
     std::erase_if(open, [&](const Spike& spike) {
-        const bool over = spike.latest.spectrum + max_spectrum_step < crossing.spectrum;
+        const bool over = spike.latest.spectrum + max_spectrum_step < spectrum;
         if (over)
             close(spike);
         return over;
     });
+    earlier_ = Earlier{subband, spectrum};
+    for (std::size_t index = 0; index < open.size(); ++index) {
+        earlier_->by_bin.emplace_back(open[index].latest.bin, index);
+        earlier_->widest = std::max(earlier_->widest, width_of(open[index].latest));
+    }
+    std::ranges::sort(earlier_->by_bin);
+}
 
-    const auto continues = [&](const Crossing& earlier) {
-        return std::min(bins_between(earlier, crossing), bins_between_round_the_ends(earlier, crossing, wrap_bins_)) <
-               reach(earlier, crossing);
+// The nearest within reach; the oldest, in a tie.
+Spike* SpikeList::continued_by(const Crossing& crossing) {
+    std::vector<Spike>& open = open_[crossing.subband];
+    const std::size_t bin = crossing.bin;
+    std::pair nearest(std::numeric_limits<std::size_t>::max(), open.size()); // its distance and index
+    const auto look_in = [&](std::size_t low, std::size_t high) {
+        for (auto next = std::ranges::lower_bound(earlier_->by_bin, std::pair(low, std::size_t{0}));
+             next != earlier_->by_bin.end() && next->first <= high; ++next)
+            if (const Crossing& other = open[next->second].latest;
+                std::min(bins_between(other, crossing), bins_between_round_the_ends(other, crossing, wrap_bins_)) <
+                reach(other, crossing))
+                nearest = std::min(nearest, {std::max(other.bin, bin) - std::min(other.bin, bin), next->second});
     };
-    const auto nearest = std::ranges::min_element(open, {}, [&](const Spike& spike) {
-        const std::size_t bin = spike.latest.bin;
-        return std::pair(!continues(spike.latest), std::max(bin, crossing.bin) - std::min(bin, crossing.bin));
-    });
-    if (nearest == open.end() || !continues(nearest->latest)) {
-        open.push_back({crossing, crossing, crossing.spectrum, crossing.first_bin, crossing.end_bin});
+    // The longest reach, and a width for each of the two.
+    const std::size_t far = (max_spectrum_step + 2) * (std::max(earlier_->widest, width_of(crossing)) + 1);
+    look_in(bin - std::min(bin, far), bin + far);
+    if (wrap_bins_ > 0 && std::min(bin, wrap_bins_ - bin) < far) {
+        look_in(0, far);
+        look_in(wrap_bins_ - std::min(wrap_bins_, far), wrap_bins_);
+    }
+    return nearest.second < open.size() ? &open[nearest.second] : nullptr;
+}
+
+void SpikeList::add(const Crossing& crossing) {
+    if (!earlier_ || earlier_->subband != crossing.subband || earlier_->spectrum != crossing.spectrum)
+        move_to(crossing.subband, crossing.spectrum);
+    Spike* const nearest = continued_by(crossing);
+    if (nearest == nullptr) {
+        open_[crossing.subband].push_back(
+            {crossing, crossing, crossing.spectrum, crossing.first_bin, crossing.end_bin});
         return;
     }
     if (crossing.sigma > nearest->peak.sigma)

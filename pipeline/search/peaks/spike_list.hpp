@@ -2,6 +2,8 @@
 
 #include "pipeline/search/peaks/crossings.hpp"
 
+#include <optional>
+
 namespace ozma {
 
 class Archive;
@@ -30,9 +32,20 @@ public:
     /// Ends the input and gives each subband's spikes.
     std::vector<std::vector<Spike>> finish();
     [[nodiscard]] bool overflowed() const { return overflowed_; }
+    [[nodiscard]] std::size_t capacity() const { return capacity_; }
     void transfer(Archive& archive);
 
 private:
+    // The open spikes that the crossings of one spectrum of one subband may continue.
+    struct Earlier {
+        std::size_t subband = 0;
+        std::uint64_t spectrum = 0;
+        std::vector<std::pair<std::size_t, std::size_t>> by_bin{}; // each one's latest bin, and its index
+        std::size_t widest = 0;                                    // of their latest crossings
+    };
+
+    void move_to(std::size_t subband, std::uint64_t spectrum);
+    [[nodiscard]] Spike* continued_by(const Crossing& crossing);
     void close(const Spike& spike);
 
     std::size_t wrap_bins_;
@@ -40,6 +53,7 @@ private:
     bool overflowed_ = false;
     std::vector<std::vector<Spike>> open_; // [subband]: those that a later spectrum may continue
     std::vector<Spike> closed_;            // a heap with the weakest on top
+    std::optional<Earlier> earlier_;
 };
 
 } // namespace ozma

@@ -66,4 +66,9 @@ void Band::arrange() {
         channel.delay -= first + sweep / 2;
 }
 
+double Band::share_at(std::size_t bin, std::size_t bins) const {
+    const double share = real(bin) / real(bins) + share_below_zero;
+    return share - std::floor(share);
+}
+
 } // namespace ozma::pulse

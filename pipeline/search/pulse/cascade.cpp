@@ -1,8 +1,7 @@
 #include "pipeline/search/pulse/cascade.hpp"
 
 #include "pipeline/number.hpp"
-#include "pipeline/search/pulse/filters.hpp"
-#include "pipeline/search/pulse/scatter.hpp"
+#include "pipeline/search/pulse/examine.hpp"
 #include "pipeline/search/statistics.hpp"
 
 namespace ozma::pulse {
@@ -10,40 +9,6 @@ namespace {
 
 // A score is against plain means, so it may be below what a closer look finds.
 constexpr float examined_score = 0.8F;
-constexpr std::size_t baseline_widths = 32; // of the widest boxcar, in a block of the baseline
-
-// Each stretch of starts at which a boxcar crosses gives its best. `shape` is that of one bin.
-std::vector<Event> examine(std::span<float> series, const Octave& octave, const Screen& screen, double shape,
-                           Event common) {
-    detrend(series, screen.bins, screen.block);
-    const std::vector<double> sums = running_sums(series);
-    std::vector<Event> events;
-    for (const Boxcar& boxcar : octave.boxcars) {
-        const std::size_t width = boxcar.width / octave.bin;
-        const auto excess_at = [&](std::size_t start) { return sums[start + width] - sums[start]; };
-        double limit = 1 / screen.scales[width - 1];
-        std::optional<Scatter> scatter;
-        for (std::size_t start = 0; start < screen.bins; ++start) {
-            if (excess_at(start) > limit && !scatter) {
-                scatter = scatter_of(std::span(sums).first(screen.bins + 1), width, real(width) * shape);
-                const double safe = scatter->safe * (1 + real(width) / real(screen.block)); // with the baseline's own
-                limit = safe * excess_threshold(real(width) * shape / safe, boxcar.sigma);
-            }
-            if (!(excess_at(start) > limit))
-                continue;
-            std::size_t best = start;
-            for (; start < screen.bins && excess_at(start) > limit; ++start)
-                best = excess_at(start) > excess_at(best) ? start : best;
-            Event& event = events.emplace_back(common);
-            event.width = real(boxcar.width);
-            event.time += real(best * octave.bin) + event.width / 2;
-            event.energy = excess_at(best) / shape * real(octave.bin);
-            event.least_energy = limit / shape * real(octave.bin);
-            event.shape = real(width) * shape / scatter->likely;
-        }
-    }
-    return events;
-}
 
 } // namespace
 
@@ -97,7 +62,7 @@ void Cascade::add(const Chunk& chunk) {
         shape += level.shape;
     const FineResult fine = back_end_.take(chunk);
     if (!fine.hits.empty())
-        report(chunk, fine);
+        sinks_.events(events_of(fine.hits, plan_, chunk));
     constexpr std::size_t digested_probes = 4096;
     for (std::size_t i = 0; i < fine.probes.size() && sinks_.digest != nullptr;
          i += 1 + fine.probes.size() / digested_probes) {
@@ -116,28 +81,6 @@ void Cascade::finish() {
                   .count = plan_.octaves[index].length - progress_[index].filled,
                   .ended = true,
                   .offsets = offsets_in(index)});
-}
-
-void Cascade::report(const Chunk& chunk, const FineResult& fine) const {
-    const Coherent& coherent = *plan_.coherent;
-    const FineRules rules(plan_, chunk);
-    std::vector<Event> events;
-    for (const Hit& hit : fine.hits) {
-        const FineBoxcar& boxcar = rules.boxcars.at(hit.boxcar);
-        const std::size_t dm = hit.task / chunk.frames;
-        const std::size_t start = hit.task % chunk.frames * coherent.step + hit.start;
-        const double width = boxcar.width;
-        const double gain = start / chunk.gain_ticks < chunk.gains.size() ? chunk.gains[start / chunk.gain_ticks] : 1;
-        if (start < chunk.ticks && hit.sum > gain * boxcar.limit)
-            events.push_back({.time = real(chunk.first_tick + start) + width / 2,
-                              .dm = coherent.dms.at(dm) + coherent.fine_offset(hit.trial),
-                              .width = width,
-                              .energy = hit.sum / gain - width,
-                              .least_energy = boxcar.limit - width,
-                              .shape = boxcar.shape,
-                              .dm_trial = dm * coherent.fine_trials + hit.trial});
-    }
-    sinks_.events(events);
 }
 
 // Each chunk has lost its own means. That would leave steps between chunks, and take away signals that are not far
@@ -210,13 +153,7 @@ void Cascade::search(std::size_t index, IndexRange bins) {
     const double shape = own || folds.size() > 0 ? shape_near(index, bins) : 0;
     if (shape == 0)
         return;
-    Screen screen{bins.size(),
-                  std::min(std::max<std::size_t>(baseline_widths * octave.widest_bins(), 128), bins.size()),
-                  std::vector<float>(octave.widest_bins())};
-    for (const Boxcar& boxcar : octave.boxcars) {
-        const std::size_t width = boxcar.width / octave.bin;
-        screen.scales[width - 1] = static_cast<float>(1 / excess_threshold(real(width) * shape, boxcar.sigma));
-    }
+    const Screen screen = screen_for(octave, bins.size(), shape);
 
     for (const Batch& batch : tree.batches) {
         const bool folded = batch.trials.first < folds.end && folds.first < batch.trials.end;
@@ -247,9 +184,9 @@ void Cascade::search(std::size_t index, IndexRange bins) {
         run_all(wanted.size(), std::min(threads_, wanted.size() / thread_series + 1), [&](std::size_t i) {
             const std::size_t trial = batch.trials.first + wanted[i];
             if (scores[wanted[i]] > examined_score)
-                events[i] =
-                    examine(std::span(values).subspan(i * pitch, pitch), octave, screen, shape,
-                            {.time = real(bins.first * octave.bin), .dm = octave.trials[trial].dm, .dm_trial = trial});
+                events[i] = events_in(
+                    std::span(values).subspan(i * pitch, pitch), octave, screen, shape,
+                    {.time = real(bins.first * octave.bin), .dm = octave.trials[trial].dm, .dm_trial = trial});
         });
         std::ranges::for_each(events, sinks_.events);
     }

@@ -43,7 +43,6 @@ private:
         std::int64_t first = 0;  // the bin that the next series start with
     };
 
-    void report(const Chunk& chunk, const FineResult& fine) const;
     void transfer_rows(Archive& archive, std::size_t octave);
     void follow_levels(const Chunk& chunk);
     [[nodiscard]] std::vector<float> offsets_in(std::size_t octave) const;

@@ -11,8 +11,6 @@
 namespace ozma::pulse {
 namespace {
 
-constexpr std::size_t most_sources = 32;
-
 ScratchFile open_series(const Octave& octave, std::size_t trials, const std::filesystem::path& folder) {
     const std::uint64_t bytes = trials * octave.bins * sizeof(float);
     std::optional<ScratchFile> file = ScratchFile::with_room(folder, bytes);
@@ -205,7 +203,7 @@ const std::vector<Crossing>& Folding::scan(const std::function<void(double)>& pr
     return crossings_;
 }
 
-std::vector<Periodic> Folding::sources(std::vector<Crossing> crossings) {
+std::vector<Periodic> Folding::sources(std::vector<Crossing> crossings) const {
     if (crossings.empty())
         return {};
     const FoldScan scan(plan_, shape_);
@@ -218,7 +216,6 @@ std::vector<Periodic> Folding::sources(std::vector<Crossing> crossings) {
         drop_explained(crossings, scan, sources);
         sources.back().event.members = before - crossings.size();
     }
-    overflowed_ = !crossings.empty();
     return sources;
 }
 

@@ -6,6 +6,9 @@
 
 namespace ozma::pulse {
 
+/// In one run.
+inline constexpr std::size_t most_sources = 32;
+
 /// A pulse that repeats. The event is its first, with the mean energy of all and the shape of their sum.
 struct Periodic {
     Event event;
@@ -31,9 +34,7 @@ public:
     /// Folds the trials that are left. `progress` hears the share that is done, and may call transfer().
     const std::vector<Crossing>& scan(const std::function<void(double)>& progress);
     /// One for each source, the best first. It needs the series of all trials.
-    [[nodiscard]] std::vector<Periodic> sources(std::vector<Crossing> crossings);
-    /// Whether there were so many that it gave up on the weakest.
-    [[nodiscard]] bool overflowed() const { return overflowed_; }
+    [[nodiscard]] std::vector<Periodic> sources(std::vector<Crossing> crossings) const;
     /// With the series.
     void transfer(Archive& archive);
 
@@ -53,7 +54,6 @@ private:
     double shape_ = 0;
     std::size_t scanned_ = 0;
     std::vector<Crossing> crossings_;
-    bool overflowed_ = false;
 };
 
 } // namespace ozma::pulse

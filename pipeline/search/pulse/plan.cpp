@@ -125,7 +125,7 @@ void set_thresholds(Plan& plan, double false_alarms) {
     constexpr double max_trial_chance = 0.01;
     for (const auto& [boxcar, count] : trials)
         boxcar->sigma = sigma_of(
-            std::log(std::min(false_alarms / 2 * (1 / all + 1 / (count * real(trials.size()))), max_trial_chance)));
+            log_trial_chance(false_alarms / 2 * (1 / all + 1 / (count * real(trials.size()))), 1, max_trial_chance));
 }
 
 } // namespace

@@ -2,8 +2,8 @@
 
 #include "fft/device.hpp"
 #include "pipeline/number.hpp"
-#include "pipeline/search/pulse/bursts.hpp"
 #include "pipeline/search/pulse/folding.hpp"
+#include "pipeline/search/pulse/spectrogram.hpp"
 
 namespace ozma::pulse {
 

@@ -8,6 +8,9 @@ struct Resources {
     Parallelism readers;
     std::size_t cores = 1; ///< for the host's arithmetic
     std::size_t folding_threads = 1;
+
+    /// Those that share one reader's chunk.
+    [[nodiscard]] std::size_t chunk_threads() const { return fft::divide_up(cores, readers.threads); }
 };
 
 /// `needs` are the survey's, of which `chunk_tiles` go with each chunk. `sample_bits` is what one sample of all that is

@@ -162,6 +162,15 @@ TEST_CASE("noise in spectra gives no more pulses than are allowed, and not far f
     CHECK(result.candidates.size() >= 5);
 }
 
+TEST_CASE("where folding stops at its most sources, the warning says so, and does not blame --max-candidates") {
+    const SearchResult result =
+        search_pulses(Dynamic(20000, 8), {.min_period_s = 0.2, .max_period_s = 1}, {.false_alarms = 1e6});
+    CHECK(periodic_in(result).size() == 32);
+    CHECK(result.truncated);
+    REQUIRE(result.warnings.size() == 1);
+    CHECK_CONTAINS(result.warnings[0], "folding stops at the 32 strongest sources");
+}
+
 TEST_CASE("each profile of a fast fold holds every turn once, within two bins of its straight line") {
     const std::size_t turns = GENERATE(2U, 7U, 16U, 45U);
     constexpr std::size_t period = 31;

@@ -1,5 +1,6 @@
 #include "pipeline/number.hpp"
 #include "pipeline/search/pulse/plan.hpp"
+#include "pipeline/search/search_plan.hpp"
 #include "pipeline/search/statistics.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
@@ -290,6 +291,30 @@ TEST_CASE("OpenCL finds the pulses that FFTW does, in one-bit samples and in sev
     top.selection.channels = {{0, 1}};
     CHECK(faults(search_pulses(*four_channels({300, 3000, 2, 800}, Sideband::lower, 32768), near, top), {pulse},
                  four_channels_sweep / 4) == no_faults);
+}
+
+TEST_CASE("of many captures' pulses, no more than --max-candidates are held, and those are the strongest") {
+    constexpr std::size_t captures = 6;
+    constexpr std::size_t size = 32768;
+    std::vector<Dispersed> pulses;
+    for (std::size_t i = 0; i < captures; ++i)
+        pulses.push_back({30, real(i * size + 9000), 4, 100 * std::pow(2, i * 5 % captures)});
+    MemoryRecording recording(with_pulses(Voltages(captures), pulses));
+    Tuning{}.describe(recording.info);
+    for (std::size_t i = 1; i < captures; ++i)
+        recording.info.captures.push_back({i * size, real(i), 0});
+    const Machine machine{.device = {DeviceChoice::Kind::cpu}};
+    const SearchPlan plan(
+        recording,
+        {.searches = {Search::pulse}, .max_candidates = 2, .pulse = {.dm_min = 29, .dm_max = 31}, .machine = machine});
+    const Findings findings = plan.scan({}, machine, {}, {});
+    CHECK(findings.pulse.candidates.size() == 2);
+    const SearchResult result = plan.conclude(findings, machine);
+    REQUIRE(result.candidates.size() == 2);
+    CHECK(result.candidates[0].first_sample / size == 1);
+    CHECK(result.candidates[1].first_sample / size == 2);
+    CHECK(result.truncated);
+    CHECK_CONTAINS(result.warnings.at(0), "raise --max-candidates");
 }
 
 } // namespace

@@ -21,10 +21,10 @@ struct SpectrumView {
 
 /// Decides whether a high bin is a signal of its own, or only part of something else: a strong tone's skirt, a
 /// broadband burst, or a step in the band's shape.
-class PeakTest {
+class PeakJudge {
 public:
     /// `log_chance` is what the search allows noise in one trial.
-    PeakTest(SpectrumView spectrum, Noise noise, double log_chance);
+    PeakJudge(SpectrumView spectrum, Noise noise, double log_chance);
 
     /// Whether the baseline is even here and the bins around lie on it, so that the baseline is all that `bin` has to
     /// exceed.

@@ -1,4 +1,4 @@
-#include "pipeline/search/peak_test.hpp"
+#include "pipeline/search/peaks/peak_judge.hpp"
 
 #include "pipeline/number.hpp"
 
@@ -31,10 +31,10 @@ bool SpectrumView::is_local_maximum(std::size_t bin) const {
     return above_left && above_right;
 }
 
-PeakTest::PeakTest(SpectrumView spectrum, Noise noise, double log_chance)
+PeakJudge::PeakJudge(SpectrumView spectrum, Noise noise, double log_chance)
     : spectrum_(spectrum), noise_(noise), log_chance_(log_chance), by_median_(noise.shape) {}
 
-std::optional<std::size_t> PeakTest::neighbour(std::size_t bin, std::ptrdiff_t offset, bool wrap) const {
+std::optional<std::size_t> PeakJudge::neighbour(std::size_t bin, std::ptrdiff_t offset, bool wrap) const {
     const std::size_t bins = spectrum_.power.size();
     const std::size_t other = bin + static_cast<std::size_t>(offset);
     if (other < bins)
@@ -42,11 +42,11 @@ std::optional<std::size_t> PeakTest::neighbour(std::size_t bin, std::ptrdiff_t o
     return wrap ? std::optional((other + bins) % bins) : std::nullopt;
 }
 
-double PeakTest::level_shape(std::size_t bins) const {
+double PeakJudge::level_shape(std::size_t bins) const {
     return by_median_.level_shape(std::max(1.0, real(bins) / spectrum_.bins_per_value));
 }
 
-bool PeakTest::has_quiet_sides(std::size_t bin) const {
+bool PeakJudge::has_quiet_sides(std::size_t bin) const {
     // Where the baseline is steep, it may be a straight line across a step.
     const std::span<const float> level = spectrum_.level;
     const auto [least, most] = std::minmax({level[bin - std::min(bin, spectrum_.block_bins)], level[bin],
@@ -69,7 +69,7 @@ bool PeakTest::has_quiet_sides(std::size_t bin) const {
     return true;
 }
 
-bool PeakTest::is_strongest_within(std::size_t bin, std::size_t reach) const {
+bool PeakJudge::is_strongest_within(std::size_t bin, std::size_t reach) const {
     for (std::ptrdiff_t distance = 1; distance <= static_cast<std::ptrdiff_t>(reach); ++distance)
         for (const std::ptrdiff_t offset : {-distance, distance})
             if (const auto other = neighbour(bin, offset, spectrum_.circular);
@@ -78,7 +78,7 @@ bool PeakTest::is_strongest_within(std::size_t bin, std::size_t reach) const {
     return true;
 }
 
-double PeakTest::log_chance_over_sides(std::size_t bin, std::size_t gap) const {
+double PeakJudge::log_chance_over_sides(std::size_t bin, std::size_t gap) const {
     double level = 0;
     std::size_t level_bins = 0;
     std::vector<float> side;
@@ -99,7 +99,7 @@ double PeakTest::log_chance_over_sides(std::size_t bin, std::size_t gap) const {
     return log_chance(ratio, {noise_.shape, level_shape(level_bins)});
 }
 
-bool PeakTest::stands_out(std::size_t bin) const {
+bool PeakJudge::stands_out(std::size_t bin) const {
     const std::size_t last_gap = std::min(widest_gap, spectrum_.power.size() / (2 * side_reach));
     double best = 0;
     for (std::size_t gap = 1; gap <= last_gap; gap *= 2) {

@@ -1,0 +1,110 @@
+#include "pipeline/number.hpp"
+#include "pipeline/search/pulse/streams.hpp"
+#include "pipeline/search/statistics.hpp"
+
+#include <bit>
+
+namespace ozma::pulse {
+namespace {
+
+// The bins that hold any that the user masked or did not select.
+void drop_unwanted(const Source& source, const Channel& channel, std::span<float> levels) {
+    const std::size_t all = source.axes.bins();
+    const std::vector<IndexRange>& wanted = source.axes.wanted_bins(channel.subband);
+    for (std::size_t k = 0; k < levels.size() && wanted.front().size() < all; ++k) {
+        const double middle = source.plan.band.share_at(k, levels.size()) * real(all);
+        const double reach = real(all) / real(levels.size()) / 2;
+        if (std::ranges::none_of(wanted, [&](IndexRange range) {
+                return real(range.first) <= std::max(middle - reach, 0.0) &&
+                       std::min(middle + reach, real(all)) <= real(range.end);
+            }))
+            levels[k] = 0;
+    }
+}
+
+// A running median, which is longer than any pulse and yet follows a step. A tick's is the highest in its sweep.
+void add_gains(const Plan& plan, const Streams& streams, std::span<const StreamNoise> noises, std::size_t segment_ticks,
+               Chunk& chunk) {
+    const std::size_t half_sweep = fft::divide_up(plan.coherent->lead, segment_ticks);
+    const std::size_t reach =
+        std::max(2 * half_sweep + whole_up(plan.width.high / real(segment_ticks)), 8192 / segment_ticks);
+    if (streams.read_ticks < 2 * reach * segment_ticks) // a pulse could fill most of it
+        return;
+    const auto around = [](std::span<const float> values, std::size_t at, std::size_t distance) {
+        const std::size_t first = std::min(at - std::min(at, distance), values.size() - 1);
+        return values.subspan(first, std::min(at + distance + 1, values.size()) - first);
+    };
+    const auto clear = static_cast<float>(1 + 8 / std::sqrt(real(2 * reach * segment_ticks)));
+    const std::size_t stride = 1 + reach / 32;
+    chunk.gain_ticks = segment_ticks;
+    chunk.gains.assign(fft::divide_up(chunk.ticks, segment_ticks), 1);
+    for (const StreamNoise& noise : noises) {
+        std::vector<float> medians;
+        for (std::size_t i = 0; i < noise.powers.size(); i += stride) {
+            const std::span own = around(noise.powers, i, reach);
+            std::vector<float> near(own.begin(), own.end());
+            medians.push_back(median(near));
+        }
+        const std::size_t first = streams.own_first / segment_ticks;
+        for (std::size_t i = 0; i < chunk.gains.size() && !medians.empty(); ++i)
+            if (const float gain = std::ranges::max(around(medians, (first + i) / stride, half_sweep / stride + 2));
+                gain > clear)
+                chunk.gains[i] = std::max(chunk.gains[i], gain);
+    }
+}
+
+// Every bin that is kept, of either polarization, gets the same power.
+void add_weights(const Plan& plan, std::span<const StreamNoise> noises, Chunk& chunk) {
+    const auto kept_of = [](const StreamNoise& noise) {
+        return real(std::ranges::count_if(noise.levels, [](float level) { return level > 0; }));
+    };
+    double kept = 0;
+    double logs = 0;
+    std::size_t live = 0;
+    for (const StreamNoise& noise : noises) {
+        kept += kept_of(noise);
+        live += kept_of(noise) > 0 ? 1U : 0U;
+        for (const float level : noise.levels)
+            logs += level > 0 ? std::log(level) : 0;
+    }
+    const double shape = kept / real(noises.front().levels.size());
+    const double points = real(plan.coherent->size) * real(plan.coherent->size * plan.band.tick_samples());
+    for (const StreamNoise& noise : noises)
+        for (const float level : noise.levels)
+            chunk.weights.push_back(level > 0 ? static_cast<float>(1 / std::sqrt(points * shape * level)) : 0);
+    const double mean = kept > 0 ? std::exp(logs / kept) : 1;
+    if (chunk.levels.empty())
+        chunk.polarizations = std::max<std::size_t>(live, 1);
+    chunk.levels.push_back({static_cast<float>(shape), mean, shape / mean});
+}
+
+} // namespace
+
+double whiten(const Streams& streams, const Source& source, Chunk& chunk) {
+    const Band& band = source.plan.band;
+    const Coherent& coherent = *source.plan.coherent;
+    const std::size_t bins = std::clamp<std::size_t>(
+        std::bit_floor(std::min(streams.read_ticks / 64, coherent.size / 8)), blank_ticks, 1024);
+    std::vector<StreamNoise> noises(streams.parts.size());
+    const std::size_t threads = std::min(source.threads, streams.parts.size());
+    run_all(threads, threads, [&](std::size_t first) {
+        NoiseMeter meter(bins, band.format.complex);
+        for (std::size_t stream = first; stream < streams.parts.size(); stream += threads) {
+            const std::size_t c = stream / band.polarizations;
+            noises[stream] = meter.measure(streams.parts[stream], streams.blanks[c], source.plan.masks);
+            meter.fill(streams.parts[stream], streams.blanks[c], noises[stream],
+                       chunk.first_tick * streams.parts.size() + stream);
+            drop_unwanted(source, band.channels[c], noises[stream].levels);
+        }
+    });
+    for (std::size_t first = 0; first < noises.size(); first += band.polarizations)
+        add_weights(source.plan, std::span(noises).subspan(first, band.polarizations), chunk);
+    if (coherent.blocks() > 0)
+        add_gains(source.plan, streams, noises, bins, chunk);
+    std::size_t lines = 0;
+    for (const StreamNoise& noise : noises)
+        lines += noise.lines;
+    return real(lines) / real(bins * streams.parts.size());
+}
+
+} // namespace ozma::pulse
