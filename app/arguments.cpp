@@ -32,6 +32,12 @@ Argument flag_argument(std::string_view name, std::string help, bool& value, cha
             [&value](const Words& words) { value = parse_switch(words[0]); }};
 }
 
+std::vector<Argument> needing(const Words& names, std::vector<Argument> arguments) {
+    for (Argument& argument : arguments)
+        argument.needed = std::ranges::count(names, argument.syntax.name) > 0;
+    return arguments;
+}
+
 std::vector<Argument> job_arguments(const std::shared_ptr<Job>& job, Roles roles, Devices devices) {
     std::vector<Argument> arguments;
     for (const JobOption& option : job_options()) {

@@ -18,6 +18,8 @@ struct Argument {
     Setter set;
     /// In the help. Empty for a command's own.
     std::string_view heading{};
+    /// An option that the usage line shows. The command itself says if it is missing.
+    bool needed = false;
 };
 
 /// Under the heading of the option's role.
@@ -25,6 +27,9 @@ Argument option_argument(const JobOption& option, Argument::Setter set);
 
 /// Keeps a reference to `value`.
 Argument flag_argument(std::string_view name, std::string help, bool& value, char letter = 0);
+
+/// With the options of these names marked as needed.
+std::vector<Argument> needing(const Words& names, std::vector<Argument> arguments);
 
 enum class Devices : std::uint8_t { one, several };
 

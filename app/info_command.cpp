@@ -52,6 +52,11 @@ void print_as_json(const Recording& recording, std::optional<std::size_t> sample
     print_json(object);
 }
 
+std::string sidebands_text(const RecordingInfo& info) {
+    const bool alike = std::ranges::adjacent_find(info.sidebands, std::not_equal_to()) == info.sidebands.end();
+    return alike ? name_of(sideband_names, info.sidebands.front()) : "upper and lower";
+}
+
 void print_as_text(const Recording& recording, std::optional<std::size_t> samples) {
     constexpr int all_digits = 13;
     constexpr std::size_t most_captures = 10;
@@ -73,6 +78,8 @@ void print_as_text(const Recording& recording, std::optional<std::size_t> sample
     row("Polarizations", info.stored_polarizations());
     row("Sample rate", with_prefix(info.sample_rate_hz, "Hz", all_digits));
     row("Centre frequency", frequency(0));
+    if (!info.spectra)
+        row("Sideband", sidebands_text(info));
     row("Start", info.start_time ? format_time(*info.start_time) : "unknown");
     row("Length", counted(info.samples, "sample") + ", " + with_prefix(info.duration_s(), "s"));
     for (std::size_t i = 0; info.captures.size() > 1 && i < std::min(info.captures.size(), most_captures); ++i)

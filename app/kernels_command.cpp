@@ -62,7 +62,7 @@ Command kernels_command() {
     return {"kernels", "Write the FFT as OpenCL C that runs without any library",
             "ozma kernels --fft-size 32K -o fft32k\n"
             "ozma kernels --fft-size 4K --format cs8 --device opencl:0 -o fft4k",
-            arguments, [request] { export_kernels(*request); }};
+            needing({"output"}, arguments), [request] { export_kernels(*request); }};
 }
 
 } // namespace ozma

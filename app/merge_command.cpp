@@ -90,7 +90,7 @@ Command merge_command() {
                      {{"results", Syntax::Form::positionals, "DIR", "Each unit's result, or a folder of them"},
                       [paths](const Words& words) { paths->assign(words.begin(), words.end()); }});
     return {"merge", "Make a whole job's result from those of its units", "ozma merge results/unit-* -o scan.out",
-            arguments, [job, paths] { merge_results(*paths, *job); }};
+            needing({"output"}, arguments), [job, paths] { merge_results(*paths, *job); }};
 }
 
 } // namespace ozma

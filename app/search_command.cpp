@@ -3,6 +3,16 @@
 #include "app/run_job.hpp"
 
 namespace ozma {
+namespace {
+
+void search_recording(const Job& job) {
+    const std::filesystem::path& input = job.input.files.front();
+    if (!job.input.format && (input.extension() == ".yaml" || input.extension() == ".yml"))
+        throw InputError(input, "is named like a job, not a recording; run a job with 'ozma run'");
+    run_job(job);
+}
+
+} // namespace
 
 Command search_command() {
     const auto job = std::make_shared<Job>();
@@ -14,8 +24,8 @@ Command search_command() {
             "ozma search scan.0000.raw --search drift --max-drift 4 -o scan.out\n"
             "# Dispersed pulses, and with folding:\n"
             "ozma search burst.fil --search pulse --dm-max 1000 -o burst.out\n"
-            "ozma search psr.dada --search pulse --dm-max 50 --min-period 0.1 -o psr.out",
-            job_arguments(job, all_roles, Devices::several), [job] { run_job(*job); }};
+            "ozma search psr.dada --search pulse --dm-max 50 --min-period 0.1 --min-width 250us -o psr.out",
+            needing({"output"}, job_arguments(job, all_roles, Devices::several)), [job] { search_recording(*job); }};
 }
 
 Command multibeam_command() {
@@ -25,7 +35,7 @@ Command multibeam_command() {
     arguments.insert(arguments.begin(), {{"unit", Form::positional, "FILE", "The work unit"},
                                          [job](const Words& words) { job->input.files = {words[0]}; }});
     return {"multibeam", "Run SETI@home's search on one of its work units", "ozma multibeam work_unit.sah -o unit.out",
-            arguments, [job] { run_job(*job); }};
+            needing({"output"}, arguments), [job] { run_job(*job); }};
 }
 
 Command run_command() {

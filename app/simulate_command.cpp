@@ -159,7 +159,7 @@ Command simulate_command() {
             "ozma simulate -o test.cs8 --tone 250kHz:3 --burst -400kHz:80:0.5s\n"
             "# A pulse at DM 300, of S/N 20 and 50 us wide:\n"
             "ozma simulate -o pulse.cs8 --duration 0.1s --pulse 300:20:40ms:50us",
-            arguments, [request] { write_recording(*request); }};
+            needing({"output"}, arguments), [request] { write_recording(*request); }};
 }
 
 } // namespace ozma

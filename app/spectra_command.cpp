@@ -104,7 +104,7 @@ Command spectra_command() {
             "ozma spectra psr.dada -f 64 -t 4 -o psr.fil\n"
             "# Breakthrough Listen's three products, in one pass:\n"
             "ozma spectra scan.0000.raw -f 1048576,8,1024 -t 51,128,3072 -o scan.h5",
-            arguments, [job, request] { write_spectra(*job, *request); }};
+            needing({"output"}, arguments), [job, request] { write_spectra(*job, *request); }};
 }
 
 } // namespace ozma

@@ -156,7 +156,7 @@ Command split_command() {
             "ozma split job.yaml --units 100 --slurm -o units\n"
             "# For machines that cannot see the recording:\n"
             "ozma split job.yaml --units 1000 --pack -o units",
-            arguments, [request] { split_job(*request); }};
+            needing({"units", "output"}, arguments), [request] { split_job(*request); }};
 }
 
 } // namespace ozma

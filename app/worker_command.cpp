@@ -124,7 +124,7 @@ Command worker_command() {
             "ozma worker units/unit-0003.yaml -o results/unit-0003\n"
             "# On a desktop that is in use:\n"
             "ozma worker units/unit-0004.yaml --guest -o results/unit-0004",
-            arguments, [request] { run_worker(*request); }};
+            needing({"output"}, arguments), [request] { run_worker(*request); }};
 }
 
 } // namespace ozma

@@ -80,9 +80,17 @@ YAML::Node parse_yaml(std::string text, const std::filesystem::path& name) {
 
 YAML::Node load_yaml(const std::filesystem::path& path) {
     const File file(path);
+    const std::string way_out = "; to search a recording, use 'ozma search', or name it as a job's 'input'";
     if (file.size() > max_yaml_bytes)
-        throw InputError(path, "is too large for a job file; to search a recording, use 'ozma search'");
-    return parse_yaml(file.text(0, max_yaml_bytes), path);
+        throw InputError(path, "is too large for a job file" + way_out);
+    const std::string text = file.text(0, max_yaml_bytes);
+    try {
+        return parse_yaml(text, path);
+    } catch (const InputError&) {
+        if (text.find('\0') != std::string::npos)
+            throw InputError(path, "is not a job, nor any text" + way_out);
+        throw;
+    }
 }
 
 void set_keys(Job& job, const YAML::Node& map, const std::filesystem::path& name) {

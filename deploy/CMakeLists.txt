@@ -6,6 +6,10 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples/ DESTINATION ${CMAKE_INSTALL_DA
 install(DIRECTORY boinc DESTINATION ${CMAKE_INSTALL_DATADIR}/ozma REGEX /bin/ozma_[a-z_]*$ PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
+if(NOT PROJECT_IS_TOP_LEVEL) # a project that fetches Ozma makes its own packages
+    return()
+endif()
+
 # Debian has its own places for these.
 install(FILES copyright TYPE DOC COMPONENT debian EXCLUDE_FROM_ALL)
 install(FILES ${PROJECT_BINARY_DIR}/app/generated/_ozma DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions

@@ -58,13 +58,16 @@ std::string label_of(const Syntax& syntax) {
 
 std::string usage_of(const Command& command) {
     std::string usage = "ozma " + command.name;
+    std::string needed;
     bool has_options = false;
     for (const Argument& argument : command.arguments)
         if (argument.syntax.is_positional())
             usage += " " + label_of(argument.syntax);
+        else if (argument.needed)
+            needed += fmt::format(" {} {}", spellings(argument.syntax).front(), argument.syntax.value_name);
         else
             has_options = true;
-    return usage + (has_options ? " [options]" : "");
+    return usage + needed + (has_options ? " [options]" : "");
 }
 
 std::vector<Section> sections_of(const Command& command) {

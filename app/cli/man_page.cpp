@@ -98,8 +98,8 @@ std::string man_shared_options(std::span<const Command> commands) {
 } // namespace
 
 std::string man_page(std::span<const Command> commands) {
-    std::string text = fmt::format(".TH OZMA 1 \"\" \"ozma {}\"\n.nh\n.ad l\n.SH NAME\nozma \\- {}\n{}", OZMA_VERSION,
-                                   lower_case(program_summary), man_opening);
+    std::string text = fmt::format(".TH OZMA 1 \"\" \"ozma {}\"\n.nr HY 0\n.nh\n.ad l\n.SH NAME\nozma \\- {}\n{}",
+                                   OZMA_VERSION, lower_case(program_summary), man_opening);
     for (const Command& command : commands)
         text += man_entry(command);
     return text + man_shared_options(commands) + std::string(man_closing);

@@ -24,7 +24,7 @@ std::string spelling(const Syntax& syntax);
 Words spellings(const Syntax& syntax);
 /// Such as "-o, --output DIR" or "INPUT...".
 std::string label_of(const Syntax& syntax);
-/// Such as "ozma search INPUT... [options]".
+/// Such as "ozma search INPUT... -o DIR [options]".
 std::string usage_of(const Command& command);
 
 struct Section {

@@ -13,6 +13,7 @@ TEST_CASE("info describes a recording, as text or JSON") {
     scratch.write("a.bin", "\1\2\3\4\5\6");
     const std::string line = "info a.bin --format cs8 --sample-rate 2.5MHz ";
     CHECK_CONTAINS(run_ozma(scratch, line).out, "2.5 MHz");
+    CHECK_CONTAINS(run_ozma(scratch, line + "--center-frequency 1G --sideband lsb").out, "\nSideband          lower\n");
     CHECK(nlohmann::json::parse(run_ozma(scratch, line + "--json --samples 2").out) == nlohmann::json::parse(R"({
         "format": "cs8", "sample_rate_hz": 2.5e6, "center_frequency_hz": null, "start_time": null, "channels": 1,
         "polarizations": 1, "bits": 8, "complex": true, "samples": 3, "duration_s": 1.2e-6, "source": null,

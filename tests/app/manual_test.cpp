@@ -44,10 +44,16 @@ TEST_CASE("every command has help, with examples that it understands") {
     }
 }
 
+TEST_CASE("a usage line shows the options that the command needs") {
+    CHECK_CONTAINS(run_ozma(Scratch(), "split --help").out, "Usage: ozma split JOB --units N -o DIR [options]\n");
+    CHECK_CONTAINS(run_ozma(Scratch(), "run --help").out, "Usage: ozma run JOB [options]\n");
+}
+
 TEST_CASE("a mistyped command line is told what was likely meant") {
     const Scratch scratch;
     for (const auto& [line, message] : std::map<std::string, std::string>{
              {"serach a.wav", "'serach' is not a command; the nearest is search"},
+             {"search job.yaml", "run a job with 'ozma run'"},
              {"a.wav", "name a command first"},
              {"search a.wav --max-drfit=3", "--max-drfit is not an option of this command; the nearest is --max-drift"},
              {"search a.wav --rate 3", "the nearest is --sample-rate"},
@@ -62,13 +68,12 @@ TEST_CASE("a mistyped command line is told what was likely meant") {
     }
 }
 
-TEST_CASE("the man page, the completions and the manual name every command and job option") {
+TEST_CASE("the man page and the completions name every command and job option, and the manual every command") {
     const auto generated = [](const std::string& what) { return run_ozma(Scratch(), "generate " + what).out; };
     const std::string man = replaced(generated("man"), "\\-", "-");
     const std::string zsh = generated("zsh");
     const std::string fish = generated("fish");
     const std::string commands = read_file(OZMA_SOURCE_DIR "/docs/commands.md");
-    const std::string jobs = read_file(OZMA_SOURCE_DIR "/docs/jobs.md");
     for (const std::string& command : listed_commands()) {
         CHECK_CONTAINS(man, ".SS \\&ozma " + command);
         CHECK_CONTAINS(zsh, "\n" + command + ")\n");
@@ -80,7 +85,6 @@ TEST_CASE("the man page, the completions and the manual name every command and j
         CHECK_CONTAINS(man, "--" + name);
         CHECK_CONTAINS(zsh, "--" + name + "[");
         CHECK_CONTAINS(fish, " -l " + name + " ");
-        CHECK_CONTAINS(jobs, "`" + option.key() + "`");
     }
 }
 

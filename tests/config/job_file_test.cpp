@@ -132,6 +132,7 @@ TEST_CASE("job errors name the file, the line, the key and the rule") {
     CHECK_REFUSED(read("search: peaks, comets"), "'comets' is not one of: peaks");
     CHECK_REFUSED(read("input: []"), "empty list");
     CHECK_REFUSED(read("input: [a"), "not valid YAML");
+    CHECK_REFUSED(read(std::string("RIFF\0W", 6)), "use 'ozma search'");
     CHECK_REFUSED(read(""), "is not a job");
     CHECK_REFUSED(read("format_version: 2"), "later Ozma");
 }
