@@ -31,6 +31,9 @@ give_up() {
     for i in "${!needed[@]}"; do
         printf '  %-40s (Debian and Ubuntu: %s)\n' "${missing_names[i]}" "${needed[i]}" >&2
     done
+    if command -v apt-get >/dev/null; then
+        echo "As root: apt-get update && apt-get install ${needed[*]}" >&2
+    fi
     exit 1
 }
 

@@ -70,18 +70,22 @@ std::string bash_case(const Command& command) {
                        joined(options, " "), values, otherwise);
 }
 
+std::string zsh_action(const Syntax& syntax) {
+    if (syntax.choices.empty())
+        return syntax.takes_path() ? "_files" : " ";
+    const std::string choices = joined(syntax.choices, " ");
+    return syntax.is_list() ? "_sequence compadd - " + choices : "(" + choices + ")";
+}
+
 Words zsh_specs(const Syntax& syntax) {
-    const std::string action = syntax.takes_path()      ? "_files"
-                               : syntax.choices.empty() ? " "
-                                                        : "(" + joined(syntax.choices, " ") + ")";
-    const std::string value = fmt::format(":{}:{}", replaced(syntax.value_name, ":", "\\:"), action);
+    const std::string value = fmt::format(":{}:{}", replaced(syntax.value_name, ":", "\\:"), zsh_action(syntax));
     const std::string_view repeats = syntax.is_list() ? "*" : "";
     if (syntax.is_positional())
         return {std::string(repeats) + value};
     Words specs = spellings(syntax);
     for (std::string& spec : specs)
-        spec = fmt::format("{}{}[{}]{}", repeats, spec, replaced(brief_help(syntax), ":", "\\:"),
-                           takes_value(syntax) ? value : "");
+        spec = fmt::format("{}{}{}[{}]{}", repeats, spec, takes_value(syntax) && spec.starts_with("--") ? "=" : "",
+                           replaced(brief_help(syntax), ":", "\\:"), takes_value(syntax) ? value : "");
     return specs;
 }
 

@@ -60,12 +60,20 @@ std::string man_item(const Syntax& syntax) {
     return ".TP\n.B " + roff(label_of(syntax)) + roff(syntax.help);
 }
 
-std::string man_entry(const Command& command) {
+// Options under a heading that several commands have are described once, after the commands.
+bool is_shared(const Section& section, std::span<const Command> commands) {
+    const auto has_it = [&](const Command& command) {
+        return std::ranges::count(command.arguments, section.heading, &Argument::heading) > 0;
+    };
+    return !section.heading.empty() && std::ranges::count_if(commands, has_it) > 1;
+}
+
+std::string man_entry(const Command& command, std::span<const Command> commands) {
     std::string text = ".SS " + roff(usage_of(command)) + roff(command.summary + ".");
     for (const Section& section : sections_of(command)) {
         Words names;
         for (const Syntax* const syntax : section.arguments)
-            if (section.heading.empty())
+            if (!is_shared(section, commands))
                 text += man_item(*syntax);
             else
                 names.push_back("\\%" + std::string(trimmed(roff(spelling(*syntax)))));
@@ -78,7 +86,6 @@ std::string man_entry(const Command& command) {
     return text + ".EE\n.RE\n";
 }
 
-// The options under headings serve several commands, and are described once.
 std::string man_shared_options(std::span<const Command> commands) {
     std::string text = ".SH SHARED OPTIONS\n";
     std::set<std::string_view> described;
@@ -86,7 +93,7 @@ std::string man_shared_options(std::span<const Command> commands) {
     for (const Command& command : commands)
         for (const Section& section : sections_of(command))
             for (const Syntax* const syntax : section.arguments) {
-                if (section.heading.empty() || !described.insert(syntax->name).second)
+                if (!is_shared(section, commands) || !described.insert(syntax->name).second)
                     continue;
                 if (heading != section.heading)
                     text += ".SS " + roff(heading = section.heading);
@@ -101,7 +108,7 @@ std::string man_page(std::span<const Command> commands) {
     std::string text = fmt::format(".TH OZMA 1 \"\" \"ozma {}\"\n.nr HY 0\n.nh\n.ad l\n.SH NAME\nozma \\- {}\n{}",
                                    OZMA_VERSION, lower_case(program_summary), man_opening);
     for (const Command& command : commands)
-        text += man_entry(command);
+        text += man_entry(command, commands);
     return text + man_shared_options(commands) + std::string(man_closing);
 }
 

@@ -83,8 +83,26 @@ TEST_CASE("the man page and the completions name every command and job option, a
     for (const JobOption& option : job_options()) {
         const std::string name(option.syntax.name);
         CHECK_CONTAINS(man, "--" + name);
-        CHECK_CONTAINS(zsh, "--" + name + "[");
+        CHECK_CONTAINS(zsh, "--" + name + (option.syntax.form == Form::flag ? "[" : "=["));
         CHECK_CONTAINS(fish, " -l " + name + " ");
+    }
+}
+
+TEST_CASE("the man page explains every option as its command's help does") {
+    const auto letters_of = [](std::string text) {
+        std::erase_if(text, [](unsigned char c) { return std::isalnum(c) == 0; });
+        return text;
+    };
+    std::string man = run_ozma(Scratch(), "generate man").out;
+    for (const char* const escape : {"\\(aq", "\\(ha", "\\(dq"})
+        man = replaced(man, escape, "");
+    man = letters_of(man);
+    for (const std::string& command : listed_commands()) {
+        const std::string help = replaced(run_ozma(Scratch(), command + " --help").out, "\n    ", "");
+        for (const std::string_view line : split(help, '\n')) {
+            INFO(command << ": " << line);
+            CHECK((!line.starts_with('-') || man.find(letters_of(std::string(line))) != std::string::npos));
+        }
     }
 }
 
