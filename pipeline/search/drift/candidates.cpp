@@ -20,6 +20,12 @@ double end_hz(const Candidate& candidate) {
 CandidateList::CandidateList(const Plan& plan, const SearchSettings& settings, Findings& findings)
     : plan_(plan), settings_(settings), findings_(findings), earlier_(findings.loose.size()) {}
 
+// The loose ones, as their list moves to a larger place; or those of two segments and the closed ones.
+std::uint64_t CandidateList::memory_bytes(const SearchSettings& settings) {
+    constexpr std::uint64_t beyond_any_memory = std::uint64_t{1} << 40;
+    return 4 * std::min<std::uint64_t>(settings.max_candidates, beyond_any_memory) * sizeof(Entry);
+}
+
 void CandidateList::add(const Entry& entry) {
     const auto is_the_same = [&](const Entry& other) {
         const double last = real(plan_.segments[entry.segment].size() - 1);
@@ -87,6 +93,8 @@ void CandidateList::join() {
     earlier_ = 0;
     std::ranges::sort(
         loose, {}, [](const Entry& entry) { return std::tuple(entry.segment, -entry.sum.snr(), entry.track.start); });
+    if (!loose.empty() && loose.front().segment == loose.back().segment)
+        return join_segment(std::move(loose));
     for (auto first = loose.begin(); first != loose.end();) {
         const auto end = std::ranges::upper_bound(loose, first->segment, {}, &Entry::segment);
         join_segment({std::exchange(first, end), end});
@@ -142,16 +150,19 @@ bool CandidateList::passes_cuts(const Entry& entry) const {
 }
 
 void CandidateList::close(std::vector<Entry>& entries) {
+    if (findings_.closed.empty())
+        findings_.closed.swap(entries);
     findings_.closed.insert(findings_.closed.end(), entries.begin(), entries.end());
-    entries.clear();
+    entries = std::vector<Entry>();
     keep_strongest(findings_.closed);
 }
 
 void CandidateList::keep_strongest(std::vector<Entry>& entries) {
     if (entries.size() <= settings_.max_candidates)
         return;
-    std::ranges::stable_sort(entries, std::greater{},
-                             [&](const Entry& entry) { return std::pair(passes_cuts(entry), entry.sum.snr()); });
+    std::ranges::sort(entries, {}, [&](const Entry& entry) { // a stable sort would take as much memory again
+        return std::tuple(!passes_cuts(entry), -entry.sum.snr(), entry.segment, entry.track.start);
+    });
     findings_.overflowed = findings_.overflowed || passes_cuts(entries[settings_.max_candidates]);
     entries.resize(settings_.max_candidates);
 }
@@ -160,7 +171,9 @@ CandidateList::Sorted CandidateList::finish() {
     join();
     close(findings_.open);
     Sorted candidates;
-    for (const Entry& entry : findings_.closed) {
+    const std::vector<Entry> closed = std::exchange(findings_.closed, {});
+    candidates.reported.reserve(closed.size());
+    for (const Entry& entry : closed) {
         Candidate& found =
             (passes_cuts(entry) ? candidates.reported : candidates.left_out).emplace_back(entry.candidate);
         found.power = entry.sum.ratio();

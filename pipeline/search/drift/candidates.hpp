@@ -11,6 +11,9 @@ public:
     /// Keeps references to its arguments. A borderline signal that the findings hold by now is not added again.
     CandidateList(const Plan& plan, const SearchSettings& settings, Findings& findings);
 
+    /// About the most that it takes, where signals are as many as may be kept.
+    static std::uint64_t memory_bytes(const SearchSettings& settings);
+
     void add(const Signal& signal, std::size_t segment, bool borderline);
     void add(const Entry& entry);
     /// For when all signals are in, up to the end of some segment.

@@ -88,11 +88,7 @@ public:
     }
 
     void scan(std::shared_ptr<Backend> backend, Work& work) const override {
-        const std::size_t tile_columns =
-            survey_.tiling.shape().lanes * recording_.info.plane_channels *
-            (plan_.axes.bins() * plan_.bin_columns + 2 * static_cast<std::size_t>(plan_.margin));
-        const Resources resources =
-            share_memory(plan_, survey_.memory_needs(), tile_columns, *backend, work.machine, work.observer);
+        const Resources resources = share_memory(plan_, survey_, *backend, work.machine, work.observer);
         announce(*this, work.observer);
         const std::unique_ptr<Survey> survey = survey_.make(work.findings.survey, work.part);
         if (!survey_.noise)

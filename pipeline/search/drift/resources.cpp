@@ -1,6 +1,7 @@
 #include "pipeline/search/drift/resources.hpp"
 
 #include "fft/device.hpp"
+#include "pipeline/search/drift/candidates.hpp"
 #include "pipeline/search/drift/checked_plane.hpp"
 #include "pipeline/search/drift/device_plane.hpp"
 #include "pipeline/search/drift/host_plane.hpp"
@@ -38,15 +39,18 @@ TileShape tile_shape(const Axes& survey_axes, const Plan& plan, bool with_peaks)
     return shape;
 }
 
-Resources share_memory(const Plan& plan, MemoryNeeds needs, std::size_t tile_columns, const Backend& backend,
-                       const Machine& machine, const Observer& observer) {
+Resources share_memory(const Plan& plan, const SurveyPlan& survey, const Backend& backend, const Machine& machine,
+                       const Observer& observer) {
     const fft::Device* const device = backend.opencl_device();
     const auto margin = static_cast<std::size_t>(plan.margin);
+    const std::size_t tile_columns = survey.tiling.shape().lanes * plan.axes.recording().plane_channels *
+                                     (plan.axes.bins() * plan.bin_columns + 2 * margin);
     const std::size_t all = plan.layout.all().size() + 2 * margin;
     const std::size_t least = std::min(plan.least_window(), all);
     std::size_t most =
         std::min(all, std::max<std::size_t>(tile_columns + plan.least_window(), ample_window_bytes / plan.bytes(1)));
 
+    MemoryNeeds needs = survey.memory_needs();
     needs.way_to_less = plan.stored() ? "lower --max-drift or choose fewer --channels"
                                       : "raise --resolution, lower --max-drift or choose fewer --channels";
     if (!machine.memory_bytes && plan.bytes(least) > needs.usual_limit)
@@ -68,7 +72,13 @@ Resources share_memory(const Plan& plan, MemoryNeeds needs, std::size_t tile_col
         const Parallelism parallelism = fit_in_memory(needs, backend, machine, observer);
         return Resources{capacity, parallelism, std::min(parallelism.threads, cores)};
     };
-    if (device != nullptr && device->has_own_memory()) {
+    const bool window_on_host = device == nullptr || !device->has_own_memory();
+    needs.fixed += window_on_host ? plan.bytes(least) : 0;
+    // Few jobs have so many candidates, so they never get one refused, and leave it at least half of what is spare.
+    if (machine.memory_bytes)
+        needs.fixed +=
+            std::min(CandidateList::memory_bytes(survey.settings), spare_memory(needs, backend, machine) / 2);
+    if (!window_on_host) {
         Resources resources = with_threads(most);
         if (std::size_t& feeders = resources.parallelism.threads; !machine.verify)
             feeders = std::min<std::size_t>(feeders, std::max(plan.axes.bytes() / bytes_per_feeder, fewest_feeders));
@@ -76,7 +86,6 @@ Resources share_memory(const Plan& plan, MemoryNeeds needs, std::size_t tile_col
     }
 
     // Threads come first, with up to two thirds of what the least window leaves.
-    needs.fixed += plan.bytes(least);
     const std::uint64_t spare = spare_memory(needs, backend, machine);
     const std::uint64_t for_threads = (cores - 1) * needs.thread_bytes();
     const std::size_t capacity =

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/search/drift/plane.hpp"
-#include "pipeline/stream/tiling.hpp"
+#include "pipeline/search/survey_plan.hpp"
 
 namespace ozma::drift {
 
@@ -15,9 +15,9 @@ struct Resources {
     std::size_t cores = 1;    ///< for arithmetic
 };
 
-/// `needs` are the survey's, and `tile_columns` the most columns that one tile fills. Throws InputError.
-Resources share_memory(const Plan& plan, MemoryNeeds needs, std::size_t tile_columns, const Backend& backend,
-                       const Machine& machine, const Observer& observer);
+/// Throws InputError if the job cannot fit.
+Resources share_memory(const Plan& plan, const SurveyPlan& survey, const Backend& backend, const Machine& machine,
+                       const Observer& observer);
 
 /// On the backend's device, with the checks that it needs, or else on the host.
 std::unique_ptr<Plane> make_plane(const Plan& plan, const Resources& resources, const Backend& backend,
