@@ -1,10 +1,11 @@
 """Runs each search on some noise and on ten times as much, and prints how its time and its memory grow.
 
 python3 bench/scaling.py build/ozma
-python3 bench/scaling.py build/ozma --device opencl --size 4 --memory 2000
+python3 bench/scaling.py build/ozma --device opencl --size 2 --memory 2000
 
 The files go to $OZMA_BENCH_DIR (default /dev/shm), one at a time: up to 340 MB for each unit of --size.
-The status is 1 if a search took more memory than it was given.
+The status is 1 if a search took more memory than it was given, or if both its own time and its CPU time grew over 15
+times. Other work on the machine disturbs the first of those, and the second leaves out a GPU's work.
 """
 
 import argparse
@@ -13,7 +14,7 @@ import random
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import NormalDist
 
@@ -22,8 +23,12 @@ from time_search import Run, run
 
 MIB = 1 << 20
 GROWTH = 10
+MOST_TIME_GROWTH = 15
 # From random bytes to signed ones that are all but Gaussian.
 GAUSSIAN = bytes(round(NormalDist(0, 24).inv_cdf((i + 0.5) / 256)) % 256 for i in range(256))
+# Inputs are pieces of this, from random places, which is far quicker than making them afresh.
+NOISE = random.Random(1).randbytes(8 * MIB).translate(GAUSSIAN)
+LOUD = bytes(80 + i % 40 for i in range(256))
 
 
 @dataclass
@@ -33,15 +38,20 @@ class Input:
     block_bytes: int
     header: Callable[[int], bytes] = lambda index: b""
     options: str = ""
+    loud: range = range(0)  # the bytes of each MiB that hold a signal
 
     def write(self, folder: Path) -> Path:
         path = folder / f"noise.{self.suffix}"
-        noise = random.Random(1)
+        chance = random.Random(2)
         with open(path, "wb") as file:
             for index in range(self.blocks):
                 file.write(self.header(index))
                 for done in range(0, self.block_bytes, MIB):
-                    file.write(noise.randbytes(min(MIB, self.block_bytes - done)).translate(GAUSSIAN))
+                    first = chance.randrange(len(NOISE) - MIB)
+                    piece = bytearray(NOISE[first : first + MIB])
+                    if self.loud:
+                        piece[self.loud.start :: self.loud.step] = chance.randbytes(len(self.loud)).translate(LOUD)
+                    file.write(piece[: self.block_bytes - done])
         return path
 
 
@@ -66,6 +76,11 @@ def fast_spectra(spectra: int) -> Input:
     return filterbank(256, spectra, -1, 256e-6)
 
 
+def with_lines(spectra: Input) -> Input:
+    """In every 256th channel."""
+    return replace(spectra, loud=range(100, MIB, 256))
+
+
 @dataclass
 class Case:
     title: str
@@ -75,18 +90,25 @@ class Case:
 
 PULSE = "--search pulse --dm-max 30 --min-width 6.4us"
 SPECTRA_PULSE = "--search pulse --dm-max 300"
-FOLD = " --min-period 0.1 --max-period 0.2"
+FOLD = PULSE + " --min-period 0.002 --max-period 0.02"
+SPECTRA_FOLD = SPECTRA_PULSE + " --min-period 0.1 --max-period 0.12"
 CASES = [
     Case("peaks, voltages, longer", "", lambda size, times: voltages(32 * size * times)),
     Case("peaks, spectra, longer", "", lambda size, times: filterbank(4096, 4096 * size * times, -0.1, 1e-3)),
+    Case("peaks, spectra, more lines", "", lambda size, times: with_lines(fine_spectra(MIB // 4 * size * times, 16))),
     Case("drift, voltages, more channels", "--search drift", lambda size, times: guppi(times, 16 * size)),
     Case("drift, voltages, longer", "--search drift", lambda size, times: guppi(1, 16 * size * times)),
     Case("drift, spectra, more channels", "--search drift", lambda size, times: fine_spectra(MIB * size * times, 16)),
     Case("drift, spectra, longer", "--search drift", lambda size, times: fine_spectra(MIB // 4 * size, 16 * times)),
+    Case(
+        "drift, spectra, more lines",
+        "--search drift",
+        lambda size, times: with_lines(fine_spectra(MIB // 4 * size * times, 16)),
+    ),
     Case("pulse, voltages, longer", PULSE, lambda size, times: voltages(4 * size * times)),
     Case("pulse, spectra, longer", SPECTRA_PULSE, lambda size, times: fast_spectra(32768 * size * times)),
-    Case("folding, voltages, longer", PULSE + FOLD, lambda size, times: voltages(4 * size * times)),
-    Case("folding, spectra, longer", SPECTRA_PULSE + FOLD, lambda size, times: fast_spectra(32768 * size * times)),
+    Case("folding, voltages, longer", FOLD, lambda size, times: voltages(4 * size * times)),
+    Case("folding, spectra, longer", SPECTRA_FOLD, lambda size, times: fast_spectra(32768 * size * times)),
 ]
 
 
@@ -113,7 +135,7 @@ def main() -> None:
 
     print(f"| Search | Input, MB | Search, s | Start to exit, s | CPU, s | Peak of {arguments.memory} MB |")
     print("|---|---|---|---|---|---|")
-    peak_bytes = 0
+    faults: list[str] = []
     for case in (case for case in CASES if arguments.only in case.title):
         (small_bytes, small), (large_bytes, large) = (measure(case, times, arguments) for times in (1, GROWTH))
         seconds = ((small.search_s, large.search_s), (small.wall_s, large.wall_s), (small.cpu_s, large.cpu_s))
@@ -124,9 +146,12 @@ def main() -> None:
             f"{small.peak_bytes / 1e6:.0f} → {large.peak_bytes / 1e6:.0f}",
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
-        peak_bytes = max(peak_bytes, small.peak_bytes, large.peak_bytes)
-    if peak_bytes > arguments.memory * 1e6:
-        sys.exit("A search took more memory than it was given.")
+        if max(small.peak_bytes, large.peak_bytes) > arguments.memory * 1e6:
+            faults.append(f"{case.title}: took more memory than it was given")
+        if min(large.search_s / small.search_s, large.cpu_s / small.cpu_s) > MOST_TIME_GROWTH:
+            faults.append(f"{case.title}: its time grew over {MOST_TIME_GROWTH} times")
+    if faults:
+        sys.exit("\n".join(faults))
 
 
 if __name__ == "__main__":
