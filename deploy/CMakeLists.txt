@@ -10,6 +10,14 @@ if(NOT PROJECT_IS_TOP_LEVEL) # a project that fetches Ozma makes its own package
     return()
 endif()
 
+# If 'sudo cmake --install' made these, they would be root's, and no later install could write them.
+foreach(part "" _library _program)
+    set(manifest ${PROJECT_BINARY_DIR}/install_manifest${part}.txt)
+    if(NOT EXISTS ${manifest})
+        file(TOUCH ${manifest})
+    endif()
+endforeach()
+
 # Debian has its own places for these.
 install(FILES copyright TYPE DOC COMPONENT debian EXCLUDE_FROM_ALL)
 install(FILES ${PROJECT_BINARY_DIR}/app/generated/_ozma DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions
