@@ -30,8 +30,10 @@ Words words_of(const std::vector<T>& values, Write write) {
 std::vector<JobOption> input_options();
 /// Those that choose a part of it.
 std::vector<JobOption> selection_options();
-/// The output, and those of all searches and of the drift search.
+/// The output, and those of all searches.
 std::vector<JobOption> search_options();
+/// Those of the drift search.
+std::vector<JobOption> drift_options();
 /// Those of the pulse search.
 std::vector<JobOption> pulse_options();
 /// Those that say where and how the work is done.

@@ -14,7 +14,7 @@ std::span<const JobOption> job_options() {
     static const std::vector<JobOption> options = [] {
         std::vector<JobOption> all = input_options();
         for (const std::vector<JobOption>& part :
-             {selection_options(), search_options(), pulse_options(), running_options()})
+             {selection_options(), search_options(), drift_options(), pulse_options(), running_options()})
             all.insert(all.end(), part.begin(), part.end());
         return all;
     }();

@@ -46,24 +46,6 @@ std::vector<JobOption> search_options() {
          Role::search,
          [](Job& job, const Words& words) { job.search.max_candidates = parse_count(words[0], 1, max_candidates); },
          [](const Job& job) { return words_of(job.search.max_candidates); }},
-        {{"max-drift", Form::value, "HZ_PER_S", "Search drift rates up to this, of either sign (default: 4)"},
-         Role::drift,
-         [](Job& job, const Words& words) { job.search.drift.max_hz_per_s = parse_drift(words[0]); },
-         [](const Job& job) { return words_of(job.search.drift.max_hz_per_s); }},
-        {{"resolution", Form::value, "HZ", "The width of a bin, to the nearest FFT size (default: 3Hz)"},
-         Role::drift,
-         [](Job& job, const Words& words) {
-             job.search.drift.resolution_hz = positive(parse_hertz(words[0]), words[0]);
-         },
-         [](const Job& job) { return words_of(job.search.drift.resolution_hz); }},
-        {{"min-drift", Form::value, "HZ_PER_S", "Leave out drifting signals that are slower than this"},
-         Role::drift,
-         [](Job& job, const Words& words) { job.search.drift.min_hz_per_s = parse_drift(words[0]); },
-         [](const Job& job) { return words_of(job.search.drift.min_hz_per_s); }},
-        {{"min-snr", Form::value, "X", "Leave out drifting signals that are weaker than this"},
-         Role::drift,
-         [](Job& job, const Words& words) { job.search.drift.min_snr = positive(parse_number(words[0]), words[0]); },
-         [](const Job& job) { return words_of(job.search.drift.min_snr); }},
     };
 }
 

@@ -36,6 +36,8 @@ def start_slurm(folder):
     plugins = next(sbin.parent.glob("lib/*/slurm-wlm"))
     (folder / "state").mkdir()
     (folder / "slurm.conf").write_text(CONFIGURATION.format(folder=folder, plugins=plugins))
+    # No cgroup is used, but slurmd stops if it has to detect their version where none is mounted, as in a chroot.
+    (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
     (folder / "munge.key").write_bytes(os.urandom(128))
     (folder / "munge.key").chmod(0o600)
     os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
