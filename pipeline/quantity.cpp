@@ -134,4 +134,14 @@ std::string with_prefix(double value, std::string_view unit, int digits) {
                        prefixes.at(static_cast<std::size_t>(step + 3)), unit);
 }
 
+std::string frequency_text(double hz, double resolution_hz) {
+    const double unit_hz = std::abs(hz) < 1e6 ? 1 : 1e6;
+    return fmt::format("{:.{}f} {}", hz / unit_hz, decimals_for(resolution_hz / unit_hz), unit_hz == 1 ? "Hz" : "MHz");
+}
+
+int decimals_for(double step) {
+    constexpr double most = 12;
+    return step > 0 ? static_cast<int>(std::clamp(std::ceil(-std::log10(step)) + 1, 0.0, most)) : 0;
+}
+
 } // namespace ozma

@@ -30,4 +30,10 @@ double positive(double value, std::string_view text);
 /// Such as "2.5 MHz" or "1.07 GB", with `digits` significant digits.
 std::string with_prefix(double value, std::string_view unit, int digits = 4);
 
+/// Such as "1420.405751 MHz" or "-250.3 Hz", one digit finer than `resolution_hz`.
+std::string frequency_text(double hz, double resolution_hz);
+
+/// The decimals that show a value one digit finer than `step`.
+int decimals_for(double step);
+
 } // namespace ozma

@@ -1,0 +1,124 @@
+#include "pipeline/evidence/narrowband.hpp"
+
+#include "pipeline/quantity.hpp"
+#include "pipeline/search/places.hpp"
+
+#include <fmt/core.h>
+
+namespace ozma::evidence {
+namespace {
+
+constexpr std::size_t half_columns = 48;
+constexpr std::size_t most_zoom_rows = 64;
+
+double bin_width_hz(const Axes& axes) {
+    return std::abs(axes.bin_step_hz());
+}
+
+View view_of(const Axes& axes, const Course& course, double column_bins, const Scale& time) {
+    const std::string label = course.drift_hz_per_s != 0
+                                  ? "Frequency from the track"
+                                  : "Frequency from " + frequency_text(course.frequency_hz, bin_width_hz(axes));
+    return {course, {Scale::around_zero(label, "Hz", std::ceil(column_bins) * bin_width_hz(axes), half_columns), time}};
+}
+
+// Whole spectra in each row.
+Scale rows_over(const Axes& axes, double start_s, double duration_s, std::size_t most) {
+    const auto spectra = static_cast<std::size_t>(std::max(1.0, std::round(duration_s / axes.spectrum_s())));
+    const std::size_t row_spectra = fft::divide_up(spectra, most);
+    return {"Time", "s", start_s, real(row_spectra) * axes.spectrum_s(), fft::divide_up(spectra, row_spectra)};
+}
+
+bool is_wide(const Candidate& candidate) {
+    return std::ranges::count(candidate.flags, Flag::wide) > 0;
+}
+
+// The nearest in frequency, and of those the one with the same channel.
+std::size_t subband_for(const Axes& axes, const Candidate& track) {
+    const auto remoteness = [&](std::size_t subband) {
+        const double bin = bin_at(axes, subband, track.frequency_hz + *track.drift_hz_per_s * *track.width_s / 2);
+        return std::pair(std::max({0.0, -0.5 - bin, bin + 0.5 - real(axes.bins())}),
+                         axes.channel_of(subband) != track.channel);
+    };
+    std::size_t best = 0;
+    for (std::size_t subband = 1; subband < axes.subbands(); ++subband)
+        best = remoteness(subband) < remoteness(best) ? subband : best;
+    return best;
+}
+
+Panel power_over_time(const Canvas& canvas, std::string title) {
+    return canvas.transposed().with_only_row(half_columns).powers(std::move(title));
+}
+
+std::vector<Panel> track_panels(const Zoom& zoom) {
+    const View& following = zoom.following.value();
+    const Scale& time = zoom.still.canvas.y;
+    const auto place = [&](double time_s) {
+        return Point{following.course.at(time_s) - zoom.still.course.frequency_hz, time_s};
+    };
+    Panel recorded = zoom.still.canvas.powers("As recorded");
+    recorded.guide = flanking(std::array{place(time.first), place(time.end())}, 10 * zoom.still.canvas.x.step);
+    return {recorded, following.canvas.powers("Drift removed"),
+            following.canvas.with_rows(1).powers("Summed along the track"),
+            power_over_time(following.canvas, "Power along the track")};
+}
+
+} // namespace
+
+Zoom line_zoom(const Axes& axes, const Candidate& line, std::size_t spectra) {
+    constexpr std::size_t most_row_spectra = 256;
+    const Scale time = rows_over(axes, axes.start_s(), real(axes.end_spectrum()) * axes.spectrum_s(), most_zoom_rows);
+    return {line.subband,
+            frames_in(axes, line.subband, time, std::clamp<std::size_t>(spectra / time.cells, 1, most_row_spectra)),
+            view_of(axes, {0, line.frequency_hz}, is_wide(line) ? std::min(real(axes.bins()) / 128, 15.0) : 1, time)};
+}
+
+Zoom spike_zoom(const Axes& axes, const Candidate& spike) {
+    constexpr std::size_t half_rows = 16;
+    constexpr std::size_t row_frames = 3;
+    // An odd number of spectra has the strongest in its middle, which is then among those that are taken.
+    const double row_spectra = 2 * std::floor(*spike.width_s / axes.spectrum_s() / half_rows) + 1;
+    Scale time = Scale::around_zero("Time", "s", row_spectra * axes.spectrum_s(), half_rows);
+    time.first += spike.time_s;
+    return {spike.subband, frames_in(axes, spike.subband, time, row_frames),
+            view_of(axes, {0, spike.frequency_hz}, 1, time)};
+}
+
+Zoom track_zoom(const Axes& axes, const Candidate& track) {
+    constexpr double ample_snr = 60; // a stronger track needs only some of its spectra
+    constexpr double margin_columns = 24;
+    const Course course{track.time_s, track.frequency_hz, *track.drift_hz_per_s};
+    const double snr = std::max(track.snr.value_or(0), 1.0);
+    const Scale time = rows_over(axes, track.time_s, *track.width_s, rows_for(snr, most_zoom_rows));
+    const double bins_per_s = std::abs(course.drift_hz_per_s) / bin_width_hz(axes);
+    const double swept_columns = 2 * half_columns - margin_columns;
+    const double smear_bins = axes.recording().spectra ? bins_per_s * axes.spectrum_s() : 0;
+    const std::size_t subband = subband_for(axes, track);
+    const double share = std::min(1.0, std::pow(ample_snr / snr, 2));
+    const std::size_t row_frames = std::max<std::size_t>(whole_up(share * time.step / axes.spectrum_s()), 4);
+    const double middle_hz = course.at((time.first + time.end()) / 2);
+    Zoom zoom{subband, frames_in(axes, subband, time, row_frames),
+              view_of(axes, {0, middle_hz}, std::max(1.0, bins_per_s * *track.width_s / swept_columns), time)};
+    zoom.following = view_of(axes, course, std::max(1.0, smear_bins / 2), time);
+    return zoom;
+}
+
+Picture picture_of(const Axes& axes, const Zoom& zoom, const Candidate& candidate) {
+    const Canvas& still = zoom.still.canvas;
+    Picture picture{.caption = fmt::format("From {} spectra of {}, in bins of {}.", zoom.frames.size(),
+                                           with_prefix(axes.spectrum_s(), "s"), with_prefix(bin_width_hz(axes), "Hz")),
+                    .panels = {}};
+    if (zoom.following) {
+        picture.panels = track_panels(zoom);
+        picture.caption += " The dashed lines flank the track.";
+        return picture;
+    }
+    picture.panels = {still.powers("Waterfall"), power_over_time(still, "Power at its frequency")};
+    if (candidate.kind == Kind::spike) {
+        const Canvas own = still.with_only_row(still.y.nearest_cell(candidate.time_s));
+        picture.panels.insert(picture.panels.begin(), own.powers("Spectrum at its time"));
+    }
+    return picture;
+}
+
+} // namespace ozma::evidence

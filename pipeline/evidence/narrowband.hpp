@@ -1,0 +1,17 @@
+// Pictures of lines, spikes and tracks. Each is planned as a zoom, painted, and then laid out.
+#pragma once
+
+#include "pipeline/evidence/zoom.hpp"
+
+namespace ozma::evidence {
+
+/// A steady signal is looked at in so many spectra, spread over the recording.
+Zoom line_zoom(const Axes& axes, const Candidate& line, std::size_t spectra);
+Zoom spike_zoom(const Axes& axes, const Candidate& spike);
+/// `axes` are the drift search's. The track may be one that is only predicted, in any subband.
+Zoom track_zoom(const Axes& axes, const Candidate& track);
+
+/// From a painted zoom of any of the three.
+Picture picture_of(const Axes& axes, const Zoom& zoom, const Candidate& candidate);
+
+} // namespace ozma::evidence

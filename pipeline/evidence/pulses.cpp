@@ -1,0 +1,245 @@
+#include "pipeline/evidence/pulses.hpp"
+
+#include "pipeline/quantity.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+
+namespace ozma::evidence {
+namespace {
+
+constexpr std::size_t half_bins = 48;    // that are shown on each side of a pulse
+constexpr std::size_t half_dms = 16;     // the furthest changes the sweep by that many bins
+constexpr std::size_t enough_strips = 16; // to show a sweep, and to try other DMs by shifting them
+constexpr std::size_t most_strips = 64;
+
+// A power of two, and about half of the width.
+std::size_t bin_ticks_for(const Sky& sky, double width_s) {
+    return std::bit_floor(static_cast<std::size_t>(std::max(1.0, width_s / sky.band.tick_s / 2 + 0.01)));
+}
+
+// A channel of voltages that is cut into n parts has a sample every n ticks.
+std::size_t parts_for(const Sky& sky, std::size_t bin_ticks) {
+    const std::size_t room = std::max<std::size_t>(most_strips / sky.band.channels.size(), 1);
+    return sky.band.stored ? 1 : std::bit_floor(std::min(room, bin_ticks));
+}
+
+Scale strips_for(const Sky& sky, std::size_t parts) {
+    return sky.strips(std::min(most_strips, sky.band.channels.size() * parts));
+}
+
+// The pulse is in the middle of bin 0. A little is taken off the origin, so that no sample lies on a bin's edge.
+Trial trial_around(const Sky& sky, const Candidate& pulse, std::size_t bin_ticks, std::size_t parts) {
+    const double bin_s = real(bin_ticks) * sky.band.tick_s;
+    const double reach_s = (2 * half_bins + 1) * bin_s;
+    return {*pulse.dm,
+            {pulse.time_s - reach_s, pulse.time_s + reach_s},
+            pulse.time_s - bin_s / 2 - 1e-3 * sky.band.tick_s,
+            bin_s,
+            strips_for(sky, parts),
+            parts};
+}
+
+// The trial that shows the sweep. A pulse that is too narrow for enough strips gets wider bins there.
+Trial strips_trial(const Sky& sky, const Candidate& pulse) {
+    const std::size_t fewest_ticks =
+        sky.band.stored ? 1 : std::bit_ceil(fft::divide_up(enough_strips, sky.band.channels.size()));
+    const std::size_t bin_ticks = std::max(bin_ticks_for(sky, *pulse.width_s), fewest_ticks);
+    return trial_around(sky, pulse, bin_ticks, parts_for(sky, bin_ticks));
+}
+
+// Such a pulse's profile takes whole channels, and so a filter for each DM.
+std::optional<Trial> coherent_trial(const Sky& sky, const Candidate& pulse) {
+    Trial trial = trial_around(sky, pulse, bin_ticks_for(sky, *pulse.width_s), 1);
+    return trial.bin_s < strips_trial(sky, pulse).bin_s ? std::optional(trial) : std::nullopt;
+}
+
+Scale time_from(const Candidate& pulse, double bin_s, std::size_t half) {
+    return Scale::around_zero(fmt::format("Time from {:.{}f} s", pulse.time_s, decimals_for(bin_s)), "s", bin_s, half);
+}
+
+// Adds a trace to a row whose middle column is its bin 0.
+void add_around(std::span<Cell> row, const Trace& trace) {
+    for (std::size_t column = 0; column < row.size(); ++column)
+        if (const std::size_t bin = column - row.size() / 2 - static_cast<std::size_t>(trace.first_bin);
+            bin < trace.bins.size())
+            row[column] += trace.bins[bin];
+}
+
+// The strips at the times when they were recorded.
+class Sweep {
+public:
+    Sweep(const Sky& sky, const Candidate& pulse, const Trial& trial)
+        : sky_(sky), trial_(trial), canvas_(fine_time(pulse), trial.strips) {}
+
+    void add(const Trace& trace) {
+        const double delay_s = sky_.delay_from_top_s(trial_.dm, canvas_.y.middle(trace.strip));
+        const double first = (real(trace.first_bin) * trial_.bin_s + delay_s - canvas_.x.first) / canvas_.x.step;
+        const double bin_columns = trial_.bin_s / canvas_.x.step;
+        const std::span<Cell> row = canvas_.row(trace.strip);
+        for (std::size_t bin = 0; bin < trace.bins.size(); ++bin)
+            if (const double column = first + real(bin) * bin_columns; column >= 0 && column < real(row.size()))
+                row[static_cast<std::size_t>(column)] += trace.bins[bin];
+    }
+
+    // A column shows the highest of its bins, since their mean would drown a narrow pulse.
+    Panel panel() {
+        constexpr std::size_t most_columns = 128;
+        constexpr std::size_t guide_points = 32;
+        canvas_.level_rows();
+        const std::size_t together = fft::divide_up(canvas_.x.cells, most_columns);
+        const Scale& fine = canvas_.x;
+        Canvas coarse({fine.label, fine.unit, fine.first, fine.step * real(together), fine.cells / together}, canvas_.y);
+        for (std::size_t strip = 0; strip < coarse.y.cells; ++strip)
+            for (std::size_t column = 0; column < coarse.x.cells; ++column)
+                coarse.row(strip)[column] =
+                    std::ranges::max(canvas_.row(strip).subspan(column * together, together), {}, [](const Cell& cell) {
+                        return cell.count > 0 ? cell.snr() : std::numeric_limits<double>::lowest();
+                    });
+        std::vector<Point> path;
+        for (std::size_t i = 0; i <= guide_points; ++i) {
+            const double hz = std::lerp(coarse.y.first, coarse.y.end(), real(i) / guide_points);
+            path.push_back({sky_.delay_from_top_s(trial_.dm, hz), hz});
+        }
+        Panel panel = coarse.snrs("The sweep");
+        panel.guide = flanking(path, (coarse.x.end() - coarse.x.first) / 12);
+        return panel;
+    }
+
+private:
+    [[nodiscard]] Scale fine_time(const Candidate& pulse) const {
+        constexpr double most_fine_columns = 4096;
+        const double sweep_bins = trial_.dm * sky_.band.sweep * sky_.band.tick_s / trial_.bin_s;
+        const double bins = std::abs(sweep_bins) + 2 * half_bins;
+        const double together = std::ceil(bins / most_fine_columns);
+        Scale time = time_from(pulse, trial_.bin_s, 0);
+        time.first = (std::floor(std::min(sweep_bins, 0.0)) - half_bins - 0.5) * trial_.bin_s;
+        time.step *= together;
+        time.cells = whole_up(bins / together);
+        return time;
+    }
+
+    const Sky& sky_;
+    const Trial& trial_;
+    Canvas canvas_;
+};
+
+// Its times are those at the top of the band for the pulse's own DM. Others turn about the middle of the sweep.
+Canvas empty_plane(const Sky& sky, const Candidate& pulse, double bin_s) {
+    const double sweep_s = std::max(sky.band.sweep, 1e-9) * sky.band.tick_s;
+    Scale dms = Scale::around_zero("DM", "pc/cm³", half_bins * bin_s / sweep_s / half_dms, half_dms);
+    dms.first += *pulse.dm;
+    return {time_from(pulse, bin_s, half_bins), dms};
+}
+
+// `strips` reach twice as far from the pulse as the plane does.
+Canvas plane_by_shifts(const Sky& sky, const Candidate& pulse, const Canvas& strips) {
+    Canvas plane = empty_plane(sky, pulse, strips.x.step);
+    for (std::size_t trial = 0; trial < plane.y.cells; ++trial)
+        for (std::size_t strip = 0; strip < strips.y.cells; ++strip) {
+            const double more_dm = plane.y.middle(trial) - *pulse.dm;
+            const double late_s =
+                sky.delay_from_top_s(more_dm, strips.y.middle(strip)) - more_dm * sky.band.sweep * sky.band.tick_s / 2;
+            const double shift = std::clamp(std::round(late_s / strips.x.step) + half_bins, 0.0, 2.0 * half_bins);
+            for (std::size_t column = 0; column < plane.x.cells; ++column)
+                plane.row(trial)[column] += strips.row(strip)[column + static_cast<std::size_t>(shift)];
+        }
+    return plane;
+}
+
+Canvas plane_by_filters(const Sky& sky, const Candidate& pulse, const Trial& own) {
+    Canvas plane = empty_plane(sky, pulse, own.bin_s);
+    for (std::size_t row = 0; row < plane.y.cells; ++row) {
+        Trial trial = own;
+        trial.dm = plane.y.middle(row);
+        trial.origin_s -= (trial.dm - own.dm) * sky.band.sweep * sky.band.tick_s / 2;
+        trace(sky, trial, [&](const Trace& found) { add_around(plane.row(row), found); });
+    }
+    plane.level_rows();
+    return plane;
+}
+
+// Each bin is at least a tick, and the pulse is in the middle of the turn.
+Trial fold_trial(const Sky& sky, const Candidate& periodic) {
+    const double period_s = *periodic.period_s;
+    const double wanted = std::clamp(2 * period_s / *periodic.width_s, 32.0, 256.0);
+    const double bins = std::floor(std::clamp(period_s / sky.band.tick_s, 2.0, wanted));
+    const std::size_t parts = parts_for(sky, bin_ticks_for(sky, period_s / bins));
+    return {*periodic.dm,
+            {sky.run.start_s, sky.run.start_s + real(sky.band.ticks) * sky.band.tick_s},
+            periodic.time_s - period_s / 2,
+            period_s / bins,
+            strips_for(sky, parts),
+            parts};
+}
+
+} // namespace
+
+Sky sky_of(const Subject& subject, const Axes& axes, const Candidate& pulse) {
+    const Axes::Run& run =
+        *(std::ranges::upper_bound(axes.runs(), pulse.first_sample, {}, &Axes::Run::first_sample) - 1);
+    return {subject, axes, run, pulse::Band(axes, run)};
+}
+
+Effort pulse_effort(const Sky& sky, const Candidate& pulse) {
+    Effort effort = effort_of(sky, strips_trial(sky, pulse));
+    if (const std::optional<Trial> coherent = coherent_trial(sky, pulse)) {
+        const Effort each = effort_of(sky, *coherent);
+        effort = {effort.work + (2 * half_dms + 1) * each.work, std::max(effort.thread_bytes, each.thread_bytes)};
+    }
+    return effort;
+}
+
+Picture pulse_picture(const Sky& sky, const Candidate& pulse) {
+    const Trial trial = strips_trial(sky, pulse);
+    Sweep sweep(sky, pulse, trial);
+    Canvas strips(time_from(pulse, trial.bin_s, 2 * half_bins), trial.strips);
+    trace(sky, trial, [&](const Trace& found) {
+        sweep.add(found);
+        add_around(strips.row(found.strip), found);
+    });
+    strips.level_rows();
+
+    const std::optional<Trial> coherent = coherent_trial(sky, pulse);
+    const Canvas plane = coherent ? plane_by_filters(sky, pulse, *coherent) : plane_by_shifts(sky, pulse, strips);
+    const Canvas shown = strips.with_columns({half_bins, 3 * half_bins + 1});
+    const std::size_t rows = std::max(rows_for(pulse.snr.value_or(0), most_strips), enough_strips);
+    return {.caption = fmt::format("Dedispersed at DM {:.6g}, in bins of {}, with no interference masked. In the sweep, "
+                                   "each strip of the band is dedispersed within itself.",
+                                   *pulse.dm, with_prefix(plane.x.step, "s")),
+            .panels = {sweep.panel(), shown.with_rows(rows).snrs("Dedispersed"),
+                       plane.with_only_row(half_dms).snrs("Profile"), plane.snrs("DM and time")}};
+}
+
+Effort fold_effort(const Sky& sky, const Candidate& periodic) {
+    return effort_of(sky, fold_trial(sky, periodic));
+}
+
+Picture fold_picture(const Sky& sky, const Candidate& periodic) {
+    const Trial trial = fold_trial(sky, periodic);
+    const std::int64_t bins = std::llround(*periodic.period_s / trial.bin_s);
+    const double duration_s = trial.time_s.high - trial.time_s.low;
+    const std::size_t rows = rows_for(periodic.snr.value_or(0), most_strips);
+    const std::size_t spans = std::min(rows, static_cast<std::size_t>(std::max(2.0, duration_s / *periodic.period_s)));
+    const Scale phase{"Phase", "turns", -0.5, 1 / real(bins), static_cast<std::size_t>(bins)};
+    Canvas by_time(phase, {"Time", "s", trial.time_s.low, duration_s / real(spans), spans});
+    Canvas by_frequency(phase, trial.strips);
+    trace(sky, trial, [&](const Trace& found) {
+        auto column = static_cast<std::size_t>((found.first_bin % bins + bins) % bins);
+        for (std::size_t i = 0; i < found.bins.size(); ++i, column = column + 1 == phase.cells ? 0 : column + 1) {
+            // A whole turn goes to one span, so that a drifting level leaves no step.
+            const double turn_s = trial.origin_s + (real(found.first_bin) + real(i) - real(column)) * trial.bin_s;
+            by_time.row(by_time.y.nearest_cell(turn_s + *periodic.period_s / 2))[column] += found.bins[i];
+            by_frequency.row(found.strip)[column] += found.bins[i];
+        }
+    });
+    by_time.level_rows();
+    by_frequency.level_rows();
+    return {.caption = fmt::format("Folded at {:.10g} s and DM {:.6g}, in {} bins, with no interference masked.",
+                                   *periodic.period_s, *periodic.dm, bins),
+            .panels = {by_frequency.with_rows(1).snrs("Folded profile"), by_time.snrs("Phase and time"),
+                       by_frequency.with_rows(std::max(rows, enough_strips)).snrs("Phase and frequency")}};
+}
+
+} // namespace ozma::evidence

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "pipeline/search/picture.hpp"
+#include "pipeline/search/settings.hpp"
+#include "pipeline/stream/axes.hpp"
+
+namespace ozma::evidence {
+
+/// A recording, and how it was searched.
+struct Subject {
+    const Recording& recording;
+    const SearchSettings& settings;
+    std::optional<StoredNoise> noise; ///< of stored spectra
+
+    /// What all threads together may take. The result is in memory too.
+    [[nodiscard]] std::uint64_t memory_bytes() const {
+        return settings.machine.memory_bytes.value_or(MemoryNeeds{}.usual_limit) / 3;
+    }
+
+    [[nodiscard]] Parallelism parallelism(std::uint64_t thread_bytes) const {
+        const std::size_t threads = std::clamp<std::uint64_t>(memory_bytes() / thread_bytes, 1,
+                                                              settings.machine.threads.value_or(available_cores()));
+        return {threads, 2 * threads};
+    }
+};
+
+/// What a picture would take.
+struct Effort {
+    double work = 0; ///< in units of unpacking and mixing one sample
+    std::uint64_t thread_bytes = 0;
+};
+
+} // namespace ozma::evidence

@@ -1,0 +1,55 @@
+// Power against time in strips of a band, with the dispersion inside each strip taken out.
+#pragma once
+
+#include "pipeline/dispersion.hpp"
+#include "pipeline/evidence/canvas.hpp"
+#include "pipeline/evidence/subject.hpp"
+#include "pipeline/search/pulse/band.hpp"
+
+namespace ozma::evidence {
+
+/// The run of a recording that holds a pulse.
+struct Sky {
+    const Subject& subject;
+    const Axes& axes;
+    const Axes::Run& run;
+    pulse::Band band;
+
+    /// The whole band in so many strips.
+    [[nodiscard]] Scale strips(std::size_t count) const;
+    [[nodiscard]] double delay_from_top_s(double dm, double hz) const {
+        return dm * (delay_s(hz) - delay_s(band.top_hz));
+    }
+    /// The run's ticks in which this interval, at the top of the band, is swept across all of it.
+    [[nodiscard]] IndexRange ticks_of(Interval time_s, double dm) const;
+};
+
+struct Trial {
+    double dm = 0;
+    Interval time_s; ///< at the top of the band; all that is recorded while it sweeps across is looked at
+    double origin_s = 0; ///< there, of bin 0's start
+    double bin_s = 0;
+    Scale strips;
+    std::size_t channel_parts = 1; ///< a power of two; a channel of voltages is cut into so many
+};
+
+/// Some consecutive bins of one strip. Their values have a mean near 0 and the variance 1.
+struct Trace {
+    std::size_t strip = 0;
+    std::int64_t first_bin = 0;
+    std::vector<Cell> bins;
+};
+
+/// Called on the caller's thread, and in the same order whatever the other threads do.
+using TakeTrace = std::function<void(const Trace&)>;
+
+Effort effort_of(const Sky& sky, const Trial& trial);
+void trace(const Sky& sky, const Trial& trial, const TakeTrace& take);
+
+// The same for each kind of recording.
+Effort effort_of_spectra(const Sky& sky, const Trial& trial);
+void trace_spectra(const Sky& sky, const Trial& trial, const TakeTrace& take);
+Effort effort_of_voltages(const Sky& sky, const Trial& trial);
+void trace_voltages(const Sky& sky, const Trial& trial, const TakeTrace& take);
+
+} // namespace ozma::evidence

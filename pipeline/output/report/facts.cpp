@@ -1,0 +1,213 @@
+#include "pipeline/output/report/facts.hpp"
+
+#include "pipeline/output/stored_masks.hpp"
+#include "pipeline/quantity.hpp"
+#include "pipeline/search/statistics.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+#include <set>
+
+namespace ozma::report {
+namespace {
+
+std::string seconds_text(double seconds) {
+    return with_prefix(seconds, "s");
+}
+
+std::string count_text(double count, std::string_view noun) {
+    return fmt::format("{:.0f} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string band_text(Interval hz, double step_hz) {
+    return frequency_text(hz.low, 10 * step_hz) + " to " + frequency_text(hz.high, 10 * step_hz);
+}
+
+double fft_bin_hz(const Spectra& spectra) {
+    return std::abs(spectra.rows().front().step_hz) / spectra.file().number_or("mean_spectrum", "merged_bins", 1);
+}
+
+double spectrum_s(const ResultsReader& file) {
+    return file.number("mean_spectrum", "fft_size") / file.number("recording", "sample_rate_hz");
+}
+
+double most_spectra(const Spectra& spectra) {
+    return std::ranges::max(spectra.rows(), {}, &Spectra::Row::valid_spectra).valid_spectra;
+}
+
+std::string samples_text(const ResultsReader& file) {
+    const auto recording = [&](const std::string& name) { return file.number("recording", name); };
+    if (file.has("mean_spectrum", "noise_shape"))
+        return fmt::format("{} spectra of {}, {:.0f}-bit, {} apart", recording("samples"),
+                           count_text(recording("channels"), "channel"), recording("bits"),
+                           seconds_text(spectrum_s(file)));
+    return fmt::format("{} of {}, {:.0f}-bit {}, at {}", count_text(recording("channels"), "channel"),
+                       count_text(recording("polarizations"), "polarization"), recording("bits"),
+                       recording("complex") != 0 ? "complex" : "real",
+                       with_prefix(recording("sample_rate_hz"), "Hz", 7));
+}
+
+std::optional<double> threshold_sigma(const ResultsReader& file, Kind kind) {
+    const double sigma = file.number_or("candidates", name_of(kind_names, kind) + "_threshold_sigma", 0);
+    return sigma > 0 && sigma < 100 ? std::optional(sigma) : std::nullopt;
+}
+
+// Against a level that is known, so a measured baseline takes a little more.
+std::string excess_text(double shape, double sigma) {
+    if (!(shape > 0.01 && shape < 1e15))
+        return "no data";
+    const double ratio = gamma_threshold(shape, sigma);
+    return ratio < 2 ? fmt::format("about {:.2g}% above the noise", 100 * (ratio - 1))
+                     : fmt::format("about {:.3g} times the noise", ratio);
+}
+
+void add_peaks(const Spectra& spectra, Facts& facts) {
+    const ResultsReader& file = spectra.file();
+    const std::string bin = with_prefix(fft_bin_hz(spectra), "Hz");
+    if (const std::optional<double> sigma = threshold_sigma(file, Kind::line))
+        facts.emplace_back("Lines", fmt::format("{:.1f} sigma: {} in a bin of {}, over {}", *sigma,
+                                                excess_text(most_spectra(spectra) * spectra.noise_shape(), *sigma), bin,
+                                                seconds_text(most_spectra(spectra) * spectrum_s(file))));
+    if (const std::optional<double> sigma = threshold_sigma(file, Kind::spike))
+        facts.emplace_back("Spikes", fmt::format("{:.1f} sigma: {} in a bin of {}, in one spectrum of {}", *sigma,
+                                                 excess_text(spectra.noise_shape(), *sigma), bin,
+                                                 seconds_text(spectrum_s(file))));
+}
+
+void add_tracks(const ResultsReader& file, Facts& facts) {
+    const auto drift = [&](const std::string& name) { return file.number("drift", name); };
+    facts.emplace_back("Drifting signals",
+                       fmt::format("S/N {:.1f} along a track, in bins of {} over {}, up to ±{:.4g} Hz/s",
+                                   drift("threshold_snr"), with_prefix(drift("resolution_hz"), "Hz"),
+                                   seconds_text(drift("duration_s")), drift("max_drift_hz_per_s")));
+}
+
+void add_pulses(const ResultsReader& file, Facts& facts) {
+    const auto pulse = [&](const std::string& name) { return file.number("pulse", name); };
+    facts.emplace_back("Pulses", fmt::format("{:.1f} sigma for the narrowest, from {} to {} wide, at {} from {:.6g} to "
+                                             "{:.6g} pc/cm³; up to {:.3g}% of S/N is lost between trials",
+                                             pulse("threshold_sigma"), seconds_text(pulse("min_width_s")),
+                                             seconds_text(pulse("max_width_s")), count_text(pulse("dm_trials"), "DM"),
+                                             pulse("dm_min"), pulse("dm_max"), 100 * pulse("snr_loss")));
+    if (!file.has("pulse", "min_period_s"))
+        return;
+    const std::optional<double> sigma = threshold_sigma(file, Kind::periodic);
+    facts.emplace_back("Periodic pulses",
+                       fmt::format("{}periods from {} to {}", sigma ? fmt::format("{:.1f} sigma, at ", *sigma) : "At ",
+                                   seconds_text(pulse("min_period_s")), seconds_text(pulse("max_period_s"))));
+}
+
+// Those of neighbouring or overlapping rows are joined.
+std::string masks_text(std::vector<MaskedBand> masks, double step_hz) {
+    constexpr std::size_t most_named = 12;
+    std::ranges::sort(masks, {}, [](const MaskedBand& mask) { return mask.hz.low; });
+    std::vector<Interval> bands;
+    for (const MaskedBand& mask : masks)
+        if (bands.empty() || mask.hz.low > bands.back().high + step_hz / 2)
+            bands.push_back(mask.hz);
+        else
+            bands.back().high = std::max(bands.back().high, mask.hz.high);
+    std::vector<std::string> texts;
+    for (std::size_t i = 0; i < std::min(bands.size(), most_named); ++i)
+        texts.push_back(band_text(bands[i], step_hz));
+    if (bands.size() > most_named)
+        texts.push_back(fmt::format("and {} more", bands.size() - most_named));
+    return fmt::to_string(fmt::join(texts, "; "));
+}
+
+} // namespace
+
+std::string title_of(const ResultsReader& file) {
+    for (const std::string& name : {file.text("recording", "source"), file.text("recording", "name")})
+        if (!trimmed(name).empty())
+            return name;
+    return "Search report";
+}
+
+double resolution_hz(const Spectra& spectra) {
+    if (spectra.file().has("candidates", "gaussian_threshold_sigma")) // MultiBeam's longest FFT
+        return std::min(fft_bin_hz(spectra), 0.1);
+    return std::min(fft_bin_hz(spectra), spectra.file().number_or("drift", "resolution_hz", fft_bin_hz(spectra)));
+}
+
+Facts what_was_searched(const Spectra& spectra) {
+    const ResultsReader& file = spectra.file();
+    Interval band = spectra.band_hz(0);
+    std::set<std::size_t> channels;
+    for (std::size_t row = 0; row < spectra.rows().size(); ++row) {
+        band = {std::min(band.low, spectra.band_hz(row).low), std::max(band.high, spectra.band_hz(row).high)};
+        channels.insert(spectra.rows()[row].channel);
+    }
+    Facts facts{
+        {"Recording", file.text("recording", "name")},
+        {"Source", file.text("recording", "source")},
+        {"Start", file.text("recording", "start_time")},
+        {"Samples", file.text("recording", "format") + ": " + samples_text(file)},
+        {spectra.has_sky_frequencies() ? "Band" : "Baseband",
+         band_text(band, (band.high - band.low) / 1e5) +
+             (channels.size() > 1 ? fmt::format(", in {} channels", channels.size()) : "")},
+        {"Time", fmt::format("{}, from {}", seconds_text(most_spectra(spectra) * spectrum_s(file)),
+                             seconds_text(spectra.times().first))},
+        {"Unit", file.has("unit") ? fmt::format("{} of {}, counting from 0; 'ozma merge' makes the whole job's result",
+                                                file.number("unit", "index"), file.number("unit", "count"))
+                                  : ""},
+        {"Searched by", fmt::format("Ozma {} on {}{}, in {}, at {}", file.text("provenance", "ozma_version"),
+                                    file.text("provenance", "device"),
+                                    file.number("provenance", "verified") != 0 ? ", verified" : "",
+                                    with_prefix(file.number("provenance", "elapsed_s"), "s", 3),
+                                    file.text("provenance", "created"))}};
+    std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
+    return facts;
+}
+
+Facts sensitivity(const Spectra& spectra) {
+    const ResultsReader& file = spectra.file();
+    Facts facts;
+    add_peaks(spectra, facts);
+    if (file.has("drift"))
+        add_tracks(file, facts);
+    if (file.has("pulse"))
+        add_pulses(file, facts);
+    if (!facts.empty() && file.has("candidates", "false_alarms"))
+        facts.emplace_back("False alarms", fmt::format("Pure noise would give {:g} candidates in the whole job",
+                                                       file.number("candidates", "false_alarms")));
+    if (file.has("candidates", "gaussian_threshold_sigma"))
+        facts.emplace_back("MultiBeam", "Spikes, autocorrelations, Gaussians, pulses and triplets, at the thresholds "
+                                        "in the work unit's header");
+    if (facts.empty())
+        facts.emplace_back("Thresholds", "This result does not hold them; the job's false_alarms set them");
+    return facts;
+}
+
+Facts what_was_masked(const Spectra& spectra) {
+    const ResultsReader& file = spectra.file();
+    Facts facts;
+    if (file.has("masked_hz")) {
+        const std::vector<MaskedBand> masks = masked_bands(file);
+        facts.emplace_back("By the job", masks.empty() ? "Nothing"
+                                                       : "Shaded red above: " + masks_text(masks, fft_bin_hz(spectra)));
+    }
+    if (file.has("selected_spectra") && !file.has("unit")) {
+        const std::vector<double> selected = file.values<double>("selected_spectra");
+        const double all = std::reduce(selected.begin(), selected.end());
+        double lost = all;
+        for (const Spectra::Row& row : spectra.rows())
+            lost -= row.valid_spectra;
+        facts.emplace_back("Lost data", lost > 0 ? fmt::format("{:.3g}%: {:.0f} of {:.0f} spectra lack samples or hold "
+                                                               "a run of zeros",
+                                                               100 * lost / all, lost, all)
+                                                 : "None");
+    }
+    if (file.has("pulse"))
+        facts.emplace_back("Interference", fmt::format("The pulse search masked {:.3g}% of time and frequency",
+                                                       100 * file.number("pulse", "masked_share")));
+    if (file.has("drift"))
+        facts.emplace_back("Tracks", counted(file.candidates("drift/left_out").size(), "track") +
+                                         " fell in a mask, or under --min-snr or --min-drift");
+    if (facts.empty())
+        facts.emplace_back("By the job", "This result does not say; see the job's mask");
+    return facts;
+}
+
+} // namespace ozma::report

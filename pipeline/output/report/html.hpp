@@ -1,0 +1,28 @@
+// The page around a report, and users' text within it.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace ozma::report {
+
+/// For an element's content or an attribute's value. Control characters and bytes that are not UTF-8 are replaced.
+std::string escaped(std::string_view text);
+
+/// Plain text, in two columns.
+using Facts = std::vector<std::pair<std::string, std::string>>;
+
+std::string facts_html(const Facts& facts);
+std::string paragraph(std::string_view text);
+/// In smaller print.
+std::string note(std::string_view text);
+std::string section(std::string_view id, std::string_view heading, std::string_view html);
+
+/// A whole document, which may load nothing from anywhere.
+std::string page(std::string_view title, std::string_view body_html);
+
+/// Whether this file is one of those.
+bool is_own_page(const std::filesystem::path& path);
+
+} // namespace ozma::report

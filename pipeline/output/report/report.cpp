@@ -1,0 +1,92 @@
+#include "pipeline/output/report/report.hpp"
+
+#include "pipeline/output/report/close_ups.hpp"
+#include "pipeline/output/report/facts.hpp"
+#include "pipeline/output/report/panorama.hpp"
+#include "pipeline/output/report/table.hpp"
+#include "pipeline/output/stored_pictures.hpp"
+
+#include <fmt/format.h>
+
+namespace ozma::report {
+namespace {
+
+constexpr std::string_view navigation = R"(<nav><a href="#searched">The search</a><a href="#spectrum">Spectrum</a>)"
+                                        R"(<a href="#masked">Masked data</a><a href="#candidates">Candidates</a>)"
+                                        R"(<a href="#pictures">Pictures</a></nav>)"
+                                        "\n";
+
+std::string headline_html(const ResultsReader& file, const Listing& listing, const Cuts& cuts) {
+    std::vector<std::string> counts;
+    for (const Named<Kind>& kind : kind_names)
+        if (const auto count = std::ranges::count(listing.rows, kind.value,
+                                                  [&](std::size_t row) { return listing.candidates[row].kind; }))
+            counts.push_back(fmt::format("{} {}", count, kind.name));
+    std::string text = (file.number("candidates", "truncated") != 0 ? "The strongest " : "") +
+                       counted(listing.candidates.size(), "candidate");
+    if (const std::string description = cuts.description(); !description.empty())
+        text += fmt::format(". The cuts ({}) leave {}", description, listing.rows.size());
+    std::string html = paragraph(fmt::format("{}{}{}.", text, counts.empty() ? "" : ": ", fmt::join(counts, ", ")));
+    for (const std::string& warning : file.texts("provenance/warnings"))
+        html += fmt::format("<p class=\"warning\">Warning: {}</p>\n", escaped(warning));
+    return html;
+}
+
+std::string search_html(const Spectra& spectra) {
+    return facts_html(what_was_searched(spectra)) + "<h3>Sensitivity</h3>\n" + facts_html(sensitivity(spectra)) +
+           fmt::format("<details><summary>The job</summary><pre>{}</pre></details>\n",
+                       escaped(spectra.file().text("provenance", "job")));
+}
+
+Picture picture_at(std::size_t row, const Candidate& candidate, const Spectra& spectra, const Panorama& panorama) {
+    std::optional<Picture> picture = stored_picture(spectra.file(), row);
+    if (picture && candidate.kind == Kind::line)
+        picture->panels.insert(picture->panels.begin(), spectrum_near(spectra, candidate));
+    if (picture)
+        return *picture;
+    return {row,
+            fmt::format("The result holds no picture of it, so this is cut from the overview. A search with a higher "
+                        "--pictures makes one."),
+            candidate.dm ? std::vector{sweep_in(panorama.waterfall(), panorama.is_by_frequency(), candidate)}
+                         : std::vector{spectrum_near(spectra, candidate), waterfall_near(spectra, candidate)}};
+}
+
+std::string pictures_html(const Listing& listing, std::vector<std::size_t> rows, const Spectra& spectra,
+                          const Panorama& panorama) {
+    std::ranges::sort(rows);
+    std::string html;
+    for (const std::size_t row : rows) {
+        const Picture picture = picture_at(row, listing.candidates[row], spectra, panorama);
+        std::string panels;
+        for (const Panel& panel : picture.panels)
+            panels += Plot(panel, small_plot).svg();
+        html += figure_html(listing, row, picture.caption, "<div class=\"panels\">\n" + panels + "</div>\n");
+    }
+    return rows.empty() ? paragraph("There are none.") : html;
+}
+
+} // namespace
+
+Report report_of(const ResultsReader& file, const Cuts& cuts, std::optional<std::size_t> pictures) {
+    const Spectra spectra(file);
+    const Panorama panorama(spectra);
+    const std::vector<Candidate> candidates = file.candidates("candidates");
+    Listing listing{candidates, {}, spectra.has_sky_frequencies(), resolution_hz(spectra)};
+    for (std::size_t row = 0; row < candidates.size(); ++row)
+        if (cuts.passes(candidates[row]))
+            listing.rows.push_back(row);
+    const std::size_t count = pictures.value_or(std::max(default_pictures, stored_pictures(file)));
+
+    std::string body = headline_html(file, listing, cuts);
+    body += navigation;
+    body += section("searched", "What was searched", search_html(spectra));
+    body += section("spectrum", "Spectrum and waterfall",
+                    panorama.spectrum_html(candidates, listing.rows) + panorama.waterfall_html());
+    body += section("masked", "Masked data", facts_html(what_was_masked(spectra)));
+    body += section("candidates", "Candidates", table_html(listing));
+    body += section("pictures", "Pictures",
+                    pictures_html(listing, rows_to_picture(candidates, listing.rows, count), spectra, panorama));
+    return {page(title_of(file), body), candidates.size(), listing.rows.size()};
+}
+
+} // namespace ozma::report

@@ -1,0 +1,20 @@
+// Candidates' pictures, as results.h5 keeps them.
+#pragma once
+
+#include "pipeline/output/results_reader.hpp"
+#include "pipeline/search/picture.hpp"
+
+namespace H5 {
+class Group;
+}
+
+namespace ozma {
+
+void add_pictures(H5::Group& root, std::span<const Picture> pictures);
+
+/// How many the file holds.
+std::size_t stored_pictures(const ResultsReader& file);
+/// That of the candidate in this row, if the file holds one.
+std::optional<Picture> stored_picture(const ResultsReader& file, std::size_t row);
+
+} // namespace ozma
