@@ -1,8 +1,13 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
-#include "pipeline/cadence/cadence.hpp"
+#include "app/report_file.hpp"
+#include "config/job_file.hpp"
+#include "pipeline/cadence/cadence_report.hpp"
+#include "pipeline/evidence/evidence.hpp"
+#include "pipeline/input/formats.hpp"
 #include "pipeline/output/csv.hpp"
 #include "pipeline/quantity.hpp"
+#include "pipeline/work/fingerprint.hpp"
 
 #include <fmt/core.h>
 
@@ -13,6 +18,7 @@ struct CadenceSettings {
     Words results;
     Words off;
     double tolerance = 1;
+    ReportFile report;
     bool quiet = false;
 };
 
@@ -33,7 +39,25 @@ std::vector<Scan> read_scans(const CadenceSettings& settings) {
     return scans;
 }
 
+std::vector<Picture> picture_tracks(const Scan& scan, std::span<const Candidate> tracks, const Observer& observer) try {
+    const Job job = parse_job(scan.job, scan.name);
+    if (std::ranges::any_of(job.input.files, is_pipe))
+        throw InputError("it came through a pipe");
+    const std::unique_ptr<Recording> recording = open_recording(job.input);
+    if (scan.input_id && *scan.input_id != fingerprint(recording->info))
+        throw InputError(recording->info.name, "has changed since it was searched");
+    return evidence::pictures_of_tracks(tracks, *recording, job.search);
+} catch (const InputError& error) {
+    observer.warning(scan.name.string() + " has only coarse pictures without its recording: " + error.what());
+    return {};
+}
+
 void compare_scans(const CadenceSettings& settings) {
+    const ReportFile& report = settings.report;
+    if (!report.path.empty())
+        report.check({});
+    else if (report.pictures)
+        throw InputError("--pictures does nothing without --report FILE");
     std::vector<Scan> scans = read_scans(settings);
     const Events events = find_events(scans, settings.tolerance);
     ProgressDisplay display;
@@ -50,28 +74,35 @@ void compare_scans(const CadenceSettings& settings) {
         observer.warning(
             counted(events.unchecked, "event") +
             " could not be looked for in every OFF scan; search those over the same frequencies and drift rates");
-    fmt::print("{}", candidates_csv(events.kept));
-    observer.notice(fmt::format("{} in every ON scan and no OFF scan; {} more in an OFF scan too",
-                                counted(events.kept.size(), "event"), events.vetoed));
+    fmt::print("{}", candidates_csv(events.candidates()));
+    observer.notice(events.summary());
+    if (!report.path.empty())
+        report.write(cadence_report(scans, events, report.pictures.value_or(default_pictures),
+                                    [&](const Scan& scan, std::span<const Candidate> tracks) {
+                                        return picture_tracks(scan, tracks, observer);
+                                    }));
 }
 
 } // namespace
 
 Command cadence_command() {
     const auto settings = std::make_shared<CadenceSettings>();
-    return {"cadence",
-            "List the drifting signals that are in every ON scan and no OFF scan, as CSV",
-            "ozma cadence on1.out off1.out on2.out off2.out on3.out off3.out > events.csv",
-            {{{"results", Syntax::Form::positionals, "DIR", "Results of drift searches; the first is an ON scan"},
-              [settings](const Words& words) { settings->results = words; }},
-             {{"off", Syntax::Form::repeated, "DIR",
-               "An OFF scan; all others are then ON (default: by source, or in turn)"},
-              [settings](const Words& words) { settings->off = words; }},
-             {{"tolerance", Syntax::Form::value, "X", "Let tracks stray so many times as far as usual (default: 1)"},
-              [settings](const Words& words) { settings->tolerance = positive(parse_number(words[0]), words[0]); }},
-             {{"quiet", Syntax::Form::flag, "", "Print only the events, warnings and errors", 'q'},
-              [settings](const Words& words) { settings->quiet = parse_switch(words[0]); }}},
-            [settings] { compare_scans(*settings); }};
+    std::vector<Argument> arguments{
+        {{"results", Form::positionals, "DIR", "Results of drift searches; the first is an ON scan"},
+         [settings](const Words& words) { settings->results = words; }},
+        {{"off", Form::repeated, "DIR", "An OFF scan; all others are then ON (default: by source, or in turn)"},
+         [settings](const Words& words) { settings->off = words; }},
+        {{"tolerance", Form::value, "X", "Let tracks stray so many times as far as usual (default: 1)"},
+         [settings](const Words& words) { settings->tolerance = positive(parse_number(words[0]), words[0]); }},
+        {{"report", Form::value, "FILE", "Also write a page that shows the events in all scans, side by side"},
+         [settings](const Words& words) { settings->report.path = words[0]; }}};
+    std::ranges::move(settings->report.arguments(), std::back_inserter(arguments));
+    arguments.push_back(flag_argument("quiet", "Print only the events, warnings and errors", settings->quiet, 'q'));
+    return {"cadence", "List the drifting signals that are in every ON scan and no OFF scan, as CSV",
+            "ozma cadence on1.out off1.out on2.out off2.out on3.out off3.out > events.csv\n"
+            "# With pictures of the ON and OFF scans:\n"
+            "ozma cadence on1.out off1.out on2.out off2.out --report cadence.html > events.csv",
+            arguments, [settings] { compare_scans(*settings); }};
 }
 
 } // namespace ozma

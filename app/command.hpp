@@ -21,6 +21,7 @@ Command worker_command();
 Command merge_command();
 Command compare_command();
 Command cadence_command();
+Command report_command();
 Command info_command();
 Command spectra_command();
 Command simulate_command();

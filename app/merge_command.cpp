@@ -1,9 +1,7 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
 #include "app/run_job.hpp"
-#include "app/summary.hpp"
 #include "app/unit_job.hpp"
-#include "config/job_file.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/work/roll_call.hpp"
 
@@ -27,8 +25,8 @@ Findings add_up(const Paths& files, const SearchPlan& plan, const Observer& obse
     return all;
 }
 
-// Folds that crossed cannot do without the recording. SigMF's annotations can.
-void turn_to_recording(UnitJob& merging, bool needed, const Observer& observer) {
+// Folds that crossed cannot do without the recording. SigMF's annotations and the pictures can.
+bool turn_to_recording(UnitJob& merging, bool needed, const Observer& observer) {
     std::unique_ptr<Recording> recording;
     try {
         recording = open_recording_of(merging.unit, merging.unit.job);
@@ -37,11 +35,15 @@ void turn_to_recording(UnitJob& merging, bool needed, const Observer& observer) 
             throw InputError(
                 std::string("the units found periodic signals, and telling those apart takes the recording: ") +
                 error.what());
-        return observer.warning(std::string("there are no SigMF annotations without the recording: ") + error.what());
+        if (merging.recording->info.format == Format::sigmf)
+            observer.warning(std::string("there are no SigMF annotations without the recording: ") + error.what());
+        observer.notice(std::string("the report has only coarse pictures without the recording: ") + error.what());
+        return false;
     }
     recording->info.spectra = merging.recording->info.spectra; // with the noise that the units went by
     merging.plan = std::make_unique<SearchPlan>(*recording, merging.unit.job.search);
     merging.recording = std::move(recording);
+    return true;
 }
 
 void merge_results(const Paths& paths, const Job& asked) {
@@ -54,6 +56,7 @@ void merge_results(const Paths& paths, const Job& asked) {
     Job job = asked;
     job.input = merging.unit.job.input;
     job.search = merging.unit.job.search;
+    job.search.machine.threads = asked.search.machine.threads;
     job.output = weakly_canonical(absolute(asked.output));
 
     const ResultFolder folder(asked.output);
@@ -64,8 +67,8 @@ void merge_results(const Paths& paths, const Job& asked) {
 
     Findings findings = add_up(files, *merging.plan, observer);
     const bool leads = merging.plan->has_leads(findings);
-    if (leads || merging.recording->info.format == Format::sigmf)
-        turn_to_recording(merging, leads, observer);
+    const bool has_samples = (leads || merging.recording->info.format == Format::sigmf || job.pictures != 0U) &&
+                             turn_to_recording(merging, leads, observer);
     if (leads) {
         observer.notice("reading the recording again, to tell which of the folds are one source");
         Machine machine = asked.search.machine;
@@ -75,9 +78,7 @@ void merge_results(const Paths& paths, const Job& asked) {
     SearchResult result = merging.plan->conclude(std::move(findings), asked.search.machine, observer);
     result.input_id = merging.unit.input_id;
     progress.clear();
-    folder.write(result, job_yaml(job));
-    if (!asked.quiet)
-        print_summary(result, folder);
+    deliver(std::move(result), job, has_samples ? merging.recording.get() : nullptr, folder, observer);
 }
 
 } // namespace

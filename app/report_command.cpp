@@ -24,7 +24,8 @@ void redraw(ReportRequest request) {
     if (!is_regular_file(file, ignored))
         throw InputError(request.result, "holds no result; give the folder that a search wrote, or its results.h5");
     if (request.page.path.empty() || is_directory(request.page.path, ignored))
-        request.page.path = ResultFolder(request.page.path.empty() ? file.parent_path() : request.page.path).report_path();
+        request.page.path =
+            ResultFolder(request.page.path.empty() ? file.parent_path() : request.page.path).report_path();
     request.page.check(std::array{file});
     const report::Report drawn =
         naming(file, [&] { return report::report_of(ResultsReader(file), request.cuts, request.page.pictures); });

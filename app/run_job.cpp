@@ -5,6 +5,7 @@
 #include "app/summary.hpp"
 #include "config/job_file.hpp"
 #include "config/resolved_job.hpp"
+#include "pipeline/evidence/evidence.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/results_reader.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
@@ -84,6 +85,22 @@ CheckpointSettings checkpoints_of(const Job& job, const RecordingInfo& info) {
         .interval_s = job.checkpoint_interval_s};
 }
 
+void deliver(SearchResult result, const Job& job, const Recording* recording, const ResultFolder& folder,
+             const Observer& observer) {
+    const std::filesystem::path& input = job.input.files.front();
+    result.recording_name = input == "-" ? "Standard input" : input.filename().string();
+    result.false_alarms = job.search.false_alarms;
+    try {
+        if (recording != nullptr)
+            result.pictures = evidence::pictures_of(result, *recording, job.search, job.pictures);
+    } catch (const std::exception& error) { // which must not cost the result
+        observer.warning(result.warnings.emplace_back(std::string("the candidates have no pictures: ") + error.what()));
+    }
+    folder.write(result, job_yaml(job), observer);
+    if (!job.quiet)
+        print_summary(result, folder);
+}
+
 void run_job(const Job& asked) {
     if (asked.output.empty())
         throw InputError("there is no folder for the results; give -o DIR, or 'output' in the job file");
@@ -117,9 +134,7 @@ void run_job(const Job& asked) {
         search(*recording, job.search, observer, piped ? CheckpointSettings{} : checkpoints_of(job, info));
     result.input_id = input_id;
     progress.clear();
-    folder.write(result, job_yaml(job));
-    if (!job.quiet)
-        print_summary(result, folder);
+    deliver(std::move(result), job, recording.get(), folder, observer);
 }
 
 } // namespace ozma

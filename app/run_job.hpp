@@ -19,6 +19,10 @@ void report_settings(const SearchSettings& asked, const SearchSettings& used, co
 /// In the output folder, for a resolved job. It keeps a reference to `info`.
 CheckpointSettings checkpoints_of(const Job& job, const RecordingInfo& info);
 
+/// Adds what the report needs, writes the folder and prints the summary. With no `recording`, there are no pictures.
+void deliver(SearchResult result, const Job& job, const Recording* recording, const ResultFolder& folder,
+             const Observer& observer);
+
 /// Searches, writes the result folder and prints the summary.
 void run_job(const Job& asked);
 

@@ -149,7 +149,7 @@ Command split_command() {
                       request->pack),
         flag_argument("slurm", "Also write submit.sh, which runs the units and their merge under Slurm",
                       request->slurm)};
-    std::ranges::move(job_file_arguments(request->job, all_roles.without({Role::output, Role::resuming})),
+    std::ranges::move(job_file_arguments(request->job, all_roles.without({Role::output, Role::report, Role::resuming})),
                       std::back_inserter(arguments));
     return {"split", "Cut a job into units, for a cluster or for volunteers; options override its keys",
             "# For Slurm; units/submit.sh then submits them:\n"

@@ -3,6 +3,7 @@
 #include "app/console.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/output/columns.hpp"
+#include "pipeline/output/report/html.hpp"
 
 #include <fmt/core.h>
 
@@ -19,8 +20,7 @@ void print_best(const SearchResult& result) {
     constexpr std::size_t most = 10;
     const bool sky = result.axes.recording().center_frequency_hz.has_value();
     const double unit_hz = sky ? 1e6 : 1;
-    // One digit finer than a bin.
-    const int decimals = std::max(0, static_cast<int>(std::ceil(-std::log10(bin_hz(result) / unit_hz))) + 1);
+    const int decimals = decimals_for(bin_hz(result) / unit_hz);
     const auto shown = std::span(result.candidates).first(std::min(most, result.candidates.size()));
     const bool periods = std::ranges::count(shown, Kind::periodic, &Candidate::kind) > 0;
     const int kind_width = result.multibeam || periods ? 8 : 6;
@@ -114,6 +114,8 @@ void print_summary(const SearchResult& result, const ResultFolder& folder) {
                counted(result.candidates.size(), "candidate"), folder.candidates_path().string());
     if (result.multibeam)
         fmt::print("SETI@home's result in {}\n", folder.sah_path().string());
+    if (report::is_own_page(folder.report_path()))
+        fmt::print("The report is {}\n", folder.report_path().string());
 }
 
 void print_unit_summary(const SearchResult& result, const UnitLabel& label, const ResultFolder& folder) {

@@ -73,7 +73,7 @@ void run_alone(const WorkerRequest& request) {
         work_on(unit, text, *recording, job.search.machine, checkpoints_of(unit, job, *recording), observer);
     progress.clear();
     report_guest(observer);
-    folder.write(done.result, job_yaml(unit.job), &done.unit);
+    folder.write(done.result, job_yaml(unit.job), observer, &done.unit);
     if (!job.quiet)
         print_unit_summary(done.result, unit.label, folder);
 }

@@ -10,6 +10,7 @@ struct Job {
     InputSettings input;
     std::filesystem::path output;
     SearchSettings search;
+    std::optional<std::size_t> pictures;
     std::optional<double> checkpoint_interval_s;
     bool resume = false;
     bool overwrite = false;

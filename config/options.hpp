@@ -17,6 +17,7 @@ enum class Role : std::uint8_t {
     drift,
     pulse,
     output,
+    report,
     device,
     driver,  ///< says how far the device is trusted with more than it reports
     machine, ///< says how the work is done
@@ -52,7 +53,7 @@ inline constexpr Roles machine_roles{Role::device, Role::driver, Role::machine, 
 /// Those that concern one run only, so that job.yaml leaves them out.
 inline constexpr Roles passing_roles{Role::resuming, Role::manner};
 /// All that do not decide the result.
-inline constexpr Roles running_roles{Role::output, machine_roles, Role::checkpoints, passing_roles};
+inline constexpr Roles running_roles{Role::output, Role::report, machine_roles, Role::checkpoints, passing_roles};
 inline constexpr Roles all_roles{result_roles, running_roles};
 
 /// One setting of a job: a flag, and a key in job files.

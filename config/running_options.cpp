@@ -1,5 +1,6 @@
 #include "config/option_values.hpp"
 #include "pipeline/quantity.hpp"
+#include "pipeline/search/picture.hpp"
 
 namespace ozma {
 namespace {
@@ -72,6 +73,10 @@ std::vector<JobOption> running_options() {
                  throw InputError("cannot be negative");
          },
          [](const Job& job) { return words_of(job.checkpoint_interval_s); }},
+        {{"pictures", Form::value, "N", "Picture so many candidates (default: 24, less those that take long)"},
+         Role::report,
+         [](Job& job, const Words& words) { job.pictures = parse_count(words[0], 0, most_pictures); },
+         [](const Job& job) { return words_of(job.pictures); }},
         {{"resume", Form::flag, "", "Go on from this job's checkpoint, or do nothing if its result is there"},
          Role::resuming,
          [](Job& job, const Words& words) { job.resume = parse_switch(words[0]); },

@@ -8,6 +8,12 @@ find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 
+# Embeds the report's style and script in the generated header report/assets.hpp.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS output/report/report.css output/report/table.js)
+file(READ output/report/report.css style_sheet)
+file(READ output/report/table.js table_script)
+configure_file(output/report/assets.hpp.in ${PROJECT_BINARY_DIR}/generated/report/assets.hpp @ONLY)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(ozma-pipeline ${sources})
 compile_sooner(ozma-pipeline <fmt/core.h>)

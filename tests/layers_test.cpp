@@ -12,10 +12,11 @@ namespace {
 using Includes = std::map<std::string, std::vector<std::string>>; // by their paths from the root
 
 // They list a folder's formats or searches, or those searches' plain data.
-const std::set<std::string> listing_files{
-    "pipeline/input/formats.cpp",      "pipeline/search/findings.hpp",      "pipeline/search/lane_scan.hpp",
-    "pipeline/search/result.hpp",      "pipeline/search/search.cpp",        "pipeline/search/search_plan.cpp",
-    "pipeline/search/survey_plan.cpp", "pipeline/search/stored_fields.cpp", "pipeline/search/survey_totals.hpp"};
+const std::set<std::string> listing_files{"pipeline/input/formats.cpp",        "pipeline/output/result_folder.cpp",
+                                          "pipeline/search/findings.hpp",      "pipeline/search/lane_scan.hpp",
+                                          "pipeline/search/result.hpp",        "pipeline/search/search.cpp",
+                                          "pipeline/search/search_plan.cpp",   "pipeline/search/survey_plan.cpp",
+                                          "pipeline/search/stored_fields.cpp", "pipeline/search/survey_totals.hpp"};
 
 // What lies between `start` and the next `end`, in each line that starts so.
 std::vector<std::string> quoted_in(const std::filesystem::path& path, const std::string& start, char end) {

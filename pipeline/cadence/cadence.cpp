@@ -70,6 +70,25 @@ Candidate event_of(std::span<const ScanTracks> on, const Chain& chain) {
     return event;
 }
 
+std::vector<Candidate> tracks_in(std::span<const Scan> scans, UtcTime origin, std::span<const ScanTracks> on,
+                                 const Chain& chain) {
+    std::vector<Candidate> tracks;
+    std::size_t on_scans = 0;
+    for (const Scan& scan : scans) {
+        const std::size_t like = scan.on ? on_scans++ : 0;
+        Candidate& track = tracks.emplace_back(on[like].candidate(chain.tracks[like]));
+        if (scan.on)
+            continue;
+        const double start_s = scan.seconds_after(origin);
+        const TrackLine line = predicted(on, chain, start_s + scan.search.duration_s / 2);
+        track.time_s = scan.search.start_s;
+        track.width_s = scan.search.duration_s;
+        track.frequency_hz = line.at(start_s);
+        track.drift_hz_per_s = line.drift_hz_per_s;
+    }
+    return tracks;
+}
+
 void check_cadence(std::span<const Scan> scans) {
     if (std::ranges::none_of(scans, &Scan::on))
         throw InputError("there is no ON scan");
@@ -97,6 +116,17 @@ double seconds_apart(const Scan& a, const Scan& b) {
 }
 
 } // namespace
+
+std::vector<Candidate> Events::candidates() const {
+    std::vector<Candidate> all(kept.size());
+    std::ranges::transform(kept, all.begin(), &Event::candidate);
+    return all;
+}
+
+std::string Events::summary() const {
+    return counted(kept.size(), "event") + " in every ON scan and no OFF scan; " + std::to_string(vetoed) +
+           " more in an OFF scan too";
+}
 
 void mark_on_scans(std::span<Scan> scans) {
     const Scan& first = scans.front();
@@ -141,9 +171,9 @@ Events find_events(std::span<Scan> scans, double tolerance) {
         }
         events.unchecked +=
             std::ranges::all_of(off, [&](const ScanTracks& scan) { return scan.covers(line_in(scan)); }) ? 0U : 1U;
-        events.kept.push_back(event_of(on, chains[0]));
+        events.kept.push_back({event_of(on, chains[0]), tracks_in(scans, origin, on, chains[0])});
     }
-    std::ranges::stable_sort(events.kept, std::greater{}, &Candidate::sigma);
+    std::ranges::stable_sort(events.kept, std::greater{}, [](const Event& event) { return event.candidate.sigma; });
     return events;
 }
 

@@ -8,10 +8,18 @@ namespace ozma {
 /// Marks the scans of the first one's target as ON, or every other one in time if their sources do not tell them apart.
 void mark_on_scans(std::span<Scan> scans);
 
+struct Event {
+    Candidate candidate;           ///< with times from the first ON scan's recording
+    std::vector<Candidate> tracks; ///< [scan]: as found there or, in an OFF scan, as predicted
+};
+
 struct Events {
-    std::vector<Candidate> kept; ///< most significant first, with times from the first ON scan's recording
-    std::size_t vetoed = 0;      ///< are in every ON scan, but in an OFF scan too
-    std::size_t unchecked = 0;   ///< of the kept: lie outside the band or the drift rates of some OFF scan
+    std::vector<Event> kept;   ///< most significant first
+    std::size_t vetoed = 0;    ///< are in every ON scan, but in an OFF scan too
+    std::size_t unchecked = 0; ///< of the kept: lie outside the band or the drift rates of some OFF scan
+
+    [[nodiscard]] std::vector<Candidate> candidates() const;
+    [[nodiscard]] std::string summary() const;
 };
 
 /// Puts the scans in order of time. `tolerance` multiplies how far a track may be from its prediction. Throws

@@ -9,8 +9,6 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
-
 namespace ozma {
 namespace {
 
@@ -68,10 +66,11 @@ report::Facts facts_of_scans(std::span<const Scan> scans) {
     for (std::size_t index = 0; index < scans.size(); ++index) {
         const Scan& scan = scans[index];
         facts.emplace_back(role_of(scans, index),
-                           fmt::format("{}{}, at {}: {} in {}, from S/N {:.1f} and up to ±{:.4g} Hz/s", scan.name.string(),
-                                       scan.source.empty() ? "" : " (" + scan.source + ")", format_time(scan.start_time),
-                                       counted(scan.tracks.size(), "track"), with_prefix(scan.search.duration_s, "s"),
-                                       scan.search.threshold_snr, scan.search.max_drift_hz_per_s));
+                           fmt::format("{}{}, at {}: {} in {}, from S/N {:.1f} and up to ±{:.4g} Hz/s",
+                                       scan.name.string(), scan.source.empty() ? "" : " (" + scan.source + ")",
+                                       format_time(scan.start_time), counted(scan.tracks.size(), "track"),
+                                       with_prefix(scan.search.duration_s, "s"), scan.search.threshold_snr,
+                                       scan.search.max_drift_hz_per_s));
     }
     return facts;
 }
@@ -82,9 +81,7 @@ std::string cadence_report(std::span<const Scan> scans, const Events& events, st
                            const PictureTracks& picture_tracks) {
     const Scan& first_on = *std::ranges::find_if(scans, &Scan::on);
     const std::vector<Candidate> kept = events.candidates();
-    report::Listing listing{kept, std::vector<std::size_t>(kept.size()), first_on.has_sky_frequencies,
-                            first_on.search.resolution_hz};
-    std::iota(listing.rows.begin(), listing.rows.end(), 0);
+    const report::Listing listing{kept, all_rows(kept), first_on.has_sky_frequencies, first_on.search.resolution_hz};
     std::vector<std::size_t> rows = rows_to_picture(kept, listing.rows, pictures);
     std::ranges::sort(rows);
 

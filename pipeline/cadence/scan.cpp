@@ -8,9 +8,8 @@ namespace {
 std::vector<Candidate> read_tracks(const ResultsReader& file, const std::string& group) {
     std::vector<Candidate> rows = file.candidates(group);
     std::erase_if(rows, [](const Candidate& row) { return row.kind != Kind::drift; });
-    if (std::ranges::any_of(rows,
-                            [](const Candidate& row) { return !row.drift_hz_per_s || row.width_s.value_or(0) <= 0; }))
-        throw InputError("is not a result of Ozma's, or is damaged");
+    ResultsReader::require(std::ranges::all_of(
+        rows, [](const Candidate& row) { return row.drift_hz_per_s && row.width_s.value_or(0) > 0; }));
     return rows;
 }
 
@@ -44,7 +43,11 @@ Scan read_file(const std::filesystem::path& name, const ResultsReader& file) {
                        .bands_hz = read_bands(file),
                        .left_out = read_tracks(file, "drift/left_out")},
             .tracks = read_tracks(file, "candidates"),
-            .truncated = file.number("candidates", "truncated") != 0};
+            .truncated = file.number("candidates", "truncated") != 0,
+            .has_sky_frequencies = file.has("recording", "center_frequency_hz"),
+            .job = file.text("provenance", "job"),
+            .input_id = file.has("provenance", "input_id") ? std::optional(file.number("provenance", "input_id"))
+                                                           : std::nullopt};
 }
 
 } // namespace

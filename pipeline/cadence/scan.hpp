@@ -12,6 +12,9 @@ struct Scan {
     drift::Outcome search;
     std::vector<Candidate> tracks; ///< most significant first
     bool truncated = false;
+    bool has_sky_frequencies = true;
+    std::string job; ///< as YAML
+    std::optional<double> input_id;
     bool on = false;
 
     [[nodiscard]] double seconds_after(UtcTime time) const {

@@ -8,8 +8,11 @@ namespace {
 using Measure = double (Cell::*)() const;
 
 Panel panel_of(const Canvas& canvas, std::string title, std::string quantity, Measure measure) {
-    Panel panel{std::move(title), canvas.x, canvas.y.cells > 1 ? std::optional(canvas.y) : std::nullopt,
-                std::move(quantity), {}};
+    Panel panel{std::move(title),
+                canvas.x,
+                canvas.y.cells > 1 ? std::optional(canvas.y) : std::nullopt,
+                std::move(quantity),
+                {}};
     for (const Cell& cell : canvas.cells)
         panel.values.push_back(static_cast<float>((cell.*measure)()));
     return panel;

@@ -109,7 +109,8 @@ std::vector<Picture> pictures_of(const SearchResult& result, const Recording& re
     const Axes& axes = result.axes;
     const Subject subject{recording, settings, result.noise};
     Budget budget(subject, count ? unlimited_work : std::max(least_work, 2 * real(axes.samples())));
-    std::vector<std::size_t> rows = rows_to_picture(result.candidates, count.value_or(default_pictures));
+    std::vector<std::size_t> rows =
+        rows_to_picture(result.candidates, all_rows(result.candidates), count.value_or(default_pictures));
     std::vector<Picture> pictures;
     if (result.multibeam)
         pictures = pictures_of_signals(result, subject, rows);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/input/unpacker.hpp"
 #include "pipeline/evidence/subject.hpp"
+#include "pipeline/input/unpacker.hpp"
 
 #include <complex>
 

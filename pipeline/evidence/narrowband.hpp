@@ -11,6 +11,10 @@ Zoom spike_zoom(const Axes& axes, const Candidate& spike);
 /// `axes` are the drift search's. The track may be one that is only predicted, in any subband.
 Zoom track_zoom(const Axes& axes, const Candidate& track);
 
+/// Where two of a track's panels are in its picture.
+inline constexpr std::size_t recorded_panel = 0;
+inline constexpr std::size_t summed_panel = 2;
+
 /// From a painted zoom of any of the three.
 Picture picture_of(const Axes& axes, const Zoom& zoom, const Candidate& candidate);
 

@@ -9,8 +9,8 @@
 namespace ozma::evidence {
 namespace {
 
-constexpr std::size_t half_bins = 48;    // that are shown on each side of a pulse
-constexpr std::size_t half_dms = 16;     // the furthest changes the sweep by that many bins
+constexpr std::size_t half_bins = 48;     // that are shown on each side of a pulse
+constexpr std::size_t half_dms = 16;      // the furthest changes the sweep by that many bins
 constexpr std::size_t enough_strips = 16; // to show a sweep, and to try other DMs by shifting them
 constexpr std::size_t most_strips = 64;
 
@@ -90,7 +90,8 @@ public:
         canvas_.level_rows();
         const std::size_t together = fft::divide_up(canvas_.x.cells, most_columns);
         const Scale& fine = canvas_.x;
-        Canvas coarse({fine.label, fine.unit, fine.first, fine.step * real(together), fine.cells / together}, canvas_.y);
+        Canvas coarse({fine.label, fine.unit, fine.first, fine.step * real(together), fine.cells / together},
+                      canvas_.y);
         for (std::size_t strip = 0; strip < coarse.y.cells; ++strip)
             for (std::size_t column = 0; column < coarse.x.cells; ++column)
                 coarse.row(strip)[column] =
@@ -205,9 +206,10 @@ Picture pulse_picture(const Sky& sky, const Candidate& pulse) {
     const Canvas plane = coherent ? plane_by_filters(sky, pulse, *coherent) : plane_by_shifts(sky, pulse, strips);
     const Canvas shown = strips.with_columns({half_bins, 3 * half_bins + 1});
     const std::size_t rows = std::max(rows_for(pulse.snr.value_or(0), most_strips), enough_strips);
-    return {.caption = fmt::format("Dedispersed at DM {:.6g}, in bins of {}, with no interference masked. In the sweep, "
-                                   "each strip of the band is dedispersed within itself.",
-                                   *pulse.dm, with_prefix(plane.x.step, "s")),
+    return {.caption =
+                fmt::format("Dedispersed at DM {:.6g}, in bins of {}, with no interference masked. In the sweep, "
+                            "each strip of the band is dedispersed within itself.",
+                            *pulse.dm, with_prefix(plane.x.step, "s")),
             .panels = {sweep.panel(), shown.with_rows(rows).snrs("Dedispersed"),
                        plane.with_only_row(half_dms).snrs("Profile"), plane.snrs("DM and time")}};
 }

@@ -14,7 +14,8 @@ IndexRange Sky::ticks_of(Interval time_s, double dm) const {
         return static_cast<std::size_t>(
             std::clamp(std::round((when_s - run.start_s) / band.tick_s + swept_ticks), 0.0, real(band.ticks)));
     };
-    return {tick(time_s.low, std::min(dm * band.sweep, 0.0) - 1), tick(time_s.high, std::max(dm * band.sweep, 0.0) + 1)};
+    return {tick(time_s.low, std::min(dm * band.sweep, 0.0) - 1),
+            tick(time_s.high, std::max(dm * band.sweep, 0.0) + 1)};
 }
 
 Effort effort_of(const Sky& sky, const Trial& trial) {

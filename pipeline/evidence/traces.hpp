@@ -26,7 +26,7 @@ struct Sky {
 
 struct Trial {
     double dm = 0;
-    Interval time_s; ///< at the top of the band; all that is recorded while it sweeps across is looked at
+    Interval time_s;     ///< at the top of the band; all that is recorded while it sweeps across is looked at
     double origin_s = 0; ///< there, of bin 0's start
     double bin_s = 0;
     Scale strips;

@@ -22,8 +22,10 @@ using multibeam::Signal;
 // A unit's powers with a signal's drift taken out, over their mean.
 struct Dechirped {
     Dechirped(const multibeam::Unit& unit, std::span<const std::complex<float>> samples, const Signal& found)
-        : signal(found), bins(static_cast<std::size_t>(signal.fft_len)),
-          time{"Time", "s", 0, signal.fft_len / unit.sample_rate_hz, samples.size() / bins}, powers(samples.size()) {
+        : signal(found),
+          bins(static_cast<std::size_t>(signal.fft_len)), time{"Time", "s", 0, signal.fft_len / unit.sample_rate_hz,
+                                                               samples.size() / bins},
+          powers(samples.size()) {
         Fftw<float> fftw(bins, true);
         const fft::Chirp chirp = dechirp_for(unit, {signal.chirp_hz_per_s});
         for (std::size_t first = 0; first < samples.size(); first += bins) {
@@ -130,8 +132,11 @@ std::vector<Panel> autocorrelation_panels(const Dechirped& unit) {
     const double step_s = unit.time.step / real(unit.bins);
     const auto own = static_cast<std::size_t>(std::lround(unit.signal.delay_s / step_s));
     const IndexRange shown{own - std::min(own - 1, half), std::min(own + half + 1, squares.size())};
-    Panel panel{"Autocorrelation", {"Delay", "s", (real(shown.first) - 0.5) * step_s, step_s, shown.size()}, {},
-                "Power / mean", {}};
+    Panel panel{"Autocorrelation",
+                {"Delay", "s", (real(shown.first) - 0.5) * step_s, step_s, shown.size()},
+                {},
+                "Power / mean",
+                {}};
     for (std::size_t k = shown.first; k < shown.end; ++k)
         panel.values.push_back(static_cast<float>(squares[k] / mean));
     return {panel};

@@ -176,9 +176,10 @@ private:
     [[nodiscard]] Trace binned(std::size_t part, std::int64_t first_tick) const {
         const std::size_t parts = trial_.channel_parts;
         const double sample_bins = real(parts) * sky_.band.tick_s / trial_.bin_s;
-        const double start_s = sky_.run.start_s + real(first_tick + static_cast<std::int64_t>(framing_.guard)) *
-                                                      sky_.band.tick_s;
-        const double place = (start_s - sky_.delay_from_top_s(trial_.dm, part_hz(part)) - trial_.origin_s) / trial_.bin_s;
+        const double start_s =
+            sky_.run.start_s + real(first_tick + static_cast<std::int64_t>(framing_.guard)) * sky_.band.tick_s;
+        const double place =
+            (start_s - sky_.delay_from_top_s(trial_.dm, part_hz(part)) - trial_.origin_s) / trial_.bin_s;
         const double first = std::floor(place);
         const std::size_t samples = framing_.step() / parts;
         Trace trace{trial_.strips.nearest_cell(part_hz(part)), static_cast<std::int64_t>(first), {}};

@@ -21,7 +21,7 @@ Stroke stroke_on(View& view, const Slice& slice, double time_s) {
     const std::int64_t column_bins = std::llround(x.step / bin_hz);
     std::int64_t bin = std::llround((view.course.at(time_s) + x.first + bin_hz / 2 - slice.first_hz) / slice.step_hz);
     for (Cell& cell : stroke.cells)
-        for (std::int64_t i = 0; i < column_bins; ++i, bin += slice.step_hz > 0 ? 1 : -1)
+        for (std::int64_t i = 0; i<column_bins; ++i, bin += slice.step_hz> 0 ? 1 : -1)
             if (const auto at = static_cast<std::size_t>(bin);
                 at < slice.powers.size() && std::isfinite(slice.powers[at]))
                 cell += {slice.powers[at], 1};

@@ -5,6 +5,8 @@
 #include "pipeline/number.hpp"
 #include "pipeline/output/columns.hpp"
 #include "pipeline/output/hdf5_values.hpp"
+#include "pipeline/output/stored_masks.hpp"
+#include "pipeline/output/stored_pictures.hpp"
 #include "pipeline/storage/unit_label.hpp"
 
 #include <limits>
@@ -12,31 +14,10 @@
 namespace ozma {
 namespace {
 
-template <typename T>
-H5::DataSet add(H5::Group& group, const std::string& name, const std::vector<T>& values,
-                std::vector<hsize_t> shape = {}, bool deflated = false) {
-    if (shape.empty())
-        shape = {values.size()};
-    const H5::DataSpace space(static_cast<int>(shape.size()), shape.data());
-    const auto type = type_of<T>();
-    H5::DSetCreatPropList properties;
-    if (deflated && !values.empty()) {
-        std::vector<hsize_t> chunk = shape;
-        chunk.front() = std::clamp<hsize_t>((hsize_t{1} << 18) / (values.size() / shape.front()), 1, shape.front());
-        properties.setChunk(static_cast<int>(chunk.size()), chunk.data());
-        properties.setShuffle();
-        properties.setDeflate(1);
-    }
-    H5::DataSet dataset = group.createDataSet(name, type, space, properties);
-    if (!values.empty())
-        dataset.write(values.data(), type);
-    return dataset;
-}
-
 void add_texts(H5::Group& group, const std::string& name, const std::vector<std::string>& texts) {
     std::vector<const char*> pointers(texts.size());
     std::ranges::transform(texts, pointers.begin(), &std::string::c_str);
-    add(group, name, pointers);
+    add_dataset(group, name, pointers);
 }
 
 template <typename Value>
@@ -52,12 +33,12 @@ void add_candidates(H5::Group group, const std::vector<Candidate>& candidates) {
         if (const auto* text = std::get_if<Column::Text>(&column.value))
             add_texts(group, name, column_values(candidates, *text));
         else if (const auto* count = std::get_if<Column::Count>(&column.value))
-            add(group, name, column_values(candidates, *count));
+            add_dataset(group, name, column_values(candidates, *count));
         else
-            add(group, name, column_values(candidates, [&](const Candidate& candidate) {
-                    return std::get<Column::Measure>(column.value)(candidate).value_or(
-                        std::numeric_limits<double>::quiet_NaN());
-                }));
+            add_dataset(group, name, column_values(candidates, [&](const Candidate& candidate) {
+                            return std::get<Column::Measure>(column.value)(candidate).value_or(
+                                std::numeric_limits<double>::quiet_NaN());
+                        }));
     }
 }
 
@@ -73,13 +54,13 @@ void add_spectra(H5::Group& root, const SearchResult& result, bool deflated) {
         first_frequencies_hz.push_back(result.first_frequency_hz(subband));
         bin_steps_hz.push_back(result.bin_step_hz(subband));
     }
-    add(root, "channel", channels);
-    add(root, "first_frequency_hz", first_frequencies_hz);
-    add(root, "bin_step_hz", bin_steps_hz);
-    add(root, "valid_spectra", result.valid_spectra);
+    add_dataset(root, "channel", channels);
+    add_dataset(root, "first_frequency_hz", first_frequencies_hz);
+    add_dataset(root, "bin_step_hz", bin_steps_hz);
+    add_dataset(root, "valid_spectra", result.valid_spectra);
 
-    H5::DataSet spectrum = add(root, "mean_spectrum", result.mean_spectrum,
-                               {subbands, fft::divide_up(axes.bins(), result.merged_bins)}, deflated);
+    H5::DataSet spectrum = add_dataset(root, "mean_spectrum", result.mean_spectrum,
+                                       {subbands, fft::divide_up(axes.bins(), result.merged_bins)}, deflated);
     set_attribute(spectrum, "fft_size", axes.fft_size());
     set_attribute(spectrum, "bin_step_hz", bin_steps_hz.front());
     set_attribute(spectrum, "merged_bins", result.merged_bins);
@@ -88,15 +69,22 @@ void add_spectra(H5::Group& root, const SearchResult& result, bool deflated) {
         set_attribute(spectrum, "noise_offset", result.noise->offset);
     }
 
+    if (const std::vector<float>& values = result.line_thresholds; !values.empty()) {
+        H5::DataSet threshold = add_dataset(root, "threshold", values, {subbands, values.size() / subbands}, deflated);
+        set_attribute(threshold, "step_bins", threshold_step_bins(axes));
+    }
+
     const Waterfall& waterfall = result.waterfall;
-    H5::DataSet picture = add(root, "waterfall", waterfall.means(result.noise ? result.noise->offset : 0),
-                              {subbands, waterfall.rows(), waterfall.columns()}, deflated);
+    H5::DataSet picture = add_dataset(root, "waterfall", waterfall.means(result.noise ? result.noise->offset : 0),
+                                      {subbands, waterfall.rows(), waterfall.columns()}, deflated);
     set_attribute(picture, "start_s", axes.start_s());
     set_attribute(picture, "row_s", real(waterfall.row_spectra()) * axes.spectrum_s());
     set_attribute(picture, "column_bins", waterfall.column_bins());
 }
 
-void add_recording(H5::Group group, const RecordingInfo& info) {
+void add_recording(H5::Group group, const RecordingInfo& info, const std::string& name) {
+    if (!name.empty())
+        set_attribute(group, "name", name);
     set_attribute(group, "format", name_of(formats(), info.format));
     set_attribute(group, "sample_rate_hz", info.sample_rate_hz);
     if (info.center_frequency_hz)
@@ -113,7 +101,7 @@ void add_recording(H5::Group group, const RecordingInfo& info) {
 }
 
 void add_digest(H5::Group& group, const Digest& digest) {
-    H5::DataSet sums = add(group, "digest", std::vector(digest.sums.begin(), digest.sums.end()));
+    H5::DataSet sums = add_dataset(group, "digest", std::vector(digest.sums.begin(), digest.sums.end()));
     set_attribute(sums, "squares", digest.squares);
 }
 
@@ -121,7 +109,7 @@ void add_unit(H5::Group group, const StoredUnit& unit) {
     set_attribute(group, "job_id", unit.label.job_id);
     set_attribute(group, "index", unit.label.part.index);
     set_attribute(group, "count", unit.label.part.count);
-    add(group, "findings", unit.archive, {}, true);
+    add_dataset(group, "findings", unit.archive, {}, true);
 }
 
 bool has_group(const std::filesystem::path& results, const std::string& name) try {
@@ -143,7 +131,7 @@ void add_drift(H5::Group group, const drift::Outcome& drift) {
     std::vector<double> edges_hz;
     for (const Interval& band : drift.bands_hz)
         edges_hz.insert(edges_hz.end(), {band.low, band.high});
-    add(group, "bands_hz", edges_hz, {drift.bands_hz.size(), 2});
+    add_dataset(group, "bands_hz", edges_hz, {drift.bands_hz.size(), 2});
     add_candidates(group.createGroup("left_out"), drift.left_out);
     add_digest(group, drift.digest);
 }
@@ -197,11 +185,15 @@ std::vector<std::byte> results_hdf5(const SearchResult& result, const std::strin
     set_attribute(table, "truncated", result.truncated);
     for (const auto& [kind, sigma] : result.threshold_sigmas)
         set_attribute(table, name_of(kind_names, kind) + "_threshold_sigma", sigma);
+    if (result.false_alarms)
+        set_attribute(table, "false_alarms", *result.false_alarms);
     add_candidates(table, result.candidates);
     add_spectra(root, result, unit != nullptr);
+    add_masks(root, result);
+    add_pictures(root, result.pictures);
     if (unit != nullptr)
         add_unit(root.createGroup("unit"), *unit);
-    add_recording(root.createGroup("recording"), result.axes.recording());
+    add_recording(root.createGroup("recording"), result.axes.recording(), result.recording_name);
     if (result.drift)
         add_drift(root.createGroup("drift"), *result.drift);
     if (result.pulse)

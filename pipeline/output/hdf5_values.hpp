@@ -3,9 +3,11 @@
 
 #include <H5Cpp.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 namespace ozma {
 
@@ -39,6 +41,28 @@ void set_attribute(H5::H5Object& object, const std::string& name, T number) {
     const auto value = static_cast<std::conditional_t<std::is_floating_point_v<T>, double, std::int64_t>>(number);
     const auto type = type_of<std::remove_const_t<decltype(value)>>();
     object.createAttribute(name, type, H5::DataSpace()).write(type, &value);
+}
+
+/// With no `shape`, it has one dimension.
+template <typename T>
+H5::DataSet add_dataset(H5::Group& group, const std::string& name, const std::vector<T>& values,
+                        std::vector<hsize_t> shape = {}, bool deflated = false) {
+    if (shape.empty())
+        shape = {values.size()};
+    const H5::DataSpace space(static_cast<int>(shape.size()), shape.data());
+    const auto type = type_of<T>();
+    H5::DSetCreatPropList properties;
+    if (deflated && !values.empty()) {
+        std::vector<hsize_t> chunk = shape;
+        chunk.front() = std::clamp<hsize_t>((hsize_t{1} << 18) / (values.size() / shape.front()), 1, shape.front());
+        properties.setChunk(static_cast<int>(chunk.size()), chunk.data());
+        properties.setShuffle();
+        properties.setDeflate(1);
+    }
+    H5::DataSet dataset = group.createDataSet(name, type, space, properties);
+    if (!values.empty())
+        dataset.write(values.data(), type);
+    return dataset;
 }
 
 } // namespace ozma

@@ -4,12 +4,12 @@
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/hit_list.hpp"
 #include "pipeline/output/pulse_lists.hpp"
+#include "pipeline/output/report/html.hpp"
+#include "pipeline/output/report/report.hpp"
 #include "pipeline/output/sigmf_annotations.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
 #include "pipeline/storage/checkpoints.hpp"
 #include "pipeline/storage/draft_file.hpp"
-
-#include <deque>
 
 namespace ozma {
 namespace {
@@ -85,7 +85,54 @@ void ResultFolder::check_spares(std::span<const std::filesystem::path> inputs, c
         throw InputError(hit_list_path(), advice);
 }
 
-void ResultFolder::write(const SearchResult& result, const std::string& job_yaml, const StoredUnit* unit) const {
+void ResultFolder::draft_for_other_programs(const SearchResult& result, bool link,
+                                            std::deque<DraftFile>& drafts) const {
+    if (result.axes.recording().sigmf)
+        drafts.emplace_back(annotations_path()).write(annotated_sigmf(result, link));
+    if (result.multibeam)
+        drafts.emplace_back(sah_path()).write(sah_text(*result.axes.recording().unit_header, *result.multibeam));
+    if (result.drift)
+        drafts.emplace_back(hit_list_path()).write(hit_list(result));
+    if (result.pulse) {
+        drafts.emplace_back(heimdall_path()).write(heimdall_list(result));
+        drafts.emplace_back(presto_path()).write(presto_list(result));
+    }
+}
+
+// From the draft of results.h5, which is the first.
+void ResultFolder::draft_report(std::deque<DraftFile>& drafts, const Observer& observer) const {
+    if (is_there(report_path()) && !report::is_own_page(report_path()))
+        return observer.warning(
+            report_path().string() +
+            " is not Ozma's, and is left as it is; 'ozma report' with -o draws the report elsewhere");
+    try {
+        const std::string html = report::report_of(ResultsReader(drafts.front().draft_path())).html;
+        drafts.emplace_back(report_path()).write(html);
+    } catch (const std::system_error&) {
+        throw;
+    } catch (const std::exception& error) {
+        observer.warning(std::string("the result has no report, since that could not be drawn: ") + error.what());
+    }
+}
+
+// candidates.csv goes first and comes last, so a folder that has it is never a mix of two results.
+void ResultFolder::remove_earlier(bool link_is_ours) const {
+    if (std::filesystem::remove(candidates_path()) && multibeam::is_own_sah(sah_path()))
+        std::filesystem::remove(sah_path());
+    if (has_pulse_lists()) {
+        std::filesystem::remove(heimdall_path());
+        std::filesystem::remove(presto_path());
+    }
+    if (is_own_hit_list(hit_list_path()))
+        std::filesystem::remove(hit_list_path());
+    if (report::is_own_page(report_path()))
+        std::filesystem::remove(report_path());
+    if (std::filesystem::remove(annotations_path()) && link_is_ours)
+        std::filesystem::remove(data_link_path());
+}
+
+void ResultFolder::write(const SearchResult& result, const std::string& job_yaml, const Observer& observer,
+                         const StoredUnit* unit) const {
     const NewFolders folders(path_);
     const SigmfOrigin* const sigmf = unit == nullptr ? result.axes.recording().sigmf.get() : nullptr;
     std::error_code ignored;
@@ -96,31 +143,14 @@ void ResultFolder::write(const SearchResult& result, const std::string& job_yaml
     std::deque<DraftFile> drafts;
     drafts.emplace_back(results_path()).write(results_hdf5(result, job_yaml, unit));
     drafts.emplace_back(job_path()).write(job_yaml);
-    if (sigmf != nullptr)
-        drafts.emplace_back(annotations_path()).write(annotated_sigmf(result, link));
-    if (result.multibeam && unit == nullptr)
-        drafts.emplace_back(sah_path()).write(sah_text(*result.axes.recording().unit_header, *result.multibeam));
-    if (result.drift && unit == nullptr)
-        drafts.emplace_back(hit_list_path()).write(hit_list(result));
-    if (result.pulse && unit == nullptr) {
-        drafts.emplace_back(heimdall_path()).write(heimdall_list(result));
-        drafts.emplace_back(presto_path()).write(presto_list(result));
-    }
+    if (unit == nullptr)
+        draft_for_other_programs(result, link, drafts);
+    draft_report(drafts, observer);
     drafts.emplace_back(candidates_path()).write(candidates_csv(result.candidates));
     std::ranges::for_each(drafts, &DraftFile::finish);
 
-    // candidates.csv goes first and comes last, so a folder that has it is never a mix of two results.
     const auto held = hold_interrupts();
-    if (std::filesystem::remove(candidates_path()) && multibeam::is_own_sah(sah_path()))
-        std::filesystem::remove(sah_path());
-    if (has_pulse_lists()) {
-        std::filesystem::remove(heimdall_path());
-        std::filesystem::remove(presto_path());
-    }
-    if (is_own_hit_list(hit_list_path()))
-        std::filesystem::remove(hit_list_path());
-    if (std::filesystem::remove(annotations_path()) && link_is_ours)
-        std::filesystem::remove(data_link_path());
+    remove_earlier(link_is_ours);
     if (link) // SigMF finds samples by the metadata's name. Not every file system has links.
         create_symlink(data_file, data_link_path(), ignored);
     std::ranges::for_each(drafts, &DraftFile::publish);

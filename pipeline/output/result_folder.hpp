@@ -3,10 +3,12 @@
 #include "pipeline/search/result.hpp"
 #include "pipeline/search/settings.hpp"
 
+#include <deque>
 #include <filesystem>
 
 namespace ozma {
 
+class DraftFile;
 struct StoredUnit;
 
 /// The folder that a search writes.
@@ -17,6 +19,7 @@ public:
     [[nodiscard]] std::filesystem::path candidates_path() const { return path_ / "candidates.csv"; }
     [[nodiscard]] std::filesystem::path job_path() const { return path_ / "job.yaml"; }
     [[nodiscard]] std::filesystem::path results_path() const { return path_ / "results.h5"; }
+    [[nodiscard]] std::filesystem::path report_path() const { return path_ / "report.html"; }
     [[nodiscard]] std::filesystem::path annotations_path() const { return path_ / "candidates.sigmf-meta"; }
     [[nodiscard]] std::filesystem::path sah_path() const { return path_ / "result.sah"; }
     [[nodiscard]] std::filesystem::path hit_list_path() const { return path_ / "candidates.dat"; }
@@ -25,7 +28,6 @@ public:
     /// The folder itself or, if that is yet to be made, the nearest above it.
     [[nodiscard]] std::filesystem::path nearest_folder() const;
 
-    [[nodiscard]] const std::filesystem::path& path() const { return path_; }
     [[nodiscard]] bool is_finished() const;
     [[nodiscard]] bool has_results() const;
     [[nodiscard]] bool has_job() const;
@@ -35,10 +37,14 @@ public:
     /// Throws InputError if a result would replace any of these, or a file that is no earlier result's.
     void check_spares(std::span<const std::filesystem::path> inputs, const SearchSettings& settings) const;
     /// Replaces the earlier result only once every file of the new one is on disk, and then removes the checkpoints.
-    /// A unit gets none of the files for other programs.
-    void write(const SearchResult& result, const std::string& job_yaml, const StoredUnit* unit = nullptr) const;
+    /// A unit gets none of the files for other programs. A report that cannot be drawn is only warned of.
+    void write(const SearchResult& result, const std::string& job_yaml, const Observer& observer,
+               const StoredUnit* unit = nullptr) const;
 
 private:
+    void draft_for_other_programs(const SearchResult& result, bool link, std::deque<DraftFile>& drafts) const;
+    void draft_report(std::deque<DraftFile>& drafts, const Observer& observer) const;
+    void remove_earlier(bool link_is_ours) const;
     [[nodiscard]] bool has_pulse_lists() const;
     [[nodiscard]] std::filesystem::path data_link_path() const { return path_ / "candidates.sigmf-data"; }
 

@@ -35,7 +35,14 @@ std::size_t length_of(const H5::DataSet& data) {
     return length;
 }
 
-std::vector<std::string> texts(const H5::DataSet& data) {
+std::vector<hsize_t> extents_of(const H5::DataSet& data) {
+    std::vector<hsize_t> extents(static_cast<std::size_t>(data.getSpace().getSimpleExtentNdims()));
+    data.getSpace().getSimpleExtentDims(extents.data());
+    ResultsReader::require(!extents.empty() && length_of(data) > 0);
+    return extents;
+}
+
+std::vector<std::string> read_texts(const H5::DataSet& data) {
     std::vector<char*> pointers(length_of(data));
     if (pointers.empty())
         return {};
@@ -103,6 +110,11 @@ std::filesystem::path ResultsReader::file_at(const std::filesystem::path& path) 
     return is_directory(path, ignored) ? ResultFolder(path).results_path() : path;
 }
 
+void ResultsReader::require(bool sound) {
+    if (!sound)
+        throw InputError(damaged);
+}
+
 bool ResultsReader::has(const std::string& object) const {
     return H5Lexists(file_->getId(), object.c_str(), H5P_DEFAULT) > 0;
 }
@@ -115,6 +127,10 @@ double ResultsReader::number(const std::string& object, const std::string& attri
     double value = 0;
     guarded([&] { single(*file_, object, attribute).read(H5::PredType::NATIVE_DOUBLE, &value); });
     return value;
+}
+
+double ResultsReader::number_or(const std::string& object, const std::string& attribute, double otherwise) const {
+    return has(object, attribute) ? number(object, attribute) : otherwise;
 }
 
 std::string ResultsReader::text(const std::string& object, const std::string& attribute) const {
@@ -138,10 +154,34 @@ template std::vector<float> ResultsReader::values(const std::string&) const;
 template std::vector<double> ResultsReader::values(const std::string&) const;
 template std::vector<std::byte> ResultsReader::values(const std::string&) const;
 
+std::vector<std::string> ResultsReader::texts(const std::string& dataset) const {
+    return guarded([&] { return read_texts(file_->openDataSet(dataset)); });
+}
+
+std::vector<std::size_t> ResultsReader::shape(const std::string& dataset, std::size_t dimensions) const {
+    const std::vector<hsize_t> extents = guarded([&] { return extents_of(file_->openDataSet(dataset)); });
+    require(extents.size() == dimensions);
+    return {extents.begin(), extents.end()};
+}
+
+std::vector<float> ResultsReader::row(const std::string& dataset, std::size_t index) const {
+    return guarded([&] {
+        const H5::DataSet data = file_->openDataSet(dataset);
+        std::vector<hsize_t> counts = extents_of(data);
+        require(index < counts.front());
+        std::vector<hsize_t> starts(counts.size());
+        starts.front() = index;
+        counts.front() = 1;
+        const H5::DataSpace part = data.getSpace();
+        part.selectHyperslab(H5S_SELECT_SET, counts.data(), starts.data());
+        std::vector<float> values(static_cast<std::size_t>(part.getSelectNpoints()));
+        data.read(values.data(), type_of<float>(), H5::DataSpace(static_cast<int>(counts.size()), counts.data()), part);
+        return values;
+    });
+}
+
 std::vector<Candidate> ResultsReader::candidates(const std::string& group) const {
-    const auto texts_of = [&](const std::string& name) {
-        return guarded([&] { return texts(file_->openDataSet(group + "/" + name)); });
-    };
+    const auto texts_of = [&](const std::string& name) { return texts(group + "/" + name); };
     const auto numbers_of = [&](const std::string& name) { // the first release had neither of these
         const bool may_lack = name == "snr" || name == "kurtosis";
         return may_lack && !has(group + "/" + name) ? std::vector<double>{} : values<double>(group + "/" + name);

@@ -32,14 +32,23 @@ public:
     /// The results.h5 of a folder; any other path is taken to be one.
     static std::filesystem::path file_at(const std::filesystem::path& path);
 
+    /// For a reader's own checks of what it is given.
+    static void require(bool sound);
+
     [[nodiscard]] bool has(const std::string& object) const;
     [[nodiscard]] bool has(const std::string& object, const std::string& attribute) const;
     [[nodiscard]] double number(const std::string& object, const std::string& attribute) const;
+    [[nodiscard]] double number_or(const std::string& object, const std::string& attribute, double otherwise) const;
     /// Empty if there is none.
     [[nodiscard]] std::string text(const std::string& object, const std::string& attribute) const;
     /// For float, double and std::byte.
     template <typename T>
     [[nodiscard]] std::vector<T> values(const std::string& dataset) const;
+    [[nodiscard]] std::vector<std::string> texts(const std::string& dataset) const;
+    /// Of a dataset that must have so many dimensions, and some values.
+    [[nodiscard]] std::vector<std::size_t> shape(const std::string& dataset, std::size_t dimensions) const;
+    /// The values that have this first index.
+    [[nodiscard]] std::vector<float> row(const std::string& dataset, std::size_t index) const;
     [[nodiscard]] std::vector<Candidate> candidates(const std::string& group) const;
 
 private:

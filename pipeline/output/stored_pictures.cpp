@@ -22,8 +22,9 @@ Scale read_scale(const ResultsReader& file, const std::string& values, const std
 }
 
 void add_panel(H5::Group& group, const std::string& name, const Panel& panel) {
-    H5::DataSet values = add_dataset(group, name, panel.values,
-                                     panel.y ? std::vector<hsize_t>{panel.y->cells, panel.x.cells} : std::vector<hsize_t>{});
+    H5::DataSet values =
+        add_dataset(group, name, panel.values,
+                    panel.y ? std::vector<hsize_t>{panel.y->cells, panel.x.cells} : std::vector<hsize_t>{});
     set_attribute(values, "title", panel.title);
     set_attribute(values, "quantity", panel.quantity);
     add_scale(values, "x", panel.x);

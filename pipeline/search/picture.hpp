@@ -57,8 +57,11 @@ struct Picture {
 /// Two lines, `gap` to the left and right of a path, which leave in sight what lies on it.
 std::vector<Point> flanking(std::span<const Point> path, double gap);
 
-/// The rows of the `count` candidates that most deserve a picture, best first: the ten most significant, and then each
-/// kind in turn, with and without flags. So a crowd of one sort hides no other.
-std::vector<std::size_t> rows_to_picture(std::span<const Candidate> candidates, std::size_t count);
+/// The `count` among some rows that most deserve a picture, best first: the ten most significant, and then each kind
+/// in turn, with and without flags. So a crowd of one sort hides no other.
+std::vector<std::size_t> rows_to_picture(std::span<const Candidate> candidates, std::span<const std::size_t> among,
+                                         std::size_t count);
+
+std::vector<std::size_t> all_rows(std::span<const Candidate> candidates);
 
 } // namespace ozma

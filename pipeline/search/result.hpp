@@ -3,6 +3,7 @@
 #include "pipeline/search/candidate.hpp"
 #include "pipeline/search/drift/outcome.hpp"
 #include "pipeline/search/multibeam/outcome.hpp"
+#include "pipeline/search/picture.hpp"
 #include "pipeline/search/pulse/outcome.hpp"
 #include "pipeline/search/stored_noise.hpp"
 #include "pipeline/search/waterfall.hpp"
@@ -10,6 +11,10 @@
 #include <map>
 
 namespace ozma {
+
+inline std::size_t threshold_step_bins(const Axes& axes) {
+    return std::min(axes.bins(), std::max<std::size_t>(8, axes.bins() / 4096));
+}
 
 /// What a search found, and how.
 struct SearchResult {
@@ -30,6 +35,14 @@ struct SearchResult {
     bool verified = false; ///< every result was recomputed with FFTW
     double elapsed_s = 0;  ///< from the first read to the last candidate
     std::vector<std::string> warnings{};
+    /// [subband][step]: what a line had to exceed in the middle of every threshold_step_bins(), as the mean spectrum
+    /// has it. NaN where none was looked for, and empty without the peaks search.
+    std::vector<float> line_thresholds{};
+
+    // These are for the report, and a unit has none.
+    std::string recording_name{};
+    std::optional<double> false_alarms{};
+    std::vector<Picture> pictures{};
 
     /// Of a row of the mean spectrum.
     [[nodiscard]] double bin_step_hz(std::size_t subband) const {

@@ -38,9 +38,9 @@ std::string Cuts::description() const {
     };
     const auto add_range = [&](std::string_view name, std::optional<Interval> range, std::string_view unit) {
         if (range)
-            parts.push_back(fmt::format("{}{}{}{}", name,
-                                        std::isinf(range->low) ? "" : fmt::format(" from {:.15g}", range->low),
-                                        std::isinf(range->high) ? "" : fmt::format(" up to {:.15g}", range->high), unit));
+            parts.push_back(
+                fmt::format("{}{}{}{}", name, std::isinf(range->low) ? "" : fmt::format(" from {:.15g}", range->low),
+                            std::isinf(range->high) ? "" : fmt::format(" up to {:.15g}", range->high), unit));
     };
     add_names("kind ", kinds, kind_names);
     add_names("not flagged ", without, flag_names);

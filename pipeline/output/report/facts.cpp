@@ -152,11 +152,10 @@ Facts what_was_searched(const Spectra& spectra) {
         {"Unit", file.has("unit") ? fmt::format("{} of {}, counting from 0; 'ozma merge' makes the whole job's result",
                                                 file.number("unit", "index"), file.number("unit", "count"))
                                   : ""},
-        {"Searched by", fmt::format("Ozma {} on {}{}, in {}, at {}", file.text("provenance", "ozma_version"),
-                                    file.text("provenance", "device"),
-                                    file.number("provenance", "verified") != 0 ? ", verified" : "",
-                                    with_prefix(file.number("provenance", "elapsed_s"), "s", 3),
-                                    file.text("provenance", "created"))}};
+        {"Searched by",
+         fmt::format("Ozma {} on {}{}, in {}, at {}", file.text("provenance", "ozma_version"),
+                     file.text("provenance", "device"), file.number("provenance", "verified") != 0 ? ", verified" : "",
+                     with_prefix(file.number("provenance", "elapsed_s"), "s", 3), file.text("provenance", "created"))}};
     std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
     return facts;
 }
@@ -185,8 +184,8 @@ Facts what_was_masked(const Spectra& spectra) {
     Facts facts;
     if (file.has("masked_hz")) {
         const std::vector<MaskedBand> masks = masked_bands(file);
-        facts.emplace_back("By the job", masks.empty() ? "Nothing"
-                                                       : "Shaded red above: " + masks_text(masks, fft_bin_hz(spectra)));
+        facts.emplace_back("By the job",
+                           masks.empty() ? "Nothing" : "Shaded red above: " + masks_text(masks, fft_bin_hz(spectra)));
     }
     if (file.has("selected_spectra") && !file.has("unit")) {
         const std::vector<double> selected = file.values<double>("selected_spectra");

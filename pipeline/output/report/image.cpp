@@ -17,7 +17,8 @@ constexpr std::size_t shades = 64; // more would only make the files larger
 
 // It grows lighter all the way, so it reads the same in grey and to colour-blind eyes. The last is for no data.
 std::array<Colour, shades + 1> palette() {
-    constexpr std::array<Colour, 5> stops{{{10, 14, 44}, {34, 66, 128}, {28, 140, 146}, {140, 200, 96}, {255, 246, 160}}};
+    constexpr std::array<Colour, 5> stops{
+        {{10, 14, 44}, {34, 66, 128}, {28, 140, 146}, {140, 200, 96}, {255, 246, 160}}};
     std::array<Colour, shades + 1> colours{};
     for (std::size_t shade = 0; shade < shades; ++shade) {
         const double place = real(shade * (stops.size() - 1)) / real(shades - 1);

@@ -37,11 +37,10 @@ Panorama::Panorama(const Spectra& spectra) : spectra_(spectra) {
         bands.push_back(spectra.band_hz(row));
     std::ranges::sort(bands, {}, &Interval::low);
     const double width_hz = bands.front().high - bands.front().low;
-    by_frequency_ = std::ranges::adjacent_find(bands, [&](Interval a, Interval b) {
-                        return b.low < a.low + width_hz / 2;
-                    }) == bands.end();
-    const Interval all = by_frequency_ ? Interval{bands.front().low, bands.back().high}
-                                       : Interval{-0.5, real(bands.size()) - 0.5};
+    by_frequency_ = std::ranges::adjacent_find(
+                        bands, [&](Interval a, Interval b) { return b.low < a.low + width_hz / 2; }) == bands.end();
+    const Interval all =
+        by_frequency_ ? Interval{bands.front().low, bands.back().high} : Interval{-0.5, real(bands.size()) - 0.5};
     const double bins = (all.high - all.low) / (by_frequency_ ? width_hz : 1) * real(spectra.bins());
     ResultsReader::require(all.high > all.low && bins > 0.5);
     const double cells = std::round(std::min(bins, panorama_columns));
@@ -71,8 +70,8 @@ void Panorama::shade_masks(Plot& plot) const {
         const auto first = std::find(end, masked_.end(), true);
         end = std::find(first, masked_.end(), false);
         if (first != end)
-            plot.add_masked({x_.first + real(first - masked_.begin()) * x_.step,
-                             x_.first + real(end - masked_.begin()) * x_.step});
+            plot.add_masked(
+                {x_.first + real(first - masked_.begin()) * x_.step, x_.first + real(end - masked_.begin()) * x_.step});
     }
 }
 
@@ -109,7 +108,7 @@ Panorama::Envelope Panorama::envelope() const {
     return all;
 }
 
-std::string Panorama::spectrum_html(std::span<const Candidate> candidates) const {
+std::string Panorama::spectrum_html(const Listing& listing) const {
     Envelope all = envelope();
     // Rescaled spectra may be negative. A few silent bins only leave gaps.
     const bool in_decibels = std::ranges::none_of(all.means, [](float mean) { return mean < 0; }) &&
@@ -134,13 +133,14 @@ std::string Panorama::spectrum_html(std::span<const Candidate> candidates) const
 
     constexpr std::size_t most_marks = 1000;
     std::vector<Point> marks;
-    for (const Candidate& candidate : candidates.first(std::min(candidates.size(), most_marks)))
-        if (!candidate.dm) {
+    for (const std::size_t row : std::span(listing.rows).first(std::min(listing.rows.size(), most_marks)))
+        if (const Candidate& candidate = listing.candidates[row]; !candidate.dm) {
             const double at = place(spectra_.row_of(candidate), candidate.frequency_hz);
             marks.insert(marks.end(), {{at, range.high}, {at, range.high - mark_height}, {}});
         }
     plot.add_line(marks, Ink::mark);
-    const bool is_searched = spectra_.file().has("threshold") || spectra_.file().has("candidates", "line_threshold_sigma");
+    const bool is_searched =
+        spectra_.file().has("threshold") || spectra_.file().has("candidates", "line_threshold_sigma");
     return plot.svg() +
            note(fmt::format("Dark blue is the mean of the bins in each pixel, and light blue the highest. The dashed "
                             "line is {}. Ticks at the top mark the best narrowband candidates.",

@@ -2,6 +2,7 @@
 
 #include "pipeline/output/report/plot.hpp"
 #include "pipeline/output/report/spectra.hpp"
+#include "pipeline/output/report/table.hpp"
 
 namespace ozma::report {
 
@@ -14,7 +15,7 @@ public:
     [[nodiscard]] bool is_by_frequency() const { return by_frequency_; }
 
     /// With the threshold, and a mark for each of the candidates that is narrow in frequency.
-    [[nodiscard]] std::string spectrum_html(std::span<const Candidate> candidates) const;
+    [[nodiscard]] std::string spectrum_html(const Listing& listing) const;
     [[nodiscard]] Panel waterfall() const;
     [[nodiscard]] std::string waterfall_html() const;
 

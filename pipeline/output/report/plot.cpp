@@ -31,8 +31,8 @@ std::string upright_text_at(Point place, std::string_view text) {
 }
 
 std::string image_at(Point corner, Size size, std::string_view url) {
-    return fmt::format(R"(<image x="{}" y="{}" width="{}" height="{}" preserveAspectRatio="none" href="{}"/>)", corner.x,
-                       corner.y, size.width, size.height, url);
+    return fmt::format(R"(<image x="{}" y="{}" width="{}" height="{}" preserveAspectRatio="none" href="{}"/>)",
+                       corner.x, corner.y, size.width, size.height, url);
 }
 
 double share_of(Interval range, double value) {
@@ -155,7 +155,8 @@ std::string Plot::colour_bar_svg() const {
     const Ticks ticks = ticks_for({bar_->quantity, "", bar_->range}, height, 34, 0);
     std::string svg = image_at({width + 5, 0}, {bar_width, height}, image_url(ramp, 1, {0, ramp.size()}));
     for (const Tick& tick : ticks.ticks)
-        svg += text_at({width + bar_width + 7, (1 - share_of(bar_->range, tick.value)) * height + 4}, "start", tick.text);
+        svg +=
+            text_at({width + bar_width + 7, (1 - share_of(bar_->range, tick.value)) * height + 4}, "start", tick.text);
     return svg + upright_text_at({width + bar_margin - 4, height / 2}, ticks.label);
 }
 

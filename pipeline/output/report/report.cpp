@@ -45,8 +45,7 @@ Picture picture_at(std::size_t row, const Candidate& candidate, const Spectra& s
     if (picture)
         return *picture;
     return {row,
-            fmt::format("The result holds no picture of it, so this is cut from the overview. A search with a higher "
-                        "--pictures makes one."),
+            "The result holds no picture of it, so this is cut from the overview. A search with --pictures N makes N.",
             candidate.dm ? std::vector{sweep_in(panorama.waterfall(), panorama.is_by_frequency(), candidate)}
                          : std::vector{spectrum_near(spectra, candidate), waterfall_near(spectra, candidate)}};
 }
@@ -71,17 +70,14 @@ Report report_of(const ResultsReader& file, const Cuts& cuts, std::optional<std:
     const Spectra spectra(file);
     const Panorama panorama(spectra);
     const std::vector<Candidate> candidates = file.candidates("candidates");
-    Listing listing{candidates, {}, spectra.has_sky_frequencies(), resolution_hz(spectra)};
-    for (std::size_t row = 0; row < candidates.size(); ++row)
-        if (cuts.passes(candidates[row]))
-            listing.rows.push_back(row);
+    Listing listing{candidates, all_rows(candidates), spectra.has_sky_frequencies(), resolution_hz(spectra)};
+    std::erase_if(listing.rows, [&](std::size_t row) { return !cuts.passes(candidates[row]); });
     const std::size_t count = pictures.value_or(std::max(default_pictures, stored_pictures(file)));
 
     std::string body = headline_html(file, listing, cuts);
     body += navigation;
     body += section("searched", "What was searched", search_html(spectra));
-    body += section("spectrum", "Spectrum and waterfall",
-                    panorama.spectrum_html(candidates, listing.rows) + panorama.waterfall_html());
+    body += section("spectrum", "Spectrum and waterfall", panorama.spectrum_html(listing) + panorama.waterfall_html());
     body += section("masked", "Masked data", facts_html(what_was_masked(spectra)));
     body += section("candidates", "Candidates", table_html(listing));
     body += section("pictures", "Pictures",

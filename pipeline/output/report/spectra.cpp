@@ -96,7 +96,8 @@ Spectra::Threshold Spectra::threshold(std::size_t row, std::span<const float> me
     constexpr std::size_t fewest_bins = 8;
     const double shape = rows_[row].valid_spectra * merged_bins_ * noise_shape_;
     std::vector<float> powers(mean.size());
-    std::ranges::transform(mean, powers.begin(), [&](float value) { return static_cast<float>(value + noise_offset_); });
+    std::ranges::transform(mean, powers.begin(),
+                           [&](float value) { return static_cast<float>(value + noise_offset_); });
     if (bins_ < fewest_bins || !(shape >= 0.5 && shape < 1e15) ||
         !std::ranges::all_of(powers, [](float power) { return power >= 0 && power < 1e30F; }))
         return {};

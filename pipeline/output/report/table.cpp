@@ -82,7 +82,8 @@ std::string table_html(const Listing& listing) {
             first_page += fmt::format("<td{}>{}</td>", class_of(column), column.cell(listing.candidates[row]));
         first_page += "</tr>\n";
     }
-    std::string html = fmt::format(R"(<div id="controls" hidden>
+    std::string html =
+        fmt::format(R"(<div id="controls" hidden>
 <button id="previous">Previous</button><button id="next">Next</button><span id="status" role="status"></span>
 <span class="note">Click a heading to sort. Filter numbers with &gt;10, &lt;=5 or 2..5, and words with line, -rfi or none.</span>
 </div>
@@ -94,8 +95,7 @@ std::string table_html(const Listing& listing) {
 </table></div>
 <script id="rows" type="text/tab-separated-values">
 )",
-                                   std::min(page_rows, listing.rows.size()), listing.rows.size(), page_rows, heads,
-                                   first_page);
+                    std::min(page_rows, listing.rows.size()), listing.rows.size(), page_rows, heads, first_page);
     for (const std::size_t row : listing.rows) {
         html += std::to_string(row + 1);
         for (const TableColumn& column : columns)
@@ -112,9 +112,9 @@ std::string figure_html(const Listing& listing, std::size_t row, std::string_vie
     for (const TableColumn& column : all_columns(listing))
         if (const std::string cell = column.cell(candidate); !cell.empty() && column.name != "kind")
             values.emplace_back(trimmed(fmt::format("{} {} {}", column.name, cell, column.unit)));
-    return fmt::format("<figure id=\"candidate-{0}\">\n<figcaption><h3>{0}. {1}: {2}</h3>\n{3}</figcaption>\n{4}</figure>\n",
-                       row + 1, name_of(kind_names, candidate.kind), fmt::join(values, " · "), paragraph(caption),
-                       panels_html);
+    return fmt::format(
+        "<figure id=\"candidate-{0}\">\n<figcaption><h3>{0}. {1}: {2}</h3>\n{3}</figcaption>\n{4}</figure>\n", row + 1,
+        name_of(kind_names, candidate.kind), fmt::join(values, " · "), paragraph(caption), panels_html);
 }
 
 } // namespace ozma::report

@@ -19,6 +19,7 @@ struct Listing {
 std::string table_html(const Listing& listing);
 
 /// A candidate's heading and `caption`, above its panels. The table links to it.
-std::string figure_html(const Listing& listing, std::size_t row, std::string_view caption, std::string_view panels_html);
+std::string figure_html(const Listing& listing, std::size_t row, std::string_view caption,
+                        std::string_view panels_html);
 
 } // namespace ozma::report

@@ -46,6 +46,7 @@ MeanSpectrum::MeanSpectrum(const PeakRules& rules, std::span<const double> sums,
     for (std::size_t k = 0; k < rules.bins; ++k)
         power_[k] *= level_[k] / static_cast<float>(live_polarizations_);
     measure_scatter();
+    set_limits();
 }
 
 // Where a few loud spectra make most of the sum, as with bursts of interference, it scatters more than its count
@@ -72,6 +73,23 @@ void MeanSpectrum::measure_scatter() {
     for (std::size_t region = 0; region < own.size(); ++region)
         shape_shares_[region] = std::min(
             {overall, own[region], own[region - (region > 0 ? 1 : 0)], own[std::min(region + 1, own.size() - 1)]});
+}
+
+void MeanSpectrum::set_limits() {
+    std::map<double, double> by_shape;
+    for (std::size_t first = 0; first < rules_.bins; first += region_bins) {
+        const Noise noise = noise_at(first);
+        if (!by_shape.contains(noise.shape))
+            by_shape[noise.shape] = threshold(rules_.line_log_chance, noise);
+        limits_.push_back(by_shape[noise.shape]);
+    }
+}
+
+std::vector<float> MeanSpectrum::thresholds(std::size_t step_bins) const {
+    std::vector<float> values;
+    for (std::size_t bin = step_bins / 2; values.size() < rules_.bins / step_bins; bin += step_bins)
+        values.push_back(static_cast<float>(limits_[bin / region_bins] * level_[bin]));
+    return values;
 }
 
 Noise MeanSpectrum::noise_at(std::size_t bin) const {
@@ -106,14 +124,10 @@ Line MeanSpectrum::line_at(std::size_t bin, bool wide) const {
 std::vector<Line> MeanSpectrum::find_lines() const {
     const std::size_t block_bins = baselines_.front().block_bins();
     const SpectrumView view{power_, level_, block_bins, rules_.complex, rules_.bins_per_value};
-    std::map<double, double> thresholds; // by shape
     std::vector<Line> lines;
     for (std::size_t first = 0; first < rules_.bins; first += region_bins) {
-        const Noise noise = noise_at(first);
-        if (!thresholds.contains(noise.shape))
-            thresholds[noise.shape] = threshold(rules_.line_log_chance, noise);
-        const double limit = thresholds[noise.shape];
-        const PeakJudge judge(view, noise, rules_.line_log_chance);
+        const double limit = limits_[first / region_bins];
+        const PeakJudge judge(view, noise_at(first), rules_.line_log_chance);
 
         double broad = 0;
         for (std::size_t k = first; k < std::min(first + region_bins, rules_.bins); ++k) {

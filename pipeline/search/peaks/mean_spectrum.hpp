@@ -27,6 +27,8 @@ public:
     [[nodiscard]] bool silent() const { return live_polarizations_ == 0; }
 
     [[nodiscard]] std::vector<Line> find_lines() const;
+    /// What a line must exceed in the middle of every `step_bins`, as a mean of the sums over all polarizations.
+    [[nodiscard]] std::vector<float> thresholds(std::size_t step_bins) const;
     /// Measures `bin` as a line, whether or not it is one.
     [[nodiscard]] Line line_at(std::size_t bin, bool wide) const;
 
@@ -41,6 +43,7 @@ private:
     [[nodiscard]] Noise noise_at(std::size_t bin) const;
     [[nodiscard]] double noise_under(std::size_t bin, bool wide) const;
     void measure_scatter();
+    void set_limits();
 
     PeakRules rules_;
     double live_polarizations_ = 0;
@@ -49,6 +52,7 @@ private:
     std::vector<float> power_;
     std::vector<float> level_;
     std::vector<double> shape_shares_; // [region]: the share of the expected shape that the scatter there shows
+    std::vector<double> limits_;       // [region]: the least power of a line, over the level
 };
 
 } // namespace ozma

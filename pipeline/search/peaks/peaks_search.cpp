@@ -92,7 +92,7 @@ Candidate PeaksSearch::candidate(Kind kind, std::size_t subband, std::size_t bin
 }
 
 std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vector<Spike> spikes,
-                                                   std::span<float> mean_spectrum) const {
+                                                   SearchResult& result) const {
     const std::size_t plane_channels = axes_.recording().plane_channels;
     const SurveyTotals::Lane& lane = totals().lanes[subband / plane_channels];
     const std::uint64_t spectra = lane.spectra;
@@ -102,11 +102,14 @@ std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vec
     const std::size_t bins = rules_.bins;
     const std::size_t size = rules_.polarizations * bins;
     const auto sums = std::span(lane.sums).subspan(subband % plane_channels * size, size);
+    const auto per_sample = [&](double power) {
+        return static_cast<float>(power / real(axes_.fft_size()) - (noise_ ? noise_->offset : 0));
+    };
     for (std::size_t k = 0; k < bins; ++k) {
         double sum = 0;
         for (std::size_t i = k; i < size; i += bins)
             sum += sums[i];
-        mean_spectrum[k] = static_cast<float>(sum / real(spectra * axes_.fft_size()) - (noise_ ? noise_->offset : 0));
+        result.mean_spectrum[subband * bins + k] = per_sample(sum / real(spectra));
     }
 
     if (axes_.wanted_bins(subband).empty())
@@ -114,6 +117,8 @@ std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vec
     const MeanSpectrum mean(rules_, sums, spectra);
     if (mean.silent())
         return {};
+    const std::vector<float> thresholds = mean.thresholds(threshold_step_bins(axes_));
+    std::ranges::transform(thresholds, &result.line_thresholds[subband * thresholds.size()], per_sample);
     const Excess none;
     const Excess& excess = lane.excess.empty() ? none : lane.excess[subband % plane_channels];
     const Signals signals =
@@ -164,16 +169,14 @@ SearchResult PeaksSearch::finish(Parallelism parallelism) {
                         .waterfall = std::move(totals().waterfall)};
     if (list.overflowed())
         note_too_many_candidates(result, list.capacity());
+    result.line_thresholds.assign(subbands * (rules_.bins / threshold_step_bins(axes_)), static_cast<float>(no_value));
     result.threshold_sigmas[Kind::line] = sigma_of(rules_.line_log_chance);
     if (rules_.spike_log_chance)
         result.threshold_sigmas[Kind::spike] = sigma_of(*rules_.spike_log_chance);
     run_in_order(
         subbands, parallelism,
         [&] {
-            return [&](std::size_t subband) {
-                return finish_subband(subband, std::move(spikes[subband]),
-                                      std::span(result.mean_spectrum).subspan(subband * rules_.bins, rules_.bins));
-            };
+            return [&](std::size_t subband) { return finish_subband(subband, std::move(spikes[subband]), result); };
         },
         [&](const std::vector<Candidate>& found) {
             result.candidates.insert(result.candidates.end(), found.begin(), found.end());

@@ -21,7 +21,7 @@ private:
     void warn_of_blanks(SearchResult& result) const;
     [[nodiscard]] Candidate candidate(Kind kind, std::size_t subband, std::size_t bin) const;
     [[nodiscard]] std::vector<Candidate> finish_subband(std::size_t subband, std::vector<Spike> spikes,
-                                                        std::span<float> mean_spectrum) const;
+                                                        SearchResult& result) const;
 
     const Axes& axes_;
     const std::optional<StoredNoise>& noise_;
