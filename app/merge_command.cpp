@@ -56,7 +56,6 @@ void merge_results(const Paths& paths, const Job& asked) {
     Job job = asked;
     job.input = merging.unit.job.input;
     job.search = merging.unit.job.search;
-    job.search.machine.threads = asked.search.machine.threads;
     job.output = weakly_canonical(absolute(asked.output));
 
     const ResultFolder folder(asked.output);
@@ -78,7 +77,8 @@ void merge_results(const Paths& paths, const Job& asked) {
     SearchResult result = merging.plan->conclude(std::move(findings), asked.search.machine, observer);
     result.input_id = merging.unit.input_id;
     progress.clear();
-    deliver(std::move(result), job, has_samples ? merging.recording.get() : nullptr, folder, observer);
+    deliver(std::move(result), job, asked.search.machine, has_samples ? merging.recording.get() : nullptr, folder,
+            observer);
 }
 
 } // namespace

@@ -85,14 +85,16 @@ CheckpointSettings checkpoints_of(const Job& job, const RecordingInfo& info) {
         .interval_s = job.checkpoint_interval_s};
 }
 
-void deliver(SearchResult result, const Job& job, const Recording* recording, const ResultFolder& folder,
-             const Observer& observer) {
+void deliver(SearchResult result, const Job& job, const Machine& machine, const Recording* recording,
+             const ResultFolder& folder, const Observer& observer) {
     const std::filesystem::path& input = job.input.files.front();
     result.recording_name = input == "-" ? "Standard input" : input.filename().string();
     result.false_alarms = job.search.false_alarms;
+    SearchSettings settings = job.search;
+    settings.machine = machine;
     try {
         if (recording != nullptr)
-            result.pictures = evidence::pictures_of(result, *recording, job.search, job.pictures);
+            result.pictures = evidence::pictures_of(result, *recording, settings, job.pictures);
     } catch (const std::exception& error) { // which must not cost the result
         observer.warning(result.warnings.emplace_back(std::string("the candidates have no pictures: ") + error.what()));
     }
@@ -134,7 +136,7 @@ void run_job(const Job& asked) {
         search(*recording, job.search, observer, piped ? CheckpointSettings{} : checkpoints_of(job, info));
     result.input_id = input_id;
     progress.clear();
-    deliver(std::move(result), job, recording.get(), folder, observer);
+    deliver(std::move(result), job, job.search.machine, recording.get(), folder, observer);
 }
 
 } // namespace ozma

@@ -20,8 +20,8 @@ void report_settings(const SearchSettings& asked, const SearchSettings& used, co
 CheckpointSettings checkpoints_of(const Job& job, const RecordingInfo& info);
 
 /// Adds what the report needs, writes the folder and prints the summary. With no `recording`, there are no pictures.
-void deliver(SearchResult result, const Job& job, const Recording* recording, const ResultFolder& folder,
-             const Observer& observer);
+void deliver(SearchResult result, const Job& job, const Machine& machine, const Recording* recording,
+             const ResultFolder& folder, const Observer& observer);
 
 /// Searches, writes the result folder and prints the summary.
 void run_job(const Job& asked);

@@ -32,17 +32,17 @@ OZMA_VECTORIZED bool add_offset(std::span<float> spectrum, float offset, bool ze
     return any_blank != 0;
 }
 
-struct Point {
+struct BinLevel {
     double bin = 0;
     double level = 0;
 };
 
 // The mean of some bins, since a median is biased, but without any that is a signal.
-Point mean_of(std::span<const float> spectrum, std::span<const std::size_t> bins, double outlier_ratio) {
+BinLevel mean_of(std::span<const float> spectrum, std::span<const std::size_t> bins, double outlier_ratio) {
     std::array<float, side_values> values{};
     std::ranges::transform(bins, values.begin(), [&](std::size_t bin) { return spectrum[bin]; });
     const double most = outlier_ratio * median(std::span(values).first(bins.size()));
-    Point sum;
+    BinLevel sum;
     double count = 0;
     for (const std::size_t bin : bins)
         if (spectrum[bin] <= most || most == 0) {
@@ -69,8 +69,8 @@ void interpolate(std::span<float> spectrum, double outlier_ratio, std::vector<st
             continue;
         const auto before = std::span(live).first(next).last(std::min(next, side_values));
         const auto after = std::span(live).subspan(next, std::min(live.size() - next, side_values));
-        const Point left = mean_of(spectrum, before.empty() ? after : before, outlier_ratio);
-        const Point right = after.empty() ? left : mean_of(spectrum, after, outlier_ratio);
+        const BinLevel left = mean_of(spectrum, before.empty() ? after : before, outlier_ratio);
+        const BinLevel right = after.empty() ? left : mean_of(spectrum, after, outlier_ratio);
         const double slope = right.bin > left.bin ? (right.level - left.level) / (right.bin - left.bin) : 0;
         for (std::size_t k = first; k < end; ++k)
             spectrum[k] = static_cast<float>(left.level + slope * (real(k) - left.bin));
