@@ -78,8 +78,13 @@ Zoom spike_zoom(const Axes& axes, const Candidate& spike) {
     constexpr std::size_t row_frames = 3;
     // An odd number of spectra has the strongest in its middle, which is then among those that are taken.
     const double row_spectra = 2 * std::floor(*spike.width_s / axes.spectrum_s() / half_rows) + 1;
-    Scale time = Scale::around_zero("Time", "s", row_spectra * axes.spectrum_s(), half_rows);
-    time.first += spike.time_s;
+    const double row_s = row_spectra * axes.spectrum_s();
+    const auto rows_until = [&](std::uint64_t spectrum) {
+        return std::min(real(half_rows), std::round(std::abs(axes.center_time_s(spectrum) - spike.time_s) / row_s));
+    };
+    const double before = rows_until(0);
+    const Scale time{"Time", "s", spike.time_s - (before + 0.5) * row_s, row_s,
+                     static_cast<std::size_t>(before + 1 + rows_until(axes.end_spectrum() - 1))};
     return {spike.subband, frames_in(axes, spike.subband, time, row_frames),
             view_of(axes, {0, spike.frequency_hz}, 1, time)};
 }

@@ -1,5 +1,6 @@
 #include "pipeline/evidence/pulses.hpp"
 
+#include "pipeline/evidence/sweep.hpp"
 #include "pipeline/quantity.hpp"
 
 #include <fmt/core.h>
@@ -67,68 +68,9 @@ void add_around(std::span<Cell> row, const Trace& trace) {
             row[column] += trace.bins[bin];
 }
 
-// The strips at the times when they were recorded.
-class Sweep {
-public:
-    Sweep(const Sky& sky, const Candidate& pulse, const Trial& trial)
-        : sky_(sky), trial_(trial), canvas_(fine_time(pulse), trial.strips) {}
-
-    void add(const Trace& trace) {
-        const double delay_s = sky_.delay_from_top_s(trial_.dm, canvas_.y.middle(trace.strip));
-        const double first = (real(trace.first_bin) * trial_.bin_s + delay_s - canvas_.x.first) / canvas_.x.step;
-        const double bin_columns = trial_.bin_s / canvas_.x.step;
-        const std::span<Cell> row = canvas_.row(trace.strip);
-        for (std::size_t bin = 0; bin < trace.bins.size(); ++bin)
-            if (const double column = first + real(bin) * bin_columns; column >= 0 && column < real(row.size()))
-                row[static_cast<std::size_t>(column)] += trace.bins[bin];
-    }
-
-    // A column shows the highest of its bins, since their mean would drown a narrow pulse.
-    Panel panel() {
-        constexpr std::size_t most_columns = 128;
-        constexpr std::size_t guide_points = 32;
-        canvas_.level_rows();
-        const std::size_t together = fft::divide_up(canvas_.x.cells, most_columns);
-        const Scale& fine = canvas_.x;
-        Canvas coarse({fine.label, fine.unit, fine.first, fine.step * real(together), fine.cells / together},
-                      canvas_.y);
-        for (std::size_t strip = 0; strip < coarse.y.cells; ++strip)
-            for (std::size_t column = 0; column < coarse.x.cells; ++column)
-                coarse.row(strip)[column] =
-                    std::ranges::max(canvas_.row(strip).subspan(column * together, together), {}, [](const Cell& cell) {
-                        return cell.count > 0 ? cell.snr() : std::numeric_limits<double>::lowest();
-                    });
-        std::vector<Point> path;
-        for (std::size_t i = 0; i <= guide_points; ++i) {
-            const double hz = std::lerp(coarse.y.first, coarse.y.end(), real(i) / guide_points);
-            path.push_back({sky_.delay_from_top_s(trial_.dm, hz), hz});
-        }
-        Panel panel = coarse.snrs("The sweep");
-        panel.guide = flanking(path, (coarse.x.end() - coarse.x.first) / 12);
-        return panel;
-    }
-
-private:
-    [[nodiscard]] Scale fine_time(const Candidate& pulse) const {
-        constexpr double most_fine_columns = 4096;
-        const double sweep_bins = trial_.dm * sky_.band.sweep * sky_.band.tick_s / trial_.bin_s;
-        const double bins = std::abs(sweep_bins) + 2 * half_bins;
-        const double together = std::ceil(bins / most_fine_columns);
-        Scale time = time_from(pulse, trial_.bin_s, 0);
-        time.first = (std::floor(std::min(sweep_bins, 0.0)) - half_bins - 0.5) * trial_.bin_s;
-        time.step *= together;
-        time.cells = whole_up(bins / together);
-        return time;
-    }
-
-    const Sky& sky_;
-    const Trial& trial_;
-    Canvas canvas_;
-};
-
 // Its times are those at the top of the band for the pulse's own DM. Others turn about the middle of the sweep.
 Canvas empty_plane(const Sky& sky, const Candidate& pulse, double bin_s) {
-    const double sweep_s = std::max(sky.band.sweep, 1e-9) * sky.band.tick_s;
+    const double sweep_s = std::max(sky.sweep_s(1), 1e-9 * sky.band.tick_s);
     Scale dms = Scale::around_zero("DM", "pc/cm³", half_bins * bin_s / sweep_s / half_dms, half_dms);
     dms.first += *pulse.dm;
     return {time_from(pulse, bin_s, half_bins), dms};
@@ -140,8 +82,7 @@ Canvas plane_by_shifts(const Sky& sky, const Candidate& pulse, const Canvas& str
     for (std::size_t trial = 0; trial < plane.y.cells; ++trial)
         for (std::size_t strip = 0; strip < strips.y.cells; ++strip) {
             const double more_dm = plane.y.middle(trial) - *pulse.dm;
-            const double late_s =
-                sky.delay_from_top_s(more_dm, strips.y.middle(strip)) - more_dm * sky.band.sweep * sky.band.tick_s / 2;
+            const double late_s = sky.delay_from_top_s(more_dm, strips.y.middle(strip)) - sky.sweep_s(more_dm) / 2;
             const double shift = std::clamp(std::round(late_s / strips.x.step) + half_bins, 0.0, 2.0 * half_bins);
             for (std::size_t column = 0; column < plane.x.cells; ++column)
                 plane.row(trial)[column] += strips.row(strip)[column + static_cast<std::size_t>(shift)];
@@ -154,7 +95,7 @@ Canvas plane_by_filters(const Sky& sky, const Candidate& pulse, const Trial& own
     for (std::size_t row = 0; row < plane.y.cells; ++row) {
         Trial trial = own;
         trial.dm = plane.y.middle(row);
-        trial.origin_s -= (trial.dm - own.dm) * sky.band.sweep * sky.band.tick_s / 2;
+        trial.origin_s -= sky.sweep_s(trial.dm - own.dm) / 2;
         trace(sky, trial, [&](const Trace& found) { add_around(plane.row(row), found); });
     }
     plane.level_rows();
@@ -194,8 +135,9 @@ Effort pulse_effort(const Sky& sky, const Candidate& pulse) {
 
 Picture pulse_picture(const Sky& sky, const Candidate& pulse) {
     const Trial trial = strips_trial(sky, pulse);
-    Sweep sweep(sky, pulse, trial);
+    const std::size_t rows = std::max(rows_for(pulse.snr.value_or(0), most_strips), enough_strips);
     Canvas strips(time_from(pulse, trial.bin_s, 2 * half_bins), trial.strips);
+    Sweep sweep(sky, trial, time_from(pulse, trial.bin_s, half_bins), strips.with_rows(rows).y);
     trace(sky, trial, [&](const Trace& found) {
         sweep.add(found);
         add_around(strips.row(found.strip), found);
@@ -205,7 +147,6 @@ Picture pulse_picture(const Sky& sky, const Candidate& pulse) {
     const std::optional<Trial> coherent = coherent_trial(sky, pulse);
     const Canvas plane = coherent ? plane_by_filters(sky, pulse, *coherent) : plane_by_shifts(sky, pulse, strips);
     const Canvas shown = strips.with_columns({half_bins, 3 * half_bins + 1});
-    const std::size_t rows = std::max(rows_for(pulse.snr.value_or(0), most_strips), enough_strips);
     return {.caption =
                 fmt::format("Dedispersed at DM {:.6g}, in bins of {}, with no interference masked. In the sweep, "
                             "each strip of the band is dedispersed within itself.",

@@ -20,6 +20,7 @@ struct Sky {
     [[nodiscard]] double delay_from_top_s(double dm, double hz) const {
         return dm * (delay_s(hz) - delay_s(band.top_hz));
     }
+    [[nodiscard]] double sweep_s(double dm) const { return dm * band.sweep * band.tick_s; }
     /// The run's ticks in which this interval, at the top of the band, is swept across all of it.
     [[nodiscard]] IndexRange ticks_of(Interval time_s, double dm) const;
 };

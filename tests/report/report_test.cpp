@@ -56,8 +56,9 @@ TEST_CASE("a search writes a report, which results.h5 alone gives again") {
     CHECK(ranks_in(page) == "1 2 3 4");
     CHECK(count_in(page, "<figure") == 4);
     for (const char* const part :
-         {"4 candidates: 1 spike, 3 line.", "<dd>a.cf32</dd>", "in a bin of 1 Hz, over 60 s", "6.25%: 4 of 64 spectra",
-          "1.000300 MHz to 1.000350 MHz", "class=\"masked\"", "Time (s)", "Frequency (MHz)", "Power at its frequency"})
+         {"4 candidates: spike (1), line (3).", "<dd>a.cf32</dd>", "in a bin of 1 Hz, over 60 s",
+          "6.25%: 4 of 64 spectra", "1.000300 MHz to 1.000350 MHz", "class=\"masked\"", "Time (s)", "Frequency (MHz)",
+          "Power at its frequency"})
         CHECK_CONTAINS(page, part);
 
     fs::create_directory(folder / "alone");

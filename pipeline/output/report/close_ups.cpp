@@ -2,6 +2,7 @@
 
 #include "pipeline/dispersion.hpp"
 #include "pipeline/quantity.hpp"
+#include "pipeline/search/statistics.hpp"
 
 namespace ozma::report {
 namespace {
@@ -35,6 +36,7 @@ double swept_hz(const Candidate& candidate) {
 
 Panel spectrum_near(const Spectra& spectra, const Candidate& candidate) {
     constexpr double most_half_bins = 1000;
+    constexpr double most_plain_ratio = 20;
     const std::size_t row = spectra.row_of(candidate);
     const Spectra::Row& own = spectra.rows()[row];
     const bool is_wide = std::ranges::count(candidate.flags, Flag::wide) > 0;
@@ -42,11 +44,21 @@ Panel spectrum_near(const Spectra& spectra, const Candidate& candidate) {
     const Neighbourhood near(candidate, own.first_hz, own.step_hz, spectra.bins(), half);
     const std::vector<float> mean = spectra.mean(row);
     const Spectra::Threshold threshold = spectra.threshold(row, mean);
-    Panel panel{"Mean spectrum", near.x, {}, "Power per sample", {}};
+    std::vector<float> powers;
+    for (std::size_t i = 0; i < near.x.cells; ++i)
+        if (const float value = mean[near.cell(i)]; std::isfinite(value))
+            powers.push_back(static_cast<float>(value + spectra.noise_offset()));
+    const double level = powers.empty() ? no_value : median(powers);
+    const bool in_decibels = std::ranges::any_of(powers, [&](float power) { return power > most_plain_ratio * level; });
+    const auto shown = [&](float value) {
+        const double ratio = (value + spectra.noise_offset()) / level;
+        return !std::isnormal(ratio) ? no_value : in_decibels ? 10 * std::log10(ratio) : ratio;
+    };
+    Panel panel{"Mean spectrum", near.x, {}, in_decibels ? "Power / median (dB)" : "Power / median", {}};
     for (std::size_t i = 0; i < near.x.cells; ++i) {
-        panel.values.push_back(mean[near.cell(i)]);
+        panel.values.push_back(static_cast<float>(shown(mean[near.cell(i)])));
         if (candidate.kind == Kind::line)
-            panel.guide.push_back({near.x.middle(i), threshold.at(near.cell(i))});
+            panel.guide.push_back({near.x.middle(i), shown(threshold.at(near.cell(i)))});
     }
     return panel;
 }

@@ -133,29 +133,31 @@ double resolution_hz(const Spectra& spectra) {
 
 Facts what_was_searched(const Spectra& spectra) {
     const ResultsReader& file = spectra.file();
+    constexpr std::size_t whole_seconds = std::string_view("2000-01-01T00:00:00").size();
     Interval band = spectra.band_hz(0);
     std::set<std::size_t> channels;
     for (std::size_t row = 0; row < spectra.rows().size(); ++row) {
         band = {std::min(band.low, spectra.band_hz(row).low), std::max(band.high, spectra.band_hz(row).high)};
         channels.insert(spectra.rows()[row].channel);
     }
-    Facts facts{
-        {"Recording", file.text("recording", "name")},
-        {"Source", file.text("recording", "source")},
-        {"Start", file.text("recording", "start_time")},
-        {"Samples", file.text("recording", "format") + ": " + samples_text(file)},
-        {spectra.has_sky_frequencies() ? "Band" : "Baseband",
-         band_text(band, (band.high - band.low) / 1e5) +
-             (channels.size() > 1 ? fmt::format(", in {} channels", channels.size()) : "")},
-        {"Time", fmt::format("{}, from {}", seconds_text(most_spectra(spectra) * spectrum_s(file)),
-                             seconds_text(spectra.times().first))},
-        {"Unit", file.has("unit") ? fmt::format("{} of {}, counting from 0; 'ozma merge' makes the whole job's result",
-                                                file.number("unit", "index"), file.number("unit", "count"))
-                                  : ""},
-        {"Searched by",
-         fmt::format("Ozma {} on {}{}, in {}, at {}", file.text("provenance", "ozma_version"),
-                     file.text("provenance", "device"), file.number("provenance", "verified") != 0 ? ", verified" : "",
-                     with_prefix(file.number("provenance", "elapsed_s"), "s", 3), file.text("provenance", "created"))}};
+    Facts facts{{"Recording", file.text("recording", "name")},
+                {"Source", file.text("recording", "source")},
+                {"Start", file.text("recording", "start_time")},
+                {"Samples", file.text("recording", "format") + ": " + samples_text(file)},
+                {spectra.has_sky_frequencies() ? "Band" : "Baseband",
+                 band_text(band, (band.high - band.low) / 1e5) +
+                     (channels.size() > 1 ? fmt::format(", in {} channels", channels.size()) : "")},
+                {"Time", fmt::format("{}, from {}", seconds_text(most_spectra(spectra) * spectrum_s(file)),
+                                     seconds_text(spectra.times().first))},
+                {"Unit", file.has("unit")
+                             ? fmt::format("{} of {}, counting from 0; 'ozma merge' makes the whole job's result",
+                                           file.number("unit", "index"), file.number("unit", "count"))
+                             : ""},
+                {"Searched by", fmt::format("Ozma {} on {}{}, in {}, at {}", file.text("provenance", "ozma_version"),
+                                            file.text("provenance", "device"),
+                                            file.number("provenance", "verified") != 0 ? ", verified" : "",
+                                            with_prefix(file.number("provenance", "elapsed_s"), "s", 3),
+                                            file.text("provenance", "created").substr(0, whole_seconds) + "Z")}};
     std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
     return facts;
 }
@@ -201,9 +203,8 @@ Facts what_was_masked(const Spectra& spectra) {
     if (file.has("pulse"))
         facts.emplace_back("Interference", fmt::format("The pulse search masked {:.3g}% of time and frequency",
                                                        100 * file.number("pulse", "masked_share")));
-    if (file.has("drift"))
-        facts.emplace_back("Tracks", counted(file.candidates("drift/left_out").size(), "track") +
-                                         " fell in a mask, or under --min-snr or --min-drift");
+    if (const std::size_t tracks = file.has("drift") ? file.texts("drift/left_out/kind").size() : 0; tracks > 0)
+        facts.emplace_back("Tracks", counted(tracks, "track") + " fell in a mask, or under --min-snr or --min-drift");
     if (facts.empty())
         facts.emplace_back("By the job", "This result does not say; see the job's mask");
     return facts;

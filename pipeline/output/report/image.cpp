@@ -62,7 +62,8 @@ Interval colour_range(std::span<const float> values) {
         return value_at_rank(some, static_cast<std::size_t>(share * real(some.size() - 1)));
     };
     const double low = quantile(0.02);
-    const double high = std::min<double>(highest, std::max(low + 6 * (quantile(0.84) - low), quantile(0.995)));
+    const double noise = quantile(0.84) - low; // three deviations
+    const double high = std::min<double>(highest, std::clamp(quantile(0.995), low + 5 * noise, low + 10 * noise));
     return {low, high > low ? high : std::max<double>(highest, low + std::max(1.0, std::abs(low)))};
 }
 

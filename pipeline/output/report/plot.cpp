@@ -106,7 +106,7 @@ void Plot::add_line(std::span<const Point> points, Ink ink) {
         const Point place = pixel(point);
         const bool is_there = !std::isnan(place.x + place.y);
         if (is_there) // a point that stands alone shows as a dot
-            path += fmt::format(fmt::runtime(is_drawing ? "L{:.1f} {:.1f}" : "M{:.1f} {:.1f}h.8"), place.x, place.y);
+            path += fmt::format(fmt::runtime(is_drawing ? "L{:.1f} {:.1f}" : "M{:.1f} {:.1f}h0"), place.x, place.y);
         is_drawing = is_there;
     }
     if (!path.empty())
@@ -131,10 +131,7 @@ std::string Plot::axes_svg() const {
         frame += fmt::format("M{:.1f} {}v4", x, height);
         texts += text_at({x, height + 16}, "middle", tick.text);
     }
-    std::size_t characters = 0;
-    for (const Tick& tick : up.ticks)
-        characters = std::max(characters, tick.text.size());
-    const bool are_long = real(characters) * digit_width > left_margin - 16;
+    const bool are_long = real(longest_text(up.ticks)) * digit_width > left_margin - 20;
     for (std::size_t i = 0; i < up.ticks.size(); ++i) {
         const double y = pixel({0, up.ticks[i].value}).y;
         frame += fmt::format("M0 {:.1f}h-4", y);
@@ -153,11 +150,12 @@ std::string Plot::colour_bar_svg() const {
     std::iota(ramp.begin(), ramp.end(), 0.5F);
     const auto [width, height] = inner();
     const Ticks ticks = ticks_for({bar_->quantity, "", bar_->range}, height, 34, 0);
+    const double label_offset = bar_width + 21 + real(longest_text(ticks.ticks)) * digit_width;
     std::string svg = image_at({width + 5, 0}, {bar_width, height}, image_url(ramp, 1, {0, ramp.size()}));
     for (const Tick& tick : ticks.ticks)
         svg +=
             text_at({width + bar_width + 7, (1 - share_of(bar_->range, tick.value)) * height + 4}, "start", tick.text);
-    return svg + upright_text_at({width + bar_margin - 4, height / 2}, ticks.label);
+    return svg + upright_text_at({width + std::min(label_offset, bar_margin - 4), height / 2}, ticks.label);
 }
 
 // The inner <svg> clips what is drawn.

@@ -21,7 +21,7 @@ std::string headline_html(const ResultsReader& file, const Listing& listing, con
     for (const Named<Kind>& kind : kind_names)
         if (const auto count = std::ranges::count(listing.rows, kind.value,
                                                   [&](std::size_t row) { return listing.candidates[row].kind; }))
-            counts.push_back(fmt::format("{} {}", count, kind.name));
+            counts.push_back(fmt::format("{} ({})", kind.name, count));
     std::string text = (file.number("candidates", "truncated") != 0 ? "The strongest " : "") +
                        counted(listing.candidates.size(), "candidate");
     if (const std::string description = cuts.description(); !description.empty())

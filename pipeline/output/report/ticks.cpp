@@ -38,6 +38,13 @@ std::vector<Tick> ticks_every(double step, Interval range, double unit) {
 
 } // namespace
 
+std::size_t longest_text(std::span<const Tick> ticks) {
+    std::size_t characters = 0;
+    for (const Tick& tick : ticks)
+        characters = std::max(characters, tick.text.size());
+    return characters;
+}
+
 Ticks ticks_for(const Axis& axis, double length, double gap, double per_character) {
     const Named<double> unit = unit_for(axis);
     Ticks best{unit.name.empty() ? axis.label : fmt::format("{} ({})", axis.label, unit.name), {}};
@@ -47,10 +54,7 @@ Ticks ticks_for(const Axis& axis, double length, double gap, double per_characte
     const double decade = std::pow(10, std::floor(std::log10(span)));
     for (const double share : {5.0, 2.0, 1.0, 0.5, 0.2, 0.1, 0.05}) {
         std::vector<Tick> ticks = ticks_every(share * decade, axis.range, unit.value);
-        std::size_t characters = 0;
-        for (const Tick& tick : ticks)
-            characters = std::max(characters, tick.text.size());
-        if (share * decade / span * length < gap + per_character * real(characters) && best.ticks.size() > 1)
+        if (share * decade / span * length < gap + per_character * real(longest_text(ticks)) && best.ticks.size() > 1)
             break;
         best.ticks = std::move(ticks);
     }

@@ -22,6 +22,8 @@ struct Ticks {
     std::vector<Tick> ticks;
 };
 
+std::size_t longest_text(std::span<const Tick> ticks);
+
 /// Round values, as many as fit in `length` if each takes `gap` and `per_character` for its text.
 Ticks ticks_for(const Axis& axis, double length, double gap, double per_character);
 
