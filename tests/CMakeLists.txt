@@ -63,6 +63,11 @@ endif()
 add_executable(ozma-write-work-unit schedulers/write_work_unit.cpp)
 target_link_libraries(ozma-write-work-unit PRIVATE ozma-test-writers)
 find_package(Python3)
+if(Python3_FOUND)
+    add_test(NAME "a report works in Chromium"
+        COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/report/browser_test.py $<TARGET_FILE:ozma>)
+    set_tests_properties("a report works in Chromium" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 600)
+endif()
 function(add_scheduler_test name script)
     if(Python3_FOUND)
         add_test(NAME ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/schedulers

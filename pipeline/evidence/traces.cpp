@@ -3,10 +3,8 @@
 namespace ozma::evidence {
 
 Scale Sky::strips(std::size_t count) const {
-    const pulse::Channel& top = band.channels.front();
-    const pulse::Channel& bottom = band.channels.back();
-    const double low_hz = bottom.first_hz + std::min(bottom.width_hz, 0.0);
-    return {"Frequency", "Hz", low_hz, (top.first_hz + std::max(top.width_hz, 0.0) - low_hz) / real(count), count};
+    const Interval hz = band.frequencies_of({0, band.channels.size()});
+    return {"Frequency", "Hz", hz.low, (hz.high - hz.low) / real(count), count};
 }
 
 IndexRange Sky::ticks_of(Interval time_s, double dm) const {

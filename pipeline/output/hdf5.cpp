@@ -152,6 +152,8 @@ void add_pulse(H5::Group group, const pulse::Outcome& pulse) {
     set_attribute(group, "searched_s", pulse.searched_s);
     set_attribute(group, "dispersion_s_hz2", dispersion_s_hz2);
     add_digest(group, pulse.digest);
+    if (pulse.masks)
+        add_panel(group, "masks", *pulse.masks);
 }
 
 void add_provenance(H5::Group group, const SearchResult& result, const std::string& job_yaml) {

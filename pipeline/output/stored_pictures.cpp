@@ -21,6 +21,8 @@ Scale read_scale(const ResultsReader& file, const std::string& values, const std
     return scale;
 }
 
+} // namespace
+
 void add_panel(H5::Group& group, const std::string& name, const Panel& panel) {
     H5::DataSet values =
         add_dataset(group, name, panel.values,
@@ -50,8 +52,6 @@ Panel read_panel(const ResultsReader& file, const std::string& path) {
     }
     return panel;
 }
-
-} // namespace
 
 void add_pictures(H5::Group& root, std::span<const Picture> pictures) {
     H5::Group all = root.createGroup("pictures");

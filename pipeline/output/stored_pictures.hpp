@@ -10,6 +10,9 @@ class Group;
 
 namespace ozma {
 
+void add_panel(H5::Group& group, const std::string& name, const Panel& panel);
+Panel read_panel(const ResultsReader& file, const std::string& path);
+
 void add_pictures(H5::Group& root, std::span<const Picture> pictures);
 
 /// How many the file holds.

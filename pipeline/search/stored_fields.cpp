@@ -94,6 +94,8 @@ void Findings::transfer(Archive& archive) {
             pulse.samples, pulse.digest);
     archive(multibeam.tally, multibeam.next_pair, multibeam.times);
     archive(passes_done, devices, fallback, verified, elapsed_s, warnings);
+    if (archive.version() >= 2)
+        archive(pulse.masks.cells);
 }
 
 } // namespace ozma

@@ -22,7 +22,7 @@ std::uint32_t checksum(std::span<const std::byte> bytes, std::uint32_t before) {
 ArchiveWriter::ArchiveWriter(ArchiveKind kind, Sink sink) : sink_(std::move(sink)) {
     std::string heading = heading_of(kind);
     bytes(std::as_writable_bytes(std::span(heading)));
-    (*this)(kind.version);
+    transfer_version(kind.version);
 }
 
 void ArchiveWriter::bytes(std::span<std::byte> bytes) {
@@ -51,9 +51,8 @@ ArchiveReader::ArchiveReader(ArchiveKind kind, std::uint64_t size, Source source
     : source_(std::move(source)), end_(size - std::min<std::uint64_t>(size, sizeof checksum_)) {
     const std::string heading = heading_of(kind);
     std::string start(heading.size(), ' ');
-    std::uint32_t version = 0;
     bytes(std::as_writable_bytes(std::span(start)));
-    (*this)(version);
+    transfer_version(kind.version);
     require_sound(start == heading);
 
     std::vector<std::byte> block;
@@ -65,7 +64,7 @@ ArchiveReader::ArchiveReader(ArchiveKind kind, std::uint64_t size, Source source
     std::uint32_t stored = 0;
     source_(end_, std::as_writable_bytes(std::span(&stored, 1)));
     require_sound(stored == checksum_);
-    if (version > kind.version)
+    if (version() > kind.version)
         throw InputError("is from a later Ozma; upgrade to read it");
 }
 

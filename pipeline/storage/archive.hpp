@@ -44,6 +44,8 @@ public:
     virtual void bytes(std::span<std::byte> bytes) = 0;
     /// Empty for one that writes.
     [[nodiscard]] virtual std::optional<std::uint64_t> left_to_read() const = 0;
+    /// Of the format, which for one that reads may be an earlier one.
+    [[nodiscard]] std::uint32_t version() const { return version_; }
     [[nodiscard]] bool reads() const { return left_to_read().has_value(); }
 
     template <typename... Values>
@@ -59,6 +61,9 @@ public:
         require_sound(std::ranges::any_of(table, [&](const auto& row) { return row.name == name; }));
         value = value_named(table, name);
     }
+
+protected:
+    void transfer_version(std::uint32_t own) { one(version_ = own); }
 
 private:
     std::size_t length(std::size_t own, std::size_t least_item_bytes) {
@@ -123,6 +128,8 @@ private:
                 one(i < values.size() ? values[i] : values.emplace_back());
         }
     }
+
+    std::uint32_t version_ = 0;
 };
 
 class ArchiveWriter final : public Archive {

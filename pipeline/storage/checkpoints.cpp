@@ -9,7 +9,7 @@
 namespace ozma {
 namespace {
 
-constexpr ArchiveKind checkpoint_kind{"checkpoint", 1};
+constexpr ArchiveKind checkpoint_kind{"checkpoint", 2};
 constexpr double usual_interval_s = 2;
 constexpr double usual_share_of_time = 0.01;
 

@@ -5,7 +5,7 @@
 namespace ozma {
 namespace {
 
-constexpr ArchiveKind findings_kind{"findings", 1};
+constexpr ArchiveKind findings_kind{"findings", 2};
 
 UnitResult::Head read_head(Archive& reader, const UnitLabel& label) {
     UnitResult::Head head;

@@ -87,6 +87,11 @@ SearchResult search_pulses(const Dynamic& spectra, const PulseSettings& pulse, c
     return search_pulses(*Scratch().open("a.fil", spectra.fil()), pulse, settings);
 }
 
+float masked_at(const SearchResult& result, double frequency_hz, double time_s) {
+    const Panel& map = result.pulse.value().masks.value();
+    return map.values.at(map.y.value().nearest_cell(time_s) * map.x.cells + map.x.nearest_cell(frequency_hz));
+}
+
 bool is_right(const Candidate& candidate, const Dispersed& pulse, double rate_hz, double sweep) {
     return candidate.kind == Kind::pulse && std::abs(candidate.time_s * rate_hz - pulse.time) <= pulse.width + 1 &&
            std::abs(*candidate.dm - pulse.dm) * sweep <= 2 * (pulse.width + 1);

@@ -39,6 +39,9 @@ inline const SearchSettings verified_on_opencl{.machine = {.device = {DeviceChoi
 /// Whether a candidate's time is right to the pulse's width and a sample, and its DM to a sweep of twice that.
 bool is_right(const Candidate& candidate, const Dispersed& pulse, double rate_hz, double sweep);
 
+/// The masked share that the result's map gives there.
+float masked_at(const SearchResult& result, double frequency_hz, double time_s);
+
 inline const std::string no_faults;
 
 /// That, if each pulse has one candidate that is right, and there are no others. Otherwise it lists the candidates.

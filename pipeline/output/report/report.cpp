@@ -38,6 +38,19 @@ std::string search_html(const Spectra& spectra) {
                        escaped(spectra.file().text("provenance", "job")));
 }
 
+// A short burst fills little of its cell, so shares go by their logarithm.
+std::string masks_html(const Spectra& spectra) {
+    constexpr float least_shown = 1e-3F;
+    std::string html = facts_html(what_was_masked(spectra));
+    if (!spectra.file().has("pulse/masks"))
+        return html;
+    Panel masks = read_panel(spectra.file(), "pulse/masks");
+    masks.quantity += " (log₁₀)";
+    for (float& share : masks.values)
+        share = share > 0 ? std::log10(std::max(share, least_shown)) : -4;
+    return html + Plot(masks, wide_plot, Interval{-4, 0}).svg();
+}
+
 Picture picture_at(std::size_t row, const Candidate& candidate, const Spectra& spectra, const Panorama& panorama) {
     std::optional<Picture> picture = stored_picture(spectra.file(), row);
     if (picture && candidate.kind == Kind::line)
@@ -78,7 +91,7 @@ Report report_of(const ResultsReader& file, const Cuts& cuts, std::optional<std:
     body += navigation;
     body += section("searched", "What was searched", search_html(spectra));
     body += section("spectrum", "Spectrum and waterfall", panorama.spectrum_html(listing) + panorama.waterfall_html());
-    body += section("masked", "Masked data", facts_html(what_was_masked(spectra)));
+    body += section("masked", "Masked data", masks_html(spectra));
     body += section("candidates", "Candidates", table_html(listing));
     body += section("pictures", "Pictures",
                     pictures_html(listing, rows_to_picture(candidates, listing.rows, count), spectra, panorama));

@@ -50,6 +50,12 @@ Band::Band(const Axes& axes, const Axes::Run& run) {
     arrange();
 }
 
+Interval Band::frequencies_of(IndexRange some) const {
+    const Channel& top = channels[some.first];
+    const Channel& bottom = channels[some.end - 1];
+    return {bottom.first_hz + std::min(bottom.width_hz, 0.0), top.first_hz + std::max(top.width_hz, 0.0)};
+}
+
 void Band::arrange() {
     std::ranges::stable_sort(channels, {}, middle_delay_s);
     for (Channel& channel : channels) {

@@ -38,6 +38,8 @@ struct Band {
     void arrange();
     /// How far through its channel's band a bin of an FFT with so many `bins` lies.
     [[nodiscard]] double share_at(std::size_t bin, std::size_t bins) const;
+    /// From edge to edge of some neighbouring channels.
+    [[nodiscard]] Interval frequencies_of(IndexRange some) const;
     [[nodiscard]] std::size_t tick_samples() const { return stored ? 1 : 2 / format.parts(); }
     [[nodiscard]] std::size_t streams() const { return channels.size() * polarizations; }
 };

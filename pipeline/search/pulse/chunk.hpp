@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/search/pulse/mask_map.hpp"
 #include "pipeline/search/pulse/plan.hpp"
 
 namespace ozma::pulse {
@@ -26,6 +27,7 @@ struct Chunk {
     std::size_t ticks = 0;
     std::vector<Level> levels{}; ///< [channel]
     double masked_share = 0;
+    std::vector<MaskPatch> masks{};
 
     std::vector<float> power{}; ///< of stored spectra: [channel][Plan::chunk_ticks]
     bool detrended = false;     ///< more than its means has been taken off
@@ -40,6 +42,13 @@ struct Chunk {
     std::size_t gain_ticks = 1;
     std::size_t polarizations = 1; ///< that are live in the first channel
     bool is_overlap = false;       ///< it only completes other chunks' series, so it has no fine trials
+
+    /// Notes the part of a mask that lies in this chunk. Its ticks count from `before` ticks before the chunk's first.
+    void note_mask(IndexRange masked, std::size_t before, Interval hz, double share = 1) {
+        const auto own = [&](std::size_t tick) { return std::clamp(tick, before, before + ticks) - before; };
+        if (own(masked.first) < own(masked.end))
+            masks.push_back({{own(masked.first), own(masked.end)}, hz, share});
+    }
 };
 
 /// The ticks that a chunk's noise is measured in: those from `first` on or, where the run ends sooner, its last ones.

@@ -3,6 +3,7 @@
 #include "pipeline/search/candidate.hpp"
 #include "pipeline/search/digest.hpp"
 #include "pipeline/search/pulse/event.hpp"
+#include "pipeline/search/pulse/mask_map.hpp"
 #include "pipeline/search/pulse/profile.hpp"
 
 namespace ozma {
@@ -38,6 +39,7 @@ struct Findings {
     bool any_noise = false;
     double masked_samples = 0;
     double samples = 0;
+    MaskMap masks{};
     Digest digest{};
 };
 

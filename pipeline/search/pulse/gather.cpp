@@ -65,6 +65,7 @@ void add_part(const Findings& own, const Schedule& schedule, Findings& all) {
     all.any_noise = all.any_noise || own.any_noise;
     all.masked_samples += own.masked_samples;
     all.samples += own.samples;
+    all.masks.add(own.masks);
     all.digest.add(own.digest);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/search/digest.hpp"
-#include "pipeline/stream/selection.hpp"
+#include "pipeline/search/picture.hpp"
 
 namespace ozma::pulse {
 
@@ -12,10 +12,11 @@ struct Outcome {
     Interval width_s{};
     std::optional<Interval> period_s{};
     double snr_loss = 0;
-    double threshold_sigma = 0; ///< of the narrowest boxcar
-    double masked_share = 0;    ///< of all that was selected, in time and frequency
-    double searched_s = 0;      ///< in all captures
-    Digest digest{};            ///< of the fine trials and the series
+    double threshold_sigma = 0;   ///< of the narrowest boxcar
+    double masked_share = 0;      ///< of all that was selected, in time and frequency
+    double searched_s = 0;        ///< in all captures
+    std::optional<Panel> masks{}; ///< where that share lies, if there is any
+    Digest digest{};              ///< of the fine trials and the series
 };
 
 } // namespace ozma::pulse

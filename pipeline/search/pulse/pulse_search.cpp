@@ -155,6 +155,7 @@ public:
         Outcome& outcome = result.pulse.emplace(outcome_of(plan, settings_));
         outcome.masked_share = findings.masked_samples / std::max(findings.samples, 1.0);
         outcome.searched_s = findings.samples / info_.sample_rate_hz;
+        outcome.masks = findings.masks.panel(result.axes);
         outcome.digest = findings.digest;
         result.threshold_sigmas[Kind::pulse] = outcome.threshold_sigma;
         if (plan.period)

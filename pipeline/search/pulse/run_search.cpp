@@ -93,6 +93,8 @@ void RunSearch::dedisperse(const std::optional<Tiles>& tiles, const std::functio
         findings.any_noise = findings.any_noise || std::ranges::max(chunk.levels, {}, &Level::shape).shape > 0;
         findings.masked_samples += chunk.masked_share * samples;
         findings.samples += samples;
+        if (const double tick_s = source.plan.band.tick_s; !chunk.is_overlap)
+            findings.masks.add(chunk.masks, source.run.start_s + real(chunk.first_tick) * tick_s, tick_s, source.axes);
         progress(real(index + 1 - share.read.first) / real(share.read.size()));
         save_if_due();
     });

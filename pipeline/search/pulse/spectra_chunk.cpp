@@ -130,6 +130,11 @@ public:
         chunk.masked_share = (real(std::count(in_burst.begin(), in_burst.end(), true)) / real(chunk.ticks) +
                               real(std::ranges::count_if(noises_, &ChannelNoise::bad))) /
                              real(channels_);
+        for (const Burst& burst : bursts)
+            chunk.note_mask(burst.columns, first, band_.frequencies_of(burst.channels));
+        for (std::size_t c = 0; c < channels_; ++c)
+            if (noises_[c].bad)
+                chunk.note_mask({0, chunk.ticks}, 0, band_.frequencies_of({c, c + 1}));
     }
 
 private:

@@ -39,7 +39,8 @@ StreamNoise noise_under(std::span<const float> power, double segments, bool mask
     double kept = 0;
     for (std::size_t k = 0; k < power.size(); ++k) {
         const bool line = is_line(k + power.size() - 1) || is_line(k) || is_line(k + 1);
-        noise.lines += line ? 1 : 0;
+        if (line)
+            noise.lines.push_back(k);
         noise.line_power += line ? (power[k] - smooth[k]) / usual / real(power.size()) : 0;
         if (line || smooth[k] <= faintest) {
             noise.levels[k] = 0;

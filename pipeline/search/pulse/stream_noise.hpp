@@ -12,10 +12,10 @@ inline constexpr std::size_t blank_ticks = 16;
 
 /// The noise of one stream of voltages, in the bins of a short FFT.
 struct StreamNoise {
-    std::vector<float> levels;   ///< power per sample; 0 where a bin is left out
-    std::vector<float> powers{}; ///< of each segment of that FFT, over the level; 1 where it is blank
-    double line_power = 0;       ///< over all the noise's
-    std::size_t lines = 0;       ///< bins that are left out for interference
+    std::vector<float> levels;        ///< power per sample; 0 where a bin is left out
+    std::vector<float> powers{};      ///< of each segment of that FFT, over the level; 1 where it is blank
+    double line_power = 0;            ///< over all the noise's
+    std::vector<std::size_t> lines{}; ///< bins that are left out for interference
 };
 
 /// Measures streams' noise, and makes more like it. A tick is two floats.

@@ -78,6 +78,22 @@ void add_weights(const Plan& plan, std::span<const StreamNoise> noises, Chunk& c
     chunk.levels.push_back({static_cast<float>(shape), mean, shape / mean});
 }
 
+// Returns their share of all bins.
+double note_lines(const Band& band, std::span<const StreamNoise> noises, Chunk& chunk) {
+    const std::size_t bins = noises.front().levels.size();
+    std::size_t lines = 0;
+    for (std::size_t stream = 0; stream < noises.size(); ++stream) {
+        const Channel& channel = band.channels[stream / band.polarizations];
+        const double reach_hz = std::abs(channel.width_hz) / real(2 * bins);
+        for (const std::size_t bin : noises[stream].lines) {
+            const double hz = channel.first_hz + band.share_at(bin, bins) * channel.width_hz;
+            chunk.note_mask({0, chunk.ticks}, 0, {hz - reach_hz, hz + reach_hz}, 1 / real(band.polarizations));
+        }
+        lines += noises[stream].lines.size();
+    }
+    return real(lines) / real(bins * noises.size());
+}
+
 } // namespace
 
 double whiten(const Streams& streams, const Source& source, Chunk& chunk) {
@@ -101,10 +117,7 @@ double whiten(const Streams& streams, const Source& source, Chunk& chunk) {
         add_weights(source.plan, std::span(noises).subspan(first, band.polarizations), chunk);
     if (coherent.blocks() > 0)
         add_gains(source.plan, streams, noises, bins, chunk);
-    std::size_t lines = 0;
-    for (const StreamNoise& noise : noises)
-        lines += noise.lines;
-    return real(lines) / real(bins * streams.parts.size());
+    return note_lines(band, noises, chunk);
 }
 
 } // namespace ozma::pulse

@@ -52,7 +52,7 @@ public:
     }
 
     // Returns the share of the chunk's own ticks that it blanked.
-    double drop_bursts(const Chunk& chunk) {
+    double drop_bursts(Chunk& chunk) {
         const std::size_t channels = band_.channels.size();
         // Columns stay short, since a sweep shows only if it takes several.
         const std::size_t column_runs =
@@ -60,13 +60,17 @@ public:
         const std::size_t own_first = streams_.own_first / blank_ticks;
         const std::size_t own_runs = fft::divide_up(chunk.ticks, blank_ticks);
         std::size_t masked = 0;
-        for (const Burst& burst : find_bursts(spectrogram_of(streams_, source_, column_runs), source_.plan))
+        for (const Burst& burst : find_bursts(spectrogram_of(streams_, source_, column_runs), source_.plan)) {
+            const std::size_t column_ticks = column_runs * blank_ticks;
+            chunk.note_mask({burst.columns.first * column_ticks, burst.columns.end * column_ticks}, streams_.own_first,
+                            band_.frequencies_of(burst.channels));
             for (std::size_t c = burst.channels.first; c < burst.channels.end; ++c)
                 for (std::size_t run = burst.columns.first * column_runs; run < burst.columns.end * column_runs;
                      ++run) {
                     masked += !streams_.blanks[c][run] && run - own_first < own_runs ? 1U : 0U;
                     streams_.blanks[c][run] = true;
                 }
+        }
         return real(masked) / real(channels * own_runs);
     }
 

@@ -131,6 +131,9 @@ TEST_CASE("bad channels and bursts in spectra are masked and counted, and a fain
     const double least = 2.0 / 128 + 8.0 / 777;
     CHECK(result.pulse->masked_share > least);
     CHECK(result.pulse->masked_share < 1.5 * least);
+    CHECK(masked_at(result, 1440e6, 4.2) == 1);    // a bad channel
+    CHECK(masked_at(result, 1350e6, 3.112) > 0.1); // a burst
+    CHECK(masked_at(result, 1350e6, 3.5) == 0);
     CHECK(search_pulses(spectra, {.keep_interference = true}).candidates.size() > 5);
 }
 

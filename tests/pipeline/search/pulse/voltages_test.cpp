@@ -208,6 +208,8 @@ TEST_CASE("radar is masked, its share is reported, and a pulse between its burst
     CHECK(faults(result, {pulse}) == no_faults);
     CHECK(result.pulse->masked_share > 5 * length);
     CHECK(result.pulse->masked_share < 10 * length);
+    CHECK(masked_at(result, 1420.5e6, (0.48 + length / 2) * 32768 / 2.5e6) > 0.1);
+    CHECK(masked_at(result, 1419.5e6, 0.57 * 32768 / 2.5e6) == 0);
 
     const SearchResult kept = search_pulses(voltages, {.dm_max = 70, .keep_interference = true});
     CHECK(kept.pulse->masked_share == 0);
