@@ -148,7 +148,7 @@ Picture pulse_picture(const Sky& sky, const Candidate& pulse) {
     const Canvas plane = coherent ? plane_by_filters(sky, pulse, *coherent) : plane_by_shifts(sky, pulse, strips);
     const Canvas shown = strips.with_columns({half_bins, 3 * half_bins + 1});
     return {.caption =
-                fmt::format("Dedispersed at DM {:.6g}, in bins of {}, with no interference masked. In the sweep, "
+                fmt::format("Dedispersed at DM {:.6g}, in bins of {}. Interference is not masked here. In the sweep, "
                             "each strip of the band is dedispersed within itself.",
                             *pulse.dm, with_prefix(plane.x.step, "s")),
             .panels = {sweep.panel(), shown.with_rows(rows).snrs("Dedispersed"),
@@ -179,7 +179,7 @@ Picture fold_picture(const Sky& sky, const Candidate& periodic) {
     });
     by_time.level_rows();
     by_frequency.level_rows();
-    return {.caption = fmt::format("Folded at {:.10g} s and DM {:.6g}, in {} bins, with no interference masked.",
+    return {.caption = fmt::format("Folded at {:.10g} s and DM {:.6g}, in {} bins. Interference is not masked here.",
                                    *periodic.period_s, *periodic.dm, bins),
             .panels = {by_frequency.with_rows(1).snrs("Folded profile"), by_time.snrs("Phase and time"),
                        by_frequency.with_rows(std::max(rows, enough_strips)).snrs("Phase and frequency")}};

@@ -116,7 +116,7 @@ std::vector<Panel> fold_panels(const Dechirped& unit) {
             unit.cut(frames, most_unit_rows).powers("Drift removed")};
 }
 
-// The square of the spectrum's cosine transform, over its mean.
+// The square of the spectrum's cosine transform, scaled as the search does.
 std::vector<Panel> autocorrelation_panels(const Dechirped& unit) {
     constexpr std::size_t half = 64;
     Fftw<float> fftw(2 * unit.bins, false);
@@ -124,19 +124,16 @@ std::vector<Panel> autocorrelation_panels(const Dechirped& unit) {
     std::ranges::copy(std::span(unit.powers).subspan(unit.own_frame() * unit.bins, unit.bins), fftw.input().begin());
     const std::span<const std::complex<float>> transform = fftw.run();
     std::vector<float> squares(unit.bins / 2);
-    for (std::size_t k = 1; k < squares.size(); ++k) {
+    for (std::size_t k = 0; k < squares.size(); ++k) {
         const auto turn = std::polar(1.0F, static_cast<float>(-std::numbers::pi / 2 * real(k) / real(unit.bins)));
         squares[k] = std::pow((transform[k] * turn).real(), 2.0F);
     }
-    const double mean = std::reduce(squares.begin(), squares.end(), 0.0) / real(squares.size());
+    const double mean = std::reduce(squares.begin(), squares.end(), 0.0) / real(unit.bins);
     const double step_s = unit.time.step / real(unit.bins);
     const auto own = static_cast<std::size_t>(std::lround(unit.signal.delay_s / step_s));
     const IndexRange shown{own - std::min(own - 1, half), std::min(own + half + 1, squares.size())};
-    Panel panel{"Autocorrelation",
-                {"Delay", "s", (real(shown.first) - 0.5) * step_s, step_s, shown.size()},
-                {},
-                "Power / mean",
-                {}};
+    Panel panel{
+        "Autocorrelation", {"Delay", "s", (real(shown.first) - 0.5) * step_s, step_s, shown.size()}, {}, "Power", {}};
     for (std::size_t k = shown.first; k < shown.end; ++k)
         panel.values.push_back(static_cast<float>(squares[k] / mean));
     return {panel};

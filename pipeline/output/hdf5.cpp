@@ -7,6 +7,7 @@
 #include "pipeline/output/hdf5_values.hpp"
 #include "pipeline/output/stored_masks.hpp"
 #include "pipeline/output/stored_pictures.hpp"
+#include "pipeline/search/multibeam/unit.hpp"
 #include "pipeline/storage/unit_label.hpp"
 
 #include <limits>
@@ -156,6 +157,15 @@ void add_pulse(H5::Group group, const pulse::Outcome& pulse) {
         add_panel(group, "masks", *pulse.masks);
 }
 
+void add_multibeam(H5::Group group, const multibeam::Unit& unit, const multibeam::Outcome& outcome) {
+    set_attribute(group, "pairs", outcome.pairs);
+    set_attribute(group, "spike_thresh", unit.spike_thresh);
+    set_attribute(group, "autocorr_thresh", unit.autocorr_thresh);
+    set_attribute(group, "gauss_peak_power_thresh", unit.gauss_peak_power_thresh);
+    set_attribute(group, "pulse_thresh", unit.pulse_thresh);
+    set_attribute(group, "triplet_thresh", unit.triplet_thresh);
+}
+
 void add_provenance(H5::Group group, const SearchResult& result, const std::string& job_yaml) {
     set_attribute(group, "ozma_version", std::string(OZMA_VERSION));
     set_attribute(group, "created", format_time(std::chrono::system_clock::now()));
@@ -200,6 +210,9 @@ std::vector<std::byte> results_hdf5(const SearchResult& result, const std::strin
         add_drift(root.createGroup("drift"), *result.drift);
     if (result.pulse)
         add_pulse(root.createGroup("pulse"), *result.pulse);
+    if (result.multibeam)
+        add_multibeam(root.createGroup("multibeam"), multibeam::Unit(*result.axes.recording().unit_header),
+                      *result.multibeam);
     add_provenance(root.createGroup("provenance"), result, job_yaml);
 
     file.flush(H5F_SCOPE_GLOBAL);

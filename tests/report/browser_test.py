@@ -2,6 +2,9 @@
 
 import csv
 import json
+import random
+import statistics
+import struct
 import subprocess
 import sys
 import tempfile
@@ -101,10 +104,24 @@ def test_a_name_that_is_markup(browser, folder):
     page.check_is_sound()
 
 
+def write_comb(path):
+    """Eight spectra of 2^20 channels, with a line in every eighth."""
+    def item(name, kind="0s", value=b""):
+        return struct.pack(f"<i{len(name)}s{kind}", len(name), name.encode(), value)
+
+    header = (item("HEADER_START") + item("nchans", "i", 1 << 20) + item("nbits", "i", 8) + item("nifs", "i", 1) +
+              item("fch1", "d", 8400) + item("foff", "d", 1e-6) + item("tsamp", "d", 1) + item("HEADER_END"))
+    noise = statistics.NormalDist(100, 8)
+    values = bytearray(random.Random(1).randbytes(8 << 20))
+    lines = values[::8].translate(bytes(200 + code // 8 for code in range(256)))
+    values = values.translate(bytes(round(noise.inv_cdf((code + 0.5) / 256)) for code in range(256)))
+    values[::8] = lines
+    path.write_bytes(header + values)
+
+
 def test_very_many_candidates(browser, folder):
-    ozma(folder, "simulate", "-o", "b.cs8", "--samples", "8M")
-    ozma(folder, "search", "b.cs8", "--sample-rate", "2.5MHz", "--center-frequency", "8.4GHz", "--false-alarms", "4e5",
-         "--device", "cpu", "--quiet", "-o", "many")
+    write_comb(folder / "b.fil")
+    ozma(folder, "search", "b.fil", "-o", "many")
     assert (folder / "many/report.html").stat().st_size < 20e6
     page = Page(browser, folder / "many")
     assert len(page.rows) == 100000 and page.status() == "1 to 25 of 100000"

@@ -98,6 +98,17 @@ void add_pulses(const ResultsReader& file, Facts& facts) {
                                    seconds_text(pulse("min_period_s")), seconds_text(pulse("max_period_s"))));
 }
 
+void add_multibeam(const ResultsReader& file, Facts& facts) {
+    const auto unit = [&](const std::string& name) { return file.number("multibeam", name); };
+    facts.emplace_back("MultiBeam", count_text(unit("pairs"), "pair") + " of chirp rate and FFT length");
+    facts.emplace_back(
+        "Its thresholds",
+        fmt::format("Powers of {:g} for spikes, {:g} for autocorrelations, {:g} for Gaussians and {:g} for triplets; "
+                    "for pulses, a chance of exp(-{:g})",
+                    unit("spike_thresh"), unit("autocorr_thresh"), unit("gauss_peak_power_thresh"),
+                    unit("triplet_thresh"), unit("pulse_thresh")));
+}
+
 // Those of neighbouring or overlapping rows are joined.
 std::string masks_text(std::vector<MaskedBand> masks, double step_hz) {
     constexpr std::size_t most_named = 12;
@@ -173,11 +184,10 @@ Facts sensitivity(const Spectra& spectra) {
     if (!facts.empty() && file.has("candidates", "false_alarms"))
         facts.emplace_back("False alarms", fmt::format("Pure noise would give {:g} candidates in the whole job",
                                                        file.number("candidates", "false_alarms")));
-    if (file.has("candidates", "gaussian_threshold_sigma"))
-        facts.emplace_back("MultiBeam", "Spikes, autocorrelations, Gaussians, pulses and triplets, at the thresholds "
-                                        "in the work unit's header");
+    if (file.has("multibeam"))
+        add_multibeam(file, facts);
     if (facts.empty())
-        facts.emplace_back("Thresholds", "This result does not hold them; the job's false_alarms set them");
+        facts.emplace_back("Thresholds", "This result does not hold them");
     return facts;
 }
 

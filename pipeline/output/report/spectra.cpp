@@ -117,7 +117,7 @@ double Spectra::column_middle_hz(std::size_t row, std::size_t column) const {
     return rows_[row].first_hz - rows_[row].step_hz / 2 + (real(column) + 0.5) * column_hz(row);
 }
 
-// A pulse search looks for what changes, so there each column has its own level, and steady lines drop out.
+// A pulse search looks for what changes, so with no other each column has its own level, and steady lines drop out.
 std::vector<float> Spectra::waterfall(std::size_t row) const {
     std::vector<float> values = file_.row("waterfall", row);
     std::vector<double> sums(columns_);
@@ -130,7 +130,7 @@ std::vector<float> Spectra::waterfall(std::size_t row) const {
     std::vector<float> levels(columns_);
     std::ranges::transform(sums, levels.begin(),
                            [&](double sum) { return sum > 0 ? static_cast<float>(sum / times) : 0; });
-    if (!file_.has("pulse"))
+    if (!file_.has("pulse") || file_.has("drift") || file_.has("threshold"))
         levels = without_lines(levels);
     for (std::size_t first = 0; first < values.size(); first += columns_)
         for (std::size_t column = 0; column < columns_; ++column)

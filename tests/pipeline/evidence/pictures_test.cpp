@@ -182,6 +182,8 @@ TEST_CASE("each kind of MultiBeam signal is pictured with the power that it was 
     CHECK(spike.value == Approx(found.candidate(Kind::spike).power).epsilon(0.3));
     CHECK(top_of(found.panel(Kind::autocorr, "Autocorrelation")).x ==
           Approx(*found.candidate(Kind::autocorr).period_s));
+    CHECK(top_of(found.panel(Kind::autocorr, "Autocorrelation")).value ==
+          Approx(found.candidate(Kind::autocorr).power).epsilon(0.01));
     CHECK(top_of(found.panel(Kind::pulse, "Folded profile")).value ==
           Approx(found.candidate(Kind::pulse).power).epsilon(0.3));
     const Panel& fit = found.panel(Kind::gaussian, "The beam's fit");
