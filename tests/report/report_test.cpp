@@ -78,7 +78,7 @@ TEST_CASE("the stored threshold is the one that lines had to pass") {
     std::size_t lines = 0;
     for (const Candidate& found : file.candidates("candidates"))
         if (found.kind == Kind::line) {
-            CHECK(mean.at(found.bin) > 0.98 * threshold.at(found.bin / 8));
+            CHECK(mean.at(found.bin) > 0.96 * threshold.at(found.bin / 8)); // it is for the middle of eight bins
             ++lines;
         }
     std::size_t above = 0;

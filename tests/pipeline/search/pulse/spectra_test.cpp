@@ -31,8 +31,8 @@ TEST_CASE("the tree adds every channel once, within two bins of its delay") {
     const std::vector<pulse::Trial>& trials = plan.octaves[0].trials;
 
     for (std::size_t trial = 0; trial < trials.size(); trial += 23) {
-        pulse::Chunk chunk{0, band.ticks, std::vector(channels, pulse::Level{1, 0, 1}), 0,
-                           std::vector<float>(channels * band.ticks)};
+        pulse::Chunk chunk{0, band.ticks, std::vector(channels, pulse::Level{1, 0, 1}),
+                           0, {},         std::vector<float>(channels * band.ticks)};
         REQUIRE(plan.chunk_ticks == band.ticks);
         for (std::size_t c = 0; c < channels; ++c)
             chunk.power[c * band.ticks +
