@@ -88,7 +88,7 @@ Command merge_command() {
     const auto paths = std::make_shared<Paths>();
     std::vector<Argument> arguments = job_arguments(job, running_roles.without(Role::checkpoints));
     arguments.insert(arguments.begin(),
-                     {{"results", Syntax::Form::positionals, "DIR", "Each unit's result, or a folder of them"},
+                     {{"results", Form::positionals, "DIR", "Each unit's result, or a folder of them"},
                       [paths](const Words& words) { paths->assign(words.begin(), words.end()); }});
     return {"merge", "Make a whole job's result from those of its units", "ozma merge results/unit-* -o scan.out",
             needing({"output"}, arguments), [job, paths] { merge_results(*paths, *job); }};

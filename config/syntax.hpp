@@ -14,8 +14,6 @@ enum class Form : std::uint8_t { flag, value, repeated, positional, positionals 
 
 /// How a setting is written on a command line.
 struct Syntax {
-    using Form = ozma::Form;
-
     std::string_view name; ///< with "-" between words
     Form form = Form::value;
     std::string_view value_name{}; ///< shells complete FILE and DIR with paths

@@ -1,5 +1,6 @@
 #include "pipeline/cadence/scan.hpp"
 
+#include "pipeline/input/file.hpp"
 #include "pipeline/output/results_reader.hpp"
 
 namespace ozma {
@@ -57,6 +58,8 @@ Scan read_scan(const std::filesystem::path& path) {
     const std::filesystem::path file = ResultsReader::file_at(path);
     if (!is_regular_file(file, ignored))
         throw InputError(path, "holds no result; give the folder that 'ozma search --search drift' wrote");
+    if (file == path && File(path).text(0, 4) != "\x89HDF")
+        throw InputError(path, "is not a result; search each scan with --search drift, and give the folders");
     return naming(file, [&] { return read_file(path, ResultsReader(file)); });
 }
 

@@ -53,6 +53,7 @@ verify: true
 threads: 3
 memory: 2GB
 checkpoint_interval: 1min
+pictures: 5
 resume: true
 overwrite: true
 quiet: true

@@ -57,7 +57,7 @@ TEST_CASE("a search writes a report, which results.h5 alone gives again") {
     CHECK(count_in(page, "<figure") == 4);
     for (const char* const part :
          {"4 candidates: spike (1), line (3).", "<dd>a.cf32</dd>", "in a bin of 1 Hz, over 60 s",
-          "6.25%: 4 of 64 spectra", "1.000300 MHz to 1.000350 MHz", "class=\"masked\"", "Time (s)", "Frequency (MHz)",
+          "6.25%: 4 of 64 spectra", "1.0002995 MHz to 1.0003505 MHz", "class=\"masked\"", "Time (s)", "Frequency (MHz)",
           "Power at its frequency"})
         CHECK_CONTAINS(page, part);
 

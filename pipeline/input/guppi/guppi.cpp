@@ -154,6 +154,8 @@ private:
                 throw InputError(file.path(), fmt::format("the block at byte {} differs in size or tuning from the "
                                                           "first; search different scans separately",
                                                           offset));
+            if (header && offset == 0 && header->text("SRC_NAME") != header_.text("SRC_NAME"))
+                throw InputError(file.path(), "is of another source than the first file; search each scan separately");
             const std::uint64_t samples = header ? samples_offset(file, offset, *header) : file.size();
             if (samples > file.size() || shape_.bytes > file.size() - samples) {
                 info.warnings.push_back(

@@ -21,7 +21,7 @@ std::string count_text(double count, std::string_view noun) {
 }
 
 std::string band_text(Interval hz, double step_hz) {
-    return frequency_text(hz.low, 10 * step_hz) + " to " + frequency_text(hz.high, 10 * step_hz);
+    return frequency_text(hz.low, step_hz) + " to " + frequency_text(hz.high, step_hz);
 }
 
 double fft_bin_hz(const Spectra& spectra) {
@@ -156,7 +156,7 @@ Facts what_was_searched(const Spectra& spectra) {
                 {"Start", file.text("recording", "start_time")},
                 {"Samples", file.text("recording", "format") + ": " + samples_text(file)},
                 {spectra.has_sky_frequencies() ? "Band" : "Baseband",
-                 band_text(band, (band.high - band.low) / 1e5) +
+                 band_text(band, (band.high - band.low) / 1e3) +
                      (channels.size() > 1 ? fmt::format(", in {} channels", channels.size()) : "")},
                 {"Time", fmt::format("{}, from {}", seconds_text(most_spectra(spectra) * spectrum_s(file)),
                                      seconds_text(spectra.times().first))},

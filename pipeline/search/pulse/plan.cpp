@@ -179,6 +179,8 @@ std::vector<std::string> Plan::description() const {
         lines.push_back(fmt::format("folding: periods from {} to {} in up to {} bins, at up to {}", time(period->low),
                                     time(period->high), fold_bins,
                                     counted(octaves[folded_octave].trials.size(), "DM")));
+    if (period && coherent && all.front().width == 1)
+        lines.emplace_back("single pulses of one sample take most of the time; for folding alone, raise --min-width");
     return lines;
 }
 

@@ -151,5 +151,13 @@ TEST_CASE("what follows a GUPPI file's last block is left out with a warning") {
     CHECK_REFUSED(open_as_guppi(guppi_block("ab") + guppi_block("ab", {{"TBIN", "1"}})), "differs in size or tuning");
 }
 
+TEST_CASE("scans of different sources are not joined, even if their packets run on") {
+    const Scratch folder;
+    InputSettings settings;
+    settings.files = {folder.write("on.raw", guppi_block("ab", {{"SRC_NAME", "'ON'"}, {"PKTIDX", "0"}})),
+                      folder.write("off.raw", guppi_block("ab", {{"SRC_NAME", "'OFF'"}, {"PKTIDX", "1"}}))};
+    CHECK_REFUSED(open_recording(settings), "off.raw: is of another source");
+}
+
 } // namespace
 } // namespace ozma::test
