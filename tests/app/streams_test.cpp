@@ -4,6 +4,7 @@
 #include "tests/support/signals.hpp"
 #include "tests/support/writers.hpp"
 
+#include <iostream>
 #include <set>
 
 namespace ozma::test {
@@ -128,6 +129,10 @@ TEST_CASE("an interrupt leaves no draft, and the next run removes one that a kil
 }
 
 TEST_CASE("what is beyond the limits is refused within 2 GB of memory") {
+    if (is_sanitized) {
+        std::cout << "SKIPPED: a sanitizer cannot start under a limit on addresses\n";
+        return;
+    }
     const Scratch scratch;
     fs::resize_file(scratch.write("wide.dada", dada_file("", {{"NCHAN", "65536"}})), std::uint64_t{1} << 33);
     scratch.write("deep.yaml", "input: " + std::string(4'000'000, '['));
