@@ -42,7 +42,7 @@ double ozma_trial_seconds(fft::Device& device, std::optional<double> dm_step) {
     with_checks(make_device_dedisperser(device, plan, forest), plan, forest, Checks::sampled, 1)->take(chunk);
 
     const std::unique_ptr<Dedisperser> back_end = make_device_dedisperser(device, plan, forest);
-    Cascade cascade(plan, forest, {plan, forest}, *back_end, 1, {[](std::span<const Event>) {}, {}});
+    Cascade cascade(plan, forest, {plan, forest}, *back_end, 1, {[](std::span<const pulse::Event>) {}, {}});
     const double seconds = seconds_per_launch([&] {
         cascade.add(chunk);
         chunk.first_tick += chunk.ticks;
