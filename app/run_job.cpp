@@ -94,7 +94,7 @@ void deliver(SearchResult result, const Job& job, const Machine& machine, const 
     settings.machine = machine;
     try {
         if (recording != nullptr)
-            result.pictures = evidence::pictures_of(result, *recording, settings, job.pictures);
+            result.pictures = evidence::pictures_of(result, *recording, settings, job.pictures, observer);
     } catch (const std::exception& error) { // which must not cost the result
         observer.warning(result.warnings.emplace_back(std::string("the candidates have no pictures: ") + error.what()));
     }

@@ -6,6 +6,7 @@
 #include "pipeline/search/drift/grid.hpp"
 
 #include <set>
+#include <utility>
 
 namespace ozma::evidence {
 namespace {
@@ -13,19 +14,26 @@ namespace {
 // What is left to spend on pictures that each read the recording for themselves.
 class Budget {
 public:
-    Budget(const Subject& subject, double work) : memory_bytes_(subject.memory_bytes()), work_(work) {}
+    Budget(const Subject& subject, double work) : subject_(subject), work_(work) {}
 
     // The first of a kind is made however long it takes.
     bool allows(Kind kind, const Effort& effort) {
-        if (effort.thread_bytes > 2 * memory_bytes_ || (!made_.insert(kind).second && effort.work > work_))
+        if (effort.thread_bytes > 2 * subject_.memory_bytes() || (!made_.insert(kind).second && effort.work > work_))
             return false;
         work_ -= std::min(work_, effort.work);
+        const double before =
+            std::exchange(spent_, spent_ + effort.work / real(subject_.parallelism(effort.thread_bytes).threads));
+        if (before <= noticed_work && spent_ > noticed_work)
+            subject_.observer.notice("reading the recording again for the pictures; --pictures 0 would skip that");
         return true;
     }
 
 private:
-    std::uint64_t memory_bytes_;
+    static constexpr double noticed_work = 2e9; // some seconds
+
+    const Subject& subject_;
     double work_;
+    double spent_ = 0; // by each thread
     std::set<Kind> made_;
 };
 
@@ -78,6 +86,29 @@ std::size_t spectra_for_lines(const SearchResult& result, std::span<const std::s
            (std::max<std::size_t>(subbands.size(), 1) * axes.bins() * axes.recording().polarizations);
 }
 
+// The drift search's own axes may lack some of the result's lanes.
+Zoom found_track_zoom(const SearchResult& result, const Axes& fine, const Candidate& track, double snr) {
+    const std::size_t channels = fine.recording().plane_channels;
+    const std::optional<std::size_t> lane = fine.lane_like(result.axes.lane_of(track.subband));
+    return track_zoom(fine, track, lane ? *lane * channels + track.subband % channels : subband_for(fine, track), snr);
+}
+
+// Where the tracks would take too long, all are shown fainter rather than some not at all.
+double snr_for_tracks(const SearchResult& result, std::span<const std::size_t> rows, const Axes& axes, double work) {
+    constexpr double least_snr = 8;
+    const auto fits = [&](double snr) {
+        double needed = 0;
+        for (const std::size_t row : rows)
+            if (const Candidate& track = result.candidates[row]; track.kind == Kind::drift)
+                needed += effort_of(axes, found_track_zoom(result, axes, track, snr)).work;
+        return needed <= work;
+    };
+    double snr = ample_snr;
+    while (snr > least_snr && !axes.recording().spectra && !fits(snr))
+        snr = std::max(snr * 0.8, least_snr);
+    return snr;
+}
+
 // Takes the rows of MultiBeam's signals out of `rows`.
 std::vector<Picture> pictures_of_signals(const SearchResult& result, const Subject& subject,
                                          std::vector<std::size_t>& rows) {
@@ -104,11 +135,17 @@ constexpr double unlimited_work = std::numeric_limits<double>::infinity();
 } // namespace
 
 std::vector<Picture> pictures_of(const SearchResult& result, const Recording& recording, const SearchSettings& settings,
-                                 std::optional<std::size_t> count) {
-    constexpr double least_work = 1e9;
+                                 std::optional<std::size_t> count, const Observer& observer) {
     const Axes& axes = result.axes;
-    const Subject subject{recording, settings, result.noise};
-    Budget budget(subject, count ? unlimited_work : std::max(least_work, 2 * real(axes.samples())));
+    const Subject subject{recording, settings, result.noise, observer};
+    // The pulse search is much the slower, so its pictures may take more passes over the samples.
+    const auto work_of = [&](double passes) {
+        constexpr double least_work = 2e9;
+        return count ? unlimited_work : std::max(least_work, passes * real(axes.samples()));
+    };
+    const double track_work = work_of(0.5);
+    Budget budget(subject, track_work);
+    Budget pulse_budget(subject, work_of(6));
     std::vector<std::size_t> rows =
         rows_to_picture(result.candidates, all_rows(result.candidates), count.value_or(default_pictures));
     std::vector<Picture> pictures;
@@ -119,6 +156,7 @@ std::vector<Picture> pictures_of(const SearchResult& result, const Recording& re
     Zooms peaks(subject, axes);
     Zooms tracks(subject, fine);
     const std::size_t line_spectra = spectra_for_lines(result, rows);
+    const double track_snr = snr_for_tracks(result, rows, fine, track_work);
     for (const std::size_t row : rows) {
         const Candidate& candidate = result.candidates[row];
         if (candidate.kind == Kind::line) {
@@ -126,11 +164,11 @@ std::vector<Picture> pictures_of(const SearchResult& result, const Recording& re
         } else if (candidate.kind == Kind::spike) {
             peaks.add(row, candidate, spike_zoom(axes, candidate), budget);
         } else if (candidate.kind == Kind::drift) {
-            tracks.add(row, candidate, track_zoom(fine, candidate), budget);
+            tracks.add(row, candidate, found_track_zoom(result, fine, candidate, track_snr), budget);
         } else {
             const Sky sky = sky_of(subject, axes, candidate);
             const bool folded = candidate.kind == Kind::periodic;
-            if (budget.allows(candidate.kind, (folded ? fold_effort : pulse_effort)(sky, candidate)))
+            if (pulse_budget.allows(candidate.kind, (folded ? fold_effort : pulse_effort)(sky, candidate)))
                 pictures.emplace_back((folded ? fold_picture : pulse_picture)(sky, candidate)).candidate = row;
         }
     }
@@ -148,7 +186,7 @@ std::vector<Picture> pictures_of_tracks(std::span<const Candidate> tracks, const
     Budget budget(subject, unlimited_work);
     Zooms zooms(subject, axes);
     for (std::size_t row = 0; row < tracks.size(); ++row)
-        zooms.add(row, tracks[row], track_zoom(axes, tracks[row]), budget);
+        zooms.add(row, tracks[row], track_zoom(axes, tracks[row], subband_for(axes, tracks[row])), budget);
     std::vector<Picture> pictures;
     zooms.finish(pictures);
     return pictures;

@@ -6,9 +6,8 @@
 
 namespace ozma::evidence {
 
-Excerpt::Excerpt(const Subject& subject)
-    : subject_(subject), info_(subject.recording.info), unpacker_(info_.sample_format),
-      frame_samples_(info_.spectra ? 1 : 1024) {}
+Excerpt::Excerpt(const Subject& subject, std::size_t frame_samples)
+    : subject_(subject), info_(subject.recording.info), unpacker_(info_.sample_format), frame_samples_(frame_samples) {}
 
 void Excerpt::load(std::size_t plane, std::uint64_t first_sample, std::size_t count) {
     skipped_ = info_.step_bits() % 8 == 0 ? 0 : first_sample % 8;

@@ -10,7 +10,8 @@ namespace ozma::evidence {
 /// Any stretch of one plane of a recording, as floats. Each thread has its own.
 class Excerpt {
 public:
-    explicit Excerpt(const Subject& subject);
+    /// Samples are found to be lost in frames of so many.
+    Excerpt(const Subject& subject, std::size_t frame_samples);
 
     /// The samples must be in the recording.
     void load(std::size_t plane, std::uint64_t first_sample, std::size_t count);
@@ -27,8 +28,8 @@ private:
     const Subject& subject_;
     const RecordingInfo& info_;
     Unpacker unpacker_;
-    std::size_t frame_samples_; // that are lost together
-    std::size_t skipped_ = 0;   // at the start of the bytes
+    std::size_t frame_samples_;
+    std::size_t skipped_ = 0; // at the start of the bytes
     std::vector<std::byte> bytes_;
     std::vector<bool> lost_;
     std::vector<float> floats_;

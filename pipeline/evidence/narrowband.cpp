@@ -33,19 +33,6 @@ bool is_wide(const Candidate& candidate) {
     return std::ranges::count(candidate.flags, Flag::wide) > 0;
 }
 
-// The nearest in frequency, and of those the one with the same channel.
-std::size_t subband_for(const Axes& axes, const Candidate& track) {
-    const auto remoteness = [&](std::size_t subband) {
-        const double bin = bin_at(axes, subband, track.frequency_hz + *track.drift_hz_per_s * *track.width_s / 2);
-        return std::pair(std::max({0.0, -0.5 - bin, bin + 0.5 - real(axes.bins())}),
-                         axes.channel_of(subband) != track.channel);
-    };
-    std::size_t best = 0;
-    for (std::size_t subband = 1; subband < axes.subbands(); ++subband)
-        best = remoteness(subband) < remoteness(best) ? subband : best;
-    return best;
-}
-
 Panel power_over_time(const Canvas& canvas, std::string title) {
     return canvas.transposed().with_only_row(half_columns).powers(std::move(title));
 }
@@ -89,18 +76,30 @@ Zoom spike_zoom(const Axes& axes, const Candidate& spike) {
             view_of(axes, {0, spike.frequency_hz}, 1, time)};
 }
 
-Zoom track_zoom(const Axes& axes, const Candidate& track) {
-    constexpr double ample_snr = 60; // a stronger track needs only some of its spectra
+std::size_t subband_for(const Axes& axes, const Candidate& track) {
+    const auto remoteness = [&](std::size_t subband) {
+        const double bin = bin_at(axes, subband, track.frequency_hz + *track.drift_hz_per_s * *track.width_s / 2);
+        return std::pair(std::max({0.0, -0.5 - bin, bin + 0.5 - real(axes.bins())}),
+                         axes.channel_of(subband) != track.channel);
+    };
+    std::size_t best = 0;
+    for (std::size_t subband = 1; subband < axes.subbands(); ++subband)
+        best = remoteness(subband) < remoteness(best) ? subband : best;
+    return best;
+}
+
+Zoom track_zoom(const Axes& axes, const Candidate& track, std::size_t subband, double snr) {
+    constexpr std::size_t most_frames = std::size_t{1} << 18;
     constexpr double margin_columns = 24;
     const Course course{track.time_s, track.frequency_hz, *track.drift_hz_per_s};
-    const double snr = std::max(track.snr.value_or(0), 1.0);
+    const double whole_snr = std::max(track.snr.value_or(0), 1.0);
+    snr = std::min(snr, whole_snr);
     const Scale time = rows_over(axes, track.time_s, *track.width_s, rows_for(snr, most_zoom_rows));
     const double bins_per_s = std::abs(course.drift_hz_per_s) / bin_width_hz(axes);
     const double swept_columns = 2 * half_columns - margin_columns;
     const double smear_bins = axes.recording().spectra ? bins_per_s * axes.spectrum_s() : 0;
-    const std::size_t subband = subband_for(axes, track);
-    const double share = std::min(1.0, std::pow(ample_snr / snr, 2));
-    const std::size_t row_frames = std::max<std::size_t>(whole_up(share * time.step / axes.spectrum_s()), 4);
+    const double row_spectra = std::pow(snr / whole_snr, 2) * time.step / axes.spectrum_s();
+    const std::size_t row_frames = std::clamp<std::size_t>(whole_up(row_spectra), 2, most_frames / time.cells);
     const double middle_hz = course.at((time.first + time.end()) / 2);
     Zoom zoom{subband, frames_in(axes, subband, time, row_frames),
               view_of(axes, {0, middle_hz}, std::max(1.0, bins_per_s * *track.width_s / swept_columns), time)};
@@ -110,7 +109,8 @@ Zoom track_zoom(const Axes& axes, const Candidate& track) {
 
 Picture picture_of(const Axes& axes, const Zoom& zoom, const Candidate& candidate) {
     const Canvas& still = zoom.still.canvas;
-    Picture picture{.caption = fmt::format("From {} spectra of {}, in bins of {}.", zoom.frames.size(),
+    Picture picture{.caption = fmt::format("From {} {} of {}, in bins of {}.", zoom.still.spectra,
+                                           zoom.still.spectra == 1 ? "spectrum" : "spectra",
                                            with_prefix(axes.spectrum_s(), "s"), with_prefix(bin_width_hz(axes), "Hz")),
                     .panels = {}};
     if (zoom.following) {
@@ -118,7 +118,8 @@ Picture picture_of(const Axes& axes, const Zoom& zoom, const Candidate& candidat
         picture.caption += " The dashed lines flank the track.";
         return picture;
     }
-    picture.panels = {still.powers("Waterfall"), power_over_time(still, "Power at its frequency")};
+    if (still.y.cells > 1) // otherwise the mean spectrum shows it all
+        picture.panels = {still.powers("Waterfall"), power_over_time(still, "Power at its frequency")};
     if (candidate.kind == Kind::spike) {
         const Canvas own = still.with_only_row(still.y.nearest_cell(candidate.time_s));
         picture.panels.insert(picture.panels.begin(), own.powers("Spectrum at its time"));

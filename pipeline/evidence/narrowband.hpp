@@ -5,11 +5,18 @@
 
 namespace ozma::evidence {
 
+/// More would not make a picture clearer.
+inline constexpr double ample_snr = 60;
+
 /// A steady signal is looked at in so many spectra, spread over the recording.
 Zoom line_zoom(const Axes& axes, const Candidate& line, std::size_t spectra);
 Zoom spike_zoom(const Axes& axes, const Candidate& spike);
-/// `axes` are the drift search's. The track may be one that is only predicted, in any subband.
-Zoom track_zoom(const Axes& axes, const Candidate& track);
+/// `axes` are the drift search's. A track that is stronger than `snr` is looked at in only as many of its spectra as
+/// give that.
+Zoom track_zoom(const Axes& axes, const Candidate& track, std::size_t subband, double snr = ample_snr);
+
+/// For a track that does not say: the nearest in frequency, and of those the one with its channel.
+std::size_t subband_for(const Axes& axes, const Candidate& track);
 
 /// Where two of a track's panels are in its picture.
 inline constexpr std::size_t recorded_panel = 0;

@@ -1,5 +1,6 @@
 #include "pipeline/evidence/pulses.hpp"
 
+#include "pipeline/evidence/dm_plane.hpp"
 #include "pipeline/evidence/sweep.hpp"
 #include "pipeline/quantity.hpp"
 
@@ -11,7 +12,6 @@ namespace ozma::evidence {
 namespace {
 
 constexpr std::size_t half_bins = 48;     // that are shown on each side of a pulse
-constexpr std::size_t half_dms = 16;      // the furthest changes the sweep by that many bins
 constexpr std::size_t enough_strips = 16; // to show a sweep, and to try other DMs by shifting them
 constexpr std::size_t most_strips = 64;
 
@@ -50,10 +50,8 @@ Trial strips_trial(const Sky& sky, const Candidate& pulse) {
     return trial_around(sky, pulse, bin_ticks, parts_for(sky, bin_ticks));
 }
 
-// Such a pulse's profile takes whole channels, and so a filter for each DM.
-std::optional<Trial> coherent_trial(const Sky& sky, const Candidate& pulse) {
-    Trial trial = trial_around(sky, pulse, bin_ticks_for(sky, *pulse.width_s), 1);
-    return trial.bin_s < strips_trial(sky, pulse).bin_s ? std::optional(trial) : std::nullopt;
+double profile_bin_s(const Sky& sky, const Candidate& pulse) {
+    return real(bin_ticks_for(sky, *pulse.width_s)) * sky.band.tick_s;
 }
 
 Scale time_from(const Candidate& pulse, double bin_s, std::size_t half) {
@@ -66,40 +64,6 @@ void add_around(std::span<Cell> row, const Trace& trace) {
         if (const std::size_t bin = column - row.size() / 2 - static_cast<std::size_t>(trace.first_bin);
             bin < trace.bins.size())
             row[column] += trace.bins[bin];
-}
-
-// Its times are those at the top of the band for the pulse's own DM. Others turn about the middle of the sweep.
-Canvas empty_plane(const Sky& sky, const Candidate& pulse, double bin_s) {
-    const double sweep_s = std::max(sky.sweep_s(1), 1e-9 * sky.band.tick_s);
-    Scale dms = Scale::around_zero("DM", "pc/cm³", half_bins * bin_s / sweep_s / half_dms, half_dms);
-    dms.first += *pulse.dm;
-    return {time_from(pulse, bin_s, half_bins), dms};
-}
-
-// `strips` reach twice as far from the pulse as the plane does.
-Canvas plane_by_shifts(const Sky& sky, const Candidate& pulse, const Canvas& strips) {
-    Canvas plane = empty_plane(sky, pulse, strips.x.step);
-    for (std::size_t trial = 0; trial < plane.y.cells; ++trial)
-        for (std::size_t strip = 0; strip < strips.y.cells; ++strip) {
-            const double more_dm = plane.y.middle(trial) - *pulse.dm;
-            const double late_s = sky.delay_from_top_s(more_dm, strips.y.middle(strip)) - sky.sweep_s(more_dm) / 2;
-            const double shift = std::clamp(std::round(late_s / strips.x.step) + half_bins, 0.0, 2.0 * half_bins);
-            for (std::size_t column = 0; column < plane.x.cells; ++column)
-                plane.row(trial)[column] += strips.row(strip)[column + static_cast<std::size_t>(shift)];
-        }
-    return plane;
-}
-
-Canvas plane_by_filters(const Sky& sky, const Candidate& pulse, const Trial& own) {
-    Canvas plane = empty_plane(sky, pulse, own.bin_s);
-    for (std::size_t row = 0; row < plane.y.cells; ++row) {
-        Trial trial = own;
-        trial.dm = plane.y.middle(row);
-        trial.origin_s -= sky.sweep_s(trial.dm - own.dm) / 2;
-        trace(sky, trial, [&](const Trace& found) { add_around(plane.row(row), found); });
-    }
-    plane.level_rows();
-    return plane;
 }
 
 // Each bin is at least a tick, and the pulse is in the middle of the turn.
@@ -125,12 +89,10 @@ Sky sky_of(const Subject& subject, const Axes& axes, const Candidate& pulse) {
 }
 
 Effort pulse_effort(const Sky& sky, const Candidate& pulse) {
-    Effort effort = effort_of(sky, strips_trial(sky, pulse));
-    if (const std::optional<Trial> coherent = coherent_trial(sky, pulse)) {
-        const Effort each = effort_of(sky, *coherent);
-        effort = {effort.work + (2 * half_dms + 1) * each.work, std::max(effort.thread_bytes, each.thread_bytes)};
-    }
-    return effort;
+    const Trial trial = strips_trial(sky, pulse);
+    const Effort strips = effort_of(sky, trial);
+    const Effort filters = profile_bin_s(sky, pulse) < trial.bin_s ? effort_of_filters(sky, pulse) : Effort{};
+    return {strips.work + filters.work, std::max(strips.thread_bytes, filters.thread_bytes)};
 }
 
 Picture pulse_picture(const Sky& sky, const Candidate& pulse) {
@@ -144,8 +106,9 @@ Picture pulse_picture(const Sky& sky, const Candidate& pulse) {
     });
     strips.level_rows();
 
-    const std::optional<Trial> coherent = coherent_trial(sky, pulse);
-    const Canvas plane = coherent ? plane_by_filters(sky, pulse, *coherent) : plane_by_shifts(sky, pulse, strips);
+    const Scale time = time_from(pulse, profile_bin_s(sky, pulse), half_bins);
+    const Canvas plane =
+        time.step < trial.bin_s ? plane_by_filters(sky, pulse, time) : plane_by_shifts(sky, pulse, time, strips);
     const Canvas shown = strips.with_columns({half_bins, 3 * half_bins + 1});
     return {.caption =
                 fmt::format("Dedispersed at DM {:.6g}, in bins of {}. Interference is not masked here. In the sweep, "

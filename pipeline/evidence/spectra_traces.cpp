@@ -53,7 +53,7 @@ void measure_levels(const Sky& sky, std::size_t plane, IndexRange ticks, std::ve
              std::min<std::size_t>(ticks.end + level_spectra, sky.band.ticks)};
     const std::size_t count = std::min({level_spectra, ticks.size(), most_values / taps.size()});
     std::vector<float> all(taps.size() * count); // [tap][spectrum]
-    Excerpt excerpt(sky.subject);
+    Excerpt excerpt(sky.subject, 1);
     for (std::size_t i = 0; i < count; ++i) {
         excerpt.load(plane, sky.run.first_sample + ticks.first + i * ticks.size() / count, 1);
         const std::span<const float> spectrum = excerpt.spectrum(0);
@@ -125,7 +125,7 @@ void trace_spectra(const Sky& sky, const Trial& trial, const TakeTrace& take) {
             fft::divide_up(ticks.size(), piece_ticks),
             sky.subject.parallelism(effort_of_spectra(sky, trial).thread_bytes),
             [&] {
-                return [&, excerpt = Excerpt(sky.subject)](std::size_t piece) mutable {
+                return [&, excerpt = Excerpt(sky.subject, 1)](std::size_t piece) mutable {
                     const std::size_t first = ticks.first + piece * piece_ticks;
                     const IndexRange own{first, std::min(first + piece_ticks, ticks.end)};
                     excerpt.load(entry.first, sky.run.first_sample + first, own.size());

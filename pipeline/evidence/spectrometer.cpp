@@ -20,7 +20,7 @@ std::size_t mixing_step(const Axes& axes, std::optional<Interval> band) {
 } // namespace
 
 Spectrometer::Spectrometer(const Subject& subject, const Axes& axes, std::size_t subband, std::optional<Interval> band)
-    : axes_(axes), subband_(subband), excerpt_(subject),
+    : axes_(axes), subband_(subband), excerpt_(subject, axes.fft_size()),
       size_(axes.fft_size() / mixing_step(axes, band)), bins_{0, axes.bins()} {
     constexpr std::size_t unpacked_at_once = 4096;
     if (axes.recording().spectra)

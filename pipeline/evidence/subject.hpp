@@ -11,6 +11,7 @@ struct Subject {
     const Recording& recording;
     const SearchSettings& settings;
     std::optional<StoredNoise> noise; ///< of stored spectra
+    Observer observer{};
 
     /// What all threads together may take. The result is in memory too.
     [[nodiscard]] std::uint64_t memory_bytes() const {

@@ -9,14 +9,14 @@ namespace {
 
 // One spectrum's part of a view.
 struct Stroke {
-    Canvas* canvas;
+    View* view;
     std::size_t row;
     std::vector<Cell> cells;
 };
 
 Stroke stroke_on(View& view, const Slice& slice, double time_s) {
     const Scale& x = view.canvas.x;
-    Stroke stroke{&view.canvas, view.canvas.y.nearest_cell(time_s), std::vector<Cell>(x.cells)};
+    Stroke stroke{&view, view.canvas.y.nearest_cell(time_s), std::vector<Cell>(x.cells)};
     const double bin_hz = std::abs(slice.step_hz);
     const std::int64_t column_bins = std::llround(x.step / bin_hz);
     std::int64_t bin = std::llround((view.course.at(time_s) + x.first + bin_hz / 2 - slice.first_hz) / slice.step_hz);
@@ -129,9 +129,11 @@ void paint(const Subject& subject, const Axes& axes, std::span<Zoom* const> zoom
             };
         },
         [](const std::vector<Stroke>& strokes) {
-            for (const Stroke& stroke : strokes)
+            for (const Stroke& stroke : strokes) {
+                ++stroke.view->spectra;
                 for (std::size_t column = 0; column < stroke.cells.size(); ++column)
-                    stroke.canvas->row(stroke.row)[column] += stroke.cells[column];
+                    stroke.view->canvas.row(stroke.row)[column] += stroke.cells[column];
+            }
         });
 
     const double shape = subject.noise ? subject.noise->shape : real(axes.recording().polarizations);

@@ -19,6 +19,7 @@ struct Course {
 struct View {
     Course course;
     Canvas canvas;
+    std::size_t spectra = 0; ///< that have been painted on it
 };
 
 /// One spectrum's place in the recording.

@@ -76,7 +76,7 @@ TEST_CASE("peaks and drift share one pass over the input") {
             .status == 0);
     const std::string search = "search a.cf32 --sample-rate 400kHz --device cpu --false-alarms ";
     const std::uint64_t before = bytes_read();
-    REQUIRE(run_ozma(folder, search + "0.02 --search peaks,drift -o both").status == 0);
+    REQUIRE(run_ozma(folder, search + "0.02 --search peaks,drift --pictures 0 -o both").status == 0);
     if (before > 0) // not every system counts
         CHECK(real(bytes_read() - before) == Approx(real(file_size(folder / "a.cf32"))).epsilon(0.1));
 

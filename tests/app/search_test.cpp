@@ -45,13 +45,13 @@ std::string text(const H5::H5Object& object, const std::string& name) {
     return value;
 }
 
-TEST_CASE("a search writes its three files and a summary") {
+TEST_CASE("a search writes its four files and a summary") {
     const Scratch scratch;
     write_input(scratch);
     const Outcome outcome = run_ozma(scratch, search_line + "--start-time 2024-01-02T03:04:05Z");
     REQUIRE(outcome.status == 0);
     CHECK_CONTAINS(outcome.out, "2 candidates in out/candidates.csv");
-    CHECK(std::distance(fs::directory_iterator(scratch / "out"), {}) == 3);
+    CHECK(std::distance(fs::directory_iterator(scratch / "out"), {}) == 4);
     CHECK(read_file(scratch / "out/candidates.csv")
               .starts_with("kind,channel,time_s,frequency_hz,drift_hz_per_s,dm,width_s,period_s,power,sigma,flags,bin,"
                            "snr,kurtosis\n"));
@@ -98,7 +98,7 @@ TEST_CASE("an earlier result is replaced only with overwrite, and resume leaves 
     CHECK(no_room.status == 1);
     CHECK_CONTAINS(no_room.err, "cannot be written");
     CHECK((read_file(scratch / "out/results.h5") == first));
-    CHECK(std::distance(fs::directory_iterator(scratch / "out"), {}) == 3);
+    CHECK(std::distance(fs::directory_iterator(scratch / "out"), {}) == 4);
 
     CHECK(run_ozma(scratch, search_line + "--overwrite --max-candidates 1").status == 0);
     CHECK(read_csv(scratch / "out/candidates.csv").size() == 1);

@@ -85,7 +85,7 @@ TEST_CASE("a search of SigMF writes annotations beside a link to the samples") {
 
     scratch.write("in.cs8", signals());
     REQUIRE(run_ozma(scratch, "search in.cs8 --sample-rate 1M -o out --overwrite").status == 0);
-    CHECK(names_in(scratch / "out") == Names{"candidates.csv", "job.yaml", "results.h5"});
+    CHECK(names_in(scratch / "out") == Names{"candidates.csv", "job.yaml", "report.html", "results.h5"});
     CHECK(file_size(scratch / "caf\u00e9 1.sigmf-data") == signals().size());
 }
 

@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
 #include <numeric>
-#include <set>
 
 namespace ozma::report {
 namespace {
@@ -146,11 +146,12 @@ Facts what_was_searched(const Spectra& spectra) {
     const ResultsReader& file = spectra.file();
     constexpr std::size_t whole_seconds = std::string_view("2000-01-01T00:00:00").size();
     Interval band = spectra.band_hz(0);
-    std::set<std::size_t> channels;
+    std::map<std::size_t, double> channels; // their spectra, at all tunings
     for (std::size_t row = 0; row < spectra.rows().size(); ++row) {
         band = {std::min(band.low, spectra.band_hz(row).low), std::max(band.high, spectra.band_hz(row).high)};
-        channels.insert(spectra.rows()[row].channel);
+        channels[spectra.rows()[row].channel] += spectra.rows()[row].valid_spectra;
     }
+    const double searched = std::ranges::max(channels, {}, &std::pair<const std::size_t, double>::second).second;
     Facts facts{{"Recording", file.text("recording", "name")},
                 {"Source", file.text("recording", "source")},
                 {"Start", file.text("recording", "start_time")},
@@ -158,7 +159,7 @@ Facts what_was_searched(const Spectra& spectra) {
                 {spectra.has_sky_frequencies() ? "Band" : "Baseband",
                  band_text(band, (band.high - band.low) / 1e3) +
                      (channels.size() > 1 ? fmt::format(", in {} channels", channels.size()) : "")},
-                {"Time", fmt::format("{}, from {}", seconds_text(most_spectra(spectra) * spectrum_s(file)),
+                {"Time", fmt::format("{} of data, from {} on", seconds_text(searched * spectrum_s(file)),
                                      seconds_text(spectra.times().first))},
                 {"Unit", file.has("unit")
                              ? fmt::format("{} of {}, counting from 0; 'ozma merge' makes the whole job's result",
@@ -196,8 +197,8 @@ Facts what_was_masked(const Spectra& spectra) {
     Facts facts;
     if (file.has("masked_hz")) {
         const std::vector<MaskedBand> masks = masked_bands(file);
-        facts.emplace_back("By the job",
-                           masks.empty() ? "Nothing" : "Shaded red above: " + masks_text(masks, fft_bin_hz(spectra)));
+        facts.emplace_back("By the job", masks.empty() ? "Nothing, in the channels and times that it searched"
+                                                       : "Shaded red above: " + masks_text(masks, fft_bin_hz(spectra)));
     }
     if (file.has("selected_spectra") && !file.has("unit")) {
         const std::vector<double> selected = file.values<double>("selected_spectra");

@@ -37,21 +37,24 @@ Panorama::Panorama(const Spectra& spectra) : spectra_(spectra) {
         bands.push_back(spectra.band_hz(row));
     std::ranges::sort(bands, {}, &Interval::low);
     const double width_hz = bands.front().high - bands.front().low;
-    by_frequency_ = std::ranges::adjacent_find(
-                        bands, [&](Interval a, Interval b) { return b.low < a.low + width_hz / 2; }) == bands.end();
-    const Interval all =
-        by_frequency_ ? Interval{bands.front().low, bands.back().high} : Interval{-0.5, real(bands.size()) - 0.5};
+    const auto overlap = [&](Interval a, Interval b) { return b.low < a.low + width_hz / 2; };
+    const auto [first, last] = std::ranges::minmax(spectra.rows(), {}, &Spectra::Row::channel);
+    by_frequency_ = first.channel == last.channel || std::ranges::adjacent_find(bands, overlap) == bands.end();
+    const Interval all = by_frequency_ ? Interval{bands.front().low, bands.back().high}
+                                       : Interval{real(first.channel), real(last.channel + 1)};
     const double bins = (all.high - all.low) / (by_frequency_ ? width_hz : 1) * real(spectra.bins());
     ResultsReader::require(all.high > all.low && bins > 0.5);
     const double cells = std::round(std::min(bins, panorama_columns));
-    x_ = {by_frequency_ ? spectra.frequency_label() : "Channels side by side, from 0, since they share frequencies",
+    x_ = {by_frequency_ ? spectra.frequency_label()
+                        : "Channel, each from its number to the next, since they share frequencies",
           by_frequency_ ? "Hz" : "", all.low, (all.high - all.low) / cells, static_cast<std::size_t>(cells)};
     measure_masks();
 }
 
 double Panorama::place(std::size_t row, double frequency_hz) const {
     const Interval band = spectra_.band_hz(row);
-    return by_frequency_ ? frequency_hz : real(row) - 0.5 + (frequency_hz - band.low) / (band.high - band.low);
+    return by_frequency_ ? frequency_hz
+                         : real(spectra_.rows()[row].channel) + (frequency_hz - band.low) / (band.high - band.low);
 }
 
 void Panorama::measure_masks() {

@@ -58,7 +58,8 @@ Picture picture_at(std::size_t row, const Candidate& candidate, const Spectra& s
     if (picture)
         return *picture;
     return {row,
-            "The result holds no picture of it, so this is cut from the overview. A search with --pictures N makes N.",
+            "The result holds no picture of it, so this is cut from the overview. A search makes more with a higher "
+            "--pictures, as far as its --memory allows.",
             candidate.dm ? std::vector{sweep_in(panorama.waterfall(), panorama.is_by_frequency(), candidate)}
                          : std::vector{spectrum_near(spectra, candidate), waterfall_near(spectra, candidate)}};
 }

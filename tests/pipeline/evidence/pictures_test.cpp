@@ -93,6 +93,18 @@ TEST_CASE("a track in stored spectra is pictured, whichever way they run") {
     check_track(Pictured(*recording, {.searches = {Search::drift}}), 1.7 * step_hz, 32);
 }
 
+TEST_CASE("a track is pictured at the tuning that has it, and in spectra with short runs of zeros") {
+    Voltages voltages = Voltages(32, 8192).tone(500, 100, 16);
+    for (int spectrum = 0; spectrum < 32; ++spectrum)
+        voltages.scale(0, spectrum, spectrum + 0.25);
+    MemoryRecording recording(voltages);
+    recording.info.center_frequency_hz = 1e9;
+    recording.info.captures.push_back({16 * 8192, 16, 1000});
+    const Pictured found(recording, {.searches = {Search::drift}, .fft_size = 8192, .drift = {1}}, 1);
+    CHECK(top_of(found.panel(Kind::drift, "Summed along the track")).value > 30);
+    CHECK_CONTAINS(found.first(Kind::drift).caption, "From 16 spectra");
+}
+
 TEST_CASE("mixing keeps what is near its bin, and lets little else fold in") {
     const auto power_of_tone = [](std::int64_t bin) {
         constexpr std::size_t size = 4096;
@@ -147,6 +159,18 @@ TEST_CASE("a pulse in voltages is pictured with its sweep, its profile and its D
     tuning.describe(recording.info);
     const SearchSettings settings{.searches = {Search::pulse}, .pulse = {.dm_min = 190, .dm_max = 210}};
     check_pulse(Pictured(recording, settings, 1), 200, tuning.top_hz);
+}
+
+TEST_CASE("a pulse is pictured across interleaved channels of voltages") {
+    const Dispersed pulse{40, 9000, GENERATE(2.0, 40.0), 1500};
+    std::vector<Voltages> streams;
+    for (unsigned channel = 0; channel < 4; ++channel)
+        streams.push_back(
+            with_pulses(Voltages(1, 32768, channel), {pulse}, {1416.25e6 + 2.5e6 * channel, 2.5e6, 1425e6}));
+    MemoryRecording recording(streams, 1);
+    Tuning().describe(recording.info);
+    const SearchSettings settings{.searches = {Search::pulse}, .pulse = {.dm_min = 38, .dm_max = 42}};
+    check_pulse(Pictured(recording, settings, 1), 40, 1425e6);
 }
 
 TEST_CASE("a pulse in stored spectra is pictured, and the same with any number of threads") {
