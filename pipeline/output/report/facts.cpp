@@ -151,7 +151,8 @@ Facts what_was_searched(const Spectra& spectra) {
         band = {std::min(band.low, spectra.band_hz(row).low), std::max(band.high, spectra.band_hz(row).high)};
         channels[spectra.rows()[row].channel] += spectra.rows()[row].valid_spectra;
     }
-    const double searched = std::ranges::max(channels, {}, &std::pair<const std::size_t, double>::second).second;
+    const double searched =
+        std::ranges::max_element(channels, {}, &std::pair<const std::size_t, double>::second)->second;
     Facts facts{{"Recording", file.text("recording", "name")},
                 {"Source", file.text("recording", "source")},
                 {"Start", file.text("recording", "start_time")},

@@ -43,7 +43,7 @@ std::vector<TableColumn> all_columns(const Listing& listing) {
             {"time", "s", time_cell},
             {unit_hz > 1 ? "frequency" : "baseband", unit_hz > 1 ? "MHz" : "Hz", frequency},
             {"drift", "Hz/s", [](const Candidate& c) { return digits_of(c.drift_hz_per_s, 5); }},
-            {"DM", "pc/cm³", [](const Candidate& c) { return digits_of(c.dm, 5); }},
+            {"DM", "pc/cm³", [](const Candidate& c) { return digits_of(c.dm, 6); }},
             {"width", "s", [](const Candidate& c) { return digits_of(c.width_s, 4); }},
             {"period", "s", [](const Candidate& c) { return digits_of(c.period_s, 9); }},
             {"power", "", [](const Candidate& c) { return digits_of(c.power, 4); }},
