@@ -3,6 +3,7 @@
 #include "pipeline/backend/checked_backend.hpp"
 #include "pipeline/backend/fftw_backend.hpp"
 #include "pipeline/error.hpp"
+#include "pipeline/sanitized.hpp"
 
 #include <fmt/core.h>
 #include <sys/resource.h>
@@ -57,7 +58,9 @@ std::uint64_t idle_driver_bytes(const Backend& backend) {
     std::ifstream("/proc/self/statm") >> pages >> pages; // the second number counts resident ones
     const std::uint64_t resident = pages * static_cast<std::uint64_t>(sysconf(_SC_PAGE_SIZE));
     const std::uint64_t own = program_bytes * 2 / 3; // the rest of that is yet to be used
-    return backend.is_opencl() ? 0 : std::min(resident - std::min(resident, own), opencl_driver_bytes / 2);
+    if (backend.is_opencl() || is_sanitized)
+        return 0;
+    return std::min(resident - std::min(resident, own), opencl_driver_bytes / 2);
 }
 
 std::uint64_t spare_memory(const MemoryNeeds& needs, const Backend& backend, const Machine& machine) {

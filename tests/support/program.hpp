@@ -1,17 +1,11 @@
 #pragma once
 
+#include "pipeline/sanitized.hpp"
 #include "tests/support/files.hpp"
 
 #include <map>
 
 namespace ozma::test {
-
-/// ASan and TSan take several times the program's own memory, and reserve terabytes of addresses.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-inline constexpr bool is_sanitized = true;
-#else
-inline constexpr bool is_sanitized = false;
-#endif
 
 struct Outcome {
     int status = 0;
