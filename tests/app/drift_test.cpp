@@ -77,8 +77,11 @@ TEST_CASE("peaks and drift share one pass over the input") {
     const std::string search = "search a.cf32 --sample-rate 400kHz --device cpu --false-alarms ";
     const std::uint64_t before = bytes_read();
     REQUIRE(run_ozma(folder, search + "0.02 --search peaks,drift --pictures 0 -o both").status == 0);
+    const std::uint64_t searched = bytes_read();
+    REQUIRE(run_ozma(folder, "report both").status == 0); // the search read its own result for that too
+    const std::uint64_t for_report = bytes_read() - searched;
     if (before > 0 && !is_sanitized) // not every system counts, and a sanitizer reads files of its own
-        CHECK(real(bytes_read() - before) == Approx(real(file_size(folder / "a.cf32"))).epsilon(0.1));
+        CHECK(real(searched - before - for_report) == Approx(real(file_size(folder / "a.cf32"))).epsilon(0.1));
 
     std::vector<Row> apart;
     for (const char* kind : {"peaks", "drift"}) {
