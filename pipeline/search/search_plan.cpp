@@ -197,6 +197,8 @@ void SearchPlan::follow_leads(Findings& findings, const Machine& machine, const 
 
 SearchResult SearchPlan::conclude(Findings findings, const Machine& machine, const Observer& observer) const {
     const auto start = std::chrono::steady_clock::now();
+    if (machine.memory_bytes)
+        keep_no_freed_memory();
     // A subband's last search takes less than a thread's engine did.
     const MemoryNeeds needs = survey_->memory_needs();
     const std::unique_ptr<Backend> host = make_stored_backend();

@@ -6,6 +6,7 @@
 #include "pipeline/sanitized.hpp"
 
 #include <fmt/core.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -61,6 +62,15 @@ std::uint64_t idle_driver_bytes(const Backend& backend) {
     if (backend.is_opencl() || is_sanitized)
         return 0;
     return std::min(resident - std::min(resident, own), opencl_driver_bytes / 2);
+}
+
+void keep_no_freed_memory() {
+#ifdef __GLIBC__
+    constexpr int large_bytes = 1 << 20;
+    mallopt(M_MMAP_THRESHOLD, large_bytes);
+    mallopt(M_TRIM_THRESHOLD, large_bytes);
+    malloc_trim(0);
+#endif
 }
 
 std::uint64_t spare_memory(const MemoryNeeds& needs, const Backend& backend, const Machine& machine) {

@@ -37,6 +37,10 @@ std::uint64_t engine_bytes(const EngineSpec& spec, const Machine& machine);
 /// What OpenCL drivers hold that were loaded only to be passed over. A job that fills its memory must allow for them.
 std::uint64_t idle_driver_bytes(const Backend& backend);
 
+/// From now on, the process gives large blocks back when it frees them. The allocator would keep them with each thread,
+/// which suits a scan. The stages after it need other sizes, and would take as much again.
+void keep_no_freed_memory();
+
 /// What the limit leaves once one thread has all it needs.
 std::uint64_t spare_memory(const MemoryNeeds& needs, const Backend& backend, const Machine& machine);
 

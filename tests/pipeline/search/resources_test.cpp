@@ -22,7 +22,7 @@ void add_threads(std::set<std::string>& ids) {
 }
 
 // Runs the command with as much memory as it says that it needs, and checks that it takes no more.
-Outcome run_in_least_memory(const Scratch& folder, const std::string& command) {
+void run_in_least_memory(const Scratch& folder, const std::string& command) {
     const auto run_in = [&](std::size_t megabytes) {
         return run_ozma(folder, fmt::format("{} -o out --device cpu --threads 16 --memory {}MB", command, megabytes));
     };
@@ -37,7 +37,6 @@ Outcome run_in_least_memory(const Scratch& folder, const std::string& command) {
     INFO(outcome.err);
     REQUIRE(outcome.status == 0);
     CHECK(outcome.peak_bytes < megabytes * 1'000'000);
-    return outcome;
 }
 
 TEST_CASE("each search stays within the least memory that it asks for") {
@@ -48,20 +47,19 @@ TEST_CASE("each search stays within the least memory that it asks for") {
     run_in_least_memory(folder, "run job.yaml");
 }
 
-TEST_CASE("a crowded band takes no memory beyond that of --max-candidates") {
+TEST_CASE("a crowded band is searched and written within the least memory that it asks for") {
     constexpr std::int32_t channels = 1 << 21;
+    constexpr std::size_t spacing = 24;
     const Scratch folder;
     std::string spectra(std::size_t{16} * channels, '\0');
     std::minstd_rand random(1);
     std::normal_distribution<float> noise(100, 10);
     for (std::size_t i = 0; i < spectra.size(); ++i)
-        spectra[i] = static_cast<char>(std::lround(noise(random)) + (i % channels % 24 == 0 ? 60 : 0));
+        spectra[i] = static_cast<char>(std::lround(noise(random)) + (i % channels % spacing == 0 ? 60 : 0));
     folder.write("a.fil",
                  fil_header({{"nchans", channels}, {"nbits", 8}}, {{"foff", -2.794e-6}, {"tsamp", 18.25}}) + spectra);
-    const Outcome outcome =
-        run_in_least_memory(folder, "search a.fil --search drift --max-drift 0.01 --max-candidates 1000");
-    CHECK_CONTAINS(outcome.err, "more than 1000 candidates");
-    CHECK(read_csv(folder / "out/candidates.csv").size() == 1000);
+    run_in_least_memory(folder, "search a.fil --search drift --max-drift 0.01");
+    CHECK(read_csv(folder / "out/candidates.csv").size() == channels / spacing + 1);
 }
 
 TEST_CASE("concluding keeps to the threads and the memory of the machine that does it, not the job's") {
