@@ -1,8 +1,8 @@
 #include "pipeline/output/csv.hpp"
 
+#include "pipeline/error.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/output/columns.hpp"
-#include "pipeline/output/results_reader.hpp"
 
 #include <fmt/core.h>
 

@@ -1,5 +1,6 @@
 #include "pipeline/output/results_reader.hpp"
 
+#include "pipeline/output/columns.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/hdf5_values.hpp"
 #include "pipeline/output/result_folder.hpp"
@@ -55,44 +56,6 @@ std::vector<std::string> read_texts(const H5::DataSet& data) {
 }
 
 } // namespace
-
-std::vector<Candidate> CandidateColumns::rows() const {
-    const std::vector<std::string> kinds = texts("kind");
-    std::vector<Candidate> all(kinds.size());
-    const auto fill = [&](const auto& values, auto set) {
-        if (values.size() != all.size() && !values.empty())
-            throw InputError(damaged);
-        for (std::size_t i = 0; i < values.size(); ++i)
-            set(all[i], values[i]);
-    };
-    const auto column = [&]<typename Field>(const char* name, Field Candidate::*field) {
-        fill(numbers(name), [&](Candidate& row, double value) {
-            if constexpr (std::is_integral_v<Field>)
-                row.*field = static_cast<Field>(value >= 0 ? std::min(value, 0x1p53) : 0);
-            else if (std::isfinite(value))
-                row.*field = value;
-        });
-    };
-    fill(kinds, [](Candidate& row, const std::string& kind) { row.kind = value_named(kind_names, kind); });
-    fill(texts("flags"), [](Candidate& row, const std::string& flags) {
-        for (const std::string_view name : split(flags, ' '))
-            if (!name.empty())
-                row.flags.push_back(value_named(flag_names, name));
-    });
-    column("channel", &Candidate::channel);
-    column("bin", &Candidate::bin);
-    column("time_s", &Candidate::time_s);
-    column("frequency_hz", &Candidate::frequency_hz);
-    column("drift_hz_per_s", &Candidate::drift_hz_per_s);
-    column("dm", &Candidate::dm);
-    column("width_s", &Candidate::width_s);
-    column("period_s", &Candidate::period_s);
-    column("power", &Candidate::power);
-    column("sigma", &Candidate::sigma);
-    column("snr", &Candidate::snr);
-    column("kurtosis", &Candidate::kurtosis);
-    return all;
-}
 
 ResultsReader::ResultsReader(const std::filesystem::path& path) {
     H5::Exception::dontPrint();

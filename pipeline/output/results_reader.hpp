@@ -3,7 +3,6 @@
 #include "pipeline/search/candidate.hpp"
 
 #include <filesystem>
-#include <functional>
 #include <memory>
 
 namespace H5 {
@@ -11,15 +10,6 @@ class H5File;
 }
 
 namespace ozma {
-
-/// The columns of a table of candidates, by name. A column that is not there is empty.
-struct CandidateColumns {
-    std::function<std::vector<std::string>(const std::string&)> texts;
-    std::function<std::vector<double>(const std::string&)> numbers; ///< NaN where a value does not apply
-
-    /// Throws InputError.
-    [[nodiscard]] std::vector<Candidate> rows() const;
-};
 
 /// An open results.h5. Objects go by their paths in it. Everything throws InputError, which does not name the file.
 class ResultsReader {
