@@ -10,6 +10,7 @@
 #include "pipeline/output/results_reader.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
 #include "pipeline/search/search.hpp"
+#include "pipeline/search/search_axes.hpp"
 #include "pipeline/work/fingerprint.hpp"
 
 #include <fmt/core.h>

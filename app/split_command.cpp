@@ -7,7 +7,7 @@
 #include "config/resolved_job.hpp"
 #include "config/unit_file.hpp"
 #include "pipeline/number.hpp"
-#include "pipeline/search/search.hpp"
+#include "pipeline/search/search_axes.hpp"
 #include "pipeline/search/search_plan.hpp"
 #include "pipeline/storage/draft_file.hpp"
 #include "pipeline/work/fingerprint.hpp"

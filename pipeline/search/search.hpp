@@ -6,9 +6,6 @@
 
 namespace ozma {
 
-/// What a search of this recording covers. Throws InputError if the settings do not fit the recording.
-Axes search_axes(const RecordingInfo& info, const SearchSettings& settings);
-
 /// Searches a recording on the device that the settings choose. If they choose several, each takes an equal part.
 /// SearchPlan::scan says what happens if one fails.
 SearchResult search(const Recording& recording, const SearchSettings& settings, const Observer& observer = {},

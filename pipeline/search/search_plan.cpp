@@ -8,7 +8,7 @@
 #include "pipeline/search/drift/resources.hpp"
 #include "pipeline/search/multibeam/multibeam_search.hpp"
 #include "pipeline/search/pulse/pulse_search.hpp"
-#include "pipeline/search/search.hpp"
+#include "pipeline/search/search_axes.hpp"
 #include "pipeline/search/strongest.hpp"
 
 #include <fmt/format.h>

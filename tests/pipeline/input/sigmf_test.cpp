@@ -1,4 +1,5 @@
 #include "pipeline/output/sigmf_annotations.hpp"
+#include "pipeline/search/search_axes.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/signals.hpp"
 #include "tests/support/writers.hpp"
