@@ -14,7 +14,7 @@ using Includes = std::map<std::string, std::vector<std::string>>; // by their pa
 // They list a folder's formats or searches, or those searches' plain data.
 const std::set<std::string> listing_files{"pipeline/input/formats.cpp",        "pipeline/output/result_folder.cpp",
                                           "pipeline/search/findings.hpp",      "pipeline/search/lane_scan.hpp",
-                                          "pipeline/search/result.hpp",        "pipeline/search/search.cpp",
+                                          "pipeline/search/result.hpp",        "pipeline/search/search_axes.cpp",
                                           "pipeline/search/search_plan.cpp",   "pipeline/search/survey_plan.cpp",
                                           "pipeline/search/stored_fields.cpp", "pipeline/search/survey_totals.hpp"};
 
