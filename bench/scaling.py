@@ -5,7 +5,8 @@ python3 bench/scaling.py build/ozma --device opencl --size 2 --memory 2000
 
 The files go to $OZMA_BENCH_DIR (default /dev/shm), one at a time: up to 340 MB for each unit of --size.
 The status is 1 if a search took more memory than it was given, or if both its own time and its CPU time grew over 15
-times. Other work on the machine disturbs the first of those, and the second leaves out a GPU's work.
+times. Other work on the machine disturbs the first of those, and the second leaves out a GPU's work. It is also 1 if
+plain noise gave candidates, since the time to examine those would pass for the search's own.
 """
 
 import argparse
@@ -24,10 +25,10 @@ from time_search import Run, run
 MIB = 1 << 20
 GROWTH = 10
 MOST_TIME_GROWTH = 15
+MOST_FALSE_ALARMS = 1
 # From random bytes to signed ones that are all but Gaussian.
 GAUSSIAN = bytes(round(NormalDist(0, 24).inv_cdf((i + 0.5) / 256)) % 256 for i in range(256))
-# Inputs are pieces of this, from random places, which is far quicker than making them afresh.
-NOISE = random.Random(1).randbytes(8 * MIB).translate(GAUSSIAN)
+REPEATED = random.Random(1).randbytes(8 * MIB)
 LOUD = bytes(80 + i % 40 for i in range(256))
 
 
@@ -39,6 +40,21 @@ class Input:
     header: Callable[[int], bytes] = lambda index: b""
     options: str = ""
     loud: range = range(0)  # the bytes of each MiB that hold a signal
+    rippled: bool = False  # made of pieces of the same noise, whose repeats put a fine ripple on the spectrum
+
+    def is_plain_noise(self) -> bool:
+        return not self.loud and not self.rippled
+
+    def mebibyte(self, chance: random.Random) -> bytearray:
+        if self.rippled:
+            first = chance.randrange(len(REPEATED) - MIB)
+            uniform = REPEATED[first : first + MIB]
+        else:
+            uniform = chance.randbytes(MIB)
+        piece = bytearray(uniform.translate(GAUSSIAN))
+        if self.loud:
+            piece[self.loud.start :: self.loud.step] = chance.randbytes(len(self.loud)).translate(LOUD)
+        return piece
 
     def write(self, folder: Path) -> Path:
         path = folder / f"noise.{self.suffix}"
@@ -47,11 +63,7 @@ class Input:
             for index in range(self.blocks):
                 file.write(self.header(index))
                 for done in range(0, self.block_bytes, MIB):
-                    first = chance.randrange(len(NOISE) - MIB)
-                    piece = bytearray(NOISE[first : first + MIB])
-                    if self.loud:
-                        piece[self.loud.start :: self.loud.step] = chance.randbytes(len(self.loud)).translate(LOUD)
-                    file.write(piece[: self.block_bytes - done])
+                    file.write(self.mebibyte(chance)[: self.block_bytes - done])
         return path
 
 
@@ -98,6 +110,11 @@ CASES = [
     Case("peaks, spectra, more lines", "", lambda size, times: with_lines(fine_spectra(MIB // 4 * size * times, 16))),
     Case("drift, voltages, more channels", "--search drift", lambda size, times: guppi(times, 16 * size)),
     Case("drift, voltages, longer", "--search drift", lambda size, times: guppi(1, 16 * size * times)),
+    Case(
+        "drift, voltages, longer, with a ripple",
+        "--search drift",
+        lambda size, times: replace(guppi(1, 16 * size * times), rippled=True),
+    ),
     Case("drift, spectra, more channels", "--search drift", lambda size, times: fine_spectra(MIB * size * times, 16)),
     Case("drift, spectra, longer", "--search drift", lambda size, times: fine_spectra(MIB // 4 * size, 16 * times)),
     Case(
@@ -133,8 +150,8 @@ def main() -> None:
     parser.add_argument("--only", default="", metavar="TEXT", help="runs the cases whose titles hold this")
     arguments = parser.parse_args()
 
-    print(f"| Search | Input, MB | Search, s | Start to exit, s | CPU, s | Peak of {arguments.memory} MB |")
-    print("|---|---|---|---|---|---|")
+    print(f"| Search | Input, MB | Search, s | Start to exit, s | CPU, s | Peak of {arguments.memory} MB | Candidates |")
+    print("|---|---|---|---|---|---|---|")
     faults: list[str] = []
     for case in (case for case in CASES if arguments.only in case.title):
         (small_bytes, small), (large_bytes, large) = (measure(case, times, arguments) for times in (1, GROWTH))
@@ -144,12 +161,15 @@ def main() -> None:
             f"{small_bytes / 1e6:.0f} → {large_bytes / 1e6:.0f}",
             *(f"{before:.2f} → {after:.2f} ({after / before:.1f}×)" for before, after in seconds),
             f"{small.peak_bytes / 1e6:.0f} → {large.peak_bytes / 1e6:.0f}",
+            f"{small.candidates} → {large.candidates}",
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
         if max(small.peak_bytes, large.peak_bytes) > arguments.memory * 1e6:
             faults.append(f"{case.title}: took more memory than it was given")
         if min(large.search_s / small.search_s, large.cpu_s / small.cpu_s) > MOST_TIME_GROWTH:
             faults.append(f"{case.title}: its time grew over {MOST_TIME_GROWTH} times")
+        if case.input(arguments.size, 1).is_plain_noise() and small.candidates + large.candidates > MOST_FALSE_ALARMS:
+            faults.append(f"{case.title}: noise gave candidates")
     if faults:
         sys.exit("\n".join(faults))
 
