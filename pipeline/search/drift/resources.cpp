@@ -85,11 +85,12 @@ Resources share_memory(const Plan& plan, const SurveyPlan& survey, const Backend
         return resources;
     }
 
-    // Threads come first, with up to two thirds of what the least window leaves.
+    // Threads come first, with up to two thirds of what the least window leaves. A second one may take it all.
     const std::uint64_t spare = spare_memory(needs, backend, machine);
-    const std::uint64_t for_threads = (cores - 1) * needs.thread_bytes();
-    const std::size_t capacity =
-        std::min<std::uint64_t>(most, least + (spare - std::min(for_threads, spare * 2 / 3)) / plan.bytes(1));
+    const std::uint64_t second_thread = needs.thread_bytes() <= spare ? needs.thread_bytes() : 0;
+    const std::uint64_t for_threads =
+        std::min((cores - 1) * needs.thread_bytes(), std::max(spare * 2 / 3, second_thread));
+    const std::size_t capacity = std::min<std::uint64_t>(most, least + (spare - for_threads) / plan.bytes(1));
     needs.fixed += plan.bytes(capacity - least);
     return with_threads(capacity);
 }

@@ -1,4 +1,7 @@
 // What a search may take of the machine. bench/scaling.py measures how that grows.
+#include "pipeline/backend/fftw_backend.hpp"
+#include "pipeline/search/drift/resources.hpp"
+#include "pipeline/search/search_axes.hpp"
 #include "pipeline/search/search_plan.hpp"
 #include "pipeline/search/tile_order.hpp"
 #include "tests/support/catch.hpp"
@@ -60,6 +63,29 @@ TEST_CASE("a crowded band is searched and written within the least memory that i
                  fil_header({{"nchans", channels}, {"nbits", 8}}, {{"foff", -2.794e-6}, {"tsamp", 18.25}}) + spectra);
     run_in_least_memory(folder, "search a.fil --search drift --max-drift 0.01");
     CHECK(read_csv(folder / "out/candidates.csv").size() == channels / spacing + 1);
+}
+
+TEST_CASE("the drift search spends memory on a second thread before a wider window") {
+    constexpr std::uint64_t step_bytes = 1'000'000;
+    const MemoryRecording recording(Voltages(16, 1 << 18));
+    SearchSettings settings;
+    settings.searches = {Search::drift};
+    settings.drift.resolution_hz = 1;
+    settings.drift.max_hz_per_s = 1;
+    const Axes axes = search_axes(recording.info, settings);
+    const drift::Plan plan(drift::fine_axes(recording.info, settings), settings, {});
+    const SurveyPlan survey(axes, drift::tile_shape(axes, plan, false), settings, {});
+    const std::unique_ptr<Backend> backend = make_fftw_backend();
+    const auto resources_in = [&](std::uint64_t bytes) {
+        return drift::share_memory(plan, survey, *backend, {.threads = 2, .memory_bytes = bytes}, {});
+    };
+
+    std::uint64_t bytes = 1000 * step_bytes;
+    REQUIRE(plan.bytes(resources_in(bytes).capacity - plan.least_window()) > 20 * step_bytes);
+    REQUIRE(resources_in(bytes).cores == 2);
+    while (resources_in(bytes - step_bytes).cores == 2)
+        bytes -= step_bytes;
+    CHECK(plan.bytes(resources_in(bytes).capacity - plan.least_window()) <= 2 * step_bytes);
 }
 
 TEST_CASE("concluding keeps to the threads and the memory of the machine that does it, not the job's") {
