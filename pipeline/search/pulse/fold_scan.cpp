@@ -27,8 +27,10 @@ std::vector<std::size_t> trials_for(const Plan& plan, std::size_t factor) {
 // The profiles of a whole number of bins that lie in the range, or next to it.
 IndexRange shifts_of(const PeriodRange& range, std::size_t period) {
     const double last = real(range.turns(period) - 1);
-    return {static_cast<std::size_t>(std::clamp((range.period.low - real(period)) * last, 0.0, last)),
-            whole_up(std::clamp((range.period.high - real(period)) * last, 0.0, last)) + 1};
+    const auto shift_at = [&](double at) {
+        return std::clamp(shift_at_period(real(period), std::min(at, real(period + 1))) * last, 0.0, last);
+    };
+    return {static_cast<std::size_t>(shift_at(range.period.low)), whole_up(shift_at(range.period.high)) + 1};
 }
 
 IndexRange whole_periods(const PeriodRange& range) {
@@ -134,7 +136,8 @@ std::vector<Crossing> FoldScan::scan_range(std::span<const float> series, Crossi
                         gains[i] * (highest_sum(running.data(), widths_[i], period) - mean * real(widths_[i]));
                     score > best) {
                     best = score;
-                    common.train = {.period = real(period) + real(shift) / (turns - 1), .snr = score * limits[i]};
+                    common.train = {.period = period_at_shift(real(period), real(shift) / (turns - 1)),
+                                    .snr = score * limits[i]};
                     common.limit = limits[i];
                 }
         }
