@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from xml.etree import ElementTree
 
 from common import run
+from create_work import work_options
 
 PORT = 8400
 URL = f"http://127.0.0.1:{PORT}/"
@@ -75,7 +76,8 @@ class Project:
             self.unsent += self.file_info(f"{name}_{number}", paths[number].read_bytes())
             references += f"<file_ref>\n<file_name>{name}_{number}</file_name>\n"
             references += f"<open_name>{reference.findtext('open_name')}</open_name>\n</file_ref>\n"
-        limits = "".join(f"<{tag}>{unit.findtext(tag)}</{tag}>\n" for tag in ("rsc_fpops_bound", "rsc_memory_bound"))
+        given = work_options(self.deploy, paths[0])
+        limits = "".join(f"<{tag}>{given[tag]}</{tag}>\n" for tag in ("rsc_fpops_bound", "rsc_memory_bound"))
         self.unsent += f"""<workunit>
 <name>{name}</name>
 <app_name>ozma</app_name>
