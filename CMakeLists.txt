@@ -1,10 +1,12 @@
 cmake_minimum_required(VERSION 3.22)
-project(ozma VERSION 0.1.0 LANGUAGES C CXX)
+project(ozma VERSION 0.2.0 LANGUAGES C CXX)
 
 option(OZMA_FFT_ONLY "Build only the FFT library, which needs nothing but OpenCL" OFF)
 option(OZMA_TESTS "Build the tests" OFF)
 option(OZMA_PEERS "Build the benchmark against whichever of cuFFT, VkFFT and clFFT are installed" OFF)
 option(OZMA_BOINC "Let the worker run under a BOINC client, if BOINC's library is installed" ON)
+option(OZMA_CFITSIO "Read PSRFITS, if cfitsio is installed" ON)
+option(OZMA_LIBARCHIVE "Read SigMF archives, if libarchive is installed" ON)
 option(OZMA_JOINED "Compile each folder as one text, which makes a fresh build far quicker" ON)
 option(OZMA_WERROR "Treat compiler warnings as errors" OFF)
 

@@ -10,7 +10,7 @@ namespace ozma {
 inline std::vector<Named<Format>> headerless_formats() {
     std::vector<Named<Format>> table;
     for (const FormatEntry& entry : formats())
-        if (headerless_samples(entry.value))
+        if (const auto samples = headerless_samples(entry.value); samples && samples->complex)
             table.push_back({entry.name, entry.value});
     return table;
 }

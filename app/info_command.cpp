@@ -41,6 +41,8 @@ void print_as_json(const Recording& recording, std::optional<std::size_t> sample
     if (info.spectra) {
         object["channel_step_hz"] = info.spectra->bin_step_hz;
         object["coarse_channels"] = info.channels();
+        if (info.spectra->channel_dm)
+            object["channel_dm"] = *info.spectra->channel_dm;
     }
     if (samples) {
         Json& pairs = object["first_samples"] = Json::array();
@@ -75,6 +77,8 @@ void print_as_text(const Recording& recording, std::optional<std::size_t> sample
         row("Coarse channels", info.channels());
         row("Channel step", with_prefix(info.spectra->bin_step_hz, "Hz", all_digits));
     }
+    if (info.spectra && info.spectra->channel_dm)
+        row("Channel DM", *info.spectra->channel_dm);
     row("Polarizations", info.stored_polarizations());
     row("Sample rate", with_prefix(info.sample_rate_hz, "Hz", all_digits));
     row("Centre frequency", frequency(0));
@@ -94,9 +98,9 @@ void print_as_text(const Recording& recording, std::optional<std::size_t> sample
 void show(const Job& job, const InfoRequest& request) {
     ProgressDisplay progress;
     const Observer observer = progress.observer(false);
-    const std::unique_ptr<Recording> recording = open_input(job, {}, observer);
-    report_opening(recording->info, observer);
-    (request.json ? print_as_json : print_as_text)(*recording, request.samples);
+    const Input input(job, {}, observer);
+    report_opening(input.recording().info, observer);
+    (request.json ? print_as_json : print_as_text)(input.recording(), request.samples);
 }
 
 } // namespace

@@ -1,8 +1,10 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
+#include "app/earlier_result.hpp"
 #include "app/run_job.hpp"
 #include "app/unit_job.hpp"
 #include "pipeline/number.hpp"
+#include "pipeline/work/fingerprint.hpp"
 #include "pipeline/work/roll_call.hpp"
 
 namespace ozma {
@@ -51,6 +53,10 @@ void merge_results(const Paths& paths, const Job& asked) {
         throw InputError("there is no folder for the result; give -o DIR");
     ProgressDisplay progress;
     const Observer observer = progress.observer(asked.quiet);
+    for (const std::filesystem::path& path : paths)
+        if (std::error_code ignored; equivalent(path, asked.output, ignored))
+            throw InputError(asked.output,
+                             "is the input, which holds the units' results; choose another folder with -o");
     const Paths files = results_of_all_units(paths);
     UnitJob merging(read_unit_result(files.front()), files.front());
     Job job = asked;
@@ -58,11 +64,12 @@ void merge_results(const Paths& paths, const Job& asked) {
     job.search = merging.unit.job.search;
     job.output = weakly_canonical(absolute(asked.output));
 
-    const ResultFolder folder(asked.output);
+    ResultFolder folder(asked.output);
+    folder.claim();
     folder.check_spares(files, job.search);
-    if (is_done(folder, job, merging.unit.input_id))
+    const Origin origin{job, merging.unit.input_id, latest_change(files)};
+    if (is_done(folder, asked, origin))
         return observer.notice(asked.output.string() + " already holds this job's result");
-    check_folder(folder, asked, asked.resume);
 
     Findings findings = add_up(files, *merging.plan, observer);
     const bool leads = merging.plan->has_leads(findings);
@@ -75,7 +82,7 @@ void merge_results(const Paths& paths, const Job& asked) {
         merging.plan->follow_leads(findings, machine, observer);
     }
     SearchResult result = merging.plan->conclude(std::move(findings), asked.search.machine, observer);
-    result.input_id = merging.unit.input_id;
+    origin.note_in(result);
     progress.clear();
     deliver(std::move(result), job, asked.search.machine, has_samples ? merging.recording.get() : nullptr, folder,
             observer);

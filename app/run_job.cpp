@@ -1,16 +1,17 @@
 #include "app/run_job.hpp"
 
 #include "app/console.hpp"
+#include "app/earlier_result.hpp"
 #include "app/opening.hpp"
 #include "app/summary.hpp"
 #include "config/job_file.hpp"
 #include "config/resolved_job.hpp"
+#include "pipeline/backend/fftw_backend.hpp"
 #include "pipeline/evidence/evidence.hpp"
-#include "pipeline/output/hdf5.hpp"
-#include "pipeline/output/results_reader.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
 #include "pipeline/search/search.hpp"
 #include "pipeline/search/search_axes.hpp"
+#include "pipeline/search/search_plan.hpp"
 #include "pipeline/work/fingerprint.hpp"
 
 #include <fmt/core.h>
@@ -28,41 +29,13 @@ bool check_earlier_sah(const ResultFolder& folder, const Job& job, std::string_v
     return same;
 }
 
-// The earliest releases' results do not say.
-bool is_of_other_input(const ResultFolder& folder, std::uint32_t input_id) {
-    return naming(folder.results_path(), [&] {
-        const ResultsReader file(folder.results_path());
-        return file.has("provenance", "input_id") && file.number("provenance", "input_id") != input_id;
-    });
+// Throws InputError for what would be refused in any recording that is like this one.
+void check_job(const Job& job, const Recording& recording) {
+    const SearchPlan plan(recording, resolved(job, search_axes(recording.info, job.search)).search);
+    plan.check_resources(*make_fftw_backend(), job.search.machine);
 }
 
 } // namespace
-
-bool is_done(const ResultFolder& folder, const Job& job, std::uint32_t input_id) {
-    if (!job.resume || !folder.is_finished())
-        return false;
-    const std::string key = first_difference(job, read_job(folder.job_path()));
-    const std::string other = !key.empty()                          ? "a job with another " + key
-                              : is_of_unit(folder.results_path())   ? "one unit"
-                              : is_of_other_input(folder, input_id) ? "an input that has changed since"
-                                                                    : "";
-    if (!other.empty() && !job.overwrite)
-        throw InputError(job.output, "holds the result of " + other +
-                                         "; give --overwrite to replace it, or choose another folder with -o");
-    return other.empty();
-}
-
-void check_folder(const ResultFolder& folder, const Job& job, bool resume) {
-    if (!folder.has_results() && folder.has_job() && !is_written_job(folder.job_path()))
-        throw InputError(folder.job_path(),
-                         "would be replaced by the result's own job.yaml; rename it, or choose another folder with -o");
-    // A run that died while it published left results.h5 without the rest.
-    const bool resumable = resume && exists(folder.results_path());
-    if (folder.has_results() && !job.overwrite && !resumable)
-        throw InputError(job.output,
-                         "holds an earlier result; give --overwrite to replace it, or choose another folder with -o");
-    folder.check_writable();
-}
 
 void report_settings(const SearchSettings& asked, const SearchSettings& used, const Observer& observer) {
     const bool own_sizes = (used.has(Search::drift) || used.has(Search::pulse)) && !used.has(Search::peaks);
@@ -109,35 +82,40 @@ void run_job(const Job& asked) {
         throw InputError("there is no folder for the results; give -o DIR, or 'output' in the job file");
     ProgressDisplay progress;
     const Observer observer = progress.observer(asked.quiet);
-    const ResultFolder folder(asked.output);
+    ResultFolder folder(asked.output);
+    folder.claim();
+
     // What comes through a pipe comes once, so the folder is checked first. Nor can an earlier result be of it.
     const bool piped = std::ranges::any_of(asked.input.files, is_pipe);
-    if (piped)
-        check_folder(folder, asked, false);
-
-    const std::unique_ptr<Recording> recording = open_input(asked, folder.nearest_folder(), observer);
-    const RecordingInfo& info = recording->info;
+    if (piped) {
+        folder.check_spares({}, asked.search);
+        is_done(folder, asked, std::nullopt);
+    }
+    const Input input(asked, folder.nearest_folder(), observer, [&](const Recording& like) { check_job(asked, like); });
+    const Recording& recording = input.recording();
+    const RecordingInfo& info = recording.info;
     const Axes axes = search_axes(info, asked.search);
     Job job = resolved(asked, axes);
     job.search.machine.scratch_folder = folder.nearest_folder();
     const bool multibeam = job.search.has(Search::multibeam);
     folder.check_spares(info.files, job.search);
-    const bool has_sah = multibeam && check_earlier_sah(folder, asked, *info.unit_header);
-    const std::optional<std::uint32_t> input_id = piped ? std::nullopt : std::optional(fingerprint(info));
-    if (input_id && is_done(folder, job, *input_id) && has_sah == multibeam) {
+    const bool is_other_unit =
+        multibeam && is_there(folder.sah_path()) && !check_earlier_sah(folder, asked, *info.unit_header);
+    const std::optional<Origin> origin =
+        piped ? std::nullopt : std::optional(Origin{job, fingerprint(info), latest_change(info)});
+    if (is_done(folder, asked, is_other_unit ? std::nullopt : origin)) {
         remove_checkpoints(job.output); // of a run that was killed just as it ended
         return observer.notice(asked.output.string() + " already holds this job's result");
     }
-    check_folder(folder, asked, asked.resume);
-
     report_opening(info, observer);
     report_settings(asked.search, job.search, observer);
     progress.set_total(multibeam ? 0 : axes.bytes());
     SearchResult result =
-        search(*recording, job.search, observer, piped ? CheckpointSettings{} : checkpoints_of(job, info));
-    result.input_id = input_id;
+        search(recording, job.search, observer, piped ? CheckpointSettings{} : checkpoints_of(job, info));
+    if (origin)
+        origin->note_in(result);
     progress.clear();
-    deliver(std::move(result), job, job.search.machine, recording.get(), folder, observer);
+    deliver(std::move(result), job, job.search.machine, &recording, folder, observer);
 }
 
 } // namespace ozma

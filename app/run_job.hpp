@@ -6,13 +6,6 @@
 
 namespace ozma {
 
-/// Throws InputError unless the folder can take the job's result. With `resume`, one that is half written may go.
-void check_folder(const ResultFolder& folder, const Job& job, bool resume);
-
-/// Whether the folder holds this resolved job's result, and the job may resume. Throws InputError if it holds another
-/// that may not be replaced.
-bool is_done(const ResultFolder& folder, const Job& job, std::uint32_t input_id);
-
 /// Warns of settings that do nothing. `used` are the resolved ones.
 void report_settings(const SearchSettings& asked, const SearchSettings& used, const Observer& observer);
 

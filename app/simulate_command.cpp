@@ -5,6 +5,7 @@
 #include "pipeline/quantity.hpp"
 #include "pipeline/simulate/simulation.hpp"
 #include "pipeline/storage/draft_file.hpp"
+#include "pipeline/storage/output_claim.hpp"
 
 #include <fmt/core.h>
 
@@ -82,8 +83,9 @@ void write_recording(SimulateRequest& request) {
         throw InputError("there is no file to write; give -o FILE");
     const std::optional<Format> format = request.format ? request.format : format_from_extension(request.output);
     const std::optional<fft::SampleFormat> samples = format ? headerless_samples(*format) : std::nullopt;
-    if (!samples)
+    if (!samples || !samples->complex)
         throw InputError(request.output, "give --format, or end the name in it: " + list_names(headerless_formats()));
+    const OutputClaim claim(request.output, OutputClaim::Kind::file);
     check_output_file(request.output, request.overwrite);
 
     Simulation& simulation = request.simulation;

@@ -11,11 +11,26 @@ constexpr std::string_view submit_script = R"sh(#!/usr/bin/env bash
 #   ./submit.sh [SBATCH OPTION...]      such as --partition=gpu --gres=gpu:1 --time=1:00:00
 #
 # $OZMA is the program on the nodes, $OZMA_OPTIONS go to the workers, and $OZMA_AT_ONCE limits how many run at a time.
+# $OZMA_ARRAY_SIZE is the most units in one array: by default 1000, or less if Slurm's configuration says so.
 set -euo pipefail
 cd "$(dirname "$0")"
 units={units}
 results={results}
-array_size=1000 # Slurm's usual limit
+array_size=1000
+for limit in $(scontrol show config | sed -n 's/^MaxArraySize *= *//p; s/.*max_array_tasks=\([0-9]*\).*/\1/p'); do
+    ((limit >= array_size)) || array_size=$limit
+done
+array_size=${{OZMA_ARRAY_SIZE:-$array_size}}
+if [[ ! $array_size =~ ^[1-9][0-9]*$ ]]; then
+    echo "An array cannot have '$array_size' units. Slurm must allow job arrays, and OZMA_ARRAY_SIZE be a count." >&2
+    exit 2
+fi
+
+refused() {{
+    echo "Slurm refused $1, after $left units were submitted. If it limits how many jobs you may have queued, set" \
+        "OZMA_ARRAY_SIZE below that limit, and run this script again each time the queue is empty." >&2
+    exit 1
+}}
 
 if [ -s submitted ] && squeue --noheader --format=%F --me | grep -Fx -f submitted >/dev/null; then
     echo "The last submission is still in the queue. Wait for it, or: scancel $(xargs <submitted)" >&2
@@ -26,18 +41,22 @@ mkdir -p logs
 left=0
 for ((first = 0; first < units; first += array_size)); do
     list=
+    count=0
     for ((unit = first; unit < units && unit < first + array_size; unit++)); do
         printf -v name 'unit-%04d' "$unit"
         [ -e "$results/$name/candidates.csv" ] && continue
         list+=,$((unit - first))
-        left=$((left + 1))
+        count=$((count + 1))
     done
     [ -n "$list" ] || continue
-    id=$(sbatch --parsable "$@" --array="${{list#,}}${{OZMA_AT_ONCE:+%$OZMA_AT_ONCE}}" unit.sbatch "$first")
+    id=$(sbatch --parsable "$@" --array="${{list#,}}${{OZMA_AT_ONCE:+%$OZMA_AT_ONCE}}" unit.sbatch "$first") ||
+        refused "an array"
+    left=$((left + count))
     echo "${{id%%;*}}" >>submitted
 done
 arrays=$(paste -s -d : submitted)
-id=$(sbatch --parsable "$@" ${{arrays:+"--dependency=afterok:$arrays"}} --kill-on-invalid-dep=yes merge.sbatch)
+id=$(sbatch --parsable "$@" ${{arrays:+"--dependency=afterok:$arrays"}} --kill-on-invalid-dep=yes merge.sbatch) ||
+    refused "the merge"
 echo "Submitted $left of $units units${{arrays:+ as job $arrays}}, and their merge as job ${{id%%;*}}."
 )sh";
 
@@ -65,12 +84,12 @@ exec "${{OZMA:-$program}}" merge {results} --resume -o {output}
 
 } // namespace
 
-std::map<std::string, std::string> slurm_scripts(const UnitLabel& job, const std::filesystem::path& program,
+std::map<std::string, std::string> slurm_scripts(std::size_t units, std::uint32_t results_id,
+                                                 const std::filesystem::path& program,
                                                  const std::filesystem::path& output) {
-    // The results of an earlier split into the same folder are then never taken for this one's.
-    const std::string results = fmt::format("results-{:08x}", job.job_id);
+    const std::string results = fmt::format("results-{:08x}", results_id);
     const auto filled = [&](std::string_view script) {
-        return fmt::format(fmt::runtime(script), fmt::arg("units", job.part.count), fmt::arg("results", results),
+        return fmt::format(fmt::runtime(script), fmt::arg("units", units), fmt::arg("results", results),
                            fmt::arg("program", shell_word(program.string())),
                            fmt::arg("output", shell_word(output.string())));
     };

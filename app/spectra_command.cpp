@@ -6,6 +6,7 @@
 #include "pipeline/quantity.hpp"
 #include "pipeline/spectra/spectra.hpp"
 #include "pipeline/storage/draft_file.hpp"
+#include "pipeline/storage/output_claim.hpp"
 
 namespace ozma {
 namespace {
@@ -55,17 +56,22 @@ void warn_of_readers(const SpectraJob& spectra, const RecordingInfo& info, const
 
 void write_spectra(const Job& job, const SpectraRequest& request) {
     const SpectraSettings settings{products_of(request), job.search.window, job.search.selection, job.search.machine};
-    for (const ProductRequest& product : settings.products)
+    std::deque<OutputClaim> claims;
+    for (const ProductRequest& product : settings.products) {
+        claims.emplace_back(product.path, OutputClaim::Kind::file);
         check_output_file(product.path, job.overwrite, job.input.files);
+    }
     ProgressDisplay progress;
     const Observer observer = progress.observer(job.quiet);
-    const std::unique_ptr<Recording> recording = open_input(job, absolute(request.output).parent_path(), observer);
+    const Input input(job, absolute(request.output).parent_path(), observer,
+                      [&](const Recording& like) { const SpectraJob trial(like, settings); });
+    const Recording& recording = input.recording();
     for (const ProductRequest& product : settings.products)
-        check_is_no_input(product.path, recording->info.files);
+        check_is_no_input(product.path, recording.info.files);
 
-    const SpectraJob spectra(*recording, settings);
-    report_opening(recording->info, observer);
-    warn_of_readers(spectra, recording->info, observer);
+    const SpectraJob spectra(recording, settings);
+    report_opening(recording.info, observer);
+    warn_of_readers(spectra, recording.info, observer);
     progress.set_total(spectra.input_bytes());
     const auto start = std::chrono::steady_clock::now();
     const std::string device = spectra.run(observer);

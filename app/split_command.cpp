@@ -53,12 +53,22 @@ std::vector<fs::path> earlier_files(const SplitRequest& request, const Recording
     return files;
 }
 
-void write_file(const fs::path& path, std::string_view text, DeadDrafts dead_drafts = DeadDrafts::remove) {
-    DraftFile file(path, dead_drafts);
+// No file takes its name until all are on disk, so a full disk leaves no part of a split, and spares the earlier one.
+using Drafts = std::deque<DraftFile>;
+
+void draft_text(const fs::path& path, std::string_view text, Drafts& drafts) {
+    DraftFile& file = drafts.emplace_back(path, DeadDrafts::are_gone);
     file.write(text);
     if (text.starts_with("#!"))
         permissions(file.draft_path(), fs::perms::owner_exec | fs::perms::group_exec, fs::perm_options::add);
-    file.publish();
+    file.finish();
+}
+
+void replace(std::span<const fs::path> earlier, Drafts& drafts) {
+    const auto held = hold_interrupts();
+    for (const fs::path& path : earlier)
+        fs::remove(path);
+    std::ranges::for_each(drafts, &DraftFile::publish);
 }
 
 struct Sizes {
@@ -67,21 +77,21 @@ struct Sizes {
     std::size_t idle = 0;
 };
 
-Sizes write_units(const SplitRequest& request, const Recording& recording, const SearchPlan& plan, UnitFile unit,
-                  const Observer& observer) {
-    remove_dead_drafts(request.folder, "unit-");
+Sizes draft_units(const SplitRequest& request, const Recording& recording, const SearchPlan& plan, UnitFile unit,
+                  Drafts& drafts, const Observer& observer) {
     Sizes sizes;
     for (Part& part = unit.label.part; part.index < part.count; ++part.index) {
         const Extents extents = plan.extents_of(part);
         const std::uint64_t bytes = extents.bytes();
         sizes = {sizes.all + bytes, std::max(sizes.largest, bytes), sizes.idle + (bytes == 0 ? 1 : 0)};
         if (request.pack) {
-            DraftFile samples(request.folder / (unit.label.name() + ".samples"), DeadDrafts::are_gone);
+            DraftFile& samples =
+                drafts.emplace_back(request.folder / (unit.label.name() + ".samples"), DeadDrafts::are_gone);
             unit.samples_checksum = pack_samples(recording, extents, unit.label,
                                                  [&](std::span<const std::byte> block) { samples.write(block); });
-            samples.publish();
+            samples.finish();
         }
-        write_file(request.folder / (unit.label.name() + ".yaml"), unit.yaml(), DeadDrafts::are_gone);
+        draft_text(request.folder / (unit.label.name() + ".yaml"), unit.yaml(), drafts);
         observer.progress(real(part.index + 1) / real(part.count));
     }
     return sizes;
@@ -95,32 +105,41 @@ void split_job(const SplitRequest& request) {
         throw InputError("the job reads a pipe, which cannot be split; save the recording to a file");
     ProgressDisplay progress;
     const Observer observer = progress.observer(asked.quiet);
-    const std::unique_ptr<Recording> recording = open_input(asked, {}, observer);
-    RecordingInfo& info = recording->info;
+    ResultFolder folder(request.folder);
+    folder.claim();
+    const Input input(asked, folder.nearest_folder(), observer);
+    Recording& recording = input.recording();
+    RecordingInfo& info = recording.info;
     report_opening(info, observer);
     const Job job = resolved(asked, search_axes(info, asked.search));
     const std::vector<fs::path> earlier = earlier_files(request, info);
-    ResultFolder(request.folder).check_writable();
+    folder.check_writable();
     if (request.slurm && !job.output.empty())
         ResultFolder(job.output).check_writable();
     report_settings(asked.search, job.search, observer);
-    const SearchPlan plan(*recording, job.search, observer);
+    const SearchPlan plan(recording, job.search, observer);
     plan.announce(observer);
     if (info.spectra)
         info.spectra->noise = plan.noise();
 
     const UnitFile first = UnitFile::of(job, fingerprint(info), request.units);
-    create_directories(request.folder);
-    for (const fs::path& path : earlier)
-        fs::remove(path);
-    write_file(request.folder / whole_job_name, job_yaml(job));
+    for (const std::string_view name : {std::string_view("unit-"), std::string_view(whole_job_name)})
+        remove_dead_drafts(request.folder, name);
+    for (const std::string_view name : slurm_script_names)
+        remove_dead_drafts(request.folder, name);
+    Drafts drafts;
+    draft_text(request.folder / whole_job_name, job_yaml(job), drafts);
     observer.progress(0);
-    const Sizes sizes = write_units(request, *recording, plan, first, observer);
+    const Sizes sizes = draft_units(request, recording, plan, first, drafts, observer);
     progress.clear();
     const fs::path merged = job.output.empty() ? "merged" : job.output;
+    // The results of an earlier split into the same folder are then never taken for this one's.
+    const std::uint32_t results_id = checksum(change_times(info), first.label.job_id);
     if (request.slurm)
-        for (const auto& [name, text] : slurm_scripts(first.label, fs::read_symlink("/proc/self/exe"), merged))
-            write_file(request.folder / name, text);
+        for (const auto& [name, text] :
+             slurm_scripts(request.units, results_id, fs::read_symlink("/proc/self/exe"), merged))
+            draft_text(request.folder / name, text, drafts);
+    replace(earlier, drafts);
 
     if (sizes.idle > 0)
         observer.warning(fmt::format("the job has work for only {} of the units", request.units - sizes.idle));

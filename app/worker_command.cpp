@@ -2,6 +2,7 @@
 #include "app/boinc/task.hpp"
 #include "app/command.hpp"
 #include "app/console.hpp"
+#include "app/earlier_result.hpp"
 #include "app/run_job.hpp"
 #include "app/summary.hpp"
 #include "app/unit_job.hpp"
@@ -10,7 +11,7 @@
 #include "fft/guest.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/input/setiathome.hpp"
-#include "pipeline/output/hdf5.hpp"
+#include "pipeline/work/fingerprint.hpp"
 #include "pipeline/work/packed_samples.hpp"
 
 #include <malloc.h>
@@ -36,12 +37,6 @@ Job job_beside(const UnitFile& unit, const fs::path& path) {
     return job;
 }
 
-bool holds(const ResultFolder& folder, const UnitLabel& label) {
-    return folder.is_finished() && is_of_unit(folder.results_path()) &&
-           naming(folder.results_path(), [&] { return UnitResult::label_in(ResultsReader(folder.results_path())); }) ==
-               label;
-}
-
 void run_alone(const WorkerRequest& request) {
     if (is_setiathome(File(request.unit))) {
         Job job;
@@ -57,20 +52,28 @@ void run_alone(const WorkerRequest& request) {
     Job job = request.with_options(job_beside(unit, request.unit));
     ProgressDisplay progress;
     const Observer observer = progress.observer(job.quiet);
-    const ResultFolder folder(job.output);
-    if (job.resume && holds(folder, unit.label)) {
+    ResultFolder folder(job.output);
+    folder.claim();
+
+    // A result that is there stands even if the recording has been taken away since.
+    std::unique_ptr<Recording> recording;
+    if (!unit.samples_checksum && !job.input.files.empty() && is_there(job.input.files.front()))
+        recording = open_recording_of(unit, job);
+    const Origin origin{unit.job, unit.samples_checksum.value_or(unit.input_id),
+                        recording ? latest_change(recording->info) : std::nullopt, unit.label};
+    if (is_done(folder, job, origin)) {
         remove_checkpoints(job.output);
         return observer.notice(job.output.string() + " already holds this unit's result");
     }
-    check_folder(folder, job, !folder.is_finished());
-
-    const std::unique_ptr<Recording> recording =
-        unit.samples_checksum ? open_packed_samples(samples_name(request.unit), unit.label, *unit.samples_checksum)
-                              : open_recording_of(unit, job);
+    if (!recording)
+        recording = unit.samples_checksum
+                        ? open_packed_samples(samples_name(request.unit), unit.label, *unit.samples_checksum)
+                        : open_recording_of(unit, job);
     folder.check_spares(recording->info.files, {});
     job.search.machine.scratch_folder = folder.nearest_folder();
-    const DoneUnit done =
+    DoneUnit done =
         work_on(unit, text, *recording, job.search.machine, checkpoints_of(unit, job, *recording), observer);
+    origin.note_in(done.result);
     progress.clear();
     report_guest(observer);
     folder.write(done.result, job_yaml(unit.job), observer, &done.unit);

@@ -48,6 +48,8 @@ std::vector<JobOption> pulse_options() {
                                                 "The highest; a search's time goes with the range (default: 1000)"),
         number_option<&Pulse::dm_step, parse_dm_step>("dm-step", "DM",
                                                       "The step for the narrowest pulses (default: from --snr-loss)"),
+        number_option<&Pulse::channel_dm, parse_dm>(
+            "channel-dm", "DM", "The DM that is already gone from within each stored channel (default: the header's)"),
         number_option<&Pulse::min_width_s, parse_duration>(
             "min-width", "S", "The narrowest pulse (default: one sample, unless that is very costly)"),
         number_option<&Pulse::max_width_s, parse_duration>(

@@ -20,6 +20,7 @@ Job resolved(Job job, const Axes& axes) {
     job.input.sample_rate_hz = info.sample_rate_hz;
     job.input.center_frequency_hz = info.center_frequency_hz;
     job.input.start_time = info.start_time;
+    job.input.encoding = info.encoding;
     if (DriftSettings& drift = job.search.drift; job.search.has(Search::drift)) {
         drift.max_hz_per_s = drift.max_hz_per_s.value_or(default_max_drift_hz_per_s);
         drift.resolution_hz =
@@ -28,6 +29,7 @@ Job resolved(Job job, const Axes& axes) {
     if (PulseSettings& pulse = job.search.pulse; job.search.has(Search::pulse)) {
         pulse.dm_min = pulse.dm_min.value_or(0);
         pulse.dm_max = pulse.dm_max.value_or(default_dm_max);
+        pulse.channel_dm = pulse.channel_dm || !info.spectra ? pulse.channel_dm : info.spectra->channel_dm;
         pulse.snr_loss = pulse.snr_loss.value_or(default_snr_loss);
     }
     job.search.fft_size = info.spectra ? std::nullopt : std::optional(axes.fft_size());

@@ -4,6 +4,7 @@
 #include "config/unit_file.hpp"
 #include "pipeline/input/file_name.hpp"
 #include "pipeline/input/filterbank/bitshuffle.hpp"
+#include "pipeline/input/filterbank/presto.hpp"
 #include "pipeline/input/first_samples.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/output/sigmf_annotations.hpp"
@@ -26,8 +27,9 @@ using namespace test;
 using Seeds = std::vector<std::string>;
 
 // A file in memory that now holds `bytes`.
-std::filesystem::path as_file(std::string_view bytes) {
-    static const int descriptor = memfd_create("input", 0);
+std::filesystem::path as_file(std::string_view bytes, std::size_t which = 0) {
+    static const std::array descriptors{memfd_create("input", 0), memfd_create("partner", 0)};
+    const int descriptor = descriptors.at(which);
     if (ftruncate(descriptor, 0) != 0 || pwrite(descriptor, bytes.data(), bytes.size(), 0) < 0)
         throw std::runtime_error("the input cannot be stored");
     return "/proc/self/fd/" + std::to_string(descriptor);
@@ -92,7 +94,26 @@ Seeds wav_seeds() {
         wav_chunk("auxi", bytes_of(std::vector<std::uint16_t>{2020, 8, 4, 13, 6, 52, 20, 0}) + std::string(24, '\1'));
     for (const std::uint32_t second : {5U, 6U, 8U, 9U})
         chunks += wav_chunk("kiwi", "ab" + bytes_of(second, 0U)) + wav_chunk("data", std::string(40, 'x'));
-    return {wav_file(chunks)};
+    const std::string xml = R"(<Definition RadioCenterFreq="162550000" UTCSeconds="1579485024">)";
+    return {wav_file(chunks), wav_file(wav_format(2, 8, 10) + wav_chunk("auxi", xml) + wav_chunk("data", "abcd"))};
+}
+
+Seeds fil_seeds() {
+    std::string table = fil_word("MJD_hour") + bytes_of(5) + fil_word("FREQUENCY_START");
+    for (const double mhz : {1400, 1399, 1390, 1389})
+        table += fil_word("fchannel") + bytes_of(mhz);
+    return {fil_header({{"nbits", 8}}, {}, table + fil_word("FREQUENCY_END")) + "abcdefghijklmnop"};
+}
+
+void read_presto(std::string_view description) {
+    const auto recording = open_presto_pair(File(as_file(description)), File(as_file(std::string(400, 'A'), 1)), {});
+    first_samples(*recording, 0, 1000);
+}
+
+Seeds presto_seeds() {
+    return {presto_inf(), presto_inf({{"On/Off bin pair #  1", "0, 30"},
+                                      {"On/Off bin pair #  2", "50, 99"},
+                                      {"Number of bins in the time series", "100"}})};
 }
 
 Seeds work_unit_seeds() {
@@ -141,6 +162,7 @@ Seeds result_seeds() {
     return {sah_text("<name>u</name><max_signals>5</max_signals>", outcome)};
 }
 
+#ifdef OZMA_HAS_LIBARCHIVE
 // In an archive, a checksum would shield the metadata from most changes.
 void read_sigmf_metadata(std::string_view text) {
     static const std::string samples = random_example(Format::cs8, 1).bytes + random_example(Format::cs16, 2).bytes;
@@ -155,20 +177,25 @@ Seeds sigmf_metadata_seeds() {
                           {"core:sample_start": 20, "core:global_index": 99, "core:header_bytes": 2, "core:frequency": 2e6},
                           {"core:sample_start": 40, "core:datetime": "2024-01-01T00:00:09Z"})")};
 }
+#endif
 
 // The first byte gives the element's size and the compression; the next two the chunk's size.
 void read_bitshuffle(std::string_view bytes) {
     const auto settings = number_at<std::uint8_t>(bytes, 0);
     std::vector<std::byte> chunk(number_at<std::uint16_t>(bytes, 1));
     if (!decode_bitshuffle(std::as_bytes(std::span(bytes.substr(std::min<std::size_t>(3, bytes.size())))),
-                           settings >= 16, settings % 16, 0, chunk))
+                           std::array{BlockCompression::none, BlockCompression::lz4, BlockCompression::zstandard}.at(
+                               settings / 16 % 3),
+                           settings % 16, 0, chunk))
         throw InputError("is damaged");
 }
 
 Seeds bitshuffle_seeds() {
     const std::string elements = std::string(900, 'a') + random_example(Format::cf32, 1).bytes;
     const std::string size = bytes_of(static_cast<std::uint16_t>(elements.size()));
-    return {"\x14" + size + bitshuffled(elements, 4, 128, true), "\x04" + size + bitshuffled(elements, 4, 2048, false)};
+    return {"\x14" + size + bitshuffled(elements, 4, 128, BlockCompression::lz4),
+            "\x24" + size + bitshuffled(elements, 4, 128, BlockCompression::zstandard),
+            "\x04" + size + bitshuffled(elements, 4, 2048, BlockCompression::none)};
 }
 
 Seeds job_seeds() {
@@ -188,7 +215,7 @@ void read_samples(std::string_view body) {
 
 Seeds samples_seeds() {
     Seeds seeds;
-    for (const Format format : {Format::cs1, Format::vdif, Format::sigmf}) {
+    for (const Format format : {Format::cs1, Format::vdif, is_built(Format::sigmf) ? Format::sigmf : Format::wav}) {
         Example example = random_example(format, 1);
         example.settings.files = {as_file(example.bytes)};
         example.settings.format = format;
@@ -221,12 +248,19 @@ std::span<const Target> targets() {
                                                      {"PICOSECONDS", "5"},
                                                      {"DEC", "-30:21:39.9"}})}),
         reader(Format::wav, wav_seeds()),
+        reader(Format::fil, fil_seeds()),
+        reader(Format::tim),
+        {"presto", read_presto, presto_seeds},
+#ifdef OZMA_HAS_CFITSIO
+        reader(Format::psrfits),
+#endif
+#ifdef OZMA_HAS_LIBARCHIVE
         reader(Format::sigmf),
-        reader(Format::fil),
+        {"sigmf-metadata", read_sigmf_metadata, sigmf_metadata_seeds},
+#endif
         reader(Format::setiathome, work_unit_seeds()),
         {"unit-header", read_unit_header, unit_header_seeds},
         {"result-sah", read_result, result_seeds},
-        {"sigmf-metadata", read_sigmf_metadata, sigmf_metadata_seeds},
         {"bitshuffle", read_bitshuffle, bitshuffle_seeds},
         {"detection", [](std::string_view bytes) { read_recording({}, bytes); },
          [] {
@@ -247,8 +281,13 @@ std::span<const Target> targets() {
          }},
         {"file-name", [](std::string_view name) { facts_in_name(name.substr(0, 255)); },
          [] {
-             return Seeds{"gqrx_20241117_020519_1420405751_2400000_fc.raw", "g001_433.92M_250k.cu8",
-                          "SDRSharp_20200102_030405Z_7100kHz_IQ.wav", "20200813T065220Z_77500_iq.wav"};
+             return Seeds{"gqrx_20241117_020519_1420405751_2400000_fc.raw",
+                          "g001_433.92M_250k.cu8",
+                          "SDRSharp_20200102_030405Z_7100kHz_IQ.wav",
+                          "20200813T065220Z_77500_iq.wav",
+                          "2023-08-05_18-02-45-534_16000000SPS_2284000000Hz.s16",
+                          "19-Jan-2020 175024.012 162.550MHz.wav",
+                          "name-f4.339200e+08-s2.400000e+06-t20241117020519.cfile"};
          }},
     };
     return all;

@@ -1,6 +1,7 @@
 """Ozma decodes files as the packages that wrote them do."""
 
 import json
+from pathlib import Path
 
 import astropy.units as u
 import baseband
@@ -92,7 +93,7 @@ def test_sigmf_pair_and_archive(ozma, datatype):
         np.testing.assert_allclose(np.array(info["first_samples"]) @ [1, 1j], recording.read_samples(), rtol=1e-5)
 
 
-@pytest.mark.parametrize("compression", ["lz4", "none"])
+@pytest.mark.parametrize("compression", ["lz4", "zstd", "none"])
 @pytest.mark.parametrize("chunks", [(1, 1, 5003), (7, 1, 1000)])
 def test_bitshuffle(ozma, compression, chunks):
     power = np.random.default_rng(1).gamma(100, 1e7, (16, 1, 5003)).astype("f4")
@@ -103,3 +104,14 @@ def test_bitshuffle(ozma, compression, chunks):
     with h5py.File("b.h5") as file:
         np.testing.assert_array_equal(file["data"][:], power)
         assert file["data"].attrs["fch1"] == pytest.approx(8400.0, abs=1e-11)
+
+
+@pytest.mark.parametrize("ending", ["gz", "xz", "zip"])
+def test_compressed_sigmf_archive(ozma, ending):
+    np.random.default_rng(1).standard_normal(200).astype("f4").tofile("a.sigmf-data")
+    recording = sigmf.SigMFFile(data_file="a.sigmf-data", global_info={"core:datatype": "cf32_le", "core:sample_rate": 1e6})
+    recording.add_capture(0, {"core:frequency": 915e6})
+    recording.archive(f"b.sigmf.{ending}", compression=ending)
+    assert Path(f"b.sigmf.{ending}").read_bytes()[257:262] != b"ustar"
+    info = json.loads(ozma(f"info b.sigmf.{ending} --json --samples 999"))
+    np.testing.assert_allclose(np.array(info["first_samples"]) @ [1, 1j], recording.read_samples(), rtol=1e-6)

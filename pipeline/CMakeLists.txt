@@ -7,6 +7,7 @@ find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
+pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET liblz4 libzstd)
 
 # Embeds the report's style and script in the generated header report/assets.hpp.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS output/report/report.css output/report/table.js)
@@ -21,4 +22,16 @@ target_compile_definitions(ozma-pipeline PUBLIC OZMA_VERSION="${PROJECT_VERSION}
 target_link_libraries(ozma-pipeline
     PUBLIC ozma-fft-core fmt::fmt Threads::Threads
     PRIVATE ozma-kernels ozma-warnings Boost::headers HDF5::HDF5 nlohmann_json::nlohmann_json PkgConfig::FFTW
-        PNG::PNG ZLIB::ZLIB)
+        PkgConfig::COMPRESSION PNG::PNG ZLIB::ZLIB)
+
+# Without one of these, its reader says so when it is asked for.
+foreach(module cfitsio libarchive)
+    string(TOUPPER ${module} name)
+    if(OZMA_${name})
+        pkg_check_modules(${name} IMPORTED_TARGET ${module})
+    endif()
+    if(OZMA_${name} AND ${name}_FOUND)
+        target_compile_definitions(ozma-pipeline PUBLIC OZMA_HAS_${name})
+        target_link_libraries(ozma-pipeline PRIVATE PkgConfig::${name})
+    endif()
+endforeach()

@@ -45,6 +45,9 @@ std::optional<double> clock_seconds(const std::string& clock) {
     const bool has_seconds = match[3].matched || match[6].matched;
     if (hour > (match[8].matched ? 12 : 23) || minute > 59 || second > 60 || (match[7].matched && !has_seconds))
         return std::nullopt;
+    constexpr int furthest_zone_hours = 14;
+    if (field(10) > furthest_zone_hours || field(11) > 59)
+        return std::nullopt;
     const int day_hour = match[8].matched ? hour % 12 + (match[8] == "p" ? 12 : 0) : hour;
     const int zone_minutes = (60 * field(10) + field(11)) * (match[9] == "-" ? -1 : 1);
     return 60 * (60 * day_hour + minute - zone_minutes) + second + to_number<double>("0." + match.str(7)).value_or(0);

@@ -7,6 +7,8 @@ find_package(nlohmann_json REQUIRED)
 add_library(ozma-faulty-driver MODULE support/faulty_driver.cpp)
 target_link_libraries(ozma-faulty-driver PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
 
+add_library(ozma-no-locks MODULE support/no_locks.cpp)
+
 add_library(ozma-test-writers STATIC support/examples.cpp support/work_unit.cpp support/writers.cpp)
 target_link_libraries(ozma-test-writers PUBLIC ozma-pipeline)
 target_compile_options(ozma-test-writers PRIVATE -O1)
@@ -26,13 +28,16 @@ endif()
 target_compile_definitions(ozma-tests PRIVATE
     OZMA_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
     OZMA_PROGRAM="$<TARGET_FILE:ozma>"
-    OZMA_FAULTY_DRIVER="$<TARGET_FILE:ozma-faulty-driver>")
+    OZMA_FAULTY_DRIVER="$<TARGET_FILE:ozma-faulty-driver>"
+    OZMA_NO_LOCKS="$<TARGET_FILE:ozma-no-locks>")
 target_compile_options(ozma-tests PRIVATE -O1) # builds faster; the arithmetic is in the libraries
-add_dependencies(ozma-tests ozma ozma-faulty-driver)
+add_dependencies(ozma-tests ozma ozma-faulty-driver ozma-no-locks)
 
 # Filling Ozma's cache would double PoCL's compiling, and drivers keep their own. The cache's tests choose a folder.
 include(Catch)
-catch_discover_tests(ozma-tests PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" ENVIRONMENT "OZMA_CACHE_DIR=")
+set(common SKIP_REGULAR_EXPRESSION "SKIPPED:" ENVIRONMENT "OZMA_CACHE_DIR=")
+catch_discover_tests(ozma-tests TEST_SPEC "~[slow]~[.]" PROPERTIES ${common} LABELS quick)
+catch_discover_tests(ozma-tests TEST_SPEC "[slow]" PROPERTIES ${common} COST 10)
 
 add_test(NAME "the examples build and run against the installed library"
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fft/installed_library.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
@@ -67,6 +72,9 @@ if(Python3_FOUND)
     add_test(NAME "a report works in Chromium"
         COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/report/browser_test.py $<TARGET_FILE:ozma>)
     set_tests_properties("a report works in Chromium" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 600)
+    add_test(NAME "the scripts for BOINC and Slurm pass their limits on"
+        COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/schedulers/scripts_test.py $<TARGET_FILE:ozma> ${PROJECT_SOURCE_DIR})
+    set_tests_properties("the scripts for BOINC and Slurm pass their limits on" PROPERTIES LABELS quick)
 endif()
 function(add_scheduler_test name script)
     if(Python3_FOUND)

@@ -72,7 +72,7 @@ std::size_t busy_starts() {
 std::optional<std::size_t> index_of_assigned_gpu() {
     cl_device_id id = nullptr;
     cl_platform_id platform = nullptr;
-    if (boinc_get_opencl_ids(&id, &platform) != 0)
+    if (list_devices().empty() || boinc_get_opencl_ids(&id, &platform) != 0)
         return std::nullopt;
     const std::vector<cl::Device> devices = fft::find_devices();
     const auto found = std::ranges::find(devices, id, [](const cl::Device& device) { return device(); });

@@ -5,17 +5,84 @@
 #include "pipeline/backend/opencl_backend.hpp"
 #include "pipeline/backend/opencl_errors.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sched.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <thread>
 
 namespace ozma {
 
+namespace {
+
+enum class Drivers : std::uint8_t { fail, lack_gpu, start };
+
+bool is_memory_limited() {
+    return std::ranges::any_of(std::array{RLIMIT_AS, RLIMIT_DATA}, [](auto resource) {
+        rlimit limit{};
+        return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+    });
+}
+
+// Some drivers abort the program if they cannot get their memory, as under ulimit on a login node. So there a child
+// process tries them first. That also keeps drivers without a GPU from using up the allowance.
+Drivers try_drivers() {
+    constexpr unsigned most_seconds = 60;
+    constexpr int first_status = 100; // unlike any that a driver exits with
+    const pid_t child = is_memory_limited() ? fork() : -1;
+    if (child < 0)
+        return Drivers::start;
+    if (child == 0) {
+        const rlimit no_core{};
+        setrlimit(RLIMIT_CORE, &no_core);
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+        alarm(most_seconds);
+        const auto has_gpu = []() noexcept { return std::ranges::any_of(fft::find_devices(), fft::is_gpu); };
+        _exit(first_status + (has_gpu() ? 1 : 0));
+    }
+    int status = 0;
+    waitpid(child, &status, 0);
+    const int code = WIFEXITED(status) ? WEXITSTATUS(status) - first_status : -1;
+    return code == 1 ? Drivers::start : (code == 0 ? Drivers::lack_gpu : Drivers::fail);
+}
+
+Drivers drivers() {
+    static const Drivers tried = try_drivers();
+    return tried;
+}
+
+std::vector<cl::Device> usable_devices(bool only_if_gpu) {
+    const bool worth_loading = drivers() == Drivers::start || (drivers() == Drivers::lack_gpu && !only_if_gpu);
+    return worth_loading ? fft::find_devices() : std::vector<cl::Device>{};
+}
+
+// Empty if the choice comes to FFTW.
+std::optional<cl::Device> chosen_device(const DeviceChoice& choice) {
+    if (choice.kind == DeviceChoice::Kind::cpu)
+        return std::nullopt;
+    const bool needs_gpu = choice.kind != DeviceChoice::Kind::opencl;
+    const std::vector<cl::Device> devices = usable_devices(needs_gpu);
+    if (needs_gpu && (devices.empty() || !fft::is_gpu(devices.front())))
+        return std::nullopt;
+    if (drivers() == Drivers::fail)
+        throw InputError(hidden_gpu_advice() + ", or use --device cpu");
+    if (devices.empty())
+        throw InputError("there is no OpenCL device; install your GPU's OpenCL driver, or use --device cpu");
+    const std::size_t index = choice.index.value_or(0);
+    if (index >= devices.size())
+        throw InputError(fmt::format("there is no device opencl:{}; 'ozma devices' lists those there are", index));
+    return devices[index];
+}
+
+} // namespace
+
 std::vector<DeviceDescription> list_devices() {
     std::vector<DeviceDescription> list;
-    for (const cl::Device& device : fft::find_devices())
+    for (const cl::Device& device : usable_devices(false))
         list.push_back({.name = device.getInfo<CL_DEVICE_NAME>(),
                         .driver = device.getInfo<CL_DRIVER_VERSION>(),
                         .is_gpu = fft::is_gpu(device),
@@ -26,23 +93,23 @@ std::vector<DeviceDescription> list_devices() {
 }
 
 std::string hidden_gpu_advice() {
-    return std::ranges::any_of(fft::find_devices(), fft::is_gpu) ? std::string() : fft::unregistered_driver_advice();
+    if (drivers() == Drivers::fail)
+        return "an OpenCL driver cannot start within this process's limit on memory; for a GPU, raise it with ulimit";
+    return std::ranges::any_of(usable_devices(true), fft::is_gpu) ? std::string() : fft::unregistered_driver_advice();
+}
+
+void check_device(const DeviceChoice& choice) {
+    if (choice.kind == DeviceChoice::Kind::opencl)
+        chosen_device(choice);
 }
 
 std::shared_ptr<fft::Device> open_device(const DeviceChoice& choice) {
-    if (choice.kind == DeviceChoice::Kind::cpu)
-        return nullptr;
     return with_device_errors([&]() -> std::shared_ptr<fft::Device> {
-        const std::vector<cl::Device> devices = fft::find_devices();
-        if (choice.kind != DeviceChoice::Kind::opencl && (devices.empty() || !fft::is_gpu(devices.front())))
+        const std::optional<cl::Device> device = chosen_device(choice);
+        if (!device)
             return nullptr;
-        if (devices.empty())
-            throw InputError("there is no OpenCL device; install your GPU's OpenCL driver, or use --device cpu");
-        const std::size_t index = choice.index.value_or(0);
-        if (index >= devices.size())
-            throw InputError(fmt::format("there is no device opencl:{}; 'ozma devices' lists those there are", index));
         return std::make_shared<fft::Device>(
-            devices[index], fft::DeviceOptions{.tuning = choice.portable ? fft::Tuning::portable : fft::Tuning::best});
+            *device, fft::DeviceOptions{.tuning = choice.portable ? fft::Tuning::portable : fft::Tuning::best});
     });
 }
 

@@ -34,6 +34,9 @@ std::vector<DeviceDescription> list_devices();
 /// What to do if a GPU seems to be there that OpenCL does not show; otherwise empty.
 std::string hidden_gpu_advice();
 
+/// Throws InputError if there is no such device.
+void check_device(const DeviceChoice& choice);
+
 /// The chosen OpenCL device, or null if the choice comes to FFTW. Throws InputError if there is no such device.
 std::shared_ptr<fft::Device> open_device(const DeviceChoice& choice);
 

@@ -18,7 +18,7 @@ struct Sky {
     /// The whole band in so many strips.
     [[nodiscard]] Scale strips(std::size_t count) const;
     [[nodiscard]] double delay_from_top_s(double dm, double hz) const {
-        return dm * (delay_s(hz) - delay_s(band.top_hz));
+        return band.sweep > 0 ? dm * (delay_s(hz) - delay_s(band.top_hz)) : 0; // a series may have no frequency
     }
     [[nodiscard]] double sweep_s(double dm) const { return dm * band.sweep * band.tick_s; }
     /// The run's ticks in which this interval, at the top of the band, is swept across all of it.

@@ -1,6 +1,7 @@
 #include "pipeline/input/dada.hpp"
 
 #include "pipeline/input/lost_data.hpp"
+#include "pipeline/input/overrides.hpp"
 #include "pipeline/input/page_buffer.hpp"
 #include "pipeline/input/plain_recording.hpp"
 #include "pipeline/input/text_header.hpp"
@@ -12,6 +13,7 @@ namespace {
 
 constexpr std::size_t usual_header_bytes = 4096;
 constexpr std::size_t max_header_bytes = std::size_t{1} << 20;
+constexpr std::size_t max_heap_bytes = std::size_t{256} << 20;
 constexpr std::size_t meerkat_heap_samples = 256; // no key states it
 
 TextHeader parse_header(const File& file, std::size_t bytes) {
@@ -43,25 +45,29 @@ struct Layout {
     std::size_t channels = 1;
     std::size_t polarizations = 1;
     std::size_t heap_samples = 1;
-    bool polarization_first = false; // a heap is [polarization][channel][time]; otherwise [channel][polarization]
+    std::string order; // of a heap's axes, slowest first: t for time, f for channel and p for polarization
     std::optional<double> frequency_mhz;
 
     [[nodiscard]] std::size_t step_bytes() const {
         return channels * polarizations * (complex ? 2 : 1) * word.bits / 8;
     }
     [[nodiscard]] std::size_t heap_bytes() const { return heap_samples * step_bytes(); }
+    [[nodiscard]] bool is_before(char slower, char faster) const { return order.find(slower) < order.find(faster); }
+    [[nodiscard]] bool is_plain() const {
+        return heap_samples == 1 && (channels == 1 || polarizations == 1 || is_before('f', 'p'));
+    }
     bool operator==(const Layout&) const = default;
 };
 
-Word word_of(const TextHeader& header) {
+Word word_of(const TextHeader& header, const InputSettings& settings) {
     const double bits = std::abs(header.number("NBIT").value_or(0)); // floats are also written as -32
     header.require(bits == 8 || bits == 16 || bits == 32,
                    fmt::format("NBIT is '{}', not 8, 16 or 32; other sizes are packed differently by each instrument",
                                header.text("NBIT")));
     const std::string encoding = lower_case(header.text("ENCODING"));
     const std::string endian = lower_case(header.text("ENDIAN"));
-    header.require(encoding.empty() || encoding == "twoscomplement" || encoding == "offsetbinary",
-                   "ENCODING " + header.text("ENCODING") + " is not supported");
+    header.require(encoding.empty() || encoding == "twoscomplement" || encoding == "offsetbinary" || settings.encoding,
+                   "ENCODING " + header.text("ENCODING") + " is not supported; --encoding overrides it");
     header.require(endian.empty() || endian == "little" || endian == "big",
                    "ENDIAN " + header.text("ENDIAN") + " is not supported");
     Word word{Word::Kind::signed_integer, static_cast<unsigned>(bits), endian == "big"};
@@ -72,13 +78,38 @@ Word word_of(const TextHeader& header) {
     return word;
 }
 
-Layout layout_of(const TextHeader& header) {
+// An axis of length 1 may stand anywhere. If time is not the slowest of the others, a heap holds several times.
+void set_order(const TextHeader& header, Layout& layout) {
+    if (lower_case(header.text("INSTRUMENT")).starts_with("mkbf")) {
+        layout.order = "pft";
+        layout.heap_samples = meerkat_heap_samples;
+        return;
+    }
+    layout.order = lower_case(header.text("ORDER"));
+    for (const char axis : {'t', 'p', 'f'})
+        if (layout.order.find(axis) == std::string::npos)
+            layout.order += axis;
+    header.require(std::ranges::is_permutation(layout.order, std::string_view("tpf")),
+                   "ORDER " + header.text("ORDER") + " is not an order of T, F and P");
+    if ((layout.channels == 1 || layout.is_before('t', 'f')) &&
+        (layout.polarizations == 1 || layout.is_before('t', 'p')))
+        return;
+    const std::uint64_t bytes = header.count("RESOLUTION", 0);
+    header.require(bytes >= layout.step_bytes() && bytes % layout.step_bytes() == 0 && bytes <= max_heap_bytes,
+                   fmt::format("ORDER {} needs RESOLUTION, the bytes of each block in that order: a multiple of {}, "
+                               "up to 256 MiB",
+                               header.text("ORDER"), layout.step_bytes()));
+    layout.heap_samples = bytes / layout.step_bytes();
+}
+
+Layout layout_of(const TextHeader& header, const InputSettings& settings) {
     const std::uint64_t parts = header.count("NDIM", 1);
     Layout layout{.word = {},
                   .complex = parts == 2,
                   .channels = header.count("NCHAN", 1),
                   .polarizations = header.count("NPOL", 1),
-                  .frequency_mhz = header.number("FREQ")};
+                  .order = {},
+                  .frequency_mhz = stated_frequency(settings, [&] { return header.number("FREQ"); })};
     const std::string state = lower_case(header.text("STATE"));
     header.require(layout.polarizations != 4 && parts != 4 &&
                        (state.empty() || state == "analytic" || state == "nyquist"),
@@ -89,17 +120,12 @@ Layout layout_of(const TextHeader& header) {
     const std::size_t most_channels = max_streams / layout.polarizations;
     header.require(layout.channels > 0 && layout.channels <= most_channels,
                    fmt::format("NCHAN is {}, outside 1 to {}", layout.channels, most_channels));
-    layout.word = word_of(header);
+    layout.word = word_of(header, settings);
 
     const std::string instrument = lower_case(header.text("INSTRUMENT"));
-    const std::string order = lower_case(header.text("ORDER"));
     header.require(instrument != "caspsr" && instrument != "medusa" && instrument != "uwb",
                    "INSTRUMENT " + header.text("INSTRUMENT") + " orders its samples in a way that is not supported");
-    const bool meerkat = instrument.starts_with("mkbf");
-    header.require(meerkat || order.empty() || order == "t" || order == "tf" || order == "tfp" || order == "tpf",
-                   "ORDER " + header.text("ORDER") + " is not supported");
-    layout.heap_samples = meerkat ? meerkat_heap_samples : 1;
-    layout.polarization_first = meerkat || (layout.channels > 1 && layout.polarizations > 1 && order != "tfp");
+    set_order(header, layout);
     return layout;
 }
 
@@ -114,29 +140,27 @@ std::optional<UtcTime> start_time(const TextHeader& header, double first_sample,
             header.require(false, std::string("UTC_START: ") + error.what());
         }
     }
-    // A double cannot hold all of its decimals.
-    const std::string mjd = header.text("MJD_START");
-    const std::size_t point = std::min(mjd.find('.'), mjd.size());
-    return time_from_mjd(to_number<double>(mjd.substr(0, point)).value_or(0),
-                         to_number<double>('0' + mjd.substr(point)).value_or(0) * 86400 + offset_s);
+    return header.mjd("MJD_START", offset_s);
 }
 
 RecordingInfo describe(const TextHeader& header, const Layout& layout, const InputSettings& settings) {
     RecordingInfo info;
     info.plane_channels = layout.channels;
     info.polarizations = layout.polarizations;
-    if (const auto band_mhz = header.number("BW"))
+    if (const auto band_mhz = stated_band(settings, [&] { return header.number("BW"); }))
         info.set_channel_step(*band_mhz * 1e6 / real(layout.channels));
     if (layout.frequency_mhz)
         info.center_frequency_hz = *layout.frequency_mhz * 1e6;
-    const double sample_us = header.number("TSAMP").value_or(0);
+    const double sample_us = stated_rate(settings, [&] { return header.number("TSAMP").value_or(0); });
     info.sample_rate_hz =
         sample_us > 0 ? 1e6 / sample_us : std::abs(info.channel_step_hz.value_or(0)) * (layout.complex ? 1 : 2);
-    info.start_time = start_time(header, real(header.count("OBS_OFFSET", 0)) / real(layout.step_bytes()),
-                                 settings.sample_rate_hz.value_or(info.sample_rate_hz));
+    const double first_sample = real(header.count("OBS_OFFSET", 0)) / real(layout.step_bytes());
+    info.start_time = stated_time(settings, [&] {
+        return start_time(header, first_sample, settings.sample_rate_hz.value_or(info.sample_rate_hz));
+    });
     info.source = {header.text("SOURCE"), from_sexagesimal(header.text("RA")), from_sexagesimal(header.text("DEC")),
                    telescope_id_of(header.text("TELESCOPE"))};
-    if (layout.polarization_first && layout.heap_samples == 1 && header.text("ORDER").empty())
+    if (!layout.is_plain() && layout.heap_samples == 1 && header.text("ORDER").empty())
         info.notices.emplace_back("the header has no ORDER, so samples are taken as time, polarization, channel");
     return info;
 }
@@ -150,15 +174,21 @@ OZMA_VECTORIZED void interleave(const std::byte* __restrict first, const std::by
     }
 }
 
-// Heaps that hold one polarization after the other. With several times in a heap, each channel is a plane.
+// Heaps in another order than [time][channel][polarization]. Where a heap keeps each channel's times together, each
+// channel is a plane.
 class HeapRecording final : public Recording {
 public:
-    HeapRecording(std::unique_ptr<Recording> heaps, std::size_t heap_samples) : heaps_(std::move(heaps)) {
+    HeapRecording(std::unique_ptr<Recording> heaps, const Layout& layout) : heaps_(std::move(heaps)) {
         info = heaps_->info;
-        heap_bytes_ = info.plane_bytes(heap_samples);
-        if (heap_samples > 1)
+        heap_bytes_ = info.plane_bytes(layout.heap_samples);
+        const bool channels_apart = layout.heap_samples > 1 && layout.is_before('f', 't');
+        if (channels_apart)
             std::swap(info.planes, info.plane_channels);
         info.planes_share_pages = true;
+
+        const std::size_t sample_bytes = info.sample_format.bytes(1);
+        const std::size_t times = layout.is_before('p', 't') ? layout.heap_samples : 1;
+        polarization_bytes_ = sample_bytes * times * (layout.is_before('p', 'f') ? layout.channels : 1);
     }
 
     [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
@@ -190,19 +220,21 @@ private:
     static constexpr std::size_t chunk_bytes = std::size_t{256} << 10;
 
     void pair_up(const std::byte* heap, std::size_t plane, std::span<std::byte> paired) const {
-        const std::byte* const first = heap + plane * paired.size() / info.polarizations;
-        if (info.polarizations == 1) {
-            std::copy_n(first, paired.size(), paired.begin());
+        const std::size_t bytes = info.sample_format.bytes(1);
+        if (info.polarizations == 1 || polarization_bytes_ == bytes) {
+            std::copy_n(heap + plane * paired.size(), paired.size(), paired.begin());
             return;
         }
-        const std::size_t bytes = info.sample_format.bytes(1);
         const auto of_size =
             bytes <= 2 ? (bytes == 1 ? interleave<1> : interleave<2>) : (bytes == 4 ? interleave<4> : interleave<8>);
-        of_size(first, first + heap_bytes_ / 2, paired.size() / 2 / bytes, paired.data());
+        const std::size_t own = plane * paired.size() / 2; // bytes of the first polarization before this plane's
+        const std::byte* const first = heap + own + own / polarization_bytes_ * polarization_bytes_;
+        of_size(first, first + polarization_bytes_, paired.size() / 2 / bytes, paired.data());
     }
 
     std::unique_ptr<Recording> heaps_;
     std::size_t heap_bytes_ = 0;
+    std::size_t polarization_bytes_ = 0; // from a sample to its other polarization
 };
 
 } // namespace
@@ -215,7 +247,7 @@ bool is_dada(const File& file) {
 std::unique_ptr<Recording> open_dada(std::vector<File> files, const InputSettings& settings) {
     FileSequence bytes(std::move(files));
     const TextHeader first = read_header(bytes.files().front());
-    const Layout layout = layout_of(first);
+    const Layout layout = layout_of(first, settings);
     RecordingInfo info = describe(first, layout, settings);
 
     // OBS_OFFSET places each file. FILE_SIZE is not to be trusted.
@@ -226,7 +258,7 @@ std::unique_ptr<Recording> open_dada(std::vector<File> files, const InputSetting
         const std::uint64_t expected = first.count("OBS_OFFSET", 0) + bytes.size();
         const std::uint64_t offset = header.count("OBS_OFFSET", expected);
         const std::uint64_t repeated = offset < expected ? expected - offset : 0;
-        header.require(layout_of(header) == layout && header.text("UTC_START") == first.text("UTC_START") &&
+        header.require(layout_of(header, settings) == layout && header.text("UTC_START") == first.text("UTC_START") &&
                            repeated <= header.count("OBS_OVERLAP", 0),
                        "does not continue the file before it; give one observation's files, in order");
         lost_bytes += offset + repeated - expected;
@@ -238,10 +270,11 @@ std::unique_ptr<Recording> open_dada(std::vector<File> files, const InputSetting
     if (const std::uint64_t spare = bytes.size() % layout.heap_bytes(); spare > 0)
         info.warnings.push_back(cut_warning(bytes.files().back(), layout.heap_samples > 1 ? "heap" : "sample", spare));
 
-    auto recording = std::make_unique<PlainRecording>(std::move(bytes), std::move(info), layout.word, layout.complex);
+    auto recording =
+        std::make_unique<PlainRecording>(std::move(bytes), std::move(info), layout.word, layout.complex, settings);
     recording->info.samples -= recording->info.samples % layout.heap_samples;
-    if (layout.polarization_first)
-        return std::make_unique<HeapRecording>(std::move(recording), layout.heap_samples);
+    if (!layout.is_plain())
+        return std::make_unique<HeapRecording>(std::move(recording), layout);
     return recording;
 }
 

@@ -9,12 +9,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <system_error>
 
 namespace ozma {
 
-File::File(std::filesystem::path path) : path_(std::move(path)) {
+File::File(std::filesystem::path path) : path_(std::move(path)), location_(path_) {
     std::error_code error;
     const std::filesystem::file_status status = std::filesystem::status(path_, error);
     if (error)
@@ -29,7 +30,8 @@ File::File(std::filesystem::path path) : path_(std::move(path)) {
     size_ = std::filesystem::file_size(path_);
 }
 
-File::File(std::filesystem::path name, FileHandle handle) : path_(std::move(name)), handle_(std::move(handle)) {
+File::File(std::filesystem::path name, FileHandle handle, std::filesystem::path location)
+    : path_(std::move(name)), location_(std::move(location)), handle_(std::move(handle)) {
     struct stat status {};
     if (!handle_ || fstat(fileno(handle_.get()), &status) != 0)
         throw InputError(path_, "cannot be read: " + std::generic_category().message(errno));
@@ -82,6 +84,27 @@ std::string File::text(std::uint64_t offset, std::size_t length) const {
     std::string text(std::min<std::uint64_t>(length, size_ - std::min(offset, size_)), '\0');
     read(offset, std::as_writable_bytes(std::span(text)));
     return text;
+}
+
+std::filesystem::path partner_of(const std::filesystem::path& path, std::string_view extension) {
+    std::string capitals(extension);
+    std::ranges::transform(capitals, capitals.begin(),
+                           [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
+    const std::filesystem::path in_capitals = std::filesystem::path(path).replace_extension(capitals);
+    return is_there(in_capitals) ? in_capitals : std::filesystem::path(path).replace_extension(extension);
+}
+
+std::string_view compression_of(const File& file) {
+    constexpr std::array<Named<std::string_view>, 5> signatures{{{"gzip", "\x1F\x8B\x08"},
+                                                                 {"xz", "\xFD\x37zXZ"},
+                                                                 {"zip", "PK\x03\x04"},
+                                                                 {"Zstandard", "\x28\xB5\x2F\xFD"},
+                                                                 {"bzip2", "BZh9"}}};
+    const std::string start = file.text(0, 16);
+    for (const auto& [name, signature] : signatures)
+        if (start.starts_with(signature))
+            return name;
+    return {};
 }
 
 File only_file(std::vector<File> files, std::string_view kind) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "pipeline/names.hpp"
+
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
@@ -23,9 +25,11 @@ public:
     /// Throws InputError if it cannot be read.
     explicit File(std::filesystem::path path);
     /// An open file as long as it is now, which messages call `name`.
-    File(std::filesystem::path name, FileHandle handle);
+    File(std::filesystem::path name, FileHandle handle, std::filesystem::path location = {});
 
     [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+    /// What a library opens it by. That differs from path() for the copy of a pipe.
+    [[nodiscard]] const std::filesystem::path& location() const { return location_; }
     [[nodiscard]] std::uint64_t size() const { return size_; }
 
     void read(std::uint64_t offset, std::span<std::byte> bytes) const;
@@ -38,12 +42,23 @@ private:
     void read_directly(std::uint64_t offset, std::span<std::byte> bytes) const;
 
     std::filesystem::path path_;
+    std::filesystem::path location_;
     FileHandle handle_;
     std::uint64_t size_ = 0;
 };
 
 /// For a `kind` of file that is always a whole recording. Throws InputError if there are several.
 File only_file(std::vector<File> files, std::string_view kind);
+
+/// Such as "gzip", by its first bytes; empty if they show none.
+std::string_view compression_of(const File& file);
+
+inline bool has_extension(const std::filesystem::path& path, std::string_view extension) {
+    return lower_case(path.extension().string()) == extension;
+}
+
+/// The other file of a pair, whose extension may be in capitals too.
+std::filesystem::path partner_of(const std::filesystem::path& path, std::string_view extension);
 
 /// False also where that cannot be found out.
 inline bool is_there(const std::filesystem::path& path) {

@@ -10,9 +10,11 @@ struct NameFacts {
     std::optional<double> sample_rate_hz;
     std::optional<double> center_frequency_hz;
     std::optional<UtcTime> start_time;
+    bool is_local_time = false; ///< in a zone that the name does not give
 };
 
-/// Knows the names of gqrx, rtl_433, SDR#, HDSDR, SDRuno, SDRconnect, SDR++ and KiwiSDR.
+/// Knows the names of gqrx, SatDump, osmocom_fft, SDR Console, rtl_433, SDR#, HDSDR, SDRuno, SDRconnect, SDR++ and
+/// KiwiSDR.
 NameFacts facts_in_name(const std::filesystem::path& path);
 
 /// Fills in what neither the file nor the user says, with a notice.

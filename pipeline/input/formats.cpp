@@ -4,6 +4,8 @@
 #include "pipeline/input/file_name.hpp"
 #include "pipeline/input/filterbank/fil.hpp"
 #include "pipeline/input/filterbank/h5.hpp"
+#include "pipeline/input/filterbank/presto.hpp"
+#include "pipeline/input/filterbank/psrfits.hpp"
 #include "pipeline/input/guppi/guppi.hpp"
 #include "pipeline/input/headerless.hpp"
 #include "pipeline/input/overrides.hpp"
@@ -21,30 +23,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Where --format would not help, the refusal says what will.
-void refuse_containers(const File& file) {
-    constexpr std::array<Named<std::string_view>, 5> signatures{{{"gzip", "\x1F\x8B\x08"},
-                                                                 {"xz", "\xFD\x37zXZ"},
-                                                                 {"zip", "PK\x03\x04"},
-                                                                 {"Zstandard", "\x28\xB5\x2F\xFD"},
-                                                                 {"bzip2", "BZh9"}}};
-    const std::string start = file.text(0, 16);
-    for (const auto& [name, signature] : signatures)
-        if (start.starts_with(signature))
-            throw InputError(file.path(), "is compressed with " + std::string(name) + "; unpack it first");
-    if (start.starts_with("SIMPLE  ="))
-        throw InputError(file.path(), "is FITS, which is not supported; convert PSRFITS to a .fil file first");
-}
-
 Format detect(const File& file) {
     for (const FormatEntry& entry : formats())
         if (entry.recognizes != nullptr && entry.recognizes(file))
             return entry.value;
     const std::optional<Format> by_extension = format_from_extension(file.path());
-    if (!by_extension || !headerless_samples(*by_extension)) // bare samples may start with anything
-        refuse_containers(file);
-    if (const auto format = by_extension ? by_extension : facts_in_name(file.path()).format)
-        return *format;
+    const std::optional<Format> by_name = by_extension ? by_extension : facts_in_name(file.path()).format;
+    const bool is_bare = by_extension && headerless_samples(*by_extension); // such samples may start with anything
+    if (const std::string_view compression = compression_of(file); !compression.empty() && !is_bare)
+        throw InputError(file.path(), "is compressed with " + std::string(compression) + "; unpack it first");
+    if (by_name)
+        return *by_name;
     throw InputError(file.path(), "neither its content nor its name shows a known format; give --format, one of: " +
                                       list_names(formats()));
 }
@@ -69,21 +58,76 @@ std::vector<fs::path> spell_out(const InputSettings& settings) {
     return settings.single_file ? std::vector{path} : guppi_sequence(path);
 }
 
-// A pipe may never end, so what would be refused afterwards is refused at its start.
-File read_pipe(const fs::path& path, const InputSettings& settings, const PipeSettings& pipe) {
+std::unique_ptr<Recording> open_files(std::vector<File> files, const InputSettings& settings) {
+    const fs::path name = files.front().path();
+    InputSettings resolved = settings;
+    resolved.format = settings.format ? *settings.format : common_format(files);
+    auto recording = row_of(formats(), *resolved.format).open(std::move(files), resolved);
+    recording->info.format = *resolved.format;
+    recording->info.name = name;
+    naming(name, [&] { apply_overrides(*recording, settings); });
+    return recording;
+}
+
+// How much of a pipe to read before trying to open it, and after how much a failure to open it is final.
+std::pair<std::uint64_t, std::uint64_t> describing_bytes(Format format, const InputSettings& settings) {
+    constexpr std::uint64_t usual_header = std::uint64_t{256} << 10;
+    constexpr std::uint64_t longest_header = std::uint64_t{4} << 20;
+    constexpr std::uint64_t all = std::numeric_limits<std::uint64_t>::max();
+    if (headerless_samples(format))
+        return {0, 0};
+    if (format == Format::vdif || format == Format::mark5b) // every thread has to show, and perhaps a whole second
+        return {longest_header, settings.sample_rate_hz ? longest_header : all};
+    if (format == Format::psrfits) // a whole row
+        return {usual_header, all};
+    if (format == Format::h5 || format == Format::sigmf || format == Format::setiathome)
+        return {all, all};
+    return {usual_header, longest_header};
+}
+
+// Returns how many bytes to read in all.
+std::uint64_t check_start(PipeCopy& copy, const InputSettings& settings, const PipeSettings& pipe) {
     constexpr std::uint64_t bytes_to_recognize = std::uint64_t{256} << 10;
-    PipeCopy copy(path, pipe);
-    File start = copy.up_to(settings.format ? 0 : bytes_to_recognize);
+    constexpr std::uint64_t all = std::numeric_limits<std::uint64_t>::max();
+    const File start = copy.up_to(settings.format ? 0 : bytes_to_recognize);
     if (!settings.format && start.size() == 0)
-        return start;
-    const auto samples = headerless_samples(settings.format ? *settings.format : detect(start));
-    const double rate_hz = settings.sample_rate_hz.value_or(facts_in_name(path).sample_rate_hz.value_or(0));
-    if (samples)
-        naming(start.path(), [&] { check_sample_rate(rate_hz); });
-    if (!samples || !pipe.enough_s)
-        return copy.up_to(std::numeric_limits<std::uint64_t>::max());
-    return copy.up_to(
-        samples->bytes(static_cast<std::size_t>(std::clamp(std::ceil(*pipe.enough_s * rate_hz), 1.0, 0x1p56))));
+        return all;
+    const Format format = settings.format ? *settings.format : detect(start);
+    auto [bytes, most_bytes] = describing_bytes(format, settings);
+    std::unique_ptr<Recording> recording;
+    for (; !recording; bytes *= 4) {
+        std::vector<File> files;
+        files.push_back(copy.up_to(bytes));
+        if (copy.has_ended() && !headerless_samples(format))
+            return all;
+        try {
+            recording = open_files(std::move(files), settings);
+        } catch (const InputError&) {
+            if (bytes >= most_bytes)
+                throw;
+        }
+    }
+    const RecordingInfo& info = recording->info;
+    if (!copy.has_ended())
+        pipe.check(info);
+    if (!headerless_samples(format) || !pipe.enough_s)
+        return all;
+    return info.plane_bytes(
+        static_cast<std::uint64_t>(std::clamp(std::ceil(*pipe.enough_s * info.sample_rate_hz), 1.0, 0x1p56)));
+}
+
+// A pipe may never end and cannot be read again, so what would be refused afterwards is refused at its start.
+File read_pipe(const fs::path& path, const InputSettings& settings, const PipeSettings& pipe) {
+    PipeCopy copy(path, settings.scratch_folder, pipe);
+    std::uint64_t bytes = 0;
+    try {
+        bytes = check_start(copy, settings, pipe);
+    } catch (const InputError&) {
+        if (!copy.has_ended())
+            copy.discard();
+        throw;
+    }
+    return copy.up_to(bytes);
 }
 
 } // namespace
@@ -96,9 +140,16 @@ std::span<const FormatEntry> formats() {
         {"cs16", Format::cs16, {".cs16"}, nullptr, open_headerless},
         {"cf32", Format::cf32, {".cf32", ".c64", ".cfile"}, nullptr, open_headerless},
         {"cs1", Format::cs1, {".cs1"}, nullptr, open_headerless},
+        {"ru8", Format::ru8, {".ru8"}, nullptr, open_headerless},
+        {"rs8", Format::rs8, {".rs8"}, nullptr, open_headerless},
+        {"rs16", Format::rs16, {".rs16"}, nullptr, open_headerless},
+        {"rf32", Format::rf32, {".rf32"}, nullptr, open_headerless},
         {"wav", Format::wav, {".wav", ".rf64"}, is_wav, open_wav},
+        {"tim", Format::tim, {".tim"}, is_tim, open_fil},
         {"fil", Format::fil, {".fil"}, is_fil, open_fil},
         {"h5", Format::h5, {".h5", ".hdf5"}, is_h5, open_h5},
+        {"psrfits", Format::psrfits, {".fits", ".sf"}, is_psrfits, open_psrfits},
+        {"presto", Format::presto, {".inf"}, is_presto, open_presto}, // other programs use .dat too
         {"sigmf", Format::sigmf, {".sigmf", ".sigmf-meta", ".sigmf-data"}, is_sigmf, open_sigmf},
         {"setiathome", Format::setiathome, {".wu", ".sah"}, is_setiathome, open_setiathome},
         {"guppi", Format::guppi, {}, is_guppi, open_guppi}, // other programs use .raw too
@@ -121,25 +172,23 @@ std::unique_ptr<Recording> open_recording(const InputSettings& settings, const P
     if (settings.files.empty())
         throw InputError("no input; name a recording");
     const std::vector<fs::path> paths = spell_out(settings);
+    std::vector<std::optional<File>> opened(paths.size());
+    for (const bool pipes : {false, true}) // so that a missing file is noticed before a pipe is read
+        for (std::size_t i = 0; i < paths.size(); ++i)
+            if (is_pipe(paths[i]) == pipes &&
+                opened[i].emplace(pipes ? read_pipe(paths[i], settings, pipe) : File(paths[i])).size() == 0)
+                throw InputError(opened[i]->path(), "is empty");
     std::vector<File> files;
-    for (const fs::path& path : paths)
-        if (files.emplace_back(is_pipe(path) ? read_pipe(path, settings, pipe) : File(path)).size() == 0)
-            throw InputError(files.back().path(), "is empty");
-    const fs::path name = files.front().path();
+    for (std::optional<File>& file : opened)
+        files.push_back(std::move(file.value()));
 
-    InputSettings resolved = settings;
-    resolved.format = settings.format ? *settings.format : common_format(files);
-    auto recording = row_of(formats(), *resolved.format).open(std::move(files), resolved);
-
+    std::unique_ptr<Recording> recording = open_files(std::move(files), settings);
     RecordingInfo& info = recording->info;
-    info.format = *resolved.format;
-    info.name = name;
     info.inputs = paths;
     info.files.insert(info.files.end(), paths.begin(), paths.end());
     if (paths.size() > settings.files.size())
         info.notices.push_back("the scan goes on to " + paths.back().filename().string() +
                                "; give --single-file for the first alone");
-    naming(name, [&] { apply_overrides(info, settings); });
     return recording;
 }
 

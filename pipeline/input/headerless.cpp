@@ -6,6 +6,10 @@
 namespace ozma {
 
 std::optional<fft::SampleFormat> headerless_samples(Format format) {
+    const auto real_only = [](fft::SampleFormat samples) {
+        samples.complex = false;
+        return samples;
+    };
     switch (format) {
     case Format::cu8:
         return fft::cu8;
@@ -17,6 +21,14 @@ std::optional<fft::SampleFormat> headerless_samples(Format format) {
         return fft::cf32;
     case Format::cs1:
         return fft::cs1;
+    case Format::ru8:
+        return real_only(fft::cu8);
+    case Format::rs8:
+        return real_only(fft::cs8);
+    case Format::rs16:
+        return real_only(fft::cs16);
+    case Format::rf32:
+        return real_only(fft::cf32);
     default:
         return std::nullopt;
     }

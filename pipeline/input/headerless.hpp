@@ -1,4 +1,4 @@
-// Files of bare I/Q samples.
+// Files of bare samples, I/Q or real.
 #pragma once
 
 #include "pipeline/input/file.hpp"

@@ -1,5 +1,8 @@
 #include "pipeline/input/overrides.hpp"
 
+#include "pipeline/input/encoding.hpp"
+#include "pipeline/input/headerless.hpp"
+
 #include <fmt/core.h>
 
 #include <cmath>
@@ -16,10 +19,7 @@ void require(bool holds, const std::string& otherwise) {
         throw InputError(otherwise);
 }
 
-void set_encoding(RecordingInfo& info, Encoding encoding) {
-    fft::SampleFormat& format = info.sample_format;
-    require(format.bits >= 2 && format.bits <= 16, "--encoding is for samples of 2 to 16 bits");
-    const bool is_signed = encoding == Encoding::twos_complement;
+void set_encoding(fft::SampleFormat& format, bool is_signed) {
     if (format.bits == 2) {
         const float outer = std::ranges::max(format.levels);
         format.levels = is_signed ? std::array{1.0F, outer, -outer, -1.0F} : fft::four_levels(outer).levels;
@@ -30,7 +30,32 @@ void set_encoding(RecordingInfo& info, Encoding encoding) {
     }
 }
 
+// For the integers that go to the kernels as they are. A reader that converts its integers has done this itself.
+void choose_encoding(Recording& recording, const InputSettings& settings) {
+    RecordingInfo& info = recording.info;
+    fft::SampleFormat& format = info.sample_format;
+    const bool has_choice = format.bits >= 2 && format.bits <= 16;
+    require(has_choice || info.encoding || !settings.encoding, "--encoding is for integers of 2 bits or more");
+    if (!has_choice)
+        return;
+    const Encoding stated = encoding_of(format.is_signed);
+    std::optional<Encoding> evident = Codes(probe_bytes(recording), format.bits).evident_encoding();
+    // The user's own --format is obeyed, and so are the formats whose definitions leave no choice.
+    const bool is_binding = (settings.format && headerless_samples(*settings.format)) || info.format == Format::vdif ||
+                            info.format == Format::setiathome;
+    if (is_binding && !settings.encoding && evident && evident != stated)
+        info.warnings.push_back(
+            fmt::format("{}: its samples look like {}, but are read as their format has them; give --encoding {}",
+                        info.name.string(), format.is_signed ? "offset binary" : "two's complement",
+                        name_of(encoding_names, *evident)));
+    const bool is_signed = settle_encoding(stated, is_binding ? std::nullopt : evident, settings, info);
+    if (info.encoding)
+        set_encoding(format, is_signed);
+}
+
 void set_frequencies(RecordingInfo& info, const InputSettings& settings) {
+    for (double& hz : info.channel_frequencies_hz) // the file's own table moves with its centre
+        hz += settings.center_frequency_hz.value_or(*info.center_frequency_hz) - *info.center_frequency_hz;
     if (settings.center_frequency_hz)
         info.center_frequency_hz = settings.center_frequency_hz;
     if (const std::vector<double>& listed = settings.channel_frequencies_hz; !listed.empty()) {
@@ -64,14 +89,14 @@ void check_sample_rate(double sample_rate_hz) {
             fmt::format("a sample rate of {} Hz is out of all range; give another with --sample-rate", sample_rate_hz));
 }
 
-void apply_overrides(RecordingInfo& info, const InputSettings& settings) {
+void apply_overrides(Recording& recording, const InputSettings& settings) {
+    RecordingInfo& info = recording.info;
     info.sample_rate_hz = settings.sample_rate_hz.value_or(info.sample_rate_hz);
     check_sample_rate(info.sample_rate_hz);
     if (settings.start_time)
         info.start_time = settings.start_time;
     set_frequencies(info, settings);
-    if (settings.encoding)
-        set_encoding(info, *settings.encoding);
+    choose_encoding(recording, settings);
     require(!settings.swap_iq || info.sample_format.complex, "has no I and Q to swap; leave out --swap-iq");
     info.swap_iq = settings.swap_iq;
     require(info.format == Format::mark5b || !(settings.channel_count || settings.bits || settings.reference_date),

@@ -1,18 +1,23 @@
-// Standard input and named pipes. They are copied to a nameless file first: thresholds depend on a recording's length,
-// and a search whose device fails has to start again.
+// Standard input and named pipes. They are copied to a file first: thresholds depend on a recording's length, and a
+// search whose device fails has to start again.
 #pragma once
 
 #include "pipeline/input/file.hpp"
+#include "pipeline/input/recording.hpp"
 
+#include <chrono>
 #include <functional>
-#include <optional>
 
 namespace ozma {
 
 struct PipeSettings {
-    std::filesystem::path folder{};   ///< for the copy; $TMPDIR comes first, and /var/tmp last
     std::optional<double> enough_s{}; ///< later samples are not needed
-    std::function<void(const std::string&)> notice = [](const std::string&) {};
+    /// Hears of a pipe's copy before anything is in it. Removing that file is then the caller's task.
+    std::function<void(const std::string& name, const std::filesystem::path& copy)> began = [](auto&, auto&) {};
+    /// Is given what the pipe's start shows, which is all but the length. An InputError refuses the pipe.
+    std::function<void(const RecordingInfo&)> check = [](const RecordingInfo&) {};
+    /// Once this is true, the pipe ends with what has arrived.
+    std::function<bool()> is_stopped = [] { return false; };
 };
 
 /// Whether `path` is "-" or a named pipe.
@@ -20,18 +25,26 @@ bool is_pipe(const std::filesystem::path& path);
 
 class PipeCopy {
 public:
-    /// Throws InputError.
-    PipeCopy(const std::filesystem::path& path, const PipeSettings& settings);
+    /// The copy goes into scratch_folder(`folder`). It keeps a reference to the settings. Throws InputError.
+    PipeCopy(const std::filesystem::path& path, const std::filesystem::path& folder, const PipeSettings& settings);
 
     /// Reads on until the copy has `bytes`, or the pipe ends. Gives the copy as it then is.
     File up_to(std::uint64_t bytes);
+    [[nodiscard]] bool has_ended() const { return ended_; }
+    /// For a pipe that is refused at its start.
+    void discard() const;
 
 private:
+    [[nodiscard]] bool wait_for_bytes();
+
+    const PipeSettings& settings_;
     std::filesystem::path name_;
-    std::filesystem::path folder_;
+    std::filesystem::path location_ = "/dev/stdin";
     FileHandle pipe_;
     FileHandle copy_; // null if standard input is a file
     std::uint64_t bytes_ = 0;
+    bool ended_ = false;
+    std::optional<std::chrono::steady_clock::time_point> deadline_;
 };
 
 } // namespace ozma

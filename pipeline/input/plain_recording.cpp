@@ -1,5 +1,6 @@
 #include "pipeline/input/plain_recording.hpp"
 
+#include "pipeline/input/encoding.hpp"
 #include "pipeline/input/page_buffer.hpp"
 #include "pipeline/input/zero_runs.hpp"
 #include "pipeline/vectorized.hpp"
@@ -50,10 +51,11 @@ OZMA_VECTORIZED void widen(const Word& word, std::span<std::byte> words, std::by
 void widen_words(const Word& word, std::span<std::byte> words, std::byte* floats) {
     if (word.kind == Word::Kind::floating)
         return (word.bits == 64 ? widen<double> : widen<float>)(word, words, floats);
-    if (word.kind == Word::Kind::unsigned_integer)
-        return (word.bits == 16 ? widen<std::uint16_t> : widen<std::uint32_t>)(word, words, floats);
+    const bool is_unsigned = word.kind == Word::Kind::unsigned_integer;
     if (word.bits == 24)
-        return widen<std::int32_t, 3>(word, words, floats);
+        return (is_unsigned ? widen<std::uint32_t, 3> : widen<std::int32_t, 3>)(word, words, floats);
+    if (is_unsigned)
+        return (word.bits == 16 ? widen<std::uint16_t> : widen<std::uint32_t>)(word, words, floats);
     return (word.bits == 16 ? widen<std::int16_t> : widen<std::int32_t>)(word, words, floats);
 }
 
@@ -80,13 +82,25 @@ PlainRecording::PlainRecording(FileSequence bytes, RecordingInfo described, cons
     info.samples = bytes_.size() * 8 / info.step_bits();
 }
 
-PlainRecording::PlainRecording(FileSequence bytes, RecordingInfo described, const Word& word, bool complex)
+PlainRecording::PlainRecording(FileSequence bytes, RecordingInfo described, const Word& word, bool complex,
+                               const InputSettings& settings)
     : PlainRecording(std::move(bytes), std::move(described), format_for(word, complex)) {
     if (kernels_read(word))
         return;
     foreign_word_ = word;
     info.stored_bits = word.bits;
     info.samples = bytes_.size() / (word.bits / 8 * info.sample_format.parts() * info.plane_streams());
+    if (word.kind == Word::Kind::floating)
+        return;
+    const bool stated_signed = word.kind == Word::Kind::signed_integer;
+    const Codes codes(
+        probe_bytes(bytes_.size(), word.bits / 8,
+                    [&](std::uint64_t offset, std::span<std::byte> piece) { bytes_.read(offset, piece); }),
+        word.bits, word.big_endian);
+    if (settle_encoding(encoding_of(stated_signed), codes.evident_encoding(), settings, info) != stated_signed) {
+        foreign_word_->kind = stated_signed ? Word::Kind::unsigned_integer : Word::Kind::signed_integer;
+        foreign_word_->zero = stated_signed ? std::exp2(word.bits - 1) : 0;
+    }
 }
 
 std::vector<Gap> PlainRecording::read(const ReadRequest& request) const {

@@ -24,7 +24,8 @@ struct Word {
 class PlainRecording : public Recording {
 public:
     /// `described` lacks only the sample format and the length.
-    PlainRecording(FileSequence bytes, RecordingInfo described, const Word& word, bool complex);
+    PlainRecording(FileSequence bytes, RecordingInfo described, const Word& word, bool complex,
+                   const InputSettings& settings);
     PlainRecording(FileSequence bytes, RecordingInfo described, const fft::SampleFormat& format);
 
     [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override;

@@ -36,6 +36,8 @@ struct StoredSpectra {
     std::size_t products = 1;           ///< of polarizations, in the file
     bool zero_in_middle = false;        ///< each coarse channel is known to have 0 Hz in its middle bin
     std::optional<StoredNoise> noise{}; ///< if it was measured beforehand
+    std::optional<double> count_size{}; ///< what one count is typically worth, where read() scales integers
+    std::optional<double> channel_dm{}; ///< whose sweep the header says is gone from within each channel
 };
 
 /// What annotations for a SigMF recording start from.
@@ -52,6 +54,7 @@ struct RecordingInfo {
     Format format = Format::cf32;
     fft::SampleFormat sample_format;     ///< as read() gives them
     std::optional<unsigned> stored_bits; ///< in the file, if read() converts them
+    std::optional<Encoding> encoding;    ///< of integers, if the user or the samples overruled the format
     std::optional<StoredSpectra> spectra;
     std::size_t planes = 1;
     std::size_t plane_channels = 1;
@@ -77,6 +80,7 @@ struct RecordingInfo {
     std::vector<std::filesystem::path> files;  ///< all that are read
     std::shared_ptr<const SigmfOrigin> sigmf;
     std::shared_ptr<const std::string> unit_header; ///< what a SETI@home work unit has in <workunit_header>
+    std::vector<std::string> corrections;           ///< notices of where the samples showed the header to be wrong
     std::vector<std::string> notices;
     std::vector<std::string> warnings;
 

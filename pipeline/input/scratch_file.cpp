@@ -22,11 +22,15 @@ FileHandle open_nameless(const std::filesystem::path& folder) {
     return handle;
 }
 
-std::optional<ScratchFile> ScratchFile::with_room(const std::filesystem::path& folder, std::uint64_t bytes) {
+bool ScratchFile::has_room(const std::filesystem::path& folder, std::uint64_t bytes) {
     std::error_code error;
     rlimit limit{};
-    if (bytes > std::filesystem::space(folder, error).available / 2 || error || getrlimit(RLIMIT_FSIZE, &limit) != 0 ||
-        bytes > limit.rlim_cur)
+    return bytes <= std::filesystem::space(folder, error).available / 2 && !error &&
+           getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes <= limit.rlim_cur;
+}
+
+std::optional<ScratchFile> ScratchFile::with_room(const std::filesystem::path& folder, std::uint64_t bytes) {
+    if (!has_room(folder, bytes))
         return std::nullopt;
     FileHandle handle = open_nameless(folder);
     if (!handle || posix_fallocate(fileno(handle.get()), 0, static_cast<off_t>(bytes)) != 0)

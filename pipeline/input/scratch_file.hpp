@@ -15,7 +15,9 @@ FileHandle open_nameless(const std::filesystem::path& folder);
 /// A nameless file of zeros, whose parts threads may read and write at once.
 class ScratchFile {
 public:
-    /// Empty unless the file fits in the folder and leaves most of the room there.
+    /// Whether such a file fits in the folder, and leaves most of the room there.
+    static bool has_room(const std::filesystem::path& folder, std::uint64_t bytes);
+    /// Empty unless it does.
     static std::optional<ScratchFile> with_room(const std::filesystem::path& folder, std::uint64_t bytes);
 
     void read(std::uint64_t offset, std::span<std::byte> bytes) const;

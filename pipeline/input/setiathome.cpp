@@ -1,5 +1,6 @@
 #include "pipeline/input/setiathome.hpp"
 
+#include "pipeline/input/overrides.hpp"
 #include "pipeline/input/tags.hpp"
 
 #include <fmt/core.h>
@@ -125,7 +126,7 @@ fft::SampleFormat sample_format(unsigned complex_bits) {
 // A unit is under a megabyte, so it is decoded whole.
 class WorkUnit final : public Recording {
 public:
-    explicit WorkUnit(std::string_view text) {
+    WorkUnit(std::string_view text, const InputSettings& settings) {
         if (trimmed(text).starts_with("<result>"))
             throw InputError("is a SETI@home result, which holds no samples; give its work unit");
         const std::size_t header_end = text.find("</workunit_header>");
@@ -137,12 +138,16 @@ public:
 
         info.sample_format = sample_format(header["splitter_cfg"].number<unsigned>("wu_bits_per_sample", 0));
         info.samples = header["data_desc"].number<std::uint32_t>("nsamples");
-        info.sample_rate_hz = header["subband_desc"].number<double>("sample_rate");
-        info.center_frequency_hz = header["subband_desc"].number<double>("base");
+        info.sample_rate_hz =
+            stated_rate(settings, [&] { return header["subband_desc"].number<double>("sample_rate"); });
+        info.center_frequency_hz =
+            stated_frequency(settings, [&] { return header["subband_desc"].number<double>("base"); });
         // A splitter that joined several of its own bins into the unit put the lowest one's centre at 0 Hz.
         info.share_below_zero = 0.5 / std::max(1U, header["splitter_cfg"].number<unsigned>("ifft_len", 1));
-        info.start_time =
-            time_from_mjd(header["data_desc"].number<double>("time_recorded_jd", 0) - julian_date_of_mjd_zero, 0);
+        info.start_time = stated_time(settings, [&] {
+            return time_from_mjd(header["data_desc"].number<double>("time_recorded_jd", 0) - julian_date_of_mjd_zero,
+                                 0);
+        });
         info.unit_header = std::make_shared<const std::string>(Tags(text)["workunit_header"].text());
 
         samples_ = payload(text.substr(header_end), (info.plane_bytes(info.samples) + 1) / 2 * 2);
@@ -165,11 +170,11 @@ bool is_setiathome(const File& file) {
     return file.text(0, 256).find("<workunit>") != npos;
 }
 
-std::unique_ptr<Recording> open_setiathome(std::vector<File> files, const InputSettings& /*settings*/) {
+std::unique_ptr<Recording> open_setiathome(std::vector<File> files, const InputSettings& settings) {
     const File file = only_file(std::move(files), "work units");
     if (file.size() > max_unit_bytes)
         throw InputError(file.path(), "is over 64 MiB, too large for a SETI@home work unit");
-    return naming(file.path(), [&] { return std::make_unique<WorkUnit>(file.text(0, max_unit_bytes)); });
+    return naming(file.path(), [&] { return std::make_unique<WorkUnit>(file.text(0, max_unit_bytes), settings); });
 }
 
 } // namespace ozma

@@ -25,7 +25,14 @@ enum class Format : std::uint8_t {
     sigmf,
     wav,
     fil,
-    h5
+    h5,
+    psrfits,
+    tim,
+    presto,
+    ru8,
+    rs8,
+    rs16,
+    rf32
 };
 
 /// In the lower sideband, sky frequency falls as baseband frequency rises.
@@ -57,6 +64,8 @@ struct InputSettings {
     std::optional<std::size_t> channel_count{};
     std::optional<unsigned> bits{};
     std::optional<UtcTime> reference_date{}; ///< within 500 days of the recording
+
+    std::filesystem::path scratch_folder{}; ///< for the copy of a pipe or an unpacked archive, unless $TMPDIR is set
 };
 
 } // namespace ozma

@@ -30,6 +30,13 @@ std::uint64_t TextHeader::count(const std::string& name, std::optional<std::uint
     return to_number<std::uint64_t>(text(name)).value_or(static_cast<std::uint64_t>(*value));
 }
 
+std::optional<UtcTime> TextHeader::mjd(const std::string& name, double later_s) const {
+    const std::string day = text(name);
+    const std::size_t point = std::min(day.find('.'), day.size());
+    return time_from_mjd(to_number<double>(day.substr(0, point)).value_or(0),
+                         to_number<double>('0' + day.substr(point)).value_or(0) * 86400 + later_s);
+}
+
 void TextHeader::require(bool holds, const std::string& otherwise) const {
     if (!holds)
         throw InputError(file_, otherwise);

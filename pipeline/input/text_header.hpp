@@ -1,5 +1,7 @@
 #pragma once
 
+#include "pipeline/utc_time.hpp"
+
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -22,6 +24,8 @@ public:
     [[nodiscard]] std::optional<double> number(const std::string& name) const;
     /// A whole number, not negative. Without `usual`, the name must be there.
     [[nodiscard]] std::uint64_t count(const std::string& name, std::optional<std::uint64_t> usual = {}) const;
+    /// A Modified Julian Day with all its decimals, which a double cannot hold, and some seconds later.
+    [[nodiscard]] std::optional<UtcTime> mjd(const std::string& name, double later_s = 0) const;
     /// Throws InputError, naming the file, unless `holds`.
     void require(bool holds, const std::string& otherwise) const;
 

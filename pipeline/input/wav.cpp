@@ -4,6 +4,7 @@
 #include "pipeline/input/kiwi_stamps.hpp"
 #include "pipeline/input/lost_data.hpp"
 #include "pipeline/input/plain_recording.hpp"
+#include "pipeline/input/stereo_audio.hpp"
 #include "pipeline/number.hpp"
 
 #include <utility>
@@ -14,6 +15,7 @@ namespace {
 constexpr std::size_t riff_header_bytes = 12;
 constexpr std::size_t chunk_header_bytes = 8;
 constexpr std::size_t longest_body_read = 40;
+constexpr std::size_t longest_auxi_read = 65536;
 constexpr std::size_t max_chunks = std::size_t{1} << 23;
 
 struct SampleLayout {
@@ -74,6 +76,8 @@ public:
             if (id == "data") {
                 bytes = data_bytes(offset, bytes, warnings);
                 data.push_back({{index, offset, bytes}, std::exchange(stamp_s_, std::nullopt)});
+            } else if (id == "auxi") {
+                take_auxi(file.text(offset, std::min<std::uint64_t>(bytes, longest_auxi_read)));
             } else {
                 take(id, std::string_view(start).substr(chunk_header_bytes, bytes));
             }
@@ -97,14 +101,27 @@ private:
             long_data_bytes_ = number_at<std::uint64_t>(body, 8);
         else if (id == "kiwi")
             stamp_s_ = number_at<std::uint32_t>(body, 2) + number_at<std::uint32_t>(body, 6) * 1e-9;
-        else if (id == "auxi")
-            take_auxi(body);
+    }
+
+    // SDR Console's XML, in UTF-16. Only the file's name has the fraction of a second.
+    void take_xml(std::string xml) {
+        std::erase(xml, '\0');
+        const auto attribute = [&](const std::string& name) {
+            const std::size_t first = std::min(xml.find(' ' + name + "=\""), xml.size());
+            const std::vector<std::string_view> fields = split(std::string_view(xml).substr(first), '"');
+            return fields.size() > 2 ? to_number<double>(fields[1]).value_or(0) : 0;
+        };
+        if (const double hz = attribute("RadioCenterFreq"); hz > 0)
+            center_frequency_hz = hz;
+        const UtcTime named = facts_in_name(file_.path()).start_time.value_or(UtcTime{});
+        if (const double seconds = attribute("UTCSeconds"); seconds > 0)
+            start_time = time_after(UtcTime(named - std::chrono::floor<std::chrono::seconds>(named)), seconds);
     }
 
     // The start time as year, month, weekday, day, hour, minute, second and millisecond; the stop time; the tuning.
     void take_auxi(std::string_view body) {
-        if (body.starts_with('<') || body.starts_with("\xFF\xFE")) // SDR Console keeps XML under this name
-            return;
+        if (body.starts_with('<') || body.starts_with("\xFF\xFE"))
+            return take_xml(std::string(body));
         const auto field = [&](std::size_t index) { return number_at<std::uint16_t>(body, 2 * index); };
         start_time = time_from_date(field(0), field(1), field(3),
                                     field(4) * 3600.0 + field(5) * 60.0 + field(6) + field(7) * 1e-3);
@@ -174,12 +191,8 @@ std::unique_ptr<Recording> open_wav(std::vector<File> files, const InputSettings
     info.sample_rate_hz = layout.sample_rate_hz;
     info.center_frequency_hz = wave.center_frequency_hz;
     info.start_time = wave.start_time;
-    if (complex) // in real audio, a dial frequency is not the centre
-        complete_from_name(info, bytes.path(), settings);
 
     const StampedTimes times = follow_stamps(wave.data, layout.step_bytes(), layout.sample_rate_hz);
-    if (info.start_time && times.start_of_week_s)
-        info.start_time = nearest_gps_time(*times.start_of_week_s, *info.start_time);
     std::uint64_t lost = 0;
     for (std::size_t i = 0; i < wave.data.size(); ++i) {
         lost += times.lost_before[i];
@@ -188,7 +201,17 @@ std::unique_ptr<Recording> open_wav(std::vector<File> files, const InputSettings
     }
     const std::uint64_t samples = bytes.size() / layout.step_bytes();
     account_for_lost(bytes.path(), "samples", samples - lost, samples, info.warnings);
-    return std::make_unique<PlainRecording>(std::move(bytes), std::move(info), layout.word, complex);
+
+    const std::filesystem::path path = bytes.path();
+    std::unique_ptr<Recording> recording =
+        std::make_unique<PlainRecording>(std::move(bytes), std::move(info), layout.word, complex, settings);
+    if (layout.channels == 2)
+        recording = as_audio_or_iq(std::move(recording));
+    if (recording->info.sample_format.complex) // in real audio, a dial frequency is not the centre
+        complete_from_name(recording->info, path, settings);
+    if (std::optional<UtcTime>& start = recording->info.start_time; start && times.start_of_week_s)
+        start = nearest_gps_time(*times.start_of_week_s, *start);
+    return recording;
 }
 
 } // namespace ozma

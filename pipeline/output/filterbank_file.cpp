@@ -1,5 +1,6 @@
 #include "pipeline/output/filterbank_file.hpp"
 
+#include "pipeline/input/hdf5_access.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/output/hdf5_values.hpp"
 
@@ -75,7 +76,7 @@ std::uint64_t start_fil(DraftFile& file, const FilterbankHeader& header) {
 std::uint64_t start_h5(const std::filesystem::path& path, const DraftFile& draft, const FilterbankHeader& header) try {
     const auto held = hold_interrupts(); // or this could bring a removed draft back
     H5::Exception::dontPrint();
-    H5::H5File file(draft.draft_path().string(), H5F_ACC_TRUNC);
+    H5::H5File file(draft.draft_path().string(), H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, unlocked_access());
     H5::Group root = file.openGroup("/");
     set_attribute(root, "CLASS", std::string("FILTERBANK"));
     set_attribute(root, "VERSION", std::string("1.0"));

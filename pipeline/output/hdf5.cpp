@@ -2,6 +2,7 @@
 
 #include "pipeline/dispersion.hpp"
 #include "pipeline/input/formats.hpp"
+#include "pipeline/input/hdf5_access.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/output/columns.hpp"
 #include "pipeline/output/hdf5_values.hpp"
@@ -116,7 +117,9 @@ void add_unit(H5::Group group, const StoredUnit& unit) {
 bool has_group(const std::filesystem::path& results, const std::string& name) try {
     H5::Exception::dontPrint();
     std::error_code ignored;
-    return is_regular_file(results, ignored) && H5::H5File(results.string(), H5F_ACC_RDONLY).nameExists(name);
+    return is_regular_file(results, ignored) &&
+           H5::H5File(results.string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT, unlocked_access())
+               .nameExists(name);
 } catch (const H5::Exception&) {
     return false;
 }
@@ -128,6 +131,7 @@ void add_drift(H5::Group group, const drift::Outcome& drift) {
     set_attribute(group, "max_drift_hz_per_s", drift.max_drift_hz_per_s);
     set_attribute(group, "start_s", drift.start_s);
     set_attribute(group, "duration_s", drift.duration_s);
+    set_attribute(group, "track_s", drift.track_s);
     set_attribute(group, "threshold_snr", drift.threshold_snr);
     std::vector<double> edges_hz;
     for (const Interval& band : drift.bands_hz)
@@ -141,6 +145,7 @@ void add_pulse(H5::Group group, const pulse::Outcome& pulse) {
     set_attribute(group, "dm_min", pulse.dm.low);
     set_attribute(group, "dm_max", pulse.dm.high);
     set_attribute(group, "dm_trials", pulse.dm_trials);
+    set_attribute(group, "sweep_s", pulse.sweep_s);
     set_attribute(group, "min_width_s", pulse.width_s.low);
     set_attribute(group, "max_width_s", pulse.width_s.high);
     if (pulse.period_s) {
@@ -175,6 +180,8 @@ void add_provenance(H5::Group group, const SearchResult& result, const std::stri
     set_attribute(group, "job", job_yaml);
     if (result.input_id)
         set_attribute(group, "input_id", *result.input_id);
+    if (result.input_changed)
+        set_attribute(group, "input_changed", format_time(*result.input_changed));
     std::vector<std::string> warnings = result.axes.recording().warnings;
     warnings.insert(warnings.end(), result.warnings.begin(), result.warnings.end());
     add_texts(group, "warnings", warnings);

@@ -9,32 +9,13 @@
 #include "pipeline/output/sigmf_annotations.hpp"
 #include "pipeline/search/multibeam/sah.hpp"
 #include "pipeline/storage/checkpoints.hpp"
-#include "pipeline/storage/draft_file.hpp"
 
 namespace ozma {
-namespace {
 
-// So that a search which fails to write leaves none of them, the innermost goes first.
-class NewFolders {
-public:
-    explicit NewFolders(const std::filesystem::path& path) {
-        std::filesystem::path partial;
-        for (const std::filesystem::path& name : path)
-            if (const auto held = hold_interrupts(); !is_there(partial /= name) && create_directory(partial))
-                folders_.emplace_back(partial);
-    }
-    NewFolders(const NewFolders&) = delete;
-    NewFolders& operator=(const NewFolders&) = delete;
-    ~NewFolders() {
-        while (!folders_.empty())
-            folders_.pop_back();
-    }
-
-private:
-    std::deque<Leftover> folders_;
-};
-
-} // namespace
+void ResultFolder::claim() {
+    claim_.emplace(path_, OutputClaim::Kind::folder);
+    claimed_result_.emplace(results_path());
+}
 
 std::filesystem::path ResultFolder::nearest_folder() const {
     std::filesystem::path nearest = std::filesystem::absolute(path_);
@@ -133,7 +114,7 @@ void ResultFolder::remove_earlier(bool link_is_ours) const {
 
 void ResultFolder::write(const SearchResult& result, const std::string& job_yaml, const Observer& observer,
                          const StoredUnit* unit) const {
-    const NewFolders folders(path_);
+    create_directories(path_);
     const SigmfOrigin* const sigmf = unit == nullptr ? result.axes.recording().sigmf.get() : nullptr;
     std::error_code ignored;
     const bool link_is_ours = is_symlink(data_link_path(), ignored) || !is_there(data_link_path());
@@ -150,6 +131,8 @@ void ResultFolder::write(const SearchResult& result, const std::string& job_yaml
     std::ranges::for_each(drafts, &DraftFile::finish);
 
     const auto held = hold_interrupts();
+    if (claimed_result_)
+        claimed_result_->check_no_newcomer();
     remove_earlier(link_is_ours);
     if (link) // SigMF finds samples by the metadata's name. Not every file system has links.
         create_symlink(data_file, data_link_path(), ignored);

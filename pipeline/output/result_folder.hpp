@@ -2,13 +2,14 @@
 
 #include "pipeline/search/result.hpp"
 #include "pipeline/search/settings.hpp"
+#include "pipeline/storage/draft_file.hpp"
+#include "pipeline/storage/output_claim.hpp"
 
 #include <deque>
 #include <filesystem>
 
 namespace ozma {
 
-class DraftFile;
 struct StoredUnit;
 
 /// The folder that a search writes.
@@ -25,6 +26,9 @@ public:
     [[nodiscard]] std::filesystem::path hit_list_path() const { return path_ / "candidates.dat"; }
     [[nodiscard]] std::filesystem::path heimdall_path() const { return path_ / "candidates.cand"; }
     [[nodiscard]] std::filesystem::path presto_path() const { return path_ / "candidates.singlepulse"; }
+    /// Makes the folder, and keeps other runs out of it while this object lasts. Throws InputError if one is there.
+    void claim();
+
     /// The folder itself or, if that is yet to be made, the nearest above it.
     [[nodiscard]] std::filesystem::path nearest_folder() const;
 
@@ -49,6 +53,8 @@ private:
     [[nodiscard]] std::filesystem::path data_link_path() const { return path_ / "candidates.sigmf-data"; }
 
     std::filesystem::path path_;
+    std::optional<OutputClaim> claim_;
+    std::optional<FileStamp> claimed_result_;
 };
 
 } // namespace ozma

@@ -1,5 +1,6 @@
 #include "pipeline/output/results_reader.hpp"
 
+#include "pipeline/input/hdf5_access.hpp"
 #include "pipeline/output/columns.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/hdf5_values.hpp"
@@ -12,10 +13,11 @@ constexpr const char* damaged = "is not a result of Ozma's, or is damaged";
 
 template <typename Read>
 auto guarded(Read read) {
+    watch_hdf5_errors();
     try {
         return read();
     } catch (const H5::Exception&) {
-        throw InputError(damaged);
+        throw InputError(excuse_for_hdf5_error().value_or(damaged));
     }
 }
 
@@ -58,8 +60,10 @@ std::vector<std::string> read_texts(const H5::DataSet& data) {
 } // namespace
 
 ResultsReader::ResultsReader(const std::filesystem::path& path) {
-    H5::Exception::dontPrint();
-    file_ = guarded([&] { return std::make_unique<H5::H5File>(path.string(), H5F_ACC_RDONLY); });
+    file_ = guarded([&] {
+        return std::make_unique<H5::H5File>(path.string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT,
+                                            unlocked_access());
+    });
     if (text("/", "format") != "ozma results")
         throw InputError(damaged);
     if (number("/", "format_version") > results_format_version)

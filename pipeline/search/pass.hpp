@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/search/findings.hpp"
+#include "pipeline/search/forecast.hpp"
 #include "pipeline/search/survey_plan.hpp"
 #include "pipeline/storage/checkpoints.hpp"
 
@@ -41,11 +42,10 @@ class Pass {
 public:
     struct Traits {
         bool uses_device = true;
-        bool verifies_on_cpu = false; ///< even there, it has a second way to compute its results
-        bool dwarfs_others = false;   ///< beside it, the other passes are soonest done by FFTW on one core
-
-        /// Stored spectra need no FFT, and voltages' can be repeated in double precision.
-        static Traits of_survey(const SurveyPlan& plan) { return {!plan.noise, !plan.noise}; }
+        bool verified_on_device = true; ///< --verify has FFTW repeat all that it does there
+        bool verified_on_cpu = false;   ///< likewise in double precision, on FFTW
+        bool dwarfs_others = false;     ///< beside it, the other passes are soonest done by FFTW on one core
+        std::string_view way_to_less_time = "search less, with --time-range or --channels";
     };
 
     Pass() = default;
@@ -59,8 +59,12 @@ public:
     [[nodiscard]] virtual std::vector<std::string> warnings() const { return {}; }
     /// What a job of so many parts is cut by, such as "time".
     [[nodiscard]] virtual std::string cut_by(std::size_t parts) const = 0;
-    /// What its plan took from the machine's settings, which a checkpoint must have in common with it.
+    /// What a checkpoint must have in common with it besides the job: what it took from the machine, and its method.
     [[nodiscard]] virtual std::string identity() const { return {}; }
+    /// Throws InputError if scan() would lack memory or temporary space.
+    virtual void check_resources(const Backend& backend, const Machine& machine, Part part) const = 0;
+    /// The steps of forecast.hpp that the whole job leaves to the host, if that can far outweigh reading the recording.
+    [[nodiscard]] virtual double host_steps(bool /*has_gpu*/) const { return 0; }
     /// Adds the samples that a part reads.
     virtual void add_extents(Part part, Extents& extents) const = 0;
 

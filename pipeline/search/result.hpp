@@ -29,8 +29,9 @@ struct SearchResult {
     std::optional<drift::Outcome> drift{};
     std::optional<pulse::Outcome> pulse{};
     std::optional<multibeam::Outcome> multibeam{};
-    std::map<Kind, double> threshold_sigmas{}; ///< the highest of each kind; 0 for MultiBeam's
+    std::map<Kind, double> threshold_sigmas{}; ///< the highest of each kind; 0 for those only MultiBeam has
     std::optional<std::uint32_t> input_id{};   ///< the recording's fingerprint, unless it came through a pipe
+    std::optional<UtcTime> input_changed{};    ///< when its files had last changed, if the fingerprint could miss that
     std::string device{};
     bool verified = false; ///< every result was recomputed with FFTW
     double elapsed_s = 0;  ///< from the first read to the last candidate

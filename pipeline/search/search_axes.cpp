@@ -16,7 +16,9 @@ Axes search_axes(const RecordingInfo& info, const SearchSettings& settings) {
         check_window(info, settings.window);
         if (info.spectra && settings.searches != std::vector{Search::pulse} && info.spectra->bins < fewest_stored_bins)
             throw InputError(
-                fmt::format("has {} channels, and a search takes {}", info.spectra->bins, fewest_stored_bins));
+                fmt::format("has {}, and a search for lines or tracks takes {} evenly spaced ones; give --search "
+                            "pulse, and --min-period to fold",
+                            counted(info.spectra->bins, "channel"), fewest_stored_bins));
         std::size_t size = choose_fft_size(info, settings.selection, settings.fft_size);
         if (settings.has(Search::drift)) {
             const std::size_t fine = drift::fine_axes(info, settings).fft_size();

@@ -1,5 +1,6 @@
 #include "pipeline/search/search_plan.hpp"
 
+#include "fft/device.hpp"
 #include "pipeline/backend/fftw_backend.hpp"
 #include "pipeline/backend/stored_backend.hpp"
 #include "pipeline/number.hpp"
@@ -93,24 +94,84 @@ std::size_t SearchPlan::first_main_pass() const {
     return passes_.back()->traits().dwarfs_others ? passes_.size() - 1 : 0;
 }
 
+bool SearchPlan::runs_on_device(std::size_t pass) const {
+    return pass >= first_main_pass() && passes_[pass]->traits().uses_device;
+}
+
+Machine SearchPlan::machine_for(std::size_t pass, const Machine& machine) const {
+    return pass >= first_main_pass()
+               ? machine
+               : Machine{.verify = machine.verify, .threads = 1, .scratch_folder = machine.scratch_folder};
+}
+
+std::unique_ptr<Backend> SearchPlan::host_backend() const {
+    return noise_ ? make_stored_backend() : make_fftw_backend();
+}
+
+bool SearchPlan::can_verify(const Backend& backend) const {
+    for (std::size_t pass = 0; pass < passes_.size(); ++pass) {
+        const Pass::Traits traits = passes_[pass]->traits();
+        const bool is_overview = pass < first_main_pass() && settings_.searches.size() == 1; // which is no search
+        if (!is_overview &&
+            !(runs_on_device(pass) && backend.is_opencl() ? traits.verified_on_device : traits.verified_on_cpu))
+            return false;
+    }
+    return true;
+}
+
+void SearchPlan::check_resources(const Backend& backend, const Machine& machine, Part part) const {
+    const std::unique_ptr<Backend> host = host_backend();
+    std::optional<MemoryError> largest;
+    for (std::size_t pass = 0; pass < passes_.size(); ++pass)
+        try {
+            passes_[pass]->check_resources(runs_on_device(pass) ? backend : *host, machine_for(pass, machine), part);
+        } catch (const MemoryError& error) {
+            if (!largest || error.needed_bytes > largest->needed_bytes)
+                largest = error;
+        }
+    if (largest)
+        throw MemoryError(*largest);
+}
+
+void SearchPlan::forecast_time(const Backend& backend, const Work& work, Forecast& forecast) const {
+    const bool has_gpu =
+        backend.opencl_device() != nullptr && backend.opencl_device()->is_gpu() && !work.machine.verify;
+    std::vector<double> seconds;
+    for (std::size_t pass = 0; pass < passes_.size(); ++pass) {
+        const std::size_t cores =
+            std::min(machine_for(pass, work.machine).threads.value_or(available_cores()), available_cores());
+        seconds.push_back(Forecast::core_seconds(passes_[pass]->host_steps(has_gpu && runs_on_device(pass))) /
+                          real(cores * work.part.count));
+    }
+    const Pass& longest = *passes_[static_cast<std::size_t>(std::ranges::max_element(seconds) - seconds.begin())];
+    forecast.expect(std::reduce(seconds.begin(), seconds.end()) - work.findings.elapsed_s,
+                    longest.traits().way_to_less_time);
+}
+
 void SearchPlan::scan_passes(const std::shared_ptr<Backend>& backend, const Work& work) const {
     const std::size_t first_main = first_main_pass();
-    const Machine one_core{.verify = work.machine.verify, .threads = 1};
     Findings& findings = work.findings;
+    Forecast forecast(work.observer);
     if (findings.passes_done < passes_.size()) {
+        check_resources(*backend, work.machine, work.part);
+        forecast_time(*backend, work, forecast);
         add_once(findings.devices, {backend->name()});
-        findings.verified = findings.verified && work.machine.verify &&
-                            (backend->is_opencl() || passes_[first_main]->traits().verifies_on_cpu);
+        findings.verified = findings.verified && work.machine.verify && can_verify(*backend);
+        if (work.machine.verify && !can_verify(*backend))
+            work.observer.notice("on the CPU there is nothing to verify but the FFT of voltages, so the result is not "
+                                 "marked as verified");
     }
+
     for (std::size_t& pass = findings.passes_done; pass < passes_.size(); ++pass) {
-        const bool is_main = pass >= first_main;
-        Work own{is_main ? work.machine : one_core, work.observer, work.part, findings, work.checkpoint};
+        const Machine machine = machine_for(pass, work.machine);
+        Work own{machine, work.observer, work.part, findings, work.checkpoint};
         own.observer.progress = [&](double share) {
-            if (is_main)
-                work.observer.progress((real(pass - first_main) + share) / real(passes_.size() - first_main));
+            if (pass < first_main)
+                return;
+            forecast.follow(share, passes_[pass]->traits().way_to_less_time);
+            work.observer.progress((real(pass - first_main) + share) / real(passes_.size() - first_main));
         };
-        const bool on_device = is_main && passes_[pass]->traits().uses_device;
-        passes_[pass]->scan(on_device ? backend : (noise_ ? make_stored_backend() : make_fftw_backend()), own);
+        passes_[pass]->scan(runs_on_device(pass) ? backend : host_backend(), own);
         own.count_time();
     }
     add_once(findings.warnings, recording_.warnings_from_reading());
@@ -119,7 +180,12 @@ void SearchPlan::scan_passes(const std::shared_ptr<Backend>& backend, const Work
 Findings SearchPlan::scan(Part part, const Machine& machine, const CheckpointSettings& checkpoints,
                           const Observer& observer, std::unique_ptr<Backend> backend) const {
     CheckpointSettings own = checkpoints;
-    own.identity = [&] { return checkpoints.identity() + passes_.front()->identity(); };
+    own.identity = [&] {
+        std::string identity = checkpoints.identity();
+        for (const std::unique_ptr<Pass>& pass : passes_)
+            identity += pass->identity();
+        return identity + fmt::to_string(fmt::join(recording_.info.corrections, ""));
+    };
     Checkpoint checkpoint(own, part, observer);
     Findings findings = no_findings();
     const auto resume = [&] {
@@ -140,8 +206,6 @@ Findings SearchPlan::scan(Part part, const Machine& machine, const CheckpointSet
         findings.fallback = warning;
     };
     if (std::ranges::none_of(passes_, [](const std::unique_ptr<Pass>& pass) { return pass->traits().uses_device; })) {
-        if (machine.verify)
-            observer.notice("stored spectra need no FFT, so there is nothing to verify");
         scan_passes(make_stored_backend(), work);
     } else if (findings.fallback && !machine.verify) {
         observer.warning(*findings.fallback);
@@ -187,7 +251,7 @@ void SearchPlan::follow_leads(Findings& findings, const Machine& machine, const 
             const auto follow = [&](const std::shared_ptr<Backend>& backend) {
                 pass->follow_leads(backend, work);
                 add_once(findings.devices, {backend->name()});
-                findings.verified = findings.verified && (machine.verify || !backend->is_opencl());
+                findings.verified = findings.verified && machine.verify && can_verify(*backend);
             };
             run_on_device(nullptr, machine, observer, follow,
                           [&](const std::string&, const std::string& warning) { findings.fallback = warning; });

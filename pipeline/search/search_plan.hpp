@@ -21,6 +21,9 @@ public:
     [[nodiscard]] std::string cut_by(std::size_t parts) const;
     [[nodiscard]] Extents extents_of(Part part) const;
 
+    /// Throws InputError if any of the searches would lack memory or temporary space. The message has the largest need.
+    void check_resources(const Backend& backend, const Machine& machine, Part part = {}) const;
+
     /// Does a part's work, on `backend` or else the machine's device. Threads may call it at once.
     ///
     /// If an OpenCL device fails or disagrees with FFTW, what it did is done again on FFTW, with a warning. Under
@@ -41,6 +44,12 @@ public:
 private:
     /// Those before it are dwarfed.
     [[nodiscard]] std::size_t first_main_pass() const;
+    [[nodiscard]] bool runs_on_device(std::size_t pass) const;
+    [[nodiscard]] Machine machine_for(std::size_t pass, const Machine& machine) const;
+    [[nodiscard]] std::unique_ptr<Backend> host_backend() const;
+    /// Whether --verify checks every pass.
+    [[nodiscard]] bool can_verify(const Backend& backend) const;
+    void forecast_time(const Backend& backend, const Work& work, Forecast& forecast) const;
     void scan_passes(const std::shared_ptr<Backend>& backend, const Work& work) const;
 
     const Recording& recording_;

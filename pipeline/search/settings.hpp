@@ -32,6 +32,7 @@ struct PulseSettings {
     std::optional<double> dm_min{};
     std::optional<double> dm_max{};
     std::optional<double> dm_step{};
+    std::optional<double> channel_dm{}; ///< of stored spectra that were dedispersed within each channel
     std::optional<double> min_width_s{};
     std::optional<double> max_width_s{};
     std::optional<double> min_period_s{};

@@ -139,11 +139,12 @@ double bins_per_value_of(const std::vector<Block>& ratios, const Quantiles& spre
     return nearest > 0.1 ? 1 + 2 * (nearest + std::max(0.0, 1 - scatter(2) / far)) : 1;
 }
 
-StoredNoise fit(std::vector<Block> blocks, bool integers) {
+// `count_size` is 0 for floats.
+StoredNoise fit(std::vector<Block> blocks, double count_size) {
     std::minstd_rand random;
     for (Block& block : blocks)
         for (float& value : block.values) // or the quantiles would move in whole steps
-            value += integers ? static_cast<float>(real(random()) / real(std::minstd_rand::max()) - 0.5) : 0;
+            value += static_cast<float>(count_size * (real(random()) / real(std::minstd_rand::max()) - 0.5));
     std::vector<float> values = pooled(blocks);
     if (values.size() < fewest_values)
         return {};
@@ -198,6 +199,7 @@ StoredNoise fit(std::vector<Block> blocks, bool integers) {
 StoredNoise estimate_noise(const Recording& recording, const Axes& axes) {
     const std::vector<Block> blocks = sample_blocks(recording, axes);
     const bool integers = recording.info.bits() <= 16;
+    const std::optional<double> scaled_count = recording.info.spectra->count_size; // each channel has its own
 
     // A zero marks blanked data, unless the noise itself reaches it.
     std::vector<Block> without_zeros = blocks;
@@ -210,14 +212,15 @@ StoredNoise estimate_noise(const Recording& recording, const Axes& axes) {
         return spread.at[0] > 0 && spread.width() < widest_clear_of_zero;
     };
     const bool zero_is_missing = !integers || (recording.info.bits() >= 8 && !rest.empty() && is_clear_of_zero());
-    StoredNoise noise = fit(zero_is_missing ? without_zeros : blocks, integers);
+    StoredNoise noise = fit(zero_is_missing ? without_zeros : blocks, integers ? scaled_count.value_or(1) : 0);
     noise.zero_is_missing = zero_is_missing;
     if (std::vector<float> values = pooled(zero_is_missing ? without_zeros : blocks); !values.empty()) {
         const Quantiles spread = Quantiles::of(values);
         // Where noise is under one count, rounding outweighs it. That matters where most of the band has more.
         constexpr double share_of_usual = 0.7;
-        noise.faintest_level =
-            integers ? std::min(std::sqrt(noise.shape), share_of_usual * (spread.middle() + noise.offset)) : 0;
+        noise.faintest_level = integers && !scaled_count
+                                   ? std::min(std::sqrt(noise.shape), share_of_usual * (spread.middle() + noise.offset))
+                                   : 0;
         noise.least_steady_signal = spread.at[3] + noise.offset;
     }
     return noise;

@@ -12,7 +12,14 @@ public:
         : recording_(recording), plan_(plan),
           order_(plan.tiling, [](const Tile& tile) { return TileOrder::Key(tile.lanes.first, 0); }) {}
 
-    [[nodiscard]] Traits traits() const override { return Traits::of_survey(plan_); }
+    // Stored spectra need no FFT, and voltages' can be repeated in double precision.
+    [[nodiscard]] Traits traits() const override {
+        return {.uses_device = !plan_.noise, .verified_on_cpu = !plan_.noise};
+    }
+
+    void check_resources(const Backend& backend, const Machine& machine, Part /*part*/) const override {
+        fit_in_memory(plan_.memory_needs(), backend, machine, {});
+    }
 
     [[nodiscard]] std::string cut_by(std::size_t parts) const override {
         const std::size_t groups = fft::divide_up(plan_.axes.lanes().size(), plan_.tiling.shape().lanes);

@@ -76,7 +76,8 @@ bool Checkpoint::open(const Transfer& start) {
             std::string stored;
             reader_.emplace(checkpoint_kind, *file_)(stored);
             if (stored != identity())
-                throw InputError("is for another job, or an input that has changed since");
+                throw InputError(
+                    "is for another job, an input that has changed since, or a release that searched it differently");
             start(*reader_);
         });
         return is_ours_ = true;

@@ -4,6 +4,7 @@
 #include "pipeline/number.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -42,8 +43,19 @@ void remove_dead_drafts(const fs::path& folder, std::string_view name_start) {
     }
 }
 
+FileStamp::FileStamp(fs::path path) : path_(std::move(path)) {
+    if (struct stat status{}; lstat(path_.c_str(), &status) == 0)
+        stamp_ = {static_cast<std::int64_t>(status.st_ino), status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
+void FileStamp::check_no_newcomer() const {
+    if (const FileStamp now(path_); now.stamp_ != stamp_ && now.stamp_ != decltype(stamp_){})
+        throw InputError(path_,
+                         "was written by another run meanwhile, and is left as it is; choose another name with -o");
+}
+
 DraftFile::DraftFile(fs::path path, DeadDrafts dead_drafts)
-    : path_(std::move(path)),
+    : path_(std::move(path)), earlier_(path_),
       draft_(path_.parent_path() / ('.' + draft_name_start(path_) + std::to_string(getpid())).append(draft_extension)) {
     if (dead_drafts == DeadDrafts::remove)
         remove_dead_drafts(absolute(path_).parent_path(), draft_name_start(path_));
@@ -83,6 +95,7 @@ void DraftFile::finish() {
 
 void DraftFile::publish() {
     finish();
+    earlier_.check_no_newcomer();
     if (std::rename(draft_.path().c_str(), path_.c_str()) != 0)
         fail();
 }

@@ -3,7 +3,22 @@
 #include "pipeline/input/file.hpp"
 #include "pipeline/storage/interrupts.hpp"
 
+#include <array>
+
 namespace ozma {
+
+/// Which file has a name now, so that another's taking its place can be noticed.
+class FileStamp {
+public:
+    explicit FileStamp(std::filesystem::path path);
+
+    /// Throws InputError if a file is there that was not.
+    void check_no_newcomer() const;
+
+private:
+    std::filesystem::path path_;
+    std::array<std::int64_t, 3> stamp_{}; // inode and time of writing; zeros if there is no file
+};
 
 /// A file that takes its name only once it is complete and on disk. A draft that is not published is removed: at
 /// once or, if the program is killed outright, by the next draft of the same name.
@@ -28,12 +43,14 @@ public:
 
     /// Brings the draft to disk. After this, publish() does not run out of room.
     void finish();
+    /// Throws InputError rather than replace what another program has put there since the draft began.
     void publish();
 
 private:
     [[noreturn]] void fail() const;
 
     std::filesystem::path path_;
+    FileStamp earlier_;
     Leftover draft_;
     FileHandle file_;
     std::uint64_t written_ = 0;

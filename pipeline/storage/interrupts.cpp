@@ -1,15 +1,20 @@
 #include "pipeline/storage/interrupts.hpp"
 
+#include <chrono>
 #include <csignal>
-#include <list>
 #include <thread>
+#include <utility>
 
 namespace ozma {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 struct Registry {
     std::recursive_mutex mutex;
-    std::list<const Leftover*> newest_first;
+    std::list<std::function<void()>> newest_first;
+    Clock::time_point catch_until = Clock::time_point::min();
+    bool caught = false;
 };
 
 // Never destroyed, since a signal may come while the program exits.
@@ -18,17 +23,19 @@ Registry& registry() {
     return shared;
 }
 
-void remove_quietly(const std::filesystem::path& path) {
-    std::error_code ignored;
-    std::filesystem::remove(path, ignored);
+bool catch_ctrl_c() {
+    const auto held = hold_interrupts();
+    return Clock::now() < registry().catch_until && !std::exchange(registry().caught, true);
 }
 
 void await_signal(sigset_t signals) {
     int number = 0;
-    sigwait(&signals, &number);
+    do
+        sigwait(&signals, &number);
+    while (number == SIGINT && catch_ctrl_c());
     const auto held = hold_interrupts();
-    for (const Leftover* leftover : registry().newest_first)
-        remove_quietly(leftover->path());
+    for (const std::function<void()>& action : registry().newest_first)
+        action();
     std::signal(number, SIG_DFL); // an OpenCL driver may have set a handler
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
     std::raise(number);
@@ -51,15 +58,38 @@ std::unique_lock<std::recursive_mutex> hold_interrupts() {
     return std::unique_lock(registry().mutex);
 }
 
-Leftover::Leftover(std::filesystem::path path) : path_(std::move(path)) {
+OnInterrupt::OnInterrupt(std::function<void()> action) {
     const auto held = hold_interrupts();
-    registry().newest_first.push_front(this);
+    place_ = registry().newest_first.insert(registry().newest_first.begin(), std::move(action));
 }
 
-Leftover::~Leftover() {
+OnInterrupt::~OnInterrupt() {
     const auto held = hold_interrupts();
-    remove_quietly(path_);
-    registry().newest_first.remove(this);
+    registry().newest_first.erase(place_);
+}
+
+Leftover::Leftover(std::filesystem::path path) : path_(std::move(path)), on_interrupt_([this] { remove(); }) {}
+
+void Leftover::remove() const {
+    std::error_code ignored;
+    std::filesystem::remove(path_, ignored);
+}
+
+CaughtCtrlC::CaughtCtrlC() {
+    const auto held = hold_interrupts();
+    registry().catch_until = Clock::time_point::max();
+    registry().caught = false;
+}
+
+// Ctrl-C also stops the program that feeds a pipe, and the pipe's end may be noticed before the signal is.
+CaughtCtrlC::~CaughtCtrlC() {
+    const auto held = hold_interrupts();
+    registry().catch_until = Clock::now() + std::chrono::milliseconds(500);
+}
+
+bool CaughtCtrlC::has_come() {
+    const auto held = hold_interrupts();
+    return registry().caught;
 }
 
 } // namespace ozma

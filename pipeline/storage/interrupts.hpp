@@ -2,15 +2,29 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <list>
 #include <mutex>
 
 namespace ozma {
 
-/// From now on, such a signal removes every Leftover before it ends the program. Call it before any thread starts.
+/// From now on, such a signal does every OnInterrupt before it ends the program. Call it before any thread starts.
 void clean_up_on_interrupts();
 
 /// An interrupt waits until this is released. A thread may hold it more than once.
 [[nodiscard]] std::unique_lock<std::recursive_mutex> hold_interrupts();
+
+/// While this lasts, its action is done before an interrupt ends the program. The newest goes first.
+class OnInterrupt {
+public:
+    explicit OnInterrupt(std::function<void()> action);
+    OnInterrupt(const OnInterrupt&) = delete;
+    OnInterrupt& operator=(const OnInterrupt&) = delete;
+    ~OnInterrupt();
+
+private:
+    std::list<std::function<void()>>::iterator place_;
+};
 
 /// A file or an empty folder that is removed when this object goes, or the program is interrupted.
 class Leftover {
@@ -18,12 +32,26 @@ public:
     explicit Leftover(std::filesystem::path path);
     Leftover(const Leftover&) = delete;
     Leftover& operator=(const Leftover&) = delete;
-    ~Leftover();
+    ~Leftover() { remove(); }
 
     [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
 private:
+    void remove() const;
+
     std::filesystem::path path_;
+    OnInterrupt on_interrupt_;
+};
+
+/// While this lasts, the first Ctrl-C is only noted, and the program goes on.
+class CaughtCtrlC {
+public:
+    CaughtCtrlC();
+    CaughtCtrlC(const CaughtCtrlC&) = delete;
+    CaughtCtrlC& operator=(const CaughtCtrlC&) = delete;
+    ~CaughtCtrlC();
+
+    [[nodiscard]] static bool has_come();
 };
 
 } // namespace ozma

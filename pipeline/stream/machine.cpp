@@ -48,6 +48,11 @@ std::unique_ptr<Backend> open_with_advice(const DeviceChoice& choice, const Obse
 
 } // namespace
 
+void check_devices(const Machine& machine) {
+    check_device(machine.device);
+    std::ranges::for_each(machine.more_devices, check_device);
+}
+
 std::uint64_t engine_bytes(const EngineSpec& spec, const Machine& machine) {
     const std::uint64_t fftw_bytes = spec.transform.size * (machine.verify ? 80 : 24); // buffers and tables
     return spec.transform.input_bytes(spec.buffer_frames) + fftw_bytes +
@@ -87,10 +92,11 @@ Parallelism fit_in_memory(const MemoryNeeds& needs, const Backend& backend, cons
         const std::string need =
             fmt::format("this job needs about {} MB of memory", (fixed + per_thread) / 1'000'000 + 1);
         if (fixed + per_thread > obtainable_bytes())
-            throw InputError(fmt::format("{}, and {} MB are to be had; {}", need, obtainable_bytes() / 1'000'000,
-                                         needs.way_to_less));
+            throw MemoryError(
+                fmt::format("{}, and {} MB are to be had; {}", need, obtainable_bytes() / 1'000'000, needs.way_to_less),
+                fixed + per_thread);
         if (machine.memory_bytes)
-            throw InputError(fmt::format("{}; raise --memory or {}", need, needs.way_to_less));
+            throw MemoryError(fmt::format("{}; raise --memory or {}", need, needs.way_to_less), fixed + per_thread);
         observer.notice(need + " on one thread; a larger --memory allows more threads");
         return {1, 1};
     }

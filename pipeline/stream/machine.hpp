@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/backend/devices.hpp"
+#include "pipeline/error.hpp"
 #include "pipeline/stream/in_order.hpp"
 #include "pipeline/stream/observer.hpp"
 
@@ -18,6 +19,17 @@ struct Machine {
     std::optional<std::uint64_t> memory_bytes{};
     std::filesystem::path scratch_folder{}; ///< for temporary files, unless $TMPDIR is set
     bool waits_for_device = false; ///< one that is busy or full throws DeviceBusyError, and FFTW does not take over
+};
+
+/// Throws InputError if the machine lacks a device that it names.
+void check_devices(const Machine& machine);
+
+/// A job needs more memory than it may have.
+class MemoryError : public InputError {
+public:
+    MemoryError(const std::string& message, std::uint64_t needed) : InputError(message), needed_bytes(needed) {}
+
+    std::uint64_t needed_bytes;
 };
 
 /// Host memory, in bytes.
@@ -44,7 +56,7 @@ void keep_no_freed_memory();
 /// What the limit leaves once one thread has all it needs.
 std::uint64_t spare_memory(const MemoryNeeds& needs, const Backend& backend, const Machine& machine);
 
-/// Throws InputError if even one thread would exceed the given limit, or what this process can have.
+/// Throws MemoryError if even one thread would exceed the given limit, or what this process can have.
 Parallelism fit_in_memory(const MemoryNeeds& needs, const Backend& backend, const Machine& machine,
                           const Observer& observer);
 

@@ -109,9 +109,20 @@ private:
         return a.kind == b.kind && a.channel == b.channel && is_near(a.frequency_hz, b.frequency_hz, hz, 1e-14) &&
                is_near(a.time_s, b.time_s, a.kind == Kind::drift ? 0 : cells * width_s, 1e-11) &&
                is_near(a.drift_hz_per_s, b.drift_hz_per_s, a.kind == Kind::drift ? hz / width_s : 0, 1e-8) &&
-               is_near(a.dm, b.dm, same_trial ? 1e-3 : 10, same_trial ? 1e-3 : 0.2) &&
-               is_near(a.period_s, b.period_s, 0, same_trial ? 1e-7 : 1e-2) &&
+               (same_trial ? is_near(a.dm, b.dm, 1e-3, 1e-3) && is_near(a.period_s, b.period_s, 0, 1e-7)
+                           : is_same_sweep(a, b, cells * width_s)) &&
                is_near(a.width_s, b.width_s, 0, same_trial ? 1e-6 : 0.6);
+    }
+
+    // A pulse's DM and period are fitted between the trials. Near the threshold, rounding can move the fit until the
+    // sweeps differ by `most_s`; beyond it, that shrinks as the S/N grows.
+    [[nodiscard]] bool is_same_sweep(const Candidate& a, const Candidate& b, double most_s) const {
+        constexpr double loosest_sigma = 10;
+        const double slack = loosest_sigma / std::max(a.sigma, loosest_sigma);
+        const double sweep_s = std::max(results_[0]->sweep_s, results_[1]->sweep_s);
+        return is_near(a.dm, b.dm, 10 * slack, 0.2 * slack) &&
+               std::abs(a.dm.value_or(0) - b.dm.value_or(0)) * sweep_s <= most_s * slack &&
+               is_near(a.period_s, b.period_s, 0, 1e-2 * slack);
     }
 
     [[nodiscard]] static bool is_as_strong(const Candidate& a, const Candidate& b) {
@@ -144,6 +155,9 @@ private:
             weakest_kept = std::min(
                 weakest_kept, result->truncated && !result->candidates.empty() ? result->candidates.back().sigma : 0);
         }
+        if (candidate.kind != Kind::drift &&
+            candidate.drift_hz_per_s) // MultiBeam's, whose kind another search may share
+            threshold = 0;
         const bool unstated = results_[0]->threshold_sigmas.empty() && results_[1]->threshold_sigmas.empty();
         return candidate.sigma < std::max(reach * threshold.value_or(unstated ? unstated_threshold_sigma : 0),
                                           (1 + power_tolerance) * weakest_kept);

@@ -28,8 +28,10 @@ Comparable::Comparable(const SearchResult& result)
         track_bin_hz = result.drift->resolution_hz;
         drift_digest = result.drift->digest;
     }
-    if (result.pulse)
+    if (result.pulse) {
+        sweep_s = result.pulse->sweep_s;
         pulse_digest = result.pulse->digest;
+    }
 }
 
 Comparable::Comparable(const ResultsReader& file)
@@ -41,6 +43,8 @@ Comparable::Comparable(const ResultsReader& file)
     for (const Named<Kind>& kind : kind_names)
         if (const std::string name = std::string(kind.name) + "_threshold_sigma"; file.has("candidates", name))
             threshold_sigmas[kind.value] = file.number("candidates", name);
+    if (file.has("pulse"))
+        sweep_s = file.number_or("pulse", "sweep_s", 0);
     if (file.has("drift")) {
         left_out = file.candidates("drift/left_out");
         track_bin_hz = file.number("drift", "resolution_hz");

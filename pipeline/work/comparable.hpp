@@ -16,6 +16,7 @@ struct Comparable {
     bool truncated = false;
     std::map<Kind, double> threshold_sigmas;
     double track_bin_hz = 0;
+    double sweep_s = 0; ///< of a pulse at DM 1; 0 if the result does not say
     std::string start_time;
     std::vector<double> first_frequencies_hz;
     std::vector<double> bin_steps_hz;

@@ -39,4 +39,17 @@ std::string change_times(const RecordingInfo& info) {
     return times;
 }
 
+std::optional<UtcTime> latest_change(std::span<const std::filesystem::path> files) {
+    std::optional<UtcTime> latest;
+    for (const std::filesystem::path& path : files)
+        if (struct stat status{}; stat(path.c_str(), &status) == 0)
+            latest = std::max(latest, std::optional(UtcTime(std::chrono::seconds(status.st_ctim.tv_sec) +
+                                                            std::chrono::nanoseconds(status.st_ctim.tv_nsec))));
+    return latest;
+}
+
+std::optional<UtcTime> latest_change(const RecordingInfo& info) {
+    return change_times(info).empty() ? std::nullopt : latest_change(info.files);
+}
+
 } // namespace ozma

@@ -10,4 +10,10 @@ std::uint32_t fingerprint(const RecordingInfo& info);
 /// When its files were last changed, as far as the fingerprint could miss that.
 std::string change_times(const RecordingInfo& info);
 
+/// When any of these files, or its entry in a folder, was last changed. Unlike a time of writing, that cannot be set
+/// back.
+std::optional<UtcTime> latest_change(std::span<const std::filesystem::path> files);
+/// The same of a recording, unless its fingerprint covers every byte.
+std::optional<UtcTime> latest_change(const RecordingInfo& info);
+
 } // namespace ozma

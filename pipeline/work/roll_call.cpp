@@ -61,7 +61,9 @@ std::vector<fs::path> results_of_all_units(std::span<const fs::path> paths) {
     std::vector<Found> results;
     std::vector<std::string> empty;
     for (const fs::path& given : paths) {
-        const std::vector<fs::path> own = has_result(given) ? std::vector{given} : results_in(given);
+        std::vector<fs::path> own = is_of_unit(ResultsReader::file_at(given)) ? std::vector{given} : results_in(given);
+        if (own.empty() && has_result(given))
+            own = {given};
         if (own.empty())
             empty.push_back(given.string());
         for (const fs::path& path : own) {

@@ -89,7 +89,7 @@ TEST_CASE("devices lists FFTW and OpenCL") {
     CHECK_CONTAINS(outcome.out, "(default)");
 }
 
-TEST_CASE("verify passes a sound device and fails a faulty one") {
+TEST_CASE("verify passes a sound device and fails a faulty one", "[slow]") {
     const Outcome sound = run_ozma(Scratch(), "verify --max-size 4");
     CHECK(sound.status == 0);
     CHECK_CONTAINS(sound.out, "All 36 checks pass");

@@ -1,4 +1,5 @@
 #include "pipeline/names.hpp"
+#include "pipeline/work/agreement.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/jobs.hpp"
 #include "tests/support/program.hpp"
@@ -32,7 +33,7 @@ void copy_result(const Scratch& folder, const std::string& from) {
     fs::copy(folder / from, folder / "copy");
 }
 
-TEST_CASE("honest results agree, and those with a changed, dropped or invented candidate do not") {
+TEST_CASE("honest results agree, and those with a changed, dropped or invented candidate do not", "[slow]") {
     const Scratch folder;
     test_job("everything").write(folder);
     REQUIRE(run_ozma(folder, "split job.yaml --units 1 -o units").status == 0);
@@ -99,7 +100,7 @@ TEST_CASE("a candidate right at the threshold may be in only one result, and a s
     CHECK(compare(folder, "low", "lax") == 3);
 }
 
-TEST_CASE("two empty results agree only if they computed the same") {
+TEST_CASE("two empty results agree only if they computed the same", "[slow]") {
     const Scratch folder;
     const std::string options = GENERATE("--search peaks", "--search drift --resolution 600 --max-drift 3e5",
                                          "--search pulse --dm-min 28 --dm-max 32");
@@ -171,6 +172,31 @@ TEST_CASE("one of SETI@home's signals that is right at its threshold needs no ma
         folder.write("without.sah", with.substr(0, first) + with.substr(with.find("<best_spike>")));
         CHECK(compare(folder, "with.sah", "without.sah") == status);
     }
+}
+
+TEST_CASE("among many matches, a pulse is a close call only within a sweep that its S/N allows") {
+    const Dynamic noise(500, 16);
+    Comparable honest(search_pulses(noise, {.dm_max = 100}));
+    for (int i = 0; i < 300; ++i)
+        honest.candidates.push_back({.kind = Kind::pulse,
+                                     .time_s = 1.0 * i,
+                                     .dm = 8.7,
+                                     .width_s = 1e-3,
+                                     .power = 2,
+                                     .sigma = i == 0 ? 119 : 8 + i / 1000.0});
+    const auto agrees_at = [&](std::size_t index, double dm, double sweep_s) {
+        honest.sweep_s = sweep_s;
+        Comparable changed = honest;
+        changed.candidates[index].dm = dm;
+        return agreement_of(honest, changed, {"A", "B"}).differences.empty();
+    };
+    for (const double sweep_s : {0.0, 1e-6, 1e-3}) {
+        CHECK_FALSE(agrees_at(0, 1.0, sweep_s));
+        CHECK(agrees_at(0, 8.6, sweep_s));
+        CHECK(agrees_at(1, 8.0, sweep_s));
+    }
+    CHECK_FALSE(agrees_at(1, 1.0, 1e-3));
+    CHECK(agrees_at(1, 1.0, 1e-6));
 }
 
 } // namespace

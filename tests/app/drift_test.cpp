@@ -93,7 +93,7 @@ TEST_CASE("peaks and drift share one pass over the input") {
     CHECK(std::ranges::is_permutation(read_csv(folder / "both/candidates.csv"), apart));
 }
 
-TEST_CASE("a drift search stays within its memory, and finds the same tracks in any") {
+TEST_CASE("a drift search stays within its memory, and finds the same tracks in any", "[slow]") {
     const Scratch folder;
     std::string tones;
     for (int i = 0; i < 12; ++i) // some lie near the ends of windows

@@ -95,7 +95,7 @@ TEST_CASE("a plan that the driver cannot build or launch gives way to the next")
     CHECK_CONTAINS(none.err, "clBuildProgram");
 }
 
-TEST_CASE("tune rejects plans with wrong results, and later plans take its winner") {
+TEST_CASE("tune rejects plans with wrong results, and later plans take its winner", "[slow]") {
     const Scratch scratch;
     const std::string cache = "OZMA_CACHE_DIR=cache ";
     const std::string tune = "tune --fft-size 2 --rows 256 --batch 12 --portable";
@@ -118,7 +118,7 @@ TEST_CASE("tune rejects plans with wrong results, and later plans take its winne
     CHECK_CONTAINS(tuned.out, "Remembered: " + layout());
 }
 
-TEST_CASE("tune goes on to smaller plans if none of the usual ones works") {
+TEST_CASE("tune goes on to smaller plans if none of the usual ones works", "[slow]") {
     const Scratch scratch;
     const std::string cache = "OZMA_CACHE_DIR=cache ";
     const std::string shape = "--fft-size 2 --rows 256 --batch 12 --portable";
@@ -130,7 +130,7 @@ TEST_CASE("tune goes on to smaller plans if none of the usual ones works") {
     CHECK_CONTAINS(tuned.out, "Remembered: " + description["layout"].get<std::string>());
 }
 
-TEST_CASE("tune covers the search's kernels") {
+TEST_CASE("tune covers the search's kernels", "[slow]") {
     const Outcome outcome = run_ozma(Scratch(), "tune --fft-size 16 --batch 12", "OZMA_CACHE_DIR=cache");
     CHECK(outcome.status == 0);
     CHECK_CONTAINS(outcome.out.substr(outcome.out.find("8 bits to peaks")), "Remembered: 16 (");
@@ -190,7 +190,7 @@ void check_export(const fs::path& folder, const fft::Transform& transform) {
     }
 }
 
-TEST_CASE("exported kernels run from their description alone") {
+TEST_CASE("exported kernels run from their description alone", "[slow]") {
     using Case = std::pair<std::string, fft::Transform>;
     const auto [options, transform] =
         GENERATE(Case("--fft-size 32K", {32768}), Case("--fft-size 2 --format cs1", {2, fft::cs1}),

@@ -118,7 +118,7 @@ TEST_CASE("multibeam refuses what is not a whole unit, and leaves nothing") {
     CHECK_FALSE(exists(scratch / "out"));
 }
 
-TEST_CASE("multibeam catches a device that skips any one kind of kernel") {
+TEST_CASE("multibeam catches a device that skips any one kind of kernel", "[slow]") {
     const Scratch scratch;
     scratch.write("unit.sah", spike_unit().text());
     const std::string kernel =

@@ -32,7 +32,7 @@ std::vector<double> numbers(const H5::DataSet& dataset) {
     return values;
 }
 
-double number(const H5::H5Object& object, const std::string& name) {
+double attribute(const H5::H5Object& object, const std::string& name) {
     double value = 0;
     object.openAttribute(name).read(H5::PredType::NATIVE_DOUBLE, &value);
     return value;
@@ -58,7 +58,7 @@ TEST_CASE("a search writes its four files and a summary") {
     check_signals_found(scratch / "out");
 
     const H5::H5File file((scratch / "out/results.h5").string(), H5F_ACC_RDONLY);
-    CHECK(number(file.openGroup("/"), "format_version") == 1);
+    CHECK(attribute(file.openGroup("/"), "format_version") == 1);
     CHECK(numbers(file.openDataSet("candidates/frequency_hz")) == std::vector<double>{1001000, 998000});
     CHECK(std::isnan(numbers(file.openDataSet("candidates/dm")).at(0)));
     CHECK(text(file.openGroup("recording"), "start_time") == "2024-01-02T03:04:05.000000000Z");
@@ -68,7 +68,7 @@ TEST_CASE("a search writes its four files and a summary") {
     const H5::DataSet spectrum = file.openDataSet("mean_spectrum");
     const std::vector<double> mean = numbers(spectrum);
     const auto peak_bin = static_cast<double>(std::ranges::max_element(mean) - mean.begin());
-    CHECK(numbers(file.openDataSet("first_frequency_hz")).at(0) + peak_bin * number(spectrum, "bin_step_hz") ==
+    CHECK(numbers(file.openDataSet("first_frequency_hz")).at(0) + peak_bin * attribute(spectrum, "bin_step_hz") ==
           1001000);
 }
 
@@ -185,7 +185,7 @@ TEST_CASE("with no OpenCL driver, the search runs on FFTW") {
     CHECK_CONTAINS(run_ozma(scratch, search_line + "--overwrite --device opencl", no_driver).err, "no OpenCL device");
 }
 
-TEST_CASE("memory does not grow with the recording, and stays within the limit") {
+TEST_CASE("memory does not grow with the recording, and stays within the limit", "[slow]") {
     const Scratch scratch;
     REQUIRE(run_ozma(scratch, "simulate -o part.cf32 --samples 8M").status == 0); // four tiles
     const auto peak_bytes = [&](int parts, const std::string& options) {

@@ -123,7 +123,7 @@ TEST_CASE("an interrupt leaves no draft, and the next run removes one that a kil
         CHECK(names_in(scratch.path()) == Names{"long.cs8"});
     }
     stopped_by("KILL");
-    CHECK(names_in(scratch.path()).size() == 2);
+    CHECK(names_in(scratch.path()).size() == 3); // with the draft and the lock
     CHECK(run_ozma(scratch, "spectra long.cs8 --sample-rate 1M --device cpu --time-range :1 -o s.h5").status == 0);
     CHECK(names_in(scratch.path()) == Names{"long.cs8", "s.h5"});
 }

@@ -14,19 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void succeed(const Scratch& folder, const std::string& arguments) {
-    const Outcome outcome = run_ozma(folder, arguments);
-    INFO(arguments << "\n" << outcome.out << outcome.err);
-    REQUIRE(outcome.status == 0);
-}
-
-void check_refused(const Scratch& folder, const std::string& arguments, const std::string& cause) {
-    const Outcome outcome = run_ozma(folder, arguments);
-    INFO(arguments);
-    CHECK(outcome.status == 2);
-    CHECK_CONTAINS(outcome.err, cause);
-}
-
 void run_units(const Scratch& folder, const std::string& units, std::size_t count, const std::string& results) {
     for (std::size_t unit = 0; unit < count; ++unit)
         succeed(folder, fmt::format("worker {}/unit-{:04}.yaml -o {}/{}", units, unit, results, unit));
@@ -52,7 +39,7 @@ void leave_checkpoint(const Scratch& folder, const std::string& arguments) {
     REQUIRE(exists(folder / "out/checkpoint.ozma"));
 }
 
-TEST_CASE("each search, killed again and again at seeded moments, ends as an unbroken run does") {
+TEST_CASE("each search, killed again and again at seeded moments, ends as an unbroken run does", "[slow]") {
     const TestJob& job =
         test_job(GENERATE("peaks", "stored tracks", "long tracks", "voltage pulses", "pulsar", "work unit"));
     INFO(job.name);
@@ -126,7 +113,7 @@ TEST_CASE("the checkpoints of a device that turns out faulty are thrown away") {
     CHECK(read_file(folder / "out/candidates.csv") == read_file(folder / "whole/candidates.csv"));
 }
 
-TEST_CASE("split, worker and merge give the whole job's result, which its job.yaml repeats") {
+TEST_CASE("split, worker and merge give the whole job's result, which its job.yaml repeats", "[slow]") {
     const TestJob& job = test_job(GENERATE("pulsar", "work unit", "everything"));
     const bool packed = GENERATE(false, true);
     INFO(job.name << (packed ? ", packed" : ""));
@@ -153,7 +140,7 @@ TEST_CASE("split, worker and merge give the whole job's result, which its job.ya
     CHECK_CONTAINS(run_ozma(folder, "worker units/unit-0000.yaml -o results/0").err, "already holds");
 }
 
-TEST_CASE("tracks that run on through units of time, or start at the ends of windows, are merged") {
+TEST_CASE("tracks that run on through units of time, or start at the ends of windows, are merged", "[slow]") {
     const auto [name, count] = GENERATE(table<std::string, std::size_t>({{"long tracks", 2}, {"stored tracks", 63}}));
     const TestJob& job = test_job(name);
     const Scratch folder;
@@ -260,7 +247,7 @@ TEST_CASE("split keeps what is not its own, and says when units have nothing to 
     check_refused(folder, "split job.yaml --units 2 -o . --overwrite --slurm", "would be replaced");
 }
 
-TEST_CASE("a guest's launches, cut as short as they go, give FFTW's results") {
+TEST_CASE("a guest's launches, cut as short as they go, give FFTW's results", "[slow]") {
     const TestJob& job = test_job(GENERATE("peaks", "stored pulses", "everything", "work unit"));
     const bool has_many_kernels = job.name == "everything" || job.name == "work unit";
     if (has_many_kernels && !list_devices().at(0).is_gpu) // PoCL takes minutes to compile them for slices
@@ -294,6 +281,13 @@ TEST_CASE("the worker runs a unit of SETI@home's as multibeam does") {
     succeed(folder, "worker input -o worked --device cpu");
     succeed(folder, "multibeam input -o searched --device cpu");
     CHECK(read_file(folder / "worked/result.sah") == read_file(folder / "searched/result.sah"));
+}
+
+TEST_CASE("a checkpoint of release 0.1 whose folds missed a pulsar is searched again, and that is said") {
+    const Scratch folder;
+    fs::copy(OZMA_SOURCE_DIR "/tests/format-1/folding", folder.path(), fs::copy_options::recursive);
+    CHECK_CONTAINS(succeed(folder, "run job.yaml --resume -o out").err, "the search starts from the beginning");
+    CHECK(number(read_csv(folder / "out/candidates.csv").at(0), "period_s") == Approx(0.0106137).epsilon(1e-4));
 }
 
 } // namespace

@@ -40,6 +40,7 @@ min_snr: 12
 dm_min: -5
 dm_max: 300
 dm_step: 0.5
+channel_dm: 26.8
 min_width: 2us
 max_width: 3 ms
 min_period: 0.25

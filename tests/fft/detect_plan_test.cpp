@@ -9,7 +9,7 @@
 namespace ozma::test {
 namespace {
 
-TEST_CASE("chirped powers and their peaks are FFTW's in every kind of layout") {
+TEST_CASE("chirped powers and their peaks are FFTW's in every kind of layout", "[slow]") {
     const auto [limits, cosine_order, layout] = GENERATE(table<fft::Limits, bool, std::string>(
         {{{16384, 32}, false, "2 x 1024"}, {{4096, 32, true}, true, "64 and 32 joined"}}));
     const Accuracy accuracy =

@@ -19,11 +19,11 @@ void check_sizes(unsigned first_log, unsigned last_log) {
     }
 }
 
-TEST_CASE("sizes to 2^17 are accurate both ways, in and out of place") {
+TEST_CASE("sizes to 2^17 are accurate both ways, in and out of place", "[slow]") {
     check_sizes(1, 17);
 }
 
-TEST_CASE("sizes from 2^18 to 2^24 are accurate both ways, in and out of place") {
+TEST_CASE("sizes from 2^18 to 2^24 are accurate both ways, in and out of place", "[slow]") {
     check_sizes(18, 24);
 }
 
@@ -47,7 +47,7 @@ TEST_CASE("the forward transform has a minus sign, and neither is scaled") {
     CHECK(values[1].real() == Approx(size));
 }
 
-TEST_CASE("every loader gives FFTW's spectra") {
+TEST_CASE("every loader gives FFTW's spectra", "[slow]") {
     const auto device = test_device();
     for (const Loader& loader : all_loaders(64)) {
         CAPTURE(loader.name);
@@ -57,7 +57,7 @@ TEST_CASE("every loader gives FFTW's spectra") {
     CHECK(measure_transform(*device, {2, fft::cs1}).error <= 5e-7); // frames that share a byte
 }
 
-TEST_CASE("32K is accurate on small devices") {
+TEST_CASE("32K is accurate on small devices", "[slow]") {
     const fft::Limits limits = GENERATE(fft::Limits{32768, 256}, fft::Limits{16384, 32}, fft::Limits{1024, 1});
     const Accuracy accuracy = measure_transform(*test_device({.limits = limits}), {32768});
     CAPTURE(limits.local_bytes, limits.group_items, accuracy.layout);
@@ -69,7 +69,7 @@ std::shared_ptr<fft::Device> joining_device() {
     return test_device({.limits = {{65536, 256, true, true}}});
 }
 
-TEST_CASE("a batch larger than the buffer between passes is transformed to its end") {
+TEST_CASE("a batch larger than the buffer between passes is transformed to its end", "[slow]") {
     const bool joined = GENERATE(false, true);
     const fft::Transform transform{65536};
     constexpr std::size_t frames = 270;
@@ -90,7 +90,7 @@ TEST_CASE("a batch that fills the device many times is right in every frame") {
     CHECK(measure_transform(*device, {32768, format}, 3 * device->compute_units() + 1).error <= 3e-7);
 }
 
-TEST_CASE("joined passes are right with every kind of input and output") {
+TEST_CASE("joined passes are right with every kind of input and output", "[slow]") {
     const auto device = joining_device();
     const auto check = [&](const fft::Transform& transform) {
         const Accuracy accuracy = measure_transform(*device, transform, 3, {.frames = 1});
@@ -102,7 +102,7 @@ TEST_CASE("joined passes are right with every kind of input and output") {
     check({.size = 256, .rows = 256});
 }
 
-TEST_CASE("split storage, gaps and two dimensions are accurate") {
+TEST_CASE("split storage, gaps and two dimensions are accurate", "[slow]") {
     const auto device = test_device();
     for (const auto& [name, transform] : all_arrangements(GENERATE(16U, 32768U))) {
         CAPTURE(name, transform.size);
@@ -110,7 +110,7 @@ TEST_CASE("split storage, gaps and two dimensions are accurate") {
     }
 }
 
-TEST_CASE("two-dimensional transforms of any proportions are accurate") {
+TEST_CASE("two-dimensional transforms of any proportions are accurate", "[slow]") {
     const auto [rows, size] =
         GENERATE(std::pair(2U, 2U), std::pair(4096U, 2U), std::pair(2U, 32768U), std::pair(1024U, 1024U));
     const Accuracy accuracy = measure_transform(*test_device(), {.size = size, .rows = rows});

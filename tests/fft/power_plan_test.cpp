@@ -10,7 +10,7 @@
 namespace ozma::test {
 namespace {
 
-TEST_CASE("the fused 32K kernel gives FFTW's sums and peaks with every loader") {
+TEST_CASE("the fused 32K kernel gives FFTW's sums and peaks with every loader", "[slow]") {
     const auto device = test_device();
     for (const Loader& loader : all_loaders(32768)) {
         const Accuracy accuracy = measure_power(device, loader.transform);
@@ -20,7 +20,7 @@ TEST_CASE("the fused 32K kernel gives FFTW's sums and peaks with every loader") 
     }
 }
 
-TEST_CASE("the fused kernel gives FFTW's sums and peaks in every kind of layout") {
+TEST_CASE("the fused kernel gives FFTW's sums and peaks in every kind of layout", "[slow]") {
     const auto device = test_device();
     for (const std::size_t size : {2U, 32U, 1024U, 16384U, 65536U, 1U << 21}) {
         CAPTURE(size);
@@ -29,7 +29,7 @@ TEST_CASE("the fused kernel gives FFTW's sums and peaks in every kind of layout"
     CHECK(measure_power(device, {65536, fft::cs8, 2}).error <= 1e-6);
 }
 
-TEST_CASE("the fused kernel works on small devices") {
+TEST_CASE("the fused kernel works on small devices", "[slow]") {
     const auto [limits, layout] =
         GENERATE(std::pair(fft::Limits{32768, 256}, "4 x 8192"), std::pair(fft::Limits{32768, 64}, "256, then 128"),
                  std::pair(fft::Limits{1024, 1}, "32, then 32, then 32"));

@@ -2,6 +2,7 @@
 #include "pipeline/search/search.hpp"
 #include "pipeline/stream/tiling.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/examples.hpp"
 #include "tests/support/pulses.hpp"
 #include "tests/support/real_data.hpp"
 #include "tests/support/tracks.hpp"
@@ -138,7 +139,7 @@ TEST_CASE("the tones in the Mark5B and KiwiSDR recordings are found") {
     CHECK(best.frequency_hz == Approx(750400).margin(1000));
 }
 
-TEST_CASE("the tones in the VLBA recording are found") {
+TEST_CASE("the tones in the VLBA recording are found", "[slow]") {
     if (skipped())
         return;
     const SearchResult result = search(*open("vdif/sample.vdif"), either_device());
@@ -196,7 +197,7 @@ void check_strongest_bin(Backend& backend, const Recording& recording, const nlo
     CHECK(rows[best] / mean == Approx(expected["power_over_mean_of_all"].get<double>()).epsilon(1e-4));
 }
 
-TEST_CASE("SETI@home work units have the key's samples and strongest bins") {
+TEST_CASE("SETI@home work units have the key's samples and strongest bins", "[slow]") {
     if (skipped())
         return;
     const SearchSettings settings = either_device();
@@ -230,6 +231,29 @@ TEST_CASE("FRB 180417 is the one candidate of a blind pulse search") {
     CHECK(burst.time_s == Approx(2.028).margin(0.0025)); // its width
     CHECK(burst.sigma >= 14);
     CHECK(burst.flags.empty());
+}
+
+TEST_CASE("FRB 180417 is the same candidate in PSRFITS as in its .fil") {
+    if (skipped() || skipped_without(Format::psrfits))
+        return;
+    const SearchResult fits = search_pulses(*open("psrfits/FRB180417_beam28.fits"), {});
+    REQUIRE(fits.candidates.size() == 1);
+    CHECK(fits.candidates == search_pulses(*open("fil/FRB180417_beam28.fil"), {}).candidates);
+    CHECK(*fits.candidates[0].dm == Approx(475).margin(2));
+}
+
+TEST_CASE("folding finds J1807-0847 in PRESTO's series and in SIGPROC's") {
+    if (skipped())
+        return;
+    const auto recording = open(GENERATE("series/GBT_J1807-0847.dat", "series/GBT_J1807-0847.tim"));
+    const Candidate best =
+        search_pulses(*recording,
+                      {.channel_dm = recording->info.spectra->channel_dm, .min_period_s = 0.05, .max_period_s = 2})
+            .candidates.at(0);
+    CHECK(best.kind == Kind::periodic);
+    CHECK(*best.period_s == Approx(0.163716).margin(1e-5));
+    CHECK(*best.dm == Approx(112.38).margin(0.01));
+    CHECK(best.snr > 200);
 }
 
 } // namespace

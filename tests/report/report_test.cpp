@@ -15,13 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Outcome succeed(const Scratch& folder, const std::string& arguments) {
-    Outcome outcome = run_ozma(folder, arguments);
-    INFO(outcome.err);
-    REQUIRE(outcome.status == 0);
-    return outcome;
-}
-
 std::size_t count_in(const std::string& text, const std::string& part) {
     return (text.size() - replaced(text, part, "").size()) / part.size();
 }

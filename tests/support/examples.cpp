@@ -7,6 +7,7 @@
 #include <bit>
 #include <functional>
 #include <random>
+#include <utility>
 
 namespace ozma::test {
 namespace {
@@ -86,12 +87,18 @@ private:
 };
 
 void make_headerless(Maker& maker, Format format) {
+    const std::map<Format, Format> complex_twins{{Format::ru8, Format::cu8},
+                                                 {Format::rs8, Format::cs8},
+                                                 {Format::rs16, Format::cs16},
+                                                 {Format::rf32, Format::cf32}};
     const std::map<Format, std::pair<unsigned, Level>> kinds{{Format::cu8, {8, linear(8, false, 127.5)}},
                                                              {Format::cs8, {8, linear(8, true)}},
                                                              {Format::cs16, {16, linear(16, true)}},
                                                              {Format::cf32, {32, nullptr}},
                                                              {Format::cs1, {1, table({-1, 1})}}};
-    maker.start(1, kinds.at(format).first, true, kinds.at(format).second);
+    const bool complex = kinds.contains(format);
+    const auto& [bits, level] = kinds.at(complex ? format : complex_twins.at(format));
+    maker.start(1, bits, complex, level);
     maker.draw(0, 1, std::size_t{4} * maker.between(1, 100));
     maker.example.bytes = maker.take();
     maker.example.settings.format = format;
@@ -170,7 +177,10 @@ void make_dada(Maker& maker) {
     const bool complex = maker.flip();
     const bool big = maker.flip();
     const bool offset = bits < 32 && maker.flip();
-    const unsigned order = maker.between(0, 2);
+    const std::array<std::string, 8> orders{"TFP", "TPF", "FTP", "FPT", "PTF", "PFT", "MKBF", "unset"};
+    const std::string& stated = orders.at(maker.between(0, 7));
+    const std::string order = stated == "MKBF" ? "PFT" : (stated == "unset" ? "TPF" : stated);
+    const std::size_t times = stated == "MKBF" ? 256 : maker.between(8, 20); // in a heap
     Keys keys{{"NBIT", std::to_string(bits)},
               {"NCHAN", std::to_string(channels)},
               {"NPOL", std::to_string(pols)},
@@ -179,13 +189,18 @@ void make_dada(Maker& maker) {
               {"HDR_SIZE", std::to_string(maker.one_of({512, 4096, 8192}))},
               {"ENCODING", offset ? "OFFSETBINARY" : "TWOSCOMPLEMENT"},
               {"FILE_SIZE", "22011707392"}};
-    keys.insert(
-        std::array{std::pair("ORDER", "TFP"), std::pair("INSTRUMENT", "MKBF"), std::pair("ORDER", "unset")}.at(order));
+    keys[stated == "MKBF" ? "INSTRUMENT" : "ORDER"] = stated;
+    keys["RESOLUTION"] = std::to_string(times * channels * pols * (complex ? 2 : 1) * bits / 8);
     maker.start(channels * pols, bits, complex,
                 bits == 32 ? nullptr : linear(bits, !offset, offset ? std::exp2(bits - 1) : 0), big);
-    for (unsigned heap = maker.between(1, order == 1 ? 3 : 50); heap > 0; --heap)
-        for (std::size_t i = 0; i < channels * pols; ++i)
-            maker.draw(order == 0 ? i : i % channels * pols + i / channels, 1, order == 1 ? 256 : 1);
+    const std::map<char, std::size_t> lengths{{'T', times}, {'F', channels}, {'P', pols}};
+    for (std::size_t i = 0, end = maker.between(1, 3) * times * channels * pols; i < end; ++i) {
+        std::map<char, std::size_t> at;
+        std::size_t rest = i;
+        for (const char axis : {order[2], order[1], order[0]})
+            at[axis] = std::exchange(rest, rest / lengths.at(axis)) % lengths.at(axis);
+        maker.draw(at['F'] * pols + at['P'], 1);
+    }
     maker.example.bytes = dada_file(maker.take(), keys);
 }
 
@@ -255,6 +270,61 @@ void make_fil(Maker& maker) {
         maker.take();
 }
 
+void make_tim(Maker& maker) {
+    maker.start(1, 32, false, nullptr);
+    maker.draw(0, 1, maker.between(1, 300));
+    maker.example.bytes =
+        fil_header({{"data_type", 2}, {"nchans", maker.flip() ? 1 : 64}}, {{"refdm", 26.8}}) + maker.take();
+}
+
+// Scales, offsets and weights are short binary fractions, so that the powers are exact.
+void make_psrfits(Maker& maker) {
+    const unsigned bits = maker.one_of({1, 2, 4, 8, 16, 32});
+    const bool is_signed = bits == 16 || (bits == 8 && maker.flip());
+    const std::size_t channels = std::size_t{8} * maker.between(1, 4);
+    const std::size_t spectra = maker.between(1, 6); // in a row
+    const auto [products, type] =
+        std::array{std::pair(1U, "'AA+BB'"), std::pair(2U, "'AABB'"), std::pair(2U, "'AA+BB'"),
+                   std::pair(4U, "'AABBCRCI'"), std::pair(4U, "'IQUV'")}
+            .at(maker.between(0, 4));
+    const std::size_t summed = products == 1 || type == std::string("'IQUV'") ? 1 : 2;
+    const double zero = maker.flip() ? 0 : 1.5;
+    PsrfitsFile file{.subint = {{"NCHAN", std::to_string(channels)},
+                                {"NPOL", std::to_string(products)},
+                                {"POL_TYPE", type},
+                                {"NBITS", std::to_string(bits)},
+                                {"NSBLK", std::to_string(spectra)},
+                                {"SIGNINT", bits == 8 && is_signed ? "1" : "0"},
+                                {"ZERO_OFF", zero == 0 ? "'*'" : "1.5"}},
+                     .data_type = bits == 32 ? 'E' : (bits == 16 ? 'I' : (maker.flip() ? 'B' : 'X'))};
+    const float step_mhz = maker.flip() ? 0.1F : -0.1F;
+    for (std::size_t channel = 0; channel < channels; ++channel)
+        file.frequencies_mhz.push_back(1400 + step_mhz * static_cast<float>(channel));
+    const auto fractions = [&](std::size_t count) {
+        std::vector<float> values(count);
+        std::ranges::generate(values, [&] { return static_cast<float>(maker.between(1, 4)) / 2; });
+        return values;
+    };
+
+    maker.start(products * channels, bits, false, bits == 32 ? nullptr : linear(bits, is_signed), true);
+    std::vector<std::vector<std::complex<float>>> totals(channels);
+    for (unsigned index = 0, rows = maker.between(1, 4); index < rows; ++index) {
+        maker.draw(0, products * channels, spectra);
+        const PsrfitsFile::Row& row = file.rows.emplace_back(
+            PsrfitsFile::Row{maker.take(), (index + 0.5) * static_cast<double>(spectra) * 1e-3, fractions(channels),
+                             fractions(products * channels), fractions(products * channels)});
+        for (std::size_t channel = 0; channel < channels; ++channel)
+            for (std::size_t time = index * spectra; time < (index + 1) * spectra; ++time) {
+                double total = 0;
+                for (std::size_t at = channel; at < summed * channels; at += channels)
+                    total += (maker.example.streams[at][time].real() - zero) * row.scales[at] + row.offsets[at];
+                totals[channel].emplace_back(total * row.weights[channel]);
+            }
+    }
+    maker.example.streams = totals;
+    maker.example.bytes = file.bytes();
+}
+
 } // namespace
 
 Example random_example(Format format, unsigned seed) {
@@ -265,6 +335,8 @@ Example random_example(Format format, unsigned seed) {
         {Format::dada, make_dada},
         {Format::wav, make_wav},
         {Format::fil, make_fil},
+        {Format::tim, make_tim},
+        {Format::psrfits, make_psrfits},
         {Format::sigmf, [&](Maker& maker) { make_sigmf(maker, seed); }}};
     Maker maker(seed);
     if (makers.contains(format))

@@ -3,6 +3,7 @@
 #include "pipeline/input/settings.hpp"
 
 #include <complex>
+#include <iostream>
 
 namespace ozma::test {
 
@@ -13,7 +14,27 @@ struct Example {
     std::vector<std::vector<std::complex<float>>> streams;
 };
 
-/// For any format but h5 and setiathome. SigMF comes as an archive.
+/// Whether the build has the library that reads random_example() of this format.
+inline bool is_built([[maybe_unused]] Format format) {
+#ifndef OZMA_HAS_CFITSIO
+    if (format == Format::psrfits)
+        return false;
+#endif
+#ifndef OZMA_HAS_LIBARCHIVE
+    if (format == Format::sigmf)
+        return false;
+#endif
+    return true;
+}
+
+/// For a test that needs it: if the build lacks it, says so and returns true.
+inline bool skipped_without(Format format) {
+    if (!is_built(format))
+        std::cout << "SKIPPED: built without cfitsio or libarchive\n";
+    return !is_built(format);
+}
+
+/// For any format but h5, presto and setiathome. SigMF comes as an archive.
 Example random_example(Format format, unsigned seed);
 
 } // namespace ozma::test

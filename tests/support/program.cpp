@@ -1,5 +1,7 @@
 #include "tests/support/program.hpp"
 
+#include "tests/support/catch.hpp"
+
 #include <fmt/core.h>
 #include <spawn.h>
 #include <sys/resource.h>
@@ -26,6 +28,20 @@ Outcome run_ozma(const Scratch& folder, const std::string& arguments, const std:
         throw std::runtime_error("cannot run " + line);
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_file(logs / "out"), read_file(logs / "err"),
             is_sanitized ? 0 : static_cast<std::size_t>(usage.ru_maxrss) * 1024};
+}
+
+Outcome succeed(const Scratch& folder, const std::string& arguments, const std::string& prefix) {
+    Outcome outcome = run_ozma(folder, arguments, prefix);
+    INFO(arguments << "\n" << outcome.out << outcome.err);
+    REQUIRE(outcome.status == 0);
+    return outcome;
+}
+
+void check_refused(const Scratch& folder, const std::string& arguments, const std::string& cause) {
+    const Outcome outcome = run_ozma(folder, arguments);
+    INFO(arguments);
+    CHECK(outcome.status == 2);
+    CHECK_CONTAINS(outcome.err, cause);
 }
 
 std::vector<Row> read_csv(const std::filesystem::path& path) {

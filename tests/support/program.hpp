@@ -17,6 +17,11 @@ struct Outcome {
 /// Runs the program in `folder`. `arguments` and `prefix`, such as "NAME=value" or "ulimit -f 8;", are shell text.
 Outcome run_ozma(const Scratch& folder, const std::string& arguments, const std::string& prefix = "");
 
+/// The same, and the test stops unless the status is 0.
+Outcome succeed(const Scratch& folder, const std::string& arguments, const std::string& prefix = "");
+/// The status must be 2, with this in the message.
+void check_refused(const Scratch& folder, const std::string& arguments, const std::string& cause);
+
 using Row = std::map<std::string, std::string>;
 
 std::vector<Row> read_csv(const std::filesystem::path& path);

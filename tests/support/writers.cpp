@@ -32,8 +32,9 @@ std::string lz4_block(const std::string& plain) {
         block += lz4_length(literals) + plain.substr(at - literals, literals);
     };
     for (std::size_t at = 0; at < plain.size();) {
-        std::pair<std::size_t, std::uint16_t> best{0, 0}; // length and distance
-        for (std::uint16_t distance = 1; distance <= std::min<std::size_t>(at, 20); ++distance) {
+        std::pair<std::size_t, std::uint16_t> best{0, 0};                                         // length and distance
+        const std::size_t furthest = at + 12 <= plain.size() ? std::min<std::size_t>(at, 20) : 0; // as LZ4 requires
+        for (std::uint16_t distance = 1; distance <= furthest; ++distance) {
             std::size_t length = 0;
             while (at + length + 5 < plain.size() && plain[at + length] == plain[at + length - distance])
                 ++length;
@@ -51,6 +52,29 @@ std::string lz4_block(const std::string& plain) {
     }
     sequence(plain.size(), 0);
     return block;
+}
+
+// One block, of a repeated byte or else as it is.
+std::string zstandard_frame(const std::string& plain) {
+    const bool repeats = plain.find_first_not_of(plain.front()) == std::string::npos;
+    const auto size = static_cast<std::uint32_t>(plain.size());
+    return bytes_of(0xFD2FB528U, '\xA0', size) + bytes_of(size << 3 | (repeats ? 3U : 1U)).substr(0, 3) +
+           plain.substr(0, repeats ? 1 : size);
+}
+
+// FITS wants its first keywords in a fixed order, and numbers against column 30.
+std::string fits_header(const std::vector<std::pair<std::string, std::string>>& first, const Keys& rest) {
+    std::string header;
+    const auto add = [&](const std::string& name, const std::string& value) {
+        header += fmt::format("{:<8}= {:<70}", name, value.starts_with('\'') ? value : fmt::format("{:>20}", value));
+    };
+    for (const auto& [name, value] : first)
+        add(name, rest.contains(name) ? rest.at(name) : value);
+    for (const auto& [name, value] : rest)
+        if (header.find(fmt::format("{:<8}= ", name)) == std::string::npos)
+            add(name, value);
+    header += "END";
+    return header + std::string(2880 - header.size() % 2880, ' ');
 }
 
 } // namespace
@@ -135,30 +159,93 @@ std::string tar_member(const std::string& name, const std::string& content, char
     return pax + header + padded(content, 512);
 }
 
-std::string fil_header(std::map<std::string, std::int32_t> integers, std::map<std::string, double> reals) {
-    const auto word = [](const std::string& text) { return bytes_of(static_cast<std::uint32_t>(text.size())) + text; };
-    integers.insert({"nbits", 32});
-    reals.insert({{"fch1", 1}, {"foff", -1e-6}, {"tsamp", 1}});
-    std::string header = word("HEADER_START") + word("source_name") + word("B0329+54");
-    for (const auto& [name, value] : integers)
-        header += word(name) + bytes_of(value).substr(0, name == "signed" ? 1 : 4);
-    for (const auto& [name, value] : reals)
-        header += word(name) + bytes_of(value);
-    return header + word("HEADER_END");
+std::string fil_word(const std::string& text) {
+    return bytes_of(static_cast<std::uint32_t>(text.size())) + text;
 }
 
-std::string bitshuffled(const std::string& elements, std::size_t element_bytes, std::size_t block_elements, bool lz4) {
-    std::string chunk = lz4 ? big_endian(std::uint64_t{elements.size()}) +
-                                  big_endian(static_cast<std::uint32_t>(block_elements * element_bytes))
-                            : "";
+std::string fil_header(std::map<std::string, std::int32_t> integers, std::map<std::string, double> reals,
+                       const std::string& more) {
+    integers.insert({"nbits", 32});
+    reals.insert({{"fch1", 1}, {"foff", -1e-6}, {"tsamp", 1}});
+    std::string header = fil_word("HEADER_START") + fil_word("source_name") + fil_word("B0329+54") + more;
+    for (const auto& [name, value] : integers)
+        header += fil_word(name) + bytes_of(value).substr(0, name == "signed" ? 1 : 4);
+    for (const auto& [name, value] : reals)
+        header += fil_word(name) + bytes_of(value);
+    return header + fil_word("HEADER_END");
+}
+
+std::string presto_inf(Keys lines) {
+    lines.merge(Keys{{"Object being observed", "B0329+54"},
+                     {"Epoch of observation (MJD)", "60000.500000000000001"},
+                     {"Width of each time series bin (sec)", "0.001"},
+                     {"Dispersion measure (cm-3 pc)", "26.8"},
+                     {"Central freq of low channel (MHz)", "1300.5"},
+                     {"Number of channels", "100"},
+                     {"Channel bandwidth (MHz)", "1"}});
+    std::string text = " Data file name without suffix          =  series\n";
+    for (const auto& [label, value] : lines)
+        text += fmt::format(" {:<39}=  {}\n", label, value);
+    return text + " Any additional notes:\n    Number of bins = few\n";
+}
+
+std::string PsrfitsFile::bytes() const {
+    const auto floats = [](const std::vector<float>& values) {
+        std::string packed;
+        for (const float value : values)
+            packed += big_endian(value);
+        return packed;
+    };
+    std::string table;
+    for (const Row& row : rows)
+        table += big_endian(row.middle_s) + floats(frequencies_mhz) + floats(row.weights) + floats(row.offsets) +
+                 floats(row.scales) + row.data;
+
+    const Row& first = rows.front();
+    const std::size_t data_bits = data_type == 'X' ? 1 : (data_type == 'B' ? 8 : (data_type == 'I' ? 16 : 32));
+    Keys keys = subint;
+    keys.merge(Keys{{"EXTNAME", "'SUBINT  '"}, {"TBIN", "1.0D-3"}, {"NBIN_PRD", "'*       '"}});
+    int number = 0;
+    for (const auto& [name, count, type] : {std::tuple("OFFS_SUB", std::size_t{1}, 'D'),
+                                            {"DAT_FREQ", frequencies_mhz.size(), 'E'},
+                                            {"DAT_WTS", first.weights.size(), 'E'},
+                                            {"DAT_OFFS", first.offsets.size(), 'E'},
+                                            {"DAT_SCL", first.scales.size(), 'E'},
+                                            {"DATA", 8 * first.data.size() / data_bits, data_type}}) {
+        keys[fmt::format("TTYPE{}", ++number)] = fmt::format("'{:<8}'", name);
+        keys[fmt::format("TFORM{}", number)] = fmt::format("'{}{}'", count, type);
+    }
+    Keys main_keys = primary;
+    main_keys.merge(Keys{{"FITSTYPE", "'PSRFITS '"}, {"OBS_MODE", "'SEARCH  '"}, {"STT_IMJD", "60000"}});
+    return fits_header({{"SIMPLE", "T"}, {"BITPIX", "8"}, {"NAXIS", "0"}, {"EXTEND", "T"}}, main_keys) +
+           fits_header({{"XTENSION", "'BINTABLE'"},
+                        {"BITPIX", "8"},
+                        {"NAXIS", "2"},
+                        {"NAXIS1", std::to_string(table.size() / rows.size())},
+                        {"NAXIS2", std::to_string(rows.size())},
+                        {"PCOUNT", "0"},
+                        {"GCOUNT", "1"},
+                        {"TFIELDS", "6"}},
+                       keys) +
+           padded(table, 2880);
+}
+
+std::string bitshuffled(const std::string& elements, std::size_t element_bytes, std::size_t block_elements,
+                        BlockCompression compression) {
+    const bool compressed = compression != BlockCompression::none;
+    std::string chunk = compressed ? big_endian(std::uint64_t{elements.size()}) +
+                                         big_endian(static_cast<std::uint32_t>(block_elements * element_bytes))
+                                   : "";
     const std::size_t whole = elements.size() / element_bytes / 8 * 8;
     for (std::size_t first = 0; first < whole; first += block_elements) {
         std::vector<std::uint32_t> bits;
         for (std::size_t bit = 0; bit < 8 * element_bytes; ++bit)
             for (std::size_t i = first; i < std::min(first + block_elements, whole); ++i)
                 bits.push_back(elements[i * element_bytes + bit / 8] >> bit % 8 & 1);
-        const std::string block = lz4 ? lz4_block(packed_codes(bits, 1)) : packed_codes(bits, 1);
-        chunk += (lz4 ? big_endian(static_cast<std::uint32_t>(block.size())) : "") + block;
+        std::string block = packed_codes(bits, 1);
+        if (compressed)
+            block = compression == BlockCompression::lz4 ? lz4_block(block) : zstandard_frame(block);
+        chunk += (compressed ? big_endian(static_cast<std::uint32_t>(block.size())) : "") + block;
     }
     return chunk + elements.substr(whole * element_bytes);
 }

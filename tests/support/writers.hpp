@@ -1,6 +1,8 @@
 // Writes each format from its specification, with none of the readers' code.
 #pragma once
 
+#include "pipeline/input/filterbank/bitshuffle.hpp"
+
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -60,9 +62,36 @@ std::string sigmf_meta(const std::string& datatype, const std::string& global = 
 /// A long name gets a pax header.
 std::string tar_member(const std::string& name, const std::string& content, char type = '0');
 
-std::string fil_header(std::map<std::string, std::int32_t> integers, std::map<std::string, double> reals = {});
+/// A keyword or a text of a SIGPROC header.
+std::string fil_word(const std::string& text);
+/// `more` goes in as it is, before the numbers.
+std::string fil_header(std::map<std::string, std::int32_t> integers, std::map<std::string, double> reals = {},
+                       const std::string& more = "");
+
+/// `lines` are by their labels.
+std::string presto_inf(Keys lines = {});
+
+/// A PSRFITS file in search mode. All rows have as many values, and a text among the keys has its quotes.
+struct PsrfitsFile {
+    struct Row {
+        std::string data;
+        double middle_s = 0;
+        std::vector<float> weights;
+        std::vector<float> offsets;
+        std::vector<float> scales;
+    };
+
+    Keys primary{};
+    Keys subint{}; ///< NCHAN and NBITS at least
+    std::vector<float> frequencies_mhz{};
+    std::vector<Row> rows{};
+    char data_type = 'B';
+
+    [[nodiscard]] std::string bytes() const;
+};
 
 /// A chunk as HDF5's bitshuffle filter stores it.
-std::string bitshuffled(const std::string& elements, std::size_t element_bytes, std::size_t block_elements, bool lz4);
+std::string bitshuffled(const std::string& elements, std::size_t element_bytes, std::size_t block_elements,
+                        BlockCompression compression);
 
 } // namespace ozma::test

@@ -2,10 +2,14 @@
 
 #include "pipeline/vectorized.hpp"
 
+#include <lz4.h>
+#include <zstd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <vector>
 
 namespace ozma {
@@ -19,7 +23,6 @@ public:
     explicit Cursor(Bytes bytes) : rest_(bytes) {}
 
     [[nodiscard]] bool ran_short() const { return ran_short_; }
-    [[nodiscard]] bool at_end() const { return rest_.empty(); }
 
     Bytes take(std::size_t count) {
         ran_short_ = ran_short_ || count > rest_.size();
@@ -35,46 +38,19 @@ public:
         return value;
     }
 
-    // LZ4 continues a length of 15 in further bytes, up to one that is not 255.
-    std::size_t lz4_length(std::size_t nibble) {
-        std::size_t length = nibble;
-        for (std::size_t more = nibble == 15 ? 255 : 0; more == 255; length += more)
-            more = big_endian(1);
-        return length;
-    }
-
 private:
     Bytes rest_;
     bool ran_short_ = false;
 };
 
-// An LZ4 block is literals and matches in turn, and ends in literals.
-bool decode_lz4(Bytes block, std::span<std::byte> out) {
-    constexpr std::size_t shortest_match = 4;
-    Cursor in(block);
-    for (std::size_t done = 0;;) {
-        const std::size_t token = in.big_endian(1);
-        const Bytes literals = in.take(in.lz4_length(token >> 4));
-        if (in.ran_short() || literals.size() > out.size() - done)
-            return false;
-        std::ranges::copy(literals, out.subspan(done).begin());
-        done += literals.size();
-        if (in.at_end())
-            return done == out.size();
-
-        const std::size_t low = in.big_endian(1);
-        const std::size_t distance = low | in.big_endian(1) << 8;
-        std::size_t length = shortest_match + in.lz4_length(token & 15);
-        if (distance == 0 || distance > done || length > out.size() - done)
-            return false;
-        // A match may overlap itself. It then repeats, so each copy may be as long as all before it.
-        for (const std::size_t source = done - distance; length > 0;) {
-            const std::size_t count = std::min(length, done - source);
-            std::memcpy(&out[done], &out[source], count);
-            done += count;
-            length -= count;
-        }
-    }
+bool decompress(BlockCompression compression, Bytes block, std::span<std::byte> out) {
+    if (compression == BlockCompression::lz4)
+        return std::max(block.size(), out.size()) <= LZ4_MAX_INPUT_SIZE &&
+               LZ4_decompress_safe(reinterpret_cast<const char*>(block.data()), reinterpret_cast<char*>(out.data()),
+                                   static_cast<int>(block.size()), static_cast<int>(out.size())) == std::ssize(out);
+    thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
+    return context &&
+           ZSTD_decompressDCtx(context.get(), out.data(), out.size(), block.data(), block.size()) == out.size();
 }
 
 // A shuffled block is [byte of an element][bit][element], with eight elements to a byte. This restores `Width` bytes
@@ -116,14 +92,15 @@ void unshuffle(Bytes shuffled, std::size_t element_bytes, std::byte* elements) {
 
 } // namespace
 
-bool decode_bitshuffle(Bytes stored, bool lz4, std::size_t element_bytes, std::size_t block_elements,
-                       std::span<std::byte> chunk) {
+bool decode_bitshuffle(Bytes stored, BlockCompression compression, std::size_t element_bytes,
+                       std::size_t block_elements, std::span<std::byte> chunk) {
     constexpr std::size_t usual_block_bytes = 8192;
     constexpr std::size_t fewest_block_elements = 128;
+    const bool compressed = compression != BlockCompression::none;
     Cursor in(stored);
-    if (element_bytes == 0 || (lz4 && in.big_endian(8) != chunk.size()))
+    if (element_bytes == 0 || (compressed && in.big_endian(8) != chunk.size()))
         return false;
-    if (lz4)
+    if (compressed)
         block_elements = in.big_endian(4) / element_bytes;
     if (block_elements == 0)
         block_elements = std::max(usual_block_bytes / element_bytes / 8 * 8, fewest_block_elements);
@@ -133,11 +110,11 @@ bool decode_bitshuffle(Bytes stored, bool lz4, std::size_t element_bytes, std::s
     // The last block is shorter, and the last few elements, which do not make up eight, are stored as they are.
     std::vector<std::byte> shuffled;
     while (const std::size_t bytes = std::min(block_elements, chunk.size() / element_bytes / 8 * 8) * element_bytes) {
-        shuffled.resize(lz4 ? bytes : 0);
-        const Bytes block = in.take(lz4 ? in.big_endian(4) : bytes);
-        if (in.ran_short() || (lz4 && !decode_lz4(block, shuffled)))
+        shuffled.resize(compressed ? bytes : 0);
+        const Bytes block = in.take(compressed ? in.big_endian(4) : bytes);
+        if (in.ran_short() || (compressed && !decompress(compression, block, shuffled)))
             return false;
-        unshuffle(lz4 ? shuffled : block, element_bytes, chunk.data());
+        unshuffle(compressed ? shuffled : block, element_bytes, chunk.data());
         chunk = chunk.subspan(bytes);
     }
     std::ranges::copy(in.take(chunk.size()), chunk.begin());

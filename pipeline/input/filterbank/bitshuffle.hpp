@@ -6,9 +6,12 @@
 
 namespace ozma {
 
+/// As the filter's settings number them.
+enum class BlockCompression : unsigned { none = 0, lz4 = 2, zstandard = 3 };
+
 /// Restores one chunk of elements of `element_bytes` each. `block_elements` is the filter's setting, 0 for its
-/// default; an LZ4 chunk states its own. Returns false unless `stored` is sound and gives exactly `chunk`.
-[[nodiscard]] bool decode_bitshuffle(std::span<const std::byte> stored, bool lz4, std::size_t element_bytes,
-                                     std::size_t block_elements, std::span<std::byte> chunk);
+/// default; a compressed chunk states its own. Returns false unless `stored` is sound and gives exactly `chunk`.
+[[nodiscard]] bool decode_bitshuffle(std::span<const std::byte> stored, BlockCompression compression,
+                                     std::size_t element_bytes, std::size_t block_elements, std::span<std::byte> chunk);
 
 } // namespace ozma

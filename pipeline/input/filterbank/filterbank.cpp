@@ -1,10 +1,12 @@
 #include "pipeline/input/filterbank/filterbank.hpp"
 
+#include "pipeline/input/lost_data.hpp"
 #include "pipeline/number.hpp"
 
 #include <fmt/core.h>
 
 #include <bit>
+#include <numeric>
 
 namespace ozma {
 namespace {
@@ -32,64 +34,227 @@ std::uint64_t plane_bins(std::uint64_t channels) {
     return channels;
 }
 
-} // namespace
+// Sets the header's first channel and step from a table of frequencies. Returns the size of the largest equal parts
+// of the band within which that step holds: all of it, unless the table has holes or is out of order.
+std::uint64_t fit_table(std::span<const double> mhz, FilterbankHeader& header) {
+    header.first_mhz = mhz.front();
+    if (mhz.size() == 1)
+        return 1;
+    std::vector<double> steps;
+    for (std::size_t i = 1; i < mhz.size(); ++i)
+        steps.push_back(mhz[i] - mhz[i - 1]);
+    std::ranges::nth_element(steps, steps.begin() + std::ssize(steps) / 2);
+    const double usual = steps[steps.size() / 2];
 
-void Filterbank::check_sizes(const std::filesystem::path& path, const FilterbankHeader& header) {
-    if (header.channels == 0 || header.channels > max_channels)
-        throw InputError(path, fmt::format("nchans is {}, outside 1 to {}", header.channels, max_channels));
-    if (header.products != 1 && header.products != 2 && header.products != 4)
-        throw InputError(path, fmt::format("nifs is {}, not 1, 2 or 4", header.products));
+    // A table may be in floats, whose rounding would spoil a step that was taken from two neighbours.
+    const double tolerance = std::abs(usual) / 20 + 2.4e-7 * std::abs(mhz.front());
+    std::uint64_t bins = mhz.size();
+    double span = 0;
+    double count = 0;
+    for (std::size_t i = 1; i < mhz.size(); ++i)
+        if (const double step = mhz[i] - mhz[i - 1]; std::abs(step - usual) > tolerance) {
+            bins = std::gcd(bins, i);
+        } else {
+            span += step;
+            ++count;
+        }
+    header.step_mhz = span / count;
+    return bins;
 }
 
-void Filterbank::describe(const std::filesystem::path& path, const FilterbankHeader& header) {
-    if (!std::isnormal(header.step_mhz * 1e6))
-        throw InputError(path, "its channel width, foff, is missing or not a usable number");
-    const std::uint64_t coarse_bins = known_coarse_bins(header);
-    const std::size_t bins = coarse_bins > 0 ? coarse_bins : plane_bins(header.channels);
-    if (bins > max_coarse_bins || header.channels / bins > max_streams)
-        throw InputError(path, fmt::format("its {} channels cannot be cut into at most {} equal parts of at most {}",
-                                           header.channels, max_streams, max_coarse_bins));
+void check_alike(const SpectraFile& first, const SpectraFile& later) {
+    const auto layout_of = [](const SpectraFile& file) {
+        const FilterbankHeader& header = file.header;
+        return std::tie(header.products, header.channels, header.bits, header.first_mhz, header.step_mhz,
+                        header.spectrum_s, file.frequencies_mhz, file.channel_dm);
+    };
+    if (layout_of(first) != layout_of(later))
+        throw InputError(later.path, "differs from the first input in its channels, bits, sampling or DM; search it "
+                                     "separately");
+    if (first.header.source.name != later.header.source.name)
+        throw InputError(later.path, "is of another source than the first input; search each scan separately");
+}
 
-    info.sample_format = {.complex = false};
-    info.stored_bits = header.bits;
-    info.spectra = {bins, header.step_mhz * 1e6, header.products, coarse_bins > 0 && header.zero_in_middle};
-    info.planes = header.channels / bins;
-    info.samples = header.spectra;
-    info.sample_rate_hz = header.spectrum_s > 0 ? 1 / header.spectrum_s : 0;
-    info.channel_step_hz = header.step_mhz * 1e6 * real(bins);
-    if (header.first_mhz)
-        info.center_frequency_hz = (*header.first_mhz + header.step_mhz * real(header.channels - 1) / 2) * 1e6;
-    info.start_time = time_from_mjd(header.start_mjd, 0);
-    info.source = header.source;
+class Filterbank final : public Recording {
+public:
+    Filterbank(SpectraFiles files, RecordingInfo described, const InputSettings& settings) : files_(std::move(files)) {
+        info = std::move(described);
+        const SpectraFile& first = *files_.front();
+        describe_band(first);
+        info.sample_rate_hz = first.header.spectrum_s > 0 ? 1 / first.header.spectrum_s : 0;
+        info.start_time = first.start_time;
+        info.source = first.header.source;
+        summed_products_ = first.summed_products ? *first.summed_products : guess_summed_products(first);
+
+        std::uint64_t present = 0;
+        for (const std::unique_ptr<SpectraFile>& file : files_) {
+            check_alike(first, *file);
+            append(*file, file.get() == &first ? 0 : place_of(*file, settings));
+        }
+        for (const Piece& piece : pieces_)
+            present += piece.run.count;
+        account_for_lost(first.path, "spectra", present, info.samples, info.warnings);
+    }
+
+    [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
+        const std::size_t spectrum_bytes = info.spectra->bins * sizeof(float);
+        const std::uint64_t first = request.offset / spectrum_bytes;
+        const std::uint64_t end = request.end() / spectrum_bytes;
+        std::vector<Gap> gaps;
+        for (std::uint64_t at = first; at < end;) {
+            const auto piece = std::ranges::upper_bound(pieces_, at, {}, &Piece::end);
+            const bool lost = piece == pieces_.end() || at < piece->run.place;
+            const std::uint64_t until =
+                piece == pieces_.end() ? end : std::min(end, lost ? piece->run.place : piece->end());
+            std::vector<std::span<float>> planes;
+            for (const std::span<std::byte> buffer : request.buffers)
+                planes.emplace_back(reinterpret_cast<float*>(&buffer[(at - first) * spectrum_bytes]),
+                                    (until - at) * info.spectra->bins);
+            if (!lost)
+                read_planes(*piece->file, piece->run.first + at - piece->run.place, request.planes, planes);
+            for (std::size_t i = 0; lost && i < planes.size(); ++i) {
+                std::ranges::fill(planes[i], std::numeric_limits<float>::quiet_NaN());
+                gaps.push_back({i, (at - first) * spectrum_bytes, (until - first) * spectrum_bytes});
+            }
+            at = until;
+        }
+        return gaps;
+    }
+
+private:
+    struct Piece {
+        const SpectraFile* file;
+        SpectraRun run; // placed on the recording's time axis
+
+        [[nodiscard]] std::uint64_t end() const { return run.place + run.count; }
+    };
+
+    void describe_band(const SpectraFile& file) {
+        FilterbankHeader header = file.header;
+        const std::vector<double>& table = file.frequencies_mhz;
+        if (!std::ranges::all_of(table, [](double mhz) { return std::abs(mhz) < 1e12; }))
+            throw InputError(file.path, "its table of frequencies is damaged");
+        const std::uint64_t even_bins = table.empty() ? header.channels : fit_table(table, header);
+        if (!std::isnormal(header.step_mhz * 1e6))
+            throw InputError(file.path, "its channel width, foff, is missing or not a usable number");
+        const bool even = even_bins == header.channels;
+        const std::uint64_t coarse_bins = even ? known_coarse_bins(header) : 0;
+        const std::size_t bins = coarse_bins > 0 ? coarse_bins : plane_bins(even_bins);
+        if (bins > max_coarse_bins || header.channels / bins > max_streams)
+            throw InputError(file.path,
+                             fmt::format("its {} channels cannot be cut into at most {} equal parts of at most {}",
+                                         header.channels, max_streams, max_coarse_bins));
+
+        info.sample_format = {.complex = false};
+        info.stored_bits = header.bits;
+        info.spectra = {.bins = bins,
+                        .bin_step_hz = header.step_mhz * 1e6,
+                        .products = header.products,
+                        .zero_in_middle = coarse_bins > 0 && header.zero_in_middle,
+                        .count_size = file.count_size,
+                        .channel_dm = file.channel_dm};
+        info.planes = header.channels / bins;
+        info.channel_step_hz = header.step_mhz * 1e6 * real(bins);
+        if (header.first_mhz)
+            info.center_frequency_hz = (*header.first_mhz + header.step_mhz * real(header.channels - 1) / 2) * 1e6;
+        if (even)
+            return;
+        for (std::size_t channel = 0; channel < header.channels; channel += bins)
+            info.channel_frequencies_hz.push_back((table[channel] + table[channel + bins - 1]) / 2 * 1e6);
+        info.center_frequency_hz = (std::ranges::min(table) + std::ranges::max(table)) / 2 * 1e6;
+        info.planes_share_pages = bins < fewest_coarse_bins;
+    }
 
     // Four products are XX, YY and the cross terms, or Stokes I, Q, U, V. Of the second, only Q can be negative.
-    summed_products_ = header.products == 2 ? 2 : 1;
-    if (header.products == 4 && header.spectra > 0) {
-        std::vector<float> second(bins);
-        read_slab({0, 1, 1, 0, bins}, second);
-        const bool powers = header.bits == 32 && std::ranges::none_of(second, [](float value) { return value < 0; });
-        summed_products_ = powers ? 2 : 1;
+    std::size_t guess_summed_products(const SpectraFile& file) {
+        if (file.header.products < 4 || file.header.spectra == 0)
+            return file.header.products == 2 ? 2 : 1;
+        std::vector<float> second(info.spectra->bins);
+        file.read({0, 1, 1, 0, second.size()}, second);
+        const bool powers = info.bits() == 32 && std::ranges::none_of(second, [](float value) { return value < 0; });
         info.notices.emplace_back(powers ? "of its four products, the first two are added as XX and YY"
                                          : "of its four products, the first is taken as Stokes I");
+        return powers ? 2 : 1;
     }
-}
 
-std::vector<Gap> Filterbank::read(const ReadRequest& request) const {
-    const std::size_t bins = info.spectra->bins;
-    const std::size_t spectrum_bytes = bins * sizeof(float);
-    for (std::size_t i = 0; i < request.planes.size(); ++i) {
-        const std::span<float> total(reinterpret_cast<float*>(request.buffers[i].data()),
-                                     request.buffers[i].size() / sizeof(float));
-        Slab slab{request.offset / spectrum_bytes, total.size() / bins, 0, request.planes[i] * bins, bins};
-        read_slab(slab, total);
+    // Where a later file starts on the time axis. One that does not say simply follows.
+    [[nodiscard]] std::uint64_t place_of(const SpectraFile& file, const InputSettings& settings) const {
+        constexpr double mjd_rounding_s = 1.3e-6; // of two times, each a double
+        const double rate_hz = settings.sample_rate_hz.value_or(info.sample_rate_hz);
+        if (!info.start_time || !file.start_time || rate_hz <= 0 ||
+            (settings.start_time && file.start_time == info.start_time))
+            return info.samples;
+        if (file.start_time == info.start_time)
+            throw InputError(file.path, "has the same start time as the first input; search different beams "
+                                        "separately, or if it does follow on, give --start-time");
+        const double late = seconds_between(*info.start_time, *file.start_time) * rate_hz - real(info.samples);
+        const double block = real(file.block_spectra);
+        const double place =
+            real(info.samples) + (std::abs(late) < mjd_rounding_s * rate_hz ? 0 : std::round(late / block) * block);
+        if (place <= real(last_place_) && place < real(info.samples))
+            throw InputError(file.path, "starts before the file before it does; give the files in order");
+        return static_cast<std::uint64_t>(std::min(place, 0x1p60));
+    }
+
+    // Where files overlap, the earlier one's spectra are used.
+    void append(const SpectraFile& file, std::uint64_t place) {
+        last_place_ = place;
+        for (const SpectraRun& run : file.runs.empty() ? std::vector{SpectraRun{0, file.header.spectra}} : file.runs) {
+            const std::uint64_t start = place + run.place;
+            const std::uint64_t repeated = info.samples - std::min(info.samples, start);
+            if (repeated < run.count)
+                info.samples =
+                    pieces_.emplace_back(Piece{&file, {run.first + repeated, run.count - repeated, start + repeated}})
+                        .end();
+        }
+    }
+
+    void read_total_power(const SpectraFile& file, Slab slab, std::span<float> total) const {
+        file.read(slab, total);
         if (summed_products_ == 2) {
             std::vector<float> second(total.size());
             slab.product = 1;
-            read_slab(slab, second);
+            file.read(slab, second);
             std::ranges::transform(total, second, total.begin(), std::plus{});
         }
     }
-    return {};
+
+    void read_planes(const SpectraFile& file, std::uint64_t first_spectrum, std::span<const std::size_t> planes,
+                     std::span<const std::span<float>> buffers) const {
+        const std::size_t bins = info.spectra->bins;
+        const std::size_t spectra = buffers.front().size() / bins;
+        if (!info.planes_share_pages) {
+            for (std::size_t i = 0; i < planes.size(); ++i)
+                read_total_power(file, {first_spectrum, spectra, 0, planes[i] * bins, bins}, buffers[i]);
+            return;
+        }
+        const std::size_t channels = (planes.back() - planes.front() + 1) * bins;
+        std::vector<float> all(spectra * channels);
+        read_total_power(file, {first_spectrum, spectra, 0, planes.front() * bins, channels}, all);
+        for (std::size_t i = 0; i < planes.size(); ++i)
+            for (std::size_t spectrum = 0; spectrum < spectra; ++spectrum)
+                std::copy_n(&all[spectrum * channels + (planes[i] - planes.front()) * bins], bins,
+                            &buffers[i][spectrum * bins]);
+    }
+
+    SpectraFiles files_;
+    std::vector<Piece> pieces_; // in order of time
+    std::uint64_t last_place_ = 0;
+    std::size_t summed_products_ = 1;
+};
+
+} // namespace
+
+void check_sizes(const SpectraFile& file) {
+    const FilterbankHeader& header = file.header;
+    if (header.channels == 0 || header.channels > max_channels)
+        throw InputError(file.path, fmt::format("nchans is {}, outside 1 to {}", header.channels, max_channels));
+    if (header.products != 1 && header.products != 2 && header.products != 4)
+        throw InputError(file.path, fmt::format("nifs is {}, not 1, 2 or 4", header.products));
+}
+
+std::unique_ptr<Recording> join_spectra(SpectraFiles files, RecordingInfo described, const InputSettings& settings) {
+    return std::make_unique<Filterbank>(std::move(files), std::move(described), settings);
 }
 
 } // namespace ozma

@@ -2,6 +2,7 @@
 
 #include "pipeline/input/filterbank/bitshuffle.hpp"
 #include "pipeline/input/filterbank/filterbank.hpp"
+#include "pipeline/input/hdf5_access.hpp"
 #include "pipeline/number.hpp"
 
 #include <H5Cpp.h>
@@ -14,7 +15,6 @@ namespace ozma {
 namespace {
 
 constexpr H5Z_filter_t bitshuffle_id = 32008;
-constexpr unsigned bitshuffle_lz4 = 2;
 constexpr double max_chunk_bytes = 0x1p29;
 constexpr double max_compression = 2048; // deflate's best is 1032
 
@@ -30,7 +30,7 @@ std::size_t bitshuffle_filter(unsigned flags, std::size_t count, const unsigned*
         return 0;
     auto* const chunk = static_cast<std::byte*>(H5allocate_memory(chunk_bytes, false));
     if (chunk == nullptr || !decode_bitshuffle({static_cast<const std::byte*>(*buffer), stored_bytes},
-                                               count > 4 && settings[4] == bitshuffle_lz4, settings[2],
+                                               BlockCompression{count > 4 ? settings[4] : 0}, settings[2],
                                                count > 3 ? settings[3] : 0, {chunk, chunk_bytes})) {
         H5free_memory(chunk);
         return 0;
@@ -62,70 +62,95 @@ std::optional<double> number(const H5::H5Object& data, const char* name) {
     return std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 
-class H5Filterbank final : public Filterbank {
+// Each open dataset has a cache of chunks, so a recording of many files keeps only the one that it read last.
+struct OpenData {
+    std::filesystem::path location;
+    H5::DataSet data; // keeps the file open
+};
+
+class H5Spectra final : public SpectraFile {
 public:
-    explicit H5Filterbank(const File& file) : path_(file.path()) {
-        describe(path_,
-                 guarded("cannot be opened as HDF5; it is cut short or damaged", [&] { return open(file.size()); }));
+    H5Spectra(const File& file, std::shared_ptr<OpenData> open)
+        : SpectraFile(file.path()), location_(file.location()), open_(std::move(open)) {
+        guarded("cannot be opened as HDF5; it is cut short or damaged", [&] { describe(file.size()); });
+    }
+
+    void read(const Slab& slab, std::span<float> floats) const override {
+        guarded(
+            fmt::format("is damaged in spectra {} to {}", slab.first_spectrum, slab.first_spectrum + slab.spectra - 1),
+            [&] {
+                const H5::DataSet& data = dataset();
+                const Shape start{slab.first_spectrum, slab.product, slab.first_channel};
+                const Shape count{slab.spectra, 1, slab.channels};
+                const H5::DataSpace stored = data.getSpace();
+                stored.selectHyperslab(H5S_SELECT_SET, count.data(), start.data());
+                chunk_bytes = chunk_bytes_;
+                data.read(floats.data(), H5::PredType::NATIVE_FLOAT, H5::DataSpace(3, count.data()), stored);
+            });
     }
 
 private:
     template <typename Work>
-    std::invoke_result_t<Work> guarded(const std::string& failure, Work work) const {
+    void guarded(const std::string& failure, Work work) const {
         const std::lock_guard lock(library_mutex);
-        H5::Exception::dontPrint();
+        watch_hdf5_errors();
         try {
-            return work();
+            work();
         } catch (const H5::Exception&) {
-            throw InputError(path_, failure);
+            throw InputError(path, excuse_for_hdf5_error().value_or(failure));
         }
     }
 
-    FilterbankHeader open(std::uint64_t file_bytes) {
+    [[nodiscard]] const H5::DataSet& dataset() const {
+        if (open_->location == location_)
+            return open_->data;
         const H5Z_class2_t filter{H5Z_CLASS_T_VERS, bitshuffle_id, 0,       1,
                                   "bitshuffle",     nullptr,       nullptr, bitshuffle_filter};
         H5Zregister(&filter);
-        H5::FileAccPropList access;
+        const H5::FileAccPropList access = unlocked_access();
         access.setCache(0, 12421, std::size_t{64} << 20, 1); // a chunk may serve several tiles
-        const H5::H5File file(path_.string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT, access);
+        const H5::H5File file(location_.string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT, access);
         if (!file.nameExists("data"))
-            throw InputError(path_, "is HDF5, but not a filterbank: it has no dataset named 'data'");
-        data_ = file.openDataSet("data");
-        Shape shape{};
-        if (data_.getSpace().getSimpleExtentNdims() != 3 ||
-            (data_.getTypeClass() != H5T_FLOAT && data_.getTypeClass() != H5T_INTEGER))
-            throw InputError(path_, "its 'data' are not numbers by time, product and channel");
-        data_.getSpace().getSimpleExtentDims(shape.data());
+            throw InputError(path, "is HDF5, but not a filterbank: it has no dataset named 'data'");
+        *open_ = {location_, file.openDataSet("data")};
+        return open_->data;
+    }
 
-        const std::size_t value_bytes = data_.getDataType().getSize();
+    void describe(std::uint64_t file_bytes) {
+        const H5::DataSet& data = dataset();
+        Shape shape{};
+        if (data.getSpace().getSimpleExtentNdims() != 3 ||
+            (data.getTypeClass() != H5T_FLOAT && data.getTypeClass() != H5T_INTEGER))
+            throw InputError(path, "its 'data' are not numbers by time, product and channel");
+        data.getSpace().getSimpleExtentDims(shape.data());
+
+        const std::size_t value_bytes = data.getDataType().getSize();
         const auto bytes_of = [&](const Shape& sizes) {
             return real(sizes[0]) * real(sizes[1]) * real(sizes[2]) * real(value_bytes);
         };
         if (bytes_of(shape) > max_compression * real(file_bytes))
-            throw InputError(path_, "claims far more data than it holds; it is damaged, or was never filled");
-        const H5::DSetCreatPropList layout = data_.getCreatePlist();
+            throw InputError(path, "claims far more data than it holds; it is damaged, or was never filled");
+        const H5::DSetCreatPropList layout = data.getCreatePlist();
         if (Shape chunk{}; layout.getLayout() == H5D_CHUNKED && layout.getChunk(3, chunk.data()) == 3) {
             if (bytes_of(chunk) > max_chunk_bytes)
-                throw InputError(path_, "has chunks over the limit of 512 MiB; rewrite it with h5repack");
+                throw InputError(path, "has chunks over the limit of 512 MiB; rewrite it with h5repack");
             chunk_bytes_ = static_cast<std::size_t>(bytes_of(chunk));
             check_filters(layout);
         }
 
-        FilterbankHeader header;
         header.spectra = shape[0];
         header.products = shape[1];
         header.channels = shape[2];
-        check_sizes(path_, header);
-        header.coarse_bins = static_cast<std::uint64_t>(std::clamp(number(data_, "nfpc").value_or(0), 0.0, 0x1p40));
-        header.zero_in_middle = number(file.openGroup("/"), "zero_in_middle").value_or(1) != 0;
+        check_sizes(*this);
+        header.coarse_bins = static_cast<std::uint64_t>(std::clamp(number(data, "nfpc").value_or(0), 0.0, 0x1p40));
+        header.zero_in_middle = number(data.openGroup("/"), "zero_in_middle").value_or(1) != 0;
         header.bits = static_cast<unsigned>(8 * value_bytes);
-        header.first_mhz = number(data_, "fch1");
-        header.step_mhz = number(data_, "foff").value_or(0);
-        header.start_mjd = number(data_, "tstart").value_or(0);
-        header.spectrum_s = number(data_, "tsamp").value_or(0);
-        header.source = {text(data_, "source_name"), number(data_, "src_raj"), number(data_, "src_dej"),
-                         static_cast<int>(std::clamp(number(data_, "telescope_id").value_or(0), 0.0, 1e9))};
-        return header;
+        header.first_mhz = number(data, "fch1");
+        header.step_mhz = number(data, "foff").value_or(0);
+        start_time = time_from_mjd(number(data, "tstart").value_or(0), 0);
+        header.spectrum_s = number(data, "tsamp").value_or(0);
+        header.source = {text(data, "source_name"), number(data, "src_raj"), number(data, "src_dej"),
+                         static_cast<int>(std::clamp(number(data, "telescope_id").value_or(0), 0.0, 1e9))};
     }
 
     void check_filters(const H5::DSetCreatPropList& layout) const {
@@ -134,29 +159,18 @@ private:
             std::size_t count = settings.size();
             const H5Z_filter_t id = H5Pget_filter2(layout.getId(), static_cast<unsigned>(index), nullptr, &count,
                                                    settings.data(), 0, nullptr, nullptr);
-            if (H5Zfilter_avail(id) <= 0 || (id == bitshuffle_id && settings[4] != 0 && settings[4] != bitshuffle_lz4))
-                throw InputError(path_,
-                                 fmt::format("is compressed with HDF5 filter {}{}, which is not supported; rewrite "
-                                             "it with gzip, or bitshuffle and LZ4",
-                                             id, id == bitshuffle_id ? " and Zstandard" : ""));
+            const BlockCompression compression{settings[4]};
+            const bool is_known = compression == BlockCompression::none || compression == BlockCompression::lz4 ||
+                                  compression == BlockCompression::zstandard;
+            if (H5Zfilter_avail(id) <= 0 || (id == bitshuffle_id && !is_known))
+                throw InputError(path, fmt::format("is compressed with HDF5 filter {} in a way that is not supported; "
+                                                   "rewrite it with gzip or bitshuffle",
+                                                   id));
         }
     }
 
-    void read_slab(const Slab& slab, std::span<float> floats) const override {
-        guarded(
-            fmt::format("is damaged in spectra {} to {}", slab.first_spectrum, slab.first_spectrum + slab.spectra - 1),
-            [&] {
-                const Shape start{slab.first_spectrum, slab.product, slab.first_channel};
-                const Shape count{slab.spectra, 1, slab.channels};
-                const H5::DataSpace stored = data_.getSpace();
-                stored.selectHyperslab(H5S_SELECT_SET, count.data(), start.data());
-                chunk_bytes = chunk_bytes_;
-                data_.read(floats.data(), H5::PredType::NATIVE_FLOAT, H5::DataSpace(3, count.data()), stored);
-            });
-    }
-
-    std::filesystem::path path_;
-    H5::DataSet data_; // keeps the file open
+    std::filesystem::path location_;
+    std::shared_ptr<OpenData> open_;
     std::size_t chunk_bytes_ = 0;
 };
 
@@ -166,11 +180,12 @@ bool is_h5(const File& file) {
     return file.text(0, 8) == "\x89HDF\r\n\x1A\n";
 }
 
-std::unique_ptr<Recording> open_h5(std::vector<File> files, const InputSettings& /*settings*/) {
-    const File file = only_file(std::move(files), "filterbank files");
-    if (std::error_code ignored; !is_regular_file(file.path(), ignored))
-        throw InputError(file.path(), "HDF5 is not read from a pipe; save it to a file first");
-    return std::make_unique<H5Filterbank>(file);
+std::unique_ptr<Recording> open_h5(std::vector<File> files, const InputSettings& settings) {
+    const auto open = std::make_shared<OpenData>();
+    SpectraFiles parts;
+    for (const File& file : files)
+        parts.push_back(std::make_unique<H5Spectra>(file, open));
+    return join_spectra(std::move(parts), {}, settings);
 }
 
 } // namespace ozma

@@ -6,7 +6,7 @@
 
 namespace ozma {
 
-/// Describes spectra that are stored [time][product][channel], in a .fil or an .h5 file.
+/// Describes spectra that are stored [time][product][channel].
 struct FilterbankHeader {
     std::uint64_t spectra = 0;
     std::uint64_t products = 1; ///< nifs

@@ -3,6 +3,7 @@
 #include "pipeline/error.hpp"
 #include "pipeline/input/guppi/guppi_header.hpp"
 #include "pipeline/input/lost_data.hpp"
+#include "pipeline/input/overrides.hpp"
 #include "pipeline/number.hpp"
 
 #include <fmt/core.h>
@@ -28,11 +29,12 @@ struct BlockShape {
     std::optional<double> sample_s;
     bool time_first = false;
 
-    explicit BlockShape(const GuppiHeader& header)
+    BlockShape(const GuppiHeader& header, const InputSettings& settings)
         : bytes(header.count("BLOCSIZE")), channels(header.count("OBSNCHAN")),
           polarizations(header.count("NPOL") > 1 ? 2 : 1), // 4 counts real and imaginary parts
-          bits(header.count("NBITS", 8)), overlap(header.count("OVERLAP", 0)), frequency_mhz(header.number("OBSFREQ")),
-          sample_s(header.number("TBIN")),
+          bits(header.count("NBITS", 8)), overlap(header.count("OVERLAP", 0)),
+          frequency_mhz(stated_frequency(settings, [&] { return header.number("OBSFREQ"); })),
+          sample_s(stated_rate(settings, [&] { return header.number("TBIN"); })),
           time_first(header.text("PKTFMT") == "SIMPLE" || header.count("CHANMAJ", 0) != 0) {}
 
     [[nodiscard]] std::uint64_t planes() const { return time_first ? 1 : channels; }
@@ -96,11 +98,11 @@ std::uint64_t samples_offset(const File& file, std::uint64_t header_offset, cons
 
 class Guppi final : public Recording {
 public:
-    explicit Guppi(std::vector<File> files)
-        : files_(std::move(files)), header_(first_header(files_.front())), shape_(header_) {
+    Guppi(std::vector<File> files, const InputSettings& settings)
+        : files_(std::move(files)), header_(first_header(files_.front())), shape_(header_, settings) {
         check_layout(header_, shape_);
         for (std::size_t file = 0; file < files_.size(); ++file)
-            find_blocks(file);
+            find_blocks(file, settings);
         const std::uint64_t packet_step = number_blocks();
 
         info.sample_format = sample_format(shape_.bits);
@@ -112,8 +114,8 @@ public:
             info.samples = (blocks_.back().number + 1) * shape_.advance_samples() + shape_.overlap;
         info.source = {header_.text("SRC_NAME"), from_sexagesimal(header_.text("RA_STR")),
                        from_sexagesimal(header_.text("DEC_STR")), telescope_id_of(header_.text("TELESCOP"))};
-        describe_band();
-        info.start_time = start_time(packet_step);
+        describe_band(settings);
+        info.start_time = stated_time(settings, [&] { return start_time(packet_step); });
     }
 
     // Where blocks overlap, the earlier one's samples are used.
@@ -140,7 +142,7 @@ public:
     }
 
 private:
-    void find_blocks(std::size_t index) {
+    void find_blocks(std::size_t index, const InputSettings& settings) {
         const File& file = files_[index];
         for (std::uint64_t offset = 0; offset < file.size();) {
             if (const std::string card = file.text(offset, GuppiHeader::card_bytes);
@@ -150,7 +152,7 @@ private:
                 return;
             }
             const std::optional<GuppiHeader> header = GuppiHeader::read(file, offset);
-            if (header && BlockShape(*header) != shape_)
+            if (header && BlockShape(*header, settings) != shape_)
                 throw InputError(file.path(), fmt::format("the block at byte {} differs in size or tuning from the "
                                                           "first; search different scans separately",
                                                           offset));
@@ -209,17 +211,18 @@ private:
         return step;
     }
 
-    void describe_band() {
+    void describe_band(const InputSettings& settings) {
         const std::size_t antenna_channels = info.channels() / info.antennas;
-        if (const auto band_mhz = header_.number("OBSBW"))
+        if (const auto band_mhz = stated_band(settings, [&] { return header_.number("OBSBW"); }))
             info.set_channel_step(*band_mhz * 1e6 / real(antenna_channels));
-        else if (const auto channel_mhz = header_.number("CHAN_BW"))
+        else if (const auto channel_mhz = stated_band(settings, [&] { return header_.number("CHAN_BW"); }))
             info.set_channel_step(*channel_mhz * 1e6);
         if (shape_.frequency_mhz)
             info.center_frequency_hz = *shape_.frequency_mhz * 1e6;
         const double sample_s = shape_.sample_s.value_or(0);
-        info.sample_rate_hz =
-            std::isnormal(sample_s) && sample_s > 0 ? 1 / sample_s : std::abs(info.channel_step_hz.value_or(0));
+        info.sample_rate_hz = std::isnormal(sample_s) && sample_s > 0
+                                  ? 1 / sample_s
+                                  : settings.sample_rate_hz.value_or(std::abs(info.channel_step_hz.value_or(0)));
     }
 
     [[nodiscard]] std::optional<UtcTime> start_time(std::uint64_t packet_step) const {
@@ -229,15 +232,17 @@ private:
                                 packet_step == shape_.advance_samples())
                 ? real(shape_.advance_samples()) / real(packet_step)
                 : real(header_.count("PKTSIZE", 0)) * 8 / real(shape_.planes() * shape_.step_bits());
-        const double packets_s =
-            info.sample_rate_hz > 0 ? real(header_.count("PKTIDX", 0)) * packet_samples / info.sample_rate_hz : 0;
-
-        // Array recorders count packets from SYNCTIME, the others from the start of the scan.
+        const auto seconds_since = [&](std::uint64_t packet) {
+            const double packets = real(header_.count("PKTIDX", 0)) - real(packet);
+            return info.sample_rate_hz > 0 ? packets * packet_samples / info.sample_rate_hz : 0;
+        };
+        // Array recorders count packets from SYNCTIME. The others stamp the scan's start when they reach PKTSTART.
         if (const double sync_s = header_.number("SYNCTIME").value_or(0); sync_s > 0)
-            return time_from_mjd(mjd_of_unix_epoch + std::floor(sync_s / 86400), std::fmod(sync_s, 86400) + packets_s);
-        return time_from_mjd(header_.number("STT_IMJD").value_or(0), header_.number("STT_SMJD").value_or(0) +
-                                                                         header_.number("STT_OFFS").value_or(0) +
-                                                                         packets_s);
+            return time_from_mjd(mjd_of_unix_epoch + std::floor(sync_s / 86400),
+                                 std::fmod(sync_s, 86400) + seconds_since(0));
+        const double stamp_s = header_.number("STT_SMJD").value_or(0) + header_.number("STT_OFFS").value_or(0);
+        return time_from_mjd(header_.number("STT_IMJD").value_or(0),
+                             stamp_s + seconds_since(header_.count("PKTSTART", 0)));
     }
 
     std::vector<File> files_;
@@ -269,12 +274,12 @@ std::vector<std::filesystem::path> guppi_sequence(const std::filesystem::path& p
 
 bool is_guppi(const File& file) {
     const std::string start = file.text(0, 2 * GuppiHeader::card_bytes);
-    return GuppiHeader::starts_with_card(start) && !start.starts_with("SIMPLE  =") && // that is FITS
+    return GuppiHeader::starts_with_card(start) &&
            GuppiHeader::starts_with_card(std::string_view(start).substr(GuppiHeader::card_bytes));
 }
 
-std::unique_ptr<Recording> open_guppi(std::vector<File> files, const InputSettings& /*settings*/) {
-    return std::make_unique<Guppi>(std::move(files));
+std::unique_ptr<Recording> open_guppi(std::vector<File> files, const InputSettings& settings) {
+    return std::make_unique<Guppi>(std::move(files), settings);
 }
 
 } // namespace ozma

@@ -1,5 +1,6 @@
 #include "pipeline/input/sigmf/metadata.hpp"
 
+#include "pipeline/input/overrides.hpp"
 #include "pipeline/number.hpp"
 #include "pipeline/quantity.hpp"
 
@@ -99,7 +100,7 @@ double time_step_s(std::string_view time) {
     return std::pow(10, -real(end - point - 1));
 }
 
-void set_captures(SigmfMetadata& metadata, const Json& list) {
+void set_captures(SigmfMetadata& metadata, const Json& list, const InputSettings& settings) {
     if (!list.is_null() && !list.is_array())
         throw InputError("captures: is not a list");
     std::vector<SigmfCapture>& captures = metadata.captures;
@@ -108,8 +109,9 @@ void set_captures(SigmfMetadata& metadata, const Json& list) {
             throw InputError("captures: holds something that is not an object");
         captures.push_back({count_field(capture, "core:sample_start").value_or(0),
                             count_field(capture, "core:header_bytes").value_or(0),
-                            count_field(capture, "core:global_index"), field(capture, "core:frequency", parse_hertz),
-                            field(capture, "core:datetime", parse_time),
+                            count_field(capture, "core:global_index"),
+                            stated_frequency(settings, [&] { return field(capture, "core:frequency", parse_hertz); }),
+                            stated_time(settings, [&] { return field(capture, "core:datetime", parse_time); }),
                             time_step_s(text_field(capture, "core:datetime").value_or(""))});
     }
     std::ranges::stable_sort(captures, {}, &SigmfCapture::sample_start);
@@ -124,7 +126,23 @@ void set_captures(SigmfMetadata& metadata, const Json& list) {
 
 } // namespace
 
-SigmfMetadata parse_sigmf_metadata(std::string_view text) {
+std::string with_finite_numbers(std::string_view text) {
+    constexpr std::array<std::string_view, 3> words{"NaN", "Infinity", "-Infinity"};
+    std::string json;
+    bool in_string = false;
+    while (!text.empty()) {
+        const auto* const word =
+            std::ranges::find_if(words, [&](std::string_view one) { return text.starts_with(one); });
+        const bool is_number = !in_string && word != words.end();
+        const std::string_view next = is_number ? *word : text.substr(0, text.front() == '\\' ? 2 : 1);
+        json += is_number ? "null" : next;
+        in_string = in_string != (next == "\"");
+        text.remove_prefix(next.size());
+    }
+    return json;
+}
+
+SigmfMetadata parse_sigmf_metadata(std::string_view text, const InputSettings& settings) {
     Json root = parse_json(text);
     if (!root.is_object() || !root["global"].is_object())
         throw InputError("has no \"global\" object, so it is not SigMF metadata");
@@ -136,14 +154,14 @@ SigmfMetadata parse_sigmf_metadata(std::string_view text) {
     SigmfMetadata metadata;
     set_datatype(metadata, *datatype);
     metadata.channels = count_field(global, "core:num_channels", 1, max_streams).value_or(1);
-    metadata.sample_rate_hz = field(global, "core:sample_rate", parse_hertz);
+    metadata.sample_rate_hz = stated_rate(settings, [&] { return field(global, "core:sample_rate", parse_hertz); });
     metadata.dataset = text_field(global, "core:dataset").value_or("");
     if (metadata.dataset.find_first_of(std::string_view("/\\\0", 3)) != std::string::npos)
         throw InputError("core:dataset must be the name of a file in the same folder, not a path");
     metadata.metadata_only = field(global, "core:metadata_only", parse_switch).value_or(false);
     metadata.trailing_bytes = count_field(global, "core:trailing_bytes").value_or(0);
     metadata.first_index = count_field(global, "core:offset").value_or(0);
-    set_captures(metadata, root["captures"]);
+    set_captures(metadata, root["captures"], settings);
     return metadata;
 }
 

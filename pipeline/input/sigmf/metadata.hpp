@@ -29,6 +29,9 @@ struct SigmfMetadata {
 };
 
 /// Throws InputError, which does not name the file.
-SigmfMetadata parse_sigmf_metadata(std::string_view text);
+SigmfMetadata parse_sigmf_metadata(std::string_view text, const InputSettings& settings);
+
+/// With null for each NaN and Infinity, which Python writes though JSON has neither.
+std::string with_finite_numbers(std::string_view text);
 
 } // namespace ozma

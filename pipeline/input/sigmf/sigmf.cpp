@@ -1,7 +1,7 @@
 #include "pipeline/input/sigmf/sigmf.hpp"
 
+#include "pipeline/input/sigmf/archive_file.hpp"
 #include "pipeline/input/sigmf/metadata.hpp"
-#include "pipeline/input/sigmf/tar.hpp"
 #include "pipeline/number.hpp"
 
 #include <fmt/format.h>
@@ -14,19 +14,6 @@ namespace fs = std::filesystem;
 constexpr std::string_view meta_extension = ".sigmf-meta";
 constexpr std::string_view data_extension = ".sigmf-data";
 
-bool has_extension(const fs::path& path, std::string_view extension) {
-    return lower_case(path.extension().string()) == extension;
-}
-
-// The other file of a pair, whose extension may be in capitals too.
-fs::path partner_of(const fs::path& path, std::string_view extension) {
-    std::string capitals(extension);
-    std::ranges::transform(capitals, capitals.begin(),
-                           [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
-    const fs::path in_capitals = fs::path(path).replace_extension(capitals);
-    return is_there(in_capitals) ? in_capitals : fs::path(path).replace_extension(extension);
-}
-
 // Where a recording's two parts were found.
 struct Parts {
     std::string text;
@@ -35,21 +22,21 @@ struct Parts {
     Extent data;
     RecordingInfo info;
 
-    void read_metadata(const File& file, std::uint64_t offset, std::uint64_t bytes) {
+    void read_metadata(const File& file, std::uint64_t offset, std::uint64_t bytes, const InputSettings& settings) {
         if (bytes > max_sigmf_metadata_bytes)
             throw InputError(file.path(), "its SigMF metadata are over the limit of 64 MiB");
-        text = file.text(offset, bytes);
-        metadata = naming(file.path(), [&] { return parse_sigmf_metadata(text); });
+        text = with_finite_numbers(file.text(offset, bytes));
+        metadata = naming(file.path(), [&] { return parse_sigmf_metadata(text, settings); });
         if (metadata.metadata_only)
             throw InputError(file.path(), "says core:metadata_only, so there are no samples to read");
     }
 };
 
-Parts find_pair(File named) {
+Parts find_pair(File named, const InputSettings& settings) {
     Parts parts;
     const File meta =
         has_extension(named.path(), data_extension) ? File(partner_of(named.path(), meta_extension)) : std::move(named);
-    parts.read_metadata(meta, 0, meta.size());
+    parts.read_metadata(meta, 0, meta.size(), settings);
     const std::string& dataset = parts.metadata.dataset;
     parts.data_file.emplace(dataset.empty() ? partner_of(meta.path(), data_extension)
                                             : meta.path().parent_path() / dataset);
@@ -58,10 +45,11 @@ Parts find_pair(File named) {
     return parts;
 }
 
-const TarMember& choose_recording(const File& archive, const std::vector<TarMember>& members, const std::string& name) {
-    std::vector<const TarMember*> chosen;
+const ArchiveMember& choose_recording(const File& archive, const std::vector<ArchiveMember>& members,
+                                      const std::string& name) {
+    std::vector<const ArchiveMember*> chosen;
     std::vector<std::string> names;
-    for (const TarMember& member : members) {
+    for (const ArchiveMember& member : members) {
         const fs::path path = member.name;
         if (!has_extension(path, meta_extension) || path.filename().string().starts_with("._")) // macOS adds those
             continue;
@@ -77,18 +65,18 @@ const TarMember& choose_recording(const File& archive, const std::vector<TarMemb
     return *chosen.front();
 }
 
-Parts find_in_archive(File archive, const std::string& name) {
-    const std::vector<TarMember> members = list_tar(archive);
-    const TarMember& meta = choose_recording(archive, members, name);
+Parts find_in_archive(File file, const InputSettings& settings) {
+    auto [archive, members] = open_archive(std::move(file), settings.scratch_folder);
+    const ArchiveMember& meta = choose_recording(archive, members, settings.recording);
     Parts parts;
-    parts.read_metadata(archive, meta.offset, meta.bytes);
+    parts.read_metadata(archive, meta.offset, meta.bytes, settings);
     const fs::path wanted = parts.metadata.dataset.empty()
                                 ? fs::path(meta.name).replace_extension(data_extension)
                                 : fs::path(meta.name).replace_filename(parts.metadata.dataset);
-    const auto data = std::ranges::find(members, wanted.string(), &TarMember::name);
+    const auto data = std::ranges::find(members, wanted.string(), &ArchiveMember::name);
     if (data == members.end())
         throw InputError(archive.path(), "the archive lacks " + wanted.string());
-    parts.data = {0, data->offset, std::min(data->bytes, archive.size() - data->offset)};
+    parts.data = {0, data->offset, std::min(data->bytes, archive.size() - std::min(data->offset, archive.size()))};
     if (parts.data.bytes < data->bytes)
         parts.info.warnings.push_back(fmt::format("{}: is cut short, after {} of {} bytes of samples",
                                                   archive.path().string(), parts.data.bytes, data->bytes));
@@ -173,7 +161,7 @@ void place_captures(RecordingInfo& info, const std::vector<SigmfCapture>& stated
 } // namespace
 
 bool is_sigmf(const File& file) {
-    if (is_tar(file) ||
+    if (is_sigmf_archive(file) ||
         (has_extension(file.path(), data_extension) && is_there(partner_of(file.path(), meta_extension))))
         return true;
     const std::string start = file.text(0, 65536);
@@ -185,11 +173,11 @@ std::unique_ptr<Recording> open_sigmf(std::vector<File> files, const InputSettin
     for (const File& file : files)
         if (fs::path(file.path()).replace_extension() != fs::path(files.front().path()).replace_extension())
             throw InputError(file.path(), "SigMF recordings do not continue each other; search them one at a time");
-    const bool archived = is_tar(files.front());
+    const bool archived = is_sigmf_archive(files.front());
     if (!archived && !settings.recording.empty())
         throw InputError(files.front().path(), "is not a SigMF archive; leave out --recording");
     Parts parts =
-        archived ? find_in_archive(std::move(files.front()), settings.recording) : find_pair(std::move(files.front()));
+        archived ? find_in_archive(std::move(files.front()), settings) : find_pair(std::move(files.front()), settings);
     const SigmfMetadata& metadata = parts.metadata;
 
     std::vector<File> data_file;
@@ -206,7 +194,8 @@ std::unique_ptr<Recording> open_sigmf(std::vector<File> files, const InputSettin
     info.sigmf = std::make_shared<SigmfOrigin>(SigmfOrigin{
         std::move(parts.text), !archived && metadata.dataset.empty() ? std::optional(bytes.path()) : std::nullopt,
         info.center_frequency_hz, metadata.first_index});
-    return std::make_unique<PlainRecording>(std::move(bytes), std::move(info), metadata.word, metadata.complex);
+    return std::make_unique<PlainRecording>(std::move(bytes), std::move(info), metadata.word, metadata.complex,
+                                            settings);
 }
 
 } // namespace ozma

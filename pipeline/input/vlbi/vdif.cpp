@@ -1,6 +1,5 @@
 #include "pipeline/input/vlbi/vdif.hpp"
 
-#include "pipeline/input/unpacker.hpp"
 #include "pipeline/input/vlbi/mark5b.hpp"
 #include "pipeline/input/vlbi/vlbi_recording.hpp"
 #include "pipeline/number.hpp"
@@ -8,7 +7,6 @@
 #include <fmt/core.h>
 
 #include <bit>
-#include <numeric>
 
 namespace ozma {
 namespace {
@@ -74,25 +72,6 @@ VdifHeader first_layout(const File& file) {
     return header;
 }
 
-// Some recorders write two's complement all the same. Read as offset binary, its codes pile up at the extremes.
-bool looks_like_twos_complement(const Recording& recording) {
-    constexpr std::size_t fewest_values = 512;
-    constexpr std::uint64_t most_bytes = 16384;
-    const RecordingInfo& info = recording.info;
-    const unsigned bits = info.sample_format.bits;
-    std::vector<std::byte> packed(std::min(info.plane_bytes(info.samples), most_bytes));
-    std::vector<float> codes(packed.size() * 8 / bits);
-    if (bits < 4 || codes.size() < fewest_values || !recording.read({0, {0}, {packed}}).empty())
-        return false;
-    const auto variance = [&](bool is_signed) {
-        Unpacker({.bits = bits, .complex = false, .is_signed = is_signed}).unpack(packed, 0, 1, codes);
-        const double mean = std::reduce(codes.begin(), codes.end(), 0.0) / real(codes.size());
-        return std::accumulate(codes.begin(), codes.end(), 0.0,
-                               [&](double sum, float code) { return sum + (code - mean) * (code - mean); });
-    };
-    return variance(true) < variance(false) / 2;
-}
-
 } // namespace
 
 // VDIF has no magic number. Headers that recur where they say they will, with stamps that differ, stand in for one.
@@ -108,7 +87,6 @@ bool is_vdif(const File& file) {
 }
 
 std::unique_ptr<Recording> open_vdif(std::vector<File> files, const InputSettings& settings) {
-    const std::string name = files.front().path();
     const VdifHeader layout = first_layout(files.front());
     const Framing framing{layout, [](std::span<const std::byte> frame) { return VdifHeader(frame); }};
     auto recording =
@@ -116,9 +94,6 @@ std::unique_ptr<Recording> open_vdif(std::vector<File> files, const InputSetting
     const VlbiFrames& frames = recording->frames();
     recording->info.start_time =
         time_after(after_elapsed(layout.epoch(), frames.start_second()), frames.start_offset_s());
-    if (!settings.encoding && looks_like_twos_complement(*recording))
-        recording->info.warnings.push_back(name + ": its samples look like two's complement, but are read as VDIF's "
-                                                  "offset binary; give --encoding twos-complement");
     return recording;
 }
 

@@ -77,10 +77,11 @@ void add_peaks(const Spectra& spectra, Facts& facts) {
 
 void add_tracks(const ResultsReader& file, Facts& facts) {
     const auto drift = [&](const std::string& name) { return file.number("drift", name); };
+    const std::string summed = file.has("drift", "track_s") ? " over " + seconds_text(drift("track_s")) : "";
     facts.emplace_back("Drifting signals",
-                       fmt::format("S/N {:.1f} along a track, in bins of {} over {}, up to ±{:.4g} Hz/s",
-                                   drift("threshold_snr"), with_prefix(drift("resolution_hz"), "Hz"),
-                                   seconds_text(drift("duration_s")), drift("max_drift_hz_per_s")));
+                       fmt::format("S/N {:.1f} along a track, in bins of {}{}, up to ±{:.4g} Hz/s",
+                                   drift("threshold_snr"), with_prefix(drift("resolution_hz"), "Hz"), summed,
+                                   drift("max_drift_hz_per_s")));
 }
 
 void add_pulses(const ResultsReader& file, Facts& facts) {

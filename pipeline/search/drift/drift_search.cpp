@@ -57,6 +57,7 @@ Outcome outcome_of(const Plan& plan, std::vector<Candidate> left_out, const Dige
             .max_drift_hz_per_s = plan.max_drift_hz_per_s,
             .start_s = axes.start_s(),
             .duration_s = real(axes.end_spectrum()) * axes.spectrum_s(),
+            .track_s = real(plan.rows) * plan.row_s(),
             .threshold_snr = plan.threshold_snr(),
             .bands_hz = std::move(bands_hz),
             .left_out = std::move(left_out),
@@ -68,7 +69,20 @@ public:
     DriftPass(const Recording& recording, const SurveyPlan& survey, Plan plan)
         : recording_(recording), survey_(survey), plan_(std::move(plan)), map_(plan_, survey) {}
 
-    [[nodiscard]] Traits traits() const override { return Traits::of_survey(survey_); }
+    [[nodiscard]] Traits traits() const override {
+        return {.uses_device = !plan_.stored(),
+                .way_to_less_time = plan_.stored() ? "lower --max-drift, or search less with --frequency-range"
+                                                   : "lower --max-drift or raise --resolution"};
+    }
+
+    void check_resources(const Backend& backend, const Machine& machine, Part /*part*/) const override {
+        share_memory(plan_, survey_, backend, machine, {});
+    }
+
+    [[nodiscard]] double host_steps(bool has_gpu) const override {
+        return has_gpu ? 0 : plan_.additions() + plan_.ffts() * spectrum_steps(plan_.axes.fft_size());
+    }
+
     [[nodiscard]] std::vector<std::string> notices() const override { return plan_.description(); }
     [[nodiscard]] std::vector<std::string> warnings() const override { return warnings_of(plan_, survey_.settings); }
 

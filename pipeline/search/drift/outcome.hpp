@@ -14,6 +14,7 @@ struct Outcome {
     double max_drift_hz_per_s = 0;
     double start_s = 0;
     double duration_s = 0;
+    double track_s = 0; ///< the longest time that a track is summed over
     double threshold_snr = 0;
     std::vector<Interval> bands_hz{};  ///< that were searched, masked parts included
     std::vector<Candidate> left_out{}; ///< by cuts and masks; a cadence needs to know of them in OFF scans

@@ -128,14 +128,21 @@ std::uint64_t Plan::memory_bytes() const {
     return total;
 }
 
+double Plan::ffts() const {
+    return stored() ? 0 : real(axes.samples()) / real(axes.fft_size()) * 2 * real(chirps.size());
+}
+
+double Plan::additions() const {
+    double per_column = 0;
+    for (const Layer& layer : layers)
+        per_column += real(layer.tree.additions()) / real(layer.step());
+    return per_column * real(layout.all().size() * segments.size());
+}
+
 std::vector<std::string> Plan::description() const {
     std::size_t rates = 0;
-    double additions = 0;
-    for (const Layer& layer : layers) {
+    for (const Layer& layer : layers)
         rates += layer.highest ? 0 : layer.tree.slopes.size();
-        additions += real(layer.tree.additions()) / real(layer.step());
-    }
-    const double columns = real(layout.all().size() * segments.size());
     const std::string spectra = stored() ? fmt::format("{} stored spectra", axes.spectra())
                                          : fmt::format("{} FFTs of {} points at {}", axes.spectra(), axes.fft_size(),
                                                        counted(chirps.size(), "chirp rate"));
@@ -148,14 +155,13 @@ std::vector<std::string> Plan::description() const {
                                100 - 100 / std::sqrt(cell(max_slope)), max_slope)
                  : fmt::format("{:.1f}% of S/N on average over drift rates, and {:.1f}% at worst", 100 * worst / 3,
                                100 * worst);
-    const double ffts = real(axes.samples()) / real(axes.fft_size()) * 2 * real(chirps.size());
-    return {fmt::format("drift plan: {} in bins of {:.4g} Hz; {} within ±{:.4g} Hz/s along {:.4g} s; "
-                        "threshold S/N {:.1f}",
-                        spectra, bin_hz(), counted(rates, "drift rate"), max_drift_hz_per_s, real(rows) * row_s(),
-                        threshold_snr()),
-            "expected loss: " + loss,
-            fmt::format("cost: {}{:.2g} additions", stored() ? "" : fmt::format("{:.0f} FFTs and ", ffts),
-                        additions * columns)};
+    return {
+        fmt::format("drift plan: {} in bins of {:.4g} Hz; {} within ±{:.4g} Hz/s along {:.4g} s; "
+                    "threshold S/N {:.1f}",
+                    spectra, bin_hz(), counted(rates, "drift rate"), max_drift_hz_per_s, real(rows) * row_s(),
+                    threshold_snr()),
+        "expected loss: " + loss,
+        fmt::format("cost: {}{:.2g} additions", stored() ? "" : fmt::format("{:.0f} FFTs and ", ffts()), additions())};
 }
 
 } // namespace ozma::drift

@@ -33,6 +33,9 @@ struct Plan : Grid {
     [[nodiscard]] std::size_t extra_columns() const;
     /// What the trees take.
     [[nodiscard]] std::uint64_t memory_bytes() const;
+    /// In the whole job.
+    [[nodiscard]] double ffts() const;
+    [[nodiscard]] double additions() const;
     /// The plan, its loss and its cost, a sentence each.
     [[nodiscard]] std::vector<std::string> description() const;
 

@@ -54,8 +54,9 @@ Resources share_memory(const Plan& plan, const SurveyPlan& survey, const Backend
     needs.way_to_less = plan.stored() ? "lower --max-drift or choose fewer --channels"
                                       : "raise --resolution, lower --max-drift or choose fewer --channels";
     if (!machine.memory_bytes && plan.bytes(least) > needs.usual_limit)
-        throw InputError(fmt::format("this job needs over {} MB of memory; allow that with --memory, or {}",
-                                     plan.bytes(least) / 1'000'000, needs.way_to_less));
+        throw MemoryError(fmt::format("this job needs over {} MB of memory; allow that with --memory, or {}",
+                                      plan.bytes(least) / 1'000'000, needs.way_to_less),
+                          plan.bytes(least));
     needs.fixed += plan.memory_bytes() + idle_driver_bytes(backend);
     needs.per_thread +=
         static_cast<std::uint64_t>(real(plan.rows * sizeof(float)) * 2.5 * surroundings * plan.cell(plan.max_slope));

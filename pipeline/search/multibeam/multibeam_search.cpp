@@ -17,13 +17,12 @@ constexpr std::uint64_t usual_memory_bytes = 480'000'000;
 // A measured FFTW plan is faster, but takes seconds to make.
 constexpr double points_worth_measuring = 2e9;
 
-std::size_t threads_for(const Subject& subject, const Backend& backend, const Machine& machine,
+std::size_t threads_for(const Unit& unit, const Table& table, const Backend& backend, const Machine& machine,
                         const Observer& observer) {
-    const std::size_t samples = subject.samples.size();
+    const std::size_t samples = unit.samples;
     const MemoryNeeds needs{.fixed = (backend.is_opencl() ? 24 : 16) * samples +
-                                     subject.table.pairs.size() *
-                                         (sizeof(Pair) + (backend.is_opencl() ? sizeof(Scores) : 0)),
-                            .per_thread = 4 * samples + 48 * subject.table.lengths.back().bins,
+                                     table.pairs.size() * (sizeof(Pair) + (backend.is_opencl() ? sizeof(Scores) : 0)),
+                            .per_thread = 4 * samples + 48 * table.lengths.back().bins,
                             .usual_limit = usual_memory_bytes,
                             .way_to_less = backend.is_opencl() ? "use --device cpu" : "search a smaller unit"};
     const std::size_t threads = fit_in_memory(needs, backend, machine, observer).threads;
@@ -90,7 +89,14 @@ public:
               return Subject(unit_, table_.get(), std::move(samples));
           })) {}
 
-    [[nodiscard]] Traits traits() const override { return {.dwarfs_others = true}; }
+    [[nodiscard]] Traits traits() const override {
+        return {.dwarfs_others = true, .way_to_less_time = "use a GPU, or more --threads"};
+    }
+
+    void check_resources(const Backend& backend, const Machine& machine, Part /*part*/) const override {
+        threads_for(unit_, table_.get(), backend, machine, {});
+    }
+
     [[nodiscard]] std::string cut_by(std::size_t /*parts*/) const override { return "trial"; }
     void add_extents(Part /*part*/, Extents& extents) const override { extents.add(0, 0, recording_.info.samples); }
 
@@ -99,10 +105,8 @@ public:
     void scan(std::shared_ptr<Backend> backend, Work& work) const override {
         work.start_clock();
         const Subject& subject = subject_.get();
-        const std::size_t threads = threads_for(subject, *backend, work.machine, work.observer);
+        const std::size_t threads = threads_for(unit_, subject.table, *backend, work.machine, work.observer);
         fft::Device* const device = backend->opencl_device();
-        if (work.machine.verify && device == nullptr)
-            work.observer.notice("FFTW does all of the multibeam search, so there is nothing to verify");
 
         const IndexRange own = work.part.of(subject.table.pairs.size());
         Progress& progress = work.findings.multibeam;
@@ -134,8 +138,8 @@ public:
             result.warnings.push_back(fmt::format(
                 "result_overflow: the search stopped at the unit's limit of {} signals", unit_.max_signals));
         }
-        for (const ozma::Kind kind : kinds) // its thresholds are not in sigmas
-            result.threshold_sigmas[kind] = 0;
+        for (const ozma::Kind kind : kinds) // its thresholds are not in sigmas, but another search's may be
+            result.threshold_sigmas.try_emplace(kind, 0);
         for (const Signal& signal : outcome.findings.reported)
             result.candidates.push_back(candidate_of(signal, unit_, result));
     }

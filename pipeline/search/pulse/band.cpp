@@ -22,7 +22,8 @@ double Channel::middle_hz() const {
 
 Band::Band(const Axes& axes, const Axes::Run& run) {
     const RecordingInfo& info = axes.recording();
-    if (!info.center_frequency_hz)
+    const bool is_series = info.spectra && info.stored_channels() == 1; // no sweep is left in it
+    if (!info.center_frequency_hz && !is_series)
         throw InputError("its sky frequency is unknown, and dispersion depends on it; give --center-frequency");
     stored = info.spectra.has_value();
     polarizations = info.polarizations;
@@ -44,6 +45,8 @@ Band::Band(const Axes& axes, const Axes::Run& run) {
                                          "--frequency-range",
                                          most_channels));
     }
+    if (!info.center_frequency_hz)
+        return;
     for (const Channel& channel : channels)
         if (std::min(channel.first_hz, channel.first_hz + channel.width_hz) <= 0)
             throw InputError("its band reaches down to 0 Hz, where dispersion has no end; check --center-frequency");

@@ -54,7 +54,8 @@ public:
     // Ticks by which their sweeps miss each other.
     [[nodiscard]] double gap(const Event& pulse, const Event& event) const {
         const double apart = sweep(pulse.dm - event.dm);
-        const double in_channel = plan_.band.stored ? std::abs(pulse.dm) * plan_.band.channels.back().sweep : 0;
+        const double in_channel =
+            plan_.band.stored ? std::abs(pulse.dm - plan_.channel_dm) * plan_.band.channels.back().sweep : 0;
         return std::abs(pulse.time - event.time) -
                (apart / 2 + std::sqrt(apart) + 1.5 * pulse.width + event.width / 2 + in_channel + 2);
     }

@@ -68,6 +68,16 @@ FoldScan::FoldScan(const Plan& plan, double shape)
     sigma_ = sigma_of(log_trial_chance(plan.fold_false_alarms, trials, 0.01));
 }
 
+// Each whole period takes log2(turns) passes over the series to fold it, and its running sums and boxcars a few more.
+double FoldScan::additions() const {
+    constexpr double scoring_passes = 16;
+    double all = 0;
+    for (const PeriodRange& range : ranges_)
+        all += real(range.trials.size() * whole_periods(range).size()) * real(range.bins) *
+               (std::log2(real(range.bins) / range.period.high) + scoring_passes);
+    return all;
+}
+
 bool FoldScan::needs(std::size_t trial) const {
     return std::ranges::any_of(
         ranges_, [&](const PeriodRange& range) { return std::ranges::binary_search(range.trials, trial); });

@@ -26,6 +26,8 @@ public:
 
     [[nodiscard]] const std::vector<PeriodRange>& ranges() const { return ranges_; }
     [[nodiscard]] double threshold_sigma() const { return sigma_; }
+    /// Roughly, for all trials.
+    [[nodiscard]] double additions() const;
     [[nodiscard]] bool needs(std::size_t trial) const;
     /// The few best in each range, unless single pulses explain them. Threads may call it at once.
     [[nodiscard]] std::vector<Crossing> scan(std::size_t trial, std::span<const float> series) const;

@@ -11,13 +11,20 @@
 namespace ozma::pulse {
 namespace {
 
+std::uint64_t series_bytes(const Octave& octave, std::size_t trials) {
+    return trials * octave.bins * sizeof(float);
+}
+
+InputError lack_of_room(std::uint64_t bytes, const std::filesystem::path& folder) {
+    return InputError{fmt::format("folding needs {} of temporary files, and {} lacks the room; set TMPDIR, raise "
+                                  "--min-period or narrow the range of DMs",
+                                  with_prefix(real(bytes), "B", 3), folder.string())};
+}
+
 ScratchFile open_series(const Octave& octave, std::size_t trials, const std::filesystem::path& folder) {
-    const std::uint64_t bytes = trials * octave.bins * sizeof(float);
-    std::optional<ScratchFile> file = ScratchFile::with_room(folder, bytes);
+    std::optional<ScratchFile> file = ScratchFile::with_room(folder, series_bytes(octave, trials));
     if (!file)
-        throw InputError(fmt::format("folding needs {} of temporary files, and {} lacks the room; set TMPDIR, raise "
-                                     "--min-period or narrow the range of DMs",
-                                     with_prefix(real(bytes), "B", 3), folder.string()));
+        throw lack_of_room(series_bytes(octave, trials), folder);
     return std::move(*file);
 }
 
@@ -69,6 +76,12 @@ std::vector<Periodic> rough_sources(const Plan& plan, double shape, std::vector<
 Folding::Folding(const Plan& plan, IndexRange trials, const std::filesystem::path& folder, std::size_t threads)
     : plan_(plan), octave_(plan.octaves[plan.folded_octave]), trials_(trials), threads_(threads),
       file_(open_series(octave_, trials.size(), folder)) {}
+
+void Folding::check_room(const Plan& plan, std::size_t trials, const std::filesystem::path& folder) {
+    const std::uint64_t bytes = series_bytes(plan.octaves[plan.folded_octave], trials);
+    if (!ScratchFile::has_room(folder, bytes))
+        throw lack_of_room(bytes, folder);
+}
 
 std::uint64_t Folding::place_of(std::size_t trial, std::size_t bin) const {
     return ((trial - trials_.first) * octave_.bins + bin) * sizeof(float);

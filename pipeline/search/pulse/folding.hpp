@@ -25,6 +25,8 @@ public:
     /// Keeps a reference to the plan. Throws InputError if the folder lacks room.
     Folding(const Plan& plan, IndexRange trials, const std::filesystem::path& folder, std::size_t threads);
 
+    /// Throws as the constructor would, and takes no room.
+    static void check_room(const Plan& plan, std::size_t trials, const std::filesystem::path& folder);
     /// What each thread takes.
     static std::uint64_t thread_bytes(const Plan& plan);
 

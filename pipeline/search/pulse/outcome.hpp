@@ -9,6 +9,7 @@ namespace ozma::pulse {
 struct Outcome {
     Interval dm{};
     std::size_t dm_trials = 0;
+    double sweep_s = 0; ///< across the band at DM 1
     Interval width_s{};
     std::optional<Interval> period_s{};
     double snr_loss = 0;

@@ -20,6 +20,11 @@ constexpr double fewest_period_ticks = 4;
 constexpr double usual_most_trials = 32768;
 constexpr double usual_most_values = 8e7;
 
+// One that is dedispersed already.
+bool is_series(const Band& band, const PulseSettings& settings) {
+    return band.stored && band.channels.size() == 1 && settings.channel_dm;
+}
+
 Interval asked_dms(const PulseSettings& settings) {
     const Interval dm{settings.dm_min.value_or(0), settings.dm_max.value_or(default_dm_max)};
     if (dm.low > dm.high)
@@ -63,8 +68,8 @@ Interval width_range(const Plan& plan, const PulseSettings& settings) {
     if (settings.min_width_s && settings.max_width_s && *settings.min_width_s > *settings.max_width_s)
         throw InputError("--min-width is above --max-width");
     // A pulse that is nearly as wide as its sweep shows no dispersion.
-    const double usual = std::max(std::min(usual_widest_s / band.tick_s, plan.largest_dm() * band.sweep / 4),
-                                  band.stored ? 64.0 : 512.0);
+    const double dispersed = is_series(band, settings) ? Interval{}.high : plan.largest_dm() * band.sweep / 4;
+    const double usual = std::max(std::min(usual_widest_s / band.tick_s, dispersed), band.stored ? 64.0 : 512.0);
     Interval width{settings.min_width_s.value_or(0) / band.tick_s, 0};
     width.high = settings.max_width_s ? *settings.max_width_s / band.tick_s : std::max(usual, width.low);
     width.high = std::clamp(width.high, 1.0, real(band.ticks) / 8);
@@ -137,7 +142,8 @@ double Coherent::fine_offset(std::size_t trial) const {
 Plan::Plan(Band selected, const PulseSettings& settings, double false_alarms)
     : band(std::move(selected)), grid(settings.snr_loss.value_or(default_snr_loss)),
       fold_bins(settings.fold_bins.value_or(default_fold_bins)), masks(!settings.keep_interference) {
-    dm = dm_range(band, settings, warnings);
+    channel_dm = settings.channel_dm.value_or(0);
+    dm = is_series(band, settings) ? Interval{channel_dm, channel_dm} : dm_range(band, settings, warnings);
     const Interval asked = asked_dms(settings);
     earthly_dm = std::min(least_pulsar_dm, std::max(-asked.low, asked.high) / 100);
     width = width_range(*this, settings);

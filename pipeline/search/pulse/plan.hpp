@@ -62,6 +62,7 @@ struct Plan {
     Band band;
     Grid grid;
     Interval dm{};
+    double channel_dm = 0;            ///< stored channels smear a pulse by its distance from this
     double earthly_dm = 0;            ///< a pulse below it is flagged, however well its DM is known
     Interval width{};                 ///< in ticks
     std::optional<Interval> period{}; ///< likewise

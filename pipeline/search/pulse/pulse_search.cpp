@@ -18,11 +18,30 @@ Outcome outcome_of(const Plan& plan, const SearchSettings& settings) {
     const double tick_s = plan.band.tick_s;
     return {.dm = plan.dm,
             .dm_trials = plan.dm_trials(),
+            .sweep_s = plan.band.sweep * tick_s,
             .width_s = {real(boxcars.front().width) * tick_s, real(boxcars.back().width) * tick_s},
             .period_s = plan.period ? std::optional(Interval{plan.period->low * tick_s, plan.period->high * tick_s})
                                     : std::nullopt,
             .snr_loss = settings.pulse.snr_loss.value_or(default_snr_loss),
             .threshold_sigma = boxcars.front().sigma};
+}
+
+double dedispersion_steps(const Plan& plan, const Forest& forest) {
+    double steps = 0;
+    if (const std::optional<Coherent>& coherent = plan.coherent) {
+        const double frames =
+            real(plan.band.streams() * coherent->dms.size()) * real(plan.band.ticks) / real(coherent->step);
+        steps = frames * (spectrum_steps(coherent->size) +
+                          real(coherent->blocks() * coherent->fine_trials) * spectrum_steps(block_ticks));
+    }
+    for (std::size_t index = 0; index < plan.octaves.size(); ++index) {
+        const Octave& octave = plan.octaves[index];
+        constexpr std::size_t boxcar_additions = 4;
+        const std::size_t per_bin = forest.trees[index].terms.size() + forest.trees[index].rows.size() +
+                                    boxcar_additions * octave.trials.size() * (1 + octave.boxcars.size());
+        steps += real(per_bin) * real(octave.bins);
+    }
+    return steps;
 }
 
 class PulsePass final : public Pass {
@@ -31,7 +50,34 @@ public:
         : info_(recording.info), survey_(survey), settings_(survey.settings), surveys_(surveys),
           schedule_(recording, survey), runs_(schedule_.runs()), longest_(schedule_.longest()) {}
 
-    [[nodiscard]] Traits traits() const override { return {.verifies_on_cpu = seeks_peaks() && !survey_.noise}; }
+    // Nothing repeats a search of stored spectra for peaks.
+    [[nodiscard]] Traits traits() const override {
+        return {.verified_on_device = !(seeks_peaks() && survey_.noise),
+                .way_to_less_time =
+                    longest_.plan.period
+                        ? "narrow the range from --dm-min to --dm-max, raise --min-period or --min-width, "
+                          "or lower --fold-bins"
+                        : "raise --min-width, or narrow the range from --dm-min to --dm-max"};
+    }
+
+    // The folds in a checkpoint whose periods were spaced otherwise have missed pulsars.
+    [[nodiscard]] std::string identity() const override {
+        return longest_.plan.period ? ", folds evenly spaced in frequency" : "";
+    }
+
+    void check_resources(const Backend& backend, const Machine& machine, Part part) const override {
+        static_cast<void>(resources_for(backend, machine, {}));
+        if (const std::size_t trials = part.of(longest_.plan.fold_trials()).size(); trials > 0)
+            Folding::check_room(longest_.plan, trials, scratch_folder(machine.scratch_folder));
+    }
+
+    [[nodiscard]] double host_steps(bool has_gpu) const override {
+        const Plan& plan = longest_.plan;
+        const double steps = (has_gpu ? 0 : dedispersion_steps(plan, longest_.forest)) +
+                             (plan.period ? FoldScan(plan, 1).additions() : 0);
+        return steps * real(runs_.samples) / real(runs_.longest->samples);
+    }
+
     [[nodiscard]] std::vector<std::string> notices() const override { return longest_.plan.description(); }
 
     [[nodiscard]] std::vector<std::string> warnings() const override {
@@ -64,7 +110,7 @@ public:
     }
 
     void scan(std::shared_ptr<Backend> backend, Work& work) const override {
-        const Resources resources = resources_for(*backend, work);
+        const Resources resources = resources_for(*backend, work.machine, work.observer);
         announce(*this, work.observer);
         const std::unique_ptr<Survey> survey = survey_.make(work.findings.survey, work.part);
         // A mere overview is soonest made by the readers themselves.
@@ -106,7 +152,7 @@ public:
 
     // Which folds are one source shows only in the series of all trials, so those are made again.
     void follow_leads(const std::shared_ptr<Backend>& backend, Work& work) const override {
-        const Resources resources = resources_for(*backend, work);
+        const Resources resources = resources_for(*backend, work.machine, work.observer);
         test_series_kernels(*backend);
         work.start_clock();
         Findings found = work.findings.pulse;
@@ -165,11 +211,12 @@ public:
 private:
     [[nodiscard]] bool seeks_peaks() const { return surveys_ && settings_.has(Search::peaks); }
 
-    [[nodiscard]] Resources resources_for(const Backend& backend, const Work& work) const {
+    [[nodiscard]] Resources resources_for(const Backend& backend, const Machine& machine,
+                                          const Observer& observer) const {
         const double chunk_tiles =
             real(survey_.tiling.tiles()) * real(runs_.longest->samples) / real(runs_.samples * longest_.plan.chunks());
         return share_memory(longest_.plan, longest_.forest, survey_.memory_needs(), chunk_tiles,
-                            runs_.longest->lanes.size() * info_.step_bits(), backend, work.machine, work.observer);
+                            runs_.longest->lanes.size() * info_.step_bits(), backend, machine, observer);
     }
 
     void report(const Work& work, std::size_t run, double done) const {

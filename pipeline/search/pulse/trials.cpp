@@ -97,12 +97,13 @@ std::vector<Trial> smeared_trials(const Plan& plan, double narrowest, double wid
     if (band.sweep == 0)
         return {{std::clamp(0.0, plan.dm.low, plan.dm.high)}};
     const double smear = band.channels[band.channels.size() / 2].sweep;
-    const double low = std::max(plan.dm.low, -widest / smear);
-    const double high = std::min(plan.dm.high, widest / smear);
+    const double low = std::max(plan.dm.low, plan.channel_dm - widest / smear);
+    const double high = std::min(plan.dm.high, plan.channel_dm + widest / smear);
     std::vector<Trial> trials;
     for (double at = low; at < high || (at == high && trials.empty());) {
         const double step =
-            given_step > 0 ? given_step : plan.grid.sweep_step(std::hypot(narrowest, at * smear)) / band.sweep;
+            given_step > 0 ? given_step
+                           : plan.grid.sweep_step(std::hypot(narrowest, (at - plan.channel_dm) * smear)) / band.sweep;
         trials.push_back({(at + std::min(at + step, high)) / 2});
         check_count(real(trials.size()));
         at += step;

@@ -55,7 +55,8 @@ TEST_CASE("PSRDADA files are placed by their offsets") {
 TEST_CASE("PSRDADA that is not plain voltages is refused with the cause") {
     CHECK_REFUSED(open_as_dada("abcd", {{"NPOL", "4"}, {"NDIM", "1"}}), "detected power");
     CHECK_REFUSED(open_as_dada("abcd", {{"STATE", "Intensity"}}), "detected power");
-    CHECK_REFUSED(open_as_dada("abcd", {{"ORDER", "FPT"}}), "ORDER FPT");
+    CHECK_REFUSED(open_as_dada("abcd", {{"ORDER", "FPT"}, {"NCHAN", "2"}}), "ORDER FPT needs RESOLUTION");
+    CHECK_REFUSED(open_as_dada("abcd", {{"ORDER", "TAFP"}}), "ORDER TAFP");
     CHECK_REFUSED(open_as_dada("abcd", {{"INSTRUMENT", "CASPSR"}}), "CASPSR");
     CHECK_REFUSED(open_as_dada("abcd", {{"ENCODING", "GRAY"}}), "ENCODING GRAY");
     CHECK_REFUSED(open_as_dada("abcd", {{"NBIT", "2"}}), "NBIT is '2'");
@@ -63,6 +64,11 @@ TEST_CASE("PSRDADA that is not plain voltages is refused with the cause") {
     CHECK_REFUSED(open_as_dada("abcd", {{"HDR_SIZE", "9000000000"}}), "HDR_SIZE is 9000000000");
     CHECK_REFUSED(open_as_dada("abcd", {{"TSAMP", "unset"}}), "--sample-rate");
     CHECK_REFUSED(Scratch().open("cut.dada", dada_file("").substr(0, 1000)), "ends within its PSRDADA header");
+}
+
+TEST_CASE("in a PSRDADA ORDER, an axis of length 1 may stand anywhere") {
+    const auto recording = open_as_dada("\1\2\3\4", {{"ORDER", "FTP"}, {"NPOL", "2"}, {"NDIM", "1"}});
+    CHECK(first_samples(*recording, 1, 9) == Samples{2, 4});
 }
 
 } // namespace

@@ -2,6 +2,8 @@
 #include "pipeline/stream/axes.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
+#include "tests/support/program.hpp"
+#include "tests/support/pulses.hpp"
 #include "tests/support/writers.hpp"
 
 #include <H5Cpp.h>
@@ -66,7 +68,7 @@ TEST_CASE("impossible .fil headers are refused") {
     CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", 2147483647}})), "cannot be cut");
     CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", 4}, {"nbits", 3}})), "nbits is 3");
     CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", 4}, {"nifs", 1000000}})), "nifs is 1000000");
-    CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", 4}, {"colour", 1}})), "keyword 'colour'");
+    CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", 4}, {"data_type", 3}})), "data_type 3");
     CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", 4}}, {{"foff", 0}})), "foff");
     CHECK_REFUSED(open_as_filterbank(fil_header({{"nchans", 4}}).substr(0, 60)), "ends within its header");
     CHECK_REFUSED(open_as_filterbank(fil_header({}).substr(0, 16) + bytes_of(0x7FFFFFFF) + std::string(99999, 'x')),
@@ -78,14 +80,15 @@ TEST_CASE("bitshuffle chunks round-trip, and cut ones are noticed") {
     for (unsigned seed = 0; seed < 100; ++seed) {
         const std::size_t element_bytes = std::size_t{1} << random() % 4;
         const std::size_t block = 8 * (1 + random() % 400);
-        const bool lz4 = seed % 3 != 0;
+        const BlockCompression compression =
+            std::array{BlockCompression::none, BlockCompression::lz4, BlockCompression::zstandard}.at(seed % 3);
         std::string elements = random_bytes(element_bytes * (1 + random() % 3000), seed);
         for (char& byte : elements) // so that there are matches
             byte = static_cast<char>(byte & seed);
-        const std::string stored = bitshuffled(elements, element_bytes, block, lz4);
+        const std::string stored = bitshuffled(elements, element_bytes, block, compression);
         std::string chunk(elements.size(), '\0');
         const auto decode = [&](std::string_view bytes) {
-            return decode_bitshuffle(std::as_bytes(std::span(bytes)), lz4, element_bytes, block,
+            return decode_bitshuffle(std::as_bytes(std::span(bytes)), compression, element_bytes, block,
                                      std::as_writable_bytes(std::span(chunk)));
         };
         REQUIRE(decode(stored));
@@ -94,10 +97,11 @@ TEST_CASE("bitshuffle chunks round-trip, and cut ones are noticed") {
     }
 }
 
-enum class Storage : std::uint8_t { plain, gzip, bitshuffle, damaged, unknown_filter };
+enum class Storage : std::uint8_t { plain, gzip, bitshuffle, zstandard, damaged, unknown_filter };
 
 // Five spectra of two coarse channels, with the values 0, 1, 2, ...
-std::filesystem::path write_h5(const Scratch& scratch, Storage storage) {
+std::filesystem::path write_h5(const Scratch& scratch, Storage storage, const std::string& name = "scan.dat",
+                               double start_mjd = 0) {
     constexpr hsize_t channels = 200;
     const std::array<hsize_t, 3> shape{5, 1, channels};
     const std::array<hsize_t, 3> chunk{1, 1, channels};
@@ -106,9 +110,11 @@ std::filesystem::path write_h5(const Scratch& scratch, Storage storage) {
 
     if (H5Zfilter_avail(32008) > 0) // Ozma's only decodes
         H5Zunregister(32008);
-    const H5::H5File file((scratch / "scan.dat").string(), H5F_ACC_TRUNC);
+    const H5::H5File file((scratch / name).string(), H5F_ACC_TRUNC);
     const H5::DSetCreatPropList layout;
-    const std::array<unsigned, 5> settings{0, 3, 4, 0, 2};
+    const BlockCompression compression =
+        storage == Storage::zstandard ? BlockCompression::zstandard : BlockCompression::lz4;
+    const std::array<unsigned, 5> settings{0, 3, 4, 0, static_cast<unsigned>(compression)};
     if (storage != Storage::plain)
         layout.setChunk(3, chunk.data());
     if (storage == Storage::gzip)
@@ -121,23 +127,28 @@ std::filesystem::path write_h5(const Scratch& scratch, Storage storage) {
     if (storage <= Storage::gzip)
         data.write(values.data(), H5::PredType::NATIVE_FLOAT);
     for (hsize_t row = 0; row < 5 && storage > Storage::gzip; ++row) {
-        const std::string stored = bitshuffled(bytes_of(values).substr(row * 4 * channels, 4 * channels), 4, 64, true);
+        const std::string stored =
+            bitshuffled(bytes_of(values).substr(row * 4 * channels, 4 * channels), 4, 64, compression);
         const std::array<hsize_t, 3> start{row, 0, 0};
         H5Dwrite_chunk(data.getId(), H5P_DEFAULT, 0, start.data(),
                        stored.size() - (storage == Storage::damaged ? 9 : 0), stored.data());
     }
-    for (const auto& [name, value] :
-         {std::pair("fch1", 8400.0), {"foff", 1e-6}, {"tsamp", 2}, {"nfpc", 100}, {"src_raj", 17.2}})
-        data.createAttribute(name, H5::PredType::NATIVE_DOUBLE, {}).write(H5::PredType::NATIVE_DOUBLE, &value);
+    for (const auto& [key, value] : {std::pair("fch1", 8400.0),
+                                     {"foff", 1e-6},
+                                     {"tsamp", 2},
+                                     {"nfpc", 100},
+                                     {"src_raj", 17.2},
+                                     {"tstart", start_mjd}})
+        data.createAttribute(key, H5::PredType::NATIVE_DOUBLE, {}).write(H5::PredType::NATIVE_DOUBLE, &value);
     const H5::StrType fixed(H5::PredType::C_S1, 12);
     data.createAttribute("source_name", fixed, {}).write(fixed, std::string("Voyager1    "));
-    return scratch / "scan.dat";
+    return scratch / name;
 }
 
 TEST_CASE("Breakthrough Listen HDF5 is read plain, deflated and bitshuffled") {
     const Scratch scratch;
-    const auto recording =
-        open_recording({{write_h5(scratch, GENERATE(Storage::plain, Storage::gzip, Storage::bitshuffle))}});
+    const auto recording = open_recording(
+        {{write_h5(scratch, GENERATE(Storage::plain, Storage::gzip, Storage::bitshuffle, Storage::zstandard))}});
     CHECK(recording->info.format == Format::h5);
     CHECK(recording->info.source.name == "Voyager1");
     CHECK(recording->info.source.ra_hours == 17.2);
@@ -153,6 +164,106 @@ TEST_CASE("HDF5 that cannot be read is refused with the cause") {
     CHECK_REFUSED(scratch.open("cut.h5", read_file(write_h5(scratch, Storage::plain)).substr(0, 3000)), "cut short");
     H5::H5File((scratch / "other.h5").string(), H5F_ACC_TRUNC).close();
     CHECK_REFUSED(open_recording({{scratch / "other.h5"}}), "no dataset named 'data'");
+}
+
+TEST_CASE("HDF5 that is too new for the library is not called damaged") {
+    const Scratch scratch;
+    std::string bytes = read_file(write_h5(scratch, Storage::plain));
+    bytes[8] = 99; // the superblock's version
+    CHECK_REFUSED(scratch.open("new.h5", bytes), "is in a newer format than this build's HDF5");
+    CHECK_CONTAINS(run_ozma(scratch, "report new.h5").err, "is in a newer format");
+}
+
+TEST_CASE("consecutive HDF5 files are one recording") {
+    const Scratch scratch;
+    const auto recording = open_recording({{write_h5(scratch, Storage::bitshuffle, "a.h5", 60000),
+                                            write_h5(scratch, Storage::gzip, "b.h5", 60000 + 10.0 / 86400)}});
+    CHECK(first_samples(*recording, 103, 99) == Samples{103, 303, 503, 703, 903, 103, 303, 503, 703, 903});
+}
+
+TEST_CASE("a .fil header may hold an observatory's own keywords, of any type") {
+    const std::string own =
+        GENERATE(fil_word("MJD_hour") + bytes_of(5), fil_word("gain") + bytes_of(1.25),
+                 fil_word("start_sample") + bytes_of(std::int64_t{12}), fil_word("a_flag"),
+                 fil_word("observer") + fil_word("J. Bell"), fil_word("byte") + "\x07",
+                 fil_word("remark") + fil_word(""), fil_word("nsamples") + bytes_of(std::int64_t{1}));
+    const auto recording =
+        open_as_filterbank(fil_header({{"nchans", 2}}, {{"tsamp", 0.5}}, own) + bytes_of(3.0F, 4.0F));
+    CHECK(first_spectrum(*recording, 9) == std::vector<float>{3, 4});
+    CHECK(recording->info.sample_rate_hz == 2);
+}
+
+// The same spectra under a table, with only these of their channels.
+std::string with_table(const Dynamic& spectra, std::size_t channels, const std::vector<std::size_t>& kept) {
+    const std::string whole = spectra.fil();
+    std::string table = fil_word("FREQUENCY_START");
+    for (const std::size_t channel : kept)
+        table += fil_word("fchannel") + bytes_of(1500 - 2 * static_cast<double>(channel));
+    std::string file = fil_header({}, {{"fch1", 0}, {"foff", 0}, {"tsamp", 1e-3}}, table + fil_word("FREQUENCY_END"));
+    for (std::size_t at = whole.find("HEADER_END") + 10; at < whole.size(); at += 4 * channels)
+        for (const std::size_t channel : kept)
+            file += whole.substr(at + 4 * channel, 4);
+    return file;
+}
+
+TEST_CASE("a table of frequencies may be even, have holes or be out of order") {
+    const Dispersed pulse{300, 1000, 4, 25};
+    Dynamic spectra(3000, 64);
+    spectra.pulse(pulse);
+    std::vector<std::size_t> kept(64);
+    std::iota(kept.begin(), kept.end(), 0);
+    const std::size_t planes = GENERATE(1U, 3U, 61U, 2U);
+    if (planes == 2)
+        std::ranges::rotate(kept, kept.begin() + 32);
+    else if (planes > 1)
+        kept.erase(kept.begin() + 16, kept.begin() + (planes == 3 ? 32 : 19));
+    const auto recording = open_as_filterbank(with_table(spectra, 64, kept));
+    REQUIRE(recording->info.planes == planes);
+    const Axes axes(recording->info, 1);
+    for (std::size_t i = 0; i < kept.size(); ++i)
+        CHECK(axes.frequency_hz(i / axes.bins(), i % axes.bins()) ==
+              Approx(1500e6 - 2e6 * static_cast<double>(kept[i])).margin(1e-3).epsilon(0));
+    CHECK(faults(search_pulses(*recording, {}), {pulse}, spectra.sweep()) == no_faults);
+}
+
+TEST_CASE("consecutive .fil files are placed by their start times") {
+    const Scratch scratch;
+    const auto part = [&](const std::string& name, double start_s, const std::vector<float>& values, double mhz = 1) {
+        return scratch.write(
+            name, fil_header({{"nchans", 1}}, {{"tstart", 60000 + start_s / 86400}, {"tsamp", 64e-6}, {"fch1", mhz}}) +
+                      bytes_of(values));
+    };
+    const auto first = part("a.fil", 0, {1, 2, 3});
+    const auto joined = [&](const std::filesystem::path& next) {
+        return first_samples(*open_recording({{first, next}}), 0, 99);
+    };
+    CHECK(joined(part("on.fil", 3 * 64e-6, {4, 5})) == Samples{1, 2, 3, 4, 5});
+    CHECK(joined(part("overlap.fil", 2 * 64e-6, {3, 4})) == Samples{1, 2, 3, 4});
+    CHECK(joined(part("late.fil", 5 * 64e-6, {6})) == Samples{1, 2, 3, 0, 0, 6});
+    CHECK_CONTAINS(open_recording({{first, scratch / "late.fil"}})->info.warnings.at(0), "2 of 6 spectra are missing");
+    CHECK_REFUSED(joined(part("early.fil", -1, {0})), "in order");
+    CHECK_REFUSED(joined(part("other.fil", 3 * 64e-6, {4}, 2)), "differs from the first");
+    CHECK_REFUSED(joined(part("next scan.fil", 600, {4})), "joins separate scans");
+    CHECK_REFUSED(joined(part("beam.fil", 0, {7})), "the same start time");
+    CHECK(open_recording({.files = {first, scratch / "beam.fil"}, .start_time = parse_time("2020-01-01")})
+              ->info.samples == 4);
+}
+
+TEST_CASE("a pulse is found across two .fil files, and beside spectra that were lost between them") {
+    const Dispersed pulse{300, 1450, 4, 25};
+    Dynamic spectra(3000, 32);
+    const std::string whole = spectra.pulse(pulse).fil();
+    const std::string values = whole.substr(whole.find("HEADER_END") + 10);
+    const Scratch scratch;
+    const auto part = [&](const std::string& name, std::size_t first, std::size_t end) {
+        const double mjd = 60000 + static_cast<double>(first) / 86400e3;
+        return scratch.write(
+            name, fil_header({{"nchans", 32}}, {{"fch1", 1500}, {"foff", -2}, {"tsamp", 1e-3}, {"tstart", mjd}}) +
+                      values.substr(128 * first, 128 * (end - first)));
+    };
+    const auto recording =
+        open_recording({{part("a.fil", 0, 700), part("b.fil", 1100, 1470), part("c.fil", 1470, 3000)}});
+    CHECK(faults(search_pulses(*recording, {}), {pulse}, spectra.sweep()) == no_faults);
 }
 
 } // namespace

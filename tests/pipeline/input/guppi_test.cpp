@@ -159,5 +159,19 @@ TEST_CASE("scans of different sources are not joined, even if their packets run 
     CHECK_REFUSED(open_recording(settings), "off.raw: is of another source");
 }
 
+TEST_CASE("a GUPPI scan's stamp is the time of packet PKTSTART") {
+    const auto start_with = [](Keys cards) {
+        cards.merge(Keys{{"STT_IMJD", "60000"},
+                         {"STT_SMJD", "10"},
+                         {"PIPERBLK", "2"},
+                         {"PKTIDX", "27262980"},
+                         {"PKTSTART", "27262976"}});
+        return format_time(Scratch().open("a.raw", guppi_block("abcdefgh", cards))->info.start_time.value());
+    };
+    CHECK(start_with({}) == "2023-02-25T00:00:10.008000000Z");
+    CHECK(start_with({{"SYNCTIME", "1677283200"}, {"PKTIDX", "500"}, {"PKTSTART", "400"}}) ==
+          "2023-02-25T00:00:01.000000000Z");
+}
+
 } // namespace
 } // namespace ozma::test

@@ -101,5 +101,23 @@ TEST_CASE("the names that SDR programs give files say rate, frequency and time")
                   "another frequency");
 }
 
+TEST_CASE("the names from SatDump, osmocom_fft and SDR Console say rate, frequency and time") {
+    const auto [name, format, time] = GENERATE(table<std::string, Format, std::string>(
+        {{"2023-08-05_18-02-45_2400000SPS_433920000Hz.s8", Format::cs8, "45.000"},
+         {"2023-08-05_18-02-45-534_2400000SPS_433920000Hz.s16", Format::cs16, "45.534"},
+         {"2023-08-05_18-02-45-1691258565.534000_2400000SPS_433920000Hz.f32", Format::cf32, "45.534"},
+         {"2023-08-05_18-02-45_2400000SPS_433920000Hz.cu8", Format::cu8, "45.000"},
+         {"name-f4.339200e+08-s2.400000e+06-t20230805180245.cfile", Format::cf32, "45.000"},
+         {"05-Aug-2023 180245.012 433.920MHz.cs16", Format::cs16, "45.012"}}));
+    INFO(name);
+    const RecordingInfo info =
+        Scratch().open(name, "12345678", name.starts_with("05") ? std::optional(2.4e6) : std::nullopt)->info;
+    CHECK(info.format == format);
+    CHECK(info.sample_rate_hz == 2.4e6);
+    CHECK(info.center_frequency_hz.value() == Approx(433.92e6).epsilon(1e-14));
+    CHECK(format_time(info.start_time.value()) == "2023-08-05T18:02:" + time + "000000Z");
+    CHECK(info.warnings.size() == (name.starts_with("2023") ? 0 : 1)); // of local time
+}
+
 } // namespace
 } // namespace ozma::test

@@ -11,8 +11,10 @@ namespace {
 constexpr unsigned seeds = 56;
 
 Format any_format() {
-    return GENERATE(Format::cu8, Format::cs8, Format::cs16, Format::cf32, Format::cs1, Format::guppi, Format::vdif,
-                    Format::mark5b, Format::dada, Format::wav, Format::sigmf, Format::fil);
+    return GENERATE(filter(
+        is_built, values({Format::cu8, Format::cs8, Format::cs16, Format::cf32, Format::cs1, Format::ru8, Format::rs8,
+                          Format::rs16, Format::rf32, Format::guppi, Format::vdif, Format::mark5b, Format::dada,
+                          Format::wav, Format::sigmf, Format::fil, Format::tim, Format::psrfits})));
 }
 
 // The name says nothing, so the content has to.

@@ -1,6 +1,8 @@
 #include "pipeline/output/sigmf_annotations.hpp"
 #include "pipeline/search/search_axes.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/examples.hpp"
+#include "tests/support/program.hpp"
 #include "tests/support/signals.hpp"
 #include "tests/support/writers.hpp"
 
@@ -32,6 +34,8 @@ TEST_CASE("a SigMF pair opens by either file, by both, and by its stem") {
 }
 
 TEST_CASE("one recording of a SigMF archive is chosen by name") {
+    if (skipped_without(Format::sigmf))
+        return;
     const Scratch scratch;
     const std::string meta = sigmf_meta("ri8", rate);
     const auto path =
@@ -146,6 +150,30 @@ TEST_CASE("zero bytes among unsigned SigMF samples are lost data, whatever their
     const auto recording = open_as_sigmf(sigmf_meta(type, rate),
                                          random_bytes(std::size_t{16} * 1024 * bytes).replace(5000, 100, 100, '\0'));
     CHECK(search_for(*recording).valid_spectra.at(0) == 15);
+}
+
+TEST_CASE("a compressed SigMF archive reads as the plain one does, from a file or a pipe") {
+    if (skipped_without(Format::sigmf))
+        return;
+    const Scratch scratch;
+    const std::string samples = Voltages(64, 1024).tone(100, 50).packed(Format::cs8);
+    scratch.write("a.sigmf", tar_member("a/a.sigmf-data", samples) +
+                                 tar_member("a/a.sigmf-meta", sigmf_meta("ci8", rate)) + std::string(1024, '\0'));
+    REQUIRE(run_ozma(scratch, "search a.sigmf.gz --device cpu -o file", "gzip -k a.sigmf &&").status == 0);
+    REQUIRE(run_ozma(scratch, "search - --device cpu -o pipe", "cat a.sigmf.gz |").status == 0);
+    REQUIRE(run_ozma(scratch, "search a.sigmf --device cpu -o plain").status == 0);
+    CHECK(read_csv(scratch / "plain/candidates.csv").size() == 1);
+    for (const std::string name : {"file", "pipe"})
+        CHECK(read_file(scratch / name / "candidates.csv") == read_file(scratch / "plain/candidates.csv"));
+    CHECK_REFUSED(scratch.open("cut.sigmf.gz", read_file(scratch / "a.sigmf.gz").substr(0, 90000)), "cut short");
+}
+
+TEST_CASE("the NaN and Infinity that Python writes into SigMF metadata count as nothing") {
+    const auto recording =
+        open_as_sigmf(sigmf_meta("ci8", rate + R"(, "my:snr": [NaN, -Infinity], "my:note": "\"NaN\\")",
+                                 R"({"core:sample_start": 0, "core:frequency": NaN})"));
+    CHECK_FALSE(recording->info.center_frequency_hz);
+    CHECK(nlohmann::json::parse(recording->info.sigmf->metadata)["global"]["my:note"] == "\"NaN\\");
 }
 
 } // namespace

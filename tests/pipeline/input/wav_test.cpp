@@ -1,5 +1,6 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
+#include "tests/support/signals.hpp"
 #include "tests/support/writers.hpp"
 
 #include <fstream>
@@ -104,6 +105,39 @@ TEST_CASE("parts whose names give their times are placed by them") {
     CHECK(recording->info.captures[1].first_sample == 11000);
     CHECK(recording->info.captures[1].start_s == 3600);
     CHECK_REFUSED(open_recording({.files = {part("030000"), part("020000")}, .sample_rate_hz = 1000}), "in order");
+}
+
+TEST_CASE("SDR Console's XML gives the tuning, and the time in UTC where the name has local time") {
+    const std::u16string xml = uR"(<?xml version="1.0"?><SDR-XML-Root><Definition UTC="20-01-2020 01:50:24" )"
+                               uR"(RadioCenterFreq="162550001" UTCSeconds="1579485024"/></SDR-XML-Root>)";
+    const std::string chunk = wav_chunk("auxi", bytes_of(std::vector(xml.begin(), xml.end())));
+    const RecordingInfo info =
+        Scratch()
+            .open("19-Jan-2020 175024.012 162.550MHz.wav", wav_file(stereo + chunk + wav_chunk("data", samples(2))))
+            ->info;
+    CHECK(info.center_frequency_hz == 162550001);
+    CHECK(format_time(info.start_time.value()) == "2020-01-20T01:50:24.012000000Z");
+    CHECK(info.warnings.empty());
+}
+
+TEST_CASE("stereo that holds one signal is real audio, and I and Q stay so however alike a carrier makes them") {
+    const Voltages voltages = Voltages(16, 1024).tone(100, 200);
+    const auto found = [&](const std::function<std::complex<float>(std::complex<float>, std::size_t)>& pair_of) {
+        std::vector<std::int16_t> words;
+        for (const std::complex<float> sample : voltages.samples) {
+            const std::complex<float> pair = pair_of(300.0F * sample, words.size() / 2);
+            words.insert(words.end(), {static_cast<std::int16_t>(pair.real()), static_cast<std::int16_t>(pair.imag())});
+        }
+        return listed(search_for(
+            *Scratch().open("a.wav", wav_file(wav_format(2, 16, 1024) + wav_chunk("data", bytes_of(words))))));
+    };
+    for (const std::complex<float> gains : {std::complex(1.0F, 1.0F), {1, -1}, {1, 0}, {0, 1}, {0.5, 1}})
+        CHECK(found([&](std::complex<float> sample, std::size_t) { return gains * sample.real(); }) == "line 100");
+    CHECK(found([](std::complex<float> sample, std::size_t i) {
+              return std::complex(sample.real(), sample.real() + (i % 3 == 0 ? 1.0F : 0.0F));
+          }) == "line 100");
+    CHECK(found([](std::complex<float> sample, std::size_t) { return std::conj(sample) + std::complex(2e4F, 2e4F); }) ==
+          "line -100, line 0");
 }
 
 } // namespace

@@ -13,7 +13,7 @@ void check_calibrated(const Recording& noise, Window window = Window::none) {
     CHECK(listed(search_for(noise, {.window = window})).empty());
 }
 
-TEST_CASE("noise of any shape gives the false alarms that were asked for") {
+TEST_CASE("noise of any shape gives the false alarms that were asked for", "[slow]") {
     const std::vector<std::pair<std::string, std::function<double(double)>>> shapes{
         {"flat", [](double) { return 1; }},
         {"a slope of 20 dB", [](double f) { return std::pow(10, f) / 2; }},
@@ -35,7 +35,7 @@ TEST_CASE("false alarms are calibrated over several tiles, and at other FFT size
     check_calibrated(MemoryRecording(Voltages((1U << 23) / size + 3, size)));
 }
 
-TEST_CASE("a band that bends within few bins gives no lines") {
+TEST_CASE("a band that bends within few bins gives no lines", "[slow]") {
     const auto hump = [](double f) { return 1 / std::abs(1.0 - std::polar(0.5, 2 * std::numbers::pi * f)); };
     check_calibrated(MemoryRecording(Voltages(8192, 1024).filter(hump), Format::cs8));
     CHECK(listed(search_for(MemoryRecording(Voltages(32768, 256).filter(hump), Format::cs8))).empty());

@@ -174,7 +174,7 @@ TEST_CASE("the mean spectrum and the waterfall show power per sample where it is
     CHECK(picture[48 * 1024 + 768] == Approx(1004).epsilon(0.2));
 }
 
-TEST_CASE("candidates do not depend on threads or memory, and only by rounding on the device") {
+TEST_CASE("candidates do not depend on threads or memory, and only by rounding on the device", "[slow]") {
     const MemoryRecording recording(Voltages(300).tone(1000.3, 500).tone(-7000, 90, 290, 291).scale(1.3, 100));
     const SearchResult one = search_for(recording, {.false_alarms = 30, .machine = {.threads = 1}});
     REQUIRE(one.candidates.size() > 10);

@@ -50,7 +50,7 @@ TEST_CASE("each search stays within the least memory that it asks for") {
     run_in_least_memory(folder, "run job.yaml");
 }
 
-TEST_CASE("a crowded band is searched and written within the least memory that it asks for") {
+TEST_CASE("a crowded band is searched and written within the least memory that it asks for", "[slow]") {
     constexpr std::int32_t channels = 1 << 21;
     constexpr std::size_t spacing = 24;
     const Scratch folder;

@@ -87,7 +87,7 @@ SearchResult with_stops(
     }
 }
 
-TEST_CASE("each search's units merge into the whole job's result") {
+TEST_CASE("each search's units merge into the whole job's result", "[slow]") {
     const TestJob& test = test_job(GENERATE(from_range(plain_jobs)));
     INFO(test.name);
     const Opened opened(test);
@@ -102,7 +102,7 @@ TEST_CASE("each search's units merge into the whole job's result") {
     }
 }
 
-TEST_CASE("each search goes on from any of its checkpoints, to the very same candidates") {
+TEST_CASE("each search goes on from any of its checkpoints, to the very same candidates", "[slow]") {
     const TestJob& test = test_job(GENERATE(from_range(plain_jobs)));
     INFO(test.name);
     const Opened opened(test);
@@ -118,7 +118,7 @@ TEST_CASE("each search goes on from any of its checkpoints, to the very same can
     CHECK(offers >= (test.name == "tracks" ? 1 : 2));
 }
 
-TEST_CASE("one device goes on from another's checkpoint") {
+TEST_CASE("one device goes on from another's checkpoint", "[slow]") {
     const Opened opened(test_job(GENERATE("peaks", "voltage pulses", "work unit")));
     const SearchResult whole = search(*opened.recording, opened.job.search);
     std::size_t runs = 0;
@@ -133,7 +133,7 @@ TEST_CASE("one device goes on from another's checkpoint") {
     CHECK_CONTAINS(result.device, " and FFTW");
 }
 
-TEST_CASE("several devices share a job") {
+TEST_CASE("several devices share a job", "[slow]") {
     const Opened opened(test_job(GENERATE("peaks", "pulsar", "voltage pulses")));
     SearchSettings shared = opened.job.search;
     shared.machine.more_devices = {{DeviceChoice::Kind::opencl}, {DeviceChoice::Kind::cpu}};
@@ -156,6 +156,8 @@ TEST_CASE("a unit that overflows does so at the same signal in parts") {
 TEST_CASE("packed samples stand for a recording of any format") {
     const Format format = GENERATE(Format::cu8, Format::cs1, Format::vdif, Format::guppi, Format::mark5b, Format::dada,
                                    Format::sigmf, Format::wav);
+    if (skipped_without(format))
+        return;
     Example example = random_example(format, GENERATE(1U, 2U, 3U));
     const Scratch folder;
     example.settings.files = {folder.write("input", example.bytes)};

@@ -227,7 +227,7 @@ TEST_CASE("a track holds across a break between captures") {
     CHECK(mismatches(search_drift(recording, 1), {{100, 0.6}}) == none_wrong);
 }
 
-TEST_CASE("OpenCL finds the tracks that FFTW does") {
+TEST_CASE("OpenCL finds the tracks that FFTW does", "[slow]") {
     // Real samples in two channels of two polarizations; with slow drift, a row is several spectra.
     const double max_drift = GENERATE(2.5, 0.05);
     std::vector<Voltages> streams;

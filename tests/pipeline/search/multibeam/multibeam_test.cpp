@@ -64,7 +64,7 @@ WorkUnit crowded_unit() {
     return unit;
 }
 
-TEST_CASE("a unit of noise has best signals, and none to report") {
+TEST_CASE("a unit of noise has best signals, and none to report", "[slow]") {
     const Findings found = findings_of(WorkUnit());
     CHECK(found.reported.empty());
     CHECK(found.best[Kind::spike].value().peak_power == Approx(16).margin(4));
@@ -74,7 +74,7 @@ TEST_CASE("a unit of noise has best signals, and none to report") {
     CHECK_FALSE(found.best[Kind::triplet]);
 }
 
-TEST_CASE("a drifting burst is a spike at its rate, frequency, time and place in the sky") {
+TEST_CASE("a drifting burst is a spike at its rate, frequency, time and place in the sky", "[slow]") {
     const double drift = GENERATE(16, -16) * 0.333 / 64;
     const double offset_hz = GENERATE(100, -300);
     const Signal spike =
@@ -130,7 +130,7 @@ TEST_CASE("a train of bursts, each lost in the noise, is a pulse at its period")
     CHECK(signal.pot.size() == static_cast<std::size_t>(signal.len_prof));
 }
 
-TEST_CASE("a device's scores lead to every one of hundreds of signals, however the telescope moves") {
+TEST_CASE("a device's scores lead to every one of hundreds of signals, however the telescope moves", "[slow]") {
     const auto [angle, limit] =
         GENERATE(table<std::string, std::string>({{"0.45", "0.04"}, {"0.01", "0.04"}, {"1.5", "1"}}));
     const bool drift_scan = angle == "0.45";
@@ -144,7 +144,7 @@ TEST_CASE("a device's scores lead to every one of hundreds of signals, however t
     }
 }
 
-TEST_CASE("a device with little local memory folds from global memory") {
+TEST_CASE("a device with little local memory folds from global memory", "[slow]") {
     const auto recording =
         Scratch().open("unit", crowded_unit().set("true_angle_range", "0").set("analysis_fft_lengths", "32").text());
     const multibeam::Unit unit(*recording->info.unit_header);
@@ -241,7 +241,7 @@ void check_matches(const Findings& found, const Findings& expected) {
         CHECK(multibeam::compare({{found.reported[i]}}, {{expected.reported[i]}}).differences.empty());
 }
 
-TEST_CASE("a real unit with a lower chirp limit gives the published signals below it") {
+TEST_CASE("a real unit with a lower chirp limit gives the published signals below it", "[slow]") {
     if (skipped())
         return;
     const auto [name, limit, count] = GENERATE(table<std::string, double, std::size_t>(

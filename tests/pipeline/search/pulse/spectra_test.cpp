@@ -167,7 +167,7 @@ TEST_CASE("noise in spectra gives no more pulses than are allowed, and not far f
 
 TEST_CASE("where folding stops at its most sources, the warning says so, and does not blame --max-candidates") {
     const SearchResult result =
-        search_pulses(Dynamic(10000, 8), {.min_period_s = 0.2, .max_period_s = 0.6}, {.false_alarms = 1e6});
+        search_pulses(Dynamic(10000, 8), {.min_period_s = 0.2, .max_period_s = 0.9}, {.false_alarms = 1e6});
     CHECK(periodic_in(result).size() == 32);
     CHECK(result.truncated);
     REQUIRE(result.warnings.size() == 1);
@@ -278,6 +278,18 @@ TEST_CASE("OpenCL dedisperses spectra as the host does") {
         CHECK(device.candidates[i].kind == host.candidates[i].kind);
         CHECK(device.candidates[i].sigma == Approx(host.candidates[i].sigma).epsilon(1e-4));
     }
+}
+
+TEST_CASE("channels that were dedispersed at a DM keep their narrow boxcars and fine steps there") {
+    const Dispersed pulse{3000, 1000, 1.5, 14};
+    Dynamic spectra(4000, 32);
+    const PulseSettings plain{.dm_min = 2900, .dm_max = 3100};
+    PulseSettings coherent = plain;
+    coherent.channel_dm = 3000;
+    const SearchResult result = search_pulses(spectra.pulse(pulse), coherent);
+    REQUIRE(faults(result, {pulse}, spectra.sweep()) == no_faults);
+    CHECK(*result.candidates[0].snr > 10);
+    CHECK(result.pulse->dm_trials > 4 * search_pulses(spectra, plain).pulse->dm_trials);
 }
 
 } // namespace

@@ -26,7 +26,8 @@ Samples sized_for_signs(Samples wave, double energy) {
     return wave;
 }
 
-TEST_CASE("95% of pulses in one-bit data are found at twice the threshold's energy, with the right time and DM") {
+TEST_CASE("95% of pulses in one-bit data are found at twice the threshold's energy, with the right time and DM",
+          "[slow]") {
     // Each is searched for near its DM, at the threshold of a search of all the pulses from DM 50 to 830.
     constexpr unsigned pulses = 100;
     constexpr std::size_t samples = 32768;
@@ -271,7 +272,7 @@ TEST_CASE("an impulse midway between two DMs loses the stated share") {
     CHECK(1 - power_at(50 + step / 2) / power_at(50) == Approx(loss).margin(0.01));
 }
 
-TEST_CASE("OpenCL finds the pulses that FFTW does, in one-bit samples and in several channels") {
+TEST_CASE("OpenCL finds the pulses that FFTW does, in one-bit samples and in several channels", "[slow]") {
     const std::vector<Dispersed> pulses{{55, 2000, 1, 100}, {52, 7000, 40, 400}, {58, 12000, 300, 900}};
     const Voltages voltages = with_pulses(Voltages(3), pulses);
     const PulseSettings settings{.dm_min = 50, .dm_max = 60};

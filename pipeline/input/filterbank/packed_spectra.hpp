@@ -1,0 +1,32 @@
+#pragma once
+
+#include "pipeline/input/file.hpp"
+#include "pipeline/input/filterbank/spectra_file.hpp"
+#include "pipeline/input/unpacker.hpp"
+
+namespace ozma {
+
+/// Turns values that lie end to end in a file, as [spectrum][product][channel], into floats.
+class PackedSpectra {
+public:
+    struct Packing {
+        unsigned bits = 32; ///< 1, 2, 4, 8, 16 or 32
+        bool is_float = true;
+        bool is_signed = false;
+        bool high_bits_first = false; ///< of values smaller than a byte
+        bool big_endian = false;
+    };
+
+    PackedSpectra(const FilterbankHeader& header, const Packing& packing);
+
+    /// `offset` is that of spectrum 0. Threads may call it at once.
+    void read(const File& file, std::uint64_t offset, const Slab& slab, std::span<float> floats) const;
+
+private:
+    Packing packing_;
+    Unpacker unpacker_;
+    std::uint64_t channels_;
+    std::uint64_t spectrum_values_;
+};
+
+} // namespace ozma

@@ -1,0 +1,20 @@
+// How Ozma opens HDF5 files, and explains the library's failures.
+#pragma once
+
+#include <H5Cpp.h>
+
+#include <optional>
+#include <string>
+
+namespace ozma {
+
+/// Takes no locks, which many cluster file systems lack. Ozma's own files appear whole, so they need none.
+H5::FileAccPropList unlocked_access();
+
+/// From now on this thread's HDF5 errors are not printed, and the cause of the first is kept.
+void watch_hdf5_errors();
+
+/// What to tell the user, if the file was not damaged although that error came.
+std::optional<std::string> excuse_for_hdf5_error();
+
+} // namespace ozma
