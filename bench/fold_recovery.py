@@ -42,7 +42,9 @@ def write_filterbank(path: Path, series: NDArray[np.float32]) -> None:
     path.write_bytes(word("HEADER_START") + header + word("HEADER_END") + (100 + series).tobytes())
 
 
-def ozma_snr(ozma: str, series: NDArray[np.float32], periods: tuple[float, float], period: float, slack: float) -> float:
+def ozma_snr(
+    ozma: str, series: NDArray[np.float32], periods: tuple[float, float], period: float, slack: float
+) -> float:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_filterbank(folder / "series.fil", series)
@@ -51,7 +53,9 @@ def ozma_snr(ozma: str, series: NDArray[np.float32], periods: tuple[float, float
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
         with open(folder / "out/candidates.csv") as file:
             rows = [row for row in csv.DictReader(file) if row["kind"] == "periodic"]
-    return max((float(row["snr"]) for row in rows if abs(float(row["period_s"]) / SAMPLE_S - period) < slack), default=0)
+    return max(
+        (float(row["snr"]) for row in rows if abs(float(row["period_s"]) / SAMPLE_S - period) < slack), default=0
+    )
 
 
 def riptide_snr(series: NDArray[np.float32], period: float, slack: float) -> float:
