@@ -16,11 +16,24 @@ UnitResult read_unit_result(const std::filesystem::path& file) {
     return naming(file, [&] { return UnitResult::in(ResultsReader(file)); });
 }
 
-Findings add_up(const Paths& files, const SearchPlan& plan, const Observer& observer) {
+// A wrong signedness shows in the coding of voltages, and in the noise that stored spectra were measured to have.
+bool are_read_alike(const RecordingInfo& a, const RecordingInfo& b) {
+    const auto noise_of = [](const RecordingInfo& info) {
+        return info.spectra ? info.spectra->noise.value_or(StoredNoise{}) : StoredNoise{};
+    };
+    const auto [fewer, more] = std::minmax({noise_of(a).shape, noise_of(b).shape});
+    return a.sample_format == b.sample_format && more < 2 * fewer;
+}
+
+Findings add_up(const Paths& files, const UnitJob& merging, const Observer& observer) {
+    const SearchPlan& plan = *merging.plan;
     Findings all = plan.no_findings();
     observer.progress(0);
     for (std::size_t index = 0; index < files.size(); ++index) {
         const UnitResult unit = read_unit_result(files[index]);
+        if (!are_read_alike(naming(files[index], [&] { return unit.head().info; }), merging.recording->info))
+            throw InputError(files[index], "its worker read the samples in another way than the first unit's did, as "
+                                           "another release or encoding may; run the units again, with --overwrite");
         naming(files[index], [&] { unit.merge_into(all, plan); });
         observer.progress(real(index + 1) / real(files.size()));
     }
@@ -42,7 +55,20 @@ bool turn_to_recording(UnitJob& merging, bool needed, const Observer& observer) 
         observer.notice(std::string("the report has only coarse pictures without the recording: ") + error.what());
         return false;
     }
-    recording->info.spectra = merging.recording->info.spectra; // with the noise that the units went by
+    RecordingInfo& info = recording->info;
+    if (info.spectra && !info.corrections.empty()) // which the units may have lacked
+        info.spectra->noise = SearchPlan(*recording, merging.unit.job.search).noise();
+    else
+        info.spectra = merging.recording->info.spectra;
+    if (!are_read_alike(info, merging.recording->info)) {
+        const std::string cause = "the units read the samples in another way than this release does, and may have "
+                                  "lost signals; split the job and run it again";
+        if (needed)
+            throw InputError(info.name, cause);
+        observer.warning(cause);
+        return false;
+    }
+    info.spectra = merging.recording->info.spectra; // with the noise that the units went by
     merging.plan = std::make_unique<SearchPlan>(*recording, merging.unit.job.search);
     merging.recording = std::move(recording);
     return true;
@@ -71,7 +97,7 @@ void merge_results(const Paths& paths, const Job& asked) {
     if (is_done(folder, asked, origin))
         return observer.notice(asked.output.string() + " already holds this job's result");
 
-    Findings findings = add_up(files, *merging.plan, observer);
+    Findings findings = add_up(files, merging, observer);
     const bool leads = merging.plan->has_leads(findings);
     const bool has_samples = (leads || merging.recording->info.format == Format::sigmf || job.pictures != 0U) &&
                              turn_to_recording(merging, leads, observer);

@@ -95,7 +95,11 @@ std::vector<DeviceDescription> list_devices() {
 std::string hidden_gpu_advice() {
     if (drivers() == Drivers::fail)
         return "an OpenCL driver cannot start within this process's limit on memory; for a GPU, raise it with ulimit";
-    return std::ranges::any_of(usable_devices(true), fft::is_gpu) ? std::string() : fft::unregistered_driver_advice();
+    std::string advice =
+        std::ranges::any_of(usable_devices(true), fft::is_gpu) ? std::string() : fft::unregistered_driver_advice();
+    if (!advice.empty() && is_memory_limited())
+        advice += ". It also shows none if ulimit allows it too little memory";
+    return advice;
 }
 
 void check_device(const DeviceChoice& choice) {

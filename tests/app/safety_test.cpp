@@ -131,6 +131,24 @@ TEST_CASE("merge does not write among its units' results") {
     succeed(scratch, "merge results -o merged");
 }
 
+TEST_CASE("merge notices units that read the samples with another signedness") {
+    const Scratch scratch;
+    const bool stored = GENERATE(false, true);
+    const std::string noise = Voltages(64).packed(Format::cs8);
+    scratch.write("a", stored ? fil_header({{"nchans", 256}, {"nbits", 8}}) + noise
+                              : wav_file(wav_format(2, 8, 48000) + wav_chunk("data", noise)));
+    scratch.write("job.yaml", "input: a\ndevice: cpu");
+    succeed(scratch, "split job.yaml --units 2 -o units");
+    fs::copy(scratch / "units", scratch / "wrong");
+    for (const fs::path& path : fs::directory_iterator(scratch / "wrong"))
+        scratch.write(path, replaced(read_file(path), "twos-complement", "offset-binary"));
+    succeed(scratch, "worker wrong/unit-0000.yaml -o results/0");
+    succeed(scratch, "worker units/unit-0001.yaml -o results/1");
+    check_refused(scratch, "merge results -o merged", "in another way");
+    succeed(scratch, "worker units/unit-0000.yaml --overwrite -o results/0");
+    succeed(scratch, "merge results -o merged");
+}
+
 TEST_CASE("a split that runs out of room leaves no unit, and spares the earlier split") {
     const Scratch scratch;
     test_job("peaks").write(scratch);

@@ -87,7 +87,7 @@ TEST_CASE("every job key sets what it names, with paths taken from the job's fol
     CHECK(job.search.false_alarms == 1e-3);
     CHECK(job.search.max_candidates == 7);
     CHECK(job.search.drift == DriftSettings{2.5, 0.5, 0.02, 12});
-    CHECK(job.search.pulse == PulseSettings{-5, 300, 0.5, 2e-6, 3e-3, 0.25, 60, 1024, 0.05, true});
+    CHECK(job.search.pulse == PulseSettings{-5, 300, 0.5, 26.8, 2e-6, 3e-3, 0.25, 60, 1024, 0.05, true});
     CHECK(job.search.machine.device.kind == DeviceChoice::Kind::opencl);
     CHECK(job.search.machine.device.index == 1U);
     CHECK(job.search.machine.threads == 3U);

@@ -124,8 +124,8 @@ std::vector<double> FitsTable::values(const Column& column, std::uint64_t row, s
                    fmt::format("its column {} has too few numbers", column.number));
     std::vector<double> values(count);
     handle_->call(fmt::format("is damaged in row {}", row + 1), [&](int* status) {
-        fits_read_col(handle_->file, TDOUBLE, column.number, static_cast<LONGLONG>(row + 1),
-                      static_cast<LONGLONG>(first + 1), static_cast<LONGLONG>(count), nullptr, values.data(), nullptr,
+        fits_read_col(handle_->file, TDOUBLE, column.number, static_cast<LONGLONG>(row) + 1,
+                      static_cast<LONGLONG>(first) + 1, static_cast<LONGLONG>(count), nullptr, values.data(), nullptr,
                       status);
     });
     return values;

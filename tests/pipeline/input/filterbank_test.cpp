@@ -214,7 +214,7 @@ TEST_CASE("a table of frequencies may be even, have holes or be out of order") {
     std::iota(kept.begin(), kept.end(), 0);
     const std::size_t planes = GENERATE(1U, 3U, 61U, 2U);
     if (planes == 2)
-        std::ranges::rotate(kept, kept.begin() + 32);
+        std::rotate(kept.begin(), kept.begin() + 32, kept.end());
     else if (planes > 1)
         kept.erase(kept.begin() + 16, kept.begin() + (planes == 3 ? 32 : 19));
     const auto recording = open_as_filterbank(with_table(spectra, 64, kept));
