@@ -1,5 +1,6 @@
 // Results and recordings that a run could destroy.
 #include "pipeline/storage/draft_file.hpp"
+#include "pipeline/work/unit_result.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/jobs.hpp"
 #include "tests/support/program.hpp"
@@ -131,22 +132,35 @@ TEST_CASE("merge does not write among its units' results") {
     succeed(scratch, "merge results -o merged");
 }
 
-TEST_CASE("merge notices units that read the samples with another signedness") {
+// Makes a unit's result tell of another reading of its recording, as a release that misread it would.
+void misread(const fs::path& results) {
+    UnitResult::Head head = UnitResult::in(ResultsReader(results)).head();
+    if (head.info.spectra)
+        head.info.spectra->noise.value().shape /= 10;
+    else
+        head.info.sample_format = fft::cu8;
+    Findings none;
+    const std::vector<std::byte> archive = UnitResult::of(std::move(head), none).archive;
+    const H5::H5File file(results.string(), H5F_ACC_RDWR);
+    const hsize_t size = archive.size();
+    file.unlink("unit/findings");
+    file.createDataSet("unit/findings", H5::PredType::NATIVE_UINT8, H5::DataSpace(1, &size))
+        .write(archive.data(), H5::PredType::NATIVE_UINT8);
+}
+
+TEST_CASE("merge refuses units that read the samples in different ways") {
     const Scratch scratch;
-    const bool stored = GENERATE(false, true);
-    const std::string noise = Voltages(64).packed(Format::cs8);
-    scratch.write("a", stored ? fil_header({{"nchans", 256}, {"nbits", 8}}) + noise
-                              : wav_file(wav_format(2, 8, 48000) + wav_chunk("data", noise)));
-    scratch.write("job.yaml", "input: a\ndevice: cpu");
+    const std::string name = GENERATE("a.cs8", "a.fil");
+    scratch.write(name, (name == "a.fil" ? fil_header({{"nchans", 256}, {"nbits", 8}}) : "") + with_tone(1000));
+    scratch.write("job.yaml", "input: " + name + "\nsample_rate: 1000\ndevice: cpu");
     succeed(scratch, "split job.yaml --units 2 -o units");
-    fs::copy(scratch / "units", scratch / "wrong");
-    for (const fs::path& path : fs::directory_iterator(scratch / "wrong"))
-        scratch.write(path, replaced(read_file(path), "twos-complement", "offset-binary"));
-    succeed(scratch, "worker wrong/unit-0000.yaml -o results/0");
+    succeed(scratch, "worker units/unit-0000.yaml -o results/0");
     succeed(scratch, "worker units/unit-0001.yaml -o results/1");
+    misread(scratch / "results/1/results.h5");
     check_refused(scratch, "merge results -o merged", "in another way");
-    succeed(scratch, "worker units/unit-0000.yaml --overwrite -o results/0");
-    succeed(scratch, "merge results -o merged");
+    succeed(scratch, "worker units/unit-0001.yaml --overwrite -o results/1");
+    CHECK(run_ozma(scratch, "merge results -o merged").err.find("another way") == std::string::npos);
+    CHECK(exists(scratch / "merged/candidates.csv"));
 }
 
 TEST_CASE("a split that runs out of room leaves no unit, and spares the earlier split") {

@@ -45,7 +45,7 @@ struct FitsTable::Handle {
         throw InputError(path, fmt::format("{} ({})", failure, cause.data()));
     }
 
-    void read_header(TextHeader& header) const {
+    void read_header(TextHeader& keywords) const {
         call("its header is damaged", [&](int* status) {
             int count = 0;
             fits_get_hdrspace(file, &count, nullptr, status);
@@ -58,7 +58,7 @@ struct FitsTable::Handle {
                 if (value.front() != '\'')
                     std::ranges::replace(text, 'D', 'E'); // Fortran's exponent
                 if (text != "*")
-                    header.add(name.data(), text);
+                    keywords.add(name.data(), text);
             }
         });
     }
