@@ -10,6 +10,8 @@
 
 #include <array>
 #include <mutex>
+#include <regex>
+#include <utility>
 
 namespace ozma {
 
@@ -18,6 +20,20 @@ namespace ozma {
 namespace {
 
 std::mutex fits_mutex; // the library shares its buffers between all who have opened one file
+
+// The library takes memory for a table's columns even if the cards that lead to their number are damaged.
+bool starts_soundly(const File& file, std::uint64_t offset) {
+    constexpr std::size_t card_bytes = 80;
+    if (file.text(offset, card_bytes).starts_with("XTENSION= 'IMAGE"))
+        return true;
+    return std::ranges::all_of(
+        std::array{"XTENSION= +'(BIN|A3D)?TABLE *'", "BITPIX  = +8", "NAXIS   = +2", R"(NAXIS1  = +\d{1,18})",
+                   R"(NAXIS2  = +\d{1,18})", R"(PCOUNT  = +\d{1,18})", "GCOUNT  = +1", R"(TFIELDS = +\d{1,3})"},
+        [&](const std::string& start) {
+            const std::string card = file.text(std::exchange(offset, offset + card_bytes), card_bytes);
+            return std::regex_match(card, std::regex(start + " *(/[ -~]*)?"));
+        });
+}
 
 } // namespace
 
@@ -63,6 +79,19 @@ struct FitsTable::Handle {
         });
     }
 
+    /// Returns where its data start.
+    [[nodiscard]] std::uint64_t enter_next_unit(const File& bytes, std::string_view failure) const {
+        LONGLONG place = 0;
+        call(failure, [&](int* status) { fits_get_hduaddrll(file, nullptr, nullptr, &place, status); });
+        if (!starts_soundly(bytes, static_cast<std::uint64_t>(place)))
+            throw InputError(path, fmt::format("{} (the file ends, or is damaged, at byte {})", failure, place));
+        call(failure, [&](int* status) {
+            fits_movrel_hdu(file, 1, nullptr, status);
+            fits_get_hduaddrll(file, nullptr, &place, nullptr, status);
+        });
+        return static_cast<std::uint64_t>(place);
+    }
+
     std::filesystem::path path;
     fitsfile* file = nullptr;
 };
@@ -74,13 +103,13 @@ FitsTable::FitsTable(const File& file, const std::string& name)
         fits_open_diskfile(&handle_->file, absolute(file.location()).c_str(), READONLY, status);
     });
     handle_->read_header(primary);
-    handle_->call("has no readable table named " + name, [&](int* status) {
-        fits_movnam_hdu(handle_->file, BINARY_TBL, std::string(name).data(), 0, status);
-        LONGLONG start = 0;
-        fits_get_hduaddrll(handle_->file, nullptr, &start, nullptr, status);
-        first_byte = static_cast<std::uint64_t>(start);
-    });
-    handle_->read_header(header);
+    const std::string failure = "has no readable table named " + name;
+    while (lower_case(header.text("EXTNAME")) != lower_case(name)) {
+        first_byte = handle_->enter_next_unit(file, failure);
+        header = TextHeader(file.path());
+        handle_->read_header(header);
+    }
+    header.require(header.text("XTENSION") == "BINTABLE", failure);
     row_bytes = header.count("NAXIS1");
     stated_rows = header.count("NAXIS2");
     header.require(row_bytes > 0 && row_bytes < std::uint64_t{1} << 40, "the size of its table's rows is damaged");

@@ -138,6 +138,15 @@ TEST_CASE("FITS that holds no spectra to search is refused with the cause") {
     CHECK_REFUSED(with("TBIN", "'*'"), "--sample-rate");
 }
 
+TEST_CASE("a FITS table whose sizes are damaged is refused before memory is taken for its columns") {
+    if (skipped_without(Format::psrfits))
+        return;
+    std::string bytes = numbered_rows({0}).bytes();
+    const std::string card = GENERATE("TFIELDS =             50000000", "PCOUNT  =                   -1");
+    bytes.replace(bytes.rfind(card.substr(0, 9)), card.size(), card);
+    CHECK_REFUSED(Scratch().open("a.sf", bytes), "is damaged, at byte 2880");
+}
+
 TEST_CASE("scales that change by row, at any size, neither hide a pulse in PSRFITS nor make lines") {
     if (skipped_without(Format::psrfits))
         return;
