@@ -56,6 +56,23 @@ TEST_CASE("of two runs into one place, one is refused, with or without locks") {
               (has_locks ? 1001000 : 1002000));
 }
 
+TEST_CASE("a run outwaits the lock of one that is dying, but not that of one which ends in order") {
+    const Scratch scratch;
+    scratch.write("a.cs8", with_tone(1000));
+    fs::create_directory(scratch / "out");
+    const bool in_order = GENERATE(false, true);
+    // The other run ends once this one has opened the lock file too.
+    scratch.write("other.sh", fmt::format("touch held\n"
+                                          "until ls -l /proc/$(cat pid)/fd | grep -q ozma.lock; do sleep 0.01; done\n"
+                                          "sleep 0.3\n{}",
+                                          in_order ? "rm out/.ozma.lock" : ""));
+    const Outcome outcome = run_ozma(scratch, "search a.cs8 --overwrite -o out" + bare,
+                                     "echo 0 >pid; flock out/.ozma.lock timeout 20 sh other.sh 2>/dev/null & "
+                                     "until [ -e held ]; do sleep 0.01; done; sh -c 'echo $$ >pid; exec \"$@\"' -");
+    INFO(outcome.err);
+    CHECK(outcome.status == (in_order ? 2 : 0));
+}
+
 TEST_CASE("a draft does not replace a file that has appeared since it began") {
     const Scratch scratch;
     if (GENERATE(false, true))
