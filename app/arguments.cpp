@@ -1,7 +1,7 @@
 #include "app/arguments.hpp"
 
 #include "config/job_file.hpp"
-#include "pipeline/quantity.hpp"
+#include "pipeline/core/quantity.hpp"
 
 namespace ozma {
 namespace {
@@ -12,7 +12,7 @@ std::string_view heading_of(Role role) {
                                                     {"Analysis", {Role::window, Role::search}},
                                                     {"Drift search", Role::drift},
                                                     {"Pulse search", Role::pulse},
-                                                    {"The machine", {machine_roles, Role::checkpoints}}}};
+                                                    {"The machine", {execution_roles, Role::checkpoints}}}};
     for (const auto& [heading, roles] : headings)
         if (roles.has(role))
             return heading;
@@ -38,7 +38,7 @@ std::vector<Argument> needing(const Words& names, std::vector<Argument> argument
     return arguments;
 }
 
-std::vector<Argument> job_arguments(const std::shared_ptr<Job>& job, Roles roles, Devices devices) {
+std::vector<Argument> job_arguments(const std::shared_ptr<JobSettings>& job, Roles roles, Devices devices) {
     std::vector<Argument> arguments;
     for (const JobOption& option : job_options()) {
         if (!roles.has(option.role))
@@ -47,8 +47,8 @@ std::vector<Argument> job_arguments(const std::shared_ptr<Job>& job, Roles roles
         arguments.push_back(option_argument(
             option, [job, &option, only_one = is_device && devices == Devices::one](const Words& words) {
                 option.set(*job, words);
-                const Machine& machine = job->search.machine;
-                if (only_one && (!machine.more_devices.empty() || machine.device.kind == DeviceChoice::Kind::all))
+                const ExecutionOptions& execution = job->search.execution;
+                if (only_one && (!execution.more_devices.empty() || execution.device.kind == DeviceChoice::Kind::all))
                     throw InputError("this command works on one device");
             }));
         if (Syntax& syntax = arguments.back().syntax; is_device && devices == Devices::one)
@@ -59,7 +59,7 @@ std::vector<Argument> job_arguments(const std::shared_ptr<Job>& job, Roles roles
     return arguments;
 }
 
-std::vector<Argument> job_file_arguments(const std::shared_ptr<Job>& job, Roles roles, Devices devices) {
+std::vector<Argument> job_file_arguments(const std::shared_ptr<JobSettings>& job, Roles roles, Devices devices) {
     const auto path = std::make_shared<std::filesystem::path>();
     std::vector<Argument> arguments{
         {Syntax{"job", Form::positional, "FILE", "The job, in YAML"},

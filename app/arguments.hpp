@@ -34,9 +34,11 @@ std::vector<Argument> needing(const Words& names, std::vector<Argument> argument
 enum class Devices : std::uint8_t { one, several };
 
 /// The job options of these roles, as arguments that change `job`.
-std::vector<Argument> job_arguments(const std::shared_ptr<Job>& job, Roles roles, Devices devices = Devices::one);
+std::vector<Argument> job_arguments(const std::shared_ptr<JobSettings>& job, Roles roles,
+                                    Devices devices = Devices::one);
 
 /// The job's file, --input for another recording, and then the same.
-std::vector<Argument> job_file_arguments(const std::shared_ptr<Job>& job, Roles roles, Devices devices = Devices::one);
+std::vector<Argument> job_file_arguments(const std::shared_ptr<JobSettings>& job, Roles roles,
+                                         Devices devices = Devices::one);
 
 } // namespace ozma

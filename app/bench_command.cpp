@@ -1,11 +1,11 @@
 #include "app/fft_arguments.hpp"
 #include "app/json.hpp"
-#include "pipeline/backend/test_input.hpp"
+#include "pipeline/core/error.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/diagnostics/accuracy.hpp"
 #include "pipeline/diagnostics/speed.hpp"
-#include "pipeline/error.hpp"
-#include "pipeline/number.hpp"
-#include "pipeline/quantity.hpp"
+#include "pipeline/stages/spectra/test_input.hpp"
 
 #include <fmt/core.h>
 
@@ -28,7 +28,7 @@ class BenchTable {
 public:
     BenchTable(const FftRequest& request, const fft::Device* device, std::size_t frames, bool json)
         : json_(json),
-          operations_(5 * real(request.size * request.rows) * std::log2(real(request.size * request.rows))),
+          operations_(5 * to_double(request.size * request.rows) * std::log2(to_double(request.size * request.rows))),
           all_{{"format_version", 1},
                {"device", device != nullptr ? Json(device->name()) : Json()},
                {"fft_size", request.size},
@@ -88,11 +88,11 @@ private:
 };
 
 double input_bytes(const fft::Transform& transform) {
-    return real(transform.points() * transform.format.sample_bits()) / 8;
+    return to_double(transform.points() * transform.format.sample_bits()) / 8;
 }
 
 double moved_bytes(const fft::Transform& transform) {
-    return input_bytes(transform) + real(transform.output_bytes(1));
+    return input_bytes(transform) + to_double(transform.output_bytes(1));
 }
 
 BenchRow peaks_row(const std::string& work, fft::Device& device, const fft::Transform& transform) {

@@ -3,11 +3,11 @@
 #include "app/report_file.hpp"
 #include "config/job_file.hpp"
 #include "pipeline/cadence/cadence_report.hpp"
-#include "pipeline/evidence/evidence.hpp"
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/output/csv.hpp"
-#include "pipeline/quantity.hpp"
-#include "pipeline/work/fingerprint.hpp"
+#include "pipeline/pictures/pictures.hpp"
+#include "pipeline/run/fingerprint.hpp"
 
 #include <fmt/core.h>
 
@@ -40,13 +40,13 @@ std::vector<Scan> read_scans(const CadenceSettings& settings) {
 }
 
 std::vector<Picture> picture_tracks(const Scan& scan, std::span<const Candidate> tracks, const Observer& observer) try {
-    const Job job = parse_job(scan.job, scan.name);
+    const JobSettings job = parse_job(scan.job, scan.name);
     if (std::ranges::any_of(job.input.files, is_pipe))
         throw InputError("it came through a pipe");
     const std::unique_ptr<Recording> recording = open_recording(job.input);
     if (scan.input_id && *scan.input_id != fingerprint(recording->info))
         throw InputError(recording->info.name, "has changed since it was searched");
-    return evidence::pictures_of_tracks(tracks, *recording, job.search);
+    return pictures::pictures_of_tracks(tracks, *recording, job.search);
 } catch (const InputError& error) {
     observer.warning(scan.name.string() + " has only coarse pictures without its recording: " + error.what());
     return {};

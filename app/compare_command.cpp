@@ -1,8 +1,8 @@
 #include "app/command.hpp"
 #include "app/compared_result.hpp"
 #include "app/console.hpp"
-#include "pipeline/number.hpp"
-#include "pipeline/search/multibeam/compare.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/setiathome/compare.hpp"
 
 namespace ozma {
 namespace {

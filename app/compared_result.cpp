@@ -20,21 +20,21 @@ void check_form(ComparedResult& side, const Comparable& other, const std::string
 void read_results(ComparedResult& side, const std::filesystem::path& file, const std::string& name) {
     std::optional<UnitResult> unit;
     std::string job_text;
-    naming(file, [&] {
+    with_file_context(file, [&] {
         const ResultsReader reader(file);
         side.result.emplace(reader);
         job_text = reader.text("provenance", "job");
         if (UnitResult::label_in(reader))
             unit = UnitResult::in(reader);
     });
-    Job job = parse_job(job_text, file);
+    JobSettings job = parse_job(job_text, file);
     job.input = {}; // the same samples may come in another form
     side.job = job_identity(job);
     if (!unit)
         return;
     side.unit = unit->label;
     const UnitJob own(*unit, file);
-    const SearchResult found = naming(file, [&] { return unit->alone(*own.plan, {}); });
+    const SearchResult found = with_file_context(file, [&] { return unit->alone(*own.plan, {}); });
     const Comparable findings(found);
     check_form(side, findings, name, "findings");
     side.result = findings;
@@ -69,7 +69,8 @@ ComparedResult read_compared(const std::filesystem::path& path, const std::strin
     if (side.result && is_there(folder.candidates_path())) {
         const File csv(folder.candidates_path());
         Comparable listed = *side.result;
-        listed.candidates = naming(csv.path(), [&] { return parse_candidates_csv(csv.text(0, csv.size())); });
+        listed.candidates =
+            with_file_context(csv.path(), [&] { return parse_candidates_csv(csv.text(0, csv.size())); });
         check_form(side, listed, name, "candidates.csv");
     }
     return side;

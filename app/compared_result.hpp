@@ -1,8 +1,8 @@
 #pragma once
 
-#include "pipeline/search/multibeam/sah.hpp"
+#include "pipeline/run/agreement.hpp"
+#include "pipeline/setiathome/sah.hpp"
 #include "pipeline/storage/unit_label.hpp"
-#include "pipeline/work/agreement.hpp"
 
 namespace ozma {
 

@@ -1,6 +1,6 @@
 #include "app/console.hpp"
 
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -31,7 +31,7 @@ void print_message(const std::string& message) {
 }
 
 ProgressDisplay::ProgressDisplay(std::uint64_t total_bytes)
-    : total_bytes_(real(total_bytes)), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+    : total_bytes_(to_double(total_bytes)), on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 void ProgressDisplay::update(double share) {
     using namespace std::chrono_literals;

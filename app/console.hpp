@@ -1,8 +1,8 @@
 #pragma once
 
-#include "pipeline/names.hpp"
-#include "pipeline/quantity.hpp"
-#include "pipeline/stream/observer.hpp"
+#include "pipeline/core/names.hpp"
+#include "pipeline/core/observer.hpp"
+#include "pipeline/core/quantity.hpp"
 
 #include <chrono>
 #include <cstdint>

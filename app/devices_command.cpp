@@ -1,6 +1,6 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 
 #include <fmt/core.h>
 
@@ -16,7 +16,7 @@ void list() {
         const DeviceDescription& device = devices[index];
         fmt::print("{:<10}{}: {}, {}, {}, {} KiB local, driver {}{}\n", fmt::format("opencl:{}", index), device.name,
                    device.is_gpu ? "GPU" : "not a GPU", counted(device.compute_units, "compute unit"),
-                   with_prefix(real(device.memory_bytes), "B", 3), device.local_bytes / 1024, device.driver,
+                   with_prefix(to_double(device.memory_bytes), "B", 3), device.local_bytes / 1024, device.driver,
                    has_gpu && index == 0 ? default_mark : "");
     }
     if (const std::string advice = hidden_gpu_advice(); !advice.empty())

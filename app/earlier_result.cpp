@@ -2,7 +2,7 @@
 
 #include "config/job_file.hpp"
 #include "config/resolved_job.hpp"
-#include "pipeline/work/unit_result.hpp"
+#include "pipeline/run/unit_result.hpp"
 
 namespace ozma {
 namespace {
@@ -35,7 +35,7 @@ std::string obstacle_in(const ResultFolder& folder, const Origin& origin) {
 
 } // namespace
 
-bool is_done(const ResultFolder& folder, const Job& asked, const std::optional<Origin>& origin) {
+bool is_done(const ResultFolder& folder, const JobSettings& asked, const std::optional<Origin>& origin) {
     std::string obstacle = folder.has_results() ? "holds an earlier result" : "";
     if (asked.resume && origin && is_there(folder.results_path())) {
         obstacle = obstacle_in(folder, *origin);

@@ -9,7 +9,7 @@ namespace ozma {
 
 /// What a result is made from.
 struct Origin {
-    Job job; ///< resolved
+    JobSettings job; ///< resolved
     std::uint32_t input_id = 0;
     std::optional<UtcTime> input_changed{};
     std::optional<UnitLabel> unit{};
@@ -22,6 +22,6 @@ struct Origin {
 
 /// Whether the folder holds the whole result from this origin, and `asked` is to resume. Otherwise it throws InputError
 /// unless the folder can take a new result. With no origin, nothing there counts as this job's.
-bool is_done(const ResultFolder& folder, const Job& asked, const std::optional<Origin>& origin);
+bool is_done(const ResultFolder& folder, const JobSettings& asked, const std::optional<Origin>& origin);
 
 } // namespace ozma

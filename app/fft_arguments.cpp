@@ -1,7 +1,7 @@
 #include "app/fft_arguments.hpp"
 
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/diagnostics/speed.hpp"
-#include "pipeline/quantity.hpp"
 
 #include <fmt/core.h>
 

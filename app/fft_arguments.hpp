@@ -8,12 +8,12 @@
 namespace ozma {
 
 struct FftRequest {
-    Job job; ///< for the device
+    JobSettings job; ///< for the device
     std::size_t size = default_fft_size;
     std::size_t rows = 1;
     std::optional<std::size_t> batch;
 
-    [[nodiscard]] const DeviceChoice& device() const { return job.search.machine.device; }
+    [[nodiscard]] const DeviceChoice& device() const { return job.search.execution.device; }
     /// Throws InputError for a shape that is not supported.
     [[nodiscard]] fft::Transform transform(const fft::SampleFormat& format = fft::cf32) const;
     /// The batch, or a large one. Throws InputError if the device has no room for it.

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "pipeline/core/names.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/input/headerless.hpp"
-#include "pipeline/names.hpp"
 
 namespace ozma {
 

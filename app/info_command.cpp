@@ -2,9 +2,9 @@
 #include "app/console.hpp"
 #include "app/json.hpp"
 #include "app/opening.hpp"
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/input/first_samples.hpp"
 #include "pipeline/input/formats.hpp"
-#include "pipeline/quantity.hpp"
 
 #include <fmt/core.h>
 
@@ -95,7 +95,7 @@ void print_as_text(const Recording& recording, std::optional<std::size_t> sample
                                                                  : fmt::format("{}", sample.real()));
 }
 
-void show(const Job& job, const InfoRequest& request) {
+void show(const JobSettings& job, const InfoRequest& request) {
     ProgressDisplay progress;
     const Observer observer = progress.observer(false);
     const Input input(job, {}, observer);
@@ -107,7 +107,7 @@ void show(const Job& job, const InfoRequest& request) {
 
 Command info_command() {
     constexpr std::uint64_t max_samples = std::uint64_t{1} << 24;
-    const auto job = std::make_shared<Job>();
+    const auto job = std::make_shared<JobSettings>();
     const auto request = std::make_shared<InfoRequest>();
     std::vector<Argument> arguments = job_arguments(job, input_roles);
     arguments.push_back(flag_argument("json", "Print one JSON object", request->json));

@@ -3,9 +3,9 @@
 #include "app/earlier_result.hpp"
 #include "app/run_job.hpp"
 #include "app/unit_job.hpp"
-#include "pipeline/number.hpp"
-#include "pipeline/work/fingerprint.hpp"
-#include "pipeline/work/roll_call.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/run/fingerprint.hpp"
+#include "pipeline/run/roll_call.hpp"
 
 namespace ozma {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 using Paths = std::vector<std::filesystem::path>;
 
 UnitResult read_unit_result(const std::filesystem::path& file) {
-    return naming(file, [&] { return UnitResult::in(ResultsReader(file)); });
+    return with_file_context(file, [&] { return UnitResult::in(ResultsReader(file)); });
 }
 
 // A wrong signedness shows in the coding of voltages, and in the noise that stored spectra were measured to have.
@@ -21,21 +21,21 @@ bool are_read_alike(const RecordingInfo& a, const RecordingInfo& b) {
     const auto noise_of = [](const RecordingInfo& info) {
         return info.spectra ? info.spectra->noise.value_or(StoredNoise{}) : StoredNoise{};
     };
-    const auto [fewer, more] = std::minmax({noise_of(a).shape, noise_of(b).shape});
+    const auto [fewer, more] = std::minmax({noise_of(a).gamma_shape, noise_of(b).gamma_shape});
     return a.sample_format == b.sample_format && more < 2 * fewer;
 }
 
-Findings add_up(const Paths& files, const UnitJob& merging, const Observer& observer) {
+JobFindings add_up(const Paths& files, const UnitJob& merging, const Observer& observer) {
     const SearchPlan& plan = *merging.plan;
-    Findings all = plan.no_findings();
+    JobFindings all = plan.no_findings();
     observer.progress(0);
     for (std::size_t index = 0; index < files.size(); ++index) {
         const UnitResult unit = read_unit_result(files[index]);
-        if (!are_read_alike(naming(files[index], [&] { return unit.head().info; }), merging.recording->info))
+        if (!are_read_alike(with_file_context(files[index], [&] { return unit.head().info; }), merging.recording->info))
             throw InputError(files[index], "its worker read the samples in another way than the first unit's did, as "
                                            "another release or encoding may; run the units again, with --overwrite");
-        naming(files[index], [&] { unit.merge_into(all, plan); });
-        observer.progress(real(index + 1) / real(files.size()));
+        with_file_context(files[index], [&] { unit.merge_into(all, plan); });
+        observer.progress(to_double(index + 1) / to_double(files.size()));
     }
     return all;
 }
@@ -74,7 +74,7 @@ bool turn_to_recording(UnitJob& merging, bool needed, const Observer& observer) 
     return true;
 }
 
-void merge_results(const Paths& paths, const Job& asked) {
+void merge_results(const Paths& paths, const JobSettings& asked) {
     if (asked.output.empty())
         throw InputError("there is no folder for the result; give -o DIR");
     ProgressDisplay progress;
@@ -85,7 +85,7 @@ void merge_results(const Paths& paths, const Job& asked) {
                              "is the input, which holds the units' results; choose another folder with -o");
     const Paths files = results_of_all_units(paths);
     UnitJob merging(read_unit_result(files.front()), files.front());
-    Job job = asked;
+    JobSettings job = asked;
     job.input = merging.unit.job.input;
     job.search = merging.unit.job.search;
     job.output = weakly_canonical(absolute(asked.output));
@@ -97,27 +97,27 @@ void merge_results(const Paths& paths, const Job& asked) {
     if (is_done(folder, asked, origin))
         return observer.notice(asked.output.string() + " already holds this job's result");
 
-    Findings findings = add_up(files, merging, observer);
+    JobFindings findings = add_up(files, merging, observer);
     const bool leads = merging.plan->has_leads(findings);
     const bool has_samples = (leads || merging.recording->info.format == Format::sigmf || job.pictures != 0U) &&
                              turn_to_recording(merging, leads, observer);
     if (leads) {
         observer.notice("reading the recording again, to tell which of the folds are one source");
-        Machine machine = asked.search.machine;
-        machine.scratch_folder = folder.nearest_folder();
-        merging.plan->follow_leads(findings, machine, observer);
+        ExecutionOptions execution = asked.search.execution;
+        execution.scratch_folder = folder.nearest_folder();
+        merging.plan->follow_leads(findings, execution, observer);
     }
-    SearchResult result = merging.plan->conclude(std::move(findings), asked.search.machine, observer);
+    SearchResult result = merging.plan->conclude(std::move(findings), asked.search.execution, observer);
     origin.note_in(result);
     progress.clear();
-    deliver(std::move(result), job, asked.search.machine, has_samples ? merging.recording.get() : nullptr, folder,
+    deliver(std::move(result), job, asked.search.execution, has_samples ? merging.recording.get() : nullptr, folder,
             observer);
 }
 
 } // namespace
 
 Command merge_command() {
-    const auto job = std::make_shared<Job>();
+    const auto job = std::make_shared<JobSettings>();
     const auto paths = std::make_shared<Paths>();
     std::vector<Argument> arguments = job_arguments(job, running_roles.without(Role::checkpoints));
     arguments.insert(arguments.begin(),

@@ -1,8 +1,8 @@
 #include "app/opening.hpp"
 
 #include "app/console.hpp"
-#include "pipeline/quantity.hpp"
-#include "pipeline/work/packed_samples.hpp"
+#include "pipeline/core/quantity.hpp"
+#include "pipeline/run/packed_samples.hpp"
 
 #include <fmt/core.h>
 
@@ -22,7 +22,7 @@ void check_at_any_length(RecordingInfo info, const Selection& selection, const I
         try {
             return check(*recording_without_samples(info));
         } catch (const InputError&) {
-            if (info.plane_bytes(samples) >= longest)
+            if (info.group_bytes(samples) >= longest)
                 throw;
         }
     }
@@ -48,7 +48,8 @@ void Input::Copy::keep() const {
         std::remove(path_.c_str());
 }
 
-Input::Input(const Job& job, const std::filesystem::path& folder, const Observer& observer, const Check& check) {
+Input::Input(const JobSettings& job, const std::filesystem::path& folder, const Observer& observer,
+             const Check& check) {
     const Selection& selection = job.search.selection;
     std::optional<CaughtCtrlC> ctrl_c;
     PipeSettings pipe{.enough_s = selection.time_s ? std::optional(selection.time_s->high) : std::nullopt,
@@ -62,7 +63,7 @@ Input::Input(const Job& job, const std::filesystem::path& folder, const Observer
     if (check)
         pipe.check = [&](const RecordingInfo& info) { check_at_any_length(info, selection, check); };
     if (std::ranges::any_of(job.input.files, is_pipe))
-        check_devices(job.search.machine);
+        check_devices(job.search.execution);
 
     InputSettings settings = job.input;
     settings.scratch_folder = folder;

@@ -17,7 +17,8 @@ public:
     using Check = std::function<void(const Recording&)>;
 
     /// `folder` takes temporary files. Before a pipe is read, `check` is tried on recordings that start as it does.
-    Input(const Job& job, const std::filesystem::path& folder, const Observer& observer, const Check& check = {});
+    Input(const JobSettings& job, const std::filesystem::path& folder, const Observer& observer,
+          const Check& check = {});
 
     [[nodiscard]] Recording& recording() const { return *recording_; }
 

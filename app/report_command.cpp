@@ -2,9 +2,9 @@
 #include "app/console.hpp"
 #include "app/report_file.hpp"
 #include "config/ranges.hpp"
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/output/report/report.hpp"
 #include "pipeline/output/result_folder.hpp"
-#include "pipeline/quantity.hpp"
 
 #include <fmt/core.h>
 
@@ -27,8 +27,8 @@ void redraw(ReportRequest request) {
         request.page.path =
             ResultFolder(request.page.path.empty() ? file.parent_path() : request.page.path).report_path();
     request.page.check(std::array{file});
-    const report::Report drawn =
-        naming(file, [&] { return report::report_of(ResultsReader(file), request.cuts, request.page.pictures); });
+    const report::Report drawn = with_file_context(
+        file, [&] { return report::report_of(ResultsReader(file), request.cuts, request.page.pictures); });
     request.page.write(drawn.html);
     if (!request.quiet)
         fmt::print("{}{} in {}\n", drawn.listed < drawn.candidates ? fmt::format("{} of ", drawn.listed) : "",

@@ -1,8 +1,8 @@
 #include "app/report_file.hpp"
 
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/output/report/html.hpp"
-#include "pipeline/quantity.hpp"
-#include "pipeline/search/picture.hpp"
+#include "pipeline/result/picture.hpp"
 #include "pipeline/storage/draft_file.hpp"
 
 #include <fmt/core.h>

@@ -6,13 +6,13 @@
 #include "app/summary.hpp"
 #include "config/job_file.hpp"
 #include "config/resolved_job.hpp"
-#include "pipeline/backend/fftw_backend.hpp"
-#include "pipeline/evidence/evidence.hpp"
-#include "pipeline/search/multibeam/sah.hpp"
-#include "pipeline/search/search.hpp"
-#include "pipeline/search/search_axes.hpp"
-#include "pipeline/search/search_plan.hpp"
-#include "pipeline/work/fingerprint.hpp"
+#include "pipeline/pictures/pictures.hpp"
+#include "pipeline/run/fingerprint.hpp"
+#include "pipeline/run/search.hpp"
+#include "pipeline/run/search_axes.hpp"
+#include "pipeline/run/search_plan.hpp"
+#include "pipeline/setiathome/sah.hpp"
+#include "pipeline/stages/spectra/fftw_backend.hpp"
 
 #include <fmt/core.h>
 
@@ -20,7 +20,7 @@ namespace ozma {
 namespace {
 
 // Returns whether result.sah is there and of this unit, whose header holds settings that job.yaml does not.
-bool check_earlier_sah(const ResultFolder& folder, const Job& job, std::string_view header) {
+bool check_earlier_sah(const ResultFolder& folder, const JobSettings& job, std::string_view header) {
     const bool same = multibeam::is_sah_of(folder.sah_path(), header);
     if (is_there(folder.sah_path()) && !job.overwrite && !(job.resume && same))
         throw InputError(folder.sah_path(),
@@ -30,9 +30,9 @@ bool check_earlier_sah(const ResultFolder& folder, const Job& job, std::string_v
 }
 
 // Throws InputError for what would be refused in any recording that is like this one.
-void check_job(const Job& job, const Recording& recording) {
+void check_job(const JobSettings& job, const Recording& recording) {
     const SearchPlan plan(recording, resolved(job, search_axes(recording.info, job.search)).search);
-    plan.check_resources(*make_fftw_backend(), job.search.machine);
+    plan.check_resources(*make_fftw_backend(), job.search.execution);
 }
 
 } // namespace
@@ -50,7 +50,7 @@ void report_settings(const SearchSettings& asked, const SearchSettings& used, co
         observer.warning("--resolution does nothing here: stored spectra are searched at their own");
 }
 
-CheckpointSettings checkpoints_of(const Job& job, const RecordingInfo& info) {
+CheckpointSettings checkpoints_of(const JobSettings& job, const RecordingInfo& info) {
     return {
         .folder = job.output,
         .identity = [settings = job_identity(job),
@@ -59,16 +59,16 @@ CheckpointSettings checkpoints_of(const Job& job, const RecordingInfo& info) {
         .interval_s = job.checkpoint_interval_s};
 }
 
-void deliver(SearchResult result, const Job& job, const Machine& machine, const Recording* recording,
+void deliver(SearchResult result, const JobSettings& job, const ExecutionOptions& execution, const Recording* recording,
              const ResultFolder& folder, const Observer& observer) {
     const std::filesystem::path& input = job.input.files.front();
     result.recording_name = input == "-" ? "Standard input" : input.filename().string();
     result.false_alarms = job.search.false_alarms;
     SearchSettings settings = job.search;
-    settings.machine = machine;
+    settings.execution = execution;
     try {
         if (recording != nullptr)
-            result.pictures = evidence::pictures_of(result, *recording, settings, job.pictures, observer);
+            result.pictures = pictures::pictures_of(result, *recording, settings, job.pictures, observer);
     } catch (const std::exception& error) { // which must not cost the result
         observer.warning(result.warnings.emplace_back(std::string("the candidates have no pictures: ") + error.what()));
     }
@@ -77,7 +77,7 @@ void deliver(SearchResult result, const Job& job, const Machine& machine, const 
         print_summary(result, folder);
 }
 
-void run_job(const Job& asked) {
+void run_job(const JobSettings& asked) {
     if (asked.output.empty())
         throw InputError("there is no folder for the results; give -o DIR, or 'output' in the job file");
     ProgressDisplay progress;
@@ -95,8 +95,8 @@ void run_job(const Job& asked) {
     const Recording& recording = input.recording();
     const RecordingInfo& info = recording.info;
     const Axes axes = search_axes(info, asked.search);
-    Job job = resolved(asked, axes);
-    job.search.machine.scratch_folder = folder.nearest_folder();
+    JobSettings job = resolved(asked, axes);
+    job.search.execution.scratch_folder = folder.nearest_folder();
     const bool multibeam = job.search.has(Search::multibeam);
     folder.check_spares(info.files, job.search);
     const bool is_other_unit =
@@ -115,7 +115,7 @@ void run_job(const Job& asked) {
     if (origin)
         origin->note_in(result);
     progress.clear();
-    deliver(std::move(result), job, job.search.machine, &recording, folder, observer);
+    deliver(std::move(result), job, job.search.execution, &recording, folder, observer);
 }
 
 } // namespace ozma

@@ -10,13 +10,13 @@ namespace ozma {
 void report_settings(const SearchSettings& asked, const SearchSettings& used, const Observer& observer);
 
 /// In the output folder, for a resolved job. It keeps a reference to `info`.
-CheckpointSettings checkpoints_of(const Job& job, const RecordingInfo& info);
+CheckpointSettings checkpoints_of(const JobSettings& job, const RecordingInfo& info);
 
 /// Adds what the report needs, writes the folder and prints the summary. With no `recording`, there are no pictures.
-void deliver(SearchResult result, const Job& job, const Machine& machine, const Recording* recording,
+void deliver(SearchResult result, const JobSettings& job, const ExecutionOptions& execution, const Recording* recording,
              const ResultFolder& folder, const Observer& observer);
 
 /// Searches, writes the result folder and prints the summary.
-void run_job(const Job& asked);
+void run_job(const JobSettings& asked);
 
 } // namespace ozma

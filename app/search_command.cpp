@@ -5,7 +5,7 @@
 namespace ozma {
 namespace {
 
-void search_recording(const Job& job) {
+void search_recording(const JobSettings& job) {
     const std::filesystem::path& input = job.input.files.front();
     if (!job.input.format && (input.extension() == ".yaml" || input.extension() == ".yml"))
         throw InputError(input, "is named like a job, not a recording; run a job with 'ozma run'");
@@ -15,7 +15,7 @@ void search_recording(const Job& job) {
 } // namespace
 
 Command search_command() {
-    const auto job = std::make_shared<Job>();
+    const auto job = std::make_shared<JobSettings>();
     return {"search", "Search a recording",
             "# Lines and spikes, in a file that says what it holds and in one that does not:\n"
             "ozma search recording.wav -o recording.out\n"
@@ -29,7 +29,7 @@ Command search_command() {
 }
 
 Command multibeam_command() {
-    const auto job = std::make_shared<Job>();
+    const auto job = std::make_shared<JobSettings>();
     job->search.searches = {Search::multibeam};
     std::vector<Argument> arguments = job_arguments(job, running_roles, Devices::several);
     arguments.insert(arguments.begin(), {{"unit", Form::positional, "FILE", "The work unit"},
@@ -39,7 +39,7 @@ Command multibeam_command() {
 }
 
 Command run_command() {
-    const auto job = std::make_shared<Job>();
+    const auto job = std::make_shared<JobSettings>();
     return {"run", "Run the search that a job file describes; options override its keys",
             "ozma run job.yaml\n"
             "# The same job on another recording:\n"

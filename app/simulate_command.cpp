@@ -1,8 +1,8 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
 #include "app/headerless_formats.hpp"
-#include "pipeline/number.hpp"
-#include "pipeline/quantity.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/simulate/simulation.hpp"
 #include "pipeline/storage/draft_file.hpp"
 #include "pipeline/storage/output_claim.hpp"
@@ -94,7 +94,7 @@ void write_recording(SimulateRequest& request) {
         throw InputError("give --duration or --samples, not both");
     if (request.duration_s)
         simulation.samples = static_cast<std::uint64_t>(
-            std::clamp(std::round(*request.duration_s * simulation.sample_rate_hz), 1.0, real(max_count)));
+            std::clamp(std::round(*request.duration_s * simulation.sample_rate_hz), 1.0, to_double(max_count)));
     if (simulation.samples == 0)
         simulation.samples = default_samples;
     if (simulation.format == fft::cs1) // whole bytes
@@ -106,12 +106,12 @@ void write_recording(SimulateRequest& request) {
     ProgressDisplay progress(total);
     simulate(simulation, [&](std::span<const std::byte> bytes) {
         file.write(bytes);
-        progress.update(real(written += bytes.size()) / real(total));
+        progress.update(to_double(written += bytes.size()) / to_double(total));
     });
     file.publish();
     progress.clear();
     print_message(fmt::format("wrote {} of {} to {}; search it with {}",
-                              with_prefix(real(simulation.samples) / simulation.sample_rate_hz, "s"),
+                              with_prefix(to_double(simulation.samples) / simulation.sample_rate_hz, "s"),
                               name_of(formats(), format.value()), request.output.string(), flags_for(request)));
 }
 

@@ -2,8 +2,8 @@
 #include "app/console.hpp"
 #include "app/opening.hpp"
 #include "config/ranges.hpp"
-#include "pipeline/number.hpp"
-#include "pipeline/quantity.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/spectra/spectra.hpp"
 #include "pipeline/storage/draft_file.hpp"
 #include "pipeline/storage/output_claim.hpp"
@@ -54,8 +54,8 @@ void warn_of_readers(const SpectraJob& spectra, const RecordingInfo& info, const
             observer.warning(product.request().path.string() + ": has fewer than 3 rows, which blimpy may not open");
 }
 
-void write_spectra(const Job& job, const SpectraRequest& request) {
-    const SpectraSettings settings{products_of(request), job.search.window, job.search.selection, job.search.machine};
+void write_spectra(const JobSettings& job, const SpectraRequest& request) {
+    const SpectraSettings settings{products_of(request), job.search.window, job.search.selection, job.search.execution};
     std::deque<OutputClaim> claims;
     for (const ProductRequest& product : settings.products) {
         claims.emplace_back(product.path, OutputClaim::Kind::file);
@@ -80,7 +80,7 @@ void write_spectra(const Job& job, const SpectraRequest& request) {
     if (job.quiet)
         return;
     fmt::print("Made spectra on {}: {} at {}.\n", device, with_prefix(elapsed_s, "s", 3),
-               with_prefix(real(spectra.input_bytes()) / elapsed_s, "B/s", 3));
+               with_prefix(to_double(spectra.input_bytes()) / elapsed_s, "B/s", 3));
     for (const Product& product : spectra.products()) {
         const FilterbankHeader& header = product.header();
         fmt::print("{}: {} of {}, {} of {}\n", printable(product.request().path), counted(header.spectra, "row"),
@@ -92,7 +92,7 @@ void write_spectra(const Job& job, const SpectraRequest& request) {
 } // namespace
 
 Command spectra_command() {
-    const auto job = std::make_shared<Job>();
+    const auto job = std::make_shared<JobSettings>();
     const auto request = std::make_shared<SpectraRequest>();
     const auto counts = [](const Words& words, std::uint64_t most) {
         return parse_each(words, [&](const std::string& text) { return parse_count(text, 1, most); });
@@ -104,8 +104,9 @@ Command spectra_command() {
          [=](const Words& words) { request->fft_sizes = counts(words, fft::max_size); }},
         {{"integrate", Form::repeated, "LIST", "Spectra to sum into each product's rows (default: 1)", 't', "ints"},
          [=](const Words& words) { request->integrations = counts(words, std::uint64_t{1} << 40); }}};
-    std::ranges::move(job_arguments(job, {input_roles, Role::selection, Role::window, machine_roles, Role::manner}),
-                      std::back_inserter(arguments));
+    std::ranges::move(
+        job_arguments(job, {input_roles, Role::selection, Role::window, execution_roles, Role::verbosity}),
+        std::back_inserter(arguments));
     return {"spectra", "Write power spectra as Breakthrough Listen HDF5 or SIGPROC filterbank",
             "ozma spectra psr.dada -f 64 -t 4 -o psr.fil\n"
             "# Breakthrough Listen's three products, in one pass:\n"

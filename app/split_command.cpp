@@ -6,12 +6,12 @@
 #include "config/job_file.hpp"
 #include "config/resolved_job.hpp"
 #include "config/unit_file.hpp"
-#include "pipeline/number.hpp"
-#include "pipeline/search/search_axes.hpp"
-#include "pipeline/search/search_plan.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/run/fingerprint.hpp"
+#include "pipeline/run/packed_samples.hpp"
+#include "pipeline/run/search_axes.hpp"
+#include "pipeline/run/search_plan.hpp"
 #include "pipeline/storage/draft_file.hpp"
-#include "pipeline/work/fingerprint.hpp"
-#include "pipeline/work/packed_samples.hpp"
 
 namespace ozma {
 namespace {
@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 using DeadDrafts = DraftFile::DeadDrafts;
 
 struct SplitRequest {
-    std::shared_ptr<Job> job = std::make_shared<Job>();
+    std::shared_ptr<JobSettings> job = std::make_shared<JobSettings>();
     fs::path folder;
     std::size_t units = 0;
     bool pack = false;
@@ -92,13 +92,13 @@ Sizes draft_units(const SplitRequest& request, const Recording& recording, const
             samples.finish();
         }
         draft_text(request.folder / (unit.label.name() + ".yaml"), unit.yaml(), drafts);
-        observer.progress(real(part.index + 1) / real(part.count));
+        observer.progress(to_double(part.index + 1) / to_double(part.count));
     }
     return sizes;
 }
 
 void split_job(const SplitRequest& request) {
-    const Job& asked = *request.job;
+    const JobSettings& asked = *request.job;
     if (request.units == 0 || request.folder.empty())
         throw InputError("give the number of units with --units N, and a folder for them with -o DIR");
     if (std::ranges::any_of(asked.input.files, is_pipe))
@@ -111,7 +111,7 @@ void split_job(const SplitRequest& request) {
     Recording& recording = input.recording();
     RecordingInfo& info = recording.info;
     report_opening(info, observer);
-    const Job job = resolved(asked, search_axes(info, asked.search));
+    const JobSettings job = resolved(asked, search_axes(info, asked.search));
     const std::vector<fs::path> earlier = earlier_files(request, info);
     folder.check_writable();
     if (request.slurm && !job.output.empty())
@@ -148,8 +148,8 @@ void split_job(const SplitRequest& request) {
     fmt::print(
         "Cut job {:08x} by {} into {} in {}.\nEach {} up to {}; together, {:.3g} times what the whole job reads.\n",
         first.label.job_id, plan.cut_by(request.units), counted(request.units, "unit"), printable(request.folder),
-        request.pack ? "carries" : "reads", with_prefix(real(sizes.largest), "B", 3),
-        real(sizes.all) / real(plan.extents_of({}).bytes()));
+        request.pack ? "carries" : "reads", with_prefix(to_double(sizes.largest), "B", 3),
+        to_double(sizes.all) / to_double(plan.extents_of({}).bytes()));
     if (request.slurm)
         fmt::print("Submit them with {}. The result goes to {}.\n", printable(request.folder / slurm_script_names[0]),
                    printable(request.folder / merged));

@@ -1,7 +1,7 @@
 #include "app/summary.hpp"
 
 #include "app/console.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/output/columns.hpp"
 #include "pipeline/output/report/html.hpp"
 
@@ -71,16 +71,16 @@ std::string device_of(const SearchResult& result) {
 void print_work(const SearchResult& result) {
     const Axes& axes = result.axes;
     fmt::print("Searched {} of {} in bins of {}, on {}: {} at {}.\n",
-               with_prefix(real(axes.spectra()) * axes.spectrum_s(), "s"), coverage(axes),
+               with_prefix(to_double(axes.spectra()) * axes.spectrum_s(), "s"), coverage(axes),
                with_prefix(bin_hz(result), "Hz"), device_of(result), with_prefix(result.elapsed_s, "s", 3),
-               with_prefix(real(axes.bytes()) / result.elapsed_s, "B/s", 3));
+               with_prefix(to_double(axes.bytes()) / result.elapsed_s, "B/s", 3));
 }
 
 void print_pulse_work(const SearchResult& result, const pulse::Outcome& outcome) {
     fmt::print("Searched {} of {} at {}, on {}: {}, or {:.3g} times real time. {:.3g}% was masked as interference.\n",
                with_prefix(outcome.searched_s, "s"), coverage(result.axes), counted(outcome.dm_trials, "DM"),
                device_of(result), with_prefix(result.elapsed_s, "s", 3), outcome.searched_s / result.elapsed_s,
-               100 * outcome.masked_share);
+               100 * outcome.masked_fraction);
 }
 
 void print_multibeam_work(const SearchResult& result, const multibeam::Outcome& outcome) {

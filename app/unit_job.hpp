@@ -2,12 +2,12 @@
 #pragma once
 
 #include "config/unit_file.hpp"
-#include "pipeline/work/unit_result.hpp"
+#include "pipeline/run/unit_result.hpp"
 
 namespace ozma {
 
 /// Opens the recording that a job names. Throws InputError unless it is the one that the unit was cut from.
-std::unique_ptr<Recording> open_recording_of(const UnitFile& unit, const Job& job);
+std::unique_ptr<Recording> open_recording_of(const UnitFile& unit, const JobSettings& job);
 
 /// What a unit's result says of its job. With that, findings can be merged and concluded without any samples.
 struct UnitJob {

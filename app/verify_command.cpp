@@ -1,6 +1,6 @@
 #include "app/command.hpp"
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/diagnostics/accuracy.hpp"
-#include "pipeline/quantity.hpp"
 #include "pipeline/stream/axes.hpp"
 
 #include <fmt/core.h>
@@ -60,7 +60,7 @@ void verify(const DeviceChoice& choice, std::size_t max_size) {
 } // namespace
 
 Command verify_command() {
-    const auto job = std::make_shared<Job>();
+    const auto job = std::make_shared<JobSettings>();
     const auto max_size = std::make_shared<std::size_t>(fft::max_size);
     std::vector<Argument> arguments = job_arguments(job, {Role::device, Role::driver});
     arguments.push_back({{"max-size", Form::value, "N", "Stop at this FFT size (default: 16M)"},
@@ -68,7 +68,7 @@ Command verify_command() {
     return {"verify", "Check every FFT size and loader on an OpenCL device against FFTW",
             "ozma verify --device opencl:0\n"
             "ozma verify --max-size 32K",
-            arguments, [job, max_size] { verify(job->search.machine.device, *max_size); }};
+            arguments, [job, max_size] { verify(job->search.execution.device, *max_size); }};
 }
 
 } // namespace ozma

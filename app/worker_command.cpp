@@ -11,8 +11,8 @@
 #include "fft/guest.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/input/setiathome.hpp"
-#include "pipeline/work/fingerprint.hpp"
-#include "pipeline/work/packed_samples.hpp"
+#include "pipeline/run/fingerprint.hpp"
+#include "pipeline/run/packed_samples.hpp"
 
 #include <malloc.h>
 
@@ -22,7 +22,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // The unit itself leads to no file. It was cut from the job beside it, or has its samples there.
-Job job_beside(const UnitFile& unit, const fs::path& path) {
+JobSettings job_beside(const UnitFile& unit, const fs::path& path) {
     const fs::path whole = path.parent_path() / whole_job_name;
     if (unit.samples_checksum)
         return unit.job;
@@ -30,16 +30,16 @@ Job job_beside(const UnitFile& unit, const fs::path& path) {
         throw InputError(path, fmt::format("has no samples of its own, and no {} beside it; leave it in its folder, or "
                                            "split the job with --pack",
                                            whole_job_name));
-    Job job = read_job(whole);
+    JobSettings job = read_job(whole);
     if (const std::string key = first_difference(job, unit.job); !key.empty())
         throw InputError(path, "has another " + key + " than " + whole.string() + "; split the job again");
-    job.search.machine.more_devices.clear();
+    job.search.execution.more_devices.clear();
     return job;
 }
 
 void run_alone(const WorkerRequest& request) {
     if (is_setiathome(File(request.unit))) {
-        Job job;
+        JobSettings job;
         job.input.files = {request.unit};
         job.search.searches = {Search::multibeam};
         job = request.with_options(job);
@@ -49,7 +49,7 @@ void run_alone(const WorkerRequest& request) {
     }
     const std::string text = read_unit_text(request.unit);
     const UnitFile unit = UnitFile::parse(text, request.unit);
-    Job job = request.with_options(job_beside(unit, request.unit));
+    JobSettings job = request.with_options(job_beside(unit, request.unit));
     ProgressDisplay progress;
     const Observer observer = progress.observer(job.quiet);
     ResultFolder folder(job.output);
@@ -70,9 +70,9 @@ void run_alone(const WorkerRequest& request) {
                         ? open_packed_samples(samples_name(request.unit), unit.label, *unit.samples_checksum)
                         : open_recording_of(unit, job);
     folder.check_spares(recording->info.files, {});
-    job.search.machine.scratch_folder = folder.nearest_folder();
+    job.search.execution.scratch_folder = folder.nearest_folder();
     DoneUnit done =
-        work_on(unit, text, *recording, job.search.machine, checkpoints_of(unit, job, *recording), observer);
+        work_on(unit, text, *recording, job.search.execution, checkpoints_of(unit, job, *recording), observer);
     origin.note_in(done.result);
     progress.clear();
     report_guest(observer);
@@ -111,9 +111,9 @@ Command worker_command() {
     for (const JobOption& option : job_options())
         if (running_roles.has(option.role))
             arguments.push_back(option_argument(option, [request, &option](const Words& words) {
-                Job trial;
+                JobSettings trial;
                 option.set(trial, words);
-                request->options.emplace_back([&option, words](Job& job) { option.set(job, words); });
+                request->options.emplace_back([&option, words](JobSettings& job) { option.set(job, words); });
             }));
     arguments.push_back(
         flag_argument("guest", "Keep the desktop smooth and spare the CPU, as under BOINC", request->guest));

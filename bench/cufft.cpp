@@ -1,9 +1,9 @@
 #include "bench/cufft_kernels.hpp"
 #include "bench/peer.hpp"
-#include "pipeline/backend/fftw_power.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/file.hpp"
-#include "pipeline/number.hpp"
 #include "pipeline/search/peaks/lane_scanner.hpp"
+#include "pipeline/stages/spectra/fftw_power.hpp"
 
 #include <cuda_runtime.h>
 #include <cufftXt.h>
@@ -107,7 +107,7 @@ private:
 double seconds_per_frame(const Frames& frames, const std::function<void()>& launch) {
     const double seconds = seconds_per_launch(launch, [] { check(cudaDeviceSynchronize()); });
     check(cudaGetLastError());
-    return seconds / real(frames.count);
+    return seconds / to_double(frames.count);
 }
 
 double error_of_spectra(const Frames& frames, const cufftComplex* spectra) {
@@ -146,7 +146,7 @@ float boxcar_peak(std::span<const std::complex<float>> spectrum, std::size_t kep
             double sum = 0;
             for (const std::complex<double> tick : ticks.subspan(first, width))
                 sum += std::norm(tick);
-            peak = std::max(peak, (sum - real(width)) / std::sqrt(real(width)));
+            peak = std::max(peak, (sum - to_double(width)) / std::sqrt(to_double(width)));
         }
     return static_cast<float>(peak);
 }
@@ -158,7 +158,7 @@ Speed time_cufft_trials(const Frames& frames, std::size_t kept) {
     std::vector<std::complex<float>> bins(size);
     std::memcpy(bins.data(), frames.samples.data(), size * sizeof bins[0]);
     for (std::complex<float>& bin : bins) // for a mean power of 1
-        bin *= static_cast<float>(std::sqrt(1.5 / real(size)));
+        bin *= static_cast<float>(std::sqrt(1.5 / to_double(size)));
     const auto spectrum = upload<cufftComplex>({frames.transform, 1, std::as_bytes(std::span(bins))});
     const auto filtered = allocate<cufftComplex>(size * frames.count);
     const auto apart = allocate<cufftComplex>(size * frames.count);

@@ -1,9 +1,9 @@
 // Times Ozma's kernels and their peers in one run, on the best OpenCL device: ozma-peers [TABLE...]
 #include "bench/peer.hpp"
-#include "pipeline/backend/test_input.hpp"
+#include "pipeline/core/names.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/diagnostics/accuracy.hpp"
-#include "pipeline/names.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/stages/spectra/test_input.hpp"
 
 #include <fmt/core.h>
 #include <ozma/fft.hpp>
@@ -75,7 +75,7 @@ public:
              {std::array<std::size_t, 3>{headline_size, 17408, 17664}, {1024, 512, 864}}) {
             rows.push_back(
                 {fmt::format("filter + cuFFT of {} + boxcars", size), time_cufft_trials(floats({size}), read)});
-            rows.back().speed.seconds_per_frame /= real(kept);
+            rows.back().speed.seconds_per_frame /= to_double(kept);
         }
 #endif
         print_headline("A coherent trial, for 16384 new samples", rows, block_samples);
@@ -111,16 +111,16 @@ public:
     void sizes() {
         start_table(fmt::format("Float to float, {} points in a batch, us per 32768 points", samples_));
         for (std::size_t size = 8; size <= std::size_t{1} << 20; size *= 2)
-            add_line(std::to_string(size), floats({size}), real(headline_size) / real(size), false);
+            add_line(std::to_string(size), floats({size}), to_double(headline_size) / to_double(size), false);
     }
 
     void shapes() {
         start_table("Float to float, us per batch");
         const Frames images = floats({.size = 1024, .rows = 1024});
-        add_line(fmt::format("1024 x 1024, batch {}", images.count), images, real(images.count), true);
+        add_line(fmt::format("1024 x 1024, batch {}", images.count), images, to_double(images.count), true);
         for (const std::size_t count : {10U, 100U, 1000U, 6000U})
             if (256 * count <= samples_)
-                add_line(fmt::format("256, batch {}", count), {{256}, count, floats_}, real(count), true);
+                add_line(fmt::format("256, batch {}", count), {{256}, count, floats_}, to_double(count), true);
     }
 
 private:

@@ -1,6 +1,6 @@
 #include "config/option_values.hpp"
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/input/formats.hpp"
-#include "pipeline/quantity.hpp"
 
 namespace ozma {
 
@@ -9,71 +9,82 @@ std::vector<JobOption> input_options() {
         {{"input", Form::positionals, "FILE",
           "The recording, or - for standard input; several files are consecutive parts of one"},
          Role::files,
-         [](Job& job, const Words& words) { job.input.files.assign(words.begin(), words.end()); },
-         [](const Job& job) { return Words(job.input.files.begin(), job.input.files.end()); }},
+         [](JobSettings& job, const Words& words) { job.input.files.assign(words.begin(), words.end()); },
+         [](const JobSettings& job) { return Words(job.input.files.begin(), job.input.files.end()); }},
         {offering(formats(), {"format", Form::value, "NAME",
                               "One of " + list_names(formats()) + " (default: from the content or name)"}),
-         Role::recording, [](Job& job, const Words& words) { job.input.format = value_named(formats(), words[0]); },
-         [](const Job& job) { return job.input.format ? words_of(name_of(formats(), *job.input.format)) : Words{}; }},
+         Role::recording,
+         [](JobSettings& job, const Words& words) { job.input.format = value_named(formats(), words[0]); },
+         [](const JobSettings& job) {
+             return job.input.format ? words_of(name_of(formats(), *job.input.format)) : Words{};
+         }},
         {{"sample-rate", Form::value, "HZ", "Samples a second in one channel, such as 2.5MHz"},
          Role::recording,
-         [](Job& job, const Words& words) { job.input.sample_rate_hz = positive(parse_hertz(words[0]), words[0]); },
-         [](const Job& job) { return words_of(job.input.sample_rate_hz); }},
+         [](JobSettings& job, const Words& words) {
+             job.input.sample_rate_hz = positive(parse_hertz(words[0]), words[0]);
+         },
+         [](const JobSettings& job) { return words_of(job.input.sample_rate_hz); }},
         {{"center-frequency", Form::value, "HZ", "Sky frequency at the centre of the band, such as 1420.4MHz"},
          Role::recording,
-         [](Job& job, const Words& words) { job.input.center_frequency_hz = parse_hertz(words[0]); },
-         [](const Job& job) { return words_of(job.input.center_frequency_hz); }},
+         [](JobSettings& job, const Words& words) { job.input.center_frequency_hz = parse_hertz(words[0]); },
+         [](const JobSettings& job) { return words_of(job.input.center_frequency_hz); }},
         {{"start-time", Form::value, "TIME", "Time of the first sample, such as 2024-11-17T02:05:19Z"},
          Role::recording,
-         [](Job& job, const Words& words) { job.input.start_time = parse_time(words[0]); },
-         [](const Job& job) { return job.input.start_time ? words_of(format_time(*job.input.start_time)) : Words{}; }},
+         [](JobSettings& job, const Words& words) { job.input.start_time = parse_time(words[0]); },
+         [](const JobSettings& job) {
+             return job.input.start_time ? words_of(format_time(*job.input.start_time)) : Words{};
+         }},
         {{"channel-frequencies", Form::repeated, "LIST", "Each channel's centre, where they do not lie side by side"},
          Role::recording,
-         [](Job& job, const Words& words) { job.input.channel_frequencies_hz = parse_each(words, parse_hertz); },
-         [](const Job& job) {
+         [](JobSettings& job, const Words& words) {
+             job.input.channel_frequencies_hz = parse_each(words, parse_hertz);
+         },
+         [](const JobSettings& job) {
              return words_of(job.input.channel_frequencies_hz, [](double hz) { return fmt::to_string(hz); });
          }},
         {offering(sideband_names,
                   {"sideband", Form::repeated, "LIST", "upper or lower; a list repeats over the channels"}),
          Role::recording,
-         [](Job& job, const Words& words) {
+         [](JobSettings& job, const Words& words) {
              job.input.sidebands =
                  parse_each(words, [](const std::string& name) { return value_named(sideband_names, name); });
          },
-         [](const Job& job) {
+         [](const JobSettings& job) {
              return words_of(job.input.sidebands, [](Sideband side) { return name_of(sideband_names, side); });
          }},
         {{"swap-iq", Form::flag, "", "The file has Q before I, so its spectrum is mirrored"},
          Role::recording,
-         [](Job& job, const Words& words) { job.input.swap_iq = parse_switch(words[0]); },
-         [](const Job& job) { return words_of(job.input.swap_iq); }},
+         [](JobSettings& job, const Words& words) { job.input.swap_iq = parse_switch(words[0]); },
+         [](const JobSettings& job) { return words_of(job.input.swap_iq); }},
         {offering(encoding_names,
                   {"encoding", Form::value, "NAME", "How integers are coded: " + list_names(encoding_names)}),
          Role::recording,
-         [](Job& job, const Words& words) { job.input.encoding = value_named(encoding_names, words[0]); },
-         [](const Job& job) {
+         [](JobSettings& job, const Words& words) { job.input.encoding = value_named(encoding_names, words[0]); },
+         [](const JobSettings& job) {
              return job.input.encoding ? words_of(name_of(encoding_names, *job.input.encoding)) : Words{};
          }},
         {{"single-file", Form::flag, "", "Read NAME.0000.raw without the files that follow it"},
          Role::recording,
-         [](Job& job, const Words& words) { job.input.single_file = parse_switch(words[0]); },
-         [](const Job& job) { return words_of(job.input.single_file); }},
+         [](JobSettings& job, const Words& words) { job.input.single_file = parse_switch(words[0]); },
+         [](const JobSettings& job) { return words_of(job.input.single_file); }},
         {{"recording", Form::value, "NAME", "Which recording of a SigMF archive to read"},
          Role::recording,
-         [](Job& job, const Words& words) { job.input.recording = words[0]; },
-         [](const Job& job) { return job.input.recording.empty() ? Words{} : Words{job.input.recording}; }},
+         [](JobSettings& job, const Words& words) { job.input.recording = words[0]; },
+         [](const JobSettings& job) { return job.input.recording.empty() ? Words{} : Words{job.input.recording}; }},
         {{"channel-count", Form::value, "N", "Mark5B: how many channels it holds"},
          Role::recording,
-         [](Job& job, const Words& words) { job.input.channel_count = parse_count(words[0], 1, 32); },
-         [](const Job& job) { return words_of(job.input.channel_count); }},
+         [](JobSettings& job, const Words& words) { job.input.channel_count = parse_count(words[0], 1, 32); },
+         [](const JobSettings& job) { return words_of(job.input.channel_count); }},
         {{"bits", Form::value, "N", "Mark5B: bits in a sample, 1 or 2"},
          Role::recording,
-         [](Job& job, const Words& words) { job.input.bits = static_cast<unsigned>(parse_count(words[0], 1, 2)); },
-         [](const Job& job) { return words_of(job.input.bits); }},
+         [](JobSettings& job, const Words& words) {
+             job.input.bits = static_cast<unsigned>(parse_count(words[0], 1, 2));
+         },
+         [](const JobSettings& job) { return words_of(job.input.bits); }},
         {{"reference-date", Form::value, "DATE", "Mark5B: a date within 500 days of the recording"},
          Role::recording,
-         [](Job& job, const Words& words) { job.input.reference_date = parse_time(words[0]); },
-         [](const Job& job) {
+         [](JobSettings& job, const Words& words) { job.input.reference_date = parse_time(words[0]); },
+         [](const JobSettings& job) {
              return job.input.reference_date ? words_of(format_time(*job.input.reference_date)) : Words{};
          }},
     };

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "pipeline/input/recording.hpp"
-#include "pipeline/search/settings.hpp"
+#include "pipeline/stream/search_settings.hpp"
 
 namespace ozma {
 
 /// Everything that a user can say about a search, with flags or in a job file.
-struct Job {
+struct JobSettings {
     InputSettings input;
     std::filesystem::path output;
     SearchSettings search;

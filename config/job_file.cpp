@@ -19,14 +19,14 @@ std::filesystem::path seen_from(const std::filesystem::path& job_file, const std
 
 } // namespace
 
-Job read_job(const std::filesystem::path& path) {
+JobSettings read_job(const std::filesystem::path& path) {
     const YAML::Node root = load_yaml(path);
     if (!root.IsMap())
         throw InputError(path, "is not a job; a job has lines such as 'input: scan.raw' and 'output: scan.out'");
     if (root["unit_format_version"])
         throw InputError(path, "is one unit of a job; run it with 'ozma worker'");
 
-    Job job;
+    JobSettings job;
     job.input.single_file = is_written_job(path); // it lists every file that was read, even without that key
     set_keys(job, root, path);
     for (std::filesystem::path& input : job.input.files)
@@ -36,18 +36,18 @@ Job read_job(const std::filesystem::path& path) {
     return job;
 }
 
-Job parse_job(const std::string& text, const std::filesystem::path& name) {
+JobSettings parse_job(const std::string& text, const std::filesystem::path& name) {
     const YAML::Node root = parse_yaml(text, name);
     if (!root.IsMap())
         throw InputError(name, "does not say what its job was");
-    Job job;
+    JobSettings job;
     set_keys(job, root, name);
     return job;
 }
 
-std::string job_yaml(const Job& job) {
+std::string job_yaml(const JobSettings& job) {
     YAML::Emitter yaml;
-    emit_job(yaml, job, [](const JobOption& option, const Job&) { return !passing_roles.has(option.role); });
+    emit_job(yaml, job, [](const JobOption& option, const JobSettings&) { return !passing_roles.has(option.role); });
     yaml << YAML::Newline;
     return std::string(heading) + yaml.c_str();
 }

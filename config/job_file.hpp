@@ -5,13 +5,13 @@
 namespace ozma {
 
 /// Relative paths in the file are taken from its own folder. Throws InputError.
-Job read_job(const std::filesystem::path& path);
+JobSettings read_job(const std::filesystem::path& path);
 
 /// From the text that a result holds. `name` is for messages. Throws InputError.
-Job parse_job(const std::string& text, const std::filesystem::path& name);
+JobSettings parse_job(const std::string& text, const std::filesystem::path& name);
 
 /// A job file that repeats `job`.
-std::string job_yaml(const Job& job);
+std::string job_yaml(const JobSettings& job);
 
 /// Whether job_yaml() wrote this file, so that it is no user's own work.
 bool is_written_job(const std::filesystem::path& path);

@@ -1,7 +1,7 @@
 #include "config/job_yaml.hpp"
 
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/input/file.hpp"
-#include "pipeline/quantity.hpp"
 
 #include <fmt/format.h>
 #include <yaml-cpp/depthguard.h>
@@ -23,7 +23,7 @@ std::string nearest_key(const std::string& unknown) {
     return nearest_name(unknown, known);
 }
 
-void set_key(Job& job, const std::string& key, const YAML::Node& value) {
+void set_key(JobSettings& job, const std::string& key, const YAML::Node& value) {
     const auto options = job_options();
     const auto option = std::ranges::find(options, key, &JobOption::key);
     if (option == options.end() && key != version_key)
@@ -68,7 +68,7 @@ YAML::Node parse_yaml(std::string text, const std::filesystem::path& name) {
     text = replaced(text, ":\u00a0", ": ");
     if (text.find('\n') == std::string::npos) // YAML allows a bare CR between lines, but the library does not
         text = replaced(text, "\r", "\n");
-    naming(name, [&] { check_size(text); });
+    with_file_context(name, [&] { check_size(text); });
     try {
         return YAML::Load(text);
     } catch (const YAML::DeepRecursion&) {
@@ -93,7 +93,7 @@ YAML::Node load_yaml(const std::filesystem::path& path) {
     }
 }
 
-void set_keys(Job& job, const YAML::Node& map, const std::filesystem::path& name) {
+void set_keys(JobSettings& job, const YAML::Node& map, const std::filesystem::path& name) {
     std::set<std::string> seen;
     for (const auto& entry : map) {
         const std::string key = entry.first.Scalar();
@@ -108,7 +108,7 @@ void set_keys(Job& job, const YAML::Node& map, const std::filesystem::path& name
     }
 }
 
-void emit_job(YAML::Emitter& yaml, const Job& job, bool (*wanted)(const JobOption&, const Job&)) {
+void emit_job(YAML::Emitter& yaml, const JobSettings& job, bool (*wanted)(const JobOption&, const JobSettings&)) {
     yaml << YAML::BeginMap << YAML::Key << std::string(version_key) << YAML::Value << job_format_version;
     for (const JobOption& option : job_options()) {
         const Words words = option.get(job);

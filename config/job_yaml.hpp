@@ -16,9 +16,9 @@ YAML::Node load_yaml(const std::filesystem::path& path);
 Words words_in(const YAML::Node& value, bool is_list);
 
 /// Sets the keys of a map, and leaves paths as they are. Throws InputError.
-void set_keys(Job& job, const YAML::Node& map, const std::filesystem::path& name);
+void set_keys(JobSettings& job, const YAML::Node& map, const std::filesystem::path& name);
 
 /// Writes the job's format version and the options that `wanted` picks, as a map.
-void emit_job(YAML::Emitter& yaml, const Job& job, bool (*wanted)(const JobOption&, const Job&));
+void emit_job(YAML::Emitter& yaml, const JobSettings& job, bool (*wanted)(const JobOption&, const JobSettings&));
 
 } // namespace ozma

@@ -19,12 +19,12 @@ enum class Role : std::uint8_t {
     output,
     report,
     device,
-    driver,  ///< says how far the device is trusted with more than it reports
-    machine, ///< says how the work is done
+    driver,    ///< says how far the device is trusted with more than it reports
+    execution, ///< says how the work is done
     memory,
     checkpoints,
     resuming,
-    manner,
+    verbosity,
 };
 
 class Roles {
@@ -49,11 +49,11 @@ private:
 inline constexpr Roles input_roles{Role::files, Role::recording};
 /// Those that decide the result.
 inline constexpr Roles result_roles{input_roles, Role::selection, Role::window, Role::search, Role::drift, Role::pulse};
-inline constexpr Roles machine_roles{Role::device, Role::driver, Role::machine, Role::memory};
+inline constexpr Roles execution_roles{Role::device, Role::driver, Role::execution, Role::memory};
 /// Those that concern one run only, so that job.yaml leaves them out.
-inline constexpr Roles passing_roles{Role::resuming, Role::manner};
+inline constexpr Roles passing_roles{Role::resuming, Role::verbosity};
 /// All that do not decide the result.
-inline constexpr Roles running_roles{Role::output, Role::report, machine_roles, Role::checkpoints, passing_roles};
+inline constexpr Roles running_roles{Role::output, Role::report, execution_roles, Role::checkpoints, passing_roles};
 inline constexpr Roles all_roles{result_roles, running_roles};
 
 /// One setting of a job: a flag, and a key in job files.
@@ -61,9 +61,9 @@ struct JobOption {
     Syntax syntax;
     Role role;
     /// Takes at least one word; exactly one unless it is a list. Throws InputError.
-    void (*set)(Job& job, const Words& words);
+    void (*set)(JobSettings& job, const Words& words);
     /// What would set it again. Empty if it is not set.
-    Words (*get)(const Job& job);
+    Words (*get)(const JobSettings& job);
 
     [[nodiscard]] std::string key() const;
     [[nodiscard]] bool decides_result() const { return result_roles.has(role); }

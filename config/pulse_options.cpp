@@ -1,5 +1,5 @@
 #include "config/option_values.hpp"
-#include "pipeline/quantity.hpp"
+#include "pipeline/core/quantity.hpp"
 
 #include <bit>
 
@@ -23,7 +23,7 @@ double parse_duration(std::string_view text) {
 }
 
 double parse_loss(std::string_view text) {
-    const double loss = parse_share(text);
+    const double loss = parse_fraction(text);
     if (loss < 0.01 || loss > 0.5)
         throw InputError(fmt::format("'{}' is not from 1% to 50%; write it as 10% or 0.1", text));
     return loss;
@@ -33,8 +33,8 @@ template <std::optional<double> PulseSettings::*Field, double (*Parse)(std::stri
 JobOption number_option(std::string_view name, std::string_view value_name, std::string help) {
     return {{name, Form::value, value_name, std::move(help)},
             Role::pulse,
-            [](Job& job, const Words& words) { job.search.pulse.*Field = Parse(words[0]); },
-            [](const Job& job) { return words_of(job.search.pulse.*Field); }};
+            [](JobSettings& job, const Words& words) { job.search.pulse.*Field = Parse(words[0]); },
+            [](const JobSettings& job) { return words_of(job.search.pulse.*Field); }};
 }
 
 } // namespace
@@ -59,16 +59,16 @@ std::vector<JobOption> pulse_options() {
         {{"fold-bins", Form::value, "N",
           "The most bins in a period; more find narrower pulses, far more slowly (default: 256)"},
          Role::pulse,
-         [](Job& job, const Words& words) {
+         [](JobSettings& job, const Words& words) {
              job.search.pulse.fold_bins = std::bit_ceil(parse_count(words[0], 32, 16384));
          },
-         [](const Job& job) { return words_of(job.search.pulse.fold_bins); }},
+         [](const JobSettings& job) { return words_of(job.search.pulse.fold_bins); }},
         number_option<&Pulse::snr_loss, parse_loss>(
             "snr-loss", "SHARE", "What a pulse may lose between two DMs, or two widths (default: 10%)"),
         {{"keep-interference", Form::flag, "", "Mask no bursts and no bad channels"},
          Role::pulse,
-         [](Job& job, const Words& words) { job.search.pulse.keep_interference = parse_switch(words[0]); },
-         [](const Job& job) { return words_of(job.search.pulse.keep_interference); }},
+         [](JobSettings& job, const Words& words) { job.search.pulse.keep_interference = parse_switch(words[0]); },
+         [](const JobSettings& job) { return words_of(job.search.pulse.keep_interference); }},
     };
 }
 

@@ -1,7 +1,7 @@
 #include "config/ranges.hpp"
 
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/input/recording.hpp"
-#include "pipeline/quantity.hpp"
 
 #include <fmt/format.h>
 

@@ -1,13 +1,13 @@
 #include "config/resolved_job.hpp"
 
 #include "config/options.hpp"
-#include "pipeline/search/drift/grid.hpp"
+#include "pipeline/stages/track_sum/grid.hpp"
 
 #include <fmt/format.h>
 
 namespace ozma {
 
-Job resolved(Job job, const Axes& axes) {
+JobSettings resolved(JobSettings job, const Axes& axes) {
     const RecordingInfo& info = axes.recording();
     job.input.files = info.inputs;
     job.input.single_file = true; // a sequence is now spelt out
@@ -36,16 +36,16 @@ Job resolved(Job job, const Axes& axes) {
     return job;
 }
 
-std::string job_identity(const Job& job) {
+std::string job_identity(const JobSettings& job) {
     std::string text;
     for (const JobOption& option : job_options()) // an option that is added later changes nothing until it is used
         if (const Words words = option.get(job);
-            option.decides_result() && words != option.get(Job{}) && option.role != Role::files)
+            option.decides_result() && words != option.get(JobSettings{}) && option.role != Role::files)
             text += fmt::format("{}: {}\n", option.key(), fmt::join(words, " "));
     return text;
 }
 
-std::string first_difference(const Job& a, const Job& b) {
+std::string first_difference(const JobSettings& a, const JobSettings& b) {
     for (const JobOption& option : job_options())
         if (option.decides_result() && option.get(a) != option.get(b))
             return option.key();

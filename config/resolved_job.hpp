@@ -7,12 +7,12 @@
 namespace ozma {
 
 /// The job with everything filled in that the recording or a default decided, and with absolute paths.
-Job resolved(Job job, const Axes& axes);
+JobSettings resolved(JobSettings job, const Axes& axes);
 
 /// The settings that decide the result, but for the input's name.
-std::string job_identity(const Job& job);
+std::string job_identity(const JobSettings& job);
 
 /// The key of a setting in which the jobs differ and that decides the result; empty if there is none.
-std::string first_difference(const Job& a, const Job& b);
+std::string first_difference(const JobSettings& a, const JobSettings& b);
 
 } // namespace ozma

@@ -1,6 +1,6 @@
 #include "config/option_values.hpp"
-#include "pipeline/quantity.hpp"
-#include "pipeline/search/picture.hpp"
+#include "pipeline/core/quantity.hpp"
+#include "pipeline/result/picture.hpp"
 
 namespace ozma {
 namespace {
@@ -19,24 +19,24 @@ void parse_device(std::string_view text, DeviceChoice& choice) {
     choice.index = has_index ? std::optional(parse_count(text.substr(numbered.size()), 0, max_index)) : std::nullopt;
 }
 
-void set_devices(Job& job, const Words& words) {
-    Machine& machine = job.search.machine;
+void set_devices(JobSettings& job, const Words& words) {
+    ExecutionOptions& execution = job.search.execution;
     const std::vector<std::string_view> names = split(words[0], ',');
-    machine.more_devices.assign(names.size() - 1, {});
+    execution.more_devices.assign(names.size() - 1, {});
     for (std::size_t i = 0; i < names.size(); ++i) {
-        DeviceChoice& device = i == 0 ? machine.device : machine.more_devices[i - 1];
+        DeviceChoice& device = i == 0 ? execution.device : execution.more_devices[i - 1];
         parse_device(names[i], device);
         if (names.size() > 1 && device.kind == DeviceChoice::Kind::all)
             throw InputError("'all' stands alone; or list devices, such as opencl:0,opencl:1");
     }
 }
 
-Words get_devices(const Job& job) {
+Words get_devices(const JobSettings& job) {
     const auto name = [](const DeviceChoice& device) {
         return name_of(device_kinds, device.kind) + (device.index ? fmt::format(":{}", *device.index) : "");
     };
-    std::string names = name(job.search.machine.device);
-    for (const DeviceChoice& device : job.search.machine.more_devices)
+    std::string names = name(job.search.execution.device);
+    for (const DeviceChoice& device : job.search.execution.more_devices)
         names.append(",").append(name(device));
     return {names};
 }
@@ -51,44 +51,46 @@ std::vector<JobOption> running_options() {
          Role::device, set_devices, get_devices},
         {{"portable", Form::flag, "", "Keep to the limits that the OpenCL device reports"},
          Role::driver,
-         [](Job& job, const Words& words) { job.search.machine.device.portable = parse_switch(words[0]); },
-         [](const Job& job) { return words_of(job.search.machine.device.portable); }},
+         [](JobSettings& job, const Words& words) { job.search.execution.device.portable = parse_switch(words[0]); },
+         [](const JobSettings& job) { return words_of(job.search.execution.device.portable); }},
         {{"verify", Form::flag, "", "Recompute everything with FFTW and compare"},
-         Role::machine,
-         [](Job& job, const Words& words) { job.search.machine.verify = parse_switch(words[0]); },
-         [](const Job& job) { return words_of(job.search.machine.verify); }},
+         Role::execution,
+         [](JobSettings& job, const Words& words) { job.search.execution.verify = parse_switch(words[0]); },
+         [](const JobSettings& job) { return words_of(job.search.execution.verify); }},
         {{"threads", Form::value, "N", "Cores to use (default: all)"},
-         Role::machine,
-         [](Job& job, const Words& words) { job.search.machine.threads = parse_count(words[0], 1, max_threads); },
-         [](const Job& job) { return words_of(job.search.machine.threads); }},
+         Role::execution,
+         [](JobSettings& job, const Words& words) {
+             job.search.execution.threads = parse_count(words[0], 1, max_threads);
+         },
+         [](const JobSettings& job) { return words_of(job.search.execution.threads); }},
         {{"memory", Form::value, "SIZE", "Host memory to stay within, such as 4GB (default: under 1GB)"},
          Role::memory,
-         [](Job& job, const Words& words) { job.search.machine.memory_bytes = parse_bytes(words[0]); },
-         [](const Job& job) { return words_of(job.search.machine.memory_bytes); }},
+         [](JobSettings& job, const Words& words) { job.search.execution.memory_bytes = parse_bytes(words[0]); },
+         [](const JobSettings& job) { return words_of(job.search.execution.memory_bytes); }},
         {{"checkpoint-interval", Form::value, "S", "Save progress this often (default: 2s, or rarer to cost under 1%)"},
          Role::checkpoints,
-         [](Job& job, const Words& words) {
+         [](JobSettings& job, const Words& words) {
              job.checkpoint_interval_s = parse_seconds(words[0]);
              if (*job.checkpoint_interval_s < 0)
                  throw InputError("cannot be negative");
          },
-         [](const Job& job) { return words_of(job.checkpoint_interval_s); }},
+         [](const JobSettings& job) { return words_of(job.checkpoint_interval_s); }},
         {{"pictures", Form::value, "N", "Picture so many candidates (default: 24, less those that take long)"},
          Role::report,
-         [](Job& job, const Words& words) { job.pictures = parse_count(words[0], 0, most_pictures); },
-         [](const Job& job) { return words_of(job.pictures); }},
+         [](JobSettings& job, const Words& words) { job.pictures = parse_count(words[0], 0, most_pictures); },
+         [](const JobSettings& job) { return words_of(job.pictures); }},
         {{"resume", Form::flag, "", "Go on from this job's checkpoint, or do nothing if its result is there"},
          Role::resuming,
-         [](Job& job, const Words& words) { job.resume = parse_switch(words[0]); },
-         [](const Job& job) { return words_of(job.resume); }},
+         [](JobSettings& job, const Words& words) { job.resume = parse_switch(words[0]); },
+         [](const JobSettings& job) { return words_of(job.resume); }},
         {{"overwrite", Form::flag, "", "Replace an earlier result"},
-         Role::manner,
-         [](Job& job, const Words& words) { job.overwrite = parse_switch(words[0]); },
-         [](const Job& job) { return words_of(job.overwrite); }},
+         Role::verbosity,
+         [](JobSettings& job, const Words& words) { job.overwrite = parse_switch(words[0]); },
+         [](const JobSettings& job) { return words_of(job.overwrite); }},
         {{"quiet", Form::flag, "", "Print only warnings and errors", 'q'},
-         Role::manner,
-         [](Job& job, const Words& words) { job.quiet = parse_switch(words[0]); },
-         [](const Job& job) { return words_of(job.quiet); }},
+         Role::verbosity,
+         [](JobSettings& job, const Words& words) { job.quiet = parse_switch(words[0]); },
+         [](const JobSettings& job) { return words_of(job.quiet); }},
     };
 }
 

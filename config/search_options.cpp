@@ -1,17 +1,17 @@
 #include "config/option_values.hpp"
-#include "pipeline/quantity.hpp"
+#include "pipeline/core/quantity.hpp"
 
 namespace ozma {
 namespace {
 
-void set_searches(Job& job, const Words& words) {
+void set_searches(JobSettings& job, const Words& words) {
     job.search.searches.clear();
     for (const std::string& name : items_of(words))
         if (const Search search = value_named(search_names, name); !job.search.has(search))
             job.search.searches.push_back(search);
 }
 
-Words get_searches(const Job& job) {
+Words get_searches(const JobSettings& job) {
     Words names;
     for (const Search search : job.search.searches)
         names.push_back(name_of(search_names, search));
@@ -25,27 +25,32 @@ std::vector<JobOption> search_options() {
     return {
         {{"output", Form::value, "DIR", "The folder for the results", 'o'},
          Role::output,
-         [](Job& job, const Words& words) { job.output = words[0]; },
-         [](const Job& job) { return words_of(job.output.string()); }},
+         [](JobSettings& job, const Words& words) { job.output = words[0]; },
+         [](const JobSettings& job) { return words_of(job.output.string()); }},
         {offering(search_names,
                   {"search", Form::repeated, "LIST", "Any of " + list_names(search_names) + " (default: peaks)"}),
          Role::search, set_searches, get_searches},
         {{"fft-size", Form::value, "N", "Samples in a spectrum, a power of two (default: 32768, or less to fit)"},
          Role::search,
-         [](Job& job, const Words& words) { job.search.fft_size = parse_fft_size(words[0]); },
-         [](const Job& job) { return words_of(job.search.fft_size); }},
+         [](JobSettings& job, const Words& words) { job.search.fft_size = parse_fft_size(words[0]); },
+         [](const JobSettings& job) { return words_of(job.search.fft_size); }},
         {offering(window_names, {"window", Form::value, "NAME",
                                  "The FFT's window: " + list_names(window_names) + " (default: none)"}),
-         Role::window, [](Job& job, const Words& words) { job.search.window = value_named(window_names, words[0]); },
-         [](const Job& job) { return words_of(name_of(window_names, job.search.window)); }},
+         Role::window,
+         [](JobSettings& job, const Words& words) { job.search.window = value_named(window_names, words[0]); },
+         [](const JobSettings& job) { return words_of(name_of(window_names, job.search.window)); }},
         {{"false-alarms", Form::value, "X", "Candidates that pure noise may give in the whole job (default: 0.01)"},
          Role::search,
-         [](Job& job, const Words& words) { job.search.false_alarms = positive(parse_number(words[0]), words[0]); },
-         [](const Job& job) { return words_of(job.search.false_alarms); }},
+         [](JobSettings& job, const Words& words) {
+             job.search.false_alarms = positive(parse_number(words[0]), words[0]);
+         },
+         [](const JobSettings& job) { return words_of(job.search.false_alarms); }},
         {{"max-candidates", Form::value, "N", "Keep only this many, the strongest (default: 100000)"},
          Role::search,
-         [](Job& job, const Words& words) { job.search.max_candidates = parse_count(words[0], 1, max_candidates); },
-         [](const Job& job) { return words_of(job.search.max_candidates); }},
+         [](JobSettings& job, const Words& words) {
+             job.search.max_candidates = parse_count(words[0], 1, max_candidates);
+         },
+         [](const JobSettings& job) { return words_of(job.search.max_candidates); }},
     };
 }
 

@@ -1,5 +1,5 @@
 #include "config/option_values.hpp"
-#include "pipeline/quantity.hpp"
+#include "pipeline/core/quantity.hpp"
 
 namespace ozma {
 namespace {
@@ -14,23 +14,29 @@ std::vector<JobOption> selection_options() {
     return {
         {{"channels", Form::repeated, "LIST", "Only these channels, such as 0-3,7"},
          Role::selection,
-         [](Job& job, const Words& words) { job.search.selection.channels = parse_each(words, parse_channels); },
-         [](const Job& job) { return words_of(job.search.selection.channels, channels_text); }},
+         [](JobSettings& job, const Words& words) {
+             job.search.selection.channels = parse_each(words, parse_channels);
+         },
+         [](const JobSettings& job) { return words_of(job.search.selection.channels, channels_text); }},
         {{"time-range", Form::repeated, "FROM:TO", "Only this time from the start, such as 10s:2min or :30s"},
          Role::selection,
-         [](Job& job, const Words& words) { job.search.selection.time_s = parse_interval(words, parse_seconds); },
-         [](const Job& job) { return words_of_interval(job.search.selection.time_s); }},
+         [](JobSettings& job, const Words& words) {
+             job.search.selection.time_s = parse_interval(words, parse_seconds);
+         },
+         [](const JobSettings& job) { return words_of_interval(job.search.selection.time_s); }},
         {{"frequency-range", Form::repeated, "LOW:HIGH", "Only these frequencies, such as 1420MHz:1421MHz"},
          Role::selection,
-         [](Job& job, const Words& words) { job.search.selection.frequency_hz = parse_interval(words, parse_hertz); },
-         [](const Job& job) { return words_of_interval(job.search.selection.frequency_hz); }},
+         [](JobSettings& job, const Words& words) {
+             job.search.selection.frequency_hz = parse_interval(words, parse_hertz);
+         },
+         [](const JobSettings& job) { return words_of_interval(job.search.selection.frequency_hz); }},
         {{"mask", Form::repeated, "LOW:HIGH,...", "Known interference: these frequencies give no candidates"},
          Role::search,
-         [](Job& job, const Words& words) {
+         [](JobSettings& job, const Words& words) {
              job.search.selection.mask_hz =
                  parse_each(words, [](std::string_view text) { return parse_interval(text, parse_hertz); });
          },
-         [](const Job& job) { return words_of(job.search.selection.mask_hz, interval_text); }},
+         [](const JobSettings& job) { return words_of(job.search.selection.mask_hz, interval_text); }},
     };
 }
 

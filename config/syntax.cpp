@@ -1,6 +1,6 @@
 #include "config/syntax.hpp"
 
-#include "pipeline/names.hpp"
+#include "pipeline/core/names.hpp"
 
 #include <numeric>
 #include <utility>

@@ -1,7 +1,7 @@
 #include "config/unit_file.hpp"
 
 #include "config/job_yaml.hpp"
-#include "pipeline/quantity.hpp"
+#include "pipeline/core/quantity.hpp"
 
 #include <fmt/format.h>
 
@@ -14,7 +14,7 @@ constexpr std::string_view unit_heading = "# Written by Ozma: 'ozma worker' runs
 constexpr std::array<std::string_view, 7> keys{"unit_format_version", "unit", "units", "job_id", "input_id",
                                                "samples_checksum",    "job"};
 
-bool is_in_unit(const JobOption& option, const Job& job) {
+bool is_in_unit(const JobOption& option, const JobSettings& job) {
     return (option.decides_result() || (option.role == Role::memory && job.search.has(Search::drift))) &&
            !option.get(job).empty();
 }
@@ -67,7 +67,7 @@ UnitFile read_fields(const YAML::Node& root) {
 
 } // namespace
 
-UnitFile UnitFile::of(const Job& job, std::uint32_t input_id, std::size_t count) {
+UnitFile UnitFile::of(const JobSettings& job, std::uint32_t input_id, std::size_t count) {
     YAML::Emitter yaml;
     emit_job(yaml, job, is_in_unit);
     return {job, {id_of(YAML::Load(yaml.c_str()), input_id, count), {0, count, true}}, input_id};
@@ -77,7 +77,8 @@ UnitFile UnitFile::parse(const std::string& text, const std::filesystem::path& n
     const YAML::Node root = parse_yaml(text, name);
     if (!root.IsMap() || !root["unit_format_version"])
         throw InputError(name, "is not a unit; give one that 'ozma split' wrote, or one of SETI@home's");
-    if (naming(name, [&] { return parse_number(word_at(root, "unit_format_version")); }) > unit_format_version)
+    if (with_file_context(name, [&] { return parse_number(word_at(root, "unit_format_version")); }) >
+        unit_format_version)
         throw InputError(name, "is from a later Ozma; upgrade to run it");
     UnitFile unit;
     try {

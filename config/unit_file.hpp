@@ -13,13 +13,14 @@ inline constexpr std::string_view whole_job_name = "whole-job.yaml";
 /// One part of a job, as `ozma split` writes it.
 struct UnitFile {
     /// The first of `count`. The job must be resolved.
-    static UnitFile of(const Job& job, std::uint32_t input_id, std::size_t count);
+    static UnitFile of(const JobSettings& job, std::uint32_t input_id, std::size_t count);
     /// `name` is for messages. Throws InputError.
     static UnitFile parse(const std::string& text, const std::filesystem::path& name);
 
     [[nodiscard]] std::string yaml() const;
 
-    Job job; ///< without its output, and with nothing of the machine but the memory that a drift search is planned for
+    JobSettings
+        job; ///< without its output, and with nothing of the machine but the memory that a drift search is planned for
     UnitLabel label;
     std::uint32_t input_id = 0;                      ///< the recording's fingerprint
     std::optional<std::uint32_t> samples_checksum{}; ///< if it has its own samples

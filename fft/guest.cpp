@@ -186,7 +186,7 @@ void launch(const cl::CommandQueue& queue, const cl::Kernel& kernel, const cl::N
         queue.enqueueNDRangeKernel(kernel, cl::NullRange, items, group);
 }
 
-void rest(const cl::CommandQueue& queue) {
+void wait_idle(const cl::CommandQueue& queue) {
     if (is_guest())
         sleep_until_done(queue);
 }

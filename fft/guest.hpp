@@ -21,7 +21,7 @@ void launch(const cl::CommandQueue& queue, const cl::Kernel& kernel, const cl::N
             const cl::NDRange& group = cl::NullRange);
 
 /// A guest sleeps until the queue is done. For before a call that blocks, in which a driver may spin.
-void rest(const cl::CommandQueue& queue);
+void wait_idle(const cl::CommandQueue& queue);
 
 /// Of the slices that were timed.
 struct SliceTimes {

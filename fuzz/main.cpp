@@ -1,7 +1,7 @@
 // libFuzzer's entry points. It leaves arguments with two dashes alone: --target=NAME chooses the parser, and
 // --seeds=DIR writes inputs to start from. With no target, the program lists them.
 #include "fuzz/targets.hpp"
-#include "pipeline/error.hpp"
+#include "pipeline/core/error.hpp"
 
 #include <cstdint>
 #include <fstream>

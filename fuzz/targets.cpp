@@ -8,11 +8,11 @@
 #include "pipeline/input/first_samples.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/output/sigmf_annotations.hpp"
-#include "pipeline/search/multibeam/compare.hpp"
-#include "pipeline/search/multibeam/examiner.hpp"
-#include "pipeline/search/multibeam/sah.hpp"
-#include "pipeline/search/search.hpp"
-#include "pipeline/work/packed_samples.hpp"
+#include "pipeline/run/packed_samples.hpp"
+#include "pipeline/run/search.hpp"
+#include "pipeline/setiathome/compare.hpp"
+#include "pipeline/setiathome/examiner.hpp"
+#include "pipeline/setiathome/sah.hpp"
 #include "tests/support/examples.hpp"
 #include "tests/support/work_unit.hpp"
 #include "tests/support/writers.hpp"
@@ -55,16 +55,16 @@ void read_recording(std::optional<Format> format, std::string_view bytes) {
         return;
     first_samples(*recording, 0, 64);
     const std::uint64_t last = (info.samples - 1) / 8 * 8;
-    std::vector<std::byte> end(info.plane_bytes(info.samples - last));
-    static_cast<void>(recording->read({info.plane_bytes(last), {info.planes - 1}, {end}}));
+    std::vector<std::byte> end(info.group_bytes(info.samples - last));
+    static_cast<void>(recording->read({info.group_bytes(last), {info.channel_groups - 1}, {end}}));
 
     if (std::hash<std::string_view>{}(bytes) % 8 != 0 || info.channels() > 16 || info.captures.size() > 16 ||
-        info.planes * info.plane_bytes(info.samples) > most_bytes)
+        info.channel_groups * info.group_bytes(info.samples) > most_bytes)
         return;
     const SearchResult result = search(
         *recording, {.fft_size = info.spectra || info.samples < 256 ? std::nullopt : std::optional<std::size_t>(64),
                      .false_alarms = 3,
-                     .machine = {.device = {DeviceChoice::Kind::cpu}, .threads = 1}});
+                     .execution = {.device = {DeviceChoice::Kind::cpu}, .threads = 1}});
     if (info.sigmf)
         annotated_sigmf(result, false);
 }
@@ -150,7 +150,7 @@ Seeds unit_header_seeds() {
 }
 
 void read_result(std::string_view text) {
-    const multibeam::Findings findings = multibeam::parse_sah(text).findings;
+    const multibeam::SignalSet findings = multibeam::parse_sah(text).findings;
     multibeam::compare(findings, {{findings.reported.rbegin(), findings.reported.rend()}});
 }
 
@@ -209,8 +209,8 @@ void read_samples(std::string_view body) {
     const std::uint32_t sum = checksum(body);
     const auto recording = open_packed_samples(as_file(std::string(body) + bytes_of(sum)), {}, sum);
     const RecordingInfo& info = recording->info;
-    if (info.channels() <= 16 && info.captures.size() <= 16 && info.plane_bytes(info.samples + 8) <= 1 << 16)
-        search(*recording, {.machine = {.device = {DeviceChoice::Kind::cpu}, .threads = 1}});
+    if (info.channels() <= 16 && info.captures.size() <= 16 && info.group_bytes(info.samples + 8) <= 1 << 16)
+        search(*recording, {.execution = {.device = {DeviceChoice::Kind::cpu}, .threads = 1}});
 }
 
 Seeds samples_seeds() {
@@ -221,8 +221,8 @@ Seeds samples_seeds() {
         example.settings.format = format;
         const std::unique_ptr<Recording> recording = open_recording(example.settings);
         Extents all(recording->info);
-        for (std::size_t plane = 0; plane < recording->info.planes; ++plane)
-            all.add(plane, 0, recording->info.samples);
+        for (std::size_t channel_group = 0; channel_group < recording->info.channel_groups; ++channel_group)
+            all.add(channel_group, 0, recording->info.samples);
         std::string& seed = seeds.emplace_back();
         pack_samples(*recording, all, {}, [&](std::span<const std::byte> bytes) {
             seed.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());

@@ -1,5 +1,5 @@
 #include "fuzz/targets.hpp"
-#include "pipeline/error.hpp"
+#include "pipeline/core/error.hpp"
 #include "tests/support/catch.hpp"
 
 #include <algorithm>

@@ -19,7 +19,7 @@ std::filesystem::path resolve(const std::filesystem::path& name) {
     return name;
 }
 
-void take_assignment(Machine& /*machine*/, const Observer& /*observer*/) {}
+void take_assignment(ExecutionOptions& /*machine*/, const Observer& /*observer*/) {}
 void keep_checkpoints(CheckpointSettings& /*settings*/) {}
 void report_progress(double /*share*/) {}
 

@@ -3,7 +3,7 @@
 #include "app/console.hpp"
 #include "fft/device.hpp"
 #include "fft/pause.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/storage/interrupts.hpp"
 
 #include <boinc/boinc_api.h>
@@ -109,23 +109,23 @@ std::filesystem::path resolve(const std::filesystem::path& name) {
     return physical;
 }
 
-void take_assignment(Machine& machine, const Observer& observer) {
+void take_assignment(ExecutionOptions& execution, const Observer& observer) {
     APP_INIT_DATA data;
     boinc_get_init_data(data);
-    machine.threads = machine.threads.value_or(static_cast<std::size_t>(std::clamp(data.ncpus, 1.0, 1024.0)));
-    machine.waits_for_device = busy_starts() < most_busy_starts;
+    execution.threads = execution.threads.value_or(static_cast<std::size_t>(std::clamp(data.ncpus, 1.0, 1024.0)));
+    execution.waits_for_device = busy_starts() < most_busy_starts;
     if (data.gpu_type[0] == '\0') {
-        if (machine.device.kind == DeviceChoice::Kind::automatic)
-            machine.device.kind = DeviceChoice::Kind::cpu;
+        if (execution.device.kind == DeviceChoice::Kind::automatic)
+            execution.device.kind = DeviceChoice::Kind::cpu;
         return;
     }
-    if (machine.device.kind == DeviceChoice::Kind::cpu)
+    if (execution.device.kind == DeviceChoice::Kind::cpu)
         return;
-    machine.device.index = index_of_assigned_gpu();
-    machine.device.kind = machine.device.index ? DeviceChoice::Kind::opencl : DeviceChoice::Kind::cpu;
-    if (!machine.device.index && machine.waits_for_device)
+    execution.device.index = index_of_assigned_gpu();
+    execution.device.kind = execution.device.index ? DeviceChoice::Kind::opencl : DeviceChoice::Kind::cpu;
+    if (!execution.device.index && execution.waits_for_device)
         try_later("the GPU that the client assigned is not to be found");
-    if (!machine.device.index)
+    if (!execution.device.index)
         observer.warning("the GPU that the client assigned is not to be found, so FFTW does the work");
 }
 

@@ -1,8 +1,8 @@
 // The worker's dealings with a BOINC client. docs/boinc.md describes them.
 #pragma once
 
+#include "pipeline/compute/execution.hpp"
 #include "pipeline/storage/checkpoints.hpp"
-#include "pipeline/stream/machine.hpp"
 
 namespace ozma::boinc {
 
@@ -16,7 +16,7 @@ void start();
 std::filesystem::path resolve(const std::filesystem::path& name);
 
 /// Sets the device and the cores that the client has assigned, unless the options chose them.
-void take_assignment(Machine& machine, const Observer& observer);
+void take_assignment(ExecutionOptions& execution, const Observer& observer);
 
 /// Puts them in the task's own folder, at the client's pace.
 void keep_checkpoints(CheckpointSettings& settings);

@@ -4,14 +4,14 @@
 #include "app/console.hpp"
 #include "app/run_job.hpp"
 #include "config/job_file.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/input/setiathome.hpp"
-#include "pipeline/number.hpp"
 #include "pipeline/output/hdf5.hpp"
-#include "pipeline/search/multibeam/sah.hpp"
-#include "pipeline/search/search.hpp"
+#include "pipeline/run/packed_samples.hpp"
+#include "pipeline/run/search.hpp"
+#include "pipeline/setiathome/sah.hpp"
 #include "pipeline/storage/draft_file.hpp"
-#include "pipeline/work/packed_samples.hpp"
 
 namespace ozma::boinc {
 namespace {
@@ -23,12 +23,12 @@ void run_for_client(const WorkerRequest& request) {
     const UnitFile unit = is_sah ? UnitFile{} : UnitFile::parse(text, request.unit);
     if (!is_sah && !unit.samples_checksum)
         throw InputError(request.unit, "has no samples of its own; split the job with --pack");
-    Job job = request.with_options(unit.job);
+    JobSettings job = request.with_options(unit.job);
     const std::filesystem::path output = resolve(job.output);
     ProgressDisplay progress;
     Observer observer = progress.observer(job.quiet);
     observer.progress = report_progress;
-    take_assignment(job.search.machine, observer);
+    take_assignment(job.search.execution, observer);
 
     const auto publish = [&](const SearchResult& result, std::span<const std::byte> bytes) {
         report_guest(observer);
@@ -52,7 +52,7 @@ void run_for_client(const WorkerRequest& request) {
         open_packed_samples(resolve(samples_name(request.unit)), unit.label, unit.samples_checksum.value());
     CheckpointSettings checkpoints = checkpoints_of(unit, job, *recording);
     keep_checkpoints(checkpoints);
-    const DoneUnit done = work_on(unit, text, *recording, job.search.machine, checkpoints, observer);
+    const DoneUnit done = work_on(unit, text, *recording, job.search.execution, checkpoints, observer);
     publish(done.result, results_hdf5(done.result, job_yaml(unit.job), &done.unit));
 }
 

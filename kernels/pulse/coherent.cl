@@ -21,7 +21,7 @@ kernel void apply_filter(global const float2* spectra, uint spectrum_bins, uint 
         product(spectra[(stream * frames + task % frames) * spectrum_bins + bin], phasor(phase >> 32));
 }
 
-// Sums the kept ticks' powers into the intake, as Level describes. Range: (a frame's bins, tasks).
+// Sums the kept samples' powers into the intake, as Level describes. Range: (a frame's bins, tasks).
 kernel void bin_powers(global const float2* filtered, uint size, uint polarizations, uint lead, uint bin,
                        uint frame_bins, global const float* shapes, uint channels, uint frames, uint first_task,
                        global float* intake, uint row_bins) {
@@ -31,12 +31,12 @@ kernel void bin_powers(global const float2* filtered, uint size, uint polarizati
         return;
     float sum = 0.0f;
     for (uint polarization = 0; polarization < polarizations; ++polarization) {
-        global const float2* const ticks =
+        global const float2* const samples =
             filtered + (get_global_id(1) * polarizations + polarization) * size + lead + i * bin;
         if (bin == 1)
-            sum += power_of(*ticks);
+            sum += power_of(*samples);
         for (uint pair = 0; pair < bin / 2; ++pair) {
-            const float4 both = ((global const float4*)ticks)[pair];
+            const float4 both = ((global const float4*)samples)[pair];
             sum += power_of(both.xy) + power_of(both.zw);
         }
     }

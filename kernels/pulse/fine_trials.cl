@@ -2,8 +2,8 @@
 //
 // A team for each polarization keeps the spectrum of one block in its registers. Each trial turns that by one more DM
 // step, so nothing is read but that step's filter, and nothing is written but hits. A work-item of the first team then
-// looks after the boxcars that start in its cell of POINTS ticks. The host defines:
-//   GUARD, HOP  boxcars start in the HOP ticks after the first GUARD
+// looks after the boxcars that start in its cell of POINTS samples. The host defines:
+//   GUARD, HOP  boxcars start in the HOP samples after the first GUARD
 
 #define POLARIZATIONS GROUP_BLOCKS
 #define CELL_PITCH (POINTS + 4) // of the powers: neighbouring work-items' fours lie in different banks
@@ -30,13 +30,13 @@ INLINE float2 conjugate(float2 a) {
     return (float2)(a.x, -a.y);
 }
 
-// Four ticks' powers, from tick 4 `four` of a cell on, or beyond it.
+// Four samples' powers, from sample 4 `four` of a cell on, or beyond it.
 INLINE float4 powers_at(local const float* cell, const uint four) {
     local const float4* const first = (local const float4*)(cell + four / 8 * CELL_PITCH) + four % 8;
     return POLARIZATIONS == 1 ? *first : *first + first[POWER_FLOATS / 4];
 }
 
-// Whether any 8 or 16 ticks that start in the cell, at a multiple of 4, sum to more than their limit.
+// Whether any 8 or 16 samples that start in the cell, at a multiple of 4, sum to more than their limit.
 INLINE bool cover_crosses(local const float* cell, float2 limits, float* total) {
     float fours[11];
 #pragma unroll
@@ -55,9 +55,9 @@ INLINE bool cover_crosses(local const float* cell, float2 limits, float* total) 
     return highest.x > limits.x || highest.y > limits.y;
 }
 
-// Where the sum of all powers before a tick lies.
-INLINE uint before(uint tick) {
-    return tick + tick / POINTS;
+// Where the sum of all powers before a sample lies.
+INLINE uint before(uint sample) {
+    return sample + sample / POINTS;
 }
 
 INLINE void write_running_sums(local float* sums, local const float* cell, local const float* totals, uint item) {
@@ -83,7 +83,7 @@ INLINE float merit_of(float shape, float ratio) {
     return 2.0f * shape * (ratio - 1.0f - logarithm) * exp(0.15f * logarithm);
 }
 
-// filtered: [task][polarization][size], whose kept ticks start at `lead`. filters: see fine_filters() in that header.
+// filtered: [task][polarization][size], whose kept samples start at `lead`. filters: see fine_filters() in that header.
 // boxcars: from the narrowest, the first `covered` of them by the covers. probes: [task][block].
 // count: of all hits, though there be no room for some. A work-group for each block of each task.
 TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, uint lead, uint blocks, uint first_task,

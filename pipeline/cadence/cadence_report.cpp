@@ -1,11 +1,11 @@
 #include "pipeline/cadence/cadence_report.hpp"
 
-#include "pipeline/evidence/narrowband.hpp"
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/output/report/close_ups.hpp"
 #include "pipeline/output/report/facts.hpp"
 #include "pipeline/output/report/plot.hpp"
 #include "pipeline/output/report/table.hpp"
-#include "pipeline/quantity.hpp"
+#include "pipeline/pictures/narrowband.hpp"
 
 #include <fmt/core.h>
 
@@ -23,13 +23,13 @@ std::vector<Sighting> sightings_in(const Scan& scan, std::span<const Candidate> 
                                    const PictureTracks& picture_tracks) {
     const std::vector<Picture> pictures = picture_tracks(scan, tracks);
     const std::filesystem::path path = ResultsReader::file_at(scan.name);
-    return naming(path, [&] {
+    return with_file_context(path, [&] {
         const ResultsReader file(path);
         const report::Spectra spectra(file);
         std::vector<Sighting> all;
         for (std::size_t index = 0; index < tracks.size(); ++index)
             if (const auto own = std::ranges::find(pictures, index, &Picture::candidate); own != pictures.end())
-                all.push_back({own->panels[evidence::recorded_panel], own->panels[evidence::summed_panel]});
+                all.push_back({own->panels[pictures::recorded_panel], own->panels[pictures::summed_panel]});
             else
                 all.push_back({waterfall_near(spectra, tracks[index]), spectrum_near(spectra, tracks[index]), true});
         return all;

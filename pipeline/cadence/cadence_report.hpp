@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/cadence/cadence.hpp"
-#include "pipeline/search/picture.hpp"
+#include "pipeline/result/picture.hpp"
 
 #include <functional>
 

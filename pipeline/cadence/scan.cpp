@@ -60,7 +60,7 @@ Scan read_scan(const std::filesystem::path& path) {
         throw InputError(path, "holds no result; give the folder that 'ozma search --search drift' wrote");
     if (file == path && File(path).text(0, 4) != "\x89HDF")
         throw InputError(path, "is not a result; search each scan with --search drift, and give the folders");
-    return naming(file, [&] { return read_file(path, ResultsReader(file)); });
+    return with_file_context(file, [&] { return read_file(path, ResultsReader(file)); });
 }
 
 } // namespace ozma

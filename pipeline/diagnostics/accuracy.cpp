@@ -1,10 +1,10 @@
 #include "pipeline/diagnostics/accuracy.hpp"
 
 #include "fft/power_plan.hpp"
-#include "pipeline/backend/fftw_power.hpp"
-#include "pipeline/backend/opencl_backend.hpp"
-#include "pipeline/backend/test_input.hpp"
 #include "pipeline/diagnostics/device_batch.hpp"
+#include "pipeline/stages/spectra/fftw_power.hpp"
+#include "pipeline/stages/spectra/opencl_backend.hpp"
+#include "pipeline/stages/spectra/test_input.hpp"
 #include "pipeline/stream/window.hpp"
 
 #include <bit>
@@ -46,8 +46,8 @@ Accuracy measure_power(const std::shared_ptr<fft::Device>& device, const fft::Tr
                        std::optional<std::size_t> batch) {
     const fft::Band band =
         transform.format.complex ? fft::Band{transform.size / 2, transform.size} : fft::Band{0, transform.size / 2};
-    const EngineSpec spec = TestRequest::spec_for(transform, band, batch.value_or(test_frames(transform)));
-    const std::unique_ptr<Engine> engine = make_opencl_backend(device)->make_engine(spec);
+    const SpectraSpec spec = TestRequest::spec_for(transform, band, batch.value_or(test_frames(transform)));
+    const std::unique_ptr<SpectraStage> engine = make_opencl_backend(device)->make_engine(spec);
     const TestRequest test(spec, *engine);
 
     const Power found = engine->power(test.request());

@@ -1,11 +1,11 @@
 #include "fft/chirp.hpp"
 #include "fft/detect_plan.hpp"
-#include "pipeline/backend/fftw.hpp"
-#include "pipeline/backend/test_input.hpp"
+#include "pipeline/compute/fftw.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/diagnostics/accuracy.hpp"
 #include "pipeline/diagnostics/device_batch.hpp"
 #include "pipeline/input/unpacker.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/stages/spectra/test_input.hpp"
 
 #include <numbers>
 #include <random>
@@ -21,9 +21,10 @@ float add_expected(const fft::Transform& transform, std::span<const float> parts
     float peak = 0;
     for (std::size_t frame = 0; frame < transform.chirp_frames; ++frame) {
         for (std::size_t i = 0, n = frame * size; i < size; ++i, ++n) {
-            const std::complex<double> x = std::complex<double>(parts[2 * n], parts[2 * n + 1]) *
-                                           std::polar(transform.window.empty() ? 1 : real(transform.window[i]),
-                                                      2 * std::numbers::pi * std::ldexp(real(chirp.phase(n)), -64));
+            const std::complex<double> x =
+                std::complex<double>(parts[2 * n], parts[2 * n + 1]) *
+                std::polar(transform.window.empty() ? 1 : to_double(transform.window[i]),
+                           2 * std::numbers::pi * std::ldexp(to_double(chirp.phase(n)), -64));
             fftw.input()[2 * i] = x.real();
             fftw.input()[2 * i + 1] = x.imag();
         }

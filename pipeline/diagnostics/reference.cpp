@@ -1,6 +1,6 @@
 #include "pipeline/diagnostics/reference.hpp"
 
-#include "pipeline/backend/fftw.hpp"
+#include "pipeline/compute/fftw.hpp"
 #include "pipeline/input/unpacker.hpp"
 
 #include <algorithm>

@@ -1,10 +1,10 @@
 #include "pipeline/diagnostics/speed.hpp"
 
-#include "pipeline/backend/fftw_power.hpp"
-#include "pipeline/backend/test_input.hpp"
-#include "pipeline/backend/twin_buffer.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/compute/twin_buffer.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/search/peaks/lane_scanner.hpp"
+#include "pipeline/stages/spectra/fftw_power.hpp"
+#include "pipeline/stages/spectra/test_input.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -14,7 +14,7 @@ namespace ozma {
 namespace {
 
 double seconds_per_frame(const cl::CommandQueue& queue, std::size_t frames, const std::function<void()>& launch) {
-    return seconds_per_launch(launch, [&] { queue.finish(); }) / real(frames);
+    return seconds_per_launch(launch, [&] { queue.finish(); }) / to_double(frames);
 }
 
 double seconds_to_copy(const fft::Device& device, const cl::Buffer& buffer) {
@@ -38,7 +38,7 @@ double seconds_per_launch(const std::function<void()>& launch, const std::functi
         for (std::size_t i = 0; i < launches; ++i)
             launch();
         finish();
-        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / real(launches);
+        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / to_double(launches);
     };
     constexpr double round_s = 0.02;
     round(1);
@@ -70,7 +70,7 @@ Speed time_transform(fft::Device& device, const DeviceBatch& batch, const std::o
 
 double copy_seconds_per_frame(const fft::Device& device, const DeviceBatch& batch) {
     batch.queue.finish();
-    return seconds_to_copy(device, batch.output[0]) / real(batch.frames().count);
+    return seconds_to_copy(device, batch.output[0]) / to_double(batch.frames().count);
 }
 
 TransferSpeed time_with_transfers(fft::Device& device, const Frames& frames) {
@@ -107,7 +107,7 @@ std::size_t tile_frames(const fft::Transform& transform) {
 
 PeaksBatch::PeaksBatch(const fft::Device& device, const fft::Transform& transform, std::size_t frames)
     : transform_(transform), band_{transform.size / 2, transform.size} {
-    const EngineSpec spec{transform, band_, frames};
+    const SpectraSpec spec{transform, band_, frames};
     const std::vector<std::byte> samples = random_frames(transform, frames);
     std::vector<std::uint32_t> list(frames);
     std::iota(list.begin(), list.end(), 0);
@@ -118,9 +118,9 @@ PeaksBatch::PeaksBatch(const fft::Device& device, const fft::Transform& transfor
     std::vector<float> weights(spec.row_size());
     const std::span<const std::uint32_t> some = std::span(list).first(std::min<std::size_t>(frames, 64));
     const std::span<const float> sums = reference.power(samples, {some, some.size(), weights}).rows;
-    const double mean = std::reduce(sums.begin(), sums.end(), 0.0) / real(sums.size() * some.size());
+    const double mean = std::reduce(sums.begin(), sums.end(), 0.0) / to_double(sums.size() * some.size());
     for (std::size_t i = 0; i < weights.size(); ++i)
-        weights[i] = static_cast<float>((0.97 + 0.01 * real(i % 7)) / mean);
+        weights[i] = static_cast<float>((0.97 + 0.01 * to_double(i % 7)) / mean);
 
     // The reference sums in floats too, so it takes a few frames at a time.
     std::vector<double> totals(spec.row_size());
@@ -153,7 +153,7 @@ Speed PeaksBatch::time(fft::Device& device, const std::optional<fft::Layout>& la
 }
 
 double PeaksBatch::copy_seconds_per_frame(const fft::Device& device) const {
-    return seconds_to_copy(device, batch_.samples) / real(batch_.frames);
+    return seconds_to_copy(device, batch_.samples) / to_double(batch_.frames);
 }
 
 double fftw_seconds_per_frame(const fft::Transform& transform) {

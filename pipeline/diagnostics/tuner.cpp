@@ -1,8 +1,8 @@
 #include "pipeline/diagnostics/tuner.hpp"
 
-#include "pipeline/backend/test_input.hpp"
+#include "pipeline/core/error.hpp"
 #include "pipeline/diagnostics/accuracy.hpp"
-#include "pipeline/error.hpp"
+#include "pipeline/stages/spectra/test_input.hpp"
 
 namespace ozma {
 namespace {

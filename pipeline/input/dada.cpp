@@ -1,12 +1,12 @@
 #include "pipeline/input/dada.hpp"
 
+#include "pipeline/core/compiler.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/lost_data.hpp"
 #include "pipeline/input/overrides.hpp"
 #include "pipeline/input/page_buffer.hpp"
 #include "pipeline/input/plain_recording.hpp"
 #include "pipeline/input/text_header.hpp"
-#include "pipeline/number.hpp"
-#include "pipeline/vectorized.hpp"
 
 namespace ozma {
 namespace {
@@ -145,16 +145,16 @@ std::optional<UtcTime> start_time(const TextHeader& header, double first_sample,
 
 RecordingInfo describe(const TextHeader& header, const Layout& layout, const InputSettings& settings) {
     RecordingInfo info;
-    info.plane_channels = layout.channels;
+    info.group_channels = layout.channels;
     info.polarizations = layout.polarizations;
     if (const auto band_mhz = stated_band(settings, [&] { return header.number("BW"); }))
-        info.set_channel_step(*band_mhz * 1e6 / real(layout.channels));
+        info.set_channel_step(*band_mhz * 1e6 / to_double(layout.channels));
     if (layout.frequency_mhz)
         info.center_frequency_hz = *layout.frequency_mhz * 1e6;
     const double sample_us = stated_rate(settings, [&] { return header.number("TSAMP").value_or(0); });
     info.sample_rate_hz =
         sample_us > 0 ? 1e6 / sample_us : std::abs(info.channel_step_hz.value_or(0)) * (layout.complex ? 1 : 2);
-    const double first_sample = real(header.count("OBS_OFFSET", 0)) / real(layout.step_bytes());
+    const double first_sample = to_double(header.count("OBS_OFFSET", 0)) / to_double(layout.step_bytes());
     info.start_time = stated_time(settings, [&] {
         return start_time(header, first_sample, settings.sample_rate_hz.value_or(info.sample_rate_hz));
     });
@@ -175,16 +175,16 @@ OZMA_VECTORIZED void interleave(const std::byte* __restrict first, const std::by
 }
 
 // Heaps in another order than [time][channel][polarization]. Where a heap keeps each channel's times together, each
-// channel is a plane.
+// channel is a channel group.
 class HeapRecording final : public Recording {
 public:
     HeapRecording(std::unique_ptr<Recording> heaps, const Layout& layout) : heaps_(std::move(heaps)) {
         info = heaps_->info;
-        heap_bytes_ = info.plane_bytes(layout.heap_samples);
+        heap_bytes_ = info.group_bytes(layout.heap_samples);
         const bool channels_apart = layout.heap_samples > 1 && layout.is_before('f', 't');
         if (channels_apart)
-            std::swap(info.planes, info.plane_channels);
-        info.planes_share_pages = true;
+            std::swap(info.channel_groups, info.group_channels);
+        info.groups_share_pages = true;
 
         const std::size_t sample_bytes = info.sample_format.bytes(1);
         const std::size_t times = layout.is_before('p', 't') ? layout.heap_samples : 1;
@@ -192,7 +192,7 @@ public:
     }
 
     [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
-        const std::size_t share = heap_bytes_ / info.planes; // of a heap, for one plane
+        const std::size_t share = heap_bytes_ / info.channel_groups; // of a heap, for one channel group
         const std::uint64_t end_heap = (request.end() + share - 1) / share;
         const std::size_t chunk_heaps = std::max<std::size_t>(1, chunk_bytes / heap_bytes_);
         PageBuffer chunk(chunk_heaps * heap_bytes_);
@@ -204,11 +204,11 @@ public:
                 return std::clamp((first + heap) * share, request.offset, request.end()) - request.offset;
             };
             for (const Gap& gap : heaps_->read({first * heap_bytes_, {0}, {chunk.bytes().first(count * heap_bytes_)}}))
-                for (std::size_t i = 0; i < request.planes.size(); ++i)
+                for (std::size_t i = 0; i < request.channel_groups.size(); ++i)
                     gaps.push_back({i, within(gap.begin / heap_bytes_), within((gap.end - 1) / heap_bytes_ + 1)});
             for (std::size_t heap = 0; heap < count; ++heap)
-                for (std::size_t i = 0; i < request.planes.size(); ++i) {
-                    pair_up(&chunk.bytes()[heap * heap_bytes_], request.planes[i], paired);
+                for (std::size_t i = 0; i < request.channel_groups.size(); ++i) {
+                    pair_up(&chunk.bytes()[heap * heap_bytes_], request.channel_groups[i], paired);
                     std::memcpy(&request.buffers[i][within(heap)], &paired[(request.offset + within(heap)) % share],
                                 within(heap + 1) - within(heap));
                 }
@@ -219,15 +219,16 @@ public:
 private:
     static constexpr std::size_t chunk_bytes = std::size_t{256} << 10;
 
-    void pair_up(const std::byte* heap, std::size_t plane, std::span<std::byte> paired) const {
+    void pair_up(const std::byte* heap, std::size_t channel_group, std::span<std::byte> paired) const {
         const std::size_t bytes = info.sample_format.bytes(1);
         if (info.polarizations == 1 || polarization_bytes_ == bytes) {
-            std::copy_n(heap + plane * paired.size(), paired.size(), paired.begin());
+            std::copy_n(heap + channel_group * paired.size(), paired.size(), paired.begin());
             return;
         }
         const auto of_size =
             bytes <= 2 ? (bytes == 1 ? interleave<1> : interleave<2>) : (bytes == 4 ? interleave<4> : interleave<8>);
-        const std::size_t own = plane * paired.size() / 2; // bytes of the first polarization before this plane's
+        const std::size_t own =
+            channel_group * paired.size() / 2; // bytes of the first polarization before this channel group's
         const std::byte* const first = heap + own + own / polarization_bytes_ * polarization_bytes_;
         of_size(first, first + polarization_bytes_, paired.size() / 2 / bytes, paired.data());
     }

@@ -31,9 +31,9 @@ std::vector<std::byte> probe_bytes(std::uint64_t size, std::size_t record_bytes,
 
 std::vector<std::byte> probe_bytes(const Recording& recording) {
     const RecordingInfo& info = recording.info;
-    return probe_bytes(info.plane_bytes(info.samples), info.plane_bytes(info.step_bits() % 8 == 0 ? 1 : 8),
+    return probe_bytes(info.group_bytes(info.samples), info.group_bytes(info.step_bits() % 8 == 0 ? 1 : 8),
                        [&](std::uint64_t offset, std::span<std::byte> piece) {
-                           for (const Gap& gap : recording.read({offset, {info.planes / 2}, {piece}}))
+                           for (const Gap& gap : recording.read({offset, {info.channel_groups / 2}, {piece}}))
                                std::ranges::fill(piece.first(gap.end).subspan(gap.begin), std::byte{0});
                        });
 }

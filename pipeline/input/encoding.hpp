@@ -15,7 +15,7 @@ using ReadBytes = std::function<void(std::uint64_t offset, std::span<std::byte>)
 
 /// Up to 256 KiB from all through `size` bytes, in pieces of whole records.
 std::vector<std::byte> probe_bytes(std::uint64_t size, std::size_t record_bytes, const ReadBytes& read);
-/// The same, of a recording's middle plane. Lost bytes are zero.
+/// The same, of a recording's middle channel group. Lost bytes are zero.
 std::vector<std::byte> probe_bytes(const Recording& recording);
 
 /// Some stored integers, in the order of the file.

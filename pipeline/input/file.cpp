@@ -1,6 +1,6 @@
 #include "pipeline/input/file.hpp"
 
-#include "pipeline/error.hpp"
+#include "pipeline/core/error.hpp"
 #include "pipeline/input/page_buffer.hpp"
 #include "pipeline/input/streaming_copy.hpp"
 

@@ -1,7 +1,7 @@
 #include "pipeline/input/file_name.hpp"
 
-#include "pipeline/number.hpp"
-#include "pipeline/quantity.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/quantity.hpp"
 
 #include <fmt/format.h>
 
@@ -100,7 +100,7 @@ void place_part(RecordingInfo& info, const std::filesystem::path& part, std::uin
     if (!first_time || !part_time || first_time == part_time || sample_rate_hz <= 0)
         return;
     const Capture& before = info.captures.back();
-    const double unbroken_s = before.start_s + real(first_sample - before.first_sample) / sample_rate_hz;
+    const double unbroken_s = before.start_s + to_double(first_sample - before.first_sample) / sample_rate_hz;
     const double stated_s = seconds_between(*first_time, *part_time);
     if (stated_s < unbroken_s - tolerance_s)
         throw InputError(part, "starts before the file before it ends; give the files in order");

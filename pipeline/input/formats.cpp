@@ -65,7 +65,7 @@ std::unique_ptr<Recording> open_files(std::vector<File> files, const InputSettin
     auto recording = row_of(formats(), *resolved.format).open(std::move(files), resolved);
     recording->info.format = *resolved.format;
     recording->info.name = name;
-    naming(name, [&] { apply_overrides(*recording, settings); });
+    with_file_context(name, [&] { apply_overrides(*recording, settings); });
     return recording;
 }
 
@@ -112,7 +112,7 @@ std::uint64_t check_start(PipeCopy& copy, const InputSettings& settings, const P
         pipe.check(info);
     if (!headerless_samples(format) || !pipe.enough_s)
         return all;
-    return info.plane_bytes(
+    return info.group_bytes(
         static_cast<std::uint64_t>(std::clamp(std::ceil(*pipe.enough_s * info.sample_rate_hz), 1.0, 0x1p56)));
 }
 

@@ -1,6 +1,6 @@
 #include "pipeline/input/kiwi_stamps.hpp"
 
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 
 namespace ozma {
 
@@ -8,7 +8,9 @@ StampedTimes follow_stamps(std::span<const StampedData> chunks, std::size_t step
     constexpr double week_s = 7 * 86400;
     constexpr double longest_loss_s = 600; // a larger jump is the clock being set
     constexpr double rate_tolerance = 1e-3;
-    const auto samples_of = [&](std::size_t i) { return real(std::uint64_t{chunks[i].extent.bytes / step_bytes}); };
+    const auto samples_of = [&](std::size_t i) {
+        return to_double(std::uint64_t{chunks[i].extent.bytes / step_bytes});
+    };
     const auto samples_between = [&](std::size_t i, std::size_t j) {
         return std::remainder(*chunks[j].week_s - *chunks[i].week_s, week_s) * sample_rate_hz;
     };

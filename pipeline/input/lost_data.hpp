@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/error.hpp"
+#include "pipeline/core/error.hpp"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #include "pipeline/input/pipe.hpp"
 
-#include "pipeline/error.hpp"
+#include "pipeline/core/error.hpp"
 #include "pipeline/input/scratch_file.hpp"
 
 #include <poll.h>

@@ -1,9 +1,9 @@
 #include "pipeline/input/plain_recording.hpp"
 
+#include "pipeline/core/compiler.hpp"
 #include "pipeline/input/encoding.hpp"
 #include "pipeline/input/page_buffer.hpp"
 #include "pipeline/input/zero_runs.hpp"
-#include "pipeline/vectorized.hpp"
 
 namespace ozma {
 namespace {
@@ -89,7 +89,7 @@ PlainRecording::PlainRecording(FileSequence bytes, RecordingInfo described, cons
         return;
     foreign_word_ = word;
     info.stored_bits = word.bits;
-    info.samples = bytes_.size() / (word.bits / 8 * info.sample_format.parts() * info.plane_streams());
+    info.samples = bytes_.size() / (word.bits / 8 * info.sample_format.parts() * info.group_streams());
     if (word.kind == Word::Kind::floating)
         return;
     const bool stated_signed = word.kind == Word::Kind::signed_integer;

@@ -19,7 +19,7 @@ struct Word {
     bool operator==(const Word&) const = default;
 };
 
-/// One plane of bare samples. Words that the kernels read go to them as they are; others are widened to floats.
+/// One channel group of bare samples. Words that the kernels read go to them as they are; others are widened to floats.
 /// NaN and infinity are read as zero.
 class PlainRecording : public Recording {
 public:

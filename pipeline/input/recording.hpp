@@ -2,7 +2,7 @@
 
 #include "fft/sample_format.hpp"
 #include "pipeline/input/settings.hpp"
-#include "pipeline/input/source.hpp"
+#include "pipeline/input/target.hpp"
 
 #include <memory>
 #include <span>
@@ -18,9 +18,9 @@ struct Capture {
     double retune_hz = 0; ///< from the recording's centre frequency
 };
 
-/// With `offset` added, noise in one bin of one spectrum scatters like a mean of `shape` powers.
+/// With `offset` added, noise in one bin of one spectrum scatters like a mean of `gamma_shape` powers.
 struct StoredNoise {
-    double shape = 1;
+    double gamma_shape = 1;
     double offset = 0;
     double bins_per_value = 1; ///< see window.hpp
     bool zero_is_missing = false;
@@ -48,18 +48,19 @@ struct SigmfOrigin {
     std::uint64_t first_index = 0;                  ///< what the metadata call the first sample
 };
 
-/// A recording is a set of planes. A plane is a run of packed samples, [time][channel][polarization], and a stream
-/// is one polarization of one channel. Channel c of plane p is channel p * plane_channels + c of the recording.
+/// A recording is a set of channel groups. A channel group is a run of packed samples, [time][channel][polarization],
+/// and a stream is one polarization of one channel. Channel c of channel group p is channel p * group_channels + c of
+/// the recording.
 struct RecordingInfo {
     Format format = Format::cf32;
     fft::SampleFormat sample_format;     ///< as read() gives them
     std::optional<unsigned> stored_bits; ///< in the file, if read() converts them
     std::optional<Encoding> encoding;    ///< of integers, if the user or the samples overruled the format
     std::optional<StoredSpectra> spectra;
-    std::size_t planes = 1;
-    std::size_t plane_channels = 1;
+    std::size_t channel_groups = 1;
+    std::size_t group_channels = 1;
     std::size_t polarizations = 1;
-    bool planes_share_pages = false; ///< reading one plane costs as much as reading all
+    bool groups_share_pages = false; ///< reading one channel group costs as much as reading all
     std::uint64_t samples = 0;       ///< of one stream, lost ones included
     std::vector<Capture> captures{Capture{}};
 
@@ -70,10 +71,10 @@ struct RecordingInfo {
     std::size_t antennas = 1;                         ///< each has the same channels, one antenna after another
     std::vector<Sideband> sidebands{Sideband::upper}; ///< repeats over the channels
     bool swap_iq = false;                             ///< read() gives Q first, so that spectra come out mirrored
-    double share_below_zero = 0.5;                    ///< how much of a complex channel lies below baseband 0 Hz
+    double fraction_below_zero = 0.5;                 ///< how much of a complex channel lies below baseband 0 Hz
     bool real_band_from_center = false; ///< a real channel starts at its "centre" frequency, which is baseband 0 Hz
     std::optional<UtcTime> start_time;
-    Source source;
+    Target source;
 
     std::filesystem::path name;                ///< what messages call it
     std::vector<std::filesystem::path> inputs; ///< the parts, with a sequence spelt out
@@ -85,17 +86,17 @@ struct RecordingInfo {
     std::vector<std::string> warnings;
 
     [[nodiscard]] unsigned bits() const { return stored_bits.value_or(sample_format.bits); }
-    [[nodiscard]] std::size_t channels() const { return planes * plane_channels; }
+    [[nodiscard]] std::size_t channels() const { return channel_groups * group_channels; }
     /// As the file counts them, which for spectra is every fine channel and every product.
     [[nodiscard]] std::size_t stored_channels() const { return channels() * (spectra ? spectra->bins : 1); }
     [[nodiscard]] std::size_t stored_polarizations() const { return spectra ? spectra->products : polarizations; }
-    [[nodiscard]] std::size_t plane_streams() const { return plane_channels * polarizations; }
-    /// What one sample of each of its streams takes in a plane.
+    [[nodiscard]] std::size_t group_streams() const { return group_channels * polarizations; }
+    /// What one sample of each of its streams takes in a channel group.
     [[nodiscard]] std::size_t step_bits() const {
-        return sample_format.sample_bits() * (spectra ? spectra->bins : plane_streams());
+        return sample_format.sample_bits() * (spectra ? spectra->bins : group_streams());
     }
-    /// Bytes of one plane that hold `count` samples.
-    [[nodiscard]] std::uint64_t plane_bytes(std::uint64_t count) const { return (count * step_bits() + 7) / 8; }
+    /// Bytes of one channel group that hold `count` samples.
+    [[nodiscard]] std::uint64_t group_bytes(std::uint64_t count) const { return (count * step_bits() + 7) / 8; }
     [[nodiscard]] double duration_s() const {
         return captures.back().start_s + static_cast<double>(samples - captures.back().first_sample) / sample_rate_hz;
     }
@@ -107,10 +108,10 @@ struct RecordingInfo {
     }
 };
 
-/// The same stretch of bytes from each of some planes.
+/// The same stretch of bytes from each of some channel groups.
 struct ReadRequest {
     std::uint64_t offset = 0;
-    std::vector<std::size_t> planes;           ///< rising
+    std::vector<std::size_t> channel_groups;   ///< rising
     std::vector<std::span<std::byte>> buffers; ///< one for each of those, all the same size
 
     [[nodiscard]] std::uint64_t end() const { return offset + buffers.front().size(); }

@@ -143,20 +143,21 @@ public:
         info.center_frequency_hz =
             stated_frequency(settings, [&] { return header["subband_desc"].number<double>("base"); });
         // A splitter that joined several of its own bins into the unit put the lowest one's centre at 0 Hz.
-        info.share_below_zero = 0.5 / std::max(1U, header["splitter_cfg"].number<unsigned>("ifft_len", 1));
+        info.fraction_below_zero = 0.5 / std::max(1U, header["splitter_cfg"].number<unsigned>("ifft_len", 1));
         info.start_time = stated_time(settings, [&] {
             return time_from_mjd(header["data_desc"].number<double>("time_recorded_jd", 0) - julian_date_of_mjd_zero,
                                  0);
         });
         info.unit_header = std::make_shared<const std::string>(Tags(text)["workunit_header"].text());
 
-        samples_ = payload(text.substr(header_end), (info.plane_bytes(info.samples) + 1) / 2 * 2);
+        samples_ = payload(text.substr(header_end), (info.group_bytes(info.samples) + 1) / 2 * 2);
         to_usual_order(samples_, info.sample_format.bits);
     }
 
     [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
-        const std::span<std::byte> plane = request.buffers.front();
-        std::ranges::copy(std::as_bytes(std::span(samples_)).subspan(request.offset, plane.size()), plane.begin());
+        const std::span<std::byte> channel_group = request.buffers.front();
+        std::ranges::copy(std::as_bytes(std::span(samples_)).subspan(request.offset, channel_group.size()),
+                          channel_group.begin());
         return {};
     }
 
@@ -174,7 +175,8 @@ std::unique_ptr<Recording> open_setiathome(std::vector<File> files, const InputS
     const File file = only_file(std::move(files), "work units");
     if (file.size() > max_unit_bytes)
         throw InputError(file.path(), "is over 64 MiB, too large for a SETI@home work unit");
-    return naming(file.path(), [&] { return std::make_unique<WorkUnit>(file.text(0, max_unit_bytes), settings); });
+    return with_file_context(file.path(),
+                             [&] { return std::make_unique<WorkUnit>(file.text(0, max_unit_bytes), settings); });
 }
 
 } // namespace ozma

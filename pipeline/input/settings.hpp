@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/names.hpp"
-#include "pipeline/utc_time.hpp"
+#include "pipeline/core/names.hpp"
+#include "pipeline/core/utc_time.hpp"
 
 #include <array>
 #include <cstdint>

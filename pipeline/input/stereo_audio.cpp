@@ -1,8 +1,8 @@
 #include "pipeline/input/stereo_audio.hpp"
 
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/encoding.hpp"
 #include "pipeline/input/unpacker.hpp"
-#include "pipeline/number.hpp"
 
 #include <cstring>
 
@@ -58,8 +58,8 @@ std::unique_ptr<Recording> as_audio_or_iq(std::unique_ptr<Recording> stereo) {
     double both = 0;
     double changes = 0;
     for (std::size_t i = 2; i < parts.size(); i += 2) {
-        const double left_step = real(parts[i]) - parts[i - 2];
-        const double right_step = real(parts[i + 1]) - parts[i - 1];
+        const double left_step = to_double(parts[i]) - parts[i - 2];
+        const double right_step = to_double(parts[i + 1]) - parts[i - 1];
         left += left_step * left_step;
         right += right_step * right_step;
         both += left_step * right_step;

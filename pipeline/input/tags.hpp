@@ -1,8 +1,8 @@
 // SETI@home's files look like XML but are not, and reuse names under different parents. So tags are found by scanning.
 #pragma once
 
-#include "pipeline/names.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/core/names.hpp"
+#include "pipeline/core/number.hpp"
 
 namespace ozma {
 

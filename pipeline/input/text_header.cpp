@@ -1,7 +1,7 @@
 #include "pipeline/input/text_header.hpp"
 
-#include "pipeline/error.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/core/error.hpp"
+#include "pipeline/core/number.hpp"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/utc_time.hpp"
+#include "pipeline/core/utc_time.hpp"
 
 #include <cstdint>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "pipeline/input/unpacker.hpp"
 
-#include "pipeline/vectorized.hpp"
+#include "pipeline/core/compiler.hpp"
 
 #include <bit>
 #include <cstdint>

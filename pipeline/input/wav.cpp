@@ -1,11 +1,11 @@
 #include "pipeline/input/wav.hpp"
 
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/file_name.hpp"
 #include "pipeline/input/kiwi_stamps.hpp"
 #include "pipeline/input/lost_data.hpp"
 #include "pipeline/input/plain_recording.hpp"
 #include "pipeline/input/stereo_audio.hpp"
-#include "pipeline/number.hpp"
 
 #include <utility>
 
@@ -39,7 +39,7 @@ SampleLayout parse_fmt(const File& file, std::string_view body) {
                                                   tag, bits));
     SampleLayout layout{{tag == pcm ? Word::Kind::signed_integer : Word::Kind::floating, bits},
                         number_at<std::uint16_t>(body, 2),
-                        real(number_at<std::uint32_t>(body, 4))};
+                        to_double(number_at<std::uint32_t>(body, 4))};
     if (bits == 8)
         layout.word = {.kind = Word::Kind::unsigned_integer, .bits = 8, .zero = 128};
     if (layout.channels == 0 || number_at<std::uint16_t>(body, 12) != layout.step_bytes())
@@ -186,8 +186,8 @@ std::unique_ptr<Recording> open_wav(std::vector<File> files, const InputSettings
     }
 
     const bool complex = layout.channels % 2 == 0;
-    info.plane_channels = complex ? layout.channels / 2 : layout.channels;
-    info.antennas = info.plane_channels; // each is a tuner of its own
+    info.group_channels = complex ? layout.channels / 2 : layout.channels;
+    info.antennas = info.group_channels; // each is a tuner of its own
     info.sample_rate_hz = layout.sample_rate_hz;
     info.center_frequency_hz = wave.center_frequency_hz;
     info.start_time = wave.start_time;

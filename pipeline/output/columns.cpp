@@ -1,6 +1,6 @@
 #include "pipeline/output/columns.hpp"
 
-#include "pipeline/error.hpp"
+#include "pipeline/core/error.hpp"
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/search/candidate.hpp"
+#include "pipeline/result/candidate.hpp"
 
 #include <functional>
 #include <span>

@@ -1,7 +1,7 @@
 #include "pipeline/output/csv.hpp"
 
-#include "pipeline/error.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/core/error.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/output/columns.hpp"
 
 #include <fmt/core.h>

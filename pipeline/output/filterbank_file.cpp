@@ -1,14 +1,14 @@
 #include "pipeline/output/filterbank_file.hpp"
 
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/hdf5_access.hpp"
-#include "pipeline/number.hpp"
 #include "pipeline/output/hdf5_values.hpp"
 
 namespace ozma {
 namespace {
 
 // turboSETI's hit lists are split at colons and tabs, and SIGPROC's own programs keep a name in 80 bytes.
-std::string plain_name(const Source& source) {
+std::string plain_name(const Target& source) {
     std::string name = source.name.empty() ? "unknown" : source.name.substr(0, 79);
     std::ranges::replace_if(
         name, [](char c) { return c < ' ' || c > '~' || c == ':'; }, '_');

@@ -1,14 +1,14 @@
 #include "pipeline/output/hdf5.hpp"
 
-#include "pipeline/dispersion.hpp"
+#include "pipeline/core/dispersion.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/input/hdf5_access.hpp"
-#include "pipeline/number.hpp"
 #include "pipeline/output/columns.hpp"
 #include "pipeline/output/hdf5_values.hpp"
 #include "pipeline/output/stored_masks.hpp"
 #include "pipeline/output/stored_pictures.hpp"
-#include "pipeline/search/multibeam/unit.hpp"
+#include "pipeline/setiathome/unit.hpp"
 #include "pipeline/storage/unit_label.hpp"
 
 #include <limits>
@@ -67,7 +67,7 @@ void add_spectra(H5::Group& root, const SearchResult& result, bool deflated) {
     set_attribute(spectrum, "bin_step_hz", bin_steps_hz.front());
     set_attribute(spectrum, "merged_bins", result.merged_bins);
     if (result.noise) {
-        set_attribute(spectrum, "noise_shape", result.noise->shape);
+        set_attribute(spectrum, "noise_shape", result.noise->gamma_shape);
         set_attribute(spectrum, "noise_offset", result.noise->offset);
     }
 
@@ -80,7 +80,7 @@ void add_spectra(H5::Group& root, const SearchResult& result, bool deflated) {
     H5::DataSet picture = add_dataset(root, "waterfall", waterfall.means(result.noise ? result.noise->offset : 0),
                                       {subbands, waterfall.rows(), waterfall.columns()}, deflated);
     set_attribute(picture, "start_s", axes.start_s());
-    set_attribute(picture, "row_s", real(waterfall.row_spectra()) * axes.spectrum_s());
+    set_attribute(picture, "row_s", to_double(waterfall.row_spectra()) * axes.spectrum_s());
     set_attribute(picture, "column_bins", waterfall.column_bins());
 }
 
@@ -154,7 +154,7 @@ void add_pulse(H5::Group group, const pulse::Outcome& pulse) {
     }
     set_attribute(group, "snr_loss", pulse.snr_loss);
     set_attribute(group, "threshold_sigma", pulse.threshold_sigma);
-    set_attribute(group, "masked_share", pulse.masked_share);
+    set_attribute(group, "masked_share", pulse.masked_fraction);
     set_attribute(group, "searched_s", pulse.searched_s);
     set_attribute(group, "dispersion_s_hz2", dispersion_s_hz2);
     add_digest(group, pulse.digest);

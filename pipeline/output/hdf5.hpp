@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/search/result.hpp"
+#include "pipeline/result/result.hpp"
 
 namespace ozma {
 

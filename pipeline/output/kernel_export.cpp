@@ -3,8 +3,8 @@
 #include "fft/kernel_source.hpp"
 #include "fft/passes.hpp"
 #include "fft/twiddles.hpp"
-#include "pipeline/error.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/core/error.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/storage/draft_file.hpp"
 
 #include <fmt/core.h>
@@ -85,23 +85,23 @@ OrderedJson describe(const KernelExport& kernels, std::span<const fft::Source> s
     const fft::Layout& layout = kernels.layout;
     const std::size_t points = transform.points();
 
-    OrderedJson buffers{{"input", {{"bytes_per_frame", real(points * transform.format.sample_bits()) / 8}}},
+    OrderedJson buffers{{"input", {{"bytes_per_frame", to_double(points * transform.format.sample_bits()) / 8}}},
                         {"twiddles", {{"file", twiddles_name}}}};
     for (std::size_t pass = 0; pass < layout.passes.size(); ++pass)
-        buffers[buffer_after(layout, pass)] = {{"bytes_per_frame", real(fft::cf32.bytes(points))}};
+        buffers[buffer_after(layout, pass)] = {{"bytes_per_frame", to_double(fft::cf32.bytes(points))}};
     if (layout.joined)
-        buffers["progress"] = {{"bytes_per_frame", real(sizeof(cl_uint))}, {"zeroed", true}};
+        buffers["progress"] = {{"bytes_per_frame", to_double(sizeof(cl_uint))}, {"zeroed", true}};
 
     OrderedJson launches = OrderedJson::array();
     for (std::size_t launch = 0; launch < sources.size(); ++launch) {
         const fft::PassLayout& pass = layout.passes[launch];
-        launches.push_back(
-            {{"source", source_name(launch)},
-             {"build_options", sources[launch].options},
-             {"kernel", "transform"},
-             {"local_work_size", pass.group_items()},
-             {"groups_per_frame", real(pass.teams(points) * (layout.joined ? 2 : 1)) / real(pass.group_blocks)},
-             {"arguments", arguments_of(layout, launch)}});
+        launches.push_back({{"source", source_name(launch)},
+                            {"build_options", sources[launch].options},
+                            {"kernel", "transform"},
+                            {"local_work_size", pass.group_items()},
+                            {"groups_per_frame",
+                             to_double(pass.teams(points) * (layout.joined ? 2 : 1)) / to_double(pass.group_blocks)},
+                            {"arguments", arguments_of(layout, launch)}});
     }
 
     return {{"format_version", format_version},

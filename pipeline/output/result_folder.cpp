@@ -2,12 +2,12 @@
 
 #include "pipeline/output/csv.hpp"
 #include "pipeline/output/hdf5.hpp"
-#include "pipeline/output/hit_list.hpp"
-#include "pipeline/output/pulse_lists.hpp"
 #include "pipeline/output/report/html.hpp"
 #include "pipeline/output/report/report.hpp"
 #include "pipeline/output/sigmf_annotations.hpp"
-#include "pipeline/search/multibeam/sah.hpp"
+#include "pipeline/search/drift/hit_list.hpp"
+#include "pipeline/search/pulse/pulse_lists.hpp"
+#include "pipeline/setiathome/sah.hpp"
 #include "pipeline/storage/checkpoints.hpp"
 
 namespace ozma {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "pipeline/search/result.hpp"
-#include "pipeline/search/settings.hpp"
+#include "pipeline/result/result.hpp"
 #include "pipeline/storage/draft_file.hpp"
 #include "pipeline/storage/output_claim.hpp"
+#include "pipeline/stream/search_settings.hpp"
 
 #include <deque>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "pipeline/output/sigmf_annotations.hpp"
 
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/output/columns.hpp"
 
 #include <fmt/core.h>
@@ -47,11 +47,11 @@ Json annotation(const SearchResult& result, const Candidate& candidate, IndexRan
     const double bin_hz = track ? result.drift->resolution_hz : std::abs(axes.bin_step_hz());
     const double baseband_hz =
         track ? direction * (candidate.frequency_hz - axes.frequency_hz(candidate.subband, axes.zero_bin().value()))
-              : (real(candidate.bin) - real(axes.zero_bin().value())) * bin_hz;
+              : (to_double(candidate.bin) - to_double(axes.zero_bin().value())) * bin_hz;
     const double hz = origin.frequency_hz.value_or(0) + axes.lane_of(candidate.subband).retune_hz + baseband_hz;
     double moved_hz = track ? direction * *candidate.drift_hz_per_s * *candidate.width_s : 0;
     if (candidate.dm) // from one edge of the band to the other
-        moved_hz = -direction * real(axes.bins() - 1) * bin_hz;
+        moved_hz = -direction * to_double(axes.bins() - 1) * bin_hz;
     const std::string kind = name_of(kind_names, candidate.kind);
     Json object{{"core:sample_start", origin.first_index + samples.first},
                 {"core:sample_count", samples.end - samples.first},

@@ -17,7 +17,7 @@ void add_masks(H5::Group& root, const SearchResult& result) {
         const auto mask_until = [&](std::size_t end) {
             const auto [low, high] = std::minmax({edge_hz(first), edge_hz(end)});
             if (first < end)
-                bands.insert(bands.end(), {real(subband), low, high});
+                bands.insert(bands.end(), {to_double(subband), low, high});
         };
         for (const IndexRange& wanted : axes.wanted_bins(subband)) {
             mask_until(wanted.first);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pipeline/output/results_reader.hpp"
-#include "pipeline/search/result.hpp"
+#include "pipeline/result/result.hpp"
 
 namespace H5 {
 class Group;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pipeline/output/results_reader.hpp"
-#include "pipeline/search/picture.hpp"
+#include "pipeline/result/picture.hpp"
 
 namespace H5 {
 class Group;

@@ -13,7 +13,7 @@ std::uint64_t spectra_in(const SurveyPlan& survey, std::span<const std::uint8_t>
         if (const Tile tile = survey.tiling.tile_at(index); tiles[index] != 0)
             for (const TilePiece& piece : tile.pieces)
                 spectra += piece.samples / survey.axes.fft_size() * tile.lanes.size();
-    return spectra * survey.axes.recording().plane_channels;
+    return spectra * survey.axes.recording().group_channels;
 }
 
 } // namespace
@@ -30,7 +30,7 @@ std::vector<std::string> coverage_warnings(const SearchResult& result, const Sur
                                        spectra - valid, spectra));
     if (result.axes.mask_is_idle())
         warnings.emplace_back("--mask covers nothing that is searched; check its units");
-    if (const double share = result.axes.share_in_short_runs(); share > 0)
+    if (const double share = result.axes.fraction_in_short_runs(); share > 0)
         warnings.push_back(fmt::format("{:.3g}% of the samples are in captures shorter than the FFT, and were "
                                        "left out; a lower --fft-size takes them in",
                                        100 * share));

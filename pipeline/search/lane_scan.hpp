@@ -1,8 +1,8 @@
 #pragma once
 
-#include "pipeline/backend/engine.hpp"
+#include "pipeline/result/waterfall.hpp"
 #include "pipeline/search/peaks/crossings.hpp"
-#include "pipeline/search/waterfall.hpp"
+#include "pipeline/stages/spectra/spectra_stage.hpp"
 #include "pipeline/stream/tiling.hpp"
 
 namespace ozma {
@@ -13,9 +13,9 @@ struct LaneScan {
     std::size_t spectra = 0;
     std::vector<float> sums{}; ///< [stream][bin]
     std::vector<WaterfallStrip> strips{};
-    std::vector<Crossing> crossings{};   ///< in time order
-    std::vector<std::uint32_t> blanks{}; ///< [bin] of stored spectra, if there were any
-    std::vector<Excess> excess{};        ///< [subband]
+    std::vector<SpikeCrossing> crossings{}; ///< in time order
+    std::vector<std::uint32_t> blanks{};    ///< [bin] of stored spectra, if there were any
+    std::vector<Excess> excess{};           ///< [subband]
 
     /// Adds what a request gave to the sums and the strips. A subband has `subband_size` values in a row.
     void add_rows(const LoadedLane& loaded, const PowerRequest& request, std::span<const float> rows,

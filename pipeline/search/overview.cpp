@@ -1,8 +1,8 @@
 #include "pipeline/search/overview.hpp"
 
-#include "pipeline/number.hpp"
-#include "pipeline/search/baseline.hpp"
-#include "pipeline/search/blanks.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/stages/noise/baseline.hpp"
+#include "pipeline/stages/noise/blanks.hpp"
 
 #include <bit>
 #include <numeric>
@@ -23,7 +23,7 @@ Overview::Overview(const SurveyPlan& plan, SurveyTotals& totals, Part part)
       merged_bins_(bins_to_merge(axes_)), bins_(fft::divide_up(axes_.bins(), merged_bins_)) {}
 
 std::size_t Overview::lane_size(const Axes& axes) {
-    return axes.recording().plane_channels * fft::divide_up(axes.bins(), bins_to_merge(axes));
+    return axes.recording().group_channels * fft::divide_up(axes.bins(), bins_to_merge(axes));
 }
 
 MemoryNeeds Overview::memory_needs(const SurveyPlan& plan) {
@@ -31,11 +31,11 @@ MemoryNeeds Overview::memory_needs(const SurveyPlan& plan) {
     const std::uint64_t row_bytes = plan.row_bytes();
     return {.fixed = axes.subbands() * axes.bins() / bins_to_merge(axes) * (sizeof(double) + sizeof(float)) +
                      row_bytes + Waterfall::memory_bytes(axes),
-            .per_thread = engine_bytes(plan.spec, plan.settings.machine),
+            .per_thread = spectra_stage_bytes(plan.spec, plan.settings.execution),
             .per_result = plan.tiling.shape().lanes * (row_bytes + plan.strip_bytes())};
 }
 
-std::vector<LaneScan> Overview::scan(Engine& engine, const std::vector<LoadedLane>& tile) {
+std::vector<LaneScan> Overview::scan(SpectraStage& engine, const std::vector<LoadedLane>& tile) {
     const Waterfall& waterfall = totals().waterfall;
     std::vector<LaneScan> scans;
     for (const LoadedLane& lane : tile) {
@@ -56,8 +56,8 @@ std::vector<LaneScan> Overview::scan(Engine& engine, const std::vector<LoadedLan
 void Overview::add_powers(const LaneScan& scan, std::vector<double>& sums) const {
     const RecordingInfo& info = axes_.recording();
     const int shift = std::countr_zero(merged_bins_);
-    sums.resize(info.plane_channels * bins_);
-    for (std::size_t stream = 0; stream < info.plane_streams(); ++stream) {
+    sums.resize(info.group_channels * bins_);
+    for (std::size_t stream = 0; stream < info.group_streams(); ++stream) {
         const std::span<const float> powers = std::span(scan.sums).subspan(stream * axes_.bins(), axes_.bins());
         for (std::size_t k = 0; k < powers.size(); ++k)
             sums[stream / info.polarizations * bins_ + (k >> shift)] += powers[k];
@@ -65,15 +65,15 @@ void Overview::add_powers(const LaneScan& scan, std::vector<double>& sums) const
 }
 
 SearchResult Overview::finish(Parallelism /*parallelism*/) {
-    const std::size_t channels = axes_.recording().plane_channels;
+    const std::size_t channels = axes_.recording().group_channels;
     std::vector<float> means(axes_.subbands() * bins_, std::numeric_limits<float>::quiet_NaN());
     std::vector<std::uint64_t> spectra;
     for (std::size_t subband = 0; subband < axes_.subbands(); ++subband) {
         const SurveyTotals::Lane& lane = totals().lanes[subband / channels];
         spectra.push_back(lane.spectra);
         for (std::size_t k = 0; k < bins_ && lane.spectra > 0; ++k) {
-            const double count =
-                real(lane.spectra * axes_.fft_size()) * real(std::min(merged_bins_, axes_.bins() - k * merged_bins_));
+            const double count = to_double(lane.spectra * axes_.fft_size()) *
+                                 to_double(std::min(merged_bins_, axes_.bins() - k * merged_bins_));
             means[subband * bins_ + k] =
                 static_cast<float>(lane.sums[subband % channels * bins_ + k] / count - (noise_ ? noise_->offset : 0));
         }

@@ -14,7 +14,7 @@ public:
     /// The sums of one lane.
     static std::size_t lane_size(const Axes& axes);
 
-    [[nodiscard]] std::vector<LaneScan> scan(Engine& engine, const std::vector<LoadedLane>& tile) override;
+    [[nodiscard]] std::vector<LaneScan> scan(SpectraStage& engine, const std::vector<LoadedLane>& tile) override;
     [[nodiscard]] SearchResult finish(Parallelism parallelism) override;
 
 private:

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "pipeline/compute/forecast.hpp"
 #include "pipeline/search/findings.hpp"
-#include "pipeline/search/forecast.hpp"
 #include "pipeline/search/survey_plan.hpp"
 #include "pipeline/storage/checkpoints.hpp"
 
@@ -11,10 +11,10 @@ namespace ozma {
 
 /// What a pass works with, and adds to.
 struct Work {
-    const Machine& machine;
+    const ExecutionOptions& execution;
     Observer observer;
     Part part;
-    Findings& findings;
+    JobFindings& findings;
     Checkpoint& checkpoint;
     std::chrono::steady_clock::time_point counted_to{};
 
@@ -62,24 +62,24 @@ public:
     /// What a checkpoint must have in common with it besides the job: what it took from the machine, and its method.
     [[nodiscard]] virtual std::string identity() const { return {}; }
     /// Throws InputError if scan() would lack memory or temporary space.
-    virtual void check_resources(const Backend& backend, const Machine& machine, Part part) const = 0;
+    virtual void check_resources(const Backend& backend, const ExecutionOptions& execution, Part part) const = 0;
     /// The steps of forecast.hpp that the whole job leaves to the host, if that can far outweigh reading the recording.
     [[nodiscard]] virtual double host_steps(bool /*has_gpu*/) const { return 0; }
     /// Adds the samples that a part reads.
     virtual void add_extents(Part part, Extents& extents) const = 0;
 
     /// Readies its part of empty findings.
-    virtual void prepare(Findings& /*findings*/) const {}
+    virtual void prepare(JobFindings& /*findings*/) const {}
     /// Does what the findings lack of the part's work.
     virtual void scan(std::shared_ptr<Backend> backend, Work& work) const = 0;
     /// Parts come in order. Throws InputError if the part's findings do not fit the plan.
-    virtual void merge(Findings& /*all*/, const Findings& /*own*/, Part /*part*/) const {}
+    virtual void merge(JobFindings& /*all*/, const JobFindings& /*own*/, Part /*part*/) const {}
     /// Whether the findings of all parts hold leads that only the samples can settle; and what does that. If that
     /// throws, the leads are still there.
-    [[nodiscard]] virtual bool has_leads(const Findings& /*findings*/) const { return false; }
+    [[nodiscard]] virtual bool has_leads(const JobFindings& /*findings*/) const { return false; }
     virtual void follow_leads(const std::shared_ptr<Backend>& /*backend*/, Work& /*work*/) const {}
     /// Adds its own to the survey's result. It uses the findings up.
-    virtual void conclude(Findings& /*findings*/, SearchResult& /*result*/) const {}
+    virtual void conclude(JobFindings& /*findings*/, SearchResult& /*result*/) const {}
 };
 
 inline void announce(const Pass& pass, const Observer& observer) {

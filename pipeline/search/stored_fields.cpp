@@ -23,7 +23,7 @@ static void transfer(Archive& archive, Digest& it) {
     archive(it.sums, it.squares);
 }
 
-static void transfer(Archive& archive, Crossing& it) {
+static void transfer(Archive& archive, SpikeCrossing& it) {
     archive(it.subband, it.spectrum, it.bin, it.first_bin, it.end_bin, it.raw_power, it.power, it.sigma);
 }
 
@@ -53,15 +53,16 @@ static void transfer(Archive& archive, drift::Entry& it) {
             it.track.start, it.track.slope, it.half_width, it.borderline);
 }
 
-static void transfer(Archive& archive, pulse::Event& it) {
-    archive(it.time, it.dm, it.width, it.energy, it.least_energy, it.shape, it.dm_trial, it.members, it.undispersed);
+static void transfer(Archive& archive, dispersed::Event& it) {
+    archive(it.time, it.dm, it.width, it.energy, it.least_energy, it.gamma_shape, it.dm_trial, it.members,
+            it.undispersed);
 }
 
-void pulse::Crossing::transfer(Archive& archive) {
+void dispersed::FoldCrossing::transfer(Archive& archive) {
     archive(trial, range, train.period, train.start, train.width, train.snr, limit);
 }
 
-static void transfer(Archive& archive, pulse::Crossings& it) {
+static void transfer(Archive& archive, pulse::RunCrossings& it) {
     archive(it.run, it.events, it.folds, it.fold_shape);
 }
 
@@ -87,7 +88,7 @@ void multibeam::StageTimes::transfer(Archive& archive) {
     archive(seconds_);
 }
 
-void Findings::transfer(Archive& archive) {
+void JobFindings::transfer(Archive& archive) {
     archive(survey.tiles, survey.lanes, survey.waterfall, survey.spikes, survey.crossings);
     archive(drift.done, drift.loose, drift.open, drift.closed, drift.overflowed, drift.crowded, drift.digest);
     archive(pulse.runs_done, pulse.candidates, pulse.crossings, pulse.overflowed, pulse.any_noise, pulse.masked_samples,

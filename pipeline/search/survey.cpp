@@ -1,6 +1,6 @@
 #include "pipeline/search/survey.hpp"
 
-#include "pipeline/search/sums.hpp"
+#include "pipeline/core/number.hpp"
 
 namespace ozma {
 
@@ -18,7 +18,7 @@ void Survey::add(std::uint64_t index, const std::vector<LaneScan>& tile) {
         add_to(lane.excess, scan.excess);
         for (const WaterfallStrip& strip : scan.strips)
             totals_.waterfall.add(strip);
-        for (const Crossing& crossing : scan.crossings)
+        for (const SpikeCrossing& crossing : scan.crossings)
             if (wants(crossing))
                 part_.is_whole() ? totals_.spikes.add(crossing) : totals_.crossings.push_back(crossing);
     }

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "pipeline/core/threads.hpp"
+#include "pipeline/result/result.hpp"
 #include "pipeline/search/lane_scan.hpp"
-#include "pipeline/search/result.hpp"
 #include "pipeline/search/survey_totals.hpp"
-#include "pipeline/stream/in_order.hpp"
 #include "pipeline/stream/part.hpp"
 
 namespace ozma {
@@ -19,7 +19,7 @@ public:
 
     /// Threads may scan at once, each with its own engine, while one adds. Blanks in stored spectra are filled in
     /// place.
-    [[nodiscard]] virtual std::vector<LaneScan> scan(Engine& engine, const std::vector<LoadedLane>& tile) = 0;
+    [[nodiscard]] virtual std::vector<LaneScan> scan(SpectraStage& engine, const std::vector<LoadedLane>& tile) = 0;
     /// Each lane's tiles must be added in order.
     void add(std::uint64_t index, const std::vector<LaneScan>& tile);
     [[nodiscard]] bool has(std::uint64_t index) const { return totals_.tiles[index] != 0; }
@@ -28,7 +28,7 @@ public:
 
 protected:
     virtual void add_powers(const LaneScan& scan, std::vector<double>& sums) const;
-    [[nodiscard]] virtual bool wants(const Crossing& /*crossing*/) const { return false; }
+    [[nodiscard]] virtual bool wants(const SpikeCrossing& /*crossing*/) const { return false; }
     [[nodiscard]] SurveyTotals& totals() const { return totals_; }
 
 private:

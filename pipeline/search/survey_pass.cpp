@@ -1,6 +1,6 @@
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/search/pass.hpp"
-#include "pipeline/search/tile_order.hpp"
+#include "pipeline/stream/tile_order.hpp"
 
 namespace ozma {
 namespace {
@@ -17,8 +17,8 @@ public:
         return {.uses_device = !plan_.noise, .verified_on_cpu = !plan_.noise};
     }
 
-    void check_resources(const Backend& backend, const Machine& machine, Part /*part*/) const override {
-        fit_in_memory(plan_.memory_needs(), backend, machine, {});
+    void check_resources(const Backend& backend, const ExecutionOptions& execution, Part /*part*/) const override {
+        fit_in_memory(plan_.memory_needs(), backend, execution, {});
     }
 
     [[nodiscard]] std::string cut_by(std::size_t parts) const override {
@@ -32,13 +32,13 @@ public:
     }
 
     void scan(std::shared_ptr<Backend> backend, Work& work) const override {
-        const Parallelism parallelism = fit_in_memory(plan_.memory_needs(), *backend, work.machine, work.observer);
+        const Parallelism parallelism = fit_in_memory(plan_.memory_needs(), *backend, work.execution, work.observer);
         const std::unique_ptr<Survey> survey = plan_.make(work.findings.survey, work.part);
         if (!plan_.noise)
-            backend = distrusted(std::move(backend), {&plan_.spec, 1}, work.machine);
+            backend = distrusted(std::move(backend), {&plan_.spec, 1}, work.execution);
 
         std::vector<std::uint64_t> tiles = order_.tiles_of(work.part);
-        const double all = real(tiles.size());
+        const double all = to_double(tiles.size());
         std::erase_if(tiles, [&](std::uint64_t index) { return survey->has(index); });
         std::size_t done = 0;
         work.start_clock();
@@ -51,7 +51,7 @@ public:
             },
             [&](const std::vector<LaneScan>& scans) {
                 survey->add(tiles[done++], scans);
-                work.observer.progress(1 - real(tiles.size() - done) / all);
+                work.observer.progress(1 - to_double(tiles.size() - done) / all);
                 if (work.checkpoint.is_due())
                     work.save();
             });

@@ -1,8 +1,8 @@
 #include "pipeline/search/survey_plan.hpp"
 
+#include "pipeline/core/number.hpp"
 #include "pipeline/search/overview.hpp"
 #include "pipeline/search/peaks/peaks_search.hpp"
-#include "pipeline/search/sums.hpp"
 #include "pipeline/storage/archive.hpp"
 
 #include <bit>
@@ -26,7 +26,7 @@ SurveyPlan::SurveyPlan(const Axes& its_axes, const TileShape& shape, const Searc
 }
 
 std::uint64_t SurveyPlan::strip_bytes() const {
-    return axes.recording().plane_channels * Waterfall::tile_bytes(axes, tile_spectra(), spec.max_rows);
+    return axes.recording().group_channels * Waterfall::tile_bytes(axes, tile_spectra(), spec.max_rows);
 }
 
 MemoryNeeds SurveyPlan::memory_needs() const {
@@ -47,7 +47,7 @@ std::unique_ptr<Survey> SurveyPlan::make(SurveyTotals& totals, Part part) const 
     return std::make_unique<Overview>(*this, totals, part);
 }
 
-std::vector<LaneScan> SurveyPlan::scan_tile(Survey& survey, Engine& engine, const Recording& recording,
+std::vector<LaneScan> SurveyPlan::scan_tile(Survey& survey, SpectraStage& engine, const Recording& recording,
                                             std::uint64_t index) const {
     const TileBytes tile = tiling.read(recording, index, engine.samples());
     const std::vector<LoadedLane> lanes = tiling.frames_of(tile, axes);
@@ -59,7 +59,8 @@ void SurveyPlan::add_extent(std::uint64_t index, Extents& extents) const {
     const Tile tile = tiling.tile_at(index);
     for (const TilePiece& piece : tile.pieces)
         for (std::size_t lane = tile.lanes.first; lane < tile.lanes.end; ++lane)
-            extents.add(axes.lanes()[lane].plane, axes.runs()[piece.run].first_sample + piece.offset, piece.samples);
+            extents.add(axes.lanes()[lane].channel_group, axes.runs()[piece.run].first_sample + piece.offset,
+                        piece.samples);
 }
 
 void SurveyPlan::merge(SurveyTotals& all, const SurveyTotals& part) const {
@@ -67,18 +68,18 @@ void SurveyPlan::merge(SurveyTotals& all, const SurveyTotals& part) const {
     const auto is_empty_or = [](const auto& values, std::size_t size) {
         return values.empty() || values.size() == size;
     };
-    require_sound(part.tiles.size() == all.tiles.size() && part.lanes.size() == all.lanes.size());
+    require_valid(part.tiles.size() == all.tiles.size() && part.lanes.size() == all.lanes.size());
     add_to(all.tiles, part.tiles);
     const std::size_t sums = settings.has(Search::peaks) ? spec.row_size() : Overview::lane_size(axes);
     for (std::size_t index = 0; index < all.lanes.size(); ++index) {
         const SurveyTotals::Lane& own = part.lanes[index];
         SurveyTotals::Lane& lane = all.lanes[index];
-        require_sound(own.spectra <= axes.lanes()[index].spectra - lane.spectra &&
+        require_valid(own.spectra <= axes.lanes()[index].spectra - lane.spectra &&
                       (own.spectra == 0 ? is_empty_or(own.sums, sums) : own.sums.size() == sums) &&
                       std::ranges::all_of(own.sums, [](double sum) { return std::isfinite(sum); }) &&
-                      is_empty_or(own.blanks, axes.bins()) && is_empty_or(own.excess, info.plane_channels));
+                      is_empty_or(own.blanks, axes.bins()) && is_empty_or(own.excess, info.group_channels));
         for (const Excess& excess : own.excess)
-            require_sound(is_empty_or(excess.spectra, axes.bins()) &&
+            require_valid(is_empty_or(excess.spectra, axes.bins()) &&
                           excess.power.size() == excess.spectra.size() * info.polarizations);
         lane.spectra += own.spectra;
         add_to(lane.sums, own.sums);
@@ -86,8 +87,8 @@ void SurveyPlan::merge(SurveyTotals& all, const SurveyTotals& part) const {
         add_to(lane.excess, own.excess);
     }
     all.waterfall.add(part.waterfall);
-    for (const Crossing& crossing : part.crossings)
-        require_sound(crossing.subband < axes.subbands() && crossing.spectrum >= axes.runs().front().first_spectrum &&
+    for (const SpikeCrossing& crossing : part.crossings)
+        require_valid(crossing.subband < axes.subbands() && crossing.spectrum >= axes.runs().front().first_spectrum &&
                       crossing.spectrum < axes.end_spectrum() && crossing.first_bin <= crossing.bin &&
                       crossing.bin < crossing.end_bin && crossing.end_bin <= axes.bins());
     all.crossings.insert(all.crossings.end(), part.crossings.begin(), part.crossings.end());

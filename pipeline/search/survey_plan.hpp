@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/search/settings.hpp"
 #include "pipeline/search/survey.hpp"
+#include "pipeline/stream/search_settings.hpp"
 
 namespace ozma {
 
@@ -21,7 +21,7 @@ struct SurveyPlan {
     [[nodiscard]] std::unique_ptr<Survey> make(SurveyTotals& totals, Part part) const;
 
     /// Reads a tile into the engine, and scans it.
-    std::vector<LaneScan> scan_tile(Survey& survey, Engine& engine, const Recording& recording,
+    std::vector<LaneScan> scan_tile(Survey& survey, SpectraStage& engine, const Recording& recording,
                                     std::uint64_t index) const;
     void add_extent(std::uint64_t index, Extents& extents) const;
     /// Throws InputError if the part's do not fit this plan.
@@ -31,7 +31,7 @@ struct SurveyPlan {
     Tiling tiling;
     const SearchSettings& settings;
     std::optional<StoredNoise> noise;
-    EngineSpec spec;
+    SpectraSpec spec;
 };
 
 } // namespace ozma

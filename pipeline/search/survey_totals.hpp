@@ -1,7 +1,7 @@
 #pragma once
 
+#include "pipeline/result/waterfall.hpp"
 #include "pipeline/search/peaks/spike_list.hpp"
-#include "pipeline/search/waterfall.hpp"
 
 namespace ozma {
 
@@ -20,7 +20,7 @@ struct SurveyTotals {
     Waterfall waterfall;
     SpikeList spikes;
     /// Those of a part of a job. They wait here, since a spike may run on into another part.
-    std::vector<Crossing> crossings{};
+    std::vector<SpikeCrossing> crossings{};
 };
 
 } // namespace ozma

@@ -1,11 +1,11 @@
 #include "pipeline/simulate/simulation.hpp"
 
 #include "fft/transform.hpp"
-#include "pipeline/backend/devices.hpp"
-#include "pipeline/error.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/compute/devices.hpp"
+#include "pipeline/core/error.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/threads.hpp"
 #include "pipeline/simulate/pulse_train.hpp"
-#include "pipeline/stream/in_order.hpp"
 
 #include <boost/random/normal_distribution.hpp>
 #include <fmt/core.h>
@@ -54,7 +54,7 @@ Samples sloping_noise(const Simulation& simulation, std::uint64_t piece) {
 void add_tone(const Tone& tone, double rate_hz, std::uint64_t first_sample, Samples& samples) {
     const auto index_at = [&](double time_s) {
         return static_cast<std::size_t>(
-            std::clamp(std::round(time_s * rate_hz) - real(first_sample), 0.0, real(samples.size())));
+            std::clamp(std::round(time_s * rate_hz) - to_double(first_sample), 0.0, to_double(samples.size())));
     };
     const auto phasor = [](long double turns) {
         return std::polar(1.0, 2 * std::numbers::pi * static_cast<double>(turns - std::floor(turns)));
@@ -82,7 +82,8 @@ void pack_words(std::span<const double> parts, double gain, double zero, std::sp
     for (std::size_t i = 0; i < parts.size(); ++i) {
         const double value = parts[i] * gain + zero;
         const auto word = static_cast<Word>(
-            Range::is_integer ? std::clamp(std::rint(value), real(Range::lowest()), real(Range::max())) : value);
+            Range::is_integer ? std::clamp(std::rint(value), to_double(Range::lowest()), to_double(Range::max()))
+                              : value);
         std::memcpy(&bytes[i * sizeof word], &word, sizeof word);
     }
 }
@@ -120,7 +121,7 @@ void simulate(const Simulation& simulation, const std::function<void(std::span<c
             throw InputError(
                 fmt::format("a tone at {} Hz lies outside the band; give its offset from the centre, within {} Hz",
                             tone.frequency_hz, simulation.sample_rate_hz / 2));
-        if (tone.start_s * simulation.sample_rate_hz >= real(simulation.samples))
+        if (tone.start_s * simulation.sample_rate_hz >= to_double(simulation.samples))
             throw InputError(
                 fmt::format("a burst at {} s lies after the recording's end; raise --duration", tone.start_s));
     }

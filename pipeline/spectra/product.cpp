@@ -1,6 +1,6 @@
 #include "pipeline/spectra/product.hpp"
 
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 
 #include <fmt/core.h>
 
@@ -26,7 +26,7 @@ Product::Product(const ProductRequest& request, const Axes& lead, std::span<cons
     if (channels_.size() == 1 && selection.frequency_hz)
         bins_ =
             Axes(info, axes_.fft_size(), {{{channels_[0], channels_[0] + 1}}, selection.time_s, selection.frequency_hz})
-                .wanted_bins(channels_[0] % info.plane_channels)
+                .wanted_bins(channels_[0] % info.group_channels)
                 .front();
     set_frequencies();
 
@@ -34,7 +34,7 @@ Product::Product(const ProductRequest& request, const Axes& lead, std::span<cons
     header_.channels = channels_.size() * width();
     header_.coarse_bins = axes_.zero_bin() || channels_.size() > 1 ? width() : 0;
     header_.zero_in_middle = axes_.zero_bin() == bins_.first + width() / 2;
-    header_.spectrum_s = axes_.spectrum_s() * real(request.integration);
+    header_.spectrum_s = axes_.spectrum_s() * to_double(request.integration);
     header_.start_mjd = info.start_time ? to_mjd(*info.start_time) + axes_.start_s() / 86400 : 0;
     header_.source = info.source;
     if (header_.spectra == 0)
@@ -57,12 +57,12 @@ void Product::set_frequencies() {
     channels_reversed_ = last > 0 && (known && first_hz(last) < first_hz(0)) != falling_;
 
     if (known && last > 0) {
-        const double spacing_hz = (first_hz(last) - first_hz(0)) / real(last);
-        const double width_hz = std::abs(step_hz) * real(width());
+        const double spacing_hz = (first_hz(last) - first_hz(0)) / to_double(last);
+        const double width_hz = std::abs(step_hz) * to_double(width());
         bool even = std::abs(std::abs(spacing_hz) - width_hz) < tolerance * width_hz;
         for (std::size_t index = 1; index <= last; ++index)
             even = even && is_reversed(index) == is_reversed(0) &&
-                   std::abs(first_hz(index) - first_hz(0) - real(index) * spacing_hz) < tolerance * width_hz;
+                   std::abs(first_hz(index) - first_hz(0) - to_double(index) * spacing_hz) < tolerance * width_hz;
         if (!even)
             throw InputError(
                 fmt::format("its channels do not lie side by side in one sideband, as a filterbank's must; "
@@ -70,11 +70,11 @@ void Product::set_frequencies() {
                             info.antennas > 1 && info.channels() > info.antennas
                                 ? fmt::format("0-{}", info.channels() / info.antennas - 1)
                                 : "0"));
-        step_hz = std::copysign(spacing_hz / real(width()), step_hz);
+        step_hz = std::copysign(spacing_hz / to_double(width()), step_hz);
     }
     // With no sky frequency, the channels rise from the first one's baseband.
     const std::size_t first = channels_reversed_ ? last : 0;
-    const double shift_hz = known ? axes_.runs().front().retune_hz : real(first * width()) * std::abs(step_hz);
+    const double shift_hz = known ? axes_.runs().front().retune_hz : to_double(first * width()) * std::abs(step_hz);
     header_.first_mhz = (first_hz(first) + shift_hz) / 1e6;
     header_.step_mhz = step_hz / 1e6;
 }

@@ -1,6 +1,6 @@
 #include "pipeline/spectra/row_writer.hpp"
 
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 
 namespace ozma {
 namespace {
@@ -34,7 +34,7 @@ void make_up_for_lost(std::span<float> sums, std::span<const std::uint64_t> spec
     for (std::size_t i = 0; i < spectra.size(); ++i)
         if (spectra[i] > 0 && spectra[i] < integration)
             for (float& sum : sums.subspan(i * width, width))
-                sum *= static_cast<float>(real(integration) / real(spectra[i]));
+                sum *= static_cast<float>(to_double(integration) / to_double(spectra[i]));
 }
 
 } // namespace
@@ -50,18 +50,18 @@ struct RowWriter::TileRows {
 
 IndexRange RowWriter::indices_in(IndexRange lanes) const {
     const auto first_from = [&](std::size_t lane) {
-        const std::size_t subband = lane * product_.axes().recording().plane_channels;
+        const std::size_t subband = lane * product_.axes().recording().group_channels;
         return static_cast<std::size_t>(std::ranges::lower_bound(subbands_, subband) - subbands_.begin());
     };
     return {first_from(lanes.first), first_from(lanes.end)};
 }
 
 // Neighbouring pieces of one length go to the engine together.
-void RowWriter::integrate(Engine& engine, const EngineSpec& spec, const LoadedLane& lane, TileRows& rows) const {
+void RowWriter::integrate(SpectraStage& engine, const SpectraSpec& spec, const LoadedLane& lane, TileRows& rows) const {
     const RecordingInfo& info = product_.axes().recording();
     const std::size_t bins = spec.band.bins;
     const std::size_t width = product_.width();
-    const std::size_t first_subband = lane.lane * info.plane_channels;
+    const std::size_t first_subband = lane.lane * info.group_channels;
     const IndexRange indices = indices_in({lane.lane, lane.lane + 1});
     const std::vector<Piece> pieces = pieces_of(lane, product_.request().integration, rows.end_row);
 
@@ -85,8 +85,8 @@ void RowWriter::integrate(Engine& engine, const EngineSpec& spec, const LoadedLa
     }
 }
 
-std::vector<RowPart> RowWriter::write_tile(Engine& engine, const EngineSpec& spec, const std::vector<LoadedLane>& lanes,
-                                           std::size_t spectra) const {
+std::vector<RowPart> RowWriter::write_tile(SpectraStage& engine, const SpectraSpec& spec,
+                                           const std::vector<LoadedLane>& lanes, std::size_t spectra) const {
     const std::uint64_t integration = product_.request().integration;
     const std::uint64_t first_spectrum = lanes.front().starts.front().spectrum;
     const IndexRange indices = indices_in({lanes.front().lane, lanes.back().lane + 1});

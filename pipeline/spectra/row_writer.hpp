@@ -1,8 +1,8 @@
 #pragma once
 
-#include "pipeline/backend/engine.hpp"
 #include "pipeline/output/filterbank_file.hpp"
 #include "pipeline/spectra/product.hpp"
+#include "pipeline/stages/spectra/spectra_stage.hpp"
 #include "pipeline/stream/tiling.hpp"
 
 namespace ozma {
@@ -22,11 +22,11 @@ public:
     /// Keeps references to all three. `subbands` are the product's.
     RowWriter(const Product& product, std::span<const std::size_t> subbands, const FilterbankFile& file)
         : product_(product), subbands_(subbands), file_(file),
-          no_weights_(product.axes().recording().plane_streams() * product.axes().bins()) {}
+          no_weights_(product.axes().recording().group_streams() * product.axes().bins()) {}
 
     /// Writes the rows that lie wholly in a tile of `spectra` spectra, and returns the parts of the others.
     /// Threads may call it at once, each with its own engine.
-    [[nodiscard]] std::vector<RowPart> write_tile(Engine& engine, const EngineSpec& spec,
+    [[nodiscard]] std::vector<RowPart> write_tile(SpectraStage& engine, const SpectraSpec& spec,
                                                   const std::vector<LoadedLane>& lanes, std::size_t spectra) const;
 
     /// Parts must come in order of time, for one set of columns after another.
@@ -38,7 +38,7 @@ private:
 
     /// Which of the product's subbands lie in these lanes.
     [[nodiscard]] IndexRange indices_in(IndexRange lanes) const;
-    void integrate(Engine& engine, const EngineSpec& spec, const LoadedLane& lane, TileRows& rows) const;
+    void integrate(SpectraStage& engine, const SpectraSpec& spec, const LoadedLane& lane, TileRows& rows) const;
 
     const Product& product_;
     std::span<const std::size_t> subbands_;

@@ -1,8 +1,8 @@
 // Power spectra for other programs.
 #pragma once
 
+#include "pipeline/compute/execution.hpp"
 #include "pipeline/spectra/product.hpp"
-#include "pipeline/stream/machine.hpp"
 #include "pipeline/stream/window.hpp"
 
 namespace ozma {
@@ -11,7 +11,7 @@ struct SpectraSettings {
     std::vector<ProductRequest> products; ///< each FFT size must divide the largest
     Window window = Window::none;
     Selection selection{}; ///< with no mask
-    Machine machine{};
+    ExecutionOptions execution{};
 };
 
 /// Makes several files of spectra in one pass over a recording.

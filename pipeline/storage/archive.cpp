@@ -53,7 +53,7 @@ ArchiveReader::ArchiveReader(ArchiveKind kind, std::uint64_t size, Source source
     std::string start(heading.size(), ' ');
     bytes(std::as_writable_bytes(std::span(start)));
     transfer_version(kind.version);
-    require_sound(start == heading);
+    require_valid(start == heading);
 
     std::vector<std::byte> block;
     for (std::uint64_t first = 0; first < end_; first += block.size()) {
@@ -63,7 +63,7 @@ ArchiveReader::ArchiveReader(ArchiveKind kind, std::uint64_t size, Source source
     }
     std::uint32_t stored = 0;
     source_(end_, std::as_writable_bytes(std::span(&stored, 1)));
-    require_sound(stored == checksum_);
+    require_valid(stored == checksum_);
     if (version() > kind.version)
         throw InputError("is from a later Ozma; upgrade to read it");
 }
@@ -78,7 +78,7 @@ ArchiveReader::ArchiveReader(ArchiveKind kind, std::span<const std::byte> bytes)
       }) {}
 
 void ArchiveReader::skip(std::uint64_t count) {
-    require_sound(count <= end_ - offset_);
+    require_valid(count <= end_ - offset_);
     offset_ += count;
 }
 

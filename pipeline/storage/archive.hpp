@@ -1,8 +1,8 @@
 // The binary form of checkpoints, packed samples and units' findings. docs/units.md gives the layout.
 #pragma once
 
+#include "pipeline/core/names.hpp"
 #include "pipeline/input/file.hpp"
-#include "pipeline/names.hpp"
 
 #include <array>
 #include <bit>
@@ -27,7 +27,7 @@ struct ArchiveKind {
 };
 
 /// Throws InputError unless what was read is sound.
-inline void require_sound(bool sound) {
+inline void require_valid(bool sound) {
     if (!sound)
         throw InputError("is damaged");
 }
@@ -58,7 +58,7 @@ public:
     void named(Enum& value, const Table& table) {
         std::string name = name_of(table, value);
         one(name);
-        require_sound(std::ranges::any_of(table, [&](const auto& row) { return row.name == name; }));
+        require_valid(std::ranges::any_of(table, [&](const auto& row) { return row.name == name; }));
         value = value_named(table, name);
     }
 
@@ -68,7 +68,7 @@ protected:
 private:
     std::size_t length(std::size_t own, std::size_t least_item_bytes) {
         one(own);
-        require_sound(!reads() || own <= left_to_read().value_or(0) / least_item_bytes);
+        require_valid(!reads() || own <= left_to_read().value_or(0) / least_item_bytes);
         return own;
     }
 
@@ -76,7 +76,7 @@ private:
     void numbers(std::span<Number> values) {
         bytes(std::as_writable_bytes(values));
         if constexpr (std::is_floating_point_v<Number>)
-            require_sound(!reads() || std::ranges::none_of(values, [](Number value) { return std::isnan(value); }));
+            require_valid(!reads() || std::ranges::none_of(values, [](Number value) { return std::isnan(value); }));
     }
 
     void one(bool& value) {

@@ -72,7 +72,7 @@ bool Checkpoint::open(const Transfer& start) {
     }
     try {
         file_.emplace(path_);
-        naming(path_, [&] {
+        with_file_context(path_, [&] {
             std::string stored;
             reader_.emplace(checkpoint_kind, *file_)(stored);
             if (stored != identity())
@@ -90,7 +90,7 @@ bool Checkpoint::open(const Transfer& start) {
 
 void Checkpoint::read_rest(const Transfer& rest) {
     if (reader_ && reader_->left_to_read() > 0U)
-        naming(path_, [&] { rest(*reader_); });
+        with_file_context(path_, [&] { rest(*reader_); });
     close();
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "pipeline/core/observer.hpp"
 #include "pipeline/storage/archive.hpp"
-#include "pipeline/stream/observer.hpp"
 #include "pipeline/stream/part.hpp"
 
 #include <chrono>

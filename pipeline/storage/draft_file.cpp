@@ -1,7 +1,7 @@
 #include "pipeline/storage/draft_file.hpp"
 
-#include "pipeline/error.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/core/error.hpp"
+#include "pipeline/core/number.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 #include "pipeline/storage/output_claim.hpp"
 
-#include "pipeline/error.hpp"
+#include "pipeline/core/error.hpp"
 
 #include <sys/file.h>
 #include <sys/stat.h>

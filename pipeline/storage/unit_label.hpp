@@ -25,7 +25,7 @@ struct UnitLabel {
 
     void transfer(Archive& archive) {
         archive(job_id, part.index, part.count);
-        require_sound(part.index < part.count && part.count <= most_units);
+        require_valid(part.index < part.count && part.count <= most_units);
     }
 };
 

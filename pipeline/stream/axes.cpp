@@ -1,6 +1,6 @@
 #include "pipeline/stream/axes.hpp"
 
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 
 #include <fmt/core.h>
 
@@ -13,8 +13,8 @@ namespace {
 std::size_t zero_bin_of(const RecordingInfo& info, std::size_t fft_size) {
     if (info.spectra)
         return info.spectra->bins / 2;
-    const double share = info.swap_iq ? 1 - info.share_below_zero : info.share_below_zero;
-    return info.sample_format.complex ? static_cast<std::size_t>(real(fft_size) * share) : 0;
+    const double share = info.swap_iq ? 1 - info.fraction_below_zero : info.fraction_below_zero;
+    return info.sample_format.complex ? static_cast<std::size_t>(to_double(fft_size) * share) : 0;
 }
 
 void check_channels(const RecordingInfo& info, const Selection& selection) {
@@ -68,10 +68,10 @@ Axes::Axes(RecordingInfo info, std::size_t fft_size, const Selection& selection)
 
 IndexRange Axes::add_lanes(const Lane& tuning, const Selection& selection) {
     const std::size_t first_lane = lanes_.size();
-    for (Lane lane = tuning; lane.plane < info_.planes; ++lane.plane) {
+    for (Lane lane = tuning; lane.channel_group < info_.channel_groups; ++lane.channel_group) {
         std::vector<std::vector<IndexRange>> wanted;
-        for (std::size_t i = 0; i < info_.plane_channels; ++i)
-            wanted.push_back(select_bins(lane.plane * info_.plane_channels + i, lane.retune_hz, selection));
+        for (std::size_t i = 0; i < info_.group_channels; ++i)
+            wanted.push_back(select_bins(lane.channel_group * info_.group_channels + i, lane.retune_hz, selection));
         if (std::ranges::all_of(wanted, &std::vector<IndexRange>::empty))
             continue;
         lanes_.push_back(lane);
@@ -86,8 +86,8 @@ IndexRange Axes::bins_in(std::size_t channel, double retune_hz, Interval hz) con
         return std::round((at_hz - retune_hz - channel_frequency_hz(channel, 0)) / channel_bin_step_hz(channel));
     };
     const auto [first, last] = std::minmax({bin_at(hz.low), bin_at(hz.high)});
-    return {static_cast<std::size_t>(std::clamp(first, 0.0, real(bins_))),
-            static_cast<std::size_t>(std::clamp(last + 1, 0.0, real(bins_)))};
+    return {static_cast<std::size_t>(std::clamp(first, 0.0, to_double(bins_))),
+            static_cast<std::size_t>(std::clamp(last + 1, 0.0, to_double(bins_)))};
 }
 
 std::vector<IndexRange> Axes::select_bins(std::size_t channel, double retune_hz, const Selection& selection) {
@@ -120,12 +120,12 @@ bool Axes::is_wanted(std::size_t subband, std::size_t bin) const {
     return range != wanted_bins_[subband].end() && range->first <= bin;
 }
 
-double Axes::share_in_short_runs() const {
+double Axes::fraction_in_short_runs() const {
     double all = 0;
     double in_short = 0;
     for (const Run& run : runs_) {
-        all += real(run.samples);
-        in_short += run.spectra == 0 ? real(run.samples) : 0;
+        all += to_double(run.samples);
+        in_short += run.spectra == 0 ? to_double(run.samples) : 0;
     }
     return in_short / all;
 }
@@ -135,11 +135,11 @@ std::optional<std::size_t> Axes::zero_bin() const {
 }
 
 fft::Transform Axes::transform(std::vector<float> window) const {
-    return {info_.spectra ? bins_ : fft_size_, info_.sample_format, info_.plane_streams(), std::move(window)};
+    return {info_.spectra ? bins_ : fft_size_, info_.sample_format, info_.group_streams(), std::move(window)};
 }
 
 std::optional<std::size_t> Axes::lane_like(const Lane& other) const {
-    const auto key = [](const Lane& lane) { return std::pair(lane.retune_hz, lane.plane); };
+    const auto key = [](const Lane& lane) { return std::pair(lane.retune_hz, lane.channel_group); };
     const auto lane = std::ranges::lower_bound(lanes_, key(other), {}, key);
     if (lane == lanes_.end() || key(*lane) != key(other))
         return std::nullopt;
@@ -147,7 +147,7 @@ std::optional<std::size_t> Axes::lane_like(const Lane& other) const {
 }
 
 std::size_t Axes::channel_of(std::size_t subband) const {
-    return lane_of(subband).plane * info_.plane_channels + subband % info_.plane_channels;
+    return lane_of(subband).channel_group * info_.group_channels + subband % info_.group_channels;
 }
 
 double Axes::frequency_hz(std::size_t subband, std::size_t bin) const {
@@ -157,22 +157,22 @@ double Axes::frequency_hz(std::size_t subband, std::size_t bin) const {
 double Axes::channel_frequency_hz(std::size_t channel, std::size_t bin) const {
     const double step_hz = channel_bin_step_hz(channel);
     if (!info_.center_frequency_hz)
-        return (real(bin) - real(zero_bin_)) * step_hz;
+        return (to_double(bin) - to_double(zero_bin_)) * step_hz;
 
     const std::size_t channels = info_.channels() / info_.antennas;
     const bool falling = std::ranges::count(info_.sidebands, Sideband::upper) == 0;
     const double channel_step_hz = info_.channel_step_hz.value_or(
-        info_.sample_rate_hz * real(info_.sample_format.parts()) / 2 * (falling ? -1 : 1));
-    const double channel_hz =
-        info_.channel_frequencies_hz.empty()
-            ? *info_.center_frequency_hz + (real(channel % channels) - real(channels - 1) / 2) * channel_step_hz
-            : info_.channel_frequencies_hz[channel];
-    double center_bin = real(zero_bin_);
+        info_.sample_rate_hz * to_double(info_.sample_format.parts()) / 2 * (falling ? -1 : 1));
+    const double channel_hz = info_.channel_frequencies_hz.empty()
+                                  ? *info_.center_frequency_hz +
+                                        (to_double(channel % channels) - to_double(channels - 1) / 2) * channel_step_hz
+                                  : info_.channel_frequencies_hz[channel];
+    double center_bin = to_double(zero_bin_);
     if (info_.spectra)
-        center_bin = real(bins_ - 1) / 2;
+        center_bin = to_double(bins_ - 1) / 2;
     else if (!info_.sample_format.complex && !info_.real_band_from_center)
-        center_bin = real(fft_size_) / 4;
-    return channel_hz + (real(bin) - center_bin) * step_hz;
+        center_bin = to_double(fft_size_) / 4;
+    return channel_hz + (to_double(bin) - center_bin) * step_hz;
 }
 
 double Axes::channel_bin_step_hz(std::size_t channel) const {
@@ -180,11 +180,11 @@ double Axes::channel_bin_step_hz(std::size_t channel) const {
         return info_.spectra->bin_step_hz;
     const bool lower =
         info_.center_frequency_hz && info_.sidebands[channel % info_.sidebands.size()] == Sideband::lower;
-    return info_.sample_rate_hz / real(fft_size_) * (lower != info_.swap_iq ? -1 : 1);
+    return info_.sample_rate_hz / to_double(fft_size_) * (lower != info_.swap_iq ? -1 : 1);
 }
 
 double Axes::spectrum_s() const {
-    return real(fft_size_) / info_.sample_rate_hz;
+    return to_double(fft_size_) / info_.sample_rate_hz;
 }
 
 const Axes::Run& Axes::run_of(std::uint64_t spectrum) const {
@@ -193,7 +193,7 @@ const Axes::Run& Axes::run_of(std::uint64_t spectrum) const {
 
 double Axes::center_time_s(std::uint64_t spectrum) const {
     const Run& run = run_of(spectrum);
-    return run.start_s + (real(spectrum - run.first_spectrum) + 0.5) * spectrum_s();
+    return run.start_s + (to_double(spectrum - run.first_spectrum) + 0.5) * spectrum_s();
 }
 
 std::uint64_t Axes::first_sample_of(std::uint64_t spectrum) const {
@@ -232,9 +232,9 @@ std::size_t choose_fft_size(const RecordingInfo& info, const Selection& selectio
     constexpr double most = 0.9;
     double left = 0;
     for (const Stretch& stretch : stretches)
-        left += most * real(stretch.samples);
-    const auto shortest =
-        std::ranges::find_if(stretches, [&](const Stretch& stretch) { return (left -= real(stretch.samples)) <= 0; });
+        left += most * to_double(stretch.samples);
+    const auto shortest = std::ranges::find_if(
+        stretches, [&](const Stretch& stretch) { return (left -= to_double(stretch.samples)) <= 0; });
     return std::bit_floor(std::clamp<std::uint64_t>(shortest->samples, fft::min_size, default_fft_size));
 }
 

@@ -10,9 +10,9 @@ inline constexpr std::size_t default_fft_size = 32768;
 
 /// The one place that turns bins into frequencies and spectra into times, for the selected part of a recording.
 ///
-/// A lane is one plane at one tuning, and a subband is one channel of a lane. With nothing left out and no retune,
-/// lanes are the planes and subbands are the channels. A subband's bins are numbered from 0 in rising frequency of the
-/// stored samples. A real stream has fft_size / 2 of them. For stored spectra, fft_size is 1.
+/// A lane is one channel group at one tuning, and a subband is one channel of a lane. With nothing left out and no
+/// retune, lanes are the channel groups and subbands are the channels. A subband's bins are numbered from 0 in rising
+/// frequency of the stored samples. A real stream has fft_size / 2 of them. For stored spectra, fft_size is 1.
 class Axes {
 public:
     /// A stretch, cut into spectra. Spectra are numbered by their time, so the numbers skip where data were lost.
@@ -23,7 +23,7 @@ public:
     };
 
     struct Lane {
-        std::size_t plane = 0;
+        std::size_t channel_group = 0;
         double retune_hz = 0;
         double start_s = 0;
         std::uint64_t spectra = 0;
@@ -43,9 +43,9 @@ public:
 
     [[nodiscard]] const std::vector<Run>& runs() const { return runs_; }
     [[nodiscard]] const std::vector<Lane>& lanes() const { return lanes_; }
-    [[nodiscard]] std::size_t subbands() const { return lanes_.size() * info_.plane_channels; }
-    [[nodiscard]] const Lane& lane_of(std::size_t subband) const { return lanes_[subband / info_.plane_channels]; }
-    /// The lane with the same plane and tuning as one of other axes.
+    [[nodiscard]] std::size_t subbands() const { return lanes_.size() * info_.group_channels; }
+    [[nodiscard]] const Lane& lane_of(std::size_t subband) const { return lanes_[subband / info_.group_channels]; }
+    /// The lane with the same channel group and tuning as one of other axes.
     [[nodiscard]] std::optional<std::size_t> lane_like(const Lane& other) const;
     [[nodiscard]] std::size_t channel_of(std::size_t subband) const;
 
@@ -55,7 +55,7 @@ public:
     }
     [[nodiscard]] bool is_wanted(std::size_t subband, std::size_t bin) const;
     /// The share of the selected samples that lie in captures too short for a spectrum.
-    [[nodiscard]] double share_in_short_runs() const;
+    [[nodiscard]] double fraction_in_short_runs() const;
     /// Whether a mask was given that covers no selected bin.
     [[nodiscard]] bool mask_is_idle() const { return mask_is_idle_; }
 

@@ -33,29 +33,31 @@ std::vector<Range> joined(std::vector<Range> ranges) {
     return apart;
 }
 
-/// The samples that some work reads: for each plane, ranges of bytes.
+/// The samples that some work reads: for each channel group, ranges of bytes.
 class Extents {
 public:
-    explicit Extents(const RecordingInfo& info) : info_(info), planes_(info.planes) {}
+    explicit Extents(const RecordingInfo& info) : info_(info), channel_groups_(info.channel_groups) {}
 
-    void add(std::size_t plane, std::uint64_t first_sample, std::uint64_t samples) {
-        const std::uint64_t first = info_.plane_bytes(first_sample);
-        planes_[plane].push_back({first, first + info_.plane_bytes(samples)});
+    void add(std::size_t channel_group, std::uint64_t first_sample, std::uint64_t samples) {
+        const std::uint64_t first = info_.group_bytes(first_sample);
+        channel_groups_[channel_group].push_back({first, first + info_.group_bytes(samples)});
     }
 
-    [[nodiscard]] std::vector<IndexRange> of(std::size_t plane) const { return joined(planes_[plane]); }
+    [[nodiscard]] std::vector<IndexRange> of(std::size_t channel_group) const {
+        return joined(channel_groups_[channel_group]);
+    }
 
     [[nodiscard]] std::uint64_t bytes() const {
         std::uint64_t sum = 0;
-        for (std::size_t plane = 0; plane < planes_.size(); ++plane)
-            for (const IndexRange& range : of(plane))
+        for (std::size_t channel_group = 0; channel_group < channel_groups_.size(); ++channel_group)
+            for (const IndexRange& range : of(channel_group))
                 sum += range.size();
         return sum;
     }
 
 private:
     const RecordingInfo& info_;
-    std::vector<std::vector<IndexRange>> planes_;
+    std::vector<std::vector<IndexRange>> channel_groups_;
 };
 
 } // namespace ozma

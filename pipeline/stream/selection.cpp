@@ -1,6 +1,6 @@
 #include "pipeline/stream/selection.hpp"
 
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 
 #include <fmt/core.h>
 
@@ -16,12 +16,12 @@ std::vector<Stretch> select_stretches(const RecordingInfo& info, const Selection
             (i + 1 < info.captures.size() ? info.captures[i + 1].first_sample : info.samples) - capture.first_sample;
         const auto sample_at = [&](double s) {
             const double sample = std::round((s - capture.start_s) * info.sample_rate_hz);
-            return sample < real(samples) ? static_cast<std::uint64_t>(std::max(sample, 0.0)) : samples;
+            return sample < to_double(samples) ? static_cast<std::uint64_t>(std::max(sample, 0.0)) : samples;
         };
         const std::uint64_t first = sample_at(time_s.low) / byte_samples * byte_samples;
         if (const std::uint64_t end = sample_at(time_s.high); end > sample_at(time_s.low))
             stretches.push_back({capture.first_sample + first, end - first,
-                                 capture.start_s + real(first) / info.sample_rate_hz, capture.retune_hz});
+                                 capture.start_s + to_double(first) / info.sample_rate_hz, capture.retune_hz});
     }
     if (stretches.empty() && info.samples > 0)
         throw InputError(fmt::format("has no samples in --time-range; it runs from 0 to {:.6g} s", info.duration_s()));

@@ -1,6 +1,6 @@
 #include "pipeline/stream/tiling.hpp"
 
-#include "pipeline/backend/engine.hpp"
+#include "pipeline/stages/spectra/spectra_stage.hpp"
 #include "pipeline/stream/dropouts.hpp"
 
 #include <algorithm>
@@ -23,14 +23,14 @@ TileShape search_tile_shape(const Axes& axes) {
     std::size_t lanes = 1;
     std::uint64_t longest = 1;
     for (const Axes::Run& run : axes.runs()) {
-        lanes = std::max(lanes, info.planes_share_pages ? run.lanes.size() : 1);
+        lanes = std::max(lanes, info.groups_share_pages ? run.lanes.size() : 1);
     }
     for (const Axes::Lane& lane : axes.lanes())
         longest = std::max(longest, lane.spectra);
-    // By all the planes, so that a channel gives the same results whichever others are selected.
+    // By all the channel groups, so that a channel gives the same results whichever others are selected.
     const std::size_t frame_bits = axes.fft_size() * info.step_bits();
     const auto spectra_in = [&](std::size_t bytes) {
-        return std::bit_floor(8 * bytes / (frame_bits * (info.planes_share_pages ? info.planes : 1)));
+        return std::bit_floor(8 * bytes / (frame_bits * (info.groups_share_pages ? info.channel_groups : 1)));
     };
     const std::size_t fitting = std::clamp(enough_tile_spectra, spectra_in(tile_bytes), spectra_in(max_tile_bytes));
     const std::size_t fewest = frame_bits % 8 == 0 ? 1 : 8; // tiles start on a byte
@@ -93,15 +93,15 @@ TileBytes Tiling::read(const Recording& recording, std::uint64_t index, std::spa
     TileBytes loaded{tile_at(index), {}, {}};
     std::size_t filled = 0; // in each lane's part
     for (const TilePiece& piece : loaded.tile.pieces) {
-        ReadRequest request{info.plane_bytes(axes_.runs()[piece.run].first_sample + piece.offset), {}, {}};
+        ReadRequest request{info.group_bytes(axes_.runs()[piece.run].first_sample + piece.offset), {}, {}};
         for (std::size_t i = 0; i < loaded.tile.lanes.size(); ++i) {
-            request.planes.push_back(axes_.lanes()[loaded.tile.lanes.first + i].plane);
+            request.channel_groups.push_back(axes_.lanes()[loaded.tile.lanes.first + i].channel_group);
             request.buffers.push_back(
-                buffer.subspan(i * info.plane_bytes(shape_.samples) + filled, info.plane_bytes(piece.samples)));
+                buffer.subspan(i * info.group_bytes(shape_.samples) + filled, info.group_bytes(piece.samples)));
         }
         for (const Gap& gap : recording.read(request))
             loaded.gaps.push_back({gap.buffer, filled + gap.begin, filled + gap.end});
-        filled += info.plane_bytes(piece.samples);
+        filled += info.group_bytes(piece.samples);
         loaded.bytes = {buffer.begin(), request.buffers.back().end()};
     }
     return loaded;
@@ -125,7 +125,7 @@ std::vector<LoadedLane> Tiling::frames_of(const TileBytes& loaded, const Axes& a
     for (std::size_t i = 0; i < lost.size(); ++i) {
         mark_dropouts(
             lost[i], frame_bits,
-            loaded.bytes.subspan(i * info.plane_bytes(shape_.samples), info.plane_bytes(spectra * axes.fft_size())),
+            loaded.bytes.subspan(i * info.group_bytes(shape_.samples), info.group_bytes(spectra * axes.fft_size())),
             info);
         LoadedLane& lane = lanes.emplace_back(LoadedLane{tile.lanes.first + i, starts, {}});
         const auto first_frame = static_cast<std::uint32_t>(i * shape_.samples / axes.fft_size());

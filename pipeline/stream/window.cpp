@@ -1,6 +1,6 @@
 #include "pipeline/stream/window.hpp"
 
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 
 #include <numbers>
 
@@ -33,7 +33,7 @@ std::vector<float> make_window(Window window, std::size_t size) {
     for (std::size_t n = 0; n < factors.size(); ++n) {
         double sum = 0;
         for (std::size_t k = 0; k < terms.size(); ++k)
-            sum += terms[k] * std::cos(2 * std::numbers::pi * real(k * n) / real(size));
+            sum += terms[k] * std::cos(2 * std::numbers::pi * to_double(k * n) / to_double(size));
         factors[n] = static_cast<float>(sum / std::sqrt(mean_square));
     }
     return factors;
@@ -46,7 +46,7 @@ double bins_per_value(std::span<const float> window) {
         squares += w * w;
         fourth_powers += w * w * w * w;
     }
-    return window.empty() ? 1 : real(window.size()) * fourth_powers / (squares * squares);
+    return window.empty() ? 1 : to_double(window.size()) * fourth_powers / (squares * squares);
 }
 
 } // namespace ozma

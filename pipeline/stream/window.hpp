@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/names.hpp"
+#include "pipeline/core/names.hpp"
 
 #include <array>
 #include <cstdint>

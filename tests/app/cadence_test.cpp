@@ -1,5 +1,5 @@
 #include "pipeline/cadence/cadence.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/tracks.hpp"
@@ -91,7 +91,7 @@ TEST_CASE("a cadence allows for the Earth's rotation, and a burst on the track v
     constexpr double bend = 7e-5; // Hz/s^2, at 8.4 GHz
     std::vector<Scan> scans(6);
     const auto track_in = [&](std::size_t scan) {
-        const double middle_s = 320 * real(scan) + 150;
+        const double middle_s = 320 * to_double(scan) + 150;
         return Candidate{.kind = Kind::drift,
                          .frequency_hz = 8.4e9 + bend * middle_s * (middle_s / 2 - 150),
                          .drift_hz_per_s = bend * middle_s,
@@ -118,7 +118,7 @@ TEST_CASE("sources tell ON scans from OFF scans where they differ") {
         std::vector<Scan> scans(sources.size());
         for (std::size_t i = 0; i < scans.size(); ++i) {
             scans[i].source = sources[i];
-            scans[i].search.start_s = 300 * real(i);
+            scans[i].search.start_s = 300 * to_double(i);
         }
         mark_on_scans(scans);
         std::string text;

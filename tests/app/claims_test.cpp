@@ -1,7 +1,7 @@
 // What a run says of itself: its checks, thresholds, needs and time.
+#include "pipeline/compute/forecast.hpp"
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/output/results_reader.hpp"
-#include "pipeline/quantity.hpp"
-#include "pipeline/search/forecast.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/jobs.hpp"
 #include "tests/support/program.hpp"

@@ -1,5 +1,5 @@
-#include "pipeline/names.hpp"
-#include "pipeline/work/agreement.hpp"
+#include "pipeline/core/names.hpp"
+#include "pipeline/run/agreement.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/jobs.hpp"
 #include "tests/support/program.hpp"

@@ -40,12 +40,12 @@ TEST_CASE("the job reference has every key and no other, each with an example th
         const std::string& key = *listed.emplace(trimmed(cells.at(0), "`"));
         examples.append(key).append(": ").append(trimmed(cells.at(1), "`")).append("\n");
     }
-    const Job job = parse_job(examples, "jobs.md");
+    const JobSettings job = parse_job(examples, "jobs.md");
     std::multiset<std::string> keys;
     for (const JobOption& option : job_options()) {
         INFO(option.key());
         keys.insert(option.key());
-        CHECK(option.get(job) != option.get(Job{}));
+        CHECK(option.get(job) != option.get(JobSettings{}));
     }
     CHECK(listed == keys);
 }

@@ -1,5 +1,5 @@
-#include "pipeline/names.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/core/names.hpp"
+#include "pipeline/core/number.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/tracks.hpp"
@@ -81,7 +81,8 @@ TEST_CASE("peaks and drift share one pass over the input") {
     REQUIRE(run_ozma(folder, "report both").status == 0); // the search read its own result for that too
     const std::uint64_t for_report = bytes_read() - searched;
     if (before > 0 && !is_sanitized) // not every system counts, and a sanitizer reads files of its own
-        CHECK(real(searched - before - for_report) == Approx(real(file_size(folder / "a.cf32"))).epsilon(0.1));
+        CHECK(to_double(searched - before - for_report) ==
+              Approx(to_double(file_size(folder / "a.cf32"))).epsilon(0.1));
 
     std::vector<Row> apart;
     for (const char* kind : {"peaks", "drift"}) {

@@ -1,8 +1,8 @@
 // ozma bench, tune and kernels.
 #include "fft/transform.hpp"
-#include "pipeline/backend/test_input.hpp"
 #include "pipeline/diagnostics/reference.hpp"
 #include "pipeline/output/kernel_export.hpp"
+#include "pipeline/stages/spectra/test_input.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/program.hpp"

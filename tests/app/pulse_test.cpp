@@ -1,4 +1,4 @@
-#include "pipeline/names.hpp"
+#include "pipeline/core/names.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/pulses.hpp"

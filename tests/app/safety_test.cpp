@@ -1,7 +1,7 @@
 // Results and recordings that a run could destroy.
+#include "pipeline/run/packed_samples.hpp"
+#include "pipeline/run/unit_result.hpp"
 #include "pipeline/storage/draft_file.hpp"
-#include "pipeline/work/packed_samples.hpp"
-#include "pipeline/work/unit_result.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/jobs.hpp"
 #include "tests/support/program.hpp"
@@ -153,9 +153,9 @@ TEST_CASE("merge does not write among its units' results") {
 // Makes a unit's result tell of another reading of its recording, as a release that misread it would.
 void misread(const fs::path& results) {
     UnitResult::Head head = UnitResult::in(ResultsReader(results)).head();
-    Findings none = SearchPlan(*recording_without_samples(head.info), {}).no_findings();
+    JobFindings none = SearchPlan(*recording_without_samples(head.info), {}).no_findings();
     if (head.info.spectra)
-        head.info.spectra->noise.value().shape /= 10;
+        head.info.spectra->noise.value().gamma_shape /= 10;
     else
         head.info.sample_format = fft::cu8;
     const std::vector<std::byte> archive = UnitResult::of(std::move(head), none).archive;

@@ -1,5 +1,5 @@
-#include "pipeline/backend/devices.hpp"
-#include "pipeline/names.hpp"
+#include "pipeline/compute/devices.hpp"
+#include "pipeline/core/names.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/jobs.hpp"
 #include "tests/support/program.hpp"

@@ -62,7 +62,7 @@ quiet: true
 
 TEST_CASE("every job key sets what it names, with paths taken from the job's folder") {
     const Scratch scratch;
-    const Job job = read_job(scratch.write("jobs/job.yaml", every_key));
+    const JobSettings job = read_job(scratch.write("jobs/job.yaml", every_key));
     for (const JobOption& option : job_options())
         CHECK_CONTAINS(every_key, "\n" + option.key() + ":");
 
@@ -88,20 +88,20 @@ TEST_CASE("every job key sets what it names, with paths taken from the job's fol
     CHECK(job.search.max_candidates == 7);
     CHECK(job.search.drift == DriftSettings{2.5, 0.5, 0.02, 12});
     CHECK(job.search.pulse == PulseSettings{-5, 300, 0.5, 26.8, 2e-6, 3e-3, 0.25, 60, 1024, 0.05, true});
-    CHECK(job.search.machine.device.kind == DeviceChoice::Kind::opencl);
-    CHECK(job.search.machine.device.index == 1U);
-    CHECK(job.search.machine.threads == 3U);
+    CHECK(job.search.execution.device.kind == DeviceChoice::Kind::opencl);
+    CHECK(job.search.execution.device.index == 1U);
+    CHECK(job.search.execution.threads == 3U);
     CHECK(job.checkpoint_interval_s == 60);
-    CHECK(job.search.machine.memory_bytes == 2'000'000'000U);
-    CHECK(
-        (job.search.machine.device.portable && job.search.machine.verify && job.resume && job.overwrite && job.quiet));
+    CHECK(job.search.execution.memory_bytes == 2'000'000'000U);
+    CHECK((job.search.execution.device.portable && job.search.execution.verify && job.resume && job.overwrite &&
+           job.quiet));
 }
 
 TEST_CASE("a written job reads back the same, but never overwrites") {
     const Scratch scratch;
-    const Job job = read_job(scratch.write(
+    const JobSettings job = read_job(scratch.write(
         "job.yaml", GENERATE(as<std::string>{}, every_key, "input: x\noutput: y\nsample_rate: 2929687.500000003")));
-    const Job again = read_job(scratch.write("elsewhere/job.yaml", job_yaml(job)));
+    const JobSettings again = read_job(scratch.write("elsewhere/job.yaml", job_yaml(job)));
     CHECK(job_yaml(again) == job_yaml(job));
     CHECK(again.input.files == job.input.files);
     CHECK(again.input.sample_rate_hz == job.input.sample_rate_hz);
@@ -110,7 +110,7 @@ TEST_CASE("a written job reads back the same, but never overwrites") {
 
 TEST_CASE("a job saved on Windows or from a word processor reads the same") {
     const Scratch scratch;
-    const Job job = read_job(scratch.write("job.yaml", "\xEF\xBB\xBFinput: x.cs8\r\nwindow: Hann\r\n"));
+    const JobSettings job = read_job(scratch.write("job.yaml", "\xEF\xBB\xBFinput: x.cs8\r\nwindow: Hann\r\n"));
     CHECK(job.input.files.at(0) == scratch / "x.cs8");
     CHECK(job.search.window == Window::hann);
     CHECK(read_job(scratch.write("job.yaml", "input: x\rsample_rate:\u00a02.5\u00a0MHz\r")).input.sample_rate_hz ==

@@ -1,4 +1,4 @@
-#include "pipeline/backend/dechirp.hpp"
+#include "pipeline/compute/dechirp.hpp"
 #include "pipeline/diagnostics/accuracy.hpp"
 #include "pipeline/stream/window.hpp"
 #include "tests/support/catch.hpp"

@@ -1,6 +1,6 @@
 // One small run of every loader, sink and kind of exchange. CTest runs these under Oclgrind, which is slow.
 #include "pipeline/diagnostics/accuracy.hpp"
-#include "pipeline/search/search.hpp"
+#include "pipeline/run/search.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/files.hpp"
@@ -53,9 +53,9 @@ TEST_CASE("the MultiBeam kernels", "[.][oclgrind]") {
         .set("triplet_thresh", "3")
         .set("pulse_thresh", "3");
     unit.set("max_signals", "1000").set("true_angle_range", angle);
-    const SearchResult result =
-        search(*Scratch().open("unit", unit.text()),
-               {.searches = {Search::multibeam}, .machine = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});
+    const SearchResult result = search(
+        *Scratch().open("unit", unit.text()),
+        {.searches = {Search::multibeam}, .execution = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});
     CHECK(result.device.starts_with("Oclgrind"));
     CHECK_FALSE(result.candidates.empty());
 }
@@ -63,7 +63,7 @@ TEST_CASE("the MultiBeam kernels", "[.][oclgrind]") {
 TEST_CASE("the drift kernels", "[.][oclgrind]") {
     const MemoryRecording recording(Voltages(12, 64).tone(-10.3, 30, 0, 12, 0.4), Format::cs8);
     const SearchResult result =
-        search_drift(recording, 0.5, {.machine = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});
+        search_drift(recording, 0.5, {.execution = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});
     CHECK(result.device.starts_with("Oclgrind"));
     CHECK(mismatches(result, {{-10.3, 0.4}}) == none_wrong);
 }

@@ -1,6 +1,6 @@
-#include "pipeline/backend/test_input.hpp"
 #include "pipeline/diagnostics/accuracy.hpp"
 #include "pipeline/diagnostics/device_batch.hpp"
+#include "pipeline/stages/spectra/test_input.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/device.hpp"
 

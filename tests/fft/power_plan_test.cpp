@@ -1,7 +1,7 @@
-#include "pipeline/backend/fftw_power.hpp"
-#include "pipeline/backend/opencl_backend.hpp"
-#include "pipeline/backend/test_input.hpp"
 #include "pipeline/diagnostics/accuracy.hpp"
+#include "pipeline/stages/spectra/fftw_power.hpp"
+#include "pipeline/stages/spectra/opencl_backend.hpp"
+#include "pipeline/stages/spectra/test_input.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/device.hpp"
 
@@ -41,7 +41,7 @@ TEST_CASE("the fused kernel works on small devices", "[slow]") {
 TEST_CASE("rows of any length are summed, and peaks under the threshold are not reported") {
     // At 65536, a row of 40 is more than fits between the passes.
     const std::size_t size = GENERATE(1024U, 65536U);
-    const EngineSpec spec{{size, fft::cs1}, {size / 4, size}, 70, 70};
+    const SpectraSpec spec{{size, fft::cs1}, {size / 4, size}, 70, 70};
     const auto engine = make_opencl_backend(test_device())->make_engine(spec);
     const TestRequest test(spec, *engine);
     FftwPower<double> reference(spec);

@@ -1,6 +1,6 @@
-#include "pipeline/error.hpp"
-#include "pipeline/quantity.hpp"
-#include "pipeline/utc_time.hpp"
+#include "pipeline/core/error.hpp"
+#include "pipeline/core/quantity.hpp"
+#include "pipeline/core/utc_time.hpp"
 #include "tests/support/catch.hpp"
 
 namespace ozma::test {

@@ -1,5 +1,5 @@
-#include "pipeline/number.hpp"
-#include "pipeline/search/search.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/run/search.hpp"
 #include "pipeline/stream/tiling.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/examples.hpp"
@@ -44,7 +44,7 @@ void check_first_samples(const Recording& recording, std::size_t stream, const n
 // On FFTW, and on OpenCL with every result verified.
 SearchSettings either_device() {
     const bool opencl = GENERATE(false, true);
-    return {.machine = {.device = {opencl ? DeviceChoice::Kind::opencl : DeviceChoice::Kind::cpu}, .verify = opencl}};
+    return {.execution = {.device = {opencl ? DeviceChoice::Kind::opencl : DeviceChoice::Kind::cpu}, .verify = opencl}};
 }
 
 TEST_CASE("real recordings decode as the key says") {
@@ -85,7 +85,7 @@ TEST_CASE("real recordings decode as the key says") {
         double sum = 0;
         for (const std::complex<double> sample : first_samples(*recording, stream++, info.samples))
             sum += std::norm(sample);
-        CHECK(sum / real(info.samples) == Approx(mean_power).epsilon(1e-5));
+        CHECK(sum / to_double(info.samples) == Approx(mean_power).epsilon(1e-5));
     }
 }
 
@@ -126,7 +126,7 @@ TEST_CASE("real filterbanks decode as the key says") {
     for (std::size_t i = 0; i < 8; ++i)
         CHECK(first.at(i) == Approx(expected["first_values"][i].get<double>()).epsilon(1e-6));
     const std::vector<float> mean = search(*recording, {}).mean_spectrum;
-    CHECK(std::reduce(mean.begin(), mean.end(), 0.0) / real(mean.size()) ==
+    CHECK(std::reduce(mean.begin(), mean.end(), 0.0) / to_double(mean.size()) ==
           Approx(expected["mean"].get<double>()).epsilon(1e-5));
 }
 
@@ -193,7 +193,7 @@ void check_strongest_bin(Backend& backend, const Recording& recording, const nlo
         best = i % size != 0 && rows[i] > rows[best] ? i : best;
     CHECK(best / size == expected["spectrum"]);
     CHECK(best % size == expected["bin"]);
-    const double mean = std::reduce(rows.begin(), rows.end(), 0.0) / real(rows.size());
+    const double mean = std::reduce(rows.begin(), rows.end(), 0.0) / to_double(rows.size());
     CHECK(rows[best] / mean == Approx(expected["power_over_mean_of_all"].get<double>()).epsilon(1e-4));
 }
 
@@ -201,7 +201,7 @@ TEST_CASE("SETI@home work units have the key's samples and strongest bins", "[sl
     if (skipped())
         return;
     const SearchSettings settings = either_device();
-    const std::unique_ptr<Backend> backend = open_backend(settings.machine.device);
+    const std::unique_ptr<Backend> backend = open_backend(settings.execution.device);
     std::size_t units = 0;
     for (const auto& entry : key().items()) {
         if (!entry.key().ends_with(".wu"))

@@ -78,7 +78,7 @@ TEST_CASE("the stored threshold is the one that lines had to pass") {
     for (std::size_t bin = 0; bin < mean.size(); ++bin)
         above += mean[bin] > threshold[bin / 8] ? 1U : 0U;
     CHECK(lines > 10);
-    CHECK(real(above) == Approx(real(lines)).epsilon(0.4));
+    CHECK(to_double(above) == Approx(to_double(lines)).epsilon(0.4));
 }
 
 TEST_CASE("each cut of a report keeps what it names") {

@@ -22,7 +22,7 @@ long setting(const char* name, long otherwise) {
 }
 
 template <typename Function>
-Function* real(Function* /*ours*/, const char* name) {
+Function* to_double(Function* /*ours*/, const char* name) {
     return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
 }
 
@@ -46,8 +46,8 @@ extern "C" cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kerne
         return CL_OUT_OF_RESOURCES;
     if (good_launches-- <= 0 || group == setting("OZMA_SKIPPED_GROUP", -1) || is_skipped(kernel))
         return clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);
-    return real(clEnqueueNDRangeKernel, __func__)(queue, kernel, dimensions, offset, global, local, waits, wait_list,
-                                                  event);
+    return to_double(clEnqueueNDRangeKernel, __func__)(queue, kernel, dimensions, offset, global, local, waits,
+                                                       wait_list, event);
 }
 
 extern "C" cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** texts,
@@ -55,8 +55,8 @@ extern "C" cl_program clCreateProgramWithSource(cl_context context, cl_uint coun
     const char* const bad = std::getenv("OZMA_BAD_SOURCE");
     const char* broken = "#error";
     if (bad != nullptr && std::string(texts[0]).find(bad) != std::string::npos)
-        return real(clCreateProgramWithSource, __func__)(context, 1, &broken, nullptr, status);
-    return real(clCreateProgramWithSource, __func__)(context, count, texts, lengths, status);
+        return to_double(clCreateProgramWithSource, __func__)(context, 1, &broken, nullptr, status);
+    return to_double(clCreateProgramWithSource, __func__)(context, count, texts, lengths, status);
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/error.hpp"
+#include "pipeline/core/error.hpp"
 #include "pipeline/input/first_samples.hpp"
 #include "pipeline/input/formats.hpp"
 

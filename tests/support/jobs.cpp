@@ -1,6 +1,6 @@
 #include "tests/support/jobs.hpp"
 
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 #include "tests/support/pulses.hpp"
 #include "tests/support/tracks.hpp"
 #include "tests/support/work_unit.hpp"
@@ -29,7 +29,7 @@ void write_stored_tracks(const Scratch& folder) {
     constexpr std::size_t bins = 1 << 19;
     Spectra spectra(16, bins, 2);
     for (std::size_t i = 1; i < 64; ++i)
-        spectra.line(real(i * bins / 64) + (i % 3 == 0 ? 0 : -7), i % 2 == 0 ? 0.9 : -0.3, i == 32 ? 1000 : 4);
+        spectra.line(to_double(i * bins / 64) + (i % 3 == 0 ? 0 : -7), i % 2 == 0 ? 0.9 : -0.3, i == 32 ? 1000 : 4);
     folder.write("input", spectra.fil());
 }
 
@@ -56,7 +56,7 @@ void write_stored_pulses(const Scratch& folder) {
     Dynamic spectra(70000, 16);
     for (const int chunk : {1, 2, 3, 4})
         spectra.pulse({200, 16384.0 * chunk - 8, std::pow(2.5, chunk), 18});
-    spectra.add({0, 70000}, {0, 16}, [](std::size_t spectrum) { return std::sin(real(spectrum) / 9000); });
+    spectra.add({0, 70000}, {0, 16}, [](std::size_t spectrum) { return std::sin(to_double(spectrum) / 9000); });
     folder.write("input", spectra.fil());
 }
 

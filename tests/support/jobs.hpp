@@ -1,7 +1,7 @@
 // A small job of each search, with signals on the borders of its units.
 #pragma once
 
-#include "pipeline/search/candidate.hpp"
+#include "pipeline/result/candidate.hpp"
 #include "tests/support/files.hpp"
 
 #include <set>

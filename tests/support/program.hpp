@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/sanitized.hpp"
+#include "pipeline/core/compiler.hpp"
 #include "tests/support/files.hpp"
 
 #include <map>

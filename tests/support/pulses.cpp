@@ -1,7 +1,7 @@
 #include "tests/support/pulses.hpp"
 
-#include "pipeline/backend/fftw.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/compute/fftw.hpp"
+#include "pipeline/core/number.hpp"
 #include "tests/support/writers.hpp"
 
 #include <fmt/core.h>
@@ -50,10 +50,10 @@ Samples wave_of(const Dispersed& pulse, std::size_t count, const Tuning& tuning,
     for (std::size_t i = 0; i < count; ++i) {
         const std::size_t k = (i + count / 2) % count;
         values[k] = std::conj(
-            bins[k] * std::polar(std::sqrt(pulse.energy / energy) / real(count), -2 * std::numbers::pi * turns));
-        const double hz = tuning.center_hz + side * tuning.rate_hz * ((real(i) + 0.5) / real(count) - 0.5);
-        turns +=
-            (pulse.time - (pulse.width - 1) / 2 + pulse.dm * delay_s(hz, tuning.top_hz) * tuning.rate_hz) / real(count);
+            bins[k] * std::polar(std::sqrt(pulse.energy / energy) / to_double(count), -2 * std::numbers::pi * turns));
+        const double hz = tuning.center_hz + side * tuning.rate_hz * ((to_double(i) + 0.5) / to_double(count) - 0.5);
+        turns += (pulse.time - (pulse.width - 1) / 2 + pulse.dm * delay_s(hz, tuning.top_hz) * tuning.rate_hz) /
+                 to_double(count);
     }
     Samples wave;
     for (const std::complex<double> value : fft.run())
@@ -69,8 +69,8 @@ Voltages with_pulses(Voltages voltages, const std::vector<Dispersed>& pulses, co
 }
 
 SearchResult search_pulses(const Recording& recording, const PulseSettings& pulse, SearchSettings settings) {
-    if (settings.machine.device.kind == DeviceChoice::Kind::automatic)
-        settings.machine.device.kind = DeviceChoice::Kind::cpu;
+    if (settings.execution.device.kind == DeviceChoice::Kind::automatic)
+        settings.execution.device.kind = DeviceChoice::Kind::cpu;
     settings.searches = {Search::pulse};
     settings.pulse = pulse;
     return search(recording, settings);
@@ -120,7 +120,7 @@ Dynamic::Dynamic(std::size_t spectra, std::size_t channels, unsigned seed)
 }
 
 double Dynamic::delay(std::size_t channel) const {
-    return delay_s((first_mhz - channel_mhz * real(channel)) * 1e6, first_mhz * 1e6) / spectrum_s;
+    return delay_s((first_mhz - channel_mhz * to_double(channel)) * 1e6, first_mhz * 1e6) / spectrum_s;
 }
 
 Dynamic& Dynamic::pulse(const Dispersed& pulse, double period, std::optional<IndexRange> channels) {
@@ -129,7 +129,7 @@ Dynamic& Dynamic::pulse(const Dispersed& pulse, double period, std::optional<Ind
     for (std::size_t channel = lit.first; channel < lit.end; ++channel) {
         const double centre = pulse.time + pulse.dm * delay(channel);
         for (std::size_t spectrum = 0; spectrum < spectra_; ++spectrum) {
-            const double after = real(spectrum) + 0.5 - centre;
+            const double after = to_double(spectrum) + 0.5 - centre;
             if (const double widths = (period > 0 ? std::remainder(after, period) : after) / pulse.width;
                 std::abs(widths) < 3)
                 shape[spectrum * channels_ + channel] = static_cast<float>(std::exp2(-4 * widths * widths));
@@ -155,17 +155,17 @@ double Dynamic::folded_snr(double dm, double period) const {
     for (std::size_t channel = 0; channel < channels_; ++channel) {
         const auto late = static_cast<std::size_t>(std::lround(dm * delay(channel)));
         for (std::size_t spectrum = late; spectrum < spectra_; ++spectrum)
-            profile[static_cast<std::size_t>(std::fmod(real(spectrum - late), period) / period * real(phases))] +=
-                values_[spectrum * channels_ + channel];
+            profile[static_cast<std::size_t>(std::fmod(to_double(spectrum - late), period) / period *
+                                             to_double(phases))] += values_[spectrum * channels_ + channel];
     }
-    const double mean = std::reduce(profile.begin(), profile.end()) / real(phases);
+    const double mean = std::reduce(profile.begin(), profile.end()) / to_double(phases);
     double best = 0;
     for (std::size_t start = 0; start < phases; ++start) {
         double sum = 0;
         for (std::size_t width = 1; width < phases / 4; ++width) {
             sum += profile[(start + width) % phases] - mean;
-            const double duty = real(width) / real(phases);
-            best = std::max(best, sum / std::sqrt(real(values_.size()) * duty * (1 - duty)));
+            const double duty = to_double(width) / to_double(phases);
+            best = std::max(best, sum / std::sqrt(to_double(values_.size()) * duty * (1 - duty)));
         }
     }
     return best;
@@ -176,7 +176,7 @@ std::string Dynamic::fil(bool rising) const {
     for (std::size_t i = 0; i < powers.size(); ++i)
         powers[i] = 100 + values_[rising ? i - i % channels_ + channels_ - 1 - i % channels_ : i];
     return fil_header({{"nchans", static_cast<std::int32_t>(channels_)}, {"nifs", 1}},
-                      {{"fch1", first_mhz - (rising ? channel_mhz * real(channels_ - 1) : 0)},
+                      {{"fch1", first_mhz - (rising ? channel_mhz * to_double(channels_ - 1) : 0)},
                        {"foff", rising ? channel_mhz : -channel_mhz},
                        {"tsamp", spectrum_s}}) +
            bytes_of(powers);

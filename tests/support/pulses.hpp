@@ -34,7 +34,7 @@ SearchResult search_pulses(const Recording& recording, const PulseSettings& puls
 SearchResult search_pulses(const Voltages& voltages, const PulseSettings& pulse, Format format = Format::cf32,
                            const Tuning& tuning = {}, const SearchSettings& settings = {});
 
-inline const SearchSettings verified_on_opencl{.machine = {.device = {DeviceChoice::Kind::opencl}, .verify = true}};
+inline const SearchSettings verified_on_opencl{.execution = {.device = {DeviceChoice::Kind::opencl}, .verify = true}};
 
 /// Whether a candidate's time is right to the pulse's width and a sample, and its DM to a sweep of twice that.
 bool is_right(const Candidate& candidate, const Dispersed& pulse, double rate_hz, double sweep);

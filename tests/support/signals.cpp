@@ -1,8 +1,8 @@
 #include "tests/support/signals.hpp"
 
-#include "pipeline/backend/fftw.hpp"
+#include "pipeline/compute/fftw.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/headerless.hpp"
-#include "pipeline/number.hpp"
 
 #include <fmt/core.h>
 
@@ -34,23 +34,24 @@ Voltages::Voltages(std::size_t spectra, std::size_t size, unsigned seed) : fft_s
 
 Voltages& Voltages::tone(double bin, double snr, double from, double until, double drift) {
     for (std::size_t n = 0; n < samples.size(); ++n)
-        if (const double t = real(n) / real(fft_size); t >= from && t < until)
-            samples[n] += std::polar(std::sqrt(snr / real(fft_size)), 2 * std::numbers::pi * (bin + drift * t / 2) * t);
+        if (const double t = to_double(n) / to_double(fft_size); t >= from && t < until)
+            samples[n] +=
+                std::polar(std::sqrt(snr / to_double(fft_size)), 2 * std::numbers::pi * (bin + drift * t / 2) * t);
     return *this;
 }
 
 Voltages& Voltages::scale(double gain, double from, double until) {
     for (std::size_t n = 0; n < samples.size(); ++n)
-        if (const double t = real(n) / real(fft_size); t >= from && t < until)
+        if (const double t = to_double(n) / to_double(fft_size); t >= from && t < until)
             samples[n] *= static_cast<float>(gain);
     return *this;
 }
 
 Voltages& Voltages::filter(const std::function<double(double)>& amplitude) {
-    const double count = real(samples.size());
+    const double count = to_double(samples.size());
     transform_and_conjugate(samples);
     for (std::size_t k = 0; k < samples.size(); ++k)
-        samples[k] *= static_cast<float>(amplitude(std::remainder(real(k) / count, 1.0)) / count);
+        samples[k] *= static_cast<float>(amplitude(std::remainder(to_double(k) / count, 1.0)) / count);
     transform_and_conjugate(samples);
     return *this;
 }
@@ -72,15 +73,15 @@ std::string Voltages::packed(Format format) const {
 MemoryRecording::MemoryRecording(const Voltages& voltages, Format format) : bytes_(voltages.packed(format)) {
     info.sample_format = headerless_samples(format).value();
     info.samples = voltages.samples.size();
-    info.sample_rate_hz = real(voltages.fft_size);
+    info.sample_rate_hz = to_double(voltages.fft_size);
 }
 
 MemoryRecording::MemoryRecording(const std::vector<Voltages>& streams, std::size_t polarizations, bool complex) {
     info.sample_format.complex = complex;
     info.polarizations = polarizations;
-    info.plane_channels = streams.size() / polarizations;
+    info.group_channels = streams.size() / polarizations;
     info.samples = streams[0].samples.size();
-    info.sample_rate_hz = real(streams[0].fft_size);
+    info.sample_rate_hz = to_double(streams[0].fft_size);
     for (std::size_t n = 0; n < info.samples; ++n)
         for (const Voltages& stream : streams) {
             append(bytes_, stream.samples[n].real());
@@ -95,8 +96,8 @@ std::vector<Gap> MemoryRecording::read(const ReadRequest& request) const {
 }
 
 SearchResult search_for(const Recording& recording, SearchSettings settings) {
-    if (settings.machine.device.kind == DeviceChoice::Kind::automatic)
-        settings.machine.device.kind = DeviceChoice::Kind::cpu;
+    if (settings.execution.device.kind == DeviceChoice::Kind::automatic)
+        settings.execution.device.kind = DeviceChoice::Kind::cpu;
     settings.fft_size = static_cast<std::size_t>(recording.info.sample_rate_hz);
     return search(recording, settings);
 }

@@ -1,7 +1,7 @@
 // Test recordings, made independently of `ozma simulate`.
 #pragma once
 
-#include "pipeline/search/search.hpp"
+#include "pipeline/run/search.hpp"
 #include "tests/support/files.hpp"
 
 #include <functional>
@@ -28,7 +28,7 @@ public:
     Samples samples;
 };
 
-/// A recording in memory: one plane of streams that take turns.
+/// A recording in memory: one channel group of streams that take turns.
 class MemoryRecording : public Recording {
 public:
     MemoryRecording(const Voltages& voltages, Format format = Format::cf32);

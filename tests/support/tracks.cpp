@@ -1,6 +1,6 @@
 #include "tests/support/tracks.hpp"
 
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 #include "tests/support/writers.hpp"
 
 #include <fmt/format.h>
@@ -57,22 +57,23 @@ Spectra::Spectra(std::size_t rows, std::size_t bins, double shape, unsigned seed
 Spectra& Spectra::line(double start_bin, double bins_per_row, double excess) {
     constexpr std::size_t steps = 256;
     for (std::size_t step = 0; step < values_.size() / bins_ * steps; ++step)
-        if (const double bin = std::round(start_bin + bins_per_row * (real(step) + 0.5) / steps);
-            bin >= 0 && bin < real(bins_))
+        if (const double bin = std::round(start_bin + bins_per_row * (to_double(step) + 0.5) / steps);
+            bin >= 0 && bin < to_double(bins_))
             values_[step / steps * bins_ + static_cast<std::size_t>(bin)] += static_cast<float>(excess / steps);
     return *this;
 }
 
 Spectra& Spectra::points(double start_bin, double bins_per_row, double excess) {
     for (std::size_t row = 0; row < values_.size() / bins_; ++row)
-        values_.at(row * bins_ + static_cast<std::size_t>(std::lround(start_bin + bins_per_row * (real(row) + 0.5)))) +=
+        values_.at(row * bins_ +
+                   static_cast<std::size_t>(std::lround(start_bin + bins_per_row * (to_double(row) + 0.5)))) +=
             static_cast<float>(excess);
     return *this;
 }
 
 Spectra& Spectra::shaped(const std::function<double(double)>& gain_of_bin) {
     for (std::size_t i = 0; i < values_.size(); ++i)
-        values_[i] *= static_cast<float>(gain_of_bin(real(i % bins_)));
+        values_[i] *= static_cast<float>(gain_of_bin(to_double(i % bins_)));
     return *this;
 }
 

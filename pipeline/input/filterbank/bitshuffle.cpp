@@ -1,6 +1,6 @@
 #include "pipeline/input/filterbank/bitshuffle.hpp"
 
-#include "pipeline/vectorized.hpp"
+#include "pipeline/core/compiler.hpp"
 
 #include <lz4.h>
 #include <zstd.h>

@@ -1,7 +1,7 @@
 #include "pipeline/input/filterbank/filterbank.hpp"
 
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/lost_data.hpp"
-#include "pipeline/number.hpp"
 
 #include <fmt/core.h>
 
@@ -20,7 +20,8 @@ std::uint64_t known_coarse_bins(const FilterbankHeader& header) {
     constexpr double green_bank_coarse_mhz = 187.5 / 64;
     const double implied =
         header.source.telescope_id == telescope_id_of("GBT") ? green_bank_coarse_mhz / std::abs(header.step_mhz) : 0;
-    const bool whole = implied <= real(max_coarse_bins) && std::abs(implied - std::round(implied)) < 1e-6 * implied;
+    const bool whole =
+        implied <= to_double(max_coarse_bins) && std::abs(implied - std::round(implied)) < 1e-6 * implied;
     const std::uint64_t bins =
         header.coarse_bins > 0 || !whole ? header.coarse_bins : static_cast<std::uint64_t>(std::round(implied));
     return bins >= fewest_coarse_bins && bins <= max_coarse_bins && header.channels % bins == 0 ? bins : 0;
@@ -106,14 +107,15 @@ public:
             const bool lost = piece == pieces_.end() || at < piece->run.place;
             const std::uint64_t until =
                 piece == pieces_.end() ? end : std::min(end, lost ? piece->run.place : piece->end());
-            std::vector<std::span<float>> planes;
+            std::vector<std::span<float>> channel_groups;
             for (const std::span<std::byte> buffer : request.buffers)
-                planes.emplace_back(reinterpret_cast<float*>(&buffer[(at - first) * spectrum_bytes]),
-                                    (until - at) * info.spectra->bins);
+                channel_groups.emplace_back(reinterpret_cast<float*>(&buffer[(at - first) * spectrum_bytes]),
+                                            (until - at) * info.spectra->bins);
             if (!lost)
-                read_planes(*piece->file, piece->run.first + at - piece->run.place, request.planes, planes);
-            for (std::size_t i = 0; lost && i < planes.size(); ++i) {
-                std::ranges::fill(planes[i], std::numeric_limits<float>::quiet_NaN());
+                read_planes(*piece->file, piece->run.first + at - piece->run.place, request.channel_groups,
+                            channel_groups);
+            for (std::size_t i = 0; lost && i < channel_groups.size(); ++i) {
+                std::ranges::fill(channel_groups[i], std::numeric_limits<float>::quiet_NaN());
                 gaps.push_back({i, (at - first) * spectrum_bytes, (until - first) * spectrum_bytes});
             }
             at = until;
@@ -153,16 +155,16 @@ private:
                         .zero_in_middle = coarse_bins > 0 && header.zero_in_middle,
                         .count_size = file.count_size,
                         .channel_dm = file.channel_dm};
-        info.planes = header.channels / bins;
-        info.channel_step_hz = header.step_mhz * 1e6 * real(bins);
+        info.channel_groups = header.channels / bins;
+        info.channel_step_hz = header.step_mhz * 1e6 * to_double(bins);
         if (header.first_mhz)
-            info.center_frequency_hz = (*header.first_mhz + header.step_mhz * real(header.channels - 1) / 2) * 1e6;
+            info.center_frequency_hz = (*header.first_mhz + header.step_mhz * to_double(header.channels - 1) / 2) * 1e6;
         if (even)
             return;
         for (std::size_t channel = 0; channel < header.channels; channel += bins)
             info.channel_frequencies_hz.push_back((table[channel] + table[channel + bins - 1]) / 2 * 1e6);
         info.center_frequency_hz = (std::ranges::min(table) + std::ranges::max(table)) / 2 * 1e6;
-        info.planes_share_pages = bins < fewest_coarse_bins;
+        info.groups_share_pages = bins < fewest_coarse_bins;
     }
 
     // Four products are XX, YY and the cross terms, or Stokes I, Q, U, V. Of the second, only Q can be negative.
@@ -187,11 +189,11 @@ private:
         if (file.start_time == info.start_time)
             throw InputError(file.path, "has the same start time as the first input; search different beams "
                                         "separately, or if it does follow on, give --start-time");
-        const double late = seconds_between(*info.start_time, *file.start_time) * rate_hz - real(info.samples);
-        const double block = real(file.block_spectra);
-        const double place =
-            real(info.samples) + (std::abs(late) < mjd_rounding_s * rate_hz ? 0 : std::round(late / block) * block);
-        if (place <= real(last_place_) && place < real(info.samples))
+        const double late = seconds_between(*info.start_time, *file.start_time) * rate_hz - to_double(info.samples);
+        const double block = to_double(file.block_spectra);
+        const double place = to_double(info.samples) +
+                             (std::abs(late) < mjd_rounding_s * rate_hz ? 0 : std::round(late / block) * block);
+        if (place <= to_double(last_place_) && place < to_double(info.samples))
             throw InputError(file.path, "starts before the file before it does; give the files in order");
         return static_cast<std::uint64_t>(std::min(place, 0x1p60));
     }
@@ -219,21 +221,21 @@ private:
         }
     }
 
-    void read_planes(const SpectraFile& file, std::uint64_t first_spectrum, std::span<const std::size_t> planes,
+    void read_planes(const SpectraFile& file, std::uint64_t first_spectrum, std::span<const std::size_t> channel_groups,
                      std::span<const std::span<float>> buffers) const {
         const std::size_t bins = info.spectra->bins;
         const std::size_t spectra = buffers.front().size() / bins;
-        if (!info.planes_share_pages) {
-            for (std::size_t i = 0; i < planes.size(); ++i)
-                read_total_power(file, {first_spectrum, spectra, 0, planes[i] * bins, bins}, buffers[i]);
+        if (!info.groups_share_pages) {
+            for (std::size_t i = 0; i < channel_groups.size(); ++i)
+                read_total_power(file, {first_spectrum, spectra, 0, channel_groups[i] * bins, bins}, buffers[i]);
             return;
         }
-        const std::size_t channels = (planes.back() - planes.front() + 1) * bins;
+        const std::size_t channels = (channel_groups.back() - channel_groups.front() + 1) * bins;
         std::vector<float> all(spectra * channels);
-        read_total_power(file, {first_spectrum, spectra, 0, planes.front() * bins, channels}, all);
-        for (std::size_t i = 0; i < planes.size(); ++i)
+        read_total_power(file, {first_spectrum, spectra, 0, channel_groups.front() * bins, channels}, all);
+        for (std::size_t i = 0; i < channel_groups.size(); ++i)
             for (std::size_t spectrum = 0; spectrum < spectra; ++spectrum)
-                std::copy_n(&all[spectrum * channels + (planes[i] - planes.front()) * bins], bins,
+                std::copy_n(&all[spectrum * channels + (channel_groups[i] - channel_groups.front()) * bins], bins,
                             &buffers[i][spectrum * bins]);
     }
 

@@ -1,6 +1,6 @@
 #include "pipeline/input/filterbank/fits_table.hpp"
 
-#include "pipeline/error.hpp"
+#include "pipeline/core/error.hpp"
 
 #include <fmt/core.h>
 

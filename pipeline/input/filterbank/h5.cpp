@@ -1,9 +1,9 @@
 #include "pipeline/input/filterbank/h5.hpp"
 
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/filterbank/bitshuffle.hpp"
 #include "pipeline/input/filterbank/filterbank.hpp"
 #include "pipeline/input/hdf5_access.hpp"
-#include "pipeline/number.hpp"
 
 #include <H5Cpp.h>
 #include <fmt/core.h>
@@ -126,9 +126,9 @@ private:
 
         const std::size_t value_bytes = data.getDataType().getSize();
         const auto bytes_of = [&](const Shape& sizes) {
-            return real(sizes[0]) * real(sizes[1]) * real(sizes[2]) * real(value_bytes);
+            return to_double(sizes[0]) * to_double(sizes[1]) * to_double(sizes[2]) * to_double(value_bytes);
         };
-        if (bytes_of(shape) > max_compression * real(file_bytes))
+        if (bytes_of(shape) > max_compression * to_double(file_bytes))
             throw InputError(path, "claims far more data than it holds; it is damaged, or was never filled");
         const H5::DSetCreatPropList layout = data.getCreatePlist();
         if (Shape chunk{}; layout.getLayout() == H5D_CHUNKED && layout.getChunk(3, chunk.data()) == 3) {

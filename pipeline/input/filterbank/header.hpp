@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/input/source.hpp"
+#include "pipeline/input/target.hpp"
 
 #include <cstdint>
 
@@ -18,7 +18,7 @@ struct FilterbankHeader {
     double step_mhz = 0;
     double start_mjd = 0; ///< 0 if unknown
     double spectrum_s = 0;
-    Source source;
+    Target source;
 };
 
 } // namespace ozma

@@ -1,11 +1,11 @@
 #include "pipeline/input/filterbank/presto.hpp"
 
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/file_sequence.hpp"
 #include "pipeline/input/filterbank/filterbank.hpp"
 #include "pipeline/input/filterbank/packed_spectra.hpp"
 #include "pipeline/input/overrides.hpp"
 #include "pipeline/input/text_header.hpp"
-#include "pipeline/number.hpp"
 
 #include <fmt/core.h>
 

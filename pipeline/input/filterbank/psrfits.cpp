@@ -3,12 +3,12 @@
 //     value = ((raw - ZERO_OFF) * DAT_SCL[polarization, channel] + DAT_OFFS[polarization, channel]) * DAT_WTS[channel]
 #include "pipeline/input/filterbank/psrfits.hpp"
 
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/encoding.hpp"
 #include "pipeline/input/filterbank/filterbank.hpp"
 #include "pipeline/input/filterbank/fits_table.hpp"
 #include "pipeline/input/filterbank/packed_spectra.hpp"
 #include "pipeline/input/overrides.hpp"
-#include "pipeline/number.hpp"
 
 #include <fmt/core.h>
 
@@ -134,7 +134,7 @@ private:
         keys.require(block_spectra > 0 && block_spectra <= fitting,
                      fmt::format("NSBLK is {}, but its column DATA has room for {} spectra", block_spectra, fitting));
         header.spectrum_s = stated_rate(settings, [&] { return keys.number("TBIN").value_or(0); });
-        row_s_ = real(block_spectra) *
+        row_s_ = to_double(block_spectra) *
                  (header.spectrum_s > 0 || !settings.sample_rate_hz ? header.spectrum_s : 1 / *settings.sample_rate_hz);
     }
 
@@ -175,7 +175,7 @@ private:
             return;
         frequencies_mhz.clear();
         if (const auto middle_mhz = stated_frequency(settings, [&] { return table_.primary.number("OBSFREQ"); }))
-            header.first_mhz = *middle_mhz - header.step_mhz * real(header.channels - 1) / 2;
+            header.first_mhz = *middle_mhz - header.step_mhz * to_double(header.channels - 1) / 2;
     }
 
     // OFFS_SUB is a row's middle, from the start of the scan. A jump is lost rows; a row without a time follows on.
@@ -188,8 +188,9 @@ private:
         const bool is_timed = first_s > 0 && std::isfinite(first_s) && row_s_ > 0;
         runs = {{}};
         for (std::uint64_t row = 0; row < rows_; ++row) {
-            const double place = is_timed ? std::round((middle_s(row) - first_s) / row_s_) * real(block_spectra) : 0;
-            if (place > real(runs.back().place + runs.back().count))
+            const double place =
+                is_timed ? std::round((middle_s(row) - first_s) / row_s_) * to_double(block_spectra) : 0;
+            if (place > to_double(runs.back().place + runs.back().count))
                 runs.push_back({row * block_spectra, 0, static_cast<std::uint64_t>(std::min(place, 0x1p59))});
             runs.back().count += std::min(block_spectra, header.spectra - row * block_spectra);
         }

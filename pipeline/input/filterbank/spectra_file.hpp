@@ -1,7 +1,7 @@
 #pragma once
 
+#include "pipeline/core/utc_time.hpp"
 #include "pipeline/input/filterbank/header.hpp"
-#include "pipeline/utc_time.hpp"
 
 #include <filesystem>
 #include <span>

@@ -1,10 +1,10 @@
 #include "pipeline/input/guppi/guppi.hpp"
 
-#include "pipeline/error.hpp"
+#include "pipeline/core/error.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/guppi/guppi_header.hpp"
 #include "pipeline/input/lost_data.hpp"
 #include "pipeline/input/overrides.hpp"
-#include "pipeline/number.hpp"
 
 #include <fmt/core.h>
 
@@ -18,7 +18,7 @@ constexpr std::uint64_t direct_io_alignment = 512;
 constexpr std::uint64_t max_block_bytes = std::uint64_t{1} << 40;
 
 // What every block of one recording must agree on. A block is [channel][time][polarization], so that each channel is
-// a plane, or else one plane of [time][channel][polarization].
+// a channel group, or else one channel group of [time][channel][polarization].
 struct BlockShape {
     std::uint64_t bytes = 0;
     std::uint64_t channels = 0;
@@ -37,11 +37,11 @@ struct BlockShape {
           sample_s(stated_rate(settings, [&] { return header.number("TBIN"); })),
           time_first(header.text("PKTFMT") == "SIMPLE" || header.count("CHANMAJ", 0) != 0) {}
 
-    [[nodiscard]] std::uint64_t planes() const { return time_first ? 1 : channels; }
-    [[nodiscard]] std::uint64_t step_bits() const { return channels / planes() * polarizations * 2 * bits; }
-    [[nodiscard]] std::uint64_t plane_bytes() const { return bytes / planes(); }
+    [[nodiscard]] std::uint64_t channel_groups() const { return time_first ? 1 : channels; }
+    [[nodiscard]] std::uint64_t step_bits() const { return channels / channel_groups() * polarizations * 2 * bits; }
+    [[nodiscard]] std::uint64_t group_bytes() const { return bytes / channel_groups(); }
     [[nodiscard]] std::uint64_t overlap_bytes() const { return overlap * step_bits() / 8; }
-    [[nodiscard]] std::uint64_t advance_bytes() const { return plane_bytes() - overlap_bytes(); }
+    [[nodiscard]] std::uint64_t advance_bytes() const { return group_bytes() - overlap_bytes(); }
     [[nodiscard]] std::uint64_t advance_samples() const { return advance_bytes() * 8 / step_bits(); }
     bool operator==(const BlockShape&) const = default;
 };
@@ -69,9 +69,10 @@ void check_layout(const GuppiHeader& header, const BlockShape& shape) {
     header.require(header.count("NANTS", 1) > 0 && shape.channels % header.count("NANTS", 1) == 0,
                    "NANTS does not divide OBSNCHAN");
     header.require(
-        shape.bytes > 0 && shape.bytes % shape.planes() == 0 && shape.plane_bytes() * 8 % shape.step_bits() == 0,
+        shape.bytes > 0 && shape.bytes % shape.channel_groups() == 0 &&
+            shape.group_bytes() * 8 % shape.step_bits() == 0,
         fmt::format("BLOCSIZE {} is not a whole number of samples of {} channels", shape.bytes, shape.channels));
-    header.require(shape.overlap < shape.plane_bytes() * 8 / shape.step_bits() &&
+    header.require(shape.overlap < shape.group_bytes() * 8 / shape.step_bits() &&
                        shape.overlap * shape.step_bits() % 8 == 0,
                    fmt::format("OVERLAP {} is not a whole number of bytes shorter than a block", shape.overlap));
 }
@@ -106,8 +107,8 @@ public:
         const std::uint64_t packet_step = number_blocks();
 
         info.sample_format = sample_format(shape_.bits);
-        info.planes = shape_.planes();
-        info.plane_channels = shape_.channels / shape_.planes();
+        info.channel_groups = shape_.channel_groups();
+        info.group_channels = shape_.channels / shape_.channel_groups();
         info.polarizations = shape_.polarizations;
         info.antennas = header_.count("NANTS", 1);
         if (!blocks_.empty())
@@ -125,11 +126,11 @@ public:
         std::vector<Gap> gaps;
         for (std::uint64_t at = request.offset; at < end;) {
             const Block& block = *std::ranges::partition_point(
-                blocks_, [&](const Block& b) { return start_of(b) + shape_.plane_bytes() <= at; });
+                blocks_, [&](const Block& b) { return start_of(b) + shape_.group_bytes() <= at; });
             const bool lost = at < start_of(block);
-            const std::uint64_t until = std::min(end, start_of(block) + (lost ? 0 : shape_.plane_bytes()));
-            for (std::size_t i = 0; i < request.planes.size(); ++i) {
-                const std::uint64_t plane_offset = block.offset + request.planes[i] * shape_.plane_bytes();
+            const std::uint64_t until = std::min(end, start_of(block) + (lost ? 0 : shape_.group_bytes()));
+            for (std::size_t i = 0; i < request.channel_groups.size(); ++i) {
+                const std::uint64_t plane_offset = block.offset + request.channel_groups[i] * shape_.group_bytes();
                 if (lost)
                     gaps.push_back({i, at - request.offset, until - request.offset});
                 else
@@ -184,7 +185,7 @@ private:
         for (std::size_t i = 1; i < blocks_.size(); ++i)
             if (blocks_[i].packet > blocks_[i - 1].packet)
                 step = std::gcd(step, blocks_[i].packet - blocks_[i - 1].packet);
-        const std::uint64_t block_bytes = shape_.advance_bytes() * shape_.planes();
+        const std::uint64_t block_bytes = shape_.advance_bytes() * shape_.channel_groups();
         const std::uint64_t packet_bytes = header_.count("PKTSIZE", 0);
         if (step == 0 || packet_bytes == 0 || block_bytes % packet_bytes != 0 || step == shape_.advance_samples())
             return step;
@@ -214,7 +215,7 @@ private:
     void describe_band(const InputSettings& settings) {
         const std::size_t antenna_channels = info.channels() / info.antennas;
         if (const auto band_mhz = stated_band(settings, [&] { return header_.number("OBSBW"); }))
-            info.set_channel_step(*band_mhz * 1e6 / real(antenna_channels));
+            info.set_channel_step(*band_mhz * 1e6 / to_double(antenna_channels));
         else if (const auto channel_mhz = stated_band(settings, [&] { return header_.number("CHAN_BW"); }))
             info.set_channel_step(*channel_mhz * 1e6);
         if (shape_.frequency_mhz)
@@ -230,10 +231,10 @@ private:
         const double packet_samples =
             packet_step > 0 && (header_.count("PIPERBLK", 0) > 0 || header_.count("PKTSIZE", 0) == 0 ||
                                 packet_step == shape_.advance_samples())
-                ? real(shape_.advance_samples()) / real(packet_step)
-                : real(header_.count("PKTSIZE", 0)) * 8 / real(shape_.planes() * shape_.step_bits());
+                ? to_double(shape_.advance_samples()) / to_double(packet_step)
+                : to_double(header_.count("PKTSIZE", 0)) * 8 / to_double(shape_.channel_groups() * shape_.step_bits());
         const auto seconds_since = [&](std::uint64_t packet) {
-            const double packets = real(header_.count("PKTIDX", 0)) - real(packet);
+            const double packets = to_double(header_.count("PKTIDX", 0)) - to_double(packet);
             return info.sample_rate_hz > 0 ? packets * packet_samples / info.sample_rate_hz : 0;
         };
         // Array recorders count packets from SYNCTIME. The others stamp the scan's start when they reach PKTSTART.

@@ -1,6 +1,6 @@
 #include "pipeline/input/guppi/guppi_header.hpp"
 
-#include "pipeline/names.hpp"
+#include "pipeline/core/names.hpp"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #include "pipeline/input/sigmf/archive_file.hpp"
 
-#include "pipeline/error.hpp"
+#include "pipeline/core/error.hpp"
 #include "pipeline/input/scratch_file.hpp"
 
 #include <fmt/core.h>

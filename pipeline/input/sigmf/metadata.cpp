@@ -1,8 +1,8 @@
 #include "pipeline/input/sigmf/metadata.hpp"
 
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/input/overrides.hpp"
-#include "pipeline/number.hpp"
-#include "pipeline/quantity.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -97,7 +97,7 @@ double time_step_s(std::string_view time) {
     if (point == std::string_view::npos || point < time.find(':'))
         return 1;
     const std::size_t end = std::min(time.find_first_not_of("0123456789", point + 1), time.size());
-    return std::pow(10, -real(end - point - 1));
+    return std::pow(10, -to_double(end - point - 1));
 }
 
 void set_captures(SigmfMetadata& metadata, const Json& list, const InputSettings& settings) {

@@ -1,8 +1,8 @@
 #include "pipeline/input/sigmf/sigmf.hpp"
 
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/sigmf/archive_file.hpp"
 #include "pipeline/input/sigmf/metadata.hpp"
-#include "pipeline/number.hpp"
 
 #include <fmt/format.h>
 
@@ -26,7 +26,7 @@ struct Parts {
         if (bytes > max_sigmf_metadata_bytes)
             throw InputError(file.path(), "its SigMF metadata are over the limit of 64 MiB");
         text = with_finite_numbers(file.text(offset, bytes));
-        metadata = naming(file.path(), [&] { return parse_sigmf_metadata(text, settings); });
+        metadata = with_file_context(file.path(), [&] { return parse_sigmf_metadata(text, settings); });
         if (metadata.metadata_only)
             throw InputError(file.path(), "says core:metadata_only, so there are no samples to read");
     }
@@ -117,7 +117,7 @@ void place_captures(RecordingInfo& info, const std::vector<SigmfCapture>& stated
     bool goes_back = false;
     for (const SigmfCapture& capture : stated) {
         const Capture before = info.captures.back();
-        const double unbroken_s = before.start_s + real(capture.sample_start - before.first_sample) / rate;
+        const double unbroken_s = before.start_s + to_double(capture.sample_start - before.first_sample) / rate;
         Capture placed{capture.sample_start, unbroken_s, before.retune_hz};
         bool jumps = false;
         if (capture.frequency_hz) {
@@ -126,8 +126,8 @@ void place_captures(RecordingInfo& info, const std::vector<SigmfCapture>& stated
             placed.retune_hz = *capture.frequency_hz - *info.center_frequency_hz;
         }
 
-        const double lead =
-            capture.global_index ? real(*capture.global_index) - real(capture.sample_start) : index_lead.value_or(0);
+        const double lead = capture.global_index ? to_double(*capture.global_index) - to_double(capture.sample_start)
+                                                 : index_lead.value_or(0);
         const bool counted = capture.global_index && index_lead; // a count of samples beats any clock
         if (counted && lead != *index_lead) {
             jumps = true;
@@ -186,7 +186,7 @@ std::unique_ptr<Recording> open_sigmf(std::vector<File> files, const InputSettin
     append_samples(bytes, parts);
 
     RecordingInfo& info = parts.info;
-    info.plane_channels = info.antennas = metadata.channels; // they share the captures' frequency
+    info.group_channels = info.antennas = metadata.channels; // they share the captures' frequency
     info.real_band_from_center = true;
     info.sample_rate_hz = settings.sample_rate_hz.value_or(metadata.sample_rate_hz.value_or(0));
     if (info.sample_rate_hz > 0)

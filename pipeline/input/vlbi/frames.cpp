@@ -1,8 +1,8 @@
 #include "pipeline/input/vlbi/frames.hpp"
 
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/lost_data.hpp"
 #include "pipeline/input/recording.hpp"
-#include "pipeline/number.hpp"
 
 #include <algorithm>
 #include <set>
@@ -57,9 +57,9 @@ VlbiFrames::VlbiFrames(std::vector<File> files, Framing framing, std::optional<d
     find_threads(first_headers);
 
     const std::optional<double> known_rate = sample_rate_hz ? sample_rate_hz : layout().sample_rate_hz();
-    sample_rate_hz_ = known_rate ? *known_rate : infer_frames_per_second() * real(frame_samples());
+    sample_rate_hz_ = known_rate ? *known_rate : infer_frames_per_second() * to_double(frame_samples());
     // Frames are numbered by the rate at which they were recorded, whatever rate the user prefers for the axes.
-    frames_per_second_ = layout().sample_rate_hz().value_or(sample_rate_hz_) / real(frame_samples());
+    frames_per_second_ = layout().sample_rate_hz().value_or(sample_rate_hz_) / to_double(frame_samples());
     find_span(first_headers);
     check_order();
 }
@@ -116,10 +116,10 @@ void VlbiFrames::find_threads(const std::vector<VdifHeader>& headers) {
         throw InputError(files_.path(), fmt::format("has {} channels, over the limit of {}",
                                                     threads_.size() * layout().channels(), max_streams));
 
-    std::size_t plane = 0;
+    std::size_t channel_group = 0;
     std::size_t own_clocks = 0;
     for (auto& [id, thread] : threads_) {
-        thread.plane = plane++;
+        thread.channel_group = channel_group++;
         own_clocks += thread.zero_second == zero_second_ ? 0 : 1;
     }
     if (own_clocks > 0)
@@ -142,7 +142,7 @@ std::optional<std::int64_t> VlbiFrames::stamp_of(const VdifHeader& header) const
     if (!second || header.frame_number() >= std::ceil(frames_per_second_))
         return std::nullopt;
     constexpr double limit = 0x1p50;
-    return std::llround(std::clamp(real(*second) * frames_per_second_, -limit, limit)) + header.frame_number();
+    return std::llround(std::clamp(to_double(*second) * frames_per_second_, -limit, limit)) + header.frame_number();
 }
 
 // Frame numbers restart every second, so the highest before a restart gives the rate.
@@ -210,7 +210,7 @@ void VlbiFrames::find_span(const std::vector<VdifHeader>& first_headers) {
     if (end < count())
         warnings_.push_back(fmt::format("{}: has no valid frame after byte {}, so its last {:.3g}% is left out",
                                         files_.path().string(), end * layout().frame_bytes(),
-                                        100 * real(count() - end) / real(count())));
+                                        100 * to_double(count() - end) / to_double(count())));
     if (end > spanned)
         warnings_.push_back(fmt::format("{}: {} frames are invalid, repeated or out of order, and are left out",
                                         files_.path().string(), end - spanned));
@@ -245,7 +245,7 @@ std::optional<VlbiFrames::Place> VlbiFrames::place(const VdifHeader& header) con
     const std::optional<std::int64_t> stamp = stamp_of(header);
     if (!stamp || *stamp < first_stamp_ || *stamp >= first_stamp_ + sets_)
         return std::nullopt;
-    return Place{threads_.at(header.thread()).plane, *stamp - first_stamp_};
+    return Place{threads_.at(header.thread()).channel_group, *stamp - first_stamp_};
 }
 
 std::uint64_t VlbiFrames::seek(std::int64_t set) const {

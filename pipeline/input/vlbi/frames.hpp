@@ -16,7 +16,7 @@ public:
     static constexpr std::int64_t disorder_sets = 32;
 
     struct Place {
-        std::size_t plane;
+        std::size_t channel_group;
         std::int64_t set;
 
         bool operator==(const Place&) const = default;
@@ -53,7 +53,7 @@ public:
 
 private:
     struct Thread {
-        std::size_t plane = 0;
+        std::size_t channel_group = 0;
         std::int64_t zero_second = 0; // what this thread calls zero_second_
     };
 

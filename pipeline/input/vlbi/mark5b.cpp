@@ -1,7 +1,7 @@
 #include "pipeline/input/vlbi/mark5b.hpp"
 
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/vlbi/vlbi_recording.hpp"
-#include "pipeline/number.hpp"
 
 namespace ozma {
 namespace {
@@ -76,7 +76,7 @@ std::unique_ptr<Recording> open_mark5b(std::vector<File> files, const InputSetti
     if (settings.reference_date) {
         const double near_mjd = std::floor(to_mjd(*settings.reference_date));
         const double zero_mjd = near_mjd + std::remainder(first_day - near_mjd, day_period) - day_period / 2.0;
-        if (const auto second = time_from_mjd(zero_mjd, real(recording->frames().start_second().count())))
+        if (const auto second = time_from_mjd(zero_mjd, to_double(recording->frames().start_second().count())))
             recording->info.start_time = time_after(*second, recording->frames().start_offset_s());
     } else if (!settings.start_time) {
         recording->info.notices.emplace_back(

@@ -1,8 +1,8 @@
 #include "pipeline/input/vlbi/vdif.hpp"
 
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/vlbi/mark5b.hpp"
 #include "pipeline/input/vlbi/vlbi_recording.hpp"
-#include "pipeline/number.hpp"
 
 #include <fmt/core.h>
 

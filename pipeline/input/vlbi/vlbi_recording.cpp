@@ -18,7 +18,7 @@ class Delivery {
 public:
     Delivery(const ReadRequest& request, std::size_t payload_bytes)
         : request_(request), payload_bytes_(payload_bytes), first_set_(request.offset / payload_bytes),
-          sets_((request.end() - 1) / payload_bytes + 1 - first_set_), arrived_(request.planes.size() * sets_),
+          sets_((request.end() - 1) / payload_bytes + 1 - first_set_), arrived_(request.channel_groups.size() * sets_),
           awaited_(arrived_.size()) {}
 
     [[nodiscard]] std::int64_t end_set() const { return static_cast<std::int64_t>(first_set_ + sets_); }
@@ -26,7 +26,7 @@ public:
     [[nodiscard]] std::int64_t first_awaited_set() const {
         const auto arrived =
             static_cast<std::size_t>(std::find(arrived_.begin(), arrived_.end(), false) - arrived_.begin());
-        return static_cast<std::int64_t>(first_set_ + arrived / request_.planes.size());
+        return static_cast<std::int64_t>(first_set_ + arrived / request_.channel_groups.size());
     }
 
     // The part of a buffer that an awaited payload fills, or part of it does. Empty for any other.
@@ -60,16 +60,17 @@ public:
 
 private:
     [[nodiscard]] std::optional<std::size_t> slot_of(VlbiFrames::Place place) const {
-        const auto plane = std::ranges::lower_bound(request_.planes, place.plane);
+        const auto channel_group = std::ranges::lower_bound(request_.channel_groups, place.channel_group);
         const std::size_t set = static_cast<std::size_t>(place.set) - first_set_;
-        if (plane == request_.planes.end() || *plane != place.plane || set >= sets_)
+        if (channel_group == request_.channel_groups.end() || *channel_group != place.channel_group || set >= sets_)
             return std::nullopt;
-        return set * request_.planes.size() + static_cast<std::size_t>(plane - request_.planes.begin());
+        return set * request_.channel_groups.size() +
+               static_cast<std::size_t>(channel_group - request_.channel_groups.begin());
     }
 
     [[nodiscard]] Gap part_of(std::size_t slot) const {
-        const std::uint64_t start = (first_set_ + slot / request_.planes.size()) * payload_bytes_;
-        return {slot % request_.planes.size(), std::max(start, request_.offset) - request_.offset,
+        const std::uint64_t start = (first_set_ + slot / request_.channel_groups.size()) * payload_bytes_;
+        return {slot % request_.channel_groups.size(), std::max(start, request_.offset) - request_.offset,
                 std::min(start + payload_bytes_, request_.end()) - request_.offset};
     }
 
@@ -95,9 +96,9 @@ void deliver_in_order(const VlbiFrames& frames, Delivery& delivery) {
     std::vector<std::size_t> order;
     for (std::size_t i = 0; i < frames.threads(); ++i) {
         const auto place = frames.place_at(start + i);
-        if (!place || place->set != first_set || std::ranges::count(order, place->plane) > 0)
+        if (!place || place->set != first_set || std::ranges::count(order, place->channel_group) > 0)
             return;
-        order.push_back(place->plane);
+        order.push_back(place->channel_group);
     }
     const auto expected = [&](std::uint64_t i) {
         return VlbiFrames::Place{order[i % order.size()], first_set + static_cast<std::int64_t>(i / order.size())};
@@ -155,9 +156,9 @@ VlbiRecording::VlbiRecording(std::vector<File> files, Framing framing, const fft
                              std::optional<double> sample_rate_hz)
     : frames_(std::move(files), std::move(framing), sample_rate_hz) {
     info.sample_format = format;
-    info.planes = frames_.threads();
-    info.plane_channels = frames_.layout().channels();
-    info.planes_share_pages = true;
+    info.channel_groups = frames_.threads();
+    info.group_channels = frames_.layout().channels();
+    info.groups_share_pages = true;
     info.samples = static_cast<std::uint64_t>(frames_.sets()) * frames_.frame_samples();
     info.sample_rate_hz = frames_.sample_rate_hz();
     info.warnings = frames_.warnings();

@@ -4,7 +4,7 @@
 
 namespace ozma {
 
-/// Frames with time stamps, as VDIF and Mark5B have them. Each thread is a plane.
+/// Frames with time stamps, as VDIF and Mark5B have them. Each thread is a channel group.
 class VlbiRecording final : public Recording {
 public:
     /// Leaves the start time to the caller, since the formats count it differently. Throws InputError.

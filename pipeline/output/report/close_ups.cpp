@@ -1,8 +1,8 @@
 #include "pipeline/output/report/close_ups.hpp"
 
-#include "pipeline/dispersion.hpp"
-#include "pipeline/quantity.hpp"
-#include "pipeline/search/statistics.hpp"
+#include "pipeline/core/dispersion.hpp"
+#include "pipeline/core/quantity.hpp"
+#include "pipeline/core/statistics.hpp"
 
 namespace ozma::report {
 namespace {
@@ -14,7 +14,7 @@ struct Neighbourhood {
         const Scale all{"", "", -0.5, 1, count};
         const double own = (candidate.frequency_hz - first_hz) / step_hz;
         cells = {all.nearest_cell(own - half), all.nearest_cell(own + half) + 1};
-        const double lowest_hz = first_hz + real(cell(0)) * step_hz - std::abs(step_hz) / 2;
+        const double lowest_hz = first_hz + to_double(cell(0)) * step_hz - std::abs(step_hz) / 2;
         x = {"Frequency from " + frequency_text(candidate.frequency_hz, std::abs(step_hz)), "Hz",
              lowest_hz - candidate.frequency_hz, std::abs(step_hz), cells.size()};
     }
@@ -93,9 +93,9 @@ Panel sweep_in(const Panel& waterfall, bool by_frequency, const Candidate& pulse
                           times.nearest_cell(late_s + margin_rows * times.step) + 1};
     const std::size_t strips = std::min(waterfall.x.cells, most_columns);
     Panel panel{"Coarse waterfall",
-                {times.label, times.unit, times.first + real(rows.first) * times.step, times.step, rows.size()},
+                {times.label, times.unit, times.first + to_double(rows.first) * times.step, times.step, rows.size()},
                 Scale{by_frequency ? waterfall.x.label : "Channel", waterfall.x.unit, waterfall.x.first,
-                      (waterfall.x.end() - waterfall.x.first) / real(strips), strips},
+                      (waterfall.x.end() - waterfall.x.first) / to_double(strips), strips},
                 waterfall.quantity,
                 {}};
     std::vector<Point> path;

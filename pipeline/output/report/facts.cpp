@@ -1,8 +1,8 @@
 #include "pipeline/output/report/facts.hpp"
 
+#include "pipeline/core/quantity.hpp"
+#include "pipeline/core/statistics.hpp"
 #include "pipeline/output/stored_masks.hpp"
-#include "pipeline/quantity.hpp"
-#include "pipeline/search/statistics.hpp"
 
 #include <fmt/format.h>
 

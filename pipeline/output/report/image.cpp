@@ -1,7 +1,7 @@
 #include "pipeline/output/report/image.hpp"
 
-#include "pipeline/number.hpp"
-#include "pipeline/search/statistics.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/statistics.hpp"
 
 #include <png.h>
 
@@ -21,11 +21,11 @@ std::array<Colour, shades + 1> palette() {
         {{10, 14, 44}, {34, 66, 128}, {28, 140, 146}, {140, 200, 96}, {255, 246, 160}}};
     std::array<Colour, shades + 1> colours{};
     for (std::size_t shade = 0; shade < shades; ++shade) {
-        const double place = real(shade * (stops.size() - 1)) / real(shades - 1);
+        const double place = to_double(shade * (stops.size() - 1)) / to_double(shades - 1);
         const std::size_t stop = std::min(static_cast<std::size_t>(place), stops.size() - 2);
         for (std::size_t part = 0; part < 3; ++part)
             colours[shade][part] =
-                static_cast<std::uint8_t>(std::lerp(stops[stop][part], stops[stop + 1][part], place - real(stop)));
+                static_cast<std::uint8_t>(std::lerp(stops[stop][part], stops[stop + 1][part], place - to_double(stop)));
     }
     colours.back() = {201, 206, 214};
     return colours;
@@ -59,7 +59,7 @@ Interval colour_range(std::span<const float> values) {
     for (const float value : values)
         highest = value > highest && std::isfinite(value) ? value : highest;
     const auto quantile = [&](double share) -> double {
-        return value_at_rank(some, static_cast<std::size_t>(share * real(some.size() - 1)));
+        return value_at_rank(some, static_cast<std::size_t>(share * to_double(some.size() - 1)));
     };
     const double low = quantile(0.02);
     const double noise = quantile(0.84) - low; // three deviations

@@ -41,8 +41,8 @@ Panorama::Panorama(const Spectra& spectra) : spectra_(spectra) {
     const auto [first, last] = std::ranges::minmax(spectra.rows(), {}, &Spectra::Row::channel);
     by_frequency_ = first.channel == last.channel || std::ranges::adjacent_find(bands, overlap) == bands.end();
     const Interval all = by_frequency_ ? Interval{bands.front().low, bands.back().high}
-                                       : Interval{real(first.channel), real(last.channel + 1)};
-    const double bins = (all.high - all.low) / (by_frequency_ ? width_hz : 1) * real(spectra.bins());
+                                       : Interval{to_double(first.channel), to_double(last.channel + 1)};
+    const double bins = (all.high - all.low) / (by_frequency_ ? width_hz : 1) * to_double(spectra.bins());
     ResultsReader::require(all.high > all.low && bins > 0.5);
     const double cells = std::round(std::min(bins, panorama_columns));
     x_ = {by_frequency_ ? spectra.frequency_label()
@@ -54,7 +54,7 @@ Panorama::Panorama(const Spectra& spectra) : spectra_(spectra) {
 double Panorama::place(std::size_t row, double frequency_hz) const {
     const Interval band = spectra_.band_hz(row);
     return by_frequency_ ? frequency_hz
-                         : real(spectra_.rows()[row].channel) + (frequency_hz - band.low) / (band.high - band.low);
+                         : to_double(spectra_.rows()[row].channel) + (frequency_hz - band.low) / (band.high - band.low);
 }
 
 void Panorama::measure_masks() {
@@ -73,8 +73,8 @@ void Panorama::shade_masks(Plot& plot) const {
         const auto first = std::find(end, masked_.end(), true);
         end = std::find(first, masked_.end(), false);
         if (first != end)
-            plot.add_masked(
-                {x_.first + real(first - masked_.begin()) * x_.step, x_.first + real(end - masked_.begin()) * x_.step});
+            plot.add_masked({x_.first + to_double(first - masked_.begin()) * x_.step,
+                             x_.first + to_double(end - masked_.begin()) * x_.step});
     }
 }
 
@@ -85,7 +85,7 @@ Panorama::Envelope Panorama::envelope() const {
         const std::vector<float> mean = spectra_.mean(row);
         const Spectra::Threshold threshold = spectra_.threshold(row, mean);
         const auto cell_of = [&](std::size_t bin) {
-            return x_.nearest_cell(place(row, own.first_hz + real(bin) * own.step_hz));
+            return x_.nearest_cell(place(row, own.first_hz + to_double(bin) * own.step_hz));
         };
         for (std::size_t first = 0, end = 0; first < mean.size(); first = end) {
             const std::size_t cell = cell_of(first);

@@ -131,7 +131,7 @@ std::string Plot::axes_svg() const {
         frame += fmt::format("M{:.1f} {}v4", x, height);
         texts += text_at({x, height + 16}, "middle", tick.text);
     }
-    const bool are_long = real(longest_text(up.ticks)) * digit_width > left_margin - 20;
+    const bool are_long = to_double(longest_text(up.ticks)) * digit_width > left_margin - 20;
     for (std::size_t i = 0; i < up.ticks.size(); ++i) {
         const double y = pixel({0, up.ticks[i].value}).y;
         frame += fmt::format("M0 {:.1f}h-4", y);
@@ -150,7 +150,7 @@ std::string Plot::colour_bar_svg() const {
     std::iota(ramp.begin(), ramp.end(), 0.5F);
     const auto [width, height] = inner();
     const Ticks ticks = ticks_for({bar_->quantity, "", bar_->range}, height, 34, 0);
-    const double label_offset = bar_width + 21 + real(longest_text(ticks.ticks)) * digit_width;
+    const double label_offset = bar_width + 21 + to_double(longest_text(ticks.ticks)) * digit_width;
     std::string svg = image_at({width + 5, 0}, {bar_width, height}, image_url(ramp, 1, {0, ramp.size()}));
     for (const Tick& tick : ticks.ticks)
         svg +=

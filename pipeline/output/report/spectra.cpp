@@ -1,8 +1,8 @@
 #include "pipeline/output/report/spectra.hpp"
 
-#include "pipeline/search/baseline.hpp"
-#include "pipeline/search/settings.hpp"
-#include "pipeline/search/statistics.hpp"
+#include "pipeline/core/statistics.hpp"
+#include "pipeline/stages/noise/baseline.hpp"
+#include "pipeline/stream/search_settings.hpp"
 
 #include <numbers>
 
@@ -59,14 +59,14 @@ Spectra::Spectra(const ResultsReader& file)
 std::size_t Spectra::row_of(const Candidate& candidate) const {
     const auto remoteness = [&](const Row& row) {
         return std::pair(row.channel != candidate.channel,
-                         std::abs(row.first_hz + real(candidate.bin) * row.step_hz - candidate.frequency_hz));
+                         std::abs(row.first_hz + to_double(candidate.bin) * row.step_hz - candidate.frequency_hz));
     };
     return static_cast<std::size_t>(std::ranges::min_element(rows_, {}, remoteness) - rows_.begin());
 }
 
 Interval Spectra::band_hz(std::size_t row) const {
     const double edge_hz = rows_[row].first_hz - rows_[row].step_hz / 2;
-    const auto [low, high] = std::minmax({edge_hz, edge_hz + real(bins_) * rows_[row].step_hz});
+    const auto [low, high] = std::minmax({edge_hz, edge_hz + to_double(bins_) * rows_[row].step_hz});
     return {low, high};
 }
 
@@ -81,10 +81,11 @@ std::vector<float> Spectra::mean(std::size_t row) const {
 float Spectra::Threshold::at(std::size_t bin) const {
     if (values.empty())
         return static_cast<float>(no_value);
-    const double place = std::clamp((real(bin) - real(step_bins / 2)) / real(step_bins), 0.0, real(values.size() - 1));
+    const double place = std::clamp((to_double(bin) - to_double(step_bins / 2)) / to_double(step_bins), 0.0,
+                                    to_double(values.size() - 1));
     const auto before = static_cast<std::size_t>(place);
     return std::lerp(values[before], values[std::min(before + 1, values.size() - 1)],
-                     static_cast<float>(place - real(before)));
+                     static_cast<float>(place - to_double(before)));
 }
 
 Spectra::Threshold Spectra::threshold(std::size_t row, std::span<const float> mean) const {
@@ -106,7 +107,7 @@ Spectra::Threshold Spectra::threshold(std::size_t row, std::span<const float> me
         return {};
     const double sigma = file_.number_or("candidates", "line_threshold_sigma", 0);
     const double chance = sigma > 1 && sigma < 30 ? std::erfc(sigma / std::numbers::sqrt2) / 2
-                                                  : SearchSettings{}.false_alarms / real(rows_.size() * bins_);
+                                                  : SearchSettings{}.false_alarms / to_double(rows_.size() * bins_);
     const double ratio = ozma::threshold(std::log(chance), {shape, baseline.level_shape()});
     std::ranges::transform(baseline.level(), powers.begin(),
                            [&](float level) { return static_cast<float>(ratio * level - noise_offset_); });
@@ -114,7 +115,7 @@ Spectra::Threshold Spectra::threshold(std::size_t row, std::span<const float> me
 }
 
 double Spectra::column_middle_hz(std::size_t row, std::size_t column) const {
-    return rows_[row].first_hz - rows_[row].step_hz / 2 + (real(column) + 0.5) * column_hz(row);
+    return rows_[row].first_hz - rows_[row].step_hz / 2 + (to_double(column) + 0.5) * column_hz(row);
 }
 
 // A pulse search looks for what changes, so with no other each column has its own level, and steady lines drop out.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/output/results_reader.hpp"
-#include "pipeline/search/picture.hpp"
+#include "pipeline/result/picture.hpp"
 
 namespace ozma::report {
 

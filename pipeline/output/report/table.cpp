@@ -1,8 +1,8 @@
 #include "pipeline/output/report/table.hpp"
 
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/output/columns.hpp"
 #include "pipeline/output/report/html.hpp"
-#include "pipeline/quantity.hpp"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 // Candidates in words and figures.
 #pragma once
 
-#include "pipeline/search/candidate.hpp"
+#include "pipeline/result/candidate.hpp"
 
 #include <span>
 

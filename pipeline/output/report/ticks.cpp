@@ -1,7 +1,7 @@
 #include "pipeline/output/report/ticks.hpp"
 
-#include "pipeline/names.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/core/names.hpp"
+#include "pipeline/core/number.hpp"
 
 #include <fmt/core.h>
 
@@ -54,7 +54,8 @@ Ticks ticks_for(const Axis& axis, double length, double gap, double per_characte
     const double decade = std::pow(10, std::floor(std::log10(span)));
     for (const double share : {5.0, 2.0, 1.0, 0.5, 0.2, 0.1, 0.05}) {
         std::vector<Tick> ticks = ticks_every(share * decade, axis.range, unit.value);
-        if (share * decade / span * length < gap + per_character * real(longest_text(ticks)) && best.ticks.size() > 1)
+        if (share * decade / span * length < gap + per_character * to_double(longest_text(ticks)) &&
+            best.ticks.size() > 1)
             break;
         best.ticks = std::move(ticks);
     }

@@ -1,7 +1,7 @@
 #include "pipeline/search/drift/candidates.hpp"
 
-#include "pipeline/search/places.hpp"
-#include "pipeline/search/statistics.hpp"
+#include "pipeline/core/statistics.hpp"
+#include "pipeline/result/places.hpp"
 
 #include <map>
 #include <utility>
@@ -17,7 +17,7 @@ double end_hz(const Candidate& candidate) {
 
 } // namespace
 
-CandidateList::CandidateList(const Plan& plan, const SearchSettings& settings, Findings& findings)
+CandidateList::CandidateList(const TrackPlan& plan, const SearchSettings& settings, DriftFindings& findings)
     : plan_(plan), settings_(settings), findings_(findings), earlier_(findings.loose.size()) {}
 
 // The loose ones, as their list moves to a larger place; or those of two segments and the closed ones.
@@ -28,7 +28,7 @@ std::uint64_t CandidateList::memory_bytes(const SearchSettings& settings) {
 
 void CandidateList::add(const Entry& entry) {
     const auto is_the_same = [&](const Entry& other) {
-        const double last = real(plan_.segments[entry.segment].size() - 1);
+        const double last = to_double(plan_.segments[entry.segment].size() - 1);
         return other.segment == entry.segment && std::max(std::abs(other.track.start - entry.track.start),
                                                           std::abs(other.track.at(last) - entry.track.at(last))) <=
                                                      std::min(other.half_width, entry.half_width);
@@ -46,21 +46,21 @@ void CandidateList::add(const Signal& signal, std::size_t segment, bool borderli
     const Axes& axes = plan_.axes;
     const IndexRange rows = plan_.segments[segment];
     const Track track = signal.track;
-    const auto bin_in = [&](const Layout::Piece& piece, double row) {
-        return (track.at(row) - real(piece.origin)) / real(plan_.bin_columns);
+    const auto bin_in = [&](const ColumnLayout::Piece& piece, double row) {
+        return (track.at(row) - to_double(piece.origin)) / to_double(plan_.bin_columns);
     };
 
     // A track belongs to the first subband that it is in.
-    const std::vector<Layout::Piece>& pieces = plan_.layout.pieces();
-    const Layout::Piece* piece = &pieces[plan_.layout.nearest_piece(track.start)];
-    for (double row = 1; !piece->columns.holds(std::llround(track.at(row - 1))) && row < real(rows.size()); ++row)
+    const std::vector<ColumnLayout::Piece>& pieces = plan_.layout.pieces();
+    const ColumnLayout::Piece* piece = &pieces[plan_.layout.nearest_piece(track.start)];
+    for (double row = 1; !piece->columns.holds(std::llround(track.at(row - 1))) && row < to_double(rows.size()); ++row)
         piece = &pieces[plan_.layout.nearest_piece(track.at(row))];
     const double bin = bin_in(*piece, -0.5);
     std::ptrdiff_t wanted = 0; // less those that are not, of the rows in which it is in the band
     for (std::size_t row = 0; row < rows.size(); ++row)
-        if (const Layout::Piece& here = pieces[plan_.layout.nearest_piece(track.at(real(row)))];
-            here.columns.holds(std::llround(track.at(real(row)))))
-            wanted += axes.is_wanted(here.subband, nearest_bin(axes, bin_in(here, real(row)))) ? 1 : -1;
+        if (const ColumnLayout::Piece& here = pieces[plan_.layout.nearest_piece(track.at(to_double(row)))];
+            here.columns.holds(std::llround(track.at(to_double(row)))))
+            wanted += axes.is_wanted(here.subband, nearest_bin(axes, bin_in(here, to_double(row)))) ? 1 : -1;
 
     const double step_hz = axes.bin_step_hz(piece->subband);
     const std::uint64_t first = rows.first * plan_.row_spectra;
@@ -68,10 +68,10 @@ void CandidateList::add(const Signal& signal, std::size_t segment, bool borderli
     add({{.kind = Kind::drift,
           .channel = axes.channel_of(piece->subband),
           .bin = nearest_bin(axes, bin),
-          .time_s = axes.start_s() + real(first) * axes.spectrum_s(),
+          .time_s = axes.start_s() + to_double(first) * axes.spectrum_s(),
           .frequency_hz = axes.frequency_hz(piece->subband, 0) + bin * step_hz,
-          .drift_hz_per_s = track.slope / real(plan_.bin_columns) * step_hz / plan_.row_s() + 0.0, // never -0
-          .width_s = real(end - first) * axes.spectrum_s(),
+          .drift_hz_per_s = track.slope / to_double(plan_.bin_columns) * step_hz / plan_.row_s() + 0.0, // never -0
+          .width_s = to_double(end - first) * axes.spectrum_s(),
           .kurtosis = signal.kurtosis,
           .subband = piece->subband},
          signal.sum,
@@ -178,7 +178,7 @@ CandidateList::Sorted CandidateList::finish() {
             (passes_cuts(entry) ? candidates.reported : candidates.left_out).emplace_back(entry.candidate);
         found.power = entry.sum.ratio();
         found.snr = entry.sum.snr();
-        found.sigma = sigma_of(log_sum_chance(entry.sum.shape(), entry.sum.shape() * found.power));
+        found.sigma = sigma_of(log_sum_chance(entry.sum.gamma_shape(), entry.sum.gamma_shape() * found.power));
 
         const double step_hz = plan_.axes.bin_step_hz(found.subband);
         const double first_bin = bin_at(plan_.axes, found.subband, found.frequency_hz);

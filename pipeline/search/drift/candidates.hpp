@@ -9,7 +9,7 @@ namespace ozma::drift {
 class CandidateList {
 public:
     /// Keeps references to its arguments. A borderline signal that the findings hold by now is not added again.
-    CandidateList(const Plan& plan, const SearchSettings& settings, Findings& findings);
+    CandidateList(const TrackPlan& plan, const SearchSettings& settings, DriftFindings& findings);
 
     /// About the most that it takes, where signals are as many as may be kept.
     static std::uint64_t memory_bytes(const SearchSettings& settings);
@@ -35,9 +35,9 @@ private:
     void close(std::vector<Entry>& entries);
     void keep_strongest(std::vector<Entry>& entries);
 
-    const Plan& plan_;
+    const TrackPlan& plan_;
     const SearchSettings& settings_;
-    Findings& findings_;
+    DriftFindings& findings_;
     std::size_t earlier_; // loose ones that it began with, which come first
 };
 

@@ -4,15 +4,15 @@
 
 namespace ozma::drift {
 
-void Coverage::add(const Batch& batch) {
+void Coverage::add(const RowBatch& batch) {
     const std::size_t polarizations = plan_.axes.recording().polarizations;
-    for (const Batch::Channel& channel : batch.channels) {
+    for (const RowBatch::Channel& channel : batch.channels) {
         const auto live = std::span(batch.live).subspan(channel.channel * polarizations, polarizations);
-        const double frame_powers = plan_.shape * std::reduce(live.begin(), live.end(), 0.0);
-        std::vector<float>& powers = powers_[plan_.layout.nearest_piece(real(channel.columns.first))];
+        const double frame_powers = plan_.gamma_shape * std::reduce(live.begin(), live.end(), 0.0);
+        std::vector<float>& powers = powers_[plan_.layout.nearest_piece(to_double(channel.columns.first))];
         powers.resize(plan_.rows);
-        for (const Batch::Row& row : batch.rows)
-            powers[row.row] = static_cast<float>(frame_powers * real(row.frames.size()));
+        for (const RowBatch::Row& row : batch.rows)
+            powers[row.row] = static_cast<float>(frame_powers * to_double(row.frames.size()));
     }
 }
 
@@ -23,7 +23,7 @@ void Coverage::drop_before(Column column) {
 std::vector<float> Coverage::along(Track track) const {
     std::vector<float> along(plan_.rows);
     for (std::size_t row = 0; row < plan_.rows; ++row) {
-        const double column = track.at(real(row));
+        const double column = track.at(to_double(row));
         const std::size_t piece = plan_.layout.nearest_piece(column);
         if (const auto powers = powers_.find(piece);
             powers != powers_.end() && plan_.layout.pieces()[piece].columns.holds(std::llround(column)))

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/search/drift/plane.hpp"
+#include "pipeline/stages/track_sum/power_window.hpp"
 
 #include <map>
 
@@ -9,9 +9,9 @@ namespace ozma::drift {
 /// How many powers went into the cells of a window. Lost frames and silent polarizations add none.
 class Coverage {
 public:
-    explicit Coverage(const Plan& plan) : plan_(plan) {}
+    explicit Coverage(const TrackPlan& plan) : plan_(plan) {}
 
-    void add(const Batch& batch);
+    void add(const RowBatch& batch);
     /// Forgets the pieces that end at or before `column`.
     void drop_before(Column column);
 
@@ -23,7 +23,7 @@ public:
     [[nodiscard]] std::optional<double> least_total() const;
 
 private:
-    const Plan& plan_;
+    const TrackPlan& plan_;
     std::map<std::size_t, std::vector<float>> powers_; // [piece][row]
 };
 

@@ -1,6 +1,6 @@
 #include "pipeline/search/drift/cutout.hpp"
 
-#include "pipeline/search/statistics.hpp"
+#include "pipeline/core/statistics.hpp"
 
 #include <numbers>
 #include <numeric>
@@ -19,7 +19,7 @@ const std::array<Taps, phases> weights = [] {
     std::array<Taps, phases> all{};
     for (std::size_t phase = 0; phase < phases; ++phase) {
         for (std::size_t tap = 0; tap < taps; ++tap) {
-            const double x = real(tap) + 1 - real(taps) / 2 - real(phase) / phases;
+            const double x = to_double(tap) + 1 - to_double(taps) / 2 - to_double(phase) / phases;
             all[phase][tap] = static_cast<float>(sinc(x) * sinc(2 * x / taps));
         }
         const float total = std::reduce(all[phase].begin(), all[phase].end());
@@ -31,12 +31,12 @@ const std::array<Taps, phases> weights = [] {
 
 } // namespace
 
-Cutout::Cutout(Plane& plane, const Plan& plan, std::size_t chirp, Track track, double half_width,
+Cutout::Cutout(PowerWindow& power_window, const TrackPlan& plan, std::size_t chirp, Track track, double half_width,
                std::span<const float> powers)
     : plan_(plan), powers_(powers), width_(2 * (static_cast<std::size_t>(half_width) + taps)) {
     for (std::size_t row = 0; row < rows(); ++row)
-        firsts_.push_back(std::llround(track.at(real(row))) - static_cast<Column>(width_ / 2));
-    cells_ = plane.cut(chirp, 0, firsts_, width_);
+        firsts_.push_back(std::llround(track.at(to_double(row))) - static_cast<Column>(width_ / 2));
+    cells_ = power_window.cut(chirp, 0, firsts_, width_);
 }
 
 Sum Cutout::interpolated(std::size_t row, double place) const {
@@ -55,9 +55,9 @@ Sum Cutout::boxed(std::size_t row, double place, double width) const {
     double excess = 0;
     double weights_sum = 0;
     double squares = 0;
-    for (auto i = static_cast<std::size_t>(low); real(i) < high; ++i) {
+    for (auto i = static_cast<std::size_t>(low); to_double(i) < high; ++i) {
         const float cell = cells_[row * width_ + i];
-        const double weight = cell == 0 ? 0 : std::min(high, real(i + 1)) - std::max(low, real(i));
+        const double weight = cell == 0 ? 0 : std::min(high, to_double(i + 1)) - std::max(low, to_double(i));
         excess += weight * cell;
         weights_sum += weight;
         squares += weight * weight;
@@ -67,9 +67,9 @@ Sum Cutout::boxed(std::size_t row, double place, double width) const {
 }
 
 Sum Cutout::at(std::size_t row, double column, double width) const {
-    const double place = column - real(firsts_[row]);
-    const double reach = plan_.stored() ? width / 2 + 1 : real(taps) / 2 + 1;
-    if (!has_data(row) || place < reach || place + reach > real(width_))
+    const double place = column - to_double(firsts_[row]);
+    const double reach = plan_.stored() ? width / 2 + 1 : to_double(taps) / 2 + 1;
+    if (!has_data(row) || place < reach || place + reach > to_double(width_))
         return {};
     if (width == 0)
         return boxed(row, std::round(place), 1);
@@ -79,7 +79,7 @@ Sum Cutout::at(std::size_t row, double column, double width) const {
 Sum Cutout::along(Track track, double width) const {
     Sum sum;
     for (std::size_t row = 0; row < rows(); ++row)
-        sum += at(row, track.at(real(row)), width);
+        sum += at(row, track.at(to_double(row)), width);
     return sum;
 }
 
@@ -87,23 +87,24 @@ Cutout::Typical Cutout::typical(Track track, double width) const {
     std::vector<float> ratios;
     double shapes = 0;
     for (std::size_t row = 0; row < rows(); ++row)
-        if (const Sum sum = at(row, track.at(real(row)), width); sum.mean > 0) {
+        if (const Sum sum = at(row, track.at(to_double(row)), width); sum.mean > 0) {
             ratios.push_back(static_cast<float>(sum.ratio()));
-            shapes += sum.shape();
+            shapes += sum.gamma_shape();
         }
     if (ratios.empty())
         return {};
-    const MedianLevel by_median(shapes / real(ratios.size()));
-    return {by_median.level(ratios) - 1, 1 / std::sqrt(by_median.level_shape(real(ratios.size())))};
+    const MedianLevel by_median(shapes / to_double(ratios.size()));
+    return {by_median.level(ratios) - 1, 1 / std::sqrt(by_median.level_shape(to_double(ratios.size())))};
 }
 
 std::pair<double, double> Cutout::peak(std::size_t row, double column, double half_width) const {
-    const double place = column - real(firsts_[row]);
-    const auto index = [&](double at) { return static_cast<std::size_t>(std::clamp(at, 0.0, real(width_ - 1))); };
+    const double place = column - to_double(firsts_[row]);
+    const auto index = [&](double at) { return static_cast<std::size_t>(std::clamp(at, 0.0, to_double(width_ - 1))); };
     const std::size_t first = index(std::ceil(place - half_width));
     const auto cells = std::span(cells_).subspan(row * width_ + first, index(place + half_width) + 1 - first);
     const auto highest = std::ranges::max_element(cells);
-    return {*highest / plan_.row_shape(), real(firsts_[row]) + real(first) + real(highest - cells.begin())};
+    return {*highest / plan_.row_shape(),
+            to_double(firsts_[row]) + to_double(first) + to_double(highest - cells.begin())};
 }
 
 } // namespace ozma::drift

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/search/drift/plane.hpp"
+#include "pipeline/stages/track_sum/power_window.hpp"
 
 namespace ozma::drift {
 
@@ -8,7 +8,7 @@ namespace ozma::drift {
 class Cutout {
 public:
     /// `powers` is [row]: how many went into each cell. It must outlive this.
-    Cutout(Plane& plane, const Plan& plan, std::size_t chirp, Track track, double half_width,
+    Cutout(PowerWindow& power_window, const TrackPlan& plan, std::size_t chirp, Track track, double half_width,
            std::span<const float> powers);
 
     [[nodiscard]] std::size_t rows() const { return powers_.size(); }
@@ -34,7 +34,7 @@ private:
     [[nodiscard]] Sum interpolated(std::size_t row, double place) const;
     [[nodiscard]] Sum boxed(std::size_t row, double place, double width) const;
 
-    const Plan& plan_;
+    const TrackPlan& plan_;
     std::span<const float> powers_;
     std::size_t width_;
     std::vector<Column> firsts_; // [row]

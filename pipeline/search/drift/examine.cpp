@@ -1,8 +1,8 @@
 #include "pipeline/search/drift/examine.hpp"
 
+#include "pipeline/core/statistics.hpp"
 #include "pipeline/search/drift/fit.hpp"
-#include "pipeline/search/drift/shadow.hpp"
-#include "pipeline/search/statistics.hpp"
+#include "pipeline/search/drift/signal_model.hpp"
 
 #include <numbers>
 
@@ -20,18 +20,18 @@ struct Finding {
     double log_chance = 0;
 };
 
-bool is_significant(double ratio, double shape, double log_chance) {
-    return ratio > 1 && log_sum_chance(shape, ratio * shape) < log_chance;
+bool is_significant(double ratio, double gamma_shape, double log_chance) {
+    return ratio > 1 && log_sum_chance(gamma_shape, ratio * gamma_shape) < log_chance;
 }
 
-std::optional<Finding> find_track(Plane& plane, const Plan& plan, const Crossing& crossing,
+std::optional<Finding> find_track(PowerWindow& power_window, const TrackPlan& plan, const TrackCrossing& crossing,
                                   std::span<const float> powers) {
     const Layer& layer = plan.layers[crossing.layer];
     const Track rough = track_of(plan, crossing);
     const double cell = plan.cell(rough.slope);
-    const Cutout near(plane, plan, layer.chirp, rough, (fit_cells + 1) * cell, powers);
+    const Cutout near(power_window, plan, layer.chirp, rough, (fit_cells + 1) * cell, powers);
     const auto passes = [](const Fit& fit, double log_chance, double gain = 1) {
-        return is_significant(1 + gain * (fit.sum.ratio() - 1), fit.sum.shape(), log_chance);
+        return is_significant(1 + gain * (fit.sum.ratio() - 1), fit.sum.gamma_shape(), log_chance);
     };
     Fit fit = climb(plan, near, {rough, cell, near.along(rough, cell)}, cell, 0.25, 0.25);
     if (passes(fit, plan.log_chance, most_further_gain))
@@ -65,38 +65,41 @@ int core_cells(const Cutout& cutout, const Fit& fit, double step) {
 double level_at_other_times(const Cutout& cutout, const Fit& fit, double least_distance) {
     constexpr std::size_t samples = 32;
     const double reach = surroundings * fit.width / std::abs(fit.track.slope); // in rows
-    const std::size_t step = static_cast<std::size_t>(std::min(real(cutout.rows()), 2 * reach)) / samples + 1;
-    const double shape = fit.sum.shape() / real(cutout.rows());
-    const MedianLevel by_median(shape);
-    const double clip = gamma_quantile(shape, 0.9999);
+    const std::size_t step = static_cast<std::size_t>(std::min(to_double(cutout.rows()), 2 * reach)) / samples + 1;
+    const double gamma_shape = fit.sum.gamma_shape() / to_double(cutout.rows());
+    const MedianLevel by_median(gamma_shape);
+    const double clip = gamma_quantile(gamma_shape, 0.9999);
     std::vector<float> ratios;
     double sum = 0;
     double rows = 0;
     double count = 0;
     for (std::size_t row = 0; row < cutout.rows(); ++row) {
         ratios.clear();
-        for (auto other = row % step + static_cast<std::size_t>(std::max(real(row) - reach, 0.0));
-             real(other) < std::min(real(cutout.rows()), real(row) + reach) && cutout.has_data(row); other += step)
-            if (std::abs(fit.track.slope * (real(other) - real(row))) >= least_distance)
-                if (const Sum cell = cutout.at(other, fit.track.at(real(row)), fit.width); cell.mean > 0)
+        for (auto other = row % step + static_cast<std::size_t>(std::max(to_double(row) - reach, 0.0));
+             to_double(other) < std::min(to_double(cutout.rows()), to_double(row) + reach) && cutout.has_data(row);
+             other += step)
+            if (std::abs(fit.track.slope * (to_double(other) - to_double(row))) >= least_distance)
+                if (const Sum cell = cutout.at(other, fit.track.at(to_double(row)), fit.width); cell.mean > 0)
                     ratios.push_back(static_cast<float>(cell.ratio()));
         if (ratios.size() < 3) // too few to outvote another signal
             continue;
         const double most = clip * by_median.level(ratios); // a median of so few would itself be biased
         for (const float ratio : ratios)
-            sum += std::min<double>(ratio, most) / real(ratios.size());
+            sum += std::min<double>(ratio, most) / to_double(ratios.size());
         rows += 1;
-        count += real(ratios.size());
+        count += to_double(ratios.size());
     }
-    return rows > 0 ? sum / rows - std::max(1.5 / std::sqrt(shape * count), 0.5 / std::sqrt(fit.sum.shape())) : 1;
+    return rows > 0
+               ? sum / rows - std::max(1.5 / std::sqrt(gamma_shape * count), 0.5 / std::sqrt(fit.sum.gamma_shape()))
+               : 1;
 }
 
 // The edge of a plateau, or a slice through a signal that drifts differently, is as high as one of its sides.
 bool stands_out(const Cutout& cutout, const Finding& finding, std::array<int, 2> core) {
     const Fit& fit = finding.fit;
     const double cell = fit.width;
-    const double shape = fit.sum.shape();
-    const MedianLevel by_median(shape);
+    const double gamma_shape = fit.sum.gamma_shape();
+    const MedianLevel by_median(gamma_shape);
     std::array<double, 2> levels{};
     std::vector<float> deviations;
     for (const std::size_t side : {0U, 1U}) {
@@ -110,12 +113,12 @@ bool stands_out(const Cutout& cutout, const Finding& finding, std::array<int, 2>
         for (const float ratio : ratios)
             deviations.push_back(std::abs(ratio - middle));
     }
-    const double noise = 1 / std::sqrt(shape);
+    const double noise = 1 / std::sqrt(gamma_shape);
     const double beside =
         std::abs(levels[0] - levels[1]) < noise ? (levels[0] + levels[1]) / 2 : std::ranges::max(levels);
     // A smeared track's sides are too far off to show a bend in the band, so its other times must.
     const double clear = cell * (std::ranges::max(core) + 2);
-    const double apart = cell < 4 ? clear : std::min(clear, cell * std::max(2.0, real(cutout.rows()) / 3));
+    const double apart = cell < 4 ? clear : std::min(clear, cell * std::max(2.0, to_double(cutout.rows()) / 3));
     const double level = std::max({1.0, beside, level_at_other_times(cutout, fit, apart)});
     // A bend in the band that the noise's level did not follow is broad, and its sides are far from that level too.
     if (core[0] + core[1] >= 2 * wide_cells &&
@@ -123,7 +126,7 @@ bool stands_out(const Cutout& cutout, const Finding& finding, std::array<int, 2>
         return false;
     // Where the band has a pattern, the sides scatter more than noise does. Chance seldom takes them beyond 1.6 times.
     const double scatter = median(deviations) / median_distance_sigmas / level;
-    return is_significant(fit.sum.ratio() / level, scatter > 1.6 * noise ? 0.8 / (scatter * scatter) : shape,
+    return is_significant(fit.sum.ratio() / level, scatter > 1.6 * noise ? 0.8 / (scatter * scatter) : gamma_shape,
                           finding.log_chance);
 }
 
@@ -132,14 +135,14 @@ void add_kurtosis(Signal& signal, const Cutout& cutout, const Fit& fit) {
     double sum = 0;
     double squares = 0;
     for (std::size_t row = 0; row < cutout.rows(); ++row)
-        if (const Sum cell = cutout.at(row, fit.track.at(real(row)), fit.width); cell.mean > 0) {
+        if (const Sum cell = cutout.at(row, fit.track.at(to_double(row)), fit.width); cell.mean > 0) {
             m += 1;
             sum += cell.ratio();
             squares += cell.ratio() * cell.ratio();
         }
     if (m < 3)
         return;
-    const double n = fit.sum.shape() / m;
+    const double n = fit.sum.gamma_shape() / m;
     signal.kurtosis = (m * n + 1) / (m - 1) * (m * squares / (sum * sum) - 1);
 
     // On noise it has mean 1 and a long upper tail, for which a gamma distribution of the same skew stands in.
@@ -153,19 +156,21 @@ void add_kurtosis(Signal& signal, const Cutout& cutout, const Fit& fit) {
 
 } // namespace
 
-Track track_of(const Plan& plan, const Crossing& crossing) {
+Track track_of(const TrackPlan& plan, const TrackCrossing& crossing) {
     const Layer& layer = plan.layers[crossing.layer];
-    return {real(crossing.column) + real(layer.box - 1) / 2, layer.tree.slopes[crossing.slope] * real(layer.step())};
+    return {to_double(crossing.column) + to_double(layer.box - 1) / 2,
+            layer.tree.slopes[crossing.slope] * to_double(layer.step())};
 }
 
-Verdict examine(Plane& plane, const Plan& plan, const Crossing& crossing, std::span<const float> powers) {
-    const std::optional<Finding> finding = find_track(plane, plan, crossing, powers);
+Verdict examine(PowerWindow& power_window, const TrackPlan& plan, const TrackCrossing& crossing,
+                std::span<const float> powers) {
+    const std::optional<Finding> finding = find_track(power_window, plan, crossing, powers);
     if (!finding)
         return {};
     Fit fit = finding->fit;
     const double cell = fit.width;
     const std::size_t chirp = plan.layers[crossing.layer].chirp;
-    const Cutout cutout(plane, plan, chirp, fit.track, surroundings * cell, powers);
+    const Cutout cutout(power_window, plan, chirp, fit.track, surroundings * cell, powers);
     const auto core_of = [&] { return std::array{core_cells(cutout, fit, -cell), core_cells(cutout, fit, cell)}; };
     if (!stands_out(cutout, *finding, core_of()))
         return {.signal = {}, .is_broad = true};

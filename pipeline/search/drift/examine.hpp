@@ -12,7 +12,7 @@ struct Signal {
     bool unsteady = false;          ///< that is higher than noise or a steady signal gives
     bool wide = false;
     double half_width = 0; ///< the columns to each side in which no other signal can be told from it
-    Shadow shadow;
+    SignalModel shadow;
 };
 
 struct Verdict {
@@ -20,10 +20,11 @@ struct Verdict {
     bool is_broad = false; ///< it is significant, but no higher than its surroundings
 };
 
-Track track_of(const Plan& plan, const Crossing& crossing);
+Track track_of(const TrackPlan& plan, const TrackCrossing& crossing);
 
 /// Fits the track near a crossing. It is a signal if it is significant, and stands above its surroundings.
 /// `powers` is [row]: how many went into each cell along it.
-Verdict examine(Plane& plane, const Plan& plan, const Crossing& crossing, std::span<const float> powers);
+Verdict examine(PowerWindow& power_window, const TrackPlan& plan, const TrackCrossing& crossing,
+                std::span<const float> powers);
 
 } // namespace ozma::drift

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "pipeline/search/candidate.hpp"
-#include "pipeline/search/digest.hpp"
-#include "pipeline/search/drift/layout.hpp"
-#include "pipeline/search/drift/track.hpp"
+#include "pipeline/core/digest.hpp"
+#include "pipeline/result/candidate.hpp"
+#include "pipeline/stages/track_sum/column_layout.hpp"
+#include "pipeline/stages/track_sum/track.hpp"
 
 namespace ozma::drift {
 
@@ -20,7 +20,7 @@ struct Entry {
     bool borderline = false; ///< the work on the other side of a border may have it too
 };
 
-struct Findings {
+struct DriftFindings {
     Column done = 0;            ///< along all segments' columns, one after another
     std::vector<Entry> loose{}; ///< not yet joined with those of the segment before
     std::vector<Entry> open{};  ///< reach the end of the last segment that was joined

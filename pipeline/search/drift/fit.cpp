@@ -2,12 +2,12 @@
 
 namespace ozma::drift {
 
-Fit climb(const Plan& plan, const Cutout& cutout, Fit fit, double cell, double coarsest, double finest) {
+Fit climb(const TrackPlan& plan, const Cutout& cutout, Fit fit, double cell, double coarsest, double finest) {
     constexpr std::array<std::array<double, 2>, 8> moves{
         {{1, 1}, {-1, -1}, {1, -1}, {-1, 1}, {1, 0}, {-1, 0}, {0, 1}, {0, -1}}};
     const Track from = fit.track;
     const double steepest = std::max(1.05 * plan.max_slope, std::abs(from.slope));
-    const double last = real(std::max<std::size_t>(cutout.rows(), 2) - 1);
+    const double last = to_double(std::max<std::size_t>(cutout.rows(), 2) - 1);
     for (double step = coarsest * cell; step >= finest * cell; step /= 2)
         for (std::size_t move = 0, failures = 0; failures < moves.size(); move = (move + 1) % moves.size()) {
             const auto [at_start, at_end] = moves[move];
@@ -22,7 +22,7 @@ Fit climb(const Plan& plan, const Cutout& cutout, Fit fit, double cell, double c
     return fit;
 }
 
-Fit fit_width(const Plan& plan, const Cutout& cutout, Fit fit) {
+Fit fit_width(const TrackPlan& plan, const Cutout& cutout, Fit fit) {
     for (const double factor : {0.5, 2.0})
         for (double width = fit.width * factor; fit.width * factor > 0.5 && width < surroundings / 2; width *= factor) {
             const Fit start{fit.track, std::max(width, 1.0), cutout.along(fit.track, std::max(width, 1.0))};
@@ -35,18 +35,18 @@ Fit fit_width(const Plan& plan, const Cutout& cutout, Fit fit) {
 }
 
 // The highest cells of ever narrower boxes lead to it.
-Fit fit_unsmeared(const Plan& plan, const Cutout& cutout, Track track, std::size_t box) {
-    const double last = real(std::max<std::size_t>(cutout.rows(), 2) - 1);
+Fit fit_unsmeared(const TrackPlan& plan, const Cutout& cutout, Track track, std::size_t box) {
+    const double last = to_double(std::max<std::size_t>(cutout.rows(), 2) - 1);
     for (; box >= 2; box /= 2) {
         const Track from = track;
-        const double step = real(box) / 4;
+        const double step = to_double(box) / 4;
         double best = std::numeric_limits<double>::lowest();
         for (int at_start = -3; at_start <= 3; ++at_start)
             for (int at_end = -3; at_end <= 3; ++at_end) {
                 const Track next{from.start + step * at_start, from.slope + step * (at_end - at_start) / last};
                 double sum = 0;
                 for (std::size_t row = 0; row < cutout.rows(); ++row)
-                    sum += cutout.peak(row, next.at(real(row)), step).first;
+                    sum += cutout.peak(row, next.at(to_double(row)), step).first;
                 track = sum > best ? next : track;
                 best = std::max(best, sum);
             }

@@ -14,12 +14,12 @@ struct Fit {
 };
 
 /// Moves the ends of a track by ever smaller steps, from `coarsest` to `finest` cells, while that raises its S/N.
-Fit climb(const Plan& plan, const Cutout& cutout, Fit fit, double cell, double coarsest, double finest);
+Fit climb(const TrackPlan& plan, const Cutout& cutout, Fit fit, double cell, double coarsest, double finest);
 
 /// A stored signal may be wider than its smear, or have none because it is made up. The best width centres it best.
-Fit fit_width(const Plan& plan, const Cutout& cutout, Fit fit);
+Fit fit_width(const TrackPlan& plan, const Cutout& cutout, Fit fit);
 
 /// The best track one bin wide among the cells that `box` columns around a track cover, in stored spectra.
-Fit fit_unsmeared(const Plan& plan, const Cutout& cutout, Track track, std::size_t box);
+Fit fit_unsmeared(const TrackPlan& plan, const Cutout& cutout, Track track, std::size_t box);
 
 } // namespace ozma::drift

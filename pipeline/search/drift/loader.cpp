@@ -1,7 +1,7 @@
 #include "pipeline/search/drift/loader.hpp"
 
 #include "pipeline/input/unpacker.hpp"
-#include "pipeline/search/blanks.hpp"
+#include "pipeline/stages/noise/blanks.hpp"
 
 #include <atomic>
 
@@ -12,7 +12,7 @@ namespace {
 std::vector<std::uint8_t> live_streams(const Axes& axes, std::span<const std::byte> samples,
                                        std::span<const std::uint32_t> frames) {
     const RecordingInfo& info = axes.recording();
-    const std::size_t streams = info.plane_streams();
+    const std::size_t streams = info.group_streams();
     if (streams == 1)
         return {1};
     constexpr std::size_t run = 64;
@@ -42,9 +42,9 @@ Loader::Loader(const Parts& parts, Part part, Parallelism parallelism)
 }
 
 Loader::Loaded Loader::load_tile(Worker& worker, std::uint64_t index, IndexRange rows, Columns columns) const {
-    const Plan& plan = parts_.plan;
+    const TrackPlan& plan = parts_.plan;
     const SurveyPlan& survey = parts_.survey_plan;
-    Engine& engine = *worker.engine;
+    SpectraStage& engine = *worker.engine;
     const TileBytes tile = survey.tiling.read(parts_.recording, index, engine.samples());
     const std::vector<LoadedLane> lanes = survey.tiling.frames_of(tile, plan.axes);
     engine.load(tile.bytes.size());
@@ -53,7 +53,7 @@ Loader::Loaded Loader::load_tile(Worker& worker, std::uint64_t index, IndexRange
         loaded.scans = parts_.survey.scan(engine, plan.stored() ? lanes : survey.tiling.frames_of(tile, survey.axes));
 
     for (const LoadedLane& lane : lanes) {
-        Batch batch{.rows = {}, .channels = parts_.map.channels_of(lane.lane, columns), .live = {}};
+        RowBatch batch{.rows = {}, .channels = parts_.map.channels_of(lane.lane, columns), .live = {}};
         for (const std::uint32_t frame : lane.frames) {
             const std::uint64_t row = lane.spectrum_of(frame) / plan.row_spectra;
             if (row < rows.first || row >= rows.end)
@@ -82,7 +82,7 @@ void Loader::run(std::span<const std::uint64_t> tiles, IndexRange rows, Columns 
         [&] {
             Worker* const worker = &workers_[started++];
             if (!worker->engine)
-                *worker = {parts_.backend.make_engine(parts_.survey_plan.spec), parts_.plane.make_filler()};
+                *worker = {parts_.backend.make_engine(parts_.survey_plan.spec), parts_.power_window.make_filler()};
             return [&, worker](std::uint64_t task) { return load_tile(*worker, tiles[task], rows, columns); };
         },
         [&](const Loaded& loaded) {
@@ -99,9 +99,9 @@ void Loader::load(std::size_t segment, Columns columns, Coverage& coverage,
     const std::vector<std::uint64_t> tiles = parts_.map.tiles_for(segment, columns);
     std::size_t done = 0;
     run(tiles, parts_.plan.segments[segment], columns, [&](const Loaded& loaded) {
-        for (const Batch& batch : loaded.batches)
+        for (const RowBatch& batch : loaded.batches)
             coverage.add(batch);
-        progress(real(++done) / real(tiles.size()));
+        progress(to_double(++done) / to_double(tiles.size()));
     });
 }
 

@@ -5,7 +5,7 @@
 
 namespace ozma::drift {
 
-/// Reads a recording into a plane. The first time that it reads one of its part's tiles, the survey has it too.
+/// Reads a recording into a window. The first time that it reads one of its part's tiles, the survey has it too.
 class Loader {
 public:
     /// What it works with. All must outlive it.
@@ -15,8 +15,8 @@ public:
         const TileMap& map;
         Survey& survey;
         Backend& backend;
-        const Plan& plan;
-        Plane& plane;
+        const TrackPlan& plan;
+        PowerWindow& power_window;
     };
 
     Loader(const Parts& parts, Part part, Parallelism parallelism);
@@ -28,13 +28,13 @@ public:
 
 private:
     struct Worker {
-        std::unique_ptr<Engine> engine;
-        Plane::Filler fill;
+        std::unique_ptr<SpectraStage> engine;
+        PowerWindow::Filler fill;
     };
 
     struct Loaded {
         std::vector<LaneScan> scans;
-        std::vector<Batch> batches;
+        std::vector<RowBatch> batches;
     };
 
     [[nodiscard]] Loaded load_tile(Worker& worker, std::uint64_t index, IndexRange rows, Columns columns) const;

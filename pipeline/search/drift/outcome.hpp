@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/search/candidate.hpp"
-#include "pipeline/search/digest.hpp"
+#include "pipeline/core/digest.hpp"
+#include "pipeline/result/candidate.hpp"
 #include "pipeline/stream/selection.hpp"
 
 namespace ozma::drift {

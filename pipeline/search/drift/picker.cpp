@@ -12,14 +12,14 @@ constexpr std::size_t most_rounds = 64;
 constexpr double near_cells = 16;
 
 struct Ranked {
-    Crossing crossing;
+    TrackCrossing crossing;
     Track track;
     double brightness = 0;
     double surplus = 0;
 };
 
-// Where a removed signal changed the plane.
-struct Wake {
+// Where a removed signal changed the window.
+struct SubtractedRegion {
     Track track;
     double half_width = 0;
 };
@@ -32,11 +32,11 @@ bool has_near(const std::set<double>& columns, double column, double distance) {
 // The signals of a sweep so far. A shadow is not exact, and what it leaves of a strong signal is not another.
 class Taken {
 public:
-    explicit Taken(const Plan& plan) : plan_(plan) {}
+    explicit Taken(const TrackPlan& plan) : plan_(plan) {}
 
     // Returns false, and does not add it, if the signal is such a remnant.
     bool add(const Signal& signal) {
-        const double distance = 2 * real(plan_.reach + plan_.margin);
+        const double distance = 2 * to_double(plan_.reach + plan_.margin);
         const double start = signal.track.start;
         if (std::any_of(by_start_.lower_bound(start - distance), by_start_.upper_bound(start + distance),
                         [&](const auto& entry) { return is_remnant(signal, entry.second); }))
@@ -46,7 +46,7 @@ public:
     }
 
 private:
-    struct Footprint : Wake {
+    struct Footprint : SubtractedRegion {
         double snr = 0;
     };
 
@@ -56,28 +56,28 @@ private:
         double inside = 0;
         double all = 0;
         for (std::size_t row = 0; row < signal.shadow.rows.size(); ++row) {
-            const Shadow::Row& part = signal.shadow.rows[row];
+            const SignalModel::Row& part = signal.shadow.rows[row];
             const double weight = part.core * part.core;
             all += weight;
-            inside +=
-                std::abs(real(signal.shadow.origin) + part.offset - strong.track.at(real(row))) <= strong.half_width
-                    ? weight
-                    : 0;
+            inside += std::abs(to_double(signal.shadow.origin) + part.offset - strong.track.at(to_double(row))) <=
+                              strong.half_width
+                          ? weight
+                          : 0;
         }
         return inside >= 0.8 * all;
     }
 
-    const Plan& plan_;
+    const TrackPlan& plan_;
     std::multimap<double, Footprint> by_start_;
 };
 
 // One pass over the crossings of some columns, from the brightest down.
 class Round {
 public:
-    Round(Plane& plane, const Plan& plan, const Coverage& coverage, const Sweep& sweep, bool patient)
-        : plane_(plane), plan_(plan), coverage_(coverage), sweep_(sweep), patient_(patient) {
+    Round(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage, const Sweep& sweep, bool patient)
+        : power_window_(power_window), plan_(plan), coverage_(coverage), sweep_(sweep), patient_(patient) {
         if (sweep.next_first)
-            deferred_.insert(real(sweep.starts.end));
+            deferred_.insert(to_double(sweep.starts.end));
     }
 
     // Crossings that are far from each other will hardly meet a shadow before their turn, so threads examine them
@@ -86,7 +86,7 @@ public:
         std::set<double> starts;
         std::vector<const Ranked*> leaders;
         for (const Ranked& next : ranked)
-            if (!has_near(starts, next.track.start, real(plan_.reach + plan_.margin))) {
+            if (!has_near(starts, next.track.start, to_double(plan_.reach + plan_.margin))) {
                 starts.insert(next.track.start);
                 leaders.push_back(&next);
             }
@@ -115,7 +115,7 @@ public:
         if (is_broad)
             broad.insert(next.track.start);
         const bool like_a_burst = signal && (signal->unsteady || !signal->kurtosis);
-        if (!signal || (like_a_burst && patient_ && waits(next, near + 2 * real(plan_.reach))))
+        if (!signal || (like_a_burst && patient_ && waits(next, near + 2 * to_double(plan_.reach))))
             return std::nullopt;
         remove(*signal);
         return std::move(signal);
@@ -129,7 +129,7 @@ public:
 
 private:
     [[nodiscard]] Verdict examine_now(const Ranked& next) const {
-        return examine(plane_, plan_, next.crossing, coverage_.along(next.track));
+        return examine(power_window_, plan_, next.crossing, coverage_.along(next.track));
     }
 
     bool waits(const Ranked& next, double distance) {
@@ -147,11 +147,11 @@ private:
     }
 
     [[nodiscard]] bool is_touched(Track track, double half_width) const {
-        const double last = real(plan_.rows - 1);
-        const double distance = 2 * real(plan_.reach) + widest_wake_ + half_width;
+        const double last = to_double(plan_.rows - 1);
+        const double distance = 2 * to_double(plan_.reach) + widest_wake_ + half_width;
         return std::any_of(wakes_.lower_bound(track.start - distance), wakes_.upper_bound(track.start + distance),
                            [&](const auto& entry) {
-                               const Wake& wake = entry.second;
+                               const SubtractedRegion& wake = entry.second;
                                const double first = track.start - wake.track.start;
                                const double second = track.at(last) - wake.track.at(last);
                                return std::min(first, second) <= wake.half_width + half_width &&
@@ -160,16 +160,16 @@ private:
     }
 
     void remove(const Signal& signal) {
-        plane_.remove(signal.shadow);
+        power_window_.remove(signal.shadow);
         double strays = 0;
         for (std::size_t row = 0; row < plan_.rows; ++row)
-            strays = std::max(strays, std::abs(real(signal.shadow.origin) + signal.shadow.rows[row].offset -
-                                               signal.track.at(real(row))));
-        const Wake wake{signal.track, strays + signal.shadow.radius + plan_.cell(plan_.max_slope)};
+            strays = std::max(strays, std::abs(to_double(signal.shadow.origin) + signal.shadow.rows[row].offset -
+                                               signal.track.at(to_double(row))));
+        const SubtractedRegion wake{signal.track, strays + signal.shadow.radius + plan_.cell(plan_.max_slope)};
         wakes_.emplace(wake.track.start, wake);
         widest_wake_ = std::max(widest_wake_, wake.half_width);
-        const auto [low, high] = std::minmax({wake.track.start, wake.track.at(real(plan_.rows))});
-        const double distance = wake.half_width + real(plan_.reach);
+        const auto [low, high] = std::minmax({wake.track.start, wake.track.at(to_double(plan_.rows))});
+        const double distance = wake.half_width + to_double(plan_.reach);
         mark_changed(low - distance, high + distance);
     }
 
@@ -178,13 +178,13 @@ private:
                                                  round_up(std::llround(high) + 1, plan_.alignment)}));
     }
 
-    Plane& plane_;
-    const Plan& plan_;
+    PowerWindow& power_window_;
+    const TrackPlan& plan_;
     const Coverage& coverage_;
     const Sweep& sweep_;
     bool patient_;
-    std::map<const Ranked*, Verdict> examined_; // before any signal was removed
-    std::multimap<double, Wake> wakes_;         // by start
+    std::map<const Ranked*, Verdict> examined_;     // before any signal was removed
+    std::multimap<double, SubtractedRegion> wakes_; // by start
     double widest_wake_ = 0;
     std::set<double> stale_;    // starts of crossings that the next round finds anew
     std::set<double> deferred_; // likewise for the next sweep
@@ -194,7 +194,7 @@ private:
 };
 
 // Brightest first. By significance, a wide box over several lines would come before each of them.
-std::vector<Ranked> find_ranked(Plane& plane, const Plan& plan, const Coverage& coverage,
+std::vector<Ranked> find_ranked(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage,
                                 std::span<const Columns> parts) {
     std::map<std::pair<std::size_t, double>, double> known;
     const auto threshold = [&](std::size_t layer, double powers) {
@@ -210,10 +210,10 @@ std::vector<Ranked> find_ranked(Plane& plane, const Plan& plan, const Coverage& 
 
     std::vector<Ranked> ranked;
     for (const Columns& part : parts)
-        for (const Crossing& crossing : plane.find(part, thresholds)) {
+        for (const TrackCrossing& crossing : power_window.find(part, thresholds)) {
             const Track track = track_of(plan, crossing);
             const double powers =
-                std::max(coverage.total(plan.layout.nearest_piece(track.at(real(plan.rows) / 2))), *least);
+                std::max(coverage.total(plan.layout.nearest_piece(track.at(to_double(plan.rows) / 2))), *least);
             if (const double surplus = crossing.sum - threshold(crossing.layer, powers); surplus > 0)
                 ranked.push_back(
                     {crossing, track, plan.brightness(plan.layers[crossing.layer], crossing.sum, powers), surplus});
@@ -227,13 +227,13 @@ std::vector<Ranked> find_ranked(Plane& plane, const Plan& plan, const Coverage& 
 
 } // namespace
 
-bool pick_signals(Plane& plane, const Plan& plan, const Coverage& coverage, const Sweep& sweep,
+bool pick_signals(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage, const Sweep& sweep,
                   const std::function<void(const Signal&)>& take) {
     Taken taken(plan);
     std::vector parts{sweep.starts};
     for (std::size_t number = 0; number < most_rounds && !parts.empty(); ++number) {
-        Round round(plane, plan, coverage, sweep, number < patient_rounds);
-        const std::vector<Ranked> ranked = find_ranked(plane, plan, coverage, parts);
+        Round round(power_window, plan, coverage, sweep, number < patient_rounds);
+        const std::vector<Ranked> ranked = find_ranked(power_window, plan, coverage, parts);
         for (const Ranked& next : std::span(ranked).first(number == 0 ? ranked.size() : 0))
             sweep.crossed(next.crossing, next.surplus);
         round.look_ahead(ranked);

@@ -4,7 +4,7 @@
 #include "pipeline/search/drift/loader.hpp"
 #include "pipeline/search/drift/picker.hpp"
 #include "pipeline/search/drift/resources.hpp"
-#include "pipeline/search/drift/share.hpp"
+#include "pipeline/search/drift/work_range.hpp"
 #include "pipeline/search/pass.hpp"
 
 namespace ozma::drift {
@@ -19,15 +19,15 @@ public:
     void run();
 
 private:
-    void search(const Share& share);
-    [[nodiscard]] Column pick(const Share& share, const Coverage& coverage, Columns window);
+    void search(const WorkRange& share);
+    [[nodiscard]] Column pick(const WorkRange& share, const Coverage& coverage, Columns window);
     void digest_cells(std::size_t segment, Columns columns);
-    void report(const Share& share, double read, Column searched) const;
+    void report(const WorkRange& share, double read, Column searched) const;
 
-    const Plan& plan_;
-    Plane& plane_;
+    const TrackPlan& plan_;
+    PowerWindow& power_window_;
     Work& work_;
-    Findings& findings_;
+    DriftFindings& findings_;
     Loader loader_;
     CandidateList candidates_;
     Column capacity_;

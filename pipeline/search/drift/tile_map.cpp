@@ -4,12 +4,12 @@
 
 namespace ozma::drift {
 
-TileMap::TileMap(const Plan& plan, const SurveyPlan& survey)
+TileMap::TileMap(const TrackPlan& plan, const SurveyPlan& survey)
     : plan_(plan), survey_(survey), pieces_(survey.axes.lanes().size()),
       order_(survey.tiling, [this](const Tile& tile) {
           return TileOrder::Key(segments_of(tile).first, static_cast<std::size_t>(end_of(tile.lanes)));
       }) {
-    for (const Layout::Piece& piece : plan.layout.pieces())
+    for (const ColumnLayout::Piece& piece : plan.layout.pieces())
         if (const std::optional<std::size_t> lane = survey.axes.lane_like(plan.axes.lane_of(piece.subband)))
             pieces_[*lane].push_back(piece);
 }
@@ -17,7 +17,7 @@ TileMap::TileMap(const Plan& plan, const SurveyPlan& survey)
 Column TileMap::end_of(IndexRange lanes) const {
     Column end = 0;
     for (std::size_t lane = lanes.first; lane < lanes.end; ++lane)
-        for (const Layout::Piece& piece : pieces_[lane])
+        for (const ColumnLayout::Piece& piece : pieces_[lane])
             end = std::max(end, piece.columns.end);
     return end;
 }
@@ -58,11 +58,11 @@ IndexRange TileMap::segments_of(const Tile& tile) const {
     return {segment_at(piece.offset), segment_at(piece.offset + piece.samples - 1) + 1};
 }
 
-std::vector<Batch::Channel> TileMap::channels_of(std::size_t lane, Columns columns) const {
-    std::vector<Batch::Channel> channels;
-    for (const Layout::Piece& piece : pieces_[lane])
+std::vector<RowBatch::Channel> TileMap::channels_of(std::size_t lane, Columns columns) const {
+    std::vector<RowBatch::Channel> channels;
+    for (const ColumnLayout::Piece& piece : pieces_[lane])
         if (const Columns part = piece.columns.within(columns); !part.empty())
-            channels.push_back({piece.subband % survey_.axes.recording().plane_channels, piece.origin, part});
+            channels.push_back({piece.subband % survey_.axes.recording().group_channels, piece.origin, part});
     return channels;
 }
 

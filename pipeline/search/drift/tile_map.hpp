@@ -1,8 +1,8 @@
 #pragma once
 
-#include "pipeline/search/drift/plane.hpp"
 #include "pipeline/search/survey_plan.hpp"
-#include "pipeline/search/tile_order.hpp"
+#include "pipeline/stages/track_sum/power_window.hpp"
+#include "pipeline/stream/tile_order.hpp"
 
 namespace ozma::drift {
 
@@ -10,11 +10,11 @@ namespace ozma::drift {
 class TileMap {
 public:
     /// Keeps references to its arguments.
-    TileMap(const Plan& plan, const SurveyPlan& survey);
+    TileMap(const TrackPlan& plan, const SurveyPlan& survey);
 
     /// The columns at which one tile's lanes end and another's begin, rising.
     [[nodiscard]] std::vector<Column> borders() const;
-    [[nodiscard]] std::vector<Batch::Channel> channels_of(std::size_t lane, Columns columns) const;
+    [[nodiscard]] std::vector<RowBatch::Channel> channels_of(std::size_t lane, Columns columns) const;
     /// Those that fill these columns of a segment.
     [[nodiscard]] std::vector<std::uint64_t> tiles_for(std::size_t segment, Columns columns) const;
     /// Those that a part surveys, which are mostly among those that it searches.
@@ -32,9 +32,9 @@ private:
     [[nodiscard]] IndexRange segments_of(const Tile& tile) const;
     [[nodiscard]] Column end_of(IndexRange lanes) const;
 
-    const Plan& plan_;
+    const TrackPlan& plan_;
     const SurveyPlan& survey_;
-    std::vector<std::vector<Layout::Piece>> pieces_; // [lane of the survey]
+    std::vector<std::vector<ColumnLayout::Piece>> pieces_; // [lane of the survey]
     TileOrder order_;
     mutable std::once_flag once_;
     mutable std::vector<Groups> groups_;

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "pipeline/search/sums.hpp"
+#include "pipeline/core/number.hpp"
 
 #include <cstdint>
 
 namespace ozma {
 
 /// A peak in one spectrum that stands above its tile's limits.
-struct Crossing {
+struct SpikeCrossing {
     std::size_t subband = 0;
     std::uint64_t spectrum = 0;
     std::size_t bin = 0;

@@ -1,7 +1,7 @@
 #include "pipeline/search/peaks/lane_scanner.hpp"
 
-#include "pipeline/number.hpp"
-#include "pipeline/vectorized.hpp"
+#include "pipeline/core/compiler.hpp"
+#include "pipeline/core/number.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -26,14 +26,14 @@ OZMA_VECTORIZED float least_ratio(std::span<const float> guess, std::span<const 
 } // namespace
 
 float peak_floor(std::size_t bins) {
-    return static_cast<float>(std::max(std::log(real(bins)) - 2, 0.0));
+    return static_cast<float>(std::max(std::log(to_double(bins)) - 2, 0.0));
 }
 
-LaneScanner::LaneScanner(const PeakRules& rules, const EngineSpec& spec, const Waterfall& waterfall, std::size_t lanes)
+LaneScanner::LaneScanner(const PeakRules& rules, const SpectraSpec& spec, const Waterfall& waterfall, std::size_t lanes)
     : rules_(rules), subband_size_(rules.polarizations * rules.bins), row_size_(spec.row_size()),
       max_rows_(spec.max_rows), waterfall_(waterfall), latest_weights_(lanes) {}
 
-LaneScan LaneScanner::scan(Engine& engine, const LoadedLane& lane) {
+LaneScan LaneScanner::scan(SpectraStage& engine, const LoadedLane& lane) {
     const std::size_t spectra = lane.frames.size();
     LaneScan scan{.lane = lane.lane, .spectra = spectra};
     if (spectra == 0)
@@ -49,7 +49,7 @@ LaneScan LaneScanner::scan(Engine& engine, const LoadedLane& lane) {
     return scan;
 }
 
-void LaneScanner::find_spikes(LaneScan& scan, Engine& engine, const LoadedLane& lane, Peaks peaks) {
+void LaneScanner::find_spikes(LaneScan& scan, SpectraStage& engine, const LoadedLane& lane, Peaks peaks) {
     Limits limits = limits_from(scan.sums, scan.spectra, scan.spectra);
     bool may_hide_more = true;
     for (std::size_t round = 0; round < max_rounds && may_hide_more; ++round) {
@@ -81,7 +81,7 @@ LaneScanner::Limits LaneScanner::limits_from(std::span<const float> sums, std::s
     return limits;
 }
 
-LaneScanner::Weights LaneScanner::guess_weights(Engine& engine, const LoadedLane& lane) {
+LaneScanner::Weights LaneScanner::guess_weights(SpectraStage& engine, const LoadedLane& lane) {
     if (const std::lock_guard lock(weights_mutex_); latest_weights_[lane.lane])
         return latest_weights_[lane.lane];
     auto none = std::make_shared<const std::vector<float>>(row_size_);
@@ -124,7 +124,7 @@ std::vector<std::uint32_t> LaneScanner::suspects(const LoadedLane& lane, const P
     return frames;
 }
 
-void LaneScanner::examine(LaneScan& scan, Engine& engine, const LoadedLane& lane, PowerRequest request,
+void LaneScanner::examine(LaneScan& scan, SpectraStage& engine, const LoadedLane& lane, PowerRequest request,
                           const Limits& limits) const {
     scan.crossings.clear();
     scan.excess.assign(limits.size(), {});
@@ -134,7 +134,7 @@ void LaneScanner::examine(LaneScan& scan, Engine& engine, const LoadedLane& lane
         std::span<const float> spectra = engine.power(request).rows;
         for (const std::uint32_t frame : request.frames)
             for (std::size_t subband = 0; subband < limits.size(); ++subband, spectra = spectra.subspan(subband_size_))
-                for (Crossing& crossing :
+                for (SpikeCrossing& crossing :
                      limits[subband].find_crossings(spectra.first(subband_size_), scan.excess[subband])) {
                     crossing.subband = lane.lane * limits.size() + subband;
                     crossing.spectrum = lane.spectrum_of(frame);

@@ -17,9 +17,9 @@ float peak_floor(std::size_t bins);
 /// tested against the true limits.
 class LaneScanner {
 public:
-    LaneScanner(const PeakRules& rules, const EngineSpec& spec, const Waterfall& waterfall, std::size_t lanes);
+    LaneScanner(const PeakRules& rules, const SpectraSpec& spec, const Waterfall& waterfall, std::size_t lanes);
 
-    [[nodiscard]] LaneScan scan(Engine& engine, const LoadedLane& lane);
+    [[nodiscard]] LaneScan scan(SpectraStage& engine, const LoadedLane& lane);
 
 private:
     using Weights = std::shared_ptr<const std::vector<float>>; // [stream][bin]
@@ -32,12 +32,12 @@ private:
     };
 
     [[nodiscard]] Limits limits_from(std::span<const float> sums, std::size_t spectra, std::size_t tile_spectra) const;
-    [[nodiscard]] Weights guess_weights(Engine& engine, const LoadedLane& lane);
+    [[nodiscard]] Weights guess_weights(SpectraStage& engine, const LoadedLane& lane);
     [[nodiscard]] Weights joined_weights(const Limits& limits) const;
-    void find_spikes(LaneScan& scan, Engine& engine, const LoadedLane& lane, Peaks peaks);
+    void find_spikes(LaneScan& scan, SpectraStage& engine, const LoadedLane& lane, Peaks peaks);
     [[nodiscard]] std::vector<std::uint32_t> suspects(const LoadedLane& lane, const Peaks& peaks,
                                                       const Limits& limits) const;
-    void examine(LaneScan& scan, Engine& engine, const LoadedLane& lane, PowerRequest request,
+    void examine(LaneScan& scan, SpectraStage& engine, const LoadedLane& lane, PowerRequest request,
                  const Limits& limits) const;
 
     PeakRules rules_;

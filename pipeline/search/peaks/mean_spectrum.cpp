@@ -1,7 +1,7 @@
 #include "pipeline/search/peaks/mean_spectrum.hpp"
 
 #include "fft/transform.hpp"
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 
 #include <algorithm>
 #include <map>
@@ -14,12 +14,12 @@ constexpr std::size_t scatter_lag = 5; // beyond the reach of any window
 constexpr double least_shape = 0.5;
 
 // The cube root of a mean of s powers is all but Gaussian, with variance 1 / (9 s). So differences between such
-// roots give the shape: the share of `shape` that they show, or 1 if the difference could be chance.
-double shape_share(std::span<float> differences, double shape, double bins_per_value) {
+// roots give the shape: the share of `gamma_shape` that they show, or 1 if the difference could be chance.
+double shape_share(std::span<float> differences, double gamma_shape, double bins_per_value) {
     constexpr double median_difference = median_distance_sigmas * 1.4142; // of two unit Gaussians
     constexpr double median_precision = 1.3;                              // from n of them: this / sqrt(n)
-    const double precision = median_precision * std::sqrt(bins_per_value / real(differences.size()));
-    const double excess = median(differences) / median_difference * std::sqrt(9 * shape);
+    const double precision = median_precision * std::sqrt(bins_per_value / to_double(differences.size()));
+    const double excess = median(differences) / median_difference * std::sqrt(9 * gamma_shape);
     return excess > 1 + 4 * precision ? std::pow(excess * (1 + precision), -2) : 1;
 }
 
@@ -30,12 +30,14 @@ MeanSpectrum::MeanSpectrum(const PeakRules& rules, std::span<const double> sums,
     std::vector<float> mean(rules.bins);
     for (std::size_t first = 0; first < sums.size(); first += rules.bins) {
         for (std::size_t k = 0; k < rules.bins; ++k)
-            mean[k] = static_cast<float>(sums[first + k] / real(spectra));
-        const Baseline& baseline = baselines_.emplace_back(mean, real(spectra) * rules.shape, rules.bins_per_value);
+            mean[k] = static_cast<float>(sums[first + k] / to_double(spectra));
+        const Baseline& baseline =
+            baselines_.emplace_back(mean, to_double(spectra) * rules.gamma_shape, rules.bins_per_value);
         if (baseline.silent())
             continue;
         live_polarizations_ += 1;
-        noise_ = {noise_.shape + real(spectra) * rules.shape, noise_.level_shape + baseline.level_shape()};
+        noise_ = {noise_.gamma_shape + to_double(spectra) * rules.gamma_shape,
+                  noise_.level_shape + baseline.level_shape()};
         for (std::size_t k = 0; k < rules.bins; ++k) {
             power_[k] += mean[k] / baseline.level()[k];
             level_[k] += baseline.level()[k];
@@ -65,8 +67,8 @@ void MeanSpectrum::measure_scatter() {
     for (std::size_t region = 0; region < shape_shares_.size(); ++region)
         shape_shares_[region] =
             shape_share(std::span(differences).subspan(std::min(region * width, rules_.bins - width), width),
-                        noise_.shape, rules_.bins_per_value);
-    const double overall = shape_share(differences, noise_.shape, rules_.bins_per_value);
+                        noise_.gamma_shape, rules_.bins_per_value);
+    const double overall = shape_share(differences, noise_.gamma_shape, rules_.bins_per_value);
 
     // A burst's edge may fill too little of a region to show there, so neighbours count too.
     const std::vector<double> own = shape_shares_;
@@ -79,9 +81,9 @@ void MeanSpectrum::set_limits() {
     std::map<double, double> by_shape;
     for (std::size_t first = 0; first < rules_.bins; first += region_bins) {
         const Noise noise = noise_at(first);
-        if (!by_shape.contains(noise.shape))
-            by_shape[noise.shape] = threshold(rules_.line_log_chance, noise);
-        limits_.push_back(by_shape[noise.shape]);
+        if (!by_shape.contains(noise.gamma_shape))
+            by_shape[noise.gamma_shape] = threshold(rules_.line_log_chance, noise);
+        limits_.push_back(by_shape[noise.gamma_shape]);
     }
 }
 
@@ -93,8 +95,8 @@ std::vector<float> MeanSpectrum::thresholds(std::size_t step_bins) const {
 }
 
 Noise MeanSpectrum::noise_at(std::size_t bin) const {
-    const double share = std::max(shape_shares_[bin / region_bins], least_shape / noise_.shape);
-    return {noise_.shape * share, noise_.level_shape * share};
+    const double share = std::max(shape_shares_[bin / region_bins], least_shape / noise_.gamma_shape);
+    return {noise_.gamma_shape * share, noise_.level_shape * share};
 }
 
 double MeanSpectrum::noise_under(std::size_t bin, bool wide) const {

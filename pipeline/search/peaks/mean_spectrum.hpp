@@ -1,8 +1,8 @@
 #pragma once
 
-#include "pipeline/search/baseline.hpp"
 #include "pipeline/search/peaks/peak_judge.hpp"
 #include "pipeline/search/peaks/rules.hpp"
+#include "pipeline/stages/noise/baseline.hpp"
 
 #include <cstdint>
 
@@ -36,7 +36,7 @@ public:
     [[nodiscard]] double log_chance_at(std::size_t bin) const;
     /// How one spectrum scatters about this baseline.
     [[nodiscard]] Noise single_spectrum_noise() const {
-        return {live_polarizations_ * rules_.shape, noise_.level_shape};
+        return {live_polarizations_ * rules_.gamma_shape, noise_.level_shape};
     }
 
 private:

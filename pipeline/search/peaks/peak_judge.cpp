@@ -1,6 +1,6 @@
 #include "pipeline/search/peaks/peak_judge.hpp"
 
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 
 #include <algorithm>
 
@@ -32,7 +32,7 @@ bool SpectrumView::is_local_maximum(std::size_t bin) const {
 }
 
 PeakJudge::PeakJudge(SpectrumView spectrum, Noise noise, double log_chance)
-    : spectrum_(spectrum), noise_(noise), log_chance_(log_chance), by_median_(noise.shape) {}
+    : spectrum_(spectrum), noise_(noise), log_chance_(log_chance), by_median_(noise.gamma_shape) {}
 
 std::optional<std::size_t> PeakJudge::neighbour(std::size_t bin, std::ptrdiff_t offset, bool wrap) const {
     const std::size_t bins = spectrum_.power.size();
@@ -43,7 +43,7 @@ std::optional<std::size_t> PeakJudge::neighbour(std::size_t bin, std::ptrdiff_t 
 }
 
 double PeakJudge::level_shape(std::size_t bins) const {
-    return by_median_.level_shape(std::max(1.0, real(bins) / spectrum_.bins_per_value));
+    return by_median_.level_shape(std::max(1.0, to_double(bins) / spectrum_.bins_per_value));
 }
 
 bool PeakJudge::has_quiet_sides(std::size_t bin) const {
@@ -96,7 +96,7 @@ double PeakJudge::log_chance_over_sides(std::size_t bin, std::size_t gap) const 
     const double ratio = spectrum_.power[bin] / std::max(level, 1e-30 * spectrum_.power[bin]);
     if (level_bins == 0 || ratio < least_ratio(gap, spectrum_.power.size()))
         return 0;
-    return log_chance(ratio, {noise_.shape, level_shape(level_bins)});
+    return log_chance(ratio, {noise_.gamma_shape, level_shape(level_bins)});
 }
 
 bool PeakJudge::stands_out(std::size_t bin) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/search/statistics.hpp"
+#include "pipeline/core/statistics.hpp"
 
 #include <optional>
 #include <span>

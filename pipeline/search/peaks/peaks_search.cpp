@@ -1,11 +1,11 @@
 #include "pipeline/search/peaks/peaks_search.hpp"
 
-#include "pipeline/number.hpp"
-#include "pipeline/search/blanks.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/statistics.hpp"
+#include "pipeline/result/places.hpp"
+#include "pipeline/result/strongest.hpp"
 #include "pipeline/search/peaks/spike_or_line.hpp"
-#include "pipeline/search/places.hpp"
-#include "pipeline/search/statistics.hpp"
-#include "pipeline/search/strongest.hpp"
+#include "pipeline/stages/noise/blanks.hpp"
 
 #include <fmt/core.h>
 
@@ -25,8 +25,8 @@ PeakRules make_rules(const SurveyPlan& plan) {
     double spike_trials = 0;
     for (std::size_t subband = 0; subband < axes.subbands(); ++subband)
         for (const IndexRange& bins : axes.wanted_bins(subband)) {
-            line_trials += real(bins.size());
-            spike_trials += real(bins.size()) * real(axes.lane_of(subband).spectra);
+            line_trials += to_double(bins.size());
+            spike_trials += to_double(bins.size()) * to_double(axes.lane_of(subband).spectra);
         }
     const bool spikes = spike_trials > line_trials;
     const auto log_chance = [&](double trials) {
@@ -35,7 +35,7 @@ PeakRules make_rules(const SurveyPlan& plan) {
     return {.bins = axes.bins(),
             .polarizations = axes.recording().polarizations,
             .complex = axes.recording().sample_format.complex,
-            .shape = noise ? noise->shape : 1,
+            .gamma_shape = noise ? noise->gamma_shape : 1,
             .bins_per_value = noise ? noise->bins_per_value : bins_per_value(plan.spec.transform.window),
             .spike_log_chance = spikes ? std::optional(log_chance(spike_trials)) : std::nullopt,
             .line_log_chance = log_chance(line_trials)};
@@ -56,11 +56,11 @@ MemoryNeeds PeaksSearch::memory_needs(const SurveyPlan& plan) {
         .fixed = axes.lanes().size() * 6 * row_bytes + 32 * axes.bins() + Waterfall::memory_bytes(axes) +
                  settings.max_candidates * (2 * sizeof(Spike) + sizeof(Candidate)),
         // Baselines, limits and weights.
-        .per_thread = engine_bytes(plan.spec, settings.machine) + 6 * row_bytes,
+        .per_thread = spectra_stage_bytes(plan.spec, settings.execution) + 6 * row_bytes,
         .per_result = plan.tiling.shape().lanes * (3 * row_bytes + plan.strip_bytes())};
 }
 
-std::vector<LaneScan> PeaksSearch::scan(Engine& engine, const std::vector<LoadedLane>& tile) {
+std::vector<LaneScan> PeaksSearch::scan(SpectraStage& engine, const std::vector<LoadedLane>& tile) {
     std::vector<LaneScan> scans;
     scans.reserve(tile.size());
     for (const LoadedLane& lane : tile) {
@@ -72,7 +72,7 @@ std::vector<LaneScan> PeaksSearch::scan(Engine& engine, const std::vector<Loaded
     return scans;
 }
 
-bool PeaksSearch::wants(const Crossing& crossing) const {
+bool PeaksSearch::wants(const SpikeCrossing& crossing) const {
     return axes_.is_wanted(crossing.subband, crossing.bin);
 }
 
@@ -87,29 +87,29 @@ Candidate PeaksSearch::candidate(Kind kind, std::size_t subband, std::size_t bin
             .bin = bin,
             .time_s = axes_.lane_of(subband).start_s,
             .frequency_hz = axes_.frequency_hz(subband, bin),
-            .flags = place_flags(axes_, real(bin), real(bin)),
+            .flags = place_flags(axes_, to_double(bin), to_double(bin)),
             .subband = subband};
 }
 
 std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vector<Spike> spikes,
                                                    SearchResult& result) const {
-    const std::size_t plane_channels = axes_.recording().plane_channels;
-    const SurveyTotals::Lane& lane = totals().lanes[subband / plane_channels];
+    const std::size_t group_channels = axes_.recording().group_channels;
+    const SurveyTotals::Lane& lane = totals().lanes[subband / group_channels];
     const std::uint64_t spectra = lane.spectra;
     if (spectra == 0)
         return {};
 
     const std::size_t bins = rules_.bins;
     const std::size_t size = rules_.polarizations * bins;
-    const auto sums = std::span(lane.sums).subspan(subband % plane_channels * size, size);
+    const auto sums = std::span(lane.sums).subspan(subband % group_channels * size, size);
     const auto per_sample = [&](double power) {
-        return static_cast<float>(power / real(axes_.fft_size()) - (noise_ ? noise_->offset : 0));
+        return static_cast<float>(power / to_double(axes_.fft_size()) - (noise_ ? noise_->offset : 0));
     };
     for (std::size_t k = 0; k < bins; ++k) {
         double sum = 0;
         for (std::size_t i = k; i < size; i += bins)
             sum += sums[i];
-        result.mean_spectrum[subband * bins + k] = per_sample(sum / real(spectra));
+        result.mean_spectrum[subband * bins + k] = per_sample(sum / to_double(spectra));
     }
 
     if (axes_.wanted_bins(subband).empty())
@@ -120,21 +120,21 @@ std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vec
     const std::vector<float> thresholds = mean.thresholds(threshold_step_bins(axes_));
     std::ranges::transform(thresholds, &result.line_thresholds[subband * thresholds.size()], per_sample);
     const Excess none;
-    const Excess& excess = lane.excess.empty() ? none : lane.excess[subband % plane_channels];
+    const Excess& excess = lane.excess.empty() ? none : lane.excess[subband % group_channels];
     const Signals signals =
         keep_each_signal_once(rules_, {sums, spectra, excess}, {std::move(spikes), mean.find_lines()});
     std::vector<Candidate> candidates;
     for (const Spike& spike : signals.spikes) {
         Candidate& found = candidates.emplace_back(candidate(Kind::spike, subband, spike.peak.bin));
         found.time_s = axes_.center_time_s(spike.peak.spectrum);
-        found.width_s = real(spike.spectra()) * axes_.spectrum_s();
+        found.width_s = to_double(spike.spectra()) * axes_.spectrum_s();
         found.first_sample = axes_.first_sample_of(spike.first_spectrum);
         found.end_sample = axes_.first_sample_of(spike.latest.spectrum) + axes_.fft_size();
         found.power = spike.peak.power;
         found.sigma = spike.peak.sigma;
     }
     for (const Line& line : signals.lines) {
-        if (!axes_.is_wanted(subband, line.bin) || is_mostly_blank(subband / plane_channels, line.bin))
+        if (!axes_.is_wanted(subband, line.bin) || is_mostly_blank(subband / group_channels, line.bin))
             continue;
         Candidate& found = candidates.emplace_back(candidate(Kind::line, subband, line.bin));
         found.power = line.power;
@@ -158,8 +158,8 @@ void PeaksSearch::warn_of_blanks(SearchResult& result) const {
 SearchResult PeaksSearch::finish(Parallelism parallelism) {
     const std::size_t subbands = axes_.subbands();
     SpikeList& list = totals().spikes;
-    std::ranges::stable_sort(totals().crossings, {}, &Crossing::spectrum);
-    for (const Crossing& crossing : totals().crossings)
+    std::ranges::stable_sort(totals().crossings, {}, &SpikeCrossing::spectrum);
+    for (const SpikeCrossing& crossing : totals().crossings)
         list.add(crossing);
     std::vector<std::vector<Spike>> spikes = list.finish();
     SearchResult result{.axes = axes_,
@@ -183,7 +183,7 @@ SearchResult PeaksSearch::finish(Parallelism parallelism) {
         });
 
     for (std::size_t subband = 0; subband < subbands; ++subband)
-        result.valid_spectra.push_back(totals().lanes[subband / axes_.recording().plane_channels].spectra);
+        result.valid_spectra.push_back(totals().lanes[subband / axes_.recording().group_channels].spectra);
     warn_of_blanks(result);
     return result;
 }

@@ -12,11 +12,11 @@ public:
 
     static MemoryNeeds memory_needs(const SurveyPlan& plan);
 
-    [[nodiscard]] std::vector<LaneScan> scan(Engine& engine, const std::vector<LoadedLane>& tile) override;
+    [[nodiscard]] std::vector<LaneScan> scan(SpectraStage& engine, const std::vector<LoadedLane>& tile) override;
     [[nodiscard]] SearchResult finish(Parallelism parallelism) override;
 
 private:
-    [[nodiscard]] bool wants(const Crossing& crossing) const override;
+    [[nodiscard]] bool wants(const SpikeCrossing& crossing) const override;
     [[nodiscard]] bool is_mostly_blank(std::size_t lane, std::size_t bin) const;
     void warn_of_blanks(SearchResult& result) const;
     [[nodiscard]] Candidate candidate(Kind kind, std::size_t subband, std::size_t bin) const;

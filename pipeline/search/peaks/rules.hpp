@@ -10,7 +10,7 @@ struct PeakRules {
     std::size_t bins = 0;
     std::size_t polarizations = 1;
     bool complex = true;
-    double shape = 1;          ///< powers summed in one bin of one polarization's spectrum: more, if it was stored
+    double gamma_shape = 1;    ///< powers summed in one bin of one polarization's spectrum: more, if it was stored
     double bins_per_value = 1; ///< see window.hpp
     /// The chance that noise passes one trial. A recording of one spectrum has no spikes, only lines.
     std::optional<double> spike_log_chance;

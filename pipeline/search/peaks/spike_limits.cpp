@@ -1,6 +1,6 @@
 #include "pipeline/search/peaks/spike_limits.hpp"
 
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/search/peaks/peak_judge.hpp"
 
 #include <algorithm>
@@ -12,15 +12,15 @@ namespace {
 // A steady tone almost never reaches six times its mean; a signal that is on for less of the time does. In a short
 // tile one spike is much of its bin's mean, so the margin has to be smaller. In sums of many powers, noise
 // itself scatters less than that: the margin is then its threshold, less what the tile's mean is uncertain by.
-float steady_margin(std::size_t tile_spectra, double shape, double threshold) {
-    const double of_noise = threshold / (1 + 1.5 / std::sqrt(shape * real(tile_spectra)));
-    return static_cast<float>(std::min({6.0, real(tile_spectra) / 3, shape > 1 ? of_noise : 6}));
+float steady_margin(std::size_t tile_spectra, double gamma_shape, double threshold) {
+    const double of_noise = threshold / (1 + 1.5 / std::sqrt(gamma_shape * to_double(tile_spectra)));
+    return static_cast<float>(std::min({6.0, to_double(tile_spectra) / 3, gamma_shape > 1 ? of_noise : 6}));
 }
 
 // The share of the noise that is left in the sums when a crossing is taken out. Taking all of it out would leave a
 // hole many standard deviations deep in a sum of many powers.
-float kept_noise_share(double shape) {
-    return static_cast<float>(std::max(0.0, 1 - 1 / shape));
+float kept_noise_share(double gamma_shape) {
+    return static_cast<float>(std::max(0.0, 1 - 1 / gamma_shape));
 }
 
 } // namespace
@@ -31,23 +31,23 @@ SpikeLimits::SpikeLimits(const PeakRules& rules, std::span<const float> sums, st
       steadiness_(rules.bins) {
     const std::size_t bins = rules.bins;
     for (std::size_t first = 0; first < sums.size(); first += bins) {
-        const Baseline& baseline =
-            baselines_.emplace_back(sums.subspan(first, bins), real(spectra) * rules.shape, rules.bins_per_value);
+        const Baseline& baseline = baselines_.emplace_back(
+            sums.subspan(first, bins), to_double(spectra) * rules.gamma_shape, rules.bins_per_value);
         if (baseline.silent())
             continue;
         live_polarizations_ += 1;
-        noise_ = {noise_.shape + rules.shape, noise_.level_shape + baseline.level_shape()};
+        noise_ = {noise_.gamma_shape + rules.gamma_shape, noise_.level_shape + baseline.level_shape()};
         const std::span<const float> level = baseline.level();
         for (std::size_t k = 0; k < bins; ++k) {
             weights_[first + k] = 1 / level[k];
             steadiness_[k] += sums[first + k] * weights_[first + k];
         }
     }
-    limit_ = noise_.shape > 0 && rules.spike_log_chance
+    limit_ = noise_.gamma_shape > 0 && rules.spike_log_chance
                  ? static_cast<float>(live_polarizations_ * threshold(*rules.spike_log_chance, noise_))
                  : std::numeric_limits<float>::max();
 
-    const float margin = steady_margin(tile_spectra, rules.shape, limit_ / live_polarizations_) / limit_;
+    const float margin = steady_margin(tile_spectra, rules.gamma_shape, limit_ / live_polarizations_) / limit_;
     for (float& factor : steadiness_)
         factor = std::max(1.0F, factor * margin);
     if (!rules.complex) // bin 0 is then real, and its power's tail is twice as long
@@ -73,8 +73,8 @@ bool SpikeLimits::relax(std::span<const float> sums, const Excess& excess) {
 
     constexpr float notable_rise = 1.1F;
     const auto powers = static_cast<float>(live_polarizations_) * spectra_;
-    const float noise_at_most = powers + std::max(limit_ - powers / spectra_ * kept_noise_share(rules_.shape),
-                                                  3 * std::sqrt(powers / static_cast<float>(rules_.shape)));
+    const float noise_at_most = powers + std::max(limit_ - powers / spectra_ * kept_noise_share(rules_.gamma_shape),
+                                                  3 * std::sqrt(powers / static_cast<float>(rules_.gamma_shape)));
     const bool may_hide_more = std::ranges::any_of(raised, [&](std::size_t k) {
         bool limit_fell = false;
         float left = 0; // in units of the noise in one spectrum
@@ -88,8 +88,8 @@ bool SpikeLimits::relax(std::span<const float> sums, const Excess& excess) {
     return may_hide_more;
 }
 
-Crossing SpikeLimits::measure(std::span<const float> spectrum, std::size_t bin) const {
-    Crossing crossing{.bin = bin};
+SpikeCrossing SpikeLimits::measure(std::span<const float> spectrum, std::size_t bin) const {
+    SpikeCrossing crossing{.bin = bin};
     for (std::size_t p = 0; p < baselines_.size(); ++p) {
         const float raw = spectrum[p * rules_.bins + bin];
         crossing.raw_power += raw;
@@ -105,11 +105,12 @@ void SpikeLimits::add_excess(std::span<const float> spectrum, std::size_t bin, E
     excess.spectra.resize(rules_.bins);
     ++excess.spectra[bin];
     for (std::size_t p = 0; p < baselines_.size(); ++p)
-        excess.power[p * rules_.bins + bin] +=
-            spectrum[p * rules_.bins + bin] - kept_noise_share(rules_.shape) * baselines_[p].level()[bin] / spectra_;
+        excess.power[p * rules_.bins + bin] += spectrum[p * rules_.bins + bin] - kept_noise_share(rules_.gamma_shape) *
+                                                                                     baselines_[p].level()[bin] /
+                                                                                     spectra_;
 }
 
-std::vector<Crossing> SpikeLimits::find_crossings(std::span<const float> spectrum, Excess& excess) const {
+std::vector<SpikeCrossing> SpikeLimits::find_crossings(std::span<const float> spectrum, Excess& excess) const {
     const std::size_t bins = rules_.bins;
     std::vector<float> weighted(bins);
     for (std::size_t first = 0; first < spectrum.size(); first += bins)
@@ -129,7 +130,7 @@ std::vector<Crossing> SpikeLimits::find_crossings(std::span<const float> spectru
     const SpectrumView view{power, level, baselines_.front().block_bins(), rules_.complex, rules_.bins_per_value};
     const PeakJudge judge(view, noise_, rules_.spike_log_chance.value_or(0));
 
-    std::vector<Crossing> crossings;
+    std::vector<SpikeCrossing> crossings;
     for (auto run = std::ranges::find_if(weighted, crosses); run != weighted.end();) {
         const auto run_end = std::find_if_not(run, weighted.end(), crosses);
         const auto first_bin = static_cast<std::size_t>(run - weighted.begin());
@@ -137,14 +138,14 @@ std::vector<Crossing> SpikeLimits::find_crossings(std::span<const float> spectru
         for (std::size_t k = first_bin; k < end_bin; ++k) {
             add_excess(spectrum, k, excess);
             if (view.is_local_maximum(k) && (judge.has_quiet_sides(k) || judge.stands_out(k))) {
-                Crossing& crossing = crossings.emplace_back(measure(spectrum, k));
+                SpikeCrossing& crossing = crossings.emplace_back(measure(spectrum, k));
                 crossing.first_bin = first_bin;
                 crossing.end_bin = end_bin;
             }
         }
         run = std::find_if(run_end, weighted.end(), crosses);
     }
-    std::ranges::stable_sort(crossings, std::greater{}, &Crossing::power);
+    std::ranges::stable_sort(crossings, std::greater{}, &SpikeCrossing::power);
     return crossings;
 }
 

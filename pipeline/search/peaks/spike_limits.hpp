@@ -1,9 +1,9 @@
 #pragma once
 
-#include "pipeline/search/baseline.hpp"
+#include "pipeline/core/statistics.hpp"
 #include "pipeline/search/peaks/crossings.hpp"
 #include "pipeline/search/peaks/rules.hpp"
-#include "pipeline/search/statistics.hpp"
+#include "pipeline/stages/noise/baseline.hpp"
 
 namespace ozma {
 
@@ -23,10 +23,10 @@ public:
     bool relax(std::span<const float> sums, const Excess& excess);
 
     /// The peaks in one spectrum, [polarization][bin], strongest first. Every bin that crosses is added to `excess`.
-    [[nodiscard]] std::vector<Crossing> find_crossings(std::span<const float> spectrum, Excess& excess) const;
+    [[nodiscard]] std::vector<SpikeCrossing> find_crossings(std::span<const float> spectrum, Excess& excess) const;
 
 private:
-    [[nodiscard]] Crossing measure(std::span<const float> spectrum, std::size_t bin) const;
+    [[nodiscard]] SpikeCrossing measure(std::span<const float> spectrum, std::size_t bin) const;
     void add_excess(std::span<const float> spectrum, std::size_t bin, Excess& excess) const;
 
     PeakRules rules_;

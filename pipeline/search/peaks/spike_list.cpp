@@ -11,26 +11,26 @@ namespace {
 constexpr std::uint64_t max_spectrum_step = 2;
 
 bool is_stronger(const Spike& first, const Spike& second) {
-    const Crossing& a = first.peak;
-    const Crossing& b = second.peak;
+    const SpikeCrossing& a = first.peak;
+    const SpikeCrossing& b = second.peak;
     return std::tie(b.sigma, a.subband, a.spectrum, a.bin) < std::tie(a.sigma, b.subband, b.spectrum, b.bin);
 }
 
-std::size_t bins_between(const Crossing& a, const Crossing& b) {
+std::size_t bins_between(const SpikeCrossing& a, const SpikeCrossing& b) {
     return std::max(a.first_bin, b.first_bin) - std::min({a.end_bin, b.end_bin, std::max(a.first_bin, b.first_bin)});
 }
 
-std::size_t bins_between_round_the_ends(const Crossing& a, const Crossing& b, std::size_t wrap_bins) {
+std::size_t bins_between_round_the_ends(const SpikeCrossing& a, const SpikeCrossing& b, std::size_t wrap_bins) {
     return wrap_bins == 0 ? std::numeric_limits<std::size_t>::max()
                           : wrap_bins - std::max(a.end_bin, b.end_bin) + std::min(a.first_bin, b.first_bin);
 }
 
-std::size_t width_of(const Crossing& crossing) {
+std::size_t width_of(const SpikeCrossing& crossing) {
     return crossing.end_bin - crossing.first_bin;
 }
 
 // A drifting signal moves, from one spectrum to the next, about as far as it is wide.
-std::size_t reach(const Crossing& earlier, const Crossing& later) {
+std::size_t reach(const SpikeCrossing& earlier, const SpikeCrossing& later) {
     return (later.spectrum - earlier.spectrum) * (std::max(width_of(earlier), width_of(later)) + 1);
 }
 
@@ -53,14 +53,14 @@ void SpikeList::move_to(std::size_t subband, std::uint64_t spectrum) {
 }
 
 // The nearest within reach; the oldest, in a tie.
-Spike* SpikeList::continued_by(const Crossing& crossing) {
+Spike* SpikeList::continued_by(const SpikeCrossing& crossing) {
     std::vector<Spike>& open = open_[crossing.subband];
     const std::size_t bin = crossing.bin;
     std::pair nearest(std::numeric_limits<std::size_t>::max(), open.size()); // its distance and index
     const auto look_in = [&](std::size_t low, std::size_t high) {
         for (auto next = std::ranges::lower_bound(earlier_->by_bin, std::pair(low, std::size_t{0}));
              next != earlier_->by_bin.end() && next->first <= high; ++next)
-            if (const Crossing& other = open[next->second].latest;
+            if (const SpikeCrossing& other = open[next->second].latest;
                 std::min(bins_between(other, crossing), bins_between_round_the_ends(other, crossing, wrap_bins_)) <
                 reach(other, crossing))
                 nearest = std::min(nearest, {std::max(other.bin, bin) - std::min(other.bin, bin), next->second});
@@ -75,7 +75,7 @@ Spike* SpikeList::continued_by(const Crossing& crossing) {
     return nearest.second < open.size() ? &open[nearest.second] : nullptr;
 }
 
-void SpikeList::add(const Crossing& crossing) {
+void SpikeList::add(const SpikeCrossing& crossing) {
     if (!earlier_ || earlier_->subband != crossing.subband || earlier_->spectrum != crossing.spectrum)
         move_to(crossing.subband, crossing.spectrum);
     Spike* const nearest = continued_by(crossing);

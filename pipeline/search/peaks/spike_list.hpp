@@ -10,8 +10,8 @@ class Archive;
 
 /// Crossings that touch in time and frequency.
 struct Spike {
-    Crossing peak; ///< the strongest
-    Crossing latest;
+    SpikeCrossing peak; ///< the strongest
+    SpikeCrossing latest;
     std::uint64_t first_spectrum = 0;
     std::size_t first_bin = 0; ///< of all the bins that crossed, on the side of the band where it began
     std::size_t end_bin = 0;
@@ -27,7 +27,7 @@ public:
         : wrap_bins_(wrap_bins), capacity_(capacity), open_(subbands) {}
 
     /// Each subband's crossings must come in time order, and within a spectrum the strongest first.
-    void add(const Crossing& crossing);
+    void add(const SpikeCrossing& crossing);
 
     /// Ends the input and gives each subband's spikes.
     std::vector<std::vector<Spike>> finish();
@@ -45,7 +45,7 @@ private:
     };
 
     void move_to(std::size_t subband, std::uint64_t spectrum);
-    [[nodiscard]] Spike* continued_by(const Crossing& crossing);
+    [[nodiscard]] Spike* continued_by(const SpikeCrossing& crossing);
     void close(const Spike& spike);
 
     std::size_t wrap_bins_;

@@ -1,6 +1,6 @@
 #include "pipeline/search/peaks/spike_or_line.hpp"
 
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 
 #include <algorithm>
 
@@ -58,7 +58,7 @@ Signals keep_each_signal_once(const PeakRules& rules, const SubbandSums& subband
         const std::size_t bin = spike.peak.bin;
         double usual_power = 0;
         for (std::size_t i = bin; i < rest_sums.size(); i += rules.bins)
-            usual_power += rest_sums[i] / real(subband.spectra);
+            usual_power += rest_sums[i] / to_double(subband.spectra);
         return mostly_on(bin) ||
                (spike.peak.raw_power < spike_threshold * usual_power && rest.log_chance_at(bin) < log_chance_of_steady);
     });

@@ -1,7 +1,7 @@
 #include "pipeline/search/pulse/clusters.hpp"
 
-#include "pipeline/number.hpp"
-#include "pipeline/search/pulse/filters.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/stages/dedisperse/filters.hpp"
 
 #include <map>
 
@@ -23,7 +23,7 @@ constexpr double wrapped_share = 1e-3;
 constexpr double nearly = 0.85;
 
 struct Pulse {
-    Event event;
+    dispersed::Event event;
     double rank = 0;
     double margin = usual_margin; // grows with what its shadow is seen to hold
     // The weighted sums of its members' distances from it.
@@ -32,7 +32,7 @@ struct Pulse {
     double dm = 0;
 
     // A member weighs as its likelihood, tempered so that a bright pulse still lies between its nearest trials.
-    void take(const Event& member, double its_rank) {
+    void take(const dispersed::Event& member, double its_rank) {
         const double weight = std::exp((its_rank * its_rank - rank * rank) / std::max(4.0, rank * rank / 20));
         event.undispersed = event.undispersed || (its_rank > nearly * rank && member.dm < event.dm / 4);
         weights += weight;
@@ -43,16 +43,16 @@ struct Pulse {
 
 class Shadows {
 public:
-    explicit Shadows(const Plan& plan) : plan_(plan) {}
+    explicit Shadows(const dispersed::DmPlan& plan) : plan_(plan) {}
 
     // The share of a pulse's energy that an event would hold, if the pulse were even over the band and their sweeps
     // met.
-    [[nodiscard]] double even_share(const Event& pulse, const Event& event) const {
+    [[nodiscard]] double even_share(const dispersed::Event& pulse, const dispersed::Event& event) const {
         return std::min(1.0, (pulse.width + event.width) / (pulse.width + sweep(pulse.dm - event.dm)));
     }
 
-    // Ticks by which their sweeps miss each other.
-    [[nodiscard]] double gap(const Event& pulse, const Event& event) const {
+    // Samples by which their sweeps miss each other.
+    [[nodiscard]] double gap(const dispersed::Event& pulse, const dispersed::Event& event) const {
         const double apart = sweep(pulse.dm - event.dm);
         const double in_channel =
             plan_.band.stored ? std::abs(pulse.dm - plan_.channel_dm) * plan_.band.channels.back().sweep : 0;
@@ -60,8 +60,8 @@ public:
                (apart / 2 + std::sqrt(apart) + 1.5 * pulse.width + event.width / 2 + in_channel + 2);
     }
 
-    [[nodiscard]] double energy(const Pulse& pulse, const Event& event) const {
-        const Event& own = pulse.event;
+    [[nodiscard]] double energy(const Pulse& pulse, const dispersed::Event& event) const {
+        const dispersed::Event& own = pulse.event;
         double share = pulse.margin * even_share(own, event);
         if (const double miss = gap(own, event); miss > 0) { // tails, of the pulse and of the filters
             const double scale = own.width + std::sqrt(sweep(own.dm - event.dm));
@@ -72,38 +72,38 @@ public:
         const double distance = std::abs(own.time - event.time) - (own.width + event.width) / 2;
         if (may_clip(own) && distance < (sweep(own.dm) + sweep(event.dm)) / 2)
             share = std::max(share, harmonics_share);
-        else if (plan_.coherent && distance < sweep(plan_.largest_dm()) + real(plan_.coherent->size))
+        else if (plan_.coherent && distance < sweep(plan_.largest_dm()) + to_double(plan_.coherent->size))
             share = std::max(share, wrapped_share);
         return share * own.energy;
     }
 
     // No shadow reaches further from a pulse of this width.
     [[nodiscard]] double reach(double width) const {
-        return 2 * sweep(plan_.largest_dm()) + 32 * width + (plan_.coherent ? real(plan_.coherent->size) : 0);
+        return 2 * sweep(plan_.largest_dm()) + 32 * width + (plan_.coherent ? to_double(plan_.coherent->size) : 0);
     }
 
 private:
     // By its power before it was dedispersed.
-    [[nodiscard]] bool may_clip(const Event& pulse) const {
+    [[nodiscard]] bool may_clip(const dispersed::Event& pulse) const {
         const unsigned bits = plan_.band.format.bits;
         const double linear_power = bits <= 2 ? 0.1 : (bits <= 4 ? 1 : 4);
         return plan_.coherent && bits < 32 &&
-               pulse.energy * real(plan_.band.channels.size()) > linear_power * (sweep(pulse.dm) + pulse.width);
+               pulse.energy * to_double(plan_.band.channels.size()) > linear_power * (sweep(pulse.dm) + pulse.width);
     }
     [[nodiscard]] double sweep(double dm) const { return std::abs(dm) * plan_.band.sweep; }
 
-    const Plan& plan_;
+    const dispersed::DmPlan& plan_;
 };
 
 } // namespace
 
-void Clusters::add(std::span<const Event> events) {
+void Clusters::add(std::span<const dispersed::Event> events) {
     events_.insert(events_.end(), events.begin(), events.end());
     if (events_.size() > pulses_ + most_waiting)
         absorb();
 }
 
-std::vector<Event> Clusters::finish() {
+std::vector<dispersed::Event> Clusters::finish() {
     absorb();
     return std::move(events_);
 }
@@ -111,7 +111,7 @@ std::vector<Event> Clusters::finish() {
 void Clusters::absorb() {
     std::vector<std::pair<double, std::size_t>> order;
     for (std::size_t i = 0; i < events_.size(); ++i)
-        order.emplace_back(-rank_of(events_[i].shape, events_[i].ratio()), i);
+        order.emplace_back(-dispersed::rank_of(events_[i].gamma_shape, events_[i].ratio()), i);
     std::ranges::sort(order);
 
     const Shadows shadows(plan_);
@@ -119,7 +119,7 @@ void Clusters::absorb() {
     std::multimap<double, std::size_t> by_time;
     double widest = 0;
     for (const auto& [rank, index] : order) {
-        const Event& event = events_[index];
+        const dispersed::Event& event = events_[index];
         const double reach = shadows.reach(widest) + event.width;
         const double surplus = event.energy - event.least_energy;
         double shade = 0;
@@ -150,7 +150,7 @@ void Clusters::absorb() {
     }
     events_.clear();
     for (const Pulse& pulse : pulses) {
-        Event& event = events_.emplace_back(pulse.event);
+        dispersed::Event& event = events_.emplace_back(pulse.event);
         event.time += pulse.time / pulse.weights;
         event.dm += pulse.dm / pulse.weights;
     }

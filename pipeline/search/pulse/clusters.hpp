@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/search/pulse/event.hpp"
-#include "pipeline/search/pulse/plan.hpp"
+#include "pipeline/stages/dm_plan/dm_plan.hpp"
+#include "pipeline/stages/dm_plan/event.hpp"
 
 namespace ozma {
 class Archive;
@@ -14,24 +14,24 @@ namespace ozma::pulse {
 class Clusters {
 public:
     /// Keeps a reference to the plan.
-    Clusters(const Plan& plan, std::size_t most) : plan_(plan), most_(most) {}
+    Clusters(const dispersed::DmPlan& plan, std::size_t most) : plan_(plan), most_(most) {}
 
     /// In any order.
-    void add(std::span<const Event> events);
+    void add(std::span<const dispersed::Event> events);
     /// Those that it has not yet absorbed, so that another can go on from them.
-    [[nodiscard]] const std::vector<Event>& waiting() const { return events_; }
+    [[nodiscard]] const std::vector<dispersed::Event>& waiting() const { return events_; }
     void transfer(Archive& archive);
     /// The best first.
-    [[nodiscard]] std::vector<Event> finish();
+    [[nodiscard]] std::vector<dispersed::Event> finish();
     /// Whether there were more than `most`, and the weakest were dropped.
     [[nodiscard]] bool overflowed() const { return overflowed_; }
 
 private:
     void absorb();
 
-    const Plan& plan_;
+    const dispersed::DmPlan& plan_;
     std::size_t most_;
-    std::vector<Event> events_;
+    std::vector<dispersed::Event> events_;
     std::size_t pulses_ = 0; // that were left of them last time
     bool overflowed_ = false;
 };

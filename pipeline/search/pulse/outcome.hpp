@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/search/digest.hpp"
-#include "pipeline/search/picture.hpp"
+#include "pipeline/core/digest.hpp"
+#include "pipeline/result/picture.hpp"
 
 namespace ozma::pulse {
 
@@ -14,7 +14,7 @@ struct Outcome {
     std::optional<Interval> period_s{};
     double snr_loss = 0;
     double threshold_sigma = 0;   ///< of the narrowest boxcar
-    double masked_share = 0;      ///< of all that was selected, in time and frequency
+    double masked_fraction = 0;   ///< of all that was selected, in time and frequency
     double searched_s = 0;        ///< in all captures
     std::optional<Panel> masks{}; ///< where that share lies, if there is any
     Digest digest{};              ///< of the fine trials and the series

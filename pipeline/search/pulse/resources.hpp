@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/search/pulse/tree.hpp"
+#include "pipeline/stages/dedisperse/tables.hpp"
 
 namespace ozma::pulse {
 
@@ -15,8 +15,8 @@ struct Resources {
 
 /// `needs` are the survey's, of which `chunk_tiles` go with each chunk. `sample_bits` is what one sample of all that is
 /// read takes. Throws InputError if the job cannot fit.
-Resources share_memory(const Plan& plan, const Forest& forest, MemoryNeeds needs, double chunk_tiles,
-                       std::size_t sample_bits, const Backend& backend, const Machine& machine,
-                       const Observer& observer);
+Resources share_memory(const dispersed::DmPlan& plan, const dispersed::DedispersionTables& tables, MemoryNeeds needs,
+                       double chunk_tiles, std::size_t sample_bits, const Backend& backend,
+                       const ExecutionOptions& execution, const Observer& observer);
 
 } // namespace ozma::pulse

@@ -2,20 +2,20 @@
 
 #include "pipeline/search/pass.hpp"
 #include "pipeline/search/pulse/clusters.hpp"
-#include "pipeline/search/pulse/folding.hpp"
 #include "pipeline/search/pulse/resources.hpp"
-#include "pipeline/search/pulse/source.hpp"
+#include "pipeline/stages/condition/run_input.hpp"
+#include "pipeline/stages/fold/folding.hpp"
 
 namespace ozma::pulse {
 
-/// Takes a share of one run through a back end. It can save a checkpoint after each chunk, and each trial's folds.
+/// Takes a share of one run through a dedisperser. It can save a checkpoint after each chunk, and each trial's folds.
 class RunSearch {
 public:
     /// All must outlive it.
     struct Parts {
-        const Source& source;
-        const Forest& forest;
-        Share share;
+        const dispersed::RunInput& source;
+        const dispersed::DedispersionTables& tables;
+        dispersed::WorkRange share;
         const SurveyPlan& survey_plan;
         const Resources& resources;
         fft::Device* device;
@@ -34,11 +34,11 @@ public:
 
     /// Each tells `progress` the share that is done.
     void dedisperse(const std::optional<Tiles>& tiles, const std::function<void(double)>& progress);
-    [[nodiscard]] std::vector<Crossing> fold(const std::function<void(double)>& progress);
+    [[nodiscard]] std::vector<dispersed::FoldCrossing> fold(const std::function<void(double)>& progress);
 
     [[nodiscard]] Clusters& clusters() { return clusters_; }
     /// Empty unless the share has trials to fold.
-    [[nodiscard]] std::optional<Folding>& folding() { return folding_; }
+    [[nodiscard]] std::optional<dispersed::Folding>& folding() { return folding_; }
 
 private:
     void transfer(Archive& archive);
@@ -47,9 +47,9 @@ private:
     Parts parts_;
     Work& work_;
     Clusters clusters_;
-    std::optional<Folding> folding_;
-    std::unique_ptr<Dedisperser> back_end_; // this and the cascade go once their work is done
-    std::optional<Cascade> cascade_;
+    std::optional<dispersed::Folding> folding_;
+    std::unique_ptr<dispersed::Dedisperser> stage_; // this and the cascade go once their work is done
+    std::optional<dispersed::DownsamplingChain> chain_;
 };
 
 } // namespace ozma::pulse

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/search/pulse/plan.hpp"
+#include "pipeline/stages/dm_plan/dm_plan.hpp"
 
 namespace ozma::pulse {
 
@@ -10,7 +10,8 @@ struct Runs {
     Runs(const Axes& axes, const PulseSettings& settings);
 
     /// Each has its share of the false alarms.
-    [[nodiscard]] Plan plan_of(const Axes::Run& run, const Axes& axes, const SearchSettings& settings) const;
+    [[nodiscard]] dispersed::DmPlan plan_of(const Axes::Run& run, const Axes& axes,
+                                            const SearchSettings& settings) const;
 
     std::vector<const Axes::Run*> all;
     const Axes::Run* longest = nullptr;

@@ -1,6 +1,6 @@
 #include "pipeline/search/pulse/schedule.hpp"
 
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 
 namespace ozma::pulse {
 
@@ -14,24 +14,25 @@ Schedule::Schedule(const Recording& recording, const SurveyPlan& survey)
     }
 }
 
-Plan Schedule::plan_of(std::size_t run) const {
+dispersed::DmPlan Schedule::plan_of(std::size_t run) const {
     return runs_.plan_of(*runs_.all[run], survey_.axes, survey_.settings);
 }
 
 std::shared_ptr<const Planned> Schedule::make_planned(const Axes::Run& run) const {
-    return naming(recording_.info.name,
-                  [&] { return std::make_shared<const Planned>(runs_.plan_of(run, survey_.axes, survey_.settings)); });
+    return with_file_context(recording_.info.name, [&] {
+        return std::make_shared<const Planned>(runs_.plan_of(run, survey_.axes, survey_.settings));
+    });
 }
 
 std::shared_ptr<const Planned> Schedule::planned(std::size_t run) const {
     return runs_.all[run] == runs_.longest ? longest_ : make_planned(*runs_.all[run]);
 }
 
-Source Schedule::source_of(std::size_t run, const Plan& plan, std::size_t threads) const {
+dispersed::RunInput Schedule::source_of(std::size_t run, const dispersed::DmPlan& plan, std::size_t threads) const {
     return {recording_, survey_.axes, *runs_.all[run], plan, threads};
 }
 
-std::optional<Schedule::Portion> Schedule::portion_of(std::size_t run, Part part) const {
+std::optional<Schedule::PlannedRange> Schedule::range_of(std::size_t run, Part part) const {
     const IndexRange own = part.of(first_chunks_.back());
     const auto in_run = [&](std::size_t chunk) {
         return std::clamp(chunk, first_chunks_[run], first_chunks_[run + 1]) - first_chunks_[run];
@@ -41,23 +42,23 @@ std::optional<Schedule::Portion> Schedule::portion_of(std::size_t run, Part part
         chunks.size() == 0 && !settings.min_period_s && !settings.max_period_s)
         return std::nullopt; // which spares planning it
     const std::shared_ptr<const Planned> its = planned(run);
-    const Share share(its->plan, its->forest, chunks, part.of(its->plan.fold_trials()));
-    return share.read.size() == 0 ? std::nullopt : std::optional(Portion{its, share});
+    const dispersed::WorkRange share(its->plan, its->tables, chunks, part.of(its->plan.fold_trials()));
+    return share.read.size() == 0 ? std::nullopt : std::optional(PlannedRange{its, share});
 }
 
 IndexRange Schedule::tiles_of(std::size_t run, IndexRange chunks) const {
     const auto tiles_before = [&](std::size_t chunk) {
-        const double samples =
-            real(first_samples_[run]) +
-            real(runs_.all[run]->samples) * (real(chunk) / real(first_chunks_[run + 1] - first_chunks_[run]));
-        return whole_up(real(survey_.tiling.tiles()) * (samples / real(runs_.samples)));
+        const double samples = to_double(first_samples_[run]) +
+                               to_double(runs_.all[run]->samples) *
+                                   (to_double(chunk) / to_double(first_chunks_[run + 1] - first_chunks_[run]));
+        return whole_up(to_double(survey_.tiling.tiles()) * (samples / to_double(runs_.samples)));
     };
     return {tiles_before(chunks.first), tiles_before(chunks.end)};
 }
 
-double Schedule::share_before(std::size_t run, Part part) const {
+double Schedule::fraction_before(std::size_t run, Part part) const {
     const IndexRange own = longest_->plan.period ? IndexRange{0, first_chunks_.back()} : part.of(first_chunks_.back());
-    return real(std::clamp(first_chunks_[run], own.first, own.end) - own.first) / real(own.size());
+    return to_double(std::clamp(first_chunks_[run], own.first, own.end) - own.first) / to_double(own.size());
 }
 
 } // namespace ozma::pulse

@@ -1,17 +1,17 @@
 #pragma once
 
 #include "pipeline/search/pulse/runs.hpp"
-#include "pipeline/search/pulse/share.hpp"
-#include "pipeline/search/pulse/source.hpp"
 #include "pipeline/search/survey_plan.hpp"
+#include "pipeline/stages/condition/run_input.hpp"
+#include "pipeline/stages/dedisperse/work_range.hpp"
 
 namespace ozma::pulse {
 
 struct Planned {
-    explicit Planned(Plan its_plan) : plan(std::move(its_plan)), forest(plan) {}
+    explicit Planned(dispersed::DmPlan its_plan) : plan(std::move(its_plan)), tables(plan) {}
 
-    Plan plan;
-    Forest forest;
+    dispersed::DmPlan plan;
+    dispersed::DedispersionTables tables;
 };
 
 /// Plans a recording's runs, and deals their work to a job's parts. All runs' chunks, one after another, are cut into
@@ -19,9 +19,9 @@ struct Planned {
 class Schedule {
 public:
     /// A part's work in one run.
-    struct Portion {
+    struct PlannedRange {
         std::shared_ptr<const Planned> planned;
-        Share share;
+        dispersed::WorkRange share;
     };
 
     /// Keeps references to its arguments. Throws InputError.
@@ -29,17 +29,18 @@ public:
 
     [[nodiscard]] const Runs& runs() const { return runs_; }
     [[nodiscard]] const Planned& longest() const { return *longest_; }
-    [[nodiscard]] Plan plan_of(std::size_t run) const;
+    [[nodiscard]] dispersed::DmPlan plan_of(std::size_t run) const;
     [[nodiscard]] std::shared_ptr<const Planned> planned(std::size_t run) const;
     /// It keeps a reference to the plan.
-    [[nodiscard]] Source source_of(std::size_t run, const Plan& plan, std::size_t threads = 1) const;
+    [[nodiscard]] dispersed::RunInput source_of(std::size_t run, const dispersed::DmPlan& plan,
+                                                std::size_t threads = 1) const;
 
     /// Empty if the part has no work there.
-    [[nodiscard]] std::optional<Portion> portion_of(std::size_t run, Part part) const;
+    [[nodiscard]] std::optional<PlannedRange> range_of(std::size_t run, Part part) const;
     /// The survey's tiles that go with some chunks, by their time.
     [[nodiscard]] IndexRange tiles_of(std::size_t run, IndexRange chunks) const;
     /// The share of a part's work that lies before a run.
-    [[nodiscard]] double share_before(std::size_t run, Part part) const;
+    [[nodiscard]] double fraction_before(std::size_t run, Part part) const;
 
 private:
     [[nodiscard]] std::shared_ptr<const Planned> make_planned(const Axes::Run& run) const;

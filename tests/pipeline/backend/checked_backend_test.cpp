@@ -1,4 +1,4 @@
-#include "pipeline/backend/fftw_backend.hpp"
+#include "pipeline/stages/spectra/fftw_backend.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/signals.hpp"
 
@@ -16,13 +16,13 @@ public:
 
     [[nodiscard]] std::string name() const override { return "Faulty GPU"; }
     [[nodiscard]] bool is_opencl() const override { return true; }
-    std::unique_ptr<Engine> make_engine(const EngineSpec& spec) override {
+    std::unique_ptr<SpectraStage> make_engine(const SpectraSpec& spec) override {
         return std::make_unique<FaultyEngine>(*this, spec);
     }
 
 private:
-    struct FaultyEngine final : Engine {
-        FaultyEngine(FaultyBackend& owner, const EngineSpec& spec)
+    struct FaultyEngine final : SpectraStage {
+        FaultyEngine(FaultyBackend& owner, const SpectraSpec& spec)
             : backend(owner), engine(make_fftw_backend()->make_engine(spec)) {}
 
         std::span<std::byte> samples() override { return engine->samples(); }
@@ -36,7 +36,7 @@ private:
         }
 
         FaultyBackend& backend;
-        std::unique_ptr<Engine> engine;
+        std::unique_ptr<SpectraStage> engine;
         std::vector<float> rows;
         std::vector<float> peaks;
     };
@@ -52,7 +52,7 @@ const Recording& six_tiles() {
 
 SearchResult search_with(const Fault& fault, bool verify) {
     return search_on(std::make_unique<FaultyBackend>(fault), six_tiles(),
-                     {.fft_size = 256, .machine = {.verify = verify, .threads = 1}});
+                     {.fft_size = 256, .execution = {.verify = verify, .threads = 1}});
 }
 
 void check_redone_on_fftw(const Fault& fault, const std::string& cause) {

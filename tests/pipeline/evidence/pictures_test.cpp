@@ -1,6 +1,6 @@
 // A picture must show an injected signal where it is, and as strong as it is.
-#include "pipeline/evidence/evidence.hpp"
-#include "pipeline/evidence/mixer.hpp"
+#include "pipeline/pictures/mixer.hpp"
+#include "pipeline/pictures/pictures.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
 #include "tests/support/tracks.hpp"
@@ -14,10 +14,10 @@ namespace {
 
 struct Pictured {
     Pictured(const Recording& recording, SearchSettings settings, std::size_t count = default_pictures) {
-        settings.machine.device.kind = DeviceChoice::Kind::cpu;
+        settings.execution.device.kind = DeviceChoice::Kind::cpu;
         const SearchResult result = search(recording, settings);
         candidates = result.candidates;
-        pictures = evidence::pictures_of(result, recording, settings, count);
+        pictures = pictures::pictures_of(result, recording, settings, count);
     }
 
     [[nodiscard]] const Picture& first(Kind kind) const {
@@ -57,7 +57,7 @@ double share_on(const Panel& panel, const std::function<double(double)>& x_at, d
     double right = 0;
     for (std::size_t row = 0; row < panel.y.value().cells; ++row)
         right += std::abs(top_of(panel, row).x - x_at(panel.y->middle(row))) <= cells * panel.x.step ? 1 : 0;
-    return right / real(panel.y->cells);
+    return right / to_double(panel.y->cells);
 }
 
 double at_zero(double /*y*/) {
@@ -111,9 +111,9 @@ TEST_CASE("mixing keeps what is near its bin, and lets little else fold in") {
         constexpr std::size_t step = 16;
         Samples samples;
         for (std::size_t n = 0; n < size; ++n)
-            samples.emplace_back(std::polar(1.0 / step, 2 * std::numbers::pi * real(bin) * real(n) / size));
+            samples.emplace_back(std::polar(1.0 / step, 2 * std::numbers::pi * to_double(bin) * to_double(n) / size));
         Samples mixed(size / step);
-        evidence::Mixer(size, -700, step).add(samples, 0, mixed);
+        pictures::Mixer(size, -700, step).add(samples, 0, mixed);
         return std::norm(mixed[17]);
     };
     CHECK(power_of_tone(-700) == Approx(1));
@@ -176,10 +176,10 @@ TEST_CASE("a pulse is pictured across interleaved channels of voltages") {
 TEST_CASE("a pulse in stored spectra is pictured, and the same with any number of threads") {
     const auto recording =
         Scratch().open("a.fil", Dynamic(4096, 128).pulse({300, 2000, 4, 90}).fil(GENERATE(true, false)));
-    SearchSettings settings{.searches = {Search::pulse}, .pulse = {.dm_max = 500}, .machine = {.threads = 1}};
+    SearchSettings settings{.searches = {Search::pulse}, .pulse = {.dm_max = 500}, .execution = {.threads = 1}};
     const Pictured found(*recording, settings);
     check_pulse(found, 300, 1500e6);
-    settings.machine.threads = 3;
+    settings.execution.threads = 3;
     CHECK(Pictured(*recording, settings).panel(Kind::pulse, "DM and time").values ==
           found.panel(Kind::pulse, "DM and time").values);
 }

@@ -1,5 +1,5 @@
 // Integers whose signedness the header leaves out, or gives wrongly.
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/writers.hpp"
@@ -37,7 +37,7 @@ struct Integers {
         const std::size_t step = recording.info.spectra ? 64 : 2;
         const Samples found = first_samples(recording, 0, values.size());
         for (std::size_t i = 0; i < found.size(); ++i)
-            if (std::abs(real(found[i].real()) - found[0].real() - (values[i * step] - values[0])) >
+            if (std::abs(to_double(found[i].real()) - found[0].real() - (values[i * step] - values[0])) >
                 std::exp2(bits) * 1e-6)
                 return false;
         return found.size() == values.size() / step;
@@ -99,7 +99,7 @@ TEST_CASE("a WAV file's integers are read with their own signedness, and a full-
         const Integers tone(bits, bits > 8, [&](std::size_t i) {
             const std::size_t time = i / 2;
             return (bits > 8 ? 0 : half) +
-                   (half - 1) * std::cos(step * real(time) - real(i % 2) * std::numbers::pi / 2);
+                   (half - 1) * std::cos(step * to_double(time) - to_double(i % 2) * std::numbers::pi / 2);
         });
         CHECK(tone.are_read_by(*Scratch().open("a.wav", tone.wav())));
     }

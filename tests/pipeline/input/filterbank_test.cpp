@@ -52,14 +52,14 @@ TEST_CASE("polarization products are reduced to total power") {
 }
 
 TEST_CASE("wide filterbanks are cut into coarse channels") {
-    const auto planes = [](std::int32_t channels, std::int32_t telescope, double step_mhz) {
+    const auto channel_groups = [](std::int32_t channels, std::int32_t telescope, double step_mhz) {
         return open_as_filterbank(fil_header({{"nchans", channels}, {"telescope_id", telescope}}, {{"foff", step_mhz}}))
-            ->info.planes;
+            ->info.channel_groups;
     };
-    CHECK(planes(65536, 6, -187.5 / 65536) == 64);
-    CHECK(planes(65536, 4, -187.5 / 65536) == 1);
-    CHECK(planes(64 << 20, 0, 1e-6) == 64);
-    CHECK(planes(3000000, 0, 1e-6) == 3);
+    CHECK(channel_groups(65536, 6, -187.5 / 65536) == 64);
+    CHECK(channel_groups(65536, 4, -187.5 / 65536) == 1);
+    CHECK(channel_groups(64 << 20, 0, 1e-6) == 64);
+    CHECK(channel_groups(3000000, 0, 1e-6) == 3);
 }
 
 TEST_CASE("impossible .fil headers are refused") {
@@ -212,13 +212,13 @@ TEST_CASE("a table of frequencies may be even, have holes or be out of order") {
     spectra.pulse(pulse);
     std::vector<std::size_t> kept(64);
     std::iota(kept.begin(), kept.end(), 0);
-    const std::size_t planes = GENERATE(1U, 3U, 61U, 2U);
-    if (planes == 2)
+    const std::size_t channel_groups = GENERATE(1U, 3U, 61U, 2U);
+    if (channel_groups == 2)
         std::rotate(kept.begin(), kept.begin() + 32, kept.end());
-    else if (planes > 1)
-        kept.erase(kept.begin() + 16, kept.begin() + (planes == 3 ? 32 : 19));
+    else if (channel_groups > 1)
+        kept.erase(kept.begin() + 16, kept.begin() + (channel_groups == 3 ? 32 : 19));
     const auto recording = open_as_filterbank(with_table(spectra, 64, kept));
-    REQUIRE(recording->info.planes == planes);
+    REQUIRE(recording->info.channel_groups == channel_groups);
     const Axes axes(recording->info, 1);
     for (std::size_t i = 0; i < kept.size(); ++i)
         CHECK(axes.frequency_hz(i / axes.bins(), i % axes.bins()) ==

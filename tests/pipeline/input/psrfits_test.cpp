@@ -1,5 +1,5 @@
 // What round_trip_test.cpp's random files do not show.
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/stream/axes.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/examples.hpp"
@@ -45,7 +45,7 @@ TEST_CASE("a PSRFITS header gives the band, the start and the source") {
     file.subint["NSUBOFFS"] = "10";
     const RecordingInfo info = open_sequence({file})->info;
     CHECK(format_time(info.start_time.value()) == "2023-02-25T00:01:00.270000000Z");
-    CHECK(info.planes == 1);
+    CHECK(info.channel_groups == 1);
     CHECK(info.spectra->bin_step_hz == Approx(-0.1e6).epsilon(2e-4)); // two neighbouring floats give 1e-3
     CHECK(Axes(info, 1).frequency_hz(0, 0) == Approx(4000e6).epsilon(1e-12));
     CHECK(info.source.name == "J0534+2200");
@@ -164,7 +164,8 @@ TEST_CASE("scales that change by row, at any size, neither hide a pulse in PSRFI
     std::mt19937 random(1);
     const auto most = static_cast<float>((1U << bits) - 1);
     for (std::size_t index = 0; index < 16; ++index) {
-        PsrfitsFile::Row& row = file.rows.emplace_back(PsrfitsFile::Row{"", (real(index) + 0.5) * 0.256, {}, {}, {}});
+        PsrfitsFile::Row& row =
+            file.rows.emplace_back(PsrfitsFile::Row{"", (to_double(index) + 0.5) * 0.256, {}, {}, {}});
         for (std::size_t channel = 0; channel < channels; ++channel) {
             const float count = std::uniform_real_distribution(0.9F, 1.1F)(random) * (bits == 2 ? 1 : 8 / most);
             row.weights.push_back(channel == 20 ? 0 : 1);

@@ -64,20 +64,21 @@ TEST_CASE("any part of any planes reads as it does in the whole") {
         const RecordingInfo& info = recording->info;
         const std::size_t first =
             random() % info.samples / (info.step_bits() % 8 == 0 ? 1 : 8) * (info.step_bits() % 8 == 0 ? 1 : 8);
-        const std::size_t offset = info.plane_bytes(first);
-        const std::size_t size = info.plane_bytes(1 + random() % (info.samples - first));
+        const std::size_t offset = info.group_bytes(first);
+        const std::size_t size = info.group_bytes(1 + random() % (info.samples - first));
 
         ReadRequest request{offset, {}, {}};
-        std::vector<std::vector<std::byte>> parts(info.planes, std::vector<std::byte>(size));
-        for (std::size_t plane = seed % info.planes; plane < info.planes; plane += 2) {
-            request.planes.push_back(plane);
-            request.buffers.emplace_back(parts[plane]);
+        std::vector<std::vector<std::byte>> parts(info.channel_groups, std::vector<std::byte>(size));
+        for (std::size_t channel_group = seed % info.channel_groups; channel_group < info.channel_groups;
+             channel_group += 2) {
+            request.channel_groups.push_back(channel_group);
+            request.buffers.emplace_back(parts[channel_group]);
         }
         REQUIRE(recording->read(request).empty());
-        for (const std::size_t plane : request.planes) {
-            std::vector<std::byte> whole(info.plane_bytes(info.samples));
-            REQUIRE(recording->read({0, {plane}, {whole}}).empty());
-            REQUIRE(std::ranges::equal(parts[plane], std::span(whole).subspan(offset, size)));
+        for (const std::size_t channel_group : request.channel_groups) {
+            std::vector<std::byte> whole(info.group_bytes(info.samples));
+            REQUIRE(recording->read({0, {channel_group}, {whole}}).empty());
+            REQUIRE(std::ranges::equal(parts[channel_group], std::span(whole).subspan(offset, size)));
         }
     }
 }

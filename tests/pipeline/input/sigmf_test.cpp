@@ -1,5 +1,5 @@
 #include "pipeline/output/sigmf_annotations.hpp"
-#include "pipeline/search/search_axes.hpp"
+#include "pipeline/run/search_axes.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/examples.hpp"
 #include "tests/support/program.hpp"
@@ -141,7 +141,7 @@ TEST_CASE("a burst that fills one of many short captures is a spike, and the FFT
                                          Voltages(512, 1024).tone(100, 30, 200, 204).tone(100, 60, 201, 202).packed());
     CHECK(listed(search_for(*recording)) == "spike 1000100 at 401.5");
     CHECK(search_axes(recording->info, {}).fft_size() == 4096);
-    CHECK_CONTAINS(search(*recording, {.fft_size = 8192, .machine = {{DeviceChoice::Kind::cpu}}}).warnings.at(0),
+    CHECK_CONTAINS(search(*recording, {.fft_size = 8192, .execution = {{DeviceChoice::Kind::cpu}}}).warnings.at(0),
                    "98.4% of the samples are in captures shorter");
 }
 

@@ -146,7 +146,7 @@ TEST_CASE("real samples give half as many bins, around the centre frequency") {
 }
 
 TEST_CASE("a spike is found after the noise has fallen, though the earlier tile's limits would hide it") {
-    CHECK(found_in(Voltages(192).scale(10, 0, 128).tone(77, 60, 150, 151), {.machine = {.threads = 1}}) ==
+    CHECK(found_in(Voltages(192).scale(10, 0, 128).tone(77, 60, 150, 151), {.execution = {.threads = 1}}) ==
           "spike 77 at 150.5");
 }
 
@@ -176,13 +176,14 @@ TEST_CASE("the mean spectrum and the waterfall show power per sample where it is
 
 TEST_CASE("candidates do not depend on threads or memory, and only by rounding on the device", "[slow]") {
     const MemoryRecording recording(Voltages(300).tone(1000.3, 500).tone(-7000, 90, 290, 291).scale(1.3, 100));
-    const SearchResult one = search_for(recording, {.false_alarms = 30, .machine = {.threads = 1}});
+    const SearchResult one = search_for(recording, {.false_alarms = 30, .execution = {.threads = 1}});
     REQUIRE(one.candidates.size() > 10);
-    CHECK(search_for(recording, {.false_alarms = 30, .machine = {.threads = 4}}).candidates == one.candidates);
-    CHECK(search_for(recording, {.false_alarms = 30, .machine = {.threads = 4, .memory_bytes = 170'000'000}})
+    CHECK(search_for(recording, {.false_alarms = 30, .execution = {.threads = 4}}).candidates == one.candidates);
+    CHECK(search_for(recording, {.false_alarms = 30, .execution = {.threads = 4, .memory_bytes = 170'000'000}})
               .candidates == one.candidates);
 
-    const SearchResult opencl = search_for(recording, {.false_alarms = 30, .machine = {{DeviceChoice::Kind::opencl}}});
+    const SearchResult opencl =
+        search_for(recording, {.false_alarms = 30, .execution = {{DeviceChoice::Kind::opencl}}});
     CHECK(opencl.device != "FFTW");
     REQUIRE(listed(opencl) == listed(one));
     for (std::size_t i = 0; i < one.candidates.size(); ++i)
@@ -192,7 +193,7 @@ TEST_CASE("candidates do not depend on threads or memory, and only by rounding o
 TEST_CASE("the smallest FFT sizes work on bits") {
     for (const std::size_t size : {2U, 4U, 8U, 16U}) {
         const SearchResult result =
-            search_for(MemoryRecording(Voltages(5002, size), Format::cs1), {.machine = {.verify = true}});
+            search_for(MemoryRecording(Voltages(5002, size), Format::cs1), {.execution = {.verify = true}});
         CHECK(result.valid_spectra[0] == 5002);
         CHECK(std::reduce(result.mean_spectrum.begin(), result.mean_spectrum.end()) == Approx(2 * size));
     }

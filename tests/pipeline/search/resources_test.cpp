@@ -1,9 +1,9 @@
 // What a search may take of the machine. bench/scaling.py measures how that grows.
-#include "pipeline/backend/fftw_backend.hpp"
+#include "pipeline/run/search_axes.hpp"
+#include "pipeline/run/search_plan.hpp"
 #include "pipeline/search/drift/resources.hpp"
-#include "pipeline/search/search_axes.hpp"
-#include "pipeline/search/search_plan.hpp"
-#include "pipeline/search/tile_order.hpp"
+#include "pipeline/stages/spectra/fftw_backend.hpp"
+#include "pipeline/stream/tile_order.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/jobs.hpp"
 #include "tests/support/program.hpp"
@@ -73,7 +73,7 @@ TEST_CASE("the drift search spends memory on a second thread before a wider wind
     settings.drift.resolution_hz = 1;
     settings.drift.max_hz_per_s = 1;
     const Axes axes = search_axes(recording.info, settings);
-    const drift::Plan plan(drift::fine_axes(recording.info, settings), settings, {});
+    const drift::TrackPlan plan(drift::fine_axes(recording.info, settings), settings, {});
     const SurveyPlan survey(axes, drift::tile_shape(axes, plan, false), settings, {});
     const std::unique_ptr<Backend> backend = make_fftw_backend();
     const auto resources_in = [&](std::uint64_t bytes) {
@@ -90,10 +90,11 @@ TEST_CASE("the drift search spends memory on a second thread before a wider wind
 
 TEST_CASE("concluding keeps to the threads and the memory of the machine that does it, not the job's") {
     const MemoryRecording recording(std::vector(8, Voltages(2)), 1);
-    const Machine roomy{.device = {DeviceChoice::Kind::cpu}, .threads = 8};
-    const SearchPlan plan(recording, {.machine = roomy});
-    const Findings findings = plan.scan({}, roomy, {}, {});
-    const Machine tight = GENERATE(Machine{.threads = 1}, Machine{.threads = 8, .memory_bytes = 1'000'000});
+    const ExecutionOptions roomy{.device = {DeviceChoice::Kind::cpu}, .threads = 8};
+    const SearchPlan plan(recording, {.execution = roomy});
+    const JobFindings findings = plan.scan({}, roomy, {}, {});
+    const ExecutionOptions tight =
+        GENERATE(ExecutionOptions{.threads = 1}, ExecutionOptions{.threads = 8, .memory_bytes = 1'000'000});
 
     std::set<std::string> seen;
     std::atomic<std::size_t> before = 0;

@@ -11,9 +11,9 @@ namespace {
 using SpikeEnds = std::tuple<std::uint64_t, std::uint64_t, std::size_t>;
 
 // Tries every spike so far, and every pair of their bins.
-std::multiset<SpikeEnds> joined_slowly(const std::vector<Crossing>& crossings, std::size_t wrap_bins) {
+std::multiset<SpikeEnds> joined_slowly(const std::vector<SpikeCrossing>& crossings, std::size_t wrap_bins) {
     const auto apart = [](std::size_t a, std::size_t b) { return std::max(a, b) - std::min(a, b); };
-    const auto continues = [&](const Crossing& earlier, const Crossing& later) {
+    const auto continues = [&](const SpikeCrossing& earlier, const SpikeCrossing& later) {
         const std::size_t steps = later.spectrum - earlier.spectrum;
         const std::size_t reach =
             steps * (1 + std::max(earlier.end_bin - earlier.first_bin, later.end_bin - later.first_bin));
@@ -23,9 +23,9 @@ std::multiset<SpikeEnds> joined_slowly(const std::vector<Crossing>& crossings, s
                     return true;
         return false;
     };
-    std::vector<std::pair<std::uint64_t, Crossing>> spikes;
-    for (const Crossing& crossing : crossings) {
-        Crossing* nearest = nullptr;
+    std::vector<std::pair<std::uint64_t, SpikeCrossing>> spikes;
+    for (const SpikeCrossing& crossing : crossings) {
+        SpikeCrossing* nearest = nullptr;
         for (auto& [first, latest] : spikes)
             if (continues(latest, crossing) &&
                 (nearest == nullptr || apart(latest.bin, crossing.bin) < apart(nearest->bin, crossing.bin)))
@@ -46,7 +46,7 @@ TEST_CASE("crowded crossings join as they would if each were tried against every
     const std::size_t wrap_bins = GENERATE_COPY(std::size_t{0}, bins);
     const std::size_t widest = GENERATE(1U, 4U, 30U);
     std::mt19937 random(1);
-    std::vector<Crossing> crossings;
+    std::vector<SpikeCrossing> crossings;
     SpikeList list(2, wrap_bins, 10000);
     for (std::uint64_t spectrum = 0; spectrum < 200; ++spectrum)
         for (std::size_t left = random() % 16; left > 0; --left) {

@@ -1,4 +1,4 @@
-#include "pipeline/search/statistics.hpp"
+#include "pipeline/core/statistics.hpp"
 #include "tests/support/catch.hpp"
 
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/signals.hpp"
 #include "tests/support/writers.hpp"
@@ -31,7 +31,7 @@ struct Spectra {
         return each([&](float value, std::size_t row, std::size_t channel) {
             return row == 5 && channel == 100
                        ? 1 + excess(shape)
-                       : value + (channel == 200 ? excess(shape * real(values.size() / channels)) : 0);
+                       : value + (channel == 200 ? excess(shape * to_double(values.size() / channels)) : 0);
         });
     }
 
@@ -58,7 +58,7 @@ TEST_CASE("stored spectra give their noise's shape, their signals, and the false
     INFO(shape << " powers, " << rows << " spectra");
     Spectra spectra(rows, channels, shape);
     const SearchResult noise = spectra.searched(100);
-    CHECK(noise.noise.value().shape == Approx(shape).epsilon(0.04));
+    CHECK(noise.noise.value().gamma_shape == Approx(shape).epsilon(0.04));
     CHECK(noise.candidates.size() > 35);
     CHECK(noise.candidates.size() < 130);
     CHECK(listed(spectra.with_signals().searched()) == both);
@@ -69,7 +69,7 @@ TEST_CASE("stored spectra that were rescaled give the same signals") {
     Spectra spectra = Spectra(256, 1000, shape).with_signals();
     SECTION("over a bandpass") {
         spectra.each([](float value, std::size_t, std::size_t channel) {
-            return value * 1e9 * (2 + std::sin(std::numbers::pi * real(channel) / 1000));
+            return value * 1e9 * (2 + std::sin(std::numbers::pi * to_double(channel) / 1000));
         });
         CHECK(listed(spectra.searched()) == both);
     }
@@ -93,7 +93,7 @@ TEST_CASE("stored spectra that were rescaled give the same signals") {
 TEST_CASE("channels with gains of their own give no spikes") {
     Spectra spectra(2000, 336, 6000);
     spectra.each([](float value, std::size_t, std::size_t channel) {
-        return value * (1 + 0.1 * std::sin(real(channel * channel)));
+        return value * (1 + 0.1 * std::sin(to_double(channel * channel)));
     });
     CHECK(listed(spectra.searched()).empty());
 }
@@ -138,7 +138,7 @@ TEST_CASE("blank channels make no line where the band rolls off, and hide none b
     Spectra spectra(512, 4096, 1000);
     const std::size_t period = GENERATE(2U, 3U, 11U);
     spectra.each([&](float value, std::size_t, std::size_t channel) {
-        const double band = 1 / (1 + std::pow((real(channel) / 2048 - 1) / 0.85, 20)) + 0.02;
+        const double band = 1 / (1 + std::pow((to_double(channel) / 2048 - 1) / 0.85, 20)) + 0.02;
         return channel % period == 0 ? 0 : band * (value + (channel == 2003 ? 0.017 : 0));
     });
     const SearchResult result = spectra.searched();
@@ -159,7 +159,7 @@ TEST_CASE("dead and faint channels of integers make no signal") {
     }
     SECTION("where the band falls to a few counts") {
         spectra.each([](float value, std::size_t, std::size_t channel) {
-            return 20 * value * (0.01 + 1 / (1 + std::pow((real(channel) / 500 - 1) / 0.8, 20)));
+            return 20 * value * (0.01 + 1 / (1 + std::pow((to_double(channel) / 500 - 1) / 0.8, 20)));
         });
         CHECK(listed(spectra.searched(0.01, 8)).empty());
     }

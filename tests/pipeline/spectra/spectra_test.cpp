@@ -1,4 +1,4 @@
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 #include "pipeline/spectra/spectra.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/signals.hpp"
@@ -45,21 +45,21 @@ double expected_power(const std::vector<Samples>& polarizations, double cycles, 
             std::complex<double> bin;
             for (std::size_t n = 0; n < size; ++n)
                 bin += std::complex<double>(samples.at(start + n)) *
-                       std::polar(1.0, -2 * std::numbers::pi * cycles * real(n));
+                       std::polar(1.0, -2 * std::numbers::pi * cycles * to_double(n));
             sum += std::norm(bin);
         }
     }
-    return kept > 0 ? sum * real(product.integration) / kept : 0;
+    return kept > 0 ? sum * to_double(product.integration) / kept : 0;
 }
 
 // Goes by the frequencies and times that the written file states.
 void check_product(const Recording& input, int sign, const ProductRequest& product, IndexRange lost = {}) {
     const auto output = open_recording({{product.path}});
     const Axes axes(output->info, 1);
-    const double size = real(product.fft_size.value());
+    const double size = to_double(product.fft_size.value());
     const double first =
         std::round(1000 * seconds_between(input.info.start_time.value(), output->info.start_time.value()));
-    CHECK(output->info.sample_rate_hz == Approx(1000 / size / real(product.integration)));
+    CHECK(output->info.sample_rate_hz == Approx(1000 / size / to_double(product.integration)));
     CHECK((axes.bin_step_hz() < 0) == (product.format == Format::fil || sign < 0));
 
     double error = 0;
@@ -71,9 +71,9 @@ void check_product(const Recording& input, int sign, const ProductRequest& produ
         const std::vector pols{first_samples(input, 2 * channel, 2000), first_samples(input, 2 * channel + 1, 2000)};
         const Samples rows = first_samples(*output, column, 9999);
         for (std::size_t row = 0; row < rows.size(); ++row) {
-            const double wanted =
-                expected_power(pols, offset - real(channel),
-                               static_cast<std::size_t>(first + real(row * product.integration) * size), product, lost);
+            const double wanted = expected_power(
+                pols, offset - to_double(channel),
+                static_cast<std::size_t>(first + to_double(row * product.integration) * size), product, lost);
             error += std::pow(rows[row].real() - wanted, 2);
             norm += wanted * wanted;
         }
@@ -107,8 +107,9 @@ TEST_CASE("spectra are right on OpenCL, and for a part of the recording") {
     const Scratch scratch;
     const auto input = guppi(scratch, -1);
     const ProductRequest product{scratch / "a.h5", Format::h5, 64, 3};
-    const auto written = [&](const Selection& selection, const Machine& machine = {{DeviceChoice::Kind::cpu}}) {
-        SpectraJob(*input, {.products = {product}, .selection = selection, .machine = machine}).run();
+    const auto written = [&](const Selection& selection,
+                             const ExecutionOptions& execution = {{DeviceChoice::Kind::cpu}}) {
+        SpectraJob(*input, {.products = {product}, .selection = selection, .execution = execution}).run();
         check_product(*input, -1, product);
         const RecordingInfo info = open_recording({{product.path}})->info;
         return fmt::format("{} by {} in {}", info.samples, info.stored_channels(), info.channels());
@@ -125,7 +126,7 @@ TEST_CASE("rows that span tiles are summed whole, whatever the threads") {
     const auto rows = [&](std::uint64_t integration, std::size_t threads) {
         const ProductRequest sums{scratch / "sums.fil", Format::fil, 1024, integration};
         SpectraJob(*input, {.products = {{scratch / "all.fil", Format::fil, 1024}, sums},
-                            .machine = {.device = {DeviceChoice::Kind::cpu}, .threads = threads}})
+                            .execution = {.device = {DeviceChoice::Kind::cpu}, .threads = threads}})
             .run();
         return first_samples(*open_recording({{sums.path}}), 77, 99999);
     };
@@ -172,7 +173,7 @@ TEST_CASE("a signal in the middle of a cropped band is not taken for 0 Hz") {
     const MemoryRecording recording(Voltages(16, 1024).tone(200, 30));
     SpectraJob(recording, {.products = {{scratch / "a.h5", Format::h5, 1024}},
                            .selection = {.frequency_hz = Interval{100, 300}},
-                           .machine = {{DeviceChoice::Kind::cpu}}})
+                           .execution = {{DeviceChoice::Kind::cpu}}})
         .run();
     const SearchResult result = search(*open_recording({{scratch / "a.h5"}}), {});
     CHECK(result.candidates.at(0).bin == 100);

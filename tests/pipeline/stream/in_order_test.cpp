@@ -1,4 +1,4 @@
-#include "pipeline/stream/in_order.hpp"
+#include "pipeline/core/threads.hpp"
 #include "tests/support/catch.hpp"
 
 #include <atomic>

@@ -1,10 +1,10 @@
 #include "config/job_file.hpp"
 #include "pipeline/output/csv.hpp"
-#include "pipeline/search/search.hpp"
+#include "pipeline/run/agreement.hpp"
+#include "pipeline/run/packed_samples.hpp"
+#include "pipeline/run/search.hpp"
+#include "pipeline/run/unit_result.hpp"
 #include "pipeline/storage/draft_file.hpp"
-#include "pipeline/work/agreement.hpp"
-#include "pipeline/work/packed_samples.hpp"
-#include "pipeline/work/unit_result.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/examples.hpp"
 #include "tests/support/jobs.hpp"
@@ -21,18 +21,18 @@ SearchResult in_units(Recording& recording, const SearchSettings& settings, std:
     const SearchPlan plan(recording, settings);
     if (recording.info.spectra)
         recording.info.spectra->noise = plan.noise();
-    Findings all = plan.no_findings();
+    JobFindings all = plan.no_findings();
     for (UnitLabel label{1, {0, count, true}}; label.part.index < count; ++label.part.index) {
         DraftFile file(folder / "samples");
         const std::uint32_t sum = pack_samples(recording, plan.extents_of(label.part), label,
                                                [&](std::span<const std::byte> bytes) { file.write(bytes); });
         file.publish();
         const std::unique_ptr<Recording> packed = open_packed_samples(folder / "samples", label, sum);
-        Findings own = SearchPlan(*packed, settings).scan(label.part, settings.machine, {}, {});
+        JobFindings own = SearchPlan(*packed, settings).scan(label.part, settings.execution, {}, {});
         UnitResult::of({label, "", packed->info}, own).merge_into(all, plan);
     }
-    plan.follow_leads(all, settings.machine, {});
-    return plan.conclude(std::move(all), settings.machine);
+    plan.follow_leads(all, settings.execution, {});
+    return plan.conclude(std::move(all), settings.execution);
 }
 
 void check_same(const SearchResult& result, const SearchResult& whole, double rounding) {
@@ -45,7 +45,7 @@ void check_same(const SearchResult& result, const SearchResult& whole, double ro
         CHECK(candidates_csv(result.candidates) == candidates_csv(whole.candidates));
     CHECK(result.warnings == whole.warnings);
     if (whole.pulse)
-        CHECK(result.pulse->masked_share == Approx(whole.pulse->masked_share));
+        CHECK(result.pulse->masked_fraction == Approx(whole.pulse->masked_fraction));
     if (whole.multibeam) {
         CHECK((result.multibeam->findings.reported == whole.multibeam->findings.reported));
         CHECK((result.multibeam->findings.best == whole.multibeam->findings.best));
@@ -60,7 +60,7 @@ struct Opened {
     explicit Opened(const TestJob& test) : job(read_job(test.write(folder))), recording(open_recording(job.input)) {}
 
     Scratch folder;
-    Job job;
+    JobSettings job;
     std::unique_ptr<Recording> recording;
 };
 
@@ -126,7 +126,7 @@ TEST_CASE("one device goes on from another's checkpoint", "[slow]") {
     const SearchResult result = with_stops(
         opened, [&] { return whole.multibeam && kind == DeviceChoice::Kind::cpu ? 40U : 1U; }, runs,
         [&](SearchSettings& settings) {
-            settings.machine.device.kind = kind;
+            settings.execution.device.kind = kind;
             kind = kind == DeviceChoice::Kind::cpu ? DeviceChoice::Kind::opencl : DeviceChoice::Kind::cpu;
         });
     check_same(result, whole, 1e-4);
@@ -136,7 +136,7 @@ TEST_CASE("one device goes on from another's checkpoint", "[slow]") {
 TEST_CASE("several devices share a job", "[slow]") {
     const Opened opened(test_job(GENERATE("peaks", "pulsar", "voltage pulses")));
     SearchSettings shared = opened.job.search;
-    shared.machine.more_devices = {{DeviceChoice::Kind::opencl}, {DeviceChoice::Kind::cpu}};
+    shared.execution.more_devices = {{DeviceChoice::Kind::opencl}, {DeviceChoice::Kind::cpu}};
     const SearchResult result = search(*opened.recording, shared);
     check_same(result, search(*opened.recording, opened.job.search), 1e-4);
     CHECK_CONTAINS(result.device, "FFTW and ");
@@ -163,7 +163,8 @@ TEST_CASE("packed samples stand for a recording of any format") {
     example.settings.files = {folder.write("input", example.bytes)};
     example.settings.format = format;
     const auto recording = open_recording(example.settings);
-    const SearchSettings settings{.fft_size = 8, .false_alarms = 100, .machine = {.device = {DeviceChoice::Kind::cpu}}};
+    const SearchSettings settings{
+        .fft_size = 8, .false_alarms = 100, .execution = {.device = {DeviceChoice::Kind::cpu}}};
     check_same(in_units(*recording, settings, 3), search(*recording, settings), 1e-6);
 }
 
@@ -178,7 +179,7 @@ TEST_CASE("packed samples keep what was lost as lost, and a unit of channels car
                           .bytes();
     const Scratch folder;
     const auto lossy = folder.open("a.vdif", frames, 1024 * 100);
-    const SearchSettings settings{.fft_size = 256, .machine = {.device = {DeviceChoice::Kind::cpu}}};
+    const SearchSettings settings{.fft_size = 256, .execution = {.device = {DeviceChoice::Kind::cpu}}};
     const SearchResult whole = search(*lossy, settings);
     CHECK(whole.valid_spectra == std::vector<std::uint64_t>{156, 156});
     check_same(in_units(*lossy, settings, 2), whole, 0);
@@ -195,7 +196,7 @@ TEST_CASE("findings with any few bytes changed are refused or concluded, and nev
     settings.fft_size = 64;
     const SearchPlan plan(*opened.recording, settings);
     const UnitLabel label{1, {0, 1, true}};
-    Findings own = plan.scan(label.part, settings.machine, {}, {});
+    JobFindings own = plan.scan(label.part, settings.execution, {}, {});
     const UnitResult sound = UnitResult::of({label, "", opened.recording->info}, own);
     std::mt19937 random(1);
     std::size_t refused = 0;
@@ -208,7 +209,7 @@ TEST_CASE("findings with any few bytes changed are refused or concluded, and nev
         const std::uint32_t sum = checksum(body);
         std::memcpy(&changed.archive[body.size()], &sum, sizeof sum);
         const std::string error =
-            error_of<InputError>([&] { static_cast<void>(changed.alone(plan, settings.machine)); });
+            error_of<InputError>([&] { static_cast<void>(changed.alone(plan, settings.execution)); });
         refused += error == "no error" ? 0U : 1U;
     }
     CHECK(refused > 30);

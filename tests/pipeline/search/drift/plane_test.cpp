@@ -1,5 +1,5 @@
 // The fast sums against the slow, obvious ones.
-#include "pipeline/search/drift/host_plane.hpp"
+#include "pipeline/stages/track_sum/host_window.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/tracks.hpp"
 
@@ -22,8 +22,8 @@ void trace(const Tree& tree, std::size_t stages, std::size_t result, int column,
 TEST_CASE("a tree's tracks take each row once, close to a straight line, for any number of rows") {
     const std::size_t rows = GENERATE(1U, 2U, 3U, 11U, 12U, 16U, 37U, 122U, 838U, 1500U);
     const Tree tree(rows, -0.7, 1.1);
-    CHECK(tree.slopes.front() <= -0.7 + 0.5 / real(rows));
-    CHECK(tree.slopes.back() >= 1.1 - 0.5 / real(rows));
+    CHECK(tree.slopes.front() <= -0.7 + 0.5 / to_double(rows));
+    CHECK(tree.slopes.back() >= 1.1 - 0.5 / to_double(rows));
     double squares = 0;
     double worst = 0;
     for (std::size_t result = 0; result < tree.slopes.size(); ++result) {
@@ -37,7 +37,7 @@ TEST_CASE("a tree's tracks take each row once, close to a straight line, for any
         }
         REQUIRE(columns.size() == rows);
     }
-    CHECK(squares / real(rows * tree.slopes.size()) <= 0.11 * real(tree.stages.size()));
+    CHECK(squares / to_double(rows * tree.slopes.size()) <= 0.11 * to_double(tree.stages.size()));
     CHECK(worst <= 3);
     CHECK(tree.additions() <= 14 * tree.stages.size() * (tree.slopes.size() + rows / 4));
 }
@@ -46,25 +46,25 @@ TEST_CASE("the host's plane finds the best sum of every group of starts") {
     const std::size_t rows = GENERATE(5U, 150U);
     const auto recording = Scratch().open("noise.fil", Spectra(rows, 2048, 1).fil());
     const SearchSettings settings{.drift = {.max_hz_per_s = rows == 5 ? 11 : 1.3}};
-    const Plan plan(fine_axes(recording->info, settings), settings, StoredNoise{});
+    const TrackPlan plan(fine_axes(recording->info, settings), settings, StoredNoise{});
     const Columns starts{0, 20 * plan.alignment};
     const Columns window{-plan.margin, starts.end + plan.margin};
-    HostPlane plane(plan, window.size(), 2);
-    plane.move_to(window);
+    HostPowerWindow power_window(plan, window.size(), 2);
+    power_window.move_to(window);
     std::mt19937 random(1);
     std::vector cells(rows, std::vector<float>(window.size()));
     for (std::size_t row = 0; row < rows; ++row) {
         std::ranges::generate(cells[row], [&] { return static_cast<float>(random() % 100); }); // which add exactly
-        plane.store(row, window.first, cells[row]);
+        power_window.store(row, window.first, cells[row]);
     }
 
-    const std::vector<Crossing> found = plane.find(starts, std::vector(plan.layers.size(), 0.0F));
+    const std::vector<TrackCrossing> found = power_window.find(starts, std::vector(plan.layers.size(), 0.0F));
     std::size_t groups = 0;
     for (const Layer& layer : plan.layers)
         groups += starts.size() / layer.step() / group_starts;
     REQUIRE(found.size() == groups);
     for (std::size_t i = 0; i < found.size(); i += 7) {
-        const Crossing& crossing = found[i];
+        const TrackCrossing& crossing = found[i];
         const Layer& layer = plan.layers[crossing.layer];
         const auto step = static_cast<Column>(layer.step());
         const auto sum = [&](Column start, std::size_t slope) {
@@ -96,20 +96,20 @@ TEST_CASE("the plan for a Breakthrough Listen channel") {
     info.polarizations = 2;
     info.sample_format = fft::cs8;
     const auto plan_for = [&](DriftSettings drift) {
-        const SearchSettings settings{.drift = drift, .machine = {.memory_bytes = 8'000'000'000}};
-        return Plan(fine_axes(info, settings), settings, {});
+        const SearchSettings settings{.drift = drift, .execution = {.memory_bytes = 8'000'000'000}};
+        return TrackPlan(fine_axes(info, settings), settings, {});
     };
-    const Plan usual = plan_for({});
+    const TrackPlan usual = plan_for({});
     CHECK(usual.axes.fft_size() == 1 << 20);
     CHECK(usual.rows == 838);
     CHECK(usual.segments.size() == 1);
     CHECK(usual.chirps == std::vector{0.0});
 
-    const Plan fine = plan_for({.resolution_hz = 0.7}); // 4 Hz/s is 8.2 bins within an FFT
+    const TrackPlan fine = plan_for({.resolution_hz = 0.7}); // 4 Hz/s is 8.2 bins within an FFT
     CHECK(fine.chirps.size() == 9);
     CHECK(fine.chirps.back() == Approx(8.2 * 8 / 9).epsilon(0.01));
 
-    const Plan coarse = plan_for({.resolution_hz = 90}); // which no signal leaves in 2000 spectra
+    const TrackPlan coarse = plan_for({.resolution_hz = 90}); // which no signal leaves in 2000 spectra
     CHECK(coarse.row_spectra == 128);
     CHECK(coarse.segments.size() == 1);
 

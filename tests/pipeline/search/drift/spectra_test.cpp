@@ -1,4 +1,4 @@
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 #include "tests/support/catch.hpp"
 
 #include "tests/support/tracks.hpp"
@@ -15,7 +15,7 @@ TEST_CASE("a track in stored spectra loses only the square root of its smear") {
     const std::size_t rows = GENERATE(16U, 23U);
     const double rate = GENERATE(0.0, 0.4, -1.7, 5.0, -13.0, 24.0);
     const double smear = std::max(1.0, std::abs(rate));
-    const double excess = 20 * std::sqrt(smear / (100.0 * real(rows)));
+    const double excess = 20 * std::sqrt(smear / (100.0 * to_double(rows)));
     const SearchResult result = search_fil(Spectra(rows, 16384, 100).line(8000.3, rate, excess).fil(step_hz), 26);
     CHECK(mismatches(result, {{1e9 + 8000.3 * step_hz, rate * step_hz}}, 0.5 + smear / 3) == none_wrong);
     CHECK(track_near(result, 0).snr.value() == Approx(19).margin(4.5));
@@ -45,7 +45,7 @@ TEST_CASE("a track of any strength, slope and profile is one candidate") {
         const double start = 2000.0 * (i + 1) + unit(random);
         const double rate = (i % 2 == 0 ? 25 : -25) * std::pow(unit(random), 2);
         const double excess =
-            std::pow(10, 1.4 + 3 * unit(random)) * std::sqrt(std::max(1.0, std::abs(rate)) / (100.0 * real(rows)));
+            std::pow(10, 1.4 + 3 * unit(random)) * std::sqrt(std::max(1.0, std::abs(rate)) / (100.0 * to_double(rows)));
         const double sigma = i % 3 == 0 ? 0.01 : i % 3;
         for (int bin = -10; bin <= 10; ++bin)
             spectra.line(start + bin, rate, excess * std::exp(-std::pow(bin / sigma, 2) / 2));

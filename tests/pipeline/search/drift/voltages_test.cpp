@@ -1,5 +1,5 @@
 // Frequencies are in bins, and times in spectra.
-#include "pipeline/number.hpp"
+#include "pipeline/core/number.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/tracks.hpp"
 
@@ -9,7 +9,7 @@ namespace ozma::test {
 namespace {
 
 constexpr double always = 1e18;
-const Machine verified_opencl{.device = {DeviceChoice::Kind::opencl}, .verify = true};
+const ExecutionOptions verified_opencl{.device = {DeviceChoice::Kind::opencl}, .verify = true};
 
 Voltages& add(Voltages& voltages, const std::vector<Line>& lines, double snr) {
     for (const Line& line : lines)
@@ -36,7 +36,7 @@ TEST_CASE("chirps of ideal S/N 16 are recovered at up to five bins within an FFT
         std::vector<Line> lines(each);
         std::ranges::generate(lines, [&] { return Line{1700 * unit(random), 5 * unit(random)}; });
         Voltages voltages(spectra, 4096, static_cast<unsigned>(random()));
-        MemoryRecording recording(add(voltages, lines, 16 / std::sqrt(real(spectra))), Format::cs8);
+        MemoryRecording recording(add(voltages, lines, 16 / std::sqrt(to_double(spectra))), Format::cs8);
         recording.info.center_frequency_hz = 1.42e9;
         recording.info.sidebands = {sideband};
         for (Line& line : lines)
@@ -48,9 +48,9 @@ TEST_CASE("chirps of ideal S/N 16 are recovered at up to five bins within an FFT
         for (const Candidate& found : result.candidates)
             snr += *found.snr;
     }
-    CHECK(real(missed) <= 0.05 * recordings * each);
+    CHECK(to_double(missed) <= 0.05 * recordings * each);
     CHECK(extra == 0);
-    CHECK(snr / real(recordings * each - missed) == Approx(16).epsilon(0.08));
+    CHECK(snr / to_double(recordings * each - missed) == Approx(16).epsilon(0.08));
 }
 
 TEST_CASE("noise gives no more drift candidates than allowed, and not far fewer") {
@@ -135,7 +135,7 @@ TEST_CASE("a signal that bends, comes and goes or leaves the band is one candida
     Voltages voltages(64, 4096);
     SECTION("bends") {
         for (std::size_t n = 0; n < voltages.samples.size(); ++n) {
-            const double t = real(n) / 4096;
+            const double t = to_double(n) / 4096;
             voltages.samples[n] +=
                 std::polar(0.5, 2 * std::numbers::pi * (500 * t + 0.35 * t * t + 1e-3 * std::pow(t - 32, 3)));
         }
@@ -239,7 +239,7 @@ TEST_CASE("OpenCL finds the tracks that FFTW does", "[slow]") {
     const MemoryRecording recording(streams, 2, false);
     const SearchResult expected = search_drift(recording, max_drift, {.window = Window::hamming});
     const SearchResult found =
-        search_drift(recording, max_drift, {.window = Window::hamming, .machine = verified_opencl});
+        search_drift(recording, max_drift, {.window = Window::hamming, .execution = verified_opencl});
     CHECK(mismatches(expected, {{130.2, max_drift * 0.9}, {400.7, -max_drift / 3}}) == none_wrong);
     CHECK(found.device != "FFTW");
     REQUIRE(found.candidates.size() == expected.candidates.size());

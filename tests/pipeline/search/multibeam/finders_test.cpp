@@ -1,6 +1,6 @@
 // The searches over time, beside their definitions written out slowly.
-#include "pipeline/number.hpp"
-#include "pipeline/search/multibeam/finders.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/setiathome/finders.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/work_unit.hpp"
 
@@ -32,7 +32,7 @@ struct Noise {
         Column p;
         for (std::size_t i = bin; i < values.size(); i += 8)
             p.push_back(values[i]);
-        const double mean = std::reduce(p.begin(), p.end()) / real(p.size());
+        const double mean = std::reduce(p.begin(), p.end()) / to_double(p.size());
         std::ranges::for_each(p, [&](double& value) { value /= mean; });
         return p;
     }
@@ -48,13 +48,14 @@ void fold_slowly(const Column& column, Take take) {
     const std::size_t width = column.size();
     for (std::size_t ways = 3; ways <= 5; ++ways)
         for (std::size_t p = (ways - 1) * width / ways; p > (ways - 1) * width / (ways + 1); --p) {
-            const double period = real(p) / real(ways - 1);
+            const double period = to_double(p) / to_double(ways - 1);
             Column fold(p / (ways - 1));
             for (std::size_t i = 0; i < fold.size(); ++i)
                 for (std::size_t way = 0; way < ways; ++way)
-                    fold[i] += column.at(i + static_cast<std::size_t>(std::lround(real(way * p) / real(ways - 1))));
+                    fold[i] +=
+                        column.at(i + static_cast<std::size_t>(std::lround(to_double(way * p) / to_double(ways - 1))));
             for (std::size_t halves = 1; halves == 1 || 16 * halves <= width; halves *= 2) {
-                take(ways * halves, fold.size(), period / real(halves), std::ranges::max(fold));
+                take(ways * halves, fold.size(), period / to_double(halves), std::ranges::max(fold));
                 Column next(fold.size() / 2);
                 for (std::size_t i = 0; i < next.size(); ++i)
                     next[i] = fold[i] + fold[i + fold.size() - next.size()];
@@ -72,7 +73,7 @@ TEST_CASE("folding gives each bin's fold of greatest excess, and the best of all
     constexpr double pulse_thresh = 3;
     Noise noise(WorkUnit(), GENERATE(16U, 29U, 64U, 231U, 1030U));
     noise.length.folds = Folds(noise.length.frames, pulse_thresh);
-    const Findings found = find_pulses(noise.powers(), 0, 8);
+    const SignalSet found = find_pulses(noise.powers(), 0, 8);
 
     auto signal = found.reported.begin();
     double best = 0;
@@ -81,10 +82,11 @@ TEST_CASE("folding gives each bin's fold of greatest excess, and the best of all
         Signal expected;
         fold_slowly(noise.column(bin), [&](std::size_t terms, std::size_t points, double period, double top) {
             const double threshold = fold_threshold(pulse_thresh, points, terms);
-            best = std::max(best, (top - real(terms)) / (threshold - real(terms)));
-            if (const double excess = (top - threshold) / real(terms); excess > most + 1e-9) {
+            best = std::max(best, (top - to_double(terms)) / (threshold - to_double(terms)));
+            if (const double excess = (top - threshold) / to_double(terms); excess > most + 1e-9) {
                 most = excess;
-                expected = {.peak_power = top / real(terms) - 1, .period_s = period, .len_prof = real(points)};
+                expected = {
+                    .peak_power = top / to_double(terms) - 1, .period_s = period, .len_prof = to_double(points)};
             }
         });
         if (most == 0)
@@ -112,11 +114,11 @@ TEST_CASE("a triplet is any two hot points with a hot middle, and a cold point o
             for (int b = a + 1, c = (a + b) / 2; b < 60; ++b, c = (a + b) / 2)
                 for (int middle = c; 2 * middle <= a + b + 1; ++middle)
                     if (std::min({p[a], p[middle], p[b]}) >= 1.5 && any_cold(a, c) && any_cold(c, b))
-                        expected.push_back({real(bin), (b - a) / 2.0, (a + b + 1) / 2.0});
+                        expected.push_back({to_double(bin), (b - a) / 2.0, (a + b + 1) / 2.0});
     }
     std::vector<std::array<double, 3>> found;
     for (const Signal& signal : find_triplets(noise.powers()).reported)
-        found.push_back({real(signal.bin), signal.period_s, signal.time_s});
+        found.push_back({to_double(signal.bin), signal.period_s, signal.time_s});
     CHECK(found.size() > 50);
     CHECK(found == expected);
 }
@@ -135,7 +137,7 @@ TEST_CASE("a Gaussian's height and chi-squares are those of the beam at its cent
         for (int i = 0; i < 64; ++i)
             if (std::abs(i - center) > 6)
                 outside.push_back(p[i]);
-        const double mean = std::reduce(outside.begin(), outside.end()) / real(outside.size());
+        const double mean = std::reduce(outside.begin(), outside.end()) / to_double(outside.size());
         double height = 0;
         for (int i = std::max(center - 3, 0); i <= std::min(center + 3, 63); ++i)
             height += (p[i] - mean) * beam(i - center) / (1 + 2 * (beam(1) + beam(2) + beam(3)));

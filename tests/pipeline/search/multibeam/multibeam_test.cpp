@@ -1,8 +1,8 @@
 // Whole searches, of simulated units and of real ones.
-#include "pipeline/search/multibeam/compare.hpp"
-#include "pipeline/search/multibeam/sah.hpp"
-#include "pipeline/search/multibeam/screened_search.hpp"
-#include "pipeline/search/search.hpp"
+#include "pipeline/run/search.hpp"
+#include "pipeline/setiathome/compare.hpp"
+#include "pipeline/setiathome/prefiltered_search.hpp"
+#include "pipeline/setiathome/sah.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/device.hpp"
 #include "tests/support/files.hpp"
@@ -14,36 +14,36 @@
 namespace ozma::test {
 namespace {
 
-using multibeam::Findings;
 using multibeam::Kind;
 using multibeam::Signal;
+using multibeam::SignalSet;
 
 constexpr DeviceChoice::Kind cpu = DeviceChoice::Kind::cpu;
 constexpr DeviceChoice::Kind opencl = DeviceChoice::Kind::opencl;
 
 SearchResult search_text(const std::string& text, DeviceChoice::Kind device = cpu, bool verify = false) {
-    SearchResult result = search(*Scratch().open("unit", text),
-                                 {.searches = {Search::multibeam}, .machine = {.device = {device}, .verify = verify}});
+    SearchResult result = search(*Scratch().open("unit", text), {.searches = {Search::multibeam},
+                                                                 .execution = {.device = {device}, .verify = verify}});
     REQUIRE((result.device == "FFTW") == (device == cpu));
     return result;
 }
 
-void check_same(const Findings& a, const Findings& b) {
+void check_same(const SignalSet& a, const SignalSet& b) {
     CHECK(a.reported.size() == b.reported.size());
     CHECK((a.reported == b.reported));
     CHECK((a.best == b.best));
 }
 
 // Both back ends must give the same bits.
-Findings findings_of(const WorkUnit& unit, bool verify = false) {
-    Findings found = search_text(unit.text()).multibeam.value().findings;
+SignalSet findings_of(const WorkUnit& unit, bool verify = false) {
+    SignalSet found = search_text(unit.text()).multibeam.value().findings;
     check_same(search_text(unit.text(), opencl, verify).multibeam.value().findings, found);
     return found;
 }
 
 // The best, which must also be reported.
 Signal best_of(WorkUnit unit, Kind kind) {
-    const Findings found = findings_of(unit.set("max_signals", "1000")); // it shows at many chirp rates
+    const SignalSet found = findings_of(unit.set("max_signals", "1000")); // it shows at many chirp rates
     Signal best = found.best[kind].value();
     CHECK(std::ranges::count(found.reported, best) > 0);
     return best;
@@ -65,7 +65,7 @@ WorkUnit crowded_unit() {
 }
 
 TEST_CASE("a unit of noise has best signals, and none to report", "[slow]") {
-    const Findings found = findings_of(WorkUnit());
+    const SignalSet found = findings_of(WorkUnit());
     CHECK(found.reported.empty());
     CHECK(found.best[Kind::spike].value().peak_power == Approx(16).margin(4));
     CHECK(found.best[Kind::autocorr].value().peak_power == Approx(10).margin(3));
@@ -135,7 +135,7 @@ TEST_CASE("a device's scores lead to every one of hundreds of signals, however t
         GENERATE(table<std::string, std::string>({{"0.45", "0.04"}, {"0.01", "0.04"}, {"1.5", "1"}}));
     const bool drift_scan = angle == "0.45";
     CAPTURE(angle);
-    const Findings found =
+    const SignalSet found =
         findings_of(crowded_unit().set("true_angle_range", angle).set("chirp_limit", limit), drift_scan);
     for (const auto& [name, kind] : multibeam::kind_names) {
         const auto count = std::ranges::count(found.reported, kind, &Signal::kind);
@@ -153,7 +153,7 @@ TEST_CASE("a device with little local memory folds from global memory", "[slow]"
     multibeam::StageTimes times;
     multibeam::Progress progress{multibeam::Tally(unit.max_signals)};
     search_screened(*test_device({.limits = {{8192, 256}}}), subject, table.pairs.size(), 2, false, progress);
-    const Findings& found = progress.tally.findings();
+    const SignalSet& found = progress.tally.findings();
     CHECK(std::ranges::count(found.reported, Kind::pulse, &Signal::kind) > 0);
     check_same(found, multibeam::Examiner(subject, FftwEffort::estimate)
                           .examine(table.pairs.at(0), multibeam::Scope::everything(), times));
@@ -227,11 +227,11 @@ std::string real_unit(const std::string& name) {
     return read_file(real_data() / "setiathome" / (name + ".wu"));
 }
 
-Findings published(const std::string& name) {
+SignalSet published(const std::string& name) {
     return multibeam::read_sah(real_data() / "setiathome" / (name + ".result.sah")).findings;
 }
 
-void check_matches(const Findings& found, const Findings& expected) {
+void check_matches(const SignalSet& found, const SignalSet& expected) {
     const multibeam::Comparison comparison = multibeam::compare(found, expected);
     CAPTURE(comparison.differences);
     CHECK(comparison.differences.empty());
@@ -246,7 +246,7 @@ TEST_CASE("a real unit with a lower chirp limit gives the published signals belo
         return;
     const auto [name, limit, count] = GENERATE(table<std::string, double, std::size_t>(
         {{"reference_v8", 1.1, 3}, {"gbt_HIP74235", 0.7, 1}, {"arecibo_12fe07ac", 0.9, 1}, {"PG0395_v8", 1.9, 1}}));
-    Findings expected{published(name).reported};
+    SignalSet expected{published(name).reported};
     std::erase_if(expected.reported,
                   [most = limit](const Signal& signal) { return std::abs(signal.chirp_hz_per_s) > most; });
     REQUIRE(expected.reported.size() == count);

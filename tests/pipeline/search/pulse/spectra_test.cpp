@@ -1,6 +1,6 @@
-#include "pipeline/number.hpp"
-#include "pipeline/search/pulse/cascade.hpp"
-#include "pipeline/search/pulse/ffa.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/stages/dedisperse/downsampling_chain.hpp"
+#include "pipeline/stages/fold/ffa.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
 #include "tests/support/writers.hpp"
@@ -18,39 +18,40 @@ std::vector<Candidate> periodic_in(const SearchResult& result) {
 }
 
 TEST_CASE("the tree adds every channel once, within two bins of its delay") {
-    pulse::Band band;
+    dispersed::Band band;
     band.stored = true;
-    band.tick_s = 1e-3;
-    band.ticks = 600;
+    band.sample_s = 1e-3;
+    band.samples = 600;
     const std::size_t channels = GENERATE(7U, 336U, 1100U);
     for (std::size_t c = 0; c < channels; ++c)
-        band.channels.push_back({0, c, 1500e6 - 300e6 * real(c) / real(channels), -1e3});
+        band.channels.push_back({0, c, 1500e6 - 300e6 * to_double(c) / to_double(channels), -1e3});
     band.arrange();
-    const pulse::Plan plan(band, {.dm_min = -50, .dm_max = 150, .max_width_s = 1e-3, .min_period_s = 0.1}, 1);
-    const pulse::Forest forest(plan);
-    const std::vector<pulse::Trial>& trials = plan.octaves[0].trials;
+    const dispersed::DmPlan plan(band, {.dm_min = -50, .dm_max = 150, .max_width_s = 1e-3, .min_period_s = 0.1}, 1);
+    const dispersed::DedispersionTables forest(plan);
+    const std::vector<dispersed::Trial>& trials = plan.octaves[0].trials;
 
     for (std::size_t trial = 0; trial < trials.size(); trial += 23) {
-        pulse::Chunk chunk{0, band.ticks, std::vector(channels, pulse::Level{1, 0, 1}),
-                           0, {},         std::vector<float>(channels * band.ticks)};
-        REQUIRE(plan.chunk_ticks == band.ticks);
+        dispersed::Chunk chunk{0, band.samples, std::vector(channels, dispersed::Level{1, 0, 1}),
+                               0, {},           std::vector<float>(channels * band.samples)};
+        REQUIRE(plan.chunk_samples == band.samples);
         for (std::size_t c = 0; c < channels; ++c)
-            chunk.power[c * band.ticks +
+            chunk.power[c * band.samples +
                         static_cast<std::size_t>(std::lround(300 + trials[trial].dm * band.channels[c].delay))] = 1;
         std::vector<float> series;
-        const auto back_end = pulse::make_host_dedisperser(plan, forest, 1);
-        pulse::Cascade cascade(plan, forest, {plan, forest}, *back_end, 1,
-                               {[](std::span<const pulse::Event>) {},
-                                [&](const pulse::SeriesPiece& piece) {
-                                    const std::span own = piece.values.subspan(trial * piece.pitch, piece.bins.size());
-                                    series.insert(series.end(), own.begin(), own.end());
-                                }});
+        const auto back_end = dispersed::make_host_dedisperser(plan, forest, 1);
+        dispersed::DownsamplingChain cascade(plan, forest, {plan, forest}, *back_end, 1,
+                                             {[](std::span<const dispersed::Event>) {},
+                                              [&](const dispersed::SeriesPiece& piece) {
+                                                  const std::span own =
+                                                      piece.values.subspan(trial * piece.pitch, piece.bins.size());
+                                                  series.insert(series.end(), own.begin(), own.end());
+                                              }});
         cascade.add(chunk);
         cascade.finish();
-        REQUIRE(series.size() == band.ticks);
-        CHECK(std::reduce(series.begin(), series.end()) == real(channels));
-        CHECK(std::reduce(&series[298], &series[303]) == real(channels));
-        CHECK(series[300] > (channels < 32 ? 0.99 : 0.45) * real(channels));
+        REQUIRE(series.size() == band.samples);
+        CHECK(std::reduce(series.begin(), series.end()) == to_double(channels));
+        CHECK(std::reduce(&series[298], &series[303]) == to_double(channels));
+        CHECK(series[300] > (channels < 32 ? 0.99 : 0.45) * to_double(channels));
     }
 }
 
@@ -64,7 +65,7 @@ TEST_CASE("pulses in spectra are found once each, where their sweeps cross, at t
     const SearchResult result = search_pulses(*Scratch().open("a.fil", spectra.fil(GENERATE(false, true))), {});
     REQUIRE(faults(result, pulses, spectra.sweep()) == no_faults);
     CHECK(result.candidates[0].frequency_hz == Approx(1500e6).epsilon(1e-12));
-    CHECK(result.pulse->masked_share == 0);
+    CHECK(result.pulse->masked_fraction == 0);
     CHECK(result.candidates[0].flags.empty());
 
     const SearchResult cut = search_pulses(Dynamic(3000, 64).pulse({500, 2880, 4, 30}), {});
@@ -94,7 +95,7 @@ TEST_CASE("a very bright pulse in spectra is one candidate, and is not masked") 
     const SearchResult result = search_pulses(spectra.pulse(pulse), {});
     REQUIRE(faults(result, {pulse}, spectra.sweep()) == no_faults);
     CHECK(*result.candidates[0].snr > 0.5 * pulse.energy);
-    CHECK(result.pulse->masked_share == 0);
+    CHECK(result.pulse->masked_fraction == 0);
 }
 
 TEST_CASE("a bright burst in a part of the band is not taken for interference") {
@@ -102,7 +103,7 @@ TEST_CASE("a bright burst in a part of the band is not taken for interference") 
     const IndexRange channels = GENERATE(IndexRange{0, 24}, IndexRange{100, 116}, IndexRange{192, 256});
     const SearchResult result = search_pulses(Dynamic(5000, 256).pulse(pulse, 0, channels), {});
     INFO(faults(result, {}));
-    CHECK(result.pulse->masked_share == 0);
+    CHECK(result.pulse->masked_fraction == 0);
     REQUIRE(result.candidates.size() == 1);
     CHECK(*result.candidates[0].dm == Approx(pulse.dm).epsilon(0.1));
     CHECK(result.candidates[0].flags.empty());
@@ -123,14 +124,14 @@ TEST_CASE("bad channels and bursts in spectra are masked and counted, and a fain
     std::mt19937 random(1);
     spectra.pulse(pulse)
         .add({0, 8000}, {30, 31}, [&](std::size_t) { return std::normal_distribution(0.0, 8.0)(random); })
-        .add({0, 8000}, {50, 51}, [](std::size_t spectrum) { return 20 * std::sin(real(spectrum) / 300); })
+        .add({0, 8000}, {50, 51}, [](std::size_t spectrum) { return 20 * std::sin(to_double(spectrum) / 300); })
         .add({0, 8000}, {0, 128}, [](std::size_t spectrum) { return spectrum % 777 < 8 ? 3 : 0; })
         .add({5000, 5020}, {100, 101}, [](std::size_t) { return 100; });
     const SearchResult result = search_pulses(spectra, {});
     CHECK(faults(result, {pulse}, spectra.sweep()) == no_faults);
     const double least = 2.0 / 128 + 8.0 / 777;
-    CHECK(result.pulse->masked_share > least);
-    CHECK(result.pulse->masked_share < 1.5 * least);
+    CHECK(result.pulse->masked_fraction > least);
+    CHECK(result.pulse->masked_fraction < 1.5 * least);
     CHECK(masked_at(result, 1440e6, 4.2) == 1);    // a bad channel
     CHECK(masked_at(result, 1350e6, 3.112) > 0.1); // a burst
     CHECK(masked_at(result, 1350e6, 3.5) == 0);
@@ -141,7 +142,7 @@ TEST_CASE("a wandering level neither hides a pulse nor makes one, and a faint un
     const Dispersed pulse{333, 2000, 3, 15};
     Dynamic spectra(20000, 64);
     spectra.pulse(pulse).add({0, 20000}, {0, 64}, [](std::size_t spectrum) {
-        return std::sin(real(spectrum) / 700) + (spectrum % 3000 == 1000 ? 5 : 0);
+        return std::sin(to_double(spectrum) / 700) + (spectrum % 3000 == 1000 ? 5 : 0);
     });
     CHECK(faults(search_pulses(spectra, {}), {pulse}, spectra.sweep()) == no_faults);
 
@@ -177,7 +178,7 @@ TEST_CASE("where folding stops at its most sources, the warning says so, and doe
 TEST_CASE("each profile of a fast fold holds every turn once, within two bins of its straight line") {
     const std::size_t turns = GENERATE(2U, 7U, 16U, 45U);
     constexpr std::size_t period = 31;
-    pulse::FastFolder folder;
+    dispersed::FastFolder folder;
     for (std::size_t shift = 0; shift < turns; ++shift) {
         std::vector<std::int32_t> series(turns * period + 5);
         for (std::size_t turn = 0; turn < turns; ++turn)
@@ -233,7 +234,7 @@ TEST_CASE("a bright pulsar's turns are not masked for being wider than any singl
     const SearchResult result =
         search_pulses(spectra.pulse({60, 300, 100, 50}, 1917),
                       {.dm_max = 100, .max_width_s = 0.02, .min_period_s = 1, .max_period_s = 2});
-    CHECK(result.pulse->masked_share == 0);
+    CHECK(result.pulse->masked_fraction == 0);
     CHECK(periodic_in(result).at(0).sigma >= 0.95 * spectra.folded_snr(60, 1917));
 }
 

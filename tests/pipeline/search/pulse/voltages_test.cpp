@@ -1,7 +1,7 @@
-#include "pipeline/number.hpp"
-#include "pipeline/search/pulse/plan.hpp"
-#include "pipeline/search/search_plan.hpp"
-#include "pipeline/search/statistics.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/statistics.hpp"
+#include "pipeline/run/search_plan.hpp"
+#include "pipeline/stages/dm_plan/dm_plan.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
 
@@ -77,7 +77,7 @@ TEST_CASE("the filter is exact: a long sweep in a wide band comes back to one sa
         search(recording,
                {.searches = {Search::pulse},
                 .pulse = {.dm_min = 0.2, .dm_max = 0.2, .max_width_s = 1e-4, .keep_interference = true},
-                .machine = {.device = {DeviceChoice::Kind::cpu}}},
+                .execution = {.device = {DeviceChoice::Kind::cpu}}},
                {.notice = [&](const std::string& line) { said += line; }});
     CHECK_CONTAINS(said, "262144 points");
     REQUIRE(faults(result, {pulse}, tuning.sweep()) == no_faults);
@@ -91,27 +91,27 @@ TEST_CASE("a pulse on the border of a block, a frame or a chunk is one candidate
     MemoryRecording noise(voltages, Format::cs1);
     Tuning{}.describe(noise.info);
     const Axes axes(noise.info, 32768);
-    const pulse::Plan plan(pulse::Band(axes, axes.runs()[0]), settings, 1);
+    const dispersed::DmPlan plan(dispersed::Band(axes, axes.runs()[0]), settings, 1);
     REQUIRE(plan.chunks() == 2);
 
     std::vector<Dispersed> pulses;
     const std::size_t step = plan.coherent->step;
-    for (const auto& [border, width] : {std::pair{10 * pulse::block_hop, 1.0},
-                                        {40 * pulse::block_hop + 2 * step, 90},
+    for (const auto& [border, width] : {std::pair{10 * dispersed::block_hop, 1.0},
+                                        {40 * dispersed::block_hop + 2 * step, 90},
                                         {5 * step, 2},
                                         {7 * step, 60},
                                         {9 * step, 600},
                                         {plan.octaves[0].length * plan.octaves[0].bin * 3, 150},
-                                        {plan.chunk_ticks, 40}}) {
+                                        {plan.chunk_samples, 40}}) {
         const Dispersed own{100, 4096 - 50 * Tuning{}.sweep(), width, 100 + 30 * std::sqrt(width)};
         const Samples wave = wave_of(own, 8192);
         std::transform(wave.begin(), wave.end(), &voltages.samples[border - 4096], &voltages.samples[border - 4096],
                        std::plus{});
-        pulses.push_back({own.dm, own.time + real(border) - 4096, width});
+        pulses.push_back({own.dm, own.time + to_double(border) - 4096, width});
     }
     const SearchResult result = search_pulses(voltages, settings);
     CHECK(faults(result, pulses) == no_faults);
-    CHECK(search_pulses(voltages, settings, Format::cf32, {}, {.machine = {.threads = 1}}).candidates ==
+    CHECK(search_pulses(voltages, settings, Format::cf32, {}, {.execution = {.threads = 1}}).candidates ==
           result.candidates);
 }
 
@@ -167,7 +167,7 @@ TEST_CASE("a very bright pulse is one candidate, and is not masked") {
     REQUIRE(faults(result, {pulse}) == no_faults);
     CHECK(result.candidates[0].flags.empty());
     CHECK(result.candidates[0].sigma > 25);
-    CHECK(result.pulse->masked_share < 0.05); // of where it rings at the edges of the band
+    CHECK(result.pulse->masked_fraction < 0.05); // of where it rings at the edges of the band
     if (result.axes.recording().bits() > 1)
         CHECK(result.candidates[0].power * *result.candidates[0].width_s * 2.5e6 > 0.6 * pulse.energy);
 }
@@ -207,13 +207,13 @@ TEST_CASE("radar is masked, its share is reported, and a pulse between its burst
     }
     const SearchResult result = search_pulses(voltages, {.dm_max = 70});
     CHECK(faults(result, {pulse}) == no_faults);
-    CHECK(result.pulse->masked_share > 5 * length);
-    CHECK(result.pulse->masked_share < 10 * length);
+    CHECK(result.pulse->masked_fraction > 5 * length);
+    CHECK(result.pulse->masked_fraction < 10 * length);
     CHECK(masked_at(result, 1420.5e6, (0.48 + length / 2) * 32768 / 2.5e6) > 0.1);
     CHECK(masked_at(result, 1419.5e6, 0.57 * 32768 / 2.5e6) == 0);
 
     const SearchResult kept = search_pulses(voltages, {.dm_max = 70, .keep_interference = true});
-    CHECK(kept.pulse->masked_share == 0);
+    CHECK(kept.pulse->masked_fraction == 0);
     CHECK(kept.candidates.size() > 5);
 }
 
@@ -224,15 +224,15 @@ TEST_CASE("a shaped band, a strong carrier and lost samples neither hide a pulse
     voltages.tone(7000.3, 100 * 32768).scale(0, 1, 1.5);
     const SearchResult result = search_pulses(voltages, {.dm_min = 100, .dm_max = 130});
     CHECK(faults(result, {pulse}) == no_faults);
-    CHECK(result.pulse->masked_share > 0.002);
+    CHECK(result.pulse->masked_fraction > 0.002);
 }
 
 TEST_CASE("noise in voltages gives no more pulses than are allowed, and not far fewer") {
     constexpr double allowed = 200;
     const SearchResult result = search_pulses(Voltages(8), {.dm_min = 100, .dm_max = 130},
                                               GENERATE(Format::cs1, Format::cf32), {}, {.false_alarms = allowed});
-    CHECK(real(result.candidates.size()) <= allowed);
-    CHECK(real(result.candidates.size()) > allowed / 30);
+    CHECK(to_double(result.candidates.size()) <= allowed);
+    CHECK(to_double(result.candidates.size()) > allowed / 30);
 }
 
 TEST_CASE("wide pulses take coarser steps of DM, and a smaller loss takes finer ones") {
@@ -240,9 +240,9 @@ TEST_CASE("wide pulses take coarser steps of DM, and a smaller loss takes finer 
     Tuning{}.describe(recording.info);
     const Axes axes(recording.info, 32768);
     const auto plan_for = [&](const PulseSettings& settings) {
-        return pulse::Plan(pulse::Band(axes, axes.runs()[0]), settings, 1);
+        return dispersed::DmPlan(dispersed::Band(axes, axes.runs()[0]), settings, 1);
     };
-    const pulse::Plan usual = plan_for({});
+    const dispersed::DmPlan usual = plan_for({});
     CHECK(usual.coherent->boxcars.front().stride == 1);
     CHECK(usual.coherent->boxcars.back().stride >= 16);
     CHECK(usual.octaves.front().trials.size() < usual.dm_trials() / 30);
@@ -251,7 +251,7 @@ TEST_CASE("wide pulses take coarser steps of DM, and a smaller loss takes finer 
     CHECK(plan_for({.snr_loss = 0.025}).boxcars().size() > 2 * usual.boxcars().size());
     CHECK(plan_for({.min_width_s = 20e-6}).dm_trials() < usual.dm_trials() / 10);
 
-    const pulse::Plan astropulse =
+    const dispersed::DmPlan astropulse =
         plan_for({.dm_min = -834, .dm_max = 834, .dm_step = 0.0587, .max_width_s = 204.8e-6});
     CHECK(astropulse.dm_trials() == 28416);
     CHECK(astropulse.coherent->size == 32768);
@@ -260,7 +260,7 @@ TEST_CASE("wide pulses take coarser steps of DM, and a smaller loss takes finer 
 
 TEST_CASE("an impulse midway between two DMs loses the stated share") {
     const double loss = GENERATE(0.03, 0.1, 0.2);
-    const double step = pulse::Grid(loss).coherent_sweep_step(1) / Tuning{}.sweep();
+    const double step = dispersed::Grid(loss).coherent_sweep_step(1) / Tuning{}.sweep();
     // With no sweep left over, its middle would be on a sample.
     const Dispersed pulse{50, 8000 - 25 * Tuning{}.sweep(), 1, 1e5};
     const Voltages voltages = with_pulses(Voltages(2), {pulse});
@@ -301,18 +301,19 @@ TEST_CASE("of many captures' pulses, no more than --max-candidates are held, and
     constexpr std::size_t size = 32768;
     std::vector<Dispersed> pulses;
     for (std::size_t i = 0; i < captures; ++i)
-        pulses.push_back({30, real(i * size + 9000), 4, 100 * std::pow(2, i * 5 % captures)});
+        pulses.push_back({30, to_double(i * size + 9000), 4, 100 * std::pow(2, i * 5 % captures)});
     MemoryRecording recording(with_pulses(Voltages(captures), pulses));
     Tuning{}.describe(recording.info);
     for (std::size_t i = 1; i < captures; ++i)
-        recording.info.captures.push_back({i * size, real(i), 0});
-    const Machine machine{.device = {DeviceChoice::Kind::cpu}};
-    const SearchPlan plan(
-        recording,
-        {.searches = {Search::pulse}, .max_candidates = 2, .pulse = {.dm_min = 29, .dm_max = 31}, .machine = machine});
-    const Findings findings = plan.scan({}, machine, {}, {});
+        recording.info.captures.push_back({i * size, to_double(i), 0});
+    const ExecutionOptions execution{.device = {DeviceChoice::Kind::cpu}};
+    const SearchPlan plan(recording, {.searches = {Search::pulse},
+                                      .max_candidates = 2,
+                                      .pulse = {.dm_min = 29, .dm_max = 31},
+                                      .execution = execution});
+    const JobFindings findings = plan.scan({}, execution, {}, {});
     CHECK(findings.pulse.candidates.size() == 2);
-    const SearchResult result = plan.conclude(findings, machine);
+    const SearchResult result = plan.conclude(findings, execution);
     REQUIRE(result.candidates.size() == 2);
     CHECK(result.candidates[0].first_sample / size == 1);
     CHECK(result.candidates[1].first_sample / size == 2);

@@ -1,0 +1,155 @@
+#include "pipeline/core/statistics.hpp"
+
+#include "pipeline/core/compiler.hpp"
+
+#include <boost/math/special_functions/beta.hpp>
+#include <boost/math/special_functions/erf.hpp>
+#include <boost/math/special_functions/gamma.hpp>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+namespace ozma {
+namespace {
+
+namespace math = boost::math;
+
+// Long doubles would be several times slower, for digits that nothing here needs.
+constexpr math::policies::policy<math::policies::promote_double<false>> in_doubles;
+
+constexpr double log_smallest = -650; // a double underflows a little below exp(-708)
+
+// A float's bits as an integer that orders as the float does. Applied again, it gives the bits back.
+std::int32_t ordered(std::int32_t bits) {
+    return bits ^ (bits >> 31 & std::numeric_limits<std::int32_t>::max());
+}
+
+// Counts how many values lie below each. That is far more work than selecting, but has no branch to mispredict.
+template <std::size_t Most>
+OZMA_VECTORIZED float median_by_ranks(std::span<const float> values) {
+    std::array<std::int32_t, Most> keys{};
+    keys.fill(std::numeric_limits<std::int32_t>::max());
+    for (std::size_t i = 0; i < values.size(); ++i)
+        keys[i] = ordered(std::bit_cast<std::int32_t>(values[i]));
+    std::array<std::int32_t, Most> ranks{};
+    for (std::size_t other = 0; other < values.size(); ++other)
+        for (std::size_t i = 0; i < Most; ++i)
+            ranks[i] += keys[other] < keys[i] ? 1 : 0;
+
+    const auto at_rank = [&](std::size_t rank) {
+        constexpr std::int32_t lowest = std::numeric_limits<std::int32_t>::min();
+        std::int32_t key = lowest;
+        for (std::size_t i = 0; i < Most; ++i) {
+            const std::int32_t beyond = (static_cast<std::int32_t>(rank) - ranks[i]) >> 31;
+            key = std::max(key, (keys[i] & ~beyond) | (lowest & beyond));
+        }
+        return std::bit_cast<float>(ordered(key));
+    };
+    const float upper = at_rank(values.size() / 2);
+    return values.size() % 2 == 1 ? upper : upper / 2 + at_rank(values.size() / 2 - 1) / 2;
+}
+
+// The least value in a range that is not too low, to within 2^-steps of the range.
+template <typename IsTooLow>
+double bisect(double low, double high, int steps, IsTooLow is_too_low) {
+    for (int step = 0; step < steps; ++step) {
+        const double middle = (low + high) / 2;
+        (is_too_low(middle) ? low : high) = middle;
+    }
+    return high;
+}
+
+} // namespace
+
+double log_trial_chance(double false_alarms, double trials, double most_chance) {
+    return std::log(std::min(false_alarms / trials, most_chance));
+}
+
+double log_chance(double ratio, Noise noise) {
+    if (ratio <= 0)
+        return 0;
+    // The chance is the incomplete beta function I_y(b, a).
+    const double a = noise.gamma_shape;
+    const double b = noise.level_shape;
+    const double odds = ratio * a / b;
+    const double y = 1 / (1 + odds);
+    const double log_direct = std::log(math::ibeta(b, a, y, in_doubles));
+    if (log_direct > log_smallest)
+        return log_direct;
+    // Far in the tail, its series is all but geometric.
+    const double log_beta = math::lgamma(a, in_doubles) + math::lgamma(b, in_doubles) - math::lgamma(a + b, in_doubles);
+    return -b * std::log1p(odds) - a * std::log1p(1 / odds) - log_beta - std::log(b) -
+           std::log1p(-y * (a + b) / (b + 1));
+}
+
+double threshold(double log_chance_wanted, Noise noise) {
+    return std::exp(bisect(
+        -5, 60, 40, [&](double log_ratio) { return log_chance(std::exp(log_ratio), noise) > log_chance_wanted; }));
+}
+
+double log_sum_chance(double terms, double sum) {
+    const double log_direct = std::log(math::gamma_q(terms, sum, in_doubles));
+    if (log_direct > log_smallest)
+        return log_direct;
+    return (terms - 1) * std::log(sum) - sum - math::lgamma(terms, in_doubles) - std::log1p(-(terms - 1) / sum);
+}
+
+double sum_threshold(double terms, double log_chance) {
+    return math::gamma_q_inv(terms, std::exp(log_chance), in_doubles);
+}
+
+double sigma_of(double log_chance) {
+    if (log_chance > log_smallest)
+        return std::numbers::sqrt2 * math::erfc_inv(2 * std::min(std::exp(log_chance), 1 - 1e-15), in_doubles);
+    // From chance = exp(-sigma^2 / 2) / (sigma sqrt(2 pi)).
+    return std::sqrt(-2 * log_chance - std::log(-4 * std::numbers::pi * log_chance));
+}
+
+double gamma_sigma(double gamma_shape, double ratio) {
+    const double excess = ratio - 1;
+    const double root = std::sqrt(2 * gamma_shape * (excess - std::log1p(excess)));
+    return root + std::log(std::sqrt(gamma_shape) * excess / root) / root;
+}
+
+double gamma_threshold(double gamma_shape, double sigma) {
+    return bisect(1, 1 + 2 * sigma / std::sqrt(gamma_shape) + sigma * sigma / gamma_shape, 30,
+                  [&](double ratio) { return gamma_sigma(gamma_shape, ratio) < sigma; });
+}
+
+double excess_threshold(double gamma_shape, double sigma) {
+    return gamma_shape * (gamma_threshold(gamma_shape, sigma) - 1);
+}
+
+double gamma_quantile(double gamma_shape, double below) {
+    return math::gamma_p_inv(gamma_shape, below, in_doubles) / gamma_shape;
+}
+
+double clamped_gamma_mean(double gamma_shape, double low, double high) {
+    const auto below = [&](double a, double x) { return math::gamma_p(a, gamma_shape * x, in_doubles); };
+    return low * below(gamma_shape, low) + (below(gamma_shape + 1, high) - below(gamma_shape + 1, low)) +
+           high * (1 - below(gamma_shape, high));
+}
+
+MedianLevel::MedianLevel(double gamma_shape) : median_(gamma_quantile(gamma_shape, 0.5)) {
+    // The median m of n values has variance 1 / (4 n f(m)^2), where f is their density.
+    const double density = gamma_shape * math::gamma_p_derivative(gamma_shape, gamma_shape * median_, in_doubles);
+    shape_per_value_ = 4 * density * density * median_ * median_;
+}
+
+double MedianLevel::level(std::span<float> values) const {
+    return median(values) / median_;
+}
+
+float median(std::span<float> values) {
+    constexpr std::size_t usual_block = 64; // of a baseline
+    if (values.size() > usual_block / 4 && values.size() <= usual_block)
+        return median_by_ranks<usual_block>(values);
+    const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
+    std::nth_element(values.begin(), middle, values.end());
+    return values.size() % 2 == 1 ? *middle : *middle / 2 + *std::max_element(values.begin(), middle) / 2;
+}
+
+} // namespace ozma

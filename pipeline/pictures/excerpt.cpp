@@ -1,0 +1,55 @@
+#include "pipeline/pictures/excerpt.hpp"
+
+#include "pipeline/stream/dropouts.hpp"
+
+#include <cstring>
+
+namespace ozma::pictures {
+
+Excerpt::Excerpt(const PictureContext& context, std::size_t frame_samples)
+    : context_(context), info_(context.recording.info), unpacker_(info_.sample_format), frame_samples_(frame_samples) {}
+
+void Excerpt::load(std::size_t channel_group, std::uint64_t first_sample, std::size_t count) {
+    skipped_ = info_.step_bits() % 8 == 0 ? 0 : first_sample % 8;
+    bytes_.resize(info_.group_bytes(skipped_ + count));
+    lost_.assign(fft::divide_up(skipped_ + count, frame_samples_), false);
+    const std::size_t frame_bits = frame_samples_ * info_.step_bits();
+    for (const Gap& gap :
+         context_.recording.read({info_.group_bytes(first_sample - skipped_), {channel_group}, {bytes_}}))
+        mark_frames(lost_, frame_bits, gap.begin, gap.end);
+    mark_dropouts(lost_, frame_bits, bytes_, info_);
+}
+
+void Excerpt::voltages(std::size_t stream, std::size_t first, std::span<std::complex<float>> samples) {
+    const std::size_t streams = info_.group_streams();
+    const std::size_t start = skipped_ + first;
+    if (info_.sample_format.complex) {
+        unpacker_.unpack(bytes_, start * streams + stream, streams, parts_of(samples));
+    } else {
+        floats_.resize(samples.size());
+        unpacker_.unpack(bytes_, start * streams + stream, streams, floats_);
+        std::ranges::copy(floats_, samples.begin());
+    }
+    for (std::size_t frame = start / frame_samples_; frame * frame_samples_ < start + samples.size(); ++frame)
+        if (lost_[frame]) {
+            const std::size_t from = std::max(frame * frame_samples_, start) - start;
+            const std::size_t end = std::min((frame + 1) * frame_samples_ - start, samples.size());
+            std::ranges::fill(samples.subspan(from, end - from), 0);
+        }
+}
+
+std::span<const float> Excerpt::spectrum(std::size_t sample) {
+    constexpr auto blank = static_cast<float>(no_value);
+    const StoredNoise noise = context_.noise.value_or(StoredNoise{});
+    const auto offset = static_cast<float>(noise.offset);
+    const float missing = noise.zero_is_missing ? 0 : blank;
+    floats_.resize(info_.spectra->bins);
+    std::memcpy(floats_.data(), &bytes_[sample * floats_.size() * sizeof(float)], floats_.size() * sizeof(float));
+    for (float& value : floats_)
+        value = value == missing || std::isinf(value) ? blank : value + offset;
+    if (is_lost(sample))
+        std::ranges::fill(floats_, blank);
+    return floats_;
+}
+
+} // namespace ozma::pictures

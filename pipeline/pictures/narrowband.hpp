@@ -1,0 +1,28 @@
+// Pictures of lines, spikes and tracks. Each is planned as a zoom, painted, and then laid out.
+#pragma once
+
+#include "pipeline/pictures/zoom.hpp"
+
+namespace ozma::pictures {
+
+/// More would not make a picture clearer.
+inline constexpr double ample_snr = 60;
+
+/// A steady signal is looked at in so many spectra, spread over the recording.
+Zoom line_zoom(const Axes& axes, const Candidate& line, std::size_t spectra);
+Zoom spike_zoom(const Axes& axes, const Candidate& spike);
+/// `axes` are the drift search's. A track that is stronger than `snr` is looked at in only as many of its spectra as
+/// give that.
+Zoom track_zoom(const Axes& axes, const Candidate& track, std::size_t subband, double snr = ample_snr);
+
+/// For a track that does not say: the nearest in frequency, and of those the one with its channel.
+std::size_t subband_for(const Axes& axes, const Candidate& track);
+
+/// Where two of a track's panels are in its picture.
+inline constexpr std::size_t recorded_panel = 0;
+inline constexpr std::size_t summed_panel = 2;
+
+/// From a painted zoom of any of the three.
+Picture picture_of(const Axes& axes, const Zoom& zoom, const Candidate& candidate);
+
+} // namespace ozma::pictures

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "pipeline/core/names.hpp"
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace ozma {
+
+enum class Kind : std::uint8_t { spike, line, autocorr, gaussian, pulse, triplet, drift, periodic };
+
+inline constexpr std::array<Named<Kind>, 8> kind_names{{{"spike", Kind::spike},
+                                                        {"line", Kind::line},
+                                                        {"autocorr", Kind::autocorr},
+                                                        {"gaussian", Kind::gaussian},
+                                                        {"pulse", Kind::pulse},
+                                                        {"triplet", Kind::triplet},
+                                                        {"drift", Kind::drift},
+                                                        {"periodic", Kind::periodic}}};
+
+enum class Flag : std::uint8_t {
+    dc,   ///< at baseband 0 Hz, where receivers leave an offset
+    edge, ///< at the edge of its channel, where filters fall off and alias; a pulse that is not all in the recording
+    wide, ///< the strongest bin of a feature that is wider than the baseline's blocks, or a track several bins wide
+    zero_drift, ///< a track that keeps its frequency, as transmitters on the ground do
+    rfi,        ///< a track whose power comes and goes, by its spectral kurtosis; a pulse that is not dispersed
+};
+
+inline constexpr std::array<Named<Flag>, 5> flag_names{{{"dc", Flag::dc},
+                                                        {"edge", Flag::edge},
+                                                        {"wide", Flag::wide},
+                                                        {"zero_drift", Flag::zero_drift},
+                                                        {"rfi", Flag::rfi}}};
+
+/// One signal. docs/outputs.md defines the fields.
+struct Candidate {
+    Kind kind = Kind::line;
+    std::size_t channel = 0;
+    std::size_t bin = 0;
+    double time_s = 0;
+    double frequency_hz = 0;
+    std::optional<double> drift_hz_per_s{};
+    std::optional<double> dm{};
+    std::optional<double> width_s{};
+    std::optional<double> period_s{};
+    double power = 0;
+    double sigma = 0;
+    std::vector<Flag> flags{};
+    std::optional<double> snr{};
+    std::optional<double> kurtosis{};
+
+    // Where in the recording it lies.
+    std::size_t subband = 0;
+    std::size_t fine_bin = 0;       ///< of a track's start, at the drift search's resolution
+    std::uint64_t first_sample = 0; ///< of a spike, a track or a pulse
+    std::uint64_t end_sample = 0;
+    std::size_t dm_trial = 0; ///< of a pulse, among those of its width
+    std::size_t members = 0;  ///< crossings that a pulse stands for
+
+    bool operator==(const Candidate&) const = default;
+};
+
+} // namespace ozma

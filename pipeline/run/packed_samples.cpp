@@ -1,0 +1,122 @@
+#include "pipeline/run/packed_samples.hpp"
+
+#include "fft/transform.hpp"
+#include "pipeline/storage/stored_recording.hpp"
+
+namespace ozma {
+namespace {
+
+constexpr ArchiveKind samples_kind{"samples", 1};
+constexpr std::size_t block_bytes = std::size_t{8} << 20;
+
+class PackedRecording final : public Recording {
+public:
+    explicit PackedRecording(RecordingInfo its_info) : channel_groups_(its_info.channel_groups) {
+        info = std::move(its_info);
+    }
+
+    PackedRecording(const std::filesystem::path& path, const UnitLabel& label, std::uint32_t checksum) : file_(path) {
+        with_file_context(path, [&] {
+            try {
+                ArchiveReader reader(samples_kind, *file_);
+                UnitLabel own;
+                reader(own);
+                if (own != label || reader.stored_checksum() != checksum)
+                    throw InputError("holds the samples of " + (own == label ? "another split" : own.description()));
+                read_planes(reader);
+            } catch (const InputError& error) {
+                throw InputError(error.what() + std::string("; fetch the unit again"));
+            }
+        });
+        info.name = path;
+        info.files = {path};
+    }
+
+    [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
+        std::vector<Gap> gaps;
+        for (std::size_t i = 0; i < request.channel_groups.size() && request.end() > request.offset; ++i) {
+            const ChannelGroup& channel_group = channel_groups_.at(request.channel_groups[i]);
+            const auto extent = std::ranges::lower_bound(channel_group.extents, request.end(), {}, &IndexRange::end);
+            if (!file_ || extent == channel_group.extents.end() || extent->first > request.offset)
+                throw InputError(info.name, "lacks samples that its unit needs; split the job again");
+            file_->read(channel_group.offsets[static_cast<std::size_t>(extent - channel_group.extents.begin())] +
+                            request.offset - extent->first,
+                        request.buffers[i]);
+            for (auto lost = std::ranges::upper_bound(channel_group.lost, request.offset, {}, &IndexRange::end);
+                 lost != channel_group.lost.end() && lost->first < request.end(); ++lost)
+                gaps.push_back({i, std::max<std::uint64_t>(lost->first, request.offset) - request.offset,
+                                std::min<std::uint64_t>(lost->end, request.end()) - request.offset});
+        }
+        return gaps;
+    }
+
+    [[nodiscard]] std::vector<std::string> warnings_from_reading() const override { return warnings_; }
+
+private:
+    struct ChannelGroup {
+        std::vector<IndexRange> extents;
+        std::vector<std::uint64_t> offsets; // of each, in the file
+        std::vector<IndexRange> lost;
+    };
+
+    void read_planes(ArchiveReader& reader) {
+        reader(info);
+        channel_groups_.resize(info.channel_groups);
+        for (ChannelGroup& channel_group : channel_groups_) {
+            reader(channel_group.extents);
+            for (const IndexRange& extent : channel_group.extents) {
+                channel_group.offsets.push_back(reader.offset());
+                reader.skip(extent.size());
+            }
+            reader(channel_group.lost);
+            require_valid(std::ranges::is_sorted(channel_group.extents, {}, &IndexRange::end) &&
+                          std::ranges::is_sorted(channel_group.lost, {}, &IndexRange::end));
+        }
+        reader(warnings_);
+    }
+
+    std::optional<File> file_;
+    std::vector<ChannelGroup> channel_groups_;
+    std::vector<std::string> warnings_;
+};
+
+} // namespace
+
+std::uint32_t pack_samples(const Recording& recording, const Extents& extents, UnitLabel label,
+                           ArchiveWriter::Sink sink) {
+    ArchiveWriter writer(samples_kind, std::move(sink));
+    RecordingInfo info = recording.info;
+    writer(label, info);
+    const std::size_t step = info.group_bytes(info.step_bits() % 8 == 0 ? 1 : 8);
+    std::vector<std::byte> block;
+    for (std::size_t channel_group = 0; channel_group < info.channel_groups; ++channel_group) {
+        std::vector<IndexRange> ranges = extents.of(channel_group);
+        std::vector<IndexRange> lost;
+        writer(ranges);
+        for (const IndexRange& range : ranges)
+            for (std::uint64_t first = range.first; first < range.end; first += block.size()) {
+                block.resize(std::min<std::uint64_t>(fft::divide_up(block_bytes, step) * step, range.end - first));
+                for (const Gap& gap : recording.read({first, {channel_group}, {block}})) {
+                    std::ranges::fill(std::span(block).first(gap.end).subspan(gap.begin), std::byte{0});
+                    lost.push_back({first + gap.begin, first + gap.end});
+                }
+                writer.bytes(block);
+            }
+        lost = joined(std::move(lost));
+        writer(lost);
+    }
+    std::vector<std::string> warnings = recording.warnings_from_reading();
+    writer(warnings);
+    return writer.finish();
+}
+
+std::unique_ptr<Recording> open_packed_samples(const std::filesystem::path& path, const UnitLabel& label,
+                                               std::uint32_t checksum) {
+    return std::make_unique<PackedRecording>(path, label, checksum);
+}
+
+std::unique_ptr<Recording> recording_without_samples(RecordingInfo info) {
+    return std::make_unique<PackedRecording>(std::move(info));
+}
+
+} // namespace ozma

@@ -1,0 +1,104 @@
+#include "pipeline/run/search.hpp"
+
+#include "pipeline/core/number.hpp"
+#include "pipeline/run/search_plan.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+namespace ozma {
+namespace {
+
+// Thrown in one device's thread when another's has failed.
+struct Abandoned : std::exception {};
+
+std::vector<DeviceChoice> devices_of(const ExecutionOptions& execution) {
+    std::vector<DeviceChoice> devices{execution.device};
+    devices.insert(devices.end(), execution.more_devices.begin(), execution.more_devices.end());
+    if (execution.device.kind == DeviceChoice::Kind::all) { // which by itself is the first GPU
+        const std::vector<DeviceDescription> known = list_devices();
+        for (std::size_t index = 1; index < known.size() && known[index].is_gpu; ++index)
+            devices.push_back({DeviceChoice::Kind::opencl, index});
+    }
+    return devices;
+}
+
+JobFindings scan_on_each(std::span<const DeviceChoice> devices, const SearchPlan& plan,
+                         const ExecutionOptions& execution, CheckpointSettings checkpoints, const Observer& observer) {
+    const std::size_t count = devices.size();
+    checkpoints.shared = true;
+
+    std::mutex mutex;
+    std::vector<double> shares(count);
+    std::vector<std::string> said;
+    std::exception_ptr failure;
+    const auto once = [&](const std::function<void(const std::string&)>& tell) {
+        return [&](const std::string& line) {
+            if (const std::lock_guard lock(mutex); std::ranges::count(said, line) == 0)
+                tell(said.emplace_back(line));
+        };
+    };
+    const auto fail = [&](const std::exception_ptr& cause) {
+        const std::lock_guard lock(mutex);
+        failure = failure ? failure : cause;
+    };
+    std::vector<std::optional<JobFindings>> parts(count);
+    run_all(count, count, [&](std::size_t index) {
+        ExecutionOptions own = execution;
+        own.device = devices[index];
+        own.device.portable = execution.device.portable;
+        own.threads = fft::divide_up(execution.threads.value_or(available_cores()), count);
+        if (own.memory_bytes)
+            *own.memory_bytes /= count;
+        const auto progress = [&](double share) {
+            const std::lock_guard lock(mutex);
+            if (failure)
+                throw Abandoned();
+            shares[index] = share;
+            observer.progress(std::reduce(shares.begin(), shares.end()) / to_double(count));
+        };
+        try {
+            parts[index] =
+                plan.scan({index, count}, own, checkpoints, {once(observer.notice), once(observer.warning), progress});
+        } catch (const InputError& error) {
+            fail(std::make_exception_ptr(
+                InputError(fmt::format("for one of {} devices, which share the memory: {}", count, error.what()))));
+        } catch (...) {
+            fail(std::current_exception());
+        }
+    });
+    if (failure)
+        std::rethrow_exception(failure);
+
+    JobFindings all = plan.no_findings();
+    double longest_s = 0;
+    for (std::size_t index = 0; index < count; ++index) {
+        plan.merge(all, parts[index].value(), {index, count});
+        longest_s = std::max(longest_s, parts[index].value().elapsed_s);
+    }
+    all.elapsed_s = longest_s;
+    plan.follow_leads(all, execution, observer);
+    return all;
+}
+
+} // namespace
+
+SearchResult search_on(std::unique_ptr<Backend> backend, const Recording& recording, const SearchSettings& settings,
+                       const Observer& observer) {
+    const SearchPlan plan(recording, settings, observer);
+    return plan.conclude(plan.scan({}, settings.execution, {}, observer, std::move(backend)), settings.execution,
+                         observer);
+}
+
+SearchResult search(const Recording& recording, const SearchSettings& settings, const Observer& observer,
+                    const CheckpointSettings& checkpoints) {
+    const SearchPlan plan(recording, settings, observer);
+    const ExecutionOptions& execution = settings.execution;
+    const std::vector<DeviceChoice> devices = devices_of(execution);
+    return plan.conclude(devices.size() == 1 ? plan.scan({}, execution, checkpoints, observer)
+                                             : scan_on_each(devices, plan, execution, checkpoints, observer),
+                         execution, observer);
+}
+
+} // namespace ozma

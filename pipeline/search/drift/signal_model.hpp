@@ -1,0 +1,11 @@
+#pragma once
+
+#include "pipeline/search/drift/cutout.hpp"
+
+namespace ozma::drift {
+
+/// The shadow of the signal that lies within `half_width` columns of a track, in a cutout of one chirp's powers.
+SignalModel shadow_of(const TrackPlan& plan, const Cutout& cutout, Track track, double cell, double half_width,
+                      std::size_t chirp);
+
+} // namespace ozma::drift

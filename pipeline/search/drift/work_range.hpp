@@ -1,0 +1,34 @@
+#pragma once
+
+#include "pipeline/stages/track_sum/track_plan.hpp"
+#include "pipeline/stream/part.hpp"
+
+namespace ozma::drift {
+
+/// The tracks of one segment that some work is to find: those that start in `own`.
+struct WorkRange {
+    /// All segments' columns, laid one after another, are cut into parts. This is a part's, from `done` on.
+    static std::vector<WorkRange> of(const TrackPlan& plan, Part part, Column done = 0) {
+        const Column width = plan.layout.all().end;
+        const IndexRange groups = part.of(plan.segments.size() * static_cast<std::size_t>(width / plan.alignment));
+        const Columns all{std::max(done, static_cast<Column>(groups.first) * plan.alignment),
+                          static_cast<Column>(groups.end) * plan.alignment};
+        // A signal beyond a border leaves ghosts on this side, unless it is found and taken out here too.
+        const Column overlap = 6 * plan.margin;
+        std::vector<WorkRange> shares;
+        for (Column origin = round_down(all.first, width); origin < all.end && !all.empty(); origin += width) {
+            const Columns own = Columns{all.first - origin, all.end - origin}.within({0, width});
+            const Columns starts = Columns{own.first - overlap, own.end + overlap}.within({0, width});
+            shares.push_back({static_cast<std::size_t>(origin / width),
+                              own,
+                              {starts.first - plan.margin, starts.end + plan.margin}});
+        }
+        return shares;
+    }
+
+    std::size_t segment = 0;
+    Columns own;
+    Columns read;
+};
+
+} // namespace ozma::drift

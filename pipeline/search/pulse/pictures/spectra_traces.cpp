@@ -1,0 +1,140 @@
+// Traces of stored spectra: each channel is brought to one level, and shifted by whole bins.
+#include "pipeline/core/statistics.hpp"
+#include "pipeline/pictures/excerpt.hpp"
+#include "pipeline/search/pulse/pictures/traces.hpp"
+
+#include <map>
+
+namespace ozma::pictures {
+namespace {
+
+constexpr std::size_t piece_values = std::size_t{1} << 19;
+constexpr std::size_t level_spectra = 256;
+
+struct Tap {
+    std::size_t bin = 0;
+    std::size_t strip = 0;
+    double place = 0; // of the run's first spectrum, in the trial's bins
+    float mean = 0;
+    float gain = 0;
+};
+
+using TapsByGroup = std::map<std::size_t, std::vector<Tap>>;
+
+// Bursts would raise a plain deviation, and coarse integers can make a robust one 0. So outliers are only clamped.
+void measure_level(std::vector<float>& values, Tap& tap) {
+    constexpr double clamp_deviations = 4;
+    std::erase_if(values, [](float value) { return std::isnan(value); });
+    if (values.size() < 2)
+        return;
+    const double middle = median(values);
+    double mean = 0;
+    double deviation = std::numeric_limits<double>::infinity();
+    for (int pass = 0; pass < 3; ++pass) {
+        const double reach = clamp_deviations * deviation;
+        double sum = 0;
+        double squares = 0;
+        for (const float value : values) {
+            const double near = std::clamp(value - middle, -reach, reach);
+            sum += near;
+            squares += near * near;
+        }
+        mean = sum / to_double(values.size());
+        deviation = std::sqrt(std::max(0.0, squares / to_double(values.size()) - mean * mean));
+    }
+    tap.mean = static_cast<float>(middle + mean);
+    tap.gain = deviation > 0 ? static_cast<float>(1 / deviation) : 0;
+}
+
+// From spectra that are spread over these samples and beyond. Channels with no noise are dropped.
+void measure_levels(const PulseRun& pulse_run, std::size_t channel_group, IndexRange samples, std::vector<Tap>& taps) {
+    constexpr std::size_t most_values = std::size_t{1} << 22;
+    samples = {samples.first - std::min(samples.first, level_spectra),
+               std::min<std::size_t>(samples.end + level_spectra, pulse_run.band.samples)};
+    const std::size_t count = std::min({level_spectra, samples.size(), most_values / taps.size()});
+    std::vector<float> all(taps.size() * count); // [tap][spectrum]
+    Excerpt excerpt(pulse_run.context, 1);
+    for (std::size_t i = 0; i < count; ++i) {
+        excerpt.load(channel_group, pulse_run.run.first_sample + samples.first + i * samples.size() / count, 1);
+        const std::span<const float> spectrum = excerpt.spectrum(0);
+        for (std::size_t tap = 0; tap < taps.size(); ++tap)
+            all[tap * count + i] = spectrum[taps[tap].bin];
+    }
+    std::vector<float> own;
+    for (std::size_t tap = 0; tap < taps.size(); ++tap) {
+        const std::span values = std::span(all).subspan(tap * count, count);
+        own.assign(values.begin(), values.end());
+        measure_level(own, taps[tap]);
+    }
+    std::erase_if(taps, [](const Tap& tap) { return tap.gain == 0; });
+}
+
+TapsByGroup taps_of(const PulseRun& pulse_run, const Trial& trial) {
+    TapsByGroup taps;
+    for (const dispersed::Channel& channel : pulse_run.band.channels) {
+        const double hz = channel.first_hz + channel.width_hz / 2;
+        const double time_s =
+            pulse_run.run.start_s + pulse_run.band.sample_s / 2 - pulse_run.delay_from_top_s(trial.dm, hz);
+        taps[pulse_run.axes.lane_of(channel.subband).channel_group].push_back(
+            {channel.bin, trial.strips.nearest_cell(hz), (time_s - trial.origin_s) / trial.bin_s});
+    }
+    for (auto& [channel_group, own] : taps)
+        measure_levels(pulse_run, channel_group, pulse_run.samples_of(trial.time_s, trial.dm), own);
+    return taps;
+}
+
+std::vector<Trace> traces_in(Excerpt& excerpt, IndexRange samples, std::span<const Tap> taps, double sample_bins) {
+    std::vector<Trace> traces;
+    std::vector<std::pair<Cell*, double>> places; // each tap's bins, and its first spectrum's place in them
+    for (std::span rest = taps; !rest.empty();) { // a strip's taps are neighbours
+        const auto end = std::ranges::find_if(rest, [&](const Tap& tap) { return tap.strip != rest.front().strip; });
+        const std::span own(rest.begin(), end);
+        rest = rest.subspan(own.size());
+        const auto [least, most] = std::ranges::minmax(own, {}, &Tap::place);
+        const double first = std::floor(least.place + to_double(samples.first) * sample_bins);
+        Trace& trace = traces.emplace_back(Trace{least.strip, static_cast<std::int64_t>(first), {}});
+        trace.bins.resize(whole_up(most.place + to_double(samples.end) * sample_bins - first) + 1);
+        for (const Tap& tap : own)
+            places.emplace_back(trace.bins.data(), tap.place + to_double(samples.first) * sample_bins - first);
+    }
+    for (std::size_t sample = 0; sample < samples.size(); ++sample) {
+        const std::span<const float> spectrum = excerpt.spectrum(sample);
+        const double later = to_double(sample) * sample_bins;
+        for (std::size_t i = 0; i < taps.size(); ++i)
+            if (const float value = spectrum[taps[i].bin]; !std::isnan(value))
+                places[i].first[static_cast<std::int64_t>(places[i].second + later)] +=
+                    {(value - taps[i].mean) * taps[i].gain, 1};
+    }
+    return traces;
+}
+
+} // namespace
+
+Effort effort_of_spectra(const PulseRun& pulse_run, const Trial& trial) {
+    constexpr double value_work = 3;
+    const std::size_t spectra = pulse_run.samples_of(trial.time_s, trial.dm).size() + 4 * level_spectra;
+    return {value_work * to_double(spectra * pulse_run.run.lanes.size() * pulse_run.axes.bins()),
+            4 * sizeof(float) * std::max(piece_values, pulse_run.axes.bins())};
+}
+
+void trace_spectra(const PulseRun& pulse_run, const Trial& trial, const TakeTrace& take) {
+    constexpr std::size_t most_piece_samples = 1024;
+    const IndexRange samples = pulse_run.samples_of(trial.time_s, trial.dm);
+    const std::size_t piece_samples =
+        std::clamp<std::size_t>(piece_values / pulse_run.axes.bins(), 1, most_piece_samples);
+    for (const auto& entry : taps_of(pulse_run, trial))
+        run_in_order(
+            fft::divide_up(samples.size(), piece_samples),
+            pulse_run.context.parallelism(effort_of_spectra(pulse_run, trial).thread_bytes),
+            [&] {
+                return [&, excerpt = Excerpt(pulse_run.context, 1)](std::size_t piece) mutable {
+                    const std::size_t first = samples.first + piece * piece_samples;
+                    const IndexRange own{first, std::min(first + piece_samples, samples.end)};
+                    excerpt.load(entry.first, pulse_run.run.first_sample + first, own.size());
+                    return traces_in(excerpt, own, entry.second, pulse_run.band.sample_s / trial.bin_s);
+                };
+            },
+            [&](const std::vector<Trace>& traces) { std::ranges::for_each(traces, take); });
+}
+
+} // namespace ozma::pictures

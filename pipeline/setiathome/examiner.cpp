@@ -1,0 +1,91 @@
+#include "pipeline/setiathome/examiner.hpp"
+
+#include "pipeline/compute/dechirp.hpp"
+#include "pipeline/core/compiler.hpp"
+
+#include <chrono>
+#include <tuple>
+
+namespace ozma::multibeam {
+namespace {
+
+OZMA_VECTORIZED void square(std::span<const std::complex<float>> bins, float* __restrict powers) {
+    for (std::size_t i = 0; i < bins.size(); ++i)
+        powers[i] = bins[i].real() * bins[i].real() + bins[i].imag() * bins[i].imag();
+}
+
+// SETI@home's client goes through a pair's spectra, then through its bins for Gaussians, then through its bins and
+// their segments for the rest.
+std::tuple<int, double, std::size_t, bool> place_in_pair(const Signal& signal) {
+    if (signal.kind == Kind::spike || signal.kind == Kind::autocorr)
+        return {0, signal.time_s, 0, signal.kind == Kind::autocorr};
+    return {signal.kind == Kind::gaussian ? 1 : 2, signal.bin, signal.segment_start, signal.kind == Kind::pulse};
+}
+
+} // namespace
+
+Subject::Subject(const Unit& its_unit, const Table& its_table, Samples its_samples)
+    : unit(its_unit), table(its_table), samples(std::move(its_samples)) {
+    for (const Length& length : table.lengths)
+        weights.push_back(length.spikes ? frame_weights(samples, length.bins) : std::vector<float>(length.frames));
+}
+
+Examiner::Examiner(const Subject& subject, FftwEffort effort)
+    : subject_(subject), effort_(effort), transforms_(subject.table.lengths.size()), powers_(subject.samples.size()) {}
+
+Powers Examiner::make_powers(const Pair& pair) {
+    const Length& length = subject_.table.length_of(pair);
+    std::unique_ptr<Fftw<float>>& fftw = transforms_[pair.length];
+    if (!fftw)
+        fftw = std::make_unique<Fftw<float>>(length.bins, true, effort_);
+    const fft::Chirp chirp = dechirp_for(subject_.unit, pair);
+    for (std::size_t first = 0; first < powers_.size(); first += length.bins) {
+        apply_chirp(chirp, first, std::span(subject_.samples).subspan(first, length.bins), fftw->input());
+        square(fftw->run(), &powers_[first]);
+    }
+    return {subject_.unit, length, powers_};
+}
+
+SignalSet Examiner::examine(const Pair& pair, const Scope& scope, StageTimes& times) {
+    using Clock = std::chrono::steady_clock;
+    Clock::time_point start = Clock::now();
+    const Powers powers = make_powers(pair);
+    const Length& length = powers.length;
+
+    SignalSet all;
+    const auto take = [&](Stage stage, const SignalSet& found) {
+        all.reported.insert(all.reported.end(), found.reported.begin(), found.reported.end());
+        for (const std::optional<Signal>& best : found.best)
+            if (best)
+                all.offer(*best);
+        const Clock::time_point now = Clock::now();
+        times.add(stage, std::chrono::duration<double>(now - start).count());
+        start = now;
+    };
+    take(Stage::spectra,
+         scope.kinds[Kind::spike] && length.spikes ? find_spikes(powers, subject_.weights[pair.length]) : SignalSet{});
+    if (scope.kinds[Kind::autocorr] && length.autocorrelations) {
+        if (!autocorrelations_)
+            autocorrelations_.emplace(length.bins, effort_);
+        take(Stage::autocorrelations, autocorrelations_->find(powers));
+    }
+    if (scope.kinds[Kind::gaussian] && length.gaussians)
+        take(Stage::gaussians, find_gaussians(powers));
+    if (scope.kinds[Kind::triplet] && length.triplets)
+        take(Stage::triplets, find_triplets(powers));
+    const auto first_bin = [&](std::size_t part) { return (part * length.bins + pulse_parts - 1) / pulse_parts; };
+    for (std::size_t part = 0; part < pulse_parts && scope.kinds[Kind::pulse] && pair.pulses; ++part)
+        if (scope.parts[part] && first_bin(part) < first_bin(part + 1))
+            take(Stage::pulses, find_pulses(powers, first_bin(part), first_bin(part + 1)));
+
+    std::ranges::stable_sort(all.reported, {}, place_in_pair);
+    all.reported.resize(std::min(all.reported.size(), subject_.unit.max_signals));
+    for (Signal& signal : all.reported)
+        subject_.unit.locate(signal, length.bins, pair.chirp_hz_per_s);
+    for (std::optional<Signal>& best : all.best)
+        if (best)
+            subject_.unit.locate(*best, length.bins, pair.chirp_hz_per_s);
+    return all;
+}
+
+} // namespace ozma::multibeam

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "pipeline/setiathome/finders.hpp"
+#include "pipeline/setiathome/samples.hpp"
+#include "pipeline/setiathome/stages.hpp"
+
+#include <bitset>
+
+namespace ozma::multibeam {
+
+/// Folding all of a pair can take seconds, so its bins are dealt with in this many equal parts.
+inline constexpr std::size_t pulse_parts = 16;
+
+/// Which of a pair's searches to do.
+struct Scope {
+    ByKind<bool> kinds{};
+    std::bitset<pulse_parts> parts{}; ///< for pulses
+
+    static Scope everything() { return {{{true, true, true, true, true}}, std::bitset<pulse_parts>().set()}; }
+    [[nodiscard]] bool empty() const { return std::ranges::count(kinds, true) == 0; }
+
+    Scope& operator|=(const Scope& other) {
+        std::ranges::transform(kinds, other.kinds, kinds.begin(), std::logical_or{});
+        parts |= other.parts;
+        return *this;
+    }
+};
+
+/// What is searched. Threads share it.
+struct Subject {
+    Subject(const Unit& its_unit, const Table& its_table, Samples its_samples);
+
+    const Unit& unit;
+    const Table& table;
+    Samples samples;                         ///< smoothed
+    std::vector<std::vector<float>> weights; ///< [length]: frame_weights(), or zeros where spikes are not sought
+};
+
+/// Searches pairs with FFTW. Every signal in a result is measured here. Each thread has its own.
+class Examiner {
+public:
+    Examiner(const Subject& subject, FftwEffort effort);
+
+    SignalSet examine(const Pair& pair, const Scope& scope, StageTimes& times);
+
+private:
+    Powers make_powers(const Pair& pair);
+
+    const Subject& subject_;
+    FftwEffort effort_;
+    std::vector<std::unique_ptr<Fftw<float>>> transforms_; // [length], made when first needed
+    std::optional<AutocorrelationFinder> autocorrelations_;
+    std::vector<float> powers_;
+};
+
+} // namespace ozma::multibeam

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "pipeline/setiathome/prefilter.hpp"
+#include "pipeline/setiathome/progress.hpp"
+
+namespace ozma::multibeam {
+
+/// Has a device score the pairs up to `end_pair`, and examines those that may hold a signal or the best of a kind. It
+/// also examines a sample of the others, or with `verify` all, and throws MismatchError wherever the device's scores
+/// are wrong.
+void search_screened(fft::Device& device, const Subject& subject, std::size_t end_pair, std::size_t threads,
+                     bool verify, Progress& progress, const Reports& reports = {});
+
+} // namespace ozma::multibeam

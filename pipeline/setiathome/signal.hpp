@@ -1,0 +1,73 @@
+#pragma once
+
+#include "pipeline/core/names.hpp"
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace ozma::multibeam {
+
+/// In the order in which a result lists the best of each.
+enum class Kind : std::uint8_t { spike, autocorr, gaussian, pulse, triplet };
+
+inline constexpr std::array<Named<Kind>, 5> kind_names{{{"spike", Kind::spike},
+                                                        {"autocorr", Kind::autocorr},
+                                                        {"gaussian", Kind::gaussian},
+                                                        {"pulse", Kind::pulse},
+                                                        {"triplet", Kind::triplet}}};
+
+template <typename T>
+struct ByKind : std::array<T, kind_names.size()> {
+    T& operator[](Kind kind) { return this->at(static_cast<std::size_t>(kind)); }
+    const T& operator[](Kind kind) const { return this->at(static_cast<std::size_t>(kind)); }
+};
+
+/// One signal. The fields up to `pot` are those of a result file, which docs/multibeam.md defines.
+struct Signal {
+    Kind kind = Kind::spike;
+    double peak_power = 0;
+    double mean_power = 0;
+    double time_jd = 0;
+    double ra_h = 0;
+    double dec_deg = 0;
+    double delay_s = 0;
+    double frequency_hz = 0;
+    double detection_frequency_hz = 0;
+    double fft_len = 0;
+    double chirp_hz_per_s = 0;
+    double sigma = 0;
+    double chisqr = 0;
+    double null_chisqr = 0;
+    double max_power = 0;
+    double period_s = 0;
+    double snr = 0;
+    double thresh = 0;
+    double len_prof = 0;
+    std::vector<std::uint8_t> pot{};
+
+    std::size_t bin = 0;
+    double time_s = 0;
+    double score = 0;              ///< above 0; the best of a kind has the highest
+    double log_chance = 0;         ///< that noise gives as much in one trial
+    std::size_t segment_start = 0; ///< of a triplet or a pulse
+
+    bool operator==(const Signal&) const = default;
+};
+
+/// What a search of one pair, or of a whole unit, found.
+struct SignalSet {
+    std::vector<Signal> reported; ///< in the order of the search
+    ByKind<std::optional<Signal>> best{};
+
+    [[nodiscard]] double best_score(Kind kind) const { return best[kind] ? best[kind]->score : 0; }
+
+    /// The earliest wins a tie.
+    void offer(const Signal& signal) {
+        if (signal.score > best_score(signal.kind))
+            best[signal.kind] = signal;
+    }
+};
+
+} // namespace ozma::multibeam

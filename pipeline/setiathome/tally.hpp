@@ -1,0 +1,62 @@
+#pragma once
+
+#include "pipeline/setiathome/signal.hpp"
+
+#include <limits>
+
+namespace ozma {
+class Archive;
+}
+
+namespace ozma::multibeam {
+
+/// Joins the pairs' findings into what a search of one pair after another would find.
+class Tally {
+public:
+    explicit Tally(std::size_t max_signals) : max_signals_(max_signals) {}
+
+    /// Pairs with reported signals must come once each, in order, and no pair may come before an earlier one of those.
+    void add(std::size_t pair, const SignalSet& found) {
+        for (const Signal& signal : found.reported) {
+            if (overflowed())
+                return;
+            findings_.reported.push_back(signal);
+            if (signal.kind == Kind::gaussian)
+                first_gaussian_pair_ = std::min(first_gaussian_pair_, pair);
+            if (!is_open(signal.kind, pair))
+                offer(pair, signal);
+        }
+        add_best(pair, found);
+    }
+
+    /// For a pair whose reported signals are in already.
+    void add_best(std::size_t pair, const SignalSet& found) {
+        for (const std::optional<Signal>& best : found.best)
+            if (best && is_open(best->kind, pair))
+                offer(pair, *best);
+    }
+
+    /// Whether a signal of this pair can be the best without being reported. After the first Gaussian, no other can.
+    [[nodiscard]] bool is_open(Kind kind, std::size_t pair) const {
+        return kind != Kind::gaussian || pair <= first_gaussian_pair_;
+    }
+    [[nodiscard]] bool overflowed() const { return findings_.reported.size() >= max_signals_; }
+    [[nodiscard]] const SignalSet& findings() const { return findings_; }
+    void transfer(Archive& archive);
+
+private:
+    void offer(std::size_t pair, const Signal& signal) {
+        const double best = findings_.best_score(signal.kind);
+        if (signal.score > best || (signal.score == best && pair < best_pairs_[signal.kind])) {
+            findings_.best[signal.kind] = signal;
+            best_pairs_[signal.kind] = pair;
+        }
+    }
+
+    std::size_t max_signals_;
+    SignalSet findings_;
+    ByKind<std::size_t> best_pairs_{};
+    std::size_t first_gaussian_pair_ = std::numeric_limits<std::size_t>::max();
+};
+
+} // namespace ozma::multibeam

@@ -1,0 +1,160 @@
+#include "pipeline/stages/condition/bursts.hpp"
+
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/statistics.hpp"
+#include "pipeline/stages/condition/sweep_judge.hpp"
+#include "pipeline/stages/dm_plan/scatter.hpp"
+
+#include <utility>
+
+namespace ozma::dispersed {
+namespace {
+
+// Well above a search's threshold: a fainter stretch cannot be judged, and might be a pulse.
+constexpr double loud_sigma = 10;
+
+class Finder {
+public:
+    // `all` is the sum of the strips.
+    Finder(Spectrogram spectrogram, Strip all, const DmPlan& plan)
+        : columns_(spectrogram.columns()), overlapping_(plan.coherent.has_value()), seen_(std::move(spectrogram)),
+          sweeps_(seen_, all.gamma_shape, plan), open_(seen_.strips) {
+        open_.push_back(std::move(all));
+    }
+
+    // Narrow stretches first, so that a train of bursts is not taken for one.
+    std::vector<Burst> run() {
+        std::vector<std::vector<double>> running(open_.size());
+        for (std::size_t width = 1; width <= columns_ / 2 && sweeps_.can_tell(); width *= 2) {
+            std::vector<Loud> louds;
+            for (std::size_t strip = 0; strip < open_.size(); ++strip) {
+                if (changed_)
+                    running[strip] = running_sums(open_[strip].cells);
+                add_louds(strip, running[strip], width, louds);
+            }
+            changed_ = !louds.empty();
+            std::ranges::stable_sort(louds, std::greater{}, &Loud::snr);
+            for (const Loud& loud : louds)
+                if (open_[loud.strip].sum_in(loud.columns) > loud.limit)
+                    judge(grown(open_[loud.strip], loud.columns));
+        }
+        return std::move(bursts_);
+    }
+
+private:
+    struct Loud {
+        std::size_t strip;
+        IndexRange columns;
+        double snr;
+        double limit;
+    };
+
+    void add_louds(std::size_t strip, std::span<const double> running, std::size_t width,
+                   std::vector<Loud>& louds) const {
+        const double gamma_shape = open_[strip].gamma_shape * to_double(width);
+        if (gamma_shape == 0)
+            return;
+        double limit = excess_threshold(gamma_shape, loud_sigma);
+        bool measured = false;
+        for (std::size_t first = 0; first + width <= columns_; first += (width + 1) / 2) {
+            const double sum = running[first + width] - running[first];
+            if (sum > limit && !std::exchange(measured, true))
+                limit *= std::sqrt(scatter_of(running, width, gamma_shape).safe);
+            if (sum > limit)
+                louds.push_back({strip, {first, first + width}, sum / std::sqrt(gamma_shape), limit});
+        }
+    }
+
+    // Takes in what lies on either side, while that is not much fainter.
+    [[nodiscard]] IndexRange grown(const Strip& strip, IndexRange columns) const {
+        double sum = strip.sum_in(columns);
+        const auto take = [&](IndexRange more) {
+            const double added = strip.sum_in(more);
+            if (more.size() == 0 || added / to_double(more.size()) < 0.3 * sum / to_double(columns.size()))
+                return false;
+            sum += added;
+            columns = {std::min(columns.first, more.first), std::max(columns.end, more.end)};
+            return true;
+        };
+        // A longer step gets over a dip of the burst's own noise.
+        for (bool growing = true; growing;) {
+            growing = false;
+            const std::size_t least = (columns.size() + 7) / 8;
+            for (std::size_t step = least; step <= 4 * least && !growing; step *= 2) {
+                growing = take({columns.first - std::min(columns.first, step), columns.first});
+                growing |= take({columns.end, std::min(columns.end + step, columns_)});
+            }
+        }
+        return columns;
+    }
+
+    // How a stretch's power is spread over the strips.
+    struct Spread {
+        std::vector<double> snrs;
+        bool broad = false; // as if it filled half of them
+    };
+
+    [[nodiscard]] Spread spread_of(IndexRange columns) const {
+        Spread spread;
+        double sum = 0;
+        double squares = 0;
+        double live = 0;
+        for (const Strip& strip : seen_.strips) {
+            const double snr = strip.gamma_shape > 0
+                                   ? strip.sum_in(columns) / std::sqrt(strip.gamma_shape * to_double(columns.size()))
+                                   : 0;
+            spread.snrs.push_back(snr);
+            sum += snr;
+            // Less what noise adds, and a burst's own where it has few samples.
+            squares +=
+                strip.gamma_shape > 0 ? snr * snr / (1 + 1 / (strip.gamma_shape * to_double(columns.size()))) - 1 : 0;
+            live += strip.gamma_shape > 0 ? 1 : 0;
+        }
+        spread.broad = sum > 0 && sum * sum > squares * live / 2;
+        return spread;
+    }
+
+    void judge(IndexRange columns) {
+        if (spread_of(columns).broad)
+            columns = grown(open_.back(), columns);
+        const auto [snrs, broad] = spread_of(columns);
+        const auto loudest = static_cast<std::size_t>(std::ranges::max_element(snrs) - snrs.begin());
+        // What is long and narrow, or is cut off, may be a part of a sweep that leaves the chunk.
+        const bool cut = !overlapping_ && (columns.first == 0 || columns.end == columns_) && columns.size() > 8;
+        const bool spared = cut || (broad ? !sweeps_.is_undispersed(columns) : columns.size() > columns_ / 8) ||
+                            sweeps_.gains_by_a_sweep(columns, loudest, broad);
+
+        const IndexRange all = seen_.padded(columns, 8);
+        for (std::size_t strip = 0; strip < seen_.strips.size(); ++strip) {
+            const bool masked = !spared && (broad || strip == loudest || snrs[strip] > 4);
+            for (std::size_t at = all.first; at < all.end && (masked || spared); ++at) {
+                open_.back().cells[at] -= std::exchange(open_[strip].cells[at], 0.0F);
+                seen_.strips[strip].cells[at] *= masked ? 0.0F : 1.0F;
+            }
+            if (masked)
+                bursts_.push_back({all, seen_.strips[strip].channels});
+        }
+        if (spared || broad) // without what rounding left
+            std::fill_n(&open_.back().cells[all.first], all.size(), 0.0F);
+    }
+
+    std::size_t columns_;
+    bool overlapping_; // the chunks
+    Spectrogram seen_; // without what is masked
+    SweepJudge sweeps_;
+    std::vector<Strip> open_; // without all that has been judged; then their sum
+    bool changed_ = true;
+    std::vector<Burst> bursts_;
+};
+
+} // namespace
+
+std::vector<Burst> find_bursts(Spectrogram spectrogram, const DmPlan& plan) {
+    Strip all = spectrogram.arrange();
+    const auto may_be_loud = [](const Strip& strip) { return strip.may_be_loud(loud_sigma); };
+    if (!may_be_loud(all) && std::ranges::none_of(spectrogram.strips, may_be_loud))
+        return {};
+    return Finder(std::move(spectrogram), std::move(all), plan).run();
+}
+
+} // namespace ozma::dispersed

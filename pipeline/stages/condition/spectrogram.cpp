@@ -1,0 +1,80 @@
+#include "pipeline/stages/condition/spectrogram.hpp"
+
+#include "pipeline/core/statistics.hpp"
+
+#include <cmath>
+#include <numeric>
+
+namespace ozma::dispersed {
+
+void Strip::centre() {
+    std::vector<float> some = some_present(cells);
+    if (some.empty() || gamma_shape == 0) {
+        gamma_shape = 0;
+        return std::fill(cells.begin(), cells.end(), 0.0F);
+    }
+    const float middle = median(some);
+    const auto near = static_cast<float>(5 * std::sqrt(gamma_shape) + 10);
+    double sum = 0;
+    double count = 0;
+    for (const float cell : cells)
+        if (std::abs(cell - middle) < near) {
+            sum += cell;
+            ++count;
+        }
+    const auto mean = count > 0 ? static_cast<float>(sum / count) : middle;
+    for (float& cell : cells)
+        cell = std::isnan(cell) ? 0 : cell - mean;
+}
+
+double Strip::sum_in(IndexRange columns) const {
+    return std::reduce(cells.data() + columns.first, cells.data() + columns.end, 0.0);
+}
+
+// Most strips have nothing loud, which sums of pairs show far sooner than running sums do.
+bool Strip::may_be_loud(double sigma) const {
+    constexpr float rounding = 0.99F;
+    std::vector<float> blocks = cells; // of half a width
+    if (gamma_shape == 0 || std::ranges::max(blocks) > rounding * excess_threshold(gamma_shape, sigma))
+        return gamma_shape > 0;
+    for (double width = 2; blocks.size() >= 2; width *= 2) {
+        const auto limit = static_cast<float>(rounding * excess_threshold(gamma_shape * width, sigma));
+        unsigned loud = 0;
+        for (std::size_t i = 0; i + 1 < blocks.size(); ++i)
+            loud |= blocks[i] + blocks[i + 1] > limit ? 1U : 0U;
+        if (loud != 0)
+            return true;
+        std::vector<float> pairs(blocks.size() / 2);
+        for (std::size_t i = 0; i < pairs.size(); ++i)
+            pairs[i] = blocks[2 * i] + blocks[2 * i + 1];
+        blocks = std::move(pairs);
+    }
+    return false;
+}
+
+IndexRange Spectrogram::padded(IndexRange stretch, std::size_t parts) const {
+    const std::size_t margin = 1 + stretch.size() / parts;
+    return {stretch.first - std::min(stretch.first, margin), std::min(stretch.end + margin, columns())};
+}
+
+Strip Spectrogram::arrange() {
+    Strip all{{}, 0, 0, std::vector<float>(columns())};
+    for (Strip& strip : strips) {
+        strip.centre();
+        all.gamma_shape += strip.gamma_shape;
+        std::ranges::transform(strip.cells, all.cells, all.cells.begin(), std::plus{});
+    }
+    std::ranges::stable_sort(strips, {}, &Strip::delay);
+    return all;
+}
+
+std::vector<float> some_present(std::span<const float> cells) {
+    constexpr std::size_t enough = 2048;
+    std::vector<float> some;
+    for (std::size_t i = 0; i < cells.size(); i += cells.size() / enough | 1)
+        if (!std::isnan(cells[i]))
+            some.push_back(cells[i]);
+    return some;
+}
+
+} // namespace ozma::dispersed

@@ -1,0 +1,78 @@
+#include "pipeline/stages/dedisperse/boxcars.hpp"
+
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/statistics.hpp"
+#include "pipeline/stages/dedisperse/filters.hpp"
+#include "pipeline/stages/dm_plan/scatter.hpp"
+
+namespace ozma::dispersed {
+
+BoxcarScales boxcar_scales(const Octave& octave, std::size_t bins, double gamma_shape) {
+    constexpr std::size_t baseline_widths = 32; // of the widest boxcar, in a block of the baseline
+    BoxcarScales scaling{bins, std::min(std::max<std::size_t>(baseline_widths * octave.widest_bins(), 128), bins),
+                         std::vector<float>(octave.widest_bins())};
+    for (const Boxcar& boxcar : octave.boxcars) {
+        const std::size_t width = boxcar.width / octave.bin;
+        scaling.scales[width - 1] =
+            static_cast<float>(1 / excess_threshold(to_double(width) * gamma_shape, boxcar.sigma));
+    }
+    return scaling;
+}
+
+std::vector<Event> events_in(std::span<float> series, const Octave& octave, const BoxcarScales& scaling,
+                             double gamma_shape, Event common) {
+    detrend(series, scaling.bins, scaling.block);
+    const std::vector<double> sums = running_sums(series);
+    std::vector<Event> events;
+    for (const Boxcar& boxcar : octave.boxcars) {
+        const std::size_t width = boxcar.width / octave.bin;
+        const auto excess_at = [&](std::size_t start) { return sums[start + width] - sums[start]; };
+        double limit = 1 / scaling.scales[width - 1];
+        std::optional<Scatter> scatter;
+        for (std::size_t start = 0; start < scaling.bins; ++start) {
+            if (excess_at(start) > limit && !scatter) {
+                scatter = scatter_of(std::span(sums).first(scaling.bins + 1), width, to_double(width) * gamma_shape);
+                const double safe =
+                    scatter->safe * (1 + to_double(width) / to_double(scaling.block)); // with the baseline's own
+                limit = safe * excess_threshold(to_double(width) * gamma_shape / safe, boxcar.sigma);
+            }
+            if (!(excess_at(start) > limit))
+                continue;
+            std::size_t best = start;
+            for (; start < scaling.bins && excess_at(start) > limit; ++start)
+                best = excess_at(start) > excess_at(best) ? start : best;
+            Event& event = events.emplace_back(common);
+            event.width = to_double(boxcar.width);
+            event.time += to_double(best * octave.bin) + event.width / 2;
+            event.energy = excess_at(best) / gamma_shape * to_double(octave.bin);
+            event.least_energy = limit / gamma_shape * to_double(octave.bin);
+            event.gamma_shape = to_double(width) * gamma_shape / scatter->likely;
+        }
+    }
+    return events;
+}
+
+std::vector<Event> events_of(std::span<const Hit> hits, const DmPlan& plan, const Chunk& chunk) {
+    const Coherent& coherent = *plan.coherent;
+    const FineRules rules(plan, chunk);
+    std::vector<Event> events;
+    for (const Hit& hit : hits) {
+        const FineBoxcar& boxcar = rules.boxcars.at(hit.boxcar);
+        const std::size_t dm = hit.task / chunk.frames;
+        const std::size_t start = hit.task % chunk.frames * coherent.step + hit.start;
+        const double width = boxcar.width;
+        const double gain =
+            start / chunk.gain_samples < chunk.gains.size() ? chunk.gains[start / chunk.gain_samples] : 1;
+        if (start < chunk.samples && hit.sum > gain * boxcar.limit)
+            events.push_back({.time = to_double(chunk.first_sample + start) + width / 2,
+                              .dm = coherent.dms.at(dm) + coherent.fine_offset(hit.trial),
+                              .width = width,
+                              .energy = hit.sum / gain - width,
+                              .least_energy = boxcar.limit - width,
+                              .gamma_shape = boxcar.gamma_shape,
+                              .dm_trial = dm * coherent.fine_trials + hit.trial});
+    }
+    return events;
+}
+
+} // namespace ozma::dispersed

@@ -1,0 +1,219 @@
+#include "pipeline/stages/dedisperse/checks.hpp"
+
+#include "pipeline/core/number.hpp"
+#include "pipeline/stages/dedisperse/host_filter.hpp"
+#include "pipeline/stages/dedisperse/host_series.hpp"
+
+#include <fmt/core.h>
+
+#include <random>
+
+namespace ozma::dispersed {
+namespace {
+
+constexpr std::size_t sampled_one_in = 8;
+
+// `level` is what was taken off each value, and so bounds its rounding too.
+void compare(std::span<const float> device, std::span<const float> host, std::string_view what, double level = 0) {
+    double error = 0;
+    double size = 0;
+    for (std::size_t i = 0; i < host.size(); ++i) {
+        error += std::pow(to_double(device[i]) - host[i], 2);
+        size += std::pow(to_double(host[i]), 2) + std::pow(level / 10, 2);
+    }
+    if (!(error <= 1e-6 * size))
+        throw MismatchError(fmt::format("{} differ by {:.2g} of their size", what, std::sqrt(error / size)));
+}
+
+// Rounding decides what is just at its limit, and what is faint beside a bright pulse.
+void find_each(std::span<const Hit> wanted, std::span<const Hit> among, const FineRules& rules) {
+    const auto cell_of = [](const Hit& hit) { return std::pair(hit.task, hit.start / cell_samples); };
+    const auto rank = [&](const Hit& hit) {
+        return rank_of(rules.boxcars[hit.boxcar].gamma_shape, hit.sum / to_double(rules.boxcars[hit.boxcar].width));
+    };
+    const float brightest = wanted.empty() ? 0 : std::ranges::max(wanted, {}, &Hit::sum).sum;
+    for (const Hit& hit : wanted) {
+        if (hit.sum < std::max(1.01F * rules.boxcars[hit.boxcar].limit, 1e-3F * brightest))
+            continue;
+        const auto other = std::ranges::lower_bound(among, cell_of(hit), {}, cell_of);
+        if (other == among.end() || cell_of(*other) != cell_of(hit) || !(rank(*other) > 0.99 * rank(hit)))
+            throw MismatchError(fmt::format("a boxcar's sum of {:.5g} is found by only one of them", hit.sum));
+    }
+}
+
+void compare(const FineResult& device, const FineResult& host, const FineRules& rules) {
+    compare(device.probes, host.probes, "the fine trials' powers");
+    find_each(device.hits, host.hits, rules);
+    find_each(host.hits, device.hits, rules);
+}
+
+class Checked final : public Dedisperser {
+public:
+    Checked(std::unique_ptr<Dedisperser> device, const DmPlan& plan, const DedispersionTables& tables, Checks checks,
+            std::size_t threads)
+        : device_(std::move(device)), plan_(plan), tables_(tables),
+          twin_(checks == Checks::all ? make_host_dedisperser(plan, tables, threads) : nullptr),
+          phases_(plan.coherent ? phase_table(plan) : std::vector<std::uint64_t>{}), calls_(tables.trees.size()) {
+        if (plan.coherent)
+            filter_.emplace(plan, phases_);
+    }
+
+    FineResult take(const Chunk& chunk) override {
+        FineResult result = device_->take(chunk);
+        const FineResult twins = twin_ ? twin_->take(chunk) : FineResult{};
+        const bool due = chunks_++ % sampled_one_in <= 1 || chunk.first_sample + chunk.samples == plan_.band.samples;
+        if (!plan_.coherent) {
+            const std::size_t first = pick(plan_.band.channels.size()) * plan_.chunk_samples;
+            compare(read_one({first, first + chunk.samples}), std::span(chunk.power).subspan(first, chunk.samples),
+                    "the spectra");
+            return result;
+        }
+        const FineRules rules(plan_, chunk);
+        for (const Hit& hit : result.hits)
+            if (hit.task >= plan_.coherent_dms() * chunk.frames || hit.boxcar >= rules.boxcars.size())
+                throw MismatchError("a fine trial's hit lies outside the search");
+        if (twin_)
+            compare(result, twins, rules);
+        if (due)
+            check_task(chunk, rules, {pick(plan_.coherent_dms()), pick(plan_.band.channels.size()), pick(chunk.frames)},
+                       result);
+        if (!result.hits.empty()) {
+            const Hit best = std::ranges::max(
+                result.hits, {}, [&](const Hit& hit) { return hit.sum / rules.boxcars[hit.boxcar].limit; });
+            check_task(chunk, rules, {best.task / chunk.frames, 0, best.task % chunk.frames}, result);
+        }
+        return result;
+    }
+
+    void move(const Move& move) override {
+        device_->move(move);
+        if (twin_)
+            twin_->move(move);
+        if (tables_.trees[move.octave].rows.empty() || !is_due(move.octave, &Calls::moves))
+            return;
+        const Row& row = pick_row(move.octave);
+        const std::size_t first = row.source + move.from;
+        std::vector<float> bins(move.count);
+        move_bins(move, row,
+                  read_one({first, first + (move.ended ? 1 : move.count * (move.octave == 0 ? 1 : 2))}).data(), bins);
+        compare(read_one({row.fresh + move.to, row.fresh + move.to + move.count}), bins, "binned powers");
+    }
+
+    std::vector<float> search(std::size_t octave, const TrialBatch& batch, const BoxcarScales& scaling) override {
+        std::vector<float> scores = device_->search(octave, batch, scaling);
+        const Tree& tree = tables_.trees[octave];
+        const std::span<const Sum> series = tree.series(batch);
+        const auto best = static_cast<std::size_t>(std::ranges::max_element(scores) - scores.begin());
+        if (is_due(octave, &Calls::searches) || !(scores[best] < 1)) {
+            for (const IndexRange& level : batch.levels)
+                check_sum(tree,
+                          &level == &batch.levels.back() ? series[best] : tree.sums[level.first + pick(level.size())]);
+            check_score(read_one(extent_of(series[best])), scaling, scores[best]);
+        }
+        if (twin_) {
+            static_cast<void>(twin_->search(octave, batch, scaling));
+            const std::array all{IndexRange{series.front().first, extent_of(series.back()).end}};
+            const std::vector<float> values = device_->read(all);
+            compare(values, twin_->read(all), "dedispersed series",
+                    level_of(octave) * to_double(plan_.band.channels.size()));
+            for (std::size_t i = 0; i < series.size(); ++i)
+                check_score(std::span(values).subspan(series[i].first - all[0].first, series[i].length), scaling,
+                            scores[i]);
+        }
+        return scores;
+    }
+
+    void slide(std::size_t octave) override {
+        if (tables_.trees[octave].rows.empty())
+            return;
+        const Row& row = pick_row(octave);
+        const std::size_t length = plan_.octaves[octave].length;
+        const bool due = is_due(octave, &Calls::slides) && row.first < row.fresh;
+        const std::vector<float> kept = due ? read_one({row.first + length, row.fresh + length}) : std::vector<float>{};
+        device_->slide(octave);
+        if (twin_)
+            twin_->slide(octave);
+        if (due)
+            compare(read_one({row.first, row.fresh}), kept, "earlier powers");
+    }
+
+    std::vector<float> read(std::span<const IndexRange> parts) override { return device_->read(parts); }
+
+    void write(std::size_t first, std::span<const float> values) override {
+        device_->write(first, values);
+        if (twin_)
+            twin_->write(first, values);
+    }
+
+private:
+    struct Calls {
+        std::size_t moves = 0;
+        std::size_t searches = 0;
+        std::size_t slides = 0;
+    };
+
+    static IndexRange extent_of(const Sum& sum) { return {sum.first, sum.first + sum.length}; }
+
+    bool is_due(std::size_t octave, std::size_t Calls::*kind) {
+        return (calls_[octave].*kind)++ == 0 || pick(4 * sampled_one_in) == 0;
+    }
+    std::size_t pick(std::size_t count) { return random_() % count; }
+    const Row& pick_row(std::size_t octave) {
+        return tables_.trees[octave].rows[pick(tables_.trees[octave].rows.size())];
+    }
+    std::vector<float> read_one(IndexRange part) { return device_->read({&part, 1}); }
+    [[nodiscard]] double level_of(std::size_t octave) const {
+        return plan_.coherent ? to_double(plan_.octaves[octave].bin * plan_.band.polarizations) : 0;
+    }
+
+    void check_task(const Chunk& chunk, const FineRules& rules, Task task, const FineResult& all) {
+        std::vector<float> bins(plan_.coherent->step / plan_.octaves.front().bin);
+        filter_->load(chunk, task.channel, task.frame);
+        const FineResult host = filter_->run(chunk, rules, task, bins);
+        const std::size_t first =
+            (task.dm * plan_.band.channels.size() + task.channel) * plan_.chunk_bins() + task.frame * bins.size();
+        compare(read_one({first, first + bins.size()}), bins, "filtered powers", level_of(0));
+
+        const auto number = static_cast<std::uint32_t>(task.dm * chunk.frames + task.frame);
+        const std::vector hits(std::ranges::lower_bound(all.hits, number, {}, &Hit::task),
+                               std::ranges::upper_bound(all.hits, number, {}, &Hit::task));
+        const float* const probes = all.probes.data() + number * host.probes.size();
+        compare({hits, {probes, probes + host.probes.size()}}, host, rules);
+    }
+
+    void check_sum(const Tree& tree, const Sum& sum) {
+        std::vector<IndexRange> parts;
+        std::vector<std::uint32_t> terms;
+        for (const std::uint32_t term : std::span(tree.terms).subspan(sum.first_term, sum.terms)) {
+            terms.push_back(static_cast<std::uint32_t>(parts.size() * sum.length));
+            parts.push_back({term, term + sum.length});
+        }
+        std::vector<float> sums(sum.length);
+        add_terms(device_->read(parts).data(), terms, sums);
+        compare(read_one(extent_of(sum)), sums, "sums of channels");
+    }
+
+    static void check_score(std::span<const float> series, const BoxcarScales& scaling, float score) {
+        if (const float host = score_series(series, scaling); !(std::abs(score - host) <= 0.01F * (1 + host)))
+            throw MismatchError(fmt::format("a series' score is {:.4g}, and should be {:.4g}", score, host));
+    }
+
+    std::unique_ptr<Dedisperser> device_;
+    const DmPlan& plan_;
+    const DedispersionTables& tables_;
+    std::unique_ptr<Dedisperser> twin_;
+    std::vector<std::uint64_t> phases_;
+    std::optional<HostFilter> filter_;
+    std::vector<Calls> calls_; // [octave]
+    std::size_t chunks_ = 0;
+    std::minstd_rand random_;
+};
+
+} // namespace
+
+std::unique_ptr<Dedisperser> with_checks(std::unique_ptr<Dedisperser> device, const DmPlan& plan,
+                                         const DedispersionTables& tables, Checks checks, std::size_t threads) {
+    return std::make_unique<Checked>(std::move(device), plan, tables, checks, threads);
+}
+
+} // namespace ozma::dispersed

@@ -1,0 +1,70 @@
+// The boundary between the pulse search and its arithmetic.
+#pragma once
+
+#include "pipeline/stages/dedisperse/tables.hpp"
+#include "pipeline/stages/dm_plan/chunk.hpp"
+#include "pipeline/stages/spectra/spectra_stage.hpp"
+
+namespace ozma::dispersed {
+
+/// The best boxcar over its threshold in one cell, at one coherent DM. kernels/pulse/fine_trials.cl has the same
+/// layout.
+struct Hit {
+    std::uint32_t task = 0;  ///< [coherent DM][frame]
+    std::uint32_t start = 0; ///< from the frame's first kept sample
+    std::uint32_t trial = 0;
+    std::uint32_t boxcar = 0;
+    float sum = 0;
+};
+
+/// What a chunk's fine trials yield.
+struct FineResult {
+    std::vector<Hit> hits;     ///< by task and start
+    std::vector<float> probes; ///< [task][block]: the power of the block's middle sample, summed over the trials
+};
+
+/// Puts `count` bins into an octave's rows, from `to` on in their fresh part. The first octave takes them from the
+/// intake and adds `offsets`; the others add pairs of the octave before's.
+struct Move {
+    std::size_t octave = 0;
+    std::size_t from = 0;
+    std::size_t to = 0;
+    std::size_t count = 0;
+    bool ended = false;           ///< there is nothing more to take, so any octave gets only `offsets`
+    std::vector<float> offsets{}; ///< [channel]
+};
+
+/// A series' score is its largest `scales[w - 1]` times the excess of a boxcar of w bins over the mean of the block
+/// that it starts in.
+struct BoxcarScales {
+    std::size_t bins = 0;  ///< where boxcars start
+    std::size_t block = 0; ///< the last takes the rest as well; there are at most 128
+    std::vector<float> scales;
+};
+
+class Dedisperser {
+public:
+    Dedisperser() = default;
+    Dedisperser(const Dedisperser&) = delete;
+    Dedisperser& operator=(const Dedisperser&) = delete;
+    virtual ~Dedisperser() = default;
+
+    /// Fills the intake. For voltages that takes the coherent filters, and their fine trials are searched on the way.
+    virtual FineResult take(const Chunk& chunk) = 0;
+    virtual void move(const Move& move) = 0;
+    /// Makes a batch's series, and returns their scores.
+    virtual std::vector<float> search(std::size_t octave, const TrialBatch& batch, const BoxcarScales& scaling) = 0;
+    /// Moves an octave's rows back by its length.
+    virtual void slide(std::size_t octave) = 0;
+    /// Parts of the arena, one after another.
+    virtual std::vector<float> read(std::span<const IndexRange> parts) = 0;
+    virtual void write(std::size_t first, std::span<const float> values) = 0;
+};
+
+/// These keep references to the plan and the tables.
+std::unique_ptr<Dedisperser> make_host_dedisperser(const DmPlan& plan, const DedispersionTables& tables,
+                                                   std::size_t threads);
+std::unique_ptr<Dedisperser> make_device_dedisperser(fft::Device& device, const DmPlan& plan,
+                                                     const DedispersionTables& tables);
+
+} // namespace ozma::dispersed

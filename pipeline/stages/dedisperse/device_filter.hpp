@@ -1,0 +1,48 @@
+#pragma once
+
+#include "fft/plan.hpp"
+#include "pipeline/compute/list_buffer.hpp"
+#include "pipeline/stages/dedisperse/dedisperser.hpp"
+#include "pipeline/stages/dedisperse/filters.hpp"
+
+namespace ozma::dispersed {
+
+/// The coherent filters and their fine trials on an OpenCL device.
+class DeviceFilter {
+public:
+    /// Keeps references to the device and the plan. `program` has kernels/pulse/coherent.cl.
+    DeviceFilter(fft::Device& device, cl::CommandQueue queue, const cl::Program& program, const DmPlan& plan);
+
+    FineResult run(const Chunk& chunk, const cl::Buffer& intake);
+
+private:
+    void transform(const Chunk& chunk);
+    void filter(const Chunk& chunk, const FineRules& rules, const cl::Buffer& intake);
+
+    fft::Device& device_;
+    cl::CommandQueue queue_;
+    const DmPlan& plan_;
+    std::size_t batch_tasks_;
+    std::array<std::optional<fft::Plan>, 2> forward_; // of floats and of packed samples, made when first needed
+    fft::Plan inverse_;
+    cl::Kernel apply_filter_;
+    cl::Kernel bin_powers_;
+    cl::Kernel search_fine_trials_;
+    cl::Buffer twiddles_;
+    cl::Buffer fine_filters_;
+    cl::Buffer phases_;
+    cl::Buffer dms_;
+    cl::Buffer spectra_;  // [channel][polarization][frame][bin]
+    cl::Buffer filtered_; // [task of a batch][polarization][sample]
+    cl::Buffer count_;
+    ListBuffer<std::byte> samples_;
+    ListBuffer<std::byte> fresh_spectra_;
+    ListBuffer<float> weights_;
+    ListBuffer<float> gamma_shapes_;
+    ListBuffer<FineBoxcar> boxcars_;
+    ListBuffer<float> probes_;
+    ListBuffer<Hit> hits_;
+    std::size_t hit_room_ = std::size_t{1} << 18;
+};
+
+} // namespace ozma::dispersed

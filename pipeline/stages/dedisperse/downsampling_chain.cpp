@@ -1,0 +1,196 @@
+#include "pipeline/stages/dedisperse/downsampling_chain.hpp"
+
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/statistics.hpp"
+#include "pipeline/stages/dedisperse/boxcars.hpp"
+
+namespace ozma::dispersed {
+namespace {
+
+// A score is against plain means, so it may be below what a closer look finds.
+constexpr float examined_score = 0.8F;
+
+} // namespace
+
+DownsamplingChain::DownsamplingChain(const DmPlan& plan, const DedispersionTables& tables, const WorkRange& work_range,
+                                     Dedisperser& stage, std::size_t threads, Sinks sinks)
+    : plan_(plan), tables_(tables), work_range_(work_range), stage_(stage), threads_(threads), sinks_(std::move(sinks)),
+      offsets_(plan.band.channels.size()) {
+    for (std::size_t octave = 0; octave < plan.octaves.size(); ++octave) {
+        const std::size_t length = plan.octaves[octave].length;
+        const std::size_t lag = fft::divide_up(tables.trees[octave].lag, length) * length;
+        const std::size_t skipped = lag - tables.trees[octave].lag;
+        progress_.push_back({skipped, skipped, -static_cast<std::int64_t>(lag)});
+    }
+    // The octaves' lengths must start where they do in the whole run.
+    while (next_chunk() < work_range.read.first) {
+        gamma_shapes_.push_back(0);
+        feed({.count = plan.chunk_bins()});
+    }
+}
+
+void DownsamplingChain::transfer(Archive& archive) {
+    for (Progress& progress : progress_)
+        archive(progress.filled, progress.skipped, progress.first);
+    archive(gamma_shapes_, offsets_);
+    std::size_t levels = last_levels_.size();
+    archive(levels);
+    last_levels_.resize(levels);
+    for (Level& level : last_levels_)
+        archive(level.gamma_shape, level.mean, level.scale);
+    for (std::size_t octave = 0; octave < progress_.size(); ++octave)
+        transfer_rows(archive, octave);
+}
+
+// An octave's rows lie side by side.
+void DownsamplingChain::transfer_rows(Archive& archive, std::size_t octave) {
+    constexpr std::size_t most = std::size_t{1} << 20;
+    const std::vector<Row>& rows = tables_.trees[octave].rows;
+    const std::size_t end = rows.empty() ? 0 : rows.back().fresh + plan_.octaves[octave].length;
+    for (std::size_t first = rows.empty() ? 0 : rows.front().first; first < end; first += most) {
+        const IndexRange part{first, std::min(first + most, end)};
+        std::vector<float> values = archive.reads() ? std::vector<float>(part.size()) : stage_.read({&part, 1});
+        archive.bytes(std::as_writable_bytes(std::span(values)));
+        if (archive.reads())
+            stage_.write(first, values);
+    }
+}
+
+void DownsamplingChain::add(const Chunk& chunk) {
+    float& gamma_shape = gamma_shapes_.emplace_back(0);
+    for (const Level& level : chunk.levels)
+        gamma_shape += level.gamma_shape;
+    const FineResult fine = stage_.take(chunk);
+    if (!fine.hits.empty())
+        sinks_.events(events_of(fine.hits, plan_, chunk));
+    constexpr std::size_t digested_probes = 4096;
+    for (std::size_t i = 0; i < fine.probes.size() && sinks_.digest != nullptr;
+         i += 1 + fine.probes.size() / digested_probes) {
+        const double power = fine.probes[i] / to_double(plan_.coherent->fine_trials);
+        sinks_.digest->add(~(chunk.first_sample * fine.probes.size() + i), power, power);
+    }
+    follow_levels(chunk);
+    feed({.count = chunk.samples / plan_.octaves.front().bin, .offsets = offsets_in(0)});
+}
+
+void DownsamplingChain::finish() {
+    const std::uint64_t samples =
+        std::min<std::uint64_t>(work_range_.read.end * plan_.chunk_samples, plan_.band.samples);
+    for (std::size_t index = 0; index < progress_.size(); ++index)
+        while (progress_[index].first < static_cast<std::int64_t>(fft::divide_up(samples, plan_.octaves[index].bin)))
+            feed({.octave = index,
+                  .count = plan_.octaves[index].length - progress_[index].filled,
+                  .ended = true,
+                  .offsets = offsets_in(index)});
+}
+
+// Each chunk has lost its own means. That would leave steps between chunks, and take away signals that are not far
+// shorter. So the offsets put the changes back, except where a channel has plainly jumped by itself.
+void DownsamplingChain::follow_levels(const Chunk& chunk) {
+    constexpr double most_errors = 8;
+    const auto change_of = [&](std::size_t c) {
+        return (chunk.levels[c].mean - last_levels_[c].mean) * chunk.levels[c].scale;
+    };
+    std::vector<std::size_t> live;
+    std::vector<float> changes;
+    for (std::size_t c = 0; c < last_levels_.size() && !chunk.detrended; ++c)
+        if (chunk.levels[c].gamma_shape > 0 && last_levels_[c].gamma_shape > 0) {
+            live.push_back(c);
+            changes.push_back(static_cast<float>(change_of(c)));
+        }
+    const double common = live.empty() ? 0 : median(changes);
+    for (const std::size_t c : live) {
+        const double most = most_errors * std::sqrt(chunk.levels[c].gamma_shape / to_double(plan_.chunk_samples));
+        offsets_[c] += std::clamp(change_of(c), common - most, common + most);
+    }
+    last_levels_ = chunk.detrended ? std::vector<Level>{} : chunk.levels;
+}
+
+std::vector<float> DownsamplingChain::offsets_in(std::size_t octave) const {
+    std::vector<float> offsets;
+    for (const double offset : offsets_)
+        offsets.push_back(static_cast<float>(offset * to_double(plan_.octaves[octave].bin)));
+    return offsets;
+}
+
+void DownsamplingChain::feed(Move move) {
+    const std::size_t index = move.octave;
+    const Octave& octave = plan_.octaves[index];
+    Progress& progress = progress_[index];
+    const bool begun = next_chunk() > work_range_.read.first;
+    for (std::size_t left = move.count; left > 0; left -= move.count) {
+        move.to = progress.filled;
+        move.count = std::min(left, octave.length - progress.filled);
+        if (begun)
+            stage_.move(move);
+        move.from += move.count * (index == 0 ? 1 : 2);
+        if ((progress.filled += move.count) < octave.length)
+            continue;
+
+        if (const auto first = static_cast<std::size_t>(progress.first); progress.first >= 0 && first < octave.bins)
+            search(index, {first, std::min<std::uint64_t>(first + octave.length, octave.bins)});
+        if (index + 1 < progress_.size())
+            feed({.octave = index + 1, .from = progress.skipped, .count = (octave.length - progress.skipped) / 2});
+        if (begun)
+            stage_.slide(index);
+        progress = {0, 0, progress.first + static_cast<std::int64_t>(octave.length)};
+    }
+}
+
+// Of one bin of a series: the largest in the chunks that its sweeps can reach.
+double DownsamplingChain::gamma_shape_near(std::size_t octave, IndexRange bins) const {
+    const std::size_t bin = plan_.octaves[octave].bin;
+    const std::size_t lag = tables_.trees[octave].lag;
+    const std::size_t end = std::min((bins.end + lag) * bin / plan_.chunk_samples + 1, gamma_shapes_.size());
+    const std::size_t first = std::min((bins.first - std::min(bins.first, lag)) * bin / plan_.chunk_samples, end - 1);
+    return to_double(bin) * std::ranges::max(std::span(gamma_shapes_).subspan(first, end - first));
+}
+
+void DownsamplingChain::search(std::size_t index, IndexRange bins) {
+    const Octave& octave = plan_.octaves[index];
+    const Tree& tree = tables_.trees[index];
+    const bool own = work_range_.owns(plan_, index, bins.first);
+    const IndexRange folds = index == plan_.folded_octave ? work_range_.fold_trials : IndexRange{};
+    const double gamma_shape = own || folds.size() > 0 ? gamma_shape_near(index, bins) : 0;
+    if (gamma_shape == 0)
+        return;
+    const BoxcarScales scaling = boxcar_scales(octave, bins.size(), gamma_shape);
+
+    for (const TrialBatch& batch : tree.batches) {
+        const bool folded = batch.trials.first < folds.end && folds.first < batch.trials.end;
+        if (!own && !folded)
+            continue;
+        std::vector<float> scores = stage_.search(index, batch, scaling);
+        if (!own)
+            std::ranges::fill(scores, 0);
+        for (std::size_t i = 0; i < scores.size() && sinks_.digest != nullptr; ++i)
+            sinks_.digest->add((bins.first * octave.trials.size() + batch.trials.first + i) * plan_.octaves.size() +
+                                   index,
+                               scores[i], scores[i]);
+        const std::span<const Sum> series = tree.series(batch);
+        const std::size_t pitch = series.front().length;
+        std::vector<std::size_t> wanted;
+        std::vector<IndexRange> parts;
+        for (std::size_t i = 0; i < scores.size(); ++i)
+            if (folded || scores[i] > examined_score) {
+                wanted.push_back(i);
+                parts.push_back({series[i].first, series[i].first + pitch});
+            }
+        std::vector<float> values = stage_.read(parts);
+        if (folded)
+            sinks_.series({batch.trials, bins, pitch, gamma_shape, values});
+
+        constexpr std::size_t thread_series = 64;
+        std::vector<std::vector<Event>> events(wanted.size());
+        run_all(wanted.size(), std::min(threads_, wanted.size() / thread_series + 1), [&](std::size_t i) {
+            const std::size_t trial = batch.trials.first + wanted[i];
+            if (scores[wanted[i]] > examined_score)
+                events[i] = events_in(
+                    std::span(values).subspan(i * pitch, pitch), octave, scaling, gamma_shape,
+                    {.time = to_double(bins.first * octave.bin), .dm = octave.trials[trial].dm, .dm_trial = trial});
+        });
+        std::ranges::for_each(events, sinks_.events);
+    }
+}
+
+} // namespace ozma::dispersed

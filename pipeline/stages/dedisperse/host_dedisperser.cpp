@@ -1,0 +1,123 @@
+#include "pipeline/input/page_buffer.hpp"
+#include "pipeline/stages/dedisperse/host_filter.hpp"
+#include "pipeline/stages/dedisperse/host_series.hpp"
+
+#include <atomic>
+
+namespace ozma::dispersed {
+namespace {
+
+class HostDedisperser final : public Dedisperser {
+public:
+    HostDedisperser(const DmPlan& plan, const DedispersionTables& tables, std::size_t threads)
+        : plan_(plan), tables_(tables), threads_(threads), buffer_(tables.arena_size * sizeof(float)),
+          arena_(buffer_.floats()), phases_(plan.coherent ? phase_table(plan) : std::vector<std::uint64_t>{}),
+          filters_(threads) {}
+
+    FineResult take(const Chunk& chunk) override {
+        std::ranges::copy(chunk.power, arena_.begin());
+        return plan_.coherent ? filter(chunk) : FineResult{};
+    }
+
+    void move(const Move& move) override {
+        const std::vector<Row>& rows = tables_.trees[move.octave].rows;
+        share(rows.size(), move.count, [&](std::size_t i) {
+            move_bins(move, rows[i], &arena_[rows[i].source + move.from],
+                      arena_.subspan(rows[i].fresh + move.to, move.count));
+        });
+    }
+
+    std::vector<float> search(std::size_t octave, const TrialBatch& batch, const BoxcarScales& scaling) override {
+        const Tree& tree = tables_.trees[octave];
+        std::vector<float> scores(batch.trials.size());
+        for (const IndexRange& level : batch.levels)
+            share(level.size(), std::size_t{tree.sums[level.first].length} * tree.sums[level.first].terms,
+                  [&](std::size_t i) {
+                      const Sum& sum = tree.sums[level.first + i];
+                      const std::span<float> values = arena_.subspan(sum.first, sum.length);
+                      add_terms(arena_.data(), std::span(tree.terms).subspan(sum.first_term, sum.terms), values);
+                      if (&level == &batch.levels.back())
+                          scores[i] = score_series(values, scaling);
+                  });
+        return scores;
+    }
+
+    void slide(std::size_t octave) override {
+        const std::vector<Row>& rows = tables_.trees[octave].rows;
+        const std::size_t length = plan_.octaves[octave].length;
+        share(rows.size(), tables_.trees[octave].lag, [&](std::size_t i) {
+            std::ranges::copy(arena_.subspan(rows[i].first + length, rows[i].fresh - rows[i].first),
+                              &arena_[rows[i].first]);
+        });
+    }
+
+    std::vector<float> read(std::span<const IndexRange> parts) override {
+        std::vector<float> values;
+        for (const IndexRange& part : parts)
+            values.insert(values.end(), arena_.data() + part.first, arena_.data() + part.end);
+        return values;
+    }
+
+    void write(std::size_t first, std::span<const float> values) override { std::ranges::copy(values, &arena_[first]); }
+
+private:
+    // Neighbours read the same values, so a thread takes a stretch of them, large enough to pay for starting it.
+    template <typename Work>
+    void share(std::size_t count, std::size_t values_each, Work work) const {
+        constexpr std::size_t task_values = std::size_t{1} << 20;
+        const std::size_t each = fft::divide_up(task_values, values_each);
+        run_all(fft::divide_up(count, each), threads_, [&](std::size_t task) {
+            for (std::size_t i = task * each; i < std::min((task + 1) * each, count); ++i)
+                work(i);
+        });
+    }
+
+    FineResult filter(const Chunk& chunk) {
+        constexpr std::size_t run_dms = 16; // that share a forward transform
+        const std::size_t channels = plan_.band.channels.size();
+        const std::size_t frames = channels * chunk.frames;
+        const std::size_t frame_bins = plan_.coherent->step / plan_.octaves.front().bin;
+        const std::size_t runs = fft::divide_up(plan_.coherent_dms(), run_dms) * frames;
+        const FineRules rules(plan_, chunk);
+        std::vector<FineResult> parts(plan_.coherent_dms() * frames);
+        std::atomic<std::size_t> next = 0;
+        run_all(std::min(threads_, runs), threads_, [&](std::size_t thread) {
+            if (!filters_[thread])
+                filters_[thread] = std::make_unique<HostFilter>(plan_, phases_);
+            for (std::size_t run = next++; run < runs; run = next++) {
+                Task task{run / frames * run_dms, run % frames / chunk.frames, run % chunk.frames};
+                filters_[thread]->load(chunk, task.channel, task.frame);
+                for (const std::size_t end = std::min(task.dm + run_dms, plan_.coherent_dms()); task.dm < end;
+                     ++task.dm)
+                    parts[task.dm * frames + run % frames] =
+                        filters_[thread]->run(chunk, rules, task,
+                                              arena_.subspan((task.dm * channels + task.channel) * plan_.chunk_bins() +
+                                                                 task.frame * frame_bins,
+                                                             frame_bins));
+            }
+        });
+        FineResult all;
+        for (const FineResult& part : parts) {
+            all.hits.insert(all.hits.end(), part.hits.begin(), part.hits.end());
+            all.probes.insert(all.probes.end(), part.probes.begin(), part.probes.end());
+        }
+        return all;
+    }
+
+    const DmPlan& plan_;
+    const DedispersionTables& tables_;
+    std::size_t threads_;
+    PageBuffer buffer_;
+    std::span<float> arena_;
+    std::vector<std::uint64_t> phases_;
+    std::vector<std::unique_ptr<HostFilter>> filters_; // [thread]
+};
+
+} // namespace
+
+std::unique_ptr<Dedisperser> make_host_dedisperser(const DmPlan& plan, const DedispersionTables& tables,
+                                                   std::size_t threads) {
+    return std::make_unique<HostDedisperser>(plan, tables, threads);
+}
+
+} // namespace ozma::dispersed

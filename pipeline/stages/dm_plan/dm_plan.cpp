@@ -1,0 +1,203 @@
+#include "pipeline/stages/dm_plan/dm_plan.hpp"
+
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/quantity.hpp"
+#include "pipeline/core/statistics.hpp"
+#include "pipeline/stages/dm_plan/trials.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+
+namespace ozma::dispersed {
+namespace {
+
+constexpr double usual_widest_s = 0.1;
+constexpr double least_pulsar_dm = 1;
+constexpr double fewest_turns = 4;
+constexpr double fewest_period_samples = 4;
+// Unless the user says how narrow pulses may be, voltages are searched as finely as these allow.
+constexpr double usual_most_trials = 32768;
+constexpr double usual_most_values = 8e7;
+
+// One that is dedispersed already.
+bool is_series(const Band& band, const PulseSettings& settings) {
+    return band.stored && band.channels.size() == 1 && settings.channel_dm;
+}
+
+Interval asked_dms(const PulseSettings& settings) {
+    const Interval dm{settings.dm_min.value_or(0), settings.dm_max.value_or(default_dm_max)};
+    if (dm.low > dm.high)
+        throw InputError(fmt::format("--dm-min {} is above --dm-max {}", dm.low, dm.high));
+    return dm;
+}
+
+// Those whose sweeps fit in the run. The range is empty if none does.
+Interval fitting_dms(const Band& band, Interval asked) {
+    const double largest = to_double(band.samples) / band.sweep;
+    return {std::max(asked.low, -largest), std::min(asked.high, largest)};
+}
+
+Interval dm_range(const Band& band, const PulseSettings& settings, std::vector<std::string>& warnings) {
+    const Interval asked = asked_dms(settings);
+    const Interval dm = fitting_dms(band, asked);
+    if (dm.low > dm.high)
+        throw InputError(fmt::format("is too short for a pulse beyond DM {:.4g} to cross its band; bring --dm-min and "
+                                     "--dm-max nearer to 0, or choose a narrower --frequency-range",
+                                     to_double(band.samples) / band.sweep));
+    if (dm.low != asked.low || dm.high != asked.high)
+        warnings.push_back(
+            fmt::format("DMs are searched only from {:.4g} to {:.4g}: beyond that, a pulse takes longer than "
+                        "the recording to cross the band",
+                        dm.low, dm.high));
+    constexpr double least_sweep = 0.25; // that tells DMs apart
+    const double plainest = std::clamp(0.0, dm.low, dm.high);
+    return (dm.high - dm.low) * band.sweep < least_sweep && !settings.dm_step ? Interval{plainest, plainest} : dm;
+}
+
+// Roughly: the binned powers of every coherent DM and channel, over the largest sweep and a chunk.
+double values_held(const DmPlan& plan, double narrowest) {
+    const Band& band = plan.band;
+    const double dms =
+        1 + (plan.dm.high - plan.dm.low) * band.channels.back().sweep / plan.grid.coherent_sweep_step(narrowest);
+    return dms * to_double(band.channels.size()) *
+           ((plan.largest_dm() * band.sweep + default_fft_size) / narrowest + 8192);
+}
+
+Interval width_range(const DmPlan& plan, const PulseSettings& settings) {
+    const Band& band = plan.band;
+    if (settings.min_width_s && settings.max_width_s && *settings.min_width_s > *settings.max_width_s)
+        throw InputError("--min-width is above --max-width");
+    // A pulse that is nearly as wide as its sweep shows no dispersion.
+    const double dispersed = is_series(band, settings) ? Interval{}.high : plan.largest_dm() * band.sweep / 4;
+    const double usual = std::max(std::min(usual_widest_s / band.sample_s, dispersed), band.stored ? 64.0 : 512.0);
+    Interval width{settings.min_width_s.value_or(0) / band.sample_s, 0};
+    width.high = settings.max_width_s ? *settings.max_width_s / band.sample_s : std::max(usual, width.low);
+    width.high = std::clamp(width.high, 1.0, to_double(band.samples) / 8);
+    width.low = std::clamp(width.low, 1.0, width.high);
+
+    const auto is_costly = [&] {
+        const double trials = (plan.dm.high - plan.dm.low) * band.sweep / plan.grid.coherent_sweep_step(width.low);
+        return trials > usual_most_trials ||
+               (band.channels.size() > 1 && values_held(plan, width.low) > usual_most_values);
+    };
+    while (!band.stored && !settings.min_width_s && !settings.dm_step && 2 * width.low <= width.high && is_costly())
+        width.low *= 2;
+    return width;
+}
+
+std::optional<Interval> period_range(const Band& band, const PulseSettings& settings,
+                                     std::vector<std::string>& warnings) {
+    if (!settings.min_period_s && !settings.max_period_s)
+        return std::nullopt;
+    constexpr double usual_ratio = 100;
+    const double low_s = settings.min_period_s.value_or(settings.max_period_s.value_or(0) / usual_ratio);
+    const double high_s = settings.max_period_s.value_or(low_s * usual_ratio);
+    if (low_s > high_s)
+        throw InputError("--min-period is above --max-period");
+    const Interval period{std::max(low_s / band.sample_s, fewest_period_samples),
+                          std::min(high_s / band.sample_s, to_double(band.samples) / fewest_turns)};
+    if (period.low > period.high) {
+        warnings.push_back(fmt::format("nothing is folded: only periods from {} to {} fit the recording",
+                                       with_prefix(fewest_period_samples * band.sample_s, "s", 3),
+                                       with_prefix(to_double(band.samples) / fewest_turns * band.sample_s, "s", 3)));
+        return std::nullopt;
+    }
+    if ((settings.min_period_s && period.low > low_s / band.sample_s) ||
+        (settings.max_period_s && period.high < high_s / band.sample_s))
+        warnings.push_back(fmt::format("periods are searched only from {} to {}, which is what fits the recording",
+                                       with_prefix(period.low * band.sample_s, "s", 3),
+                                       with_prefix(period.high * band.sample_s, "s", 3)));
+    return period;
+}
+
+// Half of the false alarms go evenly to the trials, and half evenly to the widths. Wide boxcars have far fewer trials,
+// so they get lower thresholds at almost no cost to the narrow ones.
+void set_thresholds(DmPlan& plan, double false_alarms) {
+    std::vector<std::pair<Boxcar*, double>> trials;
+    const auto add = [&](Boxcar& boxcar, std::size_t dms) {
+        trials.emplace_back(&boxcar, to_double(dms) * to_double(plan.band.samples) / to_double(boxcar.step));
+    };
+    if (plan.coherent)
+        for (Boxcar& boxcar : plan.coherent->boxcars)
+            add(boxcar,
+                plan.coherent->dms.size() * (1 + fft::divide_up(plan.coherent->fine_trials - 1, boxcar.stride)));
+    for (Octave& octave : plan.octaves)
+        for (Boxcar& boxcar : octave.boxcars)
+            add(boxcar, std::max<std::size_t>(octave.trials.size(), 1));
+    double all = 0;
+    for (const auto& [boxcar, count] : trials)
+        all += count;
+    constexpr double max_trial_chance = 0.01;
+    for (const auto& [boxcar, count] : trials)
+        boxcar->sigma = sigma_of(log_trial_chance(false_alarms / 2 * (1 / all + 1 / (count * to_double(trials.size()))),
+                                                  1, max_trial_chance));
+}
+
+} // namespace
+
+double Coherent::fine_offset(std::size_t trial) const {
+    return (to_double(trial) - to_double(fine_trials - 1) / 2) * fine_step;
+}
+
+DmPlan::DmPlan(Band selected, const PulseSettings& settings, double false_alarms)
+    : band(std::move(selected)), grid(settings.snr_loss.value_or(default_snr_loss)),
+      fold_bins(settings.fold_bins.value_or(default_fold_bins)), masks(!settings.keep_interference) {
+    channel_dm = settings.channel_dm.value_or(0);
+    dm = is_series(band, settings) ? Interval{channel_dm, channel_dm} : dm_range(band, settings, warnings);
+    const Interval asked = asked_dms(settings);
+    min_astrophysical_dm = std::min(least_pulsar_dm, std::max(-asked.low, asked.high) / 100);
+    width = width_range(*this, settings);
+    if (settings.max_width_s && *settings.max_width_s / band.sample_s > width.high)
+        warnings.push_back(fmt::format("widths are searched only to {}, an eighth of the recording",
+                                       with_prefix(width.high * band.sample_s, "s", 3)));
+    period = period_range(band, settings, warnings);
+    choose_trials(*this, settings);
+    fold_false_alarms = period ? false_alarms / 2 : 0;
+    set_thresholds(*this, false_alarms - fold_false_alarms);
+}
+
+std::vector<Boxcar> DmPlan::boxcars() const {
+    std::vector<Boxcar> all = coherent ? coherent->boxcars : std::vector<Boxcar>{};
+    for (const Octave& octave : octaves)
+        all.insert(all.end(), octave.boxcars.begin(), octave.boxcars.end());
+    return all;
+}
+
+std::size_t DmPlan::dm_trials() const {
+    std::size_t most = coherent ? coherent->dms.size() * coherent->fine_trials : 0;
+    for (const Octave& octave : octaves)
+        most = std::max(most, octave.trials.size());
+    return most;
+}
+
+std::vector<std::string> DmPlan::description() const {
+    const auto time = [&](double samples) { return with_prefix(samples * band.sample_s, "s", 3); };
+    const std::vector<Boxcar> all = boxcars();
+    std::vector lines{fmt::format(
+        "pulse plan: {} from {:g} to {:g}; {} from {} to {}; thresholds of {:.1f} to {:.1f} sigma",
+        counted(dm_trials(), "DM"), dm.low, dm.high, counted(all.size(), "width"), time(to_double(all.front().width)),
+        time(to_double(all.back().width)), all.back().sigma, all.front().sigma)};
+    if (coherent)
+        lines.push_back(fmt::format("coherent filters of {} points, at {}{}", coherent->size,
+                                    counted(coherent->dms.size(), "DM"),
+                                    all.front().width > 1 ? "; a lower --min-width finds narrower pulses" : ""));
+    if (period)
+        lines.push_back(fmt::format("folding: periods from {} to {} in up to {} bins, at up to {}", time(period->low),
+                                    time(period->high), fold_bins,
+                                    counted(octaves[folded_octave].trials.size(), "DM")));
+    if (period && coherent && all.front().width == 1)
+        lines.emplace_back("single pulses of one sample take most of the time; for folding alone, raise --min-width");
+    return lines;
+}
+
+bool has_room_for_a_sweep(const Band& band, const PulseSettings& settings) {
+    const Interval dm = fitting_dms(band, asked_dms(settings));
+    return dm.low <= dm.high;
+}
+
+std::uint64_t fewest_samples(const RecordingInfo& info) {
+    return info.spectra ? 32 : 512 / info.sample_format.parts();
+}
+
+} // namespace ozma::dispersed

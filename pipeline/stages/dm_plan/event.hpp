@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+
+namespace ozma::dispersed {
+
+/// A boxcar over its threshold. Energies are in samples' worth of noise power, so that all widths' can be compared.
+struct Event {
+    double time = 0; ///< of its centre
+    double dm = 0;
+    double width = 0;
+    double energy = 0;       ///< above the noise's
+    double least_energy = 0; ///< that would have crossed
+    double gamma_shape = 0;  ///< of the noise's sum, by its variance
+    std::size_t dm_trial = 0;
+    std::size_t members = 1;  ///< itself and the events that it has absorbed
+    bool undispersed = false; ///< one of those, at a far lower DM, was nearly as good
+
+    [[nodiscard]] double ratio() const { return 1 + energy / width; }
+};
+
+} // namespace ozma::dispersed

@@ -1,0 +1,92 @@
+#include "pipeline/stages/dm_plan/scatter.hpp"
+
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/statistics.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ozma::dispersed {
+namespace {
+
+// The median of sixteen pieces' means, made exact by a mean of the pieces near it.
+double baseline_of(std::span<const float> values) {
+    const std::size_t pieces = std::min<std::size_t>(16, values.size());
+    std::vector<float> means;
+    for (std::size_t piece = 0; piece < pieces; ++piece) {
+        const auto first = values.begin() + static_cast<std::ptrdiff_t>(values.size() * piece / pieces);
+        const auto end = values.begin() + static_cast<std::ptrdiff_t>(values.size() * (piece + 1) / pieces);
+        means.push_back(std::reduce(first, end) / static_cast<float>(end - first));
+    }
+    const float middle = median(means);
+    std::vector<float> distances(pieces);
+    std::ranges::transform(means, distances.begin(), [&](float mean) { return std::abs(mean - middle); });
+    const float near = 6 * median(distances);
+    std::erase_if(means, [&](float mean) { return std::abs(mean - middle) > near; });
+    return std::reduce(means.begin(), means.end(), 0.0) / to_double(means.size());
+}
+
+} // namespace
+
+std::vector<float> block_levels(std::span<const float> values, std::size_t block) {
+    std::vector<float> levels(std::max<std::size_t>(values.size() / block, 1));
+    const auto border = [&](std::size_t index) { return values.size() * index / levels.size(); };
+    for (std::size_t i = 0; i < levels.size(); ++i)
+        levels[i] = static_cast<float>(baseline_of(values.subspan(border(i), border(i + 1) - border(i))));
+    return levels;
+}
+
+void detrend(std::span<float> values, std::size_t count, std::size_t block) {
+    std::vector<float> levels = block_levels(values.first(count), block);
+    const double blocks_per_value = to_double(levels.size()) / to_double(count);
+    levels.resize(std::max<std::size_t>(levels.size(), 2), levels.front());
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        const double at = to_double(std::min(i, count)) * blocks_per_value - 0.5;
+        const std::size_t left = std::min(static_cast<std::size_t>(std::max(at, 0.0)), levels.size() - 2);
+        values[i] -= levels[left] + static_cast<float>(at - to_double(left)) * (levels[left + 1] - levels[left]);
+    }
+}
+
+std::vector<double> running_sums(std::span<const float> values) {
+    std::vector<double> sums(values.size() + 1);
+    double sum = 0;
+    for (std::size_t i = 0; i < values.size(); ++i)
+        sums[i + 1] = sum += values[i];
+    return sums;
+}
+
+Scatter scatter_of(std::span<const double> running, std::size_t width, double variance) {
+    constexpr double clamped_mean = 0.9205; // of a Gaussian's square, clamped at 4
+    constexpr int most_rounds = 12;
+    const std::size_t step = (width + 1) / 2;
+    double excess = 1;
+    for (int round = 0; round < most_rounds; ++round) {
+        double total = 0;
+        double count = 0;
+        for (std::size_t i = 0; i + width < running.size(); i += step, ++count) {
+            const double sum = running[i + width] - running[i];
+            total += std::min(sum * sum, 4 * excess * variance);
+        }
+        const double next = total / std::max(count, 1.0) / clamped_mean / variance;
+        const bool settled = next < 1.02 * excess;
+        excess = next;
+        if (settled)
+            break;
+    }
+    // Clamped signals still count for something, so they are now left out.
+    for (int round = 0; round < 3 && excess > 1; ++round) {
+        constexpr double kept_mean = 0.9733; // of a Gaussian's squares below 9
+        double total = 0;
+        double count = 0;
+        for (std::size_t i = 0; i + width < running.size(); i += step)
+            if (const double square = std::pow(running[i + width] - running[i], 2); square < 9 * excess * variance) {
+                total += square;
+                ++count;
+            }
+        excess = count > 0 ? total / count / kept_mean / variance : excess;
+    }
+    const double error = std::sqrt(2 * to_double(width) / to_double(running.size()));
+    return excess > 1 + 2 * error ? Scatter{excess, excess * (1 + error)} : Scatter{};
+}
+
+} // namespace ozma::dispersed

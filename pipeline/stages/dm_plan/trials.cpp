@@ -1,0 +1,245 @@
+#include "pipeline/stages/dm_plan/trials.hpp"
+
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/quantity.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <set>
+
+namespace ozma::dispersed {
+namespace {
+
+constexpr std::size_t narrowest_series = 128; // of a single channel; what is narrower fits in a block
+constexpr double most_fine_sweep = 112;       // across one coherent DM's fine trials, for a block's guard to hold
+constexpr double most_trials = 1 << 22;
+
+void check_count(double trials) {
+    if (trials > most_trials)
+        throw InputError(fmt::format("the search would take {:.3g} DMs; narrow the range from --dm-min to --dm-max, or "
+                                     "raise --min-width or --dm-step",
+                                     trials));
+}
+
+// What gives the shortest period all its bins.
+std::size_t fold_bin(const DmPlan& plan) {
+    return std::bit_floor(std::max<std::size_t>(static_cast<std::size_t>(plan.period->low) / plan.fold_bins, 1));
+}
+
+// The coherent DMs of a single channel, and the fine trials around them.
+void choose_fine_trials(DmPlan& plan, std::span<const std::size_t> widths, double series_width,
+                        std::optional<double> dm_step) {
+    Coherent& coherent = *plan.coherent;
+    const double sweep = plan.band.sweep;
+    const double range = plan.dm.high - plan.dm.low;
+    const double step = dm_step.value_or(plan.grid.coherent_sweep_step(to_double(widths.front())) / sweep);
+    const double coarse_step = std::min(plan.grid.sweep_step(series_width), most_fine_sweep) / sweep;
+    check_count(range / step);
+    const std::size_t trials = std::max<std::size_t>(whole_up(range / step), 1);
+    const std::size_t groups =
+        fft::divide_up(trials, static_cast<std::size_t>(std::clamp(coarse_step / step, 1.0, most_trials)));
+    coherent.fine_trials = fft::divide_up(trials, groups);
+    coherent.fine_step = range / to_double(groups * coherent.fine_trials);
+    for (std::size_t group = 0; group < groups; ++group)
+        coherent.dms.push_back(plan.dm.low + (to_double(group) + 0.5) / to_double(groups) * range);
+    for (const std::size_t width : widths)
+        coherent.boxcars.push_back(
+            {width, std::min(plan.grid.step_of(width), cell_samples),
+             std::bit_floor(static_cast<std::size_t>(std::clamp(plan.grid.sweep_step(to_double(width)) / (step * sweep),
+                                                                1.0, to_double(coherent.fine_trials))))});
+}
+
+// The smallest FFT that keeps about half of each frame, but no smaller than the usual one where that fits.
+void choose_frames(DmPlan& plan, std::size_t bin) {
+    constexpr double least_kept = 0.45;
+    constexpr std::size_t chunk_points = std::size_t{1} << 21;
+    constexpr std::size_t intake_values = std::size_t{1} << 24;
+    constexpr std::size_t most_frame_points = std::size_t{1} << 22;
+    const Band& band = plan.band;
+    Coherent& coherent = *plan.coherent;
+    const double sweep = plan.largest_dm() * band.channels.back().sweep;
+    // A filter's response rings on beyond its sweep.
+    coherent.lead = fft::divide_up(whole_up(sweep / 2 + 2 * std::sqrt(sweep) + 128), cell_samples) * cell_samples;
+    const bool fine = !coherent.boxcars.empty();
+    const std::size_t unit = fine ? block_hop : std::max(bin, cell_samples);
+    const std::size_t lost = 2 * coherent.lead + (fine ? block_samples - block_hop : 0);
+
+    coherent.size = std::min({default_fft_size, std::bit_ceil<std::size_t>(band.samples + lost),
+                              std::bit_floor(std::max<std::size_t>(most_frame_points / band.streams(), 1))});
+    const auto kept = [&] { return (coherent.size - std::min(lost, coherent.size)) / unit * unit; };
+    while (to_double(kept()) < least_kept * to_double(coherent.size))
+        coherent.size *= 2;
+    if (coherent.size * band.values_per_sample() > fft::max_size)
+        throw InputError(fmt::format("at DM {:g} a pulse takes {} to cross a channel, too long for the largest FFT; "
+                                     "lower --dm-max, or search its spectra (see 'ozma spectra')",
+                                     plan.largest_dm(), with_prefix(sweep * band.sample_s, "s", 3)));
+    coherent.step = kept();
+    // Levels are measured in each chunk, so it is no shorter than the usual FFT.
+    const std::size_t fitting =
+        std::min(chunk_points / (coherent.size * band.streams()),
+                 intake_values / (coherent.dms.size() * band.channels.size() * (coherent.step / bin)));
+    coherent.frames = std::min<std::uint64_t>(std::max({fitting, default_fft_size / coherent.size, std::size_t{1}}),
+                                              fft::divide_up(band.samples, coherent.step));
+    plan.chunk_samples = coherent.frames * coherent.step;
+}
+
+// The width that an octave's DM steps are for. Summing channels in whole bins widens every pulse.
+double narrowest_of(const DmPlan& plan, const Octave& octave, bool folded) {
+    const std::size_t single = octave.boxcars.empty() ? 2 * octave.bin : octave.boxcars.front().width;
+    return std::hypot(to_double(folded ? std::min(single, 2 * octave.bin) : single),
+                      plan.band.channels.size() > 1 ? 1.4 * to_double(octave.bin) : 0);
+}
+
+// Stored spectra. Dispersion inside the channels widens pulses, so the steps grow with DM, and narrow boxcars stop.
+std::vector<Trial> smeared_trials(const DmPlan& plan, double narrowest, double widest, double given_step) {
+    const Band& band = plan.band;
+    if (band.sweep == 0)
+        return {{std::clamp(0.0, plan.dm.low, plan.dm.high)}};
+    const double smear = band.channels[band.channels.size() / 2].sweep;
+    const double low = std::max(plan.dm.low, plan.channel_dm - widest / smear);
+    const double high = std::min(plan.dm.high, plan.channel_dm + widest / smear);
+    std::vector<Trial> trials;
+    for (double at = low; at < high || (at == high && trials.empty());) {
+        const double step =
+            given_step > 0 ? given_step
+                           : plan.grid.sweep_step(std::hypot(narrowest, (at - plan.channel_dm) * smear)) / band.sweep;
+        trials.push_back({(at + std::min(at + step, high)) / 2});
+        check_count(to_double(trials.size()));
+        at += step;
+    }
+    return trials;
+}
+
+// Voltages. Wider pulses need only every so many of the coherent DMs.
+std::vector<Trial> filtered_trials(const DmPlan& plan, double narrowest, double given_step) {
+    const Band& band = plan.band;
+    const std::vector<double>& dms = plan.coherent->dms;
+    const double spacing = dms.size() > 1 ? dms[1] - dms[0] : 1;
+    const std::size_t stride = std::bit_floor(static_cast<std::size_t>(
+        std::clamp(plan.grid.sweep_step(narrowest) / band.channels.back().sweep / spacing, 1.0, most_trials)));
+    std::vector<Trial> trials;
+    for (std::size_t i = 0; i < dms.size() + stride - 1; i += stride)
+        trials.push_back({dms[std::min(i, dms.size() - 1)], std::min(i, dms.size() - 1)});
+    if (band.channels.size() == 1)
+        return trials;
+
+    const double step = given_step > 0 ? given_step : plan.grid.sweep_step(narrowest) / band.sweep;
+    check_count((plan.dm.high - plan.dm.low) / step);
+    std::vector<Trial> summed;
+    auto nearest = trials.begin();
+    for (const double dm : cell_centres(plan.dm.low, plan.dm.high, step)) {
+        while (nearest + 1 != trials.end() && nearest[1].dm - dm < dm - nearest->dm)
+            ++nearest;
+        summed.push_back({dm, nearest->coherent});
+    }
+    return summed;
+}
+
+void choose_octaves(DmPlan& plan, std::span<const std::size_t> widths, std::size_t first_bin) {
+    const auto octave_at = [&](std::size_t bin) -> Octave& {
+        while (plan.octaves.empty() || plan.octaves.back().bin < bin) {
+            const std::size_t next = first_bin << plan.octaves.size();
+            plan.octaves.push_back({next, fft::divide_up(plan.band.samples, next), 0, {}, {}, {}});
+        }
+        return plan.octaves[static_cast<std::size_t>(std::countr_zero(bin / first_bin))];
+    };
+    octave_at(first_bin);
+    for (const std::size_t width : widths) {
+        const std::size_t bin = std::max(first_bin, plan.grid.step_of(width));
+        if (width % bin == 0)
+            octave_at(bin).boxcars.push_back({width, bin});
+    }
+    if (plan.period) {
+        const std::size_t bin = std::max(first_bin, fold_bin(plan));
+        plan.folded_octave = static_cast<std::size_t>(&octave_at(bin) - plan.octaves.data());
+    }
+}
+
+void choose_series(DmPlan& plan, std::optional<double> dm_step) {
+    bool finest = true;
+    for (std::size_t index = 0; index < plan.octaves.size(); ++index) {
+        Octave& octave = plan.octaves[index];
+        const bool folded = plan.period && index == plan.folded_octave;
+        if (octave.boxcars.empty() && !folded)
+            continue;
+        const bool last = index + 1 == plan.octaves.size() || plan.octaves[index + 1].boxcars.empty();
+        const double narrowest = narrowest_of(plan, octave, folded);
+        const double widest =
+            last || folded ? Interval{}.high : to_double(plan.octaves[index + 1].boxcars.front().width);
+        const bool own_step = !finest && plan.grid.sweep_step(narrowest) > dm_step.value_or(0) * plan.band.sweep;
+        const double step = own_step ? 0 : dm_step.value_or(0);
+        finest = false;
+        octave.trials =
+            plan.coherent ? filtered_trials(plan, narrowest, step) : smeared_trials(plan, narrowest, widest, step);
+    }
+
+    std::set<std::size_t> used;
+    for (std::size_t index = plan.octaves.size(); index-- > 0;) {
+        Octave& octave = plan.octaves[index];
+        for (const Trial& trial : octave.trials)
+            used.insert(trial.coherent);
+        octave.coherent.assign(used.begin(), used.end());
+    }
+}
+
+// Long enough for a good baseline, short enough for the rows to fit, and all about equal.
+void choose_lengths(DmPlan& plan) {
+    constexpr std::size_t most_values = std::size_t{1} << 24;
+    const std::size_t rows = plan.coherent_dms() * plan.band.channels.size();
+    std::size_t most = std::clamp<std::size_t>(most_values / rows, 512, 4096);
+    for (Octave& octave : plan.octaves) {
+        const std::size_t wanted = std::max(most, 64 * octave.widest_bins());
+        octave.length = 2 * fft::divide_up(octave.bins, 2 * fft::divide_up(octave.bins, wanted));
+        most = std::max(most / 2, std::min<std::size_t>(most, 1024));
+    }
+}
+
+} // namespace
+
+void choose_trials(DmPlan& plan, const PulseSettings& settings) {
+    const std::optional<double> dm_step = settings.dm_step;
+    const Band& band = plan.band;
+    check_count(dm_step ? (plan.dm.high - plan.dm.low) / *dm_step : 0);
+    const bool single = !band.stored && band.channels.size() == 1;
+    const double narrowest = band.stored || single ? plan.width.low : std::exp2(std::floor(std::log2(plan.width.low)));
+    const std::vector<std::size_t> all = plan.grid.widths(narrowest, plan.width.high);
+    const std::span<const std::size_t> widths(single ? std::ranges::lower_bound(all, narrowest_series) : all.begin(),
+                                              all.end());
+    const std::span<const std::size_t> fine_widths(all.data(), all.size() - widths.size());
+
+    std::size_t first_bin = band.stored ? 1 : all.front();
+    if (single)
+        first_bin = plan.grid.step_of(std::max(all.front(), narrowest_series));
+    if (single && !fine_widths.empty())
+        first_bin = std::min(first_bin, cell_samples);
+    // Voltages are binned more finely for folding only on request, since they then need more coherent DMs too.
+    double series_width = to_double(fine_widths.empty() ? all.front() : narrowest_series);
+    if (plan.period && settings.fold_bins && fold_bin(plan) < first_bin) {
+        first_bin = fold_bin(plan);
+        series_width = to_double(2 * first_bin);
+    }
+    while (plan.period && first_bin > 1 && to_double(16 * first_bin) > plan.period->low)
+        first_bin /= 2;
+
+    if (band.stored) {
+        constexpr std::size_t chunk_values = std::size_t{1} << 22;
+        plan.chunk_samples = std::min<std::uint64_t>(
+            std::clamp<std::size_t>(chunk_values / band.channels.size(), 256, 16384), band.samples);
+    } else {
+        plan.coherent.emplace();
+        if (fine_widths.empty()) {
+            const double step = plan.grid.coherent_sweep_step(series_width) / band.channels.back().sweep;
+            check_count((plan.dm.high - plan.dm.low) / (single ? dm_step.value_or(step) : step));
+            plan.coherent->dms = cell_centres(plan.dm.low, plan.dm.high, single ? dm_step.value_or(step) : step);
+        } else {
+            choose_fine_trials(plan, fine_widths, series_width, dm_step);
+        }
+        choose_frames(plan, first_bin);
+    }
+    choose_octaves(plan, widths, first_bin);
+    choose_series(plan, dm_step);
+    choose_lengths(plan);
+}
+
+} // namespace ozma::dispersed

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "pipeline/stages/dm_plan/dm_plan.hpp"
+
+namespace ozma::dispersed {
+
+/// Lays out the filters, octaves and chunks for a plan's ranges. Throws InputError if they would be too large.
+void choose_trials(DmPlan& plan, const PulseSettings& settings);
+
+} // namespace ozma::dispersed

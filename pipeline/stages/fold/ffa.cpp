@@ -1,0 +1,59 @@
+#include "pipeline/stages/fold/ffa.hpp"
+
+#include "pipeline/core/compiler.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace ozma::dispersed {
+namespace {
+
+// Each profile joins the two halves' that are nearest to it in period.
+OZMA_VECTORIZED void join(const std::int32_t* __restrict halves, std::size_t turns, std::size_t period,
+                          std::int32_t* __restrict profiles) {
+    const std::size_t early_turns = turns / 2;
+    const auto shift_in = [&](std::size_t part_turns, std::size_t shift) {
+        return (2 * shift * (part_turns - 1) + turns - 1) / (2 * (turns - 1));
+    };
+    for (std::size_t shift = 0; shift < turns; ++shift, profiles += period) {
+        const std::size_t late_shift = shift_in(turns - early_turns, shift);
+        const std::int32_t* const early = halves + shift_in(early_turns, shift) * period;
+        const std::int32_t* const late = halves + (early_turns + late_shift) * period;
+        const std::size_t turned = (shift - late_shift) % period;
+        for (std::size_t j = 0; j < period - turned; ++j)
+            profiles[j] = early[j] + late[j + turned];
+        for (std::size_t j = 0; j < turned; ++j)
+            profiles[period - turned + j] = early[period - turned + j] + late[j];
+    }
+}
+
+void fold_turns(const std::int32_t* series, std::size_t turns, std::size_t period, std::int32_t* profiles,
+                std::int32_t* scratch) {
+    if (turns == 1) {
+        std::copy_n(series, period, profiles);
+        return;
+    }
+    const std::size_t early = turns / 2 * period;
+    fold_turns(series, turns / 2, period, scratch, profiles);
+    fold_turns(series + early, turns - turns / 2, period, scratch + early, profiles + early);
+    join(scratch, turns, period, profiles);
+}
+
+} // namespace
+
+std::span<const std::int32_t> FastFolder::fold(std::span<const std::int32_t> series, std::size_t period) {
+    const std::size_t turns = series.size() / period;
+    profiles_.resize(series.size());
+    halves_.resize(series.size());
+    fold_turns(series.data(), turns, period, profiles_.data(), halves_.data());
+    return std::span(profiles_).first(turns * period);
+}
+
+OZMA_VECTORIZED std::int32_t highest_sum(const std::int32_t* running, std::size_t width, std::size_t count) {
+    std::int32_t highest = std::numeric_limits<std::int32_t>::min();
+    for (std::size_t j = 0; j < count; ++j)
+        highest = std::max(highest, running[j + width] - running[j]);
+    return highest;
+}
+
+} // namespace ozma::dispersed

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "pipeline/stages/dm_plan/dm_plan.hpp"
+#include "pipeline/stages/dm_plan/profile.hpp"
+
+namespace ozma {
+class Archive;
+}
+
+namespace ozma::dispersed {
+
+/// Where a fast fold crossed its threshold.
+struct FoldCrossing {
+    std::size_t trial = 0;
+    std::size_t range = 0;
+    Train train;      ///< in the range's bins
+    double limit = 0; ///< on its S/N
+
+    void transfer(Archive& archive);
+};
+
+/// Periods that are folded at one resolution: from half of DmPlan::fold_bins to all of them, or fewer where the series
+/// has no finer ones.
+struct PeriodRange {
+    std::size_t factor = 1; ///< bins of the folded octave in one of its own
+    Interval period;        ///< in its own
+    std::size_t bins = 0;
+    std::vector<std::size_t> trials{}; ///< of the octave's, those that it needs
+
+    [[nodiscard]] std::size_t turns(std::size_t whole_period) const { return bins / whole_period; }
+    /// The series as it is folded.
+    [[nodiscard]] std::vector<float> prepared(std::span<const float> series) const;
+};
+
+/// The fast folding search of one series at a time.
+class FoldScan {
+public:
+    /// `gamma_shape` is that of one bin of the folded octave.
+    FoldScan(const DmPlan& plan, double gamma_shape);
+
+    [[nodiscard]] const std::vector<PeriodRange>& ranges() const { return ranges_; }
+    [[nodiscard]] double threshold_sigma() const { return sigma_; }
+    /// Roughly, for all trials.
+    [[nodiscard]] double additions() const;
+    [[nodiscard]] bool needs(std::size_t trial) const;
+    /// The few best in each range, unless single pulses explain them. Threads may call it at once.
+    [[nodiscard]] std::vector<FoldCrossing> scan(std::size_t trial, std::span<const float> series) const;
+
+private:
+    [[nodiscard]] std::vector<FoldCrossing> scan_range(std::span<const float> series, FoldCrossing common) const;
+
+    double gamma_shape_;
+    std::vector<PeriodRange> ranges_;
+    std::vector<std::size_t> widths_;
+    std::vector<std::size_t> steps_; // [width]: profiles between those that it is tried on
+    double sigma_ = 0;
+};
+
+} // namespace ozma::dispersed

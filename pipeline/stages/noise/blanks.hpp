@@ -1,0 +1,15 @@
+#pragma once
+
+#include "pipeline/stages/noise/stored_noise.hpp"
+
+namespace ozma {
+
+/// Readies some of one lane's stored spectra for a search: adds the noise's offset, and puts the level of their
+/// neighbours in place of blanks. A blank is a NaN, an infinity or a zero that noise cannot give, or any value of a bin
+/// that never changes or is too faint for its integers to show noise.
+///
+/// `buffer` is [frame][bin] floats. Returns how often each bin was blank in the listed frames, or nothing if none was.
+std::vector<std::uint32_t> fill_blanks(std::span<std::byte> buffer, std::size_t bins,
+                                       std::span<const std::uint32_t> frames, const StoredNoise& noise);
+
+} // namespace ozma

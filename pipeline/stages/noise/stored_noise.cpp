@@ -1,0 +1,229 @@
+#include "pipeline/stages/noise/stored_noise.hpp"
+
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/statistics.hpp"
+
+#include <numeric>
+#include <random>
+
+namespace ozma {
+namespace {
+
+constexpr float missing = std::numeric_limits<float>::quiet_NaN();
+constexpr std::size_t block_bins = 64;
+constexpr std::size_t fewest_values = 64;
+constexpr double least_shape = 0.5;
+constexpr double gaussian_shape = 2500; // as good as Gaussian, and still far from a float's rounding
+constexpr double most_shape = 1e8;
+
+// Some neighbouring bins over some consecutive spectra, [spectrum][bin].
+struct Block {
+    std::size_t bins;
+    std::vector<float> values;
+};
+
+std::vector<Block> sample_blocks(const Recording& recording, const Axes& axes) {
+    constexpr std::size_t most_patches = 8;
+    constexpr std::size_t patch_values = 65536;
+    constexpr std::size_t most_read_values = std::size_t{1} << 22;
+    const std::size_t bins = axes.bins();
+    const std::size_t rows = std::min<std::uint64_t>(
+        std::clamp<std::size_t>(most_read_values / bins, 1, std::max<std::size_t>(32, patch_values / bins)),
+        axes.spectra());
+    const std::uint64_t times = axes.spectra() / rows;
+    const std::size_t patches = std::min<std::uint64_t>(most_patches, times * axes.lanes().size());
+    const std::size_t width = std::min(block_bins, bins);
+    const std::size_t count = std::clamp<std::size_t>(patch_values / (rows * width), 1, bins / width);
+
+    std::vector<Block> blocks;
+    std::vector<float> patch(rows * bins);
+    for (std::size_t i = 0; i < patches; ++i) {
+        const std::uint64_t place = times * axes.lanes().size() * i / patches;
+        const std::uint64_t first = axes.runs().front().first_sample + place % times * rows;
+        static_cast<void>(recording.read({recording.info.group_bytes(first),
+                                          {axes.lanes()[place / times].channel_group},
+                                          {std::as_writable_bytes(std::span(patch))}}));
+        for (std::size_t j = 0; j < count; ++j) {
+            Block& block = blocks.emplace_back(Block{width, {}});
+            for (std::size_t row = 0; row < rows; ++row)
+                for (const float value : std::span(patch).subspan(row * bins + bins / width * j / count * width, width))
+                    block.values.push_back(std::isfinite(value) ? value : missing);
+        }
+    }
+    return blocks;
+}
+
+std::vector<float> present(std::span<const float> values, std::size_t step = 1) {
+    std::vector<float> kept;
+    for (std::size_t i = 0; i < values.size(); i += step)
+        if (!std::isnan(values[i]))
+            kept.push_back(values[i]);
+    return kept;
+}
+
+std::vector<float> pooled(const std::vector<Block>& blocks) {
+    std::vector<float> all;
+    for (const Block& block : blocks)
+        all.insert(all.end(), block.values.begin(), block.values.end());
+    return present(all);
+}
+
+// A distribution's median, and the points that are one and two standard deviations from it in a Gaussian.
+struct Quantiles {
+    std::array<double, 5> at{};
+
+    template <typename Quantile>
+    static Quantiles from(Quantile quantile) {
+        return {{quantile(0.02275), quantile(0.15866), quantile(0.5), quantile(0.84134), quantile(0.97725)}};
+    }
+    static Quantiles of_gamma(double gamma_shape) {
+        return from([&](double share) { return gamma_quantile(gamma_shape, share); });
+    }
+    static Quantiles of(std::vector<float> values) {
+        return from([&](double share) {
+            return to_double(value_at_rank(values, static_cast<std::size_t>(share * to_double(values.size()))));
+        });
+    }
+
+    [[nodiscard]] double middle() const { return at[2]; }
+    [[nodiscard]] double width() const { return (at[3] - at[1]) / 2 / middle(); }
+    [[nodiscard]] double upper_width() const { return (at[4] - middle()) / 2 / middle(); }
+    [[nodiscard]] double skew() const { return (at[4] - middle()) / (middle() - at[0]); }
+};
+
+// Each of these measures falls as the shape grows.
+double shape_with(double (Quantiles::*measure)() const, double value, double most) {
+    double low = least_shape;
+    double high = most;
+    for (int step = 0; step < 24; ++step) {
+        const double gamma_shape = std::sqrt(low * high);
+        ((Quantiles::of_gamma(gamma_shape).*measure)() > value ? low : high) = gamma_shape;
+    }
+    return low;
+}
+
+// Divides each value by its block's median, or by its bin's. What has no positive median, or never changes, is dropped.
+std::vector<Block> over_level(std::vector<Block> blocks, bool by_bin, std::vector<float>& levels) {
+    for (Block& block : blocks) {
+        const std::size_t step = by_bin ? block.bins : 1;
+        for (std::size_t first = 0; first < step; ++first) {
+            std::vector<float> values = present(std::span(block.values).subspan(first), step);
+            const bool varies = !values.empty() && std::ranges::min(values) < std::ranges::max(values);
+            const float level = varies ? median(values) : 0;
+            if (level > 0)
+                levels.push_back(level);
+            for (std::size_t i = first; i < block.values.size(); i += step)
+                block.values[i] = level > 0 ? std::min(block.values[i] / level, 1e30F) : missing;
+        }
+    }
+    return blocks;
+}
+
+// A window or a filter bank correlates near neighbours. What far ones share is a change of gain.
+double bins_per_value_of(const std::vector<Block>& ratios, const Quantiles& spread) {
+    const auto scatter = [&](std::size_t lag) {
+        double sum = 0;
+        double count = 1e-30;
+        for (const Block& block : ratios)
+            for (std::size_t i = 0; i < block.values.size(); ++i)
+                if (i % block.bins >= lag && !std::isnan(block.values[i] + block.values[i - lag])) {
+                    sum += std::pow(std::clamp<double>(block.values[i], spread.at[0], spread.at[4]) -
+                                        std::clamp<double>(block.values[i - lag], spread.at[0], spread.at[4]),
+                                    2);
+                    count += 1;
+                }
+        return sum / count;
+    };
+    const double far = scatter(6);
+    const double nearest = far > 0 ? 1 - scatter(1) / far : 0;
+    return nearest > 0.1 ? 1 + 2 * (nearest + std::max(0.0, 1 - scatter(2) / far)) : 1;
+}
+
+// `count_size` is 0 for floats.
+StoredNoise fit(std::vector<Block> blocks, double count_size) {
+    std::minstd_rand random;
+    for (Block& block : blocks)
+        for (float& value : block.values) // or the quantiles would move in whole steps
+            value += static_cast<float>(count_size * (to_double(random()) / to_double(std::minstd_rand::max()) - 0.5));
+    std::vector<float> values = pooled(blocks);
+    if (values.size() < fewest_values)
+        return {};
+
+    // Values that go below zero have had their level taken off. They get a provisional one.
+    const Quantiles raw = Quantiles::of(values);
+    const bool signed_values = to_double(std::ranges::count_if(values, [](float value) { return value < 0; })) >
+                               1e-3 * to_double(values.size());
+    const double lift = signed_values ? 10 * (raw.at[4] - raw.at[0]) - raw.at[0] : 0;
+    for (Block& block : blocks)
+        for (float& value : block.values)
+            value = static_cast<float>(value + lift);
+
+    std::vector<float> levels;
+    std::vector<Block> ratios = over_level(blocks, false, levels);
+    values = pooled(ratios);
+    if (values.size() < fewest_values)
+        return {};
+    Quantiles spread = Quantiles::of(values);
+    // Where bins differ steadily from their neighbours, that is not noise.
+    if (std::vector<float> bin_levels; blocks.front().values.size() >= 16 * blocks.front().bins) {
+        std::vector<Block> by_bin = over_level(blocks, true, bin_levels);
+        if (const std::vector<float> own = pooled(by_bin);
+            own.size() > values.size() / 4 && Quantiles::of(own).width() < 0.9 * spread.width()) {
+            spread = Quantiles::of(own);
+            ratios = std::move(by_bin);
+        }
+    }
+
+    // Each estimate leans by its own scatter towards more noise.
+    StoredNoise noise{.bins_per_value = bins_per_value_of(ratios, spread)};
+    const double scatter = std::sqrt(noise.bins_per_value / to_double(values.size()));
+    noise.gamma_shape = shape_with(&Quantiles::width, spread.width() * (1 + scatter), most_shape);
+    const double excess_skew = spread.skew() / Quantiles::of_gamma(noise.gamma_shape).skew() - 1;
+    if (!signed_values && !(std::abs(excess_skew) > 0.04 + 10 * scatter))
+        return noise;
+
+    // They are not plain powers. If the band is flat, an offset gives them the shape that their skew shows.
+    const Quantiles level = Quantiles::of(levels);
+    const double upper_width = spread.upper_width() * (1 + 1.5 * scatter);
+    if (signed_values || level.width() < 2 * spread.width()) {
+        noise.gamma_shape = shape_with(&Quantiles::skew, spread.skew() * (1 + 2.5 * scatter), gaussian_shape);
+        noise.offset = lift + level.middle() * (upper_width / Quantiles::of_gamma(noise.gamma_shape).upper_width() - 1);
+    } else if (excess_skew > 0) {
+        noise.gamma_shape = shape_with(&Quantiles::upper_width, upper_width, most_shape);
+    }
+    return noise;
+}
+
+} // namespace
+
+StoredNoise estimate_noise(const Recording& recording, const Axes& axes) {
+    const std::vector<Block> blocks = sample_blocks(recording, axes);
+    const bool integers = recording.info.bits() <= 16;
+    const std::optional<double> scaled_count = recording.info.spectra->count_size; // each channel has its own
+
+    // A zero marks blanked data, unless the noise itself reaches it.
+    std::vector<Block> without_zeros = blocks;
+    for (Block& block : without_zeros)
+        std::ranges::replace(block.values, 0.0F, missing);
+    const std::vector<float> rest = pooled(without_zeros);
+    constexpr double widest_clear_of_zero = 0.3;
+    const auto is_clear_of_zero = [&] {
+        const Quantiles spread = Quantiles::of(rest);
+        return spread.at[0] > 0 && spread.width() < widest_clear_of_zero;
+    };
+    const bool zero_is_missing = !integers || (recording.info.bits() >= 8 && !rest.empty() && is_clear_of_zero());
+    StoredNoise noise = fit(zero_is_missing ? without_zeros : blocks, integers ? scaled_count.value_or(1) : 0);
+    noise.zero_is_missing = zero_is_missing;
+    if (std::vector<float> values = pooled(zero_is_missing ? without_zeros : blocks); !values.empty()) {
+        const Quantiles spread = Quantiles::of(values);
+        // Where noise is under one count, rounding outweighs it. That matters where most of the band has more.
+        constexpr double share_of_usual = 0.7;
+        noise.faintest_level = integers && !scaled_count ? std::min(std::sqrt(noise.gamma_shape),
+                                                                    share_of_usual * (spread.middle() + noise.offset))
+                                                         : 0;
+        noise.least_steady_signal = spread.at[3] + noise.offset;
+    }
+    return noise;
+}
+
+} // namespace ozma

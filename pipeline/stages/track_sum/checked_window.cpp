@@ -1,0 +1,210 @@
+#include "pipeline/stages/track_sum/checked_window.hpp"
+
+#include "pipeline/stages/track_sum/host_window.hpp"
+#include "pipeline/stages/track_sum/row_maker.hpp"
+#include "pipeline/stages/track_sum/track_sums.hpp"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <future>
+#include <random>
+
+namespace ozma::drift {
+namespace {
+
+constexpr std::uint64_t batches_per_check = 512;
+constexpr std::uint64_t calls_per_check = 16;
+constexpr Column sampled_starts = 256;
+
+Column checked_starts(const TrackPlan& plan, Checks checks) {
+    return round_up(checks == Checks::all ? static_cast<Column>(TrackSums::usual_starts(plan)) : sampled_starts,
+                    plan.alignment);
+}
+
+void require_equal(std::span<const float> found, std::span<const float> expected, float gamma_shape, const char* what) {
+    for (std::size_t i = 0; i < found.size(); ++i)
+        if (!(std::abs(found[i] - expected[i]) <= 1e-4F * (gamma_shape + std::abs(expected[i]))))
+            throw MismatchError(fmt::format("{} is {:.7g} where the host has {:.7g}", what, found[i], expected[i]));
+}
+
+class CheckedPowerWindow final : public PowerWindow {
+public:
+    CheckedPowerWindow(std::unique_ptr<PowerWindow> power_window, const TrackPlan& plan, Checks checks,
+                       std::size_t threads)
+        : power_window_(std::move(power_window)), plan_(plan), checks_(checks),
+          threads_(checks == Checks::all ? threads : 1), gamma_shape_(static_cast<float>(plan.row_shape())),
+          no_thresholds_(plan.layers.size(), std::numeric_limits<float>::lowest()) {}
+
+    void move_to(Columns window) override {
+        // The last columns that stay and the first new ones, which are empty.
+        const Columns seam = window.within({window_.end - plan_.alignment, window_.end + plan_.alignment});
+        const std::vector<float> before = cut_all(seam);
+        power_window_->move_to(window_ = window);
+        require_equal(cut_all(seam), before, gamma_shape_, "a moved cell");
+    }
+
+    Filler make_filler() override {
+        if (checks_ == Checks::sampled)
+            return [this, fill = power_window_->make_filler()](SpectraStage& engine, const RowBatch& batch) {
+                fill(engine, batch);
+                if (batches_++ % batches_per_check == 0)
+                    check_one_row(engine.samples(), batch);
+            };
+        return [this, fill = power_window_->make_filler(),
+                maker = std::make_shared<RowMaker>(plan_)](SpectraStage& engine, const RowBatch& batch) {
+            fill(engine, batch);
+            for (const RowBatch::Row& row : batch.rows)
+                for (const RowBatch::Channel& channel : batch.channels)
+                    for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp)
+                        compare_row(row_of(row, channel, chirp),
+                                    maker->make(engine.samples(), batch, row, channel, chirp), *maker);
+        };
+    }
+
+    void finish() override {
+        if (row_check_.valid())
+            row_check_.get();
+    }
+
+    std::vector<TrackCrossing> find(Columns starts, std::span<const float> thresholds) override {
+        const Column size = checked_starts(plan_, checks_);
+        if (checks_ == Checks::sampled && finds_++ % calls_per_check != 0)
+            return power_window_->find(starts, thresholds);
+        std::vector<TrackCrossing> found;
+        const Column sampled = starts.first + round_down(static_cast<Column>(random_() % starts.size()), size);
+        const Columns checked = checks_ == Checks::all ? starts : starts.within({sampled, sampled + size});
+        for (Column first = checked.first; first < checked.end; first += size) {
+            const Columns part = checked.within({first, first + size});
+            const std::unique_ptr<HostPowerWindow> copy = copy_of({part.first - plan_.reach, part.end + plan_.reach});
+            auto on_host = std::async(std::launch::async, [&] { return copy->find(part, no_thresholds_); });
+            if (first == checked.first)
+                found = power_window_->find(starts, thresholds);
+            const std::vector<TrackCrossing> expected = on_host.get();
+            compare(part, found, expected, thresholds);
+            compare(part, power_window_->find(part, no_thresholds_), expected, no_thresholds_);
+        }
+        return found;
+    }
+
+    std::vector<float> cut(std::size_t chirp, std::size_t first_row, std::span<const Column> firsts,
+                           std::size_t width) override {
+        return power_window_->cut(chirp, first_row, firsts, width);
+    }
+
+    void remove(const SignalModel& shadow) override {
+        if (checks_ == Checks::sampled && removals_++ % calls_per_check != 0)
+            return power_window_->remove(shadow);
+        std::vector<Column> firsts;
+        for (std::size_t row = 0; row < plan_.rows; ++row)
+            firsts.push_back(shadow.columns(row).first);
+        const std::size_t width = shadow.columns(0).size();
+        const std::size_t chirp = random_() % plan_.chirps.size();
+        std::vector<float> expected = power_window_->cut(chirp, 0, firsts, width);
+        for (std::size_t row = 0; row < plan_.rows; ++row)
+            shadow.lower(std::span(expected).subspan(row * width, width), firsts[row], chirp, row, gamma_shape_);
+        power_window_->remove(shadow);
+        require_equal(power_window_->cut(chirp, 0, firsts, width), expected, gamma_shape_, "a cell near a signal");
+    }
+
+private:
+    std::vector<float> cut_all(Columns columns, std::size_t chirp = 0) const {
+        return columns.empty() ? std::vector<float>()
+                               : power_window_->cut(chirp, 0, std::vector(plan_.rows, columns.first), columns.size());
+    }
+
+    std::unique_ptr<HostPowerWindow> copy_of(Columns columns) {
+        auto copy = std::make_unique<HostPowerWindow>(plan_, columns.size(), threads_);
+        copy->move_to(columns);
+        for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp) {
+            const std::vector<float> cells = cut_all(columns, chirp);
+            for (std::size_t row = 0; row < plan_.rows; ++row)
+                copy->store(chirp * plan_.rows + row, columns.first,
+                            std::span(cells).subspan(row * columns.size(), columns.size()));
+        }
+        return copy;
+    }
+
+    std::vector<float> row_of(const RowBatch::Row& row, const RowBatch::Channel& channel, std::size_t chirp) const {
+        return power_window_->cut(chirp, row.row, {&channel.columns.first, 1}, channel.columns.size());
+    }
+
+    // Rounding moves an amplitude by a share of itself, and by a share of the whole spectrum's.
+    void compare_row(std::span<const float> found, std::span<const float> expected, const RowMaker& maker) const {
+        const auto share = static_cast<float>(1e-3 + 1e-5 * std::sqrt(maker.dynamic_range()));
+        for (std::size_t i = 0; i < found.size(); ++i)
+            if (!(std::abs(found[i] - expected[i]) <= share * (gamma_shape_ + std::abs(expected[i]))))
+                throw MismatchError(fmt::format("a bin's excess over the noise is {:.7g} where FFTW gives {:.7g}",
+                                                found[i], expected[i]));
+    }
+
+    // FFTW takes as long over one row as a GPU over a thousand, so it works on a copy while the search goes on.
+    void check_one_row(std::span<const std::byte> samples, const RowBatch& batch) {
+        const std::lock_guard lock(row_mutex_);
+        finish();
+        RowBatch one{{batch.rows[random_() % batch.rows.size()]},
+                     {batch.channels[random_() % batch.channels.size()]},
+                     batch.live};
+        const std::size_t chirp = random_() % plan_.chirps.size();
+        const std::size_t frame_bytes = plan_.axes.recording().group_bytes(plan_.axes.fft_size());
+        std::vector<std::byte> copy;
+        for (std::uint32_t& frame : one.rows[0].frames) {
+            const std::span<const std::byte> bytes = samples.subspan(frame * frame_bytes, frame_bytes);
+            frame = static_cast<std::uint32_t>(copy.size() / frame_bytes);
+            copy.insert(copy.end(), bytes.begin(), bytes.end());
+        }
+        row_check_ = std::async(std::launch::async, [this, one, chirp, copy = std::move(copy),
+                                                     found = row_of(one.rows[0], one.channels[0], chirp)] {
+            if (!maker_)
+                maker_.emplace(plan_);
+            compare_row(found, maker_->make(copy, one, one.rows[0], one.channels[0], chirp), *maker_);
+        });
+    }
+
+    void compare(Columns starts, std::span<const TrackCrossing> found, std::span<const TrackCrossing> expected,
+                 std::span<const float> thresholds) const {
+        const auto best_sums = [&](std::span<const TrackCrossing> crossings) {
+            const std::size_t groups = starts.size() / group_starts;
+            std::vector<float> sums;
+            for (const float threshold : thresholds)
+                sums.insert(sums.end(), groups, threshold);
+            for (const TrackCrossing& crossing : crossings)
+                if (starts.holds(crossing.column))
+                    sums[crossing.layer * groups +
+                         static_cast<std::size_t>(crossing.column - starts.first) / group_starts] =
+                        std::max(crossing.sum, thresholds[crossing.layer]);
+            return sums;
+        };
+        require_equal(best_sums(found), best_sums(expected), gamma_shape_, "a track's sum");
+    }
+
+    std::unique_ptr<PowerWindow> power_window_;
+    const TrackPlan& plan_;
+    Checks checks_;
+    std::size_t threads_;
+    float gamma_shape_;
+    std::vector<float> no_thresholds_; // every group then has a crossing, so sums are checked even in plain noise
+    Columns window_;
+    std::atomic<std::uint64_t> batches_ = 0;
+    std::uint64_t finds_ = 0;
+    std::uint64_t removals_ = 0;
+    std::mutex row_mutex_; // which guards the random numbers too, while threads fill
+    std::optional<RowMaker> maker_;
+    std::minstd_rand random_;
+    std::future<void> row_check_; // last, so that it ends before what it uses
+};
+
+} // namespace
+
+std::unique_ptr<PowerWindow> with_checks(std::unique_ptr<PowerWindow> power_window, const TrackPlan& plan,
+                                         Checks checks, std::size_t threads) {
+    return std::make_unique<CheckedPowerWindow>(std::move(power_window), plan, checks, threads);
+}
+
+std::uint64_t check_bytes(const TrackPlan& plan, Checks checks) {
+    const std::uint64_t copy = plan.bytes(static_cast<std::size_t>(checked_starts(plan, checks) + 2 * plan.margin));
+    return copy + 2 * copy / plan.chirps.size() + TrackSums::memory_bytes(plan) + RowMaker::memory_bytes(plan) +
+           plan.axes.recording().group_bytes(plan.row_spectra * plan.axes.fft_size());
+}
+
+} // namespace ozma::drift

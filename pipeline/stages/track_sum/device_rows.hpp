@@ -1,0 +1,48 @@
+#pragma once
+
+#include "fft/chirp_plan.hpp"
+#include "pipeline/compute/list_buffer.hpp"
+#include "pipeline/stages/track_sum/levels.hpp"
+#include "pipeline/stages/track_sum/power_window.hpp"
+
+namespace ozma::drift {
+
+/// The window on a device: [chirp][row][pitch].
+struct DeviceCells {
+    cl::Buffer buffer;
+    std::size_t pitch = 0;
+    Columns window;
+};
+
+/// Makes the window's cells from samples on an OpenCL device.
+class DeviceRows {
+public:
+    DeviceRows(fft::Device& device, const cl::Program& program, const TrackPlan& plan);
+
+    static std::uint64_t memory_bytes(const TrackPlan& plan, bool own_memory);
+
+    void enqueue(const cl::CommandQueue& queue, const cl::Buffer& samples, const RowBatch& batch,
+                 const DeviceCells& cells);
+
+private:
+    void send(const cl::CommandQueue& queue, const RowBatch& batch, Column first_column);
+    void enqueue_levels(const cl::CommandQueue& queue, std::size_t frames);
+
+    const TrackPlan& plan_;
+    LevelRule rule_;
+    std::size_t streams_;
+    std::size_t most_frames_;
+    fft::ChirpPlan fft_;
+    cl::Kernel measure_blocks_;
+    cl::Kernel take_medians_;
+    cl::Kernel add_rows_;
+    ListBuffer<fft::ChirpedFrame> frames_; // [chirp][frame][even or odd]
+    ListBuffer<cl_uint> rows_;
+    ListBuffer<cl_int4> channels_;
+    ListBuffer<std::uint8_t> live_;
+    cl::Buffer spectra_;
+    cl::Buffer block_levels_;
+    cl::Buffer levels_;
+};
+
+} // namespace ozma::drift

@@ -1,0 +1,151 @@
+#include "pipeline/stages/track_sum/grid.hpp"
+
+#include "pipeline/stages/spectra/spectra_stage.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <numbers>
+
+namespace ozma::drift {
+namespace {
+
+constexpr std::size_t fewest_spectra = 3; // two lie on a straight track whatever they hold
+constexpr std::size_t least_fft_size = 64;
+constexpr std::size_t most_rows = 16384;
+constexpr std::size_t most_chirps = 4096;
+constexpr double most_smear = 180; // bins; beyond that, a signal lifts the noise level with it
+
+// Spectra are added up first where no signal moves more than a quarter of a bin meanwhile. A row stays within a tile.
+std::size_t spectra_per_row(const Axes& axes, double bins_per_spectrum) {
+    constexpr double enough_rows = 32;
+    constexpr double most_row_bits = 0x1p27;
+    const double most =
+        std::min({0.25 / bins_per_spectrum, to_double(axes.spectra()) / enough_rows, to_double(max_row_frames),
+                  most_row_bits / to_double(axes.fft_size() * axes.recording().step_bits())});
+    return axes.runs().size() > 1 ? 1 : std::bit_floor(static_cast<std::size_t>(std::max(most, 1.0)));
+}
+
+// Equal parts of each stretch of time that has no longer break than a segment.
+std::vector<IndexRange> cut_segments(const Axes& axes, std::size_t row_spectra, std::size_t longest) {
+    std::vector<IndexRange> stretches;
+    for (const Axes::Run& run : axes.runs()) {
+        const IndexRange rows{run.first_spectrum / row_spectra,
+                              fft::divide_up(run.first_spectrum + run.spectra, row_spectra)};
+        if (run.spectra > 0 && (stretches.empty() || rows.first >= stretches.back().end + longest))
+            stretches.push_back(rows);
+        else if (run.spectra > 0)
+            stretches.back().end = rows.end;
+    }
+    std::vector<IndexRange> segments;
+    for (const IndexRange& stretch : stretches)
+        for (std::size_t i = 0, parts = fft::divide_up(stretch.size(), longest); i < parts; ++i)
+            segments.push_back(
+                {stretch.first + i * stretch.size() / parts, stretch.first + (i + 1) * stretch.size() / parts});
+    // No segment starts or ends in a break between runs, of which each spectrum is a row.
+    const std::vector<Axes::Run>& runs = axes.runs();
+    for (IndexRange& rows : std::span(segments).first(runs.size() > 1 ? segments.size() : 0)) {
+        const auto end_of = [](const Axes::Run& run) { return run.first_spectrum + run.spectra; };
+        const auto first = std::ranges::upper_bound(runs, rows.first, {}, end_of);
+        const auto last = std::ranges::lower_bound(runs, rows.end, {}, &Axes::Run::first_spectrum) - 1;
+        rows = {std::max<std::size_t>(rows.first, first->first_spectrum),
+                std::min<std::size_t>(rows.end, end_of(*last))};
+    }
+    std::erase_if(segments, [](IndexRange rows) { return rows.end <= rows.first; });
+    return segments;
+}
+
+} // namespace
+
+double steepest_for(std::size_t box) {
+    return box == 1 ? 1 : std::numbers::sqrt2 * to_double(box);
+}
+
+std::size_t Grid::widest_box() const {
+    std::size_t box = 1;
+    while (stored() && steepest_for(box) < max_slope)
+        box *= 2;
+    return box;
+}
+
+Axes fine_axes(const RecordingInfo& info, const SearchSettings& settings) {
+    if (info.spectra) {
+        Axes axes(info, 1, settings.selection);
+        if (axes.spectra() < fewest_spectra)
+            throw InputError(fmt::format("has too few spectra for a drift search, which takes {}", fewest_spectra));
+        return axes;
+    }
+
+    const auto spectra_of = [&](std::size_t size) {
+        std::uint64_t spectra = 0;
+        for (const Stretch& stretch : select_stretches(info, settings.selection))
+            spectra += stretch.samples / size;
+        return spectra;
+    };
+    std::optional<double> asked_hz = settings.drift.resolution_hz;
+    if (!asked_hz && settings.fft_size && !settings.has(Search::peaks))
+        asked_hz = info.sample_rate_hz / to_double(*settings.fft_size);
+    const double nearest =
+        std::exp2(std::round(std::log2(info.sample_rate_hz / asked_hz.value_or(default_resolution_hz))));
+    auto size = static_cast<std::size_t>(std::clamp(nearest, to_double(least_fft_size), to_double(fft::max_size)));
+    while (size > least_fft_size && spectra_of(size) < fewest_spectra)
+        size /= 2;
+    if (spectra_of(size) < fewest_spectra)
+        throw InputError(fmt::format("holds too few samples for a drift search, which takes {} spectra of {}",
+                                     fewest_spectra, least_fft_size));
+    if (asked_hz && to_double(size) < nearest)
+        throw InputError(fmt::format("is too {} for a resolution of {:g} Hz; give --resolution {:.3g} or more",
+                                     size == fft::max_size ? "wide" : "short", *asked_hz,
+                                     info.sample_rate_hz / to_double(size)));
+    return {info, size, settings.selection};
+}
+
+Grid::Grid(Axes fine, const SearchSettings& settings, const std::optional<StoredNoise>& noise)
+    : axes(std::move(fine)), window(make_window(settings.window, axes.fft_size())),
+      gamma_shape(noise ? noise->gamma_shape : 1),
+      bins_per_value(noise ? noise->bins_per_value : ozma::bins_per_value(window)), bin_columns(stored() ? 1 : 2) {
+    constexpr std::size_t fewest_rows = 8;
+    const double asked_hz_per_s = settings.drift.max_hz_per_s.value_or(default_max_drift_hz_per_s);
+    if (settings.drift.min_hz_per_s > asked_hz_per_s)
+        throw InputError("--min-drift is above --max-drift, which leaves nothing");
+    row_spectra = spectra_per_row(axes, asked_hz_per_s * axes.spectrum_s() / bin_hz());
+
+    // Segments depend on nothing else of the machine, so that a job gives the same candidates everywhere.
+    const std::uint64_t room = settings.execution.memory_bytes.value_or(MemoryNeeds{}.usual_limit) / 3;
+    const std::size_t band_bins = ColumnLayout::widest_band(axes);
+    for (std::size_t longest = most_rows;; longest = rows * 15 / 16) {
+        segments = cut_segments(axes, row_spectra, longest);
+        rows = std::ranges::max(segments, {}, &IndexRange::size).size();
+        fit_slopes(asked_hz_per_s, band_bins);
+        const std::size_t all =
+            ColumnLayout(axes, bin_columns, margin).all().size() + 2 * static_cast<std::size_t>(margin);
+        if (bytes(std::min(least_window(), all)) <= room || rows <= fewest_rows)
+            break;
+        cut_for_memory = true;
+    }
+}
+
+void Grid::fit_slopes(double asked_hz_per_s, std::size_t band_bins) {
+    // A faster signal would be in the band for under half of the time.
+    const double most_bins =
+        std::min(2 * to_double(band_bins) / to_double(rows), stored() ? most_smear : to_double(axes.bins()) / 4);
+    max_drift_hz_per_s = std::min(asked_hz_per_s, most_bins * bin_hz() / row_s());
+    max_slope = max_drift_hz_per_s * row_s() / bin_hz() * to_double(bin_columns);
+
+    // Chirps lie at most two bins apart, so a signal crosses at most one in the nearest.
+    const double fastest = stored() ? 0 : chirp_of(max_slope);
+    if (fastest > to_double(most_chirps))
+        throw InputError(fmt::format("{:g} Hz/s in bins of {:.3g} Hz takes over {} chirps; lower --max-drift or raise "
+                                     "--resolution",
+                                     max_drift_hz_per_s, bin_hz(), most_chirps));
+    chirps.resize(static_cast<std::size_t>(std::max(1.0, std::ceil(fastest - 1e-6))));
+    for (std::size_t i = 0; i < chirps.size(); ++i)
+        chirps[i] = fastest * ((2 * to_double(i) + 1) / to_double(chirps.size()) - 1);
+
+    const auto box = static_cast<Column>(widest_box());
+    reach = std::llround(max_slope * to_double(rows)) + 4 * box; // with the tree's rounding
+    alignment = static_cast<Column>(group_starts) * std::max<Column>(box / 2, 4);
+    margin = round_up(reach + std::llround((surroundings + 16) * cell(max_slope)), alignment);
+}
+
+} // namespace ozma::drift

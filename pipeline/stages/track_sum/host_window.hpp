@@ -1,0 +1,42 @@
+#pragma once
+
+#include "pipeline/input/page_buffer.hpp"
+#include "pipeline/input/scratch_file.hpp"
+#include "pipeline/stages/track_sum/power_window.hpp"
+
+namespace ozma::drift {
+
+/// The window in the host's memory. What is set aside waits in a file, which spares making the same FFTs many times.
+class HostPowerWindow final : public PowerWindow {
+public:
+    /// Windows have at most `capacity` columns. Nothing is set aside without a `scratch_folder`.
+    HostPowerWindow(const TrackPlan& plan, std::size_t capacity, std::size_t threads = 1,
+                    std::optional<std::filesystem::path> scratch_folder = {});
+
+    void move_to(Columns window) override;
+    bool set_aside(Columns columns) override;
+    Filler make_filler() override;
+    std::vector<TrackCrossing> find(Columns starts, std::span<const float> thresholds) override;
+    std::vector<float> cut(std::size_t chirp, std::size_t first_row, std::span<const Column> firsts,
+                           std::size_t width) override;
+    void remove(const SignalModel& shadow) override;
+
+    /// `line` counts through [chirp][row]. The columns must be in the window, or set aside.
+    void store(std::size_t line, Column first, std::span<const float> values);
+
+private:
+    [[nodiscard]] std::size_t lines() const { return plan_.chirps.size() * plan_.rows; }
+    [[nodiscard]] std::span<float> cells(std::size_t line, Columns columns);
+    [[nodiscard]] std::uint64_t place_aside(std::size_t line, Column column) const;
+
+    const TrackPlan& plan_;
+    std::size_t pitch_;
+    std::size_t threads_;
+    PageBuffer cells_;
+    Columns window_;
+    std::optional<std::filesystem::path> scratch_folder_;
+    std::optional<ScratchFile> file_; // [line][column] of `aside_`
+    Columns aside_;
+};
+
+} // namespace ozma::drift

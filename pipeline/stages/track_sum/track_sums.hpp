@@ -1,0 +1,40 @@
+#pragma once
+
+#include "pipeline/stages/track_sum/power_window.hpp"
+
+namespace ozma::drift {
+
+/// Rows of floats, by the address of one column in the first.
+struct Rows {
+    const float* at = nullptr;
+    std::size_t pitch = 0;
+};
+
+/// Follows a plan's trees on the host. Each thread has its own.
+class TrackSums {
+public:
+    explicit TrackSums(const TrackPlan& plan);
+
+    /// The starts that are worth a call.
+    static std::size_t usual_starts(const TrackPlan& plan);
+    /// How far beyond the last start's margin a call may read. What it reads there is not used.
+    static std::size_t slack(const TrackPlan& plan);
+    static std::uint64_t memory_bytes(const TrackPlan& plan);
+
+    /// As PowerWindow::find. `cells` is [chirp][row], at the first start.
+    std::vector<TrackCrossing> find(Rows cells, Columns starts, std::span<const float> thresholds);
+
+private:
+    Rows boxes_of(Rows cells, std::size_t starts, const Layer& layer);
+    /// Returns what the last stage read.
+    Rows find_best(const Tree& tree, Rows input, std::size_t starts);
+
+    const TrackPlan& plan_;
+    std::array<std::vector<float>, 2> stages_; // used in turn
+    std::vector<float> best_sums_;             // [start in the strip]
+    std::vector<float> steps_;                 // [row][step]: of half a box
+    std::vector<float> boxes_;                 // [row][step]
+    std::pair<std::size_t, bool> boxed_;       // the width and kind that those are of
+};
+
+} // namespace ozma::drift
