@@ -19,7 +19,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_OPTIMIZE_DEPENDENCIES ON) # static libraries need not wait for each other
-set(BUILD_SHARED_LIBS OFF) # only the FFT library is installed
+set(BUILD_SHARED_LIBS OFF) # the two installed libraries say so themselves
+set(CMAKE_POSITION_INDEPENDENT_CODE ON) # since they are made of the static ones
+add_compile_options(-fno-semantic-interposition) # which would keep functions from being inlined
 include(GNUInstallDirs)
 
 add_library(ozma-warnings INTERFACE)
@@ -60,6 +62,7 @@ endif()
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
 add_subdirectory(pipeline)
 add_subdirectory(config)
+add_subdirectory(pipeline/job)
 add_subdirectory(app)
 add_subdirectory(deploy)
 if(OZMA_PEERS)
@@ -69,5 +72,7 @@ if(OZMA_TESTS)
     enable_testing()
     add_subdirectory(tests)
     add_subdirectory(fuzz)
-    add_subdirectory(examples/fft EXCLUDE_FROM_ALL) # for clang-tidy; a test builds them as a user would
+    # For clang-tidy; tests build them as a user would.
+    add_subdirectory(examples/fft EXCLUDE_FROM_ALL)
+    add_subdirectory(examples/search EXCLUDE_FROM_ALL)
 endif()

@@ -6,7 +6,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp cli/*.cpp)
 list(FILTER sources EXCLUDE REGEX /main.cpp$)
 add_library(ozma-commands STATIC ${sources} boinc/task.cpp)
 target_compile_options(ozma-commands PUBLIC $<$<CONFIG:Release>:-O1>) # builds faster; the arithmetic is in the pipeline
-target_link_libraries(ozma-commands PUBLIC ozma-config ozma-warnings PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(ozma-commands PUBLIC ozma-job ozma-warnings PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 if(OZMA_BOINC)
     find_path(BOINC_HEADERS boinc/boinc_api.h)

@@ -7,11 +7,10 @@ namespace ozma {
 namespace {
 
 std::string_view heading_of(Role role) {
-    constexpr std::array<Named<Roles>, 6> headings{{{"The recording", Role::recording},
+    constexpr std::array<Named<Roles>, 4> headings{{{"The recording", Role::recording},
                                                     {"Selection", Role::selection},
                                                     {"Analysis", {Role::window, Role::search}},
-                                                    {"Drift search", Role::drift},
-                                                    {"Pulse search", Role::pulse},
+
                                                     {"The machine", {execution_roles, Role::checkpoints}}}};
     for (const auto& [heading, roles] : headings)
         if (roles.has(role))
@@ -23,7 +22,7 @@ std::string_view heading_of(Role role) {
 
 Argument option_argument(const JobOption& option, Argument::Setter set) {
     Argument argument(option.syntax, std::move(set));
-    argument.heading = heading_of(option.role);
+    argument.heading = option.search != nullptr ? option.search->options_heading : heading_of(option.role);
     return argument;
 }
 

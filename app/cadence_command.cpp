@@ -6,8 +6,8 @@
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/output/csv.hpp"
-#include "pipeline/pictures/pictures.hpp"
 #include "pipeline/run/fingerprint.hpp"
+#include "pipeline/search/drift/outputs.hpp"
 
 #include <fmt/core.h>
 
@@ -46,7 +46,7 @@ std::vector<Picture> picture_tracks(const Scan& scan, std::span<const Candidate>
     const std::unique_ptr<Recording> recording = open_recording(job.input);
     if (scan.input_id && *scan.input_id != fingerprint(recording->info))
         throw InputError(recording->info.name, "has changed since it was searched");
-    return pictures::pictures_of_tracks(tracks, *recording, job.search);
+    return drift::pictures_of_tracks(tracks, *recording, job.search);
 } catch (const InputError& error) {
     observer.warning(scan.name.string() + " has only coarse pictures without its recording: " + error.what());
     return {};

@@ -20,14 +20,13 @@ void print_message(const std::string& message);
 /// Shows how far a job is, on standard error: a bar on a terminal, and now and then a plain line in a log.
 class ProgressDisplay {
 public:
-    explicit ProgressDisplay(std::uint64_t total_bytes = 0);
+    ProgressDisplay();
     ProgressDisplay(const ProgressDisplay&) = delete;
     ProgressDisplay& operator=(const ProgressDisplay&) = delete;
     ~ProgressDisplay() { clear(); }
 
-    void set_total(std::uint64_t bytes) { total_bytes_ = static_cast<double>(bytes); }
-    /// A share of 0 starts the clock.
-    void update(double share);
+    /// A fraction of 0 starts the clock.
+    void update(double fraction);
     /// Takes the bar away, so that other text can be printed.
     void clear();
     /// Prints around this display, which must outlive it. With `quiet`, it prints only warnings.
@@ -36,10 +35,10 @@ public:
 private:
     using Clock = std::chrono::steady_clock;
 
-    double total_bytes_;
+    double total_bytes_ = 0;
     bool on_terminal_;
     bool bar_shown_ = false;
-    std::optional<double> first_share_;
+    std::optional<double> first_fraction_;
     Clock::time_point start_ = Clock::now();
     Clock::time_point last_shown_ = start_;
 };

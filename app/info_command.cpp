@@ -1,10 +1,10 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
 #include "app/json.hpp"
-#include "app/opening.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/input/first_samples.hpp"
 #include "pipeline/input/formats.hpp"
+#include "pipeline/job/opening.hpp"
 
 #include <fmt/core.h>
 

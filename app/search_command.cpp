@@ -1,6 +1,6 @@
 // `ozma search`, `ozma multibeam` and `ozma run`, which differ only in where the job comes from.
 #include "app/command.hpp"
-#include "app/run_job.hpp"
+#include "app/summary.hpp"
 
 namespace ozma {
 namespace {
@@ -9,7 +9,7 @@ void search_recording(const JobSettings& job) {
     const std::filesystem::path& input = job.input.files.front();
     if (!job.input.format && (input.extension() == ".yaml" || input.extension() == ".yml"))
         throw InputError(input, "is named like a job, not a recording; run a job with 'ozma run'");
-    run_job(job);
+    search_and_summarize(job);
 }
 
 } // namespace
@@ -30,12 +30,12 @@ Command search_command() {
 
 Command multibeam_command() {
     const auto job = std::make_shared<JobSettings>();
-    job->search.searches = {Search::multibeam};
+    job->search.searches = {"multibeam"};
     std::vector<Argument> arguments = job_arguments(job, running_roles, Devices::several);
     arguments.insert(arguments.begin(), {{"unit", Form::positional, "FILE", "The work unit"},
                                          [job](const Words& words) { job->input.files = {words[0]}; }});
     return {"multibeam", "Run SETI@home's search on one of its work units", "ozma multibeam work_unit.sah -o unit.out",
-            needing({"output"}, arguments), [job] { run_job(*job); }};
+            needing({"output"}, arguments), [job] { search_and_summarize(*job); }};
 }
 
 Command run_command() {
@@ -46,7 +46,7 @@ Command run_command() {
             "ozma run job.yaml --input other.0000.raw -o other.out\n"
             "# An earlier search again, with lower thresholds:\n"
             "ozma run scan.out/job.yaml --false-alarms 10 -o again.out",
-            job_file_arguments(job, all_roles, Devices::several), [job] { run_job(*job); }};
+            job_file_arguments(job, all_roles, Devices::several), [job] { search_and_summarize(*job); }};
 }
 
 } // namespace ozma

@@ -103,10 +103,12 @@ void write_recording(SimulateRequest& request) {
     const std::uint64_t total = simulation.format.bytes(simulation.samples);
     std::uint64_t written = 0;
     DraftFile file(request.output);
-    ProgressDisplay progress(total);
+    ProgressDisplay progress;
+    const Observer observer = progress.observer(false);
+    observer.total_bytes(total);
     simulate(simulation, [&](std::span<const std::byte> bytes) {
         file.write(bytes);
-        progress.update(to_double(written += bytes.size()) / to_double(total));
+        observer.progress(to_double(written += bytes.size()) / to_double(total));
     });
     file.publish();
     progress.clear();

@@ -1,9 +1,10 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
-#include "app/opening.hpp"
+#include "app/process_memory.hpp"
 #include "config/ranges.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/quantity.hpp"
+#include "pipeline/job/opening.hpp"
 #include "pipeline/spectra/spectra.hpp"
 #include "pipeline/storage/draft_file.hpp"
 #include "pipeline/storage/output_claim.hpp"
@@ -55,7 +56,8 @@ void warn_of_readers(const SpectraJob& spectra, const RecordingInfo& info, const
 }
 
 void write_spectra(const JobSettings& job, const SpectraRequest& request) {
-    const SpectraSettings settings{products_of(request), job.search.window, job.search.selection, job.search.execution};
+    SpectraSettings settings{products_of(request), job.search.window, job.search.selection, job.search.execution};
+    settings.execution.process = process_memory();
     std::deque<OutputClaim> claims;
     for (const ProductRequest& product : settings.products) {
         claims.emplace_back(product.path, OutputClaim::Kind::file);
@@ -72,7 +74,7 @@ void write_spectra(const JobSettings& job, const SpectraRequest& request) {
     const SpectraJob spectra(recording, settings);
     report_opening(recording.info, observer);
     warn_of_readers(spectra, recording.info, observer);
-    progress.set_total(spectra.input_bytes());
+    observer.total_bytes(spectra.input_bytes());
     const auto start = std::chrono::steady_clock::now();
     const std::string device = spectra.run(observer);
     const double elapsed_s = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

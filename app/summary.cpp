@@ -1,7 +1,9 @@
 #include "app/summary.hpp"
 
 #include "app/console.hpp"
+#include "app/process_memory.hpp"
 #include "pipeline/core/number.hpp"
+#include "pipeline/job/run_job.hpp"
 #include "pipeline/output/columns.hpp"
 #include "pipeline/output/report/html.hpp"
 
@@ -13,7 +15,7 @@ namespace ozma {
 namespace {
 
 double bin_hz(const SearchResult& result) {
-    return result.drift ? result.drift->resolution_hz : std::abs(result.axes.bin_step_hz());
+    return result.track_bin_hz.value_or(std::abs(result.axes.bin_step_hz()));
 }
 
 void print_best(const SearchResult& result) {
@@ -23,11 +25,14 @@ void print_best(const SearchResult& result) {
     const int decimals = decimals_for(bin_hz(result) / unit_hz);
     const auto shown = std::span(result.candidates).first(std::min(most, result.candidates.size()));
     const bool periods = std::ranges::count(shown, Kind::periodic, &Candidate::kind) > 0;
-    const int kind_width = result.multibeam || periods ? 8 : 6;
+    const bool drifts = std::ranges::count(shown, Kind::drift, &Candidate::kind) > 0;
+    const bool dms = std::ranges::any_of(shown, [](const Candidate& c) { return c.dm.has_value(); });
+    std::size_t kind_width = 6;
+    for (const Candidate& c : shown)
+        kind_width = std::max(kind_width, name_of(kind_names, c.kind).size());
     const auto own_columns = [&](const std::string& drift, const std::string& dm, const std::string& width,
                                  const std::string& period) {
-        return (result.drift ? fmt::format("{:>14}", drift) : "") +
-               (result.pulse ? fmt::format("{:>10}{:>10}", dm, width) : "") +
+        return (drifts ? fmt::format("{:>14}", drift) : "") + (dms ? fmt::format("{:>10}{:>10}", dm, width) : "") +
                (periods ? fmt::format("{:>13}", period) : "");
     };
 
@@ -68,63 +73,64 @@ std::string device_of(const SearchResult& result) {
     return result.device + (result.verified ? ", verified" : "");
 }
 
-void print_work(const SearchResult& result) {
+// The last search that has a summary of its own speaks for the job.
+WorkSummary work_summary(const SearchResult& result, std::span<const SearchModule* const> modules) {
     const Axes& axes = result.axes;
-    fmt::print("Searched {} of {} in bins of {}, on {}: {} at {}.\n",
-               with_prefix(to_double(axes.spectra()) * axes.spectrum_s(), "s"), coverage(axes),
-               with_prefix(bin_hz(result), "Hz"), device_of(result), with_prefix(result.elapsed_s, "s", 3),
-               with_prefix(to_double(axes.bytes()) / result.elapsed_s, "B/s", 3));
+    WorkSummary summary{fmt::format("{} of {} in bins of {}",
+                                    with_prefix(to_double(axes.spectra()) * axes.spectrum_s(), "s"), coverage(axes),
+                                    with_prefix(bin_hz(result), "Hz")),
+                        fmt::format(" at {}.", with_prefix(to_double(axes.bytes()) / result.elapsed_s, "B/s", 3))};
+    for (const SearchModule* const module : modules)
+        if (module->summarize != nullptr)
+            summary = module->summarize(result, coverage(axes));
+    return summary;
 }
-
-void print_pulse_work(const SearchResult& result, const pulse::Outcome& outcome) {
-    fmt::print("Searched {} of {} at {}, on {}: {}, or {:.3g} times real time. {:.3g}% was masked as interference.\n",
-               with_prefix(outcome.searched_s, "s"), coverage(result.axes), counted(outcome.dm_trials, "DM"),
-               device_of(result), with_prefix(result.elapsed_s, "s", 3), outcome.searched_s / result.elapsed_s,
-               100 * outcome.masked_fraction);
-}
-
-void print_multibeam_work(const SearchResult& result, const multibeam::Outcome& outcome) {
-    fmt::print("Searched {} at {}{} of chirp rate and FFT length, on {}: {}.\n",
-               with_prefix(result.axes.recording().duration_s(), "s"), outcome.overflowed ? "the first of " : "",
-               counted(outcome.pairs, "pair"), device_of(result), with_prefix(result.elapsed_s, "s", 3));
-    std::string stages;
-    for (const Named<multibeam::Stage>& stage : multibeam::stage_names)
-        stages +=
-            fmt::format("{} {} {:.2f} s", stages.empty() ? "" : ",", stage.name, outcome.times.seconds(stage.value));
-    fmt::print("Time by stage:{}.\n", stages);
-}
-
-} // namespace
 
 void print_summary(const SearchResult& result, const ResultFolder& folder) {
-    if (result.multibeam)
-        print_multibeam_work(result, *result.multibeam);
-    else if (result.pulse)
-        print_pulse_work(result, *result.pulse);
-    else
-        print_work(result);
+    const std::vector<const SearchModule*> modules = modules_of({.searches = result.searches});
+    const WorkSummary work = work_summary(result, modules);
+    fmt::print("Searched {}, on {}: {}{}\n", work.what, device_of(result), with_prefix(result.elapsed_s, "s", 3),
+               work.rest);
     if (!result.candidates.empty())
         print_best(result);
-    const bool overflowed = result.multibeam && result.multibeam->overflowed &&
-                            result.candidates.size() == result.multibeam->findings.reported.size();
     fmt::print("{}{} in {}\n",
-               overflowed         ? "The first "
-               : result.truncated ? "The strongest "
-                                  : "",
+               result.stopped_early ? "The first "
+               : result.truncated   ? "The strongest "
+                                    : "",
                counted(result.candidates.size(), "candidate"), folder.candidates_path().string());
-    if (result.multibeam)
-        fmt::print("SETI@home's result in {}\n", folder.sah_path().string());
+    for (const SearchModule* const module : modules)
+        for (const ExtraFile& file : module->files)
+            if (!file.title.empty())
+                fmt::print("{} in {}\n", file.title, folder.path_of(file).string());
     if (report::is_own_page(folder.report_path()))
         fmt::print("The report is {}\n", folder.report_path().string());
 }
 
-void print_unit_summary(const SearchResult& result, const UnitLabel& label, const ResultFolder& folder) {
+} // namespace
+
+void run_and_summarize(const JobSettings& job,
+                       const std::function<std::optional<SearchResult>(const Observer&)>& work) {
+    ProgressDisplay progress;
+    const std::optional<SearchResult> result = work(progress.observer(job.quiet));
+    progress.clear();
+    if (result && !job.quiet)
+        print_summary(*result, ResultFolder(job.output));
+}
+
+void search_and_summarize(JobSettings job) {
+    if (job.output.empty())
+        throw InputError("there is no folder for the results; give -o DIR, or 'output' in the job file");
+    job.search.execution.process = process_memory();
+    run_and_summarize(job, [&](const Observer& observer) { return run_job(job, observer); });
+}
+
+void print_unit_summary(const SearchResult& result, const UnitLabel& label, const std::filesystem::path& folder) {
     fmt::print("Searched {}, on {}: {}.\n", label.description(), device_of(result),
                with_prefix(result.elapsed_s, "s", 3));
     if (!result.candidates.empty())
         print_best(result);
     fmt::print("{} of its own in {}; 'ozma merge' makes the whole job's\n",
-               counted(result.candidates.size(), "candidate"), folder.candidates_path().string());
+               counted(result.candidates.size(), "candidate"), ResultFolder(folder).candidates_path().string());
 }
 
 } // namespace ozma

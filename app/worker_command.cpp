@@ -2,99 +2,37 @@
 #include "app/boinc/task.hpp"
 #include "app/command.hpp"
 #include "app/console.hpp"
-#include "app/earlier_result.hpp"
-#include "app/run_job.hpp"
+#include "app/process_memory.hpp"
 #include "app/summary.hpp"
-#include "app/unit_job.hpp"
-#include "config/job_file.hpp"
-#include "config/resolved_job.hpp"
-#include "fft/guest.hpp"
-#include "pipeline/input/formats.hpp"
 #include "pipeline/input/setiathome.hpp"
-#include "pipeline/run/fingerprint.hpp"
-#include "pipeline/run/packed_samples.hpp"
-
-#include <malloc.h>
+#include "pipeline/job/units.hpp"
 
 namespace ozma {
 namespace {
 
-namespace fs = std::filesystem;
-
-// The unit itself leads to no file. It was cut from the job beside it, or has its samples there.
-JobSettings job_beside(const UnitFile& unit, const fs::path& path) {
-    const fs::path whole = path.parent_path() / whole_job_name;
-    if (unit.samples_checksum)
-        return unit.job;
-    if (!is_there(whole))
-        throw InputError(path, fmt::format("has no samples of its own, and no {} beside it; leave it in its folder, or "
-                                           "split the job with --pack",
-                                           whole_job_name));
-    JobSettings job = read_job(whole);
-    if (const std::string key = first_difference(job, unit.job); !key.empty())
-        throw InputError(path, "has another " + key + " than " + whole.string() + "; split the job again");
-    job.search.execution.more_devices.clear();
-    return job;
-}
-
 void run_alone(const WorkerRequest& request) {
+    ProgressDisplay progress;
     if (is_setiathome(File(request.unit))) {
         JobSettings job;
         job.input.files = {request.unit};
-        job.search.searches = {Search::multibeam};
+        job.search.searches = {"multibeam"};
         job = request.with_options(job);
-        run_job(job);
-        ProgressDisplay display;
-        return report_guest(display.observer(job.quiet));
+        search_and_summarize(job);
+        return report_guest(job, progress.observer(job.quiet));
     }
-    const std::string text = read_unit_text(request.unit);
-    const UnitFile unit = UnitFile::parse(text, request.unit);
-    JobSettings job = request.with_options(job_beside(unit, request.unit));
-    ProgressDisplay progress;
+    const WorkUnit unit(request.unit, request.unit);
+    const JobSettings job = request.with_options(unit.job_beside());
     const Observer observer = progress.observer(job.quiet);
-    ResultFolder folder(job.output);
-    folder.claim();
-
-    // A result that is there stands even if the recording has been taken away since.
-    std::unique_ptr<Recording> recording;
-    if (!unit.samples_checksum && !job.input.files.empty() && is_there(job.input.files.front()))
-        recording = open_recording_of(unit, job);
-    const Origin origin{unit.job, unit.samples_checksum.value_or(unit.input_id),
-                        recording ? latest_change(recording->info) : std::nullopt, unit.label};
-    if (is_done(folder, job, origin)) {
-        remove_checkpoints(job.output);
-        return observer.notice(job.output.string() + " already holds this unit's result");
-    }
-    if (!recording)
-        recording = unit.samples_checksum
-                        ? open_packed_samples(samples_name(request.unit), unit.label, *unit.samples_checksum)
-                        : open_recording_of(unit, job);
-    folder.check_spares(recording->info.files, {});
-    job.search.execution.scratch_folder = folder.nearest_folder();
-    DoneUnit done =
-        work_on(unit, text, *recording, job.search.execution, checkpoints_of(unit, job, *recording), observer);
-    origin.note_in(done.result);
+    const std::optional<SearchResult> result = run_unit(unit, job, observer);
     progress.clear();
-    report_guest(observer);
-    folder.write(done.result, job_yaml(unit.job), observer, &done.unit);
-    if (!job.quiet)
-        print_unit_summary(done.result, unit.label, folder);
-}
-
-// Fresh pages for each chunk's arrays would cost as much of the CPU as the work in them.
-void keep_freed_memory() {
-#ifdef __GLIBC__
-    mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    mallopt(M_TRIM_THRESHOLD, 128 << 20);
-    mallopt(M_ARENA_MAX, 1);
-#endif
+    report_guest(job, observer);
+    if (result && !job.quiet)
+        print_unit_summary(*result, unit.file.label, job.output);
 }
 
 void run_worker(const WorkerRequest& request) {
-    if (request.guest || boinc::is_client_there()) {
-        fft::become_guest(request.slice_s);
+    if (request.guest || boinc::is_client_there())
         keep_freed_memory();
-    }
     if (boinc::is_client_there())
         boinc::run_task(request);
     else

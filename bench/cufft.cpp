@@ -2,8 +2,8 @@
 #include "bench/peer.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/input/file.hpp"
-#include "pipeline/search/peaks/lane_scanner.hpp"
 #include "pipeline/stages/spectra/fftw_power.hpp"
+#include "pipeline/stages/spectra/spectra_stage.hpp"
 
 #include <cuda_runtime.h>
 #include <cufftXt.h>

@@ -1,4 +1,5 @@
-#include "config/option_values.hpp"
+#include "config/options.hpp"
+#include "config/ranges.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/input/formats.hpp"
 

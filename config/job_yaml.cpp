@@ -16,24 +16,14 @@ constexpr const char* too_deep = "is nested too deeply; a job has only keys, val
 constexpr std::string_view version_key = "format_version";
 constexpr unsigned job_format_version = 1; // the newest that is known; a file that states none is of version 1
 
-std::string nearest_key(const std::string& unknown) {
-    Words known;
-    for (const JobOption& option : job_options())
-        known.push_back(option.key());
-    return nearest_name(unknown, known);
-}
-
 void set_key(JobSettings& job, const std::string& key, const YAML::Node& value) {
-    const auto options = job_options();
-    const auto option = std::ranges::find(options, key, &JobOption::key);
-    if (option == options.end() && key != version_key)
-        throw InputError("is not a job key; the nearest is " + nearest_key(key));
+    const JobOption* const option = key == version_key ? nullptr : &option_with_key(key);
     if (value.IsNull())
         return;
-    const Words words = words_in(value, option != options.end() && option->syntax.is_list());
+    const Words words = words_in(value, option != nullptr && option->syntax.is_list());
     if (words.empty())
         throw InputError("is an empty list");
-    if (option != options.end())
+    if (option != nullptr)
         option->set(job, words);
     else if (parse_number(words[0]) > job_format_version)
         throw InputError("this job is from a later Ozma; upgrade to run it");
@@ -103,7 +93,8 @@ void set_keys(JobSettings& job, const YAML::Node& map, const std::filesystem::pa
             set_key(job, key, entry.second);
         } catch (const InputError& error) {
             throw InputError(
-                fmt::format("{}:{}: {:.80}: {:.400}", name.string(), entry.first.Mark().line + 1, key, error.what()));
+                fmt::format("{}:{}: {:.80}: {:.400}", name.string(), entry.first.Mark().line + 1, key, error.what()))
+                .about(key);
         }
     }
 }

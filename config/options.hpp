@@ -1,7 +1,8 @@
 #pragma once
 
 #include "config/job.hpp"
-#include "config/syntax.hpp"
+#include "pipeline/core/syntax.hpp"
+#include "pipeline/search/module.hpp"
 
 #include <span>
 
@@ -14,8 +15,7 @@ enum class Role : std::uint8_t {
     selection, ///< chooses a part of it
     window,
     search,
-    drift,
-    pulse,
+    one_search, ///< is a search's own
     output,
     report,
     device,
@@ -48,7 +48,7 @@ private:
 
 inline constexpr Roles input_roles{Role::files, Role::recording};
 /// Those that decide the result.
-inline constexpr Roles result_roles{input_roles, Role::selection, Role::window, Role::search, Role::drift, Role::pulse};
+inline constexpr Roles result_roles{input_roles, Role::selection, Role::window, Role::search, Role::one_search};
 inline constexpr Roles execution_roles{Role::device, Role::driver, Role::execution, Role::memory};
 /// Those that concern one run only, so that job.yaml leaves them out.
 inline constexpr Roles passing_roles{Role::resuming, Role::verbosity};
@@ -61,9 +61,10 @@ struct JobOption {
     Syntax syntax;
     Role role;
     /// Takes at least one word; exactly one unless it is a list. Throws InputError.
-    void (*set)(JobSettings& job, const Words& words);
+    std::function<void(JobSettings&, const Words&)> set;
     /// What would set it again. Empty if it is not set.
-    Words (*get)(const JobSettings& job);
+    std::function<Words(const JobSettings&)> get;
+    const SearchModule* search = nullptr; ///< if it is one search's own
 
     [[nodiscard]] std::string key() const;
     [[nodiscard]] bool decides_result() const { return result_roles.has(role); }
@@ -71,5 +72,19 @@ struct JobOption {
 
 /// Checkpoints know their job by its settings in this order, so it must stay.
 std::span<const JobOption> job_options();
+
+/// Throws InputError, which names the nearest key, if there is none.
+const JobOption& option_with_key(const std::string& key);
+
+// The parts of that table.
+
+/// Those that say what the recording is.
+std::vector<JobOption> input_options();
+/// Those that choose a part of it.
+std::vector<JobOption> selection_options();
+/// The output, and those of all searches.
+std::vector<JobOption> search_options();
+/// Those that say where and how the work is done.
+std::vector<JobOption> running_options();
 
 } // namespace ozma

@@ -1,7 +1,7 @@
 // Lists and ranges as people type them. Each parser throws InputError for anything else.
 #pragma once
 
-#include "config/syntax.hpp"
+#include "pipeline/core/syntax.hpp"
 #include "pipeline/stream/selection.hpp"
 
 namespace ozma {

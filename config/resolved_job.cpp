@@ -1,14 +1,30 @@
 #include "config/resolved_job.hpp"
 
 #include "config/options.hpp"
-#include "pipeline/stages/track_sum/grid.hpp"
+#include "pipeline/search/stream_plan.hpp"
 
 #include <fmt/format.h>
 
 namespace ozma {
 
-JobSettings resolved(JobSettings job, const Axes& axes) {
-    const RecordingInfo& info = axes.recording();
+namespace {
+
+std::vector<std::string> warnings_of_idle_options(const SearchModule& module, const SearchSettings& settings) {
+    std::vector<std::string_view> given;
+    for (const SearchOption& option : module.options)
+        if (option.get(settings) != option.get({}))
+            given.push_back(option.syntax.name);
+    if (given.empty())
+        return {};
+    return {fmt::format("options such as --{} do nothing without --search {}", given.front(), module.name)};
+}
+
+} // namespace
+
+ResolvedJob resolve(const JobSettings& asked, const RecordingInfo& info) {
+    ResolvedJob resolved{asked, search_axes(info, asked.search)};
+    JobSettings& job = resolved.job;
+    const Axes& axes = resolved.axes;
     job.input.files = info.inputs;
     job.input.single_file = true; // a sequence is now spelt out
     // Links among the folders are followed, but a file keeps the name that the user knows it by.
@@ -21,19 +37,22 @@ JobSettings resolved(JobSettings job, const Axes& axes) {
     job.input.center_frequency_hz = info.center_frequency_hz;
     job.input.start_time = info.start_time;
     job.input.encoding = info.encoding;
-    if (DriftSettings& drift = job.search.drift; job.search.has(Search::drift)) {
-        drift.max_hz_per_s = drift.max_hz_per_s.value_or(default_max_drift_hz_per_s);
-        drift.resolution_hz =
-            info.spectra ? std::nullopt : std::optional(std::abs(drift::fine_axes(info, job.search).bin_step_hz()));
-    }
-    if (PulseSettings& pulse = job.search.pulse; job.search.has(Search::pulse)) {
-        pulse.dm_min = pulse.dm_min.value_or(0);
-        pulse.dm_max = pulse.dm_max.value_or(default_dm_max);
-        pulse.channel_dm = pulse.channel_dm || !info.spectra ? pulse.channel_dm : info.spectra->channel_dm;
-        pulse.snr_loss = pulse.snr_loss.value_or(default_snr_loss);
-    }
+    for (const SearchModule& module : search_modules())
+        if (!job.search.has(module.name))
+            add_once(resolved.warnings, warnings_of_idle_options(module, job.search));
+        else if (module.resolve != nullptr)
+            add_once(resolved.warnings, with_file_context(info.name, [&] { return module.resolve(job.search, axes); }));
     job.search.fft_size = info.spectra ? std::nullopt : std::optional(axes.fft_size());
-    return job;
+    if (!asked.search.fft_size && job.search.fft_size.value_or(default_fft_size) < default_fft_size &&
+        any_search_has(job.search, &SearchModule::makes_mean_spectrum))
+        resolved.notices.push_back(
+            fmt::format("the samples are too few for the usual FFT, so the FFT size is {}", axes.fft_size()));
+    return resolved;
+}
+
+void ResolvedJob::report(const Observer& observer) const {
+    std::ranges::for_each(notices, observer.notice);
+    std::ranges::for_each(warnings, observer.warning);
 }
 
 std::string job_identity(const JobSettings& job) {

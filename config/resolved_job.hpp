@@ -6,8 +6,19 @@
 
 namespace ozma {
 
-/// The job with everything filled in that the recording or a default decided, and with absolute paths.
-JobSettings resolved(JobSettings job, const Axes& axes);
+struct ResolvedJob {
+    /// With everything filled in that the recording or a default decided, and with absolute paths.
+    JobSettings job;
+    Axes axes;
+    std::vector<std::string> notices{};
+    std::vector<std::string> warnings{};
+
+    /// Tells of the settings that were changed, or have no effect.
+    void report(const Observer& observer) const;
+};
+
+/// Throws InputError if the job does not fit the recording.
+ResolvedJob resolve(const JobSettings& asked, const RecordingInfo& info);
 
 /// The settings that decide the result, but for the input's name.
 std::string job_identity(const JobSettings& job);

@@ -1,4 +1,4 @@
-#include "config/option_values.hpp"
+#include "config/options.hpp"
 #include "pipeline/core/quantity.hpp"
 
 namespace ozma {
@@ -6,16 +6,8 @@ namespace {
 
 void set_searches(JobSettings& job, const Words& words) {
     job.search.searches.clear();
-    for (const std::string& name : items_of(words))
-        if (const Search search = value_named(search_names, name); !job.search.has(search))
-            job.search.searches.push_back(search);
-}
-
-Words get_searches(const JobSettings& job) {
-    Words names;
-    for (const Search search : job.search.searches)
-        names.push_back(name_of(search_names, search));
-    return names;
+    for (const std::string& item : items_of(words))
+        add_once(job.search.searches, {std::string(row_named(search_modules(), item).name)});
 }
 
 } // namespace
@@ -27,9 +19,9 @@ std::vector<JobOption> search_options() {
          Role::output,
          [](JobSettings& job, const Words& words) { job.output = words[0]; },
          [](const JobSettings& job) { return words_of(job.output.string()); }},
-        {offering(search_names,
-                  {"search", Form::repeated, "LIST", "Any of " + list_names(search_names) + " (default: peaks)"}),
-         Role::search, set_searches, get_searches},
+        {offering(search_modules(),
+                  {"search", Form::repeated, "LIST", "Any of " + list_names(search_modules()) + " (default: peaks)"}),
+         Role::search, set_searches, [](const JobSettings& job) { return job.search.searches; }},
         {{"fft-size", Form::value, "N", "Samples in a spectrum, a power of two (default: 32768, or less to fit)"},
          Role::search,
          [](JobSettings& job, const Words& words) { job.search.fft_size = parse_fft_size(words[0]); },

@@ -1,4 +1,4 @@
-#include "config/option_values.hpp"
+#include "config/options.hpp"
 #include "pipeline/core/quantity.hpp"
 
 namespace ozma {

@@ -15,7 +15,8 @@ constexpr std::array<std::string_view, 7> keys{"unit_format_version", "unit", "u
                                                "samples_checksum",    "job"};
 
 bool is_in_unit(const JobOption& option, const JobSettings& job) {
-    return (option.decides_result() || (option.role == Role::memory && job.search.has(Search::drift))) &&
+    return (option.decides_result() ||
+            (option.role == Role::memory && any_search_has(job.search, &SearchModule::is_planned_for_memory))) &&
            !option.get(job).empty();
 }
 

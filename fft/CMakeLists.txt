@@ -4,10 +4,9 @@ include(GNUInstallDirs)
 
 # What Ozma itself uses.
 add_library(ozma-fft-core STATIC
-    chirp_plan.cpp detect_plan.cpp device.cpp disk_cache.cpp guest.cpp kernel_source.cpp layout.cpp opencl.cpp passes.cpp
-    pause.cpp plan.cpp planner.cpp power_plan.cpp quirks.cpp transform.cpp tuning.cpp twiddles.cpp)
+    chirp_plan.cpp detect_plan.cpp device.cpp disk_cache.cpp kernel_source.cpp layout.cpp opencl.cpp pacer.cpp
+    passes.cpp plan.cpp planner.cpp power_plan.cpp queue.cpp quirks.cpp transform.cpp tuning.cpp twiddles.cpp)
 compile_sooner(ozma-fft-core)
-set_target_properties(ozma-fft-core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(ozma-fft-core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(ozma-fft-core PUBLIC OpenCL::OpenCL PRIVATE ozma-kernels ozma-warnings ${CMAKE_DL_LIBS})
 

@@ -15,7 +15,7 @@ Transform with_listed_chirps(Transform transform) {
 ChirpPlan::ChirpPlan(Device& device, Transform transform)
     : passes_(device, with_listed_chirps(std::move(transform)), Sink::store, {}) {}
 
-void ChirpPlan::enqueue(const cl::CommandQueue& queue, const ChirpBatch& batch) {
+void ChirpPlan::enqueue(const Queue& queue, const ChirpBatch& batch) {
     Sequence sequence(queue);
     for (std::size_t done = 0; done < batch.count; done += passes_.max_frames(true)) {
         const Input input{.samples = {batch.samples()},

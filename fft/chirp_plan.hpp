@@ -24,7 +24,7 @@ class ChirpPlan {
 public:
     ChirpPlan(Device& device, Transform transform);
 
-    void enqueue(const cl::CommandQueue& queue, const ChirpBatch& batch);
+    void enqueue(const Queue& queue, const ChirpBatch& batch);
 
 private:
     Passes passes_;

@@ -17,7 +17,7 @@ const Transform& detectable(const Transform& transform) {
 DetectPlan::DetectPlan(Device& device, const Transform& transform)
     : chirp_frames_(transform.chirp_frames), passes_(device, detectable(transform), Sink::detect, {}) {}
 
-void DetectPlan::enqueue(const cl::CommandQueue& queue, const DetectBatch& batch) {
+void DetectPlan::enqueue(const Queue& queue, const DetectBatch& batch) {
     Sequence sequence(queue);
     const std::size_t frames = batch.count * chirp_frames_;
     for (std::size_t done = 0; done < frames; done += passes_.max_frames()) {

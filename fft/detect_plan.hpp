@@ -23,7 +23,7 @@ class DetectPlan {
 public:
     DetectPlan(Device& device, const Transform& transform);
 
-    void enqueue(const cl::CommandQueue& queue, const DetectBatch& batch);
+    void enqueue(const Queue& queue, const DetectBatch& batch);
 
     [[nodiscard]] const Layout& layout() const { return passes_.layout(); }
 

@@ -55,7 +55,7 @@ Device::Device(cl::Context context, const cl::Device& device, const DeviceOption
                                             std::min(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
                                                      device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0]),
                                             quirks_.ordered_groups, quirks_.ptx},
-      cache_(options.cache_folder) {
+      cache_(options.cache_folder), pacer_(options.pacer) {
     if (quirks_.unreported_local_bytes > limits_.local_bytes && has_local_memory(quirks_.unreported_local_bytes))
         limits_.local_bytes = quirks_.unreported_local_bytes;
     if (options.limits)
@@ -83,8 +83,11 @@ cl::Program Device::build(const Source& source) {
     const std::lock_guard lock(programs_mutex_);
     auto known = programs_.find(key);
     if (known == programs_.end())
-        known = programs_.emplace(key, load_or_compile({std::string(guest_preamble()) + source.text, source.options}))
-                    .first;
+        known =
+            programs_
+                .emplace(key,
+                         load_or_compile({std::string(pacer_ ? Pacer::preamble : "") + source.text, source.options}))
+                .first;
     return known->second;
 }
 
@@ -123,7 +126,7 @@ bool Device::has_local_memory(std::size_t bytes) {
             "#define WORDS " + std::to_string(bytes / 4) + "u\n" + std::string(kernels::probe_local_memory);
         cl::Kernel probe(build({source}), "probe_local_memory");
         const cl::Buffer counter = make_buffer(std::vector<cl_uint>{0});
-        const cl::CommandQueue queue = make_queue();
+        const Queue queue = make_queue();
         probe.setArg(0, counter);
         queue.enqueueNDRangeKernel(probe, cl::NullRange, 256, 256);
         cl_uint errors = 1;

@@ -1,10 +1,11 @@
 #pragma once
 
 #include "fft/disk_cache.hpp"
-#include "fft/guest.hpp"
 #include "fft/kernel_source.hpp"
 #include "fft/layout.hpp"
 #include "fft/opencl.hpp"
+#include "fft/pacer.hpp"
+#include "fft/queue.hpp"
 #include "fft/quirks.hpp"
 
 #include <cstdint>
@@ -33,6 +34,7 @@ struct DeviceOptions {
     Tuning tuning = Tuning::best;
     std::optional<Limits> limits{}; ///< plan as for a smaller device; `ordered_groups` is taken on trust
     std::filesystem::path cache_folder = DiskCache::default_folder();
+    std::shared_ptr<Pacer> pacer{}; ///< if set, it slices every launch
 };
 
 /// A device with its context and compiled programs. Threads may share it.
@@ -59,8 +61,11 @@ public:
     [[nodiscard]] std::string identity() const;
     [[nodiscard]] const DiskCache& cache() const { return cache_; }
 
-    [[nodiscard]] cl::CommandQueue make_queue(cl_command_queue_properties properties = 0) const {
-        return {context_, device_, properties | (is_guest() ? CL_QUEUE_PROFILING_ENABLE : 0U)};
+    /// Null unless launches are sliced.
+    [[nodiscard]] Pacer* pacer() const { return pacer_.get(); }
+
+    [[nodiscard]] Queue make_queue(cl_command_queue_properties properties = 0) const {
+        return {{context_, device_, properties | (pacer_ ? CL_QUEUE_PROFILING_ENABLE : 0U)}, this};
     }
     [[nodiscard]] cl::Buffer make_buffer(std::size_t bytes) const { return {context_, CL_MEM_READ_WRITE, bytes}; }
 
@@ -84,6 +89,7 @@ private:
     cl::Context context_;
     Limits limits_;
     DiskCache cache_;
+    std::shared_ptr<Pacer> pacer_;
     std::mutex programs_mutex_;
     std::map<std::string, cl::Program> programs_; // by options and text
 };

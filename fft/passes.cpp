@@ -50,7 +50,7 @@ void Passes::prepare(Device& device, const Transform& transform, std::size_t fra
         kernels_.emplace_back(kernel);
     }
 
-    const cl::CommandQueue queue = device.make_queue();
+    const Queue queue = device.make_queue();
     Sequence sequence(queue);
     const std::size_t tasks = std::clamp<std::size_t>(frames, 1, divide_up(max_trial_points, points_ * streams_));
     if (sink_ == Sink::store)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fft/arguments.hpp"
-#include "fft/sequence.hpp"
+#include "fft/queue.hpp"
 #include "fft/tuning.hpp"
 
 #include <array>

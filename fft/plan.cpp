@@ -97,7 +97,7 @@ void Plan::enqueue(Sequence& sequence, const Batch& batch) {
     }
 }
 
-void Plan::enqueue(const cl::CommandQueue& queue, const Batch& batch) {
+void Plan::enqueue(const Queue& queue, const Batch& batch) {
     Sequence sequence(queue);
     enqueue(sequence, batch);
 }

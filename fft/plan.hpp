@@ -24,7 +24,7 @@ public:
 
     /// Throws std::invalid_argument, with nothing enqueued, unless the buffers suit the transform.
     void enqueue(Sequence& sequence, const Batch& batch);
-    void enqueue(const cl::CommandQueue& queue, const Batch& batch);
+    void enqueue(const Queue& queue, const Batch& batch);
 
     [[nodiscard]] const Layout& layout() const { return passes_.layout(); }
 

@@ -25,14 +25,14 @@ PowerPlan::PowerPlan(Device& device, const Transform& transform, Band band, cons
         throw std::invalid_argument("the band must lie within the spectrum");
 }
 
-void PowerPlan::enqueue(const cl::CommandQueue& queue, const PowerBatch& batch) {
+void PowerPlan::enqueue(const Queue& queue, const PowerBatch& batch) {
     if (batch.frames == 0 || batch.row_frames == 0)
         throw std::invalid_argument("a batch and its rows need at least one frame");
 
     constexpr std::size_t round_items = 256; // so that the driver can choose a good size of group
     set_arguments(prepare_, 0, batch.weights, static_cast<cl_uint>(band_.first_bin), static_cast<cl_uint>(band_.bins),
                   weights_, static_cast<cl_uint>(batch.frames), batch.threshold, batch.peaks);
-    launch(queue, prepare_, divide_up(std::max(size_, batch.frames) * streams_, round_items) * round_items);
+    queue.launch(prepare_, divide_up(std::max(size_, batch.frames) * streams_, round_items) * round_items);
 
     // Each part is some whole rows or, if a row is more than the passes take at once, a piece of one row.
     const std::size_t whole_rows = std::min(max_runs_, passes_.max_frames() / batch.row_frames);
@@ -46,8 +46,7 @@ void PowerPlan::enqueue(const cl::CommandQueue& queue, const PowerBatch& batch) 
     }
 }
 
-void PowerPlan::enqueue_part(const cl::CommandQueue& queue, const PowerBatch& batch, std::size_t first,
-                             std::size_t count) {
+void PowerPlan::enqueue_part(const Queue& queue, const PowerBatch& batch, std::size_t first, std::size_t count) {
     const std::size_t row_frames = std::min(batch.row_frames, count);
     const std::size_t rows = divide_up(count, row_frames);
     const std::size_t steps = divide_up(row_frames, max_runs_ / rows);
@@ -62,7 +61,7 @@ void PowerPlan::enqueue_part(const cl::CommandQueue& queue, const PowerBatch& ba
     set_arguments(collect_rows_, 0, run_sums_, static_cast<cl_uint>(row_runs), static_cast<cl_uint>(band_.first_bin),
                   static_cast<cl_uint>(band_.bins), batch.rows, static_cast<cl_uint>(first / batch.row_frames),
                   static_cast<cl_uint>(first % batch.row_frames != 0));
-    launch(queue, collect_rows_, {size_, streams_, rows});
+    queue.launch(collect_rows_, {size_, streams_, rows});
 }
 
 } // namespace ozma::fft

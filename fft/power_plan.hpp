@@ -21,12 +21,12 @@ class PowerPlan {
 public:
     PowerPlan(Device& device, const Transform& transform, Band band, const Planning& planning = {});
 
-    void enqueue(const cl::CommandQueue& queue, const PowerBatch& batch);
+    void enqueue(const Queue& queue, const PowerBatch& batch);
 
     [[nodiscard]] const Layout& layout() const { return passes_.layout(); }
 
 private:
-    void enqueue_part(const cl::CommandQueue& queue, const PowerBatch& batch, std::size_t first, std::size_t count);
+    void enqueue_part(const Queue& queue, const PowerBatch& batch, std::size_t first, std::size_t count);
 
     std::size_t size_;
     std::size_t streams_;

@@ -16,13 +16,15 @@ file(READ output/report/table.js table_script)
 configure_file(output/report/assets.hpp.in ${PROJECT_BINARY_DIR}/generated/report/assets.hpp @ONLY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX /job/[^/]*$) # which also needs config/
 add_library(ozma-pipeline ${sources})
 compile_sooner(ozma-pipeline <fmt/core.h>)
+target_include_directories(ozma-pipeline PUBLIC include)
 target_compile_definitions(ozma-pipeline PUBLIC OZMA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ozma-pipeline
-    PUBLIC ozma-fft-core fmt::fmt Threads::Threads
-    PRIVATE ozma-kernels ozma-warnings Boost::headers HDF5::HDF5 nlohmann_json::nlohmann_json PkgConfig::FFTW
-        PkgConfig::COMPRESSION PNG::PNG ZLIB::ZLIB)
+    PUBLIC ozma-fft-core fmt::fmt HDF5::HDF5 Threads::Threads ZLIB::ZLIB
+    PRIVATE ozma-kernels ozma-warnings Boost::headers nlohmann_json::nlohmann_json PkgConfig::FFTW
+        PkgConfig::COMPRESSION PNG::PNG)
 
 # Without one of these, its reader says so when it is asked for.
 foreach(module cfitsio libarchive)

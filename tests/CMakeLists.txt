@@ -1,6 +1,5 @@
 find_package(OpenCL REQUIRED)
 find_package(Catch2 REQUIRED)
-find_package(HDF5 REQUIRED COMPONENTS CXX)
 find_package(nlohmann_json REQUIRED)
 
 # Preloaded into the program to make a device give wrong results.
@@ -8,6 +7,16 @@ add_library(ozma-faulty-driver MODULE support/faulty_driver.cpp)
 target_link_libraries(ozma-faulty-driver PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
 
 add_library(ozma-no-locks MODULE support/no_locks.cpp)
+add_library(ozma-dies-at-checkpoint MODULE support/dies_at_checkpoint.cpp)
+
+# The program with one more search: its file is included, and it has a line in the table.
+set(table_file ${PROJECT_SOURCE_DIR}/pipeline/searches.cpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table_file})
+file(READ ${table_file} table)
+string(REPLACE "    };" "        glitches::search_module(),\n    };" table "${table}")
+file(CONFIGURE OUTPUT searches.cpp CONTENT "#include \"tests/extending/glitches.hpp\"\n${table}" @ONLY)
+add_executable(ozma-extended ${PROJECT_SOURCE_DIR}/app/main.cpp ${CMAKE_CURRENT_BINARY_DIR}/searches.cpp)
+target_link_libraries(ozma-extended PRIVATE ozma-commands)
 
 add_library(ozma-test-writers STATIC support/examples.cpp support/work_unit.cpp support/writers.cpp)
 target_link_libraries(ozma-test-writers PUBLIC ozma-pipeline)
@@ -17,7 +26,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(ozma-tests ${sources} support/files.cpp support/jobs.cpp support/program.cpp support/pulses.cpp
     support/signals.cpp support/tracks.cpp)
 compile_sooner(ozma-tests support/catch.hpp)
-target_link_libraries(ozma-tests PRIVATE ozma::fft ozma-config ozma-fuzz-targets ozma-test-writers HDF5::HDF5 nlohmann_json::nlohmann_json)
+target_link_libraries(ozma-tests PRIVATE ozma::fft ozma::search ozma-config ozma-fuzz-targets ozma-test-writers nlohmann_json::nlohmann_json)
 if(Catch2_VERSION VERSION_LESS 3)
     target_sources(ozma-tests PRIVATE support/main.cpp)
     set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
@@ -29,9 +38,11 @@ target_compile_definitions(ozma-tests PRIVATE
     OZMA_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
     OZMA_PROGRAM="$<TARGET_FILE:ozma>"
     OZMA_FAULTY_DRIVER="$<TARGET_FILE:ozma-faulty-driver>"
+    OZMA_EXTENDED_PROGRAM="$<TARGET_FILE:ozma-extended>"
+    OZMA_DIES_AT_CHECKPOINT="$<TARGET_FILE:ozma-dies-at-checkpoint>"
     OZMA_NO_LOCKS="$<TARGET_FILE:ozma-no-locks>")
 target_compile_options(ozma-tests PRIVATE -O1) # builds faster; the arithmetic is in the libraries
-add_dependencies(ozma-tests ozma ozma-faulty-driver ozma-no-locks)
+add_dependencies(ozma-tests ozma ozma-extended ozma-faulty-driver ozma-no-locks ozma-dies-at-checkpoint)
 
 # Filling Ozma's cache would double PoCL's compiling, and drivers keep their own. The cache's tests choose a folder.
 include(Catch)
@@ -43,6 +54,9 @@ add_test(NAME "the examples build and run against the installed library"
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/fft/installed_library.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
 set_tests_properties("the examples build and run against the installed library" PROPERTIES
     ENVIRONMENT "OZMA_CACHE_DIR=${PROJECT_BINARY_DIR}/cache")
+
+add_test(NAME "an example builds and runs against the installed search library"
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/pipeline/job/installed_library.sh ${PROJECT_BINARY_DIR})
 
 foreach(place prefix package)
     add_test(NAME "installed in a ${place}, the program runs a job with no OpenCL driver"

@@ -15,13 +15,17 @@ void start() {
 
 // start() has thrown, so only finish() is ever reached.
 
+const RunControl& control() {
+    std::abort();
+}
+
 std::filesystem::path resolve(const std::filesystem::path& name) {
     return name;
 }
 
-void take_assignment(ExecutionOptions& /*machine*/, const Observer& /*observer*/) {}
+void take_assignment(ExecutionOptions& /*execution*/, const Observer& /*observer*/) {}
 void keep_checkpoints(CheckpointSettings& /*settings*/) {}
-void report_progress(double /*share*/) {}
+void report_progress(double /*fraction*/) {}
 
 void try_later(const std::string& /*reason*/) {
     std::abort();

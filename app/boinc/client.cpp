@@ -2,7 +2,6 @@
 
 #include "app/console.hpp"
 #include "fft/device.hpp"
-#include "fft/pause.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/storage/interrupts.hpp"
 
@@ -27,6 +26,7 @@ constexpr const char* busy_starts_name = "busy-starts";
 struct Requests {
     std::atomic<bool> checkpoint = false;
     std::atomic<bool> ending = false;
+    RunControl control;
 };
 
 Requests& requests() {
@@ -37,10 +37,10 @@ Requests& requests() {
 // Whatever is under way may be cut off, since files appear whole or not at all.
 [[noreturn]] void leave_for_now(bool saves) {
     requests().checkpoint = saves;
-    fft::set_paused(false);
+    requests().control.set_paused(false);
     for (auto waited = 0ms; requests().checkpoint && waited < most_wait_to_quit; waited += poll_interval)
         std::this_thread::sleep_for(poll_interval);
-    fft::set_paused(true);
+    requests().control.set_paused(true);
     std::this_thread::sleep_for(poll_interval); // for the device's last slices
     while (requests().ending)                   // the task is as good as done
         std::this_thread::sleep_for(poll_interval);
@@ -57,7 +57,7 @@ void obey_client() {
         if (status.quit_request != 0 || status.abort_request != 0 || status.no_heartbeat != 0)
             leave_for_now(status.abort_request == 0);
         if (suspended != (status.suspended != 0)) {
-            fft::set_paused(suspended = !suspended);
+            requests().control.set_paused(suspended = !suspended);
             print_message(suspended ? "suspended" : "running again");
         }
     }
@@ -101,6 +101,10 @@ void start() {
     std::thread(obey_client).detach();
 }
 
+const RunControl& control() {
+    return requests().control;
+}
+
 std::filesystem::path resolve(const std::filesystem::path& name) {
     if (name.has_parent_path() || name.string().starts_with('.'))
         throw InputError(name, "is no logical name, and under BOINC a task has only its own files");
@@ -140,8 +144,8 @@ void keep_checkpoints(CheckpointSettings& settings) {
     };
 }
 
-void report_progress(double share) {
-    boinc_fraction_done(share);
+void report_progress(double fraction) {
+    boinc_fraction_done(fraction);
 }
 
 void try_later(const std::string& reason) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/worker.hpp"
-#include "config/syntax.hpp"
+#include "pipeline/core/syntax.hpp"
 
 namespace ozma::boinc {
 

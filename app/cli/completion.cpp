@@ -1,5 +1,5 @@
 #include "app/cli/manual.hpp"
-#include "app/shell_word.hpp"
+#include "pipeline/core/shell_word.hpp"
 
 #include <fmt/core.h>
 

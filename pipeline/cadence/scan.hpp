@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/search/drift/outcome.hpp"
+#include "pipeline/search/drift/findings.hpp"
 
 namespace ozma {
 

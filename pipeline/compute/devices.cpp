@@ -1,9 +1,7 @@
 #include "pipeline/compute/devices.hpp"
 
 #include "fft/device.hpp"
-#include "pipeline/compute/opencl_errors.hpp"
-#include "pipeline/stages/spectra/fftw_backend.hpp"
-#include "pipeline/stages/spectra/opencl_backend.hpp"
+#include "pipeline/compute/launch.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -113,7 +111,8 @@ std::shared_ptr<fft::Device> open_device(const DeviceChoice& choice) {
         if (!device)
             return nullptr;
         return std::make_shared<fft::Device>(
-            *device, fft::DeviceOptions{.tuning = choice.portable ? fft::Tuning::portable : fft::Tuning::best});
+            *device, fft::DeviceOptions{.tuning = choice.portable ? fft::Tuning::portable : fft::Tuning::best,
+                                        .pacer = choice.pacer});
     });
 }
 
@@ -124,9 +123,13 @@ std::shared_ptr<fft::Device> open_opencl_device(DeviceChoice choice, std::string
     return open_device(choice);
 }
 
-std::unique_ptr<Backend> open_backend(const DeviceChoice& choice) {
+Backend Backend::on(std::shared_ptr<fft::Device> device) {
+    return {device->name(), std::move(device)};
+}
+
+Backend open_backend(const DeviceChoice& choice) {
     const std::shared_ptr<fft::Device> device = open_device(choice);
-    return device ? make_opencl_backend(device) : make_fftw_backend();
+    return device ? Backend::on(device) : Backend{};
 }
 
 std::size_t available_cores() {

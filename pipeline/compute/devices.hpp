@@ -1,9 +1,15 @@
 #pragma once
 
-#include "pipeline/stages/spectra/spectra_stage.hpp"
-
+#include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
 #include <vector>
+
+namespace ozma::fft {
+class Device;
+class Pacer;
+} // namespace ozma::fft
 
 namespace ozma {
 
@@ -15,8 +21,19 @@ struct DeviceChoice {
         all, ///< every GPU, for a search; else as `automatic`
     };
     Kind kind = Kind::automatic;
-    std::optional<std::size_t> index{}; ///< into list_devices(); the best if empty
-    bool portable = false;              ///< keep to the limits that the device reports
+    std::optional<std::size_t> index{};  ///< into list_devices(); the best if empty
+    bool portable = false;               ///< keep to the limits that the device reports
+    std::shared_ptr<fft::Pacer> pacer{}; ///< if set, it slices the launches, as a guest on a desktop must
+};
+
+/// Where stages do their arithmetic: on an OpenCL device, or else on the host.
+struct Backend {
+    std::string name = "FFTW";
+    std::shared_ptr<fft::Device> device{};
+
+    static Backend on(std::shared_ptr<fft::Device> device);
+    /// The host, for work that has no FFT in it.
+    static Backend without_fft() { return {"the CPU"}; }
 };
 
 struct DeviceDescription {
@@ -44,7 +61,7 @@ std::shared_ptr<fft::Device> open_device(const DeviceChoice& choice);
 /// message that refuses the CPU.
 std::shared_ptr<fft::Device> open_opencl_device(DeviceChoice choice, std::string_view purpose);
 
-std::unique_ptr<Backend> open_backend(const DeviceChoice& choice);
+Backend open_backend(const DeviceChoice& choice);
 
 /// The cores that this process may use.
 std::size_t available_cores();

@@ -12,6 +12,15 @@ public:
     using std::runtime_error::runtime_error;
     InputError(const std::filesystem::path& file, const std::string& cause)
         : std::runtime_error(file.string() + ": " + cause) {}
+
+    /// A copy that blames one of the job's keys. A message that names the option's flag needs none of this.
+    [[nodiscard]] InputError about(std::string its_key) const {
+        InputError copy = *this;
+        copy.key = std::move(its_key);
+        return copy;
+    }
+
+    std::string key;
 };
 
 /// Does `work`, and puts the name of `file` before any InputError from it.
@@ -20,7 +29,7 @@ auto with_file_context(const std::filesystem::path& file, Work work) {
     try {
         return work();
     } catch (const InputError& error) {
-        throw InputError(file, error.what());
+        throw InputError(file, error.what()).about(error.key);
     }
 }
 

@@ -44,6 +44,13 @@ inline std::string counted(std::uint64_t count, std::string_view noun) {
     return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
 }
 
+/// Appends those of `more` that the list lacks.
+inline void add_once(std::vector<std::string>& list, const std::vector<std::string>& more) {
+    for (const std::string& item : more)
+        if (std::ranges::count(list, item) == 0)
+            list.push_back(item);
+}
+
 /// The trimmed fields between separators. There is always one.
 inline std::vector<std::string_view> split(std::string_view text, char separator) {
     std::vector<std::string_view> fields;
@@ -64,11 +71,16 @@ std::string list_names(const Table& table) {
 }
 
 template <typename Table>
-auto value_named(const Table& table, std::string_view name) {
+const auto& row_named(const Table& table, std::string_view name) {
     for (const auto& row : table)
         if (row.name == lower_case(name))
-            return row.value;
+            return row;
     throw InputError("'" + std::string(name) + "' is not one of: " + list_names(table));
+}
+
+template <typename Table>
+auto value_named(const Table& table, std::string_view name) {
+    return row_named(table, name).value;
 }
 
 template <typename Table, typename T>

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "fft/pause.hpp"
-
+#include "pipeline/core/run_control.hpp"
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -16,29 +16,31 @@ namespace ozma {
 struct Parallelism {
     std::size_t threads = 1;
     std::size_t lookahead = 1; ///< tasks that may be begun but not yet taken, which bounds the memory for results
+    /// If set, it stands in for `lookahead`: how many results must have been taken before a task may begin.
+    std::function<std::uint64_t(std::uint64_t task)> taken_before{};
 };
 
 namespace detail {
 
-template <typename Result>
+template <typename Outcome>
 class OrderedResults {
 public:
-    OrderedResults(std::uint64_t tasks, std::size_t lookahead) : tasks_(tasks), lookahead_(lookahead) {}
+    OrderedResults(std::uint64_t tasks, const Parallelism& parallelism) : tasks_(tasks), parallelism_(parallelism) {}
 
     std::optional<std::uint64_t> claim() {
-        fft::pause_point();
+        RunControl::check_in();
         std::unique_lock lock(mutex_);
-        room_.wait(lock, [&] { return failure_ || claimed_ == tasks_ || claimed_ < taken_ + lookahead_; });
+        room_.wait(lock, [&] { return failure_ || claimed_ == tasks_ || may_begin(claimed_); });
         return failure_ || claimed_ == tasks_ ? std::nullopt : std::optional(claimed_++);
     }
 
-    void deliver(std::uint64_t task, Result result) {
+    void deliver(std::uint64_t task, Outcome result) {
         const std::lock_guard lock(mutex_);
         results_.emplace(task, std::move(result));
         ready_.notify_one();
     }
 
-    Result take() {
+    Outcome take() {
         std::unique_lock lock(mutex_);
         ready_.wait(lock, [&] { return failure_ || results_.contains(taken_); });
         if (failure_)
@@ -62,11 +64,16 @@ public:
     }
 
 private:
+    [[nodiscard]] bool may_begin(std::uint64_t task) const {
+        return parallelism_.taken_before ? taken_ >= parallelism_.taken_before(task)
+                                         : task < taken_ + parallelism_.lookahead;
+    }
+
     std::uint64_t tasks_;
-    std::size_t lookahead_;
+    const Parallelism& parallelism_;
     std::uint64_t claimed_ = 0;
     std::uint64_t taken_ = 0;
-    std::map<std::uint64_t, Result> results_;
+    std::map<std::uint64_t, Outcome> results_;
     std::exception_ptr failure_;
     std::mutex mutex_;
     std::condition_variable room_;
@@ -79,10 +86,11 @@ private:
 /// Each thread calls `make_worker()` once, then `worker(task)`. The first exception stops all and is rethrown.
 /// If `take` returns a bool, false ends the run early.
 template <typename MakeWorker, typename Take>
-void run_in_order(std::uint64_t tasks, Parallelism parallelism, MakeWorker make_worker, Take take) {
-    using Result = decltype(make_worker()(tasks));
-    detail::OrderedResults<Result> results(tasks, parallelism.lookahead);
-    const auto work = [&] {
+void run_in_order(std::uint64_t tasks, const Parallelism& parallelism, MakeWorker make_worker, Take take) {
+    using Outcome = decltype(make_worker()(tasks));
+    detail::OrderedResults<Outcome> results(tasks, parallelism);
+    const auto work = [&, control = RunControl::current()] {
+        const RunControl::Scope scope(control);
         try {
             auto worker = make_worker();
             while (const std::optional<std::uint64_t> task = results.claim())
@@ -114,7 +122,7 @@ template <typename Work>
 void run_all(std::size_t tasks, std::size_t threads, Work work) {
     if (threads == 1 || tasks == 1) {
         for (std::size_t task = 0; task < tasks; ++task) {
-            fft::pause_point();
+            RunControl::check_in();
             work(task);
         }
         return;

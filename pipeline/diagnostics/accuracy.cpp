@@ -3,7 +3,7 @@
 #include "fft/power_plan.hpp"
 #include "pipeline/diagnostics/device_batch.hpp"
 #include "pipeline/stages/spectra/fftw_power.hpp"
-#include "pipeline/stages/spectra/opencl_backend.hpp"
+#include "pipeline/stages/spectra/spectra_stage.hpp"
 #include "pipeline/stages/spectra/test_input.hpp"
 #include "pipeline/stream/window.hpp"
 
@@ -47,12 +47,13 @@ Accuracy measure_power(const std::shared_ptr<fft::Device>& device, const fft::Tr
     const fft::Band band =
         transform.format.complex ? fft::Band{transform.size / 2, transform.size} : fft::Band{0, transform.size / 2};
     const SpectraSpec spec = TestRequest::spec_for(transform, band, batch.value_or(test_frames(transform)));
-    const std::unique_ptr<SpectraStage> engine = make_opencl_backend(device)->make_engine(spec);
-    const TestRequest test(spec, *engine);
+    SampleBuffer buffer(Backend::on(device), spec.buffer_bytes());
+    const std::unique_ptr<SpectraStage> stage = make_device_spectra(*device, spec, buffer);
+    const TestRequest test(spec, buffer);
 
-    const Power found = engine->power(test.request());
+    const Power found = stage->power(test.request());
     FftwPower<double> reference(spec);
-    const Power expected = reference.power(engine->samples(), test.request());
+    const Power expected = reference.power(buffer.on_host(), test.request());
     return {describe(fft::PowerPlan(*device, transform, band).layout()),
             worse(relative_error(found.rows, expected.rows), relative_error(found.peaks, expected.peaks))};
 }

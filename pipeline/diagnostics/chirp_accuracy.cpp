@@ -66,7 +66,7 @@ Accuracy measure_chirps(fft::Device& device, fft::Transform transform) {
                                  .weights = device.make_buffer(weights),
                                  .powers = device.make_buffer(powers),
                                  .peaks = device.make_buffer(peaks)};
-    const cl::CommandQueue queue = device.make_queue();
+    const fft::Queue queue = device.make_queue();
     fill_with_nan(queue, batch.powers);
     fft::DetectPlan plan(device, transform);
     plan.enqueue(queue, batch);

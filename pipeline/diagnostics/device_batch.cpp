@@ -17,7 +17,7 @@ fft::Buffers handles(const std::vector<cl::Buffer>& buffers) {
 
 } // namespace
 
-void fill_with_nan(const cl::CommandQueue& queue, const cl::Buffer& buffer) {
+void fill_with_nan(const fft::Queue& queue, const cl::Buffer& buffer) {
     queue.enqueueFillBuffer(buffer, cl_uint{0xFFFFFFFF}, 0, buffer.getInfo<CL_MEM_SIZE>());
 }
 

@@ -5,7 +5,7 @@
 namespace ozma {
 
 /// So that a float that is not written afterwards shows.
-void fill_with_nan(const cl::CommandQueue& queue, const cl::Buffer& buffer);
+void fill_with_nan(const fft::Queue& queue, const cl::Buffer& buffer);
 
 /// Samples on a device, with room for their spectra.
 class DeviceBatch {
@@ -19,7 +19,7 @@ public:
 
     [[nodiscard]] const Frames& frames() const { return frames_; }
 
-    cl::CommandQueue queue;
+    fft::Queue queue;
     std::vector<cl::Buffer> input; ///< one, or two if the imaginary parts are apart
     std::vector<cl::Buffer> output;
     fft::Batch batch;

@@ -1,9 +1,9 @@
 #include "pipeline/diagnostics/speed.hpp"
 
-#include "pipeline/compute/twin_buffer.hpp"
+#include "pipeline/compute/buffers.hpp"
 #include "pipeline/core/number.hpp"
-#include "pipeline/search/peaks/lane_scanner.hpp"
 #include "pipeline/stages/spectra/fftw_power.hpp"
+#include "pipeline/stages/spectra/spectra_stage.hpp"
 #include "pipeline/stages/spectra/test_input.hpp"
 
 #include <algorithm>
@@ -13,18 +13,18 @@
 namespace ozma {
 namespace {
 
-double seconds_per_frame(const cl::CommandQueue& queue, std::size_t frames, const std::function<void()>& launch) {
+double seconds_per_frame(const fft::Queue& queue, std::size_t frames, const std::function<void()>& launch) {
     return seconds_per_launch(launch, [&] { queue.finish(); }) / to_double(frames);
 }
 
 double seconds_to_copy(const fft::Device& device, const cl::Buffer& buffer) {
     const std::size_t bytes = buffer.getInfo<CL_MEM_SIZE>();
     const cl::Buffer copy = device.make_buffer(bytes);
-    const cl::CommandQueue queue = device.make_queue();
+    const fft::Queue queue = device.make_queue();
     return seconds_per_frame(queue, 1, [&] { queue.enqueueCopyBuffer(buffer, copy, 0, 0, bytes); });
 }
 
-double error_of(const cl::CommandQueue& queue, const cl::Buffer& buffer, std::span<const float> expected) {
+double error_of(const fft::Queue& queue, const cl::Buffer& buffer, std::span<const float> expected) {
     std::vector<float> found(expected.size());
     queue.enqueueReadBuffer(buffer, CL_TRUE, 0, expected.size_bytes(), found.data());
     return relative_error(found, expected);
@@ -75,7 +75,7 @@ double copy_seconds_per_frame(const fft::Device& device, const DeviceBatch& batc
 
 TransferSpeed time_with_transfers(fft::Device& device, const Frames& frames) {
     const fft::Transform& transform = frames.transform;
-    const cl::CommandQueue queue = device.make_queue();
+    const fft::Queue queue = device.make_queue();
     TwinBuffer<std::byte> samples(device, queue, transform.input_bytes(frames.count));
     TwinBuffer<std::complex<float>> spectra(device, queue, frames.count * transform.frame_samples());
     std::ranges::copy(frames.samples.first(samples.on_host().size()), samples.on_host().begin());
@@ -144,7 +144,7 @@ PeaksBatch::PeaksBatch(const fft::Device& device, const fft::Transform& transfor
 
 Speed PeaksBatch::time(fft::Device& device, const std::optional<fft::Layout>& layout) const {
     fft::PowerPlan plan(device, transform_, band_, {.layout = layout});
-    const cl::CommandQueue queue = device.make_queue();
+    const fft::Queue queue = device.make_queue();
     for (const cl::Buffer& result : {batch_.rows, batch_.peaks})
         fill_with_nan(queue, result);
     const double seconds = seconds_per_frame(queue, batch_.frames, [&] { plan.enqueue(queue, batch_); });

@@ -170,7 +170,7 @@ std::optional<Format> format_from_extension(const fs::path& path) {
 
 std::unique_ptr<Recording> open_recording(const InputSettings& settings, const PipeSettings& pipe) {
     if (settings.files.empty())
-        throw InputError("no input; name a recording");
+        throw InputError("no input; name a recording").about("input");
     const std::vector<fs::path> paths = spell_out(settings);
     std::vector<std::optional<File>> opened(paths.size());
     for (const bool pipes : {false, true}) // so that a missing file is noticed before a pipe is read

@@ -19,6 +19,11 @@ herr_t keep_cause(hid_t stack, void* /*unused*/) {
 
 } // namespace
 
+std::unique_lock<std::recursive_mutex> hold_hdf5() {
+    static std::recursive_mutex mutex;
+    return std::unique_lock(mutex);
+}
+
 H5::FileAccPropList unlocked_access() {
     H5::FileAccPropList access;
     H5Pset_file_locking(access.getId(), false, true);

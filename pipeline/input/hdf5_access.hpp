@@ -3,12 +3,16 @@
 
 #include <H5Cpp.h>
 
+#include <mutex>
 #include <optional>
 #include <string>
 
 namespace ozma {
 
-/// Takes no locks, which many cluster file systems lack. Ozma's own files appear whole, so they need none.
+/// The HDF5 library serves one thread at a time, so every use of it holds this. A thread may hold it more than once.
+[[nodiscard]] std::unique_lock<std::recursive_mutex> hold_hdf5();
+
+/// Takes no file locks, which many cluster file systems lack. Ozma's own files appear whole, so they need none.
 H5::FileAccPropList unlocked_access();
 
 /// From now on this thread's HDF5 errors are not printed, and the cause of the first is kept.

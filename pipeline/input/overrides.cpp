@@ -39,7 +39,8 @@ void choose_encoding(Recording& recording, const InputSettings& settings) {
     if (!has_choice)
         return;
     const Encoding stated = encoding_of(format.is_signed);
-    std::optional<Encoding> evident = Codes(probe_bytes(recording), format.bits).evident_encoding();
+    std::optional<Encoding> evident =
+        recording.can_seek() ? Codes(probe_bytes(recording), format.bits).evident_encoding() : std::nullopt;
     // The user's own --format is obeyed, and so are the formats whose definitions leave no choice.
     const bool is_binding = (settings.format && headerless_samples(*settings.format)) || info.format == Format::vdif ||
                             info.format == Format::setiathome;

@@ -11,20 +11,6 @@ namespace {
 // Floats are read in pieces that are still in the core's cache when they are worked on.
 constexpr std::size_t piece_floats = 32768;
 
-// One NaN or infinity would spread over its whole spectrum, and from there into the sums.
-OZMA_VECTORIZED bool zero_non_finite_floats(std::span<std::byte> bytes) {
-    constexpr std::uint32_t exponent = 0x7F800000;
-    std::uint32_t changes = 0;
-    for (std::size_t i = 0; i < bytes.size() / 4; ++i) {
-        std::uint32_t word = 0;
-        std::memcpy(&word, &bytes[4 * i], 4);
-        const std::uint32_t finite = (word & exponent) == exponent ? 0 : word;
-        changes |= word ^ finite;
-        std::memcpy(&bytes[4 * i], &finite, 4);
-    }
-    return changes != 0;
-}
-
 template <std::size_t Bytes>
 OZMA_VECTORIZED void reverse_words(std::span<std::byte> words) {
     for (std::size_t i = 0; i < words.size() / Bytes; ++i)
@@ -74,6 +60,19 @@ fft::SampleFormat format_for(const Word& word, bool complex) {
 }
 
 } // namespace
+
+OZMA_VECTORIZED bool zero_non_finite_floats(std::span<std::byte> bytes) {
+    constexpr std::uint32_t exponent = 0x7F800000;
+    std::uint32_t changes = 0;
+    for (std::size_t i = 0; i < bytes.size() / 4; ++i) {
+        std::uint32_t word = 0;
+        std::memcpy(&word, &bytes[4 * i], 4);
+        const std::uint32_t finite = (word & exponent) == exponent ? 0 : word;
+        changes |= word ^ finite;
+        std::memcpy(&bytes[4 * i], &finite, 4);
+    }
+    return changes != 0;
+}
 
 PlainRecording::PlainRecording(FileSequence bytes, RecordingInfo described, const fft::SampleFormat& format)
     : bytes_(std::move(bytes)) {
@@ -133,7 +132,7 @@ std::vector<Gap> PlainRecording::read(const ReadRequest& request) const {
 std::vector<std::string> PlainRecording::warnings_from_reading() const {
     if (!met_non_finite_)
         return {};
-    return {"some samples are NaN or infinite, and were taken as zero"};
+    return {std::string(non_finite_warning)};
 }
 
 } // namespace ozma

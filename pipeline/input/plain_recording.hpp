@@ -19,6 +19,12 @@ struct Word {
     bool operator==(const Word&) const = default;
 };
 
+/// One NaN or infinity would spread over its whole spectrum, and from there into the sums. Returns whether there was
+/// any.
+bool zero_non_finite_floats(std::span<std::byte> bytes);
+
+inline constexpr std::string_view non_finite_warning = "some samples are NaN or infinite, and were taken as zero";
+
 /// One channel group of bare samples. Words that the kernels read go to them as they are; others are widened to floats.
 /// NaN and infinity are read as zero.
 class PlainRecording : public Recording {

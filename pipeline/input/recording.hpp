@@ -134,6 +134,10 @@ public:
 
     /// Fills the request, except for the gaps that it returns. Threads may call it at once.
     [[nodiscard]] virtual std::vector<Gap> read(const ReadRequest& request) const = 0;
+    /// Whether reads may come in any order. Otherwise each starts at or after the end of the one before, and only one
+    /// thread reads at a time.
+    [[nodiscard]] virtual bool can_seek() const { return true; }
+
     /// Of what only the samples showed.
     [[nodiscard]] virtual std::vector<std::string> warnings_from_reading() const { return {}; }
 

@@ -75,6 +75,7 @@ std::uint64_t start_fil(DraftFile& file, const FilterbankHeader& header) {
 // HDF5 lays the file out, with the data in one piece that it leaves unwritten. So threads can fill that at once.
 std::uint64_t start_h5(const std::filesystem::path& path, const DraftFile& draft, const FilterbankHeader& header) try {
     const auto held = hold_interrupts(); // or this could bring a removed draft back
+    const auto library = hold_hdf5();
     H5::Exception::dontPrint();
     H5::H5File file(draft.draft_path().string(), H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, unlocked_access());
     H5::Group root = file.openGroup("/");

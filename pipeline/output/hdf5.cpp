@@ -1,6 +1,5 @@
 #include "pipeline/output/hdf5.hpp"
 
-#include "pipeline/core/dispersion.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/input/hdf5_access.hpp"
@@ -8,7 +7,7 @@
 #include "pipeline/output/hdf5_values.hpp"
 #include "pipeline/output/stored_masks.hpp"
 #include "pipeline/output/stored_pictures.hpp"
-#include "pipeline/setiathome/unit.hpp"
+#include "pipeline/search/module.hpp"
 #include "pipeline/storage/unit_label.hpp"
 
 #include <limits>
@@ -27,21 +26,6 @@ auto column_values(const std::vector<Candidate>& candidates, Value value) {
     std::vector<decltype(value(Candidate{}))> values(candidates.size());
     std::ranges::transform(candidates, values.begin(), value);
     return values;
-}
-
-void add_candidates(H5::Group group, const std::vector<Candidate>& candidates) {
-    for (const Column& column : candidate_columns()) {
-        const std::string name(column.name);
-        if (const auto* text = std::get_if<Column::Text>(&column.value))
-            add_texts(group, name, column_values(candidates, *text));
-        else if (const auto* count = std::get_if<Column::Count>(&column.value))
-            add_dataset(group, name, column_values(candidates, *count));
-        else
-            add_dataset(group, name, column_values(candidates, [&](const Candidate& candidate) {
-                            return std::get<Column::Measure>(column.value)(candidate).value_or(
-                                std::numeric_limits<double>::quiet_NaN());
-                        }));
-    }
 }
 
 // Most of a unit's are empty, and volunteers upload them, so those are deflated.
@@ -102,73 +86,14 @@ void add_recording(H5::Group group, const RecordingInfo& info, const std::string
         set_attribute(group, "source", info.source.name);
 }
 
-void add_digest(H5::Group& group, const Digest& digest) {
-    H5::DataSet sums = add_dataset(group, "digest", std::vector(digest.sums.begin(), digest.sums.end()));
-    set_attribute(sums, "squares", digest.squares);
-}
-
 void add_unit(H5::Group group, const StoredUnit& unit) {
     set_attribute(group, "job_id", unit.label.job_id);
     set_attribute(group, "index", unit.label.part.index);
     set_attribute(group, "count", unit.label.part.count);
-    add_dataset(group, "findings", unit.archive, {}, true);
-}
-
-bool has_group(const std::filesystem::path& results, const std::string& name) try {
-    H5::Exception::dontPrint();
-    std::error_code ignored;
-    return is_regular_file(results, ignored) &&
-           H5::H5File(results.string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT, unlocked_access())
-               .nameExists(name);
-} catch (const H5::Exception&) {
-    return false;
-}
-
-void add_drift(H5::Group group, const drift::Outcome& drift) {
-    set_attribute(group, "resolution_hz", drift.resolution_hz);
-    set_attribute(group, "spectrum_s", drift.spectrum_s);
-    set_attribute(group, "smeared", drift.smeared);
-    set_attribute(group, "max_drift_hz_per_s", drift.max_drift_hz_per_s);
-    set_attribute(group, "start_s", drift.start_s);
-    set_attribute(group, "duration_s", drift.duration_s);
-    set_attribute(group, "track_s", drift.track_s);
-    set_attribute(group, "threshold_snr", drift.threshold_snr);
-    std::vector<double> edges_hz;
-    for (const Interval& band : drift.bands_hz)
-        edges_hz.insert(edges_hz.end(), {band.low, band.high});
-    add_dataset(group, "bands_hz", edges_hz, {drift.bands_hz.size(), 2});
-    add_candidates(group.createGroup("left_out"), drift.left_out);
-    add_digest(group, drift.digest);
-}
-
-void add_pulse(H5::Group group, const pulse::Outcome& pulse) {
-    set_attribute(group, "dm_min", pulse.dm.low);
-    set_attribute(group, "dm_max", pulse.dm.high);
-    set_attribute(group, "dm_trials", pulse.dm_trials);
-    set_attribute(group, "sweep_s", pulse.sweep_s);
-    set_attribute(group, "min_width_s", pulse.width_s.low);
-    set_attribute(group, "max_width_s", pulse.width_s.high);
-    if (pulse.period_s) {
-        set_attribute(group, "min_period_s", pulse.period_s->low);
-        set_attribute(group, "max_period_s", pulse.period_s->high);
-    }
-    set_attribute(group, "snr_loss", pulse.snr_loss);
-    set_attribute(group, "threshold_sigma", pulse.threshold_sigma);
-    set_attribute(group, "masked_share", pulse.masked_fraction);
-    set_attribute(group, "searched_s", pulse.searched_s);
-    set_attribute(group, "dispersion_s_hz2", dispersion_s_hz2);
-    add_digest(group, pulse.digest);
-    if (pulse.masks)
-        add_panel(group, "masks", *pulse.masks);
-}
-
-void add_multibeam(H5::Group group, const multibeam::Unit& unit, const multibeam::Outcome& outcome) {
-    set_attribute(group, "pairs", outcome.pairs);
-    set_attribute(group, "spike_thresh", unit.spike_thresh);
-    set_attribute(group, "autocorr_thresh", unit.autocorr_thresh);
-    set_attribute(group, "gauss_peak_power_thresh", unit.gauss_peak_power_thresh);
-    set_attribute(group, "pulse_thresh", unit.pulse_thresh);
-    set_attribute(group, "triplet_thresh", unit.triplet_thresh);
+    State state;
+    unit.store_state(state);
+    H5::Group own = group.createGroup("state");
+    state.write_to(own, true);
 }
 
 void add_provenance(H5::Group group, const SearchResult& result, const std::string& job_yaml) {
@@ -189,10 +114,42 @@ void add_provenance(H5::Group group, const SearchResult& result, const std::stri
 
 } // namespace
 
+void add_candidates(H5::Group group, const std::vector<Candidate>& candidates) {
+    for (const Column& column : candidate_columns()) {
+        const std::string name(column.name);
+        if (const auto* text = std::get_if<Column::Text>(&column.value))
+            add_texts(group, name, column_values(candidates, *text));
+        else if (const auto* count = std::get_if<Column::Count>(&column.value))
+            add_dataset(group, name, column_values(candidates, *count));
+        else
+            add_dataset(group, name, column_values(candidates, [&](const Candidate& candidate) {
+                            return std::get<Column::Measure>(column.value)(candidate).value_or(
+                                std::numeric_limits<double>::quiet_NaN());
+                        }));
+    }
+}
+
+void add_digest(H5::Group& group, const Digest& digest) {
+    H5::DataSet sums = add_dataset(group, "digest", std::vector(digest.sums.begin(), digest.sums.end()));
+    set_attribute(sums, "squares", digest.squares);
+}
+
+bool has_group(const std::filesystem::path& results, const std::string& name) try {
+    const auto held = hold_hdf5();
+    H5::Exception::dontPrint();
+    std::error_code ignored;
+    return is_regular_file(results, ignored) &&
+           H5::H5File(results.string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT, unlocked_access())
+               .nameExists(name);
+} catch (const H5::Exception&) {
+    return false;
+}
+
 // The file is built in memory, because HDF5 does not recover from a failed write.
 std::vector<std::byte> results_hdf5(const SearchResult& result, const std::string& job_yaml,
                                     const StoredUnit* unit) try {
     constexpr std::size_t growth_bytes = std::size_t{1} << 20;
+    const auto held = hold_hdf5();
     H5::Exception::dontPrint();
     H5::FileAccPropList in_memory;
     in_memory.setCore(growth_bytes, false);
@@ -213,13 +170,11 @@ std::vector<std::byte> results_hdf5(const SearchResult& result, const std::strin
     if (unit != nullptr)
         add_unit(root.createGroup("unit"), *unit);
     add_recording(root.createGroup("recording"), result.axes.recording(), result.recording_name);
-    if (result.drift)
-        add_drift(root.createGroup("drift"), *result.drift);
-    if (result.pulse)
-        add_pulse(root.createGroup("pulse"), *result.pulse);
-    if (result.multibeam)
-        add_multibeam(root.createGroup("multibeam"), multibeam::Unit(*result.axes.recording().unit_header),
-                      *result.multibeam);
+    for (const SearchModule& module : search_modules())
+        if (module.write != nullptr && std::ranges::count(result.searches, module.name) > 0) {
+            H5::Group group = root.createGroup(std::string(module.name));
+            module.write(group, result);
+        }
     add_provenance(root.createGroup("provenance"), result, job_yaml);
 
     file.flush(H5F_SCOPE_GLOBAL);
@@ -230,14 +185,6 @@ std::vector<std::byte> results_hdf5(const SearchResult& result, const std::strin
     return bytes;
 } catch (const H5::Exception& error) {
     throw std::runtime_error("results.h5 cannot be made: " + error.getDetailMsg());
-}
-
-bool is_of_pulse_search(const std::filesystem::path& results) {
-    return has_group(results, "pulse") && !is_of_unit(results);
-}
-
-bool is_of_unit(const std::filesystem::path& results) {
-    return has_group(results, "unit");
 }
 
 } // namespace ozma

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "pipeline/output/hdf5_values.hpp"
+#include "pipeline/result/digest.hpp"
 #include "pipeline/result/result.hpp"
 
 namespace ozma {
@@ -13,8 +15,11 @@ inline constexpr int results_format_version = 1;
 std::vector<std::byte> results_hdf5(const SearchResult& result, const std::string& job_yaml,
                                     const StoredUnit* unit = nullptr);
 
-/// These are false also if the file cannot be read.
-bool is_of_pulse_search(const std::filesystem::path& results);
-bool is_of_unit(const std::filesystem::path& results);
+// For a search's own group.
+void add_candidates(H5::Group group, const std::vector<Candidate>& candidates);
+void add_digest(H5::Group& group, const Digest& digest);
+
+/// False also if the file cannot be read.
+bool has_group(const std::filesystem::path& results, const std::string& name);
 
 } // namespace ozma

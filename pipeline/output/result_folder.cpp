@@ -5,9 +5,6 @@
 #include "pipeline/output/report/html.hpp"
 #include "pipeline/output/report/report.hpp"
 #include "pipeline/output/sigmf_annotations.hpp"
-#include "pipeline/search/drift/hit_list.hpp"
-#include "pipeline/search/pulse/pulse_lists.hpp"
-#include "pipeline/setiathome/sah.hpp"
 #include "pipeline/storage/checkpoints.hpp"
 
 namespace ozma {
@@ -36,11 +33,6 @@ bool ResultFolder::has_job() const {
     return is_there(job_path());
 }
 
-// Their formats have no room for a mark of their own.
-bool ResultFolder::has_pulse_lists() const {
-    return is_of_pulse_search(results_path());
-}
-
 void ResultFolder::check_writable() const {
     try {
         const DraftFile trial(nearest_folder() / "ozma");
@@ -51,33 +43,29 @@ void ResultFolder::check_writable() const {
 }
 
 void ResultFolder::check_spares(std::span<const std::filesystem::path> inputs, const SearchSettings& settings) const {
-    for (const std::filesystem::path& path :
-         {results_path(), job_path(), candidates_path(), annotations_path(), heimdall_path(), presto_path()})
+    for (const std::filesystem::path& path : {results_path(), job_path(), candidates_path(), annotations_path()})
         check_is_no_input(path, inputs);
     const std::string advice = "would be replaced; rename it, or choose another folder with -o";
     if (!has_results() && is_there(annotations_path()))
         throw InputError(annotations_path(), advice);
-    for (const std::filesystem::path& path : {heimdall_path(), presto_path()})
-        if (settings.has(Search::pulse) && is_there(path) && !has_pulse_lists())
-            throw InputError(path, advice);
-    if (settings.has(Search::multibeam) && is_there(sah_path()) && !multibeam::is_own_sah(sah_path()))
-        throw InputError(sah_path(), advice);
-    if (settings.has(Search::drift) && is_there(hit_list_path()) && !is_own_hit_list(hit_list_path()))
-        throw InputError(hit_list_path(), advice);
+    for (const SearchModule& module : search_modules())
+        for (const ExtraFile& file : module.files)
+            if (const std::filesystem::path path = path_of(file); is_there(path)) {
+                const bool is_ours = file.is_ours(path);
+                if (is_ours || settings.has(module.name))
+                    check_is_no_input(path, inputs);
+                if (!is_ours && settings.has(module.name))
+                    throw InputError(path, advice);
+            }
 }
 
 void ResultFolder::draft_for_other_programs(const SearchResult& result, bool link,
                                             std::deque<DraftFile>& drafts) const {
     if (result.axes.recording().sigmf)
         drafts.emplace_back(annotations_path()).write(annotated_sigmf(result, link));
-    if (result.multibeam)
-        drafts.emplace_back(sah_path()).write(sah_text(*result.axes.recording().unit_header, *result.multibeam));
-    if (result.drift)
-        drafts.emplace_back(hit_list_path()).write(hit_list(result));
-    if (result.pulse) {
-        drafts.emplace_back(heimdall_path()).write(heimdall_list(result));
-        drafts.emplace_back(presto_path()).write(presto_list(result));
-    }
+    for (const SearchModule* const module : modules_of({.searches = result.searches}))
+        for (const ExtraFile& file : module->files)
+            drafts.emplace_back(path_of(file)).write(file.text(result));
 }
 
 // From the draft of results.h5, which is the first.
@@ -98,14 +86,11 @@ void ResultFolder::draft_report(std::deque<DraftFile>& drafts, const Observer& o
 
 // candidates.csv goes first and comes last, so a folder that has it is never a mix of two results.
 void ResultFolder::remove_earlier(bool link_is_ours) const {
-    if (std::filesystem::remove(candidates_path()) && multibeam::is_own_sah(sah_path()))
-        std::filesystem::remove(sah_path());
-    if (has_pulse_lists()) {
-        std::filesystem::remove(heimdall_path());
-        std::filesystem::remove(presto_path());
-    }
-    if (is_own_hit_list(hit_list_path()))
-        std::filesystem::remove(hit_list_path());
+    const bool held_result = std::filesystem::remove(candidates_path());
+    for (const SearchModule& module : search_modules())
+        for (const ExtraFile& file : module.files) // one that is a result by itself goes only with the rest of its own
+            if ((held_result || file.is_of == nullptr) && file.is_ours(path_of(file)))
+                std::filesystem::remove(path_of(file));
     if (report::is_own_page(report_path()))
         std::filesystem::remove(report_path());
     if (std::filesystem::remove(annotations_path()) && link_is_ours)

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "pipeline/core/observer.hpp"
 #include "pipeline/result/result.hpp"
+#include "pipeline/search/module.hpp"
 #include "pipeline/storage/draft_file.hpp"
 #include "pipeline/storage/output_claim.hpp"
 #include "pipeline/stream/search_settings.hpp"
@@ -22,10 +24,8 @@ public:
     [[nodiscard]] std::filesystem::path results_path() const { return path_ / "results.h5"; }
     [[nodiscard]] std::filesystem::path report_path() const { return path_ / "report.html"; }
     [[nodiscard]] std::filesystem::path annotations_path() const { return path_ / "candidates.sigmf-meta"; }
-    [[nodiscard]] std::filesystem::path sah_path() const { return path_ / "result.sah"; }
-    [[nodiscard]] std::filesystem::path hit_list_path() const { return path_ / "candidates.dat"; }
-    [[nodiscard]] std::filesystem::path heimdall_path() const { return path_ / "candidates.cand"; }
-    [[nodiscard]] std::filesystem::path presto_path() const { return path_ / "candidates.singlepulse"; }
+    [[nodiscard]] std::filesystem::path path_of(const ExtraFile& file) const { return path_ / file.name; }
+
     /// Makes the folder, and keeps other runs out of it while this object lasts. Throws InputError if one is there.
     void claim();
 
@@ -49,7 +49,6 @@ private:
     void draft_for_other_programs(const SearchResult& result, bool link, std::deque<DraftFile>& drafts) const;
     void draft_report(std::deque<DraftFile>& drafts, const Observer& observer) const;
     void remove_earlier(bool link_is_ours) const;
-    [[nodiscard]] bool has_pulse_lists() const;
     [[nodiscard]] std::filesystem::path data_link_path() const { return path_ / "candidates.sigmf-data"; }
 
     std::filesystem::path path_;

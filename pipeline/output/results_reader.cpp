@@ -5,6 +5,8 @@
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/hdf5_values.hpp"
 #include "pipeline/output/result_folder.hpp"
+#include "pipeline/storage/state.hpp"
+#include <fmt/core.h>
 
 namespace ozma {
 namespace {
@@ -13,6 +15,7 @@ constexpr const char* damaged = "is not a result of Ozma's, or is damaged";
 
 template <typename Read>
 auto guarded(Read read) {
+    const auto held = hold_hdf5();
     watch_hdf5_errors();
     try {
         return read();
@@ -64,13 +67,36 @@ ResultsReader::ResultsReader(const std::filesystem::path& path) {
         return std::make_unique<H5::H5File>(path.string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT,
                                             unlocked_access());
     });
+    check_format();
+}
+
+// HDF5 takes two files in memory for the same if they have one name.
+ResultsReader::ResultsReader(std::span<const std::byte> image) {
+    file_ = guarded([&] {
+        const H5::FileAccPropList in_memory;
+        in_memory.setCore(image.size(), false);
+        H5Pset_file_image(in_memory.getId(), const_cast<std::byte*>(image.data()), image.size()); // which copies it
+        return std::make_unique<H5::H5File>(fmt::format("/dev/null/{}", static_cast<const void*>(this)), H5F_ACC_RDONLY,
+                                            H5::FileCreatPropList::DEFAULT, in_memory);
+    });
+    check_format();
+}
+
+void ResultsReader::check_format() const {
     if (text("/", "format") != "ozma results")
         throw InputError(damaged);
     if (number("/", "format_version") > results_format_version)
         throw InputError("is from a later Ozma; upgrade to read it");
 }
 
-ResultsReader::~ResultsReader() = default;
+ResultsReader::~ResultsReader() {
+    const auto held = hold_hdf5();
+    file_.reset();
+}
+
+std::unique_ptr<State> ResultsReader::state(const std::string& group) const {
+    return guarded([&] { return std::make_unique<State>(file_->openGroup(group)); });
+}
 
 std::filesystem::path ResultsReader::file_at(const std::filesystem::path& path) {
     std::error_code ignored;
@@ -83,11 +109,12 @@ void ResultsReader::require(bool sound) {
 }
 
 bool ResultsReader::has(const std::string& object) const {
-    return H5Lexists(file_->getId(), object.c_str(), H5P_DEFAULT) > 0;
+    return guarded([&] { return H5Lexists(file_->getId(), object.c_str(), H5P_DEFAULT) > 0; });
 }
 
 bool ResultsReader::has(const std::string& object, const std::string& attribute) const {
-    return H5Aexists_by_name(file_->getId(), object.c_str(), attribute.c_str(), H5P_DEFAULT) > 0;
+    return guarded(
+        [&] { return H5Aexists_by_name(file_->getId(), object.c_str(), attribute.c_str(), H5P_DEFAULT) > 0; });
 }
 
 double ResultsReader::number(const std::string& object, const std::string& attribute) const {
@@ -149,10 +176,7 @@ std::vector<float> ResultsReader::row(const std::string& dataset, std::size_t in
 
 std::vector<Candidate> ResultsReader::candidates(const std::string& group) const {
     const auto texts_of = [&](const std::string& name) { return texts(group + "/" + name); };
-    const auto numbers_of = [&](const std::string& name) { // the first release had neither of these
-        const bool may_lack = name == "snr" || name == "kurtosis";
-        return may_lack && !has(group + "/" + name) ? std::vector<double>{} : values<double>(group + "/" + name);
-    };
+    const auto numbers_of = [&](const std::string& name) { return values<double>(group + "/" + name); };
     return CandidateColumns{texts_of, numbers_of}.rows();
 }
 

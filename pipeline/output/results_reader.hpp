@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <span>
 
 namespace H5 {
 class H5File;
@@ -15,6 +16,8 @@ namespace ozma {
 class ResultsReader {
 public:
     explicit ResultsReader(const std::filesystem::path& path);
+    /// From the bytes of one.
+    explicit ResultsReader(std::span<const std::byte> image);
     ResultsReader(const ResultsReader&) = delete;
     ResultsReader& operator=(const ResultsReader&) = delete;
     ~ResultsReader();
@@ -41,7 +44,12 @@ public:
     [[nodiscard]] std::vector<float> row(const std::string& dataset, std::size_t index) const;
     [[nodiscard]] std::vector<Candidate> candidates(const std::string& group) const;
 
+    /// What State::write_to() wrote into a group.
+    [[nodiscard]] std::unique_ptr<State> state(const std::string& group) const;
+
 private:
+    void check_format() const;
+
     std::unique_ptr<H5::H5File> file_;
 };
 

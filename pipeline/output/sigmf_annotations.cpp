@@ -44,7 +44,7 @@ Json annotation(const SearchResult& result, const Candidate& candidate, IndexRan
     const SigmfOrigin& origin = *axes.recording().sigmf;
     const double direction = axes.bin_step_hz(candidate.subband) < 0 ? -1 : 1;
     const bool track = candidate.kind == Kind::drift;
-    const double bin_hz = track ? result.drift->resolution_hz : std::abs(axes.bin_step_hz());
+    const double bin_hz = track ? result.track_bin_hz.value() : std::abs(axes.bin_step_hz());
     const double baseband_hz =
         track ? direction * (candidate.frequency_hz - axes.frequency_hz(candidate.subband, axes.zero_bin().value()))
               : (to_double(candidate.bin) - to_double(axes.zero_bin().value())) * bin_hz;

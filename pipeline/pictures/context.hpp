@@ -1,10 +1,14 @@
 #pragma once
 
+#include "pipeline/compute/memory_plan.hpp"
+#include "pipeline/core/threads.hpp"
+#include "pipeline/result/candidate.hpp"
 #include "pipeline/result/picture.hpp"
 #include "pipeline/stream/axes.hpp"
 #include "pipeline/stream/search_settings.hpp"
+#include <set>
 
-namespace ozma::pictures {
+namespace ozma {
 
 /// A recording, and how it was searched.
 struct PictureContext {
@@ -12,18 +16,21 @@ struct PictureContext {
     const SearchSettings& settings;
     std::optional<StoredNoise> noise; ///< of stored spectra
     Observer observer{};
+    bool is_exhaustive = true; ///< every picture is made, however long that takes
 
     /// What all threads together may take. The result is in memory too.
     [[nodiscard]] std::uint64_t memory_bytes() const {
-        return settings.execution.memory_bytes.value_or(MemoryNeeds{}.usual_limit) / 3;
+        return settings.execution.memory_bytes.value_or(default_memory_bytes) / 3;
     }
 
     [[nodiscard]] Parallelism parallelism(std::uint64_t thread_bytes) const {
-        const std::size_t threads = std::clamp<std::uint64_t>(memory_bytes() / thread_bytes, 1,
-                                                              settings.execution.threads.value_or(available_cores()));
+        const std::size_t threads =
+            std::clamp<std::uint64_t>(memory_bytes() / thread_bytes, 1, settings.execution.cores());
         return {threads, 2 * threads};
     }
 };
+
+namespace pictures {
 
 /// What a picture would take.
 struct Effort {
@@ -31,4 +38,22 @@ struct Effort {
     std::uint64_t thread_bytes = 0;
 };
 
-} // namespace ozma::pictures
+/// What is left to spend on one search's pictures, each of which reads the recording for itself.
+class Budget {
+public:
+    /// Allows the work of so many passes over the samples. Keeps a reference to the context.
+    Budget(const PictureContext& context, const Axes& axes, double passes);
+
+    [[nodiscard]] double work() const { return work_; }
+    /// Spends the effort if it may. The first picture of a kind is made however long it takes.
+    bool allows(Kind kind, const Effort& effort);
+
+private:
+    const PictureContext& context_;
+    double work_;
+    double spent_ = 0; // by each thread
+    std::set<Kind> made_;
+};
+
+} // namespace pictures
+} // namespace ozma

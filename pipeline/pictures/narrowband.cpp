@@ -4,6 +4,7 @@
 #include "pipeline/result/places.hpp"
 
 #include <fmt/core.h>
+#include <map>
 
 namespace ozma::pictures {
 namespace {
@@ -48,6 +49,26 @@ std::vector<Panel> track_panels(const Zoom& zoom) {
     return {recorded, following.canvas.powers("Drift removed"),
             following.canvas.with_rows(1).powers("Summed along the track"),
             power_over_time(following.canvas, "Power along the track")};
+}
+
+Picture picture_of(const Axes& axes, const Zoom& zoom, const Candidate& candidate) {
+    const Canvas& still = zoom.still.canvas;
+    Picture picture{.caption = fmt::format("From {} {} of {}, in bins of {}.", zoom.still.spectra,
+                                           zoom.still.spectra == 1 ? "spectrum" : "spectra",
+                                           with_prefix(axes.spectrum_s(), "s"), with_prefix(bin_width_hz(axes), "Hz")),
+                    .panels = {}};
+    if (zoom.following) {
+        picture.panels = track_panels(zoom);
+        picture.caption += " The dashed lines flank the track.";
+        return picture;
+    }
+    if (still.y.cells > 1) // otherwise the mean spectrum shows it all
+        picture.panels = {still.powers("Waterfall"), power_over_time(still, "Power at its frequency")};
+    if (candidate.kind == Kind::spike) {
+        const Canvas own = still.with_only_row(still.y.nearest_cell(candidate.time_s));
+        picture.panels.insert(picture.panels.begin(), own.powers("Spectrum at its time"));
+    }
+    return picture;
 }
 
 } // namespace
@@ -110,24 +131,26 @@ Zoom track_zoom(const Axes& axes, const Candidate& track, std::size_t subband, d
     return zoom;
 }
 
-Picture picture_of(const Axes& axes, const Zoom& zoom, const Candidate& candidate) {
-    const Canvas& still = zoom.still.canvas;
-    Picture picture{.caption = fmt::format("From {} {} of {}, in bins of {}.", zoom.still.spectra,
-                                           zoom.still.spectra == 1 ? "spectrum" : "spectra",
-                                           with_prefix(axes.spectrum_s(), "s"), with_prefix(bin_width_hz(axes), "Hz")),
-                    .panels = {}};
-    if (zoom.following) {
-        picture.panels = track_panels(zoom);
-        picture.caption += " The dashed lines flank the track.";
-        return picture;
-    }
-    if (still.y.cells > 1) // otherwise the mean spectrum shows it all
-        picture.panels = {still.powers("Waterfall"), power_over_time(still, "Power at its frequency")};
-    if (candidate.kind == Kind::spike) {
-        const Canvas own = still.with_only_row(still.y.nearest_cell(candidate.time_s));
-        picture.panels.insert(picture.panels.begin(), own.powers("Spectrum at its time"));
-    }
-    return picture;
+void Zooms::add(std::size_t row, const Candidate& candidate, Zoom zoom) {
+    Effort effort = effort_of(axes_, zoom);
+    effort.work = needs_own_spectra(axes_, zoom) ? effort.work : 0;
+    if (budget_.allows(candidate.kind, effort))
+        entries_.push_back({row, &candidate, std::move(zoom)});
+}
+
+std::vector<Picture> Zooms::paint_all() {
+    std::map<std::size_t, std::vector<Zoom*>> sharing;
+    for (Entry& entry : entries_)
+        if (needs_own_spectra(axes_, entry.zoom))
+            paint(context_, axes_, std::array{&entry.zoom});
+        else
+            sharing[entry.zoom.subband].push_back(&entry.zoom);
+    for (const auto& [subband, zooms] : sharing)
+        paint(context_, axes_, zooms);
+    std::vector<Picture> pictures;
+    for (const Entry& entry : entries_)
+        pictures.emplace_back(picture_of(axes_, entry.zoom, *entry.candidate)).candidate = entry.row;
+    return pictures;
 }
 
 } // namespace ozma::pictures

@@ -22,7 +22,28 @@ std::size_t subband_for(const Axes& axes, const Candidate& track);
 inline constexpr std::size_t recorded_panel = 0;
 inline constexpr std::size_t summed_panel = 2;
 
-/// From a painted zoom of any of the three.
-Picture picture_of(const Axes& axes, const Zoom& zoom, const Candidate& candidate);
+/// Gathers zooms on one set of axes and paints them, so that those of a subband share its spectra.
+class Zooms {
+public:
+    /// Keeps references to its arguments, and to the candidates.
+    Zooms(const PictureContext& context, const Axes& axes, Budget& budget)
+        : context_(context), axes_(axes), budget_(budget) {}
+
+    /// Leaves it out if the budget does not allow it.
+    void add(std::size_t row, const Candidate& candidate, Zoom zoom);
+    std::vector<Picture> paint_all();
+
+private:
+    struct Entry {
+        std::size_t row;
+        const Candidate* candidate;
+        Zoom zoom;
+    };
+
+    const PictureContext& context_;
+    const Axes& axes_;
+    Budget& budget_;
+    std::vector<Entry> entries_;
+};
 
 } // namespace ozma::pictures

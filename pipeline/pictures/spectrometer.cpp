@@ -76,7 +76,7 @@ bool Spectrometer::load(std::uint64_t first_sample) {
     return true;
 }
 
-Slice Spectrometer::transformed(std::optional<fft::Chirp> chirp) {
+SpectrumView Spectrometer::transformed(std::optional<fft::Chirp> chirp) {
     const std::span<std::complex<float>> input = samples_of(fftw_->input());
     const std::size_t first_index = bins_.first - static_cast<std::size_t>(origin_); // modulo the size
     powers_.assign(bins_.size(), 0);
@@ -95,18 +95,19 @@ Slice Spectrometer::transformed(std::optional<fft::Chirp> chirp) {
     return {powers_, axes_.frequency_hz(subband_, bins_.first), axes_.bin_step_hz(subband_)};
 }
 
-Slice Spectrometer::plain() {
-    return fftw_ ? transformed({}) : Slice{stored_, axes_.frequency_hz(subband_, 0), axes_.bin_step_hz(subband_)};
+SpectrumView Spectrometer::plain() {
+    return fftw_ ? transformed({})
+                 : SpectrumView{stored_, axes_.frequency_hz(subband_, 0), axes_.bin_step_hz(subband_)};
 }
 
-Slice Spectrometer::following(double frequency_hz, double drift_hz_per_s) {
+SpectrumView Spectrometer::following(double frequency_hz, double drift_hz_per_s) {
     if (!fftw_)
         return plain();
     // The signal is also moved to the middle of its bin, where none of it is lost.
     const double bin = bin_at(axes_, subband_, frequency_hz);
     const double fraction = bin - std::round(bin);
     const double crossed_bins = drift_hz_per_s * axes_.spectrum_s() / axes_.bin_step_hz(subband_);
-    Slice slice = transformed(
+    SpectrumView slice = transformed(
         fft::dechirp(crossed_bins / to_double(size_ * size_), (fraction - crossed_bins / 2) / to_double(size_)));
     slice.first_hz += fraction * slice.step_hz;
     return slice;

@@ -8,7 +8,7 @@
 namespace ozma::pictures {
 
 /// Neighbouring bins of a spectrum, summed over polarizations.
-struct Slice {
+struct SpectrumView {
     std::span<const float> powers;
     double first_hz = 0;
     double step_hz = 0;
@@ -26,12 +26,12 @@ public:
     bool load(std::uint64_t first_sample);
 
     // A slice lasts until the next call.
-    Slice plain();
+    SpectrumView plain();
     /// With a signal held still that has this frequency in the spectrum's middle. Stored spectra stay as they are.
-    Slice following(double frequency_hz, double drift_hz_per_s);
+    SpectrumView following(double frequency_hz, double drift_hz_per_s);
 
 private:
-    Slice transformed(std::optional<fft::Chirp> chirp);
+    SpectrumView transformed(std::optional<fft::Chirp> chirp);
 
     const Axes& axes_;
     std::size_t subband_;

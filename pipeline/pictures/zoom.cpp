@@ -1,5 +1,6 @@
 #include "pipeline/pictures/zoom.hpp"
 
+#include "pipeline/core/threads.hpp"
 #include "pipeline/pictures/spectrometer.hpp"
 
 #include <map>
@@ -14,7 +15,7 @@ struct Stroke {
     std::vector<Cell> cells;
 };
 
-Stroke stroke_on(View& view, const Slice& slice, double time_s) {
+Stroke stroke_on(View& view, const SpectrumView& slice, double time_s) {
     const Scale& x = view.canvas.x;
     Stroke stroke{&view, view.canvas.y.nearest_cell(time_s), std::vector<Cell>(x.cells)};
     const double bin_hz = std::abs(slice.step_hz);
@@ -59,7 +60,7 @@ std::vector<Stroke> strokes_of(std::span<const SharedFrame> frames, Spectrometer
     for (const auto& [frame, zooms] : frames) {
         if (!spectrometer.load(frame.first_sample))
             continue;
-        const Slice plain = spectrometer.plain();
+        const SpectrumView plain = spectrometer.plain();
         for (Zoom* const zoom : zooms)
             strokes.push_back(stroke_on(zoom->still, plain, frame.middle_s));
         for (Zoom* const zoom : zooms)

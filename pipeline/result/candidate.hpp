@@ -62,4 +62,7 @@ struct Candidate {
     bool operator==(const Candidate&) const = default;
 };
 
+class State;
+void store(State& state, Candidate& it);
+
 } // namespace ozma

@@ -1,7 +1,7 @@
 #include "pipeline/result/waterfall.hpp"
 
 #include "pipeline/core/number.hpp"
-#include "pipeline/storage/archive.hpp"
+#include "pipeline/storage/state.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -67,6 +67,12 @@ void Waterfall::add(const Waterfall& other) {
             spectra_[row] += other.spectra_[row];
             add_to(sums_[row], other.sums_[row]);
         }
+}
+
+void Waterfall::store(State& state) {
+    const std::size_t rows = spectra_.size();
+    state("sums", sums_)("spectra", spectra_);
+    require_valid(sums_.size() == rows && spectra_.size() == rows);
 }
 
 std::vector<float> Waterfall::means(double offset) const {

@@ -4,7 +4,7 @@
 
 namespace ozma {
 
-class Archive;
+class State;
 
 /// Power summed over some consecutive spectra of one subband, and over its polarizations.
 struct WaterfallStrip {
@@ -36,7 +36,7 @@ public:
     void add(const WaterfallStrip& strip);
     /// Throws InputError if it has another shape.
     void add(const Waterfall& other);
-    void transfer(Archive& archive);
+    void store(State& state);
 
     /// [subband][row][column]: mean power per sample, NaN where there are no data. `offset` is taken off.
     [[nodiscard]] std::vector<float> means(double offset) const;

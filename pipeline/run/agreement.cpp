@@ -13,7 +13,6 @@ namespace {
 constexpr double power_tolerance = 1e-3;
 // Where noise is not white, a search raises its thresholds by a little more than it lowers the sigmas.
 constexpr double threshold_reach = 1.1;
-constexpr double unstated_threshold_sigma = 7; // for results from before thresholds were stored
 constexpr std::size_t matches_per_strong_tie = 100;
 constexpr std::size_t most_differences = 20;
 
@@ -158,9 +157,7 @@ private:
         if (candidate.kind != Kind::drift &&
             candidate.drift_hz_per_s) // MultiBeam's, whose kind another search may share
             threshold = 0;
-        const bool unstated = results_[0]->threshold_sigmas.empty() && results_[1]->threshold_sigmas.empty();
-        return candidate.sigma < std::max(reach * threshold.value_or(unstated ? unstated_threshold_sigma : 0),
-                                          (1 + power_tolerance) * weakest_kept);
+        return candidate.sigma < std::max(reach * threshold.value_or(0), (1 + power_tolerance) * weakest_kept);
     }
 
     std::array<const Comparable*, 2> results_;
@@ -200,16 +197,13 @@ void compare_summaries(const Comparable& a, const Comparable& b, std::vector<std
         if (const std::size_t count = powers_that_differ(a.*powers, b.*powers, a.valid_spectra.size()); count > 0)
             lines.push_back(fmt::format("their {} differ in {} of {} values", name, count, (a.*powers).size()));
 
-    const auto differ = [&](const std::optional<Digest>& x, const std::optional<Digest>& y) {
-        return x && y ? !x->agrees_with(*y) : x.has_value() != y.has_value();
-    };
-    const auto has_tracks = [](const Comparable& one) {
-        return !one.left_out.empty() || std::ranges::count(one.candidates, Kind::drift, &Candidate::kind) > 0;
-    };
-    if (!(has_tracks(a) && has_tracks(b)) && differ(a.drift_digest, b.drift_digest))
-        lines.emplace_back("their digests of the drift search's tracks differ, or one has none");
-    if (differ(a.pulse_digest, b.pulse_digest))
-        lines.emplace_back("their digests of the pulse search's trials differ, or one has none");
+    std::map<std::string, Comparable::WorkDigest> all = a.digests;
+    all.insert(b.digests.begin(), b.digests.end());
+    for (const auto& [name, own] : all)
+        if (const auto other = b.digests.find(name);
+            other == b.digests.end() || !a.digests.contains(name) ||
+            ((own.holds || other->second.holds) && !own.digest.agrees_with(other->second.digest)))
+            lines.push_back("their digests of " + name + " differ, or one has none");
 }
 
 } // namespace

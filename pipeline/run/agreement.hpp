@@ -1,7 +1,7 @@
 // Whether two results of one job differ by more than rounding explains. docs/units.md gives the rules.
 #pragma once
 
-#include "pipeline/run/comparable.hpp"
+#include "pipeline/output/comparable.hpp"
 
 namespace ozma {
 

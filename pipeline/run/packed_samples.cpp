@@ -20,7 +20,7 @@ public:
             try {
                 ArchiveReader reader(samples_kind, *file_);
                 UnitLabel own;
-                reader(own);
+                reader.transfer(own);
                 if (own != label || reader.stored_checksum() != checksum)
                     throw InputError("holds the samples of " + (own == label ? "another split" : own.description()));
                 read_planes(reader);
@@ -60,19 +60,19 @@ private:
     };
 
     void read_planes(ArchiveReader& reader) {
-        reader(info);
+        reader.transfer(info);
         channel_groups_.resize(info.channel_groups);
         for (ChannelGroup& channel_group : channel_groups_) {
-            reader(channel_group.extents);
+            reader.transfer(channel_group.extents);
             for (const IndexRange& extent : channel_group.extents) {
                 channel_group.offsets.push_back(reader.offset());
                 reader.skip(extent.size());
             }
-            reader(channel_group.lost);
+            reader.transfer(channel_group.lost);
             require_valid(std::ranges::is_sorted(channel_group.extents, {}, &IndexRange::end) &&
                           std::ranges::is_sorted(channel_group.lost, {}, &IndexRange::end));
         }
-        reader(warnings_);
+        reader.transfer(warnings_);
     }
 
     std::optional<File> file_;
@@ -86,13 +86,13 @@ std::uint32_t pack_samples(const Recording& recording, const Extents& extents, U
                            ArchiveWriter::Sink sink) {
     ArchiveWriter writer(samples_kind, std::move(sink));
     RecordingInfo info = recording.info;
-    writer(label, info);
+    writer.transfer(label, info);
     const std::size_t step = info.group_bytes(info.step_bits() % 8 == 0 ? 1 : 8);
     std::vector<std::byte> block;
     for (std::size_t channel_group = 0; channel_group < info.channel_groups; ++channel_group) {
         std::vector<IndexRange> ranges = extents.of(channel_group);
         std::vector<IndexRange> lost;
-        writer(ranges);
+        writer.transfer(ranges);
         for (const IndexRange& range : ranges)
             for (std::uint64_t first = range.first; first < range.end; first += block.size()) {
                 block.resize(std::min<std::uint64_t>(fft::divide_up(block_bytes, step) * step, range.end - first));
@@ -103,10 +103,10 @@ std::uint32_t pack_samples(const Recording& recording, const Extents& extents, U
                 writer.bytes(block);
             }
         lost = joined(std::move(lost));
-        writer(lost);
+        writer.transfer(lost);
     }
     std::vector<std::string> warnings = recording.warnings_from_reading();
-    writer(warnings);
+    writer.transfer(warnings);
     return writer.finish();
 }
 

@@ -1,6 +1,7 @@
 // The file that takes a unit's own samples to a machine that has no access to the recording.
 #pragma once
 
+#include "pipeline/storage/archive.hpp"
 #include "pipeline/storage/unit_label.hpp"
 
 namespace ozma {

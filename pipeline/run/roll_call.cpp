@@ -27,7 +27,7 @@ std::vector<fs::path> results_in(const fs::path& folder) {
     std::vector<fs::path> found;
     std::error_code error;
     for (fs::directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error))
-        if (is_of_unit(ResultsReader::file_at(entry->path())))
+        if (has_group(ResultsReader::file_at(entry->path()), "unit"))
             found.push_back(entry->path());
     std::ranges::sort(found);
     return found;
@@ -61,7 +61,8 @@ std::vector<fs::path> results_of_all_units(std::span<const fs::path> paths) {
     std::vector<Found> results;
     std::vector<std::string> empty;
     for (const fs::path& given : paths) {
-        std::vector<fs::path> own = is_of_unit(ResultsReader::file_at(given)) ? std::vector{given} : results_in(given);
+        std::vector<fs::path> own =
+            has_group(ResultsReader::file_at(given), "unit") ? std::vector{given} : results_in(given);
         if (own.empty() && has_result(given))
             own = {given};
         if (own.empty())

@@ -1,6 +1,8 @@
 #include "pipeline/run/search.hpp"
 
 #include "pipeline/core/number.hpp"
+#include "pipeline/core/threads.hpp"
+#include "pipeline/pictures/context.hpp"
 #include "pipeline/run/search_plan.hpp"
 
 #include <fmt/core.h>
@@ -30,7 +32,7 @@ JobFindings scan_on_each(std::span<const DeviceChoice> devices, const SearchPlan
     checkpoints.shared = true;
 
     std::mutex mutex;
-    std::vector<double> shares(count);
+    std::vector<double> fractions(count);
     std::vector<std::string> said;
     std::exception_ptr failure;
     const auto once = [&](const std::function<void(const std::string&)>& tell) {
@@ -48,15 +50,15 @@ JobFindings scan_on_each(std::span<const DeviceChoice> devices, const SearchPlan
         ExecutionOptions own = execution;
         own.device = devices[index];
         own.device.portable = execution.device.portable;
-        own.threads = fft::divide_up(execution.threads.value_or(available_cores()), count);
+        own.threads = fft::divide_up(execution.cores(), count);
         if (own.memory_bytes)
             *own.memory_bytes /= count;
-        const auto progress = [&](double share) {
+        const auto progress = [&](double fraction) {
             const std::lock_guard lock(mutex);
             if (failure)
                 throw Abandoned();
-            shares[index] = share;
-            observer.progress(std::reduce(shares.begin(), shares.end()) / to_double(count));
+            fractions[index] = fraction;
+            observer.progress(std::reduce(fractions.begin(), fractions.end()) / to_double(count));
         };
         try {
             parts[index] =
@@ -78,27 +80,35 @@ JobFindings scan_on_each(std::span<const DeviceChoice> devices, const SearchPlan
         longest_s = std::max(longest_s, parts[index].value().elapsed_s);
     }
     all.elapsed_s = longest_s;
-    plan.follow_leads(all, execution, observer);
+    plan.refine(all, execution, observer);
     return all;
 }
 
 } // namespace
-
-SearchResult search_on(std::unique_ptr<Backend> backend, const Recording& recording, const SearchSettings& settings,
-                       const Observer& observer) {
-    const SearchPlan plan(recording, settings, observer);
-    return plan.conclude(plan.scan({}, settings.execution, {}, observer, std::move(backend)), settings.execution,
-                         observer);
-}
 
 SearchResult search(const Recording& recording, const SearchSettings& settings, const Observer& observer,
                     const CheckpointSettings& checkpoints) {
     const SearchPlan plan(recording, settings, observer);
     const ExecutionOptions& execution = settings.execution;
     const std::vector<DeviceChoice> devices = devices_of(execution);
+    if (devices.size() > 1 && !recording.can_seek())
+        throw InputError("a source that cannot seek is searched on one device; give one --device");
     return plan.conclude(devices.size() == 1 ? plan.scan({}, execution, checkpoints, observer)
                                              : scan_on_each(devices, plan, execution, checkpoints, observer),
                          execution, observer);
+}
+
+std::vector<Picture> pictures_of(const SearchResult& result, const Recording& recording, const SearchSettings& settings,
+                                 std::optional<std::size_t> count, const Observer& observer) {
+    const PictureContext context{recording, settings, result.noise, observer, count.has_value()};
+    const std::vector<std::size_t> rows =
+        rows_to_picture(result.candidates, all_rows(result.candidates), count.value_or(default_pictures));
+    std::vector<Picture> pictures;
+    for (const SearchModule* const module : modules_of(settings))
+        if (module->draw != nullptr)
+            std::ranges::move(module->draw(context, result, rows), std::back_inserter(pictures));
+    std::ranges::sort(pictures, {}, &Picture::candidate);
+    return pictures;
 }
 
 } // namespace ozma

@@ -11,8 +11,9 @@ namespace ozma {
 SearchResult search(const Recording& recording, const SearchSettings& settings, const Observer& observer = {},
                     const CheckpointSettings& checkpoints = {});
 
-/// The same on a given backend, whatever `settings.machine.device` says.
-SearchResult search_on(std::unique_ptr<Backend> backend, const Recording& recording, const SearchSettings& settings,
-                       const Observer& observer = {});
+/// Has each search draw its top candidates, for which it reads the samples around them again. Without a `count`, those
+/// that would take long beside the search are left out.
+std::vector<Picture> pictures_of(const SearchResult& result, const Recording& recording, const SearchSettings& settings,
+                                 std::optional<std::size_t> count, const Observer& observer = {});
 
 } // namespace ozma

@@ -1,29 +1,39 @@
 #include "pipeline/run/unit_result.hpp"
 
+#include "pipeline/core/run_control.hpp"
+#include "pipeline/run/released_state.hpp"
 #include "pipeline/storage/stored_recording.hpp"
 
 namespace ozma {
 namespace {
 
-constexpr ArchiveKind findings_kind{"findings", 2};
-
-UnitResult::Head read_head(Archive& reader, const UnitLabel& label) {
-    UnitResult::Head head;
-    reader(head.label, head.unit_yaml, head.info);
-    require_valid(head.label == label);
-    return head;
+void store_head(State& state, UnitHead& head) {
+    state("label", head.label)("unit_yaml", head.unit_yaml)("recording", head.info);
 }
 
 } // namespace
 
-UnitResult UnitResult::of(Head head, JobFindings& findings) {
-    UnitResult result{{head.label, {}}};
-    ArchiveWriter writer(findings_kind, [&](std::span<const std::byte> bytes) {
-        result.archive.insert(result.archive.end(), bytes.begin(), bytes.end());
-    });
-    writer(head.label, head.unit_yaml, head.info, findings);
-    writer.finish();
-    return result;
+StoredUnit stored_unit(UnitHead head, const SearchPlan& plan, JobFindings findings) {
+    const UnitLabel label = head.label;
+    return {label, [&plan, head = std::move(head), findings = std::move(findings)](State& state) mutable {
+                store_head(state, head);
+                plan.store(state, findings);
+            }};
+}
+
+SearchResult conclude_unit(const SearchPlan& plan, const JobFindings& findings, Part part,
+                           const ExecutionOptions& execution, const Observer& observer) {
+    JobFindings all = plan.no_findings();
+    plan.merge(all, findings, part);
+    try {
+        return plan.conclude(std::move(all), execution, observer);
+    } catch (const std::bad_alloc&) {
+        throw;
+    } catch (const Stopped&) {
+        throw;
+    } catch (const std::exception& error) {
+        throw InputError(fmt::format("is damaged: {:.200}", error.what()));
+    }
 }
 
 std::optional<UnitLabel> UnitResult::label_in(const ResultsReader& file) {
@@ -38,34 +48,17 @@ std::optional<UnitLabel> UnitResult::label_in(const ResultsReader& file) {
     return UnitLabel{whole("job_id", 0x1p32), {whole("index", count), count, true}};
 }
 
-UnitResult UnitResult::in(const ResultsReader& file) {
-    return {{label_in(file).value(), file.values<std::byte>("unit/findings")}};
+UnitResult::UnitResult(const ResultsReader& file)
+    : state_(file.has("unit/findings") ? migrate_unit(file.values<std::byte>("unit/findings"))
+                                       : file.state("unit/state")) {
+    store_head(*state_, head_);
+    require_valid(head_.label == label_in(file));
 }
 
-UnitResult::Head UnitResult::head() const {
-    ArchiveReader reader(findings_kind, archive);
-    return read_head(reader, label);
-}
-
-void UnitResult::merge_into(JobFindings& all, const SearchPlan& plan) const {
-    ArchiveReader reader(findings_kind, archive);
-    read_head(reader, label);
-    JobFindings own = plan.no_findings();
-    reader(own);
-    plan.merge(all, own, label.part);
-}
-
-SearchResult UnitResult::alone(const SearchPlan& plan, const ExecutionOptions& execution,
-                               const Observer& observer) const {
+JobFindings UnitResult::read_findings(const SearchPlan& plan) {
     JobFindings findings = plan.no_findings();
-    merge_into(findings, plan);
-    try {
-        return plan.conclude(std::move(findings), execution, observer);
-    } catch (const std::bad_alloc&) {
-        throw;
-    } catch (const std::exception& error) { // numbers that no search gives
-        throw InputError(fmt::format("is damaged: {:.200}", error.what()));
-    }
+    plan.store(*state_, findings);
+    return findings;
 }
 
 } // namespace ozma

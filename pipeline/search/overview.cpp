@@ -1,8 +1,8 @@
 #include "pipeline/search/overview.hpp"
 
-#include "pipeline/core/number.hpp"
+#include "pipeline/core/statistics.hpp"
+#include "pipeline/search/spectrum_accumulator.hpp"
 #include "pipeline/stages/noise/baseline.hpp"
-#include "pipeline/stages/noise/blanks.hpp"
 
 #include <bit>
 #include <numeric>
@@ -10,80 +10,116 @@
 namespace ozma {
 namespace {
 
-constexpr std::size_t most_bins = std::size_t{1} << 21;
-
 std::size_t bins_to_merge(const Axes& axes) {
+    constexpr std::size_t most_bins = std::size_t{1} << 21;
     return std::bit_ceil(fft::divide_up(axes.subbands() * axes.bins(), most_bins));
 }
 
-} // namespace
-
-Overview::Overview(const SurveyPlan& plan, SurveyTotals& totals, Part part)
-    : Survey(totals, part), axes_(plan.axes), noise_(plan.noise), no_weights_(plan.spec.row_size()),
-      merged_bins_(bins_to_merge(axes_)), bins_(fft::divide_up(axes_.bins(), merged_bins_)) {}
-
-std::size_t Overview::lane_size(const Axes& axes) {
-    return axes.recording().group_channels * fft::divide_up(axes.bins(), bins_to_merge(axes));
+std::size_t bins_once_merged(const Axes& axes) {
+    return fft::divide_up(axes.bins(), bins_to_merge(axes));
 }
 
-MemoryNeeds Overview::memory_needs(const SurveyPlan& plan) {
-    const Axes& axes = plan.axes;
-    const std::uint64_t row_bytes = plan.row_bytes();
-    return {.fixed = axes.subbands() * axes.bins() / bins_to_merge(axes) * (sizeof(double) + sizeof(float)) +
-                     row_bytes + Waterfall::memory_bytes(axes),
-            .per_thread = spectra_stage_bytes(plan.spec, plan.settings.execution),
-            .per_result = plan.tiling.shape().lanes * (row_bytes + plan.strip_bytes())};
-}
+// A lane's totals are [channel][merged bin].
+class OverviewAccumulator final : public SpectrumAccumulator {
+public:
+    using SpectrumAccumulator::SpectrumAccumulator;
 
-std::vector<LaneScan> Overview::scan(SpectraStage& engine, const std::vector<LoadedLane>& tile) {
-    const Waterfall& waterfall = totals().waterfall;
-    std::vector<LaneScan> scans;
-    for (const LoadedLane& lane : tile) {
-        if (lane.frames.empty())
-            continue;
-        if (noise_)
-            fill_blanks(engine.samples(), axes_.bins(), lane.frames, *noise_);
-        const PowerRequest request{lane.frames, std::min<std::uint64_t>(waterfall.row_spectra(), lane.frames.size()),
-                                   no_weights_};
-        LaneScan& scan = scans.emplace_back(LaneScan{.lane = lane.lane, .spectra = lane.frames.size()});
-        scan.add_rows(lane, request, engine.power(request).rows, axes_.recording().polarizations * axes_.bins(),
-                      waterfall);
-        check_finite(std::reduce(scan.sums.begin(), scan.sums.end(), 0.0));
+    void claim_memory(MemoryPlan& plan) override {
+        const Axes& axes = stream_.axes;
+        plan.fixed += axes.subbands() * axes.bins() / bins_to_merge(axes) * (sizeof(double) + sizeof(float)) +
+                      row_bytes(stream_) + Waterfall::memory_bytes(axes);
+        plan.per_thread += spectra_stage_bytes(stream_.spec, work_.execution);
+        plan.per_result += stream_.tiling.shape().lanes * (row_bytes(stream_) + strip_bytes(stream_));
     }
-    return scans;
-}
 
-void Overview::add_powers(const LaneScan& scan, std::vector<double>& sums) const {
-    const RecordingInfo& info = axes_.recording();
-    const int shift = std::countr_zero(merged_bins_);
-    sums.resize(info.group_channels * bins_);
-    for (std::size_t stream = 0; stream < info.group_streams(); ++stream) {
-        const std::span<const float> powers = std::span(scan.sums).subspan(stream * axes_.bins(), axes_.bins());
-        for (std::size_t k = 0; k < powers.size(); ++k)
-            sums[stream / info.polarizations * bins_ + (k >> shift)] += powers[k];
+    void start(const Allocation& allocation) override {
+        SpectrumAccumulator::start(allocation);
+        no_weights_.resize(stream_.spec.row_size());
     }
-}
 
-SearchResult Overview::finish(Parallelism /*parallelism*/) {
-    const std::size_t channels = axes_.recording().group_channels;
-    std::vector<float> means(axes_.subbands() * bins_, std::numeric_limits<float>::quiet_NaN());
-    std::vector<std::uint64_t> spectra;
-    for (std::size_t subband = 0; subband < axes_.subbands(); ++subband) {
-        const SurveyTotals::Lane& lane = totals().lanes[subband / channels];
-        spectra.push_back(lane.spectra);
-        for (std::size_t k = 0; k < bins_ && lane.spectra > 0; ++k) {
-            const double count = to_double(lane.spectra * axes_.fft_size()) *
-                                 to_double(std::min(merged_bins_, axes_.bins() - k * merged_bins_));
-            means[subband * bins_ + k] =
-                static_cast<float>(lane.sums[subband % channels * bins_ + k] / count - (noise_ ? noise_->offset : 0));
+private:
+    Commit scan(SpectraStage& stage, Block& block) override {
+        const Axes& axes = stream_.axes;
+        const Waterfall& waterfall = work_.findings.spectra.waterfall;
+        std::vector<LaneSums> lanes;
+        for (const LoadedLane& lane : block.lanes(axes)) {
+            if (lane.frames.empty())
+                continue;
+            const PowerRequest request{
+                lane.frames, std::min<std::uint64_t>(waterfall.row_spectra(), lane.frames.size()), no_weights_};
+            LaneSums& own = lanes.emplace_back(LaneSums{.lane = lane.lane, .spectra = lane.frames.size()});
+            own.add_rows(lane, request, stage.power(request).rows, axes.recording().polarizations * axes.bins(),
+                         waterfall);
+            check_finite(std::reduce(own.sums.begin(), own.sums.end(), 0.0));
+        }
+        return [this, lanes = std::move(lanes)] {
+            for (const LaneSums& lane : lanes)
+                add_merged(lane.sums, add(lane));
+        };
+    }
+
+    void add_merged(std::span<const float> sums, std::vector<double>& totals) const {
+        const Axes& axes = stream_.axes;
+        const RecordingInfo& info = axes.recording();
+        const int shift = std::countr_zero(bins_to_merge(axes));
+        const std::size_t bins = bins_once_merged(axes);
+        totals.resize(info.group_channels * bins);
+        for (std::size_t stream = 0; stream < info.group_streams(); ++stream) {
+            const std::span<const float> powers = sums.subspan(stream * axes.bins(), axes.bins());
+            for (std::size_t k = 0; k < powers.size(); ++k)
+                totals[stream / info.polarizations * bins + (k >> shift)] += powers[k];
         }
     }
-    return {.axes = axes_,
-            .candidates = {},
-            .mean_spectrum = std::move(means),
-            .merged_bins = merged_bins_,
-            .valid_spectra = std::move(spectra),
-            .waterfall = std::move(totals().waterfall)};
+
+    std::vector<float> no_weights_;
+};
+
+class Overview final : public Search {
+public:
+    Overview(const StreamPlan& stream, bool uses_device) : stream_(stream), uses_device_(uses_device) {}
+
+    // It finds nothing, so it does not bear on whether a result counts as verified.
+    [[nodiscard]] Outline outline() const override { return {.uses_device = uses_device_, .verified_on_host = true}; }
+
+    void prepare(JobFindings& /*findings*/) const override {}
+    void store(State& /*state*/, JobFindings& /*findings*/, unsigned /*version*/) const override {}
+
+    [[nodiscard]] std::unique_ptr<SearchConsumer> make_consumer(const Work& work) const override {
+        return std::make_unique<OverviewAccumulator>(stream_, work);
+    }
+
+    void merge(JobFindings& all, const JobFindings& own, Part /*part*/) const override {
+        merge_totals(all.spectra, own.spectra, stream_,
+                     stream_.axes.recording().group_channels * bins_once_merged(stream_.axes));
+    }
+
+    void conclude(JobFindings& findings, SearchResult& result, const ExecutionOptions& /*execution*/) const override {
+        const Axes& axes = stream_.axes;
+        const std::size_t channels = axes.recording().group_channels;
+        const std::size_t bins = bins_once_merged(axes);
+        const std::size_t merged = result.merged_bins = bins_to_merge(axes);
+        const double offset = stream_.noise ? stream_.noise->offset : 0;
+        result.mean_spectrum.assign(axes.subbands() * bins, std::numeric_limits<float>::quiet_NaN());
+        for (std::size_t subband = 0; subband < axes.subbands(); ++subband) {
+            const SpectrumTotals::Lane& lane = findings.spectra.lanes[subband / channels];
+            for (std::size_t k = 0; k < bins && lane.spectra > 0; ++k) {
+                const double count =
+                    to_double(lane.spectra * axes.fft_size()) * to_double(std::min(merged, axes.bins() - k * merged));
+                result.mean_spectrum[subband * bins + k] =
+                    static_cast<float>(lane.sums[subband % channels * bins + k] / count - offset);
+            }
+        }
+    }
+
+private:
+    const StreamPlan& stream_;
+    bool uses_device_;
+};
+
+} // namespace
+
+std::unique_ptr<Search> plan_overview(const StreamPlan& stream, bool tiles_are_uploaded) {
+    return std::make_unique<Overview>(stream, tiles_are_uploaded);
 }
 
 } // namespace ozma

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "pipeline/setiathome/finders.hpp"
+#include "pipeline/setiathome/progress.hpp"
 #include "pipeline/setiathome/samples.hpp"
-#include "pipeline/setiathome/stages.hpp"
 
 #include <bitset>
 

@@ -2,13 +2,17 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/core/threads.hpp"
 #include "pipeline/input/first_samples.hpp"
 #include "pipeline/result/places.hpp"
+#include "pipeline/search/planned_search.hpp"
+#include "pipeline/setiathome/outputs.hpp"
 #include "pipeline/setiathome/prefiltered_search.hpp"
 
 #include <fmt/core.h>
 
 #include <future>
+#include <utility>
 
 namespace ozma::multibeam {
 namespace {
@@ -16,18 +20,6 @@ namespace {
 constexpr std::uint64_t usual_memory_bytes = 480'000'000;
 // A measured FFTW plan is faster, but takes seconds to make.
 constexpr double points_worth_measuring = 2e9;
-
-std::size_t threads_for(const Unit& unit, const Table& table, const Backend& backend, const ExecutionOptions& execution,
-                        const Observer& observer) {
-    const std::size_t samples = unit.samples;
-    const MemoryNeeds needs{.fixed = (backend.is_opencl() ? 24 : 16) * samples +
-                                     table.pairs.size() * (sizeof(Pair) + (backend.is_opencl() ? sizeof(Scores) : 0)),
-                            .per_thread = 4 * samples + 48 * table.lengths.back().bins,
-                            .usual_limit = usual_memory_bytes,
-                            .way_to_less = backend.is_opencl() ? "use --device cpu" : "search a smaller unit"};
-    const std::size_t threads = fit_in_memory(needs, backend, execution, observer).threads;
-    return std::min(threads, execution.threads.value_or(available_cores()));
-}
 
 void search_every_pair(const Subject& subject, std::size_t end_pair, std::size_t threads, Progress& progress,
                        const Reports& reports) {
@@ -77,11 +69,61 @@ Candidate candidate_of(const Signal& signal, const Unit& unit, const SearchResul
     return candidate;
 }
 
-class UnitPass final : public Pass {
+// It asks the driver for nothing, and does all its work at the end of one empty segment.
+class UnitConsumer final : public SearchConsumer {
 public:
-    // These take about as long as opening a device does.
-    explicit UnitPass(const Recording& recording)
-        : recording_(recording), unit_(*recording.info.unit_header),
+    UnitConsumer(const Unit& unit, const Table& table, std::shared_future<Subject> subject, Work work)
+        : unit_(unit), table_(table), subject_(std::move(subject)), work_(std::move(work)) {}
+
+    [[nodiscard]] Access access() const override { return {.reads_tiles = false}; }
+
+    void claim_memory(MemoryPlan& plan) override {
+        const bool on_device = work_.backend.device != nullptr;
+        plan.fixed += (on_device ? 24 : 16) * unit_.samples +
+                      table_.pairs.size() * (sizeof(Pair) + (on_device ? sizeof(Scores) : 0));
+        plan.per_thread += 4 * unit_.samples + 48 * table_.lengths.back().bins;
+        plan.default_limit = usual_memory_bytes;
+        plan.way_to_less = on_device ? "use --device cpu" : "search a smaller unit";
+    }
+
+    void start(const Allocation& allocation) override { threads_ = allocation.cores; }
+
+    std::optional<Segment> next_segment() override {
+        return std::exchange(has_begun_, true) ? std::nullopt : std::optional(Segment{});
+    }
+
+    void end_segment() override {
+        const Subject& subject = subject_.get();
+        const IndexRange own = work_.part.of(table_.pairs.size());
+        Progress& progress = work_.findings.own.at<Progress>();
+        progress.next_pair = std::clamp(progress.next_pair, own.first, own.end);
+        const Reports reports{
+            [&](std::size_t next) { work_.progress(to_double(next - own.first) / to_double(own.size())); },
+            work_.is_checkpoint_due, work_.save_checkpoint};
+        if (progress.next_pair == own.end || progress.tally.overflowed())
+            return;
+        if (work_.backend.device)
+            search_screened(*work_.backend.device, subject, own.end, threads_, work_.execution.verify, progress,
+                            reports);
+        else
+            search_every_pair(subject, own.end, threads_, progress, reports);
+    }
+
+private:
+    const Unit& unit_;
+    const Table& table_;
+    std::shared_future<Subject> subject_;
+    const Work work_;
+    std::size_t threads_ = 1;
+    bool has_begun_ = false;
+};
+
+class UnitSearch final : public Search {
+public:
+    // The table and the smoothing take about as long as opening a device does, so they are done meanwhile.
+    explicit UnitSearch(const StreamPlan& stream)
+        : recording_(stream.recording), unit_(*recording_.info.unit_header),
+          max_candidates_(stream.settings.max_candidates),
           table_(std::async(std::launch::async,
                             [this] { return with_file_context(recording_.info.name, [&] { return Table(unit_); }); })),
           subject_(std::async(std::launch::async, [this] {
@@ -89,52 +131,35 @@ public:
               return Subject(unit_, table_.get(), std::move(samples));
           })) {}
 
-    [[nodiscard]] Traits traits() const override {
-        return {.dwarfs_others = true, .way_to_less_time = "use a GPU, or more --threads"};
-    }
-
-    void check_resources(const Backend& backend, const ExecutionOptions& execution, Part /*part*/) const override {
-        threads_for(unit_, table_.get(), backend, execution, {});
-    }
-
-    [[nodiscard]] std::string cut_by(std::size_t /*parts*/) const override { return "trial"; }
+    [[nodiscard]] Outline outline() const override { return {.way_to_less_time = "use a GPU, or more --threads"}; }
+    [[nodiscard]] std::optional<std::string> cut_by(std::size_t /*parts*/) const override { return "trial"; }
     void add_extents(Part /*part*/, Extents& extents) const override { extents.add(0, 0, recording_.info.samples); }
 
-    void prepare(JobFindings& findings) const override { findings.multibeam.tally = Tally(unit_.max_signals); }
+    void prepare(JobFindings& findings) const override { findings.own.put(Progress{Tally(unit_.max_signals)}); }
 
-    void scan(std::shared_ptr<Backend> backend, Work& work) const override {
-        work.start_clock();
-        const Subject& subject = subject_.get();
-        const std::size_t threads = threads_for(unit_, subject.table, *backend, work.execution, work.observer);
-        fft::Device* const device = backend->opencl_device();
+    void store(State& state, JobFindings& findings, unsigned /*version*/) const override {
+        Progress& own = findings.own.at<Progress>();
+        state("tally", own.tally)("next_pair", own.next_pair)("times", own.times);
+    }
 
-        const IndexRange own = work.part.of(subject.table.pairs.size());
-        Progress& progress = work.findings.multibeam;
-        progress.next_pair = std::clamp(progress.next_pair, own.first, own.end);
-        const Reports reports{
-            [&](std::size_t next) { work.observer.progress(to_double(next - own.first) / to_double(own.size())); },
-            [&] { return work.checkpoint.is_due(); }, [&] { work.save(); }};
-        if (progress.next_pair == own.end || progress.tally.overflowed())
-            return;
-        if (device != nullptr)
-            search_screened(*device, subject, own.end, threads, work.execution.verify, progress, reports);
-        else
-            search_every_pair(subject, own.end, threads, progress, reports);
+    [[nodiscard]] std::unique_ptr<SearchConsumer> make_consumer(const Work& work) const override {
+        return std::make_unique<UnitConsumer>(unit_, table_.get(), subject_, work);
     }
 
     // To the tally, a part is like one pair.
     void merge(JobFindings& all, const JobFindings& own, Part part) const override {
-        all.multibeam.tally.add(part.index, own.multibeam.tally.findings());
-        all.multibeam.times.add(own.multibeam.times);
+        all.own.at<Progress>().tally.add(part.index, own.own.at<Progress>().tally.findings());
+        all.own.at<Progress>().times.add(own.own.at<Progress>().times);
     }
 
-    void conclude(JobFindings& findings, SearchResult& result) const override {
-        const Tally& tally = findings.multibeam.tally;
-        Outcome& outcome = result.multibeam.emplace(
-            Outcome{tally.findings(), tally.overflowed(), table_.get().pairs.size(), findings.multibeam.times});
+    void conclude(JobFindings& findings, SearchResult& result, const ExecutionOptions& /*execution*/) const override {
+        const Progress& progress = findings.own.at<Progress>();
+        Outcome& outcome = result.outcomes.put(
+            Outcome{progress.tally.findings(), progress.tally.overflowed(), table_.get().pairs.size(), progress.times});
         if (outcome.overflowed) {
             outcome.findings.best = {};
             result.truncated = true;
+            result.stopped_early = result.candidates.empty() && outcome.findings.reported.size() <= max_candidates_;
             result.warnings.push_back(fmt::format(
                 "result_overflow: the search stopped at the unit's limit of {} signals", unit_.max_signals));
         }
@@ -147,13 +172,13 @@ public:
 private:
     const Recording& recording_;
     Unit unit_;
+    std::size_t max_candidates_;
     std::shared_future<Table> table_;
     std::shared_future<Subject> subject_;
 };
 
-} // namespace
-
-void check_unit(const RecordingInfo& info, const Selection& selection) {
+void check_unit(const RecordingInfo& info, const SearchSettings& settings) {
+    const Selection& selection = settings.selection;
     if (!info.unit_header)
         throw InputError("is not a SETI@home work unit, which the multibeam search needs; use 'ozma search'");
     if (selection.time_s || selection.frequency_hz || !selection.mask_hz.empty())
@@ -166,8 +191,18 @@ void check_unit(const RecordingInfo& info, const Selection& selection) {
         throw InputError("the multibeam search goes by the unit's header; leave out the options that override it");
 }
 
-std::unique_ptr<Pass> make_pass(const Recording& recording) {
-    return std::make_unique<UnitPass>(recording);
+} // namespace
+
+SearchModule search_module() {
+    return {.name = "multibeam",
+            .streams = false,
+            .check = check_unit,
+            .plan = plan_as<UnitSearch>,
+            .draw = draw,
+            .write = write,
+            .files = {sah_file()},
+            .summarize = summarize,
+            .describe = describe};
 }
 
 } // namespace ozma::multibeam

@@ -1,12 +1,10 @@
 #pragma once
 
-#include "pipeline/search/pass.hpp"
+#include "pipeline/search/module.hpp"
 
 namespace ozma::multibeam {
 
-/// Throws InputError unless this is a whole work unit, as its header describes it.
-void check_unit(const RecordingInfo& info, const Selection& selection);
-
-std::unique_ptr<Pass> make_pass(const Recording& recording);
+/// SETI@home's search of one work unit, which is read whole and gone through many times. docs/multibeam.md explains it.
+SearchModule search_module();
 
 } // namespace ozma::multibeam

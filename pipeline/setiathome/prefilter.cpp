@@ -1,7 +1,7 @@
 #include "pipeline/setiathome/prefilter.hpp"
 
-#include "pipeline/compute/opencl_errors.hpp"
-#include "pipeline/compute/twin_buffer.hpp"
+#include "pipeline/compute/buffers.hpp"
+#include "pipeline/compute/launch.hpp"
 #include "pipeline/setiathome/length_prefilter.hpp"
 
 #include <numeric>

@@ -1,7 +1,7 @@
 #include "pipeline/setiathome/prefilter_kernels.hpp"
 
 #include "kernels/sources.hpp"
-#include "pipeline/compute/kernel_program.hpp"
+#include "pipeline/compute/launch.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/setiathome/prefilter.hpp"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fft/device.hpp"
-#include "pipeline/compute/list_buffer.hpp"
+#include "pipeline/compute/buffers.hpp"
 #include "pipeline/setiathome/table.hpp"
 
 namespace ozma::multibeam {

@@ -1,9 +1,8 @@
 #include "pipeline/setiathome/prefiltered_search.hpp"
 
-#include "fft/guest.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/threads.hpp"
-#include "pipeline/stages/spectra/checked_backend.hpp"
+#include "pipeline/stages/spectra/spectra_stage.hpp"
 
 #include <utility>
 
@@ -41,12 +40,12 @@ Samples with_clicks(const Subject& subject) {
 
 class ScreenedSearch {
 public:
-    ScreenedSearch(const Subject& subject, std::size_t end_pair, std::size_t threads, bool verify, Progress& progress,
-                   const Reports& reports)
+    ScreenedSearch(const Subject& subject, std::size_t end_pair, std::size_t threads, bool verify, bool is_guest,
+                   Progress& progress, const Reports& reports)
         : subject_(subject), first_(progress.next_pair),
           pairs_(std::span(subject.table.pairs).subspan(first_, end_pair - first_)),
           test_(subject.unit, subject.table, with_clicks(subject)), threads_(threads), verify_(verify),
-          progress_(progress), reports_(reports), tally_(progress.tally) {
+          is_guest_(is_guest), progress_(progress), reports_(reports), tally_(progress.tally) {
         const std::vector<Pair>& all = subject.table.pairs;
         // Each length's fastest chirp, with pulses if any has them.
         for (std::uint32_t length = 0; length < subject.table.lengths.size(); ++length) {
@@ -83,7 +82,7 @@ public:
                     check_known_answers(scored.first);
                     return true;
                 }
-                follow_leads(scored.first);
+                examine_promising_pairs(scored.first);
                 if (reports_.checkpoint_is_due()) {
                     settle_best();
                     reports_.save();
@@ -120,12 +119,12 @@ private:
             [&] { examine(test_, test_pairs_, scores, visits, [](const Visit&, const SignalSet&) { return true; }); });
     }
 
-    void follow_leads(const std::vector<Scores>& chunk) {
+    void examine_promising_pairs(const std::vector<Scores>& chunk) {
         // A device that has stopped working shows in the length that it does last.
         const std::span<const Pair> pairs = pairs_.subspan(scores_.size(), chunk.size());
         const Pair& late = *std::ranges::max_element(pairs.rbegin(), pairs.rend(), {}, &Pair::length);
         const bool is_last = scores_.size() + chunk.size() == pairs_.size();
-        const std::size_t sparing = fft::is_guest() ? guests_sparing : 1;
+        const std::size_t sparing = is_guest_ ? guests_sparing : 1;
         std::vector<Visit> visits;
         for (const Scores& scores : chunk) {
             const std::size_t pair = scores_.size();
@@ -204,6 +203,7 @@ private:
     std::vector<std::span<const Pair>> chunks_;
     std::size_t threads_;
     bool verify_;
+    bool is_guest_;
     Progress& progress_;
     const Reports& reports_;
     Tally& tally_;
@@ -216,7 +216,7 @@ private:
 void search_screened(fft::Device& device, const Subject& subject, std::size_t end_pair, std::size_t threads,
                      bool verify, Progress& progress, const Reports& reports) {
     GpuPrefilter screen(device, subject.unit, subject.table);
-    ScreenedSearch(subject, end_pair, threads, verify, progress, reports).run(screen);
+    ScreenedSearch(subject, end_pair, threads, verify, device.pacer() != nullptr, progress, reports).run(screen);
 }
 
 } // namespace ozma::multibeam

@@ -1,7 +1,7 @@
 // result.sah, SETI@home's result file.
 #pragma once
 
-#include "pipeline/setiathome/outcome.hpp"
+#include "pipeline/setiathome/progress.hpp"
 
 #include <filesystem>
 #include <span>

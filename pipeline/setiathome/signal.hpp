@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/core/names.hpp"
+#include "pipeline/storage/state.hpp"
 
 #include <array>
 #include <cstdint>
@@ -54,6 +55,16 @@ struct Signal {
     std::size_t segment_start = 0; ///< of a triplet or a pulse
 
     bool operator==(const Signal&) const = default;
+
+    void store(State& state) {
+        state.named("kind", kind, kind_names);
+        state("peak_power", peak_power)("mean_power", mean_power)("time_jd", time_jd)("ra_h", ra_h)("dec_deg", dec_deg)(
+            "delay_s", delay_s)("frequency_hz", frequency_hz)("detection_frequency_hz", detection_frequency_hz)(
+            "fft_len", fft_len)("chirp_hz_per_s", chirp_hz_per_s)("sigma", sigma)("chisqr", chisqr)(
+            "null_chisqr", null_chisqr)("max_power", max_power)("period_s", period_s)("snr", snr)("thresh", thresh)(
+            "len_prof", len_prof)("pot", pot)("bin", bin)("time_s", time_s)("score", score)("log_chance", log_chance)(
+            "segment_start", segment_start);
+    }
 };
 
 /// What a search of one pair, or of a whole unit, found.

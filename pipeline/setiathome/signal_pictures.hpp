@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pipeline/pictures/context.hpp"
-#include "pipeline/setiathome/outcome.hpp"
+#include "pipeline/setiathome/progress.hpp"
 #include "pipeline/setiathome/samples.hpp"
 
 namespace ozma::pictures {

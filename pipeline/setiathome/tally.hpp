@@ -4,10 +4,6 @@
 
 #include <limits>
 
-namespace ozma {
-class Archive;
-}
-
 namespace ozma::multibeam {
 
 /// Joins the pairs' findings into what a search of one pair after another would find.
@@ -42,7 +38,11 @@ public:
     }
     [[nodiscard]] bool overflowed() const { return findings_.reported.size() >= max_signals_; }
     [[nodiscard]] const SignalSet& findings() const { return findings_; }
-    void transfer(Archive& archive);
+    void store(State& state) {
+        state("reported", findings_.reported)("first_gaussian_pair", first_gaussian_pair_);
+        for (const Named<Kind>& kind : kind_names)
+            state("best", findings_.best[kind.value])("best_pair", best_pairs_[kind.value]);
+    }
 
 private:
     void offer(std::size_t pair, const Signal& signal) {

@@ -2,7 +2,7 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/setiathome/prefilter_kernels.hpp"
-#include "pipeline/setiathome/stages.hpp"
+#include "pipeline/setiathome/progress.hpp"
 
 namespace ozma::multibeam {
 
@@ -11,7 +11,7 @@ class TimedQueue {
 public:
     explicit TimedQueue(const fft::Device& device) : queue_(device.make_queue(CL_QUEUE_PROFILING_ENABLE)) {}
 
-    [[nodiscard]] const cl::CommandQueue& get() const { return queue_; }
+    [[nodiscard]] const fft::Queue& get() const { return queue_; }
 
     template <typename... Arguments>
     void launch(const SizedKernel& sized, std::size_t groups, const Arguments&... arguments) {
@@ -39,7 +39,7 @@ public:
     }
 
 private:
-    cl::CommandQueue queue_;
+    fft::Queue queue_;
     std::vector<std::pair<Stage, cl::Event>> marks_;
 };
 

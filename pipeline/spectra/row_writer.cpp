@@ -56,8 +56,8 @@ IndexRange RowWriter::indices_in(IndexRange lanes) const {
     return {first_from(lanes.first), first_from(lanes.end)};
 }
 
-// Neighbouring pieces of one length go to the engine together.
-void RowWriter::integrate(SpectraStage& engine, const SpectraSpec& spec, const LoadedLane& lane, TileRows& rows) const {
+// Neighbouring pieces of one length go to the spectra stage together.
+void RowWriter::integrate(SpectraStage& stage, const SpectraSpec& spec, const LoadedLane& lane, TileRows& rows) const {
     const RecordingInfo& info = product_.axes().recording();
     const std::size_t bins = spec.band.bins;
     const std::size_t width = product_.width();
@@ -71,7 +71,7 @@ void RowWriter::integrate(SpectraStage& engine, const SpectraSpec& spec, const L
              count < spec.max_rows && first + count < pieces.size() && pieces[first + count].frames == frames;)
             ++count;
         const Power power =
-            engine.power({std::span(lane.frames).subspan(pieces[first].first, count * frames), frames, no_weights_});
+            stage.power({std::span(lane.frames).subspan(pieces[first].first, count * frames), frames, no_weights_});
         for (std::size_t i = 0; i < count; ++i)
             for (std::size_t index = indices.first; index < indices.end; ++index) {
                 const std::size_t cell = (pieces[first + i].row - rows.first_row) * rows.subbands +
@@ -85,7 +85,7 @@ void RowWriter::integrate(SpectraStage& engine, const SpectraSpec& spec, const L
     }
 }
 
-std::vector<RowPart> RowWriter::write_tile(SpectraStage& engine, const SpectraSpec& spec,
+std::vector<RowPart> RowWriter::write_tile(SpectraStage& stage, const SpectraSpec& spec,
                                            const std::vector<LoadedLane>& lanes, std::size_t spectra) const {
     const std::uint64_t integration = product_.request().integration;
     const std::uint64_t first_spectrum = lanes.front().starts.front().spectrum;
@@ -101,7 +101,7 @@ std::vector<RowPart> RowWriter::write_tile(SpectraStage& engine, const SpectraSp
     rows.sums.resize((rows.end_row - rows.first_row) * columns);
     rows.spectra.resize((rows.end_row - rows.first_row) * rows.subbands);
     for (const LoadedLane& lane : lanes)
-        integrate(engine, spec, lane, rows);
+        integrate(stage, spec, lane, rows);
 
     const auto sums_of = [&](std::uint64_t row, std::size_t count) {
         return std::span(rows.sums).subspan((row - rows.first_row) * columns, count * columns);

@@ -25,8 +25,8 @@ public:
           no_weights_(product.axes().recording().group_streams() * product.axes().bins()) {}
 
     /// Writes the rows that lie wholly in a tile of `spectra` spectra, and returns the parts of the others.
-    /// Threads may call it at once, each with its own engine.
-    [[nodiscard]] std::vector<RowPart> write_tile(SpectraStage& engine, const SpectraSpec& spec,
+    /// Threads may call it at once, each with its own spectra stage.
+    [[nodiscard]] std::vector<RowPart> write_tile(SpectraStage& stage, const SpectraSpec& spec,
                                                   const std::vector<LoadedLane>& lanes, std::size_t spectra) const;
 
     /// Parts must come in order of time, for one set of columns after another.
@@ -38,7 +38,7 @@ private:
 
     /// Which of the product's subbands lie in these lanes.
     [[nodiscard]] IndexRange indices_in(IndexRange lanes) const;
-    void integrate(SpectraStage& engine, const SpectraSpec& spec, const LoadedLane& lane, TileRows& rows) const;
+    void integrate(SpectraStage& stage, const SpectraSpec& spec, const LoadedLane& lane, TileRows& rows) const;
 
     const Product& product_;
     std::span<const std::size_t> subbands_;

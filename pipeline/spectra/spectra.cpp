@@ -1,9 +1,9 @@
 #include "pipeline/spectra/spectra.hpp"
 
 #include "pipeline/core/number.hpp"
+#include "pipeline/run/driver.hpp"
 #include "pipeline/spectra/row_writer.hpp"
-#include "pipeline/stages/spectra/fftw_backend.hpp"
-#include "pipeline/stages/spectra/stored_backend.hpp"
+#include "pipeline/stages/spectra/spectra_stage.hpp"
 
 #include <fmt/core.h>
 
@@ -81,30 +81,105 @@ SpectraSpec spec_for(const Product& product, const Axes& lead, const TileShape& 
     SpectraSpec spec{.transform = axes.transform(make_window(window, axes.fft_size())),
                      .band = axes.band(),
                      .buffer_frames = shape.lanes * spectra,
-                     .job_samples = lead.samples()};
+                     .job_samples = lead.samples(),
+                     .is_stored = axes.recording().spectra.has_value()};
     spec.max_rows =
         std::clamp<std::size_t>(spec.fitting_rows(), 1, fft::divide_up(spectra, product.request().integration));
     return spec;
 }
 
-MemoryNeeds memory_needs(const std::vector<Product>& products, const std::vector<SpectraSpec>& specs,
-                         const TileShape& shape, const ExecutionOptions& execution) {
-    MemoryNeeds needs;
-    for (std::size_t i = 0; i < products.size(); ++i) {
-        const Axes& axes = products[i].axes();
-        const std::uint64_t row_bytes =
-            shape.lanes * axes.recording().group_channels * (axes.bins() + 2) * sizeof(float);
-        needs.fixed += 3 * row_bytes;
-        needs.per_thread += spectra_stage_bytes(specs[i], execution) +
-                            (shape.samples / axes.fft_size() / products[i].request().integration + 4) * row_bytes;
-        needs.per_result += products[i].request().integration > 1 ? 2 * row_bytes : 0;
+// Sums each tile's spectra into every product's rows.
+class ProductsConsumer final : public Consumer {
+public:
+    ProductsConsumer(const Tiling& tiling, const std::vector<Product>& products,
+                     const std::vector<std::size_t>& subbands, const SpectraSettings& settings, const Backend& backend,
+                     const Observer& observer)
+        : tiling_(tiling), products_(products), subbands_(subbands), execution_(settings.execution), backend_(backend),
+          observer_(observer) {
+        for (const Product& product : products)
+            specs_.push_back(spec_for(product, tiling.axes(), tiling.shape(), settings.window));
     }
-    return needs;
-}
 
-struct TileResult {
-    std::vector<std::vector<RowPart>> parts; // [product]
-    std::uint64_t lost_spectra = 0;          // of the first product
+    [[nodiscard]] Access access() const override { return {.uploads_tiles = backend_.device != nullptr}; }
+
+    void claim_memory(MemoryPlan& plan) override {
+        const TileShape& shape = tiling_.shape();
+        for (std::size_t i = 0; i < products_.size(); ++i) {
+            const Axes& axes = products_[i].axes();
+            const std::uint64_t integration = products_[i].request().integration;
+            const std::uint64_t row_bytes =
+                shape.lanes * axes.recording().group_channels * (axes.bins() + 2) * sizeof(float);
+            plan.fixed += 3 * row_bytes;
+            plan.per_thread += spectra_stage_bytes(specs_[i], execution_) +
+                               (shape.samples / axes.fft_size() / integration + 4) * row_bytes;
+            plan.per_result += integration > 1 ? 2 * row_bytes : 0;
+        }
+    }
+
+    void start(const Allocation& allocation) override {
+        for (const Product& product : products_)
+            writers_.emplace_back(
+                product, subbands_,
+                files_.emplace_back(product.request().path, product.request().format, product.header()));
+        for (const SpectraSpec& spec : specs_)
+            makers_.emplace_back(backend_, spec, execution_.checks());
+        stages_.resize(allocation.readers);
+    }
+
+    std::optional<Segment> next_segment() override {
+        Segment all{std::vector<std::uint64_t>(tiling_.tiles() - tiles_done_)};
+        std::iota(all.tiles.begin(), all.tiles.end(), 0);
+        return all.tiles.empty() ? std::nullopt : std::optional(std::move(all));
+    }
+
+    Commit take_tile(Block& block, std::size_t reader) override {
+        std::vector<std::vector<RowPart>> parts; // [product]
+        std::uint64_t lost = 0;                  // of the first product's spectra
+        for (std::size_t i = 0; i < products_.size(); ++i) {
+            if (stages_[reader].size() == i)
+                stages_[reader].push_back(makers_[i].make(block.buffer));
+            const std::vector<LoadedLane>& lanes = block.lanes(products_[i].axes());
+            const std::size_t spectra = block.bytes.tile.pieces.front().samples / products_[i].axes().fft_size();
+            parts.push_back(writers_[i].write_tile(*stages_[reader][i], specs_[i], lanes, spectra));
+            for (const LoadedLane& lane : lanes)
+                lost += i == 0 ? spectra - lane.frames.size() : 0;
+        }
+        return [this, lost, parts = std::move(parts)]() mutable {
+            for (std::size_t i = 0; i < writers_.size(); ++i)
+                for (RowPart& part : parts[i])
+                    writers_[i].add(std::move(part));
+            lost_spectra_ += lost;
+            observer_.progress(to_double(++tiles_done_) / to_double(tiling_.tiles()));
+        };
+    }
+
+    void publish() {
+        if (lost_spectra_ > 0)
+            observer_.warning(fmt::format(
+                "{} spectra lack some samples, or hold a run of zeros; their rows are made from the rest, or are zero",
+                lost_spectra_));
+        std::ranges::for_each(writers_, &RowWriter::finish);
+        for (FilterbankFile& file : files_)
+            file.draft().finish();
+        const auto held = hold_interrupts();
+        for (FilterbankFile& file : files_)
+            file.draft().publish();
+    }
+
+private:
+    const Tiling& tiling_;
+    const std::vector<Product>& products_;
+    const std::vector<std::size_t>& subbands_;
+    const ExecutionOptions& execution_;
+    const Backend& backend_;
+    const Observer& observer_;
+    std::vector<SpectraSpec> specs_; // [product], as are the next three
+    std::deque<FilterbankFile> files_;
+    std::vector<RowWriter> writers_;
+    std::deque<SpectraStages> makers_;
+    std::vector<std::vector<std::unique_ptr<SpectraStage>>> stages_; // [reader][product]
+    std::uint64_t tiles_done_ = 0;
+    std::uint64_t lost_spectra_ = 0;
 };
 
 } // namespace
@@ -120,87 +195,34 @@ SpectraJob::SpectraJob(const Recording& recording, SpectraSettings settings)
                           [&] { products_.emplace_back(request, lead_, subbands_, settings_.selection); });
 }
 
-void SpectraJob::write_on(std::shared_ptr<Backend> backend, const Observer& observer) const {
+void SpectraJob::write_on(const Backend& backend, const Observer& observer) const {
     const Tiling tiling(lead_, tile_shape(lead_, products_));
-    std::vector<SpectraSpec> specs;
-    for (const Product& product : products_)
-        specs.push_back(spec_for(product, lead_, tiling.shape(), settings_.window));
-    const Parallelism parallelism = fit_in_memory(memory_needs(products_, specs, tiling.shape(), settings_.execution),
-                                                  *backend, settings_.execution, observer);
-
-    std::deque<FilterbankFile> files;
-    std::vector<RowWriter> writers;
-    for (const Product& product : products_)
-        writers.emplace_back(product, subbands_,
-                             files.emplace_back(product.request().path, product.request().format, product.header()));
-    if (!recording_.info.spectra)
-        backend = distrusted(std::move(backend), specs, settings_.execution);
-
-    const auto work_on = [&](const std::vector<std::unique_ptr<SpectraStage>>& engines, std::uint64_t index) {
-        const TileBytes tile = tiling.read(recording_, index, engines.front()->samples());
-        TileResult result;
-        for (std::size_t i = 0; i < products_.size(); ++i) {
-            if (i > 0)
-                std::ranges::copy(tile.bytes, engines[i]->samples().begin());
-            engines[i]->load(tile.bytes.size());
-            const std::vector<LoadedLane> lanes = tiling.frames_of(tile, products_[i].axes());
-            const std::size_t spectra = tile.tile.pieces.front().samples / products_[i].axes().fft_size();
-            result.parts.push_back(writers[i].write_tile(*engines[i], specs[i], lanes, spectra));
-            for (const LoadedLane& lane : lanes)
-                result.lost_spectra += i == 0 ? spectra - lane.frames.size() : 0;
-        }
-        return result;
-    };
-
-    std::uint64_t done = 0;
-    std::uint64_t lost_spectra = 0;
-    observer.progress(0);
-    run_in_order(
-        tiling.tiles(), parallelism,
-        [&] {
-            std::vector<std::unique_ptr<SpectraStage>> engines;
-            engines.reserve(specs.size());
-            for (const SpectraSpec& spec : specs)
-                engines.push_back(backend->make_engine(spec));
-            return [&, own = std::move(engines)](std::uint64_t index) { return work_on(own, index); };
-        },
-        [&](TileResult result) {
-            for (std::size_t i = 0; i < writers.size(); ++i)
-                for (RowPart& part : result.parts[i])
-                    writers[i].add(std::move(part));
-            lost_spectra += result.lost_spectra;
-            observer.progress(to_double(++done) / to_double(tiling.tiles()));
-        });
+    ProductsConsumer consumer(tiling, products_, subbands_, settings_, backend, observer);
+    Driver({recording_, tiling}, {&consumer}, backend, settings_.execution).run(observer, [&] {
+        observer.progress(0);
+    });
     std::ranges::for_each(recording_.warnings_from_reading(), observer.warning);
-    if (lost_spectra > 0)
-        observer.warning(fmt::format(
-            "{} spectra lack some samples, or hold a run of zeros; their rows are made from the rest, or are zero",
-            lost_spectra));
-
-    std::ranges::for_each(writers, &RowWriter::finish);
-    for (FilterbankFile& file : files)
-        file.draft().finish();
-    const auto held = hold_interrupts();
-    for (FilterbankFile& file : files)
-        file.draft().publish();
+    consumer.publish();
 }
 
 std::string SpectraJob::run(const Observer& observer) const {
-    std::unique_ptr<Backend> backend;
+    std::string device;
+    const auto write = [&](const Backend& backend) {
+        device = backend.name;
+        write_on(backend, observer);
+    };
+    const auto needs_fftw = [](const Product& product) {
+        return product.axes().fft_size() < fft::min_size || !std::has_single_bit(product.axes().fft_size());
+    };
     if (recording_.info.spectra) {
-        backend = make_stored_backend();
-    } else if (std::ranges::any_of(products_, [](const Product& product) {
-                   return product.axes().fft_size() < fft::min_size || !std::has_single_bit(product.axes().fft_size());
-               })) {
+        write(Backend::without_fft());
+    } else if (std::ranges::any_of(products_, needs_fftw)) {
         if (settings_.execution.device.kind != DeviceChoice::Kind::cpu)
             observer.notice("an FFT size that is not a power of two from 2 on runs on FFTW");
-        backend = make_fftw_backend();
+        write({});
+    } else {
+        run_on_device(settings_.execution, observer, write);
     }
-    std::string device;
-    run_on_device(std::move(backend), settings_.execution, observer, [&](std::unique_ptr<Backend> chosen) {
-        device = chosen->name();
-        write_on(std::move(chosen), observer);
-    });
     return device;
 }
 

@@ -27,7 +27,7 @@ public:
     std::string run(const Observer& observer = {}) const;
 
 private:
-    void write_on(std::shared_ptr<Backend> backend, const Observer& observer) const;
+    void write_on(const Backend& backend, const Observer& observer) const;
 
     const Recording& recording_;
     SpectraSettings settings_;

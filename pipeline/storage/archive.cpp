@@ -1,7 +1,5 @@
 #include "pipeline/storage/archive.hpp"
 
-#include <zlib.h>
-
 namespace ozma {
 namespace {
 
@@ -12,12 +10,6 @@ std::string heading_of(ArchiveKind kind) {
 }
 
 } // namespace
-
-std::uint32_t checksum(std::span<const std::byte> bytes, std::uint32_t before) {
-    return bytes.empty() ? before
-                         : static_cast<std::uint32_t>(
-                               crc32_z(before, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
-}
 
 ArchiveWriter::ArchiveWriter(ArchiveKind kind, Sink sink) : sink_(std::move(sink)) {
     std::string heading = heading_of(kind);

@@ -1,8 +1,9 @@
-// The binary form of checkpoints, packed samples and units' findings. docs/units.md gives the layout.
+// The binary form of a unit's packed samples, and of release 0.1's checkpoints and findings. Values go by position.
 #pragma once
 
 #include "pipeline/core/names.hpp"
 #include "pipeline/input/file.hpp"
+#include "pipeline/storage/validity.hpp"
 
 #include <array>
 #include <bit>
@@ -14,26 +15,14 @@ namespace ozma {
 
 static_assert(std::endian::native == std::endian::little && sizeof(std::size_t) == 8);
 
-/// CRC-32, as zlib and gzip have it. `before` is that of the bytes that come first.
-std::uint32_t checksum(std::span<const std::byte> bytes, std::uint32_t before = 0);
-inline std::uint32_t checksum(std::string_view text, std::uint32_t before = 0) {
-    return checksum(std::as_bytes(std::span(text)), before);
-}
-
 /// What a file of this kind starts with, before its format version.
 struct ArchiveKind {
     std::string_view name;
     std::uint32_t version;
 };
 
-/// Throws InputError unless what was read is sound.
-inline void require_valid(bool sound) {
-    if (!sound)
-        throw InputError("is damaged");
-}
-
-/// Writes values or reads them back, so that one function describes both. A class takes part through a member
-/// `transfer(Archive&)`, or a function `transfer(Archive&, T&)`. Reading throws InputError.
+/// Writes values or reads them back, so that one function describes both. It is called as a State is, and ignores the
+/// names, so a struct's `store(archive, T&)` can serve both. Reading throws InputError.
 class Archive {
 public:
     Archive() = default;
@@ -48,14 +37,20 @@ public:
     [[nodiscard]] std::uint32_t version() const { return version_; }
     [[nodiscard]] bool reads() const { return left_to_read().has_value(); }
 
+    template <typename T>
+    Archive& operator()(std::string_view /*name*/, T& value) {
+        one(value);
+        return *this;
+    }
+
     template <typename... Values>
-    void operator()(Values&... values) {
+    void transfer(Values&... values) {
         (one(values), ...);
     }
 
     /// An enumerator goes by its name in a table.
     template <typename Enum, typename Table>
-    void named(Enum& value, const Table& table) {
+    void named(std::string_view /*name*/, Enum& value, const Table& table) {
         std::string name = name_of(table, value);
         one(name);
         require_valid(std::ranges::any_of(table, [&](const auto& row) { return row.name == name; }));
@@ -93,10 +88,8 @@ private:
     void one(T& value) {
         if constexpr (std::is_arithmetic_v<T>)
             numbers(std::span<T>(&value, 1));
-        else if constexpr (requires { value.transfer(*this); })
-            value.transfer(*this);
         else
-            transfer(*this, value);
+            store(*this, value);
     }
 
     template <typename T>

@@ -1,5 +1,6 @@
 #include "pipeline/storage/checkpoints.hpp"
 
+#include "pipeline/input/hdf5_access.hpp"
 #include "pipeline/storage/draft_file.hpp"
 
 #include <fmt/core.h>
@@ -9,7 +10,8 @@
 namespace ozma {
 namespace {
 
-constexpr ArchiveKind checkpoint_kind{"checkpoint", 2};
+constexpr std::uint32_t checkpoint_version = 3;
+constexpr ArchiveKind released_kind{"checkpoint", 2};
 constexpr double usual_interval_s = 2;
 constexpr double usual_share_of_time = 0.01;
 
@@ -39,6 +41,28 @@ bool has_checkpoint_of_other_count(const std::filesystem::path& folder, std::siz
     });
 }
 
+// The room is claimed first, since HDF5 does not recover from a failed write.
+void write_checkpoint(const std::filesystem::path& path, const State& state) try {
+    DraftFile draft(path);
+    draft.reserve(state.most_file_bytes());
+    {
+        const auto library = hold_hdf5();
+        H5::Exception::dontPrint();
+        const H5::FileAccPropList access = unlocked_access();
+        access.setLibverBounds(H5F_LIBVER_V18, H5F_LIBVER_V18); // in which all metadata have checksums
+        auto interrupts = hold_interrupts();                    // or this could bring a removed draft back
+        H5::H5File file(draft.draft_path().string(), H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, access);
+        interrupts.unlock();
+        draft.reserve(state.most_file_bytes()); // again, now that the file has been emptied
+        state.write_to(file, false);
+        file.flush(H5F_SCOPE_GLOBAL);
+        resize_file(draft.draft_path(), file.getFileSize());
+    }
+    draft.publish();
+} catch (const H5::Exception&) {
+    throw std::system_error(std::make_error_code(std::errc::io_error), path.string() + ": cannot be written");
+}
+
 } // namespace
 
 void remove_checkpoints(const std::filesystem::path& folder) {
@@ -56,8 +80,38 @@ const std::string& Checkpoint::identity() {
     return *identity_;
 }
 
-bool Checkpoint::open(const Transfer& start) {
-    close();
+void Checkpoint::read_file(const Migration& migrate) {
+    const File file(path_);
+    std::uint32_t version = checkpoint_version;
+    std::string stored;
+    const auto require_this_job = [&] {
+        if (stored != identity())
+            throw InputError(
+                "is for another job, an input that has changed since, or a release that searched it differently");
+    };
+    if (file.text(0, 4) == "ozma") {
+        ArchiveReader reader(released_kind, file);
+        reader.transfer(stored);
+        require_this_job();
+        migrate(reader, opened_.emplace(State::Copying::everything));
+        return opened_->rewind();
+    }
+    try {
+        const auto held = hold_hdf5();
+        H5::Exception::dontPrint();
+        opened_.emplace(H5::H5File(path_.string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT, unlocked_access())
+                            .openGroup("/"));
+    } catch (const H5::Exception&) {
+        require_valid(false);
+    }
+    if ((*opened_)("version", version); version > checkpoint_version)
+        throw InputError("is from a later Ozma; upgrade to read it");
+    (*opened_)("identity", stored);
+    require_this_job();
+}
+
+bool Checkpoint::open(const Transfer& load, const Migration& migrate) {
+    opened_.reset();
     if (settings_.folder.empty())
         return false;
     if (!is_there(path_)) {
@@ -71,32 +125,21 @@ bool Checkpoint::open(const Transfer& start) {
         return false;
     }
     try {
-        file_.emplace(path_);
         with_file_context(path_, [&] {
-            std::string stored;
-            reader_.emplace(checkpoint_kind, *file_)(stored);
-            if (stored != identity())
-                throw InputError(
-                    "is for another job, an input that has changed since, or a release that searched it differently");
-            start(*reader_);
+            read_file(migrate);
+            load(*opened_);
         });
         return is_ours_ = true;
     } catch (const InputError& error) {
-        close();
+        opened_.reset();
         observer_.warning(error.what() + std::string("; it is not used, and the search starts from the beginning"));
         return false;
     }
 }
 
-void Checkpoint::read_rest(const Transfer& rest) {
-    if (reader_ && reader_->left_to_read() > 0U)
-        with_file_context(path_, [&] { rest(*reader_); });
-    close();
-}
-
-void Checkpoint::close() {
-    reader_.reset();
-    file_.reset();
+void Checkpoint::read_group(std::string_view name, const Transfer& load) {
+    if (opened_ && opened_->has_group(name))
+        with_file_context(path_, [&] { load(opened_->group(name)); });
 }
 
 bool Checkpoint::is_due() const {
@@ -111,13 +154,13 @@ void Checkpoint::save(const Transfer& all) {
     try {
         if (can_save_) {
             create_directories(settings_.folder);
-            DraftFile draft(path_);
-            ArchiveWriter writer(checkpoint_kind, [&](std::span<const std::byte> bytes) { draft.write(bytes); });
+            State state;
+            std::uint32_t version = checkpoint_version;
             std::string own = identity();
-            writer(own);
-            all(writer);
-            writer.finish();
-            draft.publish();
+            state("version", version)("identity", own);
+            all(state);
+            opened_.reset();
+            write_checkpoint(path_, state);
             is_ours_ = true;
         }
     } catch (const std::system_error& error) {
@@ -131,7 +174,7 @@ void Checkpoint::save(const Transfer& all) {
 }
 
 void Checkpoint::discard() {
-    close();
+    opened_.reset();
     if (std::exchange(is_ours_, false))
         std::remove(path_.c_str());
 }

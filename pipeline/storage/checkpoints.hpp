@@ -2,6 +2,7 @@
 
 #include "pipeline/core/observer.hpp"
 #include "pipeline/storage/archive.hpp"
+#include "pipeline/storage/state.hpp"
 #include "pipeline/stream/part.hpp"
 
 #include <chrono>
@@ -27,16 +28,18 @@ void remove_checkpoints(const std::filesystem::path& folder);
 /// The checkpoint of one part of a job.
 class Checkpoint {
 public:
-    using Transfer = std::function<void(Archive&)>;
+    using Transfer = std::function<void(State&)>;
+    /// Turns what follows the identity in a checkpoint of release 0.1 into today's state.
+    using Migration = std::function<void(Archive& released, State& state)>;
 
     /// Keeps references to the settings and the observer.
     Checkpoint(const CheckpointSettings& settings, Part part, const Observer& observer);
 
-    /// Has `start` read the beginning of this job's checkpoint, and returns whether there was one to go on from. Warns
-    /// of one that is damaged or another job's.
-    bool open(const Transfer& start);
-    /// Has `rest` read what follows that, once, if anything does.
-    void read_rest(const Transfer& rest);
+    /// Has `load` read this job's checkpoint, and returns whether there was one to go on from. Warns of one that is
+    /// damaged or another job's.
+    bool open(const Transfer& load, const Migration& migrate);
+    /// Has `load` read a group of the opened checkpoint, if it has one, and no checkpoint has been saved since.
+    void read_group(std::string_view name, const Transfer& load);
 
     [[nodiscard]] bool is_due() const;
     /// If that fails, it warns and saves no more.
@@ -47,7 +50,7 @@ private:
     using Clock = std::chrono::steady_clock;
 
     const std::string& identity();
-    void close();
+    void read_file(const Migration& migrate);
 
     const CheckpointSettings& settings_;
     const Observer& observer_;
@@ -58,8 +61,7 @@ private:
     bool can_save_;
     Clock::time_point last_ = Clock::now();
     double last_cost_s_ = 0;
-    std::optional<File> file_;
-    std::optional<ArchiveReader> reader_;
+    std::optional<State> opened_;
 };
 
 } // namespace ozma

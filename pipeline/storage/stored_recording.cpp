@@ -5,36 +5,44 @@
 
 namespace ozma {
 
-void transfer(Archive& archive, IndexRange& range) {
-    archive(range.first, range.end);
+void store(Archive& archive, IndexRange& range) {
+    archive.transfer(range.first, range.end);
     require_valid(range.first <= range.end);
 }
 
-// An archive finds these by its own namespace, which would not look into an unnamed one.
+// These are found through their arguments' namespace, which does not look into an unnamed one. `stored` is a State or
+// an Archive, and the order is that of a .samples file.
 
-static void transfer(Archive& archive, StoredNoise& it) {
-    archive(it.gamma_shape, it.offset, it.bins_per_value, it.zero_is_missing, it.faintest_level,
-            it.least_steady_signal);
+template <typename Stored>
+static void store(Stored& stored, StoredNoise& it) {
+    stored("gamma_shape", it.gamma_shape)("offset", it.offset)("bins_per_value", it.bins_per_value)(
+        "zero_is_missing", it.zero_is_missing)("faintest_level", it.faintest_level)("least_steady_signal",
+                                                                                    it.least_steady_signal);
     require_valid(it.gamma_shape > 0 && it.bins_per_value > 0 &&
                   std::isfinite(it.gamma_shape + it.offset + it.bins_per_value));
 }
 
-static void transfer(Archive& archive, StoredSpectra& it) {
-    archive(it.bins, it.bin_step_hz, it.products, it.zero_in_middle, it.noise);
+template <typename Stored>
+static void store(Stored& stored, StoredSpectra& it) {
+    stored("bins", it.bins)("bin_step_hz", it.bin_step_hz)("products", it.products)(
+        "zero_in_middle", it.zero_in_middle)("noise", it.noise);
     require_valid(it.bins > 0 && it.bins <= std::size_t{1} << 31 && it.noise && std::isnormal(it.bin_step_hz));
 }
 
-static void transfer(Archive& archive, Capture& it) {
-    archive(it.first_sample, it.start_s, it.retune_hz);
+template <typename Stored>
+static void store(Stored& stored, Capture& it) {
+    stored("first_sample", it.first_sample)("start_s", it.start_s)("retune_hz", it.retune_hz);
 }
 
-static void transfer(Archive& archive, Sideband& sideband) {
-    archive.named(sideband, sideband_names);
+template <typename Stored>
+static void store(Stored& stored, Sideband& sideband) {
+    stored.named("name", sideband, sideband_names);
 }
 
-static void transfer(Archive& archive, UtcTime& time) {
+template <typename Stored>
+static void store(Stored& stored, UtcTime& time) {
     std::int64_t nanoseconds = time.time_since_epoch().count();
-    archive(nanoseconds);
+    stored("nanoseconds", nanoseconds);
     time = UtcTime(std::chrono::nanoseconds(nanoseconds));
 }
 
@@ -62,22 +70,37 @@ void check(const RecordingInfo& info) {
 } // namespace
 
 // Its files are not among these, so that what comes from a stranger leads to none.
-void transfer(Archive& archive, RecordingInfo& info) {
+template <typename Stored>
+void store_recording(Stored& stored, RecordingInfo& info) {
     fft::SampleFormat& format = info.sample_format;
-    archive.named(info.format, formats());
-    archive(format.bits, format.complex, format.is_signed, format.high_bits_first, format.zero, format.scale,
-            format.levels, info.stored_bits, info.spectra, info.channel_groups, info.group_channels, info.polarizations,
-            info.groups_share_pages, info.samples, info.captures);
-    archive(info.sample_rate_hz, info.center_frequency_hz, info.channel_step_hz, info.channel_frequencies_hz,
-            info.antennas, info.sidebands, info.swap_iq, info.fraction_below_zero, info.real_band_from_center,
-            info.start_time);
-    archive(info.source.name, info.source.ra_hours, info.source.dec_degrees, info.source.telescope_id, info.warnings);
+    stored.named("format", info.format, formats());
+    stored("bits", format.bits)("complex", format.complex)("is_signed", format.is_signed)(
+        "high_bits_first", format.high_bits_first)("zero", format.zero)("scale", format.scale)("levels", format.levels)(
+        "stored_bits", info.stored_bits)("spectra", info.spectra)("channel_groups", info.channel_groups)(
+        "group_channels", info.group_channels)("polarizations", info.polarizations)(
+        "groups_share_pages", info.groups_share_pages)("samples", info.samples)("captures", info.captures);
+    stored("sample_rate_hz", info.sample_rate_hz)("center_frequency_hz", info.center_frequency_hz)(
+        "channel_step_hz", info.channel_step_hz)("channel_frequencies_hz", info.channel_frequencies_hz)(
+        "antennas", info.antennas)("sidebands", info.sidebands)("swap_iq", info.swap_iq)(
+        "fraction_below_zero", info.fraction_below_zero)("real_band_from_center",
+                                                         info.real_band_from_center)("start_time", info.start_time);
+    stored("target_name", info.source.name)("target_ra_hours", info.source.ra_hours)(
+        "target_dec_degrees", info.source.dec_degrees)("target_telescope_id", info.source.telescope_id)("warnings",
+                                                                                                        info.warnings);
     std::optional<std::string> header = info.unit_header ? std::optional(*info.unit_header) : std::nullopt;
-    archive(header);
-    if (archive.reads()) {
+    stored("unit_header", header);
+    if (stored.reads()) {
         info.unit_header = header ? std::make_shared<const std::string>(*header) : nullptr;
         check(info);
     }
+}
+
+void store(Archive& archive, RecordingInfo& info) {
+    store_recording(archive, info);
+}
+
+void store(State& state, RecordingInfo& info) {
+    store_recording(state, info);
 }
 
 } // namespace ozma

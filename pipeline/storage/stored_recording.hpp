@@ -1,14 +1,15 @@
-// How a recording's description is stored. Changing that takes a new format version, and a way to read the old.
+// How a recording's description is stored in a unit's samples and in its result. It names no files.
 #pragma once
 
 #include "pipeline/input/recording.hpp"
 #include "pipeline/storage/archive.hpp"
+#include "pipeline/storage/state.hpp"
 #include "pipeline/stream/selection.hpp"
 
 namespace ozma {
 
-void transfer(Archive& archive, IndexRange& range);
-/// Reading throws InputError unless it describes a recording that a reader could have opened.
-void transfer(Archive& archive, RecordingInfo& info);
+void store(Archive& archive, IndexRange& range);
+void store(Archive& archive, RecordingInfo& info);
+void store(State& state, RecordingInfo& info);
 
 } // namespace ozma

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/storage/archive.hpp"
+#include "pipeline/storage/state.hpp"
 #include "pipeline/stream/part.hpp"
 
 #include <fmt/core.h>
@@ -22,17 +22,19 @@ struct UnitLabel {
         return job_id == other.job_id && part.count == other.part.count;
     }
     bool operator==(const UnitLabel& other) const { return is_of_job(other) && part.index == other.part.index; }
-
-    void transfer(Archive& archive) {
-        archive(job_id, part.index, part.count);
-        require_valid(part.index < part.count && part.count <= most_units);
-    }
 };
 
-/// What a unit's results.h5 holds besides a result: all that merging needs, in an archive.
+/// `stored` is a State or an Archive.
+template <typename Stored>
+void store(Stored& stored, UnitLabel& label) {
+    stored("job_id", label.job_id)("index", label.part.index)("units", label.part.count);
+    require_valid(label.part.index < label.part.count && label.part.count <= most_units);
+}
+
+/// What a unit's results.h5 holds besides a result: all that merging needs.
 struct StoredUnit {
     UnitLabel label;
-    std::vector<std::byte> archive;
+    std::function<void(State&)> store_state;
 };
 
 } // namespace ozma

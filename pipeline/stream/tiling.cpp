@@ -1,6 +1,6 @@
 #include "pipeline/stream/tiling.hpp"
 
-#include "pipeline/stages/spectra/spectra_stage.hpp"
+#include "fft/transform.hpp"
 #include "pipeline/stream/dropouts.hpp"
 
 #include <algorithm>
@@ -88,8 +88,8 @@ Tile Tiling::tile_at(std::uint64_t index) const {
     return tile;
 }
 
-TileBytes Tiling::read(const Recording& recording, std::uint64_t index, std::span<std::byte> buffer) const {
-    const RecordingInfo& info = recording.info;
+TileBytes Tiling::read(const ReadSamples& read_samples, std::uint64_t index, std::span<std::byte> buffer) const {
+    const RecordingInfo& info = axes_.recording();
     TileBytes loaded{tile_at(index), {}, {}};
     std::size_t filled = 0; // in each lane's part
     for (const TilePiece& piece : loaded.tile.pieces) {
@@ -99,7 +99,7 @@ TileBytes Tiling::read(const Recording& recording, std::uint64_t index, std::spa
             request.buffers.push_back(
                 buffer.subspan(i * info.group_bytes(shape_.samples) + filled, info.group_bytes(piece.samples)));
         }
-        for (const Gap& gap : recording.read(request))
+        for (const Gap& gap : read_samples(request))
             loaded.gaps.push_back({gap.buffer, filled + gap.begin, filled + gap.end});
         filled += info.group_bytes(piece.samples);
         loaded.bytes = {buffer.begin(), request.buffers.back().end()};

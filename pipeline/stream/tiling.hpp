@@ -1,8 +1,12 @@
 #pragma once
 
 #include "pipeline/stream/axes.hpp"
+#include <functional>
 
 namespace ozma {
+
+/// A row that summed more frames, in floats, would lose precision.
+inline constexpr std::size_t max_row_frames = 4096;
 
 /// Some samples of one run.
 struct TilePiece {
@@ -52,16 +56,24 @@ struct TileBytes {
     std::vector<Gap> gaps;            ///< counted from the start of each lane's part
 };
 
+/// Like Recording::read().
+using ReadSamples = std::function<std::vector<Gap>(const ReadRequest&)>;
+
 /// Cuts a recording into tiles. Each lane's tiles come in order of time.
 class Tiling {
 public:
     /// Keeps a reference to `axes`.
     Tiling(const Axes& axes, const TileShape& shape);
 
+    [[nodiscard]] const Axes& axes() const { return axes_; }
+    [[nodiscard]] std::uint64_t buffer_bytes() const {
+        return shape_.lanes * axes_.recording().group_bytes(shape_.samples);
+    }
     [[nodiscard]] const TileShape& shape() const { return shape_; }
     [[nodiscard]] std::uint64_t tiles() const { return first_tiles_.back(); }
     [[nodiscard]] Tile tile_at(std::uint64_t index) const;
-    [[nodiscard]] TileBytes read(const Recording& recording, std::uint64_t index, std::span<std::byte> buffer) const;
+    [[nodiscard]] TileBytes read(const ReadSamples& read_samples, std::uint64_t index,
+                                 std::span<std::byte> buffer) const;
     /// Cuts a tile into the spectra of `axes`, which may have another FFT size than the tiling's own.
     [[nodiscard]] std::vector<LoadedLane> frames_of(const TileBytes& loaded, const Axes& axes) const;
 

@@ -2,6 +2,7 @@
 #include "pipeline/run/packed_samples.hpp"
 #include "pipeline/run/unit_result.hpp"
 #include "pipeline/storage/draft_file.hpp"
+#include "pipeline/storage/stored_recording.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/jobs.hpp"
 #include "tests/support/program.hpp"
@@ -152,18 +153,19 @@ TEST_CASE("merge does not write among its units' results") {
 
 // Makes a unit's result tell of another reading of its recording, as a release that misread it would.
 void misread(const fs::path& results) {
-    UnitResult::Head head = UnitResult::in(ResultsReader(results)).head();
-    JobFindings none = SearchPlan(*recording_without_samples(head.info), {}).no_findings();
+    UnitHead head = UnitResult(ResultsReader(results)).head();
     if (head.info.spectra)
         head.info.spectra->noise.value().gamma_shape /= 10;
     else
         head.info.sample_format = fft::cu8;
-    const std::vector<std::byte> archive = UnitResult::of(std::move(head), none).archive;
+    State state;
+    state("recording", head.info);
     const H5::H5File file(results.string(), H5F_ACC_RDWR);
-    const hsize_t size = archive.size();
-    file.unlink("unit/findings");
-    file.createDataSet("unit/findings", H5::PredType::NATIVE_UINT8, H5::DataSpace(1, &size))
-        .write(archive.data(), H5::PredType::NATIVE_UINT8);
+    H5::Group group = file.openGroup("unit/state");
+    for (hsize_t index = group.getNumObjs(); index-- > 0;)
+        if (const std::string name = group.getObjnameByIdx(index); name.starts_with("recording."))
+            group.unlink(name);
+    state.write_to(group, false);
 }
 
 TEST_CASE("merge refuses units that read the samples in different ways") {

@@ -2,6 +2,8 @@
 #include "config/options.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
+#include "tests/support/pulses.hpp"
+#include "tests/support/tracks.hpp"
 
 namespace ozma::test {
 namespace {
@@ -86,8 +88,9 @@ TEST_CASE("every job key sets what it names, with paths taken from the job's fol
     CHECK(job.search.window == Window::hann);
     CHECK(job.search.false_alarms == 1e-3);
     CHECK(job.search.max_candidates == 7);
-    CHECK(job.search.drift == DriftSettings{2.5, 0.5, 0.02, 12});
-    CHECK(job.search.pulse == PulseSettings{-5, 300, 0.5, 26.8, 2e-6, 3e-3, 0.25, 60, 1024, 0.05, true});
+    CHECK(job.search.own.get<DriftSettings>() == DriftSettings{2.5, 0.5, 0.02, 12});
+    CHECK(job.search.own.get<PulseSettings>() ==
+          PulseSettings{-5, 300, 0.5, 26.8, 2e-6, 3e-3, 0.25, 60, 1024, 0.05, true});
     CHECK(job.search.execution.device.kind == DeviceChoice::Kind::opencl);
     CHECK(job.search.execution.device.index == 1U);
     CHECK(job.search.execution.threads == 3U);

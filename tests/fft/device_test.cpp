@@ -56,7 +56,7 @@ TEST_CASE("the cache gives an entry back only under its own key") {
 
 TEST_CASE("waiting for a device sleeps") {
     const auto device = test_device();
-    const cl::CommandQueue queue = device->make_queue();
+    const fft::Queue queue = device->make_queue();
     cl::UserEvent gate(device->context());
     const std::vector<cl::Event> waits{gate};
     queue.enqueueBarrierWithWaitList(&waits);

@@ -48,7 +48,7 @@ double error_of_frame(const std::complex<float>* samples, const std::complex<flo
 // What a user has before calling the library.
 struct Caller {
     std::shared_ptr<fft::Device> device = test_device();
-    cl::CommandQueue queue = device->make_queue();
+    fft::Queue queue = device->make_queue();
     cl::Device id = queue.getInfo<CL_QUEUE_DEVICE>();
 
     [[nodiscard]] FftPlan plan(const FftDescription& description) const {
@@ -146,7 +146,7 @@ TEST_CASE("a batch waits for its events, also on an out-of-order queue") {
 
 TEST_CASE("a batch on another queue waits for the one before, and for nothing else") {
     const Caller caller;
-    const cl::CommandQueue other = caller.device->make_queue();
+    const fft::Queue other = caller.device->make_queue();
     const Values samples = random_values(size);
     const cl::Buffer input = caller.device->make_buffer(Values(size));
     const cl::Buffer spectrum = caller.device->make_buffer(Values(size));
@@ -156,7 +156,7 @@ TEST_CASE("a batch on another queue waits for the one before, and for nothing el
     // A plan that has changed queues before needs no event from its caller.
     const bool has_changed = GENERATE(false, true);
     cl::UserEvent gate(caller.device->context());
-    const cl::CommandQueue first = caller.device->make_queue();
+    const fft::Queue first = caller.device->make_queue();
     if (has_changed) {
         plan.forward(other(), input(), spectrum(), {gate()});
         plan.enqueue(first(), OZMA_FFT_FORWARD, input(), spectrum());
@@ -203,7 +203,7 @@ TEST_CASE("threads with their own queues can share a plan that has a scratch buf
         std::vector<std::jthread> threads;
         for (unsigned thread = 0; thread < worst.size(); ++thread)
             threads.emplace_back([&, thread] {
-                const cl::CommandQueue queue = caller.device->make_queue();
+                const fft::Queue queue = caller.device->make_queue();
                 for (unsigned round = 1; round <= 30; ++round) {
                     const Values samples = random_values(4 * size, 100 * thread + round);
                     const cl::Buffer buffer = caller.device->make_buffer(samples);

@@ -53,9 +53,9 @@ TEST_CASE("the MultiBeam kernels", "[.][oclgrind]") {
         .set("triplet_thresh", "3")
         .set("pulse_thresh", "3");
     unit.set("max_signals", "1000").set("true_angle_range", angle);
-    const SearchResult result = search(
-        *Scratch().open("unit", unit.text()),
-        {.searches = {Search::multibeam}, .execution = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});
+    const SearchResult result =
+        search(*Scratch().open("unit", unit.text()),
+               {.searches = {"multibeam"}, .execution = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});
     CHECK(result.device.starts_with("Oclgrind"));
     CHECK_FALSE(result.candidates.empty());
 }

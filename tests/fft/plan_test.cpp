@@ -30,7 +30,7 @@ TEST_CASE("sizes from 2^18 to 2^24 are accurate both ways, in and out of place",
 TEST_CASE("the forward transform has a minus sign, and neither is scaled") {
     constexpr std::size_t size = 64;
     const auto device = test_device();
-    const cl::CommandQueue queue = device->make_queue();
+    const fft::Queue queue = device->make_queue();
     std::vector<std::complex<float>> values(size);
     values[1] = 1;
     const cl::Buffer buffer = device->make_buffer(values);
@@ -125,7 +125,7 @@ TEST_CASE("a plan refuses what it cannot do") {
                        "not a power of two from 2");
 
     const cl::Buffer buffer = device->make_buffer(64 * 8);
-    const cl::CommandQueue queue = device->make_queue();
+    const fft::Queue queue = device->make_queue();
     CHECK_CONTAINS(error_of<std::invalid_argument>([&] {
                        fft::Plan(*device, {64}).enqueue(queue, {{buffer()}, {buffer()}, 2});
                    }),

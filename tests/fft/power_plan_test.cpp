@@ -1,6 +1,6 @@
 #include "pipeline/diagnostics/accuracy.hpp"
 #include "pipeline/stages/spectra/fftw_power.hpp"
-#include "pipeline/stages/spectra/opencl_backend.hpp"
+#include "pipeline/stages/spectra/spectra_stage.hpp"
 #include "pipeline/stages/spectra/test_input.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/device.hpp"
@@ -42,18 +42,19 @@ TEST_CASE("rows of any length are summed, and peaks under the threshold are not 
     // At 65536, a row of 40 is more than fits between the passes.
     const std::size_t size = GENERATE(1024U, 65536U);
     const SpectraSpec spec{{size, fft::cs1}, {size / 4, size}, 70, 70};
-    const auto engine = make_opencl_backend(test_device())->make_engine(spec);
-    const TestRequest test(spec, *engine);
+    SampleBuffer buffer(Backend::on(test_device()), spec.buffer_bytes());
+    const std::unique_ptr<SpectraStage> stage = make_device_spectra(*test_device(), spec, buffer);
+    const TestRequest test(spec, buffer);
     FftwPower<double> reference(spec);
 
     PowerRequest request = test.request();
-    const Power all = reference.power(engine->samples(), request);
+    const Power all = reference.power(buffer.on_host(), request);
     request.threshold = (std::ranges::min(all.peaks) + std::ranges::max(all.peaks)) / 2;
     for (const std::size_t row_frames : {1U, 7U, 40U, 70U}) {
         CAPTURE(size, row_frames);
         request.row_frames = row_frames;
-        const Power found = engine->power(request);
-        const Power expected = reference.power(engine->samples(), request);
+        const Power found = stage->power(request);
+        const Power expected = reference.power(buffer.on_host(), request);
         CHECK(relative_error(found.rows, expected.rows) <= 1e-6);
         CHECK(relative_error(found.peaks, expected.peaks) <= 1e-6);
         CHECK(std::ranges::min(found.peaks) == request.threshold);

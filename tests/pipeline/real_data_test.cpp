@@ -168,7 +168,7 @@ TEST_CASE("the drift search finds setigen's track and the Voyager lines, and not
         return;
     const std::string name = "fil/setigen_injected_test.fil";
     const nlohmann::json& signal = key()[name]["signals"][0];
-    const SearchSettings settings{.searches = {Search::drift}, .drift = {.max_hz_per_s = 12}};
+    const SearchSettings settings{.searches = {"drift"}, .own = ByType::of(DriftSettings{.max_hz_per_s = 12})};
     const auto recording = open(name);
     const double drift = signal["drift_hz_per_s"];
     const double start_hz = 1e6 * signal["start_mhz"].get<double>() - drift / recording->info.sample_rate_hz / 2;
@@ -179,15 +179,19 @@ TEST_CASE("the drift search finds setigen's track and the Voyager lines, and not
 }
 
 // The strongest bin of any spectrum, leaving out bin 0, against the mean of all.
-void check_strongest_bin(Backend& backend, const Recording& recording, const nlohmann::json& expected) {
+void check_strongest_bin(const Backend& backend, const Recording& recording, const nlohmann::json& expected) {
     constexpr std::size_t size = 32768;
     const Axes axes(recording.info, size);
     const Tiling tiling(axes, search_tile_shape(axes));
-    const auto engine = backend.make_engine({{size, recording.info.sample_format}, {0, size}, 32, 32});
+    const SpectraSpec spec{{size, recording.info.sample_format}, {0, size}, 32, 32};
+    SpectraStages stages(backend, spec, Checks::sampled);
+    SampleBuffer buffer(backend, spec.buffer_bytes());
+    const std::unique_ptr<SpectraStage> stage = stages.make(buffer);
     const std::vector<float> weights(size);
-    const TileBytes tile = tiling.read(recording, 0, engine->samples());
-    engine->load(tile.bytes.size());
-    const auto rows = engine->power({tiling.frames_of(tile, axes).at(0).frames, 1, weights}).rows;
+    const TileBytes tile =
+        tiling.read([&](const ReadRequest& request) { return recording.read(request); }, 0, buffer.on_host());
+    buffer.mark_filled(tile.bytes.size());
+    const auto rows = stage->power({tiling.frames_of(tile, axes).at(0).frames, 1, weights}).rows;
     std::size_t best = 1;
     for (std::size_t i = 0; i < rows.size(); ++i)
         best = i % size != 0 && rows[i] > rows[best] ? i : best;
@@ -201,7 +205,7 @@ TEST_CASE("SETI@home work units have the key's samples and strongest bins", "[sl
     if (skipped())
         return;
     const SearchSettings settings = either_device();
-    const std::unique_ptr<Backend> backend = open_backend(settings.execution.device);
+    const Backend backend = open_backend(settings.execution.device);
     std::size_t units = 0;
     for (const auto& entry : key().items()) {
         if (!entry.key().ends_with(".wu"))
@@ -213,7 +217,7 @@ TEST_CASE("SETI@home work units have the key's samples and strongest bins", "[sl
         CHECK(recording->info.sample_rate_hz == expected["sample_rate_hz"]);
         CHECK(recording->info.center_frequency_hz.value() == expected["bin0_frequency_hz"]);
         check_first_samples(*recording, 0, expected["first_samples"]);
-        check_strongest_bin(*backend, *recording, expected["strongest_32k_bin_except_0"]);
+        check_strongest_bin(backend, *recording, expected["strongest_32k_bin_except_0"]);
         CHECK(search(*recording, settings).warnings.empty());
         ++units;
     }

@@ -13,11 +13,11 @@
 
 namespace ozma::test {
 
-Outcome run_ozma(const Scratch& folder, const std::string& arguments, const std::string& prefix) {
+Outcome run_ozma(const Scratch& folder, const std::string& arguments, const std::string& prefix, const char* program) {
     const Scratch logs;
     std::string shell = "sh";
     std::string flag = "-c";
-    std::string line = fmt::format("cd '{}' && {} '{}' {} >'{}' 2>'{}'", folder.path().string(), prefix, OZMA_PROGRAM,
+    std::string line = fmt::format("cd '{}' && {} '{}' {} >'{}' 2>'{}'", folder.path().string(), prefix, program,
                                    arguments, (logs / "out").string(), (logs / "err").string());
     const std::array<char*, 4> words{shell.data(), flag.data(), line.data(), nullptr};
     pid_t child = 0;
@@ -30,8 +30,8 @@ Outcome run_ozma(const Scratch& folder, const std::string& arguments, const std:
             is_sanitized ? 0 : static_cast<std::size_t>(usage.ru_maxrss) * 1024};
 }
 
-Outcome succeed(const Scratch& folder, const std::string& arguments, const std::string& prefix) {
-    Outcome outcome = run_ozma(folder, arguments, prefix);
+Outcome succeed(const Scratch& folder, const std::string& arguments, const std::string& prefix, const char* program) {
+    Outcome outcome = run_ozma(folder, arguments, prefix, program);
     INFO(arguments << "\n" << outcome.out << outcome.err);
     REQUIRE(outcome.status == 0);
     return outcome;

@@ -15,10 +15,12 @@ struct Outcome {
 };
 
 /// Runs the program in `folder`. `arguments` and `prefix`, such as "NAME=value" or "ulimit -f 8;", are shell text.
-Outcome run_ozma(const Scratch& folder, const std::string& arguments, const std::string& prefix = "");
+Outcome run_ozma(const Scratch& folder, const std::string& arguments, const std::string& prefix = "",
+                 const char* program = OZMA_PROGRAM);
 
 /// The same, and the test stops unless the status is 0.
-Outcome succeed(const Scratch& folder, const std::string& arguments, const std::string& prefix = "");
+Outcome succeed(const Scratch& folder, const std::string& arguments, const std::string& prefix = "",
+                const char* program = OZMA_PROGRAM);
 /// The status must be 2, with this in the message.
 void check_refused(const Scratch& folder, const std::string& arguments, const std::string& cause);
 

@@ -71,8 +71,8 @@ Voltages with_pulses(Voltages voltages, const std::vector<Dispersed>& pulses, co
 SearchResult search_pulses(const Recording& recording, const PulseSettings& pulse, SearchSettings settings) {
     if (settings.execution.device.kind == DeviceChoice::Kind::automatic)
         settings.execution.device.kind = DeviceChoice::Kind::cpu;
-    settings.searches = {Search::pulse};
-    settings.pulse = pulse;
+    settings.searches = {"pulse"};
+    settings.own.put(pulse);
     return search(recording, settings);
 }
 
@@ -88,7 +88,7 @@ SearchResult search_pulses(const Dynamic& spectra, const PulseSettings& pulse, c
 }
 
 float masked_at(const SearchResult& result, double frequency_hz, double time_s) {
-    const Panel& map = result.pulse.value().masks.value();
+    const Panel& map = result.outcomes.at<pulse::Outcome>().masks.value();
     return map.values.at(map.y.value().nearest_cell(time_s) * map.x.cells + map.x.nearest_cell(frequency_hz));
 }
 

@@ -1,9 +1,12 @@
 // Dispersed pulses, made from the law of delays alone, and what a search makes of them.
 #pragma once
 
+#include "pipeline/search/pulse/findings.hpp"
 #include "tests/support/signals.hpp"
 
 namespace ozma::test {
+
+using dispersed::PulseSettings;
 
 struct Dispersed {
     double dm = 0;
@@ -39,7 +42,7 @@ inline const SearchSettings verified_on_opencl{.execution = {.device = {DeviceCh
 /// Whether a candidate's time is right to the pulse's width and a sample, and its DM to a sweep of twice that.
 bool is_right(const Candidate& candidate, const Dispersed& pulse, double rate_hz, double sweep);
 
-/// The masked share that the result's map gives there.
+/// The masked fraction that the result's map gives there.
 float masked_at(const SearchResult& result, double frequency_hz, double time_s);
 
 inline const std::string no_faults;

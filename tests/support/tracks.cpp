@@ -10,8 +10,8 @@
 namespace ozma::test {
 
 SearchResult search_drift(const Recording& recording, double max_drift, SearchSettings settings) {
-    settings.searches = {Search::drift};
-    settings.drift.max_hz_per_s = max_drift;
+    settings.searches = {"drift"};
+    settings.own.edit<DriftSettings>().max_hz_per_s = max_drift;
     return search_for(recording, settings);
 }
 

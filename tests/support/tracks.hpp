@@ -1,11 +1,14 @@
 // Drifting signals, and what a search makes of them.
 #pragma once
 
+#include "pipeline/stages/track_sum/grid.hpp"
 #include "tests/support/signals.hpp"
 
 #include <random>
 
 namespace ozma::test {
+
+using drift::DriftSettings;
 
 struct Line {
     double start_hz = 0;

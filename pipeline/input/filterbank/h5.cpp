@@ -8,7 +8,6 @@
 #include <H5Cpp.h>
 #include <fmt/core.h>
 
-#include <mutex>
 #include <utility>
 
 namespace ozma {
@@ -20,8 +19,7 @@ constexpr double max_compression = 2048; // deflate's best is 1032
 
 using Shape = std::array<hsize_t, 3>;
 
-std::mutex library_mutex;    // HDF5 serves one thread at a time
-std::size_t chunk_bytes = 0; // of the dataset that is being read, under that mutex
+std::size_t chunk_bytes = 0; // of the dataset that is being read, under hold_hdf5()
 
 // settings: two of the version, the element's size, the block's size, the compression.
 std::size_t bitshuffle_filter(unsigned flags, std::size_t count, const unsigned* settings, std::size_t stored_bytes,
@@ -92,7 +90,7 @@ public:
 private:
     template <typename Work>
     void guarded(const std::string& failure, Work work) const {
-        const std::lock_guard lock(library_mutex);
+        const auto held = hold_hdf5();
         watch_hdf5_errors();
         try {
             work();
@@ -181,7 +179,10 @@ bool is_h5(const File& file) {
 }
 
 std::unique_ptr<Recording> open_h5(std::vector<File> files, const InputSettings& settings) {
-    const auto open = std::make_shared<OpenData>();
+    const std::shared_ptr<OpenData> open(new OpenData, [](const OpenData* data) {
+        const auto held = hold_hdf5();
+        delete data;
+    });
     SpectraFiles parts;
     for (const File& file : files)
         parts.push_back(std::make_unique<H5Spectra>(file, open));

@@ -3,6 +3,7 @@
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/output/stored_masks.hpp"
+#include "pipeline/search/module.hpp"
 
 #include <fmt/format.h>
 
@@ -12,28 +13,8 @@
 namespace ozma::report {
 namespace {
 
-std::string seconds_text(double seconds) {
-    return with_prefix(seconds, "s");
-}
-
-std::string count_text(double count, std::string_view noun) {
-    return fmt::format("{:.0f} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string band_text(Interval hz, double step_hz) {
     return frequency_text(hz.low, step_hz) + " to " + frequency_text(hz.high, step_hz);
-}
-
-double fft_bin_hz(const Spectra& spectra) {
-    return std::abs(spectra.rows().front().step_hz) / spectra.file().number_or("mean_spectrum", "merged_bins", 1);
-}
-
-double spectrum_s(const ResultsReader& file) {
-    return file.number("mean_spectrum", "fft_size") / file.number("recording", "sample_rate_hz");
-}
-
-double most_spectra(const Spectra& spectra) {
-    return std::ranges::max(spectra.rows(), {}, &Spectra::Row::valid_spectra).valid_spectra;
 }
 
 std::string samples_text(const ResultsReader& file) {
@@ -46,68 +27,6 @@ std::string samples_text(const ResultsReader& file) {
                        count_text(recording("polarizations"), "polarization"), recording("bits"),
                        recording("complex") != 0 ? "complex" : "real",
                        with_prefix(recording("sample_rate_hz"), "Hz", 7));
-}
-
-std::optional<double> threshold_sigma(const ResultsReader& file, Kind kind) {
-    const double sigma = file.number_or("candidates", name_of(kind_names, kind) + "_threshold_sigma", 0);
-    return sigma > 0 && sigma < 100 ? std::optional(sigma) : std::nullopt;
-}
-
-// Against a level that is known, so a measured baseline takes a little more.
-std::string excess_text(double shape, double sigma) {
-    if (!(shape > 0.01 && shape < 1e15))
-        return "no data";
-    const double ratio = gamma_threshold(shape, sigma);
-    return ratio < 2 ? fmt::format("about {:.2g}% above the noise", 100 * (ratio - 1))
-                     : fmt::format("about {:.3g} times the noise", ratio);
-}
-
-void add_peaks(const Spectra& spectra, Facts& facts) {
-    const ResultsReader& file = spectra.file();
-    const std::string bin = with_prefix(fft_bin_hz(spectra), "Hz");
-    if (const std::optional<double> sigma = threshold_sigma(file, Kind::line))
-        facts.emplace_back("Lines", fmt::format("{:.1f} sigma: {} in a bin of {}, over {}", *sigma,
-                                                excess_text(most_spectra(spectra) * spectra.noise_shape(), *sigma), bin,
-                                                seconds_text(most_spectra(spectra) * spectrum_s(file))));
-    if (const std::optional<double> sigma = threshold_sigma(file, Kind::spike))
-        facts.emplace_back("Spikes", fmt::format("{:.1f} sigma: {} in a bin of {}, in one spectrum of {}", *sigma,
-                                                 excess_text(spectra.noise_shape(), *sigma), bin,
-                                                 seconds_text(spectrum_s(file))));
-}
-
-void add_tracks(const ResultsReader& file, Facts& facts) {
-    const auto drift = [&](const std::string& name) { return file.number("drift", name); };
-    const std::string summed = file.has("drift", "track_s") ? " over " + seconds_text(drift("track_s")) : "";
-    facts.emplace_back("Drifting signals",
-                       fmt::format("S/N {:.1f} along a track, in bins of {}{}, up to ±{:.4g} Hz/s",
-                                   drift("threshold_snr"), with_prefix(drift("resolution_hz"), "Hz"), summed,
-                                   drift("max_drift_hz_per_s")));
-}
-
-void add_pulses(const ResultsReader& file, Facts& facts) {
-    const auto pulse = [&](const std::string& name) { return file.number("pulse", name); };
-    facts.emplace_back("Pulses", fmt::format("{:.1f} sigma for the narrowest, from {} to {} wide, at {} from {:.6g} to "
-                                             "{:.6g} pc/cm³; up to {:.3g}% of S/N is lost between trials",
-                                             pulse("threshold_sigma"), seconds_text(pulse("min_width_s")),
-                                             seconds_text(pulse("max_width_s")), count_text(pulse("dm_trials"), "DM"),
-                                             pulse("dm_min"), pulse("dm_max"), 100 * pulse("snr_loss")));
-    if (!file.has("pulse", "min_period_s"))
-        return;
-    const std::optional<double> sigma = threshold_sigma(file, Kind::periodic);
-    facts.emplace_back("Periodic pulses",
-                       fmt::format("{}periods from {} to {}", sigma ? fmt::format("{:.1f} sigma, at ", *sigma) : "At ",
-                                   seconds_text(pulse("min_period_s")), seconds_text(pulse("max_period_s"))));
-}
-
-void add_multibeam(const ResultsReader& file, Facts& facts) {
-    const auto unit = [&](const std::string& name) { return file.number("multibeam", name); };
-    facts.emplace_back("MultiBeam", count_text(unit("pairs"), "pair") + " of chirp rate and FFT length");
-    facts.emplace_back(
-        "Its thresholds",
-        fmt::format("Powers of {:g} for spikes, {:g} for autocorrelations, {:g} for Gaussians and {:g} for triplets; "
-                    "for pulses, a chance of exp(-{:g})",
-                    unit("spike_thresh"), unit("autocorr_thresh"), unit("gauss_peak_power_thresh"),
-                    unit("triplet_thresh"), unit("pulse_thresh")));
 }
 
 // Those of neighbouring or overlapping rows are joined.
@@ -130,6 +49,27 @@ std::string masks_text(std::vector<MaskedBand> masks, double step_hz) {
 
 } // namespace
 
+std::string seconds_text(double seconds) {
+    return with_prefix(seconds, "s");
+}
+
+std::string count_text(double count, std::string_view noun) {
+    return fmt::format("{:.0f} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+double fft_bin_hz(const Spectra& spectra) {
+    return std::abs(spectra.rows().front().step_hz) / spectra.file().number_or("mean_spectrum", "merged_bins", 1);
+}
+
+double spectrum_s(const ResultsReader& file) {
+    return file.number("mean_spectrum", "fft_size") / file.number("recording", "sample_rate_hz");
+}
+
+std::optional<double> threshold_sigma(const ResultsReader& file, Kind kind) {
+    const double sigma = file.number_or("candidates", name_of(kind_names, kind) + "_threshold_sigma", 0);
+    return sigma > 0 && sigma < 100 ? std::optional(sigma) : std::nullopt;
+}
+
 std::string title_of(const ResultsReader& file) {
     for (const std::string& name : {file.text("recording", "source"), file.text("recording", "name")})
         if (!trimmed(name).empty())
@@ -137,10 +77,10 @@ std::string title_of(const ResultsReader& file) {
     return "Search report";
 }
 
-double resolution_hz(const Spectra& spectra) {
-    if (spectra.file().has("candidates", "gaussian_threshold_sigma")) // MultiBeam's longest FFT
-        return std::min(fft_bin_hz(spectra), 0.1);
-    return std::min(fft_bin_hz(spectra), spectra.file().number_or("drift", "resolution_hz", fft_bin_hz(spectra)));
+SearchFacts::SearchFacts(const Spectra& spectra) : resolution_hz(fft_bin_hz(spectra)) {
+    for (const SearchModule& module : search_modules())
+        if (module.describe != nullptr && (module.write == nullptr || spectra.file().has(std::string(module.name))))
+            module.describe(spectra, *this);
 }
 
 Facts what_was_searched(const Spectra& spectra) {
@@ -176,25 +116,18 @@ Facts what_was_searched(const Spectra& spectra) {
     return facts;
 }
 
-Facts sensitivity(const Spectra& spectra) {
-    const ResultsReader& file = spectra.file();
-    Facts facts;
-    add_peaks(spectra, facts);
-    if (file.has("drift"))
-        add_tracks(file, facts);
-    if (file.has("pulse"))
-        add_pulses(file, facts);
+Facts sensitivity(const ResultsReader& file, const SearchFacts& searches) {
+    Facts facts = searches.sensitivity;
     if (!facts.empty() && file.has("candidates", "false_alarms"))
         facts.emplace_back("False alarms", fmt::format("Pure noise would give {:g} candidates in the whole job",
                                                        file.number("candidates", "false_alarms")));
-    if (file.has("multibeam"))
-        add_multibeam(file, facts);
+    facts.insert(facts.end(), searches.fixed_thresholds.begin(), searches.fixed_thresholds.end());
     if (facts.empty())
         facts.emplace_back("Thresholds", "This result does not hold them");
     return facts;
 }
 
-Facts what_was_masked(const Spectra& spectra) {
+Facts what_was_masked(const Spectra& spectra, const SearchFacts& searches) {
     const ResultsReader& file = spectra.file();
     Facts facts;
     if (file.has("masked_hz")) {
@@ -213,11 +146,7 @@ Facts what_was_masked(const Spectra& spectra) {
                                                                100 * lost / all, lost, all)
                                                  : "None");
     }
-    if (file.has("pulse"))
-        facts.emplace_back("Interference", fmt::format("The pulse search masked {:.3g}% of time and frequency",
-                                                       100 * file.number("pulse", "masked_share")));
-    if (const std::size_t tracks = file.has("drift") ? file.texts("drift/left_out/kind").size() : 0; tracks > 0)
-        facts.emplace_back("Tracks", counted(tracks, "track") + " fell in a mask, or under --min-snr or --min-drift");
+    facts.insert(facts.end(), searches.masked.begin(), searches.masked.end());
     if (facts.empty())
         facts.emplace_back("By the job", "This result does not say; see the job's mask");
     return facts;

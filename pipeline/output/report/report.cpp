@@ -32,23 +32,24 @@ std::string headline_html(const ResultsReader& file, const Listing& listing, con
     return html;
 }
 
-std::string search_html(const Spectra& spectra) {
-    return facts_html(what_was_searched(spectra)) + "<h3>Sensitivity</h3>\n" + facts_html(sensitivity(spectra)) +
+std::string search_html(const Spectra& spectra, const SearchFacts& searches) {
+    return facts_html(what_was_searched(spectra)) + "<h3>Sensitivity</h3>\n" +
+           facts_html(sensitivity(spectra.file(), searches)) +
            fmt::format("<details><summary>The job</summary><pre>{}</pre></details>\n",
                        escaped(spectra.file().text("provenance", "job")));
 }
 
-// A short burst fills little of its cell, so shares go by their logarithm.
-std::string masks_html(const Spectra& spectra) {
+// A short burst fills little of its cell, so fractions go by their logarithm.
+std::string masks_html(const Spectra& spectra, const SearchFacts& searches) {
     constexpr float least_shown = 1e-3F;
-    std::string html = facts_html(what_was_masked(spectra));
-    if (!spectra.file().has("pulse/masks"))
-        return html;
-    Panel masks = read_panel(spectra.file(), "pulse/masks");
-    masks.quantity += " (log₁₀)";
-    for (float& share : masks.values)
-        share = share > 0 ? std::log10(std::max(share, least_shown)) : -4;
-    return html + Plot(masks, wide_plot, Interval{-4, 0}).svg();
+    std::string html = facts_html(what_was_masked(spectra, searches));
+    for (Panel map : searches.mask_maps) {
+        map.quantity += " (log₁₀)";
+        for (float& fraction : map.values)
+            fraction = fraction > 0 ? std::log10(std::max(fraction, least_shown)) : -4;
+        html += Plot(map, wide_plot, Interval{-4, 0}).svg();
+    }
+    return html;
 }
 
 Picture picture_at(std::size_t row, const Candidate& candidate, const Spectra& spectra, const Panorama& panorama) {
@@ -83,16 +84,17 @@ std::string pictures_html(const Listing& listing, std::vector<std::size_t> rows,
 Report report_of(const ResultsReader& file, const Cuts& cuts, std::optional<std::size_t> pictures) {
     const Spectra spectra(file);
     const Panorama panorama(spectra);
+    const SearchFacts searches(spectra);
     const std::vector<Candidate> candidates = file.candidates("candidates");
-    Listing listing{candidates, all_rows(candidates), spectra.has_sky_frequencies(), resolution_hz(spectra)};
+    Listing listing{candidates, all_rows(candidates), spectra.has_sky_frequencies(), searches.resolution_hz};
     std::erase_if(listing.rows, [&](std::size_t row) { return !cuts.passes(candidates[row]); });
     const std::size_t count = pictures.value_or(std::max(default_pictures, stored_pictures(file)));
 
     std::string body = headline_html(file, listing, cuts);
     body += navigation;
-    body += section("searched", "What was searched", search_html(spectra));
+    body += section("searched", "What was searched", search_html(spectra, searches));
     body += section("spectrum", "Spectrum and waterfall", panorama.spectrum_html(listing) + panorama.waterfall_html());
-    body += section("masked", "Masked data", masks_html(spectra));
+    body += section("masked", "Masked data", masks_html(spectra, searches));
     body += section("candidates", "Candidates", table_html(listing));
     body += section("pictures", "Pictures",
                     pictures_html(listing, rows_to_picture(candidates, listing.rows, count), spectra, panorama));

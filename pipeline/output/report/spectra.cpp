@@ -1,6 +1,7 @@
 #include "pipeline/output/report/spectra.hpp"
 
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/search/module.hpp"
 #include "pipeline/stages/noise/baseline.hpp"
 #include "pipeline/stream/search_settings.hpp"
 
@@ -118,7 +119,7 @@ double Spectra::column_middle_hz(std::size_t row, std::size_t column) const {
     return rows_[row].first_hz - rows_[row].step_hz / 2 + (to_double(column) + 0.5) * column_hz(row);
 }
 
-// A pulse search looks for what changes, so with no other each column has its own level, and steady lines drop out.
+// Where only transients were looked for, each column has its own level, so that steady lines drop out.
 std::vector<float> Spectra::waterfall(std::size_t row) const {
     std::vector<float> values = file_.row("waterfall", row);
     std::vector<double> sums(columns_);
@@ -131,7 +132,10 @@ std::vector<float> Spectra::waterfall(std::size_t row) const {
     std::vector<float> levels(columns_);
     std::ranges::transform(sums, levels.begin(),
                            [&](double sum) { return sum > 0 ? static_cast<float>(sum / times) : 0; });
-    if (!file_.has("pulse") || file_.has("drift") || file_.has("threshold"))
+    const auto seeks_lines = [&](const SearchModule& module) {
+        return !module.seeks_only_transients && file_.has(std::string(module.name));
+    };
+    if (file_.has("threshold") || std::ranges::any_of(search_modules(), seeks_lines))
         levels = without_lines(levels);
     for (std::size_t first = 0; first < values.size(); first += columns_)
         for (std::size_t column = 0; column < columns_; ++column)

@@ -145,8 +145,8 @@ bool CandidateList::stays_put(const Candidate& candidate) const {
 // Noise gives a steady line some fitted drift, which must not lift it over a small minimum.
 bool CandidateList::passes_cuts(const Entry& entry) const {
     const double drift = stays_put(entry.candidate) ? 0 : std::abs(*entry.candidate.drift_hz_per_s);
-    return entry.wanted && drift >= settings_.drift.min_hz_per_s.value_or(0) &&
-           entry.sum.snr() >= settings_.drift.min_snr.value_or(0);
+    return entry.wanted && drift >= settings_.own.get<DriftSettings>().min_hz_per_s.value_or(0) &&
+           entry.sum.snr() >= settings_.own.get<DriftSettings>().min_snr.value_or(0);
 }
 
 void CandidateList::close(std::vector<Entry>& entries) {

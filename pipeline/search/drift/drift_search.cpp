@@ -1,18 +1,20 @@
 #include "pipeline/search/drift/drift_search.hpp"
 
+#include "pipeline/compute/forecast.hpp"
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/result/places.hpp"
 #include "pipeline/result/strongest.hpp"
+#include "pipeline/search/drift/outputs.hpp"
 #include "pipeline/search/drift/sweeper.hpp"
-
-#include <fmt/core.h>
+#include <utility>
 
 namespace ozma::drift {
 namespace {
 
 std::vector<std::string> warnings_of(const TrackPlan& plan, const SearchSettings& settings) {
     std::vector<std::string> warnings;
-    if (plan.max_drift_hz_per_s < settings.drift.max_hz_per_s.value_or(default_max_drift_hz_per_s))
+    if (plan.max_drift_hz_per_s < settings.own.get<DriftSettings>().max_hz_per_s.value_or(default_max_drift_hz_per_s))
         warnings.push_back(
             fmt::format("drift is searched only to ±{:.3g} Hz/s: a faster signal would {}", plan.max_drift_hz_per_s,
                         plan.stored() ? "be smeared too far, or cross the band too soon" : "cross the band too soon"));
@@ -65,76 +67,80 @@ Outcome outcome_of(const TrackPlan& plan, std::vector<Candidate> left_out, const
             .digest = digest};
 }
 
-class DriftPass final : public Pass {
+class DriftSearch final : public Search {
 public:
-    DriftPass(const Recording& recording, const SurveyPlan& survey, TrackPlan plan)
-        : recording_(recording), survey_(survey), plan_(std::move(plan)), map_(plan_, survey) {}
+    explicit DriftSearch(const StreamPlan& stream)
+        : stream_(stream), plan_(fine_axes(stream.recording.info, stream.settings), stream.settings, stream.noise),
+          map_(plan_, stream) {}
 
-    [[nodiscard]] Traits traits() const override {
+    [[nodiscard]] Outline outline() const override {
         return {.uses_device = !plan_.stored(),
+                .uploads_tiles = !plan_.stored(),
                 .way_to_less_time = plan_.stored() ? "lower --max-drift, or search less with --frequency-range"
-                                                   : "lower --max-drift or raise --resolution"};
+                                                   : "lower --max-drift or raise --resolution",
+                .identity = fmt::format("tracks of {} rows", plan_.rows)};
     }
 
-    void check_resources(const Backend& backend, const ExecutionOptions& execution, Part /*part*/) const override {
-        share_memory(plan_, survey_, backend, execution, {});
-    }
+    [[nodiscard]] std::vector<std::string> notices() const override { return plan_.description(); }
+    [[nodiscard]] std::vector<std::string> warnings() const override { return warnings_of(plan_, stream_.settings); }
 
     [[nodiscard]] double host_steps(bool has_gpu) const override {
         return has_gpu ? 0 : plan_.additions() + plan_.ffts() * spectrum_steps(plan_.axes.fft_size());
     }
 
-    [[nodiscard]] std::vector<std::string> notices() const override { return plan_.description(); }
-    [[nodiscard]] std::vector<std::string> warnings() const override { return warnings_of(plan_, survey_.settings); }
-
-    [[nodiscard]] std::string cut_by(std::size_t parts) const override {
+    [[nodiscard]] std::optional<std::string> cut_by(std::size_t parts) const override {
         const std::string band = plan_.layout.pieces().size() >= parts ? "channel" : "frequency";
         return plan_.segments.size() % parts == 0 ? "time" : (plan_.segments.size() == 1 ? band : "time and " + band);
     }
 
-    [[nodiscard]] std::string identity() const override { return fmt::format("tracks of {} rows", plan_.rows); }
-
-    void add_extents(Part part, Extents& extents) const override {
-        for (const WorkRange& share : WorkRange::of(plan_, part))
-            for (const std::uint64_t index : map_.tiles_for(share.segment, share.read))
-                survey_.add_extent(index, extents);
-        for (const std::uint64_t index : map_.surveyed_by(part))
-            survey_.add_extent(index, extents);
+    [[nodiscard]] std::optional<std::vector<std::uint64_t>> tiles_near(Part part) const override {
+        return map_.tiles_near(part);
     }
 
-    void scan(std::shared_ptr<Backend> backend, Work& work) const override {
-        const Resources resources = share_memory(plan_, survey_, *backend, work.execution, work.observer);
-        announce(*this, work.observer);
-        const std::unique_ptr<Survey> survey = survey_.make(work.findings.survey, work.part);
-        if (!survey_.noise)
-            backend = distrusted(std::move(backend), {&survey_.spec, 1}, work.execution);
-        const std::unique_ptr<PowerWindow> power_window = make_power_window(plan_, resources, *backend, work.execution);
-        work.start_clock();
-        Sweeper({recording_, survey_, map_, *survey, *backend, plan_, *power_window}, resources, work).run();
+    void add_extents(Part part, Extents& extents) const override {
+        for (const WorkRange& range : WorkRange::of(plan_, part))
+            for (const std::uint64_t tile : map_.tiles_for(range.segment, range.read))
+                stream_.add_extent(tile, extents);
+    }
+
+    void prepare(JobFindings& findings) const override { findings.own.put(DriftFindings{}); }
+
+    void store(State& state, JobFindings& findings, unsigned /*version*/) const override {
+        DriftFindings& own = findings.own.at<DriftFindings>();
+        state("done", own.done)("loose", own.loose)("open", own.open)("closed", own.closed)(
+            "overflowed", own.overflowed)("crowded", own.crowded)("digest", own.digest);
+    }
+
+    [[nodiscard]] std::unique_ptr<SearchConsumer> make_consumer(const Work& work) const override {
+        return std::make_unique<Sweeper>(stream_, plan_, map_, work);
     }
 
     void merge(JobFindings& all, const JobFindings& own, Part /*part*/) const override {
-        CandidateList candidates(plan_, survey_.settings, all.drift);
-        for (const Entry& entry : own.drift.loose) {
+        DriftFindings& whole = all.own.at<DriftFindings>();
+        const DriftFindings& part = own.own.at<DriftFindings>();
+        CandidateList candidates(plan_, stream_.settings, whole);
+        for (const Entry& entry : part.loose) {
             require_valid(is_valid(entry));
             candidates.add(entry);
         }
-        all.drift.overflowed = all.drift.overflowed || own.drift.overflowed;
-        all.drift.crowded = all.drift.crowded || own.drift.crowded;
-        all.drift.digest.add(own.drift.digest);
+        whole.overflowed = whole.overflowed || part.overflowed;
+        whole.crowded = whole.crowded || part.crowded;
+        whole.digest.add(part.digest);
     }
 
-    void conclude(JobFindings& findings, SearchResult& result) const override {
-        CandidateList::Sorted found = CandidateList(plan_, survey_.settings, findings.drift).finish();
+    void conclude(JobFindings& findings, SearchResult& result, const ExecutionOptions& /*execution*/) const override {
+        DriftFindings& own = findings.own.at<DriftFindings>();
+        CandidateList::Sorted found = CandidateList(plan_, stream_.settings, own).finish();
         for (std::vector<Candidate>* const list : {&found.reported, &found.left_out})
             for (Candidate& candidate : *list)
                 place(candidate, plan_.axes, result);
         result.candidates.insert(result.candidates.end(), found.reported.begin(), found.reported.end());
-        result.drift = outcome_of(plan_, std::move(found.left_out), findings.drift.digest);
+        result.outcomes.put(outcome_of(plan_, std::move(found.left_out), own.digest));
+        result.track_bin_hz = plan_.bin_hz();
         result.threshold_sigmas[Kind::drift] = sigma_of(plan_.log_chance);
-        if (findings.drift.overflowed)
-            note_too_many_candidates(result, survey_.settings.max_candidates);
-        if (findings.drift.crowded)
+        if (own.overflowed)
+            note_too_many_candidates(result, stream_.settings.max_candidates);
+        if (own.crowded)
             result.warnings.emplace_back(
                 "some of the band is so crowded that weaker drifting signals there were left out");
     }
@@ -152,16 +158,63 @@ private:
                entry.sum.mean > 0 && entry.sum.variance > 0;
     }
 
-    const Recording& recording_;
-    const SurveyPlan& survey_;
+    const StreamPlan& stream_;
     TrackPlan plan_;
     TileMap map_;
 };
 
+std::vector<SearchOption> options() {
+    using Own = DriftSettings;
+    return {
+        option_for(&Own::max_hz_per_s,
+                   {"max-drift", Form::value, "HZ_PER_S", "Search drift rates up to this, of either sign (default: 4)"},
+                   parse_drift),
+        option_for(&Own::resolution_hz,
+                   {"resolution", Form::value, "HZ", "The width of a bin, to the nearest FFT size (default: 3Hz)"},
+                   [](std::string_view text) { return positive(parse_hertz(text), text); }),
+        option_for(&Own::min_hz_per_s,
+                   {"min-drift", Form::value, "HZ_PER_S", "Leave out drifting signals that are slower than this"},
+                   parse_drift),
+        option_for(&Own::min_snr, {"min-snr", Form::value, "X", "Leave out drifting signals that are weaker than this"},
+                   [](std::string_view text) { return positive(parse_number(text), text); })};
+}
+
+std::vector<std::string> resolve(SearchSettings& settings, const Axes& axes) {
+    const RecordingInfo& info = axes.recording();
+    DriftSettings& own = settings.own.edit<DriftSettings>();
+    own.max_hz_per_s = own.max_hz_per_s.value_or(default_max_drift_hz_per_s);
+    if (!info.spectra)
+        own.resolution_hz = std::abs(fine_axes(info, settings).bin_step_hz());
+    else if (std::exchange(own.resolution_hz, std::nullopt))
+        return {"--resolution does nothing here: stored spectra are searched at their own"};
+    return {};
+}
+
 } // namespace
 
-std::unique_ptr<Pass> make_pass(const Recording& recording, const SurveyPlan& survey, TrackPlan plan) {
-    return std::make_unique<DriftPass>(recording, survey, std::move(plan));
+Axes fine_axes(const RecordingInfo& info, const SearchSettings& settings) {
+    return axes_for_tracks(info, settings, any_search_has(settings, &SearchModule::makes_mean_spectrum));
+}
+
+SearchModule search_module() {
+    return {.name = "drift",
+            .is_planned_for_memory = true,
+            .options_heading = "Drift search",
+            .options = options(),
+            .fft_size = [](const RecordingInfo& info,
+                           const SearchSettings& settings) { return fine_axes(info, settings).fft_size(); },
+            .resolve = resolve,
+            .tile_shape =
+                [](const Axes& axes, const SearchSettings& settings, const std::optional<StoredNoise>& noise) {
+                    return tile_shape(axes, Grid(fine_axes(axes.recording(), settings), settings, noise),
+                                      !any_search_has(settings, &SearchModule::makes_mean_spectrum));
+                },
+            .plan = plan_as<DriftSearch>,
+            .draw = draw,
+            .write = write,
+            .files = {hit_list_file()},
+            .describe = describe,
+            .read_for_comparison = read_for_comparison};
 }
 
 } // namespace ozma::drift

@@ -1,11 +1,13 @@
 #pragma once
 
-#include "pipeline/search/pass.hpp"
-#include "pipeline/stages/track_sum/track_plan.hpp"
+#include "pipeline/search/module.hpp"
 
 namespace ozma::drift {
 
-/// The drift search, which does the survey on its way.
-std::unique_ptr<Pass> make_pass(const Recording& recording, const SurveyPlan& survey, TrackPlan plan);
+/// Finds narrow signals that drift in frequency. docs/drift.md explains the method.
+SearchModule search_module();
+
+/// The axes at the search's own FFT size. Throws InputError if the recording is too short.
+Axes fine_axes(const RecordingInfo& info, const SearchSettings& settings);
 
 } // namespace ozma::drift

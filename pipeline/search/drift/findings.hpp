@@ -1,9 +1,10 @@
 #pragma once
 
-#include "pipeline/core/digest.hpp"
 #include "pipeline/result/candidate.hpp"
+#include "pipeline/result/digest.hpp"
 #include "pipeline/stages/track_sum/column_layout.hpp"
 #include "pipeline/stages/track_sum/track.hpp"
+#include "pipeline/stream/selection.hpp"
 
 namespace ozma::drift {
 
@@ -18,6 +19,12 @@ struct Entry {
     Track track;
     double half_width = 0;   ///< a track that stays so near is the same signal
     bool borderline = false; ///< the work on the other side of a border may have it too
+
+    void store(State& state) {
+        state("candidate", candidate)("excess", sum.excess)("mean", sum.mean)("variance", sum.variance)(
+            "unsteady", unsteady)("wide", wide)("wanted", wanted)("segment", segment)("start", track.start)(
+            "slope", track.slope)("half_width", half_width)("borderline", borderline);
+    }
 };
 
 struct DriftFindings {
@@ -28,6 +35,21 @@ struct DriftFindings {
     bool overflowed = false;
     bool crowded = false; ///< some weak signals were given up on
     Digest digest{};
+};
+
+/// What a drift search covered, and how finely.
+struct Outcome {
+    double resolution_hz = 0;
+    double spectrum_s = 0;
+    bool smeared = false; ///< the spectra were stored, so a signal is spread over what it crosses in one
+    double max_drift_hz_per_s = 0;
+    double start_s = 0;
+    double duration_s = 0;
+    double track_s = 0; ///< the longest time that a track is summed over
+    double threshold_snr = 0;
+    std::vector<Interval> bands_hz{};  ///< that were searched, masked parts included
+    std::vector<Candidate> left_out{}; ///< by cuts and masks; a cadence needs to know of them in OFF scans
+    Digest digest{};                   ///< of the best tracks; it holds only if there is no signal
 };
 
 } // namespace ozma::drift

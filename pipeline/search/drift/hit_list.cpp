@@ -1,12 +1,13 @@
-#include "pipeline/search/drift/hit_list.hpp"
+#include "pipeline/search/drift/outputs.hpp"
 
 #include "pipeline/input/file.hpp"
+#include "pipeline/search/drift/findings.hpp"
 
 #include <fmt/core.h>
 
 #include <cmath>
 
-namespace ozma {
+namespace ozma::drift {
 namespace {
 
 // Readers go by line number, and split the header at tabs and colons.
@@ -31,7 +32,7 @@ std::string sexagesimal(double angle, char unit) {
 
 std::string header(const SearchResult& result) {
     const RecordingInfo& info = result.axes.recording();
-    const drift::Outcome& drift = *result.drift;
+    const Outcome& drift = result.outcomes.at<Outcome>();
     return fmt::format("{}# File ID: {} \n{}# Source:{}\n# MJD: {:.12f}\tRA: {}\tDEC: {}\n"
                        "# DELTAT: {:.6f}\tDELTAF(Hz): {:.6f}\tmax_drift_rate: {:.6f}\tobs_length: {:.6f}\n{}{}{}",
                        own_rule, plain(info.name.filename().string()), long_rule, plain(info.source.name),
@@ -42,10 +43,8 @@ std::string header(const SearchResult& result) {
                        drift.duration_s, short_rule, column_names, short_rule);
 }
 
-} // namespace
-
 std::string hit_list(const SearchResult& result) {
-    const drift::Outcome& drift = *result.drift;
+    const Outcome& drift = result.outcomes.at<Outcome>();
     std::string text = header(result);
     std::size_t number = 0;
     for (const Candidate& hit : result.candidates) {
@@ -68,4 +67,10 @@ bool is_own_hit_list(const std::filesystem::path& path) {
     return is_regular_file(path, ignored) && File(path).text(0, own_rule.size()) == own_rule;
 }
 
-} // namespace ozma
+} // namespace
+
+ExtraFile hit_list_file() {
+    return {"candidates.dat", hit_list, is_own_hit_list};
+}
+
+} // namespace ozma::drift

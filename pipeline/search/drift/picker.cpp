@@ -1,5 +1,6 @@
 #include "pipeline/search/drift/picker.hpp"
 
+#include "pipeline/core/threads.hpp"
 #include "pipeline/stream/part.hpp"
 
 #include <set>

@@ -1,86 +1,260 @@
 #include "pipeline/search/drift/sweeper.hpp"
 
+#include "pipeline/input/scratch_file.hpp"
+#include "pipeline/input/unpacker.hpp"
+#include "pipeline/search/drift/picker.hpp"
+#include "pipeline/stages/track_sum/checked_window.hpp"
+#include "pipeline/stages/track_sum/device_window.hpp"
+#include "pipeline/stages/track_sum/host_window.hpp"
+#include "pipeline/stages/track_sum/row_maker.hpp"
+#include "pipeline/stages/track_sum/track_sums.hpp"
+
 namespace ozma::drift {
 namespace {
 
-double columns_in(std::span<const WorkRange> shares) {
+constexpr std::size_t usual_tile_bytes = std::size_t{16} << 20;
+constexpr std::size_t most_tile_bytes = std::size_t{64} << 20;
+// A window that holds more than one tile's lanes gains only by giving more threads work.
+constexpr std::uint64_t ample_window_bytes = std::uint64_t{256} << 20;
+// Pinning the memory of a thread that feeds a GPU pays only if it reads about this much.
+constexpr std::uint64_t bytes_per_feeder = std::uint64_t{400} << 20;
+constexpr std::uint64_t fewest_feeders = 4;
+
+// A polarization that is not connected must not count as noise. Any other shows a change within a few samples.
+std::vector<std::uint8_t> live_streams(const Axes& axes, std::span<const std::byte> samples,
+                                       std::span<const std::uint32_t> frames) {
+    const RecordingInfo& info = axes.recording();
+    const std::size_t streams = info.group_streams();
+    if (streams == 1)
+        return {1};
+    constexpr std::size_t run = 64;
+    const Unpacker unpacker(info.sample_format);
+    const std::size_t parts = info.sample_format.parts();
+    std::vector<float> values(run * parts);
+    std::vector<std::uint8_t> live(streams);
+    for (std::size_t stream = 0; stream < streams; ++stream)
+        for (std::size_t i = 0; i < frames.size() && live[stream] == 0; ++i)
+            for (std::size_t time = 0; time < axes.fft_size() && live[stream] == 0; time += run) {
+                unpacker.unpack(samples, (frames[i] * axes.fft_size() + time) * streams + stream, streams, values);
+                live[stream] =
+                    std::ranges::equal(std::span(values).subspan(parts), std::span(values).first(values.size() - parts))
+                        ? 0
+                        : 1;
+            }
+    return live;
+}
+
+template <typename Ranges>
+double columns_in(const Ranges& ranges) {
     double columns = 0;
-    for (const WorkRange& share : shares)
-        columns += to_double(share.own.size());
+    for (const WorkRange& range : ranges)
+        columns += to_double(range.own.size());
     return columns;
 }
 
 } // namespace
 
-Sweeper::Sweeper(const Loader::Parts& parts, const Resources& resources, Work& work)
-    : plan_(parts.plan), power_window_(parts.power_window), work_(work), findings_(work.findings.drift),
-      loader_(parts, work.part, resources.parallelism), candidates_(plan_, parts.survey_plan.settings, findings_),
-      capacity_(static_cast<Column>(resources.capacity)), threads_(resources.cores), borders_(parts.map.borders()),
-      all_columns_(columns_in(WorkRange::of(plan_, work.part))) {}
-
-void Sweeper::run() {
-    const std::vector<WorkRange> shares = WorkRange::of(plan_, work_.part, findings_.done);
-    columns_done_ = all_columns_ - columns_in(shares);
-    for (const WorkRange& share : shares) {
-        search(share);
-        columns_done_ += to_double(share.own.size());
-    }
-    loader_.load_the_rest();
-    power_window_.finish();
+TileShape tile_shape(const Axes& stream_axes, const Grid& grid, bool may_be_short) {
+    const RecordingInfo& info = stream_axes.recording();
+    TileShape shape = search_tile_shape(stream_axes);
+    while (may_be_short && info.group_bytes(shape.samples) > usual_tile_bytes && shape.samples > stream_axes.fft_size())
+        shape.samples /= 2;
+    shape.samples = std::max(shape.samples, grid.row_spectra * grid.axes.fft_size());
+    shape.fewest_samples = std::min(shape.fewest_samples, grid.axes.fft_size());
+    shape.lanes = std::clamp<std::size_t>(most_tile_bytes / info.group_bytes(shape.samples), 1, shape.lanes);
+    shape.joins_runs = false;
+    return shape;
 }
 
-void Sweeper::search(const WorkRange& share) {
-    std::vector<Column> borders(borders_.begin(), std::ranges::lower_bound(borders_, share.read.end));
-    borders.push_back(share.read.end);
-    Coverage coverage(plan_);
-    Column filled = share.read.first; // what lies before this has been read, though perhaps set aside
-    Columns window{filled, filled};
-    power_window_.move_to(window);
-    while (window.end < share.read.end) {
-        const Column searched = window.end;
-        const auto load = [&](Column end) {
-            loader_.load(share.segment, {filled, end}, coverage, [&](double done) {
-                report(share, std::lerp(to_double(filled), to_double(end), done), searched);
-            });
-            filled = end;
-        };
-        const auto next_border = std::ranges::upper_bound(borders, window.end);
-        const auto last_border = std::ranges::upper_bound(borders, window.first + capacity_);
-        if (next_border >= last_border && filled == window.end && power_window_.set_aside({filled, *next_border}))
-            load(*next_border);
-        window.end = filled > window.end         ? std::min(filled, window.first + capacity_)
-                     : next_border < last_border ? *(last_border - 1)
-                                                 : window.first + capacity_;
-        power_window_.move_to(window);
-        coverage.drop_before(window.first);
-        if (filled < window.end)
-            load(window.end);
+Sweeper::Sweeper(const StreamPlan& stream, const TrackPlan& plan, const TileMap& map, Work work)
+    : stream_(stream), plan_(plan), map_(map), work_(std::move(work)),
+      findings_(work_.findings.own.at<DriftFindings>()) {}
 
-        const Column next_first = pick(share, coverage, window);
-        window.first = next_first - plan_.margin;
-        findings_.done = static_cast<Column>(share.segment) * plan_.layout.all().end +
-                         std::clamp(next_first, share.own.first, share.own.end);
-        if (window.end == share.read.end && work_.part.is_whole())
-            candidates_.join();
-        report(share, to_double(filled), window.end);
-        if (work_.checkpoint.is_due()) {
-            power_window_.finish();
-            work_.save();
+Consumer::Access Sweeper::access() const {
+    const bool can_set_aside = !work_.backend.device && stream_.tiling.shape().lanes >= stream_.axes.lanes().size();
+    return {.uploads_tiles = work_.backend.device != nullptr,
+            .in_time_order = capacity_ >= all_columns() || can_set_aside};
+}
+
+void Sweeper::claim_memory(MemoryPlan& memory) {
+    const fft::Device* const device = work_.backend.device.get();
+    const std::uint64_t least_bytes = plan_.bytes(least_capacity());
+    memory.way_to_less = plan_.stored() ? "lower --max-drift or choose fewer --channels"
+                                        : "raise --resolution, lower --max-drift or choose fewer --channels";
+    if (!work_.execution.memory_bytes && least_bytes > memory.default_limit)
+        throw MemoryError(fmt::format("this job needs over {} MB of memory; allow that with --memory, or {}",
+                                      least_bytes / 1'000'000, memory.way_to_less),
+                          least_bytes);
+    memory.allow_for_idle_drivers();
+    memory.fixed += plan_.memory_bytes() + (is_window_on_host() ? least_bytes : 0);
+    // The cutout around a crossing that is being examined.
+    memory.per_thread += static_cast<std::uint64_t>(to_double(plan_.rows * sizeof(float)) * 2.5 * surroundings *
+                                                    plan_.cell(plan_.max_slope));
+    if (device == nullptr || work_.execution.verify)
+        memory.per_thread += RowMaker::memory_bytes(plan_) + TrackSums::memory_bytes(plan_);
+    if (device == nullptr)
+        return;
+    memory.fixed += device_window_bytes(*device, plan_) + check_bytes(plan_, work_.execution.checks());
+    if (device_capacity(*device, plan_) < least_capacity())
+        throw DeviceError("it has too little memory for this drift search");
+}
+
+void Sweeper::claim_spare_memory(MemoryPlan& memory, bool keep_time_order) {
+    const std::size_t tile_columns =
+        stream_.tiling.shape().lanes * plan_.axes.recording().group_channels *
+        (plan_.axes.bins() * plan_.bin_columns + 2 * static_cast<std::size_t>(plan_.margin));
+    const std::size_t ample =
+        std::max<std::size_t>(tile_columns + plan_.least_window(), ample_window_bytes / plan_.bytes(1));
+    capacity_ = keep_time_order ? all_columns() : std::min(all_columns(), ample);
+    if (work_.backend.device)
+        capacity_ = std::min(capacity_, device_capacity(*work_.backend.device, plan_));
+
+    // Few jobs fill their list of candidates, so the list gets at most half of what is spare, and refuses no job.
+    if (work_.execution.memory_bytes)
+        memory.fixed += std::min(CandidateList::memory_bytes(stream_.settings), memory.spare() / 2);
+    const bool only_feeds = !is_window_on_host() && !work_.execution.verify;
+    memory.want_readers(only_feeds ? std::max(plan_.axes.bytes() / bytes_per_feeder, fewest_feeders)
+                                   : work_.execution.cores() + 1);
+    if (!is_window_on_host())
+        return;
+
+    // Threads come first, with up to two thirds of what the least window leaves. A second thread may take it all.
+    const std::uint64_t spare = memory.spare();
+    const std::uint64_t second_thread = memory.thread_bytes() <= spare ? memory.thread_bytes() : 0;
+    const std::uint64_t for_threads =
+        std::min((work_.execution.cores() - 1) * memory.thread_bytes(), std::max(spare * 2 / 3, second_thread));
+    capacity_ = std::min<std::uint64_t>(capacity_, least_capacity() + (spare - for_threads) / plan_.bytes(1));
+    memory.fixed += plan_.bytes(capacity_ - least_capacity());
+}
+
+void Sweeper::start(const Allocation& allocation) {
+    threads_ = allocation.cores;
+    if (fft::Device* const device = work_.backend.device.get())
+        power_window_ =
+            with_checks(make_device_window(*device, plan_, capacity_), plan_, work_.execution.checks(), threads_);
+    else
+        power_window_ = std::make_unique<HostPowerWindow>(plan_, capacity_, threads_,
+                                                          scratch_folder(work_.execution.scratch_folder));
+    fillers_.resize(allocation.readers);
+    candidates_.emplace(plan_, stream_.settings, findings_);
+    all_borders_ = map_.borders();
+    own_columns_ = columns_in(WorkRange::of(plan_, work_.part));
+    std::ranges::copy(WorkRange::of(plan_, work_.part, findings_.done), std::back_inserter(ranges_));
+    columns_left_ = columns_in(ranges_);
+}
+
+void Sweeper::begin_range() {
+    const Columns read = ranges_.front().read;
+    borders_.assign(all_borders_.begin(), std::ranges::lower_bound(all_borders_, read.end));
+    borders_.push_back(read.end);
+    coverage_.emplace(plan_);
+    window_ = loading_ = {read.first, read.first};
+    power_window_->move_to(window_);
+}
+
+std::optional<Column> Sweeper::unreachable_border() const {
+    const Column next = *std::ranges::upper_bound(borders_, window_.end);
+    return next > window_.first + static_cast<Column>(capacity_) ? std::optional(next) : std::nullopt;
+}
+
+// To what has been set aside, or else to the last border that it can reach, or else as far as it can.
+void Sweeper::advance_window() {
+    const Column farthest = window_.first + static_cast<Column>(capacity_);
+    window_.end = loading_.end > window_.end ? std::min(loading_.end, farthest)
+                  : unreachable_border()     ? farthest
+                                             : *(std::ranges::upper_bound(borders_, farthest) - 1);
+    power_window_->move_to(window_);
+    coverage_->drop_before(window_.first);
+}
+
+std::optional<Segment> Sweeper::next_segment() {
+    if (ranges_.empty()) {
+        power_window_->finish();
+        return std::nullopt;
+    }
+    if (!coverage_)
+        begin_range();
+    searched_ = window_.end;
+    loading_.first = loading_.end;
+    const std::optional<Column> border = unreachable_border();
+    sets_aside_ = border && loading_.end == window_.end && power_window_->set_aside({loading_.end, *border});
+    if (!sets_aside_)
+        advance_window();
+    loading_.end = sets_aside_ ? *border : std::max(loading_.end, window_.end);
+
+    Segment segment;
+    if (!loading_.empty())
+        segment.tiles = map_.tiles_for(ranges_.front().segment, loading_);
+    tiles_ = segment.tiles.size();
+    tiles_done_ = 0;
+    return segment;
+}
+
+Consumer::Commit Sweeper::take_tile(Block& block, std::size_t reader) {
+    const IndexRange rows = plan_.segments[ranges_.front().segment];
+    if (!fillers_[reader])
+        fillers_[reader] = power_window_->make_filler();
+    std::vector<RowBatch> batches;
+    for (const LoadedLane& lane : block.lanes(plan_.axes)) {
+        RowBatch batch{.rows = {}, .channels = map_.channels_of(lane.lane, loading_), .live = {}};
+        for (const std::uint32_t frame : lane.frames) {
+            const std::uint64_t row = lane.spectrum_of(frame) / plan_.row_spectra;
+            if (row < rows.first || row >= rows.end)
+                continue;
+            if (batch.rows.empty() || batch.rows.back().row != row - rows.first)
+                batch.rows.push_back({row - rows.first, {}});
+            batch.rows.back().frames.push_back(frame);
         }
+        if (batch.rows.empty() || batch.channels.empty())
+            continue;
+        batch.live = live_streams(plan_.axes, block.buffer.on_host(), lane.frames);
+        fillers_[reader](block.buffer, batch);
+        batches.push_back(std::move(batch));
     }
+    return [this, batches = std::move(batches)] {
+        for (const RowBatch& batch : batches)
+            coverage_->add(batch);
+        report(
+            std::lerp(to_double(loading_.first), to_double(loading_.end), to_double(++tiles_done_) / to_double(tiles_)),
+            searched_);
+    };
 }
 
-// Returns where the next sweep starts.
-Column Sweeper::pick(const WorkRange& share, const Coverage& coverage, Columns window) {
-    // Tracks near the end of a sweep may be ghosts of a signal beyond it, so the next sweep overlaps it.
-    const Columns starts{window.first + plan_.margin, round_down(window.end - plan_.margin, plan_.alignment)};
-    const bool last = window.end == share.read.end;
+void Sweeper::end_segment() {
+    if (sets_aside_)
+        advance_window();
+    const WorkRange& range = ranges_.front();
+    const Column next_first = pick();
+    window_.first = next_first - plan_.margin;
+    findings_.done = static_cast<Column>(range.segment) * plan_.layout.all().end +
+                     std::clamp(next_first, range.own.first, range.own.end);
+    report(to_double(loading_.end), window_.end);
+    if (window_.end == range.read.end) {
+        if (work_.part.is_whole())
+            candidates_->join();
+        coverage_.reset();
+        columns_left_ -= to_double(range.own.size());
+        ranges_.pop_front();
+    }
+    work_.offer_checkpoint();
+}
+
+// A window is not kept. But no finding may be saved while a check of the device that made it is under way.
+void Sweeper::store_segment(State& /*state*/) {
+    power_window_->finish();
+}
+
+// Searches the window, and returns the first start that is left to the next one.
+Column Sweeper::pick() {
+    const WorkRange& range = ranges_.front();
+    const Columns starts{window_.first + plan_.margin, round_down(window_.end - plan_.margin, plan_.alignment)};
+    const bool last = window_.end == range.read.end;
     const Column next_first = last ? starts.end : std::max(starts.first, starts.end - 4 * plan_.margin);
-    digest_cells(share.segment, share.own.within({starts.first, next_first}));
+    digest_cells(range.own.within({starts.first, next_first}));
     const auto crossed = [&](const TrackCrossing& crossing, double surplus) {
-        if (share.own.holds(crossing.column) && crossing.column < next_first) {
+        if (range.own.holds(crossing.column) && crossing.column < next_first) {
             const std::size_t group = static_cast<std::size_t>(crossing.column) / group_starts;
-            findings_.digest.add((group * plan_.segments.size() + share.segment) * plan_.layers.size() + crossing.layer,
+            findings_.digest.add((group * plan_.segments.size() + range.segment) * plan_.layers.size() + crossing.layer,
                                  surplus, crossing.sum);
         }
     };
@@ -88,40 +262,42 @@ Column Sweeper::pick(const WorkRange& share, const Coverage& coverage, Columns w
     const double slack = 16 * plan_.cell(plan_.max_slope);
     const auto take = [&](const Signal& signal) {
         constexpr double no_border = std::numeric_limits<double>::infinity();
-        const double above = share.own.first == 0 ? no_border : signal.track.start - to_double(share.own.first);
+        const double above = range.own.first == 0 ? no_border : signal.track.start - to_double(range.own.first);
         const double below =
-            share.own.end == plan_.layout.all().end ? no_border : to_double(share.own.end) - signal.track.start;
+            range.own.end == plan_.layout.all().end ? no_border : to_double(range.own.end) - signal.track.start;
         if (std::min(above, below) > -slack)
-            candidates_.add(signal, share.segment, above < 5 * to_double(plan_.margin) + slack);
+            candidates_->add(signal, range.segment, above < 5 * to_double(plan_.margin) + slack);
     };
     if (!starts.empty() &&
-        !pick_signals(power_window_, plan_, coverage,
+        !pick_signals(*power_window_, plan_, *coverage_,
                       {starts, last ? std::nullopt : std::optional(next_first), threads_, crossed}, take))
         findings_.crowded = true;
     return next_first;
 }
 
 // A narrow band may have no crossing at all, so the digest also takes one column of each subband.
-void Sweeper::digest_cells(std::size_t segment, Columns columns) {
+void Sweeper::digest_cells(Columns columns) {
     const IndexRange pieces = columns.empty() ? IndexRange{} : plan_.layout.pieces_in(columns);
     for (std::size_t index = pieces.first; index < pieces.end; ++index) {
         const Columns all = plan_.layout.pieces()[index].columns;
         if (const Column column = all.first + static_cast<Column>(all.size() / 3); columns.holds(column)) {
-            const IndexRange rows = plan_.segments[segment];
+            const IndexRange rows = plan_.segments[ranges_.front().segment];
             std::size_t row = rows.first;
             for (const float cell :
-                 power_window_.cut(index % plan_.chirps.size(), 0, std::vector(rows.size(), column), 1))
+                 power_window_->cut(index % plan_.chirps.size(), 0, std::vector(rows.size(), column), 1))
                 findings_.digest.add(~(row++ * plan_.layout.pieces().size() + index), cell,
                                      std::sqrt(plan_.row_shape()) + std::abs(cell));
         }
     }
 }
 
-void Sweeper::report(const WorkRange& share, double read, Column searched) const {
+// Reading takes about four fifths of the time with voltages, and half of it with stored spectra.
+void Sweeper::report(double read, Column searched) const {
+    const WorkRange& range = ranges_.front();
     const double done =
-        (std::lerp(to_double(searched), read, plan_.stored() ? 0.5 : 0.8) - to_double(share.read.first)) /
-        to_double(share.read.size());
-    work_.observer.progress((columns_done_ + done * to_double(share.own.size())) / all_columns_);
+        (std::lerp(to_double(searched), read, plan_.stored() ? 0.5 : 0.8) - to_double(range.read.first)) /
+        to_double(range.read.size());
+    work_.progress(1 - (columns_left_ - done * to_double(range.own.size())) / own_columns_);
 }
 
 } // namespace ozma::drift

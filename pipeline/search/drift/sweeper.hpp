@@ -1,40 +1,88 @@
 #pragma once
 
+#include "fft/device.hpp"
 #include "pipeline/search/drift/candidates.hpp"
-#include "pipeline/search/drift/loader.hpp"
-#include "pipeline/search/drift/picker.hpp"
-#include "pipeline/search/drift/resources.hpp"
+#include "pipeline/search/drift/coverage.hpp"
+#include "pipeline/search/drift/tile_map.hpp"
 #include "pipeline/search/drift/work_range.hpp"
-#include "pipeline/search/pass.hpp"
+#include "pipeline/search/planned_search.hpp"
+#include <deque>
 
 namespace ozma::drift {
 
-/// Moves a window up the band, through one segment at a time. It can save a checkpoint after each window.
-class Sweeper {
-public:
-    /// Keeps references to its arguments.
-    Sweeper(const Loader::Parts& parts, const Resources& resources, Work& work);
+/// The usual tiles, made to hold whole rows. Unless a search of the mean spectrum needs them long, they may be shorter.
+TileShape tile_shape(const Axes& stream_axes, const Grid& grid, bool may_be_short);
 
-    /// Does what the findings lack of the part's work.
-    void run();
+/// The drift search's consumer. It moves a PowerWindow up the band, through one stretch of time after another. Each
+/// place of the window is a segment for the driver: its new columns are filled from tiles, and then it is searched.
+///
+///     columns ->   | margin | tracks start here ........... | margin |
+///     window 1     [==================================================]
+///     window 2                              [ kept ===========|  new  =====================]
+///
+/// Windows overlap, since a track near a window's end may be the ghost of a signal beyond it. A window ends at a border
+/// between tiles' lanes where it can, so that each tile is read once. If one tile's lanes are wider than the window,
+/// the host sets the surplus aside in a temporary file, and a device has the tiles read again.
+class Sweeper final : public SearchConsumer {
+public:
+    /// Keeps references to all but the work.
+    Sweeper(const StreamPlan& stream, const TrackPlan& plan, const TileMap& map, Work work);
+
+    [[nodiscard]] Access access() const override;
+    void claim_memory(MemoryPlan& memory) override;
+    void claim_spare_memory(MemoryPlan& memory, bool keep_time_order) override;
+    void start(const Allocation& allocation) override;
+
+    std::optional<Segment> next_segment() override;
+    Commit take_tile(Block& block, std::size_t reader) override;
+    void end_segment() override;
+    void store_segment(State& state) override;
+
+    /// Of the window, in columns, once memory has been claimed.
+    [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
 private:
-    void search(const WorkRange& share);
-    [[nodiscard]] Column pick(const WorkRange& share, const Coverage& coverage, Columns window);
-    void digest_cells(std::size_t segment, Columns columns);
-    void report(const WorkRange& share, double read, Column searched) const;
+    [[nodiscard]] std::size_t all_columns() const {
+        return plan_.layout.all().size() + 2 * static_cast<std::size_t>(plan_.margin);
+    }
+    [[nodiscard]] std::size_t least_capacity() const { return std::min(plan_.least_window(), all_columns()); }
+    [[nodiscard]] bool is_window_on_host() const {
+        return !work_.backend.device || !work_.backend.device->has_own_memory();
+    }
 
+    void begin_range();
+    /// The first border beyond the window, if the window can reach none.
+    [[nodiscard]] std::optional<Column> unreachable_border() const;
+    void advance_window();
+    [[nodiscard]] Column pick();
+    void digest_cells(Columns columns);
+    void report(double read, Column searched) const;
+
+    const StreamPlan& stream_;
     const TrackPlan& plan_;
-    PowerWindow& power_window_;
-    Work& work_;
+    const TileMap& map_;
+    const Work work_;
     DriftFindings& findings_;
-    Loader loader_;
-    CandidateList candidates_;
-    Column capacity_;
-    std::size_t threads_;
+    std::size_t capacity_ = 0; // of the window, in columns
+    std::size_t threads_ = 1;
+
+    std::unique_ptr<PowerWindow> power_window_;
+    std::vector<PowerWindow::Filler> fillers_; // [reader]
+    std::optional<CandidateList> candidates_;
+    std::vector<Column> all_borders_;
+    std::deque<WorkRange> ranges_; // that are left; the first is under way
+    double own_columns_ = 0;       // in all of the part's ranges
+    double columns_left_ = 0;      // in `ranges_`
+
+    // Of the range that is under way.
+    std::optional<Coverage> coverage_;
     std::vector<Column> borders_;
-    double all_columns_ = 0;  // that the part owns
-    double columns_done_ = 0; // before the share that is under way
+    Columns window_;
+    Columns loading_; // what lies before these has been read, though perhaps set aside
+    bool sets_aside_ = false;
+    Column searched_ = 0;
+    std::size_t tiles_ = 0; // of the current segment
+    std::size_t tiles_done_ = 0;
 };
 
 } // namespace ozma::drift

@@ -4,13 +4,13 @@
 
 namespace ozma::drift {
 
-TileMap::TileMap(const TrackPlan& plan, const SurveyPlan& survey)
-    : plan_(plan), survey_(survey), pieces_(survey.axes.lanes().size()),
-      order_(survey.tiling, [this](const Tile& tile) {
+TileMap::TileMap(const TrackPlan& plan, const StreamPlan& stream)
+    : plan_(plan), stream_(stream), pieces_(stream.axes.lanes().size()),
+      order_(stream.tiling, [this](const Tile& tile) {
           return TileOrder::Key(segments_of(tile).first, static_cast<std::size_t>(end_of(tile.lanes)));
       }) {
     for (const ColumnLayout::Piece& piece : plan.layout.pieces())
-        if (const std::optional<std::size_t> lane = survey.axes.lane_like(plan.axes.lane_of(piece.subband)))
+        if (const std::optional<std::size_t> lane = stream.axes.lane_like(plan.axes.lane_of(piece.subband)))
             pieces_[*lane].push_back(piece);
 }
 
@@ -25,8 +25,8 @@ Column TileMap::end_of(IndexRange lanes) const {
 const std::vector<TileMap::Groups>& TileMap::groups() const {
     std::call_once(once_, [this] {
         groups_.assign(plan_.segments.size(), {});
-        for (std::uint64_t index = 0; index < survey_.tiling.tiles(); ++index) {
-            const Tile tile = survey_.tiling.tile_at(index);
+        for (std::uint64_t index = 0; index < stream_.tiling.tiles(); ++index) {
+            const Tile tile = stream_.tiling.tile_at(index);
             for (IndexRange left = segments_of(tile); left.size() > 0; ++left.first) {
                 Group& group = groups_[left.first][tile.lanes.first];
                 group.lanes = tile.lanes;
@@ -46,7 +46,7 @@ std::vector<Column> TileMap::borders() const {
     return {borders.begin(), borders.end()};
 }
 
-// A tile that lies in no segment goes with the one before, so that the survey has each lane's tiles in order.
+// A tile that lies in no segment goes with the one before, so that the accumulator gets each lane's tiles in order.
 IndexRange TileMap::segments_of(const Tile& tile) const {
     const TilePiece& piece = tile.pieces.front();
     const auto segment_at = [&](std::uint64_t sample) {
@@ -62,7 +62,7 @@ std::vector<RowBatch::Channel> TileMap::channels_of(std::size_t lane, Columns co
     std::vector<RowBatch::Channel> channels;
     for (const ColumnLayout::Piece& piece : pieces_[lane])
         if (const Columns part = piece.columns.within(columns); !part.empty())
-            channels.push_back({piece.subband % survey_.axes.recording().group_channels, piece.origin, part});
+            channels.push_back({piece.subband % stream_.axes.recording().group_channels, piece.origin, part});
     return channels;
 }
 

@@ -1,24 +1,24 @@
 #pragma once
 
-#include "pipeline/search/survey_plan.hpp"
+#include "pipeline/search/stream_plan.hpp"
 #include "pipeline/stages/track_sum/power_window.hpp"
 #include "pipeline/stream/tile_order.hpp"
 
 namespace ozma::drift {
 
-/// Where the survey's tiles lie on the drift search's grid.
+/// Where the stream's tiles lie on the drift search's grid.
 class TileMap {
 public:
     /// Keeps references to its arguments.
-    TileMap(const TrackPlan& plan, const SurveyPlan& survey);
+    TileMap(const TrackPlan& plan, const StreamPlan& stream);
 
     /// The columns at which one tile's lanes end and another's begin, rising.
     [[nodiscard]] std::vector<Column> borders() const;
     [[nodiscard]] std::vector<RowBatch::Channel> channels_of(std::size_t lane, Columns columns) const;
     /// Those that fill these columns of a segment.
     [[nodiscard]] std::vector<std::uint64_t> tiles_for(std::size_t segment, Columns columns) const;
-    /// Those that a part surveys, which are mostly among those that it searches.
-    [[nodiscard]] std::vector<std::uint64_t> surveyed_by(Part part) const { return order_.tiles_of(part); }
+    /// Those that are dealt to a part, which are mostly among those that it searches.
+    [[nodiscard]] std::vector<std::uint64_t> tiles_near(Part part) const { return order_.tiles_of(part); }
 
 private:
     // The tiles of some lanes in one segment.
@@ -33,8 +33,8 @@ private:
     [[nodiscard]] Column end_of(IndexRange lanes) const;
 
     const TrackPlan& plan_;
-    const SurveyPlan& survey_;
-    std::vector<std::vector<ColumnLayout::Piece>> pieces_; // [lane of the survey]
+    const StreamPlan& stream_;
+    std::vector<std::vector<ColumnLayout::Piece>> pieces_; // [lane of the stream]
     TileOrder order_;
     mutable std::once_flag once_;
     mutable std::vector<Groups> groups_;

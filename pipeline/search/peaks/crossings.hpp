@@ -1,10 +1,11 @@
 #pragma once
 
 #include "pipeline/core/number.hpp"
+#include "pipeline/storage/state.hpp"
 
 #include <cstdint>
 
-namespace ozma {
+namespace ozma::peaks {
 
 /// A peak in one spectrum that stands above its tile's limits.
 struct SpikeCrossing {
@@ -16,6 +17,11 @@ struct SpikeCrossing {
     double raw_power = 0; ///< |X|^2, summed over polarizations
     double power = 0;     ///< over the noise
     double sigma = 0;
+
+    void store(State& state) {
+        state("subband", subband)("spectrum", spectrum)("bin", bin)("first_bin", first_bin)("end_bin", end_bin)(
+            "raw_power", raw_power)("power", power)("sigma", sigma);
+    }
 };
 
 /// What the bins that crossed their limits, peaks or not, put into one subband's sums. Empty while none has.
@@ -27,6 +33,8 @@ struct Excess {
         add_to(power, other.power);
         add_to(spectra, other.spectra);
     }
+
+    void store(State& state) { state("power", power)("spectra", spectra); }
 };
 
-} // namespace ozma
+} // namespace ozma::peaks

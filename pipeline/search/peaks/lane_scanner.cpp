@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace ozma {
+namespace ozma::peaks {
 namespace {
 
 constexpr std::size_t pilot_spectra = 16; // give the weights of a lane's first tile
@@ -25,31 +25,27 @@ OZMA_VECTORIZED float least_ratio(std::span<const float> guess, std::span<const 
 
 } // namespace
 
-float peak_floor(std::size_t bins) {
-    return static_cast<float>(std::max(std::log(to_double(bins)) - 2, 0.0));
-}
-
 LaneScanner::LaneScanner(const PeakRules& rules, const SpectraSpec& spec, const Waterfall& waterfall, std::size_t lanes)
     : rules_(rules), subband_size_(rules.polarizations * rules.bins), row_size_(spec.row_size()),
       max_rows_(spec.max_rows), waterfall_(waterfall), latest_weights_(lanes) {}
 
-LaneScan LaneScanner::scan(SpectraStage& engine, const LoadedLane& lane) {
+LaneScan LaneScanner::scan(SpectraStage& stage, const LoadedLane& lane) {
     const std::size_t spectra = lane.frames.size();
-    LaneScan scan{.lane = lane.lane, .spectra = spectra};
+    LaneScan scan{{.lane = lane.lane, .spectra = spectra}};
     if (spectra == 0)
         return scan;
 
-    const Weights guess = guess_weights(engine, lane);
+    const Weights guess = guess_weights(stage, lane);
     const PowerRequest request{lane.frames, std::min<std::uint64_t>(waterfall_.row_spectra(), spectra), *guess,
                                peak_floor(rules_.bins)};
-    const Power power = engine.power(request);
+    const Power power = stage.power(request);
     scan.add_rows(lane, request, power.rows, subband_size_, waterfall_);
     if (rules_.spike_log_chance)
-        find_spikes(scan, engine, lane, {guess, {power.peaks.begin(), power.peaks.end()}});
+        find_spikes(scan, stage, lane, {guess, {power.peaks.begin(), power.peaks.end()}});
     return scan;
 }
 
-void LaneScanner::find_spikes(LaneScan& scan, SpectraStage& engine, const LoadedLane& lane, Peaks peaks) {
+void LaneScanner::find_spikes(LaneScan& scan, SpectraStage& stage, const LoadedLane& lane, Peaks peaks) {
     Limits limits = limits_from(scan.sums, scan.spectra, scan.spectra);
     bool may_hide_more = true;
     for (std::size_t round = 0; round < max_rounds && may_hide_more; ++round) {
@@ -57,11 +53,11 @@ void LaneScanner::find_spikes(LaneScan& scan, SpectraStage& engine, const Loaded
         std::vector<std::uint32_t> frames = suspects(lane, peaks, limits);
         if (frames.size() > std::max(max_rows_, scan.spectra / 4) &&
             least_ratio(*peaks.weights, *weights) < good_guess) {
-            const Power power = engine.power({lane.frames, scan.spectra, *weights, peak_floor(rules_.bins)});
+            const Power power = stage.power({lane.frames, scan.spectra, *weights, peak_floor(rules_.bins)});
             peaks = {weights, {power.peaks.begin(), power.peaks.end()}};
             frames = suspects(lane, peaks, limits);
         }
-        examine(scan, engine, lane, {frames, 1, *weights, peak_floor(rules_.bins)}, limits);
+        examine(scan, stage, lane, {frames, 1, *weights, peak_floor(rules_.bins)}, limits);
 
         may_hide_more = false;
         for (std::size_t subband = 0; subband < limits.size(); ++subband)
@@ -81,13 +77,13 @@ LaneScanner::Limits LaneScanner::limits_from(std::span<const float> sums, std::s
     return limits;
 }
 
-LaneScanner::Weights LaneScanner::guess_weights(SpectraStage& engine, const LoadedLane& lane) {
+LaneScanner::Weights LaneScanner::guess_weights(SpectraStage& stage, const LoadedLane& lane) {
     if (const std::lock_guard lock(weights_mutex_); latest_weights_[lane.lane])
         return latest_weights_[lane.lane];
     auto none = std::make_shared<const std::vector<float>>(row_size_);
     if (lane.frames.size() <= pilot_spectra)
         return none;
-    const Power pilot = engine.power({std::span(lane.frames).first(pilot_spectra), pilot_spectra, *none});
+    const Power pilot = stage.power({std::span(lane.frames).first(pilot_spectra), pilot_spectra, *none});
     return joined_weights(limits_from(pilot.rows, pilot_spectra, lane.frames.size()));
 }
 
@@ -124,14 +120,14 @@ std::vector<std::uint32_t> LaneScanner::suspects(const LoadedLane& lane, const P
     return frames;
 }
 
-void LaneScanner::examine(LaneScan& scan, SpectraStage& engine, const LoadedLane& lane, PowerRequest request,
+void LaneScanner::examine(LaneScan& scan, SpectraStage& stage, const LoadedLane& lane, PowerRequest request,
                           const Limits& limits) const {
     scan.crossings.clear();
     scan.excess.assign(limits.size(), {});
     for (std::span<const std::uint32_t> left = request.frames; !left.empty();
          left = left.subspan(request.frames.size())) {
         request.frames = left.first(std::min(max_rows_, left.size()));
-        std::span<const float> spectra = engine.power(request).rows;
+        std::span<const float> spectra = stage.power(request).rows;
         for (const std::uint32_t frame : request.frames)
             for (std::size_t subband = 0; subband < limits.size(); ++subband, spectra = spectra.subspan(subband_size_))
                 for (SpikeCrossing& crossing :
@@ -143,4 +139,4 @@ void LaneScanner::examine(LaneScan& scan, SpectraStage& engine, const LoadedLane
     }
 }
 
-} // namespace ozma
+} // namespace ozma::peaks

@@ -1,16 +1,20 @@
 #pragma once
 
-#include "pipeline/search/lane_scan.hpp"
+#include "pipeline/search/peaks/crossings.hpp"
 #include "pipeline/search/peaks/spike_limits.hpp"
+#include "pipeline/search/spectrum_accumulator.hpp"
 
 #include <mutex>
 
-namespace ozma {
+namespace ozma::peaks {
 
-/// The weighted power below which an engine need not report a spectrum's peak: a little under what noise gives.
-float peak_floor(std::size_t bins);
+/// What one lane of one tile adds to the search. It depends on nothing but that tile's samples.
+struct LaneScan : LaneSums {
+    std::vector<SpikeCrossing> crossings{}; ///< in time order
+    std::vector<Excess> excess{};           ///< [subband]
+};
 
-/// Integrates tiles and finds their spikes, in one pass of the engine where it can. Threads may share it.
+/// Integrates tiles and finds their spikes, in one pass of the spectra stage where it can. Threads may share it.
 ///
 /// The limits for spikes come from the tile's own sums, which are known only after the pass. So the pass uses the
 /// weights of an earlier tile, and its peaks serve only to rule spectra out. Those that remain are fetched and
@@ -19,7 +23,7 @@ class LaneScanner {
 public:
     LaneScanner(const PeakRules& rules, const SpectraSpec& spec, const Waterfall& waterfall, std::size_t lanes);
 
-    [[nodiscard]] LaneScan scan(SpectraStage& engine, const LoadedLane& lane);
+    [[nodiscard]] LaneScan scan(SpectraStage& stage, const LoadedLane& lane);
 
 private:
     using Weights = std::shared_ptr<const std::vector<float>>; // [stream][bin]
@@ -32,12 +36,12 @@ private:
     };
 
     [[nodiscard]] Limits limits_from(std::span<const float> sums, std::size_t spectra, std::size_t tile_spectra) const;
-    [[nodiscard]] Weights guess_weights(SpectraStage& engine, const LoadedLane& lane);
+    [[nodiscard]] Weights guess_weights(SpectraStage& stage, const LoadedLane& lane);
     [[nodiscard]] Weights joined_weights(const Limits& limits) const;
-    void find_spikes(LaneScan& scan, SpectraStage& engine, const LoadedLane& lane, Peaks peaks);
+    void find_spikes(LaneScan& scan, SpectraStage& stage, const LoadedLane& lane, Peaks peaks);
     [[nodiscard]] std::vector<std::uint32_t> suspects(const LoadedLane& lane, const Peaks& peaks,
                                                       const Limits& limits) const;
-    void examine(LaneScan& scan, SpectraStage& engine, const LoadedLane& lane, PowerRequest request,
+    void examine(LaneScan& scan, SpectraStage& stage, const LoadedLane& lane, PowerRequest request,
                  const Limits& limits) const;
 
     PeakRules rules_;
@@ -49,4 +53,4 @@ private:
     std::vector<Weights> latest_weights_; // [lane]
 };
 
-} // namespace ozma
+} // namespace ozma::peaks

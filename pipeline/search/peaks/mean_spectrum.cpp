@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <map>
 
-namespace ozma {
+namespace ozma::peaks {
 namespace {
 
 constexpr std::size_t region_bins = 512;
@@ -150,4 +150,4 @@ double MeanSpectrum::log_chance_at(std::size_t bin) const {
     return silent() ? 0 : log_chance(power_[bin] / noise_under(bin, false), noise_at(bin));
 }
 
-} // namespace ozma
+} // namespace ozma::peaks

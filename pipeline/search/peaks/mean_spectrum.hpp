@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-namespace ozma {
+namespace ozma::peaks {
 
 struct Line {
     std::size_t bin = 0;
@@ -55,4 +55,4 @@ private:
     std::vector<double> limits_;       // [region]: the least power of a line, over the level
 };
 
-} // namespace ozma
+} // namespace ozma::peaks

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace ozma {
+namespace ozma::peaks {
 namespace {
 
 constexpr double log_chance_of_raised_side = -8;
@@ -115,4 +115,4 @@ bool PeakJudge::stands_out(std::size_t bin) const {
            log_chance_over_sides(bin, surroundings_gap) < log_chance_;
 }
 
-} // namespace ozma
+} // namespace ozma::peaks

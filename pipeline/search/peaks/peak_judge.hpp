@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-namespace ozma {
+namespace ozma::peaks {
 
 /// A spectrum and its baseline.
 struct SpectrumView {
@@ -46,4 +46,4 @@ private:
     MedianLevel by_median_;
 };
 
-} // namespace ozma
+} // namespace ozma::peaks

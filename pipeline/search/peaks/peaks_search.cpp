@@ -1,23 +1,17 @@
 #include "pipeline/search/peaks/peaks_search.hpp"
 
-#include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
-#include "pipeline/result/places.hpp"
-#include "pipeline/result/strongest.hpp"
-#include "pipeline/search/peaks/spike_or_line.hpp"
-#include "pipeline/stages/noise/blanks.hpp"
+#include "pipeline/search/peaks/findings.hpp"
+#include "pipeline/search/peaks/lane_scanner.hpp"
+#include "pipeline/search/peaks/outputs.hpp"
 
-#include <fmt/core.h>
-
-#include <limits>
-
-namespace ozma {
+namespace ozma::peaks {
 namespace {
 
 constexpr double max_trial_chance = 0.1;
 
 // Spikes and lines each get half of the false alarms, spread evenly over their trials.
-PeakRules make_rules(const SurveyPlan& plan) {
+PeakRules make_rules(const StreamPlan& plan) {
     const Axes& axes = plan.axes;
     const SearchSettings& settings = plan.settings;
     const std::optional<StoredNoise>& noise = plan.noise;
@@ -41,151 +35,122 @@ PeakRules make_rules(const SurveyPlan& plan) {
             .line_log_chance = log_chance(line_trials)};
 }
 
+void claim_peaks_memory(const StreamPlan& stream, const ExecutionOptions& execution, MemoryPlan& plan) {
+    const Axes& axes = stream.axes;
+    const std::uint64_t row_bytes = SpectrumAccumulator::row_bytes(stream);
+    // Sums in doubles, excess, weights and the mean spectrum; a subband's final search; the waterfall; candidates.
+    plan.fixed += axes.lanes().size() * 6 * row_bytes + 32 * axes.bins() + Waterfall::memory_bytes(axes) +
+                  stream.settings.max_candidates * (2 * sizeof(Spike) + sizeof(Candidate));
+    plan.per_thread += spectra_stage_bytes(stream.spec, execution) + 6 * row_bytes; // baselines, limits and weights
+    plan.per_result += stream.tiling.shape().lanes * (3 * row_bytes + SpectrumAccumulator::strip_bytes(stream));
+}
+
+// The pass that sums a tile also finds its spikes.
+class PeakAccumulator final : public SpectrumAccumulator {
+public:
+    PeakAccumulator(const StreamPlan& stream, const PeakRules& rules, const Work& work)
+        : SpectrumAccumulator(stream, work), found_(work.findings.own.at<PeakFindings>()),
+          scanner_(rules, stream.spec, work.findings.spectra.waterfall, stream.axes.lanes().size()) {}
+
+    void claim_memory(MemoryPlan& plan) override { claim_peaks_memory(stream_, work_.execution, plan); }
+
+private:
+    Commit scan(SpectraStage& stage, Block& block) override {
+        std::vector<LaneScan> scans;
+        for (const LoadedLane& lane : block.lanes(stream_.axes))
+            scans.push_back(scanner_.scan(stage, lane));
+        return [this, scans = std::move(scans), blanks = block.blanks] {
+            for (std::size_t i = 0; i < scans.size(); ++i) {
+                add_scan(scans[i]);
+                if (!blanks.empty())
+                    add_to(found_.lanes[scans[i].lane].blanks, blanks[i]);
+            }
+        };
+    }
+
+    void add_scan(const LaneScan& scan) {
+        add_to(add(scan), scan.sums);
+        add_to(found_.lanes[scan.lane].excess, scan.excess);
+        for (const SpikeCrossing& crossing : scan.crossings)
+            if (stream_.axes.is_wanted(crossing.subband, crossing.bin))
+                work_.part.is_whole() ? found_.spikes.add(crossing) : found_.crossings.push_back(crossing);
+    }
+
+    PeakFindings& found_;
+    LaneScanner scanner_;
+};
+
+class PeaksSearch final : public Search {
+public:
+    explicit PeaksSearch(const StreamPlan& stream) : stream_(stream), rules_(make_rules(stream)) {}
+
+    // Stored spectra need no FFT, and that of voltages can be repeated in double precision.
+    [[nodiscard]] Outline outline() const override {
+        return {.uses_device = !stream_.noise, .uploads_tiles = !stream_.noise, .verified_on_host = !stream_.noise};
+    }
+
+    void prepare(JobFindings& findings) const override {
+        const Axes& axes = stream_.axes;
+        findings.own.put(PeakFindings{std::vector<PeakFindings::Lane>(axes.lanes().size()),
+                                      {axes.subbands(), axes.recording().sample_format.complex ? axes.bins() : 0,
+                                       stream_.settings.max_candidates}});
+    }
+
+    void store(State& state, JobFindings& findings, unsigned /*version*/) const override {
+        PeakFindings& own = findings.own.at<PeakFindings>();
+        state("lanes", own.lanes)("spikes", own.spikes)("crossings", own.crossings);
+        require_valid(own.lanes.size() == stream_.axes.lanes().size());
+    }
+
+    [[nodiscard]] std::unique_ptr<SearchConsumer> make_consumer(const Work& work) const override {
+        return std::make_unique<PeakAccumulator>(stream_, rules_, work);
+    }
+
+    void merge(JobFindings& all, const JobFindings& own, Part /*part*/) const override {
+        const Axes& axes = stream_.axes;
+        const auto is_empty_or = [](const auto& values, std::size_t size) {
+            return values.empty() || values.size() == size;
+        };
+        merge_totals(all.spectra, own.spectra, stream_, stream_.spec.row_size());
+        PeakFindings& whole = all.own.at<PeakFindings>();
+        const PeakFindings& part = own.own.at<PeakFindings>();
+        for (std::size_t index = 0; index < whole.lanes.size(); ++index) {
+            const PeakFindings::Lane& lane = part.lanes[index];
+            require_valid(is_empty_or(lane.blanks, axes.bins()) &&
+                          is_empty_or(lane.excess, axes.recording().group_channels));
+            for (const Excess& excess : lane.excess)
+                require_valid(is_empty_or(excess.spectra, axes.bins()) &&
+                              excess.power.size() == excess.spectra.size() * axes.recording().polarizations);
+            add_to(whole.lanes[index].blanks, lane.blanks);
+            add_to(whole.lanes[index].excess, lane.excess);
+        }
+        for (const SpikeCrossing& crossing : part.crossings)
+            require_valid(crossing.subband < axes.subbands() &&
+                          crossing.spectrum >= axes.runs().front().first_spectrum &&
+                          crossing.spectrum < axes.end_spectrum() && crossing.first_bin <= crossing.bin &&
+                          crossing.bin < crossing.end_bin && crossing.end_bin <= axes.bins());
+        whole.crossings.insert(whole.crossings.end(), part.crossings.begin(), part.crossings.end());
+    }
+
+    // A subband's last search takes less memory than a reader did.
+    void conclude(JobFindings& findings, SearchResult& result, const ExecutionOptions& execution) const override {
+        MemoryPlan plan({}, execution);
+        claim_peaks_memory(stream_, execution, plan);
+        plan.per_thread += stream_.tiling.buffer_bytes();
+        conclude_peaks(stream_, rules_, findings,
+                       std::min<std::uint64_t>(execution.cores(), 1 + plan.spare() / plan.thread_bytes()), result);
+    }
+
+private:
+    const StreamPlan& stream_;
+    PeakRules rules_;
+};
+
 } // namespace
 
-PeaksSearch::PeaksSearch(const SurveyPlan& plan, SurveyTotals& totals, Part part)
-    : Survey(totals, part), axes_(plan.axes), noise_(plan.noise), rules_(make_rules(plan)),
-      scanner_(rules_, plan.spec, totals.waterfall, axes_.lanes().size()) {}
-
-MemoryNeeds PeaksSearch::memory_needs(const SurveyPlan& plan) {
-    const Axes& axes = plan.axes;
-    const SearchSettings& settings = plan.settings;
-    const std::uint64_t row_bytes = plan.row_bytes();
+SearchModule search_module() {
     return {
-        // Sums in doubles, excess, weights and the mean spectrum; a subband's final search; the waterfall; candidates.
-        .fixed = axes.lanes().size() * 6 * row_bytes + 32 * axes.bins() + Waterfall::memory_bytes(axes) +
-                 settings.max_candidates * (2 * sizeof(Spike) + sizeof(Candidate)),
-        // Baselines, limits and weights.
-        .per_thread = spectra_stage_bytes(plan.spec, settings.execution) + 6 * row_bytes,
-        .per_result = plan.tiling.shape().lanes * (3 * row_bytes + plan.strip_bytes())};
+        .name = "peaks", .makes_mean_spectrum = true, .plan = plan_as<PeaksSearch>, .draw = draw, .describe = describe};
 }
 
-std::vector<LaneScan> PeaksSearch::scan(SpectraStage& engine, const std::vector<LoadedLane>& tile) {
-    std::vector<LaneScan> scans;
-    scans.reserve(tile.size());
-    for (const LoadedLane& lane : tile) {
-        std::vector<std::uint32_t> blanks;
-        if (noise_)
-            blanks = fill_blanks(engine.samples(), rules_.bins, lane.frames, *noise_);
-        scans.emplace_back(scanner_.scan(engine, lane)).blanks = std::move(blanks);
-    }
-    return scans;
-}
-
-bool PeaksSearch::wants(const SpikeCrossing& crossing) const {
-    return axes_.is_wanted(crossing.subband, crossing.bin);
-}
-
-bool PeaksSearch::is_mostly_blank(std::size_t lane, std::size_t bin) const {
-    const SurveyTotals::Lane& own = totals().lanes[lane];
-    return !own.blanks.empty() && 4 * own.blanks[bin] > 3 * own.spectra;
-}
-
-Candidate PeaksSearch::candidate(Kind kind, std::size_t subband, std::size_t bin) const {
-    return {.kind = kind,
-            .channel = axes_.channel_of(subband),
-            .bin = bin,
-            .time_s = axes_.lane_of(subband).start_s,
-            .frequency_hz = axes_.frequency_hz(subband, bin),
-            .flags = place_flags(axes_, to_double(bin), to_double(bin)),
-            .subband = subband};
-}
-
-std::vector<Candidate> PeaksSearch::finish_subband(std::size_t subband, std::vector<Spike> spikes,
-                                                   SearchResult& result) const {
-    const std::size_t group_channels = axes_.recording().group_channels;
-    const SurveyTotals::Lane& lane = totals().lanes[subband / group_channels];
-    const std::uint64_t spectra = lane.spectra;
-    if (spectra == 0)
-        return {};
-
-    const std::size_t bins = rules_.bins;
-    const std::size_t size = rules_.polarizations * bins;
-    const auto sums = std::span(lane.sums).subspan(subband % group_channels * size, size);
-    const auto per_sample = [&](double power) {
-        return static_cast<float>(power / to_double(axes_.fft_size()) - (noise_ ? noise_->offset : 0));
-    };
-    for (std::size_t k = 0; k < bins; ++k) {
-        double sum = 0;
-        for (std::size_t i = k; i < size; i += bins)
-            sum += sums[i];
-        result.mean_spectrum[subband * bins + k] = per_sample(sum / to_double(spectra));
-    }
-
-    if (axes_.wanted_bins(subband).empty())
-        return {};
-    const MeanSpectrum mean(rules_, sums, spectra);
-    if (mean.silent())
-        return {};
-    const std::vector<float> thresholds = mean.thresholds(threshold_step_bins(axes_));
-    std::ranges::transform(thresholds, &result.line_thresholds[subband * thresholds.size()], per_sample);
-    const Excess none;
-    const Excess& excess = lane.excess.empty() ? none : lane.excess[subband % group_channels];
-    const Signals signals =
-        keep_each_signal_once(rules_, {sums, spectra, excess}, {std::move(spikes), mean.find_lines()});
-    std::vector<Candidate> candidates;
-    for (const Spike& spike : signals.spikes) {
-        Candidate& found = candidates.emplace_back(candidate(Kind::spike, subband, spike.peak.bin));
-        found.time_s = axes_.center_time_s(spike.peak.spectrum);
-        found.width_s = to_double(spike.spectra()) * axes_.spectrum_s();
-        found.first_sample = axes_.first_sample_of(spike.first_spectrum);
-        found.end_sample = axes_.first_sample_of(spike.latest.spectrum) + axes_.fft_size();
-        found.power = spike.peak.power;
-        found.sigma = spike.peak.sigma;
-    }
-    for (const Line& line : signals.lines) {
-        if (!axes_.is_wanted(subband, line.bin) || is_mostly_blank(subband / group_channels, line.bin))
-            continue;
-        Candidate& found = candidates.emplace_back(candidate(Kind::line, subband, line.bin));
-        found.power = line.power;
-        found.sigma = line.sigma;
-        if (line.wide)
-            found.flags.push_back(Flag::wide);
-    }
-    return candidates;
-}
-
-void PeaksSearch::warn_of_blanks(SearchResult& result) const {
-    std::uint64_t blank_bins = 0;
-    for (std::size_t lane = 0; lane < totals().lanes.size(); ++lane)
-        for (std::size_t bin = 0; bin < totals().lanes[lane].blanks.size(); ++bin)
-            blank_bins += is_mostly_blank(lane, bin) ? 1U : 0U;
-    if (blank_bins > 0)
-        result.warnings.push_back(fmt::format(
-            "{} channels are blank, constant or too faint for their integers, and were left out", blank_bins));
-}
-
-SearchResult PeaksSearch::finish(Parallelism parallelism) {
-    const std::size_t subbands = axes_.subbands();
-    SpikeList& list = totals().spikes;
-    std::ranges::stable_sort(totals().crossings, {}, &SpikeCrossing::spectrum);
-    for (const SpikeCrossing& crossing : totals().crossings)
-        list.add(crossing);
-    std::vector<std::vector<Spike>> spikes = list.finish();
-    SearchResult result{.axes = axes_,
-                        .candidates = {},
-                        .mean_spectrum = std::vector(subbands * rules_.bins, std::numeric_limits<float>::quiet_NaN()),
-                        .valid_spectra = {},
-                        .waterfall = std::move(totals().waterfall)};
-    if (list.overflowed())
-        note_too_many_candidates(result, list.capacity());
-    result.line_thresholds.assign(subbands * (rules_.bins / threshold_step_bins(axes_)), static_cast<float>(no_value));
-    result.threshold_sigmas[Kind::line] = sigma_of(rules_.line_log_chance);
-    if (rules_.spike_log_chance)
-        result.threshold_sigmas[Kind::spike] = sigma_of(*rules_.spike_log_chance);
-    run_in_order(
-        subbands, parallelism,
-        [&] {
-            return [&](std::size_t subband) { return finish_subband(subband, std::move(spikes[subband]), result); };
-        },
-        [&](const std::vector<Candidate>& found) {
-            result.candidates.insert(result.candidates.end(), found.begin(), found.end());
-        });
-
-    for (std::size_t subband = 0; subband < subbands; ++subband)
-        result.valid_spectra.push_back(totals().lanes[subband / axes_.recording().group_channels].spectra);
-    warn_of_blanks(result);
-    return result;
-}
-
-} // namespace ozma
+} // namespace ozma::peaks

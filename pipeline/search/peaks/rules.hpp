@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <optional>
 
-namespace ozma {
+namespace ozma::peaks {
 
 /// What all parts of one peaks search go by.
 struct PeakRules {
@@ -17,4 +17,4 @@ struct PeakRules {
     double line_log_chance = 0;
 };
 
-} // namespace ozma
+} // namespace ozma::peaks

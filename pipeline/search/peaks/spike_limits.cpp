@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <limits>
 
-namespace ozma {
+namespace ozma::peaks {
 namespace {
 
 // A steady tone almost never reaches six times its mean; a signal that is on for less of the time does. In a short
@@ -149,4 +149,4 @@ std::vector<SpikeCrossing> SpikeLimits::find_crossings(std::span<const float> sp
     return crossings;
 }
 
-} // namespace ozma
+} // namespace ozma::peaks

@@ -5,7 +5,7 @@
 #include "pipeline/search/peaks/rules.hpp"
 #include "pipeline/stages/noise/baseline.hpp"
 
-namespace ozma {
+namespace ozma::peaks {
 
 /// What a spike has to exceed in one subband of one tile: a threshold over the tile's own baseline and, where a
 /// steady signal lies, several times that bin's mean. Polarizations are each divided by their baseline, then added.
@@ -39,4 +39,4 @@ private:
     std::vector<float> steadiness_; // [bin]: by how much a steady signal raises the limit; 1 for most bins
 };
 
-} // namespace ozma
+} // namespace ozma::peaks

@@ -4,7 +4,7 @@
 #include <limits>
 #include <tuple>
 
-namespace ozma {
+namespace ozma::peaks {
 namespace {
 
 // A signal near the limit may dip under it for a spectrum.
@@ -114,4 +114,11 @@ std::vector<std::vector<Spike>> SpikeList::finish() {
     return by_subband;
 }
 
-} // namespace ozma
+void SpikeList::store(State& state) {
+    const std::size_t subbands = open_.size();
+    state("overflowed", overflowed_)("open", open_)("closed", closed_);
+    require_valid(open_.size() == subbands);
+    earlier_.reset();
+}
+
+} // namespace ozma::peaks

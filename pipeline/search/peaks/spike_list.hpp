@@ -1,12 +1,11 @@
 #pragma once
 
 #include "pipeline/search/peaks/crossings.hpp"
+#include "pipeline/storage/state.hpp"
 
 #include <optional>
 
-namespace ozma {
-
-class Archive;
+namespace ozma::peaks {
 
 /// Crossings that touch in time and frequency.
 struct Spike {
@@ -17,6 +16,10 @@ struct Spike {
     std::size_t end_bin = 0;
 
     [[nodiscard]] std::uint64_t spectra() const { return latest.spectrum + 1 - first_spectrum; }
+    void store(State& state) {
+        state("peak", peak)("latest", latest)("first_spectrum", first_spectrum)("first_bin", first_bin)("end_bin",
+                                                                                                        end_bin);
+    }
 };
 
 /// Joins crossings into spikes, and keeps the strongest of those.
@@ -33,7 +36,7 @@ public:
     std::vector<std::vector<Spike>> finish();
     [[nodiscard]] bool overflowed() const { return overflowed_; }
     [[nodiscard]] std::size_t capacity() const { return capacity_; }
-    void transfer(Archive& archive);
+    void store(State& state);
 
 private:
     // The open spikes that the crossings of one spectrum of one subband may continue.
@@ -56,4 +59,4 @@ private:
     std::optional<Earlier> earlier_;
 };
 
-} // namespace ozma
+} // namespace ozma::peaks

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace ozma {
+namespace ozma::peaks {
 namespace {
 
 // Only bins that crossed are looked at, so modest evidence shows that one holds more than noise.
@@ -81,4 +81,4 @@ Signals keep_each_signal_once(const PeakRules& rules, const SubbandSums& subband
     return found;
 }
 
-} // namespace ozma
+} // namespace ozma::peaks

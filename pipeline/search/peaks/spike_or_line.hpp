@@ -3,7 +3,7 @@
 #include "pipeline/search/peaks/mean_spectrum.hpp"
 #include "pipeline/search/peaks/spike_list.hpp"
 
-namespace ozma {
+namespace ozma::peaks {
 
 /// One subband's signals.
 struct Signals {
@@ -22,4 +22,4 @@ struct SubbandSums {
 /// each signal once, judging by the spectrum that is left when the crossings are taken out. Lines are by rising bin.
 Signals keep_each_signal_once(const PeakRules& rules, const SubbandSums& subband, Signals found);
 
-} // namespace ozma
+} // namespace ozma::peaks

@@ -3,10 +3,6 @@
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
 #include "pipeline/stages/dm_plan/event.hpp"
 
-namespace ozma {
-class Archive;
-}
-
 namespace ozma::pulse {
 
 /// Keeps one event of each pulse. A pulse also crosses at other DMs, times and widths: that is its shadow. From the
@@ -20,7 +16,7 @@ public:
     void add(std::span<const dispersed::Event> events);
     /// Those that it has not yet absorbed, so that another can go on from them.
     [[nodiscard]] const std::vector<dispersed::Event>& waiting() const { return events_; }
-    void transfer(Archive& archive);
+    void store(State& state) { state("events", events_)("pulses", pulses_)("overflowed", overflowed_); }
     /// The best first.
     [[nodiscard]] std::vector<dispersed::Event> finish();
     /// Whether there were more than `most`, and the weakest were dropped.

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "pipeline/core/digest.hpp"
 #include "pipeline/result/candidate.hpp"
+#include "pipeline/result/digest.hpp"
+#include "pipeline/result/picture.hpp"
+#include "pipeline/search/pulse/clusters.hpp"
+#include "pipeline/search/pulse/schedule.hpp"
 #include "pipeline/stages/dm_plan/event.hpp"
 #include "pipeline/stages/dm_plan/mask_map.hpp"
 #include "pipeline/stages/dm_plan/profile.hpp"
 #include "pipeline/stages/fold/fold_scan.hpp"
-
-namespace ozma {
-class Archive;
-}
+#include "pipeline/stages/fold/folding.hpp"
 
 namespace ozma::pulse {
 
@@ -19,6 +19,24 @@ struct RunCrossings {
     std::vector<dispersed::Event> events{};
     std::vector<dispersed::FoldCrossing> folds{};
     double fold_shape = 0; ///< of one bin of the folded octave
+
+    void store(State& state) { state("run", run)("events", events)("folds", folds)("fold_gamma_shape", fold_shape); }
+};
+
+/// What was searched and what was masked.
+struct Coverage {
+    bool any_noise = false; ///< some channel's noise could be measured
+    double masked_samples = 0;
+    double samples = 0;
+    dispersed::MaskMap masks{};
+    Digest digest{};
+
+    /// Throws InputError if its map has another size.
+    void add(const Coverage& other);
+    void store(State& state) {
+        state("any_noise", any_noise)("masked_samples",
+                                      masked_samples)("samples", samples)("masks", masks.cells)("digest", digest);
+    }
 };
 
 struct PulseFindings {
@@ -27,11 +45,35 @@ struct PulseFindings {
     /// Those of a part of a job wait here, since a source may cross in another part too.
     std::vector<RunCrossings> crossings{};
     bool overflowed = false;
-    bool any_noise = false;
-    double masked_samples = 0;
-    double samples = 0;
-    dispersed::MaskMap masks{};
-    Digest digest{};
+    Coverage coverage{};
 };
+
+/// What a pulse search covered. With several captures, it is that of the longest.
+struct Outcome {
+    Interval dm{};
+    std::size_t dm_trials = 0;
+    double sweep_s = 0; ///< across the band at DM 1
+    Interval width_s{};
+    std::optional<Interval> period_s{};
+    double snr_loss = 0;
+    double threshold_sigma = 0;   ///< of the narrowest boxcar
+    double masked_fraction = 0;   ///< of all that was selected, in time and frequency
+    double searched_s = 0;        ///< in all captures
+    std::optional<Panel> masks{}; ///< where that share lies, if there is any
+    Digest digest{};              ///< of the fine trials and the series
+};
+
+// How the pulse search's findings grow: by a run's candidates, or by a part's findings.
+
+/// Of all runs' candidates, it keeps the `most` strongest and perhaps some more.
+void add_pulses(Clusters& clusters, const dispersed::RunInput& source, std::size_t most, PulseFindings& findings);
+void add_sources(std::span<const dispersed::Periodic> sources, const dispersed::RunInput& source,
+                 PulseFindings& findings);
+
+/// Whether some run has as many periodic candidates as folding reports.
+bool has_most_sources(const PulseFindings& findings);
+
+/// Throws InputError if the part's findings do not fit the schedule.
+void add_part(const PulseFindings& own, const Schedule& schedule, PulseFindings& all);
 
 } // namespace ozma::pulse

@@ -1,10 +1,12 @@
-#include "pipeline/search/pulse/pulse_lists.hpp"
+#include "pipeline/output/hdf5.hpp"
+#include "pipeline/output/results_reader.hpp"
+#include "pipeline/search/pulse/outputs.hpp"
 
 #include <fmt/core.h>
 
 #include <cmath>
 
-namespace ozma {
+namespace ozma::pulse {
 namespace {
 
 // `line` takes a pulse, the sample that its centre is in, and its width in samples.
@@ -23,8 +25,7 @@ std::string list_pulses(const SearchResult& result, Line line) {
     return text;
 }
 
-} // namespace
-
+// Heimdall's .cand.
 std::string heimdall_list(const SearchResult& result) {
     return list_pulses(result, [](const Candidate& pulse, long long sample, long long width) {
         const long long first = std::max(sample - width / 2, 0LL);
@@ -34,6 +35,7 @@ std::string heimdall_list(const SearchResult& result) {
     });
 }
 
+// PRESTO's .singlepulse.
 std::string presto_list(const SearchResult& result) {
     return "# DM      Sigma      Time (s)     Sample    Downfact\n" +
            list_pulses(result, [](const Candidate& pulse, long long sample, long long width) {
@@ -42,4 +44,16 @@ std::string presto_list(const SearchResult& result) {
            });
 }
 
-} // namespace ozma
+// These formats have no room for a mark of their own, so the results.h5 beside them tells.
+bool is_own_list(const std::filesystem::path& file) {
+    const std::filesystem::path results = ResultsReader::file_at(file.parent_path());
+    return has_group(results, "pulse") && !has_group(results, "unit");
+}
+
+} // namespace
+
+std::vector<ExtraFile> pulse_list_files() {
+    return {{"candidates.cand", heimdall_list, is_own_list}, {"candidates.singlepulse", presto_list, is_own_list}};
+}
+
+} // namespace ozma::pulse

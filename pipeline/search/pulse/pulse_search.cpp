@@ -1,14 +1,13 @@
 #include "pipeline/search/pulse/pulse_search.hpp"
 
-#include "pipeline/core/number.hpp"
+#include "pipeline/compute/forecast.hpp"
+#include "pipeline/core/quantity.hpp"
 #include "pipeline/result/strongest.hpp"
-#include "pipeline/search/pulse/gather.hpp"
-#include "pipeline/search/pulse/run_search.hpp"
-#include "pipeline/stages/dedisperse/known_answers.hpp"
-#include "pipeline/stages/spectra/fftw_backend.hpp"
-#include "pipeline/stages/spectra/stored_backend.hpp"
+#include "pipeline/search/pulse/consumers.hpp"
+#include "pipeline/search/pulse/findings.hpp"
+#include "pipeline/search/pulse/outputs.hpp"
 
-#include <fmt/core.h>
+#include <bit>
 
 namespace ozma::pulse {
 namespace {
@@ -22,7 +21,7 @@ Outcome outcome_of(const dispersed::DmPlan& plan, const SearchSettings& settings
             .width_s = {to_double(boxcars.front().width) * sample_s, to_double(boxcars.back().width) * sample_s},
             .period_s = plan.period ? std::optional(Interval{plan.period->low * sample_s, plan.period->high * sample_s})
                                     : std::nullopt,
-            .snr_loss = settings.pulse.snr_loss.value_or(default_snr_loss),
+            .snr_loss = settings.own.get<dispersed::PulseSettings>().snr_loss.value_or(dispersed::default_snr_loss),
             .threshold_sigma = boxcars.front().sigma};
 }
 
@@ -44,31 +43,20 @@ double dedispersion_steps(const dispersed::DmPlan& plan, const dispersed::Dedisp
     return steps;
 }
 
-class PulsePass final : public Pass {
+class PulseSearch final : public Search {
 public:
-    PulsePass(const Recording& recording, const SurveyPlan& survey, bool surveys)
-        : info_(recording.info), survey_(survey), settings_(survey.settings), surveys_(surveys),
-          schedule_(recording, survey), runs_(schedule_.runs()), longest_(schedule_.longest()) {}
+    explicit PulseSearch(const StreamPlan& stream)
+        : stream_(stream), info_(stream.recording.info), settings_(stream.settings), schedule_(stream),
+          runs_(schedule_.runs()), longest_(schedule_.longest()) {}
 
-    // Nothing repeats a search of stored spectra for peaks.
-    [[nodiscard]] Traits traits() const override {
-        return {.verified_on_device = !(seeks_peaks() && survey_.noise),
-                .way_to_less_time =
-                    longest_.plan.period
-                        ? "narrow the range from --dm-min to --dm-max, raise --min-period or --min-width, "
-                          "or lower --fold-bins"
-                        : "raise --min-width, or narrow the range from --dm-min to --dm-max"};
-    }
-
-    // The folds in a checkpoint whose periods were spaced otherwise have missed pulsars.
-    [[nodiscard]] std::string identity() const override {
-        return longest_.plan.period ? ", folds evenly spaced in frequency" : "";
-    }
-
-    void check_resources(const Backend& backend, const ExecutionOptions& execution, Part part) const override {
-        static_cast<void>(resources_for(backend, execution, {}));
-        if (const std::size_t trials = part.of(longest_.plan.fold_trials()).size(); trials > 0)
-            dispersed::Folding::check_room(longest_.plan, trials, scratch_folder(execution.scratch_folder));
+    // A checkpoint whose folds were spaced in another way has missed pulsars, so the identity names the spacing.
+    [[nodiscard]] Outline outline() const override {
+        if (!longest_.plan.period)
+            return {.way_to_less_time = "raise --min-width, or narrow the range from --dm-min to --dm-max"};
+        return {
+            .way_to_less_time =
+                "narrow the range from --dm-min to --dm-max, raise --min-period or --min-width, or lower --fold-bins",
+            .identity = ", folds evenly spaced in frequency"};
     }
 
     [[nodiscard]] double host_steps(bool has_gpu) const override {
@@ -88,95 +76,56 @@ public:
         return warnings;
     }
 
-    [[nodiscard]] std::string cut_by(std::size_t /*parts*/) const override {
+    [[nodiscard]] std::optional<std::string> cut_by(std::size_t /*parts*/) const override {
         return longest_.plan.period ? "time for single pulses and DM for folding" : "time";
     }
 
-    void add_extents(Part part, Extents& extents) const override {
-        for (std::size_t run = 0; run < runs_.all.size(); ++run) {
-            const std::optional<Schedule::PlannedRange> portion = schedule_.range_of(run, part);
-            if (!portion)
-                continue;
-            const dispersed::WorkRange& share = portion->share;
-            const dispersed::RunInput source = schedule_.source_of(run, portion->planned->plan);
-            const std::size_t values_per_sample = source.plan.band.values_per_sample();
-            const IndexRange samples{source.samples_for(share.read.first).first,
-                                     source.samples_for(share.read.end - 1).end};
-            for (std::size_t lane = source.run.lanes.first; lane < source.run.lanes.end; ++lane)
-                extents.add(survey_.axes.lanes()[lane].channel_group,
-                            source.run.first_sample + samples.first * values_per_sample,
-                            samples.size() * values_per_sample);
-            for (IndexRange tiles = schedule_.tiles_of(run, share.own); surveys_ && tiles.size() > 0; ++tiles.first)
-                survey_.add_extent(tiles.first, extents);
-        }
+    [[nodiscard]] std::optional<std::vector<std::uint64_t>> tiles_near(Part part) const override {
+        std::vector<std::uint64_t> tiles;
+        for (std::size_t run = 0; run < runs_.all.size(); ++run)
+            for (IndexRange own = schedule_.tiles_of(run, schedule_.chunks_of(run, part)); own.size() > 0; ++own.first)
+                tiles.push_back(own.first);
+        return tiles;
     }
 
-    void scan(std::shared_ptr<Backend> backend, Work& work) const override {
-        const Resources resources = resources_for(*backend, work.execution, work.observer);
-        announce(*this, work.observer);
-        const std::unique_ptr<Survey> survey = survey_.make(work.findings.survey, work.part);
-        // A mere overview is soonest made by the readers themselves.
-        const std::shared_ptr<Backend> surveyor = survey_.noise ? make_stored_backend()
-                                                  : seeks_peaks()
-                                                      ? distrusted(backend, {&survey_.spec, 1}, work.execution)
-                                                      : make_fftw_backend();
-        fft::Device* const device = backend->opencl_device();
-        dispersed::test_series_kernels(*backend);
+    void add_extents(Part part, Extents& extents) const override {
+        for (std::size_t run = 0; run < runs_.all.size(); ++run)
+            if (const std::optional<Schedule::PlannedRange> range = schedule_.range_of(run, part)) {
+                const dispersed::RunInput source = schedule_.source_of(run, range->planned->plan);
+                const IndexRange samples{source.slice_for(range->work.read.first).samples.first,
+                                         source.slice_for(range->work.read.end - 1).samples.end};
+                for (std::size_t lane = source.run.lanes.first; lane < source.run.lanes.end; ++lane)
+                    extents.add(stream_.axes.lanes()[lane].channel_group, samples.first, samples.size());
+            }
+    }
 
-        work.start_clock();
-        bool untested = true;
-        for (std::size_t& run = work.findings.pulse.runs_done; run < runs_.all.size(); ++run) {
-            const std::optional<Schedule::PlannedRange> portion = schedule_.range_of(run, work.part);
-            if (!portion)
-                continue;
-            const auto& [plan, tables] = *portion->planned;
-            const dispersed::RunInput source = schedule_.source_of(run, plan, resources.chunk_threads());
-            RunSearch search(
-                {source, tables, portion->share, survey_, resources, device, std::exchange(untested, false)}, work);
-            const double reading = !search.folding() ? 1 : (plan.coherent && device == nullptr ? 0.7 : 0.2);
-            const auto tiles_of = [&](std::size_t chunk) { return schedule_.tiles_of(run, {chunk, chunk + 1}); };
-            search.dedisperse(surveys_ ? std::optional(RunSearch::Tiles{*survey, *surveyor, tiles_of}) : std::nullopt,
-                              [&](double done) { report(work, run, reading * done); });
-            std::vector<dispersed::FoldCrossing> folds =
-                search.fold([&](double done) { report(work, run, std::lerp(reading, 1, done)); });
-            keep(search, source, std::move(folds), work);
-        }
-        dispersed::test_series_kernels(*backend); // it may have failed since the last sample
+    void prepare(JobFindings& findings) const override { findings.own.put(PulseFindings{}); }
+
+    void store(State& state, JobFindings& findings, unsigned /*version*/) const override {
+        PulseFindings& own = findings.own.at<PulseFindings>();
+        state("runs_done", own.runs_done)("candidates", own.candidates)("crossings", own.crossings)(
+            "overflowed", own.overflowed)("coverage", own.coverage);
+    }
+
+    [[nodiscard]] std::unique_ptr<SearchConsumer> make_consumer(const Work& work) const override {
+        return make_finder(stream_, schedule_, work);
     }
 
     void merge(JobFindings& all, const JobFindings& own, Part /*part*/) const override {
-        add_part(own.pulse, schedule_, all.pulse);
+        add_part(own.own.at<PulseFindings>(), schedule_, all.own.at<PulseFindings>());
     }
 
-    [[nodiscard]] bool has_leads(const JobFindings& findings) const override {
-        return std::ranges::any_of(findings.pulse.crossings,
+    [[nodiscard]] bool needs_refinement(const JobFindings& findings) const override {
+        return std::ranges::any_of(findings.own.at<PulseFindings>().crossings,
                                    [](const RunCrossings& run) { return !run.folds.empty(); });
     }
 
-    // Which folds are one source shows only in the series of all trials, so those are made again.
-    void follow_leads(const std::shared_ptr<Backend>& backend, Work& work) const override {
-        const Resources resources = resources_for(*backend, work.execution, work.observer);
-        dispersed::test_series_kernels(*backend);
-        work.start_clock();
-        PulseFindings found = work.findings.pulse;
-        for (RunCrossings& crossings : found.crossings) {
-            if (crossings.folds.empty())
-                continue;
-            const std::shared_ptr<const Planned> planned = schedule_.planned(crossings.run);
-            const dispersed::RunInput source =
-                schedule_.source_of(crossings.run, planned->plan, resources.chunk_threads());
-            const dispersed::WorkRange share(source.plan, planned->tables, {}, {0, source.plan.fold_trials()});
-            RunSearch search({source, planned->tables, share, survey_, resources, backend->opencl_device(), true},
-                             work);
-            search.dedisperse(std::nullopt, [&](double done) { report(work, crossings.run, done); });
-            add_sources(search.folding()->sources(std::exchange(crossings.folds, {})), source, found);
-        }
-        dispersed::test_series_kernels(*backend);
-        work.findings.pulse = std::move(found);
+    [[nodiscard]] std::unique_ptr<SearchConsumer> make_refiner(const Work& work) const override {
+        return make_periodic_refiner(stream_, schedule_, work);
     }
 
-    void conclude(JobFindings& all, SearchResult& result) const override {
-        PulseFindings& findings = all.pulse;
+    void conclude(JobFindings& all, SearchResult& result, const ExecutionOptions& /*execution*/) const override {
+        PulseFindings& findings = all.own.at<PulseFindings>();
         for (const RunCrossings& crossings : findings.crossings) {
             const std::shared_ptr<const Planned> planned = schedule_.planned(crossings.run);
             const dispersed::RunInput source = schedule_.source_of(crossings.run, planned->plan);
@@ -198,69 +147,120 @@ public:
             candidate.bin /= result.merged_bins;
             result.candidates.push_back(std::move(candidate));
         }
-        if (!findings.any_noise && findings.samples > 0)
+        if (!findings.coverage.any_noise && findings.coverage.samples > 0)
             result.warnings.emplace_back("the pulse search found no channel whose noise it could measure");
 
         const dispersed::DmPlan& plan = longest_.plan;
-        Outcome& outcome = result.pulse.emplace(outcome_of(plan, settings_));
-        outcome.masked_fraction = findings.masked_samples / std::max(findings.samples, 1.0);
-        outcome.searched_s = findings.samples / info_.sample_rate_hz;
-        outcome.masks = findings.masks.panel(result.axes);
-        outcome.digest = findings.digest;
+        Outcome& outcome = result.outcomes.put(outcome_of(plan, settings_));
+        outcome.masked_fraction = findings.coverage.masked_samples / std::max(findings.coverage.samples, 1.0);
+        outcome.searched_s = findings.coverage.samples / info_.sample_rate_hz;
+        outcome.masks = findings.coverage.masks.panel(result.axes);
+        outcome.digest = findings.coverage.digest;
         result.threshold_sigmas[Kind::pulse] = outcome.threshold_sigma;
         if (plan.period)
             result.threshold_sigmas[Kind::periodic] = dispersed::FoldScan(plan, 1).threshold_sigma();
     }
 
 private:
-    [[nodiscard]] bool seeks_peaks() const { return surveys_ && settings_.has(Search::peaks); }
-
-    [[nodiscard]] Resources resources_for(const Backend& backend, const ExecutionOptions& execution,
-                                          const Observer& observer) const {
-        const double chunk_tiles = to_double(survey_.tiling.tiles()) * to_double(runs_.longest->samples) /
-                                   to_double(runs_.samples * longest_.plan.chunks());
-        return share_memory(longest_.plan, longest_.tables, survey_.memory_needs(), chunk_tiles,
-                            runs_.longest->lanes.size() * info_.step_bits(), backend, execution, observer);
-    }
-
-    void report(const Work& work, std::size_t run, double done) const {
-        work.observer.progress(
-            std::lerp(schedule_.fraction_before(run, work.part), schedule_.fraction_before(run + 1, work.part), done));
-    }
-
-    void keep(RunSearch& search, const dispersed::RunInput& source, std::vector<dispersed::FoldCrossing> folds,
-              Work& work) const {
-        PulseFindings& findings = work.findings.pulse;
-        if (work.part.is_whole()) {
-            add_pulses(search.clusters(), source, settings_.max_candidates, findings);
-            if (search.folding())
-                add_sources(search.folding()->sources(std::move(folds)), source, findings);
-            return;
-        }
-        findings.overflowed = findings.overflowed || search.clusters().overflowed();
-        if (!folds.empty() || !search.clusters().waiting().empty())
-            findings.crossings.push_back({findings.runs_done, search.clusters().waiting(), std::move(folds),
-                                          search.folding() ? search.folding()->gamma_shape() : 0});
-    }
-
+    const StreamPlan& stream_;
     const RecordingInfo& info_;
-    const SurveyPlan& survey_;
     const SearchSettings& settings_;
-    bool surveys_;
     Schedule schedule_;
     const Runs& runs_;
     const Planned& longest_;
 };
 
-} // namespace
-
-void check_settings(const Axes& axes, const SearchSettings& settings) {
-    const Runs runs(axes, settings.pulse);
-    static_cast<void>(runs.plan_of(*runs.longest, axes, settings));
+double parse_dm(std::string_view text) {
+    constexpr double largest = 1e6;
+    const double dm = parse_number(text);
+    if (std::abs(dm) > largest)
+        throw InputError(fmt::format("'{}' is beyond any DM; give it in pc/cm^3", text));
+    return dm;
 }
 
-std::unique_ptr<Pass> make_pass(const Recording& recording, const SurveyPlan& survey, bool surveys) {
-    return std::make_unique<PulsePass>(recording, survey, surveys);
+double parse_dm_step(std::string_view text) {
+    return positive(parse_dm(text), text);
+}
+
+double parse_duration(std::string_view text) {
+    return positive(parse_seconds(text), text);
+}
+
+double parse_loss(std::string_view text) {
+    const double loss = parse_fraction(text);
+    if (loss < 0.01 || loss > 0.5)
+        throw InputError(fmt::format("'{}' is not from 1% to 50%; write it as 10% or 0.1", text));
+    return loss;
+}
+
+std::vector<SearchOption> options() {
+    using Own = dispersed::PulseSettings;
+    return {
+        option_for(
+            &Own::dm_min,
+            {"dm-min", Form::value, "DM", "The lowest dispersion measure, in pc/cm^3; it may be negative (default: 0)"},
+            parse_dm),
+        option_for(&Own::dm_max,
+                   {"dm-max", Form::value, "DM", "The highest; a search's time goes with the range (default: 1000)"},
+                   parse_dm),
+        option_for(&Own::dm_step,
+                   {"dm-step", Form::value, "DM", "The step for the narrowest pulses (default: from --snr-loss)"},
+                   parse_dm_step),
+        option_for(&Own::channel_dm,
+                   {"channel-dm", Form::value, "DM",
+                    "The DM that is already gone from within each stored channel (default: the header's)"},
+                   parse_dm),
+        option_for(
+            &Own::min_width_s,
+            {"min-width", Form::value, "S", "The narrowest pulse (default: one sample, unless that is very costly)"},
+            parse_duration),
+        option_for(&Own::max_width_s,
+                   {"max-width", Form::value, "S",
+                    "The widest single pulse (default: a quarter of the longest sweep, up to 0.1s)"},
+                   parse_duration),
+        option_for(&Own::min_period_s, {"min-period", Form::value, "S", "Also fold, at periods from this one"},
+                   parse_duration),
+        option_for(&Own::max_period_s, {"max-period", Form::value, "S", "Also fold, at periods up to this one"},
+                   parse_duration),
+        option_for(&Own::fold_bins,
+                   {"fold-bins", Form::value, "N",
+                    "The most bins in a period; more find narrower pulses, far more slowly (default: 256)"},
+                   [](std::string_view text) { return std::bit_ceil(parse_count(text, 32, 16384)); }),
+        option_for(
+            &Own::snr_loss,
+            {"snr-loss", Form::value, "SHARE", "What a pulse may lose between two DMs, or two widths (default: 10%)"},
+            parse_loss),
+        option_for(&Own::keep_interference, {"keep-interference", Form::flag, "", "Mask no bursts and no bad channels"},
+                   parse_switch)};
+}
+
+std::vector<std::string> resolve(SearchSettings& settings, const Axes& axes) {
+    const std::optional<StoredSpectra>& spectra = axes.recording().spectra;
+    auto& own = settings.own.edit<dispersed::PulseSettings>();
+    const Runs runs(axes, own); // this and a plan refuse bad settings before anything is read
+    static_cast<void>(runs.plan_of(*runs.longest, axes, settings));
+    own.dm_min = own.dm_min.value_or(0);
+    own.dm_max = own.dm_max.value_or(dispersed::default_dm_max);
+    own.channel_dm = own.channel_dm || !spectra ? own.channel_dm : spectra->channel_dm;
+    own.snr_loss = own.snr_loss.value_or(dispersed::default_snr_loss);
+    return {};
+}
+
+} // namespace
+
+SearchModule search_module() {
+    return {.name = "pulse",
+            .seeks_only_transients = true,
+            .options_heading = "Pulse search",
+            .options = options(),
+            .resolve = resolve,
+            .plan = plan_as<PulseSearch>,
+            .draw = draw,
+            .write = write,
+            .files = pulse_list_files(),
+            .summarize = summarize,
+            .describe = describe,
+            .read_for_comparison = read_for_comparison};
 }
 
 } // namespace ozma::pulse

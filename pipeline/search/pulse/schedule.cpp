@@ -1,11 +1,38 @@
 #include "pipeline/search/pulse/schedule.hpp"
-
 #include "pipeline/core/number.hpp"
+
+#include <fmt/core.h>
 
 namespace ozma::pulse {
 
-Schedule::Schedule(const Recording& recording, const SurveyPlan& survey)
-    : recording_(recording), survey_(survey), runs_(survey.axes, survey.settings.pulse),
+Runs::Runs(const Axes& axes, const dispersed::PulseSettings& settings) {
+    for (const Axes::Run& run : axes.runs()) {
+        if (run.lanes.size() == 0)
+            continue;
+        longest = longest == nullptr || run.samples > longest->samples ? &run : longest;
+        if (run.samples >= dispersed::fewest_samples(axes.recording()) &&
+            has_room_for_a_sweep(dispersed::Band(axes, run), settings)) {
+            all.push_back(&run);
+            samples += run.samples;
+        } else {
+            ++too_short;
+        }
+    }
+    if (longest->samples < dispersed::fewest_samples(axes.recording()))
+        throw InputError(fmt::format("is too short for a pulse search, which takes {} {} in one stretch",
+                                     dispersed::fewest_samples(axes.recording()),
+                                     axes.recording().spectra ? "spectra" : "samples"));
+    if (!all.empty()) // otherwise that one's plan says why not
+        longest = std::ranges::max(all, {}, &Axes::Run::samples);
+}
+
+dispersed::DmPlan Runs::plan_of(const Axes::Run& run, const Axes& axes, const SearchSettings& settings) const {
+    return {dispersed::Band(axes, run), settings.own.get<dispersed::PulseSettings>(),
+            settings.false_alarms * to_double(run.samples) / to_double(samples)};
+}
+
+Schedule::Schedule(const StreamPlan& stream)
+    : stream_(stream), runs_(stream.axes, stream.settings.own.get<dispersed::PulseSettings>()),
       longest_(make_planned(*runs_.longest)) {
     for (std::size_t run = 0; run < runs_.all.size(); ++run) {
         first_chunks_.push_back(first_chunks_.back() +
@@ -15,13 +42,11 @@ Schedule::Schedule(const Recording& recording, const SurveyPlan& survey)
 }
 
 dispersed::DmPlan Schedule::plan_of(std::size_t run) const {
-    return runs_.plan_of(*runs_.all[run], survey_.axes, survey_.settings);
+    return runs_.plan_of(*runs_.all[run], stream_.axes, stream_.settings);
 }
 
 std::shared_ptr<const Planned> Schedule::make_planned(const Axes::Run& run) const {
-    return with_file_context(recording_.info.name, [&] {
-        return std::make_shared<const Planned>(runs_.plan_of(run, survey_.axes, survey_.settings));
-    });
+    return std::make_shared<const Planned>(runs_.plan_of(run, stream_.axes, stream_.settings));
 }
 
 std::shared_ptr<const Planned> Schedule::planned(std::size_t run) const {
@@ -29,16 +54,20 @@ std::shared_ptr<const Planned> Schedule::planned(std::size_t run) const {
 }
 
 dispersed::RunInput Schedule::source_of(std::size_t run, const dispersed::DmPlan& plan, std::size_t threads) const {
-    return {recording_, survey_.axes, *runs_.all[run], plan, threads};
+    return {stream_.axes, *runs_.all[run], plan, stream_.noise, threads};
 }
 
-std::optional<Schedule::PlannedRange> Schedule::range_of(std::size_t run, Part part) const {
+IndexRange Schedule::chunks_of(std::size_t run, Part part) const {
     const IndexRange own = part.of(first_chunks_.back());
     const auto in_run = [&](std::size_t chunk) {
         return std::clamp(chunk, first_chunks_[run], first_chunks_[run + 1]) - first_chunks_[run];
     };
-    const IndexRange chunks{in_run(own.first), in_run(own.end)};
-    if (const PulseSettings& settings = survey_.settings.pulse;
+    return {in_run(own.first), in_run(own.end)};
+}
+
+std::optional<Schedule::PlannedRange> Schedule::range_of(std::size_t run, Part part) const {
+    const IndexRange chunks = chunks_of(run, part);
+    if (const auto settings = stream_.settings.own.get<dispersed::PulseSettings>();
         chunks.size() == 0 && !settings.min_period_s && !settings.max_period_s)
         return std::nullopt; // which spares planning it
     const std::shared_ptr<const Planned> its = planned(run);
@@ -51,7 +80,7 @@ IndexRange Schedule::tiles_of(std::size_t run, IndexRange chunks) const {
         const double samples = to_double(first_samples_[run]) +
                                to_double(runs_.all[run]->samples) *
                                    (to_double(chunk) / to_double(first_chunks_[run + 1] - first_chunks_[run]));
-        return whole_up(to_double(survey_.tiling.tiles()) * (samples / to_double(runs_.samples)));
+        return whole_up(to_double(stream_.tiling.tiles()) * (samples / to_double(runs_.samples)));
     };
     return {tiles_before(chunks.first), tiles_before(chunks.end)};
 }

@@ -1,11 +1,26 @@
 #pragma once
 
-#include "pipeline/search/pulse/runs.hpp"
-#include "pipeline/search/survey_plan.hpp"
-#include "pipeline/stages/condition/run_input.hpp"
+#include "pipeline/search/stream_plan.hpp"
+#include "pipeline/stages/condition/condition.hpp"
 #include "pipeline/stages/dedisperse/work_range.hpp"
+#include "pipeline/stages/dm_plan/dm_plan.hpp"
 
 namespace ozma::pulse {
+
+/// The runs that are long enough to search. They point into the axes.
+struct Runs {
+    /// Throws InputError if there are none.
+    Runs(const Axes& axes, const dispersed::PulseSettings& settings);
+
+    /// Each has its share of the false alarms.
+    [[nodiscard]] dispersed::DmPlan plan_of(const Axes::Run& run, const Axes& axes,
+                                            const SearchSettings& settings) const;
+
+    std::vector<const Axes::Run*> all;
+    const Axes::Run* longest = nullptr;
+    std::uint64_t samples = 0;
+    std::size_t too_short = 0;
+};
 
 struct Planned {
     explicit Planned(dispersed::DmPlan its_plan) : plan(std::move(its_plan)), tables(plan) {}
@@ -21,11 +36,11 @@ public:
     /// A part's work in one run.
     struct PlannedRange {
         std::shared_ptr<const Planned> planned;
-        dispersed::WorkRange share;
+        dispersed::WorkRange work;
     };
 
     /// Keeps references to its arguments. Throws InputError.
-    Schedule(const Recording& recording, const SurveyPlan& survey);
+    explicit Schedule(const StreamPlan& stream);
 
     [[nodiscard]] const Runs& runs() const { return runs_; }
     [[nodiscard]] const Planned& longest() const { return *longest_; }
@@ -35,9 +50,11 @@ public:
     [[nodiscard]] dispersed::RunInput source_of(std::size_t run, const dispersed::DmPlan& plan,
                                                 std::size_t threads = 1) const;
 
+    /// The chunks of a run that are a part's own.
+    [[nodiscard]] IndexRange chunks_of(std::size_t run, Part part) const;
     /// Empty if the part has no work there.
     [[nodiscard]] std::optional<PlannedRange> range_of(std::size_t run, Part part) const;
-    /// The survey's tiles that go with some chunks, by their time.
+    /// The stream's tiles that go with some chunks, by their time.
     [[nodiscard]] IndexRange tiles_of(std::size_t run, IndexRange chunks) const;
     /// The share of a part's work that lies before a run.
     [[nodiscard]] double fraction_before(std::size_t run, Part part) const;
@@ -45,8 +62,7 @@ public:
 private:
     [[nodiscard]] std::shared_ptr<const Planned> make_planned(const Axes::Run& run) const;
 
-    const Recording& recording_;
-    const SurveyPlan& survey_;
+    const StreamPlan& stream_;
     Runs runs_;
     std::shared_ptr<const Planned> longest_;
     std::vector<std::size_t> first_chunks_{0};    // [run], then the end

@@ -2,7 +2,7 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/stages/condition/bursts.hpp"
 #include "pipeline/stages/condition/channel_noise.hpp"
-#include "pipeline/stages/condition/run_input.hpp"
+#include "pipeline/stages/condition/condition.hpp"
 #include "pipeline/stages/dm_plan/scatter.hpp"
 
 #include <numeric>
@@ -11,14 +11,14 @@ namespace ozma::dispersed {
 namespace {
 
 // The band's channels, from the top down. They stay where they were read if the file has them so.
-SpectraView read_view(const RunInput& source, const StoredNoise& noise, IndexRange window, Workspace& workspace) {
+SpectraView read_view(const RunInput& source, const StoredNoise& noise, IndexRange window, SliceBytes& bytes,
+                      Workspace& workspace) {
     const Band& band = source.plan.band;
     const std::size_t channels = band.channels.size();
     SpectraView view{nullptr, channels, window.size(), channels, noise.zero_is_missing ? 0 : missing};
-    source.read(window, workspace.bytes);
     const auto first_of = [&](std::size_t c) {
         const Channel& channel = band.channels[c];
-        return reinterpret_cast<float*>(workspace.bytes.lanes[source.lane_of(channel)].data()) + channel.bin;
+        return reinterpret_cast<float*>(bytes.lanes[source.lane_of(channel)].data()) + channel.bin;
     };
     const std::size_t bins = source.axes.bins();
     const std::ptrdiff_t step = band.channels.front().width_hz < 0 ? 1 : -1;
@@ -27,9 +27,9 @@ SpectraView read_view(const RunInput& source, const StoredNoise& noise, IndexRan
             ++end;
         if (end - first == channels && step > 0)
             return {first_of(0), bins, view.samples, channels, view.blank};
-        workspace.values.resize(1);
-        workspace.values[0].resize(view.samples * channels);
-        view.values = workspace.values[0].data();
+        workspace.resize(1);
+        workspace[0].resize(view.samples * channels);
+        view.values = workspace[0].data();
         for (std::size_t sample = 0; sample < view.samples; ++sample) {
             const float* const from = first_of(step > 0 ? first : end - 1) + sample * bins;
             if (step > 0)
@@ -153,14 +153,15 @@ private:
 
 } // namespace
 
-void read_spectra(const RunInput& source, const StoredNoise& noise, std::uint64_t index, Workspace& workspace,
-                  Chunk& chunk) {
+void condition_spectra(const RunInput& source, std::uint64_t index, SliceBytes& bytes, Workspace& workspace,
+                       Chunk& chunk) {
     const DmPlan& plan = source.plan;
+    const StoredNoise& noise = source.noise.value();
     chunk = {.first_sample = index * plan.chunk_samples, .power = std::move(chunk.power)};
     const IndexRange window = source.samples_for(index);
     chunk.samples = window.end - chunk.first_sample;
 
-    Spectra spectra(plan, noise, read_view(source, noise, window, workspace));
+    Spectra spectra(plan, noise, read_view(source, noise, window, bytes, workspace));
     spectra.measure();
     chunk.detrended = spectra.detrend_band();
     if (chunk.detrended)

@@ -1,6 +1,7 @@
 #include "pipeline/core/dispersion.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/core/threads.hpp"
 #include "pipeline/stages/condition/streams.hpp"
 
 #include <bit>

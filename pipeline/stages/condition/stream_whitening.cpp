@@ -1,5 +1,6 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/core/threads.hpp"
 #include "pipeline/stages/condition/streams.hpp"
 
 #include <bit>

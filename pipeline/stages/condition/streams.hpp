@@ -1,7 +1,7 @@
 // A chunk's voltages once they are unpacked, and what is made of them.
 #pragma once
 
-#include "pipeline/stages/condition/run_input.hpp"
+#include "pipeline/stages/condition/condition.hpp"
 #include "pipeline/stages/condition/spectrogram.hpp"
 #include "pipeline/stages/condition/stream_noise.hpp"
 

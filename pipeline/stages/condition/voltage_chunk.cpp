@@ -1,5 +1,6 @@
 // Voltages: bursts and lost samples are replaced by noise, and each stream gets the weights that make it white.
 #include "pipeline/core/number.hpp"
+#include "pipeline/core/threads.hpp"
 #include "pipeline/input/unpacker.hpp"
 #include "pipeline/stages/condition/bursts.hpp"
 #include "pipeline/stages/condition/streams.hpp"
@@ -11,8 +12,8 @@ namespace {
 // The frames of a chunk, with as much before them as makes a full chunk's length. Samples outside the run are blank.
 class Voltages {
 public:
-    Voltages(const RunInput& source, const Chunk& chunk, Workspace& workspace)
-        : source_(source), band_(source.plan.band), coherent_(*source.plan.coherent), bytes_(workspace.bytes) {
+    Voltages(const RunInput& source, const Chunk& chunk, SliceBytes& bytes, Workspace& workspace)
+        : source_(source), band_(source.plan.band), coherent_(*source.plan.coherent), bytes_(bytes) {
         const std::size_t lead = std::min<std::uint64_t>(coherent_.lead, chunk.first_sample);
         const auto span_of = [&](std::size_t frames) { return (frames - 1) * coherent_.step + coherent_.size; };
         const IndexRange window = source.samples_for(chunk.first_sample / source.plan.chunk_samples);
@@ -20,11 +21,10 @@ public:
         first_frame_ = chunk.first_sample - lead - window.first;
         const std::size_t runs =
             fft::divide_up(std::max(first_frame_ + span_of(chunk.frames), before_ + window.size()), blank_samples);
-        source.read(window, workspace.bytes);
         streams_.read_samples = window.size();
         streams_.own_first = first_frame_ + coherent_.lead;
 
-        const RecordingInfo& info = source.recording.info;
+        const RecordingInfo& info = source.axes.recording();
         const std::size_t run_bits = blank_samples * band_.values_per_sample() * info.step_bits();
         std::vector lost(bytes_.lanes.size(), std::vector<bool>(window.size() / blank_samples));
         for (const Gap& gap : bytes_.gaps)
@@ -39,8 +39,8 @@ public:
         }
 
         const Unpacker unpacker(band_.format);
-        workspace.values.resize(band_.streams());
-        streams_.parts = workspace.values;
+        workspace.resize(band_.streams());
+        streams_.parts = workspace;
         run_all(streams_.parts.size(), source.threads, [&](std::size_t stream) {
             const Channel& channel = band_.channels[stream / band_.polarizations];
             streams_.parts[stream].resize(2 * runs * blank_samples);
@@ -77,7 +77,7 @@ public:
     [[nodiscard]] const Streams& streams() const { return streams_; }
 
     void write_frames(Chunk& chunk) const {
-        const RecordingInfo& info = source_.recording.info;
+        const RecordingInfo& info = source_.axes.recording();
         std::vector<std::pair<std::span<const std::byte>, std::size_t>> copies; // and where each goes
         std::size_t used = 0;
         for (std::size_t index = 0; index < streams_.parts.size() * chunk.frames; ++index) {
@@ -108,7 +108,7 @@ private:
     const RunInput& source_;
     const Band& band_;
     const Coherent& coherent_;
-    const RunInput::Bytes& bytes_;
+    const SliceBytes& bytes_;
     std::size_t before_ = 0;      // blank samples before those that were read
     std::size_t first_frame_ = 0; // its first sample, counted from those
     Streams streams_;
@@ -116,12 +116,13 @@ private:
 
 } // namespace
 
-void read_voltages(const RunInput& source, std::uint64_t index, Workspace& workspace, Chunk& chunk) {
+void condition_voltages(const RunInput& source, std::uint64_t index, SliceBytes& bytes, Workspace& workspace,
+                        Chunk& chunk) {
     const DmPlan& plan = source.plan;
     chunk = {.first_sample = index * plan.chunk_samples, .bytes = std::move(chunk.bytes)};
     chunk.samples = std::min<std::uint64_t>(plan.chunk_samples, plan.band.samples - chunk.first_sample);
     chunk.frames = fft::divide_up(chunk.samples, plan.coherent->step);
-    Voltages voltages(source, chunk, workspace);
+    Voltages voltages(source, chunk, bytes, workspace);
     const double bursts = plan.masks ? voltages.drop_bursts(chunk) : 0;
     chunk.masked_fraction = 1 - (1 - bursts) * (1 - whiten(voltages.streams(), source, chunk));
     voltages.write_frames(chunk);

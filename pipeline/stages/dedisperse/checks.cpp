@@ -6,8 +6,6 @@
 
 #include <fmt/core.h>
 
-#include <random>
-
 namespace ozma::dispersed {
 namespace {
 
@@ -53,7 +51,8 @@ public:
             std::size_t threads)
         : device_(std::move(device)), plan_(plan), tables_(tables),
           twin_(checks == Checks::all ? make_host_dedisperser(plan, tables, threads) : nullptr),
-          phases_(plan.coherent ? phase_table(plan) : std::vector<std::uint64_t>{}), calls_(tables.trees.size()) {
+          phases_(plan.coherent ? phase_table(plan) : std::vector<std::uint64_t>{}), calls_(tables.trees.size()),
+          checker_(checks) {
         if (plan.coherent)
             filter_.emplace(plan, phases_);
     }
@@ -63,7 +62,7 @@ public:
         const FineResult twins = twin_ ? twin_->take(chunk) : FineResult{};
         const bool due = chunks_++ % sampled_one_in <= 1 || chunk.first_sample + chunk.samples == plan_.band.samples;
         if (!plan_.coherent) {
-            const std::size_t first = pick(plan_.band.channels.size()) * plan_.chunk_samples;
+            const std::size_t first = checker_.pick(plan_.band.channels.size()) * plan_.chunk_samples;
             compare(read_one({first, first + chunk.samples}), std::span(chunk.power).subspan(first, chunk.samples),
                     "the spectra");
             return result;
@@ -75,7 +74,9 @@ public:
         if (twin_)
             compare(result, twins, rules);
         if (due)
-            check_task(chunk, rules, {pick(plan_.coherent_dms()), pick(plan_.band.channels.size()), pick(chunk.frames)},
+            check_task(chunk, rules,
+                       {checker_.pick(plan_.coherent_dms()), checker_.pick(plan_.band.channels.size()),
+                        checker_.pick(chunk.frames)},
                        result);
         if (!result.hits.empty()) {
             const Hit best = std::ranges::max(
@@ -106,8 +107,8 @@ public:
         const auto best = static_cast<std::size_t>(std::ranges::max_element(scores) - scores.begin());
         if (is_due(octave, &Calls::searches) || !(scores[best] < 1)) {
             for (const IndexRange& level : batch.levels)
-                check_sum(tree,
-                          &level == &batch.levels.back() ? series[best] : tree.sums[level.first + pick(level.size())]);
+                check_sum(tree, &level == &batch.levels.back() ? series[best]
+                                                               : tree.sums[level.first + checker_.pick(level.size())]);
             check_score(read_one(extent_of(series[best])), scaling, scores[best]);
         }
         if (twin_) {
@@ -147,19 +148,18 @@ public:
 
 private:
     struct Calls {
-        std::size_t moves = 0;
-        std::size_t searches = 0;
-        std::size_t slides = 0;
+        Checker::Calls moves = 0;
+        Checker::Calls searches = 0;
+        Checker::Calls slides = 0;
     };
 
     static IndexRange extent_of(const Sum& sum) { return {sum.first, sum.first + sum.length}; }
 
-    bool is_due(std::size_t octave, std::size_t Calls::*kind) {
-        return (calls_[octave].*kind)++ == 0 || pick(4 * sampled_one_in) == 0;
+    bool is_due(std::size_t octave, Checker::Calls Calls::*kind) {
+        return checker_.is_due_at_random(calls_[octave].*kind, 4 * sampled_one_in);
     }
-    std::size_t pick(std::size_t count) { return random_() % count; }
     const Row& pick_row(std::size_t octave) {
-        return tables_.trees[octave].rows[pick(tables_.trees[octave].rows.size())];
+        return tables_.trees[octave].rows[checker_.pick(tables_.trees[octave].rows.size())];
     }
     std::vector<float> read_one(IndexRange part) { return device_->read({&part, 1}); }
     [[nodiscard]] double level_of(std::size_t octave) const {
@@ -195,7 +195,7 @@ private:
 
     static void check_score(std::span<const float> series, const BoxcarScales& scaling, float score) {
         if (const float host = score_series(series, scaling); !(std::abs(score - host) <= 0.01F * (1 + host)))
-            throw MismatchError(fmt::format("a series' score is {:.4g}, and should be {:.4g}", score, host));
+            throw_mismatch("a series' score", score, host);
     }
 
     std::unique_ptr<Dedisperser> device_;
@@ -206,7 +206,7 @@ private:
     std::optional<HostFilter> filter_;
     std::vector<Calls> calls_; // [octave]
     std::size_t chunks_ = 0;
-    std::minstd_rand random_;
+    Checker checker_;
 };
 
 } // namespace

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/stages/dedisperse/dedisperser.hpp"
-#include "pipeline/stages/spectra/checked_backend.hpp"
+#include "pipeline/stages/spectra/spectra_stage.hpp"
 
 namespace ozma::dispersed {
 

@@ -1,6 +1,5 @@
 #include "kernels/sources.hpp"
-#include "pipeline/compute/kernel_program.hpp"
-#include "pipeline/compute/opencl_errors.hpp"
+#include "pipeline/compute/launch.hpp"
 #include "pipeline/stages/dedisperse/device_filter.hpp"
 
 namespace ozma::dispersed {
@@ -96,7 +95,7 @@ public:
 
     void write(std::size_t first, std::span<const float> values) override {
         with_device_errors([&] {
-            fft::wait_idle(queue_);
+            queue_.wait_idle();
             queue_.enqueueWriteBuffer(arena_, CL_TRUE, first * sizeof(float), values.size_bytes(), values.data());
         });
     }
@@ -119,7 +118,7 @@ private:
 
     const DmPlan& plan_;
     const DedispersionTables& tables_;
-    cl::CommandQueue queue_;
+    fft::Queue queue_;
     cl::Program program_;
     cl::Kernel move_bins_;
     cl::Kernel slide_rows_;

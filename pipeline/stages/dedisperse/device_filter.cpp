@@ -68,7 +68,7 @@ void DeviceFilter::transform(const Chunk& chunk) {
             forward.emplace(device_, transform);
         const cl::Buffer& samples = samples_.with_room(queue_, transform.input_bytes(frames.count));
         const cl::Buffer& fresh = fresh_spectra_.with_room(queue_, transform.output_bytes(frames.count));
-        fft::wait_idle(queue_);
+        queue_.wait_idle();
         queue_.enqueueWriteBuffer(samples, CL_TRUE, 0, transform.input_bytes(frames.count),
                                   &chunk.bytes[frames.first_byte]);
         forward->enqueue(queue_, {.input = {samples()}, .output = {fresh()}, .frames = frames.count});

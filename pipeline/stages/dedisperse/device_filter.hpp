@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fft/plan.hpp"
-#include "pipeline/compute/list_buffer.hpp"
+#include "pipeline/compute/buffers.hpp"
 #include "pipeline/stages/dedisperse/dedisperser.hpp"
 #include "pipeline/stages/dedisperse/filters.hpp"
 
@@ -20,7 +20,7 @@ private:
     void filter(const Chunk& chunk, const FineRules& rules, const cl::Buffer& intake);
 
     fft::Device& device_;
-    cl::CommandQueue queue_;
+    fft::Queue queue_;
     const DmPlan& plan_;
     std::size_t batch_tasks_;
     std::array<std::optional<fft::Plan>, 2> forward_; // of floats and of packed samples, made when first needed

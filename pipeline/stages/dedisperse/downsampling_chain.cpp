@@ -2,6 +2,7 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/core/threads.hpp"
 #include "pipeline/stages/dedisperse/boxcars.hpp"
 
 namespace ozma::dispersed {
@@ -29,30 +30,28 @@ DownsamplingChain::DownsamplingChain(const DmPlan& plan, const DedispersionTable
     }
 }
 
-void DownsamplingChain::transfer(Archive& archive) {
-    for (Progress& progress : progress_)
-        archive(progress.filled, progress.skipped, progress.first);
-    archive(gamma_shapes_, offsets_);
-    std::size_t levels = last_levels_.size();
-    archive(levels);
-    last_levels_.resize(levels);
-    for (Level& level : last_levels_)
-        archive(level.gamma_shape, level.mean, level.scale);
-    for (std::size_t octave = 0; octave < progress_.size(); ++octave)
-        transfer_rows(archive, octave);
+static void store(State& state, Level& level) {
+    state("gamma_shape", level.gamma_shape)("mean", level.mean)("scale", level.scale);
 }
 
-// An octave's rows lie side by side.
-void DownsamplingChain::transfer_rows(Archive& archive, std::size_t octave) {
-    constexpr std::size_t most = std::size_t{1} << 20;
-    const std::vector<Row>& rows = tables_.trees[octave].rows;
-    const std::size_t end = rows.empty() ? 0 : rows.back().fresh + plan_.octaves[octave].length;
-    for (std::size_t first = rows.empty() ? 0 : rows.front().first; first < end; first += most) {
-        const IndexRange part{first, std::min(first + most, end)};
-        std::vector<float> values = archive.reads() ? std::vector<float>(part.size()) : stage_.read({&part, 1});
-        archive.bytes(std::as_writable_bytes(std::span(values)));
-        if (archive.reads())
-            stage_.write(first, values);
+void DownsamplingChain::store(State& state) {
+    state("gamma_shapes", gamma_shapes_)("offsets", offsets_)("last_levels", last_levels_);
+    State& octaves = state.field("octaves");
+    for (std::size_t octave = 0; octave < progress_.size(); ++octave) {
+        Progress& progress = progress_[octave];
+        octaves("filled", progress.filled)("skipped", progress.skipped)("first_bin", progress.first);
+        const std::vector<Row>& rows = tables_.trees[octave].rows; // which lie side by side
+        if (rows.empty())
+            continue;
+        const std::size_t origin = rows.front().first;
+        octaves.stream("rows", rows.back().fresh + plan_.octaves[octave].length - origin,
+                       [this, origin, reads = state.reads()](std::uint64_t first, std::span<float> values) {
+                           const IndexRange part{origin + first, origin + first + values.size()};
+                           if (reads)
+                               stage_.write(part.first, values);
+                           else
+                               std::ranges::copy(stage_.read({&part, 1}), values.begin());
+                       });
     }
 }
 

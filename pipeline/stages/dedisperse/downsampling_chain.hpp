@@ -1,10 +1,10 @@
 #pragma once
 
-#include "pipeline/core/digest.hpp"
+#include "pipeline/result/digest.hpp"
 #include "pipeline/stages/dedisperse/dedisperser.hpp"
 #include "pipeline/stages/dedisperse/work_range.hpp"
 #include "pipeline/stages/dm_plan/event.hpp"
-#include "pipeline/storage/archive.hpp"
+#include "pipeline/storage/state.hpp"
 
 namespace ozma::dispersed {
 
@@ -35,7 +35,7 @@ public:
     void add(const Chunk& chunk);
     void finish();
     /// With what the dedisperser holds of earlier chunks.
-    void transfer(Archive& archive);
+    void store(State& state);
 
 private:
     struct Progress {
@@ -44,7 +44,6 @@ private:
         std::int64_t first = 0;  // the bin that the next series start with
     };
 
-    void transfer_rows(Archive& archive, std::size_t octave);
     void follow_levels(const Chunk& chunk);
     [[nodiscard]] std::vector<float> offsets_in(std::size_t octave) const;
     void feed(Move move);

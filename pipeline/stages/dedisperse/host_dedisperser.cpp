@@ -1,3 +1,4 @@
+#include "pipeline/core/threads.hpp"
 #include "pipeline/input/page_buffer.hpp"
 #include "pipeline/stages/dedisperse/host_filter.hpp"
 #include "pipeline/stages/dedisperse/host_series.hpp"

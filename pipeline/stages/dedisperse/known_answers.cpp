@@ -49,7 +49,7 @@ Chunk made_up_voltages(const DmPlan& plan) {
 } // namespace
 
 void test_series_kernels(const Backend& backend) {
-    if (fft::Device* const device = backend.opencl_device())
+    if (fft::Device* const device = backend.device.get())
         as_known_answer_test([&] { search_made_up_spectra(*device); });
 }
 

@@ -7,6 +7,26 @@
 
 namespace ozma::dispersed {
 
+inline constexpr double default_dm_max = 1000;
+inline constexpr double default_snr_loss = 0.1;
+inline constexpr std::size_t default_fold_bins = 256;
+
+struct PulseSettings {
+    std::optional<double> dm_min{};
+    std::optional<double> dm_max{};
+    std::optional<double> dm_step{};
+    std::optional<double> channel_dm{}; ///< of stored spectra that were dedispersed within each channel
+    std::optional<double> min_width_s{};
+    std::optional<double> max_width_s{};
+    std::optional<double> min_period_s{};
+    std::optional<double> max_period_s{};
+    std::optional<std::size_t> fold_bins{};
+    std::optional<double> snr_loss{};
+    bool keep_interference = false;
+
+    bool operator==(const PulseSettings&) const = default;
+};
+
 struct Boxcar {
     std::size_t width = 1;  ///< in samples
     std::size_t step = 1;   ///< likewise

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/storage/state.hpp"
 #include <cstddef>
 
 namespace ozma::dispersed {
@@ -17,6 +18,10 @@ struct Event {
     bool undispersed = false; ///< one of those, at a far lower DM, was nearly as good
 
     [[nodiscard]] double ratio() const { return 1 + energy / width; }
+    void store(State& state) {
+        state("time", time)("dm", dm)("width", width)("energy", energy)("least_energy", least_energy)(
+            "gamma_shape", gamma_shape)("dm_trial", dm_trial)("members", members)("undispersed", undispersed);
+    }
 };
 
 } // namespace ozma::dispersed

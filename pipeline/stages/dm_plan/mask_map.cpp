@@ -1,6 +1,6 @@
 #include "pipeline/stages/dm_plan/mask_map.hpp"
 
-#include "pipeline/storage/archive.hpp"
+#include "pipeline/storage/state.hpp"
 
 namespace ozma::dispersed {
 namespace {

@@ -4,7 +4,7 @@
 #include "pipeline/stages/dm_plan/profile.hpp"
 
 namespace ozma {
-class Archive;
+class State;
 }
 
 namespace ozma::dispersed {
@@ -16,7 +16,7 @@ struct FoldCrossing {
     Train train;      ///< in the range's bins
     double limit = 0; ///< on its S/N
 
-    void transfer(Archive& archive);
+    void store(State& state);
 };
 
 /// Periods that are folded at one resolution: from half of DmPlan::fold_bins to all of them, or fewer where the series

@@ -2,7 +2,9 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/quantity.hpp"
+#include "pipeline/core/threads.hpp"
 #include "pipeline/stages/dm_plan/scatter.hpp"
+#include "pipeline/storage/state.hpp"
 
 #include <fmt/core.h>
 
@@ -87,16 +89,21 @@ std::uint64_t Folding::place_of(std::size_t trial, std::size_t bin) const {
     return ((trial - trials_.first) * octave_.bins + bin) * sizeof(float);
 }
 
-void Folding::transfer(Archive& archive) {
-    archive(bins_, gamma_shape_, scanned_, crossings_);
-    std::vector<std::byte> series(bins_ * sizeof(float));
-    for (std::size_t trial = trials_.first; trial < trials_.end; ++trial) {
-        if (!archive.reads())
-            file_.read(place_of(trial, 0), series);
-        archive.bytes(series);
-        if (archive.reads())
-            file_.write(place_of(trial, 0), series);
-    }
+void FoldCrossing::store(State& state) {
+    state("trial", trial)("range", range)("period", train.period)("start", train.start)("width", train.width)(
+        "snr", train.snr)("limit", limit);
+}
+
+void Folding::store(State& state) {
+    state("bins", bins_)("gamma_shape", gamma_shape_)("scanned", scanned_)("crossings", crossings_);
+    for (std::size_t trial = trials_.first; trial < trials_.end; ++trial)
+        state.stream("series", bins_,
+                     [this, trial, reads = state.reads()](std::uint64_t first, std::span<float> values) {
+                         if (reads)
+                             file_.write(place_of(trial, first), std::as_bytes(values));
+                         else
+                             file_.read(place_of(trial, first), std::as_writable_bytes(values));
+                     });
 }
 
 std::uint64_t Folding::thread_bytes(const DmPlan& plan) {

@@ -33,12 +33,12 @@ public:
     void add(const SeriesPiece& piece);
     /// Of one bin, where it is largest.
     [[nodiscard]] double gamma_shape() const { return gamma_shape_; }
-    /// Folds the trials that are left. `progress` hears the share that is done, and may call transfer().
+    /// Folds the trials that are left. `progress` hears the share that is done, and may call store().
     const std::vector<FoldCrossing>& scan(const std::function<void(double)>& progress);
     /// One for each source, the best first. It needs the series of all trials.
     [[nodiscard]] std::vector<Periodic> sources(std::vector<FoldCrossing> crossings) const;
     /// With the series.
-    void transfer(Archive& archive);
+    void store(State& state);
 
 private:
     [[nodiscard]] std::uint64_t place_of(std::size_t trial, std::size_t bin) const;

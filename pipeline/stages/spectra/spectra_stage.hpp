@@ -1,27 +1,18 @@
-// The boundary between the searches and the arithmetic. Everything above it is written once for all devices.
+// The spectra stage: from packed samples to power spectra, summed into rows. Stored spectra enter here too, after the
+// FFT, so what lies above this stage treats both alike.
 #pragma once
 
+#include "fft/layout.hpp"
 #include "fft/transform.hpp"
+#include "pipeline/compute/execution.hpp"
+#include "pipeline/compute/sample_buffer.hpp"
+#include "pipeline/stream/tiling.hpp"
 
-#include <cstdint>
-#include <memory>
 #include <span>
-#include <string>
-
-namespace cl {
-class Buffer;
-}
 
 namespace ozma {
 
-namespace fft {
-class Device;
-}
-
-/// A row that summed more frames, in floats, would lose precision.
-inline constexpr std::size_t max_row_frames = 4096;
-
-/// What an engine is made for.
+/// What a spectra stage is made for.
 struct SpectraSpec {
     fft::Transform transform;
     fft::Band band;
@@ -29,6 +20,11 @@ struct SpectraSpec {
     std::size_t max_rows = 1;      ///< rows that one request may ask for
     std::uint64_t job_samples = 0; ///< in the whole job, which says how much planning pays
 
+    bool is_stored = false; ///< a frame is a spectrum of floats already, so there is nothing to transform
+
+    [[nodiscard]] std::size_t buffer_bytes() const {
+        return is_stored ? buffer_frames * band.bins * sizeof(float) : transform.input_bytes(buffer_frames);
+    }
     /// Floats in one row: [stream][bin].
     [[nodiscard]] std::size_t row_size() const { return transform.streams * band.bins; }
     /// How many rows fit in a buffer of the usual size; 0 if not even one does.
@@ -45,13 +41,16 @@ struct PowerRequest {
     [[nodiscard]] std::size_t rows() const { return fft::divide_up(frames.size(), row_frames); }
 };
 
-/// Valid until the engine's next call.
+/// Valid until the stage's next call.
 struct Power {
     std::span<const float> rows;  ///< [row][stream][bin]
     std::span<const float> peaks; ///< [frame][stream]: the largest weighted power, or the threshold if that is larger
 };
 
-/// Does arithmetic on a batch of packed samples. Each thread has its own; engines work at the same time.
+/// The weighted power below which a stage need not report a spectrum's peak: a little under what noise gives.
+float peak_floor(std::size_t bins);
+
+/// Works on the frames in one SampleBuffer, [frame][time][stream]. Each thread has a stage and a buffer.
 class SpectraStage {
 public:
     SpectraStage() = default;
@@ -59,30 +58,40 @@ public:
     SpectraStage& operator=(const SpectraStage&) = delete;
     virtual ~SpectraStage() = default;
 
-    /// The sample buffer, [frame][time][stream]. Fill it, then call load().
-    virtual std::span<std::byte> samples() = 0;
-    /// Takes in the buffer's first `bytes`, for any number of requests.
-    virtual void load(std::size_t bytes) = 0;
     virtual Power power(const PowerRequest& request) = 0;
-    /// For a search with kernels of its own: the loaded samples, ready for any queue. Null on the CPU.
-    virtual const cl::Buffer* samples_on_device() { return nullptr; }
 };
 
-/// A device, and what its engines share.
-class Backend {
-public:
-    Backend() = default;
-    Backend(const Backend&) = delete;
-    Backend& operator=(const Backend&) = delete;
-    virtual ~Backend() = default;
+// The two forms. Each keeps a reference to the buffer, which for a device must be of the same device.
+std::unique_ptr<SpectraStage> make_host_spectra(const SpectraSpec& spec, const SampleBuffer& buffer);
+std::unique_ptr<SpectraStage> make_device_spectra(fft::Device& device, const SpectraSpec& spec, SampleBuffer& buffer);
 
-    [[nodiscard]] virtual std::string name() const = 0;
-    /// For a search with kernels of its own; null on the CPU.
-    [[nodiscard]] virtual fft::Device* opencl_device() const { return nullptr; }
-    /// Whether the arithmetic is OpenCL's, which is checked and leaves the calling thread idle.
-    [[nodiscard]] virtual bool is_opencl() const { return opencl_device() != nullptr; }
-    /// Threads may call it at once.
-    virtual std::unique_ptr<SpectraStage> make_engine(const SpectraSpec& spec) = 0;
+/// What the host holds for one stage and its check, without the buffer.
+std::uint64_t spectra_stage_bytes(const SpectraSpec& spec, const ExecutionOptions& execution);
+
+/// Makes the stages of one spec for all threads, in the form that suits the backend, and with their checks.
+///
+/// Sampled checks have FFTW repeat one frame of every request, or of fewer for very long transforms, and all of the
+/// first buffer and of every 256th after it. Checks::all repeats every request in double precision, on the host too.
+class SpectraStages {
+public:
+    using Maker = std::function<std::unique_ptr<SpectraStage>(const SpectraSpec&, SampleBuffer&)>;
+
+    /// Gives a device its known-answer test. This and the stages throw MismatchError.
+    SpectraStages(const Backend& backend, SpectraSpec spec, Checks checks);
+    /// The same for another form of the stage, which is trusted no more than a device is.
+    SpectraStages(const Backend& backend, Maker make, SpectraSpec spec, Checks checks);
+
+    /// The stage must not outlive this object or the buffer. Threads may call this at once.
+    std::unique_ptr<SpectraStage> make(SampleBuffer& buffer);
+
+private:
+    void run_known_answer_test(const Backend& backend) const;
+
+    Maker make_;
+    SpectraSpec spec_;
+    bool is_checked_ = true;
+    Checker checker_;
+    Checker::Calls buffers_ = 0; // filled by all threads together
 };
 
 } // namespace ozma

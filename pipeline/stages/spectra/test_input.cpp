@@ -25,13 +25,13 @@ std::vector<std::byte> random_frames(const fft::Transform& transform, std::size_
     return samples;
 }
 
-TestRequest::TestRequest(const SpectraSpec& spec, SpectraStage& engine)
+TestRequest::TestRequest(const SpectraSpec& spec, SampleBuffer& buffer)
     : frames_(spec.buffer_frames), weights_(spec.row_size()) {
     std::iota(frames_.rbegin(), frames_.rend(), 0);
     std::ranges::generate(weights_,
                           [random = std::minstd_rand()]() mutable { return static_cast<float>(random() % 7 + 1); });
-    fill_with_random_samples(spec.transform.format, engine.samples());
-    engine.load(engine.samples().size());
+    fill_with_random_samples(spec.transform.format, buffer.on_host());
+    buffer.mark_filled(buffer.on_host().size());
 }
 
 } // namespace ozma

@@ -23,8 +23,8 @@ public:
         return {transform, band, frames, fft::divide_up(frames, row_frames)};
     }
 
-    /// Also loads `engine` with random samples.
-    TestRequest(const SpectraSpec& spec, SpectraStage& engine);
+    /// Also fills `buffer` with random samples.
+    TestRequest(const SpectraSpec& spec, SampleBuffer& buffer);
 
     [[nodiscard]] PowerRequest request() const { return {frames_, row_frames, weights_}; }
 

@@ -4,11 +4,8 @@
 #include "pipeline/stages/track_sum/row_maker.hpp"
 #include "pipeline/stages/track_sum/track_sums.hpp"
 
-#include <fmt/core.h>
-
 #include <atomic>
 #include <future>
-#include <random>
 
 namespace ozma::drift {
 namespace {
@@ -25,15 +22,16 @@ Column checked_starts(const TrackPlan& plan, Checks checks) {
 void require_equal(std::span<const float> found, std::span<const float> expected, float gamma_shape, const char* what) {
     for (std::size_t i = 0; i < found.size(); ++i)
         if (!(std::abs(found[i] - expected[i]) <= 1e-4F * (gamma_shape + std::abs(expected[i]))))
-            throw MismatchError(fmt::format("{} is {:.7g} where the host has {:.7g}", what, found[i], expected[i]));
+            throw_mismatch(what, found[i], expected[i]);
 }
 
 class CheckedPowerWindow final : public PowerWindow {
 public:
     CheckedPowerWindow(std::unique_ptr<PowerWindow> power_window, const TrackPlan& plan, Checks checks,
                        std::size_t threads)
-        : power_window_(std::move(power_window)), plan_(plan), checks_(checks),
-          threads_(checks == Checks::all ? threads : 1), gamma_shape_(static_cast<float>(plan.row_shape())),
+        : power_window_(std::move(power_window)), plan_(plan), checker_(checks),
+          checked_starts_(checked_starts(plan, checks)), threads_(checks == Checks::all ? threads : 1),
+          gamma_shape_(static_cast<float>(plan.row_shape())),
           no_thresholds_(plan.layers.size(), std::numeric_limits<float>::lowest()) {}
 
     void move_to(Columns window) override {
@@ -45,37 +43,39 @@ public:
     }
 
     Filler make_filler() override {
-        if (checks_ == Checks::sampled)
-            return [this, fill = power_window_->make_filler()](SpectraStage& engine, const RowBatch& batch) {
-                fill(engine, batch);
-                if (batches_++ % batches_per_check == 0)
-                    check_one_row(engine.samples(), batch);
+        if (!checker_.checks_all())
+            return [this, fill = power_window_->make_filler()](SampleBuffer& buffer, const RowBatch& batch) {
+                fill(buffer, batch);
+                if (checker_.is_due(batches_, batches_per_check))
+                    check_one_row(buffer.on_host(), batch);
             };
         return [this, fill = power_window_->make_filler(),
-                maker = std::make_shared<RowMaker>(plan_)](SpectraStage& engine, const RowBatch& batch) {
-            fill(engine, batch);
+                maker = std::make_shared<RowMaker>(plan_)](SampleBuffer& buffer, const RowBatch& batch) {
+            fill(buffer, batch);
             for (const RowBatch::Row& row : batch.rows)
                 for (const RowBatch::Channel& channel : batch.channels)
                     for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp)
                         compare_row(row_of(row, channel, chirp),
-                                    maker->make(engine.samples(), batch, row, channel, chirp), *maker);
+                                    maker->make(buffer.on_host(), batch, row, channel, chirp), *maker);
         };
     }
 
     void finish() override {
+        const std::lock_guard lock(row_mutex_);
         if (row_check_.valid())
             row_check_.get();
     }
 
     std::vector<TrackCrossing> find(Columns starts, std::span<const float> thresholds) override {
-        const Column size = checked_starts(plan_, checks_);
-        if (checks_ == Checks::sampled && finds_++ % calls_per_check != 0)
+
+        if (!checker_.is_due(finds_, calls_per_check))
             return power_window_->find(starts, thresholds);
         std::vector<TrackCrossing> found;
-        const Column sampled = starts.first + round_down(static_cast<Column>(random_() % starts.size()), size);
-        const Columns checked = checks_ == Checks::all ? starts : starts.within({sampled, sampled + size});
-        for (Column first = checked.first; first < checked.end; first += size) {
-            const Columns part = checked.within({first, first + size});
+        const Column sampled =
+            starts.first + round_down(static_cast<Column>(checker_.pick(starts.size())), checked_starts_);
+        const Columns checked = checker_.checks_all() ? starts : starts.within({sampled, sampled + checked_starts_});
+        for (Column first = checked.first; first < checked.end; first += checked_starts_) {
+            const Columns part = checked.within({first, first + checked_starts_});
             const std::unique_ptr<HostPowerWindow> copy = copy_of({part.first - plan_.reach, part.end + plan_.reach});
             auto on_host = std::async(std::launch::async, [&] { return copy->find(part, no_thresholds_); });
             if (first == checked.first)
@@ -93,13 +93,13 @@ public:
     }
 
     void remove(const SignalModel& shadow) override {
-        if (checks_ == Checks::sampled && removals_++ % calls_per_check != 0)
+        if (!checker_.is_due(removals_, calls_per_check))
             return power_window_->remove(shadow);
         std::vector<Column> firsts;
         for (std::size_t row = 0; row < plan_.rows; ++row)
             firsts.push_back(shadow.columns(row).first);
         const std::size_t width = shadow.columns(0).size();
-        const std::size_t chirp = random_() % plan_.chirps.size();
+        const std::size_t chirp = checker_.pick(plan_.chirps.size());
         std::vector<float> expected = power_window_->cut(chirp, 0, firsts, width);
         for (std::size_t row = 0; row < plan_.rows; ++row)
             shadow.lower(std::span(expected).subspan(row * width, width), firsts[row], chirp, row, gamma_shape_);
@@ -134,18 +134,17 @@ private:
         const auto share = static_cast<float>(1e-3 + 1e-5 * std::sqrt(maker.dynamic_range()));
         for (std::size_t i = 0; i < found.size(); ++i)
             if (!(std::abs(found[i] - expected[i]) <= share * (gamma_shape_ + std::abs(expected[i]))))
-                throw MismatchError(fmt::format("a bin's excess over the noise is {:.7g} where FFTW gives {:.7g}",
-                                                found[i], expected[i]));
+                throw_mismatch("a bin's excess over the noise", found[i], expected[i]);
     }
 
     // FFTW takes as long over one row as a GPU over a thousand, so it works on a copy while the search goes on.
     void check_one_row(std::span<const std::byte> samples, const RowBatch& batch) {
         const std::lock_guard lock(row_mutex_);
         finish();
-        RowBatch one{{batch.rows[random_() % batch.rows.size()]},
-                     {batch.channels[random_() % batch.channels.size()]},
+        RowBatch one{{batch.rows[checker_.pick(batch.rows.size())]},
+                     {batch.channels[checker_.pick(batch.channels.size())]},
                      batch.live};
-        const std::size_t chirp = random_() % plan_.chirps.size();
+        const std::size_t chirp = checker_.pick(plan_.chirps.size());
         const std::size_t frame_bytes = plan_.axes.recording().group_bytes(plan_.axes.fft_size());
         std::vector<std::byte> copy;
         for (std::uint32_t& frame : one.rows[0].frames) {
@@ -180,17 +179,18 @@ private:
 
     std::unique_ptr<PowerWindow> power_window_;
     const TrackPlan& plan_;
-    Checks checks_;
+    Checker checker_;
+    Column checked_starts_; // starts that are checked at a time
     std::size_t threads_;
     float gamma_shape_;
     std::vector<float> no_thresholds_; // every group then has a crossing, so sums are checked even in plain noise
     Columns window_;
-    std::atomic<std::uint64_t> batches_ = 0;
-    std::uint64_t finds_ = 0;
-    std::uint64_t removals_ = 0;
-    std::mutex row_mutex_; // which guards the random numbers too, while threads fill
+    Checker::Calls batches_ = 0;
+    Checker::Calls finds_ = 0;
+    Checker::Calls removals_ = 0;
+    std::recursive_mutex row_mutex_; // guards the check of a row
     std::optional<RowMaker> maker_;
-    std::minstd_rand random_;
+
     std::future<void> row_check_; // last, so that it ends before what it uses
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/stages/spectra/checked_backend.hpp"
+#include "pipeline/stages/spectra/spectra_stage.hpp"
 #include "pipeline/stages/track_sum/power_window.hpp"
 
 namespace ozma::drift {

@@ -32,7 +32,7 @@ std::uint64_t DeviceRows::memory_bytes(const TrackPlan& plan, bool own_memory) {
     return 2 * frames_at_once(plan, own_memory) * frame_points(plan) * sizeof(cl_float2); // with the FFT's own
 }
 
-void DeviceRows::send(const cl::CommandQueue& queue, const RowBatch& batch, Column first_column) {
+void DeviceRows::send(const fft::Queue& queue, const RowBatch& batch, Column first_column) {
     std::vector<fft::ChirpedFrame> frames;
     for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp) {
         const std::array chirps{chirp_for(plan_, chirp, false), chirp_for(plan_, chirp, true)};
@@ -58,17 +58,17 @@ void DeviceRows::send(const cl::CommandQueue& queue, const RowBatch& batch, Colu
     live_.send(queue, batch.live);
 }
 
-void DeviceRows::enqueue_levels(const cl::CommandQueue& queue, std::size_t frames) {
+void DeviceRows::enqueue_levels(const fft::Queue& queue, std::size_t frames) {
     fft::set_arguments(measure_blocks_, 0, spectra_, as_uint(plan_.axes.fft_size()),
                        as_uint(plan_.axes.band().first_bin), as_uint(rule_.block_bins), rule_.first_guess, rule_.clip,
                        rule_.clipped_to_level, block_levels_);
-    fft::launch(queue, measure_blocks_, {rule_.blocks * block_items, streams_, frames}, {block_items, 1, 1});
+    queue.launch(measure_blocks_, {rule_.blocks * block_items, streams_, frames}, {block_items, 1, 1});
     const std::size_t count = frames * streams_ * rule_.blocks;
     fft::set_arguments(take_medians_, 0, block_levels_, as_uint(rule_.blocks), as_uint(count), levels_);
     launch_along(queue, take_medians_, count);
 }
 
-void DeviceRows::enqueue(const cl::CommandQueue& queue, const cl::Buffer& samples, const RowBatch& batch,
+void DeviceRows::enqueue(const fft::Queue& queue, const cl::Buffer& samples, const RowBatch& batch,
                          const DeviceCells& cells) {
     send(queue, batch, cells.window.first);
     Columns hull{std::numeric_limits<Column>::max(), 0};

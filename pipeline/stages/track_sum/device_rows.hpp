@@ -1,7 +1,7 @@
 #pragma once
 
 #include "fft/chirp_plan.hpp"
-#include "pipeline/compute/list_buffer.hpp"
+#include "pipeline/compute/buffers.hpp"
 #include "pipeline/stages/track_sum/levels.hpp"
 #include "pipeline/stages/track_sum/power_window.hpp"
 
@@ -21,12 +21,11 @@ public:
 
     static std::uint64_t memory_bytes(const TrackPlan& plan, bool own_memory);
 
-    void enqueue(const cl::CommandQueue& queue, const cl::Buffer& samples, const RowBatch& batch,
-                 const DeviceCells& cells);
+    void enqueue(const fft::Queue& queue, const cl::Buffer& samples, const RowBatch& batch, const DeviceCells& cells);
 
 private:
-    void send(const cl::CommandQueue& queue, const RowBatch& batch, Column first_column);
-    void enqueue_levels(const cl::CommandQueue& queue, std::size_t frames);
+    void send(const fft::Queue& queue, const RowBatch& batch, Column first_column);
+    void enqueue_levels(const fft::Queue& queue, std::size_t frames);
 
     const TrackPlan& plan_;
     LevelRule rule_;

@@ -77,8 +77,8 @@ std::uint64_t DeviceTracks::memory_bytes(const TrackPlan& plan) {
     return 2 * stage_bytes(plan, choose_strip(plan, most_crossings, most_host_bytes));
 }
 
-void DeviceTracks::enqueue_strip(const cl::CommandQueue& queue, const DeviceCells& cells, std::size_t layer,
-                                 Columns strip, float threshold) {
+void DeviceTracks::enqueue_strip(const fft::Queue& queue, const DeviceCells& cells, std::size_t layer, Columns strip,
+                                 float threshold) {
     const std::vector<Tree::Stage>& stages = plan_.layers[layer].tree.stages;
     const cl::Buffer* input = &cells.buffer;
     cl_long first =
@@ -87,20 +87,20 @@ void DeviceTracks::enqueue_strip(const cl::CommandQueue& queue, const DeviceCell
         fft::set_arguments(sum_stage_, 0, *input, first, stages_[layer][i].terms, stages_[layer][i].first_terms,
                            as_uint(stages[i].results()), sums_[i % 2],
                            cl_ulong{whole_groups(strip_starts_ + stages[i].extra_columns)});
-        fft::launch(queue, sum_stage_,
-                    {fft::divide_up(stages[i].results(), down) * across,
-                     fft::divide_up(strip.size() + stages[i].extra_columns, group_columns) * down},
-                    {across, down});
+        queue.launch(sum_stage_,
+                     {fft::divide_up(stages[i].results(), down) * across,
+                      fft::divide_up(strip.size() + stages[i].extra_columns, group_columns) * down},
+                     {across, down});
         input = &sums_[i % 2];
         first = 0;
     }
     fft::set_arguments(keep_best_, 0, *input, first, stages_[layer].back().terms, stages_[layer].back().first_terms,
                        as_uint(stages.back().results()), as_uint(layer), as_uint(strip.first - cells.window.first),
                        as_uint(strip.size()), threshold, count_, crossings_);
-    fft::launch(queue, keep_best_, {fft::divide_up(strip.size(), group_columns) * across, down}, {across, down});
+    queue.launch(keep_best_, {fft::divide_up(strip.size(), group_columns) * across, down}, {across, down});
 }
 
-std::vector<TrackCrossing> DeviceTracks::find(const cl::CommandQueue& queue, const DeviceCells& cells, Columns starts,
+std::vector<TrackCrossing> DeviceTracks::find(const fft::Queue& queue, const DeviceCells& cells, Columns starts,
                                               std::span<const float> thresholds) {
     std::vector<TrackCrossing> crossings;
     std::size_t groups = 0; // that may have crossed since the last download

@@ -19,7 +19,7 @@ public:
     static std::uint64_t memory_bytes(const TrackPlan& plan);
 
     /// As PowerWindow::find.
-    std::vector<TrackCrossing> find(const cl::CommandQueue& queue, const DeviceCells& cells, Columns starts,
+    std::vector<TrackCrossing> find(const fft::Queue& queue, const DeviceCells& cells, Columns starts,
                                     std::span<const float> thresholds);
 
 private:
@@ -28,7 +28,7 @@ private:
         cl::Buffer first_terms;
     };
 
-    void enqueue_strip(const cl::CommandQueue& queue, const DeviceCells& cells, std::size_t layer, Columns strip,
+    void enqueue_strip(const fft::Queue& queue, const DeviceCells& cells, std::size_t layer, Columns strip,
                        float threshold);
 
     const TrackPlan& plan_;

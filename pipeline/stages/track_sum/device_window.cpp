@@ -1,8 +1,7 @@
 #include "pipeline/stages/track_sum/device_window.hpp"
 
 #include "kernels/sources.hpp"
-#include "pipeline/compute/kernel_program.hpp"
-#include "pipeline/compute/opencl_errors.hpp"
+#include "pipeline/compute/launch.hpp"
 #include "pipeline/stages/track_sum/device_tracks.hpp"
 
 namespace ozma::drift {
@@ -41,8 +40,8 @@ public:
     }
 
     Filler make_filler() override {
-        return [this](SpectraStage& engine, const RowBatch& batch) {
-            const cl::Buffer& samples = *engine.samples_on_device();
+        return [this](SampleBuffer& buffer, const RowBatch& batch) {
+            const cl::Buffer& samples = buffer.on_device_when_uploaded();
             with_device_errors([&] {
                 std::unique_lock lock(mutex_);
                 rows_.enqueue(queue_, samples, batch, cells_);
@@ -82,7 +81,7 @@ public:
                                static_cast<float>(plan_.row_shape()));
             launch_along(queue_, remove_, 2 * static_cast<std::size_t>(shadow.radius) + 1, plan_.rows,
                          plan_.chirps.size());
-            fft::wait_idle(queue_);
+            queue_.wait_idle();
             queue_.finish();
         });
     }
@@ -90,7 +89,7 @@ public:
 private:
     const TrackPlan& plan_;
     std::mutex mutex_;
-    cl::CommandQueue queue_;
+    fft::Queue queue_;
     cl::Program program_;
     DeviceCells cells_;
     DeviceRows rows_;

@@ -1,5 +1,6 @@
 #include "pipeline/stages/track_sum/grid.hpp"
 
+#include "pipeline/compute/memory_plan.hpp"
 #include "pipeline/stages/spectra/spectra_stage.hpp"
 
 #include <fmt/core.h>
@@ -68,7 +69,7 @@ std::size_t Grid::widest_box() const {
     return box;
 }
 
-Axes fine_axes(const RecordingInfo& info, const SearchSettings& settings) {
+Axes axes_for_tracks(const RecordingInfo& info, const SearchSettings& settings, bool fft_size_is_taken) {
     if (info.spectra) {
         Axes axes(info, 1, settings.selection);
         if (axes.spectra() < fewest_spectra)
@@ -82,8 +83,8 @@ Axes fine_axes(const RecordingInfo& info, const SearchSettings& settings) {
             spectra += stretch.samples / size;
         return spectra;
     };
-    std::optional<double> asked_hz = settings.drift.resolution_hz;
-    if (!asked_hz && settings.fft_size && !settings.has(Search::peaks))
+    std::optional<double> asked_hz = settings.own.get<DriftSettings>().resolution_hz;
+    if (!asked_hz && settings.fft_size && !fft_size_is_taken)
         asked_hz = info.sample_rate_hz / to_double(*settings.fft_size);
     const double nearest =
         std::exp2(std::round(std::log2(info.sample_rate_hz / asked_hz.value_or(default_resolution_hz))));
@@ -105,13 +106,13 @@ Grid::Grid(Axes fine, const SearchSettings& settings, const std::optional<Stored
       gamma_shape(noise ? noise->gamma_shape : 1),
       bins_per_value(noise ? noise->bins_per_value : ozma::bins_per_value(window)), bin_columns(stored() ? 1 : 2) {
     constexpr std::size_t fewest_rows = 8;
-    const double asked_hz_per_s = settings.drift.max_hz_per_s.value_or(default_max_drift_hz_per_s);
-    if (settings.drift.min_hz_per_s > asked_hz_per_s)
+    const double asked_hz_per_s = settings.own.get<DriftSettings>().max_hz_per_s.value_or(default_max_drift_hz_per_s);
+    if (settings.own.get<DriftSettings>().min_hz_per_s > asked_hz_per_s)
         throw InputError("--min-drift is above --max-drift, which leaves nothing");
     row_spectra = spectra_per_row(axes, asked_hz_per_s * axes.spectrum_s() / bin_hz());
 
     // Segments depend on nothing else of the machine, so that a job gives the same candidates everywhere.
-    const std::uint64_t room = settings.execution.memory_bytes.value_or(MemoryNeeds{}.usual_limit) / 3;
+    const std::uint64_t room = settings.execution.memory_bytes.value_or(default_memory_bytes) / 3;
     const std::size_t band_bins = ColumnLayout::widest_band(axes);
     for (std::size_t longest = most_rows;; longest = rows * 15 / 16) {
         segments = cut_segments(axes, row_spectra, longest);

@@ -8,6 +8,19 @@
 
 namespace ozma::drift {
 
+inline constexpr double default_max_drift_hz_per_s = 4;
+inline constexpr double default_resolution_hz = 3;
+
+struct DriftSettings {
+    std::optional<double> max_hz_per_s{};
+    std::optional<double> resolution_hz{};
+    // Signals below these are found and taken out of the way, but not reported.
+    std::optional<double> min_hz_per_s{};
+    std::optional<double> min_snr{};
+
+    bool operator==(const DriftSettings&) const = default;
+};
+
 /// Of so many neighbouring starts in a layer, only the best track is reported.
 inline constexpr std::size_t group_starts = 8;
 /// How far to each side of a track its surroundings are looked at, in cells.
@@ -16,8 +29,9 @@ inline constexpr double surroundings = 96;
 /// The slope up to which a box of this width serves: the next, twice as wide, is as good there.
 double steepest_for(std::size_t box);
 
-/// The axes at the drift search's own FFT size. Throws InputError if the recording is too short.
-Axes fine_axes(const RecordingInfo& info, const SearchSettings& settings);
+/// The axes at the drift search's own FFT size. --fft-size stands in for --resolution unless another search has taken
+/// it. Throws InputError if the recording is too short.
+Axes axes_for_tracks(const RecordingInfo& info, const SearchSettings& settings, bool fft_size_is_taken);
 
 /// The grid of powers that tracks run through. A row is some consecutive spectra, a column is half a bin of voltages
 /// or a bin of stored spectra, and a segment is the rows that one track spans.

@@ -1,5 +1,6 @@
 #include "pipeline/stages/track_sum/host_window.hpp"
 
+#include "pipeline/core/threads.hpp"
 #include "pipeline/stages/track_sum/row_maker.hpp"
 #include "pipeline/stages/track_sum/track_sums.hpp"
 
@@ -53,12 +54,12 @@ void HostPowerWindow::store(std::size_t line, Column first, std::span<const floa
 }
 
 PowerWindow::Filler HostPowerWindow::make_filler() {
-    return [this, maker = std::make_shared<RowMaker>(plan_)](SpectraStage& engine, const RowBatch& batch) {
+    return [this, maker = std::make_shared<RowMaker>(plan_)](SampleBuffer& buffer, const RowBatch& batch) {
         for (const RowBatch::Row& row : batch.rows)
             for (const RowBatch::Channel& channel : batch.channels)
                 for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp)
                     store(chirp * plan_.rows + row.row, channel.columns.first,
-                          maker->make(engine.samples(), batch, row, channel, chirp));
+                          maker->make(buffer.on_host(), batch, row, channel, chirp));
     };
 }
 

@@ -6,7 +6,7 @@
 
 namespace ozma::drift {
 
-/// Some frames of one lane in an engine's buffer, and where their powers go.
+/// Some frames of one lane in a sample buffer, and where their powers go.
 struct RowBatch {
     struct Row {
         std::size_t row = 0; ///< in the segment
@@ -75,7 +75,7 @@ struct SignalModel {
 class PowerWindow {
 public:
     /// Adds a batch's powers. Each thread has its own; they may work at once, on different rows or lanes.
-    using Filler = std::function<void(SpectraStage&, const RowBatch&)>;
+    using Filler = std::function<void(SampleBuffer&, const RowBatch&)>;
 
     PowerWindow() = default;
     PowerWindow(const PowerWindow&) = delete;

@@ -1,5 +1,5 @@
 #include "pipeline/output/sigmf_annotations.hpp"
-#include "pipeline/run/search_axes.hpp"
+#include "pipeline/search/stream_plan.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/examples.hpp"
 #include "tests/support/program.hpp"

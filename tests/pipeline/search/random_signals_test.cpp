@@ -107,8 +107,8 @@ TEST_CASE("a track is found at any drift and frequency, in any number of spectra
     INFO("seed " << seed << ": " << rows << " spectra of " << bins << ", start " << start << ", drift " << drift);
 
     SearchSettings settings = strict;
-    settings.searches = {Search::drift};
-    settings.drift.max_hz_per_s = most;
+    settings.searches = {"drift"};
+    settings.own.edit<DriftSettings>().max_hz_per_s = most;
     const double start_hz = stored ? 1e9 + start : start - to_double(bins) / 2;
     const SearchResult result =
         stored ? search(*Scratch().open("a.fil", Spectra(rows, bins, shape, seed).line(start, drift, excess).fil()),

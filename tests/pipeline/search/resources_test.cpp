@@ -1,13 +1,16 @@
 // What a search may take of the machine. bench/scaling.py measures how that grows.
-#include "pipeline/run/search_axes.hpp"
+#include "pipeline/run/driver.hpp"
 #include "pipeline/run/search_plan.hpp"
-#include "pipeline/search/drift/resources.hpp"
-#include "pipeline/stages/spectra/fftw_backend.hpp"
+#include "pipeline/search/drift/drift_search.hpp"
+#include "pipeline/search/drift/sweeper.hpp"
+#include "pipeline/search/stream_plan.hpp"
+#include "pipeline/stages/spectra/spectra_stage.hpp"
 #include "pipeline/stream/tile_order.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/jobs.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/signals.hpp"
+#include "tests/support/tracks.hpp"
 #include "tests/support/writers.hpp"
 
 #include <fmt/core.h>
@@ -69,23 +72,31 @@ TEST_CASE("the drift search spends memory on a second thread before a wider wind
     constexpr std::uint64_t step_bytes = 1'000'000;
     const MemoryRecording recording(Voltages(16, 1 << 18));
     SearchSettings settings;
-    settings.searches = {Search::drift};
-    settings.drift.resolution_hz = 1;
-    settings.drift.max_hz_per_s = 1;
-    const Axes axes = search_axes(recording.info, settings);
+    settings.searches = {"drift"};
+    settings.own.edit<DriftSettings>().resolution_hz = 1;
+    settings.own.edit<DriftSettings>().max_hz_per_s = 1;
+    const SearchPlan search_plan(recording, settings);
+    const StreamPlan& stream = search_plan.stream();
     const drift::TrackPlan plan(drift::fine_axes(recording.info, settings), settings, {});
-    const SurveyPlan survey(axes, drift::tile_shape(axes, plan, false), settings, {});
-    const std::unique_ptr<Backend> backend = make_fftw_backend();
-    const auto resources_in = [&](std::uint64_t bytes) {
-        return drift::share_memory(plan, survey, *backend, {.threads = 2, .memory_bytes = bytes}, {});
+    const drift::TileMap map(plan, stream);
+    JobFindings findings = search_plan.no_findings();
+    struct Shares {
+        std::size_t cores;
+        std::uint64_t extra_window_bytes;
+    };
+    const auto shares_of = [&](std::uint64_t bytes) {
+        const ExecutionOptions execution{.threads = 2, .memory_bytes = bytes};
+        drift::Sweeper sweeper(stream, plan, map, {{}, execution, {}, {}, findings});
+        const Driver driver({recording, stream.tiling}, {&sweeper}, {}, execution);
+        return Shares{driver.allocation().cores, plan.bytes(sweeper.capacity() - plan.least_window())};
     };
 
     std::uint64_t bytes = 1000 * step_bytes;
-    REQUIRE(plan.bytes(resources_in(bytes).capacity - plan.least_window()) > 20 * step_bytes);
-    REQUIRE(resources_in(bytes).cores == 2);
-    while (resources_in(bytes - step_bytes).cores == 2)
+    REQUIRE(shares_of(bytes).extra_window_bytes > 20 * step_bytes);
+    REQUIRE(shares_of(bytes).cores == 2);
+    while (shares_of(bytes - step_bytes).cores == 2)
         bytes -= step_bytes;
-    CHECK(plan.bytes(resources_in(bytes).capacity - plan.least_window()) <= 2 * step_bytes);
+    CHECK(shares_of(bytes).extra_window_bytes <= 2 * step_bytes);
 }
 
 TEST_CASE("concluding keeps to the threads and the memory of the machine that does it, not the job's") {

@@ -1,5 +1,6 @@
 // Traces of stored spectra: each channel is brought to one level, and shifted by whole bins.
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/core/threads.hpp"
 #include "pipeline/pictures/excerpt.hpp"
 #include "pipeline/search/pulse/pictures/traces.hpp"
 

@@ -1,4 +1,5 @@
 // Traces of voltages: overlapping frames are transformed, made white, filtered, and transformed back part by part.
+#include "pipeline/core/threads.hpp"
 #include "pipeline/search/pulse/pictures/frame_spectra.hpp"
 
 #include <bit>

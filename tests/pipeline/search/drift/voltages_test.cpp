@@ -163,7 +163,7 @@ TEST_CASE("a track runs on from one channel into the next, whichever way they li
     MemoryRecording recording(channels, 1);
     recording.info.center_frequency_hz = 1e6;
     recording.info.channel_step_hz = step_hz;
-    const SearchResult result = search_drift(recording, 2, {.drift = {.min_snr = 22}});
+    const SearchResult result = search_drift(recording, 2, {.own = ByType::of(DriftSettings{.min_snr = 22})});
     CHECK(mismatches(result, {{1e6 - 512 + 479.5, 1}}) == none_wrong);
     CHECK(track_near(result, 1e6).channel == (step_hz > 0 ? 0 : 1));
     CHECK(has(track_near(result, 1e6), Flag::edge));
@@ -196,8 +196,8 @@ TEST_CASE("selections and cuts leave out the tracks that they name") {
     const auto wrong = [&](const SearchSettings& settings, const std::vector<Line>& expected) {
         return mismatches(search_drift(recording, 1, settings), expected);
     };
-    CHECK(wrong({.drift = {.min_hz_per_s = 0.1}}, {lines[1], lines[2]}) == none_wrong);
-    CHECK(wrong({.drift = {.min_snr = 100}}, {lines[0], lines[1]}) == none_wrong);
+    CHECK(wrong({.own = ByType::of(DriftSettings{.min_hz_per_s = 0.1})}, {lines[1], lines[2]}) == none_wrong);
+    CHECK(wrong({.own = ByType::of(DriftSettings{.min_snr = 100})}, {lines[0], lines[1]}) == none_wrong);
     CHECK(wrong({.selection = {.mask_hz = {{-903, -897}}}}, {lines[1], lines[2]}) == none_wrong);
     CHECK(wrong({.selection = {.mask_hz = {{95, 105}}}}, lines) == none_wrong); // only the start of one
     CHECK(wrong({.selection = {.mask_hz = {{105, 200}}}}, {lines[0], lines[2]}) == none_wrong);
@@ -216,8 +216,9 @@ TEST_CASE("any minimum drift drops steady lines, whatever drift noise gives thei
     for (int hz = -1000; hz <= 1000; hz += 200)
         add(voltages, {{hz * 1.001, 0}}, 20);
     const MemoryRecording recording(voltages);
-    CHECK(search_drift(recording, 1, {.drift = {.min_hz_per_s = 0}}).candidates.size() == 12);
-    CHECK(mismatches(search_drift(recording, 1, {.drift = {.min_hz_per_s = 1e-5}}), {moving}) == none_wrong);
+    CHECK(search_drift(recording, 1, {.own = ByType::of(DriftSettings{.min_hz_per_s = 0})}).candidates.size() == 12);
+    CHECK(mismatches(search_drift(recording, 1, {.own = ByType::of(DriftSettings{.min_hz_per_s = 1e-5})}), {moving}) ==
+          none_wrong);
 }
 
 TEST_CASE("a track holds across a break between captures") {

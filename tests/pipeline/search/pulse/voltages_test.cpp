@@ -73,12 +73,12 @@ TEST_CASE("the filter is exact: a long sweep in a wide band comes back to one sa
     std::string said;
     MemoryRecording recording(with_pulses(Voltages(4), {pulse}, tuning));
     tuning.describe(recording.info);
-    const SearchResult result =
-        search(recording,
-               {.searches = {Search::pulse},
-                .pulse = {.dm_min = 0.2, .dm_max = 0.2, .max_width_s = 1e-4, .keep_interference = true},
-                .execution = {.device = {DeviceChoice::Kind::cpu}}},
-               {.notice = [&](const std::string& line) { said += line; }});
+    const SearchResult result = search(
+        recording,
+        {.searches = {"pulse"},
+         .own = ByType::of(PulseSettings{.dm_min = 0.2, .dm_max = 0.2, .max_width_s = 1e-4, .keep_interference = true}),
+         .execution = {.device = {DeviceChoice::Kind::cpu}}},
+        {.notice = [&](const std::string& line) { said += line; }});
     CHECK_CONTAINS(said, "262144 points");
     REQUIRE(faults(result, {pulse}, tuning.sweep()) == no_faults);
     CHECK(*result.candidates[0].width_s == 0.5e-6);
@@ -167,7 +167,7 @@ TEST_CASE("a very bright pulse is one candidate, and is not masked") {
     REQUIRE(faults(result, {pulse}) == no_faults);
     CHECK(result.candidates[0].flags.empty());
     CHECK(result.candidates[0].sigma > 25);
-    CHECK(result.pulse->masked_fraction < 0.05); // of where it rings at the edges of the band
+    CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction < 0.05); // of where it rings at the edges of the band
     if (result.axes.recording().bits() > 1)
         CHECK(result.candidates[0].power * *result.candidates[0].width_s * 2.5e6 > 0.6 * pulse.energy);
 }
@@ -207,13 +207,13 @@ TEST_CASE("radar is masked, its share is reported, and a pulse between its burst
     }
     const SearchResult result = search_pulses(voltages, {.dm_max = 70});
     CHECK(faults(result, {pulse}) == no_faults);
-    CHECK(result.pulse->masked_fraction > 5 * length);
-    CHECK(result.pulse->masked_fraction < 10 * length);
+    CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction > 5 * length);
+    CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction < 10 * length);
     CHECK(masked_at(result, 1420.5e6, (0.48 + length / 2) * 32768 / 2.5e6) > 0.1);
     CHECK(masked_at(result, 1419.5e6, 0.57 * 32768 / 2.5e6) == 0);
 
     const SearchResult kept = search_pulses(voltages, {.dm_max = 70, .keep_interference = true});
-    CHECK(kept.pulse->masked_fraction == 0);
+    CHECK(kept.outcomes.at<pulse::Outcome>().masked_fraction == 0);
     CHECK(kept.candidates.size() > 5);
 }
 
@@ -224,7 +224,7 @@ TEST_CASE("a shaped band, a strong carrier and lost samples neither hide a pulse
     voltages.tone(7000.3, 100 * 32768).scale(0, 1, 1.5);
     const SearchResult result = search_pulses(voltages, {.dm_min = 100, .dm_max = 130});
     CHECK(faults(result, {pulse}) == no_faults);
-    CHECK(result.pulse->masked_fraction > 0.002);
+    CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction > 0.002);
 }
 
 TEST_CASE("noise in voltages gives no more pulses than are allowed, and not far fewer") {
@@ -307,12 +307,12 @@ TEST_CASE("of many captures' pulses, no more than --max-candidates are held, and
     for (std::size_t i = 1; i < captures; ++i)
         recording.info.captures.push_back({i * size, to_double(i), 0});
     const ExecutionOptions execution{.device = {DeviceChoice::Kind::cpu}};
-    const SearchPlan plan(recording, {.searches = {Search::pulse},
+    const SearchPlan plan(recording, {.searches = {"pulse"},
                                       .max_candidates = 2,
-                                      .pulse = {.dm_min = 29, .dm_max = 31},
+                                      .own = ByType::of(PulseSettings{.dm_min = 29, .dm_max = 31}),
                                       .execution = execution});
     const JobFindings findings = plan.scan({}, execution, {}, {});
-    CHECK(findings.pulse.candidates.size() == 2);
+    CHECK(findings.own.at<pulse::PulseFindings>().candidates.size() == 2);
     const SearchResult result = plan.conclude(findings, execution);
     REQUIRE(result.candidates.size() == 2);
     CHECK(result.candidates[0].first_sample / size == 1);

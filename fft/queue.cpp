@@ -1,0 +1,33 @@
+#include "fft/queue.hpp"
+
+#include "fft/device.hpp"
+
+namespace ozma::fft {
+
+void Queue::launch(const cl::Kernel& kernel, const cl::NDRange& items, const cl::NDRange& group) const {
+    std::size_t group_items = 1;
+    for (std::size_t dimension = 0; dimension < group.dimensions(); ++dimension)
+        group_items *= group[dimension];
+    if (device_ != nullptr && !device_->can_launch(kernel, group_items))
+        throw cl::Error(CL_INVALID_WORK_GROUP_SIZE, "a launch beyond the device's work-group size or local memory");
+    if (Pacer* const pacer = device_ != nullptr ? device_->pacer() : nullptr)
+        pacer->launch(*this, kernel, items, group);
+    else
+        enqueueNDRangeKernel(kernel, cl::NullRange, items, group);
+}
+
+void Queue::wait_idle() const {
+    if (device_ != nullptr && device_->pacer() != nullptr)
+        sleep_until_done(*this);
+}
+
+void Sequence::launch(const cl::Kernel& kernel, std::size_t groups, std::size_t group_items) {
+    if (!linked_ && waits_.empty())
+        return queue_.launch(kernel, groups * group_items, group_items);
+    cl::Event event;
+    queue_.enqueueNDRangeKernel(kernel, cl::NullRange, groups * group_items, group_items, &waits_,
+                                linked_ ? &event : nullptr);
+    waits_.assign(linked_ ? 1 : 0, event);
+}
+
+} // namespace ozma::fft

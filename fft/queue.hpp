@@ -1,0 +1,47 @@
+// The one launcher of kernels.
+#pragma once
+
+#include "fft/opencl.hpp"
+
+#include <vector>
+
+namespace ozma::fft {
+
+class Device;
+
+/// A command queue that keeps its launches within the device's limits, and slices them if the device has a Pacer.
+class Queue : public cl::CommandQueue {
+public:
+    /// `device` must outlive the queue. A queue of the library's caller has none, and launches as it is told to.
+    Queue(cl::CommandQueue queue, const Device* device = nullptr)
+        : cl::CommandQueue(std::move(queue)), device_(device) {}
+
+    /// Throws cl::Error if the device cannot run the kernel in groups of this size.
+    void launch(const cl::Kernel& kernel, const cl::NDRange& items, const cl::NDRange& group = cl::NullRange) const;
+    /// Drivers may spin in a call that blocks. So before one, a sliced queue sleeps here until its work is done.
+    void wait_idle() const;
+
+private:
+    const Device* device_;
+};
+
+/// Launches that run one after another.
+class Sequence {
+public:
+    /// On a queue that keeps the order itself.
+    explicit Sequence(Queue queue) : queue_(std::move(queue)) {}
+    /// The first launch waits for `events`. If `linked`, each has an event, which the next waits for: that serves an
+    /// out-of-order queue and gives last_event(), but takes the host longer.
+    Sequence(Queue queue, std::vector<cl::Event> events, bool linked)
+        : queue_(std::move(queue)), waits_(std::move(events)), linked_(linked) {}
+
+    void launch(const cl::Kernel& kernel, std::size_t groups, std::size_t group_items);
+    [[nodiscard]] const cl::Event& last_event() const { return waits_.at(0); }
+
+private:
+    Queue queue_;
+    std::vector<cl::Event> waits_;
+    bool linked_ = false;
+};
+
+} // namespace ozma::fft

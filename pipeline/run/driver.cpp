@@ -1,0 +1,228 @@
+#include "pipeline/run/driver.hpp"
+
+#include "pipeline/core/threads.hpp"
+#include "pipeline/stages/noise/blanks.hpp"
+
+namespace ozma {
+namespace {
+
+std::set<std::size_t> channel_groups_of(const Axes& axes) {
+    std::set<std::size_t> groups;
+    for (const Axes::Lane& lane : axes.lanes())
+        groups.insert(lane.channel_group);
+    return groups;
+}
+
+} // namespace
+
+Driver::Driver(const Input& input, std::vector<Consumer*> consumers, Backend backend, const ExecutionOptions& execution)
+    : input_(input), backend_(std::move(backend)), access_{.reads_tiles = false} {
+    MemoryPlan plan(backend_, execution);
+    for (Consumer* const consumer : consumers) {
+        feeds_.push_back({consumer});
+        consumer->claim_memory(plan);
+        const Consumer::Access own = consumer->access();
+        access_.reads_tiles = access_.reads_tiles || own.reads_tiles;
+        access_.uploads_tiles = access_.uploads_tiles || own.uploads_tiles;
+        access_.slice_samples = std::max(access_.slice_samples, own.slice_samples);
+        access_.slice_result_bytes += own.slice_result_bytes;
+    }
+    plan.per_thread += access_.reads_tiles ? input_.tiling.buffer_bytes() : 0;
+    const bool has_slices = access_.slice_samples > 0;
+    if (has_slices)
+        plan_slices(plan);
+    const bool wants_time_order = has_slices || !input_.recording.can_seek();
+    if (wants_time_order)
+        plan_ring(plan);
+    for (Consumer* const consumer : consumers)
+        consumer->claim_spare_memory(plan, wants_time_order);
+
+    allocation_ = plan.allocate();
+    if (has_slices)
+        allocation_.lookahead = std::min(allocation_.lookahead, allocation_.readers + 1);
+    if (!input_.recording.can_seek() && !is_in_time_order())
+        throw InputError("this job would read the samples more than once, and the source cannot seek; raise --memory");
+}
+
+// A slice's result is large, so each reader has one rather than two, with the tiles' results that go with it. Two more
+// are being committed or waiting for that.
+void Driver::plan_slices(MemoryPlan& plan) {
+    const Axes& axes = input_.tiling.axes();
+    const TileShape& tile = input_.tiling.shape();
+    const std::size_t lanes = channel_groups_of(axes).size();
+    tiles_per_slice_ = fft::divide_up(access_.slice_samples * lanes, tile.samples * tile.lanes);
+    plan.per_thread += lanes * axes.recording().group_bytes(access_.slice_samples);
+    plan.per_result = (access_.slice_result_bytes + tiles_per_slice_ * plan.per_result) / 2;
+    plan.fixed += 4 * plan.per_result;
+}
+
+// The ring spans a tile and the slices that reach into it from both sides. Readers that are under way hold the floor
+// down by about one task each. A recording that can seek does without a ring rather than without its readers.
+void Driver::plan_ring(MemoryPlan& plan) {
+    const Axes& axes = input_.tiling.axes();
+    const TileShape& tile = input_.tiling.shape();
+    const std::size_t lanes = channel_groups_of(axes).size();
+    const std::uint64_t all = axes.recording().samples;
+    const std::uint64_t least = std::min<std::uint64_t>(all, tile.samples + 2 * access_.slice_samples);
+    const std::uint64_t least_bytes = lanes * axes.recording().group_bytes(least);
+    if (input_.recording.can_seek() && least_bytes > plan.spare() / 2)
+        return;
+    ring_samples_ = least;
+    ring_samples_per_reader_ =
+        std::min<std::uint64_t>({tile.samples * tile.lanes / lanes, access_.slice_samples, all - least});
+    plan.fixed += least_bytes;
+    plan.per_thread += lanes * axes.recording().group_bytes(ring_samples_per_reader_);
+}
+
+bool Driver::is_in_time_order() const {
+    return std::ranges::all_of(feeds_, [](const Feed& feed) { return feed.consumer->access().in_time_order; });
+}
+
+std::uint64_t Driver::first_sample_of(const Tile& tile) const {
+    return input_.tiling.axes().runs()[tile.pieces.front().run].first_sample + tile.pieces.front().offset;
+}
+
+// Tasks go in the order of their ends. So the shorter kind comes first and reads in parallel, and the longer kind finds
+// its samples in the ring. The tiles of one time are spread over that time, so that slices keep coming between them.
+std::uint64_t Driver::due_sample_of(const Tile& tile) const {
+    const IndexRange lanes = input_.tiling.axes().runs()[tile.pieces.front().run].lanes;
+    return first_sample_of(tile) + tile.pieces.front().samples * (tile.lanes.end - lanes.first) / lanes.size();
+}
+
+// Empty if a segment has all its input already.
+std::vector<Driver::Task> Driver::next_round() {
+    std::vector<Task> tasks;
+    while (std::ranges::none_of(feeds_, [](const Feed& feed) { return feed.is_open && feed.is_fed(); })) {
+        Feed* sliced = nullptr; // the feed whose next slice ends first
+        const auto next_of = [](const Feed& feed) { return feed.slices[feed.next_slice].samples; };
+        for (Feed& feed : feeds_)
+            if (feed.next_slice < feed.slices.size() && (sliced == nullptr || next_of(feed).end < next_of(*sliced).end))
+                sliced = &feed;
+        const auto lead = std::ranges::find_if(feeds_, [](const Feed& feed) { return !feed.tiles.empty(); });
+        const std::uint64_t index = lead == feeds_.end() ? 0 : *lead->tiles.begin();
+        const Tile tile = lead == feeds_.end() ? Tile{} : input_.tiling.tile_at(index);
+        if (lead == feeds_.end() || (sliced != nullptr && next_of(*sliced).end < due_sample_of(tile))) {
+            tasks.push_back({sliced->next_slice, true, {sliced}, next_of(*sliced).first});
+            ++sliced->next_slice;
+            continue;
+        }
+        Task& task = tasks.emplace_back(Task{index, false, {}, first_sample_of(tile)});
+        for (Feed& feed : feeds_)
+            if (feed.tiles.erase(index) > 0)
+                task.feeds.push_back(&feed);
+    }
+    return tasks;
+}
+
+std::vector<Consumer::Commit> Driver::run_task(const Task& task, std::size_t place, std::size_t reader) {
+    std::optional<SampleRing::Turn> turn;
+    if (ring_)
+        turn.emplace(*ring_, place);
+    const ReadSamples read = [&](const ReadRequest& request) {
+        return turn ? turn->read(request) : input_.recording.read(request);
+    };
+    const Axes& axes = input_.tiling.axes();
+    const RecordingInfo& info = axes.recording();
+
+    if (task.is_slice) {
+        const Slice& slice = task.feeds.front()->slices[task.index];
+        SliceBytes& bytes = readers_[reader].slice;
+        bytes.lanes.resize(slice.lanes.size());
+        ReadRequest request{info.group_bytes(slice.samples.first), {}, {}};
+        for (std::size_t lane = 0; lane < slice.lanes.size(); ++lane) {
+            bytes.lanes[lane].resize(info.group_bytes(slice.samples.size()));
+            request.channel_groups.push_back(axes.lanes()[slice.lanes.first + lane].channel_group);
+            request.buffers.emplace_back(bytes.lanes[lane]);
+        }
+        bytes.gaps = read(request);
+        turn.reset();
+        return {task.feeds.front()->consumer->take_slice(task.index, bytes, reader)};
+    }
+
+    std::unique_ptr<SampleBuffer>& buffer = readers_[reader].tile;
+    if (!buffer)
+        buffer =
+            std::make_unique<SampleBuffer>(access_.uploads_tiles ? backend_ : Backend{}, input_.tiling.buffer_bytes());
+    Block block(input_.tiling, task.index, input_.tiling.read(read, task.index, buffer->on_host()), *buffer);
+    turn.reset();
+    if (input_.noise)
+        for (const LoadedLane& lane : block.lanes(axes))
+            block.blanks.push_back(fill_blanks(buffer->on_host(), axes.bins(), lane.frames, *input_.noise));
+    buffer->mark_filled(block.bytes.bytes.size());
+    std::vector<Consumer::Commit> commits;
+    for (const Feed* const feed : task.feeds)
+        commits.push_back(feed->consumer->take_tile(block, reader));
+    return commits;
+}
+
+void Driver::run_round(const std::vector<Task>& tasks) {
+    if (ring_) {
+        // The next segment may begin with the tile that this one ends with.
+        std::uint64_t later = tasks.back().first_sample;
+        for (const Feed& feed : feeds_) {
+            if (!feed.tiles.empty())
+                later = std::min(later, first_sample_of(input_.tiling.tile_at(*feed.tiles.begin())));
+            if (feed.next_slice < feed.slices.size())
+                later = std::min<std::uint64_t>(later, feed.slices[feed.next_slice].samples.first);
+        }
+        const RecordingInfo& info = input_.recording.info;
+        std::vector<std::uint64_t> first_bytes;
+        for (const Task& task : tasks)
+            first_bytes.push_back(info.group_bytes(task.first_sample));
+        ring_->expect(std::move(first_bytes), info.group_bytes(later));
+    }
+
+    // Tiles and slices each have a lookahead of their own.
+    std::vector<std::uint64_t> taken_before;
+    std::array<std::vector<std::uint64_t>, 2> places; // of the tiles so far, and of the slices
+    for (const Task& task : tasks) {
+        std::vector<std::uint64_t>& own = places.at(task.is_slice ? 1 : 0);
+        const std::size_t lookahead = allocation_.lookahead * (task.is_slice ? 1 : tiles_per_slice_);
+        own.push_back(taken_before.size());
+        taken_before.push_back(own.size() > lookahead ? own[own.size() - 1 - lookahead] + 1 : 0);
+    }
+    std::atomic<std::size_t> started = 0;
+    run_in_order(
+        tasks.size(),
+        {.threads = allocation_.readers, .taken_before = [&](std::uint64_t task) { return taken_before[task]; }},
+        [&] { return [&, reader = started++](std::uint64_t place) { return run_task(tasks[place], place, reader); }; },
+        [](const std::vector<Consumer::Commit>& commits) {
+            for (const Consumer::Commit& commit : commits)
+                if (commit)
+                    commit();
+        });
+}
+
+void Driver::run(const Observer& observer, const std::function<void()>& on_ready) {
+    if (!allocation_.notice.empty())
+        observer.notice(allocation_.notice);
+    readers_.resize(allocation_.readers);
+    for (const Feed& feed : feeds_)
+        feed.consumer->start(allocation_);
+    on_ready();
+    if (ring_samples_ > 0)
+        ring_.emplace(
+            input_.recording, channel_groups_of(input_.tiling.axes()),
+            std::min(input_.recording.info.samples, ring_samples_ + allocation_.readers * ring_samples_per_reader_));
+
+    const auto open_next = [](Feed& feed) {
+        std::optional<Segment> segment = feed.consumer->next_segment();
+        feed = {feed.consumer, segment.has_value()};
+        if (segment) {
+            feed.tiles.insert(segment->tiles.begin(), segment->tiles.end());
+            feed.slices = std::move(segment->slices);
+        }
+    };
+    std::ranges::for_each(feeds_, open_next);
+    while (std::ranges::any_of(feeds_, &Feed::is_open)) {
+        if (const std::vector<Task> tasks = next_round(); !tasks.empty())
+            run_round(tasks);
+        for (Feed& feed : feeds_)
+            if (feed.is_open && feed.is_fed()) {
+                feed.consumer->end_segment();
+                open_next(feed);
+            }
+    }
+}
+
+} // namespace ozma

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "pipeline/run/sample_ring.hpp"
+#include "pipeline/stream/consumer.hpp"
+
+namespace ozma {
+
+/// The one loop that streams a recording. It reads and uploads each tile once, for every consumer that wants it, and
+/// serves overlapping slices from a ring of what it has read.
+///
+/// It works in rounds. A round merges the consumers' current segments in order of time, up to the point where the first
+/// of them ends. The tiles are those of the first consumer that still wants any, so one that goes through the band
+/// before it goes through time leads, and the others take its tiles as they pass.
+class Driver {
+public:
+    /// What is streamed.
+    struct Input {
+        const Recording& recording;
+        const Tiling& tiling;
+        std::optional<StoredNoise> noise{}; ///< with it, the blanks in tiles of stored spectra are filled in
+    };
+
+    /// Plans the memory, and reads nothing yet. Keeps references. Throws MemoryError.
+    Driver(const Input& input, std::vector<Consumer*> consumers, Backend backend, const ExecutionOptions& execution);
+
+    [[nodiscard]] const Allocation& allocation() const { return allocation_; }
+    /// Whether no consumer goes back in time, so that all can share one reading.
+    [[nodiscard]] bool is_in_time_order() const;
+
+    /// Starts the consumers, calls `on_ready`, and feeds them to their ends.
+    void run(const Observer& observer, const std::function<void()>& on_ready);
+
+private:
+    // What a consumer's current segment still lacks.
+    struct Feed {
+        Consumer* consumer;
+        bool is_open = false;
+        std::set<std::uint64_t> tiles{};
+        std::vector<Slice> slices{};
+        std::size_t next_slice = 0;
+
+        [[nodiscard]] bool is_fed() const { return tiles.empty() && next_slice == slices.size(); }
+    };
+    struct Task {
+        std::uint64_t index; // of the tile, or of the slice in its segment
+        bool is_slice;
+        std::vector<Feed*> feeds;
+        std::uint64_t first_sample;
+    };
+    struct Reader {
+        std::unique_ptr<SampleBuffer> tile;
+        SliceBytes slice;
+    };
+
+    void plan_slices(MemoryPlan& plan);
+    void plan_ring(MemoryPlan& plan);
+    [[nodiscard]] std::uint64_t first_sample_of(const Tile& tile) const;
+    [[nodiscard]] std::uint64_t due_sample_of(const Tile& tile) const;
+    std::vector<Task> next_round();
+    void run_round(const std::vector<Task>& tasks);
+    std::vector<Consumer::Commit> run_task(const Task& task, std::size_t place, std::size_t reader);
+
+    Input input_;
+    Backend backend_;
+    std::vector<Feed> feeds_;
+    Consumer::Access access_; // of all consumers together
+    std::size_t tiles_per_slice_ = 1;
+    std::uint64_t ring_samples_ = 0;            // of each channel group; 0 for no ring
+    std::uint64_t ring_samples_per_reader_ = 0; // on top of those
+    Allocation allocation_;
+    std::optional<SampleRing> ring_;
+    std::vector<Reader> readers_;
+};
+
+} // namespace ozma

@@ -1,0 +1,109 @@
+#include "pipeline/search/drift/outputs.hpp"
+
+#include "pipeline/core/quantity.hpp"
+#include "pipeline/output/comparable.hpp"
+#include "pipeline/output/hdf5.hpp"
+#include "pipeline/output/report/facts.hpp"
+#include "pipeline/pictures/narrowband.hpp"
+#include "pipeline/search/drift/drift_search.hpp"
+#include "pipeline/search/drift/findings.hpp"
+#include "pipeline/stages/noise/stored_noise.hpp"
+
+namespace ozma::drift {
+namespace {
+
+// The pictures may take the work of half a pass over the samples.
+constexpr double picture_passes = 0.5;
+
+// The drift search's own axes may lack some of the result's lanes.
+pictures::Zoom found_track_zoom(const SearchResult& result, const Axes& fine, const Candidate& track, double snr) {
+    const std::size_t channels = fine.recording().group_channels;
+    const std::optional<std::size_t> lane = fine.lane_like(result.axes.lane_of(track.subband));
+    return pictures::track_zoom(
+        fine, track, lane ? *lane * channels + track.subband % channels : pictures::subband_for(fine, track), snr);
+}
+
+// Where the tracks would take too long, all are shown fainter rather than some not at all.
+double snr_for_tracks(const SearchResult& result, std::span<const std::size_t> rows, const Axes& axes, double work) {
+    constexpr double least_snr = 8;
+    const auto fits = [&](double snr) {
+        double needed = 0;
+        for (const std::size_t row : rows)
+            if (const Candidate& track = result.candidates[row]; track.kind == Kind::drift)
+                needed += effort_of(axes, found_track_zoom(result, axes, track, snr)).work;
+        return needed <= work;
+    };
+    double snr = pictures::ample_snr;
+    while (snr > least_snr && !axes.recording().spectra && !fits(snr))
+        snr = std::max(snr * 0.8, least_snr);
+    return snr;
+}
+
+} // namespace
+
+std::vector<Picture> draw(const PictureContext& context, const SearchResult& result,
+                          std::span<const std::size_t> rows) {
+    const Axes fine = fine_axes(context.recording.info, context.settings);
+    pictures::Budget budget(context, result.axes, picture_passes);
+    pictures::Zooms zooms(context, fine, budget);
+    const double snr = snr_for_tracks(result, rows, fine, budget.work());
+    for (const std::size_t row : rows)
+        if (const Candidate& track = result.candidates[row]; track.kind == Kind::drift)
+            zooms.add(row, track, found_track_zoom(result, fine, track, snr));
+    return zooms.paint_all();
+}
+
+std::vector<Picture> pictures_of_tracks(std::span<const Candidate> tracks, const Recording& recording,
+                                        const SearchSettings& settings) {
+    const Axes axes = fine_axes(recording.info, settings);
+    const PictureContext context{
+        recording, settings, recording.info.spectra ? std::optional(estimate_noise(recording, axes)) : std::nullopt};
+    pictures::Budget budget(context, axes, picture_passes);
+    pictures::Zooms zooms(context, axes, budget);
+    for (std::size_t row = 0; row < tracks.size(); ++row)
+        zooms.add(row, tracks[row], pictures::track_zoom(axes, tracks[row], pictures::subband_for(axes, tracks[row])));
+    return zooms.paint_all();
+}
+
+void write(H5::Group& group, const SearchResult& result) {
+    const Outcome& drift = result.outcomes.at<Outcome>();
+    set_attribute(group, "resolution_hz", drift.resolution_hz);
+    set_attribute(group, "spectrum_s", drift.spectrum_s);
+    set_attribute(group, "smeared", drift.smeared);
+    set_attribute(group, "max_drift_hz_per_s", drift.max_drift_hz_per_s);
+    set_attribute(group, "start_s", drift.start_s);
+    set_attribute(group, "duration_s", drift.duration_s);
+    set_attribute(group, "track_s", drift.track_s);
+    set_attribute(group, "threshold_snr", drift.threshold_snr);
+    std::vector<double> edges_hz;
+    for (const Interval& band : drift.bands_hz)
+        edges_hz.insert(edges_hz.end(), {band.low, band.high});
+    add_dataset(group, "bands_hz", edges_hz, {drift.bands_hz.size(), 2});
+    add_candidates(group.createGroup("left_out"), drift.left_out);
+    add_digest(group, drift.digest);
+}
+
+void describe(const report::Spectra& spectra, report::SearchFacts& searches) {
+    const ResultsReader& file = spectra.file();
+    const auto drift = [&](const std::string& name) { return file.number("drift", name); };
+    const std::string summed = file.has("drift", "track_s") ? " over " + report::seconds_text(drift("track_s")) : "";
+    searches.sensitivity.emplace_back("Drifting signals",
+                                      fmt::format("S/N {:.1f} along a track, in bins of {}{}, up to ±{:.4g} Hz/s",
+                                                  drift("threshold_snr"), with_prefix(drift("resolution_hz"), "Hz"),
+                                                  summed, drift("max_drift_hz_per_s")));
+    searches.resolution_hz = std::min(searches.resolution_hz, drift("resolution_hz"));
+    if (const std::size_t tracks = file.texts("drift/left_out/kind").size(); tracks > 0)
+        searches.masked.emplace_back("Tracks",
+                                     counted(tracks, "track") + " fell in a mask, or under --min-snr or --min-drift");
+}
+
+// Subtracting a signal changes the powers around it, so the digest holds only where there is none.
+void read_for_comparison(const ResultsReader& file, Comparable& comparable) {
+    comparable.left_out = file.candidates("drift/left_out");
+    comparable.track_bin_hz = file.number("drift", "resolution_hz");
+    comparable.read_digest(file, "drift", "the drift search's tracks",
+                           comparable.left_out.empty() &&
+                               std::ranges::count(comparable.candidates, Kind::drift, &Candidate::kind) == 0);
+}
+
+} // namespace ozma::drift

@@ -1,0 +1,310 @@
+#include "pipeline/search/pulse/consumers.hpp"
+
+#include "fft/device.hpp"
+#include "pipeline/search/pulse/findings.hpp"
+#include "pipeline/stages/condition/spectrogram.hpp"
+#include "pipeline/stages/dedisperse/checks.hpp"
+#include "pipeline/stages/dedisperse/known_answers.hpp"
+#include <utility>
+
+namespace ozma::pulse {
+namespace {
+
+using dispersed::Chunk;
+using dispersed::DmPlan;
+
+// What a search holds of the run that is under way.
+struct RunSearch {
+    void store(State& state) {
+        bool is_dedispersing = chain.has_value();
+        state("is_dedispersing", is_dedispersing)("coverage", coverage)("clusters", clusters);
+        if (is_dedispersing)
+            state("chain", *chain);
+        else
+            chain.reset();
+        if (folding)
+            state("folding", *folding);
+    }
+
+    std::size_t run;
+    Schedule::PlannedRange planned;
+    dispersed::RunInput source;
+    Clusters clusters;
+    Coverage coverage{};
+    std::optional<dispersed::Folding> folding{};     // if the range has trials to fold
+    std::unique_ptr<dispersed::Dedisperser> stage{}; // this and the chain go before the folding starts
+    std::optional<dispersed::DownsamplingChain> chain{};
+    std::size_t first_chunk = 0; // of the segment
+};
+
+class RunsConsumer : public SearchConsumer {
+public:
+    RunsConsumer(const StreamPlan& stream, const Schedule& schedule, Work work)
+        : stream_(stream), schedule_(schedule), work_(std::move(work)), plan_(schedule.longest().plan) {}
+
+    [[nodiscard]] Access access() const final {
+        return {.reads_tiles = false,
+                .slice_samples = slice_samples() * plan_.band.values_per_sample(),
+                .slice_result_bytes = chunk_bytes()};
+    }
+
+    void claim_memory(MemoryPlan& memory) override {
+        constexpr std::uint64_t events_bytes = 60'000'000; // that wait to be clustered, and the series they come from
+        const dispersed::Band& band = plan_.band;
+        const dispersed::DedispersionTables& tables = schedule_.longest().tables;
+        const bool device_shares_memory = work_.backend.device && !work_.backend.device->has_own_memory();
+        const std::uint64_t arena_bytes = tables.arena_size * sizeof(float);
+        memory.fixed += events_bytes + filter_bytes() + dispersed::Folding::thread_bytes(plan_) +
+                        band.channels.size() * frame_samples() * sizeof(std::uint64_t) +
+                        (host_works() ? arena_bytes : 0) + (device_shares_memory ? arena_bytes + 3 * chunk_bytes() : 0);
+        for (const dispersed::Tree& tree : tables.trees)
+            memory.fixed += 2 * (tree.rows.size() * sizeof(dispersed::Row) + tree.sums.size() * sizeof(dispersed::Sum) +
+                                 tree.terms.size() * sizeof(std::uint32_t));
+        const bool is_worked_in_place =
+            band.stored && band.channels.front().width_hz < 0 &&
+            band.channels.front().subband == band.channels.back().subband &&
+            band.channels.back().bin - band.channels.front().bin + 1 == band.channels.size();
+        // A slice's values, and a spectrogram with its sums.
+        memory.per_thread += (is_worked_in_place ? 0 : values_bytes()) +
+                             slice_samples() * sizeof(float) * 5 *
+                                 (plan_.coherent ? 1 : std::min(dispersed::most_strips, band.channels.size()));
+        memory.way_to_less = "lower --dm-max, raise --min-width or choose fewer --channels";
+    }
+
+    // Half of what is spare may go to the threads that filter or fold. A job that is over the default limit anyway
+    // still gets some.
+    void claim_spare_memory(MemoryPlan& memory, bool /*keep_time_order*/) final {
+        const std::size_t cores = work_.execution.cores();
+        const std::uint64_t spare = std::max(memory.spare(), work_.execution.memory_bytes ? 0 : memory.fixed / 4);
+        const auto fitting = [&](std::uint64_t bytes) {
+            return bytes == 0 ? cores : std::min<std::uint64_t>(cores, 1 + spare / 2 / bytes);
+        };
+        stage_threads_ = host_works() ? fitting(filter_bytes()) : cores;
+        folding_threads_ = fitting(dispersed::Folding::thread_bytes(plan_) / 2);
+        memory.fixed += host_works() ? (stage_threads_ - 1) * filter_bytes() : 0;
+        memory.want_readers(host_works() ? 1 + cores / 4 : cores + 1);
+    }
+
+    void start(const Allocation& allocation) final {
+        workspaces_.resize(allocation.readers);
+        chunks_.resize(allocation.lookahead + 1);
+        dispersed::test_series_kernels(work_.backend);
+    }
+
+    Commit take_slice(std::size_t slice, SliceBytes& bytes, std::size_t reader) final {
+        const std::size_t index = current_->first_chunk + slice;
+        Chunk& chunk = chunks_[slice % chunks_.size()];
+        condition(current_->source, index, bytes, workspaces_[reader], chunk);
+        chunk.is_overlap = !current_->planned.work.owns(index);
+        return [this, index, &chunk] {
+            current_->chain->add(chunk);
+            if (!chunk.is_overlap)
+                add_coverage(chunk);
+            const IndexRange read = current_->planned.work.read;
+            report(dedispersing_fraction() * to_double(index + 1 - read.first) / to_double(read.size()));
+            work_.offer_checkpoint();
+        };
+    }
+
+protected:
+    void begin_run(std::size_t run, const Schedule::PlannedRange& range) {
+        const auto& [plan, tables] = *range.planned;
+        RunSearch& own = current_.emplace(
+            RunSearch{run, range, schedule_.source_of(run, plan, fft::divide_up(stage_threads_, workspaces_.size())),
+                      Clusters(plan, stream_.settings.max_candidates)});
+        if (fft::Device* const device = work_.backend.device.get()) {
+            own.stage = with_checks(make_device_dedisperser(*device, plan, tables), plan, tables,
+                                    work_.execution.checks(), stage_threads_);
+            if (plan.coherent && !std::exchange(are_filters_tested_, true))
+                test_filters(*own.stage, plan);
+        } else {
+            own.stage = make_host_dedisperser(plan, tables, stage_threads_);
+        }
+        if (range.work.fold_trials.size() > 0)
+            own.folding.emplace(plan, range.work.fold_trials, scratch_folder(work_.execution.scratch_folder),
+                                folding_threads_);
+        own.chain.emplace(plan, tables, range.work, *own.stage, stage_threads_,
+                          dispersed::DownsamplingChain::Sinks{
+                              [&own](std::span<const dispersed::Event> events) { own.clusters.add(events); },
+                              [&own](const dispersed::SeriesPiece& piece) { own.folding->add(piece); },
+                              &own.coverage.digest});
+    }
+
+    // The chunks that the current run still lacks.
+    Segment segment() {
+        Segment rest;
+        const std::size_t end = current_->planned.work.read.end;
+        current_->first_chunk = current_->chain ? current_->chain->next_chunk() : end;
+        for (std::size_t chunk = current_->first_chunk; chunk < end; ++chunk)
+            rest.slices.push_back(current_->source.slice_for(chunk));
+        return rest;
+    }
+
+    void end_dedispersion() {
+        if (current_->chain)
+            current_->chain->finish();
+        current_->chain.reset();
+        current_->stage.reset();
+    }
+
+    // Of a run's time; the rest is folding.
+    [[nodiscard]] virtual double dedispersing_fraction() const { return 1; }
+
+    void report(double run_fraction) const {
+        work_.progress(std::lerp(schedule_.fraction_before(current_->run, work_.part),
+                                 schedule_.fraction_before(current_->run + 1, work_.part), run_fraction));
+    }
+
+    const StreamPlan& stream_;
+    const Schedule& schedule_;
+    const Work work_;
+    const DmPlan& plan_; // of the longest run, which the memory is planned for
+    std::optional<RunSearch> current_;
+
+private:
+    [[nodiscard]] bool host_works() const { return !work_.backend.device || work_.execution.verify; }
+    [[nodiscard]] std::uint64_t frame_samples() const { return plan_.coherent ? plan_.coherent->size : 0; }
+    [[nodiscard]] std::uint64_t slice_samples() const {
+        return plan_.chunk_samples + frame_samples() - (plan_.coherent ? plan_.coherent->step : 0);
+    }
+    [[nodiscard]] std::uint64_t values_bytes() const {
+        return plan_.band.streams() * slice_samples() * (plan_.coherent ? 2 : 1) * sizeof(float);
+    }
+    [[nodiscard]] std::uint64_t chunk_bytes() const {
+        return plan_.coherent ? plan_.band.streams() * plan_.coherent->frames * frame_samples() * 2 * sizeof(float)
+                              : values_bytes();
+    }
+    // What one thread's coherent filter takes: five complex frames, and two more for each polarization.
+    [[nodiscard]] std::uint64_t filter_bytes() const {
+        return frame_samples() * 2 * sizeof(float) * (5 + 2 * plan_.band.polarizations);
+    }
+
+    void add_coverage(const Chunk& chunk) {
+        const dispersed::RunInput& source = current_->source;
+        const dispersed::Band& band = source.plan.band;
+        Coverage& coverage = current_->coverage;
+        const double samples = to_double(chunk.samples * band.values_per_sample());
+        coverage.any_noise =
+            coverage.any_noise || std::ranges::max(chunk.levels, {}, &dispersed::Level::gamma_shape).gamma_shape > 0;
+        coverage.masked_samples += chunk.masked_fraction * samples;
+        coverage.samples += samples;
+        coverage.masks.add(chunk.masks, source.run.start_s + to_double(chunk.first_sample) * band.sample_s,
+                           band.sample_s, source.axes);
+    }
+
+    std::size_t stage_threads_ = 1;
+    std::size_t folding_threads_ = 1;
+    bool are_filters_tested_ = false;
+    std::vector<dispersed::Workspace> workspaces_; // [reader]
+    std::vector<Chunk> chunks_;                    // which the slices take in turn
+};
+
+class Finder final : public RunsConsumer {
+public:
+    using RunsConsumer::RunsConsumer;
+
+    void claim_memory(MemoryPlan& memory) override {
+        RunsConsumer::claim_memory(memory);
+        if (const std::size_t trials = work_.part.of(plan_.fold_trials()).size(); trials > 0)
+            dispersed::Folding::check_room(plan_, trials, scratch_folder(work_.execution.scratch_folder));
+    }
+
+    std::optional<Segment> next_segment() override {
+        for (std::size_t& run = findings().runs_done; run < schedule_.runs().all.size(); ++run)
+            if (const std::optional<Schedule::PlannedRange> range = schedule_.range_of(run, work_.part)) {
+                begin_run(run, *range);
+                if (std::exchange(is_first_segment_, false))
+                    work_.resume_segment([&](State& state) { store_segment(state); });
+                return segment();
+            }
+        dispersed::test_series_kernels(work_.backend); // the device may have failed since the last sampled check
+        return std::nullopt;
+    }
+
+    void end_segment() override {
+        end_dedispersion();
+        std::vector<dispersed::FoldCrossing> folds;
+        if (current_->folding)
+            folds = current_->folding->scan([&](double fraction) {
+                report(std::lerp(dedispersing_fraction(), 1, fraction));
+                work_.offer_checkpoint();
+            });
+        keep(*current_, std::move(folds));
+        current_.reset();
+        ++findings().runs_done;
+    }
+
+    void store_segment(State& state) override {
+        bool is_under_way = current_.has_value();
+        if (state("is_under_way", is_under_way); is_under_way)
+            current_->store(state);
+    }
+
+private:
+    [[nodiscard]] PulseFindings& findings() const { return work_.findings.own.at<PulseFindings>(); }
+
+    [[nodiscard]] double dedispersing_fraction() const override {
+        return !current_->folding ? 1 : (plan_.coherent && !work_.backend.device ? 0.7 : 0.2);
+    }
+
+    // A whole job's crossings become candidates now. A part's wait for those of the other parts.
+    void keep(RunSearch& search, std::vector<dispersed::FoldCrossing> folds) const {
+        PulseFindings& found = findings();
+        found.coverage.add(search.coverage);
+        if (work_.part.is_whole()) {
+            add_pulses(search.clusters, search.source, stream_.settings.max_candidates, found);
+            if (search.folding)
+                add_sources(search.folding->sources(std::move(folds)), search.source, found);
+            return;
+        }
+        found.overflowed = found.overflowed || search.clusters.overflowed();
+        if (!folds.empty() || !search.clusters.waiting().empty())
+            found.crossings.push_back({search.run, search.clusters.waiting(), std::move(folds),
+                                       search.folding ? search.folding->gamma_shape() : 0});
+    }
+
+    bool is_first_segment_ = true;
+};
+
+class PeriodicRefiner final : public RunsConsumer {
+public:
+    PeriodicRefiner(const StreamPlan& stream, const Schedule& schedule, const Work& work)
+        : RunsConsumer(stream, schedule, work), found_(work.findings.own.at<PulseFindings>()) {}
+
+    std::optional<Segment> next_segment() override {
+        for (; next_ < found_.crossings.size(); ++next_)
+            if (const RunCrossings& crossings = found_.crossings[next_]; !crossings.folds.empty()) {
+                const std::shared_ptr<const Planned> planned = schedule_.planned(crossings.run);
+                begin_run(crossings.run,
+                          {planned, {planned->plan, planned->tables, {}, {0, planned->plan.fold_trials()}}});
+                return segment();
+            }
+        dispersed::test_series_kernels(work_.backend);
+        work_.findings.own.put(std::move(found_));
+        return std::nullopt;
+    }
+
+    void end_segment() override {
+        end_dedispersion();
+        add_sources(current_->folding->sources(std::exchange(found_.crossings[next_].folds, {})), current_->source,
+                    found_);
+        current_.reset();
+    }
+
+private:
+    PulseFindings found_; // a copy, until all is done
+    std::size_t next_ = 0;
+};
+
+} // namespace
+
+std::unique_ptr<SearchConsumer> make_finder(const StreamPlan& stream, const Schedule& schedule, const Work& work) {
+    return std::make_unique<Finder>(stream, schedule, work);
+}
+
+std::unique_ptr<SearchConsumer> make_periodic_refiner(const StreamPlan& stream, const Schedule& schedule,
+                                                      const Work& work) {
+    return std::make_unique<PeriodicRefiner>(stream, schedule, work);
+}
+
+} // namespace ozma::pulse

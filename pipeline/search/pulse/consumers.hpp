@@ -1,0 +1,20 @@
+// The pulse search's consumers. A segment is one run: its chunks are conditioned on the reader threads, dedispersed and
+// searched in order, and folded at the end.
+#pragma once
+
+#include "pipeline/search/planned_search.hpp"
+#include "pipeline/search/pulse/schedule.hpp"
+
+namespace ozma::pulse {
+
+// Both keep references to the plan and the schedule.
+
+/// Searches a part's share of each run.
+std::unique_ptr<SearchConsumer> make_finder(const StreamPlan& stream, const Schedule& schedule, const Work& work);
+
+/// Which of the parts' fold crossings are one source shows only in the series of all trials. This makes those again,
+/// and turns the crossings into candidates.
+std::unique_ptr<SearchConsumer> make_periodic_refiner(const StreamPlan& stream, const Schedule& schedule,
+                                                      const Work& work);
+
+} // namespace ozma::pulse

@@ -1,0 +1,129 @@
+#include "pipeline/search/pulse/findings.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/statistics.hpp"
+#include "pipeline/result/strongest.hpp"
+
+#include <map>
+
+namespace ozma::pulse {
+namespace {
+
+// `resolution` is the least sweep that tells a DM from none.
+Candidate placed(const dispersed::Event& event, double resolution, const dispersed::RunInput& source) {
+    const dispersed::Band& band = source.plan.band;
+    const dispersed::Channel& top = band.channels.front();
+    const double sweep = event.dm * band.sweep;
+    const auto sample_at = [&](double sample) {
+        return source.run.first_sample +
+               static_cast<std::uint64_t>(std::clamp(sample, 0.0, to_double(band.samples))) * band.values_per_sample();
+    };
+    const double reach = (std::abs(sweep) + event.width) / 2;
+    Candidate candidate{.kind = Kind::pulse,
+                        .channel = source.axes.channel_of(top.subband),
+                        .bin = band.stored || top.width_hz < 0 ? top.bin : source.axes.bins() - 1,
+                        // Sample n of voltages is at n samples, where a spectrum's centre is half a sample later.
+                        .time_s =
+                            source.run.start_s + (event.time - sweep / 2 - (band.stored ? 0 : 0.5)) * band.sample_s,
+                        .frequency_hz = band.top_hz,
+                        .dm = event.dm,
+                        .width_s = event.width * band.sample_s,
+                        .power = event.ratio(),
+                        .sigma = gamma_sigma(event.gamma_shape, event.ratio()),
+                        .snr = (event.ratio() - 1) * std::sqrt(event.gamma_shape),
+                        .subband = top.subband,
+                        .first_sample = sample_at(event.time - reach),
+                        .end_sample = sample_at(event.time + reach + 1),
+                        .dm_trial = event.dm_trial,
+                        .members = event.members};
+    if (event.time < reach || event.time + reach > to_double(band.samples))
+        candidate.flags.push_back(Flag::edge);
+    resolution = std::max(resolution, 2.0);
+    if (event.undispersed || ((sweep < resolution || event.dm < source.plan.min_astrophysical_dm) &&
+                              source.plan.largest_dm() * band.sweep > 2 * resolution))
+        candidate.flags.push_back(Flag::rfi);
+    return candidate;
+}
+
+Candidate candidate_of(const dispersed::Event& event, const dispersed::RunInput& source) {
+    return placed(event, event.width / 2, source);
+}
+
+Candidate candidate_of(const dispersed::Periodic& periodic, const dispersed::RunInput& source) {
+    const dispersed::Band& band = source.plan.band;
+    Candidate candidate = placed(periodic.event, periodic.event.width / 4, source);
+    candidate.kind = Kind::periodic;
+    std::erase(candidate.flags, Flag::edge);
+    const double period_s = periodic.period * band.sample_s;
+    candidate.period_s = period_s;
+    candidate.time_s -= std::floor((candidate.time_s - source.run.start_s) / period_s) * period_s;
+    candidate.first_sample = source.run.first_sample;
+    candidate.end_sample = source.run.first_sample + source.run.samples;
+    return candidate;
+}
+
+bool is_valid(const dispersed::Event& event) {
+    return std::isfinite(event.time + event.dm + event.width + event.energy + event.gamma_shape) && event.width > 0 &&
+           event.energy > 0 && event.gamma_shape > 0;
+}
+
+void check_crossings(const RunCrossings& crossings, const Schedule& schedule) {
+    require_valid(crossings.run < schedule.runs().all.size() && std::ranges::all_of(crossings.events, is_valid));
+    if (crossings.folds.empty())
+        return;
+    const dispersed::DmPlan plan = schedule.plan_of(crossings.run);
+    require_valid(plan.period && crossings.fold_shape > 0 && std::isfinite(crossings.fold_shape));
+    const dispersed::FoldScan scan(plan, crossings.fold_shape);
+    for (const dispersed::FoldCrossing& fold : crossings.folds) {
+        const dispersed::Train& train = fold.train;
+        require_valid(fold.trial < plan.fold_trials() && fold.range < scan.ranges().size() && train.period >= 2 &&
+                      train.period <= to_double(2 * plan.fold_bins) && train.width > 0 && train.width < train.period &&
+                      train.snr > 0 && std::isfinite(train.snr + train.start));
+    }
+}
+
+} // namespace
+
+void add_pulses(Clusters& clusters, const dispersed::RunInput& source, std::size_t most, PulseFindings& findings) {
+    for (const dispersed::Event& event : clusters.finish())
+        findings.candidates.push_back(candidate_of(event, source));
+    if (findings.candidates.size() > most + most / 4) // so that they are not sorted after every run
+        findings.overflowed = keep_strongest(findings.candidates, most);
+    findings.overflowed = findings.overflowed || clusters.overflowed();
+}
+
+void add_sources(std::span<const dispersed::Periodic> sources, const dispersed::RunInput& source,
+                 PulseFindings& findings) {
+    for (const dispersed::Periodic& periodic : sources)
+        findings.candidates.push_back(candidate_of(periodic, source));
+}
+
+bool has_most_sources(const PulseFindings& findings) {
+    std::map<std::uint64_t, std::size_t> counts; // by the run's first sample
+    return std::ranges::any_of(findings.candidates, [&](const Candidate& candidate) {
+        return candidate.kind == Kind::periodic && ++counts[candidate.first_sample] == dispersed::most_sources;
+    });
+}
+
+void add_part(const PulseFindings& own, const Schedule& schedule, PulseFindings& all) {
+    for (const RunCrossings& more : own.crossings) {
+        check_crossings(more, schedule);
+        auto place = std::ranges::lower_bound(all.crossings, more.run, {}, &RunCrossings::run);
+        if (place == all.crossings.end() || place->run != more.run)
+            place = all.crossings.insert(place, {more.run});
+        place->events.insert(place->events.end(), more.events.begin(), more.events.end());
+        place->folds.insert(place->folds.end(), more.folds.begin(), more.folds.end());
+        place->fold_shape = std::max(place->fold_shape, more.fold_shape);
+    }
+    all.overflowed = all.overflowed || own.overflowed;
+    all.coverage.add(own.coverage);
+}
+
+void Coverage::add(const Coverage& other) {
+    any_noise = any_noise || other.any_noise;
+    masked_samples += other.masked_samples;
+    samples += other.samples;
+    masks.add(other.masks);
+    digest.add(other.digest);
+}
+
+} // namespace ozma::pulse

@@ -1,0 +1,88 @@
+#include "pipeline/search/pulse/outputs.hpp"
+
+#include "pipeline/core/dispersion.hpp"
+#include "pipeline/core/quantity.hpp"
+#include "pipeline/output/comparable.hpp"
+#include "pipeline/output/hdf5.hpp"
+#include "pipeline/output/report/facts.hpp"
+#include "pipeline/output/stored_pictures.hpp"
+#include "pipeline/search/pulse/findings.hpp"
+#include "pipeline/search/pulse/pictures/pulses.hpp"
+
+namespace ozma::pulse {
+
+std::vector<Picture> draw(const PictureContext& context, const SearchResult& result,
+                          std::span<const std::size_t> rows) {
+    constexpr double picture_passes = 6; // over the samples, which is little beside the search itself
+    pictures::Budget budget(context, result.axes, picture_passes);
+    std::vector<Picture> drawn;
+    for (const std::size_t row : rows)
+        if (const Candidate& candidate = result.candidates[row]; candidate.dm) {
+            const pictures::PulseRun run = pictures::run_holding(context, result.axes, candidate);
+            const bool folded = candidate.kind == Kind::periodic;
+            if (budget.allows(candidate.kind,
+                              (folded ? pictures::fold_effort : pictures::pulse_effort)(run, candidate)))
+                drawn.emplace_back((folded ? pictures::fold_picture : pictures::pulse_picture)(run, candidate))
+                    .candidate = row;
+        }
+    return drawn;
+}
+
+void write(H5::Group& group, const SearchResult& result) {
+    const Outcome& pulse = result.outcomes.at<Outcome>();
+    set_attribute(group, "dm_min", pulse.dm.low);
+    set_attribute(group, "dm_max", pulse.dm.high);
+    set_attribute(group, "dm_trials", pulse.dm_trials);
+    set_attribute(group, "sweep_s", pulse.sweep_s);
+    set_attribute(group, "min_width_s", pulse.width_s.low);
+    set_attribute(group, "max_width_s", pulse.width_s.high);
+    if (pulse.period_s) {
+        set_attribute(group, "min_period_s", pulse.period_s->low);
+        set_attribute(group, "max_period_s", pulse.period_s->high);
+    }
+    set_attribute(group, "snr_loss", pulse.snr_loss);
+    set_attribute(group, "threshold_sigma", pulse.threshold_sigma);
+    set_attribute(group, "masked_share", pulse.masked_fraction);
+    set_attribute(group, "searched_s", pulse.searched_s);
+    set_attribute(group, "dispersion_s_hz2", dispersion_s_hz2);
+    add_digest(group, pulse.digest);
+    if (pulse.masks)
+        add_panel(group, "masks", *pulse.masks);
+}
+
+WorkSummary summarize(const SearchResult& result, const std::string& channels) {
+    const Outcome& outcome = result.outcomes.at<Outcome>();
+    return {
+        fmt::format("{} of {} at {}", with_prefix(outcome.searched_s, "s"), channels, counted(outcome.dm_trials, "DM")),
+        fmt::format(", or {:.3g} times real time. {:.3g}% was masked as interference.",
+                    outcome.searched_s / result.elapsed_s, 100 * outcome.masked_fraction)};
+}
+
+void describe(const report::Spectra& spectra, report::SearchFacts& searches) {
+    const ResultsReader& file = spectra.file();
+    const auto pulse = [&](const std::string& name) { return file.number("pulse", name); };
+    searches.sensitivity.emplace_back(
+        "Pulses", fmt::format("{:.1f} sigma for the narrowest, from {} to {} wide, at {} from {:.6g} to "
+                              "{:.6g} pc/cm³; up to {:.3g}% of S/N is lost between trials",
+                              pulse("threshold_sigma"), report::seconds_text(pulse("min_width_s")),
+                              report::seconds_text(pulse("max_width_s")), report::count_text(pulse("dm_trials"), "DM"),
+                              pulse("dm_min"), pulse("dm_max"), 100 * pulse("snr_loss")));
+    searches.masked.emplace_back("Interference", fmt::format("The pulse search masked {:.3g}% of time and frequency",
+                                                             100 * pulse("masked_share")));
+    if (file.has("pulse/masks"))
+        searches.mask_maps.push_back(read_panel(file, "pulse/masks"));
+    if (!file.has("pulse", "min_period_s"))
+        return;
+    const std::optional<double> sigma = report::threshold_sigma(file, Kind::periodic);
+    searches.sensitivity.emplace_back(
+        "Periodic pulses",
+        fmt::format("{}periods from {} to {}", sigma ? fmt::format("{:.1f} sigma, at ", *sigma) : "At ",
+                    report::seconds_text(pulse("min_period_s")), report::seconds_text(pulse("max_period_s"))));
+}
+
+void read_for_comparison(const ResultsReader& file, Comparable& comparable) {
+    comparable.sweep_s = file.number_or("pulse", "sweep_s", 0);
+    comparable.read_digest(file, "pulse", "the pulse search's trials");
+}
+
+} // namespace ozma::pulse

@@ -1,0 +1,17 @@
+// How the pulse search shows in results, reports and pictures. SearchModule says what each function is for.
+#pragma once
+
+#include "pipeline/search/module.hpp"
+
+namespace ozma::pulse {
+
+std::vector<Picture> draw(const PictureContext& context, const SearchResult& result, std::span<const std::size_t> rows);
+void write(H5::Group& group, const SearchResult& result);
+WorkSummary summarize(const SearchResult& result, const std::string& channels);
+void describe(const report::Spectra& spectra, report::SearchFacts& searches);
+void read_for_comparison(const ResultsReader& file, Comparable& comparable);
+
+/// Single pulses as other programs list them, in order of time.
+std::vector<ExtraFile> pulse_list_files();
+
+} // namespace ozma::pulse

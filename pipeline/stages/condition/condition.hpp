@@ -1,0 +1,40 @@
+// The conditioning stage for dispersed signals: it levels a chunk of a run by its own noise, and masks interference.
+#pragma once
+
+#include "pipeline/stages/dm_plan/chunk.hpp"
+#include "pipeline/stream/consumer.hpp"
+
+namespace ozma::dispersed {
+
+/// One run of a recording, and the plan for it.
+struct RunInput {
+    const Axes& axes;
+    const Axes::Run& run;
+    const DmPlan& plan;
+    std::optional<StoredNoise> noise; ///< of stored spectra
+    std::size_t threads = 1;          ///< that share one chunk
+
+    /// The band's samples that a chunk is made from, with the overlap that its filters need.
+    [[nodiscard]] IndexRange samples_for(std::uint64_t chunk) const;
+    /// The same as the driver counts them.
+    [[nodiscard]] Slice slice_for(std::uint64_t chunk) const;
+    /// Which of the run's lanes holds a channel.
+    [[nodiscard]] std::size_t lane_of(const Channel& channel) const {
+        return channel.subband / axes.recording().group_channels - run.lanes.first;
+    }
+};
+
+/// Arrays that a thread keeps from one chunk to the next. Fresh pages would cost more than the work that is done in
+/// them.
+using Workspace = std::vector<std::vector<float>>;
+
+/// Makes chunk `index` from the bytes of its slice, which it may change. It reuses the memory of the chunk it is given.
+void condition(const RunInput& source, std::uint64_t index, SliceBytes& bytes, Workspace& workspace, Chunk& chunk);
+
+// The two kinds of that.
+void condition_spectra(const RunInput& source, std::uint64_t index, SliceBytes& bytes, Workspace& workspace,
+                       Chunk& chunk);
+void condition_voltages(const RunInput& source, std::uint64_t index, SliceBytes& bytes, Workspace& workspace,
+                        Chunk& chunk);
+
+} // namespace ozma::dispersed

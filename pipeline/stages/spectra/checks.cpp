@@ -1,0 +1,132 @@
+#include "pipeline/core/number.hpp"
+#include "pipeline/stages/spectra/fftw_power.hpp"
+#include "pipeline/stages/spectra/test_input.hpp"
+
+#include <numeric>
+#include <utility>
+
+namespace ozma {
+namespace {
+
+constexpr std::uint64_t buffers_per_full_check = 256;
+// A request for very long transforms holds only a few, and checking one of each would be most of the work.
+constexpr std::size_t points_per_unchecked_frame = 32768;
+
+// Rounding moves a bin's amplitude by a share of itself, through the sums, and by a share of the whole spectrum's,
+// through the transform. Both allowances are over five times what correct devices use, and far below the noise.
+bool agree(float found, float expected, double total_power) {
+    if (!std::isfinite(expected))
+        return true; // the samples overflow a float, which is not the device's fault
+    const double amplitude = std::sqrt(to_double(expected));
+    return std::abs(std::sqrt(to_double(found)) - amplitude) <=
+           2e-4 * amplitude + 1e-6 * std::sqrt(total_power) + 1e-18;
+}
+
+// Throws unless `found` is `expected` but for rounding. `found.rows` may be left empty.
+void compare(const SpectraSpec& spec, const PowerRequest& request, const Power& found, const Power& expected) {
+    const std::size_t bins = spec.band.bins;
+    const std::size_t streams = spec.transform.streams;
+    std::vector<double> totals; // [row][stream]
+    for (std::size_t first = 0; first < expected.rows.size(); first += bins) {
+        const std::span<const float> row = expected.rows.subspan(first, bins);
+        totals.push_back(std::reduce(row.begin(), row.end(), 0.0));
+    }
+    for (std::size_t i = 0; i < found.rows.size(); ++i)
+        if (!agree(found.rows[i], expected.rows[i], totals[i / bins]))
+            throw_mismatch("a bin's power", found.rows[i], expected.rows[i]);
+
+    const double largest_weight = std::ranges::max(request.weights);
+    for (std::size_t i = 0; i < found.peaks.size(); ++i) {
+        const double total = totals[i / streams / request.row_frames * streams + i % streams];
+        if (std::isfinite(total) && !agree(found.peaks[i], expected.peaks[i], total * largest_weight))
+            throw_mismatch("a spectrum's peak", found.peaks[i], expected.peaks[i]);
+    }
+}
+
+// `Real` is the precision of the reference.
+template <typename Real>
+class CheckedSpectraStage final : public SpectraStage {
+public:
+    CheckedSpectraStage(std::unique_ptr<SpectraStage> stage, const SpectraSpec& spec, const SampleBuffer& buffer,
+                        Checker& checker, Checker::Calls& buffers)
+        : stage_(std::move(stage)), spec_(spec), buffer_(buffer), reference_(spec), checker_(checker),
+          buffers_(buffers) {}
+
+    Power power(const PowerRequest& request) override {
+        if (std::exchange(seen_fills_, buffer_.fills()) != buffer_.fills())
+            checks_whole_buffer_ = checker_.is_due(buffers_, buffers_per_full_check);
+        const Power found = stage_->power(request);
+        if (checks_whole_buffer_)
+            compare(spec_, request, found, reference_.power(buffer_.on_host(), request));
+        else if ((unchecked_frames_ += request.frames.size()) >= spec_.transform.size / points_per_unchecked_frame)
+            check_one_frame(request, found);
+        return found;
+    }
+
+private:
+    void check_one_frame(PowerRequest request, const Power& found) {
+        unchecked_frames_ = 0;
+        const std::size_t index = checker_.pick(request.frames.size());
+        const std::size_t streams = spec_.transform.streams;
+        Power part{.rows = {}, .peaks = found.peaks.subspan(index * streams, streams)};
+        if (request.row_frames == 1)
+            part.rows = found.rows.subspan(index * spec_.row_size(), spec_.row_size());
+        request.frames = request.frames.subspan(index, 1);
+        compare(spec_, request, part, reference_.power(buffer_.on_host(), request));
+    }
+
+    std::unique_ptr<SpectraStage> stage_;
+    const SpectraSpec& spec_;
+    const SampleBuffer& buffer_;
+    FftwPower<Real> reference_;
+    Checker& checker_;
+    Checker::Calls& buffers_;
+    std::uint64_t seen_fills_ = 0;
+    bool checks_whole_buffer_ = true;
+    std::size_t unchecked_frames_ = 0;
+};
+
+} // namespace
+
+SpectraStages::SpectraStages(const Backend& backend, SpectraSpec spec, Checks checks)
+    : make_(make_host_spectra), spec_(std::move(spec)), checker_(checks) {
+    if (spec_.is_stored || !backend.device) {
+        is_checked_ = !spec_.is_stored && checker_.checks_all();
+        return;
+    }
+    make_ = [device = backend.device](const SpectraSpec& own, SampleBuffer& buffer) {
+        return make_device_spectra(*device, own, buffer);
+    };
+    run_known_answer_test(backend);
+}
+
+SpectraStages::SpectraStages(const Backend& backend, Maker make, SpectraSpec spec, Checks checks)
+    : make_(std::move(make)), spec_(std::move(spec)), checker_(checks) {
+    run_known_answer_test(backend);
+}
+
+std::unique_ptr<SpectraStage> SpectraStages::make(SampleBuffer& buffer) {
+    std::unique_ptr<SpectraStage> stage = make_(spec_, buffer);
+    if (!is_checked_)
+        return stage;
+    if (checker_.checks_all())
+        return std::make_unique<CheckedSpectraStage<double>>(std::move(stage), spec_, buffer, checker_, buffers_);
+    return std::make_unique<CheckedSpectraStage<float>>(std::move(stage), spec_, buffer, checker_, buffers_);
+}
+
+// Runs the job's kernels on a few made-up frames.
+void SpectraStages::run_known_answer_test(const Backend& backend) const {
+    constexpr std::size_t most_samples = std::size_t{1} << 19;
+    const fft::Transform& transform = spec_.transform;
+    const std::size_t frames = std::clamp<std::size_t>(most_samples / (transform.size * transform.streams), 1, 5);
+    const SpectraSpec spec = TestRequest::spec_for(transform, spec_.band, frames);
+    SampleBuffer buffer(backend, spec.buffer_bytes());
+    const TestRequest test(spec, buffer);
+    const PowerRequest request = test.request();
+    as_known_answer_test([&] {
+        compare(spec, request, make_(spec, buffer)->power(request),
+                FftwPower<float>(spec).power(buffer.on_host(), request));
+    });
+}
+
+} // namespace ozma
