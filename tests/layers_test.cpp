@@ -11,12 +11,10 @@ namespace {
 
 using Includes = std::map<std::string, std::vector<std::string>>; // by their paths from the root
 
-// They list a folder's formats or searches, or those searches' plain data.
-const std::set<std::string> listing_files{"pipeline/input/formats.cpp",        "pipeline/output/result_folder.cpp",
-                                          "pipeline/search/findings.hpp",      "pipeline/search/lane_scan.hpp",
-                                          "pipeline/search/result.hpp",        "pipeline/search/search_axes.cpp",
-                                          "pipeline/search/search_plan.cpp",   "pipeline/search/survey_plan.cpp",
-                                          "pipeline/search/stored_fields.cpp", "pipeline/search/survey_totals.hpp"};
+// They use what lies in the folders below their own.
+const std::set<std::string> listing_files{"pipeline/input/formats.cpp", "pipeline/output/result_folder.cpp"};
+
+const std::string search_folders = "pipeline/search/*/";
 
 // What lies between `start` and the next `end`, in each line that starts so.
 std::vector<std::string> quoted_in(const std::filesystem::path& path, const std::string& start, char end) {
@@ -48,9 +46,17 @@ std::string folder_of(const std::string& path) {
     return path.substr(0, path.rfind('/') + 1);
 }
 
+// Empty unless the file belongs to one search.
+std::string search_folder_of(const std::string& path) {
+    const std::string parent = "pipeline/search/";
+    return path.starts_with(parent) ? path.substr(0, path.find('/', parent.size()) + 1) : "";
+}
+
 // The end, for a file in no layer. Each folder in pipeline/ is a layer of its own.
 std::size_t layer_of(const std::string& path, const std::vector<std::string>& layers) {
     const auto layer = std::ranges::find_if(layers, [&](const std::string& folder) {
+        if (folder == search_folders)
+            return !search_folder_of(path).empty();
         return folder == "pipeline/" ? folder_of(path) == folder : path.starts_with(folder);
     });
     return static_cast<std::size_t>(layer - layers.begin());
@@ -61,6 +67,8 @@ bool may_include(const std::string& file, const std::string& header, const std::
     const std::size_t other = layer_of(header, layers);
     if (own != other || !file.starts_with("pipeline/"))
         return other >= own;
+    if (const std::string search = search_folder_of(file); !search.empty())
+        return header.starts_with(search);
     return file.starts_with(folder_of(header)) || listing_files.contains(file);
 }
 
@@ -100,8 +108,9 @@ TEST_CASE("dependencies point one way") {
 }
 
 TEST_CASE("an include that points the wrong way, sideways or in a circle is noticed") {
-    CHECK_CONTAINS(wrong_includes({{"pipeline/search/a.cpp", {"pipeline/work/b.hpp"}}}), "includes");
-    CHECK_CONTAINS(wrong_includes({{"pipeline/a.cpp", {"pipeline/input/b.hpp"}}}), "includes");
+    CHECK_CONTAINS(wrong_includes({{"pipeline/search/a.cpp", {"pipeline/run/b.hpp"}}}), "includes");
+    CHECK_CONTAINS(wrong_includes({{"pipeline/job/a.cpp", {"pipeline/search/pulse/b.hpp"}}}), "includes");
+    CHECK_CONTAINS(wrong_includes({{"pipeline/core/a.cpp", {"pipeline/input/b.hpp"}}}), "includes");
     CHECK_CONTAINS(wrong_includes({{"pipeline/search/drift/a.cpp", {"pipeline/search/pulse/b.hpp"}}}), "includes");
     CHECK_CONTAINS(wrong_includes({{"pipeline/search/a.cpp", {"pipeline/search/pulse/b.hpp"}}}), "includes");
     CHECK_CONTAINS(wrong_includes({{"pipeline/new/a.cpp", {}}}), "no layer");

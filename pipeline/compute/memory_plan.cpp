@@ -52,11 +52,10 @@ Allocation MemoryPlan::allocate() const {
     if (const std::uint64_t least = fixed_with_program() + thread_bytes(); least > limit()) {
         const std::string need = fmt::format("this job needs about {} MB of memory", least / 1'000'000 + 1);
         if (least > obtainable_bytes())
-            throw MemoryError(
-                fmt::format("{}, and {} MB are to be had; {}", need, obtainable_bytes() / 1'000'000, way_to_less),
-                least);
+            throw MemoryError(fmt::format("{}, and {} MB are to be had;", need, obtainable_bytes() / 1'000'000),
+                              way_to_less, least);
         if (execution_.memory_bytes)
-            throw MemoryError(fmt::format("{}; raise --memory or {}", need, way_to_less), least);
+            throw MemoryError(need + "; raise --memory or", way_to_less, least);
         return {.notice = need + " on one thread; a larger --memory allows more threads"};
     }
 

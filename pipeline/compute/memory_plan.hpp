@@ -10,8 +10,13 @@ inline constexpr std::uint64_t default_memory_bytes = 950'000'000;
 /// A job needs more memory than it may have.
 class MemoryError : public InputError {
 public:
-    MemoryError(const std::string& message, std::uint64_t needed) : InputError(message), needed_bytes(needed) {}
+    /// The message is `its_need` and then the way to need less.
+    MemoryError(const std::string& its_need, std::string_view its_way, std::uint64_t needed)
+        : InputError(its_need + " " + std::string(its_way)), need(its_need), way_to_less(its_way),
+          needed_bytes(needed) {}
 
+    std::string need;
+    std::string_view way_to_less;
     std::uint64_t needed_bytes;
 };
 

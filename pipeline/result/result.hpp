@@ -4,7 +4,6 @@
 #include "pipeline/result/candidate.hpp"
 #include "pipeline/result/picture.hpp"
 #include "pipeline/result/waterfall.hpp"
-#include "pipeline/stages/noise/stored_noise.hpp"
 
 #include <map>
 

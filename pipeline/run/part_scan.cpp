@@ -71,6 +71,8 @@ std::vector<std::unique_ptr<PartScan::Pass>> PartScan::plan_separate_passes(cons
         } catch (const MemoryError& error) {
             if (!largest || error.needed_bytes > largest->needed_bytes)
                 largest = error;
+            else if (!group.front()->module.streams) // the overview has no options of its own to lower
+                largest = MemoryError(largest->need, error.way_to_less, largest->needed_bytes);
         }
     if (largest)
         throw MemoryError(*largest);

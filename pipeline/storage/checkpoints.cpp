@@ -99,8 +99,10 @@ void Checkpoint::read_file(const Migration& migrate) {
     try {
         const auto held = hold_hdf5();
         H5::Exception::dontPrint();
-        opened_.emplace(H5::H5File(path_.string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT, unlocked_access())
-                            .openGroup("/"));
+        const H5::H5File root(path_.string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT, unlocked_access());
+        haddr_t end = 0;
+        require_valid(H5Fget_eoa(root.getId(), &end) >= 0 && end == file.size());
+        opened_.emplace(root.openGroup("/"));
     } catch (const H5::Exception&) {
         require_valid(false);
     }

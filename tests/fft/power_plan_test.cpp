@@ -42,8 +42,9 @@ TEST_CASE("rows of any length are summed, and peaks under the threshold are not 
     // At 65536, a row of 40 is more than fits between the passes.
     const std::size_t size = GENERATE(1024U, 65536U);
     const SpectraSpec spec{{size, fft::cs1}, {size / 4, size}, 70, 70};
-    SampleBuffer buffer(Backend::on(test_device()), spec.buffer_bytes());
-    const std::unique_ptr<SpectraStage> stage = make_device_spectra(*test_device(), spec, buffer);
+    const Backend backend = Backend::on(test_device());
+    SampleBuffer buffer(backend, spec.buffer_bytes());
+    const std::unique_ptr<SpectraStage> stage = make_device_spectra(*backend.device, spec, buffer);
     const TestRequest test(spec, buffer);
     FftwPower<double> reference(spec);
 

@@ -82,9 +82,9 @@ void Sweeper::claim_memory(MemoryPlan& memory) {
     memory.way_to_less = plan_.stored() ? "lower --max-drift or choose fewer --channels"
                                         : "raise --resolution, lower --max-drift or choose fewer --channels";
     if (!work_.execution.memory_bytes && least_bytes > memory.default_limit)
-        throw MemoryError(fmt::format("this job needs over {} MB of memory; allow that with --memory, or {}",
-                                      least_bytes / 1'000'000, memory.way_to_less),
-                          least_bytes);
+        throw MemoryError(
+            fmt::format("this job needs over {} MB of memory; allow that with --memory, or", least_bytes / 1'000'000),
+            memory.way_to_less, least_bytes);
     memory.allow_for_idle_drivers();
     memory.fixed += plan_.memory_bytes() + (is_window_on_host() ? least_bytes : 0);
     // The cutout around a crossing that is being examined.
