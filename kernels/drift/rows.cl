@@ -1,4 +1,5 @@
-// Turns spectra into the cells of the drift search's plane. pipeline/search/drift/levels.hpp explains the levels.
+// Turns spectra into the cells of a PowerWindow. LevelRule in pipeline/stages/track_sum/row_maker.hpp explains how the
+// noise levels are measured.
 //
 // spectra: [frame][even or odd columns][stream][size], in the FFT's order. A channel's bin b lies at first_bin + b.
 // Levels are [frame][stream][block].

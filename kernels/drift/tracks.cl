@@ -1,4 +1,4 @@
-// Sums along tracks, by the tables of pipeline/search/drift/tree.hpp. The host defines:
+// Sums along tracks, by the tables of pipeline/stages/track_sum/taylor_tree.hpp. The host defines:
 //   ACROSS, DOWN  a work-group's items over columns and over results; neighbouring results read the same rows
 //   RUN           columns that one work-item sums, ACROSS apart
 //   GROUP_STARTS  starts that share a crossing

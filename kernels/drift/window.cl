@@ -1,6 +1,6 @@
-// Upkeep of the drift search's plane: [line][pitch], where lines count through [chirp][row].
+// Moves, reads and edits a PowerWindow's cells, [line][pitch], where a line is chirp * rows + row.
 
-// Moves `kept` columns down by `distance`, and clears the rest. One work-group has a line.
+// Moves `kept` columns down by `distance`, and clears the rest. Each work-group does one line.
 kernel void slide(global float* plane, ulong pitch, uint distance, uint kept, uint columns) {
     global float* line = plane + get_group_id(0) * pitch;
     for (uint first = 0; first < kept; first += get_local_size(0)) {
@@ -26,7 +26,7 @@ kernel void cut(global const float* plane, ulong pitch, uint columns, uint first
         cells[line * width + i] = column < columns ? plane[(first_line + line) * pitch + column] : 0.0f;
 }
 
-// As Shadow::Row in pipeline/search/drift/plane.hpp.
+// As SignalModel::Row in pipeline/stages/track_sum/power_window.hpp.
 typedef struct {
     float offset;
     float core;
@@ -36,7 +36,7 @@ typedef struct {
     float flank_above;
 } ShadowRow;
 
-// As Shadow::lower. Range: (at least 2 radius + 1, rows, chirps).
+// As SignalModel::lower. Range: (at least 2 radius + 1, rows, chirps).
 kernel void remove_shadow(global float* plane, ulong pitch, uint columns, int origin, global const ShadowRow* rows,
                           global const float* half_widths, int radius, float shape) {
     const ShadowRow row = rows[get_global_id(1)];

@@ -17,7 +17,7 @@ TrackLine between(const TrackLine& a, const TrackLine& b) {
             b.slack_hz, b.slack_hz_per_s, b.slack_hz_per_s2};
 }
 
-// What a chain predicts at some time, from its two tracks that are nearest.
+// The line that a chain predicts at some time, from its two tracks that are nearest in time.
 TrackLine predicted(std::span<const ScanTracks> on, const Chain& chain, double time_s) {
     const auto line = [&](std::size_t scan) { return on[scan].lines()[chain.tracks[scan]]; };
     if (chain.tracks.size() == 1)

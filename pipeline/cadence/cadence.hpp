@@ -5,7 +5,8 @@
 
 namespace ozma {
 
-/// Marks the scans of the first one's target as ON, or every other one in time if their sources do not tell them apart.
+/// Marks as ON the scans that have the first scan's source. If sources do not tell the scans apart, ON and OFF
+/// alternate in time.
 void mark_on_scans(std::span<Scan> scans);
 
 struct Event {
@@ -22,8 +23,8 @@ struct Events {
     [[nodiscard]] std::string summary() const;
 };
 
-/// Puts the scans in order of time. `tolerance` multiplies how far a track may be from its prediction. Throws
-/// InputError if they are no cadence.
+/// Sorts the scans by time, and finds the events. `tolerance` multiplies how far a track may be from its prediction.
+/// Throws InputError if the scans do not form a cadence.
 Events find_events(std::span<Scan> scans, double tolerance);
 
 } // namespace ozma

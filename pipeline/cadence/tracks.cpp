@@ -7,7 +7,7 @@ namespace {
 constexpr double middle_cells = 0.75;
 constexpr double drift_cells = 2;
 constexpr double wide_bins = 16;
-// The Earth's rotation changes the drift of a signal at 1 Hz by up to half of this each second.
+// In Hz/s^2 for each Hz of frequency. The Earth's rotation changes a signal's drift by up to half of this.
 constexpr double bend_per_s2 = 1.6e-14;
 
 bool has(const Candidate& track, Flag flag) {

@@ -6,7 +6,7 @@
 
 namespace ozma {
 
-/// A straight track, and how far off it may be. Times count from one origin for all scans.
+/// A straight track and its uncertainties. Times count from one origin for all scans.
 struct TrackLine {
     double time_s = 0;
     double frequency_hz = 0;
@@ -22,14 +22,14 @@ struct TrackLine {
     [[nodiscard]] double slack_at(double when_s) const {
         return slack_hz + drift_slack_at(when_s) * std::abs(when_s - time_s);
     }
-    /// Up to 1 if `other` lies on this line, as far as the two are known.
+    /// The larger of the differences in frequency and drift, in units of their uncertainty. Up to 1 is a match.
     [[nodiscard]] double misfit(const TrackLine& other) const;
 };
 
 /// One scan's tracks, by their frequency in the middle of it. An OFF scan's include those that its cuts left out.
 class ScanTracks {
 public:
-    /// Keeps a reference to the scan. `tolerance` multiplies every slack.
+    /// Keeps a reference to the scan. `tolerance` multiplies every uncertainty.
     ScanTracks(const Scan& scan, UtcTime origin, double tolerance);
 
     [[nodiscard]] const Candidate& candidate(std::size_t index) const { return *candidates_[index]; }

@@ -4,7 +4,7 @@
 
 namespace ozma::pictures {
 
-/// Some values added up, and how many.
+/// A sum of values, and their count.
 struct Cell {
     double sum = 0;
     double count = 0;
@@ -27,7 +27,7 @@ struct Canvas {
         return std::span(cells).subspan(index * x.cells, x.cells);
     }
 
-    /// With equally many rows added together, so that there are no more than `most`, and as many as may be.
+    /// Adds the rows in equal groups, as small as possible, so that at most `most` rows remain.
     [[nodiscard]] Canvas with_rows(std::size_t most) const;
     [[nodiscard]] Canvas with_columns(IndexRange columns) const;
     [[nodiscard]] Canvas transposed() const;
@@ -35,9 +35,9 @@ struct Canvas {
         return transposed().with_columns({index, index + 1}).transposed();
     }
 
-    /// Divides powers by the level of their noise. Each value that was added is a mean of `shape` powers.
+    /// Divides the powers by their noise level. Each value that was added is a mean of `gamma_shape` powers.
     void divide_by_noise(double shape);
-    /// Takes each row's own level off values of variance 1.
+    /// Subtracts each row's mean, which is measured without outliers. The values must have variance 1.
     void level_rows();
 
     /// A canvas of one row gives a curve.

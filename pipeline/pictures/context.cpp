@@ -3,7 +3,7 @@
 namespace ozma::pictures {
 namespace {
 
-constexpr double seconds_of_work = 2e9; // a few
+constexpr double seconds_of_work = 2e9; // takes a few seconds
 
 } // namespace
 

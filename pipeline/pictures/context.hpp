@@ -32,20 +32,20 @@ struct PictureContext {
 
 namespace pictures {
 
-/// What a picture would take.
+/// The cost of making one picture.
 struct Effort {
     double work = 0; ///< in units of unpacking and mixing one sample
     std::uint64_t thread_bytes = 0;
 };
 
-/// What is left to spend on one search's pictures, each of which reads the recording for itself.
+/// Limits the work spent on one search's pictures, each of which reads the recording again.
 class Budget {
 public:
-    /// Allows the work of so many passes over the samples. Keeps a reference to the context.
+    /// Allows as much work as `passes` passes over the samples. Keeps a reference to the context.
     Budget(const PictureContext& context, const Axes& axes, double passes);
 
     [[nodiscard]] double work() const { return work_; }
-    /// Spends the effort if it may. The first picture of a kind is made however long it takes.
+    /// Deducts the effort and returns true if it is affordable. The first picture of a kind need only fit in memory.
     bool allows(Kind kind, const Effort& effort);
 
 private:

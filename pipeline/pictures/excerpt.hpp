@@ -10,16 +10,16 @@ namespace ozma::pictures {
 /// Any stretch of one channel group of a recording, as floats. Each thread has its own.
 class Excerpt {
 public:
-    /// Samples are found to be lost in frames of so many.
+    /// Lost samples are detected in frames of `frame_samples`.
     Excerpt(const PictureContext& context, std::size_t frame_samples);
 
     /// The samples must be in the recording.
     void load(std::size_t channel_group, std::uint64_t first_sample, std::size_t count);
 
-    /// These count samples from the first that was asked for.
+    /// The functions below count samples from the `first_sample` that was loaded.
     [[nodiscard]] bool is_lost(std::size_t sample) const { return lost_[(skipped_ + sample) / frame_samples_]; }
     [[nodiscard]] bool is_whole() const { return std::ranges::count(lost_, true) == 0; }
-    /// Of one of the channel group's streams. Real samples get an imaginary part of 0, and lost ones are 0.
+    /// Unpacks one of the channel group's streams. Real samples get an imaginary part of 0, and lost ones are 0.
     void voltages(std::size_t stream, std::size_t first, std::span<std::complex<float>> samples);
     /// One stored spectrum, with the noise's offset added and NaN for blanks.
     std::span<const float> spectrum(std::size_t sample);
@@ -43,7 +43,7 @@ inline std::span<std::complex<float>> samples_of(std::span<float> parts) {
     return {reinterpret_cast<std::complex<float>*>(parts.data()), parts.size() / 2};
 }
 
-/// std::norm() goes by way of a root.
+/// Faster than std::norm(), which takes a square root.
 inline float power_of(std::complex<float> value) {
     return value.real() * value.real() + value.imag() * value.imag();
 }

@@ -19,7 +19,7 @@ std::complex<float> turned_sum(const LaneSums& by_cosine, const LaneSums& by_sin
     return sum;
 }
 
-// The sum of the turned samples, and the same weighted by the ramp.
+// The sum of one step's samples times the oscillator, and the same sum weighted by the ramp.
 OZMA_VECTORIZED std::array<std::complex<float>, 2> step_sums(const float* parts, std::span<const float> cosines,
                                                              const float* sines, const float* ramp) {
     std::array<LaneSums, 4> sums{};

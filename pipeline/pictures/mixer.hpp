@@ -6,10 +6,11 @@
 
 namespace ozma::pictures {
 
-/// Brings one bin of a long FFT to 0 Hz and keeps one sample in `step`, at a tenth of that FFT's cost.
+/// A digital down-converter: mixes one bin of a long FFT to 0 Hz and decimates by `step`, at a tenth of that FFT's
+/// cost.
 ///
 /// Its filter is a triangle two steps wide. Over the middle eighth of the band that remains, it is flat to 3%, and
-/// what folds in from elsewhere is down by 47 dB or more.
+/// aliases are down by 47 dB or more.
 class Mixer {
 public:
     static constexpr std::size_t least_step = 8;
@@ -19,7 +20,8 @@ public:
     /// `bin` counts from 0 Hz. `step` is a power of two within those limits, and divides `size`.
     Mixer(std::size_t size, std::int64_t bin, std::size_t step);
 
-    /// Adds whole steps of samples, which start at the FFT's sample `first`, to its `size / step` mixed ones.
+    /// Mixes `samples`, a whole number of steps from the frame's sample `first` on, and adds them to the frame's `size
+    /// / step` outputs in `mixed`.
     void add(std::span<const std::complex<float>> samples, std::size_t first,
              std::span<std::complex<float>> mixed) const;
 

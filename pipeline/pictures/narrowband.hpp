@@ -5,17 +5,16 @@
 
 namespace ozma::pictures {
 
-/// More would not make a picture clearer.
+/// A higher S/N would not make a picture clearer.
 inline constexpr double ample_snr = 60;
 
-/// A steady signal is looked at in so many spectra, spread over the recording.
+/// Uses about `spectra` spectra, spread over the recording.
 Zoom line_zoom(const Axes& axes, const Candidate& line, std::size_t spectra);
 Zoom spike_zoom(const Axes& axes, const Candidate& spike);
-/// `axes` are the drift search's. A track that is stronger than `snr` is looked at in only as many of its spectra as
-/// give that.
+/// `axes` are the drift search's. For a track that is stronger than `snr`, only enough spectra to reach `snr` are used.
 Zoom track_zoom(const Axes& axes, const Candidate& track, std::size_t subband, double snr = ample_snr);
 
-/// For a track that does not say: the nearest in frequency, and of those the one with its channel.
+/// The subband to draw a track from: the nearest in frequency and, in a tie, the one with the track's channel.
 std::size_t subband_for(const Axes& axes, const Candidate& track);
 
 /// Where two of a track's panels are in its picture.
@@ -29,7 +28,7 @@ public:
     Zooms(const PictureContext& context, const Axes& axes, Budget& budget)
         : context_(context), axes_(axes), budget_(budget) {}
 
-    /// Leaves it out if the budget does not allow it.
+    /// Skips the zoom if the budget does not allow it.
     void add(std::size_t row, const Candidate& candidate, Zoom zoom);
     std::vector<Picture> paint_all();
 

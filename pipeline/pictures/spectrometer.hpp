@@ -17,7 +17,7 @@ struct SpectrumView {
 /// Makes single spectra of one subband, at the axes' resolution. Each thread has its own.
 class Spectrometer {
 public:
-    /// Given a narrow `band`, it makes little more than that, and far sooner.
+    /// Given a narrow `band`, it down-converts first and computes little more than that band, which is far faster.
     Spectrometer(const PictureContext& context, const Axes& axes, std::size_t subband, std::optional<Interval> band);
 
     static Effort frame_effort(const Axes& axes, std::optional<Interval> band);
@@ -25,9 +25,9 @@ public:
     /// Returns whether none of the spectrum's samples was lost.
     bool load(std::uint64_t first_sample);
 
-    // A slice lasts until the next call.
+    // A view is valid until the next call.
     SpectrumView plain();
-    /// With a signal held still that has this frequency in the spectrum's middle. Stored spectra stay as they are.
+    /// Dechirps for a signal that has this frequency in the middle of the frame. Stored spectra stay as they are.
     SpectrumView following(double frequency_hz, double drift_hz_per_s);
 
 private:

@@ -8,7 +8,7 @@
 namespace ozma::pictures {
 namespace {
 
-// One spectrum's part of a view.
+// What one spectrum adds to a row of a view.
 struct Stroke {
     View* view;
     std::size_t row;
@@ -29,7 +29,7 @@ Stroke stroke_on(View& view, const SpectrumView& slice, double time_s) {
     return stroke;
 }
 
-// The frequencies that its views show at any time.
+// The frequencies that a zoom's views show at any time.
 Interval band_of(const Zoom& zoom) {
     const Scale& x = zoom.still.canvas.x;
     return {zoom.still.course.frequency_hz + x.first, zoom.still.course.frequency_hz + x.end()};

@@ -15,7 +15,7 @@ struct Course {
     [[nodiscard]] double at(double when_s) const { return frequency_hz + drift_hz_per_s * (when_s - time_s); }
 };
 
-/// Power against time (y) and the frequency from a course (x). A column is a whole number of bins.
+/// Power against time (y) and frequency relative to `line` (x). A column is a whole number of bins.
 struct View {
     Course course;
     Canvas canvas;
@@ -28,22 +28,24 @@ struct Frame {
     double middle_s = 0;
 };
 
+/// The spectra to read for one candidate, and the views to add them to. Only a track has a view that follows its drift.
 struct Zoom {
     std::size_t subband = 0;
     std::vector<Frame> frames; ///< those to be looked at
-    View still;                ///< its course does not drift
+    View still;                ///< at fixed frequencies
     std::optional<View> following{};
 };
 
 /// The subband's spectra in each row of time, or `per_row` of them, spread evenly.
 std::vector<Frame> frames_in(const Axes& axes, std::size_t subband, const Scale& time, std::size_t per_row);
 
-/// Whether it takes the drift out of voltages, so that it can share no FFT with another.
+/// Whether the zoom dechirps voltages, and so cannot share its FFTs with another zoom.
 bool needs_own_spectra(const Axes& axes, const Zoom& zoom);
 
 Effort effort_of(const Axes& axes, const Zoom& zoom);
 
-/// Fills their views with power over the noise. They are of one subband, and one that needs its own spectra is alone.
+/// Fills the zooms' views with power over the noise. All must be of one subband, and a zoom that needs its own spectra
+/// must come alone.
 void paint(const PictureContext& context, const Axes& axes, std::span<Zoom* const> zooms);
 
 } // namespace ozma::pictures

@@ -12,10 +12,10 @@ namespace ozma {
 /// A checksum of very many floating-point results, by which two runs can be compared even if neither has a candidate.
 /// It hardly changes with rounding or with the values' order, and cannot be had without doing the computation.
 struct Digest {
-    std::array<double, 8> sums{}; ///< each takes the values with signs of its own
-    double squares = 0;           ///< of the sizes that their rounding goes by
+    std::array<double, 8> sums{}; ///< each adds the values with its own pseudo-random signs
+    double squares = 0;           ///< the sum of the squared `size`s, which sets the tolerance
 
-    /// `place` tells the value from all others.
+    /// `place` identifies the value, and picks its signs. The value's rounding error is proportional to `size`.
     void add(std::uint64_t place, double value, double size) {
         if (!std::isfinite(value))
             return;
@@ -35,7 +35,7 @@ struct Digest {
 
     [[nodiscard]] bool agrees_with(const Digest& other) const {
         const auto [least, most] = std::minmax({squares, other.squares});
-        // One may have a value, of next to nothing, that the other's rounding left out.
+        // One digest may hold a tiny value that rounding kept out of the other.
         const double tolerance = 5e-4 * std::sqrt(least > 0 ? least : std::min(most, 1.0));
         return std::ranges::equal(sums, other.sums, [&](double a, double b) { return std::abs(a - b) <= tolerance; });
     }

@@ -1,4 +1,4 @@
-// What a candidate looks like, as numbers. The evidence makes these, results.h5 keeps them, and the report draws them.
+// What a candidate looks like, as numbers. The searches make these, results.h5 keeps them, and the report draws them.
 #pragma once
 
 #include "pipeline/core/number.hpp"
@@ -45,7 +45,7 @@ struct Panel {
     std::optional<Scale> y;
     std::string quantity;
     std::vector<float> values;  ///< [y][x], NaN where there are no data
-    std::vector<Point> guide{}; ///< a line to draw over it, which a point with no values breaks
+    std::vector<Point> guide{}; ///< a line to draw over the panel; a point without values breaks it
 };
 
 struct Picture {
@@ -54,11 +54,11 @@ struct Picture {
     std::vector<Panel> panels;
 };
 
-/// Two lines, `gap` to the left and right of a path, which leave in sight what lies on it.
+/// Two lines, `gap` to the left and right of a path, which mark the path without hiding it.
 std::vector<Point> flanking(std::span<const Point> path, double gap);
 
-/// The `count` among some rows that most deserve a picture, best first: the ten most significant, and then each kind
-/// in turn, with and without flags. So a crowd of one sort hides no other.
+/// Chooses up to `count` of the rows in `among` for pictures, best first: the ten most significant, and then each kind
+/// in turn, with and without flags. So many candidates of one sort cannot crowd out the others.
 std::vector<std::size_t> rows_to_picture(std::span<const Candidate> candidates, std::span<const std::size_t> among,
                                          std::size_t count);
 

@@ -7,7 +7,7 @@
 
 namespace ozma {
 
-/// With a fraction, and perhaps outside the subband.
+/// The fractional bin of a frequency, which may lie outside the subband.
 inline double bin_at(const Axes& axes, std::size_t subband, double frequency_hz) {
     return (frequency_hz - axes.frequency_hz(subband, 0)) / axes.bin_step_hz(subband);
 }
@@ -16,7 +16,7 @@ inline std::size_t nearest_bin(const Axes& axes, double bin) {
     return static_cast<std::size_t>(std::clamp(std::round(bin), 0.0, to_double(axes.bins() - 1)));
 }
 
-/// The flags of a signal that moves from one bin of its subband to another, or stays. They may lie outside it.
+/// The `dc` and `edge` flags of a signal that moves from `first_bin` to `last_bin`. Either may lie outside the subband.
 inline std::vector<Flag> place_flags(const Axes& axes, double first_bin, double last_bin) {
     constexpr double edge_share = 0.01;
     const auto [low, high] = std::minmax(first_bin, last_bin);

@@ -21,7 +21,7 @@ struct SearchResult {
     bool truncated = false;                     ///< there were more, and only the strongest were kept
     bool stopped_early = false;                 ///< the candidates are the first that were found, not the strongest
     std::vector<float> mean_spectrum{};         ///< [subband][bin]: power per sample, NaN where there are no data
-    std::size_t merged_bins = 1;                ///< of the axes, in each of the mean spectrum's
+    std::size_t merged_bins = 1;                ///< bins of `axes` in each bin of the mean spectrum
     std::vector<std::uint64_t> valid_spectra{}; ///< [subband]
     Waterfall waterfall;
     std::optional<StoredNoise> noise{};        ///< as estimated, for stored spectra
@@ -43,7 +43,7 @@ struct SearchResult {
     std::optional<double> false_alarms{};
     std::vector<Picture> pictures{};
 
-    /// Of a row of the mean spectrum.
+    /// These two give the frequency axis of one subband of the mean spectrum.
     [[nodiscard]] double bin_step_hz(std::size_t subband) const {
         return static_cast<double>(merged_bins) * axes.bin_step_hz(subband);
     }

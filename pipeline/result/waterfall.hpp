@@ -20,10 +20,10 @@ public:
     /// A tile has `tile_spectra` spectra, a power of two, and can be cut into at most `tile_strips` strips.
     Waterfall(const Axes& axes, std::size_t tile_spectra, std::size_t tile_strips);
 
-    /// At most what one of these takes.
+    /// An upper bound on a waterfall's memory.
     static std::uint64_t memory_bytes(const Axes& axes);
 
-    /// What the strips of one subband of one tile take.
+    /// The memory of the strips of one subband of one tile.
     static std::uint64_t tile_bytes(const Axes& axes, std::size_t tile_spectra, std::size_t tile_strips);
 
     [[nodiscard]] std::size_t rows() const { return rows_; }

@@ -20,7 +20,7 @@ double end_hz(const Candidate& candidate) {
 CandidateList::CandidateList(const TrackPlan& plan, const SearchSettings& settings, DriftFindings& findings)
     : plan_(plan), settings_(settings), findings_(findings), earlier_(findings.loose.size()) {}
 
-// The loose ones, as their list moves to a larger place; or those of two segments and the closed ones.
+// The peak is either the loose tracks while their vector grows, or two time segments' tracks plus the closed ones.
 std::uint64_t CandidateList::memory_bytes(const SearchSettings& settings) {
     constexpr std::uint64_t beyond_any_memory = std::uint64_t{1} << 40;
     return 4 * std::min<std::uint64_t>(settings.max_candidates, beyond_any_memory) * sizeof(Entry);
@@ -56,7 +56,7 @@ void CandidateList::add(const Signal& signal, std::size_t segment, bool borderli
     for (double row = 1; !piece->columns.holds(std::llround(track.at(row - 1))) && row < to_double(rows.size()); ++row)
         piece = &pieces[plan_.layout.nearest_piece(track.at(row))];
     const double bin = bin_in(*piece, -0.5);
-    std::ptrdiff_t wanted = 0; // less those that are not, of the rows in which it is in the band
+    std::ptrdiff_t wanted = 0; // rows in which the track is in a wanted bin, less those in an unwanted one
     for (std::size_t row = 0; row < rows.size(); ++row)
         if (const ColumnLayout::Piece& here = pieces[plan_.layout.nearest_piece(track.at(to_double(row)))];
             here.columns.holds(std::llround(track.at(to_double(row)))))

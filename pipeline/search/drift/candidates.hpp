@@ -8,18 +8,18 @@ namespace ozma::drift {
 /// Turns signals into candidates, and joins those that run on from one segment into the next.
 class CandidateList {
 public:
-    /// Keeps references to its arguments. A borderline signal that the findings hold by now is not added again.
+    /// Keeps references to its arguments. A borderline signal that `findings` already holds will not be added again.
     CandidateList(const TrackPlan& plan, const SearchSettings& settings, DriftFindings& findings);
 
-    /// About the most that it takes, where signals are as many as may be kept.
+    /// Roughly the memory that the list takes with --max-candidates signals.
     static std::uint64_t memory_bytes(const SearchSettings& settings);
 
     void add(const Signal& signal, std::size_t segment, bool borderline);
     void add(const Entry& entry);
-    /// For when all signals are in, up to the end of some segment.
+    /// Joins tracks across time segments. Call it only when no more signals will come for the time segments so far.
     void join();
 
-    /// In any order.
+    /// Neither list is in any particular order.
     struct Sorted {
         std::vector<Candidate> reported;
         std::vector<Candidate> left_out; ///< by the user's cuts or selection
@@ -38,7 +38,7 @@ private:
     const TrackPlan& plan_;
     const SearchSettings& settings_;
     DriftFindings& findings_;
-    std::size_t earlier_; // loose ones that it began with, which come first
+    std::size_t earlier_; // how many of the loose tracks were there at construction; they come first
 };
 
 } // namespace ozma::drift

@@ -15,9 +15,9 @@ public:
     /// Forgets the pieces that end at or before `column`.
     void drop_before(Column column);
 
-    /// [row], and 0 where the track is outside the band.
+    /// The count in each row along a track, or 0 where the track is outside the band.
     [[nodiscard]] std::vector<float> along(Track track) const;
-    /// In all rows of a piece.
+    /// The count in one column of a piece, summed over all rows.
     [[nodiscard]] double total(std::size_t piece) const;
     /// The lowest of those totals that is not 0, if there is one.
     [[nodiscard]] std::optional<double> least_total() const;

@@ -4,28 +4,28 @@
 
 namespace ozma::drift {
 
-/// The cells to each side of a track, on the host.
+/// A copy, on the host, of the cells to each side of a track.
 class Cutout {
 public:
-    /// `powers` is [row]: how many went into each cell. It must outlive this.
+    /// `powers` is [row]: how many powers each cell sums. It must outlive the cutout.
     Cutout(PowerWindow& power_window, const TrackPlan& plan, std::size_t chirp, Track track, double half_width,
            std::span<const float> powers);
 
     [[nodiscard]] std::size_t rows() const { return powers_.size(); }
     [[nodiscard]] bool has_data(std::size_t row) const { return powers_[row] > 0; }
 
-    /// What a signal at `column` adds to a row. In voltages that is the power at that very frequency, which columns
-    /// half a bin apart determine. In stored spectra it is the sum over the `width` columns around it.
-    /// Cells that a shadow has emptied count as missing.
+    /// The power of a signal at `column` in one row. For voltages it is interpolated, since columns half a bin apart
+    /// sample the spectrum fully. For stored spectra it is the sum of the `width` columns there. Cells that a signal
+    /// model has emptied count as missing.
     [[nodiscard]] Sum at(std::size_t row, double column, double width) const;
     [[nodiscard]] Sum along(Track track, double width) const;
     struct Typical {
         double excess = 0;  ///< in units of the noise
-        double scatter = 0; ///< of that, on noise
+        double scatter = 0; ///< the standard deviation of `excess` on noise
     };
 
-    /// By the median over time, which a track that merely crosses does not move. A width of 0 takes the nearest
-    /// cells as they are, since interpolation rings beside a strong signal.
+    /// The excess along a track, from the median over time, which a track that merely crosses does not move. A width of
+    /// 0 takes the nearest cells as they are, since interpolation rings beside a strong signal.
     [[nodiscard]] Typical typical(Track track, double width) const;
     /// The highest excess of one cell within `half_width` of `column`, in units of the noise, and where it is.
     [[nodiscard]] std::pair<double, double> peak(std::size_t row, double column, double half_width) const;

@@ -26,7 +26,7 @@ std::vector<std::string> warnings_of(const TrackPlan& plan, const SearchSettings
     return warnings;
 }
 
-// Says where a candidate lies in the result's mean spectrum and in the recording.
+// Converts a candidate's position from the `fine` axes to the result's mean spectrum, and sets its range of samples.
 void place(Candidate& candidate, const Axes& fine, const SearchResult& result) {
     const Axes& axes = result.axes;
     const std::size_t channels = axes.recording().group_channels;

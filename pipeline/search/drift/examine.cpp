@@ -1,3 +1,12 @@
+// The Taylor tree rounds its tracks to whole columns and has a low threshold, so most crossings are noise. examine()
+// decides in three steps, on a copy of the cells around the crossing:
+//
+// 1. Fit the track's start and slope freely, by hill climbing. The fitted sum must pass the true threshold.
+// 2. Test the sum again, against the local level: beside the track, and at the track's frequencies at other times. This
+// rejects bends in the bandpass and slices through broad signals.
+// 3. Refine the fit, measure the spectral kurtosis, and build the signal model.
+//
+//     | side_cells | gap | core | track | core | gap | side_cells |   -> frequency
 #include "pipeline/search/drift/examine.hpp"
 
 #include "pipeline/core/statistics.hpp"
@@ -10,11 +19,23 @@ namespace ozma::drift {
 namespace {
 
 constexpr int side_cells = 32; // on each side, which give the level there
-constexpr int wide_cells = 4;
+constexpr int wide_cells = 4;  // a core this wide is flagged
 constexpr int most_core_cells = 48;
-constexpr double most_further_gain = 1.06; // from steps of less than a quarter of a cell
+// Steps of a quarter of a cell end within an eighth of the peak, where a tone keeps sinc^2(1/8) = 1 / 1.053 of its
+// power. A fit that would fail even with this gain is not refined.
+constexpr double most_further_gain = 1.06;
+// A tone between two bins has (2 / pi)^2 = 1 / 2.47 of its power in each, and leaks 1 / (pi d)^2 of it to d bins away.
+constexpr double most_power_over_peak = 2.5;
+// The median deviation of 2 * side_cells = 64 Gaussian values scatters by 15%, so this is four standard errors.
+constexpr double ripple_scatter_ratio = 1.6;
 
-// A fit that has passed its threshold.
+// These are safety margins, and have no derivation.
+constexpr double neighbour_rise = 1.5; // power that rises by this factor, away from a track, is another signal's
+constexpr double level_allowance_sigmas = 1.5; // a measured level is lowered by this many of its own standard errors,
+constexpr double track_allowance_sigmas = 0.5; // or by this many of the track's, if that is more
+constexpr double ripple_shape_fraction = 0.8;  // of the gamma shape, 1 / scatter^2, that is measured beside a track
+
+// A fit that has passed its threshold, `log_chance`.
 struct Finding {
     Fit fit; ///< as wide as a cell
     double log_chance = 0;
@@ -43,7 +64,7 @@ std::optional<Finding> find_track(PowerWindow& power_window, const TrackPlan& pl
     return passes(fit, plan.log_chance) ? std::optional(Finding{fit, plan.log_chance}) : std::nullopt;
 }
 
-// The signal's own cells on one side of its track. Medians over time tell them from a track that merely crosses.
+// How many cells on one side of the track belong to the signal. Medians over time ignore tracks that merely cross.
 int core_cells(const Cutout& cutout, const Fit& fit, double step) {
     const auto typical = [&](int cells) {
         return cutout.typical({fit.track.start + cells * step, fit.track.slope}, fit.width);
@@ -53,15 +74,16 @@ int core_cells(const Cutout& cutout, const Fit& fit, double step) {
     double lowest = peak;
     for (int cells = 1; cells < most_core_cells; ++cells) {
         const double excess = typical(cells).excess;
-        const double skirt = 2.5 * peak / std::pow(std::numbers::pi * cells, 2);
-        if (excess < scatter + skirt || excess > 1.5 * lowest + scatter) // the second is a neighbour's flank
+        const double skirt = most_power_over_peak * peak / std::pow(std::numbers::pi * cells, 2);
+        if (excess < scatter + skirt || excess > neighbour_rise * lowest + scatter)
             return cells - 1;
         lowest = std::min(lowest, excess);
     }
     return most_core_cells;
 }
 
-// The level of the track's own frequencies at other times, less its scatter. That shows where the band is not flat.
+// The mean level at the track's frequencies in rows where the track is at least `least_distance` columns away, less an
+// allowance for noise. It exceeds 1 where the bandpass has a bump that the noise level did not follow.
 double level_at_other_times(const Cutout& cutout, const Fit& fit, double least_distance) {
     constexpr std::size_t samples = 32;
     const double reach = surroundings * fit.width / std::abs(fit.track.slope); // in rows
@@ -89,12 +111,13 @@ double level_at_other_times(const Cutout& cutout, const Fit& fit, double least_d
         rows += 1;
         count += to_double(ratios.size());
     }
-    return rows > 0
-               ? sum / rows - std::max(1.5 / std::sqrt(gamma_shape * count), 0.5 / std::sqrt(fit.sum.gamma_shape()))
-               : 1;
+    return rows > 0 ? sum / rows - std::max(level_allowance_sigmas / std::sqrt(gamma_shape * count),
+                                            track_allowance_sigmas / std::sqrt(fit.sum.gamma_shape()))
+                    : 1;
 }
 
-// The edge of a plateau, or a slice through a signal that drifts differently, is as high as one of its sides.
+// Whether the track is still significant against its local level. The edge of a plateau is not, nor is a slice through
+// a signal with another drift: each is no higher than one of its sides.
 bool stands_out(const Cutout& cutout, const Finding& finding, std::array<int, 2> core) {
     const Fit& fit = finding.fit;
     const double cell = fit.width;
@@ -124,12 +147,14 @@ bool stands_out(const Cutout& cutout, const Finding& finding, std::array<int, 2>
     if (core[0] + core[1] >= 2 * wide_cells &&
         std::max(std::abs(levels[0] - 1), std::abs(levels[1] - 1)) > (fit.sum.ratio() - 1) / 4)
         return false;
-    // Where the band has a pattern, the sides scatter more than noise does. Chance seldom takes them beyond 1.6 times.
+    // Where the band has ripple, the sides scatter more than noise does, and their scatter sets the gamma shape.
     const double scatter = median(deviations) / median_distance_sigmas / level;
-    return is_significant(fit.sum.ratio() / level, scatter > 1.6 * noise ? 0.8 / (scatter * scatter) : gamma_shape,
-                          finding.log_chance);
+    const double local_shape =
+        scatter > ripple_scatter_ratio * noise ? ripple_shape_fraction / (scatter * scatter) : gamma_shape;
+    return is_significant(fit.sum.ratio() / level, local_shape, finding.log_chance);
 }
 
+// The generalised spectral kurtosis estimator (Nita & Gary 2010, MNRAS 406, L60), for m rows of n powers each.
 void add_kurtosis(Signal& signal, const Cutout& cutout, const Fit& fit) {
     double m = 0;
     double sum = 0;
@@ -145,11 +170,13 @@ void add_kurtosis(Signal& signal, const Cutout& cutout, const Fit& fit) {
     const double n = fit.sum.gamma_shape() / m;
     signal.kurtosis = (m * n + 1) / (m - 1) * (m * squares / (sum * sum) - 1);
 
-    // On noise it has mean 1 and a long upper tail, for which a gamma distribution of the same skew stands in.
+    // On noise the estimator has mean 1 and a long upper tail. A gamma distribution with the same skew, of shape
+    // `like`, gives the limit that noise exceeds once in a thousand times.
     const double deviation = std::sqrt(2 * n * (n + 1) * m * m / ((m - 1) * (m * n + 2) * (m * n + 3)));
     const double like = n * (n + 1) * m / (2 * (n + 4) * (n + 4));
     const double limit = 1 + deviation * (gamma_quantile(like, 1 - 1e-3) - 1) * std::sqrt(like);
-    // A strong steady signal varies from row to row too, by where it falls among the bins.
+    // A strong steady signal varies too as it moves through the bins, so the rows' standard deviation must also exceed
+    // half of their mean excess. Both sides of that test are squared, and divided by the squared mean.
     const double varies = m * squares / (sum * sum) - 1;
     signal.unsteady = *signal.kurtosis > limit && varies > 0.25 * std::pow(1 - m / sum, 2);
 }

@@ -8,7 +8,7 @@
 
 namespace ozma::drift {
 
-/// A signal in one segment or, once they are joined, in several.
+/// A signal in one time segment or, after joining, in several.
 struct Entry {
     Candidate candidate; ///< its `subband` and `bin` are on the plan's axes
     Sum sum;
@@ -17,8 +17,8 @@ struct Entry {
     bool wanted = true; ///< at least half of it is in the selected frequencies
     std::size_t segment = 0;
     Track track;
-    double half_width = 0;   ///< a track that stays so near is the same signal
-    bool borderline = false; ///< the work on the other side of a border may have it too
+    double half_width = 0;   ///< a track that stays within this many columns is the same signal
+    bool borderline = false; ///< it is so near the start of its WorkRange that the range before may have it too
 
     void store(State& state) {
         state("candidate", candidate)("excess", sum.excess)("mean", sum.mean)("variance", sum.variance)(
@@ -28,9 +28,9 @@ struct Entry {
 };
 
 struct DriftFindings {
-    Column done = 0;            ///< along all segments' columns, one after another
-    std::vector<Entry> loose{}; ///< not yet joined with those of the segment before
-    std::vector<Entry> open{};  ///< reach the end of the last segment that was joined
+    Column done = 0;            ///< columns searched, counting on from one time segment to the next
+    std::vector<Entry> loose{}; ///< not yet joined with tracks of the previous time segment
+    std::vector<Entry> open{};  ///< may continue in the next time segment
     std::vector<Entry> closed{};
     bool overflowed = false;
     bool crowded = false; ///< some weak signals were given up on
@@ -41,7 +41,7 @@ struct DriftFindings {
 struct Outcome {
     double resolution_hz = 0;
     double spectrum_s = 0;
-    bool smeared = false; ///< the spectra were stored, so a signal is spread over what it crosses in one
+    bool smeared = false; ///< stored spectra, which smear a signal over the bins that it crosses
     double max_drift_hz_per_s = 0;
     double start_s = 0;
     double duration_s = 0;
@@ -49,7 +49,7 @@ struct Outcome {
     double threshold_snr = 0;
     std::vector<Interval> bands_hz{};  ///< that were searched, masked parts included
     std::vector<Candidate> left_out{}; ///< by cuts and masks; a cadence needs to know of them in OFF scans
-    Digest digest{};                   ///< of the best tracks; it holds only if there is no signal
+    Digest digest{};                   ///< of the best tracks; comparable only if no signal was found
 };
 
 } // namespace ozma::drift

@@ -34,7 +34,7 @@ Fit fit_width(const TrackPlan& plan, const Cutout& cutout, Fit fit) {
     return fit;
 }
 
-// The highest cells of ever narrower boxes lead to it.
+// Each round tries a grid of 7 starts by 7 ends, scoring the highest cell near the track in each row, then halves it.
 Fit fit_unsmeared(const TrackPlan& plan, const Cutout& cutout, Track track, std::size_t box) {
     const double last = to_double(std::max<std::size_t>(cutout.rows(), 2) - 1);
     for (; box >= 2; box /= 2) {

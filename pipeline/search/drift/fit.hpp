@@ -16,7 +16,8 @@ struct Fit {
 /// Moves the ends of a track by ever smaller steps, from `coarsest` to `finest` cells, while that raises its S/N.
 Fit climb(const TrackPlan& plan, const Cutout& cutout, Fit fit, double cell, double coarsest, double finest);
 
-/// A stored signal may be wider than its smear, or have none because it is made up. The best width centres it best.
+/// Halves or doubles the width while that raises the S/N. A signal in stored spectra may be wider than its smear, or,
+/// if it is synthetic, have none.
 Fit fit_width(const TrackPlan& plan, const Cutout& cutout, Fit fit);
 
 /// The best track one bin wide among the cells that `box` columns around a track cover, in stored spectra.

@@ -23,7 +23,7 @@ pictures::Zoom found_track_zoom(const SearchResult& result, const Axes& fine, co
         fine, track, lane ? *lane * channels + track.subband % channels : pictures::subband_for(fine, track), snr);
 }
 
-// Where the tracks would take too long, all are shown fainter rather than some not at all.
+// The S/N to draw tracks at. If the pictures would take too long, all use fewer spectra, so that none is left out.
 double snr_for_tracks(const SearchResult& result, std::span<const std::size_t> rows, const Axes& axes, double work) {
     constexpr double least_snr = 8;
     const auto fits = [&](double snr) {

@@ -1,3 +1,13 @@
+// Picks signals by iterative subtraction, like CLEAN. Every track that crosses a strong signal exceeds the threshold
+// too, and may hide a weaker signal, since the tree reports only one track for each group of starts:
+//
+//     time   \  |  /      The upright line is a strong signal.
+//       |     \ | /       The slanted ones are tracks that only cross it.
+//       v      \|/
+//
+// So each round ranks the crossings by brightness, examines them in turn, and divides each signal out of the window. A
+// crossing whose cells have changed is stale, and is skipped. The next round searches the changed columns again, until
+// a round changes nothing.
 #include "pipeline/search/drift/picker.hpp"
 
 #include "pipeline/core/threads.hpp"
@@ -8,6 +18,7 @@
 namespace ozma::drift {
 namespace {
 
+// After this many rounds, bursts no longer wait for distant stale crossings, so that a crowded band still finishes.
 constexpr std::size_t patient_rounds = 12;
 constexpr std::size_t most_rounds = 64;
 constexpr double near_cells = 16;
@@ -19,7 +30,7 @@ struct Ranked {
     double surplus = 0;
 };
 
-// Where a removed signal changed the window.
+// The strip of the window that removing a signal has changed.
 struct SubtractedRegion {
     Track track;
     double half_width = 0;
@@ -30,12 +41,12 @@ bool has_near(const std::set<double>& columns, double column, double distance) {
     return next != columns.end() && *next <= column + distance;
 }
 
-// The signals of a sweep so far. A shadow is not exact, and what it leaves of a strong signal is not another.
+// The signals that a sweep has accepted. A signal model is not exact, so a strong signal can leave a remnant.
 class Taken {
 public:
     explicit Taken(const TrackPlan& plan) : plan_(plan) {}
 
-    // Returns false, and does not add it, if the signal is such a remnant.
+    // Adds the signal, unless it is such a remnant. Returns whether it was added.
     bool add(const Signal& signal) {
         const double distance = 2 * to_double(plan_.reach + plan_.margin);
         const double start = signal.track.start;
@@ -51,6 +62,7 @@ private:
         double snr = 0;
     };
 
+    // A remnant has at most a quarter of the strong signal's S/N, and 80% of its squared power inside that signal.
     static bool is_remnant(const Signal& signal, const Footprint& strong) {
         if (strong.snr < 4 * signal.sum.snr())
             return false;
@@ -81,8 +93,8 @@ public:
             deferred_.insert(to_double(sweep.starts.end));
     }
 
-    // Crossings that are far from each other will hardly meet a shadow before their turn, so threads examine them
-    // first.
+    // Examines well-separated crossings in parallel, ahead of their turn. Removing one seldom changes the cells of
+    // another, and consider() examines a crossing again if it did.
     void look_ahead(std::span<const Ranked> ranked) {
         std::set<double> starts;
         std::vector<const Ranked*> leaders;
@@ -98,8 +110,9 @@ public:
             [&](Verdict verdict) { examined_.emplace(*leader++, std::move(verdict)); });
     }
 
-    // A crossing that is out of date, or has to wait, may hide a stronger signal than any that follow it. The tracks
-    // beside such a signal look like one. Those that cross it from afar look like a burst.
+    // Examines a crossing and, if it is a signal, removes and returns it. A stale or deferred crossing may hide a
+    // stronger signal, so its neighbours wait for it. Tracks that cross a signal from afar look like bursts, so bursts
+    // wait over a longer distance.
     std::optional<Signal> consider(const Ranked& next) {
         const double near = near_cells * plan_.cell(next.track.slope);
         if (is_touched(next.track, 0)) {
@@ -122,7 +135,7 @@ public:
         return std::move(signal);
     }
 
-    /// What must be searched again, in rising order.
+    /// The starts that the next round must search, in rising order.
     [[nodiscard]] std::vector<Columns> changed() {
         std::erase_if(changed_, [](Columns columns) { return columns.empty(); });
         return joined(changed_);
@@ -133,6 +146,7 @@ private:
         return examine(power_window_, plan_, next.crossing, coverage_.along(next.track));
     }
 
+    // Whether a crossing lies near a stale or a deferred one. If so, it becomes stale or deferred itself.
     bool waits(const Ranked& next, double distance) {
         const double start = next.track.start;
         if (has_near(stale_, start, distance)) {
@@ -147,6 +161,7 @@ private:
         return deferred;
     }
 
+    // Whether a track, widened by `half_width`, meets a region that this round has subtracted.
     [[nodiscard]] bool is_touched(Track track, double half_width) const {
         const double last = to_double(plan_.rows - 1);
         const double distance = 2 * to_double(plan_.reach) + widest_wake_ + half_width;
@@ -188,13 +203,13 @@ private:
     std::multimap<double, SubtractedRegion> wakes_; // by start
     double widest_wake_ = 0;
     std::set<double> stale_;    // starts of crossings that the next round finds anew
-    std::set<double> deferred_; // likewise for the next sweep
-    std::map<std::size_t, std::set<double>>
-        broad_; // [layer]: starts on a broad feature, whose fainter neighbours are too
+    std::set<double> deferred_; // starts of crossings that are left to the next sweep
+    // [layer]: starts that lie on a broad feature. Their fainter neighbours do too, and are not examined.
+    std::map<std::size_t, std::set<double>> broad_;
     std::vector<Columns> changed_;
 };
 
-// Brightest first. By significance, a wide box over several lines would come before each of them.
+// The crossings, brightest first. Ranked by significance, a wide boxcar over several lines would precede each of them.
 std::vector<Ranked> find_ranked(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage,
                                 std::span<const Columns> parts) {
     std::map<std::pair<std::size_t, double>, double> known;

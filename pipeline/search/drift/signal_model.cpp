@@ -1,3 +1,10 @@
+// Builds the SignalModel that is divided out of the window, as CLEAN removes a source from an image. Whatever the model
+// misses is found again as a false signal, so every part errs on the high side:
+//
+//     core      the main lobe, as high as the row's highest cell; it follows a track that bends
+//     flanks    further columns that count as core, where a row's signal is broad
+//     skirt     the FFT's side lobes, which fall as 1 / d^2 at d columns from the core
+//     shoulder  the wider main lobe of a window or a filter bank, taken to fall as 1 / d^6
 #include "pipeline/search/drift/signal_model.hpp"
 
 #include "pipeline/core/statistics.hpp"
@@ -25,7 +32,8 @@ Ridge follow_ridge(const TrackPlan& plan, const Cutout& cutout, Track track, dou
         double offset = 0;
         for (std::size_t row = best; later ? ++row < rows : row-- > 0;) {
             const auto [excess, column] = cutout.peak(row, track.at(to_double(row)) + offset, half_width + 2 * cell);
-            // Off the track lies a neighbour if the signal is on it too, and as strong as in the row before.
+            // A peak off the track is this signal only if it is significant, over twice what is on the track, and not
+            // much weaker than the row before. Otherwise it is a neighbour.
             const double before = ridge.excess[later ? row - 1 : row + 1];
             const bool has_left = excess > beyond_noise && excess > 2 * ridge.excess[row] && excess > before / 4;
             offset = ridge.offsets[row] = has_left ? column - track.at(to_double(row)) : 0;
@@ -35,7 +43,7 @@ Ridge follow_ridge(const TrackPlan& plan, const Cutout& cutout, Track track, dou
     return ridge;
 }
 
-// What a signal spills beyond its core is measured, since a window or a filter bank leaves next to nothing.
+// Spectral leakage beyond the core. It is measured, since a window or a filter bank leaves next to none.
 struct Spill {
     double skirt = 0;
     double shoulder = 0;
@@ -65,7 +73,7 @@ Spill spill_of(const TrackPlan& plan, const Cutout& cutout, Track track, double 
     return spill;
 }
 
-// How far beyond its core a row's signal goes on falling, while it is well above both the noise and its skirt.
+// How far beyond the core a row's power keeps falling while it is well above both the noise and the skirt.
 float flank_of(const TrackPlan& plan, const Cutout& cutout, std::size_t row, const SignalModel::Row& shadow,
                double middle, double core, double side) {
     const double noise = 1 / std::sqrt(plan.row_shape());
@@ -96,8 +104,9 @@ SignalModel shadow_of(const TrackPlan& plan, const Cutout& cutout, Track track, 
     };
     const Ridge ridge = follow_ridge(plan, cutout, track, cell, half_width + smear(chirp) + bin / 2 + 0.01);
 
-    // d bins from a tone lies up to 1 / (pi d)^2 of its power, of which the highest cell holds at least 0.8, or 0.4 of
-    // its share of a smear. Plain FFTs of voltages always have that skirt; elsewhere, any more belongs to a neighbour.
+    // A tone leaks up to 1 / (pi d)^2 of its power to d bins away. Its highest cell holds at least 0.8 of that power in
+    // voltages; in stored spectra, 0.4 of the smear's part in one bin. FFTs of voltages without a window always leak
+    // that much. Otherwise the leakage is measured, and anything above that bound belongs to a neighbour.
     const double typical = std::max(cutout.along(track, std::max(2 * half_width, 1.0)).ratio() - 1, 1e-9);
     const Spill spill = spill_of(plan, cutout, track, cell, core_in(chirp));
     const double plain_leak = (plan.stored() ? 3 * cell : 1.25) * std::pow(bin / std::numbers::pi, 2);
@@ -125,7 +134,7 @@ SignalModel shadow_of(const TrackPlan& plan, const Cutout& cutout, Track track, 
     for (std::size_t in = 0; in < plan.chirps.size(); ++in)
         shadow.half_widths.push_back(static_cast<float>(core_in(in)));
 
-    // It ends where the skirts of all rows add up to a fifth of the noise's scatter.
+    // The model ends where the skirts of all rows add up to a fifth of the noise's standard deviation.
     const double ratio = 5 * total * std::sqrt(plan.row_shape() / to_double(cutout.rows()));
     const double reach = std::max({widest_flank, std::sqrt(leak * ratio), std::pow(shoulder * ratio, 1.0 / 6)});
     shadow.radius = static_cast<std::int32_t>(std::ranges::max(shadow.half_widths) + 2 * bin +

@@ -4,7 +4,7 @@
 
 namespace ozma::drift {
 
-/// The shadow of the signal that lies within `half_width` columns of a track, in a cutout of one chirp's powers.
+/// Models the signal that lies within `half_width` columns of a track, from a cutout of one chirp's powers.
 SignalModel shadow_of(const TrackPlan& plan, const Cutout& cutout, Track track, double cell, double half_width,
                       std::size_t chirp);
 

@@ -20,7 +20,7 @@ constexpr std::uint64_t ample_window_bytes = std::uint64_t{256} << 20;
 constexpr std::uint64_t bytes_per_feeder = std::uint64_t{400} << 20;
 constexpr std::uint64_t fewest_feeders = 4;
 
-// A polarization that is not connected must not count as noise. Any other shows a change within a few samples.
+// Marks the streams whose samples vary. A disconnected polarization is constant, and must not count as noise.
 std::vector<std::uint8_t> live_streams(const Axes& axes, std::span<const std::byte> samples,
                                        std::span<const std::uint32_t> frames) {
     const RecordingInfo& info = axes.recording();
@@ -118,7 +118,8 @@ void Sweeper::claim_spare_memory(MemoryPlan& memory, bool keep_time_order) {
     if (!is_window_on_host())
         return;
 
-    // Threads come first, with up to two thirds of what the least window leaves. A second thread may take it all.
+    // Extra threads get up to two thirds of the spare memory, or all of it if a second thread needs that. The window
+    // gets the rest.
     const std::uint64_t spare = memory.spare();
     const std::uint64_t second_thread = memory.thread_bytes() <= spare ? memory.thread_bytes() : 0;
     const std::uint64_t for_threads =
@@ -157,7 +158,7 @@ std::optional<Column> Sweeper::unreachable_border() const {
     return next > window_.first + static_cast<Column>(capacity_) ? std::optional(next) : std::nullopt;
 }
 
-// To what has been set aside, or else to the last border that it can reach, or else as far as it can.
+// Extends the window over the spilled columns, or else to the last border that it can reach, or else as far as it can.
 void Sweeper::advance_window() {
     const Column farthest = window_.first + static_cast<Column>(capacity_);
     window_.end = loading_.end > window_.end ? std::min(loading_.end, farthest)
@@ -239,7 +240,7 @@ void Sweeper::end_segment() {
     work_.offer_checkpoint();
 }
 
-// A window is not kept. But no finding may be saved while a check of the device that made it is under way.
+// A checkpoint does not hold the window. It must wait for the device's checks, so that it saves no unchecked finding.
 void Sweeper::store_segment(State& /*state*/) {
     power_window_->finish();
 }

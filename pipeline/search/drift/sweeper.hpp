@@ -10,19 +10,19 @@
 
 namespace ozma::drift {
 
-/// The usual tiles, made to hold whole rows. Unless a search of the mean spectrum needs them long, they may be shorter.
+/// The usual tile shape, changed to hold whole rows. Tiles may be shorter if no other search needs them long.
 TileShape tile_shape(const Axes& stream_axes, const Grid& grid, bool may_be_short);
 
-/// The drift search's consumer. It moves a PowerWindow up the band, through one stretch of time after another. Each
-/// place of the window is a segment for the driver: its new columns are filled from tiles, and then it is searched.
+/// The drift search's consumer. It slides a PowerWindow up the band, for one time segment after another. Each position
+/// of the window is one Segment for the driver: its new columns are filled from tiles, and then it is searched.
 ///
 ///     columns ->   | margin | tracks start here ........... | margin |
 ///     window 1     [==================================================]
 ///     window 2                              [ kept ===========|  new  =====================]
 ///
-/// Windows overlap, since a track near a window's end may be the ghost of a signal beyond it. A window ends at a border
-/// between tiles' lanes where it can, so that each tile is read once. If one tile's lanes are wider than the window,
-/// the host sets the surplus aside in a temporary file, and a device has the tiles read again.
+/// Windows overlap, since a track near a window's end may merely cross a strong signal beyond it. A window ends at a
+/// border between tiles' lanes where it can, so that each tile is read once. If one tile's lanes are wider than the
+/// window, the host spills the surplus to a temporary file, and a device has the tiles read again.
 class Sweeper final : public SearchConsumer {
 public:
     /// Keeps references to all but the work.
@@ -38,7 +38,7 @@ public:
     void end_segment() override;
     void store_segment(State& state) override;
 
-    /// Of the window, in columns, once memory has been claimed.
+    /// The window's width in columns, once memory has been claimed.
     [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
 private:
@@ -51,7 +51,7 @@ private:
     }
 
     void begin_range();
-    /// The first border beyond the window, if the window can reach none.
+    /// The next border, if it lies too far off for the window to reach.
     [[nodiscard]] std::optional<Column> unreachable_border() const;
     void advance_window();
     [[nodiscard]] Column pick();
@@ -70,18 +70,18 @@ private:
     std::vector<PowerWindow::Filler> fillers_; // [reader]
     std::optional<CandidateList> candidates_;
     std::vector<Column> all_borders_;
-    std::deque<WorkRange> ranges_; // that are left; the first is under way
+    std::deque<WorkRange> ranges_; // those that are left; the first is being searched
     double own_columns_ = 0;       // in all of the part's ranges
     double columns_left_ = 0;      // in `ranges_`
 
-    // Of the range that is under way.
+    // The state of the range that is being searched.
     std::optional<Coverage> coverage_;
     std::vector<Column> borders_;
     Columns window_;
-    Columns loading_; // what lies before these has been read, though perhaps set aside
+    Columns loading_; // columns being filled; earlier ones are in the window or spilled
     bool sets_aside_ = false;
     Column searched_ = 0;
-    std::size_t tiles_ = 0; // of the current segment
+    std::size_t tiles_ = 0; // of the driver's current Segment
     std::size_t tiles_done_ = 0;
 };
 

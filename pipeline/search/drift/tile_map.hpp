@@ -15,9 +15,9 @@ public:
     /// The columns at which one tile's lanes end and another's begin, rising.
     [[nodiscard]] std::vector<Column> borders() const;
     [[nodiscard]] std::vector<RowBatch::Channel> channels_of(std::size_t lane, Columns columns) const;
-    /// Those that fill these columns of a segment.
+    /// The tiles that fill these columns of a time segment.
     [[nodiscard]] std::vector<std::uint64_t> tiles_for(std::size_t segment, Columns columns) const;
-    /// Those that are dealt to a part, which are mostly among those that it searches.
+    /// The tiles whose mean spectrum a part sums. Most are tiles that it reads for its tracks anyway.
     [[nodiscard]] std::vector<std::uint64_t> tiles_near(Part part) const { return order_.tiles_of(part); }
 
 private:

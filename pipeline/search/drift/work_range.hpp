@@ -5,15 +5,17 @@
 
 namespace ozma::drift {
 
-/// The tracks of one segment that some work is to find: those that start in `own`.
+/// The columns of one time segment that one part of a job searches. It reports the tracks that start in `own`, and
+/// needs the powers in `read` for that.
 struct WorkRange {
-    /// All segments' columns, laid one after another, are cut into parts. This is a part's, from `done` on.
+    /// The columns of all time segments are laid end to end, and cut into parts. Returns a part's ranges from `done`
+    /// on.
     static std::vector<WorkRange> of(const TrackPlan& plan, Part part, Column done = 0) {
         const Column width = plan.layout.all().end;
         const IndexRange groups = part.of(plan.segments.size() * static_cast<std::size_t>(width / plan.alignment));
         const Columns all{std::max(done, static_cast<Column>(groups.first) * plan.alignment),
                           static_cast<Column>(groups.end) * plan.alignment};
-        // A signal beyond a border leaves ghosts on this side, unless it is found and taken out here too.
+        // Tracks that cross a strong signal beyond the border would pass as signals, unless it is removed here too.
         const Column overlap = 6 * plan.margin;
         std::vector<WorkRange> shares;
         for (Column origin = round_down(all.first, width); origin < all.end && !all.empty(); origin += width) {

@@ -24,7 +24,7 @@ struct SpikeCrossing {
     }
 };
 
-/// What the bins that crossed their limits, peaks or not, put into one subband's sums. Empty while none has.
+/// The power that bins over the spike limit, peaks or not, have added to one subband's sums. Empty if there were none.
 struct Excess {
     std::vector<float> power;           ///< [polarization][bin]
     std::vector<std::uint32_t> spectra; ///< [bin]: how often it crossed

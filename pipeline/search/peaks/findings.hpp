@@ -18,7 +18,7 @@ struct PeakFindings {
 
     std::vector<Lane> lanes;
     SpikeList spikes;
-    /// Those of a part of a job. They wait here, since a spike may run on into another part.
+    /// A part of a job keeps its crossings unjoined, since a spike may run on into another part.
     std::vector<SpikeCrossing> crossings{};
 };
 

@@ -9,13 +9,13 @@
 namespace ozma::peaks {
 namespace {
 
-constexpr std::size_t pilot_spectra = 16; // give the weights of a lane's first tile
+constexpr std::size_t pilot_spectra = 16; // these give the weights for a lane's first tile
 constexpr std::size_t max_rounds = 3;     // each uncovers spikes that stronger ones in their bins hid
 constexpr float rounding_margin = 0.999F;
 // With weights that are this good, another pass would rule out few more spectra.
 constexpr float good_guess = 0.9F;
 
-// How far short of the truth a power weighted by `guess` may fall: the least guess / truth, at most 1.
+// The least guess / truth, at most 1: how far a power that was weighted by `guess` may fall short of its true value.
 OZMA_VECTORIZED float least_ratio(std::span<const float> guess, std::span<const float> truth) {
     auto least = std::bit_cast<std::uint32_t>(1.0F); // as an integer, 0 / 0 is larger than any ratio
     for (std::size_t k = 0; k < truth.size(); ++k)
@@ -95,7 +95,7 @@ LaneScanner::Weights LaneScanner::joined_weights(const Limits& limits) const {
     return weights;
 }
 
-// No bin's weighted powers can add up to more than the polarizations' peaks do.
+// The frames that may hold a spike. No bin's weighted powers can add up to more than the polarizations' peaks do.
 std::vector<std::uint32_t> LaneScanner::suspects(const LoadedLane& lane, const Peaks& peaks,
                                                  const Limits& limits) const {
     std::vector<float> bounds; // [subband]

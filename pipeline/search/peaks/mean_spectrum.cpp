@@ -13,8 +13,8 @@ constexpr std::size_t region_bins = 512;
 constexpr std::size_t scatter_lag = 5; // beyond the reach of any window
 constexpr double least_shape = 0.5;
 
-// The cube root of a mean of s powers is all but Gaussian, with variance 1 / (9 s). So differences between such
-// roots give the shape: the share of `gamma_shape` that they show, or 1 if the difference could be chance.
+// The cube root of a mean of s powers is nearly Gaussian, with variance 1 / (9 s) (Wilson-Hilferty). So `differences`
+// between such roots measure s. Returns it as a fraction of `gamma_shape`, or 1 if the shortfall could be chance.
 double shape_share(std::span<float> differences, double gamma_shape, double bins_per_value) {
     constexpr double median_difference = median_distance_sigmas * 1.4142; // of two unit Gaussians
     constexpr double median_precision = 1.3;                              // from n of them: this / sqrt(n)

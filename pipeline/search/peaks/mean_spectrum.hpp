@@ -32,7 +32,7 @@ public:
     /// Measures `bin` as a line, whether or not it is one.
     [[nodiscard]] Line line_at(std::size_t bin, bool wide) const;
 
-    /// That noise gives as much power as `bin` has.
+    /// The log of the chance that noise gives as much power as `bin` has.
     [[nodiscard]] double log_chance_at(std::size_t bin) const;
     /// How one spectrum scatters about this baseline.
     [[nodiscard]] Noise single_spectrum_noise() const {
@@ -51,7 +51,7 @@ private:
     Noise noise_{0, 0};
     std::vector<float> power_;
     std::vector<float> level_;
-    std::vector<double> shape_shares_; // [region]: the share of the expected shape that the scatter there shows
+    std::vector<double> shape_shares_; // [region]: the measured gamma shape over the expected one
     std::vector<double> limits_;       // [region]: the least power of a line, over the level
 };
 

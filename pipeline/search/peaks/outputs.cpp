@@ -12,7 +12,7 @@ double most_spectra(const report::Spectra& spectra) {
     return std::ranges::max(spectra.rows(), {}, &report::Spectra::Row::valid_spectra).valid_spectra;
 }
 
-// Against a level that is known, so a measured baseline takes a little more.
+// The threshold in words. It assumes a known level, so the threshold over a measured baseline is a little higher.
 std::string excess_text(double shape, double sigma) {
     if (!(shape > 0.01 && shape < 1e15))
         return "no data";
@@ -37,8 +37,7 @@ std::size_t spectra_for_lines(const SearchResult& result, std::span<const std::s
 
 std::vector<Picture> draw(const PictureContext& context, const SearchResult& result,
                           std::span<const std::size_t> rows) {
-    pictures::Budget budget(context, result.axes,
-                            0); // which only minds the memory, since the zooms share their spectra
+    pictures::Budget budget(context, result.axes, 0); // only memory counts, since these zooms share their spectra
     pictures::Zooms zooms(context, result.axes, budget);
     const std::size_t line_spectra = spectra_for_lines(result, rows);
     for (const std::size_t row : rows)

@@ -17,7 +17,7 @@ constexpr std::size_t nearest_gaps = 2; // these are tried even beside a stronge
 constexpr std::size_t surroundings_gap = 32;
 constexpr std::size_t widest_gap = 1024;
 
-// Over more than a small share of the band, its own ripple could pass for a weak signal.
+// How many times its sides a bin must be. Over a wide gap, the band's own ripple could pass for a weak signal.
 double least_ratio(std::size_t gap, std::size_t bins) {
     return gap < std::clamp<std::size_t>(bins / 1024, 2 * nearest_gaps, surroundings_gap) ? 1 : 2;
 }
@@ -109,8 +109,8 @@ bool PeakJudge::stands_out(std::size_t bin) const {
         if (best < log_chance_)
             return true;
     }
-    // Beside a stronger peak there are too few bins for a full test. If the wider surroundings show that this is one
-    // of a few high bins, there were few trials, and half the evidence will do.
+    // Beside a stronger peak there are too few bins for a full test. If the bin is significant against its wider
+    // surroundings, it is one of only a few trials, and half the log chance is enough.
     return best < log_chance_ / 2 && surroundings_gap <= last_gap &&
            log_chance_over_sides(bin, surroundings_gap) < log_chance_;
 }

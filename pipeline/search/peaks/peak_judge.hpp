@@ -23,7 +23,7 @@ struct SpectrumView {
 /// broadband burst, or a step in the band's shape.
 class PeakJudge {
 public:
-    /// `log_chance` is what the search allows noise in one trial.
+    /// `log_chance` is the log of the false-alarm chance of one trial.
     PeakJudge(SpectrumView spectrum, Noise noise, double log_chance);
 
     /// Whether the baseline is even here and the bins around lie on it, so that the baseline is all that `bin` has to

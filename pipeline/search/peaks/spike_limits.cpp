@@ -9,16 +9,16 @@
 namespace ozma::peaks {
 namespace {
 
-// A steady tone almost never reaches six times its mean; a signal that is on for less of the time does. In a short
-// tile one spike is much of its bin's mean, so the margin has to be smaller. In sums of many powers, noise
-// itself scatters less than that: the margin is then its threshold, less what the tile's mean is uncertain by.
+// How many times its bin's mean a spike must be. A steady tone almost never reaches six times its mean. In a short tile
+// one spike makes much of that mean, so the margin is smaller. Values that sum many powers scatter less, so their
+// margin is the noise's threshold, lowered for the uncertainty of the mean.
 float steady_margin(std::size_t tile_spectra, double gamma_shape, double threshold) {
     const double of_noise = threshold / (1 + 1.5 / std::sqrt(gamma_shape * to_double(tile_spectra)));
     return static_cast<float>(std::min({6.0, to_double(tile_spectra) / 3, gamma_shape > 1 ? of_noise : 6}));
 }
 
-// The share of the noise that is left in the sums when a crossing is taken out. Taking all of it out would leave a
-// hole many standard deviations deep in a sum of many powers.
+// The fraction of the noise level that stays in the sums when a crossing is subtracted. Subtracting all of it would
+// leave a hole many standard deviations deep, if a value sums many powers.
 float kept_noise_share(double gamma_shape) {
     return static_cast<float>(std::max(0.0, 1 - 1 / gamma_shape));
 }

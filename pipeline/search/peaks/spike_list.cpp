@@ -52,7 +52,7 @@ void SpikeList::move_to(std::size_t subband, std::uint64_t spectrum) {
     std::ranges::sort(earlier_->by_bin);
 }
 
-// The nearest within reach; the oldest, in a tie.
+// The open spike that a crossing continues, if any: the nearest within reach, or the oldest in a tie.
 Spike* SpikeList::continued_by(const SpikeCrossing& crossing) {
     std::vector<Spike>& open = open_[crossing.subband];
     const std::size_t bin = crossing.bin;

@@ -7,11 +7,11 @@
 namespace ozma::peaks {
 namespace {
 
-// Only bins that crossed are looked at, so modest evidence shows that one holds more than noise.
+// Only bins that crossed are tested, so a modest significance shows that one holds a steady signal.
 constexpr double log_chance_of_steady = -9;
 // A burst shorter than a spectrum can still fall into two.
 constexpr std::uint64_t spectra_of_a_burst = 2;
-// The sums are floats until a tile ends, so what is left of them without a spike is uncertain by this share of it.
+// A tile's sums are floats, so subtracting a spike from them leaves an error of this fraction of the spike.
 constexpr double sum_rounding = 1e-5;
 
 std::vector<double> without_crossings(const SubbandSums& subband) {

@@ -15,7 +15,7 @@ constexpr double wanted_level_shape = 1024; // a scatter of 3%
 constexpr std::size_t usual_block_bins = 64;
 constexpr std::size_t max_block_bins = 256;
 constexpr double clamped_share = 0.01; // at each end
-// Below this share of a spectrum's whole power lies the float transform's rounding, which is not noise.
+// Below this fraction of a spectrum's total power lies the rounding error of a float FFT, which is not noise.
 constexpr double rounding_floor = 1e-13;
 constexpr float least_level = 1e-35F; // its reciprocal is still a float
 // From this ratio on, a tone between two bins leaks enough to lift its block.
@@ -23,7 +23,7 @@ constexpr float lifting_ratio = 30;
 
 std::size_t choose_block_bins(std::size_t bins, double values_per_bin) {
     const auto wanted = std::bit_ceil(static_cast<std::size_t>(wanted_level_shape / values_per_bin));
-    // A band bends as much however few bins it is cut into.
+    // A bandpass has the same shape however few bins it has, so a small FFT needs narrower blocks.
     const std::size_t narrowest =
         std::clamp<std::size_t>(bins / 256, std::clamp<std::size_t>(bins / 64, 4, 16), usual_block_bins);
     const std::size_t widest = std::max(bins / 4, std::min(bins, usual_block_bins));

@@ -8,14 +8,15 @@ namespace ozma {
 /// Throws InputError if powers have overflowed.
 void check_finite(double total_power);
 
-/// The noise level under a spectrum, bin by bin. It follows slopes and bends, and ignores narrow signals.
+/// The baseline: the noise level under a spectrum, bin by bin. It follows slopes and bends, and ignores narrow signals.
 ///
-/// Each block of bins gives a median, and the level runs exponentially from one block's centre to the next. A mean
-/// of the spectrum over that level, with outliers clamped, then corrects each block: unlike a median, it keeps its
-/// precision on a steep slope.
+/// It is made in two passes over blocks of bins. First each block's median gives a level, which is interpolated
+/// exponentially between the blocks' centres. Then the spectrum is divided by that level, and each block is corrected
+/// by the winsorised mean of its ratios (clamped at the 1% and 99% points of noise). That mean scatters less than a
+/// median does, most of all on a steep slope.
 class Baseline {
 public:
-    /// A level this far above the broad level has climbed onto a signal.
+    /// A level that is this many times broad_level() has been lifted by a signal.
     static constexpr float lifted = 2;
 
     /// Each bin of `power` is a sum or mean of `gamma_shape` powers. The level is in the same units.
@@ -31,7 +32,7 @@ public:
 
     /// The level of a sixteenth of the band around `bin`, which a broad or very strong signal does not lift.
     [[nodiscard]] float broad_level(std::size_t bin) const;
-    /// What the power of a signal at `bin` is stated against: the broad level where a signal lifts the other.
+    /// The level to state a signal's power against: level(), or broad_level() if a signal has lifted that.
     [[nodiscard]] float noise_under(std::size_t bin, float power) const;
 
 private:

@@ -9,9 +9,9 @@ namespace {
 
 constexpr float blank = std::numeric_limits<float>::quiet_NaN();
 constexpr std::size_t side_values = 5;
-constexpr std::size_t spectra_to_show_change = 64; // even one bit changes in so many
+constexpr std::size_t spectra_to_show_change = 64; // even 1-bit noise changes within this many
 
-// Blanks become NaN. The lowest and highest of the other values are kept for each bin.
+// Adds the offset, turns blanks into NaN, and updates each bin's range. Returns whether there was a blank.
 OZMA_VECTORIZED bool add_offset(std::span<float> spectrum, float offset, bool zero_is_blank, float* __restrict lowest,
                                 float* __restrict highest) {
     constexpr float largest = 1e30F; // sums of these are still finite
@@ -37,7 +37,7 @@ struct BinLevel {
     double level = 0;
 };
 
-// The mean of some bins, since a median is biased, but without any that is a signal.
+// The mean position and power of some bins, leaving out outliers. A median would be biased.
 BinLevel mean_of(std::span<const float> spectrum, std::span<const std::size_t> bins, double outlier_ratio) {
     std::array<float, side_values> values{};
     std::ranges::transform(bins, values.begin(), [&](std::size_t bin) { return spectrum[bin]; });

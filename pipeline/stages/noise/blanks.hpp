@@ -4,9 +4,9 @@
 
 namespace ozma {
 
-/// Readies some of one lane's stored spectra for a search: adds the noise's offset, and puts the level of their
-/// neighbours in place of blanks. A blank is a NaN, an infinity or a zero that noise cannot give, or any value of a bin
-/// that never changes or is too faint for its integers to show noise.
+/// Prepares some of one lane's stored spectra for a search: adds the noise's offset, and interpolates over blanks. A
+/// blank is a NaN, an infinity, a zero that noise cannot give, or any value of a bin that never changes or is too faint
+/// for its integers to show noise.
 ///
 /// `buffer` is [frame][bin] floats. Returns how often each bin was blank in the listed frames, or nothing if none was.
 std::vector<std::uint32_t> fill_blanks(std::span<std::byte> buffer, std::size_t bins,

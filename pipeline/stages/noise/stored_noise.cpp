@@ -91,7 +91,7 @@ struct Quantiles {
     [[nodiscard]] double skew() const { return (at[4] - middle()) / (middle() - at[0]); }
 };
 
-// Each of these measures falls as the shape grows.
+// Finds by bisection the gamma shape at which `measure` has `value`. Every measure falls as the shape grows.
 double shape_with(double (Quantiles::*measure)() const, double value, double most) {
     double low = least_shape;
     double high = most;
@@ -102,7 +102,8 @@ double shape_with(double (Quantiles::*measure)() const, double value, double mos
     return low;
 }
 
-// Divides each value by its block's median, or by its bin's. What has no positive median, or never changes, is dropped.
+// Divides each value by the median of its block or its bin, and appends the medians to `levels`. Values become missing
+// where they never change or their median is not positive.
 std::vector<Block> over_level(std::vector<Block> blocks, bool by_bin, std::vector<float>& levels) {
     for (Block& block : blocks) {
         const std::size_t step = by_bin ? block.bins : 1;
@@ -119,7 +120,8 @@ std::vector<Block> over_level(std::vector<Block> blocks, bool by_bin, std::vecto
     return blocks;
 }
 
-// A window or a filter bank correlates near neighbours. What far ones share is a change of gain.
+// How many bins are worth one independent value. A window or a filter bank correlates near neighbours. Whatever distant
+// bins share is a change of gain, and is not counted.
 double bins_per_value_of(const std::vector<Block>& ratios, const Quantiles& spread) {
     const auto scatter = [&](std::size_t lag) {
         double sum = 0;
@@ -139,17 +141,17 @@ double bins_per_value_of(const std::vector<Block>& ratios, const Quantiles& spre
     return nearest > 0.1 ? 1 + 2 * (nearest + std::max(0.0, 1 - scatter(2) / far)) : 1;
 }
 
-// `count_size` is 0 for floats.
+// Fits a gamma distribution, with an offset if needed. `count_size` is the step between integers, or 0 for floats.
 StoredNoise fit(std::vector<Block> blocks, double count_size) {
     std::minstd_rand random;
     for (Block& block : blocks)
-        for (float& value : block.values) // or the quantiles would move in whole steps
+        for (float& value : block.values) // dither, or the quantiles would move in whole steps
             value += static_cast<float>(count_size * (to_double(random()) / to_double(std::minstd_rand::max()) - 0.5));
     std::vector<float> values = pooled(blocks);
     if (values.size() < fewest_values)
         return {};
 
-    // Values that go below zero have had their level taken off. They get a provisional one.
+    // Negative values mean that a baseline was subtracted, so a provisional one is added back.
     const Quantiles raw = Quantiles::of(values);
     const bool signed_values = to_double(std::ranges::count_if(values, [](float value) { return value < 0; })) >
                                1e-3 * to_double(values.size());
@@ -164,7 +166,7 @@ StoredNoise fit(std::vector<Block> blocks, double count_size) {
     if (values.size() < fewest_values)
         return {};
     Quantiles spread = Quantiles::of(values);
-    // Where bins differ steadily from their neighbours, that is not noise.
+    // A fixed pattern of gains is not noise. If dividing by each bin's own median narrows the spread, use that.
     if (std::vector<float> bin_levels; blocks.front().values.size() >= 16 * blocks.front().bins) {
         std::vector<Block> by_bin = over_level(blocks, true, bin_levels);
         if (const std::vector<float> own = pooled(by_bin);
@@ -174,7 +176,7 @@ StoredNoise fit(std::vector<Block> blocks, double count_size) {
         }
     }
 
-    // Each estimate leans by its own scatter towards more noise.
+    // Each estimate is biased towards more noise by about its standard error, to keep false alarms down.
     StoredNoise noise{.bins_per_value = bins_per_value_of(ratios, spread)};
     const double scatter = std::sqrt(noise.bins_per_value / to_double(values.size()));
     noise.gamma_shape = shape_with(&Quantiles::width, spread.width() * (1 + scatter), most_shape);
@@ -182,7 +184,7 @@ StoredNoise fit(std::vector<Block> blocks, double count_size) {
     if (!signed_values && !(std::abs(excess_skew) > 0.04 + 10 * scatter))
         return noise;
 
-    // They are not plain powers. If the band is flat, an offset gives them the shape that their skew shows.
+    // The values are not plain powers. If the band is flat, take the shape from the skew, and choose the offset to fit.
     const Quantiles level = Quantiles::of(levels);
     const double upper_width = spread.upper_width() * (1 + 1.5 * scatter);
     if (signed_values || level.width() < 2 * spread.width()) {

@@ -5,7 +5,7 @@
 
 namespace ozma {
 
-/// From patches spread over the selected spectra.
+/// Estimates the noise's distribution from up to eight patches, spread over the selected spectra.
 StoredNoise estimate_noise(const Recording& recording, const Axes& axes);
 
 } // namespace ozma

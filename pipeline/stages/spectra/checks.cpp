@@ -12,8 +12,8 @@ constexpr std::uint64_t buffers_per_full_check = 256;
 // A request for very long transforms holds only a few, and checking one of each would be most of the work.
 constexpr std::size_t points_per_unchecked_frame = 32768;
 
-// Rounding moves a bin's amplitude by a share of itself, through the sums, and by a share of the whole spectrum's,
-// through the transform. Both allowances are over five times what correct devices use, and far below the noise.
+// The sums' rounding errs by a fraction of a bin's own amplitude, and the FFT's by a fraction of the whole spectrum's.
+// Both tolerances are over five times the errors of correct devices, and far below the noise.
 bool agree(float found, float expected, double total_power) {
     if (!std::isfinite(expected))
         return true; // the samples overflow a float, which is not the device's fault

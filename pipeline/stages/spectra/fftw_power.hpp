@@ -8,7 +8,7 @@
 
 namespace ozma {
 
-/// An engine's arithmetic on the host, with transforms in float or double.
+/// Computes power spectra with FFTW, in float or double. It is the host's stage, and the reference for a device's.
 template <typename Real>
 class FftwPower {
 public:

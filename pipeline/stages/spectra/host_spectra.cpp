@@ -9,7 +9,7 @@
 namespace ozma {
 namespace {
 
-// Adds a spectrum to `sums` and returns its largest weighted power, which is found as in fftw_power.cpp.
+// As add_powers(), for a stored spectrum.
 OZMA_VECTORIZED float add_spectrum(std::span<const float> spectrum, const float* __restrict weights,
                                    float* __restrict sums) {
     std::int32_t peak = 0;

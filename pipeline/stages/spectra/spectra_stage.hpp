@@ -18,7 +18,7 @@ struct SpectraSpec {
     fft::Band band;
     std::size_t buffer_frames = 0; ///< frames that the sample buffer holds, and that one request may list
     std::size_t max_rows = 1;      ///< rows that one request may ask for
-    std::uint64_t job_samples = 0; ///< in the whole job, which says how much planning pays
+    std::uint64_t job_samples = 0; ///< in the whole job; decides how long FFTW may plan
 
     bool is_stored = false; ///< a frame is a spectrum of floats already, so there is nothing to transform
 
@@ -65,7 +65,7 @@ public:
 std::unique_ptr<SpectraStage> make_host_spectra(const SpectraSpec& spec, const SampleBuffer& buffer);
 std::unique_ptr<SpectraStage> make_device_spectra(fft::Device& device, const SpectraSpec& spec, SampleBuffer& buffer);
 
-/// What the host holds for one stage and its check, without the buffer.
+/// The host memory of one stage and its check, without the sample buffer.
 std::uint64_t spectra_stage_bytes(const SpectraSpec& spec, const ExecutionOptions& execution);
 
 /// Makes the stages of one spec for all threads, in the form that suits the backend, and with their checks.

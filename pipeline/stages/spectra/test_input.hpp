@@ -10,7 +10,7 @@ namespace ozma {
 /// All codes are equally likely; floats run from -1 to 1.
 void fill_with_random_samples(const fft::SampleFormat& format, std::span<std::byte> bytes);
 
-/// Where imaginary parts are apart, their buffer's bytes follow the other's.
+/// If the transform takes imaginary parts from a separate buffer, that buffer's bytes come second.
 std::vector<std::byte> random_frames(const fft::Transform& transform, std::size_t frames);
 
 /// A request with frames out of order, a short last row and uneven weights, so that a wrong index shows.

@@ -67,7 +67,6 @@ public:
     }
 
     std::vector<TrackCrossing> find(Columns starts, std::span<const float> thresholds) override {
-
         if (!checker_.is_due(finds_, calls_per_check))
             return power_window_->find(starts, thresholds);
         std::vector<TrackCrossing> found;
@@ -129,7 +128,7 @@ private:
         return power_window_->cut(chirp, row.row, {&channel.columns.first, 1}, channel.columns.size());
     }
 
-    // Rounding moves an amplitude by a share of itself, and by a share of the whole spectrum's.
+    // Rounding errs by a fraction of a bin's own amplitude, plus a fraction of the whole spectrum's.
     void compare_row(std::span<const float> found, std::span<const float> expected, const RowMaker& maker) const {
         const auto share = static_cast<float>(1e-3 + 1e-5 * std::sqrt(maker.dynamic_range()));
         for (std::size_t i = 0; i < found.size(); ++i)

@@ -5,11 +5,12 @@
 
 namespace ozma::drift {
 
-/// Has the host repeat a device's work: all of it, or the first and then a sample of each kind. Throws MismatchError.
+/// Wraps a device's window so that the host repeats its calls: all of them, or the first of each kind and then a
+/// sample. The wrapper throws MismatchError.
 std::unique_ptr<PowerWindow> with_checks(std::unique_ptr<PowerWindow> power_window, const TrackPlan& plan,
                                          Checks checks, std::size_t threads);
 
-/// What that takes, beside a RowMaker for each thread that checks.
+/// The memory that the checks take, besides a RowMaker for each thread that checks.
 std::uint64_t check_bytes(const TrackPlan& plan, Checks checks);
 
 } // namespace ozma::drift

@@ -11,7 +11,7 @@ bool continues(const Axes& axes, std::size_t before, std::size_t after) {
            std::abs(axes.frequency_hz(after, 0) - axes.frequency_hz(before, axes.bins())) < std::abs(step_hz) / 4;
 }
 
-// Channels may run the other way than their bins do.
+// The wanted subbands, ordered so that the bins run on from one into the next. That may reverse the channels.
 std::vector<std::size_t> in_order(const Axes& axes) {
     std::vector<std::size_t> subbands;
     bool backward = false;
@@ -36,7 +36,7 @@ ColumnLayout::ColumnLayout(const Axes& axes, std::size_t bin_columns, Column gap
             Columns{column_of(wanted.front().first) - gap, column_of(wanted.back().end) + gap}.within({0, width});
         const bool touches = !pieces_.empty() && end_ == pieces_.back().origin + width && part.first == 0 &&
                              continues(axes, pieces_.back().subband, subband);
-        // Whole gaps put a piece in the same place among groups of columns, whatever lies before it.
+        // The origin is a multiple of `gap`, so a piece's groups of starts do not depend on the pieces before it.
         const Column origin = touches ? end_ : round_up(end_ + gap - part.first, gap);
         pieces_.push_back({subband, origin, {origin + part.first, origin + part.end}});
         end_ = origin + part.end;

@@ -4,7 +4,7 @@
 
 namespace ozma::drift {
 
-/// A place on the one axis of frequency that all subbands share.
+/// An index on the frequency axis along which ColumnLayout lays all subbands.
 using Column = std::int64_t;
 
 struct Columns {
@@ -38,12 +38,12 @@ public:
         Columns columns;   ///< those that are searched
     };
 
-    /// A bin has `bin_columns`. What lies within `gap` of a wanted bin is searched too.
+    /// Each bin takes `bin_columns` columns. Columns within `gap` of a wanted bin are searched too.
     ColumnLayout(const Axes& axes, std::size_t bin_columns, Column gap);
 
     /// From left to right. A lane's pieces are neighbours.
     [[nodiscard]] const std::vector<Piece>& pieces() const { return pieces_; }
-    /// With the gaps at both ends.
+    /// Includes the gaps at both ends.
     [[nodiscard]] Columns all() const { return {0, end_}; }
     [[nodiscard]] std::size_t nearest_piece(double column) const;
     [[nodiscard]] IndexRange pieces_in(Columns columns) const;

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t block_items = 32; // as in rows.cl
 
-// Of both kinds of column, in all streams.
+// The FFT points of one frame: even and odd columns of all streams.
 std::size_t frame_points(const TrackPlan& plan) {
     return 2 * plan.axes.fft_size() * plan.axes.recording().group_streams();
 }

@@ -5,17 +5,17 @@
 
 namespace ozma::drift {
 
-/// Follows a plan's trees on an OpenCL device.
+/// Evaluates a plan's Taylor trees on an OpenCL device.
 class DeviceTracks {
 public:
     /// The window's rows are `pitch` apart.
     DeviceTracks(fft::Device& device, const cl::Program& program, const TrackPlan& plan, std::size_t pitch);
 
-    /// What tracks.cl needs.
+    /// Adds the macros that tracks.cl needs.
     static void define(fft::Definitions& definitions);
     /// How far beyond the last start's margin a call may read. What it reads there is not used.
     static std::size_t slack(const TrackPlan& plan);
-    /// On a device that shares the host's memory.
+    /// The memory taken on a device that shares the host's.
     static std::uint64_t memory_bytes(const TrackPlan& plan);
 
     /// As PowerWindow::find.

@@ -7,10 +7,10 @@ namespace ozma::drift {
 /// The most columns that the device has room for.
 std::size_t device_capacity(const fft::Device& device, const TrackPlan& plan);
 
-/// What such a window takes of the host's memory, beside any window there.
+/// The host memory that a device's window takes, besides its cells.
 std::uint64_t device_window_bytes(const fft::Device& device, const TrackPlan& plan);
 
-/// The window of voltages on an OpenCL device, with windows of at most `capacity` columns. It throws DeviceError.
+/// A window of at most `capacity` columns on an OpenCL device, for voltages only. Its calls throw DeviceError.
 std::unique_ptr<PowerWindow> make_device_window(fft::Device& device, const TrackPlan& plan, std::size_t capacity);
 
 } // namespace ozma::drift

@@ -17,7 +17,7 @@ constexpr std::size_t most_rows = 16384;
 constexpr std::size_t most_chirps = 4096;
 constexpr double most_smear = 180; // bins; beyond that, a signal lifts the noise level with it
 
-// Spectra are added up first where no signal moves more than a quarter of a bin meanwhile. A row stays within a tile.
+// Spectra are summed into a row for as long as no signal moves over a quarter of a bin. A row must fit in a tile.
 std::size_t spectra_per_row(const Axes& axes, double bins_per_spectrum) {
     constexpr double enough_rows = 32;
     constexpr double most_row_bits = 0x1p27;
@@ -27,7 +27,8 @@ std::size_t spectra_per_row(const Axes& axes, double bins_per_spectrum) {
     return axes.runs().size() > 1 ? 1 : std::bit_floor(static_cast<std::size_t>(std::max(most, 1.0)));
 }
 
-// Equal parts of each stretch of time that has no longer break than a segment.
+// Splits the recording at gaps of `longest` rows or more, and cuts each stretch into equal time segments of at most
+// that length.
 std::vector<IndexRange> cut_segments(const Axes& axes, std::size_t row_spectra, std::size_t longest) {
     std::vector<IndexRange> stretches;
     for (const Axes::Run& run : axes.runs()) {
@@ -43,7 +44,7 @@ std::vector<IndexRange> cut_segments(const Axes& axes, std::size_t row_spectra, 
         for (std::size_t i = 0, parts = fft::divide_up(stretch.size(), longest); i < parts; ++i)
             segments.push_back(
                 {stretch.first + i * stretch.size() / parts, stretch.first + (i + 1) * stretch.size() / parts});
-    // No segment starts or ends in a break between runs, of which each spectrum is a row.
+    // Trim time segments that start or end in a gap between runs. With several runs, a row is one spectrum.
     const std::vector<Axes::Run>& runs = axes.runs();
     for (IndexRange& rows : std::span(segments).first(runs.size() > 1 ? segments.size() : 0)) {
         const auto end_of = [](const Axes::Run& run) { return run.first_spectrum + run.spectra; };
@@ -111,7 +112,8 @@ Grid::Grid(Axes fine, const SearchSettings& settings, const std::optional<Stored
         throw InputError("--min-drift is above --max-drift, which leaves nothing");
     row_spectra = spectra_per_row(axes, asked_hz_per_s * axes.spectrum_s() / bin_hz());
 
-    // Segments depend on nothing else of the machine, so that a job gives the same candidates everywhere.
+    // Shorten the time segments until the narrowest window fits in a third of --memory. Nothing else about the machine
+    // may count, or candidates would differ between machines.
     const std::uint64_t room = settings.execution.memory_bytes.value_or(default_memory_bytes) / 3;
     const std::size_t band_bins = ColumnLayout::widest_band(axes);
     for (std::size_t longest = most_rows;; longest = rows * 15 / 16) {

@@ -21,20 +21,25 @@ struct DriftSettings {
     bool operator==(const DriftSettings&) const = default;
 };
 
-/// Of so many neighbouring starts in a layer, only the best track is reported.
+/// A layer reports only the best track of each group of this many neighbouring starts.
 inline constexpr std::size_t group_starts = 8;
-/// How far to each side of a track its surroundings are looked at, in cells.
+/// How far to each side of a track its surroundings are examined, in units of Grid::cell().
 inline constexpr double surroundings = 96;
 
-/// The slope up to which a box of this width serves: the next, twice as wide, is as good there.
+/// The steepest slope for which a boxcar of `box` columns is used. There, one twice as wide gives the same S/N.
 double steepest_for(std::size_t box);
 
 /// The axes at the drift search's own FFT size. --fft-size stands in for --resolution unless another search has taken
 /// it. Throws InputError if the recording is too short.
 Axes axes_for_tracks(const RecordingInfo& info, const SearchSettings& settings, bool fft_size_is_taken);
 
-/// The grid of powers that tracks run through. A row is some consecutive spectra, a column is half a bin of voltages
-/// or a bin of stored spectra, and a segment is the rows that one track spans.
+/// The grid of powers that tracks run through.
+///
+///     Row           one spectrum, or the sum of a few consecutive ones
+///     Column        half a bin of voltages, or one bin of stored spectra
+///     Cell          one row of one column; as a unit of width, the cell() columns that a narrow signal covers
+///     Slope         a drift rate, in columns a row
+///     Time segment  the rows that one track is summed over: the whole recording, where memory allows
 struct Grid {
     /// `noise` is for stored spectra. Throws InputError.
     Grid(Axes fine, const SearchSettings& settings, const std::optional<StoredNoise>& noise);
@@ -42,21 +47,21 @@ struct Grid {
     [[nodiscard]] bool stored() const { return axes.recording().spectra.has_value(); }
     [[nodiscard]] double bin_hz() const { return std::abs(axes.bin_step_hz()); }
     [[nodiscard]] double row_s() const { return to_double(row_spectra) * axes.spectrum_s(); }
-    /// The powers in a cell of a whole row.
+    /// How many powers one cell sums, if none is missing.
     [[nodiscard]] double row_shape() const {
         return gamma_shape * to_double(row_spectra * axes.recording().polarizations);
     }
     /// The columns that a narrow signal with this slope covers in a row.
     [[nodiscard]] double cell(double slope) const { return stored() ? std::max(1.0, std::abs(slope)) : 2; }
-    /// The bins that it crosses within one FFT.
+    /// The bins that a signal with this slope crosses within one FFT.
     [[nodiscard]] double chirp_of(double slope) const { return slope / to_double(bin_columns * row_spectra); }
-    /// The most columns that are added first, for the smear of the fastest signal.
+    /// The width of the boxcar that matches the smear of the fastest signal.
     [[nodiscard]] std::size_t widest_box() const;
-    /// What a window of so many columns takes.
+    /// The memory of a PowerWindow with this many columns.
     [[nodiscard]] std::uint64_t bytes(std::size_t columns) const {
         return chirps.size() * rows * columns * sizeof(float);
     }
-    /// The narrowest window that still moves on.
+    /// The narrowest window that still advances, given its margins and its overlap with the next.
     [[nodiscard]] std::size_t least_window() const { return 9 * static_cast<std::size_t>(margin); }
 
     Axes axes;
@@ -72,8 +77,8 @@ struct Grid {
     double max_slope = 0;
     std::vector<double> chirps; ///< bins within one FFT; each has its own powers
     Column reach = 0;           ///< no track ends further than this from its start
-    Column alignment = 0;       ///< a multiple of every layer's group
-    Column margin = 0;          ///< the reach and a track's surroundings, as a multiple of that
+    Column alignment = 0;       ///< a multiple of the columns in every layer's group of starts
+    Column margin = 0;          ///< `reach` plus a track's surroundings, rounded up to `alignment`
 
 private:
     void fit_slopes(double asked_hz_per_s, std::size_t band_bins);

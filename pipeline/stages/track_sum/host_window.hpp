@@ -6,10 +6,10 @@
 
 namespace ozma::drift {
 
-/// The window in the host's memory. What is set aside waits in a file, which spares making the same FFTs many times.
+/// The window in the host's memory. Columns that do not fit are spilled to a file, which saves repeating their FFTs.
 class HostPowerWindow final : public PowerWindow {
 public:
-    /// Windows have at most `capacity` columns. Nothing is set aside without a `scratch_folder`.
+    /// The window holds at most `capacity` columns. Nothing is spilled without a `scratch_folder`.
     HostPowerWindow(const TrackPlan& plan, std::size_t capacity, std::size_t threads = 1,
                     std::optional<std::filesystem::path> scratch_folder = {});
 
@@ -21,7 +21,7 @@ public:
                            std::size_t width) override;
     void remove(const SignalModel& shadow) override;
 
-    /// `line` counts through [chirp][row]. The columns must be in the window, or set aside.
+    /// `line` is chirp * rows + row. The columns must be in the window, or among the spilled ones.
     void store(std::size_t line, Column first, std::span<const float> values);
 
 private:

@@ -15,7 +15,7 @@ namespace {
 
 constexpr float most_ratio = 1e15F; // sums and squares of these are still finite
 
-// The compiler may not reorder one sum of floats, but it does several at once.
+// Keeps 32 partial sums, since the compiler may not reorder a single sum of floats to vectorise it.
 template <typename Term>
 [[gnu::always_inline]] inline float sum_of(std::span<const float> values, Term term) {
     constexpr std::size_t lanes = 32;
@@ -29,7 +29,7 @@ template <typename Term>
 }
 
 OZMA_VECTORIZED float block_level(const LevelRule& rule, std::span<const float> powers) {
-    // A float's bits are nearly its logarithm. Those of 0 add nothing.
+    // A float's bits are nearly its logarithm, so their mean gives the geometric mean. Zeros are left out.
     std::uint64_t bits = 0;
     std::uint32_t positive = 0;
     for (const float power : powers) {

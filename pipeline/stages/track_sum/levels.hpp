@@ -5,22 +5,22 @@
 
 namespace ozma::drift {
 
-/// How the noise under one spectrum is measured. kernels/drift/rows.cl does the same.
+/// How the noise level under a single spectrum is measured. kernels/drift/rows.cl does the same.
 ///
-/// A block of bins gives a mean with outliers clipped. The median of five neighbouring blocks keeps slopes and steps,
-/// and drops what a strong signal lifts. The level runs straight from one block's middle to the next.
+/// Each block of bins gives a clipped mean. A running median over five blocks then keeps slopes and steps, but drops
+/// blocks that a strong signal has lifted. The level is interpolated linearly between the blocks' middles.
 struct LevelRule {
     /// Each bin is a sum of `gamma_shape` powers.
     LevelRule(std::size_t bins, double gamma_shape);
 
     std::size_t block_bins;
     std::size_t blocks;     ///< the last takes in any bins that are left over
-    float first_guess;      ///< times the geometric mean: somewhat above the level
-    float clip;             ///< times the level
-    float clipped_to_level; ///< makes up for what clipping takes from noise
+    float first_guess;      ///< a block's geometric mean times this lies somewhat above its level
+    float clip;             ///< powers are clipped at this many times the level
+    float clipped_to_level; ///< corrects the clipped mean of noise to its true mean
 };
 
-/// Adds `gamma_shape` (power / level - 1) to each of `cells`, which are as many as the powers.
+/// Adds gamma_shape * (power / level - 1) to the cell of each power. `levels` receives the blocks' levels.
 void add_excess(const LevelRule& rule, std::span<const float> powers, std::size_t bin_columns, float gamma_shape,
                 std::vector<float>& levels, std::span<float> cells);
 

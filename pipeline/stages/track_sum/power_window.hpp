@@ -1,4 +1,4 @@
-// The boundary between the drift search and its arithmetic.
+// The interface between the drift search and its arithmetic, which runs on the host or on a device.
 #pragma once
 
 #include "pipeline/stages/spectra/spectra_stage.hpp"
@@ -32,13 +32,20 @@ struct TrackCrossing {
     float sum = 0;
 };
 
-/// What a signal adds to the powers around it, or somewhat more. kernels/drift/window.cl has the same formula.
+/// An upper estimate of the power that one signal adds around its track. Dividing it out of the window uncovers weaker
+/// signals. In each row the excess is flat over a core, and falls off outside it:
+///
+///              ____________
+///             |    core    |
+///     ___..--'              '--..___   skirt / d^2 + shoulder / d^6, at d columns from the core
+///
+/// kernels/drift/window.cl has the same formula.
 struct SignalModel {
-    /// In units of the noise.
+    /// Powers are in units of the noise's mean.
     struct Row {
         float offset = 0; ///< of its middle, from `origin`
         float core = 0;   ///< its excess there
-        float skirt = 0;  ///< d columns beyond the core, its excess is skirt / d^2 + shoulder / d^6
+        float skirt = 0;  ///< the side lobes of an FFT without a window
         float shoulder = 0;
         std::array<float, 2> flanks{}; ///< columns below and above the core that count as core in this row
     };
@@ -48,14 +55,14 @@ struct SignalModel {
     std::vector<float> half_widths; ///< [chirp]: columns on each side that are core
     std::int32_t radius = 0;        ///< columns on each side that are changed
 
-    /// The columns that it changes in a row.
+    /// The columns that lower() changes in a row.
     [[nodiscard]] Columns columns(std::size_t row) const {
         const Column middle = origin + static_cast<Column>(std::floor(rows[row].offset));
         return {middle - radius, middle + radius + 1};
     }
 
-    /// Lowers some of those, from `first` on, by the signal's share of each, but not below the noise's mean.
-    /// `gamma_shape` is the powers in a cell.
+    /// Divides the signal out of `cells`, which start at column `first`, but takes none below the noise's mean. Each
+    /// cell sums `gamma_shape` powers.
     void lower(std::span<float> cells, Column first, std::size_t chirp, std::size_t row, float gamma_shape) const {
         const Row& at = rows[row];
         for (float& cell : cells) {
@@ -70,8 +77,8 @@ struct SignalModel {
     }
 };
 
-/// A window of columns onto one segment's powers, [chirp][row][column]. A cell is the sum of its powers, each divided
-/// by the noise's level and less 1. So noise sums to 0, and so do missing data.
+/// A sliding range of columns of one time segment's powers, [chirp][row][column]. A cell holds the sum of (power /
+/// noise level - 1) over its powers. So noise averages 0, and missing data are exactly 0.
 class PowerWindow {
 public:
     /// Adds a batch's powers. Each thread has its own; they may work at once, on different rows or lanes.
@@ -85,18 +92,18 @@ public:
     /// Moves the window up the band. The columns that it leaves are lost, and new ones are empty.
     /// An empty window forgets everything.
     virtual void move_to(Columns window) = 0;
-    /// Asks for more columns to be filled than fit. If that is granted, the window takes them in as it moves.
+    /// Asks to fill more columns than fit, by spilling them to a file. If it returns true, move_to() reads them back.
     virtual bool set_aside(Columns /*columns*/) { return false; }
     virtual Filler make_filler() = 0;
 
-    /// The tracks that start in `starts` and exceed their layer's threshold, in any order. Both ends are aligned, and a
-    /// margin inside the window.
+    /// The tracks that start in `starts` and exceed their layer's threshold, in any order. Both ends of `starts` must
+    /// be multiples of the plan's alignment, and lie a margin inside the window.
     virtual std::vector<TrackCrossing> find(Columns starts, std::span<const float> thresholds) = 0;
     /// [row][width]: the cells from each row's first column on, and 0 outside the window. Threads may call it at once.
     virtual std::vector<float> cut(std::size_t chirp, std::size_t first_row, std::span<const Column> firsts,
                                    std::size_t width) = 0;
     virtual void remove(const SignalModel& shadow) = 0;
-    /// Waits for any check that is still under way. No result holds before this returns.
+    /// Waits for any check that is still running. No result may be trusted before this returns.
     virtual void finish() {}
 };
 

@@ -8,7 +8,8 @@
 
 namespace ozma::drift {
 
-/// What gives the even or the odd columns of a chirp's spectra. It changes no frequency in the middle of a frame.
+/// The dechirp for the even columns or, half a bin higher, the odd ones. It keeps the frequency that a signal has in
+/// the middle of a frame.
 fft::Chirp chirp_for(const TrackPlan& plan, std::size_t chirp, bool odd);
 
 /// Makes the cells of one channel in one row on the host.
@@ -18,10 +19,10 @@ public:
 
     static std::uint64_t memory_bytes(const TrackPlan& plan);
 
-    /// Those of the channel's wanted columns. They are valid until the next call.
+    /// Returns the cells of the channel's wanted columns, which are valid until the next call.
     std::span<const float> make(std::span<const std::byte> samples, const RowBatch& batch, const RowBatch::Row& row,
                                 const RowBatch::Channel& channel, std::size_t chirp);
-    /// How many times the lowest level the latest spectrum's whole power was.
+    /// The latest spectrum's total power over its lowest noise level.
     [[nodiscard]] double dynamic_range() const;
 
 private:

@@ -16,14 +16,14 @@ struct Track {
 struct Sum {
     double excess = 0;   ///< over the noise's mean
     double mean = 0;     ///< of the noise
-    double variance = 0; ///< likewise
+    double variance = 0; ///< of the noise
 
     Sum& operator+=(const Sum& other) {
         return *this = {excess + other.excess, mean + other.mean, variance + other.variance};
     }
     [[nodiscard]] double ratio() const { return mean > 0 ? 1 + excess / mean : 1; }
     [[nodiscard]] double snr() const { return variance > 0 ? excess / std::sqrt(variance) : 0; }
-    /// Noise scatters like a mean of this many powers.
+    /// On noise, ratio() scatters like a mean of this many powers.
     [[nodiscard]] double gamma_shape() const { return mean * mean / variance; }
 };
 

@@ -13,7 +13,7 @@ namespace {
 // cell squared held this many independent tracks, or somewhat less.
 constexpr double trials_per_cell = 16;
 
-// The share of a tone's power that is lost where it crosses up to one bin within an FFT.
+// The fraction of its power that a tone loses by crossing `bins` bins, at most one, within an FFT.
 double chirp_loss(double bins) {
     return std::pow(std::numbers::pi * bins, 2) / 180;
 }
@@ -65,6 +65,7 @@ TrackPlan::TrackPlan(Axes fine, const SearchSettings& settings, const std::optio
     unsmeared_log_chance = chance_for(unsmeared_share, max_slope);
 
     for (const Layer& layer : layers)
+        // The maximum of n values has the quantile function Q(p^(1/n)), which is integrated here for its moments.
         if (layer.highest && !highest_.contains(layer.box)) {
             constexpr int points = 64;
             Moments sums;

@@ -70,7 +70,7 @@ std::uint32_t result_with(float sum, const Tree::Stage& stage, Rows input, std::
     }
 }
 
-// Joins the values `Step` i and the next into value i.
+// joined[i] is the sum, or the maximum, of values[Step * i] and the value after it.
 template <std::size_t Step, bool Highest>
 OZMA_VECTORIZED void join_values(const float* __restrict values, std::size_t count, float* __restrict joined) {
     for (std::size_t i = 0; i < count; ++i) {
@@ -113,7 +113,7 @@ std::uint64_t TrackSums::memory_bytes(const TrackPlan& plan) {
     return 2 * sizeof(float) * (stage_floats(plan) + box_floats(plan));
 }
 
-// Layers of a kind come in rising order of their boxes, so each is made from the one before.
+// Applies the layer's boxcar. Layers come in rising order of width, so each boxcar is made from the one before.
 Rows TrackSums::boxes_of(Rows cells, std::size_t starts, const Layer& layer) {
     const std::size_t reach = box_reach(plan_);
     const std::size_t step = layer.step();

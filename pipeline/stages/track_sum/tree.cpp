@@ -8,7 +8,8 @@
 namespace ozma::drift {
 namespace {
 
-// Each stage rounds a track to whole columns once more, and writes all sums out. So few wide stages beat many narrow.
+// The most blocks that a stage aims to join. Each stage rounds a track to whole columns again and writes all sums to
+// memory, so a few wide stages beat many narrow ones.
 constexpr double most_ways = 11;
 
 // A result: the sum over one block of rows, along the slope `step` / its rows.
@@ -19,7 +20,8 @@ struct Key {
     bool operator<(const Key& other) const { return std::pair(block, step) < std::pair(other.block, other.step); }
 };
 
-// The columns, from the strip's first, at which the result's users need it to pass its block's middle.
+// The range of columns, relative to a track's start, at which the next stage reads a result in its block's middle.
+// `row` is the result's index in its stage.
 struct Need {
     std::int64_t lowest = 0;
     std::int64_t highest = 0;
@@ -28,6 +30,7 @@ struct Need {
 
 using Results = std::map<Key, Need>;
 
+// The rows, cut into `count` nearly equal blocks.
 struct Blocks {
     std::size_t rows;
     std::size_t count;
@@ -37,7 +40,7 @@ struct Blocks {
     [[nodiscard]] double middle(std::size_t block) const { return to_double(first(block)) + (size(block) - 1) / 2; }
 };
 
-// Calls `use(result, part, column)` for each part of each result in turn.
+// Calls `use(result, part, column)` for each of the shorter blocks that each result adds up.
 template <typename Use>
 void for_each_part(const Results& results, Blocks wholes, Blocks parts, Use use) {
     std::size_t index = 0;
@@ -54,6 +57,7 @@ void for_each_part(const Results& results, Blocks wholes, Blocks parts, Use use)
 
 } // namespace
 
+// The tables are built from the last stage back to the first, so each stage computes only what the next one reads.
 Tree::Tree(std::size_t rows, double lowest_slope, double highest_slope) {
     Results results;
     for (std::int64_t step = std::llround(lowest_slope * to_double(rows));

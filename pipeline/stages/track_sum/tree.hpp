@@ -6,13 +6,21 @@
 
 namespace ozma::drift {
 
-/// Sums along straight tracks through any number of rows, as tables that both back ends follow.
+/// A Taylor tree (Taylor 1974, A&AS 15, 367), as tables that the host and the kernels both follow.
 ///
-/// The first stage sums a few rows along each of a few slopes. Each later one joins a few neighbouring results along
-/// finer slopes, until a result spans all rows. Every result is a row of sums, one for each start in a strip of
-/// columns.
+/// Tracks of similar slope nearly coincide over a few rows, so they can share the sum over those rows. The first stage
+/// sums short blocks of rows along a few slopes. Each later stage adds the sums of neighbouring blocks, shifted so that
+/// they line up, along finer slopes. Taylor joins two blocks at a time; this joins about ten, for any number of rows.
+///
+///     row 0  x . . . . .  }  block A, slope 1
+///     row 1  . x . . . .  }
+///     row 2  . . x . . .  }  block B, slope 1      track[start] = A[start] + B[start + 2]
+///     row 3  . . . x . .  }
+///
+/// A "result" of a stage is one block at one slope. It holds a sum for each start in a strip of columns.
 struct Tree {
-    /// Adds `row` of the stage before, or of the window, from column `shift` on.
+    /// One addend of a result: result `row` of the previous stage (at first, that row of the window), `shift` columns
+    /// on.
     struct Term {
         std::int32_t row = 0;
         std::int32_t shift = 0;
@@ -34,7 +42,7 @@ struct Tree {
 
     /// The floats that a strip needs between two stages.
     [[nodiscard]] std::size_t stage_floats(std::size_t strip_columns) const;
-    /// For each start.
+    /// The additions that one start takes, over all slopes.
     [[nodiscard]] std::size_t additions() const;
 
     std::vector<Stage> stages;
