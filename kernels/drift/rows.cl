@@ -90,7 +90,7 @@ typedef struct {
 kernel void add_rows(global const float2* spectra, uint size, uint first_bin, uint streams, uint polarizations,
                      global const uchar* live, global const float* levels, uint block_bins, uint blocks,
                      global const Channel* channels, int first_column, global const uint* rows, uint first_row,
-                     uint first_frame, uint frames, global float* plane, uint first_line, ulong pitch) {
+                     uint first_frame, uint frames, global float* window, uint first_line, ulong pitch) {
     const Channel channel = channels[get_global_id(1)];
     const int column = first_column + get_global_id(0);
     if (column < channel.first || column >= channel.end)
@@ -99,7 +99,7 @@ kernel void add_rows(global const float2* spectra, uint size, uint first_bin, ui
     const int place = column - block_bins; // from the first block's middle
     const uint from = max(place, 0) >> (32 - clz(block_bins));
     const uint to = place < 0 ? 0 : min(from + 1, blocks - 1);
-    const float share = ((place & (2 * block_bins - 1)) + 0.5f) / (2 * block_bins);
+    const float fraction = ((place & (2 * block_bins - 1)) + 0.5f) / (2 * block_bins);
 
     global const uint* row = rows + 3 * (first_row + get_global_id(2));
     float sum = 0.0f;
@@ -108,7 +108,7 @@ kernel void add_rows(global const float2* spectra, uint size, uint first_bin, ui
             global const float* level = levels + (size_t)(frame * streams + stream) * blocks;
             const float power = power_at(spectra, size, streams, frame, stream, first_bin, column);
             if (live[stream] && isnormal(level[from]) && isnormal(level[to]))
-                sum += fmin(power / mix(level[from], level[to], share), MOST_RATIO) - 1.0f;
+                sum += fmin(power / mix(level[from], level[to], fraction), MOST_RATIO) - 1.0f;
         }
-    plane[(first_line + row[0]) * pitch + channel.origin + column] += sum;
+    window[(first_line + row[0]) * pitch + channel.origin + column] += sum;
 }

@@ -1,8 +1,8 @@
 // Moves, reads and edits a PowerWindow's cells, [line][pitch], where a line is chirp * rows + row.
 
 // Moves `kept` columns down by `distance`, and clears the rest. Each work-group does one line.
-kernel void slide(global float* plane, ulong pitch, uint distance, uint kept, uint columns) {
-    global float* line = plane + get_group_id(0) * pitch;
+kernel void slide(global float* window, ulong pitch, uint distance, uint kept, uint columns) {
+    global float* line = window + get_group_id(0) * pitch;
     for (uint first = 0; first < kept; first += get_local_size(0)) {
         const uint column = first + get_local_id(0);
         const float cell = column < kept ? line[column + distance] : 0.0f;
@@ -17,13 +17,13 @@ kernel void slide(global float* plane, ulong pitch, uint distance, uint kept, ui
 }
 
 // Range: (at least `width`, lines from `first_line` on).
-kernel void cut(global const float* plane, ulong pitch, uint columns, uint first_line, global const int* firsts,
+kernel void cut(global const float* window, ulong pitch, uint columns, uint first_line, global const int* firsts,
                 uint width, global float* cells) {
     const uint i = get_global_id(0);
     const size_t line = get_global_id(1);
     const uint column = firsts[line] + i; // wraps round if it is below the window
     if (i < width)
-        cells[line * width + i] = column < columns ? plane[(first_line + line) * pitch + column] : 0.0f;
+        cells[line * width + i] = column < columns ? window[(first_line + line) * pitch + column] : 0.0f;
 }
 
 // As SignalModel::Row in pipeline/stages/track_sum/power_window.hpp.
@@ -34,17 +34,17 @@ typedef struct {
     float shoulder;
     float flank_below;
     float flank_above;
-} ShadowRow;
+} ModelRow;
 
 // As SignalModel::lower. Range: (at least 2 radius + 1, rows, chirps).
-kernel void remove_shadow(global float* plane, ulong pitch, uint columns, int origin, global const ShadowRow* rows,
-                          global const float* half_widths, int radius, float shape) {
-    const ShadowRow row = rows[get_global_id(1)];
+kernel void remove_shadow(global float* window, ulong pitch, uint columns, int origin, global const ModelRow* rows,
+                          global const float* half_widths, int radius, float gamma_shape) {
+    const ModelRow row = rows[get_global_id(1)];
     const int offset = (int)floor(row.offset) - radius + (int)get_global_id(0);
     const uint column = origin + offset;
     if (get_global_id(0) > 2 * radius || column >= columns)
         return;
-    global float* cell = plane + (get_global_id(2) * get_global_size(1) + get_global_id(1)) * pitch + column;
+    global float* cell = window + (get_global_id(2) * get_global_size(1) + get_global_id(1)) * pitch + column;
     const float distance = offset - row.offset;
     const float beyond = fabs(distance) - half_widths[get_global_id(2)];
     const float fall = 1.0f / (beyond * beyond);
@@ -52,5 +52,5 @@ kernel void remove_shadow(global float* plane, ulong pitch, uint columns, int or
                              ? fmin(row.core, (row.skirt + row.shoulder * fall * fall) * fall)
                              : row.core;
     if (*cell > 0.0f)
-        *cell = fmax((*cell + shape) / (1.0f + excess) - shape, 0.0f);
+        *cell = fmax((*cell + gamma_shape) / (1.0f + excess) - gamma_shape, 0.0f);
 }

@@ -13,8 +13,8 @@ struct Chain {
 
 // The line from one track to a later one. Its slope stays as uncertain as theirs, since a real track bends slowly.
 TrackLine between(const TrackLine& a, const TrackLine& b) {
-    return {b.time_s,   b.frequency_hz,   (b.frequency_hz - a.frequency_hz) / (b.time_s - a.time_s),
-            b.slack_hz, b.slack_hz_per_s, b.slack_hz_per_s2};
+    return {b.time_s,         b.frequency_hz,         (b.frequency_hz - a.frequency_hz) / (b.time_s - a.time_s),
+            b.uncertainty_hz, b.uncertainty_hz_per_s, b.uncertainty_hz_per_s2};
 }
 
 // The line that a chain predicts at some time, from its two tracks that are nearest in time.

@@ -13,20 +13,20 @@ namespace ozma {
 namespace {
 
 // One event in one scan.
-struct Sighting {
+struct ScanPanels {
     Panel waterfall;
     Panel spectrum;
     bool is_coarse = false;
 };
 
-std::vector<Sighting> sightings_in(const Scan& scan, std::span<const Candidate> tracks,
-                                   const PictureTracks& picture_tracks) {
+std::vector<ScanPanels> panels_in(const Scan& scan, std::span<const Candidate> tracks,
+                                  const PictureTracks& picture_tracks) {
     const std::vector<Picture> pictures = picture_tracks(scan, tracks);
     const std::filesystem::path path = ResultsReader::file_at(scan.name);
     return with_file_context(path, [&] {
         const ResultsReader file(path);
         const report::Spectra spectra(file);
-        std::vector<Sighting> all;
+        std::vector<ScanPanels> all;
         for (std::size_t index = 0; index < tracks.size(); ++index)
             if (const auto own = std::ranges::find(pictures, index, &Picture::candidate); own != pictures.end())
                 all.push_back({own->panels[pictures::recorded_panel], own->panels[pictures::summed_panel]});
@@ -42,21 +42,21 @@ std::string role_of(std::span<const Scan> scans, std::size_t index) {
 }
 
 // All scans get the same scales, so that they can be compared by eye.
-std::string side_by_side(std::span<const Scan> scans, std::vector<Sighting> sightings) {
+std::string side_by_side(std::span<const Scan> scans, std::vector<ScanPanels> panels) {
     constexpr report::Size size{290, 240};
-    const auto shared_range = [&](Panel Sighting::*panel, bool is_coarse) {
+    const auto shared_range = [&](Panel ScanPanels::*panel, bool is_coarse) {
         std::optional<Interval> all;
-        for (const Sighting& sighting : sightings)
-            if (const Interval own = report::range_of(sighting.*panel); sighting.is_coarse == is_coarse)
+        for (const ScanPanels& one : panels)
+            if (const Interval own = report::range_of(one.*panel); one.is_coarse == is_coarse)
                 all = all ? Interval{std::min(all->low, own.low), std::max(all->high, own.high)} : own;
         return all;
     };
     std::string html;
     for (std::size_t index = 0; index < scans.size(); ++index)
-        for (Panel Sighting::*const member : {&Sighting::waterfall, &Sighting::spectrum}) {
-            Panel& panel = sightings[index].*member;
+        for (Panel ScanPanels::*const member : {&ScanPanels::waterfall, &ScanPanels::spectrum}) {
+            Panel& panel = panels[index].*member;
             panel.title = role_of(scans, index) + ": " + lower_case(panel.title);
-            html += report::Plot(panel, size, shared_range(member, sightings[index].is_coarse)).svg();
+            html += report::Plot(panel, size, shared_range(member, panels[index].is_coarse)).svg();
         }
     return "<div class=\"scans\">\n" + html + "</div>\n";
 }
@@ -85,20 +85,20 @@ std::string cadence_report(std::span<const Scan> scans, const Events& events, st
     std::vector<std::size_t> rows = rows_to_picture(kept, listing.rows, pictures);
     std::ranges::sort(rows);
 
-    std::vector<std::vector<Sighting>> sightings(rows.size()); // [event][scan]
+    std::vector<std::vector<ScanPanels>> panels(rows.size()); // [event][scan]
     for (std::size_t scan = 0; scan < scans.size() && !rows.empty(); ++scan) {
         std::vector<Candidate> tracks(rows.size());
         std::ranges::transform(rows, tracks.begin(), [&](std::size_t row) { return events.kept[row].tracks[scan]; });
-        std::vector<Sighting> own = sightings_in(scans[scan], tracks, picture_tracks);
+        std::vector<ScanPanels> own = panels_in(scans[scan], tracks, picture_tracks);
         for (std::size_t event = 0; event < rows.size(); ++event)
-            sightings[event].push_back(std::move(own[event]));
+            panels[event].push_back(std::move(own[event]));
     }
     std::string figures = rows.empty() ? report::paragraph("There are none.") : "";
     for (std::size_t event = 0; event < rows.size(); ++event)
         figures += figure_html(listing, rows[event],
                                "The scans in order of time. The dashed lines flank the track that was found in an ON "
                                "scan, or that is predicted for an OFF scan.",
-                               side_by_side(scans, std::move(sightings[event])));
+                               side_by_side(scans, std::move(panels[event])));
     return report::page(first_on.source.empty() ? "Cadence" : "Cadence of " + first_on.source,
                         report::paragraph(events.summary() + ".") +
                             report::section("scans", "The scans", report::facts_html(facts_of_scans(scans))) +

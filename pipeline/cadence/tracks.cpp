@@ -17,9 +17,10 @@ bool has(const Candidate& track, Flag flag) {
 } // namespace
 
 double TrackLine::misfit(const TrackLine& other) const {
-    return std::max(std::abs(other.frequency_hz - at(other.time_s)) / (slack_at(other.time_s) + other.slack_hz),
+    return std::max(std::abs(other.frequency_hz - at(other.time_s)) /
+                        (uncertainty_at(other.time_s) + other.uncertainty_hz),
                     std::abs(other.drift_hz_per_s - drift_hz_per_s) /
-                        (drift_slack_at(other.time_s) + other.slack_hz_per_s));
+                        (drift_uncertainty_at(other.time_s) + other.uncertainty_hz_per_s));
 }
 
 ScanTracks::ScanTracks(const Scan& scan, UtcTime origin, double tolerance)
@@ -38,16 +39,17 @@ ScanTracks::ScanTracks(const Scan& scan, UtcTime origin, double tolerance)
             track->frequency_hz + drift * *track->width_s / 2, drift, middle_cells * cell_hz,
             drift_cells * cell_hz / *track->width_s, tolerance * bend_per_s2 * std::abs(track->frequency_hz)});
         by_frequency_.emplace(line.at(middle_s_), lines_.size() - 1);
-        widest_slack_hz_ = std::max(widest_slack_hz_, line.slack_at(middle_s_));
+        widest_uncertainty_hz_ = std::max(widest_uncertainty_hz_, line.uncertainty_at(middle_s_));
     }
 }
 
 std::vector<std::size_t> ScanTracks::near(const TrackLine& line, double further_hz) const {
-    const double slack_hz = line.slack_at(middle_s_) + line.drift_slack_at(middle_s_) * scan_->search.duration_s +
-                            widest_slack_hz_ + further_hz;
+    const double uncertainty_hz = line.uncertainty_at(middle_s_) +
+                                  line.drift_uncertainty_at(middle_s_) * scan_->search.duration_s +
+                                  widest_uncertainty_hz_ + further_hz;
     std::vector<std::size_t> found;
-    std::transform(by_frequency_.lower_bound(line.at(middle_s_) - slack_hz),
-                   by_frequency_.upper_bound(line.at(middle_s_) + slack_hz), std::back_inserter(found),
+    std::transform(by_frequency_.lower_bound(line.at(middle_s_) - uncertainty_hz),
+                   by_frequency_.upper_bound(line.at(middle_s_) + uncertainty_hz), std::back_inserter(found),
                    [](const Index::value_type& entry) { return entry.second; });
     return found;
 }
@@ -72,7 +74,7 @@ bool ScanTracks::shows(const TrackLine& line) const {
         const double apart_hz = std::abs(burst.frequency_hz - line.at(burst.time_s)) -
                                 std::abs(burst.drift_hz_per_s - line.drift_hz_per_s) * *candidate(index).width_s / 2;
         return has(candidate(index), Flag::rfi) && !has(candidate(index), Flag::zero_drift) &&
-               apart_hz <= line.slack_at(burst.time_s) + burst.slack_hz;
+               apart_hz <= line.uncertainty_at(burst.time_s) + burst.uncertainty_hz;
     };
     const double further_hz =
         (scan_->search.max_drift_hz_per_s + std::abs(line.drift_hz_per_s)) * scan_->search.duration_s;
@@ -81,7 +83,7 @@ bool ScanTracks::shows(const TrackLine& line) const {
 
 bool ScanTracks::covers(const TrackLine& line) const {
     const double hz = line.at(middle_s_);
-    return std::abs(line.drift_hz_per_s) <= scan_->search.max_drift_hz_per_s + line.slack_hz_per_s &&
+    return std::abs(line.drift_hz_per_s) <= scan_->search.max_drift_hz_per_s + line.uncertainty_hz_per_s &&
            std::ranges::any_of(scan_->search.bands_hz,
                                [&](Interval band) { return band.low <= hz && hz <= band.high; });
 }

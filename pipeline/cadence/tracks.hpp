@@ -11,16 +11,16 @@ struct TrackLine {
     double time_s = 0;
     double frequency_hz = 0;
     double drift_hz_per_s = 0;
-    double slack_hz = 0;
-    double slack_hz_per_s = 0;
-    double slack_hz_per_s2 = 0; ///< how fast its drift may change
+    double uncertainty_hz = 0;
+    double uncertainty_hz_per_s = 0;
+    double uncertainty_hz_per_s2 = 0; ///< how fast its drift may change
 
     [[nodiscard]] double at(double when_s) const { return frequency_hz + drift_hz_per_s * (when_s - time_s); }
-    [[nodiscard]] double drift_slack_at(double when_s) const {
-        return slack_hz_per_s + slack_hz_per_s2 * std::abs(when_s - time_s);
+    [[nodiscard]] double drift_uncertainty_at(double when_s) const {
+        return uncertainty_hz_per_s + uncertainty_hz_per_s2 * std::abs(when_s - time_s);
     }
-    [[nodiscard]] double slack_at(double when_s) const {
-        return slack_hz + drift_slack_at(when_s) * std::abs(when_s - time_s);
+    [[nodiscard]] double uncertainty_at(double when_s) const {
+        return uncertainty_hz + drift_uncertainty_at(when_s) * std::abs(when_s - time_s);
     }
     /// The larger of the differences in frequency and drift, in units of their uncertainty. Up to 1 is a match.
     [[nodiscard]] double misfit(const TrackLine& other) const;
@@ -55,7 +55,7 @@ private:
     std::vector<const Candidate*> candidates_;
     std::vector<TrackLine> lines_;
     Index by_frequency_; // those not taken
-    double widest_slack_hz_ = 0;
+    double widest_uncertainty_hz_ = 0;
 };
 
 } // namespace ozma

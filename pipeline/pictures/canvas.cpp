@@ -61,11 +61,11 @@ Canvas Canvas::transposed() const {
     return turned;
 }
 
-void Canvas::divide_by_noise(double shape) {
+void Canvas::divide_by_noise(double gamma_shape) {
     const auto [mean, count] = typical(cells).value_or(std::pair(0.0, 0.0));
     if (mean <= 0)
         return;
-    const double level = mean / gamma_quantile(count * shape, 0.5);
+    const double level = mean / gamma_quantile(count * gamma_shape, 0.5);
     for (Cell& cell : cells)
         cell.sum /= level;
 }

@@ -36,7 +36,7 @@ struct Canvas {
     }
 
     /// Divides the powers by their noise level. Each value that was added is a mean of `gamma_shape` powers.
-    void divide_by_noise(double shape);
+    void divide_by_noise(double gamma_shape);
     /// Subtracts each row's mean, which is measured without outliers. The values must have variance 1.
     void level_rows();
 

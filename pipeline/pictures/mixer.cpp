@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t sum_lanes = 2 * Mixer::least_step;
 using LaneSums = std::array<float, sum_lanes>;
 
-std::complex<float> turned_sum(const LaneSums& by_cosine, const LaneSums& by_sine) {
+std::complex<float> complex_sum(const LaneSums& by_cosine, const LaneSums& by_sine) {
     std::complex<float> sum;
     for (std::size_t lane = 0; lane < sum_lanes; lane += 2)
         sum += std::complex(by_cosine[lane] + by_sine[lane + 1], by_cosine[lane + 1] - by_sine[lane]);
@@ -32,7 +32,7 @@ OZMA_VECTORIZED std::array<std::complex<float>, 2> step_sums(const float* parts,
             sums[2][lane] += parts[i] * cosines[i] * ramp[i];
             sums[3][lane] += parts[i] * sines[i] * ramp[i];
         }
-    return {turned_sum(sums[0], sums[1]), turned_sum(sums[2], sums[3])};
+    return {complex_sum(sums[0], sums[1]), complex_sum(sums[2], sums[3])};
 }
 
 } // namespace
@@ -47,7 +47,7 @@ Mixer::Mixer(std::size_t size, std::int64_t bin, std::size_t step) : step_(step)
         ramp_.insert(ramp_.end(), 2, static_cast<float>((to_double(sample) + 0.5) / to_double(step)));
     }
     for (std::size_t sample = 0; sample < size; sample += step)
-        turns_.emplace_back(std::polar(1.0, -angle(sample)));
+        phasors_.emplace_back(std::polar(1.0, -angle(sample)));
 }
 
 // The last triangle wraps round to the first sample, as an FFT's own filters do.
@@ -57,8 +57,8 @@ void Mixer::add(std::span<const std::complex<float>> samples, std::size_t first,
         const std::size_t index = (first + done) / step_;
         const auto [whole, rising] =
             step_sums(reinterpret_cast<const float*>(&samples[done]), cosines_, sines_.data(), ramp_.data());
-        mixed[index] += (whole - rising) * turns_[index];
-        mixed[(index + 1) % mixed.size()] += rising * turns_[index];
+        mixed[index] += (whole - rising) * phasors_[index];
+        mixed[(index + 1) % mixed.size()] += rising * phasors_[index];
     }
 }
 

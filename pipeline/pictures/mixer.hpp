@@ -15,7 +15,7 @@ class Mixer {
 public:
     static constexpr std::size_t least_step = 8;
     static constexpr std::size_t most_step = 1024; // its tables stay in the nearest cache
-    static constexpr double usable_share = 0.125;
+    static constexpr double usable_fraction = 0.125;
 
     /// `bin` counts from 0 Hz. `step` is a power of two within those limits, and divides `size`.
     Mixer(std::size_t size, std::int64_t bin, std::size_t step);
@@ -30,7 +30,7 @@ private:
     std::vector<float> cosines_; // these have each value twice, once for each part of a sample
     std::vector<float> sines_;
     std::vector<float> ramp_;
-    std::vector<std::complex<float>> turns_; // at the start of each step
+    std::vector<std::complex<float>> phasors_; // at the start of each step
 };
 
 } // namespace ozma::pictures

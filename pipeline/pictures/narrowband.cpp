@@ -16,11 +16,11 @@ double bin_width_hz(const Axes& axes) {
     return std::abs(axes.bin_step_hz());
 }
 
-View view_of(const Axes& axes, const Course& course, double column_bins, const Scale& time) {
-    const std::string label = course.drift_hz_per_s != 0
+View view_of(const Axes& axes, const DriftLine& line, double column_bins, const Scale& time) {
+    const std::string label = line.drift_hz_per_s != 0
                                   ? "Frequency from the track"
-                                  : "Frequency from " + frequency_text(course.frequency_hz, bin_width_hz(axes));
-    return {course, {Scale::around_zero(label, "Hz", std::ceil(column_bins) * bin_width_hz(axes), half_columns), time}};
+                                  : "Frequency from " + frequency_text(line.frequency_hz, bin_width_hz(axes));
+    return {line, {Scale::around_zero(label, "Hz", std::ceil(column_bins) * bin_width_hz(axes), half_columns), time}};
 }
 
 // Whole spectra in each row.
@@ -42,7 +42,7 @@ std::vector<Panel> track_panels(const Zoom& zoom) {
     const View& following = zoom.following.value();
     const Scale& time = zoom.still.canvas.y;
     const auto place = [&](double time_s) {
-        return Point{following.course.at(time_s) - zoom.still.course.frequency_hz, time_s};
+        return Point{following.line.at(time_s) - zoom.still.line.frequency_hz, time_s};
     };
     Panel recorded = zoom.still.canvas.powers("As recorded");
     recorded.guide = flanking(std::array{place(time.first), place(time.end())}, 10 * zoom.still.canvas.x.step);
@@ -115,19 +115,19 @@ std::size_t subband_for(const Axes& axes, const Candidate& track) {
 Zoom track_zoom(const Axes& axes, const Candidate& track, std::size_t subband, double snr) {
     constexpr std::size_t most_frames = std::size_t{1} << 18;
     constexpr double margin_columns = 24;
-    const Course course{track.time_s, track.frequency_hz, *track.drift_hz_per_s};
+    const DriftLine line{track.time_s, track.frequency_hz, *track.drift_hz_per_s};
     const double whole_snr = std::max(track.snr.value_or(0), 1.0);
     snr = std::min(snr, whole_snr);
     const Scale time = rows_over(axes, track.time_s, *track.width_s, rows_for(snr, most_zoom_rows));
-    const double bins_per_s = std::abs(course.drift_hz_per_s) / bin_width_hz(axes);
+    const double bins_per_s = std::abs(line.drift_hz_per_s) / bin_width_hz(axes);
     const double swept_columns = 2 * half_columns - margin_columns;
     const double smear_bins = axes.recording().spectra ? bins_per_s * axes.spectrum_s() : 0;
     const double row_spectra = std::pow(snr / whole_snr, 2) * time.step / axes.spectrum_s();
     const std::size_t row_frames = std::clamp<std::size_t>(whole_up(row_spectra), 2, most_frames / time.cells);
-    const double middle_hz = course.at((time.first + time.end()) / 2);
+    const double middle_hz = line.at((time.first + time.end()) / 2);
     Zoom zoom{subband, frames_in(axes, subband, time, row_frames),
               view_of(axes, {0, middle_hz}, std::max(1.0, bins_per_s * *track.width_s / swept_columns), time)};
-    zoom.following = view_of(axes, course, std::max(1.0, smear_bins / 2), time);
+    zoom.following = view_of(axes, line, std::max(1.0, smear_bins / 2), time);
     return zoom;
 }
 

@@ -12,7 +12,7 @@ namespace {
 std::size_t mixing_step(const Axes& axes, std::optional<Interval> band) {
     if (!band)
         return 1;
-    const double needed_bins = (band->high - band->low) / std::abs(axes.bin_step_hz()) / Mixer::usable_share;
+    const double needed_bins = (band->high - band->low) / std::abs(axes.bin_step_hz()) / Mixer::usable_fraction;
     const double step = std::min(to_double(axes.fft_size()) / needed_bins, to_double(Mixer::most_step));
     return step < Mixer::least_step ? 1 : std::bit_floor(static_cast<std::size_t>(step));
 }
@@ -107,10 +107,10 @@ SpectrumView Spectrometer::following(double frequency_hz, double drift_hz_per_s)
     const double bin = bin_at(axes_, subband_, frequency_hz);
     const double fraction = bin - std::round(bin);
     const double crossed_bins = drift_hz_per_s * axes_.spectrum_s() / axes_.bin_step_hz(subband_);
-    SpectrumView slice = transformed(
+    SpectrumView spectrum = transformed(
         fft::dechirp(crossed_bins / to_double(size_ * size_), (fraction - crossed_bins / 2) / to_double(size_)));
-    slice.first_hz += fraction * slice.step_hz;
-    return slice;
+    spectrum.first_hz += fraction * spectrum.step_hz;
+    return spectrum;
 }
 
 } // namespace ozma::pictures

@@ -9,30 +9,31 @@ namespace ozma::pictures {
 namespace {
 
 // What one spectrum adds to a row of a view.
-struct Stroke {
+struct RowUpdate {
     View* view;
     std::size_t row;
     std::vector<Cell> cells;
 };
 
-Stroke stroke_on(View& view, const SpectrumView& slice, double time_s) {
+RowUpdate update_for(View& view, const SpectrumView& spectrum, double time_s) {
     const Scale& x = view.canvas.x;
-    Stroke stroke{&view, view.canvas.y.nearest_cell(time_s), std::vector<Cell>(x.cells)};
-    const double bin_hz = std::abs(slice.step_hz);
+    RowUpdate update{&view, view.canvas.y.nearest_cell(time_s), std::vector<Cell>(x.cells)};
+    const double bin_hz = std::abs(spectrum.step_hz);
     const std::int64_t column_bins = std::llround(x.step / bin_hz);
-    std::int64_t bin = std::llround((view.course.at(time_s) + x.first + bin_hz / 2 - slice.first_hz) / slice.step_hz);
-    for (Cell& cell : stroke.cells)
-        for (std::int64_t i = 0; i<column_bins; ++i, bin += slice.step_hz> 0 ? 1 : -1)
+    std::int64_t bin =
+        std::llround((view.line.at(time_s) + x.first + bin_hz / 2 - spectrum.first_hz) / spectrum.step_hz);
+    for (Cell& cell : update.cells)
+        for (std::int64_t i = 0; i<column_bins; ++i, bin += spectrum.step_hz> 0 ? 1 : -1)
             if (const auto at = static_cast<std::size_t>(bin);
-                at < slice.powers.size() && std::isfinite(slice.powers[at]))
-                cell += {slice.powers[at], 1};
-    return stroke;
+                at < spectrum.powers.size() && std::isfinite(spectrum.powers[at]))
+                cell += {spectrum.powers[at], 1};
+    return update;
 }
 
 // The frequencies that a zoom's views show at any time.
 Interval band_of(const Zoom& zoom) {
     const Scale& x = zoom.still.canvas.x;
-    return {zoom.still.course.frequency_hz + x.first, zoom.still.course.frequency_hz + x.end()};
+    return {zoom.still.line.frequency_hz + x.first, zoom.still.line.frequency_hz + x.end()};
 }
 
 std::optional<Interval> narrowed_band(const Axes& axes, const Zoom& zoom) {
@@ -55,21 +56,21 @@ std::vector<SharedFrame> frames_of_all(std::span<Zoom* const> zooms) {
     return frames;
 }
 
-std::vector<Stroke> strokes_of(std::span<const SharedFrame> frames, Spectrometer& spectrometer) {
-    std::vector<Stroke> strokes;
+std::vector<RowUpdate> updates_for(std::span<const SharedFrame> frames, Spectrometer& spectrometer) {
+    std::vector<RowUpdate> updates;
     for (const auto& [frame, zooms] : frames) {
         if (!spectrometer.load(frame.first_sample))
             continue;
         const SpectrumView plain = spectrometer.plain();
         for (Zoom* const zoom : zooms)
-            strokes.push_back(stroke_on(zoom->still, plain, frame.middle_s));
+            updates.push_back(update_for(zoom->still, plain, frame.middle_s));
         for (Zoom* const zoom : zooms)
             if (std::optional<View>& view = zoom->following)
-                strokes.push_back(stroke_on(
-                    *view, spectrometer.following(view->course.at(frame.middle_s), view->course.drift_hz_per_s),
-                    frame.middle_s));
+                updates.push_back(
+                    update_for(*view, spectrometer.following(view->line.at(frame.middle_s), view->line.drift_hz_per_s),
+                               frame.middle_s));
     }
-    return strokes;
+    return updates;
 }
 
 } // namespace
@@ -126,22 +127,22 @@ void paint(const PictureContext& context, const Axes& axes, std::span<Zoom* cons
             return [&, own = std::make_unique<Spectrometer>(context, axes, zooms.front()->subband, band)](
                        std::size_t task) {
                 const std::span rest = std::span(frames).subspan(task * task_frames);
-                return strokes_of(rest.first(std::min(task_frames, rest.size())), *own);
+                return updates_for(rest.first(std::min(task_frames, rest.size())), *own);
             };
         },
-        [](const std::vector<Stroke>& strokes) {
-            for (const Stroke& stroke : strokes) {
-                ++stroke.view->spectra;
-                for (std::size_t column = 0; column < stroke.cells.size(); ++column)
-                    stroke.view->canvas.row(stroke.row)[column] += stroke.cells[column];
+        [](const std::vector<RowUpdate>& updates) {
+            for (const RowUpdate& update : updates) {
+                ++update.view->spectra;
+                for (std::size_t column = 0; column < update.cells.size(); ++column)
+                    update.view->canvas.row(update.row)[column] += update.cells[column];
             }
         });
 
-    const double shape = context.noise ? context.noise->gamma_shape : to_double(axes.recording().polarizations);
+    const double gamma_shape = context.noise ? context.noise->gamma_shape : to_double(axes.recording().polarizations);
     for (Zoom* const zoom : zooms) {
-        zoom->still.canvas.divide_by_noise(shape);
+        zoom->still.canvas.divide_by_noise(gamma_shape);
         if (zoom->following)
-            zoom->following->canvas.divide_by_noise(shape);
+            zoom->following->canvas.divide_by_noise(gamma_shape);
     }
 }
 

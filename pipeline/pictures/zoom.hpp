@@ -7,7 +7,7 @@
 namespace ozma::pictures {
 
 /// A frequency that changes steadily.
-struct Course {
+struct DriftLine {
     double time_s = 0;
     double frequency_hz = 0;
     double drift_hz_per_s = 0;
@@ -17,7 +17,7 @@ struct Course {
 
 /// Power against time (y) and frequency relative to `line` (x). A column is a whole number of bins.
 struct View {
-    Course course;
+    DriftLine line;
     Canvas canvas;
     std::size_t spectra = 0; ///< that have been painted on it
 };

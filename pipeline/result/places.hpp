@@ -18,13 +18,13 @@ inline std::size_t nearest_bin(const Axes& axes, double bin) {
 
 /// The `dc` and `edge` flags of a signal that moves from `first_bin` to `last_bin`. Either may lie outside the subband.
 inline std::vector<Flag> place_flags(const Axes& axes, double first_bin, double last_bin) {
-    constexpr double edge_share = 0.01;
+    constexpr double edge_fraction = 0.01;
     const auto [low, high] = std::minmax(first_bin, last_bin);
     std::vector<Flag> flags;
     if (const auto zero_bin = axes.zero_bin();
         zero_bin && low > to_double(*zero_bin) - 1.5 && high < to_double(*zero_bin) + 1.5)
         flags.push_back(Flag::dc);
-    if (std::min(low, to_double(axes.bins() - 1) - high) < edge_share * to_double(axes.bins()))
+    if (std::min(low, to_double(axes.bins() - 1) - high) < edge_fraction * to_double(axes.bins()))
         flags.push_back(Flag::edge);
     return flags;
 }

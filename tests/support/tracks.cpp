@@ -48,9 +48,10 @@ const Candidate& track_near(const SearchResult& result, double start_hz) {
     });
 }
 
-Spectra::Spectra(std::size_t rows, std::size_t bins, double shape, unsigned seed) : bins_(bins), values_(rows * bins) {
+Spectra::Spectra(std::size_t rows, std::size_t bins, double gamma_shape, unsigned seed)
+    : bins_(bins), values_(rows * bins) {
     std::mt19937 random(seed);
-    std::gamma_distribution<double> noise(shape, 1 / shape);
+    std::gamma_distribution<double> noise(gamma_shape, 1 / gamma_shape);
     std::ranges::generate(values_, [&] { return static_cast<float>(noise(random)); });
 }
 

@@ -36,10 +36,10 @@ Mismatches mismatches(const SearchResult& result, const std::vector<Line>& lines
 /// The drift candidate that starts nearest to this frequency.
 const Candidate& track_near(const SearchResult& result, double start_hz);
 
-/// Spectra of 1 Hz and 1 s, each value a sum of `shape` powers, for a SIGPROC file.
+/// Spectra of 1 Hz and 1 s, each value a sum of `gamma_shape` powers, for a SIGPROC file.
 class Spectra {
 public:
-    Spectra(std::size_t rows, std::size_t bins, double shape, unsigned seed = 1);
+    Spectra(std::size_t rows, std::size_t bins, double gamma_shape, unsigned seed = 1);
 
     /// Adds `excess` times the noise to each spectrum, spread over the bins that the line crosses in it.
     Spectra& line(double start_bin, double bins_per_row, double excess);

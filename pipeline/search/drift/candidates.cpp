@@ -23,15 +23,16 @@ CandidateList::CandidateList(const TrackPlan& plan, const SearchSettings& settin
 // The peak is either the loose tracks while their vector grows, or two time segments' tracks plus the closed ones.
 std::uint64_t CandidateList::memory_bytes(const SearchSettings& settings) {
     constexpr std::uint64_t beyond_any_memory = std::uint64_t{1} << 40;
-    return 4 * std::min<std::uint64_t>(settings.max_candidates, beyond_any_memory) * sizeof(Entry);
+    return 4 * std::min<std::uint64_t>(settings.max_candidates, beyond_any_memory) * sizeof(FoundTrack);
 }
 
-void CandidateList::add(const Entry& entry) {
-    const auto is_the_same = [&](const Entry& other) {
-        const double last = to_double(plan_.segments[entry.segment].size() - 1);
-        return other.segment == entry.segment && std::max(std::abs(other.track.start - entry.track.start),
-                                                          std::abs(other.track.at(last) - entry.track.at(last))) <=
-                                                     std::min(other.half_width, entry.half_width);
+void CandidateList::add(const FoundTrack& entry) {
+    const auto is_the_same = [&](const FoundTrack& other) {
+        const double last = to_double(plan_.time_segments[entry.time_segment].size() - 1);
+        return other.time_segment == entry.time_segment &&
+               std::max(std::abs(other.track.start - entry.track.start),
+                        std::abs(other.track.at(last) - entry.track.at(last))) <=
+                   std::min(other.half_width, entry.half_width);
     };
     if (entry.borderline && std::ranges::any_of(std::span(findings_.loose).first(earlier_), is_the_same))
         return;
@@ -42,9 +43,9 @@ void CandidateList::add(const Entry& entry) {
     }
 }
 
-void CandidateList::add(const Signal& signal, std::size_t segment, bool borderline) {
+void CandidateList::add(const Signal& signal, std::size_t time_segment, bool borderline) {
     const Axes& axes = plan_.axes;
-    const IndexRange rows = plan_.segments[segment];
+    const IndexRange rows = plan_.time_segments[time_segment];
     const Track track = signal.track;
     const auto bin_in = [&](const ColumnLayout::Piece& piece, double row) {
         return (track.at(row) - to_double(piece.origin)) / to_double(plan_.bin_columns);
@@ -78,7 +79,7 @@ void CandidateList::add(const Signal& signal, std::size_t segment, bool borderli
          signal.unsteady,
          signal.wide,
          wanted >= 0,
-         segment,
+         time_segment,
          track,
          std::max(signal.half_width, plan_.cell(track.slope)),
          borderline});
@@ -89,25 +90,26 @@ double CandidateList::cell_hz(const Candidate& candidate) const {
 }
 
 void CandidateList::join() {
-    std::vector<Entry> loose = std::exchange(findings_.loose, {});
+    std::vector<FoundTrack> loose = std::exchange(findings_.loose, {});
     earlier_ = 0;
-    std::ranges::sort(
-        loose, {}, [](const Entry& entry) { return std::tuple(entry.segment, -entry.sum.snr(), entry.track.start); });
-    if (!loose.empty() && loose.front().segment == loose.back().segment)
-        return join_segment(std::move(loose));
+    std::ranges::sort(loose, {}, [](const FoundTrack& entry) {
+        return std::tuple(entry.time_segment, -entry.sum.snr(), entry.track.start);
+    });
+    if (!loose.empty() && loose.front().time_segment == loose.back().time_segment)
+        return join_time_segment(std::move(loose));
     for (auto first = loose.begin(); first != loose.end();) {
-        const auto end = std::ranges::upper_bound(loose, first->segment, {}, &Entry::segment);
-        join_segment({std::exchange(first, end), end});
+        const auto end = std::ranges::upper_bound(loose, first->time_segment, {}, &FoundTrack::time_segment);
+        join_time_segment({std::exchange(first, end), end});
     }
 }
 
-void CandidateList::join_segment(std::vector<Entry> entries) {
-    std::vector<Entry>& open = findings_.open;
+void CandidateList::join_time_segment(std::vector<FoundTrack> entries) {
+    std::vector<FoundTrack>& open = findings_.open;
     const std::size_t antenna_channels = plan_.axes.recording().channels() / plan_.axes.recording().antennas;
-    std::multimap<double, Entry> earlier; // by where they end
-    for (const Entry& entry : open)
+    std::multimap<double, FoundTrack> earlier; // by where they end
+    for (const FoundTrack& entry : open)
         earlier.emplace(end_hz(entry.candidate), entry);
-    for (Entry& entry : entries) {
+    for (FoundTrack& entry : entries) {
         const Candidate next = entry.candidate;
         const double slack_hz = 2 * cell_hz(next);
         const auto last = earlier.upper_bound(next.frequency_hz + slack_hz);
@@ -120,7 +122,7 @@ void CandidateList::join_segment(std::vector<Entry> entries) {
             });
         if (match == last)
             continue;
-        const Entry before = earlier.extract(match).mapped();
+        const FoundTrack before = earlier.extract(match).mapped();
         Candidate& whole = entry.candidate = before.candidate;
         whole.width_s = next.time_s + *next.width_s - whole.time_s;
         whole.drift_hz_per_s = (end_hz(next) - whole.frequency_hz) / *whole.width_s;
@@ -138,30 +140,30 @@ void CandidateList::join_segment(std::vector<Entry> entries) {
     open = std::move(entries);
 }
 
-bool CandidateList::stays_put(const Candidate& candidate) const {
+bool CandidateList::has_zero_drift(const Candidate& candidate) const {
     return std::abs(*candidate.drift_hz_per_s) * *candidate.width_s < steady_bins * plan_.bin_hz();
 }
 
 // Noise gives a steady line some fitted drift, which must not lift it over a small minimum.
-bool CandidateList::passes_cuts(const Entry& entry) const {
-    const double drift = stays_put(entry.candidate) ? 0 : std::abs(*entry.candidate.drift_hz_per_s);
+bool CandidateList::passes_cuts(const FoundTrack& entry) const {
+    const double drift = has_zero_drift(entry.candidate) ? 0 : std::abs(*entry.candidate.drift_hz_per_s);
     return entry.wanted && drift >= settings_.own.get<DriftSettings>().min_hz_per_s.value_or(0) &&
            entry.sum.snr() >= settings_.own.get<DriftSettings>().min_snr.value_or(0);
 }
 
-void CandidateList::close(std::vector<Entry>& entries) {
+void CandidateList::close(std::vector<FoundTrack>& entries) {
     if (findings_.closed.empty())
         findings_.closed.swap(entries);
     findings_.closed.insert(findings_.closed.end(), entries.begin(), entries.end());
-    entries = std::vector<Entry>();
+    entries = std::vector<FoundTrack>();
     keep_strongest(findings_.closed);
 }
 
-void CandidateList::keep_strongest(std::vector<Entry>& entries) {
+void CandidateList::keep_strongest(std::vector<FoundTrack>& entries) {
     if (entries.size() <= settings_.max_candidates)
         return;
-    std::ranges::sort(entries, {}, [&](const Entry& entry) { // a stable sort would take as much memory again
-        return std::tuple(!passes_cuts(entry), -entry.sum.snr(), entry.segment, entry.track.start);
+    std::ranges::sort(entries, {}, [&](const FoundTrack& entry) { // a stable sort would take as much memory again
+        return std::tuple(!passes_cuts(entry), -entry.sum.snr(), entry.time_segment, entry.track.start);
     });
     findings_.overflowed = findings_.overflowed || passes_cuts(entries[settings_.max_candidates]);
     entries.resize(settings_.max_candidates);
@@ -171,9 +173,9 @@ CandidateList::Sorted CandidateList::finish() {
     join();
     close(findings_.open);
     Sorted candidates;
-    const std::vector<Entry> closed = std::exchange(findings_.closed, {});
+    const std::vector<FoundTrack> closed = std::exchange(findings_.closed, {});
     candidates.reported.reserve(closed.size());
-    for (const Entry& entry : closed) {
+    for (const FoundTrack& entry : closed) {
         Candidate& found =
             (passes_cuts(entry) ? candidates.reported : candidates.left_out).emplace_back(entry.candidate);
         found.power = entry.sum.ratio();
@@ -184,8 +186,9 @@ CandidateList::Sorted CandidateList::finish() {
         const double first_bin = bin_at(plan_.axes, found.subband, found.frequency_hz);
         const double moved_bins = (end_hz(found) - found.frequency_hz) / step_hz;
         found.flags = place_flags(plan_.axes, first_bin, first_bin + moved_bins);
-        for (const auto& [flag, applies] :
-             {std::pair(Flag::wide, entry.wide), {Flag::zero_drift, stays_put(found)}, {Flag::rfi, entry.unsteady}})
+        for (const auto& [flag, applies] : {std::pair(Flag::wide, entry.wide),
+                                            {Flag::zero_drift, has_zero_drift(found)},
+                                            {Flag::rfi, entry.unsteady}})
             if (applies)
                 found.flags.push_back(flag);
     }

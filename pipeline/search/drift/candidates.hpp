@@ -5,7 +5,7 @@
 
 namespace ozma::drift {
 
-/// Turns signals into candidates, and joins those that run on from one segment into the next.
+/// Turns signals into candidates, and joins those that run on from one time segment into the next.
 class CandidateList {
 public:
     /// Keeps references to its arguments. A borderline signal that `findings` already holds will not be added again.
@@ -14,8 +14,8 @@ public:
     /// Roughly the memory that the list takes with --max-candidates signals.
     static std::uint64_t memory_bytes(const SearchSettings& settings);
 
-    void add(const Signal& signal, std::size_t segment, bool borderline);
-    void add(const Entry& entry);
+    void add(const Signal& signal, std::size_t time_segment, bool borderline);
+    void add(const FoundTrack& entry);
     /// Joins tracks across time segments. Call it only when no more signals will come for the time segments so far.
     void join();
 
@@ -29,11 +29,11 @@ public:
 
 private:
     [[nodiscard]] double cell_hz(const Candidate& candidate) const;
-    [[nodiscard]] bool stays_put(const Candidate& candidate) const;
-    [[nodiscard]] bool passes_cuts(const Entry& entry) const;
-    void join_segment(std::vector<Entry> entries);
-    void close(std::vector<Entry>& entries);
-    void keep_strongest(std::vector<Entry>& entries);
+    [[nodiscard]] bool has_zero_drift(const Candidate& candidate) const;
+    [[nodiscard]] bool passes_cuts(const FoundTrack& entry) const;
+    void join_time_segment(std::vector<FoundTrack> entries);
+    void close(std::vector<FoundTrack>& entries);
+    void keep_strongest(std::vector<FoundTrack>& entries);
 
     const TrackPlan& plan_;
     const SearchSettings& settings_;

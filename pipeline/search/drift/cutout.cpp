@@ -39,7 +39,7 @@ Cutout::Cutout(PowerWindow& power_window, const TrackPlan& plan, std::size_t chi
     cells_ = power_window.cut(chirp, 0, firsts_, width_);
 }
 
-Sum Cutout::interpolated(std::size_t row, double place) const {
+PowerSum Cutout::interpolated(std::size_t row, double place) const {
     const auto fine = static_cast<std::size_t>(place * phases + 0.5); // NOLINT(bugprone-incorrect-roundings): positive
     const float* const cells = &cells_[row * width_ + fine / phases + 1 - taps / 2];
     if (cells[taps / 2 - 1] == 0 && cells[taps / 2] == 0)
@@ -48,7 +48,7 @@ Sum Cutout::interpolated(std::size_t row, double place) const {
     return {std::transform_reduce(weight.begin(), weight.end(), cells, 0.0F), powers_[row], powers_[row]};
 }
 
-Sum Cutout::boxed(std::size_t row, double place, double width) const {
+PowerSum Cutout::boxed(std::size_t row, double place, double width) const {
     // Cell i covers from i to i + 1 here.
     const double low = place + 0.5 - width / 2;
     const double high = low + width;
@@ -66,7 +66,7 @@ Sum Cutout::boxed(std::size_t row, double place, double width) const {
             powers_[row] * std::min(squares * plan_.bins_per_value, weights_sum * weights_sum)};
 }
 
-Sum Cutout::at(std::size_t row, double column, double width) const {
+PowerSum Cutout::at(std::size_t row, double column, double width) const {
     const double place = column - to_double(firsts_[row]);
     const double reach = plan_.stored() ? width / 2 + 1 : to_double(taps) / 2 + 1;
     if (!has_data(row) || place < reach || place + reach > to_double(width_))
@@ -76,18 +76,18 @@ Sum Cutout::at(std::size_t row, double column, double width) const {
     return plan_.stored() ? boxed(row, place, width) : interpolated(row, place);
 }
 
-Sum Cutout::along(Track track, double width) const {
-    Sum sum;
+PowerSum Cutout::along(Track track, double width) const {
+    PowerSum sum;
     for (std::size_t row = 0; row < rows(); ++row)
         sum += at(row, track.at(to_double(row)), width);
     return sum;
 }
 
-Cutout::Typical Cutout::typical(Track track, double width) const {
+Cutout::MedianExcess Cutout::median_along(Track track, double width) const {
     std::vector<float> ratios;
     double shapes = 0;
     for (std::size_t row = 0; row < rows(); ++row)
-        if (const Sum sum = at(row, track.at(to_double(row)), width); sum.mean > 0) {
+        if (const PowerSum sum = at(row, track.at(to_double(row)), width); sum.mean > 0) {
             ratios.push_back(static_cast<float>(sum.ratio()));
             shapes += sum.gamma_shape();
         }
@@ -103,7 +103,7 @@ std::pair<double, double> Cutout::peak(std::size_t row, double column, double ha
     const std::size_t first = index(std::ceil(place - half_width));
     const auto cells = std::span(cells_).subspan(row * width_ + first, index(place + half_width) + 1 - first);
     const auto highest = std::ranges::max_element(cells);
-    return {*highest / plan_.row_shape(),
+    return {*highest / plan_.row_gamma_shape(),
             to_double(firsts_[row]) + to_double(first) + to_double(highest - cells.begin())};
 }
 

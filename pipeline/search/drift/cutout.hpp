@@ -17,22 +17,22 @@ public:
     /// The power of a signal at `column` in one row. For voltages it is interpolated, since columns half a bin apart
     /// sample the spectrum fully. For stored spectra it is the sum of the `width` columns there. Cells that a signal
     /// model has emptied count as missing.
-    [[nodiscard]] Sum at(std::size_t row, double column, double width) const;
-    [[nodiscard]] Sum along(Track track, double width) const;
-    struct Typical {
+    [[nodiscard]] PowerSum at(std::size_t row, double column, double width) const;
+    [[nodiscard]] PowerSum along(Track track, double width) const;
+    struct MedianExcess {
         double excess = 0;  ///< in units of the noise
         double scatter = 0; ///< the standard deviation of `excess` on noise
     };
 
     /// The excess along a track, from the median over time, which a track that merely crosses does not move. A width of
     /// 0 takes the nearest cells as they are, since interpolation rings beside a strong signal.
-    [[nodiscard]] Typical typical(Track track, double width) const;
+    [[nodiscard]] MedianExcess median_along(Track track, double width) const;
     /// The highest excess of one cell within `half_width` of `column`, in units of the noise, and where it is.
     [[nodiscard]] std::pair<double, double> peak(std::size_t row, double column, double half_width) const;
 
 private:
-    [[nodiscard]] Sum interpolated(std::size_t row, double place) const;
-    [[nodiscard]] Sum boxed(std::size_t row, double place, double width) const;
+    [[nodiscard]] PowerSum interpolated(std::size_t row, double place) const;
+    [[nodiscard]] PowerSum boxed(std::size_t row, double place, double width) const;
 
     const TrackPlan& plan_;
     std::span<const float> powers_;

@@ -22,7 +22,7 @@ std::vector<std::string> warnings_of(const TrackPlan& plan, const SearchSettings
         warnings.push_back(
             fmt::format("tracks are summed in {} parts of {:.4g} s, which costs sensitivity; a larger --memory or "
                         "a lower --max-drift makes them longer",
-                        plan.segments.size(), to_double(plan.rows) * plan.row_s()));
+                        plan.time_segments.size(), to_double(plan.rows) * plan.row_s()));
     return warnings;
 }
 
@@ -90,7 +90,8 @@ public:
 
     [[nodiscard]] std::optional<std::string> cut_by(std::size_t parts) const override {
         const std::string band = plan_.layout.pieces().size() >= parts ? "channel" : "frequency";
-        return plan_.segments.size() % parts == 0 ? "time" : (plan_.segments.size() == 1 ? band : "time and " + band);
+        return plan_.time_segments.size() % parts == 0 ? "time"
+                                                       : (plan_.time_segments.size() == 1 ? band : "time and " + band);
     }
 
     [[nodiscard]] std::optional<std::vector<std::uint64_t>> tiles_near(Part part) const override {
@@ -99,7 +100,7 @@ public:
 
     void add_extents(Part part, Extents& extents) const override {
         for (const WorkRange& range : WorkRange::of(plan_, part))
-            for (const std::uint64_t tile : map_.tiles_for(range.segment, range.read))
+            for (const std::uint64_t tile : map_.tiles_for(range.time_segment, range.read))
                 stream_.add_extent(tile, extents);
     }
 
@@ -119,7 +120,7 @@ public:
         DriftFindings& whole = all.own.at<DriftFindings>();
         const DriftFindings& part = own.own.at<DriftFindings>();
         CandidateList candidates(plan_, stream_.settings, whole);
-        for (const Entry& entry : part.loose) {
+        for (const FoundTrack& entry : part.loose) {
             require_valid(is_valid(entry));
             candidates.add(entry);
         }
@@ -146,11 +147,11 @@ public:
     }
 
 private:
-    [[nodiscard]] bool is_valid(const Entry& entry) const {
+    [[nodiscard]] bool is_valid(const FoundTrack& entry) const {
         const Candidate& found = entry.candidate;
         const double start_s = found.time_s - plan_.axes.start_s();
         const double width_s = found.width_s.value_or(0);
-        return entry.segment < plan_.segments.size() && found.kind == Kind::drift &&
+        return entry.time_segment < plan_.time_segments.size() && found.kind == Kind::drift &&
                found.subband < plan_.axes.subbands() && found.drift_hz_per_s && !found.dm &&
                std::isfinite(found.frequency_hz + *found.drift_hz_per_s + entry.sum.excess + entry.sum.gamma_shape()) &&
                start_s >= 0 && width_s > plan_.axes.spectrum_s() / 2 &&

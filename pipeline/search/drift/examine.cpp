@@ -36,7 +36,7 @@ constexpr double track_allowance_sigmas = 0.5; // or by this many of the track's
 constexpr double ripple_shape_fraction = 0.8;  // of the gamma shape, 1 / scatter^2, that is measured beside a track
 
 // A fit that has passed its threshold, `log_chance`.
-struct Finding {
+struct Detection {
     Fit fit; ///< as wide as a cell
     double log_chance = 0;
 };
@@ -45,8 +45,8 @@ bool is_significant(double ratio, double gamma_shape, double log_chance) {
     return ratio > 1 && log_sum_chance(gamma_shape, ratio * gamma_shape) < log_chance;
 }
 
-std::optional<Finding> find_track(PowerWindow& power_window, const TrackPlan& plan, const TrackCrossing& crossing,
-                                  std::span<const float> powers) {
+std::optional<Detection> find_track(PowerWindow& power_window, const TrackPlan& plan, const TrackCrossing& crossing,
+                                    std::span<const float> powers) {
     const Layer& layer = plan.layers[crossing.layer];
     const Track rough = track_of(plan, crossing);
     const double cell = plan.cell(rough.slope);
@@ -54,20 +54,20 @@ std::optional<Finding> find_track(PowerWindow& power_window, const TrackPlan& pl
     const auto passes = [](const Fit& fit, double log_chance, double gain = 1) {
         return is_significant(1 + gain * (fit.sum.ratio() - 1), fit.sum.gamma_shape(), log_chance);
     };
-    Fit fit = climb(plan, near, {rough, cell, near.along(rough, cell)}, cell, 0.25, 0.25);
+    Fit fit = hill_climb(plan, near, {rough, cell, near.along(rough, cell)}, cell, 0.25, 0.25);
     if (passes(fit, plan.log_chance, most_further_gain))
-        fit = climb(plan, near, fit, cell, 0.125, 0.125);
+        fit = hill_climb(plan, near, fit, cell, 0.125, 0.125);
     if (layer.highest || layer.box == 2)
         if (const Fit narrow = fit_unsmeared(plan, near, rough, layer.box);
             narrow.sum.snr() > fit.sum.snr() && passes(narrow, plan.unsmeared_log_chance))
-            return Finding{narrow, plan.unsmeared_log_chance};
-    return passes(fit, plan.log_chance) ? std::optional(Finding{fit, plan.log_chance}) : std::nullopt;
+            return Detection{narrow, plan.unsmeared_log_chance};
+    return passes(fit, plan.log_chance) ? std::optional(Detection{fit, plan.log_chance}) : std::nullopt;
 }
 
 // How many cells on one side of the track belong to the signal. Medians over time ignore tracks that merely cross.
 int core_cells(const Cutout& cutout, const Fit& fit, double step) {
     const auto typical = [&](int cells) {
-        return cutout.typical({fit.track.start + cells * step, fit.track.slope}, fit.width);
+        return cutout.median_along({fit.track.start + cells * step, fit.track.slope}, fit.width);
     };
     const double peak = std::max(typical(0).excess, fit.sum.ratio() - 1);
     const double scatter = 3 * typical(0).scatter;
@@ -101,7 +101,7 @@ double level_at_other_times(const Cutout& cutout, const Fit& fit, double least_d
              to_double(other) < std::min(to_double(cutout.rows()), to_double(row) + reach) && cutout.has_data(row);
              other += step)
             if (std::abs(fit.track.slope * (to_double(other) - to_double(row))) >= least_distance)
-                if (const Sum cell = cutout.at(other, fit.track.at(to_double(row)), fit.width); cell.mean > 0)
+                if (const PowerSum cell = cutout.at(other, fit.track.at(to_double(row)), fit.width); cell.mean > 0)
                     ratios.push_back(static_cast<float>(cell.ratio()));
         if (ratios.size() < 3) // too few to outvote another signal
             continue;
@@ -118,8 +118,8 @@ double level_at_other_times(const Cutout& cutout, const Fit& fit, double least_d
 
 // Whether the track is still significant against its local level. The edge of a plateau is not, nor is a slice through
 // a signal with another drift: each is no higher than one of its sides.
-bool stands_out(const Cutout& cutout, const Finding& finding, std::array<int, 2> core) {
-    const Fit& fit = finding.fit;
+bool stands_out(const Cutout& cutout, const Detection& detection, std::array<int, 2> core) {
+    const Fit& fit = detection.fit;
     const double cell = fit.width;
     const double gamma_shape = fit.sum.gamma_shape();
     const MedianLevel by_median(gamma_shape);
@@ -151,7 +151,7 @@ bool stands_out(const Cutout& cutout, const Finding& finding, std::array<int, 2>
     const double scatter = median(deviations) / median_distance_sigmas / level;
     const double local_shape =
         scatter > ripple_scatter_ratio * noise ? ripple_shape_fraction / (scatter * scatter) : gamma_shape;
-    return is_significant(fit.sum.ratio() / level, local_shape, finding.log_chance);
+    return is_significant(fit.sum.ratio() / level, local_shape, detection.log_chance);
 }
 
 // The generalised spectral kurtosis estimator (Nita & Gary 2010, MNRAS 406, L60), for m rows of n powers each.
@@ -160,7 +160,7 @@ void add_kurtosis(Signal& signal, const Cutout& cutout, const Fit& fit) {
     double sum = 0;
     double squares = 0;
     for (std::size_t row = 0; row < cutout.rows(); ++row)
-        if (const Sum cell = cutout.at(row, fit.track.at(to_double(row)), fit.width); cell.mean > 0) {
+        if (const PowerSum cell = cutout.at(row, fit.track.at(to_double(row)), fit.width); cell.mean > 0) {
             m += 1;
             sum += cell.ratio();
             squares += cell.ratio() * cell.ratio();
@@ -171,10 +171,10 @@ void add_kurtosis(Signal& signal, const Cutout& cutout, const Fit& fit) {
     signal.kurtosis = (m * n + 1) / (m - 1) * (m * squares / (sum * sum) - 1);
 
     // On noise the estimator has mean 1 and a long upper tail. A gamma distribution with the same skew, of shape
-    // `like`, gives the limit that noise exceeds once in a thousand times.
+    // `tail_shape`, gives the limit that noise exceeds once in a thousand times.
     const double deviation = std::sqrt(2 * n * (n + 1) * m * m / ((m - 1) * (m * n + 2) * (m * n + 3)));
-    const double like = n * (n + 1) * m / (2 * (n + 4) * (n + 4));
-    const double limit = 1 + deviation * (gamma_quantile(like, 1 - 1e-3) - 1) * std::sqrt(like);
+    const double tail_shape = n * (n + 1) * m / (2 * (n + 4) * (n + 4));
+    const double limit = 1 + deviation * (gamma_quantile(tail_shape, 1 - 1e-3) - 1) * std::sqrt(tail_shape);
     // A strong steady signal varies too as it moves through the bins, so the rows' standard deviation must also exceed
     // half of their mean excess. Both sides of that test are squared, and divided by the squared mean.
     const double varies = m * squares / (sum * sum) - 1;
@@ -191,26 +191,25 @@ Track track_of(const TrackPlan& plan, const TrackCrossing& crossing) {
 
 Verdict examine(PowerWindow& power_window, const TrackPlan& plan, const TrackCrossing& crossing,
                 std::span<const float> powers) {
-    const std::optional<Finding> finding = find_track(power_window, plan, crossing, powers);
-    if (!finding)
+    const std::optional<Detection> detection = find_track(power_window, plan, crossing, powers);
+    if (!detection)
         return {};
-    Fit fit = finding->fit;
+    Fit fit = detection->fit;
     const double cell = fit.width;
     const std::size_t chirp = plan.layers[crossing.layer].chirp;
     const Cutout cutout(power_window, plan, chirp, fit.track, surroundings * cell, powers);
     const auto core_of = [&] { return std::array{core_cells(cutout, fit, -cell), core_cells(cutout, fit, cell)}; };
-    if (!stands_out(cutout, *finding, core_of()))
+    if (!stands_out(cutout, *detection, core_of()))
         return {.signal = {}, .is_broad = true};
 
-    fit = climb(plan, cutout, plan.stored() ? fit_width(plan, cutout, fit) : fit, cell, 0.125, 1.0 / 64);
+    fit = hill_climb(plan, cutout, plan.stored() ? fit_width(plan, cutout, fit) : fit, cell, 0.125, 1.0 / 64);
     const auto [below, above] = core_of();
-    Signal signal{
-        .track = fit.track, .sum = fit.sum, .kurtosis = {}, .wide = below + above >= wide_cells, .shadow = {}};
+    Signal signal{.track = fit.track, .sum = fit.sum, .kurtosis = {}, .wide = below + above >= wide_cells, .model = {}};
     add_kurtosis(signal, cutout, fit);
     const double half_width = (below + above) * cell / 2 + (plan.stored() ? std::max(cell, fit.width) / 2 : 0);
     signal.half_width = half_width + std::max(cell, fit.width);
-    signal.shadow = shadow_of(plan, cutout, {fit.track.start + (above - below) * cell / 2, fit.track.slope}, cell,
-                              half_width, chirp);
+    signal.model = model_signal(plan, cutout, {fit.track.start + (above - below) * cell / 2, fit.track.slope}, cell,
+                                half_width, chirp);
     return {std::move(signal)};
 }
 

@@ -7,12 +7,12 @@ namespace ozma::drift {
 
 struct Signal {
     Track track;
-    Sum sum;
+    PowerSum sum;
     std::optional<double> kurtosis; ///< spectral kurtosis along the track; empty with too few rows
     bool unsteady = false;          ///< the kurtosis is higher than noise or a steady signal gives
     bool wide = false;
     double half_width = 0; ///< columns to each side within which no other signal can be resolved
-    SignalModel shadow;
+    SignalModel model;
 };
 
 struct Verdict {

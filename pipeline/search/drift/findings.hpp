@@ -9,29 +9,29 @@
 namespace ozma::drift {
 
 /// A signal in one time segment or, after joining, in several.
-struct Entry {
+struct FoundTrack {
     Candidate candidate; ///< its `subband` and `bin` are on the plan's axes
-    Sum sum;
+    PowerSum sum;
     bool unsteady = false;
     bool wide = false;
     bool wanted = true; ///< at least half of it is in the selected frequencies
-    std::size_t segment = 0;
+    std::size_t time_segment = 0;
     Track track;
     double half_width = 0;   ///< a track that stays within this many columns is the same signal
     bool borderline = false; ///< it is so near the start of its WorkRange that the range before may have it too
 
     void store(State& state) {
         state("candidate", candidate)("excess", sum.excess)("mean", sum.mean)("variance", sum.variance)(
-            "unsteady", unsteady)("wide", wide)("wanted", wanted)("segment", segment)("start", track.start)(
+            "unsteady", unsteady)("wide", wide)("wanted", wanted)("segment", time_segment)("start", track.start)(
             "slope", track.slope)("half_width", half_width)("borderline", borderline);
     }
 };
 
 struct DriftFindings {
-    Column done = 0;            ///< columns searched, counting on from one time segment to the next
-    std::vector<Entry> loose{}; ///< not yet joined with tracks of the previous time segment
-    std::vector<Entry> open{};  ///< may continue in the next time segment
-    std::vector<Entry> closed{};
+    Column done = 0;                 ///< columns searched, counting on from one time segment to the next
+    std::vector<FoundTrack> loose{}; ///< not yet joined with tracks of the previous time segment
+    std::vector<FoundTrack> open{};  ///< may continue in the next time segment
+    std::vector<FoundTrack> closed{};
     bool overflowed = false;
     bool crowded = false; ///< some weak signals were given up on
     Digest digest{};

@@ -2,7 +2,7 @@
 
 namespace ozma::drift {
 
-Fit climb(const TrackPlan& plan, const Cutout& cutout, Fit fit, double cell, double coarsest, double finest) {
+Fit hill_climb(const TrackPlan& plan, const Cutout& cutout, Fit fit, double cell, double coarsest, double finest) {
     constexpr std::array<std::array<double, 2>, 8> moves{
         {{1, 1}, {-1, -1}, {1, -1}, {-1, 1}, {1, 0}, {-1, 0}, {0, 1}, {0, -1}}};
     const Track from = fit.track;
@@ -15,7 +15,7 @@ Fit climb(const TrackPlan& plan, const Cutout& cutout, Fit fit, double cell, dou
             const bool near = std::abs(next.slope) <= steepest &&
                               std::max(std::abs(next.start - from.start), std::abs(next.at(last) - from.at(last))) <=
                                   fit_cells * cell;
-            const Sum sum = near ? cutout.along(next, fit.width) : Sum{};
+            const PowerSum sum = near ? cutout.along(next, fit.width) : PowerSum{};
             failures = sum.snr() > fit.sum.snr() && near ? 0 : failures + 1;
             fit = failures == 0 ? Fit{next, fit.width, sum} : fit;
         }
@@ -26,7 +26,7 @@ Fit fit_width(const TrackPlan& plan, const Cutout& cutout, Fit fit) {
     for (const double factor : {0.5, 2.0})
         for (double width = fit.width * factor; fit.width * factor > 0.5 && width < surroundings / 2; width *= factor) {
             const Fit start{fit.track, std::max(width, 1.0), cutout.along(fit.track, std::max(width, 1.0))};
-            const Fit next = climb(plan, cutout, start, fit.width, 0.5, 0.125);
+            const Fit next = hill_climb(plan, cutout, start, fit.width, 0.5, 0.125);
             if (next.sum.snr() <= fit.sum.snr())
                 break;
             fit = next;
@@ -51,7 +51,7 @@ Fit fit_unsmeared(const TrackPlan& plan, const Cutout& cutout, Track track, std:
                 best = std::max(best, sum);
             }
     }
-    return climb(plan, cutout, {track, 1, cutout.along(track, 1)}, 1, 0.5, 0.125);
+    return hill_climb(plan, cutout, {track, 1, cutout.along(track, 1)}, 1, 0.5, 0.125);
 }
 
 } // namespace ozma::drift

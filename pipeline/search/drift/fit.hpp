@@ -10,11 +10,11 @@ inline constexpr double fit_cells = 6;
 struct Fit {
     Track track;
     double width = 1; ///< in columns
-    Sum sum;
+    PowerSum sum;
 };
 
 /// Moves the ends of a track by ever smaller steps, from `coarsest` to `finest` cells, while that raises its S/N.
-Fit climb(const TrackPlan& plan, const Cutout& cutout, Fit fit, double cell, double coarsest, double finest);
+Fit hill_climb(const TrackPlan& plan, const Cutout& cutout, Fit fit, double cell, double coarsest, double finest);
 
 /// Halves or doubles the width while that raises the S/N. A signal in stored spectra may be wider than its smear, or,
 /// if it is synthetic, have none.

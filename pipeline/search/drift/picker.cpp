@@ -23,7 +23,7 @@ constexpr std::size_t patient_rounds = 12;
 constexpr std::size_t most_rounds = 64;
 constexpr double near_cells = 16;
 
-struct Ranked {
+struct RankedCrossing {
     TrackCrossing crossing;
     Track track;
     double brightness = 0;
@@ -42,9 +42,9 @@ bool has_near(const std::set<double>& columns, double column, double distance) {
 }
 
 // The signals that a sweep has accepted. A signal model is not exact, so a strong signal can leave a remnant.
-class Taken {
+class AcceptedSignals {
 public:
-    explicit Taken(const TrackPlan& plan) : plan_(plan) {}
+    explicit AcceptedSignals(const TrackPlan& plan) : plan_(plan) {}
 
     // Adds the signal, unless it is such a remnant. Returns whether it was added.
     bool add(const Signal& signal) {
@@ -68,11 +68,11 @@ private:
             return false;
         double inside = 0;
         double all = 0;
-        for (std::size_t row = 0; row < signal.shadow.rows.size(); ++row) {
-            const SignalModel::Row& part = signal.shadow.rows[row];
+        for (std::size_t row = 0; row < signal.model.rows.size(); ++row) {
+            const SignalModel::Row& part = signal.model.rows[row];
             const double weight = part.core * part.core;
             all += weight;
-            inside += std::abs(to_double(signal.shadow.origin) + part.offset - strong.track.at(to_double(row))) <=
+            inside += std::abs(to_double(signal.model.origin) + part.offset - strong.track.at(to_double(row))) <=
                               strong.half_width
                           ? weight
                           : 0;
@@ -95,10 +95,10 @@ public:
 
     // Examines well-separated crossings in parallel, ahead of their turn. Removing one seldom changes the cells of
     // another, and consider() examines a crossing again if it did.
-    void look_ahead(std::span<const Ranked> ranked) {
+    void look_ahead(std::span<const RankedCrossing> ranked) {
         std::set<double> starts;
-        std::vector<const Ranked*> leaders;
-        for (const Ranked& next : ranked)
+        std::vector<const RankedCrossing*> leaders;
+        for (const RankedCrossing& next : ranked)
             if (!has_near(starts, next.track.start, to_double(plan_.reach + plan_.margin))) {
                 starts.insert(next.track.start);
                 leaders.push_back(&next);
@@ -113,7 +113,7 @@ public:
     // Examines a crossing and, if it is a signal, removes and returns it. A stale or deferred crossing may hide a
     // stronger signal, so its neighbours wait for it. Tracks that cross a signal from afar look like bursts, so bursts
     // wait over a longer distance.
-    std::optional<Signal> consider(const Ranked& next) {
+    std::optional<Signal> consider(const RankedCrossing& next) {
         const double near = near_cells * plan_.cell(next.track.slope);
         if (is_touched(next.track, 0)) {
             stale_.insert(next.track.start);
@@ -142,12 +142,12 @@ public:
     }
 
 private:
-    [[nodiscard]] Verdict examine_now(const Ranked& next) const {
+    [[nodiscard]] Verdict examine_now(const RankedCrossing& next) const {
         return examine(power_window_, plan_, next.crossing, coverage_.along(next.track));
     }
 
     // Whether a crossing lies near a stale or a deferred one. If so, it becomes stale or deferred itself.
-    bool waits(const Ranked& next, double distance) {
+    bool waits(const RankedCrossing& next, double distance) {
         const double start = next.track.start;
         if (has_near(stale_, start, distance)) {
             stale_.insert(start);
@@ -164,28 +164,28 @@ private:
     // Whether a track, widened by `half_width`, meets a region that this round has subtracted.
     [[nodiscard]] bool is_touched(Track track, double half_width) const {
         const double last = to_double(plan_.rows - 1);
-        const double distance = 2 * to_double(plan_.reach) + widest_wake_ + half_width;
-        return std::any_of(wakes_.lower_bound(track.start - distance), wakes_.upper_bound(track.start + distance),
-                           [&](const auto& entry) {
-                               const SubtractedRegion& wake = entry.second;
-                               const double first = track.start - wake.track.start;
-                               const double second = track.at(last) - wake.track.at(last);
-                               return std::min(first, second) <= wake.half_width + half_width &&
-                                      std::max(first, second) >= -wake.half_width - half_width;
+        const double distance = 2 * to_double(plan_.reach) + widest_region_ + half_width;
+        return std::any_of(subtracted_.lower_bound(track.start - distance),
+                           subtracted_.upper_bound(track.start + distance), [&](const auto& entry) {
+                               const SubtractedRegion& region = entry.second;
+                               const double first = track.start - region.track.start;
+                               const double second = track.at(last) - region.track.at(last);
+                               return std::min(first, second) <= region.half_width + half_width &&
+                                      std::max(first, second) >= -region.half_width - half_width;
                            });
     }
 
     void remove(const Signal& signal) {
-        power_window_.remove(signal.shadow);
+        power_window_.remove(signal.model);
         double strays = 0;
         for (std::size_t row = 0; row < plan_.rows; ++row)
-            strays = std::max(strays, std::abs(to_double(signal.shadow.origin) + signal.shadow.rows[row].offset -
+            strays = std::max(strays, std::abs(to_double(signal.model.origin) + signal.model.rows[row].offset -
                                                signal.track.at(to_double(row))));
-        const SubtractedRegion wake{signal.track, strays + signal.shadow.radius + plan_.cell(plan_.max_slope)};
-        wakes_.emplace(wake.track.start, wake);
-        widest_wake_ = std::max(widest_wake_, wake.half_width);
-        const auto [low, high] = std::minmax({wake.track.start, wake.track.at(to_double(plan_.rows))});
-        const double distance = wake.half_width + to_double(plan_.reach);
+        const SubtractedRegion region{signal.track, strays + signal.model.radius + plan_.cell(plan_.max_slope)};
+        subtracted_.emplace(region.track.start, region);
+        widest_region_ = std::max(widest_region_, region.half_width);
+        const auto [low, high] = std::minmax({region.track.start, region.track.at(to_double(plan_.rows))});
+        const double distance = region.half_width + to_double(plan_.reach);
         mark_changed(low - distance, high + distance);
     }
 
@@ -199,9 +199,9 @@ private:
     const Coverage& coverage_;
     const Sweep& sweep_;
     bool patient_;
-    std::map<const Ranked*, Verdict> examined_;     // before any signal was removed
-    std::multimap<double, SubtractedRegion> wakes_; // by start
-    double widest_wake_ = 0;
+    std::map<const RankedCrossing*, Verdict> examined_;  // before any signal was removed
+    std::multimap<double, SubtractedRegion> subtracted_; // by start
+    double widest_region_ = 0;
     std::set<double> stale_;    // starts of crossings that the next round finds anew
     std::set<double> deferred_; // starts of crossings that are left to the next sweep
     // [layer]: starts that lie on a broad feature. Their fainter neighbours do too, and are not examined.
@@ -210,8 +210,8 @@ private:
 };
 
 // The crossings, brightest first. Ranked by significance, a wide boxcar over several lines would precede each of them.
-std::vector<Ranked> find_ranked(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage,
-                                std::span<const Columns> parts) {
+std::vector<RankedCrossing> find_ranked(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage,
+                                        std::span<const Columns> parts) {
     std::map<std::pair<std::size_t, double>, double> known;
     const auto threshold = [&](std::size_t layer, double powers) {
         const auto [entry, is_new] = known.try_emplace({plan.stored() ? layer : 0, powers}); // chirps are all alike
@@ -224,7 +224,7 @@ std::vector<Ranked> find_ranked(PowerWindow& power_window, const TrackPlan& plan
     for (std::size_t layer = 0; layer < plan.layers.size(); ++layer)
         thresholds.push_back(static_cast<float>(threshold(layer, *least)));
 
-    std::vector<Ranked> ranked;
+    std::vector<RankedCrossing> ranked;
     for (const Columns& part : parts)
         for (const TrackCrossing& crossing : power_window.find(part, thresholds)) {
             const Track track = track_of(plan, crossing);
@@ -234,7 +234,7 @@ std::vector<Ranked> find_ranked(PowerWindow& power_window, const TrackPlan& plan
                 ranked.push_back(
                     {crossing, track, plan.brightness(plan.layers[crossing.layer], crossing.sum, powers), surplus});
         }
-    std::ranges::sort(ranked, [](const Ranked& a, const Ranked& b) {
+    std::ranges::sort(ranked, [](const RankedCrossing& a, const RankedCrossing& b) {
         return std::tie(b.brightness, a.crossing.column, a.crossing.layer) <
                std::tie(a.brightness, b.crossing.column, b.crossing.layer);
     });
@@ -245,16 +245,16 @@ std::vector<Ranked> find_ranked(PowerWindow& power_window, const TrackPlan& plan
 
 bool pick_signals(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage, const Sweep& sweep,
                   const std::function<void(const Signal&)>& take) {
-    Taken taken(plan);
+    AcceptedSignals accepted(plan);
     std::vector parts{sweep.starts};
     for (std::size_t number = 0; number < most_rounds && !parts.empty(); ++number) {
         Round round(power_window, plan, coverage, sweep, number < patient_rounds);
-        const std::vector<Ranked> ranked = find_ranked(power_window, plan, coverage, parts);
-        for (const Ranked& next : std::span(ranked).first(number == 0 ? ranked.size() : 0))
+        const std::vector<RankedCrossing> ranked = find_ranked(power_window, plan, coverage, parts);
+        for (const RankedCrossing& next : std::span(ranked).first(number == 0 ? ranked.size() : 0))
             sweep.crossed(next.crossing, next.surplus);
         round.look_ahead(ranked);
-        for (const Ranked& next : ranked)
-            if (const std::optional<Signal> signal = round.consider(next); signal && taken.add(*signal))
+        for (const RankedCrossing& next : ranked)
+            if (const std::optional<Signal> signal = round.consider(next); signal && accepted.add(*signal))
                 take(*signal);
         parts = round.changed();
     }

@@ -71,9 +71,8 @@ Sweeper::Sweeper(const StreamPlan& stream, const TrackPlan& plan, const TileMap&
       findings_(work_.findings.own.at<DriftFindings>()) {}
 
 Consumer::Access Sweeper::access() const {
-    const bool can_set_aside = !work_.backend.device && stream_.tiling.shape().lanes >= stream_.axes.lanes().size();
-    return {.uploads_tiles = work_.backend.device != nullptr,
-            .in_time_order = capacity_ >= all_columns() || can_set_aside};
+    const bool can_spill = !work_.backend.device && stream_.tiling.shape().lanes >= stream_.axes.lanes().size();
+    return {.uploads_tiles = work_.backend.device != nullptr, .in_time_order = capacity_ >= all_columns() || can_spill};
 }
 
 void Sweeper::claim_memory(MemoryPlan& memory) {
@@ -178,21 +177,21 @@ std::optional<Segment> Sweeper::next_segment() {
     searched_ = window_.end;
     loading_.first = loading_.end;
     const std::optional<Column> border = unreachable_border();
-    sets_aside_ = border && loading_.end == window_.end && power_window_->set_aside({loading_.end, *border});
-    if (!sets_aside_)
+    spills_ = border && loading_.end == window_.end && power_window_->spill({loading_.end, *border});
+    if (!spills_)
         advance_window();
-    loading_.end = sets_aside_ ? *border : std::max(loading_.end, window_.end);
+    loading_.end = spills_ ? *border : std::max(loading_.end, window_.end);
 
     Segment segment;
     if (!loading_.empty())
-        segment.tiles = map_.tiles_for(ranges_.front().segment, loading_);
+        segment.tiles = map_.tiles_for(ranges_.front().time_segment, loading_);
     tiles_ = segment.tiles.size();
     tiles_done_ = 0;
     return segment;
 }
 
 Consumer::Commit Sweeper::take_tile(Block& block, std::size_t reader) {
-    const IndexRange rows = plan_.segments[ranges_.front().segment];
+    const IndexRange rows = plan_.time_segments[ranges_.front().time_segment];
     if (!fillers_[reader])
         fillers_[reader] = power_window_->make_filler();
     std::vector<RowBatch> batches;
@@ -222,12 +221,12 @@ Consumer::Commit Sweeper::take_tile(Block& block, std::size_t reader) {
 }
 
 void Sweeper::end_segment() {
-    if (sets_aside_)
+    if (spills_)
         advance_window();
     const WorkRange& range = ranges_.front();
     const Column next_first = pick();
     window_.first = next_first - plan_.margin;
-    findings_.done = static_cast<Column>(range.segment) * plan_.layout.all().end +
+    findings_.done = static_cast<Column>(range.time_segment) * plan_.layout.all().end +
                      std::clamp(next_first, range.own.first, range.own.end);
     report(to_double(loading_.end), window_.end);
     if (window_.end == range.read.end) {
@@ -255,7 +254,8 @@ Column Sweeper::pick() {
     const auto crossed = [&](const TrackCrossing& crossing, double surplus) {
         if (range.own.holds(crossing.column) && crossing.column < next_first) {
             const std::size_t group = static_cast<std::size_t>(crossing.column) / group_starts;
-            findings_.digest.add((group * plan_.segments.size() + range.segment) * plan_.layers.size() + crossing.layer,
+            findings_.digest.add((group * plan_.time_segments.size() + range.time_segment) * plan_.layers.size() +
+                                     crossing.layer,
                                  surplus, crossing.sum);
         }
     };
@@ -267,7 +267,7 @@ Column Sweeper::pick() {
         const double below =
             range.own.end == plan_.layout.all().end ? no_border : to_double(range.own.end) - signal.track.start;
         if (std::min(above, below) > -slack)
-            candidates_->add(signal, range.segment, above < 5 * to_double(plan_.margin) + slack);
+            candidates_->add(signal, range.time_segment, above < 5 * to_double(plan_.margin) + slack);
     };
     if (!starts.empty() &&
         !pick_signals(*power_window_, plan_, *coverage_,
@@ -282,12 +282,12 @@ void Sweeper::digest_cells(Columns columns) {
     for (std::size_t index = pieces.first; index < pieces.end; ++index) {
         const Columns all = plan_.layout.pieces()[index].columns;
         if (const Column column = all.first + static_cast<Column>(all.size() / 3); columns.holds(column)) {
-            const IndexRange rows = plan_.segments[ranges_.front().segment];
+            const IndexRange rows = plan_.time_segments[ranges_.front().time_segment];
             std::size_t row = rows.first;
             for (const float cell :
                  power_window_->cut(index % plan_.chirps.size(), 0, std::vector(rows.size(), column), 1))
                 findings_.digest.add(~(row++ * plan_.layout.pieces().size() + index), cell,
-                                     std::sqrt(plan_.row_shape()) + std::abs(cell));
+                                     std::sqrt(plan_.row_gamma_shape()) + std::abs(cell));
         }
     }
 }

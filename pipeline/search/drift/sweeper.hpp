@@ -79,7 +79,7 @@ private:
     std::vector<Column> borders_;
     Columns window_;
     Columns loading_; // columns being filled; earlier ones are in the window or spilled
-    bool sets_aside_ = false;
+    bool spills_ = false;
     Column searched_ = 0;
     std::size_t tiles_ = 0; // of the driver's current Segment
     std::size_t tiles_done_ = 0;

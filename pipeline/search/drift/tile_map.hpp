@@ -16,20 +16,20 @@ public:
     [[nodiscard]] std::vector<Column> borders() const;
     [[nodiscard]] std::vector<RowBatch::Channel> channels_of(std::size_t lane, Columns columns) const;
     /// The tiles that fill these columns of a time segment.
-    [[nodiscard]] std::vector<std::uint64_t> tiles_for(std::size_t segment, Columns columns) const;
+    [[nodiscard]] std::vector<std::uint64_t> tiles_for(std::size_t time_segment, Columns columns) const;
     /// The tiles whose mean spectrum a part sums. Most are tiles that it reads for its tracks anyway.
     [[nodiscard]] std::vector<std::uint64_t> tiles_near(Part part) const { return order_.tiles_of(part); }
 
 private:
-    // The tiles of some lanes in one segment.
+    // The tiles of some lanes in one time segment.
     struct Group {
         IndexRange lanes;
         std::vector<std::uint64_t> tiles;
     };
     using Groups = std::map<std::size_t, Group>; // by their first lane
 
-    [[nodiscard]] const std::vector<Groups>& groups() const; // [segment], made when first needed
-    [[nodiscard]] IndexRange segments_of(const Tile& tile) const;
+    [[nodiscard]] const std::vector<Groups>& groups() const; // [time segment], made when first needed
+    [[nodiscard]] IndexRange time_segments_of(const Tile& tile) const;
     [[nodiscard]] Column end_of(IndexRange lanes) const;
 
     const TrackPlan& plan_;

@@ -12,23 +12,23 @@ struct WorkRange {
     /// on.
     static std::vector<WorkRange> of(const TrackPlan& plan, Part part, Column done = 0) {
         const Column width = plan.layout.all().end;
-        const IndexRange groups = part.of(plan.segments.size() * static_cast<std::size_t>(width / plan.alignment));
+        const IndexRange groups = part.of(plan.time_segments.size() * static_cast<std::size_t>(width / plan.alignment));
         const Columns all{std::max(done, static_cast<Column>(groups.first) * plan.alignment),
                           static_cast<Column>(groups.end) * plan.alignment};
         // Tracks that cross a strong signal beyond the border would pass as signals, unless it is removed here too.
         const Column overlap = 6 * plan.margin;
-        std::vector<WorkRange> shares;
+        std::vector<WorkRange> ranges;
         for (Column origin = round_down(all.first, width); origin < all.end && !all.empty(); origin += width) {
             const Columns own = Columns{all.first - origin, all.end - origin}.within({0, width});
             const Columns starts = Columns{own.first - overlap, own.end + overlap}.within({0, width});
-            shares.push_back({static_cast<std::size_t>(origin / width),
+            ranges.push_back({static_cast<std::size_t>(origin / width),
                               own,
                               {starts.first - plan.margin, starts.end + plan.margin}});
         }
-        return shares;
+        return ranges;
     }
 
-    std::size_t segment = 0;
+    std::size_t time_segment = 0;
     Columns own;
     Columns read;
 };

@@ -15,7 +15,7 @@ constexpr double least_shape = 0.5;
 
 // The cube root of a mean of s powers is nearly Gaussian, with variance 1 / (9 s) (Wilson-Hilferty). So `differences`
 // between such roots measure s. Returns it as a fraction of `gamma_shape`, or 1 if the shortfall could be chance.
-double shape_share(std::span<float> differences, double gamma_shape, double bins_per_value) {
+double shape_fraction(std::span<float> differences, double gamma_shape, double bins_per_value) {
     constexpr double median_difference = median_distance_sigmas * 1.4142; // of two unit Gaussians
     constexpr double median_precision = 1.3;                              // from n of them: this / sqrt(n)
     const double precision = median_precision * std::sqrt(bins_per_value / to_double(differences.size()));
@@ -54,7 +54,7 @@ MeanSpectrum::MeanSpectrum(const PeakRules& rules, std::span<const double> sums,
 // Where a few loud spectra make most of the sum, as with bursts of interference, it scatters more than its count
 // of spectra says.
 void MeanSpectrum::measure_scatter() {
-    shape_shares_.assign(fft::divide_up(rules_.bins, region_bins), 1);
+    shape_fractions_.assign(fft::divide_up(rules_.bins, region_bins), 1);
     if (rules_.bins <= 4 * scatter_lag)
         return;
     std::vector<float> roots(rules_.bins);
@@ -64,16 +64,16 @@ void MeanSpectrum::measure_scatter() {
     for (std::size_t k = 0; k < rules_.bins; ++k)
         differences[k] = std::abs(roots[k] - roots[k >= scatter_lag ? k - scatter_lag : k + scatter_lag]);
     const std::size_t width = std::min(region_bins, rules_.bins);
-    for (std::size_t region = 0; region < shape_shares_.size(); ++region)
-        shape_shares_[region] =
-            shape_share(std::span(differences).subspan(std::min(region * width, rules_.bins - width), width),
-                        noise_.gamma_shape, rules_.bins_per_value);
-    const double overall = shape_share(differences, noise_.gamma_shape, rules_.bins_per_value);
+    for (std::size_t region = 0; region < shape_fractions_.size(); ++region)
+        shape_fractions_[region] =
+            shape_fraction(std::span(differences).subspan(std::min(region * width, rules_.bins - width), width),
+                           noise_.gamma_shape, rules_.bins_per_value);
+    const double overall = shape_fraction(differences, noise_.gamma_shape, rules_.bins_per_value);
 
     // A burst's edge may fill too little of a region to show there, so neighbours count too.
-    const std::vector<double> own = shape_shares_;
+    const std::vector<double> own = shape_fractions_;
     for (std::size_t region = 0; region < own.size(); ++region)
-        shape_shares_[region] = std::min(
+        shape_fractions_[region] = std::min(
             {overall, own[region], own[region - (region > 0 ? 1 : 0)], own[std::min(region + 1, own.size() - 1)]});
 }
 
@@ -95,8 +95,8 @@ std::vector<float> MeanSpectrum::thresholds(std::size_t step_bins) const {
 }
 
 Noise MeanSpectrum::noise_at(std::size_t bin) const {
-    const double share = std::max(shape_shares_[bin / region_bins], least_shape / noise_.gamma_shape);
-    return {noise_.gamma_shape * share, noise_.level_shape * share};
+    const double fraction = std::max(shape_fractions_[bin / region_bins], least_shape / noise_.gamma_shape);
+    return {noise_.gamma_shape * fraction, noise_.level_shape * fraction};
 }
 
 double MeanSpectrum::noise_under(std::size_t bin, bool wide) const {
@@ -109,12 +109,12 @@ double MeanSpectrum::noise_under(std::size_t bin, bool wide) const {
 }
 
 Line MeanSpectrum::line_at(std::size_t bin, bool wide) const {
-    constexpr double body_share = 0.125; // of its height
+    constexpr double body_fraction = 0.125; // of its height
     const double noise = noise_under(bin, wide);
     const double power = power_[bin] / noise;
     Line line{bin, power, sigma_of(log_chance(power, noise_at(bin))), wide, bin, bin + 1, power};
     const auto in_body = [&](std::size_t k) {
-        return power_[k] - noise > body_share * (power_[bin] - noise) && power_[k] <= power_[bin];
+        return power_[k] - noise > body_fraction * (power_[bin] - noise) && power_[k] <= power_[bin];
     };
     while (line.first_bin > 0 && in_body(line.first_bin - 1))
         line.body_power += power_[--line.first_bin] / noise;

@@ -51,8 +51,8 @@ private:
     Noise noise_{0, 0};
     std::vector<float> power_;
     std::vector<float> level_;
-    std::vector<double> shape_shares_; // [region]: the measured gamma shape over the expected one
-    std::vector<double> limits_;       // [region]: the least power of a line, over the level
+    std::vector<double> shape_fractions_; // [region]: the measured gamma shape over the expected one
+    std::vector<double> limits_;          // [region]: the least power of a line, over the level
 };
 
 } // namespace ozma::peaks

@@ -13,10 +13,10 @@ double most_spectra(const report::Spectra& spectra) {
 }
 
 // The threshold in words. It assumes a known level, so the threshold over a measured baseline is a little higher.
-std::string excess_text(double shape, double sigma) {
-    if (!(shape > 0.01 && shape < 1e15))
+std::string excess_text(double gamma_shape, double sigma) {
+    if (!(gamma_shape > 0.01 && gamma_shape < 1e15))
         return "no data";
-    const double ratio = gamma_threshold(shape, sigma);
+    const double ratio = gamma_threshold(gamma_shape, sigma);
     return ratio < 2 ? fmt::format("about {:.2g}% above the noise", 100 * (ratio - 1))
                      : fmt::format("about {:.3g} times the noise", ratio);
 }

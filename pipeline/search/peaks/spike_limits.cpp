@@ -19,7 +19,7 @@ float steady_margin(std::size_t tile_spectra, double gamma_shape, double thresho
 
 // The fraction of the noise level that stays in the sums when a crossing is subtracted. Subtracting all of it would
 // leave a hole many standard deviations deep, if a value sums many powers.
-float kept_noise_share(double gamma_shape) {
+float kept_noise_fraction(double gamma_shape) {
     return static_cast<float>(std::max(0.0, 1 - 1 / gamma_shape));
 }
 
@@ -73,7 +73,7 @@ bool SpikeLimits::relax(std::span<const float> sums, const Excess& excess) {
 
     constexpr float notable_rise = 1.1F;
     const auto powers = static_cast<float>(live_polarizations_) * spectra_;
-    const float noise_at_most = powers + std::max(limit_ - powers / spectra_ * kept_noise_share(rules_.gamma_shape),
+    const float noise_at_most = powers + std::max(limit_ - powers / spectra_ * kept_noise_fraction(rules_.gamma_shape),
                                                   3 * std::sqrt(powers / static_cast<float>(rules_.gamma_shape)));
     const bool may_hide_more = std::ranges::any_of(raised, [&](std::size_t k) {
         bool limit_fell = false;
@@ -105,9 +105,9 @@ void SpikeLimits::add_excess(std::span<const float> spectrum, std::size_t bin, E
     excess.spectra.resize(rules_.bins);
     ++excess.spectra[bin];
     for (std::size_t p = 0; p < baselines_.size(); ++p)
-        excess.power[p * rules_.bins + bin] += spectrum[p * rules_.bins + bin] - kept_noise_share(rules_.gamma_shape) *
-                                                                                     baselines_[p].level()[bin] /
-                                                                                     spectra_;
+        excess.power[p * rules_.bins + bin] +=
+            spectrum[p * rules_.bins + bin] -
+            kept_noise_fraction(rules_.gamma_shape) * baselines_[p].level()[bin] / spectra_;
 }
 
 std::vector<SpikeCrossing> SpikeLimits::find_crossings(std::span<const float> spectrum, Excess& excess) const {

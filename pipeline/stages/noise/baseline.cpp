@@ -14,7 +14,7 @@ namespace {
 constexpr double wanted_level_shape = 1024; // a scatter of 3%
 constexpr std::size_t usual_block_bins = 64;
 constexpr std::size_t max_block_bins = 256;
-constexpr double clamped_share = 0.01; // at each end
+constexpr double clamped_fraction = 0.01; // at each end
 // Below this fraction of a spectrum's total power lies the rounding error of a float FFT, which is not noise.
 constexpr double rounding_floor = 1e-13;
 constexpr float least_level = 1e-35F; // its reciprocal is still a float
@@ -51,8 +51,8 @@ Baseline::Baseline(std::span<const float> power, double gamma_shape, double bins
         nodes_[i] = static_cast<float>(by_median.level(std::span(level_).subspan(i * block_bins_, block_bins_)));
     interpolate(floor);
 
-    const auto low = static_cast<float>(gamma_quantile(gamma_shape, clamped_share));
-    const auto high = static_cast<float>(gamma_quantile(gamma_shape, 1 - clamped_share));
+    const auto low = static_cast<float>(gamma_quantile(gamma_shape, clamped_fraction));
+    const auto high = static_cast<float>(gamma_quantile(gamma_shape, 1 - clamped_fraction));
     const double expected_sum = clamped_gamma_mean(gamma_shape, low, high) * to_double(block_bins_);
     for (std::size_t k = 0; k < power.size(); ++k)
         level_[k] = std::min(std::max(power[k] / level_[k], low), high);

@@ -77,11 +77,11 @@ struct Quantiles {
         return {{quantile(0.02275), quantile(0.15866), quantile(0.5), quantile(0.84134), quantile(0.97725)}};
     }
     static Quantiles of_gamma(double gamma_shape) {
-        return from([&](double share) { return gamma_quantile(gamma_shape, share); });
+        return from([&](double fraction) { return gamma_quantile(gamma_shape, fraction); });
     }
     static Quantiles of(std::vector<float> values) {
-        return from([&](double share) {
-            return to_double(value_at_rank(values, static_cast<std::size_t>(share * to_double(values.size()))));
+        return from([&](double fraction) {
+            return to_double(value_at_rank(values, static_cast<std::size_t>(fraction * to_double(values.size()))));
         });
     }
 
@@ -219,10 +219,11 @@ StoredNoise estimate_noise(const Recording& recording, const Axes& axes) {
     if (std::vector<float> values = pooled(zero_is_missing ? without_zeros : blocks); !values.empty()) {
         const Quantiles spread = Quantiles::of(values);
         // Where noise is under one count, rounding outweighs it. That matters where most of the band has more.
-        constexpr double share_of_usual = 0.7;
-        noise.faintest_level = integers && !scaled_count ? std::min(std::sqrt(noise.gamma_shape),
-                                                                    share_of_usual * (spread.middle() + noise.offset))
-                                                         : 0;
+        constexpr double fraction_of_usual = 0.7;
+        noise.faintest_level =
+            integers && !scaled_count
+                ? std::min(std::sqrt(noise.gamma_shape), fraction_of_usual * (spread.middle() + noise.offset))
+                : 0;
         noise.least_steady_signal = spread.at[3] + noise.offset;
     }
     return noise;

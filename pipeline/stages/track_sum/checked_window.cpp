@@ -31,7 +31,7 @@ public:
                        std::size_t threads)
         : power_window_(std::move(power_window)), plan_(plan), checker_(checks),
           checked_starts_(checked_starts(plan, checks)), threads_(checks == Checks::all ? threads : 1),
-          gamma_shape_(static_cast<float>(plan.row_shape())),
+          gamma_shape_(static_cast<float>(plan.row_gamma_shape())),
           no_thresholds_(plan.layers.size(), std::numeric_limits<float>::lowest()) {}
 
     void move_to(Columns window) override {
@@ -91,18 +91,18 @@ public:
         return power_window_->cut(chirp, first_row, firsts, width);
     }
 
-    void remove(const SignalModel& shadow) override {
+    void remove(const SignalModel& model) override {
         if (!checker_.is_due(removals_, calls_per_check))
-            return power_window_->remove(shadow);
+            return power_window_->remove(model);
         std::vector<Column> firsts;
         for (std::size_t row = 0; row < plan_.rows; ++row)
-            firsts.push_back(shadow.columns(row).first);
-        const std::size_t width = shadow.columns(0).size();
+            firsts.push_back(model.columns(row).first);
+        const std::size_t width = model.columns(0).size();
         const std::size_t chirp = checker_.pick(plan_.chirps.size());
         std::vector<float> expected = power_window_->cut(chirp, 0, firsts, width);
         for (std::size_t row = 0; row < plan_.rows; ++row)
-            shadow.lower(std::span(expected).subspan(row * width, width), firsts[row], chirp, row, gamma_shape_);
-        power_window_->remove(shadow);
+            model.lower(std::span(expected).subspan(row * width, width), firsts[row], chirp, row, gamma_shape_);
+        power_window_->remove(model);
         require_equal(power_window_->cut(chirp, 0, firsts, width), expected, gamma_shape_, "a cell near a signal");
     }
 
@@ -130,9 +130,9 @@ private:
 
     // Rounding errs by a fraction of a bin's own amplitude, plus a fraction of the whole spectrum's.
     void compare_row(std::span<const float> found, std::span<const float> expected, const RowMaker& maker) const {
-        const auto share = static_cast<float>(1e-3 + 1e-5 * std::sqrt(maker.dynamic_range()));
+        const auto fraction = static_cast<float>(1e-3 + 1e-5 * std::sqrt(maker.dynamic_range()));
         for (std::size_t i = 0; i < found.size(); ++i)
-            if (!(std::abs(found[i] - expected[i]) <= share * (gamma_shape_ + std::abs(expected[i]))))
+            if (!(std::abs(found[i] - expected[i]) <= fraction * (gamma_shape_ + std::abs(expected[i]))))
                 throw_mismatch("a bin's excess over the noise", found[i], expected[i]);
     }
 

@@ -51,9 +51,9 @@ DeviceTracks::DeviceTracks(fft::Device& device, const cl::Program& program, cons
     for (const Layer& layer : plan.layers) {
         std::vector<Stage>& stages = stages_.emplace_back();
         std::size_t input_pitch = pitch;
-        for (const Tree::Stage& stage : layer.tree.stages) {
+        for (const TaylorTree::Stage& stage : layer.tree.stages) {
             std::vector<cl_long> terms;
-            for (const Tree::Term& term : stage.terms)
+            for (const TaylorTree::Term& term : stage.terms)
                 terms.push_back(term.row * static_cast<cl_long>(input_pitch) + term.shift);
             stages.push_back(
                 {device.make_buffer(terms, CL_MEM_READ_ONLY), device.make_buffer(stage.first_terms, CL_MEM_READ_ONLY)});
@@ -79,7 +79,7 @@ std::uint64_t DeviceTracks::memory_bytes(const TrackPlan& plan) {
 
 void DeviceTracks::enqueue_strip(const fft::Queue& queue, const DeviceCells& cells, std::size_t layer, Columns strip,
                                  float threshold) {
-    const std::vector<Tree::Stage>& stages = plan_.layers[layer].tree.stages;
+    const std::vector<TaylorTree::Stage>& stages = plan_.layers[layer].tree.stages;
     const cl::Buffer* input = &cells.buffer;
     cl_long first =
         static_cast<cl_long>(plan_.layers[layer].chirp * plan_.rows * cells.pitch) + strip.first - cells.window.first;

@@ -73,13 +73,13 @@ public:
         return values;
     }
 
-    void remove(const SignalModel& shadow) override {
+    void remove(const SignalModel& model) override {
         with_device_errors([&] {
             fft::set_arguments(remove_, 0, cells_.buffer, cl_ulong{cells_.pitch}, as_uint(cells_.window.size()),
-                               as_uint(shadow.origin - cells_.window.first), shadow_rows_.send(queue_, shadow.rows),
-                               half_widths_.send(queue_, shadow.half_widths), shadow.radius,
-                               static_cast<float>(plan_.row_shape()));
-            launch_along(queue_, remove_, 2 * static_cast<std::size_t>(shadow.radius) + 1, plan_.rows,
+                               as_uint(model.origin - cells_.window.first), model_rows_.send(queue_, model.rows),
+                               half_widths_.send(queue_, model.half_widths), model.radius,
+                               static_cast<float>(plan_.row_gamma_shape()));
+            launch_along(queue_, remove_, 2 * static_cast<std::size_t>(model.radius) + 1, plan_.rows,
                          plan_.chirps.size());
             queue_.wait_idle();
             queue_.finish();
@@ -99,7 +99,7 @@ private:
     cl::Kernel remove_;
     ListBuffer<cl_int> firsts_;
     ListBuffer<float> cutout_;
-    ListBuffer<SignalModel::Row> shadow_rows_;
+    ListBuffer<SignalModel::Row> model_rows_;
     ListBuffer<float> half_widths_;
 };
 

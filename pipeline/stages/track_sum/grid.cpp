@@ -29,7 +29,7 @@ std::size_t spectra_per_row(const Axes& axes, double bins_per_spectrum) {
 
 // Splits the recording at gaps of `longest` rows or more, and cuts each stretch into equal time segments of at most
 // that length.
-std::vector<IndexRange> cut_segments(const Axes& axes, std::size_t row_spectra, std::size_t longest) {
+std::vector<IndexRange> cut_time_segments(const Axes& axes, std::size_t row_spectra, std::size_t longest) {
     std::vector<IndexRange> stretches;
     for (const Axes::Run& run : axes.runs()) {
         const IndexRange rows{run.first_spectrum / row_spectra,
@@ -39,22 +39,22 @@ std::vector<IndexRange> cut_segments(const Axes& axes, std::size_t row_spectra, 
         else if (run.spectra > 0)
             stretches.back().end = rows.end;
     }
-    std::vector<IndexRange> segments;
+    std::vector<IndexRange> time_segments;
     for (const IndexRange& stretch : stretches)
         for (std::size_t i = 0, parts = fft::divide_up(stretch.size(), longest); i < parts; ++i)
-            segments.push_back(
+            time_segments.push_back(
                 {stretch.first + i * stretch.size() / parts, stretch.first + (i + 1) * stretch.size() / parts});
     // Trim time segments that start or end in a gap between runs. With several runs, a row is one spectrum.
     const std::vector<Axes::Run>& runs = axes.runs();
-    for (IndexRange& rows : std::span(segments).first(runs.size() > 1 ? segments.size() : 0)) {
+    for (IndexRange& rows : std::span(time_segments).first(runs.size() > 1 ? time_segments.size() : 0)) {
         const auto end_of = [](const Axes::Run& run) { return run.first_spectrum + run.spectra; };
         const auto first = std::ranges::upper_bound(runs, rows.first, {}, end_of);
         const auto last = std::ranges::lower_bound(runs, rows.end, {}, &Axes::Run::first_spectrum) - 1;
         rows = {std::max<std::size_t>(rows.first, first->first_spectrum),
                 std::min<std::size_t>(rows.end, end_of(*last))};
     }
-    std::erase_if(segments, [](IndexRange rows) { return rows.end <= rows.first; });
-    return segments;
+    std::erase_if(time_segments, [](IndexRange rows) { return rows.end <= rows.first; });
+    return time_segments;
 }
 
 } // namespace
@@ -117,8 +117,8 @@ Grid::Grid(Axes fine, const SearchSettings& settings, const std::optional<Stored
     const std::uint64_t room = settings.execution.memory_bytes.value_or(default_memory_bytes) / 3;
     const std::size_t band_bins = ColumnLayout::widest_band(axes);
     for (std::size_t longest = most_rows;; longest = rows * 15 / 16) {
-        segments = cut_segments(axes, row_spectra, longest);
-        rows = std::ranges::max(segments, {}, &IndexRange::size).size();
+        time_segments = cut_time_segments(axes, row_spectra, longest);
+        rows = std::ranges::max(time_segments, {}, &IndexRange::size).size();
         fit_slopes(asked_hz_per_s, band_bins);
         const std::size_t all =
             ColumnLayout(axes, bin_columns, margin).all().size() + 2 * static_cast<std::size_t>(margin);

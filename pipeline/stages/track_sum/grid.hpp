@@ -48,7 +48,7 @@ struct Grid {
     [[nodiscard]] double bin_hz() const { return std::abs(axes.bin_step_hz()); }
     [[nodiscard]] double row_s() const { return to_double(row_spectra) * axes.spectrum_s(); }
     /// How many powers one cell sums, if none is missing.
-    [[nodiscard]] double row_shape() const {
+    [[nodiscard]] double row_gamma_shape() const {
         return gamma_shape * to_double(row_spectra * axes.recording().polarizations);
     }
     /// The columns that a narrow signal with this slope covers in a row.
@@ -70,10 +70,10 @@ struct Grid {
     double bins_per_value; ///< see window.hpp
     std::size_t bin_columns;
     std::size_t row_spectra = 1;
-    std::size_t rows = 0;             ///< in the longest segment
-    std::vector<IndexRange> segments; ///< their rows, numbered by time
-    bool cut_for_memory = false;      ///< more memory would give longer segments
-    double max_drift_hz_per_s = 0;    ///< as asked, unless the band is too narrow for that
+    std::size_t rows = 0;                  ///< in the longest time segment
+    std::vector<IndexRange> time_segments; ///< their rows, numbered by time
+    bool cut_for_memory = false;           ///< more memory would give longer time segments
+    double max_drift_hz_per_s = 0;         ///< as asked, unless the band is too narrow for that
     double max_slope = 0;
     std::vector<double> chirps; ///< bins within one FFT; each has its own powers
     Column reach = 0;           ///< no track ends further than this from its start

@@ -18,8 +18,8 @@ std::span<float> HostPowerWindow::cells(std::size_t line, Columns columns) {
     return {&cells_.floats()[line * pitch_ + static_cast<std::size_t>(columns.first - window_.first)], columns.size()};
 }
 
-std::uint64_t HostPowerWindow::place_aside(std::size_t line, Column column) const {
-    return (line * aside_.size() + static_cast<std::size_t>(column - aside_.first)) * sizeof(float);
+std::uint64_t HostPowerWindow::file_offset(std::size_t line, Column column) const {
+    return (line * spilled_.size() + static_cast<std::size_t>(column - spilled_.first)) * sizeof(float);
 }
 
 void HostPowerWindow::move_to(Columns window) {
@@ -28,27 +28,27 @@ void HostPowerWindow::move_to(Columns window) {
     for (std::size_t line = 0; line < lines() && window.first != window_.first; ++line)
         std::ranges::copy(cells(line, kept), &cells_.floats()[line * pitch_]);
     window_ = window;
-    const Columns waiting = fresh.within(aside_);
+    const Columns waiting = fresh.within(spilled_);
     for (std::size_t line = 0; line < lines(); ++line) {
         std::ranges::fill(cells(line, fresh), 0);
         if (!waiting.empty())
-            file_->read(place_aside(line, waiting.first), std::as_writable_bytes(cells(line, waiting)));
+            file_->read(file_offset(line, waiting.first), std::as_writable_bytes(cells(line, waiting)));
     }
-    if (window.empty() || window.end >= aside_.end) {
+    if (window.empty() || window.end >= spilled_.end) {
         file_.reset();
-        aside_ = {};
+        spilled_ = {};
     }
 }
 
-bool HostPowerWindow::set_aside(Columns columns) {
+bool HostPowerWindow::spill(Columns columns) {
     file_ = scratch_folder_ ? ScratchFile::with_room(*scratch_folder_, plan_.bytes(columns.size())) : std::nullopt;
-    aside_ = file_ ? columns : Columns{};
+    spilled_ = file_ ? columns : Columns{};
     return file_.has_value();
 }
 
 void HostPowerWindow::store(std::size_t line, Column first, std::span<const float> values) {
     if (file_)
-        file_->write(place_aside(line, first), std::as_bytes(values));
+        file_->write(file_offset(line, first), std::as_bytes(values));
     else
         std::ranges::copy(values, cells(line, {first, window_.end}).begin());
 }
@@ -93,11 +93,11 @@ std::vector<float> HostPowerWindow::cut(std::size_t chirp, std::size_t first_row
     return values;
 }
 
-void HostPowerWindow::remove(const SignalModel& shadow) {
+void HostPowerWindow::remove(const SignalModel& model) {
     for (std::size_t line = 0; line < lines(); ++line) {
-        const Columns part = window_.within(shadow.columns(line % plan_.rows));
-        shadow.lower(cells(line, part), part.first, line / plan_.rows, line % plan_.rows,
-                     static_cast<float>(plan_.row_shape()));
+        const Columns part = window_.within(model.columns(line % plan_.rows));
+        model.lower(cells(line, part), part.first, line / plan_.rows, line % plan_.rows,
+                    static_cast<float>(plan_.row_gamma_shape()));
     }
 }
 

@@ -14,12 +14,12 @@ public:
                     std::optional<std::filesystem::path> scratch_folder = {});
 
     void move_to(Columns window) override;
-    bool set_aside(Columns columns) override;
+    bool spill(Columns columns) override;
     Filler make_filler() override;
     std::vector<TrackCrossing> find(Columns starts, std::span<const float> thresholds) override;
     std::vector<float> cut(std::size_t chirp, std::size_t first_row, std::span<const Column> firsts,
                            std::size_t width) override;
-    void remove(const SignalModel& shadow) override;
+    void remove(const SignalModel& model) override;
 
     /// `line` is chirp * rows + row. The columns must be in the window, or among the spilled ones.
     void store(std::size_t line, Column first, std::span<const float> values);
@@ -27,7 +27,7 @@ public:
 private:
     [[nodiscard]] std::size_t lines() const { return plan_.chirps.size() * plan_.rows; }
     [[nodiscard]] std::span<float> cells(std::size_t line, Columns columns);
-    [[nodiscard]] std::uint64_t place_aside(std::size_t line, Column column) const;
+    [[nodiscard]] std::uint64_t file_offset(std::size_t line, Column column) const;
 
     const TrackPlan& plan_;
     std::size_t pitch_;
@@ -35,8 +35,8 @@ private:
     PageBuffer cells_;
     Columns window_;
     std::optional<std::filesystem::path> scratch_folder_;
-    std::optional<ScratchFile> file_; // [line][column] of `aside_`
-    Columns aside_;
+    std::optional<ScratchFile> file_; // [line][column] of `spilled_`
+    Columns spilled_;
 };
 
 } // namespace ozma::drift

@@ -9,7 +9,7 @@ namespace ozma::drift {
 /// Some frames of one lane in a sample buffer, and where their powers go.
 struct RowBatch {
     struct Row {
-        std::size_t row = 0; ///< in the segment
+        std::size_t row = 0; ///< in the time segment
         std::vector<std::uint32_t> frames;
     };
 
@@ -93,7 +93,7 @@ public:
     /// An empty window forgets everything.
     virtual void move_to(Columns window) = 0;
     /// Asks to fill more columns than fit, by spilling them to a file. If it returns true, move_to() reads them back.
-    virtual bool set_aside(Columns /*columns*/) { return false; }
+    virtual bool spill(Columns /*columns*/) { return false; }
     virtual Filler make_filler() = 0;
 
     /// The tracks that start in `starts` and exceed their layer's threshold, in any order. Both ends of `starts` must
@@ -102,7 +102,7 @@ public:
     /// [row][width]: the cells from each row's first column on, and 0 outside the window. Threads may call it at once.
     virtual std::vector<float> cut(std::size_t chirp, std::size_t first_row, std::span<const Column> firsts,
                                    std::size_t width) = 0;
-    virtual void remove(const SignalModel& shadow) = 0;
+    virtual void remove(const SignalModel& model) = 0;
     /// Waits for any check that is still running. No result may be trusted before this returns.
     virtual void finish() {}
 };

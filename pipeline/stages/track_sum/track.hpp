@@ -4,7 +4,7 @@
 
 namespace ozma::drift {
 
-/// A straight line through the rows of one segment.
+/// A straight line through the rows of one time segment.
 struct Track {
     double start = 0; ///< the column in the middle of the first row
     double slope = 0; ///< columns a row
@@ -13,12 +13,12 @@ struct Track {
 };
 
 /// Power added up along a track, each cell with some weight.
-struct Sum {
+struct PowerSum {
     double excess = 0;   ///< over the noise's mean
     double mean = 0;     ///< of the noise
     double variance = 0; ///< of the noise
 
-    Sum& operator+=(const Sum& other) {
+    PowerSum& operator+=(const PowerSum& other) {
         return *this = {excess + other.excess, mean + other.mean, variance + other.variance};
     }
     [[nodiscard]] double ratio() const { return mean > 0 ? 1 + excess / mean : 1; }

@@ -24,19 +24,19 @@ std::vector<Layer> make_layers(const Grid& grid) {
         const double width = 2 * grid.max_slope / to_double(grid.chirps.size());
         for (std::size_t chirp = 0; chirp < grid.chirps.size(); ++chirp) {
             const double lowest = to_double(chirp) * width - grid.max_slope;
-            layers.push_back({chirp, 1, Tree(grid.rows, lowest, lowest + width)});
+            layers.push_back({chirp, 1, TaylorTree(grid.rows, lowest, lowest + width)});
         }
         return layers;
     }
     const double unsmeared = std::min(grid.max_slope, steepest_for(1));
-    layers.push_back({0, 1, Tree(grid.rows, -unsmeared, unsmeared)});
+    layers.push_back({0, 1, TaylorTree(grid.rows, -unsmeared, unsmeared)});
     // Sums of two cells lose little of a signal that is in one of them.
     for (const bool highest : {false, true})
         for (std::size_t box = highest ? 4 : 2; box <= grid.widest_box(); box *= 2) {
             const double low = steepest_for(box / 2) * 2 / to_double(box);
             const double high = std::min(steepest_for(box), grid.max_slope) * 2 / to_double(box);
-            layers.push_back({0, box, Tree(grid.rows, -high, -low), highest});
-            layers.push_back({0, box, Tree(grid.rows, low, high), highest});
+            layers.push_back({0, box, TaylorTree(grid.rows, -high, -low), highest});
+            layers.push_back({0, box, TaylorTree(grid.rows, low, high), highest});
         }
     return layers;
 }
@@ -56,13 +56,14 @@ TrackPlan::TrackPlan(Axes fine, const SearchSettings& settings, const std::optio
     }
     // Smeared tracks are wider, so fewer of them are independent.
     const double slope_cells = stored() && max_slope > 1 ? 1 + std::log(max_slope) : max_slope / to_double(bin_columns);
-    const auto chance_for = [&](double share, double cells) {
-        const double trials = trials_per_cell * bins * (2 * cells * to_double(rows) + 2) * to_double(segments.size());
-        return log_trial_chance(share * settings.false_alarms, trials, 1e-3);
+    const auto chance_for = [&](double fraction, double cells) {
+        const double trials =
+            trials_per_cell * bins * (2 * cells * to_double(rows) + 2) * to_double(time_segments.size());
+        return log_trial_chance(fraction * settings.false_alarms, trials, 1e-3);
     };
-    const double unsmeared_share = widest_box() > 1 ? 0.25 : 0;
-    log_chance = chance_for(1 - unsmeared_share, slope_cells);
-    unsmeared_log_chance = chance_for(unsmeared_share, max_slope);
+    const double unsmeared_fraction = widest_box() > 1 ? 0.25 : 0;
+    log_chance = chance_for(1 - unsmeared_fraction, slope_cells);
+    unsmeared_log_chance = chance_for(unsmeared_fraction, max_slope);
 
     for (const Layer& layer : layers)
         // The maximum of n values has the quantile function Q(p^(1/n)), which is integrated here for its moments.
@@ -71,8 +72,8 @@ TrackPlan::TrackPlan(Axes fine, const SearchSettings& settings, const std::optio
             Moments sums;
             for (int i = 0; i < points; ++i) {
                 const double cell =
-                    row_shape() *
-                    (gamma_quantile(row_shape(), std::pow((i + 0.5) / points, 1 / to_double(layer.box))) - 1);
+                    row_gamma_shape() *
+                    (gamma_quantile(row_gamma_shape(), std::pow((i + 0.5) / points, 1 / to_double(layer.box))) - 1);
                 sums = {sums.mean + cell / points, sums.deviation + cell * cell / points};
             }
             highest_[layer.box] = {sums.mean, std::sqrt(sums.deviation - sums.mean * sums.mean)};
@@ -88,7 +89,7 @@ TrackPlan::TrackPlan(Axes fine, const SearchSettings& settings, const std::optio
 double TrackPlan::crossing_sum(const Layer& layer, double powers) const {
     if (layer.highest) { // the highest of many values is about as skewed as a sum of five powers
         const Moments one = highest_.at(layer.box);
-        const double count = powers / row_shape();
+        const double count = powers / row_gamma_shape();
         return count * one.mean +
                one.deviation * (sum_threshold(5 * count, crossing_log_chance_) - 5 * count) / std::sqrt(5.0);
     }
@@ -106,7 +107,7 @@ double TrackPlan::brightness(const Layer& layer, double sum, double powers) cons
 }
 
 double TrackPlan::threshold_snr() const {
-    const double powers = to_double(rows) * row_shape();
+    const double powers = to_double(rows) * row_gamma_shape();
     return (sum_threshold(powers, log_chance) - powers) / std::sqrt(powers);
 }
 
@@ -127,7 +128,7 @@ std::size_t TrackPlan::extra_columns() const {
 std::uint64_t TrackPlan::memory_bytes() const {
     std::uint64_t total = 0;
     for (const Layer& layer : layers)
-        total += 2 * layer.tree.additions() * sizeof(Tree::Term);
+        total += 2 * layer.tree.additions() * sizeof(TaylorTree::Term);
     return total;
 }
 
@@ -139,7 +140,7 @@ double TrackPlan::additions() const {
     double per_column = 0;
     for (const Layer& layer : layers)
         per_column += to_double(layer.tree.additions()) / to_double(layer.step());
-    return per_column * to_double(layout.all().size() * segments.size());
+    return per_column * to_double(layout.all().size() * time_segments.size());
 }
 
 std::vector<std::string> TrackPlan::description() const {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pipeline/stages/track_sum/grid.hpp"
-#include "pipeline/stages/track_sum/tree.hpp"
+#include "pipeline/stages/track_sum/taylor_tree.hpp"
 
 #include <map>
 
@@ -12,7 +12,7 @@ namespace ozma::drift {
 struct Layer {
     std::size_t chirp = 0; ///< in TrackPlan::chirps
     std::size_t box = 1;   ///< columns in the boxcar that is applied first, for smeared signals
-    Tree tree;             ///< in units of step()
+    TaylorTree tree;       ///< in units of step()
     bool highest = false;  ///< the boxcar takes a maximum, not a sum, for fast signals without smear
 
     /// Columns from one start to the next.
@@ -27,7 +27,7 @@ struct TrackPlan : Grid {
     [[nodiscard]] double crossing_sum(const Layer& layer, double powers) const;
     /// Roughly the excess power in one cell of a crossing, in units of the noise's mean.
     [[nodiscard]] double brightness(const Layer& layer, double sum, double powers) const;
-    /// The S/N of the weakest candidate that a whole segment can give, without smear.
+    /// The S/N of the weakest candidate that a whole time segment can give, without smear.
     [[nodiscard]] double threshold_snr() const;
     /// These two give the largest value among the layers' trees.
     [[nodiscard]] std::size_t stage_floats(std::size_t strip_columns) const;

@@ -16,18 +16,19 @@ std::size_t whole_runs(std::size_t columns) {
     return fft::divide_up(columns, run_columns) * run_columns;
 }
 
-const float* values_of(Tree::Term term, Rows input, std::size_t column) {
+const float* values_of(TaylorTree::Term term, Rows input, std::size_t column) {
     return input.at + static_cast<std::size_t>(term.row) * input.pitch + column + term.shift;
 }
 
 // Calls `use(result, column, sums)` for every few columns of every result.
 template <typename Use>
-[[gnu::always_inline]] inline void for_each_sum(const Tree::Stage& stage, Rows input, std::size_t width, Use use) {
+[[gnu::always_inline]] inline void for_each_sum(const TaylorTree::Stage& stage, Rows input, std::size_t width,
+                                                Use use) {
     for (std::size_t result = 0; result < stage.results(); ++result) {
-        const std::span<const Tree::Term> terms = stage.terms_of(result);
+        const std::span<const TaylorTree::Term> terms = stage.terms_of(result);
         for (std::size_t column = 0; column < width; column += run_columns) {
             Floats sums[run_columns / lanes] = {};
-            for (const Tree::Term term : terms)
+            for (const TaylorTree::Term term : terms)
 #pragma GCC unroll 8
                 for (std::size_t i = 0; i < run_columns / lanes; ++i)
                     sums[i] += reinterpret_cast<const Floats*>(values_of(term, input, column))[i];
@@ -38,13 +39,13 @@ template <typename Use>
     }
 }
 
-OZMA_VECTORIZED void sum_stage(const Tree::Stage& stage, Rows input, std::size_t width, float* output) {
+OZMA_VECTORIZED void sum_stage(const TaylorTree::Stage& stage, Rows input, std::size_t width, float* output) {
     for_each_sum(stage, input, width, [=](std::size_t result, std::size_t column, const Floats& sums) {
         *reinterpret_cast<Floats*>(output + result * width + column) = sums;
     });
 }
 
-OZMA_VECTORIZED void keep_best(const Tree::Stage& stage, Rows input, std::size_t width, float* best_sums) {
+OZMA_VECTORIZED void keep_best(const TaylorTree::Stage& stage, Rows input, std::size_t width, float* best_sums) {
     std::fill_n(best_sums, width, std::numeric_limits<float>::lowest());
     for_each_sum(stage, input, width, [=](std::size_t, std::size_t column, const Floats& sums) {
         Floats& best = *reinterpret_cast<Floats*>(best_sums + column);
@@ -60,10 +61,10 @@ OZMA_VECTORIZED bool any_above(std::span<const float> sums, float threshold) {
 }
 
 // Few starts cross, so it is quicker to find their slopes again than to note every start's.
-std::uint32_t result_with(float sum, const Tree::Stage& stage, Rows input, std::size_t column) {
+std::uint32_t result_with(float sum, const TaylorTree::Stage& stage, Rows input, std::size_t column) {
     for (std::uint32_t result = 0;; ++result) {
         float found = 0;
-        for (const Tree::Term term : stage.terms_of(result))
+        for (const TaylorTree::Term term : stage.terms_of(result))
             found += *values_of(term, input, column);
         if (found >= sum || result + 1 == stage.results())
             return result;
@@ -132,7 +133,7 @@ Rows TrackSums::boxes_of(Rows cells, std::size_t starts, const Layer& layer) {
     return {&boxes_[reach / step], pitch};
 }
 
-Rows TrackSums::find_best(const Tree& tree, Rows input, std::size_t starts) {
+Rows TrackSums::find_best(const TaylorTree& tree, Rows input, std::size_t starts) {
     for (std::size_t i = 0; i + 1 < tree.stages.size(); ++i) {
         const std::size_t width = whole_runs(starts + tree.stages[i].extra_columns);
         sum_stage(tree.stages[i], input, width, stages_[i % 2].data());

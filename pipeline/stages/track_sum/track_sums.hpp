@@ -27,7 +27,7 @@ public:
 private:
     Rows boxes_of(Rows cells, std::size_t starts, const Layer& layer);
     /// Fills `best_sums_`, and returns the input of the tree's last stage.
-    Rows find_best(const Tree& tree, Rows input, std::size_t starts);
+    Rows find_best(const TaylorTree& tree, Rows input, std::size_t starts);
 
     const TrackPlan& plan_;
     std::array<std::vector<float>, 2> stages_; // used in turn

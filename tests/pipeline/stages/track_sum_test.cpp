@@ -12,8 +12,9 @@ namespace {
 using namespace drift;
 
 // The column of each row that one result of a stage adds up.
-void trace(const Tree& tree, std::size_t stages, std::size_t result, int column, std::multimap<int, int>& columns) {
-    for (const Tree::Term term : tree.stages[stages - 1].terms_of(result))
+void trace(const TaylorTree& tree, std::size_t stages, std::size_t result, int column,
+           std::multimap<int, int>& columns) {
+    for (const TaylorTree::Term term : tree.stages[stages - 1].terms_of(result))
         if (stages == 1)
             columns.emplace(term.row, column + term.shift);
         else
@@ -22,7 +23,7 @@ void trace(const Tree& tree, std::size_t stages, std::size_t result, int column,
 
 TEST_CASE("a tree's tracks take each row once, close to a straight line, for any number of rows") {
     const std::size_t rows = GENERATE(1U, 2U, 3U, 11U, 12U, 16U, 37U, 122U, 838U, 1500U);
-    const Tree tree(rows, -0.7, 1.1);
+    const TaylorTree tree(rows, -0.7, 1.1);
     CHECK(tree.slopes.front() <= -0.7 + 0.5 / to_double(rows));
     CHECK(tree.slopes.back() >= 1.1 - 0.5 / to_double(rows));
     double squares = 0;
@@ -43,7 +44,7 @@ TEST_CASE("a tree's tracks take each row once, close to a straight line, for any
     CHECK(tree.additions() <= 14 * tree.stages.size() * (tree.slopes.size() + rows / 4));
 }
 
-TEST_CASE("the host's plane finds the best sum of every group of starts") {
+TEST_CASE("the host's power window finds the best sum of every group of starts") {
     const std::size_t rows = GENERATE(5U, 150U);
     const auto recording = Scratch().open("noise.fil", Spectra(rows, 2048, 1).fil());
     const SearchSettings settings{.own = ByType::of(DriftSettings{.max_hz_per_s = rows == 5 ? 11 : 1.3})};
@@ -103,7 +104,7 @@ TEST_CASE("the plan for a Breakthrough Listen channel") {
     const TrackPlan usual = plan_for({});
     CHECK(usual.axes.fft_size() == 1 << 20);
     CHECK(usual.rows == 838);
-    CHECK(usual.segments.size() == 1);
+    CHECK(usual.time_segments.size() == 1);
     CHECK(usual.chirps == std::vector{0.0});
 
     const TrackPlan fine = plan_for({.resolution_hz = 0.7}); // 4 Hz/s is 8.2 bins within an FFT
@@ -112,7 +113,7 @@ TEST_CASE("the plan for a Breakthrough Listen channel") {
 
     const TrackPlan coarse = plan_for({.resolution_hz = 90}); // which no signal leaves in 2000 spectra
     CHECK(coarse.row_spectra == 128);
-    CHECK(coarse.segments.size() == 1);
+    CHECK(coarse.time_segments.size() == 1);
 
     CHECK_REFUSED(plan_for({.resolution_hz = 0.01}), "too wide for a resolution of 0.01 Hz; give --resolution 0.175");
     CHECK_REFUSED(plan_for({.max_hz_per_s = 1000, .resolution_hz = 0.2}), "lower --max-drift or raise --resolution");

@@ -18,7 +18,7 @@ namespace ozma::drift {
 ///     row 3  . . . x . .  }
 ///
 /// A "result" of a stage is one block at one slope. It holds a sum for each start in a strip of columns.
-struct Tree {
+struct TaylorTree {
     /// One addend of a result: result `row` of the previous stage (at first, that row of the window), `shift` columns
     /// on.
     struct Term {
@@ -38,7 +38,7 @@ struct Tree {
     };
 
     /// Slopes are in columns a row. Those of neighbouring tracks differ by one column over all rows.
-    Tree(std::size_t rows, double lowest_slope, double highest_slope);
+    TaylorTree(std::size_t rows, double lowest_slope, double highest_slope);
 
     /// The floats that a strip needs between two stages.
     [[nodiscard]] std::size_t stage_floats(std::size_t strip_columns) const;

@@ -1,4 +1,4 @@
-#include "pipeline/stages/track_sum/tree.hpp"
+#include "pipeline/stages/track_sum/taylor_tree.hpp"
 
 #include "pipeline/core/number.hpp"
 
@@ -10,7 +10,7 @@ namespace {
 
 // The most blocks that a stage aims to join. Each stage rounds a track to whole columns again and writes all sums to
 // memory, so a few wide stages beat many narrow ones.
-constexpr double most_ways = 11;
+constexpr double most_radix = 11;
 
 // A result: the sum over one block of rows, along the slope `step` / its rows.
 struct Key {
@@ -58,7 +58,7 @@ void for_each_part(const Results& results, Blocks wholes, Blocks parts, Use use)
 } // namespace
 
 // The tables are built from the last stage back to the first, so each stage computes only what the next one reads.
-Tree::Tree(std::size_t rows, double lowest_slope, double highest_slope) {
+TaylorTree::TaylorTree(std::size_t rows, double lowest_slope, double highest_slope) {
     Results results;
     for (std::int64_t step = std::llround(lowest_slope * to_double(rows));
          step <= std::llround(highest_slope * to_double(rows)); ++step) {
@@ -67,12 +67,12 @@ Tree::Tree(std::size_t rows, double lowest_slope, double highest_slope) {
     }
 
     stages.resize(
-        static_cast<std::size_t>(std::max(1.0, std::ceil(std::log(to_double(rows)) / std::log(most_ways) - 1e-9))));
+        static_cast<std::size_t>(std::max(1.0, std::ceil(std::log(to_double(rows)) / std::log(most_radix) - 1e-9))));
     Blocks wholes{rows, 1};
     for (std::size_t left = stages.size(); left > 0; --left) {
-        const auto ways = std::lround(std::pow(to_double(rows) / to_double(wholes.count), 1 / to_double(left)));
+        const auto radix = std::lround(std::pow(to_double(rows) / to_double(wholes.count), 1 / to_double(left)));
         const bool of_rows = left == 1;
-        const Blocks parts{rows, of_rows ? rows : wholes.count * static_cast<std::size_t>(ways)};
+        const Blocks parts{rows, of_rows ? rows : wholes.count * static_cast<std::size_t>(radix)};
         Stage& stage = stages[left - 1];
 
         Results inputs;
@@ -101,14 +101,14 @@ Tree::Tree(std::size_t rows, double lowest_slope, double highest_slope) {
     }
 }
 
-std::size_t Tree::stage_floats(std::size_t strip_columns) const {
+std::size_t TaylorTree::stage_floats(std::size_t strip_columns) const {
     std::size_t floats = 0;
     for (std::size_t i = 0; i + 1 < stages.size(); ++i)
         floats = std::max(floats, stages[i].results() * (strip_columns + stages[i].extra_columns));
     return floats;
 }
 
-std::size_t Tree::additions() const {
+std::size_t TaylorTree::additions() const {
     std::size_t count = 0;
     for (const Stage& stage : stages)
         count += stage.terms.size();
