@@ -26,4 +26,8 @@ Track track_of(const TrackPlan& plan, const TrackCrossing& crossing);
 Verdict examine(PowerWindow& power_window, const TrackPlan& plan, const TrackCrossing& crossing,
                 std::span<const float> powers);
 
+/// Models the signal that lies within `half_width` columns of a track, from a cutout of one chirp's powers.
+SignalModel model_signal(const TrackPlan& plan, const Cutout& cutout, Track track, double cell, double half_width,
+                         std::size_t chirp);
+
 } // namespace ozma::drift

@@ -2,8 +2,7 @@
 
 #include "pipeline/result/candidate.hpp"
 #include "pipeline/result/digest.hpp"
-#include "pipeline/stages/track_sum/column_layout.hpp"
-#include "pipeline/stages/track_sum/track.hpp"
+#include "pipeline/stages/track_sum/grid.hpp"
 #include "pipeline/stream/selection.hpp"
 
 namespace ozma::drift {

@@ -5,9 +5,8 @@
 //     flanks    further columns that count as core, where a row's signal is broad
 //     skirt     the FFT's side lobes, which fall as 1 / d^2 at d columns from the core
 //     shoulder  the wider main lobe of a window or a filter bank, taken to fall as 1 / d^6
-#include "pipeline/search/drift/signal_model.hpp"
-
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/search/drift/examine.hpp"
 
 #include <numbers>
 

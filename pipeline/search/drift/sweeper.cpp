@@ -2,12 +2,9 @@
 
 #include "pipeline/input/scratch_file.hpp"
 #include "pipeline/input/unpacker.hpp"
-#include "pipeline/search/drift/picker.hpp"
-#include "pipeline/stages/track_sum/checked_window.hpp"
 #include "pipeline/stages/track_sum/device_window.hpp"
 #include "pipeline/stages/track_sum/host_window.hpp"
 #include "pipeline/stages/track_sum/row_maker.hpp"
-#include "pipeline/stages/track_sum/track_sums.hpp"
 
 namespace ozma::drift {
 namespace {

@@ -46,8 +46,7 @@ std::vector<Column> TileMap::borders() const {
     return {borders.begin(), borders.end()};
 }
 
-// A tile that lies in no time segment goes with the one before, so that the accumulator gets each lane's tiles in
-// order.
+// A tile that lies in no time segment goes with the one before, so that each lane's tiles are summed in order.
 IndexRange TileMap::time_segments_of(const Tile& tile) const {
     const TilePiece& piece = tile.pieces.front();
     const auto time_segment_at = [&](std::uint64_t sample) {

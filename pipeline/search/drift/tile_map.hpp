@@ -17,7 +17,7 @@ public:
     [[nodiscard]] std::vector<RowBatch::Channel> channels_of(std::size_t lane, Columns columns) const;
     /// The tiles that fill these columns of a time segment.
     [[nodiscard]] std::vector<std::uint64_t> tiles_for(std::size_t time_segment, Columns columns) const;
-    /// The tiles whose mean spectrum a part sums. Most are tiles that it reads for its tracks anyway.
+    /// As Search::tiles_near. Most of these tiles are ones that the part reads for its tracks anyway.
     [[nodiscard]] std::vector<std::uint64_t> tiles_near(Part part) const { return order_.tiles_of(part); }
 
 private:

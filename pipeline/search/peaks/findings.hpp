@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/search/peaks/rules.hpp"
+#include "pipeline/search/peaks/peak_judge.hpp"
 #include "pipeline/search/peaks/spike_list.hpp"
 #include "pipeline/search/planned_search.hpp"
 

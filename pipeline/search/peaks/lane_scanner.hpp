@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/search/peaks/crossings.hpp"
 #include "pipeline/search/peaks/spike_limits.hpp"
+#include "pipeline/search/peaks/spike_list.hpp"
 #include "pipeline/search/spectrum_accumulator.hpp"
 
 #include <mutex>

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "pipeline/search/peaks/peak_judge.hpp"
-#include "pipeline/search/peaks/rules.hpp"
 #include "pipeline/stages/noise/baseline.hpp"
 
 #include <cstdint>

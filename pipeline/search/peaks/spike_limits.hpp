@@ -1,8 +1,8 @@
 #pragma once
 
 #include "pipeline/core/statistics.hpp"
-#include "pipeline/search/peaks/crossings.hpp"
-#include "pipeline/search/peaks/rules.hpp"
+#include "pipeline/search/peaks/peak_judge.hpp"
+#include "pipeline/search/peaks/spike_list.hpp"
 #include "pipeline/stages/noise/baseline.hpp"
 
 namespace ozma::peaks {

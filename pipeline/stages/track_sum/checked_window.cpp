@@ -1,8 +1,6 @@
-#include "pipeline/stages/track_sum/checked_window.hpp"
-
+#include "pipeline/stages/track_sum/device_window.hpp"
 #include "pipeline/stages/track_sum/host_window.hpp"
 #include "pipeline/stages/track_sum/row_maker.hpp"
-#include "pipeline/stages/track_sum/track_sums.hpp"
 
 #include <atomic>
 #include <future>

@@ -1,11 +1,302 @@
 #include "pipeline/stages/track_sum/device_window.hpp"
 
+#include "fft/chirp_plan.hpp"
+#include "fft/definitions.hpp"
 #include "kernels/sources.hpp"
+#include "pipeline/compute/buffers.hpp"
 #include "pipeline/compute/launch.hpp"
-#include "pipeline/stages/track_sum/device_tracks.hpp"
+#include "pipeline/core/error.hpp"
+#include "pipeline/stages/track_sum/row_maker.hpp"
+
+#include <utility>
 
 namespace ozma::drift {
 namespace {
+
+/// The window on a device: [chirp][row][pitch].
+struct DeviceCells {
+    cl::Buffer buffer;
+    std::size_t pitch = 0;
+    Columns window;
+};
+
+/// Makes the window's cells from samples on an OpenCL device.
+class DeviceRows {
+public:
+    DeviceRows(fft::Device& device, const cl::Program& program, const TrackPlan& plan);
+
+    static std::uint64_t memory_bytes(const TrackPlan& plan, bool own_memory);
+
+    void enqueue(const fft::Queue& queue, const cl::Buffer& samples, const RowBatch& batch, const DeviceCells& cells);
+
+private:
+    void send(const fft::Queue& queue, const RowBatch& batch, Column first_column);
+    void enqueue_levels(const fft::Queue& queue, std::size_t frames);
+
+    const TrackPlan& plan_;
+    LevelRule rule_;
+    std::size_t streams_;
+    std::size_t most_frames_;
+    fft::ChirpPlan fft_;
+    cl::Kernel measure_blocks_;
+    cl::Kernel take_medians_;
+    cl::Kernel add_rows_;
+    ListBuffer<fft::ChirpedFrame> frames_; // [chirp][frame][even or odd]
+    ListBuffer<cl_uint> rows_;
+    ListBuffer<cl_int4> channels_;
+    ListBuffer<std::uint8_t> live_;
+    cl::Buffer spectra_;
+    cl::Buffer block_levels_;
+    cl::Buffer levels_;
+};
+
+constexpr std::size_t block_items = 32; // as in rows.cl
+
+// The FFT points of one frame: even and odd columns of all streams.
+std::size_t frame_points(const TrackPlan& plan) {
+    return 2 * plan.axes.fft_size() * plan.axes.recording().group_streams();
+}
+
+std::size_t frames_at_once(const TrackPlan& plan, bool own_memory) {
+    constexpr std::size_t most = 16384; // within every device's range
+    return std::clamp<std::size_t>((std::size_t{1} << (own_memory ? 23 : 20)) / frame_points(plan), 1, most);
+}
+
+DeviceRows::DeviceRows(fft::Device& device, const cl::Program& program, const TrackPlan& plan)
+    : plan_(plan), rule_(plan.axes.bins(), plan.gamma_shape), streams_(plan.axes.recording().group_streams()),
+      most_frames_(frames_at_once(plan, device.has_own_memory())), fft_(device, plan.axes.transform(plan.window)),
+      measure_blocks_(program, "measure_blocks"), take_medians_(program, "take_medians"),
+      add_rows_(program, "add_rows"),
+      spectra_(device.make_buffer(most_frames_ * frame_points(plan) * sizeof(cl_float2))),
+      block_levels_(device.make_buffer(most_frames_ * streams_ * rule_.blocks * sizeof(float))),
+      levels_(device.make_buffer(most_frames_ * streams_ * rule_.blocks * sizeof(float))) {}
+
+std::uint64_t DeviceRows::memory_bytes(const TrackPlan& plan, bool own_memory) {
+    return 2 * frames_at_once(plan, own_memory) * frame_points(plan) * sizeof(cl_float2); // with the FFT's own
+}
+
+void DeviceRows::send(const fft::Queue& queue, const RowBatch& batch, Column first_column) {
+    std::vector<fft::ChirpedFrame> frames;
+    for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp) {
+        const std::array chirps{chirp_for(plan_, chirp, false), chirp_for(plan_, chirp, true)};
+        for (const RowBatch::Row& row : batch.rows)
+            for (const std::uint32_t frame : row.frames)
+                frames.insert(frames.end(), {{chirps[0], frame}, {chirps[1], frame}});
+    }
+    std::vector<cl_uint> rows;
+    for (const RowBatch::Row& row : batch.rows) {
+        const cl_uint first = rows.empty() ? 0 : rows.back();
+        rows.insert(rows.end(), {static_cast<cl_uint>(row.row - batch.rows[0].row), first,
+                                 first + static_cast<cl_uint>(row.frames.size())});
+    }
+    std::vector<cl_int4> channels;
+    for (const RowBatch::Channel& channel : batch.channels)
+        channels.push_back({{static_cast<cl_int>(channel.channel * plan_.axes.recording().polarizations),
+                             static_cast<cl_int>(channel.origin - first_column),
+                             static_cast<cl_int>(channel.columns.first - channel.origin),
+                             static_cast<cl_int>(channel.columns.end - channel.origin)}});
+    frames_.send(queue, std::move(frames));
+    rows_.send(queue, std::move(rows));
+    channels_.send(queue, std::move(channels));
+    live_.send(queue, batch.live);
+}
+
+void DeviceRows::enqueue_levels(const fft::Queue& queue, std::size_t frames) {
+    fft::set_arguments(measure_blocks_, 0, spectra_, as_uint(plan_.axes.fft_size()),
+                       as_uint(plan_.axes.band().first_bin), as_uint(rule_.block_bins), rule_.first_guess, rule_.clip,
+                       rule_.clipped_to_level, block_levels_);
+    queue.launch(measure_blocks_, {rule_.blocks * block_items, streams_, frames}, {block_items, 1, 1});
+    const std::size_t count = frames * streams_ * rule_.blocks;
+    fft::set_arguments(take_medians_, 0, block_levels_, as_uint(rule_.blocks), as_uint(count), levels_);
+    launch_along(queue, take_medians_, count);
+}
+
+void DeviceRows::enqueue(const fft::Queue& queue, const cl::Buffer& samples, const RowBatch& batch,
+                         const DeviceCells& cells) {
+    send(queue, batch, cells.window.first);
+    Columns hull{std::numeric_limits<Column>::max(), 0};
+    for (const RowBatch::Channel& channel : batch.channels)
+        hull = {std::min(hull.first, channel.columns.first - channel.origin),
+                std::max(hull.end, channel.columns.end - channel.origin)};
+    std::vector<std::size_t> row_of; // [frame]
+    for (std::size_t row = 0; row < batch.rows.size(); ++row)
+        row_of.insert(row_of.end(), batch.rows[row].frames.size(), row);
+
+    for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp)
+        for (std::size_t first = 0; first < row_of.size(); first += most_frames_) {
+            const std::size_t frames = std::min(most_frames_, row_of.size() - first);
+            fft_.enqueue(queue,
+                         {samples, frames_.on_device(), 2 * (chirp * row_of.size() + first), 2 * frames, spectra_});
+            enqueue_levels(queue, frames);
+            fft::set_arguments(
+                add_rows_, 0, spectra_, as_uint(plan_.axes.fft_size()), as_uint(plan_.axes.band().first_bin),
+                as_uint(streams_), as_uint(plan_.axes.recording().polarizations), live_.on_device(), levels_,
+                as_uint(rule_.block_bins), as_uint(rule_.blocks), channels_.on_device(), as_uint(hull.first),
+                rows_.on_device(), as_uint(row_of[first]), as_uint(first), as_uint(frames), cells.buffer,
+                as_uint(chirp * plan_.rows + batch.rows[0].row), cl_ulong{cells.pitch});
+            launch_along(queue, add_rows_, hull.size(), batch.channels.size(),
+                         row_of[first + frames - 1] + 1 - row_of[first]);
+        }
+}
+
+/// Evaluates a plan's Taylor trees on an OpenCL device.
+class DeviceTracks {
+public:
+    /// The window's rows are `pitch` apart.
+    DeviceTracks(fft::Device& device, const cl::Program& program, const TrackPlan& plan, std::size_t pitch);
+
+    /// Adds the macros that tracks.cl needs.
+    static void define(fft::Definitions& definitions);
+    /// How far beyond the last start's margin a call may read. What it reads there is not used.
+    static std::size_t slack(const TrackPlan& plan);
+    /// The memory taken on a device that shares the host's.
+    static std::uint64_t memory_bytes(const TrackPlan& plan);
+
+    /// As PowerWindow::find.
+    std::vector<TrackCrossing> find(const fft::Queue& queue, const DeviceCells& cells, Columns starts,
+                                    std::span<const float> thresholds);
+
+private:
+    struct Stage {
+        cl::Buffer terms;
+        cl::Buffer first_terms;
+    };
+
+    void enqueue_strip(const fft::Queue& queue, const DeviceCells& cells, std::size_t layer, Columns strip,
+                       float threshold);
+
+    const TrackPlan& plan_;
+    std::size_t strip_starts_;
+    std::vector<std::vector<Stage>> stages_; // [layer][stage]
+    std::array<cl::Buffer, 2> sums_;         // used in turn
+    cl::Buffer count_;
+    cl::Buffer crossings_;
+    cl::Kernel sum_stage_;
+    cl::Kernel keep_best_;
+};
+
+constexpr std::size_t across = 32;
+constexpr std::size_t down = 4;
+constexpr std::size_t item_columns = 8;
+constexpr std::size_t group_columns = across * item_columns;
+constexpr std::size_t most_crossings = std::size_t{1} << 19; // between two downloads
+
+// As in tracks.cl.
+struct DeviceCrossing {
+    cl_uint layer;
+    cl_uint start;
+    cl_uint slope;
+    float sum;
+};
+
+std::size_t whole_groups(std::size_t columns) {
+    return fft::divide_up(columns, group_columns) * group_columns;
+}
+
+std::size_t stage_bytes(const TrackPlan& plan, std::size_t strip_starts) {
+    return (plan.stage_floats(strip_starts + group_columns) + 2 * group_columns) * sizeof(float);
+}
+
+// The last stage has a work-item for only every few starts, so a GPU needs wide strips.
+std::size_t choose_strip(const TrackPlan& plan, std::size_t columns, std::size_t most_bytes) {
+    std::size_t starts = group_columns;
+    while (starts < std::min(columns, most_crossings) && stage_bytes(plan, 2 * starts) <= most_bytes)
+        starts *= 2;
+    return starts;
+}
+
+constexpr std::size_t most_host_bytes = std::size_t{8} << 20;
+
+DeviceTracks::DeviceTracks(fft::Device& device, const cl::Program& program, const TrackPlan& plan, std::size_t pitch)
+    : plan_(plan),
+      strip_starts_(choose_strip(plan, pitch, device.has_own_memory() ? device.memory_bytes() / 64 : most_host_bytes)),
+      sums_{device.make_buffer(stage_bytes(plan, strip_starts_)), device.make_buffer(stage_bytes(plan, strip_starts_))},
+      count_(device.make_buffer(sizeof(cl_uint))),
+      crossings_(device.make_buffer(most_crossings * sizeof(DeviceCrossing))), sum_stage_(program, "sum_stage"),
+      keep_best_(program, "keep_best") {
+    for (const Layer& layer : plan.layers) {
+        std::vector<Stage>& stages = stages_.emplace_back();
+        std::size_t input_pitch = pitch;
+        for (const TaylorTree::Stage& stage : layer.tree.stages) {
+            std::vector<cl_long> terms;
+            for (const TaylorTree::Term& term : stage.terms)
+                terms.push_back(term.row * static_cast<cl_long>(input_pitch) + term.shift);
+            stages.push_back(
+                {device.make_buffer(terms, CL_MEM_READ_ONLY), device.make_buffer(stage.first_terms, CL_MEM_READ_ONLY)});
+            input_pitch = whole_groups(strip_starts_ + stage.extra_columns);
+        }
+    }
+}
+
+void DeviceTracks::define(fft::Definitions& definitions) {
+    definitions.add("ACROSS", across);
+    definitions.add("DOWN", down);
+    definitions.add("RUN", item_columns);
+    definitions.add("GROUP_STARTS", group_starts);
+}
+
+std::size_t DeviceTracks::slack(const TrackPlan& plan) {
+    return plan.extra_columns() + group_columns;
+}
+
+std::uint64_t DeviceTracks::memory_bytes(const TrackPlan& plan) {
+    return 2 * stage_bytes(plan, choose_strip(plan, most_crossings, most_host_bytes));
+}
+
+void DeviceTracks::enqueue_strip(const fft::Queue& queue, const DeviceCells& cells, std::size_t layer, Columns strip,
+                                 float threshold) {
+    const std::vector<TaylorTree::Stage>& stages = plan_.layers[layer].tree.stages;
+    const cl::Buffer* input = &cells.buffer;
+    cl_long first =
+        static_cast<cl_long>(plan_.layers[layer].chirp * plan_.rows * cells.pitch) + strip.first - cells.window.first;
+    for (std::size_t i = 0; i + 1 < stages.size(); ++i) {
+        fft::set_arguments(sum_stage_, 0, *input, first, stages_[layer][i].terms, stages_[layer][i].first_terms,
+                           as_uint(stages[i].results()), sums_[i % 2],
+                           cl_ulong{whole_groups(strip_starts_ + stages[i].extra_columns)});
+        queue.launch(sum_stage_,
+                     {fft::divide_up(stages[i].results(), down) * across,
+                      fft::divide_up(strip.size() + stages[i].extra_columns, group_columns) * down},
+                     {across, down});
+        input = &sums_[i % 2];
+        first = 0;
+    }
+    fft::set_arguments(keep_best_, 0, *input, first, stages_[layer].back().terms, stages_[layer].back().first_terms,
+                       as_uint(stages.back().results()), as_uint(layer), as_uint(strip.first - cells.window.first),
+                       as_uint(strip.size()), threshold, count_, crossings_);
+    queue.launch(keep_best_, {fft::divide_up(strip.size(), group_columns) * across, down}, {across, down});
+}
+
+std::vector<TrackCrossing> DeviceTracks::find(const fft::Queue& queue, const DeviceCells& cells, Columns starts,
+                                              std::span<const float> thresholds) {
+    std::vector<TrackCrossing> crossings;
+    std::size_t groups = 0; // that may have crossed since the last download
+    const auto download = [&] {
+        fft::sleep_until_done(queue);
+        cl_uint count = 0;
+        read_back(queue, count_, 0, std::span(&count, 1));
+        std::vector<DeviceCrossing> found(std::min<std::size_t>(count, std::exchange(groups, 0)));
+        if (!found.empty())
+            read_back(queue, crossings_, 0, std::span(found));
+        for (const DeviceCrossing& next : found) {
+            if (next.layer >= plan_.layers.size() || next.slope >= plan_.layers[next.layer].tree.slopes.size() ||
+                !starts.holds(cells.window.first + next.start))
+                throw MismatchError("it reports a track that was not searched");
+            crossings.push_back({next.layer, cells.window.first + next.start, next.slope, next.sum});
+        }
+    };
+    for (std::size_t layer = 0; layer < plan_.layers.size(); ++layer)
+        for (Column first = starts.first; first < starts.end; first += static_cast<Column>(strip_starts_)) {
+            const Columns strip = starts.within({first, first + static_cast<Column>(strip_starts_)});
+            if (groups + strip.size() / group_starts > most_crossings)
+                download();
+            if (groups == 0)
+                queue.enqueueFillBuffer(count_, cl_uint{0}, 0, sizeof(cl_uint));
+            enqueue_strip(queue, cells, layer, strip, thresholds[layer]);
+            groups += strip.size() / group_starts;
+        }
+    download();
+    return crossings;
+}
 
 constexpr std::size_t line_floats = 32; // rows start on a line of the cache
 

@@ -1,5 +1,7 @@
+// The PowerWindow on an OpenCL device, and the host's checks of it.
 #pragma once
 
+#include "pipeline/stages/spectra/spectra_stage.hpp"
 #include "pipeline/stages/track_sum/power_window.hpp"
 
 namespace ozma::drift {
@@ -12,5 +14,13 @@ std::uint64_t device_window_bytes(const fft::Device& device, const TrackPlan& pl
 
 /// A window of at most `capacity` columns on an OpenCL device, for voltages only. Its calls throw DeviceError.
 std::unique_ptr<PowerWindow> make_device_window(fft::Device& device, const TrackPlan& plan, std::size_t capacity);
+
+/// Wraps a device's window so that the host repeats its calls: all of them, or the first of each kind and then a
+/// sample. The wrapper throws MismatchError.
+std::unique_ptr<PowerWindow> with_checks(std::unique_ptr<PowerWindow> power_window, const TrackPlan& plan,
+                                         Checks checks, std::size_t threads);
+
+/// The memory that the checks take, besides a RowMaker for each thread that checks.
+std::uint64_t check_bytes(const TrackPlan& plan, Checks checks);
 
 } // namespace ozma::drift

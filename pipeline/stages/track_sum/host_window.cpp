@@ -1,10 +1,176 @@
 #include "pipeline/stages/track_sum/host_window.hpp"
 
+#include "pipeline/core/compiler.hpp"
 #include "pipeline/core/threads.hpp"
 #include "pipeline/stages/track_sum/row_maker.hpp"
-#include "pipeline/stages/track_sum/track_sums.hpp"
 
 namespace ozma::drift {
+namespace {
+
+constexpr std::size_t strip_starts = 512; // what one result reads stays in the nearest cache for the next
+constexpr std::size_t run_columns = 64;   // are summed in registers
+
+// Left to itself, the compiler keeps a run's sums in memory, or adds them one by one.
+using Floats = float __attribute__((vector_size(32), aligned(4), may_alias));
+constexpr std::size_t lanes = sizeof(Floats) / sizeof(float);
+
+std::size_t whole_runs(std::size_t columns) {
+    return fft::divide_up(columns, run_columns) * run_columns;
+}
+
+const float* values_of(TaylorTree::Term term, Rows input, std::size_t column) {
+    return input.at + static_cast<std::size_t>(term.row) * input.pitch + column + term.shift;
+}
+
+// Calls `use(result, column, sums)` for every few columns of every result.
+template <typename Use>
+[[gnu::always_inline]] inline void for_each_sum(const TaylorTree::Stage& stage, Rows input, std::size_t width,
+                                                Use use) {
+    for (std::size_t result = 0; result < stage.results(); ++result) {
+        const std::span<const TaylorTree::Term> terms = stage.terms_of(result);
+        for (std::size_t column = 0; column < width; column += run_columns) {
+            Floats sums[run_columns / lanes] = {};
+            for (const TaylorTree::Term term : terms)
+#pragma GCC unroll 8
+                for (std::size_t i = 0; i < run_columns / lanes; ++i)
+                    sums[i] += reinterpret_cast<const Floats*>(values_of(term, input, column))[i];
+#pragma GCC unroll 8
+            for (std::size_t i = 0; i < run_columns / lanes; ++i)
+                use(result, column + i * lanes, sums[i]);
+        }
+    }
+}
+
+OZMA_VECTORIZED void sum_stage(const TaylorTree::Stage& stage, Rows input, std::size_t width, float* output) {
+    for_each_sum(stage, input, width, [=](std::size_t result, std::size_t column, const Floats& sums) {
+        *reinterpret_cast<Floats*>(output + result * width + column) = sums;
+    });
+}
+
+OZMA_VECTORIZED void keep_best(const TaylorTree::Stage& stage, Rows input, std::size_t width, float* best_sums) {
+    std::fill_n(best_sums, width, std::numeric_limits<float>::lowest());
+    for_each_sum(stage, input, width, [=](std::size_t, std::size_t column, const Floats& sums) {
+        Floats& best = *reinterpret_cast<Floats*>(best_sums + column);
+        best = sums > best ? sums : best;
+    });
+}
+
+OZMA_VECTORIZED bool any_above(std::span<const float> sums, float threshold) {
+    unsigned count = 0;
+    for (const float sum : sums)
+        count += sum > threshold ? 1U : 0U;
+    return count > 0;
+}
+
+// Few starts cross, so it is quicker to find their slopes again than to note every start's.
+std::uint32_t result_with(float sum, const TaylorTree::Stage& stage, Rows input, std::size_t column) {
+    for (std::uint32_t result = 0;; ++result) {
+        float found = 0;
+        for (const TaylorTree::Term term : stage.terms_of(result))
+            found += *values_of(term, input, column);
+        if (found >= sum || result + 1 == stage.results())
+            return result;
+    }
+}
+
+// joined[i] is the sum, or the maximum, of values[Step * i] and the value after it.
+template <std::size_t Step, bool Highest>
+OZMA_VECTORIZED void join_values(const float* __restrict values, std::size_t count, float* __restrict joined) {
+    for (std::size_t i = 0; i < count; ++i) {
+        const float a = values[Step * i];
+        const float b = values[Step * i + 1];
+        joined[i] = Highest ? (a > b ? a : b) : a + b;
+    }
+}
+
+std::size_t stage_floats(const TrackPlan& plan) {
+    return plan.stage_floats(strip_starts + run_columns) + 2 * run_columns;
+}
+
+// The columns to each side of the starts that boxes are made for.
+std::size_t box_reach(const TrackPlan& plan) {
+    return static_cast<std::size_t>(round_up(plan.reach, plan.alignment));
+}
+
+std::size_t box_floats(const TrackPlan& plan) {
+    return plan.layers.back().box == 1
+               ? 0
+               : plan.rows * (TrackSums::usual_starts(plan) + 2 * box_reach(plan)) + TrackSums::slack(plan);
+}
+
+} // namespace
+
+TrackSums::TrackSums(const TrackPlan& plan)
+    : plan_(plan), stages_{std::vector<float>(stage_floats(plan)), std::vector<float>(stage_floats(plan))},
+      best_sums_(strip_starts), steps_(box_floats(plan)), boxes_(box_floats(plan)) {}
+
+std::size_t TrackSums::usual_starts(const TrackPlan& plan) {
+    return static_cast<std::size_t>(round_up(std::max<Column>(8192, plan.reach), plan.alignment));
+}
+
+std::size_t TrackSums::slack(const TrackPlan& plan) {
+    return plan.extra_columns() + run_columns;
+}
+
+std::uint64_t TrackSums::memory_bytes(const TrackPlan& plan) {
+    return 2 * sizeof(float) * (stage_floats(plan) + box_floats(plan));
+}
+
+// Applies the layer's boxcar. Layers come in rising order of width, so each boxcar is made from the one before.
+Rows TrackSums::boxes_of(Rows cells, std::size_t starts, const Layer& layer) {
+    const std::size_t reach = box_reach(plan_);
+    const std::size_t step = layer.step();
+    const std::size_t pitch = (starts + 2 * reach) / step;
+    if (boxed_ != std::pair(layer.box, layer.highest)) {
+        std::swap(steps_, boxes_);
+        const auto halve = layer.highest ? join_values<2, true> : join_values<2, false>;
+        const auto overlap = layer.highest ? join_values<1, true> : join_values<1, false>;
+        const auto line = [&](std::size_t row) { return cells.at + row * cells.pitch - reach; };
+        for (std::size_t row = 0; row < plan_.rows && step > 1; ++row)
+            halve(step == 2 ? line(row) : &boxes_[2 * row * pitch], pitch, &steps_[row * pitch]);
+        for (std::size_t row = 0; row < plan_.rows; ++row)
+            overlap(step == 1 ? line(row) : &steps_[row * pitch], pitch - 1, &boxes_[row * pitch]);
+        boxed_ = {layer.box, layer.highest};
+    }
+    return {&boxes_[reach / step], pitch};
+}
+
+Rows TrackSums::find_best(const TaylorTree& tree, Rows input, std::size_t starts) {
+    for (std::size_t i = 0; i + 1 < tree.stages.size(); ++i) {
+        const std::size_t width = whole_runs(starts + tree.stages[i].extra_columns);
+        sum_stage(tree.stages[i], input, width, stages_[i % 2].data());
+        input = {stages_[i % 2].data(), width};
+    }
+    keep_best(tree.stages.back(), input, whole_runs(starts), best_sums_.data());
+    return input;
+}
+
+std::vector<TrackCrossing> TrackSums::find(Rows cells, Columns starts, std::span<const float> thresholds) {
+    std::vector<TrackCrossing> crossings;
+    boxed_ = {};
+    for (std::size_t index = 0; index < plan_.layers.size(); ++index) {
+        const Layer& layer = plan_.layers[index];
+        const Rows input = layer.box > 1 ? boxes_of(cells, starts.size(), layer)
+                                         : Rows{cells.at + layer.chirp * plan_.rows * cells.pitch, cells.pitch};
+        const std::size_t steps = starts.size() / layer.step();
+        for (std::size_t first = 0; first < steps; first += strip_starts) {
+            const std::size_t count = std::min(strip_starts, steps - first);
+            const Rows last = find_best(layer.tree, {input.at + first, input.pitch}, count);
+            if (!any_above(std::span(best_sums_).first(count), thresholds[index]))
+                continue;
+            for (std::size_t group = 0; group < count; group += group_starts) {
+                const std::span<const float> sums = std::span(best_sums_).subspan(group, group_starts);
+                const std::size_t best =
+                    group + static_cast<std::size_t>(std::ranges::max_element(sums) - sums.begin());
+                if (best_sums_[best] > thresholds[index])
+                    crossings.push_back({index, starts.first + static_cast<Column>((first + best) * layer.step()),
+                                         result_with(best_sums_[best], layer.tree.stages.back(), last, best),
+                                         best_sums_[best]});
+            }
+        }
+    }
+    return crossings;
+}
 
 // An odd number of cache lines from row to row spreads the rows over the cache.
 HostPowerWindow::HostPowerWindow(const TrackPlan& plan, std::size_t capacity, std::size_t threads,

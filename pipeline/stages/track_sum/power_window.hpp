@@ -77,8 +77,8 @@ struct SignalModel {
     }
 };
 
-/// A sliding range of columns of one time segment's powers, [chirp][row][column]. A cell holds the sum of (power /
-/// noise level - 1) over its powers. So noise averages 0, and missing data are exactly 0.
+/// A sliding range of columns of one time segment's powers, [chirp][row][column]. A cell holds the sum of
+/// (power / noise level - 1) over its powers. So noise averages 0, and missing data are exactly 0.
 class PowerWindow {
 public:
     /// Adds a batch's powers. Each thread has its own; they may work at once, on different rows or lanes.

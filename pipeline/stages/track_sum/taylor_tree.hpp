@@ -19,8 +19,7 @@ namespace ozma::drift {
 ///
 /// A "result" of a stage is one block at one slope. It holds a sum for each start in a strip of columns.
 struct TaylorTree {
-    /// One addend of a result: result `row` of the previous stage (at first, that row of the window), `shift` columns
-    /// on.
+    /// Adds result `row` of the previous stage, or in the first stage that row of the window, from column `shift` on.
     struct Term {
         std::int32_t row = 0;
         std::int32_t shift = 0;
