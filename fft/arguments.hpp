@@ -56,7 +56,7 @@ struct DetectSink {
     }
 };
 
-/// What kernels/joined_passes.cl has after its sink's.
+/// The parameters that kernels/joined_passes.cl has after those of its sink.
 struct Joint {
     cl_mem scratch = nullptr;
     Kept progress;

@@ -1,4 +1,4 @@
-// ozma/fft.h. No exception leaves this file.
+// Implements ozma/fft.h. No exception leaves this file.
 #include "fft/plan.hpp"
 
 #include <ozma/fft.h>
@@ -90,10 +90,11 @@ private:
         require(queue.getInfo<CL_QUEUE_CONTEXT>()() == context_ && queue.getInfo<CL_QUEUE_DEVICE>()() == device_,
                 "the queue is not of the plan's context and device");
         if (queue_() != nullptr) {
-            // A marker also waits for the caller's later commands, so it stands in for an event only this once.
+            // A marker also waits for the caller's later commands, so it replaces an event only at the first change of
+            // queue.
             if (queue_follows_last_ && last_() == nullptr)
                 queue_.enqueueMarkerWithWaitList(nullptr, &last_);
-            queue_.flush(); // or the wait might never end
+            queue_.flush(); // or a wait on another queue might never end
             several_queues_ = true;
         }
         queue_follows_last_ = false;

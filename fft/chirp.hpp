@@ -14,7 +14,8 @@ struct Chirp {
     [[nodiscard]] constexpr std::uint64_t phase(std::uint64_t n) const { return (frequency + bend * n) * n; }
 };
 
-/// Holds still a tone that starts at `cycles_per_sample` and rises by `drift` of that with each sample, at frequency 0.
+/// The chirp that moves a drifting tone to frequency 0. The tone starts at `cycles_per_sample`, and its frequency rises
+/// by `drift` cycles per sample with each sample.
 inline Chirp dechirp(double drift, double cycles_per_sample = 0) {
     // The fraction is taken toward zero, so that a small number keeps all its digits.
     const auto negated_fraction = [](double turns) {

@@ -74,7 +74,7 @@ std::string Device::identity() const {
 }
 
 bool Device::has_fma() const {
-    // CPU runtimes claim it even where they call a library routine.
+    // CPU runtimes claim to have FMA even where they call a library routine for it.
     return is_gpu() && (device_.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_FMA) != 0;
 }
 

@@ -9,12 +9,13 @@
 
 namespace ozma::fft {
 
-/// A buffer that lives as long as the kernel, so that its handle cannot come to mean another.
+/// A buffer that lives as long as the kernel, so that the driver cannot reuse its handle for another buffer.
 struct Kept {
     cl_mem buffer = nullptr;
 };
 
-/// A kernel that tells the driver only of the arguments that change. A small batch takes less time than its calls.
+/// A kernel that sets only the arguments that have changed, since for a small batch the driver's calls take longer than
+/// the transform.
 class Kernel {
 public:
     explicit Kernel(cl::Kernel kernel) : kernel_(std::move(kernel)) {}

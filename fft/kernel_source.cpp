@@ -12,8 +12,8 @@
 namespace ozma::fft {
 namespace {
 
-// How far a joined launch's second pass stays behind: more than the groups that run at once cover, and little enough
-// for a large GPU's cache.
+// How far a joined launch's second pass lags behind its first. This must be more than the work-groups that run at once
+// cover, and still fit in a large GPU's cache.
 constexpr std::size_t lag_bytes = std::size_t{8} << 20;
 
 void define_geometry(Definitions& define, const Transform& transform, const PassLayout& pass) {

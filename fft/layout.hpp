@@ -26,6 +26,7 @@ enum class Sink : std::uint8_t {
 /// How work-items trade points, from the fewest instructions to the least memory.
 enum class Exchange : std::uint8_t { pairs, parts, unpadded_parts };
 
+/// A crew is the work-items that a GPU runs in lockstep, which NVIDIA calls a warp.
 inline constexpr std::size_t crew_items = 32;
 
 struct PassLayout {

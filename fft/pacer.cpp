@@ -1,3 +1,12 @@
+// A long launch freezes a desktop, so the Pacer runs each launch as slices, with global offsets:
+//
+//       launch   |------------- work-groups -------------|
+//       slices   |-|------|--------|--------|--------|---|    each about slice_s, once the kernel has been timed
+//
+// A kernel's speed is not known in advance. Its first slice is small, and profiling events tell how long slices took. A
+// slice that ran over shrinks the next ones to fit at once. Otherwise slices grow up to eightfold each time, or by a
+// tenth once the kernel has badly overrun. Only a few slices are queued at a time, and the calling thread sleeps until
+// there is room. Short launches are not timed one by one: they are counted with the next timed one.
 #include "fft/pacer.hpp"
 
 #include "fft/transform.hpp"
@@ -23,11 +32,11 @@ constexpr double first_items_per_unit = 2048;
 
 // What is known of one kernel's speed.
 struct Pace {
-    cl::Kernel kernel;        // held, so that its handle cannot come to mean another
-    double most_items = 0;    // in a slice
-    double item_s = 0;        // 0 until it has been timed
-    bool has_overrun = false; // its cost depends on its arguments, perhaps, so slices grow slowly from then on
-    std::size_t untimed = 0;  // launches since the last that was
+    cl::Kernel kernel;        // held, so that the driver cannot reuse its handle
+    double most_items = 0;    // work-items in a slice
+    double item_s = 0;        // seconds a work-item; 0 until the kernel has been timed
+    bool has_overrun = false; // its cost may depend on its arguments, so slices grow slowly from then on
+    std::size_t untimed = 0;  // launches since the last timed one
 };
 
 // A launch that is timed, and the untimed ones before it.
@@ -36,7 +45,7 @@ struct Slice {
     Pace* pace = nullptr;
     double items = 0;
     bool was_cut = false;
-    double expected_s = 0; // of them all
+    double expected_s = 0; // of all these launches
     std::size_t launches = 0;
 };
 
@@ -50,7 +59,7 @@ public:
     void launch(const cl::CommandQueue& queue, const cl::Kernel& kernel, cl::NDRange items, const cl::NDRange& group) {
         const std::size_t along = items.dimensions() - 1;
         const std::size_t length = items[along];
-        // Without a given group, the driver must still be able to choose a good one.
+        // Slices are whole work-groups. If the driver chooses their size, the step must leave it a good choice.
         const std::size_t step =
             group.dimensions() > 0 ? group[along] : (along == 0 ? std::min<std::size_t>(256, length) : 1);
         double step_items = static_cast<double>(step) / static_cast<double>(length);

@@ -12,9 +12,9 @@ namespace ozma::fft {
 
 /// Statistics of the slices that were timed.
 struct SliceTimes {
-    std::vector<float> seconds; ///< of the latest few thousand that took a millisecond or more
+    std::vector<float> seconds; ///< durations of the latest few thousand that took a millisecond or more
     double wall_s = 0;          ///< from the first launch to the last
-    double cpu_s = 0;           ///< that the process took meanwhile
+    double cpu_s = 0;           ///< processor time that the process used meanwhile
 };
 
 /// Cuts launches into slices that take about `slice_s` on the device, and lets only a few wait there at a time.

@@ -7,7 +7,8 @@
 namespace ozma::fft {
 namespace {
 
-// Longer launches waste less time between them. A search has a power plan for each thread, so it gets less.
+// More scratch memory allows longer launches, and so less idle time between them. A search has a power plan for each
+// thread, so power plans get less.
 constexpr std::size_t store_scratch_bytes = std::size_t{128} << 20;
 constexpr std::size_t power_scratch_bytes = std::size_t{16} << 20;
 constexpr std::size_t max_joined_frames = 16384;

@@ -11,10 +11,10 @@ namespace ozma::fft {
 /// Keeps the number of work-items in a launch within 32 bits.
 inline constexpr std::size_t max_launch_points = std::size_t{1} << 31;
 
-/// How a plan comes by its layout.
+/// What decides a plan's layout.
 struct Planning {
     std::size_t frames = many_frames; ///< in a usual batch
-    std::optional<Layout> layout{};   ///< this one or none, instead of the first that works
+    std::optional<Layout> layout{};   ///< use this layout or fail, instead of taking the first that works
 };
 
 /// A transform's compiled launches, with their tables and the buffers between them.

@@ -6,7 +6,7 @@
 namespace ozma::fft {
 namespace {
 
-// The bytes of a buffer, as a part of the one that it was made from.
+// A range of bytes in a buffer or, for a sub-buffer, in its parent.
 struct Extent {
     cl_mem whole = nullptr;
     std::size_t first = 0;
@@ -84,7 +84,8 @@ Plan::Plan(Device& device, const Transform& transform, const Planning& planning)
 
 void Plan::enqueue(Sequence& sequence, const Batch& batch) {
     const bool in_place = check(transform_, batch);
-    // The last pass writes where it reads, so the one before may use the output, if that is stored as a pass leaves it.
+    // The last pass works in place. So the pass before it can write straight into the output, with no scratch buffer,
+    // if the output is interleaved, readable and without gaps.
     const bool has_room = !in_place && !transform_.output.apart && !has_flag(batch.output, CL_MEM_WRITE_ONLY) &&
                           transform_.distance(transform_.output) == transform_.frame_samples();
     const std::size_t most = passes_.max_frames(has_room);

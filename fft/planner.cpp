@@ -1,3 +1,5 @@
+// Tries three ways to fit a frame to a device: whole, as one block; split into two or four blocks, each of which reads
+// the whole frame; or in several passes through global memory. docs/fft.md describes them.
 #include "fft/planner.hpp"
 
 #include <algorithm>
@@ -17,7 +19,7 @@ constexpr std::size_t min_columns = 8;         // 64 bytes side by side
 
 // The choices that the limits leave open.
 struct Style {
-    double points_factor = 1; // times the usual points a work-item
+    double points_factor = 1; // multiplies usual_points()
     std::size_t group_items = 256;
     Exchange exchange = Exchange::pairs;
     bool join = true;
@@ -31,7 +33,7 @@ struct Style {
     }
 };
 
-// Few points a work-item keep small transforms' accesses side by side.
+// With few points in each work-item, a small transform's memory accesses stay coalesced.
 std::size_t usual_points(std::size_t block) {
     if (block <= 8)
         return 2;
@@ -77,7 +79,7 @@ public:
         return alone(fitted(pass));
     }
 
-    // As few passes as fit, and at least two. Blocks that one work-item holds always do.
+    // As few passes as fit, and at least two. This cannot fail, since a block that one work-item holds always fits.
     [[nodiscard]] Layout several() const {
         if (work_.rows > 1)
             if (const auto layout = passes(max_block, max_column_block))
@@ -90,7 +92,7 @@ public:
 private:
     [[nodiscard]] std::size_t largest_block() const { return work_.sink == Sink::power ? max_power_block : max_block; }
 
-    // Gives the pass the first exchange that fits, from its own on.
+    // Gives the pass the first kind of exchange that fits the limits, starting with the kind that it has.
     [[nodiscard]] std::optional<PassLayout> fitted(PassLayout pass) const {
         while (pass.group_items() > limits_.group_items && pass.points < std::min(pass.block, max_points))
             pass.points *= 2;

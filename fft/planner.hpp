@@ -1,4 +1,4 @@
-// Which layouts suit which work.
+// Chooses the layout for a workload, within a device's limits.
 #pragma once
 
 #include "fft/layout.hpp"

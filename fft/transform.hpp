@@ -33,7 +33,7 @@ struct Transform {
     /// If not 0, the input is this many frames, which are transformed once for each of a list of chirps. A chirp's
     /// time runs on through all of them.
     std::size_t chirp_frames = 0;
-    /// Instead of that: a list names each frame, with a chirp of its own.
+    /// Instead of chirp_frames: a list names the frames to transform, each with a chirp of its own.
     bool listed_chirps = false;
 
     [[nodiscard]] bool is_chirped() const { return chirp_frames > 0 || listed_chirps; }
@@ -43,7 +43,7 @@ struct Transform {
         return side.distance > 0 ? side.distance : frame_samples();
     }
 
-    /// Of each buffer, up to the end of the last frame.
+    /// The size of each buffer, up to the end of the last frame.
     [[nodiscard]] std::size_t input_bytes(std::size_t frames) const { return bytes(format, input, frames); }
     [[nodiscard]] std::size_t output_bytes(std::size_t frames) const { return bytes(cf32, output, frames); }
 

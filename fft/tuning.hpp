@@ -14,7 +14,7 @@ Workload workload_of(const Device& device, const Transform& transform, Sink sink
 /// Every layout that is worth timing, the default first.
 std::vector<Layout> layouts_to_time(const Device& device, const Workload& work);
 
-/// Ever smaller layouts, for a device on which none of those works.
+/// Ever smaller layouts, for a device on which none of layouts_to_time() works.
 std::vector<Layout> spare_layouts(const Device& device, const Workload& work);
 
 /// What a plan tries, in order: the remembered layout if there is one, the default, then ever smaller ones.

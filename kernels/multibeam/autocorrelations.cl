@@ -1,7 +1,8 @@
 // Finishes the cosine transform of a power spectrum, and scores its highest square.
 //
-// The spectrum was put in cosine order and read as half as many complex numbers, whose FFT is z. Bins d and -d of z
-// hold bin d of the even and of the odd values' FFTs, and those give the cosine transform at both delays.
+// The spectrum was put in cosine order (even bins rising, then odd bins falling) and read as half as many complex
+// numbers, whose FFT is z. Bins d and -d of z give bin d of the FFTs of the even and of the odd values. Those give the
+// cosine transform at two delays, d and delays - d.
 
 // A group takes one frame.
 GROUP_KERNEL(GROUP_ITEMS) void score_autocorrelations(Batch batch, global float* scores, global const float2* z) {

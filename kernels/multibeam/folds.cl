@@ -1,5 +1,5 @@
-// Folds one segment at a family of periods, as pipeline/search/multibeam/folds.hpp describes. A fold's score is its
-// height over its threshold's, both from the mean; `scales` has one over the threshold's height for each level. The
+// Folds one segment at a family of periods, as pipeline/setiathome/table.hpp describes. A fold's score is its height
+// over its threshold's height, both measured from the mean; `scales` has 1 / the threshold's height for each level. The
 // work-items of a team take every `step`th point. The host defines:
 //   DEPTH         halvings that are done in registers
 //   GLOBAL_TILES  1 if the segment is in global memory
@@ -23,13 +23,15 @@ INLINE bool has_period(Family family, const uint rest) {
     return rest >= family.first_rest && rest < family.end_rest;
 }
 
-// The first fold and DEPTH halvings. A point of the last of those is the root of a tree, whose leaves are points of the
-// first fold. The family's periods read nearly the same values, so they go through each tree together.
+// Does the first fold and DEPTH halvings. Each point after the last halving is the root of a binary tree of sums, whose
+// leaves are points of the first fold. A work-item sums one tree at a time. The family's periods read nearly the same
+// values, so they go through each tree together.
 //
-// Halving an odd number of points leaves out the middle one. All such points lie in the tree one past the last, along
-// with sums that are no part of any fold. Those hold the leaf one past the last, which is made the lowest of all.
+// Halving an odd number of points leaves out the middle one. All such points lie in one extra tree, past the last root,
+// along with sums that belong to no fold. Each of those sums includes the leaf past the last point, so setting that
+// leaf to minus infinity keeps them out of the maximum.
 //
-// folds: [rest][root], to keep the roots in.
+// folds: [rest][root], where the roots are kept for further halvings.
 INLINE float2 fold_in_registers(TILE_SPACE const Pack* segment, const uint ways, Family family, uint row, uint step,
                                 global const float* scales, bool keep_roots, local Pack* folds) {
     const uint periods = ways - 1;
@@ -43,7 +45,7 @@ INLINE float2 fold_in_registers(TILE_SPACE const Pack* segment, const uint ways,
     for (uint first = 0; first << DEPTH < family.points; first += step) {
         const uint root = min(first + row, roots);
         TILE_SPACE const Pack* const values = segment + root;
-        Pack waiting[DEPTH + 1][MOST_PERIODS]; // for their other halves
+        Pack waiting[DEPTH + 1][MOST_PERIODS]; // sums that wait for their siblings in the tree
 #pragma unroll
         for (uint leaf = 0; leaf < 1 << DEPTH; ++leaf) {
             uint offset = 0;

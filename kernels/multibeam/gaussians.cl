@@ -1,10 +1,11 @@
-// Fits the beam to each bin's profile, its power over time. The host defines:
-//   FIT_ITEMS   work-items in a group, which takes as many bins, or all
-//   POINTS      in a profile
-//   HALF_WIDTH  of the beam, in points
+// Fits the beam to each bin's profile, its power over time, as pipeline/setiathome/gaussians.cpp does. The host
+// defines:
+//   FIT_ITEMS   work-items in a group; a group takes as many bins, or all bins if there are fewer
+//   POINTS      points in a profile
+//   HALF_WIDTH  half the beam's width, in points
 
 typedef struct {
-    ulong centers;   // a bit for each that is tried
+    ulong centers;   // a bit for each centre that is tried
     float sharpness; // the beam's shape is exp(-sharpness distance^2)
     float power_thresh;
     float peak_thresh;
@@ -109,7 +110,8 @@ INLINE ulong high_centers(local const float* profile, Fitting fitting, const flo
     return high & fitting.centers;
 }
 
-// Few centres are high, and those come in clumps. So they go into a list, which all work-items share.
+// Few centres are high enough to judge, and they cluster in a few bins. So they go into a list that the whole
+// work-group works through, which keeps all work-items busy.
 GROUP_KERNEL(FIT_ITEMS)
 void score_gaussians(Batch batch, global float* scores, global const float* powers, Fitting fitting) {
     local float profiles[POINTS * FIT_ITEMS];

@@ -1,10 +1,11 @@
 // Scores the folds of every segment at every period. The host defines:
-//   PARTS         of the bins, each with its own score
-//   GLOBAL_TILES  1 where local memory is too small for a tile, which make_tiles then makes beforehand
-//   ROOM_PACKS    the local memory to declare; 0 if the launch gives it
+//   PARTS         how many equal parts the bins are split into, each with its own score
+//   GLOBAL_TILES  1 if local memory is too small for a tile; make_tiles then makes the tiles beforehand
+//   ROOM_PACKS    the local memory to declare, in packs; 0 if the launch passes it
 
-// A tile is one segment of some neighbouring packs of bins: [pack][tile_pitch]. A team folds all of it at one family of
-// periods after another, and has `rows` work-items for each pack. The pitches spread a team over the banks.
+// A tile is one segment of some neighbouring packs of bins: [pack][tile_pitch]. A team is `rows` work-items for each
+// pack, and folds the whole tile at one family of periods after another. The pitches are padded so that a team's
+// work-items read from different memory banks.
 typedef struct {
     uint families;
     uint levels; // more than DEPTH
@@ -13,7 +14,7 @@ typedef struct {
     uint slices; // groups that share a tile's families
     uint tile_pitch;
     uint fold_pitch;
-    float least_score; // to be kept
+    float least_score; // lower scores are not written
 } FoldTiling;
 
 INLINE uint first_bin_of(Batch batch, FoldTiling tiling, uint tile) {

@@ -1,10 +1,10 @@
 // What the MultiBeam kernels share. They find no signals: for each pair of chirp rate and FFT length, they give the
-// scores by which the host chooses the few pairs that it examines. docs/multibeam.md has the searches.
+// scores by which the host chooses the few pairs that it examines. docs/multibeam.md describes the searches.
 //
-// Every unit has other sizes and thresholds, and compiling takes longer than searching. So those are arguments, laid
-// out as in pipeline/search/multibeam/screen_kernels.hpp. The host defines:
+// Sizes and thresholds differ from unit to unit, and compiling takes longer than searching. So they are arguments, laid
+// out as in pipeline/setiathome/prefilter_kernels.hpp. The host defines:
 //   SLOTS        pairs in `scores`, which is [column][SLOTS]; the columns are named ..._COLUMN
-//   SLACK        the share by which every test is loosened, so that rounding loses nothing that the host would report
+//   SLACK        the fraction by which every test is loosened, so that rounding loses nothing the host would report
 //   GROUP_ITEMS  work-items in a group, unless a kernel says otherwise; a power of two
 
 #define GROUP_KERNEL(items) kernel __attribute__((reqd_work_group_size(items, 1, 1)))
@@ -15,7 +15,7 @@ typedef struct {
     uint frames;
     uint bins;
     uint width;   // frames in a segment
-    uint advance; // from one to the next
+    uint advance; // frames from one segment's start to the next
     uint segments;
 } Batch;
 
@@ -27,6 +27,6 @@ INLINE size_t segment_offset(Batch batch, uint index) {
 
 // Scores start at 0. Positive floats order as their bits do, so an integer maximum serves.
 INLINE void raise_score(global float* scores, uint column, uint slot, float score) {
-    if (score > 0.0f) // and so a number
+    if (score > 0.0f) // which also leaves out NaN
         atomic_max((global uint*)scores + column * SLOTS + slot, as_uint(score));
 }

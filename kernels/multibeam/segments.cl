@@ -1,8 +1,9 @@
 // Finds each segment's mean, and whether it may hold a triplet.
 
-#define RUNS_PER_ITEM 8 // a segment with more is left to the host
+#define RUNS_PER_ITEM 8 // a segment with more runs is flagged, for the host to search
 
-// Hot points with no cold one between them form a run, from x to y. A triplet has its points in three different runs.
+// A point is hot if it is over the threshold. Consecutive hot points form a run, from frame x to frame y. A triplet has
+// its points in three different runs.
 INLINE bool spaced_evenly(uint2 first, uint2 middle, uint2 last) {
     return first.y < middle.x && middle.y < last.x && (first.x + last.x) / 2 <= middle.y &&
            (first.y + last.y + 1) / 2 >= middle.x;
@@ -45,7 +46,7 @@ void scan_segments(Batch batch, global float* scores, global const float* powers
     if (member == 0)
         means[(size_t)segment * batch.bins + bin] = mean;
 
-    // A point that rounding could put on either side is a run by itself.
+    // A point so near the threshold that rounding could make it hot or cold counts as a run by itself.
     const float maybe_hot = mean * threshold * (1.0f - SLACK);
     const float hot = mean * threshold * (1.0f + SLACK);
     local uint2* const runs = all_runs + lane * RUNS_PER_ITEM * team;

@@ -4,7 +4,7 @@
 
 namespace ozma {
 
-/// So that a float that is not written afterwards shows.
+/// Fills a buffer with NaN, so that any float that a kernel fails to write shows.
 void fill_with_nan(const fft::Queue& queue, const cl::Buffer& buffer);
 
 /// Samples on a device, with room for their spectra.
@@ -14,7 +14,7 @@ public:
     DeviceBatch(const fft::Device& device, const Frames& frames, bool in_place = false);
 
     void clear_output() const;
-    /// Of what the output holds once the queue is done.
+    /// Waits for the queue, and returns the output's relative error against FFTW.
     [[nodiscard]] double error(Coverage coverage) const;
 
     [[nodiscard]] const Frames& frames() const { return frames_; }

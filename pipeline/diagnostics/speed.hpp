@@ -28,7 +28,7 @@ Speed time_launches(const DeviceBatch& batch, const std::function<void()>& launc
 /// Samples on the device to complex spectra there, with `layout` or else the one that a plan takes.
 Speed time_transform(fft::Device& device, const DeviceBatch& batch, const std::optional<fft::Layout>& layout = {});
 
-/// A copy of as many complex floats as the batch's spectra, which no transform of floats can beat.
+/// The time to copy as many complex floats as the batch's spectra, which no transform of floats can beat.
 double copy_seconds_per_frame(const fft::Device& device, const DeviceBatch& batch);
 
 struct TransferSpeed {
@@ -49,7 +49,7 @@ public:
 
     /// The error is the worse of the sums' and the peaks'.
     Speed time(fft::Device& device, const std::optional<fft::Layout>& layout = {}) const;
-    /// A copy of the samples.
+    /// The time to copy the samples.
     [[nodiscard]] double copy_seconds_per_frame(const fft::Device& device) const;
 
 private:

@@ -7,9 +7,9 @@
 namespace ozma {
 namespace {
 
-// An earlier candidate, and so the default, gives way only to one that is faster by more than timings scatter.
+// A later candidate must beat the best so far by more than timings scatter, so the default wins a tie.
 constexpr double least_gain = 1.02;
-constexpr std::size_t short_batch = 5; // of powers, to which the usual bound applies
+constexpr std::size_t short_batch = 5; // frames; few enough that their sums meet the usual error bound
 
 // Times a layout, and returns it with an error that the work's bound applies to.
 using Measure = std::function<Speed(const fft::Layout&)>;

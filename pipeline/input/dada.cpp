@@ -1,3 +1,4 @@
+// PSRDADA voltages: a text header, then samples to the end of the file.
 #include "pipeline/input/dada.hpp"
 
 #include "pipeline/core/compiler.hpp"
@@ -14,7 +15,7 @@ namespace {
 constexpr std::size_t usual_header_bytes = 4096;
 constexpr std::size_t max_header_bytes = std::size_t{1} << 20;
 constexpr std::size_t max_heap_bytes = std::size_t{256} << 20;
-constexpr std::size_t meerkat_heap_samples = 256; // no key states it
+constexpr std::size_t meerkat_heap_samples = 256; // MeerKAT's headers do not state it
 
 TextHeader parse_header(const File& file, std::size_t bytes) {
     const std::string text = file.text(0, bytes);
@@ -38,7 +39,7 @@ TextHeader read_header(const File& file) {
     return parse_header(file, bytes);
 }
 
-// What every file of one recording must agree on. The samples come in heaps.
+// What every file of one recording must agree on. Samples come in heaps: blocks whose axes are in the given order.
 struct Layout {
     Word word;
     bool complex = true;
@@ -78,7 +79,8 @@ Word word_of(const TextHeader& header, const InputSettings& settings) {
     return word;
 }
 
-// An axis of length 1 may stand anywhere. If time is not the slowest of the others, a heap holds several times.
+// Sets the order of a heap's axes, and its length. A heap holds several time steps only if time is not its slowest
+// axis, leaving aside axes of length 1.
 void set_order(const TextHeader& header, Layout& layout) {
     if (lower_case(header.text("INSTRUMENT")).starts_with("mkbf")) {
         layout.order = "pft";
@@ -174,8 +176,8 @@ OZMA_VECTORIZED void interleave(const std::byte* __restrict first, const std::by
     }
 }
 
-// Heaps in another order than [time][channel][polarization]. Where a heap keeps each channel's times together, each
-// channel is a channel group.
+// Reorders heaps that are not stored as [time][channel][polarization]. Where a heap keeps each channel's times
+// together, each channel is a channel group.
 class HeapRecording final : public Recording {
 public:
     HeapRecording(std::unique_ptr<Recording> heaps, const Layout& layout) : heaps_(std::move(heaps)) {
@@ -235,7 +237,7 @@ private:
 
     std::unique_ptr<Recording> heaps_;
     std::size_t heap_bytes_ = 0;
-    std::size_t polarization_bytes_ = 0; // from a sample to its other polarization
+    std::size_t polarization_bytes_ = 0; // from a sample of the first polarization to that of the second
 };
 
 } // namespace

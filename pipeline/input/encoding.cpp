@@ -78,8 +78,8 @@ Codes::Sides Codes::beside(std::uint64_t cut, std::uint64_t reach) const {
     return sides;
 }
 
-// Faint noise at one end of the range and a strong line at the other are far from equally common, or else both grow
-// much more common away from the cut.
+// Whether one hump of noise lies across the cut. Faint noise at one end of the range and a strong line at the other
+// also put codes on both sides. But those are far from equally common, or both grow much more common away from the cut.
 bool Codes::flow_across(std::uint64_t cut) const {
     const std::uint64_t step = std::min(typical_step_, range_ / wide_parts);
     const Sides near = beside(cut, step);

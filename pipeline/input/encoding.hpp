@@ -13,7 +13,7 @@ namespace ozma {
 
 using ReadBytes = std::function<void(std::uint64_t offset, std::span<std::byte>)>;
 
-/// Up to 256 KiB from all through `size` bytes, in pieces of whole records.
+/// Up to 256 KiB, in pieces of whole records that are spread evenly over `size` bytes.
 std::vector<std::byte> probe_bytes(std::uint64_t size, std::size_t record_bytes, const ReadBytes& read);
 /// The same, of a recording's middle channel group. Lost bytes are zero.
 std::vector<std::byte> probe_bytes(const Recording& recording);
@@ -21,18 +21,18 @@ std::vector<std::byte> probe_bytes(const Recording& recording);
 /// Some stored integers, in the order of the file.
 class Codes {
 public:
-    /// With under 4 bits, they show nothing.
+    /// Integers of fewer than 4 bits show nothing about their encoding, and are ignored.
     Codes(std::span<const std::byte> packed, unsigned bits, bool big_endian = false);
 
-    /// The encoding that spares the noise, if the other plainly cuts through it.
+    /// The encoding that keeps the noise in one piece, if the other one plainly cuts through it.
     [[nodiscard]] std::optional<Encoding> evident_encoding() const;
-    /// Whether there are many, and their noise never passes through zero.
+    /// Whether the noise never passes through zero, judged from enough codes to be sure.
     [[nodiscard]] bool stay_clear_of_zero() const;
     /// The median distance round the circle between neighbours that differ.
     [[nodiscard]] std::uint64_t typical_step() const { return typical_step_; }
 
 private:
-    /// How many lie within some distance of a cut, on each side.
+    /// How many codes lie within some distance of a cut, on each side.
     struct Sides {
         std::size_t below = 0;
         std::size_t above = 0;
@@ -53,8 +53,8 @@ inline Encoding encoding_of(bool is_signed) {
     return is_signed ? Encoding::twos_complement : Encoding::offset_binary;
 }
 
-/// The user's word holds first, then what is `evident` from the samples, then what the format has `stated`. Returns
-/// whether the integers are signed, and notes in `info` if the format was overruled.
+/// Chooses the encoding: the user's setting first, then what is `evident` from the samples, then what the format has
+/// `stated`. Returns whether the integers are signed, and notes in `info` if the format was overruled.
 bool settle_encoding(Encoding stated, std::optional<Encoding> evident, const InputSettings& settings,
                      RecordingInfo& info);
 

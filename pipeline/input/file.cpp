@@ -38,8 +38,8 @@ File::File(std::filesystem::path name, FileHandle handle, std::filesystem::path 
     size_ = static_cast<std::uint64_t>(status.st_size);
 }
 
-// The kernel's copy is half as fast into memory as into the core's cache. So a long read goes through a buffer that
-// stays in the cache, and leaves it by stores that do not first fetch what they overwrite.
+// The operating system copies half as fast into main memory as into the core's cache. So a long read goes through a
+// buffer that stays in the cache, and leaves it by non-temporal stores, which do not fetch what they overwrite.
 void File::read(std::uint64_t offset, std::span<std::byte> bytes) const {
     constexpr std::size_t long_read_bytes = 192 << 10;
     constexpr std::size_t relay_bytes = 256 << 10;

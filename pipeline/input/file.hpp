@@ -28,12 +28,12 @@ public:
     File(std::filesystem::path name, FileHandle handle, std::filesystem::path location = {});
 
     [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-    /// What a library opens it by. That differs from path() for the copy of a pipe.
+    /// The path for a library to open. It differs from path() for the copy of a pipe.
     [[nodiscard]] const std::filesystem::path& location() const { return location_; }
     [[nodiscard]] std::uint64_t size() const { return size_; }
 
     void read(std::uint64_t offset, std::span<std::byte> bytes) const;
-    /// Deals consecutive bytes out to at most 1024 pieces, in one call. Returns whether that filled them all.
+    /// Reads consecutive bytes into at most 1024 pieces, in one system call. Returns whether that filled them all.
     [[nodiscard]] bool try_scatter(std::uint64_t offset, std::span<const std::span<std::byte>> pieces) const;
     /// Up to `length` bytes, fewer at the end of the file.
     [[nodiscard]] std::string text(std::uint64_t offset, std::size_t length) const;
@@ -50,7 +50,7 @@ private:
 /// For a `kind` of file that is always a whole recording. Throws InputError if there are several.
 File only_file(std::vector<File> files, std::string_view kind);
 
-/// Such as "gzip", by its first bytes; empty if they show none.
+/// The compression that a file's first bytes show, such as "gzip"; empty if they show none.
 std::string_view compression_of(const File& file);
 
 inline bool has_extension(const std::filesystem::path& path, std::string_view extension) {
@@ -60,7 +60,7 @@ inline bool has_extension(const std::filesystem::path& path, std::string_view ex
 /// The other file of a pair, whose extension may be in capitals too.
 std::filesystem::path partner_of(const std::filesystem::path& path, std::string_view extension);
 
-/// False also where that cannot be found out.
+/// Whether the path exists; false also if that cannot be found out.
 inline bool is_there(const std::filesystem::path& path) {
     std::error_code ignored;
     return std::filesystem::exists(path, ignored);

@@ -10,7 +10,7 @@
 namespace ozma {
 namespace {
 
-// The first three fields each name the group of the pattern that holds it, or are 0.
+// `time`, `frequency` and `rate` each number the pattern's capture group that holds that value, or are 0 for none.
 struct NamePattern {
     std::regex pattern;
     std::size_t time;

@@ -18,7 +18,7 @@ H5::FileAccPropList unlocked_access();
 /// From now on this thread's HDF5 errors are not printed, and the cause of the first is kept.
 void watch_hdf5_errors();
 
-/// What to tell the user, if the file was not damaged although that error came.
+/// If the kept error has a cause other than a damaged file, a message that explains it.
 std::optional<std::string> excuse_for_hdf5_error();
 
 } // namespace ozma

@@ -17,7 +17,7 @@ StampedTimes follow_stamps(std::span<const StampedData> chunks, std::size_t step
 
     StampedTimes times{std::nullopt, std::vector<std::uint64_t>(chunks.size())};
     std::optional<std::size_t> believed;
-    double since = 0; // samples from that chunk's start, or from the recording's
+    double since = 0; // samples since the start of the last believed chunk, or of the recording
     for (std::size_t i = 0; i + 1 < chunks.size(); since += samples_of(i++)) {
         if (!chunks[i].week_s || !chunks[i + 1].week_s || sample_rate_hz <= 0 || samples_of(i) == 0 ||
             std::abs(samples_between(i, i + 1) - samples_of(i)) > samples_of(i) / 10)

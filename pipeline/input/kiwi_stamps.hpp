@@ -15,7 +15,8 @@ struct StampedTimes {
     std::vector<std::uint64_t> lost_before; ///< [chunk]: samples
 };
 
-/// Believes only a stamp that the next one bears out: the first few are junk, and so are all without a GPS fix.
+/// Finds the start time and the lost samples from the GPS stamps that a KiwiSDR puts before each chunk. A stamp counts
+/// only if the next one confirms it: the first few are junk, and so are all without a GPS fix.
 StampedTimes follow_stamps(std::span<const StampedData> chunks, std::size_t step_bytes, double sample_rate_hz);
 
 } // namespace ozma

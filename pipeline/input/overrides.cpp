@@ -10,7 +10,7 @@
 namespace ozma {
 namespace {
 
-// Far beyond any receiver, and near enough that every product of them is still a number.
+// These limits are far beyond any receiver's, but keep every product of the values finite.
 constexpr double least_rate_hz = 1e-9;
 constexpr double most_hz = 1e18;
 
@@ -30,7 +30,8 @@ void set_encoding(fft::SampleFormat& format, bool is_signed) {
     }
 }
 
-// For the integers that go to the kernels as they are. A reader that converts its integers has done this itself.
+// Decides whether integers that go to the kernels unconverted are signed. A reader that converts its integers has
+// decided this itself.
 void choose_encoding(Recording& recording, const InputSettings& settings) {
     RecordingInfo& info = recording.info;
     fft::SampleFormat& format = info.sample_format;

@@ -4,15 +4,15 @@
 
 namespace ozma {
 
-/// Lets what the user says stand in place of what the file does. Throws InputError, which does not name the file,
-/// where a setting cannot apply or something needed is still unknown.
+/// Replaces what the file says with the user's settings. Throws InputError, which does not name the file, if a setting
+/// cannot apply or something needed is still unknown.
 void apply_overrides(Recording& recording, const InputSettings& settings);
 
 /// Throws InputError unless this is a usable sample rate.
 void check_sample_rate(double sample_rate_hz);
 
-/// What `read` makes of a header's value. If that is unreadable, the result is empty where the `option` that overrides
-/// the value is `given`, and otherwise the InputError names the option.
+/// Calls `read` for a header's value that `option` can override. If the value is unreadable, the result is empty when
+/// that option is `given`; otherwise the InputError names the option.
 template <typename Read>
 std::invoke_result_t<Read> overridable(std::string_view option, bool given, Read read) {
     try {

@@ -9,8 +9,8 @@
 
 namespace ozma {
 
-/// Zeroed memory for bulk data. It starts on a page, because some processors copy several times more slowly to an
-/// address that is just past one, which is where a large vector lies. Large pages spare most of its faults.
+/// Zeroed memory for bulk data. It is aligned to a page, because some processors copy several times more slowly to an
+/// address just past a page's start, which is where a large vector's data lie. Huge pages avoid most page faults.
 class PageBuffer {
 public:
     explicit PageBuffer(std::size_t size) : bytes_(new (page) std::byte[size]), size_(size) {

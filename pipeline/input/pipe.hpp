@@ -12,9 +12,10 @@ namespace ozma {
 
 struct PipeSettings {
     std::optional<double> enough_s{}; ///< later samples are not needed
-    /// Hears of a pipe's copy before anything is in it. Removing that file is then the caller's task.
+    /// Called when a pipe's copy has been created and is still empty. The caller must then remove that file.
     std::function<void(const std::string& name, const std::filesystem::path& copy)> began = [](auto&, auto&) {};
-    /// Is given what the pipe's start shows, which is all but the length. An InputError refuses the pipe.
+    /// Called with what the pipe's start shows, which is everything but the length. Throw InputError to refuse the
+    /// pipe.
     std::function<void(const RecordingInfo&)> check = [](const RecordingInfo&) {};
     /// Once this is true, the pipe ends with what has arrived.
     std::function<bool()> is_stopped = [] { return false; };

@@ -116,7 +116,7 @@ std::vector<Gap> PlainRecording::read(const ReadRequest& request) const {
         const std::span<std::byte> piece = buffer.subspan(first * sizeof(float), count * sizeof(float));
         const std::span<std::byte> words = foreign_word_ ? foreign.bytes().first(count * word_bytes) : piece;
         std::vector<Gap> lost = bytes_.read((request.offset / sizeof(float) + first) * word_bytes, words);
-        if (foreign_word_ && foreign_word_->zero != 0) // as floats, they could no longer be told
+        if (foreign_word_ && foreign_word_->zero != 0) // once converted, filler zeros would look like samples
             std::ranges::copy(find_zero_runs(words, info.bits()), std::back_inserter(lost));
         for (const Gap& gap : lost)
             gaps.push_back(

@@ -19,8 +19,8 @@ struct Word {
     bool operator==(const Word&) const = default;
 };
 
-/// One NaN or infinity would spread over its whole spectrum, and from there into the sums. Returns whether there was
-/// any.
+/// Zeroes each NaN and infinity, since one would spread over its whole spectrum and from there into the sums. Returns
+/// whether there were any.
 bool zero_non_finite_floats(std::span<std::byte> bytes);
 
 inline constexpr std::string_view non_finite_warning = "some samples are NaN or infinite, and were taken as zero";

@@ -24,8 +24,8 @@ struct StoredNoise {
     double offset = 0;
     double bins_per_value = 1; ///< see window.hpp
     bool zero_is_missing = false;
-    double faintest_level = 0;      ///< with the offset: below it, integers are too coarse for the noise
-    double least_steady_signal = 0; ///< likewise: a bin that stays at a lower value was filled in
+    double faintest_level = 0;      ///< offset included; below this, integers are too coarse for the noise
+    double least_steady_signal = 0; ///< offset included; a bin that stays at a lower value was filled in
 };
 
 /// Describes a recording of power spectra. Each of its "samples" is a whole spectrum of one coarse channel: `bins`
@@ -37,7 +37,7 @@ struct StoredSpectra {
     bool zero_in_middle = false;        ///< each coarse channel is known to have 0 Hz in its middle bin
     std::optional<StoredNoise> noise{}; ///< if it was measured beforehand
     std::optional<double> count_size{}; ///< what one count is typically worth, where read() scales integers
-    std::optional<double> channel_dm{}; ///< whose sweep the header says is gone from within each channel
+    std::optional<double> channel_dm{}; ///< the DM that the header says was removed within each channel
 };
 
 /// What annotations for a SigMF recording start from.
@@ -91,7 +91,7 @@ struct RecordingInfo {
     [[nodiscard]] std::size_t stored_channels() const { return channels() * (spectra ? spectra->bins : 1); }
     [[nodiscard]] std::size_t stored_polarizations() const { return spectra ? spectra->products : polarizations; }
     [[nodiscard]] std::size_t group_streams() const { return group_channels * polarizations; }
-    /// What one sample of each of its streams takes in a channel group.
+    /// The bits of one time step in a channel group: one sample of each of its streams.
     [[nodiscard]] std::size_t step_bits() const {
         return sample_format.sample_bits() * (spectra ? spectra->bins : group_streams());
     }
@@ -138,7 +138,7 @@ public:
     /// thread reads at a time.
     [[nodiscard]] virtual bool can_seek() const { return true; }
 
-    /// Of what only the samples showed.
+    /// Warnings about faults that showed only when the samples were read.
     [[nodiscard]] virtual std::vector<std::string> warnings_from_reading() const { return {}; }
 
     RecordingInfo info;

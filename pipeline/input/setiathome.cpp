@@ -1,3 +1,4 @@
+// SETI@home MultiBeam work units: a header of tags, then the samples as text or binary.
 #include "pipeline/input/setiathome.hpp"
 
 #include "pipeline/input/overrides.hpp"
@@ -72,7 +73,7 @@ Bytes payload(std::string_view after_header, std::size_t wanted) {
     if (attributes.find("x-setiathome") != npos) {
         bytes = decode_text(data);
         check_lines(data, attributes);
-        // Many units are a byte or two short. SETI@home's client reads on into the closing tag, and gets these.
+        // Many units are a byte or two short. SETI@home's client reads on into the closing tag, and gets these bytes.
         bytes.insert(bytes.end(), {0xDC, 0x43});
     } else if (attributes.find("binary") != npos || attributes.find("8bit") != npos) {
         bytes.assign(data.begin(), data.end());

@@ -40,8 +40,12 @@ private:
 
 } // namespace
 
-// Drawn against each other, I and Q fill a disc, and two copies of one signal a line that only rounding and dither
-// thicken. The steps between samples are used, so that a steady offset does not count.
+// Two channels are usually I and Q. But a program that records audio in stereo writes one real signal to both, or
+// leaves one silent, and read as I/Q every line would have a mirror image. In that case this returns the louder channel
+// as real samples.
+//
+// Plotted against each other, I and Q fill a disc, while two copies of one signal lie on a line that only rounding and
+// dither thicken. The test uses the steps between samples, so that a steady offset does not count.
 std::unique_ptr<Recording> as_audio_or_iq(std::unique_ptr<Recording> stereo) {
     constexpr double fewest_changes = 256;
     constexpr double rounding_variance = 2;  // of a step, in counts squared; triangular dither gives 0.5

@@ -15,7 +15,7 @@ class TextHeader {
 public:
     explicit TextHeader(std::filesystem::path file) : file_(std::move(file)) {}
 
-    /// The first value of a name stands.
+    /// If a name comes twice, its first value is kept.
     void add(std::string_view name, std::string_view value) { values_.emplace(name, value); }
 
     /// Empty if there is no such name.
@@ -24,7 +24,7 @@ public:
     [[nodiscard]] std::optional<double> number(const std::string& name) const;
     /// A whole number, not negative. Without `usual`, the name must be there.
     [[nodiscard]] std::uint64_t count(const std::string& name, std::optional<std::uint64_t> usual = {}) const;
-    /// A Modified Julian Day with all its decimals, which a double cannot hold, and some seconds later.
+    /// The time `later_s` after a Modified Julian Day. It keeps all the decimals, which a double could not.
     [[nodiscard]] std::optional<UtcTime> mjd(const std::string& name, double later_s = 0) const;
     /// Throws InputError, naming the file, unless `holds`.
     void require(bool holds, const std::string& otherwise) const;

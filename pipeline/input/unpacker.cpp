@@ -53,8 +53,8 @@ OZMA_VECTORIZED void look_up(const std::byte* bytes, std::size_t byte_step, cons
                     Count * sizeof(float));
 }
 
-// One of several real streams of 1 or 2 bits, as VLBI has them: `PerWord` of its samples lie in each Word.
-// Choosing among the levels by masks is vectorised, as looking them up is not.
+// Unpacks one of several real streams of 1 or 2 bits, as VLBI has them: `PerWord` of its samples lie in each Word.
+// Levels are chosen with bit masks, because that vectorises and a table lookup does not.
 template <typename Word, std::size_t PerWord>
 OZMA_VECTORIZED void pick_levels(const std::byte* __restrict words, unsigned first_bit, std::array<float, 4> levels,
                                  std::span<float> parts) {

@@ -1,3 +1,4 @@
+// WAV and RF64, as SDR programs write I/Q, and KiwiSDR's files of many chunks.
 #include "pipeline/input/wav.hpp"
 
 #include "pipeline/core/number.hpp"
@@ -118,7 +119,8 @@ private:
             start_time = time_after(UtcTime(named - std::chrono::floor<std::chrono::seconds>(named)), seconds);
     }
 
-    // The start time as year, month, weekday, day, hour, minute, second and millisecond; the stop time; the tuning.
+    // An auxi chunk holds the start time as year, month, weekday, day, hour, minute, second and millisecond, then the
+    // stop time, then the tuning.
     void take_auxi(std::string_view body) {
         if (body.starts_with('<') || body.starts_with("\xFF\xFE"))
             return take_xml(std::string(body));
@@ -126,7 +128,7 @@ private:
         start_time = time_from_date(field(0), field(1), field(3),
                                     field(4) * 3600.0 + field(5) * 60.0 + field(6) + field(7) * 1e-3);
         const auto hz = number_at<std::uint32_t>(body, 32);
-        if (hz > 0 && facts_in_name(file_.path()).center_frequency_hz.value_or(0) < 0x1p32) // or it did not fit
+        if (hz > 0 && facts_in_name(file_.path()).center_frequency_hz.value_or(0) < 0x1p32) // 32 bits cannot hold more
             center_frequency_hz = hz;
     }
 
@@ -179,7 +181,7 @@ std::unique_ptr<Recording> open_wav(std::vector<File> files, const InputSettings
         std::uint64_t samples = 0;
         for (const StampedData& chunk : wave.data)
             samples += chunk.extent.bytes / layout.step_bytes();
-        if (!next.data.front().week_s) // GPS stamps do it better
+        if (!next.data.front().week_s) // otherwise its GPS stamps place it more exactly
             place_part(info, file.path(), samples, time_of(wave, bytes.files().front()), time_of(next, file),
                        settings.sample_rate_hz.value_or(layout.sample_rate_hz));
         wave.data.insert(wave.data.end(), next.data.begin(), next.data.end());

@@ -14,7 +14,8 @@ bool is_zero_word(std::span<const std::byte> bytes, std::size_t at) {
     return word == 0;
 }
 
-// Of I and Q, one reaches the lowest code well before the other, and leaves it later.
+// A clipped signal has many zero bytes beside the run too: one of I and Q reaches the lowest code well before the
+// other, and leaves it later.
 bool is_clipping(std::span<const std::byte> bytes, const Gap& run) {
     constexpr std::size_t side_bytes = 32;
     const auto half_zero = [](std::span<const std::byte> side) {
@@ -27,8 +28,8 @@ bool is_clipping(std::span<const std::byte> bytes, const Gap& run) {
 
 } // namespace
 
-// Only one word in each step is looked at, until that is zero. The fewer the bits, the less the lowest code stands
-// out, and the longer a run may be.
+// Tests one word in every `step` bytes, and measures a run only where that word is zero. With fewer bits the lowest
+// code stands out less, so longer runs are harmless.
 std::vector<Gap> find_zero_runs(std::span<const std::byte> bytes, unsigned bits) {
     const std::size_t step = bits == 1 ? 128 : (bits == 2 ? 64 : 32);
     std::vector<Gap> runs;

@@ -6,11 +6,12 @@
 
 namespace ozma {
 
-/// What of a result is compared. Each search adds its own through SearchModule::read_for_comparison.
+/// The parts of a result that `ozma compare` looks at. Each search adds its own through
+/// SearchModule::read_for_comparison.
 struct Comparable {
     struct WorkDigest {
         Digest digest;
-        bool holds = true; ///< two that both do not hold are not compared
+        bool holds = true; ///< two digests are not compared if this is false for both
     };
 
     /// Throws InputError.

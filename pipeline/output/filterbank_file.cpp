@@ -23,7 +23,7 @@ double packed_angle(double value) {
                          value);
 }
 
-// What both formats hold alike. blimpy fails on any other keyword in a .fil file.
+// The keywords that .fil and .h5 files share. blimpy fails on any other keyword in a .fil file.
 template <typename Put>
 void put_common(const FilterbankHeader& header, Put put) {
     put("telescope_id", header.source.telescope_id);
@@ -74,7 +74,7 @@ std::uint64_t start_fil(DraftFile& file, const FilterbankHeader& header) {
 
 // HDF5 lays the file out, with the data in one piece that it leaves unwritten. So threads can fill that at once.
 std::uint64_t start_h5(const std::filesystem::path& path, const DraftFile& draft, const FilterbankHeader& header) try {
-    const auto held = hold_interrupts(); // or this could bring a removed draft back
+    const auto held = hold_interrupts(); // or creating the file could bring back a draft that an interrupt removed
     const auto library = hold_hdf5();
     H5::Exception::dontPrint();
     H5::H5File file(draft.draft_path().string(), H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, unlocked_access());
@@ -107,7 +107,7 @@ FilterbankFile::FilterbankFile(const std::filesystem::path& path, Format format,
     const std::uint64_t data_bytes = header.spectra * channels_ * sizeof(float);
     if (format == Format::h5) {
         constexpr std::uint64_t room_for_header = 65536;
-        draft_.reserve(data_bytes + room_for_header); // a trial, since HDF5 does not recover from a failed write
+        draft_.reserve(data_bytes + room_for_header); // checks for room, since HDF5 cannot recover from a failed write
         data_offset_ = start_h5(path, draft_, header);
     } else {
         data_offset_ = start_fil(draft_, header);

@@ -28,7 +28,7 @@ auto column_values(const std::vector<Candidate>& candidates, Value value) {
     return values;
 }
 
-// Most of a unit's are empty, and volunteers upload them, so those are deflated.
+// A unit's spectra are `deflated`, because most of them are empty and volunteers have to upload them.
 void add_spectra(H5::Group& root, const SearchResult& result, bool deflated) {
     const Axes& axes = result.axes;
     const std::size_t subbands = axes.subbands();

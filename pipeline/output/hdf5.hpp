@@ -19,7 +19,7 @@ std::vector<std::byte> results_hdf5(const SearchResult& result, const std::strin
 void add_candidates(H5::Group group, const std::vector<Candidate>& candidates);
 void add_digest(H5::Group& group, const Digest& digest);
 
-/// False also if the file cannot be read.
+/// Whether a results.h5 has this group; false also if the file cannot be read.
 bool has_group(const std::filesystem::path& results, const std::string& name);
 
 } // namespace ozma

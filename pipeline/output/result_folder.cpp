@@ -68,7 +68,7 @@ void ResultFolder::draft_for_other_programs(const SearchResult& result, bool lin
             drafts.emplace_back(path_of(file)).write(file.text(result));
 }
 
-// From the draft of results.h5, which is the first.
+// Draws the report from the draft of results.h5, which is the first of `drafts`.
 void ResultFolder::draft_report(std::deque<DraftFile>& drafts, const Observer& observer) const {
     if (is_there(report_path()) && !report::is_own_page(report_path()))
         return observer.warning(
@@ -84,11 +84,12 @@ void ResultFolder::draft_report(std::deque<DraftFile>& drafts, const Observer& o
     }
 }
 
-// candidates.csv goes first and comes last, so a folder that has it is never a mix of two results.
+// candidates.csv is removed first and written last, so a folder that has it is never a mix of two results.
 void ResultFolder::remove_earlier(bool link_is_ours) const {
     const bool held_result = std::filesystem::remove(candidates_path());
+    // A file with is_of, such as result.sah, can stand alone. So it is removed only as part of a whole earlier result.
     for (const SearchModule& module : search_modules())
-        for (const ExtraFile& file : module.files) // one that is a result by itself goes only with the rest of its own
+        for (const ExtraFile& file : module.files)
             if ((held_result || file.is_of == nullptr) && file.is_ours(path_of(file)))
                 std::filesystem::remove(path_of(file));
     if (report::is_own_page(report_path()))

@@ -38,7 +38,7 @@ public:
 
     /// Tries a write, and leaves no trace, so that a search never runs for nothing. Throws InputError.
     void check_writable() const;
-    /// Throws InputError if a result would replace any of these, or a file that is no earlier result's.
+    /// Throws InputError if the result would replace any of `inputs`, or a file that no earlier result wrote.
     void check_spares(std::span<const std::filesystem::path> inputs, const SearchSettings& settings) const;
     /// Replaces the earlier result only once every file of the new one is on disk, and then removes the checkpoints.
     /// A unit gets none of the files for other programs. A report that cannot be drawn is only warned of.

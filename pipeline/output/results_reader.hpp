@@ -16,7 +16,7 @@ namespace ozma {
 class ResultsReader {
 public:
     explicit ResultsReader(const std::filesystem::path& path);
-    /// From the bytes of one.
+    /// Opens a results.h5 that is in memory.
     explicit ResultsReader(std::span<const std::byte> image);
     ResultsReader(const ResultsReader&) = delete;
     ResultsReader& operator=(const ResultsReader&) = delete;
@@ -25,7 +25,7 @@ public:
     /// The results.h5 of a folder; any other path is taken to be one.
     static std::filesystem::path file_at(const std::filesystem::path& path);
 
-    /// For a reader's own checks of what it is given.
+    /// Throws InputError unless `sound`. Callers check the values that they read with this.
     static void require(bool sound);
 
     [[nodiscard]] bool has(const std::string& object) const;
@@ -38,7 +38,7 @@ public:
     template <typename T>
     [[nodiscard]] std::vector<T> values(const std::string& dataset) const;
     [[nodiscard]] std::vector<std::string> texts(const std::string& dataset) const;
-    /// Of a dataset that must have so many dimensions, and some values.
+    /// The shape of a dataset, which must have this many dimensions and not be empty.
     [[nodiscard]] std::vector<std::size_t> shape(const std::string& dataset, std::size_t dimensions) const;
     /// The values that have this first index.
     [[nodiscard]] std::vector<float> row(const std::string& dataset, std::size_t index) const;

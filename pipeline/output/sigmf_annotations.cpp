@@ -14,7 +14,8 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr const char* extension_version = "1.0.0";
-// A line has one annotation for each visit to its tuning. Beyond this many in all, it has one for the first.
+// A steady line gets one annotation for each visit to its tuning. Once there are this many annotations in all, a line
+// gets one for its first visit only.
 constexpr std::size_t plenty_of_annotations = 200000;
 
 Json& list_in(Json& object, const char* key) {

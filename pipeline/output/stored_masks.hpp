@@ -18,7 +18,7 @@ struct MaskedBand {
 
 void add_masks(H5::Group& root, const SearchResult& result);
 
-/// Empty also if the file does not say.
+/// Empty also if the file stores no masks.
 std::vector<MaskedBand> masked_bands(const ResultsReader& file);
 
 } // namespace ozma

@@ -15,9 +15,9 @@ Panel read_panel(const ResultsReader& file, const std::string& path);
 
 void add_pictures(H5::Group& root, std::span<const Picture> pictures);
 
-/// How many the file holds.
+/// How many pictures the file holds.
 std::size_t stored_pictures(const ResultsReader& file);
-/// That of the candidate in this row, if the file holds one.
+/// The picture of the candidate in this row, if the file holds one.
 std::optional<Picture> stored_picture(const ResultsReader& file, std::size_t row);
 
 } // namespace ozma

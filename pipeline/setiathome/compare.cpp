@@ -17,10 +17,10 @@ constexpr double frequency_tolerance_hz = 0.01;
 struct Tolerance {
     double Signal::*value;
     double absolute = 0;
-    double relative = 0; // to the larger
+    double relative = 0; // as a fraction of the larger value
 };
 
-// Those of SETI@home's validator, which lists peak_power and chirp_rate too but fails to read them.
+// The tolerances of SETI@home's validator. It lists peak_power and chirp_rate too, but fails to read them.
 std::vector<Tolerance> tolerances_of(Kind kind) {
     const auto percent = [](double Signal::*value) { return Tolerance{value, 0, 0.01}; };
     std::vector<Tolerance> all{{&Signal::fft_len},
@@ -77,7 +77,7 @@ bool is_at_threshold(const Signal& signal, const Tags& header) {
 
 void match(const Signal& signal, std::span<const Signal> others, bool best, std::size_t side, const Tags& header,
            Comparison& result) {
-    constexpr std::size_t most_faults = 2; // with more, the nearest is taken for another signal
+    constexpr std::size_t most_faults = 2; // a signal that differs in more fields is a different signal
     const std::vector<Tolerance> tolerances = tolerances_of(signal.kind);
     const Signal* nearest = nullptr;
     std::pair<std::size_t, double> least{tolerances.size() + 1, 0};
@@ -90,7 +90,7 @@ void match(const Signal& signal, std::span<const Signal> others, bool best, std:
             nearest = &other;
         }
     };
-    // Those at its frequency come first, since that is quick to tell, and any match is among them.
+    // Signals at the same frequency are tried first: the test is cheap, and any match is among them.
     for (const double reach_hz : {2 * frequency_tolerance_hz, std::numeric_limits<double>::infinity()})
         for (const Signal& other : least.first > 0 ? others : others.first(0))
             if (other.kind == signal.kind && std::abs(other.frequency_hz - signal.frequency_hz) <= reach_hz)

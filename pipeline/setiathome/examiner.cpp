@@ -14,8 +14,8 @@ OZMA_VECTORIZED void square(std::span<const std::complex<float>> bins, float* __
         powers[i] = bins[i].real() * bins[i].real() + bins[i].imag() * bins[i].imag();
 }
 
-// SETI@home's client goes through a pair's spectra, then through its bins for Gaussians, then through its bins and
-// their segments for the rest.
+// The sort key that gives the order in which SETI@home's client reports a pair's signals: spikes and autocorrelations
+// by time, then Gaussians by bin, then triplets and pulses by bin and segment.
 std::tuple<int, double, std::size_t, bool> place_in_pair(const Signal& signal) {
     if (signal.kind == Kind::spike || signal.kind == Kind::autocorr)
         return {0, signal.time_s, 0, signal.kind == Kind::autocorr};

@@ -8,13 +8,13 @@
 
 namespace ozma::multibeam {
 
-/// Folding all of a pair can take seconds, so its bins are dealt with in this many equal parts.
+/// Folding a whole pair can take seconds, so its bins are split into this many equal parts, which can be folded singly.
 inline constexpr std::size_t pulse_parts = 16;
 
 /// Which of a pair's searches to do.
 struct Scope {
     ByKind<bool> kinds{};
-    std::bitset<pulse_parts> parts{}; ///< for pulses
+    std::bitset<pulse_parts> parts{}; ///< which parts of the bins to fold for pulses
 
     static Scope everything() { return {{{true, true, true, true, true}}, std::bitset<pulse_parts>().set()}; }
     [[nodiscard]] bool empty() const { return std::ranges::count(kinds, true) == 0; }
@@ -26,7 +26,7 @@ struct Scope {
     }
 };
 
-/// What is searched. Threads share it.
+/// A work unit that is ready to be searched. Threads share it.
 struct Subject {
     Subject(const Unit& its_unit, const Table& its_table, Samples its_samples);
 
@@ -36,7 +36,8 @@ struct Subject {
     std::vector<std::vector<float>> weights; ///< [length]: frame_weights(), or zeros where spikes are not sought
 };
 
-/// Searches pairs with FFTW. Every signal in a result is measured here. Each thread has its own.
+/// Searches one pair at a time with FFTW. Every signal in a result is measured here, even if a GPU pointed it out. Each
+/// thread has its own Examiner.
 class Examiner {
 public:
     Examiner(const Subject& subject, FftwEffort effort);

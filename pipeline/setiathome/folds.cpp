@@ -9,7 +9,8 @@
 namespace ozma::multibeam {
 
 Folds::Folds(std::size_t width, double pulse_thresh) : levels(std::max<std::size_t>(std::bit_width(width), 5) - 4) {
-    // Together they cover the periods from a third of the segment down to a sixth, and the halvings all below.
+    // Folds of 3, 4 and 5 ways cover the periods from a third of the segment down to a sixth. Halving them covers the
+    // shorter periods.
     for (std::size_t ways = 3; ways <= 5; ++ways)
         for (std::size_t p = (ways - 1) * width / ways; p > (ways - 1) * width / (ways + 1) && p >= ways - 1; --p) {
             const auto points = static_cast<std::uint32_t>(p / (ways - 1));

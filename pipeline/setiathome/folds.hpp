@@ -1,7 +1,11 @@
-// The periods at which a segment is folded.
+// The periods at which a segment is folded, and the threshold of each fold.
 //
-// A first fold adds `ways` stretches of `points` values. Stretch e starts at round(e p / (ways - 1)), and the period is
-// p / (ways - 1). Each later level adds the last half of the fold before to its first half.
+// A first fold adds `ways` stretches of `points` values. Stretch e starts at round(e p / (ways - 1)), so the period is
+// p / (ways - 1) frames. Each later level halves the period, by adding the last half of a fold to its first half:
+//
+//       segment   |---- a ----|---- b ----|---- c ----|..
+//       level 0   |- d -|- e -|    a + b + c, for ways = 3
+//       level 1   |-----|          d + e
 #pragma once
 
 #include <cstdint>
@@ -9,8 +13,8 @@
 
 namespace ozma::multibeam {
 
-/// The periods that share a length of fold, and with it their thresholds: p = (ways - 1) points + r for r from
-/// `first_rest` up to `end_rest`. kernels/multibeam/pulses.cl has the same layout.
+/// The periods whose folds have the same length, and so the same thresholds: p = (ways - 1) points + r, for remainders
+/// r from `first_rest` up to `end_rest`. kernels/multibeam/folds.cl has the same layout.
 struct Family {
     std::uint32_t ways = 0;
     std::uint32_t points = 0;
@@ -29,7 +33,8 @@ struct Folds {
     std::vector<double> thresholds; ///< [family][level], in units of the segment's mean
 };
 
-/// What the highest of `points` sums of `terms` powers exceeds with a chance of exp(-pulse_thresh).
+/// The level that noise exceeds with a chance of exp(-pulse_thresh), anywhere in a fold of `points` points that each
+/// sum `terms` powers.
 double fold_threshold(double pulse_thresh, std::size_t points, std::size_t terms);
 
 } // namespace ozma::multibeam

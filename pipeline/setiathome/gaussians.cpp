@@ -1,4 +1,9 @@
-// A source that crosses the beam: a Gaussian of known width in one bin's power over time.
+// Finds Gaussians: the rise and fall of a source as it drifts through the telescope's beam.
+//
+// Each bin's power over time is summed down to a profile of gauss_pot_length points. The beam's width is known, so at
+// each possible centre only two numbers are fitted: the mean of the points away from the beam, and the beam's height
+// above that mean. A fit is reported if it is high enough, the beam describes the profile well (a low chisqr), and a
+// constant describes it badly (a high null_chisqr).
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
@@ -11,9 +16,9 @@ namespace {
 
 constexpr double half_power_sigmas = 2.35482;
 constexpr double best_score_range = 12; // how far under the thresholds' score a best Gaussian may be
-constexpr std::size_t strip_bins = 64;  // gathered at once
+constexpr std::size_t strip_bins = 64;  // bins whose profiles are made together
 
-// [point][bin]
+// Sums consecutive frames into the profiles of `bins` bins. sums: [point][bin].
 OZMA_VECTORIZED void sum_runs(const Powers& powers, std::size_t first_bin, std::size_t bins, std::span<float> sums) {
     const std::size_t run = powers.length.frames / powers.unit.gauss_pot_length;
     std::ranges::fill(sums, 0.0F);
@@ -61,7 +66,7 @@ public:
         }
     }
 
-    // The column's points are `stride` apart.
+    // Searches one bin's profile, whose points lie `stride` apart in `column`.
     void search(std::span<const float> column, std::size_t stride, std::size_t bin, SignalSet& findings) {
         if (!load(column, stride))
             return;
@@ -82,7 +87,7 @@ private:
         std::size_t first;
         std::size_t end;
         double outside_weight;
-        double core_share; // that lies within the profile
+        double core_share; // how much of core_ lies within the profile
     };
 
     bool load(std::span<const float> column, std::size_t stride) {
@@ -116,7 +121,7 @@ private:
         return {mean, weighted_[center] - mean * window.core_share};
     }
 
-    // Of the beam, and of a constant.
+    // The chi-squares of the beam and of a constant, before scaling.
     OZMA_VECTORIZED static std::pair<double, double> misfits(std::span<const float> p, const float* roots, Fit fit) {
         constexpr std::size_t lanes = 8;
         const auto weight = static_cast<float>(1 / fit.mean);
@@ -143,7 +148,7 @@ private:
             return;
         const bool reported =
             fit.height >= fit.mean * unit_.gauss_peak_power_thresh && null_chisqr >= unit_.gauss_null_chi_sq_thresh;
-        // Once one is reported, only such compete for the best.
+        // Once a Gaussian has been reported, only reported ones compete to be the best.
         const double best = findings.best_score(Kind::gaussian);
         if (!reported && (!findings.reported.empty() || beam_.score_bound(chisqr, null_chisqr) <= best))
             return;
@@ -173,13 +178,14 @@ private:
 
     const Unit& unit_;
     Beam beam_;
+    // Frames in each point of the profile.
     double run_;
     std::vector<float> core_;     // the shape within its half width, adding up to 1
-    std::vector<float> roots_;    // of the shape, centred on the middle
+    std::vector<float> roots_;    // square roots of the shape, centred on the middle
     std::vector<Window> windows_; // [center]
     std::vector<float> padded_;   // the profile, with zeros on either side
     std::span<float> p_;          // the profile
-    std::vector<double> sums_;    // of the points before each
+    std::vector<double> sums_;    // prefix sums of the profile
     std::vector<float> weighted_; // [center]: the profile's mean, weighted by the core
 };
 

@@ -6,7 +6,7 @@
 
 namespace ozma::multibeam {
 
-/// What a batch works in, whatever its length.
+/// The device's buffers, which batches of every FFT length share.
 struct Buffers {
     cl::Buffer samples;
     cl::Buffer chirps;
@@ -23,11 +23,11 @@ public:
     LengthScreen(fft::Device& device, const Unit& unit, const Length& length);
 
     [[nodiscard]] const cl::Buffer& weights() const { return weights_; }
-    /// For one pair.
+    /// How much of those two buffers one pair needs.
     [[nodiscard]] std::size_t means_bytes() const;
     [[nodiscard]] std::size_t work_bytes() const;
 
-    /// For `pairs` that are side by side in the buffers of chirps and scores.
+    /// Scores `pairs` pairs, whose chirps and scores are in consecutive slots from `first_slot` on.
     void enqueue(TimedQueue& queue, const Buffers& buffers, std::size_t first_slot, std::size_t pairs, bool pulses);
 
 private:

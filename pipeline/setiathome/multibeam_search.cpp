@@ -69,7 +69,8 @@ Candidate candidate_of(const Signal& signal, const Unit& unit, const SearchResul
     return candidate;
 }
 
-// It asks the driver for nothing, and does all its work at the end of one empty segment.
+// MultiBeam holds the whole unit in memory. So this consumer asks the driver for no samples, and does all its work at
+// the end of one empty segment.
 class UnitConsumer final : public SearchConsumer {
 public:
     UnitConsumer(const Unit& unit, const Table& table, std::shared_future<Subject> subject, Work work)
@@ -146,7 +147,7 @@ public:
         return std::make_unique<UnitConsumer>(unit_, table_.get(), subject_, work);
     }
 
-    // To the tally, a part is like one pair.
+    // The tally takes all of a part's findings as if they came from one pair.
     void merge(JobFindings& all, const JobFindings& own, Part part) const override {
         all.own.at<Progress>().tally.add(part.index, own.own.at<Progress>().tally.findings());
         all.own.at<Progress>().times.add(own.own.at<Progress>().times);
@@ -163,7 +164,7 @@ public:
             result.warnings.push_back(fmt::format(
                 "result_overflow: the search stopped at the unit's limit of {} signals", unit_.max_signals));
         }
-        for (const ozma::Kind kind : kinds) // its thresholds are not in sigmas, but another search's may be
+        for (const ozma::Kind kind : kinds) // MultiBeam has no thresholds in sigmas; keep another search's
             result.threshold_sigmas.try_emplace(kind, 0);
         for (const Signal& signal : outcome.findings.reported)
             result.candidates.push_back(candidate_of(signal, unit_, result));

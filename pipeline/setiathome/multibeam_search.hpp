@@ -4,7 +4,10 @@
 
 namespace ozma::multibeam {
 
-/// SETI@home's search of one work unit, which is read whole and gone through many times. docs/multibeam.md explains it.
+/// SETI@home's search of one work unit, which docs/multibeam.md explains. The unit is read whole, and then searched at
+/// each pair of chirp rate and FFT length in its Table:
+///
+///       Unit -> Table -> pairs -> [GpuPrefilter] -> Examiner, finders -> Tally -> result.sah
 SearchModule search_module();
 
 } // namespace ozma::multibeam

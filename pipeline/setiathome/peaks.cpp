@@ -1,4 +1,6 @@
-// Spikes and autocorrelations: the highest values of each spectrum, and of its cosine transform.
+// Finds spikes and autocorrelations. A spike is a high bin of one spectrum, over that spectrum's mean. An
+// autocorrelation is a high square in the spectrum's cosine transform, which shows a waveform and its echo. The cosine
+// transform is one FFT of the reordered spectrum, and then a twiddle factor for each delay.
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
@@ -16,10 +18,11 @@ OZMA_VECTORIZED float highest_after_first(std::span<const float> values) {
 
 struct Rule {
     double threshold;
-    std::size_t most; // in one spectrum
+    std::size_t most; // signals from one spectrum
 };
 
-// `describe` makes a signal of an index into `values`. Index 0 is never one.
+// Reports the values that exceed the threshold once weighted, and offers the highest as the best of its kind.
+// `describe` makes a signal from an index into `values`. Index 0 is never a signal.
 template <typename Describe>
 void take_peaks(std::span<const float> values, double weight, Rule rule, Kind kind, SignalSet& findings,
                 Describe describe) {
@@ -52,7 +55,8 @@ OZMA_VECTORIZED void to_cosine_order(std::span<const float> spectrum, std::span<
         ordered[spectrum.size() - 1 - i] = spectrum[2 * i + 1];
 }
 
-// Returns the sum of all but the first, which is so much larger that it would cost the sum its digits.
+// Squares the real part of each a[i] b[i]. Returns the sum of all squares but the first, which is so much larger that
+// the sum would lose its precision.
 OZMA_VECTORIZED double square_real_parts(std::span<const std::complex<float>> a, std::span<const std::complex<float>> b,
                                          std::span<float> squares) {
     for (std::size_t i = 0; i < squares.size(); ++i) {

@@ -9,7 +9,7 @@
 namespace ozma::multibeam {
 namespace {
 
-// A batch is as large as keeps the device's idle time between launches small.
+// A batch must be large enough for the device's idle time between launches to matter little.
 constexpr std::size_t batch_points_per_compute_unit = std::size_t{1} << 19;
 constexpr std::size_t most_batch_points = std::size_t{1} << 26;
 
@@ -51,7 +51,7 @@ public:
     }
 
     std::vector<Scores> score(std::span<const Pair> pairs, StageTimes& times) {
-        // The pairs take their slots by the work that they need.
+        // Pairs that need the same kernels get neighbouring slots, so that one launch serves a batch of them.
         const auto work = [&](std::size_t index) { return std::pair(pairs[index].length, pairs[index].pulses); };
         std::vector<std::size_t> order(pairs.size());
         std::iota(order.begin(), order.end(), 0);

@@ -10,10 +10,18 @@ class Device;
 
 namespace ozma::multibeam {
 
-/// Scores pairs on an OpenCL device. Everything throws DeviceError if that fails.
+/// Scores pairs on an OpenCL device, so that the host need examine only the promising ones. Pairs of one FFT length go
+/// through the kernels in batches, and only their Scores come back:
+///
+///       samples -> dechirp, FFT, square -+-> spike scores
+///                                        +-> powers -+-> Gaussian scores
+///                                        |           +-> segments' means, triplet flags -> folds -> pulse scores
+///                                        +-> powers in cosine order -> FFT -> autocorrelation scores
+///
+/// Every function throws DeviceError if the device fails.
 class GpuPrefilter {
 public:
-    /// The most pairs in one call.
+    /// The most pairs in one call of score().
     static constexpr std::size_t slots = 16384;
 
     /// Compiles the table's kernels.

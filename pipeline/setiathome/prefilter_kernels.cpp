@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t pack_bytes = 4;
 
-// Each further choice would be another kernel to compile.
+// How many halvings the fold kernel does in registers. There are only two choices, since each is compiled separately.
 std::size_t depth_of(const Folds& folds) {
     return folds.levels > 4 ? 4 : 3;
 }
@@ -20,7 +20,7 @@ std::size_t floor_of(std::size_t most) {
     return std::bit_floor(std::max<std::size_t>(most, 1));
 }
 
-// For kernels that take up to `item_bytes` of local memory for each work-item.
+// The work-group size for a kernel that takes up to `item_bytes` of local memory for each work-item.
 std::size_t group_items_of(const fft::Device& device, std::size_t usual = 256, std::size_t item_bytes = 80) {
     const fft::Limits limits = device.reported_limits();
     return floor_of(std::min({usual, limits.group_items, limits.local_bytes / item_bytes}));
@@ -36,7 +36,7 @@ cl::Program build(fft::Device& device, fft::Definitions define, std::initializer
     define.add("TRIPLET_REPORTED_COLUMN", +Scores::triplet_reported);
     define.add("PULSE_COLUMN", +Scores::pulse);
     fft::Source source = kernel_program(device, define, files);
-    if (device.limits().ptx) // so that the largest groups fit
+    if (device.limits().ptx) // so that the largest work-groups have enough registers
         source.options += " -cl-nv-maxrregcount=128";
     return device.build(source);
 }
@@ -45,8 +45,9 @@ cl::Program build_scans(fft::Device& device) {
     return build(device, {}, {kernels::scores, kernels::phasor, kernels::autocorrelations, kernels::segments});
 }
 
-// One way to lay tiles and folds out in local memory. A team reads 32 words at once, one from each bank. Short segments
-// fill those with many bins; long ones, of which few fit, with several rows.
+// One way to lay tiles and folds out in local memory; kernels/multibeam/pulses.cl explains the terms. A team should
+// read 32 words at once, one from each memory bank. With short segments, those words are of many bins. Few long
+// segments fit, so then the words are several rows of each bin.
 struct Arrangement {
     Arrangement(const Length& length, std::size_t pack_bins, std::size_t items, std::size_t room_packs, bool local_tile)
         : group_items(items) {
@@ -123,7 +124,7 @@ GaussianKernel::GaussianKernel(fft::Device& device, const Unit& unit) {
         fitting.centers |= cl_ulong{1} << center;
 }
 
-// Where bins are few and long, more work-items share each.
+// With few bins and long segments, more work-items share each bin.
 SegmentKernel::SegmentKernel(fft::Device& device, const Unit& unit, const Length& length)
     : SizedKernel{{build_scans(device), "scan_segments"}, group_items_of(device)},
       lanes(as_uint(std::min(
@@ -141,7 +142,8 @@ PulseKernel::PulseKernel(fft::Device& device, const Unit& unit, const Length& le
                            local_tile);
     };
 
-    // Small groups, of which several share a compute unit; else one that has all its local memory; else global tiles.
+    // The first choice is small work-groups, several of which share a compute unit. The second is one work-group with
+    // all of the unit's local memory. The last keeps the tiles in global memory.
     Arrangement chosen = arrange(std::clamp<std::size_t>(length.segments.width, fft::crew_items, 256),
                                  std::min(usual_bytes, reported_bytes), true);
     if (!chosen.fits)

@@ -7,7 +7,7 @@
 
 namespace ozma::multibeam {
 
-/// The kernels explain the fields of this and the next two.
+/// Batch, Fitting and FoldTiling mirror structs in the kernels, which explain their fields.
 struct Batch {
     cl_uint first_slot;
     cl_uint frames;
@@ -63,7 +63,7 @@ struct PulseKernel : SizedKernel {
 
     FoldTiling tiling{};
     std::size_t tile_bins = 0;
-    std::size_t given_bytes = 0; ///< of local memory
+    std::size_t given_bytes = 0; ///< local memory that the launch passes to the kernel
     cl::Kernel make_tiles;       ///< null unless the tiles are in global memory
     cl::Buffer families;
     cl::Buffer scales;

@@ -1,3 +1,15 @@
+// The search with a GPU. The device only scores pairs, and the host examines the promising ones with FFTW, so the
+// result is the same as without a GPU.
+//
+//       device   | test | chunk 0 | chunk 1   | chunk 2   |
+//       host            | check   | examine 0 | examine 1 | examine 2 | find the best of each kind
+//
+// A pair is examined if a score may reach its threshold. A result also lists the best signal of each kind, which may be
+// under the threshold. So at the end, and before a checkpoint, the highest remaining scores are examined until none
+// could beat the best so far.
+//
+// The device is not trusted: it must first pass a known-answer test, every examination checks its pair's scores, and
+// some other pairs are examined as spot checks.
 #include "pipeline/setiathome/prefiltered_search.hpp"
 
 #include "pipeline/core/number.hpp"
@@ -11,23 +23,22 @@ namespace {
 
 constexpr std::size_t first_chunk_pairs = 256; // a unit full of interference overflows among its first pairs
 constexpr std::size_t pairs_per_check = 4099;  // a prime, so that every length has its turn
-constexpr std::size_t guests_sparing = 8;      // they take only one in so many of those samples
+constexpr std::size_t guests_sparing = 8;      // a time-sliced search does one spot check in so many
 
-// One examination.
 struct Visit {
     std::size_t pair = 0;
     Scope scope;
 };
 
-// Every search, but only one part of the folding.
+// What a spot check covers: every kind of signal, but only one part of the bins for pulses.
 Scope sample_scope(std::size_t pair) {
     Scope scope = Scope::everything();
     scope.parts = 1U << (pair % (pulse_parts / 2) * 2);
     return scope;
 }
 
-// The unit's samples with three strong clicks, evenly spaced within a segment. They make triplets and pulses in every
-// bin, which noise seldom does.
+// The input of the known-answer test: the unit's samples with three strong impulses, evenly spaced within a segment.
+// They make triplets and pulses in every bin, which noise seldom does.
 Samples with_clicks(const Subject& subject) {
     const Length& length = subject.table.lengths.front();
     const std::size_t spacing = std::bit_floor(length.segments.width * length.bins) / 4;
@@ -47,7 +58,7 @@ public:
           test_(subject.unit, subject.table, with_clicks(subject)), threads_(threads), verify_(verify),
           is_guest_(is_guest), progress_(progress), reports_(reports), tally_(progress.tally) {
         const std::vector<Pair>& all = subject.table.pairs;
-        // Each length's fastest chirp, with pulses if any has them.
+        // The test takes each length's fastest chirp; if the length is searched for pulses, the fastest that is.
         for (std::uint32_t length = 0; length < subject.table.lengths.size(); ++length) {
             const bool pulses = !subject.table.lengths[length].folds.empty();
             const auto last = std::find_if(all.rbegin(), all.rend(), [&](const Pair& pair) {
@@ -63,7 +74,7 @@ public:
         }
     }
 
-    // The device works on one chunk while the host examines the one before. The known-answer test goes first.
+    // Task 0 is the known-answer test, and task n is chunk n - 1.
     void run(GpuPrefilter& screen) {
         using Scored = std::pair<std::vector<Scores>, StageTimes>;
         const auto score = [&](std::size_t task) {
@@ -120,7 +131,7 @@ private:
     }
 
     void examine_promising_pairs(const std::vector<Scores>& chunk) {
-        // A device that has stopped working shows in the length that it does last.
+        // The device scores the longest FFT last, so checking that pair shows whether it stopped working midway.
         const std::span<const Pair> pairs = pairs_.subspan(scores_.size(), chunk.size());
         const Pair& late = *std::ranges::max_element(pairs.rbegin(), pairs.rend(), {}, &Pair::length);
         const bool is_last = scores_.size() + chunk.size() == pairs_.size();
@@ -151,8 +162,8 @@ private:
         }
     }
 
-    // The best of a kind may be under its threshold. Of the scores that could beat the best so far, this examines the
-    // `most` highest of each kind, and returns whether there were any.
+    // Of the scores that could beat the best signal so far, examines the `most` highest of each kind. Returns whether
+    // there were any.
     bool seek_best(std::size_t most) {
         struct Lead {
             float score;
@@ -196,7 +207,7 @@ private:
     }
 
     const Subject& subject_;
-    std::size_t first_; // of the table's pairs; all others here count from it
+    std::size_t first_; // index in the table of pairs_[0]; other indices here are into pairs_
     std::span<const Pair> pairs_;
     Subject test_;
     std::vector<Pair> test_pairs_;
@@ -207,7 +218,7 @@ private:
     Progress& progress_;
     const Reports& reports_;
     Tally& tally_;
-    std::size_t samples_ = 0;    // that have been due
+    std::size_t samples_ = 0;    // spot checks that have been due, skipped ones included
     std::vector<Scores> scores_; // [pair]; cleared once examined
 };
 

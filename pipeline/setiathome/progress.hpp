@@ -19,7 +19,7 @@ inline constexpr std::array<Named<Stage>, 5> stage_names{{{"spectra and spikes",
                                                           {"triplets", Stage::triplets},
                                                           {"pulses", Stage::pulses}}};
 
-/// A device's time, or that of all threads together.
+/// The time that each stage took: on the device, or else on all threads together.
 class StageTimes {
 public:
     [[nodiscard]] double seconds(Stage stage) const { return seconds_.at(static_cast<std::size_t>(stage)); }
@@ -41,7 +41,7 @@ struct Progress {
     StageTimes times{};
 };
 
-/// What a search tells of itself.
+/// How a running search reports its progress and saves checkpoints.
 struct Reports {
     std::function<void(std::size_t next_pair)> progress = [](std::size_t) {};
     std::function<bool()> checkpoint_is_due = [] { return false; };

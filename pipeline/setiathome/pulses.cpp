@@ -1,4 +1,7 @@
-// Periodic pulses, by folding each segment of each bin at every period of folds.hpp.
+// Finds periodic pulses, by folding each segment of each bin at every period that Folds lists.
+//
+// A segment is divided by its mean, so a point that sums n powers of noise has a mean of n. A fold's score is its
+// highest point's height above n, over the threshold's height above n. A segment reports at most one fold.
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
@@ -9,7 +12,7 @@
 namespace ozma::multibeam {
 namespace {
 
-constexpr std::size_t tile_values = 4096; // with their fold, they stay in the nearest cache
+constexpr std::size_t tile_values = 4096; // a tile and its fold stay in the L1 cache
 
 using Offsets = std::array<std::size_t, 5>;
 
@@ -37,8 +40,8 @@ OZMA_VECTORIZED float halve(float* __restrict lower, const float* __restrict upp
     return std::bit_cast<float>(top);
 }
 
-// Folds a tile: one segment of some neighbouring bins, each over its mean. One loop then serves all of them, and they
-// are told apart only where a fold is high.
+// Folds a tile: one segment of some neighbouring bins, the `lanes`, each divided by its mean. The lanes are interleaved
+// so that one vectorised loop folds them all. They are looked at singly only where a fold is high.
 class Folder {
 public:
     Folder(const Powers& powers, std::size_t lanes, SignalSet& findings)

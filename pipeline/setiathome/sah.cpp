@@ -52,7 +52,8 @@ std::string opening(std::string_view header) {
     return fmt::format("<result>\n<workunit_header>\n  {}\n{}\n", replaced(header, "\r\n", "\n"), header_end);
 }
 
-// Lines end after the first comma beyond this column, and `length` counts every character.
+// A profile as SETI@home writes it: a line ends after the first comma beyond `columns`, and `length` counts every
+// character.
 std::string pot_text(std::span<const std::uint8_t> pot) {
     constexpr std::size_t columns = 73;
     constexpr std::string_view new_line = "\n    ";

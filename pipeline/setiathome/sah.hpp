@@ -14,16 +14,16 @@ inline constexpr int sah_format_version = 1;
 struct Field {
     std::string_view tag;
     double Signal::*value; ///< null where it is always 0
-    unsigned kinds;        ///< a bit for each that has it
+    unsigned kinds;        ///< a bit for each kind of signal that has this field
 };
 
-/// In the order of the file.
+/// The fields of one kind of signal, in the order of the file.
 std::vector<Field> fields_of(Kind kind);
 
 /// `header` is the inside of the unit's <workunit_header>.
 std::string sah_text(std::string_view header, const Outcome& outcome);
 
-/// A result file's content, but for the signals' profiles.
+/// A result file's content, without the signals' profiles.
 struct Sah {
     std::string unit_name;
     std::string client_version; ///< empty after an overflow

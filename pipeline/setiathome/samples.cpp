@@ -11,7 +11,7 @@ Samples smoothed(const Unit& unit, Samples samples) {
     Fftw<double> fftw(size, true);
     const std::span<std::complex<double>> input(reinterpret_cast<std::complex<double>*>(fftw.input().data()), size);
     const auto bin_at = [&](std::size_t place) { return (place + size / 2) % size; };
-    std::vector<double> sums(size + 1); // of the powers before each place
+    std::vector<double> sums(size + 1); // prefix sums of the powers, in order of frequency
 
     for (std::size_t first = 0; first < samples.size(); first += size) {
         const std::span<std::complex<float>> chunk = std::span(samples).subspan(first, size);

@@ -9,10 +9,11 @@ namespace ozma::multibeam {
 
 using Samples = std::vector<std::complex<float>>;
 
-/// Flattens the band: each chunk's spectrum is divided by the root of its running mean power.
+/// SETI@home's baseline smoothing: each chunk's spectrum is divided by the square root of its running mean power.
 Samples smoothed(const Unit& unit, Samples samples);
 
-/// For each frame of `bins` samples, one over its spectrum's mean power, which no chirp changes; 0 for silence.
+/// For each frame of `bins` samples, 1 / the mean power of its spectrum, or 0 for silence. Dechirping does not change
+/// that mean, so the weights serve every chirp rate.
 std::vector<float> frame_weights(std::span<const std::complex<float>> samples, std::size_t bins);
 
 } // namespace ozma::multibeam

@@ -27,7 +27,8 @@ Scope scope_of(std::size_t column) {
 }
 
 double upper_bound(std::size_t column, double score) {
-    // Rounding does not shrink with a small score, least of all a Gaussian's, which is a difference of logarithms.
+    // A small score can still have a large rounding error, most of all a Gaussian's, which is a difference of
+    // logarithms. So the tolerance has an absolute part too.
     return score +
            (column >= Scores::pulse ? pulse_slack * score : slack * (score + (column == Scores::gaussian ? 10 : 1)));
 }

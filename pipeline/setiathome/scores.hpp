@@ -1,22 +1,23 @@
-// What a device says of a pair, and what follows from it. A score is Signal::score, for the pair's best of a kind.
+// The scores that the GPU prefilter gives a pair, and what the host concludes from them. A score is the Signal::score
+// of the pair's best signal of one kind.
 #pragma once
 
 #include "pipeline/setiathome/examiner.hpp"
 
 namespace ozma::multibeam {
 
-/// How far a device's score may be from FFTW's, as a share. Its tests of thresholds are loosened by as much.
+/// By what fraction a device's score may differ from FFTW's. The kernels lower their thresholds by as much.
 inline constexpr double slack = 1e-3;
 /// The same for pulses, which a device may fold in half precision.
 inline constexpr double pulse_slack = 1e-2;
 
 struct Scores {
-    /// The pulses' parts take the columns from `pulse` on.
+    /// Pulses have one column for each part of the bins, from `pulse` on.
     enum Column : std::uint8_t { spike, autocorr, gaussian, gaussian_reported, triplet_reported, pulse };
     static constexpr std::size_t columns = pulse + pulse_parts;
 
-    /// A Gaussian's score may be too high, and a column that ends in _reported, which is 1 for yes, may be a false
-    /// alarm.
+    /// A column that ends in _reported is a flag: 1 if the pair may hold such a signal. A flag may be a false alarm,
+    /// and a Gaussian's score may be too high.
     std::array<float, columns> values{};
 
     /// The searches that may report a signal.
@@ -25,14 +26,14 @@ struct Scores {
     void clear(const Scope& scope);
 };
 
-/// The kind that a column concerns, and the search that settles it.
+/// The kind of signal that a column scores, and the search that gives the column's exact value.
 Kind kind_of(std::size_t column);
 Scope scope_of(std::size_t column);
 
 /// The most that FFTW's score can be where a device gives this one.
 double upper_bound(std::size_t column, double score);
 
-/// A device raises spikes' scores to this. Noise all but always has a higher one.
+/// The floor of a device's spike scores. Noise almost always has a higher spike.
 float least_spike_score(const Unit& unit);
 
 /// Throws MismatchError unless `scores` are, but for rounding, those of what FFTW found within `scope`.

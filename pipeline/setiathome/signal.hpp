@@ -51,8 +51,8 @@ struct Signal {
     std::size_t bin = 0;
     double time_s = 0;
     double score = 0;              ///< above 0; the best of a kind has the highest
-    double log_chance = 0;         ///< that noise gives as much in one trial
-    std::size_t segment_start = 0; ///< of a triplet or a pulse
+    double log_chance = 0;         ///< ln of the chance that noise gives as much in one trial
+    std::size_t segment_start = 0; ///< the first frame of a triplet's or a pulse's segment
 
     bool operator==(const Signal&) const = default;
 
@@ -74,7 +74,7 @@ struct SignalSet {
 
     [[nodiscard]] double best_score(Kind kind) const { return best[kind] ? best[kind]->score : 0; }
 
-    /// The earliest wins a tie.
+    /// Keeps the signal if it is the best of its kind so far. The earlier signal wins a tie.
     void offer(const Signal& signal) {
         if (signal.score > best_score(signal.kind))
             best[signal.kind] = signal;

@@ -19,7 +19,7 @@ namespace {
 
 using multibeam::Signal;
 
-// A unit's powers with a signal's drift taken out, over their mean.
+// A unit's power spectra with one signal's drift removed, divided by their mean.
 struct Dechirped {
     Dechirped(const multibeam::Unit& unit, std::span<const std::complex<float>> samples, const Signal& found)
         : signal(found),

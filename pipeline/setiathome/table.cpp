@@ -16,7 +16,7 @@ std::size_t rounded(double value) {
     return static_cast<std::size_t>(std::llround(value));
 }
 
-// The header's geometry, as the choice of pairs needs it.
+// SETI@home's rules for which searches an FFT length gets, and how far apart its chirp rates are.
 class Rules {
 public:
     explicit Rules(const Unit& unit)
@@ -39,7 +39,7 @@ public:
                (!is_drift_scan() || has_gaussians(bins)) && bins <= longest_with_room_for_pulse();
     }
 
-    // One step moves a signal by a set share of a bin over the longest time that a search follows it.
+    // One step moves a signal by chirp_resolution bins, over the longest time for which a search follows it.
     [[nodiscard]] double chirp_step_hz_per_s(std::size_t bins) const {
         const double in_beam_s = unit_.duration_s() * unit_.beam_deg / unit_.angle_range_deg;
         const double frame_s = to_double(bins) / unit_.sample_rate_hz;
@@ -51,7 +51,7 @@ public:
     }
 
 private:
-    // Beyond this length, not even all of a segment's power would reach the threshold.
+    // At longer FFTs, a pulse would miss the threshold even if it held all of its segment's power.
     [[nodiscard]] std::size_t longest_with_room_for_pulse() const {
         for (std::size_t bins = unit_.samples; bins > 0; bins /= 2) {
             const std::size_t width = rounded(to_double(unit_.samples / bins) / beams_);
@@ -68,7 +68,7 @@ private:
     double longest_for_pulses_;
 };
 
-// SETI@home's client has these in floats, which decides some roundings.
+// SETI@home's client holds these values in floats, which changes how some widths round.
 Segments segments_of(const Unit& unit, std::size_t frames) {
     const double duration_s = static_cast<float>(unit.duration_s());
     const double beams_per_s =

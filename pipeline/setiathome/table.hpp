@@ -48,7 +48,7 @@ struct Table {
     std::vector<Pair> pairs;     ///< in the order of the search
 };
 
-/// What takes a pair's drift out of the samples.
+/// The chirp that removes a pair's drift from the samples.
 fft::Chirp dechirp_for(const Unit& unit, const Pair& pair);
 
 } // namespace ozma::multibeam

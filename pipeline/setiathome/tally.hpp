@@ -6,12 +6,12 @@
 
 namespace ozma::multibeam {
 
-/// Joins the pairs' findings into what a search of one pair after another would find.
+/// Joins the pairs' findings into the result that searching one pair after another would give.
 class Tally {
 public:
     explicit Tally(std::size_t max_signals) : max_signals_(max_signals) {}
 
-    /// Pairs with reported signals must come once each, in order, and no pair may come before an earlier one of those.
+    /// A pair with reported signals must be added once, after all earlier such pairs and before any later pair.
     void add(std::size_t pair, const SignalSet& found) {
         for (const Signal& signal : found.reported) {
             if (overflowed())
@@ -25,14 +25,15 @@ public:
         add_best(pair, found);
     }
 
-    /// For a pair whose reported signals are in already.
+    /// Takes only the best of each kind, from a pair whose reported signals have been added already.
     void add_best(std::size_t pair, const SignalSet& found) {
         for (const std::optional<Signal>& best : found.best)
             if (best && is_open(best->kind, pair))
                 offer(pair, *best);
     }
 
-    /// Whether a signal of this pair can be the best without being reported. After the first Gaussian, no other can.
+    /// Whether an unreported signal of this pair can be the best of its kind. Once a Gaussian has been reported, the
+    /// unreported Gaussians of later pairs cannot.
     [[nodiscard]] bool is_open(Kind kind, std::size_t pair) const {
         return kind != Kind::gaussian || pair <= first_gaussian_pair_;
     }

@@ -15,12 +15,12 @@ public:
 
     template <typename... Arguments>
     void launch(const SizedKernel& sized, std::size_t groups, const Arguments&... arguments) {
-        cl::Kernel kernel = sized.kernel; // another handle to it
+        cl::Kernel kernel = sized.kernel; // a handle to the same kernel that is not const
         fft::set_arguments(kernel, 0, arguments...);
         fft::Sequence(queue_).launch(kernel, groups, sized.group_items);
     }
 
-    /// Everything since the mark before belongs to `stage`. The first mark only starts the clock.
+    /// Counts the time since the previous mark towards `stage`. The first mark only starts the clock.
     void mark(Stage stage) {
         marks_.emplace_back(stage, cl::Event());
         queue_.enqueueMarkerWithWaitList(nullptr, &marks_.back().second);

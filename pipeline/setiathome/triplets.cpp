@@ -1,4 +1,10 @@
-// Three evenly spaced high points in one bin's power over time.
+// Finds triplets: three evenly spaced high points in one segment of a bin's power over time.
+//
+// A point is hot if it reaches triplet_thresh times the segment's mean, and cold otherwise. Any two hot points make a
+// triplet if the point midway is hot too, and each of the two gaps has a cold point:
+//
+//       . . # . . . # . . . # . .
+//         first   middle   last
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
@@ -24,7 +30,7 @@ OZMA_VECTORIZED void measure(const Powers& powers, std::size_t start, Levels& le
     }
 }
 
-// Adds to `found` until that has as many as a result can hold.
+// Adds the triplets of one bin's segment to `found`, until that has as many as a result can hold.
 void search_column(const Powers& powers, std::size_t start, std::size_t bin, double mean, std::vector<Signal>& found) {
     const auto power = [&](std::size_t i) { return powers.frame(start + i)[bin]; };
     const double hot_power = powers.unit.triplet_thresh * mean;

@@ -1,4 +1,4 @@
-// What a work unit's header asks for. Fields without a comment have the names of its elements.
+// The settings in a work unit's header. A field without a comment is named after its element in the header.
 #pragma once
 
 #include "pipeline/setiathome/signal.hpp"
@@ -15,7 +15,7 @@ struct Pointing {
 
 struct ChirpRange {
     double limit_hz_per_s = 0;
-    std::size_t lengths = 0; ///< the sum of the FFT lengths that go this far
+    std::size_t lengths = 0; ///< a bit mask of the FFT lengths that are searched up to this rate
 };
 
 struct Unit {
@@ -23,7 +23,7 @@ struct Unit {
     explicit Unit(std::string_view header);
 
     [[nodiscard]] double duration_s() const { return static_cast<double>(samples) / sample_rate_hz; }
-    /// Of bin `bin` in a spectrum of `length`, at the unit's start.
+    /// The frequency of a bin in a spectrum of `length` bins, at the unit's start.
     [[nodiscard]] double frequency_hz(std::size_t bin, std::size_t length) const;
     /// Fills in the frequencies, date and position that follow from a signal's bin and time.
     void locate(Signal& signal, std::size_t length, double chirp_hz_per_s) const;
@@ -35,10 +35,10 @@ struct Unit {
     double center_hz; ///< of the band
     std::size_t ifft_len;
     double angle_range_deg; ///< how far the beam moved
-    double beam_deg;        ///< its width at this frequency
+    double beam_deg;        ///< the beam's width at this frequency
     std::vector<Pointing> pointings;
 
-    std::size_t lengths; ///< the sum of the FFT lengths
+    std::size_t lengths; ///< a bit mask of the FFT lengths, which are powers of two
     std::vector<ChirpRange> chirp_ranges;
     double chirp_resolution;
     std::size_t bsmooth_chunk_size;

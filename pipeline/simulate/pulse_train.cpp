@@ -40,7 +40,7 @@ PulseTrain::PulseTrain(const Simulation& simulation, std::size_t number) {
     if (period_ > 0 && period_ < std::max(width, 2.0))
         throw InputError(fmt::format("a period of {} s is shorter than the pulse", pulse.period_s));
 
-    // Samples of equal size and random phase are noise whose energy is exact.
+    // The burst has samples of equal amplitude and random phase: noise whose energy is exact.
     const std::size_t size = std::bit_ceil(whole_up(length));
     const std::size_t first = tail_samples + whole_up(std::max(-sweep, 0.0));
     Fftw<double> fft(size, true);

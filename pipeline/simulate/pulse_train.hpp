@@ -13,12 +13,12 @@ public:
     PulseTrain(const Simulation& simulation, std::size_t number);
 
     void add_to(std::uint64_t first_sample, std::span<std::complex<double>> samples) const;
-    /// A bound on its size, where its sweeps overlap too.
+    /// An upper bound on the amplitude, even where the sweeps of several pulses overlap.
     [[nodiscard]] double peak() const { return peak_; }
 
 private:
     std::vector<std::complex<double>> wave_;
-    double start_ = 0; // where the first one's wave does, in samples
+    double start_ = 0; // the sample at which the first pulse's wave starts
     double period_ = 0;
     double peak_ = 0;
 };

@@ -22,7 +22,7 @@ public:
             const Selection& selection);
 
     [[nodiscard]] const ProductRequest& request() const { return request_; }
-    /// Its lanes are not to be relied on; the lead's are.
+    /// The lanes of these axes are not valid; use those of the lead's axes.
     [[nodiscard]] const Axes& axes() const { return axes_; }
     [[nodiscard]] const FilterbankHeader& header() const { return header_; }
 

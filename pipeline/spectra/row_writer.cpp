@@ -28,7 +28,7 @@ std::vector<Piece> pieces_of(const LoadedLane& lane, std::uint64_t integration, 
     return pieces;
 }
 
-// sums: `width` for each of `spectra`.
+// Scales up the sums of subbands that lost spectra. sums: [subband][width]; spectra: [subband].
 void make_up_for_lost(std::span<float> sums, std::span<const std::uint64_t> spectra, std::uint64_t integration) {
     const std::size_t width = sums.size() / spectra.size();
     for (std::size_t i = 0; i < spectra.size(); ++i)

@@ -1,3 +1,4 @@
+// SIGPROC's filterbanks and dedispersed time series.
 #include "pipeline/input/filterbank/fil.hpp"
 
 #include "pipeline/input/encoding.hpp"

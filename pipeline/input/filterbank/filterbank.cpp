@@ -15,7 +15,8 @@ constexpr std::uint64_t max_channels = std::uint64_t{1} << 32;
 constexpr std::uint64_t fewest_coarse_bins = 64; // a baseline needs about this many
 constexpr std::uint64_t usual_coarse_bins = std::uint64_t{1} << 20;
 
-// Breakthrough Listen's files from Green Bank often do not state it, but their coarse channels are all one width.
+// The bins in a coarse channel, or 0 if that is unknown. Breakthrough Listen's files from Green Bank often do not state
+// it, but their coarse channels all have one width.
 std::uint64_t known_coarse_bins(const FilterbankHeader& header) {
     constexpr double green_bank_coarse_mhz = 187.5 / 64;
     const double implied =
@@ -27,7 +28,8 @@ std::uint64_t known_coarse_bins(const FilterbankHeader& header) {
     return bins >= fewest_coarse_bins && bins <= max_coarse_bins && header.channels % bins == 0 ? bins : 0;
 }
 
-// The whole band or, if that is large, the largest equal parts that are no wider than usual.
+// The width of a channel group where there are no coarse channels: the whole band or, if that is large, its largest
+// equal parts that are no wider than usual_coarse_bins.
 std::uint64_t plane_bins(std::uint64_t channels) {
     for (std::uint64_t bins = usual_coarse_bins; channels > usual_coarse_bins && bins >= usual_coarse_bins / 16; --bins)
         if (channels % bins == 0)
@@ -167,7 +169,8 @@ private:
         info.groups_share_pages = bins < fewest_coarse_bins;
     }
 
-    // Four products are XX, YY and the cross terms, or Stokes I, Q, U, V. Of the second, only Q can be negative.
+    // Four products are either XX, YY and the cross terms, or Stokes I, Q, U and V. The second product tells which: Q
+    // can be negative, and YY cannot.
     std::size_t guess_summed_products(const SpectraFile& file) {
         if (file.header.products < 4 || file.header.spectra == 0)
             return file.header.products == 2 ? 2 : 1;

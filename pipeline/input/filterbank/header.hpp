@@ -12,7 +12,7 @@ struct FilterbankHeader {
     std::uint64_t products = 1; ///< nifs
     std::uint64_t channels = 0;
     std::uint64_t coarse_bins = 0; ///< nfpc: channels that come from one FFT; 0 if unknown
-    bool zero_in_middle = true;    ///< of those, as is usual
+    bool zero_in_middle = true;    ///< 0 Hz is in the middle bin of each coarse channel
     unsigned bits = 32;
     std::optional<double> first_mhz; ///< the centre of the first channel
     double step_mhz = 0;

@@ -44,7 +44,7 @@ struct Description {
                        "does not describe a time series as PRESTO's .inf files do, in plain text");
     }
 
-    // The first and the last bin that were observed. PRESTO has padded what lies between such pairs.
+    // Takes a pair of the first and the last bin that were observed. PRESTO has padded what lies between such pairs.
     void add_run(const std::vector<std::string_view>& pair) {
         const double first = to_number<double>(pair.front()).value_or(-1);
         const double last = to_number<double>(pair.back()).value_or(-1);

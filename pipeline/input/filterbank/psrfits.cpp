@@ -1,4 +1,5 @@
-// Each row of the table SUBINT holds NSBLK spectra as [time][polarization][channel], with scales of its own:
+// PSRFITS in search mode. Each row of the table SUBINT holds NSBLK spectra as [time][polarization][channel], with
+// scales of its own:
 //
 //     value = ((raw - ZERO_OFF) * DAT_SCL[polarization, channel] + DAT_OFFS[polarization, channel]) * DAT_WTS[channel]
 #include "pipeline/input/filterbank/psrfits.hpp"
@@ -17,7 +18,7 @@
 namespace ozma {
 namespace {
 
-// Empty for a name that is unknown.
+// How many products, from the first, add up to total power. Empty for an unknown POL_TYPE.
 std::optional<std::size_t> summed_products_of(const std::string& type, std::uint64_t products) {
     if (products == 1 || type.starts_with('I')) // IQUV, INTEN
         return 1;
@@ -56,13 +57,13 @@ public:
                                        .high_bits_first = table_.primary.text("BACKEND") != "FB_1BIT",
                                        .big_endian = true};
         const std::vector<std::byte> probe = probe_first_product();
-        // Words in a column of bytes may be in their recorder's order. Neighbours are alike only in the right one.
+        // Words in a column of bytes may have their recorder's byte order. The right order makes neighbours more alike.
         if (header.bits > 8 && holds_bytes())
             packing.big_endian =
                 Codes(probe, header.bits, true).typical_step() <= Codes(probe, header.bits, false).typical_step();
         if (is_float || header.bits == 1)
             return packing;
-        // With a TZERO, the column's own type is only a carrier, and its sign is beyond doubt.
+        // With a TZERO, the column's own type decides the sign, and the samples are not consulted.
         const bool stated_signed = !holds_bytes() || (data_.zero == 0 && table_.header.count("SIGNINT", 0) == 1);
         const Codes codes(probe, header.bits, packing.big_endian);
         packing.is_signed = settle_encoding(encoding_of(stated_signed),
@@ -113,7 +114,7 @@ private:
         return table_.first_byte + row * table_.row_bytes + data_.offset;
     }
 
-    // TDIM and the column's type are often wrong, so only its width is held against the keywords.
+    // TDIM and the column's type are often wrong, so only its width is checked against the keywords.
     void describe_samples(const InputSettings& settings) {
         const TextHeader& keys = table_.header;
         const std::string mode = table_.primary.text("OBS_MODE");
@@ -159,7 +160,7 @@ private:
             header.spectra = total;
             return;
         }
-        constexpr std::uint64_t fewest_bits = 128; // that are never all zero by chance
+        constexpr std::uint64_t fewest_bits = 128; // so many bits are never all zero by chance
         const std::size_t bytes = spectrum_bits() / 8;
         while (spectrum_bits() >= fewest_bits && spectrum_bits() % 8 == 0 && header.spectra > before_last + 1 &&
                file_.text(data_offset(rows_ - 1) + (header.spectra - before_last - 1) * bytes, bytes)
@@ -202,7 +203,7 @@ private:
         });
     }
 
-    // The cross terms may be signed although the powers are not.
+    // Probes only the first product, since the cross terms may be signed although the powers are not.
     [[nodiscard]] std::vector<std::byte> probe_first_product() const {
         const std::size_t bytes = header.channels * header.bits / 8;
         if (bytes == 0 || spectrum_bits() % 8 != 0)
@@ -252,6 +253,7 @@ private:
 
 } // namespace
 
+// Accepts any FITS file, so that opening one of another kind says what it lacks.
 bool is_psrfits(const File& file) {
     return file.text(0, 9) == "SIMPLE  =";
 }

@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t max_header_bytes = std::size_t{2} << 20; // a table takes 20 bytes for each channel
 constexpr std::string_view header_start("\x0C\0\0\0HEADER_START", 16);
 
-// Values have no type or length of their own.
+// A value is stored with no type or length, so those must be known from its keyword.
 constexpr std::string_view integer_keywords = " telescope_id machine_id data_type nchans nbits nifs nbeams ibeam "
                                               "barycentric pulsarcentric nfpc nbins ";
 constexpr std::string_view real_keywords =

@@ -1,3 +1,4 @@
+// GUPPI RAW, as GUPPI, PUPPI, VEGAS and Breakthrough Listen write it.
 #include "pipeline/input/guppi/guppi.hpp"
 
 #include "pipeline/core/error.hpp"
@@ -175,8 +176,9 @@ private:
         }
     }
 
-    // How far PKTIDX advances in one block, or 0 if nothing shows that. Recorders count in different ways, and
-    // setigen counts samples whatever PKTSIZE says. So that is believed only where it goes into every step a few times.
+    // How far PKTIDX advances in one block, or 0 if nothing shows that. Recorders count in different ways, and setigen
+    // counts samples whatever PKTSIZE says. So the advance that PKTSIZE implies is used only if the common step between
+    // blocks is a small multiple of it.
     [[nodiscard]] std::uint64_t packets_per_block() const {
         constexpr std::uint64_t most_blocks_in_a_step = 16;
         if (const std::uint64_t stated = header_.count("PIPERBLK", 0); stated > 0)

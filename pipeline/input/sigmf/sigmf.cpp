@@ -1,3 +1,4 @@
+// SigMF, as a pair of files or an archive.
 #include "pipeline/input/sigmf/sigmf.hpp"
 
 #include "pipeline/core/number.hpp"
@@ -112,7 +113,7 @@ void append_samples(FileSequence& bytes, Parts& parts) {
 // Joins the captures that simply continue the one before. A jump in the global index or the time is lost data.
 void place_captures(RecordingInfo& info, const std::vector<SigmfCapture>& stated) {
     const double rate = info.sample_rate_hz;
-    std::optional<double> index_lead; // of the global index over sample_start
+    std::optional<double> index_lead; // the global index minus sample_start
     double start_step_s = 0;
     bool goes_back = false;
     for (const SigmfCapture& capture : stated) {
@@ -128,7 +129,7 @@ void place_captures(RecordingInfo& info, const std::vector<SigmfCapture>& stated
 
         const double lead = capture.global_index ? to_double(*capture.global_index) - to_double(capture.sample_start)
                                                  : index_lead.value_or(0);
-        const bool counted = capture.global_index && index_lead; // a count of samples beats any clock
+        const bool counted = capture.global_index && index_lead; // a count of samples is more exact than any clock
         if (counted && lead != *index_lead) {
             jumps = true;
             placed.start_s += std::max(0.0, lead - *index_lead) / rate;
@@ -140,7 +141,7 @@ void place_captures(RecordingInfo& info, const std::vector<SigmfCapture>& stated
             start_step_s = capture.time_step_s;
         } else if (capture.time && !counted) {
             const double stated_s = seconds_between(*info.start_time, *capture.time);
-            // Writers drop zeros at the end, so the finer of the two times shows how the clock was read.
+            // Writers drop trailing zeros, so the time with more digits shows the clock's resolution.
             if (std::abs(stated_s - unbroken_s) >= std::max(std::min(capture.time_step_s, start_step_s), 0.5 / rate)) {
                 jumps = true;
                 placed.start_s = std::max(stated_s, unbroken_s);

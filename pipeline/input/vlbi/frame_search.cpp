@@ -10,7 +10,7 @@ public:
     FrameFinder(const File& file, const Framing& framing)
         : file_(file), framing_(framing), frame_bytes_(framing.layout.frame_bytes()) {}
 
-    // The first header from `offset` on that the next one, or the file's end, bears out.
+    // The first header from `offset` on that is followed, one frame later, by another header or by the file's end.
     std::optional<std::uint64_t> next_header(std::uint64_t offset) {
         constexpr std::size_t piece_bytes = 16384;
         for (; offset + frame_bytes_ <= file_.size() && searched_bytes_ < max_searched_bytes; offset += piece_bytes) {
@@ -25,7 +25,8 @@ public:
         return std::nullopt;
     }
 
-    // From the header at `offset`, the last of those in step with it; empty if they run to the end of the file.
+    // The last header that lies a whole number of frames after the one at `offset`; empty if such headers run to the
+    // end of the file.
     [[nodiscard]] std::optional<std::uint64_t> last_in_step(std::uint64_t offset) const {
         std::uint64_t low = 0;
         std::uint64_t high = std::max<std::uint64_t>((file_.size() - offset) / frame_bytes_, 1) - 1;

@@ -13,7 +13,7 @@ namespace {
 // Twice the most threads that VDIF allows, so every thread shows within this many frames of any point.
 constexpr std::uint64_t survey_frames = 2048;
 constexpr std::int64_t max_clock_difference_s = 2;
-// Any one header may be damaged, so what matters for the whole recording is taken from this many.
+// Any one header may be damaged, so a fact about the whole recording is the median of this many.
 constexpr std::size_t witnesses = 5;
 
 std::int64_t median_of(std::vector<std::int64_t> values) {
@@ -21,7 +21,8 @@ std::int64_t median_of(std::vector<std::int64_t> values) {
     return values[(values.size() - 1) / 2];
 }
 
-// The first index in [0, count) at which `is_before` fails. It gives no answer for a frame that has no time.
+// The first index in [0, count) at which `is_before` is false. That predicate returns nothing for a frame with no time,
+// which is then skipped.
 template <typename Predicate>
 std::uint64_t bisect(std::uint64_t count, Predicate is_before) {
     std::uint64_t low = 0;
@@ -169,7 +170,7 @@ double VlbiFrames::infer_frames_per_second() const {
     return (highest == numbers.rend() ? *numbers.rbegin() : *highest) + 1.0;
 }
 
-// The stamps that a nearby frame's bears out, in the order of the file; all of them if none is.
+// The stamps that a nearby frame confirms, in the order of the file; all stamps if none is confirmed.
 std::vector<std::int64_t> VlbiFrames::trusted_stamps(const std::vector<VdifHeader>& headers) const {
     std::vector<std::int64_t> stamps;
     std::size_t too_high = 0;

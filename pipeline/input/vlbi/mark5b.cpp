@@ -1,3 +1,4 @@
+// Mark5B. The user gives the channel count and the bits, which the format does not store.
 #include "pipeline/input/vlbi/mark5b.hpp"
 
 #include "pipeline/core/number.hpp"

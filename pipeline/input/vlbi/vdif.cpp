@@ -1,3 +1,4 @@
+// The VLBI Data Interchange Format.
 #include "pipeline/input/vlbi/vdif.hpp"
 
 #include "pipeline/core/number.hpp"
@@ -30,7 +31,7 @@ fft::SampleFormat sample_format(const VdifHeader& header) {
     return format;
 }
 
-// A recording may begin with frames that are filler through and through.
+// A recording may begin with frames that are all filler, headers included.
 std::uint64_t first_header_offset(const File& file) {
     constexpr std::size_t most_filler_bytes = std::size_t{16} << 20;
     constexpr std::string_view filler = "\x44\x33\x22\x11\x44\x33\x22\x11";
@@ -74,7 +75,8 @@ VdifHeader first_layout(const File& file) {
 
 } // namespace
 
-// VDIF has no magic number. Headers that recur where they say they will, with stamps that differ, stand in for one.
+// VDIF has no magic number. So a file counts as VDIF if a matching header, with another stamp, lies where the first
+// header says that the next frame starts.
 bool is_vdif(const File& file) {
     const VdifHeader first(file, 0);
     if (first.version() > 1 || first.frame_bytes() <= first.header_bytes() || 2 * first.frame_bytes() > file.size())

@@ -13,7 +13,7 @@ bool is_filler(std::span<const std::byte> payload) {
     return std::ranges::equal(payload.last(sizeof filler), std::as_bytes(std::span(filler)));
 }
 
-// Deals frames' payloads out to the buffers of one request, and notes which never came.
+// Copies frames' payloads into the buffers of one request, and notes which never came.
 class Delivery {
 public:
     Delivery(const ReadRequest& request, std::size_t payload_bytes)
@@ -29,7 +29,7 @@ public:
         return static_cast<std::int64_t>(first_set_ + arrived / request_.channel_groups.size());
     }
 
-    // The part of a buffer that an awaited payload fills, or part of it does. Empty for any other.
+    // Where an awaited payload goes in its buffer, cut to the request. Empty for a payload that is not awaited.
     [[nodiscard]] std::span<std::byte> room_for(VlbiFrames::Place place) const {
         const std::optional<std::size_t> slot = slot_of(place);
         if (!slot || arrived_[*slot])
@@ -38,7 +38,7 @@ public:
         return request_.buffers[part.buffer].subspan(part.begin, part.end - part.begin);
     }
 
-    // The payload may already lie in its room.
+    // The payload may already lie in room_for(place), and is then not copied.
     void add(VlbiFrames::Place place, std::span<const std::byte> payload) {
         const std::span<std::byte> room = room_for(place);
         if (room.empty() || is_filler(payload))
@@ -82,8 +82,8 @@ private:
     std::size_t awaited_;
 };
 
-// Most recorders keep to one order of threads. Then each payload is read straight into its place, which saves a copy,
-// and the headers confirm it afterwards. This stops where they do not.
+// The fast path. Most recorders keep to one order of threads, so each payload is read straight into its place, and the
+// headers are checked afterwards. It stops at the first frame that is out of order.
 void deliver_in_order(const VlbiFrames& frames, Delivery& delivery) {
     constexpr std::size_t batch_frames = 512;
     const std::size_t payload_bytes = frames.payload_bytes();
@@ -133,7 +133,8 @@ void deliver_in_any_order(const VlbiFrames& frames, Delivery& delivery) {
     const std::size_t chunk_frames = std::max<std::size_t>(1, chunk_bytes / frame_bytes);
     PageBuffer chunk(chunk_frames * frame_bytes);
 
-    // One frame from the future may only have a bad stamp; several in a row mean that the request is behind us.
+    // One frame that is far too late may only have a bad stamp. Several in a row mean that reading has passed the
+    // request.
     constexpr std::size_t enough_late_frames = 4;
     std::size_t late_frames = 0;
     for (std::uint64_t index = frames.seek(delivery.first_awaited_set() - VlbiFrames::disorder_sets);

@@ -7,7 +7,7 @@
 namespace ozma::report {
 namespace {
 
-// Some cells of a row whose frequency may fall, as a rising scale about a candidate's frequency.
+// The cells of a row near a candidate's frequency, in rising order even if the row's frequency falls.
 struct Neighbourhood {
     Neighbourhood(const Candidate& candidate, double first_hz, double step_hz, std::size_t count, double half)
         : is_falling(step_hz < 0) {

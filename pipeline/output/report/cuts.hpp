@@ -17,7 +17,7 @@ struct Cuts {
     std::optional<Interval> dm{};
 
     [[nodiscard]] bool passes(const Candidate& candidate) const;
-    /// Empty if there are none.
+    /// The cuts in words; empty if there are none.
     [[nodiscard]] std::string description() const;
 };
 

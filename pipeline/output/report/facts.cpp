@@ -29,7 +29,7 @@ std::string samples_text(const ResultsReader& file) {
                        with_prefix(recording("sample_rate_hz"), "Hz", 7));
 }
 
-// Those of neighbouring or overlapping rows are joined.
+// Masks from neighbouring or overlapping rows are joined.
 std::string masks_text(std::vector<MaskedBand> masks, double step_hz) {
     constexpr std::size_t most_named = 12;
     std::ranges::sort(masks, {}, [](const MaskedBand& mask) { return mask.hz.low; });

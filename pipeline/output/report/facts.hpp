@@ -28,7 +28,7 @@ Facts what_was_masked(const Spectra& spectra, const SearchFacts& searches);
 std::string seconds_text(double seconds);
 /// Such as "1 pair" or "8 pairs".
 std::string count_text(double count, std::string_view noun);
-/// Of the FFT behind the mean spectrum.
+/// The bin width of the FFT behind the mean spectrum.
 double fft_bin_hz(const Spectra& spectra);
 double spectrum_s(const ResultsReader& file);
 /// Empty if the result states none for this kind.

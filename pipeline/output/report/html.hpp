@@ -22,7 +22,7 @@ std::string section(std::string_view id, std::string_view heading, std::string_v
 /// A whole document, which may load nothing from anywhere.
 std::string page(std::string_view title, std::string_view body_html);
 
-/// Whether this file is one of those.
+/// Whether page() made this file.
 bool is_own_page(const std::filesystem::path& path);
 
 } // namespace ozma::report

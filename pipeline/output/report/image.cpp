@@ -15,7 +15,8 @@ using Colour = std::array<std::uint8_t, 3>;
 
 constexpr std::size_t shades = 64; // more would only make the files larger
 
-// It grows lighter all the way, so it reads the same in grey and to colour-blind eyes. The last is for no data.
+// The palette grows steadily lighter, so it reads the same in grey and to colour-blind eyes. Its last colour is for
+// missing data.
 std::array<Colour, shades + 1> palette() {
     constexpr std::array<Colour, 5> stops{
         {{10, 14, 44}, {34, 66, 128}, {28, 140, 146}, {140, 200, 96}, {255, 246, 160}}};

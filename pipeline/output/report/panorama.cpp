@@ -20,7 +20,7 @@ IndexRange cells_under(const Scale& x, double middle, double width) {
 
 } // namespace
 
-// Of the bins in each cell of the axis.
+// The mean and the highest of the bins in each cell of the axis.
 struct Panorama::Envelope {
     explicit Envelope(std::size_t cells)
         : means(cells), counts(cells), highest(cells, static_cast<float>(no_value)), thresholds(highest) {}
@@ -28,7 +28,7 @@ struct Panorama::Envelope {
     std::vector<float> means;
     std::vector<float> counts;
     std::vector<float> highest;
-    std::vector<float> thresholds; // those of the highest
+    std::vector<float> thresholds; // at each cell's highest bin
 };
 
 Panorama::Panorama(const Spectra& spectra) : spectra_(spectra) {

@@ -48,9 +48,9 @@ private:
 };
 
 Axis axis_of(const Scale& scale);
-/// One for the middle of each cell.
+/// A point at the middle of each cell.
 std::vector<Point> points_of(const Scale& x, std::span<const float> values);
-/// All of their heights, with a margin.
+/// The range of the points' heights, with a margin.
 Interval range_of(std::span<const Point> points);
 /// What a plot of the panel spans by itself.
 Interval range_of(const Panel& panel);

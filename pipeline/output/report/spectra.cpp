@@ -38,7 +38,8 @@ Spectra::Spectra(const ResultsReader& file)
     ResultsReader::require(waterfall[0] == spectrum[0] && times_.step > 0 && std::isfinite(times_.end()) &&
                            std::isnormal(column_bins_) && merged_bins_ >= 1 && noise_shape_ > 0);
 
-    // The first release had a row for each channel, and one step for all.
+    // In a file without the dataset `channel`, each row is one channel. Without the dataset `bin_step_hz`, all rows
+    // have the step in mean_spectrum's attribute of that name.
     const auto column = [&](const std::string& name, std::optional<double> otherwise) {
         std::vector<double> values =
             otherwise && !file.has(name) ? std::vector(spectrum[0], *otherwise) : file.values<double>(name);

@@ -27,7 +27,7 @@ public:
     [[nodiscard]] bool has_sky_frequencies() const { return file_.has("recording", "center_frequency_hz"); }
     [[nodiscard]] std::string frequency_label() const;
 
-    /// The powers in one bin of one spectrum, as far as their scatter goes.
+    /// The gamma shape of the noise in one bin of one spectrum: how many independent powers that sums.
     [[nodiscard]] double noise_shape() const { return noise_shape_; }
     /// What is added to a stored value to make it a power.
     [[nodiscard]] double noise_offset() const { return noise_offset_; }
@@ -36,12 +36,12 @@ public:
     /// What a line had to exceed, at evenly spaced bins.
     struct Threshold {
         std::vector<float> values; ///< empty if there is none
-        std::size_t step_bins = 1; ///< each is for the middle of so many
+        std::size_t step_bins = 1; ///< each value is for the middle of this many bins
 
         [[nodiscard]] float at(std::size_t bin) const;
     };
 
-    /// If the file has none, it is what a peaks search would have had. `mean` is the row's.
+    /// If the file stores no threshold, this is the one that a peaks search would have set. `mean` is mean(row).
     [[nodiscard]] Threshold threshold(std::size_t row, std::span<const float> mean) const;
 
     [[nodiscard]] const Scale& times() const { return times_; }
