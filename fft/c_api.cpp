@@ -58,9 +58,9 @@ Plan make_plan(cl_context context, cl_device_id id, const ozma_fft_description& 
 }
 
 // Keeps a plan's batches in order, on whatever queues they come.
-class Succession {
+class BatchOrder {
 public:
-    Succession(cl_context context, cl_device_id device) : context_(context), device_(device) {}
+    BatchOrder(cl_context context, cl_device_id device) : context_(context), device_(device) {}
 
     template <typename Enqueue>
     void add(cl_command_queue queue, std::span<const cl_event> waits, cl_event* done, Enqueue enqueue) {
@@ -141,7 +141,7 @@ using namespace ozma::fft;
 struct ozma_fft_plan {
     ozma_fft_description description;
     Plan plan;
-    Succession batches;
+    BatchOrder batches;
     std::string layout = describe(plan.layout());
 };
 

@@ -37,7 +37,7 @@ std::vector<Layout> layouts_to_time(const Device& device, const Workload& work) 
     return layouts;
 }
 
-std::vector<Layout> spare_layouts(const Device& device, const Workload& work) {
+std::vector<Layout> smaller_layouts(const Device& device, const Workload& work) {
     std::vector<Layout> layouts = fallback_layouts(work, device.limits(), device.reported_limits());
     for (const Layout& timed : layouts_to_time(device, work))
         std::erase(layouts, timed);
@@ -47,7 +47,7 @@ std::vector<Layout> spare_layouts(const Device& device, const Workload& work) {
 std::vector<Layout> layouts_to_try(const Device& device, const Workload& work) {
     std::vector<Layout> layouts = fallback_layouts(work, device.limits(), device.reported_limits());
     if (const auto entry = device.cache().load(key_of(device, work)))
-        for (const std::vector<Layout>& offered : {layouts_to_time(device, work), spare_layouts(device, work)})
+        for (const std::vector<Layout>& offered : {layouts_to_time(device, work), smaller_layouts(device, work)})
             for (const Layout& layout : offered)
                 if (entry_of(layout) == *entry)
                     layouts.insert(layouts.begin(), layout);

@@ -6,13 +6,13 @@
 
 // A group takes one frame.
 GROUP_KERNEL(GROUP_ITEMS) void score_autocorrelations(Batch batch, global float* scores, global const float2* z) {
-    local float2 shares[GROUP_ITEMS]; // the sum of the squares, and the highest
+    local float2 partials[GROUP_ITEMS]; // the sum of the squares, and the highest
     const uint id = get_local_id(0);
     const uint delays = batch.bins / 2;
     const uint phase_step = 0x40000000u / batch.bins;
     z += get_group_id(0) * delays;
 
-    float2 share = 0.0f;
+    float2 partial = 0.0f;
 #pragma unroll 8
     for (uint d = 1 + id; d <= delays / 2; d += GROUP_ITEMS) {
         const float2 a = z[d];
@@ -23,19 +23,20 @@ GROUP_KERNEL(GROUP_ITEMS) void score_autocorrelations(Batch batch, global float*
         const float2 odd = product(product(turn, product(twice, twice)), times_minus_i(a - b));
         const float low = 0.5f * (even.x + odd.x);
         const float high = d < delays / 2 ? 0.5f * M_SQRT1_2_F * (even.x - odd.x - even.y + odd.y) : 0.0f;
-        share = (float2)(share.x + low * low + high * high, fmax(share.y, fmax(low * low, high * high)));
+        partial = (float2)(partial.x + low * low + high * high, fmax(partial.y, fmax(low * low, high * high)));
     }
 
-    shares[id] = share;
+    partials[id] = partial;
     for (uint others = GROUP_ITEMS / 2; others > 0; others /= 2) {
         barrier(CLK_LOCAL_MEM_FENCE);
         if (id < others)
-            shares[id] = (float2)(shares[id].x + shares[id + others].x, fmax(shares[id].y, shares[id + others].y));
+            partials[id] =
+                (float2)(partials[id].x + partials[id + others].x, fmax(partials[id].y, partials[id + others].y));
     }
     if (id == 0) {
         const float undelayed = z[0].x + z[0].y;
         raise_score(scores, AUTOCORR_COLUMN, batch.first_slot + get_group_id(0) / batch.frames,
-                    shares[0].y * batch.bins / (shares[0].x + undelayed * undelayed));
+                    partials[0].y * batch.bins / (partials[0].x + undelayed * undelayed));
     }
     end_together();
 }

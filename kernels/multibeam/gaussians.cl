@@ -44,8 +44,8 @@ INLINE Fit fit_at(local const float* profile, float total, const float* core, in
 }
 
 // ln Q(shape, x) + ln Gamma(shape), at the x that a reduced chi-square stands for.
-INLINE float log_tail(const float shape, float misfit) {
-    const float x = fmax(misfit * (POINTS / 2), shape + 1.0f);
+INLINE float log_tail(const float shape, float chi_square) {
+    const float x = fmax(chi_square * (POINTS / 2), shape + 1.0f);
     const float inverse = 1.0f / x;
     float series = 1.0f;
 #pragma unroll
@@ -55,18 +55,18 @@ INLINE float log_tail(const float shape, float misfit) {
 }
 
 // The reduced chi-squares of the beam and of a constant. `roots` is the root of the beam's shape at each point.
-INLINE float2 misfits_of(local const float* profile, local const float* roots, Fit fit) {
+INLINE float2 chi_squares_of(local const float* profile, local const float* roots, Fit fit) {
     const float weight = 1.0f / fit.mean;
     const float root_height = sqrt(fit.height * weight);
-    float2 misfits = 0.0f;
+    float2 chi_squares = 0.0f;
 #pragma unroll 16
     for (uint i = 0; i < POINTS; ++i) {
         const float root = root_height * roots[i];
         const float excess = multiply_add(profile[i * FIT_ITEMS], weight, -1.0f);
         const float2 residuals = (float2)(multiply_add(-root, root, excess), excess);
-        misfits += residuals * residuals * quick_inverse(multiply_add(2.0f, root, 1.0f));
+        chi_squares += residuals * residuals * quick_inverse(multiply_add(2.0f, root, 1.0f));
     }
-    return misfits * (1.0f / POINTS);
+    return chi_squares * (1.0f / POINTS);
 }
 
 // Sums the frames of `bins` bins into their profiles. Each work-item has many reads under way at once.
@@ -151,12 +151,13 @@ void score_gaussians(Batch batch, global float* scores, global const float* powe
         const uint bin = list[entry] % FIT_ITEMS;
         const int center = list[entry] / FIT_ITEMS;
         const Fit fit = fit_at(profiles + bin, totals[bin], core, center);
-        const float2 misfits = misfits_of(profiles + bin, roots + POINTS - center, fit) * (batch.frames / POINTS);
-        if (misfits.x <= fitting.chi_thresh * (1.0f + SLACK)) {
-            score = fmax(score, fitting.score_offset + log_tail((POINTS - 2) / 2.0f, misfits.x) -
-                                    log_tail((POINTS - 1) / 2.0f, misfits.y));
+        const float2 chi_squares =
+            chi_squares_of(profiles + bin, roots + POINTS - center, fit) * (batch.frames / POINTS);
+        if (chi_squares.x <= fitting.chi_thresh * (1.0f + SLACK)) {
+            score = fmax(score, fitting.score_offset + log_tail((POINTS - 2) / 2.0f, chi_squares.x) -
+                                    log_tail((POINTS - 1) / 2.0f, chi_squares.y));
             if (fit.height >= fit.mean * fitting.peak_thresh * (1.0f - SLACK) &&
-                misfits.y >= fitting.null_thresh * (1.0f - SLACK))
+                chi_squares.y >= fitting.null_thresh * (1.0f - SLACK))
                 raise_score(scores, GAUSSIAN_REPORTED_COLUMN, batch.first_slot + pair, 1.0f);
         }
     }

@@ -33,7 +33,7 @@ std::optional<Trial> best_of(const fft::Device& device, const fft::Workload& wor
     };
     for (const fft::Layout& layout : layouts_to_time(device, work))
         attempt(layout);
-    for (const fft::Layout& layout : spare_layouts(device, work))
+    for (const fft::Layout& layout : smaller_layouts(device, work))
         if (!best)
             attempt(layout);
     if (best && !remember_layout(device, work, best->layout))

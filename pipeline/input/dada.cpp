@@ -194,16 +194,16 @@ public:
     }
 
     [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
-        const std::size_t share = heap_bytes_ / info.channel_groups; // of a heap, for one channel group
-        const std::uint64_t end_heap = (request.end() + share - 1) / share;
+        const std::size_t heap_group_bytes = heap_bytes_ / info.channel_groups;
+        const std::uint64_t end_heap = (request.end() + heap_group_bytes - 1) / heap_group_bytes;
         const std::size_t chunk_heaps = std::max<std::size_t>(1, chunk_bytes / heap_bytes_);
         PageBuffer chunk(chunk_heaps * heap_bytes_);
-        std::vector<std::byte> paired(share);
+        std::vector<std::byte> paired(heap_group_bytes);
         std::vector<Gap> gaps;
-        for (std::uint64_t first = request.offset / share; first < end_heap; first += chunk_heaps) {
+        for (std::uint64_t first = request.offset / heap_group_bytes; first < end_heap; first += chunk_heaps) {
             const std::size_t count = std::min<std::uint64_t>(chunk_heaps, end_heap - first);
             const auto within = [&](std::uint64_t heap) {
-                return std::clamp((first + heap) * share, request.offset, request.end()) - request.offset;
+                return std::clamp((first + heap) * heap_group_bytes, request.offset, request.end()) - request.offset;
             };
             for (const Gap& gap : heaps_->read({first * heap_bytes_, {0}, {chunk.bytes().first(count * heap_bytes_)}}))
                 for (std::size_t i = 0; i < request.channel_groups.size(); ++i)
@@ -211,7 +211,8 @@ public:
             for (std::size_t heap = 0; heap < count; ++heap)
                 for (std::size_t i = 0; i < request.channel_groups.size(); ++i) {
                     pair_up(&chunk.bytes()[heap * heap_bytes_], request.channel_groups[i], paired);
-                    std::memcpy(&request.buffers[i][within(heap)], &paired[(request.offset + within(heap)) % share],
+                    std::memcpy(&request.buffers[i][within(heap)],
+                                &paired[(request.offset + within(heap)) % heap_group_bytes],
                                 within(heap + 1) - within(heap));
                 }
         }

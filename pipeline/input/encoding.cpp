@@ -5,7 +5,7 @@
 namespace ozma {
 namespace {
 
-constexpr std::size_t fewest_witnesses = 16;
+constexpr std::size_t fewest_codes = 16;
 
 // A tone that fills the range spends four times as long in its outer sixteenths as in its middle ones.
 constexpr std::uint64_t wide_parts = 16;
@@ -85,7 +85,7 @@ bool Codes::flow_across(std::uint64_t cut) const {
     const Sides near = beside(cut, step);
     const Sides wider = beside(cut, 2 * step);
     const bool is_valley = wider.below > 3 * near.below && wider.above > 3 * near.above;
-    return near.fewer() >= fewest_witnesses && most_imbalance * near.fewer() > std::max(near.below, near.above) &&
+    return near.fewer() >= fewest_codes && most_imbalance * near.fewer() > std::max(near.below, near.above) &&
            !is_valley;
 }
 
@@ -102,7 +102,7 @@ std::optional<Encoding> Codes::evident_encoding() const {
 }
 
 bool Codes::stay_clear_of_zero() const {
-    return values_.size() >= 64 * fewest_witnesses && beside(0, range_ / wide_parts).fewer() == 0;
+    return values_.size() >= 64 * fewest_codes && beside(0, range_ / wide_parts).fewer() == 0;
 }
 
 bool settle_encoding(Encoding stated, std::optional<Encoding> evident, const InputSettings& settings,

@@ -103,8 +103,8 @@ std::filesystem::path ResultsReader::file_at(const std::filesystem::path& path) 
     return is_directory(path, ignored) ? ResultFolder(path).results_path() : path;
 }
 
-void ResultsReader::require(bool sound) {
-    if (!sound)
+void ResultsReader::require(bool is_valid) {
+    if (!is_valid)
         throw InputError(damaged);
 }
 

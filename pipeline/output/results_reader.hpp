@@ -25,8 +25,8 @@ public:
     /// The results.h5 of a folder; any other path is taken to be one.
     static std::filesystem::path file_at(const std::filesystem::path& path);
 
-    /// Throws InputError unless `sound`. Callers check the values that they read with this.
-    static void require(bool sound);
+    /// Throws InputError unless `is_valid`. Callers check the values that they read with this.
+    static void require(bool is_valid);
 
     [[nodiscard]] bool has(const std::string& object) const;
     [[nodiscard]] bool has(const std::string& object, const std::string& attribute) const;

@@ -16,7 +16,7 @@ OZMA_VECTORIZED void square(std::span<const std::complex<float>> bins, float* __
 
 // The sort key that gives the order in which SETI@home's client reports a pair's signals: spikes and autocorrelations
 // by time, then Gaussians by bin, then triplets and pulses by bin and segment.
-std::tuple<int, double, std::size_t, bool> place_in_pair(const Signal& signal) {
+std::tuple<int, double, std::size_t, bool> report_order(const Signal& signal) {
     if (signal.kind == Kind::spike || signal.kind == Kind::autocorr)
         return {0, signal.time_s, 0, signal.kind == Kind::autocorr};
     return {signal.kind == Kind::gaussian ? 1 : 2, signal.bin, signal.segment_start, signal.kind == Kind::pulse};
@@ -24,26 +24,27 @@ std::tuple<int, double, std::size_t, bool> place_in_pair(const Signal& signal) {
 
 } // namespace
 
-Subject::Subject(const Unit& its_unit, const Table& its_table, Samples its_samples)
+PreparedUnit::PreparedUnit(const Unit& its_unit, const Table& its_table, Samples its_samples)
     : unit(its_unit), table(its_table), samples(std::move(its_samples)) {
     for (const Length& length : table.lengths)
         weights.push_back(length.spikes ? frame_weights(samples, length.bins) : std::vector<float>(length.frames));
 }
 
-Examiner::Examiner(const Subject& subject, FftwEffort effort)
-    : subject_(subject), effort_(effort), transforms_(subject.table.lengths.size()), powers_(subject.samples.size()) {}
+Examiner::Examiner(const PreparedUnit& prepared, FftwEffort effort)
+    : prepared_(prepared), effort_(effort), transforms_(prepared.table.lengths.size()),
+      powers_(prepared.samples.size()) {}
 
 Powers Examiner::make_powers(const Pair& pair) {
-    const Length& length = subject_.table.length_of(pair);
+    const Length& length = prepared_.table.length_of(pair);
     std::unique_ptr<Fftw<float>>& fftw = transforms_[pair.length];
     if (!fftw)
         fftw = std::make_unique<Fftw<float>>(length.bins, true, effort_);
-    const fft::Chirp chirp = dechirp_for(subject_.unit, pair);
+    const fft::Chirp chirp = dechirp_for(prepared_.unit, pair);
     for (std::size_t first = 0; first < powers_.size(); first += length.bins) {
-        apply_chirp(chirp, first, std::span(subject_.samples).subspan(first, length.bins), fftw->input());
+        apply_chirp(chirp, first, std::span(prepared_.samples).subspan(first, length.bins), fftw->input());
         square(fftw->run(), &powers_[first]);
     }
-    return {subject_.unit, length, powers_};
+    return {prepared_.unit, length, powers_};
 }
 
 SignalSet Examiner::examine(const Pair& pair, const Scope& scope, StageTimes& times) {
@@ -63,7 +64,7 @@ SignalSet Examiner::examine(const Pair& pair, const Scope& scope, StageTimes& ti
         start = now;
     };
     take(Stage::spectra,
-         scope.kinds[Kind::spike] && length.spikes ? find_spikes(powers, subject_.weights[pair.length]) : SignalSet{});
+         scope.kinds[Kind::spike] && length.spikes ? find_spikes(powers, prepared_.weights[pair.length]) : SignalSet{});
     if (scope.kinds[Kind::autocorr] && length.autocorrelations) {
         if (!autocorrelations_)
             autocorrelations_.emplace(length.bins, effort_);
@@ -78,13 +79,13 @@ SignalSet Examiner::examine(const Pair& pair, const Scope& scope, StageTimes& ti
         if (scope.parts[part] && first_bin(part) < first_bin(part + 1))
             take(Stage::pulses, find_pulses(powers, first_bin(part), first_bin(part + 1)));
 
-    std::ranges::stable_sort(all.reported, {}, place_in_pair);
-    all.reported.resize(std::min(all.reported.size(), subject_.unit.max_signals));
+    std::ranges::stable_sort(all.reported, {}, report_order);
+    all.reported.resize(std::min(all.reported.size(), prepared_.unit.max_signals));
     for (Signal& signal : all.reported)
-        subject_.unit.locate(signal, length.bins, pair.chirp_hz_per_s);
+        prepared_.unit.locate(signal, length.bins, pair.chirp_hz_per_s);
     for (std::optional<Signal>& best : all.best)
         if (best)
-            subject_.unit.locate(*best, length.bins, pair.chirp_hz_per_s);
+            prepared_.unit.locate(*best, length.bins, pair.chirp_hz_per_s);
     return all;
 }
 

@@ -27,8 +27,8 @@ struct Scope {
 };
 
 /// A work unit that is ready to be searched. Threads share it.
-struct Subject {
-    Subject(const Unit& its_unit, const Table& its_table, Samples its_samples);
+struct PreparedUnit {
+    PreparedUnit(const Unit& its_unit, const Table& its_table, Samples its_samples);
 
     const Unit& unit;
     const Table& table;
@@ -36,18 +36,20 @@ struct Subject {
     std::vector<std::vector<float>> weights; ///< [length]: frame_weights(), or zeros where spikes are not sought
 };
 
+using Subject = PreparedUnit; ///< as fuzz/targets.cpp calls it
+
 /// Searches one pair at a time with FFTW. Every signal in a result is measured here, even if a GPU pointed it out. Each
 /// thread has its own Examiner.
 class Examiner {
 public:
-    Examiner(const Subject& subject, FftwEffort effort);
+    Examiner(const PreparedUnit& prepared, FftwEffort effort);
 
     SignalSet examine(const Pair& pair, const Scope& scope, StageTimes& times);
 
 private:
     Powers make_powers(const Pair& pair);
 
-    const Subject& subject_;
+    const PreparedUnit& prepared_;
     FftwEffort effort_;
     std::vector<std::unique_ptr<Fftw<float>>> transforms_; // [length], made when first needed
     std::optional<AutocorrelationFinder> autocorrelations_;

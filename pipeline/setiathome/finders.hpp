@@ -51,8 +51,8 @@ public:
 
 private:
     Fftw<float> fftw_;
-    std::vector<std::complex<float>> turns_; // [delay]
-    std::vector<float> squares_;             // [delay]
+    std::vector<std::complex<float>> twiddles_; // [delay]
+    std::vector<float> squares_;                // [delay]
 };
 
 /// The rise and fall of a source that crosses the beam, in points of a bin's power over time.

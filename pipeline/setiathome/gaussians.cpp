@@ -19,7 +19,8 @@ constexpr double best_score_range = 12; // how far under the thresholds' score a
 constexpr std::size_t strip_bins = 64;  // bins whose profiles are made together
 
 // Sums consecutive frames into the profiles of `bins` bins. sums: [point][bin].
-OZMA_VECTORIZED void sum_runs(const Powers& powers, std::size_t first_bin, std::size_t bins, std::span<float> sums) {
+OZMA_VECTORIZED void sum_profiles(const Powers& powers, std::size_t first_bin, std::size_t bins,
+                                  std::span<float> sums) {
     const std::size_t run = powers.length.frames / powers.unit.gauss_pot_length;
     std::ranges::fill(sums, 0.0F);
     for (std::size_t frame = 0; frame < powers.length.frames; ++frame) {
@@ -41,7 +42,7 @@ OZMA_VECTORIZED void slide(std::span<const float> shape, const float* __restrict
 class Fitter {
 public:
     explicit Fitter(const Powers& powers)
-        : unit_(powers.unit), beam_(unit_), run_(to_double(powers.length.frames / beam_.points)),
+        : unit_(powers.unit), beam_(unit_), point_frames_(to_double(powers.length.frames / beam_.points)),
           padded_(beam_.points + 2 * beam_.half_width), p_(&padded_[beam_.half_width], beam_.points),
           sums_(beam_.points + 1), weighted_(beam_.points) {
         const std::size_t half = beam_.half_width;
@@ -87,7 +88,7 @@ private:
         std::size_t first;
         std::size_t end;
         double outside_weight;
-        double core_share; // how much of core_ lies within the profile
+        double core_fraction; // how much of core_ lies within the profile
     };
 
     bool load(std::span<const float> column, std::size_t stride) {
@@ -101,7 +102,7 @@ private:
     }
 
     // SETI@home's client drops a bin unless the fit at its highest stretch has some height.
-    [[nodiscard]] bool passes_screen() const {
+    [[nodiscard]] bool passes_client_precheck() const {
         const std::size_t half = beam_.half_width;
         std::size_t last = 0;
         double most = 0;
@@ -118,11 +119,12 @@ private:
     [[nodiscard]] Fit fit_at(std::size_t center) const {
         const Window& window = windows_[center];
         const double mean = (sums_[window.first] + (sums_.back() - sums_[window.end])) * window.outside_weight;
-        return {mean, weighted_[center] - mean * window.core_share};
+        return {mean, weighted_[center] - mean * window.core_fraction};
     }
 
     // The chi-squares of the beam and of a constant, before scaling.
-    OZMA_VECTORIZED static std::pair<double, double> misfits(std::span<const float> p, const float* roots, Fit fit) {
+    OZMA_VECTORIZED static std::pair<double, double> chi_squares(std::span<const float> p, const float* roots,
+                                                                 Fit fit) {
         constexpr std::size_t lanes = 8;
         const auto weight = static_cast<float>(1 / fit.mean);
         const auto root_height = static_cast<float>(std::sqrt(fit.height / fit.mean));
@@ -141,9 +143,9 @@ private:
 
     void judge(Fit fit, std::size_t center, std::size_t bin, SignalSet& findings) const {
         const double points = to_double(p_.size());
-        const auto [misfit, null_misfit] = misfits(p_, &roots_[p_.size() - center], fit);
-        const double chisqr = run_ * misfit / points;
-        const double null_chisqr = run_ * null_misfit / points;
+        const auto [chi_square, null_chi_square] = chi_squares(p_, &roots_[p_.size() - center], fit);
+        const double chisqr = point_frames_ * chi_square / points;
+        const double null_chisqr = point_frames_ * null_chi_square / points;
         if (!(chisqr <= unit_.gauss_chi_sq_thresh))
             return;
         const bool reported =
@@ -153,7 +155,7 @@ private:
         if (!reported && (!findings.reported.empty() || beam_.score_bound(chisqr, null_chisqr) <= best))
             return;
         const double score = beam_.score(chisqr, null_chisqr);
-        if ((!reported && score <= best) || !passes_screen())
+        if ((!reported && score <= best) || !passes_client_precheck())
             return;
 
         const double weight = points / sums_.back();
@@ -179,7 +181,7 @@ private:
     const Unit& unit_;
     Beam beam_;
     // Frames in each point of the profile.
-    double run_;
+    double point_frames_;
     std::vector<float> core_;     // the shape within its half width, adding up to 1
     std::vector<float> roots_;    // square roots of the shape, centred on the middle
     std::vector<Window> windows_; // [center]
@@ -206,8 +208,8 @@ double Beam::shape(double distance) const {
 }
 
 double Beam::score(double chisqr, double null_chisqr) const {
-    const auto log_chance = [&](double shape_of_noise, double misfit) {
-        return log_sum_chance(shape_of_noise, std::max(misfit * to_double(points) / 2, shape_of_noise + 1));
+    const auto log_chance = [&](double shape_of_noise, double chi_square) {
+        return log_sum_chance(shape_of_noise, std::max(chi_square * to_double(points) / 2, shape_of_noise + 1));
     };
     return score_offset + log_chance(to_double(points - 2) / 2, chisqr) -
            log_chance(to_double(points - 1) / 2, null_chisqr);
@@ -227,7 +229,7 @@ SignalSet find_gaussians(const Powers& powers) {
     SignalSet findings;
     for (std::size_t bin = 0; bin < powers.length.bins && findings.reported.size() < powers.unit.max_signals; ++bin) {
         if (bin % strip == 0)
-            sum_runs(powers, bin, strip, sums);
+            sum_profiles(powers, bin, strip, sums);
         if (bin > 0)
             fitter.search(std::span(sums).subspan(bin % strip), strip, bin, findings);
     }

@@ -10,7 +10,7 @@ constexpr double launch_sums_per_compute_unit = 1e9;
 
 } // namespace
 
-LengthScreen::LengthScreen(fft::Device& device, const Unit& unit, const Length& length)
+LengthPrefilter::LengthPrefilter(fft::Device& device, const Unit& unit, const Length& length)
     : length_(length), least_spike_(least_spike_score(unit)), compute_units_(device.compute_units()),
       weights_(device.make_buffer(length.frames * sizeof(float))) {
     fft::Transform transform{.size = length.bins, .chirp_frames = length.frames};
@@ -30,11 +30,11 @@ LengthScreen::LengthScreen(fft::Device& device, const Unit& unit, const Length& 
         pulses_.emplace(device, unit, length);
 }
 
-std::size_t LengthScreen::means_bytes() const {
+std::size_t LengthPrefilter::means_bytes() const {
     return segments_ ? length_.segments.count * length_.bins * sizeof(float) : 0;
 }
 
-std::size_t LengthScreen::work_bytes() const {
+std::size_t LengthPrefilter::work_bytes() const {
     const std::size_t tiles =
         pulses_ && pulses_->make_tiles() != nullptr
             ? means_bytes() / pulses_->tile_bins * pulses_->tiling.packs * pulses_->tiling.tile_pitch
@@ -42,8 +42,8 @@ std::size_t LengthScreen::work_bytes() const {
     return std::max(tiles, cosines_ ? length_.frames * length_.bins * sizeof(float) : 0);
 }
 
-void LengthScreen::enqueue(TimedQueue& queue, const Buffers& buffers, std::size_t first_slot, std::size_t pairs,
-                           bool pulses) {
+void LengthPrefilter::enqueue(TimedQueue& queue, const Buffers& buffers, std::size_t first_slot, std::size_t pairs,
+                              bool pulses) {
     const Segments& segments = length_.segments;
     const Batch batch{as_uint(first_slot),     as_uint(length_.frames),   as_uint(length_.bins),
                       as_uint(segments.width), as_uint(segments.advance), as_uint(segments.count)};
@@ -81,7 +81,7 @@ void LengthScreen::enqueue(TimedQueue& queue, const Buffers& buffers, std::size_
     }
 }
 
-void LengthScreen::enqueue_pulses(TimedQueue& queue, const Buffers& buffers, const Batch& batch, std::size_t tiles) {
+void LengthPrefilter::enqueue_pulses(TimedQueue& queue, const Buffers& buffers, const Batch& batch, std::size_t tiles) {
     PulseKernel& pulses = *pulses_;
     if (pulses.make_tiles() != nullptr)
         queue.launch({pulses.make_tiles, pulses.group_items}, tiles, batch, buffers.powers, buffers.means, buffers.work,

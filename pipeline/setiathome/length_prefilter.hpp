@@ -17,10 +17,10 @@ struct Buffers {
 };
 
 /// The plans and kernels of one FFT length.
-class LengthScreen {
+class LengthPrefilter {
 public:
     /// Keeps a reference to the length.
-    LengthScreen(fft::Device& device, const Unit& unit, const Length& length);
+    LengthPrefilter(fft::Device& device, const Unit& unit, const Length& length);
 
     [[nodiscard]] const cl::Buffer& weights() const { return weights_; }
     /// How much of those two buffers one pair needs.

@@ -21,16 +21,16 @@ constexpr std::uint64_t usual_memory_bytes = 480'000'000;
 // A measured FFTW plan is faster, but takes seconds to make.
 constexpr double points_worth_measuring = 2e9;
 
-void search_every_pair(const Subject& subject, std::size_t end_pair, std::size_t threads, Progress& progress,
-                       const Reports& reports) {
-    const std::span pairs = std::span(subject.table.pairs).first(end_pair).subspan(progress.next_pair);
-    const FftwEffort effort = to_double(pairs.size() * subject.samples.size()) > points_worth_measuring
+void search_every_pair(const PreparedUnit& prepared, std::size_t end_pair, std::size_t threads, Progress& progress,
+                       const SearchCallbacks& callbacks) {
+    const std::span pairs = std::span(prepared.table.pairs).first(end_pair).subspan(progress.next_pair);
+    const FftwEffort effort = to_double(pairs.size() * prepared.samples.size()) > points_worth_measuring
                                   ? FftwEffort::measure
                                   : FftwEffort::estimate;
     run_in_order(
         pairs.size(), {threads, 1024 * threads}, // one pair's folding can take as long as a thousand others
         [&] {
-            return [&, examiner = Examiner(subject, effort)](std::size_t pair) mutable {
+            return [&, examiner = Examiner(prepared, effort)](std::size_t pair) mutable {
                 StageTimes taken;
                 SignalSet found = examiner.examine(pairs[pair], Scope::everything(), taken);
                 return std::pair(std::move(found), taken);
@@ -39,9 +39,9 @@ void search_every_pair(const Subject& subject, std::size_t end_pair, std::size_t
         [&](const std::pair<SignalSet, StageTimes>& result) {
             progress.tally.add(progress.next_pair++, result.first);
             progress.times.add(result.second);
-            reports.progress(progress.next_pair);
-            if (reports.checkpoint_is_due())
-                reports.save();
+            callbacks.progress(progress.next_pair);
+            if (callbacks.checkpoint_is_due())
+                callbacks.save();
             return !progress.tally.overflowed();
         });
 }
@@ -73,8 +73,8 @@ Candidate candidate_of(const Signal& signal, const Unit& unit, const SearchResul
 // the end of one empty segment.
 class UnitConsumer final : public SearchConsumer {
 public:
-    UnitConsumer(const Unit& unit, const Table& table, std::shared_future<Subject> subject, Work work)
-        : unit_(unit), table_(table), subject_(std::move(subject)), work_(std::move(work)) {}
+    UnitConsumer(const Unit& unit, const Table& table, std::shared_future<PreparedUnit> prepared, Work work)
+        : unit_(unit), table_(table), prepared_(std::move(prepared)), work_(std::move(work)) {}
 
     [[nodiscard]] Access access() const override { return {.reads_tiles = false}; }
 
@@ -94,26 +94,26 @@ public:
     }
 
     void end_segment() override {
-        const Subject& subject = subject_.get();
+        const PreparedUnit& prepared = prepared_.get();
         const IndexRange own = work_.part.of(table_.pairs.size());
         Progress& progress = work_.findings.own.at<Progress>();
         progress.next_pair = std::clamp(progress.next_pair, own.first, own.end);
-        const Reports reports{
+        const SearchCallbacks callbacks{
             [&](std::size_t next) { work_.progress(to_double(next - own.first) / to_double(own.size())); },
             work_.is_checkpoint_due, work_.save_checkpoint};
         if (progress.next_pair == own.end || progress.tally.overflowed())
             return;
         if (work_.backend.device)
-            search_screened(*work_.backend.device, subject, own.end, threads_, work_.execution.verify, progress,
-                            reports);
+            search_with_prefilter(*work_.backend.device, prepared, own.end, threads_, work_.execution.verify, progress,
+                                  callbacks);
         else
-            search_every_pair(subject, own.end, threads_, progress, reports);
+            search_every_pair(prepared, own.end, threads_, progress, callbacks);
     }
 
 private:
     const Unit& unit_;
     const Table& table_;
-    std::shared_future<Subject> subject_;
+    std::shared_future<PreparedUnit> prepared_;
     const Work work_;
     std::size_t threads_ = 1;
     bool has_begun_ = false;
@@ -127,9 +127,9 @@ public:
           max_candidates_(stream.settings.max_candidates),
           table_(std::async(std::launch::async,
                             [this] { return with_file_context(recording_.info.name, [&] { return Table(unit_); }); })),
-          subject_(std::async(std::launch::async, [this] {
+          prepared_(std::async(std::launch::async, [this] {
               Samples samples = smoothed(unit_, first_samples(recording_, 0, unit_.samples));
-              return Subject(unit_, table_.get(), std::move(samples));
+              return PreparedUnit(unit_, table_.get(), std::move(samples));
           })) {}
 
     [[nodiscard]] Outline outline() const override { return {.way_to_less_time = "use a GPU, or more --threads"}; }
@@ -144,7 +144,7 @@ public:
     }
 
     [[nodiscard]] std::unique_ptr<SearchConsumer> make_consumer(const Work& work) const override {
-        return std::make_unique<UnitConsumer>(unit_, table_.get(), subject_, work);
+        return std::make_unique<UnitConsumer>(unit_, table_.get(), prepared_, work);
     }
 
     // The tally takes all of a part's findings as if they came from one pair.
@@ -175,7 +175,7 @@ private:
     Unit unit_;
     std::size_t max_candidates_;
     std::shared_future<Table> table_;
-    std::shared_future<Subject> subject_;
+    std::shared_future<PreparedUnit> prepared_;
 };
 
 void check_unit(const RecordingInfo& info, const SearchSettings& settings) {

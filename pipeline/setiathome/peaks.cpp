@@ -79,10 +79,10 @@ SignalSet find_spikes(const Powers& powers, std::span<const float> weights) {
     for (std::size_t frame = 0; frame < powers.length.frames && findings.reported.size() < unit.max_signals; ++frame)
         take_peaks(powers.frame(frame), weights[frame], {unit.spike_thresh, unit.spikes_per_spectrum}, Kind::spike,
                    findings, [&](std::size_t bin) {
-                       const double share = std::min(powers.frame(frame)[bin] * weights[frame] / bins, 1 - 1e-7);
+                       const double fraction = std::min(powers.frame(frame)[bin] * weights[frame] / bins, 1 - 1e-7);
                        return Signal{.bin = bin,
                                      .time_s = powers.time_s(to_double(frame)),
-                                     .log_chance = (bins - 1) * std::log1p(-share)};
+                                     .log_chance = (bins - 1) * std::log1p(-fraction)};
                    });
     return findings;
 }
@@ -90,7 +90,7 @@ SignalSet find_spikes(const Powers& powers, std::span<const float> weights) {
 AutocorrelationFinder::AutocorrelationFinder(std::size_t bins, FftwEffort effort)
     : fftw_(bins, false, effort), squares_(bins / 2) {
     for (std::size_t delay = 0; delay < bins / 2; ++delay)
-        turns_.emplace_back(std::polar(1.0, -std::numbers::pi / 2 * to_double(delay) / to_double(bins)));
+        twiddles_.emplace_back(std::polar(1.0, -std::numbers::pi / 2 * to_double(delay) / to_double(bins)));
 }
 
 SignalSet AutocorrelationFinder::find(const Powers& powers) {
@@ -98,7 +98,7 @@ SignalSet AutocorrelationFinder::find(const Powers& powers) {
     SignalSet findings;
     for (std::size_t frame = 0; frame < powers.length.frames && findings.reported.size() < unit.max_signals; ++frame) {
         to_cosine_order(powers.frame(frame), fftw_.input());
-        const double others = square_real_parts(fftw_.run(), turns_, squares_);
+        const double others = square_real_parts(fftw_.run(), twiddles_, squares_);
         if (others <= 0)
             continue;
         const double weight = to_double(powers.length.bins) / (squares_[0] + others);

@@ -25,7 +25,7 @@ public:
 
         std::size_t means_bytes = sizeof(float);
         std::size_t work_bytes = sizeof(float);
-        for (const LengthScreen& length : lengths_) {
+        for (const LengthPrefilter& length : lengths_) {
             means_bytes = std::max(means_bytes, length.means_bytes());
             work_bytes = std::max(work_bytes, length.work_bytes());
         }
@@ -41,13 +41,13 @@ public:
                     .work = device.make_buffer(batch_pairs_ * work_bytes)};
     }
 
-    void load(const Subject& subject) {
+    void load(const PreparedUnit& prepared) {
         const auto write = [&](const cl::Buffer& buffer, const auto& values) {
             queue_.get().enqueueWriteBuffer(buffer, CL_TRUE, 0, std::span(values).size_bytes(), values.data());
         };
-        write(buffers_.samples, subject.samples);
+        write(buffers_.samples, prepared.samples);
         for (std::size_t index = 0; index < lengths_.size(); ++index)
-            write(lengths_[index].weights(), subject.weights[index]);
+            write(lengths_[index].weights(), prepared.weights[index]);
     }
 
     std::vector<Scores> score(std::span<const Pair> pairs, StageTimes& times) {
@@ -88,7 +88,7 @@ private:
     TimedQueue queue_;
     TwinBuffer<fft::Chirp> chirps_;
     TwinBuffer<float> scores_;
-    std::vector<LengthScreen> lengths_;
+    std::vector<LengthPrefilter> lengths_;
     std::size_t batch_pairs_ = 1;
     Buffers buffers_;
 };
@@ -98,8 +98,8 @@ GpuPrefilter::GpuPrefilter(fft::Device& device, const Unit& unit, const Table& t
 
 GpuPrefilter::~GpuPrefilter() = default;
 
-void GpuPrefilter::load(const Subject& subject) {
-    with_device_errors([&] { state_->load(subject); });
+void GpuPrefilter::load(const PreparedUnit& prepared) {
+    with_device_errors([&] { state_->load(prepared); });
 }
 
 std::vector<Scores> GpuPrefilter::score(std::span<const Pair> pairs, StageTimes& times) {

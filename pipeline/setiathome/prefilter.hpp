@@ -31,7 +31,7 @@ public:
     ~GpuPrefilter();
 
     /// Gives the device the samples for the calls that follow.
-    void load(const Subject& subject);
+    void load(const PreparedUnit& prepared);
     /// The more pairs it gets, the better they fill the device.
     std::vector<Scores> score(std::span<const Pair> pairs, StageTimes& times);
 

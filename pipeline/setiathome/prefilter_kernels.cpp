@@ -48,8 +48,8 @@ cl::Program build_scans(fft::Device& device) {
 // One way to lay tiles and folds out in local memory; kernels/multibeam/pulses.cl explains the terms. A team should
 // read 32 words at once, one from each memory bank. With short segments, those words are of many bins. Few long
 // segments fit, so then the words are several rows of each bin.
-struct Arrangement {
-    Arrangement(const Length& length, std::size_t pack_bins, std::size_t items, std::size_t room_packs, bool local_tile)
+struct FoldLayout {
+    FoldLayout(const Length& length, std::size_t pack_bins, std::size_t items, std::size_t room_packs, bool local_tile)
         : group_items(items) {
         const std::size_t width = length.segments.width;
         const std::size_t depth = depth_of(length.folds);
@@ -138,14 +138,14 @@ PulseKernel::PulseKernel(fft::Device& device, const Unit& unit, const Length& le
     const std::size_t pack_bins = device.limits().ptx ? 2 : 1;
     const std::size_t reported_bytes = device.reported_limits().local_bytes;
     const auto arrange = [&](std::size_t items, std::size_t bytes, bool local_tile) {
-        return Arrangement(length, pack_bins, group_items_of(device, items, 1), (bytes - reserved_bytes) / pack_bytes,
-                           local_tile);
+        return FoldLayout(length, pack_bins, group_items_of(device, items, 1), (bytes - reserved_bytes) / pack_bytes,
+                          local_tile);
     };
 
     // The first choice is small work-groups, several of which share a compute unit. The second is one work-group with
     // all of the unit's local memory. The last keeps the tiles in global memory.
-    Arrangement chosen = arrange(std::clamp<std::size_t>(length.segments.width, fft::crew_items, 256),
-                                 std::min(usual_bytes, reported_bytes), true);
+    FoldLayout chosen = arrange(std::clamp<std::size_t>(length.segments.width, fft::crew_items, 256),
+                                std::min(usual_bytes, reported_bytes), true);
     if (!chosen.fits)
         chosen = arrange(device.limits().ptx ? 512 : 256, device.limits().local_bytes, true);
     const bool global_tiles = !chosen.fits;

@@ -21,17 +21,17 @@
 namespace ozma::multibeam {
 namespace {
 
-constexpr std::size_t first_chunk_pairs = 256; // a unit full of interference overflows among its first pairs
-constexpr std::size_t pairs_per_check = 4099;  // a prime, so that every length has its turn
-constexpr std::size_t guests_sparing = 8;      // a time-sliced search does one spot check in so many
+constexpr std::size_t first_chunk_pairs = 256;        // a unit full of interference overflows among its first pairs
+constexpr std::size_t pairs_per_check = 4099;         // a prime, so that every length has its turn
+constexpr std::size_t time_sliced_check_interval = 8; // a time-sliced search does one spot check in so many
 
-struct Visit {
+struct Examination {
     std::size_t pair = 0;
     Scope scope;
 };
 
 // What a spot check covers: every kind of signal, but only one part of the bins for pulses.
-Scope sample_scope(std::size_t pair) {
+Scope spot_check_scope(std::size_t pair) {
     Scope scope = Scope::everything();
     scope.parts = 1U << (pair % (pulse_parts / 2) * 2);
     return scope;
@@ -39,28 +39,28 @@ Scope sample_scope(std::size_t pair) {
 
 // The input of the known-answer test: the unit's samples with three strong impulses, evenly spaced within a segment.
 // They make triplets and pulses in every bin, which noise seldom does.
-Samples with_clicks(const Subject& subject) {
-    const Length& length = subject.table.lengths.front();
+Samples with_impulses(const PreparedUnit& prepared) {
+    const Length& length = prepared.table.lengths.front();
     const std::size_t spacing = std::bit_floor(length.segments.width * length.bins) / 4;
-    Samples samples = subject.samples;
+    Samples samples = prepared.samples;
     const float weight = frame_weights(samples, 4 * std::max<std::size_t>(spacing, 1)).front();
-    for (std::size_t click = 0; click < 3; ++click)
-        samples[click * spacing] += weight > 0 ? std::sqrt(1 / weight) : 1;
+    for (std::size_t impulse = 0; impulse < 3; ++impulse)
+        samples[impulse * spacing] += weight > 0 ? std::sqrt(1 / weight) : 1;
     return samples;
 }
 
-class ScreenedSearch {
+class PrefilteredSearch {
 public:
-    ScreenedSearch(const Subject& subject, std::size_t end_pair, std::size_t threads, bool verify, bool is_guest,
-                   Progress& progress, const Reports& reports)
-        : subject_(subject), first_(progress.next_pair),
-          pairs_(std::span(subject.table.pairs).subspan(first_, end_pair - first_)),
-          test_(subject.unit, subject.table, with_clicks(subject)), threads_(threads), verify_(verify),
-          is_guest_(is_guest), progress_(progress), reports_(reports), tally_(progress.tally) {
-        const std::vector<Pair>& all = subject.table.pairs;
+    PrefilteredSearch(const PreparedUnit& prepared, std::size_t end_pair, std::size_t threads, bool verify,
+                      bool is_time_sliced, Progress& progress, const SearchCallbacks& callbacks)
+        : prepared_(prepared), first_(progress.next_pair),
+          pairs_(std::span(prepared.table.pairs).subspan(first_, end_pair - first_)),
+          test_(prepared.unit, prepared.table, with_impulses(prepared)), threads_(threads), verify_(verify),
+          is_time_sliced_(is_time_sliced), progress_(progress), callbacks_(callbacks), tally_(progress.tally) {
+        const std::vector<Pair>& all = prepared.table.pairs;
         // The test takes each length's fastest chirp; if the length is searched for pulses, the fastest that is.
-        for (std::uint32_t length = 0; length < subject.table.lengths.size(); ++length) {
-            const bool pulses = !subject.table.lengths[length].folds.empty();
+        for (std::uint32_t length = 0; length < prepared.table.lengths.size(); ++length) {
+            const bool pulses = !prepared.table.lengths[length].folds.empty();
             const auto last = std::find_if(all.rbegin(), all.rend(), [&](const Pair& pair) {
                 return pair.length == length && pair.pulses == pulses;
             });
@@ -75,13 +75,13 @@ public:
     }
 
     // Task 0 is the known-answer test, and task n is chunk n - 1.
-    void run(GpuPrefilter& screen) {
+    void run(GpuPrefilter& prefilter) {
         using Scored = std::pair<std::vector<Scores>, StageTimes>;
         const auto score = [&](std::size_t task) {
             if (task < 2)
-                screen.load(task == 0 ? test_ : subject_);
+                prefilter.load(task == 0 ? test_ : prepared_);
             Scored scored;
-            scored.first = screen.score(task == 0 ? test_pairs_ : chunks_[task - 1], scored.second);
+            scored.first = prefilter.score(task == 0 ? test_pairs_ : chunks_[task - 1], scored.second);
             return scored;
         };
         bool tested = false;
@@ -94,9 +94,9 @@ public:
                     return true;
                 }
                 examine_promising_pairs(scored.first);
-                if (reports_.checkpoint_is_due()) {
+                if (callbacks_.checkpoint_is_due()) {
                     settle_best();
-                    reports_.save();
+                    callbacks_.save();
                 }
                 return !tally_.overflowed();
             });
@@ -105,29 +105,31 @@ public:
 
 private:
     template <typename Take>
-    void examine(const Subject& subject, std::span<const Pair> pairs, std::span<const Scores> scores,
-                 std::span<const Visit> visits, Take take) const {
-        auto visit = visits.begin();
+    void examine(const PreparedUnit& prepared, std::span<const Pair> pairs, std::span<const Scores> scores,
+                 std::span<const Examination> examinations, Take take) const {
+        auto examination = examinations.begin();
         run_in_order(
-            visits.size(), {threads_, 8 * threads_},
+            examinations.size(), {threads_, 8 * threads_},
             [&] {
-                return [&, examiner = Examiner(subject, FftwEffort::estimate)](std::size_t index) mutable {
-                    const auto& [pair, scope] = visits[index];
+                return [&, examiner = Examiner(prepared, FftwEffort::estimate)](std::size_t index) mutable {
+                    const auto& [pair, scope] = examinations[index];
                     StageTimes unused;
                     SignalSet found = examiner.examine(pairs[pair], scope, unused);
-                    check_scores(subject, pairs[pair], scores[pair], scope, found);
+                    check_scores(prepared, pairs[pair], scores[pair], scope, found);
                     return found;
                 };
             },
-            [&](const SignalSet& found) { return take(*visit++, found); });
+            [&](const SignalSet& found) { return take(*examination++, found); });
     }
 
     void check_known_answers(std::span<const Scores> scores) const {
-        std::vector<Visit> visits;
+        std::vector<Examination> examinations;
         for (std::size_t pair = 0; pair < test_pairs_.size(); ++pair)
-            visits.push_back({pair, sample_scope(pair + 1)});
-        as_known_answer_test(
-            [&] { examine(test_, test_pairs_, scores, visits, [](const Visit&, const SignalSet&) { return true; }); });
+            examinations.push_back({pair, spot_check_scope(pair + 1)});
+        as_known_answer_test([&] {
+            examine(test_, test_pairs_, scores, examinations,
+                    [](const Examination&, const SignalSet&) { return true; });
+        });
     }
 
     void examine_promising_pairs(const std::vector<Scores>& chunk) {
@@ -135,25 +137,25 @@ private:
         const std::span<const Pair> pairs = pairs_.subspan(scores_.size(), chunk.size());
         const Pair& late = *std::ranges::max_element(pairs.rbegin(), pairs.rend(), {}, &Pair::length);
         const bool is_last = scores_.size() + chunk.size() == pairs_.size();
-        const std::size_t sparing = is_guest_ ? guests_sparing : 1;
-        std::vector<Visit> visits;
+        const std::size_t check_interval = is_time_sliced_ ? time_sliced_check_interval : 1;
+        std::vector<Examination> examinations;
         for (const Scores& scores : chunk) {
             const std::size_t pair = scores_.size();
             scores_.push_back(scores);
-            Scope scope = verify_ ? Scope::everything() : scores.leads(subject_.unit);
+            Scope scope = verify_ ? Scope::everything() : scores.promising(prepared_.unit);
             if ((pair % pairs_per_check == pairs_per_check / 32 || &pairs_[pair] == &late) &&
-                (samples_++ % sparing == 0 || (&pairs_[pair] == &late && is_last)))
-                scope |= sample_scope(pair);
+                (checks_due_++ % check_interval == 0 || (&pairs_[pair] == &late && is_last)))
+                scope |= spot_check_scope(pair);
             if (!scope.empty())
-                visits.push_back({pair, scope});
+                examinations.push_back({pair, scope});
         }
-        examine(subject_, pairs_, scores_, visits, [&](const Visit& visit, const SignalSet& found) {
-            tally_.add(first_ + visit.pair, found);
-            scores_[visit.pair].clear(visit.scope);
-            reports_.progress(first_ + visit.pair + 1);
+        examine(prepared_, pairs_, scores_, examinations, [&](const Examination& examination, const SignalSet& found) {
+            tally_.add(first_ + examination.pair, found);
+            scores_[examination.pair].clear(examination.scope);
+            callbacks_.progress(first_ + examination.pair + 1);
             return !tally_.overflowed();
         });
-        reports_.progress(progress_.next_pair = first_ + scores_.size());
+        callbacks_.progress(progress_.next_pair = first_ + scores_.size());
     }
 
     void settle_best() {
@@ -165,69 +167,70 @@ private:
     // Of the scores that could beat the best signal so far, examines the `most` highest of each kind. Returns whether
     // there were any.
     bool seek_best(std::size_t most) {
-        struct Lead {
+        struct Contender {
             float score;
             std::size_t pair;
             std::size_t column;
         };
-        ByKind<std::vector<Lead>> leads;
-        const auto keep_highest = [&](std::vector<Lead>& list) {
-            std::ranges::sort(list, std::greater{}, &Lead::score);
+        ByKind<std::vector<Contender>> contenders;
+        const auto keep_highest = [&](std::vector<Contender>& list) {
+            std::ranges::sort(list, std::greater{}, &Contender::score);
             list.resize(std::min(list.size(), most));
         };
         for (std::size_t column = 0; column < Scores::columns; ++column) {
             const Kind kind = kind_of(column);
             const double best = std::max(tally_.findings().best_score(kind),
-                                         kind == Kind::pulse ? subject_.unit.pulse_display_thresh : 0);
+                                         kind == Kind::pulse ? prepared_.unit.pulse_display_thresh : 0);
             float least = 0;
             for (std::size_t pair = 0; pair < scores_.size() && tally_.is_open(kind, first_ + pair); ++pair)
                 if (const float score = scores_[pair].values[column];
                     score > least && upper_bound(column, score) >= best) {
-                    leads[kind].push_back({score, pair, column});
-                    if (leads[kind].size() > 2 * most) {
-                        keep_highest(leads[kind]);
-                        least = leads[kind].back().score;
+                    contenders[kind].push_back({score, pair, column});
+                    if (contenders[kind].size() > 2 * most) {
+                        keep_highest(contenders[kind]);
+                        least = contenders[kind].back().score;
                     }
                 }
         }
 
-        std::vector<Visit> visits;
-        for (std::vector<Lead>& list : leads) {
+        std::vector<Examination> examinations;
+        for (std::vector<Contender>& list : contenders) {
             keep_highest(list);
-            for (const Lead& lead : list)
-                visits.push_back({lead.pair, scope_of(lead.column)});
+            for (const Contender& contender : list)
+                examinations.push_back({contender.pair, scope_of(contender.column)});
         }
-        examine(subject_, pairs_, scores_, visits, [&](const Visit& visit, const SignalSet& found) {
-            tally_.add_best(first_ + visit.pair, found);
+        examine(prepared_, pairs_, scores_, examinations, [&](const Examination& examination, const SignalSet& found) {
+            tally_.add_best(first_ + examination.pair, found);
             return true;
         });
-        for (const Visit& visit : visits)
-            scores_[visit.pair].clear(visit.scope);
-        return !visits.empty();
+        for (const Examination& examination : examinations)
+            scores_[examination.pair].clear(examination.scope);
+        return !examinations.empty();
     }
 
-    const Subject& subject_;
+    const PreparedUnit& prepared_;
     std::size_t first_; // index in the table of pairs_[0]; other indices here are into pairs_
     std::span<const Pair> pairs_;
-    Subject test_;
+    PreparedUnit test_;
     std::vector<Pair> test_pairs_;
     std::vector<std::span<const Pair>> chunks_;
     std::size_t threads_;
     bool verify_;
-    bool is_guest_;
+    bool is_time_sliced_;
     Progress& progress_;
-    const Reports& reports_;
+    const SearchCallbacks& callbacks_;
     Tally& tally_;
-    std::size_t samples_ = 0;    // spot checks that have been due, skipped ones included
+    std::size_t checks_due_ = 0; // spot checks that have been due, skipped ones included
     std::vector<Scores> scores_; // [pair]; cleared once examined
 };
 
 } // namespace
 
-void search_screened(fft::Device& device, const Subject& subject, std::size_t end_pair, std::size_t threads,
-                     bool verify, Progress& progress, const Reports& reports) {
-    GpuPrefilter screen(device, subject.unit, subject.table);
-    ScreenedSearch(subject, end_pair, threads, verify, device.pacer() != nullptr, progress, reports).run(screen);
+void search_with_prefilter(fft::Device& device, const PreparedUnit& prepared, std::size_t end_pair, std::size_t threads,
+                           bool verify, Progress& progress, const SearchCallbacks& callbacks) {
+    GpuPrefilter prefilter(device, prepared.unit, prepared.table);
+    PrefilteredSearch(prepared, end_pair, threads, verify, device.pacer() != nullptr, progress, callbacks)
+        .run(prefilter);
 }
 
 } // namespace ozma::multibeam

@@ -42,7 +42,7 @@ struct Progress {
 };
 
 /// How a running search reports its progress and saves checkpoints.
-struct Reports {
+struct SearchCallbacks {
     std::function<void(std::size_t next_pair)> progress = [](std::size_t) {};
     std::function<bool()> checkpoint_is_due = [] { return false; };
     std::function<void()> save{};

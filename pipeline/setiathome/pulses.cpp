@@ -42,11 +42,11 @@ OZMA_VECTORIZED float halve(float* __restrict lower, const float* __restrict upp
 
 // Folds a tile: one segment of some neighbouring bins, the `lanes`, each divided by its mean. The lanes are interleaved
 // so that one vectorised loop folds them all. They are looked at singly only where a fold is high.
-class Folder {
+class TileFolder {
 public:
-    Folder(const Powers& powers, std::size_t lanes, SignalSet& findings)
+    TileFolder(const Powers& powers, std::size_t lanes, SignalSet& findings)
         : powers_(powers), folds_(powers.length.folds), lanes_(lanes), tile_(powers.length.segments.width * lanes),
-          fold_(tile_.size()), means_(lanes), leaders_(lanes), findings_(findings) {}
+          fold_(tile_.size()), means_(lanes), best_folds_(lanes), findings_(findings) {}
 
     void search(std::size_t first_bin, std::size_t start) {
         load(first_bin, start);
@@ -55,14 +55,14 @@ public:
             for (std::size_t rest = family.end_rest; rest-- > family.first_rest;)
                 fold_at(family, (family.ways - 1) * family.points + rest, &folds_.thresholds[index * folds_.levels]);
         }
-        for (Leader& leader : leaders_)
-            if (leader.excess > 0)
-                findings_.reported.push_back(std::exchange(leader, {}).signal);
+        for (BestFold& best_fold : best_folds_)
+            if (best_fold.excess > 0)
+                findings_.reported.push_back(std::exchange(best_fold, {}).signal);
     }
 
 private:
     // A segment reports only the fold that is furthest above its threshold.
-    struct Leader {
+    struct BestFold {
         double excess = 0;
         Signal signal;
     };
@@ -121,10 +121,10 @@ private:
                 findings_.offer(describe(level, lane, top));
                 best_score_ = score;
             }
-            if (const double excess = (top - level.threshold) / level.terms; excess > leaders_[lane].excess)
-                leaders_[lane] = {excess, describe(level, lane, top)};
+            if (const double excess = (top - level.threshold) / level.terms; excess > best_folds_[lane].excess)
+                best_folds_[lane] = {excess, describe(level, lane, top)};
         }
-        least_excess_ = std::ranges::min_element(leaders_, {}, &Leader::excess)->excess;
+        least_excess_ = std::ranges::min_element(best_folds_, {}, &BestFold::excess)->excess;
     }
 
     [[nodiscard]] Signal describe(const Level& level, std::size_t lane, float top) const {
@@ -160,7 +160,7 @@ private:
     std::vector<float> tile_; // [frame][lane]
     std::vector<float> fold_; // [point][lane]
     std::vector<double> means_;
-    std::vector<Leader> leaders_;
+    std::vector<BestFold> best_folds_;
     SignalSet& findings_;
     std::size_t first_bin_ = 0;
     std::size_t start_ = 0;
@@ -176,7 +176,7 @@ SignalSet find_pulses(const Powers& powers, std::size_t first_bin, std::size_t e
     const std::size_t lanes =
         std::bit_floor(std::clamp<std::size_t>(tile_values / segments.width, 1, end_bin - first_bin));
     SignalSet findings;
-    Folder folder(powers, lanes, findings);
+    TileFolder folder(powers, lanes, findings);
     for (std::size_t bin = first_bin; bin < end_bin && findings.reported.size() < powers.unit.max_signals; bin += lanes)
         for (std::size_t segment = 0; segment < segments.count; ++segment)
             folder.search(bin, segments.start(segment));

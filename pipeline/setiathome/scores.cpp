@@ -37,7 +37,7 @@ float least_spike_score(const Unit& unit) {
     return static_cast<float>(std::min(std::log(to_double(unit.samples)) - 3, unit.spike_thresh / 2));
 }
 
-Scope Scores::leads(const Unit& unit) const {
+Scope Scores::promising(const Unit& unit) const {
     Scope scope;
     scope.kinds[Kind::spike] = upper_bound(spike, values[spike]) > unit.spike_thresh;
     scope.kinds[Kind::autocorr] = upper_bound(autocorr, values[autocorr]) > unit.autocorr_thresh;
@@ -55,27 +55,27 @@ void Scores::clear(const Scope& scope) {
             values.at(column) = 0;
 }
 
-void check_scores(const Subject& subject, const Pair& pair, const Scores& scores, const Scope& scope,
+void check_scores(const PreparedUnit& prepared, const Pair& pair, const Scores& scores, const Scope& scope,
                   const SignalSet& found) {
-    const Length& length = subject.table.length_of(pair);
+    const Length& length = prepared.table.length_of(pair);
     const auto refuse = [&](Kind kind, const std::string& fault) {
         throw MismatchError(fmt::format("at {:.6g} Hz/s and FFT length {}, the best {} {}", pair.chirp_hz_per_s,
                                         length.bins, name_of(kind_names, kind), fault));
     };
-    const Scope leads = scores.leads(subject.unit);
+    const Scope promising = scores.promising(prepared.unit);
     for (const Signal& signal : found.reported)
-        if (!leads.kinds[signal.kind])
+        if (!promising.kinds[signal.kind])
             refuse(signal.kind, "is missed");
 
-    const bool cut_short = found.reported.size() >= subject.unit.max_signals;
+    const bool cut_short = found.reported.size() >= prepared.unit.max_signals;
     for (const std::size_t column : {Scores::spike, Scores::autocorr, Scores::gaussian, Scores::pulse}) {
         const Kind kind = kind_of(column);
         double score = 0;
         for (std::size_t other = column; other < (kind == Kind::pulse ? Scores::columns : column + 1); ++other)
             if (covers(scope, other) && !(scores.values.at(other) <= score))
                 score = scores.values.at(other);
-        const double least = kind == Kind::spike   ? least_spike_score(subject.unit)
-                             : kind == Kind::pulse ? subject.unit.pulse_display_thresh
+        const double least = kind == Kind::spike   ? least_spike_score(prepared.unit)
+                             : kind == Kind::pulse ? prepared.unit.pulse_display_thresh
                                                    : 0;
         const double expected = std::max(found.best_score(kind), least);
         const bool may_exceed = cut_short || kind == Kind::gaussian;

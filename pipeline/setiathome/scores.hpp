@@ -21,7 +21,7 @@ struct Scores {
     std::array<float, columns> values{};
 
     /// The searches that may report a signal.
-    [[nodiscard]] Scope leads(const Unit& unit) const;
+    [[nodiscard]] Scope promising(const Unit& unit) const;
     /// Sets the scores of these searches to 0.
     void clear(const Scope& scope);
 };
@@ -37,7 +37,7 @@ double upper_bound(std::size_t column, double score);
 float least_spike_score(const Unit& unit);
 
 /// Throws MismatchError unless `scores` are, but for rounding, those of what FFTW found within `scope`.
-void check_scores(const Subject& subject, const Pair& pair, const Scores& scores, const Scope& scope,
+void check_scores(const PreparedUnit& prepared, const Pair& pair, const Scores& scores, const Scope& scope,
                   const SignalSet& found);
 
 } // namespace ozma::multibeam

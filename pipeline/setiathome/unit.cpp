@@ -64,9 +64,9 @@ Pointing pointing_at(const std::vector<Pointing>& pointings, double time_jd) {
     const auto after =
         std::ranges::upper_bound(pointings.begin() + 1, pointings.end() - 1, time_jd, {}, &Pointing::time_jd);
     const Pointing& before = *(after - 1);
-    const double share = (time_jd - before.time_jd) / (after->time_jd - before.time_jd);
-    const double ra_h = before.ra_h + share * std::remainder(after->ra_h - before.ra_h, 24);
-    return {time_jd, ra_h - 24 * std::floor(ra_h / 24), std::lerp(before.dec_deg, after->dec_deg, share)};
+    const double fraction = (time_jd - before.time_jd) / (after->time_jd - before.time_jd);
+    const double ra_h = before.ra_h + fraction * std::remainder(after->ra_h - before.ra_h, 24);
+    return {time_jd, ra_h - 24 * std::floor(ra_h / 24), std::lerp(before.dec_deg, after->dec_deg, fraction)};
 }
 
 } // namespace

@@ -10,7 +10,7 @@ namespace ozma {
 enum class BlockCompression : unsigned { none = 0, lz4 = 2, zstandard = 3 };
 
 /// Restores one chunk of elements of `element_bytes` each. `block_elements` is the filter's setting, 0 for its
-/// default; a compressed chunk states its own. Returns false unless `stored` is sound and gives exactly `chunk`.
+/// default; a compressed chunk states its own. Returns false unless `stored` is valid and gives exactly `chunk`.
 [[nodiscard]] bool decode_bitshuffle(std::span<const std::byte> stored, BlockCompression compression,
                                      std::size_t element_bytes, std::size_t block_elements, std::span<std::byte> chunk);
 

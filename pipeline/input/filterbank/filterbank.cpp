@@ -30,7 +30,7 @@ std::uint64_t known_coarse_bins(const FilterbankHeader& header) {
 
 // The width of a channel group where there are no coarse channels: the whole band or, if that is large, its largest
 // equal parts that are no wider than usual_coarse_bins.
-std::uint64_t plane_bins(std::uint64_t channels) {
+std::uint64_t group_bins(std::uint64_t channels) {
     for (std::uint64_t bins = usual_coarse_bins; channels > usual_coarse_bins && bins >= usual_coarse_bins / 16; --bins)
         if (channels % bins == 0)
             return bins;
@@ -114,8 +114,8 @@ public:
                 channel_groups.emplace_back(reinterpret_cast<float*>(&buffer[(at - first) * spectrum_bytes]),
                                             (until - at) * info.spectra->bins);
             if (!lost)
-                read_planes(*piece->file, piece->run.first + at - piece->run.place, request.channel_groups,
-                            channel_groups);
+                read_channel_groups(*piece->file, piece->run.first + at - piece->run.place, request.channel_groups,
+                                    channel_groups);
             for (std::size_t i = 0; lost && i < channel_groups.size(); ++i) {
                 std::ranges::fill(channel_groups[i], std::numeric_limits<float>::quiet_NaN());
                 gaps.push_back({i, (at - first) * spectrum_bytes, (until - first) * spectrum_bytes});
@@ -143,7 +143,7 @@ private:
             throw InputError(file.path, "its channel width, foff, is missing or not a usable number");
         const bool even = even_bins == header.channels;
         const std::uint64_t coarse_bins = even ? known_coarse_bins(header) : 0;
-        const std::size_t bins = coarse_bins > 0 ? coarse_bins : plane_bins(even_bins);
+        const std::size_t bins = coarse_bins > 0 ? coarse_bins : group_bins(even_bins);
         if (bins > max_coarse_bins || header.channels / bins > max_streams)
             throw InputError(file.path,
                              fmt::format("its {} channels cannot be cut into at most {} equal parts of at most {}",
@@ -224,8 +224,9 @@ private:
         }
     }
 
-    void read_planes(const SpectraFile& file, std::uint64_t first_spectrum, std::span<const std::size_t> channel_groups,
-                     std::span<const std::span<float>> buffers) const {
+    void read_channel_groups(const SpectraFile& file, std::uint64_t first_spectrum,
+                             std::span<const std::size_t> channel_groups,
+                             std::span<const std::span<float>> buffers) const {
         const std::size_t bins = info.spectra->bins;
         const std::size_t spectra = buffers.front().size() / bins;
         if (!info.groups_share_pages) {

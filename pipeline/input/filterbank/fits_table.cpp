@@ -22,7 +22,7 @@ namespace {
 std::mutex fits_mutex; // the library shares its buffers between all who have opened one file
 
 // The library takes memory for a table's columns even if the cards that lead to their number are damaged.
-bool starts_soundly(const File& file, std::uint64_t offset) {
+bool has_valid_start(const File& file, std::uint64_t offset) {
     constexpr std::size_t card_bytes = 80;
     if (file.text(offset, card_bytes).starts_with("XTENSION= 'IMAGE"))
         return true;
@@ -83,7 +83,7 @@ struct FitsTable::Handle {
     [[nodiscard]] std::uint64_t enter_next_unit(const File& bytes, std::string_view failure) const {
         LONGLONG place = 0;
         call(failure, [&](int* status) { fits_get_hduaddrll(file, nullptr, nullptr, &place, status); });
-        if (!starts_soundly(bytes, static_cast<std::uint64_t>(place)))
+        if (!has_valid_start(bytes, static_cast<std::uint64_t>(place)))
             throw InputError(path, fmt::format("{} (the file ends, or is damaged, at byte {})", failure, place));
         call(failure, [&](int* status) {
             fits_movrel_hdu(file, 1, nullptr, status);

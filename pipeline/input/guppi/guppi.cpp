@@ -131,11 +131,11 @@ public:
             const bool lost = at < start_of(block);
             const std::uint64_t until = std::min(end, start_of(block) + (lost ? 0 : shape_.group_bytes()));
             for (std::size_t i = 0; i < request.channel_groups.size(); ++i) {
-                const std::uint64_t plane_offset = block.offset + request.channel_groups[i] * shape_.group_bytes();
+                const std::uint64_t group_offset = block.offset + request.channel_groups[i] * shape_.group_bytes();
                 if (lost)
                     gaps.push_back({i, at - request.offset, until - request.offset});
                 else
-                    files_[block.file].read(plane_offset + at - start_of(block),
+                    files_[block.file].read(group_offset + at - start_of(block),
                                             request.buffers[i].subspan(at - request.offset, until - at));
             }
             at = until;

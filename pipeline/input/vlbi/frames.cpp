@@ -11,10 +11,10 @@ namespace ozma {
 namespace {
 
 // Twice the most threads that VDIF allows, so every thread shows within this many frames of any point.
-constexpr std::uint64_t survey_frames = 2048;
+constexpr std::uint64_t probe_frames = 2048;
 constexpr std::int64_t max_clock_difference_s = 2;
 // Any one header may be damaged, so a fact about the whole recording is the median of this many.
-constexpr std::size_t witnesses = 5;
+constexpr std::size_t votes = 5;
 
 std::int64_t median_of(std::vector<std::int64_t> values) {
     std::ranges::sort(values);
@@ -54,7 +54,7 @@ VlbiFrames::VlbiFrames(std::vector<File> files, Framing framing, std::optional<d
         ++first_usable;
     if (first_usable == count())
         throw InputError(files_.path(), "has no whole, valid frame");
-    const std::vector<VdifHeader> first_headers = usable_headers(first_usable, first_usable + survey_frames);
+    const std::vector<VdifHeader> first_headers = usable_headers(first_usable, first_usable + probe_frames);
     find_threads(first_headers);
 
     const std::optional<double> known_rate = sample_rate_hz ? sample_rate_hz : layout().sample_rate_hz();
@@ -100,14 +100,14 @@ void VlbiFrames::find_threads(const std::vector<VdifHeader>& headers) {
     for (const VdifHeader& found : headers) {
         if (found.thread() == first.thread()) {
             second = found.second();
-            if (first_seconds.size() < witnesses)
+            if (first_seconds.size() < votes)
                 first_seconds.push_back(second);
         }
-        if (differences[found.thread()].size() < witnesses)
+        if (differences[found.thread()].size() < votes)
             differences[found.thread()].push_back(found.second() - second);
     }
     zero_second_ = median_of(first_seconds);
-    const bool every_thread_recurs = headers.size() >= 2 * witnesses * differences.size();
+    const bool every_thread_recurs = headers.size() >= 2 * votes * differences.size();
     for (const auto& [id, seen] : differences)
         if (seen.size() > 1 || !every_thread_recurs) {
             const std::int64_t difference = median_of(seen);
@@ -180,7 +180,7 @@ std::vector<std::int64_t> VlbiFrames::trusted_stamps(const std::vector<VdifHeade
         else if (second_of(found))
             ++too_high;
     }
-    if (too_high > std::min<std::size_t>(1, stamps.size() / witnesses))
+    if (too_high > std::min<std::size_t>(1, stamps.size() / votes))
         throw InputError(files_.path(), fmt::format("has frame numbers beyond the {} frames that a second has at this "
                                                     "sample rate; check --sample-rate",
                                                     frames_per_second_));
@@ -199,7 +199,7 @@ void VlbiFrames::find_span(const std::vector<VdifHeader>& first_headers) {
     std::uint64_t end = count();
     while (!second_of(header(end - 1)))
         --end;
-    const std::vector<std::int64_t> last = trusted_stamps(usable_headers(end - std::min(end, survey_frames), end));
+    const std::vector<std::int64_t> last = trusted_stamps(usable_headers(end - std::min(end, probe_frames), end));
     if (last.back() + disorder_sets < first.front())
         throw InputError(files_.path(), "its last frame is older than its first; give one scan's files, in order");
 
@@ -229,10 +229,10 @@ void VlbiFrames::check_order() const {
     std::int64_t latest = first_stamp_;
     for (const std::uint64_t index : indices) {
         std::vector<std::int64_t> stamps;
-        for (const VdifHeader& found : usable_headers(index, index + witnesses))
+        for (const VdifHeader& found : usable_headers(index, index + votes))
             if (const std::optional<std::int64_t> stamp = stamp_of(found))
                 stamps.push_back(*stamp);
-        if (stamps.size() <= witnesses / 2)
+        if (stamps.size() <= votes / 2)
             continue;
         if (median_of(stamps) + disorder_sets < latest)
             throw InputError(files_.path(), fmt::format("time goes backwards before byte {} of the recording; give one "

@@ -59,8 +59,8 @@ Interval colour_range(std::span<const float> values) {
     float highest = some.front();
     for (const float value : values)
         highest = value > highest && std::isfinite(value) ? value : highest;
-    const auto quantile = [&](double share) -> double {
-        return value_at_rank(some, static_cast<std::size_t>(share * to_double(some.size() - 1)));
+    const auto quantile = [&](double fraction) -> double {
+        return value_at_rank(some, static_cast<std::size_t>(fraction * to_double(some.size() - 1)));
     };
     const double low = quantile(0.02);
     const double noise = quantile(0.84) - low; // three deviations

@@ -35,7 +35,7 @@ std::string image_at(Point corner, Size size, std::string_view url) {
                        corner.x, corner.y, size.width, size.height, url);
 }
 
-double share_of(Interval range, double value) {
+double fraction_of(Interval range, double value) {
     return (value - range.low) / (range.high - range.low);
 }
 
@@ -95,8 +95,8 @@ Size Plot::inner() const {
 
 Point Plot::pixel(Point point) const {
     constexpr double far = 1000;
-    return {std::clamp(share_of(x_.range, point.x), -far, far) * inner().width,
-            std::clamp(1 - share_of(y_.range, point.y), -far, far) * inner().height};
+    return {std::clamp(fraction_of(x_.range, point.x), -far, far) * inner().width,
+            std::clamp(1 - fraction_of(y_.range, point.y), -far, far) * inner().height};
 }
 
 void Plot::add_line(std::span<const Point> points, Ink ink) {
@@ -153,8 +153,8 @@ std::string Plot::colour_bar_svg() const {
     const double label_offset = bar_width + 21 + to_double(longest_text(ticks.ticks)) * digit_width;
     std::string svg = image_at({width + 5, 0}, {bar_width, height}, image_url(ramp, 1, {0, ramp.size()}));
     for (const Tick& tick : ticks.ticks)
-        svg +=
-            text_at({width + bar_width + 7, (1 - share_of(bar_->range, tick.value)) * height + 4}, "start", tick.text);
+        svg += text_at({width + bar_width + 7, (1 - fraction_of(bar_->range, tick.value)) * height + 4}, "start",
+                       tick.text);
     return svg + upright_text_at({width + std::min(label_offset, bar_margin - 4), height / 2}, ticks.label);
 }
 

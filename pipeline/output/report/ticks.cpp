@@ -52,9 +52,9 @@ Ticks ticks_for(const Axis& axis, double length, double gap, double per_characte
     if (!std::isnormal(span) || span < 0)
         return best;
     const double decade = std::pow(10, std::floor(std::log10(span)));
-    for (const double share : {5.0, 2.0, 1.0, 0.5, 0.2, 0.1, 0.05}) {
-        std::vector<Tick> ticks = ticks_every(share * decade, axis.range, unit.value);
-        if (share * decade / span * length < gap + per_character * to_double(longest_text(ticks)) &&
+    for (const double factor : {5.0, 2.0, 1.0, 0.5, 0.2, 0.1, 0.05}) {
+        std::vector<Tick> ticks = ticks_every(factor * decade, axis.range, unit.value);
+        if (factor * decade / span * length < gap + per_character * to_double(longest_text(ticks)) &&
             best.ticks.size() > 1)
             break;
         best.ticks = std::move(ticks);

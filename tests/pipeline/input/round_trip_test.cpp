@@ -54,7 +54,7 @@ TEST_CASE("every format gives back the samples that were written") {
     }
 }
 
-TEST_CASE("any part of any planes reads as it does in the whole") {
+TEST_CASE("any part of any channel groups reads as it does in the whole") {
     const Format format = any_format();
     std::mt19937 random(1);
     for (unsigned seed = 0; seed < seeds; ++seed) {

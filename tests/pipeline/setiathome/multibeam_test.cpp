@@ -149,13 +149,13 @@ TEST_CASE("a device with little local memory folds from global memory", "[slow]"
         Scratch().open("unit", crowded_unit().set("true_angle_range", "0").set("analysis_fft_lengths", "32").text());
     const multibeam::Unit unit(*recording->info.unit_header);
     const multibeam::Table table(unit);
-    const multibeam::Subject subject(unit, table, smoothed(unit, first_samples(*recording, 0, unit.samples)));
+    const multibeam::PreparedUnit prepared(unit, table, smoothed(unit, first_samples(*recording, 0, unit.samples)));
     multibeam::StageTimes times;
     multibeam::Progress progress{multibeam::Tally(unit.max_signals)};
-    search_screened(*test_device({.limits = {{8192, 256}}}), subject, table.pairs.size(), 2, false, progress);
+    search_with_prefilter(*test_device({.limits = {{8192, 256}}}), prepared, table.pairs.size(), 2, false, progress);
     const SignalSet& found = progress.tally.findings();
     CHECK(std::ranges::count(found.reported, Kind::pulse, &Signal::kind) > 0);
-    check_same(found, multibeam::Examiner(subject, FftwEffort::estimate)
+    check_same(found, multibeam::Examiner(prepared, FftwEffort::estimate)
                           .examine(table.pairs.at(0), multibeam::Scope::everything(), times));
 }
 
