@@ -1,12 +1,11 @@
 // PSRDADA voltages: a text header, then samples to the end of the file.
-#include "pipeline/input/dada.hpp"
-
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/input/lost_data.hpp"
 #include "pipeline/input/overrides.hpp"
 #include "pipeline/input/page_buffer.hpp"
 #include "pipeline/input/plain_recording.hpp"
+#include "pipeline/input/readers.hpp"
 #include "pipeline/input/text_header.hpp"
 
 namespace ozma {

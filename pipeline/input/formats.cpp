@@ -1,19 +1,12 @@
 #include "pipeline/input/formats.hpp"
 
-#include "pipeline/input/dada.hpp"
 #include "pipeline/input/file_name.hpp"
-#include "pipeline/input/filterbank/fil.hpp"
 #include "pipeline/input/filterbank/h5.hpp"
 #include "pipeline/input/filterbank/presto.hpp"
-#include "pipeline/input/filterbank/psrfits.hpp"
-#include "pipeline/input/guppi/guppi.hpp"
 #include "pipeline/input/headerless.hpp"
 #include "pipeline/input/overrides.hpp"
+#include "pipeline/input/readers.hpp"
 #include "pipeline/input/setiathome.hpp"
-#include "pipeline/input/sigmf/sigmf.hpp"
-#include "pipeline/input/vlbi/mark5b.hpp"
-#include "pipeline/input/vlbi/vdif.hpp"
-#include "pipeline/input/wav.hpp"
 
 #include <cmath>
 #include <limits>

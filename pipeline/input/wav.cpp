@@ -1,17 +1,59 @@
 // WAV and RF64, as SDR programs write I/Q, and KiwiSDR's files of many chunks.
-#include "pipeline/input/wav.hpp"
-
 #include "pipeline/core/number.hpp"
+#include "pipeline/input/encoding.hpp"
 #include "pipeline/input/file_name.hpp"
-#include "pipeline/input/kiwi_stamps.hpp"
+#include "pipeline/input/file_sequence.hpp"
 #include "pipeline/input/lost_data.hpp"
 #include "pipeline/input/plain_recording.hpp"
-#include "pipeline/input/stereo_audio.hpp"
+#include "pipeline/input/readers.hpp"
+#include "pipeline/input/unpacker.hpp"
 
+#include <cstring>
 #include <utility>
 
 namespace ozma {
 namespace {
+
+struct StampedData {
+    Extent extent;
+    std::optional<double> week_s; // GPS time of its first sample, from the start of the week
+};
+
+struct StampedTimes {
+    std::optional<double> start_of_week_s;  // of the recording's first sample
+    std::vector<std::uint64_t> lost_before; // [chunk]: samples
+};
+
+// Finds the start time and the lost samples from the GPS stamps that a KiwiSDR puts before each chunk. A stamp counts
+// only if the next one confirms it: the first few are junk, and so are all without a GPS fix.
+StampedTimes follow_stamps(std::span<const StampedData> chunks, std::size_t step_bytes, double sample_rate_hz) {
+    constexpr double week_s = 7 * 86400;
+    constexpr double longest_loss_s = 600; // a larger jump is the clock being set
+    constexpr double rate_tolerance = 1e-3;
+    const auto samples_of = [&](std::size_t i) {
+        return to_double(std::uint64_t{chunks[i].extent.bytes / step_bytes});
+    };
+    const auto samples_between = [&](std::size_t i, std::size_t j) {
+        return std::remainder(*chunks[j].week_s - *chunks[i].week_s, week_s) * sample_rate_hz;
+    };
+
+    StampedTimes times{std::nullopt, std::vector<std::uint64_t>(chunks.size())};
+    std::optional<std::size_t> believed;
+    double since = 0; // samples since the start of the last believed chunk, or of the recording
+    for (std::size_t i = 0; i + 1 < chunks.size(); since += samples_of(i++)) {
+        if (!chunks[i].week_s || !chunks[i + 1].week_s || sample_rate_hz <= 0 || samples_of(i) == 0 ||
+            std::abs(samples_between(i, i + 1) - samples_of(i)) > samples_of(i) / 10)
+            continue;
+        if (!believed)
+            times.start_of_week_s = *chunks[i].week_s - since / sample_rate_hz;
+        else if (const double lost = samples_between(*believed, i) - since;
+                 lost > samples_of(i) / 2 + rate_tolerance * since && lost < longest_loss_s * sample_rate_hz)
+            times.lost_before[i] = static_cast<std::uint64_t>(std::round(lost));
+        believed = i;
+        since = 0;
+    }
+    return times;
+}
 
 constexpr std::size_t riff_header_bytes = 12;
 constexpr std::size_t chunk_header_bytes = 8;
@@ -155,6 +197,73 @@ private:
     std::optional<std::uint64_t> long_data_bytes_;
     std::optional<double> stamp_s_; // for the next data chunk
 };
+
+class OneChannel final : public Recording {
+public:
+    OneChannel(std::unique_ptr<Recording> stereo, std::size_t channel) : stereo_(std::move(stereo)), channel_(channel) {
+        info = stereo_->info;
+        info.sample_format.complex = false;
+        info.corrections.emplace_back("its two channels hold one signal, so it is read as real audio, not as I and Q");
+    }
+
+    [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
+        const std::span<std::byte> words = request.buffers.front();
+        const std::size_t word_bytes = info.sample_format.bytes(1);
+        std::vector<std::byte> pairs(2 * words.size());
+        std::vector<Gap> gaps = stereo_->read({2 * request.offset, {0}, {pairs}});
+        for (std::size_t at = 0; at < words.size(); at += word_bytes)
+            std::memcpy(&words[at], &pairs[2 * at + channel_ * word_bytes], word_bytes);
+        for (Gap& gap : gaps)
+            gap = {0, gap.begin / 2, gap.end / 2};
+        return gaps;
+    }
+
+    [[nodiscard]] std::vector<std::string> warnings_from_reading() const override {
+        return stereo_->warnings_from_reading();
+    }
+
+private:
+    std::unique_ptr<Recording> stereo_;
+    std::size_t channel_;
+};
+
+// Two channels are usually I and Q. But a program that records audio in stereo writes one real signal to both, or
+// leaves one silent, and read as I/Q every line would have a mirror image. In that case this returns the louder channel
+// as real samples.
+//
+// Plotted against each other, I and Q fill a disc, while two copies of one signal lie on a line that only rounding and
+// dither thicken. The test uses the steps between samples, so that a steady offset does not count.
+std::unique_ptr<Recording> as_audio_or_iq(std::unique_ptr<Recording> stereo) {
+    constexpr double fewest_changes = 256;
+    constexpr double rounding_variance = 2;  // of a step, in counts squared; triangular dither gives 0.5
+    constexpr double float_rounding = 1e-10; // of the signal's variance
+    const fft::SampleFormat& format = stereo->info.sample_format;
+    const std::vector<std::byte> packed = probe_bytes(*stereo);
+    std::vector<float> parts(8 * packed.size() / format.bits);
+    if (parts.empty())
+        return stereo;
+    Unpacker(format).unpack(packed, 0, 1, parts);
+
+    double left = 0;
+    double right = 0;
+    double both = 0;
+    double changes = 0;
+    for (std::size_t i = 2; i < parts.size(); i += 2) {
+        const double left_step = to_double(parts[i]) - parts[i - 2];
+        const double right_step = to_double(parts[i + 1]) - parts[i - 1];
+        left += left_step * left_step;
+        right += right_step * right_step;
+        both += left_step * right_step;
+        changes += left_step != 0 || right_step != 0 ? 1 : 0;
+    }
+    const double louder = std::max(left, right);
+    const double unexplained = std::min(left, right) - both * both / louder; // of the fainter channel
+    const double rounding =
+        format.bits < 32 ? std::min(rounding_variance * changes, louder / 100) : float_rounding * louder;
+    if (changes < fewest_changes || unexplained > rounding)
+        return stereo;
+    return std::make_unique<OneChannel>(std::move(stereo), right > left ? 1 : 0);
+}
 
 } // namespace
 

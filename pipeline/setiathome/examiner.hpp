@@ -2,11 +2,22 @@
 
 #include "pipeline/setiathome/finders.hpp"
 #include "pipeline/setiathome/progress.hpp"
-#include "pipeline/setiathome/samples.hpp"
+#include "pipeline/setiathome/unit.hpp"
 
 #include <bitset>
+#include <complex>
+#include <span>
 
 namespace ozma::multibeam {
+
+using Samples = std::vector<std::complex<float>>;
+
+/// SETI@home's baseline smoothing: each chunk's spectrum is divided by the square root of its running mean power.
+Samples smoothed(const Unit& unit, Samples samples);
+
+/// For each frame of `bins` samples, 1 / the mean power of its spectrum, or 0 for silence. Dechirping does not change
+/// that mean, so the weights serve every chirp rate.
+std::vector<float> frame_weights(std::span<const std::complex<float>> samples, std::size_t bins);
 
 /// Folding a whole pair can take seconds, so its bins are split into this many equal parts, which can be folded singly.
 inline constexpr std::size_t pulse_parts = 16;

@@ -1,31 +1,12 @@
 #include "pipeline/setiathome/outputs.hpp"
 
 #include "pipeline/core/quantity.hpp"
-#include "pipeline/core/threads.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/report/facts.hpp"
-#include "pipeline/pictures/context.hpp"
 #include "pipeline/setiathome/sah.hpp"
-#include "pipeline/setiathome/signal_pictures.hpp"
+#include "pipeline/setiathome/unit.hpp"
 
 namespace ozma::multibeam {
-
-std::vector<Picture> draw(const PictureContext& context, const SearchResult& result,
-                          std::span<const std::size_t> rows) {
-    std::vector<std::pair<std::size_t, const Signal*>> signals;
-    for (const std::size_t row : rows)
-        if (const Signal* const signal = pictures::signal_of(result.candidates[row], result.outcomes.at<Outcome>()))
-            signals.emplace_back(row, signal);
-    if (signals.empty())
-        return {};
-    const pictures::UnitPictures unit(context.recording);
-    std::vector<Picture> drawn(signals.size());
-    run_all(signals.size(), context.parallelism(unit.thread_bytes()).threads, [&](std::size_t i) {
-        drawn[i] = unit.picture(*signals[i].second);
-        drawn[i].candidate = signals[i].first;
-    });
-    return drawn;
-}
 
 void write(H5::Group& group, const SearchResult& result) {
     const Unit unit(*result.axes.recording().unit_header);

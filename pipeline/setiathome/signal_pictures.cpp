@@ -1,13 +1,15 @@
-#include "pipeline/setiathome/signal_pictures.hpp"
-
+// Pictures of MultiBeam's signals, each from the spectra of its own chirp rate and FFT length.
 #include "pipeline/compute/dechirp.hpp"
 #include "pipeline/compute/fftw.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/core/threads.hpp"
 #include "pipeline/input/first_samples.hpp"
 #include "pipeline/pictures/canvas.hpp"
+#include "pipeline/pictures/context.hpp"
 #include "pipeline/pictures/excerpt.hpp"
-#include "pipeline/setiathome/table.hpp"
+#include "pipeline/setiathome/examiner.hpp"
+#include "pipeline/setiathome/outputs.hpp"
 
 #include <fmt/core.h>
 
@@ -143,8 +145,7 @@ std::vector<Panel> autocorrelation_panels(const Dechirped& unit) {
     return {panel};
 }
 
-} // namespace
-
+// The reported signal that a candidate stands for, or null if it is another search's.
 const Signal* signal_of(const Candidate& candidate, const multibeam::Outcome& outcome) {
     for (const Signal& signal : outcome.findings.reported)
         if (signal.time_s == candidate.time_s && signal.detection_frequency_hz == candidate.frequency_hz &&
@@ -153,16 +154,37 @@ const Signal* signal_of(const Candidate& candidate, const multibeam::Outcome& ou
     return nullptr;
 }
 
-UnitPictures::UnitPictures(const Recording& recording)
-    : unit_(*recording.info.unit_header), samples_(smoothed(unit_, first_samples(recording, 0, unit_.samples))) {}
-
-Picture UnitPictures::picture(const Signal& signal) const {
+Picture picture_of(const multibeam::Unit& unit, const multibeam::Samples& samples, const Signal& signal) {
     constexpr multibeam::ByKind<std::vector<Panel> (*)(const Dechirped&)> panels{
         {spike_panels, autocorrelation_panels, gaussian_panels, fold_panels, triplet_panels}};
     return {.caption = fmt::format("From spectra of {} points, in bins of {}, with a drift of {:.6g} Hz/s removed.",
-                                   signal.fft_len, with_prefix(unit_.sample_rate_hz / signal.fft_len, "Hz"),
+                                   signal.fft_len, with_prefix(unit.sample_rate_hz / signal.fft_len, "Hz"),
                                    signal.chirp_hz_per_s),
-            .panels = panels[signal.kind](Dechirped(unit_, samples_, signal))};
+            .panels = panels[signal.kind](Dechirped(unit, samples, signal))};
 }
 
+} // namespace
 } // namespace ozma::pictures
+
+namespace ozma::multibeam {
+
+std::vector<Picture> draw(const PictureContext& context, const SearchResult& result,
+                          std::span<const std::size_t> rows) {
+    std::vector<std::pair<std::size_t, const Signal*>> signals;
+    for (const std::size_t row : rows)
+        if (const Signal* const signal = pictures::signal_of(result.candidates[row], result.outcomes.at<Outcome>()))
+            signals.emplace_back(row, signal);
+    if (signals.empty())
+        return {};
+    const Unit unit(*context.recording.info.unit_header);
+    const Samples samples = smoothed(unit, first_samples(context.recording, 0, unit.samples));
+    const std::uint64_t thread_bytes = 16 * unit.samples;
+    std::vector<Picture> drawn(signals.size());
+    run_all(signals.size(), context.parallelism(thread_bytes).threads, [&](std::size_t i) {
+        drawn[i] = pictures::picture_of(unit, samples, *signals[i].second);
+        drawn[i].candidate = signals[i].first;
+    });
+    return drawn;
+}
+
+} // namespace ozma::multibeam

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/input/file.hpp"
-#include "pipeline/input/filterbank/spectra_file.hpp"
+#include "pipeline/input/filterbank/filterbank.hpp"
 #include "pipeline/input/unpacker.hpp"
 
 namespace ozma {

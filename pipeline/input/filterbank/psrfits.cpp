@@ -2,14 +2,13 @@
 // scales of its own:
 //
 //     value = ((raw - ZERO_OFF) * DAT_SCL[polarization, channel] + DAT_OFFS[polarization, channel]) * DAT_WTS[channel]
-#include "pipeline/input/filterbank/psrfits.hpp"
-
 #include "pipeline/core/number.hpp"
 #include "pipeline/input/encoding.hpp"
 #include "pipeline/input/filterbank/filterbank.hpp"
 #include "pipeline/input/filterbank/fits_table.hpp"
 #include "pipeline/input/filterbank/packed_spectra.hpp"
 #include "pipeline/input/overrides.hpp"
+#include "pipeline/input/readers.hpp"
 
 #include <fmt/core.h>
 

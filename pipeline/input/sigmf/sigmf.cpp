@@ -1,7 +1,6 @@
 // SigMF, as a pair of files or an archive.
-#include "pipeline/input/sigmf/sigmf.hpp"
-
 #include "pipeline/core/number.hpp"
+#include "pipeline/input/readers.hpp"
 #include "pipeline/input/sigmf/archive_file.hpp"
 #include "pipeline/input/sigmf/metadata.hpp"
 

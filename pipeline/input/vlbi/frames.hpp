@@ -1,10 +1,19 @@
 #pragma once
 
-#include "pipeline/input/vlbi/frame_search.hpp"
+#include "pipeline/input/file_sequence.hpp"
+#include "pipeline/input/vlbi/vdif_header.hpp"
 
+#include <functional>
 #include <map>
 
 namespace ozma {
+
+/// What a recording's frames look like.
+struct Framing {
+    VdifHeader layout; ///< a valid frame's header
+    /// Gives what the start of a frame says, in VDIF's terms.
+    std::function<VdifHeader(std::span<const std::byte>)> header_of;
+};
 
 /// Where the frames of a VDIF or Mark5B recording belong. A set is one frame of each thread, all for the same time.
 ///

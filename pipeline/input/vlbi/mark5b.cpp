@@ -1,7 +1,6 @@
 // Mark5B. The user gives the channel count and the bits, which the format does not store.
-#include "pipeline/input/vlbi/mark5b.hpp"
-
 #include "pipeline/core/number.hpp"
+#include "pipeline/input/readers.hpp"
 #include "pipeline/input/vlbi/vlbi_recording.hpp"
 
 namespace ozma {

@@ -1,8 +1,6 @@
 // The VLBI Data Interchange Format.
-#include "pipeline/input/vlbi/vdif.hpp"
-
 #include "pipeline/core/number.hpp"
-#include "pipeline/input/vlbi/mark5b.hpp"
+#include "pipeline/input/readers.hpp"
 #include "pipeline/input/vlbi/vlbi_recording.hpp"
 
 #include <fmt/core.h>

@@ -18,4 +18,7 @@ private:
     VlbiFrames frames_;
 };
 
+/// Mark5B's real samples of 1 or 2 bits, which VDIF frames may carry too.
+fft::SampleFormat mark5b_samples(unsigned bits);
+
 } // namespace ozma

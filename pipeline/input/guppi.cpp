@@ -1,11 +1,11 @@
 // GUPPI RAW, as GUPPI, PUPPI, VEGAS and Breakthrough Listen write it.
-#include "pipeline/input/guppi/guppi.hpp"
-
 #include "pipeline/core/error.hpp"
+#include "pipeline/core/names.hpp"
 #include "pipeline/core/number.hpp"
-#include "pipeline/input/guppi/guppi_header.hpp"
 #include "pipeline/input/lost_data.hpp"
 #include "pipeline/input/overrides.hpp"
+#include "pipeline/input/readers.hpp"
+#include "pipeline/input/text_header.hpp"
 
 #include <fmt/core.h>
 
@@ -14,6 +14,67 @@
 
 namespace ozma {
 namespace {
+
+// The 80-character cards before each block of a GUPPI RAW file.
+class GuppiHeader : public TextHeader {
+public:
+    static constexpr std::size_t card_bytes = 80;
+
+    // Empty if the file ends within the header. Throws InputError if there is no header at `offset`.
+    static std::optional<GuppiHeader> read(const File& file, std::uint64_t offset);
+
+    // Whether `text` starts with a card of the form NAME = VALUE.
+    static bool starts_with_card(std::string_view text);
+
+    // Through the END card, without padding.
+    [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+private:
+    using TextHeader::TextHeader;
+
+    std::size_t bytes_ = 0;
+};
+
+constexpr std::size_t max_cards = 4096;
+constexpr std::size_t cards_per_read = 128;
+
+// A quoted value ends at its closing quote, a bare one at a comment.
+std::string_view card_value(std::string_view card) {
+    const std::string_view value = trimmed(card.substr(9));
+    if (value.starts_with('\''))
+        return trimmed(value.substr(1, value.find('\'', 1) - 1));
+    return trimmed(value.substr(0, value.find('/')));
+}
+
+bool is_printable(char c) {
+    return c >= ' ' && c <= '~';
+}
+
+bool GuppiHeader::starts_with_card(std::string_view text) {
+    return text.size() >= card_bytes && text[8] == '=' && std::ranges::all_of(text.substr(0, card_bytes), is_printable);
+}
+
+std::optional<GuppiHeader> GuppiHeader::read(const File& file, std::uint64_t offset) {
+    GuppiHeader header(file.path());
+    std::string cards;
+    for (std::size_t index = 0; index < max_cards; ++index) {
+        if (index % cards_per_read == 0)
+            cards = file.text(offset + header.bytes_, cards_per_read * card_bytes);
+        const std::string_view card = std::string_view(cards).substr(index % cards_per_read * card_bytes, card_bytes);
+        if (card.size() < card_bytes)
+            return std::nullopt;
+        if (index == 0 && !starts_with_card(card))
+            throw InputError(file.path(), fmt::format("has no GUPPI RAW header at byte {}; it is damaged there, or "
+                                                      "of another format",
+                                                      offset));
+        header.bytes_ += card_bytes;
+        if (card.starts_with("END "))
+            return header;
+        if (card[8] == '=')
+            header.add(trimmed(card.substr(0, 8)), card_value(card));
+    }
+    throw InputError(file.path(), fmt::format("the header at byte {} has no END within {} cards", offset, max_cards));
+}
 
 constexpr std::uint64_t direct_io_alignment = 512;
 constexpr std::uint64_t max_block_bytes = std::uint64_t{1} << 40;
@@ -78,7 +139,7 @@ void check_layout(const GuppiHeader& header, const BlockShape& shape) {
                    fmt::format("OVERLAP {} is not a whole number of bytes shorter than a block", shape.overlap));
 }
 
-fft::SampleFormat sample_format(std::uint64_t bits) {
+fft::SampleFormat guppi_samples(std::uint64_t bits) {
     if (bits == 2)
         return {.bits = 2, .high_bits_first = true, .levels = {3.335875F, 1, -1, -3.335875F}};
     return {.bits = static_cast<unsigned>(bits), .is_signed = true, .high_bits_first = bits < 8};
@@ -107,7 +168,7 @@ public:
             find_blocks(file, settings);
         const std::uint64_t packet_step = number_blocks();
 
-        info.sample_format = sample_format(shape_.bits);
+        info.sample_format = guppi_samples(shape_.bits);
         info.channel_groups = shape_.channel_groups();
         info.group_channels = shape_.channels / shape_.channel_groups();
         info.polarizations = shape_.polarizations;
