@@ -1,4 +1,4 @@
-// ozma/fft.h. No exception leaves this file.
+// Implements ozma/fft.h. No exception leaves this file.
 #include "fft/plan.hpp"
 
 #include <ozma/fft.h>
@@ -58,9 +58,9 @@ Plan make_plan(cl_context context, cl_device_id id, const ozma_fft_description& 
 }
 
 // Keeps a plan's batches in order, on whatever queues they come.
-class Succession {
+class BatchOrder {
 public:
-    Succession(cl_context context, cl_device_id device) : context_(context), device_(device) {}
+    BatchOrder(cl_context context, cl_device_id device) : context_(context), device_(device) {}
 
     template <typename Enqueue>
     void add(cl_command_queue queue, std::span<const cl_event> waits, cl_event* done, Enqueue enqueue) {
@@ -90,10 +90,11 @@ private:
         require(queue.getInfo<CL_QUEUE_CONTEXT>()() == context_ && queue.getInfo<CL_QUEUE_DEVICE>()() == device_,
                 "the queue is not of the plan's context and device");
         if (queue_() != nullptr) {
-            // A marker also waits for the caller's later commands, so it stands in for an event only this once.
+            // A marker also waits for the caller's later commands, so it replaces an event only at the first change of
+            // queue.
             if (queue_follows_last_ && last_() == nullptr)
                 queue_.enqueueMarkerWithWaitList(nullptr, &last_);
-            queue_.flush(); // or the wait might never end
+            queue_.flush(); // or a wait on another queue might never end
             several_queues_ = true;
         }
         queue_follows_last_ = false;
@@ -140,7 +141,7 @@ using namespace ozma::fft;
 struct ozma_fft_plan {
     ozma_fft_description description;
     Plan plan;
-    Succession batches;
+    BatchOrder batches;
     std::string layout = describe(plan.layout());
 };
 

@@ -1,11 +1,11 @@
-#include "pipeline/input/dada.hpp"
-
+// PSRDADA voltages: a text header, then samples to the end of the file.
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/input/lost_data.hpp"
 #include "pipeline/input/overrides.hpp"
 #include "pipeline/input/page_buffer.hpp"
 #include "pipeline/input/plain_recording.hpp"
+#include "pipeline/input/readers.hpp"
 #include "pipeline/input/text_header.hpp"
 
 namespace ozma {
@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t usual_header_bytes = 4096;
 constexpr std::size_t max_header_bytes = std::size_t{1} << 20;
 constexpr std::size_t max_heap_bytes = std::size_t{256} << 20;
-constexpr std::size_t meerkat_heap_samples = 256; // no key states it
+constexpr std::size_t meerkat_heap_samples = 256; // MeerKAT's headers do not state it
 
 TextHeader parse_header(const File& file, std::size_t bytes) {
     const std::string text = file.text(0, bytes);
@@ -38,7 +38,7 @@ TextHeader read_header(const File& file) {
     return parse_header(file, bytes);
 }
 
-// What every file of one recording must agree on. The samples come in heaps.
+// What every file of one recording must agree on. Samples come in heaps: blocks whose axes are in the given order.
 struct Layout {
     Word word;
     bool complex = true;
@@ -78,7 +78,8 @@ Word word_of(const TextHeader& header, const InputSettings& settings) {
     return word;
 }
 
-// An axis of length 1 may stand anywhere. If time is not the slowest of the others, a heap holds several times.
+// Sets the order of a heap's axes, and its length. A heap holds several time steps only if time is not its slowest
+// axis, leaving aside axes of length 1.
 void set_order(const TextHeader& header, Layout& layout) {
     if (lower_case(header.text("INSTRUMENT")).starts_with("mkbf")) {
         layout.order = "pft";
@@ -174,8 +175,8 @@ OZMA_VECTORIZED void interleave(const std::byte* __restrict first, const std::by
     }
 }
 
-// Heaps in another order than [time][channel][polarization]. Where a heap keeps each channel's times together, each
-// channel is a channel group.
+// Reorders heaps that are not stored as [time][channel][polarization]. Where a heap keeps each channel's times
+// together, each channel is a channel group.
 class HeapRecording final : public Recording {
 public:
     HeapRecording(std::unique_ptr<Recording> heaps, const Layout& layout) : heaps_(std::move(heaps)) {
@@ -192,16 +193,16 @@ public:
     }
 
     [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
-        const std::size_t share = heap_bytes_ / info.channel_groups; // of a heap, for one channel group
-        const std::uint64_t end_heap = (request.end() + share - 1) / share;
+        const std::size_t heap_group_bytes = heap_bytes_ / info.channel_groups;
+        const std::uint64_t end_heap = (request.end() + heap_group_bytes - 1) / heap_group_bytes;
         const std::size_t chunk_heaps = std::max<std::size_t>(1, chunk_bytes / heap_bytes_);
         PageBuffer chunk(chunk_heaps * heap_bytes_);
-        std::vector<std::byte> paired(share);
+        std::vector<std::byte> paired(heap_group_bytes);
         std::vector<Gap> gaps;
-        for (std::uint64_t first = request.offset / share; first < end_heap; first += chunk_heaps) {
+        for (std::uint64_t first = request.offset / heap_group_bytes; first < end_heap; first += chunk_heaps) {
             const std::size_t count = std::min<std::uint64_t>(chunk_heaps, end_heap - first);
             const auto within = [&](std::uint64_t heap) {
-                return std::clamp((first + heap) * share, request.offset, request.end()) - request.offset;
+                return std::clamp((first + heap) * heap_group_bytes, request.offset, request.end()) - request.offset;
             };
             for (const Gap& gap : heaps_->read({first * heap_bytes_, {0}, {chunk.bytes().first(count * heap_bytes_)}}))
                 for (std::size_t i = 0; i < request.channel_groups.size(); ++i)
@@ -209,7 +210,8 @@ public:
             for (std::size_t heap = 0; heap < count; ++heap)
                 for (std::size_t i = 0; i < request.channel_groups.size(); ++i) {
                     pair_up(&chunk.bytes()[heap * heap_bytes_], request.channel_groups[i], paired);
-                    std::memcpy(&request.buffers[i][within(heap)], &paired[(request.offset + within(heap)) % share],
+                    std::memcpy(&request.buffers[i][within(heap)],
+                                &paired[(request.offset + within(heap)) % heap_group_bytes],
                                 within(heap + 1) - within(heap));
                 }
         }
@@ -235,7 +237,7 @@ private:
 
     std::unique_ptr<Recording> heaps_;
     std::size_t heap_bytes_ = 0;
-    std::size_t polarization_bytes_ = 0; // from a sample to its other polarization
+    std::size_t polarization_bytes_ = 0; // from a sample of the first polarization to that of the second
 };
 
 } // namespace

@@ -1,4 +1,6 @@
-// Spikes and autocorrelations: the highest values of each spectrum, and of its cosine transform.
+// Finds spikes and autocorrelations. A spike is a high bin of one spectrum, over that spectrum's mean. An
+// autocorrelation is a high square in the spectrum's cosine transform, which shows a waveform and its echo. The cosine
+// transform is one FFT of the reordered spectrum, and then a twiddle factor for each delay.
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
@@ -16,10 +18,11 @@ OZMA_VECTORIZED float highest_after_first(std::span<const float> values) {
 
 struct Rule {
     double threshold;
-    std::size_t most; // in one spectrum
+    std::size_t most; // signals from one spectrum
 };
 
-// `describe` makes a signal of an index into `values`. Index 0 is never one.
+// Reports the values that exceed the threshold once weighted, and offers the highest as the best of its kind.
+// `describe` makes a signal from an index into `values`. Index 0 is never a signal.
 template <typename Describe>
 void take_peaks(std::span<const float> values, double weight, Rule rule, Kind kind, SignalSet& findings,
                 Describe describe) {
@@ -52,7 +55,8 @@ OZMA_VECTORIZED void to_cosine_order(std::span<const float> spectrum, std::span<
         ordered[spectrum.size() - 1 - i] = spectrum[2 * i + 1];
 }
 
-// Returns the sum of all but the first, which is so much larger that it would cost the sum its digits.
+// Squares the real part of each a[i] b[i]. Returns the sum of all squares but the first, which is so much larger that
+// the sum would lose its precision.
 OZMA_VECTORIZED double square_real_parts(std::span<const std::complex<float>> a, std::span<const std::complex<float>> b,
                                          std::span<float> squares) {
     for (std::size_t i = 0; i < squares.size(); ++i) {
@@ -75,10 +79,10 @@ SignalSet find_spikes(const Powers& powers, std::span<const float> weights) {
     for (std::size_t frame = 0; frame < powers.length.frames && findings.reported.size() < unit.max_signals; ++frame)
         take_peaks(powers.frame(frame), weights[frame], {unit.spike_thresh, unit.spikes_per_spectrum}, Kind::spike,
                    findings, [&](std::size_t bin) {
-                       const double share = std::min(powers.frame(frame)[bin] * weights[frame] / bins, 1 - 1e-7);
+                       const double fraction = std::min(powers.frame(frame)[bin] * weights[frame] / bins, 1 - 1e-7);
                        return Signal{.bin = bin,
                                      .time_s = powers.time_s(to_double(frame)),
-                                     .log_chance = (bins - 1) * std::log1p(-share)};
+                                     .log_chance = (bins - 1) * std::log1p(-fraction)};
                    });
     return findings;
 }
@@ -86,7 +90,7 @@ SignalSet find_spikes(const Powers& powers, std::span<const float> weights) {
 AutocorrelationFinder::AutocorrelationFinder(std::size_t bins, FftwEffort effort)
     : fftw_(bins, false, effort), squares_(bins / 2) {
     for (std::size_t delay = 0; delay < bins / 2; ++delay)
-        turns_.emplace_back(std::polar(1.0, -std::numbers::pi / 2 * to_double(delay) / to_double(bins)));
+        twiddles_.emplace_back(std::polar(1.0, -std::numbers::pi / 2 * to_double(delay) / to_double(bins)));
 }
 
 SignalSet AutocorrelationFinder::find(const Powers& powers) {
@@ -94,7 +98,7 @@ SignalSet AutocorrelationFinder::find(const Powers& powers) {
     SignalSet findings;
     for (std::size_t frame = 0; frame < powers.length.frames && findings.reported.size() < unit.max_signals; ++frame) {
         to_cosine_order(powers.frame(frame), fftw_.input());
-        const double others = square_real_parts(fftw_.run(), turns_, squares_);
+        const double others = square_real_parts(fftw_.run(), twiddles_, squares_);
         if (others <= 0)
             continue;
         const double weight = to_double(powers.length.bins) / (squares_[0] + others);

@@ -1,9 +1,12 @@
 #include "pipeline/setiathome/table.hpp"
 
 #include "pipeline/core/number.hpp"
+#include "pipeline/core/statistics.hpp"
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <bit>
 #include <tuple>
 
 namespace ozma::multibeam {
@@ -16,7 +19,7 @@ std::size_t rounded(double value) {
     return static_cast<std::size_t>(std::llround(value));
 }
 
-// The header's geometry, as the choice of pairs needs it.
+// SETI@home's rules for which searches an FFT length gets, and how far apart its chirp rates are.
 class Rules {
 public:
     explicit Rules(const Unit& unit)
@@ -39,7 +42,7 @@ public:
                (!is_drift_scan() || has_gaussians(bins)) && bins <= longest_with_room_for_pulse();
     }
 
-    // One step moves a signal by a set share of a bin over the longest time that a search follows it.
+    // One step moves a signal by chirp_resolution bins, over the longest time for which a search follows it.
     [[nodiscard]] double chirp_step_hz_per_s(std::size_t bins) const {
         const double in_beam_s = unit_.duration_s() * unit_.beam_deg / unit_.angle_range_deg;
         const double frame_s = to_double(bins) / unit_.sample_rate_hz;
@@ -51,7 +54,7 @@ public:
     }
 
 private:
-    // Beyond this length, not even all of a segment's power would reach the threshold.
+    // At longer FFTs, a pulse would miss the threshold even if it held all of its segment's power.
     [[nodiscard]] std::size_t longest_with_room_for_pulse() const {
         for (std::size_t bins = unit_.samples; bins > 0; bins /= 2) {
             const std::size_t width = rounded(to_double(unit_.samples / bins) / beams_);
@@ -68,7 +71,7 @@ private:
     double longest_for_pulses_;
 };
 
-// SETI@home's client has these in floats, which decides some roundings.
+// SETI@home's client holds these values in floats, which changes how some widths round.
 Segments segments_of(const Unit& unit, std::size_t frames) {
     const double duration_s = static_cast<float>(unit.duration_s());
     const double beams_per_s =
@@ -102,6 +105,34 @@ Length plan_length(const Unit& unit, const Rules& rules, std::size_t bins) {
 }
 
 } // namespace
+
+Folds::Folds(std::size_t width, double pulse_thresh) : levels(std::max<std::size_t>(std::bit_width(width), 5) - 4) {
+    // Folds of 3, 4 and 5 ways cover the periods from a third of the segment down to a sixth. Halving them covers the
+    // shorter periods.
+    for (std::size_t ways = 3; ways <= 5; ++ways)
+        for (std::size_t p = (ways - 1) * width / ways; p > (ways - 1) * width / (ways + 1) && p >= ways - 1; --p) {
+            const auto points = static_cast<std::uint32_t>(p / (ways - 1));
+            const auto rest = static_cast<std::uint32_t>(p % (ways - 1));
+            if (families.empty() || families.back().ways != ways || families.back().points != points)
+                families.push_back({static_cast<std::uint32_t>(ways), points, rest, rest + 1});
+            families.back().first_rest = rest;
+        }
+
+    Family before;
+    for (const Family& family : families) {
+        for (std::size_t level = 0; level < levels; ++level) {
+            const std::size_t points = family.points >> level;
+            const bool same = family.ways == before.ways && points == before.points >> level;
+            thresholds.push_back(same ? thresholds[thresholds.size() - levels]
+                                      : fold_threshold(pulse_thresh, points, family.ways << level));
+        }
+        before = family;
+    }
+}
+
+double fold_threshold(double pulse_thresh, std::size_t points, std::size_t terms) {
+    return sum_threshold(to_double(terms), -pulse_thresh - std::log(to_double(points)));
+}
 
 Table::Table(const Unit& unit) {
     const Rules rules(unit);

@@ -15,7 +15,8 @@ constexpr std::uint64_t max_channels = std::uint64_t{1} << 32;
 constexpr std::uint64_t fewest_coarse_bins = 64; // a baseline needs about this many
 constexpr std::uint64_t usual_coarse_bins = std::uint64_t{1} << 20;
 
-// Breakthrough Listen's files from Green Bank often do not state it, but their coarse channels are all one width.
+// The bins in a coarse channel, or 0 if that is unknown. Breakthrough Listen's files from Green Bank often do not state
+// it, but their coarse channels all have one width.
 std::uint64_t known_coarse_bins(const FilterbankHeader& header) {
     constexpr double green_bank_coarse_mhz = 187.5 / 64;
     const double implied =
@@ -27,8 +28,9 @@ std::uint64_t known_coarse_bins(const FilterbankHeader& header) {
     return bins >= fewest_coarse_bins && bins <= max_coarse_bins && header.channels % bins == 0 ? bins : 0;
 }
 
-// The whole band or, if that is large, the largest equal parts that are no wider than usual.
-std::uint64_t plane_bins(std::uint64_t channels) {
+// The width of a channel group where there are no coarse channels: the whole band or, if that is large, its largest
+// equal parts that are no wider than usual_coarse_bins.
+std::uint64_t group_bins(std::uint64_t channels) {
     for (std::uint64_t bins = usual_coarse_bins; channels > usual_coarse_bins && bins >= usual_coarse_bins / 16; --bins)
         if (channels % bins == 0)
             return bins;
@@ -112,8 +114,8 @@ public:
                 channel_groups.emplace_back(reinterpret_cast<float*>(&buffer[(at - first) * spectrum_bytes]),
                                             (until - at) * info.spectra->bins);
             if (!lost)
-                read_planes(*piece->file, piece->run.first + at - piece->run.place, request.channel_groups,
-                            channel_groups);
+                read_channel_groups(*piece->file, piece->run.first + at - piece->run.place, request.channel_groups,
+                                    channel_groups);
             for (std::size_t i = 0; lost && i < channel_groups.size(); ++i) {
                 std::ranges::fill(channel_groups[i], std::numeric_limits<float>::quiet_NaN());
                 gaps.push_back({i, (at - first) * spectrum_bytes, (until - first) * spectrum_bytes});
@@ -141,7 +143,7 @@ private:
             throw InputError(file.path, "its channel width, foff, is missing or not a usable number");
         const bool even = even_bins == header.channels;
         const std::uint64_t coarse_bins = even ? known_coarse_bins(header) : 0;
-        const std::size_t bins = coarse_bins > 0 ? coarse_bins : plane_bins(even_bins);
+        const std::size_t bins = coarse_bins > 0 ? coarse_bins : group_bins(even_bins);
         if (bins > max_coarse_bins || header.channels / bins > max_streams)
             throw InputError(file.path,
                              fmt::format("its {} channels cannot be cut into at most {} equal parts of at most {}",
@@ -167,7 +169,8 @@ private:
         info.groups_share_pages = bins < fewest_coarse_bins;
     }
 
-    // Four products are XX, YY and the cross terms, or Stokes I, Q, U, V. Of the second, only Q can be negative.
+    // Four products are either XX, YY and the cross terms, or Stokes I, Q, U and V. The second product tells which: Q
+    // can be negative, and YY cannot.
     std::size_t guess_summed_products(const SpectraFile& file) {
         if (file.header.products < 4 || file.header.spectra == 0)
             return file.header.products == 2 ? 2 : 1;
@@ -221,8 +224,9 @@ private:
         }
     }
 
-    void read_planes(const SpectraFile& file, std::uint64_t first_spectrum, std::span<const std::size_t> channel_groups,
-                     std::span<const std::span<float>> buffers) const {
+    void read_channel_groups(const SpectraFile& file, std::uint64_t first_spectrum,
+                             std::span<const std::size_t> channel_groups,
+                             std::span<const std::span<float>> buffers) const {
         const std::size_t bins = info.spectra->bins;
         const std::size_t spectra = buffers.front().size() / bins;
         if (!info.groups_share_pages) {

@@ -4,6 +4,8 @@
 #include "pipeline/input/lost_data.hpp"
 #include "pipeline/input/recording.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
@@ -11,17 +13,18 @@ namespace ozma {
 namespace {
 
 // Twice the most threads that VDIF allows, so every thread shows within this many frames of any point.
-constexpr std::uint64_t survey_frames = 2048;
+constexpr std::uint64_t probe_frames = 2048;
 constexpr std::int64_t max_clock_difference_s = 2;
-// Any one header may be damaged, so what matters for the whole recording is taken from this many.
-constexpr std::size_t witnesses = 5;
+// Any one header may be damaged, so a fact about the whole recording is the median of this many.
+constexpr std::size_t votes = 5;
 
 std::int64_t median_of(std::vector<std::int64_t> values) {
     std::ranges::sort(values);
     return values[(values.size() - 1) / 2];
 }
 
-// The first index in [0, count) at which `is_before` fails. It gives no answer for a frame that has no time.
+// The first index in [0, count) at which `is_before` is false. That predicate returns nothing for a frame with no time,
+// which is then skipped.
 template <typename Predicate>
 std::uint64_t bisect(std::uint64_t count, Predicate is_before) {
     std::uint64_t low = 0;
@@ -39,6 +42,83 @@ std::uint64_t bisect(std::uint64_t count, Predicate is_before) {
     return low;
 }
 
+// Finds the frames in a file that may start within a frame, or have lost some bytes.
+class FrameFinder {
+public:
+    FrameFinder(const File& file, const Framing& framing)
+        : file_(file), framing_(framing), frame_bytes_(framing.layout.frame_bytes()) {}
+
+    // The first header from `offset` on that is followed, one frame later, by another header or by the file's end.
+    std::optional<std::uint64_t> next_header(std::uint64_t offset) {
+        constexpr std::size_t piece_bytes = 16384;
+        for (; offset + frame_bytes_ <= file_.size() && searched_bytes_ < max_searched_bytes; offset += piece_bytes) {
+            const std::string piece = file_.text(offset, piece_bytes + VdifHeader::max_bytes);
+            searched_bytes_ += piece_bytes;
+            for (std::size_t i = 0; i < std::min(piece_bytes, piece.size()); ++i) {
+                const std::uint64_t next = offset + i + frame_bytes_;
+                if (is_header(std::string_view(piece).substr(i)) && (next == file_.size() || header_at(next)))
+                    return offset + i;
+            }
+        }
+        return std::nullopt;
+    }
+
+    // The last header that lies a whole number of frames after the one at `offset`; empty if such headers run to the
+    // end of the file.
+    [[nodiscard]] std::optional<std::uint64_t> last_in_step(std::uint64_t offset) const {
+        std::uint64_t low = 0;
+        std::uint64_t high = std::max<std::uint64_t>((file_.size() - offset) / frame_bytes_, 1) - 1;
+        if (header_at(offset + high * frame_bytes_))
+            return std::nullopt;
+        while (low + 1 < high) {
+            const std::uint64_t middle = low + (high - low) / 2;
+            (header_at(offset + middle * frame_bytes_) ? low : high) = middle;
+        }
+        return offset + low * frame_bytes_;
+    }
+
+private:
+    static constexpr std::uint64_t max_searched_bytes = std::uint64_t{32} << 20; // in one file
+
+    [[nodiscard]] bool is_header(std::string_view bytes) const {
+        return framing_.header_of(std::as_bytes(std::span(bytes))).same_layout(framing_.layout);
+    }
+    [[nodiscard]] bool header_at(std::uint64_t offset) const {
+        return is_header(file_.text(offset, VdifHeader::max_bytes));
+    }
+
+    const File& file_;
+    const Framing& framing_;
+    std::size_t frame_bytes_;
+    std::uint64_t searched_bytes_ = 0;
+};
+
+// The files' whole frames, end to end. Warns of the bytes between them.
+FileSequence find_frames(std::vector<File> files, const Framing& framing, std::vector<std::string>& warnings) {
+    const std::size_t frame_bytes = framing.layout.frame_bytes();
+    FileSequence frames(std::move(files));
+    for (std::size_t index = 0; index < frames.files().size(); ++index) {
+        const File& file = frames.files()[index];
+        FrameFinder finder(file, framing);
+        std::uint64_t run_start = 0;
+        std::uint64_t stray_bytes = 0;
+        for (std::optional<std::uint64_t> header = finder.next_header(0); header;) {
+            if (const std::uint64_t stray = (*header - run_start) % frame_bytes; stray > 0) {
+                frames.append({index, run_start, *header - run_start - stray});
+                run_start = *header;
+                stray_bytes += stray;
+            }
+            const std::optional<std::uint64_t> last = finder.last_in_step(*header);
+            header = last ? finder.next_header(*last + 1) : std::nullopt;
+        }
+        if (stray_bytes > 0)
+            warnings.push_back(fmt::format("{}: {} bytes are not part of a whole frame, and are left out",
+                                           file.path().string(), stray_bytes));
+        frames.append_records({index, run_start, file.size() - run_start}, frame_bytes, "frame", warnings);
+    }
+    return frames;
+}
+
 } // namespace
 
 VlbiFrames::VlbiFrames(std::vector<File> files, Framing framing, std::optional<double> sample_rate_hz)
@@ -53,7 +133,7 @@ VlbiFrames::VlbiFrames(std::vector<File> files, Framing framing, std::optional<d
         ++first_usable;
     if (first_usable == count())
         throw InputError(files_.path(), "has no whole, valid frame");
-    const std::vector<VdifHeader> first_headers = usable_headers(first_usable, first_usable + survey_frames);
+    const std::vector<VdifHeader> first_headers = usable_headers(first_usable, first_usable + probe_frames);
     find_threads(first_headers);
 
     const std::optional<double> known_rate = sample_rate_hz ? sample_rate_hz : layout().sample_rate_hz();
@@ -99,14 +179,14 @@ void VlbiFrames::find_threads(const std::vector<VdifHeader>& headers) {
     for (const VdifHeader& found : headers) {
         if (found.thread() == first.thread()) {
             second = found.second();
-            if (first_seconds.size() < witnesses)
+            if (first_seconds.size() < votes)
                 first_seconds.push_back(second);
         }
-        if (differences[found.thread()].size() < witnesses)
+        if (differences[found.thread()].size() < votes)
             differences[found.thread()].push_back(found.second() - second);
     }
     zero_second_ = median_of(first_seconds);
-    const bool every_thread_recurs = headers.size() >= 2 * witnesses * differences.size();
+    const bool every_thread_recurs = headers.size() >= 2 * votes * differences.size();
     for (const auto& [id, seen] : differences)
         if (seen.size() > 1 || !every_thread_recurs) {
             const std::int64_t difference = median_of(seen);
@@ -169,7 +249,7 @@ double VlbiFrames::infer_frames_per_second() const {
     return (highest == numbers.rend() ? *numbers.rbegin() : *highest) + 1.0;
 }
 
-// The stamps that a nearby frame's bears out, in the order of the file; all of them if none is.
+// The stamps that a nearby frame confirms, in the order of the file; all stamps if none is confirmed.
 std::vector<std::int64_t> VlbiFrames::trusted_stamps(const std::vector<VdifHeader>& headers) const {
     std::vector<std::int64_t> stamps;
     std::size_t too_high = 0;
@@ -179,7 +259,7 @@ std::vector<std::int64_t> VlbiFrames::trusted_stamps(const std::vector<VdifHeade
         else if (second_of(found))
             ++too_high;
     }
-    if (too_high > std::min<std::size_t>(1, stamps.size() / witnesses))
+    if (too_high > std::min<std::size_t>(1, stamps.size() / votes))
         throw InputError(files_.path(), fmt::format("has frame numbers beyond the {} frames that a second has at this "
                                                     "sample rate; check --sample-rate",
                                                     frames_per_second_));
@@ -198,7 +278,7 @@ void VlbiFrames::find_span(const std::vector<VdifHeader>& first_headers) {
     std::uint64_t end = count();
     while (!second_of(header(end - 1)))
         --end;
-    const std::vector<std::int64_t> last = trusted_stamps(usable_headers(end - std::min(end, survey_frames), end));
+    const std::vector<std::int64_t> last = trusted_stamps(usable_headers(end - std::min(end, probe_frames), end));
     if (last.back() + disorder_sets < first.front())
         throw InputError(files_.path(), "its last frame is older than its first; give one scan's files, in order");
 
@@ -228,10 +308,10 @@ void VlbiFrames::check_order() const {
     std::int64_t latest = first_stamp_;
     for (const std::uint64_t index : indices) {
         std::vector<std::int64_t> stamps;
-        for (const VdifHeader& found : usable_headers(index, index + witnesses))
+        for (const VdifHeader& found : usable_headers(index, index + votes))
             if (const std::optional<std::int64_t> stamp = stamp_of(found))
                 stamps.push_back(*stamp);
-        if (stamps.size() <= witnesses / 2)
+        if (stamps.size() <= votes / 2)
             continue;
         if (median_of(stamps) + disorder_sets < latest)
             throw InputError(files_.path(), fmt::format("time goes backwards before byte {} of the recording; give one "

@@ -1,6 +1,6 @@
-#include "pipeline/input/vlbi/mark5b.hpp"
-
+// Mark5B. The user gives the channel count and the bits, which the format does not store.
 #include "pipeline/core/number.hpp"
+#include "pipeline/input/readers.hpp"
 #include "pipeline/input/vlbi/vlbi_recording.hpp"
 
 namespace ozma {
