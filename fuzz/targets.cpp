@@ -137,9 +137,9 @@ void read_unit_header(std::string_view header) {
     multibeam::Samples samples(unit.samples);
     for (std::size_t n = 0; n < samples.size(); ++n)
         samples[n] = std::polar(1.0F, static_cast<float>(n * n * n % 1009));
-    const multibeam::Subject subject(unit, table, smoothed(unit, samples));
+    const multibeam::PreparedUnit prepared(unit, table, smoothed(unit, samples));
     multibeam::StageTimes times;
-    multibeam::Examiner(subject, FftwEffort::estimate)
+    multibeam::Examiner(prepared, FftwEffort::estimate)
         .examine(table.pairs.at(0), multibeam::Scope::everything(), times);
 }
 

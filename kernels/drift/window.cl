@@ -37,8 +37,8 @@ typedef struct {
 } ModelRow;
 
 // As SignalModel::lower. Range: (at least 2 radius + 1, rows, chirps).
-kernel void remove_shadow(global float* window, ulong pitch, uint columns, int origin, global const ModelRow* rows,
-                          global const float* half_widths, int radius, float gamma_shape) {
+kernel void subtract_model(global float* window, ulong pitch, uint columns, int origin, global const ModelRow* rows,
+                           global const float* half_widths, int radius, float gamma_shape) {
     const ModelRow row = rows[get_global_id(1)];
     const int offset = (int)floor(row.offset) - radius + (int)get_global_id(0);
     const uint column = origin + offset;

@@ -109,6 +109,10 @@ std::uint64_t check_start(PipeCopy& copy, const InputSettings& settings, const P
         static_cast<std::uint64_t>(std::clamp(std::ceil(*pipe.enough_s * info.sample_rate_hz), 1.0, 0x1p56)));
 }
 
+File open_input(const fs::path& path) try { return File(path); } catch (const InputError& error) {
+    throw error.about("input");
+}
+
 // A pipe may never end and cannot be read again, so what would be refused afterwards is refused at its start.
 File read_pipe(const fs::path& path, const InputSettings& settings, const PipeSettings& pipe) {
     PipeCopy copy(path, settings.scratch_folder, pipe);
@@ -169,8 +173,8 @@ std::unique_ptr<Recording> open_recording(const InputSettings& settings, const P
     for (const bool pipes : {false, true}) // so that a missing file is noticed before a pipe is read
         for (std::size_t i = 0; i < paths.size(); ++i)
             if (is_pipe(paths[i]) == pipes &&
-                opened[i].emplace(pipes ? read_pipe(paths[i], settings, pipe) : File(paths[i])).size() == 0)
-                throw InputError(opened[i]->path(), "is empty");
+                opened[i].emplace(pipes ? read_pipe(paths[i], settings, pipe) : open_input(paths[i])).size() == 0)
+                throw InputError(opened[i]->path(), "is empty").about("input");
     std::vector<File> files;
     for (std::optional<File>& file : opened)
         files.push_back(std::move(file.value()));

@@ -137,6 +137,8 @@ public:
     /// Whether reads may come in any order. Otherwise each starts at or after the end of the one before, and only one
     /// thread reads at a time.
     [[nodiscard]] virtual bool can_seek() const { return true; }
+    /// Whether it can still be read from its start.
+    [[nodiscard]] virtual bool can_restart() const { return true; }
 
     /// Warnings about faults that showed only when the samples were read.
     [[nodiscard]] virtual std::vector<std::string> warnings_from_reading() const { return {}; }

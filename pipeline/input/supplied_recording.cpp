@@ -24,6 +24,7 @@ public:
     }
 
     [[nodiscard]] bool can_seek() const override { return can_seek_; }
+    [[nodiscard]] bool can_restart() const override { return position_ == 0; }
 
     [[nodiscard]] std::vector<std::string> warnings_from_reading() const override {
         return met_non_finite_ ? std::vector{std::string(non_finite_warning)} : std::vector<std::string>{};

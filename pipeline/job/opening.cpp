@@ -60,9 +60,10 @@ Input::Input(const JobSettings& job, const std::filesystem::path& folder, const 
                       }};
     pipe.began = [&](const std::string& name, const std::filesystem::path& copy) {
         copies_.emplace_back(name, copy, observer);
-        if (!ctrl_c)
+        if (!ctrl_c && are_interrupts_handled())
             ctrl_c.emplace();
-        observer.notice("reading " + name + " to its end first; Ctrl-C ends it there, and a second Ctrl-C stops Ozma");
+        observer.notice("reading " + name + " to its end first" +
+                        (ctrl_c ? "; Ctrl-C ends it there, and a second Ctrl-C stops Ozma" : ""));
     };
     if (check)
         pipe.check = [&](const RecordingInfo& info) { check_at_any_length(info, selection, check); };

@@ -27,10 +27,10 @@ Driver::Driver(const Input& input, std::vector<Consumer*> consumers, Backend bac
         access_.slice_samples = std::max(access_.slice_samples, own.slice_samples);
         access_.slice_result_bytes += own.slice_result_bytes;
     }
-    plan.per_thread += access_.reads_tiles ? input_.tiling.buffer_bytes() : 0;
     const bool has_slices = access_.slice_samples > 0;
     if (has_slices)
         plan_slices(plan);
+    plan.per_thread += host_buffer_bytes() + (access_.uploads_tiles ? input_.tiling.buffer_bytes() : 0);
     const bool wants_time_order = has_slices || !input_.recording.can_seek();
     if (wants_time_order)
         plan_ring(plan);
@@ -44,20 +44,32 @@ Driver::Driver(const Input& input, std::vector<Consumer*> consumers, Backend bac
         throw InputError("this job would read the samples more than once, and the source cannot seek; raise --memory");
 }
 
-// A slice's result is large, so each reader has one rather than two, with the tiles' results that go with it. Two more
-// are being committed or waiting for that.
+// The plan allows each reader two results. A slice's result is large, so a reader gets only one, together with the
+// results of the tiles that cover the same time: hence the half. Two more wait for their commit, or are having it.
 void Driver::plan_slices(MemoryPlan& plan) {
     const Axes& axes = input_.tiling.axes();
     const TileShape& tile = input_.tiling.shape();
     const std::size_t lanes = channel_groups_of(axes).size();
     tiles_per_slice_ = fft::divide_up(access_.slice_samples * lanes, tile.samples * tile.lanes);
-    plan.per_thread += lanes * axes.recording().group_bytes(access_.slice_samples);
-    plan.per_result = (access_.slice_result_bytes + tiles_per_slice_ * plan.per_result) / 2;
-    plan.fixed += 4 * plan.per_result;
+    slice_bytes_ = lanes * slice_pitch();
+    const std::uint64_t result_bytes = access_.slice_result_bytes + tiles_per_slice_ * plan.per_result;
+    plan.per_result = result_bytes / 2;
+    plan.fixed += 2 * result_bytes;
 }
 
-// The ring spans a tile and the slices that reach into it from both sides. Readers that are under way hold the floor
-// down by about one task each. A recording that can seek does without a ring rather than without its readers.
+std::size_t Driver::slice_pitch() const {
+    constexpr std::size_t cache_line = 64;
+    return fft::divide_up(input_.recording.info.group_bytes(access_.slice_samples), cache_line) * cache_line;
+}
+
+// A reader has one task at a time, so slices share its buffer with the tiles, unless those are to be uploaded.
+std::size_t Driver::host_buffer_bytes() const {
+    return std::max(slice_bytes_, access_.reads_tiles && !access_.uploads_tiles ? input_.tiling.buffer_bytes() : 0);
+}
+
+// The ring must span a tile and the slices that reach into it from both sides. Beyond that, it needs room for one task
+// of each reader that is reading. Readers spend most of their time on arithmetic, so half a task each is ample.
+// If the ring would take over half of the spare memory, a recording that can seek is read twice instead.
 void Driver::plan_ring(MemoryPlan& plan) {
     const Axes& axes = input_.tiling.axes();
     const TileShape& tile = input_.tiling.shape();
@@ -69,7 +81,7 @@ void Driver::plan_ring(MemoryPlan& plan) {
         return;
     ring_samples_ = least;
     ring_samples_per_reader_ =
-        std::min<std::uint64_t>({tile.samples * tile.lanes / lanes, access_.slice_samples, all - least});
+        std::min<std::uint64_t>({tile.samples * tile.lanes / lanes, access_.slice_samples, all - least}) / 2;
     plan.fixed += least_bytes;
     plan.per_thread += lanes * axes.recording().group_bytes(ring_samples_per_reader_);
 }
@@ -114,6 +126,15 @@ std::vector<Driver::Task> Driver::next_round() {
     return tasks;
 }
 
+SampleBuffer& Driver::buffer_of(std::size_t reader, bool is_uploaded) {
+    std::unique_ptr<SampleBuffer>& buffer = is_uploaded ? readers_[reader].uploaded : readers_[reader].on_host;
+    if (!buffer)
+        buffer = is_uploaded ? std::make_unique<SampleBuffer>(backend_, input_.tiling.buffer_bytes())
+                             : std::make_unique<SampleBuffer>(Backend{}, host_buffer_bytes());
+    return *buffer;
+}
+
+// Once the samples are read, the task's turn at the ring ends, so that other readers need not wait for its arithmetic.
 std::vector<Consumer::Commit> Driver::run_task(const Task& task, std::size_t place, std::size_t reader) {
     std::optional<SampleRing::Turn> turn;
     if (ring_)
@@ -123,32 +144,27 @@ std::vector<Consumer::Commit> Driver::run_task(const Task& task, std::size_t pla
     };
     const Axes& axes = input_.tiling.axes();
     const RecordingInfo& info = axes.recording();
+    SampleBuffer& buffer = buffer_of(reader, !task.is_slice && access_.uploads_tiles);
 
     if (task.is_slice) {
         const Slice& slice = task.feeds.front()->slices[task.index];
-        SliceBytes& bytes = readers_[reader].slice;
-        bytes.lanes.resize(slice.lanes.size());
         ReadRequest request{info.group_bytes(slice.samples.first), {}, {}};
         for (std::size_t lane = 0; lane < slice.lanes.size(); ++lane) {
-            bytes.lanes[lane].resize(info.group_bytes(slice.samples.size()));
             request.channel_groups.push_back(axes.lanes()[slice.lanes.first + lane].channel_group);
-            request.buffers.emplace_back(bytes.lanes[lane]);
+            request.buffers.push_back(
+                buffer.on_host().subspan(lane * slice_pitch(), info.group_bytes(slice.samples.size())));
         }
-        bytes.gaps = read(request);
+        SliceBytes bytes{request.buffers, read(request)};
         turn.reset();
         return {task.feeds.front()->consumer->take_slice(task.index, bytes, reader)};
     }
 
-    std::unique_ptr<SampleBuffer>& buffer = readers_[reader].tile;
-    if (!buffer)
-        buffer =
-            std::make_unique<SampleBuffer>(access_.uploads_tiles ? backend_ : Backend{}, input_.tiling.buffer_bytes());
-    Block block(input_.tiling, task.index, input_.tiling.read(read, task.index, buffer->on_host()), *buffer);
+    Block block(input_.tiling, task.index, input_.tiling.read(read, task.index, buffer.on_host()), buffer);
     turn.reset();
     if (input_.noise)
         for (const LoadedLane& lane : block.lanes(axes))
-            block.blanks.push_back(fill_blanks(buffer->on_host(), axes.bins(), lane.frames, *input_.noise));
-    buffer->mark_filled(block.bytes.bytes.size());
+            block.blanks.push_back(fill_blanks(buffer.on_host(), axes.bins(), lane.frames, *input_.noise));
+    buffer.mark_filled(block.bytes.bytes.size());
     std::vector<Consumer::Commit> commits;
     for (const Feed* const feed : task.feeds)
         commits.push_back(feed->consumer->take_tile(block, reader));

@@ -48,12 +48,15 @@ private:
         std::uint64_t first_sample;
     };
     struct Reader {
-        std::unique_ptr<SampleBuffer> tile;
-        SliceBytes slice;
+        std::unique_ptr<SampleBuffer> on_host;
+        std::unique_ptr<SampleBuffer> uploaded;
     };
 
     void plan_slices(MemoryPlan& plan);
     void plan_ring(MemoryPlan& plan);
+    [[nodiscard]] std::size_t slice_pitch() const;
+    [[nodiscard]] std::size_t host_buffer_bytes() const;
+    SampleBuffer& buffer_of(std::size_t reader, bool is_uploaded);
     [[nodiscard]] std::uint64_t first_sample_of(const Tile& tile) const;
     [[nodiscard]] std::uint64_t due_sample_of(const Tile& tile) const;
     std::vector<Task> next_round();
@@ -65,6 +68,7 @@ private:
     std::vector<Feed> feeds_;
     Consumer::Access access_; // of all consumers together
     std::size_t tiles_per_slice_ = 1;
+    std::size_t slice_bytes_ = 0;               // of the longest, in all its lanes
     std::uint64_t ring_samples_ = 0;            // of each channel group; 0 for no ring
     std::uint64_t ring_samples_per_reader_ = 0; // on top of those
     Allocation allocation_;

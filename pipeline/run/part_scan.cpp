@@ -2,14 +2,16 @@
 
 #include "fft/device.hpp"
 
+#include <fmt/core.h>
 #include <numeric>
 #include <utility>
 
 namespace ozma {
 namespace {
 
+// A change of version leaves the group unread, which only costs the segment's work.
 std::string segment_group(const SearchModule& module) {
-    return std::string(module.name) + "_segment";
+    return fmt::format("{}_segment_{}", module.name, module.state_version);
 }
 
 } // namespace
@@ -39,8 +41,11 @@ std::unique_ptr<PartScan::Pass> PartScan::make_pass(const Members& members, cons
         if (checkpoint_ != nullptr) {
             work.is_checkpoint_due = [this] { return checkpoint_->is_due(); };
             work.save_checkpoint = [this, &own = *pass] { save(own); };
-            work.resume_segment = [this, group = segment_group(members[index]->module)](
-                                      const Checkpoint::Transfer& load) { checkpoint_->read_group(group, load); };
+            work.resume_segment = [this,
+                                   group = segment_group(members[index]->module)](const Checkpoint::Transfer& load) {
+                if (State* const state = checkpoint_->group(group))
+                    load(*state);
+            };
         }
         consumers.push_back(pass->consumers.emplace_back((search.*make)(work)).get());
     }
@@ -87,15 +92,17 @@ std::vector<std::unique_ptr<PartScan::Pass>> PartScan::plan_passes(const Backend
     const auto streams = [](const SearchPlan::Member* member) { return member->module.streams; };
     const Members streaming(members.begin(), std::ranges::stable_partition(members, streams).begin());
     std::vector<std::unique_ptr<Pass>> passes = plan_separate_passes(members, backend);
-    const auto apart = std::ranges::find_if(passes, [&](const auto& pass) { return !streams(pass->members.front()); });
-    for (const std::unique_ptr<Pass>& pass : std::span(passes.begin(), apart))
-        pass->weight = apart == passes.end() ? 1 : 0; // beside a search that stands apart, the others take no time
-    if (apart - passes.begin() < 2)
+    const auto streaming_end =
+        std::ranges::find_if(passes, [&](const auto& pass) { return !streams(pass->members.front()); });
+    for (const std::unique_ptr<Pass>& pass : std::span(passes.begin(), streaming_end))
+        pass->weight =
+            streaming_end == passes.end() ? 1 : 0; // beside a search that does not stream, the others take no time
+    if (streaming_end - passes.begin() < 2)
         return passes;
 
     // Reading once must not cost more than a quarter of the readers that have work.
     std::size_t readers = 0;
-    for (const std::unique_ptr<Pass>& pass : std::span(passes.begin(), apart))
+    for (const std::unique_ptr<Pass>& pass : std::span(passes.begin(), streaming_end))
         readers = std::max(readers, std::min({pass->driver->allocation().readers, tiles_.size(), execution_.cores()}));
     const bool must_share = !plan_.stream().recording.can_seek();
     try {
@@ -105,7 +112,7 @@ std::vector<std::unique_ptr<PartScan::Pass>> PartScan::plan_passes(const Backend
                            4 * allocation.readers >= 3 * readers)) {
             shared->weight = passes.front()->weight;
             passes.front() = std::move(shared);
-            passes.erase(passes.begin() + 1, apart);
+            passes.erase(passes.begin() + 1, streaming_end);
         }
     } catch (const MemoryError&) {
         if (must_share)
@@ -140,12 +147,12 @@ void PartScan::forecast_time(const Backend& backend) {
                      longest.outline().way_to_less_time);
 }
 
-// The accumulator counts only where it is alone.
+// The accumulator merely keeps pace with a search that shares its pass, so its own progress then does not count.
 void PartScan::report(const Pass& pass) {
     if (pass.weight == 0)
         return;
-    const bool has_rider = pass.members.size() > 1 && pass.members.front() == plan_.members().data();
-    const std::span fractions = std::span(pass.fractions).subspan(has_rider ? 1 : 0);
+    const bool shares_with_accumulator = pass.members.size() > 1 && pass.members.front() == plan_.members().data();
+    const std::span fractions = std::span(pass.fractions).subspan(shares_with_accumulator ? 1 : 0);
     const double fraction = std::reduce(fractions.begin(), fractions.end()) / to_double(fractions.size());
     forecast_.follow(fraction, pass.members.back()->search->outline().way_to_less_time);
     observer_.progress((weight_done_ + fraction) / weight_in_all_);
@@ -160,8 +167,11 @@ void PartScan::save(const Pass& pass) {
     count_time();
     checkpoint_->save([&](State& state) {
         plan_.store(state, findings_);
-        for (std::size_t index = 0; index < pass.members.size(); ++index)
-            pass.consumers[index]->store_segment(state.group(segment_group(pass.members[index]->module)));
+        for (std::size_t index = 0; index < pass.members.size(); ++index) {
+            const std::string name = segment_group(pass.members[index]->module);
+            if (pass.consumers[index]->store_segment(state.group(name)); state.group(name).is_empty())
+                state.drop_group(name);
+        }
     });
 }
 
@@ -178,6 +188,12 @@ void PartScan::run(const Backend& backend) {
     std::vector<std::unique_ptr<Pass>> passes = plan_passes(backend);
     if (passes.empty())
         return;
+    // The next checkpoint holds only its own pass's segments, so a pass that has one to go on from goes first.
+    std::ranges::stable_partition(passes, [&](const std::unique_ptr<Pass>& pass) {
+        return std::ranges::any_of(pass->members, [&](const SearchPlan::Member* member) {
+            return checkpoint_ != nullptr && checkpoint_->group(segment_group(member->module)) != nullptr;
+        });
+    });
     forecast_time(backend);
     note_backend(backend);
     if (execution_.verify && !can_verify(backend))

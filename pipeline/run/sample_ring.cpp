@@ -45,10 +45,10 @@ SampleRing::Division SampleRing::divide(const ReadRequest& request) {
         const auto lack = [&](Range range) {
             if (range.first >= range.second)
                 return;
-            Part& part = division.missing[range].emplace_back(Part{buffer, range, nullptr});
+            Portion& portion = division.missing[range].emplace_back(Portion{buffer, range, nullptr});
             if (const Range kept{std::max(range.first, floor_), std::min(range.second, floor_ + capacity_)};
                 kept.first < kept.second)
-                pieces[kept.second] = part.piece = std::make_shared<Piece>(Piece{kept});
+                pieces[kept.second] = portion.piece = std::make_shared<Piece>(Piece{kept});
         };
         std::uint64_t next = request.offset;
         for (auto entry = pieces.upper_bound(next); entry != pieces.end(); ++entry) {
@@ -75,27 +75,27 @@ void SampleRing::copy(const ReadRequest& request, std::size_t buffer, Range rang
     }
 }
 
-// The parts all have the same range.
-void SampleRing::read_missing(const ReadRequest& request, std::span<const Part> parts, std::vector<Gap>& gaps) {
-    const auto [first, end] = parts.front().range;
+// The portions all have the same range.
+void SampleRing::read_missing(const ReadRequest& request, std::span<const Portion> portions, std::vector<Gap>& gaps) {
+    const auto [first, end] = portions.front().range;
     const std::size_t skipped = first - request.offset;
     ReadRequest own{first, {}, {}};
-    for (const Part& part : parts) {
-        own.channel_groups.push_back(request.channel_groups[part.buffer]);
-        own.buffers.push_back(request.buffers[part.buffer].subspan(skipped, end - first));
+    for (const Portion& portion : portions) {
+        own.channel_groups.push_back(request.channel_groups[portion.buffer]);
+        own.buffers.push_back(request.buffers[portion.buffer].subspan(skipped, end - first));
     }
     for (const Gap& gap : recording_.read(own)) {
-        gaps.push_back({parts[gap.buffer].buffer, skipped + gap.begin, skipped + gap.end});
-        if (Piece* const piece = parts[gap.buffer].piece.get())
+        gaps.push_back({portions[gap.buffer].buffer, skipped + gap.begin, skipped + gap.end});
+        if (Piece* const piece = portions[gap.buffer].piece.get())
             piece->gaps.emplace_back(first + gap.begin, first + gap.end);
     }
-    for (const Part& part : parts)
-        if (part.piece)
-            copy(request, part.buffer, part.piece->range, true);
+    for (const Portion& portion : portions)
+        if (portion.piece)
+            copy(request, portion.buffer, portion.piece->range, true);
     const std::lock_guard lock(mutex_);
-    for (const Part& part : parts)
-        if (part.piece)
-            part.piece->is_ready = true;
+    for (const Portion& portion : portions)
+        if (portion.piece)
+            portion.piece->is_ready = true;
     changed_.notify_all();
 }
 
@@ -115,15 +115,16 @@ std::vector<Gap> SampleRing::read(std::size_t task, const ReadRequest& request) 
 
         for (const auto& entry : division.missing)
             read_missing(request, entry.second, gaps);
-        for (const Part& part : division.held) {
+        for (const Portion& portion : division.held) {
             lock.lock();
-            wait_until(lock, [&] { return part.piece->is_ready; });
+            wait_until(lock, [&] { return portion.piece->is_ready; });
             lock.unlock();
-            copy(request, part.buffer, part.range, false);
-            for (const Range& gap : part.piece->gaps)
-                if (const Range own{std::max(gap.first, part.range.first), std::min(gap.second, part.range.second)};
+            copy(request, portion.buffer, portion.range, false);
+            for (const Range& gap : portion.piece->gaps)
+                if (const Range own{std::max(gap.first, portion.range.first),
+                                    std::min(gap.second, portion.range.second)};
                     own.first < own.second)
-                    gaps.push_back({part.buffer, own.first - request.offset, own.second - request.offset});
+                    gaps.push_back({portion.buffer, own.first - request.offset, own.second - request.offset});
         }
     } catch (...) { // other tasks may be waiting for what this one claimed
         const std::lock_guard lock(mutex_);

@@ -57,19 +57,19 @@ private:
         std::map<std::uint64_t, std::shared_ptr<Piece>> pieces{}; // by their ends
     };
     // Bytes of one of a request's buffers, and the piece that holds or will hold some of them.
-    struct Part {
+    struct Portion {
         std::size_t buffer;
         Range range;
         std::shared_ptr<Piece> piece;
     };
     struct Division {
-        std::vector<Part> held;
-        std::map<Range, std::vector<Part>> missing; // channel groups that lack the same bytes are read together
+        std::vector<Portion> held;
+        std::map<Range, std::vector<Portion>> missing; // channel groups that lack the same bytes are read together
     };
 
     std::vector<Gap> read(std::size_t task, const ReadRequest& request);
     Division divide(const ReadRequest& request);
-    void read_missing(const ReadRequest& request, std::span<const Part> parts, std::vector<Gap>& gaps);
+    void read_missing(const ReadRequest& request, std::span<const Portion> portions, std::vector<Gap>& gaps);
     void copy(const ReadRequest& request, std::size_t buffer, Range range, bool into_ring);
     void finish(std::size_t task);
     void raise_floor();

@@ -65,7 +65,8 @@ JobFindings scan_on_each(std::span<const DeviceChoice> devices, const SearchPlan
                 plan.scan({index, count}, own, checkpoints, {once(observer.notice), once(observer.warning), progress});
         } catch (const InputError& error) {
             fail(std::make_exception_ptr(
-                InputError(fmt::format("for one of {} devices, which share the memory: {}", count, error.what()))));
+                InputError(fmt::format("for one of {} devices, which share the memory: {}", count, error.what()))
+                    .about(error.key)));
         } catch (...) {
             fail(std::current_exception());
         }

@@ -2,7 +2,7 @@
 
 #include "pipeline/result/strongest.hpp"
 #include "pipeline/run/part_scan.hpp"
-#include "pipeline/run/released_state.hpp"
+#include "pipeline/run/release_0_1.hpp"
 #include "pipeline/search/overview.hpp"
 #include "pipeline/search/spectrum_accumulator.hpp"
 
@@ -153,7 +153,7 @@ JobFindings SearchPlan::scan(Part part, const ExecutionOptions& execution, const
 
     // No checkpoint may be kept that has work of a failed device.
     const auto forget = [&](const std::string& device, const std::string& warning) {
-        if (!findings.devices.empty() && !stream_.recording.can_seek())
+        if (!stream_.recording.can_restart())
             throw DeviceError(device + " failed, and the source cannot seek, so the work cannot start again on FFTW");
         if (!findings.devices.empty() && resume() && std::ranges::count(findings.devices, device) > 0) {
             checkpoint.discard();

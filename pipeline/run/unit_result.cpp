@@ -1,7 +1,7 @@
 #include "pipeline/run/unit_result.hpp"
 
 #include "pipeline/core/run_control.hpp"
-#include "pipeline/run/released_state.hpp"
+#include "pipeline/run/release_0_1.hpp"
 #include "pipeline/storage/stored_recording.hpp"
 
 namespace ozma {

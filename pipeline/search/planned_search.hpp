@@ -61,7 +61,8 @@ struct Work {
 class SearchConsumer : public Consumer {
 public:
     /// Called for each checkpoint. A search with long segments writes here what it has of the current one, which is not
-    /// yet in its findings. Losing that must only cost the segment's work.
+    /// yet in its findings. Losing that must only cost the segment's work, since it is not read back once the search's
+    /// state_version has changed.
     virtual void store_segment(State& /*state*/) {}
 };
 

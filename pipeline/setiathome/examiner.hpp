@@ -47,8 +47,6 @@ struct PreparedUnit {
     std::vector<std::vector<float>> weights; ///< [length]: frame_weights(), or zeros where spikes are not sought
 };
 
-using Subject = PreparedUnit; ///< as fuzz/targets.cpp calls it
-
 /// Searches one pair at a time with FFTW. Every signal in a result is measured here, even if a GPU pointed it out. Each
 /// thread has its own Examiner.
 class Examiner {

@@ -12,6 +12,7 @@
 // some other pairs are examined as spot checks.
 #include "pipeline/setiathome/prefiltered_search.hpp"
 
+#include "fft/device.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/threads.hpp"
 #include "pipeline/stages/spectra/spectra_stage.hpp"

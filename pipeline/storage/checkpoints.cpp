@@ -11,7 +11,7 @@ namespace ozma {
 namespace {
 
 constexpr std::uint32_t checkpoint_version = 3;
-constexpr ArchiveKind released_kind{"checkpoint", 2};
+constexpr ArchiveKind release_0_1_kind{"checkpoint", 2};
 constexpr double usual_interval_s = 2;
 constexpr double usual_share_of_time = 0.01;
 
@@ -52,7 +52,7 @@ void write_checkpoint(const std::filesystem::path& path, const State& state) try
         access.setLibverBounds(H5F_LIBVER_V18, H5F_LIBVER_V18); // in which all metadata have checksums
         auto interrupts = hold_interrupts();                    // or this could bring a removed draft back
         H5::H5File file(draft.draft_path().string(), H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, access);
-        interrupts.unlock();
+        interrupts = {};
         draft.reserve(state.most_file_bytes()); // again, now that the file has been emptied
         state.write_to(file, false);
         file.flush(H5F_SCOPE_GLOBAL);
@@ -90,7 +90,7 @@ void Checkpoint::read_file(const Migration& migrate) {
                 "is for another job, an input that has changed since, or a release that searched it differently");
     };
     if (file.text(0, 4) == "ozma") {
-        ArchiveReader reader(released_kind, file);
+        ArchiveReader reader(release_0_1_kind, file);
         reader.transfer(stored);
         require_this_job();
         migrate(reader, opened_.emplace(State::Copying::everything));
@@ -139,9 +139,8 @@ bool Checkpoint::open(const Transfer& load, const Migration& migrate) {
     }
 }
 
-void Checkpoint::read_group(std::string_view name, const Transfer& load) {
-    if (opened_ && opened_->has_group(name))
-        with_file_context(path_, [&] { load(opened_->group(name)); });
+State* Checkpoint::group(std::string_view name) {
+    return opened_ && opened_->has_group(name) ? &opened_->group(name) : nullptr;
 }
 
 bool Checkpoint::is_due() const {

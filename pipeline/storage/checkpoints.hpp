@@ -38,8 +38,8 @@ public:
     /// Has `load` read this job's checkpoint, and returns whether there was one to go on from. Warns of one that is
     /// damaged or another job's.
     bool open(const Transfer& load, const Migration& migrate);
-    /// Has `load` read a group of the opened checkpoint, if it has one, and no checkpoint has been saved since.
-    void read_group(std::string_view name, const Transfer& load);
+    /// A group of the opened checkpoint. Null if it has none of that name, or a checkpoint has been saved since.
+    State* group(std::string_view name);
 
     [[nodiscard]] bool is_due() const;
     /// If that fails, it warns and saves no more.

@@ -17,15 +17,16 @@ struct Registry {
     bool caught = false;
 };
 
-// Never destroyed, since a signal may come while the program exits.
-Registry& registry() {
-    static Registry& shared = *new Registry;
+// Made by clean_up_on_interrupts(), before there are threads, so a library's caller has none. Never destroyed, since a
+// signal may come while the program exits.
+Registry*& registry() {
+    static Registry* shared = nullptr;
     return shared;
 }
 
 bool catch_ctrl_c() {
     const auto held = hold_interrupts();
-    return Clock::now() < registry().catch_until && !std::exchange(registry().caught, true);
+    return Clock::now() < registry()->catch_until && !std::exchange(registry()->caught, true);
 }
 
 void await_signal(sigset_t signals) {
@@ -34,7 +35,7 @@ void await_signal(sigset_t signals) {
         sigwait(&signals, &number);
     while (number == SIGINT && catch_ctrl_c());
     const auto held = hold_interrupts();
-    for (const std::function<void()>& action : registry().newest_first)
+    for (const std::function<void()>& action : registry()->newest_first)
         action();
     std::signal(number, SIG_DFL); // an OpenCL driver may have set a handler
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
@@ -44,6 +45,7 @@ void await_signal(sigset_t signals) {
 } // namespace
 
 void clean_up_on_interrupts() {
+    registry() = new Registry;
     sigset_t signals;
     sigemptyset(&signals);
     for (const int number : {SIGINT, SIGTERM, SIGHUP})
@@ -54,18 +56,22 @@ void clean_up_on_interrupts() {
     std::thread(await_signal, signals).detach();
 }
 
+bool are_interrupts_handled() {
+    return registry() != nullptr;
+}
+
 std::unique_lock<std::recursive_mutex> hold_interrupts() {
-    return std::unique_lock(registry().mutex);
+    return are_interrupts_handled() ? std::unique_lock(registry()->mutex) : std::unique_lock<std::recursive_mutex>();
 }
 
 OnInterrupt::OnInterrupt(std::function<void()> action) {
-    const auto held = hold_interrupts();
-    place_ = registry().newest_first.insert(registry().newest_first.begin(), std::move(action));
+    if (const auto held = hold_interrupts())
+        place_ = registry()->newest_first.insert(registry()->newest_first.begin(), std::move(action));
 }
 
 OnInterrupt::~OnInterrupt() {
-    const auto held = hold_interrupts();
-    registry().newest_first.erase(place_);
+    if (const auto held = hold_interrupts())
+        registry()->newest_first.erase(place_);
 }
 
 Leftover::Leftover(std::filesystem::path path) : path_(std::move(path)), on_interrupt_([this] { remove(); }) {}
@@ -77,19 +83,19 @@ void Leftover::remove() const {
 
 CaughtCtrlC::CaughtCtrlC() {
     const auto held = hold_interrupts();
-    registry().catch_until = Clock::time_point::max();
-    registry().caught = false;
+    registry()->catch_until = Clock::time_point::max();
+    registry()->caught = false;
 }
 
 // Ctrl-C also stops the program that feeds a pipe, and the pipe's end may be noticed before the signal is.
 CaughtCtrlC::~CaughtCtrlC() {
     const auto held = hold_interrupts();
-    registry().catch_until = Clock::now() + std::chrono::milliseconds(500);
+    registry()->catch_until = Clock::now() + std::chrono::milliseconds(500);
 }
 
 bool CaughtCtrlC::has_come() {
     const auto held = hold_interrupts();
-    return registry().caught;
+    return held && registry()->caught;
 }
 
 } // namespace ozma

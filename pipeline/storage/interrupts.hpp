@@ -11,6 +11,9 @@ namespace ozma {
 /// From now on, such a signal does every OnInterrupt before it ends the program. Call it before any thread starts.
 void clean_up_on_interrupts();
 
+/// Whether that has been called. If not, as in the library, nothing else here has any effect on signals.
+bool are_interrupts_handled();
+
 /// An interrupt waits until this is released. A thread may hold it more than once.
 [[nodiscard]] std::unique_lock<std::recursive_mutex> hold_interrupts();
 
@@ -43,7 +46,7 @@ private:
     OnInterrupt on_interrupt_;
 };
 
-/// While this lasts, the first Ctrl-C is only noted, and the program goes on.
+/// While this lasts, the first Ctrl-C is only noted, and the program goes on. Interrupts must be handled.
 class CaughtCtrlC {
 public:
     CaughtCtrlC();

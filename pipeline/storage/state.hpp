@@ -67,6 +67,8 @@ public:
     State& group(std::string_view name);
     [[nodiscard]] bool has_group(std::string_view name) const;
     void drop_group(std::string_view name);
+    /// Whether nothing has been given to a state for writing.
+    [[nodiscard]] bool is_empty() const { return fields_.empty() && !column_; }
 
     /// No file that write_to() makes is larger.
     [[nodiscard]] std::uint64_t most_file_bytes() const;

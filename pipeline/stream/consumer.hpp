@@ -40,9 +40,9 @@ struct Slice {
     IndexRange samples; ///< counted from the recording's first
 };
 
-/// A slice that has been read. The consumer may change the bytes.
+/// A slice that has been read. The consumer may change the bytes, which last until take_slice() returns.
 struct SliceBytes {
-    std::vector<std::vector<std::byte>> lanes;
+    std::vector<std::span<std::byte>> lanes;
     std::vector<Gap> gaps;
 };
 

@@ -148,7 +148,7 @@ TEST_CASE("a device that skips any drift kernel is caught") {
     const Scratch folder;
     REQUIRE(run_ozma(folder, "simulate -o a.cs8 --sample-rate 100kHz --duration 5s --tone 12345:100:-3").status == 0);
     const std::string kernel =
-        GENERATE("measure_blocks", "take_medians", "add_rows", "sum_stage", "keep_best", "cut", "remove_shadow");
+        GENERATE("measure_blocks", "take_medians", "add_rows", "sum_stage", "keep_best", "cut", "subtract_model");
     const Outcome outcome = run_ozma(folder, "search a.cs8 --sample-rate 100kHz --search drift --device opencl -o out",
                                      "LD_PRELOAD=" OZMA_FAULTY_DRIVER " OZMA_SKIPPED_KERNEL=" + kernel);
     INFO(kernel);

@@ -1,4 +1,4 @@
-// Ozma's searches as a C++20 library. docs/library.md is its manual.
+// Ozma's searches as a C++20 library. docs/search-library.md is its manual.
 //
 //     const ozma::Result result = ozma::run({{"input", "burst.fil"}, {"search", "pulse"}, {"dm_max", 500}});
 //

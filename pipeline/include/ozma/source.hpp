@@ -22,7 +22,7 @@ public:
     [[nodiscard]] virtual std::uint64_t size() const = 0;
 
     /// Fills all of `bytes` with those from `offset` on, which lie within size(). An exception ends the run, and
-    /// reaches the caller of run().
+    /// reaches the caller of run(). Once the search is over, it only costs the pictures.
     virtual void read(std::uint64_t offset, std::span<std::byte> bytes) = 0;
 
     /// If false, each read starts where the one before ended, and only one is under way at a time, though not always on

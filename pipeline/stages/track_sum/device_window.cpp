@@ -317,7 +317,7 @@ public:
     DevicePowerWindow(fft::Device& device, const TrackPlan& plan, std::size_t capacity)
         : plan_(plan), queue_(device.make_queue()), program_(build(device)), cells_(make_cells(device, plan, capacity)),
           rows_(device, program_, plan), tracks_(device, program_, plan, cells_.pitch), slide_(program_, "slide"),
-          cut_(program_, "cut"), remove_(program_, "remove_shadow") {}
+          cut_(program_, "cut"), remove_(program_, "subtract_model") {}
 
     void move_to(Columns window) override {
         const std::size_t kept = window.within(cells_.window).size();

@@ -223,9 +223,11 @@ PowerWindow::Filler HostPowerWindow::make_filler() {
     return [this, maker = std::make_shared<RowMaker>(plan_)](SampleBuffer& buffer, const RowBatch& batch) {
         for (const RowBatch::Row& row : batch.rows)
             for (const RowBatch::Channel& channel : batch.channels)
-                for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp)
+                for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp) {
+                    RunControl::check_in(); // one tile can take many seconds
                     store(chirp * plan_.rows + row.row, channel.columns.first,
                           maker->make(buffer.on_host(), batch, row, channel, chirp));
+                }
     };
 }
 

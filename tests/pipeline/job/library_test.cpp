@@ -155,6 +155,10 @@ TEST_CASE("the library's errors carry the key to change, and speak of no flags")
          }},
         {"max_drift", [&] { Job::read(folder.write("job.yaml", "max_drift: fast")); }},
         {"input", [] { run({}); }},
+        {"input",
+         [&] {
+             run({{"input", folder / "missing.wav"}});
+         }},
         {"input", [&] { run(rated, stream); }},
         {"format", [&] { run({}, stream); }},
         {"sample_rate", [&] { run(file); }},

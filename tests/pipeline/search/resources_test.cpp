@@ -18,6 +18,7 @@
 #include <atomic>
 #include <numeric>
 #include <random>
+#include <thread>
 
 namespace ozma::test {
 namespace {

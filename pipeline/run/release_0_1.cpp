@@ -1,4 +1,4 @@
-#include "pipeline/run/released_state.hpp"
+#include "pipeline/run/release_0_1.hpp"
 
 #include "pipeline/storage/stored_recording.hpp"
 #include "pipeline/storage/unit_label.hpp"
