@@ -1,4 +1,5 @@
-// The steps on either side of a coherent DM's inverse FFT. A task is [coherent DM][channel][frame].
+// Coherent dedispersion: the steps before and after the inverse FFT. pipeline/stages/dedisperse/filters.hpp explains
+// the method. Tasks are numbered as [coherent DM][channel][frame].
 
 // spectra: [channel][polarization][frame][spectrum_bins]. phases: [channel][size]. filtered:
 // [task][polarization][size]. Range: (size, polarizations, tasks).

@@ -1,14 +1,14 @@
 // Filter, inverse FFT, power, boxcars and threshold, for all the fine trials around one coherent DM.
 //
-// A team for each polarization keeps the spectrum of one block in its registers. Each trial turns that by one more DM
-// step, so nothing is read but that step's filter, and nothing is written but hits. A work-item of the first team then
-// looks after the boxcars that start in its cell of POINTS samples. The host defines:
+// One team of work-items for each polarization keeps the spectrum of a block in registers. Each trial multiplies that
+// spectrum by the filter for one more DM step, so only that filter is read, and only hits are written. Each work-item
+// of the first team then tries the boxcars that start in its cell of POINTS samples. The host defines:
 //   GUARD, HOP  boxcars start in the HOP samples after the first GUARD
 
 #define POLARIZATIONS GROUP_BLOCKS
-#define CELL_PITCH (POINTS + 4) // of the powers: neighbouring work-items' fours lie in different banks
+#define CELL_PITCH (POINTS + 4) // padded, so that neighbouring work-items read different banks
 #define POWER_FLOATS (ITEMS * CELL_PITCH)
-#define POWER_BYTES ((POLARIZATIONS + 1) * POWER_FLOATS * 4) // with their running sums, in the exchange's place
+#define POWER_BYTES ((POLARIZATIONS + 1) * POWER_FLOATS * 4) // powers and running sums reuse the FFT's local memory
 
 typedef struct {
     uint width;
@@ -30,7 +30,8 @@ INLINE float2 conjugate(float2 a) {
     return (float2)(a.x, -a.y);
 }
 
-// Four samples' powers, from sample 4 `four` of a cell on, or beyond it.
+// The powers of four samples, summed over polarizations, from sample 4 * `four` of a cell. They may lie in the next
+// cell.
 INLINE float4 powers_at(local const float* cell, const uint four) {
     local const float4* const first = (local const float4*)(cell + four / 8 * CELL_PITCH) + four % 8;
     return POLARIZATIONS == 1 ? *first : *first + first[POWER_FLOATS / 4];
@@ -55,7 +56,7 @@ INLINE bool cover_crosses(local const float* cell, float2 limits, float* total) 
     return highest.x > limits.x || highest.y > limits.y;
 }
 
-// Where the sum of all powers before a sample lies.
+// The index of the running sum of all powers before a sample. Each cell is padded by one, against bank conflicts.
 INLINE uint before(uint sample) {
     return sample + sample / POINTS;
 }
@@ -77,15 +78,18 @@ INLINE void write_running_sums(local float* sums, local const float* cell, local
     }
 }
 
-// The square of rank_of() in pipeline/search/pulse/filters.hpp.
+// The square of rank_of() in pipeline/stages/dedisperse/filters.hpp.
 INLINE float merit_of(float shape, float ratio) {
     const float logarithm = log(ratio);
     return 2.0f * shape * (ratio - 1.0f - logarithm) * exp(0.15f * logarithm);
 }
 
-// filtered: [task][polarization][size], whose kept samples start at `lead`. filters: see fine_filters() in that header.
-// boxcars: from the narrowest, the first `covered` of them by the covers. probes: [task][block].
-// count: of all hits, though there be no room for some. A work-group for each block of each task.
+// One work-group searches one block of one task.
+//   filtered  [task][polarization][size], whose kept samples start at `lead`
+//   filters   see fine_filters() in filters.hpp
+//   boxcars   from the narrowest; the first `covered` are tried only where a cover crosses
+//   probes    [task][block]
+//   count     counts all hits, even those beyond the `room` in `hits`
 TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, uint lead, uint blocks, uint first_task,
                                     global const float2* twiddles, global const float2* filters, uint trials,
                                     global const Boxcar* boxcars, uint boxcar_count, uint covered, float2 cover_limits,

@@ -1,7 +1,7 @@
-// From binned power to dedispersed series and their scores. pipeline/search/pulse/tree.hpp describes the arena, and
-// dedisperser.hpp what each step does. The host defines:
+// Incoherent dedispersion: from binned power to dedispersed series and their scores. In pipeline/stages/dedisperse/,
+// tables.hpp describes the arena, and dedisperser.hpp each step. The host defines:
 //   GROUP  work-items in a group
-//   RUN    values that one of them adds up
+//   RUN    values that one work-item handles
 
 typedef struct {
     uint first;
@@ -17,7 +17,8 @@ typedef struct {
     uint terms;
 } Sum;
 
-// A dimension of its own for the rows or sums would be too short on some devices.
+// Each row or sum gets `groups_across` work-groups of a one-dimensional range, since a second dimension would be too
+// short on some devices.
 INLINE uint list_index(uint groups_across) {
     return get_group_id(0) / groups_across;
 }
@@ -26,7 +27,7 @@ INLINE uint first_value(uint groups_across) {
     return get_group_id(0) % groups_across * (GROUP * RUN) + get_local_id(0);
 }
 
-// `factor` bins make one: 1 from the intake, 2 from the octave before, 0 after the end.
+// `factor` is how many source bins make one: 1 from the intake, 2 from the previous octave, 0 after the run's end.
 kernel void move_bins(global float* arena, global const Row* rows, uint groups_across, uint from, uint to, uint count,
                       uint factor, global const float* offsets) {
     const Row row = rows[list_index(groups_across)];

@@ -22,7 +22,7 @@ struct Tuning {
     double top_hz = 1421.25e6; ///< of the whole band
     Sideband sideband = Sideband::upper;
 
-    /// Across this channel, in samples, at DM 1.
+    /// The samples that a pulse of DM 1 takes to cross this channel.
     [[nodiscard]] double sweep() const;
     void describe(RecordingInfo& info) const;
 };
@@ -42,12 +42,12 @@ inline const SearchSettings verified_on_opencl{.execution = {.device = {DeviceCh
 /// Whether a candidate's time is right to the pulse's width and a sample, and its DM to a sweep of twice that.
 bool is_right(const Candidate& candidate, const Dispersed& pulse, double rate_hz, double sweep);
 
-/// The masked fraction that the result's map gives there.
+/// The masked fraction at this frequency and time, from the result's map.
 float masked_at(const SearchResult& result, double frequency_hz, double time_s);
 
 inline const std::string no_faults;
 
-/// That, if each pulse has one candidate that is right, and there are no others. Otherwise it lists the candidates.
+/// Returns no_faults if each pulse has one right candidate and there are no others. Otherwise it lists the candidates.
 std::string faults(const SearchResult& result, const std::vector<Dispersed>& pulses, double sweep = Tuning{}.sweep());
 
 /// Spectra of 1 ms in channels of 2 MHz, from 1500 MHz down, with Gaussian noise of deviation 1.

@@ -10,28 +10,29 @@ namespace {
 
 constexpr std::size_t most_waiting = std::size_t{1} << 19;
 
-// A pulse's energy may be more than its best boxcar holds, and may lie in a part of the band.
+// The predicted response is raised by this factor, since a pulse may have more energy than its best boxcar holds, and
+// may fill only a part of the band.
 constexpr double usual_margin = 4;
-// One in a narrow band is as bright at DMs whose sweeps differ by so many widths.
+// A narrowband pulse stays as bright at DMs whose sweeps differ by up to this many widths.
 constexpr double narrow_band_widths = 8;
 // Coarse or clipped samples turn a bright pulse into harmonics, which last as long as its sweep.
 constexpr double harmonics_share = 0.05;
 // The filters' tails wrap round their frames.
 constexpr double wrapped_share = 1e-3;
 
-// Interference does this well, and better, at a far lower DM.
+// A pulse is marked as undispersed if a member at a far lower DM reaches this fraction of its rank.
 constexpr double nearly = 0.85;
 
 struct Pulse {
     dispersed::Event event;
     double rank = 0;
-    double margin = usual_margin; // grows with what its shadow is seen to hold
-    // The weighted sums of its members' distances from it.
+    double margin = usual_margin; // grows if members are brighter than predicted
+    // The members' total weight, and the weighted sums of their offsets from `event`.
     double weights = 1;
     double time = 0;
     double dm = 0;
 
-    // A member weighs as its likelihood, tempered so that a bright pulse still lies between its nearest trials.
+    // A member's weight is its likelihood, tempered so that even a bright pulse is placed between its nearest trials.
     void take(const dispersed::Event& member, double its_rank) {
         const double weight = std::exp((its_rank * its_rank - rank * rank) / std::max(4.0, rank * rank / 20));
         event.undispersed = event.undispersed || (its_rank > nearly * rank && member.dm < event.dm / 4);
@@ -41,12 +42,13 @@ struct Pulse {
     }
 };
 
+// Predicts how much of a pulse's energy shows in an event at another DM, time and width.
 class Shadows {
 public:
     explicit Shadows(const dispersed::DmPlan& plan) : plan_(plan) {}
 
-    // The share of a pulse's energy that an event would hold, if the pulse were even over the band and their sweeps
-    // met.
+    // The fraction of a pulse's energy that an event would hold, if the pulse had a flat spectrum and their sweeps
+    // crossed.
     [[nodiscard]] double even_share(const dispersed::Event& pulse, const dispersed::Event& event) const {
         return std::min(1.0, (pulse.width + event.width) / (pulse.width + sweep(pulse.dm - event.dm)));
     }
@@ -77,13 +79,13 @@ public:
         return share * own.energy;
     }
 
-    // No shadow reaches further from a pulse of this width.
+    // How far in time the response of a pulse of this width can reach.
     [[nodiscard]] double reach(double width) const {
         return 2 * sweep(plan_.largest_dm()) + 32 * width + (plan_.coherent ? to_double(plan_.coherent->size) : 0);
     }
 
 private:
-    // By its power before it was dedispersed.
+    // Whether the pulse was bright enough, while still dispersed, to clip the samples.
     [[nodiscard]] bool may_clip(const dispersed::Event& pulse) const {
         const unsigned bits = plan_.band.format.bits;
         const double linear_power = bits <= 2 ? 0.1 : (bits <= 4 ? 1 : 4);

@@ -1,3 +1,14 @@
+// Clustering (sifting) of single-pulse events, by greedy subtraction. A bright pulse also crosses at wrong DMs, where
+// it is smeared over the difference of the sweeps. Its response is a bow tie in the plane of DM and time:
+//
+//     DM    . : : : : : : : .
+//      ^        + + + + +
+//      |            #            the best event
+//               + + + + +
+//           . : : : : : : : .    time ->
+//
+// Events are taken from the best down. The predicted responses of the pulses so far are subtracted from each event's
+// energy. If it still crosses its threshold it is a new pulse; otherwise it joins the pulse that explains most of it.
 #pragma once
 
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
@@ -5,21 +16,20 @@
 
 namespace ozma::pulse {
 
-/// Keeps one event of each pulse. A pulse also crosses at other DMs, times and widths: that is its shadow. From the
-/// best event down, each is absorbed unless it would still cross with the better pulses' shadows taken off.
+/// Reduces a run's events to one for each pulse.
 class Clusters {
 public:
     /// Keeps a reference to the plan.
     Clusters(const dispersed::DmPlan& plan, std::size_t most) : plan_(plan), most_(most) {}
 
-    /// In any order.
+    /// Events may come in any order.
     void add(std::span<const dispersed::Event> events);
-    /// Those that it has not yet absorbed, so that another can go on from them.
+    /// The events that are held, which another Clusters can take over.
     [[nodiscard]] const std::vector<dispersed::Event>& waiting() const { return events_; }
     void store(State& state) { state("events", events_)("pulses", pulses_)("overflowed", overflowed_); }
-    /// The best first.
+    /// Returns one event for each pulse, the best first.
     [[nodiscard]] std::vector<dispersed::Event> finish();
-    /// Whether there were more than `most`, and the weakest were dropped.
+    /// Whether there were too many pulses, and the weakest were dropped.
     [[nodiscard]] bool overflowed() const { return overflowed_; }
 
 private:
@@ -28,7 +38,7 @@ private:
     const dispersed::DmPlan& plan_;
     std::size_t most_;
     std::vector<dispersed::Event> events_;
-    std::size_t pulses_ = 0; // that were left of them last time
+    std::size_t pulses_ = 0; // how many events the last absorb() left
     bool overflowed_ = false;
 };
 

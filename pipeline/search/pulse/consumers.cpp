@@ -13,7 +13,7 @@ namespace {
 using dispersed::Chunk;
 using dispersed::DmPlan;
 
-// What a search holds of the run that is under way.
+// The state of the run that is being searched.
 struct RunSearch {
     void store(State& state) {
         bool is_dedispersing = chain.has_value();
@@ -32,11 +32,12 @@ struct RunSearch {
     Clusters clusters;
     Coverage coverage{};
     std::optional<dispersed::Folding> folding{};     // if the range has trials to fold
-    std::unique_ptr<dispersed::Dedisperser> stage{}; // this and the chain go before the folding starts
+    std::unique_ptr<dispersed::Dedisperser> stage{}; // this and the chain are freed before folding starts
     std::optional<dispersed::DownsamplingChain> chain{};
     std::size_t first_chunk = 0; // of the segment
 };
 
+// What both consumers do: plan memory, and condition and dedisperse one run after another.
 class RunsConsumer : public SearchConsumer {
 public:
     RunsConsumer(const StreamPlan& stream, const Schedule& schedule, Work work)
@@ -49,7 +50,7 @@ public:
     }
 
     void claim_memory(MemoryPlan& memory) override {
-        constexpr std::uint64_t events_bytes = 60'000'000; // that wait to be clustered, and the series they come from
+        constexpr std::uint64_t events_bytes = 60'000'000; // for unclustered events, and the series they come from
         const dispersed::Band& band = plan_.band;
         const dispersed::DedispersionTables& tables = schedule_.longest().tables;
         const bool device_shares_memory = work_.backend.device && !work_.backend.device->has_own_memory();
@@ -147,7 +148,7 @@ protected:
         current_->stage.reset();
     }
 
-    // Of a run's time; the rest is folding.
+    // The fraction of a run's time that dedispersion takes, for the progress report. The rest is folding.
     [[nodiscard]] virtual double dedispersing_fraction() const { return 1; }
 
     void report(double run_fraction) const {
@@ -196,7 +197,7 @@ private:
     std::size_t folding_threads_ = 1;
     bool are_filters_tested_ = false;
     std::vector<dispersed::Workspace> workspaces_; // [reader]
-    std::vector<Chunk> chunks_;                    // which the slices take in turn
+    std::vector<Chunk> chunks_;                    // a ring, which the slices use in turn
 };
 
 class Finder final : public RunsConsumer {

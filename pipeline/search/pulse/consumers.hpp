@@ -9,11 +9,11 @@ namespace ozma::pulse {
 
 // Both keep references to the plan and the schedule.
 
-/// Searches a part's share of each run.
+/// Searches one part's work in each run.
 std::unique_ptr<SearchConsumer> make_finder(const StreamPlan& stream, const Schedule& schedule, const Work& work);
 
-/// Which of the parts' fold crossings are one source shows only in the series of all trials. This makes those again,
-/// and turns the crossings into candidates.
+/// Turns the parts' fold crossings into candidates. Telling which crossings are one source takes the series of all
+/// trials, so this consumer dedisperses the runs again.
 std::unique_ptr<SearchConsumer> make_periodic_refiner(const StreamPlan& stream, const Schedule& schedule,
                                                       const Work& work);
 

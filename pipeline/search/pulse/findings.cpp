@@ -8,7 +8,7 @@
 namespace ozma::pulse {
 namespace {
 
-// `resolution` is the least sweep that tells a DM from none.
+// Gives an event its physical coordinates and its flags. `resolution` is the shortest sweep that can be told from DM 0.
 Candidate placed(const dispersed::Event& event, double resolution, const dispersed::RunInput& source) {
     const dispersed::Band& band = source.plan.band;
     const dispersed::Channel& top = band.channels.front();
@@ -21,7 +21,7 @@ Candidate placed(const dispersed::Event& event, double resolution, const dispers
     Candidate candidate{.kind = Kind::pulse,
                         .channel = source.axes.channel_of(top.subband),
                         .bin = band.stored || top.width_hz < 0 ? top.bin : source.axes.bins() - 1,
-                        // Sample n of voltages is at n samples, where a spectrum's centre is half a sample later.
+                        // Voltage sample n is at time n, but spectrum n is centred at n + 0.5.
                         .time_s =
                             source.run.start_s + (event.time - sweep / 2 - (band.stored ? 0 : 0.5)) * band.sample_s,
                         .frequency_hz = band.top_hz,

@@ -13,9 +13,9 @@
 
 namespace ozma::pulse {
 
-/// What crossed in one run, before it is known which of those are one source.
+/// The crossings of one run, before they are grouped into pulses and sources.
 struct RunCrossings {
-    std::size_t run = 0; ///< among those that are searched
+    std::size_t run = 0; ///< its index among the runs that are searched
     std::vector<dispersed::Event> events{};
     std::vector<dispersed::FoldCrossing> folds{};
     double fold_shape = 0; ///< of one bin of the folded octave
@@ -31,7 +31,7 @@ struct Coverage {
     dispersed::MaskMap masks{};
     Digest digest{};
 
-    /// Throws InputError if its map has another size.
+    /// Throws InputError if the other's mask map has a different size.
     void add(const Coverage& other);
     void store(State& state) {
         state("any_noise", any_noise)("masked_samples",
@@ -42,13 +42,13 @@ struct Coverage {
 struct PulseFindings {
     std::size_t runs_done = 0;
     std::vector<Candidate> candidates{};
-    /// Those of a part of a job wait here, since a source may cross in another part too.
+    /// A part of a job keeps its crossings here, ungrouped, since the same source may cross in another part.
     std::vector<RunCrossings> crossings{};
     bool overflowed = false;
     Coverage coverage{};
 };
 
-/// What a pulse search covered. With several captures, it is that of the longest.
+/// What a pulse search covered. With several captures, the ranges and thresholds are those of the longest.
 struct Outcome {
     Interval dm{};
     std::size_t dm_trials = 0;
@@ -59,13 +59,11 @@ struct Outcome {
     double threshold_sigma = 0;   ///< of the narrowest boxcar
     double masked_fraction = 0;   ///< of all that was selected, in time and frequency
     double searched_s = 0;        ///< in all captures
-    std::optional<Panel> masks{}; ///< where that share lies, if there is any
+    std::optional<Panel> masks{}; ///< a map of what was masked, if anything was
     Digest digest{};              ///< of the fine trials and the series
 };
 
-// How the pulse search's findings grow: by a run's candidates, or by a part's findings.
-
-/// Of all runs' candidates, it keeps the `most` strongest and perhaps some more.
+/// Adds a run's pulses as candidates. Of all runs' candidates, at least the `most` strongest are kept.
 void add_pulses(Clusters& clusters, const dispersed::RunInput& source, std::size_t most, PulseFindings& findings);
 void add_sources(std::span<const dispersed::Periodic> sources, const dispersed::RunInput& source,
                  PulseFindings& findings);

@@ -13,7 +13,7 @@ namespace ozma::pulse {
 
 std::vector<Picture> draw(const PictureContext& context, const SearchResult& result,
                           std::span<const std::size_t> rows) {
-    constexpr double picture_passes = 6; // over the samples, which is little beside the search itself
+    constexpr double picture_passes = 6; // over the samples; cheap beside the search itself
     pictures::Budget budget(context, result.axes, picture_passes);
     std::vector<Picture> drawn;
     for (const std::size_t row : rows)

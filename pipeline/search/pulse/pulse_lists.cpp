@@ -44,7 +44,7 @@ std::string presto_list(const SearchResult& result) {
            });
 }
 
-// These formats have no room for a mark of their own, so the results.h5 beside them tells.
+// Whether Ozma wrote this list. The formats have no room for a signature, so the results.h5 beside the file decides.
 bool is_own_list(const std::filesystem::path& file) {
     const std::filesystem::path results = ResultsReader::file_at(file.parent_path());
     return has_group(results, "pulse") && !has_group(results, "unit");

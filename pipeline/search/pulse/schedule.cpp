@@ -22,7 +22,7 @@ Runs::Runs(const Axes& axes, const dispersed::PulseSettings& settings) {
         throw InputError(fmt::format("is too short for a pulse search, which takes {} {} in one stretch",
                                      dispersed::fewest_samples(axes.recording()),
                                      axes.recording().spectra ? "spectra" : "samples"));
-    if (!all.empty()) // otherwise that one's plan says why not
+    if (!all.empty()) // otherwise planning the longest run throws, and says why
         longest = std::ranges::max(all, {}, &Axes::Run::samples);
 }
 
@@ -69,7 +69,7 @@ std::optional<Schedule::PlannedRange> Schedule::range_of(std::size_t run, Part p
     const IndexRange chunks = chunks_of(run, part);
     if (const auto settings = stream_.settings.own.get<dispersed::PulseSettings>();
         chunks.size() == 0 && !settings.min_period_s && !settings.max_period_s)
-        return std::nullopt; // which spares planning it
+        return std::nullopt; // without the cost of planning the run
     const std::shared_ptr<const Planned> its = planned(run);
     const dispersed::WorkRange share(its->plan, its->tables, chunks, part.of(its->plan.fold_trials()));
     return share.read.size() == 0 ? std::nullopt : std::optional(PlannedRange{its, share});

@@ -12,7 +12,7 @@ struct Runs {
     /// Throws InputError if there are none.
     Runs(const Axes& axes, const dispersed::PulseSettings& settings);
 
-    /// Each has its share of the false alarms.
+    /// A run's plan. The false alarms are divided among the runs by their lengths.
     [[nodiscard]] dispersed::DmPlan plan_of(const Axes::Run& run, const Axes& axes,
                                             const SearchSettings& settings) const;
 
@@ -29,8 +29,8 @@ struct Planned {
     dispersed::DedispersionTables tables;
 };
 
-/// Plans a recording's runs, and deals their work to a job's parts. All runs' chunks, one after another, are cut into
-/// parts; and so are each run's trials for folding. A run goes by its place among those that are searched.
+/// Plans a recording's runs, and divides their work among a job's parts. For single pulses, the chunks of all runs are
+/// laid end to end and cut into parts. For folding, each run's trial DMs are. `run` is an index into Runs::all.
 class Schedule {
 public:
     /// A part's work in one run.
@@ -46,7 +46,7 @@ public:
     [[nodiscard]] const Planned& longest() const { return *longest_; }
     [[nodiscard]] dispersed::DmPlan plan_of(std::size_t run) const;
     [[nodiscard]] std::shared_ptr<const Planned> planned(std::size_t run) const;
-    /// It keeps a reference to the plan.
+    /// The result keeps a reference to the plan.
     [[nodiscard]] dispersed::RunInput source_of(std::size_t run, const dispersed::DmPlan& plan,
                                                 std::size_t threads = 1) const;
 
@@ -56,7 +56,7 @@ public:
     [[nodiscard]] std::optional<PlannedRange> range_of(std::size_t run, Part part) const;
     /// The stream's tiles that go with some chunks, by their time.
     [[nodiscard]] IndexRange tiles_of(std::size_t run, IndexRange chunks) const;
-    /// The share of a part's work that lies before a run.
+    /// The fraction of a part's work that lies before a run.
     [[nodiscard]] double fraction_before(std::size_t run, Part part) const;
 
 private:

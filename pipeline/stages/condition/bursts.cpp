@@ -65,7 +65,7 @@ private:
         }
     }
 
-    // Takes in what lies on either side, while that is not much fainter.
+    // Extends a stretch on both sides, for as long as what is added is not much fainter.
     [[nodiscard]] IndexRange grown(const Strip& strip, IndexRange columns) const {
         double sum = strip.sum_in(columns);
         const auto take = [&](IndexRange more) {
@@ -76,7 +76,7 @@ private:
             columns = {std::min(columns.first, more.first), std::max(columns.end, more.end)};
             return true;
         };
-        // A longer step gets over a dip of the burst's own noise.
+        // Longer steps are tried too, to get over a dip within the burst.
         for (bool growing = true; growing;) {
             growing = false;
             const std::size_t least = (columns.size() + 7) / 8;
@@ -91,7 +91,7 @@ private:
     // How a stretch's power is spread over the strips.
     struct Spread {
         std::vector<double> snrs;
-        bool broad = false; // as if it filled half of them
+        bool broad = false; // the power is spread as widely as if it filled half of the strips
     };
 
     [[nodiscard]] Spread spread_of(IndexRange columns) const {
@@ -105,7 +105,7 @@ private:
                                    : 0;
             spread.snrs.push_back(snr);
             sum += snr;
-            // Less what noise adds, and a burst's own where it has few samples.
+            // The square is corrected for the noise, and for the burst's self-noise where it has few samples.
             squares +=
                 strip.gamma_shape > 0 ? snr * snr / (1 + 1 / (strip.gamma_shape * to_double(columns.size()))) - 1 : 0;
             live += strip.gamma_shape > 0 ? 1 : 0;
@@ -119,7 +119,7 @@ private:
             columns = grown(open_.back(), columns);
         const auto [snrs, broad] = spread_of(columns);
         const auto loudest = static_cast<std::size_t>(std::ranges::max_element(snrs) - snrs.begin());
-        // What is long and narrow, or is cut off, may be a part of a sweep that leaves the chunk.
+        // A long narrowband stretch, or one at the chunk's edge, may be part of a sweep that leaves the chunk.
         const bool cut = !overlapping_ && (columns.first == 0 || columns.end == columns_) && columns.size() > 8;
         const bool spared = cut || (broad ? !sweeps_.is_undispersed(columns) : columns.size() > columns_ / 8) ||
                             sweeps_.gains_by_a_sweep(columns, loudest, broad);
@@ -134,15 +134,15 @@ private:
             if (masked)
                 bursts_.push_back({all, seen_.strips[strip].channels});
         }
-        if (spared || broad) // without what rounding left
+        if (spared || broad) // clears the rounding errors that the subtractions left
             std::fill_n(&open_.back().cells[all.first], all.size(), 0.0F);
     }
 
     std::size_t columns_;
-    bool overlapping_; // the chunks
-    Spectrogram seen_; // without what is masked
+    bool overlapping_; // whether neighbouring chunks overlap
+    Spectrogram seen_; // masked cells are zeroed
     SweepJudge sweeps_;
-    std::vector<Strip> open_; // without all that has been judged; then their sum
+    std::vector<Strip> open_; // the strips and then their sum, with every judged stretch zeroed
     bool changed_ = true;
     std::vector<Burst> bursts_;
 };

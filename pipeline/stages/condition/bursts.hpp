@@ -1,4 +1,13 @@
-// Finds interference that comes and goes. A loud stretch is masked only if it is not dispersed.
+// Burst masking: finds impulsive interference, without masking bright pulses.
+//
+// The band is cut into up to 64 strips. Boxcars of doubling width run along each strip and along their sum. A stretch
+// far above the noise is grown to its full length, and is masked only if it is not dispersed: it is kept if shifting
+// the strips for some DM gives a clearly higher S/N than DM 0 does.
+//
+//     strip 0   . . # . . . . # . . . . . . . . . . .
+//     strip 1   . . # . . . . . # . . . . . # # # . .
+//     strip 2   . . # . . . . . . . # . . . . . . . .   time ->
+//                 masked       kept         masked, in one strip
 #pragma once
 
 #include "pipeline/stages/condition/spectrogram.hpp"
@@ -6,12 +15,13 @@
 
 namespace ozma::dispersed {
 
+/// A rectangle to mask.
 struct Burst {
     IndexRange columns;
     IndexRange channels;
 };
 
-/// Finds none where the plan's DMs could not be told from none.
+/// Finds none if the plan's largest DM sweeps over too few columns to be told from DM 0.
 std::vector<Burst> find_bursts(Spectrogram spectrogram, const DmPlan& plan);
 
 } // namespace ozma::dispersed

@@ -11,7 +11,7 @@ float masked(float value, std::int32_t mask) {
     return std::bit_cast<float>(std::bit_cast<std::int32_t>(value) & mask);
 }
 
-// Four at a time, so that the sums are read and written less often.
+// Spectra are added four at a time, so that the sums are read and written less often.
 constexpr std::size_t added_spectra = 4;
 
 template <std::size_t Count>
@@ -40,7 +40,8 @@ struct Piece {
     float variance = 0;
 };
 
-// From the pieces that are like most others, so that a bright pulse does not count as noise.
+// Pools the stretches of one channel whose mean and variance are near the medians, so that a bright pulse does not
+// count as noise.
 ChannelNoise pooled(std::span<const Piece> pieces, std::vector<float>& scratch) {
     const auto median_of = [&](auto value) {
         scratch.resize(pieces.size());
@@ -74,7 +75,7 @@ std::vector<ChannelNoise> measure_channels(const SpectraView& spectra, std::span
     const std::size_t samples = spectra.samples;
     const std::size_t channels = spectra.channels;
     const std::size_t pieces = std::clamp<std::size_t>(samples / 32, 1, 15);
-    std::vector<float> origins(channels, missing); // near the means, so that floats hold the squares
+    std::vector<float> origins(channels, missing); // subtracted first, so that the squares keep their precision
     for (std::size_t c = 0; c < channels; ++c)
         for (std::size_t sample = 0; sample < samples && mask_of(origins[c], spectra.blank) == 0; ++sample)
             origins[c] = c < earlier.size() && earlier[c].deviation > 0 ? earlier[c].mean : spectra.at(sample)[c];

@@ -12,11 +12,11 @@ struct RunInput {
     const Axes::Run& run;
     const DmPlan& plan;
     std::optional<StoredNoise> noise; ///< of stored spectra
-    std::size_t threads = 1;          ///< that share one chunk
+    std::size_t threads = 1;          ///< how many work on one chunk
 
     /// The band's samples that a chunk is made from, with the overlap that its filters need.
     [[nodiscard]] IndexRange samples_for(std::uint64_t chunk) const;
-    /// The same as the driver counts them.
+    /// samples_for(), as the slice that the driver is asked for.
     [[nodiscard]] Slice slice_for(std::uint64_t chunk) const;
     /// Which of the run's lanes holds a channel.
     [[nodiscard]] std::size_t lane_of(const Channel& channel) const {
@@ -28,10 +28,10 @@ struct RunInput {
 /// them.
 using Workspace = std::vector<std::vector<float>>;
 
-/// Makes chunk `index` from the bytes of its slice, which it may change. It reuses the memory of the chunk it is given.
+/// Makes chunk `index` from the bytes of its slice, which may be overwritten. The memory of `chunk` is reused.
 void condition(const RunInput& source, std::uint64_t index, SliceBytes& bytes, Workspace& workspace, Chunk& chunk);
 
-// The two kinds of that.
+// condition() for each kind of recording.
 void condition_spectra(const RunInput& source, std::uint64_t index, SliceBytes& bytes, Workspace& workspace,
                        Chunk& chunk);
 void condition_voltages(const RunInput& source, std::uint64_t index, SliceBytes& bytes, Workspace& workspace,

@@ -10,7 +10,7 @@
 namespace ozma::dispersed {
 namespace {
 
-// The band's channels, from the top down. They stay where they were read if the file has them so.
+// A view of the band's channels, from the highest frequency down. They are copied only if the file has another order.
 SpectraView read_view(const RunInput& source, const StoredNoise& noise, IndexRange window, SliceBytes& bytes,
                       Workspace& workspace) {
     const Band& band = source.plan.band;
@@ -22,7 +22,7 @@ SpectraView read_view(const RunInput& source, const StoredNoise& noise, IndexRan
     };
     const std::size_t bins = source.axes.bins();
     const std::ptrdiff_t step = band.channels.front().width_hz < 0 ? 1 : -1;
-    for (std::size_t first = 0, end = 0; first < channels; first = end) { // neighbours in the file too
+    for (std::size_t first = 0, end = 0; first < channels; first = end) { // channels that are neighbours in the file
         for (end = first + 1; end < channels && first_of(end) == first_of(end - 1) + step;)
             ++end;
         if (end - first == channels && step > 0)
@@ -50,8 +50,8 @@ public:
     void measure() { noises_ = measure_channels(view_, noises_); }
     void drop_bad_channels() { dispersed::drop_bad_channels(noises_, samples_); }
 
-    // Takes off what all channels do together, if that is slower than any pulse and far more than noise. Otherwise
-    // masks and the recording's ends would be steps. Returns whether it did.
+    // Subtracts a baseline that all channels have in common, if it is slower than any pulse and far above the noise.
+    // Otherwise masks and the recording's ends would be steps. Returns whether it subtracted one.
     bool detrend_band() {
         const std::size_t block = std::max<std::size_t>(whole_up(2 * plan_.width.high), 256);
         if (samples_ < 4 * block)
@@ -78,7 +78,7 @@ public:
         return true;
     }
 
-    // Returns them.
+    // Finds bursts, blanks them, and returns them.
     std::vector<Burst> drop_bursts() {
         const std::size_t strips = std::min(most_strips, channels_);
         const Scaling scaling = scaled();
@@ -110,8 +110,8 @@ public:
         const Scaling scaling = scaled();
         for (std::size_t c = 0; c < channels_; ++c)
             chunk.levels.push_back({scaling.gains[c] > 0 ? gamma_shape_ : 0, scaling.means[c], scaling.gains[c]});
-        constexpr std::size_t tile = 16;                                        // a line of the cache
-        const std::size_t apart = (fft::divide_up(channels_, tile) | 1) * tile; // not in the same sets of the cache
+        constexpr std::size_t tile = 16;                                        // floats in a cache line
+        const std::size_t apart = (fft::divide_up(channels_, tile) | 1) * tile; // odd, to spread over the cache's sets
         std::vector<float> spectra(tile * apart);
         chunk.power.resize(channels_ * pitch);
         for (std::size_t done = 0; done < chunk.samples; done += tile) {

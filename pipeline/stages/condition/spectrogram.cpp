@@ -31,10 +31,10 @@ double Strip::sum_in(IndexRange columns) const {
     return std::reduce(cells.data() + columns.first, cells.data() + columns.end, 0.0);
 }
 
-// Most strips have nothing loud, which sums of pairs show far sooner than running sums do.
+// Most strips hold no burst, and repeated sums of pairs show that far sooner than running sums do.
 bool Strip::may_be_loud(double sigma) const {
     constexpr float rounding = 0.99F;
-    std::vector<float> blocks = cells; // of half a width
+    std::vector<float> blocks = cells; // sums of half a boxcar each
     if (gamma_shape == 0 || std::ranges::max(blocks) > rounding * excess_threshold(gamma_shape, sigma))
         return gamma_shape > 0;
     for (double width = 2; blocks.size() >= 2; width *= 2) {

@@ -8,17 +8,18 @@ namespace ozma::dispersed {
 
 inline constexpr std::size_t most_strips = 64;
 
-/// Power over time in one part of the band, scaled as Level describes but for its mean.
+/// Power against time in one part of the band. It is scaled as Level describes, but has its mean until centre() is
+/// called.
 struct Strip {
-    IndexRange channels;      ///< that it is made of, or is a part of
+    IndexRange channels;      ///< the channels that the strip sums, or the one that it is a part of
     double delay = 0;         ///< in columns, at DM 1
     double gamma_shape = 0;   ///< of one cell; 0 if there are no data
-    std::vector<float> cells; ///< NaN where there are none
+    std::vector<float> cells; ///< [column]; NaN where there are no data
 
-    /// Takes off the mean of the cells that are like noise. Missing ones become 0.
+    /// Subtracts the mean of the cells that are not outliers. Missing cells become 0.
     void centre();
     [[nodiscard]] double sum_in(IndexRange columns) const;
-    /// False only if no stretch of a centred strip exceeds so many sigmas.
+    /// A quick test on a centred strip: false means that no stretch exceeds `sigma`.
     [[nodiscard]] bool may_be_loud(double sigma) const;
 };
 
@@ -28,13 +29,13 @@ struct Spectrogram {
     std::size_t column_samples = 1;
 
     [[nodiscard]] std::size_t columns() const { return strips.front().cells.size(); }
-    /// By a column and a part of its length, on each side.
+    /// Widens a stretch on each side, by one column and 1 / `parts` of its length.
     [[nodiscard]] IndexRange padded(IndexRange stretch, std::size_t parts) const;
     /// Centres the strips and sorts them by their delays. Returns their sum.
     Strip arrange();
 };
 
-/// Enough cells for a median, from all over.
+/// An even sample of the cells that are not missing, large enough for a median.
 std::vector<float> some_present(std::span<const float> cells);
 
 } // namespace ozma::dispersed

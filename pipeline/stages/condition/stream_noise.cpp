@@ -12,9 +12,9 @@ namespace ozma::dispersed {
 namespace {
 
 constexpr std::size_t smoothing_bins = 9;
-constexpr float faintest_share = 0.02F; // of the usual level: what is fainter lies outside the receiver's band
+constexpr float faintest_share = 0.02F; // of the median level; fainter bins are outside the receiver's band
 
-// `power` is a mean of so many segments'.
+// Fits the bandpass with a running median, and finds the lines above it. `power` is the mean of `segments` spectra.
 StreamNoise noise_under(std::span<const float> power, double segments, bool masks) {
     StreamNoise noise{std::vector<float>(power.size())};
     const std::size_t count = std::min(smoothing_bins, power.size());
@@ -64,7 +64,7 @@ NoiseMeter::NoiseMeter(std::size_t bins, bool complex)
 }
 
 StreamNoise NoiseMeter::measure(std::span<const float> parts, const std::vector<bool>& blank, bool masks) {
-    // Each segment's powers, over the window's energy in what is not blank.
+    // Each segment's power spectrum is divided by the window's energy over the samples that are not blank.
     std::vector<float> spectra;
     std::vector<float> totals;
     std::vector<std::size_t> places;
@@ -94,7 +94,7 @@ StreamNoise NoiseMeter::measure(std::span<const float> parts, const std::vector<
     if (totals.size() < fewest_segments)
         return {std::vector<float>(bins_)};
 
-    // Without the segments that a bright pulse is in.
+    // The mean spectrum leaves out segments that hold a bright pulse.
     std::vector<float> sorted = totals;
     const double most = median(sorted) * gamma_threshold(to_double(bins_) / 2, 5);
     std::vector<float> power(bins_);

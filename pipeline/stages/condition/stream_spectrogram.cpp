@@ -10,7 +10,7 @@
 namespace ozma::dispersed {
 namespace {
 
-// [part of the band][column]; NaN where it is blank.
+// One stream's power as [part of the channel][column], with NaN where it is blank.
 std::vector<std::vector<float>> powers_of(std::span<const float> stream, const std::vector<bool>& blank,
                                           Fftw<float>& fft, std::size_t column_runs) {
     const std::size_t parts = fft.input().size() / 2;

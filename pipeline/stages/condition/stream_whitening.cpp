@@ -8,7 +8,7 @@
 namespace ozma::dispersed {
 namespace {
 
-// The bins that hold any that the user masked or did not select.
+// Zeroes the level of each bin that overlaps a frequency which the user masked or did not select.
 void drop_unwanted(const RunInput& source, const Channel& channel, std::span<float> levels) {
     const std::size_t all = source.axes.bins();
     const std::vector<IndexRange>& wanted = source.axes.wanted_bins(channel.subband);
@@ -23,7 +23,8 @@ void drop_unwanted(const RunInput& source, const Channel& channel, std::span<flo
     }
 }
 
-// A running median, which is longer than any pulse and yet follows a step. A sample's is the highest in its sweep.
+// Follows changes of gain with a running median of the power, which is longer than any pulse and yet follows a step.
+// Each sample gets the highest median within its sweep.
 void add_gains(const DmPlan& plan, const Streams& streams, std::span<const StreamNoise> noises,
                std::size_t segment_samples, Chunk& chunk) {
     const std::size_t half_sweep = fft::divide_up(plan.coherent->lead, segment_samples);
@@ -54,7 +55,7 @@ void add_gains(const DmPlan& plan, const Streams& streams, std::span<const Strea
     }
 }
 
-// Every bin that is kept, of either polarization, gets the same power.
+// Adds one channel's whitening weights, which give every kept bin of each polarization the same power.
 void add_weights(const DmPlan& plan, std::span<const StreamNoise> noises, Chunk& chunk) {
     const auto kept_of = [](const StreamNoise& noise) {
         return to_double(std::ranges::count_if(noise.levels, [](float level) { return level > 0; }));
@@ -80,7 +81,7 @@ void add_weights(const DmPlan& plan, std::span<const StreamNoise> noises, Chunk&
     chunk.levels.push_back({static_cast<float>(gamma_shape), mean, gamma_shape / mean});
 }
 
-// Returns their share of all bins.
+// Records the lines as masks, and returns the fraction of all bins that they take.
 double note_lines(const Band& band, std::span<const StreamNoise> noises, Chunk& chunk) {
     const std::size_t bins = noises.front().levels.size();
     std::size_t lines = 0;

@@ -1,4 +1,3 @@
-// A chunk's voltages once they are unpacked, and what is made of them.
 #pragma once
 
 #include "pipeline/stages/condition/condition.hpp"
@@ -7,17 +6,19 @@
 
 namespace ozma::dispersed {
 
+/// A chunk's voltages, unpacked.
 struct Streams {
     std::span<std::vector<float>> parts;   ///< [channel][polarization], with two floats a sample
     std::vector<std::vector<bool>> blanks; ///< [channel][run of blank_samples]
-    std::size_t read_samples = 0;          ///< that come from the recording; the others are blank
-    std::size_t own_first = 0;             ///< the chunk's first sample, among these
+    std::size_t read_samples = 0;          ///< how many come from the recording; the others are blank
+    std::size_t own_first = 0;             ///< where the chunk's first sample lies in these arrays
 };
 
-/// A column spans so many runs of blank_samples. Few channels are each cut into several strips.
+/// Each column spans `column_runs` * blank_samples. Where there are few channels, each is cut into several strips.
 Spectrogram spectrogram_of(const Streams& streams, const RunInput& source, std::size_t column_runs);
 
-/// Fills in the chunk's weights, levels and gains, and noise in the blanks. Returns the share of bins that hold lines.
+/// Sets the chunk's weights, levels and gains, and fills the blanks with noise. Returns the fraction of bins that hold
+/// lines.
 double whiten(const Streams& streams, const RunInput& source, Chunk& chunk);
 
 } // namespace ozma::dispersed

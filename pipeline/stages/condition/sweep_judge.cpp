@@ -7,7 +7,7 @@
 namespace ozma::dispersed {
 namespace {
 
-// Nearly all that is known in the sky has a larger DM.
+// Nearly all known pulsars and fast radio bursts have a larger DM.
 constexpr double least_sky_dm = 10;
 
 } // namespace
@@ -50,7 +50,8 @@ double SweepJudge::best_snr(IndexRange columns, std::span<const Strip> strips, d
 
 bool SweepJudge::gains_in(IndexRange columns, std::span<const Strip> strips, double delay, bool broad) const {
     const double plain = best_snr(columns, strips, delay, 0);
-    // A broad burst loses by any sweep, but for its own noise. A narrow one gains whatever noise a sweep finds.
+    // Any sweep lowers the S/N of broadband interference, apart from its self-noise. Narrowband interference keeps its
+    // S/N and gains whatever noise the sweep crosses, so it needs a fixed margin.
     const double own_noise = 2 / std::sqrt(to_double(columns.size()) * gamma_shape_);
     const double needed = broad ? plain * (1.3 + own_noise) : 1.1 * plain + 4.5;
     const double most_sweep =
@@ -90,7 +91,8 @@ bool SweepJudge::is_undispersed(IndexRange columns) const {
         all = {all.sum + own.sum, all.moment + own.moment};
         delay += own.sum * strip.delay;
     }
-    // A least-squares line through the origin: each strip's moment about the common centre, against its lever.
+    // A least-squares line through the origin, whose slope is the DM. For each strip, `moment` is its centroid's offset
+    // in time and `lever` its offset in delay, both weighted by its power.
     double levers = 0;
     double products = 0;
     double moments = 0;

@@ -5,17 +5,18 @@
 
 namespace ozma::dispersed {
 
-/// Tells whether a loud stretch of a spectrogram is dispersed as the plan's pulses are.
+/// Tells whether a bright stretch of a spectrogram is dispersed as the plan's pulses are.
 class SweepJudge {
 public:
-    /// Keeps a reference to the spectrogram, which is arranged. `gamma_shape` is that of its strips' sum.
+    /// Keeps a reference to the spectrogram, which must have been arranged. `gamma_shape` is that of its strips' sum.
     SweepJudge(const Spectrogram& spectrogram, double gamma_shape, const DmPlan& plan);
 
-    /// Whether the largest DM sweeps over enough columns to be told from none.
+    /// Whether the largest DM sweeps over enough columns to be told from DM 0.
     [[nodiscard]] bool can_tell() const;
-    /// Whether some sweep gathers it better than none does, over the band or near its loudest strip.
+    /// Whether dedispersing a stretch gives a higher S/N than DM 0, over the whole band or near its brightest strip.
     [[nodiscard]] bool gains_by_a_sweep(IndexRange columns, std::size_t loudest, bool broad) const;
-    /// For a burst in many strips, whose centres in time show sweeps far shorter than its width.
+    /// For a broadband burst. Fits a DM to the burst's centroid in each strip, which can show a sweep far shorter than
+    /// the burst.
     [[nodiscard]] bool is_undispersed(IndexRange columns) const;
 
 private:
@@ -26,9 +27,9 @@ private:
     double gamma_shape_;
     Interval dms_;
     double largest_dm_;
-    double least_dm_; // what may be above this counts as dispersed
-    double widest_;   // unless it has more columns, and so is no pulse of this search
-    double sweep_;    // from the first strip to the last, at DM 1
+    double least_dm_; // a burst whose DM may be above this counts as dispersed
+    double widest_;   // in columns; a wider burst cannot be a pulse of this search
+    double sweep_;    // columns from the first strip to the last, at DM 1
 };
 
 } // namespace ozma::dispersed

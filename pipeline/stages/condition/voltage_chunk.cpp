@@ -9,7 +9,8 @@
 namespace ozma::dispersed {
 namespace {
 
-// The frames of a chunk, with as much before them as makes a full chunk's length. Samples outside the run are blank.
+// Unpacks a chunk's frames. The run's last chunk also gets earlier samples, so that its noise is measured over a full
+// chunk's length. Samples outside the run are blank.
 class Voltages {
 public:
     Voltages(const RunInput& source, const Chunk& chunk, SliceBytes& bytes, Workspace& workspace)
@@ -51,7 +52,7 @@ public:
         });
     }
 
-    // Returns the share of the chunk's own samples that it blanked.
+    // Blanks the bursts, and returns the fraction of the chunk's own samples that they take.
     double drop_bursts(Chunk& chunk) {
         const std::size_t channels = band_.channels.size();
         // Columns stay short, since a sweep shows only if it takes several.
@@ -110,7 +111,7 @@ private:
     const Coherent& coherent_;
     const SliceBytes& bytes_;
     std::size_t before_ = 0;      // blank samples before those that were read
-    std::size_t first_frame_ = 0; // its first sample, counted from those
+    std::size_t first_frame_ = 0; // where the first frame starts in the streams
     Streams streams_;
 };
 

@@ -8,7 +8,7 @@
 namespace ozma::dispersed {
 
 BoxcarScales boxcar_scales(const Octave& octave, std::size_t bins, double gamma_shape) {
-    constexpr std::size_t baseline_widths = 32; // of the widest boxcar, in a block of the baseline
+    constexpr std::size_t baseline_widths = 32; // a block of the baseline spans this many of the widest boxcar
     BoxcarScales scaling{bins, std::min(std::max<std::size_t>(baseline_widths * octave.widest_bins(), 128), bins),
                          std::vector<float>(octave.widest_bins())};
     for (const Boxcar& boxcar : octave.boxcars) {
@@ -33,7 +33,7 @@ std::vector<Event> events_in(std::span<float> series, const Octave& octave, cons
             if (excess_at(start) > limit && !scatter) {
                 scatter = scatter_of(std::span(sums).first(scaling.bins + 1), width, to_double(width) * gamma_shape);
                 const double safe =
-                    scatter->safe * (1 + to_double(width) / to_double(scaling.block)); // with the baseline's own
+                    scatter->safe * (1 + to_double(width) / to_double(scaling.block)); // with the baseline's error
                 limit = safe * excess_threshold(to_double(width) * gamma_shape / safe, boxcar.sigma);
             }
             if (!(excess_at(start) > limit))

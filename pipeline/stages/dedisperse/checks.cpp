@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t sampled_one_in = 8;
 
-// `level` is what was taken off each value, and so bounds its rounding too.
+// `level` is the mean that was subtracted from each value. Rounding errors scale with it, so it widens the tolerance.
 void compare(std::span<const float> device, std::span<const float> host, std::string_view what, double level = 0) {
     double error = 0;
     double size = 0;
@@ -23,7 +23,8 @@ void compare(std::span<const float> device, std::span<const float> host, std::st
         throw MismatchError(fmt::format("{} differ by {:.2g} of their size", what, std::sqrt(error / size)));
 }
 
-// Rounding decides what is just at its limit, and what is faint beside a bright pulse.
+// Requires each wanted hit to have a match in `among`. Hits that are just at their limit, or faint beside a bright
+// pulse, are excused, since rounding decides them.
 void find_each(std::span<const Hit> wanted, std::span<const Hit> among, const FineRules& rules) {
     const auto cell_of = [](const Hit& hit) { return std::pair(hit.task, hit.start / cell_samples); };
     const auto rank = [&](const Hit& hit) {

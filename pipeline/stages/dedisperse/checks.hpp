@@ -5,8 +5,9 @@
 
 namespace ozma::dispersed {
 
-/// Has the host repeat a device's work: all of it, or the first and then a sample of each kind, and whatever finds the
-/// strongest pulses. Its calls throw MismatchError.
+/// Wraps a device's dedisperser so that the host repeats its work. With sampled checks, that is the first call of each
+/// kind, a sample of the rest, and the calls that find the strongest pulses. A call throws MismatchError if they
+/// differ.
 std::unique_ptr<Dedisperser> with_checks(std::unique_ptr<Dedisperser> device, const DmPlan& plan,
                                          const DedispersionTables& tables, Checks checks, std::size_t threads);
 

@@ -1,4 +1,5 @@
-// The boundary between the pulse search and its arithmetic.
+// The arithmetic of dedispersion, which the host or a device does. A DownsamplingChain decides what to call, and
+// tables.hpp describes the arena that the calls work in.
 #pragma once
 
 #include "pipeline/stages/dedisperse/tables.hpp"
@@ -23,22 +24,22 @@ struct FineResult {
     std::vector<float> probes; ///< [task][block]: the power of the block's middle sample, summed over the trials
 };
 
-/// Puts `count` bins into an octave's rows, from `to` on in their fresh part. The first octave takes them from the
-/// intake and adds `offsets`; the others add pairs of the octave before's.
+/// Puts `count` bins into each of an octave's rows, at `to` in the row's fresh part. The first octave copies them from
+/// the intake and adds `offsets`. Each later octave sums pairs of the previous octave's bins.
 struct Move {
     std::size_t octave = 0;
     std::size_t from = 0;
     std::size_t to = 0;
     std::size_t count = 0;
-    bool ended = false;           ///< there is nothing more to take, so any octave gets only `offsets`
+    bool ended = false;           ///< the run is over, so the rows are padded with `offsets`
     std::vector<float> offsets{}; ///< [channel]
 };
 
 /// A series' score is its largest `scales[w - 1]` times the excess of a boxcar of w bins over the mean of the block
 /// that it starts in.
 struct BoxcarScales {
-    std::size_t bins = 0;  ///< where boxcars start
-    std::size_t block = 0; ///< the last takes the rest as well; there are at most 128
+    std::size_t bins = 0;  ///< boxcars start in this many bins
+    std::size_t block = 0; ///< bins in a block; the last block also takes the remainder, and there are at most 128
     std::vector<float> scales;
 };
 
@@ -52,11 +53,11 @@ public:
     /// Fills the intake. For voltages that takes the coherent filters, and their fine trials are searched on the way.
     virtual FineResult take(const Chunk& chunk) = 0;
     virtual void move(const Move& move) = 0;
-    /// Makes a batch's series, and returns their scores.
+    /// Dedisperses a batch of trials, and returns the score of each one's series.
     virtual std::vector<float> search(std::size_t octave, const TrialBatch& batch, const BoxcarScales& scaling) = 0;
-    /// Moves an octave's rows back by its length.
+    /// Shifts an octave's rows back by the octave's `length`, to make room for new bins.
     virtual void slide(std::size_t octave) = 0;
-    /// Parts of the arena, one after another.
+    /// Returns these parts of the arena, joined.
     virtual std::vector<float> read(std::span<const IndexRange> parts) = 0;
     virtual void write(std::size_t first, std::span<const float> values) = 0;
 };

@@ -101,7 +101,7 @@ public:
     }
 
 private:
-    // For `values` of each of a list's entries.
+    // Launches enough work-groups to cover `values` values for each of the list's entries.
     void launch(cl::Kernel& kernel, const cl::Buffer& list, std::size_t entries, std::size_t values) {
         const std::size_t across = fft::divide_up(values, plain_group_items * run_values);
         fft::set_arguments(kernel, 0, arena_, list, as_uint(across));

@@ -20,7 +20,7 @@ std::size_t batch_tasks(const fft::Device& device, const DmPlan& plan) {
         std::min(most_tasks, plan.coherent_dms() * plan.band.channels.size() * plan.coherent->frames));
 }
 
-// One crew for each polarization, with a single exchange between two rounds.
+// One team of work-items transforms each polarization, in two radix-32 rounds with one exchange between them.
 fft::Layout block_layout(const fft::Device& device, const DmPlan& plan) {
     return {.passes = {{.line = block_samples,
                         .block = block_samples,

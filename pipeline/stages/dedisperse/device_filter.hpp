@@ -23,7 +23,7 @@ private:
     fft::Queue queue_;
     const DmPlan& plan_;
     std::size_t batch_tasks_;
-    std::array<std::optional<fft::Plan>, 2> forward_; // of floats and of packed samples, made when first needed
+    std::array<std::optional<fft::Plan>, 2> forward_; // for floats and for packed samples; made when first needed
     fft::Plan inverse_;
     cl::Kernel apply_filter_;
     cl::Kernel bin_powers_;

@@ -8,7 +8,8 @@
 namespace ozma::dispersed {
 namespace {
 
-// A score is against plain means, so it may be below what a closer look finds.
+// A series is searched closely above this score. It is under 1 because a score uses plain block means, and may be lower
+// than what the robust baseline gives.
 constexpr float examined_score = 0.8F;
 
 } // namespace
@@ -23,7 +24,8 @@ DownsamplingChain::DownsamplingChain(const DmPlan& plan, const DedispersionTable
         const std::size_t skipped = lag - tables.trees[octave].lag;
         progress_.push_back({skipped, skipped, -static_cast<std::int64_t>(lag)});
     }
-    // The octaves' lengths must start where they do in the whole run.
+    // A part that starts late counts through the earlier chunks, so that its searched lengths start where the whole
+    // run's do.
     while (next_chunk() < work_range.read.first) {
         gamma_shapes_.push_back(0);
         feed({.count = plan.chunk_bins()});
@@ -83,8 +85,9 @@ void DownsamplingChain::finish() {
                   .offsets = offsets_in(index)});
 }
 
-// Each chunk has lost its own means. That would leave steps between chunks, and take away signals that are not far
-// shorter. So the offsets put the changes back, except where a channel has plainly jumped by itself.
+// Conditioning subtracts each chunk's own means. That leaves steps between chunks, and removes signals that are not far
+// shorter than a chunk. So `offsets_` adds the changes of the means back, except where one channel has clearly jumped
+// alone.
 void DownsamplingChain::follow_levels(const Chunk& chunk) {
     constexpr double most_errors = 8;
     const auto change_of = [&](std::size_t c) {
@@ -112,6 +115,7 @@ std::vector<float> DownsamplingChain::offsets_in(std::size_t octave) const {
     return offsets;
 }
 
+// Adds bins to an octave. Each time that fills it, the octave is searched and feeds the next one.
 void DownsamplingChain::feed(Move move) {
     const std::size_t index = move.octave;
     const Octave& octave = plan_.octaves[index];
@@ -136,7 +140,7 @@ void DownsamplingChain::feed(Move move) {
     }
 }
 
-// Of one bin of a series: the largest in the chunks that its sweeps can reach.
+// The gamma shape of one bin of a series: the largest in the chunks that its sweeps can reach.
 double DownsamplingChain::gamma_shape_near(std::size_t octave, IndexRange bins) const {
     const std::size_t bin = plan_.octaves[octave].bin;
     const std::size_t lag = tables_.trees[octave].lag;

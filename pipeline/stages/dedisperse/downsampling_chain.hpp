@@ -1,3 +1,14 @@
+// Streams a run through the octaves of a plan. Wide pulses need neither fine bins nor close DMs, so each octave has
+// bins twice as long as the one before, and its own trials.
+//
+//     chunk -> intake -> octave 0 -- sum pairs --> octave 1 -- sum pairs --> octave 2 ...
+//                           |                         |                         |
+//                       dedisperse                dedisperse                dedisperse
+//                           +-------------------------+-------------------------+--> events, and series to fold
+//
+// Whenever an octave has gathered `length` fresh bins, it is searched, passes those bins on to the next octave, and
+// slides its rows back. The dedisperser only scores each series; those that score near the threshold are read back and
+// searched closely on the host.
 #pragma once
 
 #include "pipeline/result/digest.hpp"
@@ -8,7 +19,7 @@
 
 namespace ozma::dispersed {
 
-/// Some trials' stretches of the folded octave: [trial][`pitch`], of which `bins` count.
+/// A stretch of some trials' series in the folded octave. `values` is [trial][pitch], and each row starts with `bins`.
 struct SeriesPiece {
     IndexRange trials;
     IndexRange bins;
@@ -17,8 +28,6 @@ struct SeriesPiece {
     std::span<const float> values;
 };
 
-/// Drives a dedisperser: passes each chunk's power down the octaves, and searches each whenever it has a length of
-/// bins.
 class DownsamplingChain {
 public:
     struct Sinks {
@@ -30,17 +39,18 @@ public:
     DownsamplingChain(const DmPlan& plan, const DedispersionTables& tables, const WorkRange& work_range,
                       Dedisperser& stage, std::size_t threads, Sinks sinks);
 
-    /// Of those that the work range reads.
+    /// The index in the run of the chunk that add() expects next.
     [[nodiscard]] std::size_t next_chunk() const { return gamma_shapes_.size(); }
     void add(const Chunk& chunk);
+    /// Pads the octaves until all bins have been searched.
     void finish();
-    /// With what the dedisperser holds of earlier chunks.
+    /// Saves or restores the chain's progress, and the rows that the dedisperser holds.
     void store(State& state);
 
 private:
     struct Progress {
         std::size_t filled = 0;  // fresh bins
-        std::size_t skipped = 0; // of those, the ones before the run, which make the searched lengths start with it
+        std::size_t skipped = 0; // leading fresh bins that are padding, so that a searched length starts at bin 0
         std::int64_t first = 0;  // the bin that the next series start with
     };
 

@@ -9,7 +9,7 @@
 namespace ozma::dispersed {
 namespace {
 
-// That undo DM 1, at a `share` of the way through the channel's bins.
+// The phase that undoes DM 1, in turns, at a fraction of the way through the channel's bins.
 double undoing_turns(const Channel& channel, double middle_hz, double share) {
     return std::copysign(dispersion_turns(channel.first_hz + share * channel.width_hz, middle_hz), -channel.width_hz);
 }
@@ -60,7 +60,8 @@ FineRules::FineRules(const DmPlan& plan, const Chunk& chunk) {
     if (chunk.is_overlap)
         return;
     for (const Boxcar& boxcar : plan.coherent->boxcars) {
-        // Where bins are masked, neighbouring samples are alike. Yet no sum scatters more than one sample does.
+        // Masking bins correlates neighbouring samples, which lowers a sum's gamma shape. But it never falls below that
+        // of one sample.
         const double gamma_shape =
             std::max(to_double(boxcar.width) * chunk.levels.front().gamma_shape, to_double(chunk.polarizations));
         const auto limit = static_cast<float>(to_double(boxcar.width) * gamma_threshold(gamma_shape, boxcar.sigma));

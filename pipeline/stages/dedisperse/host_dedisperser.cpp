@@ -62,7 +62,8 @@ public:
     void write(std::size_t first, std::span<const float> values) override { std::ranges::copy(values, &arena_[first]); }
 
 private:
-    // Neighbours read the same values, so a thread takes a stretch of them, large enough to pay for starting it.
+    // Calls `work(i)` for each i below `count`. Neighbouring items read the same values, so a thread takes a stretch of
+    // them that is large enough to pay for starting it.
     template <typename Work>
     void share(std::size_t count, std::size_t values_each, Work work) const {
         constexpr std::size_t task_values = std::size_t{1} << 20;

@@ -14,7 +14,7 @@ namespace {
 using Complex = std::complex<float>;
 using Block = std::array<float, block_samples>;
 
-// The standard's product also looks for infinities, and so is not vectorised.
+// std::complex's product also checks for infinities, and so is not vectorised.
 Complex times(Complex a, Complex b) {
     return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }
@@ -27,7 +27,8 @@ std::span<Complex> input_of(Fftw<float>& fft) {
     return {reinterpret_cast<Complex*>(fft.input().data()), fft.input().size() / 2};
 }
 
-// Writes the conjugate of each bin times its filter. The nearest phasor in a table is turned by what remains.
+// Writes the conjugate of each bin times its filter, so that a forward FFT does the inverse's work. The filter is the
+// nearest phasor in a table, rotated to first order by the remaining angle.
 void apply_filter(std::span<const Complex> spectrum, const std::uint64_t* phases, std::uint64_t dm, Complex* out) {
     constexpr int table_bits = 12;
     constexpr auto radians = static_cast<float>(2 * std::numbers::pi / 0x1p32 / (1 << table_bits));
@@ -45,7 +46,8 @@ void apply_filter(std::span<const Complex> spectrum, const std::uint64_t* phases
     }
 }
 
-// `reals` has each of the filter's real parts twice, and `crossed` each imaginary part negated and as it is.
+// Multiplies a spectrum by a filter in place, and copies the product. For each factor a + ib, `reals` has (a, a) and
+// `crossed` has (-b, b).
 OZMA_VECTORIZED void turn(float* __restrict spectrum, const float* __restrict reals, const float* __restrict crossed,
                           float* __restrict copy) {
     for (std::size_t i = 0; i < 2 * block_samples; i += 2) {

@@ -21,7 +21,8 @@ public:
 
     /// Transforms the frame, for any number of DMs.
     void load(const Chunk& chunk, std::size_t channel, std::size_t frame);
-    /// For the frame that is loaded. Writes its bins of the intake, and returns the fine trials' hits and probes.
+    /// Filters the loaded frame for one DM. Writes its bins of the intake, and returns the fine trials' hits and
+    /// probes.
     FineResult run(const Chunk& chunk, const FineRules& rules, Task task, std::span<float> bins);
 
 private:
@@ -31,7 +32,7 @@ private:
 
     const DmPlan& plan_;
     std::span<const std::uint64_t> phases_;
-    std::vector<float> reals_; // of the fine filters
+    std::vector<float> reals_; // the fine filters, laid out for multiply_spectrum()
     std::vector<float> crossed_;
     Fftw<float> frame_fft_;
     Fftw<float> inverse_fft_;

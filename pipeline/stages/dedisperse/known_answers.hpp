@@ -1,14 +1,14 @@
-// A device's known-answer tests. They throw MismatchError.
 #pragma once
 
 #include "pipeline/stages/dedisperse/dedisperser.hpp"
 
 namespace ozma::dispersed {
 
-/// Runs the kernels for series on made-up spectra, against the host. The CPU needs no test.
+/// A known-answer test: runs the series kernels on made-up spectra, and throws MismatchError unless the host agrees. It
+/// does nothing without a device.
 void test_series_kernels(const Backend& backend);
 
-/// Gives made-up voltages to a device that has its checks around it.
+/// A known-answer test of the coherent filters, on made-up voltages. `checked` must come from with_checks().
 void test_filters(Dedisperser& checked, const DmPlan& plan);
 
 } // namespace ozma::dispersed

@@ -38,7 +38,7 @@ public:
     // `source_of` takes a coherent DM and a channel.
     template <typename SourceOf>
     void add_rows(SourceOf source_of) {
-        std::vector<std::optional<Interval>> dms(octave_.coherent.size()); // that use each coherent one
+        std::vector<std::optional<Interval>> dms(octave_.coherent.size()); // the trials that use each coherent DM
         Bins lag = 0;
         for (const Trial& trial : octave_.trials) {
             std::optional<Interval>& range = dms[index_of(trial.coherent)];
@@ -58,7 +58,8 @@ public:
             }
     }
 
-    // All batches of all octaves work in the same room, from `start` on. Returns its end.
+    // All batches of all octaves reuse the part of the arena from `start` on. Returns where this octave's use of it
+    // ends.
     std::uint64_t add_batches(std::uint64_t start) {
         const std::size_t length = octave_.length + octave_.widest_bins() - 1;
         const std::size_t most = std::max<std::size_t>(batch_values / length, 1);
@@ -96,7 +97,8 @@ private:
         return std::llround(dm * delay / to_double(octave_.bin));
     }
 
-    // Gives each node its place and its terms. Their time is that at `delay`.
+    // Gives each node its place in the arena and its terms, and recurses into the groups of channels that the terms
+    // sum. The nodes' times are arrival times at the frequency that has this `delay`.
     void grow(IndexRange channels, double delay, std::vector<Node>& nodes, std::size_t level) {
         const double count = to_double(channels.size());
         const double levels = std::max(1.0, std::ceil(std::log(count) / std::log(most_terms) - 1e-9));
@@ -129,7 +131,8 @@ private:
         return zeros;
     }
 
-    // Likewise. Nodes share a sum if their sweeps across its channels round to the same number of bins.
+    // As zeros_of_rows(), for a group of channels. Nodes use the same sum if their sweeps across the group round to the
+    // same number of bins.
     std::vector<Bins> zeros_of_sums(IndexRange channels, double delay, double nodes_delay, std::span<const Node> nodes,
                                     std::size_t level) {
         const double sweep = channels_[channels.end - 1].delay - channels_[channels.first].delay;

@@ -1,19 +1,26 @@
-// Incoherent dedispersion as lists of sums over one array of floats, the arena. Dedispersers only carry the lists out.
+// Incoherent dedispersion by a tree of subband sums. The tree is planned once, as lists of sums over one array of
+// floats, the arena. A Dedisperser only carries the lists out.
 //
-// Channels are added in groups, the groups in larger groups, and so on. A group spans a small part of the sweep, so
-// many trials share its sums.
+// Up to 32 neighbouring channels are shifted and added, then up to 32 such groups, and so on. A group spans a small
+// part of the sweep, so many trial DMs round to the same shifts within it, and use the same sum.
+//
+//     rows           c0 c1 c2   c3 c4 c5   c6 c7 c8
+//     groups          \ | /      \ | /      \ | /      one sum for each distinct sweep across the group
+//     series            +----------+----------+        one sum for each trial DM
+//
+//     arena          | intake | rows of octave 0 | rows of octave 1 | ... | sums of the current batch |
 #pragma once
 
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
 
 namespace ozma::dispersed {
 
-/// One channel's power at one coherent DM: what the trials still need, then room for an octave's `length` new bins.
-/// kernels/pulse/series.cl has the same layout.
+/// One channel's power at one coherent DM: the past bins that the sweeps still reach, then room for an octave's
+/// `length` fresh bins. kernels/pulse/series.cl has the same layout.
 struct Row {
     std::uint32_t first = 0;
     std::uint32_t fresh = 0;  ///< where that room starts
-    std::uint32_t source = 0; ///< the start of its part of the intake, or the octave before's `fresh`
+    std::uint32_t source = 0; ///< where new bins come from: the intake, or the previous octave's `fresh`
     std::uint32_t channel = 0;
 };
 
@@ -28,7 +35,7 @@ struct Sum {
 /// Neighbouring trials, whose series are made together.
 struct TrialBatch {
     IndexRange trials;
-    std::vector<IndexRange> levels; ///< of the sums, in the order of work; the last has each trial's series
+    std::vector<IndexRange> levels; ///< ranges of Tree::sums, in the order of work; the last has the series
 };
 
 struct Tree {
@@ -36,15 +43,15 @@ struct Tree {
     std::vector<Sum> sums;
     std::vector<std::uint32_t> terms;
     std::vector<TrialBatch> batches;
-    std::size_t lag = 0; ///< bins by which the series start before the fresh ones; even
+    std::size_t lag = 0; ///< how many bins before the fresh ones the series start; even
 
-    /// Those of the batch's last level.
+    /// The sums that are the batch's dedispersed series, one for each trial.
     [[nodiscard]] std::span<const Sum> series(const TrialBatch& batch) const {
         return std::span(sums).subspan(batch.levels.back().first, batch.levels.back().size());
     }
 };
 
-/// The arena starts with the intake, a chunk's power as [coherent DM][channel][bin].
+/// The trees of all octaves. The intake, at the arena's start, is one chunk's power as [coherent DM][channel][bin].
 struct DedispersionTables {
     /// Throws InputError if the arena would be too large for its indices.
     explicit DedispersionTables(const DmPlan& plan);

@@ -4,19 +4,19 @@
 
 namespace ozma::dispersed {
 
-/// What some work is to find in one run.
+/// The work that one part of a job does in one run.
 struct WorkRange {
-    /// All of it.
+    /// The whole run.
     WorkRange(const DmPlan& plan, const DedispersionTables& tables);
     WorkRange(const DmPlan& plan, const DedispersionTables& tables, IndexRange own_chunks, IndexRange its_fold_trials);
 
     [[nodiscard]] bool owns(std::size_t chunk) const { return own.first <= chunk && chunk < own.end; }
-    /// Whether it searches the length of an octave that starts with this bin.
+    /// Whether this part searches the octave's stretch that starts at `first_bin`.
     [[nodiscard]] bool owns(const DmPlan& plan, std::size_t octave, std::size_t first_bin) const;
 
-    IndexRange own;         ///< chunks, whose single pulses it searches for
-    IndexRange fold_trials; ///< of the folded octave
-    IndexRange read;        ///< the chunks that those take
+    IndexRange own;         ///< the chunks that are searched for single pulses
+    IndexRange fold_trials; ///< the folded octave's trials that are folded
+    IndexRange read;        ///< the chunks that must be read for both, with the reach of the sweeps
 };
 
 } // namespace ozma::dispersed

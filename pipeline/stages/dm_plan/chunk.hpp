@@ -5,7 +5,7 @@
 
 namespace ozma::dispersed {
 
-/// Some consecutive frames of a chunk's [channel][polarization][frame].
+/// Consecutive FFT frames of voltages that have one format. Frames are numbered as [channel][polarization][frame].
 struct Frames {
     bool packed = false; ///< as they were recorded; otherwise floats
     std::size_t first = 0;
@@ -17,8 +17,8 @@ struct Frames {
 /// that equals its shape. So shapes add when bins or channels do.
 struct Level {
     float gamma_shape = 0; ///< of one sample; 0 if the channel is left out
-    double mean = 0;       ///< that was taken off, in the recording's units
-    double scale = 0;      ///< from those units to one sample's power
+    double mean = 0;       ///< the mean that was subtracted, in the recording's units
+    double scale = 0;      ///< converts the recording's units to the scaled power
 };
 
 /// A stretch of a run with its interference masked, ready for a dedisperser.
@@ -30,21 +30,23 @@ struct Chunk {
     std::vector<MaskPatch> masks{};
 
     std::vector<float> power{}; ///< of stored spectra: [channel][DmPlan::chunk_samples]
-    bool detrended = false;     ///< more than its means has been taken off
+    bool detrended = false;     ///< a slow baseline was subtracted, as well as each channel's mean
 
     std::vector<Frames> voltages{};
     std::vector<std::byte> bytes{};
     std::size_t frames = 0; ///< of each stream
-    /// [channel][polarization][bin of a short FFT]. With them, a channel's filtered power has the mean 1.
+    /// Whitening weights, as [channel][polarization][bin of a short FFT]. They give a channel's filtered power the mean
+    /// 1.
     std::vector<float> weights{};
-    /// For the fine trials, every `gain_samples` from its start: how far the noise is above its level there, or 1.
+    /// One value for every `gain_samples`: the local noise power over the chunk's, or 1 where that is not clearly
+    /// higher. The fine trials' thresholds are multiplied by it.
     std::vector<float> gains{};
     std::size_t gain_samples = 1;
-    std::size_t polarizations = 1; ///< that are live in the first channel
-    bool is_overlap = false;       ///< it only completes other chunks' series, so it has no fine trials
+    std::size_t polarizations = 1; ///< how many have usable data in the first channel
+    bool is_overlap = false;       ///< another part owns this chunk, so its fine trials are skipped
 
-    /// Notes the part of a mask that lies in this chunk. Its samples count from `before` samples before the chunk's
-    /// first.
+    /// Records the part of a mask that lies in this chunk. `masked` counts from `before` samples before the chunk's
+    /// start.
     void note_mask(IndexRange masked, std::size_t before, Interval hz, double share = 1) {
         const auto own = [&](std::size_t sample) { return std::clamp(sample, before, before + samples) - before; };
         if (own(masked.first) < own(masked.end))
@@ -52,7 +54,7 @@ struct Chunk {
     }
 };
 
-/// The samples that a chunk's noise is measured in: those from `first` on or, where the run ends sooner, its last ones.
+/// The window in which a chunk's noise is measured. It starts at `first`, or earlier if the run would cut it short.
 inline IndexRange window_at(std::uint64_t first, std::size_t samples, const Band& band) {
     const std::uint64_t end = std::min(first + samples, band.samples);
     return {(end - std::min<std::uint64_t>(end, samples)) / cell_samples * cell_samples, end};

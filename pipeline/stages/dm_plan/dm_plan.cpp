@@ -16,11 +16,11 @@ constexpr double usual_widest_s = 0.1;
 constexpr double least_pulsar_dm = 1;
 constexpr double fewest_turns = 4;
 constexpr double fewest_period_samples = 4;
-// Unless the user says how narrow pulses may be, voltages are searched as finely as these allow.
+// Without --min-width, voltages are searched at the finest resolution that stays within these limits.
 constexpr double usual_most_trials = 32768;
 constexpr double usual_most_values = 8e7;
 
-// One that is dedispersed already.
+// Whether the recording is a time series that is already dedispersed.
 bool is_series(const Band& band, const PulseSettings& settings) {
     return band.stored && band.channels.size() == 1 && settings.channel_dm;
 }
@@ -32,7 +32,7 @@ Interval asked_dms(const PulseSettings& settings) {
     return dm;
 }
 
-// Those whose sweeps fit in the run. The range is empty if none does.
+// The requested DMs whose sweeps fit in the run. The range is empty if none does.
 Interval fitting_dms(const Band& band, Interval asked) {
     const double largest = to_double(band.samples) / band.sweep;
     return {std::max(asked.low, -largest), std::min(asked.high, largest)};
@@ -50,12 +50,12 @@ Interval dm_range(const Band& band, const PulseSettings& settings, std::vector<s
             fmt::format("DMs are searched only from {:.4g} to {:.4g}: beyond that, a pulse takes longer than "
                         "the recording to cross the band",
                         dm.low, dm.high));
-    constexpr double least_sweep = 0.25; // that tells DMs apart
+    constexpr double least_sweep = 0.25; // in samples; DMs that differ by less cannot be told apart
     const double plainest = std::clamp(0.0, dm.low, dm.high);
     return (dm.high - dm.low) * band.sweep < least_sweep && !settings.dm_step ? Interval{plainest, plainest} : dm;
 }
 
-// Roughly: the binned powers of every coherent DM and channel, over the largest sweep and a chunk.
+// Roughly how many binned powers are held: those of every coherent DM and channel, over the largest sweep and a chunk.
 double values_held(const DmPlan& plan, double narrowest) {
     const Band& band = plan.band;
     const double dms =

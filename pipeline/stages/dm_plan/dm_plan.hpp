@@ -1,4 +1,5 @@
-// The trials of a pulse search, and their thresholds. docs/pulse.md explains them.
+// The dedispersion plan: which DMs and boxcar widths a pulse search tries, and at what thresholds. docs/pulse.md
+// explains the method. Times and widths are in samples.
 #pragma once
 
 #include "pipeline/stages/dm_plan/band.hpp"
@@ -27,34 +28,37 @@ struct PulseSettings {
     bool operator==(const PulseSettings&) const = default;
 };
 
+/// A matched filter for pulses of one width: the sum of that many consecutive samples.
 struct Boxcar {
     std::size_t width = 1;  ///< in samples
-    std::size_t step = 1;   ///< likewise
-    std::size_t stride = 1; ///< it is tried at every so many fine trials, a power of two
+    std::size_t step = 1;   ///< in samples
+    std::size_t stride = 1; ///< it is tried at one fine trial in `stride`, a power of two
     double sigma = 0;       ///< its threshold
 };
 
-/// A fine trial transforms a block of dedispersed samples. Boxcars start in a hop of them, after a guard.
+/// A fine trial transforms `block_samples` coherently dedispersed samples. Boxcars start in the `block_hop` samples
+/// after the first `block_guard`, which leaves 128 at the end for the widest boxcar and the filter's wrap-round.
 inline constexpr std::size_t block_samples = 1024;
 inline constexpr std::size_t block_guard = 32;
 inline constexpr std::size_t block_hop = 864;
-/// Fine trials yield the best boxcar for each cell of so many starts.
+/// Fine trials report only the best boxcar that starts in each cell of this many samples.
 inline constexpr std::size_t cell_samples = 32;
 
-/// Overlap-save filters for each channel of voltages.
+/// The sizes and DMs of the coherent filters for voltages. dedisperse/filters.hpp has a diagram.
 struct Coherent {
     std::size_t size = 0;   ///< samples in a frame
-    std::size_t lead = 0;   ///< samples at its start that wrap round
-    std::size_t step = 0;   ///< samples after those that are kept; also the distance between frames
+    std::size_t lead = 0;   ///< samples at a frame's start that wrap round, and are discarded
+    std::size_t step = 0;   ///< samples that are kept of each frame; also the distance between frames
     std::size_t frames = 0; ///< in a chunk
     std::vector<double> dms;
-    // A single channel's narrow pulses are searched for at fine trials around each of those.
+    // In a single channel, narrow pulses are searched for at `fine_trials` DMs, `fine_step` apart, around each of
+    // `dms`.
     std::size_t fine_trials = 1;
     double fine_step = 0;
     std::vector<Boxcar> boxcars;
 
     [[nodiscard]] std::size_t blocks() const { return boxcars.empty() ? 0 : step / block_hop; }
-    /// From the DM in `dms`.
+    /// A fine trial's DM, less the coherent DM that it belongs to.
     [[nodiscard]] double fine_offset(std::size_t trial) const;
 };
 
@@ -63,14 +67,15 @@ struct Trial {
     std::size_t coherent = 0; ///< which of Coherent::dms its channels were filtered for
 };
 
-/// Power in bins of one size, and the series that are made of it. Each octave's bins are twice the last one's.
+/// One time resolution of the search, with its own boxcars and trial DMs. Each octave's bins are twice as long as the
+/// previous one's.
 struct Octave {
     std::size_t bin = 1;    ///< in samples
     std::uint64_t bins = 0; ///< in the run
     std::size_t length = 0; ///< bins that are searched at a time, against one baseline; even
     std::vector<Boxcar> boxcars;
     std::vector<Trial> trials;
-    std::vector<std::size_t> coherent; ///< those that it or a later octave uses, rising
+    std::vector<std::size_t> coherent; ///< the coherent DMs that this or a later octave uses, as rising indices
 
     [[nodiscard]] std::size_t widest_bins() const { return boxcars.empty() ? 1 : boxcars.back().width / bin; }
 };
@@ -82,10 +87,10 @@ struct DmPlan {
     Band band;
     Grid grid;
     Interval dm{};
-    double channel_dm = 0;            ///< stored channels smear a pulse by its distance from this
-    double min_astrophysical_dm = 0;  ///< a pulse below it is flagged, however well its DM is known
+    double channel_dm = 0;            ///< the DM that the recorder removed within each stored channel
+    double min_astrophysical_dm = 0;  ///< a pulse at a lower DM is flagged as interference
     Interval width{};                 ///< in samples
-    std::optional<Interval> period{}; ///< likewise
+    std::optional<Interval> period{}; ///< in samples
     std::optional<Coherent> coherent{};
     std::vector<Octave> octaves{};
     std::size_t folded_octave = 0;
@@ -100,18 +105,18 @@ struct DmPlan {
     [[nodiscard]] std::size_t chunk_bins() const { return chunk_samples / octaves.front().bin; }
     [[nodiscard]] std::size_t coherent_dms() const { return coherent ? coherent->dms.size() : 1; }
     [[nodiscard]] std::size_t fold_trials() const { return period ? octaves[folded_octave].trials.size() : 0; }
-    /// From the narrowest.
+    /// All boxcars, from the narrowest.
     [[nodiscard]] std::vector<Boxcar> boxcars() const;
-    /// Where they are closest.
+    /// The number of trial DMs at the resolution that has the most.
     [[nodiscard]] std::size_t dm_trials() const;
     /// Lines for the user.
     [[nodiscard]] std::vector<std::string> description() const;
 };
 
-/// A plan can be made only if it has.
+/// Whether the sweep of some requested DM fits in the run. A plan can be made only if one does.
 bool has_room_for_a_sweep(const Band& band, const PulseSettings& settings);
 
-/// A shorter run cannot be searched.
+/// The length of the shortest run that can be searched.
 std::uint64_t fewest_samples(const RecordingInfo& info);
 
 } // namespace ozma::dispersed

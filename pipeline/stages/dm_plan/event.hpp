@@ -5,17 +5,18 @@
 
 namespace ozma::dispersed {
 
-/// A boxcar over its threshold. Energies are in samples' worth of noise power, so that all widths' can be compared.
+/// A boxcar that crossed its threshold. Energies are in units of one sample's noise power, so that boxcars of all
+/// widths can be compared.
 struct Event {
     double time = 0; ///< of its centre
     double dm = 0;
     double width = 0;
-    double energy = 0;       ///< above the noise's
-    double least_energy = 0; ///< that would have crossed
-    double gamma_shape = 0;  ///< of the noise's sum, by its variance
+    double energy = 0;       ///< in excess of the noise
+    double least_energy = 0; ///< the least that would have crossed
+    double gamma_shape = 0;  ///< of the boxcar's sum in noise, from the measured variance
     std::size_t dm_trial = 0;
     std::size_t members = 1;  ///< itself and the events that it has absorbed
-    bool undispersed = false; ///< one of those, at a far lower DM, was nearly as good
+    bool undispersed = false; ///< an absorbed event at a far lower DM was nearly as strong
 
     [[nodiscard]] double ratio() const { return 1 + energy / width; }
     void store(State& state) {

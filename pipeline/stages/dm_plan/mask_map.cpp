@@ -27,7 +27,7 @@ Scale map_frequency(const Axes& axes) {
     return {"Frequency", "Hz", low_hz, (high_hz - low_hz) / map_frequencies, map_frequencies};
 }
 
-// Calls `take(cell, share)` for each cell that the interval covers some of.
+// Calls `take(cell, fraction)` for each cell that the interval overlaps, with the fraction of the cell that it covers.
 template <typename Take>
 void for_covered_cells(const Scale& scale, Interval interval, Take take) {
     constexpr double rounding = 1e-9;

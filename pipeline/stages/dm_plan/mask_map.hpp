@@ -9,7 +9,7 @@ namespace ozma::dispersed {
 struct MaskPatch {
     IndexRange samples; ///< from its chunk's first
     Interval hz;
-    double share = 1; ///< of the polarizations
+    double share = 1; ///< of the polarizations that were masked
 };
 
 /// Where a job masked interference, on a coarse grid over all its time and frequency. It counts in whole numbers, so
@@ -19,9 +19,9 @@ struct MaskMap {
 
     /// The patches' samples count from `start_s`.
     void add(std::span<const MaskPatch> patches, double start_s, double sample_s, const Axes& axes);
-    /// Throws InputError if it is of another size.
+    /// Throws InputError if the other map has a different size.
     void add(const MaskMap& other);
-    /// Each cell's masked share.
+    /// A picture of each cell's masked fraction.
     [[nodiscard]] std::optional<Panel> panel(const Axes& axes) const;
 };
 

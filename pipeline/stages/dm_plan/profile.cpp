@@ -10,7 +10,8 @@
 namespace ozma::dispersed {
 namespace {
 
-// One for each bin of a turn, or more where many turns sample a short period at other phases.
+// The number of phase bins: one for each bin of a turn, or more where many turns sample a short period at different
+// phases.
 std::size_t phases_for(std::size_t bins, double period) {
     constexpr std::size_t most = 65536;
     return std::clamp<std::size_t>(std::min<std::size_t>(bins / 16, 128),

@@ -1,4 +1,4 @@
-// Folding a series at one period. A series has no mean, and noise gives each of its bins the variance 1.
+// Folding a dedispersed series at one exact period. The series has the mean 0, and noise gives each bin the variance 1.
 #pragma once
 
 #include <span>
@@ -6,13 +6,13 @@
 
 namespace ozma::dispersed {
 
-/// The widest boxcar, as a share of the period.
+/// The largest duty cycle: the widest boxcar, as a fraction of the period.
 inline constexpr double most_duty = 0.3;
 
-/// Sums of `factor` bins, scaled to keep the variance, with what is slower than `slow_bins` of those taken off.
+/// Sums each `factor` bins, scaled to keep the variance, and subtracts a baseline over blocks of `slow_bins` such sums.
 std::vector<float> coarsened(std::span<const float> series, std::size_t factor, std::size_t slow_bins);
 
-/// A boxcar that repeats. All is in the series' bins.
+/// A boxcar that repeats. Its period, start and width are in bins of the series.
 struct Train {
     double period = 0;
     double start = 0;
@@ -26,7 +26,7 @@ public:
 
     [[nodiscard]] std::size_t phases() const { return sums_.size(); }
     [[nodiscard]] Train best_train() const;
-    /// Takes the mean of each phase off the series that was folded.
+    /// Subtracts the profile from the series that was folded.
     void subtract_from(std::span<float> series) const;
 
 private:
@@ -37,8 +37,8 @@ private:
     std::vector<double> counts_;
 };
 
-/// The train's S/N if no turn may give much more than the faint ones do, so that a few bright pulses count for little.
-/// Where too many are bright to have fallen into line by chance, it is the train's own.
+/// The train's S/N with each turn capped a little above the faint turns, so that a few bright single pulses do not pass
+/// for a periodic source. If too many turns are bright to have lined up by chance, nothing is capped.
 double steady_snr(std::span<const float> series, const Train& train);
 
 } // namespace ozma::dispersed

@@ -9,7 +9,7 @@
 namespace ozma::dispersed {
 namespace {
 
-// The median of sixteen pieces' means, made exact by a mean of the pieces near it.
+// Averages the means of sixteen pieces, leaving out those over six median absolute deviations from their median.
 double baseline_of(std::span<const float> values) {
     const std::size_t pieces = std::min<std::size_t>(16, values.size());
     std::vector<float> means;
@@ -56,7 +56,7 @@ std::vector<double> running_sums(std::span<const float> values) {
 }
 
 Scatter scatter_of(std::span<const double> running, std::size_t width, double variance) {
-    constexpr double clamped_mean = 0.9205; // of a Gaussian's square, clamped at 4
+    constexpr double clamped_mean = 0.9205; // the mean of min(x^2, 4), for a standard normal x
     constexpr int most_rounds = 12;
     const std::size_t step = (width + 1) / 2;
     double excess = 1;
@@ -73,9 +73,9 @@ Scatter scatter_of(std::span<const double> running, std::size_t width, double va
         if (settled)
             break;
     }
-    // Clamped signals still count for something, so they are now left out.
+    // Clamped signals still raise the estimate, so sums beyond 3 sigma are now left out.
     for (int round = 0; round < 3 && excess > 1; ++round) {
-        constexpr double kept_mean = 0.9733; // of a Gaussian's squares below 9
+        constexpr double kept_mean = 0.9733; // the mean of x^2 where that is below 9, for a standard normal x
         double total = 0;
         double count = 0;
         for (std::size_t i = 0; i + width < running.size(); i += step)

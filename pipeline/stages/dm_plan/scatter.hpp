@@ -1,4 +1,4 @@
-// Measures of noise that signals do not move.
+// Robust baselines and variances of a time series: pulses in it hardly change them.
 #pragma once
 
 #include <span>
@@ -6,22 +6,24 @@
 
 namespace ozma::dispersed {
 
-/// The mean of each of equal blocks, of at least `block` values where there are so many.
+/// Cuts the values into equal blocks of at least `block`, or one if there are fewer, and returns each block's robust
+/// mean.
 std::vector<float> block_levels(std::span<const float> values, std::size_t block);
 
-/// Takes off a baseline that runs straight through those of the first `count` values.
+/// Subtracts a baseline that is linear between the block_levels() of the first `count` values.
 void detrend(std::span<float> values, std::size_t count, std::size_t block);
 
 /// Element i is the sum of the first i values.
 std::vector<double> running_sums(std::span<const float> values);
 
-/// By how much a variance exceeds what was expected: 1 unless it clearly does, as red noise's will.
+/// A measured variance over that of white noise. It is 1 unless the excess is significant, as in red noise.
 struct Scatter {
     double likely = 1;
-    double safe = 1; ///< with the estimate's own error, for thresholds
+    double safe = 1; ///< raised by the estimate's error, for use in thresholds
 };
 
-/// Of sums of `width` values. Signals in up to a quarter of them do not run away with it.
+/// Measures sums of `width` values, whose variance in white noise is `variance`. `running` is from running_sums(). Up
+/// to a quarter of the sums may hold signals.
 Scatter scatter_of(std::span<const double> running, std::size_t width, double variance);
 
 } // namespace ozma::dispersed

@@ -11,7 +11,7 @@
 namespace ozma::dispersed {
 namespace {
 
-constexpr std::size_t narrowest_series = 128; // of a single channel; what is narrower fits in a block
+constexpr std::size_t narrowest_series = 128; // in a single channel, narrower boxcars are left to the fine trials
 constexpr double most_fine_sweep = 112;       // across one coherent DM's fine trials, for a block's guard to hold
 constexpr double most_trials = 1 << 22;
 
@@ -22,7 +22,7 @@ void check_count(double trials) {
                                      trials));
 }
 
-// What gives the shortest period all its bins.
+// The longest bin, in samples, that still gives the shortest period `fold_bins` bins.
 std::size_t fold_bin(const DmPlan& plan) {
     return std::bit_floor(std::max<std::size_t>(static_cast<std::size_t>(plan.period->low) / plan.fold_bins, 1));
 }
@@ -50,7 +50,8 @@ void choose_fine_trials(DmPlan& plan, std::span<const std::size_t> widths, doubl
                                                                 1.0, to_double(coherent.fine_trials))))});
 }
 
-// The smallest FFT that keeps about half of each frame, but no smaller than the usual one where that fits.
+// Chooses the overlap-save frames: the smallest FFT that keeps about half of each frame, but no smaller than the
+// default FFT where that fits.
 void choose_frames(DmPlan& plan, std::size_t bin) {
     constexpr double least_kept = 0.45;
     constexpr std::size_t chunk_points = std::size_t{1} << 21;
@@ -75,7 +76,7 @@ void choose_frames(DmPlan& plan, std::size_t bin) {
                                      "lower --dm-max, or search its spectra (see 'ozma spectra')",
                                      plan.largest_dm(), with_prefix(sweep * band.sample_s, "s", 3)));
     coherent.step = kept();
-    // Levels are measured in each chunk, so it is no shorter than the usual FFT.
+    // Noise levels are measured in each chunk, so a chunk is no shorter than the default FFT.
     const std::size_t fitting =
         std::min(chunk_points / (coherent.size * band.streams()),
                  intake_values / (coherent.dms.size() * band.channels.size() * (coherent.step / bin)));
@@ -84,14 +85,16 @@ void choose_frames(DmPlan& plan, std::size_t bin) {
     plan.chunk_samples = coherent.frames * coherent.step;
 }
 
-// The width that an octave's DM steps are for. Summing channels in whole bins widens every pulse.
+// The pulse width that an octave's DM step is chosen for. Rounding the channels' delays to whole bins widens every
+// pulse.
 double narrowest_of(const DmPlan& plan, const Octave& octave, bool folded) {
     const std::size_t single = octave.boxcars.empty() ? 2 * octave.bin : octave.boxcars.front().width;
     return std::hypot(to_double(folded ? std::min(single, 2 * octave.bin) : single),
                       plan.band.channels.size() > 1 ? 1.4 * to_double(octave.bin) : 0);
 }
 
-// Stored spectra. Dispersion inside the channels widens pulses, so the steps grow with DM, and narrow boxcars stop.
+// Trial DMs for stored spectra. Smearing within the channels widens pulses, so the step grows with DM, and the trials
+// stop where the smearing exceeds `widest`.
 std::vector<Trial> smeared_trials(const DmPlan& plan, double narrowest, double widest, double given_step) {
     const Band& band = plan.band;
     if (band.sweep == 0)
@@ -111,7 +114,8 @@ std::vector<Trial> smeared_trials(const DmPlan& plan, double narrowest, double w
     return trials;
 }
 
-// Voltages. Wider pulses need only every so many of the coherent DMs.
+// Trial DMs for voltages. Wider pulses need only a subset of the coherent DMs, and each trial uses the nearest of
+// those.
 std::vector<Trial> filtered_trials(const DmPlan& plan, double narrowest, double given_step) {
     const Band& band = plan.band;
     const std::vector<double>& dms = plan.coherent->dms;
@@ -183,7 +187,8 @@ void choose_series(DmPlan& plan, std::optional<double> dm_step) {
     }
 }
 
-// Long enough for a good baseline, short enough for the rows to fit, and all about equal.
+// Chooses how many bins each octave searches at a time: enough for a good baseline, few enough for the rows to fit in
+// memory, and so that the run divides about evenly.
 void choose_lengths(DmPlan& plan) {
     constexpr std::size_t most_values = std::size_t{1} << 24;
     const std::size_t rows = plan.coherent_dms() * plan.band.channels.size();

@@ -4,7 +4,8 @@
 
 namespace ozma::dispersed {
 
-/// Lays out the filters, octaves and chunks for a plan's ranges. Throws InputError if they would be too large.
+/// A step of DmPlan's constructor: chooses the filters, octaves and chunks for the plan's ranges. Throws InputError if
+/// they would be too large.
 void choose_trials(DmPlan& plan, const PulseSettings& settings);
 
 } // namespace ozma::dispersed

@@ -8,7 +8,7 @@
 namespace ozma::dispersed {
 namespace {
 
-// Each profile joins the two halves' that are nearest to it in period.
+// Makes each profile from the profile of each half that is nearest to it in period.
 OZMA_VECTORIZED void join(const std::int32_t* __restrict halves, std::size_t turns, std::size_t period,
                           std::int32_t* __restrict profiles) {
     const std::size_t early_turns = turns / 2;

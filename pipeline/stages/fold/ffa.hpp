@@ -1,5 +1,12 @@
-// The fast folding algorithm: m turns of p bins are folded at m periods from p to just over p + 1, in m p log2(m)
-// additions.
+// The fast folding algorithm (FFA). It folds m turns of p bins at m periods from p to just over p + 1, in m p log2(m)
+// additions. Each half of the turns is folded in the same way. Each profile of the whole is then one profile of the
+// early half plus a rotated profile of the late half. For four turns, each is rotated by:
+//
+//     profile   turn 0  1   2  3
+//        0           0  0 | 0  0
+//        1           0  0 | 1  1
+//        2           0  1 | 1  2
+//        3           0  1 | 2  3
 #pragma once
 
 #include <cstdint>

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t most_crossings = 8;
 
-// As far apart as pulses of two bins allow.
+// Thins the octave's trial DMs to the spacing that pulses of about two downsampled bins need.
 std::vector<std::size_t> trials_for(const DmPlan& plan, std::size_t factor) {
     const Octave& octave = plan.octaves[plan.folded_octave];
     const double step = plan.grid.sweep_step(2.5 * to_double(octave.bin * factor));
@@ -24,7 +24,7 @@ std::vector<std::size_t> trials_for(const DmPlan& plan, std::size_t factor) {
     return trials;
 }
 
-// The profiles of a whole number of bins that lie in the range, or next to it.
+// Which of the FFA's profiles at this whole period lie in the range, or next to it.
 IndexRange shifts_of(const PeriodRange& range, std::size_t period) {
     const double last = to_double(range.turns(period) - 1);
     const auto shift_at = [&](double at) {
@@ -104,7 +104,7 @@ std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::span<const floa
     return all;
 }
 
-// The best crossing of each whole number of bins.
+// Runs the FFA at each whole period of the range, and returns the best crossing of each.
 std::vector<FoldCrossing> FoldScan::scan_range(std::span<const float> series, FoldCrossing common) const {
     const PeriodRange& range = ranges_[common.range];
     double size = 0;

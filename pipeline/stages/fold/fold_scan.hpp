@@ -19,16 +19,16 @@ struct FoldCrossing {
     void store(State& state);
 };
 
-/// Periods that are folded at one resolution: from half of DmPlan::fold_bins to all of them, or fewer where the series
-/// has no finer ones.
+/// Periods that are folded at one resolution. They span from half of DmPlan::fold_bins bins to all of them, or fewer if
+/// the series has no finer bins.
 struct PeriodRange {
-    std::size_t factor = 1; ///< bins of the folded octave in one of its own
-    Interval period;        ///< in its own
+    std::size_t factor = 1; ///< how many bins of the folded octave make one of this range
+    Interval period;        ///< in this range's bins
     std::size_t bins = 0;
-    std::vector<std::size_t> trials{}; ///< of the octave's, those that it needs
+    std::vector<std::size_t> trials{}; ///< the octave's trials that are folded in this range
 
     [[nodiscard]] std::size_t turns(std::size_t whole_period) const { return bins / whole_period; }
-    /// The series as it is folded.
+    /// The series, downsampled and detrended for this range.
     [[nodiscard]] std::vector<float> prepared(std::span<const float> series) const;
 };
 
@@ -40,10 +40,10 @@ public:
 
     [[nodiscard]] const std::vector<PeriodRange>& ranges() const { return ranges_; }
     [[nodiscard]] double threshold_sigma() const { return sigma_; }
-    /// Roughly, for all trials.
+    /// Roughly how many additions folding all trials takes.
     [[nodiscard]] double additions() const;
     [[nodiscard]] bool needs(std::size_t trial) const;
-    /// The few best in each range, unless single pulses explain them. Threads may call it at once.
+    /// Returns the few best crossings in each range, except those that single pulses explain. It is thread-safe.
     [[nodiscard]] std::vector<FoldCrossing> scan(std::size_t trial, std::span<const float> series) const;
 
 private:
@@ -52,7 +52,7 @@ private:
     double gamma_shape_;
     std::vector<PeriodRange> ranges_;
     std::vector<std::size_t> widths_;
-    std::vector<std::size_t> steps_; // [width]: profiles between those that it is tried on
+    std::vector<std::size_t> steps_; // the boxcar is tried on one profile in this many
     double sigma_ = 0;
 };
 

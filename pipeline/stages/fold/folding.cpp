@@ -42,7 +42,8 @@ bool is_harmonic(double period, double width, const Periodic& source, double sam
     return false;
 }
 
-// `bin` is the train's, in samples, and `gamma_shape` that of its sum once the noise's `variance` is allowed for.
+// `bin` is the length of the train's bins, in samples. `gamma_shape` is that of the train's sum, allowing for the
+// noise's measured `variance`.
 Periodic periodic_of(const Train& train, double bin, double gamma_shape, double variance, const Octave& octave,
                      std::size_t trial) {
     return {{.time = (train.start + train.width / 2) * bin,
@@ -163,7 +164,7 @@ Periodic Folding::refined(const FoldCrossing& crossing, const PeriodRange& range
                     std::tie(trial, series) = std::pair(other, std::move(values));
     }
 
-    // The noise is what the profile leaves.
+    // The noise is measured in what is left once the profile is subtracted.
     const Profile profile(series, best.period);
     profile.subtract_from(series);
     const double turns = to_double(series.size()) / best.period;
@@ -177,7 +178,8 @@ Periodic Folding::refined(const FoldCrossing& crossing, const PeriodRange& range
                        gamma_shape_ * to_double(factor) * best.width * turns / variance, variance, octave_, trial);
 }
 
-// A source also crosses at other DMs, at its harmonics and beside them. Those fade once its profile is taken off.
+// A source also crosses at other DMs, at its harmonics and near them. Drops the crossings that fade once the known
+// sources' profiles are subtracted.
 void Folding::drop_explained(std::vector<FoldCrossing>& crossings, const FoldScan& scan,
                              std::span<const Periodic> known) const {
     std::erase_if(crossings, [&](const FoldCrossing& crossing) {
@@ -185,7 +187,7 @@ void Folding::drop_explained(std::vector<FoldCrossing>& crossings, const FoldSca
         return is_harmonic(crossing.train.period * bin, crossing.train.width * bin, known.back(),
                            to_double(plan_.band.samples));
     });
-    std::vector<IndexRange> groups; // of one trial
+    std::vector<IndexRange> groups; // the crossings of each trial
     for (std::size_t i = 0; i < crossings.size(); ++i) {
         if (i == 0 || crossings[i].trial != crossings[i - 1].trial)
             groups.push_back({i, i});

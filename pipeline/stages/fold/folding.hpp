@@ -1,3 +1,6 @@
+// The periodicity search. The dedispersed series of a whole run wait in a temporary file, and a FoldScan then runs the
+// FFA on each. One source crosses at many DMs and harmonics. So the best crossing is refined, its profile is subtracted
+// from the series, the crossings that fade with it are dropped, and the same is done with the next best.
 #pragma once
 
 #include "pipeline/input/scratch_file.hpp"
@@ -6,20 +9,19 @@
 
 namespace ozma::dispersed {
 
-/// In one run.
+/// The most periodic sources that are reported for one run.
 inline constexpr std::size_t most_sources = 32;
 
-/// A pulse that repeats. The event is its first, with the mean energy of all and the shape of their sum.
+/// A pulse that repeats. `event` is the first pulse, with the mean energy of all pulses and the gamma shape of their
+/// sum.
 struct Periodic {
     Event event;
     double period = 0; ///< in samples
 };
 
-/// What a part of a job can say without the other parts' series: the best of the crossings that are no harmonics of
-/// each other, as they are.
+/// The sources that can be told without the series: the best crossings that are not harmonics of each other, unrefined.
 std::vector<Periodic> rough_sources(const DmPlan& plan, double gamma_shape, std::vector<FoldCrossing> crossings);
 
-/// Keeps some trials' series of a run in a temporary file, and then searches them for pulses that repeat.
 class Folding {
 public:
     /// Keeps a reference to the plan. Throws InputError if the folder lacks room.
@@ -27,17 +29,17 @@ public:
 
     /// Throws as the constructor would, and takes no room.
     static void check_room(const DmPlan& plan, std::size_t trials, const std::filesystem::path& folder);
-    /// What each thread takes.
+    /// The memory that each folding thread takes.
     static std::uint64_t thread_bytes(const DmPlan& plan);
 
     void add(const SeriesPiece& piece);
-    /// Of one bin, where it is largest.
+    /// The largest gamma shape that a bin of the series has.
     [[nodiscard]] double gamma_shape() const { return gamma_shape_; }
-    /// Folds the trials that are left. `progress` hears the share that is done, and may call store().
+    /// Folds the trials that are left. `progress` is called with the fraction that is done, and may call store().
     const std::vector<FoldCrossing>& scan(const std::function<void(double)>& progress);
-    /// One for each source, the best first. It needs the series of all trials.
+    /// Reduces the crossings to one entry for each source, the best first. It needs the series of all trials.
     [[nodiscard]] std::vector<Periodic> sources(std::vector<FoldCrossing> crossings) const;
-    /// With the series.
+    /// Saves or restores the progress, the crossings and the series.
     void store(State& state);
 
 private:
@@ -53,7 +55,7 @@ private:
     IndexRange trials_;
     std::size_t threads_;
     ScratchFile file_;     // [trial][bin]
-    std::size_t bins_ = 0; // of each trial, that have been added
+    std::size_t bins_ = 0; // how many bins of each series have been added
     double gamma_shape_ = 0;
     std::size_t scanned_ = 0;
     std::vector<FoldCrossing> crossings_;

@@ -17,7 +17,7 @@ Canvas empty_plane(const PulseRun& pulse_run, const Candidate& pulse, const Scal
     return {time, dms};
 }
 
-// How much later a trial of so much more DM looks at this frequency.
+// How much later a trial whose DM is higher by `more_dm` looks at this frequency.
 double later_s(const PulseRun& pulse_run, double more_dm, double hz) {
     return pulse_run.delay_from_top_s(more_dm, hz) - pulse_run.sweep_s(more_dm) / 2;
 }
@@ -26,8 +26,8 @@ std::size_t frame_size_for(const PulseRun& pulse_run, const Candidate& pulse) {
     return std::bit_ceil(2 * guard_samples(pulse_run, *pulse.dm, 1) + stretch_samples);
 }
 
-// Tries the plane's DMs on a short stretch that is dedispersed at the pulse's own. It is given by its conjugates, whose
-// mean power is 1 / `scale`, and starts at `start_s` on the plane's axis.
+// Tries the plane's DMs on a short stretch that is already dedispersed at the pulse's DM. `conjugates` are its samples'
+// conjugates, with the mean power 1 / `scale`. It starts at `start_s` on the plane's axis.
 void add_stretch(const PulseRun& pulse_run, const dispersed::Channel& channel,
                  std::span<const std::complex<float>> conjugates, float scale, double start_s,
                  const std::function<bool(std::size_t)>& has, Canvas& plane) {

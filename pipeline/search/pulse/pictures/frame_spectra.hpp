@@ -1,4 +1,5 @@
-// What coherent dedispersion is made of: the spectra of frames of voltages, gains that make them white, and the filter.
+// Coherent dedispersion for pictures. Unlike the search's, it reads only the samples that are shown, masks no
+// interference, and can cut a channel into parts, which a picture needs for its frequency axis.
 #pragma once
 
 #include "pipeline/compute/fftw.hpp"
@@ -7,7 +8,7 @@
 
 namespace ozma::pictures {
 
-/// A channel's band is made white in so many cells.
+/// A channel's bandpass is measured and flattened in this many cells.
 inline constexpr std::size_t shape_cells = 128;
 
 /// Channels of one channel group, which are read together.
@@ -18,7 +19,7 @@ class FrameSpectra {
 public:
     FrameSpectra(const PulseRun& pulse_run, std::size_t size);
 
-    /// Of the channel group that has this channel. A frame may reach beyond the run, where it is silent.
+    /// Reads a frame of the channel group that holds this channel. Samples outside the run are zero.
     void load(const dispersed::Channel& channel, std::int64_t first_sample);
     /// Whether a sample of the frame was recorded.
     [[nodiscard]] bool has(std::size_t sample) const {
@@ -31,8 +32,9 @@ public:
         return spectrum_[(bin - zero_bin_) & (spectrum_.size() - 1)];
     }
 
-    /// Fills `input` with the conjugates of the white and filtered bins from `first` on, so that a forward transform
-    /// gives the samples' conjugates. Returns what brings their mean power to 1, or 0 if those bins are all left out.
+    /// Fills `input` with the conjugates of the whitened and filtered bins from `first` on, so that a forward transform
+    /// gives the samples' conjugates. Returns the factor that brings their mean power to 1, or 0 if all those bins are
+    /// left out.
     float conjugate_filtered(std::span<const float> gains, std::span<const std::complex<float>> filter,
                              std::size_t first, std::span<std::complex<float>> input) const;
 
@@ -46,8 +48,8 @@ private:
     std::span<const std::complex<float>> spectrum_;
 };
 
-/// [channel][polarization][cell]: what brings a sample's power near these samples to 1, or 0 where the band is masked
-/// or silent.
+/// [channel][polarization][cell]: the gains that whiten the noise near `samples` to a power of 1. They are 0 where the
+/// band is masked or silent.
 std::vector<float> white_gains(const PulseRun& pulse_run, Channels channels, IndexRange samples);
 inline constexpr std::size_t samples_for_gains = 32768;
 
@@ -63,7 +65,7 @@ void make_filter(const dispersed::Channel& channel, double dm, std::size_t parts
 /// The samples at each end of a frame that such a filter spoils, as a multiple of `parts`.
 std::size_t guard_samples(const PulseRun& pulse_run, double dm, std::size_t parts);
 
-/// For frames of `size` samples.
+/// The memory that one thread takes for frames of `size` samples.
 std::uint64_t frame_bytes(const PulseRun& pulse_run, std::size_t size);
 inline constexpr double coherent_point_work = 25;
 

@@ -15,12 +15,12 @@ constexpr std::size_t half_bins = 48;     // that are shown on each side of a pu
 constexpr std::size_t enough_strips = 16; // to show a sweep, and to try other DMs by shifting them
 constexpr std::size_t most_strips = 64;
 
-// A power of two, and about half of the width.
+// The length of a profile's bin: a power of two, and about half of the pulse's width.
 std::size_t bin_samples_for(const PulseRun& pulse_run, double width_s) {
     return std::bit_floor(static_cast<std::size_t>(std::max(1.0, width_s / pulse_run.band.sample_s / 2 + 0.01)));
 }
 
-// A channel of voltages that is cut into n parts has a sample every n samples.
+// How many parts to cut each channel of voltages into. With n parts, each has one sample in n, so a bin limits n.
 std::size_t parts_for(const PulseRun& pulse_run, std::size_t bin_samples) {
     const std::size_t room = std::max<std::size_t>(most_strips / pulse_run.band.channels.size(), 1);
     return pulse_run.band.stored ? 1 : std::bit_floor(std::min(room, bin_samples));

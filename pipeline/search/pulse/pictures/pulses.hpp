@@ -5,6 +5,7 @@
 
 namespace ozma::pictures {
 
+/// The run in which a candidate lies.
 PulseRun run_holding(const PictureContext& context, const Axes& axes, const Candidate& pulse);
 
 Effort pulse_effort(const PulseRun& pulse_run, const Candidate& pulse);

@@ -12,10 +12,11 @@ namespace {
 constexpr std::size_t piece_values = std::size_t{1} << 19;
 constexpr std::size_t level_spectra = 256;
 
+// One stored channel: where it is read from, where it is added, and how it is scaled.
 struct Tap {
     std::size_t bin = 0;
     std::size_t strip = 0;
-    double place = 0; // of the run's first spectrum, in the trial's bins
+    double place = 0; // where the run's first spectrum falls, in the trial's bins
     float mean = 0;
     float gain = 0;
 };

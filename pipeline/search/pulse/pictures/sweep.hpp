@@ -4,11 +4,11 @@
 
 namespace ozma::pictures {
 
-/// A trial's traces, put back at the times when they were recorded.
+/// The panel that shows the dispersed sweep: a trial's traces, shifted back to the times when they were recorded.
 class Sweep {
 public:
-    /// `around` is the time that it shows at the top of the band, in the trial's bins. It keeps references to the
-    /// first two.
+    /// `around` is the time shown at the top of the band, in the trial's bins. Keeps references to the run and the
+    /// trial.
     Sweep(const PulseRun& pulse_run, const Trial& trial, const Scale& around, const Scale& strips);
 
     void add(const Trace& trace);

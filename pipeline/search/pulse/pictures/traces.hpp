@@ -15,7 +15,7 @@ struct PulseRun {
     const Axes::Run& run;
     dispersed::Band band;
 
-    /// The whole band in so many strips.
+    /// A frequency axis that cuts the band into `count` strips.
     [[nodiscard]] Scale strips(std::size_t count) const;
     [[nodiscard]] double delay_from_top_s(double dm, double hz) const {
         return band.sweep > 0 ? dm * (delay_s(hz) - delay_s(band.top_hz)) : 0; // a series may have no frequency
@@ -25,10 +25,11 @@ struct PulseRun {
     [[nodiscard]] IndexRange samples_of(Interval time_s, double dm) const;
 };
 
+/// The DM, the time and the resolution that a picture is made at.
 struct Trial {
     double dm = 0;
-    Interval time_s;     ///< at the top of the band; all that is recorded while it sweeps across is looked at
-    double origin_s = 0; ///< there, of bin 0's start
+    Interval time_s;     ///< at the top of the band; lower strips are read as much later as the sweep takes
+    double origin_s = 0; ///< the start of bin 0, at the top of the band
     double bin_s = 0;
     Scale strips;
     std::size_t channel_parts = 1; ///< a power of two; a channel of voltages is cut into so many
@@ -47,7 +48,7 @@ using TakeTrace = std::function<void(const Trace&)>;
 Effort effort_of(const PulseRun& pulse_run, const Trial& trial);
 void trace(const PulseRun& pulse_run, const Trial& trial, const TakeTrace& take);
 
-// The same for each kind of recording.
+// effort_of() and trace() for each kind of recording.
 Effort effort_of_spectra(const PulseRun& pulse_run, const Trial& trial);
 void trace_spectra(const PulseRun& pulse_run, const Trial& trial, const TakeTrace& take);
 Effort effort_of_voltages(const PulseRun& pulse_run, const Trial& trial);

@@ -9,7 +9,7 @@
 namespace ozma::pictures {
 namespace {
 
-constexpr std::size_t most_together = 64; // channels of a channel group, for one reading of it
+constexpr std::size_t most_together = 64; // channels that are filtered from one reading of their group
 
 // How the samples are cut into frames.
 struct Framing {
@@ -108,12 +108,12 @@ private:
     std::size_t part_size_;
     FrameSpectra spectra_;
     Fftw<float> inverse_;
-    const dispersed::Channel* group_ = nullptr; // the first of those that the gains are of
+    const dispersed::Channel* group_ = nullptr; // the first of the channels that gains_ is for
     std::vector<float> gains_;
-    const dispersed::Channel* channel_ = nullptr; // that the rest are of
+    const dispersed::Channel* channel_ = nullptr; // the channel that the members below are for
     std::vector<std::complex<float>> filter_;
     std::vector<float> values_; // [part][sample]: powers less their means, summed over polarizations
-    std::vector<double> live_;  // [part]: polarizations in those
+    std::vector<double> live_;  // how many polarizations are in those sums
 };
 
 std::size_t channels_together(const PulseRun& pulse_run) {
