@@ -24,7 +24,7 @@ kernel void apply_filter(global const float2* spectra, uint spectrum_bins, uint 
 
 // Sums the kept samples' powers into the intake, as Level describes. Range: (a frame's bins, tasks).
 kernel void bin_powers(global const float2* filtered, uint size, uint polarizations, uint lead, uint bin,
-                       uint frame_bins, global const float* shapes, uint channels, uint frames, uint first_task,
+                       uint frame_bins, global const float* gamma_shapes, uint channels, uint frames, uint first_task,
                        global float* intake, uint row_bins) {
     const uint i = get_global_id(0);
     const uint task = first_task + get_global_id(1);
@@ -41,5 +41,5 @@ kernel void bin_powers(global const float2* filtered, uint size, uint polarizati
             sum += power_of(both.xy) + power_of(both.zw);
         }
     }
-    intake[task / frames * row_bins + task % frames * frame_bins + i] = shapes[task / frames % channels] * (sum - bin);
+    intake[task / frames * row_bins + task % frames * frame_bins + i] = gamma_shapes[task / frames % channels] * (sum - bin);
 }

@@ -14,7 +14,7 @@ typedef struct {
     uint width;
     uint step;
     uint stride;
-    float shape;
+    float gamma_shape;
     float limit;
 } Boxcar;
 
@@ -79,9 +79,9 @@ INLINE void write_running_sums(local float* sums, local const float* cell, local
 }
 
 // The square of rank_of() in pipeline/stages/dedisperse/filters.hpp.
-INLINE float merit_of(float shape, float ratio) {
+INLINE float squared_rank_of(float gamma_shape, float ratio) {
     const float logarithm = log(ratio);
-    return 2.0f * shape * (ratio - 1.0f - logarithm) * exp(0.15f * logarithm);
+    return 2.0f * gamma_shape * (ratio - 1.0f - logarithm) * exp(0.15f * logarithm);
 }
 
 // One work-group searches one block of one task.
@@ -121,7 +121,7 @@ TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, ui
         spectrum[j] = conjugate(spectrum[j]);
 
     Hit best = {first_task + task, 0, 0, 0, 0.0f};
-    float best_merit = 0.0f;
+    float best_squared_rank = 0.0f;
     float probe = 0.0f;
     for (uint trial = 0; trial < trials; ++trial) {
         global const float2* const filter = filters + (trial == 0 ? 0 : BLOCK);
@@ -160,9 +160,9 @@ TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, ui
                 const float sum = sums[before(start + boxcar.width)] - sums[before(start)];
                 if (sum <= boxcar.limit)
                     continue;
-                const float merit = merit_of(boxcar.shape, sum / boxcar.width);
-                if (merit > best_merit) {
-                    best_merit = merit;
+                const float squared_rank = squared_rank_of(boxcar.gamma_shape, sum / boxcar.width);
+                if (squared_rank > best_squared_rank) {
+                    best_squared_rank = squared_rank;
                     best = (Hit){best.task, block * HOP + start - GUARD, trial, index, sum};
                 }
             }
@@ -171,7 +171,7 @@ TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, ui
 
     if (get_local_id(0) == 0)
         probes[best.task * blocks + block] = probe;
-    if (best_merit > 0.0f) {
+    if (best_squared_rank > 0.0f) {
         const uint slot = atomic_inc(count);
         if (slot < room)
             hits[slot] = best;

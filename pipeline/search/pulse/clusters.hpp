@@ -20,7 +20,7 @@ namespace ozma::pulse {
 class Clusters {
 public:
     /// Keeps a reference to the plan.
-    Clusters(const dispersed::DmPlan& plan, std::size_t most) : plan_(plan), most_(most) {}
+    Clusters(const dispersed::DmPlan& plan, std::size_t most) : plan_(plan), max_pulses_(most) {}
 
     /// Events may come in any order.
     void add(std::span<const dispersed::Event> events);
@@ -36,7 +36,7 @@ private:
     void absorb();
 
     const dispersed::DmPlan& plan_;
-    std::size_t most_;
+    std::size_t max_pulses_;
     std::vector<dispersed::Event> events_;
     std::size_t pulses_ = 0; // how many events the last absorb() left
     bool overflowed_ = false;

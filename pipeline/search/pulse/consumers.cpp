@@ -28,7 +28,7 @@ struct RunSearch {
 
     std::size_t run;
     Schedule::PlannedRange planned;
-    dispersed::RunInput source;
+    dispersed::RunInput input;
     Clusters clusters;
     Coverage coverage{};
     std::optional<dispersed::Folding> folding{};     // if the range has trials to fold
@@ -68,7 +68,7 @@ public:
         // A slice's values, and a spectrogram with its sums.
         memory.per_thread += (is_worked_in_place ? 0 : values_bytes()) +
                              slice_samples() * sizeof(float) * 5 *
-                                 (plan_.coherent ? 1 : std::min(dispersed::most_strips, band.channels.size()));
+                                 (plan_.coherent ? 1 : std::min(dispersed::max_strips, band.channels.size()));
         memory.way_to_less = "lower --dm-max, raise --min-width or choose fewer --channels";
     }
 
@@ -95,7 +95,7 @@ public:
     Commit take_slice(std::size_t slice, SliceBytes& bytes, std::size_t reader) final {
         const std::size_t index = current_->first_chunk + slice;
         Chunk& chunk = chunks_[slice % chunks_.size()];
-        condition(current_->source, index, bytes, workspaces_[reader], chunk);
+        condition(current_->input, index, bytes, workspaces_[reader], chunk);
         chunk.is_overlap = !current_->planned.work.owns(index);
         return [this, index, &chunk] {
             current_->chain->add(chunk);
@@ -111,7 +111,7 @@ protected:
     void begin_run(std::size_t run, const Schedule::PlannedRange& range) {
         const auto& [plan, tables] = *range.planned;
         RunSearch& own = current_.emplace(
-            RunSearch{run, range, schedule_.source_of(run, plan, fft::divide_up(stage_threads_, workspaces_.size())),
+            RunSearch{run, range, schedule_.input_of(run, plan, fft::divide_up(stage_threads_, workspaces_.size())),
                       Clusters(plan, stream_.settings.max_candidates)});
         if (fft::Device* const device = work_.backend.device.get()) {
             own.stage = with_checks(make_device_dedisperser(*device, plan, tables), plan, tables,
@@ -137,7 +137,7 @@ protected:
         const std::size_t end = current_->planned.work.read.end;
         current_->first_chunk = current_->chain ? current_->chain->next_chunk() : end;
         for (std::size_t chunk = current_->first_chunk; chunk < end; ++chunk)
-            rest.slices.push_back(current_->source.slice_for(chunk));
+            rest.slices.push_back(current_->input.slice_for(chunk));
         return rest;
     }
 
@@ -181,16 +181,16 @@ private:
     }
 
     void add_coverage(const Chunk& chunk) {
-        const dispersed::RunInput& source = current_->source;
-        const dispersed::Band& band = source.plan.band;
+        const dispersed::RunInput& input = current_->input;
+        const dispersed::Band& band = input.plan.band;
         Coverage& coverage = current_->coverage;
         const double samples = to_double(chunk.samples * band.values_per_sample());
         coverage.any_noise =
             coverage.any_noise || std::ranges::max(chunk.levels, {}, &dispersed::Level::gamma_shape).gamma_shape > 0;
         coverage.masked_samples += chunk.masked_fraction * samples;
         coverage.samples += samples;
-        coverage.masks.add(chunk.masks, source.run.start_s + to_double(chunk.first_sample) * band.sample_s,
-                           band.sample_s, source.axes);
+        coverage.masks.add(chunk.masks, input.run.start_s + to_double(chunk.first_sample) * band.sample_s,
+                           band.sample_s, input.axes);
     }
 
     std::size_t stage_threads_ = 1;
@@ -200,7 +200,7 @@ private:
     std::vector<Chunk> chunks_;                    // a ring, which the slices use in turn
 };
 
-class Finder final : public RunsConsumer {
+class PulseConsumer final : public RunsConsumer {
 public:
     using RunsConsumer::RunsConsumer;
 
@@ -253,9 +253,9 @@ private:
         PulseFindings& found = findings();
         found.coverage.add(search.coverage);
         if (work_.part.is_whole()) {
-            add_pulses(search.clusters, search.source, stream_.settings.max_candidates, found);
+            add_pulses(search.clusters, search.input, stream_.settings.max_candidates, found);
             if (search.folding)
-                add_sources(search.folding->sources(std::move(folds)), search.source, found);
+                add_sources(search.folding->sources(std::move(folds)), search.input, found);
             return;
         }
         found.overflowed = found.overflowed || search.clusters.overflowed();
@@ -275,7 +275,7 @@ public:
     std::optional<Segment> next_segment() override {
         for (; next_ < found_.crossings.size(); ++next_)
             if (const RunCrossings& crossings = found_.crossings[next_]; !crossings.folds.empty()) {
-                const std::shared_ptr<const Planned> planned = schedule_.planned(crossings.run);
+                const std::shared_ptr<const RunPlan> planned = schedule_.planned(crossings.run);
                 begin_run(crossings.run,
                           {planned, {planned->plan, planned->tables, {}, {0, planned->plan.fold_trials()}}});
                 return segment();
@@ -287,7 +287,7 @@ public:
 
     void end_segment() override {
         end_dedispersion();
-        add_sources(current_->folding->sources(std::exchange(found_.crossings[next_].folds, {})), current_->source,
+        add_sources(current_->folding->sources(std::exchange(found_.crossings[next_].folds, {})), current_->input,
                     found_);
         current_.reset();
     }
@@ -299,8 +299,9 @@ private:
 
 } // namespace
 
-std::unique_ptr<SearchConsumer> make_finder(const StreamPlan& stream, const Schedule& schedule, const Work& work) {
-    return std::make_unique<Finder>(stream, schedule, work);
+std::unique_ptr<SearchConsumer> make_pulse_consumer(const StreamPlan& stream, const Schedule& schedule,
+                                                    const Work& work) {
+    return std::make_unique<PulseConsumer>(stream, schedule, work);
 }
 
 std::unique_ptr<SearchConsumer> make_periodic_refiner(const StreamPlan& stream, const Schedule& schedule,

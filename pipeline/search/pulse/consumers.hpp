@@ -10,7 +10,8 @@ namespace ozma::pulse {
 // Both keep references to the plan and the schedule.
 
 /// Searches one part's work in each run.
-std::unique_ptr<SearchConsumer> make_finder(const StreamPlan& stream, const Schedule& schedule, const Work& work);
+std::unique_ptr<SearchConsumer> make_pulse_consumer(const StreamPlan& stream, const Schedule& schedule,
+                                                    const Work& work);
 
 /// Turns the parts' fold crossings into candidates. Telling which crossings are one source takes the series of all
 /// trials, so this consumer dedisperses the runs again.

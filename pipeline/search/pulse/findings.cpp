@@ -9,21 +9,21 @@ namespace ozma::pulse {
 namespace {
 
 // Gives an event its physical coordinates and its flags. `resolution` is the shortest sweep that can be told from DM 0.
-Candidate placed(const dispersed::Event& event, double resolution, const dispersed::RunInput& source) {
-    const dispersed::Band& band = source.plan.band;
+Candidate placed(const dispersed::Event& event, double resolution, const dispersed::RunInput& input) {
+    const dispersed::Band& band = input.plan.band;
     const dispersed::Channel& top = band.channels.front();
     const double sweep = event.dm * band.sweep;
     const auto sample_at = [&](double sample) {
-        return source.run.first_sample +
+        return input.run.first_sample +
                static_cast<std::uint64_t>(std::clamp(sample, 0.0, to_double(band.samples))) * band.values_per_sample();
     };
     const double reach = (std::abs(sweep) + event.width) / 2;
     Candidate candidate{.kind = Kind::pulse,
-                        .channel = source.axes.channel_of(top.subband),
-                        .bin = band.stored || top.width_hz < 0 ? top.bin : source.axes.bins() - 1,
+                        .channel = input.axes.channel_of(top.subband),
+                        .bin = band.stored || top.width_hz < 0 ? top.bin : input.axes.bins() - 1,
                         // Voltage sample n is at time n, but spectrum n is centred at n + 0.5.
                         .time_s =
-                            source.run.start_s + (event.time - sweep / 2 - (band.stored ? 0 : 0.5)) * band.sample_s,
+                            input.run.start_s + (event.time - sweep / 2 - (band.stored ? 0 : 0.5)) * band.sample_s,
                         .frequency_hz = band.top_hz,
                         .dm = event.dm,
                         .width_s = event.width * band.sample_s,
@@ -38,26 +38,26 @@ Candidate placed(const dispersed::Event& event, double resolution, const dispers
     if (event.time < reach || event.time + reach > to_double(band.samples))
         candidate.flags.push_back(Flag::edge);
     resolution = std::max(resolution, 2.0);
-    if (event.undispersed || ((sweep < resolution || event.dm < source.plan.min_astrophysical_dm) &&
-                              source.plan.largest_dm() * band.sweep > 2 * resolution))
+    if (event.undispersed || ((sweep < resolution || event.dm < input.plan.min_astrophysical_dm) &&
+                              input.plan.largest_dm() * band.sweep > 2 * resolution))
         candidate.flags.push_back(Flag::rfi);
     return candidate;
 }
 
-Candidate candidate_of(const dispersed::Event& event, const dispersed::RunInput& source) {
-    return placed(event, event.width / 2, source);
+Candidate candidate_of(const dispersed::Event& event, const dispersed::RunInput& input) {
+    return placed(event, event.width / 2, input);
 }
 
-Candidate candidate_of(const dispersed::Periodic& periodic, const dispersed::RunInput& source) {
-    const dispersed::Band& band = source.plan.band;
-    Candidate candidate = placed(periodic.event, periodic.event.width / 4, source);
+Candidate candidate_of(const dispersed::Periodic& periodic, const dispersed::RunInput& input) {
+    const dispersed::Band& band = input.plan.band;
+    Candidate candidate = placed(periodic.event, periodic.event.width / 4, input);
     candidate.kind = Kind::periodic;
     std::erase(candidate.flags, Flag::edge);
     const double period_s = periodic.period * band.sample_s;
     candidate.period_s = period_s;
-    candidate.time_s -= std::floor((candidate.time_s - source.run.start_s) / period_s) * period_s;
-    candidate.first_sample = source.run.first_sample;
-    candidate.end_sample = source.run.first_sample + source.run.samples;
+    candidate.time_s -= std::floor((candidate.time_s - input.run.start_s) / period_s) * period_s;
+    candidate.first_sample = input.run.first_sample;
+    candidate.end_sample = input.run.first_sample + input.run.samples;
     return candidate;
 }
 
@@ -71,10 +71,10 @@ void check_crossings(const RunCrossings& crossings, const Schedule& schedule) {
     if (crossings.folds.empty())
         return;
     const dispersed::DmPlan plan = schedule.plan_of(crossings.run);
-    require_valid(plan.period && crossings.fold_shape > 0 && std::isfinite(crossings.fold_shape));
-    const dispersed::FoldScan scan(plan, crossings.fold_shape);
+    require_valid(plan.period && crossings.fold_gamma_shape > 0 && std::isfinite(crossings.fold_gamma_shape));
+    const dispersed::FoldScan scan(plan, crossings.fold_gamma_shape);
     for (const dispersed::FoldCrossing& fold : crossings.folds) {
-        const dispersed::Train& train = fold.train;
+        const dispersed::PulseTrain& train = fold.train;
         require_valid(fold.trial < plan.fold_trials() && fold.range < scan.ranges().size() && train.period >= 2 &&
                       train.period <= to_double(2 * plan.fold_bins) && train.width > 0 && train.width < train.period &&
                       train.snr > 0 && std::isfinite(train.snr + train.start));
@@ -83,24 +83,24 @@ void check_crossings(const RunCrossings& crossings, const Schedule& schedule) {
 
 } // namespace
 
-void add_pulses(Clusters& clusters, const dispersed::RunInput& source, std::size_t most, PulseFindings& findings) {
+void add_pulses(Clusters& clusters, const dispersed::RunInput& input, std::size_t most, PulseFindings& findings) {
     for (const dispersed::Event& event : clusters.finish())
-        findings.candidates.push_back(candidate_of(event, source));
+        findings.candidates.push_back(candidate_of(event, input));
     if (findings.candidates.size() > most + most / 4) // so that they are not sorted after every run
         findings.overflowed = keep_strongest(findings.candidates, most);
     findings.overflowed = findings.overflowed || clusters.overflowed();
 }
 
-void add_sources(std::span<const dispersed::Periodic> sources, const dispersed::RunInput& source,
+void add_sources(std::span<const dispersed::Periodic> sources, const dispersed::RunInput& input,
                  PulseFindings& findings) {
     for (const dispersed::Periodic& periodic : sources)
-        findings.candidates.push_back(candidate_of(periodic, source));
+        findings.candidates.push_back(candidate_of(periodic, input));
 }
 
-bool has_most_sources(const PulseFindings& findings) {
+bool has_max_sources(const PulseFindings& findings) {
     std::map<std::uint64_t, std::size_t> counts; // by the run's first sample
     return std::ranges::any_of(findings.candidates, [&](const Candidate& candidate) {
-        return candidate.kind == Kind::periodic && ++counts[candidate.first_sample] == dispersed::most_sources;
+        return candidate.kind == Kind::periodic && ++counts[candidate.first_sample] == dispersed::max_sources;
     });
 }
 
@@ -112,7 +112,7 @@ void add_part(const PulseFindings& own, const Schedule& schedule, PulseFindings&
             place = all.crossings.insert(place, {more.run});
         place->events.insert(place->events.end(), more.events.begin(), more.events.end());
         place->folds.insert(place->folds.end(), more.folds.begin(), more.folds.end());
-        place->fold_shape = std::max(place->fold_shape, more.fold_shape);
+        place->fold_gamma_shape = std::max(place->fold_gamma_shape, more.fold_gamma_shape);
     }
     all.overflowed = all.overflowed || own.overflowed;
     all.coverage.add(own.coverage);

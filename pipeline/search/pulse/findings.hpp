@@ -18,9 +18,11 @@ struct RunCrossings {
     std::size_t run = 0; ///< its index among the runs that are searched
     std::vector<dispersed::Event> events{};
     std::vector<dispersed::FoldCrossing> folds{};
-    double fold_shape = 0; ///< of one bin of the folded octave
+    double fold_gamma_shape = 0; ///< of one bin of the folded octave
 
-    void store(State& state) { state("run", run)("events", events)("folds", folds)("fold_gamma_shape", fold_shape); }
+    void store(State& state) {
+        state("run", run)("events", events)("folds", folds)("fold_gamma_shape", fold_gamma_shape);
+    }
 };
 
 /// What was searched and what was masked.
@@ -64,12 +66,12 @@ struct Outcome {
 };
 
 /// Adds a run's pulses as candidates. Of all runs' candidates, at least the `most` strongest are kept.
-void add_pulses(Clusters& clusters, const dispersed::RunInput& source, std::size_t most, PulseFindings& findings);
-void add_sources(std::span<const dispersed::Periodic> sources, const dispersed::RunInput& source,
+void add_pulses(Clusters& clusters, const dispersed::RunInput& input, std::size_t most, PulseFindings& findings);
+void add_sources(std::span<const dispersed::Periodic> sources, const dispersed::RunInput& input,
                  PulseFindings& findings);
 
 /// Whether some run has as many periodic candidates as folding reports.
-bool has_most_sources(const PulseFindings& findings);
+bool has_max_sources(const PulseFindings& findings);
 
 /// Throws InputError if the part's findings do not fit the schedule.
 void add_part(const PulseFindings& own, const Schedule& schedule, PulseFindings& all);

@@ -91,10 +91,10 @@ public:
     void add_extents(Part part, Extents& extents) const override {
         for (std::size_t run = 0; run < runs_.all.size(); ++run)
             if (const std::optional<Schedule::PlannedRange> range = schedule_.range_of(run, part)) {
-                const dispersed::RunInput source = schedule_.source_of(run, range->planned->plan);
-                const IndexRange samples{source.slice_for(range->work.read.first).samples.first,
-                                         source.slice_for(range->work.read.end - 1).samples.end};
-                for (std::size_t lane = source.run.lanes.first; lane < source.run.lanes.end; ++lane)
+                const dispersed::RunInput input = schedule_.input_of(run, range->planned->plan);
+                const IndexRange samples{input.slice_for(range->work.read.first).samples.first,
+                                         input.slice_for(range->work.read.end - 1).samples.end};
+                for (std::size_t lane = input.run.lanes.first; lane < input.run.lanes.end; ++lane)
                     extents.add(stream_.axes.lanes()[lane].channel_group, samples.first, samples.size());
             }
     }
@@ -108,7 +108,7 @@ public:
     }
 
     [[nodiscard]] std::unique_ptr<SearchConsumer> make_consumer(const Work& work) const override {
-        return make_finder(stream_, schedule_, work);
+        return make_pulse_consumer(stream_, schedule_, work);
     }
 
     void merge(JobFindings& all, const JobFindings& own, Part /*part*/) const override {
@@ -127,21 +127,22 @@ public:
     void conclude(JobFindings& all, SearchResult& result, const ExecutionOptions& /*execution*/) const override {
         PulseFindings& findings = all.own.at<PulseFindings>();
         for (const RunCrossings& crossings : findings.crossings) {
-            const std::shared_ptr<const Planned> planned = schedule_.planned(crossings.run);
-            const dispersed::RunInput source = schedule_.source_of(crossings.run, planned->plan);
-            Clusters clusters(source.plan, settings_.max_candidates);
+            const std::shared_ptr<const RunPlan> planned = schedule_.planned(crossings.run);
+            const dispersed::RunInput input = schedule_.input_of(crossings.run, planned->plan);
+            Clusters clusters(input.plan, settings_.max_candidates);
             clusters.add(crossings.events);
-            add_pulses(clusters, source, settings_.max_candidates, findings);
+            add_pulses(clusters, input, settings_.max_candidates, findings);
             if (!crossings.folds.empty())
-                add_sources(rough_sources(source.plan, crossings.fold_shape, crossings.folds), source, findings);
+                add_sources(unrefined_sources(input.plan, crossings.fold_gamma_shape, crossings.folds), input,
+                            findings);
         }
         if (findings.overflowed)
             note_too_many_candidates(result, settings_.max_candidates);
-        if (has_most_sources(findings)) {
+        if (has_max_sources(findings)) {
             result.truncated = true;
             result.warnings.push_back(fmt::format("folding stops at the {} strongest sources; narrow the range of "
                                                   "periods or DMs for any others",
-                                                  dispersed::most_sources));
+                                                  dispersed::max_sources));
         }
         for (Candidate& candidate : findings.candidates) {
             candidate.bin /= result.merged_bins;
@@ -167,7 +168,7 @@ private:
     const SearchSettings& settings_;
     Schedule schedule_;
     const Runs& runs_;
-    const Planned& longest_;
+    const RunPlan& longest_;
 };
 
 double parse_dm(std::string_view text) {

@@ -10,7 +10,7 @@ Runs::Runs(const Axes& axes, const dispersed::PulseSettings& settings) {
         if (run.lanes.size() == 0)
             continue;
         longest = longest == nullptr || run.samples > longest->samples ? &run : longest;
-        if (run.samples >= dispersed::fewest_samples(axes.recording()) &&
+        if (run.samples >= dispersed::min_samples(axes.recording()) &&
             has_room_for_a_sweep(dispersed::Band(axes, run), settings)) {
             all.push_back(&run);
             samples += run.samples;
@@ -18,9 +18,9 @@ Runs::Runs(const Axes& axes, const dispersed::PulseSettings& settings) {
             ++too_short;
         }
     }
-    if (longest->samples < dispersed::fewest_samples(axes.recording()))
+    if (longest->samples < dispersed::min_samples(axes.recording()))
         throw InputError(fmt::format("is too short for a pulse search, which takes {} {} in one stretch",
-                                     dispersed::fewest_samples(axes.recording()),
+                                     dispersed::min_samples(axes.recording()),
                                      axes.recording().spectra ? "spectra" : "samples"));
     if (!all.empty()) // otherwise planning the longest run throws, and says why
         longest = std::ranges::max(all, {}, &Axes::Run::samples);
@@ -45,15 +45,15 @@ dispersed::DmPlan Schedule::plan_of(std::size_t run) const {
     return runs_.plan_of(*runs_.all[run], stream_.axes, stream_.settings);
 }
 
-std::shared_ptr<const Planned> Schedule::make_planned(const Axes::Run& run) const {
-    return std::make_shared<const Planned>(runs_.plan_of(run, stream_.axes, stream_.settings));
+std::shared_ptr<const RunPlan> Schedule::make_planned(const Axes::Run& run) const {
+    return std::make_shared<const RunPlan>(runs_.plan_of(run, stream_.axes, stream_.settings));
 }
 
-std::shared_ptr<const Planned> Schedule::planned(std::size_t run) const {
+std::shared_ptr<const RunPlan> Schedule::planned(std::size_t run) const {
     return runs_.all[run] == runs_.longest ? longest_ : make_planned(*runs_.all[run]);
 }
 
-dispersed::RunInput Schedule::source_of(std::size_t run, const dispersed::DmPlan& plan, std::size_t threads) const {
+dispersed::RunInput Schedule::input_of(std::size_t run, const dispersed::DmPlan& plan, std::size_t threads) const {
     return {stream_.axes, *runs_.all[run], plan, stream_.noise, threads};
 }
 
@@ -70,9 +70,9 @@ std::optional<Schedule::PlannedRange> Schedule::range_of(std::size_t run, Part p
     if (const auto settings = stream_.settings.own.get<dispersed::PulseSettings>();
         chunks.size() == 0 && !settings.min_period_s && !settings.max_period_s)
         return std::nullopt; // without the cost of planning the run
-    const std::shared_ptr<const Planned> its = planned(run);
-    const dispersed::WorkRange share(its->plan, its->tables, chunks, part.of(its->plan.fold_trials()));
-    return share.read.size() == 0 ? std::nullopt : std::optional(PlannedRange{its, share});
+    const std::shared_ptr<const RunPlan> run_plan = planned(run);
+    const dispersed::WorkRange work(run_plan->plan, run_plan->tables, chunks, part.of(run_plan->plan.fold_trials()));
+    return work.read.size() == 0 ? std::nullopt : std::optional(PlannedRange{run_plan, work});
 }
 
 IndexRange Schedule::tiles_of(std::size_t run, IndexRange chunks) const {

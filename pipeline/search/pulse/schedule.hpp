@@ -22,8 +22,8 @@ struct Runs {
     std::size_t too_short = 0;
 };
 
-struct Planned {
-    explicit Planned(dispersed::DmPlan its_plan) : plan(std::move(its_plan)), tables(plan) {}
+struct RunPlan {
+    explicit RunPlan(dispersed::DmPlan its_plan) : plan(std::move(its_plan)), tables(plan) {}
 
     dispersed::DmPlan plan;
     dispersed::DedispersionTables tables;
@@ -35,7 +35,7 @@ class Schedule {
 public:
     /// A part's work in one run.
     struct PlannedRange {
-        std::shared_ptr<const Planned> planned;
+        std::shared_ptr<const RunPlan> planned;
         dispersed::WorkRange work;
     };
 
@@ -43,12 +43,12 @@ public:
     explicit Schedule(const StreamPlan& stream);
 
     [[nodiscard]] const Runs& runs() const { return runs_; }
-    [[nodiscard]] const Planned& longest() const { return *longest_; }
+    [[nodiscard]] const RunPlan& longest() const { return *longest_; }
     [[nodiscard]] dispersed::DmPlan plan_of(std::size_t run) const;
-    [[nodiscard]] std::shared_ptr<const Planned> planned(std::size_t run) const;
+    [[nodiscard]] std::shared_ptr<const RunPlan> planned(std::size_t run) const;
     /// The result keeps a reference to the plan.
-    [[nodiscard]] dispersed::RunInput source_of(std::size_t run, const dispersed::DmPlan& plan,
-                                                std::size_t threads = 1) const;
+    [[nodiscard]] dispersed::RunInput input_of(std::size_t run, const dispersed::DmPlan& plan,
+                                               std::size_t threads = 1) const;
 
     /// The chunks of a run that are a part's own.
     [[nodiscard]] IndexRange chunks_of(std::size_t run, Part part) const;
@@ -60,13 +60,13 @@ public:
     [[nodiscard]] double fraction_before(std::size_t run, Part part) const;
 
 private:
-    [[nodiscard]] std::shared_ptr<const Planned> make_planned(const Axes::Run& run) const;
+    [[nodiscard]] std::shared_ptr<const RunPlan> make_planned(const Axes::Run& run) const;
 
     const StreamPlan& stream_;
     Runs runs_;
-    std::shared_ptr<const Planned> longest_;
+    std::shared_ptr<const RunPlan> longest_;
     std::vector<std::size_t> first_chunks_{0};    // [run], then the end
-    std::vector<std::uint64_t> first_samples_{0}; // likewise
+    std::vector<std::uint64_t> first_samples_{0}; // [run], then the end
 };
 
 } // namespace ozma::pulse

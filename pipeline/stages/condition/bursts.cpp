@@ -11,57 +11,57 @@ namespace ozma::dispersed {
 namespace {
 
 // Well above a search's threshold: a fainter stretch cannot be judged, and might be a pulse.
-constexpr double loud_sigma = 10;
+constexpr double burst_sigma = 10;
 
-class Finder {
+class BurstFinder {
 public:
     // `all` is the sum of the strips.
-    Finder(Spectrogram spectrogram, Strip all, const DmPlan& plan)
-        : columns_(spectrogram.columns()), overlapping_(plan.coherent.has_value()), seen_(std::move(spectrogram)),
-          sweeps_(seen_, all.gamma_shape, plan), open_(seen_.strips) {
-        open_.push_back(std::move(all));
+    BurstFinder(Spectrogram spectrogram, Strip all, const DmPlan& plan)
+        : columns_(spectrogram.columns()), overlapping_(plan.coherent.has_value()), unmasked_(std::move(spectrogram)),
+          dispersion_(unmasked_, all.gamma_shape, plan), unjudged_(unmasked_.strips) {
+        unjudged_.push_back(std::move(all));
     }
 
     // Narrow stretches first, so that a train of bursts is not taken for one.
     std::vector<Burst> run() {
-        std::vector<std::vector<double>> running(open_.size());
-        for (std::size_t width = 1; width <= columns_ / 2 && sweeps_.can_tell(); width *= 2) {
-            std::vector<Loud> louds;
-            for (std::size_t strip = 0; strip < open_.size(); ++strip) {
+        std::vector<std::vector<double>> running(unjudged_.size());
+        for (std::size_t width = 1; width <= columns_ / 2 && dispersion_.can_resolve_dms(); width *= 2) {
+            std::vector<Crossing> crossings;
+            for (std::size_t strip = 0; strip < unjudged_.size(); ++strip) {
                 if (changed_)
-                    running[strip] = running_sums(open_[strip].cells);
-                add_louds(strip, running[strip], width, louds);
+                    running[strip] = running_sums(unjudged_[strip].cells);
+                add_crossings(strip, running[strip], width, crossings);
             }
-            changed_ = !louds.empty();
-            std::ranges::stable_sort(louds, std::greater{}, &Loud::snr);
-            for (const Loud& loud : louds)
-                if (open_[loud.strip].sum_in(loud.columns) > loud.limit)
-                    judge(grown(open_[loud.strip], loud.columns));
+            changed_ = !crossings.empty();
+            std::ranges::stable_sort(crossings, std::greater{}, &Crossing::snr);
+            for (const Crossing& crossing : crossings)
+                if (unjudged_[crossing.strip].sum_in(crossing.columns) > crossing.limit)
+                    judge(grown(unjudged_[crossing.strip], crossing.columns));
         }
         return std::move(bursts_);
     }
 
 private:
-    struct Loud {
+    struct Crossing {
         std::size_t strip;
         IndexRange columns;
         double snr;
         double limit;
     };
 
-    void add_louds(std::size_t strip, std::span<const double> running, std::size_t width,
-                   std::vector<Loud>& louds) const {
-        const double gamma_shape = open_[strip].gamma_shape * to_double(width);
+    void add_crossings(std::size_t strip, std::span<const double> running, std::size_t width,
+                       std::vector<Crossing>& crossings) const {
+        const double gamma_shape = unjudged_[strip].gamma_shape * to_double(width);
         if (gamma_shape == 0)
             return;
-        double limit = excess_threshold(gamma_shape, loud_sigma);
+        double limit = excess_threshold(gamma_shape, burst_sigma);
         bool measured = false;
         for (std::size_t first = 0; first + width <= columns_; first += (width + 1) / 2) {
             const double sum = running[first + width] - running[first];
             if (sum > limit && !std::exchange(measured, true))
-                limit *= std::sqrt(scatter_of(running, width, gamma_shape).safe);
+                limit *= std::sqrt(excess_variance_of(running, width, gamma_shape).safe);
             if (sum > limit)
-                louds.push_back({strip, {first, first + width}, sum / std::sqrt(gamma_shape), limit});
+                crossings.push_back({strip, {first, first + width}, sum / std::sqrt(gamma_shape), limit});
         }
     }
 
@@ -99,7 +99,7 @@ private:
         double sum = 0;
         double squares = 0;
         double live = 0;
-        for (const Strip& strip : seen_.strips) {
+        for (const Strip& strip : unmasked_.strips) {
             const double snr = strip.gamma_shape > 0
                                    ? strip.sum_in(columns) / std::sqrt(strip.gamma_shape * to_double(columns.size()))
                                    : 0;
@@ -116,33 +116,33 @@ private:
 
     void judge(IndexRange columns) {
         if (spread_of(columns).broad)
-            columns = grown(open_.back(), columns);
+            columns = grown(unjudged_.back(), columns);
         const auto [snrs, broad] = spread_of(columns);
-        const auto loudest = static_cast<std::size_t>(std::ranges::max_element(snrs) - snrs.begin());
+        const auto brightest = static_cast<std::size_t>(std::ranges::max_element(snrs) - snrs.begin());
         // A long narrowband stretch, or one at the chunk's edge, may be part of a sweep that leaves the chunk.
         const bool cut = !overlapping_ && (columns.first == 0 || columns.end == columns_) && columns.size() > 8;
-        const bool spared = cut || (broad ? !sweeps_.is_undispersed(columns) : columns.size() > columns_ / 8) ||
-                            sweeps_.gains_by_a_sweep(columns, loudest, broad);
+        const bool is_kept = cut || (broad ? !dispersion_.is_undispersed(columns) : columns.size() > columns_ / 8) ||
+                             dispersion_.improves_when_dedispersed(columns, brightest, broad);
 
-        const IndexRange all = seen_.padded(columns, 8);
-        for (std::size_t strip = 0; strip < seen_.strips.size(); ++strip) {
-            const bool masked = !spared && (broad || strip == loudest || snrs[strip] > 4);
-            for (std::size_t at = all.first; at < all.end && (masked || spared); ++at) {
-                open_.back().cells[at] -= std::exchange(open_[strip].cells[at], 0.0F);
-                seen_.strips[strip].cells[at] *= masked ? 0.0F : 1.0F;
+        const IndexRange all = unmasked_.padded(columns, 8);
+        for (std::size_t strip = 0; strip < unmasked_.strips.size(); ++strip) {
+            const bool masked = !is_kept && (broad || strip == brightest || snrs[strip] > 4);
+            for (std::size_t at = all.first; at < all.end && (masked || is_kept); ++at) {
+                unjudged_.back().cells[at] -= std::exchange(unjudged_[strip].cells[at], 0.0F);
+                unmasked_.strips[strip].cells[at] *= masked ? 0.0F : 1.0F;
             }
             if (masked)
-                bursts_.push_back({all, seen_.strips[strip].channels});
+                bursts_.push_back({all, unmasked_.strips[strip].channels});
         }
-        if (spared || broad) // clears the rounding errors that the subtractions left
-            std::fill_n(&open_.back().cells[all.first], all.size(), 0.0F);
+        if (is_kept || broad) // clears the rounding errors that the subtractions left
+            std::fill_n(&unjudged_.back().cells[all.first], all.size(), 0.0F);
     }
 
     std::size_t columns_;
-    bool overlapping_; // whether neighbouring chunks overlap
-    Spectrogram seen_; // masked cells are zeroed
-    SweepJudge sweeps_;
-    std::vector<Strip> open_; // the strips and then their sum, with every judged stretch zeroed
+    bool overlapping_;     // whether neighbouring chunks overlap
+    Spectrogram unmasked_; // masked cells are zeroed
+    DispersionTest dispersion_;
+    std::vector<Strip> unjudged_; // the strips and then their sum, with every judged stretch zeroed
     bool changed_ = true;
     std::vector<Burst> bursts_;
 };
@@ -151,10 +151,10 @@ private:
 
 std::vector<Burst> find_bursts(Spectrogram spectrogram, const DmPlan& plan) {
     Strip all = spectrogram.arrange();
-    const auto may_be_loud = [](const Strip& strip) { return strip.may_be_loud(loud_sigma); };
-    if (!may_be_loud(all) && std::ranges::none_of(spectrogram.strips, may_be_loud))
+    const auto may_exceed = [](const Strip& strip) { return strip.may_exceed(burst_sigma); };
+    if (!may_exceed(all) && std::ranges::none_of(spectrogram.strips, may_exceed))
         return {};
-    return Finder(std::move(spectrogram), std::move(all), plan).run();
+    return BurstFinder(std::move(spectrogram), std::move(all), plan).run();
 }
 
 } // namespace ozma::dispersed

@@ -107,7 +107,7 @@ std::vector<ChannelNoise> measure_channels(const SpectraView& spectra, std::span
 void drop_bad_channels(std::vector<ChannelNoise>& channels, std::size_t samples) {
     constexpr std::size_t neighbours = 33;
     const std::vector<ChannelNoise> all = channels;
-    const auto most_scatter = static_cast<float>(2 + 16 / std::sqrt(to_double(samples)));
+    const auto max_deviation_ratio = static_cast<float>(2 + 16 / std::sqrt(to_double(samples)));
     std::vector<float> deviations;
     std::vector<float> wanders;
     for (std::size_t c = 0; c < all.size(); ++c) {
@@ -119,7 +119,7 @@ void drop_bad_channels(std::vector<ChannelNoise>& channels, std::size_t samples)
                 deviations.push_back(all[near].deviation);
                 wanders.push_back(all[near].wander);
             }
-        if (deviations.size() > 2 && (all[c].deviation > most_scatter * median(deviations) ||
+        if (deviations.size() > 2 && (all[c].deviation > max_deviation_ratio * median(deviations) ||
                                       all[c].wander > 4 * std::max(median(wanders), 1.0F)))
             channels[c] = {.bad = true};
     }

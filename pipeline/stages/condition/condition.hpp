@@ -29,12 +29,12 @@ struct RunInput {
 using Workspace = std::vector<std::vector<float>>;
 
 /// Makes chunk `index` from the bytes of its slice, which may be overwritten. The memory of `chunk` is reused.
-void condition(const RunInput& source, std::uint64_t index, SliceBytes& bytes, Workspace& workspace, Chunk& chunk);
+void condition(const RunInput& input, std::uint64_t index, SliceBytes& bytes, Workspace& workspace, Chunk& chunk);
 
 // condition() for each kind of recording.
-void condition_spectra(const RunInput& source, std::uint64_t index, SliceBytes& bytes, Workspace& workspace,
+void condition_spectra(const RunInput& input, std::uint64_t index, SliceBytes& bytes, Workspace& workspace,
                        Chunk& chunk);
-void condition_voltages(const RunInput& source, std::uint64_t index, SliceBytes& bytes, Workspace& workspace,
+void condition_voltages(const RunInput& input, std::uint64_t index, SliceBytes& bytes, Workspace& workspace,
                         Chunk& chunk);
 
 } // namespace ozma::dispersed

@@ -11,16 +11,16 @@ namespace ozma::dispersed {
 namespace {
 
 // A view of the band's channels, from the highest frequency down. They are copied only if the file has another order.
-SpectraView read_view(const RunInput& source, const StoredNoise& noise, IndexRange window, SliceBytes& bytes,
+SpectraView read_view(const RunInput& input, const StoredNoise& noise, IndexRange window, SliceBytes& bytes,
                       Workspace& workspace) {
-    const Band& band = source.plan.band;
+    const Band& band = input.plan.band;
     const std::size_t channels = band.channels.size();
     SpectraView view{nullptr, channels, window.size(), channels, noise.zero_is_missing ? 0 : missing};
     const auto first_of = [&](std::size_t c) {
         const Channel& channel = band.channels[c];
-        return reinterpret_cast<float*>(bytes.lanes[source.lane_of(channel)].data()) + channel.bin;
+        return reinterpret_cast<float*>(bytes.lanes[input.lane_of(channel)].data()) + channel.bin;
     };
-    const std::size_t bins = source.axes.bins();
+    const std::size_t bins = input.axes.bins();
     const std::ptrdiff_t step = band.channels.front().width_hz < 0 ? 1 : -1;
     for (std::size_t first = 0, end = 0; first < channels; first = end) { // channels that are neighbours in the file
         for (end = first + 1; end < channels && first_of(end) == first_of(end - 1) + step;)
@@ -80,7 +80,7 @@ public:
 
     // Finds bursts, blanks them, and returns them.
     std::vector<Burst> drop_bursts() {
-        const std::size_t strips = std::min(most_strips, channels_);
+        const std::size_t strips = std::min(max_strips, channels_);
         const Scaling scaling = scaled();
         Spectrogram spectrogram;
         for (std::size_t index = 0; index < strips; ++index) {
@@ -153,24 +153,24 @@ private:
 
 } // namespace
 
-void condition_spectra(const RunInput& source, std::uint64_t index, SliceBytes& bytes, Workspace& workspace,
+void condition_spectra(const RunInput& input, std::uint64_t index, SliceBytes& bytes, Workspace& workspace,
                        Chunk& chunk) {
-    const DmPlan& plan = source.plan;
-    const StoredNoise& noise = source.noise.value();
+    const DmPlan& plan = input.plan;
+    const StoredNoise& noise = input.noise.value();
     chunk = {.first_sample = index * plan.chunk_samples, .power = std::move(chunk.power)};
-    const IndexRange window = source.samples_for(index);
+    const IndexRange window = input.samples_for(index);
     chunk.samples = window.end - chunk.first_sample;
 
-    Spectra spectra(plan, noise, read_view(source, noise, window, bytes, workspace));
+    Spectra spectra(plan, noise, read_view(input, noise, window, bytes, workspace));
     spectra.measure();
     chunk.detrended = spectra.detrend_band();
     if (chunk.detrended)
         spectra.measure();
     std::vector<Burst> bursts;
-    constexpr int most_rounds = 3; // strong bursts hide weak ones, by what they add to the noise
+    constexpr int max_rounds = 3; // strong bursts hide weak ones, by what they add to the noise
     for (int round = 0; plan.masks; ++round) {
         spectra.drop_bad_channels();
-        const std::vector<Burst> more = round < most_rounds ? spectra.drop_bursts() : std::vector<Burst>{};
+        const std::vector<Burst> more = round < max_rounds ? spectra.drop_bursts() : std::vector<Burst>{};
         if (more.empty())
             break;
         bursts.insert(bursts.end(), more.begin(), more.end());

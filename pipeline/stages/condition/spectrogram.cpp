@@ -8,7 +8,7 @@
 namespace ozma::dispersed {
 
 void Strip::centre() {
-    std::vector<float> some = some_present(cells);
+    std::vector<float> some = sample_of_cells(cells);
     if (some.empty() || gamma_shape == 0) {
         gamma_shape = 0;
         return std::fill(cells.begin(), cells.end(), 0.0F);
@@ -32,17 +32,17 @@ double Strip::sum_in(IndexRange columns) const {
 }
 
 // Most strips hold no burst, and repeated sums of pairs show that far sooner than running sums do.
-bool Strip::may_be_loud(double sigma) const {
+bool Strip::may_exceed(double sigma) const {
     constexpr float rounding = 0.99F;
     std::vector<float> blocks = cells; // sums of half a boxcar each
     if (gamma_shape == 0 || std::ranges::max(blocks) > rounding * excess_threshold(gamma_shape, sigma))
         return gamma_shape > 0;
     for (double width = 2; blocks.size() >= 2; width *= 2) {
         const auto limit = static_cast<float>(rounding * excess_threshold(gamma_shape * width, sigma));
-        unsigned loud = 0;
+        unsigned crossed = 0;
         for (std::size_t i = 0; i + 1 < blocks.size(); ++i)
-            loud |= blocks[i] + blocks[i + 1] > limit ? 1U : 0U;
-        if (loud != 0)
+            crossed |= blocks[i] + blocks[i + 1] > limit ? 1U : 0U;
+        if (crossed != 0)
             return true;
         std::vector<float> pairs(blocks.size() / 2);
         for (std::size_t i = 0; i < pairs.size(); ++i)
@@ -68,7 +68,7 @@ Strip Spectrogram::arrange() {
     return all;
 }
 
-std::vector<float> some_present(std::span<const float> cells) {
+std::vector<float> sample_of_cells(std::span<const float> cells) {
     constexpr std::size_t enough = 2048;
     std::vector<float> some;
     for (std::size_t i = 0; i < cells.size(); i += cells.size() / enough | 1)

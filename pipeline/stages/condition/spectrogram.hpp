@@ -6,7 +6,7 @@
 
 namespace ozma::dispersed {
 
-inline constexpr std::size_t most_strips = 64;
+inline constexpr std::size_t max_strips = 64;
 
 /// Power against time in one part of the band. It is scaled as Level describes, but has its mean until centre() is
 /// called.
@@ -20,7 +20,7 @@ struct Strip {
     void centre();
     [[nodiscard]] double sum_in(IndexRange columns) const;
     /// A quick test on a centred strip: false means that no stretch exceeds `sigma`.
-    [[nodiscard]] bool may_be_loud(double sigma) const;
+    [[nodiscard]] bool may_exceed(double sigma) const;
 };
 
 /// A chunk's power in a few strips.
@@ -36,6 +36,6 @@ struct Spectrogram {
 };
 
 /// An even sample of the cells that are not missing, large enough for a median.
-std::vector<float> some_present(std::span<const float> cells);
+std::vector<float> sample_of_cells(std::span<const float> cells);
 
 } // namespace ozma::dispersed

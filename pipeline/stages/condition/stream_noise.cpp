@@ -12,7 +12,7 @@ namespace ozma::dispersed {
 namespace {
 
 constexpr std::size_t smoothing_bins = 9;
-constexpr float faintest_share = 0.02F; // of the median level; fainter bins are outside the receiver's band
+constexpr float faintest_fraction = 0.02F; // of the median level; fainter bins are outside the receiver's band
 
 // Fits the bandpass with a running median, and finds the lines above it. `power` is the mean of `segments` spectra.
 StreamNoise noise_under(std::span<const float> power, double segments, bool masks) {
@@ -27,7 +27,7 @@ StreamNoise noise_under(std::span<const float> power, double segments, bool mask
     }
     near = noise.levels;
     const float usual = std::max(median(near), std::numeric_limits<float>::min());
-    const float faintest = faintest_share * usual;
+    const float faintest = faintest_fraction * usual;
     const double limit = std::max(1.25, gamma_threshold(segments, 7));
     const std::vector<float> smooth = noise.levels;
     const auto is_line = [&](std::size_t k) {
@@ -90,8 +90,8 @@ StreamNoise NoiseMeter::measure(std::span<const float> parts, const std::vector<
         totals.push_back(std::reduce(powers.begin(), powers.end()));
         check_finite(totals.back());
     }
-    constexpr std::size_t fewest_segments = 4;
-    if (totals.size() < fewest_segments)
+    constexpr std::size_t min_segments = 4;
+    if (totals.size() < min_segments)
         return {std::vector<float>(bins_)};
 
     // The mean spectrum leaves out segments that hold a bright pulse.

@@ -34,7 +34,7 @@ std::vector<std::vector<float>> powers_of(std::span<const float> stream, const s
 }
 
 void add_cells(Strip& strip, std::span<const float> powers, double gamma_shape, const MedianLevel& estimate) {
-    std::vector<float> some = some_present(powers);
+    std::vector<float> some = sample_of_cells(powers);
     const double level = some.empty() ? 0 : estimate.level(some);
     if (!(level > 0))
         return;
@@ -46,16 +46,16 @@ void add_cells(Strip& strip, std::span<const float> powers, double gamma_shape, 
 
 } // namespace
 
-Spectrogram spectrogram_of(const Streams& streams, const RunInput& source, std::size_t column_runs) {
-    const Band& band = source.plan.band;
+Spectrogram spectrogram_of(const Streams& streams, const RunInput& input, std::size_t column_runs) {
+    const Band& band = input.plan.band;
     const std::size_t channels = band.channels.size();
     const std::size_t parts = std::bit_floor(std::max<std::size_t>(blank_samples / channels, 1));
-    const std::size_t groups = std::min(channels, most_strips);
+    const std::size_t groups = std::min(channels, max_strips);
     const double column_samples = to_double(column_runs * blank_samples);
     const double gamma_shape = column_samples / to_double(parts);
     const MedianLevel estimate(gamma_shape);
     Spectrogram result{std::vector<Strip>(groups * parts), column_runs * blank_samples};
-    run_all(groups, source.threads, [&](std::size_t group) {
+    run_all(groups, input.threads, [&](std::size_t group) {
         const IndexRange own{channels * group / groups, channels * (group + 1) / groups};
         const std::span strips = std::span(result.strips).subspan(group * parts, parts);
         const Channel& middle = band.channels[(own.first + own.end) / 2];

@@ -9,11 +9,11 @@ namespace ozma::dispersed {
 namespace {
 
 // Zeroes the level of each bin that overlaps a frequency which the user masked or did not select.
-void drop_unwanted(const RunInput& source, const Channel& channel, std::span<float> levels) {
-    const std::size_t all = source.axes.bins();
-    const std::vector<IndexRange>& wanted = source.axes.wanted_bins(channel.subband);
+void drop_unwanted(const RunInput& input, const Channel& channel, std::span<float> levels) {
+    const std::size_t all = input.axes.bins();
+    const std::vector<IndexRange>& wanted = input.axes.wanted_bins(channel.subband);
     for (std::size_t k = 0; k < levels.size() && wanted.front().size() < all; ++k) {
-        const double middle = source.plan.band.fraction_at(k, levels.size()) * to_double(all);
+        const double middle = input.plan.band.fraction_at(k, levels.size()) * to_double(all);
         const double reach = to_double(all) / to_double(levels.size()) / 2;
         if (std::ranges::none_of(wanted, [&](IndexRange range) {
                 return to_double(range.first) <= std::max(middle - reach, 0.0) &&
@@ -99,27 +99,27 @@ double note_lines(const Band& band, std::span<const StreamNoise> noises, Chunk& 
 
 } // namespace
 
-double whiten(const Streams& streams, const RunInput& source, Chunk& chunk) {
-    const Band& band = source.plan.band;
-    const Coherent& coherent = *source.plan.coherent;
+double whiten(const Streams& streams, const RunInput& input, Chunk& chunk) {
+    const Band& band = input.plan.band;
+    const Coherent& coherent = *input.plan.coherent;
     const std::size_t bins = std::clamp<std::size_t>(
         std::bit_floor(std::min(streams.read_samples / 64, coherent.size / 8)), blank_samples, 1024);
     std::vector<StreamNoise> noises(streams.parts.size());
-    const std::size_t threads = std::min(source.threads, streams.parts.size());
+    const std::size_t threads = std::min(input.threads, streams.parts.size());
     run_all(threads, threads, [&](std::size_t first) {
         NoiseMeter meter(bins, band.format.complex);
         for (std::size_t stream = first; stream < streams.parts.size(); stream += threads) {
             const std::size_t c = stream / band.polarizations;
-            noises[stream] = meter.measure(streams.parts[stream], streams.blanks[c], source.plan.masks);
+            noises[stream] = meter.measure(streams.parts[stream], streams.blanks[c], input.plan.masks);
             meter.fill(streams.parts[stream], streams.blanks[c], noises[stream],
                        chunk.first_sample * streams.parts.size() + stream);
-            drop_unwanted(source, band.channels[c], noises[stream].levels);
+            drop_unwanted(input, band.channels[c], noises[stream].levels);
         }
     });
     for (std::size_t first = 0; first < noises.size(); first += band.polarizations)
-        add_weights(source.plan, std::span(noises).subspan(first, band.polarizations), chunk);
+        add_weights(input.plan, std::span(noises).subspan(first, band.polarizations), chunk);
     if (coherent.blocks() > 0)
-        add_gains(source.plan, streams, noises, bins, chunk);
+        add_gains(input.plan, streams, noises, bins, chunk);
     return note_lines(band, noises, chunk);
 }
 

@@ -15,10 +15,10 @@ struct Streams {
 };
 
 /// Each column spans `column_runs` * blank_samples. Where there are few channels, each is cut into several strips.
-Spectrogram spectrogram_of(const Streams& streams, const RunInput& source, std::size_t column_runs);
+Spectrogram spectrogram_of(const Streams& streams, const RunInput& input, std::size_t column_runs);
 
 /// Sets the chunk's weights, levels and gains, and fills the blanks with noise. Returns the fraction of bins that hold
 /// lines.
-double whiten(const Streams& streams, const RunInput& source, Chunk& chunk);
+double whiten(const Streams& streams, const RunInput& input, Chunk& chunk);
 
 } // namespace ozma::dispersed

@@ -8,24 +8,24 @@ namespace ozma::dispersed {
 namespace {
 
 // Nearly all known pulsars and fast radio bursts have a larger DM.
-constexpr double least_sky_dm = 10;
+constexpr double min_sky_dm = 10;
 
 } // namespace
 
-SweepJudge::SweepJudge(const Spectrogram& spectrogram, double gamma_shape, const DmPlan& plan)
+DispersionTest::DispersionTest(const Spectrogram& spectrogram, double gamma_shape, const DmPlan& plan)
     : spectrogram_(spectrogram), gamma_shape_(gamma_shape), dms_(plan.dm), largest_dm_(plan.largest_dm()),
-      least_dm_(std::max({plan.dm.low, -plan.dm.high, std::min(least_sky_dm, largest_dm_ / 10)})),
-      widest_(2 * std::max(plan.width.high, plan.period ? most_duty * plan.period->high : 0) /
+      min_dm_(std::max({plan.dm.low, -plan.dm.high, std::min(min_sky_dm, largest_dm_ / 10)})),
+      widest_(2 * std::max(plan.width.high, plan.period ? max_duty * plan.period->high : 0) /
               to_double(spectrogram.column_samples)),
       sweep_(spectrogram.strips.back().delay - spectrogram.strips.front().delay) {}
 
-bool SweepJudge::can_tell() const {
-    constexpr double least_columns = 4;
-    return largest_dm_ * sweep_ >= least_columns;
+bool DispersionTest::can_resolve_dms() const {
+    constexpr double min_columns = 4;
+    return largest_dm_ * sweep_ >= min_columns;
 }
 
 // The best boxcar's S/N near these columns of the strip at `delay`, once the others are shifted for a DM.
-double SweepJudge::best_snr(IndexRange columns, std::span<const Strip> strips, double delay, double dm) const {
+double DispersionTest::best_snr(IndexRange columns, std::span<const Strip> strips, double delay, double dm) const {
     const auto length = static_cast<std::ptrdiff_t>(columns.size());
     std::vector<float> profile(3 * columns.size());
     double gamma_shape = 0;
@@ -48,17 +48,17 @@ double SweepJudge::best_snr(IndexRange columns, std::span<const Strip> strips, d
     return best;
 }
 
-bool SweepJudge::gains_in(IndexRange columns, std::span<const Strip> strips, double delay, bool broad) const {
+bool DispersionTest::improves_in(IndexRange columns, std::span<const Strip> strips, double delay, bool broad) const {
     const double plain = best_snr(columns, strips, delay, 0);
     // Any sweep lowers the S/N of broadband interference, apart from its self-noise. Narrowband interference keeps its
     // S/N and gains whatever noise the sweep crosses, so it needs a fixed margin.
     const double own_noise = 2 / std::sqrt(to_double(columns.size()) * gamma_shape_);
     const double needed = broad ? plain * (1.3 + own_noise) : 1.1 * plain + 4.5;
-    const double most_sweep =
+    const double max_sweep =
         std::min(2 * largest_dm_ * sweep_, to_double(spectrogram_.strips.size() * spectrogram_.columns()));
-    const double least_sweep = std::max(1.0, to_double(columns.size()) / 4);
-    for (std::size_t step = 0; least_sweep * std::pow(1.2, step) <= most_sweep; ++step)
-        if (const double dm = least_sweep * std::pow(1.2, step) / sweep_;
+    const double min_sweep = std::max(1.0, to_double(columns.size()) / 4);
+    for (std::size_t step = 0; min_sweep * std::pow(1.2, step) <= max_sweep; ++step)
+        if (const double dm = min_sweep * std::pow(1.2, step) / sweep_;
             (dms_.high > 0 && best_snr(columns, strips, delay, dm) > needed) ||
             (dms_.low < 0 && best_snr(columns, strips, delay, -dm) > needed))
             return true;
@@ -66,16 +66,16 @@ bool SweepJudge::gains_in(IndexRange columns, std::span<const Strip> strips, dou
 }
 
 // A pulse may fill only a part of the band.
-bool SweepJudge::gains_by_a_sweep(IndexRange columns, std::size_t loudest, bool broad) const {
+bool DispersionTest::improves_when_dedispersed(IndexRange columns, std::size_t brightest, bool broad) const {
     const std::span<const Strip> all = spectrogram_.strips;
     const std::size_t reach = std::max<std::size_t>(all.size() / 16, 2);
-    const std::size_t first = loudest - std::min(loudest, reach);
-    const std::span near = all.subspan(first, std::min(loudest + reach + 1, all.size()) - first);
-    return (!broad && gains_in(columns, near, all[loudest].delay, broad)) ||
-           gains_in(columns, all, all[loudest].delay, broad);
+    const std::size_t first = brightest - std::min(brightest, reach);
+    const std::span near = all.subspan(first, std::min(brightest + reach + 1, all.size()) - first);
+    return (!broad && improves_in(columns, near, all[brightest].delay, broad)) ||
+           improves_in(columns, all, all[brightest].delay, broad);
 }
 
-bool SweepJudge::is_undispersed(IndexRange columns) const {
+bool DispersionTest::is_undispersed(IndexRange columns) const {
     struct Moments {
         double sum = 0;
         double moment = 0;
@@ -109,7 +109,7 @@ bool SweepJudge::is_undispersed(IndexRange columns) const {
     const double doubt = 1 / sweep_ + 6 * error;
     if (dm < -doubt ? dms_.low >= 0 : dm > doubt && dms_.high <= 0)
         return true; // its sweep runs the other way
-    return std::abs(dm) < doubt && (std::abs(dm) + 2 * error < least_dm_ || to_double(columns.size()) > widest_);
+    return std::abs(dm) < doubt && (std::abs(dm) + 2 * error < min_dm_ || to_double(columns.size()) > widest_);
 }
 
 } // namespace ozma::dispersed

@@ -28,12 +28,13 @@ std::vector<Event> events_in(std::span<float> series, const Octave& octave, cons
         const std::size_t width = boxcar.width / octave.bin;
         const auto excess_at = [&](std::size_t start) { return sums[start + width] - sums[start]; };
         double limit = 1 / scaling.scales[width - 1];
-        std::optional<Scatter> scatter;
+        std::optional<ExcessVariance> variance;
         for (std::size_t start = 0; start < scaling.bins; ++start) {
-            if (excess_at(start) > limit && !scatter) {
-                scatter = scatter_of(std::span(sums).first(scaling.bins + 1), width, to_double(width) * gamma_shape);
+            if (excess_at(start) > limit && !variance) {
+                variance =
+                    excess_variance_of(std::span(sums).first(scaling.bins + 1), width, to_double(width) * gamma_shape);
                 const double safe =
-                    scatter->safe * (1 + to_double(width) / to_double(scaling.block)); // with the baseline's error
+                    variance->safe * (1 + to_double(width) / to_double(scaling.block)); // with the baseline's error
                 limit = safe * excess_threshold(to_double(width) * gamma_shape / safe, boxcar.sigma);
             }
             if (!(excess_at(start) > limit))
@@ -45,8 +46,8 @@ std::vector<Event> events_in(std::span<float> series, const Octave& octave, cons
             event.width = to_double(boxcar.width);
             event.time += to_double(best * octave.bin) + event.width / 2;
             event.energy = excess_at(best) / gamma_shape * to_double(octave.bin);
-            event.least_energy = limit / gamma_shape * to_double(octave.bin);
-            event.gamma_shape = to_double(width) * gamma_shape / scatter->likely;
+            event.threshold_energy = limit / gamma_shape * to_double(octave.bin);
+            event.gamma_shape = to_double(width) * gamma_shape / variance->likely;
         }
     }
     return events;
@@ -68,7 +69,7 @@ std::vector<Event> events_of(std::span<const Hit> hits, const DmPlan& plan, cons
                               .dm = coherent.dms.at(dm) + coherent.fine_offset(hit.trial),
                               .width = width,
                               .energy = hit.sum / gain - width,
-                              .least_energy = boxcar.limit - width,
+                              .threshold_energy = boxcar.limit - width,
                               .gamma_shape = boxcar.gamma_shape,
                               .dm_trial = dm * coherent.fine_trials + hit.trial});
     }

@@ -51,7 +51,7 @@ public:
     Checked(std::unique_ptr<Dedisperser> device, const DmPlan& plan, const DedispersionTables& tables, Checks checks,
             std::size_t threads)
         : device_(std::move(device)), plan_(plan), tables_(tables),
-          twin_(checks == Checks::all ? make_host_dedisperser(plan, tables, threads) : nullptr),
+          host_(checks == Checks::all ? make_host_dedisperser(plan, tables, threads) : nullptr),
           phases_(plan.coherent ? phase_table(plan) : std::vector<std::uint64_t>{}), calls_(tables.trees.size()),
           checker_(checks) {
         if (plan.coherent)
@@ -60,7 +60,7 @@ public:
 
     FineResult take(const Chunk& chunk) override {
         FineResult result = device_->take(chunk);
-        const FineResult twins = twin_ ? twin_->take(chunk) : FineResult{};
+        const FineResult host_result = host_ ? host_->take(chunk) : FineResult{};
         const bool due = chunks_++ % sampled_one_in <= 1 || chunk.first_sample + chunk.samples == plan_.band.samples;
         if (!plan_.coherent) {
             const std::size_t first = checker_.pick(plan_.band.channels.size()) * plan_.chunk_samples;
@@ -72,8 +72,8 @@ public:
         for (const Hit& hit : result.hits)
             if (hit.task >= plan_.coherent_dms() * chunk.frames || hit.boxcar >= rules.boxcars.size())
                 throw MismatchError("a fine trial's hit lies outside the search");
-        if (twin_)
-            compare(result, twins, rules);
+        if (host_)
+            compare(result, host_result, rules);
         if (due)
             check_task(chunk, rules,
                        {checker_.pick(plan_.coherent_dms()), checker_.pick(plan_.band.channels.size()),
@@ -89,8 +89,8 @@ public:
 
     void move(const Move& move) override {
         device_->move(move);
-        if (twin_)
-            twin_->move(move);
+        if (host_)
+            host_->move(move);
         if (tables_.trees[move.octave].rows.empty() || !is_due(move.octave, &Calls::moves))
             return;
         const Row& row = pick_row(move.octave);
@@ -112,11 +112,11 @@ public:
                                                                : tree.sums[level.first + checker_.pick(level.size())]);
             check_score(read_one(extent_of(series[best])), scaling, scores[best]);
         }
-        if (twin_) {
-            static_cast<void>(twin_->search(octave, batch, scaling));
+        if (host_) {
+            static_cast<void>(host_->search(octave, batch, scaling));
             const std::array all{IndexRange{series.front().first, extent_of(series.back()).end}};
             const std::vector<float> values = device_->read(all);
-            compare(values, twin_->read(all), "dedispersed series",
+            compare(values, host_->read(all), "dedispersed series",
                     level_of(octave) * to_double(plan_.band.channels.size()));
             for (std::size_t i = 0; i < series.size(); ++i)
                 check_score(std::span(values).subspan(series[i].first - all[0].first, series[i].length), scaling,
@@ -133,8 +133,8 @@ public:
         const bool due = is_due(octave, &Calls::slides) && row.first < row.fresh;
         const std::vector<float> kept = due ? read_one({row.first + length, row.fresh + length}) : std::vector<float>{};
         device_->slide(octave);
-        if (twin_)
-            twin_->slide(octave);
+        if (host_)
+            host_->slide(octave);
         if (due)
             compare(read_one({row.first, row.fresh}), kept, "earlier powers");
     }
@@ -143,8 +143,8 @@ public:
 
     void write(std::size_t first, std::span<const float> values) override {
         device_->write(first, values);
-        if (twin_)
-            twin_->write(first, values);
+        if (host_)
+            host_->write(first, values);
     }
 
 private:
@@ -202,7 +202,7 @@ private:
     std::unique_ptr<Dedisperser> device_;
     const DmPlan& plan_;
     const DedispersionTables& tables_;
-    std::unique_ptr<Dedisperser> twin_;
+    std::unique_ptr<Dedisperser> host_;
     std::vector<std::uint64_t> phases_;
     std::optional<HostFilter> filter_;
     std::vector<Calls> calls_; // [octave]

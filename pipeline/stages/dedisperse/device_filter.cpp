@@ -12,12 +12,12 @@ std::size_t task_bytes(const DmPlan& plan) {
 }
 
 std::size_t batch_tasks(const fft::Device& device, const DmPlan& plan) {
-    constexpr std::size_t most_tasks = 32768; // for a launch's third dimension
+    constexpr std::size_t max_tasks = 32768; // for a launch's third dimension
     const std::size_t bytes =
         device.has_own_memory() ? std::min(device.memory_bytes() / 32, std::size_t{512} << 20) : std::size_t{16} << 20;
     return std::clamp<std::size_t>(
         bytes / task_bytes(plan), 1,
-        std::min(most_tasks, plan.coherent_dms() * plan.band.channels.size() * plan.coherent->frames));
+        std::min(max_tasks, plan.coherent_dms() * plan.band.channels.size() * plan.coherent->frames));
 }
 
 // One team of work-items transforms each polarization, in two radix-32 rounds with one exchange between them.
@@ -112,10 +112,10 @@ void DeviceFilter::filter(const Chunk& chunk, const FineRules& rules, const cl::
 
 FineResult DeviceFilter::run(const Chunk& chunk, const cl::Buffer& intake) {
     const FineRules rules(plan_, chunk);
-    std::vector<float> shapes;
+    std::vector<float> gamma_shapes;
     for (const Level& level : chunk.levels)
-        shapes.push_back(level.gamma_shape);
-    gamma_shapes_.send(queue_, std::move(shapes));
+        gamma_shapes.push_back(level.gamma_shape);
+    gamma_shapes_.send(queue_, std::move(gamma_shapes));
     weights_.send(queue_, chunk.weights);
     boxcars_.send(queue_, rules.boxcars);
     transform(chunk);

@@ -89,7 +89,7 @@ void DownsamplingChain::finish() {
 // shorter than a chunk. So `offsets_` adds the changes of the means back, except where one channel has clearly jumped
 // alone.
 void DownsamplingChain::follow_levels(const Chunk& chunk) {
-    constexpr double most_errors = 8;
+    constexpr double max_errors = 8;
     const auto change_of = [&](std::size_t c) {
         return (chunk.levels[c].mean - last_levels_[c].mean) * chunk.levels[c].scale;
     };
@@ -102,7 +102,7 @@ void DownsamplingChain::follow_levels(const Chunk& chunk) {
         }
     const double common = live.empty() ? 0 : median(changes);
     for (const std::size_t c : live) {
-        const double most = most_errors * std::sqrt(chunk.levels[c].gamma_shape / to_double(plan_.chunk_samples));
+        const double most = max_errors * std::sqrt(chunk.levels[c].gamma_shape / to_double(plan_.chunk_samples));
         offsets_[c] += std::clamp(change_of(c), common - most, common + most);
     }
     last_levels_ = chunk.detrended ? std::vector<Level>{} : chunk.levels;

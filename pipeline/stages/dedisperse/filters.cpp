@@ -10,8 +10,9 @@ namespace ozma::dispersed {
 namespace {
 
 // The phase that undoes DM 1, in turns, at a fraction of the way through the channel's bins.
-double undoing_turns(const Channel& channel, double middle_hz, double share) {
-    return std::copysign(dispersion_turns(channel.first_hz + share * channel.width_hz, middle_hz), -channel.width_hz);
+double dedispersion_turns(const Channel& channel, double middle_hz, double fraction) {
+    return std::copysign(dispersion_turns(channel.first_hz + fraction * channel.width_hz, middle_hz),
+                         -channel.width_hz);
 }
 
 } // namespace
@@ -34,7 +35,7 @@ std::vector<std::uint64_t> phase_table(const DmPlan& plan) {
     for (const Channel& channel : plan.band.channels) {
         const double middle_hz = channel.middle_hz();
         for (std::size_t k = 0; k < size; ++k)
-            table.push_back(fixed_dm(undoing_turns(channel, middle_hz, to_double(k) / to_double(size))));
+            table.push_back(fixed_dm(dedispersion_turns(channel, middle_hz, to_double(k) / to_double(size))));
     }
     return table;
 }
@@ -48,7 +49,7 @@ std::vector<std::complex<float>> fine_filters(const DmPlan& plan) {
     std::vector<std::complex<float>> filters(2 * block_samples);
     for (std::size_t k = 0; k < block_samples; ++k) {
         const double angle =
-            -2 * std::numbers::pi * undoing_turns(channel, channel.middle_hz(), to_double(k) / block_samples);
+            -2 * std::numbers::pi * dedispersion_turns(channel, channel.middle_hz(), to_double(k) / block_samples);
         filters[k] = std::complex<float>(std::polar(1.0 / block_samples, angle * plan.coherent->fine_offset(0)));
         filters[block_samples + k] = std::complex<float>(std::polar(1.0, angle * plan.coherent->fine_step));
     }

@@ -22,7 +22,7 @@ public:
 
     void move(const Move& move) override {
         const std::vector<Row>& rows = tables_.trees[move.octave].rows;
-        share(rows.size(), move.count, [&](std::size_t i) {
+        in_parallel(rows.size(), move.count, [&](std::size_t i) {
             move_bins(move, rows[i], &arena_[rows[i].source + move.from],
                       arena_.subspan(rows[i].fresh + move.to, move.count));
         });
@@ -32,21 +32,21 @@ public:
         const Tree& tree = tables_.trees[octave];
         std::vector<float> scores(batch.trials.size());
         for (const IndexRange& level : batch.levels)
-            share(level.size(), std::size_t{tree.sums[level.first].length} * tree.sums[level.first].terms,
-                  [&](std::size_t i) {
-                      const Sum& sum = tree.sums[level.first + i];
-                      const std::span<float> values = arena_.subspan(sum.first, sum.length);
-                      add_terms(arena_.data(), std::span(tree.terms).subspan(sum.first_term, sum.terms), values);
-                      if (&level == &batch.levels.back())
-                          scores[i] = score_series(values, scaling);
-                  });
+            in_parallel(level.size(), std::size_t{tree.sums[level.first].length} * tree.sums[level.first].terms,
+                        [&](std::size_t i) {
+                            const Sum& sum = tree.sums[level.first + i];
+                            const std::span<float> values = arena_.subspan(sum.first, sum.length);
+                            add_terms(arena_.data(), std::span(tree.terms).subspan(sum.first_term, sum.terms), values);
+                            if (&level == &batch.levels.back())
+                                scores[i] = score_series(values, scaling);
+                        });
         return scores;
     }
 
     void slide(std::size_t octave) override {
         const std::vector<Row>& rows = tables_.trees[octave].rows;
         const std::size_t length = plan_.octaves[octave].length;
-        share(rows.size(), tables_.trees[octave].lag, [&](std::size_t i) {
+        in_parallel(rows.size(), tables_.trees[octave].lag, [&](std::size_t i) {
             std::ranges::copy(arena_.subspan(rows[i].first + length, rows[i].fresh - rows[i].first),
                               &arena_[rows[i].first]);
         });
@@ -65,7 +65,7 @@ private:
     // Calls `work(i)` for each i below `count`. Neighbouring items read the same values, so a thread takes a stretch of
     // them that is large enough to pay for starting it.
     template <typename Work>
-    void share(std::size_t count, std::size_t values_each, Work work) const {
+    void in_parallel(std::size_t count, std::size_t values_each, Work work) const {
         constexpr std::size_t task_values = std::size_t{1} << 20;
         const std::size_t each = fft::divide_up(task_values, values_each);
         run_all(fft::divide_up(count, each), threads_, [&](std::size_t task) {

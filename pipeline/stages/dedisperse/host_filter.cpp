@@ -48,8 +48,8 @@ void apply_filter(std::span<const Complex> spectrum, const std::uint64_t* phases
 
 // Multiplies a spectrum by a filter in place, and copies the product. For each factor a + ib, `reals` has (a, a) and
 // `crossed` has (-b, b).
-OZMA_VECTORIZED void turn(float* __restrict spectrum, const float* __restrict reals, const float* __restrict crossed,
-                          float* __restrict copy) {
+OZMA_VECTORIZED void multiply_spectrum(float* __restrict spectrum, const float* __restrict reals,
+                                       const float* __restrict crossed, float* __restrict copy) {
     for (std::size_t i = 0; i < 2 * block_samples; i += 2) {
         const float re = spectrum[i] * reals[i] + spectrum[i + 1] * crossed[i];
         const float im = spectrum[i + 1] * reals[i + 1] + spectrum[i] * crossed[i + 1];
@@ -173,8 +173,8 @@ void HostFilter::search_block(const FineRules& rules, std::size_t block, Hit hit
         const std::size_t filter = hit.trial == 0 ? 0 : 2 * block_samples;
         Block powers{};
         for (Values& spectrum : blocks_) {
-            turn(reinterpret_cast<float*>(spectrum.data()), &reals_[filter], &crossed_[filter],
-                 block_fft_.input().data());
+            multiply_spectrum(reinterpret_cast<float*>(spectrum.data()), &reals_[filter], &crossed_[filter],
+                              block_fft_.input().data());
             add_powers(reinterpret_cast<const float*>(block_fft_.run().data()), powers.data());
         }
         probe += powers[block_samples / 2];

@@ -32,10 +32,10 @@ void search_made_up_spectra(fft::Device& device) {
 
 // Noise in which boxcars of all widths cross.
 Chunk made_up_voltages(const DmPlan& plan) {
-    constexpr float overstated_shape = 4; // which lowers the limits
+    constexpr float overstated_gamma_shape = 4; // which lowers the limits
     constexpr std::size_t weight_bins = 16;
     const fft::Transform transform = frame_transform(plan, false);
-    Chunk chunk{0, plan.coherent->step, std::vector(plan.band.channels.size(), Level{overstated_shape, 1, 1})};
+    Chunk chunk{0, plan.coherent->step, std::vector(plan.band.channels.size(), Level{overstated_gamma_shape, 1, 1})};
     chunk.frames = 1;
     chunk.voltages = {{false, 0, plan.band.streams()}};
     chunk.bytes = random_frames(transform, plan.band.streams());

@@ -8,7 +8,7 @@ namespace ozma::dispersed {
 namespace {
 
 // Each level rounds delays to whole bins, so a few levels of many terms lose less than a binary tree would.
-constexpr double most_terms = 32;
+constexpr double max_terms = 32;
 constexpr std::size_t batch_values = std::size_t{1} << 22;
 constexpr std::int64_t rounding_bins = 6; // more than all levels together can add to a delay
 
@@ -29,10 +29,10 @@ struct Node {
     Sum sum{};
 };
 
-class Planter {
+class TreeBuilder {
 public:
     // `used` counts the arena's floats.
-    Planter(const DmPlan& plan, const Octave& octave, std::uint64_t& used)
+    TreeBuilder(const DmPlan& plan, const Octave& octave, std::uint64_t& used)
         : channels_(plan.band.channels), octave_(octave), used_(used) {}
 
     // `source_of` takes a coherent DM and a channel.
@@ -71,7 +71,7 @@ public:
                 nodes.push_back({octave_.trials[trial], 0, static_cast<Bins>(length)});
             used_ = start;
             levels_.clear();
-            grow({0, channels_.size()}, 0, nodes, 0);
+            add_sums({0, channels_.size()}, 0, nodes, 0);
             std::ranges::reverse(levels_);
             for (const auto& level : levels_) {
                 batch.levels.push_back({tree_.sums.size(), tree_.sums.size() + level.size()});
@@ -99,9 +99,9 @@ private:
 
     // Gives each node its place in the arena and its terms, and recurses into the groups of channels that the terms
     // sum. The nodes' times are arrival times at the frequency that has this `delay`.
-    void grow(IndexRange channels, double delay, std::vector<Node>& nodes, std::size_t level) {
+    void add_sums(IndexRange channels, double delay, std::vector<Node>& nodes, std::size_t level) {
         const double count = to_double(channels.size());
-        const double levels = std::max(1.0, std::ceil(std::log(count) / std::log(most_terms) - 1e-9));
+        const double levels = std::max(1.0, std::ceil(std::log(count) / std::log(max_terms) - 1e-9));
         const std::size_t parts = whole_up(std::pow(count, 1 / levels) - 1e-9);
         levels_.resize(std::max(levels_.size(), level + 1));
         for (Node& node : nodes) {
@@ -147,7 +147,7 @@ private:
             sums.back().end = std::max(sums.back().end, node.end + later);
             chosen.push_back(sums.size() - 1);
         }
-        grow(channels, delay, sums, level + 1);
+        add_sums(channels, delay, sums, level + 1);
         std::vector<Bins> zeros;
         for (const std::size_t index : chosen)
             zeros.push_back(sums[index].sum.first - sums[index].first);
@@ -166,19 +166,19 @@ private:
 DedispersionTables::DedispersionTables(const DmPlan& plan) {
     const std::size_t channels = plan.band.channels.size();
     std::uint64_t used = address(std::uint64_t{plan.coherent_dms()} * channels * plan.chunk_bins());
-    std::vector<Planter> planters;
-    planters.reserve(plan.octaves.size());
+    std::vector<TreeBuilder> builders;
+    builders.reserve(plan.octaves.size());
     for (const Octave& octave : plan.octaves) {
-        const Planter* const before = planters.empty() ? nullptr : &planters.back();
-        planters.emplace_back(plan, octave, used).add_rows([&](std::size_t coherent, std::size_t channel) {
+        const TreeBuilder* const before = builders.empty() ? nullptr : &builders.back();
+        builders.emplace_back(plan, octave, used).add_rows([&](std::size_t coherent, std::size_t channel) {
             return before != nullptr ? before->row(coherent, channel).fresh
                                      : address((coherent * channels + channel) * plan.chunk_bins());
         });
     }
     const std::uint64_t rows_end = used;
-    for (Planter& planter : planters) {
-        arena_size = std::max(arena_size, planter.add_batches(rows_end));
-        trees.push_back(planter.take());
+    for (TreeBuilder& builder : builders) {
+        arena_size = std::max(arena_size, builder.add_batches(rows_end));
+        trees.push_back(builder.take());
     }
 }
 

@@ -8,7 +8,7 @@
 namespace ozma::dispersed {
 namespace {
 
-constexpr std::size_t most_channels = std::size_t{1} << 18;
+constexpr std::size_t max_channels = std::size_t{1} << 18;
 
 double middle_delay_s(const Channel& channel) {
     return (delay_s(channel.first_hz) + delay_s(channel.first_hz + channel.width_hz)) / 2;
@@ -40,10 +40,10 @@ Band::Band(const Axes& axes, const Axes::Run& run) {
         for (const IndexRange& bins : axes.wanted_bins(subband))
             for (std::size_t bin = bins.first; stored && bin < bins.end; ++bin)
                 channels.push_back({subband, bin, axes.frequency_hz(subband, bin) - step_hz / 2, step_hz});
-        if (channels.size() > most_channels)
+        if (channels.size() > max_channels)
             throw InputError(fmt::format("has more than {} channels, too many for a pulse search; choose some with "
                                          "--frequency-range",
-                                         most_channels));
+                                         max_channels));
     }
     if (!info.center_frequency_hz)
         return;
@@ -76,8 +76,8 @@ void Band::arrange() {
 }
 
 double Band::fraction_at(std::size_t bin, std::size_t bins) const {
-    const double share = to_double(bin) / to_double(bins) + fraction_below_zero;
-    return share - std::floor(share);
+    const double fraction = to_double(bin) / to_double(bins) + fraction_below_zero;
+    return fraction - std::floor(fraction);
 }
 
 } // namespace ozma::dispersed

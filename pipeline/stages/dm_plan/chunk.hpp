@@ -47,10 +47,10 @@ struct Chunk {
 
     /// Records the part of a mask that lies in this chunk. `masked` counts from `before` samples before the chunk's
     /// start.
-    void note_mask(IndexRange masked, std::size_t before, Interval hz, double share = 1) {
+    void note_mask(IndexRange masked, std::size_t before, Interval hz, double fraction = 1) {
         const auto own = [&](std::size_t sample) { return std::clamp(sample, before, before + samples) - before; };
         if (own(masked.first) < own(masked.end))
-            masks.push_back({{own(masked.first), own(masked.end)}, hz, share});
+            masks.push_back({{own(masked.first), own(masked.end)}, hz, fraction});
     }
 };
 

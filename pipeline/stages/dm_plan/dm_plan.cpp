@@ -12,13 +12,13 @@
 namespace ozma::dispersed {
 namespace {
 
-constexpr double usual_widest_s = 0.1;
-constexpr double least_pulsar_dm = 1;
-constexpr double fewest_turns = 4;
-constexpr double fewest_period_samples = 4;
+constexpr double default_widest_s = 0.1;
+constexpr double min_pulsar_dm = 1;
+constexpr double min_turns = 4;
+constexpr double min_period_samples = 4;
 // Without --min-width, voltages are searched at the finest resolution that stays within these limits.
-constexpr double usual_most_trials = 32768;
-constexpr double usual_most_values = 8e7;
+constexpr double default_max_trials = 32768;
+constexpr double default_max_values = 8e7;
 
 // Whether the recording is a time series that is already dedispersed.
 bool is_series(const Band& band, const PulseSettings& settings) {
@@ -50,9 +50,9 @@ Interval dm_range(const Band& band, const PulseSettings& settings, std::vector<s
             fmt::format("DMs are searched only from {:.4g} to {:.4g}: beyond that, a pulse takes longer than "
                         "the recording to cross the band",
                         dm.low, dm.high));
-    constexpr double least_sweep = 0.25; // in samples; DMs that differ by less cannot be told apart
-    const double plainest = std::clamp(0.0, dm.low, dm.high);
-    return (dm.high - dm.low) * band.sweep < least_sweep && !settings.dm_step ? Interval{plainest, plainest} : dm;
+    constexpr double min_sweep = 0.25; // in samples; DMs that differ by less cannot be told apart
+    const double nearest_zero = std::clamp(0.0, dm.low, dm.high);
+    return (dm.high - dm.low) * band.sweep < min_sweep && !settings.dm_step ? Interval{nearest_zero, nearest_zero} : dm;
 }
 
 // Roughly how many binned powers are held: those of every coherent DM and channel, over the largest sweep and a chunk.
@@ -70,7 +70,7 @@ Interval width_range(const DmPlan& plan, const PulseSettings& settings) {
         throw InputError("--min-width is above --max-width");
     // A pulse that is nearly as wide as its sweep shows no dispersion.
     const double dispersed = is_series(band, settings) ? Interval{}.high : plan.largest_dm() * band.sweep / 4;
-    const double usual = std::max(std::min(usual_widest_s / band.sample_s, dispersed), band.stored ? 64.0 : 512.0);
+    const double usual = std::max(std::min(default_widest_s / band.sample_s, dispersed), band.stored ? 64.0 : 512.0);
     Interval width{settings.min_width_s.value_or(0) / band.sample_s, 0};
     width.high = settings.max_width_s ? *settings.max_width_s / band.sample_s : std::max(usual, width.low);
     width.high = std::clamp(width.high, 1.0, to_double(band.samples) / 8);
@@ -78,8 +78,8 @@ Interval width_range(const DmPlan& plan, const PulseSettings& settings) {
 
     const auto is_costly = [&] {
         const double trials = (plan.dm.high - plan.dm.low) * band.sweep / plan.grid.coherent_sweep_step(width.low);
-        return trials > usual_most_trials ||
-               (band.channels.size() > 1 && values_held(plan, width.low) > usual_most_values);
+        return trials > default_max_trials ||
+               (band.channels.size() > 1 && values_held(plan, width.low) > default_max_values);
     };
     while (!band.stored && !settings.min_width_s && !settings.dm_step && 2 * width.low <= width.high && is_costly())
         width.low *= 2;
@@ -90,17 +90,17 @@ std::optional<Interval> period_range(const Band& band, const PulseSettings& sett
                                      std::vector<std::string>& warnings) {
     if (!settings.min_period_s && !settings.max_period_s)
         return std::nullopt;
-    constexpr double usual_ratio = 100;
-    const double low_s = settings.min_period_s.value_or(settings.max_period_s.value_or(0) / usual_ratio);
-    const double high_s = settings.max_period_s.value_or(low_s * usual_ratio);
+    constexpr double default_ratio = 100;
+    const double low_s = settings.min_period_s.value_or(settings.max_period_s.value_or(0) / default_ratio);
+    const double high_s = settings.max_period_s.value_or(low_s * default_ratio);
     if (low_s > high_s)
         throw InputError("--min-period is above --max-period");
-    const Interval period{std::max(low_s / band.sample_s, fewest_period_samples),
-                          std::min(high_s / band.sample_s, to_double(band.samples) / fewest_turns)};
+    const Interval period{std::max(low_s / band.sample_s, min_period_samples),
+                          std::min(high_s / band.sample_s, to_double(band.samples) / min_turns)};
     if (period.low > period.high) {
         warnings.push_back(fmt::format("nothing is folded: only periods from {} to {} fit the recording",
-                                       with_prefix(fewest_period_samples * band.sample_s, "s", 3),
-                                       with_prefix(to_double(band.samples) / fewest_turns * band.sample_s, "s", 3)));
+                                       with_prefix(min_period_samples * band.sample_s, "s", 3),
+                                       with_prefix(to_double(band.samples) / min_turns * band.sample_s, "s", 3)));
         return std::nullopt;
     }
     if ((settings.min_period_s && period.low > low_s / band.sample_s) ||
@@ -146,7 +146,7 @@ DmPlan::DmPlan(Band selected, const PulseSettings& settings, double false_alarms
     channel_dm = settings.channel_dm.value_or(0);
     dm = is_series(band, settings) ? Interval{channel_dm, channel_dm} : dm_range(band, settings, warnings);
     const Interval asked = asked_dms(settings);
-    min_astrophysical_dm = std::min(least_pulsar_dm, std::max(-asked.low, asked.high) / 100);
+    min_astrophysical_dm = std::min(min_pulsar_dm, std::max(-asked.low, asked.high) / 100);
     width = width_range(*this, settings);
     if (settings.max_width_s && *settings.max_width_s / band.sample_s > width.high)
         warnings.push_back(fmt::format("widths are searched only to {}, an eighth of the recording",
@@ -196,7 +196,7 @@ bool has_room_for_a_sweep(const Band& band, const PulseSettings& settings) {
     return dm.low <= dm.high;
 }
 
-std::uint64_t fewest_samples(const RecordingInfo& info) {
+std::uint64_t min_samples(const RecordingInfo& info) {
     return info.spectra ? 32 : 512 / info.sample_format.parts();
 }
 

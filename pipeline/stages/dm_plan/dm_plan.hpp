@@ -117,6 +117,6 @@ struct DmPlan {
 bool has_room_for_a_sweep(const Band& band, const PulseSettings& settings);
 
 /// The length of the shortest run that can be searched.
-std::uint64_t fewest_samples(const RecordingInfo& info);
+std::uint64_t min_samples(const RecordingInfo& info);
 
 } // namespace ozma::dispersed

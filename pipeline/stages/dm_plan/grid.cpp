@@ -11,7 +11,7 @@ namespace ozma::dispersed {
 // A boxcar that is r times too wide or too narrow keeps 1 / sqrt(r) of the S/N. Midway between widths that are a factor
 // f apart, r = sqrt(f). So f may be (1 - loss)^-4, and an octave needs ln 2 / ln f widths.
 Grid::Grid(double loss)
-    : loss_(loss), least_steps_(std::min<std::size_t>(std::bit_ceil(whole_up(0.4 / loss - 1e-9)), 32)),
+    : loss_(loss), min_steps_(std::min<std::size_t>(std::bit_ceil(whole_up(0.4 / loss - 1e-9)), 32)),
       octave_widths_(whole_up(std::numbers::ln2 / (-4 * std::log1p(-loss)))) {}
 
 std::vector<std::size_t> Grid::widths(double narrowest, double widest) const {
@@ -30,7 +30,7 @@ std::vector<std::size_t> Grid::widths(double narrowest, double widest) const {
 }
 
 std::size_t Grid::step_of(std::size_t width) const {
-    return std::bit_floor(std::max<std::size_t>(width / least_steps_, 1));
+    return std::bit_floor(std::max<std::size_t>(width / min_steps_, 1));
 }
 
 // A leftover sweep of D samples is a phase of pi D x^2, for x from -1/2 to 1/2 across the band. Its variance is (pi

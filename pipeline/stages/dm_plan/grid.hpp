@@ -21,7 +21,7 @@ public:
 
 private:
     double loss_;
-    std::size_t least_steps_; // in a boxcar
+    std::size_t min_steps_; // in a boxcar
     std::size_t octave_widths_;
 };
 

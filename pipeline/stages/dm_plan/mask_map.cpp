@@ -34,8 +34,9 @@ void for_covered_cells(const Scale& scale, Interval interval, Take take) {
     const double low = (interval.low - scale.first) / scale.step;
     const double high = (interval.high - scale.first) / scale.step;
     for (std::size_t cell = scale.nearest_cell(interval.low); cell <= scale.nearest_cell(interval.high); ++cell)
-        if (const double share = std::min(high, to_double(cell + 1)) - std::max(low, to_double(cell)); share > rounding)
-            take(cell, share);
+        if (const double fraction = std::min(high, to_double(cell + 1)) - std::max(low, to_double(cell));
+            fraction > rounding)
+            take(cell, fraction);
 }
 
 void fill_up(std::uint32_t& cell, std::uint32_t more) {
@@ -54,10 +55,11 @@ void MaskMap::add(std::span<const MaskPatch> patches, double start_s, double sam
         for_covered_cells(
             time,
             {start_s + to_double(patch.samples.first) * sample_s, start_s + to_double(patch.samples.end) * sample_s},
-            [&](std::size_t row, double row_share) {
-                for_covered_cells(frequency, patch.hz, [&](std::size_t column, double share) {
-                    fill_up(cells[row * map_frequencies + column],
-                            static_cast<std::uint32_t>(whole_up(whole_cell * patch.share * row_share * share)));
+            [&](std::size_t row, double row_fraction) {
+                for_covered_cells(frequency, patch.hz, [&](std::size_t column, double fraction) {
+                    fill_up(
+                        cells[row * map_frequencies + column],
+                        static_cast<std::uint32_t>(whole_up(whole_cell * patch.fraction * row_fraction * fraction)));
                 });
             });
 }
@@ -72,10 +74,10 @@ void MaskMap::add(const MaskMap& other) {
 std::optional<Panel> MaskMap::panel(const Axes& axes) const {
     if (cells.size() != map_times * map_frequencies)
         return std::nullopt;
-    Panel shares{"Masked by the pulse search", map_frequency(axes), map_time(axes), "Masked share", {}};
+    Panel fractions{"Masked by the pulse search", map_frequency(axes), map_time(axes), "Masked share", {}};
     for (const std::uint32_t cell : cells)
-        shares.values.push_back(static_cast<float>(cell) / whole_cell);
-    return shares;
+        fractions.values.push_back(static_cast<float>(cell) / whole_cell);
+    return fractions;
 }
 
 } // namespace ozma::dispersed

@@ -9,7 +9,7 @@ namespace ozma::dispersed {
 struct MaskPatch {
     IndexRange samples; ///< from its chunk's first
     Interval hz;
-    double share = 1; ///< of the polarizations that were masked
+    double fraction = 1; ///< of the polarizations that were masked
 };
 
 /// Where a job masked interference, on a coarse grid over all its time and frequency. It counts in whole numbers, so

@@ -20,7 +20,7 @@ std::size_t phases_for(std::size_t bins, double period) {
 
 } // namespace
 
-std::vector<float> coarsened(std::span<const float> series, std::size_t factor, std::size_t slow_bins) {
+std::vector<float> downsampled(std::span<const float> series, std::size_t factor, std::size_t slow_bins) {
     std::vector<float> coarse(series.size() / factor);
     const auto scale = static_cast<float>(1 / std::sqrt(to_double(factor)));
     for (std::size_t i = 0; i < coarse.size(); ++i)
@@ -43,7 +43,7 @@ std::size_t Profile::phase_of(std::size_t bin) const {
     return static_cast<std::size_t>((turns - to_double(static_cast<std::int64_t>(turns))) * to_double(sums_.size()));
 }
 
-Train Profile::best_train() const {
+PulseTrain Profile::best_train() const {
     const std::size_t phases = sums_.size();
     const double all = std::reduce(counts_.begin(), counts_.end());
     const double mean = std::reduce(sums_.begin(), sums_.end()) / all;
@@ -54,8 +54,8 @@ Train Profile::best_train() const {
         counts.push_back(counts.back() + counts_[i % phases]);
     }
     const double phase_bins = period_ / to_double(phases);
-    Train best{period_, 0, 1, 0};
-    for (std::size_t width = whole_up(0.75 / phase_bins); to_double(width) <= most_duty * to_double(phases);
+    PulseTrain best{period_, 0, 1, 0};
+    for (std::size_t width = whole_up(0.75 / phase_bins); to_double(width) <= max_duty * to_double(phases);
          width += 1 + width / 12)
         for (std::size_t start = 0; start < phases; start += 1 + width / 24) {
             const double sum = sums[start + width] - sums[start];
@@ -75,7 +75,7 @@ void Profile::subtract_from(std::span<float> series) const {
     }
 }
 
-double steady_snr(std::span<const float> series, const Train& train) {
+double steady_snr(std::span<const float> series, const PulseTrain& train) {
     std::vector<double> turns;
     for (double start = train.start; start + train.width <= to_double(series.size()); start += train.period)
         turns.push_back(

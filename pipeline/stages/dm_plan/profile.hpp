@@ -7,13 +7,13 @@
 namespace ozma::dispersed {
 
 /// The largest duty cycle: the widest boxcar, as a fraction of the period.
-inline constexpr double most_duty = 0.3;
+inline constexpr double max_duty = 0.3;
 
 /// Sums each `factor` bins, scaled to keep the variance, and subtracts a baseline over blocks of `slow_bins` such sums.
-std::vector<float> coarsened(std::span<const float> series, std::size_t factor, std::size_t slow_bins);
+std::vector<float> downsampled(std::span<const float> series, std::size_t factor, std::size_t slow_bins);
 
 /// A boxcar that repeats. Its period, start and width are in bins of the series.
-struct Train {
+struct PulseTrain {
     double period = 0;
     double start = 0;
     double width = 0;
@@ -25,7 +25,7 @@ public:
     Profile(std::span<const float> series, double period);
 
     [[nodiscard]] std::size_t phases() const { return sums_.size(); }
-    [[nodiscard]] Train best_train() const;
+    [[nodiscard]] PulseTrain best_train() const;
     /// Subtracts the profile from the series that was folded.
     void subtract_from(std::span<float> series) const;
 
@@ -39,6 +39,6 @@ private:
 
 /// The train's S/N with each turn capped a little above the faint turns, so that a few bright single pulses do not pass
 /// for a periodic source. If too many turns are bright to have lined up by chance, nothing is capped.
-double steady_snr(std::span<const float> series, const Train& train);
+double steady_snr(std::span<const float> series, const PulseTrain& train);
 
 } // namespace ozma::dispersed

@@ -55,12 +55,12 @@ std::vector<double> running_sums(std::span<const float> values) {
     return sums;
 }
 
-Scatter scatter_of(std::span<const double> running, std::size_t width, double variance) {
+ExcessVariance excess_variance_of(std::span<const double> running, std::size_t width, double variance) {
     constexpr double clamped_mean = 0.9205; // the mean of min(x^2, 4), for a standard normal x
-    constexpr int most_rounds = 12;
+    constexpr int max_rounds = 12;
     const std::size_t step = (width + 1) / 2;
     double excess = 1;
-    for (int round = 0; round < most_rounds; ++round) {
+    for (int round = 0; round < max_rounds; ++round) {
         double total = 0;
         double count = 0;
         for (std::size_t i = 0; i + width < running.size(); i += step, ++count) {
@@ -86,7 +86,7 @@ Scatter scatter_of(std::span<const double> running, std::size_t width, double va
         excess = count > 0 ? total / count / kept_mean / variance : excess;
     }
     const double error = std::sqrt(2 * to_double(width) / to_double(running.size()));
-    return excess > 1 + 2 * error ? Scatter{excess, excess * (1 + error)} : Scatter{};
+    return excess > 1 + 2 * error ? ExcessVariance{excess, excess * (1 + error)} : ExcessVariance{};
 }
 
 } // namespace ozma::dispersed

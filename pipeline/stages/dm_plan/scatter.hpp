@@ -17,13 +17,13 @@ void detrend(std::span<float> values, std::size_t count, std::size_t block);
 std::vector<double> running_sums(std::span<const float> values);
 
 /// A measured variance over that of white noise. It is 1 unless the excess is significant, as in red noise.
-struct Scatter {
+struct ExcessVariance {
     double likely = 1;
     double safe = 1; ///< raised by the estimate's error, for use in thresholds
 };
 
 /// Measures sums of `width` values, whose variance in white noise is `variance`. `running` is from running_sums(). Up
 /// to a quarter of the sums may hold signals.
-Scatter scatter_of(std::span<const double> running, std::size_t width, double variance);
+ExcessVariance excess_variance_of(std::span<const double> running, std::size_t width, double variance);
 
 } // namespace ozma::dispersed

@@ -12,11 +12,11 @@ namespace ozma::dispersed {
 namespace {
 
 constexpr std::size_t narrowest_series = 128; // in a single channel, narrower boxcars are left to the fine trials
-constexpr double most_fine_sweep = 112;       // across one coherent DM's fine trials, for a block's guard to hold
-constexpr double most_trials = 1 << 22;
+constexpr double max_fine_sweep = 112;        // across one coherent DM's fine trials, for a block's guard to hold
+constexpr double max_trials = 1 << 22;
 
 void check_count(double trials) {
-    if (trials > most_trials)
+    if (trials > max_trials)
         throw InputError(fmt::format("the search would take {:.3g} DMs; narrow the range from --dm-min to --dm-max, or "
                                      "raise --min-width or --dm-step",
                                      trials));
@@ -34,11 +34,11 @@ void choose_fine_trials(DmPlan& plan, std::span<const std::size_t> widths, doubl
     const double sweep = plan.band.sweep;
     const double range = plan.dm.high - plan.dm.low;
     const double step = dm_step.value_or(plan.grid.coherent_sweep_step(to_double(widths.front())) / sweep);
-    const double coarse_step = std::min(plan.grid.sweep_step(series_width), most_fine_sweep) / sweep;
+    const double coarse_step = std::min(plan.grid.sweep_step(series_width), max_fine_sweep) / sweep;
     check_count(range / step);
     const std::size_t trials = std::max<std::size_t>(whole_up(range / step), 1);
     const std::size_t groups =
-        fft::divide_up(trials, static_cast<std::size_t>(std::clamp(coarse_step / step, 1.0, most_trials)));
+        fft::divide_up(trials, static_cast<std::size_t>(std::clamp(coarse_step / step, 1.0, max_trials)));
     coherent.fine_trials = fft::divide_up(trials, groups);
     coherent.fine_step = range / to_double(groups * coherent.fine_trials);
     for (std::size_t group = 0; group < groups; ++group)
@@ -53,10 +53,10 @@ void choose_fine_trials(DmPlan& plan, std::span<const std::size_t> widths, doubl
 // Chooses the overlap-save frames: the smallest FFT that keeps about half of each frame, but no smaller than the
 // default FFT where that fits.
 void choose_frames(DmPlan& plan, std::size_t bin) {
-    constexpr double least_kept = 0.45;
+    constexpr double min_kept = 0.45;
     constexpr std::size_t chunk_points = std::size_t{1} << 21;
     constexpr std::size_t intake_values = std::size_t{1} << 24;
-    constexpr std::size_t most_frame_points = std::size_t{1} << 22;
+    constexpr std::size_t max_frame_points = std::size_t{1} << 22;
     const Band& band = plan.band;
     Coherent& coherent = *plan.coherent;
     const double sweep = plan.largest_dm() * band.channels.back().sweep;
@@ -67,9 +67,9 @@ void choose_frames(DmPlan& plan, std::size_t bin) {
     const std::size_t lost = 2 * coherent.lead + (fine ? block_samples - block_hop : 0);
 
     coherent.size = std::min({default_fft_size, std::bit_ceil<std::size_t>(band.samples + lost),
-                              std::bit_floor(std::max<std::size_t>(most_frame_points / band.streams(), 1))});
+                              std::bit_floor(std::max<std::size_t>(max_frame_points / band.streams(), 1))});
     const auto kept = [&] { return (coherent.size - std::min(lost, coherent.size)) / unit * unit; };
-    while (to_double(kept()) < least_kept * to_double(coherent.size))
+    while (to_double(kept()) < min_kept * to_double(coherent.size))
         coherent.size *= 2;
     if (coherent.size * band.values_per_sample() > fft::max_size)
         throw InputError(fmt::format("at DM {:g} a pulse takes {} to cross a channel, too long for the largest FFT; "
@@ -121,7 +121,7 @@ std::vector<Trial> filtered_trials(const DmPlan& plan, double narrowest, double 
     const std::vector<double>& dms = plan.coherent->dms;
     const double spacing = dms.size() > 1 ? dms[1] - dms[0] : 1;
     const std::size_t stride = std::bit_floor(static_cast<std::size_t>(
-        std::clamp(plan.grid.sweep_step(narrowest) / band.channels.back().sweep / spacing, 1.0, most_trials)));
+        std::clamp(plan.grid.sweep_step(narrowest) / band.channels.back().sweep / spacing, 1.0, max_trials)));
     std::vector<Trial> trials;
     for (std::size_t i = 0; i < dms.size() + stride - 1; i += stride)
         trials.push_back({dms[std::min(i, dms.size() - 1)], std::min(i, dms.size() - 1)});
@@ -190,9 +190,9 @@ void choose_series(DmPlan& plan, std::optional<double> dm_step) {
 // Chooses how many bins each octave searches at a time: enough for a good baseline, few enough for the rows to fit in
 // memory, and so that the run divides about evenly.
 void choose_lengths(DmPlan& plan) {
-    constexpr std::size_t most_values = std::size_t{1} << 24;
+    constexpr std::size_t max_values = std::size_t{1} << 24;
     const std::size_t rows = plan.coherent_dms() * plan.band.channels.size();
-    std::size_t most = std::clamp<std::size_t>(most_values / rows, 512, 4096);
+    std::size_t most = std::clamp<std::size_t>(max_values / rows, 512, 4096);
     for (Octave& octave : plan.octaves) {
         const std::size_t wanted = std::max(most, 64 * octave.widest_bins());
         octave.length = 2 * fft::divide_up(octave.bins, 2 * fft::divide_up(octave.bins, wanted));

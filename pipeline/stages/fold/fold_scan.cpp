@@ -10,7 +10,7 @@
 namespace ozma::dispersed {
 namespace {
 
-constexpr std::size_t most_crossings = 8;
+constexpr std::size_t max_crossings = 8;
 
 // Thins the octave's trial DMs to the spacing that pulses of about two downsampled bins need.
 std::vector<std::size_t> trials_for(const DmPlan& plan, std::size_t factor) {
@@ -41,27 +41,27 @@ IndexRange whole_periods(const PeriodRange& range) {
 } // namespace
 
 std::vector<float> PeriodRange::prepared(std::span<const float> series) const {
-    return coarsened(series, factor, std::max<std::size_t>(whole_up(4 * period.high), 256));
+    return downsampled(series, factor, std::max<std::size_t>(whole_up(4 * period.high), 256));
 }
 
 FoldScan::FoldScan(const DmPlan& plan, double gamma_shape)
-    : gamma_shape_(gamma_shape), widths_(plan.grid.widths(1, most_duty * to_double(plan.fold_bins))) {
+    : gamma_shape_(gamma_shape), widths_(plan.grid.widths(1, max_duty * to_double(plan.fold_bins))) {
     for (const std::size_t width : widths_)
         steps_.push_back(plan.grid.step_of(width));
     const Octave& octave = plan.octaves[plan.folded_octave];
-    const double most_period_bins = to_double(plan.fold_bins);
+    const double max_period_bins = to_double(plan.fold_bins);
     double trials = 0;
-    for (std::size_t factor = 1; ranges_.empty() || ranges_.back().period.high == most_period_bins; factor *= 2) {
+    for (std::size_t factor = 1; ranges_.empty() || ranges_.back().period.high == max_period_bins; factor *= 2) {
         const double bin = to_double(octave.bin * factor);
-        const Interval period{std::max(plan.period->low / bin, factor == 1 ? 0 : most_period_bins / 2),
-                              std::min(plan.period->high / bin, most_period_bins)};
-        if (period.low >= most_period_bins)
+        const Interval period{std::max(plan.period->low / bin, factor == 1 ? 0 : max_period_bins / 2),
+                              std::min(plan.period->high / bin, max_period_bins)};
+        if (period.low >= max_period_bins)
             continue;
         const PeriodRange& range =
             ranges_.emplace_back(PeriodRange{factor, period, octave.bins / factor, trials_for(plan, factor)});
         for (std::size_t p = whole_periods(range).first; p < whole_periods(range).end; ++p)
             for (const std::size_t width : widths_)
-                if (to_double(width) <= most_duty * to_double(p))
+                if (to_double(width) <= max_duty * to_double(p))
                     trials += to_double(range.trials.size() * p *
                                         fft::divide_up(shifts_of(range, p).size(), plan.grid.step_of(width)));
     }
@@ -93,7 +93,7 @@ std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::span<const floa
         std::ranges::stable_sort(crossings, std::greater{},
                                  [](const FoldCrossing& one) { return one.train.snr / one.limit; });
         std::size_t kept = 0;
-        for (auto crossing = crossings.begin(); crossing != crossings.end() && kept < most_crossings; ++crossing) {
+        for (auto crossing = crossings.begin(); crossing != crossings.end() && kept < max_crossings; ++crossing) {
             crossing->train = Profile(own, crossing->train.period).best_train();
             if (steady_snr(own, crossing->train) > crossing->limit - 1) {
                 all.push_back(*crossing);
@@ -119,7 +119,7 @@ std::vector<FoldCrossing> FoldScan::scan_range(std::span<const float> series, Fo
     const std::vector<double> sums = running_sums(series);
     for (const std::size_t width : widths_) {
         const double gamma_shape = gamma_shape_ * to_double(range.factor * width * range.bins) / range.period.high;
-        limits.push_back(std::sqrt(gamma_shape * scatter_of(sums, width, to_double(width)).safe) *
+        limits.push_back(std::sqrt(gamma_shape * excess_variance_of(sums, width, to_double(width)).safe) *
                          (gamma_threshold(gamma_shape, sigma_) - 1));
     }
 
@@ -131,7 +131,7 @@ std::vector<FoldCrossing> FoldScan::scan_range(std::span<const float> series, Fo
         const std::span<const std::int32_t> profiles = folder.fold(whole, period);
         const double turns = to_double(range.turns(period));
         gains.clear();
-        for (std::size_t i = 0; i < widths_.size() && to_double(widths_[i]) <= most_duty * to_double(period); ++i)
+        for (std::size_t i = 0; i < widths_.size() && to_double(widths_[i]) <= max_duty * to_double(period); ++i)
             gains.push_back(
                 1 / (scale * limits[i] *
                      std::sqrt(turns * to_double(widths_[i]) * (1 - to_double(widths_[i]) / to_double(period)))));

@@ -13,7 +13,7 @@ namespace ozma::dispersed {
 struct FoldCrossing {
     std::size_t trial = 0;
     std::size_t range = 0;
-    Train train;      ///< in the range's bins
+    PulseTrain train; ///< in the range's bins
     double limit = 0; ///< on its S/N
 
     void store(State& state);

@@ -32,11 +32,11 @@ ScratchFile open_series(const Octave& octave, std::size_t trials, const std::fil
 
 // Whether a period is a simple ratio of a source's, so nearly that their pulses would stay together.
 bool is_harmonic(double period, double width, const Periodic& source, double samples) {
-    constexpr int most_factor = 8;
+    constexpr int max_factor = 8;
     const double tolerance = std::max(width, source.event.width) / samples;
-    for (int below = 1; below <= most_factor; ++below) {
+    for (int below = 1; below <= max_factor; ++below) {
         const double above = period / source.period * below;
-        if (above < most_factor + 0.5 && std::abs(above - std::round(above)) < tolerance * above)
+        if (above < max_factor + 0.5 && std::abs(above - std::round(above)) < tolerance * above)
             return true;
     }
     return false;
@@ -44,7 +44,7 @@ bool is_harmonic(double period, double width, const Periodic& source, double sam
 
 // `bin` is the length of the train's bins, in samples. `gamma_shape` is that of the train's sum, allowing for the
 // noise's measured `variance`.
-Periodic periodic_of(const Train& train, double bin, double gamma_shape, double variance, const Octave& octave,
+Periodic periodic_of(const PulseTrain& train, double bin, double gamma_shape, double variance, const Octave& octave,
                      std::size_t trial) {
     return {{.time = (train.start + train.width / 2) * bin,
              .dm = octave.trials[trial].dm,
@@ -57,16 +57,16 @@ Periodic periodic_of(const Train& train, double bin, double gamma_shape, double 
 
 } // namespace
 
-std::vector<Periodic> rough_sources(const DmPlan& plan, double gamma_shape, std::vector<FoldCrossing> crossings) {
+std::vector<Periodic> unrefined_sources(const DmPlan& plan, double gamma_shape, std::vector<FoldCrossing> crossings) {
     const Octave& octave = plan.octaves[plan.folded_octave];
     const FoldScan scan(plan, gamma_shape);
     std::ranges::stable_sort(crossings, std::greater{}, [](const FoldCrossing& one) { return one.train.snr; });
     std::vector<Periodic> sources;
     for (const FoldCrossing& crossing : crossings) {
         const PeriodRange& range = scan.ranges()[crossing.range];
-        const Train& train = crossing.train;
+        const PulseTrain& train = crossing.train;
         const double bin = to_double(octave.bin * range.factor);
-        if (sources.size() < most_sources && std::ranges::none_of(sources, [&](const Periodic& source) {
+        if (sources.size() < max_sources && std::ranges::none_of(sources, [&](const Periodic& source) {
                 return is_harmonic(train.period * bin, train.width * bin, source, to_double(plan.band.samples));
             }))
             sources.push_back(
@@ -138,13 +138,14 @@ Periodic Folding::refined(const FoldCrossing& crossing, const PeriodRange& range
     const std::size_t factor = std::max<std::size_t>(range.factor / 4, 1);
     const double finer = to_double(range.factor) / to_double(factor);
     const auto load = [&](std::size_t trial) {
-        return coarsened(series_of(trial, known), factor, whole_up(std::max(8 * crossing.train.period * finer, 256.0)));
+        return downsampled(series_of(trial, known), factor,
+                           whole_up(std::max(8 * crossing.train.period * finer, 256.0)));
     };
     std::size_t trial = crossing.trial;
     std::vector<float> series = load(trial);
-    Train best = Profile(series, crossing.train.period * finer).best_train();
+    PulseTrain best = Profile(series, crossing.train.period * finer).best_train();
     const auto try_period = [&](std::span<const float> values, double period) {
-        const Train train = Profile(values, period).best_train();
+        const PulseTrain train = Profile(values, period).best_train();
         const bool better = train.snr > best.snr;
         best = better ? train : best;
         return better;
@@ -154,7 +155,7 @@ Periodic Folding::refined(const FoldCrossing& crossing, const PeriodRange& range
                                                            to_double(octave_.bin * factor)
                                                      : 0;
     for (const double drift : {1.0 / 4, 1.0 / 8, 1.0 / 32}) { // over the whole series, in widths
-        const Train centre = best;
+        const PulseTrain centre = best;
         for (int step = -6; step <= 6; ++step)
             try_period(series, centre.period * (1 + step * drift * centre.width / to_double(series.size())));
         const std::size_t stride = dm_bins > 0 ? whole_up(2 * drift * best.width / dm_bins) : octave_.trials.size();
@@ -172,7 +173,7 @@ Periodic Folding::refined(const FoldCrossing& crossing, const PeriodRange& range
     const double white =
         std::clamp(squares / std::max(to_double(series.size()) - to_double(profile.phases()), 1.0), 1e-6, 1.0);
     const std::size_t width = whole_up(best.width);
-    const double variance = white * scatter_of(running_sums(series), width, white * to_double(width)).likely;
+    const double variance = white * excess_variance_of(running_sums(series), width, white * to_double(width)).likely;
 
     return periodic_of(best, to_double(octave_.bin * factor),
                        gamma_shape_ * to_double(factor) * best.width * turns / variance, variance, octave_, trial);
@@ -200,7 +201,7 @@ void Folding::drop_explained(std::vector<FoldCrossing>& crossings, const FoldSca
             FoldCrossing& crossing = crossings[i];
             if (own.empty() || crossing.range != crossings[i - 1].range)
                 own = scan.ranges()[crossing.range].prepared(series);
-            const Train left = Profile(own, crossing.train.period).best_train();
+            const PulseTrain left = Profile(own, crossing.train.period).best_train();
             if (steady_snr(own, left) < std::max(crossing.limit - 1, crossing.train.snr / 2) ||
                 left.snr < 0.95 * crossing.limit)
                 crossing.train.snr = 0;
@@ -232,7 +233,7 @@ std::vector<Periodic> Folding::sources(std::vector<FoldCrossing> crossings) cons
         return {};
     const FoldScan scan(plan_, gamma_shape_);
     std::vector<Periodic> sources;
-    while (!crossings.empty() && sources.size() < most_sources) {
+    while (!crossings.empty() && sources.size() < max_sources) {
         const auto best =
             std::ranges::max_element(crossings, {}, [](const FoldCrossing& one) { return one.train.snr; });
         sources.push_back(refined(*best, scan.ranges()[best->range], sources));

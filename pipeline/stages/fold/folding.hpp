@@ -10,7 +10,7 @@
 namespace ozma::dispersed {
 
 /// The most periodic sources that are reported for one run.
-inline constexpr std::size_t most_sources = 32;
+inline constexpr std::size_t max_sources = 32;
 
 /// A pulse that repeats. `event` is the first pulse, with the mean energy of all pulses and the gamma shape of their
 /// sum.
@@ -20,7 +20,7 @@ struct Periodic {
 };
 
 /// The sources that can be told without the series: the best crossings that are not harmonics of each other, unrefined.
-std::vector<Periodic> rough_sources(const DmPlan& plan, double gamma_shape, std::vector<FoldCrossing> crossings);
+std::vector<Periodic> unrefined_sources(const DmPlan& plan, double gamma_shape, std::vector<FoldCrossing> crossings);
 
 class Folding {
 public:

@@ -80,15 +80,15 @@ Canvas plane_by_filters(const PulseRun& pulse_run, const Candidate& pulse, const
         const double arrival = (arrival_s - pulse_run.run.start_s) / pulse_run.band.sample_s;
         const double start_s =
             (std::round(arrival) - arrival - to_double(stretch_samples / 2)) * pulse_run.band.sample_s;
-        const std::vector<float> gains =
-            white_gains(pulse_run, std::array{&channel}, pulse_run.samples_of({pulse.time_s, pulse.time_s}, *pulse.dm));
+        const std::vector<float> gains = whitening_gains(pulse_run, std::array{&channel},
+                                                         pulse_run.samples_of({pulse.time_s, pulse.time_s}, *pulse.dm));
         make_filter(channel, *pulse.dm, 1, filter);
         spectra.load(channel, std::llround(arrival) - static_cast<std::int64_t>(size / 2));
         const auto has = [&](std::size_t sample) { return spectra.has(before + sample); };
         for (std::size_t polarization = 0; polarization < pulse_run.band.polarizations; ++polarization) {
             spectra.transform(channel, polarization);
-            const float scale = spectra.conjugate_filtered(std::span(gains).subspan(polarization * shape_cells), filter,
-                                                           0, samples_of(inverse.input()));
+            const float scale = spectra.conjugate_filtered(std::span(gains).subspan(polarization * bandpass_cells),
+                                                           filter, 0, samples_of(inverse.input()));
             if (scale > 0)
                 add_stretch(pulse_run, channel, inverse.run().subspan(before, stretch_samples), scale, start_s, has,
                             plane);

@@ -38,7 +38,7 @@ void FrameSpectra::transform(const dispersed::Channel& channel, std::size_t pola
 
 float FrameSpectra::conjugate_filtered(std::span<const float> gains, std::span<const std::complex<float>> filter,
                                        std::size_t first, std::span<std::complex<float>> input) const {
-    const int cell_shift = std::countr_zero(size_ / shape_cells);
+    const int cell_shift = std::countr_zero(size_ / bandpass_cells);
     std::size_t live_bins = 0;
     for (std::size_t i = 0, bin = first; i < input.size(); ++i, ++bin) {
         const std::complex<float> a = (*this)[bin] * gains[bin >> cell_shift];
@@ -49,14 +49,14 @@ float FrameSpectra::conjugate_filtered(std::span<const float> gains, std::span<c
     return live_bins > 0 ? static_cast<float>(1 / (to_double(live_bins) * to_double(size_))) : 0;
 }
 
-std::vector<float> white_gains(const PulseRun& pulse_run, Channels channels, IndexRange samples) {
-    constexpr std::size_t size = 8 * shape_cells;
+std::vector<float> whitening_gains(const PulseRun& pulse_run, Channels channels, IndexRange samples) {
+    constexpr std::size_t size = 8 * bandpass_cells;
     FrameSpectra spectra(pulse_run, size);
     const std::size_t first = samples.first - std::min(samples.first, samples_for_gains / 2);
     const std::size_t end = std::min<std::size_t>(samples.end + samples_for_gains / 2, pulse_run.band.samples);
     const std::size_t frames = fft::divide_up(std::min(end - first, samples_for_gains), size);
     const std::size_t polarizations = pulse_run.band.polarizations;
-    std::vector<float> gains(channels.size() * polarizations * shape_cells); // powers, at first
+    std::vector<float> gains(channels.size() * polarizations * bandpass_cells); // powers, at first
     double live_samples = 0;
     for (std::size_t frame = 0; frame < frames; ++frame) {
         spectra.load(*channels.front(), static_cast<std::int64_t>(first + frame * (end - first) / frames));
@@ -65,15 +65,16 @@ std::vector<float> white_gains(const PulseRun& pulse_run, Channels channels, Ind
         for (std::size_t stream = 0; stream < channels.size() * polarizations; ++stream) {
             spectra.transform(*channels[stream / polarizations], stream % polarizations);
             for (std::size_t bin = 0; bin < size; ++bin)
-                gains[stream * shape_cells + bin * shape_cells / size] += power_of(spectra[bin]);
+                gains[stream * bandpass_cells + bin * bandpass_cells / size] += power_of(spectra[bin]);
         }
     }
     for (std::size_t i = 0; i < gains.size(); ++i) {
         const bool is_wanted =
-            pulse_run.axes.is_wanted(channels[i / shape_cells / polarizations]->subband,
-                                     (2 * (i % shape_cells) + 1) * pulse_run.axes.bins() / (2 * shape_cells));
-        gains[i] =
-            gains[i] > 0 && is_wanted ? static_cast<float>(std::sqrt(live_samples * size / shape_cells / gains[i])) : 0;
+            pulse_run.axes.is_wanted(channels[i / bandpass_cells / polarizations]->subband,
+                                     (2 * (i % bandpass_cells) + 1) * pulse_run.axes.bins() / (2 * bandpass_cells));
+        gains[i] = gains[i] > 0 && is_wanted
+                       ? static_cast<float>(std::sqrt(live_samples * size / bandpass_cells / gains[i]))
+                       : 0;
     }
     return gains;
 }

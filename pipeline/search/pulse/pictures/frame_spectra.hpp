@@ -9,7 +9,7 @@
 namespace ozma::pictures {
 
 /// A channel's bandpass is measured and flattened in this many cells.
-inline constexpr std::size_t shape_cells = 128;
+inline constexpr std::size_t bandpass_cells = 128;
 
 /// Channels of one channel group, which are read together.
 using Channels = std::span<const dispersed::Channel* const>;
@@ -50,7 +50,7 @@ private:
 
 /// [channel][polarization][cell]: the gains that whiten the noise near `samples` to a power of 1. They are 0 where the
 /// band is masked or silent.
-std::vector<float> white_gains(const PulseRun& pulse_run, Channels channels, IndexRange samples);
+std::vector<float> whitening_gains(const PulseRun& pulse_run, Channels channels, IndexRange samples);
 inline constexpr std::size_t samples_for_gains = 32768;
 
 /// The middle of one of a channel's equal parts.

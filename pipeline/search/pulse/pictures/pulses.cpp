@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t half_bins = 48;     // that are shown on each side of a pulse
 constexpr std::size_t enough_strips = 16; // to show a sweep, and to try other DMs by shifting them
-constexpr std::size_t most_strips = 64;
+constexpr std::size_t max_strips = 64;
 
 // The length of a profile's bin: a power of two, and about half of the pulse's width.
 std::size_t bin_samples_for(const PulseRun& pulse_run, double width_s) {
@@ -22,12 +22,12 @@ std::size_t bin_samples_for(const PulseRun& pulse_run, double width_s) {
 
 // How many parts to cut each channel of voltages into. With n parts, each has one sample in n, so a bin limits n.
 std::size_t parts_for(const PulseRun& pulse_run, std::size_t bin_samples) {
-    const std::size_t room = std::max<std::size_t>(most_strips / pulse_run.band.channels.size(), 1);
+    const std::size_t room = std::max<std::size_t>(max_strips / pulse_run.band.channels.size(), 1);
     return pulse_run.band.stored ? 1 : std::bit_floor(std::min(room, bin_samples));
 }
 
 Scale strips_for(const PulseRun& pulse_run, std::size_t parts) {
-    return pulse_run.strips(std::min(most_strips, pulse_run.band.channels.size() * parts));
+    return pulse_run.strips(std::min(max_strips, pulse_run.band.channels.size() * parts));
 }
 
 // The pulse is in the middle of bin 0. A little is taken off the origin, so that no sample lies on a bin's edge.
@@ -44,9 +44,9 @@ Trial trial_around(const PulseRun& pulse_run, const Candidate& pulse, std::size_
 
 // The trial that shows the sweep. A pulse that is too narrow for enough strips gets wider bins there.
 Trial strips_trial(const PulseRun& pulse_run, const Candidate& pulse) {
-    const std::size_t fewest_samples =
+    const std::size_t min_samples =
         pulse_run.band.stored ? 1 : std::bit_ceil(fft::divide_up(enough_strips, pulse_run.band.channels.size()));
-    const std::size_t bin_samples = std::max(bin_samples_for(pulse_run, *pulse.width_s), fewest_samples);
+    const std::size_t bin_samples = std::max(bin_samples_for(pulse_run, *pulse.width_s), min_samples);
     return trial_around(pulse_run, pulse, bin_samples, parts_for(pulse_run, bin_samples));
 }
 
@@ -99,9 +99,9 @@ Effort pulse_effort(const PulseRun& pulse_run, const Candidate& pulse) {
 
 Picture pulse_picture(const PulseRun& pulse_run, const Candidate& pulse) {
     const Trial trial = strips_trial(pulse_run, pulse);
-    const std::size_t rows = std::max(rows_for(pulse.snr.value_or(0), most_strips), enough_strips);
+    const std::size_t rows = std::max(rows_for(pulse.snr.value_or(0), max_strips), enough_strips);
     Canvas strips(time_from(pulse, trial.bin_s, 2 * half_bins), trial.strips);
-    Sweep sweep(pulse_run, trial, time_from(pulse, trial.bin_s, half_bins), strips.with_rows(rows).y);
+    SweepPanel sweep(pulse_run, trial, time_from(pulse, trial.bin_s, half_bins), strips.with_rows(rows).y);
     trace(pulse_run, trial, [&](const Trace& found) {
         sweep.add(found);
         add_around(strips.row(found.strip), found);
@@ -128,7 +128,7 @@ Picture fold_picture(const PulseRun& pulse_run, const Candidate& periodic) {
     const Trial trial = fold_trial(pulse_run, periodic);
     const std::int64_t bins = std::llround(*periodic.period_s / trial.bin_s);
     const double duration_s = trial.time_s.high - trial.time_s.low;
-    const std::size_t rows = rows_for(periodic.snr.value_or(0), most_strips);
+    const std::size_t rows = rows_for(periodic.snr.value_or(0), max_strips);
     const std::size_t spans = std::min(rows, static_cast<std::size_t>(std::max(2.0, duration_s / *periodic.period_s)));
     const Scale phase{"Phase", "turns", -0.5, 1 / to_double(bins), static_cast<std::size_t>(bins)};
     Canvas by_time(phase, {"Time", "s", trial.time_s.low, duration_s / to_double(spans), spans});

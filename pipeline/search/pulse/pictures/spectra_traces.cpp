@@ -50,10 +50,10 @@ void measure_level(std::vector<float>& values, Tap& tap) {
 
 // From spectra that are spread over these samples and beyond. Channels with no noise are dropped.
 void measure_levels(const PulseRun& pulse_run, std::size_t channel_group, IndexRange samples, std::vector<Tap>& taps) {
-    constexpr std::size_t most_values = std::size_t{1} << 22;
+    constexpr std::size_t max_values = std::size_t{1} << 22;
     samples = {samples.first - std::min(samples.first, level_spectra),
                std::min<std::size_t>(samples.end + level_spectra, pulse_run.band.samples)};
-    const std::size_t count = std::min({level_spectra, samples.size(), most_values / taps.size()});
+    const std::size_t count = std::min({level_spectra, samples.size(), max_values / taps.size()});
     std::vector<float> all(taps.size() * count); // [tap][spectrum]
     Excerpt excerpt(pulse_run.context, 1);
     for (std::size_t i = 0; i < count; ++i) {
@@ -120,10 +120,10 @@ Effort effort_of_spectra(const PulseRun& pulse_run, const Trial& trial) {
 }
 
 void trace_spectra(const PulseRun& pulse_run, const Trial& trial, const TakeTrace& take) {
-    constexpr std::size_t most_piece_samples = 1024;
+    constexpr std::size_t max_piece_samples = 1024;
     const IndexRange samples = pulse_run.samples_of(trial.time_s, trial.dm);
     const std::size_t piece_samples =
-        std::clamp<std::size_t>(piece_values / pulse_run.axes.bins(), 1, most_piece_samples);
+        std::clamp<std::size_t>(piece_values / pulse_run.axes.bins(), 1, max_piece_samples);
     for (const auto& entry : taps_of(pulse_run, trial))
         run_in_order(
             fft::divide_up(samples.size(), piece_samples),

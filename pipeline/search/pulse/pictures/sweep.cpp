@@ -4,9 +4,9 @@ namespace ozma::pictures {
 namespace {
 
 Scale swept(Scale time, double sweep_s) {
-    constexpr double most_columns = 4096;
+    constexpr double max_columns = 4096;
     const double bins = to_double(time.cells) + std::ceil(std::abs(sweep_s) / time.step);
-    const double together = std::ceil(bins / most_columns);
+    const double together = std::ceil(bins / max_columns);
     time.first += std::floor(std::min(sweep_s, 0.0) / time.step) * time.step;
     time.step *= together;
     time.cells = whole_up(bins / together);
@@ -15,10 +15,10 @@ Scale swept(Scale time, double sweep_s) {
 
 } // namespace
 
-Sweep::Sweep(const PulseRun& pulse_run, const Trial& trial, const Scale& around, const Scale& strips)
+SweepPanel::SweepPanel(const PulseRun& pulse_run, const Trial& trial, const Scale& around, const Scale& strips)
     : pulse_run_(pulse_run), trial_(trial), canvas_(swept(around, pulse_run.sweep_s(trial.dm)), strips) {}
 
-void Sweep::add(const Trace& trace) {
+void SweepPanel::add(const Trace& trace) {
     const std::size_t strip = canvas_.y.nearest_cell(trial_.strips.middle(trace.strip));
     const double delay_s = pulse_run_.delay_from_top_s(trial_.dm, canvas_.y.middle(strip));
     const double first = (to_double(trace.first_bin) * trial_.bin_s + delay_s - canvas_.x.first) / canvas_.x.step;
@@ -29,11 +29,11 @@ void Sweep::add(const Trace& trace) {
             row[static_cast<std::size_t>(column)] += trace.bins[bin];
 }
 
-Panel Sweep::panel() {
-    constexpr std::size_t most_columns = 128;
+Panel SweepPanel::panel() {
+    constexpr std::size_t max_columns = 128;
     constexpr std::size_t guide_points = 32;
     canvas_.level_rows();
-    const std::size_t together = fft::divide_up(canvas_.x.cells, most_columns);
+    const std::size_t together = fft::divide_up(canvas_.x.cells, max_columns);
     const Scale& fine = canvas_.x;
     Canvas coarse({fine.label, fine.unit, fine.first, fine.step * to_double(together), fine.cells / together},
                   canvas_.y);

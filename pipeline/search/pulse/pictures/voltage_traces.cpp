@@ -9,15 +9,15 @@
 namespace ozma::pictures {
 namespace {
 
-constexpr std::size_t most_together = 64; // channels that are filtered from one reading of their group
+constexpr std::size_t max_together = 64; // channels that are filtered from one reading of their group
 
 // How the samples are cut into frames.
 struct Framing {
     Framing(const PulseRun& pulse_run, const Trial& trial)
         : samples(pulse_run.samples_of(trial.time_s, trial.dm)),
           guard(guard_samples(pulse_run, trial.dm, trial.channel_parts)) {
-        constexpr std::size_t least_size = 1024;
-        size = std::max(least_size, std::min(std::bit_ceil(4 * guard), std::bit_ceil(samples.size() + 2 * guard)));
+        constexpr std::size_t min_size = 1024;
+        size = std::max(min_size, std::min(std::bit_ceil(4 * guard), std::bit_ceil(samples.size() + 2 * guard)));
         frames = fft::divide_up(samples.size(), step());
     }
 
@@ -34,7 +34,7 @@ std::vector<std::vector<const dispersed::Channel*>> groups_of(const PulseRun& pu
     std::map<std::size_t, std::size_t> latest; // by channel group
     for (const dispersed::Channel& channel : pulse_run.band.channels) {
         const auto [place, is_new] = latest.try_emplace(pulse_run.axes.lane_of(channel.subband).channel_group);
-        if (is_new || groups[place->second].size() == most_together) {
+        if (is_new || groups[place->second].size() == max_together) {
             place->second = groups.size();
             groups.emplace_back();
         }
@@ -43,18 +43,18 @@ std::vector<std::vector<const dispersed::Channel*>> groups_of(const PulseRun& pu
     return groups;
 }
 
-class Dedisperser {
+class VoltageTracer {
 public:
-    Dedisperser(const PulseRun& pulse_run, const Trial& trial, const Framing& framing)
+    VoltageTracer(const PulseRun& pulse_run, const Trial& trial, const Framing& framing)
         : pulse_run_(pulse_run), trial_(trial), framing_(framing), part_size_(framing.size / trial.channel_parts),
           spectra_(pulse_run, framing.size), inverse_(part_size_, true), filter_(framing.size) {}
 
     void add_traces(Channels channels, std::size_t frame, std::vector<Trace>& traces) {
         if (std::exchange(group_, channels.front()) != channels.front())
-            gains_ = white_gains(pulse_run_, channels, framing_.samples);
+            gains_ = whitening_gains(pulse_run_, channels, framing_.samples);
         const std::size_t first_sample = framing_.samples.first + frame * framing_.step();
         spectra_.load(*group_, static_cast<std::int64_t>(first_sample) - static_cast<std::int64_t>(framing_.guard));
-        const std::size_t channel_cells = pulse_run_.band.polarizations * shape_cells;
+        const std::size_t channel_cells = pulse_run_.band.polarizations * bandpass_cells;
         for (std::size_t index = 0; index < channels.size(); ++index) {
             filter(*channels[index], std::span(gains_).subspan(index * channel_cells, channel_cells));
             for (std::size_t part = 0; part < trial_.channel_parts; ++part)
@@ -72,7 +72,7 @@ private:
         for (std::size_t polarization = 0; polarization < pulse_run_.band.polarizations; ++polarization) {
             spectra_.transform(channel, polarization);
             for (std::size_t first = 0; first < framing_.size; first += part_size_) {
-                const float scale = spectra_.conjugate_filtered(gains.subspan(polarization * shape_cells), filter_,
+                const float scale = spectra_.conjugate_filtered(gains.subspan(polarization * bandpass_cells), filter_,
                                                                 first, samples_of(inverse_.input()));
                 if (scale == 0)
                     continue;
@@ -117,12 +117,12 @@ private:
 };
 
 std::size_t channels_together(const PulseRun& pulse_run) {
-    return std::min({most_together, pulse_run.axes.recording().group_channels, pulse_run.band.channels.size()});
+    return std::min({max_together, pulse_run.axes.recording().group_channels, pulse_run.band.channels.size()});
 }
 
 std::size_t task_frames_for(const PulseRun& pulse_run, const Framing& framing) {
-    constexpr std::size_t least_task_points = std::size_t{1} << 17;
-    return fft::divide_up(least_task_points, framing.size * channels_together(pulse_run));
+    constexpr std::size_t min_task_points = std::size_t{1} << 17;
+    return fft::divide_up(min_task_points, framing.size * channels_together(pulse_run));
 }
 
 } // namespace
@@ -150,7 +150,7 @@ void trace_voltages(const PulseRun& pulse_run, const Trial& trial, const TakeTra
     run_in_order(
         groups.size() * group_tasks, pulse_run.context.parallelism(effort_of_voltages(pulse_run, trial).thread_bytes),
         [&] {
-            return [&, own = std::make_unique<Dedisperser>(pulse_run, trial, framing)](std::size_t task) {
+            return [&, own = std::make_unique<VoltageTracer>(pulse_run, trial, framing)](std::size_t task) {
                 std::vector<Trace> traces;
                 const std::size_t first = task % group_tasks * task_frames;
                 for (std::size_t frame = first; frame < std::min(first + task_frames, framing.frames); ++frame)

@@ -27,7 +27,7 @@ TEST_CASE("the tree adds every channel once, within two bins of its delay") {
         band.channels.push_back({0, c, 1500e6 - 300e6 * to_double(c) / to_double(channels), -1e3});
     band.arrange();
     const dispersed::DmPlan plan(band, {.dm_min = -50, .dm_max = 150, .max_width_s = 1e-3, .min_period_s = 0.1}, 1);
-    const dispersed::DedispersionTables forest(plan);
+    const dispersed::DedispersionTables tables(plan);
     const std::vector<dispersed::Trial>& trials = plan.octaves[0].trials;
 
     for (std::size_t trial = 0; trial < trials.size(); trial += 23) {
@@ -38,16 +38,16 @@ TEST_CASE("the tree adds every channel once, within two bins of its delay") {
             chunk.power[c * band.samples +
                         static_cast<std::size_t>(std::lround(300 + trials[trial].dm * band.channels[c].delay))] = 1;
         std::vector<float> series;
-        const auto back_end = dispersed::make_host_dedisperser(plan, forest, 1);
-        dispersed::DownsamplingChain cascade(plan, forest, {plan, forest}, *back_end, 1,
-                                             {[](std::span<const dispersed::Event>) {},
-                                              [&](const dispersed::SeriesPiece& piece) {
-                                                  const std::span own =
-                                                      piece.values.subspan(trial * piece.pitch, piece.bins.size());
-                                                  series.insert(series.end(), own.begin(), own.end());
-                                              }});
-        cascade.add(chunk);
-        cascade.finish();
+        const auto dedisperser = dispersed::make_host_dedisperser(plan, tables, 1);
+        dispersed::DownsamplingChain chain(plan, tables, {plan, tables}, *dedisperser, 1,
+                                           {[](std::span<const dispersed::Event>) {},
+                                            [&](const dispersed::SeriesPiece& piece) {
+                                                const std::span own =
+                                                    piece.values.subspan(trial * piece.pitch, piece.bins.size());
+                                                series.insert(series.end(), own.begin(), own.end());
+                                            }});
+        chain.add(chunk);
+        chain.finish();
         REQUIRE(series.size() == band.samples);
         CHECK(std::reduce(series.begin(), series.end()) == to_double(channels));
         CHECK(std::reduce(&series[298], &series[303]) == to_double(channels));

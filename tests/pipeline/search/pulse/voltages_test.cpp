@@ -196,7 +196,7 @@ TEST_CASE("a pulse whose DM is too small for the sky is flagged, unless only suc
     CHECK(flags_to(0.5).empty());
 }
 
-TEST_CASE("radar is masked, its share is reported, and a pulse between its bursts is found") {
+TEST_CASE("radar is masked, its fraction is reported, and a pulse between its bursts is found") {
     const Dispersed pulse{60, 31000, 10, 150};
     const bool tone = GENERATE(false, true);
     Voltages voltages = with_pulses(Voltages(2), {pulse});
@@ -258,7 +258,7 @@ TEST_CASE("wide pulses take coarser steps of DM, and a smaller loss takes finer 
     CHECK(astropulse.boxcars().back().width == 512);
 }
 
-TEST_CASE("an impulse midway between two DMs loses the stated share") {
+TEST_CASE("an impulse midway between two DMs loses the stated fraction") {
     const double loss = GENERATE(0.03, 0.1, 0.2);
     const double step = dispersed::Grid(loss).coherent_sweep_step(1) / Tuning{}.sweep();
     // With no sweep left over, its middle would be on a sample.
