@@ -11,8 +11,8 @@
 // energy. If it still crosses its threshold it is a new pulse; otherwise it joins the pulse that explains most of it.
 #pragma once
 
+#include "pipeline/stages/dedisperse/boxcars.hpp"
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
-#include "pipeline/stages/dm_plan/event.hpp"
 
 namespace ozma::pulse {
 

@@ -2,9 +2,8 @@
 
 #include "fft/device.hpp"
 #include "pipeline/search/pulse/findings.hpp"
-#include "pipeline/stages/condition/spectrogram.hpp"
+#include "pipeline/stages/condition/bursts.hpp"
 #include "pipeline/stages/dedisperse/checks.hpp"
-#include "pipeline/stages/dedisperse/known_answers.hpp"
 #include <utility>
 
 namespace ozma::pulse {

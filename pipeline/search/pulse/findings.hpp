@@ -5,11 +5,11 @@
 #include "pipeline/result/picture.hpp"
 #include "pipeline/search/pulse/clusters.hpp"
 #include "pipeline/search/pulse/schedule.hpp"
-#include "pipeline/stages/dm_plan/event.hpp"
+#include "pipeline/stages/dedisperse/boxcars.hpp"
 #include "pipeline/stages/dm_plan/mask_map.hpp"
-#include "pipeline/stages/dm_plan/profile.hpp"
 #include "pipeline/stages/fold/fold_scan.hpp"
 #include "pipeline/stages/fold/folding.hpp"
+#include "pipeline/stages/fold/profile.hpp"
 
 namespace ozma::pulse {
 

@@ -2,7 +2,7 @@
 
 #include "pipeline/search/stream_plan.hpp"
 #include "pipeline/stages/condition/condition.hpp"
-#include "pipeline/stages/dedisperse/work_range.hpp"
+#include "pipeline/stages/dedisperse/downsampling_chain.hpp"
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
 
 namespace ozma::pulse {

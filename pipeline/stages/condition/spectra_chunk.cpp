@@ -3,7 +3,7 @@
 #include "pipeline/stages/condition/bursts.hpp"
 #include "pipeline/stages/condition/channel_noise.hpp"
 #include "pipeline/stages/condition/condition.hpp"
-#include "pipeline/stages/dm_plan/scatter.hpp"
+#include "pipeline/stages/dm_plan/series_noise.hpp"
 
 #include <numeric>
 

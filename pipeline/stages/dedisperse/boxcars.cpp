@@ -3,7 +3,7 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/stages/dedisperse/filters.hpp"
-#include "pipeline/stages/dm_plan/scatter.hpp"
+#include "pipeline/stages/dm_plan/series_noise.hpp"
 
 namespace ozma::dispersed {
 

@@ -12,12 +12,27 @@
 #pragma once
 
 #include "pipeline/result/digest.hpp"
+#include "pipeline/stages/dedisperse/boxcars.hpp"
 #include "pipeline/stages/dedisperse/dedisperser.hpp"
-#include "pipeline/stages/dedisperse/work_range.hpp"
-#include "pipeline/stages/dm_plan/event.hpp"
+#include "pipeline/stages/dedisperse/tables.hpp"
 #include "pipeline/storage/state.hpp"
 
 namespace ozma::dispersed {
+
+/// The work that one part of a job does in one run.
+struct WorkRange {
+    /// The whole run.
+    WorkRange(const DmPlan& plan, const DedispersionTables& tables);
+    WorkRange(const DmPlan& plan, const DedispersionTables& tables, IndexRange own_chunks, IndexRange its_fold_trials);
+
+    [[nodiscard]] bool owns(std::size_t chunk) const { return own.first <= chunk && chunk < own.end; }
+    /// Whether this part searches the octave's stretch that starts at `first_bin`.
+    [[nodiscard]] bool owns(const DmPlan& plan, std::size_t octave, std::size_t first_bin) const;
+
+    IndexRange own;         ///< the chunks that are searched for single pulses
+    IndexRange fold_trials; ///< the folded octave's trials that are folded
+    IndexRange read;        ///< the chunks that must be read for both, with the reach of the sweeps
+};
 
 /// A stretch of some trials' series in the folded octave. `values` is [trial][pitch], and each row starts with `bins`.
 struct SeriesPiece {

@@ -1,4 +1,4 @@
-#include "pipeline/stages/dedisperse/host_filter.hpp"
+#include "pipeline/stages/dedisperse/host_dedisperser.hpp"
 
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"

@@ -3,7 +3,6 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/core/statistics.hpp"
-#include "pipeline/stages/dm_plan/trials.hpp"
 
 #include <fmt/core.h>
 

@@ -2,7 +2,7 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
-#include "pipeline/stages/dm_plan/scatter.hpp"
+#include "pipeline/stages/dm_plan/series_noise.hpp"
 #include "pipeline/stages/fold/ffa.hpp"
 
 #include <numeric>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
-#include "pipeline/stages/dm_plan/profile.hpp"
+#include "pipeline/stages/fold/profile.hpp"
 
 namespace ozma {
 class State;

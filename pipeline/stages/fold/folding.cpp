@@ -3,7 +3,7 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/core/threads.hpp"
-#include "pipeline/stages/dm_plan/scatter.hpp"
+#include "pipeline/stages/dm_plan/series_noise.hpp"
 #include "pipeline/storage/state.hpp"
 
 #include <fmt/core.h>

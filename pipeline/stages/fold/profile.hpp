@@ -6,9 +6,6 @@
 
 namespace ozma::dispersed {
 
-/// The largest duty cycle: the widest boxcar, as a fraction of the period.
-inline constexpr double max_duty = 0.3;
-
 /// Sums each `factor` bins, scaled to keep the variance, and subtracts a baseline over blocks of `slow_bins` such sums.
 std::vector<float> downsampled(std::span<const float> series, std::size_t factor, std::size_t slow_bins);
 

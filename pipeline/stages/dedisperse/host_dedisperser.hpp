@@ -1,3 +1,4 @@
+// The steps of the host's dedisperser, which also check a device's.
 #pragma once
 
 #include "pipeline/compute/fftw.hpp"
@@ -41,5 +42,14 @@ private:
     std::vector<Values> filtered_; // [polarization][sample]
     std::vector<Values> blocks_;   // [polarization][bin], conjugated
 };
+
+// The arithmetic of the kernels of the same names in kernels/pulse/series.cl.
+
+/// `source` starts at the row's first bin to be moved.
+void move_bins(const Move& move, const Row& row, const float* source, std::span<float> bins);
+
+void add_terms(const float* arena, std::span<const std::uint32_t> terms, std::span<float> sums);
+
+float score_series(std::span<const float> series, const BoxcarScales& scaling);
 
 } // namespace ozma::dispersed

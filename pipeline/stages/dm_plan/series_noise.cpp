@@ -1,4 +1,4 @@
-#include "pipeline/stages/dm_plan/scatter.hpp"
+#include "pipeline/stages/dm_plan/series_noise.hpp"
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"

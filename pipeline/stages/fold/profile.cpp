@@ -1,8 +1,9 @@
-#include "pipeline/stages/dm_plan/profile.hpp"
+#include "pipeline/stages/fold/profile.hpp"
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
-#include "pipeline/stages/dm_plan/scatter.hpp"
+#include "pipeline/stages/dm_plan/dm_plan.hpp"
+#include "pipeline/stages/dm_plan/series_noise.hpp"
 
 #include <algorithm>
 #include <numeric>
