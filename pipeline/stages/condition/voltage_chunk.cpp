@@ -72,7 +72,7 @@ Spectrogram spectrogram_of(const Streams& streams, const RunInput& input, std::s
         const std::span strips = std::span(result.strips).subspan(group * parts, parts);
         const Channel& middle = band.channels[(own.first + own.end) / 2];
         for (std::size_t k = 0; k < parts; ++k) {
-            const double hz = middle.first_hz + middle.width_hz * (parts > 1 ? band.fraction_at(k, parts) : 0.5);
+            const double hz = middle.hz_at(parts > 1 ? band.fraction_at(k, parts) : 0.5);
             strips[k] = {own, delay_s(hz) / band.sample_s / column_samples, 0,
                          std::vector<float>(streams.blanks.front().size() / column_runs)};
         }
@@ -168,7 +168,7 @@ double note_lines(const Band& band, std::span<const StreamNoise> noises, Chunk& 
         const Channel& channel = band.channels[stream / band.polarizations];
         const double reach_hz = std::abs(channel.width_hz) / to_double(2 * bins);
         for (const std::size_t bin : noises[stream].lines) {
-            const double hz = channel.first_hz + band.fraction_at(bin, bins) * channel.width_hz;
+            const double hz = channel.hz_at(band.fraction_at(bin, bins));
             chunk.note_mask({0, chunk.samples}, 0, {hz - reach_hz, hz + reach_hz}, 1 / to_double(band.polarizations));
         }
         lines += noises[stream].lines.size();

@@ -1,21 +1,11 @@
 #include "pipeline/stages/dedisperse/filters.hpp"
 
-#include "pipeline/core/dispersion.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
 
 #include <numbers>
 
 namespace ozma::dispersed {
-namespace {
-
-// The phase that undoes DM 1, in turns, at a fraction of the way through the channel's bins.
-double dedispersion_turns(const Channel& channel, double middle_hz, double fraction) {
-    return std::copysign(dispersion_turns(channel.first_hz + fraction * channel.width_hz, middle_hz),
-                         -channel.width_hz);
-}
-
-} // namespace
 
 fft::Transform frame_transform(const DmPlan& plan, bool packed) {
     const Band& band = plan.band;
@@ -35,7 +25,7 @@ std::vector<std::uint64_t> phase_table(const DmPlan& plan) {
     for (const Channel& channel : plan.band.channels) {
         const double middle_hz = channel.middle_hz();
         for (std::size_t k = 0; k < size; ++k)
-            table.push_back(fixed_dm(dedispersion_turns(channel, middle_hz, to_double(k) / to_double(size))));
+            table.push_back(fixed_dm(channel.filter_turns(to_double(k) / to_double(size), middle_hz)));
     }
     return table;
 }
@@ -49,7 +39,7 @@ std::vector<std::complex<float>> fine_filters(const DmPlan& plan) {
     std::vector<std::complex<float>> filters(2 * block_samples);
     for (std::size_t k = 0; k < block_samples; ++k) {
         const double angle =
-            -2 * std::numbers::pi * dedispersion_turns(channel, channel.middle_hz(), to_double(k) / block_samples);
+            -2 * std::numbers::pi * channel.filter_turns(to_double(k) / block_samples, channel.middle_hz());
         filters[k] = std::complex<float>(std::polar(1.0 / block_samples, angle * plan.coherent->fine_offset(0)));
         filters[block_samples + k] = std::complex<float>(std::polar(1.0, angle * plan.coherent->fine_step));
     }

@@ -1,6 +1,5 @@
 #include "pipeline/stages/dm_plan/band.hpp"
 
-#include "pipeline/core/dispersion.hpp"
 #include "pipeline/core/number.hpp"
 
 #include <fmt/core.h>

@@ -1,6 +1,9 @@
 #pragma once
 
+#include "pipeline/core/dispersion.hpp"
 #include "pipeline/stream/axes.hpp"
+
+#include <cmath>
 
 namespace ozma::dispersed {
 
@@ -15,6 +18,12 @@ struct Channel {
 
     /// The frequency that a pulse has reached halfway through its sweep across the channel.
     [[nodiscard]] double middle_hz() const;
+    /// The frequency at a fraction of the way through the channel's bins.
+    [[nodiscard]] double hz_at(double fraction) const { return first_hz + fraction * width_hz; }
+    /// The coherent filter's phase there, in turns. It undoes DM 1, and leaves a pulse at its time at `reference_hz`.
+    [[nodiscard]] double filter_turns(double fraction, double reference_hz) const {
+        return std::copysign(dispersion_turns(hz_at(fraction), reference_hz), -width_hz);
+    }
 };
 
 /// The selected channels of one run. The pulse search counts time in samples from the run's start: a sample is a stored

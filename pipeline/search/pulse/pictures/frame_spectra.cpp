@@ -83,9 +83,8 @@ void make_filter(const dispersed::Channel& channel, double dm, std::size_t parts
                  std::span<std::complex<float>> filter) {
     const std::size_t part_size = filter.size() / parts;
     for (std::size_t bin = 0; bin < filter.size(); ++bin) {
-        const double hz = channel.first_hz + channel.width_hz * to_double(bin) / to_double(filter.size());
-        const double turns =
-            (channel.width_hz > 0 ? dm : -dm) * dispersion_turns(hz, part_hz(channel, bin / part_size, parts));
+        const double fraction = to_double(bin) / to_double(filter.size());
+        const double turns = -dm * channel.filter_turns(fraction, part_hz(channel, bin / part_size, parts));
         filter[bin] = std::polar(1.0F, static_cast<float>(-2 * std::numbers::pi * (turns - std::floor(turns))));
     }
 }

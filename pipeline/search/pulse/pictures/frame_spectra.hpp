@@ -55,7 +55,7 @@ inline constexpr std::size_t samples_for_gains = 32768;
 
 /// The middle of one of a channel's equal parts.
 inline double part_hz(const dispersed::Channel& channel, std::size_t part, std::size_t parts) {
-    return channel.first_hz + channel.width_hz * (to_double(part) + 0.5) / to_double(parts);
+    return channel.hz_at((to_double(part) + 0.5) / to_double(parts));
 }
 
 /// Dedisperses each part of a channel to its own middle, which takes far less overlap than the whole sweep.

@@ -1,8 +1,8 @@
 // Traces of stored spectra: each channel is brought to one level, and shifted by whole bins.
-#include "pipeline/core/statistics.hpp"
 #include "pipeline/core/threads.hpp"
 #include "pipeline/pictures/excerpt.hpp"
 #include "pipeline/search/pulse/pictures/traces.hpp"
+#include "pipeline/stages/condition/channel_noise.hpp"
 
 #include <map>
 
@@ -23,50 +23,26 @@ struct Tap {
 
 using TapsByGroup = std::map<std::size_t, std::vector<Tap>>;
 
-// Bursts would raise a plain deviation, and coarse integers can make a robust one 0. So outliers are only clamped.
-void measure_level(std::vector<float>& values, Tap& tap) {
-    constexpr double clamp_deviations = 4;
-    std::erase_if(values, [](float value) { return std::isnan(value); });
-    if (values.size() < 2)
-        return;
-    const double middle = median(values);
-    double mean = 0;
-    double deviation = std::numeric_limits<double>::infinity();
-    for (int pass = 0; pass < 3; ++pass) {
-        const double reach = clamp_deviations * deviation;
-        double sum = 0;
-        double squares = 0;
-        for (const float value : values) {
-            const double near = std::clamp(value - middle, -reach, reach);
-            sum += near;
-            squares += near * near;
-        }
-        mean = sum / to_double(values.size());
-        deviation = std::sqrt(std::max(0.0, squares / to_double(values.size()) - mean * mean));
-    }
-    tap.mean = static_cast<float>(middle + mean);
-    tap.gain = deviation > 0 ? static_cast<float>(1 / deviation) : 0;
-}
-
-// From spectra that are spread over these samples and beyond. Channels with no noise are dropped.
+// Measures each channel's noise as the search does, in spectra that are spread over these samples and beyond. Channels
+// with no noise are dropped.
 void measure_levels(const PulseRun& pulse_run, std::size_t channel_group, IndexRange samples, std::vector<Tap>& taps) {
     constexpr std::size_t max_values = std::size_t{1} << 22;
     samples = {samples.first - std::min(samples.first, level_spectra),
                std::min<std::size_t>(samples.end + level_spectra, pulse_run.band.samples)};
     const std::size_t count = std::min({level_spectra, samples.size(), max_values / taps.size()});
-    std::vector<float> all(taps.size() * count); // [tap][spectrum]
+    std::vector<float> all(taps.size() * count); // [spectrum][tap]
     Excerpt excerpt(pulse_run.context, 1);
     for (std::size_t i = 0; i < count; ++i) {
         excerpt.load(channel_group, pulse_run.run.first_sample + samples.first + i * samples.size() / count, 1);
         const std::span<const float> spectrum = excerpt.spectrum(0);
         for (std::size_t tap = 0; tap < taps.size(); ++tap)
-            all[tap * count + i] = spectrum[taps[tap].bin];
+            all[i * taps.size() + tap] = spectrum[taps[tap].bin];
     }
-    std::vector<float> own;
+    const dispersed::Scaling scaling(dispersed::measure_channels({all.data(), taps.size(), count, taps.size()}, {}), 1,
+                                     dispersed::missing);
     for (std::size_t tap = 0; tap < taps.size(); ++tap) {
-        const std::span values = std::span(all).subspan(tap * count, count);
-        own.assign(values.begin(), values.end());
-        measure_level(own, taps[tap]);
+        taps[tap].mean = scaling.means[tap];
+        taps[tap].gain = scaling.gains[tap];
     }
     std::erase_if(taps, [](const Tap& tap) { return tap.gain == 0; });
 }
@@ -74,7 +50,7 @@ void measure_levels(const PulseRun& pulse_run, std::size_t channel_group, IndexR
 TapsByGroup taps_of(const PulseRun& pulse_run, const Trial& trial) {
     TapsByGroup taps;
     for (const dispersed::Channel& channel : pulse_run.band.channels) {
-        const double hz = channel.first_hz + channel.width_hz / 2;
+        const double hz = channel.hz_at(0.5);
         const double time_s =
             pulse_run.run.start_s + pulse_run.band.sample_s / 2 - pulse_run.delay_from_top_s(trial.dm, hz);
         taps[pulse_run.axes.lane_of(channel.subband).channel_group].push_back(
