@@ -30,8 +30,7 @@ INLINE float2 conjugate(float2 a) {
     return (float2)(a.x, -a.y);
 }
 
-// The powers of four samples, summed over polarizations, from sample 4 * `four` of a cell. They may lie in the next
-// cell.
+// Four samples' powers, summed over polarizations, from sample 4 * `four` of a cell. They may lie in the next cell.
 INLINE float4 powers_at(local const float* cell, const uint four) {
     local const float4* const first = (local const float4*)(cell + four / 8 * CELL_PITCH) + four % 8;
     return POLARIZATIONS == 1 ? *first : *first + first[POWER_FLOATS / 4];

@@ -48,8 +48,7 @@ class PulseResponse {
 public:
     explicit PulseResponse(const dispersed::DmPlan& plan) : plan_(plan) {}
 
-    // The fraction of a pulse's energy that an event would hold, if the pulse had a flat spectrum and their sweeps
-    // crossed.
+    // The fraction of a flat-spectrum pulse's energy that an event would hold, if their sweeps crossed.
     [[nodiscard]] double even_fraction(const dispersed::Event& pulse, const dispersed::Event& event) const {
         return std::min(1.0, (pulse.width + event.width) / (pulse.width + sweep(pulse.dm - event.dm)));
     }

@@ -22,8 +22,7 @@ public:
     [[nodiscard]] bool can_resolve_dms() const;
     // Whether dedispersing a stretch gives a higher S/N than DM 0, over the whole band or near its brightest strip.
     [[nodiscard]] bool improves_when_dedispersed(IndexRange columns, std::size_t brightest, bool broad) const;
-    // For a broadband burst. Fits a DM to the burst's centroid in each strip, which can show a sweep far shorter than
-    // the burst.
+    // Fits a DM to a broadband burst's centroid in each strip, which can show a sweep far shorter than the burst.
     [[nodiscard]] bool is_undispersed(IndexRange columns) const;
 
 private:

@@ -19,8 +19,7 @@ namespace ozma::dispersed {
 
 inline constexpr std::size_t max_strips = 64;
 
-/// Power against time in one part of the band. It is scaled as Level describes, but has its mean until centre() is
-/// called.
+/// Power against time in one part of the band. It is scaled as Level describes, but has its mean until centre().
 struct Strip {
     IndexRange channels;      ///< the channels that the strip sums, or the one that it is a part of
     double delay = 0;         ///< in columns, at DM 1

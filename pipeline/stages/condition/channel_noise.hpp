@@ -35,8 +35,7 @@ struct ChannelNoise {
     bool bad = false;
 };
 
-/// Measures each channel's mean and deviation robustly. `earlier` is empty, or an earlier result for nearly the same
-/// values.
+/// Measures each channel's mean and deviation robustly. `earlier` is empty, or a result for nearly the same values.
 std::vector<ChannelNoise> measure_channels(const SpectraView& spectra, std::span<const ChannelNoise> earlier);
 
 /// Marks as bad the channels whose deviation or wander, measured over `samples`, is far above their neighbours'.

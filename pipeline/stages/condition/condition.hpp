@@ -24,8 +24,7 @@ struct RunInput {
     }
 };
 
-/// Arrays that a thread keeps from one chunk to the next. Fresh pages would cost more than the work that is done in
-/// them.
+/// Arrays that a thread keeps from one chunk to the next, since fresh pages would cost more than the work itself.
 using Workspace = std::vector<std::vector<float>>;
 
 /// Makes chunk `index` from the bytes of its slice, which may be overwritten. The memory of `chunk` is reused.

@@ -176,8 +176,7 @@ double note_lines(const Band& band, std::span<const StreamNoise> noises, Chunk& 
     return to_double(lines) / to_double(bins * noises.size());
 }
 
-// Sets the chunk's weights, levels and gains, and fills the blanks with noise. Returns the fraction of bins that hold
-// lines.
+// Sets the chunk's weights, levels and gains, and fills the blanks with noise. Returns the fraction of bins with lines.
 double whiten(const Streams& streams, const RunInput& input, Chunk& chunk) {
     const Band& band = input.plan.band;
     const Coherent& coherent = *input.plan.coherent;

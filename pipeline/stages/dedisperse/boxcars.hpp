@@ -28,8 +28,7 @@ struct Event {
     }
 };
 
-/// The scales for `bins` bins of an octave's series, each with this gamma shape. They put the threshold at a score of
-/// 1.
+/// Scales that put the threshold at a score of 1, for `bins` bins of an octave's series that have this gamma shape.
 BoxcarScales boxcar_scales(const Octave& octave, std::size_t bins, double gamma_shape);
 
 /// Subtracts the series' baseline in place, and returns the best event of each stretch in which a boxcar crosses.

@@ -8,8 +8,7 @@
 
 namespace ozma::dispersed {
 
-/// The best boxcar over its threshold in one cell, at one coherent DM. kernels/pulse/fine_trials.cl has the same
-/// layout.
+/// The best boxcar that crossed in one cell, at one coherent DM. kernels/pulse/fine_trials.cl has the same layout.
 struct Hit {
     std::uint32_t task = 0;  ///< [coherent DM][frame]
     std::uint32_t start = 0; ///< from the frame's first kept sample

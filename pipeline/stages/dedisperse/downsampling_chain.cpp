@@ -58,8 +58,7 @@ DownsamplingChain::DownsamplingChain(const DmPlan& plan, const DedispersionTable
         const std::size_t skipped = lag - tables.trees[octave].lag;
         progress_.push_back({skipped, skipped, -static_cast<std::int64_t>(lag)});
     }
-    // A part that starts late counts through the earlier chunks, so that its searched lengths start where the whole
-    // run's do.
+    // A part that starts late counts through the earlier chunks, so that its stretches line up with the whole run's.
     while (next_chunk() < work_range.read.first) {
         gamma_shapes_.push_back(0);
         feed({.count = plan.chunk_bins()});

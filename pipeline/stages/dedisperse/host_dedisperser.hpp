@@ -22,8 +22,7 @@ public:
 
     /// Transforms the frame, for any number of DMs.
     void load(const Chunk& chunk, std::size_t channel, std::size_t frame);
-    /// Filters the loaded frame for one DM. Writes its bins of the intake, and returns the fine trials' hits and
-    /// probes.
+    /// Filters the loaded frame for one DM. Writes its bins of the intake, and returns the fine trials' result.
     FineResult run(const Chunk& chunk, const FineRules& rules, Task task, std::span<float> bins);
 
 private:

@@ -58,8 +58,7 @@ public:
             }
     }
 
-    // All batches of all octaves reuse the part of the arena from `start` on. Returns where this octave's use of it
-    // ends.
+    // All batches of all octaves reuse the arena from `start` on. Returns where this octave's use of it ends.
     std::uint64_t add_batches(std::uint64_t start) {
         const std::size_t length = octave_.length + octave_.widest_bins() - 1;
         const std::size_t most = std::max<std::size_t>(batch_values / length, 1);

@@ -35,8 +35,7 @@ struct Chunk {
     std::vector<Frames> voltages{};
     std::vector<std::byte> bytes{};
     std::size_t frames = 0; ///< of each stream
-    /// Whitening weights, as [channel][polarization][bin of a short FFT]. They give a channel's filtered power the mean
-    /// 1.
+    /// [channel][polarization][bin of a short FFT]: whitening weights, which give filtered power the mean 1.
     std::vector<float> weights{};
     /// One value for every `gain_samples`: the local noise power over the chunk's, or 1 where that is not clearly
     /// higher. The fine trials' thresholds are multiplied by it.
@@ -45,8 +44,7 @@ struct Chunk {
     std::size_t polarizations = 1; ///< how many have usable data in the first channel
     bool is_overlap = false;       ///< another part owns this chunk, so its fine trials are skipped
 
-    /// Records the part of a mask that lies in this chunk. `masked` counts from `before` samples before the chunk's
-    /// start.
+    /// Records the part of a mask that lies in this chunk. `masked` counts from `before` samples ahead of the chunk.
     void note_mask(IndexRange masked, std::size_t before, Interval hz, double fraction = 1) {
         const auto own = [&](std::size_t sample) { return std::clamp(sample, before, before + samples) - before; };
         if (own(masked.first) < own(masked.end))

@@ -78,8 +78,7 @@ struct Coherent {
     std::size_t step = 0;   ///< samples that are kept of each frame; also the distance between frames
     std::size_t frames = 0; ///< in a chunk
     std::vector<double> dms;
-    // In a single channel, narrow pulses are searched for at `fine_trials` DMs, `fine_step` apart, around each of
-    // `dms`.
+    // A single channel's narrow pulses are searched for at `fine_trials` DMs, `fine_step` apart, around each of `dms`.
     std::size_t fine_trials = 1;
     double fine_step = 0;
     std::vector<Boxcar> boxcars;
@@ -94,8 +93,7 @@ struct Trial {
     std::size_t coherent = 0; ///< which of Coherent::dms its channels were filtered for
 };
 
-/// One time resolution of the search, with its own boxcars and trial DMs. Each octave's bins are twice as long as the
-/// previous one's.
+/// One time resolution of the search, with its own boxcars and trial DMs. Bins double from one octave to the next.
 struct Octave {
     std::size_t bin = 1;    ///< in samples
     std::uint64_t bins = 0; ///< in the run

@@ -6,8 +6,7 @@
 
 namespace ozma::dispersed {
 
-/// Cuts the values into equal blocks of at least `block`, or one if there are fewer, and returns each block's robust
-/// mean.
+/// Returns the robust means of equal blocks of at least `block` values. Fewer values make one block.
 std::vector<float> block_levels(std::span<const float> values, std::size_t block);
 
 /// Subtracts a baseline that is linear between the block_levels() of the first `count` values.

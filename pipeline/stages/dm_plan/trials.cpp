@@ -126,8 +126,7 @@ void choose_frames(DmPlan& plan, std::size_t bin) {
     plan.chunk_samples = coherent.frames * coherent.step;
 }
 
-// The pulse width that an octave's DM step is chosen for. Rounding the channels' delays to whole bins widens every
-// pulse.
+// The pulse width that an octave's DM step is chosen for. Rounding channels' delays to whole bins widens every pulse.
 double narrowest_of(const DmPlan& plan, const Octave& octave, bool folded) {
     const std::size_t single = octave.boxcars.empty() ? 2 * octave.bin : octave.boxcars.front().width;
     return std::hypot(to_double(folded ? std::min(single, 2 * octave.bin) : single),
@@ -155,8 +154,7 @@ std::vector<Trial> smeared_trials(const DmPlan& plan, double narrowest, double w
     return trials;
 }
 
-// Trial DMs for voltages. Wider pulses need only a subset of the coherent DMs, and each trial uses the nearest of
-// those.
+// Trial DMs for voltages. Wider pulses need only a subset of the coherent DMs, and each trial uses the nearest.
 std::vector<Trial> filtered_trials(const DmPlan& plan, double narrowest, double given_step) {
     const Band& band = plan.band;
     const std::vector<double>& dms = plan.coherent->dms;

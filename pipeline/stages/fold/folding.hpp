@@ -12,8 +12,7 @@ namespace ozma::dispersed {
 /// The most periodic sources that are reported for one run.
 inline constexpr std::size_t max_sources = 32;
 
-/// A pulse that repeats. `event` is the first pulse, with the mean energy of all pulses and the gamma shape of their
-/// sum.
+/// A pulse that repeats. `event` is the first pulse, with all pulses' mean energy and the gamma shape of their sum.
 struct Periodic {
     Event event;
     double period = 0; ///< in samples

@@ -11,8 +11,7 @@
 namespace ozma::dispersed {
 namespace {
 
-// The number of phase bins: one for each bin of a turn, or more where many turns sample a short period at different
-// phases.
+// One phase bin for each bin of a turn, or more where many turns sample a short period at different phases.
 std::size_t phases_for(std::size_t bins, double period) {
     constexpr std::size_t most = 65536;
     return std::clamp<std::size_t>(std::min<std::size_t>(bins / 16, 128),

@@ -14,8 +14,7 @@ namespace {
 // The panel that shows the dispersed sweep: a trial's traces, shifted back to the times when they were recorded.
 class SweepPanel {
 public:
-    // `around` is the time shown at the top of the band, in the trial's bins. Keeps references to the run and the
-    // trial.
+    // `around` is the time shown at the top of the band, in the trial's bins. Keeps references to the run and trial.
     SweepPanel(const PulseRun& pulse_run, const Trial& trial, const Scale& around, const Scale& strips);
 
     void add(const Trace& trace);
@@ -142,8 +141,7 @@ Canvas plane_by_shifts(const PulseRun& pulse_run, const Candidate& pulse, const 
     return plane;
 }
 
-// Makes the plane with coherent filters, for a pulse that is too narrow for strips. `time` spans under a thousand
-// samples.
+// Makes the plane with coherent filters, for a pulse too narrow for strips. `time` spans under a thousand samples.
 Canvas plane_by_filters(const PulseRun& pulse_run, const Candidate& pulse, const Scale& time) {
     Canvas plane = empty_plane(pulse_run, pulse, time);
     const std::size_t size = frame_size_for(pulse_run, pulse);
