@@ -1,20 +1,20 @@
 // Filter, inverse FFT, power, boxcars and threshold, for all the fine trials around one coherent DM.
 //
-// A team for each polarization keeps the spectrum of one block in its registers. Each trial turns that by one more DM
-// step, so nothing is read but that step's filter, and nothing is written but hits. A work-item of the first team then
-// looks after the boxcars that start in its cell of POINTS samples. The host defines:
+// One team of work-items for each polarization keeps the spectrum of a block in registers. Each trial multiplies that
+// spectrum by the filter for one more DM step, so only that filter is read, and only hits are written. Each work-item
+// of the first team then tries the boxcars that start in its cell of POINTS samples. The host defines:
 //   GUARD, HOP  boxcars start in the HOP samples after the first GUARD
 
 #define POLARIZATIONS GROUP_BLOCKS
-#define CELL_PITCH (POINTS + 4) // of the powers: neighbouring work-items' fours lie in different banks
+#define CELL_PITCH (POINTS + 4) // padded, so that neighbouring work-items read different banks
 #define POWER_FLOATS (ITEMS * CELL_PITCH)
-#define POWER_BYTES ((POLARIZATIONS + 1) * POWER_FLOATS * 4) // with their running sums, in the exchange's place
+#define POWER_BYTES ((POLARIZATIONS + 1) * POWER_FLOATS * 4) // powers and running sums reuse the FFT's local memory
 
 typedef struct {
     uint width;
     uint step;
     uint stride;
-    float shape;
+    float gamma_shape;
     float limit;
 } Boxcar;
 
@@ -30,7 +30,7 @@ INLINE float2 conjugate(float2 a) {
     return (float2)(a.x, -a.y);
 }
 
-// Four samples' powers, from sample 4 `four` of a cell on, or beyond it.
+// Four samples' powers, summed over polarizations, from sample 4 * `four` of a cell. They may lie in the next cell.
 INLINE float4 powers_at(local const float* cell, const uint four) {
     local const float4* const first = (local const float4*)(cell + four / 8 * CELL_PITCH) + four % 8;
     return POLARIZATIONS == 1 ? *first : *first + first[POWER_FLOATS / 4];
@@ -55,7 +55,7 @@ INLINE bool cover_crosses(local const float* cell, float2 limits, float* total) 
     return highest.x > limits.x || highest.y > limits.y;
 }
 
-// Where the sum of all powers before a sample lies.
+// The index of the running sum of all powers before a sample. Each cell is padded by one, against bank conflicts.
 INLINE uint before(uint sample) {
     return sample + sample / POINTS;
 }
@@ -77,15 +77,18 @@ INLINE void write_running_sums(local float* sums, local const float* cell, local
     }
 }
 
-// The square of rank_of() in pipeline/search/pulse/filters.hpp.
-INLINE float merit_of(float shape, float ratio) {
+// The square of rank_of() in pipeline/stages/dedisperse/filters.hpp.
+INLINE float squared_rank_of(float gamma_shape, float ratio) {
     const float logarithm = log(ratio);
-    return 2.0f * shape * (ratio - 1.0f - logarithm) * exp(0.15f * logarithm);
+    return 2.0f * gamma_shape * (ratio - 1.0f - logarithm) * exp(0.15f * logarithm);
 }
 
-// filtered: [task][polarization][size], whose kept samples start at `lead`. filters: see fine_filters() in that header.
-// boxcars: from the narrowest, the first `covered` of them by the covers. probes: [task][block].
-// count: of all hits, though there be no room for some. A work-group for each block of each task.
+// One work-group searches one block of one task.
+//   filtered  [task][polarization][size], whose kept samples start at `lead`
+//   filters   see fine_filters() in filters.hpp
+//   boxcars   from the narrowest; the first `covered` are tried only where a cover crosses
+//   probes    [task][block]
+//   count     counts all hits, even those beyond the `room` in `hits`
 TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, uint lead, uint blocks, uint first_task,
                                     global const float2* twiddles, global const float2* filters, uint trials,
                                     global const Boxcar* boxcars, uint boxcar_count, uint covered, float2 cover_limits,
@@ -117,7 +120,7 @@ TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, ui
         spectrum[j] = conjugate(spectrum[j]);
 
     Hit best = {first_task + task, 0, 0, 0, 0.0f};
-    float best_merit = 0.0f;
+    float best_squared_rank = 0.0f;
     float probe = 0.0f;
     for (uint trial = 0; trial < trials; ++trial) {
         global const float2* const filter = filters + (trial == 0 ? 0 : BLOCK);
@@ -156,9 +159,9 @@ TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, ui
                 const float sum = sums[before(start + boxcar.width)] - sums[before(start)];
                 if (sum <= boxcar.limit)
                     continue;
-                const float merit = merit_of(boxcar.shape, sum / boxcar.width);
-                if (merit > best_merit) {
-                    best_merit = merit;
+                const float squared_rank = squared_rank_of(boxcar.gamma_shape, sum / boxcar.width);
+                if (squared_rank > best_squared_rank) {
+                    best_squared_rank = squared_rank;
                     best = (Hit){best.task, block * HOP + start - GUARD, trial, index, sum};
                 }
             }
@@ -167,7 +170,7 @@ TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, ui
 
     if (get_local_id(0) == 0)
         probes[best.task * blocks + block] = probe;
-    if (best_merit > 0.0f) {
+    if (best_squared_rank > 0.0f) {
         const uint slot = atomic_inc(count);
         if (slot < room)
             hits[slot] = best;

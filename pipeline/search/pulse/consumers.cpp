@@ -2,9 +2,8 @@
 
 #include "fft/device.hpp"
 #include "pipeline/search/pulse/findings.hpp"
-#include "pipeline/stages/condition/spectrogram.hpp"
+#include "pipeline/stages/condition/bursts.hpp"
 #include "pipeline/stages/dedisperse/checks.hpp"
-#include "pipeline/stages/dedisperse/known_answers.hpp"
 #include <utility>
 
 namespace ozma::pulse {
@@ -13,7 +12,7 @@ namespace {
 using dispersed::Chunk;
 using dispersed::DmPlan;
 
-// What a search holds of the run that is under way.
+// The state of the run that is being searched.
 struct RunSearch {
     void store(State& state) {
         bool is_dedispersing = chain.has_value();
@@ -28,15 +27,16 @@ struct RunSearch {
 
     std::size_t run;
     Schedule::PlannedRange planned;
-    dispersed::RunInput source;
+    dispersed::RunInput input;
     Clusters clusters;
     Coverage coverage{};
     std::optional<dispersed::Folding> folding{};     // if the range has trials to fold
-    std::unique_ptr<dispersed::Dedisperser> stage{}; // this and the chain go before the folding starts
+    std::unique_ptr<dispersed::Dedisperser> stage{}; // this and the chain are freed before folding starts
     std::optional<dispersed::DownsamplingChain> chain{};
     std::size_t first_chunk = 0; // of the segment
 };
 
+// What both consumers do: plan memory, and condition and dedisperse one run after another.
 class RunsConsumer : public SearchConsumer {
 public:
     RunsConsumer(const StreamPlan& stream, const Schedule& schedule, Work work)
@@ -49,7 +49,7 @@ public:
     }
 
     void claim_memory(MemoryPlan& memory) override {
-        constexpr std::uint64_t events_bytes = 60'000'000; // that wait to be clustered, and the series they come from
+        constexpr std::uint64_t events_bytes = 60'000'000; // for unclustered events, and the series they come from
         const dispersed::Band& band = plan_.band;
         const dispersed::DedispersionTables& tables = schedule_.longest().tables;
         const bool device_shares_memory = work_.backend.device && !work_.backend.device->has_own_memory();
@@ -67,7 +67,7 @@ public:
         // A slice's values, and a spectrogram with its sums.
         memory.per_thread += (is_worked_in_place ? 0 : values_bytes()) +
                              slice_samples() * sizeof(float) * 5 *
-                                 (plan_.coherent ? 1 : std::min(dispersed::most_strips, band.channels.size()));
+                                 (plan_.coherent ? 1 : std::min(dispersed::max_strips, band.channels.size()));
         memory.way_to_less = "lower --dm-max, raise --min-width or choose fewer --channels";
     }
 
@@ -94,7 +94,7 @@ public:
     Commit take_slice(std::size_t slice, SliceBytes& bytes, std::size_t reader) final {
         const std::size_t index = current_->first_chunk + slice;
         Chunk& chunk = chunks_[slice % chunks_.size()];
-        condition(current_->source, index, bytes, workspaces_[reader], chunk);
+        condition(current_->input, index, bytes, workspaces_[reader], chunk);
         chunk.is_overlap = !current_->planned.work.owns(index);
         return [this, index, &chunk] {
             current_->chain->add(chunk);
@@ -110,7 +110,7 @@ protected:
     void begin_run(std::size_t run, const Schedule::PlannedRange& range) {
         const auto& [plan, tables] = *range.planned;
         RunSearch& own = current_.emplace(
-            RunSearch{run, range, schedule_.source_of(run, plan, fft::divide_up(stage_threads_, workspaces_.size())),
+            RunSearch{run, range, schedule_.input_of(run, plan, fft::divide_up(stage_threads_, workspaces_.size())),
                       Clusters(plan, stream_.settings.max_candidates)});
         if (fft::Device* const device = work_.backend.device.get()) {
             own.stage = with_checks(make_device_dedisperser(*device, plan, tables), plan, tables,
@@ -136,7 +136,7 @@ protected:
         const std::size_t end = current_->planned.work.read.end;
         current_->first_chunk = current_->chain ? current_->chain->next_chunk() : end;
         for (std::size_t chunk = current_->first_chunk; chunk < end; ++chunk)
-            rest.slices.push_back(current_->source.slice_for(chunk));
+            rest.slices.push_back(current_->input.slice_for(chunk));
         return rest;
     }
 
@@ -147,7 +147,7 @@ protected:
         current_->stage.reset();
     }
 
-    // Of a run's time; the rest is folding.
+    // The fraction of a run's time that dedispersion takes, for the progress report. The rest is folding.
     [[nodiscard]] virtual double dedispersing_fraction() const { return 1; }
 
     void report(double run_fraction) const {
@@ -180,26 +180,26 @@ private:
     }
 
     void add_coverage(const Chunk& chunk) {
-        const dispersed::RunInput& source = current_->source;
-        const dispersed::Band& band = source.plan.band;
+        const dispersed::RunInput& input = current_->input;
+        const dispersed::Band& band = input.plan.band;
         Coverage& coverage = current_->coverage;
         const double samples = to_double(chunk.samples * band.values_per_sample());
         coverage.any_noise =
             coverage.any_noise || std::ranges::max(chunk.levels, {}, &dispersed::Level::gamma_shape).gamma_shape > 0;
         coverage.masked_samples += chunk.masked_fraction * samples;
         coverage.samples += samples;
-        coverage.masks.add(chunk.masks, source.run.start_s + to_double(chunk.first_sample) * band.sample_s,
-                           band.sample_s, source.axes);
+        coverage.masks.add(chunk.masks, input.run.start_s + to_double(chunk.first_sample) * band.sample_s,
+                           band.sample_s, input.axes);
     }
 
     std::size_t stage_threads_ = 1;
     std::size_t folding_threads_ = 1;
     bool are_filters_tested_ = false;
     std::vector<dispersed::Workspace> workspaces_; // [reader]
-    std::vector<Chunk> chunks_;                    // which the slices take in turn
+    std::vector<Chunk> chunks_;                    // a ring, which the slices use in turn
 };
 
-class Finder final : public RunsConsumer {
+class PulseConsumer final : public RunsConsumer {
 public:
     using RunsConsumer::RunsConsumer;
 
@@ -252,9 +252,9 @@ private:
         PulseFindings& found = findings();
         found.coverage.add(search.coverage);
         if (work_.part.is_whole()) {
-            add_pulses(search.clusters, search.source, stream_.settings.max_candidates, found);
+            add_pulses(search.clusters, search.input, stream_.settings.max_candidates, found);
             if (search.folding)
-                add_sources(search.folding->sources(std::move(folds)), search.source, found);
+                add_sources(search.folding->sources(std::move(folds)), search.input, found);
             return;
         }
         found.overflowed = found.overflowed || search.clusters.overflowed();
@@ -274,7 +274,7 @@ public:
     std::optional<Segment> next_segment() override {
         for (; next_ < found_.crossings.size(); ++next_)
             if (const RunCrossings& crossings = found_.crossings[next_]; !crossings.folds.empty()) {
-                const std::shared_ptr<const Planned> planned = schedule_.planned(crossings.run);
+                const std::shared_ptr<const RunPlan> planned = schedule_.planned(crossings.run);
                 begin_run(crossings.run,
                           {planned, {planned->plan, planned->tables, {}, {0, planned->plan.fold_trials()}}});
                 return segment();
@@ -286,7 +286,7 @@ public:
 
     void end_segment() override {
         end_dedispersion();
-        add_sources(current_->folding->sources(std::exchange(found_.crossings[next_].folds, {})), current_->source,
+        add_sources(current_->folding->sources(std::exchange(found_.crossings[next_].folds, {})), current_->input,
                     found_);
         current_.reset();
     }
@@ -298,8 +298,9 @@ private:
 
 } // namespace
 
-std::unique_ptr<SearchConsumer> make_finder(const StreamPlan& stream, const Schedule& schedule, const Work& work) {
-    return std::make_unique<Finder>(stream, schedule, work);
+std::unique_ptr<SearchConsumer> make_pulse_consumer(const StreamPlan& stream, const Schedule& schedule,
+                                                    const Work& work) {
+    return std::make_unique<PulseConsumer>(stream, schedule, work);
 }
 
 std::unique_ptr<SearchConsumer> make_periodic_refiner(const StreamPlan& stream, const Schedule& schedule,

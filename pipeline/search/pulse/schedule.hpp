@@ -2,7 +2,7 @@
 
 #include "pipeline/search/stream_plan.hpp"
 #include "pipeline/stages/condition/condition.hpp"
-#include "pipeline/stages/dedisperse/work_range.hpp"
+#include "pipeline/stages/dedisperse/downsampling_chain.hpp"
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
 
 namespace ozma::pulse {
@@ -12,7 +12,7 @@ struct Runs {
     /// Throws InputError if there are none.
     Runs(const Axes& axes, const dispersed::PulseSettings& settings);
 
-    /// Each has its share of the false alarms.
+    /// A run's plan. The false alarms are divided among the runs by their lengths.
     [[nodiscard]] dispersed::DmPlan plan_of(const Axes::Run& run, const Axes& axes,
                                             const SearchSettings& settings) const;
 
@@ -22,20 +22,20 @@ struct Runs {
     std::size_t too_short = 0;
 };
 
-struct Planned {
-    explicit Planned(dispersed::DmPlan its_plan) : plan(std::move(its_plan)), tables(plan) {}
+struct RunPlan {
+    explicit RunPlan(dispersed::DmPlan its_plan) : plan(std::move(its_plan)), tables(plan) {}
 
     dispersed::DmPlan plan;
     dispersed::DedispersionTables tables;
 };
 
-/// Plans a recording's runs, and deals their work to a job's parts. All runs' chunks, one after another, are cut into
-/// parts; and so are each run's trials for folding. A run goes by its place among those that are searched.
+/// Plans a recording's runs, and divides their work among a job's parts. For single pulses, the chunks of all runs are
+/// laid end to end and cut into parts. For folding, each run's trial DMs are. `run` is an index into Runs::all.
 class Schedule {
 public:
     /// A part's work in one run.
     struct PlannedRange {
-        std::shared_ptr<const Planned> planned;
+        std::shared_ptr<const RunPlan> planned;
         dispersed::WorkRange work;
     };
 
@@ -43,12 +43,12 @@ public:
     explicit Schedule(const StreamPlan& stream);
 
     [[nodiscard]] const Runs& runs() const { return runs_; }
-    [[nodiscard]] const Planned& longest() const { return *longest_; }
+    [[nodiscard]] const RunPlan& longest() const { return *longest_; }
     [[nodiscard]] dispersed::DmPlan plan_of(std::size_t run) const;
-    [[nodiscard]] std::shared_ptr<const Planned> planned(std::size_t run) const;
-    /// It keeps a reference to the plan.
-    [[nodiscard]] dispersed::RunInput source_of(std::size_t run, const dispersed::DmPlan& plan,
-                                                std::size_t threads = 1) const;
+    [[nodiscard]] std::shared_ptr<const RunPlan> planned(std::size_t run) const;
+    /// The result keeps a reference to the plan.
+    [[nodiscard]] dispersed::RunInput input_of(std::size_t run, const dispersed::DmPlan& plan,
+                                               std::size_t threads = 1) const;
 
     /// The chunks of a run that are a part's own.
     [[nodiscard]] IndexRange chunks_of(std::size_t run, Part part) const;
@@ -56,17 +56,17 @@ public:
     [[nodiscard]] std::optional<PlannedRange> range_of(std::size_t run, Part part) const;
     /// The stream's tiles that go with some chunks, by their time.
     [[nodiscard]] IndexRange tiles_of(std::size_t run, IndexRange chunks) const;
-    /// The share of a part's work that lies before a run.
+    /// The fraction of a part's work that lies before a run.
     [[nodiscard]] double fraction_before(std::size_t run, Part part) const;
 
 private:
-    [[nodiscard]] std::shared_ptr<const Planned> make_planned(const Axes::Run& run) const;
+    [[nodiscard]] std::shared_ptr<const RunPlan> make_planned(const Axes::Run& run) const;
 
     const StreamPlan& stream_;
     Runs runs_;
-    std::shared_ptr<const Planned> longest_;
+    std::shared_ptr<const RunPlan> longest_;
     std::vector<std::size_t> first_chunks_{0};    // [run], then the end
-    std::vector<std::uint64_t> first_samples_{0}; // likewise
+    std::vector<std::uint64_t> first_samples_{0}; // [run], then the end
 };
 
 } // namespace ozma::pulse

@@ -11,7 +11,7 @@ float masked(float value, std::int32_t mask) {
     return std::bit_cast<float>(std::bit_cast<std::int32_t>(value) & mask);
 }
 
-// Four at a time, so that the sums are read and written less often.
+// Spectra are added four at a time, so that the sums are read and written less often.
 constexpr std::size_t added_spectra = 4;
 
 template <std::size_t Count>
@@ -40,7 +40,8 @@ struct Piece {
     float variance = 0;
 };
 
-// From the pieces that are like most others, so that a bright pulse does not count as noise.
+// Pools the stretches of one channel whose mean and variance are near the medians, so that a bright pulse does not
+// count as noise.
 ChannelNoise pooled(std::span<const Piece> pieces, std::vector<float>& scratch) {
     const auto median_of = [&](auto value) {
         scratch.resize(pieces.size());
@@ -74,7 +75,7 @@ std::vector<ChannelNoise> measure_channels(const SpectraView& spectra, std::span
     const std::size_t samples = spectra.samples;
     const std::size_t channels = spectra.channels;
     const std::size_t pieces = std::clamp<std::size_t>(samples / 32, 1, 15);
-    std::vector<float> origins(channels, missing); // near the means, so that floats hold the squares
+    std::vector<float> origins(channels, missing); // subtracted first, so that the squares keep their precision
     for (std::size_t c = 0; c < channels; ++c)
         for (std::size_t sample = 0; sample < samples && mask_of(origins[c], spectra.blank) == 0; ++sample)
             origins[c] = c < earlier.size() && earlier[c].deviation > 0 ? earlier[c].mean : spectra.at(sample)[c];
@@ -106,7 +107,7 @@ std::vector<ChannelNoise> measure_channels(const SpectraView& spectra, std::span
 void drop_bad_channels(std::vector<ChannelNoise>& channels, std::size_t samples) {
     constexpr std::size_t neighbours = 33;
     const std::vector<ChannelNoise> all = channels;
-    const auto most_scatter = static_cast<float>(2 + 16 / std::sqrt(to_double(samples)));
+    const auto max_deviation_ratio = static_cast<float>(2 + 16 / std::sqrt(to_double(samples)));
     std::vector<float> deviations;
     std::vector<float> wanders;
     for (std::size_t c = 0; c < all.size(); ++c) {
@@ -118,7 +119,7 @@ void drop_bad_channels(std::vector<ChannelNoise>& channels, std::size_t samples)
                 deviations.push_back(all[near].deviation);
                 wanders.push_back(all[near].wander);
             }
-        if (deviations.size() > 2 && (all[c].deviation > most_scatter * median(deviations) ||
+        if (deviations.size() > 2 && (all[c].deviation > max_deviation_ratio * median(deviations) ||
                                       all[c].wander > 4 * std::max(median(wanders), 1.0F)))
             channels[c] = {.bad = true};
     }

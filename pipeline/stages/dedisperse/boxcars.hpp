@@ -1,20 +1,42 @@
-// From a dedisperser's series and hits to events.
+// The single-pulse search: turns dedispersed series, and the fine trials' hits, into events.
 #pragma once
 
 #include "pipeline/stages/dedisperse/dedisperser.hpp"
-#include "pipeline/stages/dm_plan/event.hpp"
+#include "pipeline/storage/state.hpp"
+
+#include <cstddef>
 
 namespace ozma::dispersed {
 
-/// For so many bins of an octave's series, each of which has this shape. A score of 1 is at the threshold.
+/// A boxcar that crossed its threshold. Energies are in units of one sample's noise power, so that boxcars of all
+/// widths can be compared.
+struct Event {
+    double time = 0; ///< of its centre
+    double dm = 0;
+    double width = 0;
+    double energy = 0;           ///< in excess of the noise
+    double threshold_energy = 0; ///< the least that would have crossed
+    double gamma_shape = 0;      ///< of the boxcar's sum in noise, from the measured variance
+    std::size_t dm_trial = 0;
+    std::size_t members = 1;  ///< itself and the events that it has absorbed
+    bool undispersed = false; ///< an absorbed event at a far lower DM was nearly as strong
+
+    [[nodiscard]] double ratio() const { return 1 + energy / width; }
+    void store(State& state) {
+        state("time", time)("dm", dm)("width", width)("energy", energy)("least_energy", threshold_energy)(
+            "gamma_shape", gamma_shape)("dm_trial", dm_trial)("members", members)("undispersed", undispersed);
+    }
+};
+
+/// Scales that put the threshold at a score of 1, for `bins` bins of an octave's series that have this gamma shape.
 BoxcarScales boxcar_scales(const Octave& octave, std::size_t bins, double gamma_shape);
 
-/// Each stretch of starts at which a boxcar crosses gives its best. `common` has the series' start and its DM. The
-/// series loses its baseline.
+/// Subtracts the series' baseline in place, and returns the best event of each stretch in which a boxcar crosses.
+/// `common` gives the series' start time and DM.
 std::vector<Event> events_in(std::span<float> series, const Octave& octave, const BoxcarScales& scaling,
                              double gamma_shape, Event common);
 
-/// Those of the fine trials' hits that lie in the chunk, and cross in spite of its gains.
+/// The events for the hits that lie in the chunk, and still cross once its gains are allowed for.
 std::vector<Event> events_of(std::span<const Hit> hits, const DmPlan& plan, const Chunk& chunk);
 
 } // namespace ozma::dispersed

@@ -1,8 +1,10 @@
 #include "pipeline/stages/dedisperse/checks.hpp"
 
 #include "pipeline/core/number.hpp"
-#include "pipeline/stages/dedisperse/host_filter.hpp"
-#include "pipeline/stages/dedisperse/host_series.hpp"
+#include "pipeline/stages/dedisperse/downsampling_chain.hpp"
+#include "pipeline/stages/dedisperse/filters.hpp"
+#include "pipeline/stages/dedisperse/host_dedisperser.hpp"
+#include "pipeline/stages/spectra/test_input.hpp"
 
 #include <fmt/core.h>
 
@@ -11,7 +13,7 @@ namespace {
 
 constexpr std::size_t sampled_one_in = 8;
 
-// `level` is what was taken off each value, and so bounds its rounding too.
+// `level` is the mean that was subtracted from each value. Rounding errors scale with it, so it widens the tolerance.
 void compare(std::span<const float> device, std::span<const float> host, std::string_view what, double level = 0) {
     double error = 0;
     double size = 0;
@@ -23,7 +25,8 @@ void compare(std::span<const float> device, std::span<const float> host, std::st
         throw MismatchError(fmt::format("{} differ by {:.2g} of their size", what, std::sqrt(error / size)));
 }
 
-// Rounding decides what is just at its limit, and what is faint beside a bright pulse.
+// Requires each wanted hit to have a match in `among`. Hits that are just at their limit, or faint beside a bright
+// pulse, are excused, since rounding decides them.
 void find_each(std::span<const Hit> wanted, std::span<const Hit> among, const FineRules& rules) {
     const auto cell_of = [](const Hit& hit) { return std::pair(hit.task, hit.start / cell_samples); };
     const auto rank = [&](const Hit& hit) {
@@ -50,7 +53,7 @@ public:
     Checked(std::unique_ptr<Dedisperser> device, const DmPlan& plan, const DedispersionTables& tables, Checks checks,
             std::size_t threads)
         : device_(std::move(device)), plan_(plan), tables_(tables),
-          twin_(checks == Checks::all ? make_host_dedisperser(plan, tables, threads) : nullptr),
+          host_(checks == Checks::all ? make_host_dedisperser(plan, tables, threads) : nullptr),
           phases_(plan.coherent ? phase_table(plan) : std::vector<std::uint64_t>{}), calls_(tables.trees.size()),
           checker_(checks) {
         if (plan.coherent)
@@ -59,7 +62,7 @@ public:
 
     FineResult take(const Chunk& chunk) override {
         FineResult result = device_->take(chunk);
-        const FineResult twins = twin_ ? twin_->take(chunk) : FineResult{};
+        const FineResult host_result = host_ ? host_->take(chunk) : FineResult{};
         const bool due = chunks_++ % sampled_one_in <= 1 || chunk.first_sample + chunk.samples == plan_.band.samples;
         if (!plan_.coherent) {
             const std::size_t first = checker_.pick(plan_.band.channels.size()) * plan_.chunk_samples;
@@ -71,8 +74,8 @@ public:
         for (const Hit& hit : result.hits)
             if (hit.task >= plan_.coherent_dms() * chunk.frames || hit.boxcar >= rules.boxcars.size())
                 throw MismatchError("a fine trial's hit lies outside the search");
-        if (twin_)
-            compare(result, twins, rules);
+        if (host_)
+            compare(result, host_result, rules);
         if (due)
             check_task(chunk, rules,
                        {checker_.pick(plan_.coherent_dms()), checker_.pick(plan_.band.channels.size()),
@@ -88,8 +91,8 @@ public:
 
     void move(const Move& move) override {
         device_->move(move);
-        if (twin_)
-            twin_->move(move);
+        if (host_)
+            host_->move(move);
         if (tables_.trees[move.octave].rows.empty() || !is_due(move.octave, &Calls::moves))
             return;
         const Row& row = pick_row(move.octave);
@@ -111,11 +114,11 @@ public:
                                                                : tree.sums[level.first + checker_.pick(level.size())]);
             check_score(read_one(extent_of(series[best])), scaling, scores[best]);
         }
-        if (twin_) {
-            static_cast<void>(twin_->search(octave, batch, scaling));
+        if (host_) {
+            static_cast<void>(host_->search(octave, batch, scaling));
             const std::array all{IndexRange{series.front().first, extent_of(series.back()).end}};
             const std::vector<float> values = device_->read(all);
-            compare(values, twin_->read(all), "dedispersed series",
+            compare(values, host_->read(all), "dedispersed series",
                     level_of(octave) * to_double(plan_.band.channels.size()));
             for (std::size_t i = 0; i < series.size(); ++i)
                 check_score(std::span(values).subspan(series[i].first - all[0].first, series[i].length), scaling,
@@ -132,8 +135,8 @@ public:
         const bool due = is_due(octave, &Calls::slides) && row.first < row.fresh;
         const std::vector<float> kept = due ? read_one({row.first + length, row.fresh + length}) : std::vector<float>{};
         device_->slide(octave);
-        if (twin_)
-            twin_->slide(octave);
+        if (host_)
+            host_->slide(octave);
         if (due)
             compare(read_one({row.first, row.fresh}), kept, "earlier powers");
     }
@@ -142,8 +145,8 @@ public:
 
     void write(std::size_t first, std::span<const float> values) override {
         device_->write(first, values);
-        if (twin_)
-            twin_->write(first, values);
+        if (host_)
+            host_->write(first, values);
     }
 
 private:
@@ -201,7 +204,7 @@ private:
     std::unique_ptr<Dedisperser> device_;
     const DmPlan& plan_;
     const DedispersionTables& tables_;
-    std::unique_ptr<Dedisperser> twin_;
+    std::unique_ptr<Dedisperser> host_;
     std::vector<std::uint64_t> phases_;
     std::optional<HostFilter> filter_;
     std::vector<Calls> calls_; // [octave]
@@ -209,11 +212,57 @@ private:
     Checker checker_;
 };
 
+void search_made_up_spectra(fft::Device& device) {
+    Band band;
+    band.stored = true;
+    band.sample_s = 1e-3;
+    band.samples = 64;
+    for (std::size_t channel = 0; channel < 35; ++channel)
+        band.channels.push_back({0, channel, 1400e6 - 1e6 * to_double(channel), -1e6});
+    band.arrange();
+    const DmPlan plan(band, {.dm_max = 50, .max_width_s = 8e-3}, 1);
+    const DedispersionTables tables(plan);
+    Chunk chunk{0, band.samples, std::vector(band.channels.size(), Level{1, 0, 1})};
+    chunk.power.resize(band.channels.size() * plan.chunk_samples);
+    fill_with_random_samples(fft::cf32, std::as_writable_bytes(std::span(chunk.power)));
+
+    const std::unique_ptr<Dedisperser> checked =
+        with_checks(make_device_dedisperser(device, plan, tables), plan, tables, Checks::all, 1);
+    DownsamplingChain chain(plan, tables, {plan, tables}, *checked, 1, {[](std::span<const Event>) {}, {}});
+    chain.add(chunk);
+    chain.finish();
+}
+
+// Noise in which boxcars of all widths cross.
+Chunk made_up_voltages(const DmPlan& plan) {
+    constexpr float overstated_gamma_shape = 4; // which lowers the limits
+    constexpr std::size_t weight_bins = 16;
+    const fft::Transform transform = frame_transform(plan, false);
+    Chunk chunk{0, plan.coherent->step, std::vector(plan.band.channels.size(), Level{overstated_gamma_shape, 1, 1})};
+    chunk.frames = 1;
+    chunk.voltages = {{false, 0, plan.band.streams()}};
+    chunk.bytes = random_frames(transform, plan.band.streams());
+    const double power =
+        to_double(transform.format.parts() * transform.size * plan.coherent->size * plan.band.polarizations) / 3;
+    for (std::size_t i = 0; i < plan.band.streams() * weight_bins; ++i)
+        chunk.weights.push_back(static_cast<float>(std::sqrt((0.5 + to_double(i % 3) / 2) / power)));
+    return chunk;
+}
+
 } // namespace
 
 std::unique_ptr<Dedisperser> with_checks(std::unique_ptr<Dedisperser> device, const DmPlan& plan,
                                          const DedispersionTables& tables, Checks checks, std::size_t threads) {
     return std::make_unique<Checked>(std::move(device), plan, tables, checks, threads);
+}
+
+void test_series_kernels(const Backend& backend) {
+    if (fft::Device* const device = backend.device.get())
+        as_known_answer_test([&] { search_made_up_spectra(*device); });
+}
+
+void test_filters(Dedisperser& checked, const DmPlan& plan) {
+    as_known_answer_test([&] { checked.take(made_up_voltages(plan)); });
 }
 
 } // namespace ozma::dispersed

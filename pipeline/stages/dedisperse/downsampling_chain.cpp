@@ -8,10 +8,45 @@
 namespace ozma::dispersed {
 namespace {
 
-// A score is against plain means, so it may be below what a closer look finds.
+// A series is searched closely above this score. It is under 1 because a score uses plain block means, and may be lower
+// than what the robust baseline gives.
 constexpr float examined_score = 0.8F;
 
 } // namespace
+
+WorkRange::WorkRange(const DmPlan& plan, const DedispersionTables& tables)
+    : WorkRange(plan, tables, {0, plan.chunks()}, {0, plan.fold_trials()}) {}
+
+WorkRange::WorkRange(const DmPlan& plan, const DedispersionTables& tables, IndexRange own_chunks,
+                     IndexRange its_fold_trials)
+    : own(own_chunks), fold_trials(its_fold_trials), read(own) {
+    if (fold_trials.size() > 0) {
+        read = {0, plan.chunks()};
+        return;
+    }
+    for (std::size_t index = 0; index < plan.octaves.size(); ++index) {
+        const Octave& octave = plan.octaves[index];
+        const Tree& tree = tables.trees[index];
+        const auto start_from = [&](std::size_t chunk) {
+            return fft::divide_up(std::min<std::uint64_t>(chunk * plan.chunk_samples, plan.band.samples),
+                                  octave.bin * octave.length) *
+                   octave.length;
+        };
+        const IndexRange bins{start_from(own.first), start_from(own.end)};
+        if (bins.size() == 0 || tree.batches.empty())
+            continue;
+        std::size_t back = tree.lag;
+        for (const Row& row : tree.rows)
+            back = std::max(back + tree.lag, std::size_t{row.fresh - row.first}) - tree.lag;
+        read.first = std::min(read.first, (bins.first - std::min(bins.first, back)) * octave.bin / plan.chunk_samples);
+        read.end = std::clamp<std::size_t>((bins.end + tree.lag) * octave.bin / plan.chunk_samples + 1, read.end,
+                                           plan.chunks());
+    }
+}
+
+bool WorkRange::owns(const DmPlan& plan, std::size_t octave, std::size_t first_bin) const {
+    return owns(first_bin * plan.octaves[octave].bin / plan.chunk_samples);
+}
 
 DownsamplingChain::DownsamplingChain(const DmPlan& plan, const DedispersionTables& tables, const WorkRange& work_range,
                                      Dedisperser& stage, std::size_t threads, Sinks sinks)
@@ -23,7 +58,7 @@ DownsamplingChain::DownsamplingChain(const DmPlan& plan, const DedispersionTable
         const std::size_t skipped = lag - tables.trees[octave].lag;
         progress_.push_back({skipped, skipped, -static_cast<std::int64_t>(lag)});
     }
-    // The octaves' lengths must start where they do in the whole run.
+    // A part that starts late counts through the earlier chunks, so that its stretches line up with the whole run's.
     while (next_chunk() < work_range.read.first) {
         gamma_shapes_.push_back(0);
         feed({.count = plan.chunk_bins()});
@@ -83,10 +118,11 @@ void DownsamplingChain::finish() {
                   .offsets = offsets_in(index)});
 }
 
-// Each chunk has lost its own means. That would leave steps between chunks, and take away signals that are not far
-// shorter. So the offsets put the changes back, except where a channel has plainly jumped by itself.
+// Conditioning subtracts each chunk's own means. That leaves steps between chunks, and removes signals that are not far
+// shorter than a chunk. So `offsets_` adds the changes of the means back, except where one channel has clearly jumped
+// alone.
 void DownsamplingChain::follow_levels(const Chunk& chunk) {
-    constexpr double most_errors = 8;
+    constexpr double max_errors = 8;
     const auto change_of = [&](std::size_t c) {
         return (chunk.levels[c].mean - last_levels_[c].mean) * chunk.levels[c].scale;
     };
@@ -99,7 +135,7 @@ void DownsamplingChain::follow_levels(const Chunk& chunk) {
         }
     const double common = live.empty() ? 0 : median(changes);
     for (const std::size_t c : live) {
-        const double most = most_errors * std::sqrt(chunk.levels[c].gamma_shape / to_double(plan_.chunk_samples));
+        const double most = max_errors * std::sqrt(chunk.levels[c].gamma_shape / to_double(plan_.chunk_samples));
         offsets_[c] += std::clamp(change_of(c), common - most, common + most);
     }
     last_levels_ = chunk.detrended ? std::vector<Level>{} : chunk.levels;
@@ -112,6 +148,7 @@ std::vector<float> DownsamplingChain::offsets_in(std::size_t octave) const {
     return offsets;
 }
 
+// Adds bins to an octave. Each time that fills it, the octave is searched and feeds the next one.
 void DownsamplingChain::feed(Move move) {
     const std::size_t index = move.octave;
     const Octave& octave = plan_.octaves[index];
@@ -136,7 +173,7 @@ void DownsamplingChain::feed(Move move) {
     }
 }
 
-// Of one bin of a series: the largest in the chunks that its sweeps can reach.
+// The gamma shape of one bin of a series: the largest in the chunks that its sweeps can reach.
 double DownsamplingChain::gamma_shape_near(std::size_t octave, IndexRange bins) const {
     const std::size_t bin = plan_.octaves[octave].bin;
     const std::size_t lag = tables_.trees[octave].lag;

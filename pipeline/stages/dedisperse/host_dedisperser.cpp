@@ -1,12 +1,32 @@
+#include "pipeline/stages/dedisperse/host_dedisperser.hpp"
+
+#include "pipeline/core/compiler.hpp"
 #include "pipeline/core/threads.hpp"
 #include "pipeline/input/page_buffer.hpp"
-#include "pipeline/stages/dedisperse/host_filter.hpp"
-#include "pipeline/stages/dedisperse/host_series.hpp"
 
 #include <atomic>
+#include <bit>
+#include <numeric>
 
 namespace ozma::dispersed {
 namespace {
+
+OZMA_VECTORIZED void add_four(const float* __restrict a, const float* __restrict b, const float* __restrict c,
+                              const float* __restrict d, float* __restrict sums, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i)
+        sums[i] = sums[i] + a[i] + b[i] + c[i] + d[i];
+}
+
+// Positive floats order as their bits do, and unlike a float maximum an integer one is vectorised.
+OZMA_VECTORIZED float widen(const float* __restrict values, const float* __restrict means, float scale,
+                            float* __restrict excess, std::size_t count) {
+    std::int32_t highest = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+        excess[i] += values[i] - means[i];
+        highest = std::max(highest, std::bit_cast<std::int32_t>(excess[i] * scale));
+    }
+    return std::bit_cast<float>(highest);
+}
 
 class HostDedisperser final : public Dedisperser {
 public:
@@ -22,7 +42,7 @@ public:
 
     void move(const Move& move) override {
         const std::vector<Row>& rows = tables_.trees[move.octave].rows;
-        share(rows.size(), move.count, [&](std::size_t i) {
+        in_parallel(rows.size(), move.count, [&](std::size_t i) {
             move_bins(move, rows[i], &arena_[rows[i].source + move.from],
                       arena_.subspan(rows[i].fresh + move.to, move.count));
         });
@@ -32,21 +52,21 @@ public:
         const Tree& tree = tables_.trees[octave];
         std::vector<float> scores(batch.trials.size());
         for (const IndexRange& level : batch.levels)
-            share(level.size(), std::size_t{tree.sums[level.first].length} * tree.sums[level.first].terms,
-                  [&](std::size_t i) {
-                      const Sum& sum = tree.sums[level.first + i];
-                      const std::span<float> values = arena_.subspan(sum.first, sum.length);
-                      add_terms(arena_.data(), std::span(tree.terms).subspan(sum.first_term, sum.terms), values);
-                      if (&level == &batch.levels.back())
-                          scores[i] = score_series(values, scaling);
-                  });
+            in_parallel(level.size(), std::size_t{tree.sums[level.first].length} * tree.sums[level.first].terms,
+                        [&](std::size_t i) {
+                            const Sum& sum = tree.sums[level.first + i];
+                            const std::span<float> values = arena_.subspan(sum.first, sum.length);
+                            add_terms(arena_.data(), std::span(tree.terms).subspan(sum.first_term, sum.terms), values);
+                            if (&level == &batch.levels.back())
+                                scores[i] = score_series(values, scaling);
+                        });
         return scores;
     }
 
     void slide(std::size_t octave) override {
         const std::vector<Row>& rows = tables_.trees[octave].rows;
         const std::size_t length = plan_.octaves[octave].length;
-        share(rows.size(), tables_.trees[octave].lag, [&](std::size_t i) {
+        in_parallel(rows.size(), tables_.trees[octave].lag, [&](std::size_t i) {
             std::ranges::copy(arena_.subspan(rows[i].first + length, rows[i].fresh - rows[i].first),
                               &arena_[rows[i].first]);
         });
@@ -62,9 +82,10 @@ public:
     void write(std::size_t first, std::span<const float> values) override { std::ranges::copy(values, &arena_[first]); }
 
 private:
-    // Neighbours read the same values, so a thread takes a stretch of them, large enough to pay for starting it.
+    // Calls `work(i)` for each i below `count`. Neighbouring items read the same values, so a thread takes a stretch of
+    // them that is large enough to pay for starting it.
     template <typename Work>
-    void share(std::size_t count, std::size_t values_each, Work work) const {
+    void in_parallel(std::size_t count, std::size_t values_each, Work work) const {
         constexpr std::size_t task_values = std::size_t{1} << 20;
         const std::size_t each = fft::divide_up(task_values, values_each);
         run_all(fft::divide_up(count, each), threads_, [&](std::size_t task) {
@@ -115,6 +136,39 @@ private:
 };
 
 } // namespace
+
+void move_bins(const Move& move, const Row& row, const float* source, std::span<float> bins) {
+    if (move.ended)
+        return std::fill(bins.begin(), bins.end(), move.offsets[row.channel]);
+    if (move.octave == 0)
+        std::transform(source, source + bins.size(), bins.begin(),
+                       [offset = move.offsets[row.channel]](float bin) { return bin + offset; });
+    else
+        for (std::size_t i = 0; i < bins.size(); ++i)
+            bins[i] = source[2 * i] + source[2 * i + 1];
+}
+
+void add_terms(const float* arena, std::span<const std::uint32_t> terms, std::span<float> sums) {
+    std::ranges::fill(sums, 0.0F);
+    for (; terms.size() >= 4; terms = terms.subspan(4))
+        add_four(arena + terms[0], arena + terms[1], arena + terms[2], arena + terms[3], sums.data(), sums.size());
+    for (const std::uint32_t term : terms)
+        std::transform(sums.begin(), sums.end(), arena + term, sums.begin(), std::plus{});
+}
+
+float score_series(std::span<const float> series, const BoxcarScales& scaling) {
+    std::vector<float> means(scaling.bins);
+    for (std::size_t first = 0, end = 0; first < scaling.bins; first = end) {
+        end = first + 2 * scaling.block > scaling.bins ? scaling.bins : first + scaling.block;
+        std::fill(&means[first], means.data() + end,
+                  std::reduce(&series[first], series.data() + end) / static_cast<float>(end - first));
+    }
+    std::vector<float> excess(scaling.bins);
+    float score = 0;
+    for (std::size_t w = 0; w < scaling.scales.size(); ++w)
+        score = std::max(score, widen(&series[w], means.data(), scaling.scales[w], excess.data(), scaling.bins));
+    return score;
+}
 
 std::unique_ptr<Dedisperser> make_host_dedisperser(const DmPlan& plan, const DedispersionTables& tables,
                                                    std::size_t threads) {

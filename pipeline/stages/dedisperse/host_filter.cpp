@@ -1,4 +1,4 @@
-#include "pipeline/stages/dedisperse/host_filter.hpp"
+#include "pipeline/stages/dedisperse/host_dedisperser.hpp"
 
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
@@ -14,7 +14,7 @@ namespace {
 using Complex = std::complex<float>;
 using Block = std::array<float, block_samples>;
 
-// The standard's product also looks for infinities, and so is not vectorised.
+// std::complex's product also checks for infinities, and so is not vectorised.
 Complex times(Complex a, Complex b) {
     return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }
@@ -27,7 +27,8 @@ std::span<Complex> input_of(Fftw<float>& fft) {
     return {reinterpret_cast<Complex*>(fft.input().data()), fft.input().size() / 2};
 }
 
-// Writes the conjugate of each bin times its filter. The nearest phasor in a table is turned by what remains.
+// Writes the conjugate of each bin times its filter, so that a forward FFT does the inverse's work. The filter is the
+// nearest phasor in a table, rotated to first order by the remaining angle.
 void apply_filter(std::span<const Complex> spectrum, const std::uint64_t* phases, std::uint64_t dm, Complex* out) {
     constexpr int table_bits = 12;
     constexpr auto radians = static_cast<float>(2 * std::numbers::pi / 0x1p32 / (1 << table_bits));
@@ -45,9 +46,10 @@ void apply_filter(std::span<const Complex> spectrum, const std::uint64_t* phases
     }
 }
 
-// `reals` has each of the filter's real parts twice, and `crossed` each imaginary part negated and as it is.
-OZMA_VECTORIZED void turn(float* __restrict spectrum, const float* __restrict reals, const float* __restrict crossed,
-                          float* __restrict copy) {
+// Multiplies a spectrum by a filter in place, and copies the product. For each factor a + ib, `reals` has (a, a) and
+// `crossed` has (-b, b).
+OZMA_VECTORIZED void multiply_spectrum(float* __restrict spectrum, const float* __restrict reals,
+                                       const float* __restrict crossed, float* __restrict copy) {
     for (std::size_t i = 0; i < 2 * block_samples; i += 2) {
         const float re = spectrum[i] * reals[i] + spectrum[i + 1] * crossed[i];
         const float im = spectrum[i + 1] * reals[i + 1] + spectrum[i] * crossed[i + 1];
@@ -171,8 +173,8 @@ void HostFilter::search_block(const FineRules& rules, std::size_t block, Hit hit
         const std::size_t filter = hit.trial == 0 ? 0 : 2 * block_samples;
         Block powers{};
         for (Values& spectrum : blocks_) {
-            turn(reinterpret_cast<float*>(spectrum.data()), &reals_[filter], &crossed_[filter],
-                 block_fft_.input().data());
+            multiply_spectrum(reinterpret_cast<float*>(spectrum.data()), &reals_[filter], &crossed_[filter],
+                              block_fft_.input().data());
             add_powers(reinterpret_cast<const float*>(block_fft_.run().data()), powers.data());
         }
         probe += powers[block_samples / 2];

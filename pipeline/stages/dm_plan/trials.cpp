@@ -1,28 +1,69 @@
-#include "pipeline/stages/dm_plan/trials.hpp"
-
+// How far apart trials are, and the filters, octaves and chunks that follow from that.
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/quantity.hpp"
+#include "pipeline/stages/dm_plan/dm_plan.hpp"
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
+#include <numbers>
 #include <set>
 
 namespace ozma::dispersed {
+
+// A boxcar that is r times too wide or too narrow keeps 1 / sqrt(r) of the S/N. Midway between widths that are a factor
+// f apart, r = sqrt(f). So f may be (1 - loss)^-4, and an octave needs ln 2 / ln f widths.
+Grid::Grid(double loss)
+    : loss_(loss), min_steps_(std::min<std::size_t>(std::bit_ceil(whole_up(0.4 / loss - 1e-9)), 32)),
+      octave_widths_(whole_up(std::numbers::ln2 / (-4 * std::log1p(-loss)))) {}
+
+std::vector<std::size_t> Grid::widths(double narrowest, double widest) const {
+    constexpr double slack = 1e-6; // a width that was given in seconds
+    std::vector<std::size_t> widths;
+    for (std::size_t rung = 0; widths.empty() || to_double(widths.back()) < widest * (1 - slack); ++rung) {
+        const double ideal = std::exp2(to_double(rung) / to_double(octave_widths_));
+        const std::size_t step = step_of(static_cast<std::size_t>(ideal));
+        const std::size_t width = static_cast<std::size_t>(std::lround(ideal / to_double(step))) * step;
+        if (to_double(width) <= narrowest * (1 + slack))
+            widths.clear();
+        if (widths.empty() || width > widths.back())
+            widths.push_back(width);
+    }
+    return widths;
+}
+
+std::size_t Grid::step_of(std::size_t width) const {
+    return std::bit_floor(std::max<std::size_t>(width / min_steps_, 1));
+}
+
+// A leftover sweep of D samples is a phase of pi D x^2, for x from -1/2 to 1/2 across the band. Its variance is (pi
+// D)^2 / 180, and an impulse keeps about exp(-variance) of its peak power. D is at most half of the step.
+double Grid::coherent_sweep_step(double width) const {
+    return std::max(sweep_step(width), 2 * std::sqrt(-180 * std::log1p(-loss_)) / std::numbers::pi);
+}
+
+std::vector<double> cell_centres(double low, double high, double step) {
+    std::vector<double> centres(std::max<std::size_t>(whole_up((high - low) / step), 1));
+    for (std::size_t i = 0; i < centres.size(); ++i)
+        centres[i] = std::lerp(low, high, (to_double(i) + 0.5) / to_double(centres.size()));
+    return centres;
+}
+
 namespace {
 
-constexpr std::size_t narrowest_series = 128; // of a single channel; what is narrower fits in a block
-constexpr double most_fine_sweep = 112;       // across one coherent DM's fine trials, for a block's guard to hold
-constexpr double most_trials = 1 << 22;
+constexpr std::size_t narrowest_series = 128; // in a single channel, narrower boxcars are left to the fine trials
+constexpr double max_fine_sweep = 112;        // across one coherent DM's fine trials, for a block's guard to hold
+constexpr double max_trials = 1 << 22;
 
 void check_count(double trials) {
-    if (trials > most_trials)
+    if (trials > max_trials)
         throw InputError(fmt::format("the search would take {:.3g} DMs; narrow the range from --dm-min to --dm-max, or "
                                      "raise --min-width or --dm-step",
                                      trials));
 }
 
-// What gives the shortest period all its bins.
+// The longest bin, in samples, that still gives the shortest period `fold_bins` bins.
 std::size_t fold_bin(const DmPlan& plan) {
     return std::bit_floor(std::max<std::size_t>(static_cast<std::size_t>(plan.period->low) / plan.fold_bins, 1));
 }
@@ -34,11 +75,11 @@ void choose_fine_trials(DmPlan& plan, std::span<const std::size_t> widths, doubl
     const double sweep = plan.band.sweep;
     const double range = plan.dm.high - plan.dm.low;
     const double step = dm_step.value_or(plan.grid.coherent_sweep_step(to_double(widths.front())) / sweep);
-    const double coarse_step = std::min(plan.grid.sweep_step(series_width), most_fine_sweep) / sweep;
+    const double coarse_step = std::min(plan.grid.sweep_step(series_width), max_fine_sweep) / sweep;
     check_count(range / step);
     const std::size_t trials = std::max<std::size_t>(whole_up(range / step), 1);
     const std::size_t groups =
-        fft::divide_up(trials, static_cast<std::size_t>(std::clamp(coarse_step / step, 1.0, most_trials)));
+        fft::divide_up(trials, static_cast<std::size_t>(std::clamp(coarse_step / step, 1.0, max_trials)));
     coherent.fine_trials = fft::divide_up(trials, groups);
     coherent.fine_step = range / to_double(groups * coherent.fine_trials);
     for (std::size_t group = 0; group < groups; ++group)
@@ -50,12 +91,13 @@ void choose_fine_trials(DmPlan& plan, std::span<const std::size_t> widths, doubl
                                                                 1.0, to_double(coherent.fine_trials))))});
 }
 
-// The smallest FFT that keeps about half of each frame, but no smaller than the usual one where that fits.
+// Chooses the overlap-save frames: the smallest FFT that keeps about half of each frame, but no smaller than the
+// default FFT where that fits.
 void choose_frames(DmPlan& plan, std::size_t bin) {
-    constexpr double least_kept = 0.45;
+    constexpr double min_kept = 0.45;
     constexpr std::size_t chunk_points = std::size_t{1} << 21;
     constexpr std::size_t intake_values = std::size_t{1} << 24;
-    constexpr std::size_t most_frame_points = std::size_t{1} << 22;
+    constexpr std::size_t max_frame_points = std::size_t{1} << 22;
     const Band& band = plan.band;
     Coherent& coherent = *plan.coherent;
     const double sweep = plan.largest_dm() * band.channels.back().sweep;
@@ -66,16 +108,16 @@ void choose_frames(DmPlan& plan, std::size_t bin) {
     const std::size_t lost = 2 * coherent.lead + (fine ? block_samples - block_hop : 0);
 
     coherent.size = std::min({default_fft_size, std::bit_ceil<std::size_t>(band.samples + lost),
-                              std::bit_floor(std::max<std::size_t>(most_frame_points / band.streams(), 1))});
+                              std::bit_floor(std::max<std::size_t>(max_frame_points / band.streams(), 1))});
     const auto kept = [&] { return (coherent.size - std::min(lost, coherent.size)) / unit * unit; };
-    while (to_double(kept()) < least_kept * to_double(coherent.size))
+    while (to_double(kept()) < min_kept * to_double(coherent.size))
         coherent.size *= 2;
     if (coherent.size * band.values_per_sample() > fft::max_size)
         throw InputError(fmt::format("at DM {:g} a pulse takes {} to cross a channel, too long for the largest FFT; "
                                      "lower --dm-max, or search its spectra (see 'ozma spectra')",
                                      plan.largest_dm(), with_prefix(sweep * band.sample_s, "s", 3)));
     coherent.step = kept();
-    // Levels are measured in each chunk, so it is no shorter than the usual FFT.
+    // Noise levels are measured in each chunk, so a chunk is no shorter than the default FFT.
     const std::size_t fitting =
         std::min(chunk_points / (coherent.size * band.streams()),
                  intake_values / (coherent.dms.size() * band.channels.size() * (coherent.step / bin)));
@@ -84,14 +126,15 @@ void choose_frames(DmPlan& plan, std::size_t bin) {
     plan.chunk_samples = coherent.frames * coherent.step;
 }
 
-// The width that an octave's DM steps are for. Summing channels in whole bins widens every pulse.
+// The pulse width that an octave's DM step is chosen for. Rounding channels' delays to whole bins widens every pulse.
 double narrowest_of(const DmPlan& plan, const Octave& octave, bool folded) {
     const std::size_t single = octave.boxcars.empty() ? 2 * octave.bin : octave.boxcars.front().width;
     return std::hypot(to_double(folded ? std::min(single, 2 * octave.bin) : single),
                       plan.band.channels.size() > 1 ? 1.4 * to_double(octave.bin) : 0);
 }
 
-// Stored spectra. Dispersion inside the channels widens pulses, so the steps grow with DM, and narrow boxcars stop.
+// Trial DMs for stored spectra. Smearing within the channels widens pulses, so the step grows with DM, and the trials
+// stop where the smearing exceeds `widest`.
 std::vector<Trial> smeared_trials(const DmPlan& plan, double narrowest, double widest, double given_step) {
     const Band& band = plan.band;
     if (band.sweep == 0)
@@ -111,13 +154,13 @@ std::vector<Trial> smeared_trials(const DmPlan& plan, double narrowest, double w
     return trials;
 }
 
-// Voltages. Wider pulses need only every so many of the coherent DMs.
+// Trial DMs for voltages. Wider pulses need only a subset of the coherent DMs, and each trial uses the nearest.
 std::vector<Trial> filtered_trials(const DmPlan& plan, double narrowest, double given_step) {
     const Band& band = plan.band;
     const std::vector<double>& dms = plan.coherent->dms;
     const double spacing = dms.size() > 1 ? dms[1] - dms[0] : 1;
     const std::size_t stride = std::bit_floor(static_cast<std::size_t>(
-        std::clamp(plan.grid.sweep_step(narrowest) / band.channels.back().sweep / spacing, 1.0, most_trials)));
+        std::clamp(plan.grid.sweep_step(narrowest) / band.channels.back().sweep / spacing, 1.0, max_trials)));
     std::vector<Trial> trials;
     for (std::size_t i = 0; i < dms.size() + stride - 1; i += stride)
         trials.push_back({dms[std::min(i, dms.size() - 1)], std::min(i, dms.size() - 1)});
@@ -183,11 +226,12 @@ void choose_series(DmPlan& plan, std::optional<double> dm_step) {
     }
 }
 
-// Long enough for a good baseline, short enough for the rows to fit, and all about equal.
+// Chooses how many bins each octave searches at a time: enough for a good baseline, few enough for the rows to fit in
+// memory, and so that the run divides about evenly.
 void choose_lengths(DmPlan& plan) {
-    constexpr std::size_t most_values = std::size_t{1} << 24;
+    constexpr std::size_t max_values = std::size_t{1} << 24;
     const std::size_t rows = plan.coherent_dms() * plan.band.channels.size();
-    std::size_t most = std::clamp<std::size_t>(most_values / rows, 512, 4096);
+    std::size_t most = std::clamp<std::size_t>(max_values / rows, 512, 4096);
     for (Octave& octave : plan.octaves) {
         const std::size_t wanted = std::max(most, 64 * octave.widest_bins());
         octave.length = 2 * fft::divide_up(octave.bins, 2 * fft::divide_up(octave.bins, wanted));

@@ -1,3 +1,4 @@
+// The steps of the host's dedisperser, which also check a device's.
 #pragma once
 
 #include "pipeline/compute/fftw.hpp"
@@ -21,7 +22,7 @@ public:
 
     /// Transforms the frame, for any number of DMs.
     void load(const Chunk& chunk, std::size_t channel, std::size_t frame);
-    /// For the frame that is loaded. Writes its bins of the intake, and returns the fine trials' hits and probes.
+    /// Filters the loaded frame for one DM. Writes its bins of the intake, and returns the fine trials' result.
     FineResult run(const Chunk& chunk, const FineRules& rules, Task task, std::span<float> bins);
 
 private:
@@ -31,7 +32,7 @@ private:
 
     const DmPlan& plan_;
     std::span<const std::uint64_t> phases_;
-    std::vector<float> reals_; // of the fine filters
+    std::vector<float> reals_; // the fine filters, laid out for multiply_spectrum()
     std::vector<float> crossed_;
     Fftw<float> frame_fft_;
     Fftw<float> inverse_fft_;
@@ -40,5 +41,14 @@ private:
     std::vector<Values> filtered_; // [polarization][sample]
     std::vector<Values> blocks_;   // [polarization][bin], conjugated
 };
+
+// The arithmetic of the kernels of the same names in kernels/pulse/series.cl.
+
+/// `source` starts at the row's first bin to be moved.
+void move_bins(const Move& move, const Row& row, const float* source, std::span<float> bins);
+
+void add_terms(const float* arena, std::span<const std::uint32_t> terms, std::span<float> sums);
+
+float score_series(std::span<const float> series, const BoxcarScales& scaling);
 
 } // namespace ozma::dispersed

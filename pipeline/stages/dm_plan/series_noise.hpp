@@ -1,0 +1,28 @@
+// Robust baselines and variances of a time series: pulses in it hardly change them.
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace ozma::dispersed {
+
+/// Returns the robust means of equal blocks of at least `block` values. Fewer values make one block.
+std::vector<float> block_levels(std::span<const float> values, std::size_t block);
+
+/// Subtracts a baseline that is linear between the block_levels() of the first `count` values.
+void detrend(std::span<float> values, std::size_t count, std::size_t block);
+
+/// Element i is the sum of the first i values.
+std::vector<double> running_sums(std::span<const float> values);
+
+/// A measured variance over that of white noise. It is 1 unless the excess is significant, as in red noise.
+struct ExcessVariance {
+    double likely = 1;
+    double safe = 1; ///< raised by the estimate's error, for use in thresholds
+};
+
+/// Measures sums of `width` values, whose variance in white noise is `variance`. `running` is from running_sums(). Up
+/// to a quarter of the sums may hold signals.
+ExcessVariance excess_variance_of(std::span<const double> running, std::size_t width, double variance);
+
+} // namespace ozma::dispersed
