@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <complex>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,11 @@ void add_to(std::vector<Sum>& sums, const std::vector<Term>& terms) {
         sums.resize(terms.size());
     for (std::size_t i = 0; i < terms.size(); ++i)
         sums[i] += terms[i];
+}
+
+/// Faster than std::norm(), which takes a square root.
+inline float power_of(std::complex<float> value) {
+    return value.real() * value.real() + value.imag() * value.imag();
 }
 
 } // namespace ozma

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/core/number.hpp"
 #include "pipeline/input/unpacker.hpp"
 #include "pipeline/pictures/context.hpp"
 
@@ -41,11 +42,6 @@ inline std::span<float> parts_of(std::span<std::complex<float>> samples) {
 
 inline std::span<std::complex<float>> samples_of(std::span<float> parts) {
     return {reinterpret_cast<std::complex<float>*>(parts.data()), parts.size() / 2};
-}
-
-/// Faster than std::norm(), which takes a square root.
-inline float power_of(std::complex<float> value) {
-    return value.real() * value.real() + value.imag() * value.imag();
 }
 
 } // namespace ozma::pictures

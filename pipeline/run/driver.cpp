@@ -148,6 +148,8 @@ std::vector<Consumer::Commit> Driver::run_task(const Task& task, std::size_t pla
 
     if (task.is_slice) {
         const Slice& slice = task.feeds.front()->slices[task.index];
+        if (slice.samples.size() > access_.slice_samples)
+            throw std::logic_error("a slice is longer than its consumer said");
         ReadRequest request{info.group_bytes(slice.samples.first), {}, {}};
         for (std::size_t lane = 0; lane < slice.lanes.size(); ++lane) {
             request.channel_groups.push_back(axes.lanes()[slice.lanes.first + lane].channel_group);

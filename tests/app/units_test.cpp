@@ -261,18 +261,28 @@ TEST_CASE("a guest's launches, cut as short as they go, give FFTW's results", "[
     succeed(folder, "compare cpu guest");
 }
 
-TEST_CASE("a unit, a checkpoint and a result of format 1 are still read") {
+TEST_CASE("release 0.1's units run, its checkpoints resume, and its units' results merge") {
+    using Kinds = std::set<std::string>;
+    const auto [name, expected] =
+        GENERATE(std::pair("voltages", Kinds{"drift", "line", "pulse", "spike"}),
+                 std::pair("spectra", Kinds{"drift", "line", "pulse"}), std::pair("multibeam", Kinds{"spike"}));
+    INFO(name);
     const Scratch folder;
-    fs::copy(OZMA_SOURCE_DIR "/tests/format-1", folder.path(), fs::copy_options::recursive);
-    CHECK_CONTAINS(run_ozma(folder, "worker unit-0000.yaml -o resumed --device cpu").err, "going on from a checkpoint");
+    fs::copy(fs::path(OZMA_SOURCE_DIR "/tests/released") / name, folder.path(), fs::copy_options::recursive);
+    const std::string said = succeed(folder, "worker unit-0000.yaml -o resumed --device cpu").err;
+    CHECK_CONTAINS(said, "going on from a checkpoint");
+    if (std::string_view(name) == "spectra") // whose pulse search was under way
+        CHECK_CONTAINS(said, "the pulse search starts from the beginning");
     succeed(folder, "worker unit-0000.yaml -o fresh --device cpu");
     succeed(folder, "compare fresh resumed");
     succeed(folder, "compare fresh results.h5");
     succeed(folder, "merge results.h5 -o merged");
-    std::set<std::string> kinds;
+    succeed(folder, "merge fresh -o merged-fresh");
+    succeed(folder, "compare merged merged-fresh");
+    Kinds kinds;
     for (const Row& row : read_csv(folder / "merged/candidates.csv"))
         kinds.insert(row.at("kind"));
-    CHECK(kinds == std::set<std::string>{"drift", "line", "pulse", "spike"});
+    CHECK(kinds == expected);
 }
 
 TEST_CASE("the worker runs a unit of SETI@home's as multibeam does") {
@@ -285,7 +295,7 @@ TEST_CASE("the worker runs a unit of SETI@home's as multibeam does") {
 
 TEST_CASE("a checkpoint of release 0.1 whose folds missed a pulsar is searched again, and that is said") {
     const Scratch folder;
-    fs::copy(OZMA_SOURCE_DIR "/tests/format-1/folding", folder.path(), fs::copy_options::recursive);
+    fs::copy(OZMA_SOURCE_DIR "/tests/released/folding", folder.path(), fs::copy_options::recursive);
     CHECK_CONTAINS(succeed(folder, "run job.yaml --resume -o out").err, "the search starts from the beginning");
     CHECK(number(read_csv(folder / "out/candidates.csv").at(0), "period_s") == Approx(0.0106137).epsilon(1e-4));
 }

@@ -142,9 +142,9 @@ TEST_CASE("a report replaces nothing but a report, and refuses what is no result
     }
 }
 
-TEST_CASE("a result from before there were reports gets one") {
+TEST_CASE("a unit's result from release 0.1, which has no pictures, gets a report") {
     const Scratch folder;
-    fs::copy_file(OZMA_SOURCE_DIR "/tests/format-1/results.h5", folder / "results.h5");
+    fs::copy_file(OZMA_SOURCE_DIR "/tests/released/voltages/results.h5", folder / "results.h5");
     succeed(folder, "report results.h5");
     const std::string page = read_file(folder / "report.html");
     const std::size_t candidates = ResultsReader(folder / "results.h5").candidates("candidates").size();

@@ -44,7 +44,7 @@ public:
 
     [[nodiscard]] Access access() const final {
         return {.reads_tiles = false,
-                .slice_samples = slice_samples() * plan_.band.values_per_sample(),
+                .slice_samples = schedule_.slice_samples() * plan_.band.values_per_sample(),
                 .slice_result_bytes = chunk_bytes()};
     }
 
@@ -66,7 +66,7 @@ public:
             band.channels.back().bin - band.channels.front().bin + 1 == band.channels.size();
         // A slice's values, and a spectrogram with its sums.
         memory.per_thread += (is_worked_in_place ? 0 : values_bytes()) +
-                             slice_samples() * sizeof(float) * 5 *
+                             schedule_.slice_samples() * sizeof(float) * 5 *
                                  (plan_.coherent ? 1 : std::min(dispersed::max_strips, band.channels.size()));
         memory.way_to_less = "lower --dm-max, raise --min-width or choose fewer --channels";
     }
@@ -80,8 +80,10 @@ public:
             return bytes == 0 ? cores : std::min<std::uint64_t>(cores, 1 + spare / 2 / bytes);
         };
         stage_threads_ = host_works() ? fitting(filter_bytes()) : cores;
-        folding_threads_ = fitting(dispersed::Folding::thread_bytes(plan_) / 2);
-        memory.fixed += host_works() ? (stage_threads_ - 1) * filter_bytes() : 0;
+        const std::uint64_t filters_bytes = host_works() ? (stage_threads_ - 1) * filter_bytes() : 0;
+        const std::uint64_t folding_bytes = dispersed::Folding::thread_bytes(plan_) / 2; // of each further thread
+        folding_threads_ = fitting(folding_bytes);
+        memory.fixed += std::max(filters_bytes, (folding_threads_ - 1) * folding_bytes); // the filters are freed first
         memory.want_readers(host_works() ? 1 + cores / 4 : cores + 1);
     }
 
@@ -164,11 +166,8 @@ protected:
 private:
     [[nodiscard]] bool host_works() const { return !work_.backend.device || work_.execution.verify; }
     [[nodiscard]] std::uint64_t frame_samples() const { return plan_.coherent ? plan_.coherent->size : 0; }
-    [[nodiscard]] std::uint64_t slice_samples() const {
-        return plan_.chunk_samples + frame_samples() - (plan_.coherent ? plan_.coherent->step : 0);
-    }
     [[nodiscard]] std::uint64_t values_bytes() const {
-        return plan_.band.streams() * slice_samples() * (plan_.coherent ? 2 : 1) * sizeof(float);
+        return plan_.band.streams() * schedule_.slice_samples() * (plan_.coherent ? 2 : 1) * sizeof(float);
     }
     [[nodiscard]] std::uint64_t chunk_bytes() const {
         return plan_.coherent ? plan_.band.streams() * plan_.coherent->frames * frame_samples() * 2 * sizeof(float)

@@ -35,8 +35,9 @@ Schedule::Schedule(const StreamPlan& stream)
     : stream_(stream), runs_(stream.axes, stream.settings.own.get<dispersed::PulseSettings>()),
       longest_(make_planned(*runs_.longest)) {
     for (std::size_t run = 0; run < runs_.all.size(); ++run) {
-        first_chunks_.push_back(first_chunks_.back() +
-                                (runs_.all[run] == runs_.longest ? longest_->plan.chunks() : plan_of(run).chunks()));
+        const dispersed::DmPlan plan = runs_.all[run] == runs_.longest ? longest_->plan : plan_of(run);
+        slice_samples_ = std::max(slice_samples_, max_slice_samples(plan));
+        first_chunks_.push_back(first_chunks_.back() + plan.chunks());
         first_samples_.push_back(first_samples_.back() + runs_.all[run]->samples);
     }
 }

@@ -2,12 +2,24 @@
 
 namespace ozma::dispersed {
 
+namespace {
+
+// A chunk, with the overlap that its filters need.
+std::size_t overlapped_samples(const DmPlan& plan) {
+    return plan.chunk_samples + (plan.coherent ? plan.coherent->size - plan.coherent->step : 0);
+}
+
+} // namespace
+
+// A window's start is rounded down to a whole cell.
+std::size_t max_slice_samples(const DmPlan& plan) {
+    return overlapped_samples(plan) + cell_samples;
+}
+
 IndexRange RunInput::samples_for(std::uint64_t chunk) const {
     const std::uint64_t first = chunk * plan.chunk_samples;
-    if (const std::optional<Coherent>& coherent = plan.coherent)
-        return window_at(first - std::min<std::uint64_t>(coherent->lead, first),
-                         plan.chunk_samples - coherent->step + coherent->size, plan.band);
-    return window_at(first, plan.chunk_samples, plan.band);
+    const std::uint64_t lead = plan.coherent ? std::min<std::uint64_t>(plan.coherent->lead, first) : 0;
+    return window_at(first - lead, overlapped_samples(plan), plan.band);
 }
 
 Slice RunInput::slice_for(std::uint64_t chunk) const {

@@ -24,6 +24,9 @@ struct RunInput {
     }
 };
 
+/// No RunInput::samples_for() of this plan is longer.
+std::size_t max_slice_samples(const DmPlan& plan);
+
 /// Arrays that a thread keeps from one chunk to the next, since fresh pages would cost more than the work itself.
 using Workspace = std::vector<std::vector<float>>;
 

@@ -19,10 +19,6 @@ Complex times(Complex a, Complex b) {
     return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
 }
 
-float power_of(Complex a) {
-    return a.real() * a.real() + a.imag() * a.imag();
-}
-
 std::span<Complex> input_of(Fftw<float>& fft) {
     return {reinterpret_cast<Complex*>(fft.input().data()), fft.input().size() / 2};
 }

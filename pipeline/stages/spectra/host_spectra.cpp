@@ -125,8 +125,7 @@ float peak_floor(std::size_t bins) {
 }
 
 std::uint64_t spectra_stage_bytes(const SpectraSpec& spec, const ExecutionOptions& execution) {
-    if (spec.is_stored) // which has no FFT and no check
-        return sizeof(float) * (spec.max_rows * spec.row_size() + spec.buffer_frames);
+
     const std::uint64_t fftw_bytes = spec.transform.size * (execution.verify ? 80 : 24); // buffers and tables
     return fftw_bytes +
            2 * sizeof(float) * (spec.max_rows * spec.row_size() + spec.buffer_frames * (spec.transform.streams + 1));
