@@ -139,13 +139,13 @@ float boxcar_peak(std::span<const std::complex<float>> spectrum, std::size_t kep
         fft.input()[2 * k] = bin.real();
         fft.input()[2 * k + 1] = bin.imag();
     }
-    const std::span<const std::complex<double>> ticks = fft.run();
+    const std::span<const std::complex<double>> filtered_samples = fft.run();
     double peak = boxcar_threshold;
     for (std::size_t width = 1; width <= 512; width *= 2)
         for (std::size_t first = 0; first < kept; first += width) {
             double sum = 0;
-            for (const std::complex<double> tick : ticks.subspan(first, width))
-                sum += std::norm(tick);
+            for (const std::complex<double> sample : filtered_samples.subspan(first, width))
+                sum += std::norm(sample);
             peak = std::max(peak, (sum - to_double(width)) / std::sqrt(to_double(width)));
         }
     return static_cast<float>(peak);
@@ -166,11 +166,11 @@ Speed time_cufft_trials(const Frames& frames, std::size_t kept) {
     const CufftPlan plan(frames);
 
     Speed best{std::numeric_limits<double>::infinity()};
-    for (cufftComplex* const ticks : {filtered.get(), apart.get()})
+    for (cufftComplex* const filtered_samples : {filtered.get(), apart.get()})
         best.seconds_per_frame = std::min(best.seconds_per_frame, seconds_per_frame(frames, [&] {
                                               apply_filters(spectrum.get(), size, frames.count, filtered.get());
-                                              plan.run(filtered.get(), ticks);
-                                              find_boxcars(ticks, size, kept, frames.count, found.get());
+                                              plan.run(filtered.get(), filtered_samples);
+                                              find_boxcars(filtered_samples, size, kept, frames.count, found.get());
                                           }));
     std::vector<float> peaks(frames.count);
     check(cudaMemcpy(peaks.data(), found.get(), peaks.size() * sizeof(float), cudaMemcpyDeviceToHost));

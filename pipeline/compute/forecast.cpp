@@ -57,15 +57,15 @@ void Forecast::expect(double seconds, std::string_view way_to_less) {
     observer_.notice(fmt::format("this will take about {}; to shorten it, {}", rough_duration(seconds), way_to_less));
 }
 
-void Forecast::follow(double share, std::string_view way_to_less) {
+void Forecast::follow(double fraction, std::string_view way_to_less) {
     constexpr double telling_s = 3;
     const Clock::time_point now = Clock::now();
-    if (share == 0 || !first_share_) { // which is far from 0 after a checkpoint
-        first_share_ = share == 0 ? std::nullopt : std::optional(share);
+    if (fraction == 0 || !first_fraction_) { // which is far from 0 after a checkpoint
+        first_fraction_ = fraction == 0 ? std::nullopt : std::optional(fraction);
         first_time_ = now;
     } else if (const double elapsed_s = std::chrono::duration<double>(now - first_time_).count();
-               elapsed_s > telling_s && share > *first_share_) {
-        expect(elapsed_s * (1 - share) / (share - *first_share_), way_to_less);
+               elapsed_s > telling_s && fraction > *first_fraction_) {
+        expect(elapsed_s * (1 - fraction) / (fraction - *first_fraction_), way_to_less);
     }
 }
 

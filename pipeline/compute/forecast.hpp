@@ -13,26 +13,26 @@ namespace ozma {
 /// powers.
 double spectrum_steps(std::size_t points);
 
-/// Speaks once at most.
+/// Gives the observer at most one notice of how long the job will take.
 class Forecast {
 public:
     /// Keeps a reference to the observer.
     explicit Forecast(const Observer& observer) : observer_(observer) {}
 
-    /// What one core of this machine would take.
+    /// The time that one core of this machine takes for so many steps.
     static double core_seconds(double steps);
 
-    /// From a count of the work, for a search whose first progress may be minutes away.
+    /// Forecasts from a count of the work, for a search whose first progress may be minutes away.
     void expect(double seconds, std::string_view way_to_less);
-    /// From the pace of the first seconds. A share of 0 starts the clock again.
-    void follow(double share, std::string_view way_to_less);
+    /// Forecasts from the pace of the first seconds. A fraction of 0 starts the clock again.
+    void follow(double fraction, std::string_view way_to_less);
 
 private:
     using Clock = std::chrono::steady_clock;
 
     const Observer& observer_;
     bool has_spoken_ = false;
-    std::optional<double> first_share_;
+    std::optional<double> first_fraction_;
     Clock::time_point first_time_;
 };
 

@@ -45,7 +45,7 @@ double gamma_threshold(double gamma_shape, double sigma);
 /// The same as what a sum of `gamma_shape` powers must have above its mean.
 double excess_threshold(double gamma_shape, double sigma);
 
-/// The value that a share `below` of means of `gamma_shape` powers stay under.
+/// The value that a fraction `below` of means of `gamma_shape` powers stay under.
 double gamma_quantile(double gamma_shape, double below);
 
 /// What such a mean averages once it is clamped to [low, high].

@@ -3,9 +3,9 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/job/earlier_result.hpp"
 #include "pipeline/job/run_job.hpp"
+#include "pipeline/job/unit_results.hpp"
 #include "pipeline/job/units.hpp"
 #include "pipeline/run/fingerprint.hpp"
-#include "pipeline/run/roll_call.hpp"
 
 namespace ozma {
 namespace {

@@ -166,7 +166,7 @@ private:
     double bin_hz_;
 };
 
-// Rounding moves a bin's amplitude by a share of itself, and by a share of the whole spectrum's.
+// Rounding moves a bin's amplitude by a fraction of itself, and by a fraction of the whole spectrum's.
 std::size_t powers_that_differ(std::span<const float> a, std::span<const float> b, std::size_t subbands) {
     if (a.size() != b.size() || subbands == 0 || a.size() % subbands != 0)
         return std::max(a.size(), b.size());

@@ -4,10 +4,11 @@
 
 namespace ozma {
 
-/// Of its files' sizes and of 2 MB from all through them; of every byte if they are no larger.
+/// A checksum of a recording's file sizes and of 2 MB from all through the files, or of every byte if they are no
+/// larger.
 std::uint32_t fingerprint(const RecordingInfo& info);
 
-/// When its files were last changed, as far as the fingerprint could miss that.
+/// The change times of a recording's files, as text. Empty if the fingerprint covers every byte.
 std::string change_times(const RecordingInfo& info);
 
 /// When any of these files, or its entry in a folder, was last changed. Unlike a time of writing, that cannot be set

@@ -6,16 +6,17 @@
 
 namespace ozma {
 
-/// The samples stay as they were recorded. Stored spectra must have their noise. Returns the checksum.
+/// Writes the extents of a recording as they were recorded. The noise of stored spectra must have been measured.
+/// Returns the checksum.
 std::uint32_t pack_samples(const Recording& recording, const Extents& extents, UnitLabel label,
                            ArchiveWriter::Sink sink);
 
-/// It stands for the whole recording, but throws InputError for samples that it lacks. Opening throws InputError too,
-/// unless the file is whole and is that unit's.
+/// The result describes the whole recording, but throws InputError for samples that it lacks. Opening throws InputError
+/// too, unless the file is whole and is that unit's.
 std::unique_ptr<Recording> open_packed_samples(const std::filesystem::path& path, const UnitLabel& label,
                                                std::uint32_t checksum);
 
-/// One that lacks all samples.
+/// A recording that has only its description, which is enough for planning.
 std::unique_ptr<Recording> recording_without_samples(RecordingInfo info);
 
 } // namespace ozma

@@ -69,6 +69,7 @@ public:
 /// One search of one recording, with everything planned that does not depend on the machine. Threads may share it.
 class Search {
 public:
+    /// What the framework must know to run it.
     struct Outline {
         bool uses_device = true;
         bool uploads_tiles = false;
@@ -96,7 +97,8 @@ public:
 
     /// What a job of so many parts is cut by, such as "time".
     [[nodiscard]] virtual std::optional<std::string> cut_by(std::size_t /*parts*/) const { return std::nullopt; }
-    /// The tiles that lie where a part's own work does. The first search that says so decides Work::tiles.
+    /// The tiles that a part reads anyway, for its own work. Work::tiles are those of the first search that has an
+    /// answer.
     [[nodiscard]] virtual std::optional<std::vector<std::uint64_t>> tiles_near(Part /*part*/) const {
         return std::nullopt;
     }

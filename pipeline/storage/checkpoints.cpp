@@ -13,7 +13,7 @@ namespace {
 constexpr std::uint32_t checkpoint_version = 3;
 constexpr ArchiveKind release_0_1_kind{"checkpoint", 2};
 constexpr double usual_interval_s = 2;
-constexpr double usual_share_of_time = 0.01;
+constexpr double usual_fraction_of_time = 0.01;
 
 std::string checkpoint_name(Part part) {
     return part.is_whole() ? "checkpoint.ozma" : fmt::format("checkpoint-{}-of-{}.ozma", part.index, part.count);
@@ -147,7 +147,7 @@ bool Checkpoint::is_due() const {
     if (!can_save_ || settings_.is_due)
         return can_save_ && settings_.is_due();
     return std::chrono::duration<double>(Clock::now() - last_).count() >=
-           settings_.interval_s.value_or(std::max(usual_interval_s, last_cost_s_ / usual_share_of_time));
+           settings_.interval_s.value_or(std::max(usual_interval_s, last_cost_s_ / usual_fraction_of_time));
 }
 
 void Checkpoint::save(const Transfer& all) {

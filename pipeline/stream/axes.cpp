@@ -13,8 +13,8 @@ namespace {
 std::size_t zero_bin_of(const RecordingInfo& info, std::size_t fft_size) {
     if (info.spectra)
         return info.spectra->bins / 2;
-    const double share = info.swap_iq ? 1 - info.fraction_below_zero : info.fraction_below_zero;
-    return info.sample_format.complex ? static_cast<std::size_t>(to_double(fft_size) * share) : 0;
+    const double fraction = info.swap_iq ? 1 - info.fraction_below_zero : info.fraction_below_zero;
+    return info.sample_format.complex ? static_cast<std::size_t>(to_double(fft_size) * fraction) : 0;
 }
 
 void check_channels(const RecordingInfo& info, const Selection& selection) {

@@ -37,7 +37,7 @@ public:
     [[nodiscard]] std::size_t bins() const { return bins_; }
     /// The bin at baseband 0 Hz, which stored spectra may not know.
     [[nodiscard]] std::optional<std::size_t> zero_bin() const;
-    /// What an engine makes a lane's spectra with, and where the bins lie in its output.
+    /// What the spectra stage makes a lane's spectra with, and where the bins lie in its output.
     [[nodiscard]] fft::Transform transform(std::vector<float> window) const;
     [[nodiscard]] fft::Band band() const { return {info_.spectra ? 0 : (fft_size_ - zero_bin_) % fft_size_, bins_}; }
 
@@ -54,7 +54,7 @@ public:
         return wanted_bins_[subband];
     }
     [[nodiscard]] bool is_wanted(std::size_t subband, std::size_t bin) const;
-    /// The share of the selected samples that lie in captures too short for a spectrum.
+    /// The fraction of the selected samples that lie in captures too short for a spectrum.
     [[nodiscard]] double fraction_in_short_runs() const;
     /// Whether a mask was given that covers no selected bin.
     [[nodiscard]] bool mask_is_idle() const { return mask_is_idle_; }

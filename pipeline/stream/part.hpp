@@ -4,14 +4,14 @@
 
 namespace ozma {
 
-/// One of some equal shares of a job's work.
+/// One of `count` equal pieces of a job's work.
 struct Part {
     std::size_t index = 0;
     std::size_t count = 1;
     bool is_unit = false; ///< its findings are to be merged, even if it is the only one
 
     [[nodiscard]] bool is_whole() const { return count == 1 && !is_unit; }
-    /// Its share of so many things in a row. If they are too few, the first parts get them.
+    /// Which of so many items in a row are this part's. If the items are too few, the first parts get them.
     [[nodiscard]] IndexRange of(std::size_t things) const {
         const auto start = [&](std::size_t part) {
             return things <= count ? std::min(part, things) : things / count * part + things % count * part / count;

@@ -17,7 +17,7 @@ public:
     TileOrder(const Tiling& tiling, std::function<Key(const Tile&)> key_of)
         : tiling_(tiling), key_of_(std::move(key_of)) {}
 
-    /// Their indices, rising. Threads may call it at once.
+    /// The indices of a part's tiles, rising. Threads may call it at once.
     [[nodiscard]] std::vector<std::uint64_t> tiles_of(Part part) const;
 
 private:

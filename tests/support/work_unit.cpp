@@ -73,10 +73,10 @@ WorkUnit& WorkUnit::tone(double offset_hz, double drift_hz_per_s, const std::fun
     return *this;
 }
 
-WorkUnit& WorkUnit::echo(double first_s, double end_s, double delay_s, double share) {
+WorkUnit& WorkUnit::echo(double first_s, double end_s, double delay_s, double fraction) {
     const auto index = [](double t) { return static_cast<std::size_t>(t * sample_rate_hz); };
     for (std::size_t n = index(end_s); n-- > index(first_s);)
-        samples_[n] += share * samples_[n - index(delay_s)];
+        samples_[n] += fraction * samples_[n - index(delay_s)];
     return *this;
 }
 

@@ -22,8 +22,8 @@ public:
     WorkUnit& set(const std::string& tag, const std::string& value);
     /// A tone that starts `offset_hz` from the base. `power` gives its power over the noise's in 1 Hz, by time.
     WorkUnit& tone(double offset_hz, double drift_hz_per_s, const std::function<double(double)>& power);
-    /// Adds to the samples from `first_s` to `end_s` a share of those `delay_s` before.
-    WorkUnit& echo(double first_s, double end_s, double delay_s, double share);
+    /// Adds to the samples from `first_s` to `end_s` a fraction of those `delay_s` before.
+    WorkUnit& echo(double first_s, double end_s, double delay_s, double fraction);
 
     [[nodiscard]] std::string text() const;
 

@@ -1,4 +1,4 @@
-#include "pipeline/run/roll_call.hpp"
+#include "pipeline/job/unit_results.hpp"
 
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/run/unit_result.hpp"
