@@ -9,6 +9,7 @@
 #include "pipeline/job/run_job.hpp"
 #include "pipeline/job/units.hpp"
 #include "pipeline/output/hdf5.hpp"
+#include "pipeline/run/fingerprint.hpp"
 #include "pipeline/run/packed_samples.hpp"
 #include "pipeline/run/search.hpp"
 #include "pipeline/setiathome/sah.hpp"
@@ -41,7 +42,7 @@ void run_for_client(const WorkerRequest& request) {
         job.search.searches = {"multibeam"};
         const std::unique_ptr<Recording> recording =
             open_recording({.files = {path}, .format = Format::setiathome, .single_file = true});
-        CheckpointSettings checkpoints = checkpoints_of(job, recording->info);
+        CheckpointSettings checkpoints = checkpoints_of(job, recording->info, fingerprint(recording->info));
         keep_checkpoints(checkpoints);
         const SearchResult result = search(*recording, job.search, observer, checkpoints);
         const std::string sah = sah_text(*recording->info.unit_header, result.outcomes.at<multibeam::Outcome>());

@@ -108,7 +108,7 @@ struct BlockShape {
     bool operator==(const BlockShape&) const = default;
 };
 
-struct Block {
+struct RawBlock {
     std::size_t file = 0;
     std::uint64_t offset = 0; // of its samples
     std::uint64_t packet = 0; // PKTIDX
@@ -184,11 +184,11 @@ public:
     // Where blocks overlap, the earlier one's samples are used.
     [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
         const std::uint64_t end = request.end();
-        const auto start_of = [&](const Block& block) { return block.number * shape_.advance_bytes(); };
+        const auto start_of = [&](const RawBlock& block) { return block.number * shape_.advance_bytes(); };
         std::vector<Gap> gaps;
         for (std::uint64_t at = request.offset; at < end;) {
-            const Block& block = *std::ranges::partition_point(
-                blocks_, [&](const Block& b) { return start_of(b) + shape_.group_bytes() <= at; });
+            const RawBlock& block = *std::ranges::partition_point(
+                blocks_, [&](const RawBlock& b) { return start_of(b) + shape_.group_bytes() <= at; });
             const bool lost = at < start_of(block);
             const std::uint64_t until = std::min(end, start_of(block) + (lost ? 0 : shape_.group_bytes()));
             for (std::size_t i = 0; i < request.channel_groups.size(); ++i) {
@@ -259,7 +259,8 @@ private:
     // Places the blocks in time, and returns packets_per_block().
     std::uint64_t number_blocks() {
         const std::uint64_t step = packets_per_block();
-        const bool counts = std::ranges::any_of(blocks_, [&](const Block& b) { return b.packet != blocks_[0].packet; });
+        const bool counts =
+            std::ranges::any_of(blocks_, [&](const RawBlock& b) { return b.packet != blocks_[0].packet; });
         for (std::size_t i = 1; i < blocks_.size(); ++i) {
             const std::uint64_t before = blocks_[i - 1].packet;
             const std::uint64_t packet = blocks_[i].packet;
@@ -312,7 +313,7 @@ private:
     std::vector<File> files_;
     GuppiHeader header_; // the first
     BlockShape shape_;
-    std::vector<Block> blocks_;
+    std::vector<RawBlock> blocks_;
 };
 
 } // namespace

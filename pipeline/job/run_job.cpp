@@ -46,8 +46,8 @@ std::optional<SearchResult> search_into(const ResultFolder& folder, const JobSet
         return std::nullopt;
     }
 
-    SearchResult result = announce_and_search(resolved, recording,
-                                              has_files ? checkpoints_of(job, info) : CheckpointSettings{}, observer);
+    SearchResult result = announce_and_search(
+        resolved, recording, origin ? checkpoints_of(job, info, origin->input_id) : CheckpointSettings{}, observer);
     if (origin)
         origin->note_in(result);
     deliver(result, job, job.search.execution, recording.can_seek() ? &recording : nullptr, folder, observer);
@@ -56,13 +56,12 @@ std::optional<SearchResult> search_into(const ResultFolder& folder, const JobSet
 
 } // namespace
 
-CheckpointSettings checkpoints_of(const JobSettings& job, const RecordingInfo& info) {
-    return {
-        .folder = job.output,
-        .identity = [settings = job_identity(job),
-                     &info] { return fmt::format("{}{:08x}\n{}", settings, fingerprint(info), change_times(info)); },
-        .resume = job.resume,
-        .interval_s = job.checkpoint_interval_s};
+CheckpointSettings checkpoints_of(const JobSettings& job, const RecordingInfo& info, std::uint32_t input_id) {
+    return {.folder = job.output,
+            .identity = [settings = job_identity(job), input_id,
+                         &info] { return fmt::format("{}{:08x}\n{}", settings, input_id, change_times(info)); },
+            .resume = job.resume,
+            .interval_s = job.checkpoint_interval_s};
 }
 
 void deliver(SearchResult& result, const JobSettings& job, const ExecutionOptions& execution,

@@ -13,8 +13,8 @@ namespace ozma {
 /// Returns nothing if the job is to resume and the folder already holds its result.
 std::optional<SearchResult> run_job(const JobSettings& asked, const Observer& observer, Source* source = nullptr);
 
-/// Checkpoints in the output folder of a resolved job. They keep a reference to `info`.
-CheckpointSettings checkpoints_of(const JobSettings& job, const RecordingInfo& info);
+/// Checkpoints in the output folder of a resolved job. `input_id` is the fingerprint. They keep a reference to `info`.
+CheckpointSettings checkpoints_of(const JobSettings& job, const RecordingInfo& info, std::uint32_t input_id);
 
 /// Adds what the report needs to the result, and writes the folder. With no `recording`, there are no pictures.
 void deliver(SearchResult& result, const JobSettings& job, const ExecutionOptions& execution,

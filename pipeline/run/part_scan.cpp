@@ -51,7 +51,7 @@ std::unique_ptr<PartScan::Pass> PartScan::make_pass(const Members& members, cons
     }
     // The accumulator takes its tiles in any order, so another consumer leads.
     if (members.front() == plan_.members().data())
-        std::ranges::rotate(consumers, consumers.begin() + 1);
+        std::rotate(consumers.begin(), consumers.begin() + 1, consumers.end());
     const StreamPlan& stream = plan_.stream();
     pass->driver = std::make_unique<Driver>(Driver::Input{stream.recording, stream.tiling, stream.noise}, consumers,
                                             uses_device ? backend : Backend{}, execution_);
@@ -90,7 +90,7 @@ std::vector<std::unique_ptr<PartScan::Pass>> PartScan::plan_passes(const Backend
         if (!findings_.finished.contains(member.module.name))
             members.push_back(&member);
     const auto streams = [](const SearchPlan::Member* member) { return member->module.streams; };
-    const Members streaming(members.begin(), std::ranges::stable_partition(members, streams).begin());
+    const Members streaming(members.begin(), std::stable_partition(members.begin(), members.end(), streams));
     std::vector<std::unique_ptr<Pass>> passes = plan_separate_passes(members, backend);
     const auto streaming_end =
         std::ranges::find_if(passes, [&](const auto& pass) { return !streams(pass->members.front()); });
@@ -189,7 +189,7 @@ void PartScan::run(const Backend& backend) {
     if (passes.empty())
         return;
     // The next checkpoint holds only its own pass's segments, so a pass that has one to go on from goes first.
-    std::ranges::stable_partition(passes, [&](const std::unique_ptr<Pass>& pass) {
+    std::stable_partition(passes.begin(), passes.end(), [&](const std::unique_ptr<Pass>& pass) {
         return std::ranges::any_of(pass->members, [&](const SearchPlan::Member* member) {
             return checkpoint_ != nullptr && checkpoint_->group(segment_group(member->module)) != nullptr;
         });

@@ -17,12 +17,12 @@ constexpr double gaussian_shape = 2500; // as good as Gaussian, and still far fr
 constexpr double most_shape = 1e8;
 
 // Some neighbouring bins over some consecutive spectra, [spectrum][bin].
-struct Block {
+struct NoiseBlock {
     std::size_t bins;
     std::vector<float> values;
 };
 
-std::vector<Block> sample_blocks(const Recording& recording, const Axes& axes) {
+std::vector<NoiseBlock> sample_blocks(const Recording& recording, const Axes& axes) {
     constexpr std::size_t most_patches = 8;
     constexpr std::size_t patch_values = 65536;
     constexpr std::size_t most_read_values = std::size_t{1} << 22;
@@ -35,7 +35,7 @@ std::vector<Block> sample_blocks(const Recording& recording, const Axes& axes) {
     const std::size_t width = std::min(block_bins, bins);
     const std::size_t count = std::clamp<std::size_t>(patch_values / (rows * width), 1, bins / width);
 
-    std::vector<Block> blocks;
+    std::vector<NoiseBlock> blocks;
     std::vector<float> patch(rows * bins);
     for (std::size_t i = 0; i < patches; ++i) {
         const std::uint64_t place = times * axes.lanes().size() * i / patches;
@@ -44,7 +44,7 @@ std::vector<Block> sample_blocks(const Recording& recording, const Axes& axes) {
                                           {axes.lanes()[place / times].channel_group},
                                           {std::as_writable_bytes(std::span(patch))}}));
         for (std::size_t j = 0; j < count; ++j) {
-            Block& block = blocks.emplace_back(Block{width, {}});
+            NoiseBlock& block = blocks.emplace_back(NoiseBlock{width, {}});
             for (std::size_t row = 0; row < rows; ++row)
                 for (const float value : std::span(patch).subspan(row * bins + bins / width * j / count * width, width))
                     block.values.push_back(std::isfinite(value) ? value : missing);
@@ -61,9 +61,9 @@ std::vector<float> present(std::span<const float> values, std::size_t step = 1) 
     return kept;
 }
 
-std::vector<float> pooled(const std::vector<Block>& blocks) {
+std::vector<float> pooled(const std::vector<NoiseBlock>& blocks) {
     std::vector<float> all;
-    for (const Block& block : blocks)
+    for (const NoiseBlock& block : blocks)
         all.insert(all.end(), block.values.begin(), block.values.end());
     return present(all);
 }
@@ -104,8 +104,8 @@ double shape_with(double (Quantiles::*measure)() const, double value, double mos
 
 // Divides each value by the median of its block or its bin, and appends the medians to `levels`. Values become missing
 // where they never change or their median is not positive.
-std::vector<Block> over_level(std::vector<Block> blocks, bool by_bin, std::vector<float>& levels) {
-    for (Block& block : blocks) {
+std::vector<NoiseBlock> over_level(std::vector<NoiseBlock> blocks, bool by_bin, std::vector<float>& levels) {
+    for (NoiseBlock& block : blocks) {
         const std::size_t step = by_bin ? block.bins : 1;
         for (std::size_t first = 0; first < step; ++first) {
             std::vector<float> values = present(std::span(block.values).subspan(first), step);
@@ -122,11 +122,11 @@ std::vector<Block> over_level(std::vector<Block> blocks, bool by_bin, std::vecto
 
 // How many bins are worth one independent value. A window or a filter bank correlates near neighbours. Whatever distant
 // bins share is a change of gain, and is not counted.
-double bins_per_value_of(const std::vector<Block>& ratios, const Quantiles& spread) {
+double bins_per_value_of(const std::vector<NoiseBlock>& ratios, const Quantiles& spread) {
     const auto scatter = [&](std::size_t lag) {
         double sum = 0;
         double count = 1e-30;
-        for (const Block& block : ratios)
+        for (const NoiseBlock& block : ratios)
             for (std::size_t i = 0; i < block.values.size(); ++i)
                 if (i % block.bins >= lag && !std::isnan(block.values[i] + block.values[i - lag])) {
                     sum += std::pow(std::clamp<double>(block.values[i], spread.at[0], spread.at[4]) -
@@ -142,9 +142,9 @@ double bins_per_value_of(const std::vector<Block>& ratios, const Quantiles& spre
 }
 
 // Fits a gamma distribution, with an offset if needed. `count_size` is the step between integers, or 0 for floats.
-StoredNoise fit(std::vector<Block> blocks, double count_size) {
+StoredNoise fit(std::vector<NoiseBlock> blocks, double count_size) {
     std::minstd_rand random;
-    for (Block& block : blocks)
+    for (NoiseBlock& block : blocks)
         for (float& value : block.values) // dither, or the quantiles would move in whole steps
             value += static_cast<float>(count_size * (to_double(random()) / to_double(std::minstd_rand::max()) - 0.5));
     std::vector<float> values = pooled(blocks);
@@ -156,19 +156,19 @@ StoredNoise fit(std::vector<Block> blocks, double count_size) {
     const bool signed_values = to_double(std::ranges::count_if(values, [](float value) { return value < 0; })) >
                                1e-3 * to_double(values.size());
     const double lift = signed_values ? 10 * (raw.at[4] - raw.at[0]) - raw.at[0] : 0;
-    for (Block& block : blocks)
+    for (NoiseBlock& block : blocks)
         for (float& value : block.values)
             value = static_cast<float>(value + lift);
 
     std::vector<float> levels;
-    std::vector<Block> ratios = over_level(blocks, false, levels);
+    std::vector<NoiseBlock> ratios = over_level(blocks, false, levels);
     values = pooled(ratios);
     if (values.size() < fewest_values)
         return {};
     Quantiles spread = Quantiles::of(values);
     // A fixed pattern of gains is not noise. If dividing by each bin's own median narrows the spread, use that.
     if (std::vector<float> bin_levels; blocks.front().values.size() >= 16 * blocks.front().bins) {
-        std::vector<Block> by_bin = over_level(blocks, true, bin_levels);
+        std::vector<NoiseBlock> by_bin = over_level(blocks, true, bin_levels);
         if (const std::vector<float> own = pooled(by_bin);
             own.size() > values.size() / 4 && Quantiles::of(own).width() < 0.9 * spread.width()) {
             spread = Quantiles::of(own);
@@ -199,13 +199,13 @@ StoredNoise fit(std::vector<Block> blocks, double count_size) {
 } // namespace
 
 StoredNoise estimate_noise(const Recording& recording, const Axes& axes) {
-    const std::vector<Block> blocks = sample_blocks(recording, axes);
+    const std::vector<NoiseBlock> blocks = sample_blocks(recording, axes);
     const bool integers = recording.info.bits() <= 16;
     const std::optional<double> scaled_count = recording.info.spectra->count_size; // each channel has its own
 
     // A zero marks blanked data, unless the noise itself reaches it.
-    std::vector<Block> without_zeros = blocks;
-    for (Block& block : without_zeros)
+    std::vector<NoiseBlock> without_zeros = blocks;
+    for (NoiseBlock& block : without_zeros)
         std::ranges::replace(block.values, 0.0F, missing);
     const std::vector<float> rest = pooled(without_zeros);
     constexpr double widest_clear_of_zero = 0.3;
