@@ -41,5 +41,6 @@ kernel void bin_powers(global const float2* filtered, uint size, uint polarizati
             sum += power_of(both.xy) + power_of(both.zw);
         }
     }
-    intake[task / frames * row_bins + task % frames * frame_bins + i] = gamma_shapes[task / frames % channels] * (sum - bin);
+    intake[task / frames * row_bins + task % frames * frame_bins + i] =
+        gamma_shapes[task / frames % channels] * (sum - bin);
 }
