@@ -40,11 +40,12 @@ void print_best(const SearchResult& result) {
                sky ? "frequency (MHz)" : "baseband (Hz)", own_columns("drift (Hz/s)", "DM", "width", "period (s)"),
                "power", "sigma");
     for (const Candidate& c : shown) {
-        const std::string own = own_columns(c.kind == Kind::drift ? fmt::format("{:+.4f}", *c.drift_hz_per_s) : "",
-                                            c.dm ? fmt::format("{:.{}f}", *c.dm, std::abs(*c.dm) < 1 ? 4 : 2) : "",
-                                            c.dm ? with_prefix(*c.width_s, "s", 3) : "",
-                                            c.kind == Kind::periodic ? fmt::format("{:.7g}", *c.period_s) : "");
-        const int time_decimals = c.dm && *c.width_s < 1e-3 ? 7 : 4;
+        const std::string own =
+            own_columns(c.kind == Kind::drift ? fmt::format("{:+.4f}", c.drift_hz_per_s.value()) : "",
+                        c.dm ? fmt::format("{:.{}f}", *c.dm, std::abs(*c.dm) < 1 ? 4 : 2) : "",
+                        c.dm && c.width_s ? with_prefix(*c.width_s, "s", 3) : "",
+                        c.kind == Kind::periodic ? fmt::format("{:.7g}", c.period_s.value()) : "");
+        const int time_decimals = c.dm && c.width_s.value_or(1) < 1e-3 ? 7 : 4;
         const std::string row =
             fmt::format("{:<{}}{:>8}{:>12}{:>20.{}f}{}{:>12.4g}{:>9.1f}  {}", name_of(kind_names, c.kind), kind_width,
                         c.channel, c.kind == Kind::line ? "" : fmt::format("{:.{}f}", c.time_s, time_decimals),

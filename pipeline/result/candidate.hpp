@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 namespace ozma {
@@ -58,6 +59,9 @@ struct Candidate {
     std::uint64_t end_sample = 0;
     std::size_t dm_trial = 0; ///< of a pulse, among those of its width
     std::size_t members = 0;  ///< crossings that a pulse stands for
+
+    /// Which search found it, since several may find one kind. SearchPlan::conclude() sets this, and it is not stored.
+    std::string_view search{};
 
     bool operator==(const Candidate&) const = default;
 };

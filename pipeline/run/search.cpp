@@ -105,9 +105,13 @@ std::vector<Picture> pictures_of(const SearchResult& result, const Recording& re
     const std::vector<std::size_t> rows =
         rows_to_picture(result.candidates, all_rows(result.candidates), count.value_or(default_pictures));
     std::vector<Picture> pictures;
-    for (const SearchModule* const module : modules_of(settings))
-        if (module->draw != nullptr)
-            std::ranges::move(module->draw(context, result, rows), std::back_inserter(pictures));
+    for (const SearchModule* const module : modules_of(settings)) {
+        std::vector<std::size_t> own;
+        std::ranges::copy_if(rows, std::back_inserter(own),
+                             [&](std::size_t row) { return result.candidates[row].search == module->name; });
+        if (module->draw != nullptr && !own.empty())
+            std::ranges::move(module->draw(context, result, own), std::back_inserter(pictures));
+    }
     std::ranges::sort(pictures, {}, &Picture::candidate);
     return pictures;
 }

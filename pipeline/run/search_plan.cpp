@@ -224,7 +224,10 @@ SearchResult SearchPlan::conclude(JobFindings findings, const ExecutionOptions& 
         result.valid_spectra.push_back(findings.spectra.lanes[subband / axes.recording().group_channels].spectra);
     std::vector<std::string> warnings;
     for (const Member& member : members_) {
+        const std::size_t earlier = result.candidates.size();
         member.search->conclude(findings, result, execution);
+        for (Candidate& candidate : std::span(result.candidates).subspan(earlier))
+            candidate.search = member.module.name;
         add_once(warnings, member.search->warnings());
     }
     const std::size_t announced = warnings.size();

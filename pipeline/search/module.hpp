@@ -90,7 +90,7 @@ struct SearchModule {
 
     // Outputs.
 
-    /// Pictures of its own candidates among these rows of the result.
+    /// Pictures of these rows of the result, which are all its own candidates. Not called without any.
     std::vector<Picture> (*draw)(const PictureContext&, const SearchResult&,
                                  std::span<const std::size_t> rows) = nullptr;
     /// Fills its group in results.h5.

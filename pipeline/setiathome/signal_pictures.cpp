@@ -174,8 +174,6 @@ std::vector<Picture> draw(const PictureContext& context, const SearchResult& res
     for (const std::size_t row : rows)
         if (const Signal* const signal = pictures::signal_of(result.candidates[row], result.outcomes.at<Outcome>()))
             signals.emplace_back(row, signal);
-    if (signals.empty())
-        return {};
     const Unit unit(*context.recording.info.unit_header);
     const Samples samples = smoothed(unit, first_samples(context.recording, 0, unit.samples));
     const std::uint64_t thread_bytes = 16 * unit.samples;

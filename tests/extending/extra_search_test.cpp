@@ -1,4 +1,5 @@
 // What a search gets for its one file and its line in the table.
+#include "pipeline/output/results_reader.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/program.hpp"
 #include "tests/support/signals.hpp"
@@ -45,6 +46,12 @@ TEST_CASE("a new search has its flags, its job keys and its row in the report") 
     const std::vector<Row> both = read_csv(folder / "both/candidates.csv");
     CHECK(std::ranges::count(both, "line", [](const Row& row) { return row.at("kind"); }) == 1);
     CHECK(both.size() >= 4);
+    // A glitch is a spike without a width. The peak search must draw its own candidates only.
+    const ResultsReader results(folder / "both/results.h5");
+    for (std::size_t row = 0; row < both.size(); ++row) {
+        const bool is_glitch = both[row].at("kind") == "spike" && both[row].at("width_s").empty();
+        CHECK(results.has(fmt::format("pictures/{}", row)) == !is_glitch);
+    }
 }
 
 TEST_CASE("a new search is split into units, which merge") {

@@ -34,8 +34,7 @@ double snr_for_tracks(const SearchResult& result, std::span<const std::size_t> r
     const auto fits = [&](double snr) {
         double needed = 0;
         for (const std::size_t row : rows)
-            if (const Candidate& track = result.candidates[row]; track.kind == Kind::drift)
-                needed += effort_of(axes, found_track_zoom(result, axes, track, snr)).work;
+            needed += effort_of(axes, found_track_zoom(result, axes, result.candidates[row], snr)).work;
         return needed <= work;
     };
     double snr = pictures::ample_snr;
@@ -82,7 +81,7 @@ std::string hit_list(const SearchResult& result) {
     std::string text = header(result);
     std::size_t number = 0;
     for (const Candidate& hit : result.candidates) {
-        if (hit.kind != Kind::drift)
+        if (hit.search != "drift")
             continue;
         const auto mhz_at = [&](double time_s) {
             return (hit.frequency_hz + *hit.drift_hz_per_s * (time_s - hit.time_s)) / 1e6;
@@ -110,8 +109,7 @@ std::vector<Picture> draw(const PictureContext& context, const SearchResult& res
     pictures::Zooms zooms(context, fine, budget);
     const double snr = snr_for_tracks(result, rows, fine, budget.work());
     for (const std::size_t row : rows)
-        if (const Candidate& track = result.candidates[row]; track.kind == Kind::drift)
-            zooms.add(row, track, found_track_zoom(result, fine, track, snr));
+        zooms.add(row, result.candidates[row], found_track_zoom(result, fine, result.candidates[row], snr));
     return zooms.paint_all();
 }
 

@@ -181,7 +181,7 @@ std::vector<Picture> draw(const PictureContext& context, const SearchResult& res
     for (const std::size_t row : rows)
         if (const Candidate& candidate = result.candidates[row]; candidate.kind == Kind::line)
             zooms.add(row, candidate, pictures::line_zoom(result.axes, candidate, line_spectra));
-        else if (candidate.kind == Kind::spike && !candidate.drift_hz_per_s) // a spike with a chirp is another search's
+        else
             zooms.add(row, candidate, pictures::spike_zoom(result.axes, candidate));
     return zooms.paint_all();
 }

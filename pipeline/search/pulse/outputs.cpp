@@ -21,9 +21,9 @@ namespace {
 template <typename Line>
 std::string list_pulses(const SearchResult& result, Line line) {
     std::vector<Candidate> pulses;
-    // MultiBeam's pulses have no DM.
-    std::ranges::copy_if(result.candidates, std::back_inserter(pulses),
-                         [](const Candidate& candidate) { return candidate.kind == Kind::pulse && candidate.dm; });
+    std::ranges::copy_if(result.candidates, std::back_inserter(pulses), [](const Candidate& candidate) {
+        return candidate.search == "pulse" && candidate.kind == Kind::pulse;
+    });
     std::ranges::stable_sort(pulses, {}, &Candidate::time_s);
     const double rate_hz = result.axes.recording().sample_rate_hz;
     std::string text;
@@ -65,15 +65,14 @@ std::vector<Picture> draw(const PictureContext& context, const SearchResult& res
     constexpr double picture_passes = 6; // over the samples; cheap beside the search itself
     pictures::Budget budget(context, result.axes, picture_passes);
     std::vector<Picture> drawn;
-    for (const std::size_t row : rows)
-        if (const Candidate& candidate = result.candidates[row]; candidate.dm) {
-            const pictures::PulseRun run = pictures::run_holding(context, result.axes, candidate);
-            const bool folded = candidate.kind == Kind::periodic;
-            if (budget.allows(candidate.kind,
-                              (folded ? pictures::fold_effort : pictures::pulse_effort)(run, candidate)))
-                drawn.emplace_back((folded ? pictures::fold_picture : pictures::pulse_picture)(run, candidate))
-                    .candidate = row;
-        }
+    for (const std::size_t row : rows) {
+        const Candidate& candidate = result.candidates[row];
+        const pictures::PulseRun run = pictures::run_holding(context, result.axes, candidate);
+        const bool folded = candidate.kind == Kind::periodic;
+        if (budget.allows(candidate.kind, (folded ? pictures::fold_effort : pictures::pulse_effort)(run, candidate)))
+            drawn.emplace_back((folded ? pictures::fold_picture : pictures::pulse_picture)(run, candidate)).candidate =
+                row;
+    }
     return drawn;
 }
 
