@@ -10,6 +10,7 @@
 namespace ozma {
 
 /// The HDF5 library serves one thread at a time, so every use of it holds this. A thread may hold it more than once.
+/// A thread that needs hold_interrupts() too takes that first.
 [[nodiscard]] std::unique_lock<std::recursive_mutex> hold_hdf5();
 
 /// Takes no file locks, which many cluster file systems lack. Ozma's own files appear whole, so they need none.

@@ -46,11 +46,11 @@ void write_checkpoint(const std::filesystem::path& path, const State& state) try
     DraftFile draft(path);
     draft.reserve(state.most_file_bytes());
     {
+        auto interrupts = hold_interrupts(); // or creating the file could bring a removed draft back
         const auto library = hold_hdf5();
         H5::Exception::dontPrint();
         const H5::FileAccPropList access = unlocked_access();
         access.setLibverBounds(H5F_LIBVER_V18, H5F_LIBVER_V18); // in which all metadata have checksums
-        auto interrupts = hold_interrupts();                    // or this could bring a removed draft back
         H5::H5File file(draft.draft_path().string(), H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, access);
         interrupts = {};
         draft.reserve(state.most_file_bytes()); // again, now that the file has been emptied
