@@ -17,7 +17,7 @@ cmake -S "$source/examples/fft" -B "$work/build" -DCMAKE_PREFIX_PATH="$work/pref
 cmake --build "$work/build"
 "$work/build/find-tones" | grep -x "Tones in bins $(seq -s ' ' 0 1000 11000)"
 
-read -ra flags <<<"$(PKG_CONFIG_PATH=$(dirname "$library")/pkgconfig pkg-config --cflags --libs ozma-fft)"
+read -ra flags <<<"${LDFLAGS:-} $(PKG_CONFIG_PATH=$(dirname "$library")/pkgconfig pkg-config --cflags --libs ozma-fft)"
 cc -std=c99 -Wall -Wextra -Wpedantic -Werror "$source/examples/fft/round_trip.c" "${flags[@]}" -lm -o "$work/round-trip"
 LD_LIBRARY_PATH=$(dirname "$library"):${LD_LIBRARY_PATH:-} "$work/round-trip" | grep -x "0 of 2048 points changed"
 
