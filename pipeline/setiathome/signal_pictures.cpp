@@ -145,7 +145,7 @@ std::vector<Panel> autocorrelation_panels(const Dechirped& unit) {
     return {panel};
 }
 
-// The reported signal that a candidate stands for, or null if it is another search's.
+// The reported signal that a candidate stands for, or null if none has its values.
 const Signal* signal_of(const Candidate& candidate, const multibeam::Outcome& outcome) {
     for (const Signal& signal : outcome.findings.reported)
         if (signal.time_s == candidate.time_s && signal.detection_frequency_hz == candidate.frequency_hz &&
