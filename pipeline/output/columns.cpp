@@ -40,7 +40,7 @@ void set_flags(Candidate& row, std::string_view text) {
 }
 
 // New columns go at the end: scripts may read them by position.
-constexpr std::array<Column, 14> columns{{
+constexpr std::array<Column, 17> columns{{
     {"kind", kind_text, set_kind},
     count<&Candidate::channel>("channel"),
     measure<&Candidate::time_s>("time_s", 12),
@@ -55,6 +55,9 @@ constexpr std::array<Column, 14> columns{{
     count<&Candidate::bin>("bin"),
     measure<&Candidate::snr>("snr", 6),
     measure<&Candidate::kurtosis>("kurtosis", 4),
+    measure<&Candidate::bandwidth_hz>("bandwidth_hz", 4),
+    measure<&Candidate::dm_error>("dm_error", 2),
+    measure<&Candidate::period_error_s>("period_error_s", 2),
 }};
 
 } // namespace

@@ -22,11 +22,11 @@ inline constexpr std::array<Named<Kind>, 8> kind_names{{{"spike", Kind::spike},
                                                         {"periodic", Kind::periodic}}};
 
 enum class Flag : std::uint8_t {
-    dc,   ///< at baseband 0 Hz, where receivers leave an offset
-    edge, ///< at the edge of its channel, where filters fall off and alias; a pulse that is not all in the recording
-    wide, ///< the strongest bin of a feature that is wider than the baseline's blocks, or a track several bins wide
+    dc,         ///< at baseband 0 Hz, where receivers leave an offset
+    edge,       ///< at an end of its channel, of the recording, or of the range that was searched
+    wide,       ///< a line or a track that is many bins wide
     zero_drift, ///< a track that keeps its frequency, as transmitters on the ground do
-    rfi,        ///< a track whose power comes and goes, by its spectral kurtosis; a pulse that is not dispersed
+    rfi,        ///< it behaves as interference does
 };
 
 inline constexpr std::array<Named<Flag>, 5> flag_names{{{"dc", Flag::dc},
@@ -51,6 +51,9 @@ struct Candidate {
     std::vector<Flag> flags{};
     std::optional<double> snr{};
     std::optional<double> kurtosis{};
+    std::optional<double> bandwidth_hz{};
+    std::optional<double> dm_error{};       ///< one standard deviation
+    std::optional<double> period_error_s{}; ///< one standard deviation
 
     // Where in the recording it lies.
     std::size_t subband = 0;
