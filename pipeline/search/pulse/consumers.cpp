@@ -2,6 +2,7 @@
 
 #include "fft/device.hpp"
 #include "pipeline/search/pulse/findings.hpp"
+#include "pipeline/search/pulse/periodic.hpp"
 #include "pipeline/stages/condition/bursts.hpp"
 #include "pipeline/stages/dedisperse/checks.hpp"
 #include <utility>

@@ -2,8 +2,7 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/result/strongest.hpp"
-
-#include <map>
+#include "pipeline/search/pulse/periodic.hpp"
 
 namespace ozma::pulse {
 namespace {
@@ -48,19 +47,6 @@ Candidate candidate_of(const dispersed::Event& event, const dispersed::RunInput&
     return placed(event, event.width / 2, input);
 }
 
-Candidate candidate_of(const dispersed::Periodic& periodic, const dispersed::RunInput& input) {
-    const dispersed::Band& band = input.plan.band;
-    Candidate candidate = placed(periodic.event, periodic.event.width / 4, input);
-    candidate.kind = Kind::periodic;
-    std::erase(candidate.flags, Flag::edge);
-    const double period_s = periodic.period * band.sample_s;
-    candidate.period_s = period_s;
-    candidate.time_s -= std::floor((candidate.time_s - input.run.start_s) / period_s) * period_s;
-    candidate.first_sample = input.run.first_sample;
-    candidate.end_sample = input.run.first_sample + input.run.samples;
-    return candidate;
-}
-
 bool is_valid(const dispersed::Event& event) {
     return std::isfinite(event.time + event.dm + event.width + event.energy + event.gamma_shape) && event.width > 0 &&
            event.energy > 0 && event.gamma_shape > 0;
@@ -68,17 +54,7 @@ bool is_valid(const dispersed::Event& event) {
 
 void check_crossings(const RunCrossings& crossings, const Schedule& schedule) {
     require_valid(crossings.run < schedule.runs().all.size() && std::ranges::all_of(crossings.events, is_valid));
-    if (crossings.folds.empty())
-        return;
-    const dispersed::DmPlan plan = schedule.plan_of(crossings.run);
-    require_valid(plan.period && crossings.fold_gamma_shape > 0 && std::isfinite(crossings.fold_gamma_shape));
-    const dispersed::FoldScan scan(plan, crossings.fold_gamma_shape);
-    for (const dispersed::FoldCrossing& fold : crossings.folds) {
-        const dispersed::PulseTrain& train = fold.train;
-        require_valid(fold.trial < plan.fold_trials() && fold.range < scan.ranges().size() && train.period >= 2 &&
-                      train.period <= to_double(2 * plan.fold_bins) && train.width > 0 && train.width < train.period &&
-                      train.snr > 0 && std::isfinite(train.snr + train.start));
-    }
+    check_folds(crossings, schedule);
 }
 
 } // namespace
@@ -89,19 +65,6 @@ void add_pulses(Clusters& clusters, const dispersed::RunInput& input, std::size_
     if (findings.candidates.size() > most + most / 4) // so that they are not sorted after every run
         findings.overflowed = keep_strongest(findings.candidates, most);
     findings.overflowed = findings.overflowed || clusters.overflowed();
-}
-
-void add_sources(std::span<const dispersed::Periodic> sources, const dispersed::RunInput& input,
-                 PulseFindings& findings) {
-    for (const dispersed::Periodic& periodic : sources)
-        findings.candidates.push_back(candidate_of(periodic, input));
-}
-
-bool has_max_sources(const PulseFindings& findings) {
-    std::map<std::uint64_t, std::size_t> counts; // by the run's first sample
-    return std::ranges::any_of(findings.candidates, [&](const Candidate& candidate) {
-        return candidate.kind == Kind::periodic && ++counts[candidate.first_sample] == dispersed::max_sources;
-    });
 }
 
 void add_part(const PulseFindings& own, const Schedule& schedule, PulseFindings& all) {

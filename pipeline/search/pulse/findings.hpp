@@ -67,11 +67,6 @@ struct Outcome {
 
 /// Adds a run's pulses as candidates. Of all runs' candidates, at least the `most` strongest are kept.
 void add_pulses(Clusters& clusters, const dispersed::RunInput& input, std::size_t most, PulseFindings& findings);
-void add_sources(std::span<const dispersed::Periodic> sources, const dispersed::RunInput& input,
-                 PulseFindings& findings);
-
-/// Whether some run has as many periodic candidates as folding reports.
-bool has_max_sources(const PulseFindings& findings);
 
 /// Throws InputError if the part's findings do not fit the schedule.
 void add_part(const PulseFindings& own, const Schedule& schedule, PulseFindings& all);

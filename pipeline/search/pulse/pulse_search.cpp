@@ -6,6 +6,7 @@
 #include "pipeline/search/pulse/consumers.hpp"
 #include "pipeline/search/pulse/findings.hpp"
 #include "pipeline/search/pulse/outputs.hpp"
+#include "pipeline/search/pulse/periodic.hpp"
 
 #include <bit>
 
