@@ -15,6 +15,7 @@ void store(State& state, Candidate& it) {
         "power", it.power)("sigma", it.sigma)("flags", it.flags)("snr", it.snr)("kurtosis", it.kurtosis)(
         "subband", it.subband)("fine_bin", it.fine_bin)("first_sample", it.first_sample)("end_sample", it.end_sample)(
         "dm_trial", it.dm_trial)("members", it.members);
+    state("bandwidth_hz", it.bandwidth_hz)("dm_error", it.dm_error)("period_error_s", it.period_error_s);
 }
 
 } // namespace ozma

@@ -23,6 +23,14 @@ struct Copier {
         return *this;
     }
 
+    // Fields that the archive lacks.
+    template <typename T>
+    Copier add(std::string_view names, T value = {}) const {
+        for (const std::string_view name : split(names, ' '))
+            to(name, value);
+        return *this;
+    }
+
     Copier nested(std::string_view name, Fields fields) const {
         fields({from, to.field(name)});
         return *this;
@@ -50,6 +58,7 @@ void copy_candidate(Copier c) {
     c.copy<std::optional<double>>("drift_hz_per_s dm width_s period_s").copy<double>("power sigma");
     c.list("flags", [](Copier flag) { flag.copy<std::string>("name"); }).copy<std::optional<double>>("snr kurtosis");
     c.copy<Count>("subband fine_bin first_sample end_sample dm_trial members");
+    c.add<std::optional<double>>("bandwidth_hz dm_error period_error_s");
 }
 
 void copy_digest(Copier c) {
