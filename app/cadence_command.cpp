@@ -74,7 +74,8 @@ void compare_scans(const CadenceSettings& settings) {
         observer.warning(
             counted(events.unchecked, "event") +
             " could not be looked for in every OFF scan; search those over the same frequencies and drift rates");
-    fmt::print("{}", candidates_csv(events.candidates()));
+    const Scan& first_on = *std::ranges::find_if(scans, &Scan::on);
+    fmt::print("{}", candidates_csv(events.candidates(), {first_on.start_time, first_on.search.resolution_hz}));
     observer.notice(events.summary());
     if (!report.path.empty())
         report.write(cadence_report(scans, events, report.pictures.value_or(default_pictures),

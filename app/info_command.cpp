@@ -4,6 +4,7 @@
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/input/first_samples.hpp"
 #include "pipeline/input/formats.hpp"
+#include "pipeline/input/sky_position.hpp"
 #include "pipeline/job/opening.hpp"
 
 #include <fmt/core.h>
@@ -38,6 +39,10 @@ void print_as_json(const Recording& recording, std::optional<std::size_t> sample
              {"start_s", capture.start_s},
              {"center_frequency_hz",
               info.center_frequency_hz ? Json(*info.center_frequency_hz + capture.retune_hz) : Json()}});
+    if (const std::optional<SkyPosition> position = position_of(info.source)) {
+        object["ra_deg"] = position->ra_deg;
+        object["dec_deg"] = position->dec_deg;
+    }
     if (info.spectra) {
         object["channel_step_hz"] = info.spectra->bin_step_hz;
         object["coarse_channels"] = info.channels();
@@ -72,6 +77,8 @@ void print_as_text(const Recording& recording, std::optional<std::size_t> sample
                               info.spectra ? "power spectra" : (info.sample_format.complex ? "complex" : "real")));
     if (!info.source.name.empty())
         row("Source", printable(info.source.name));
+    if (const std::optional<SkyPosition> position = position_of(info.source))
+        row("Position", position_text(*position));
     row("Channels", info.stored_channels());
     if (info.spectra) {
         row("Coarse channels", info.channels());

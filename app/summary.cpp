@@ -5,7 +5,9 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/job/run_job.hpp"
 #include "pipeline/output/columns.hpp"
+#include "pipeline/output/digits.hpp"
 #include "pipeline/output/report/html.hpp"
+#include "pipeline/result/ranking.hpp"
 
 #include <fmt/core.h>
 
@@ -18,43 +20,81 @@ double bin_hz(const SearchResult& result) {
     return result.track_bin_hz.value_or(std::abs(result.axes.bin_step_hz()));
 }
 
-void print_best(const SearchResult& result) {
-    constexpr std::size_t most = 10;
+// A column of the terminal's table, which is left out if no row that is shown has a value in it.
+struct ShownColumn {
+    std::string_view heading;
+    std::size_t least_width;
+    std::function<std::string(const Candidate&)> cell;
+    bool is_always_shown = false;
+};
+
+std::vector<ShownColumn> shown_columns(const SearchResult& result) {
     const bool sky = result.axes.recording().center_frequency_hz.has_value();
     const double unit_hz = sky ? 1e6 : 1;
     const int decimals = decimals_for(bin_hz(result) / unit_hz);
-    const auto shown = std::span(result.candidates).first(std::min(most, result.candidates.size()));
-    const bool periods = std::ranges::count(shown, Kind::periodic, &Candidate::kind) > 0;
-    const bool drifts = std::ranges::count(shown, Kind::drift, &Candidate::kind) > 0;
-    const bool dms = std::ranges::any_of(shown, [](const Candidate& c) { return c.dm.has_value(); });
+    const auto time = [](const Candidate& c) {
+        return c.kind == Kind::line ? "" : fmt::format("{:.{}f}", c.time_s, c.dm ? time_decimals(c) : 4);
+    };
+    const auto drift = [bin = bin_hz(result)](const Candidate& c) {
+        return c.kind == Kind::drift
+                   ? fmt::format("{:+.{}f}", c.drift_hz_per_s.value(), decimals_for(bin / c.width_s.value()))
+                   : "";
+    };
+    const auto period = [](const Candidate& c) {
+        return c.kind == Kind::periodic ? measured_text(c.period_s, c.period_error_s, 7) : "";
+    };
+    const auto bandwidth = [](const Candidate& c) { // a narrow signal's is only that of its bins
+        const bool matters = c.dm || std::ranges::count(c.flags, Flag::wide) > 0;
+        return c.bandwidth_hz && matters ? with_prefix(*c.bandwidth_hz, "Hz", 3) : "";
+    };
+    return {{"channel", 8, [](const Candidate& c) { return std::to_string(c.channel); }},
+            {"time (s)", 12, time, true},
+            {sky ? "frequency (MHz)" : "baseband (Hz)", 20,
+             [=](const Candidate& c) { return fmt::format("{:.{}f}", c.frequency_hz / unit_hz, decimals); }},
+            {"drift (Hz/s)", 14, drift},
+            {"DM", 10, [](const Candidate& c) { return measured_text(c.dm, c.dm_error, 5); }},
+            {"+-", 6, [](const Candidate& c) { return error_text(c.dm_error); }},
+            {"width", 10, [](const Candidate& c) { return c.dm && c.width_s ? with_prefix(*c.width_s, "s", 3) : ""; }},
+            {"period (s)", 13, period},
+            {"+-", 6, [](const Candidate& c) { return error_text(c.period_error_s); }},
+            {"bandwidth", 11, bandwidth},
+            {"power", 12,
+             [](const Candidate& c) { return fmt::format("{:.{}g}", c.power, std::abs(c.power - 1) < 0.01 ? 6 : 4); }},
+            {"sigma", 9, [](const Candidate& c) { return fmt::format("{:.1f}", c.sigma); }}};
+}
+
+void print_best(const SearchResult& result) {
+    constexpr std::size_t most = 10;
+    const std::vector<std::size_t> all = all_rows(result.candidates);
+    std::vector<Candidate> shown;
+    for (const std::size_t row : rows_to_list(result.candidates, all, most))
+        if (shown.size() < most)
+            shown.push_back(result.candidates[row]);
+
     std::size_t kind_width = 6;
     for (const Candidate& c : shown)
         kind_width = std::max(kind_width, name_of(kind_names, c.kind).size());
-    const auto own_columns = [&](const std::string& drift, const std::string& dm, const std::string& width,
-                                 const std::string& period) {
-        return (drifts ? fmt::format("{:>14}", drift) : "") + (dms ? fmt::format("{:>10}{:>10}", dm, width) : "") +
-               (periods ? fmt::format("{:>13}", period) : "");
-    };
-
-    fmt::print("\n  {:<{}}{:>8}{:>12}{:>20}{}{:>12}{:>9}  flags\n", "kind", kind_width, "channel", "time (s)",
-               sky ? "frequency (MHz)" : "baseband (Hz)", own_columns("drift (Hz/s)", "DM", "width", "period (s)"),
-               "power", "sigma");
-    for (const Candidate& c : shown) {
-        const std::string own =
-            own_columns(c.kind == Kind::drift ? fmt::format("{:+.4f}", c.drift_hz_per_s.value()) : "",
-                        c.dm ? fmt::format("{:.{}f}", *c.dm, std::abs(*c.dm) < 1 ? 4 : 2) : "",
-                        c.dm && c.width_s ? with_prefix(*c.width_s, "s", 3) : "",
-                        c.kind == Kind::periodic ? fmt::format("{:.7g}", c.period_s.value()) : "");
-        const int time_decimals = c.dm && c.width_s.value_or(1) < 1e-3 ? 7 : 4;
-        const std::string row =
-            fmt::format("{:<{}}{:>8}{:>12}{:>20.{}f}{}{:>12.4g}{:>9.1f}  {}", name_of(kind_names, c.kind), kind_width,
-                        c.channel, c.kind == Kind::line ? "" : fmt::format("{:.{}f}", c.time_s, time_decimals),
-                        c.frequency_hz / unit_hz, decimals, own, c.power, c.sigma, flags_text(c));
-        fmt::print("  {}\n", trimmed(row));
+    std::vector<std::string> lines{fmt::format("{:<{}}", "kind", kind_width)}; // the headings, and then the rows
+    for (const Candidate& c : shown)
+        lines.push_back(fmt::format("{:<{}}", name_of(kind_names, c.kind), kind_width));
+    for (const ShownColumn& column : shown_columns(result)) {
+        std::vector<std::string> cells{std::string(column.heading)};
+        std::ranges::transform(shown, std::back_inserter(cells), column.cell);
+        if (!column.is_always_shown && std::ranges::all_of(std::span(cells).subspan(1), &std::string::empty))
+            continue;
+        const std::size_t longest = std::ranges::max(cells, {}, &std::string::size).size();
+        for (std::size_t line = 0; line < lines.size(); ++line)
+            lines[line] += fmt::format("{:>{}}", cells[line], std::max(column.least_width, longest + 1));
     }
-    if (result.candidates.size() > most)
-        fmt::print("  and {} more\n", result.candidates.size() - most);
+
+    fmt::print("\n  {}  flags\n", lines.front());
+    for (std::size_t row = 0; row < shown.size(); ++row)
+        fmt::print("  {}\n", trimmed(lines[row + 1] + "  " + flags_text(shown[row])));
+    if (all.size() > most)
+        fmt::print("  and {} more\n", all.size() - most);
     fmt::print("\n");
+    if (const std::string flagged = interference_text(result.candidates, all); !flagged.empty())
+        fmt::print("{}\n", flagged);
 }
 
 // Such as "8 channels", or "1 channel at 3 tunings".

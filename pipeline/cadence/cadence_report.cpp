@@ -81,7 +81,8 @@ std::string cadence_report(std::span<const Scan> scans, const Events& events, st
                            const PictureTracks& picture_tracks) {
     const Scan& first_on = *std::ranges::find_if(scans, &Scan::on);
     const std::vector<Candidate> kept = events.candidates();
-    const report::Listing listing{kept, all_rows(kept), first_on.has_sky_frequencies, first_on.search.resolution_hz};
+    const report::Listing listing{
+        kept, all_rows(kept), first_on.has_sky_frequencies, {first_on.start_time, first_on.search.resolution_hz}};
     std::vector<std::size_t> rows = rows_to_picture(kept, listing.rows, pictures);
     std::ranges::sort(rows);
 

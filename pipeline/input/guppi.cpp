@@ -5,6 +5,7 @@
 #include "pipeline/input/lost_data.hpp"
 #include "pipeline/input/overrides.hpp"
 #include "pipeline/input/readers.hpp"
+#include "pipeline/input/sky_position.hpp"
 #include "pipeline/input/text_header.hpp"
 
 #include <fmt/core.h>
@@ -177,6 +178,10 @@ public:
             info.samples = (blocks_.back().number + 1) * shape_.advance_samples() + shape_.overlap;
         info.source = {header_.text("SRC_NAME"), from_sexagesimal(header_.text("RA_STR")),
                        from_sexagesimal(header_.text("DEC_STR")), telescope_id_of(header_.text("TELESCOP"))};
+        if (const auto ra_deg = to_number<double>(header_.text("RA")); ra_deg && !position_of(info.source)) {
+            info.source.ra_hours = *ra_deg / 15;
+            info.source.dec_degrees = to_number<double>(header_.text("DEC"));
+        }
         describe_band(settings);
         info.start_time = stated_time(settings, [&] { return start_time(packet_step); });
     }

@@ -149,6 +149,8 @@ public:
             return time_from_mjd(header["data_desc"].number<double>("time_recorded_jd", 0) - julian_date_of_mjd_zero,
                                  0);
         });
+        info.source.ra_hours = to_number<double>(header["data_desc"]["start_ra"].text());
+        info.source.dec_degrees = to_number<double>(header["data_desc"]["start_dec"].text());
         info.unit_header = std::make_shared<const std::string>(Tags(text)["workunit_header"].text());
 
         samples_ = payload(text.substr(header_end), (info.group_bytes(info.samples) + 1) / 2 * 2);

@@ -6,6 +6,7 @@
 #include "pipeline/input/filterbank/h5.hpp"
 #include "pipeline/job/units.hpp"
 #include "pipeline/output/csv.hpp"
+#include "pipeline/output/digits.hpp"
 #include "pipeline/output/result_folder.hpp"
 #include "pipeline/run/agreement.hpp"
 #include "pipeline/setiathome/compare.hpp"
@@ -26,10 +27,17 @@ struct ComparedResult {
     std::vector<std::string> faults{}; // where its forms contradict each other
 };
 
-void check_form(ComparedResult& side, const Comparable& other, const std::string& name, const std::string& form) {
-    for (const std::string& line :
-         agreement_of(side.result.value(), other, {name + "'s results.h5", name + "'s " + form}).differences)
+void check_form(ComparedResult& side, const Comparable& own, const Comparable& other, const std::string& name,
+                const std::string& form) {
+    for (const std::string& line : agreement_of(own, other, {name + "'s results.h5", name + "'s " + form}).differences)
         side.faults.push_back(fmt::format("{} contradicts its own {}: {}", name, form, line));
+}
+
+// candidates.csv has only the meaningful digits, and that of release 0.1 has more.
+Comparable as_text(Comparable result) {
+    for (Candidate& candidate : result.candidates)
+        candidate = rounded(candidate);
+    return result;
 }
 
 // A merge goes by a unit's findings, so those are what must agree.
@@ -53,7 +61,7 @@ void read_results(ComparedResult& side, const std::filesystem::path& file, const
     const SearchResult found = with_file_context(
         file, [&] { return conclude_unit(*own.plan, unit->read_findings(*own.plan), side.unit->part, {}); });
     const Comparable findings(found);
-    check_form(side, findings, name, "findings");
+    check_form(side, side.result.value(), findings, name, "findings");
     side.result = findings;
     if (const auto* const outcome = found.outcomes.find<multibeam::Outcome>())
         side.sah = {.unit_name = {},
@@ -88,7 +96,7 @@ ComparedResult read_compared(const std::filesystem::path& path, const std::strin
         Comparable listed = *side.result;
         listed.candidates =
             with_file_context(csv.path(), [&] { return parse_candidates_csv(csv.text(0, csv.size())); });
-        check_form(side, listed, name, "candidates.csv");
+        check_form(side, as_text(*side.result), as_text(std::move(listed)), name, "candidates.csv");
     }
     return side;
 }

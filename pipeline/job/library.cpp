@@ -6,6 +6,7 @@
 #include "fft/opencl.hpp"
 #include "pipeline/core/run_control.hpp"
 #include "pipeline/job/run_job.hpp"
+#include "pipeline/output/columns.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/results_reader.hpp"
 
@@ -69,7 +70,7 @@ void apply(const std::string& key, const Words& words, JobSettings& settings) {
     }
 }
 
-Result::Candidate public_candidate(const Candidate& c) {
+Result::Candidate public_candidate(const Candidate& c, const TableContext& context) {
     return {name_of(kind_names, c.kind),
             c.channel,
             c.bin,
@@ -83,12 +84,19 @@ Result::Candidate public_candidate(const Candidate& c) {
             c.sigma,
             words_of(c.flags, [](Flag flag) { return name_of(flag_names, flag); }),
             c.snr,
-            c.kurtosis};
+            c.kurtosis,
+            utc_text(c, context),
+            mjd_of(c, context),
+            c.bandwidth_hz,
+            c.dm_error,
+            c.period_error_s};
 }
 
 Result result_in(const ResultsReader& file) {
     Result result;
-    std::ranges::transform(file.candidates("candidates"), std::back_inserter(result.candidates), public_candidate);
+    const TableContext context{file.start_time()};
+    for (const Candidate& candidate : file.candidates("candidates"))
+        result.candidates.push_back(public_candidate(candidate, context));
     result.truncated = file.number("candidates", "truncated") != 0;
     const std::vector<double> firsts_hz = file.values<double>("first_frequency_hz");
     const std::vector<double> steps_hz = file.values<double>("bin_step_hz");
@@ -97,6 +105,11 @@ Result result_in(const ResultsReader& file) {
         result.mean_spectra.push_back({firsts_hz[row], steps_hz[row], file.row("mean_spectrum", row)});
     for (const std::string& warning : file.texts("provenance/warnings"))
         result.warnings.push_back(KeyedMessage(warning).text);
+    result.source = file.text("recording", "source");
+    if (file.has("recording", "ra_deg")) {
+        result.ra_deg = file.number("recording", "ra_deg");
+        result.dec_deg = file.number("recording", "dec_deg");
+    }
     result.device = file.text("provenance", "device");
     result.verified = file.number("provenance", "verified") != 0;
     result.elapsed_s = file.number("provenance", "elapsed_s");

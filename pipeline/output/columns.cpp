@@ -1,6 +1,10 @@
 #include "pipeline/output/columns.hpp"
 
 #include "pipeline/core/error.hpp"
+#include "pipeline/output/digits.hpp"
+#include "pipeline/result/result.hpp"
+
+#include <fmt/core.h>
 
 #include <cmath>
 
@@ -8,13 +12,32 @@ namespace ozma {
 namespace {
 
 template <auto Field>
-constexpr Column measure(std::string_view name, int digits) {
-    return {name, +[](const Candidate& row) -> std::optional<double> { return row.*Field; },
+constexpr Column measure(std::string_view name, Column::Text text) {
+    return {name, +[](const Candidate& row, const TableContext&) -> std::optional<double> { return row.*Field; },
             +[](Candidate& row, double value) {
                 if (std::isfinite(value))
                     row.*Field = value;
             },
-            digits};
+            text};
+}
+
+template <auto Field, int MostDigits>
+constexpr Column plain(std::string_view name) {
+    return measure<Field>(
+        name, +[](const Candidate& row, const TableContext&) { return measured_text(row.*Field, {}, MostDigits); });
+}
+
+template <auto Field, auto Error, int MostDigits>
+constexpr Column with_error(std::string_view name) {
+    return measure<Field>(
+        name,
+        +[](const Candidate& row, const TableContext&) { return measured_text(row.*Field, row.*Error, MostDigits); });
+}
+
+template <auto Field>
+constexpr Column error(std::string_view name) {
+    return measure<Field>(
+        name, +[](const Candidate& row, const TableContext&) { return error_text(row.*Field); });
 }
 
 template <auto Field>
@@ -25,7 +48,7 @@ constexpr Column count(std::string_view name) {
             }};
 }
 
-std::string kind_text(const Candidate& row) {
+std::string kind_text(const Candidate& row, const TableContext& /*context*/) {
     return name_of(kind_names, row.kind);
 }
 
@@ -39,28 +62,43 @@ void set_flags(Candidate& row, std::string_view text) {
             row.flags.push_back(value_named(flag_names, name));
 }
 
+std::string flags_cell(const Candidate& row, const TableContext& /*context*/) {
+    return flags_text(row);
+}
+
+std::optional<UtcTime> moment_of(double time_s, const TableContext& context) {
+    return context.start_time ? time_after(*context.start_time, time_s) : std::nullopt;
+}
+
 // New columns go at the end: scripts may read them by position.
-constexpr std::array<Column, 17> columns{{
+constexpr std::array<Column, 19> columns{{
     {"kind", kind_text, set_kind},
     count<&Candidate::channel>("channel"),
-    measure<&Candidate::time_s>("time_s", 12),
-    measure<&Candidate::frequency_hz>("frequency_hz", 15),
-    measure<&Candidate::drift_hz_per_s>("drift_hz_per_s", 9),
-    measure<&Candidate::dm>("dm", 9),
-    measure<&Candidate::width_s>("width_s", 9),
-    measure<&Candidate::period_s>("period_s", 12),
-    measure<&Candidate::power>("power", 7),
-    measure<&Candidate::sigma>("sigma", 6),
-    {"flags", flags_text, set_flags},
+    plain<&Candidate::time_s, 12>("time_s"),
+    plain<&Candidate::frequency_hz, 15>("frequency_hz"),
+    plain<&Candidate::drift_hz_per_s, 9>("drift_hz_per_s"),
+    with_error<&Candidate::dm, &Candidate::dm_error, 9>("dm"),
+    plain<&Candidate::width_s, 9>("width_s"),
+    with_error<&Candidate::period_s, &Candidate::period_error_s, 12>("period_s"),
+    plain<&Candidate::power, 9>("power"),
+    plain<&Candidate::sigma, 6>("sigma"),
+    {"flags", flags_cell, set_flags},
     count<&Candidate::bin>("bin"),
-    measure<&Candidate::snr>("snr", 6),
-    measure<&Candidate::kurtosis>("kurtosis", 4),
-    measure<&Candidate::bandwidth_hz>("bandwidth_hz", 4),
-    measure<&Candidate::dm_error>("dm_error", 2),
-    measure<&Candidate::period_error_s>("period_error_s", 2),
+    plain<&Candidate::snr, 6>("snr"),
+    plain<&Candidate::kurtosis, 4>("kurtosis"),
+    {"utc", utc_text},
+    {"mjd", mjd_of, {}, mjd_text},
+    plain<&Candidate::bandwidth_hz, 10>("bandwidth_hz"),
+    error<&Candidate::dm_error>("dm_error"),
+    error<&Candidate::period_error_s>("period_error_s"),
 }};
 
 } // namespace
+
+TableContext table_context(const SearchResult& result) {
+    const double bin_hz = std::abs(result.axes.bin_step_hz());
+    return {result.axes.recording().start_time, std::min(bin_hz, result.track_bin_hz.value_or(bin_hz))};
+}
 
 std::span<const Column> candidate_columns() {
     return columns;
@@ -80,10 +118,32 @@ std::vector<Candidate> CandidateColumns::rows() const {
         };
         if (const auto* set_text = std::get_if<Column::SetText>(&column.set))
             fill(texts(name), *set_text);
-        else
-            fill(numbers(name), std::get<Column::SetNumber>(column.set));
+        else if (const auto* set_number = std::get_if<Column::SetNumber>(&column.set))
+            fill(numbers(name), *set_number);
     }
     return all;
+}
+
+std::string utc_text(const Candidate& candidate, const TableContext& context) {
+    constexpr int all_decimals = 9;
+    const int dropped = all_decimals - time_decimals(candidate);
+    const std::optional<UtcTime> moment = moment_of(candidate.time_s, context);
+    if (!moment)
+        return {};
+    std::string text = format_time(*moment + std::chrono::nanoseconds(std::llround(std::pow(10.0, dropped)) / 2));
+    text.resize(text.size() - 1 - static_cast<std::size_t>(dropped) - (dropped == all_decimals ? 1U : 0U));
+    return text + 'Z';
+}
+
+std::optional<double> mjd_of(const Candidate& candidate, const TableContext& context) {
+    const std::optional<UtcTime> moment = moment_of(candidate.time_s, context);
+    return moment ? std::optional(to_mjd(*moment)) : std::nullopt;
+}
+
+// A second is in the fifth decimal of a day, and a double holds eleven.
+std::string mjd_text(const Candidate& candidate, const TableContext& context) {
+    const std::optional<double> mjd = mjd_of(candidate, context);
+    return mjd ? fmt::format("{:.{}f}", *mjd, std::min(time_decimals(candidate) + 5, 11)) : "";
 }
 
 std::string flags_text(const Candidate& candidate) {

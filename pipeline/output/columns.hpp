@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/core/utc_time.hpp"
 #include "pipeline/result/candidate.hpp"
 
 #include <functional>
@@ -9,18 +10,28 @@
 
 namespace ozma {
 
+struct SearchResult;
+
+/// What a table needs to know beside its rows.
+struct TableContext {
+    std::optional<UtcTime> start_time{}; ///< which `time_s` counts from
+    double resolution_hz = 0;            ///< the finest bins of any search; 0 if unknown
+};
+
+TableContext table_context(const SearchResult& result);
+
 /// One column of the candidate table, in every format that holds it.
 struct Column {
-    using Text = std::string (*)(const Candidate&);
+    using Text = std::string (*)(const Candidate&, const TableContext&);
     using Count = std::uint64_t (*)(const Candidate&);
-    using Measure = std::optional<double> (*)(const Candidate&);
+    using Measure = std::optional<double> (*)(const Candidate&, const TableContext&);
     using SetText = void (*)(Candidate&, std::string_view);
     using SetNumber = void (*)(Candidate&, double);
 
     std::string_view name;
     std::variant<Text, Count, Measure> value;
-    std::variant<SetText, SetNumber> set;
-    int digits = 0; ///< of a measure, when it is written as text
+    std::variant<std::monostate, SetText, SetNumber> set{}; ///< none if it follows from the others
+    Text text = nullptr; ///< of a measure of a rounded() candidate; empty if it does not apply
 };
 
 std::span<const Column> candidate_columns();
@@ -33,6 +44,12 @@ struct CandidateColumns {
     /// Throws InputError.
     [[nodiscard]] std::vector<Candidate> rows() const;
 };
+
+/// Of `time_s`. Empty if the start is unknown.
+std::optional<double> mjd_of(const Candidate& candidate, const TableContext& context);
+/// The moment of `time_s`, with its meaningful decimals. Empty if the start is unknown.
+std::string utc_text(const Candidate& candidate, const TableContext& context);
+std::string mjd_text(const Candidate& candidate, const TableContext& context);
 
 /// The flags' names, separated by spaces.
 std::string flags_text(const Candidate& candidate);

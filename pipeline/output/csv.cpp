@@ -2,7 +2,7 @@
 
 #include "pipeline/core/error.hpp"
 #include "pipeline/core/number.hpp"
-#include "pipeline/output/columns.hpp"
+#include "pipeline/output/digits.hpp"
 
 #include <fmt/core.h>
 
@@ -10,25 +10,25 @@ namespace ozma {
 namespace {
 
 // Text columns hold only names of our own, so nothing needs quotes.
-std::string cell(const Column& column, const Candidate& candidate) {
+std::string cell(const Column& column, const Candidate& candidate, const TableContext& context) {
     if (const auto* text = std::get_if<Column::Text>(&column.value))
-        return (*text)(candidate);
+        return (*text)(candidate, context);
     if (const auto* count = std::get_if<Column::Count>(&column.value))
         return std::to_string((*count)(candidate));
-    const std::optional<double> measure = std::get<Column::Measure>(column.value)(candidate);
-    return measure ? fmt::format("{:.{}g}", *measure, column.digits) : std::string();
+    return column.text(candidate, context);
 }
 
 } // namespace
 
-std::string candidates_csv(std::span<const Candidate> candidates) {
+std::string candidates_csv(std::span<const Candidate> candidates, const TableContext& context) {
     std::string text;
     for (const Column& column : candidate_columns())
         text.append(column.name).push_back(',');
     text.back() = '\n';
     for (const Candidate& candidate : candidates) {
+        const Candidate row = rounded(candidate, context.resolution_hz);
         for (const Column& column : candidate_columns())
-            text.append(cell(column, candidate)).push_back(',');
+            text.append(cell(column, row, context)).push_back(',');
         text.back() = '\n';
     }
     return text;
@@ -36,9 +36,11 @@ std::string candidates_csv(std::span<const Candidate> candidates) {
 
 std::vector<Candidate> parse_candidates_csv(std::string_view text) {
     std::vector<std::vector<std::string_view>> rows;
-    for (const std::string_view line : split(trimmed(text), '\n'))
-        if (rows.emplace_back(split(line, ',')).size() != rows.front().size())
-            throw InputError(fmt::format("line {} has another number of cells than the header", rows.size()));
+    for (const std::string_view line : split(trimmed(text), '\n')) {
+        if (rows.emplace_back(split(line, ',')).size() > rows.front().size())
+            throw InputError(fmt::format("line {} has more cells than the header", rows.size()));
+        rows.back().resize(rows.front().size()); // some programs leave off a row's last cells if they are empty
+    }
     if (std::ranges::count(rows.front(), "kind") == 0)
         throw InputError("is not a list of Ozma's candidates");
     const auto texts = [&](const std::string& name) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/result/candidate.hpp"
+#include "pipeline/output/columns.hpp"
 
 #include <span>
 #include <string>
@@ -8,7 +8,7 @@
 namespace ozma {
 
 /// The text of candidates.csv.
-std::string candidates_csv(std::span<const Candidate> candidates);
+std::string candidates_csv(std::span<const Candidate> candidates, const TableContext& context = {});
 
 /// What that text lists, whatever the order of its columns. Throws InputError.
 std::vector<Candidate> parse_candidates_csv(std::string_view text);

@@ -3,6 +3,7 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/input/hdf5_access.hpp"
+#include "pipeline/input/sky_position.hpp"
 #include "pipeline/output/columns.hpp"
 #include "pipeline/output/hdf5_values.hpp"
 #include "pipeline/output/stored_masks.hpp"
@@ -84,6 +85,10 @@ void add_recording(H5::Group group, const RecordingInfo& info, const std::string
     set_attribute(group, "samples", info.samples);
     if (!info.source.name.empty())
         set_attribute(group, "source", info.source.name);
+    if (const std::optional<SkyPosition> position = position_of(info.source)) {
+        set_attribute(group, "ra_deg", position->ra_deg);
+        set_attribute(group, "dec_deg", position->dec_deg);
+    }
 }
 
 void add_unit(H5::Group group, const StoredUnit& unit) {
@@ -114,17 +119,19 @@ void add_provenance(H5::Group group, const SearchResult& result, const std::stri
 
 } // namespace
 
-void add_candidates(H5::Group group, const std::vector<Candidate>& candidates) {
+void add_candidates(H5::Group group, const std::vector<Candidate>& candidates, const SearchResult& result) {
+    const TableContext context = table_context(result);
     for (const Column& column : candidate_columns()) {
         const std::string name(column.name);
         if (const auto* text = std::get_if<Column::Text>(&column.value))
-            add_texts(group, name, column_values(candidates, *text));
+            add_texts(group, name,
+                      column_values(candidates, [&](const Candidate& row) { return (*text)(row, context); }));
         else if (const auto* count = std::get_if<Column::Count>(&column.value))
             add_dataset(group, name, column_values(candidates, *count));
         else
             add_dataset(group, name, column_values(candidates, [&](const Candidate& candidate) {
-                            return std::get<Column::Measure>(column.value)(candidate).value_or(
-                                std::numeric_limits<double>::quiet_NaN());
+                            return std::get<Column::Measure>(column.value)(candidate, context)
+                                .value_or(std::numeric_limits<double>::quiet_NaN());
                         }));
     }
 }
@@ -163,7 +170,7 @@ std::vector<std::byte> results_hdf5(const SearchResult& result, const std::strin
         set_attribute(table, name_of(kind_names, kind) + "_threshold_sigma", sigma);
     if (result.false_alarms)
         set_attribute(table, "false_alarms", *result.false_alarms);
-    add_candidates(table, result.candidates);
+    add_candidates(table, result.candidates, result);
     add_spectra(root, result, unit != nullptr);
     add_masks(root, result);
     add_pictures(root, result.pictures);

@@ -16,7 +16,7 @@ std::vector<std::byte> results_hdf5(const SearchResult& result, const std::strin
                                     const StoredUnit* unit = nullptr);
 
 // For a search's own group.
-void add_candidates(H5::Group group, const std::vector<Candidate>& candidates);
+void add_candidates(H5::Group group, const std::vector<Candidate>& candidates, const SearchResult& result);
 void add_digest(H5::Group& group, const Digest& digest);
 
 /// Whether a results.h5 has this group; false also if the file cannot be read.

@@ -113,7 +113,7 @@ void ResultFolder::write(const SearchResult& result, const std::string& job_yaml
     if (unit == nullptr)
         draft_for_other_programs(result, link, drafts);
     draft_report(drafts, observer);
-    drafts.emplace_back(candidates_path()).write(candidates_csv(result.candidates));
+    drafts.emplace_back(candidates_path()).write(candidates_csv(result.candidates, table_context(result)));
     std::ranges::for_each(drafts, &DraftFile::finish);
 
     const auto held = hold_interrupts();

@@ -174,9 +174,16 @@ std::vector<float> ResultsReader::row(const std::string& dataset, std::size_t in
     });
 }
 
+std::optional<UtcTime> ResultsReader::start_time() const {
+    return has("recording", "start_time") ? std::optional(parse_time(text("recording", "start_time"))) : std::nullopt;
+}
+
 std::vector<Candidate> ResultsReader::candidates(const std::string& group) const {
     const auto texts_of = [&](const std::string& name) { return texts(group + "/" + name); };
-    const auto numbers_of = [&](const std::string& name) { return values<double>(group + "/" + name); };
+    const auto numbers_of = [&](const std::string& name) {
+        const bool may_lack = name == "bandwidth_hz" || name == "dm_error" || name == "period_error_s"; // as 0.1's do
+        return may_lack && !has(group + "/" + name) ? std::vector<double>() : values<double>(group + "/" + name);
+    };
     return CandidateColumns{texts_of, numbers_of}.rows();
 }
 

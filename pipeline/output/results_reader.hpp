@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/core/utc_time.hpp"
 #include "pipeline/result/candidate.hpp"
 
 #include <filesystem>
@@ -43,6 +44,8 @@ public:
     /// The values that have this first index.
     [[nodiscard]] std::vector<float> row(const std::string& dataset, std::size_t index) const;
     [[nodiscard]] std::vector<Candidate> candidates(const std::string& group) const;
+    /// Of the recording; empty if it is unknown.
+    [[nodiscard]] std::optional<UtcTime> start_time() const;
 
     /// What State::write_to() wrote into a group.
     [[nodiscard]] std::unique_ptr<State> state(const std::string& group) const;

@@ -62,13 +62,14 @@ Json annotation(const SearchResult& result, const Candidate& candidate, IndexRan
                 {"core:comment",
                  fmt::format("{} of {:.1f} sigma, {:.4g} times the noise", kind, candidate.sigma, candidate.power)},
                 {"core:generator", "Ozma " OZMA_VERSION}};
+    const TableContext context = table_context(result);
     for (const Column& column : candidate_columns()) {
         const std::string key = "ozma:" + std::string(column.name);
         if (const auto* text = std::get_if<Column::Text>(&column.value))
-            object[key] = (*text)(candidate);
+            object[key] = (*text)(candidate, context);
         else if (const auto* count = std::get_if<Column::Count>(&column.value))
             object[key] = (*count)(candidate);
-        else if (const std::optional<double> measure = std::get<Column::Measure>(column.value)(candidate))
+        else if (const std::optional<double> measure = std::get<Column::Measure>(column.value)(candidate, context))
             object[key] = *measure;
     }
     return object;

@@ -57,8 +57,8 @@ struct Picture {
 /// Two lines, `gap` to the left and right of a path, which mark the path without hiding it.
 std::vector<Point> flanking(std::span<const Point> path, double gap);
 
-/// Chooses up to `count` of the rows in `among` for pictures, best first: the ten most significant, and then each kind
-/// in turn, with and without flags. So many candidates of one sort cannot crowd out the others.
+/// Chooses up to `count` of the rows in `among` for pictures, best first: each kind in turn, and those that are flagged
+/// as interference only after all the others.
 std::vector<std::size_t> rows_to_picture(std::span<const Candidate> candidates, std::span<const std::size_t> among,
                                          std::size_t count);
 

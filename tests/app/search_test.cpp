@@ -54,7 +54,7 @@ TEST_CASE("a search writes its four files and a summary") {
     CHECK(std::distance(fs::directory_iterator(scratch / "out"), {}) == 4);
     CHECK(read_file(scratch / "out/candidates.csv")
               .starts_with("kind,channel,time_s,frequency_hz,drift_hz_per_s,dm,width_s,period_s,power,sigma,flags,bin,"
-                           "snr,kurtosis\n"));
+                           "snr,kurtosis,utc,mjd,bandwidth_hz,dm_error,period_error_s\n"));
     check_signals_found(scratch / "out");
 
     const H5::H5File file((scratch / "out/results.h5").string(), H5F_ACC_RDONLY);

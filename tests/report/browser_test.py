@@ -48,7 +48,10 @@ class Page:
         self.browser.call("Input.insertText", text=text or " ")
 
     def wanted(self, test):
-        return [row["rank"] for row in self.rows if test(row)]
+        def is_interference(row):
+            return bool({"rfi", "zero_drift", "dc"} & set(row["flags"].split()))
+
+        return [row["rank"] for row in sorted(self.rows, key=is_interference) if test(row)]
 
 
 def test_a_few_candidates(browser, folder):

@@ -46,7 +46,7 @@ TEST_CASE("a search writes a report, which results.h5 alone gives again") {
     write_four(folder);
     CHECK_CONTAINS(succeed(folder, search_of_four + std::string(" --mask 1000300:1000350")).out, "out/report.html");
     const std::string page = read_file(folder / "out/report.html");
-    CHECK(ranks_in(page) == "1 2 3 4");
+    CHECK(ranks_in(page) == "1 3 4 2");
     CHECK(count_in(page, "<figure") == 4);
     for (const char* const part :
          {"4 candidates: spike (1), line (3).", "<dd>a.cf32</dd>", "in a bin of 1 Hz, over 60 s",
@@ -92,9 +92,9 @@ TEST_CASE("each cut of a report keeps what it names") {
     };
     CHECK(ranks_in(cut("--kind spike")) == "3");
     CHECK(ranks_in(cut("--kind spike,line --without dc,rfi")) == "1 3 4");
-    CHECK(ranks_in(cut("--min-sigma 15")) == "1 2 3");
-    CHECK(ranks_in(cut("--time-range 30:")) == "1 2 4");
-    CHECK(ranks_in(cut("--frequency-range :1.00005MHz")) == "2 4");
+    CHECK(ranks_in(cut("--min-sigma 15")) == "1 3 2");
+    CHECK(ranks_in(cut("--time-range 30:")) == "1 4 2");
+    CHECK(ranks_in(cut("--frequency-range :1.00005MHz")) == "4 2");
     CHECK(ranks_in(cut("--min-snr 0")).empty());
     CHECK_CONTAINS(cut("--kind line --min-sigma 15"), "The cuts (kind line; sigma from 15) leave 2");
     CHECK(count_in(cut("--pictures 1"), "<figure") == 1);

@@ -93,6 +93,11 @@ struct Result {
         std::vector<std::string> flags;
         std::optional<double> snr;
         std::optional<double> kurtosis;
+        std::string utc; ///< in ISO 8601; empty if the recording's start is unknown
+        std::optional<double> mjd;
+        std::optional<double> bandwidth_hz;
+        std::optional<double> dm_error;
+        std::optional<double> period_error_s;
     };
 
     /// The mean power spectrum of one channel at one tuning.
@@ -109,6 +114,9 @@ struct Result {
     bool truncated = false;            ///< there were more than `max_candidates`
     std::vector<Spectrum> mean_spectra;
     std::vector<std::string> warnings; ///< of what could not be searched, among other things
+    std::string source;                ///< its name, if the recording has one
+    std::optional<double> ra_deg;
+    std::optional<double> dec_deg;
     std::string device;
     bool verified = false;
     double elapsed_s = 0;

@@ -44,6 +44,10 @@ public:
         const TextHeader& primary = table_.primary;
         header.source = {primary.text("SRC_NAME"), from_sexagesimal(primary.text("RA")),
                          from_sexagesimal(primary.text("DEC")), telescope_id_of(primary.text("TELESCOP"))};
+        if (!header.source.ra_hours && primary.text("COORD_MD") == "J2000") {
+            header.source.ra_hours = from_sexagesimal(primary.text("STT_CRD1"));
+            header.source.dec_degrees = from_sexagesimal(primary.text("STT_CRD2"));
+        }
         summed_products = summed_products_of(table_.header.text("POL_TYPE"), header.products);
         if (const double dm = to_number<double>(primary.text("CHAN_DM")).value_or(0); dm != 0)
             channel_dm = dm;

@@ -2,6 +2,7 @@
 
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/input/sky_position.hpp"
 #include "pipeline/output/stored_masks.hpp"
 #include "pipeline/search/module.hpp"
 
@@ -77,6 +78,14 @@ std::string title_of(const ResultsReader& file) {
     return "Search report";
 }
 
+std::string pointing_text(const ResultsReader& file) {
+    if (!file.has("recording", "ra_deg"))
+        return {};
+    const std::optional<SkyPosition> position =
+        position_of({{}, file.number("recording", "ra_deg") / 15, file.number("recording", "dec_deg")});
+    return position ? position_text(*position) : "";
+}
+
 SearchFacts::SearchFacts(const Spectra& spectra) : resolution_hz(fft_bin_hz(spectra)) {
     for (const SearchModule& module : search_modules())
         if (module.describe != nullptr && (module.write == nullptr || spectra.file().has(std::string(module.name))))
@@ -96,6 +105,7 @@ Facts what_was_searched(const Spectra& spectra) {
         std::ranges::max_element(channels, {}, &std::pair<const std::size_t, double>::second)->second;
     Facts facts{{"Recording", file.text("recording", "name")},
                 {"Source", file.text("recording", "source")},
+                {"Position", pointing_text(file)},
                 {"Start", file.text("recording", "start_time")},
                 {"Samples", file.text("recording", "format") + ": " + samples_text(file)},
                 {spectra.has_sky_frequencies() ? "Band" : "Baseband",

@@ -9,6 +9,9 @@ namespace ozma::report {
 /// The source's name, or else the recording's.
 std::string title_of(const ResultsReader& file);
 
+/// The source's position; empty if it is unknown.
+std::string pointing_text(const ResultsReader& file);
+
 /// What the searches say of themselves, through SearchModule::describe.
 struct SearchFacts {
     explicit SearchFacts(const Spectra& spectra);

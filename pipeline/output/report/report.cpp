@@ -5,6 +5,7 @@
 #include "pipeline/output/report/panorama.hpp"
 #include "pipeline/output/report/table.hpp"
 #include "pipeline/output/stored_pictures.hpp"
+#include "pipeline/result/ranking.hpp"
 
 #include <fmt/format.h>
 
@@ -27,6 +28,8 @@ std::string headline_html(const ResultsReader& file, const Listing& listing, con
     if (const std::string description = cuts.description(); !description.empty())
         text += fmt::format(". The cuts ({}) leave {}", description, listing.rows.size());
     std::string html = paragraph(fmt::format("{}{}{}.", text, counts.empty() ? "" : ": ", fmt::join(counts, ", ")));
+    if (const std::string flagged = interference_text(listing.candidates, listing.rows); !flagged.empty())
+        html += paragraph(flagged + ".");
     for (const std::string& warning : file.texts("provenance/warnings"))
         html += fmt::format("<p class=\"warning\">Warning: {}</p>\n", escaped(warning));
     return html;
@@ -67,7 +70,8 @@ Picture picture_at(std::size_t row, const Candidate& candidate, const Spectra& s
 
 std::string pictures_html(const Listing& listing, std::vector<std::size_t> rows, const Spectra& spectra,
                           const Panorama& panorama) {
-    std::ranges::sort(rows);
+    std::ranges::sort(rows, {},
+                      [&](std::size_t row) { return std::pair(is_interference(listing.candidates[row]), row); });
     std::string html;
     for (const std::size_t row : rows) {
         const Picture picture = picture_at(row, listing.candidates[row], spectra, panorama);
@@ -101,9 +105,12 @@ Report report_of(const ResultsReader& file, const Cuts& cuts, std::optional<std:
     const Panorama panorama(spectra);
     const SearchFacts searches(spectra);
     const std::vector<Candidate> candidates = file.candidates("candidates");
-    Listing listing{candidates, all_rows(candidates), spectra.has_sky_frequencies(), searches.resolution_hz};
+    Listing listing{
+        candidates, all_rows(candidates), spectra.has_sky_frequencies(), {file.start_time(), searches.resolution_hz}};
     std::erase_if(listing.rows, [&](std::size_t row) { return !cuts.passes(candidates[row]); });
     const std::size_t count = pictures.value_or(std::max(default_pictures, stored_pictures(file)));
+    const std::vector<std::size_t> pictured = rows_to_picture(candidates, listing.rows, count);
+    listing.rows = rows_to_list(candidates, listing.rows, page_rows);
 
     std::string body = headline_html(file, listing, cuts);
     body += navigation;
@@ -111,8 +118,7 @@ Report report_of(const ResultsReader& file, const Cuts& cuts, std::optional<std:
     body += section("spectrum", "Spectrum and waterfall", panorama.spectrum_html(listing) + panorama.waterfall_html());
     body += section("masked", "Masked data", masks_html(spectra, searches));
     body += section("candidates", "Candidates", table_html(listing));
-    body += section("pictures", "Pictures",
-                    pictures_html(listing, rows_to_picture(candidates, listing.rows, count), spectra, panorama));
+    body += section("pictures", "Pictures", pictures_html(listing, pictured, spectra, panorama));
     return {page(title_of(file), body), candidates.size(), listing.rows.size()};
 }
 

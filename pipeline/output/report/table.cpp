@@ -1,7 +1,7 @@
 #include "pipeline/output/report/table.hpp"
 
 #include "pipeline/core/quantity.hpp"
-#include "pipeline/output/columns.hpp"
+#include "pipeline/output/digits.hpp"
 #include "pipeline/output/report/html.hpp"
 
 #include <fmt/format.h>
@@ -11,13 +11,12 @@
 namespace ozma::report {
 namespace {
 
-constexpr std::size_t page_rows = 25;
-
 struct TableColumn {
     std::string_view name;
     std::string_view unit;
     std::function<std::string(const Candidate&)> cell; // of our own names and numbers only
     bool is_text = false;
+    bool in_heading = true; // of a figure
 };
 
 std::string digits_of(std::optional<double> value, int digits) {
@@ -29,27 +28,35 @@ std::string tenths_of(std::optional<double> value) {
 }
 
 std::string time_cell(const Candidate& candidate) {
-    const double resolution_s = std::min(candidate.width_s.value_or(1), 0.01);
-    return candidate.kind == Kind::line ? "" : fmt::format("{:.{}f}", candidate.time_s, decimals_for(resolution_s));
+    return candidate.kind == Kind::line ? "" : fmt::format("{:.{}f}", candidate.time_s, time_decimals(candidate));
 }
 
 std::vector<TableColumn> all_columns(const Listing& listing) {
     const double unit_hz = listing.has_sky_frequencies ? 1e6 : 1;
-    const auto frequency = [unit_hz, decimals = decimals_for(listing.resolution_hz / unit_hz)](const Candidate& c) {
+    const auto frequency = [unit_hz,
+                            decimals = decimals_for(listing.context.resolution_hz / unit_hz)](const Candidate& c) {
         return fmt::format("{:.{}f}", c.frequency_hz / unit_hz, decimals);
     };
-    return {{"kind", "", [](const Candidate& c) { return name_of(kind_names, c.kind); }, true},
-            {"channel", "", [](const Candidate& c) { return std::to_string(c.channel); }},
-            {"time", "s", time_cell},
-            {unit_hz > 1 ? "frequency" : "baseband", unit_hz > 1 ? "MHz" : "Hz", frequency},
-            {"drift", "Hz/s", [](const Candidate& c) { return digits_of(c.drift_hz_per_s, 5); }},
-            {"DM", "pc/cm³", [](const Candidate& c) { return digits_of(c.dm, 6); }},
-            {"width", "s", [](const Candidate& c) { return digits_of(c.width_s, 4); }},
-            {"period", "s", [](const Candidate& c) { return digits_of(c.period_s, 9); }},
-            {"power", "", [](const Candidate& c) { return digits_of(c.power, 4); }},
-            {"S/N", "", [](const Candidate& c) { return tenths_of(c.snr); }},
-            {"sigma", "", [](const Candidate& c) { return tenths_of(c.sigma); }},
-            {"flags", "", flags_text, true}};
+    return {
+        {"kind", "", [](const Candidate& c) { return name_of(kind_names, c.kind); }, true, false},
+        {"channel", "", [](const Candidate& c) { return std::to_string(c.channel); }},
+        {"time", "s", time_cell},
+        {unit_hz > 1 ? "frequency" : "baseband", unit_hz > 1 ? "MHz" : "Hz", frequency},
+        {"drift", "Hz/s",
+         [&](const Candidate& c) { return digits_of(rounded(c, listing.context.resolution_hz).drift_hz_per_s, 5); }},
+        {"DM", "pc/cm³", [](const Candidate& c) { return measured_text(c.dm, c.dm_error, 6); }},
+        {"±DM", "", [](const Candidate& c) { return error_text(c.dm_error); }},
+        {"width", "s", [](const Candidate& c) { return digits_of(c.width_s, 4); }},
+        {"period", "s", [](const Candidate& c) { return measured_text(c.period_s, c.period_error_s, 9); }},
+        {"±period", "s", [](const Candidate& c) { return error_text(c.period_error_s); }},
+        {"bandwidth", "Hz", [](const Candidate& c) { return digits_of(rounded(c).bandwidth_hz, 10); }},
+        {"power", "", [](const Candidate& c) { return digits_of(c.power, std::abs(c.power - 1) < 0.01 ? 6 : 4); }},
+        {"S/N", "", [](const Candidate& c) { return tenths_of(c.snr); }},
+        {"sigma", "", [](const Candidate& c) { return tenths_of(c.sigma); }},
+        {"flags", "", flags_text, true},
+        {"UTC", "", [&](const Candidate& c) { return c.kind == Kind::line ? "" : utc_text(c, listing.context); }, true},
+        {"MJD", "", [&](const Candidate& c) { return c.kind == Kind::line ? "" : mjd_text(c, listing.context); }, false,
+         false}};
 }
 
 std::vector<TableColumn> columns_in_use(const Listing& listing) {
@@ -71,7 +78,8 @@ std::string table_html(const Listing& listing) {
     if (listing.rows.empty())
         return paragraph("There are none.");
     const std::vector<TableColumn> columns = columns_in_use(listing);
-    std::string heads = R"(<th aria-sort="ascending"><button>rank</button></th>)";
+    std::string heads = fmt::format("<th{}><button>rank</button></th>",
+                                    std::ranges::is_sorted(listing.rows) ? R"( aria-sort="ascending")" : "");
     for (const TableColumn& column : columns)
         heads += fmt::format("<th{}><button>{}{}</button></th>", class_of(column), column.name,
                              column.unit.empty() ? "" : fmt::format(" ({})", column.unit));
@@ -110,7 +118,7 @@ std::string figure_html(const Listing& listing, std::size_t row, std::string_vie
     const Candidate& candidate = listing.candidates[row];
     std::vector<std::string> values;
     for (const TableColumn& column : all_columns(listing))
-        if (const std::string cell = column.cell(candidate); !cell.empty() && column.name != "kind")
+        if (const std::string cell = column.cell(candidate); !cell.empty() && column.in_heading)
             values.emplace_back(trimmed(fmt::format("{} {} {}", column.name, cell, column.unit)));
     return fmt::format(
         "<figure id=\"candidate-{0}\">\n<figcaption><h3>{0}. {1}: {2}</h3>\n{3}</figcaption>\n{4}</figure>\n", row + 1,

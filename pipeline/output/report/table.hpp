@@ -1,18 +1,20 @@
 // Candidates in words and figures.
 #pragma once
 
-#include "pipeline/result/candidate.hpp"
+#include "pipeline/output/columns.hpp"
 
 #include <span>
 
 namespace ozma::report {
 
+inline constexpr std::size_t page_rows = 25;
+
 /// Candidates, and how to show them.
 struct Listing {
     std::span<const Candidate> candidates;
-    std::vector<std::size_t> rows; ///< of those to be listed. Each goes by its row's number, from 1
+    std::vector<std::size_t> rows; ///< to be listed, in this order. Each goes by its row's number, from 1
     bool has_sky_frequencies = true;
-    double resolution_hz = 1;
+    TableContext context{};
 };
 
 /// Its first page is there without scripts. table.js sorts, filters and pages the rest.

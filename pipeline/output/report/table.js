@@ -18,7 +18,7 @@
   // Words, of which any must be there; "-word" must not be, and "none" is an empty cell.
   function textTest(filter) {
     const words = filter.toLowerCase().split(/[\s,]+/).filter(word => word && word !== "-");
-    const has = (cell, word) => word === "none" ? cell === "" : cell.includes(word);
+    const has = (cell, word) => word === "none" ? cell === "" : cell.toLowerCase().includes(word);
     const wanted = words.filter(word => word[0] !== "-");
     const barred = words.filter(word => word[0] === "-").map(word => word.slice(1));
     return cell => (!wanted.length || wanted.some(word => has(cell, word))) && !barred.some(word => has(cell, word));

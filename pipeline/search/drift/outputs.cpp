@@ -3,6 +3,7 @@
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/input/file.hpp"
 #include "pipeline/output/comparable.hpp"
+#include "pipeline/output/digits.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/report/facts.hpp"
 #include "pipeline/pictures/narrowband.hpp"
@@ -89,7 +90,7 @@ std::string hit_list(const SearchResult& result) {
         const double first_mhz = mhz_at(drift.start_s + drift.spectrum_s / 2);
         text += fmt::format(
             "{0:06}\t{1:10.6f}\t{2:10.6f}\t{3:14.6f}\t{3:14.6f}\t{4}\t{5:14.6f}\t{6:14.6f}\t0.0\t{7:14.6f}\t{8}\t1\t\n",
-            ++number, *hit.drift_hz_per_s, *hit.snr, first_mhz, hit.fine_bin, mhz_at(hit.time_s),
+            ++number, *hit.drift_hz_per_s, *rounded(hit).snr, first_mhz, hit.fine_bin, mhz_at(hit.time_s),
             mhz_at(hit.time_s + *hit.width_s), 0.0, hit.channel);
     }
     return text;
@@ -139,7 +140,7 @@ void write(H5::Group& group, const SearchResult& result) {
     for (const Interval& band : drift.bands_hz)
         edges_hz.insert(edges_hz.end(), {band.low, band.high});
     add_dataset(group, "bands_hz", edges_hz, {drift.bands_hz.size(), 2});
-    add_candidates(group.createGroup("left_out"), drift.left_out);
+    add_candidates(group.createGroup("left_out"), drift.left_out, result);
     add_digest(group, drift.digest);
 }
 

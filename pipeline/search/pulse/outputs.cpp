@@ -3,6 +3,7 @@
 #include "pipeline/core/dispersion.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/output/comparable.hpp"
+#include "pipeline/output/digits.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/report/facts.hpp"
 #include "pipeline/output/results_reader.hpp"
@@ -28,7 +29,7 @@ std::string list_pulses(const SearchResult& result, Line line) {
     const double rate_hz = result.axes.recording().sample_rate_hz;
     std::string text;
     for (const Candidate& pulse : pulses)
-        text += line(pulse, static_cast<long long>(std::max(pulse.time_s * rate_hz, 0.0)),
+        text += line(rounded(pulse), static_cast<long long>(std::max(pulse.time_s * rate_hz, 0.0)),
                      std::llround(*pulse.width_s * rate_hz));
     return text;
 }

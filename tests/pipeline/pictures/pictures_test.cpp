@@ -224,8 +224,8 @@ TEST_CASE("a crowd of one sort of candidate leaves pictures for the others") {
     candidates[60].flags = {};
     candidates[90] = {.kind = Kind::pulse};
     CHECK(rows_to_picture(candidates, all_rows(candidates), 13) ==
-          std::vector<std::size_t>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 60, 90, 10});
-    CHECK(rows_to_picture(candidates, std::array<std::size_t, 2>{5, 90}, 13) == std::vector<std::size_t>{5, 90});
+          std::vector<std::size_t>{60, 90, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10});
+    CHECK(rows_to_picture(candidates, std::array<std::size_t, 2>{5, 90}, 13) == std::vector<std::size_t>{90, 5});
     CHECK(rows_to_picture(candidates, all_rows(candidates), 0).empty());
 }
 
