@@ -2,6 +2,7 @@
 
 #include "pipeline/core/threads.hpp"
 #include "pipeline/stages/noise/blanks.hpp"
+#include "pipeline/stages/noise/even_scatter.hpp"
 
 namespace ozma {
 namespace {
@@ -31,6 +32,7 @@ Driver::Driver(const Input& input, std::vector<Consumer*> consumers, Backend bac
     if (has_slices)
         plan_slices(plan);
     plan.per_thread += host_buffer_bytes() + (access_.uploads_tiles ? input_.tiling.buffer_bytes() : 0);
+    plan.per_thread += input_.evens_scatter ? even_scatter_bytes(input_.tiling.axes().bins()) : 0;
     const bool wants_time_order = has_slices || !input_.recording.can_seek();
     if (wants_time_order)
         plan_ring(plan);
@@ -164,8 +166,12 @@ std::vector<Consumer::Commit> Driver::run_task(const Task& task, std::size_t pla
     Block block(input_.tiling, task.index, input_.tiling.read(read, task.index, buffer.on_host()), buffer);
     turn.reset();
     if (input_.noise)
-        for (const LoadedLane& lane : block.lanes(axes))
-            block.blanks.push_back(fill_blanks(buffer.on_host(), axes.bins(), lane.frames, *input_.noise));
+        for (const LoadedLane& lane : block.lanes(axes)) {
+            block.blanks.push_back(
+                fill_blanks(buffer.on_host(), axes.bins(), lane.frames, *input_.noise, block.is_blank));
+            if (input_.evens_scatter)
+                even_scatter(block, lane, axes.bins(), *input_.noise);
+        }
     buffer.mark_filled(block.bytes.bytes.size());
     std::vector<Consumer::Commit> commits;
     for (const Feed* const feed : task.feeds)

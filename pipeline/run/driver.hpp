@@ -18,6 +18,7 @@ public:
         const Recording& recording;
         const Tiling& tiling;
         std::optional<StoredNoise> noise{}; ///< with it, the blanks in tiles of stored spectra are filled in
+        bool evens_scatter = false;         ///< those tiles are also given the noise's scatter throughout
     };
 
     /// Plans the memory, and reads nothing yet. Keeps references. Throws MemoryError.

@@ -53,8 +53,11 @@ std::unique_ptr<PartScan::Pass> PartScan::make_pass(const Members& members, cons
     if (members.front() == plan_.members().data())
         std::rotate(consumers.begin(), consumers.begin() + 1, consumers.end());
     const StreamPlan& stream = plan_.stream();
-    pass->driver = std::make_unique<Driver>(Driver::Input{stream.recording, stream.tiling, stream.noise}, consumers,
-                                            uses_device ? backend : Backend{}, execution_);
+    // Values of a few bits have the scatter that their digitiser gave them, and a search for pulses measures its own.
+    const bool evens_scatter = stream.noise && stream.recording.info.bits() >= 8 &&
+                               !std::ranges::all_of(modules_of(stream.settings), &SearchModule::seeks_only_transients);
+    pass->driver = std::make_unique<Driver>(Driver::Input{stream.recording, stream.tiling, stream.noise, evens_scatter},
+                                            consumers, uses_device ? backend : Backend{}, execution_);
     return pass;
 }
 

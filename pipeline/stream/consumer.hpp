@@ -28,6 +28,10 @@ public:
     SampleBuffer& buffer;
     /// Of stored spectra: [lane][bin], how many values were missing and have been filled in. A lane with none is empty.
     std::vector<std::vector<std::uint32_t>> blanks;
+    std::vector<bool> is_blank; ///< [frame][bin] of the buffer: which values those are; empty if there is none
+    /// [frame]: for equal parts of a stored spectrum, the file's usual variance over their own, which they have since
+    /// been given. Spectra that scattered as usual throughout have no entry.
+    std::map<std::uint32_t, std::vector<float>> weights;
 
 private:
     const Tiling& tiling_;

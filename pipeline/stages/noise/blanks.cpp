@@ -32,6 +32,29 @@ OZMA_VECTORIZED bool add_offset(std::span<float> spectrum, float offset, bool ze
     return any_blank != 0;
 }
 
+// Turns long runs of one value into blanks, unless they are bright integers, which a signal may have saturated.
+// Returns whether there was one.
+bool blank_runs(std::span<float> spectrum, double least_steady_signal) {
+    constexpr std::size_t shortest = 128; // even 1-bit noise on a slope changes within this many
+    bool any = false;
+    for (std::size_t k = 0; k < spectrum.size(); k += shortest) {
+        const float value = spectrum[k];
+        std::size_t first = k;
+        std::size_t end = k + 1;
+        while (first > 0 && spectrum[first - 1] == value)
+            --first;
+        while (end < spectrum.size() && spectrum[end] == value)
+            ++end;
+        const bool may_be_saturated = value >= least_steady_signal && value < 65536 && value == std::floor(value);
+        if (end - first >= shortest && !may_be_saturated) {
+            std::ranges::fill(spectrum.first(end).subspan(first), blank);
+            any = true;
+        }
+        k = (end - 1) / shortest * shortest;
+    }
+    return any;
+}
+
 struct BinLevel {
     double bin = 0;
     double level = 0;
@@ -80,16 +103,19 @@ void interpolate(std::span<float> spectrum, double outlier_ratio, std::vector<st
 } // namespace
 
 std::vector<std::uint32_t> fill_blanks(std::span<std::byte> buffer, std::size_t bins,
-                                       std::span<const std::uint32_t> frames, const StoredNoise& noise) {
+                                       std::span<const std::uint32_t> frames, const StoredNoise& noise,
+                                       std::vector<bool>& is_blank) {
     const auto spectrum = [&](std::uint32_t frame) {
         return std::span(reinterpret_cast<float*>(buffer.data()) + frame * bins, bins);
     };
     std::vector<float> lowest(bins, std::numeric_limits<float>::infinity());
     std::vector<float> highest(bins, -1);
     bool any_blank = false;
-    for (const std::uint32_t frame : frames)
+    for (const std::uint32_t frame : frames) {
         any_blank |= add_offset(spectrum(frame), static_cast<float>(noise.offset), noise.zero_is_missing, lowest.data(),
                                 highest.data());
+        any_blank |= blank_runs(spectrum(frame), noise.least_steady_signal);
+    }
 
     // A strong line may sit at the largest integer throughout, so a bin that never changes is dead only below that.
     std::vector<std::size_t> dead;
@@ -104,9 +130,13 @@ std::vector<std::uint32_t> fill_blanks(std::span<std::byte> buffer, std::size_t 
     const double outlier_ratio =
         std::pow(gamma_quantile(noise.gamma_shape, 1 - 1e-4) / gamma_quantile(noise.gamma_shape, 0.5), 2);
     std::vector<std::uint32_t> blanks(bins);
+    is_blank.resize(buffer.size() / sizeof(float));
     for (const std::uint32_t frame : frames) {
         for (const std::size_t k : dead)
             spectrum(frame)[k] = blank;
+        for (std::size_t k = 0; k < bins; ++k)
+            if (std::isnan(spectrum(frame)[k]))
+                is_blank[frame * bins + k] = true;
         interpolate(spectrum(frame), outlier_ratio, blanks);
     }
     return blanks;

@@ -6,10 +6,12 @@ namespace ozma {
 
 /// Prepares some of one lane's stored spectra for a search: adds the noise's offset, and interpolates over blanks. A
 /// blank is a NaN, an infinity, a zero that noise cannot give, or any value of a bin that never changes or is too faint
-/// for its integers to show noise.
+/// for its integers to show noise, or a long run of equal values.
 ///
-/// `buffer` is [frame][bin] floats. Returns how often each bin was blank in the listed frames, or nothing if none was.
+/// `buffer` is [frame][bin] floats, and the blanks are marked at the same places in `is_blank`, which stays empty until
+/// there is one. Returns how often each bin was blank in the listed frames, or nothing if none was.
 std::vector<std::uint32_t> fill_blanks(std::span<std::byte> buffer, std::size_t bins,
-                                       std::span<const std::uint32_t> frames, const StoredNoise& noise);
+                                       std::span<const std::uint32_t> frames, const StoredNoise& noise,
+                                       std::vector<bool>& is_blank);
 
 } // namespace ozma

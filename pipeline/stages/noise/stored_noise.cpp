@@ -2,6 +2,7 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/stages/noise/blocks.hpp"
 
 #include <numeric>
 #include <random>
@@ -19,7 +20,11 @@ constexpr double most_shape = 1e8;
 // Some neighbouring bins over some consecutive spectra, [spectrum][bin].
 struct NoiseBlock {
     std::size_t bins;
+    std::size_t patch; // blocks of one patch have the same spectra
     std::vector<float> values;
+
+    [[nodiscard]] std::size_t rows() const { return values.size() / bins; }
+    std::span<float> row(std::size_t index) { return std::span(values).subspan(index * bins, bins); }
 };
 
 std::vector<NoiseBlock> sample_blocks(const Recording& recording, const Axes& axes) {
@@ -44,7 +49,7 @@ std::vector<NoiseBlock> sample_blocks(const Recording& recording, const Axes& ax
                                           {axes.lanes()[place / times].channel_group},
                                           {std::as_writable_bytes(std::span(patch))}}));
         for (std::size_t j = 0; j < count; ++j) {
-            NoiseBlock& block = blocks.emplace_back(NoiseBlock{width, {}});
+            NoiseBlock& block = blocks.emplace_back(NoiseBlock{width, i, {}});
             for (std::size_t row = 0; row < rows; ++row)
                 for (const float value : std::span(patch).subspan(row * bins + bins / width * j / count * width, width))
                     block.values.push_back(std::isfinite(value) ? value : missing);
@@ -120,6 +125,59 @@ std::vector<NoiseBlock> over_level(std::vector<NoiseBlock> blocks, bool by_bin, 
     return blocks;
 }
 
+// Divides each spectrum of a block by its gain, so that loud spectra and steps in gain do not count as scatter. A gain
+// is the median over the neighbouring blocks too, unless the block's own differs significantly from that.
+void take_out_gains(std::vector<NoiseBlock>& blocks) {
+    constexpr std::size_t shared_blocks = 16;
+    for (std::size_t first = 0, end = 0; first < blocks.size() && blocks[first].bins >= block_bins / 2; first = end) {
+        for (end = first;
+             end < std::min(first + shared_blocks, blocks.size()) && blocks[end].patch == blocks[first].patch;)
+            ++end;
+        const std::span<NoiseBlock> group = std::span(blocks).first(end).subspan(first);
+        std::vector<float> levels; // [block]
+        for (const NoiseBlock& block : group) {
+            std::vector<float> values = present(block.values);
+            levels.push_back(values.empty() ? 0 : median(values));
+        }
+        for (std::size_t row = 0; row < group.front().rows(); ++row) {
+            std::vector<float> ratios;
+            for (std::size_t i = 0; i < group.size(); ++i)
+                for (const float value : levels[i] > 0 ? present(group[i].row(row)) : std::vector<float>())
+                    ratios.push_back(value / levels[i]);
+            const float shared = ratios.size() < block_bins / 2 ? 1 : median(ratios);
+            for (std::size_t i = 0; i < group.size(); ++i) {
+                const ClippedMoments own = clipped_moments(group[i].row(row));
+                const bool differs = std::abs(own.mean - shared * levels[i]) > own.scatter && own.scatter > 0;
+                if (const float gain = differs ? own.mean / levels[i] : shared; gain > 0 && std::isfinite(gain))
+                    for (float& value : group[i].row(row))
+                        value /= gain;
+            }
+        }
+    }
+}
+
+// Makes the values missing in the blocks, and then in the spectra of a block, that scatter unlike most. A mixture of
+// scatters has tails that no gamma distribution fits.
+void keep_usual_scatter(std::vector<NoiseBlock>& ratios) {
+    constexpr float allowed = 0.1F; // in the logarithm, beyond what chance gives
+    for (const bool by_row : {false, true}) {
+        std::vector<std::pair<std::span<float>, Estimate>> parts;
+        std::vector<float> logs;
+        for (NoiseBlock& block : ratios)
+            for (std::size_t row = 0; row < (by_row ? block.rows() : 1); ++row) {
+                const std::span<float> values = by_row ? block.row(row) : block.values;
+                if (const Estimate own = log_scatter(clipped_moments(values), {}); !std::isnan(own.value)) {
+                    parts.emplace_back(values, own);
+                    logs.push_back(own.value);
+                }
+            }
+        const float usual = logs.empty() ? 0 : value_at_rank(logs, logs.size() / 2);
+        for (const auto& [values, own] : parts)
+            if (std::abs(own.value - usual) > allowed + 4.5F * own.error)
+                std::ranges::fill(values, missing);
+    }
+}
+
 // How many bins are worth one independent value. A window or a filter bank correlates near neighbours. Whatever distant
 // bins share is a change of gain, and is not counted.
 double bins_per_value_of(const std::vector<NoiseBlock>& ratios, const Quantiles& spread) {
@@ -160,8 +218,10 @@ StoredNoise fit(std::vector<NoiseBlock> blocks, double count_size) {
         for (float& value : block.values)
             value = static_cast<float>(value + lift);
 
+    take_out_gains(blocks);
     std::vector<float> levels;
     std::vector<NoiseBlock> ratios = over_level(blocks, false, levels);
+    keep_usual_scatter(ratios);
     values = pooled(ratios);
     if (values.size() < fewest_values)
         return {};
@@ -169,6 +229,7 @@ StoredNoise fit(std::vector<NoiseBlock> blocks, double count_size) {
     // A fixed pattern of gains is not noise. If dividing by each bin's own median narrows the spread, use that.
     if (std::vector<float> bin_levels; blocks.front().values.size() >= 16 * blocks.front().bins) {
         std::vector<NoiseBlock> by_bin = over_level(blocks, true, bin_levels);
+        keep_usual_scatter(by_bin);
         if (const std::vector<float> own = pooled(by_bin);
             own.size() > values.size() / 4 && Quantiles::of(own).width() < 0.9 * spread.width()) {
             spread = Quantiles::of(own);

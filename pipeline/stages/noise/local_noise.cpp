@@ -1,0 +1,294 @@
+#include "pipeline/stages/noise/local_noise.hpp"
+
+#include "pipeline/core/compiler.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/statistics.hpp"
+
+#include <bit>
+#include <cstdint>
+#include <utility>
+
+namespace ozma {
+namespace {
+
+constexpr float no_data = std::numeric_limits<float>::quiet_NaN();
+
+std::size_t middle_of(std::size_t block, const BlockRule& rule, std::size_t values) {
+    return (rule.first(block, values) + rule.first(block + 1, values)) / 2;
+}
+
+// The line from `from`, half a value before the first, to `to`, half a value after the last.
+OZMA_VECTORIZED void fill_ramp(std::span<float> values, float from, float to) {
+    const float step = (to - from) / static_cast<float>(values.size());
+    float* __restrict const out = values.data();
+    for (std::int32_t i = 0; i < static_cast<std::int32_t>(values.size()); ++i)
+        out[i] = from + step * (static_cast<float>(i) + 0.5F);
+}
+
+// Joins the blocks' middles with straight lines. `ends` has the values at the two ends of the line.
+void join_nodes(std::span<const float> nodes, std::array<float, 2> ends, const BlockRule& rule, std::span<float> line) {
+    for (std::size_t next = 0, first = 0; next <= nodes.size(); ++next) {
+        const std::size_t end = next < nodes.size() ? middle_of(next, rule, line.size()) : line.size();
+        fill_ramp(line.subspan(first, end - first), next > 0 ? nodes[next - 1] : ends[0],
+                  next < nodes.size() ? nodes[next] : ends[1]);
+        first = end;
+    }
+}
+
+// Continues the outermost blocks to the ends of the line, by the lesser of their last two slopes: a step is no slope.
+std::array<float, 2> continued(std::span<const Estimate> nodes) {
+    const auto beyond = [&](std::size_t last, std::size_t second, std::size_t third) {
+        const float outer = nodes[last].value - nodes[second].value;
+        const float inner = nodes[second].value - nodes[third].value;
+        return nodes[last].value + std::clamp(outer, std::min(inner, 0.0F), std::max(inner, 0.0F)) / 2;
+    };
+    const std::size_t count = nodes.size();
+    return count < 3 ? std::array{nodes.front().value, nodes.back().value}
+                     : std::array{beyond(0, 1, 2), beyond(count - 1, count - 2, count - 3)};
+}
+
+// Replaces `level` by one sheer step, at the place of least squares, if that fits the values clearly better.
+// With `errs_high` the higher side is extended by that place's uncertainty, since a level too low makes false signals.
+void fit_step(std::span<const float> values, float from, float to, float scatter, bool errs_high,
+              std::span<float> level) {
+    const auto [low, high] = std::minmax(from, to);
+    double as_it_is = 0; // squares, in variances
+    double all_after = 0;
+    double change = 0; // from moving the values so far before the step
+    double least_change = 0;
+    std::size_t place = 0;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        const auto square = [&, value = std::clamp(values[i], low - 3 * scatter, high + 3 * scatter)](float fit) {
+            const double distance = std::isnan(value) ? 0 : (value - fit) / scatter;
+            return distance * distance;
+        };
+        as_it_is += square(level[i]);
+        all_after += square(to);
+        change += square(from) - square(to);
+        place = change < least_change ? i + 1 : place;
+        least_change = std::min(least_change, change);
+    }
+    constexpr double clearly = 4;
+    if (all_after + least_change + clearly > as_it_is)
+        return;
+    const auto doubt = static_cast<std::size_t>(errs_high ? 8 * std::pow(scatter / (high - low), 2) : 0);
+    place = from > to ? std::min(place + doubt, level.size()) : place - std::min(place, doubt);
+    std::ranges::fill(level.first(place), from);
+    std::ranges::fill(level.subspan(place), to);
+}
+
+// Tries a step wherever the level changes most from one block to the next but one. `scatter_at` takes a block.
+template <typename ScatterAt>
+void follow_steps(std::span<const float> values, std::span<const float> nodes, const BlockRule& rule,
+                  ScatterAt scatter_at, bool errs_high, std::span<float> level) {
+    const auto jump = [&](std::size_t i) {
+        return i > 0 && i + 1 < nodes.size() ? std::abs(nodes[i + 1] - nodes[i - 1]) : 0;
+    };
+    const float least_scatters = 4 * std::sqrt(rule.correlation / static_cast<float>(rule.size));
+    for (std::size_t i = 1; i + 1 < nodes.size(); ++i)
+        if (const float scatter = std::max(scatter_at(i - 1), scatter_at(i + 1));
+            scatter > 0 && jump(i) > least_scatters * scatter && jump(i) >= jump(i - 1) && jump(i) > jump(i + 1)) {
+            const std::size_t first = middle_of(i - 1, rule, values.size());
+            const std::size_t size = middle_of(i + 1, rule, values.size()) - first;
+            fit_step(values.subspan(first, size), nodes[i - 1], nodes[i + 1], scatter, errs_high,
+                     level.subspan(first, size));
+        }
+}
+
+// An edge may be neither a ramp nor a step. Where the level is steep it is raised to a running median of the powers
+// themselves, which keeps an edge of any shape, but never above the blocks around it.
+void raise_on_edges(std::span<const float> powers, std::span<const float> nodes, const PowerRule& rule,
+                    std::span<float> level) {
+    constexpr std::size_t half = 8;
+    constexpr float steep_scatters = 1.5F;
+    constexpr float raised_scatters = 0.6F; // twice the median's own error
+    for (std::size_t i = 0; i + 1 < nodes.size(); ++i) {
+        const std::size_t first = i - std::min<std::size_t>(i, 1);
+        const auto [low, high] = std::ranges::minmax(nodes.first(std::min(i + 3, nodes.size())).subspan(first));
+        if (high - low < 2 * steep_scatters * rule.scatter * low)
+            continue;
+        for (std::size_t k = middle_of(i, rule.blocks, powers.size()); k < middle_of(i + 1, rule.blocks, powers.size());
+             ++k) {
+            const std::size_t reach = std::min({half, k, powers.size() - 1 - k});
+            const float least = level[k] * (1 + raised_scatters * rule.scatter);
+            const std::span<const float> around = powers.subspan(k - reach, 2 * reach + 1);
+            if (std::cmp_less_equal(std::ranges::count_if(around, [=](float power) { return power > least; }), reach))
+                continue;
+            std::array<float, 2 * half + 1> near{};
+            const auto end = std::ranges::copy_if(around, near.begin(), [](float power) { return power >= 0; }).out;
+            level[k] = std::max(level[k], std::min(short_median({near.begin(), end}), high));
+        }
+    }
+}
+
+struct LogSum {
+    std::uint64_t bits = 0;
+    std::uint32_t positive = 0;
+
+    // A float's bits are nearly its logarithm.
+    [[nodiscard]] float geometric_mean() const {
+        return std::bit_cast<float>(static_cast<std::uint32_t>(bits / std::max(positive, 1U)));
+    }
+};
+
+[[gnu::always_inline]] inline LogSum log_sum(std::span<const float> powers) {
+    LogSum sum;
+    for (const float power : powers) {
+        const auto bits = std::bit_cast<std::uint32_t>(power);
+        const std::uint32_t counts = bits - 1 < 0x7F7FFFFFU ? 1U : 0U; // above 0, and finite
+        sum.bits += bits * counts;
+        sum.positive += counts;
+    }
+    return sum;
+}
+
+// The logarithm of the mean of the powers that are not far above it.
+OZMA_VECTORIZED Estimate block_level(const PowerRule& rule, std::span<const float> powers) {
+    constexpr int rounds = 3;
+    const LogSum lower = log_sum(powers.first(powers.size() / 2));
+    const LogSum upper = log_sum(powers.subspan(powers.size() / 2));
+    float level = rule.first_guess * LogSum{lower.bits + upper.bits, lower.positive + upper.positive}.geometric_mean();
+    // The upper end of a slope must not be taken for a signal.
+    float tilt = 1;
+    if (rule.follows_edges && lower.positive > 0 && upper.positive > 0) {
+        const auto [low, high] = std::minmax({lower.geometric_mean(), upper.geometric_mean()});
+        tilt += 1.5F * std::clamp(high / low - 1 - 6 * rule.error, 0.0F, 100.0F);
+    }
+    float kept = 0;
+    for (int round = 0; round < rounds; ++round) {
+        const float scale = 1 / (std::max(level, least_live_level) * tilt * (rule.lost_above - rule.kept_below));
+        const float top = rule.lost_above / (rule.lost_above - rule.kept_below);
+        const auto [count, sum] = sums_of<2>(
+            powers, [=](const EightFloats& values, std::array<EightFloats, 2>& terms) __attribute__((always_inline)) {
+                const EightFloats share = top - values * scale;
+                terms[0] = share > 0 ? (share < 1 ? share : EightFloats{} + 1) : EightFloats{};
+                terms[1] = share > 0 ? terms[0] * values : EightFloats{};
+            });
+        level = count > 0 ? sum / count * rule.kept_to_all : 0;
+        kept = count;
+    }
+    if (rule.follows_edges && (8 * kept < static_cast<float>(powers.size()) || level < least_live_level))
+        return {no_data, 0};
+    return {std::log(std::max(level, least_live_level / 16)), rule.error};
+}
+
+std::vector<float> values_of(std::span<const Estimate> estimates) {
+    std::vector<float> values(estimates.size());
+    std::ranges::transform(estimates, values.begin(), &Estimate::value);
+    return values;
+}
+
+// The scatter about the level, and 0 where there is none.
+void fill_scatter(std::span<const float> residuals, std::span<const ClippedMoments> raw, const BlockRule& rule,
+                  float expected, std::span<float> scatter) {
+    std::vector<Estimate> logs;
+    for (std::size_t i = 0; i < raw.size(); ++i)
+        logs.push_back(log_scatter(raw[i].scatter > 0 ? clipped_moments(rule.block(residuals, i)) : raw[i], rule));
+    const std::vector<Estimate> smooth = smooth_blocks(logs, rule);
+    std::vector<float> nodes;
+    for (std::size_t i = 0; i < smooth.size(); ++i) {
+        // Beside a step in scatter, the higher side holds.
+        Estimate own = smooth[i];
+        for (const std::size_t other : {i - std::min<std::size_t>(i, 1), std::min(i + 1, smooth.size() - 1)})
+            if (smooth[other].value > own.value + 4 * logs[i].error)
+                own = smooth[other];
+        const float usual = expected > 0 ? std::log(expected) : own.value;
+        nodes.push_back(std::isnan(own.value) ? 0 : std::exp(usual + own.belief(usual) * (own.value - usual)));
+    }
+    join_nodes(nodes, {nodes.front(), nodes.back()}, rule, scatter);
+    for (std::size_t i = 0; i < raw.size(); ++i)
+        if (raw[i].scatter == 0)
+            std::ranges::fill(rule.block(scatter, i), 0);
+    for (std::size_t i = 0; i < scatter.size(); ++i)
+        scatter[i] = std::isfinite(residuals[i]) ? scatter[i] : 0;
+}
+
+} // namespace
+
+void LocalNoise::standardise(std::span<float> values) const {
+    for (std::size_t i = 0; i < values.size(); ++i)
+        values[i] = scatter[i] > 0 ? (values[i] - level[i]) / scatter[i] : 0;
+}
+
+LocalNoise measure_noise(std::span<const float> values, const BlockRule& rule, float expected_scatter) {
+    LocalNoise noise{std::vector<float>(values.size()), std::vector<float>(values.size())};
+    std::vector<ClippedMoments> moments;
+    std::vector<Estimate> means;
+    for (std::size_t i = 0; i < rule.count(values.size()); ++i) {
+        const ClippedMoments& own = moments.emplace_back(clipped_moments(rule.block(values, i)));
+        means.push_back(own.scatter > 0 ? Estimate{own.mean, own.scatter * std::sqrt(rule.correlation / own.count)}
+                                        : Estimate{no_data, 0});
+    }
+    means = smooth_blocks(means, rule);
+    if (std::isnan(means.front().value))
+        return noise;
+    const std::vector<float> nodes = values_of(means);
+    join_nodes(nodes, continued(means), rule, noise.level);
+    follow_steps(
+        values, nodes, rule, [&](std::size_t block) { return moments[block].scatter; }, false, noise.level);
+
+    std::vector<float> residuals(values.size());
+    std::ranges::transform(values, noise.level, residuals.begin(), std::minus{});
+    fill_scatter(residuals, moments, rule, expected_scatter, noise.scatter);
+    return noise;
+}
+
+PowerRule::PowerRule(const BlockRule& its_blocks, double gamma_shape, bool it_follows_edges)
+    : blocks(its_blocks), follows_edges(it_follows_edges), scatter(static_cast<float>(1 / std::sqrt(gamma_shape))),
+      error(scatter * std::sqrt(blocks.correlation / static_cast<float>(blocks.size))),
+      first_guess(static_cast<float>(1.06 * (1 + 0.8 / gamma_shape))),
+      kept_below(static_cast<float>(gamma_quantile(gamma_shape, 1 - 1e-3))),
+      lost_above(static_cast<float>(gamma_quantile(gamma_shape, 1 - 1e-6))) {
+    // Weighting a gamma distribution by its own values gives that of the next shape, with a mean of 1 + 1 / shape.
+    const auto kept_share = [&](double shape, double mean) {
+        return (lost_above - mean * clamped_gamma_mean(shape, kept_below / mean, lost_above / mean)) /
+               (to_double(lost_above) - kept_below);
+    };
+    kept_to_all = static_cast<float>(kept_share(gamma_shape, 1) / kept_share(gamma_shape + 1, 1 + 1 / gamma_shape));
+}
+
+void measure_level(std::span<const float> powers, const PowerRule& rule, std::span<float> level) {
+    std::vector<Estimate> logs(rule.blocks.count(powers.size()));
+    for (std::size_t i = 0; i < logs.size(); ++i)
+        logs[i] = block_level(rule, rule.blocks.block(powers, i));
+    logs = smooth_blocks(logs, rule.blocks, true);
+    if (std::isnan(logs.front().value)) {
+        std::ranges::fill(level, 0);
+        return;
+    }
+    std::vector<float> nodes = values_of(logs);
+    for (float& node : nodes)
+        node = std::exp(node);
+    if (!rule.follows_edges) {
+        join_nodes(nodes, {nodes.front(), nodes.back()}, rule.blocks, level);
+        return;
+    }
+    const auto [first, last] = continued(logs);
+    join_nodes(nodes, {std::exp(first), std::exp(last)}, rule.blocks, level);
+    follow_steps(
+        powers, nodes, rule.blocks, [&](std::size_t block) { return nodes[block] * rule.scatter; }, true, level);
+    raise_on_edges(powers, nodes, rule, level);
+}
+
+std::vector<float> loudness_weights(std::span<const float> loudness, std::size_t reach, float error) {
+    constexpr float least_error = 0.02F; // gains wander by this much anyway, and weighting for that gains nothing
+    constexpr std::size_t most_neighbours = 31; // on each side; beyond that, they are spread over the reach
+    const std::size_t count = std::min(reach, most_neighbours);
+    std::vector<float> weights(loudness.size());
+    std::vector<float> near;
+    for (std::size_t i = 0; i < loudness.size(); ++i) {
+        if (!(loudness[i] > 0 && std::isfinite(loudness[i])))
+            continue;
+        near.assign(1, loudness[i]);
+        for (std::size_t j = 1; j <= count; ++j)
+            for (const std::size_t other : {i - j * reach / count, i + j * reach / count}) // wraps round below 0
+                if (other < loudness.size() && loudness[other] > 0)
+                    near.push_back(loudness[other]);
+        const Estimate excess{std::max(std::log(loudness[i] / value_at_rank(near, near.size() / 2)), 0.0F),
+                              std::max(error, least_error)};
+        weights[i] = std::exp(-2 * excess.belief(0) * excess.value);
+    }
+    return weights;
+}
+
+} // namespace ozma

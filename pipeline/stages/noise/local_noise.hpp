@@ -1,0 +1,53 @@
+// The one model of the noise: its level, scatter and weight, measured robustly and locally along a line of values. The
+// line is a spectrum or a time series. A NaN is a missing value. docs/noise.md explains the method.
+#pragma once
+
+#include "pipeline/stages/noise/blocks.hpp"
+
+namespace ozma {
+
+/// The noise along a line of signed values. Both lists have an entry for every value.
+struct LocalNoise {
+    std::vector<float> level;
+    std::vector<float> scatter; ///< the standard deviation; 0 where the data are missing or constant
+
+    /// The inverse variance, and 0 for dead data.
+    [[nodiscard]] float weight(std::size_t i) const { return scatter[i] > 0 ? 1 / (scatter[i] * scatter[i]) : 0; }
+    /// Gives the values a mean of 0 and a variance of 1. Dead ones become 0.
+    void standardise(std::span<float> values) const;
+};
+
+/// Measures values whose noise is roughly Gaussian, such as a time series. Signals of either sign are ignored.
+/// If `expected_scatter` is given, it is used wherever the measured one does not differ significantly.
+LocalNoise measure_noise(std::span<const float> values, const BlockRule& rule, float expected_scatter = 0);
+
+/// How the level is measured under powers, whose scatter follows from their level. Making one takes about 0.1 ms.
+struct PowerRule {
+    /// Each value is a sum or mean of `gamma_shape` powers.
+    PowerRule(const BlockRule& its_blocks, double gamma_shape, bool it_follows_edges);
+
+    BlockRule blocks;
+    /// Steps and steep slopes are also followed within a block. kernels/drift/rows.cl has the rule without this, and
+    /// without smoothing.
+    bool follows_edges;
+    float scatter;     ///< of one value, over the level
+    float error;       ///< the same of a block's mean
+    float first_guess; ///< a block's geometric mean times this lies somewhat above its level
+    float kept_below;  ///< a power counts fully up to this many times the level,
+    float lost_above;  ///< and then ever less, up to this
+    float kept_to_all; ///< corrects the mean of what is kept to the true mean of noise
+};
+
+/// A level below this marks dead data.
+inline constexpr float least_live_level = 1e-35F;
+
+/// Fills `level`, which is as long as `powers`. Signals only add power, so a dip is followed even if it is narrow.
+void measure_level(std::span<const float> powers, const PowerRule& rule, std::span<float> level);
+
+/// The weight of each of some consecutive spectra or stretches, from their noise's standard deviations (for powers,
+/// their levels), which are known to a fraction `error`. It is 1, except for one that is significantly louder than the
+/// median of those within `reach` of it: that gets the inverse of its relative variance. So a burst of up to `reach`
+/// loses weight, and a lasting change of gain does not. A loudness of 0 or NaN is dead data, and gets 0.
+std::vector<float> loudness_weights(std::span<const float> loudness, std::size_t reach, float error = 0);
+
+} // namespace ozma
