@@ -117,7 +117,10 @@ void copy_run_crossings(Copier c) {
             .copy<Count>("dm_trial members")
             .copy<bool>("undispersed");
     });
-    c.list("folds", [](Copier fold) { fold.copy<Count>("trial range").copy<double>("period start width snr limit"); });
+    c.list("folds", [](Copier fold) {
+        bool is_fitted = false;
+        fold.copy<Count>("trial range").copy<double>("period start width snr limit").to("is_fitted", is_fitted);
+    });
     c.copy<double>("fold_gamma_shape");
 }
 

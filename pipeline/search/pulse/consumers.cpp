@@ -254,7 +254,8 @@ private:
         if (work_.part.is_whole()) {
             add_pulses(search.clusters, search.input, stream_.settings.max_candidates, found);
             if (search.folding)
-                add_sources(search.folding->sources(std::move(folds)), search.input, found);
+                add_sources(search.folding->sources(std::move(folds), search.planned.planned->tables), search.input,
+                            found);
             return;
         }
         found.overflowed = found.overflowed || search.clusters.overflowed();
@@ -286,8 +287,9 @@ public:
 
     void end_segment() override {
         end_dedispersion();
-        add_sources(current_->folding->sources(std::exchange(found_.crossings[next_].folds, {})), current_->input,
-                    found_);
+        add_sources(current_->folding->sources(std::exchange(found_.crossings[next_].folds, {}),
+                                               current_->planned.planned->tables),
+                    current_->input, found_);
         current_.reset();
     }
 

@@ -8,33 +8,51 @@
 namespace ozma::pulse {
 namespace {
 
+// Whether a source lies beyond a searched range, or within two errors of its end. A range that is hardly wider than
+// that has no ends to speak of.
+bool is_at_end(double value, double error, Interval range) {
+    const double margin = range.high - range.low > 8 * error ? 2 * error : -3 * error;
+    return value <= range.low + margin || value >= range.high - margin;
+}
+
+bool is_at_edge(const dispersed::Periodic& source, const dispersed::DmPlan& plan) {
+    const double drift = source.width * source.period / to_double(plan.band.samples);
+    const Interval dm{plan.dm.low == 0 ? Interval{}.low : plan.dm.low, plan.dm.high}; // nothing lies beyond DM 0
+    return is_at_end(source.period, source.period_error.value_or(drift), *plan.period) ||
+           (source.dm_error && plan.dm.high - plan.dm.low > 4 * *source.dm_error &&
+            is_at_end(source.dm, *source.dm_error / 2, dm));
+}
+
 Candidate periodic_candidate(const dispersed::Periodic& periodic, const dispersed::RunInput& input) {
     const dispersed::Band& band = input.plan.band;
     const dispersed::Channel& top = band.channels.front();
-    const dispersed::Event& event = periodic.event;
-    const double sweep = event.dm * band.sweep;
+    const double sweep = periodic.dm * band.sweep;
+    const double power = 1 + periodic.snr / std::sqrt(periodic.gamma_shape);
     // Voltage sample n is at time n, but spectrum n is centred at n + 0.5.
-    const double turns = (event.time - sweep / 2 - (band.stored ? 0 : 0.5)) / periodic.period;
+    const double turns = (periodic.time - sweep / 2 - (band.stored ? 0 : 0.5)) / periodic.period;
     const double period_s = periodic.period * band.sample_s;
     Candidate candidate{.kind = Kind::periodic,
                         .channel = input.axes.channel_of(top.subband),
                         .bin = band.stored || top.width_hz < 0 ? top.bin : input.axes.bins() - 1,
                         .time_s = input.run.start_s + (turns - std::floor(turns)) * period_s,
                         .frequency_hz = band.top_hz,
-                        .dm = event.dm,
-                        .width_s = event.width * band.sample_s,
+                        .dm = periodic.dm,
+                        .width_s = periodic.width * band.sample_s,
                         .period_s = period_s,
-                        .power = event.ratio(),
-                        .sigma = gamma_sigma(event.gamma_shape, event.ratio()),
-                        .snr = (event.ratio() - 1) * std::sqrt(event.gamma_shape),
+                        .power = power,
+                        .sigma = gamma_sigma(periodic.gamma_shape, power),
+                        .snr = periodic.snr,
+                        .dm_error = periodic.dm_error,
                         .subband = top.subband,
                         .first_sample = input.run.first_sample,
                         .end_sample = input.run.first_sample + input.run.samples,
-                        .dm_trial = event.dm_trial,
-                        .members = event.members};
-    const double resolution = std::max(event.width / 4, 2.0);
-    if ((sweep < resolution || event.dm < input.plan.min_astrophysical_dm) &&
-        input.plan.largest_dm() * band.sweep > 2 * resolution)
+                        .dm_trial = periodic.dm_trial,
+                        .members = periodic.members};
+    if (periodic.period_error)
+        candidate.period_error_s = *periodic.period_error * band.sample_s;
+    if (is_at_edge(periodic, input.plan))
+        candidate.flags.push_back(Flag::edge);
+    if (periodic.is_undispersed)
         candidate.flags.push_back(Flag::rfi);
     return candidate;
 }
@@ -62,8 +80,10 @@ void check_folds(const RunCrossings& crossings, const Schedule& schedule) {
     const dispersed::FoldScan scan(plan, crossings.fold_gamma_shape);
     for (const dispersed::FoldCrossing& fold : crossings.folds) {
         const dispersed::PulseTrain& train = fold.train;
-        require_valid(fold.trial < plan.fold_trials() && fold.range < scan.ranges().size() && train.period >= 2 &&
-                      train.period <= to_double(2 * plan.fold_bins) && train.width > 0 && train.width < train.period &&
+        require_valid(fold.trial < plan.fold_trials() && fold.range < scan.ranges().size() &&
+                      train.period <= to_double(scan.ranges()[fold.range].bins) &&
+                      train.period * to_double(scan.ranges()[fold.range].factor) > 1 &&
+                      (fold.is_fitted || train.period >= 2) && train.width > 0 && train.width < train.period &&
                       train.snr > 0 && std::isfinite(train.snr + train.start));
     }
 }

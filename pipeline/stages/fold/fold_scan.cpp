@@ -4,13 +4,15 @@
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/stages/dm_plan/series_noise.hpp"
 #include "pipeline/stages/fold/ffa.hpp"
+#include "pipeline/stages/fold/subtraction.hpp"
+#include "pipeline/stages/fold/train_fit.hpp"
+#include "pipeline/stages/fold/transients.hpp"
 
+#include <numbers>
 #include <numeric>
 
 namespace ozma::dispersed {
 namespace {
-
-constexpr std::size_t max_crossings = 8;
 
 // Thins the octave's trial DMs to the spacing that pulses of about two downsampled bins need.
 std::vector<std::size_t> trials_for(const DmPlan& plan, std::size_t factor) {
@@ -38,34 +40,95 @@ IndexRange whole_periods(const PeriodRange& range) {
     return {first, std::max(whole_up(range.period.high), first + 1)};
 }
 
-} // namespace
-
-std::vector<float> PeriodRange::prepared(std::span<const float> series) const {
-    return downsampled(series, factor, std::max<std::size_t>(whole_up(4 * period.high), 256));
+// The fraction of a row of trials that count as independent at this threshold, if neighbours have the correlation
+// 1 - `difference` and noise walks at random along the row, as it does under a sliding boxcar. It is x^2 nu(x) / 2,
+// with the usual approximation of Siegmund's function nu.
+double independent_fraction(double difference, double sigma) {
+    const double half = sigma * std::sqrt(std::min(difference, 1.0) / 2); // x / 2
+    const double within = std::erf(half / std::numbers::sqrt2) / 2;
+    const double density = std::exp(-half * half / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+    return half > 0 ? 2 * half * within / (half * (0.5 + within) + density) : 0;
 }
 
+// How many independent trials a range is worth. Neighbours in phase are a bin apart. Those in period and DM are sheared
+// against each other, on average by a quarter of their drift or sweep.
+double independent_trials(const DmPlan& plan, const PeriodRange& range, std::span<const std::size_t> widths,
+                          double sigma) {
+    const double dms = to_double(range.trials.size());
+    const double sweep = (plan.dm.high - plan.dm.low) * plan.band.sweep / dms /
+                         to_double(plan.octaves[plan.folded_octave].bin * range.factor);
+    double trials = 0;
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+        const double width = to_double(widths[i]);
+        const std::size_t step = plan.grid.step_of(widths[i]);
+        const double like_widths =
+            i == 0 ? 1 : independent_fraction(1 - std::sqrt(to_double(widths[i - 1]) / width), sigma);
+        const double each = like_widths * independent_fraction(1 / width, sigma) *
+                            independent_fraction(to_double(step) / 4 / width, sigma) *
+                            (1 + (dms - 1) * independent_fraction(sweep / 4 / width, sigma));
+        for (std::size_t period = whole_periods(range).first; period < whole_periods(range).end; ++period)
+            if (width <= max_duty * to_double(period))
+                trials += each * to_double(period * fft::divide_up(shifts_of(range, period).size(), step));
+    }
+    return trials;
+}
+
+// The range in a quarter of its bins, if it has enough. Periods that become too short still show at their multiples.
+PeriodRange coarsened(const PeriodRange& range) {
+    constexpr double least_period = 4;
+    const std::size_t factor = range.period.high >= 16 * least_period ? 4 : 1;
+    const double low = std::max(range.period.low / to_double(factor), least_period);
+    return {range.factor * factor, {low, std::max(low, range.period.high / to_double(factor))}, range.bins / factor};
+}
+
+void sort_by_score(std::vector<FoldCrossing>& crossings) {
+    std::ranges::stable_sort(crossings, std::greater{},
+                             [](const FoldCrossing& one) { return one.train.snr / one.limit; });
+}
+
+// The best `most` crossings that single pulses do not explain, each with the train of an exact fold.
+std::vector<FoldCrossing> best_steady(std::vector<FoldCrossing> crossings, std::span<const float> series,
+                                      std::size_t most) {
+    sort_by_score(crossings);
+    crossings.resize(std::min(crossings.size(), 2 * most + 8));
+    std::vector<FoldCrossing> kept;
+    for (auto crossing = crossings.begin(); crossing != crossings.end() && kept.size() < most; ++crossing) {
+        const double fast_snr = crossing->train.snr;
+        crossing->train = Profile(series, crossing->train.period).best_train();
+        if (std::max(fast_snr, crossing->train.snr) - unsteady_snr(series, crossing->train) >
+            crossing->limit - exact_fold_margin)
+            kept.push_back(*crossing);
+    }
+    return kept;
+}
+
+} // namespace
+
 FoldScan::FoldScan(const DmPlan& plan, double gamma_shape)
-    : gamma_shape_(gamma_shape), widths_(plan.grid.widths(1, max_duty * to_double(plan.fold_bins))) {
+    : bins_(plan.octaves[plan.folded_octave].bins), fold_bins_(plan.fold_bins), gamma_shape_(gamma_shape),
+      widths_(plan.grid.widths(1, max_duty * to_double(plan.fold_bins))) {
     for (const std::size_t width : widths_)
         steps_.push_back(plan.grid.step_of(width));
     const Octave& octave = plan.octaves[plan.folded_octave];
     const double max_period_bins = to_double(plan.fold_bins);
-    double trials = 0;
     for (std::size_t factor = 1; ranges_.empty() || ranges_.back().period.high == max_period_bins; factor *= 2) {
         const double bin = to_double(octave.bin * factor);
         const Interval period{std::max(plan.period->low / bin, factor == 1 ? 0 : max_period_bins / 2),
                               std::min(plan.period->high / bin, max_period_bins)};
         if (period.low >= max_period_bins)
             continue;
-        const PeriodRange& range =
-            ranges_.emplace_back(PeriodRange{factor, period, octave.bins / factor, trials_for(plan, factor)});
-        for (std::size_t p = whole_periods(range).first; p < whole_periods(range).end; ++p)
-            for (const std::size_t width : widths_)
-                if (to_double(width) <= max_duty * to_double(p))
-                    trials += to_double(range.trials.size() * p *
-                                        fft::divide_up(shifts_of(range, p).size(), plan.grid.step_of(width)));
+        ranges_.push_back({factor, period, octave.bins / factor, trials_for(plan, factor)});
     }
-    sigma_ = sigma_of(log_trial_chance(plan.fold_false_alarms, trials, 0.01));
+    // A few, and room for the false alarms that were asked for.
+    const double expected = plan.fold_false_alarms / to_double(ranges_.front().trials.size());
+    max_crossings_ = 8 + static_cast<std::size_t>(std::min(4 * expected, 256.0));
+    sigma_ = 6; // a first guess, on which the count of trials depends weakly
+    for (int round = 0; round < 2; ++round) {
+        double trials = 0;
+        for (const PeriodRange& range : ranges_)
+            trials += independent_trials(plan, range, widths_, sigma_);
+        sigma_ = sigma_of(log_trial_chance(plan.fold_false_alarms, trials, 0.01));
+    }
 }
 
 // Each whole period takes log2(turns) passes over the series to fold it, and its running sums and boxcars a few more.
@@ -83,30 +146,127 @@ bool FoldScan::needs(std::size_t trial) const {
         ranges_, [&](const PeriodRange& range) { return std::ranges::binary_search(range.trials, trial); });
 }
 
-std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::span<const float> series) const {
+// The S/N that noise exceeds in boxcars of this duty, with the chance that each trial may have.
+double FoldScan::limit_at(double duty) const {
+    const double gamma_shape = gamma_shape_ * to_double(bins_) * duty;
+    return std::sqrt(gamma_shape) * (gamma_threshold(gamma_shape, sigma_) - 1);
+}
+
+SeriesTransform FoldScan::whitened(std::vector<float> series, bool* is_disturbed) const {
+    const PeriodRange& longest = ranges_.back();
+    const bool has_transients = remove_transients(series, baseline_bins(longest.period.high) * longest.factor);
+    SeriesTransform transform(series, longest.factor);
+    const NoiseSpectrum noise = transform.noise();
+    transform.whiten(noise);
+    if (is_disturbed != nullptr)
+        *is_disturbed = has_transients || noise.is_coloured();
+    return transform;
+}
+
+std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::vector<float> series) const {
+    constexpr std::size_t max_subtracted = 8;
+    constexpr int max_searches = 3;
+    // Scores are S/Ns over their limits. The quick look loses much of a narrow pulse, so where cleaning the series may
+    // have taken such a source, it follows up less than a crossing.
+    constexpr double suspect_score = 0.75;
+    constexpr double bright_score = 1.5;
+    constexpr double crowding_score = 3;
+    std::vector<FoldCrossing> all;
+    bool looks = true;
+    for (int searches = 0;;) {
+        const bool has_room = all.size() < max_subtracted;
+        std::vector<FoldCrossing> crossings;
+        {
+            bool is_disturbed = false;
+            const SeriesTransform transform = whitened(series, &is_disturbed);
+            if (looks && has_room)
+                crossings = quick_look(trial, series, is_disturbed ? suspect_score : bright_score);
+            looks = !crossings.empty();
+            if (!looks)
+                crossings = full_search(trial, transform);
+        }
+        std::optional<FoldCrossing> bright;
+        if (looks)
+            bright = take_out(crossings, series);
+        else if (++searches < max_searches && has_room && !crossings.empty() &&
+                 crossings.front().train.snr > crowding_score * crossings.front().limit)
+            bright = take_out(std::span(crossings).first(1), series);
+        if (!bright && !looks) {
+            std::ranges::stable_sort(crossings, {}, &FoldCrossing::range);
+            all.insert(all.end(), crossings.begin(), crossings.end());
+            return all;
+        }
+        if (bright)
+            all.push_back(*bright);
+        looks = bright.has_value();
+    }
+}
+
+// The best crossing of each range, the best first. The series is not whitened, so each width has its own variance.
+std::vector<FoldCrossing> FoldScan::quick_look(std::size_t trial, std::span<const float> series,
+                                               double least_score) const {
     std::vector<FoldCrossing> all;
     for (std::size_t index = 0; index < ranges_.size(); ++index) {
         if (!std::ranges::binary_search(ranges_[index].trials, trial))
             continue;
-        const std::vector<float> own = ranges_[index].prepared(series);
-        std::vector<FoldCrossing> crossings = scan_range(own, {trial, index, {}});
-        std::ranges::stable_sort(crossings, std::greater{},
-                                 [](const FoldCrossing& one) { return one.train.snr / one.limit; });
-        std::size_t kept = 0;
-        for (auto crossing = crossings.begin(); crossing != crossings.end() && kept < max_crossings; ++crossing) {
-            crossing->train = Profile(own, crossing->train.period).best_train();
-            if (steady_snr(own, crossing->train) > crossing->limit - 1) {
-                all.push_back(*crossing);
-                ++kept;
-            }
+        const PeriodRange range = coarsened(ranges_[index]);
+        std::vector<float> own = downsampled(series, range.factor);
+        detrend(own, own.size(), whole_up(4 * range.period.high));
+        const std::vector<double> sums = running_sums(own);
+        std::vector<double> limits;
+        for (const std::size_t width : widths_)
+            if (to_double(width) <= max_duty * (range.period.high + 1))
+                limits.push_back(least_score * limit_at(to_double(width) / range.period.high) *
+                                 std::sqrt(excess_variance_of(sums, width, to_double(width)).safe));
+        for (FoldCrossing& crossing : best_steady(scan_range(own, range, limits, {trial, index, {}}), own, 1)) {
+            crossing.train = crossing.train.scaled(to_double(range.factor) / to_double(ranges_[index].factor));
+            all.push_back(crossing);
         }
     }
+    sort_by_score(all);
     return all;
 }
 
-// Runs the FFA at each whole period of the range, and returns the best crossing of each.
-std::vector<FoldCrossing> FoldScan::scan_range(std::span<const float> series, FoldCrossing common) const {
-    const PeriodRange& range = ranges_[common.range];
+// The few best crossings of each range, the best first.
+std::vector<FoldCrossing> FoldScan::full_search(std::size_t trial, const SeriesTransform& whitened) const {
+    std::vector<FoldCrossing> all;
+    for (std::size_t index = 0; index < ranges_.size(); ++index) {
+        const PeriodRange& range = ranges_[index];
+        if (!std::ranges::binary_search(range.trials, trial))
+            continue;
+        const std::vector<float> own = whitened.series(range.factor);
+        std::vector<double> limits;
+        for (const std::size_t width : widths_)
+            limits.push_back(limit_at(to_double(width) / range.period.high));
+        std::ranges::copy(best_steady(scan_range(own, range, limits, {trial, index, {}}), own, max_crossings_),
+                          std::back_inserter(all));
+    }
+    sort_by_score(all);
+    return all;
+}
+
+// Subtracts the first crossing that a fit confirms, of the first few, and returns that fit.
+std::optional<FoldCrossing> FoldScan::take_out(std::span<const FoldCrossing> crossings, std::span<float> series) const {
+    constexpr std::size_t max_fits = 2;
+    constexpr double confirmed_score = 1.1; // a fit has more ways to find noise than the threshold allows for
+    for (FoldCrossing crossing : crossings.first(std::min(crossings.size(), max_fits))) {
+        const double factor = to_double(ranges_[crossing.range].factor);
+        const TrainFit fit = fit_train(series, crossing.train.scaled(factor), fold_bins_ / 2);
+        crossing.train = fit.train.scaled(to_double(fit.factor) / factor);
+        crossing.limit = limit_at(fit.train.width / fit.train.period);
+        crossing.is_fitted = true;
+        if (fit.steady_snr > confirmed_score * crossing.limit) {
+            subtract_source(series, fit.period(), fit.has_bright_pulses);
+            return crossing;
+        }
+    }
+    return std::nullopt;
+}
+
+// Runs the FFA at each whole period of the range, and returns the crossings that are the best within a turn of drift.
+// `limits` has one S/N a width.
+std::vector<FoldCrossing> FoldScan::scan_range(std::span<const float> series, const PeriodRange& range,
+                                               std::span<const double> limits, FoldCrossing common) const {
     double size = 0;
     for (const float value : series)
         size += std::abs(value);
@@ -114,14 +274,6 @@ std::vector<FoldCrossing> FoldScan::scan_range(std::span<const float> series, Fo
     std::vector<std::int32_t> whole(series.size());
     std::ranges::transform(series, whole.begin(),
                            [&](float value) { return static_cast<std::int32_t>(std::lrint(value * scale)); });
-
-    std::vector<double> limits; // [width]
-    const std::vector<double> sums = running_sums(series);
-    for (const std::size_t width : widths_) {
-        const double gamma_shape = gamma_shape_ * to_double(range.factor * width * range.bins) / range.period.high;
-        limits.push_back(std::sqrt(gamma_shape * excess_variance_of(sums, width, to_double(width)).safe) *
-                         (gamma_threshold(gamma_shape, sigma_) - 1));
-    }
 
     std::vector<FoldCrossing> crossings;
     FastFolder folder;
@@ -131,13 +283,18 @@ std::vector<FoldCrossing> FoldScan::scan_range(std::span<const float> series, Fo
         const std::span<const std::int32_t> profiles = folder.fold(whole, period);
         const double turns = to_double(range.turns(period));
         gains.clear();
-        for (std::size_t i = 0; i < widths_.size() && to_double(widths_[i]) <= max_duty * to_double(period); ++i)
+        for (std::size_t i = 0; i < limits.size() && to_double(widths_[i]) <= max_duty * to_double(period); ++i)
             gains.push_back(
                 1 / (scale * limits[i] *
                      std::sqrt(turns * to_double(widths_[i]) * (1 - to_double(widths_[i]) / to_double(period)))));
         double best = 1;
+        std::size_t best_shift = 0;
         const IndexRange shifts = shifts_of(range, period);
         for (std::size_t shift = shifts.first; shift < shifts.end; ++shift) {
+            if (best > 1 && shift > best_shift + period) {
+                crossings.push_back(common);
+                best = 1;
+            }
             std::inclusive_scan(&profiles[shift * period], profiles.data() + (shift + 1) * period, &running[1]);
             for (std::size_t j = 1; j <= widths_[gains.size() - 1]; ++j)
                 running[period + j] = running[period] + running[j];
@@ -147,6 +304,7 @@ std::vector<FoldCrossing> FoldScan::scan_range(std::span<const float> series, Fo
                         gains[i] * (highest_sum(running.data(), widths_[i], period) - mean * to_double(widths_[i]));
                     score > best) {
                     best = score;
+                    best_shift = shift;
                     common.train = {.period = period_at_shift(to_double(period), to_double(shift) / (turns - 1)),
                                     .snr = score * limits[i]};
                     common.limit = limits[i];

@@ -1,7 +1,13 @@
+// The fast folding search of one series at a time, in two steps.
+//
+// A quick look folds the series as it is, in a quarter of the bins. A source that shows there would be cut down as a
+// row of transients, would lift the noise that is measured, or would crowd out others with its harmonics. So it is
+// fitted and subtracted. The full search then folds what is left, without transients and whitened.
 #pragma once
 
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
 #include "pipeline/stages/fold/profile.hpp"
+#include "pipeline/stages/fold/whitening.hpp"
 
 namespace ozma {
 class State;
@@ -9,12 +15,16 @@ class State;
 
 namespace ozma::dispersed {
 
+/// A fast fold rounds each turn's phase in its own way, so noise gives an exact fold about this much less S/N.
+inline constexpr double exact_fold_margin = 1;
+
 /// Where a fast fold crossed its threshold.
 struct FoldCrossing {
     std::size_t trial = 0;
     std::size_t range = 0;
-    PulseTrain train; ///< in the range's bins
-    double limit = 0; ///< on its S/N
+    PulseTrain train;       ///< in the range's bins
+    double limit = 0;       ///< on its S/N
+    bool is_fitted = false; ///< the train has its source's own period, which may lie outside the range
 
     void store(State& state);
 };
@@ -28,11 +38,8 @@ struct PeriodRange {
     std::vector<std::size_t> trials{}; ///< the octave's trials that are folded in this range
 
     [[nodiscard]] std::size_t turns(std::size_t whole_period) const { return bins / whole_period; }
-    /// The series, downsampled and detrended for this range.
-    [[nodiscard]] std::vector<float> prepared(std::span<const float> series) const;
 };
 
-/// The fast folding search of one series at a time.
 class FoldScan {
 public:
     /// `gamma_shape` is that of one bin of the folded octave.
@@ -43,17 +50,30 @@ public:
     /// Roughly how many additions folding all trials takes.
     [[nodiscard]] double additions() const;
     [[nodiscard]] bool needs(std::size_t trial) const;
-    /// Returns the few best crossings in each range, except those that single pulses explain. It is thread-safe.
-    [[nodiscard]] std::vector<FoldCrossing> scan(std::size_t trial, std::span<const float> series) const;
+    /// Returns the bright sources, and the few best crossings of the rest in each range. It is thread-safe.
+    [[nodiscard]] std::vector<FoldCrossing> scan(std::size_t trial, std::vector<float> series) const;
+    /// The series as the full search folds it. `is_disturbed` is set if that differs from the series by more than a
+    /// trend.
+    [[nodiscard]] SeriesTransform whitened(std::vector<float> series, bool* is_disturbed = nullptr) const;
 
 private:
-    [[nodiscard]] std::vector<FoldCrossing> scan_range(std::span<const float> series, FoldCrossing common) const;
+    [[nodiscard]] double limit_at(double duty) const;
+    [[nodiscard]] std::vector<FoldCrossing> quick_look(std::size_t trial, std::span<const float> series,
+                                                       double least_score) const;
+    [[nodiscard]] std::vector<FoldCrossing> full_search(std::size_t trial, const SeriesTransform& whitened) const;
+    [[nodiscard]] std::optional<FoldCrossing> take_out(std::span<const FoldCrossing> crossings,
+                                                       std::span<float> series) const;
+    [[nodiscard]] std::vector<FoldCrossing> scan_range(std::span<const float> series, const PeriodRange& range,
+                                                       std::span<const double> limits, FoldCrossing common) const;
 
+    std::size_t bins_;      // of a series
+    std::size_t fold_bins_; // the most in a period
     double gamma_shape_;
     std::vector<PeriodRange> ranges_;
     std::vector<std::size_t> widths_;
     std::vector<std::size_t> steps_; // the boxcar is tried on one profile in this many
     double sigma_ = 0;
+    std::size_t max_crossings_ = 0; // of one series in one range
 };
 
 } // namespace ozma::dispersed

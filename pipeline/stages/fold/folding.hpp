@@ -1,25 +1,12 @@
 // The periodicity search. The dedispersed series of a whole run wait in a temporary file, and a FoldScan then runs the
-// FFA on each. One source crosses at many DMs and harmonics. So the best crossing is refined, its profile is subtracted
-// from the series, the crossings that fade with it are dropped, and the same is done with the next best.
+// FFA on each.
 #pragma once
 
 #include "pipeline/input/scratch_file.hpp"
 #include "pipeline/stages/dedisperse/downsampling_chain.hpp"
-#include "pipeline/stages/fold/fold_scan.hpp"
+#include "pipeline/stages/fold/sources.hpp"
 
 namespace ozma::dispersed {
-
-/// The most periodic sources that are reported for one run.
-inline constexpr std::size_t max_sources = 32;
-
-/// A pulse that repeats. `event` is the first pulse, with all pulses' mean energy and the gamma shape of their sum.
-struct Periodic {
-    Event event;
-    double period = 0; ///< in samples
-};
-
-/// The sources that can be told without the series: the best crossings that are not harmonics of each other, unrefined.
-std::vector<Periodic> unrefined_sources(const DmPlan& plan, double gamma_shape, std::vector<FoldCrossing> crossings);
 
 class Folding {
 public:
@@ -36,18 +23,14 @@ public:
     [[nodiscard]] double gamma_shape() const { return gamma_shape_; }
     /// Folds the trials that are left. `progress` is called with the fraction that is done, and may call store().
     const std::vector<FoldCrossing>& scan(const std::function<void(double)>& progress);
-    /// Reduces the crossings to one entry for each source, the best first. It needs the series of all trials.
-    [[nodiscard]] std::vector<Periodic> sources(std::vector<FoldCrossing> crossings) const;
+    /// Reduces the crossings to one entry for each source. It needs the series of all trials, and spoils them.
+    [[nodiscard]] std::vector<Periodic> sources(std::vector<FoldCrossing> crossings, const DedispersionTables& tables);
     /// Saves or restores the progress, the crossings and the series.
     void store(State& state);
 
 private:
     [[nodiscard]] std::uint64_t place_of(std::size_t trial, std::size_t bin) const;
-    [[nodiscard]] std::vector<float> series_of(std::size_t trial, std::span<const Periodic> without) const;
-    [[nodiscard]] Periodic refined(const FoldCrossing& crossing, const PeriodRange& range,
-                                   std::span<const Periodic> known) const;
-    void drop_explained(std::vector<FoldCrossing>& crossings, const FoldScan& scan,
-                        std::span<const Periodic> known) const;
+    [[nodiscard]] std::vector<float> series_of(std::size_t trial) const;
 
     const DmPlan& plan_;
     const Octave& octave_;

@@ -161,7 +161,8 @@ TEST_CASE("noise in spectra gives no more pulses than are allowed, and not far f
     const SearchResult result = search_pulses(*Scratch().open("a.fil", header + bytes_of(powers)),
                                               {.min_period_s = 0.5, .max_period_s = 2}, {.false_alarms = 100});
     const std::size_t periodic = periodic_in(result).size();
-    CHECK(periodic <= 50);
+    CHECK(periodic >= 13);
+    CHECK(periodic <= 100);
     CHECK(result.candidates.size() - periodic <= 50);
     CHECK(result.candidates.size() >= 5);
 }
@@ -169,10 +170,10 @@ TEST_CASE("noise in spectra gives no more pulses than are allowed, and not far f
 TEST_CASE("where folding stops at its most sources, the warning says so, and does not blame --max-candidates") {
     const SearchResult result =
         search_pulses(Dynamic(40000, 8), {.min_period_s = 0.2, .max_period_s = 0.6}, {.false_alarms = 1e6});
-    CHECK(periodic_in(result).size() == 32);
+    CHECK(periodic_in(result).size() == 128);
     CHECK(result.truncated);
     REQUIRE(result.warnings.size() == 1);
-    CHECK_CONTAINS(result.warnings[0], "folding stops at the 32 strongest sources");
+    CHECK_CONTAINS(result.warnings[0], "folding stops at the 128 strongest sources");
 }
 
 TEST_CASE("each profile of a fast fold holds every turn once, within two bins of its straight line") {

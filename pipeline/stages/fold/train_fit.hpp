@@ -1,0 +1,32 @@
+// Measures a periodic source in one series, starting from a fold that crossed its threshold.
+//
+// The noise is measured in what is left once the source is subtracted, so no brightness lifts it. The series is folded
+// both without its transients and with them, and keeps them if they are the source's own pulses. A fold also responds
+// to sources at multiples and fractions of its period, in the searched range or not, so those are tried as well.
+#pragma once
+
+#include "pipeline/stages/fold/timing.hpp"
+#include "pipeline/stages/fold/whitening.hpp"
+
+namespace ozma::dispersed {
+
+struct TrainFit {
+    std::size_t factor = 1; ///< how many bins of the series make one of the train and the timing
+    PulseTrain train{};
+    Timing timing{};
+    double steady_snr = 0; ///< without its unsteady_snr()
+    bool has_bright_pulses = false;
+    NoiseSpectrum noise{};
+
+    /// In bins of the series.
+    [[nodiscard]] double period() const { return train.period * static_cast<double>(factor); }
+    /// Another series, prepared exactly as the fitted one was.
+    [[nodiscard]] std::vector<float> prepared(std::span<const float> series) const;
+    /// The best S/N at this period in another series, against the noise of that series.
+    [[nodiscard]] double snr_in(std::span<const float> series) const;
+};
+
+/// `near` is in bins of the series. Its pulses may drift from the source's by its width, over the whole series.
+TrainFit fit_train(std::span<const float> series, const PulseTrain& near, std::size_t fold_bins);
+
+} // namespace ozma::dispersed

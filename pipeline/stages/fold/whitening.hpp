@@ -1,0 +1,43 @@
+// Whitens a dedispersed series: divides its Fourier transform by the root of the noise's spectrum, so that a boxcar of
+// any width has the variance of white noise. Folds then share one threshold, and red noise costs a pulsar only the
+// harmonics that lie in it.
+#pragma once
+
+#include <complex>
+#include <span>
+#include <vector>
+
+namespace ozma::dispersed {
+
+/// The power of a series' noise against frequency, where white noise of variance 1 has the power 1.
+struct NoiseSpectrum {
+    struct Node {
+        double frequency = 0; ///< in cycles a bin
+        double excess = 1;    ///< over `white`. It is 1 unless it is significant, and is then raised for its error
+    };
+
+    double white = 1;
+    std::vector<Node> nodes{}; ///< by rising frequency
+
+    [[nodiscard]] bool is_coloured() const;
+};
+
+/// The Fourier transform of a series.
+class SeriesTransform {
+public:
+    /// `max_factor` is the largest that series() will be asked for, a power of two.
+    explicit SeriesTransform(std::span<const float> series, std::size_t max_factor = 1);
+
+    /// Lines in the spectrum, such as a pulsar's harmonics, are left out of it.
+    [[nodiscard]] NoiseSpectrum noise() const;
+    SeriesTransform& whiten(const NoiseSpectrum& noise);
+    /// The series at every `factor` bins, with the same variance. What is too fast for those is dropped, where sums of
+    /// bins would alias it.
+    [[nodiscard]] std::vector<float> series(std::size_t factor = 1) const;
+
+private:
+    std::size_t bins_;                      // of the series
+    std::vector<std::complex<float>> half_; // the transform up to, but not including, the Nyquist frequency
+};
+
+} // namespace ozma::dispersed
