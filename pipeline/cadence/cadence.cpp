@@ -1,227 +1,230 @@
 #include "pipeline/cadence/cadence.hpp"
 
-#include <map>
+#include "pipeline/cadence/sightings.hpp"
+#include "pipeline/core/statistics.hpp"
+
+#include <fmt/format.h>
 
 namespace ozma {
 namespace {
 
-/// A straight track and its uncertainties. Times count from one origin for all scans.
-struct TrackLine {
-    double time_s = 0;
-    double frequency_hz = 0;
-    double drift_hz_per_s = 0;
-    double uncertainty_hz = 0;
-    double uncertainty_hz_per_s = 0;
-    double uncertainty_hz_per_s2 = 0; ///< how fast its drift may change
+using cadence::Chain;
+using cadence::Link;
+using cadence::ScanTracks;
+using cadence::Sighting;
+using cadence::Wanderer;
 
-    [[nodiscard]] double at(double when_s) const { return frequency_hz + drift_hz_per_s * (when_s - time_s); }
-    [[nodiscard]] double drift_uncertainty_at(double when_s) const {
-        return uncertainty_hz_per_s + uncertainty_hz_per_s2 * std::abs(when_s - time_s);
+// Noise may veto a true signal with this chance through any one OFF scan, and again through all of them together.
+constexpr double veto_chance = 2e-4;
+// A wanderer's straight tracks hold only a part of its power.
+constexpr double faintest_wanderer = 0.2; // of its S/N in the ON scans
+constexpr double like_strength = 2;       // a ratio of S/N
+
+// A chain, and what the other scans show of it.
+struct Signal {
+    Chain chain;
+    Event event;
+    Interval on_snr;                   // the lowest and the highest of its tracks'
+    std::vector<Sighting> sightings{}; // [scan]
+
+    [[nodiscard]] const Link* link_in(std::size_t scan) const {
+        const auto link = std::ranges::find(chain.links, scan, &Link::scan);
+        return link == chain.links.end() ? nullptr : &*link;
     }
-    [[nodiscard]] double uncertainty_at(double when_s) const {
-        return uncertainty_hz + drift_uncertainty_at(when_s) * std::abs(when_s - time_s);
-    }
-    /// The larger of the differences in frequency and drift, in units of their uncertainty. Up to 1 is a match.
-    [[nodiscard]] double misfit(const TrackLine& other) const;
 };
 
-/// One scan's tracks, by their frequency in the middle of it. An OFF scan's include those that its cuts left out.
-class ScanTracks {
-public:
-    /// Keeps a reference to the scan. `tolerance` multiplies every uncertainty.
-    ScanTracks(const Scan& scan, UtcTime origin, double tolerance);
-
-    [[nodiscard]] const Candidate& candidate(std::size_t index) const { return *candidates_[index]; }
-    [[nodiscard]] const std::vector<TrackLine>& lines() const { return lines_; }
-    [[nodiscard]] double middle_s() const { return middle_s_; }
-
-    /// The tracks that are not taken and fit the line, by their misfit.
-    [[nodiscard]] std::multimap<double, std::size_t> matches(const TrackLine& line) const;
-    void take(std::size_t index);
-
-    /// Whether a track fits the line, or a burst may lie on it.
-    [[nodiscard]] bool shows(const TrackLine& line) const;
-    /// Whether a signal on the line would have been searched for.
-    [[nodiscard]] bool covers(const TrackLine& line) const;
-
-private:
-    using Index = std::multimap<double, std::size_t>;
-
-    [[nodiscard]] std::vector<std::size_t> near(const TrackLine& line, double further_hz) const;
-
-    const Scan* scan_;
-    double middle_s_;
-    std::vector<const Candidate*> candidates_;
-    std::vector<TrackLine> lines_;
-    Index by_frequency_; // those not taken
-    double widest_uncertainty_hz_ = 0;
-};
-
-// A track near the threshold is right to about a third of a cell in its middle, and to a cell from end to end.
-constexpr double middle_cells = 0.75;
-constexpr double drift_cells = 2;
-constexpr double wide_bins = 16;
-// In Hz/s^2 for each Hz of frequency. The Earth's rotation changes a signal's drift by up to half of this.
-constexpr double bend_per_s2 = 1.6e-14;
-
-bool has(const Candidate& track, Flag flag) {
-    return std::ranges::count(track.flags, flag) > 0;
-}
-
-double TrackLine::misfit(const TrackLine& other) const {
-    return std::max(std::abs(other.frequency_hz - at(other.time_s)) /
-                        (uncertainty_at(other.time_s) + other.uncertainty_hz),
-                    std::abs(other.drift_hz_per_s - drift_hz_per_s) /
-                        (drift_uncertainty_at(other.time_s) + other.uncertainty_hz_per_s));
-}
-
-ScanTracks::ScanTracks(const Scan& scan, UtcTime origin, double tolerance)
-    : scan_(&scan), middle_s_(scan.seconds_after(origin) + scan.search.duration_s / 2) {
-    for (const Candidate& track : scan.tracks)
-        candidates_.push_back(&track);
-    for (const Candidate& track : std::span(scan.search.left_out).first(scan.on ? 0 : scan.search.left_out.size()))
-        candidates_.push_back(&track);
-    for (const Candidate* const track : candidates_) {
-        const double drift = *track->drift_hz_per_s;
-        const double cell_hz =
-            tolerance * std::max(scan.search.resolution_hz * (has(*track, Flag::wide) ? wide_bins : 1),
-                                 scan.search.smeared ? std::abs(drift) * scan.search.spectrum_s : 0);
-        const TrackLine& line = lines_.emplace_back(TrackLine{
-            seconds_between(origin, scan.start_time) + track->time_s + *track->width_s / 2,
-            track->frequency_hz + drift * *track->width_s / 2, drift, middle_cells * cell_hz,
-            drift_cells * cell_hz / *track->width_s, tolerance * bend_per_s2 * std::abs(track->frequency_hz)});
-        by_frequency_.emplace(line.at(middle_s_), lines_.size() - 1);
-        widest_uncertainty_hz_ = std::max(widest_uncertainty_hz_, line.uncertainty_at(middle_s_));
-    }
-}
-
-std::vector<std::size_t> ScanTracks::near(const TrackLine& line, double further_hz) const {
-    const double uncertainty_hz = line.uncertainty_at(middle_s_) +
-                                  line.drift_uncertainty_at(middle_s_) * scan_->search.duration_s +
-                                  widest_uncertainty_hz_ + further_hz;
-    std::vector<std::size_t> found;
-    std::transform(by_frequency_.lower_bound(line.at(middle_s_) - uncertainty_hz),
-                   by_frequency_.upper_bound(line.at(middle_s_) + uncertainty_hz), std::back_inserter(found),
-                   [](const Index::value_type& entry) { return entry.second; });
-    return found;
-}
-
-std::multimap<double, std::size_t> ScanTracks::matches(const TrackLine& line) const {
-    Index found;
-    for (const std::size_t index : near(line, 0))
-        if (const double misfit = line.misfit(lines_[index]); misfit <= 1)
-            found.emplace(misfit, index);
-    return found;
-}
-
-void ScanTracks::take(std::size_t index) {
-    const auto [first, end] = by_frequency_.equal_range(lines_[index].at(middle_s_));
-    by_frequency_.erase(std::find_if(first, end, [&](const auto& entry) { return entry.second == index; }));
-}
-
-// A burst lies somewhere on its track, whose drift says little.
-bool ScanTracks::shows(const TrackLine& line) const {
-    const auto may_be_on_line = [&](std::size_t index) {
-        const TrackLine& burst = lines_[index];
-        const double apart_hz = std::abs(burst.frequency_hz - line.at(burst.time_s)) -
-                                std::abs(burst.drift_hz_per_s - line.drift_hz_per_s) * *candidate(index).width_s / 2;
-        return has(candidate(index), Flag::rfi) && !has(candidate(index), Flag::zero_drift) &&
-               apart_hz <= line.uncertainty_at(burst.time_s) + burst.uncertainty_hz;
-    };
-    const double further_hz =
-        (scan_->search.max_drift_hz_per_s + std::abs(line.drift_hz_per_s)) * scan_->search.duration_s;
-    return !matches(line).empty() || std::ranges::any_of(near(line, further_hz), may_be_on_line);
-}
-
-bool ScanTracks::covers(const TrackLine& line) const {
-    const double hz = line.at(middle_s_);
-    return std::abs(line.drift_hz_per_s) <= scan_->search.max_drift_hz_per_s + line.uncertainty_hz_per_s &&
-           std::ranges::any_of(scan_->search.bands_hz,
-                               [&](Interval band) { return band.low <= hz && hz <= band.high; });
-}
-
-// One track from each ON scan so far.
-struct Chain {
-    std::vector<std::size_t> tracks;
-    double misfit = 0;
-};
-
-// The line from one track to a later one. Its slope stays as uncertain as theirs, since a real track bends slowly.
-TrackLine between(const TrackLine& a, const TrackLine& b) {
-    return {b.time_s,         b.frequency_hz,         (b.frequency_hz - a.frequency_hz) / (b.time_s - a.time_s),
-            b.uncertainty_hz, b.uncertainty_hz_per_s, b.uncertainty_hz_per_s2};
-}
-
-// The line that a chain predicts at some time, from its two tracks that are nearest in time.
-TrackLine predicted(std::span<const ScanTracks> on, const Chain& chain, double time_s) {
-    const auto line = [&](std::size_t scan) { return on[scan].lines()[chain.tracks[scan]]; };
-    if (chain.tracks.size() == 1)
-        return line(0);
-    std::size_t later = 1;
-    while (later + 1 < chain.tracks.size() && line(later).time_s < time_s)
-        ++later;
-    const TrackLine before = line(later - 1);
-    const TrackLine after = line(later);
-    return time_s - before.time_s < after.time_s - time_s ? between(after, before) : between(before, after);
-}
-
-// Every way in which a track of the first ON scan runs on through the others, or the best few where there are many.
-std::vector<Chain> chains_from(std::span<const ScanTracks> on, std::size_t first) {
-    constexpr std::size_t most = 8;
-    std::vector<Chain> chains{{{first}}};
-    for (const ScanTracks& scan : on.subspan(1)) {
-        std::vector<Chain> longer;
-        for (const Chain& chain : chains)
-            for (const auto& [misfit, track] : scan.matches(predicted(on, chain, scan.middle_s()))) {
-                longer.push_back({chain.tracks, chain.misfit + misfit});
-                longer.back().tracks.push_back(track);
-            }
-        std::ranges::stable_sort(longer, {}, &Chain::misfit);
-        longer.resize(std::min(longer.size(), most));
-        chains = std::move(longer);
-    }
-    return chains;
-}
-
-Candidate event_of(std::span<const ScanTracks> on, const Chain& chain) {
-    const TrackLine first = on.front().lines()[chain.tracks.front()];
-    const TrackLine last = on.back().lines()[chain.tracks.back()];
-    Candidate event = on.front().candidate(chain.tracks.front());
-    if (on.size() > 1) {
-        event.drift_hz_per_s = between(first, last).drift_hz_per_s;
-        event.frequency_hz = first.frequency_hz - *event.drift_hz_per_s * *event.width_s / 2;
+Candidate candidate_of(std::span<const ScanTracks> scans, const Chain& chain) {
+    const auto [front, back] = std::pair(chain.links.front(), chain.links.back());
+    const cadence::TrackLine first = scans[front.scan].line(front.track);
+    const cadence::TrackLine last = scans[back.scan].line(back.track);
+    Candidate event = scans[front.scan].candidate(front.track);
+    const auto first_on = std::ranges::find_if(scans, [](const ScanTracks& scan) { return scan.scan().on; });
+    event.time_s += seconds_between(first_on->scan().start_time, scans[front.scan].scan().start_time);
+    if (chain.links.size() > 1) {
+        event.drift_hz_per_s = (last.frequency_hz - first.frequency_hz) / (last.time_s - first.time_s);
+        if (!chain.is_bent)
+            event.frequency_hz = first.frequency_hz - *event.drift_hz_per_s * *event.width_s / 2;
         event.width_s =
-            (*event.width_s + *on.back().candidate(chain.tracks.back()).width_s) / 2 + last.time_s - first.time_s;
+            (*event.width_s + *scans[back.scan].candidate(back.track).width_s) / 2 + last.time_s - first.time_s;
     }
-    for (std::size_t scan = 1; scan < on.size(); ++scan) {
-        const Candidate& track = on[scan].candidate(chain.tracks[scan]);
-        if (track.sigma < event.sigma)
-            std::tie(event.power, event.sigma, event.snr, event.kurtosis) =
-                std::tie(track.power, track.sigma, track.snr, track.kurtosis);
-        std::ranges::copy_if(track.flags, std::back_inserter(event.flags),
-                             [&](Flag flag) { return std::ranges::count(event.flags, flag) == 0; });
+    event.flags.clear();
+    for (const Link& link : chain.links) {
+        const Candidate& track = scans[link.scan].candidate(link.strongest);
+        if (link.scan == front.scan || track.sigma < event.sigma)
+            std::tie(event.power, event.sigma, event.snr, event.kurtosis, event.bandwidth_hz) =
+                std::tie(track.power, track.sigma, track.snr, track.kurtosis, track.bandwidth_hz);
+        // A curve may stand still for one scan, and its power comes and goes along a straight track.
+        std::ranges::copy_if(track.flags, std::back_inserter(event.flags), [&](Flag flag) {
+            return !cadence::has_flag(event, flag) &&
+                   !(chain.is_bent && (flag == Flag::zero_drift || flag == Flag::rfi));
+        });
     }
     std::ranges::sort(event.flags);
     return event;
 }
 
-std::vector<Candidate> tracks_in(std::span<const Scan> scans, UtcTime origin, std::span<const ScanTracks> on,
-                                 const Chain& chain) {
+Signal signal_of(std::span<const ScanTracks> scans, Chain chain) {
+    Event event{candidate_of(scans, chain), std::vector<std::optional<double>>(scans.size()), chain.links.size()};
+    Interval snr{std::numeric_limits<double>::infinity(), 0};
+    for (const Link& link : chain.links) {
+        const double own = scans[link.scan].candidate(link.strongest).snr.value_or(0);
+        event.snrs[link.scan] = own;
+        snr = {std::min(snr.low, own), std::max(snr.high, own)};
+    }
+    if (const double middle_s = scans[chain.links[chain.links.size() / 2].scan].middle_s(); chain.is_bent)
+        event.bend_hz_per_s2 = predict(scans, chain, middle_s).bend_hz_per_s2;
+    return {std::move(chain), std::move(event), snr};
+}
+
+std::vector<Candidate> tracks_of(std::span<const ScanTracks> scans, const Signal& signal) {
     std::vector<Candidate> tracks;
-    std::size_t on_scans = 0;
-    for (const Scan& scan : scans) {
-        const std::size_t like = scan.on ? on_scans++ : 0;
-        Candidate& track = tracks.emplace_back(on[like].candidate(chain.tracks[like]));
-        if (scan.on)
+    for (std::size_t index = 0; index < scans.size(); ++index) {
+        const Link* const own = signal.link_in(index);
+        const Link& like = own != nullptr ? *own : signal.chain.links.front();
+        Candidate& track = tracks.emplace_back(scans[like.scan].candidate(like.strongest));
+        if (own != nullptr)
             continue;
-        const double start_s = scan.seconds_after(origin);
-        const TrackLine line = predicted(on, chain, start_s + scan.search.duration_s / 2);
-        track.time_s = scan.search.start_s;
-        track.width_s = scan.search.duration_s;
-        track.frequency_hz = line.at(start_s);
+        const drift::Outcome& search = scans[index].scan().search;
+        const cadence::TrackLine line = predict(scans, signal.chain, scans[index].middle_s()).line;
+        track.time_s = search.start_s;
+        track.width_s = search.duration_s;
+        track.frequency_hz = line.at(line.time_s - search.duration_s / 2);
         track.drift_hz_per_s = line.drift_hz_per_s;
     }
     return tracks;
+}
+
+// The OFF scans that show a signal in one way.
+struct Evidence {
+    std::string_view way;
+    std::vector<std::pair<std::size_t, double>> scans_and_snrs{};
+    bool counts = false;
+};
+
+// The strongest signal beside the track that could be this one. Sets `is_alike` if one alone is enough to veto.
+std::optional<double> wanderer_snr(const Signal& signal, const Sighting& sighting, bool trusts_bursts, bool& is_alike) {
+    std::vector<Wanderer> all = sighting.beside;
+    if (sighting.measured && sighting.measured->wanderer)
+        all.push_back(*sighting.measured->wanderer);
+    if (!sighting.measured && trusts_bursts)
+        for (const double snr : sighting.burst_snrs_beside)
+            all.push_back({snr});
+    std::optional<double> highest;
+    for (const Wanderer& one : all) {
+        if (one.snr >= faintest_wanderer * signal.on_snr.low)
+            highest = std::max(one.snr, highest.value_or(0));
+        is_alike = is_alike || (one.is_on_one_side && one.snr * like_strength >= signal.on_snr.low &&
+                                one.snr <= signal.on_snr.high * like_strength);
+    }
+    return highest;
+}
+
+// Only what counts. A listed burst is trusted to lie on the track where the recording cannot show otherwise.
+std::vector<Evidence> evidence_against(std::span<const Scan> scans, const Signal& signal, bool trusts_bursts) {
+    Evidence on_track{"on its track in"};
+    Evidence bursts{"a burst may lie on its track in"};
+    Evidence beside{"wanders beside its track in"};
+    Evidence faint{"faintly on its track in"};
+    const auto off_scans = static_cast<std::size_t>(std::ranges::count(scans, false, &Scan::on));
+    double log_chances = 0;
+    for (std::size_t index = 0; index < scans.size(); ++index) {
+        if (scans[index].on)
+            continue;
+        const Sighting& sighting = signal.sightings[index];
+        const std::optional<cadence::TrackPower>& measured = sighting.measured;
+        if (sighting.listed_snr)
+            on_track.scans_and_snrs.emplace_back(index, *sighting.listed_snr);
+        else if (measured && measured->log_chance < std::log(veto_chance / to_double(signal.event.measured_off_scans)))
+            on_track.scans_and_snrs.emplace_back(index, measured->snr);
+        else if (const std::optional<double> snr = wanderer_snr(signal, sighting, trusts_bursts, beside.counts))
+            beside.scans_and_snrs.emplace_back(index, *snr);
+        else if (sighting.burst_snr && !measured && trusts_bursts)
+            bursts.scans_and_snrs.emplace_back(index, *sighting.burst_snr);
+        if (measured) {
+            faint.scans_and_snrs.emplace_back(index, measured->snr);
+            log_chances += measured->log_chance;
+        }
+    }
+    on_track.counts = !on_track.scans_and_snrs.empty();
+    bursts.counts = !bursts.scans_and_snrs.empty();
+    const std::size_t seen = beside.scans_and_snrs.size() + on_track.scans_and_snrs.size();
+    beside.counts = beside.counts || (!beside.scans_and_snrs.empty() && seen >= 2 && 2 * seen >= off_scans);
+    // Fisher's method: on noise, minus the sum of the chances' logarithms has a gamma distribution.
+    faint.counts = !on_track.counts && !beside.counts && log_chances < 0 &&
+                   log_sum_chance(to_double(faint.scans_and_snrs.size()), -log_chances) < std::log(veto_chance);
+    std::vector<Evidence> all{on_track, bursts, beside, faint};
+    std::erase_if(all, [](const Evidence& evidence) { return !evidence.counts; });
+    return all;
+}
+
+// Fills in the event's verdict and its S/N in the other scans, from the sightings so far.
+void judge(std::span<const Scan> scans, const CadenceRules& rules, bool trusts_bursts, Signal& signal) {
+    Event& event = signal.event;
+    std::vector<std::string> lacking;
+    event.measured_off_scans = 0;
+    for (std::size_t index = 0; index < scans.size(); ++index)
+        if (const Sighting& sighting = signal.sightings[index]; signal.link_in(index) == nullptr) {
+            event.snrs[index] =
+                sighting.listed_snr || !sighting.measured ? sighting.listed_snr : sighting.measured->snr;
+            event.measured_off_scans += !scans[index].on && sighting.measured ? 1U : 0U;
+            if (scans[index].on)
+                lacking.push_back(role_of(scans, index));
+        }
+
+    std::vector<std::string> reasons;
+    if (event.verdict == Event::Verdict::unlinked)
+        reasons.push_back(fmt::format("no track fits in {}", fmt::join(lacking, " and ")));
+    std::optional<double> highest;
+    for (const Evidence& evidence : evidence_against(scans, signal, trusts_bursts)) {
+        std::vector<std::string> roles;
+        for (const auto& [index, snr] : evidence.scans_and_snrs) {
+            roles.push_back(role_of(scans, index));
+            event.snrs[index] = snr;
+            highest = std::max(snr, highest.value_or(0));
+        }
+        reasons.push_back(fmt::format("{} {}", evidence.way, fmt::join(roles, " and ")));
+    }
+    event.reason = fmt::to_string(fmt::join(reasons, "; "));
+    event.on_off_ratio = highest > 0 ? std::optional(signal.on_snr.low / *highest) : std::nullopt;
+    const bool passes = !highest || (rules.on_off_ratio && event.on_off_ratio >= rules.on_off_ratio);
+    if (event.verdict != Event::Verdict::unlinked)
+        event.verdict = passes ? Event::Verdict::kept : Event::Verdict::vetoed;
+}
+
+// Each track in voltages takes a pass over its channel, so there only the signals that may be events are measured.
+void measure(std::span<const ScanTracks> scans, std::size_t index, std::span<Signal> signals, const CadenceRules& rules,
+             const ScanOpener& open) {
+    constexpr std::size_t most_rejected = 100;
+    const Scan& scan = scans[index].scan();
+    std::size_t spare = rules.explains && scan.search.smeared ? most_rejected : 0;
+    std::vector<Signal*> chosen;
+    std::vector<const Chain*> chains;
+    for (Signal& signal : signals)
+        if (const bool is_kept = signal.event.verdict == Event::Verdict::kept;
+            signal.link_in(index) == nullptr && !signal.sightings[index].listed_snr && (is_kept || spare > 0)) {
+            spare -= is_kept ? 0 : 1;
+            chains.push_back(&chosen.emplace_back(&signal)->chain);
+        }
+    const std::optional<OpenScan> opened = chosen.empty() ? std::nullopt : open(scan, chosen.size());
+    if (!opened)
+        return;
+    const auto powers = look_in_recording(scans, chains, index, *opened->recording, opened->settings);
+    for (std::size_t i = 0; i < chosen.size(); ++i)
+        chosen[i]->sightings[index].measured = powers[i];
+}
+
+bool is_unchecked(std::span<const Scan> scans, const Signal& signal) {
+    for (std::size_t index = 0; index < scans.size(); ++index)
+        if (!scans[index].on && !signal.sightings[index].is_covered && !signal.sightings[index].measured)
+            return true;
+    return false;
+}
+
+std::string rule_text(const CadenceRules& rules, std::size_t on_scans) {
+    const std::size_t needed = rules.min_on.value_or(on_scans);
+    return (needed == on_scans ? "in every ON scan" : fmt::format("in at least {} of {} ON scans", needed, on_scans)) +
+           (rules.on_off_ratio ? fmt::format(", at {:g} times the S/N of any OFF scan", *rules.on_off_ratio)
+                               : " and no OFF scan");
 }
 
 void check_cadence(std::span<const Scan> scans) {
@@ -252,15 +255,20 @@ double seconds_apart(const Scan& a, const Scan& b) {
 
 } // namespace
 
-std::vector<Candidate> Events::candidates() const {
-    std::vector<Candidate> all(kept.size());
-    std::ranges::transform(kept, all.begin(), &Event::candidate);
+std::vector<Candidate> candidates_of(std::span<const Event> events) {
+    std::vector<Candidate> all(events.size());
+    std::ranges::transform(events, all.begin(), &Event::candidate);
     return all;
 }
 
 std::string Events::summary() const {
-    return counted(kept.size(), "event") + " in every ON scan and no OFF scan; " + std::to_string(vetoed) +
-           " more in an OFF scan too";
+    return fmt::format("{} {}; {} more in an OFF scan too{}", counted(kept.size(), "event"), rule, vetoed,
+                       unlinked > 0 ? fmt::format(", and {} in too few ON scans", unlinked) : "");
+}
+
+std::string role_of(std::span<const Scan> scans, std::size_t index) {
+    const bool on = scans[index].on;
+    return fmt::format("{} {}", on ? "ON" : "OFF", std::ranges::count(scans.first(index + 1), on, &Scan::on));
 }
 
 void mark_on_scans(std::span<Scan> scans) {
@@ -277,38 +285,48 @@ void mark_on_scans(std::span<Scan> scans) {
         scan.on = by_source ? scan.source == first.source : (place_of(scan) - place_of(first)) % 2 == 0;
 }
 
-Events find_events(std::span<Scan> scans, double tolerance) {
+Events find_events(std::span<Scan> scans, double tolerance, const CadenceRules& rules, const ScanOpener& open) {
     const UtcTime origin = scans.front().start_time;
     std::ranges::stable_sort(scans, {}, [&](const Scan& scan) { return scan.seconds_after(origin); });
     check_cadence(scans);
-    std::vector<ScanTracks> on;
-    std::vector<ScanTracks> off;
+    const auto on_scans = static_cast<std::size_t>(std::ranges::count(scans, true, &Scan::on));
+    if (rules.min_on > on_scans)
+        throw InputError(fmt::format("--min-on {} is more than the {}", *rules.min_on, counted(on_scans, "ON scan")));
+    std::vector<ScanTracks> lists;
     for (const Scan& scan : scans)
-        (scan.on ? on : off).emplace_back(scan, origin, tolerance);
-
-    // Where tracks crowd, the chains that fit best choose first.
-    std::multimap<double, std::size_t> firsts;
-    for (std::size_t first = 0; first < on.front().lines().size(); ++first)
-        if (const std::vector<Chain> chains = chains_from(on, first); !chains.empty())
-            firsts.emplace(chains.front().misfit, first);
+        lists.emplace_back(scan, origin, tolerance);
 
     Events events;
-    for (const auto& entry : firsts) {
-        const std::vector<Chain> chains = chains_from(on, entry.second);
-        if (chains.empty())
+    events.rule = rule_text(rules, on_scans);
+    std::vector<Signal> signals;
+    for (Chain& chain : link_tracks(lists)) {
+        const bool is_linked = chain.links.size() >= rules.min_on.value_or(on_scans);
+        events.unlinked += is_linked ? 0 : 1;
+        if (!is_linked && !rules.explains)
             continue;
-        for (std::size_t scan = 0; scan < on.size(); ++scan)
-            on[scan].take(chains[0].tracks[scan]);
-        const auto line_in = [&](const ScanTracks& scan) { return predicted(on, chains[0], scan.middle_s()); };
-        if (std::ranges::any_of(off, [&](const ScanTracks& scan) { return scan.shows(line_in(scan)); })) {
-            ++events.vetoed;
-            continue;
-        }
-        events.unchecked +=
-            std::ranges::all_of(off, [&](const ScanTracks& scan) { return scan.covers(line_in(scan)); }) ? 0U : 1U;
-        events.kept.push_back({event_of(on, chains[0]), tracks_in(scans, origin, on, chains[0])});
+        Signal& signal = signals.emplace_back(signal_of(lists, std::move(chain)));
+        signal.event.verdict = is_linked ? Event::Verdict::kept : Event::Verdict::unlinked;
+        for (std::size_t index = 0; index < scans.size(); ++index)
+            signal.sightings.push_back(signal.link_in(index) != nullptr ? Sighting{}
+                                                                        : look_in_list(lists, signal.chain, index));
+        judge(scans, rules, false, signal);
     }
-    std::ranges::stable_sort(events.kept, std::greater{}, [](const Event& event) { return event.candidate.sigma; });
+    std::ranges::stable_sort(signals, std::greater{},
+                             [](const Signal& signal) { return signal.event.candidate.sigma; });
+
+    for (std::size_t index = 0; open && index < scans.size(); ++index)
+        measure(lists, index, signals, rules, open);
+    for (Signal& signal : signals) {
+        judge(scans, rules, true, signal);
+        events.vetoed += signal.event.verdict == Event::Verdict::vetoed ? 1U : 0U;
+        if (signal.event.verdict == Event::Verdict::kept) {
+            events.unchecked += is_unchecked(scans, signal) ? 1U : 0U;
+            signal.event.tracks = tracks_of(lists, signal);
+            events.kept.push_back(std::move(signal.event));
+        } else if (rules.explains) {
+            events.rejected.push_back(std::move(signal.event));
+        }
+    }
     return events;
 }
 

@@ -1,6 +1,7 @@
 #include "pipeline/cadence/scan.hpp"
 
 #include "pipeline/input/file.hpp"
+#include "pipeline/output/report/facts.hpp"
 #include "pipeline/output/results_reader.hpp"
 
 namespace ozma {
@@ -33,6 +34,7 @@ Scan read_file(const std::filesystem::path& name, const ResultsReader& file) {
     const auto drift = [&](const std::string& attribute) { return file.number("drift", attribute); };
     return {.name = name,
             .source = file.text("recording", "source"),
+            .position = report::pointing_text(file),
             .start_time = parse_time(file.text("recording", "start_time")),
             .search = {.resolution_hz = drift("resolution_hz"),
                        .spectrum_s = drift("spectrum_s"),

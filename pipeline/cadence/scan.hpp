@@ -8,7 +8,8 @@ namespace ozma {
 struct Scan {
     std::filesystem::path name;
     std::string source;
-    UtcTime start_time; ///< of the recording, which all times count from
+    std::string position; ///< in words; empty if it is unknown
+    UtcTime start_time;   ///< of the recording, which all times count from
     drift::Outcome search;
     std::vector<Candidate> tracks; ///< most significant first
     bool truncated = false;

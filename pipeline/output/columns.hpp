@@ -36,6 +36,13 @@ struct Column {
 
 std::span<const Column> candidate_columns();
 
+/// A column that one table has after the candidates' own. Its text must need no quotes and no escaping.
+struct ExtraColumn {
+    std::string name;
+    std::string heading;            ///< on a page
+    std::vector<std::string> cells; ///< [row]
+};
+
 /// The columns of a stored table of candidates, by name. A column that is not there is empty.
 struct CandidateColumns {
     std::function<std::vector<std::string>(const std::string&)> texts;

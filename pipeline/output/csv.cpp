@@ -20,15 +20,20 @@ std::string cell(const Column& column, const Candidate& candidate, const TableCo
 
 } // namespace
 
-std::string candidates_csv(std::span<const Candidate> candidates, const TableContext& context) {
+std::string candidates_csv(std::span<const Candidate> candidates, const TableContext& context,
+                           std::span<const ExtraColumn> extras) {
     std::string text;
     for (const Column& column : candidate_columns())
         text.append(column.name).push_back(',');
+    for (const ExtraColumn& extra : extras)
+        text.append(extra.name).push_back(',');
     text.back() = '\n';
-    for (const Candidate& candidate : candidates) {
-        const Candidate row = rounded(candidate, context.resolution_hz);
+    for (std::size_t index = 0; index < candidates.size(); ++index) {
+        const Candidate row = rounded(candidates[index], context.resolution_hz);
         for (const Column& column : candidate_columns())
             text.append(cell(column, row, context)).push_back(',');
+        for (const ExtraColumn& extra : extras)
+            text.append(extra.cells[index]).push_back(',');
         text.back() = '\n';
     }
     return text;

@@ -8,7 +8,8 @@
 namespace ozma {
 
 /// The text of candidates.csv.
-std::string candidates_csv(std::span<const Candidate> candidates, const TableContext& context = {});
+std::string candidates_csv(std::span<const Candidate> candidates, const TableContext& context = {},
+                           std::span<const ExtraColumn> extras = {});
 
 /// What that text lists, whatever the order of its columns. Throws InputError.
 std::vector<Candidate> parse_candidates_csv(std::string_view text);

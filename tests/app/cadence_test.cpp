@@ -28,8 +28,8 @@ void search_scans(const Scratch& folder) {
         line(on || scan == 5, 5000, 0.3);           // in the last OFF scan too
         line(scan == 0 || scan == 2, 6000, 0.5);    // not in the last ON scan
         line(on, 7000 - 0.7 * starts_s[scan], 0.7); // starts at the same frequency each time
-        folder.write("scan.fil", spectra.fil(-1, 60000 + starts_s[scan] / 86400));
-        REQUIRE(run_ozma(folder, fmt::format("search scan.fil --search drift -o {}", scan)).status == 0);
+        folder.write(fmt::format("{}.fil", scan), spectra.fil(-1, 60000 + starts_s[scan] / 86400));
+        REQUIRE(run_ozma(folder, fmt::format("search {0}.fil --search drift -o {0}", scan)).status == 0);
     }
 }
 
@@ -58,13 +58,20 @@ TEST_CASE("a cadence keeps what follows its track in every ON scan and no OFF sc
         CHECK(std::stod(events[i].at("width_s")) == Approx(332).margin(0.01));
     }
 
-    // What an OFF scan's cuts leave out still vetoes, and what it was not searched for is said.
-    REQUIRE(run_ozma(folder, "search scan.fil --search drift --min-snr 1000 --mask :999.996MHz -o cut").status == 0);
-    CHECK(read_csv(folder / "cut/candidates.csv").empty());
+    // What an OFF scan's cuts leave out still vetoes. What it was not searched for is measured in its recording, and
+    // without that, it is said.
+    const auto search_cut = [&](const std::string& options) {
+        std::filesystem::copy_file(folder / "5.fil", folder / "scan.fil");
+        succeed(folder, "search scan.fil --search drift --min-snr 1000 -o cut --overwrite " + options);
+        CHECK(read_csv(folder / "cut/candidates.csv").empty());
+        CHECK(events_of(folder, "0 1 2 3 4 cut").size() == 3);
+        CHECK(run_ozma(folder, "cadence 0 1 2 3 4 cut -q").err.empty());
+        std::filesystem::remove(folder / "scan.fil");
+    };
+    search_cut("--mask :999.996MHz");
     CHECK(events_of(folder, "0 1 2 3 4 cut").size() == 4); // the mask ends the band before the one at 5000
     CHECK_CONTAINS(run_ozma(folder, "cadence 0 1 2 3 4 cut").err, "1 event could not be looked for");
-    REQUIRE(run_ozma(folder, "search scan.fil --search drift --min-snr 1000 --max-drift 1 -o cut --overwrite").status ==
-            0);
+    search_cut("--max-drift 1");
     CHECK(events_of(folder, "0 1 2 3 4 cut").size() == 3);
     CHECK_CONTAINS(run_ozma(folder, "cadence 0 1 2 3 4 cut").err, "1 event could not be looked for");
     CHECK(events_of(folder, "0 1 2 3 4 5 --tolerance 1e-3").empty());
@@ -78,13 +85,106 @@ TEST_CASE("a cadence keeps what follows its track in every ON scan and no OFF sc
     CHECK_CONTAINS(refusal("0 0 --off 1"), "same time");
     CHECK_CONTAINS(refusal("0 nowhere"), "holds no result");
     CHECK_CONTAINS(refusal("0 0/job.yaml"), "is not a result");
-    REQUIRE(run_ozma(folder, "search scan.fil -o peaks").status == 0);
+    REQUIRE(run_ozma(folder, "search 5.fil -o peaks").status == 0);
     CHECK_CONTAINS(refusal("0 peaks"), "not the result of a drift search");
-    REQUIRE(run_ozma(folder, "search scan.fil --search drift --center-frequency 2GHz -o other").status == 0);
+    REQUIRE(run_ozma(folder, "search 5.fil --search drift --center-frequency 2GHz -o other").status == 0);
     CHECK_CONTAINS(refusal("0 other"), "shares no frequency");
     folder.write("a.cs8", Voltages(8, 1024).packed(Format::cs8));
     REQUIRE(run_ozma(folder, "search a.cs8 --sample-rate 3kHz --search drift --device cpu -o timeless").status == 0);
     CHECK_CONTAINS(refusal("0 timeless"), "--start-time");
+}
+
+// The row of the signal that starts in this bin.
+Row row_at(const std::vector<Row>& rows, double start_bin) {
+    const auto row = std::ranges::find_if(
+        rows, [&](const Row& one) { return std::abs(number(one, "frequency_hz") - 1e9 + start_bin) < 2; });
+    REQUIRE(row != rows.end());
+    return *row;
+}
+
+TEST_CASE("a cadence gives each scan's S/N, takes N of the ON scans or a ratio, and says why it rejects") {
+    const Scratch folder;
+    for (std::size_t scan = 0; scan < starts_s.size(); ++scan) {
+        Spectra spectra(32, 8192, 20, static_cast<unsigned>(scan)); // an excess of 1 has an S/N of about 20
+        const auto line = [&](double start_bin, std::array<double, 6> excesses) {
+            spectra.line(start_bin + 0.3 * starts_s[scan], 0.3, excesses.at(scan));
+        };
+        line(1000, {1, 0, 2, 0, 4, 0});
+        line(2000, {0, 0, 1, 0, 1, 0});
+        line(3000, {5, 0, 5, 0.7, 5, 0});
+        line(4000, {1, 0, 0, 0, 0, 0});
+        line(5000, {1, 0, 0.2, 0, 1, 0});
+        folder.write(fmt::format("{}.fil", scan), spectra.fil(-1, 60000 + starts_s[scan] / 86400));
+        succeed(folder, fmt::format("search {0}.fil --search drift --pictures 0 -o {0}", scan));
+    }
+    const std::string scans = "0 1 2 3 4 5 ";
+    const std::vector<Row> events = events_of(folder, scans + "--rejected no.csv");
+    REQUIRE(events.size() == 1);
+    CHECK(
+        read_file(folder / "events.csv").starts_with(trimmed(split(read_file(folder / "0/candidates.csv"), '\n')[0])));
+    CHECK(events[0].at("utc") == "2023-02-25T00:00:00.000Z");
+    CHECK(number(events[0], "snr_on_3") == Approx(2 * number(events[0], "snr_on_2")).epsilon(0.15));
+    CHECK(number(events[0], "snr_on_1") == Approx(number(events[0], "snr")).margin(0.06));
+    CHECK(std::abs(number(events[0], "snr_off_2")) < 4);
+    CHECK(events[0].at("off_scans_measured") == "3");
+    const std::vector<Row> rejected = read_csv(folder / "no.csv");
+    CHECK(rejected.size() == 4);
+    CHECK(row_at(rejected, 3000).at("verdict") == "vetoed");
+    CHECK(row_at(rejected, 3000).at("reason") == "on its track in OFF 2");
+    CHECK(row_at(rejected, 4000).at("verdict") == "unlinked");
+    CHECK(row_at(rejected, 4000).at("reason") == "no track fits in ON 2 and ON 3");
+
+    const std::vector<Row> in_two = events_of(folder, scans + "--min-on 2 --rejected no.csv");
+    CHECK(in_two.size() == 3);
+    CHECK(row_at(in_two, 2000 + 0.3 * 75).at("utc") == "2023-02-25T00:01:15.000Z");
+    CHECK(row_at(in_two, 5000).at("on_scans") == "2");
+    CHECK(number(row_at(in_two, 5000), "snr_on_2") == Approx(4.5).margin(2.5));
+    CHECK(events_of(folder, scans + "--min-on 1").size() == 4);
+    CHECK(number(row_at(events_of(folder, scans + "--on-off-ratio 5"), 3000), "on_off_ratio") == Approx(7).margin(1.5));
+    CHECK(events_of(folder, scans + "--on-off-ratio 10").size() == 1);
+
+    succeed(folder, "cadence " + scans + "--report page.html");
+    for (const char* const part : {"S/N OFF 3", "on its track in OFF 2", "OFF 1: summed along the track, S/N"})
+        CHECK_CONTAINS(read_file(folder / "page.html"), part);
+    check_refused(folder, "cadence " + scans + "--min-on 4", "3 ON scans");
+    check_refused(folder, "cadence " + scans + "--rejected events.csv", "--overwrite");
+    check_refused(folder, "cadence " + scans + "--rejected 1.fil --overwrite", "input");
+    check_refused(folder, "cadence " + scans + "--rejected a --report a", "same file");
+    check_refused(folder, "cadence " + scans + "--recordings nowhere", "not a folder");
+}
+
+TEST_CASE("a cadence measures voltages under their threshold, and finds recordings that have moved") {
+    namespace fs = std::filesystem;
+    const Scratch folder;
+    fs::create_directory(folder / "a");
+    for (unsigned scan = 0; scan < 4; ++scan) {
+        const double start_s = 110.0 * scan;
+        Voltages voltages(100, 4096, scan); // a tone of power 1 has an S/N of 10
+        voltages.tone(-1000 + 1.3 * start_s, scan % 2 == 0 ? 3 : 0, 0, 100, 1.3);
+        voltages.tone(1000 - 0.9 * start_s, scan % 2 == 0 ? 3 : 0.5, 0, 100, -0.9);
+        if (scan % 2 == 1)
+            voltages.tone(-1000 + 1.3 * (start_s + 50), 100).scale(10, 40, 42);
+        folder.write(fmt::format("a/{}.cf32", scan), voltages.packed());
+        succeed(folder, fmt::format("search a/{0}.cf32 --sample-rate 4096 --center-frequency 1GHz --search drift "
+                                    "--resolution 1 --max-drift 2 --false-alarms 1e-6 --device cpu --pictures 0 "
+                                    "--start-time {1} -o a/{0}",
+                                    scan, format_time(parse_time("2024-01-01") + std::chrono::seconds(110 * scan))));
+    }
+    const std::vector<Row> events = events_of(folder, "a/0 a/1 a/2 a/3");
+    REQUIRE(events.size() == 1);
+    CHECK(number(events[0], "frequency_hz") - 1e9 == Approx(-1000).margin(1));
+
+    fs::rename(folder / "a", folder / "b");
+    CHECK(events_of(folder, "b/0 b/1 b/2 b/3/") == events);
+    fs::create_directory(folder / "c");
+    for (const char* const name : {"1.cf32", "3.cf32"})
+        fs::rename(folder / "b" / name, folder / "c" / name);
+    CHECK(events_of(folder, "b/0 b/1 b/2 b/3 --recordings c") == events);
+    const std::vector<Row> by_lists = events_of(folder, "b/0 b/1 b/2 b/3");
+    REQUIRE(by_lists.size() == 2);
+    CHECK(by_lists[0].at("off_scans_measured") == "0");
+    CHECK(by_lists[0].at("snr_off_1").empty());
+    CHECK_CONTAINS(succeed(folder, "cadence b/0 b/1 b/2 b/3 -q").err, "b/3 is without its recording");
 }
 
 TEST_CASE("a cadence allows for the Earth's rotation, and a burst on the track vetoes") {

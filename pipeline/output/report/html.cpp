@@ -67,6 +67,10 @@ std::string note(std::string_view text) {
     return fmt::format("<p class=\"note\">{}</p>\n", escaped(text));
 }
 
+std::string warning(std::string_view text) {
+    return fmt::format("<p class=\"warning\">Warning: {}</p>\n", escaped(text));
+}
+
 std::string section(std::string_view id, std::string_view heading, std::string_view html) {
     return fmt::format("<section id=\"{}\">\n<h2>{}</h2>\n{}</section>\n", id, escaped(heading), html);
 }

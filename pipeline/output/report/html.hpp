@@ -17,6 +17,7 @@ std::string facts_html(const Facts& facts);
 std::string paragraph(std::string_view text);
 /// In smaller print.
 std::string note(std::string_view text);
+std::string warning(std::string_view text);
 std::string section(std::string_view id, std::string_view heading, std::string_view html);
 
 /// A whole document, which may load nothing from anywhere.

@@ -30,8 +30,8 @@ std::string headline_html(const ResultsReader& file, const Listing& listing, con
     std::string html = paragraph(fmt::format("{}{}{}.", text, counts.empty() ? "" : ": ", fmt::join(counts, ", ")));
     if (const std::string flagged = interference_text(listing.candidates, listing.rows); !flagged.empty())
         html += paragraph(flagged + ".");
-    for (const std::string& warning : file.texts("provenance/warnings"))
-        html += fmt::format("<p class=\"warning\">Warning: {}</p>\n", escaped(warning));
+    for (const std::string& line : file.texts("provenance/warnings"))
+        html += warning(line);
     return html;
 }
 

@@ -61,6 +61,12 @@ std::vector<TableColumn> all_columns(const Listing& listing) {
 
 std::vector<TableColumn> columns_in_use(const Listing& listing) {
     std::vector<TableColumn> columns = all_columns(listing);
+    const auto times = std::ranges::find(columns, "UTC", &TableColumn::name) - columns.begin();
+    for (const ExtraColumn& extra : listing.extras)
+        columns.push_back({extra.heading, "", [&](const Candidate& c) {
+                               return extra.cells[static_cast<std::size_t>(&c - listing.candidates.data())];
+                           }});
+    std::rotate(columns.begin() + times, columns.begin() + times + 2, columns.end()); // UTC and MJD are long
     std::erase_if(columns, [&](const TableColumn& column) {
         return std::ranges::all_of(listing.rows,
                                    [&](std::size_t row) { return column.cell(listing.candidates[row]).empty(); });

@@ -15,6 +15,7 @@ struct Listing {
     std::vector<std::size_t> rows; ///< to be listed, in this order. Each goes by its row's number, from 1
     bool has_sky_frequencies = true;
     TableContext context{};
+    std::vector<ExtraColumn> extras{}; ///< of numbers
 };
 
 /// Its first page is there without scripts. table.js sorts, filters and pages the rest.
