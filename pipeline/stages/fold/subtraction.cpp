@@ -69,14 +69,16 @@ class PulseVariations {
 public:
     PulseVariations(std::span<float> rest, const PulseTrain& train)
         : rest_(rest), period_(train.period), deviation_(train.width / 2.5),
-          length_(static_cast<std::size_t>(std::min(3.5 * train.width + 2, train.period))) {
+          length_(static_cast<std::size_t>(std::min(3.5 * train.width + 2, train.period / 2))) {
         const double first = std::fmod(train.start + (train.width - to_double(length_)) / 2 + period_, period_);
         for (double start = first + 0.5; start + to_double(length_) <= to_double(rest.size()); start += period_) {
             const auto bin = static_cast<std::size_t>(start);
-            const std::span<const float> turn =
-                rest.subspan(std::min(bin - std::min(bin, whole_up(period_ / 2)), rest.size() - whole_up(period_)),
-                             whole_up(period_));
-            windows_.push_back({bin, std::reduce(turn.begin(), turn.end()) / static_cast<float>(turn.size())});
+            const std::size_t gap = static_cast<std::size_t>(period_) - length_;
+            const std::span<const float> before = rest.first(bin).last(std::min(gap, bin));
+            const std::span<const float> after =
+                rest.subspan(bin + length_, std::min(gap, rest.size() - bin - length_));
+            const float sum = std::reduce(before.begin(), before.end()) + std::reduce(after.begin(), after.end());
+            windows_.push_back({bin, sum / static_cast<float>(std::max<std::size_t>(before.size() + after.size(), 1))});
         }
     }
 
@@ -106,7 +108,7 @@ public:
 private:
     struct Window {
         std::size_t first = 0;
-        float level = 0; // of the turn around it
+        float level = 0; // of the gaps on both sides
     };
 
     // `shape` takes a window's first bin, and a place in the window. Returns whether it shrank the amplitudes.

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace ozma::dispersed {
 namespace {
@@ -24,47 +25,47 @@ bool has_many_turns(std::span<const float> series, double period) {
     return to_double(series.size()) > 128 * period;
 }
 
-// Returns whether any transient was removed.
-bool clean(std::span<float> series, double period, bool has_bright_pulses) {
-    if (has_bright_pulses)
-        detrend(series, series.size(), baseline_bins(2 * period));
-    return !has_bright_pulses && remove_transients(series, baseline_bins(period));
-}
-
-Whitened whitened_by_rest(std::vector<float> series, double period, bool has_bright_pulses) {
-    std::vector<float> rest = series;
+// Removes the transients that are not the source's own pulses. Returns the noise: what is left without the source.
+std::vector<float> clean_around_source(std::span<float> series, double period, bool has_bright_pulses) {
+    std::vector<float> rest(series.begin(), series.end());
     const auto scale = static_cast<float>(1 / std::sqrt(subtract_source(rest, period, has_bright_pulses)));
+    std::ranges::transform(series, rest, series.begin(), std::minus{});
     remove_transients(rest, baseline_bins(period));
-    for (float& value : rest)
-        value *= scale;
-    NoiseSpectrum noise = SeriesTransform(rest).noise();
-    rest = {};
-    series = SeriesTransform(series).whiten(noise).series();
-    const PulseTrain train = Profile(series, period).best_train();
-    return {std::move(series), std::move(noise), train, has_bright_pulses};
+    const auto level = static_cast<float>(std::reduce(series.begin(), series.end(), 0.0) / to_double(series.size()));
+    for (std::size_t i = 0; i < series.size(); ++i) {
+        series[i] += rest[i] - level;
+        rest[i] *= scale;
+    }
+    return rest;
 }
 
-Whitened whitened_with_pulses(std::span<const float> series, std::size_t factor, double period) {
-    std::vector<float> whole = downsampled(series, factor);
-    clean(whole, period, true);
-    return whitened_by_rest(std::move(whole), period, true);
+Whitened whitened_by_rest(std::span<const float> series, std::size_t factor, double period, bool has_bright_pulses) {
+    std::vector<float> values = downsampled(series, factor);
+    NoiseSpectrum noise = SeriesTransform(clean_around_source(values, period, has_bright_pulses)).noise();
+    values = SeriesTransform(values).whiten(noise).series();
+    const PulseTrain train = Profile(values, period).best_train();
+    return {std::move(values), std::move(noise), train, has_bright_pulses};
 }
 
-// A source with bright pulses keeps its transients even if this series has none, since a better DM's may.
+// Whether the series' transients alone fold to a train.
+bool transients_recur(std::vector<float> series, double period) {
+    std::vector<float> quiet = series;
+    if (!remove_transients(quiet, baseline_bins(period)))
+        return false;
+    if (!has_many_turns(series, period)) // then it is quicker, and safer, to try
+        return true;
+    detrend(series, series.size(), baseline_bins(2 * period));
+    std::ranges::transform(series, quiet, series.begin(), std::minus{});
+    return bright_pulses_recur(series, Profile(series, period).best_train());
+}
+
 Whitened whitened_for(std::span<const float> series, std::size_t factor, double period) {
     constexpr double alike = 0.97;
-    std::vector<float> quiet = downsampled(series, factor);
-    bool tries_whole = clean(quiet, period, false);
-    if (tries_whole && has_many_turns(quiet, period)) { // where whitening twice is costly, the transients must recur
-        std::vector<float> transients = downsampled(series, factor);
-        clean(transients, period, true);
-        std::ranges::transform(transients, quiet, transients.begin(), std::minus{});
-        tries_whole = bright_pulses_recur(transients, Profile(transients, period).best_train());
-    }
-    Whitened without = whitened_by_rest(std::move(quiet), period, false);
-    if (!tries_whole && !bright_pulses_recur(without.series, without.train))
+    Whitened without = whitened_by_rest(series, factor, period, false);
+    // Bright pulses count even if none is a transient here, since at a better DM they may be.
+    if (!bright_pulses_recur(without.series, without.train) && !transients_recur(downsampled(series, factor), period))
         return without;
-    Whitened with = whitened_with_pulses(series, factor, period);
+    Whitened with = whitened_by_rest(series, factor, period, true);
     const bool keeps = with.train.snr > alike * without.train.snr && bright_pulses_recur(with.series, with.train);
     return keeps ? std::move(with) : std::move(without);
 }
@@ -149,7 +150,7 @@ std::size_t best_multiple(std::span<const float> series, PulseTrain train) {
 
 std::vector<float> TrainFit::prepared(std::span<const float> series) const {
     std::vector<float> values = downsampled(series, factor);
-    clean(values, train.period, has_bright_pulses);
+    clean_around_source(values, train.period, has_bright_pulses);
     return SeriesTransform(values).whiten(noise).series();
 }
 
@@ -185,7 +186,7 @@ TrainFit fit_train(std::span<const float> series, const PulseTrain& near, std::s
     for (int round = 0; round < max_rounds && left_snr() > (has_many_turns(own.series, timing.period) ? 10 : 2);
          ++round) {
         whitened_period = timing.period;
-        own = own.has_bright_pulses ? whitened_with_pulses(series, factor, whitened_period)
+        own = own.has_bright_pulses ? whitened_by_rest(series, factor, whitened_period, true)
                                     : whitened_for(series, factor, whitened_period);
         timing = time_pulses(own.series, own.train);
     }

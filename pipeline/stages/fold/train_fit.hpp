@@ -1,8 +1,9 @@
 // Measures a periodic source in one series, starting from a fold that crossed its threshold.
 //
-// The noise is measured in what is left once the source is subtracted, so no brightness lifts it. The series is folded
-// both without its transients and with them, and keeps them if they are the source's own pulses. A fold also responds
-// to sources at multiples and fractions of its period, in the searched range or not, so those are tried as well.
+// The noise is measured, and transients are sought, in what is left once the source is subtracted. So no brightness
+// lifts the noise, and the source's own pulses stay. Its mean pulse comes from the series without transients, unless
+// those recur with it. A fold also responds to sources at multiples and fractions of its period, in the searched range
+// or not, so those are tried as well.
 #pragma once
 
 #include "pipeline/stages/fold/timing.hpp"
