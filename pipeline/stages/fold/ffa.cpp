@@ -27,10 +27,18 @@ OZMA_VECTORIZED void join(const std::int32_t* __restrict halves, std::size_t tur
     }
 }
 
+OZMA_VECTORIZED void level_turn(const std::int32_t* __restrict sums, std::size_t period,
+                                std::int32_t* __restrict levelled) {
+    const std::int32_t first = sums[0];
+    const float mean = static_cast<float>(sums[period] - first) / static_cast<float>(period);
+    for (std::int32_t j = 0; j < static_cast<std::int32_t>(period); ++j)
+        levelled[j] = sums[j] - first - static_cast<std::int32_t>(mean * static_cast<float>(j));
+}
+
 void fold_turns(const std::int32_t* series, std::size_t turns, std::size_t period, std::int32_t* profiles,
                 std::int32_t* scratch) {
     if (turns == 1) {
-        std::copy_n(series, period, profiles);
+        level_turn(series, period, profiles);
         return;
     }
     const std::size_t early = turns / 2 * period;
@@ -41,11 +49,11 @@ void fold_turns(const std::int32_t* series, std::size_t turns, std::size_t perio
 
 } // namespace
 
-std::span<const std::int32_t> FastFolder::fold(std::span<const std::int32_t> series, std::size_t period) {
-    const std::size_t turns = series.size() / period;
-    profiles_.resize(series.size());
-    halves_.resize(series.size());
-    fold_turns(series.data(), turns, period, profiles_.data(), halves_.data());
+std::span<const std::int32_t> FastFolder::fold(std::span<const std::int32_t> sums, std::size_t period) {
+    const std::size_t turns = (sums.size() - 1) / period;
+    profiles_.resize(sums.size());
+    halves_.resize(sums.size());
+    fold_turns(sums.data(), turns, period, profiles_.data(), halves_.data());
     return std::span(profiles_).first(turns * period);
 }
 

@@ -17,9 +17,11 @@ namespace ozma::dispersed {
 
 class FastFolder {
 public:
-    /// Returns [m][period] profiles, valid until the next call. In profile s the last turn is rotated by s bins, and
-    /// its period is period_at_shift(). Integers add exactly, and their running sums are several times quicker.
-    std::span<const std::int32_t> fold(std::span<const std::int32_t> series, std::size_t period);
+    /// Takes the series' running sums, which start with 0. Returns the running sums of [m][period] profiles, each less
+    /// its mean, which are valid until the next call. A turn without a mean has running sums that repeat, so they can
+    /// be rotated and added as the turn itself would be, and integers add exactly. In profile s the last turn is
+    /// rotated by s bins, and its period is period_at_shift().
+    std::span<const std::int32_t> fold(std::span<const std::int32_t> sums, std::size_t period);
 
 private:
     std::vector<std::int32_t> profiles_;

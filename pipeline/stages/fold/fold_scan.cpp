@@ -9,7 +9,6 @@
 #include "pipeline/stages/fold/transients.hpp"
 
 #include <numbers>
-#include <numeric>
 
 namespace ozma::dispersed {
 namespace {
@@ -166,11 +165,7 @@ SeriesTransform FoldScan::whitened(std::vector<float> series, bool* is_disturbed
 std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::vector<float> series) const {
     constexpr std::size_t max_subtracted = 8;
     constexpr int max_searches = 3;
-    // Scores are S/Ns over their limits. The quick look loses much of a narrow pulse, so where cleaning the series may
-    // have taken such a source, it follows up less than a crossing.
-    constexpr double suspect_score = 0.75;
-    constexpr double bright_score = 1.5;
-    constexpr double crowding_score = 3;
+    constexpr double crowding_score = 3; // a score is an S/N over its limit
     std::vector<FoldCrossing> all;
     bool looks = true;
     for (int searches = 0;;) {
@@ -180,7 +175,7 @@ std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::vector<float> s
             bool is_disturbed = false;
             const SeriesTransform transform = whitened(series, &is_disturbed);
             if (looks && has_room)
-                crossings = quick_look(trial, series, is_disturbed ? suspect_score : bright_score);
+                crossings = quick_look(trial, series, is_disturbed);
             looks = !crossings.empty();
             if (!looks)
                 crossings = full_search(trial, transform);
@@ -204,12 +199,16 @@ std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::vector<float> s
 
 // The best crossing of each range, the best first. The series is not whitened, so each width has its own variance.
 std::vector<FoldCrossing> FoldScan::quick_look(std::size_t trial, std::span<const float> series,
-                                               double least_score) const {
+                                               bool is_disturbed) const {
     std::vector<FoldCrossing> all;
     for (std::size_t index = 0; index < ranges_.size(); ++index) {
         if (!std::ranges::binary_search(ranges_[index].trials, trial))
             continue;
         const PeriodRange range = coarsened(ranges_[index]);
+        // Where cleaning may have taken a source, any crossing is followed up. With few turns, that may be a faint
+        // source with narrow pulses, of which these bins lose much.
+        const bool has_few_turns = range.turns(whole_up(range.period.high)) < 64;
+        const double least_score = !is_disturbed ? 1.5 : has_few_turns ? 0.75 : 1;
         std::vector<float> own = downsampled(series, range.factor);
         detrend(own, own.size(), whole_up(4 * range.period.high));
         const std::vector<double> sums = running_sums(own);
@@ -271,16 +270,16 @@ std::vector<FoldCrossing> FoldScan::scan_range(std::span<const float> series, co
     for (const float value : series)
         size += std::abs(value);
     const double scale = 0x1p29 / std::max(size, to_double(series.size())); // no sum overflows
-    std::vector<std::int32_t> whole(series.size());
-    std::ranges::transform(series, whole.begin(),
-                           [&](float value) { return static_cast<std::int32_t>(std::lrint(value * scale)); });
+    std::vector<std::int32_t> sums(series.size() + 1);
+    for (std::size_t i = 0; i < series.size(); ++i)
+        sums[i + 1] = sums[i] + static_cast<std::int32_t>(std::lrint(series[i] * scale));
 
     std::vector<FoldCrossing> crossings;
     FastFolder folder;
     std::vector<std::int32_t> running(2 * whole_periods(range).end);
     std::vector<double> gains; // [width]: from a sum to its S/N over its limit
     for (std::size_t period = whole_periods(range).first; period < whole_periods(range).end; ++period) {
-        const std::span<const std::int32_t> profiles = folder.fold(whole, period);
+        const std::span<const std::int32_t> profiles = folder.fold(sums, period);
         const double turns = to_double(range.turns(period));
         gains.clear();
         for (std::size_t i = 0; i < limits.size() && to_double(widths_[i]) <= max_duty * to_double(period); ++i)
@@ -295,14 +294,10 @@ std::vector<FoldCrossing> FoldScan::scan_range(std::span<const float> series, co
                 crossings.push_back(common);
                 best = 1;
             }
-            std::inclusive_scan(&profiles[shift * period], profiles.data() + (shift + 1) * period, &running[1]);
-            for (std::size_t j = 1; j <= widths_[gains.size() - 1]; ++j)
-                running[period + j] = running[period] + running[j];
-            const double mean = running[period] / to_double(period);
+            std::copy_n(&profiles[shift * period], period, running.data());
+            std::copy_n(running.data(), widths_[gains.size() - 1], &running[period]);
             for (std::size_t i = 0; i < gains.size() && ((shift - shifts.first) & (steps_[i] - 1)) == 0; ++i)
-                if (const double score =
-                        gains[i] * (highest_sum(running.data(), widths_[i], period) - mean * to_double(widths_[i]));
-                    score > best) {
+                if (const double score = gains[i] * highest_sum(running.data(), widths_[i], period); score > best) {
                     best = score;
                     best_shift = shift;
                     common.train = {.period = period_at_shift(to_double(period), to_double(shift) / (turns - 1)),

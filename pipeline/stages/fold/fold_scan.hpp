@@ -59,7 +59,7 @@ public:
 private:
     [[nodiscard]] double limit_at(double duty) const;
     [[nodiscard]] std::vector<FoldCrossing> quick_look(std::size_t trial, std::span<const float> series,
-                                                       double least_score) const;
+                                                       bool is_disturbed) const;
     [[nodiscard]] std::vector<FoldCrossing> full_search(std::size_t trial, const SeriesTransform& whitened) const;
     [[nodiscard]] std::optional<FoldCrossing> take_out(std::span<const FoldCrossing> crossings,
                                                        std::span<float> series) const;

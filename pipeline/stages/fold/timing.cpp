@@ -27,7 +27,7 @@ TemplateSums sums_at(std::span<const float> series, const Timing& timing) {
     const double end = to_double(series.size());
     const double ratio_step = std::exp(-1 / (deviation * deviation));
     TemplateSums sums;
-    for (double turn = std::ceil(-timing.centre / timing.period); timing.centre + turn * timing.period < end; ++turn) {
+    for (double turn = timing.first_turn; turn <= timing.last_turn; ++turn) {
         const double centre = timing.centre + turn * timing.period - 0.5;
         const std::size_t first = whole_up(std::max(centre - reach, 0.0));
         double offset = (to_double(first) - centre) / deviation;
@@ -65,7 +65,7 @@ double curvature_of(const TemplateSums& sums, double deviation) {
 // Against a template with no mean.
 double snr_of(std::span<const float> series, const Timing& timing) {
     const TemplateSums sums = sums_at(series, timing);
-    return sums.heights[0] / std::sqrt(sums.turns[0] * root_pi * timing.deviation *
+    return sums.heights[0] / std::sqrt(std::max(sums.turns[0], 1.0) * root_pi * timing.deviation *
                                        std::max(1 - 2 * root_pi * timing.deviation / timing.period, 0.1));
 }
 
@@ -132,6 +132,9 @@ Timing time_pulses(std::span<const float> series, const PulseTrain& train) {
                   .period_error = train.width / turns,
                   .centre_error = train.width,
                   .curvature = 0.5 / (deviation * deviation)};
+    // A pulse that an end of the series cuts would pull the fit.
+    timing.first_turn = std::ceil((train.width - timing.centre) / train.period);
+    timing.last_turn = std::floor((to_double(series.size()) - train.width - timing.centre) / train.period);
     improve(series, timing);
     choose_deviation(series, timing);
     for (int step = 0; step < max_steps; ++step)

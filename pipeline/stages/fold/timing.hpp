@@ -9,7 +9,9 @@ namespace ozma::dispersed {
 /// All in bins of the series.
 struct Timing {
     double period = 0;
-    double centre = 0;    ///< of a pulse near the series' middle
+    double centre = 0;     ///< of a pulse near the series' middle
+    double first_turn = 0; ///< the pulses that are timed, counted from that one
+    double last_turn = 0;
     double deviation = 0; ///< of the Gaussian
     double period_error = 0;
     double centre_error = 0; ///< from the noise alone, without the pulses' own jitter

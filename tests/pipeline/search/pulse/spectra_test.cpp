@@ -181,13 +181,17 @@ TEST_CASE("each profile of a fast fold holds every turn once, within two bins of
     constexpr std::size_t period = 31;
     dispersed::FastFolder folder;
     for (std::size_t shift = 0; shift < turns; ++shift) {
-        std::vector<std::int32_t> series(turns * period + 5);
+        std::vector<std::int32_t> sums(turns * period + 6);
         for (std::size_t turn = 0; turn < turns; ++turn)
-            series[turn * period + (10 + (2 * turn * shift + turns - 1) / (2 * (turns - 1))) % period] = 1;
-        const std::span<const std::int32_t> profile = folder.fold(series, period).subspan(shift * period, period);
-        CHECK(std::reduce(profile.begin(), profile.end()) == static_cast<std::int32_t>(turns));
-        CHECK(std::reduce(&profile[8], &profile[13]) == static_cast<std::int32_t>(turns));
-        CHECK(3 * profile[10] >= static_cast<std::int32_t>(turns));
+            sums[1 + turn * period + (10 + (2 * turn * shift + turns - 1) / (2 * (turns - 1))) % period] = period;
+        std::inclusive_scan(sums.begin(), sums.end(), sums.begin());
+        const std::span<const std::int32_t> profile = folder.fold(sums, period).subspan(shift * period, period);
+        const auto pulses_in = [&](std::size_t first, std::size_t end) { // with the profile's mean added back
+            return (profile[end] - profile[first] + to_double((end - first) * turns)) / period;
+        };
+        CHECK(pulses_in(0, period - 1) == to_double(turns));
+        CHECK(pulses_in(8, 13) == to_double(turns));
+        CHECK(3 * pulses_in(10, 11) >= to_double(turns));
     }
 }
 
