@@ -82,7 +82,8 @@ void check_outputs(const CadenceSettings& settings, std::span<const Scan> scans)
     std::vector<std::filesystem::path> inputs;
     for (const Scan& scan : scans) {
         inputs.push_back(ResultsReader::file_at(scan.name));
-        std::ranges::copy(parse_job(scan.job, scan.name).input.files, std::back_inserter(inputs));
+        if (!settings.report.path.empty() || !settings.rejected.empty())
+            std::ranges::copy(parse_job(scan.job, scan.name).input.files, std::back_inserter(inputs));
     }
     const ReportFile& report = settings.report;
     if (!report.path.empty())

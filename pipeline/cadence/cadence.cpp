@@ -33,7 +33,14 @@ struct Signal {
     }
 };
 
-Candidate candidate_of(std::span<const ScanTracks> scans, const Chain& chain) {
+// A curve may stand still for one scan. Where it leaves a straight track, its power along that comes and goes.
+bool is_caused_by_bend(Flag flag, const ScanTracks& scan, std::optional<double> bend_hz_per_s2) {
+    const drift::Outcome& search = scan.scan().search;
+    const double sag_hz = std::abs(bend_hz_per_s2.value_or(0)) * search.duration_s * search.duration_s / 8;
+    return bend_hz_per_s2 && (flag == Flag::zero_drift || (flag == Flag::rfi && sag_hz > search.resolution_hz / 2));
+}
+
+Candidate candidate_of(std::span<const ScanTracks> scans, const Chain& chain, std::optional<double> bend_hz_per_s2) {
     const auto [front, back] = std::pair(chain.links.front(), chain.links.back());
     const cadence::TrackLine first = scans[front.scan].line(front.track);
     const cadence::TrackLine last = scans[back.scan].line(back.track);
@@ -42,8 +49,7 @@ Candidate candidate_of(std::span<const ScanTracks> scans, const Chain& chain) {
     event.time_s += seconds_between(first_on->scan().start_time, scans[front.scan].scan().start_time);
     if (chain.links.size() > 1) {
         event.drift_hz_per_s = (last.frequency_hz - first.frequency_hz) / (last.time_s - first.time_s);
-        if (!chain.is_bent)
-            event.frequency_hz = first.frequency_hz - *event.drift_hz_per_s * *event.width_s / 2;
+        event.frequency_hz = predict(scans, chain, first.time_s - *event.width_s / 2).line.frequency_hz;
         event.width_s =
             (*event.width_s + *scans[back.scan].candidate(back.track).width_s) / 2 + last.time_s - first.time_s;
     }
@@ -53,10 +59,8 @@ Candidate candidate_of(std::span<const ScanTracks> scans, const Chain& chain) {
         if (link.scan == front.scan || track.sigma < event.sigma)
             std::tie(event.power, event.sigma, event.snr, event.kurtosis, event.bandwidth_hz) =
                 std::tie(track.power, track.sigma, track.snr, track.kurtosis, track.bandwidth_hz);
-        // A curve may stand still for one scan, and its power comes and goes along a straight track.
         std::ranges::copy_if(track.flags, std::back_inserter(event.flags), [&](Flag flag) {
-            return !cadence::has_flag(event, flag) &&
-                   !(chain.is_bent && (flag == Flag::zero_drift || flag == Flag::rfi));
+            return !cadence::has_flag(event, flag) && !is_caused_by_bend(flag, scans[link.scan], bend_hz_per_s2);
         });
     }
     std::ranges::sort(event.flags);
@@ -64,15 +68,16 @@ Candidate candidate_of(std::span<const ScanTracks> scans, const Chain& chain) {
 }
 
 Signal signal_of(std::span<const ScanTracks> scans, Chain chain) {
-    Event event{candidate_of(scans, chain), std::vector<std::optional<double>>(scans.size()), chain.links.size()};
+    const double middle_s = scans[chain.links[chain.links.size() / 2].scan].middle_s();
+    const auto bend = chain.is_bent ? std::optional(predict(scans, chain, middle_s).bend_hz_per_s2) : std::nullopt;
+    Event event{candidate_of(scans, chain, bend), std::vector<std::optional<double>>(scans.size()), chain.links.size(),
+                bend};
     Interval snr{std::numeric_limits<double>::infinity(), 0};
     for (const Link& link : chain.links) {
         const double own = scans[link.scan].candidate(link.strongest).snr.value_or(0);
         event.snrs[link.scan] = own;
         snr = {std::min(snr.low, own), std::max(snr.high, own)};
     }
-    if (const double middle_s = scans[chain.links[chain.links.size() / 2].scan].middle_s(); chain.is_bent)
-        event.bend_hz_per_s2 = predict(scans, chain, middle_s).bend_hz_per_s2;
     return {std::move(chain), std::move(event), snr};
 }
 

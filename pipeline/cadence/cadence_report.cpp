@@ -56,7 +56,7 @@ std::string side_by_side(std::span<const Scan> scans, const Event& event, std::v
             Panel& panel = panels[index].*member;
             panel.title = role_of(scans, index) + ": " +
                           (member == &ScanPanels::spectrum && event.snrs[index] && !panels[index].is_coarse
-                               ? fmt::format("summed along the track, S/N {:.1f}", *event.snrs[index])
+                               ? fmt::format("summed, S/N {:.1f}", *event.snrs[index])
                                : lower_case(panel.title));
             html += report::Plot(panel, size, shared_range(member, panels[index].is_coarse)).svg();
         }
@@ -70,7 +70,8 @@ report::Facts facts_of_scans(std::span<const Scan> scans) {
         facts.emplace_back(role_of(scans, index),
                            fmt::format("{}{}{}, at {}: {} in {}, from S/N {:.1f} and up to ±{:.4g} Hz/s",
                                        scan.name.string(), scan.source.empty() ? "" : " (" + scan.source + ")",
-                                       scan.position.empty() ? "" : ", " + scan.position, format_time(scan.start_time),
+                                       scan.position.empty() ? "" : ", " + scan.position,
+                                       utc_text({.width_s = scan.search.duration_s}, {scan.start_time}),
                                        counted(scan.tracks.size(), "track"), with_prefix(scan.search.duration_s, "s"),
                                        scan.search.threshold_snr, scan.search.max_drift_hz_per_s));
     }
@@ -80,7 +81,10 @@ report::Facts facts_of_scans(std::span<const Scan> scans) {
 std::string rejected_html(const report::Listing& listing, std::span<const Event> rejected) {
     const std::vector<Candidate> candidates = candidates_of(rejected);
     report::Facts facts;
-    for (const std::size_t row : leading_rows(candidates, all_rows(candidates), report::page_rows)) {
+    std::vector<std::size_t> rows = all_rows(candidates);
+    std::ranges::stable_sort(
+        rows, {}, [&](std::size_t row) { return std::pair(is_interference(candidates[row]), rejected[row].verdict); });
+    for (const std::size_t row : std::span(rows).first(std::min(rows.size(), report::page_rows))) {
         const Candidate& signal = candidates[row];
         facts.emplace_back(rejected[row].verdict == Event::Verdict::vetoed ? "Vetoed" : "Unlinked",
                            fmt::format("{}, {:+.4f} Hz/s, S/N {:.1f}: {}",

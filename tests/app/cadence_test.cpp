@@ -144,7 +144,7 @@ TEST_CASE("a cadence gives each scan's S/N, takes N of the ON scans or a ratio, 
     CHECK(events_of(folder, scans + "--on-off-ratio 10").size() == 1);
 
     succeed(folder, "cadence " + scans + "--report page.html");
-    for (const char* const part : {"S/N OFF 3", "on its track in OFF 2", "OFF 1: summed along the track, S/N"})
+    for (const char* const part : {"S/N OFF 3", "on its track in OFF 2", "OFF 1: summed, S/N"})
         CHECK_CONTAINS(read_file(folder / "page.html"), part);
     check_refused(folder, "cadence " + scans + "--min-on 4", "3 ON scans");
     check_refused(folder, "cadence " + scans + "--rejected events.csv", "--overwrite");
