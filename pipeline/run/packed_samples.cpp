@@ -36,12 +36,9 @@ public:
         std::vector<Gap> gaps;
         for (std::size_t i = 0; i < request.channel_groups.size() && request.end() > request.offset; ++i) {
             const ChannelGroup& channel_group = channel_groups_.at(request.channel_groups[i]);
-            const auto extent = std::ranges::lower_bound(channel_group.extents, request.end(), {}, &IndexRange::end);
-            if (!file_ || extent == channel_group.extents.end() || extent->first > request.offset)
+            if (!file_)
                 throw InputError(info.name, "lacks samples that its unit needs; split the job again");
-            file_->read(channel_group.offsets[static_cast<std::size_t>(extent - channel_group.extents.begin())] +
-                            request.offset - extent->first,
-                        request.buffers[i]);
+            read_held(channel_group, request, i, gaps);
             for (auto lost = std::ranges::upper_bound(channel_group.lost, request.offset, {}, &IndexRange::end);
                  lost != channel_group.lost.end() && lost->first < request.end(); ++lost)
                 gaps.push_back({i, std::max<std::uint64_t>(lost->first, request.offset) - request.offset,
@@ -58,6 +55,26 @@ private:
         std::vector<std::uint64_t> offsets; // of each, in the file
         std::vector<IndexRange> lost;
     };
+
+    // A unit that an earlier release split holds narrower margins around its own samples. The rest counts as lost.
+    void read_held(const ChannelGroup& group, const ReadRequest& request, std::size_t buffer,
+                   std::vector<Gap>& gaps) const {
+        std::size_t done = 0;
+        const auto lose_until = [&](std::size_t end) {
+            if (end > done)
+                gaps.push_back({buffer, done, end});
+            std::ranges::fill(request.buffers[buffer].subspan(done, end - done), std::byte{0});
+        };
+        for (auto extent = std::ranges::upper_bound(group.extents, request.offset, {}, &IndexRange::end);
+             extent != group.extents.end() && extent->first < request.end(); ++extent) {
+            const std::uint64_t first = std::max<std::uint64_t>(extent->first, request.offset);
+            lose_until(first - request.offset);
+            done = std::min<std::uint64_t>(extent->end, request.end()) - request.offset;
+            file_->read(group.offsets[static_cast<std::size_t>(extent - group.extents.begin())] + first - extent->first,
+                        request.buffers[buffer].first(done).subspan(first - request.offset));
+        }
+        lose_until(request.end() - request.offset);
+    }
 
     void read_planes(ArchiveReader& reader) {
         reader.transfer(info);

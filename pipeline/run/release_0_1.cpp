@@ -116,6 +116,7 @@ void copy_run_crossings(Copier c) {
         event.copy<double>("time dm width energy least_energy gamma_shape")
             .copy<Count>("dm_trial members")
             .copy<bool>("undispersed");
+        event.add<bool>("masked").add("band_fraction", 1.0).add<std::optional<double>>("fit");
     });
     c.list("folds", [](Copier fold) {
         bool is_fitted = false;
@@ -130,7 +131,9 @@ void copy_pulse(Copier c) {
         .list("crossings", copy_run_crossings)
         .copy<bool>("overflowed");
     c.nested("coverage", [](Copier own) {
-        own.copy<bool>("any_noise").copy<double>("masked_samples samples").nested("digest", copy_digest);
+        own.copy<bool>("any_noise")
+            .nested("samples", [](Copier share) { share.copy<double>("masked all").add<double>("dead lowered"); })
+            .nested("digest", copy_digest);
     });
 }
 

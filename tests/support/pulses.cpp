@@ -97,6 +97,11 @@ bool is_right(const Candidate& candidate, const Dispersed& pulse, double rate_hz
            std::abs(*candidate.dm - pulse.dm) * sweep <= 2 * (pulse.width + 1);
 }
 
+std::size_t drop_interference(SearchResult& result) {
+    return std::erase_if(result.candidates,
+                         [](const Candidate& candidate) { return std::ranges::count(candidate.flags, Flag::rfi) > 0; });
+}
+
 std::string faults(const SearchResult& result, const std::vector<Dispersed>& pulses, double sweep) {
     const RecordingInfo& info = result.axes.recording();
     const double rate_hz = info.sample_rate_hz / (info.spectra || info.sample_format.complex ? 1 : 2);

@@ -45,6 +45,9 @@ bool is_right(const Candidate& candidate, const Dispersed& pulse, double rate_hz
 /// The masked fraction at this frequency and time, from the result's map.
 float masked_at(const SearchResult& result, double frequency_hz, double time_s);
 
+/// Removes the candidates that are flagged as interference, and returns their number.
+std::size_t drop_interference(SearchResult& result);
+
 inline const std::string no_faults;
 
 /// Returns no_faults if each pulse has one right candidate and there are no others. Otherwise it lists the candidates.

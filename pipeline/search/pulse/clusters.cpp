@@ -25,6 +25,7 @@ constexpr double undispersed_rank_fraction = 0.85;
 
 struct Cluster {
     dispersed::Event event;
+    std::size_t index = 0; // of the event, among all
     double rank = 0;
     double margin = default_margin; // grows if members are brighter than predicted
     // The members' total weight, and the weighted sums of their offsets from `event`.
@@ -36,7 +37,8 @@ struct Cluster {
     void take(const dispersed::Event& member, double its_rank) {
         const double weight = std::exp((its_rank * its_rank - rank * rank) / std::max(4.0, rank * rank / 20));
         event.undispersed =
-            event.undispersed || (its_rank > undispersed_rank_fraction * rank && member.dm < event.dm / 4);
+            event.undispersed || (member.band_fraction >= event.band_fraction &&
+                                  its_rank > undispersed_rank_fraction * rank && member.dm < event.dm / 4);
         weights += weight;
         time += weight * (member.time - event.time);
         dm += weight * (member.dm - event.dm);
@@ -50,7 +52,7 @@ public:
 
     // The fraction of a flat-spectrum pulse's energy that an event would hold, if their sweeps crossed.
     [[nodiscard]] double even_fraction(const dispersed::Event& pulse, const dispersed::Event& event) const {
-        return std::min(1.0, (pulse.width + event.width) / (pulse.width + sweep(pulse.dm - event.dm)));
+        return std::min(1.0, (pulse.width + event.width) / (pulse.width + shared_sweep(pulse, event)));
     }
 
     // Samples by which their sweeps miss each other.
@@ -68,7 +70,7 @@ public:
         if (const double miss = gap(own, event); miss > 0) { // tails, of the pulse and of the filters
             const double scale = own.width + std::sqrt(sweep(own.dm - event.dm));
             fraction *= 0.1 * std::pow(scale / (scale + miss), 2);
-        } else if (sweep(own.dm - event.dm) < narrow_band_widths * (own.width + event.width)) {
+        } else if (shared_sweep(own, event) < narrow_band_widths * (own.width + event.width)) {
             fraction = std::max(fraction, 1.0);
         }
         const double distance = std::abs(own.time - event.time) - (own.width + event.width) / 2;
@@ -76,7 +78,7 @@ public:
             fraction = std::max(fraction, harmonics_fraction);
         else if (plan_.coherent && distance < sweep(plan_.largest_dm()) + to_double(plan_.coherent->size))
             fraction = std::max(fraction, wrapped_fraction);
-        return fraction * own.energy;
+        return fraction * own.energy * std::sqrt(own.band_fraction / event.band_fraction);
     }
 
     // How far in time the response of a pulse of this width can reach.
@@ -93,11 +95,86 @@ private:
                pulse.energy * to_double(plan_.band.channels.size()) > linear_power * (sweep(pulse.dm) + pulse.width);
     }
     [[nodiscard]] double sweep(double dm) const { return std::abs(dm) * plan_.band.sweep; }
+    // By how much their sweeps differ across the narrower of their bands.
+    [[nodiscard]] double shared_sweep(const dispersed::Event& pulse, const dispersed::Event& event) const {
+        return sweep(pulse.dm - event.dm) * std::min(pulse.band_fraction, event.band_fraction);
+    }
 
     const dispersed::DmPlan& plan_;
 };
 
+// Returns one more than `most` if there are too many. Masked bursts are in no series, so they explain no other event.
+std::vector<Cluster> clustered(std::span<const dispersed::Event> events, const dispersed::DmPlan& plan,
+                               std::size_t most) {
+    std::vector<std::pair<double, std::size_t>> order;
+    for (std::size_t i = 0; i < events.size(); ++i)
+        order.emplace_back(-dispersed::rank_of(events[i].gamma_shape, events[i].ratio()), i);
+    std::ranges::sort(order);
+
+    const PulseResponse response(plan);
+    std::vector<Cluster> pulses;
+    std::multimap<double, std::size_t> by_time;
+    double widest = 0;
+    for (const auto& [rank, index] : order) {
+        const dispersed::Event& event = events[index];
+        const double reach = response.reach(widest) + event.width;
+        const double surplus = event.energy - event.threshold_energy;
+        double explained = 0;
+        double largest = 0;
+        Cluster* parent = nullptr;
+        for (auto near = by_time.lower_bound(event.time - reach);
+             !event.masked && near != by_time.end() && near->first < event.time + reach && explained <= surplus;
+             ++near) {
+            const double energy = response.energy(pulses[near->second], event);
+            explained += energy;
+            if (energy > largest)
+                std::tie(largest, parent) = std::pair(energy, &pulses[near->second]);
+        }
+        if (parent != nullptr && explained > surplus) {
+            parent->event.members += event.members;
+            const double fraction = response.even_fraction(parent->event, event);
+            if (largest > surplus && response.gap(parent->event, event) <= 0) {
+                parent->margin = std::max(parent->margin, 2 * surplus / (parent->event.energy * fraction));
+                parent->take(event, -rank);
+            }
+            continue;
+        }
+        dispersed::Event& own = pulses.emplace_back(Cluster{event, index, -rank}).event;
+        if (own.fit && std::isfinite(own.fit->dm_error))
+            std::tie(own.time, own.dm) = std::pair(own.fit->time, own.fit->dm);
+        if (!own.masked)
+            by_time.emplace(own.time, pulses.size() - 1);
+        widest = std::max(widest, own.width);
+        if (pulses.size() > most)
+            break;
+    }
+    return pulses;
+}
+
+// A very bright pulse in voltages rings at the edges of its band. That is masked as bursts, which are not signals.
+void drop_ringing(std::vector<Cluster>& pulses, const dispersed::DmPlan& plan) {
+    constexpr double ringing_rank = 25;
+    std::vector<dispersed::Event> bright;
+    for (const Cluster& pulse : pulses)
+        if (plan.coherent && pulse.rank > ringing_rank && !pulse.event.masked && !pulse.event.undispersed)
+            bright.push_back(pulse.event);
+    std::erase_if(pulses, [&](const Cluster& burst) {
+        return burst.event.masked && std::ranges::any_of(bright, [&](const dispersed::Event& pulse) {
+                   return std::abs(burst.event.time - pulse.time) <
+                          2 * std::abs(pulse.dm) * plan.band.sweep + pulse.width;
+               });
+    });
+}
+
 } // namespace
+
+std::vector<std::size_t> leaders_among(std::span<const dispersed::Event> events, const dispersed::DmPlan& plan) {
+    constexpr std::size_t most = 255; // which bounds the time of fitting, in a band that is full of interference
+    std::vector<std::size_t> leaders;
+    for (const Cluster& cluster : clustered(events, plan, most))
+        leaders.push_back(cluster.index);
+    return leaders;
+}
 
 void Clusters::add(std::span<const dispersed::Event> events) {
     events_.insert(events_.end(), events.begin(), events.end());
@@ -111,45 +188,10 @@ std::vector<dispersed::Event> Clusters::finish() {
 }
 
 void Clusters::absorb() {
-    std::vector<std::pair<double, std::size_t>> order;
-    for (std::size_t i = 0; i < events_.size(); ++i)
-        order.emplace_back(-dispersed::rank_of(events_[i].gamma_shape, events_[i].ratio()), i);
-    std::ranges::sort(order);
-
-    const PulseResponse response(plan_);
-    std::vector<Cluster> pulses;
-    std::multimap<double, std::size_t> by_time;
-    double widest = 0;
-    for (const auto& [rank, index] : order) {
-        const dispersed::Event& event = events_[index];
-        const double reach = response.reach(widest) + event.width;
-        const double surplus = event.energy - event.threshold_energy;
-        double explained = 0;
-        double largest = 0;
-        Cluster* parent = nullptr;
-        for (auto near = by_time.lower_bound(event.time - reach);
-             near != by_time.end() && near->first < event.time + reach && explained <= surplus; ++near) {
-            const double energy = response.energy(pulses[near->second], event);
-            explained += energy;
-            if (energy > largest)
-                std::tie(largest, parent) = std::pair(energy, &pulses[near->second]);
-        }
-        if (parent != nullptr && explained > surplus) {
-            parent->event.members += event.members;
-            const double fraction = response.even_fraction(parent->event, event);
-            if (largest > surplus && response.gap(parent->event, event) <= 0) {
-                parent->margin = std::max(parent->margin, 2 * surplus / (parent->event.energy * fraction));
-                parent->take(event, -rank);
-            }
-        } else if (pulses.size() < max_pulses_) {
-            by_time.emplace(event.time, pulses.size());
-            pulses.push_back({event, -rank});
-            widest = std::max(widest, event.width);
-        } else {
-            overflowed_ = true;
-            break;
-        }
-    }
+    std::vector<Cluster> pulses = clustered(events_, plan_, max_pulses_);
+    overflowed_ = overflowed_ || pulses.size() > max_pulses_;
+    pulses.resize(std::min(pulses.size(), max_pulses_));
+    drop_ringing(pulses, plan_);
     events_.clear();
     for (const Cluster& pulse : pulses) {
         dispersed::Event& event = events_.emplace_back(pulse.event);

@@ -9,12 +9,16 @@
 //
 // Events are taken from the best down. The predicted responses of the pulses so far are subtracted from each event's
 // energy. If it still crosses its threshold it is a new pulse; otherwise it joins the pulse that explains most of it.
+// A pulse's spectrum is not known, so it is taken to have the same S/N in any part of the band.
 #pragma once
 
 #include "pipeline/stages/dedisperse/boxcars.hpp"
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
 
 namespace ozma::pulse {
+
+/// Which of these events would be pulses, if there were no others. Only the best few are named.
+std::vector<std::size_t> leaders_among(std::span<const dispersed::Event> events, const dispersed::DmPlan& plan);
 
 /// Reduces a run's events to one for each pulse.
 class Clusters {

@@ -3,7 +3,7 @@
 #include "fft/device.hpp"
 #include "pipeline/search/pulse/findings.hpp"
 #include "pipeline/search/pulse/periodic.hpp"
-#include "pipeline/stages/condition/bursts.hpp"
+#include "pipeline/stages/condition/spectrogram.hpp"
 #include "pipeline/stages/dedisperse/checks.hpp"
 #include <utility>
 
@@ -126,11 +126,12 @@ protected:
         if (range.work.fold_trials.size() > 0)
             own.folding.emplace(plan, range.work.fold_trials, scratch_folder(work_.execution.scratch_folder),
                                 folding_threads_);
-        own.chain.emplace(plan, tables, range.work, *own.stage, stage_threads_,
-                          dispersed::DownsamplingChain::Sinks{
-                              [&own](std::span<const dispersed::Event> events) { own.clusters.add(events); },
-                              [&own](const dispersed::SeriesPiece& piece) { own.folding->add(piece); },
-                              &own.coverage.digest});
+        own.chain.emplace(
+            plan, tables, range.work, *own.stage, stage_threads_,
+            dispersed::DownsamplingChain::Sinks{
+                [&own](std::span<const dispersed::Event> events) { own.clusters.add(events); },
+                [&own](const dispersed::SeriesPiece& piece) { own.folding->add(piece); }, &own.coverage.digest,
+                [&own](std::span<const dispersed::Event> events) { return leaders_among(events, own.input.plan); }});
     }
 
     // The chunks that the current run still lacks.
@@ -186,8 +187,8 @@ private:
         const double samples = to_double(chunk.samples * band.values_per_sample());
         coverage.any_noise =
             coverage.any_noise || std::ranges::max(chunk.levels, {}, &dispersed::Level::gamma_shape).gamma_shape > 0;
-        coverage.masked_samples += chunk.masked_fraction * samples;
-        coverage.samples += samples;
+        coverage.samples +=
+            {samples, samples * chunk.share.dead, samples * chunk.share.masked, samples * chunk.share.lowered};
         coverage.masks.add(chunk.masks, input.run.start_s + to_double(chunk.first_sample) * band.sample_s,
                            band.sample_s, input.axes);
     }

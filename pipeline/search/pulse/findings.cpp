@@ -7,8 +7,41 @@
 namespace ozma::pulse {
 namespace {
 
-// Gives an event its physical coordinates and its flags. `resolution` is the shortest sweep that can be told from DM 0.
-Candidate placed(const dispersed::Event& event, double resolution, const dispersed::RunInput& input) {
+// A pulse's event with what its fit measured. Without a fit, the DM's error is that of a Gaussian of the boxcar's
+// width.
+dispersed::Event refined(dispersed::Event event, const dispersed::DmPlan& plan) {
+    if (!event.fit) {
+        constexpr double widths = 1.75; // of sweep, at S/N 1: sqrt(2) sigma over the band's lever of 1 / sqrt(12)
+        const double snr = (event.ratio() - 1) * std::sqrt(event.gamma_shape);
+        const double step = plan.grid.coherent_sweep_step(event.width);
+        const double error = std::hypot(widths * event.width / snr, step / 8) / (plan.band.sweep * event.band_fraction);
+        event.fit = {
+            event.time, event.dm, error, event.width, event.energy, event.gamma_shape, {0, plan.band.channels.size()}};
+    }
+    const dispersed::PulseFit& fit = *event.fit;
+    std::tie(event.time, event.dm, event.width, event.energy, event.gamma_shape) =
+        std::tie(fit.time, fit.dm, fit.width, fit.energy, fit.gamma_shape);
+    return event;
+}
+
+// Whether a pulse's DM cannot be told from that of interference, in a search whose largest DM could be.
+bool seems_undispersed(const dispersed::Event& event, const dispersed::DmPlan& plan) {
+    const double resolution = std::max(event.width / 2, 2.0); // a shorter sweep needs a firmer measurement
+    const double errors = event.dm * plan.band.sweep < resolution ? 6 : 3;
+    return (event.dm < errors * event.fit->dm_error || event.dm < plan.min_astrophysical_dm) &&
+           plan.largest_dm() * plan.band.sweep > 2 * resolution;
+}
+
+// Whether the DM is within its error of an end of the range, other than 0, or beyond it.
+bool is_at_the_last_dm(const dispersed::Event& event, const dispersed::DmPlan& plan) {
+    const double error = std::isfinite(event.fit->dm_error) ? event.fit->dm_error : 0;
+    return plan.dm.low < plan.dm.high && !event.masked &&
+           ((plan.dm.high != 0 && event.dm + error > plan.dm.high) ||
+            (plan.dm.low != 0 && event.dm - error < plan.dm.low));
+}
+
+// Gives a refined event its physical coordinates and its flags.
+Candidate candidate_of(const dispersed::Event& event, const dispersed::RunInput& input) {
     const dispersed::Band& band = input.plan.band;
     const dispersed::Channel& top = band.channels.front();
     const double sweep = event.dm * band.sweep;
@@ -34,26 +67,33 @@ Candidate placed(const dispersed::Event& event, double resolution, const dispers
                         .end_sample = sample_at(event.time + reach + 1),
                         .dm_trial = event.dm_trial,
                         .members = event.members};
-    if (event.time < reach || event.time + reach > to_double(band.samples))
+    if (std::isfinite(event.fit->dm_error))
+        candidate.dm_error = event.fit->dm_error;
+    if (const Interval hz = band.frequencies_of(event.fit->channels); band.sweep > 0)
+        candidate.bandwidth_hz = hz.high - hz.low;
+    if (event.time < reach || event.time + reach > to_double(band.samples) || is_at_the_last_dm(event, input.plan))
         candidate.flags.push_back(Flag::edge);
-    resolution = std::max(resolution, 2.0);
-    if (event.undispersed || ((sweep < resolution || event.dm < input.plan.min_astrophysical_dm) &&
-                              input.plan.largest_dm() * band.sweep > 2 * resolution))
+    if (event.masked || event.undispersed || seems_undispersed(event, input.plan))
         candidate.flags.push_back(Flag::rfi);
     return candidate;
 }
 
-Candidate candidate_of(const dispersed::Event& event, const dispersed::RunInput& input) {
-    return placed(event, event.width / 2, input);
-}
-
-bool is_valid(const dispersed::Event& event) {
-    return std::isfinite(event.time + event.dm + event.width + event.energy + event.gamma_shape) && event.width > 0 &&
-           event.energy > 0 && event.gamma_shape > 0;
+// Of an event or its fit.
+template <typename Pulse>
+bool is_valid(const Pulse& pulse) {
+    return std::isfinite(pulse.time + pulse.dm + pulse.width + pulse.energy + pulse.gamma_shape) && pulse.width > 0 &&
+           pulse.energy > 0 && pulse.gamma_shape > 0;
 }
 
 void check_crossings(const RunCrossings& crossings, const Schedule& schedule) {
-    require_valid(crossings.run < schedule.runs().all.size() && std::ranges::all_of(crossings.events, is_valid));
+    require_valid(crossings.run < schedule.runs().all.size());
+    const std::size_t channels = schedule.plan_of(crossings.run).band.channels.size();
+    for (const dispersed::Event& event : crossings.events) {
+        const std::optional<dispersed::PulseFit>& fit = event.fit;
+        require_valid(
+            is_valid(event) && event.band_fraction > 0 && event.band_fraction <= 1 &&
+            (!fit || (is_valid(*fit) && fit->channels.first < fit->channels.end && fit->channels.end <= channels)));
+    }
     check_folds(crossings, schedule);
 }
 
@@ -61,7 +101,8 @@ void check_crossings(const RunCrossings& crossings, const Schedule& schedule) {
 
 void add_pulses(Clusters& clusters, const dispersed::RunInput& input, std::size_t most, PulseFindings& findings) {
     for (const dispersed::Event& event : clusters.finish())
-        findings.candidates.push_back(candidate_of(event, input));
+        if (!event.fit || event.fit->crosses)
+            findings.candidates.push_back(candidate_of(refined(event, input.plan), input));
     if (findings.candidates.size() > most + most / 4) // so that they are not sorted after every run
         findings.overflowed = keep_strongest(findings.candidates, most);
     findings.overflowed = findings.overflowed || clusters.overflowed();
@@ -83,7 +124,6 @@ void add_part(const PulseFindings& own, const Schedule& schedule, PulseFindings&
 
 void Coverage::add(const Coverage& other) {
     any_noise = any_noise || other.any_noise;
-    masked_samples += other.masked_samples;
     samples += other.samples;
     masks.add(other.masks);
     digest.add(other.digest);

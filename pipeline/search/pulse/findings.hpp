@@ -28,16 +28,14 @@ struct RunCrossings {
 /// What was searched and what was masked.
 struct Coverage {
     bool any_noise = false; ///< some channel's noise could be measured
-    double masked_samples = 0;
-    double samples = 0;
+    DataShare samples{};
     dispersed::MaskMap masks{};
     Digest digest{};
 
     /// Throws InputError if the other's mask map has a different size.
     void add(const Coverage& other);
     void store(State& state) {
-        state("any_noise", any_noise)("masked_samples",
-                                      masked_samples)("samples", samples)("masks", masks.cells)("digest", digest);
+        state("any_noise", any_noise)("samples", samples)("masks", masks.cells)("digest", digest);
     }
 };
 
@@ -56,10 +54,12 @@ struct Outcome {
     std::size_t dm_trials = 0;
     double sweep_s = 0; ///< across the band at DM 1
     Interval width_s{};
+    double narrowest_at_all_dms_s = 0;
     std::optional<Interval> period_s{};
     double snr_loss = 0;
-    double threshold_sigma = 0;   ///< of the narrowest boxcar
-    double masked_fraction = 0;   ///< of all that was selected, in time and frequency
+    double threshold_sigma = 0; ///< of the narrowest boxcar
+    double masked_fraction = 0; ///< of all that was selected, in time and frequency
+    DataShare share{};
     double searched_s = 0;        ///< in all captures
     std::optional<Panel> masks{}; ///< a map of what was masked, if anything was
     Digest digest{};              ///< of the fine trials and the series

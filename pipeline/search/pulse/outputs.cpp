@@ -84,6 +84,7 @@ void write(H5::Group& group, const SearchResult& result) {
     set_attribute(group, "dm_trials", pulse.dm_trials);
     set_attribute(group, "sweep_s", pulse.sweep_s);
     set_attribute(group, "min_width_s", pulse.width_s.low);
+    set_attribute(group, "min_width_at_all_dms_s", pulse.narrowest_at_all_dms_s);
     set_attribute(group, "max_width_s", pulse.width_s.high);
     if (pulse.period_s) {
         set_attribute(group, "min_period_s", pulse.period_s->low);
@@ -92,6 +93,7 @@ void write(H5::Group& group, const SearchResult& result) {
     set_attribute(group, "snr_loss", pulse.snr_loss);
     set_attribute(group, "threshold_sigma", pulse.threshold_sigma);
     set_attribute(group, "masked_share", pulse.masked_fraction);
+    set_attribute(group, "searched_share", pulse.share.searched());
     set_attribute(group, "searched_s", pulse.searched_s);
     set_attribute(group, "dispersion_s_hz2", dispersion_s_hz2);
     add_digest(group, pulse.digest);
@@ -118,6 +120,12 @@ void describe(const report::Spectra& spectra, report::SearchFacts& searches) {
                               pulse("dm_min"), pulse("dm_max"), 100 * pulse("snr_loss")));
     searches.masked.emplace_back("Interference", fmt::format("The pulse search masked {:.3g}% of time and frequency",
                                                              100 * pulse("masked_share")));
+    if (file.has("pulse", "searched_share"))
+        searches.masked.back().second += fmt::format(
+            ". It covered {:.3g}%, without what was dead, masked or down-weighted", 100 * pulse("searched_share"));
+    if (file.number_or("pulse", "min_width_at_all_dms_s", 0) > pulse("min_width_s"))
+        searches.sensitivity.back().second += fmt::format(". At the highest DMs the narrowest is {}",
+                                                          report::seconds_text(pulse("min_width_at_all_dms_s")));
     if (file.has("pulse/masks"))
         searches.mask_maps.push_back(read_panel(file, "pulse/masks"));
     if (!file.has("pulse", "min_period_s"))

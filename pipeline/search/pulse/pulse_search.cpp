@@ -20,6 +20,7 @@ Outcome outcome_of(const dispersed::DmPlan& plan, const SearchSettings& settings
             .dm_trials = plan.dm_trials(),
             .sweep_s = plan.band.sweep * sample_s,
             .width_s = {to_double(boxcars.front().width) * sample_s, to_double(boxcars.back().width) * sample_s},
+            .narrowest_at_all_dms_s = to_double(plan.narrowest_at_all_dms()) * sample_s,
             .period_s = plan.period ? std::optional(Interval{plan.period->low * sample_s, plan.period->high * sample_s})
                                     : std::nullopt,
             .snr_loss = settings.own.get<dispersed::PulseSettings>().snr_loss.value_or(dispersed::default_snr_loss),
@@ -37,8 +38,9 @@ double dedispersion_steps(const dispersed::DmPlan& plan, const dispersed::Dedisp
     for (std::size_t index = 0; index < plan.octaves.size(); ++index) {
         const dispersed::Octave& octave = plan.octaves[index];
         constexpr std::size_t boxcar_additions = 4;
-        const std::size_t per_bin = tables.trees[index].terms.size() + tables.trees[index].rows.size() +
-                                    boxcar_additions * octave.trials.size() * (1 + octave.boxcars.size());
+        const std::size_t per_bin =
+            tables.trees[index].terms.size() + tables.trees[index].rows.size() +
+            boxcar_additions * (octave.trials.size() + octave.band_parts.size()) * (1 + octave.boxcars.size());
         steps += to_double(per_bin) * to_double(octave.bins);
     }
     return steps;
@@ -149,13 +151,17 @@ public:
             candidate.bin /= result.merged_bins;
             result.candidates.push_back(std::move(candidate));
         }
-        if (!findings.coverage.any_noise && findings.coverage.samples > 0)
+        const DataShare& share = findings.coverage.samples;
+        if (!findings.coverage.any_noise && share.all > 0)
             result.warnings.emplace_back("the pulse search found no channel whose noise it could measure");
+        else if (const std::optional<std::string> warning = share.warning("pulse"))
+            result.warnings.push_back(*warning);
 
         const dispersed::DmPlan& plan = longest_.plan;
         Outcome& outcome = result.outcomes.put(outcome_of(plan, settings_));
-        outcome.masked_fraction = findings.coverage.masked_samples / std::max(findings.coverage.samples, 1.0);
-        outcome.searched_s = findings.coverage.samples / info_.sample_rate_hz;
+        outcome.masked_fraction = share.masked / std::max(share.all, 1.0);
+        outcome.share = share;
+        outcome.searched_s = share.all / info_.sample_rate_hz;
         outcome.masks = findings.coverage.masks.panel(result.axes);
         outcome.digest = findings.coverage.digest;
         result.threshold_sigmas[Kind::pulse] = outcome.threshold_sigma;

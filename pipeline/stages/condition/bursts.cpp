@@ -12,21 +12,42 @@
 namespace ozma::dispersed {
 namespace {
 
+struct FittedDm {
+    double dm = 0;
+    double error = std::numeric_limits<double>::infinity();
+};
+
+struct BestBoxcar {
+    double snr = 0;
+    double centre = 0; // in columns
+    double width = 1;
+    double gamma_shape = 0;
+};
+
 // Tells whether a bright stretch of a spectrogram is dispersed as the plan's pulses are.
 class DispersionTest {
 public:
-    // Keeps a reference to the spectrogram, which must have been arranged. `gamma_shape` is that of its strips' sum.
+    // Keeps a reference to the spectrogram. `gamma_shape` is that of its strips' sum.
     DispersionTest(const Spectrogram& spectrogram, double gamma_shape, const DmPlan& plan);
 
     // Whether the largest DM sweeps over enough columns to be told from DM 0.
     [[nodiscard]] bool can_resolve_dms() const;
     // Whether dedispersing a stretch gives a higher S/N than DM 0, over the whole band or near its brightest strip.
     [[nodiscard]] bool improves_when_dedispersed(IndexRange columns, std::size_t brightest, bool broad) const;
-    // Fits a DM to a broadband burst's centroid in each strip, which can show a sweep far shorter than the burst.
-    [[nodiscard]] bool is_undispersed(IndexRange columns) const;
+    // The strips near one.
+    [[nodiscard]] std::span<const Strip> around(std::size_t strip) const;
+    // Fits a DM to a burst's centroid in each strip, which can show a sweep far shorter than the burst.
+    [[nodiscard]] FittedDm fit_dm(IndexRange columns, std::span<const Strip> strips) const;
+    // Whether a fit shows a DM of the searched sign.
+    [[nodiscard]] bool is_dispersed(FittedDm fit) const;
+    // Whether it rules out any DM that is sought.
+    [[nodiscard]] bool is_undispersed(FittedDm fit, IndexRange columns) const;
+    // The best boxcar near these columns of the strip at `delay`, once the others are shifted for a DM.
+    [[nodiscard]] BestBoxcar best_boxcar(IndexRange columns, std::span<const Strip> strips, double delay,
+                                         double dm) const;
 
 private:
-    [[nodiscard]] double best_snr(IndexRange columns, std::span<const Strip> strips, double delay, double dm) const;
+    [[nodiscard]] double doubt_of(FittedDm fit) const { return 0.5 / sweep_ + 4 * fit.error; }
     [[nodiscard]] bool improves_in(IndexRange columns, std::span<const Strip> strips, double delay, bool broad) const;
 
     const Spectrogram& spectrogram_;
@@ -38,14 +59,14 @@ private:
     double sweep_;  // columns from the first strip to the last, at DM 1
 };
 
-// Nearly all known pulsars and fast radio bursts have a larger DM.
-constexpr double min_sky_dm = 10;
+// Nearly all known pulsars and fast radio bursts have a larger DM. A masked burst still gets its row, but folding would
+// lose it, so a search that folds masks less.
+constexpr double usual_sky_dm = 10;
 
 DispersionTest::DispersionTest(const Spectrogram& spectrogram, double gamma_shape, const DmPlan& plan)
     : spectrogram_(spectrogram), gamma_shape_(gamma_shape), dms_(plan.dm), largest_dm_(plan.largest_dm()),
-      min_dm_(std::max({plan.dm.low, -plan.dm.high, std::min(min_sky_dm, largest_dm_ / 10)})),
-      widest_(2 * std::max(plan.width.high, plan.period ? max_duty * plan.period->high : 0) /
-              to_double(spectrogram.column_samples)),
+      min_dm_(least_sought_dm(plan, plan.period ? nearest_pulsar_dm : usual_sky_dm)),
+      widest_(2 * plan.widest_pulse() / to_double(spectrogram.column_samples)),
       sweep_(spectrogram.strips.back().delay - spectrogram.strips.front().delay) {}
 
 bool DispersionTest::can_resolve_dms() const {
@@ -53,8 +74,8 @@ bool DispersionTest::can_resolve_dms() const {
     return largest_dm_ * sweep_ >= min_columns;
 }
 
-// The best boxcar's S/N near these columns of the strip at `delay`, once the others are shifted for a DM.
-double DispersionTest::best_snr(IndexRange columns, std::span<const Strip> strips, double delay, double dm) const {
+BestBoxcar DispersionTest::best_boxcar(IndexRange columns, std::span<const Strip> strips, double delay,
+                                       double dm) const {
     const auto length = static_cast<std::ptrdiff_t>(columns.size());
     std::vector<float> profile(3 * columns.size());
     double gamma_shape = 0;
@@ -67,18 +88,19 @@ double DispersionTest::best_snr(IndexRange columns, std::span<const Strip> strip
             profile[static_cast<std::size_t>(at - first)] += strip.cells[static_cast<std::size_t>(at)];
     }
     const std::vector<double> running = running_sums(profile);
-    double best = 0;
+    BestBoxcar best;
     for (std::size_t width = 1 + columns.size() / 32; width <= profile.size(); width += 1 + width / 8) {
-        double highest = 0;
+        const double scale = 1 / std::sqrt(to_double(width) * gamma_shape);
         for (std::size_t first = 0; first + width < running.size(); first += 1 + width / 16)
-            highest = std::max(highest, running[first + width] - running[first]);
-        best = std::max(best, highest / std::sqrt(to_double(width) * gamma_shape));
+            if (const double snr = scale * (running[first + width] - running[first]); snr > best.snr)
+                best = {snr, to_double(columns.first + first) - to_double(length) + to_double(width) / 2,
+                        to_double(width), to_double(width) * gamma_shape};
     }
     return best;
 }
 
 bool DispersionTest::improves_in(IndexRange columns, std::span<const Strip> strips, double delay, bool broad) const {
-    const double plain = best_snr(columns, strips, delay, 0);
+    const double plain = best_boxcar(columns, strips, delay, 0).snr;
     // Any sweep lowers the S/N of broadband interference, apart from its self-noise. Narrowband interference keeps its
     // S/N and gains whatever noise the sweep crosses, so it needs a fixed margin.
     const double own_noise = 2 / std::sqrt(to_double(columns.size()) * gamma_shape_);
@@ -88,57 +110,72 @@ bool DispersionTest::improves_in(IndexRange columns, std::span<const Strip> stri
     const double min_sweep = std::max(1.0, to_double(columns.size()) / 4);
     for (std::size_t step = 0; min_sweep * std::pow(1.2, step) <= max_sweep; ++step)
         if (const double dm = min_sweep * std::pow(1.2, step) / sweep_;
-            (dms_.high > 0 && best_snr(columns, strips, delay, dm) > needed) ||
-            (dms_.low < 0 && best_snr(columns, strips, delay, -dm) > needed))
+            (dms_.high > 0 && best_boxcar(columns, strips, delay, dm).snr > needed) ||
+            (dms_.low < 0 && best_boxcar(columns, strips, delay, -dm).snr > needed))
             return true;
     return false;
 }
 
-// A pulse may fill only a part of the band.
-bool DispersionTest::improves_when_dedispersed(IndexRange columns, std::size_t brightest, bool broad) const {
+std::span<const Strip> DispersionTest::around(std::size_t strip) const {
     const std::span<const Strip> all = spectrogram_.strips;
     const std::size_t reach = std::max<std::size_t>(all.size() / 16, 2);
-    const std::size_t first = brightest - std::min(brightest, reach);
-    const std::span near = all.subspan(first, std::min(brightest + reach + 1, all.size()) - first);
-    return (!broad && improves_in(columns, near, all[brightest].delay, broad)) ||
-           improves_in(columns, all, all[brightest].delay, broad);
+    const std::size_t first = strip - std::min(strip, reach);
+    return all.subspan(first, std::min(strip + reach + 1, all.size()) - first);
 }
 
-bool DispersionTest::is_undispersed(IndexRange columns) const {
+// A pulse may fill only a part of the band.
+bool DispersionTest::improves_when_dedispersed(IndexRange columns, std::size_t brightest, bool broad) const {
+    const double delay = spectrogram_.strips[brightest].delay;
+    return (!broad && improves_in(columns, around(brightest), delay, broad)) ||
+           improves_in(columns, spectrogram_.strips, delay, broad);
+}
+
+FittedDm DispersionTest::fit_dm(IndexRange columns, std::span<const Strip> strips) const {
     struct Moments {
         double sum = 0;
         double moment = 0;
     };
-    const IndexRange around = spectrogram_.padded(columns, 4);
-    std::vector<Moments> strips;
+    const IndexRange padded = spectrogram_.padded(columns, 4);
+    std::vector<Moments> moments;
     Moments all;
     double delay = 0;
-    for (const Strip& strip : spectrogram_.strips) {
-        Moments& own = strips.emplace_back(Moments{strip.sum_in(around)});
-        for (std::size_t at = around.first; at < around.end; ++at)
-            own.moment += to_double(at - around.first) * strip.cells[at];
+    for (const Strip& strip : strips) {
+        Moments& own = moments.emplace_back(Moments{strip.sum_in(padded)});
+        for (std::size_t at = padded.first; at < padded.end; ++at)
+            own.moment += to_double(at - padded.first) * strip.cells[at];
         all = {all.sum + own.sum, all.moment + own.moment};
         delay += own.sum * strip.delay;
     }
-    // A least-squares line through the origin, whose slope is the DM. For each strip, `moment` is its centroid's offset
-    // in time and `lever` its offset in delay, both weighted by its power.
+    // A strip's moment about the common centroid is its power, times its lever, times the DM. The strips are weighted
+    // by their levers alone, since weighting by their noisy powers would draw the DM towards 0.
+    const auto lever_of = [&](std::size_t i) { return strips[i].delay - delay / all.sum; };
+    const auto moment_of = [&](std::size_t i) { return moments[i].moment - moments[i].sum * all.moment / all.sum; };
     double levers = 0;
     double products = 0;
-    double moments = 0;
     for (std::size_t i = 0; i < strips.size(); ++i) {
-        const double lever = strips[i].sum * (spectrogram_.strips[i].delay - delay / all.sum);
-        const double moment = strips[i].moment - strips[i].sum * all.moment / all.sum;
-        levers += lever * lever;
-        products += lever * moment;
-        moments += moment * moment;
+        levers += lever_of(i) * lever_of(i) * moments[i].sum;
+        products += lever_of(i) * moment_of(i);
     }
+    if (!(all.sum > 0 && levers > 0))
+        return {};
     const double dm = products / levers;
-    const double error =
-        std::sqrt(std::max(moments / levers - dm * dm, 0.0) / std::max(to_double(strips.size()) - 2, 1.0));
-    const double doubt = 1 / sweep_ + 6 * error;
-    if (dm < -doubt ? dms_.low >= 0 : dm > doubt && dms_.high <= 0)
-        return true; // its sweep runs the other way
-    return std::abs(dm) < doubt && (std::abs(dm) + 2 * error < min_dm_ || to_double(columns.size()) > widest_);
+    double scattered = 0;
+    double from_noise = 0;
+    for (std::size_t i = 0; i < strips.size(); ++i) {
+        scattered += std::pow(lever_of(i) * (moment_of(i) - dm * lever_of(i) * moments[i].sum), 2);
+        from_noise += lever_of(i) * lever_of(i) * strips[i].gamma_shape * std::pow(padded.size(), 3) / 12;
+    }
+    return {dm, std::sqrt(std::max(scattered, from_noise)) / levers};
+}
+
+bool DispersionTest::is_dispersed(FittedDm fit) const {
+    return fit.dm > doubt_of(fit) ? dms_.high > 0 : fit.dm < -doubt_of(fit) && dms_.low < 0;
+}
+
+bool DispersionTest::is_undispersed(FittedDm fit, IndexRange columns) const {
+    if (std::abs(fit.dm) > doubt_of(fit))
+        return !is_dispersed(fit); // its sweep runs the other way
+    return std::abs(fit.dm) + 2 * fit.error < min_dm_ || to_double(columns.size()) > widest_;
 }
 
 // Well above a search's threshold: a fainter stretch cannot be judged, and might be a pulse.
@@ -147,14 +184,15 @@ constexpr double burst_sigma = 10;
 class BurstFinder {
 public:
     // `all` is the sum of the strips.
-    BurstFinder(Spectrogram spectrogram, Strip all, const DmPlan& plan)
-        : columns_(spectrogram.columns()), overlapping_(plan.coherent.has_value()), unmasked_(std::move(spectrogram)),
-          dispersion_(unmasked_, all.gamma_shape, plan), unjudged_(unmasked_.strips) {
+    BurstFinder(Spectrogram spectrogram, Strip all, const DmPlan& plan, bool is_dip)
+        : columns_(spectrogram.columns()), is_dip_(is_dip), overlapping_(plan.coherent.has_value()),
+          unmasked_(std::move(spectrogram)), dispersion_(unmasked_, all.gamma_shape, plan),
+          unjudged_(unmasked_.strips) {
         unjudged_.push_back(std::move(all));
     }
 
     // Narrow stretches first, so that a train of bursts is not taken for one.
-    std::vector<Burst> run() {
+    void run(Bursts& bursts) {
         std::vector<std::vector<double>> running(unjudged_.size());
         for (std::size_t width = 1; width <= columns_ / 2 && dispersion_.can_resolve_dms(); width *= 2) {
             std::vector<Crossing> crossings;
@@ -167,9 +205,8 @@ public:
             std::ranges::stable_sort(crossings, std::greater{}, &Crossing::snr);
             for (const Crossing& crossing : crossings)
                 if (unjudged_[crossing.strip].sum_in(crossing.columns) > crossing.limit)
-                    judge(grown(unjudged_[crossing.strip], crossing.columns));
+                    judge(grown(unjudged_[crossing.strip], crossing.columns), bursts);
         }
-        return std::move(bursts_);
     }
 
 private:
@@ -245,117 +282,93 @@ private:
         return spread;
     }
 
-    void judge(IndexRange columns) {
+    // What the search would have reported of a burst that is masked in these strips.
+    [[nodiscard]] MaskedBurst measured(IndexRange columns, std::span<const Strip> strips, FittedDm fit) const {
+        const BestBoxcar best = dispersion_.best_boxcar(columns, strips, 0, 0);
+        const auto [top, bottom] =
+            std::ranges::minmax_element(strips, {}, [](const Strip& strip) { return strip.channels.first; });
+        const double samples = to_double(unmasked_.column_samples);
+        return {best.centre * samples,
+                best.width * samples,
+                fit.dm,
+                fit.error,
+                best.snr,
+                best.gamma_shape,
+                {top->channels.first, bottom->channels.end}};
+    }
+
+    void judge(IndexRange columns, Bursts& bursts) {
         if (spread_of(columns).broad)
             columns = grown(unjudged_.back(), columns);
         const auto [snrs, broad] = spread_of(columns);
         const auto brightest = static_cast<std::size_t>(std::ranges::max_element(snrs) - snrs.begin());
         // A long narrowband stretch, or one at the chunk's edge, may be part of a sweep that leaves the chunk.
         const bool cut = !overlapping_ && (columns.first == 0 || columns.end == columns_) && columns.size() > 8;
-        const bool is_kept = cut || (broad ? !dispersion_.is_undispersed(columns) : columns.size() > columns_ / 8) ||
-                             dispersion_.improves_when_dedispersed(columns, brightest, broad);
+        const FittedDm fit = dispersion_.fit_dm(columns, unmasked_.strips);
+        const bool may_be_pulse =
+            broad ? !dispersion_.is_undispersed(fit, columns)
+                  : columns.size() > columns_ / 8 || dispersion_.is_dispersed(fit) ||
+                        dispersion_.is_dispersed(dispersion_.fit_dm(columns, dispersion_.around(brightest)));
+        const bool is_kept =
+            cut || (!is_dip_ && may_be_pulse) || dispersion_.improves_when_dedispersed(columns, brightest, broad);
+
+        std::vector<bool> masked;
+        for (std::size_t strip = 0; strip < snrs.size(); ++strip)
+            masked.push_back(!is_kept && (broad || strip == brightest || snrs[strip] > 4));
+        if (!is_kept && !is_dip_) {
+            const auto first = std::find(masked.begin(), masked.end(), true) - masked.begin();
+            const auto end = masked.rend() - std::find(masked.rbegin(), masked.rend(), true);
+            bursts.masked.push_back(measured(
+                columns, {unmasked_.strips.begin() + first, unmasked_.strips.begin() + end}, broad ? fit : FittedDm{}));
+        }
 
         const IndexRange all = unmasked_.padded(columns, 8);
         for (std::size_t strip = 0; strip < unmasked_.strips.size(); ++strip) {
-            const bool masked = !is_kept && (broad || strip == brightest || snrs[strip] > 4);
-            for (std::size_t at = all.first; at < all.end && (masked || is_kept); ++at) {
+            for (std::size_t at = all.first; at < all.end && (masked[strip] || is_kept); ++at) {
                 unjudged_.back().cells[at] -= std::exchange(unjudged_[strip].cells[at], 0.0F);
-                unmasked_.strips[strip].cells[at] *= masked ? 0.0F : 1.0F;
+                unmasked_.strips[strip].cells[at] *= masked[strip] ? 0.0F : 1.0F;
             }
-            if (masked)
-                bursts_.push_back({all, unmasked_.strips[strip].channels});
+            if (masked[strip])
+                bursts.masks.push_back({all, unmasked_.strips[strip].channels});
         }
         if (is_kept || broad) // clears the rounding errors that the subtractions left
             std::fill_n(&unjudged_.back().cells[all.first], all.size(), 0.0F);
     }
 
     std::size_t columns_;
+    bool is_dip_;          // the spectrogram is upside down
     bool overlapping_;     // whether neighbouring chunks overlap
     Spectrogram unmasked_; // masked cells are zeroed
     DispersionTest dispersion_;
     std::vector<Strip> unjudged_; // the strips and then their sum, with every judged stretch zeroed
     bool changed_ = true;
-    std::vector<Burst> bursts_;
 };
 
 } // namespace
 
-void Strip::centre() {
-    std::vector<float> some = sample_of_cells(cells);
-    if (some.empty() || gamma_shape == 0) {
-        gamma_shape = 0;
-        return std::fill(cells.begin(), cells.end(), 0.0F);
-    }
-    const float middle = median(some);
-    const auto near = static_cast<float>(5 * std::sqrt(gamma_shape) + 10);
-    double sum = 0;
-    double count = 0;
-    for (const float cell : cells)
-        if (std::abs(cell - middle) < near) {
-            sum += cell;
-            ++count;
+void Bursts::note(std::size_t column_samples, std::size_t before, const Band& band, Chunk& chunk) const {
+    for (const Mask& mask : masks)
+        chunk.note_mask({mask.columns.first * column_samples, mask.columns.end * column_samples}, before,
+                        band.frequencies_of(mask.channels));
+    for (MaskedBurst burst : masked)
+        if (const double time = burst.time - to_double(before); time >= 0 && time < to_double(chunk.samples)) {
+            burst.time = to_double(chunk.first_sample) + time;
+            chunk.bursts.push_back(burst);
         }
-    const auto mean = count > 0 ? static_cast<float>(sum / count) : middle;
-    for (float& cell : cells)
-        cell = std::isnan(cell) ? 0 : cell - mean;
 }
 
-double Strip::sum_in(IndexRange columns) const {
-    return std::reduce(cells.data() + columns.first, cells.data() + columns.end, 0.0);
-}
-
-// Most strips hold no burst, and repeated sums of pairs show that far sooner than running sums do.
-bool Strip::may_exceed(double sigma) const {
-    constexpr float rounding = 0.99F;
-    std::vector<float> blocks = cells; // sums of half a boxcar each
-    if (gamma_shape == 0 || std::ranges::max(blocks) > rounding * excess_threshold(gamma_shape, sigma))
-        return gamma_shape > 0;
-    for (double width = 2; blocks.size() >= 2; width *= 2) {
-        const auto limit = static_cast<float>(rounding * excess_threshold(gamma_shape * width, sigma));
-        unsigned crossed = 0;
-        for (std::size_t i = 0; i + 1 < blocks.size(); ++i)
-            crossed |= blocks[i] + blocks[i + 1] > limit ? 1U : 0U;
-        if (crossed != 0)
-            return true;
-        std::vector<float> pairs(blocks.size() / 2);
-        for (std::size_t i = 0; i < pairs.size(); ++i)
-            pairs[i] = blocks[2 * i] + blocks[2 * i + 1];
-        blocks = std::move(pairs);
+Bursts find_bursts(Spectrogram spectrogram, const DmPlan& plan) {
+    Bursts bursts;
+    Strip all = spectrogram.sum();
+    for (const bool is_dip : {false, true}) {
+        const auto may_exceed = [](const Strip& strip) { return strip.may_exceed(burst_sigma); };
+        if (may_exceed(all) || std::ranges::any_of(spectrogram.strips, may_exceed))
+            BurstFinder(spectrogram, all, plan, is_dip).run(bursts);
+        std::ranges::transform(all.cells, all.cells.begin(), std::negate{});
+        for (Strip& strip : spectrogram.strips)
+            std::ranges::transform(strip.cells, strip.cells.begin(), std::negate{});
     }
-    return false;
-}
-
-IndexRange Spectrogram::padded(IndexRange stretch, std::size_t parts) const {
-    const std::size_t margin = 1 + stretch.size() / parts;
-    return {stretch.first - std::min(stretch.first, margin), std::min(stretch.end + margin, columns())};
-}
-
-Strip Spectrogram::arrange() {
-    Strip all{{}, 0, 0, std::vector<float>(columns())};
-    for (Strip& strip : strips) {
-        strip.centre();
-        all.gamma_shape += strip.gamma_shape;
-        std::ranges::transform(strip.cells, all.cells, all.cells.begin(), std::plus{});
-    }
-    std::ranges::stable_sort(strips, {}, &Strip::delay);
-    return all;
-}
-
-std::vector<float> sample_of_cells(std::span<const float> cells) {
-    constexpr std::size_t enough = 2048;
-    std::vector<float> some;
-    for (std::size_t i = 0; i < cells.size(); i += cells.size() / enough | 1)
-        if (!std::isnan(cells[i]))
-            some.push_back(cells[i]);
-    return some;
-}
-
-std::vector<Burst> find_bursts(Spectrogram spectrogram, const DmPlan& plan) {
-    Strip all = spectrogram.arrange();
-    const auto may_exceed = [](const Strip& strip) { return strip.may_exceed(burst_sigma); };
-    if (!may_exceed(all) && std::ranges::none_of(spectrogram.strips, may_exceed))
-        return {};
-    return BurstFinder(std::move(spectrogram), std::move(all), plan).run();
+    return bursts;
 }
 
 } // namespace ozma::dispersed

@@ -51,6 +51,7 @@ ChannelNoise pooled(std::span<const Piece> pieces, std::vector<float>& scratch) 
     const float variance = median_of([](const Piece& piece) { return piece.variance; });
     const float mean = median_of([](const Piece& piece) { return piece.mean; });
     const float distance = median_of([&](const Piece& piece) { return std::abs(piece.mean - mean); });
+    const float second_farthest = value_at_rank(scratch, scratch.size() - std::min<std::size_t>(scratch.size(), 2));
     const float error = std::sqrt(variance / pieces.front().count);
     double count = 0;
     double sum = 0;
@@ -62,11 +63,12 @@ ChannelNoise pooled(std::span<const Piece> pieces, std::vector<float>& scratch) 
             sum += piece.count * off;
             squares += piece.count * (piece.variance + off * off);
         }
-    if (variance == 0 || count < 2)
+    if (count < 2)
         return {};
     return {static_cast<float>(mean + sum / count),
             static_cast<float>(std::sqrt((squares - sum * sum / count) / (count - 1))),
-            distance / static_cast<float>(median_distance_sigmas) / error};
+            distance / static_cast<float>(median_distance_sigmas) / error, second_farthest / error,
+            scratch.back() / error};
 }
 
 } // namespace
@@ -94,35 +96,22 @@ std::vector<ChannelNoise> measure_channels(const SpectraView& spectra, std::span
     std::vector<float> scratch;
     for (std::size_t c = 0; c < channels; ++c) {
         own.clear();
-        for (std::size_t at = c; at < sums.size(); at += 3 * channels)
-            if (const float count = sums[at], mean = sums[at + channels] / count; count >= 8)
-                own.push_back(
-                    {count, origins[c] + mean, std::max(0.0F, sums[at + 2 * channels] / count - mean * mean)});
+        float live = 0;
+        for (std::size_t at = c; at < sums.size(); at += 3 * channels) {
+            constexpr float rounding = 1e-5F; // a piece that varies less than this is constant, and so holds no data
+            const float count = sums[at];
+            const float mean = sums[at + channels] / count;
+            if (const float variance = sums[at + 2 * channels] / count - mean * mean;
+                count >= 8 && variance > rounding * mean * mean) {
+                own.push_back({count, origins[c] + mean, variance});
+                live += count;
+            }
+        }
         if (!own.empty())
-            noises[c] = pooled(own, scratch);
+            noises[c] = c < earlier.size() && earlier[c].bad ? ChannelNoise{.bad = true} : pooled(own, scratch);
+        noises[c].count = live;
     }
     return noises;
-}
-
-void drop_bad_channels(std::vector<ChannelNoise>& channels, std::size_t samples) {
-    constexpr std::size_t neighbours = 33;
-    const std::vector<ChannelNoise> all = channels;
-    const auto max_deviation_ratio = static_cast<float>(2 + 16 / std::sqrt(to_double(samples)));
-    std::vector<float> deviations;
-    std::vector<float> wanders;
-    for (std::size_t c = 0; c < all.size(); ++c) {
-        const std::size_t reach = std::max<std::size_t>(std::min({neighbours / 2, c, all.size() - 1 - c}), 2);
-        deviations.clear();
-        wanders.clear();
-        for (std::size_t near = c - std::min(c, reach); near < std::min(c + reach + 1, all.size()); ++near)
-            if (all[near].deviation > 0) {
-                deviations.push_back(all[near].deviation);
-                wanders.push_back(all[near].wander);
-            }
-        if (deviations.size() > 2 && (all[c].deviation > max_deviation_ratio * median(deviations) ||
-                                      all[c].wander > 4 * std::max(median(wanders), 1.0F)))
-            channels[c] = {.bad = true};
-    }
 }
 
 Scaling::Scaling(std::span<const ChannelNoise> channels, float gamma_shape, float its_blank) : blank(its_blank) {

@@ -31,15 +31,16 @@ struct SpectraView {
 struct ChannelNoise {
     float mean = 0;
     float deviation = 0; ///< 0 if the channel is left out
-    float wander = 0;    ///< how much the mean varies over time, relative to what white noise gives
+    float wander = 0;    ///< how much the mean usually varies over time, relative to what white noise gives
+    float excursion = 0; ///< the same for the second farthest of its stretches
+    float farthest = 0;  ///< and for the farthest
+    float count = 0;     ///< of the values that are neither blank nor in a constant stretch
     bool bad = false;
 };
 
-/// Measures each channel's mean and deviation robustly. `earlier` is empty, or a result for nearly the same values.
+/// Measures each channel's mean and deviation robustly. `earlier` is empty, or a result for nearly the same values,
+/// whose bad channels stay bad.
 std::vector<ChannelNoise> measure_channels(const SpectraView& spectra, std::span<const ChannelNoise> earlier);
-
-/// Marks as bad the channels whose deviation or wander, measured over `samples`, is far above their neighbours'.
-void drop_bad_channels(std::vector<ChannelNoise>& channels, std::size_t samples);
 
 /// Subtracts each channel's mean, and scales its noise to the variance `gamma_shape`. Blanks become 0.
 struct Scaling {

@@ -4,9 +4,14 @@ namespace ozma::dispersed {
 
 namespace {
 
-// A chunk, with the overlap that its filters need.
+// Stored spectra get a margin on each side, so that a step or a burst on the border of a chunk is seen whole.
+std::size_t lead_samples(const DmPlan& plan) {
+    return plan.coherent ? plan.coherent->lead : fft::divide_up(plan.chunk_samples / 16, cell_samples) * cell_samples;
+}
+
+// A chunk, with its margins or the overlap that its filters need.
 std::size_t overlapped_samples(const DmPlan& plan) {
-    return plan.chunk_samples + (plan.coherent ? plan.coherent->size - plan.coherent->step : 0);
+    return plan.chunk_samples + (plan.coherent ? plan.coherent->size - plan.coherent->step : 2 * lead_samples(plan));
 }
 
 } // namespace
@@ -18,7 +23,7 @@ std::size_t max_slice_samples(const DmPlan& plan) {
 
 IndexRange RunInput::samples_for(std::uint64_t chunk) const {
     const std::uint64_t first = chunk * plan.chunk_samples;
-    const std::uint64_t lead = plan.coherent ? std::min<std::uint64_t>(plan.coherent->lead, first) : 0;
+    const std::uint64_t lead = std::min<std::uint64_t>(lead_samples(plan), first);
     return window_at(first - lead, overlapped_samples(plan), plan.band);
 }
 

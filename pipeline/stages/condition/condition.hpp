@@ -14,7 +14,7 @@ struct RunInput {
     std::optional<StoredNoise> noise; ///< of stored spectra
     std::size_t threads = 1;          ///< how many work on one chunk
 
-    /// The band's samples that a chunk is made from, with the overlap that its filters need.
+    /// The band's samples that a chunk is made from, with its margins or the overlap that its filters need.
     [[nodiscard]] IndexRange samples_for(std::uint64_t chunk) const;
     /// samples_for(), as the slice that the driver is asked for.
     [[nodiscard]] Slice slice_for(std::uint64_t chunk) const;

@@ -6,7 +6,9 @@
 #include "pipeline/input/unpacker.hpp"
 #include "pipeline/stages/condition/bursts.hpp"
 #include "pipeline/stages/condition/condition.hpp"
+#include "pipeline/stages/condition/steps.hpp"
 #include "pipeline/stages/condition/stream_noise.hpp"
+#include "pipeline/stages/noise/blocks.hpp"
 #include "pipeline/stream/dropouts.hpp"
 
 #include <bit>
@@ -84,7 +86,25 @@ Spectrogram spectrogram_of(const Streams& streams, const RunInput& input, std::s
                 add_cells(*strip++, powers, gamma_shape, estimate);
         }
     });
+    result.arrange();
     return result;
+}
+
+// Scales each stretch of a stream to the same power. The stretches count columns of `column_runs`.
+void even_out(std::span<float> stream, const std::vector<bool>& blank, std::span<const IndexRange> stretches,
+              std::size_t column_runs) {
+    constexpr std::size_t run_floats = 2 * blank_samples;
+    for (const IndexRange& stretch : stretches) {
+        const std::size_t first = stretch.first * column_runs;
+        const std::size_t end = &stretch == &stretches.back() ? blank.size() : stretch.end * column_runs;
+        std::vector<float> powers;
+        for (std::size_t run = first; run < end; ++run)
+            if (const float* const values = &stream[run * run_floats]; !blank[run])
+                powers.push_back(std::transform_reduce(values, values + run_floats, values, 0.0F));
+        if (const float power = clipped_moments(powers).mean; power > 0)
+            for (float& value : stream.subspan(first * run_floats, (end - first) * run_floats))
+                value /= std::sqrt(power);
+    }
 }
 
 // Zeroes the level of each bin that overlaps a frequency which the user masked or did not select.
@@ -244,27 +264,40 @@ public:
         });
     }
 
-    // Blanks the bursts, and returns the fraction of the chunk's own samples that they take.
-    double drop_bursts(Chunk& chunk) {
-        const std::size_t channels = band_.channels.size();
+    // The fraction of the chunk's own samples that are blank.
+    [[nodiscard]] double blank_fraction(const Chunk& chunk) const {
+        const auto first = static_cast<std::ptrdiff_t>(streams_.own_first / blank_samples);
+        const auto runs = static_cast<std::ptrdiff_t>(std::max<std::size_t>(chunk.samples / blank_samples, 1));
+        double blank = 0;
+        for (const std::vector<bool>& own : streams_.blanks)
+            blank += to_double(std::count(own.begin() + first, own.begin() + first + runs, true));
+        return blank / to_double(runs) / to_double(streams_.blanks.size());
+    }
+
+    // Evens out steps in the gain, and blanks the bursts.
+    void level_and_mask(Chunk& chunk) {
         // Columns stay short, since a sweep shows only if it takes several.
         const std::size_t column_runs =
-            channels == 1 ? 1 : std::clamp<std::size_t>(input_.plan.octaves.front().bin / blank_samples, 1, 16);
-        const std::size_t own_first = streams_.own_first / blank_samples;
-        const std::size_t own_runs = fft::divide_up(chunk.samples, blank_samples);
-        std::size_t masked = 0;
-        for (const Burst& burst : find_bursts(spectrogram_of(streams_, input_, column_runs), input_.plan)) {
-            const std::size_t column_samples = column_runs * blank_samples;
-            chunk.note_mask({burst.columns.first * column_samples, burst.columns.end * column_samples},
-                            streams_.own_first, band_.frequencies_of(burst.channels));
-            for (std::size_t c = burst.channels.first; c < burst.channels.end; ++c)
-                for (std::size_t run = burst.columns.first * column_runs; run < burst.columns.end * column_runs;
-                     ++run) {
-                    masked += !streams_.blanks[c][run] && run - own_first < own_runs ? 1U : 0U;
-                    streams_.blanks[c][run] = true;
-                }
+            band_.channels.size() == 1
+                ? 1
+                : std::clamp<std::size_t>(input_.plan.octaves.front().bin / blank_samples, 1, 16);
+        Spectrogram spectrogram = spectrogram_of(streams_, input_, column_runs);
+        if (const std::vector<IndexRange> stretches = steady_stretches(spectrogram, input_.plan);
+            stretches.size() > 1) {
+            chunk.detrended = is_rescaled_ = true;
+            run_all(streams_.parts.size(), input_.threads, [&](std::size_t stream) {
+                even_out(streams_.parts[stream], streams_.blanks[stream / band_.polarizations], stretches, column_runs);
+            });
+            spectrogram = spectrogram_of(streams_, input_, column_runs);
         }
-        return to_double(masked) / to_double(channels * own_runs);
+        if (!input_.plan.masks)
+            return;
+        const Bursts bursts = find_bursts(std::move(spectrogram), input_.plan);
+        bursts.note(column_runs * blank_samples, streams_.own_first, band_, chunk);
+        for (const Mask& mask : bursts.masks)
+            for (std::size_t c = mask.channels.first; c < mask.channels.end; ++c)
+                for (std::size_t run = mask.columns.first * column_runs; run < mask.columns.end * column_runs; ++run)
+                    streams_.blanks[c][run] = true;
     }
 
     [[nodiscard]] const Streams& streams() const { return streams_; }
@@ -279,7 +312,7 @@ public:
             const std::size_t first = first_frame_ + index % chunk.frames * coherent_.step;
             const auto blank = streams_.blanks[c].begin() + static_cast<std::ptrdiff_t>(first / blank_samples);
             const bool packed =
-                info.group_streams() == 1 &&
+                info.group_streams() == 1 && !is_rescaled_ &&
                 std::count(blank, blank + static_cast<std::ptrdiff_t>(coherent_.size / blank_samples), true) == 0;
             if (chunk.voltages.empty() || chunk.voltages.back().packed != packed)
                 chunk.voltages.push_back({packed, index, 0, used});
@@ -304,6 +337,7 @@ private:
     const SliceBytes& bytes_;
     std::size_t before_ = 0;      // blank samples before those that were read
     std::size_t first_frame_ = 0; // where the first frame starts in the streams
+    bool is_rescaled_ = false;
     Streams streams_;
 };
 
@@ -316,8 +350,14 @@ void condition_voltages(const RunInput& input, std::uint64_t index, SliceBytes& 
     chunk.samples = std::min<std::uint64_t>(plan.chunk_samples, plan.band.samples - chunk.first_sample);
     chunk.frames = fft::divide_up(chunk.samples, plan.coherent->step);
     Voltages voltages(input, chunk, bytes, workspace);
-    const double bursts = plan.masks ? voltages.drop_bursts(chunk) : 0;
-    chunk.masked_fraction = 1 - (1 - bursts) * (1 - whiten(voltages.streams(), input, chunk));
+    const double lost = voltages.blank_fraction(chunk);
+    voltages.level_and_mask(chunk);
+    const double blank = voltages.blank_fraction(chunk);
+    const double lines = whiten(voltages.streams(), input, chunk);
+    const double silent =
+        to_double(std::ranges::count(chunk.levels, 0.0F, &Level::gamma_shape)) / to_double(chunk.levels.size());
+    const double dead = std::max(lost, silent);
+    chunk.share = {.all = 1, .dead = dead, .masked = std::min(blank - lost + (1 - blank) * lines, 1 - dead)};
     voltages.write_frames(chunk);
 }
 

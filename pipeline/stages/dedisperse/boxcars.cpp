@@ -7,21 +7,20 @@
 
 namespace ozma::dispersed {
 
-BoxcarScales boxcar_scales(const Octave& octave, std::size_t bins, double gamma_shape) {
-    constexpr std::size_t baseline_widths = 32; // a block of the baseline spans this many of the widest boxcar
+BoxcarScales boxcar_scales(const Octave& octave, std::size_t bins, double gamma_shape, double Boxcar::*sigma) {
     BoxcarScales scaling{bins, std::min(std::max<std::size_t>(baseline_widths * octave.widest_bins(), 128), bins),
                          std::vector<float>(octave.widest_bins())};
     for (const Boxcar& boxcar : octave.boxcars) {
         const std::size_t width = boxcar.width / octave.bin;
         scaling.scales[width - 1] =
-            static_cast<float>(1 / excess_threshold(to_double(width) * gamma_shape, boxcar.sigma));
+            static_cast<float>(1 / excess_threshold(to_double(width) * gamma_shape, boxcar.*sigma));
     }
     return scaling;
 }
 
 std::vector<Event> events_in(std::span<float> series, const Octave& octave, const BoxcarScales& scaling,
                              double gamma_shape, Event common) {
-    detrend(series, scaling.bins, scaling.block);
+    subtract_baseline(series, scaling.bins, scaling.block, octave.widest_bins(), gamma_shape);
     const std::vector<double> sums = running_sums(series);
     std::vector<Event> events;
     for (const Boxcar& boxcar : octave.boxcars) {
@@ -35,7 +34,8 @@ std::vector<Event> events_in(std::span<float> series, const Octave& octave, cons
                     excess_variance_of(std::span(sums).first(scaling.bins + 1), width, to_double(width) * gamma_shape);
                 const double safe =
                     variance->safe * (1 + to_double(width) / to_double(scaling.block)); // with the baseline's error
-                limit = safe * excess_threshold(to_double(width) * gamma_shape / safe, boxcar.sigma);
+                limit = safe * excess_threshold(to_double(width) * gamma_shape / safe,
+                                                common.band_fraction < 1 ? boxcar.part_sigma : boxcar.sigma);
             }
             if (!(excess_at(start) > limit))
                 continue;
@@ -49,6 +49,27 @@ std::vector<Event> events_in(std::span<float> series, const Octave& octave, cons
             event.threshold_energy = limit / gamma_shape * to_double(octave.bin);
             event.gamma_shape = to_double(width) * gamma_shape / variance->likely;
         }
+    }
+    return events;
+}
+
+std::vector<Event> events_of(std::span<const MaskedBurst> bursts, const DmPlan& plan) {
+    std::vector<Event> events;
+    for (const MaskedBurst& burst : bursts) {
+        // What is left of its S/N at the nearest DM and in the widest boxcar that are searched.
+        const double smeared = burst.width + std::abs(std::clamp(0.0, plan.dm.low, plan.dm.high)) * plan.band.sweep;
+        const double snr = burst.snr * std::sqrt(burst.width * std::min(smeared, plan.width.high)) / smeared;
+        if (snr < plan.boxcars().back().sigma)
+            continue;
+        const double energy = burst.snr / std::sqrt(burst.gamma_shape) * burst.width;
+        events.push_back({.time = burst.time,
+                          .dm = burst.dm,
+                          .width = burst.width,
+                          .energy = energy,
+                          .gamma_shape = burst.gamma_shape,
+                          .masked = true,
+                          .fit = PulseFit{burst.time, burst.dm, burst.dm_error, burst.width, energy, burst.gamma_shape,
+                                          burst.channels}});
     }
     return events;
 }

@@ -8,6 +8,24 @@
 
 namespace ozma::dispersed {
 
+/// What a pulse measures once it is freed from the grids. The fields mean what an Event's do.
+struct PulseFit {
+    double time = 0;
+    double dm = 0;
+    double dm_error = 0; ///< one standard deviation; infinite if the pulse shows no sweep to measure
+    double width = 0;
+    double energy = 0;
+    double gamma_shape = 0;
+    IndexRange channels{}; ///< that the pulse fills
+    bool crosses = true;   ///< it still reaches the threshold
+
+    void store(State& state) {
+        state("time", time)("dm", dm)("dm_error", dm_error)("width", width)("energy", energy)(
+            "gamma_shape", gamma_shape)("first_channel", channels.first)("end_channel", channels.end)("crosses",
+                                                                                                      crosses);
+    }
+};
+
 /// A boxcar that crossed its threshold. Energies are in units of one sample's noise power, so that boxcars of all
 /// widths can be compared.
 struct Event {
@@ -19,22 +37,30 @@ struct Event {
     double gamma_shape = 0;      ///< of the boxcar's sum in noise, from the measured variance
     std::size_t dm_trial = 0;
     std::size_t members = 1;  ///< itself and the events that it has absorbed
-    bool undispersed = false; ///< an absorbed event at a far lower DM was nearly as strong
+    bool undispersed = false; ///< it is nearly as strong at a far lower DM, or is the brink of a step in the level
+    bool masked = false;      ///< it is a burst that was masked, and so no series holds it
+    double band_fraction = 1; ///< of the channels, that its series sums
+    std::optional<PulseFit> fit{};
 
     [[nodiscard]] double ratio() const { return 1 + energy / width; }
     void store(State& state) {
         state("time", time)("dm", dm)("width", width)("energy", energy)("least_energy", threshold_energy)(
             "gamma_shape", gamma_shape)("dm_trial", dm_trial)("members", members)("undispersed", undispersed);
+        state("masked", masked)("band_fraction", band_fraction)("fit", fit);
     }
 };
 
 /// Scales that put the threshold at a score of 1, for `bins` bins of an octave's series that have this gamma shape.
-BoxcarScales boxcar_scales(const Octave& octave, std::size_t bins, double gamma_shape);
+/// `sigma` chooses the threshold.
+BoxcarScales boxcar_scales(const Octave& octave, std::size_t bins, double gamma_shape, double Boxcar::*sigma);
 
 /// Subtracts the series' baseline in place, and returns the best event of each stretch in which a boxcar crosses.
-/// `common` gives the series' start time and DM.
+/// `common` gives the series' start time, DM and band. The series is as long as its boxcars need.
 std::vector<Event> events_in(std::span<float> series, const Octave& octave, const BoxcarScales& scaling,
                              double gamma_shape, Event common);
+
+/// The events for those masked bursts that the plan's search would have found.
+std::vector<Event> events_of(std::span<const MaskedBurst> bursts, const DmPlan& plan);
 
 /// The events for the hits that lie in the chunk, and still cross once its gains are allowed for.
 std::vector<Event> events_of(std::span<const Hit> hits, const DmPlan& plan, const Chunk& chunk);

@@ -116,13 +116,13 @@ public:
         }
         if (host_) {
             static_cast<void>(host_->search(octave, batch, scaling));
-            const std::array all{IndexRange{series.front().first, extent_of(series.back()).end}};
+            std::vector<IndexRange> all(series.size());
+            std::ranges::transform(series, all.begin(), extent_of);
             const std::vector<float> values = device_->read(all);
             compare(values, host_->read(all), "dedispersed series",
                     level_of(octave) * to_double(plan_.band.channels.size()));
             for (std::size_t i = 0; i < series.size(); ++i)
-                check_score(std::span(values).subspan(series[i].first - all[0].first, series[i].length), scaling,
-                            scores[i]);
+                check_score(std::span(values).subspan(i * series[i].length, series[i].length), scaling, scores[i]);
         }
         return scores;
     }

@@ -238,7 +238,7 @@ public:
                 launch(add_terms_, lists.sums.on_device(), sums.size(),
                        std::ranges::max(sums, {}, &Sum::length).length);
             }
-            std::vector<float> scores(batch.trials.size());
+            std::vector<float> scores(batch.series.size());
             fft::set_arguments(score_series_, 0, arena_, lists.sums.on_device(), as_uint(batch.levels.back().first),
                                as_uint(scaling.bins), as_uint(scaling.block), scales, as_uint(scaling.scales.size()),
                                scores_.with_room(queue_, scores.size()));

@@ -2,17 +2,9 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
-#include "pipeline/core/threads.hpp"
-#include "pipeline/stages/dedisperse/boxcars.hpp"
+#include "pipeline/stages/dedisperse/stretch_search.hpp"
 
 namespace ozma::dispersed {
-namespace {
-
-// A series is searched closely above this score. It is under 1 because a score uses plain block means, and may be lower
-// than what the robust baseline gives.
-constexpr float examined_score = 0.8F;
-
-} // namespace
 
 WorkRange::WorkRange(const DmPlan& plan, const DedispersionTables& tables)
     : WorkRange(plan, tables, {0, plan.chunks()}, {0, plan.fold_trials()}) {}
@@ -33,7 +25,7 @@ WorkRange::WorkRange(const DmPlan& plan, const DedispersionTables& tables, Index
                    octave.length;
         };
         const IndexRange bins{start_from(own.first), start_from(own.end)};
-        if (bins.size() == 0 || tree.batches.empty())
+        if ((bins.size() == 0 && !owns(plan.chunks() - 1)) || tree.batches.empty())
             continue;
         std::size_t back = tree.lag;
         for (const Row& row : tree.rows)
@@ -44,8 +36,10 @@ WorkRange::WorkRange(const DmPlan& plan, const DedispersionTables& tables, Index
     }
 }
 
-bool WorkRange::owns(const DmPlan& plan, std::size_t octave, std::size_t first_bin) const {
-    return owns(first_bin * plan.octaves[octave].bin / plan.chunk_samples);
+bool WorkRange::owns(const DmPlan& plan, std::size_t octave, std::int64_t first_bin) const {
+    const std::size_t sample =
+        static_cast<std::size_t>(std::max<std::int64_t>(first_bin, 0)) * plan.octaves[octave].bin;
+    return owns(std::min(sample / plan.chunk_samples, plan.chunks() - 1));
 }
 
 DownsamplingChain::DownsamplingChain(const DmPlan& plan, const DedispersionTables& tables, const WorkRange& work_range,
@@ -60,7 +54,7 @@ DownsamplingChain::DownsamplingChain(const DmPlan& plan, const DedispersionTable
     }
     // A part that starts late counts through the earlier chunks, so that its stretches line up with the whole run's.
     while (next_chunk() < work_range.read.first) {
-        gamma_shapes_.push_back(0);
+        gamma_shapes_.resize(gamma_shapes_.size() + plan.groups.size());
         feed({.count = plan.chunk_bins()});
     }
 }
@@ -91,9 +85,13 @@ void DownsamplingChain::store(State& state) {
 }
 
 void DownsamplingChain::add(const Chunk& chunk) {
-    float& gamma_shape = gamma_shapes_.emplace_back(0);
-    for (const Level& level : chunk.levels)
-        gamma_shape += level.gamma_shape;
+    for (const IndexRange& group : plan_.groups) {
+        float& gamma_shape = gamma_shapes_.emplace_back(0);
+        for (const Level& level : std::span(chunk.levels).subspan(group.first, group.size()))
+            gamma_shape += level.gamma_shape;
+    }
+    if (!chunk.is_overlap)
+        sinks_.events(events_of(chunk.bursts, plan_));
     const FineResult fine = stage_.take(chunk);
     if (!fine.hits.empty())
         sinks_.events(events_of(fine.hits, plan_, chunk));
@@ -108,8 +106,9 @@ void DownsamplingChain::add(const Chunk& chunk) {
 }
 
 void DownsamplingChain::finish() {
-    const std::uint64_t samples =
-        std::min<std::uint64_t>(work_range_.read.end * plan_.chunk_samples, plan_.band.samples);
+    const std::uint64_t samples = work_range_.read.end < plan_.chunks()
+                                      ? work_range_.read.end * plan_.chunk_samples
+                                      : plan_.band.samples + whole_up(reach_beyond_ends(plan_, plan_.largest_dm()));
     for (std::size_t index = 0; index < progress_.size(); ++index)
         while (progress_[index].first < static_cast<std::int64_t>(fft::divide_up(samples, plan_.octaves[index].bin)))
             feed({.octave = index,
@@ -119,8 +118,8 @@ void DownsamplingChain::finish() {
 }
 
 // Conditioning subtracts each chunk's own means. That leaves steps between chunks, and removes signals that are not far
-// shorter than a chunk. So `offsets_` adds the changes of the means back, except where one channel has clearly jumped
-// alone.
+// shorter than a chunk. So `offsets_` adds the changes of the means back. A channel that has clearly jumped without the
+// others gets their change in place of its own.
 void DownsamplingChain::follow_levels(const Chunk& chunk) {
     constexpr double max_errors = 8;
     const auto change_of = [&](std::size_t c) {
@@ -136,7 +135,7 @@ void DownsamplingChain::follow_levels(const Chunk& chunk) {
     const double common = live.empty() ? 0 : median(changes);
     for (const std::size_t c : live) {
         const double most = max_errors * std::sqrt(chunk.levels[c].gamma_shape / to_double(plan_.chunk_samples));
-        offsets_[c] += std::clamp(change_of(c), common - most, common + most);
+        offsets_[c] += std::abs(change_of(c) - common) < most ? change_of(c) : common;
     }
     last_levels_ = chunk.detrended ? std::vector<Level>{} : chunk.levels;
 }
@@ -163,8 +162,7 @@ void DownsamplingChain::feed(Move move) {
         if ((progress.filled += move.count) < octave.length)
             continue;
 
-        if (const auto first = static_cast<std::size_t>(progress.first); progress.first >= 0 && first < octave.bins)
-            search(index, {first, std::min<std::uint64_t>(first + octave.length, octave.bins)});
+        search(index, progress.first);
         if (index + 1 < progress_.size())
             feed({.octave = index + 1, .from = progress.skipped, .count = (octave.length - progress.skipped) / 2});
         if (begun)
@@ -173,59 +171,56 @@ void DownsamplingChain::feed(Move move) {
     }
 }
 
-// The gamma shape of one bin of a series: the largest in the chunks that its sweeps can reach.
-double DownsamplingChain::gamma_shape_near(std::size_t octave, IndexRange bins) const {
+// The gamma shape of one bin of each group: the largest in the chunks that a stretch's sweeps can reach.
+std::vector<double> DownsamplingChain::gamma_shapes_near(std::size_t octave, std::int64_t first) const {
     const std::size_t bin = plan_.octaves[octave].bin;
-    const std::size_t lag = tables_.trees[octave].lag;
-    const std::size_t end = std::min((bins.end + lag) * bin / plan_.chunk_samples + 1, gamma_shapes_.size());
-    const std::size_t first = std::min((bins.first - std::min(bins.first, lag)) * bin / plan_.chunk_samples, end - 1);
-    return to_double(bin) * std::ranges::max(std::span(gamma_shapes_).subspan(first, end - first));
+    const auto lag = static_cast<std::int64_t>(tables_.trees[octave].lag);
+    const auto chunk_at = [&](std::int64_t at) {
+        return std::min(static_cast<std::size_t>(std::max<std::int64_t>(at, 0)) * bin / plan_.chunk_samples,
+                        next_chunk() - 1);
+    };
+    std::vector<double> shapes(plan_.groups.size());
+    const std::size_t last = chunk_at(first + static_cast<std::int64_t>(plan_.octaves[octave].length) + lag);
+    for (std::size_t chunk = chunk_at(first - lag); chunk <= last; ++chunk)
+        for (std::size_t group = 0; group < shapes.size(); ++group)
+            shapes[group] = std::max(shapes[group], to_double(bin) * gamma_shapes_[chunk * shapes.size() + group]);
+    return shapes;
 }
 
-void DownsamplingChain::search(std::size_t index, IndexRange bins) {
+void DownsamplingChain::search(std::size_t index, std::int64_t first) {
     const Octave& octave = plan_.octaves[index];
     const Tree& tree = tables_.trees[index];
-    const bool own = work_range_.owns(plan_, index, bins.first);
-    const IndexRange folds = index == plan_.folded_octave ? work_range_.fold_trials : IndexRange{};
-    const double gamma_shape = own || folds.size() > 0 ? gamma_shape_near(index, bins) : 0;
-    if (gamma_shape == 0)
+    const bool own = work_range_.owns(plan_, index, first);
+    const auto start = static_cast<std::size_t>(first);
+    const IndexRange folds =
+        index == plan_.folded_octave && first >= 0 && start < octave.bins ? work_range_.fold_trials : IndexRange{};
+    if (!own && folds.size() == 0)
         return;
-    const BoxcarScales scaling = boxcar_scales(octave, bins.size(), gamma_shape);
+    const StretchSearch stretch(plan_, octave, tree, stage_, first, gamma_shapes_near(index, first));
+    if (stretch.gamma_shape() == 0)
+        return;
 
     for (const TrialBatch& batch : tree.batches) {
         const bool folded = batch.trials.first < folds.end && folds.first < batch.trials.end;
-        if (!own && !folded)
+        if (!(own && stretch.reaches_the_run(batch)) && !folded)
             continue;
-        std::vector<float> scores = stage_.search(index, batch, scaling);
+        const std::vector<float> scores = stage_.search(index, batch, stretch.scaling());
+        if (folded) {
+            const std::span<const Sum> series = tree.series(batch).first(batch.trials.size());
+            const std::vector<float> values =
+                stage_.read(std::array{IndexRange{series.front().first, series.back().first + series.back().length}});
+            sinks_.series({batch.trials,
+                           {start, std::min<std::uint64_t>(start + octave.length, octave.bins)},
+                           series.front().length,
+                           stretch.gamma_shape(),
+                           values});
+        }
         if (!own)
-            std::ranges::fill(scores, 0);
-        for (std::size_t i = 0; i < scores.size() && sinks_.digest != nullptr; ++i)
-            sinks_.digest->add((bins.first * octave.trials.size() + batch.trials.first + i) * plan_.octaves.size() +
-                                   index,
+            continue;
+        for (std::size_t i = 0; i < batch.trials.size() && sinks_.digest != nullptr; ++i)
+            sinks_.digest->add((start * octave.trials.size() + batch.trials.first + i) * plan_.octaves.size() + index,
                                scores[i], scores[i]);
-        const std::span<const Sum> series = tree.series(batch);
-        const std::size_t pitch = series.front().length;
-        std::vector<std::size_t> wanted;
-        std::vector<IndexRange> parts;
-        for (std::size_t i = 0; i < scores.size(); ++i)
-            if (folded || scores[i] > examined_score) {
-                wanted.push_back(i);
-                parts.push_back({series[i].first, series[i].first + pitch});
-            }
-        std::vector<float> values = stage_.read(parts);
-        if (folded)
-            sinks_.series({batch.trials, bins, pitch, gamma_shape, values});
-
-        constexpr std::size_t thread_series = 64;
-        std::vector<std::vector<Event>> events(wanted.size());
-        run_all(wanted.size(), std::min(threads_, wanted.size() / thread_series + 1), [&](std::size_t i) {
-            const std::size_t trial = batch.trials.first + wanted[i];
-            if (scores[wanted[i]] > examined_score)
-                events[i] = events_in(
-                    std::span(values).subspan(i * pitch, pitch), octave, scaling, gamma_shape,
-                    {.time = to_double(bins.first * octave.bin), .dm = octave.trials[trial].dm, .dm_trial = trial});
-        });
-        std::ranges::for_each(events, sinks_.events);
+        sinks_.events(stretch.events(batch, scores, threads_, sinks_.leaders));
     }
 }
 

@@ -8,7 +8,7 @@
 //
 // Whenever an octave has gathered `length` fresh bins, it is searched, passes those bins on to the next octave, and
 // slides its rows back. The dedisperser only scores each series; those that score near the threshold are read back and
-// searched closely on the host.
+// searched closely on the host. The series run on beyond both ends of the run, for the sweeps that enter or leave it.
 #pragma once
 
 #include "pipeline/result/digest.hpp"
@@ -27,7 +27,7 @@ struct WorkRange {
 
     [[nodiscard]] bool owns(std::size_t chunk) const { return own.first <= chunk && chunk < own.end; }
     /// Whether this part searches the octave's stretch that starts at `first_bin`.
-    [[nodiscard]] bool owns(const DmPlan& plan, std::size_t octave, std::size_t first_bin) const;
+    [[nodiscard]] bool owns(const DmPlan& plan, std::size_t octave, std::int64_t first_bin) const;
 
     IndexRange own;         ///< the chunks that are searched for single pulses
     IndexRange fold_trials; ///< the folded octave's trials that are folded
@@ -49,13 +49,15 @@ public:
         std::function<void(std::span<const Event>)> events;
         std::function<void(const SeriesPiece&)> series; ///< for the work range's folds
         Digest* digest = nullptr;
+        /// Picks the events that are worth fitting.
+        std::function<std::vector<std::size_t>(std::span<const Event>)> leaders{};
     };
 
     DownsamplingChain(const DmPlan& plan, const DedispersionTables& tables, const WorkRange& work_range,
                       Dedisperser& stage, std::size_t threads, Sinks sinks);
 
     /// The index in the run of the chunk that add() expects next.
-    [[nodiscard]] std::size_t next_chunk() const { return gamma_shapes_.size(); }
+    [[nodiscard]] std::size_t next_chunk() const { return gamma_shapes_.size() / plan_.groups.size(); }
     void add(const Chunk& chunk);
     /// Pads the octaves until all bins have been searched.
     void finish();
@@ -72,8 +74,8 @@ private:
     void follow_levels(const Chunk& chunk);
     [[nodiscard]] std::vector<float> offsets_in(std::size_t octave) const;
     void feed(Move move);
-    void search(std::size_t index, IndexRange bins);
-    [[nodiscard]] double gamma_shape_near(std::size_t octave, IndexRange bins) const;
+    void search(std::size_t index, std::int64_t first);
+    [[nodiscard]] std::vector<double> gamma_shapes_near(std::size_t octave, std::int64_t first) const;
 
     const DmPlan& plan_;
     const DedispersionTables& tables_;
@@ -82,7 +84,7 @@ private:
     std::size_t threads_;
     Sinks sinks_;
     std::vector<Progress> progress_;  // [octave]
-    std::vector<float> gamma_shapes_; // [chunk]: of one sample of all channels
+    std::vector<float> gamma_shapes_; // [chunk][group]: of one sample
     std::vector<Level> last_levels_;
     std::vector<double> offsets_; // [channel]: of one sample
 };

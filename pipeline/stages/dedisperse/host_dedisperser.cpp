@@ -50,7 +50,7 @@ public:
 
     std::vector<float> search(std::size_t octave, const TrialBatch& batch, const BoxcarScales& scaling) override {
         const Tree& tree = tables_.trees[octave];
-        std::vector<float> scores(batch.trials.size());
+        std::vector<float> scores(batch.series.size());
         for (const IndexRange& level : batch.levels)
             in_parallel(level.size(), std::size_t{tree.sums[level.first].length} * tree.sums[level.first].terms,
                         [&](std::size_t i) {

@@ -33,7 +33,7 @@ class TreeBuilder {
 public:
     // `used` counts the arena's floats.
     TreeBuilder(const DmPlan& plan, const Octave& octave, std::uint64_t& used)
-        : channels_(plan.band.channels), octave_(octave), used_(used) {}
+        : plan_(plan), channels_(plan.band.channels), octave_(octave), used_(used) {}
 
     // `source_of` takes a coherent DM and a channel.
     template <typename SourceOf>
@@ -45,11 +45,13 @@ public:
             range = Interval{range ? range->low : trial.dm, trial.dm};
             lag = std::max({lag, shift(trial.dm, channels_.front().delay), shift(trial.dm, channels_.back().delay)});
         }
-        tree_.lag = (static_cast<std::size_t>(lag + rounding_bins) + octave_.widest_bins() + 1) / 2 * 2;
+        tree_.lag =
+            (static_cast<std::size_t>(lag + rounding_bins) + octave_.widest_bins() + octave_.context_bins() + 1) / 2 *
+            2;
         for (std::size_t i = 0; i < dms.size(); ++i)
             for (std::size_t c = 0; c < channels_.size(); ++c) {
                 const double delay = channels_[c].delay;
-                const Bins past = dms[i] ? static_cast<Bins>(tree_.lag) + rounding_bins -
+                const Bins past = dms[i] ? static_cast<Bins>(tree_.lag + octave_.context_bins()) + rounding_bins -
                                                std::min(shift(dms[i]->low, delay), shift(dms[i]->high, delay))
                                          : 0;
                 const std::uint64_t fresh = used_ + static_cast<std::uint64_t>(past);
@@ -61,16 +63,18 @@ public:
     // All batches of all octaves reuse the arena from `start` on. Returns where this octave's use of it ends.
     std::uint64_t add_batches(std::uint64_t start) {
         const std::size_t length = octave_.length + octave_.widest_bins() - 1;
-        const std::size_t most = std::max<std::size_t>(batch_values / length, 1);
+        const std::size_t most = std::max<std::size_t>(
+            batch_values / length * octave_.trials.size() / (1 + octave_.trials.size() + octave_.band_parts.size()), 1);
         std::uint64_t end = start;
         for (std::size_t first = 0; first < octave_.trials.size(); first += most) {
-            TrialBatch batch{{first, std::min(first + most, octave_.trials.size())}, {}};
+            TrialBatch batch{{first, std::min(first + most, octave_.trials.size())}, {}, {}};
             std::vector<Node> nodes;
             for (std::size_t trial = first; trial < batch.trials.end; ++trial)
                 nodes.push_back({octave_.trials[trial], 0, static_cast<Bins>(length)});
             used_ = start;
             levels_.clear();
             add_sums({0, channels_.size()}, 0, nodes, 0);
+            add_series(batch, nodes);
             std::ranges::reverse(levels_);
             for (const auto& level : levels_) {
                 batch.levels.push_back({tree_.sums.size(), tree_.sums.size() + level.size()});
@@ -96,12 +100,26 @@ private:
         return std::llround(dm * delay / to_double(octave_.bin));
     }
 
+    // Lists the batch's series. A part of the band takes some of the terms that the whole band has at its trial.
+    void add_series(TrialBatch& batch, std::span<const Node> nodes) {
+        for (std::size_t trial = batch.trials.first; trial < batch.trials.end; ++trial)
+            batch.series.push_back({trial, {0, plan_.groups.size()}});
+        for (auto part = std::ranges::lower_bound(octave_.band_parts, batch.trials.first, {}, &Series::trial);
+             part != octave_.band_parts.end() && part->trial < batch.trials.end; ++part) {
+            const Sum& whole = nodes[part->trial - batch.trials.first].sum;
+            batch.series.push_back(*part);
+            levels_.front().push_back({address(used_), whole.length, address(whole.first_term + part->groups.first),
+                                       address(part->groups.size())});
+            used_ = address(used_ + whole.length);
+        }
+    }
+
     // Gives each node its place in the arena and its terms, and recurses into the groups of channels that the terms
     // sum. The nodes' times are arrival times at the frequency that has this `delay`.
     void add_sums(IndexRange channels, double delay, std::vector<Node>& nodes, std::size_t level) {
         const double count = to_double(channels.size());
         const double levels = std::max(1.0, std::ceil(std::log(count) / std::log(max_terms) - 1e-9));
-        const std::size_t parts = whole_up(std::pow(count, 1 / levels) - 1e-9);
+        const std::size_t parts = level == 0 ? plan_.groups.size() : whole_up(std::pow(count, 1 / levels) - 1e-9);
         levels_.resize(std::max(levels_.size(), level + 1));
         for (Node& node : nodes) {
             node.sum = {address(used_), address(static_cast<std::uint64_t>(node.end - node.first)),
@@ -113,7 +131,7 @@ private:
         for (std::size_t part = 0; part < parts; ++part) {
             const IndexRange own{channels.first + channels.size() * part / parts,
                                  channels.first + channels.size() * (part + 1) / parts};
-            const double own_delay = (channels_[own.first].delay + channels_[own.end - 1].delay) / 2;
+            const double own_delay = plan_.delay_of(own);
             const std::vector<Bins> zeros =
                 own.size() == 1 ? zeros_of_rows(own.first, nodes) : zeros_of_sums(own, own_delay, delay, nodes, level);
             for (std::size_t i = 0; i < nodes.size(); ++i)
@@ -135,6 +153,7 @@ private:
     std::vector<Bins> zeros_of_sums(IndexRange channels, double delay, double nodes_delay, std::span<const Node> nodes,
                                     std::size_t level) {
         const double sweep = channels_[channels.end - 1].delay - channels_[channels.first].delay;
+        const auto context = static_cast<Bins>(level == 0 ? octave_.context_bins() : 0);
         std::vector<Node> sums;
         std::vector<std::size_t> chosen;
         for (const Node& node : nodes) {
@@ -142,8 +161,8 @@ private:
             const Bins later = shift(node.trial.dm, delay - nodes_delay);
             if (sums.empty() || sums.back().trial.dm != dm || sums.back().trial.coherent != node.trial.coherent)
                 sums.push_back({{dm, node.trial.coherent}, node.first + later, node.end + later});
-            sums.back().first = std::min(sums.back().first, node.first + later);
-            sums.back().end = std::max(sums.back().end, node.end + later);
+            sums.back().first = std::min(sums.back().first, node.first + later - context);
+            sums.back().end = std::max(sums.back().end, node.end + later + context);
             chosen.push_back(sums.size() - 1);
         }
         add_sums(channels, delay, sums, level + 1);
@@ -153,6 +172,7 @@ private:
         return zeros;
     }
 
+    const DmPlan& plan_;
     const std::vector<Channel>& channels_;
     const Octave& octave_;
     std::uint64_t& used_;

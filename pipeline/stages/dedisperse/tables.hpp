@@ -1,8 +1,8 @@
 // Incoherent dedispersion by a tree of subband sums. The tree is planned once, as lists of sums over one array of
 // floats, the arena. A Dedisperser only carries the lists out.
 //
-// Up to 32 neighbouring channels are shifted and added, then up to 32 such groups, and so on. A group spans a small
-// part of the sweep, so many trial DMs round to the same shifts within it, and use the same sum.
+// A series adds the plan's 32 groups of channels, or some of them. A group adds up to 32 channels or smaller groups. It
+// spans a small part of the sweep, so many trial DMs round to the same shifts within it, and use the same sum.
 //
 //     rows           c0 c1 c2   c3 c4 c5   c6 c7 c8
 //     groups          \ | /      \ | /      \ | /      one sum for each distinct sweep across the group
@@ -35,6 +35,7 @@ struct Sum {
 /// Neighbouring trials, whose series are made together.
 struct TrialBatch {
     IndexRange trials;
+    std::vector<Series> series;     ///< first the whole band at each trial, then the parts of the band
     std::vector<IndexRange> levels; ///< ranges of Tree::sums, in the order of work; the last has the series
 };
 
@@ -45,7 +46,7 @@ struct Tree {
     std::vector<TrialBatch> batches;
     std::size_t lag = 0; ///< how many bins before the fresh ones the series start; even
 
-    /// The sums that are the batch's dedispersed series, one for each trial.
+    /// The sums that are the batch's series. The terms of a whole band's are the plan's groups.
     [[nodiscard]] std::span<const Sum> series(const TrialBatch& batch) const {
         return std::span(sums).subspan(batch.levels.back().first, batch.levels.back().size());
     }

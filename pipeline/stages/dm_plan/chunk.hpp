@@ -2,6 +2,7 @@
 
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
 #include "pipeline/stages/dm_plan/mask_map.hpp"
+#include "pipeline/stages/noise/data_share.hpp"
 
 namespace ozma::dispersed {
 
@@ -21,16 +22,28 @@ struct Level {
     double scale = 0;      ///< converts the recording's units to the scaled power
 };
 
+/// A burst as it was before it was masked. Times are the run's samples.
+struct MaskedBurst {
+    double time = 0; ///< of its centre
+    double width = 0;
+    double dm = 0;
+    double dm_error = 0;
+    double snr = 0;
+    double gamma_shape = 0; ///< of the noise under all of it
+    IndexRange channels{};
+};
+
 /// A stretch of a run with its interference masked, ready for a dedisperser.
 struct Chunk {
     std::uint64_t first_sample = 0;
     std::size_t samples = 0;
     std::vector<Level> levels{}; ///< [channel]
-    double masked_fraction = 0;
+    DataShare share{};           ///< in fractions of the chunk
     std::vector<MaskPatch> masks{};
 
-    std::vector<float> power{}; ///< of stored spectra: [channel][DmPlan::chunk_samples]
-    bool detrended = false;     ///< a slow baseline was subtracted, as well as each channel's mean
+    std::vector<float> power{};        ///< of stored spectra: [channel][DmPlan::chunk_samples]
+    bool detrended = false;            ///< the level changes within the chunk, and was followed
+    std::vector<MaskedBurst> bursts{}; ///< those whose centres lie in the chunk
 
     std::vector<Frames> voltages{};
     std::vector<std::byte> bytes{};

@@ -110,27 +110,44 @@ std::optional<Interval> period_range(const Band& band, const PulseSettings& sett
     return period;
 }
 
+// Thresholds that are to be set, each with the number of its trials.
+using Thresholds = std::vector<std::pair<double*, double>>;
+
 // Half of the false alarms go evenly to the trials, and half evenly to the widths. Wide boxcars have far fewer trials,
 // so they get lower thresholds at almost no cost to the narrow ones.
-void set_thresholds(DmPlan& plan, double false_alarms) {
-    std::vector<std::pair<Boxcar*, double>> trials;
-    const auto add = [&](Boxcar& boxcar, std::size_t dms) {
-        trials.emplace_back(&boxcar, to_double(dms) * to_double(plan.band.samples) / to_double(boxcar.step));
-    };
-    if (plan.coherent)
-        for (Boxcar& boxcar : plan.coherent->boxcars)
-            add(boxcar,
-                plan.coherent->dms.size() * (1 + fft::divide_up(plan.coherent->fine_trials - 1, boxcar.stride)));
-    for (Octave& octave : plan.octaves)
-        for (Boxcar& boxcar : octave.boxcars)
-            add(boxcar, std::max<std::size_t>(octave.trials.size(), 1));
+void share_out(double false_alarms, const Thresholds& thresholds) {
     double all = 0;
-    for (const auto& [boxcar, count] : trials)
+    for (const auto& [sigma, count] : thresholds)
         all += count;
     constexpr double max_trial_chance = 0.01;
-    for (const auto& [boxcar, count] : trials)
-        boxcar->sigma = sigma_of(log_trial_chance(false_alarms / 2 * (1 / all + 1 / (count * to_double(trials.size()))),
-                                                  1, max_trial_chance));
+    for (const auto& [sigma, count] : thresholds)
+        *sigma = sigma_of(log_trial_chance(false_alarms / 2 * (1 / all + 1 / (count * to_double(thresholds.size()))), 1,
+                                           max_trial_chance));
+}
+
+void set_thresholds(DmPlan& plan, double false_alarms) {
+    // Neighbouring trials overlap, so that one peak of the noise crosses in several. Measured on noise, these many are
+    // worth at most one independent trial.
+    const double overlap = plan.band.stored && plan.band.channels.size() == 1 ? 1.5 : 2.5;
+    constexpr double band_parts_share = 0.2;
+    const auto trials_of = [&](const Boxcar& boxcar, std::size_t dms) {
+        return to_double(dms) * to_double(plan.band.samples) / to_double(boxcar.step) / overlap;
+    };
+    Thresholds whole;
+    Thresholds parts;
+    if (plan.coherent)
+        for (Boxcar& boxcar : plan.coherent->boxcars) {
+            const std::size_t around = 1 + fft::divide_up(plan.coherent->fine_trials - 1, boxcar.stride);
+            whole.emplace_back(&boxcar.sigma, trials_of(boxcar, plan.coherent->dms.size() * around));
+        }
+    for (Octave& octave : plan.octaves)
+        for (Boxcar& boxcar : octave.boxcars) {
+            whole.emplace_back(&boxcar.sigma, trials_of(boxcar, std::max<std::size_t>(octave.trials.size(), 1)));
+            if (!octave.band_parts.empty())
+                parts.emplace_back(&boxcar.part_sigma, trials_of(boxcar, octave.band_parts.size()));
+        }
+    share_out(false_alarms * (parts.empty() ? 1 : 1 - band_parts_share), whole);
+    share_out(false_alarms * band_parts_share, parts);
 }
 
 } // namespace
@@ -143,6 +160,10 @@ DmPlan::DmPlan(Band selected, const PulseSettings& settings, double false_alarms
     : band(std::move(selected)), grid(settings.snr_loss.value_or(default_snr_loss)),
       fold_bins(settings.fold_bins.value_or(default_fold_bins)), masks(!settings.keep_interference) {
     channel_dm = settings.channel_dm.value_or(0);
+    // A file of spectra seldom says whether its channels were dedispersed coherently.
+    most_smear = settings.channel_dm
+                     ? Interval{}.high
+                     : std::min(burst_width_s, settings.min_width_s.value_or(burst_width_s)) / band.sample_s;
     dm = is_series(band, settings) ? Interval{channel_dm, channel_dm} : dm_range(band, settings, warnings);
     const Interval asked = asked_dms(settings);
     min_astrophysical_dm = std::min(min_pulsar_dm, std::max(-asked.low, asked.high) / 100);
@@ -163,6 +184,25 @@ std::vector<Boxcar> DmPlan::boxcars() const {
     return all;
 }
 
+double DmPlan::sweep_of(IndexRange some_groups) const {
+    const IndexRange own = channels_of(some_groups);
+    const Channel& top = band.channels[own.first];
+    const Channel& bottom = band.channels[own.end - 1];
+    return std::min(bottom.delay - top.delay + (top.sweep + bottom.sweep) / 2, band.sweep);
+}
+
+std::size_t DmPlan::narrowest_at_all_dms() const {
+    if (!band.stored)
+        return boxcars().front().width;
+    const double smear = std::min(most_smear, std::max(dm.high - channel_dm, channel_dm - dm.low) *
+                                                  band.channels[band.channels.size() / 2].sweep);
+    std::size_t narrowest = boxcars().front().width;
+    for (const Octave& octave : octaves)
+        if (!octave.boxcars.empty() && to_double(octave.boxcars.front().width) < smear)
+            narrowest = octave.boxcars.front().width;
+    return narrowest;
+}
+
 std::size_t DmPlan::dm_trials() const {
     std::size_t most = coherent ? coherent->dms.size() * coherent->fine_trials : 0;
     for (const Octave& octave : octaves)
@@ -177,6 +217,9 @@ std::vector<std::string> DmPlan::description() const {
         "pulse plan: {} from {:g} to {:g}; {} from {} to {}; thresholds of {:.1f} to {:.1f} sigma",
         counted(dm_trials(), "DM"), dm.low, dm.high, counted(all.size(), "width"), time(to_double(all.front().width)),
         time(to_double(all.back().width)), all.back().sigma, all.front().sigma)};
+    if (narrowest_at_all_dms() > all.front().width)
+        lines.push_back(fmt::format("smearing within the channels raises the narrowest width to {} at the highest DMs",
+                                    time(to_double(narrowest_at_all_dms()))));
     if (coherent)
         lines.push_back(fmt::format("coherent filters of {} points, at {}{}", coherent->size,
                                     counted(coherent->dms.size(), "DM"),

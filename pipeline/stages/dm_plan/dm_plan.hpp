@@ -36,6 +36,9 @@ std::vector<double> cell_centres(double low, double high, double step);
 inline constexpr double default_dm_max = 1000;
 inline constexpr double default_snr_loss = 0.1;
 inline constexpr std::size_t default_fold_bins = 256;
+/// Bursts are often this narrow at any DM, and may fill little of the band.
+inline constexpr double burst_width_s = 1e-3;
+inline constexpr std::size_t max_groups = 32;
 /// The widest boxcar that folding tries, as a fraction of the period.
 inline constexpr double max_duty = 0.3;
 
@@ -61,6 +64,7 @@ struct Boxcar {
     std::size_t step = 1;   ///< in samples
     std::size_t stride = 1; ///< it is tried at one fine trial in `stride`, a power of two
     double sigma = 0;       ///< its threshold
+    double part_sigma = 0;  ///< its threshold in a part of the band, if its octave searches such parts
 };
 
 /// A fine trial transforms `block_samples` coherently dedispersed samples. Boxcars start in the `block_hop` samples
@@ -93,6 +97,12 @@ struct Trial {
     std::size_t coherent = 0; ///< which of Coherent::dms its channels were filtered for
 };
 
+/// A series that sums some of the plan's groups of channels along a trial's DM.
+struct Series {
+    std::size_t trial = 0;
+    IndexRange groups;
+};
+
 /// One time resolution of the search, with its own boxcars and trial DMs. Bins double from one octave to the next.
 struct Octave {
     std::size_t bin = 1;    ///< in samples
@@ -101,8 +111,12 @@ struct Octave {
     std::vector<Boxcar> boxcars;
     std::vector<Trial> trials;
     std::vector<std::size_t> coherent; ///< the coherent DMs that this or a later octave uses, as rising indices
+    std::vector<Series> band_parts{};  ///< searched as well as the whole band; by trial
 
     [[nodiscard]] std::size_t widest_bins() const { return boxcars.empty() ? 1 : boxcars.back().width / bin; }
+    /// Groups of channels are summed this many bins beyond both ends of a series, so that any pulse in it can be
+    /// fitted.
+    [[nodiscard]] std::size_t context_bins() const { return boxcars.empty() ? 0 : 8 * widest_bins(); }
 };
 
 struct DmPlan {
@@ -113,10 +127,12 @@ struct DmPlan {
     Grid grid;
     Interval dm{};
     double channel_dm = 0;            ///< the DM that the recorder removed within each stored channel
+    double most_smear = 0;            ///< in samples: a pulse may be this narrow, whatever the sweep within a channel
     double min_astrophysical_dm = 0;  ///< a pulse at a lower DM is flagged as interference
     Interval width{};                 ///< in samples
     std::optional<Interval> period{}; ///< in samples
     std::optional<Coherent> coherent{};
+    std::vector<IndexRange> groups{}; ///< of channels; a series is the sum of these groups' sums
     std::vector<Octave> octaves{};
     std::size_t folded_octave = 0;
     std::size_t fold_bins = 0; ///< the most in a period
@@ -126,10 +142,23 @@ struct DmPlan {
     std::vector<std::string> warnings{};
 
     [[nodiscard]] double largest_dm() const { return std::max(-dm.low, dm.high); }
+    /// In samples, single or folded.
+    [[nodiscard]] double widest_pulse() const { return std::max(width.high, period ? max_duty * period->high : 0); }
     [[nodiscard]] std::uint64_t chunks() const { return fft::divide_up(band.samples, chunk_samples); }
     [[nodiscard]] std::size_t chunk_bins() const { return chunk_samples / octaves.front().bin; }
     [[nodiscard]] std::size_t coherent_dms() const { return coherent ? coherent->dms.size() : 1; }
     [[nodiscard]] std::size_t fold_trials() const { return period ? octaves[folded_octave].trials.size() : 0; }
+    /// The delay, at DM 1, that a group's sum is timed by.
+    [[nodiscard]] double delay_of(IndexRange channels) const {
+        return (band.channels[channels.first].delay + band.channels[channels.end - 1].delay) / 2;
+    }
+    [[nodiscard]] IndexRange channels_of(IndexRange some_groups) const {
+        return {groups[some_groups.first].first, groups[some_groups.end - 1].end};
+    }
+    /// The samples that a pulse of DM 1 takes to cross some groups.
+    [[nodiscard]] double sweep_of(IndexRange some_groups) const;
+    /// The narrowest boxcar that is tried at every DM, in samples.
+    [[nodiscard]] std::size_t narrowest_at_all_dms() const;
     /// All boxcars, from the narrowest.
     [[nodiscard]] std::vector<Boxcar> boxcars() const;
     /// The number of trial DMs at the resolution that has the most.

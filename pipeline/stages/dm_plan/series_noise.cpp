@@ -89,4 +89,25 @@ ExcessVariance excess_variance_of(std::span<const double> running, std::size_t w
     return excess > 1 + 2 * error ? ExcessVariance{excess, excess * (1 + error)} : ExcessVariance{};
 }
 
+void subtract_baseline(std::span<float> values, std::size_t count, std::size_t block, std::size_t width,
+                       double variance) {
+    const auto excess_in = [&](std::span<const float> some) {
+        return excess_variance_of(running_sums(some.first(count)), width, to_double(width) * variance).likely;
+    };
+    const std::vector<float> given(values.begin(), values.end());
+    detrend(values, count, block);
+    double least = excess_in(values);
+    for (const std::size_t widths : {12U, 5U}) {
+        const double kept = std::pow(1 - 1 / to_double(widths), 2); // of a faint pulse's squared S/N
+        if (least * kept <= 1)
+            return;
+        std::vector<float> closer = given;
+        detrend(closer, count, std::max<std::size_t>(widths * width, 16));
+        if (const double excess = excess_in(closer) / kept; excess < least) {
+            least = excess;
+            std::ranges::copy(closer, values.begin());
+        }
+    }
+}
+
 } // namespace ozma::dispersed

@@ -25,4 +25,12 @@ struct ExcessVariance {
 /// to a quarter of the sums may hold signals.
 ExcessVariance excess_variance_of(std::span<const double> running, std::size_t width, double variance);
 
+/// A pulse's baseline is measured over this many of its widths, unless the noise is red.
+inline constexpr std::size_t baseline_widths = 32;
+
+/// detrend(), in shorter blocks if that helps pulses of this width: red noise that is slower than they are then goes
+/// with the baseline. `variance` is that of one value in white noise.
+void subtract_baseline(std::span<float> values, std::size_t count, std::size_t block, std::size_t width,
+                       double variance);
+
 } // namespace ozma::dispersed

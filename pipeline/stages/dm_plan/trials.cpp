@@ -139,14 +139,15 @@ std::vector<Trial> smeared_trials(const DmPlan& plan, double narrowest, double w
     const Band& band = plan.band;
     if (band.sweep == 0)
         return {{std::clamp(0.0, plan.dm.low, plan.dm.high)}};
-    const double smear = band.channels[band.channels.size() / 2].sweep;
-    const double low = std::max(plan.dm.low, plan.channel_dm - widest / smear);
-    const double high = std::min(plan.dm.high, plan.channel_dm + widest / smear);
+    const double sweep = band.channels[band.channels.size() / 2].sweep;
+    const auto smear_at = [&](double dm) { return std::min(std::abs(dm - plan.channel_dm) * sweep, plan.most_smear); };
+    const double reach = widest >= plan.most_smear ? Interval{}.high : widest / sweep;
+    const double low = std::max(plan.dm.low, plan.channel_dm - reach);
+    const double high = std::min(plan.dm.high, plan.channel_dm + reach);
     std::vector<Trial> trials;
     for (double at = low; at < high || (at == high && trials.empty());) {
         const double step =
-            given_step > 0 ? given_step
-                           : plan.grid.sweep_step(std::hypot(narrowest, (at - plan.channel_dm) * smear)) / band.sweep;
+            given_step > 0 ? given_step : plan.grid.sweep_step(std::hypot(narrowest, smear_at(at))) / band.sweep;
         trials.push_back({(at + std::min(at + step, high)) / 2});
         check_count(to_double(trials.size()));
         at += step;
@@ -226,6 +227,23 @@ void choose_series(DmPlan& plan, std::optional<double> dm_step) {
     }
 }
 
+// A burst that fills an eighth of the band has 2.8 times the S/N there. So halves, quarters and eighths of the band are
+// searched too, each overlapping the next by half. A part's sweep is shorter, so it needs only some of the trials.
+void choose_band_parts(const DmPlan& plan, Octave& octave) {
+    const std::size_t groups = plan.groups.size();
+    const std::size_t trials = octave.trials.size();
+    if (plan.band.sweep == 0 || to_double((octave.widest_bins() + 1) * octave.bin) * plan.band.sample_s < burst_width_s)
+        return;
+    for (std::size_t steps = 4; steps <= std::min<std::size_t>(groups, 16) && !octave.boxcars.empty(); steps *= 2)
+        for (std::size_t step = 0; step + 2 <= steps; ++step) {
+            const IndexRange own{groups * step / steps, groups * (step + 2) / steps};
+            const auto stride = static_cast<std::size_t>(plan.band.sweep / plan.sweep_of(own));
+            for (std::size_t first = 0; first < trials; first += stride)
+                octave.band_parts.push_back({(first + std::min(first + stride, trials)) / 2, own});
+        }
+    std::ranges::stable_sort(octave.band_parts, {}, &Series::trial);
+}
+
 // Chooses how many bins each octave searches at a time: enough for a good baseline, few enough for the rows to fit in
 // memory, and so that the run divides about evenly.
 void choose_lengths(DmPlan& plan) {
@@ -284,6 +302,11 @@ void choose_trials(DmPlan& plan, const PulseSettings& settings) {
     choose_octaves(plan, widths, first_bin);
     choose_series(plan, dm_step);
     choose_lengths(plan);
+    const std::size_t groups = std::min(band.channels.size(), max_groups);
+    for (std::size_t group = 0; group < groups; ++group)
+        plan.groups.push_back({band.channels.size() * group / groups, band.channels.size() * (group + 1) / groups});
+    for (Octave& octave : plan.octaves)
+        choose_band_parts(plan, octave);
 }
 
 } // namespace ozma::dispersed

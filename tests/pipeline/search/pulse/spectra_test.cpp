@@ -31,8 +31,9 @@ TEST_CASE("the tree adds every channel once, within two bins of its delay") {
     const std::vector<dispersed::Trial>& trials = plan.octaves[0].trials;
 
     for (std::size_t trial = 0; trial < trials.size(); trial += 23) {
-        dispersed::Chunk chunk{0, band.samples, std::vector(channels, dispersed::Level{1, 0, 1}),
-                               0, {},           std::vector<float>(channels * band.samples)};
+        dispersed::Chunk chunk{.samples = band.samples,
+                               .levels = std::vector(channels, dispersed::Level{1, 0, 1}),
+                               .power = std::vector<float>(channels * band.samples)};
         REQUIRE(plan.chunk_samples == band.samples);
         for (std::size_t c = 0; c < channels; ++c)
             chunk.power[c * band.samples +
@@ -127,7 +128,8 @@ TEST_CASE("bad channels and bursts in spectra are masked and counted, and a fain
         .add({0, 8000}, {50, 51}, [](std::size_t spectrum) { return 20 * std::sin(to_double(spectrum) / 300); })
         .add({0, 8000}, {0, 128}, [](std::size_t spectrum) { return spectrum % 777 < 8 ? 3 : 0; })
         .add({5000, 5020}, {100, 101}, [](std::size_t) { return 100; });
-    const SearchResult result = search_pulses(spectra, {});
+    SearchResult result = search_pulses(spectra, {});
+    CHECK(drop_interference(result) == 12); // one row for each burst
     CHECK(faults(result, {pulse}, spectra.sweep()) == no_faults);
     const double least = 2.0 / 128 + 8.0 / 777;
     CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction > least);
@@ -144,7 +146,9 @@ TEST_CASE("a wandering level neither hides a pulse nor makes one, and a faint un
     spectra.pulse(pulse).add({0, 20000}, {0, 64}, [](std::size_t spectrum) {
         return std::sin(to_double(spectrum) / 700) + (spectrum % 3000 == 1000 ? 5 : 0);
     });
-    CHECK(faults(search_pulses(spectra, {}), {pulse}, spectra.sweep()) == no_faults);
+    SearchResult result = search_pulses(spectra, {});
+    CHECK(drop_interference(result) == 7);
+    CHECK(faults(result, {pulse}, spectra.sweep()) == no_faults);
 
     const SearchResult burst = search_pulses(Dynamic(2000, 64).pulse({0, 1000, 2, 9}), {});
     REQUIRE(burst.candidates.size() == 1);
@@ -289,7 +293,7 @@ TEST_CASE("OpenCL dedisperses spectra as the host does") {
 TEST_CASE("channels that were dedispersed at a DM keep their narrow boxcars and fine steps there") {
     const Dispersed pulse{3000, 1000, 1.5, 14};
     Dynamic spectra(4000, 32);
-    const PulseSettings plain{.dm_min = 2900, .dm_max = 3100};
+    const PulseSettings plain{.dm_min = 2900, .dm_max = 3100, .channel_dm = 0};
     PulseSettings coherent = plain;
     coherent.channel_dm = 3000;
     const SearchResult result = search_pulses(spectra.pulse(pulse), coherent);

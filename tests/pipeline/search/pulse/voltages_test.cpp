@@ -205,7 +205,8 @@ TEST_CASE("radar is masked, its fraction is reported, and a pulse between its bu
         const double start = 0.1 + 0.19 * burst;
         tone ? voltages.tone(5000, 100 * 32768, start, start + length) : voltages.scale(10, start, start + length);
     }
-    const SearchResult result = search_pulses(voltages, {.dm_max = 70});
+    SearchResult result = search_pulses(voltages, {.dm_max = 70});
+    CHECK(drop_interference(result) == 10); // one row for each burst
     CHECK(faults(result, {pulse}) == no_faults);
     CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction > 5 * length);
     CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction < 10 * length);
@@ -232,7 +233,7 @@ TEST_CASE("noise in voltages gives no more pulses than are allowed, and not far 
     const SearchResult result = search_pulses(Voltages(8), {.dm_min = 100, .dm_max = 130},
                                               GENERATE(Format::cs1, Format::cf32), {}, {.false_alarms = allowed});
     CHECK(to_double(result.candidates.size()) <= allowed);
-    CHECK(to_double(result.candidates.size()) > allowed / 30);
+    CHECK(to_double(result.candidates.size()) >= allowed / 4);
 }
 
 TEST_CASE("wide pulses take coarser steps of DM, and a smaller loss takes finer ones") {

@@ -1,0 +1,132 @@
+#include "pipeline/stages/dedisperse/stretch_search.hpp"
+
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/threads.hpp"
+#include "pipeline/stages/dedisperse/pulse_fit.hpp"
+
+#include <map>
+#include <numeric>
+
+namespace ozma::dispersed {
+namespace {
+
+// A series is searched closely above this score. It is under 1 because a score uses plain block means, and may be lower
+// than what the robust baseline gives.
+constexpr float examined_score = 0.8F;
+// Parts of the band have lower thresholds and are many, so this margin would have most of them read back.
+constexpr float examined_part_score = 0.9F;
+
+} // namespace
+
+double reach_beyond_ends(const DmPlan& plan, double dm) {
+    return plan.band.channels.size() > 1 ? std::abs(dm) * plan.band.sweep / 2 : 0;
+}
+
+StretchSearch::StretchSearch(const DmPlan& plan, const Octave& octave, const Tree& tree, Dedisperser& stage,
+                             std::int64_t first, std::vector<double> gamma_shapes)
+    : plan_(plan), octave_(octave), tree_(tree), stage_(stage), first_(first), gamma_shapes_(std::move(gamma_shapes)) {
+    if (gamma_shape() > 0)
+        scaling_ = scaling_of({0, gamma_shapes_.size()}, octave.length);
+}
+
+double StretchSearch::gamma_shape_of(IndexRange groups) const {
+    return std::reduce(gamma_shapes_.data() + groups.first, gamma_shapes_.data() + groups.end);
+}
+
+BoxcarScales StretchSearch::scaling_of(IndexRange groups, std::size_t bins) const {
+    return boxcar_scales(octave_, bins, gamma_shape_of(groups),
+                         groups.size() < gamma_shapes_.size() ? &Boxcar::part_sigma : &Boxcar::sigma);
+}
+
+// The stretch's bins at which some of a series' channels lie in the run.
+IndexRange StretchSearch::bins_in_run(const Series& series) const {
+    const IndexRange channels = plan_.channels_of(series.groups);
+    const double dm_bins = octave_.trials[series.trial].dm / to_double(octave_.bin);
+    const double top = dm_bins * plan_.band.channels[channels.first].delay;
+    const double bottom = dm_bins * plan_.band.channels[channels.end - 1].delay;
+    const auto in_stretch = [&](double bin) {
+        return static_cast<std::size_t>(
+            std::clamp(std::round(bin) - to_double(first_), 0.0, to_double(octave_.length)));
+    };
+    return {in_stretch(-std::max(top, bottom)), in_stretch(to_double(octave_.bins) - std::min(top, bottom))};
+}
+
+bool StretchSearch::reaches_the_run(const TrialBatch& batch) const {
+    const IndexRange all{0, gamma_shapes_.size()};
+    return bins_in_run({batch.trials.first, all}).size() + bins_in_run({batch.trials.end - 1, all}).size() > 0;
+}
+
+// Every series was scored with the whole band's scales, so a part of the band is held to a score of its own.
+std::vector<std::size_t> StretchSearch::near_threshold(const TrialBatch& batch, std::span<const float> scores) const {
+    const auto least_score = [&](IndexRange groups) {
+        if (groups.size() == gamma_shapes_.size())
+            return examined_score;
+        float least = std::numeric_limits<float>::infinity();
+        if (gamma_shape_of(groups) == 0)
+            return least;
+        const std::vector<float> own = scaling_of(groups, octave_.length).scales;
+        for (std::size_t i = 0; i < own.size(); ++i)
+            least = own[i] > 0 ? std::min(least, examined_part_score * scaling_.scales[i] / own[i]) : least;
+        return least;
+    };
+    std::map<std::pair<std::size_t, std::size_t>, float> least_scores;
+    std::vector<std::size_t> wanted;
+    for (std::size_t i = 0; i < scores.size(); ++i) {
+        const IndexRange groups = batch.series[i].groups;
+        const auto [known, is_new] = least_scores.try_emplace({groups.first, groups.end});
+        if (is_new)
+            known->second = least_score(groups);
+        if (scores[i] > known->second && bins_in_run(batch.series[i]).size() > 0)
+            wanted.push_back(i);
+    }
+    return wanted;
+}
+
+std::vector<Event> StretchSearch::events(const TrialBatch& batch, std::span<const float> scores, std::size_t threads,
+                                         const Leaders& leaders) const {
+    const std::span<const Sum> sums = tree_.series(batch);
+    const std::size_t pitch = sums.front().length;
+    const std::vector<std::size_t> wanted = near_threshold(batch, scores);
+    std::vector<IndexRange> places;
+    for (const std::size_t i : wanted)
+        places.push_back({sums[i].first, sums[i].first + pitch});
+    std::vector<float> values = stage_.read(places);
+
+    constexpr std::size_t thread_series = 64;
+    std::vector<std::vector<Event>> found(wanted.size());
+    run_all(wanted.size(), std::min(threads, wanted.size() / thread_series + 1), [&](std::size_t i) {
+        const Series& series = batch.series[wanted[i]];
+        const IndexRange bins = bins_in_run(series);
+        found[i] = events_in(std::span(values).subspan(i * pitch + bins.first, bins.size() + pitch - octave_.length),
+                             octave_, scaling_of(series.groups, bins.size()), gamma_shape_of(series.groups),
+                             {.time = (to_double(first_) + to_double(bins.first)) * to_double(octave_.bin),
+                              .dm = octave_.trials[series.trial].dm,
+                              .dm_trial = series.trial,
+                              .band_fraction = to_double(series.groups.size()) / to_double(gamma_shapes_.size())});
+    });
+
+    std::vector<Event> events;
+    std::vector<std::size_t> sources; // each event's series
+    for (std::size_t i = 0; i < found.size(); ++i) {
+        events.insert(events.end(), found[i].begin(), found[i].end());
+        sources.resize(events.size(), wanted[i]);
+    }
+    if (leaders)
+        for (const std::size_t i : leaders(events))
+            fit(events[i], batch.series[sources[i]], batch);
+    return events;
+}
+
+void StretchSearch::fit(Event& event, const Series& series, const TrialBatch& batch) const {
+    const Sum& whole = tree_.series(batch)[series.trial - batch.trials.first];
+    const auto context = static_cast<std::int64_t>(octave_.context_bins());
+    const std::int64_t centre = std::llround(event.time / to_double(octave_.bin)) - first_;
+    const std::int64_t first = std::max(centre - 4 * context, -context);
+    const std::int64_t end = std::min(centre + 4 * context, std::int64_t{whole.length} + context);
+    std::vector<IndexRange> places;
+    for (const std::uint32_t term : std::span(tree_.terms).subspan(whole.first_term, whole.terms))
+        places.push_back({static_cast<std::size_t>(term + first), static_cast<std::size_t>(term + end)});
+    fit_pulse(event, series.groups, {plan_, octave_, first_ + first, gamma_shapes_, stage_.read(places)});
+}
+
+} // namespace ozma::dispersed

@@ -1,0 +1,293 @@
+// Single pulses as they really look, in noise as telescopes have it.
+#include "pipeline/core/number.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/pulses.hpp"
+#include "tests/support/writers.hpp"
+
+#include <cstring>
+#include <numbers>
+#include <numeric>
+#include <random>
+
+namespace ozma::test {
+namespace {
+
+class Draws {
+public:
+    explicit Draws(unsigned seed) : random_(seed) {}
+    double between(double low, double high) { return std::uniform_real_distribution(low, high)(random_); }
+    double by_ratio(double low, double high) { return low * std::pow(high / low, between(0, 1)); }
+    std::size_t below(std::size_t end) { return random_() % end; }
+    double normal() { return normal_(random_); }
+
+private:
+    std::mt19937 random_;
+    std::normal_distribution<double> normal_;
+};
+
+// A Dynamic's file, whose values can still be changed. Their noise has the mean 100.
+struct Troubled {
+    Troubled(const Dynamic& clean, std::size_t its_spectra, std::size_t its_channels)
+        : spectra(its_spectra), channels(its_channels), header(clean.fil()), values(spectra * channels) {
+        const std::size_t bytes = values.size() * sizeof(float);
+        std::memcpy(values.data(), &header[header.size() - bytes], bytes);
+        header.resize(header.size() - bytes);
+    }
+
+    void change(IndexRange some_spectra, IndexRange some_channels,
+                const std::function<double(double value, std::size_t spectrum)>& changed) {
+        for (std::size_t spectrum = some_spectra.first; spectrum < some_spectra.end; ++spectrum)
+            for (float& value :
+                 std::span(values).subspan(spectrum * channels + some_channels.first, some_channels.size()))
+                value = static_cast<float>(changed(value, spectrum));
+    }
+    void add(IndexRange some_channels, const std::function<double(std::size_t)>& at) {
+        change({0, spectra}, some_channels, [&](double value, std::size_t spectrum) { return value + at(spectrum); });
+    }
+    [[nodiscard]] SearchResult searched(const PulseSettings& settings = {}) const {
+        return search_pulses(*Scratch().open("a.fil", header + bytes_of(values)), settings);
+    }
+
+    std::size_t spectra;
+    std::size_t channels;
+    std::string header;
+    std::vector<float> values;
+};
+
+// The S/N of the row that is nearest to a pulse, or 0.
+double snr_near(const SearchResult& result, double time_s, double within_s) {
+    double best = 0;
+    for (const Candidate& candidate : result.candidates)
+        best = std::abs(candidate.time_s - time_s) < within_s ? std::max(best, *candidate.snr) : best;
+    return best;
+}
+
+// Adds one trouble, which starts in `when` if it is brief. Returns its name.
+std::string add_trouble(Troubled& data, std::size_t kind, IndexRange when, Draws& draw) {
+    const std::size_t first = when.first + draw.below(when.size() / 2);
+    const IndexRange brief{first, first + whole_up(draw.by_ratio(2, to_double(when.size()) / 2))};
+    const IndexRange all{0, data.channels};
+    const std::size_t width = data.channels / (2 + draw.below(6));
+    const std::size_t lowest = draw.below(data.channels - width);
+    const IndexRange band = draw.below(2) == 0 ? all : IndexRange{lowest, lowest + width};
+    const double size = draw.by_ratio(0.1, 10);
+    const double period = draw.by_ratio(20, 3000);
+    switch (kind) {
+    case 0:
+        data.change({first, data.spectra}, band, [&](double value, std::size_t) { return value * (1 + size / 10); });
+        return "a step in gain";
+    case 1:
+        data.change(brief, band, [&](double value, std::size_t) { return value + size; });
+        return "a burst";
+    case 2:
+        data.change(brief, band, [&](double value, std::size_t) { return value * (1 - size / 20); });
+        return "a dip";
+    case 3:
+        data.change({0, data.spectra}, {lowest, lowest + data.channels / 16}, [](double, std::size_t) { return 0; });
+        return "a dead band";
+    case 4:
+        data.change(brief, band, [&](double value, std::size_t) { return 100 + (value - 100) * (1.2 + size); });
+        return "more scatter";
+    case 5:
+        data.add({lowest, lowest + 1},
+                 [&](std::size_t at) { return std::fmod(to_double(at), period) < period / 2 ? 1 + size : 0; });
+        return "a blinking transmitter";
+    case 6:
+        data.add(all, [&](std::size_t at) { return std::fmod(to_double(at), period) < period / 2 ? size / 5 : 0; });
+        return "a noise diode";
+    default:
+        std::vector<double> walk(data.spectra);
+        for (std::size_t at = 1; at < walk.size(); ++at)
+            walk[at] = 0.9995 * walk[at - 1] + size / 2000 * draw.normal();
+        data.add(all, [&](std::size_t at) { return walk[at]; });
+        return "red noise";
+    }
+}
+
+TEST_CASE("pulses that are clear of random troubles keep 85% of their S/N, and few false rows are unflagged",
+          "[slow]") {
+    constexpr std::size_t spectra = 24000;
+    constexpr std::size_t channels = 128;
+    const unsigned seed = GENERATE(range(0U, 24U));
+    Draws draw(seed);
+    Dynamic clean(spectra, channels, seed);
+    std::vector<Dispersed> pulses;
+    for (const double time : {3000.0, 11000.0, 19000.0})
+        clean.pulse(pulses.emplace_back(
+            Dispersed{draw.between(150, 900), time + draw.between(0, 1000), draw.by_ratio(1.5, 20), 18}));
+    const SearchResult twin = search_pulses(clean, {});
+
+    clean.pulse({draw.between(150, 900), 1000, 3, draw.by_ratio(30, 3000)}); // a bright neighbour
+    Troubled data(clean, spectra, channels);
+    std::string troubles;
+    for (const std::size_t i : {0U, 1U, 2U})
+        troubles += add_trouble(data, i == 0 ? seed % 8 : draw.below(8),
+                                {5500 + 8000 * (i % 2), 10000 + 8000 * (i % 2)}, draw) +
+                    "; ";
+    SearchResult result = data.searched();
+    drop_interference(result);
+    INFO("seed " << seed << ": " << troubles << faults(result, {}));
+    for (const Dispersed& pulse : pulses) {
+        const double wanted = 0.85 * snr_near(twin, pulse.time / 1000, 0.03);
+        CHECK(wanted > 10);
+        CHECK(snr_near(result, pulse.time / 1000, 0.03) > wanted);
+    }
+    CHECK(snr_near(result, 1, 0.03) > 20);
+    CHECK(result.candidates.size() <= pulses.size() + 2);
+}
+
+TEST_CASE("pulses in voltages keep 85% of their S/N beside steps, bursts and dips", "[slow]") {
+    const unsigned seed = GENERATE(range(0U, 6U));
+    Draws draw(seed);
+    const Dispersed pulse{120, 30000, draw.by_ratio(20, 300), 500};
+    Voltages voltages = with_pulses(Voltages(16, 32768, seed), {pulse});
+    const PulseSettings settings{.dm_min = 110, .dm_max = 130, .min_width_s = 8e-6};
+    const double time_s = pulse.time / 2.5e6;
+    const double wanted = 0.85 * snr_near(search_pulses(voltages, settings), time_s, 1e-3);
+    const double burst = draw.between(3, 6);
+    const double dip = draw.between(11, 15);
+    voltages.scale(draw.by_ratio(1.3, 5), draw.between(7, 10))
+        .scale(draw.by_ratio(2, 30), burst, burst + draw.by_ratio(0.003, 0.03))
+        .scale(draw.between(0.1, 0.7), dip, dip + draw.by_ratio(0.01, 0.5));
+    SearchResult result = search_pulses(voltages, settings);
+    drop_interference(result);
+    INFO("seed " << seed << ": " << faults(result, {}));
+    CHECK(wanted > 10);
+    CHECK(snr_near(result, time_s, 1e-3) > wanted);
+    CHECK(result.candidates.size() <= 2);
+}
+
+TEST_CASE("a pulse's DM is as far from the truth as its error says") {
+    constexpr std::size_t count = 40;
+    const double snr = GENERATE(12.0, 100.0);
+    Draws draw(1);
+    Dynamic spectra(30000, 64);
+    std::vector<Dispersed> pulses;
+    for (std::size_t i = 0; i < count; ++i)
+        spectra.pulse(pulses.emplace_back(Dispersed{
+            draw.between(100, 450), 400 + 730 * to_double(i) + draw.between(0, 1), draw.by_ratio(2, 16), snr}));
+    SearchResult result = search_pulses(spectra, {.dm_max = 500});
+    REQUIRE(result.candidates.size() == count);
+    std::ranges::sort(result.candidates, {}, &Candidate::time_s);
+    double squares = 0;
+    for (std::size_t i = 0; i < count; ++i)
+        squares +=
+            std::pow((*result.candidates[i].dm - pulses[i].dm) / result.candidates[i].dm_error.value(), 2) / count;
+    CHECK(std::sqrt(squares) == Approx(1).margin(0.35));
+}
+
+TEST_CASE("a burst that fills a tenth of the band or more is found with its S/N and its bandwidth") {
+    const unsigned seed = GENERATE(range(0U, 8U));
+    Draws draw(seed);
+    constexpr std::size_t channels = 160;
+    const std::size_t width = seed < 4 ? channels / 10 : whole_up(draw.between(16, 80));
+    const std::size_t first = draw.below(channels - width);
+    const Dispersed pulse{draw.between(300, 900), 2000, draw.by_ratio(1.5, 5), seed % 2 == 0 ? 14.0 : 60.0};
+    const SearchResult result =
+        search_pulses(Dynamic(5000, channels, seed).pulse(pulse, 0, IndexRange{first, first + width}), {});
+    INFO("seed " << seed << ": " << faults(result, {}));
+    REQUIRE(result.candidates.size() == 1);
+    const Candidate& found = result.candidates[0];
+    CHECK(*found.snr > 0.72 * pulse.energy);
+    CHECK(*found.dm == Approx(pulse.dm).margin(4 * found.dm_error.value()));
+    CHECK(found.bandwidth_hz.value() == Approx(2e6 * to_double(width)).epsilon(0.4));
+    CHECK(found.flags.empty());
+}
+
+TEST_CASE("a sweep that enters or leaves the file keeps the S/N of its part in the file") {
+    const double in_file = GENERATE(0.2, 0.45, 0.8);
+    Dynamic spectra(6000, 256);
+    const double sweep = 800 * spectra.sweep();
+    spectra.pulse({800, 6000 - in_file * sweep, 4, 30}).pulse({800, (in_file - 1) * sweep, 4, 30});
+    const SearchResult result = search_pulses(spectra, {});
+    INFO(faults(result, {}));
+    REQUIRE(result.candidates.size() == 2);
+    for (const Candidate& found : result.candidates) {
+        CHECK(*found.snr == Approx(28).margin(4));
+        CHECK(*found.dm == Approx(800).margin(4 * found.dm_error.value()));
+        CHECK(found.flags == std::vector{Flag::edge});
+    }
+}
+
+TEST_CASE("a nearby pulse has its true S/N and DM, and one at DM 0 is a flagged row") {
+    const double dm = GENERATE(0.0, 3.0, 5.0, 9.0);
+    const SearchResult result = search_pulses(Dynamic(4000, 256).pulse({dm, 2000, 5, 60}), {});
+    REQUIRE(result.candidates.size() == 1);
+    const Candidate& found = result.candidates[0];
+    CHECK(*found.snr == Approx(56).margin(5));
+    CHECK(*found.dm == Approx(dm).margin(0.6));
+    CHECK(found.time_s == Approx(2).margin(0.002));
+    CHECK(found.flags == (dm == 0 ? std::vector{Flag::rfi} : std::vector<Flag>{}));
+}
+
+TEST_CASE("a pulse at the end of the range of DMs is flagged") {
+    const auto flags_at = [](double dm) {
+        return search_pulses(Dynamic(4000, 64).pulse({dm, 2000, 5, 30}), {.dm_min = 200, .dm_max = 400})
+            .candidates.at(0)
+            .flags;
+    };
+    CHECK(flags_at(190) == std::vector{Flag::edge});
+    CHECK(flags_at(220).empty());
+    CHECK(flags_at(420) == std::vector{Flag::edge});
+}
+
+TEST_CASE("pulses of 1 ms are sought at every DM, unless the channels are known to smear them") {
+    const Dispersed pulse{8000, 1000, 1.5, 20};
+    Dynamic spectra(4000, 32);
+    spectra.pulse(pulse);
+    const SearchResult result = search_pulses(spectra, {.dm_min = 7800, .dm_max = 8200});
+    REQUIRE(faults(result, {pulse}, spectra.sweep()) == no_faults);
+    CHECK(*result.candidates[0].snr > 16);
+    CHECK(result.outcomes.at<pulse::Outcome>().narrowest_at_all_dms_s == Approx(1e-3));
+    CHECK(search_pulses(spectra, {.dm_min = 7800, .dm_max = 8200, .channel_dm = 0})
+              .outcomes.at<pulse::Outcome>()
+              .narrowest_at_all_dms_s == Approx(32e-3));
+}
+
+TEST_CASE("noise that the channels share is subtracted from each as far as it holds it") {
+    const Dispersed pulse{200, 4000, 4, 20};
+    Troubled data(Dynamic(8000, 128).pulse(pulse), 8000, 128);
+    const double wanted = 0.9 * snr_near(data.searched(), 4, 0.01);
+    Draws draw(1);
+    std::vector<double> common(data.spectra);
+    std::ranges::generate(common, [&] { return draw.normal(); });
+    for (std::size_t c = 0; c < data.channels; ++c)
+        data.add({c, c + 1}, [&](std::size_t at) { return common[at] * to_double(c) / 64; });
+    CHECK(snr_near(data.searched(), 4, 0.01) > wanted);
+    CHECK(snr_near(data.searched({.keep_interference = true}), 4, 0.01) < 0.9 * wanted);
+}
+
+TEST_CASE("a channel is masked for a faint periodic signal, but a scintillating pulsar's channels are not") {
+    Troubled data(Dynamic(16000, 128), 16000, 128);
+    const double period = GENERATE(37.0, 173.0, 911.0);
+    data.add({40, 41}, [&](std::size_t at) { return 0.8 * std::sin(2 * std::numbers::pi * to_double(at) / period); });
+    CHECK(data.searched({.dm_max = 100}).outcomes.at<pulse::Outcome>().masked_fraction == Approx(1.0 / 128));
+
+    Dynamic scintles(16000, 128);
+    for (std::size_t first = 2; first < 120; first += 12)
+        scintles.pulse({60, 100, period / 25 + 2, 100}, period, IndexRange{first, first + 4});
+    CHECK(search_pulses(scintles, {.dm_max = 100}).outcomes.at<pulse::Outcome>().masked_fraction < 0.01);
+}
+
+TEST_CASE("dead channels and blank spectra are not counted as searched, and a large share gets a warning") {
+    Troubled data(Dynamic(8000, 64), 8000, 64);
+    data.change({0, 8000}, {16, 32}, [](double, std::size_t) { return 7; });
+    data.change({4000, 4800}, {0, 64}, [](double, std::size_t) { return std::nan(""); });
+    const SearchResult result = data.searched();
+    CHECK(result.candidates.empty());
+    CHECK(result.outcomes.at<pulse::Outcome>().share.searched() == Approx(0.75 * 0.9).margin(0.01));
+    CHECK(std::ranges::count_if(result.warnings, [](const std::string& warning) {
+              return warning.starts_with("the pulse search covered only 6");
+          }) == 1);
+}
+
+TEST_CASE("noise in spectra gives between a quarter of the single pulses that are allowed and all of them") {
+    const std::size_t channels = GENERATE(1U, 16U, 128U);
+    const std::size_t count =
+        search_pulses(Dynamic(channels == 1 ? 300000 : 30000, channels), {}, {.false_alarms = 100}).candidates.size();
+    CHECK(count >= 25);
+    CHECK(count <= 100);
+}
+
+} // namespace
+} // namespace ozma::test
