@@ -96,8 +96,7 @@ constexpr std::array<Column, 19> columns{{
 } // namespace
 
 TableContext table_context(const SearchResult& result) {
-    const double bin_hz = std::abs(result.axes.bin_step_hz());
-    return {result.axes.recording().start_time, std::min(bin_hz, result.track_bin_hz.value_or(bin_hz))};
+    return {result.axes.recording().start_time, std::abs(result.axes.bin_step_hz()), result.track_bin_hz};
 }
 
 std::span<const Column> candidate_columns() {

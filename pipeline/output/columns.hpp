@@ -14,8 +14,9 @@ struct SearchResult;
 
 /// What a table needs to know beside its rows.
 struct TableContext {
-    std::optional<UtcTime> start_time{}; ///< which `time_s` counts from
-    double resolution_hz = 0;            ///< the finest bins of any search; 0 if unknown
+    std::optional<UtcTime> start_time{};         ///< which `time_s` counts from
+    double resolution_hz = 0;                    ///< the width of a bin; 0 if unknown
+    std::optional<double> track_resolution_hz{}; ///< the same for tracks, if they have their own
 };
 
 TableContext table_context(const SearchResult& result);

@@ -29,7 +29,9 @@ std::string candidates_csv(std::span<const Candidate> candidates, const TableCon
         text.append(extra.name).push_back(',');
     text.back() = '\n';
     for (std::size_t index = 0; index < candidates.size(); ++index) {
-        const Candidate row = rounded(candidates[index], context.resolution_hz);
+        const bool has_own_bins = candidates[index].kind == Kind::drift && context.track_resolution_hz;
+        const Candidate row =
+            rounded(candidates[index], has_own_bins ? *context.track_resolution_hz : context.resolution_hz);
         for (const Column& column : candidate_columns())
             text.append(cell(column, row, context)).push_back(',');
         for (const ExtraColumn& extra : extras)
