@@ -1,5 +1,6 @@
 #include "pipeline/run/release_0_1.hpp"
 
+#include "pipeline/stages/noise/data_share.hpp"
 #include "pipeline/storage/stored_recording.hpp"
 #include "pipeline/storage/unit_label.hpp"
 
@@ -109,6 +110,9 @@ void copy_track(Copier c) {
 void copy_drift(Copier c) {
     c.copy<std::int64_t>("done").list("loose", copy_track).list("open", copy_track).list("closed", copy_track);
     c.copy<bool>("overflowed crowded").nested("digest", copy_digest);
+    DataShare no_losses; // which that release did not count
+    Count none = 0;
+    c.to("losses", no_losses).field("unsearched")("count", none);
 }
 
 void copy_run_crossings(Copier c) {

@@ -74,10 +74,12 @@ void CandidateList::add(const Signal& signal, std::size_t time_segment, bool bor
           .drift_hz_per_s = track.slope / to_double(plan_.bin_columns) * step_hz / plan_.row_s() + 0.0, // never -0
           .width_s = to_double(end - first) * axes.spectrum_s(),
           .kurtosis = signal.kurtosis,
+          .bandwidth_hz = signal.width ? std::optional(*signal.width / to_double(plan_.bin_columns) * plan_.bin_hz())
+                                       : std::nullopt,
           .subband = piece->subband},
          signal.sum,
          signal.unsteady,
-         signal.wide,
+         signal.width.has_value(),
          wanted >= 0,
          time_segment,
          track,
@@ -128,6 +130,7 @@ void CandidateList::join_time_segment(std::vector<FoundTrack> entries) {
         whole.drift_hz_per_s = (end_hz(next) - whole.frequency_hz) / *whole.width_s;
         if (whole.kurtosis && next.kurtosis)
             whole.kurtosis = std::lerp(*whole.kurtosis, *next.kurtosis, *next.width_s / *whole.width_s);
+        whole.bandwidth_hz = std::max(whole.bandwidth_hz, next.bandwidth_hz);
         entry.sum += before.sum;
         entry.unsteady = entry.unsteady || before.unsteady;
         entry.wide = entry.wide || before.wide;
@@ -142,6 +145,12 @@ void CandidateList::join_time_segment(std::vector<FoundTrack> entries) {
 
 bool CandidateList::has_zero_drift(const Candidate& candidate) const {
     return std::abs(*candidate.drift_hz_per_s) * *candidate.width_s < steady_bins * plan_.bin_hz();
+}
+
+// Whether the track ends within half a cell of the fastest that was searched, so that its signal may be faster still.
+bool CandidateList::is_fastest(const Candidate& candidate) const {
+    const double spare_hz_per_s = plan_.max_drift_hz_per_s - std::abs(*candidate.drift_hz_per_s);
+    return !has_zero_drift(candidate) && spare_hz_per_s * *candidate.width_s < cell_hz(candidate) / 2;
 }
 
 // Noise gives a steady line some fitted drift, which must not lift it over a small minimum.
@@ -186,6 +195,8 @@ CandidateList::Sorted CandidateList::finish() {
         const double first_bin = bin_at(plan_.axes, found.subband, found.frequency_hz);
         const double moved_bins = (end_hz(found) - found.frequency_hz) / step_hz;
         found.flags = place_flags(plan_.axes, first_bin, first_bin + moved_bins);
+        if (is_fastest(found) && std::ranges::count(found.flags, Flag::edge) == 0)
+            found.flags.push_back(Flag::edge);
         for (const auto& [flag, applies] : {std::pair(Flag::wide, entry.wide),
                                             {Flag::zero_drift, has_zero_drift(found)},
                                             {Flag::rfi, entry.unsteady}})

@@ -30,6 +30,7 @@ public:
 private:
     [[nodiscard]] double cell_hz(const Candidate& candidate) const;
     [[nodiscard]] bool has_zero_drift(const Candidate& candidate) const;
+    [[nodiscard]] bool is_fastest(const Candidate& candidate) const;
     [[nodiscard]] bool passes_cuts(const FoundTrack& entry) const;
     void join_time_segment(std::vector<FoundTrack> entries);
     void close(std::vector<FoundTrack>& entries);

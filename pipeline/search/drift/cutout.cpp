@@ -32,8 +32,8 @@ const std::array<Taps, phases> weights = [] {
 } // namespace
 
 Cutout::Cutout(PowerWindow& power_window, const TrackPlan& plan, std::size_t chirp, Track track, double half_width,
-               std::span<const float> powers)
-    : plan_(plan), powers_(powers), width_(2 * (static_cast<std::size_t>(half_width) + taps)) {
+               std::span<const RowNoise> noise)
+    : plan_(plan), noise_(noise), width_(2 * (static_cast<std::size_t>(half_width) + taps)) {
     for (std::size_t row = 0; row < rows(); ++row)
         firsts_.push_back(std::llround(track.at(to_double(row))) - static_cast<Column>(width_ / 2));
     cells_ = power_window.cut(chirp, 0, firsts_, width_);
@@ -45,7 +45,7 @@ PowerSum Cutout::interpolated(std::size_t row, double place) const {
     if (cells[taps / 2 - 1] == 0 && cells[taps / 2] == 0)
         return {};
     const Taps& weight = weights[fine % phases];
-    return {std::transform_reduce(weight.begin(), weight.end(), cells, 0.0F), powers_[row], powers_[row]};
+    return {std::transform_reduce(weight.begin(), weight.end(), cells, 0.0F), noise_[row].powers, noise_[row].powers};
 }
 
 PowerSum Cutout::boxed(std::size_t row, double place, double width) const {
@@ -62,8 +62,8 @@ PowerSum Cutout::boxed(std::size_t row, double place, double width) const {
         weights_sum += weight;
         squares += weight * weight;
     }
-    return {excess, powers_[row] * weights_sum,
-            powers_[row] * std::min(squares * plan_.bins_per_value, weights_sum * weights_sum)};
+    return {excess, noise_[row].powers * weights_sum,
+            noise_[row].powers * std::min(squares * plan_.bins_per_value, weights_sum * weights_sum)};
 }
 
 PowerSum Cutout::at(std::size_t row, double column, double width) const {
@@ -71,9 +71,11 @@ PowerSum Cutout::at(std::size_t row, double column, double width) const {
     const double reach = plan_.stored() ? width / 2 + 1 : to_double(taps) / 2 + 1;
     if (!has_data(row) || place < reach || place + reach > to_double(width_))
         return {};
-    if (width == 0)
-        return boxed(row, std::round(place), 1);
-    return plan_.stored() ? boxed(row, place, width) : interpolated(row, place);
+    const PowerSum sum = width == 0       ? boxed(row, std::round(place), 1)
+                         : plan_.stored() ? boxed(row, place, width)
+                                          : interpolated(row, place);
+    const double weight = noise_[row].weight;
+    return {sum.excess * weight, sum.mean * weight, sum.variance * weight * weight};
 }
 
 PowerSum Cutout::along(Track track, double width) const {

@@ -4,19 +4,25 @@
 
 namespace ozma::drift {
 
+/// The noise of one row's cells.
+struct RowNoise {
+    float powers = 0; ///< how many each cell sums
+    float weight = 1; ///< of a cell in a sum over rows
+};
+
 /// A copy, on the host, of the cells to each side of a track.
 class Cutout {
 public:
-    /// `powers` is [row]: how many powers each cell sums. It must outlive the cutout.
+    /// `noise` is [row], and must outlive the cutout.
     Cutout(PowerWindow& power_window, const TrackPlan& plan, std::size_t chirp, Track track, double half_width,
-           std::span<const float> powers);
+           std::span<const RowNoise> noise);
 
-    [[nodiscard]] std::size_t rows() const { return powers_.size(); }
-    [[nodiscard]] bool has_data(std::size_t row) const { return powers_[row] > 0; }
+    [[nodiscard]] std::size_t rows() const { return noise_.size(); }
+    [[nodiscard]] bool has_data(std::size_t row) const { return noise_[row].powers > 0; }
 
     /// The power of a signal at `column` in one row. For voltages it is interpolated, since columns half a bin apart
     /// sample the spectrum fully. For stored spectra it is the sum of the `width` columns there. Cells that a signal
-    /// model has emptied count as missing.
+    /// model has emptied count as missing. The sum has the row's weight.
     [[nodiscard]] PowerSum at(std::size_t row, double column, double width) const;
     [[nodiscard]] PowerSum along(Track track, double width) const;
     struct MedianExcess {
@@ -35,7 +41,7 @@ private:
     [[nodiscard]] PowerSum boxed(std::size_t row, double place, double width) const;
 
     const TrackPlan& plan_;
-    std::span<const float> powers_;
+    std::span<const RowNoise> noise_;
     std::size_t width_;
     std::vector<Column> firsts_; // [row]
     std::vector<float> cells_;   // [row][width]

@@ -42,18 +42,9 @@ void place(Candidate& candidate, const Axes& fine, const SearchResult& result) {
         fine.first_sample_of(spectrum_at(candidate.time_s + *candidate.width_s) - 1) + fine.fft_size();
 }
 
-Outcome outcome_of(const TrackPlan& plan, std::vector<Candidate> left_out, const Digest& digest) {
+Outcome outcome_of(const TrackPlan& plan, const SearchSettings& settings, const DriftFindings& findings,
+                   std::vector<Candidate> left_out) {
     const Axes& axes = plan.axes;
-    std::vector<Interval> bands_hz;
-    for (const ColumnLayout::Piece& piece : plan.layout.pieces()) {
-        const auto hz_at = [&](Column column) {
-            return axes.frequency_hz(piece.subband, 0) + (to_double(column - piece.origin) - 0.5) /
-                                                             to_double(plan.bin_columns) *
-                                                             axes.bin_step_hz(piece.subband);
-        };
-        const auto [low, high] = std::minmax({hz_at(piece.columns.first), hz_at(piece.columns.end)});
-        bands_hz.push_back({low, high});
-    }
     return {.resolution_hz = plan.bin_hz(),
             .spectrum_s = axes.spectrum_s(),
             .smeared = plan.stored(),
@@ -62,9 +53,10 @@ Outcome outcome_of(const TrackPlan& plan, std::vector<Candidate> left_out, const
             .duration_s = to_double(axes.end_spectrum()) * axes.spectrum_s(),
             .track_s = to_double(plan.rows) * plan.row_s(),
             .threshold_snr = plan.threshold_snr(),
-            .bands_hz = std::move(bands_hz),
+            .bands_hz = searched_bands_hz(plan, findings),
             .left_out = std::move(left_out),
-            .digest = digest};
+            .digest = findings.digest,
+            .share = share_of(plan, settings.selection, findings)};
 }
 
 class DriftSearch final : public Search {
@@ -108,8 +100,9 @@ public:
 
     void store(State& state, JobFindings& findings, unsigned /*version*/) const override {
         DriftFindings& own = findings.own.at<DriftFindings>();
-        state("done", own.done)("loose", own.loose)("open", own.open)("closed", own.closed)(
-            "overflowed", own.overflowed)("crowded", own.crowded)("digest", own.digest);
+        state("done", own.done)("loose", own.loose)("open", own.open)("closed", own.closed)("overflowed",
+                                                                                            own.overflowed)(
+            "crowded", own.crowded)("digest", own.digest)("losses", own.losses)("unsearched", own.unsearched);
     }
 
     [[nodiscard]] std::unique_ptr<SearchConsumer> make_consumer(const Work& work) const override {
@@ -127,6 +120,8 @@ public:
         whole.overflowed = whole.overflowed || part.overflowed;
         whole.crowded = whole.crowded || part.crowded;
         whole.digest.add(part.digest);
+        whole.losses += part.losses;
+        whole.unsearched.insert(whole.unsearched.end(), part.unsearched.begin(), part.unsearched.end());
     }
 
     void conclude(JobFindings& findings, SearchResult& result, const ExecutionOptions& /*execution*/) const override {
@@ -136,7 +131,9 @@ public:
             for (Candidate& candidate : *list)
                 place(candidate, plan_.axes, result);
         result.candidates.insert(result.candidates.end(), found.reported.begin(), found.reported.end());
-        result.outcomes.put(outcome_of(plan_, std::move(found.left_out), own.digest));
+        result.outcomes.put(outcome_of(plan_, stream_.settings, own, std::move(found.left_out)));
+        if (const std::optional<std::string> warning = result.outcomes.at<Outcome>().share.warning("drift"))
+            result.warnings.push_back(*warning);
         result.track_bin_hz = plan_.bin_hz();
         result.threshold_sigmas[Kind::drift] = sigma_of(plan_.log_chance);
         if (own.overflowed)

@@ -4,12 +4,14 @@
 // 1. Fit the track's start and slope freely, by hill climbing. The fitted sum must pass the true threshold.
 // 2. Test the sum again, against the local level: beside the track, and at the track's frequencies at other times. This
 //    rejects bends in the bandpass and slices through broad signals.
-// 3. Refine the fit, measure the spectral kurtosis, and build the signal model.
+// 3. Refine the fit, take a wide signal's drift from its edges, measure the spectral kurtosis, and build the signal
+// model.
 //
 //     | side_cells | gap | core | track | core | gap | side_cells |   -> frequency
 #include "pipeline/search/drift/examine.hpp"
 
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/search/drift/profile.hpp"
 
 #include <numbers>
 
@@ -48,11 +50,11 @@ Fit hill_climb(const TrackPlan& plan, const Cutout& cutout, Fit fit, double cell
 
 // Halves or doubles the width while that raises the S/N. A signal in stored spectra may be wider than its smear, or,
 // if it is synthetic, have none.
-Fit fit_width(const TrackPlan& plan, const Cutout& cutout, Fit fit) {
+Fit fit_width(const TrackPlan& plan, const Cutout& cutout, Fit fit, bool may_move = true) {
     for (const double factor : {0.5, 2.0})
         for (double width = fit.width * factor; fit.width * factor > 0.5 && width < surroundings / 2; width *= factor) {
             const Fit start{fit.track, std::max(width, 1.0), cutout.along(fit.track, std::max(width, 1.0))};
-            const Fit next = hill_climb(plan, cutout, start, fit.width, 0.5, 0.125);
+            const Fit next = may_move ? hill_climb(plan, cutout, start, fit.width, 0.5, 0.125) : start;
             if (next.sum.snr() <= fit.sum.snr())
                 break;
             fit = next;
@@ -81,8 +83,9 @@ Fit fit_unsmeared(const TrackPlan& plan, const Cutout& cutout, Track track, std:
     return hill_climb(plan, cutout, {track, 1, cutout.along(track, 1)}, 1, 0.5, 0.125);
 }
 
-constexpr int side_cells = 32; // on each side, which give the level there
-constexpr int wide_cells = 4;  // a core this wide is flagged
+constexpr int side_cells = 32;         // on each side, which give the level there
+constexpr int wide_cells = 4;          // a core this wide is flagged
+constexpr int least_profile_cells = 3; // from this width on, the best sum may not have the right slope
 constexpr int most_core_cells = 48;
 // Steps of a quarter of a cell end within an eighth of the peak, where a tone keeps sinc^2(1/8) = 1 / 1.053 of its
 // power. A fit that would fail even with this gain is not refined.
@@ -93,7 +96,8 @@ constexpr double most_power_over_peak = 2.5;
 constexpr double ripple_scatter_ratio = 1.6;
 
 // These are safety margins, and have no derivation.
-constexpr double neighbour_rise = 1.5; // power that rises by this factor, away from a track, is another signal's
+constexpr double most_aligned_loss = 1.5; // the track through the middle of a wide signal is not its luckiest one
+constexpr double neighbour_rise = 1.5;    // power that rises by this factor, away from a track, is another signal's
 constexpr double level_allowance_sigmas = 1.5; // a measured level is lowered by this many of its own standard errors,
 constexpr double track_allowance_sigmas = 0.5; // or by this many of the track's, if that is more
 constexpr double ripple_shape_fraction = 0.8;  // of the gamma shape, 1 / scatter^2, that is measured beside a track
@@ -109,11 +113,11 @@ bool is_significant(double ratio, double gamma_shape, double log_chance) {
 }
 
 std::optional<Detection> find_track(PowerWindow& power_window, const TrackPlan& plan, const TrackCrossing& crossing,
-                                    std::span<const float> powers) {
+                                    std::span<const RowNoise> noise) {
     const Layer& layer = plan.layers[crossing.layer];
     const Track rough = track_of(plan, crossing);
     const double cell = plan.cell(rough.slope);
-    const Cutout near(power_window, plan, layer.chirp, rough, (fit_cells + 1) * cell, powers);
+    const Cutout near(power_window, plan, layer.chirp, rough, (fit_cells + 1) * cell, noise);
     const auto passes = [](const Fit& fit, double log_chance, double gain = 1) {
         return is_significant(1 + gain * (fit.sum.ratio() - 1), fit.sum.gamma_shape(), log_chance);
     };
@@ -253,21 +257,37 @@ Track track_of(const TrackPlan& plan, const TrackCrossing& crossing) {
 }
 
 Verdict examine(PowerWindow& power_window, const TrackPlan& plan, const TrackCrossing& crossing,
-                std::span<const float> powers) {
-    const std::optional<Detection> detection = find_track(power_window, plan, crossing, powers);
+                std::span<const RowNoise> noise) {
+    const std::optional<Detection> detection = find_track(power_window, plan, crossing, noise);
     if (!detection)
         return {};
     Fit fit = detection->fit;
     const double cell = fit.width;
     const std::size_t chirp = plan.layers[crossing.layer].chirp;
-    const Cutout cutout(power_window, plan, chirp, fit.track, surroundings * cell, powers);
-    const auto core_of = [&] { return std::array{core_cells(cutout, fit, -cell), core_cells(cutout, fit, cell)}; };
-    if (!stands_out(cutout, *detection, core_of()))
+    std::optional<Cutout> around(std::in_place, power_window, plan, chirp, fit.track, surroundings * cell, noise);
+    const auto core_of = [&] { return std::array{core_cells(*around, fit, -cell), core_cells(*around, fit, cell)}; };
+    if (!stands_out(*around, *detection, core_of()))
         return {.signal = {}, .is_broad = true};
 
-    fit = hill_climb(plan, cutout, plan.stored() ? fit_width(plan, cutout, fit) : fit, cell, 0.125, 1.0 / 64);
-    const auto [below, above] = core_of();
-    Signal signal{.track = fit.track, .sum = fit.sum, .kurtosis = {}, .wide = below + above >= wide_cells, .model = {}};
+    fit = hill_climb(plan, *around, plan.stored() ? fit_width(plan, *around, fit) : fit, cell, 0.125, 1.0 / 64);
+    std::array core = core_of();
+    const auto extent = [&] { return std::max((core[0] + core[1] + 1) * cell, fit.width); };
+    if (extent() >= least_profile_cells * cell)
+        if (const std::optional<Track> aligned = align_profile(plan, *around, fit.track, fit.width, extent())) {
+            around.emplace(power_window, plan, chirp, *aligned, surroundings * cell, noise);
+            fit = {*aligned, fit.width, around->along(*aligned, fit.width)};
+            if (!is_significant(1 + most_aligned_loss * (fit.sum.ratio() - 1), fit.sum.gamma_shape(),
+                                detection->log_chance))
+                return {.signal = {}, .is_broad = true};
+            fit = plan.stored() ? fit_width(plan, *around, fit, false) : fit;
+            core = core_of();
+        }
+
+    const Cutout& cutout = *around;
+    const auto [below, above] = core;
+    Signal signal{.track = fit.track, .sum = fit.sum, .kurtosis = {}, .width = {}, .model = {}};
+    if ((below + above) * cell >= wide_cells * std::min(cell, plan.cell(fit.track.slope)))
+        signal.width = profile_width(plan, cutout, fit.track, extent());
     add_kurtosis(signal, cutout, fit);
     const double half_width = (below + above) * cell / 2 + (plan.stored() ? std::max(cell, fit.width) / 2 : 0);
     signal.half_width = half_width + std::max(cell, fit.width);

@@ -10,8 +10,8 @@ struct Signal {
     PowerSum sum;
     std::optional<double> kurtosis; ///< spectral kurtosis along the track; empty with too few rows
     bool unsteady = false;          ///< the kurtosis is higher than noise or a steady signal gives
-    bool wide = false;
-    double half_width = 0; ///< columns to each side within which no other signal can be resolved
+    std::optional<double> width;    ///< in columns, if the signal is wide
+    double half_width = 0;          ///< columns to each side within which no other signal can be resolved
     SignalModel model;
 };
 
@@ -22,9 +22,9 @@ struct Verdict {
 
 Track track_of(const TrackPlan& plan, const TrackCrossing& crossing);
 
-/// `powers` is [row]: how many powers each cell along the crossing's track sums.
+/// `noise` is [row], along the crossing's track.
 Verdict examine(PowerWindow& power_window, const TrackPlan& plan, const TrackCrossing& crossing,
-                std::span<const float> powers);
+                std::span<const RowNoise> noise);
 
 /// Models the signal that lies within `half_width` columns of a track, from a cutout of one chirp's powers.
 SignalModel model_signal(const TrackPlan& plan, const Cutout& cutout, Track track, double cell, double half_width,

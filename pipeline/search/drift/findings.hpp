@@ -2,6 +2,7 @@
 
 #include "pipeline/result/candidate.hpp"
 #include "pipeline/result/digest.hpp"
+#include "pipeline/stages/noise/data_share.hpp"
 #include "pipeline/stages/track_sum/grid.hpp"
 #include "pipeline/stream/selection.hpp"
 
@@ -26,6 +27,15 @@ struct FoundTrack {
     }
 };
 
+/// Columns of one time segment that were dead, or had too little weight to be called searched.
+struct Unsearched {
+    Column first = 0;
+    Column end = 0;
+    double spectra = 0; ///< in the time segment
+
+    void store(State& state) { state("first", first)("end", end)("spectra", spectra); }
+};
+
 struct DriftFindings {
     Column done = 0;                 ///< columns searched, counting on from one time segment to the next
     std::vector<FoundTrack> loose{}; ///< not yet joined with tracks of the previous time segment
@@ -34,6 +44,8 @@ struct DriftFindings {
     bool overflowed = false;
     bool crowded = false; ///< some weak signals were given up on
     Digest digest{};
+    DataShare losses{}; ///< only those that were measured, counted in spectra times columns
+    std::vector<Unsearched> unsearched{};
 };
 
 /// What a drift search covered, and how finely.
@@ -46,9 +58,10 @@ struct Outcome {
     double duration_s = 0;
     double track_s = 0; ///< the longest time that a track is summed over
     double threshold_snr = 0;
-    std::vector<Interval> bands_hz{};  ///< that were searched, masked parts included
+    std::vector<Interval> bands_hz{};  ///< that were searched: not masked, dead or far down-weighted
     std::vector<Candidate> left_out{}; ///< by cuts and masks; a cadence needs to know of them in OFF scans
     Digest digest{};                   ///< of the best tracks; comparable only if no signal was found
+    DataShare share{};
 };
 
 } // namespace ozma::drift

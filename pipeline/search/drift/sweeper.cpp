@@ -144,7 +144,7 @@ void Sweeper::begin_range() {
     const Columns read = ranges_.front().read;
     borders_.assign(all_borders_.begin(), std::ranges::lower_bound(all_borders_, read.end));
     borders_.push_back(read.end);
-    coverage_.emplace(plan_);
+    coverage_.emplace(plan_, ranges_.front().time_segment);
     window_ = loading_ = {read.first, read.first};
     power_window_->move_to(window_);
 }
@@ -191,7 +191,7 @@ Consumer::Commit Sweeper::take_tile(Block& block, std::size_t reader) {
     const IndexRange rows = plan_.time_segments[ranges_.front().time_segment];
     if (!fillers_[reader])
         fillers_[reader] = power_window_->make_filler();
-    std::vector<RowBatch> batches;
+    std::vector<FilledBatch> batches;
     for (const LoadedLane& lane : block.lanes(plan_.axes)) {
         RowBatch batch{.rows = {}, .channels = map_.channels_of(lane.lane, loading_), .live = {}};
         for (const std::uint32_t frame : lane.frames) {
@@ -205,11 +205,12 @@ Consumer::Commit Sweeper::take_tile(Block& block, std::size_t reader) {
         if (batch.rows.empty() || batch.channels.empty())
             continue;
         batch.live = live_streams(plan_.axes, block.buffer.on_host(), lane.frames);
-        fillers_[reader](block.buffer, batch);
-        batches.push_back(std::move(batch));
+        batch.is_blank = block.is_blank.empty() ? nullptr : &block.is_blank;
+        std::vector<float> loudness = fillers_[reader](block.buffer, batch);
+        batches.emplace_back(plan_, std::move(batch), std::move(loudness), block);
     }
     return [this, batches = std::move(batches)] {
-        for (const RowBatch& batch : batches)
+        for (const FilledBatch& batch : batches)
             coverage_->add(batch);
         report(
             std::lerp(to_double(loading_.first), to_double(loading_.end), to_double(++tiles_done_) / to_double(tiles_)),
@@ -248,6 +249,8 @@ Column Sweeper::pick() {
     const bool last = window_.end == range.read.end;
     const Column next_first = last ? starts.end : std::max(starts.first, starts.end - 4 * plan_.margin);
     digest_cells(range.own.within({starts.first, next_first}));
+    coverage_->weigh();
+    coverage_->account(range.own.within({starts.first, next_first}), findings_);
     const auto crossed = [&](const TrackCrossing& crossing, double surplus) {
         if (range.own.holds(crossing.column) && crossing.column < next_first) {
             const std::size_t group = static_cast<std::size_t>(crossing.column) / group_starts;

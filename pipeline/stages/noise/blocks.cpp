@@ -8,6 +8,23 @@ namespace {
 
 constexpr std::size_t widest_window = 17;
 
+using Sample = std::array<float, 16>;
+
+// The upper median of the first `count` values; the others are infinite. Counting ranks has no branch to mispredict.
+[[gnu::always_inline]] inline float middle_value(const Sample& values, std::size_t count) {
+    constexpr float lowest = std::numeric_limits<float>::lowest();
+    EightFloats best = EightFloats{} + lowest;
+    for (const std::size_t first : {0U, 8U}) {
+        EightFloats some;
+        std::memcpy(&some, &values[first], sizeof(some));
+        decltype(some < some) ranks{};
+        for (const float other : values)
+            ranks -= other < some; // true is -1
+        best = (ranks <= static_cast<int>(count / 2)) & (some > best) ? some : best;
+    }
+    return std::max({best[0], best[1], best[2], best[3], best[4], best[5], best[6], best[7]});
+}
+
 // The median of a window's values, once they are moved along a slope to the place of the one at `index`.
 float median_at(std::span<const float> window, std::size_t index, float slope) {
     std::array<float, widest_window> moved{};
@@ -45,12 +62,17 @@ float slope_of(std::span<const float> window, float error) {
     return slope;
 }
 
-// The median of a window that is centred on block `i`. Near an end the window cannot be, so its slope is taken out.
+// The median of a window that is centred on block `i`. Near an end the window cannot be, so the block keeps its
+// own value if that lies between the window's median and the continuation of the window's slope (Tukey's end rule).
 float running_median(std::span<const float> values, std::size_t i, std::size_t reach, float error) {
     const std::size_t size = std::min({2 * reach + 1, values.size(), widest_window});
     const std::size_t first = std::min(i - std::min(i, size / 2), values.size() - size);
     const std::span<const float> window = values.subspan(first, size);
-    return median_at(window, i - first, 2 * (i - first) + 1 == size ? 0 : slope_of(window, error));
+    const float level = median_at(window, i - first, 0);
+    if (2 * (i - first) + 1 == size)
+        return level;
+    const auto [low, high] = std::minmax({level, median_at(window, i - first, slope_of(window, error))});
+    return std::clamp(values[i], low, high);
 }
 
 // Moves each median to a parabola through the blocks around it (a Savitzky-Golay filter), if the medians follow one.
@@ -109,25 +131,22 @@ OZMA_VECTORIZED ClippedMoments clipped_moments(std::span<const float> block) {
     constexpr int rounds = 2;
     constexpr std::size_t fewest = 4;
     // The first guess comes from the medians of a sample. Its places are uneven, so that no period can match them.
-    std::array<float, 31> room{};
-    const auto sample_for = [&](std::span<const float> from) {
-        std::size_t count = 0;
-        const std::size_t step = std::max<std::size_t>(from.size() / room.size(), 1);
-        for (std::size_t i = 0; i < std::min(from.size(), room.size()); ++i)
-            if (const float value =
-                    from[(from.size() < room.size() ? i : i * from.size() / room.size()) + i * i % step];
-                std::isfinite(value))
-                room[count++] = value;
-        return std::span(room).first(count);
-    };
-    const std::span<float> sample = sample_for(block);
-    if (sample.size() < fewest)
+    Sample sample{};
+    sample.fill(std::numeric_limits<float>::infinity());
+    std::size_t sampled = 0;
+    const std::size_t places = std::min(block.size(), sample.size());
+    for (std::size_t i = 0; i < places; ++i) {
+        const std::size_t place = ((i << 8) + (i * i * 97 & 255)) * std::max(block.size(), sample.size()) >> 12;
+        if (const float value = block[place]; std::isfinite(value))
+            sample[sampled++] = value;
+    }
+    if (sampled < fewest)
         return {};
-    ClippedMoments moments{.mean = median(sample)};
+    ClippedMoments moments{.mean = middle_value(sample, sampled)};
     for (float& value : sample)
         value = std::abs(value - moments.mean);
-    // A median of so few errs by a fifth, and a limit that is too low costs more than one that is too high.
-    float limit = 1.2F * clip * median(sample) / static_cast<float>(median_distance_sigmas);
+    // A median of so few errs by a third, and a limit that is too low costs more than one that is too high.
+    float limit = 1.2F * clip * middle_value(sample, sampled) / static_cast<float>(median_distance_sigmas);
     if (!(limit > 0)) // most values are the same, as those of few bits may be
         limit = 1e18F;
 

@@ -121,6 +121,24 @@ void raise_on_edges(std::span<const float> powers, std::span<const float> nodes,
     }
 }
 
+// Where a step is not placed, the blocks below it take the level above, since a level too low makes false signals. A
+// step is a rise well beyond the median of the five around it, which on a slope or a roll-off is the rise itself.
+void raise_at_steps(std::span<Estimate> logs, float error) {
+    std::vector<float> rises(3); // the one from block i to the next is at i + 3
+    for (std::size_t i = 0; i + 1 < logs.size(); ++i)
+        rises.push_back(logs[i + 1].value - logs[i].value);
+    rises.insert(rises.end(), 3, 0);
+    const auto step_at = [&](std::size_t at, float sign) {
+        std::array<float, 5> near{};
+        std::copy_n(&rises[at - 2], near.size(), near.begin());
+        const float rise = sign * rises[at];
+        const float usual = std::max(sign * short_median(near), 0.0F);
+        return rise > usual ? rise * Estimate{rise, error}.belief(usual) : 0;
+    };
+    for (std::size_t i = 0; i < logs.size(); ++i)
+        logs[i].value += std::max(step_at(i + 2, -1), step_at(i + 3, 1));
+}
+
 struct LogSum {
     std::uint64_t bits = 0;
     std::uint32_t positive = 0;
@@ -256,6 +274,8 @@ void measure_level(std::span<const float> powers, const PowerRule& rule, std::sp
         std::ranges::fill(level, 0);
         return;
     }
+    if (!rule.follows_edges)
+        raise_at_steps(logs, rule.error);
     std::vector<float> nodes = values_of(logs);
     for (float& node : nodes)
         node = std::exp(node);
@@ -263,8 +283,9 @@ void measure_level(std::span<const float> powers, const PowerRule& rule, std::sp
         join_nodes(nodes, {nodes.front(), nodes.back()}, rule.blocks, level);
         return;
     }
-    const auto [first, last] = continued(logs);
-    join_nodes(nodes, {std::exp(first), std::exp(last)}, rule.blocks, level);
+    const auto [first, last] = continued(logs); // but a band that falls may well flatten out
+    join_nodes(nodes, {std::max(std::exp(first), nodes.front()), std::max(std::exp(last), nodes.back())}, rule.blocks,
+               level);
     follow_steps(
         powers, nodes, rule.blocks, [&](std::size_t block) { return nodes[block] * rule.scatter; }, true, level);
     raise_on_edges(powers, nodes, rule, level);

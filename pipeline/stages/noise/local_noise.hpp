@@ -27,8 +27,8 @@ struct PowerRule {
     PowerRule(const BlockRule& its_blocks, double gamma_shape, bool it_follows_edges);
 
     BlockRule blocks;
-    /// Steps and steep slopes are also followed within a block. kernels/drift/rows.cl has the rule without this, and
-    /// without smoothing.
+    /// Steps and steep slopes are followed within a block. Otherwise the higher level holds for the blocks beside a
+    /// step, which is the rule of kernels/drift/rows.cl, and suits single powers: they scatter too widely to place one.
     bool follows_edges;
     float scatter;     ///< of one value, over the level
     float error;       ///< the same of a block's mean

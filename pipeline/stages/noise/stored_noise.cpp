@@ -125,6 +125,25 @@ std::vector<NoiseBlock> over_level(std::vector<NoiseBlock> blocks, bool by_bin, 
     return blocks;
 }
 
+// Makes bright signals missing, with their flanks. In a narrow file, one signal may hold more values than quantiles can
+// ignore. Even single powers seldom rise so far that this changes their quantiles.
+void take_out_signals(std::span<float> values) {
+    constexpr std::size_t fewest = 16;
+    constexpr float lone_scatters = 20;
+    constexpr float paired_scatters = 7;
+    const ClippedMoments noise = values.size() >= fewest ? clipped_moments(values) : ClippedMoments{};
+    const auto exceeds = [&](std::size_t i, float scatters) {
+        return i < values.size() && values[i] > noise.mean + scatters * noise.scatter;
+    };
+    for (std::size_t i = 0; i < values.size() && noise.scatter > 0; ++i)
+        if (exceeds(i, lone_scatters) || (exceeds(i, paired_scatters) && exceeds(i + 1, paired_scatters))) {
+            for (std::size_t before = i - 1; exceeds(before, 1); --before)
+                values[before] = missing;
+            for (; exceeds(i, 1); ++i)
+                values[i] = missing;
+        }
+}
+
 // Divides each spectrum of a block by its gain, so that loud spectra and steps in gain do not count as scatter. A gain
 // is the median over the neighbouring blocks too, unless the block's own differs significantly from that.
 void take_out_gains(std::vector<NoiseBlock>& blocks) {
@@ -205,6 +224,9 @@ StoredNoise fit(std::vector<NoiseBlock> blocks, double count_size) {
     for (NoiseBlock& block : blocks)
         for (float& value : block.values) // dither, or the quantiles would move in whole steps
             value += static_cast<float>(count_size * (to_double(random()) / to_double(std::minstd_rand::max()) - 0.5));
+    for (NoiseBlock& block : blocks)
+        for (std::size_t row = 0; row < block.rows(); ++row)
+            take_out_signals(block.row(row));
     std::vector<float> values = pooled(blocks);
     if (values.size() < fewest_values)
         return {};

@@ -43,18 +43,24 @@ public:
     Filler make_filler() override {
         if (!checker_.checks_all())
             return [this, fill = power_window_->make_filler()](SampleBuffer& buffer, const RowBatch& batch) {
-                fill(buffer, batch);
+                std::vector<float> loudness = fill(buffer, batch);
                 if (checker_.is_due(batches_, batches_per_check))
-                    check_one_row(buffer.on_host(), batch);
+                    check_one_row(buffer.on_host(), batch, loudness);
+                return loudness;
             };
         return [this, fill = power_window_->make_filler(),
                 maker = std::make_shared<RowMaker>(plan_)](SampleBuffer& buffer, const RowBatch& batch) {
-            fill(buffer, batch);
+            std::vector<float> loudness = fill(buffer, batch);
+            auto own_loudness = loudness.begin();
             for (const RowBatch::Row& row : batch.rows)
-                for (const RowBatch::Channel& channel : batch.channels)
+                for (const RowBatch::Channel& channel : batch.channels) {
                     for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp)
                         compare_row(row_of(row, channel, chirp),
+                                    chirp == 0 ? std::optional(*own_loudness) : std::nullopt,
                                     maker->make(buffer.on_host(), batch, row, channel, chirp), *maker);
+                    ++own_loudness;
+                }
+            return loudness;
         };
     }
 
@@ -126,22 +132,28 @@ private:
         return power_window_->cut(chirp, row.row, {&channel.columns.first, 1}, channel.columns.size());
     }
 
-    // Rounding errs by a fraction of a bin's own amplitude, plus a fraction of the whole spectrum's.
-    void compare_row(std::span<const float> found, std::span<const float> expected, const RowMaker& maker) const {
+    // Rounding errs by a fraction of a bin's own amplitude, plus a fraction of the whole spectrum's. Only the first
+    // chirp gives a loudness.
+    void compare_row(std::span<const float> found, std::optional<float> loudness, std::span<const float> expected,
+                     const RowMaker& maker) const {
         const auto fraction = static_cast<float>(1e-3 + 1e-5 * std::sqrt(maker.dynamic_range()));
         for (std::size_t i = 0; i < found.size(); ++i)
             if (!(std::abs(found[i] - expected[i]) <= fraction * (gamma_shape_ + std::abs(expected[i]))))
                 throw_mismatch("a bin's excess over the noise", found[i], expected[i]);
+        if (loudness && !(std::abs(*loudness - maker.loudness()) <= fraction * maker.loudness()))
+            throw_mismatch("a row's loudness", *loudness, maker.loudness());
     }
 
     // FFTW takes as long over one row as a GPU over a thousand, so it works on a copy while the search goes on.
-    void check_one_row(std::span<const std::byte> samples, const RowBatch& batch) {
+    void check_one_row(std::span<const std::byte> samples, const RowBatch& batch, std::span<const float> loudness) {
         const std::lock_guard lock(row_mutex_);
         finish();
-        RowBatch one{{batch.rows[checker_.pick(batch.rows.size())]},
-                     {batch.channels[checker_.pick(batch.channels.size())]},
-                     batch.live};
+        const std::size_t row = checker_.pick(batch.rows.size());
+        const std::size_t channel = checker_.pick(batch.channels.size());
+        RowBatch one{{batch.rows[row]}, {batch.channels[channel]}, batch.live};
         const std::size_t chirp = checker_.pick(plan_.chirps.size());
+        const std::optional<float> own_loudness =
+            chirp == 0 ? std::optional(loudness[row * batch.channels.size() + channel]) : std::nullopt;
         const std::size_t frame_bytes = plan_.axes.recording().group_bytes(plan_.axes.fft_size());
         std::vector<std::byte> copy;
         for (std::uint32_t& frame : one.rows[0].frames) {
@@ -149,11 +161,11 @@ private:
             frame = static_cast<std::uint32_t>(copy.size() / frame_bytes);
             copy.insert(copy.end(), bytes.begin(), bytes.end());
         }
-        row_check_ = std::async(std::launch::async, [this, one, chirp, copy = std::move(copy),
+        row_check_ = std::async(std::launch::async, [this, one, chirp, own_loudness, copy = std::move(copy),
                                                      found = row_of(one.rows[0], one.channels[0], chirp)] {
             if (!maker_)
                 maker_.emplace(plan_);
-            compare_row(found, maker_->make(copy, one, one.rows[0], one.channels[0], chirp), *maker_);
+            compare_row(found, own_loudness, maker_->make(copy, one, one.rows[0], one.channels[0], chirp), *maker_);
         });
     }
 

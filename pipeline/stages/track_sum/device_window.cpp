@@ -8,6 +8,7 @@
 #include "pipeline/core/error.hpp"
 #include "pipeline/stages/track_sum/row_maker.hpp"
 
+#include <bit>
 #include <utility>
 
 namespace ozma::drift {
@@ -27,27 +28,33 @@ public:
 
     static std::uint64_t memory_bytes(const TrackPlan& plan, bool own_memory);
 
-    void enqueue(const fft::Queue& queue, const cl::Buffer& samples, const RowBatch& batch, const DeviceCells& cells);
+    /// `loudness` receives [listed frame][stream].
+    void enqueue(const fft::Queue& queue, const cl::Buffer& samples, const RowBatch& batch, const DeviceCells& cells,
+                 const cl::Buffer& loudness);
 
 private:
     void send(const fft::Queue& queue, const RowBatch& batch, Column first_column);
     void enqueue_levels(const fft::Queue& queue, std::size_t frames);
 
     const TrackPlan& plan_;
-    LevelRule rule_;
+    PowerRule rule_;
+    std::size_t block_bins_;
+    std::size_t blocks_;
     std::size_t streams_;
     std::size_t most_frames_;
     fft::ChirpPlan fft_;
     cl::Kernel measure_blocks_;
     cl::Kernel take_medians_;
+    cl::Kernel raise_at_steps_;
+    cl::Kernel take_loudness_;
     cl::Kernel add_rows_;
     ListBuffer<fft::ChirpedFrame> frames_; // [chirp][frame][even or odd]
     ListBuffer<cl_uint> rows_;
     ListBuffer<cl_int4> channels_;
     ListBuffer<std::uint8_t> live_;
     cl::Buffer spectra_;
-    cl::Buffer block_levels_;
-    cl::Buffer levels_;
+    cl::Buffer medians_;
+    cl::Buffer levels_; // at first, the logarithms that the blocks give
 };
 
 constexpr std::size_t block_items = 32; // as in rows.cl
@@ -63,13 +70,15 @@ std::size_t frames_at_once(const TrackPlan& plan, bool own_memory) {
 }
 
 DeviceRows::DeviceRows(fft::Device& device, const cl::Program& program, const TrackPlan& plan)
-    : plan_(plan), rule_(plan.axes.bins(), plan.gamma_shape), streams_(plan.axes.recording().group_streams()),
+    : plan_(plan), rule_(level_rule(plan)), block_bins_(rule_.blocks.size / plan.bin_columns),
+      blocks_(plan.axes.bins() / block_bins_), streams_(plan.axes.recording().group_streams()),
       most_frames_(frames_at_once(plan, device.has_own_memory())), fft_(device, plan.axes.transform(plan.window)),
       measure_blocks_(program, "measure_blocks"), take_medians_(program, "take_medians"),
+      raise_at_steps_(program, "raise_at_steps"), take_loudness_(program, "take_loudness"),
       add_rows_(program, "add_rows"),
       spectra_(device.make_buffer(most_frames_ * frame_points(plan) * sizeof(cl_float2))),
-      block_levels_(device.make_buffer(most_frames_ * streams_ * rule_.blocks * sizeof(float))),
-      levels_(device.make_buffer(most_frames_ * streams_ * rule_.blocks * sizeof(float))) {}
+      medians_(device.make_buffer(most_frames_ * streams_ * blocks_ * sizeof(float))),
+      levels_(device.make_buffer(most_frames_ * streams_ * blocks_ * sizeof(float))) {}
 
 std::uint64_t DeviceRows::memory_bytes(const TrackPlan& plan, bool own_memory) {
     return 2 * frames_at_once(plan, own_memory) * frame_points(plan) * sizeof(cl_float2); // with the FFT's own
@@ -103,16 +112,18 @@ void DeviceRows::send(const fft::Queue& queue, const RowBatch& batch, Column fir
 
 void DeviceRows::enqueue_levels(const fft::Queue& queue, std::size_t frames) {
     fft::set_arguments(measure_blocks_, 0, spectra_, as_uint(plan_.axes.fft_size()),
-                       as_uint(plan_.axes.band().first_bin), as_uint(rule_.block_bins), rule_.first_guess, rule_.clip,
-                       rule_.clipped_to_level, block_levels_);
-    queue.launch(measure_blocks_, {rule_.blocks * block_items, streams_, frames}, {block_items, 1, 1});
-    const std::size_t count = frames * streams_ * rule_.blocks;
-    fft::set_arguments(take_medians_, 0, block_levels_, as_uint(rule_.blocks), as_uint(count), levels_);
+                       as_uint(plan_.axes.band().first_bin), as_uint(block_bins_), rule_.first_guess, rule_.kept_below,
+                       rule_.lost_above, rule_.kept_to_all, levels_);
+    queue.launch(measure_blocks_, {blocks_ * block_items, streams_, frames}, {block_items, 1, 1});
+    const std::size_t count = frames * streams_ * blocks_;
+    fft::set_arguments(take_medians_, 0, levels_, as_uint(blocks_), as_uint(count), rule_.error, medians_);
     launch_along(queue, take_medians_, count);
+    fft::set_arguments(raise_at_steps_, 0, medians_, as_uint(blocks_), as_uint(count), rule_.error, levels_);
+    launch_along(queue, raise_at_steps_, count);
 }
 
 void DeviceRows::enqueue(const fft::Queue& queue, const cl::Buffer& samples, const RowBatch& batch,
-                         const DeviceCells& cells) {
+                         const DeviceCells& cells, const cl::Buffer& loudness) {
     send(queue, batch, cells.window.first);
     Columns hull{std::numeric_limits<Column>::max(), 0};
     for (const RowBatch::Channel& channel : batch.channels)
@@ -128,12 +139,17 @@ void DeviceRows::enqueue(const fft::Queue& queue, const cl::Buffer& samples, con
             fft_.enqueue(queue,
                          {samples, frames_.on_device(), 2 * (chirp * row_of.size() + first), 2 * frames, spectra_});
             enqueue_levels(queue, frames);
-            fft::set_arguments(
-                add_rows_, 0, spectra_, as_uint(plan_.axes.fft_size()), as_uint(plan_.axes.band().first_bin),
-                as_uint(streams_), as_uint(plan_.axes.recording().polarizations), live_.on_device(), levels_,
-                as_uint(rule_.block_bins), as_uint(rule_.blocks), channels_.on_device(), as_uint(hull.first),
-                rows_.on_device(), as_uint(row_of[first]), as_uint(first), as_uint(frames), cells.buffer,
-                as_uint(chirp * plan_.rows + batch.rows[0].row), cl_ulong{cells.pitch});
+            if (chirp == 0) {
+                fft::set_arguments(take_loudness_, 0, levels_, as_uint(block_bins_), as_uint(blocks_),
+                                   as_uint(frames * streams_), as_uint(first * streams_), loudness);
+                launch_along(queue, take_loudness_, frames * streams_);
+            }
+            fft::set_arguments(add_rows_, 0, spectra_, as_uint(plan_.axes.fft_size()),
+                               as_uint(plan_.axes.band().first_bin), as_uint(streams_),
+                               as_uint(plan_.axes.recording().polarizations), live_.on_device(), levels_,
+                               as_uint(block_bins_), as_uint(blocks_), channels_.on_device(), as_uint(hull.first),
+                               rows_.on_device(), as_uint(row_of[first]), as_uint(first), as_uint(frames), cells.buffer,
+                               as_uint(chirp * plan_.rows + batch.rows[0].row), cl_ulong{cells.pitch});
             launch_along(queue, add_rows_, hull.size(), batch.channels.size(),
                          row_of[first + frames - 1] + 1 - row_of[first]);
         }
@@ -303,6 +319,7 @@ constexpr std::size_t line_floats = 32; // rows start on a line of the cache
 cl::Program build(fft::Device& device) {
     fft::Definitions define;
     DeviceTracks::define(define);
+    define.add("LOUDNESS_PLACES", loudness_places);
     return device.build(kernel_program(device, define, {kernels::rows, kernels::tracks, kernels::window}));
 }
 
@@ -311,13 +328,35 @@ DeviceCells make_cells(const fft::Device& device, const TrackPlan& plan, std::si
     return {device.make_buffer(plan.bytes(pitch) + DeviceTracks::slack(plan) * sizeof(float)), pitch, {}};
 }
 
+// From [listed frame][stream] to [row][channel].
+std::vector<float> loudness_of_rows(const TrackPlan& plan, const RowBatch& batch, std::span<const float> of_spectra) {
+    const std::size_t polarizations = plan.axes.recording().polarizations;
+    const std::size_t streams = batch.live.size();
+    std::vector<float> of_rows;
+    std::vector<float> own;
+    for (const RowBatch::Row& row : batch.rows) {
+        for (const RowBatch::Channel& channel : batch.channels) {
+            own.clear();
+            for (std::size_t frame = 0; frame < row.frames.size(); ++frame)
+                for (std::size_t stream = channel.channel * polarizations;
+                     stream < (channel.channel + 1) * polarizations; ++stream)
+                    if (batch.live[stream] != 0)
+                        own.push_back(of_spectra[frame * streams + stream]);
+            of_rows.push_back(row_loudness(own));
+        }
+        of_spectra = of_spectra.subspan(row.frames.size() * streams);
+    }
+    return of_rows;
+}
+
 // All work goes through one queue, so the threads share the buffers between kernels.
 class DevicePowerWindow final : public PowerWindow {
 public:
     DevicePowerWindow(fft::Device& device, const TrackPlan& plan, std::size_t capacity)
-        : plan_(plan), queue_(device.make_queue()), program_(build(device)), cells_(make_cells(device, plan, capacity)),
-          rows_(device, program_, plan), tracks_(device, program_, plan, cells_.pitch), slide_(program_, "slide"),
-          cut_(program_, "cut"), remove_(program_, "subtract_model") {}
+        : device_(device), plan_(plan), queue_(device.make_queue()), program_(build(device)),
+          cells_(make_cells(device, plan, capacity)), rows_(device, program_, plan),
+          tracks_(device, program_, plan, cells_.pitch), slide_(program_, "slide"), cut_(program_, "cut"),
+          remove_(program_, "subtract_model") {}
 
     void move_to(Columns window) override {
         const std::size_t kept = window.within(cells_.window).size();
@@ -331,14 +370,22 @@ public:
     }
 
     Filler make_filler() override {
-        return [this](SampleBuffer& buffer, const RowBatch& batch) {
+        return [this, loudness = std::shared_ptr<TwinBuffer<float>>()](SampleBuffer& buffer,
+                                                                       const RowBatch& batch) mutable {
             const cl::Buffer& samples = buffer.on_device_when_uploaded();
-            with_device_errors([&] {
+            std::size_t spectra = 0;
+            for (const RowBatch::Row& row : batch.rows)
+                spectra += row.frames.size() * batch.live.size();
+            return with_device_errors([&] {
                 std::unique_lock lock(mutex_);
-                rows_.enqueue(queue_, samples, batch, cells_);
+                if (!loudness || loudness->on_host().size() < spectra)
+                    loudness = std::make_shared<TwinBuffer<float>>(device_, queue_, std::bit_ceil(spectra));
+                rows_.enqueue(queue_, samples, batch, cells_, loudness->on_device());
+                const std::span<const float> of_spectra = loudness->download(spectra);
                 const cl::Event done = fft::mark(queue_);
                 lock.unlock();
                 fft::sleep_until(done);
+                return loudness_of_rows(plan_, batch, of_spectra);
             });
         };
     }
@@ -378,6 +425,7 @@ public:
     }
 
 private:
+    fft::Device& device_;
     const TrackPlan& plan_;
     std::mutex mutex_;
     fft::Queue queue_;

@@ -221,13 +221,17 @@ void HostPowerWindow::store(std::size_t line, Column first, std::span<const floa
 
 PowerWindow::Filler HostPowerWindow::make_filler() {
     return [this, maker = std::make_shared<RowMaker>(plan_)](SampleBuffer& buffer, const RowBatch& batch) {
+        std::vector<float> loudness;
         for (const RowBatch::Row& row : batch.rows)
             for (const RowBatch::Channel& channel : batch.channels)
                 for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp) {
                     RunControl::check_in(); // one tile can take many seconds
                     store(chirp * plan_.rows + row.row, channel.columns.first,
                           maker->make(buffer.on_host(), batch, row, channel, chirp));
+                    if (chirp == 0)
+                        loudness.push_back(maker->loudness());
                 }
+        return loudness;
     };
 }
 

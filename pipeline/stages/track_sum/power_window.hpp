@@ -21,7 +21,8 @@ struct RowBatch {
 
     std::vector<Row> rows;
     std::vector<Channel> channels;
-    std::vector<std::uint8_t> live; ///< [stream]: 0 if it is silent
+    std::vector<std::uint8_t> live;              ///< [stream]: 0 if it is silent
+    const std::vector<bool>* is_blank = nullptr; ///< as in Block, if stored spectra have blanks
 };
 
 /// The best track of a group of starts.
@@ -81,8 +82,9 @@ struct SignalModel {
 /// (power / noise level - 1) over its powers. So noise averages 0, and missing data are exactly 0.
 class PowerWindow {
 public:
-    /// Adds a batch's powers. Each thread has its own; they may work at once, on different rows or lanes.
-    using Filler = std::function<void(SampleBuffer&, const RowBatch&)>;
+    /// Adds a batch's powers, and returns the noise's loudness, [row][channel]. Each thread has its own; they may work
+    /// at once, on different rows or lanes.
+    using Filler = std::function<std::vector<float>(SampleBuffer&, const RowBatch&)>;
 
     PowerWindow() = default;
     PowerWindow(const PowerWindow&) = delete;

@@ -2,7 +2,6 @@
 
 #include "pipeline/compute/dechirp.hpp"
 #include "pipeline/core/compiler.hpp"
-#include "pipeline/core/statistics.hpp"
 
 #include <algorithm>
 #include <array>
@@ -16,69 +15,23 @@ namespace {
 
 constexpr float most_ratio = 1e15F; // sums and squares of these are still finite
 
-// Keeps 32 partial sums, since the compiler may not reorder a single sum of floats to vectorise it.
-template <typename Term>
-[[gnu::always_inline]] inline float sum_of(std::span<const float> values, Term term) {
-    constexpr std::size_t partials = 32;
-    std::array<float, partials> sums{};
-    for (; values.size() >= partials; values = values.subspan(partials))
-        for (std::size_t i = 0; i < partials; ++i)
-            sums[i] += term(values[i]);
-    for (std::size_t i = 0; i < values.size(); ++i)
-        sums[i] += term(values[i]);
-    return std::reduce(sums.begin(), sums.end());
-}
-
-OZMA_VECTORIZED float block_level(const LevelRule& rule, std::span<const float> powers) {
-    // A float's bits are nearly its logarithm, so their mean gives the geometric mean. Zeros are left out.
-    std::uint64_t bits = 0;
-    std::uint32_t positive = 0;
-    for (const float power : powers) {
-        bits += std::bit_cast<std::uint32_t>(power);
-        positive += std::bit_cast<std::uint32_t>(power) != 0 ? 1U : 0U;
-    }
-    float level = rule.first_guess * std::bit_cast<float>(static_cast<std::uint32_t>(bits / std::max(positive, 1U)));
-    for (int round = 0; round < 2; ++round)
-        level = sum_of(powers, [most = rule.clip * level](float power) { return power < most ? power : most; }) *
-                rule.clipped_to_level / static_cast<float>(powers.size());
-    return level;
-}
-
-OZMA_VECTORIZED void add_stretch(std::span<const float> powers, float level, float step, float gamma_shape,
-                                 float* __restrict cells) {
+// Adds gamma_shape * (power / level - 1) to the cell of each power that is neither missing nor dead.
+OZMA_VECTORIZED void add_excess(std::span<const float> powers, const float* __restrict levels, float gamma_shape,
+                                float* __restrict cells) {
     const float* __restrict const values = powers.data();
-    for (std::int32_t i = 0; i < static_cast<std::int32_t>(powers.size()); ++i) {
-        const float ratio = values[i] / (level + step * static_cast<float>(i));
-        cells[i] += gamma_shape * ((ratio < most_ratio ? ratio : most_ratio) - 1);
+    for (std::size_t i = 0; i < powers.size(); ++i) {
+        const float ratio = values[i] / levels[i];
+        const float excess = gamma_shape * ((ratio < most_ratio ? ratio : most_ratio) - 1);
+        const std::uint32_t is_live = (values[i] >= 0 ? ~0U : 0U) & (levels[i] >= least_live_level ? ~0U : 0U);
+        cells[i] += std::bit_cast<float>(std::bit_cast<std::uint32_t>(excess) & is_live); // a branch is not vectorised
     }
 }
 
-// Adds gamma_shape * (power / level - 1) to the cell of each power. `levels` receives the blocks' levels.
-void add_excess(const LevelRule& rule, std::span<const float> powers, std::size_t bin_columns, float gamma_shape,
-                std::vector<float>& levels, std::span<float> cells) {
-    const std::size_t size = rule.block_bins * bin_columns;
-    std::vector<float> padded(rule.blocks + 4);
-    for (std::size_t block = 0; block < rule.blocks; ++block)
-        padded[block + 2] =
-            block_level(rule, powers.subspan(block * size, block + 1 < rule.blocks ? size : std::dynamic_extent));
-    padded[0] = padded[1] = padded[2];
-    padded[rule.blocks + 3] = padded[rule.blocks + 2] = padded[rule.blocks + 1];
-    levels.resize(rule.blocks);
-    for (std::size_t block = 0; block < rule.blocks; ++block) {
-        std::array<float, 5> near{};
-        std::copy_n(&padded[block], near.size(), near.begin());
-        levels[block] = median(near);
-    }
-
-    for (std::size_t next = 0; next <= rule.blocks; ++next) {
-        const std::size_t first = next == 0 ? 0 : next * size - size / 2;
-        const std::size_t end = next == rule.blocks ? powers.size() : (next + 1) * size - size / 2;
-        const float from = levels[std::max<std::size_t>(next, 1) - 1];
-        const float to = levels[std::min(next, rule.blocks - 1)];
-        const float step = (to - from) / static_cast<float>(size);
-        if (std::isnormal(from) && std::isnormal(to))
-            add_stretch(powers.subspan(first, end - first), from + step / 2, step, gamma_shape, &cells[first]);
-    }
+float spectrum_loudness(std::span<const float> levels) {
+    std::array<float, loudness_places> some{};
+    for (std::size_t i = 0; i < some.size(); ++i)
+        some[i] = levels[(2 * i + 1) * levels.size() / (2 * some.size())];
+    return short_median(some);
 }
 
 OZMA_VECTORIZED void to_every_other(std::span<const std::complex<float>> bins, float* __restrict powers) {
@@ -89,12 +42,39 @@ OZMA_VECTORIZED void to_every_other(std::span<const std::complex<float>> bins, f
 
 } // namespace
 
-LevelRule::LevelRule(std::size_t bins, double gamma_shape)
-    : block_bins(std::min(std::clamp<std::size_t>(std::bit_floor(bins) / 64, 64, 512), bins)),
-      blocks(bins / block_bins), first_guess(static_cast<float>(1.06 * (1 + 0.8 / gamma_shape))),
-      clip(static_cast<float>(gamma_quantile(gamma_shape, 0.99))),
-      clipped_to_level(
-          static_cast<float>(1 / clamped_gamma_mean(gamma_shape, gamma_quantile(gamma_shape, 1e-9), clip))) {}
+BlockRule level_blocks(const Grid& grid) {
+    const std::size_t bins = grid.axes.bins();
+    BlockRule rule{.correlation = static_cast<float>(grid.bins_per_value * to_double(grid.bin_columns))};
+    if (!grid.stored()) { // single powers scatter so widely that only long blocks give their level
+        rule.size = grid.bin_columns * std::min(std::clamp<std::size_t>(std::bit_floor(bins) / 64, 64, 512), bins);
+        return rule;
+    }
+    // Short blocks follow the edges of coarse channels, whether or not the file says where those are. The median must
+    // still pass over the widest smear, and over a signal of 190 bins, or of a third of a narrow file.
+    const std::size_t wanted = std::max<std::size_t>(64, std::bit_ceil(whole_up(grid.max_slope)));
+    rule.size =
+        std::min(std::clamp<std::size_t>(std::bit_floor(bins) / 16, grid.gamma_shape < 8 ? 16 : 8, wanted), bins);
+    const std::size_t blocks = rule.count(bins);
+    rule.reach = std::clamp<std::size_t>(
+        std::min(std::max<std::size_t>(192 / rule.size, 3), std::max<std::size_t>(blocks / 3, 4)), 2, 8);
+    rule.smoothing = blocks < 64 ? 0 : std::clamp<std::size_t>(blocks / 16, 8, 24);
+    return rule;
+}
+
+PowerRule level_rule(const Grid& grid) {
+    return {level_blocks(grid), grid.gamma_shape, grid.stored()};
+}
+
+float row_loudness(std::span<const float> of_spectra) {
+    double sum = 0;
+    double count = 0;
+    for (const float loudness : of_spectra)
+        if (loudness >= least_live_level) {
+            sum += std::log(loudness);
+            count += 1;
+        }
+    return count > 0 ? static_cast<float>(std::exp(sum / count)) : 0;
+}
 
 fft::Chirp chirp_for(const TrackPlan& plan, std::size_t chirp, bool odd) {
     const double size = to_double(plan.axes.fft_size());
@@ -102,8 +82,8 @@ fft::Chirp chirp_for(const TrackPlan& plan, std::size_t chirp, bool odd) {
 }
 
 RowMaker::RowMaker(const TrackPlan& plan)
-    : plan_(plan), rule_(plan.axes.bins(), plan.gamma_shape), unpacker_(plan.axes.recording().sample_format),
-      cells_(plan.axes.bins() * plan.bin_columns) {
+    : plan_(plan), rule_(level_rule(plan)), unpacker_(plan.axes.recording().sample_format),
+      levels_(plan.axes.bins() * plan.bin_columns), cells_(levels_.size()) {
     if (plan.stored())
         return;
     fft_.emplace(plan.axes.fft_size(), true,
@@ -113,28 +93,43 @@ RowMaker::RowMaker(const TrackPlan& plan)
 }
 
 std::uint64_t RowMaker::memory_bytes(const TrackPlan& plan) {
-    return plan.stored() ? plan.axes.bins() * sizeof(float) : plan.axes.fft_size() * 48;
+    return plan.stored() ? 3 * plan.axes.bins() * sizeof(float) : plan.axes.fft_size() * 56;
 }
 
 std::span<const float> RowMaker::make(std::span<const std::byte> samples, const RowBatch& batch,
                                       const RowBatch::Row& row, const RowBatch::Channel& channel, std::size_t chirp) {
     const std::size_t polarizations = plan_.axes.recording().polarizations;
     std::ranges::fill(cells_, 0);
+    loudness_.clear();
     for (const std::uint32_t frame : row.frames)
         for (std::size_t stream = channel.channel * polarizations; stream < (channel.channel + 1) * polarizations;
              ++stream)
-            if (batch.live[stream] != 0)
-                add_excess(rule_, powers_of(samples, frame, stream, chirp), plan_.bin_columns,
-                           static_cast<float>(plan_.gamma_shape), levels_, cells_);
+            if (batch.live[stream] != 0) {
+                const std::span<const float> powers =
+                    fft_ ? powers_of(samples, frame, stream, chirp) : stored_powers(samples, frame, batch.is_blank);
+                measure_level(powers, rule_, levels_);
+                add_excess(powers, levels_.data(), static_cast<float>(plan_.gamma_shape), cells_.data());
+                loudness_.push_back(spectrum_loudness(levels_));
+            }
     return std::span(cells_).subspan(static_cast<std::size_t>(channel.columns.first - channel.origin),
                                      channel.columns.size());
 }
 
+// The driver has filled in the blanks, and here they become missing again.
+std::span<const float> RowMaker::stored_powers(std::span<const std::byte> samples, std::size_t frame,
+                                               const std::vector<bool>* is_blank) {
+    const std::size_t bins = cells_.size();
+    const std::span powers(reinterpret_cast<const float*>(samples.data()) + frame * bins, bins);
+    if (is_blank == nullptr)
+        return powers;
+    powers_.resize(bins);
+    for (std::size_t k = 0; k < bins; ++k)
+        powers_[k] = (*is_blank)[frame * bins + k] ? std::numeric_limits<float>::quiet_NaN() : powers[k];
+    return powers_;
+}
+
 std::span<const float> RowMaker::powers_of(std::span<const std::byte> samples, std::size_t frame, std::size_t stream,
                                            std::size_t chirp) {
-    if (!fft_)
-        return {reinterpret_cast<const float*>(samples.data()) + frame * cells_.size(), cells_.size()};
-
     const RecordingInfo& info = plan_.axes.recording();
     const std::size_t size = frame_.size();
     const std::size_t first = frame * size * info.group_streams() + stream;
@@ -161,7 +156,7 @@ std::span<const float> RowMaker::powers_of(std::span<const std::byte> samples, s
 }
 
 double RowMaker::dynamic_range() const {
-    return levels_.empty() ? 0 : std::reduce(powers_.begin(), powers_.end(), 0.0) / std::ranges::min(levels_);
+    return loudness_.empty() ? 0 : std::reduce(powers_.begin(), powers_.end(), 0.0) / std::ranges::min(levels_);
 }
 
 } // namespace ozma::drift

@@ -3,6 +3,7 @@
 #include "fft/chirp.hpp"
 #include "pipeline/compute/fftw.hpp"
 #include "pipeline/input/unpacker.hpp"
+#include "pipeline/stages/noise/local_noise.hpp"
 #include "pipeline/stages/track_sum/power_window.hpp"
 
 #include <span>
@@ -10,20 +11,16 @@
 
 namespace ozma::drift {
 
-/// How the noise level under a single spectrum is measured. kernels/drift/rows.cl does the same.
-///
-/// Each block of bins gives a clipped mean. A running median over five blocks then keeps slopes and steps, but drops
-/// blocks that a strong signal has lifted. The level is interpolated linearly between the blocks' middles.
-struct LevelRule {
-    /// Each bin is a sum of `gamma_shape` powers.
-    LevelRule(std::size_t bins, double gamma_shape);
+/// The blocks in which the noise's level is measured under a single spectrum, counted in columns.
+BlockRule level_blocks(const Grid& grid);
+/// kernels/drift/rows.cl follows the same rule, which for voltages has neither smoothing nor edges.
+PowerRule level_rule(const Grid& grid);
 
-    std::size_t block_bins;
-    std::size_t blocks;     ///< the last takes in any bins that are left over
-    float first_guess;      ///< a block's geometric mean times this lies somewhat above its level
-    float clip;             ///< powers are clipped at this many times the level
-    float clipped_to_level; ///< corrects the clipped mean of noise to its true mean
-};
+/// A spectrum's loudness is the median of its level at this many evenly spread columns.
+inline constexpr std::size_t loudness_places = 15;
+
+/// A row's loudness is the geometric mean of those of its spectra that have any, and 0 if none has.
+float row_loudness(std::span<const float> of_spectra);
 
 /// The dechirp for the even columns or, half a bin higher, the odd ones. It keeps the frequency that a signal has in
 /// the middle of a frame.
@@ -39,20 +36,25 @@ public:
     /// Returns the cells of the channel's wanted columns, which are valid until the next call.
     std::span<const float> make(std::span<const std::byte> samples, const RowBatch& batch, const RowBatch::Row& row,
                                 const RowBatch::Channel& channel, std::size_t chirp);
+    /// That of the latest row.
+    [[nodiscard]] float loudness() const { return row_loudness(loudness_); }
     /// The latest spectrum's total power over its lowest noise level.
     [[nodiscard]] double dynamic_range() const;
 
 private:
     std::span<const float> powers_of(std::span<const std::byte> samples, std::size_t frame, std::size_t stream,
                                      std::size_t chirp);
+    std::span<const float> stored_powers(std::span<const std::byte> samples, std::size_t frame,
+                                         const std::vector<bool>* is_blank);
 
     const TrackPlan& plan_;
-    LevelRule rule_;
+    PowerRule rule_;
     Unpacker unpacker_;
     std::optional<Fftw<float>> fft_; // not for stored spectra
     std::vector<std::complex<float>> frame_;
     std::vector<float> powers_;
-    std::vector<float> levels_;
+    std::vector<float> levels_;   // [column]
+    std::vector<float> loudness_; // [spectrum of the row]
     std::vector<float> cells_;
 };
 

@@ -9,9 +9,18 @@
 namespace ozma::drift {
 namespace {
 
-// A track is fitted freely in frequency and drift. At the chances that matter, noise then peaks as often as if each
-// cell squared held this many independent tracks, or somewhat less.
-constexpr double trials_per_cell = 16;
+// A track is fitted freely in frequency and drift, so its sum is a smooth random field. Such a field has as many peaks
+// above u standard deviations as a number of independent trials would, and that number grows as u for each dimension
+// (Rice's formula). For a tone's main lobe it is u in each bin, and 0.3 u^2 in each bin times bin of total drift. The
+// factors here are measured on noise: they allow for the peaks that then fail against their surroundings.
+struct TrialDensity {
+    double in_bin;
+    double in_cell;
+};
+constexpr TrialDensity voltage_trials{1.2, 0.16};
+constexpr TrialDensity stored_trials{0.55, 0.09};
+
+constexpr double most_chance = 1e-2; // of one trial
 
 // The fraction of its power that a tone loses by crossing `bins` bins, at most one, within an FFT.
 double chirp_loss(double bins) {
@@ -50,16 +59,25 @@ TrackPlan::TrackPlan(Axes fine, const SearchSettings& settings, const std::optio
     for (const ColumnLayout::Piece& piece : layout.pieces()) {
         for (const IndexRange& wanted : axes.wanted_bins(piece.subband))
             bins += to_double(wanted.size());
-        bins +=
-            piece.columns.first > end ? to_double(reach) / to_double(bin_columns) : 0; // tracks that enter from outside
+        // Tracks enter from outside too. The average one drifts half as far as the fastest, and lies half inside.
+        bins += piece.columns.first > end ? max_slope * to_double(rows) / to_double(4 * bin_columns) : 0;
         end = piece.columns.end;
     }
     // Smeared tracks are wider, so fewer of them are independent.
-    const double slope_cells = stored() && max_slope > 1 ? 1 + std::log(max_slope) : max_slope / to_double(bin_columns);
+    const double slope_cells =
+        stored() && max_slope > 1 ? 1 + 0.6 * std::log(max_slope) : max_slope / to_double(bin_columns);
     const auto chance_for = [&](double fraction, double cells) {
-        const double trials =
-            trials_per_cell * bins * (2 * cells * to_double(rows) + 2) * to_double(time_segments.size());
-        return log_trial_chance(fraction * settings.false_alarms, trials, 1e-3);
+        const TrialDensity density = stored() ? stored_trials : voltage_trials;
+        const double asked = 2 * cells * to_double(rows);
+        const double drifts = asked + std::min(asked, 4.0); // a fit may go a little beyond both ends
+        double log_chance_now = std::log(most_chance);
+        for (int round = 0; round < 3 && fraction > 0; ++round) {
+            const double sigma = sigma_of(log_chance_now);
+            const double in_bin = density.in_bin * sigma + density.in_cell * sigma * sigma * drifts;
+            log_chance_now = log_trial_chance(fraction * settings.false_alarms,
+                                              in_bin * bins * to_double(time_segments.size()), most_chance);
+        }
+        return fraction > 0 ? log_chance_now : -std::numeric_limits<double>::infinity();
     };
     const double unsmeared_fraction = widest_box() > 1 ? 0.25 : 0;
     log_chance = chance_for(1 - unsmeared_fraction, slope_cells);

@@ -87,13 +87,14 @@ TEST_CASE("a line many bins wide is one candidate") {
     CHECK(track_near(result, 0).flags == std::vector{Flag::wide});
 }
 
-TEST_CASE("noise in stored spectra gives no more tracks than allowed") {
+TEST_CASE("noise in stored spectra gives no more tracks than allowed, and not far fewer") {
     const auto [rows, shape, max_drift] =
         GENERATE(table<std::size_t, double, double>({{16, 100, 26}, {50, 2, 3}, {16, 1e4, 1}}));
     Spectra spectra(rows, 65536, shape);
     CHECK(search_fil(spectra.fil(), max_drift).candidates.empty());
-    CHECK(search_fil(spectra.fil(), max_drift, 50).candidates.size() <= 50);
-    CHECK_FALSE(search_fil(spectra.fil(), max_drift, 500).candidates.empty());
+    const std::size_t allowed = search_fil(spectra.fil(), max_drift, 100).candidates.size();
+    CHECK(allowed >= 25);
+    CHECK(allowed <= 100);
 
     // Coarse channels whose edges fall off within a block of the noise's level.
     spectra.shaped([](double bin) { return 1 - 0.5 * std::exp(-std::abs(std::remainder(bin, 8192)) / 100); });

@@ -60,7 +60,7 @@ TEST_CASE("noise gives no more drift candidates than allowed, and not far fewer"
     CHECK(search_drift(noise, max_drift).candidates.empty());
     const SearchResult result = search_drift(noise, max_drift, {.false_alarms = 100});
     CHECK(result.candidates.size() <= 100);
-    CHECK(result.candidates.size() >= 5);
+    CHECK(result.candidates.size() >= 25);
     CHECK(result.warnings.empty());
 }
 
