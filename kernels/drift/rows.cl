@@ -100,7 +100,8 @@ kernel void take_medians(global const float* block_logs, uint blocks, uint count
         for (uint i = 0; i < size; ++i)
             near[i] = window[i] - slope * ((float)i - (float)place);
         const float continued = short_median(near, size);
-        median = clamp(window[place], fmin(median, continued), fmax(median, continued));
+        const float kept = clamp(window[place], fmin(median, continued), fmax(median, continued));
+        median = kept + belief(fabs(window[place] - kept), error) * (continued - kept);
     }
     const float dip = median - window[place];
     logs[id] = median - dip * belief(dip, error);

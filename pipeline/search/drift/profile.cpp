@@ -162,7 +162,7 @@ std::optional<Track> align_profile(const TrackPlan& plan, const Cutout& cutout, 
         return best.sharpness - other.sharpness < significant_change * best.variance;
     };
     // The broader a signal, the more it lifts the level, unevenly. That moves its edges by up to a step.
-    const double unsure = std::min(extent * extent / (2400 * to_double(plan.bin_columns)), step);
+    const double unsure = std::min(extent * extent / (4800 * to_double(plan.bin_columns)), step);
     const bool is_still = is_as_sharp(still) || std::abs(best.slope) * rows < unsure;
     if (!is_still && is_as_sharp(given))
         return std::nullopt;

@@ -71,8 +71,9 @@ float running_median(std::span<const float> values, std::size_t i, std::size_t r
     const float level = median_at(window, i - first, 0);
     if (2 * (i - first) + 1 == size)
         return level;
-    const auto [low, high] = std::minmax({level, median_at(window, i - first, slope_of(window, error))});
-    return std::clamp(values[i], low, high);
+    const float continued = median_at(window, i - first, slope_of(window, error));
+    const float kept = std::clamp(values[i], std::min(level, continued), std::max(level, continued));
+    return kept + Estimate{values[i], error}.belief(kept) * (continued - kept); // a signal says nothing of the level
 }
 
 // Moves each median to a parabola through the blocks around it (a Savitzky-Golay filter), if the medians follow one.

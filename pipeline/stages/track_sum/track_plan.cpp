@@ -18,7 +18,7 @@ struct TrialDensity {
     double in_cell;
 };
 constexpr TrialDensity voltage_trials{1.2, 0.16};
-constexpr TrialDensity stored_trials{0.55, 0.09};
+constexpr TrialDensity stored_trials{0.6, 0.11};
 
 constexpr double most_chance = 1e-2; // of one trial
 
@@ -66,6 +66,9 @@ TrackPlan::TrackPlan(Axes fine, const SearchSettings& settings, const std::optio
     // Smeared tracks are wider, so fewer of them are independent.
     const double slope_cells =
         stored() && max_slope > 1 ? 1 + 0.6 * std::log(max_slope) : max_slope / to_double(bin_columns);
+    // Real noise strays from its model most in the far tail, so a small allowance keeps a margin: 2.8 times at 0.01.
+    const double false_alarms =
+        settings.false_alarms / std::clamp(std::pow(10 / settings.false_alarms, 0.15), 1.0, 3.0);
     const auto chance_for = [&](double fraction, double cells) {
         const TrialDensity density = stored() ? stored_trials : voltage_trials;
         const double asked = 2 * cells * to_double(rows);
@@ -74,8 +77,8 @@ TrackPlan::TrackPlan(Axes fine, const SearchSettings& settings, const std::optio
         for (int round = 0; round < 3 && fraction > 0; ++round) {
             const double sigma = sigma_of(log_chance_now);
             const double in_bin = density.in_bin * sigma + density.in_cell * sigma * sigma * drifts;
-            log_chance_now = log_trial_chance(fraction * settings.false_alarms,
-                                              in_bin * bins * to_double(time_segments.size()), most_chance);
+            log_chance_now =
+                log_trial_chance(fraction * false_alarms, in_bin * bins * to_double(time_segments.size()), most_chance);
         }
         return fraction > 0 ? log_chance_now : -std::numeric_limits<double>::infinity();
     };

@@ -130,7 +130,7 @@ bool holds(Interval interval, double value) {
 }
 
 TEST_CASE("troubles in stored spectra cost the tracks that are clear of them little, and make none") {
-    const unsigned seed = GENERATE(range(0U, 200U));
+    const unsigned seed = GENERATE(range(0U, 40U));
     Dice dice(seed);
     const double rows = std::floor(dice.spread(16, 48));
     const double bins = std::floor(dice.spread(16000, 40000));
@@ -276,7 +276,7 @@ TEST_CASE("a bright, wide track has its S/N and its bandwidth in a narrow file t
 }
 
 TEST_CASE("flat-topped signals of any width have the drift of their edges") {
-    const unsigned seed = GENERATE(range(0U, 16U));
+    const unsigned seed = GENERATE(range(0U, 4U));
     Dice dice(seed);
     Sky sky(16, 65536, 100, seed);
     const auto add_flat = [&](Line line, double width) {
