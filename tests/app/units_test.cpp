@@ -274,11 +274,23 @@ TEST_CASE("release 0.1's units run, its checkpoints resume, and its units' resul
     if (std::string_view(name) == "spectra") // whose pulse search was under way
         CHECK_CONTAINS(said, "the pulse search starts from the beginning");
     succeed(folder, "worker unit-0000.yaml -o fresh --device cpu");
-    succeed(folder, "compare fresh resumed");
-    succeed(folder, "compare fresh results.h5");
     succeed(folder, "merge results.h5 -o merged");
+    succeed(folder, "merge resumed -o merged-resumed");
     succeed(folder, "merge fresh -o merged-fresh");
-    succeed(folder, "compare merged merged-fresh");
+    if (std::string_view(name) == "multibeam")
+        for (const std::string pair : {"fresh resumed", "fresh results.h5", "merged merged-fresh"})
+            succeed(folder, "compare " + pair);
+    // The other searches measure the noise differently from that release, so the same signals have other digits.
+    const std::vector<Row> fresh = read_csv(folder / "merged-fresh/candidates.csv");
+    for (const std::string older : {"merged", "merged-resumed"}) {
+        const std::vector<Row> rows = read_csv(folder / older / "candidates.csv");
+        INFO(read_file(folder / older / "candidates.csv") << read_file(folder / "merged-fresh/candidates.csv"));
+        CHECK(std::ranges::is_permutation(rows, fresh, [](const Row& a, const Row& b) {
+            return a.at("kind") == b.at("kind") && a.at("channel") == b.at("channel") &&
+                   std::abs(number(a, "bin") - number(b, "bin")) <= 1 &&
+                   std::abs(std::log(number(a, "sigma") / number(b, "sigma"))) < 0.15;
+        }));
+    }
     Kinds kinds;
     for (const Row& row : read_csv(folder / "merged/candidates.csv"))
         kinds.insert(row.at("kind"));

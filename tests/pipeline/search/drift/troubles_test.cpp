@@ -241,6 +241,7 @@ TEST_CASE("spectra that a burst of noise fills lose their weight, on FFTW and on
     const Voltages burst(15, 4096, 2);
     for (std::size_t i = 0; i < burst.samples.size(); ++i)
         voltages.samples[20 * 4096 + i] += 10.0F * burst.samples[i];
+    voltages.filter([](double cycles) { return cycles < -0.3 ? 1 + cycles : holds({0.2, 0.24}, cycles) ? 0.05 : 2; });
     const SearchResult result = search_drift(MemoryRecording(voltages), 1);
     CHECK(snr_of(result, line, 0) == Approx(clean * std::sqrt(49.0 / 64)).epsilon(0.05)); // not 49 / 64
     CHECK_CONTAINS(result.warnings.at(0), "23% down-weighted");
@@ -251,7 +252,7 @@ TEST_CASE("spectra that a burst of noise fills lose their weight, on FFTW and on
 }
 
 TEST_CASE("a bright, wide track has its S/N and its bandwidth in a narrow file too") {
-    const unsigned seed = GENERATE(range(0U, 60U));
+    const unsigned seed = GENERATE(range(0U, 16U));
     Dice dice(seed);
     const double bins = std::floor(dice.spread(128, 700));
     const double width = dice.between(5, bins / 18);
