@@ -51,7 +51,8 @@ ChannelNoise pooled(std::span<const Piece> pieces, std::vector<float>& scratch) 
     const float variance = median_of([](const Piece& piece) { return piece.variance; });
     const float mean = median_of([](const Piece& piece) { return piece.mean; });
     const float distance = median_of([&](const Piece& piece) { return std::abs(piece.mean - mean); });
-    const float second_farthest = value_at_rank(scratch, scratch.size() - std::min<std::size_t>(scratch.size(), 2));
+    const float excursion = std::max({value_at_rank(scratch, scratch.size() - std::min<std::size_t>(scratch.size(), 2)),
+                                      std::abs(pieces.front().mean - mean), std::abs(pieces.back().mean - mean)});
     const float error = std::sqrt(variance / pieces.front().count);
     double count = 0;
     double sum = 0;
@@ -67,7 +68,7 @@ ChannelNoise pooled(std::span<const Piece> pieces, std::vector<float>& scratch) 
         return {};
     return {static_cast<float>(mean + sum / count),
             static_cast<float>(std::sqrt((squares - sum * sum / count) / (count - 1))),
-            distance / static_cast<float>(median_distance_sigmas) / error, second_farthest / error,
+            distance / static_cast<float>(median_distance_sigmas) / error, excursion / error,
             scratch.back() / error};
 }
 

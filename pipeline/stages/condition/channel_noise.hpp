@@ -32,7 +32,7 @@ struct ChannelNoise {
     float mean = 0;
     float deviation = 0; ///< 0 if the channel is left out
     float wander = 0;    ///< how much the mean usually varies over time, relative to what white noise gives
-    float excursion = 0; ///< the same for the second farthest of its stretches
+    float excursion = 0; ///< the same for the second farthest of its stretches, or for one at an end
     float farthest = 0;  ///< and for the farthest
     float count = 0;     ///< of the values that are neither blank nor in a constant stretch
     bool bad = false;

@@ -4,7 +4,6 @@
 #include "pipeline/core/threads.hpp"
 #include "pipeline/stages/dedisperse/pulse_fit.hpp"
 
-#include <map>
 #include <numeric>
 
 namespace ozma::dispersed {
@@ -57,26 +56,29 @@ bool StretchSearch::reaches_the_run(const TrialBatch& batch) const {
 }
 
 // Every series was scored with the whole band's scales, so a part of the band is held to a score of its own.
+float StretchSearch::least_score(IndexRange groups) const {
+    if (groups.size() == gamma_shapes_.size())
+        return examined_score;
+    const double own_shape = gamma_shape_of(groups);
+    double least = std::numeric_limits<float>::max();
+    for (const Boxcar& boxcar : octave_.boxcars) {
+        const std::size_t width = boxcar.width / octave_.bin;
+        const double sigma = boxcar.part_sigma;
+        const double excess = sigma * std::sqrt(to_double(width) * own_shape) + sigma * sigma / 4; // a little too low
+        least = own_shape > 0 ? std::min(least, examined_part_score * excess * scaling_.scales[width - 1]) : least;
+    }
+    return static_cast<float>(least);
+}
+
 std::vector<std::size_t> StretchSearch::near_threshold(const TrialBatch& batch, std::span<const float> scores) const {
-    const auto least_score = [&](IndexRange groups) {
-        if (groups.size() == gamma_shapes_.size())
-            return examined_score;
-        float least = std::numeric_limits<float>::infinity();
-        if (gamma_shape_of(groups) == 0)
-            return least;
-        const std::vector<float> own = scaling_of(groups, octave_.length).scales;
-        for (std::size_t i = 0; i < own.size(); ++i)
-            least = own[i] > 0 ? std::min(least, examined_part_score * scaling_.scales[i] / own[i]) : least;
-        return least;
-    };
-    std::map<std::pair<std::size_t, std::size_t>, float> least_scores;
+    const std::size_t groups = gamma_shapes_.size();
+    std::vector<float> least_scores((groups + 1) * groups); // [end][first]; 0 until it is needed
     std::vector<std::size_t> wanted;
     for (std::size_t i = 0; i < scores.size(); ++i) {
-        const IndexRange groups = batch.series[i].groups;
-        const auto [known, is_new] = least_scores.try_emplace({groups.first, groups.end});
-        if (is_new)
-            known->second = least_score(groups);
-        if (scores[i] > known->second && bins_in_run(batch.series[i]).size() > 0)
+        const Series& series = batch.series[i];
+        float& least = least_scores[series.groups.end * groups + series.groups.first];
+        least = least > 0 ? least : least_score(series.groups);
+        if (scores[i] > least && bins_in_run(series).size() > 0)
             wanted.push_back(i);
     }
     return wanted;

@@ -32,6 +32,7 @@ private:
     [[nodiscard]] double gamma_shape_of(IndexRange groups) const;
     [[nodiscard]] BoxcarScales scaling_of(IndexRange groups, std::size_t bins) const;
     [[nodiscard]] IndexRange bins_in_run(const Series& series) const;
+    [[nodiscard]] float least_score(IndexRange groups) const;
     [[nodiscard]] std::vector<std::size_t> near_threshold(const TrialBatch& batch, std::span<const float> scores) const;
     void fit(Event& event, const Series& series, const TrialBatch& batch) const;
 

@@ -63,8 +63,8 @@ public:
     // All batches of all octaves reuse the arena from `start` on. Returns where this octave's use of it ends.
     std::uint64_t add_batches(std::uint64_t start) {
         const std::size_t length = octave_.length + octave_.widest_bins() - 1;
-        const std::size_t most = std::max<std::size_t>(
-            batch_values / length * octave_.trials.size() / (1 + octave_.trials.size() + octave_.band_parts.size()), 1);
+        // The parts of the band add about six series to each trial, and are given some more room.
+        const std::size_t most = std::max<std::size_t>(batch_values / length / (octave_.band_parts.empty() ? 1 : 2), 1);
         std::uint64_t end = start;
         for (std::size_t first = 0; first < octave_.trials.size(); first += most) {
             TrialBatch batch{{first, std::min(first + most, octave_.trials.size())}, {}, {}};
