@@ -103,13 +103,15 @@ private:
     const dispersed::DmPlan& plan_;
 };
 
-// Returns one more than `most` if there are too many. Masked bursts are in no series, so they explain no other event.
+// Returns one more than `most` if there are too many. Masked bursts are in no series, so they explain no other event,
+// and they are the first to be left out.
 std::vector<Cluster> clustered(std::span<const dispersed::Event> events, const dispersed::DmPlan& plan,
                                std::size_t most) {
     std::vector<std::pair<double, std::size_t>> order;
     for (std::size_t i = 0; i < events.size(); ++i)
         order.emplace_back(-dispersed::rank_of(events[i].gamma_shape, events[i].ratio()), i);
     std::ranges::sort(order);
+    std::ranges::stable_partition(order, [&](const auto& one) { return !events[one.second].masked; });
 
     const PulseResponse response(plan);
     std::vector<Cluster> pulses;

@@ -31,7 +31,7 @@ public:
     /// The events that are held, which another Clusters can take over.
     [[nodiscard]] const std::vector<dispersed::Event>& waiting() const { return events_; }
     void store(State& state) { state("events", events_)("pulses", pulses_)("overflowed", overflowed_); }
-    /// Returns one event for each pulse, the best first.
+    /// Returns one event for each pulse: the best first, and masked bursts last.
     [[nodiscard]] std::vector<dispersed::Event> finish();
     /// Whether there were too many pulses, and the weakest were dropped.
     [[nodiscard]] bool overflowed() const { return overflowed_; }

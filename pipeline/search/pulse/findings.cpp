@@ -14,7 +14,7 @@ dispersed::Event refined(dispersed::Event event, const dispersed::DmPlan& plan) 
         constexpr double widths = 1.75; // of sweep, at S/N 1: sqrt(2) sigma over the band's lever of 1 / sqrt(12)
         const double snr = (event.ratio() - 1) * std::sqrt(event.gamma_shape);
         const double step = plan.grid.coherent_sweep_step(event.width);
-        const double error = std::hypot(widths * event.width / snr, step / 8) / (plan.band.sweep * event.band_fraction);
+        const double error = std::hypot(widths * event.width / snr, step / 4) / (plan.band.sweep * event.band_fraction);
         event.fit = {
             event.time, event.dm, error, event.width, event.energy, event.gamma_shape, {0, plan.band.channels.size()}};
     }
@@ -32,12 +32,13 @@ bool seems_undispersed(const dispersed::Event& event, const dispersed::DmPlan& p
            plan.largest_dm() * plan.band.sweep > 2 * resolution;
 }
 
-// Whether the DM is within its error of an end of the range, other than 0, or beyond it.
+// Whether the DM is too near to an end of the range, other than 0, to be told from one beyond it. Only a fit can leave
+// the trials, the last of which is half a step from the end.
 bool is_at_the_last_dm(const dispersed::Event& event, const dispersed::DmPlan& plan) {
-    const double error = std::isfinite(event.fit->dm_error) ? event.fit->dm_error : 0;
-    return plan.dm.low < plan.dm.high && !event.masked &&
-           ((plan.dm.high != 0 && event.dm + error > plan.dm.high) ||
-            (plan.dm.low != 0 && event.dm - error < plan.dm.low));
+    const double near = event.fit->dm_error * (plan.band.channels.size() > 1 ? 1 : 2.5);
+    return !event.masked && 2 * near < plan.dm.high - plan.dm.low &&
+           ((plan.dm.high != 0 && event.dm + near > plan.dm.high) ||
+            (plan.dm.low != 0 && event.dm - near < plan.dm.low));
 }
 
 // Gives a refined event its physical coordinates and its flags.

@@ -57,11 +57,10 @@ std::vector<std::vector<float>> allan_deviations(const SpectraView& spectra, con
 // channel must stand out by more.
 float needed_ratio(std::vector<float> deviations, std::size_t pairs) {
     constexpr float doubled_variance = 1.41F;
-    constexpr float most_for_scintillation = 3;
     const float by_chance = 1 + 4.5F / std::sqrt(static_cast<float>(pairs)); // 6 sigma
     const float upper = value_at_rank(deviations, deviations.size() * 3 / 4);
     const float spread = upper / std::max(median(deviations), 1.0F);
-    return std::max({doubled_variance, by_chance, std::min(std::pow(spread, 6.0F), most_for_scintillation)});
+    return std::max({doubled_variance, by_chance, std::pow(spread, 6.0F)});
 }
 
 class Neighbours {

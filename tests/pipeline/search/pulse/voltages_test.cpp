@@ -165,7 +165,9 @@ TEST_CASE("a very bright pulse is one candidate, and is not masked") {
     const SearchResult result = search_pulses(with_pulses(Voltages(4), {pulse}), {.dm_min = 90, .dm_max = 130},
                                               GENERATE(Format::cf32, Format::cs1));
     REQUIRE(faults(result, {pulse}) == no_faults);
-    CHECK(result.candidates[0].flags.empty());
+    // The widest has only a few trial DMs in this range, and so lies beside an end of it.
+    const std::vector<Flag>& flags = result.candidates[0].flags;
+    CHECK((flags.empty() || (*result.candidates[0].width_s > 1e-4 && flags == std::vector{Flag::edge})));
     CHECK(result.candidates[0].sigma > 25);
     CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction < 0.05); // of where it rings at the edges of the band
     if (result.axes.recording().bits() > 1)
