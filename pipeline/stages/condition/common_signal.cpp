@@ -95,7 +95,9 @@ std::vector<float> undispersed_in(Strip upper, Strip lower, double least_dm) {
 } // namespace
 
 std::vector<float> slow_common_level(const Spectrogram& spectrogram, const DmPlan& plan) {
-    const std::size_t block = std::max<std::size_t>(whole_up(2 * plan.widest_pulse()), 256);
+    // Blocks under two periods would follow a bright pulsar, and so put its aliases into the folds.
+    const std::size_t block =
+        std::max<std::size_t>(whole_up(2 * std::max(plan.width.high, plan.period ? plan.period->high : 0)), 256);
     if (spectrogram.columns() < 4 * block)
         return {};
     const Strip all = spectrogram.sum();

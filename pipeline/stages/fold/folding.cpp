@@ -27,6 +27,24 @@ ScratchFile open_series(const Octave& octave, std::size_t trials, const std::fil
     return std::move(*file);
 }
 
+// Near the run's ends, up to half of a sweep's channels lie outside it. Scaling the sums there up to the whole band
+// keeps a bright source steady, so that it leaves nothing when it is subtracted.
+void make_up_for_ends(const Band& band, double dm, std::size_t bin, std::size_t first_bin, std::span<float> values) {
+    const double end = to_double(band.samples);
+    const double reach = std::abs(dm) * band.sweep / 2;
+    const auto time_of = [&](std::size_t i) { return (to_double(first_bin + i) + 0.5) * to_double(bin); };
+    if (band.channels.size() == 1 || (time_of(0) >= reach && time_of(values.size()) <= end - reach))
+        return;
+    const auto channels_before = [&](double delay) {
+        return std::ranges::lower_bound(band.channels, delay, {}, &Channel::delay) - band.channels.begin();
+    };
+    for (std::size_t i = 0; i < values.size(); ++i)
+        if (const double time = time_of(i); reach > 0 && (time < reach || time > end - reach)) {
+            const double inside = to_double(std::abs(channels_before((end - time) / dm) - channels_before(-time / dm)));
+            values[i] *= static_cast<float>(1 / std::max(inside / to_double(band.channels.size()), 0.4));
+        }
+}
+
 } // namespace
 
 Folding::Folding(const DmPlan& plan, IndexRange trials, const std::filesystem::path& folder, std::size_t threads)
@@ -73,6 +91,7 @@ void Folding::add(const SeriesPiece& piece) {
          trial < std::min(piece.trials.end, trials_.end); ++trial) {
         std::ranges::transform(piece.values.subspan((trial - piece.trials.first) * piece.pitch, scaled.size()),
                                scaled.begin(), [&](float value) { return value * scale; });
+        make_up_for_ends(plan_.band, octave_.trials[trial].dm, octave_.bin, piece.bins.first, scaled);
         file_.write(place_of(trial, piece.bins.first), std::as_bytes(std::span(scaled)));
     }
 }

@@ -100,7 +100,7 @@ public:
         // A source in a part of the band has a blunter peak. And the law of smearing is rough for pulses that are
         // hardly wider than the series' bins.
         const double sharpness = std::clamp(peak->sharpness, 0.01, 1.0);
-        const double rough = 0.012 * std::pow(to_double(octave_.bin), 2) / (fit.timing.deviation * bin);
+        const double rough = 0.005 * std::pow(to_double(octave_.bin), 2) / (fit.timing.deviation * bin);
         source.dm = std::clamp(peak->dm, plan_.dm.low, plan_.dm.high);
         source.dm_error = std::hypot(error / std::sqrt(sharpness), rough / std::sqrt(variance));
     }
@@ -112,11 +112,12 @@ public:
         const auto stays_at = [&](double dm) {
             const double offset = octave_.trials[nearest_trial(octave_, dm)].dm - source.dm;
             const double kept = kept_fraction(fit.timing, std::abs(offset) * plan_.band.sweep / bin_of(fit));
-            // The two S/Ns differ by the noise sqrt(2 (1 - kept)). Half of the expected loss must be 1.5 times that.
-            if (kept > 0.9 || (1 - kept) * source.snr * source.snr < 18)
-                return false;
+            // Noise adds sqrt(2 (1 - kept)) to the difference, and the search for the best phase and width adds a
+            // little.
+            const double by_noise = kept * source.snr + 2.5 * std::sqrt(2 * (1 - kept)) + 0.5;
             // A source that is bright in a part of the band loses less than is expected.
-            return snr_at(dm) > std::max(std::max((1 + kept) / 2, 0.7) * source.snr, 0.9 * source.snr - 4);
+            const double least = std::max({by_noise, std::max((1 + kept) / 2, 0.7) * source.snr, 0.9 * source.snr - 4});
+            return kept < 0.9 && least < source.snr && snr_at(dm) > least;
         };
         const double turn = source.period / plan_.band.sweep; // the DM whose sweep is one period
         const double far = source.dm + (plan_.dm.high - source.dm > source.dm - plan_.dm.low ? turn : -turn);

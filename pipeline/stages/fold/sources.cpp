@@ -30,6 +30,12 @@ double drift_tolerance(const DmPlan& plan, const Periodic& one, const Periodic& 
     return std::max(one.width, other.width) / to_double(plan.band.samples);
 }
 
+// Whether one period is a whole multiple of the other, within a relative tolerance.
+bool is_multiple(double period, double other, double tolerance) {
+    const double ratio = std::max(period / other, other / period);
+    return std::abs(ratio - std::round(ratio)) <= tolerance * ratio;
+}
+
 // Whether `found` is only what subtracting `known` has left of it, as happens to a source that varies or is in orbit.
 // A remnant's own fit has found its fundamental, so only whole multiples and fractions of the period count, unless it
 // is too faint for that.
@@ -37,13 +43,13 @@ bool is_remnant(const DmPlan& plan, const Periodic& found, const Periodic& known
     constexpr double orbital_shift = 2e-4; // of the period, at 60 km/s
     const bool shares_dm = std::abs(found.dm - known.dm) * plan.band.sweep <= found.width + known.width;
     const double tolerance = std::max(drift_tolerance(plan, found, known), shares_dm ? orbital_shift : 0);
-    const double ratio = std::max(found.period / known.period, known.period / found.period);
-    if (std::abs(ratio - std::round(ratio)) > tolerance * ratio)
+    if (!is_multiple(found.period, known.period, tolerance))
         return shares_dm && found.snr < known.snr / 50 &&
                is_ratio(found.period, known.period, simple_factor, tolerance);
     const bool is_alike = shares_dm || found.is_undispersed;
-    return ratio < 1.5 || (is_alike && known.snr > far_reaching_snr && found.snr < known.snr / 1.5 &&
-                           (found.is_undispersed || !known.is_undispersed));
+    return is_ratio(found.period, known.period, 1, tolerance) ||
+           (is_alike && known.snr > far_reaching_snr && found.snr < known.snr / 1.5 &&
+            (found.is_undispersed || !known.is_undispersed));
 }
 
 class SourceSifter {
@@ -123,7 +129,10 @@ private:
             return remaining(trial, [&](const Periodic& source) { return reaches(source, rough); });
         };
         TrainFit fit = fit_train(read(crossing.trial), train_of(crossing), plan_.fold_bins);
-        if (fit.steady_snr < crossing.limit - exact_fold_margin)
+        // A fit that has moved to another period, or has lost most of its S/N, has had more ways to find noise.
+        const bool is_like =
+            std::abs(fit.period() / train_of(crossing).period - 1) < 0.1 && fit.train.snr > crossing.train.snr / 2;
+        if (fit.steady_snr < crossing.limit + (is_like ? -exact_fold_margin : 0))
             return std::nullopt;
         return fit_source(plan_, tables_, {read, {}, series_.gamma_shape}, crossing.trial, std::move(fit), threads_);
     }

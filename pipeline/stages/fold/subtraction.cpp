@@ -116,7 +116,8 @@ private:
     bool shrink(Shape shape) {
         const std::array<std::size_t, 3> lags{0, whole_up(period_ / 3), whole_up(period_ / 2)};
         std::array<double, 3> squares{};
-        std::vector<double> amplitudes;
+        std::vector<double> excesses; // [turn]: the sum over the shape's norm
+        std::vector<double> norms;
         for (const Window& window : windows_) {
             const bool looks_back = window.first + lags.back() + length_ > rest_.size();
             std::array<double, 3> sums{};
@@ -128,18 +129,28 @@ private:
                     sums[j] +=
                         weight * (rest_[looks_back ? bin - std::min(bin, lags[j]) : bin + lags[j]] - window.level);
             }
-            amplitudes.push_back(sums[0] / energy);
+            norms.push_back(std::sqrt(energy));
+            excesses.push_back(sums[0] / norms.back());
             for (std::size_t j = 0; j < lags.size(); ++j)
                 squares[j] += sums[j] * sums[j] / energy;
         }
-        const double between = std::min(squares[1], squares[2]);
-        if (squares[0] <= between * (1.5 + 6 / std::sqrt(to_double(windows_.size()))))
-            return false;
-        const double fraction = 1 - std::sqrt(between / squares[0]);
-        for (std::size_t turn = 0; turn < windows_.size(); ++turn)
-            for (std::size_t i = 0, first = windows_[turn].first; i < length_; ++i)
-                rest_[first + i] -= static_cast<float>(fraction * amplitudes[turn]) * shape(first, i);
-        return true;
+        // A turn that stands out is cut down by itself, since the others may be steady and hold another source.
+        const double turns = to_double(windows_.size());
+        const double noise = std::sqrt(std::min(squares[1], squares[2]) / turns);
+        const auto stands_out = [&](double excess) { return std::abs(excess) > 4 * noise; };
+        double variance = 0;
+        for (const double excess : excesses)
+            variance += std::pow(stands_out(excess) ? noise : excess, 2) / turns;
+        const double kept = variance > noise * noise * (1.5 + 6 / std::sqrt(turns)) ? noise / std::sqrt(variance) : 1;
+        bool any = false;
+        for (std::size_t turn = 0; turn < windows_.size(); ++turn) {
+            const double excess = excesses[turn];
+            const double cut = excess - (stands_out(excess) ? std::copysign(noise, excess) : kept * excess);
+            any = any || cut != 0;
+            for (std::size_t i = 0, first = windows_[turn].first; i < length_ && cut != 0; ++i)
+                rest_[first + i] -= static_cast<float>(cut / norms[turn]) * shape(first, i);
+        }
+        return any;
     }
 
     std::span<float> rest_;

@@ -41,7 +41,8 @@ std::vector<float> clean_around_source(std::span<float> series, double period, b
 
 Whitened whitened_by_rest(std::span<const float> series, std::size_t factor, double period, bool has_bright_pulses) {
     std::vector<float> values = downsampled(series, factor);
-    NoiseSpectrum noise = SeriesTransform(clean_around_source(values, period, has_bright_pulses)).noise();
+    NoiseSpectrum noise =
+        SeriesTransform(clean_around_source(values, period, has_bright_pulses)).noise(!has_bright_pulses);
     values = SeriesTransform(values).whiten(noise).series();
     const PulseTrain train = Profile(values, period).best_train();
     return {std::move(values), std::move(noise), train, has_bright_pulses};
@@ -155,7 +156,8 @@ std::vector<float> TrainFit::prepared(std::span<const float> series) const {
 }
 
 double TrainFit::snr_in(std::span<const float> series) const {
-    return whitened_for(series, factor, train.period).train.snr;
+    return std::min(whitened_for(series, factor, train.period).train.snr,
+                    Profile(prepared(series), train.period).best_train().snr);
 }
 
 TrainFit fit_train(std::span<const float> series, const PulseTrain& near, std::size_t fold_bins) {
@@ -172,10 +174,17 @@ TrainFit fit_train(std::span<const float> series, const PulseTrain& near, std::s
         own.train = sharpened(own.series, own.train, train.width);
     };
     start_from(near);
-    PulseTrain fundamental = best_fraction(own.series, own.train);
-    fundamental.period *= to_double(best_multiple(own.series, fundamental));
-    if (std::abs(fundamental.period / own.train.period - 1) > 1e-9)
+    for (bool was_multiplied = false;;
+         was_multiplied = true) { // a multiple may have fractions that its part had no room for
+        PulseTrain fundamental = best_fraction(own.series, own.train);
+        const std::size_t multiple = best_multiple(own.series, fundamental);
+        fundamental.period *= to_double(multiple);
+        if (std::abs(fundamental.period / own.train.period - 1) < 1e-9)
+            break;
         start_from(fundamental.scaled(to_double(factor)));
+        if (multiple == 1 || was_multiplied)
+            break;
+    }
 
     Timing timing = time_pulses(own.series, own.train);
     // Subtracting the source at an inexact period leaves some of it in the noise, with about this S/N.

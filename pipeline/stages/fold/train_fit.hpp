@@ -23,7 +23,7 @@ struct TrainFit {
     [[nodiscard]] double period() const { return train.period * static_cast<double>(factor); }
     /// Another series, prepared exactly as the fitted one was.
     [[nodiscard]] std::vector<float> prepared(std::span<const float> series) const;
-    /// The best S/N at this period in another series, against the noise of that series.
+    /// The best S/N at this period in another series, against the noise of that series or this, whichever gives less.
     [[nodiscard]] double snr_in(std::span<const float> series) const;
 };
 

@@ -85,7 +85,7 @@ SeriesTransform::SeriesTransform(std::span<const float> series, std::size_t max_
 
 // The level is measured in windows that overlap by half, and grow with frequency. An excess counts where it is
 // significant, and from there outwards for as long as it lasts. So white noise is left exactly as it is.
-NoiseSpectrum SeriesTransform::noise() const {
+NoiseSpectrum SeriesTransform::noise(bool is_cautious) const {
     constexpr std::size_t narrowest = 12;
     constexpr std::size_t widest = 2048;
     constexpr double significant_sigmas = 3.5;
@@ -105,7 +105,7 @@ NoiseSpectrum SeriesTransform::noise() const {
     const auto accept = [&](std::size_t i, std::size_t neighbour) {
         const bool goes_on = neighbour < means.size() && noise.nodes[neighbour].excess > 1;
         if (means[i].sigmas_over(noise.white) > (goes_on ? lasting_sigmas : significant_sigmas))
-            noise.nodes[i].excess = means[i].level / noise.white * margin_for(means[i].count);
+            noise.nodes[i].excess = means[i].level / noise.white * (is_cautious ? margin_for(means[i].count) : 1);
     };
     for (std::size_t i = 0; i < means.size(); ++i)
         accept(i, i - 1); // one before the first has wrapped round

@@ -13,7 +13,7 @@ namespace ozma::dispersed {
 struct NoiseSpectrum {
     struct Node {
         double frequency = 0; ///< in cycles a bin
-        double excess = 1;    ///< over `white`. It is 1 unless it is significant, and is then raised for its error
+        double excess = 1;    ///< over `white`. It is 1 unless it is significant
     };
 
     double white = 1;
@@ -28,8 +28,9 @@ public:
     /// `max_factor` is the largest that series() will be asked for, a power of two.
     explicit SeriesTransform(std::span<const float> series, std::size_t max_factor = 1);
 
-    /// Lines in the spectrum, such as a pulsar's harmonics, are left out of it.
-    [[nodiscard]] NoiseSpectrum noise() const;
+    /// Lines in the spectrum, such as a pulsar's harmonics, are left out of it. If it `is_cautious`, an excess is
+    /// raised for its error, as a threshold needs.
+    [[nodiscard]] NoiseSpectrum noise(bool is_cautious = true) const;
     SeriesTransform& whiten(const NoiseSpectrum& noise);
     /// The series at every `factor` bins, with the same variance. What is too fast for those is dropped, where sums of
     /// bins would alias it.
