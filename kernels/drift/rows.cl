@@ -36,12 +36,13 @@ measure_blocks(global const float2* spectra, uint size, uint first_bin, uint blo
     const uint columns = 2 * block_bins;
 
     float2 sums = 0.0f; // of some values, and how many they are
-#pragma unroll 8
-    for (uint i = get_local_id(0); i < columns; i += BLOCK_ITEMS) {
-        const uint odd = i >= block_bins; // neighbouring work-items read neighbouring bins
-        powers[i] = power_at(spectra, size, streams, get_global_id(2), get_global_id(1), first_bin,
-                             get_group_id(0) * columns + 2 * (i - odd * block_bins) + odd);
-        sums += (float2)((float)as_uint(powers[i]), powers[i] != 0.0f ? 1.0f : 0.0f);
+#pragma unroll 4
+    for (uint i = get_local_id(0); i < block_bins; i += BLOCK_ITEMS) {
+        for (uint odd = 0; odd < 2; ++odd)
+            powers[i + odd * block_bins] = power_at(spectra, size, streams, get_global_id(2), get_global_id(1),
+                                                    first_bin, get_group_id(0) * columns + 2 * i + odd);
+        const float higher = fmax(powers[i], powers[i + block_bins]);
+        sums += (float2)((float)as_uint(higher), higher != 0.0f ? 1.0f : 0.0f);
     }
     sums = group_sum(parts, sums);
     float level = first_guess * as_float((uint)(sums.x / fmax(sums.y, 1.0f)));
@@ -107,12 +108,12 @@ kernel void take_medians(global const float* block_logs, uint blocks, uint count
     logs[id] = median - dip * belief(dip, error);
 }
 
-// How much of the rise from `block` to the next is a step; with a `sign` of -1, how much of the fall.
-INLINE float step_at(global const float* logs, int block, int blocks, float sign, float error) {
+// How much of the rise from `block` to the next is a step; with a `way` of -1, how much of the fall.
+INLINE float step_at(global const float* logs, int block, int blocks, float way, float error) {
     float near[5];
     for (int i = 0; i < 5; ++i) {
         const int from = block + i - 2;
-        near[i] = from >= 0 && from + 1 < blocks ? sign * (logs[from + 1] - logs[from]) : 0.0f;
+        near[i] = from >= 0 && from + 1 < blocks ? way * (logs[from + 1] - logs[from]) : 0.0f;
     }
     const float rise = near[2];
     return rise * belief(rise - fmax(short_median(near, 5), 0.0f), error);

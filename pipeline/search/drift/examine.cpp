@@ -12,6 +12,7 @@
 
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/search/drift/profile.hpp"
+#include "pipeline/stages/noise/blocks.hpp"
 
 #include <numbers>
 
@@ -83,9 +84,10 @@ Fit fit_unsmeared(const TrackPlan& plan, const Cutout& cutout, Track track, std:
     return hill_climb(plan, cutout, {track, 1, cutout.along(track, 1)}, 1, 0.5, 0.125);
 }
 
-constexpr int side_cells = 32;         // on each side, which give the level there
-constexpr int wide_cells = 4;          // a core this wide is flagged
-constexpr int least_profile_cells = 3; // from this width on, the best sum may not have the right slope
+constexpr int side_cells = 32;             // on each side, which give the level there
+constexpr int wide_cells = 4;              // a core this wide is flagged
+constexpr int least_profile_cells = 3;     // from this width on, the best sum may not have the right slope
+constexpr double least_lifting_ratio = 30; // a weaker signal's skirt is under the noise two bins away
 constexpr int most_core_cells = 48;
 // Steps of a quarter of a cell end within an eighth of the peak, where a tone keeps sinc^2(1/8) = 1 / 1.053 of its
 // power. A fit that would fail even with this gain is not refined.
@@ -221,6 +223,29 @@ bool stands_out(const Cutout& cutout, const Detection& detection, std::array<int
     return is_significant(fit.sum.ratio() / level, local_shape, detection.log_chance);
 }
 
+// In a short spectrum, a bright signal's skirt and sidebands lift the level of all of it. The quietest cells on both
+// sides then lie well below that level, and give the true one. Returns the track's sum against it.
+PowerSum against_quiet_sides(const Cutout& cutout, const Fit& fit, double cell, std::array<int, 2> core) {
+    if (fit.sum.ratio() < least_lifting_ratio)
+        return fit.sum;
+    double level = 0;
+    for (const std::size_t side : {0U, 1U}) {
+        std::vector<double> ratios;
+        for (int cells = core[side] + 2; cells < core[side] + 2 + side_cells; ++cells)
+            if (const PowerSum sum =
+                    cutout.along({fit.track.start + (side == 0 ? -cells : cells) * cell, fit.track.slope}, cell);
+                2 * sum.mean * fit.width > fit.sum.mean * cell)
+                ratios.push_back(sum.ratio());
+        level = std::max(level, ratios.size() < 8 ? 1 : value_at_rank(ratios, ratios.size() / 4));
+    }
+    // Noise puts that quartile two thirds of a standard deviation below 1. A level within three of them is left alone.
+    const double deviation = 1 / std::sqrt(fit.sum.gamma_shape() * cell / fit.width);
+    const Estimate quiet{static_cast<float>(std::log(std::max(level, 1e-3)) + median_distance_sigmas * deviation),
+                         static_cast<float>(std::max(deviation, 0.03))};
+    const double lift = std::exp(-quiet.belief(0) * std::min(quiet.value, 0.0F));
+    return {(fit.sum.ratio() * lift - 1) * fit.sum.mean, fit.sum.mean, fit.sum.variance};
+}
+
 // The generalised spectral kurtosis estimator (Nita & Gary 2010, MNRAS 406, L60), for m rows of n powers each.
 void add_kurtosis(Signal& signal, const Cutout& cutout, const Fit& fit) {
     double m = 0;
@@ -285,7 +310,11 @@ Verdict examine(PowerWindow& power_window, const TrackPlan& plan, const TrackCro
 
     const Cutout& cutout = *around;
     const auto [below, above] = core;
-    Signal signal{.track = fit.track, .sum = fit.sum, .kurtosis = {}, .width = {}, .model = {}};
+    Signal signal{.track = fit.track,
+                  .sum = against_quiet_sides(cutout, fit, cell, core),
+                  .kurtosis = {},
+                  .width = {},
+                  .model = {}};
     if ((below + above) * cell >= wide_cells * std::min(cell, plan.cell(fit.track.slope)))
         signal.width = profile_width(plan, cutout, fit.track, extent());
     add_kurtosis(signal, cutout, fit);

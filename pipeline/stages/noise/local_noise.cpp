@@ -149,10 +149,14 @@ struct LogSum {
     }
 };
 
+// Of the higher of each two neighbours. A tone's skirt may fill every other half bin, and must count as level.
 [[gnu::always_inline]] inline LogSum log_sum(std::span<const float> powers) {
     LogSum sum;
-    for (const float power : powers) {
-        const auto bits = std::bit_cast<std::uint32_t>(power);
+    for (std::size_t i = 0; i < powers.size() / 2; ++i) {
+        const auto bits_of = [&](std::size_t k) {
+            return std::bit_cast<std::uint32_t>(powers[k] >= 0 ? powers[k] : 0.0F);
+        };
+        const std::uint32_t bits = std::max(bits_of(2 * i), bits_of(2 * i + 1));
         const std::uint32_t counts = bits - 1 < 0x7F7FFFFFU ? 1U : 0U; // above 0, and finite
         sum.bits += bits * counts;
         sum.positive += counts;
@@ -254,7 +258,7 @@ LocalNoise measure_noise(std::span<const float> values, const BlockRule& rule, f
 PowerRule::PowerRule(const BlockRule& its_blocks, double gamma_shape, bool it_follows_edges)
     : blocks(its_blocks), follows_edges(it_follows_edges), scatter(static_cast<float>(1 / std::sqrt(gamma_shape))),
       error(scatter * std::sqrt(blocks.correlation / static_cast<float>(blocks.size))),
-      first_guess(static_cast<float>(1.06 * (1 + 0.8 / gamma_shape))),
+      first_guess(static_cast<float>(1.06 * (1 + 0.3 / gamma_shape))),
       kept_below(static_cast<float>(gamma_quantile(gamma_shape, 1 - 1e-3))),
       lost_above(static_cast<float>(gamma_quantile(gamma_shape, 1 - 1e-6))) {
     // Weighting a gamma distribution by its own values gives that of the next shape, with a mean of 1 + 1 / shape.

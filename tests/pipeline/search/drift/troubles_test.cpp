@@ -276,6 +276,14 @@ TEST_CASE("a bright, wide track has its S/N and its bandwidth in a narrow file t
         CHECK(narrow.bandwidth_hz.value() == Approx(width).epsilon(0.15));
 }
 
+TEST_CASE("a bright carrier with sidebands keeps its power in a short FFT") {
+    Voltages voltages(100, 64);
+    voltages.tone(0, 500);
+    for (int bin = 6; bin < 12; ++bin)
+        voltages.tone(bin + 0.1 * bin, 5).tone(-bin - 0.1 * bin, 5);
+    CHECK(track_near(search_drift(MemoryRecording(voltages), 0.1), 0).power == Approx(500).epsilon(0.25));
+}
+
 TEST_CASE("flat-topped signals of any width have the drift of their edges") {
     const unsigned seed = GENERATE(range(0U, 4U));
     Dice dice(seed);
