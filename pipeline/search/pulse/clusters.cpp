@@ -20,8 +20,10 @@ constexpr double harmonics_fraction = 0.05;
 // The filters' tails wrap round their frames.
 constexpr double wrapped_fraction = 1e-3;
 
-// A pulse is marked as undispersed if a member at a far lower DM reaches this fraction of its rank.
+// A pulse is marked as undispersed if a member at a far lower DM reaches this fraction of its rank, unless its fitted
+// DM is so many errors above 0.
 constexpr double undispersed_rank_fraction = 0.85;
+constexpr double firm_dm_errors = 10;
 
 struct Cluster {
     dispersed::Event event;
@@ -36,8 +38,9 @@ struct Cluster {
     // A member's weight is its likelihood, tempered so that even a bright pulse is placed between its nearest trials.
     void take(const dispersed::Event& member, double its_rank) {
         const double weight = std::exp((its_rank * its_rank - rank * rank) / std::max(4.0, rank * rank / 20));
+        const bool is_dm_firm = event.fit && event.fit->dm > firm_dm_errors * event.fit->dm_error;
         event.undispersed =
-            event.undispersed || (member.band_fraction >= event.band_fraction &&
+            event.undispersed || (!is_dm_firm && member.band_fraction >= event.band_fraction &&
                                   its_rank > undispersed_rank_fraction * rank && member.dm < event.dm / 4);
         weights += weight;
         time += weight * (member.time - event.time);

@@ -33,9 +33,8 @@ public:
     // Whether the largest DM sweeps over enough columns to be told from DM 0.
     [[nodiscard]] bool can_resolve_dms() const;
     // Whether dedispersing a stretch gives a higher S/N than DM 0, over the whole band or near its brightest strip.
-    [[nodiscard]] bool improves_when_dedispersed(IndexRange columns, std::size_t brightest, bool broad) const;
-    // The strips near one.
-    [[nodiscard]] std::span<const Strip> around(std::size_t strip) const;
+    // `snrs` are the stretch's in each strip.
+    [[nodiscard]] bool improves_when_dedispersed(IndexRange columns, std::span<const double> snrs, bool broad) const;
     // Fits a DM to a burst's centroid in each strip, which can show a sweep far shorter than the burst.
     [[nodiscard]] FittedDm fit_dm(IndexRange columns, std::span<const Strip> strips) const;
     // Whether a fit shows a DM of the searched sign.
@@ -48,7 +47,8 @@ public:
 
 private:
     [[nodiscard]] double doubt_of(FittedDm fit) const { return 0.5 / sweep_ + 4 * fit.error; }
-    [[nodiscard]] bool improves_in(IndexRange columns, std::span<const Strip> strips, double delay, bool broad) const;
+    [[nodiscard]] bool improves_in(IndexRange columns, std::span<const Strip> strips, double delay, double factor,
+                                   double margin) const;
 
     const Spectrogram& spectrogram_;
     double gamma_shape_;
@@ -99,12 +99,9 @@ BestBoxcar DispersionTest::best_boxcar(IndexRange columns, std::span<const Strip
     return best;
 }
 
-bool DispersionTest::improves_in(IndexRange columns, std::span<const Strip> strips, double delay, bool broad) const {
-    const double plain = best_boxcar(columns, strips, delay, 0).snr;
-    // Any sweep lowers the S/N of broadband interference, apart from its self-noise. Narrowband interference keeps its
-    // S/N and gains whatever noise the sweep crosses, so it needs a fixed margin.
-    const double own_noise = 2 / std::sqrt(to_double(columns.size()) * gamma_shape_);
-    const double needed = broad ? plain * (1.3 + own_noise) : 1.1 * plain + 4.5;
+bool DispersionTest::improves_in(IndexRange columns, std::span<const Strip> strips, double delay, double factor,
+                                 double margin) const {
+    const double needed = factor * best_boxcar(columns, strips, delay, 0).snr + margin;
     const double max_sweep =
         std::min(2 * largest_dm_ * sweep_, to_double(spectrogram_.strips.size() * spectrogram_.columns()));
     const double min_sweep = std::max(1.0, to_double(columns.size()) / 4);
@@ -116,18 +113,28 @@ bool DispersionTest::improves_in(IndexRange columns, std::span<const Strip> stri
     return false;
 }
 
-std::span<const Strip> DispersionTest::around(std::size_t strip) const {
+bool DispersionTest::improves_when_dedispersed(IndexRange columns, std::span<const double> snrs, bool broad) const {
     const std::span<const Strip> all = spectrogram_.strips;
-    const std::size_t reach = std::max<std::size_t>(all.size() / 16, 2);
-    const std::size_t first = strip - std::min(strip, reach);
-    return all.subspan(first, std::min(strip + reach + 1, all.size()) - first);
-}
+    const auto brightest = static_cast<std::size_t>(std::ranges::max_element(snrs) - snrs.begin());
+    const double delay = all[brightest].delay;
+    // Any sweep lowers the S/N of broadband interference, apart from its self-noise.
+    if (broad)
+        return improves_in(columns, all, delay, 1.3 + 2 / std::sqrt(to_double(columns.size()) * gamma_shape_), 0);
 
-// A pulse may fill only a part of the band.
-bool DispersionTest::improves_when_dedispersed(IndexRange columns, std::size_t brightest, bool broad) const {
-    const double delay = spectrogram_.strips[brightest].delay;
-    return (!broad && improves_in(columns, around(brightest), delay, broad)) ||
-           improves_in(columns, spectrogram_.strips, delay, broad);
+    // Narrowband interference keeps its S/N and gains whatever noise the sweep crosses. Within the strips that it
+    // lights there is little of that, so a pulse needs a smaller margin there.
+    constexpr double lit_snr = 3;
+    IndexRange lit{brightest, brightest + 1};
+    while (lit.first > 0 && snrs[lit.first - 1] > lit_snr)
+        --lit.first;
+    while (lit.end < all.size() && snrs[lit.end] > lit_snr)
+        ++lit.end;
+    const std::size_t reach = std::max<std::size_t>(all.size() / 16, 2);
+    const std::size_t first = brightest - std::min(brightest, reach);
+    return (lit.size() > 2 && improves_in(columns, all.subspan(lit.first, lit.size()), delay, 1.02, 1)) ||
+           improves_in(columns, all.first(std::min(brightest + reach + 1, all.size())).subspan(first), delay, 1.1,
+                       4.5) ||
+           improves_in(columns, all, delay, 1.1, 4.5);
 }
 
 FittedDm DispersionTest::fit_dm(IndexRange columns, std::span<const Strip> strips) const {
@@ -305,12 +312,10 @@ private:
         // A long narrowband stretch, or one at the chunk's edge, may be part of a sweep that leaves the chunk.
         const bool cut = !overlapping_ && (columns.first == 0 || columns.end == columns_) && columns.size() > 8;
         const FittedDm fit = dispersion_.fit_dm(columns, unmasked_.strips);
-        const bool may_be_pulse =
-            broad ? !dispersion_.is_undispersed(fit, columns)
-                  : columns.size() > columns_ / 8 || dispersion_.is_dispersed(fit) ||
-                        dispersion_.is_dispersed(dispersion_.fit_dm(columns, dispersion_.around(brightest)));
+        const bool may_be_pulse = broad ? !dispersion_.is_undispersed(fit, columns)
+                                        : columns.size() > columns_ / 8 || dispersion_.is_dispersed(fit);
         const bool is_kept =
-            cut || (!is_dip_ && may_be_pulse) || dispersion_.improves_when_dedispersed(columns, brightest, broad);
+            cut || (!is_dip_ && may_be_pulse) || dispersion_.improves_when_dedispersed(columns, snrs, broad);
 
         std::vector<bool> masked;
         for (std::size_t strip = 0; strip < snrs.size(); ++strip)

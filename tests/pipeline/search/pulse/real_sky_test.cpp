@@ -152,6 +152,19 @@ TEST_CASE("a burst that fills a tenth of the band or more is found with its S/N 
     CHECK(found.flags.empty());
 }
 
+TEST_CASE("a bright burst in a tenth of the band is not masked, even if it is as wide as its sweep") {
+    const unsigned seed = GENERATE(range(0U, 6U));
+    Draws draw(seed);
+    const std::size_t first = draw.below(144);
+    const Dispersed pulse{draw.between(100, 150), 2000, 10, draw.by_ratio(30, 300)};
+    const SearchResult result =
+        search_pulses(Dynamic(4000, 160, seed).pulse(pulse, 0, IndexRange{first, first + 16}), {});
+    INFO("seed " << seed << ": " << faults(result, {}));
+    REQUIRE(result.candidates.size() == 1);
+    CHECK(*result.candidates[0].dm == Approx(pulse.dm).margin(25));
+    CHECK(result.candidates[0].flags.empty());
+}
+
 TEST_CASE("a sweep that enters or leaves the file keeps the S/N of its part in the file") {
     const double in_file = GENERATE(0.2, 0.45, 0.8);
     Dynamic spectra(6000, 256);
