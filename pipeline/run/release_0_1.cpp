@@ -68,6 +68,11 @@ void copy_digest(Copier c) {
 
 void copy_spike_crossing(Copier c) {
     c.copy<Count>("subband spectrum bin first_bin end_bin").copy<double>("raw_power power sigma");
+    // These were not measured. The values are those of a narrow burst with no carrier near it.
+    Count width = 1;
+    float large = std::numeric_limits<float>::max();
+    float steady_power = 0;
+    c.to("width", width)("over_mean", large)("added_power", large)("steady_power", steady_power);
 }
 
 void copy_spike(Copier c) {
@@ -89,6 +94,11 @@ void copy_spectra_and_peaks(Copier spectra, Copier peaks) {
             c.copy<std::vector<Count>>("blanks").list("excess", [](Copier excess) {
                 excess.copy<std::vector<float>>("power").copy<std::vector<std::uint32_t>>("spectra");
             });
+            // The search makes its weighted sums from the plain ones.
+            std::vector<double> none;
+            Count parts = 0;
+            double noisy_spectra = 0;
+            c.to("noisy_spectra", noisy_spectra).field("weighted")("sums", none).field("parts")("count", parts);
         });
     }
     spectra.nested("waterfall", [](Copier c) {

@@ -88,7 +88,8 @@ std::string pointing_text(const ResultsReader& file) {
 
 SearchFacts::SearchFacts(const Spectra& spectra) : resolution_hz(fft_bin_hz(spectra)) {
     for (const SearchModule& module : search_modules())
-        if (module.describe != nullptr && (module.write == nullptr || spectra.file().has(std::string(module.name))))
+        if (module.describe != nullptr &&
+            (module.write == nullptr || module.makes_mean_spectrum || spectra.file().has(std::string(module.name))))
             module.describe(spectra, *this);
 }
 

@@ -2,9 +2,13 @@
 
 #include "fft/transform.hpp"
 #include "pipeline/core/number.hpp"
+#include "pipeline/search/peaks/band_parts.hpp"
+#include "pipeline/search/peaks/profile.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <map>
+#include <numbers>
 
 namespace ozma::peaks {
 namespace {
@@ -19,13 +23,14 @@ double shape_fraction(std::span<float> differences, double gamma_shape, double b
     constexpr double median_difference = median_distance_sigmas * 1.4142; // of two unit Gaussians
     constexpr double median_precision = 1.3;                              // from n of them: this / sqrt(n)
     const double precision = median_precision * std::sqrt(bins_per_value / to_double(differences.size()));
-    const double excess = median(differences) / median_difference * std::sqrt(9 * gamma_shape);
+    const double excess = median_without_steps(differences) / median_difference * std::sqrt(9 * gamma_shape);
     return excess > 1 + 4 * precision ? std::pow(excess * (1 + precision), -2) : 1;
 }
 
 } // namespace
 
-MeanSpectrum::MeanSpectrum(const PeakRules& rules, std::span<const double> sums, std::uint64_t spectra)
+MeanSpectrum::MeanSpectrum(const PeakRules& rules, std::span<const double> sums, std::uint64_t spectra,
+                           std::span<const double> worth)
     : rules_(rules), power_(rules.bins), level_(rules.bins) {
     std::vector<float> mean(rules.bins);
     for (std::size_t first = 0; first < sums.size(); first += rules.bins) {
@@ -47,39 +52,72 @@ MeanSpectrum::MeanSpectrum(const PeakRules& rules, std::span<const double> sums,
         return;
     for (std::size_t k = 0; k < rules.bins; ++k)
         power_[k] *= level_[k] / static_cast<float>(live_polarizations_);
-    measure_scatter();
-    set_limits();
+    set_limits(worth);
 }
 
-// Where a few loud spectra make most of the sum, as with bursts of interference, it scatters more than its count
-// of spectra says.
-void MeanSpectrum::measure_scatter() {
-    shape_fractions_.assign(fft::divide_up(rules_.bins, region_bins), 1);
+// Channels with gains of their own, or a loud band too narrow to lose weight, scatter more than their spectra say.
+// Returns for each region the measured gamma shape over the expected one.
+std::vector<double> MeanSpectrum::measure_scatter(std::span<const double> worth) const {
+    std::vector<double> fractions(fft::divide_up(rules_.bins, region_bins), 1);
     if (rules_.bins <= 4 * scatter_lag)
-        return;
+        return fractions;
+    const BandParts parts(rules_.bins);
     std::vector<float> roots(rules_.bins);
     std::ranges::transform(power_, level_, roots.begin(),
                            [](float power, float level) { return std::cbrt(power / level); });
     std::vector<float> differences(rules_.bins);
-    for (std::size_t k = 0; k < rules_.bins; ++k)
-        differences[k] = std::abs(roots[k] - roots[k >= scatter_lag ? k - scatter_lag : k + scatter_lag]);
+    const auto scale_at = [&](std::size_t bin) {
+        return static_cast<float>(worth.empty() ? 1 : std::sqrt(worth[parts.part_of(bin)]));
+    };
+    for (std::size_t part = 0; part < parts.count(); ++part) {
+        const float scale = scale_at(parts.bins_of(part).first);
+        for (std::size_t k = parts.bins_of(part).first; k < parts.bins_of(part).end; ++k)
+            differences[k] = scale * std::abs(roots[k] - roots[k >= scatter_lag ? k - scatter_lag : k + scatter_lag]);
+    }
+    // The regions that pass are measured again together, which shows a smaller excess.
+    std::vector<float>& passed = roots;
+    passed.clear();
     const std::size_t width = std::min(region_bins, rules_.bins);
-    for (std::size_t region = 0; region < shape_fractions_.size(); ++region)
-        shape_fractions_[region] =
-            shape_fraction(std::span(differences).subspan(std::min(region * width, rules_.bins - width), width),
-                           noise_.gamma_shape, rules_.bins_per_value);
-    const double overall = shape_fraction(differences, noise_.gamma_shape, rules_.bins_per_value);
+    for (std::size_t region = 0; region < fractions.size(); ++region) {
+        const std::size_t first = std::min(region * width, rules_.bins - width);
+        const std::span<float> own = std::span(differences).subspan(first, width);
+        fractions[region] = shape_fraction(own, noise_.gamma_shape, rules_.bins_per_value);
+        if (fractions[region] == 1) {
+            const std::span<const float> fresh = own.first(std::min(width, rules_.bins - region * width));
+            passed.insert(passed.end(), fresh.begin(), fresh.end());
+            continue;
+        }
+        // The baseline itself makes slopes beside each step. Second differences need none.
+        std::vector<float> bends;
+        for (std::size_t k = std::max(first, scatter_lag); k < std::min(first + width, rules_.bins - scatter_lag);
+             ++k) {
+            const auto root = [&](std::size_t bin) { return std::cbrt(power_[bin] / level_[k]); };
+            bends.push_back(scale_at(k) * std::abs(root(k - scatter_lag) - 2 * root(k) + root(k + scatter_lag)) /
+                            std::numbers::sqrt3_v<float>);
+        }
+        fractions[region] =
+            std::max(fractions[region], shape_fraction(bends, noise_.gamma_shape, rules_.bins_per_value));
+    }
+    const double overall = passed.empty() ? 1 : shape_fraction(passed, noise_.gamma_shape, rules_.bins_per_value);
 
     // A burst's edge may fill too little of a region to show there, so neighbours count too.
-    const std::vector<double> own = shape_fractions_;
+    const std::vector<double> own = fractions;
     for (std::size_t region = 0; region < own.size(); ++region)
-        shape_fractions_[region] = std::min(
+        fractions[region] = std::min(
             {overall, own[region], own[region - (region > 0 ? 1 : 0)], own[std::min(region + 1, own.size() - 1)]});
+    return fractions;
 }
 
-void MeanSpectrum::set_limits() {
+void MeanSpectrum::set_limits(std::span<const double> worth) {
+    const BandParts parts(rules_.bins);
+    const std::vector<double> measured = measure_scatter(worth);
+    segment_bins_ = std::min(region_bins, std::bit_floor(rules_.bins / parts.count()));
     std::map<double, double> by_shape;
-    for (std::size_t first = 0; first < rules_.bins; first += region_bins) {
+    for (std::size_t first = 0; first < rules_.bins; first += segment_bins_) {
+        const std::size_t last = std::min(first + segment_bins_, rules_.bins) - 1;
+        shape_fractions_.push_back(
+            measured[first / region_bins] *
+            (worth.empty() ? 1 : std::min(worth[parts.part_of(first)], worth[parts.part_of(last)])));
         const Noise noise = noise_at(first);
         if (!by_shape.contains(noise.gamma_shape))
             by_shape[noise.gamma_shape] = threshold(rules_.line_log_chance, noise);
@@ -87,67 +125,216 @@ void MeanSpectrum::set_limits() {
     }
 }
 
-std::vector<float> MeanSpectrum::thresholds(std::size_t step_bins) const {
+std::vector<float> MeanSpectrum::thresholds(std::size_t step_bins, const MeanSpectrum& shown) const {
     std::vector<float> values;
     for (std::size_t bin = step_bins / 2; values.size() < rules_.bins / step_bins; bin += step_bins)
-        values.push_back(static_cast<float>(limits_[bin / region_bins] * level_[bin]));
+        values.push_back(static_cast<float>(limits_[bin / segment_bins_] * shown.level_[bin]));
     return values;
 }
 
 Noise MeanSpectrum::noise_at(std::size_t bin) const {
-    const double fraction = std::max(shape_fractions_[bin / region_bins], least_shape / noise_.gamma_shape);
+    const double fraction = std::max(shape_fractions_[bin / segment_bins_], least_shape / noise_.gamma_shape);
     return {noise_.gamma_shape * fraction, noise_.level_shape * fraction};
 }
 
-double MeanSpectrum::noise_under(std::size_t bin, bool wide) const {
+double MeanSpectrum::noise_under(std::size_t bin) const {
     double level = 0;
     for (const Baseline& baseline : baselines_)
         if (!baseline.silent())
-            level += wide ? baseline.broad_level(bin)
-                          : baseline.noise_under(bin, power_[bin] / level_[bin] * baseline.level()[bin]);
+            level += baseline.noise_under(bin, power_[bin] / level_[bin] * baseline.level()[bin]);
     return level;
 }
 
-Line MeanSpectrum::line_at(std::size_t bin, bool wide) const {
-    constexpr double body_fraction = 0.125; // of its height
-    const double noise = noise_under(bin, wide);
-    const double power = power_[bin] / noise;
-    Line line{bin, power, sigma_of(log_chance(power, noise_at(bin))), wide, bin, bin + 1, power};
-    const auto in_body = [&](std::size_t k) {
-        return power_[k] - noise > body_fraction * (power_[bin] - noise) && power_[k] <= power_[bin];
+SpectrumView MeanSpectrum::view() const {
+    return {power_, level_, baselines_.front().block_bins(), rules_.complex, rules_.bins_per_value};
+}
+
+// The higher of the two sides' medians, from `distance` to twice that, which a window stretches.
+double MeanSpectrum::level_beside(std::size_t bin, double distance) const {
+    const std::size_t near = whole_up(distance * rules_.bins_per_value);
+    double level = 0;
+    for (const bool upward : {false, true}) {
+        std::vector<float> side;
+        for (std::size_t step = near; step <= 2 * near; ++step)
+            if (const std::size_t k = upward ? bin + step : bin - step; k < rules_.bins)
+                side.push_back(power_[k]);
+        if (!side.empty())
+            level = std::max<double>(level, median(side));
+    }
+    return level;
+}
+
+// Empty if the bin is a lesser peak on the top of a line.
+std::optional<Line> MeanSpectrum::peak_at(std::size_t bin) const {
+    const auto bins_over = [&](double level, double fraction, double most) {
+        const double height = std::max(power_[bin] - level, 0.0);
+        const auto is_over = [&](std::size_t k) {
+            return k < rules_.bins && power_[k] > level + fraction * height && power_[k] - level <= most * height;
+        };
+        IndexRange bins{bin, bin + 1};
+        while (is_over(bins.first - 1))
+            --bins.first;
+        while (is_over(bins.end))
+            ++bins.end;
+        return bins;
     };
-    while (line.first_bin > 0 && in_body(line.first_bin - 1))
-        line.body_power += power_[--line.first_bin] / noise;
-    while (line.end_bin < rules_.bins && in_body(line.end_bin))
-        line.body_power += power_[line.end_bin++] / noise;
+    const double noise = noise_under(bin);
+    const double high_side = level_beside(bin, 5);
+    const double foot = std::min(noise, high_side); // the baseline of a small spectrum partly follows a line
+    const IndexRange top = bins_over(high_side, 0.5, 3);
+    if (std::ranges::max(std::span(power_).subspan(top.first, top.size())) > power_[bin])
+        return std::nullopt;
+    const bool is_narrow = to_double(top.size()) < 2.5 + rules_.bins_per_value;
+    const bool is_tone = is_narrow && level_beside(bin, 2) - foot < (power_[bin] - foot) / 4;
+    Line line{.bin = bin,
+              .power = power_[bin] / noise,
+              .sigma = sigma_of(log_chance(power_[bin] / noise, noise_at(bin))),
+              .half_power = is_narrow ? top : bins_over(foot, 0.5, 1),
+              .body = bins_over(noise, 0.125, 1),
+              .is_narrow = is_narrow,
+              .is_tone = is_tone};
+    for (std::size_t k = line.body.first; k < line.body.end; ++k)
+        line.body_excess += power_[k] / noise - 1;
     return line;
 }
 
-std::vector<Line> MeanSpectrum::find_lines() const {
-    const std::size_t block_bins = baselines_.front().block_bins();
-    const SpectrumView view{power_, level_, block_bins, rules_.complex, rules_.bins_per_value};
-    std::vector<Line> lines;
-    for (std::size_t first = 0; first < rules_.bins; first += region_bins) {
-        const double limit = limits_[first / region_bins];
-        const PeakJudge judge(view, noise_at(first), rules_.line_log_chance);
-
-        double broad = 0;
-        for (std::size_t k = first; k < std::min(first + region_bins, rules_.bins); ++k) {
-            if (k == first || k % block_bins == 0)
-                broad = noise_under(k, true);
-            const bool crosses = power_[k] > limit * level_[k];
-            const bool lifted = level_[k] > Baseline::lifted * broad && power_[k] > limit * broad;
-            if (!(crosses || lifted) || !view.is_local_maximum(k))
+std::vector<Line> MeanSpectrum::find_peaks() const {
+    const SpectrumView spectrum = view();
+    std::vector<Line> peaks;
+    for (std::size_t first = 0; first < rules_.bins; first += segment_bins_) {
+        const double limit = limits_[first / segment_bins_];
+        for (std::size_t k = first; k < std::min(first + segment_bins_, rules_.bins); ++k) {
+            if (!(power_[k] > limit * level_[k]) || !spectrum.is_local_maximum(k))
                 continue;
-            if ((crosses && judge.has_quiet_sides(k)) || judge.stands_out(k))
-                lines.push_back(line_at(k, !crosses));
+            const PeakJudge judge(spectrum, noise_at(k), rules_.line_log_chance);
+            if (const std::optional<Line> peak =
+                    judge.has_quiet_sides(k) || judge.stands_out(k) ? peak_at(k) : std::nullopt)
+                peaks.push_back(*peak);
         }
+    }
+    return peaks;
+}
+
+// Whether half of a wide line's power could have leaked from narrow ones. A skirt falls with the distance squared, so
+// its height two bins from the peak bounds it. `rest` lacks the narrow lines themselves.
+bool MeanSpectrum::is_skirt(const WideLine& line, std::span<const float> rest, std::span<const Line> peaks) const {
+    const IndexRange bins = line.bins;
+    double excess = 0;
+    for (const float power : rest.subspan(bins.first, bins.size()))
+        excess += std::isnan(power) ? 0 : power * (1 - 1 / line.power);
+    const std::size_t reach = 4 * bins.size() + 256;
+    double leaked = 0;
+    for (auto peak = std::ranges::lower_bound(peaks, bins.first - std::min(bins.first, reach), {}, &Line::bin);
+         peak != peaks.end() && peak->bin < bins.end + reach; ++peak) {
+        if (!std::isnan(rest[peak->bin]))
+            continue;
+        const double beside = std::max(power_[peak->bin - std::min<std::size_t>(peak->bin, 2)],
+                                       power_[std::min(peak->bin + 2, rules_.bins - 1)]);
+        const double scale = std::max(0.0, beside - power_[peak->bin] / peak->power) * 2.5 * 2.5;
+        for (std::size_t k = bins.first; k < bins.end; ++k)
+            leaked += std::isnan(rest[k]) ? 0 : scale / std::pow(to_double(k) - to_double(peak->bin), 2);
+    }
+    return leaked >= excess / 2;
+}
+
+std::vector<Line> MeanSpectrum::find_summed_lines(std::span<const Line> peaks, std::span<const float> blank) const {
+    float floor = 0;
+    for (const Baseline& baseline : baselines_)
+        floor += baseline.floor();
+    std::vector<float> rest(rules_.bins);
+    std::ranges::transform(power_, rest.begin(), [&](float power) { return std::max(power, floor); });
+    for (std::size_t k = 0; k < blank.size(); ++k)
+        rest[k] = blank[k] > most_blank ? left_out : rest[k];
+    for (const Line& peak : peaks) {
+        if (!peak.is_tone)
+            continue;
+        const double raised = 1 + 3 / std::sqrt(noise_at(peak.bin).gamma_shape);
+        const auto falls_to = [&](std::size_t k, std::size_t from) {
+            return k < rules_.bins && power_[k] < power_[from] && power_[k] > raised * level_[k];
+        };
+        IndexRange core = peak.half_power;
+        while (falls_to(core.first - 1, core.first))
+            --core.first;
+        while (falls_to(core.end, core.end - 1))
+            ++core.end;
+        std::ranges::fill(std::span(rest).subspan(core.first, core.size()), left_out);
+    }
+    // A run of blanks is filled in from ten values, whose noise all its bins then share.
+    const auto gamma_shape = [&](std::size_t bin, std::size_t width) {
+        return noise_at(bin).gamma_shape / (blank.empty() ? 1 : 1 + blank[bin] * to_double(width) / 5);
+    };
+    std::vector<Line> lines;
+    const auto is_explained = [&](const WideLine& line) { return is_skirt(line, rest, peaks); };
+    for (const WideLine& line :
+         find_wide_lines(rest, {gamma_shape, rules_.bins_per_value, rules_.wide_log_false_alarms, is_explained})) {
+        // In a line of few bins, the strongest says more than the middle does.
+        constexpr std::size_t few_bins = 16;
+        const std::span<const float> own = std::span(power_).subspan(line.bins.first, line.bins.size());
+        lines.push_back(
+            {.bin = line.bins.first + (own.size() <= few_bins
+                                           ? static_cast<std::size_t>(std::ranges::max_element(own) - own.begin())
+                                           : (own.size() - 1) / 2),
+             .power = line.power,
+             .sigma = sigma_of(line.log_chance),
+             .half_power = line.bins,
+             .body = line.bins,
+             .body_excess = (line.power - 1) * to_double(line.bins.size()),
+             .is_summed = true});
     }
     return lines;
 }
 
+// Whether a wide line belongs to a carrier that has more power than it: as the close sidebands around it, or as the
+// narrow filter that a receiver has for it, beyond which there is next to no noise.
+bool MeanSpectrum::is_foot_of(const Line& carrier, const Line& wide) const {
+    constexpr std::size_t close_bins = 64;
+    constexpr double filter_ratio = 1e4;
+    const IndexRange bins = wide.half_power;
+    const std::span<const float> own = std::span(power_).subspan(bins.first, bins.size());
+    std::vector<float> values(own.begin(), own.end());
+    const std::size_t margin = bins.size() / 4;
+    return carrier.bin >= bins.first + margin && carrier.bin + margin < bins.end &&
+           power_[carrier.bin] > median(values) * (1 - 1 / wide.power) * to_double(bins.size()) &&
+           (bins.size() <= close_bins || wide.power > filter_ratio);
+}
+
+// A peak on a wide line is a line of its own only if it is far narrower, and stands out from the wide line's bins.
+std::vector<Line> MeanSpectrum::find_lines(std::span<const float> blank) const {
+    const std::vector<Line> peaks = find_peaks();
+    std::vector<bool> is_own(peaks.size());
+    for (std::size_t i = 0; i < peaks.size(); ++i) // a low and broad peak that no boxcar confirms is a hump of the band
+        is_own[i] =
+            peaks[i].power > Baseline::lifted || to_double(peaks[i].half_power.size()) < 6 * rules_.bins_per_value;
+
+    std::vector<Line> lines;
+    for (const Line& wide : find_summed_lines(peaks, blank)) {
+        const std::size_t width = wide.half_power.size();
+        const auto peak_from = [&](std::size_t bin) {
+            return static_cast<std::size_t>(std::ranges::lower_bound(peaks, bin, {}, &Line::bin) - peaks.begin());
+        };
+        const IndexRange on_it{peak_from(wide.bin - std::min(wide.bin, width + 1)), peak_from(wide.bin + width + 2)};
+        const auto is_far_narrower = [&](const Line& peak) { return far_narrower * peak.half_power.size() <= width; };
+        if (std::ranges::any_of(std::span(peaks).subspan(on_it.first, on_it.size()), [&](const Line& peak) {
+                return peak.is_tone && (is_far_narrower(peak) ? is_foot_of(peak, wide) : peak.sigma > wide.sigma);
+            }))
+            continue;
+        lines.push_back(wide);
+        for (std::size_t i = on_it.first; i < on_it.end; ++i)
+            is_own[i] =
+                is_own[i] && peaks[i].is_narrow && is_far_narrower(peaks[i]) &&
+                PeakJudge(view(), noise_at(peaks[i].bin), rules_.line_log_chance).stands_out(peaks[i].bin, width / 8);
+    }
+    for (std::size_t i = 0; i < peaks.size(); ++i)
+        if (is_own[i])
+            lines.push_back(peaks[i]);
+    std::erase_if(lines,
+                  [&](const Line& line) { return !blank.empty() && !line.is_summed && blank[line.bin] > most_blank; });
+    std::ranges::stable_sort(lines, {}, &Line::bin);
+    return lines;
+}
+
 double MeanSpectrum::log_chance_at(std::size_t bin) const {
-    return silent() ? 0 : log_chance(power_[bin] / noise_under(bin, false), noise_at(bin));
+    return silent() ? 0 : log_chance(power_[bin] / noise_under(bin), noise_at(bin));
 }
 
 } // namespace ozma::peaks

@@ -3,19 +3,20 @@
 #include "pipeline/core/number.hpp"
 
 #include <algorithm>
+#include <numbers>
 
 namespace ozma::peaks {
 namespace {
 
 constexpr double log_chance_of_raised_side = -8;
 constexpr float steep_baseline = 2.5;
+constexpr float rim_share = 0.55F; // of a peak's height
 constexpr std::size_t widest_quiet_side = 768;
 
 // stands_out() looks at the bins from gap + 1 to 4 gap on each side.
 constexpr std::size_t side_reach = 4;
 constexpr std::size_t nearest_gaps = 2; // these are tried even beside a stronger bin, which a median ignores
 constexpr std::size_t surroundings_gap = 32;
-constexpr std::size_t widest_gap = 1024;
 
 // How many times its sides a bin must be. Over a wide gap, the band's own ripple could pass for a weak signal.
 double least_ratio(std::size_t gap, std::size_t bins) {
@@ -23,6 +24,13 @@ double least_ratio(std::size_t gap, std::size_t bins) {
 }
 
 } // namespace
+
+// A tone that fills a fraction f of a frame of N samples leaks at most 1 / (f N sin(pi d / N)) to a distance of d bins.
+double tone_leak(double distance, double fft_size, double bins_per_value) {
+    constexpr double scale = 2.3; // 1 / f for half a frame, and the loss of a tone between two bins
+    const double gap = (std::min(distance, fft_size - distance) - 0.5) / bins_per_value;
+    return gap > 0 ? std::min(scale / (fft_size * std::sin(std::numbers::pi * gap / fft_size)), 1.0) : 1;
+}
 
 bool SpectrumView::is_local_maximum(std::size_t bin) const {
     const std::size_t last = power.size() - 1;
@@ -53,6 +61,16 @@ bool PeakJudge::has_quiet_sides(std::size_t bin) const {
                                             level[std::min(bin + spectrum_.block_bins, level.size() - 1)]});
     if (most > steep_baseline * least)
         return false;
+
+    // On the rim of a lower step, the next bins are nearly as high as this one.
+    for (const std::ptrdiff_t direction : {-1, 1}) {
+        const auto share_at = [&](std::ptrdiff_t distance) {
+            const auto other = neighbour(bin, direction * distance, false);
+            return other ? (spectrum_.power[*other] - level[bin]) / (spectrum_.power[bin] - level[bin]) : 0;
+        };
+        if (share_at(1) > rim_share / 2 && share_at(2) + share_at(3) > 2 * rim_share)
+            return false;
+    }
 
     std::vector<float> ratios;
     for (std::size_t width = 3; width <= std::min(widest_quiet_side, spectrum_.power.size() / 2); width *= 4)
@@ -99,7 +117,7 @@ double PeakJudge::log_chance_over_sides(std::size_t bin, std::size_t gap) const 
     return log_chance(ratio, {noise_.gamma_shape, level_shape(level_bins)});
 }
 
-bool PeakJudge::stands_out(std::size_t bin) const {
+bool PeakJudge::stands_out(std::size_t bin, std::size_t widest_gap) const {
     const std::size_t last_gap = std::min(widest_gap, spectrum_.power.size() / (2 * side_reach));
     double best = 0;
     for (std::size_t gap = 1; gap <= last_gap; gap *= 2) {
@@ -113,6 +131,28 @@ bool PeakJudge::stands_out(std::size_t bin) const {
     // surroundings, it is one of only a few trials, and half the log chance is enough.
     return best < log_chance_ / 2 && surroundings_gap <= last_gap &&
            log_chance_over_sides(bin, surroundings_gap) < log_chance_;
+}
+
+// A burst of noise keeps all of 16 bins under such a skirt in one spectrum of 10^8.
+bool PeakJudge::is_lone_tone(std::size_t bin, std::span<const float> usual) const {
+    const std::size_t bins = spectrum_.power.size();
+    if (bins > most_lone_tone_bins || !is_strongest_within(bin, spectrum_.circular ? bins / 2 : bins))
+        return false;
+    const double size = to_double(spectrum_.circular ? bins : 2 * bins);
+    const auto leak = [&](double distance) { return tone_leak(distance, size, spectrum_.bins_per_value); };
+    double rest = 0;
+    double count = 0;
+    for (std::size_t k = 0; k < bins; ++k) {
+        // Real samples also have the tone's mirror image.
+        const double skirt =
+            leak(std::abs(to_double(k) - to_double(bin))) + (spectrum_.circular ? 0 : leak(to_double(k + bin)));
+        if (skirt >= 1)
+            continue;
+        const double amplitude = std::sqrt(spectrum_.power[k]) - skirt * std::sqrt(spectrum_.power[bin]);
+        rest += std::pow(std::max(amplitude, 0.0), 2) / (spectrum_.level[k] * std::max(usual[k], 1.0F));
+        ++count;
+    }
+    return rest <= count + std::sqrt(count / noise_.gamma_shape);
 }
 
 } // namespace ozma::peaks

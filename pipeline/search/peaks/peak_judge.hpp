@@ -19,7 +19,11 @@ struct PeakRules {
     /// The log of the chance that noise passes one trial. A recording of one spectrum has no spikes, only lines.
     std::optional<double> spike_log_chance;
     double line_log_chance = 0;
+    double wide_log_false_alarms = -10; ///< of lines that show when bins are summed, in one subband
 };
+
+/// The most of its amplitude that a burst of a tone leaks into a bin that is `distance` bins from its peak.
+double tone_leak(double distance, double fft_size, double bins_per_value);
 
 /// A spectrum and its baseline.
 struct SpectrumView {
@@ -36,6 +40,8 @@ struct SpectrumView {
 /// broadband burst, or a step in the band's shape.
 class PeakJudge {
 public:
+    static constexpr std::size_t most_lone_tone_bins = 256;
+
     /// `log_chance` is the log of the false-alarm chance of one trial.
     PeakJudge(SpectrumView spectrum, Noise noise, double log_chance);
 
@@ -45,7 +51,12 @@ public:
 
     /// Whether `bin` is significant against the higher of its two sides, at some distance within which no bin is
     /// stronger. Of a signal that is several bins wide, only the strongest bin passes.
-    [[nodiscard]] bool stands_out(std::size_t bin) const;
+    /// The sides start at most `widest_gap` bins away.
+    [[nodiscard]] bool stands_out(std::size_t bin, std::size_t widest_gap = 1024) const;
+
+    /// Whether the whole spectrum is its usual power and the skirt of one tone at `bin`. A small spectrum has no bins
+    /// beyond a bright tone's skirt, so the two other tests fail there. `usual` is [bin], over the level.
+    [[nodiscard]] bool is_lone_tone(std::size_t bin, std::span<const float> usual) const;
 
 private:
     [[nodiscard]] std::optional<std::size_t> neighbour(std::size_t bin, std::ptrdiff_t offset, bool wrap) const;

@@ -2,6 +2,7 @@
 
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/output/hdf5_values.hpp"
 #include "pipeline/output/report/facts.hpp"
 #include "pipeline/pictures/narrowband.hpp"
 #include "pipeline/search/peaks/findings.hpp"
@@ -11,6 +12,8 @@ namespace ozma::peaks {
 namespace {
 
 constexpr double max_trial_chance = 0.1;
+
+constexpr double wide_share = 0.1; // of the lines' false alarms
 
 // Spikes and lines each get half of the false alarms, spread evenly over their trials.
 PeakRules make_rules(const StreamPlan& plan) {
@@ -25,26 +28,38 @@ PeakRules make_rules(const StreamPlan& plan) {
             spike_trials += to_double(bins.size()) * to_double(axes.lane_of(subband).spectra);
         }
     const bool spikes = spike_trials > line_trials;
-    const auto log_chance = [&](double trials) {
-        return log_trial_chance(settings.false_alarms / (spikes ? 2 : 1), trials, max_trial_chance);
-    };
+    const double each = settings.false_alarms / (spikes ? 2 : 1);
     return {.bins = axes.bins(),
             .polarizations = axes.recording().polarizations,
             .complex = axes.recording().sample_format.complex,
             .gamma_shape = noise ? noise->gamma_shape : 1,
             .bins_per_value = noise ? noise->bins_per_value : bins_per_value(plan.spec.transform.window),
-            .spike_log_chance = spikes ? std::optional(log_chance(spike_trials)) : std::nullopt,
-            .line_log_chance = log_chance(line_trials)};
+            .spike_log_chance =
+                spikes ? std::optional(log_trial_chance(each, spike_trials, max_trial_chance)) : std::nullopt,
+            .line_log_chance = log_trial_chance((1 - wide_share) * each, line_trials, max_trial_chance),
+            .wide_log_false_alarms = std::log(wide_share * each * to_double(axes.bins()) / line_trials)};
 }
 
 void claim_peaks_memory(const StreamPlan& stream, const ExecutionOptions& execution, MemoryPlan& plan) {
     const Axes& axes = stream.axes;
     const std::uint64_t row_bytes = SpectrumAccumulator::row_bytes(stream);
-    // Sums in doubles, excess, weights and the mean spectrum; a subband's final search; the waterfall; candidates.
-    plan.fixed += axes.lanes().size() * 6 * row_bytes + 32 * axes.bins() + Waterfall::memory_bytes(axes) +
+    // Two sums in doubles, excess, weights and the mean spectrum; a subband's final search; the waterfall; candidates.
+    plan.fixed += axes.lanes().size() * 8 * row_bytes + (48 + 12 * axes.recording().polarizations) * axes.bins() +
+                  Waterfall::memory_bytes(axes) +
                   stream.settings.max_candidates * (2 * sizeof(Spike) + sizeof(Candidate));
-    plan.per_thread += spectra_stage_bytes(stream.spec, execution) + 6 * row_bytes; // baselines, limits and weights
-    plan.per_result += stream.tiling.shape().lanes * (3 * row_bytes + SpectrumAccumulator::strip_bytes(stream));
+    plan.per_thread += spectra_stage_bytes(stream.spec, execution) + 7 * row_bytes + // baselines, limits and weights
+                       SpectrumLevels::memory_bytes(axes.bins(), stream.tile_spectra() * stream.spec.transform.streams);
+    plan.per_result += stream.tiling.shape().lanes * (4 * row_bytes + SpectrumAccumulator::strip_bytes(stream));
+}
+
+// In spectra: the weight that the driver took from a lane's stored spectra, for their scatter.
+double weight_lost_to_scatter(const Block& block, const LoadedLane& lane) {
+    double lost = 0;
+    for (const std::uint32_t frame : lane.frames)
+        if (const auto own = block.weights.find(frame); own != block.weights.end())
+            for (const float weight : own->second)
+                lost += std::max(1 - to_double(weight), 0.0) / to_double(own->second.size());
+    return lost;
 }
 
 // The pass that sums a tile also finds its spikes.
@@ -59,11 +74,15 @@ public:
 private:
     Commit scan(SpectraStage& stage, Block& block) override {
         std::vector<LaneScan> scans;
-        for (const LoadedLane& lane : block.lanes(stream_.axes))
+        std::vector<double> noisy;
+        for (const LoadedLane& lane : block.lanes(stream_.axes)) {
             scans.push_back(scanner_.scan(stage, lane));
-        return [this, scans = std::move(scans), blanks = block.blanks] {
+            noisy.push_back(weight_lost_to_scatter(block, lane));
+        }
+        return [this, scans = std::move(scans), noisy, blanks = block.blanks] {
             for (std::size_t i = 0; i < scans.size(); ++i) {
                 add_scan(scans[i]);
+                found_.lanes[scans[i].lane].noisy_spectra += noisy[i];
                 if (!blanks.empty())
                     add_to(found_.lanes[scans[i].lane].blanks, blanks[i]);
             }
@@ -72,6 +91,7 @@ private:
 
     void add_scan(const LaneScan& scan) {
         add_to(add(scan), scan.sums);
+        found_.lanes[scan.lane].weighted += scan.weighted;
         add_to(found_.lanes[scan.lane].excess, scan.excess);
         for (const SpikeCrossing& crossing : scan.crossings)
             if (stream_.axes.is_wanted(crossing.subband, crossing.bin))
@@ -102,6 +122,8 @@ public:
         PeakFindings& own = findings.own.at<PeakFindings>();
         state("lanes", own.lanes)("spikes", own.spikes)("crossings", own.crossings);
         require_valid(own.lanes.size() == stream_.axes.lanes().size());
+        for (std::size_t index = 0; index < own.lanes.size() && state.reads(); ++index)
+            check_lane(own.lanes[index], findings.spectra.lanes[index]);
     }
 
     [[nodiscard]] std::unique_ptr<SearchConsumer> make_consumer(const Work& work) const override {
@@ -110,27 +132,21 @@ public:
 
     void merge(JobFindings& all, const JobFindings& own, Part /*part*/) const override {
         const Axes& axes = stream_.axes;
-        const auto is_empty_or = [](const auto& values, std::size_t size) {
-            return values.empty() || values.size() == size;
-        };
         merge_totals(all.spectra, own.spectra, stream_, stream_.spec.row_size());
         PeakFindings& whole = all.own.at<PeakFindings>();
         const PeakFindings& part = own.own.at<PeakFindings>();
         for (std::size_t index = 0; index < whole.lanes.size(); ++index) {
             const PeakFindings::Lane& lane = part.lanes[index];
-            require_valid(is_empty_or(lane.blanks, axes.bins()) &&
-                          is_empty_or(lane.excess, axes.recording().group_channels));
-            for (const Excess& excess : lane.excess)
-                require_valid(is_empty_or(excess.spectra, axes.bins()) &&
-                              excess.power.size() == excess.spectra.size() * axes.recording().polarizations);
+            whole.lanes[index].weighted += lane.weighted;
+            whole.lanes[index].noisy_spectra += lane.noisy_spectra;
             add_to(whole.lanes[index].blanks, lane.blanks);
             add_to(whole.lanes[index].excess, lane.excess);
         }
         for (const SpikeCrossing& crossing : part.crossings)
-            require_valid(crossing.subband < axes.subbands() &&
-                          crossing.spectrum >= axes.runs().front().first_spectrum &&
-                          crossing.spectrum < axes.end_spectrum() && crossing.first_bin <= crossing.bin &&
-                          crossing.bin < crossing.end_bin && crossing.end_bin <= axes.bins());
+            require_valid(
+                crossing.subband < axes.subbands() && crossing.spectrum >= axes.runs().front().first_spectrum &&
+                crossing.spectrum < axes.end_spectrum() && crossing.first_bin <= crossing.bin &&
+                crossing.bin < crossing.end_bin && crossing.end_bin <= axes.bins() && crossing.width <= axes.bins());
         whole.crossings.insert(whole.crossings.end(), part.crossings.begin(), part.crossings.end());
     }
 
@@ -144,6 +160,31 @@ public:
     }
 
 private:
+    // For a lane that has been read. Release 0.1 kept no weighted sums, so its plain ones count as one tile.
+    void check_lane(PeakFindings::Lane& lane, const SpectrumTotals::Lane& plain) const {
+        const Axes& axes = stream_.axes;
+        const auto is_empty_or = [](const auto& values, std::size_t size) {
+            return values.empty() || values.size() == size;
+        };
+        require_valid(is_empty_or(lane.blanks, axes.bins()) &&
+                      is_empty_or(lane.excess, axes.recording().group_channels));
+        for (const Excess& excess : lane.excess)
+            require_valid(is_empty_or(excess.spectra, axes.bins()) &&
+                          excess.power.size() == excess.spectra.size() * axes.recording().polarizations);
+        require_valid(plain.sums.size() == (plain.spectra > 0 ? stream_.spec.row_size() : 0));
+        if (lane.weighted.sums.empty() && plain.spectra > 0) {
+            std::vector<float> sums(plain.sums.size());
+            std::ranges::transform(plain.sums, sums.begin(),
+                                   [](double sum) { return static_cast<float>(std::clamp(sum, 0.0, 1e38)); });
+            lane.weighted += weigh_tile(rules_, TileSums::of_equal(rules_, std::move(sums), plain.spectra),
+                                        plain.spectra, lane.excess);
+        }
+        require_valid(
+            lane.weighted.sums.size() == plain.sums.size() &&
+            lane.weighted.parts.size() == plain.sums.size() / axes.bins() * BandParts(axes.bins()).count() &&
+            std::ranges::all_of(lane.weighted.sums, [](double sum) { return sum >= 0 && std::isfinite(sum); }));
+    }
+
     const StreamPlan& stream_;
     PeakRules rules_;
 };
@@ -186,14 +227,31 @@ std::vector<Picture> draw(const PictureContext& context, const SearchResult& res
     return zooms.paint_all();
 }
 
+void write_coverage(H5::Group& group, const SearchResult& result) {
+    const PeakOutcome outcome = result.outcomes.get<PeakOutcome>();
+    const double all = std::max(outcome.share.all, 1.0);
+    set_attribute(group, "searched_share", outcome.share.searched());
+    set_attribute(group, "dead_share", outcome.share.dead / all);
+    set_attribute(group, "down_weighted_share", outcome.share.lowered / all);
+    add_dataset(group, "bands_hz", outcome.bands_hz, {outcome.bands_hz.size() / 2, 2});
+}
+
 void describe(const report::Spectra& spectra, report::SearchFacts& searches) {
     const ResultsReader& file = spectra.file();
     const std::string bin = with_prefix(report::fft_bin_hz(spectra), "Hz");
+    const DataShare share = file.has("peaks") ? DataShare{.all = 1,
+                                                          .dead = file.number("peaks", "dead_share"),
+                                                          .lowered = file.number("peaks", "down_weighted_share")}
+                                              : DataShare{.all = 1};
+    if (const std::string losses = share.losses(); !losses.empty())
+        searches.masked.emplace_back("By the peaks search", losses);
+    // Dead bins take nothing from the depth of the others.
+    const double line_spectra = most_spectra(spectra) * (share.dead < 1 ? share.searched() / (1 - share.dead) : 0);
     if (const std::optional<double> sigma = report::threshold_sigma(file, Kind::line))
-        searches.sensitivity.emplace_back(
-            "Lines", fmt::format("{:.1f} sigma: {} in a bin of {}, over {}", *sigma,
-                                 excess_text(most_spectra(spectra) * spectra.noise_shape(), *sigma), bin,
-                                 report::seconds_text(most_spectra(spectra) * report::spectrum_s(file))));
+        searches.sensitivity.emplace_back("Lines",
+                                          fmt::format("{:.1f} sigma: {} in a bin of {}, over {}", *sigma,
+                                                      excess_text(line_spectra * spectra.noise_shape(), *sigma), bin,
+                                                      report::seconds_text(line_spectra * report::spectrum_s(file))));
     if (const std::optional<double> sigma = report::threshold_sigma(file, Kind::spike))
         searches.sensitivity.emplace_back("Spikes",
                                           fmt::format("{:.1f} sigma: {} in a bin of {}, in one spectrum of {}", *sigma,
@@ -204,8 +262,12 @@ void describe(const report::Spectra& spectra, report::SearchFacts& searches) {
 } // namespace
 
 SearchModule search_module() {
-    return {
-        .name = "peaks", .makes_mean_spectrum = true, .plan = plan_as<PeaksSearch>, .draw = draw, .describe = describe};
+    return {.name = "peaks",
+            .makes_mean_spectrum = true,
+            .plan = plan_as<PeaksSearch>,
+            .draw = draw,
+            .write = write_coverage,
+            .describe = describe};
 }
 
 } // namespace ozma::peaks

@@ -1,9 +1,10 @@
 #pragma once
 
 #include "pipeline/core/statistics.hpp"
-#include "pipeline/search/peaks/peak_judge.hpp"
+#include "pipeline/search/peaks/spectrum_levels.hpp"
 #include "pipeline/search/peaks/spike_list.hpp"
 #include "pipeline/stages/noise/baseline.hpp"
+#include "pipeline/stream/selection.hpp"
 
 namespace ozma::peaks {
 
@@ -19,7 +20,9 @@ namespace ozma::peaks {
 class SpikeLimits {
 public:
     /// sums: [polarization][bin], over `spectra` spectra, which are all or a sample of a tile's `tile_spectra`.
-    SpikeLimits(const PeakRules& rules, std::span<const float> sums, std::size_t spectra, std::size_t tile_spectra);
+    /// scatter: [bin], over the usual one, or empty. It must outlive this object.
+    SpikeLimits(const PeakRules& rules, std::span<const float> sums, std::size_t spectra, std::size_t tile_spectra,
+                std::span<const float> scatter = {});
 
     /// [polarization][bin]. A bin crosses if its weighted powers add up to more than limit().
     [[nodiscard]] std::span<const float> weights() const { return weights_; }
@@ -29,20 +32,40 @@ public:
     /// less `excess`. Returns whether a limit fell in a bin whose remaining power could hold more spikes.
     bool relax(std::span<const float> sums, const Excess& excess);
 
-    /// The peaks in one spectrum, [polarization][bin], strongest first. Every bin that crosses is added to `excess`.
-    [[nodiscard]] std::vector<SpikeCrossing> find_crossings(std::span<const float> spectrum, Excess& excess) const;
+    /// Whether any bin of a spectrum, [polarization][bin], crosses.
+    [[nodiscard]] bool is_crossed(std::span<const float> spectrum) const;
+    /// The bin of one polarization's spectrum that is furthest above its limit. `sums` are that polarization's.
+    [[nodiscard]] StrongestPeak strongest(std::span<const float> powers, std::span<const float> sums,
+                                          std::size_t polarization) const;
+
+    /// The peaks in one spectrum, strongest first. Every bin that crosses or belongs to a peak is added to `excess`.
+    /// `shares` is [polarization][part], how much of the spectrum is in the sums, or empty if all of it is.
+    [[nodiscard]] std::vector<SpikeCrossing> find_crossings(std::span<const float> spectrum,
+                                                            std::span<const float> shares, Excess& excess) const;
+
+    /// Sets what a crossing has to say of the bins near it, from the tile's `sums` and all its `excess`.
+    void compare_with_tile(SpikeCrossing& crossing, std::span<const float> sums, const Excess& excess) const;
 
 private:
+    [[nodiscard]] IndexRange bins_near(std::size_t bin) const;
+    /// Of `spectra` spectra, in units of the noise in one, averaged over the polarizations.
+    [[nodiscard]] double excess_near(std::size_t bin, std::span<const float> powers, double spectra) const;
     [[nodiscard]] SpikeCrossing measure(std::span<const float> spectrum, std::size_t bin) const;
-    void add_excess(std::span<const float> spectrum, std::size_t bin, Excess& excess) const;
+    void add_excess(std::span<const float> spectrum, std::span<const float> shares, std::size_t bin, float kept_noise,
+                    Excess& excess) const;
+    [[nodiscard]] std::vector<float> heights_of(std::span<const float> power, std::span<const float> level,
+                                                std::size_t strongest_bin) const;
+    [[nodiscard]] std::vector<float> weighted_sum(std::span<const float> spectrum) const;
 
     PeakRules rules_;
     float spectra_;
+    std::span<const float> scatter_;
     std::vector<Baseline> baselines_; // of the sums, one for each polarization
     double live_polarizations_ = 0;
     Noise noise_;
     float limit_ = 0;
     std::vector<float> weights_;
+    std::vector<float> means_;      // [bin]: over the baseline; only for a small spectrum
     std::vector<float> steadiness_; // [bin]: by how much a steady signal raises the limit; 1 for most bins
 };
 

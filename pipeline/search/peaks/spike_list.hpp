@@ -15,17 +15,23 @@ struct SpikeCrossing {
     std::size_t bin = 0;
     std::size_t first_bin = 0; ///< of the run of neighbours that cross with it
     std::size_t end_bin = 0;
-    double raw_power = 0; ///< |X|^2, summed over polarizations
-    double power = 0;     ///< over the noise
+    double power = 0; ///< over the noise
     double sigma = 0;
+    std::size_t width = 1; ///< in bins, at half its power
+    float over_mean = 0;   ///< its power over its bin's mean in the tile, without the crossings
+    // Summed over the bins nearby, in units of the noise:
+    float added_power = 0;  ///< how much more this spectrum has than the tile's mean
+    float steady_power = 0; ///< the most that this mean can have above the noise, without the crossings
 
     void store(State& state) {
         state("subband", subband)("spectrum", spectrum)("bin", bin)("first_bin", first_bin)("end_bin", end_bin)(
-            "raw_power", raw_power)("power", power)("sigma", sigma);
+            "power", power)("sigma", sigma)("width", width)("over_mean", over_mean)("added_power", added_power)(
+            "steady_power", steady_power);
     }
 };
 
-/// The power that bins over the spike limit, peaks or not, have added to one subband's sums. Empty if there were none.
+/// The power that bins over the spike limit, peaks or not, and the skirts of peaks have added to one subband's sums.
+/// Empty if there were none.
 struct Excess {
     std::vector<float> power;           ///< [polarization][bin]
     std::vector<std::uint32_t> spectra; ///< [bin]: how often it crossed

@@ -44,12 +44,12 @@ Baseline::Baseline(std::span<const float> power, double gamma_shape, double bins
     const double total = std::reduce(power.begin(), power.end(), 0.0);
     check_finite(total);
     silent_ = total == 0;
-    const float floor = std::max(static_cast<float>(total * rounding_floor), least_level);
+    floor_ = std::max(static_cast<float>(total * rounding_floor), least_level);
 
     const MedianLevel by_median(gamma_shape);
     for (std::size_t i = 0; i < nodes_.size(); ++i)
         nodes_[i] = static_cast<float>(by_median.level(std::span(level_).subspan(i * block_bins_, block_bins_)));
-    interpolate(floor);
+    interpolate();
 
     const auto low = static_cast<float>(gamma_quantile(gamma_shape, clamped_fraction));
     const auto high = static_cast<float>(gamma_quantile(gamma_shape, 1 - clamped_fraction));
@@ -60,12 +60,12 @@ Baseline::Baseline(std::span<const float> power, double gamma_shape, double bins
         const std::span<const float> ratios = std::span(level_).subspan(i * block_bins_, block_bins_);
         nodes_[i] *= static_cast<float>(std::reduce(ratios.begin(), ratios.end(), 0.0) / expected_sum);
     }
-    interpolate(floor);
+    interpolate();
 }
 
-void Baseline::interpolate(float floor) {
+void Baseline::interpolate() {
     for (float& node : nodes_)
-        node = std::max(node, floor);
+        node = std::max(node, floor_);
     std::ranges::fill(level_, nodes_.front());
     for (std::size_t i = 0; i + 1 < nodes_.size(); ++i) {
         // The first and last pieces run on to the ends of the band.
@@ -76,7 +76,7 @@ void Baseline::interpolate(float floor) {
         double value =
             nodes_[i] * std::exp(log_step * (to_double(begin) + 0.5 - (to_double(i) + 0.5) * to_double(block_bins_)));
         for (std::size_t k = begin; k < end; ++k, value *= step)
-            level_[k] = std::max(static_cast<float>(value), floor);
+            level_[k] = std::max(static_cast<float>(value), floor_);
     }
 }
 

@@ -27,6 +27,8 @@ public:
     [[nodiscard]] bool silent() const { return silent_; }
     [[nodiscard]] std::span<const float> level() const { return level_; }
     [[nodiscard]] std::size_t block_bins() const { return block_bins_; }
+    /// Below this lie the rounding errors of a float FFT, and no level.
+    [[nodiscard]] float floor() const { return floor_; }
     /// The level scatters like a mean of this many powers.
     [[nodiscard]] double level_shape() const { return level_shape_; }
 
@@ -36,10 +38,11 @@ public:
     [[nodiscard]] float noise_under(std::size_t bin, float power) const;
 
 private:
-    void interpolate(float floor);
+    void interpolate();
 
     std::size_t block_bins_;
     double level_shape_;
+    float floor_ = 0;
     bool silent_ = false;
     std::vector<float> nodes_; // the level at each block's centre
     std::vector<float> level_;

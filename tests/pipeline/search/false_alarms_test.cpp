@@ -35,6 +35,16 @@ TEST_CASE("false alarms are calibrated over several tiles, and at other FFT size
     check_calibrated(MemoryRecording(Voltages((1U << 23) / size + 3, size)));
 }
 
+TEST_CASE("white noise gives the false alarms that were asked for, at every FFT size", "[slow]") {
+    const std::size_t size = std::size_t{1} << GENERATE(range(1, 21));
+    const std::size_t spectra = std::max<std::size_t>((std::size_t{1} << GENERATE(16, 20)) / size, 2);
+    const std::size_t count =
+        search_for(MemoryRecording(Voltages(spectra, size)), {.false_alarms = 100}).candidates.size();
+    CAPTURE(size, spectra);
+    CHECK(count >= 25);
+    CHECK(count <= 200);
+}
+
 TEST_CASE("a band that bends within few bins gives no lines", "[slow]") {
     const auto hump = [](double f) { return 1 / std::abs(1.0 - std::polar(0.5, 2 * std::numbers::pi * f)); };
     check_calibrated(MemoryRecording(Voltages(8192, 1024).filter(hump), Format::cs8));

@@ -98,6 +98,15 @@ TEST_CASE("channels with gains of their own give no spikes") {
     CHECK(listed(spectra.searched()).empty());
 }
 
+TEST_CASE("a few channels that scatter more than the rest give no spikes, and hide none elsewhere") {
+    const std::size_t noisy = GENERATE(1U, 30U);
+    Spectra spectra(1000, 336, 1000);
+    spectra.each([&](float value, std::size_t, std::size_t channel) {
+        return channel >= 280 && channel < 280 + noisy ? 1 + 2.5 * (value - 1) : value;
+    });
+    CHECK(listed(spectra.with_signals().searched()) == both);
+}
+
 TEST_CASE("NaN, infinities and zeros in stored spectra neither hide a signal nor make one") {
     const double blank = GENERATE(0.0, std::nan(""), HUGE_VAL, -HUGE_VAL);
     Spectra spectra = Spectra(64, 1000, GENERATE(2, 100)).with_signals();

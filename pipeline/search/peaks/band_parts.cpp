@@ -1,0 +1,169 @@
+#include "pipeline/search/peaks/band_parts.hpp"
+
+#include "pipeline/core/compiler.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/stages/noise/blocks.hpp"
+
+#include <utility>
+
+namespace ozma::peaks {
+namespace {
+
+constexpr float uneven_errors = 5;
+constexpr float least_uneven_amplitude = 0.04F; // a change of 8% in power moves a threshold by half a sigma
+
+using EightIntegers = std::int32_t __attribute__((vector_size(32)));
+
+// By two of Newton's steps, which unlike std::sqrt() are vectorised.
+OZMA_VECTORIZED float sum_of_roots(std::span<const float> powers) {
+    return sums_of<1>(
+        powers, [](const EightFloats& values, std::array<EightFloats, 1>& terms) __attribute__((always_inline)) {
+            auto inverse = reinterpret_cast<EightFloats>(0x5F3759DF - (reinterpret_cast<EightIntegers>(values) >> 1));
+            for (int step = 0; step < 2; ++step)
+                inverse *= 1.5F - 0.5F * values * inverse * inverse;
+            terms[0] = values > 0 ? values * inverse : EightFloats{};
+        })[0];
+}
+
+// The mean root of a sum of so many spectra, each of level 1.
+float expected_root(const PeakRules& rules, std::size_t spectra) {
+    const double shape = rules.gamma_shape * to_double(spectra);
+    return static_cast<float>(std::sqrt(to_double(spectra)) * (1 - 1 / (8 * shape + 0.8)));
+}
+
+// The least and the greatest amplitude of `own` over `usual`, in errors from 1.
+std::pair<float, float> departures(const BandParts& parts, std::span<const float> own, std::span<const float> usual,
+                                   float scale, float error) {
+    std::array<float, BandParts::most> ratios{};
+    for (std::size_t part = 0; part < own.size(); ++part)
+        ratios.at(part) = usual[part] > 0 ? scale * own[part] / usual[part] : 1;
+    const auto [low, high] = parts.range_of_medians(std::span(ratios).first(own.size()));
+    error = std::max(error * parts.median_gain(), least_uneven_amplitude / uneven_errors);
+    return {std::log(low) / error, std::log(high) / error};
+}
+
+OZMA_VECTORIZED std::uint32_t count_contrasts_over(std::span<const float> first, const float* __restrict second,
+                                                   float contrast) {
+    std::uint32_t count = 0;
+    for (std::size_t k = 0; k < first.size(); ++k)
+        count += std::abs(first[k] - second[k]) > contrast * (first[k] + second[k]) ? 1U : 0U;
+    return count;
+}
+
+// Each bin is compared with itself in the next row, or with a bin nearby if there is only one row.
+bool scatters_too_much(const PeakRules& rules, const PowerRequest& request, std::span<const float> rows,
+                       std::size_t stream) {
+    constexpr std::size_t enough_pairs = 16384;
+    constexpr std::size_t lag = 5;
+    constexpr double least_excess = 0.025; // of the pairs; the variance is then 12% too high
+    const std::size_t row_size = request.weights.size();
+    const std::size_t full_rows = request.frames.size() / request.row_frames;
+    if (request.row_frames == 1 || (full_rows < 2 && rules.bins <= lag))
+        return false;
+    const auto usual_contrast = static_cast<float>(
+        median_distance_sigmas / std::sqrt(2 * rules.gamma_shape * to_double(request.row_frames) - 0.25));
+    const std::size_t width = full_rows < 2 ? rules.bins - lag : rules.bins;
+    const std::size_t step = 2 * std::max<std::size_t>(full_rows * width / (2 * enough_pairs), 1);
+    double pairs = 0;
+    double over = 0;
+    for (std::size_t row = 0; row == 0 || row + 1 < full_rows;
+         row += std::min(step, std::max<std::size_t>(full_rows / 4, 2))) {
+        const std::span<const float> own = rows.subspan(row * row_size + stream * rules.bins, width);
+        over += count_contrasts_over(own, own.data() + (full_rows < 2 ? lag : row_size), usual_contrast);
+        pairs += to_double(width);
+    }
+    return over / pairs - 0.5 > std::max(least_excess, 2 * std::sqrt(rules.bins_per_value / pairs));
+}
+
+} // namespace
+
+void BandParts::add_amplitudes(std::span<const float> spectrum, std::vector<float>& amplitudes) const {
+    for (std::size_t index = 0; index < count_; ++index)
+        amplitudes.push_back(sum_of_roots(part(spectrum, index)) / static_cast<float>(bins_of(index).size()));
+}
+
+float BandParts::amplitude_error(const PeakRules& rules, std::size_t spectra) const {
+    const double values = std::max(to_double(bins_) / to_double(count_) / rules.bins_per_value, 1.0);
+    return static_cast<float>(0.52 / std::sqrt(rules.gamma_shape * to_double(spectra) * values));
+}
+
+std::pair<float, float> BandParts::range_of_medians(std::span<const float> values) const {
+    const std::size_t size = are_told_apart() ? 2 * reach + 1 : count_;
+    std::pair<float, float> range(std::numeric_limits<float>::infinity(), 0);
+    for (std::size_t first = 0; first + size < count_ + reach; first += reach) {
+        std::array<float, most> own{};
+        std::ranges::copy(values.subspan(std::min(first, count_ - size), size), own.begin());
+        const std::span<float> stretch = std::span(own).first(size);
+        const float middle = are_told_apart() ? short_median(stretch) : median(stretch);
+        range = {std::min(range.first, middle), std::max(range.second, middle)};
+    }
+    return range;
+}
+
+float BandParts::median_gain() const {
+    return std::min(1.0F, 1.25F / std::sqrt(static_cast<float>(are_told_apart() ? 2 * reach + 1 : count_)));
+}
+
+void BandParts::restore_edges(std::span<float> medians, std::span<const float> own) {
+    for (std::size_t part = 1; part < medians.size(); ++part)
+        medians[part] = std::max(medians[part], std::min(own[part], medians[part - 1]));
+    for (std::size_t part = medians.size() - 1; part-- > 0;)
+        medians[part] = std::max(medians[part], std::min(own[part], medians[part + 1]));
+}
+
+void BandParts::err_high(std::span<float> values) {
+    float before = values.front();
+    for (std::size_t part = 0; part < values.size(); ++part)
+        values[part] = std::max(
+            {std::exchange(before, values[part]), values[part], values[std::min(part + 1, values.size() - 1)]});
+}
+
+bool rows_look_uneven(const PeakRules& rules, const PowerRequest& request, std::span<const float> rows) {
+    const BandParts parts(rules.bins);
+    const std::size_t row_size = request.weights.size();
+    const auto frames_in = [&](std::size_t row) {
+        return std::min(request.row_frames, request.frames.size() - row * request.row_frames);
+    };
+    std::vector<float> amplitudes; // [row][part]
+    for (std::size_t stream = 0; stream < row_size / rules.bins; ++stream) {
+        if (scatters_too_much(rules, request, rows, stream))
+            return true;
+        if (request.rows() == 1)
+            continue;
+        amplitudes.clear();
+        std::vector<float> usual(parts.count()); // of one spectrum's level
+        for (std::size_t row = 0; row < request.rows(); ++row) {
+            parts.add_amplitudes(rows.subspan(row * row_size + stream * rules.bins, rules.bins), amplitudes);
+            const float share = static_cast<float>(frames_in(row)) / static_cast<float>(request.frames.size()) /
+                                expected_root(rules, frames_in(row));
+            for (std::size_t part = 0; part < usual.size(); ++part)
+                usual[part] += share * amplitudes[row * usual.size() + part];
+        }
+        for (std::size_t row = 0; row < request.rows(); ++row)
+            if (const auto [low, high] =
+                    departures(parts, std::span(amplitudes).subspan(row * usual.size(), usual.size()), usual,
+                               1 / expected_root(rules, frames_in(row)), parts.amplitude_error(rules, frames_in(row)));
+                std::max(-low, high) > uneven_errors)
+                return true;
+    }
+    return false;
+}
+
+bool looks_loud(const PeakRules& rules, std::span<const float> spectrum, std::span<const float> sums,
+                std::size_t spectra) {
+    constexpr float loud_errors = 3.5F; // few spectra are asked about
+    const BandParts parts(rules.bins);
+    for (std::size_t first = 0; first < sums.size(); first += rules.bins) {
+        std::vector<float> own;
+        std::vector<float> usual;
+        parts.add_amplitudes(spectrum.subspan(first, rules.bins), own);
+        parts.add_amplitudes(sums.subspan(first, rules.bins), usual);
+        if (departures(parts, own, usual, expected_root(rules, spectra) / expected_root(rules, 1),
+                       parts.amplitude_error(rules))
+                .second > loud_errors)
+            return true;
+    }
+    return false;
+}
+
+} // namespace ozma::peaks
