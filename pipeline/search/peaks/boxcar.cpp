@@ -11,6 +11,7 @@ namespace {
 
 using Offset = std::ptrdiff_t; // in cells, from the first of a line's two
 
+constexpr double doubt = 1.8;        // times the log of the chance, so a third more sigmas
 constexpr double towering_ratio = 2; // over both sides; ripple does not reach it
 
 // A way to fit the baseline. Short flanks leave little to check the fit by, so a line must exceed their misfit by more.
@@ -76,12 +77,13 @@ double log_variance(double gamma_shape) {
     return (1 + 0.6 / std::max(gamma_shape, 1.0)) / gamma_shape;
 }
 
-// How many times more than noise the boxcars within `reach` cells of the one at `first` scatter, leaving out those
-// within `own`. It is 1 if that could be chance.
-double extra_scatter(std::span<const float> cells, std::size_t first, Offset own, Offset reach, double cell_shape) {
+// How many times more than noise the boxcars from `from` to `to` scatter, in cells from the one at `first`, leaving out
+// those within `own`. It is 1 if that could be chance, and infinite if there are too few.
+double extra_scatter(std::span<const float> cells, std::size_t first, Offset own, Offset from, Offset to,
+                     double cell_shape) {
     constexpr std::size_t fewest = 24;
     std::vector<double> logs;
-    for (Offset at = -reach - 4; at <= reach + 5; ++at) {
+    for (Offset at = from - 4; at <= to + 5; ++at) {
         const std::size_t cell = first + static_cast<std::size_t>(at);
         logs.push_back(cell < cells.size() && std::abs(at) + 4 > own ? std::log(cells[cell] + 1e-36) : left_out);
     }
@@ -92,7 +94,7 @@ double extra_scatter(std::span<const float> cells, std::size_t first, Offset own
             contrasts.push_back(static_cast<float>(std::abs(contrast)));
     }
     if (contrasts.size() < fewest)
-        return 1;
+        return std::numeric_limits<double>::infinity();
     const double precision = 1.4 / std::sqrt(to_double(contrasts.size()));
     const double ratio = median_without_steps(contrasts) / median_distance_sigmas / std::sqrt(log_variance(cell_shape));
     return 1 + std::clamp((ratio - 1) / precision - 2, 0.0, 1.0) * (ratio * (1 + precision) - 1);
@@ -107,9 +109,11 @@ public:
     [[nodiscard]] std::optional<WideLine> line(double most_log_chance) const {
         std::optional<WideLine> best;
         const auto consider = [&](const Parabola& baseline, bool is_towering) {
+            // Near the threshold, noise can help a bend of the band to pass. Only long, straight flanks rule one out.
+            const bool is_plain = baseline.freedom > 20 && baseline.curvature == 0;
             const double chance =
                 log_chance(ratio_to(baseline), {2 * cell_shape_, cell_shape_ / baseline.middle_variance});
-            if (chance >= (best ? best->log_chance : most_log_chance))
+            if (chance >= (is_plain ? 1 : doubt) * most_log_chance || (best && chance >= best->log_chance))
                 return;
             const std::optional<WideLine> found = measure(baseline, chance);
             if (found && !is_a_crest(baseline, found->bins.size(), is_towering) && !is_a_corner(baseline))
@@ -209,20 +213,20 @@ private:
         const double over_upper_side = top - std::max(log_at(-3) + log_at(-2), log_at(3) + log_at(4)) / 2;
         if (std::abs(baseline.slope) > steep && height > 2 * steep && over_upper_side < height / 3)
             return true;
-        if (64 * cell_bins_ < power_.size() || ratio_to(baseline) > highest_ear)
+        if (ratio_to(baseline) > highest_ear)
             return false;
         const auto side_line = [&](int side, Offset cells) {
             std::vector<FlankValue> values = flank_values(cells, cells);
             std::erase_if(values, [&](const FlankValue& one) { return one.place * side < 0; });
             return values.empty() ? baseline : fit_parabola(values, false);
         };
-        if ((side_line(-1, 3).middle + side_line(1, 3).middle) / 2 > top)
+        if (64 * cell_bins_ >= power_.size() && (side_line(-1, 3).middle + side_line(1, 3).middle) / 2 > top)
             return true;
         // At an end of the band there is too little flank to show that, so the band must be fairly level there.
         const int inward = first_ < 5 ? 1 : (first_ + 7 > cells_.size() ? -1 : 0);
         return inward != 0 && (std::abs(baseline.slope) > steep ||
                                (!is_clear(baseline) &&
-                                (over_upper_side < height / 2 || 6 * std::abs(side_line(inward, 6).slope) > height)));
+                                (over_upper_side < height / 2 || 12 * std::abs(side_line(inward, 12).slope) > height)));
     }
 
     // A strong line has wings and sidelobes that no parabola fits, but it needs no exact baseline either.
@@ -296,13 +300,18 @@ private:
 // The widest boxcars have too few neighbours to show the band's scatter, so narrower ones are asked too.
 std::optional<WideLine> line_in_boxcar(const Cells& cells, std::size_t first, double cell_shape,
                                        double most_log_chance) {
-    constexpr std::size_t few_cells = 64;
+    constexpr std::size_t few_cells = 128;
     if (!Boxcar(cells, first, cell_shape).line(most_log_chance))
         return std::nullopt;
-    double scatter = std::max(extra_scatter(cells.means, first, 6, 40, cell_shape),
-                              extra_scatter(cells.means, first, 6, 256, cell_shape));
-    if (cells.means.size() <= few_cells && !cells.quarters.empty())
-        scatter = std::max(scatter, extra_scatter(cells.quarters, 4 * first + 3, 16, 64, cell_shape / 4));
+    // Far away, the scatter of one side alone is none of this line's concern.
+    double scatter = 1;
+    for (const double own :
+         {extra_scatter(cells.means, first, 6, -40, 40, cell_shape),
+          std::min(extra_scatter(cells.means, first, 6, -400, 0, cell_shape),
+                   extra_scatter(cells.means, first, 6, 0, 400, cell_shape)),
+          cells.means.size() <= few_cells ? extra_scatter(cells.quarters, 4 * first + 3, 16, -128, 128, cell_shape / 4)
+                                          : 1})
+        scatter = std::isfinite(own) ? std::max(scatter, own) : scatter;
     return Boxcar(cells, first, cell_shape / (scatter * scatter)).line(most_log_chance);
 }
 

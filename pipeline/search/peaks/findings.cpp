@@ -68,7 +68,8 @@ public:
         const MeanSpectrum mean(rules_, levelled.sums, spectra, levelled.worth);
         if (mean.silent())
             return own;
-        const Signals signals = find_signals(rules_, {levelled, mean, spectra, blank}, std::move(spikes));
+        const SubbandSums subband_sums{levelled, mean, spectra, blank};
+        const Signals signals = find_signals(rules_, subband_sums, std::move(spikes));
         for (const Spike& spike : signals.spikes)
             own.candidates.push_back(spike_candidate(spike));
         add_lines(subband, signals.lines, false, own.candidates);
@@ -76,7 +77,7 @@ public:
         std::optional<MeanSpectrum> plain;
         if (weights_matter(sums, levelled.sums, to_double(spectra) * rules_.gamma_shape) &&
             !plain.emplace(rules_, sums, spectra).silent())
-            add_lines(subband, lines_lost_to_weights(rules_, *plain, signals, blank), true, own.candidates);
+            add_lines(subband, lines_lost_to_weights(rules_, subband_sums, *plain, signals), true, own.candidates);
         const std::vector<float> thresholds = mean.thresholds(threshold_step_bins(axes_), plain ? *plain : mean);
         std::ranges::transform(thresholds, &result.line_thresholds[subband * thresholds.size()], per_sample);
         return own;

@@ -6,14 +6,17 @@
 #include "pipeline/search/peaks/profile.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <map>
 #include <numbers>
+#include <numeric>
 
 namespace ozma::peaks {
 namespace {
 
 constexpr std::size_t region_bins = 512;
+constexpr std::size_t edge_bins = region_bins / 4;
 constexpr std::size_t scatter_lag = 5; // beyond the reach of any window
 constexpr double least_shape = 0.5;
 
@@ -25,6 +28,17 @@ double shape_fraction(std::span<float> differences, double gamma_shape, double b
     const double precision = median_precision * std::sqrt(bins_per_value / to_double(differences.size()));
     const double excess = median_without_steps(differences) / median_difference * std::sqrt(9 * gamma_shape);
     return excess > 1 + 4 * precision ? std::pow(excess * (1 + precision), -2) : 1;
+}
+
+// Steps raise the differences only around them, and ripple raises them everywhere.
+bool has_calm_quarter(std::span<const float> differences) {
+    const std::size_t size = differences.size() / 4;
+    std::array<double, 4> means{};
+    for (std::size_t i = 0; i < means.size(); ++i) {
+        const std::span<const float> quarter = differences.subspan(i * size, size);
+        means.at(i) = std::reduce(quarter.begin(), quarter.end(), 0.0);
+    }
+    return 2 * std::ranges::min(means) < std::ranges::max(means);
 }
 
 } // namespace
@@ -81,13 +95,16 @@ std::vector<double> MeanSpectrum::measure_scatter(std::span<const double> worth)
     for (std::size_t region = 0; region < fractions.size(); ++region) {
         const std::size_t first = std::min(region * width, rules_.bins - width);
         const std::span<float> own = std::span(differences).subspan(first, width);
+        const bool is_patchy = has_calm_quarter(own);
         fractions[region] = shape_fraction(own, noise_.gamma_shape, rules_.bins_per_value);
         if (fractions[region] == 1) {
             const std::span<const float> fresh = own.first(std::min(width, rules_.bins - region * width));
             passed.insert(passed.end(), fresh.begin(), fresh.end());
             continue;
         }
-        // The baseline itself makes slopes beside each step. Second differences need none.
+        if (!is_patchy)
+            continue;
+        // The baseline itself makes slopes beside each step. Second differences need none, but would miss slow ripple.
         std::vector<float> bends;
         for (std::size_t k = std::max(first, scatter_lag); k < std::min(first + width, rules_.bins - scatter_lag);
              ++k) {
@@ -99,25 +116,24 @@ std::vector<double> MeanSpectrum::measure_scatter(std::span<const double> worth)
             std::max(fractions[region], shape_fraction(bends, noise_.gamma_shape, rules_.bins_per_value));
     }
     const double overall = passed.empty() ? 1 : shape_fraction(passed, noise_.gamma_shape, rules_.bins_per_value);
-
-    // A burst's edge may fill too little of a region to show there, so neighbours count too.
-    const std::vector<double> own = fractions;
-    for (std::size_t region = 0; region < own.size(); ++region)
-        fractions[region] = std::min(
-            {overall, own[region], own[region - (region > 0 ? 1 : 0)], own[std::min(region + 1, own.size() - 1)]});
+    for (double& fraction : fractions)
+        fraction = std::min(fraction, overall);
     return fractions;
 }
 
 void MeanSpectrum::set_limits(std::span<const double> worth) {
     const BandParts parts(rules_.bins);
     const std::vector<double> measured = measure_scatter(worth);
-    segment_bins_ = std::min(region_bins, std::bit_floor(rules_.bins / parts.count()));
+    segment_bins_ = std::min(edge_bins / 2, std::bit_floor(rules_.bins / parts.count()));
     std::map<double, double> by_shape;
     for (std::size_t first = 0; first < rules_.bins; first += segment_bins_) {
         const std::size_t last = std::min(first + segment_bins_, rules_.bins) - 1;
+        // A noisy band's edge may fill too little of a region to show there, so it counts some way into the next.
+        const double by_scatter =
+            std::min({measured[(first - std::min(first, edge_bins)) / region_bins], measured[first / region_bins],
+                      measured[std::min(last + edge_bins, rules_.bins - 1) / region_bins]});
         shape_fractions_.push_back(
-            measured[first / region_bins] *
-            (worth.empty() ? 1 : std::min(worth[parts.part_of(first)], worth[parts.part_of(last)])));
+            by_scatter * (worth.empty() ? 1 : std::min(worth[parts.part_of(first)], worth[parts.part_of(last)])));
         const Noise noise = noise_at(first);
         if (!by_shape.contains(noise.gamma_shape))
             by_shape[noise.gamma_shape] = threshold(rules_.line_log_chance, noise);
@@ -228,7 +244,7 @@ bool MeanSpectrum::is_skirt(const WideLine& line, std::span<const float> rest, s
          peak != peaks.end() && peak->bin < bins.end + reach; ++peak) {
         if (!std::isnan(rest[peak->bin]))
             continue;
-        const double beside = std::max(power_[peak->bin - std::min<std::size_t>(peak->bin, 2)],
+        const double beside = std::min(power_[peak->bin - std::min<std::size_t>(peak->bin, 2)],
                                        power_[std::min(peak->bin + 2, rules_.bins - 1)]);
         const double scale = std::max(0.0, beside - power_[peak->bin] / peak->power) * 2.5 * 2.5;
         for (std::size_t k = bins.first; k < bins.end; ++k)

@@ -39,6 +39,7 @@ public:
     /// is drawn over the baseline of `shown`, which is this spectrum or the same one without weights.
     [[nodiscard]] std::vector<float> thresholds(std::size_t step_bins, const MeanSpectrum& shown) const;
 
+    [[nodiscard]] double level_at(std::size_t bin) const { return level_[bin]; }
     /// Over the noise.
     [[nodiscard]] double power_at(std::size_t bin) const { return silent() ? 0 : power_[bin] / noise_under(bin); }
     /// The log of the chance that noise gives as much power as `bin` has.

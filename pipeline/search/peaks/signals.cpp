@@ -144,6 +144,13 @@ private:
             std::fill(
                 in_skirt.begin() + static_cast<std::ptrdiff_t>(spike.first_bin - std::min(spike.first_bin, skirt)),
                 in_skirt.begin() + static_cast<std::ptrdiff_t>(std::min(spike.end_bin + skirt, rules_.bins)), true);
+            // Where the skirt ends, it is still about as high as one spectrum's scatter.
+            const auto faint =
+                static_cast<float>(to_double(spike.spectra()) / std::sqrt(rest_.single_spectrum_noise().gamma_shape) /
+                                   to_double(subband_.spectra) / 2);
+            for (std::size_t k = spike.peak.bin - std::min(spike.peak.bin, 2 * skirt);
+                 k < std::min(spike.peak.bin + 2 * skirt, rules_.bins); ++k)
+                left[k] += faint;
             const std::size_t margin = (spike.latest.end_bin - spike.latest.first_bin) / 2;
             for (std::size_t k = spike.first_bin - std::min(spike.first_bin, margin);
                  k < std::min(spike.end_bin + margin, rules_.bins); ++k) {
@@ -196,8 +203,8 @@ Signals find_signals(const PeakRules& rules, const SubbandSums& subband, std::ve
 
 // Noise near the threshold differs between the two spectra, so these lines need a margin. A brief burst's spectrum is
 // lumpy, so a wide one needs more.
-std::vector<Line> lines_lost_to_weights(const PeakRules& rules, const MeanSpectrum& plain, const Signals& found,
-                                        std::span<const float> blank) {
+std::vector<Line> lines_lost_to_weights(const PeakRules& rules, const SubbandSums& subband, const MeanSpectrum& plain,
+                                        const Signals& found) {
     constexpr double margin_sigmas = 1.5;
     std::vector<bool> reported(rules.bins);
     const auto cover = [&](std::size_t first, std::size_t end) {
@@ -211,10 +218,18 @@ std::vector<Line> lines_lost_to_weights(const PeakRules& rules, const MeanSpectr
     }
     for (const Line& line : found.lines)
         cover(line.body.first, line.body.end);
-    std::vector<Line> lines = plain.find_lines(blank);
+    // The loud spectra may be very few, and their own noise then has a far longer tail than the mean's scatter shows.
+    const auto may_be_loud_noise = [&](const Line& line) {
+        const double loud_share = 1 - subband.mean.level_at(line.bin) / plain.level_at(line.bin);
+        const double lost = 1 - subband.levelled.searched[BandParts(rules.bins).part_of(line.bin)];
+        const double shape = std::max(lost * to_double(subband.spectra), 1.0) * rules.gamma_shape;
+        return loud_share > 0 &&
+               log_chance(1 + (line.power - 1) / loud_share, {shape, 64 * shape}) > rules.line_log_chance;
+    };
+    std::vector<Line> lines = plain.find_lines(subband.blank);
     const double least_sigma = sigma_of(rules.line_log_chance) + margin_sigmas;
     std::erase_if(lines, [&](const Line& line) {
-        return reported[line.bin] || line.sigma < (line.is_summed ? 2 : 1) * least_sigma;
+        return reported[line.bin] || line.sigma < (line.is_summed ? 2 : 1) * least_sigma || may_be_loud_noise(line);
     });
     return lines;
 }

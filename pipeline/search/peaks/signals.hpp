@@ -23,7 +23,7 @@ struct Signals {
 Signals find_signals(const PeakRules& rules, const SubbandSums& subband, std::vector<Spike> spikes);
 
 /// The lines that only the spectrum without weights has, since they came and went with a loud stretch of noise.
-std::vector<Line> lines_lost_to_weights(const PeakRules& rules, const MeanSpectrum& plain, const Signals& found,
-                                        std::span<const float> blank);
+std::vector<Line> lines_lost_to_weights(const PeakRules& rules, const SubbandSums& subband, const MeanSpectrum& plain,
+                                        const Signals& found);
 
 } // namespace ozma::peaks

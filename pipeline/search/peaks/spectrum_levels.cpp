@@ -215,8 +215,9 @@ void SpectrumLevels::weigh(std::span<const float> gains, float error) {
     const std::size_t reach = std::max<std::size_t>(spectra_ / 8, 2);
     const auto weights_for = [&](std::span<const float> loudness) {
         const auto [low, high] = std::ranges::minmax(loudness);
-        return high > low ? loudness_weights(loudness, reach, std::max(error, harmless_loudness))
-                          : std::vector<float>(spectra_, 1);
+        return high > std::exp(3 * harmless_loudness) * low
+                   ? loudness_weights(loudness, reach, std::max(error, harmless_loudness))
+                   : std::vector<float>(spectra_, 1);
     };
     const std::vector<float> by_gain = weights_for(gains);
     for (std::size_t spectrum = 0; spectrum < spectra_; ++spectrum)
