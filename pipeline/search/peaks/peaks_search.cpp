@@ -230,9 +230,9 @@ std::vector<Picture> draw(const PictureContext& context, const SearchResult& res
 void write_coverage(H5::Group& group, const SearchResult& result) {
     const PeakOutcome outcome = result.outcomes.get<PeakOutcome>();
     const double all = std::max(outcome.share.all, 1.0);
-    set_attribute(group, "searched_share", outcome.share.searched());
-    set_attribute(group, "dead_share", outcome.share.dead / all);
-    set_attribute(group, "down_weighted_share", outcome.share.lowered / all);
+    set_attribute(group, "searched_fraction", outcome.share.searched());
+    set_attribute(group, "dead_fraction", outcome.share.dead / all);
+    set_attribute(group, "down_weighted_fraction", outcome.share.lowered / all);
     add_dataset(group, "bands_hz", outcome.bands_hz, {outcome.bands_hz.size() / 2, 2});
 }
 
@@ -240,8 +240,8 @@ void describe(const report::Spectra& spectra, report::SearchFacts& searches) {
     const ResultsReader& file = spectra.file();
     const std::string bin = with_prefix(report::fft_bin_hz(spectra), "Hz");
     const DataShare share = file.has("peaks") ? DataShare{.all = 1,
-                                                          .dead = file.number("peaks", "dead_share"),
-                                                          .lowered = file.number("peaks", "down_weighted_share")}
+                                                          .dead = file.number("peaks", "dead_fraction"),
+                                                          .lowered = file.number("peaks", "down_weighted_fraction")}
                                               : DataShare{.all = 1};
     if (const std::string losses = share.losses(); !losses.empty())
         searches.masked.emplace_back("By the peaks search", losses);
