@@ -17,10 +17,10 @@ using Sample = std::array<float, 16>;
     for (const std::size_t first : {0U, 8U}) {
         EightFloats some;
         std::memcpy(&some, &values[first], sizeof(some));
-        decltype(some < some) ranks{};
+        decltype(some < best) ranks{};
         for (const float other : values)
             ranks -= other < some; // true is -1
-        best = (ranks <= static_cast<int>(count / 2)) & (some > best) ? some : best;
+        best = ((ranks <= static_cast<int>(count / 2)) & (some > best)) ? some : best;
     }
     return std::max({best[0], best[1], best[2], best[3], best[4], best[5], best[6], best[7]});
 }
