@@ -89,7 +89,10 @@ public:
     void set_dm(Periodic& source, std::span<const TrialSum> sums, const TrainFit& fit) const {
         const double variance = sweep_variance(plan_.band);
         const double bin = bin_of(fit);
-        const double error = fit.timing.centre_error * bin / std::sqrt(variance);
+        // A pulse is itself noise, which counts where it is not faint beside the receiver's. Its flanks have half its
+        // power.
+        const double own_noise = 1 + source.snr / std::sqrt(source.gamma_shape) / 2;
+        const double error = own_noise * fit.timing.centre_error * bin / std::sqrt(variance);
         const double step = (sums.back().smear.dm - sums.front().smear.dm) / to_double(sums.size() - 1);
         const std::optional<DmPeak> peak =
             peak_of(sums, plan_.band, bin / std::sqrt(fit.timing.curvature), source.period);

@@ -40,13 +40,17 @@ bool is_multiple(double period, double other, double tolerance) {
 // A remnant's own fit has found its fundamental, so only whole multiples and fractions of the period count, unless it
 // is too faint for that.
 bool is_remnant(const DmPlan& plan, const Periodic& found, const Periodic& known) {
-    constexpr double orbital_shift = 2e-4; // of the period, at 60 km/s
+    constexpr double orbital_shift = 5e-4; // of the period, at 150 km/s
+    constexpr double mains_wander = 2e-3;
     const bool shares_dm = std::abs(found.dm - known.dm) * plan.band.sweep <= found.width + known.width;
+    const bool is_alike = shares_dm || found.is_undispersed;
+    if (known.is_undispersed && is_alike && found.period < 1.5 * known.period &&
+        found.period > known.period / simple_factor && is_multiple(found.period, known.period, mains_wander))
+        return true;
     const double tolerance = std::max(drift_tolerance(plan, found, known), shares_dm ? orbital_shift : 0);
     if (!is_multiple(found.period, known.period, tolerance))
         return shares_dm && found.snr < known.snr / 50 &&
                is_ratio(found.period, known.period, simple_factor, tolerance);
-    const bool is_alike = shares_dm || found.is_undispersed;
     return is_ratio(found.period, known.period, 1, tolerance) ||
            (is_alike && known.snr > far_reaching_snr && found.snr < known.snr / 1.5 &&
             (found.is_undispersed || !known.is_undispersed));

@@ -212,6 +212,21 @@ TEST_CASE("hum and a blinking channel are flagged at their own periods, and a pu
     CHECK(has_flag(series.at(hum), Flag::rfi));
 }
 
+TEST_CASE("hum whose frequency wanders is one flagged row") {
+    constexpr std::size_t length = 30000;
+    Dynamic spectra(length, 16);
+    spectra.add({0, length}, {0, 16}, [](std::size_t spectrum) {
+        const double turns = to_double(spectrum) / 20 + 0.15 * std::sin(to_double(spectrum) / 4000);
+        return std::pow(std::max(std::sin(2 * std::numbers::pi * turns), 0.0), 8);
+    });
+    PulseSettings settings = folding(600, 100, 400);
+    settings.keep_interference = true;
+    const Folded found(search_pulses(spectra, settings, few_alarms));
+    INFO(found.text);
+    CHECK(found.rows.size() == 1);
+    CHECK(has_flag(found.at(20), Flag::rfi));
+}
+
 TEST_CASE("a pulsar beyond the searched periods is one row at its own period, flagged as at the edge") {
     const unsigned seed = GENERATE(range(0U, 8U));
     Draws draws(seed);

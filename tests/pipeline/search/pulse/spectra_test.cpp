@@ -173,7 +173,7 @@ TEST_CASE("noise in spectra gives no more pulses than are allowed, and not far f
 
 TEST_CASE("where folding stops at its most sources, the warning says so, and does not blame --max-candidates") {
     const SearchResult result =
-        search_pulses(Dynamic(40000, 8), {.min_period_s = 0.2, .max_period_s = 0.6}, {.false_alarms = 1e6});
+        search_pulses(Dynamic(100000, 1), {.min_period_s = 0.05, .max_period_s = 0.6}, {.false_alarms = 1e6});
     CHECK(periodic_in(result).size() == 128);
     CHECK(result.truncated);
     REQUIRE(result.warnings.size() == 1);
