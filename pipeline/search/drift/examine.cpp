@@ -133,12 +133,35 @@ std::optional<Detection> find_track(PowerWindow& power_window, const TrackPlan& 
     return passes(fit, plan.log_chance) ? std::optional(Detection{fit, plan.log_chance}) : std::nullopt;
 }
 
-// How many cells on one side of the track belong to the signal. Medians over time ignore tracks that merely cross.
-int core_cells(const Cutout& cutout, const Fit& fit, double step) {
-    const auto typical = [&](int cells) {
-        return cutout.median_along({fit.track.start + cells * step, fit.track.slope}, fit.width);
+// The excess along a track that is `columns` beside the fitted one. Medians over time ignore tracks that merely cross.
+Cutout::MedianExcess typical_beside(const Cutout& cutout, const Fit& fit, double columns) {
+    return cutout.median_along({fit.track.start + columns, fit.track.slope}, fit.width);
+}
+
+// The excess of a broad signal that the track rides on, or 0. That lifts both sides, and falls by less over all of a
+// core's reach than the track stands above it.
+double pedestal_under(const Cutout& cutout, const Fit& fit, double cell) {
+    const auto between = [&](int first, int end, double side) {
+        double sum = 0;
+        for (int cells = first; cells < end; cells += 2)
+            sum += 2 * typical_beside(cutout, fit, side * cells * cell).excess / (end - first);
+        return sum;
     };
-    const double peak = std::max(typical(0).excess, fit.sum.ratio() - 1);
+    const double near = (between(4, 12, -1) + between(4, 12, 1)) / 2;
+    if (near < 1.5 * typical_beside(cutout, fit, 0).scatter)
+        return 0;
+    const double far =
+        (between(most_core_cells - 8, most_core_cells, -1) + between(most_core_cells - 8, most_core_cells, 1)) / 2;
+    return far > near / 2 && 2 * std::abs(near - far) < fit.sum.ratio() - 1 - near ? near : 0;
+}
+
+// How many cells on one side of the track belong to the signal.
+int core_cells(const Cutout& cutout, const Fit& fit, double step, double pedestal) {
+    const auto typical = [&](int cells) {
+        const Cutout::MedianExcess there = typical_beside(cutout, fit, cells * step);
+        return Cutout::MedianExcess{(1 + there.excess) / (1 + pedestal) - 1, there.scatter};
+    };
+    const double peak = std::max(typical(0).excess, fit.sum.ratio() / (1 + pedestal) - 1);
     const double scatter = 3 * typical(0).scatter;
     double lowest = peak;
     for (int cells = 1; cells < most_core_cells; ++cells) {
@@ -223,6 +246,10 @@ bool stands_out(const Cutout& cutout, const Detection& detection, std::array<int
     return is_significant(fit.sum.ratio() / level, local_shape, detection.log_chance);
 }
 
+PowerSum against_level(const PowerSum& sum, double level) {
+    return {(sum.ratio() / level - 1) * sum.mean, sum.mean, sum.variance};
+}
+
 // In a short spectrum, a bright signal's skirt and sidebands lift the level of all of it. The quietest cells on both
 // sides then lie well below that level, and give the true one. Returns the track's sum against it.
 PowerSum against_quiet_sides(const Cutout& cutout, const Fit& fit, double cell, std::array<int, 2> core) {
@@ -242,8 +269,7 @@ PowerSum against_quiet_sides(const Cutout& cutout, const Fit& fit, double cell, 
     const double deviation = 1 / std::sqrt(fit.sum.gamma_shape() * cell / fit.width);
     const Estimate quiet{static_cast<float>(std::log(std::max(level, 1e-3)) + median_distance_sigmas * deviation),
                          static_cast<float>(std::max(deviation, 0.03))};
-    const double lift = std::exp(-quiet.belief(0) * std::min(quiet.value, 0.0F));
-    return {(fit.sum.ratio() * lift - 1) * fit.sum.mean, fit.sum.mean, fit.sum.variance};
+    return against_level(fit.sum, std::exp(quiet.belief(0) * std::min(quiet.value, 0.0F)));
 }
 
 // The generalised spectral kurtosis estimator (Nita & Gary 2010, MNRAS 406, L60), for m rows of n powers each.
@@ -290,7 +316,10 @@ Verdict examine(PowerWindow& power_window, const TrackPlan& plan, const TrackCro
     const double cell = fit.width;
     const std::size_t chirp = plan.layers[crossing.layer].chirp;
     std::optional<Cutout> around(std::in_place, power_window, plan, chirp, fit.track, surroundings * cell, noise);
-    const auto core_of = [&] { return std::array{core_cells(*around, fit, -cell), core_cells(*around, fit, cell)}; };
+    const double pedestal = pedestal_under(*around, fit, cell);
+    const auto core_of = [&] {
+        return std::array{core_cells(*around, fit, -cell, pedestal), core_cells(*around, fit, cell, pedestal)};
+    };
     if (!stands_out(*around, *detection, core_of()))
         return {.signal = {}, .is_broad = true};
 
@@ -311,7 +340,8 @@ Verdict examine(PowerWindow& power_window, const TrackPlan& plan, const TrackCro
     const Cutout& cutout = *around;
     const auto [below, above] = core;
     Signal signal{.track = fit.track,
-                  .sum = against_quiet_sides(cutout, fit, cell, core),
+                  .sum = pedestal > 0 ? against_level(fit.sum, 1 + pedestal)
+                                      : against_quiet_sides(cutout, fit, cell, core),
                   .kurtosis = {},
                   .width = {},
                   .model = {}};

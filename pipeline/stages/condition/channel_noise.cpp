@@ -3,6 +3,7 @@
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/stages/noise/blocks.hpp"
 
 namespace ozma::dispersed {
 namespace {
@@ -46,12 +47,12 @@ ChannelNoise pooled(std::span<const Piece> pieces, std::vector<float>& scratch) 
     const auto median_of = [&](auto value) {
         scratch.resize(pieces.size());
         std::ranges::transform(pieces, scratch.begin(), value);
-        return median(scratch);
+        return short_median(scratch); // which sorts them
     };
     const float variance = median_of([](const Piece& piece) { return piece.variance; });
     const float mean = median_of([](const Piece& piece) { return piece.mean; });
     const float distance = median_of([&](const Piece& piece) { return std::abs(piece.mean - mean); });
-    const float excursion = std::max({value_at_rank(scratch, scratch.size() - std::min<std::size_t>(scratch.size(), 2)),
+    const float excursion = std::max({scratch[scratch.size() - std::min<std::size_t>(scratch.size(), 2)],
                                       std::abs(pieces.front().mean - mean), std::abs(pieces.back().mean - mean)});
     const float error = std::sqrt(variance / pieces.front().count);
     double count = 0;

@@ -56,7 +56,7 @@ void Loudness::add(std::span<const float> spectrum) {
 // Each block's variance in some parts of the band, or 1 where it is not clearly unusual. Blocks are pooled into cells.
 std::vector<float> Loudness::variances(IndexRange parts, std::size_t fewest_values) const {
     constexpr std::size_t fewest_cells = 5;
-    constexpr double least_excess = 0.2;
+    constexpr double slightest = 0.2;
     const std::size_t blocks = samples_ / loudness_block;
     const std::size_t block_values = loudness_block * std::reduce(&live_[parts.first], live_.data() + parts.end);
     std::vector<float> variances(blocks, 1);
@@ -88,7 +88,7 @@ std::vector<float> Loudness::variances(IndexRange parts, std::size_t fewest_valu
     const std::vector<float> lows = ratios_of(&Squares::lows);
     for (std::size_t cell = 0; cell < cells; ++cell) {
         // For Gaussian noise, the two measures have variances of 3 and 5 a value.
-        const double limit = 1 + std::max(least_excess, 6 * std::sqrt(4 / std::max(to_double(counts[cell]), 1.0)));
+        const double limit = 1 + std::max(slightest, 6 * std::sqrt(4 / std::max(to_double(counts[cell]), 1.0)));
         // A cell at the end of a quiet stretch is partly loud, and must not be raised.
         const float quiet = std::max({differences[cell - (cell > 0 ? 1 : 0)], differences[cell], differences[std::min(cell + 1, cells - 1)]});
         const bool is_loud = std::min(differences[cell], lows[cell]) > limit;

@@ -2,6 +2,7 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/stages/dm_plan/series_noise.hpp"
 
 #include <bit>
 #include <numeric>
@@ -48,12 +49,11 @@ double Strip::sum_in(IndexRange columns) const {
 
 // Most strips hold no burst, and repeated sums of pairs show that far sooner than running sums do.
 bool Strip::may_exceed(double sigma) const {
-    constexpr float rounding = 0.99F;
     std::vector<float> blocks = cells; // sums of half a boxcar each
-    if (gamma_shape == 0 || std::ranges::max(blocks) > rounding * excess_threshold(gamma_shape, sigma))
+    if (gamma_shape == 0 || std::ranges::max(blocks) > least_excess(gamma_shape, sigma))
         return gamma_shape > 0;
     for (double width = 2; blocks.size() >= 2; width *= 2) {
-        const auto limit = static_cast<float>(rounding * excess_threshold(gamma_shape * width, sigma));
+        const auto limit = static_cast<float>(least_excess(gamma_shape * width, sigma));
         unsigned crossed = 0;
         for (std::size_t i = 0; i + 1 < blocks.size(); ++i)
             crossed |= blocks[i] + blocks[i + 1] > limit ? 1U : 0U;

@@ -3,6 +3,7 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/threads.hpp"
 #include "pipeline/stages/dedisperse/pulse_fit.hpp"
+#include "pipeline/stages/dm_plan/series_noise.hpp"
 
 #include <numeric>
 
@@ -63,8 +64,7 @@ float StretchSearch::least_score(IndexRange groups) const {
     double least = std::numeric_limits<float>::max();
     for (const Boxcar& boxcar : octave_.boxcars) {
         const std::size_t width = boxcar.width / octave_.bin;
-        const double sigma = boxcar.part_sigma;
-        const double excess = sigma * std::sqrt(to_double(width) * own_shape) + sigma * sigma / 4; // a little too low
+        const double excess = least_excess(to_double(width) * own_shape, boxcar.part_sigma);
         least = own_shape > 0 ? std::min(least, examined_part_score * excess * scaling_.scales[width - 1]) : least;
     }
     return static_cast<float>(least);

@@ -1,6 +1,7 @@
 // Robust baselines and variances of a time series: pulses in it hardly change them.
 #pragma once
 
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -11,6 +12,11 @@ std::vector<float> block_levels(std::span<const float> values, std::size_t block
 
 /// Subtracts a baseline that is linear between the block_levels() of the first `count` values.
 void detrend(std::span<float> values, std::size_t count, std::size_t block);
+
+/// A quick lower bound on excess_threshold(): the Gaussian term, and most of the first correction for skew.
+inline double least_excess(double gamma_shape, double sigma) {
+    return sigma * std::sqrt(gamma_shape) + sigma * sigma / 4;
+}
 
 /// Element i is the sum of the first i values.
 std::vector<double> running_sums(std::span<const float> values);
