@@ -6,6 +6,7 @@
 #include "pipeline/output/digits.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/report/facts.hpp"
+#include "pipeline/output/stored_share.hpp"
 #include "pipeline/pictures/narrowband.hpp"
 #include "pipeline/search/drift/drift_search.hpp"
 #include "pipeline/search/drift/findings.hpp"
@@ -136,9 +137,7 @@ void write(H5::Group& group, const SearchResult& result) {
     set_attribute(group, "duration_s", drift.duration_s);
     set_attribute(group, "track_s", drift.track_s);
     set_attribute(group, "threshold_snr", drift.threshold_snr);
-    set_attribute(group, "dead_fraction", drift.share.dead / drift.share.all);
-    set_attribute(group, "masked_fraction", drift.share.masked / drift.share.all);
-    set_attribute(group, "down_weighted_fraction", drift.share.lowered / drift.share.all);
+    add_share(group, drift.share);
     std::vector<double> edges_hz;
     for (const Interval& band : drift.bands_hz)
         edges_hz.insert(edges_hz.end(), {band.low, band.high});
@@ -156,11 +155,7 @@ void describe(const report::Spectra& spectra, report::SearchFacts& searches) {
                                                   drift("threshold_snr"), with_prefix(drift("resolution_hz"), "Hz"),
                                                   summed, drift("max_drift_hz_per_s")));
     searches.resolution_hz = std::min(searches.resolution_hz, drift("resolution_hz"));
-    if (file.has("drift", "dead_fraction"))
-        if (const DataShare share{1, drift("dead_fraction"), drift("masked_fraction"), drift("down_weighted_fraction")};
-            !share.losses().empty())
-            searches.masked.emplace_back("Drift search", fmt::format("{:.3g}% of the data were searched: {}",
-                                                                     100 * share.searched(), share.losses()));
+    describe_share(file, "drift", searches);
     if (const std::size_t tracks = file.texts("drift/left_out/kind").size(); tracks > 0)
         searches.masked.emplace_back("Tracks",
                                      counted(tracks, "track") + " fell in a mask, or under --min-snr or --min-drift");

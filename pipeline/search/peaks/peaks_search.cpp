@@ -4,6 +4,7 @@
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/output/hdf5_values.hpp"
 #include "pipeline/output/report/facts.hpp"
+#include "pipeline/output/stored_share.hpp"
 #include "pipeline/pictures/narrowband.hpp"
 #include "pipeline/search/peaks/findings.hpp"
 #include "pipeline/search/peaks/lane_scanner.hpp"
@@ -229,22 +230,15 @@ std::vector<Picture> draw(const PictureContext& context, const SearchResult& res
 
 void write_coverage(H5::Group& group, const SearchResult& result) {
     const PeakOutcome outcome = result.outcomes.get<PeakOutcome>();
-    const double all = std::max(outcome.share.all, 1.0);
-    set_attribute(group, "searched_fraction", outcome.share.searched());
-    set_attribute(group, "dead_fraction", outcome.share.dead / all);
-    set_attribute(group, "down_weighted_fraction", outcome.share.lowered / all);
+    add_share(group, outcome.share);
     add_dataset(group, "bands_hz", outcome.bands_hz, {outcome.bands_hz.size() / 2, 2});
 }
 
 void describe(const report::Spectra& spectra, report::SearchFacts& searches) {
     const ResultsReader& file = spectra.file();
     const std::string bin = with_prefix(report::fft_bin_hz(spectra), "Hz");
-    const DataShare share = file.has("peaks") ? DataShare{.all = 1,
-                                                          .dead = file.number("peaks", "dead_fraction"),
-                                                          .lowered = file.number("peaks", "down_weighted_fraction")}
-                                              : DataShare{.all = 1};
-    if (const std::string losses = share.losses(); !losses.empty())
-        searches.masked.emplace_back("By the peaks search", losses);
+    const DataShare share = read_share(file, "peaks");
+    describe_share(file, "peaks", searches);
     // Dead bins take nothing from the depth of the others.
     const double line_spectra = most_spectra(spectra) * (share.dead < 1 ? share.searched() / (1 - share.dead) : 0);
     if (const std::optional<double> sigma = report::threshold_sigma(file, Kind::line))

@@ -8,6 +8,7 @@
 #include "pipeline/output/report/facts.hpp"
 #include "pipeline/output/results_reader.hpp"
 #include "pipeline/output/stored_pictures.hpp"
+#include "pipeline/output/stored_share.hpp"
 #include "pipeline/search/pulse/findings.hpp"
 #include "pipeline/search/pulse/pictures/pulses.hpp"
 
@@ -93,7 +94,7 @@ void write(H5::Group& group, const SearchResult& result) {
     set_attribute(group, "snr_loss", pulse.snr_loss);
     set_attribute(group, "threshold_sigma", pulse.threshold_sigma);
     set_attribute(group, "masked_share", pulse.masked_fraction);
-    set_attribute(group, "searched_share", pulse.share.searched());
+    add_share(group, pulse.share);
     set_attribute(group, "searched_s", pulse.searched_s);
     set_attribute(group, "dispersion_s_hz2", dispersion_s_hz2);
     add_digest(group, pulse.digest);
@@ -120,9 +121,7 @@ void describe(const report::Spectra& spectra, report::SearchFacts& searches) {
                               pulse("dm_min"), pulse("dm_max"), 100 * pulse("snr_loss")));
     searches.masked.emplace_back("Interference", fmt::format("The pulse search masked {:.3g}% of time and frequency",
                                                              100 * pulse("masked_share")));
-    if (file.has("pulse", "searched_share"))
-        searches.masked.back().second += fmt::format(
-            ". It covered {:.3g}%, without what was dead, masked or down-weighted", 100 * pulse("searched_share"));
+    describe_share(file, "pulse", searches);
     if (file.number_or("pulse", "min_width_at_all_dms_s", 0) > pulse("min_width_s"))
         searches.sensitivity.back().second += fmt::format(". At the highest DMs the narrowest is {}",
                                                           report::seconds_text(pulse("min_width_at_all_dms_s")));
