@@ -65,10 +65,11 @@ Pedestal pedestal_beside(std::span<const float> excess, std::size_t peak, bool u
 double median_without_steps(std::span<float> distances) {
     constexpr float furthest = 5; // times the median, which is 3.4 standard deviations
     const float most = furthest * median(distances);
-    const auto rest = std::ranges::partition(distances, [&](float distance) { return distance <= most; });
-    return 32 * rest.size() < distances.size() || rest.size() == distances.size()
-               ? most / furthest
-               : median(distances.first(distances.size() - rest.size()));
+    const auto end =
+        std::partition(distances.begin(), distances.end(), [&](float distance) { return distance <= most; });
+    const auto kept = static_cast<std::size_t>(end - distances.begin());
+    return kept == 0 || 32 * (distances.size() - kept) < distances.size() ? most / furthest
+                                                                          : median(distances.first(kept));
 }
 
 IndexRange half_power_bins(std::span<const float> excess, double height) {
