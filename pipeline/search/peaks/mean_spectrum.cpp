@@ -311,7 +311,7 @@ bool MeanSpectrum::is_foot_of(const Line& carrier, const Line& wide) const {
     const std::size_t margin = bins.size() / 4;
     return carrier.bin >= bins.first + margin && carrier.bin + margin < bins.end &&
            power_[carrier.bin] > median(values) * (1 - 1 / wide.power) * to_double(bins.size()) &&
-           (bins.size() <= close_bins || wide.power > filter_ratio);
+           wide.power > (bins.size() <= close_bins ? Baseline::lifted : filter_ratio);
 }
 
 // A peak on a wide line is a line of its own only if it is far narrower, and stands out from the wide line's bins.
