@@ -309,9 +309,10 @@ bool MeanSpectrum::is_foot_of(const Line& carrier, const Line& wide) const {
     const std::span<const float> own = std::span(power_).subspan(bins.first, bins.size());
     std::vector<float> values(own.begin(), own.end());
     const std::size_t margin = bins.size() / 4;
+    const bool is_offset = rules_.complex && carrier.bin == rules_.bins / 2; // a receiver that is tuned to a faint line
     return carrier.bin >= bins.first + margin && carrier.bin + margin < bins.end &&
            power_[carrier.bin] > median(values) * (1 - 1 / wide.power) * to_double(bins.size()) &&
-           wide.power > (bins.size() <= close_bins ? Baseline::lifted : filter_ratio);
+           wide.power > (bins.size() > close_bins ? filter_ratio : (is_offset ? Baseline::lifted : 0));
 }
 
 // A peak on a wide line is a line of its own only if it is far narrower, and stands out from the wide line's bins.
