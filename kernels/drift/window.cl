@@ -54,3 +54,15 @@ kernel void subtract_model(global float* window, ulong pitch, uint columns, int 
     if (*cell > 0.0f)
         *cell = fmax((*cell + gamma_shape) / (1.0f + excess) - gamma_shape, 0.0f);
 }
+
+// As the function of this name. Range: (at least `count`, rows, chirps).
+kernel void divide_cells(global float* window, ulong pitch, uint columns, int first, global const float* levels,
+                         uint count, float gamma_shape) {
+    const uint i = get_global_id(0);
+    const uint column = first + i; // wraps round if it is below the window
+    if (i >= count || column >= columns)
+        return;
+    global float* cell = window + (get_global_id(2) * get_global_size(1) + get_global_id(1)) * pitch + column;
+    if (*cell != 0.0f && levels[i] != 1.0f)
+        *cell = (*cell + gamma_shape) / levels[i] - gamma_shape;
+}

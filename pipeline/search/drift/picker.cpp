@@ -7,10 +7,11 @@
 //
 // So each round ranks the crossings by brightness, examines them in turn, and divides each signal out of the window. A
 // crossing whose cells have changed is stale, and is skipped. The next round searches the changed columns again, until
-// a round changes nothing.
+// a round changes nothing. Then the humps that crossings were found to lie on are levelled, and searched again.
 #include "pipeline/search/drift/picker.hpp"
 
 #include "pipeline/core/threads.hpp"
+#include "pipeline/search/drift/humps.hpp"
 #include "pipeline/stream/part.hpp"
 
 #include <set>
@@ -87,8 +88,10 @@ private:
 // One pass over the crossings of some columns, from the brightest down.
 class Round {
 public:
-    Round(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage, const Sweep& sweep, bool patient)
-        : power_window_(power_window), plan_(plan), coverage_(coverage), sweep_(sweep), patient_(patient) {
+    Round(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage, const Sweep& sweep, Humps& humps,
+          bool patient)
+        : power_window_(power_window), plan_(plan), coverage_(coverage), sweep_(sweep), humps_(humps),
+          patient_(patient) {
         if (sweep.next_first)
             deferred_.insert(to_double(sweep.starts.end));
     }
@@ -126,13 +129,21 @@ public:
         const bool holds = early != examined_.end() &&
                            !is_touched(next.track, (surroundings + near_cells) * plan_.cell(next.track.slope));
         auto [signal, is_broad] = holds ? std::move(early->second) : examine_now(next);
-        if (is_broad)
+        if (is_broad) {
             broad.insert(next.track.start);
+            if (next.crossing.column < sweep_.next_first.value_or(sweep_.starts.end))
+                humps_.note(next.track);
+        }
         const bool like_a_burst = signal && (signal->unsteady || !signal->kurtosis);
         if (!signal || (like_a_burst && patient_ && waits(next, near + 2 * to_double(plan_.reach))))
             return std::nullopt;
         remove(*signal);
         return std::move(signal);
+    }
+
+    void level_humps() {
+        for (const Columns& columns : humps_.level())
+            mark_changed(to_double(columns.first - plan_.reach), to_double(columns.end + plan_.reach));
     }
 
     /// The starts that the next round must search, in rising order.
@@ -198,6 +209,7 @@ private:
     const TrackPlan& plan_;
     const Coverage& coverage_;
     const Sweep& sweep_;
+    Humps& humps_;
     bool patient_;
     std::map<const RankedCrossing*, Verdict> examined_;  // before any signal was removed
     std::multimap<double, SubtractedRegion> subtracted_; // by start
@@ -246,9 +258,10 @@ std::vector<RankedCrossing> find_ranked(PowerWindow& power_window, const TrackPl
 bool pick_signals(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage, const Sweep& sweep,
                   const std::function<void(const Signal&)>& take) {
     AcceptedSignals accepted(plan);
+    Humps humps(power_window, plan);
     std::vector parts{sweep.starts};
     for (std::size_t number = 0; number < most_rounds && !parts.empty(); ++number) {
-        Round round(power_window, plan, coverage, sweep, number < patient_rounds);
+        Round round(power_window, plan, coverage, sweep, humps, number < patient_rounds);
         const std::vector<RankedCrossing> ranked = find_ranked(power_window, plan, coverage, parts);
         for (const RankedCrossing& next : std::span(ranked).first(number == 0 ? ranked.size() : 0))
             sweep.crossed(next.crossing, next.surplus);
@@ -256,6 +269,8 @@ bool pick_signals(PowerWindow& power_window, const TrackPlan& plan, const Covera
         for (const RankedCrossing& next : ranked)
             if (const std::optional<Signal> signal = round.consider(next); signal && accepted.add(*signal))
                 take(*signal);
+        if (round.changed().empty())
+            round.level_humps();
         parts = round.changed();
     }
     return parts.empty();

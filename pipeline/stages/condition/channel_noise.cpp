@@ -69,8 +69,7 @@ ChannelNoise pooled(std::span<const Piece> pieces, std::vector<float>& scratch) 
         return {};
     return {static_cast<float>(mean + sum / count),
             static_cast<float>(std::sqrt((squares - sum * sum / count) / (count - 1))),
-            distance / static_cast<float>(median_distance_sigmas) / error, excursion / error,
-            scratch.back() / error};
+            distance / static_cast<float>(median_distance_sigmas) / error, excursion / error, scratch.back() / error};
 }
 
 } // namespace

@@ -90,10 +90,12 @@ std::vector<float> Loudness::variances(IndexRange parts, std::size_t fewest_valu
         // For Gaussian noise, the two measures have variances of 3 and 5 a value.
         const double limit = 1 + std::max(slightest, 6 * std::sqrt(4 / std::max(to_double(counts[cell]), 1.0)));
         // A cell at the end of a quiet stretch is partly loud, and must not be raised.
-        const float quiet = std::max({differences[cell - (cell > 0 ? 1 : 0)], differences[cell], differences[std::min(cell + 1, cells - 1)]});
+        const float quiet = std::max(
+            {differences[cell - (cell > 0 ? 1 : 0)], differences[cell], differences[std::min(cell + 1, cells - 1)]});
         const bool is_loud = std::min(differences[cell], lows[cell]) > limit;
         if (is_loud || quiet * limit < 1)
-            std::fill(&variances[first_block(cell)], variances.data() + first_block(cell + 1), is_loud ? differences[cell] : quiet);
+            std::fill(&variances[first_block(cell)], variances.data() + first_block(cell + 1),
+                      is_loud ? differences[cell] : quiet);
     }
     return variances;
 }

@@ -84,11 +84,13 @@ Strip Spectrogram::sum() const {
 std::vector<std::vector<Strip>> Spectrogram::halvings(std::size_t fewest_strips) const {
     constexpr std::size_t most_parts = 16;
     std::vector<std::vector<Strip>> levels;
-    for (std::size_t parts = std::bit_floor(std::min(strips.size() / fewest_strips, most_parts)); parts > 1; parts /= 2) {
+    for (std::size_t parts = std::bit_floor(std::min(strips.size() / fewest_strips, most_parts)); parts > 1;
+         parts /= 2) {
         const std::span<const Strip> finer = levels.empty() ? strips : levels.back();
         std::vector<Strip> level;
         for (std::size_t part = 0; part < parts; ++part)
-            level.push_back(sum_of(finer.first(finer.size() * (part + 1) / parts).subspan(finer.size() * part / parts)));
+            level.push_back(
+                sum_of(finer.first(finer.size() * (part + 1) / parts).subspan(finer.size() * part / parts)));
         levels.push_back(std::move(level));
     }
     std::ranges::reverse(levels);

@@ -110,6 +110,18 @@ public:
         require_equal(power_window_->cut(chirp, 0, firsts, width), expected, gamma_shape_, "a cell near a signal");
     }
 
+    void divide(Column first, std::span<const float> levels) override {
+        if (!checker_.is_due(divisions_, calls_per_check))
+            return power_window_->divide(first, levels);
+        const Columns columns{first, first + static_cast<Column>(levels.size())};
+        const std::size_t chirp = checker_.pick(plan_.chirps.size());
+        std::vector<float> expected = cut_all(columns, chirp);
+        for (std::size_t row = 0; row < plan_.rows; ++row)
+            divide_cells(std::span(expected).subspan(row * levels.size(), levels.size()), levels, gamma_shape_);
+        power_window_->divide(first, levels);
+        require_equal(cut_all(columns, chirp), expected, gamma_shape_, "a cell of a broad signal");
+    }
+
 private:
     std::vector<float> cut_all(Columns columns, std::size_t chirp = 0) const {
         return columns.empty() ? std::vector<float>()
@@ -197,6 +209,7 @@ private:
     Checker::Calls batches_ = 0;
     Checker::Calls finds_ = 0;
     Checker::Calls removals_ = 0;
+    Checker::Calls divisions_ = 0;
     std::recursive_mutex row_mutex_; // guards the check of a row
     std::optional<RowMaker> maker_;
 

@@ -193,7 +193,7 @@ public:
         : device_(device), plan_(plan), queue_(device.make_queue()), program_(build(device)),
           cells_(make_cells(device, plan, capacity)), rows_(device, program_, plan),
           tracks_(device, program_, plan, cells_.pitch), slide_(program_, "slide"), cut_(program_, "cut"),
-          remove_(program_, "subtract_model") {}
+          remove_(program_, "subtract_model"), divide_(program_, "divide_cells") {}
 
     void move_to(Columns window) override {
         const std::size_t kept = window.within(cells_.window).size();
@@ -261,6 +261,18 @@ public:
         });
     }
 
+    void divide(Column first, std::span<const float> levels) override {
+        with_device_errors([&] {
+            fft::set_arguments(divide_, 0, cells_.buffer, cl_ulong{cells_.pitch}, as_uint(cells_.window.size()),
+                               as_uint(first - cells_.window.first),
+                               levels_.send(queue_, std::vector(levels.begin(), levels.end())), as_uint(levels.size()),
+                               static_cast<float>(plan_.row_gamma_shape()));
+            launch_along(queue_, divide_, levels.size(), plan_.rows, plan_.chirps.size());
+            queue_.wait_idle();
+            queue_.finish();
+        });
+    }
+
 private:
     fft::Device& device_;
     const TrackPlan& plan_;
@@ -273,10 +285,12 @@ private:
     cl::Kernel slide_;
     cl::Kernel cut_;
     cl::Kernel remove_;
+    cl::Kernel divide_;
     ListBuffer<cl_int> firsts_;
     ListBuffer<float> cutout_;
     ListBuffer<SignalModel::Row> model_rows_;
     ListBuffer<float> half_widths_;
+    ListBuffer<float> levels_;
 };
 
 } // namespace

@@ -273,4 +273,11 @@ void HostPowerWindow::remove(const SignalModel& model) {
     }
 }
 
+void HostPowerWindow::divide(Column first, std::span<const float> levels) {
+    const Columns part = window_.within({first, first + static_cast<Column>(levels.size())});
+    for (std::size_t line = 0; line < lines() && !part.empty(); ++line)
+        divide_cells(cells(line, part), levels.subspan(static_cast<std::size_t>(part.first - first)),
+                     static_cast<float>(plan_.row_gamma_shape()));
+}
+
 } // namespace ozma::drift

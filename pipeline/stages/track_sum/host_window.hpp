@@ -53,6 +53,7 @@ public:
     std::vector<float> cut(std::size_t chirp, std::size_t first_row, std::span<const Column> firsts,
                            std::size_t width) override;
     void remove(const SignalModel& model) override;
+    void divide(Column first, std::span<const float> levels) override;
 
     /// `line` is chirp * rows + row. The columns must be in the window, or among the spilled ones.
     void store(std::size_t line, Column first, std::span<const float> values);

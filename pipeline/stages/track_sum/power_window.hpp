@@ -78,6 +78,12 @@ struct SignalModel {
     }
 };
 
+/// States each cell that has data against a level that is so many times the present one.
+inline void divide_cells(std::span<float> cells, std::span<const float> levels, float gamma_shape) {
+    for (std::size_t i = 0; i < cells.size(); ++i)
+        cells[i] = cells[i] != 0 && levels[i] != 1 ? (cells[i] + gamma_shape) / levels[i] - gamma_shape : cells[i];
+}
+
 /// A sliding range of columns of one time segment's powers, [chirp][row][column]. A cell holds the sum of
 /// (power / noise level - 1) over its powers. So noise averages 0, and missing data are exactly 0.
 class PowerWindow {
@@ -105,6 +111,8 @@ public:
     virtual std::vector<float> cut(std::size_t chirp, std::size_t first_row, std::span<const Column> firsts,
                                    std::size_t width) = 0;
     virtual void remove(const SignalModel& model) = 0;
+    /// As divide_cells(), in every row and chirp, from column `first` on.
+    virtual void divide(Column first, std::span<const float> levels) = 0;
     /// Waits for any check that is still running. No result may be trusted before this returns.
     virtual void finish() {}
 };

@@ -116,17 +116,5 @@ TEST_CASE("too few spectra for a track are refused") {
                   "too short for a resolution of 1 Hz; give --resolution 2");
 }
 
-TEST_CASE("a track that crosses a broad signal is found, with its S/N against that signal") {
-    const auto hump = [](double bin) { return 1 + 0.6 * std::exp2(-std::pow((bin - 20000) / 200, 2)); };
-    const auto snr_with = [&](const std::function<double(double)>& gain) {
-        Spectra spectra(64, 65536, 16);
-        const std::string file = spectra.line(19970, 0.9, 0.6).shaped(gain).fil();
-        const SearchResult result = search_drift(*Scratch().open("a.fil", file), 1);
-        CHECK(mismatches(result, {{1e9 + 19970, 0.9}}, 2) == none_wrong);
-        return result.candidates.empty() ? 0 : *result.candidates[0].snr;
-    };
-    CHECK(snr_with(hump) == Approx(snr_with([](double) { return 1; })).epsilon(0.15));
-}
-
 } // namespace
 } // namespace ozma::test

@@ -84,6 +84,22 @@ TEST_CASE("a shaped band, a step and broadband bursts give no drift candidates, 
     CHECK(mismatches(search_drift(MemoryRecording(voltages), 3), {{500.3, 0.7}}) == none_wrong);
 }
 
+TEST_CASE("tracks that ride on a broad transmitter are found, with their S/N against it", "[slow]") {
+    constexpr double size = 32768;
+    const double height = GENERATE(0.6, 1.5);
+    const auto hump = [=](double bin) { return 1 + height * std::exp2(-std::pow((bin - 5000) / 200, 2)); };
+    const std::vector<Line> lines{{4700.3, -2.1}, {4960, 0.9}, {5130.6, 2.6}};
+    Voltages voltages(128, 32768);
+    add(voltages, lines, 14 / std::sqrt(128)).filter([&](double f) { return std::sqrt(hump(f * size)); });
+    SearchSettings settings;
+    if (height > 1)
+        settings.execution = verified_opencl;
+    const SearchResult result = search_drift(MemoryRecording(voltages), 3, settings);
+    REQUIRE(mismatches(result, lines) == none_wrong);
+    for (const Candidate& found : result.candidates)
+        CHECK(*found.snr == Approx(14).margin(4));
+}
+
 TEST_CASE("a strong signal is one candidate, refined to a twentieth of a bin") {
     const double snr = GENERATE(30.0, 1e4, 1e9);
     const Line line = GENERATE(Line{500, 0}, Line{-300.37, 0.413}, Line{100.5, -2.9});
