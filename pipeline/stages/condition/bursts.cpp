@@ -224,6 +224,15 @@ private:
         double limit;
     };
 
+    // Between a bright pulsar's pulses the power is below its mean, but not below its median.
+    [[nodiscard]] static double usual_sum(std::span<const double> running, std::size_t width) {
+        std::vector<float> sums;
+        for (std::size_t first = 0; first + width < running.size();
+             first += 1 + std::max(width / 2, running.size() / 512))
+            sums.push_back(static_cast<float>(running[first + width] - running[first]));
+        return std::max(median(sums), 0.0F);
+    }
+
     void add_crossings(std::size_t strip, std::span<const double> running, std::size_t width,
                        std::vector<Crossing>& crossings) const {
         const double gamma_shape = unjudged_[strip].gamma_shape * to_double(width);
@@ -234,7 +243,8 @@ private:
         for (std::size_t first = 0; first + width <= columns_; first += (width + 1) / 2) {
             const double sum = running[first + width] - running[first];
             if (sum > limit && !std::exchange(measured, true))
-                limit *= std::sqrt(excess_variance_of(running, width, gamma_shape).safe);
+                limit = limit * std::sqrt(excess_variance_of(running, width, gamma_shape).safe) +
+                        (is_dip_ ? usual_sum(running, width) : 0);
             if (sum > limit)
                 crossings.push_back({strip, {first, first + width}, sum / std::sqrt(gamma_shape), limit});
         }

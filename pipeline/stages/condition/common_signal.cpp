@@ -81,9 +81,11 @@ std::vector<float> undispersed_in(Strip upper, Strip lower, double least_dm) {
         const std::vector<float> upper_detail = take_detail(upper.cells, spacing);
         const std::vector<float> lower_detail = take_detail(lower.cells, spacing);
         const Lag lag = correlated[scale] ? lag_between(upper_detail, lower_detail, spacing) : Lag{};
+        // The flanks of a slow pulse show faintly at fast scales, and there no lag can exceed about two spacings.
+        const bool is_timed = 3 * lag.error < to_double(spacing);
         // Slow scales time a signal poorly. They go with the faster ones of the same signal, unless they show a lag.
-        is_taken = std::abs(lag.columns) + 3 * lag.error < least_lag ||
-                   (is_taken && correlated[scale] && std::abs(lag.columns) < 3 * lag.error);
+        is_taken = is_timed && (std::abs(lag.columns) + 3 * lag.error < least_lag ||
+                                (is_taken && std::abs(lag.columns) < 3 * lag.error));
         if (is_taken) {
             add_to(signal, upper_detail);
             add_to(signal, lower_detail);
@@ -97,7 +99,7 @@ std::vector<float> undispersed_in(Strip upper, Strip lower, double least_dm) {
 std::vector<float> slow_common_level(const Spectrogram& spectrogram, const DmPlan& plan) {
     // Blocks under two periods would follow a bright pulsar, and so put its aliases into the folds.
     const std::size_t block =
-        std::max<std::size_t>(whole_up(2 * std::max(plan.width.high, plan.period ? plan.period->high : 0)), 256);
+        std::max<std::size_t>(whole_up(2 * std::max(2 * plan.width.high, plan.period ? plan.period->high : 0)), 256);
     if (spectrogram.columns() < 4 * block)
         return {};
     const Strip all = spectrogram.sum();

@@ -41,6 +41,9 @@ void Strip::centre() {
     const auto mean = count > 0 ? static_cast<float>(sum / count) : middle;
     for (float& cell : cells)
         cell = std::isnan(cell) ? 0 : cell - mean;
+    const float level = block_levels(cells, cells.size()).front(); // a wide pulse has no outliers, but lifts the mean
+    for (float& cell : cells)
+        cell -= cell != 0 ? level : 0;
 }
 
 double Strip::sum_in(IndexRange columns) const {

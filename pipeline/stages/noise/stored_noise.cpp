@@ -294,7 +294,7 @@ StoredNoise estimate_noise(const Recording& recording, const Axes& axes) {
     constexpr double widest_clear_of_zero = 0.3;
     const auto is_clear_of_zero = [&] {
         const Quantiles spread = Quantiles::of(rest);
-        return spread.at[0] > 0 && spread.width() < widest_clear_of_zero;
+        return spread.at[0] > scaled_count.value_or(1) && spread.width() < widest_clear_of_zero;
     };
     const bool zero_is_missing = !integers || (recording.info.bits() >= 8 && !rest.empty() && is_clear_of_zero());
     StoredNoise noise = fit(zero_is_missing ? without_zeros : blocks, integers ? scaled_count.value_or(1) : 0);

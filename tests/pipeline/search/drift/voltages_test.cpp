@@ -90,14 +90,15 @@ TEST_CASE("tracks that ride on a broad transmitter are found, with their S/N aga
     const auto hump = [=](double bin) { return 1 + height * std::exp2(-std::pow((bin - 5000) / 200, 2)); };
     const std::vector<Line> lines{{4700.3, -2.1}, {4960, 0.9}, {5130.6, 2.6}};
     Voltages voltages(128, 32768);
-    add(voltages, lines, 14 / std::sqrt(128)).filter([&](double f) { return std::sqrt(hump(f * size)); });
+    const SearchResult flat = search_drift(MemoryRecording(add(voltages, lines, 16 / std::sqrt(128))), 3);
+    voltages.filter([&](double f) { return std::sqrt(hump(f * size)); });
     SearchSettings settings;
     if (height > 1)
         settings.execution = verified_opencl;
     const SearchResult result = search_drift(MemoryRecording(voltages), 3, settings);
     REQUIRE(mismatches(result, lines) == none_wrong);
-    for (const Candidate& found : result.candidates)
-        CHECK(*found.snr == Approx(14).margin(4));
+    for (const Line& line : lines)
+        CHECK(*track_near(result, line.start_hz).snr == Approx(*track_near(flat, line.start_hz).snr).epsilon(0.15));
 }
 
 TEST_CASE("a strong signal is one candidate, refined to a twentieth of a bin") {

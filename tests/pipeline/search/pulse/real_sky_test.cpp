@@ -191,6 +191,25 @@ TEST_CASE("a nearby pulse has its true S/N and DM, and one at DM 0 is a flagged 
     CHECK(found.flags == (dm == 0 ? std::vector{Flag::rfi} : std::vector<Flag>{}));
 }
 
+TEST_CASE("a bright, wide pulse of low DM is not subtracted as an undispersed signal") {
+    const Dispersed pulse{30, 8000, GENERATE(30.0, 80.0), GENERATE(300.0, 3000.0)};
+    const SearchResult result = search_pulses(Dynamic(16000, 256).pulse(pulse), {.dm_max = 400});
+    INFO(faults(result, {}));
+    REQUIRE(result.candidates.size() == 1);
+    CHECK(*result.candidates[0].snr > 0.85 * pulse.energy);
+    CHECK(*result.candidates[0].dm == Approx(pulse.dm).margin(2));
+}
+
+TEST_CASE("zeros are data in bytes that hold only small counts") {
+    const Troubled data(Dynamic(4000, 64).pulse({300, 2000, 8, 20}), 4000, 64);
+    std::string signs;
+    for (const float value : data.values)
+        signs += value > 100 ? '\1' : '\0';
+    const std::string header =
+        fil_header({{"nchans", 64}, {"nifs", 1}, {"nbits", 8}}, {{"fch1", 1500}, {"foff", -2}, {"tsamp", 1e-3}});
+    CHECK(snr_near(search_pulses(*Scratch().open("a.fil", header + signs), {}), 2, 0.01) > 12);
+}
+
 TEST_CASE("a pulse at the end of the range of DMs is flagged") {
     const auto flags_at = [](double dm) {
         return search_pulses(Dynamic(4000, 64).pulse({dm, 2000, 5, 30}), {.dm_min = 200, .dm_max = 400})
