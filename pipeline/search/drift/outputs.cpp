@@ -6,7 +6,7 @@
 #include "pipeline/output/digits.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/report/facts.hpp"
-#include "pipeline/output/stored_share.hpp"
+#include "pipeline/output/report/share.hpp"
 #include "pipeline/pictures/narrowband.hpp"
 #include "pipeline/search/drift/drift_search.hpp"
 #include "pipeline/search/drift/findings.hpp"

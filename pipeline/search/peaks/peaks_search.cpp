@@ -4,7 +4,7 @@
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/output/hdf5_values.hpp"
 #include "pipeline/output/report/facts.hpp"
-#include "pipeline/output/stored_share.hpp"
+#include "pipeline/output/report/share.hpp"
 #include "pipeline/pictures/narrowband.hpp"
 #include "pipeline/search/peaks/findings.hpp"
 #include "pipeline/search/peaks/lane_scanner.hpp"

@@ -6,9 +6,9 @@
 #include "pipeline/output/digits.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/report/facts.hpp"
+#include "pipeline/output/report/share.hpp"
 #include "pipeline/output/results_reader.hpp"
 #include "pipeline/output/stored_pictures.hpp"
-#include "pipeline/output/stored_share.hpp"
 #include "pipeline/search/pulse/findings.hpp"
 #include "pipeline/search/pulse/pictures/pulses.hpp"
 

@@ -1,4 +1,4 @@
-#include "pipeline/output/stored_share.hpp"
+#include "pipeline/output/report/share.hpp"
 
 #include "pipeline/output/results_reader.hpp"
 
