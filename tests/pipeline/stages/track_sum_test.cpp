@@ -68,8 +68,8 @@ TEST_CASE("the host's power window finds the best sum of every group of starts")
     for (std::size_t i = 0; i < found.size(); i += 7) {
         const TrackCrossing& crossing = found[i];
         const Layer& layer = plan.layers[crossing.layer];
-        const auto step = static_cast<Column>(layer.step());
-        const auto sum = [&](Column start, std::size_t slope) {
+        const auto step = static_cast<drift::Column>(layer.step());
+        const auto sum = [&](drift::Column start, std::size_t slope) {
             std::multimap<int, int> columns;
             trace(layer.tree, layer.tree.stages.size(), slope, 0, columns);
             float total = 0;
@@ -82,10 +82,10 @@ TEST_CASE("the host's power window finds the best sum of every group of starts")
             return total;
         };
         float best = 0;
-        const Column first = round_down(crossing.column, step * static_cast<Column>(group_starts));
+        const drift::Column first = round_down(crossing.column, step * static_cast<drift::Column>(group_starts));
         for (std::size_t start = 0; start < group_starts; ++start)
             for (std::size_t slope = 0; slope < layer.tree.slopes.size(); ++slope)
-                best = std::max(best, sum(first + static_cast<Column>(start) * step, slope));
+                best = std::max(best, sum(first + static_cast<drift::Column>(start) * step, slope));
         CHECK(crossing.sum == best);
         CHECK(sum(crossing.column, crossing.slope) == best);
     }
