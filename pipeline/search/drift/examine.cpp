@@ -133,32 +133,34 @@ std::optional<Detection> find_track(PowerWindow& power_window, const TrackPlan& 
     return passes(fit, plan.log_chance) ? std::optional(Detection{fit, plan.log_chance}) : std::nullopt;
 }
 
-// The excess along a track that is `columns` beside the fitted one. Medians over time ignore tracks that merely cross.
-Cutout::MedianExcess typical_beside(const Cutout& cutout, const Fit& fit, double columns) {
-    return cutout.median_along({fit.track.start + columns, fit.track.slope}, fit.width);
-}
-
 // The excess of a broad signal that the track rides on, or 0. That lifts both sides, and falls by less over all of a
 // core's reach than the track stands above it.
 double pedestal_under(const Cutout& cutout, const Fit& fit, double cell) {
-    const auto between = [&](int first, int end, double side) {
+    constexpr int band_cells = 20;
+    const MedianLevel by_median(fit.sum.gamma_shape());
+    const auto from = [&](int first) {
         double sum = 0;
-        for (int cells = first; cells < end; cells += 2)
-            sum += 2 * typical_beside(cutout, fit, side * cells * cell).excess / (end - first);
-        return sum;
+        for (const double side : {-cell, cell}) {
+            std::vector<float> ratios;
+            for (int cells = first; cells < first + band_cells; ++cells)
+                ratios.push_back(static_cast<float>(
+                    cutout.along({fit.track.start + cells * side, fit.track.slope}, fit.width).ratio()));
+            sum += by_median.level(ratios);
+        }
+        return sum / 2 - 1;
     };
-    const double near = (between(4, 12, -1) + between(4, 12, 1)) / 2;
-    if (near < 1.5 * typical_beside(cutout, fit, 0).scatter)
+    const double near = from(wide_cells);
+    if (near < 4 / std::sqrt(by_median.level_shape(2 * band_cells)))
         return 0;
-    const double far =
-        (between(most_core_cells - 8, most_core_cells, -1) + between(most_core_cells - 8, most_core_cells, 1)) / 2;
+    const double far = from(most_core_cells - band_cells);
     return far > near / 2 && 2 * std::abs(near - far) < fit.sum.ratio() - 1 - near ? near : 0;
 }
 
-// How many cells on one side of the track belong to the signal.
+// How many cells on one side of the track belong to the signal. Medians over time ignore tracks that merely cross.
 int core_cells(const Cutout& cutout, const Fit& fit, double step, double pedestal) {
     const auto typical = [&](int cells) {
-        const Cutout::MedianExcess there = typical_beside(cutout, fit, cells * step);
+        const Cutout::MedianExcess there =
+            cutout.median_along({fit.track.start + cells * step, fit.track.slope}, fit.width);
         return Cutout::MedianExcess{(1 + there.excess) / (1 + pedestal) - 1, there.scatter};
     };
     const double peak = std::max(typical(0).excess, fit.sum.ratio() / (1 + pedestal) - 1);

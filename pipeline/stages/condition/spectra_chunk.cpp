@@ -189,12 +189,13 @@ private:
     void subtract(std::span<const float> signal) {
         const Scaling scaling = scaled();
         std::vector<float> spectrum(channels_);
+        const float most = 8 * std::sqrt(gamma_shape_); // so that a burst in one channel does not sway its fit
         std::vector<float> products(channels_);
         std::vector<float> squares(channels_);
         for (std::size_t sample = 0; sample < view_.samples; ++sample) {
             scaling.apply(view_.at(sample), spectrum.data());
             for (std::size_t c = 0; c < channels_; ++c) {
-                products[c] += spectrum[c] * signal[sample];
+                products[c] += std::clamp(spectrum[c], -most, most) * signal[sample];
                 squares[c] += spectrum[c] != 0 ? signal[sample] * signal[sample] : 0;
             }
         }

@@ -41,7 +41,11 @@ void Strip::centre() {
     const auto mean = count > 0 ? static_cast<float>(sum / count) : middle;
     for (float& cell : cells)
         cell = std::isnan(cell) ? 0 : cell - mean;
-    const float level = block_levels(cells, cells.size()).front(); // a wide pulse has no outliers, but lifts the mean
+    // A wide pulse need not have outliers to lift that mean.
+    std::vector<float> quiet = cells;
+    std::ranges::replace_if(
+        quiet, [=](float cell) { return std::abs(cell) > near; }, 0.0F);
+    const float level = block_levels(quiet, quiet.size()).front();
     for (float& cell : cells)
         cell -= cell != 0 ? level : 0;
 }

@@ -16,7 +16,7 @@ struct Strip {
     double gamma_shape = 0;   ///< of one cell; 0 if there are no data
     std::vector<float> cells; ///< [column]; NaN where there are no data
 
-    /// Subtracts the mean of the cells that are not outliers. Missing cells become 0.
+    /// Subtracts the mean of the cells that are neither outliers nor in a wide pulse. Missing cells become 0.
     void centre();
     [[nodiscard]] double sum_in(IndexRange columns) const;
     /// A quick test on a centred strip: false means that no stretch exceeds `sigma`.
