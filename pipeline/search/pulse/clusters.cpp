@@ -114,7 +114,7 @@ std::vector<Cluster> clustered(std::span<const dispersed::Event> events, const d
     for (std::size_t i = 0; i < events.size(); ++i)
         order.emplace_back(-dispersed::rank_of(events[i].gamma_shape, events[i].ratio()), i);
     std::ranges::sort(order);
-    std::ranges::stable_partition(order, [&](const auto& one) { return !events[one.second].masked; });
+    std::stable_partition(order.begin(), order.end(), [&](const auto& one) { return !events[one.second].masked; });
 
     const PulseResponse response(plan);
     std::vector<Cluster> pulses;
