@@ -1,6 +1,7 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
 #include "app/process_memory.hpp"
+#include "app/timings_table.hpp"
 #include "config/ranges.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/quantity.hpp"
@@ -106,14 +107,15 @@ Command spectra_command() {
          [=](const Words& words) { request->fft_sizes = counts(words, fft::max_size); }},
         {{"integrate", Form::repeated, "LIST", "Spectra to sum into each product's rows (default: 1)", 't', "ints"},
          [=](const Words& words) { request->integrations = counts(words, std::uint64_t{1} << 40); }}};
-    std::ranges::move(
-        job_arguments(job, {input_roles, Role::selection, Role::window, execution_roles, Role::verbosity}),
-        std::back_inserter(arguments));
+    std::ranges::move(job_arguments(job, {input_roles, Role::selection, Role::window, execution_roles, Role::verbosity,
+                                          Role::timings}),
+                      std::back_inserter(arguments));
     return {"spectra", "Write power spectra as Breakthrough Listen HDF5 or SIGPROC filterbank",
             "ozma spectra psr.dada -f 64 -t 4 -o psr.fil\n"
             "# Breakthrough Listen's three products, in one pass:\n"
             "ozma spectra scan.0000.raw -f 1048576,8,1024 -t 51,128,3072 -o scan.h5",
-            needing({"output"}, arguments), [job, request] { write_spectra(*job, *request); }};
+            needing({"output"}, arguments),
+            [job, request] { with_timings(*job, [&] { write_spectra(*job, *request); }); }};
 }
 
 } // namespace ozma

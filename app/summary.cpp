@@ -2,6 +2,7 @@
 
 #include "app/console.hpp"
 #include "app/process_memory.hpp"
+#include "app/timings_table.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/job/run_job.hpp"
 #include "pipeline/output/columns.hpp"
@@ -151,11 +152,13 @@ void print_summary(const SearchResult& result, const ResultFolder& folder) {
 
 void run_and_summarize(const JobSettings& job,
                        const std::function<std::optional<SearchResult>(const Observer&)>& work) {
-    ProgressDisplay progress;
-    const std::optional<SearchResult> result = work(progress.observer(job.quiet));
-    progress.clear();
-    if (result && !job.quiet)
-        print_summary(*result, ResultFolder(job.output));
+    with_timings(job, [&] {
+        ProgressDisplay progress;
+        const std::optional<SearchResult> result = work(progress.observer(job.quiet));
+        progress.clear();
+        if (result && !job.quiet)
+            print_summary(*result, ResultFolder(job.output));
+    });
 }
 
 void search_and_summarize(JobSettings job) {

@@ -4,6 +4,7 @@
 #include "app/console.hpp"
 #include "app/process_memory.hpp"
 #include "app/summary.hpp"
+#include "app/timings_table.hpp"
 #include "pipeline/input/setiathome.hpp"
 #include "pipeline/job/units.hpp"
 
@@ -22,12 +23,14 @@ void run_alone(const WorkerRequest& request) {
     }
     const WorkUnit unit(request.unit, request.unit);
     const JobSettings job = request.with_options(unit.job_beside());
-    const Observer observer = progress.observer(job.quiet);
-    const std::optional<SearchResult> result = run_unit(unit, job, observer);
-    progress.clear();
-    report_guest(job, observer);
-    if (result && !job.quiet)
-        print_unit_summary(*result, unit.file.label, job.output);
+    with_timings(job, [&] {
+        const Observer observer = progress.observer(job.quiet);
+        const std::optional<SearchResult> result = run_unit(unit, job, observer);
+        progress.clear();
+        report_guest(job, observer);
+        if (result && !job.quiet)
+            print_unit_summary(*result, unit.file.label, job.output);
+    });
 }
 
 void run_worker(const WorkerRequest& request) {

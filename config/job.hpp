@@ -15,6 +15,7 @@ struct JobSettings {
     bool resume = false;
     bool overwrite = false;
     bool quiet = false;
+    bool timings = false;
 };
 
 } // namespace ozma

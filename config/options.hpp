@@ -25,6 +25,7 @@ enum class Role : std::uint8_t {
     checkpoints,
     resuming,
     verbosity,
+    timings,
 };
 
 class Roles {
@@ -51,7 +52,7 @@ inline constexpr Roles input_roles{Role::files, Role::recording};
 inline constexpr Roles result_roles{input_roles, Role::selection, Role::window, Role::search, Role::one_search};
 inline constexpr Roles execution_roles{Role::device, Role::driver, Role::execution, Role::memory};
 /// Those that concern one run only, so that job.yaml leaves them out.
-inline constexpr Roles passing_roles{Role::resuming, Role::verbosity};
+inline constexpr Roles passing_roles{Role::resuming, Role::verbosity, Role::timings};
 /// All that do not decide the result.
 inline constexpr Roles running_roles{Role::output, Role::report, execution_roles, Role::checkpoints, passing_roles};
 inline constexpr Roles all_roles{result_roles, running_roles};

@@ -91,6 +91,10 @@ std::vector<JobOption> running_options() {
          Role::verbosity,
          [](JobSettings& job, const Words& words) { job.quiet = parse_switch(words[0]); },
          [](const JobSettings& job) { return words_of(job.quiet); }},
+        {{"timings", Form::flag, "", "Print where the time went"},
+         Role::timings,
+         [](JobSettings& job, const Words& words) { job.timings = parse_switch(words[0]); },
+         [](const JobSettings& job) { return words_of(job.timings); }},
     };
 }
 

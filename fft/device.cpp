@@ -55,7 +55,7 @@ Device::Device(cl::Context context, const cl::Device& device, const DeviceOption
                                             std::min(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
                                                      device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0]),
                                             quirks_.ordered_groups, quirks_.ptx},
-      cache_(options.cache_folder), pacer_(options.pacer) {
+      cache_(options.cache_folder), pacer_(options.pacer), watcher_(options.watcher) {
     if (quirks_.unreported_local_bytes > limits_.local_bytes && has_local_memory(quirks_.unreported_local_bytes))
         limits_.local_bytes = quirks_.unreported_local_bytes;
     if (options.limits)

@@ -35,6 +35,7 @@ struct DeviceOptions {
     std::optional<Limits> limits{}; ///< plan as for a smaller device; `ordered_groups` is taken on trust
     std::filesystem::path cache_folder = DiskCache::default_folder();
     std::shared_ptr<Pacer> pacer{}; ///< if set, it slices every launch
+    CommandWatcher watcher{};       ///< if set, queues have profiling
 };
 
 /// A device with its context and compiled programs. Threads may share it.
@@ -63,9 +64,10 @@ public:
 
     /// Null unless launches are sliced.
     [[nodiscard]] Pacer* pacer() const { return pacer_.get(); }
+    [[nodiscard]] const CommandWatcher& watcher() const { return watcher_; }
 
     [[nodiscard]] Queue make_queue(cl_command_queue_properties properties = 0) const {
-        return {{context_, device_, properties | (pacer_ ? CL_QUEUE_PROFILING_ENABLE : 0U)}, this};
+        return {{context_, device_, properties | (pacer_ || watcher_ ? CL_QUEUE_PROFILING_ENABLE : 0U)}, this};
     }
     [[nodiscard]] cl::Buffer make_buffer(std::size_t bytes) const { return {context_, CL_MEM_READ_WRITE, bytes}; }
 
@@ -90,6 +92,7 @@ private:
     Limits limits_;
     DiskCache cache_;
     std::shared_ptr<Pacer> pacer_;
+    CommandWatcher watcher_;
     std::mutex programs_mutex_;
     std::map<std::string, cl::Program> programs_; // by options and text
 };

@@ -4,6 +4,17 @@
 
 namespace ozma::fft {
 
+template <typename Enqueue, typename Name>
+void Queue::watched(Enqueue enqueue, Name name) const {
+    if (device_ == nullptr || !device_->watcher()) {
+        enqueue(nullptr);
+        return;
+    }
+    cl::Event event;
+    enqueue(&event);
+    device_->watcher()(event, name());
+}
+
 void Queue::launch(const cl::Kernel& kernel, const cl::NDRange& items, const cl::NDRange& group) const {
     std::size_t group_items = 1;
     for (std::size_t dimension = 0; dimension < group.dimensions(); ++dimension)
@@ -13,7 +24,29 @@ void Queue::launch(const cl::Kernel& kernel, const cl::NDRange& items, const cl:
     if (Pacer* const pacer = device_ != nullptr ? device_->pacer() : nullptr)
         pacer->launch(*this, kernel, items, group);
     else
-        enqueueNDRangeKernel(kernel, cl::NullRange, items, group);
+        watched([&](cl::Event* event) { enqueueNDRangeKernel(kernel, cl::NullRange, items, group, nullptr, event); },
+                [&] { return kernel.getInfo<CL_KERNEL_FUNCTION_NAME>(); });
+}
+
+void Queue::upload(const cl::Buffer& buffer, std::size_t offset, std::size_t bytes, const void* from,
+                   bool blocks) const {
+    if (blocks)
+        wait_idle();
+    watched(
+        [&](cl::Event* event) {
+            enqueueWriteBuffer(buffer, blocks ? CL_TRUE : CL_FALSE, offset, bytes, from, nullptr, event);
+        },
+        [] { return "upload"; });
+}
+
+void Queue::download(const cl::Buffer& buffer, std::size_t offset, std::size_t bytes, void* to, bool blocks) const {
+    if (blocks)
+        wait_idle();
+    watched(
+        [&](cl::Event* event) {
+            enqueueReadBuffer(buffer, blocks ? CL_TRUE : CL_FALSE, offset, bytes, to, nullptr, event);
+        },
+        [] { return "download"; });
 }
 
 void Queue::wait_idle() const {

@@ -3,11 +3,16 @@
 
 #include "fft/opencl.hpp"
 
+#include <functional>
+#include <string>
 #include <vector>
 
 namespace ozma::fft {
 
 class Device;
+
+/// Is shown each command once that is queued, with the name of its kernel, or "upload" or "download".
+using CommandWatcher = std::function<void(const cl::Event&, std::string name)>;
 
 /// A command queue that keeps its launches within the device's limits, and slices them if the device has a Pacer.
 class Queue : public cl::CommandQueue {
@@ -18,10 +23,17 @@ public:
 
     /// Throws cl::Error if the device cannot run the kernel in groups of this size.
     void launch(const cl::Kernel& kernel, const cl::NDRange& items, const cl::NDRange& group = cl::NullRange) const;
+    /// Copies to or from `offset` bytes into the buffer. Unless `blocks`, the host's memory is in use until the queue
+    /// is done.
+    void upload(const cl::Buffer& buffer, std::size_t offset, std::size_t bytes, const void* from, bool blocks) const;
+    void download(const cl::Buffer& buffer, std::size_t offset, std::size_t bytes, void* to, bool blocks) const;
     /// Drivers may spin in a call that blocks. So before one, a sliced queue sleeps here until its work is done.
     void wait_idle() const;
 
 private:
+    template <typename Enqueue, typename Name>
+    void watched(Enqueue enqueue, Name name) const;
+
     const Device* device_;
 };
 

@@ -32,9 +32,7 @@ public:
     [[nodiscard]] std::span<T> on_host() const { return on_host_; }
     [[nodiscard]] const cl::Buffer& on_device() const { return on_device_; }
 
-    void upload(std::size_t count) {
-        queue_.enqueueWriteBuffer(on_device_, CL_FALSE, 0, count * sizeof(T), on_host_.data());
-    }
+    void upload(std::size_t count) { queue_.upload(on_device_, 0, count * sizeof(T), on_host_.data(), false); }
     const cl::Buffer& upload(std::span<const T> values) {
         std::ranges::copy(values, on_host_.begin());
         upload(values.size());
@@ -42,7 +40,7 @@ public:
     }
     /// The values are there once the queue is done.
     std::span<const T> download(std::size_t count) {
-        queue_.enqueueReadBuffer(on_device_, CL_FALSE, 0, count * sizeof(T), on_host_.data());
+        queue_.download(on_device_, 0, count * sizeof(T), on_host_.data(), false);
         return on_host_.first(count);
     }
 
@@ -62,9 +60,7 @@ public:
         if (values.empty() || std::ranges::equal(std::as_bytes(std::span(values)), std::as_bytes(std::span(values_))))
             return buffer_;
         values_ = std::move(values);
-        queue.wait_idle();
-        queue.enqueueWriteBuffer(with_room(queue, values_.size()), CL_TRUE, 0, values_.size() * sizeof(T),
-                                 values_.data());
+        queue.upload(with_room(queue, values_.size()), 0, values_.size() * sizeof(T), values_.data(), true);
         return buffer_;
     }
     /// What it held is lost if it grows.
@@ -84,8 +80,7 @@ private:
 /// Copies values from the device, once the queue has got so far.
 template <typename T>
 void read_back(const fft::Queue& queue, const cl::Buffer& buffer, std::size_t first, std::span<T> values) {
-    queue.wait_idle();
-    queue.enqueueReadBuffer(buffer, CL_TRUE, first * sizeof(T), values.size_bytes(), values.data());
+    queue.download(buffer, first * sizeof(T), values.size_bytes(), values.data(), true);
 }
 
 } // namespace ozma

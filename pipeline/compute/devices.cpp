@@ -1,7 +1,9 @@
 #include "pipeline/compute/devices.hpp"
 
 #include "fft/device.hpp"
+#include "pipeline/compute/device_clock.hpp"
 #include "pipeline/compute/launch.hpp"
+#include "pipeline/core/timings.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -106,13 +108,15 @@ void check_device(const DeviceChoice& choice) {
 }
 
 std::shared_ptr<fft::Device> open_device(const DeviceChoice& choice) {
+    const Timed timed("start-up: OpenCL");
     return with_device_errors([&]() -> std::shared_ptr<fft::Device> {
         const std::optional<cl::Device> device = chosen_device(choice);
         if (!device)
             return nullptr;
         return std::make_shared<fft::Device>(
             *device, fft::DeviceOptions{.tuning = choice.portable ? fft::Tuning::portable : fft::Tuning::best,
-                                        .pacer = choice.pacer});
+                                        .pacer = choice.pacer,
+                                        .watcher = make_device_clock()});
     });
 }
 

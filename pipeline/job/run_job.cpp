@@ -2,6 +2,7 @@
 
 #include "config/job_file.hpp"
 #include "config/resolved_job.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/input/supplied_recording.hpp"
 #include "pipeline/job/earlier_result.hpp"
 #include "pipeline/job/opening.hpp"
@@ -79,6 +80,7 @@ void deliver(SearchResult& result, const JobSettings& job, const ExecutionOption
     } catch (const std::exception& error) { // which must not cost the result
         observer.warning(result.warnings.emplace_back(std::string("the candidates have no pictures: ") + error.what()));
     }
+    const Timed timed("writing");
     folder.write(result, job_yaml(job), observer);
 }
 

@@ -1,6 +1,7 @@
 #include "pipeline/run/driver.hpp"
 
 #include "pipeline/core/threads.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/stages/noise/blanks.hpp"
 #include "pipeline/stages/noise/even_scatter.hpp"
 
@@ -130,6 +131,7 @@ std::vector<Driver::Task> Driver::next_round() {
 
 SampleBuffer& Driver::buffer_of(std::size_t reader, bool is_uploaded) {
     std::unique_ptr<SampleBuffer>& buffer = is_uploaded ? readers_[reader].uploaded : readers_[reader].on_host;
+    const Timed timed("start-up: buffers");
     if (!buffer)
         buffer = is_uploaded ? std::make_unique<SampleBuffer>(backend_, input_.tiling.buffer_bytes())
                              : std::make_unique<SampleBuffer>(Backend{}, host_buffer_bytes());
@@ -138,10 +140,12 @@ SampleBuffer& Driver::buffer_of(std::size_t reader, bool is_uploaded) {
 
 // Once the samples are read, the task's turn at the ring ends, so that other readers need not wait for its arithmetic.
 std::vector<Consumer::Commit> Driver::run_task(const Task& task, std::size_t place, std::size_t reader) {
+    const Timed timed_task("other");
     std::optional<SampleRing::Turn> turn;
     if (ring_)
         turn.emplace(*ring_, place);
     const ReadSamples read = [&](const ReadRequest& request) {
+        const Timed timed("reading");
         return turn ? turn->read(request) : input_.recording.read(request);
     };
     const Axes& axes = input_.tiling.axes();
@@ -167,6 +171,7 @@ std::vector<Consumer::Commit> Driver::run_task(const Task& task, std::size_t pla
     turn.reset();
     if (input_.noise)
         for (const LoadedLane& lane : block.lanes(axes)) {
+            const Timed timed("conditioning");
             block.blanks.push_back(
                 fill_blanks(buffer.on_host(), axes.bins(), lane.frames, *input_.noise, block.is_blank));
             if (input_.evens_scatter)
@@ -205,12 +210,14 @@ void Driver::run_round(const std::vector<Task>& tasks) {
         own.push_back(taken_before.size());
         taken_before.push_back(own.size() > lookahead ? own[own.size() - 1 - lookahead] + 1 : 0);
     }
+    const Timed waiting("waiting for readers");
     std::atomic<std::size_t> started = 0;
     run_in_order(
         tasks.size(),
         {.threads = allocation_.readers, .taken_before = [&](std::uint64_t task) { return taken_before[task]; }},
         [&] { return [&, reader = started++](std::uint64_t place) { return run_task(tasks[place], place, reader); }; },
         [](const std::vector<Consumer::Commit>& commits) {
+            const Timed timed("joining results");
             for (const Consumer::Commit& commit : commits)
                 if (commit)
                     commit();
@@ -221,8 +228,10 @@ void Driver::run(const Observer& observer, const std::function<void()>& on_ready
     if (!allocation_.notice.empty())
         observer.notice(allocation_.notice);
     readers_.resize(allocation_.readers);
-    for (const Feed& feed : feeds_)
+    for (const Feed& feed : feeds_) {
+        const Timed timed("start-up: stages");
         feed.consumer->start(allocation_);
+    }
     on_ready();
     if (ring_samples_ > 0)
         ring_.emplace(

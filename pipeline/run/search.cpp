@@ -2,6 +2,7 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/threads.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/pictures/context.hpp"
 #include "pipeline/run/search_plan.hpp"
 
@@ -101,6 +102,7 @@ SearchResult search(const Recording& recording, const SearchSettings& settings, 
 
 std::vector<Picture> pictures_of(const SearchResult& result, const Recording& recording, const SearchSettings& settings,
                                  std::optional<std::size_t> count, const Observer& observer) {
+    const Timed timed("pictures");
     const PictureContext context{recording, settings, result.noise, observer, count.has_value()};
     const std::vector<std::size_t> rows =
         rows_to_picture(result.candidates, all_rows(result.candidates), count.value_or(default_pictures));

@@ -1,5 +1,6 @@
 #include "pipeline/run/search_plan.hpp"
 
+#include "pipeline/core/timings.hpp"
 #include "pipeline/result/strongest.hpp"
 #include "pipeline/run/part_scan.hpp"
 #include "pipeline/run/release_0_1.hpp"
@@ -211,6 +212,7 @@ void SearchPlan::refine(JobFindings& findings, const ExecutionOptions& execution
 
 SearchResult SearchPlan::conclude(JobFindings findings, const ExecutionOptions& execution,
                                   const Observer& observer) const {
+    const Timed timed("concluding");
     const auto start = std::chrono::steady_clock::now();
     // The allocator keeps what each reader freed. What follows needs other sizes, and would take as much again.
     if (execution.memory_bytes && execution.process.release_freed != nullptr)

@@ -1,6 +1,7 @@
 #include "pipeline/search/spectrum_accumulator.hpp"
 
 #include "pipeline/core/number.hpp"
+#include "pipeline/core/timings.hpp"
 
 namespace ozma {
 
@@ -70,6 +71,7 @@ std::optional<Segment> SpectrumAccumulator::next_segment() {
 }
 
 Consumer::Commit SpectrumAccumulator::take_tile(Block& block, std::size_t reader) {
+    const Timed timed("spectra");
     std::unique_ptr<SpectraStage>& stage = readers_stages_[reader];
     if (!stage)
         stage = stages_->make(block.buffer);
