@@ -4,6 +4,7 @@
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/stages/dm_plan/series_noise.hpp"
 #include "pipeline/stages/fold/ffa.hpp"
+#include "pipeline/stages/fold/single_pulses.hpp"
 #include "pipeline/stages/fold/subtraction.hpp"
 #include "pipeline/stages/fold/train_fit.hpp"
 #include "pipeline/stages/fold/transients.hpp"
@@ -210,6 +211,8 @@ std::vector<FoldCrossing> FoldScan::quick_look(std::size_t trial, std::span<cons
         const bool has_few_turns = range.turns(whole_up(range.period.high)) < 64;
         const double least_score = !is_disturbed ? 1.5 : has_few_turns ? 0.75 : 1;
         std::vector<float> own = downsampled(series, range.factor);
+        if (is_disturbed)
+            even_out_bursts(own, range.period.high);
         detrend(own, own.size(), whole_up(4 * range.period.high));
         const std::vector<double> sums = running_sums(own);
         std::vector<double> limits;

@@ -190,6 +190,14 @@ SourceFit fit_source(const DmPlan& plan, const DedispersionTables& tables, const
     // The period decides where the DMs cannot.
     if (!source.dm_error || plan.dm.high - plan.dm.low < 10 * *source.dm_error)
         source.is_undispersed = source.is_undispersed || is_mains(source.period * plan.band.sample_s);
+    if (fit.has_bright_pulses) {
+        std::vector<std::vector<float>> beside;
+        for (const double widths : {-2.0, 2.0})
+            if (has_dms)
+                beside.push_back(
+                    series.read(nearest_trial(octave, source.dm + widths * source.width / plan.band.sweep)));
+        source.snr = fit.snr_with_giants(series.read(trial), std::move(beside));
+    }
     return {source, fit.has_bright_pulses};
 }
 

@@ -4,6 +4,7 @@
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/stages/dm_plan/series_noise.hpp"
 #include "pipeline/stages/fold/profile.hpp"
+#include "pipeline/stages/fold/single_pulses.hpp"
 #include "pipeline/stages/fold/transients.hpp"
 
 #include <algorithm>
@@ -161,7 +162,7 @@ private:
 };
 
 // Unequal pulses make the mean pulse rough, since each turn falls on other phases. Once they are evened out, what still
-// repeats is that roughness, and a second round is free of it.
+// repeats is that roughness, and a second round is free of it. Stray bursts have no part in this, and are put back.
 void subtract_bright_source(std::span<float> series, double period) {
     const auto repeating = [&](std::span<const float> values) {
         std::vector<float> mean(values.begin(), values.end());
@@ -169,12 +170,14 @@ void subtract_bright_source(std::span<float> series, double period) {
         keep_what_repeats(mean, period);
         return mean;
     };
-    std::vector<float> mean = repeating(series);
+    std::vector<float> own(series.begin(), series.end());
+    const std::vector<IndexRange> strays = cut_stray_bursts(own, period);
+    std::vector<float> mean = repeating(own);
     const PulseTrain train =
         Profile(std::span(mean).first(std::min(mean.size(), whole_up(16 * period))), period).best_train();
     std::vector<float> rest(series.size());
     for (bool is_last = false;; is_last = true) {
-        std::ranges::transform(series, mean, rest.begin(), std::minus{});
+        std::ranges::transform(own, mean, rest.begin(), std::minus{});
         PulseVariations variations(rest, train);
         if (const bool varies = variations.even_out_brightness(mean); is_last || !varies) {
             variations.even_out_shapes(varies);
@@ -182,6 +185,9 @@ void subtract_bright_source(std::span<float> series, double period) {
         }
         std::ranges::transform(mean, repeating(rest), mean.begin(), std::plus{});
     }
+    for (const IndexRange& stray : strays)
+        for (std::size_t bin = stray.first; bin < stray.end; ++bin)
+            rest[bin] = series[bin] - mean[bin];
     std::ranges::copy(rest, series.begin());
 }
 

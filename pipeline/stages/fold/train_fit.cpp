@@ -2,6 +2,7 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/stages/dm_plan/series_noise.hpp"
+#include "pipeline/stages/fold/single_pulses.hpp"
 #include "pipeline/stages/fold/subtraction.hpp"
 #include "pipeline/stages/fold/transients.hpp"
 
@@ -30,8 +31,13 @@ std::vector<float> clean_around_source(std::span<float> series, double period, b
     std::vector<float> rest(series.begin(), series.end());
     const auto scale = static_cast<float>(1 / std::sqrt(subtract_source(rest, period, has_bright_pulses)));
     std::ranges::transform(series, rest, series.begin(), std::minus{});
-    remove_transients(rest, baseline_bins(period));
     const auto level = static_cast<float>(std::reduce(series.begin(), series.end(), 0.0) / to_double(series.size()));
+    // Where a burst is cut out, the mean pulse would be signal without noise. A bright source's own remnants look
+    // alike.
+    for (const IndexRange& cut :
+         has_bright_pulses ? std::vector<IndexRange>{} : cut_bursts(rest, baseline_bins(period)))
+        std::fill_n(&series[cut.first], cut.size(), level);
+    remove_transients(rest, baseline_bins(period));
     for (std::size_t i = 0; i < series.size(); ++i) {
         series[i] += rest[i] - level;
         rest[i] *= scale;
@@ -55,6 +61,7 @@ bool transients_recur(std::vector<float> series, double period) {
         return false;
     if (!has_many_turns(series, period)) // then it is quicker, and safer, to try
         return true;
+    cut_stray_bursts(series, period);
     detrend(series, series.size(), baseline_bins(2 * period));
     std::ranges::transform(series, quiet, series.begin(), std::minus{});
     return bright_pulses_recur(series, Profile(series, period).best_train());
@@ -158,6 +165,15 @@ std::vector<float> TrainFit::prepared(std::span<const float> series) const {
 double TrainFit::snr_in(std::span<const float> series) const {
     return std::min(whitened_for(series, factor, train.period).train.snr,
                     Profile(prepared(series), train.period).best_train().snr);
+}
+
+double TrainFit::snr_with_giants(std::span<const float> series, std::vector<std::vector<float>> beside) const {
+    for (std::vector<float>& other : beside)
+        other = downsampled(other, factor);
+    std::vector<float> all =
+        SeriesTransform(giant_pulses(downsampled(series, factor), beside, train)).whiten(noise).series();
+    add_to(all, prepared(series));
+    return std::max(train.snr, Profile(all, train.period).best_train().snr);
 }
 
 TrainFit fit_train(std::span<const float> series, const PulseTrain& near, std::size_t fold_bins) {

@@ -2,12 +2,11 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
-#include "pipeline/stages/noise/blocks.hpp"
 
 namespace ozma::dispersed {
 namespace {
 
-constexpr std::size_t max_reach = 4; // of a running median
+constexpr double least_ratio = 0.7;  // white noise's details shrink by no more from one level to the next
 constexpr double skirt_sigmas = 2.5; // for a coefficient next to a transient's, or over one of the level before
 
 // What the details on both sides add to a smooth value, which keeps the series' mean in the smooth values.
@@ -62,43 +61,58 @@ std::vector<std::size_t> outliers_of(std::span<const float> details, double scat
     return outliers;
 }
 
-// Of the values within `reach` of a place.
-float median_near(std::span<const float> values, std::size_t place, std::size_t reach) {
-    std::array<float, 2 * max_reach + 1> near{};
-    const std::size_t first = place - std::min(place, reach);
-    const std::size_t count = std::min(place + reach + 1, values.size()) - first;
-    std::ranges::copy(values.subspan(first, count), near.begin());
-    return short_median(std::span(near).first(count));
+// Up to `reach` values on each side of a stretch.
+std::vector<float> around(std::span<const float> values, IndexRange stretch, std::size_t reach) {
+    const std::span<const float> before = values.first(stretch.first).last(std::min(reach, stretch.first));
+    const std::span<const float> after = values.subspan(stretch.end, std::min(reach, values.size() - stretch.end));
+    std::vector<float> near(before.begin(), before.end());
+    near.insert(near.end(), after.begin(), after.end());
+    return near;
 }
 
-// Around each outlying detail, sets the values that stand out to their running median. Returns their places.
-std::vector<std::size_t> flatten_spikes(std::span<float> values, std::span<const std::size_t> outliers,
-                                        double scatter) {
-    constexpr std::size_t reach = 3;
-    std::vector<std::pair<std::size_t, float>> changes;
-    std::size_t next = 0;
-    for (const std::size_t outlier : outliers)
-        for (next = std::max(next + reach, 2 * outlier + 1) - reach;
-             next < std::min(2 * outlier + 2 + reach, values.size()); ++next)
-            if (const float middle = median_near(values, next, max_reach);
-                std::abs(values[next] - middle) > skirt_sigmas * scatter)
-                changes.emplace_back(next, middle);
-    std::vector<std::size_t> places;
-    for (const auto& [place, value] : changes) {
-        values[place] = value;
-        places.push_back(place);
-    }
-    return places;
+float level_around(std::span<const float> values, IndexRange stretch, std::size_t reach) {
+    std::vector<float> near = around(values, stretch, reach);
+    return median(near);
 }
 
-// Clears all finer details between the neighbours of these values, where a spike's shape has left weaker ones.
-void clear_under(std::span<const std::size_t> places, std::span<std::vector<float>> finer_levels) {
-    std::size_t each = 1; // details between two values
-    for (auto level = finer_levels.rbegin(); level != finer_levels.rend(); ++level, each *= 2)
-        for (const std::size_t place : places)
-            for (std::size_t i = (place - (place > 0 ? 1 : 0)) * each; i < std::min((place + 1) * each, level->size());
-                 ++i)
-                (*level)[i] = 0;
+// The short stretch around an outlying detail that stands out from its surroundings. It is empty if there is none.
+IndexRange burst_at(std::span<const float> values, std::size_t outlier, double scatter) {
+    constexpr std::size_t longest = 16;
+    constexpr double least_sigmas = 3.5;
+    constexpr double edge_sigmas = 0.7; // a stretch grows for as long as what it gains averages this
+    const IndexRange near{2 * outlier, std::min(2 * outlier + 3, values.size())};
+    std::vector<float> others = around(values, near, 3 * longest / 2);
+    const float level = median(others);
+    for (float& other : others)
+        other = std::abs(other - level);
+    const double wander = median(others) / median_distance_sigmas; // red noise makes it exceed the details' scatter
+    std::size_t peak = near.first;
+    for (std::size_t i = near.first; i < near.end; ++i)
+        peak = std::abs(values[i] - level) > std::abs(values[peak] - level) ? i : peak;
+    const double unit = std::copysign(std::max(scatter, wander), values[peak] - level);
+    const auto growth = [&](std::ptrdiff_t step, std::size_t room) {
+        std::size_t best = 0;
+        double gain = 0; // since the best
+        const float* value = &values[peak];
+        for (std::size_t count = 1; count <= std::min(room, longest) && gain > -edge_sigmas * 2; ++count)
+            if (value += step; (gain += (*value - level) / unit - edge_sigmas) > 0)
+                std::tie(best, gain) = std::pair(count, 0.0);
+        return best;
+    };
+    const IndexRange burst{peak - growth(-1, peak), peak + 1 + growth(1, values.size() - 1 - peak)};
+    const bool stands_out = (values[peak] - level) / unit > least_sigmas;
+    return stands_out && burst.size() <= std::min(longest, values.size() / 4) ? burst : IndexRange{};
+}
+
+std::vector<IndexRange> joined(std::vector<IndexRange> stretches) {
+    std::ranges::sort(stretches, {}, &IndexRange::first);
+    std::vector<IndexRange> all;
+    for (const IndexRange& stretch : stretches)
+        if (!all.empty() && stretch.first <= all.back().end)
+            all.back().end = std::max(all.back().end, stretch.end);
+        else
+            all.push_back(stretch);
+    return all;
 }
 
 // Where an outlying detail has a steady level on each side, brings the later level to the earlier.
@@ -110,8 +124,9 @@ void flatten_steps(std::span<float> values, std::span<const std::size_t> outlier
         const std::size_t place = 2 * outlier + 1;
         if (place < side + reach || place + side + reach >= values.size())
             continue;
-        const float before = median_near(values, place - side, reach);
-        const float step = median_near(values, place + side, reach) - before;
+        const auto level_at = [&](std::size_t middle) { return level_around(values, {middle, middle}, reach + 1); };
+        const float before = level_at(place - side);
+        const float step = level_at(place + side + 1) - before;
         const auto is_steady = [&](std::size_t middle) {
             const auto [low, high] = std::ranges::minmax(values.subspan(middle - reach, side));
             return high - low < std::abs(step) / 2;
@@ -146,24 +161,45 @@ std::vector<std::size_t> clear_outliers(std::span<float> details, double scatter
 
 } // namespace
 
+std::vector<IndexRange> cut_bursts(std::span<float> series, std::size_t slow_bins) {
+    constexpr std::size_t fewest_values = 8;
+    constexpr std::size_t level_reach = 12;
+    std::vector<IndexRange> cuts;
+    std::vector<float> means(series.begin(), series.end());
+    double scatter = 0;
+    for (std::size_t spacing = 1; spacing < slow_bins && means.size() >= fewest_values; spacing *= 2) {
+        const std::vector<float> details = details_of(means);
+        scatter = std::max(scatter_of_details(details), least_ratio * scatter);
+        for (const std::size_t outlier : outliers_of(details, scatter))
+            if (const IndexRange burst = burst_at(means, outlier, scatter); burst.size() > 0) {
+                const float level = level_around(means, burst, level_reach);
+                const IndexRange& cut = cuts.emplace_back(
+                    IndexRange{burst.first * spacing, burst.end < means.size() ? burst.end * spacing : series.size()});
+                std::fill_n(&means[burst.first], burst.size(), level);
+                std::fill_n(&series[cut.first], cut.size(), level);
+            }
+        for (std::size_t i = 0; i < means.size() / 2; ++i)
+            means[i] = (means[2 * i] + means[2 * i + 1]) / 2;
+        means.resize(means.size() / 2);
+    }
+    return joined(std::move(cuts));
+}
+
 bool remove_transients(std::span<float> series, std::size_t slow_bins) {
-    constexpr double least_ratio = 0.7;          // white noise's details shrink by no more from one level to the next
     constexpr std::size_t most_for_steps = 1024; // a step's size is measured too roughly at finer levels
     std::vector<std::vector<float>> levels;
     std::vector<std::size_t> cleared;
     std::size_t smooth = series.size();
     double scatter = 0;
-    bool any = false;
+    bool any = !cut_bursts(series, slow_bins).empty();
     for (std::size_t spacing = 1; spacing < slow_bins && smooth > 1; spacing *= 2) {
         const std::span<float> values = series.first(smooth);
         std::vector<float>& details = levels.emplace_back(details_of(values));
         scatter = std::max(scatter_of_details(details), least_ratio * scatter);
         const std::vector<std::size_t> outliers = outliers_of(details, scatter);
-        if (!outliers.empty()) {
-            any = true;
-            clear_under(flatten_spikes(values, outliers, scatter), std::span(levels).first(levels.size() - 1));
-            if (smooth <= most_for_steps)
-                flatten_steps(values, outliers, scatter);
+        any = any || !outliers.empty();
+        if (!outliers.empty() && smooth <= most_for_steps) {
+            flatten_steps(values, outliers, scatter);
             details = details_of(values);
         }
         keep_smooth(details, values);

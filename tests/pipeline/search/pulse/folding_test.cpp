@@ -125,6 +125,43 @@ TEST_CASE("a pulsar keeps its S/N among random troubles, which make no false one
     CHECK(found.unflagged() <= sources + 1);
 }
 
+TEST_CASE("strong bursts that are not masked cost a pulsar only the data that they touch", "[slow]") {
+    constexpr std::size_t length = 40000;
+    constexpr std::size_t channels = 16;
+    constexpr unsigned seeds = 18;
+    double mean_kept = 0;
+    for (unsigned seed = 0; seed < seeds; ++seed) {
+        Draws draws(seed);
+        Dynamic spectra(length, channels, seed);
+        const double period = draws.by_ratio(210, 950);
+        Dispersed pulsar{draws.between(400, 760), draws.between(0, period), period * draws.by_ratio(0.015, 0.05),
+                         draws.between(14, 22)};
+        // A third of the pulsars are faint, a third are bright, and a third have a giant pulse in every third turn.
+        spectra.pulse({pulsar.dm, pulsar.time, pulsar.width, pulsar.energy * (seed % 3 == 1 ? 10 : 1)}, period);
+        for (; seed % 3 == 2 && pulsar.time < length; pulsar.time += period * to_double(2 + draws.below(3)))
+            spectra.pulse({pulsar.dm, pulsar.time, pulsar.width, 20 / std::pow(draws.between(0, 1), 0.7)});
+        const PulseSettings settings = folding(900, period / 1.1, period * 1.1);
+        const double clean = *Folded(search_pulses(spectra, settings, few_alarms)).at(period).snr;
+        INFO("seed " << seed << ": period " << period << ", DM " << pulsar.dm << ", S/N " << clean);
+        CHECK(clean == Approx(spectra.folded_snr(pulsar.dm, period)).epsilon(0.12));
+
+        for (int count = 0; count < 20; ++count) {
+            const std::size_t first = draws.below(channels - 4);
+            // Most are smeared at the pulsar's DM. One that is not, and falls on a pulse, is a giant pulse.
+            const double dm = pulsar.dm + draws.between(150, 350) * (count % 4 < 2 ? -1 : 1);
+            spectra.pulse({dm, draws.between(0, length), draws.by_ratio(2, 60), draws.by_ratio(30, 10000)}, 0,
+                          count % 2 == 0 ? IndexRange{0, channels} : IndexRange{first, first + 4});
+        }
+        const Folded found(search_pulses(spectra, settings, few_alarms));
+        INFO(found.text);
+        CHECK(found.rows.size() == 1);
+        CHECK(*found.at(period).snr == Approx(clean).epsilon(0.15));
+        CHECK(found.at(period).flags.empty());
+        mean_kept += *found.at(period).snr / clean / seeds;
+    }
+    CHECK(mean_kept == Approx(1).epsilon(0.05));
+}
+
 TEST_CASE("folding gives about its share of the false alarms, in white noise and in red", "[slow]") {
     const auto [length, channels, min_period, max_period, knee] =
         GENERATE(table<std::size_t, std::size_t, double, double, double>({{100000, 1, 5, 50, 0},
