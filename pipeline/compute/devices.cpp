@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <future>
 #include <thread>
 
 namespace ozma {
@@ -109,6 +110,8 @@ void check_device(const DeviceChoice& choice) {
 
 std::shared_ptr<fft::Device> open_device(const DeviceChoice& choice) {
     const Timed timed("start-up: OpenCL");
+    if (choice.open)
+        return choice.open();
     return with_device_errors([&]() -> std::shared_ptr<fft::Device> {
         const std::optional<cl::Device> device = chosen_device(choice);
         if (!device)
@@ -118,6 +121,16 @@ std::shared_ptr<fft::Device> open_device(const DeviceChoice& choice) {
                                         .pacer = choice.pacer,
                                         .watcher = make_device_clock()});
     });
+}
+
+DeviceChoice opening_early(DeviceChoice choice) {
+    if (choice.kind == DeviceChoice::Kind::cpu || choice.open)
+        return choice;
+    drivers(); // which may fork, and is safest while no other thread is at work
+    auto opening = std::make_shared<std::future<std::shared_ptr<fft::Device>>>(
+        std::async(std::launch::async, open_device, choice));
+    choice.open = [opening, plain = choice] { return opening->valid() ? opening->get() : open_device(plain); };
+    return choice;
 }
 
 std::shared_ptr<fft::Device> open_opencl_device(DeviceChoice choice, std::string_view purpose) {

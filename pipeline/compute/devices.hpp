@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -24,6 +25,7 @@ struct DeviceChoice {
     std::optional<std::size_t> index{};  ///< into list_devices(); the best if empty
     bool portable = false;               ///< keep to the limits that the device reports
     std::shared_ptr<fft::Pacer> pacer{}; ///< if set, it slices the launches, as a guest on a desktop must
+    std::function<std::shared_ptr<fft::Device>()> open{}; ///< if set, it stands in for open_device()
 };
 
 /// Where stages do their arithmetic: on an OpenCL device, or else on the host.
@@ -56,6 +58,9 @@ void check_device(const DeviceChoice& choice);
 
 /// The chosen OpenCL device, or null if the choice comes to FFTW. Throws InputError if there is no such device.
 std::shared_ptr<fft::Device> open_device(const DeviceChoice& choice);
+
+/// The same choice, whose device starts to open at once, on a thread of its own. The first open_device() takes it.
+DeviceChoice opening_early(DeviceChoice choice);
 
 /// For work that only an OpenCL device can do, so that `auto` takes the best one of any kind. `purpose` starts the
 /// message that refuses the CPU.

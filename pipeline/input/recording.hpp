@@ -113,6 +113,7 @@ struct ReadRequest {
     std::uint64_t offset = 0;
     std::vector<std::size_t> channel_groups;   ///< rising
     std::vector<std::span<std::byte>> buffers; ///< one for each of those, all the same size
+    std::size_t threads = 1;                   ///< that the reading may use
 
     [[nodiscard]] std::uint64_t end() const { return offset + buffers.front().size(); }
 };
@@ -139,6 +140,11 @@ public:
     [[nodiscard]] virtual bool can_seek() const { return true; }
     /// Whether it can still be read from its start.
     [[nodiscard]] virtual bool can_restart() const { return true; }
+
+    /// The same stored spectra, as the integers of up to 16 bits that their files hold. A lost one reads as zeros. Null
+    /// if the files hold anything else, or if a spectrum has under 64 bins or ends within a byte. It refers to this
+    /// object.
+    [[nodiscard]] virtual std::unique_ptr<Recording> packed() const { return nullptr; }
 
     /// Warnings about faults that showed only when the samples were read.
     [[nodiscard]] virtual std::vector<std::string> warnings_from_reading() const { return {}; }

@@ -42,12 +42,13 @@ std::uint64_t Waterfall::tile_bytes(const Axes& axes, std::size_t tile_spectra, 
     return strips * (columns * sizeof(float) + sizeof(WaterfallStrip));
 }
 
-std::vector<float> Waterfall::to_columns(std::span<const float> spectra) const {
+std::vector<float> Waterfall::to_columns(std::span<const float> spectra, std::size_t merged_bins) const {
+    const std::size_t size = fft::divide_up(bins_, merged_bins);
+    const std::size_t width = column_bins_ / merged_bins;
     std::vector<float> columns(columns_);
-    for (std::size_t first = 0; first < spectra.size(); first += bins_)
+    for (std::size_t first = 0; first < spectra.size(); first += size)
         for (std::size_t i = 0; i < columns_; ++i) {
-            const auto bins =
-                spectra.subspan(first + i * column_bins_, std::min(column_bins_, bins_ - i * column_bins_));
+            const auto bins = spectra.subspan(first + i * width, std::min(width, size - i * width));
             columns[i] += std::reduce(bins.begin(), bins.end());
         }
     return columns;

@@ -31,8 +31,9 @@ public:
     [[nodiscard]] std::uint64_t row_spectra() const { return row_spectra_; }
     [[nodiscard]] std::size_t column_bins() const { return column_bins_; }
 
-    /// Sums `spectra`, [polarization][bin], into columns. Threads may call it while another adds.
-    [[nodiscard]] std::vector<float> to_columns(std::span<const float> spectra) const;
+    /// Sums `spectra`, [polarization][bin], into columns. Each value may be the sum of `merged_bins`, which divides
+    /// column_bins(). Threads may call it while another adds.
+    [[nodiscard]] std::vector<float> to_columns(std::span<const float> spectra, std::size_t merged_bins = 1) const;
     void add(const WaterfallStrip& strip);
     /// Throws InputError if it has another shape.
     void add(const Waterfall& other);

@@ -2,8 +2,6 @@
 
 #include "pipeline/core/threads.hpp"
 #include "pipeline/core/timings.hpp"
-#include "pipeline/stages/noise/blanks.hpp"
-#include "pipeline/stages/noise/even_scatter.hpp"
 
 namespace ozma {
 namespace {
@@ -20,6 +18,7 @@ std::set<std::size_t> channel_groups_of(const Axes& axes) {
 Driver::Driver(const Input& input, std::vector<Consumer*> consumers, Backend backend, const ExecutionOptions& execution)
     : input_(input), backend_(std::move(backend)), access_{.reads_tiles = false} {
     MemoryPlan plan(backend_, execution);
+    bool uploads_all = true;
     for (Consumer* const consumer : consumers) {
         feeds_.push_back({consumer});
         consumer->claim_memory(plan);
@@ -28,12 +27,22 @@ Driver::Driver(const Input& input, std::vector<Consumer*> consumers, Backend bac
         access_.uploads_tiles = access_.uploads_tiles || own.uploads_tiles;
         access_.slice_samples = std::max(access_.slice_samples, own.slice_samples);
         access_.slice_result_bytes += own.slice_result_bytes;
+        access_.uploads_slices = access_.uploads_slices || own.uploads_slices;
+        uploads_all =
+            uploads_all && (own.uploads_tiles || !own.reads_tiles) && (own.uploads_slices || own.slice_samples == 0);
     }
+    if (uploads_all)
+        packed_ = input_.recording.packed();
+    if (input_.noise && access_.reads_tiles)
+        conditioners_
+            .emplace(access_.uploads_tiles ? backend_ : Backend{},
+                     ConditionerSpec{input_.tiling, *input_.noise, input_.evens_scatter, source().info.sample_format},
+                     execution.checks())
+            .claim_memory(plan);
     const bool has_slices = access_.slice_samples > 0;
     if (has_slices)
         plan_slices(plan);
-    plan.per_thread += host_buffer_bytes() + (access_.uploads_tiles ? input_.tiling.buffer_bytes() : 0);
-    plan.per_thread += input_.evens_scatter ? even_scatter_bytes(input_.tiling.axes().bins()) : 0;
+    plan.per_thread += buffer_bytes(false) + buffer_bytes(true);
     const bool wants_time_order = has_slices || !input_.recording.can_seek();
     if (wants_time_order)
         plan_ring(plan);
@@ -41,6 +50,7 @@ Driver::Driver(const Input& input, std::vector<Consumer*> consumers, Backend bac
         consumer->claim_spare_memory(plan, wants_time_order);
 
     allocation_ = plan.allocate();
+    threads_per_read_ = fft::divide_up(execution.cores(), allocation_.readers);
     if (has_slices)
         allocation_.lookahead = std::min(allocation_.lookahead, allocation_.readers + 1);
     if (!input_.recording.can_seek() && !is_in_time_order())
@@ -62,12 +72,15 @@ void Driver::plan_slices(MemoryPlan& plan) {
 
 std::size_t Driver::slice_pitch() const {
     constexpr std::size_t cache_line = 64;
-    return fft::divide_up(input_.recording.info.group_bytes(access_.slice_samples), cache_line) * cache_line;
+    return fft::divide_up(source().info.group_bytes(access_.slice_samples), cache_line) * cache_line;
 }
 
-// A reader has one task at a time, so slices share its buffer with the tiles, unless those are to be uploaded.
-std::size_t Driver::host_buffer_bytes() const {
-    return std::max(slice_bytes_, access_.reads_tiles && !access_.uploads_tiles ? input_.tiling.buffer_bytes() : 0);
+// A reader has one task at a time, so slices share its buffer with the tiles, unless only one kind is uploaded.
+std::size_t Driver::buffer_bytes(bool is_uploaded) const {
+    const TileShape& tile = input_.tiling.shape();
+    const bool has_tiles = access_.reads_tiles && access_.uploads_tiles == is_uploaded;
+    return std::max(access_.uploads_slices == is_uploaded ? slice_bytes_ : 0,
+                    has_tiles ? tile.lanes * source().info.group_bytes(tile.samples) : 0);
 }
 
 // The ring must span a tile and the slices that reach into it from both sides. Beyond that, it needs room for one task
@@ -79,14 +92,14 @@ void Driver::plan_ring(MemoryPlan& plan) {
     const std::size_t lanes = channel_groups_of(axes).size();
     const std::uint64_t all = axes.recording().samples;
     const std::uint64_t least = std::min<std::uint64_t>(all, tile.samples + 2 * access_.slice_samples);
-    const std::uint64_t least_bytes = lanes * axes.recording().group_bytes(least);
+    const std::uint64_t least_bytes = lanes * source().info.group_bytes(least);
     if (input_.recording.can_seek() && least_bytes > plan.spare() / 2)
         return;
     ring_samples_ = least;
     ring_samples_per_reader_ =
         std::min<std::uint64_t>({tile.samples * tile.lanes / lanes, access_.slice_samples, all - least}) / 2;
     plan.fixed += least_bytes;
-    plan.per_thread += lanes * axes.recording().group_bytes(ring_samples_per_reader_);
+    plan.per_thread += lanes * source().info.group_bytes(ring_samples_per_reader_);
 }
 
 bool Driver::is_in_time_order() const {
@@ -133,8 +146,7 @@ SampleBuffer& Driver::buffer_of(std::size_t reader, bool is_uploaded) {
     std::unique_ptr<SampleBuffer>& buffer = is_uploaded ? readers_[reader].uploaded : readers_[reader].on_host;
     const Timed timed("start-up: buffers");
     if (!buffer)
-        buffer = is_uploaded ? std::make_unique<SampleBuffer>(backend_, input_.tiling.buffer_bytes())
-                             : std::make_unique<SampleBuffer>(Backend{}, host_buffer_bytes());
+        buffer = std::make_unique<SampleBuffer>(is_uploaded ? backend_ : Backend{}, buffer_bytes(is_uploaded));
     return *buffer;
 }
 
@@ -144,13 +156,14 @@ std::vector<Consumer::Commit> Driver::run_task(const Task& task, std::size_t pla
     std::optional<SampleRing::Turn> turn;
     if (ring_)
         turn.emplace(*ring_, place);
-    const ReadSamples read = [&](const ReadRequest& request) {
+    const ReadSamples read = [&](ReadRequest request) {
         const Timed timed("reading");
-        return turn ? turn->read(request) : input_.recording.read(request);
+        request.threads = threads_per_read_;
+        return turn ? turn->read(request) : source().read(request);
     };
     const Axes& axes = input_.tiling.axes();
-    const RecordingInfo& info = axes.recording();
-    SampleBuffer& buffer = buffer_of(reader, !task.is_slice && access_.uploads_tiles);
+    const RecordingInfo& info = source().info;
+    SampleBuffer& buffer = buffer_of(reader, task.is_slice ? access_.uploads_slices : access_.uploads_tiles);
 
     if (task.is_slice) {
         const Slice& slice = task.feeds.front()->slices[task.index];
@@ -160,24 +173,23 @@ std::vector<Consumer::Commit> Driver::run_task(const Task& task, std::size_t pla
         for (std::size_t lane = 0; lane < slice.lanes.size(); ++lane) {
             request.channel_groups.push_back(axes.lanes()[slice.lanes.first + lane].channel_group);
             request.buffers.push_back(
-                buffer.on_host().subspan(lane * slice_pitch(), info.group_bytes(slice.samples.size())));
+                buffer.to_fill().subspan(lane * slice_pitch(), info.group_bytes(slice.samples.size())));
         }
-        SliceBytes bytes{request.buffers, read(request)};
+        SliceBytes bytes{request.buffers, read(request), info.sample_format, &buffer};
         turn.reset();
+        buffer.mark_filled(slice.lanes.size() * slice_pitch());
         return {task.feeds.front()->consumer->take_slice(task.index, bytes, reader)};
     }
 
-    Block block(input_.tiling, task.index, input_.tiling.read(read, task.index, buffer.on_host()), buffer);
+    std::unique_ptr<Conditioner>& conditioner = readers_[reader].conditioner;
+    if (const Timed timed("start-up: buffers"); conditioners_ && !conditioner)
+        conditioner = conditioners_->make(buffer);
+    Block block(input_.tiling, task.index, input_.tiling.read(read, task.index, buffer.to_fill(), &info),
+                conditioner ? conditioner->floats() : buffer);
     turn.reset();
-    if (input_.noise)
-        for (const LoadedLane& lane : block.lanes(axes)) {
-            const Timed timed("conditioning");
-            block.blanks.push_back(
-                fill_blanks(buffer.on_host(), axes.bins(), lane.frames, *input_.noise, block.is_blank));
-            if (input_.evens_scatter)
-                even_scatter(block, lane, axes.bins(), *input_.noise);
-        }
     buffer.mark_filled(block.bytes.bytes.size());
+    if (const Timed timed("conditioning"); conditioner)
+        conditioner->condition(block);
     std::vector<Consumer::Commit> commits;
     for (const Feed* const feed : task.feeds)
         commits.push_back(feed->consumer->take_tile(block, reader));
@@ -194,7 +206,7 @@ void Driver::run_round(const std::vector<Task>& tasks) {
             if (feed.next_slice < feed.slices.size())
                 later = std::min<std::uint64_t>(later, feed.slices[feed.next_slice].samples.first);
         }
-        const RecordingInfo& info = input_.recording.info;
+        const RecordingInfo& info = source().info;
         std::vector<std::uint64_t> first_bytes;
         for (const Task& task : tasks)
             first_bytes.push_back(info.group_bytes(task.first_sample));
@@ -235,7 +247,7 @@ void Driver::run(const Observer& observer, const std::function<void()>& on_ready
     on_ready();
     if (ring_samples_ > 0)
         ring_.emplace(
-            input_.recording, channel_groups_of(input_.tiling.axes()),
+            source(), channel_groups_of(input_.tiling.axes()),
             std::min(input_.recording.info.samples, ring_samples_ + allocation_.readers * ring_samples_per_reader_));
 
     const auto open_next = [](Feed& feed) {

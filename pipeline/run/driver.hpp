@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/run/sample_ring.hpp"
-#include "pipeline/stream/consumer.hpp"
+#include "pipeline/stages/noise/conditioner.hpp"
 
 namespace ozma {
 
@@ -51,12 +51,14 @@ private:
     struct Reader {
         std::unique_ptr<SampleBuffer> on_host;
         std::unique_ptr<SampleBuffer> uploaded;
+        std::unique_ptr<Conditioner> conditioner;
     };
 
     void plan_slices(MemoryPlan& plan);
     void plan_ring(MemoryPlan& plan);
     [[nodiscard]] std::size_t slice_pitch() const;
-    [[nodiscard]] std::size_t host_buffer_bytes() const;
+    [[nodiscard]] const Recording& source() const { return packed_ ? *packed_ : input_.recording; }
+    [[nodiscard]] std::size_t buffer_bytes(bool is_uploaded) const;
     SampleBuffer& buffer_of(std::size_t reader, bool is_uploaded);
     [[nodiscard]] std::uint64_t first_sample_of(const Tile& tile) const;
     [[nodiscard]] std::uint64_t due_sample_of(const Tile& tile) const;
@@ -67,12 +69,15 @@ private:
     Input input_;
     Backend backend_;
     std::vector<Feed> feeds_;
-    Consumer::Access access_; // of all consumers together
+    Consumer::Access access_;           // of all consumers together
+    std::unique_ptr<Recording> packed_; // what is read, if the device unpacks it all
+    std::optional<Conditioners> conditioners_;
     std::size_t tiles_per_slice_ = 1;
     std::size_t slice_bytes_ = 0;               // of the longest, in all its lanes
     std::uint64_t ring_samples_ = 0;            // of each channel group; 0 for no ring
     std::uint64_t ring_samples_per_reader_ = 0; // on top of those
     Allocation allocation_;
+    std::size_t threads_per_read_ = 1;
     std::optional<SampleRing> ring_;
     std::vector<Reader> readers_;
 };

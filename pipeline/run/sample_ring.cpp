@@ -79,7 +79,7 @@ void SampleRing::copy(const ReadRequest& request, std::size_t buffer, Range rang
 void SampleRing::read_missing(const ReadRequest& request, std::span<const Portion> portions, std::vector<Gap>& gaps) {
     const auto [first, end] = portions.front().range;
     const std::size_t skipped = first - request.offset;
-    ReadRequest own{first, {}, {}};
+    ReadRequest own{first, {}, {}, request.threads};
     for (const Portion& portion : portions) {
         own.channel_groups.push_back(request.channel_groups[portion.buffer]);
         own.buffers.push_back(request.buffers[portion.buffer].subspan(skipped, end - first));

@@ -60,7 +60,7 @@ SearchPlan::SearchPlan(const Recording& recording, SearchSettings settings, cons
     for (const SearchModule* const module : modules)
         members_.push_back({*module, with_file_context(recording.info.name, [&] { return module->plan(stream_); })});
     if (has_overview) // it shares a pass with the next search, whatever the others do
-        members_.front().search = plan_overview(stream_, members_.at(1).search->outline().uploads_tiles);
+        members_.front().search = plan_overview(stream_, members_.at(1).search->outline());
 }
 
 void SearchPlan::announce(const Observer& observer) const {

@@ -22,19 +22,25 @@ std::size_t bins_once_merged(const Axes& axes) {
 // A lane's totals are [channel][merged bin].
 class OverviewAccumulator final : public SpectrumAccumulator {
 public:
-    using SpectrumAccumulator::SpectrumAccumulator;
+    OverviewAccumulator(const StreamPlan& stream, const Work& work)
+        : SpectrumAccumulator(stream, work),
+          merged_by_stage_(stream.spec.is_stored
+                               ? std::gcd(bins_to_merge(stream.axes), work.findings.spectra.waterfall.column_bins())
+                               : 1),
+          stream_sums_(fft::divide_up(stream.axes.bins(), merged_by_stage_)) {}
 
     void claim_memory(MemoryPlan& plan) override {
         const Axes& axes = stream_.axes;
         plan.fixed += axes.subbands() * axes.bins() / bins_to_merge(axes) * (sizeof(double) + sizeof(float)) +
                       row_bytes(stream_) + Waterfall::memory_bytes(axes);
         plan.per_thread += spectra_stage_bytes(stream_.spec, work_.execution);
-        plan.per_result += stream_.tiling.shape().lanes * (row_bytes(stream_) + strip_bytes(stream_));
+        plan.per_result +=
+            stream_.tiling.shape().lanes * (row_bytes(stream_) / merged_by_stage_ + strip_bytes(stream_));
     }
 
     void start(const Allocation& allocation) override {
         SpectrumAccumulator::start(allocation);
-        no_weights_.resize(stream_.spec.row_size());
+        no_weights_.resize(stream_.spec.is_stored ? 0 : stream_.spec.row_size());
     }
 
 private:
@@ -45,10 +51,11 @@ private:
         for (const LoadedLane& lane : block.lanes(axes)) {
             if (lane.frames.empty())
                 continue;
-            const PowerRequest request{
-                lane.frames, std::min<std::uint64_t>(waterfall.row_spectra(), lane.frames.size()), no_weights_};
+            const PowerRequest request{lane.frames,
+                                       std::min<std::uint64_t>(waterfall.row_spectra(), lane.frames.size()),
+                                       no_weights_, 0, merged_by_stage_};
             LaneSums& own = lanes.emplace_back(LaneSums{.lane = lane.lane, .spectra = lane.frames.size()});
-            own.add_rows(lane, request, stage.power(request).rows, axes.recording().polarizations * axes.bins(),
+            own.add_rows(lane, request, stage.power(request).rows, axes.recording().polarizations * stream_sums_,
                          waterfall);
             check_finite(std::reduce(own.sums.begin(), own.sums.end(), 0.0));
         }
@@ -61,16 +68,18 @@ private:
     void add_merged(std::span<const float> sums, std::vector<double>& totals) const {
         const Axes& axes = stream_.axes;
         const RecordingInfo& info = axes.recording();
-        const int shift = std::countr_zero(bins_to_merge(axes));
+        const int shift = std::countr_zero(bins_to_merge(axes) / merged_by_stage_);
         const std::size_t bins = bins_once_merged(axes);
         totals.resize(info.group_channels * bins);
         for (std::size_t stream = 0; stream < info.group_streams(); ++stream) {
-            const std::span<const float> powers = sums.subspan(stream * axes.bins(), axes.bins());
+            const std::span<const float> powers = sums.subspan(stream * stream_sums_, stream_sums_);
             for (std::size_t k = 0; k < powers.size(); ++k)
                 totals[stream / info.polarizations * bins + (k >> shift)] += powers[k];
         }
     }
 
+    std::size_t merged_by_stage_; // bins
+    std::size_t stream_sums_;     // that the stage then gives for each stream
     std::vector<float> no_weights_;
 };
 
@@ -118,8 +127,10 @@ private:
 
 } // namespace
 
-std::unique_ptr<Search> plan_overview(const StreamPlan& stream, bool tiles_are_uploaded) {
-    return std::make_unique<Overview>(stream, tiles_are_uploaded);
+std::unique_ptr<Search> plan_overview(const StreamPlan& stream, const Search::Outline& next) {
+    constexpr std::size_t fewest_bins = 64; // smaller tiles are summed sooner than they are sent
+    const bool is_worth_sending = stream.spec.is_stored && stream.axes.bins() >= fewest_bins;
+    return std::make_unique<Overview>(stream, next.uploads_tiles || (next.uses_device && is_worth_sending));
 }
 
 } // namespace ozma

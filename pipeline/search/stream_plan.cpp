@@ -1,5 +1,6 @@
 #include "pipeline/search/stream_plan.hpp"
 
+#include "pipeline/core/timings.hpp"
 #include "pipeline/search/module.hpp"
 #include "pipeline/stages/noise/stored_noise.hpp"
 
@@ -18,6 +19,7 @@ std::optional<StoredNoise> noise_of(const Recording& recording, const Axes& axes
     const std::optional<StoredSpectra>& spectra = recording.info.spectra;
     if (!spectra)
         return std::nullopt;
+    const Timed timed("start-up: noise");
     return spectra->noise ? *spectra->noise : estimate_noise(recording, axes);
 }
 

@@ -25,10 +25,13 @@ public:
 
     const std::uint64_t index;
     const TileBytes bytes;
-    SampleBuffer& buffer;
+    SampleBuffer& buffer; ///< stored spectra are conditioned floats there, [frame][bin]
     /// Of stored spectra: [lane][bin], how many values were missing and have been filled in. A lane with none is empty.
     std::vector<std::vector<std::uint32_t>> blanks;
     std::vector<bool> is_blank; ///< [frame][bin] of the buffer: which values those are; empty if there is none
+    /// The same on the device, if the tile is uploaded and has any: [frame][(bins + 31) / 32] words of 32 bits, where
+    /// bin k has bit k % 32. Only the lanes' frames are set.
+    const cl::Buffer* blank_bits = nullptr;
     /// [frame]: for equal parts of a stored spectrum, the file's usual variance over their own, which they have since
     /// been given. Spectra that scattered as usual throughout have no entry.
     std::map<std::uint32_t, std::vector<float>> weights;
@@ -48,6 +51,8 @@ struct Slice {
 struct SliceBytes {
     std::vector<std::span<std::byte>> lanes;
     std::vector<Gap> gaps;
+    fft::SampleFormat format{};     ///< the recording's, or that of Recording::packed() for slices that are uploaded
+    SampleBuffer* buffer = nullptr; ///< that holds the lanes, with the first at its start
 };
 
 /// The input of a piece of work that ends with its candidates.
@@ -72,6 +77,7 @@ public:
         bool in_time_order = true;            ///< it never comes back to an earlier time
         std::uint64_t slice_samples = 0;      ///< in its longest slice
         std::uint64_t slice_result_bytes = 0; ///< what it keeps of one slice until the commit
+        bool uploads_slices = false;
     };
 
     Consumer() = default;

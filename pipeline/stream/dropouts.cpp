@@ -2,6 +2,7 @@
 
 #include "pipeline/input/zero_runs.hpp"
 
+#include <bit>
 #include <cstring>
 
 namespace ozma {
@@ -37,6 +38,14 @@ void mark_frames(std::vector<bool>& lost, std::size_t frame_bits, std::size_t be
 
 void mark_dropouts(std::vector<bool>& lost, std::size_t frame_bits, std::span<const std::byte> bytes,
                    const RecordingInfo& info) {
+    if (const unsigned bits = info.sample_format.bits; info.spectra && bits < 32) { // wide enough, and whole bytes
+        for (std::size_t i = 0; i < bytes.size() * 8 / frame_bits; ++i) {
+            const std::span<const std::byte> frame = bytes.subspan(i * frame_bits / 8, frame_bits / 8);
+            const auto first = std::to_integer<std::uint8_t>(frame.front());
+            lost[i] = lost[i] || (std::rotl(first, static_cast<int>(bits)) == first && repeats(frame, (bits + 7) / 8));
+        }
+        return;
+    }
     const std::size_t period = info.spectra ? sizeof(float) : 1;
     const std::size_t group_frames = frame_bits >= 8 * least_constant_bytes && frame_bits % 8 == 0
                                          ? 1

@@ -88,9 +88,10 @@ Tile Tiling::tile_at(std::uint64_t index) const {
     return tile;
 }
 
-TileBytes Tiling::read(const ReadSamples& read_samples, std::uint64_t index, std::span<std::byte> buffer) const {
-    const RecordingInfo& info = axes_.recording();
-    TileBytes loaded{tile_at(index), {}, {}};
+TileBytes Tiling::read(const ReadSamples& read_samples, std::uint64_t index, std::span<std::byte> buffer,
+                       const RecordingInfo* packed) const {
+    const RecordingInfo& info = packed != nullptr ? *packed : axes_.recording();
+    TileBytes loaded{tile_at(index), {}, {}, &info};
     std::size_t filled = 0; // in each lane's part
     for (const TilePiece& piece : loaded.tile.pieces) {
         ReadRequest request{info.group_bytes(axes_.runs()[piece.run].first_sample + piece.offset), {}, {}};
@@ -108,7 +109,7 @@ TileBytes Tiling::read(const ReadSamples& read_samples, std::uint64_t index, std
 }
 
 std::vector<LoadedLane> Tiling::frames_of(const TileBytes& loaded, const Axes& axes) const {
-    const RecordingInfo& info = axes.recording();
+    const RecordingInfo& info = *loaded.info;
     const Tile& tile = loaded.tile;
     const std::size_t frame_bits = axes.fft_size() * info.step_bits();
     std::vector<LoadedLane::PieceStart> starts;

@@ -52,8 +52,9 @@ struct LoadedLane {
 /// A tile that has been read.
 struct TileBytes {
     Tile tile;
-    std::span<const std::byte> bytes; ///< the part of the buffer that was used
-    std::vector<Gap> gaps;            ///< counted from the start of each lane's part
+    std::span<const std::byte> bytes;    ///< the part of the buffer that was used
+    std::vector<Gap> gaps;               ///< counted from the start of each lane's part
+    const RecordingInfo* info = nullptr; ///< of the form in which it was read
 };
 
 /// Like Recording::read().
@@ -72,8 +73,9 @@ public:
     [[nodiscard]] const TileShape& shape() const { return shape_; }
     [[nodiscard]] std::uint64_t tiles() const { return first_tiles_.back(); }
     [[nodiscard]] Tile tile_at(std::uint64_t index) const;
-    [[nodiscard]] TileBytes read(const ReadSamples& read_samples, std::uint64_t index,
-                                 std::span<std::byte> buffer) const;
+    /// `packed` describes what `read_samples` gives, if that reads from Recording::packed().
+    [[nodiscard]] TileBytes read(const ReadSamples& read_samples, std::uint64_t index, std::span<std::byte> buffer,
+                                 const RecordingInfo* packed = nullptr) const;
     /// Cuts a tile into the spectra of `axes`, which may have another FFT size than the tiling's own.
     [[nodiscard]] std::vector<LoadedLane> frames_of(const TileBytes& loaded, const Axes& axes) const;
 

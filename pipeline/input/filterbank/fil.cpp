@@ -219,11 +219,16 @@ public:
     }
 
     void set_signed(bool is_signed) {
-        values_.emplace(header, PackedSpectra::Packing{header.bits, header.bits == 32, is_signed});
+        packed_format =
+            values_.emplace(header, PackedSpectra::Packing{header.bits, header.bits == 32, is_signed}).narrow_format();
     }
 
     void read(const Slab& slab, std::span<float> floats) const override {
         values_->read(file_, keywords_.bytes, slab, floats);
+    }
+
+    void read_packed(const Slab& slab, std::span<std::byte> bytes) const override {
+        values_->read_packed(file_, keywords_.bytes, slab, bytes);
     }
 
 private:

@@ -78,6 +78,10 @@ void check_alike(const SpectraFile& first, const SpectraFile& later) {
         throw InputError(later.path, "is of another source than the first input; search each scan separately");
 }
 
+std::span<float> floats_in(std::span<std::byte> bytes) {
+    return {reinterpret_cast<float*>(bytes.data()), bytes.size() / sizeof(float)};
+}
+
 class Filterbank final : public Recording {
 public:
     Filterbank(SpectraFiles files, RecordingInfo described, const InputSettings& settings) : files_(std::move(files)) {
@@ -99,39 +103,85 @@ public:
         account_for_lost(first.path, "spectra", present, info.samples, info.warnings);
     }
 
-    [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
-        const std::size_t spectrum_bytes = info.spectra->bins * sizeof(float);
-        const std::uint64_t first = request.offset / spectrum_bytes;
-        const std::uint64_t end = request.end() / spectrum_bytes;
-        std::vector<Gap> gaps;
-        for (std::uint64_t at = first; at < end;) {
-            const auto piece = std::ranges::upper_bound(pieces_, at, {}, &Piece::end);
-            const bool lost = piece == pieces_.end() || at < piece->run.place;
-            const std::uint64_t until =
-                piece == pieces_.end() ? end : std::min(end, lost ? piece->run.place : piece->end());
-            std::vector<std::span<float>> channel_groups;
-            for (const std::span<std::byte> buffer : request.buffers)
-                channel_groups.emplace_back(reinterpret_cast<float*>(&buffer[(at - first) * spectrum_bytes]),
-                                            (until - at) * info.spectra->bins);
-            if (!lost)
-                read_channel_groups(*piece->file, piece->run.first + at - piece->run.place, request.channel_groups,
-                                    channel_groups);
-            for (std::size_t i = 0; lost && i < channel_groups.size(); ++i) {
-                std::ranges::fill(channel_groups[i], std::numeric_limits<float>::quiet_NaN());
-                gaps.push_back({i, (at - first) * spectrum_bytes, (until - first) * spectrum_bytes});
-            }
-            at = until;
-        }
-        return gaps;
+    [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override { return read_as(info, request); }
+
+    [[nodiscard]] std::unique_ptr<Recording> packed() const override {
+        const std::optional<fft::SampleFormat>& format = files_.front()->packed_format;
+        const std::size_t bins = info.spectra->bins;
+        if (!format || summed_products_ > 1 || bins < fewest_coarse_bins || bins * format->bits % 8 != 0 ||
+            std::ranges::any_of(files_, [&](const auto& file) { return file->packed_format != format; }))
+            return nullptr;
+        return std::make_unique<Packed>(*this, *format);
     }
 
 private:
+    class Packed final : public Recording {
+    public:
+        Packed(const Filterbank& whole, const fft::SampleFormat& format) : whole_(whole) {
+            info = whole.info;
+            info.sample_format = format;
+        }
+
+        [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override {
+            return whole_.read_as(info, request);
+        }
+
+    private:
+        const Filterbank& whole_;
+    };
+
     struct Piece {
         const SpectraFile* file;
         SpectraRun run; // placed on the recording's time axis
 
         [[nodiscard]] std::uint64_t end() const { return run.place + run.count; }
     };
+
+    // `form` is this recording's description, or that of its packed form.
+    [[nodiscard]] std::vector<Gap> read_as(const RecordingInfo& form, const ReadRequest& request) const {
+        const bool is_packed = form.sample_format.bits < 32;
+        const std::size_t bins = info.spectra->bins;
+        const std::size_t spectrum_bytes = form.group_bytes(1);
+        const std::uint64_t first = request.offset / spectrum_bytes;
+        const std::uint64_t end = request.end() / spectrum_bytes;
+        std::vector<Gap> gaps;
+        for (std::uint64_t at = first, until = 0; at < end; at = until) {
+            const auto piece = std::ranges::upper_bound(pieces_, at, {}, &Piece::end);
+            const bool lost = piece == pieces_.end() || at < piece->run.place;
+            until = piece == pieces_.end() ? end : std::min(end, lost ? piece->run.place : piece->end());
+            const auto part_of = [&](std::size_t buffer) {
+                return request.buffers[buffer].subspan((at - first) * spectrum_bytes, (until - at) * spectrum_bytes);
+            };
+            const auto slab_of = [&](std::size_t buffer, std::size_t groups) {
+                return Slab{piece->run.first + at - piece->run.place, until - at,    0,
+                            request.channel_groups[buffer] * bins,    groups * bins, request.threads};
+            };
+            if (!lost && info.groups_share_pages) {
+                const std::vector<std::size_t>& groups = request.channel_groups;
+                const Slab slab = slab_of(0, groups.back() - groups.front() + 1);
+                std::vector<float> all(slab.spectra * slab.channels);
+                read_total_power(*piece->file, slab, all);
+                for (std::size_t i = 0; i < groups.size(); ++i)
+                    for (std::size_t spectrum = 0; spectrum < slab.spectra; ++spectrum)
+                        std::copy_n(&all[spectrum * slab.channels + (groups[i] - groups.front()) * bins], bins,
+                                    &floats_in(part_of(i))[spectrum * bins]);
+                continue;
+            }
+            for (std::size_t i = 0; i < request.buffers.size(); ++i) {
+                if (lost)
+                    gaps.push_back({i, (at - first) * spectrum_bytes, (until - first) * spectrum_bytes});
+                if (lost && is_packed)
+                    std::ranges::fill(part_of(i), std::byte{0});
+                else if (lost)
+                    std::ranges::fill(floats_in(part_of(i)), std::numeric_limits<float>::quiet_NaN());
+                else if (is_packed)
+                    piece->file->read_packed(slab_of(i, 1), part_of(i));
+                else
+                    read_total_power(*piece->file, slab_of(i, 1), floats_in(part_of(i)));
+            }
+        }
+        return gaps;
+    }
 
     void describe_band(const SpectraFile& file) {
         FilterbankHeader header = file.header;
@@ -222,25 +272,6 @@ private:
             file.read(slab, second);
             std::ranges::transform(total, second, total.begin(), std::plus{});
         }
-    }
-
-    void read_channel_groups(const SpectraFile& file, std::uint64_t first_spectrum,
-                             std::span<const std::size_t> channel_groups,
-                             std::span<const std::span<float>> buffers) const {
-        const std::size_t bins = info.spectra->bins;
-        const std::size_t spectra = buffers.front().size() / bins;
-        if (!info.groups_share_pages) {
-            for (std::size_t i = 0; i < channel_groups.size(); ++i)
-                read_total_power(file, {first_spectrum, spectra, 0, channel_groups[i] * bins, bins}, buffers[i]);
-            return;
-        }
-        const std::size_t channels = (channel_groups.back() - channel_groups.front() + 1) * bins;
-        std::vector<float> all(spectra * channels);
-        read_total_power(file, {first_spectrum, spectra, 0, channel_groups.front() * bins, channels}, all);
-        for (std::size_t i = 0; i < channel_groups.size(); ++i)
-            for (std::size_t spectrum = 0; spectrum < spectra; ++spectrum)
-                std::copy_n(&all[spectrum * channels + (channel_groups[i] - channel_groups.front()) * bins], bins,
-                            &buffers[i][spectrum * bins]);
     }
 
     SpectraFiles files_;

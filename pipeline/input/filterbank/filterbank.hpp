@@ -20,6 +20,7 @@ struct Slab {
     std::size_t product = 0;
     std::uint64_t first_channel = 0;
     std::size_t channels = 0;
+    std::size_t threads = 1; ///< that the reading may use
 };
 
 /// Stored spectra that follow each other with none lost.
@@ -39,6 +40,8 @@ public:
 
     /// floats: [spectrum][channel]. Threads may call it at once.
     virtual void read(const Slab& slab, std::span<float> floats) const = 0;
+    /// The same without unpacking, for a file that has a `packed_format`. Each spectrum's part must be whole bytes.
+    virtual void read_packed(const Slab& /*slab*/, std::span<std::byte> /*bytes*/) const {}
 
     std::filesystem::path path;
     FilterbankHeader header;
@@ -49,6 +52,7 @@ public:
     std::optional<std::size_t> summed_products; ///< how many, from the first, add up to total power
     std::optional<double> count_size;           ///< as in StoredSpectra
     std::optional<double> channel_dm;
+    std::optional<fft::SampleFormat> packed_format; ///< of plain integers, if read_packed() gives them
 };
 
 inline constexpr std::uint64_t max_coarse_bins = std::uint64_t{1} << 24;

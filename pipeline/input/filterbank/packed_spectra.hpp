@@ -22,8 +22,20 @@ public:
     /// `offset` is that of spectrum 0. Threads may call it at once.
     void read(const File& file, std::uint64_t offset, const Slab& slab, std::span<float> floats) const;
 
+    /// As SpectraFile::packed_format.
+    [[nodiscard]] std::optional<fft::SampleFormat> narrow_format() const;
+    /// The values as the file stores them. Each spectrum's part must be whole bytes.
+    void read_packed(const File& file, std::uint64_t offset, const Slab& slab, std::span<std::byte> bytes) const;
+
 private:
+    // Calls `take(bytes, lead, first_spectrum, spectra)` for consecutive pieces of the slab. A piece's first value
+    // comes after `lead` others, and its spectra lie as far apart as in the file.
+    template <typename Take>
+    void read_pieces(const File& file, std::uint64_t offset, const Slab& slab, Take take) const;
+    [[nodiscard]] std::uint64_t first_bit(const Slab& slab, std::size_t spectrum) const;
+
     Packing packing_;
+    fft::SampleFormat format_;
     Unpacker unpacker_;
     std::uint64_t channels_;
     std::uint64_t spectrum_values_;

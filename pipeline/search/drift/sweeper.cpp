@@ -18,7 +18,7 @@ constexpr std::uint64_t bytes_per_feeder = std::uint64_t{400} << 20;
 constexpr std::uint64_t fewest_feeders = 4;
 
 // Marks the streams whose samples vary. A disconnected polarization is constant, and must not count as noise.
-std::vector<std::uint8_t> live_streams(const Axes& axes, std::span<const std::byte> samples,
+std::vector<std::uint8_t> live_streams(const Axes& axes, const SampleBuffer& buffer,
                                        std::span<const std::uint32_t> frames) {
     const RecordingInfo& info = axes.recording();
     const std::size_t streams = info.group_streams();
@@ -32,7 +32,8 @@ std::vector<std::uint8_t> live_streams(const Axes& axes, std::span<const std::by
     for (std::size_t stream = 0; stream < streams; ++stream)
         for (std::size_t i = 0; i < frames.size() && live[stream] == 0; ++i)
             for (std::size_t time = 0; time < axes.fft_size() && live[stream] == 0; time += run) {
-                unpacker.unpack(samples, (frames[i] * axes.fft_size() + time) * streams + stream, streams, values);
+                unpacker.unpack(buffer.on_host(), (frames[i] * axes.fft_size() + time) * streams + stream, streams,
+                                values);
                 live[stream] =
                     std::ranges::equal(std::span(values).subspan(parts), std::span(values).first(values.size() - parts))
                         ? 0
@@ -204,7 +205,7 @@ Consumer::Commit Sweeper::take_tile(Block& block, std::size_t reader) {
         }
         if (batch.rows.empty() || batch.channels.empty())
             continue;
-        batch.live = live_streams(plan_.axes, block.buffer.on_host(), lane.frames);
+        batch.live = live_streams(plan_.axes, block.buffer, lane.frames);
         batch.is_blank = block.is_blank.empty() ? nullptr : &block.is_blank;
         std::vector<float> loudness = fillers_[reader](block.buffer, batch);
         batches.emplace_back(plan_, std::move(batch), std::move(loudness), block);

@@ -8,8 +8,6 @@ namespace ozma {
 namespace {
 
 constexpr float blank = std::numeric_limits<float>::quiet_NaN();
-constexpr std::size_t side_values = 5;
-constexpr std::size_t spectra_to_show_change = 64; // even 1-bit noise changes within this many
 
 // Adds the offset, turns blanks into NaN, and updates each bin's range. Returns whether there was a blank.
 OZMA_VECTORIZED bool add_offset(std::span<float> spectrum, float offset, bool zero_is_blank, float* __restrict lowest,
@@ -34,8 +32,8 @@ OZMA_VECTORIZED bool add_offset(std::span<float> spectrum, float offset, bool ze
 
 // Turns long runs of one value into blanks, unless they are bright integers, which a signal may have saturated.
 // Returns whether there was one.
-bool blank_runs(std::span<float> spectrum, double least_steady_signal) {
-    constexpr std::size_t shortest = 128; // even 1-bit noise on a slope changes within this many
+bool blank_runs(std::span<float> spectrum, float least_steady_signal) {
+    constexpr std::size_t shortest = shortest_blank_run;
     bool any = false;
     for (std::size_t k = 0; k < spectrum.size(); k += shortest) {
         const float value = spectrum[k];
@@ -61,10 +59,10 @@ struct BinLevel {
 };
 
 // The mean position and power of some bins, leaving out outliers. A median would be biased.
-BinLevel mean_of(std::span<const float> spectrum, std::span<const std::size_t> bins, double outlier_ratio) {
-    std::array<float, side_values> values{};
+BinLevel mean_of(std::span<const float> spectrum, std::span<const std::size_t> bins, float outlier_ratio) {
+    std::array<float, blank_side_values> values{};
     std::ranges::transform(bins, values.begin(), [&](std::size_t bin) { return spectrum[bin]; });
-    const double most = outlier_ratio * median(std::span(values).first(bins.size()));
+    const float most = outlier_ratio * median(std::span(values).first(bins.size()));
     BinLevel sum;
     double count = 0;
     for (const std::size_t bin : bins)
@@ -76,7 +74,7 @@ BinLevel mean_of(std::span<const float> spectrum, std::span<const std::size_t> b
 }
 
 // Each run of blanks becomes a straight line between the nearest values on its two sides.
-void interpolate(std::span<float> spectrum, double outlier_ratio, std::vector<std::uint32_t>& blanks) {
+void interpolate(std::span<float> spectrum, float outlier_ratio, std::vector<std::uint32_t>& blanks) {
     std::vector<std::size_t> live;
     for (std::size_t k = 0; k < spectrum.size(); ++k)
         if (std::isnan(spectrum[k]))
@@ -90,8 +88,8 @@ void interpolate(std::span<float> spectrum, double outlier_ratio, std::vector<st
         const std::size_t end = next < live.size() ? live[next] : spectrum.size();
         if (first == end)
             continue;
-        const auto before = std::span(live).first(next).last(std::min(next, side_values));
-        const auto after = std::span(live).subspan(next, std::min(live.size() - next, side_values));
+        const auto before = std::span(live).first(next).last(std::min(next, blank_side_values));
+        const auto after = std::span(live).subspan(next, std::min(live.size() - next, blank_side_values));
         const BinLevel left = mean_of(spectrum, before.empty() ? after : before, outlier_ratio);
         const BinLevel right = after.empty() ? left : mean_of(spectrum, after, outlier_ratio);
         const double slope = right.bin > left.bin ? (right.level - left.level) / (right.bin - left.bin) : 0;
@@ -102,6 +100,11 @@ void interpolate(std::span<float> spectrum, double outlier_ratio, std::vector<st
 
 } // namespace
 
+float outlier_ratio(const StoredNoise& noise) {
+    return static_cast<float>(
+        std::pow(gamma_quantile(noise.gamma_shape, 1 - 1e-4) / gamma_quantile(noise.gamma_shape, 0.5), 2));
+}
+
 std::vector<std::uint32_t> fill_blanks(std::span<std::byte> buffer, std::size_t bins,
                                        std::span<const std::uint32_t> frames, const StoredNoise& noise,
                                        std::vector<bool>& is_blank) {
@@ -110,25 +113,24 @@ std::vector<std::uint32_t> fill_blanks(std::span<std::byte> buffer, std::size_t 
     };
     std::vector<float> lowest(bins, std::numeric_limits<float>::infinity());
     std::vector<float> highest(bins, -1);
+    const auto least_steady_signal = static_cast<float>(noise.least_steady_signal);
     bool any_blank = false;
     for (const std::uint32_t frame : frames) {
         any_blank |= add_offset(spectrum(frame), static_cast<float>(noise.offset), noise.zero_is_missing, lowest.data(),
                                 highest.data());
-        any_blank |= blank_runs(spectrum(frame), noise.least_steady_signal);
+        any_blank |= blank_runs(spectrum(frame), least_steady_signal);
     }
 
     // A strong line may sit at the largest integer throughout, so a bin that never changes is dead only below that.
     std::vector<std::size_t> dead;
     for (std::size_t k = 0; k < bins; ++k)
-        if ((frames.size() >= spectra_to_show_change && lowest[k] == highest[k] &&
-             highest[k] < noise.least_steady_signal) ||
-            (lowest[k] + highest[k]) / 2 < noise.faintest_level)
+        if ((frames.size() >= spectra_to_show_change && lowest[k] == highest[k] && highest[k] < least_steady_signal) ||
+            (lowest[k] + highest[k]) / 2 < static_cast<float>(noise.faintest_level))
             dead.push_back(k);
     if (!any_blank && dead.empty())
         return {};
 
-    const double outlier_ratio =
-        std::pow(gamma_quantile(noise.gamma_shape, 1 - 1e-4) / gamma_quantile(noise.gamma_shape, 0.5), 2);
+    const float ratio = outlier_ratio(noise);
     std::vector<std::uint32_t> blanks(bins);
     is_blank.resize(buffer.size() / sizeof(float));
     for (const std::uint32_t frame : frames) {
@@ -137,7 +139,7 @@ std::vector<std::uint32_t> fill_blanks(std::span<std::byte> buffer, std::size_t 
         for (std::size_t k = 0; k < bins; ++k)
             if (std::isnan(spectrum(frame)[k]))
                 is_blank[frame * bins + k] = true;
-        interpolate(spectrum(frame), outlier_ratio, blanks);
+        interpolate(spectrum(frame), ratio, blanks);
     }
     return blanks;
 }

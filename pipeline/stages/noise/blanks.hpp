@@ -4,6 +4,13 @@
 
 namespace ozma {
 
+// Even 1-bit noise changes within so many bins of a slope, and within so many spectra.
+inline constexpr std::size_t shortest_blank_run = 128;
+inline constexpr std::size_t spectra_to_show_change = 64;
+/// Blanks are filled from so many values on each side, less those over outlier_ratio() times their median.
+inline constexpr std::size_t blank_side_values = 5;
+float outlier_ratio(const StoredNoise& noise);
+
 /// Prepares some of one lane's stored spectra for a search: adds the noise's offset, and interpolates over blanks. A
 /// blank is a NaN, an infinity, a zero that noise cannot give, or any value of a bin that never changes or is too faint
 /// for its integers to show noise, or a long run of equal values.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/stages/noise/contrasts.hpp"
 #include "pipeline/stream/consumer.hpp"
 
 namespace ozma {
@@ -9,12 +10,8 @@ namespace ozma {
 /// search has one threshold, and a signal's S/N is against its own surroundings. Enters what it changed in
 /// `block.weights`.
 ///
-/// The blanks must have been filled.
-void even_scatter(Block& block, const LoadedLane& lane, std::size_t bins, const StoredNoise& noise);
-
-/// The memory that it takes, besides `block.weights`.
-inline std::uint64_t even_scatter_bytes(std::size_t bins) {
-    return 3 * bins * sizeof(float);
-}
+/// It judges by the frames' contrast_moments(), and touches samples only around those that it changes.
+void even_scatter(Block& block, std::span<const std::uint32_t> frames, std::span<const ClippedMoments> moments,
+                  std::size_t bins, const StoredNoise& noise);
 
 } // namespace ozma

@@ -1,5 +1,6 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/stages/spectra/fftw_power.hpp"
+#include "pipeline/stages/spectra/stored_spectra.hpp"
 #include "pipeline/stages/spectra/test_input.hpp"
 
 #include <numeric>
@@ -24,7 +25,7 @@ bool agree(float found, float expected, double total_power) {
 
 // Throws unless `found` is `expected` but for rounding. `found.rows` may be left empty.
 void compare(const SpectraSpec& spec, const PowerRequest& request, const Power& found, const Power& expected) {
-    const std::size_t bins = spec.band.bins;
+    const std::size_t bins = fft::divide_up(spec.band.bins, request.merged_bins);
     const std::size_t streams = spec.transform.streams;
     std::vector<double> totals; // [row][stream]
     for (std::size_t first = 0; first < expected.rows.size(); first += bins) {
@@ -35,7 +36,7 @@ void compare(const SpectraSpec& spec, const PowerRequest& request, const Power& 
         if (!agree(found.rows[i], expected.rows[i], totals[i / bins]))
             throw_mismatch("a bin's power", found.rows[i], expected.rows[i]);
 
-    const double largest_weight = std::ranges::max(request.weights);
+    const double largest_weight = found.peaks.empty() ? 0 : std::ranges::max(request.weights);
     for (std::size_t i = 0; i < found.peaks.size(); ++i) {
         const double total = totals[i / streams / request.row_frames * streams + i % streams];
         if (std::isfinite(total) && !agree(found.peaks[i], expected.peaks[i], total * largest_weight))
@@ -43,8 +44,8 @@ void compare(const SpectraSpec& spec, const PowerRequest& request, const Power& 
     }
 }
 
-// `Real` is the precision of the reference.
-template <typename Real>
+// The reference is an FftwPower or a StoredPower.
+template <typename Reference>
 class CheckedSpectraStage final : public SpectraStage {
 public:
     CheckedSpectraStage(std::unique_ptr<SpectraStage> stage, const SpectraSpec& spec, const SampleBuffer& buffer,
@@ -58,7 +59,8 @@ public:
         const Power found = stage_->power(request);
         if (checks_whole_buffer_)
             compare(spec_, request, found, reference_.power(buffer_.on_host(), request));
-        else if ((unchecked_frames_ += request.frames.size()) >= spec_.transform.size / points_per_unchecked_frame)
+        else if (!request.weights.empty() &&
+                 (unchecked_frames_ += request.frames.size()) >= spec_.transform.size / points_per_unchecked_frame)
             check_one_frame(request, found);
         return found;
     }
@@ -69,16 +71,18 @@ private:
         const std::size_t index = checker_.pick(request.frames.size());
         const std::size_t streams = spec_.transform.streams;
         Power part{.rows = {}, .peaks = found.peaks.subspan(index * streams, streams)};
-        if (request.row_frames == 1)
-            part.rows = found.rows.subspan(index * spec_.row_size(), spec_.row_size());
+        if (const std::size_t row_size = found.rows.size() / request.rows(); request.row_frames == 1)
+            part.rows = found.rows.subspan(index * row_size, row_size);
         request.frames = request.frames.subspan(index, 1);
-        compare(spec_, request, part, reference_.power(buffer_.on_host(), request));
+        const std::size_t frame_bytes = spec_.buffer_bytes() / spec_.buffer_frames; // only stored spectra are fetched
+        compare(spec_, request, part,
+                reference_.power(buffer_.on_host_with(request.frames[0] * frame_bytes, frame_bytes), request));
     }
 
     std::unique_ptr<SpectraStage> stage_;
     const SpectraSpec& spec_;
     const SampleBuffer& buffer_;
-    FftwPower<Real> reference_;
+    Reference reference_;
     Checker& checker_;
     Checker::Calls& buffers_;
     std::uint64_t seen_fills_ = 0;
@@ -90,14 +94,15 @@ private:
 
 SpectraStages::SpectraStages(const Backend& backend, SpectraSpec spec, Checks checks)
     : make_(make_host_spectra), spec_(std::move(spec)), checker_(checks) {
-    if (spec_.is_stored || !backend.device) {
+    if (!backend.device) {
         is_checked_ = !spec_.is_stored && checker_.checks_all();
         return;
     }
     make_ = [device = backend.device](const SpectraSpec& own, SampleBuffer& buffer) {
         return make_device_spectra(*device, own, buffer);
     };
-    run_known_answer_test(backend);
+    if (!spec_.is_stored) // the check of the first buffer leaves nothing of their sums untried
+        run_known_answer_test(backend);
 }
 
 SpectraStages::SpectraStages(const Backend& backend, Maker make, SpectraSpec spec, Checks checks)
@@ -109,9 +114,12 @@ std::unique_ptr<SpectraStage> SpectraStages::make(SampleBuffer& buffer) {
     std::unique_ptr<SpectraStage> stage = make_(spec_, buffer);
     if (!is_checked_)
         return stage;
+    if (spec_.is_stored)
+        return std::make_unique<CheckedSpectraStage<StoredPower>>(std::move(stage), spec_, buffer, checker_, buffers_);
     if (checker_.checks_all())
-        return std::make_unique<CheckedSpectraStage<double>>(std::move(stage), spec_, buffer, checker_, buffers_);
-    return std::make_unique<CheckedSpectraStage<float>>(std::move(stage), spec_, buffer, checker_, buffers_);
+        return std::make_unique<CheckedSpectraStage<FftwPower<double>>>(std::move(stage), spec_, buffer, checker_,
+                                                                        buffers_);
+    return std::make_unique<CheckedSpectraStage<FftwPower<float>>>(std::move(stage), spec_, buffer, checker_, buffers_);
 }
 
 // Runs the job's kernels on a few made-up frames.

@@ -1,6 +1,6 @@
 #include "fft/power_plan.hpp"
 #include "pipeline/compute/buffers.hpp"
-#include "pipeline/stages/spectra/spectra_stage.hpp"
+#include "pipeline/stages/spectra/stored_spectra.hpp"
 
 namespace ozma {
 namespace {
@@ -45,7 +45,10 @@ private:
 } // namespace
 
 std::unique_ptr<SpectraStage> make_device_spectra(fft::Device& device, const SpectraSpec& spec, SampleBuffer& buffer) {
-    return with_device_errors([&] { return std::make_unique<DeviceSpectraStage>(device, spec, buffer); });
+    return with_device_errors([&] {
+        return spec.is_stored ? make_device_stored_spectra(device, spec, buffer)
+                              : std::make_unique<DeviceSpectraStage>(device, spec, buffer);
+    });
 }
 
 } // namespace ozma

@@ -1,6 +1,7 @@
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/stages/spectra/fftw_power.hpp"
+#include "pipeline/stages/spectra/stored_spectra.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -30,39 +31,6 @@ OZMA_VECTORIZED float add_powers(std::span<const std::complex<Real>> bins, const
     }
     return std::bit_cast<float>(peak);
 }
-
-// As add_powers(), for a stored spectrum.
-OZMA_VECTORIZED float add_spectrum(std::span<const float> spectrum, const float* __restrict weights,
-                                   float* __restrict sums) {
-    std::int32_t peak = 0;
-    for (std::size_t k = 0; k < spectrum.size(); ++k) {
-        sums[k] += spectrum[k];
-        peak = std::max(peak, std::bit_cast<std::int32_t>(spectrum[k] * weights[k]));
-    }
-    return std::bit_cast<float>(peak);
-}
-
-class StoredSpectraStage final : public SpectraStage {
-public:
-    StoredSpectraStage(const SpectraSpec& spec, const SampleBuffer& buffer)
-        : bins_(spec.band.bins), spectra_(reinterpret_cast<const float*>(buffer.on_host().data())) {}
-
-    Power power(const PowerRequest& request) override {
-        rows_.assign(request.rows() * bins_, 0);
-        peaks_.clear();
-        for (std::size_t i = 0; i < request.frames.size(); ++i)
-            peaks_.push_back(std::max(request.threshold,
-                                      add_spectrum({spectra_ + request.frames[i] * bins_, bins_},
-                                                   request.weights.data(), &rows_[i / request.row_frames * bins_])));
-        return {rows_, peaks_};
-    }
-
-private:
-    std::size_t bins_;
-    const float* spectra_; // [frame][bin]
-    std::vector<float> rows_;
-    std::vector<float> peaks_;
-};
 
 class FftwSpectraStage final : public SpectraStage {
 public:
@@ -133,7 +101,7 @@ std::uint64_t spectra_stage_bytes(const SpectraSpec& spec, const ExecutionOption
 
 std::unique_ptr<SpectraStage> make_host_spectra(const SpectraSpec& spec, const SampleBuffer& buffer) {
     if (spec.is_stored)
-        return std::make_unique<StoredSpectraStage>(spec, buffer);
+        return make_host_stored_spectra(spec, buffer);
     return std::make_unique<FftwSpectraStage>(spec, buffer);
 }
 

@@ -35,8 +35,9 @@ struct SpectraSpec {
 struct PowerRequest {
     std::span<const std::uint32_t> frames;
     std::size_t row_frames = 1;     ///< how many of them are summed into each row
-    std::span<const float> weights; ///< [stream][bin]
+    std::span<const float> weights; ///< [stream][bin]; with stored spectra it may be empty, for no peaks
     float threshold = 0;
+    std::size_t merged_bins = 1; ///< of stored spectra: the rows have one sum for so many neighbours
 
     [[nodiscard]] std::size_t rows() const { return fft::divide_up(frames.size(), row_frames); }
 };
