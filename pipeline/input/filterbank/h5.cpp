@@ -1,13 +1,14 @@
 #include "pipeline/input/filterbank/h5.hpp"
 
 #include "pipeline/core/number.hpp"
-#include "pipeline/input/filterbank/bitshuffle.hpp"
-#include "pipeline/input/filterbank/filterbank.hpp"
+#include "pipeline/input/filterbank/h5_chunks.hpp"
+#include "pipeline/input/filterbank/packed_spectra.hpp"
 #include "pipeline/input/hdf5_access.hpp"
 
 #include <H5Cpp.h>
 #include <fmt/core.h>
 
+#include <list>
 #include <utility>
 
 namespace ozma {
@@ -60,34 +61,87 @@ std::optional<double> number(const H5::H5Object& data, const char* name) {
     return std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 
-// Each open dataset has a cache of chunks, so a recording of many files keeps only the one that it read last.
+// Of the types that need no conversion by the library.
+std::optional<PackedSpectra::Packing> packing_of(const H5::DataType& type) {
+    using Type = H5::PredType;
+    const auto is_any = [&](const auto&... types) { return (... || (type == types)); };
+    const bool is_float = is_any(Type::IEEE_F32LE);
+    const bool is_signed = is_any(Type::STD_I8LE, Type::STD_I8BE, Type::STD_I16LE);
+    if (!is_float && !is_signed && !is_any(Type::STD_U8LE, Type::STD_U8BE, Type::STD_U16LE))
+        return std::nullopt;
+    return PackedSpectra::Packing{static_cast<unsigned>(8 * type.getSize()), is_float, is_signed};
+}
+
+// What the files of a recording share.
 struct OpenData {
-    std::filesystem::path location;
-    H5::DataSet data; // keeps the file open
+    std::list<std::pair<std::filesystem::path, H5::DataSet>> newest_first; // each keeps its file open
+    ChunkMemory memory;
 };
 
+// Values that lie end to end are read as those of a .fil are, and the usual chunks by a ChunkReader. The library reads
+// all else.
 class H5Spectra final : public SpectraFile {
 public:
-    H5Spectra(const File& file, std::shared_ptr<OpenData> open)
-        : SpectraFile(file.path()), location_(file.location()), open_(std::move(open)) {
-        guarded("cannot be opened as HDF5; it is cut short or damaged", [&] { describe(file.size()); });
+    H5Spectra(File file, std::shared_ptr<OpenData> open)
+        : SpectraFile(file.path()), file_(std::move(file)), open_(std::move(open)) {
+        guarded("cannot be opened as HDF5; it is cut short or damaged", [&] { describe(); });
     }
 
     void read(const Slab& slab, std::span<float> floats) const override {
-        guarded(
-            fmt::format("is damaged in spectra {} to {}", slab.first_spectrum, slab.first_spectrum + slab.spectra - 1),
-            [&] {
-                const H5::DataSet& data = dataset();
-                const Shape start{slab.first_spectrum, slab.product, slab.first_channel};
-                const Shape count{slab.spectra, 1, slab.channels};
-                const H5::DataSpace stored = data.getSpace();
-                stored.selectHyperslab(H5S_SELECT_SET, count.data(), start.data());
-                chunk_bytes = chunk_bytes_;
-                data.read(floats.data(), H5::PredType::NATIVE_FLOAT, H5::DataSpace(3, count.data()), stored);
-            });
+        if (contiguous_)
+            return contiguous_->read(file_, data_offset_, slab, floats);
+        const std::string failure = damaged_in(slab.first_spectrum, slab.spectra);
+        if (!chunks_)
+            return guarded(failure, [&] { read_through_library(slab, floats); });
+        if (!floats.empty() && !chunks_->read(slab, floats))
+            throw InputError(path, failure);
+    }
+
+    void read_packed(const Slab& slab, std::span<std::byte> bytes) const override {
+        contiguous_.value().read_packed(file_, data_offset_, slab, bytes);
     }
 
 private:
+    static std::string damaged_in(std::uint64_t first_spectrum, std::uint64_t spectra) {
+        return fmt::format("is damaged in spectra {} to {}", first_spectrum, first_spectrum + spectra - 1);
+    }
+
+    void read_through_library(const Slab& slab, std::span<float> floats) const {
+        const H5::DataSet& data = dataset();
+        const Shape start{slab.first_spectrum, slab.product, slab.first_channel};
+        const Shape count{slab.spectra, 1, slab.channels};
+        const H5::DataSpace stored = data.getSpace();
+        stored.selectHyperslab(H5S_SELECT_SET, count.data(), start.data());
+        chunk_bytes = chunk_bytes_;
+        data.read(floats.data(), H5::PredType::NATIVE_FLOAT, H5::DataSpace(3, count.data()), stored);
+    }
+
+    // The library finds a chunk's address by going through all the chunks before it. Where that would take longer than
+    // copying the chunk, the library reads it.
+    [[nodiscard]] StoredChunk fetch(const ChunkShape& first, bool by_address) const {
+        const Shape start{first[0], first[1], first[2]};
+        StoredChunk chunk;
+        haddr_t address = HADDR_UNDEF;
+        guarded(damaged_in(first[0], 1), [&] {
+            const hid_t data = dataset().getId();
+            hsize_t size = 0;
+            const bool is_copied = !by_address && H5Dget_chunk_storage_size(data, start.data(), &size) >= 0 && size > 0;
+            if ((!is_copied &&
+                 H5Dget_chunk_info_by_coord(data, start.data(), &chunk.skipped_filters, &address, &size) < 0) ||
+                size > file_.size() - (address == HADDR_UNDEF ? 0 : std::min<std::uint64_t>(address, file_.size())))
+                throw H5::DataSetIException();
+            if (size == 0)
+                return;
+            chunk.bytes = std::make_unique_for_overwrite<std::byte[]>(chunk.size = size);
+            if (is_copied &&
+                H5Dread_chunk(data, H5P_DEFAULT, start.data(), &chunk.skipped_filters, chunk.bytes.get()) < 0)
+                throw H5::DataSetIException();
+        });
+        if (address != HADDR_UNDEF)
+            file_.read(address, {chunk.bytes.get(), chunk.size});
+        return chunk;
+    }
+
     template <typename Work>
     void guarded(const std::string& failure, Work work) const {
         const auto held = hold_hdf5();
@@ -99,47 +153,73 @@ private:
         }
     }
 
+    // A recording of many files keeps few open, and only one whose chunks the library keeps in its cache.
     [[nodiscard]] const H5::DataSet& dataset() const {
-        if (open_->location == location_)
-            return open_->data;
+        const std::size_t most_open = chunks_ ? 16 : 1;
+        auto& open = open_->newest_first;
+        for (const auto& [location, data] : open)
+            if (location == file_.location())
+                return data;
         const H5Z_class2_t filter{H5Z_CLASS_T_VERS, bitshuffle_id, 0,       1,
                                   "bitshuffle",     nullptr,       nullptr, bitshuffle_filter};
         H5Zregister(&filter);
         const H5::FileAccPropList access = unlocked_access();
         access.setCache(0, 12421, std::size_t{64} << 20, 1); // a chunk may serve several tiles
-        const H5::H5File file(location_.string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT, access);
+        const H5::H5File file(file_.location().string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT, access);
         if (!file.nameExists("data"))
             throw InputError(path, "is HDF5, but not a filterbank: it has no dataset named 'data'");
-        *open_ = {location_, file.openDataSet("data")};
-        return open_->data;
+        open.emplace_front(file_.location(), file.openDataSet("data"));
+        while (open.size() > most_open)
+            open.pop_back();
+        return open.front().second;
     }
 
-    void describe(std::uint64_t file_bytes) {
+    void describe() {
         const H5::DataSet& data = dataset();
         Shape shape{};
         if (data.getSpace().getSimpleExtentNdims() != 3 ||
             (data.getTypeClass() != H5T_FLOAT && data.getTypeClass() != H5T_INTEGER))
             throw InputError(path, "its 'data' are not numbers by time, product and channel");
-        data.getSpace().getSimpleExtentDims(shape.data());
+        Shape largest{};
+        data.getSpace().getSimpleExtentDims(shape.data(), largest.data());
 
         const std::size_t value_bytes = data.getDataType().getSize();
         const auto bytes_of = [&](const Shape& sizes) {
             return to_double(sizes[0]) * to_double(sizes[1]) * to_double(sizes[2]) * to_double(value_bytes);
         };
-        if (bytes_of(shape) > max_compression * to_double(file_bytes))
+        if (bytes_of(shape) > max_compression * to_double(file_.size()))
             throw InputError(path, "claims far more data than it holds; it is damaged, or was never filled");
         const H5::DSetCreatPropList layout = data.getCreatePlist();
+        const std::optional<PackedSpectra::Packing> packing = packing_of(data.getDataType());
         if (Shape chunk{}; layout.getLayout() == H5D_CHUNKED && layout.getChunk(3, chunk.data()) == 3) {
             if (bytes_of(chunk) > max_chunk_bytes)
                 throw InputError(path, "has chunks over the limit of 512 MiB; rewrite it with h5repack");
             chunk_bytes_ = static_cast<std::size_t>(bytes_of(chunk));
-            check_filters(layout);
+            std::optional<std::vector<ChunkFilter>> filters = check_filters(layout);
+            // Going past a chunk takes about as long as copying 64 bytes. Where any axis but the first has no limit,
+            // some versions of the library give the wrong chunk's address.
+            const bool by_address = 64 * bytes_of(shape) < bytes_of(chunk) * bytes_of(chunk) &&
+                                    largest[1] != H5S_UNLIMITED && largest[2] != H5S_UNLIMITED;
+            float unwritten_value = 0;
+            H5Pget_fill_value(layout.getId(), H5T_NATIVE_FLOAT, &unwritten_value);
+            if (packing && filters && chunk_bytes_ > 0 && chunk_bytes_ <= ChunkMemory::most_bytes)
+                chunks_.emplace(
+                    ChunkReader{{chunk[0], chunk[1], chunk[2]},
+                                {.bits = packing->bits, .complex = false, .is_signed = packing->is_signed},
+                                std::move(*filters),
+                                unwritten_value,
+                                [this, by_address](const ChunkShape& first) { return fetch(first, by_address); },
+                                open_->memory});
         }
 
         header.spectra = shape[0];
         header.products = shape[1];
         header.channels = shape[2];
         check_sizes(*this);
+        data_offset_ = H5Dget_offset(data.getId());
+        if (packing && data_offset_ != HADDR_UNDEF &&
+            to_double(data_offset_) + bytes_of(shape) <= to_double(file_.size()))
+            packed_format = contiguous_.emplace(header, *packing).narrow_format();
         header.coarse_bins = static_cast<std::uint64_t>(std::clamp(number(data, "nfpc").value_or(0), 0.0, 0x1p40));
         header.zero_in_middle = number(data.openGroup("/"), "zero_in_middle").value_or(1) != 0;
         header.bits = static_cast<unsigned>(8 * value_bytes);
@@ -151,7 +231,12 @@ private:
                          static_cast<int>(std::clamp(number(data, "telescope_id").value_or(0), 0.0, 1e9))};
     }
 
-    void check_filters(const H5::DSetCreatPropList& layout) const {
+    // Returns them if a ChunkReader can undo them.
+    [[nodiscard]] std::optional<std::vector<ChunkFilter>> check_filters(const H5::DSetCreatPropList& layout) const {
+        using Kind = ChunkFilter::Kind;
+        std::vector<ChunkFilter> filters;
+        unsigned options = 0; // the only one leaves the chunks at the edges unfiltered
+        bool are_usual = H5Pget_chunk_opts(layout.getId(), &options) >= 0 && options == 0;
         for (int index = 0; index < layout.getNfilters(); ++index) {
             std::array<unsigned, 8> settings{};
             std::size_t count = settings.size();
@@ -164,12 +249,23 @@ private:
                 throw InputError(path, fmt::format("is compressed with HDF5 filter {} in a way that is not supported; "
                                                    "rewrite it with gzip or bitshuffle",
                                                    id));
+            are_usual = are_usual && (filters.empty() || filters.back().keeps_size());
+            if (id == bitshuffle_id)
+                filters.push_back({Kind::bitshuffle, settings[2], settings[3], compression});
+            else if (id == H5Z_FILTER_SHUFFLE || id == H5Z_FILTER_DEFLATE)
+                filters.push_back({id == H5Z_FILTER_SHUFFLE ? Kind::shuffle : Kind::deflate, settings[0]});
+            else
+                are_usual = false;
         }
+        return are_usual ? std::optional(filters) : std::nullopt;
     }
 
-    std::filesystem::path location_;
+    File file_;
     std::shared_ptr<OpenData> open_;
     std::size_t chunk_bytes_ = 0;
+    std::optional<ChunkReader> chunks_;
+    std::optional<PackedSpectra> contiguous_;
+    std::uint64_t data_offset_ = 0; // of those
 };
 
 } // namespace
@@ -184,8 +280,8 @@ std::unique_ptr<Recording> open_h5(std::vector<File> files, const InputSettings&
         delete data;
     });
     SpectraFiles parts;
-    for (const File& file : files)
-        parts.push_back(std::make_unique<H5Spectra>(file, open));
+    for (File& file : files)
+        parts.push_back(std::make_unique<H5Spectra>(std::move(file), open));
     return join_spectra(std::move(parts), {}, settings);
 }
 
