@@ -119,6 +119,11 @@ private:
     // The library finds a chunk's address by going through all the chunks before it. Where that would take longer than
     // copying the chunk, the library reads it.
     [[nodiscard]] StoredChunk fetch(const ChunkShape& first, bool by_address) const {
+        constexpr std::size_t most_growth = 4; // by the headers of the smallest blocks
+        const auto require = [](bool is_sound) {
+            if (!is_sound)
+                throw H5::DataSetIException();
+        };
         const Shape start{first[0], first[1], first[2]};
         StoredChunk chunk;
         haddr_t address = HADDR_UNDEF;
@@ -126,16 +131,15 @@ private:
             const hid_t data = dataset().getId();
             hsize_t size = 0;
             const bool is_copied = !by_address && H5Dget_chunk_storage_size(data, start.data(), &size) >= 0 && size > 0;
-            if ((!is_copied &&
-                 H5Dget_chunk_info_by_coord(data, start.data(), &chunk.skipped_filters, &address, &size) < 0) ||
-                size > file_.size() - (address == HADDR_UNDEF ? 0 : std::min<std::uint64_t>(address, file_.size())))
-                throw H5::DataSetIException();
+            require(is_copied ||
+                    H5Dget_chunk_info_by_coord(data, start.data(), &chunk.skipped_filters, &address, &size) >= 0);
+            require(size <= most_growth * (chunk_bytes_ + 1024) &&
+                    (address == HADDR_UNDEF || (address <= file_.size() && size <= file_.size() - address)));
             if (size == 0)
                 return;
             chunk.bytes = std::make_unique_for_overwrite<std::byte[]>(chunk.size = size);
-            if (is_copied &&
-                H5Dread_chunk(data, H5P_DEFAULT, start.data(), &chunk.skipped_filters, chunk.bytes.get()) < 0)
-                throw H5::DataSetIException();
+            require(!is_copied ||
+                    H5Dread_chunk(data, H5P_DEFAULT, start.data(), &chunk.skipped_filters, chunk.bytes.get()) >= 0);
         });
         if (address != HADDR_UNDEF)
             file_.read(address, {chunk.bytes.get(), chunk.size});

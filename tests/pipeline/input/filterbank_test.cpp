@@ -1,4 +1,5 @@
 #include "pipeline/input/filterbank/bitshuffle.hpp"
+#include "pipeline/input/unpacker.hpp"
 #include "pipeline/stream/axes.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/files.hpp"
@@ -247,6 +248,31 @@ TEST_CASE("consecutive .fil files are placed by their start times") {
     CHECK_REFUSED(joined(part("beam.fil", 0, {7})), "the same start time");
     CHECK(open_recording({.files = {first, scratch / "beam.fil"}, .start_time = parse_time("2020-01-01")})
               ->info.samples == 4);
+}
+
+TEST_CASE("narrow integers can be read packed, from coarse channels and across lost spectra") {
+    const int bits = GENERATE(1, 2, 4, 8, 16);
+    const Scratch scratch;
+    const auto part = [&](const std::string& name, double start_s, unsigned seed) {
+        return scratch.write(name, fil_header({{"nchans", 192}, {"nfpc", 64}, {"nbits", bits}},
+                                              {{"tsamp", 1}, {"tstart", 60000 + start_s / 86400}}) +
+                                       random_bytes(static_cast<std::size_t>(10 * 24 * bits), seed));
+    };
+    const auto floats = open_recording({{part("a.fil", 0, 1), part("b.fil", 12, 2)}});
+    const std::unique_ptr<Recording> packed = floats->packed();
+    REQUIRE(packed);
+    std::vector<float> expected(std::size_t{15} * 64);
+    std::vector<std::byte> bytes(packed->info.group_bytes(15));
+    CHECK(floats->read({floats->info.group_bytes(3), {1}, {std::as_writable_bytes(std::span(expected))}}).size() == 1);
+    const std::vector<Gap> gaps = packed->read({packed->info.group_bytes(3), {1}, {bytes}});
+    REQUIRE(gaps.size() == 1);
+    CHECK(gaps[0].begin == packed->info.group_bytes(7));
+    CHECK(gaps[0].end == packed->info.group_bytes(9));
+    std::vector<float> found(expected.size());
+    Unpacker(packed->info.sample_format).unpack(bytes, 0, 1, found);
+    std::ranges::replace_if(
+        expected, [](float value) { return std::isnan(value); }, 0);
+    CHECK(found == expected);
 }
 
 TEST_CASE("a pulse is found across two .fil files, and beside spectra that were lost between them") {
