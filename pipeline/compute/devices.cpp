@@ -123,13 +123,25 @@ std::shared_ptr<fft::Device> open_device(const DeviceChoice& choice) {
     });
 }
 
+// The device also closes on a thread of its own, which the last copy of the choice waits for.
 DeviceChoice opening_early(DeviceChoice choice) {
     if (choice.kind == DeviceChoice::Kind::cpu || choice.open)
         return choice;
-    drivers(); // which may fork, and is safest while no other thread is at work
-    auto opening = std::make_shared<std::future<std::shared_ptr<fft::Device>>>(
-        std::async(std::launch::async, open_device, choice));
-    choice.open = [opening, plain = choice] { return opening->valid() ? opening->get() : open_device(plain); };
+    drivers();          // which may fork, and is safest while no other thread is at work
+    struct Background { // each task is put off until it is waited for, if no thread can be had
+        std::future<std::shared_ptr<fft::Device>> opening;
+        std::future<void> closing{};
+    };
+    const auto background = std::make_shared<Background>(Background{std::async(open_device, choice)});
+    choice.open = [background, plain = choice]() -> std::shared_ptr<fft::Device> {
+        if (!background->opening.valid())
+            return open_device(plain);
+        std::shared_ptr<fft::Device> device = background->opening.get();
+        fft::Device* const lent = device.get();
+        return {lent, [background, device = std::move(device)](fft::Device* /*lent*/) mutable {
+                    background->closing = std::async([last = std::move(device)]() mutable { last.reset(); });
+                }};
+    };
     return choice;
 }
 

@@ -47,6 +47,8 @@ std::optional<SearchResult> search_into(const ResultFolder& folder, const JobSet
         return std::nullopt;
     }
 
+    // A GPU takes about as long to open as the job to plan, and to close as the result to write.
+    job.search.execution.device = opening_early(job.search.execution.device);
     SearchResult result = announce_and_search(
         resolved, recording, origin ? checkpoints_of(job, info, origin->input_id) : CheckpointSettings{}, observer);
     if (origin)

@@ -90,9 +90,8 @@ JobFindings scan_on_each(std::span<const DeviceChoice> devices, const SearchPlan
 
 SearchResult search(const Recording& recording, const SearchSettings& settings, const Observer& observer,
                     const CheckpointSettings& checkpoints) {
-    ExecutionOptions execution = settings.execution;
-    execution.device = opening_early(execution.device); // planning may take as long
     const SearchPlan plan(recording, settings, observer);
+    const ExecutionOptions& execution = settings.execution;
     const std::vector<DeviceChoice> devices = devices_of(execution);
     if (devices.size() > 1 && !recording.can_seek())
         throw InputError("a source that cannot seek is searched on one device; give one --device");
