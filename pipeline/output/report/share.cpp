@@ -15,8 +15,10 @@ void add_share(H5::Group& group, const DataShare& share) {
 }
 
 DataShare read_share(const ResultsReader& file, const std::string& search) {
-    if (!file.has(search) || !file.has(search, "dead_fraction"))
+    if (!file.has(search))
         return {.all = 1};
+    if (!file.has(search, "dead_fraction")) // release 0.1 stated only what the pulse search masked
+        return {.all = 1, .masked = file.number_or(search, "masked_share", 0)};
     return {1, file.number(search, "dead_fraction"), file.number(search, "masked_fraction"),
             file.number(search, "down_weighted_fraction")};
 }

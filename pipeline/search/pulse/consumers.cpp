@@ -3,7 +3,7 @@
 #include "fft/device.hpp"
 #include "pipeline/search/pulse/findings.hpp"
 #include "pipeline/search/pulse/periodic.hpp"
-#include "pipeline/stages/condition/spectrogram.hpp"
+#include "pipeline/stages/condition/spectra_chunk.hpp"
 #include "pipeline/stages/dedisperse/checks.hpp"
 #include <utility>
 
@@ -34,7 +34,8 @@ struct RunSearch {
     std::optional<dispersed::Folding> folding{};     // if the range has trials to fold
     std::unique_ptr<dispersed::Dedisperser> stage{}; // this and the chain are freed before folding starts
     std::optional<dispersed::DownsamplingChain> chain{};
-    std::size_t first_chunk = 0; // of the segment
+    std::size_t first_chunk = 0;                                                // of the segment
+    std::vector<std::unique_ptr<dispersed::SpectraConditioner>> conditioners{}; // [reader]
 };
 
 // What both consumers do: plan memory, and condition and dedisperse one run after another.
@@ -61,14 +62,9 @@ public:
         for (const dispersed::Tree& tree : tables.trees)
             memory.fixed += 2 * (tree.rows.size() * sizeof(dispersed::Row) + tree.sums.size() * sizeof(dispersed::Sum) +
                                  tree.terms.size() * sizeof(std::uint32_t));
-        const bool is_worked_in_place =
-            band.stored && band.channels.front().width_hz < 0 &&
-            band.channels.front().subband == band.channels.back().subband &&
-            band.channels.back().bin - band.channels.front().bin + 1 == band.channels.size();
-        // A slice's values, and a spectrogram with its sums.
-        memory.per_thread += (is_worked_in_place ? 0 : values_bytes()) +
-                             schedule_.slice_samples() * sizeof(float) * 5 *
-                                 (plan_.coherent ? 1 : std::min(dispersed::max_strips, band.channels.size()));
+        // For voltages: a slice's values, and a spectrogram with its sums.
+        memory.per_thread += plan_.coherent ? values_bytes() + schedule_.slice_samples() * sizeof(float) * 5
+                                            : dispersed::SpectraConditioner::host_bytes(schedule_.input_of(0, plan_));
         memory.way_to_less = "lower --dm-max, raise --min-width or choose fewer --channels";
     }
 
@@ -97,7 +93,10 @@ public:
     Commit take_slice(std::size_t slice, SliceBytes& bytes, std::size_t reader) final {
         const std::size_t index = current_->first_chunk + slice;
         Chunk& chunk = chunks_[slice % chunks_.size()];
-        condition(current_->input, index, bytes, workspaces_[reader], chunk);
+        if (plan_.coherent)
+            condition_voltages(current_->input, index, bytes, workspaces_[reader], chunk);
+        else
+            condition_spectra(index, bytes, reader, chunk);
         chunk.is_overlap = !current_->planned.work.owns(index);
         return [this, index, &chunk] {
             current_->chain->add(chunk);
@@ -115,6 +114,7 @@ protected:
         RunSearch& own = current_.emplace(
             RunSearch{run, range, schedule_.input_of(run, plan, fft::divide_up(stage_threads_, workspaces_.size())),
                       Clusters(plan, stream_.settings.max_candidates)});
+        own.conditioners.resize(workspaces_.size());
         if (fft::Device* const device = work_.backend.device.get()) {
             own.stage = with_checks(make_device_dedisperser(*device, plan, tables), plan, tables,
                                     work_.execution.checks(), stage_threads_);
@@ -149,6 +149,7 @@ protected:
             current_->chain->finish();
         current_->chain.reset();
         current_->stage.reset();
+        current_->conditioners.clear();
     }
 
     // The fraction of a run's time that dedispersion takes, for the progress report. The rest is folding.
@@ -178,6 +179,13 @@ private:
     // What one thread's coherent filter takes: five complex frames, and two more for each polarization.
     [[nodiscard]] std::uint64_t filter_bytes() const {
         return frame_samples() * 2 * sizeof(float) * (5 + 2 * plan_.band.polarizations);
+    }
+
+    void condition_spectra(std::size_t index, SliceBytes& bytes, std::size_t reader, Chunk& chunk) {
+        std::unique_ptr<dispersed::SpectraConditioner>& own = current_->conditioners[reader];
+        if (!own)
+            own = std::make_unique<dispersed::SpectraConditioner>(current_->input, plan_.band.format);
+        own->condition(index, bytes, chunk);
     }
 
     void add_coverage(const Chunk& chunk) {

@@ -88,7 +88,7 @@ bool is_valid(const Pulse& pulse) {
 
 void check_crossings(const RunCrossings& crossings, const Schedule& schedule) {
     require_valid(crossings.run < schedule.runs().all.size());
-    const std::size_t channels = schedule.plan_of(crossings.run).band.channels.size();
+    const std::size_t channels = schedule.channels_of(crossings.run);
     for (const dispersed::Event& event : crossings.events) {
         const std::optional<dispersed::PulseFit>& fit = event.fit;
         require_valid(

@@ -58,7 +58,6 @@ struct Outcome {
     std::optional<Interval> period_s{};
     double snr_loss = 0;
     double threshold_sigma = 0; ///< of the narrowest boxcar
-    double masked_fraction = 0; ///< of all that was selected, in time and frequency
     DataShare share{};
     double searched_s = 0;        ///< in all captures
     std::optional<Panel> masks{}; ///< a map of what was masked, if anything was

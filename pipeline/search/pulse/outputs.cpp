@@ -93,7 +93,7 @@ void write(H5::Group& group, const SearchResult& result) {
     }
     set_attribute(group, "snr_loss", pulse.snr_loss);
     set_attribute(group, "threshold_sigma", pulse.threshold_sigma);
-    set_attribute(group, "masked_share", pulse.masked_fraction);
+    set_attribute(group, "masked_share", pulse.share.masked_fraction());
     add_share(group, pulse.share);
     set_attribute(group, "searched_s", pulse.searched_s);
     set_attribute(group, "dispersion_s_hz2", dispersion_s_hz2);
@@ -107,7 +107,7 @@ WorkSummary summarize(const SearchResult& result, const std::string& channels) {
     return {
         fmt::format("{} of {} at {}", with_prefix(outcome.searched_s, "s"), channels, counted(outcome.dm_trials, "DM")),
         fmt::format(", or {:.3g} times real time. {:.3g}% was masked as interference.",
-                    outcome.searched_s / result.elapsed_s, 100 * outcome.masked_fraction)};
+                    outcome.searched_s / result.elapsed_s, 100 * outcome.share.masked_fraction())};
 }
 
 void describe(const report::Spectra& spectra, report::SearchFacts& searches) {
@@ -119,8 +119,6 @@ void describe(const report::Spectra& spectra, report::SearchFacts& searches) {
                               pulse("threshold_sigma"), report::seconds_text(pulse("min_width_s")),
                               report::seconds_text(pulse("max_width_s")), report::count_text(pulse("dm_trials"), "DM"),
                               pulse("dm_min"), pulse("dm_max"), 100 * pulse("snr_loss")));
-    searches.masked.emplace_back("Interference", fmt::format("The pulse search masked {:.3g}% of time and frequency",
-                                                             100 * pulse("masked_share")));
     describe_share(file, "pulse", searches);
     if (file.number_or("pulse", "min_width_at_all_dms_s", 0) > pulse("min_width_s"))
         searches.sensitivity.back().second += fmt::format(". At the highest DMs the narrowest is {}",

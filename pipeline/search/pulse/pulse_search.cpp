@@ -159,7 +159,6 @@ public:
 
         const dispersed::DmPlan& plan = longest_.plan;
         Outcome& outcome = result.outcomes.put(outcome_of(plan, settings_));
-        outcome.masked_fraction = share.masked / std::max(share.all, 1.0);
         outcome.share = share;
         outcome.searched_s = share.all / info_.sample_rate_hz;
         outcome.masks = findings.coverage.masks.panel(result.axes);

@@ -37,6 +37,7 @@ Schedule::Schedule(const StreamPlan& stream)
     for (std::size_t run = 0; run < runs_.all.size(); ++run) {
         const dispersed::DmPlan plan = runs_.all[run] == runs_.longest ? longest_->plan : plan_of(run);
         slice_samples_ = std::max(slice_samples_, max_slice_samples(plan));
+        channels_.push_back(plan.band.channels.size());
         first_chunks_.push_back(first_chunks_.back() + plan.chunks());
         first_samples_.push_back(first_samples_.back() + runs_.all[run]->samples);
     }

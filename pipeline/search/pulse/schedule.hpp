@@ -46,6 +46,7 @@ public:
     [[nodiscard]] const RunPlan& longest() const { return *longest_; }
     /// In the longest slice of any run.
     [[nodiscard]] std::size_t slice_samples() const { return slice_samples_; }
+    [[nodiscard]] std::size_t channels_of(std::size_t run) const { return channels_[run]; }
     [[nodiscard]] dispersed::DmPlan plan_of(std::size_t run) const;
     [[nodiscard]] std::shared_ptr<const RunPlan> planned(std::size_t run) const;
     /// The result keeps a reference to the plan.
@@ -68,6 +69,7 @@ private:
     Runs runs_;
     std::shared_ptr<const RunPlan> longest_;
     std::size_t slice_samples_ = 0;
+    std::vector<std::size_t> channels_;           // [run]
     std::vector<std::size_t> first_chunks_{0};    // [run], then the end
     std::vector<std::uint64_t> first_samples_{0}; // [run], then the end
 };

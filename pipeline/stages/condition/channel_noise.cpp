@@ -8,31 +8,19 @@
 namespace ozma::dispersed {
 namespace {
 
-float masked(float value, std::int32_t mask) {
-    return std::bit_cast<float>(std::bit_cast<std::int32_t>(value) & mask);
-}
-
 // Spectra are added four at a time, so that the sums are read and written less often.
 constexpr std::size_t added_spectra = 4;
 
 template <std::size_t Count>
-OZMA_VECTORIZED void add_spectra(const float* __restrict values, std::size_t pitch, float blank,
-                                 std::span<const float> origins, float* __restrict counts, float* __restrict sums,
-                                 float* __restrict squares) {
+OZMA_VECTORIZED void add_spectra(const float* __restrict values, std::size_t pitch, std::span<const float> origins,
+                                 float* __restrict counts, float* __restrict sums, float* __restrict squares) {
     for (std::size_t c = 0; c < origins.size(); ++c)
         for (std::size_t i = 0; i < Count; ++i) {
-            const std::int32_t mask = mask_of(values[i * pitch + c], blank);
-            const float value = masked(values[i * pitch + c] - origins[c], mask);
-            counts[c] += masked(1, mask);
+            const float value = if_finite(values[i * pitch + c], values[i * pitch + c] - origins[c]);
+            counts[c] += if_finite(values[i * pitch + c], 1);
             sums[c] += value;
             squares[c] += value * value;
         }
-}
-
-OZMA_VECTORIZED void scale_spectrum(const float* __restrict values, float blank, const float* __restrict means,
-                                    const float* __restrict gains, std::span<float> scaled) {
-    for (std::size_t c = 0; c < scaled.size(); ++c)
-        scaled[c] = masked((values[c] - means[c]) * gains[c], mask_of(values[c], blank));
 }
 
 struct Piece {
@@ -41,7 +29,7 @@ struct Piece {
     float variance = 0;
 };
 
-// Pools the stretches of one channel whose mean and variance are near the medians, so that a bright pulse does not
+// Pools the pieces of one channel whose mean and variance are near the medians, so that a bright pulse does not
 // count as noise.
 ChannelNoise pooled(std::span<const Piece> pieces, std::vector<float>& scratch) {
     const auto median_of = [&](auto value) {
@@ -74,56 +62,59 @@ ChannelNoise pooled(std::span<const Piece> pieces, std::vector<float>& scratch) 
 
 } // namespace
 
-std::vector<ChannelNoise> measure_channels(const SpectraView& spectra, std::span<const ChannelNoise> earlier) {
-    const std::size_t samples = spectra.samples;
+std::vector<float> sum_pieces(const SpectraView& spectra) {
     const std::size_t channels = spectra.channels;
-    const std::size_t pieces = std::clamp<std::size_t>(samples / 32, 1, 15);
-    std::vector<float> origins(channels, missing); // subtracted first, so that the squares keep their precision
-    for (std::size_t c = 0; c < channels; ++c)
-        for (std::size_t sample = 0; sample < samples && mask_of(origins[c], spectra.blank) == 0; ++sample)
-            origins[c] = c < earlier.size() && earlier[c].deviation > 0 ? earlier[c].mean : spectra.at(sample)[c];
-    std::vector<float> sums(3 * pieces * channels); // [piece][count, sum, squares][channel]
+    const std::size_t pieces = pieces_in(spectra.samples);
+    std::vector<float> sums(pieces * piece_rows * channels);
     for (std::size_t piece = 0, sample = 0; piece < pieces; ++piece) {
-        float* const own = &sums[piece * 3 * channels];
-        for (const std::size_t end = samples * (piece + 1) / pieces; sample < end;) {
+        float* const own = &sums[piece * piece_rows * channels];
+        const std::size_t end = spectra.samples * (piece + 1) / pieces;
+        for (std::size_t c = 0; c < channels; ++c) {
+            std::size_t first = sample;
+            while (first < end && !std::isfinite(spectra.at(first)[c]))
+                ++first;
+            own[c] = first < end ? spectra.at(first)[c] : 0;
+        }
+        while (sample < end) {
             const bool several = sample + added_spectra <= end;
-            (several ? add_spectra<added_spectra> : add_spectra<1>)(spectra.at(sample), spectra.pitch, spectra.blank,
-                                                                    origins, own, own + channels, own + 2 * channels);
+            (several ? add_spectra<added_spectra> : add_spectra<1>)(spectra.at(sample), spectra.pitch, {own, channels},
+                                                                    own + channels, own + 2 * channels,
+                                                                    own + 3 * channels);
             sample += several ? added_spectra : 1;
         }
     }
+    return sums;
+}
+
+std::vector<ChannelNoise> measure_channels(std::span<const float> sums, std::size_t channels) {
     std::vector<ChannelNoise> noises(channels);
     std::vector<Piece> own;
     std::vector<float> scratch;
     for (std::size_t c = 0; c < channels; ++c) {
         own.clear();
         float live = 0;
-        for (std::size_t at = c; at < sums.size(); at += 3 * channels) {
+        for (std::size_t at = c; at < sums.size(); at += piece_rows * channels) {
             constexpr float rounding = 1e-5F; // a piece that varies less than this is constant, and so holds no data
-            const float count = sums[at];
-            const float mean = sums[at + channels] / count;
-            if (const float variance = sums[at + 2 * channels] / count - mean * mean;
+            const float count = sums[at + channels];
+            const float mean = sums[at + 2 * channels] / count;
+            if (const float variance = sums[at + 3 * channels] / count - mean * mean;
                 count >= 8 && variance > rounding * mean * mean) {
-                own.push_back({count, origins[c] + mean, variance});
+                own.push_back({count, sums[at] + mean, variance});
                 live += count;
             }
         }
         if (!own.empty())
-            noises[c] = c < earlier.size() && earlier[c].bad ? ChannelNoise{.bad = true} : pooled(own, scratch);
+            noises[c] = pooled(own, scratch);
         noises[c].count = live;
     }
     return noises;
 }
 
-Scaling::Scaling(std::span<const ChannelNoise> channels, float gamma_shape, float its_blank) : blank(its_blank) {
+Scaling::Scaling(std::span<const ChannelNoise> channels, float gamma_shape) {
     for (const ChannelNoise& noise : channels) {
         means.push_back(noise.mean);
         gains.push_back(std::isnormal(noise.deviation) ? std::sqrt(gamma_shape) / noise.deviation : 0);
     }
-}
-
-void Scaling::apply(const float* values, float* scaled) const {
-    scale_spectrum(values, blank, means.data(), gains.data(), {scaled, means.size()});
 }
 
 } // namespace ozma::dispersed

@@ -1,6 +1,7 @@
 // The noise in each channel of some stored spectra.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <limits>
@@ -11,45 +12,51 @@ namespace ozma::dispersed {
 
 inline constexpr float missing = std::numeric_limits<float>::quiet_NaN();
 
-/// All ones if a value is data, and 0 if it is blank or not finite. Comparing bits lets the compiler vectorise it.
-inline std::int32_t mask_of(float value, float blank) {
-    const std::int32_t size = std::bit_cast<std::int32_t>(value) & 0x7FFFFFFF;
-    return (size < 0x7F800000 ? -1 : 0) & (size != std::bit_cast<std::int32_t>(blank) ? -1 : 0);
+/// `result` if `value` is finite, and otherwise 0. Comparing bits lets the compiler vectorise it.
+inline float if_finite(float value, float result) {
+    const std::int32_t mask = (std::bit_cast<std::int32_t>(value) & 0x7FFFFFFF) < 0x7F800000 ? -1 : 0;
+    return std::bit_cast<float>(std::bit_cast<std::int32_t>(result) & mask);
 }
 
-/// Spectra as [sample][channel]. It does not own them.
+/// Spectra as [sample][channel], which it does not own. A value that is not finite is blank.
 struct SpectraView {
     float* values = nullptr;
     std::size_t pitch = 0;
     std::size_t samples = 0;
     std::size_t channels = 0;
-    float blank = missing; ///< the value that marks missing data; values that are not finite do too
 
     [[nodiscard]] float* at(std::size_t sample) const { return values + sample * pitch; }
 };
+
+/// A channel is measured in equal pieces of time.
+inline std::size_t pieces_in(std::size_t samples) {
+    return std::clamp<std::size_t>(samples / 32, 1, 15);
+}
+
+inline constexpr std::size_t piece_rows = 4;
+
+/// For each piece, `piece_rows` rows of [channel]: its first value that is not blank, or 0; and the count, the sum and
+/// the sum of squares of the values less that one, which keeps their precision.
+std::vector<float> sum_pieces(const SpectraView& spectra);
 
 struct ChannelNoise {
     float mean = 0;
     float deviation = 0; ///< 0 if the channel is left out
     float wander = 0;    ///< how much the mean usually varies over time, relative to what white noise gives
-    float excursion = 0; ///< the same for the second farthest of its stretches, or for one at an end
+    float excursion = 0; ///< the same for the second farthest of its pieces, or for one at an end
     float farthest = 0;  ///< and for the farthest
-    float count = 0;     ///< of the values that are neither blank nor in a constant stretch
+    float count = 0;     ///< of the values that are neither blank nor in a constant piece
     bool bad = false;
 };
 
-/// Measures each channel's mean and deviation robustly. `earlier` is empty, or a result for nearly the same values,
-/// whose bad channels stay bad.
-std::vector<ChannelNoise> measure_channels(const SpectraView& spectra, std::span<const ChannelNoise> earlier);
+/// Measures each channel's mean and deviation robustly, from what sum_pieces() gave.
+std::vector<ChannelNoise> measure_channels(std::span<const float> sums, std::size_t channels);
 
-/// Subtracts each channel's mean, and scales its noise to the variance `gamma_shape`. Blanks become 0.
+/// A value is scaled by subtracting its channel's mean and multiplying by its gain. Blanks become 0.
 struct Scaling {
-    Scaling(std::span<const ChannelNoise> channels, float gamma_shape, float its_blank);
+    /// Gives the noise the variance `gamma_shape`.
+    Scaling(std::span<const ChannelNoise> channels, float gamma_shape);
 
-    /// Scales one spectrum.
-    void apply(const float* values, float* scaled) const;
-
-    float blank;
     std::vector<float> means;
     std::vector<float> gains; ///< 0 for a channel that is left out
 };

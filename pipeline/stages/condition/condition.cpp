@@ -33,8 +33,4 @@ Slice RunInput::slice_for(std::uint64_t chunk) const {
     return {run.lanes, {run.first_sample + own.first * values, run.first_sample + own.end * values}};
 }
 
-void condition(const RunInput& input, std::uint64_t index, SliceBytes& bytes, Workspace& workspace, Chunk& chunk) {
-    (input.noise ? condition_spectra : condition_voltages)(input, index, bytes, workspace, chunk);
-}
-
 } // namespace ozma::dispersed

@@ -1,137 +1,124 @@
 #include "pipeline/stages/condition/loudness.hpp"
 
-#include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/stages/condition/spectra_values.hpp"
+#include "pipeline/stages/noise/local_noise.hpp"
 
 #include <numeric>
 
 namespace ozma::dispersed {
 namespace {
 
-constexpr std::size_t loudness_block = 16; // spectra
+struct Squares {
+    float changes = 0;
+    float lows = 0;
+    float count = 0;
 
-OZMA_VECTORIZED void add_squares(std::span<const float> spectrum, float* __restrict previous,
-                                 float* __restrict differences, float* __restrict lows, float* __restrict counts) {
-    const float* __restrict const values = spectrum.data();
-    for (std::size_t c = 0; c < spectrum.size(); ++c) {
-        const float live = values[c] * previous[c] != 0 ? 1 : 0;
-        const float difference = live * (values[c] - previous[c]);
-        const float low = (values[c] - std::abs(values[c])) / 2;
-        differences[c] += difference * difference;
-        lows[c] += low * low;
-        counts[c] += live;
-        previous[c] = values[c];
+    Squares& operator+=(const Squares& other) {
+        return *this = {changes + other.changes, lows + other.lows, count + other.count};
     }
+};
+
+// Of those that hold data, or 0 if none does.
+float usual_count(std::span<const Squares> cells) {
+    std::vector<float> counts;
+    for (const Squares& cell : cells)
+        if (cell.count > 0)
+            counts.push_back(cell.count);
+    return counts.empty() ? 0 : median(counts);
+}
+
+// Each cell's variance over the usual one, or 1 where that is not clearly different.
+std::vector<float> relative_variances(std::span<const Squares> cells) {
+    // For Gaussian noise, the two measures have variances of 3 and 5 a value. The noise model half believes a
+    // difference of 3.75 errors, and that is put at 6 sigma, or at a fifth if that is more.
+    const float count = usual_count(cells);
+    const float error = std::log1p(std::max(0.2F, 6 * std::sqrt(4 / count))) / 2 / 3.75F;
+    const auto weights_by = [&](auto variance_of) {
+        std::vector<float> deviations;
+        for (const Squares& cell : cells)
+            deviations.push_back(2 * cell.count > count ? std::sqrt(variance_of(cell)) : 0);
+        std::vector<float> weights = loudness_weights(deviations, cells.size(), error);
+        std::ranges::replace(weights, 0.0F, 1.0F); // blank or constant
+        return weights;
+    };
+    const std::vector<float> changes = weights_by([](const Squares& cell) { return cell.changes / cell.count; });
+    const std::vector<float> lows = weights_by([](const Squares& cell) { return cell.lows / cell.count; });
+    // Upside down, a quiet cell is loud, and its weight is its relative variance.
+    const std::vector<float> quiet = weights_by([](const Squares& cell) { return cell.count / cell.changes; });
+    std::vector<float> variances;
+    for (std::size_t i = 0; i < cells.size(); ++i) // a cell at the end of a quiet stretch is partly loud
+        variances.push_back(std::max(changes[i], lows[i]) < 1 ? 1 / changes[i]
+                                                              : std::max({quiet[i - (i > 0 ? 1 : 0)], quiet[i],
+                                                                          quiet[std::min(i + 1, cells.size() - 1)]}));
+    return variances;
+}
+
+// relative_variances() for each block, once the blocks are pooled into cells of at least so many values.
+std::vector<float> pooled_variances(std::span<const Squares> blocks, float fewest_values) {
+    constexpr std::size_t fewest_cells = 5;
+    std::vector<float> variances(blocks.size(), 1);
+    const auto count =
+        static_cast<std::size_t>(to_double(blocks.size()) * std::min(usual_count(blocks) / fewest_values, 1.0F));
+    if (count < fewest_cells)
+        return variances;
+    const auto first_block = [&](std::size_t cell) { return blocks.size() * cell / count; };
+    std::vector<Squares> cells(count);
+    for (std::size_t cell = 0; cell < count; ++cell)
+        for (std::size_t block = first_block(cell); block < first_block(cell + 1); ++block)
+            cells[cell] += blocks[block];
+    const std::vector<float> own = relative_variances(cells);
+    for (std::size_t cell = 0; cell < count; ++cell)
+        std::fill(&variances[first_block(cell)], variances.data() + first_block(cell + 1), own[cell]);
+    return variances;
+}
+
+// Small cells place a strong change closely. Large ones show a slight change, and count where the small ones that they
+// hold do not explain them.
+bool is_unexplained(float large, float mean_of_small) {
+    return large > 1 ? mean_of_small < (1 + large) / 2 : mean_of_small > (1 + large) / 2;
+}
+
+std::vector<float> block_variances(std::span<const Squares> blocks) {
+    std::vector<float> fine = pooled_variances(blocks, 256);
+    const std::vector<float> coarse = pooled_variances(blocks, 4096);
+    for (std::size_t first = 0, end = 0; first < fine.size(); first = end) {
+        for (end = first + 1; end < fine.size() && coarse[end] == coarse[first];)
+            ++end;
+        const std::span own = std::span(fine).subspan(first, end - first);
+        if (is_unexplained(coarse[first], std::reduce(own.begin(), own.end()) / static_cast<float>(own.size())))
+            std::ranges::replace(own, 1.0F, coarse[first]);
+    }
+    return fine;
 }
 
 } // namespace
 
-Loudness::Loudness(std::span<const float> gains)
-    : previous_(gains.size()), differences_(gains.size()), lows_(gains.size()), counts_(gains.size()) {
-    const std::size_t parts = std::min<std::size_t>(gains.size(), 8);
-    for (std::size_t part = 0; part < parts; ++part) {
-        const IndexRange own =
-            parts_.emplace_back(IndexRange{gains.size() * part / parts, gains.size() * (part + 1) / parts});
-        live_.push_back(own.size() -
-                        static_cast<std::size_t>(std::ranges::count(gains.subspan(own.first, own.size()), 0.0F)));
-    }
-}
-
-void Loudness::add(std::span<const float> spectrum) {
-    add_squares(spectrum, previous_.data(), differences_.data(), lows_.data(), counts_.data());
-    if (++samples_ % loudness_block != 0)
-        return;
-    for (const IndexRange& part : parts_) {
-        const auto taken = [&](std::vector<float>& sums) {
-            const std::span own = std::span(sums).subspan(part.first, part.size());
-            const float sum = std::reduce(own.begin(), own.end());
-            std::ranges::fill(own, 0.0F);
-            return sum;
-        };
-        blocks_.push_back({taken(differences_), taken(lows_), taken(counts_)});
-    }
-}
-
-// Each block's variance in some parts of the band, or 1 where it is not clearly unusual. Blocks are pooled into cells.
-std::vector<float> Loudness::variances(IndexRange parts, std::size_t fewest_values) const {
-    constexpr std::size_t fewest_cells = 5;
-    constexpr double slightest = 0.2;
-    const std::size_t blocks = samples_ / loudness_block;
-    const std::size_t block_values = loudness_block * std::reduce(&live_[parts.first], live_.data() + parts.end);
-    std::vector<float> variances(blocks, 1);
-    const std::size_t cells = std::min(blocks, blocks * block_values / fewest_values);
-    if (cells < fewest_cells)
-        return variances;
-    const auto first_block = [&](std::size_t cell) { return blocks * cell / cells; };
-    const auto sums_of = [&](float Squares::*measure) {
-        std::vector<float> sums(cells);
-        for (std::size_t cell = 0; cell < cells; ++cell)
-            for (std::size_t block = first_block(cell); block < first_block(cell + 1); ++block)
-                for (std::size_t part = parts.first; part < parts.end; ++part)
-                    sums[cell] += blocks_[block * parts_.size() + part].*measure;
-        return sums;
-    };
-    const std::vector<float> counts = sums_of(&Squares::count);
-    const auto ratios_of = [&](float Squares::*measure) {
-        std::vector<float> means = sums_of(measure);
-        for (std::size_t cell = 0; cell < cells; ++cell)
-            means[cell] /= std::max(counts[cell], 1.0F);
-        std::vector<float> sorted = means;
-        std::erase(sorted, 0.0F); // blank or constant
-        const float usual = sorted.empty() ? 1 : median(sorted);
-        for (float& mean : means)
-            mean = mean > 0 ? mean / usual : 1;
-        return means;
-    };
-    const std::vector<float> differences = ratios_of(&Squares::differences);
-    const std::vector<float> lows = ratios_of(&Squares::lows);
-    for (std::size_t cell = 0; cell < cells; ++cell) {
-        // For Gaussian noise, the two measures have variances of 3 and 5 a value.
-        const double limit = 1 + std::max(slightest, 6 * std::sqrt(4 / std::max(to_double(counts[cell]), 1.0)));
-        // A cell at the end of a quiet stretch is partly loud, and must not be raised.
-        const float quiet = std::max(
-            {differences[cell - (cell > 0 ? 1 : 0)], differences[cell], differences[std::min(cell + 1, cells - 1)]});
-        const bool is_loud = std::min(differences[cell], lows[cell]) > limit;
-        if (is_loud || quiet * limit < 1)
-            std::fill(&variances[first_block(cell)], variances.data() + first_block(cell + 1),
-                      is_loud ? differences[cell] : quiet);
-    }
-    return variances;
-}
-
-std::vector<UnevenStretch> Loudness::stretches() const {
-    // Small cells place a strong change closely. Large ones show a slight change, and count where the small ones that
-    // they hold do not explain them.
-    const auto is_unexplained = [](float large, float mean_of_small) {
-        return large > 1 ? mean_of_small < (1 + large) / 2 : mean_of_small > (1 + large) / 2;
-    };
-    const auto at_both_sizes = [&](IndexRange parts) {
-        std::vector<float> fine = variances(parts, 256);
-        const std::vector<float> coarse = variances(parts, 4096);
-        for (std::size_t first = 0, end = 0; first < fine.size(); first = end) {
-            for (end = first + 1; end < fine.size() && coarse[end] == coarse[first];)
-                ++end;
-            const std::span own = std::span(fine).subspan(first, end - first);
-            if (is_unexplained(coarse[first], std::reduce(own.begin(), own.end()) / static_cast<float>(own.size())))
-                std::ranges::replace(own, 1.0F, coarse[first]);
-        }
-        return fine;
-    };
+std::vector<UnevenStretch> uneven_stretches(std::span<const float> squares, std::size_t channels) {
+    const std::size_t parts = std::min(channels, max_loudness_parts);
+    std::vector<Squares> band(squares.size() / 3 / parts);
     std::vector<std::vector<float>> by_part;
-    for (std::size_t part = 0; part < parts_.size(); ++part)
-        by_part.push_back(at_both_sizes({part, part + 1}));
-    const std::vector<float> whole = at_both_sizes({0, parts_.size()});
+    for (std::size_t part = 0; part < parts; ++part) {
+        std::vector<Squares> blocks;
+        for (std::size_t at = 3 * part; at < squares.size(); at += 3 * parts)
+            blocks.push_back({squares[at], squares[at + 1], squares[at + 2]});
+        add_to(band, blocks);
+        by_part.push_back(block_variances(blocks));
+    }
+    const std::vector<float> whole = block_variances(band);
 
     std::vector<UnevenStretch> stretches;
     for (std::size_t block = 0; block < whole.size(); ++block) {
         float in_parts = 0;
         for (const std::vector<float>& own : by_part)
-            in_parts += own[block] / static_cast<float>(parts_.size());
+            in_parts += own[block] / static_cast<float>(parts);
         const float otherwise = is_unexplained(whole[block], in_parts) ? whole[block] : 1;
-        for (std::size_t part = 0; part < parts_.size(); ++part)
+        for (std::size_t part = 0; part < parts; ++part)
             if (const float variance = by_part[part][block] != 1 ? by_part[part][block] : otherwise; variance != 1)
-                stretches.push_back({{block * loudness_block, (block + 1) * loudness_block}, parts_[part], variance});
+                stretches.push_back({{block * loudness_block, (block + 1) * loudness_block},
+                                     part_of_band(channels, part, parts),
+                                     variance});
     }
     return stretches;
 }

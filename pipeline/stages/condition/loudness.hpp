@@ -16,34 +16,7 @@ struct UnevenStretch {
     float variance = 1; ///< over the usual one
 };
 
-class Loudness {
-public:
-    Loudness() = default;
-    /// A channel whose gain is 0 is not in use.
-    explicit Loudness(std::span<const float> gains);
-
-    /// Takes the next spectrum, levelled and scaled.
-    void add(std::span<const float> spectrum);
-    /// They do not overlap.
-    [[nodiscard]] std::vector<UnevenStretch> stretches() const;
-
-private:
-    struct Squares {
-        float differences = 0;
-        float lows = 0;
-        float count = 0; // of the values that are not blank
-    };
-
-    [[nodiscard]] std::vector<float> variances(IndexRange parts, std::size_t fewest_values) const;
-
-    std::vector<IndexRange> parts_; // of the channels
-    std::vector<std::size_t> live_; // [part]: channels in use
-    std::size_t samples_ = 0;
-    std::vector<float> previous_;    // [channel]
-    std::vector<float> differences_; // [channel]: of the block in hand
-    std::vector<float> lows_;        // [channel]: of the block in hand
-    std::vector<float> counts_;      // [channel]: of the block in hand
-    std::vector<Squares> blocks_;    // [block][part]
-};
+/// `squares` are the sums by block and part of SpectraValues::survey(). The stretches do not overlap.
+std::vector<UnevenStretch> uneven_stretches(std::span<const float> squares, std::size_t channels);
 
 } // namespace ozma::dispersed

@@ -1,69 +1,44 @@
 // Stored spectra: each channel is levelled and scaled by its own noise. In turn, and each only where the chunk shows
 // it, come bad channels, steps, uneven scatter, a slow common level, bursts and dips, and other undispersed signals.
+#include "pipeline/stages/condition/spectra_chunk.hpp"
+
 #include "pipeline/core/number.hpp"
 #include "pipeline/stages/condition/bad_channels.hpp"
 #include "pipeline/stages/condition/bursts.hpp"
 #include "pipeline/stages/condition/common_signal.hpp"
-#include "pipeline/stages/condition/condition.hpp"
 #include "pipeline/stages/condition/loudness.hpp"
 #include "pipeline/stages/condition/steps.hpp"
-
-#include <numeric>
 
 namespace ozma::dispersed {
 namespace {
 
-// A view of the band's channels, from the highest frequency down. They are copied only if the file has another order.
-SpectraView read_view(const RunInput& input, const StoredNoise& noise, IndexRange window, SliceBytes& bytes,
-                      Workspace& workspace) {
-    const Band& band = input.plan.band;
-    const std::size_t channels = band.channels.size();
-    SpectraView view{nullptr, channels, window.size(), channels, noise.zero_is_missing ? 0 : missing};
-    const auto first_of = [&](std::size_t c) {
-        const Channel& channel = band.channels[c];
-        return reinterpret_cast<float*>(bytes.lanes[input.lane_of(channel)].data()) + channel.bin;
-    };
-    const std::size_t bins = input.axes.bins();
-    const std::ptrdiff_t step = band.channels.front().width_hz < 0 ? 1 : -1;
-    for (std::size_t first = 0, end = 0; first < channels; first = end) { // channels that are neighbours in the file
-        for (end = first + 1; end < channels && first_of(end) == first_of(end - 1) + step;)
-            ++end;
-        if (end - first == channels && step > 0)
-            return {first_of(0), bins, view.samples, channels, view.blank};
-        workspace.resize(1);
-        workspace[0].resize(view.samples * channels);
-        view.values = workspace[0].data();
-        for (std::size_t sample = 0; sample < view.samples; ++sample) {
-            const float* const from = first_of(step > 0 ? first : end - 1) + sample * bins;
-            if (step > 0)
-                std::copy_n(from, end - first, view.at(sample) + first);
-            else
-                std::reverse_copy(from, from + (end - first), view.at(sample) + first);
-        }
-    }
-    return view;
-}
-
 // Blanks what the recording has lost.
-void blank_gaps(const SliceBytes& bytes) {
-    for (const Gap& gap : bytes.gaps)
-        std::fill(reinterpret_cast<float*>(bytes.lanes[gap.buffer].data()) + gap.begin / sizeof(float),
-                  reinterpret_cast<float*>(bytes.lanes[gap.buffer].data()) + gap.end / sizeof(float), missing);
+void blank_gaps(const SliceLayout& layout, std::span<const Gap> gaps, SpectraValues& values) {
+    if (gaps.empty())
+        return;
+    const std::size_t spectrum_bits = layout.bins * layout.format.bits;
+    std::vector<Patch> patches;
+    for (const IndexRange& channels : layout.neighbours())
+        for (const Gap& gap : gaps)
+            if (gap.buffer == layout.places[channels.first].lane)
+                patches.push_back(
+                    {{8 * gap.begin / spectrum_bits, fft::divide_up(8 * gap.end, spectrum_bits)}, channels});
+    const Scaling any(std::vector(layout.places.size(), ChannelNoise{.deviation = 1}), 1);
+    values.rescale(patches, any, any.means);
 }
 
 // A chunk's spectra with their margins. Every change to the values is followed by a new measurement.
 class Spectra {
 public:
-    // The chunk starts at the view's sample `first`.
-    Spectra(const DmPlan& plan, const StoredNoise& noise, const SpectraView& view, std::size_t first, Chunk& chunk)
-        : plan_(plan), band_(plan.band), view_(view), first_(first), chunk_(chunk), channels_(view.channels),
-          gamma_shape_(static_cast<float>(noise.gamma_shape)), noises_(measure_channels(view_, {})) {
-        for (std::size_t c = 0; c < channels_; ++c) {
-            const bool is_dead = noises_[c].deviation == 0;
-            chunk_.share.dead += (is_dead ? 1 : 1 - noises_[c].count / to_double(view_.samples)) / to_double(channels_);
-        }
-        if (plan_.masks)
-            drop_bad_channels(view_, plan_, noises_);
+    // The chunk starts at sample `first` of the values' `samples`.
+    Spectra(const DmPlan& plan, const StoredNoise& noise, SpectraValues& values, std::size_t samples, std::size_t first,
+            Chunk& chunk)
+        : plan_(plan), band_(plan.band), values_(values), samples_(samples), first_(first), chunk_(chunk),
+          channels_(band_.channels.size()), gamma_shape_(static_cast<float>(noise.gamma_shape)),
+          noises_(noises_in({0, samples})) {
+        for (const ChannelNoise& own : noises_)
+            chunk_.share.dead += (own.deviation == 0 ? 1 : 1 - own.count / to_double(samples_)) / to_double(channels_);
+        drop_bad_channels();
         survey();
     }
 
@@ -73,13 +48,11 @@ public:
         if (stretches.size() == 1)
             return;
         for (const IndexRange& stretch : stretches) {
-            const SpectraView own{view_.at(stretch.first), view_.pitch, stretch.size(), channels_, view_.blank};
-            const Scaling scaling(measure_channels(own, {}), 1, view_.blank);
-            change(stretch, {0, channels_}, [&](float value, std::size_t /*sample*/, std::size_t c) {
-                return scaling.gains[c] > 0
-                           ? noises_[c].mean + (value - scaling.means[c]) * scaling.gains[c] * noises_[c].deviation
-                           : missing;
-            });
+            Scaling own(noises_in(stretch), 1);
+            for (std::size_t c = 0; c < channels_; ++c)
+                own.gains[c] =
+                    own.gains[c] > 0 || noises_[c].deviation == 0 ? own.gains[c] * noises_[c].deviation : missing;
+            values_.rescale(std::array{Patch{stretch, {0, channels_}, 1}}, own, scaled().means);
         }
         chunk_.detrended = true;
         measure_afresh();
@@ -95,18 +68,21 @@ public:
 
     void mask_bursts() {
         constexpr int max_rounds = 3; // strong bursts hide weak ones, by what they add to the noise
+        std::optional<double> unmasked;
         for (int round = 0; round < max_rounds; ++round) {
             const Bursts bursts = find_bursts(spectrogram_, plan_);
             if (bursts.masks.empty())
-                return;
+                break;
             bursts.note(1, first_, band_, chunk_);
+            unmasked = unmasked ? unmasked : live_values();
+            std::vector<Patch> patches;
             for (const Mask& mask : bursts.masks)
-                change(mask.columns, mask.channels, [&](float /*value*/, std::size_t sample, std::size_t /*c*/) {
-                    chunk_.share.masked += sample - first_ < chunk_.samples ? value_share_ : 0;
-                    return missing;
-                });
+                patches.push_back({mask.columns, mask.channels});
+            multiply(patches);
             measure();
         }
+        if (unmasked)
+            chunk_.share.masked += (*unmasked - live_values()) * value_share_;
     }
 
     void subtract_undispersed_signals() {
@@ -121,19 +97,17 @@ public:
 
     // Brings the noise to the same size throughout, so that it can be measured and bursts can be judged.
     void even_out_scatter() {
-        uneven_ = loudness_.stretches();
-        for (const UnevenStretch& stretch : uneven_)
-            divide_by_deviation(stretch);
+        uneven_ = uneven_stretches(squares_, channels_);
+        divide_by_deviations();
         if (!uneven_.empty())
             measure();
     }
 
     // A second division gives a loud stretch the weight of its inverse variance. Nothing is measured after that.
     void weight_loud_stretches() {
+        std::erase_if(uneven_, [](const UnevenStretch& stretch) { return stretch.variance < 1; });
+        divide_by_deviations();
         for (const UnevenStretch& loud : uneven_) {
-            if (loud.variance < 1)
-                continue;
-            divide_by_deviation(loud);
             const double lost = 1 - 1 / loud.variance;
             chunk_.note_mask(loud.samples, first_, band_.frequencies_of(loud.channels), lost);
             if (loud.samples.first - first_ < chunk_.samples)
@@ -144,132 +118,152 @@ public:
     // Fills in the chunk's levels and power.
     void write() {
         const Scaling scaling = scaled();
-        for (std::size_t c = 0; c < channels_; ++c)
+        values_.write(scaling, first_, chunk_);
+        for (std::size_t c = 0; c < channels_; ++c) {
             chunk_.levels.push_back({scaling.gains[c] > 0 ? gamma_shape_ : 0, scaling.means[c], scaling.gains[c]});
-        constexpr std::size_t tile = 16;                                        // floats in a cache line
-        const std::size_t apart = (fft::divide_up(channels_, tile) | 1) * tile; // odd, to spread over the cache's sets
-        std::vector<float> spectra(tile * apart);
-        chunk_.power.resize(channels_ * plan_.chunk_samples);
-        for (std::size_t done = 0; done < chunk_.samples; done += tile) {
-            const std::size_t count = std::min(tile, chunk_.samples - done);
-            for (std::size_t i = 0; i < count; ++i)
-                scaling.apply(view_.at(first_ + done + i), &spectra[i * apart]);
-            for (std::size_t c = 0; c < channels_; ++c)
-                for (std::size_t i = 0; i < count; ++i)
-                    chunk_.power[c * plan_.chunk_samples + done + i] = spectra[i * apart + c];
-        }
-
-        for (std::size_t c = 0; c < channels_; ++c)
             if (noises_[c].bad) {
                 chunk_.note_mask({0, chunk_.samples}, 0, band_.frequencies_of({c, c + 1}));
-                chunk_.share.masked += noises_[c].count / to_double(view_.samples * channels_);
+                chunk_.share.masked += noises_[c].count / to_double(samples_ * channels_);
             }
+        }
     }
 
 private:
-    [[nodiscard]] Scaling scaled() const { return {noises_, gamma_shape_, view_.blank}; }
+    [[nodiscard]] Scaling scaled() const { return {noises_, gamma_shape_}; }
 
-    // Replaces each value that is in use by `new_value(value, sample, channel)`.
-    template <typename NewValue>
-    void change(IndexRange samples, IndexRange channels, NewValue new_value) {
-        for (std::size_t sample = samples.first; sample < samples.end; ++sample)
-            for (std::size_t c = channels.first; c < channels.end; ++c)
-                if (float& value = view_.at(sample)[c]; mask_of(value, view_.blank) != 0 && noises_[c].deviation > 0)
-                    value = new_value(value, sample, c);
+    std::vector<ChannelNoise> noises_in(IndexRange samples) {
+        return measure_channels(values_.sum_pieces(samples), channels_);
     }
 
-    void divide_by_deviation(const UnevenStretch& stretch) {
-        const float factor = 1 / std::sqrt(stretch.variance);
-        change(stretch.samples, stretch.channels, [&](float value, std::size_t /*sample*/, std::size_t c) {
-            return noises_[c].mean + (value - noises_[c].mean) * factor;
-        });
+    // In the chunk itself.
+    double live_values() {
+        double count = 0;
+        for (const ChannelNoise& noise : noises_in({first_, first_ + chunk_.samples}))
+            count += noise.count;
+        return count;
+    }
+
+    // Multiplies the distances from the means, in the channels that are in use.
+    void multiply(std::span<const Patch> patches) {
+        Scaling scaling = scaled();
+        for (float& gain : scaling.gains)
+            gain = gain > 0 ? 1 : 0;
+        values_.rescale(patches, scaling, scaling.means);
+    }
+
+    void divide_by_deviations() {
+        std::vector<Patch> patches;
+        for (const UnevenStretch& stretch : uneven_)
+            patches.push_back({stretch.samples, stretch.channels, 1 / std::sqrt(stretch.variance)});
+        if (!patches.empty())
+            multiply(patches);
     }
 
     // The matched filter: each channel loses as much of a common signal as it holds.
     void subtract(std::span<const float> signal) {
         const Scaling scaling = scaled();
-        std::vector<float> spectrum(channels_);
         const float most = 8 * std::sqrt(gamma_shape_); // so that a burst in one channel does not sway its fit
-        std::vector<float> products(channels_);
-        std::vector<float> squares(channels_);
-        for (std::size_t sample = 0; sample < view_.samples; ++sample) {
-            scaling.apply(view_.at(sample), spectrum.data());
-            for (std::size_t c = 0; c < channels_; ++c) {
-                products[c] += std::clamp(spectrum[c], -most, most) * signal[sample];
-                squares[c] += spectrum[c] != 0 ? signal[sample] * signal[sample] : 0;
-            }
-        }
+        const SpectraValues::Summary products = values_.project(scaling, signal, most);
+        std::vector<float> amounts(channels_);
         for (std::size_t c = 0; c < channels_; ++c)
-            products[c] = squares[c] > 0 ? products[c] / squares[c] / scaling.gains[c] : 0;
-        change({0, view_.samples}, {0, channels_},
-               [&](float value, std::size_t sample, std::size_t c) { return value - products[c] * signal[sample]; });
+            if (const float squares = products[channels_ + c]; squares > 0)
+                amounts[c] = products[c] / squares / scaling.gains[c];
+        values_.subtract(amounts, signal);
         measure_afresh();
     }
 
+    // Bad channels stay bad.
+    void measure_noise() {
+        const std::vector<ChannelNoise> fresh = noises_in({0, samples_});
+        for (std::size_t c = 0; c < channels_; ++c)
+            noises_[c] = noises_[c].bad ? noises_[c] : fresh[c];
+    }
+
+    void drop_bad_channels() {
+        if (plan_.masks)
+            dispersed::drop_bad_channels(values_, samples_, plan_, noises_);
+    }
+
     void measure() {
-        noises_ = measure_channels(view_, noises_);
+        measure_noise();
         survey();
     }
 
     // What all channels had in common may have hidden bad ones.
     void measure_afresh() {
-        noises_ = measure_channels(view_, noises_);
-        if (plan_.masks)
-            drop_bad_channels(view_, plan_, noises_);
+        measure_noise();
+        drop_bad_channels();
         survey();
     }
 
-    // Makes the spectrogram and measures the loudness.
+    // Makes the spectrogram, and the sums that measure the scatter.
     void survey() {
-        const std::size_t strips = std::min(max_strips, channels_);
         const Scaling scaling = scaled();
-        spectrogram_.strips.clear();
-        for (std::size_t index = 0; index < strips; ++index) {
-            const IndexRange own{channels_ * index / strips, channels_ * (index + 1) / strips};
+        SpectraValues::Summary rest = values_.survey(scaling);
+        spectrogram_.strips.resize(std::min(max_strips, channels_));
+        for (std::size_t index = 0; index < spectrogram_.strips.size(); ++index, rest = rest.subspan(samples_)) {
+            const IndexRange own = part_of_band(channels_, index, spectrogram_.strips.size());
             const auto live = std::count_if(&scaling.gains[own.first], scaling.gains.data() + own.end,
                                             [](float gain) { return gain > 0; });
-            spectrogram_.strips.push_back(
-                {own, plan_.delay_of(own), to_double(live) * gamma_shape_, std::vector<float>(view_.samples)});
+            spectrogram_.strips[index] = {
+                own, plan_.delay_of(own), to_double(live) * gamma_shape_, {rest.data(), rest.data() + samples_}};
         }
-        loudness_ = Loudness(scaling.gains);
-        std::vector<float> spectrum(channels_);
-        for (std::size_t sample = 0; sample < view_.samples; ++sample) {
-            scaling.apply(view_.at(sample), spectrum.data());
-            loudness_.add(spectrum);
-            for (Strip& strip : spectrogram_.strips)
-                strip.cells[sample] =
-                    std::reduce(&spectrum[strip.channels.first], spectrum.data() + strip.channels.end);
-        }
+        squares_.assign(rest.begin(), rest.end());
         spectrogram_.arrange();
     }
 
     const DmPlan& plan_;
     const Band& band_;
-    SpectraView view_;
+    SpectraValues& values_;
+    std::size_t samples_;
     std::size_t first_;
     Chunk& chunk_;
     std::size_t channels_;
     float gamma_shape_;
     std::vector<ChannelNoise> noises_;
     Spectrogram spectrogram_;
-    Loudness loudness_;
+    std::vector<float> squares_;
     std::vector<UnevenStretch> uneven_;
     double value_share_ = 1 / to_double(chunk_.samples * channels_); // of the chunk, that one value is
 };
 
+SliceLayout layout_of(const RunInput& input, const fft::SampleFormat& format) {
+    SliceLayout layout{.format = format,
+                       .bins = input.axes.bins(),
+                       .zero_is_missing = input.noise.value().zero_is_missing,
+                       .most_samples = max_slice_samples(input.plan),
+                       .chunk_samples = input.plan.chunk_samples};
+    for (const Channel& channel : input.plan.band.channels)
+        layout.places.push_back({input.lane_of(channel), channel.bin});
+    return layout;
+}
+
 } // namespace
 
-void condition_spectra(const RunInput& input, std::uint64_t index, SliceBytes& bytes, Workspace& workspace,
-                       Chunk& chunk) {
-    const DmPlan& plan = input.plan;
-    const StoredNoise& noise = input.noise.value();
-    chunk = {.first_sample = index * plan.chunk_samples, .share = {.all = 1}, .power = std::move(chunk.power)};
-    chunk.samples = std::min<std::uint64_t>(plan.chunk_samples, plan.band.samples - chunk.first_sample);
-    const IndexRange window = input.samples_for(index);
-    blank_gaps(bytes);
+SpectraConditioner::SpectraConditioner(const RunInput& input, const fft::SampleFormat& format)
+    : input_(input), layout_(layout_of(input, format)), values_(make_host_values(layout_)) {}
 
-    Spectra spectra(plan, noise, read_view(input, noise, window, bytes, workspace), chunk.first_sample - window.first,
-                    chunk);
+// The values, and a spectrogram with its sums.
+std::uint64_t SpectraConditioner::host_bytes(const RunInput& input) {
+    const SliceLayout layout = layout_of(input, input.plan.band.format);
+    const std::size_t channels = layout.places.size();
+    return layout.most_samples * sizeof(float) *
+           ((layout.is_worked_in_place() ? 0 : channels) + 6 * std::min(max_strips, channels));
+}
+
+void SpectraConditioner::condition(std::uint64_t index, SliceBytes& bytes, Chunk& chunk) {
+    const DmPlan& plan = input_.plan;
+    SpectraValues& values = *values_;
+    chunk = {.first_sample = index * plan.chunk_samples,
+             .share = {.all = 1},
+             .power = std::move(chunk.power),
+             .device_power = std::move(chunk.device_power)};
+    chunk.samples = std::min<std::uint64_t>(plan.chunk_samples, plan.band.samples - chunk.first_sample);
+    const IndexRange window = input_.samples_for(index);
+    values.load(bytes, window.size());
+    blank_gaps(layout_, bytes.gaps, values);
+
+    Spectra spectra(plan, input_.noise.value(), values, window.size(), chunk.first_sample - window.first, chunk);
     spectra.even_out_steps();
     spectra.even_out_scatter();
     spectra.subtract_slow_level();

@@ -1,8 +1,11 @@
 #include "pipeline/stages/condition/spectrogram.hpp"
 
+#include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/stages/condition/channel_noise.hpp"
 #include "pipeline/stages/dm_plan/series_noise.hpp"
+#include "pipeline/stages/noise/blocks.hpp"
 
 #include <bit>
 #include <numeric>
@@ -21,30 +24,49 @@ Strip sum_of(std::span<const Strip> strips) {
     return sum;
 }
 
+float median_of_cells(std::span<const float> cells) {
+    std::vector<float> live;
+    std::ranges::copy_if(cells, std::back_inserter(live), [](float cell) { return !std::isnan(cell); });
+    return median(live);
+}
+
+// The mean of the cells within `near` of `middle`.
+OZMA_VECTORIZED float mean_near(std::span<const float> cells, float middle, float near) {
+    const auto [count, sum] = sums_of<2>(
+        cells, [=](const EightFloats& values, std::array<EightFloats, 2>& terms) __attribute__((always_inline)) {
+            const EightFloats distance = values - middle;
+            const auto is_near = distance * distance < near * near;
+            terms[0] = is_near ? EightFloats{} + 1 : EightFloats{};
+            terms[1] = is_near ? distance : EightFloats{};
+        });
+    return middle + sum / std::max(count, 1.0F);
+}
+
+// Missing cells become 0. `quiet` gets a copy in which those beyond `near` are 0 too.
+OZMA_VECTORIZED void subtract_from_cells(std::span<float> cells, float mean, float near, float* __restrict quiet) {
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+        const float cell = if_finite(cells[i], cells[i] - mean);
+        cells[i] = cell;
+        quiet[i] = std::abs(cell) > near ? 0 : cell;
+    }
+}
+
 } // namespace
 
 void Strip::centre() {
-    std::vector<float> some = sample_of_cells(cells);
-    if (some.empty() || gamma_shape == 0) {
+    const ClippedMoments moments = clipped_moments(cells);
+    if (gamma_shape == 0 || std::ranges::all_of(cells, [](float cell) { return std::isnan(cell); })) {
         gamma_shape = 0;
         return std::fill(cells.begin(), cells.end(), 0.0F);
     }
-    const float middle = median(some);
+    // Those moments clip the long tail of a small gamma shape, and so are only a first guess. They have none if nearly
+    // all cells are missing.
+    const float middle = moments.count > 0 ? moments.mean : median_of_cells(cells);
     const auto near = static_cast<float>(5 * std::sqrt(gamma_shape) + 10);
-    double sum = 0;
-    double count = 0;
-    for (const float cell : cells)
-        if (std::abs(cell - middle) < near) {
-            sum += cell;
-            ++count;
-        }
-    const auto mean = count > 0 ? static_cast<float>(sum / count) : middle;
-    for (float& cell : cells)
-        cell = std::isnan(cell) ? 0 : cell - mean;
+    const float mean = mean_near(cells, middle, near);
+    std::vector<float> quiet(cells.size());
+    subtract_from_cells(cells, mean, near, quiet.data());
     // A wide pulse need not have outliers to lift that mean.
-    std::vector<float> quiet = cells;
-    std::ranges::replace_if(
-        quiet, [=](float cell) { return std::abs(cell) > near; }, 0.0F);
     const float level = block_levels(quiet, quiet.size()).front();
     for (float& cell : cells)
         cell -= cell != 0 ? level : 0;

@@ -4,6 +4,12 @@
 #include "pipeline/stages/dm_plan/mask_map.hpp"
 #include "pipeline/stages/noise/data_share.hpp"
 
+#include <memory>
+
+namespace cl {
+class Buffer;
+}
+
 namespace ozma::dispersed {
 
 /// Consecutive FFT frames of voltages that have one format. Frames are numbered as [channel][polarization][frame].
@@ -41,7 +47,9 @@ struct Chunk {
     DataShare share{};           ///< in fractions of the chunk
     std::vector<MaskPatch> masks{};
 
-    std::vector<float> power{};        ///< of stored spectra: [channel][DmPlan::chunk_samples]
+    std::vector<float> power{}; ///< of stored spectra: [channel][DmPlan::chunk_samples]
+    /// The same, if a device conditioned it. `power` is then empty, unless the host did so too.
+    std::shared_ptr<cl::Buffer> device_power{};
     bool detrended = false;            ///< the level changes within the chunk, and was followed
     std::vector<MaskedBurst> bursts{}; ///< those whose centres lie in the chunk
 

@@ -1,7 +1,7 @@
 #include "pipeline/stages/dm_plan/series_noise.hpp"
 
 #include "pipeline/core/number.hpp"
-#include "pipeline/core/statistics.hpp"
+#include "pipeline/stages/noise/blocks.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -9,21 +9,17 @@
 namespace ozma::dispersed {
 namespace {
 
-// Averages the means of sixteen pieces, leaving out those over six median absolute deviations from their median.
-double baseline_of(std::span<const float> values) {
-    const std::size_t pieces = std::min<std::size_t>(16, values.size());
-    std::vector<float> means;
-    for (std::size_t piece = 0; piece < pieces; ++piece) {
-        const auto first = values.begin() + static_cast<std::ptrdiff_t>(values.size() * piece / pieces);
-        const auto end = values.begin() + static_cast<std::ptrdiff_t>(values.size() * (piece + 1) / pieces);
-        means.push_back(std::reduce(first, end) / static_cast<float>(end - first));
+// The clipped mean of the means of sixteen pieces. A wide pulse stands out among those, even if it has no outliers.
+float baseline_of(std::span<const float> values) {
+    std::array<float, 16> means{};
+    if (values.size() < means.size())
+        return std::reduce(values.begin(), values.end()) / static_cast<float>(values.size());
+    for (std::size_t piece = 0; piece < means.size(); ++piece) {
+        const float* const first = values.data() + values.size() * piece / means.size();
+        const float* const end = values.data() + values.size() * (piece + 1) / means.size();
+        means[piece] = std::reduce(first, end) / static_cast<float>(end - first);
     }
-    const float middle = median(means);
-    std::vector<float> distances(pieces);
-    std::ranges::transform(means, distances.begin(), [&](float mean) { return std::abs(mean - middle); });
-    const float near = 6 * median(distances);
-    std::erase_if(means, [&](float mean) { return std::abs(mean - middle) > near; });
-    return std::reduce(means.begin(), means.end(), 0.0) / to_double(means.size());
+    return clipped_moments(means).mean;
 }
 
 } // namespace
@@ -32,7 +28,7 @@ std::vector<float> block_levels(std::span<const float> values, std::size_t block
     std::vector<float> levels(std::max<std::size_t>(values.size() / block, 1));
     const auto border = [&](std::size_t index) { return values.size() * index / levels.size(); };
     for (std::size_t i = 0; i < levels.size(); ++i)
-        levels[i] = static_cast<float>(baseline_of(values.subspan(border(i), border(i + 1) - border(i))));
+        levels[i] = baseline_of(values.subspan(border(i), border(i + 1) - border(i)));
     return levels;
 }
 

@@ -22,6 +22,7 @@ struct DataShare {
 
     /// The fraction that was searched, by weight; 0 if there were no data.
     [[nodiscard]] double searched() const;
+    [[nodiscard]] double masked_fraction() const { return all > 0 ? masked / all : 0; }
     /// Such as "25% dead and 3.1% down-weighted"; empty if next to nothing was lost.
     [[nodiscard]] std::string losses() const;
     /// A warning if a tenth or more was lost. `search` is a name such as "drift".

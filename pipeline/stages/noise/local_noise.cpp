@@ -299,19 +299,29 @@ std::vector<float> loudness_weights(std::span<const float> loudness, std::size_t
     constexpr float least_error = 0.02F; // gains wander by this much anyway, and weighting for that gains nothing
     constexpr std::size_t most_neighbours = 31; // on each side; beyond that, they are spread over the reach
     const std::size_t count = std::min(reach, most_neighbours);
+    const auto is_live = [](float value) { return value > 0 && std::isfinite(value); };
     std::vector<float> weights(loudness.size());
+    const float least_ratio = std::exp(3 * std::max(error, least_error)); // that is believed at all
     std::vector<float> near;
-    for (std::size_t i = 0; i < loudness.size(); ++i) {
-        if (!(loudness[i] > 0 && std::isfinite(loudness[i])))
-            continue;
+    if (reach >= loudness.size()) // all have the same neighbours
+        std::ranges::copy_if(loudness, std::back_inserter(near), is_live);
+    const float common = near.empty() ? 0 : value_at_rank(near, near.size() / 2);
+    const auto median_near = [&](std::size_t i) {
         near.assign(1, loudness[i]);
         for (std::size_t j = 1; j <= count; ++j)
             for (const std::size_t other : {i - j * reach / count, i + j * reach / count}) // wraps round below 0
                 if (other < loudness.size() && loudness[other] > 0)
                     near.push_back(loudness[other]);
-        const Estimate excess{std::max(std::log(loudness[i] / value_at_rank(near, near.size() / 2)), 0.0F),
-                              std::max(error, least_error)};
-        weights[i] = std::exp(-2 * excess.belief(0) * excess.value);
+        return value_at_rank(near, near.size() / 2);
+    };
+    for (std::size_t i = 0; i < loudness.size(); ++i) {
+        if (!is_live(loudness[i]))
+            continue;
+        weights[i] = 1;
+        if (const float ratio = loudness[i] / (common > 0 ? common : median_near(i)); ratio > least_ratio) {
+            const Estimate excess{std::log(ratio), std::max(error, least_error)};
+            weights[i] = std::exp(-2 * excess.belief(0) * excess.value);
+        }
     }
     return weights;
 }

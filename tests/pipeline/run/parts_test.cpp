@@ -55,8 +55,8 @@ void check_same(const SearchResult& result, const SearchResult& whole, double ro
         CHECK(candidates_csv(result.candidates) == candidates_csv(whole.candidates));
     CHECK(result.warnings == whole.warnings);
     if (whole.outcomes.find<pulse::Outcome>() != nullptr)
-        CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction ==
-              Approx(whole.outcomes.at<pulse::Outcome>().masked_fraction));
+        CHECK(result.outcomes.at<pulse::Outcome>().share.masked_fraction() ==
+              Approx(whole.outcomes.at<pulse::Outcome>().share.masked_fraction()));
     if (whole.outcomes.find<multibeam::Outcome>() != nullptr) {
         CHECK((result.outcomes.at<multibeam::Outcome>().findings.reported ==
                whole.outcomes.at<multibeam::Outcome>().findings.reported));

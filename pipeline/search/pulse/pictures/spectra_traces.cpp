@@ -38,8 +38,8 @@ void measure_levels(const PulseRun& pulse_run, std::size_t channel_group, IndexR
         for (std::size_t tap = 0; tap < taps.size(); ++tap)
             all[i * taps.size() + tap] = spectrum[taps[tap].bin];
     }
-    const dispersed::Scaling scaling(dispersed::measure_channels({all.data(), taps.size(), count, taps.size()}, {}), 1,
-                                     dispersed::missing);
+    const std::vector<float> sums = dispersed::sum_pieces({all.data(), taps.size(), count, taps.size()});
+    const dispersed::Scaling scaling(dispersed::measure_channels(sums, taps.size()), 1);
     for (std::size_t tap = 0; tap < taps.size(); ++tap) {
         taps[tap].mean = scaling.means[tap];
         taps[tap].gain = scaling.gains[tap];

@@ -251,12 +251,12 @@ TEST_CASE("a channel is masked for a faint periodic signal, but a scintillating 
     Troubled data(Dynamic(16000, 128), 16000, 128);
     const double period = GENERATE(37.0, 173.0, 911.0);
     data.add({40, 41}, [&](std::size_t at) { return 0.8 * std::sin(2 * std::numbers::pi * to_double(at) / period); });
-    CHECK(data.searched({.dm_max = 100}).outcomes.at<pulse::Outcome>().masked_fraction == Approx(1.0 / 128));
+    CHECK(data.searched({.dm_max = 100}).outcomes.at<pulse::Outcome>().share.masked_fraction() == Approx(1.0 / 128));
 
     Dynamic scintles(16000, 128);
     for (std::size_t first = 2; first < 120; first += 12)
         scintles.pulse({60, 100, period / 25 + 2, 100}, period, IndexRange{first, first + 4});
-    CHECK(search_pulses(scintles, {.dm_max = 100}).outcomes.at<pulse::Outcome>().masked_fraction < 0.01);
+    CHECK(search_pulses(scintles, {.dm_max = 100}).outcomes.at<pulse::Outcome>().share.masked_fraction() < 0.01);
 }
 
 TEST_CASE("dead channels and blank spectra are not counted as searched, and a large share gets a warning") {

@@ -66,7 +66,7 @@ TEST_CASE("pulses in spectra are found once each, where their sweeps cross, at t
     const SearchResult result = search_pulses(*Scratch().open("a.fil", spectra.fil(GENERATE(false, true))), {});
     REQUIRE(faults(result, pulses, spectra.sweep()) == no_faults);
     CHECK(result.candidates[0].frequency_hz == Approx(1500e6).epsilon(1e-12));
-    CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction == 0);
+    CHECK(result.outcomes.at<pulse::Outcome>().share.masked_fraction() == 0);
     CHECK(result.candidates[0].flags.empty());
 
     const SearchResult cut = search_pulses(Dynamic(3000, 64).pulse({500, 2880, 4, 30}), {});
@@ -96,7 +96,7 @@ TEST_CASE("a very bright pulse in spectra is one candidate, and is not masked") 
     const SearchResult result = search_pulses(spectra.pulse(pulse), {});
     REQUIRE(faults(result, {pulse}, spectra.sweep()) == no_faults);
     CHECK(*result.candidates[0].snr > 0.5 * pulse.energy);
-    CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction == 0);
+    CHECK(result.outcomes.at<pulse::Outcome>().share.masked_fraction() == 0);
 }
 
 TEST_CASE("a bright burst in a part of the band is not taken for interference") {
@@ -104,7 +104,7 @@ TEST_CASE("a bright burst in a part of the band is not taken for interference") 
     const IndexRange channels = GENERATE(IndexRange{0, 24}, IndexRange{100, 116}, IndexRange{192, 256});
     const SearchResult result = search_pulses(Dynamic(5000, 256).pulse(pulse, 0, channels), {});
     INFO(faults(result, {}));
-    CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction == 0);
+    CHECK(result.outcomes.at<pulse::Outcome>().share.masked_fraction() == 0);
     REQUIRE(result.candidates.size() == 1);
     CHECK(*result.candidates[0].dm == Approx(pulse.dm).epsilon(0.1));
     CHECK(result.candidates[0].flags.empty());
@@ -132,8 +132,8 @@ TEST_CASE("bad channels and bursts in spectra are masked and counted, and a fain
     CHECK(drop_interference(result) == 12); // one row for each burst
     CHECK(faults(result, {pulse}, spectra.sweep()) == no_faults);
     const double least = 2.0 / 128 + 8.0 / 777;
-    CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction > least);
-    CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction < 1.5 * least);
+    CHECK(result.outcomes.at<pulse::Outcome>().share.masked_fraction() > least);
+    CHECK(result.outcomes.at<pulse::Outcome>().share.masked_fraction() < 1.5 * least);
     CHECK(masked_at(result, 1440e6, 4.2) == 1);    // a bad channel
     CHECK(masked_at(result, 1350e6, 3.112) > 0.1); // a burst
     CHECK(masked_at(result, 1350e6, 3.5) == 0);
@@ -243,7 +243,7 @@ TEST_CASE("a bright pulsar's turns are not masked for being wider than any singl
     const SearchResult result =
         search_pulses(spectra.pulse({60, 300, 100, 50}, 1917),
                       {.dm_max = 100, .max_width_s = 0.02, .min_period_s = 1, .max_period_s = 2});
-    CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction == 0);
+    CHECK(result.outcomes.at<pulse::Outcome>().share.masked_fraction() == 0);
     CHECK(periodic_in(result).at(0).sigma >= 0.95 * spectra.folded_snr(60, 1917));
 }
 

@@ -169,7 +169,8 @@ TEST_CASE("a very bright pulse is one candidate, and is not masked") {
     const std::vector<Flag>& flags = result.candidates[0].flags;
     CHECK((flags.empty() || (*result.candidates[0].width_s > 1e-4 && flags == std::vector{Flag::edge})));
     CHECK(result.candidates[0].sigma > 25);
-    CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction < 0.05); // of where it rings at the edges of the band
+    CHECK(result.outcomes.at<pulse::Outcome>().share.masked_fraction() <
+          0.05); // of where it rings at the edges of the band
     if (result.axes.recording().bits() > 1)
         CHECK(result.candidates[0].power * *result.candidates[0].width_s * 2.5e6 > 0.6 * pulse.energy);
 }
@@ -210,13 +211,13 @@ TEST_CASE("radar is masked, its fraction is reported, and a pulse between its bu
     SearchResult result = search_pulses(voltages, {.dm_max = 70});
     CHECK(drop_interference(result) == 10); // one row for each burst
     CHECK(faults(result, {pulse}) == no_faults);
-    CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction > 5 * length);
-    CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction < 10 * length);
+    CHECK(result.outcomes.at<pulse::Outcome>().share.masked_fraction() > 5 * length);
+    CHECK(result.outcomes.at<pulse::Outcome>().share.masked_fraction() < 10 * length);
     CHECK(masked_at(result, 1420.5e6, (0.48 + length / 2) * 32768 / 2.5e6) > 0.1);
     CHECK(masked_at(result, 1419.5e6, 0.57 * 32768 / 2.5e6) == 0);
 
     const SearchResult kept = search_pulses(voltages, {.dm_max = 70, .keep_interference = true});
-    CHECK(kept.outcomes.at<pulse::Outcome>().masked_fraction == 0);
+    CHECK(kept.outcomes.at<pulse::Outcome>().share.masked_fraction() == 0);
     CHECK(kept.candidates.size() > 5);
 }
 
@@ -227,7 +228,7 @@ TEST_CASE("a shaped band, a strong carrier and lost samples neither hide a pulse
     voltages.tone(7000.3, 100 * 32768).scale(0, 1, 1.5);
     const SearchResult result = search_pulses(voltages, {.dm_min = 100, .dm_max = 130});
     CHECK(faults(result, {pulse}) == no_faults);
-    CHECK(result.outcomes.at<pulse::Outcome>().masked_fraction > 0.002);
+    CHECK(result.outcomes.at<pulse::Outcome>().share.masked_fraction() > 0.002);
 }
 
 TEST_CASE("noise in voltages gives no more pulses than are allowed, and not far fewer") {
