@@ -2,6 +2,8 @@
 // tables.hpp describes the arena, and dedisperser.hpp each step. The host defines:
 //   GROUP  work-items in a group
 //   RUN    values that one work-item handles
+//   BUNDLE, BUNDLE_RUN   sums in a bundle, and how many values of each one work-item makes
+//   WIDTH_RUN            the list of scales is padded with zeros to a multiple of this
 
 typedef struct {
     uint first;
@@ -15,9 +17,20 @@ typedef struct {
     uint length;
     uint first_term;
     uint terms;
+    int start;
 } Sum;
 
-// Each row or sum gets `groups_across` work-groups of a one-dimensional range, since a second dimension would be too
+// bundles.hpp describes it.
+typedef struct {
+    uint origins[BUNDLE];
+    uint firsts[BUNDLE];
+    uint ends[BUNDLE];
+    uint length;
+    uint first_term;
+    uint terms;
+} Bundle;
+
+// Each row or bundle gets `groups_across` work-groups of a one-dimensional range, since a second dimension would be too
 // short on some devices.
 INLINE uint list_index(uint groups_across) {
     return get_group_id(0) / groups_across;
@@ -46,29 +59,55 @@ kernel void slide_rows(global float* arena, global const Row* rows, uint groups_
             arena[at] = arena[at + length];
 }
 
-kernel void add_terms(global float* arena, global const Sum* sums, uint groups_across, uint first_sum,
-                      global const uint* terms) {
-    const Sum sum = sums[first_sum + list_index(groups_across)];
-    const uint first = first_value(groups_across);
-    if (first >= sum.length)
+// A work-group for each piece of the arena, of at most GROUP * RUN values. `pieces` has, for each, where it lies and
+// where it goes; the next one's place ends it.
+kernel void gather(global const float* arena, global const uint2* pieces, global float* gathered) {
+    const uint2 piece = pieces[get_group_id(0)];
+    for (uint i = get_local_id(0); piece.y + i < pieces[get_group_id(0) + 1].y; i += GROUP)
+        gathered[piece.y + i] = arena[piece.x + i];
+}
+
+// A crew takes consecutive times, so that only the last crew of a bundle has idle work-items.
+kernel void add_terms(global float* arena, global const Bundle* bundles, uint groups_across, uint first_bundle,
+                      global const uint4* terms) {
+    global const Bundle* const bundle = bundles + first_bundle + list_index(groups_across);
+    const uint item = get_group_id(0) % groups_across * GROUP + get_local_id(0);
+    const uint first = item / CREW_ITEMS * (CREW_ITEMS * BUNDLE_RUN) + item % CREW_ITEMS;
+    if (first >= bundle->length)
         return;
-    uint places[RUN];
-    float totals[RUN];
+    float totals[BUNDLE][BUNDLE_RUN] = {{0.0f}};
+    terms += bundle->first_term / 4;
+    for (uint left = bundle->terms; left > 0; --left) {
+        uint places[BUNDLE];
 #pragma unroll
-    for (uint j = 0; j < RUN; ++j) {
-        places[j] = min(first + j * GROUP, sum.length - 1);
-        totals[j] = 0.0f;
+        for (uint k = 0; k < BUNDLE; k += 4) {
+            const uint4 four = *terms++;
+            places[k] = four.x, places[k + 1] = four.y, places[k + 2] = four.z, places[k + 3] = four.w;
+        }
+        float values[BUNDLE_RUN];
+#pragma unroll
+        for (uint k = 0; k < BUNDLE; ++k) {
+            if (k == 0 || places[k] != places[k - 1]) {
+                global const float* const term = arena + first + places[k];
+#pragma unroll
+                for (uint j = 0; j < BUNDLE_RUN; ++j)
+                    values[j] = term[j * CREW_ITEMS];
+            }
+#pragma unroll
+            for (uint j = 0; j < BUNDLE_RUN; ++j)
+                totals[k][j] += values[j];
+        }
     }
-    for (uint term = 0; term < sum.terms; ++term) {
-        global const float* const values = arena + terms[sum.first_term + term];
 #pragma unroll
-        for (uint j = 0; j < RUN; ++j)
-            totals[j] += values[places[j]];
+    for (uint k = 0; k < BUNDLE; ++k) {
+        global float* const sum = arena + bundle->origins[k] + first;
+        const uint own_first = bundle->firsts[k];
+        const uint own_length = bundle->ends[k] - own_first;
+#pragma unroll
+        for (uint j = 0; j < BUNDLE_RUN; ++j)
+            if (first + j * CREW_ITEMS - own_first < own_length)
+                sum[j * CREW_ITEMS] = totals[k][j];
     }
-#pragma unroll
-    for (uint j = 0; j < RUN; ++j)
-        if (first + j * GROUP < sum.length)
-            arena[sum.first + first + j * GROUP] = totals[j];
 }
 
 // A work-group for each series.
@@ -76,6 +115,7 @@ kernel void score_series(global const float* arena, global const Sum* sums, uint
                          global const float* scales, uint widest, global float* scores) {
     local float parts[GROUP];
     local float means[GROUP];
+    local int highest; // positive floats order as their bits do
     const uint item = get_local_id(0);
     global const float* const series = arena + sums[first_sum + get_group_id(0)].first;
 
@@ -86,9 +126,12 @@ kernel void score_series(global const float* arena, global const Sum* sums, uint
     const uint first = own * block + item % sharers;
     const uint end = own + 1 < blocks ? (own + 1) * block : bins;
     float part = 0.0f;
+#pragma unroll 8
     for (uint i = first; i < (own < blocks ? end : 0); i += sharers)
         part += series[i];
     parts[item] = part;
+    if (item == 0)
+        highest = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (item < blocks) {
         float sum = 0.0f;
@@ -98,21 +141,37 @@ kernel void score_series(global const float* arena, global const Sum* sums, uint
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
+    // A work-item takes RUN neighbouring starts, which share most of their values.
+    const float per_bin = 1.0f / block;
     float score = 0.0f;
-    for (uint i = item; i < bins; i += GROUP) {
-        const float mean = means[min(i / block, blocks - 1)];
-        float excess = 0.0f;
-        for (uint w = 0; w < widest; ++w) {
-            excess += series[i + w] - mean;
-            score = fmax(score, excess * scales[w]);
+    for (uint start = item * RUN; start < bins; start += GROUP * RUN) {
+        float own_means[RUN];
+        float excess[RUN];
+#pragma unroll
+        for (uint j = 0; j < RUN; ++j) {
+            own_means[j] = means[min((uint)((start + j + 0.5f) * per_bin), blocks - 1)];
+            excess[j] = start + j < bins ? 0.0f : NAN;
+        }
+        for (uint width = 0; width < widest; width += WIDTH_RUN) {
+            float values[WIDTH_RUN + RUN - 1];
+#pragma unroll
+            for (uint i = 0; i < WIDTH_RUN + RUN - 1; ++i)
+                values[i] = series[start + width + i];
+#pragma unroll
+            for (uint w = 0; w < WIDTH_RUN; ++w) {
+                float most = 0.0f;
+#pragma unroll
+                for (uint j = 0; j < RUN; ++j) {
+                    excess[j] += values[w + j] - own_means[j];
+                    most = fmax(most, excess[j]);
+                }
+                score = fmax(score, most * scales[width + w]);
+            }
         }
     }
-    parts[item] = score;
+    atomic_max(&highest, as_int(score));
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (item == 0) {
-        for (uint i = 1; i < GROUP; ++i)
-            score = fmax(score, parts[i]);
-        scores[get_group_id(0)] = score;
-    }
+    if (item == 0)
+        scores[get_group_id(0)] = as_float(highest);
     end_together();
 }

@@ -1,26 +1,11 @@
 // Unpacks stored spectra and fills in their blanks, as fill_blanks() does in pipeline/stages/noise/blanks.cpp.
-// The host defines the stored values' BITS (32 for floats), IS_SIGNED and HIGH_BITS_FIRST, and SLAB_FRAMES,
-// SHORTEST_RUN, SIDE_VALUES and FRAMES_TO_SHOW_CHANGE.
+// It follows stored_value.cl. The host defines SLAB_FRAMES, SHORTEST_RUN, SIDE_VALUES and FRAMES_TO_SHOW_CHANGE.
 //
 // spectra: [frame][bin]. blank_bits: [frame][word], where bit k % 32 of word k / 32 is set if bin k is blank.
 // frames: the `count` frames to work on. A slab is SLAB_FRAMES of those in a row.
 
 INLINE uint words_for(uint bins) {
     return (bins + 31) / 32;
-}
-
-INLINE float stored_value(global const uchar* stored, size_t index) {
-#if BITS == 32
-    return ((global const float*)stored)[index];
-#else
-#if BITS == 16
-    const int code = ((global const ushort*)stored)[index];
-#else
-    const uint bit = index * BITS % 8;
-    const int code = stored[index * BITS / 8] >> (HIGH_BITS_FIRST ? 8 - BITS - bit : bit) & ((1 << BITS) - 1);
-#endif
-    return IS_SIGNED ? code - (code >> (BITS - 1) << BITS) : code;
-#endif
 }
 
 // Makes NaN of the values that are blank by themselves. `stored` may be `spectra`.

@@ -1,6 +1,7 @@
 #include "pipeline/search/pulse/consumers.hpp"
 
 #include "fft/device.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/search/pulse/findings.hpp"
 #include "pipeline/search/pulse/periodic.hpp"
 #include "pipeline/stages/condition/spectra_chunk.hpp"
@@ -34,8 +35,8 @@ struct RunSearch {
     std::optional<dispersed::Folding> folding{};     // if the range has trials to fold
     std::unique_ptr<dispersed::Dedisperser> stage{}; // this and the chain are freed before folding starts
     std::optional<dispersed::DownsamplingChain> chain{};
-    std::size_t first_chunk = 0;                                                // of the segment
-    std::vector<std::unique_ptr<dispersed::SpectraConditioner>> conditioners{}; // [reader]
+    std::size_t first_chunk = 0;                                  // of the segment
+    std::unique_ptr<dispersed::SpectraConditioner> conditioner{}; // of stored spectra
 };
 
 // What both consumers do: plan memory, and condition and dedisperse one run after another.
@@ -47,7 +48,8 @@ public:
     [[nodiscard]] Access access() const final {
         return {.reads_tiles = false,
                 .slice_samples = schedule_.slice_samples() * plan_.band.values_per_sample(),
-                .slice_result_bytes = chunk_bytes()};
+                .slice_result_bytes = is_chunk_on_card() ? 0 : chunk_bytes(),
+                .uploads_slices = uploads_spectra()};
     }
 
     void claim_memory(MemoryPlan& memory) override {
@@ -62,9 +64,11 @@ public:
         for (const dispersed::Tree& tree : tables.trees)
             memory.fixed += 2 * (tree.rows.size() * sizeof(dispersed::Row) + tree.sums.size() * sizeof(dispersed::Sum) +
                                  tree.terms.size() * sizeof(std::uint32_t));
-        // For voltages: a slice's values, and a spectrogram with its sums.
-        memory.per_thread += plan_.coherent ? values_bytes() + schedule_.slice_samples() * sizeof(float) * 5
-                                            : dispersed::SpectraConditioner::host_bytes(schedule_.input_of(0, plan_));
+        if (plan_.coherent) // a slice's values, and a spectrogram with its sums
+            memory.per_thread += values_bytes() + schedule_.slice_samples() * sizeof(float) * 5;
+        else
+            dispersed::SpectraConditioner::claim_memory(schedule_.input_of(0, plan_), work_.backend,
+                                                        work_.execution.checks(), memory);
         memory.way_to_less = "lower --dm-max, raise --min-width or choose fewer --channels";
     }
 
@@ -81,7 +85,10 @@ public:
         const std::uint64_t folding_bytes = dispersed::Folding::thread_bytes(plan_) / 2; // of each further thread
         folding_threads_ = fitting(folding_bytes);
         memory.fixed += std::max(filters_bytes, (folding_threads_ - 1) * folding_bytes); // the filters are freed first
-        memory.want_readers(host_works() ? 1 + cores / 4 : cores + 1);
+        // On a card, a reader has a slice, its values, a chunk and a tile. All readers together may take half of it.
+        const std::uint64_t on_card =
+            is_chunk_on_card() ? work_.backend.device->memory_bytes() / 2 / (4 * values_bytes()) : cores + 1;
+        memory.want_readers(std::clamp<std::uint64_t>(on_card, 1, host_works() ? 1 + cores / 4 : cores + 1));
     }
 
     void start(const Allocation& allocation) final {
@@ -96,9 +103,10 @@ public:
         if (plan_.coherent)
             condition_voltages(current_->input, index, bytes, workspaces_[reader], chunk);
         else
-            condition_spectra(index, bytes, reader, chunk);
+            current_->conditioner->condition(index, bytes, reader, chunk);
         chunk.is_overlap = !current_->planned.work.owns(index);
         return [this, index, &chunk] {
+            const Timed timed("pulse: dedispersion");
             current_->chain->add(chunk);
             if (!chunk.is_overlap)
                 add_coverage(chunk);
@@ -114,7 +122,9 @@ protected:
         RunSearch& own = current_.emplace(
             RunSearch{run, range, schedule_.input_of(run, plan, fft::divide_up(stage_threads_, workspaces_.size())),
                       Clusters(plan, stream_.settings.max_candidates)});
-        own.conditioners.resize(workspaces_.size());
+        if (plan.band.stored)
+            own.conditioner = std::make_unique<dispersed::SpectraConditioner>(
+                own.input, work_.backend, work_.execution.checks(), workspaces_.size());
         if (fft::Device* const device = work_.backend.device.get()) {
             own.stage = with_checks(make_device_dedisperser(*device, plan, tables), plan, tables,
                                     work_.execution.checks(), stage_threads_);
@@ -149,7 +159,7 @@ protected:
             current_->chain->finish();
         current_->chain.reset();
         current_->stage.reset();
-        current_->conditioners.clear();
+        current_->conditioner.reset();
     }
 
     // The fraction of a run's time that dedispersion takes, for the progress report. The rest is folding.
@@ -168,6 +178,10 @@ protected:
 
 private:
     [[nodiscard]] bool host_works() const { return !work_.backend.device || work_.execution.verify; }
+    [[nodiscard]] bool uploads_spectra() const {
+        return dispersed::SpectraConditioner::uses_device(plan_, work_.backend);
+    }
+    [[nodiscard]] bool is_chunk_on_card() const { return uploads_spectra() && work_.backend.device->has_own_memory(); }
     [[nodiscard]] std::uint64_t frame_samples() const { return plan_.coherent ? plan_.coherent->size : 0; }
     [[nodiscard]] std::uint64_t values_bytes() const {
         return plan_.band.streams() * schedule_.slice_samples() * (plan_.coherent ? 2 : 1) * sizeof(float);
@@ -179,13 +193,6 @@ private:
     // What one thread's coherent filter takes: five complex frames, and two more for each polarization.
     [[nodiscard]] std::uint64_t filter_bytes() const {
         return frame_samples() * 2 * sizeof(float) * (5 + 2 * plan_.band.polarizations);
-    }
-
-    void condition_spectra(std::size_t index, SliceBytes& bytes, std::size_t reader, Chunk& chunk) {
-        std::unique_ptr<dispersed::SpectraConditioner>& own = current_->conditioners[reader];
-        if (!own)
-            own = std::make_unique<dispersed::SpectraConditioner>(current_->input, plan_.band.format);
-        own->condition(index, bytes, chunk);
     }
 
     void add_coverage(const Chunk& chunk) {

@@ -372,16 +372,19 @@ void Bursts::note(std::size_t column_samples, std::size_t before, const Band& ba
         }
 }
 
-Bursts find_bursts(Spectrogram spectrogram, const DmPlan& plan) {
+Bursts find_bursts(const Spectrogram& spectrogram, const DmPlan& plan) {
     Bursts bursts;
-    Strip all = spectrogram.sum();
-    for (const bool is_dip : {false, true}) {
-        const auto may_exceed = [](const Strip& strip) { return strip.may_exceed(burst_sigma); };
-        if (may_exceed(all) || std::ranges::any_of(spectrogram.strips, may_exceed))
-            BurstFinder(spectrogram, all, plan, is_dip).run(bursts);
-        std::ranges::transform(all.cells, all.cells.begin(), std::negate{});
-        for (Strip& strip : spectrogram.strips)
+    const Strip all = spectrogram.sum();
+    Signs signs = all.may_exceed(burst_sigma);
+    for (const Strip& strip : spectrogram.strips)
+        signs |= strip.may_exceed(burst_sigma);
+    if ((signs & upwards) != 0)
+        BurstFinder(spectrogram, all, plan, false).run(bursts);
+    if ((signs & downwards) != 0) {
+        Spectrogram upside_down = spectrogram;
+        for (Strip& strip : upside_down.strips)
             std::ranges::transform(strip.cells, strip.cells.begin(), std::negate{});
+        BurstFinder(upside_down, upside_down.sum(), plan, true).run(bursts);
     }
     return bursts;
 }

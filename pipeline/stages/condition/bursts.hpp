@@ -32,6 +32,6 @@ struct Bursts {
 };
 
 /// Finds bursts and dips. Finds none if the plan's largest DM sweeps over too few columns to be told from DM 0.
-Bursts find_bursts(Spectrogram spectrogram, const DmPlan& plan);
+Bursts find_bursts(const Spectrogram& spectrogram, const DmPlan& plan);
 
 } // namespace ozma::dispersed

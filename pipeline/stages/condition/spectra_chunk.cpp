@@ -2,7 +2,9 @@
 // it, come bad channels, steps, uneven scatter, a slow common level, bursts and dips, and other undispersed signals.
 #include "pipeline/stages/condition/spectra_chunk.hpp"
 
+#include "pipeline/compute/launch.hpp"
 #include "pipeline/core/number.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/stages/condition/bad_channels.hpp"
 #include "pipeline/stages/condition/bursts.hpp"
 #include "pipeline/stages/condition/common_signal.hpp"
@@ -238,32 +240,19 @@ SliceLayout layout_of(const RunInput& input, const fft::SampleFormat& format) {
     return layout;
 }
 
-} // namespace
-
-SpectraConditioner::SpectraConditioner(const RunInput& input, const fft::SampleFormat& format)
-    : input_(input), layout_(layout_of(input, format)), values_(make_host_values(layout_)) {}
-
-// The values, and a spectrogram with its sums.
-std::uint64_t SpectraConditioner::host_bytes(const RunInput& input) {
-    const SliceLayout layout = layout_of(input, input.plan.band.format);
-    const std::size_t channels = layout.places.size();
-    return layout.most_samples * sizeof(float) *
-           ((layout.is_worked_in_place() ? 0 : channels) + 6 * std::min(max_strips, channels));
-}
-
-void SpectraConditioner::condition(std::uint64_t index, SliceBytes& bytes, Chunk& chunk) {
-    const DmPlan& plan = input_.plan;
-    SpectraValues& values = *values_;
+void make_chunk(const RunInput& input, std::uint64_t index, SliceBytes& bytes, const SliceLayout& layout,
+                SpectraValues& values, Chunk& chunk) {
+    const DmPlan& plan = input.plan;
     chunk = {.first_sample = index * plan.chunk_samples,
              .share = {.all = 1},
              .power = std::move(chunk.power),
              .device_power = std::move(chunk.device_power)};
     chunk.samples = std::min<std::uint64_t>(plan.chunk_samples, plan.band.samples - chunk.first_sample);
-    const IndexRange window = input_.samples_for(index);
+    const IndexRange window = input.samples_for(index);
     values.load(bytes, window.size());
-    blank_gaps(layout_, bytes.gaps, values);
+    blank_gaps(layout, bytes.gaps, values);
 
-    Spectra spectra(plan, input_.noise.value(), values, window.size(), chunk.first_sample - window.first, chunk);
+    Spectra spectra(plan, input.noise.value(), values, window.size(), chunk.first_sample - window.first, chunk);
     spectra.even_out_steps();
     spectra.even_out_scatter();
     spectra.subtract_slow_level();
@@ -273,6 +262,55 @@ void SpectraConditioner::condition(std::uint64_t index, SliceBytes& bytes, Chunk
         spectra.weight_loud_stretches();
     }
     spectra.write();
+}
+
+} // namespace
+
+SpectraConditioner::SpectraConditioner(const RunInput& input, const Backend& backend, Checks checks,
+                                       std::size_t readers)
+    : input_(input), backend_(backend), checker_(checks), values_(readers) {}
+
+// With fewer channels, the summaries would be as large as the values.
+bool SpectraConditioner::uses_device(const DmPlan& plan, const Backend& backend) {
+    return backend.device && plan.band.stored && plan.band.channels.size() >= max_strips;
+}
+
+void SpectraConditioner::claim_memory(const RunInput& input, const Backend& backend, Checks checks,
+                                      MemoryPlan& memory) {
+    const SliceLayout layout = layout_of(input, input.plan.band.format);
+    const std::size_t channels = layout.places.size();
+    const std::uint64_t values_bytes = layout.most_samples * channels * sizeof(float);
+    // The summaries, and a spectrogram with its sums.
+    memory.per_thread += sizeof(float) * (6 * std::min(max_strips, channels) * layout.most_samples +
+                                          pieces_in(layout.most_samples) * piece_rows * channels);
+    if (!uses_device(input.plan, backend)) {
+        memory.per_thread += layout.is_worked_in_place() ? 0 : values_bytes;
+        return;
+    }
+    memory.per_thread += backend.device->has_own_memory() ? 0 : values_bytes;
+    // A check takes the host's values and power, and that power lasts until its chunk is made again.
+    memory.per_thread += checks == Checks::all ? 2 * values_bytes : 0;
+    memory.fixed += 2 * values_bytes;
+}
+
+void SpectraConditioner::condition(std::uint64_t index, SliceBytes& bytes, std::size_t reader, Chunk& chunk) {
+    constexpr std::uint64_t chunks_per_check = 256; // the host takes some thirty times as long as a GPU
+    const Timed timed("pulse: conditioning");
+    std::call_once(has_layout_, [&] { layout_ = layout_of(input_, bytes.format); });
+    std::unique_ptr<SpectraValues>& values = values_[reader];
+    if (!uses_device(input_.plan, backend_)) {
+        values = values ? std::move(values) : make_host_values(layout_);
+        return make_chunk(input_, index, bytes, layout_, *values, chunk);
+    }
+    with_device_errors([&] {
+        if (!values)
+            values = make_device_values(*backend_.device, layout_, *bytes.buffer);
+        if (!is_tested_.exchange(true))
+            test_conditioning_kernels(backend_, layout_.format);
+        const std::unique_ptr<SpectraValues> checked =
+            checker_.is_due(chunks_, chunks_per_check) ? with_checks(*values, layout_) : nullptr;
+        make_chunk(input_, index, bytes, layout_, checked ? *checked : *values, chunk);
+    });
 }
 
 } // namespace ozma::dispersed

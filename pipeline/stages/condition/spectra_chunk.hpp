@@ -5,22 +5,30 @@
 
 namespace ozma::dispersed {
 
-/// Makes the chunks of a run of stored spectra. Each thread has its own.
+/// Makes the chunks of a run of stored spectra, on the backend's device if that is worth it.
 class SpectraConditioner {
 public:
-    /// The slices will have this format. Keeps a reference to the input.
-    SpectraConditioner(const RunInput& input, const fft::SampleFormat& format);
+    /// Keeps references to the input and the backend.
+    SpectraConditioner(const RunInput& input, const Backend& backend, Checks checks, std::size_t readers);
 
-    /// What one takes of the host's memory.
-    static std::uint64_t host_bytes(const RunInput& input);
+    /// If so, the slices must be uploaded, and the chunks' power stays on the device.
+    static bool uses_device(const DmPlan& plan, const Backend& backend);
+    /// Leaves out the chunks.
+    static void claim_memory(const RunInput& input, const Backend& backend, Checks checks, MemoryPlan& memory);
 
     /// Makes chunk `index` from the bytes of its slice, which may be overwritten. The memory of `chunk` is reused.
-    void condition(std::uint64_t index, SliceBytes& bytes, Chunk& chunk);
+    /// Different readers may call it at once.
+    void condition(std::uint64_t index, SliceBytes& bytes, std::size_t reader, Chunk& chunk);
 
 private:
     const RunInput& input_;
-    SliceLayout layout_;
-    std::unique_ptr<SpectraValues> values_;
+    const Backend& backend_;
+    Checker checker_;
+    Checker::Calls chunks_ = 0;
+    std::atomic<bool> is_tested_ = false;
+    std::once_flag has_layout_;
+    SliceLayout layout_;                                 // which the first slice settles
+    std::vector<std::unique_ptr<SpectraValues>> values_; // [reader]
 };
 
 } // namespace ozma::dispersed

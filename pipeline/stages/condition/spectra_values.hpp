@@ -98,14 +98,15 @@ public:
 // These keep a reference to the layout. A thread needs values of its own.
 
 std::unique_ptr<SpectraValues> make_host_values(const SliceLayout& layout);
-/// Needs at least max_strips channels.
-std::unique_ptr<SpectraValues> make_device_values(fft::Device& device, const SliceLayout& layout);
+/// For slices that come in this buffer, and a band of at least max_strips channels.
+std::unique_ptr<SpectraValues> make_device_values(fft::Device& device, const SliceLayout& layout,
+                                                  const SampleBuffer& buffer);
 
 /// Has the host repeat every call of a device's values, to which it keeps a reference. A call throws MismatchError if
 /// they differ. The chunk gets the power of both.
 std::unique_ptr<SpectraValues> with_checks(SpectraValues& device, const SliceLayout& layout);
 
 /// A known-answer test: makes every call on made-up spectra, and throws MismatchError unless the host agrees.
-void test_conditioning_kernels(fft::Device& device, const fft::SampleFormat& format);
+void test_conditioning_kernels(const Backend& backend, const fft::SampleFormat& format);
 
 } // namespace ozma::dispersed

@@ -51,6 +51,27 @@ OZMA_VECTORIZED void subtract_from_cells(std::span<float> cells, float mean, flo
     }
 }
 
+[[gnu::always_inline]] inline Signs sign_beyond(float value, float limit) {
+    return (value > limit ? upwards : 0) | (value < -limit ? downwards : 0);
+}
+
+OZMA_VECTORIZED Signs signs_beyond(std::span<const float> values, float limit) {
+    Signs signs = 0;
+    for (const float value : values)
+        signs |= sign_beyond(value, limit);
+    return signs;
+}
+
+// Tests the sum of every two neighbours, and keeps those of the pairs that do not overlap.
+OZMA_VECTORIZED Signs add_pairs(std::span<const float> halves, float limit, float* __restrict pairs) {
+    Signs signs = 0;
+    for (std::size_t i = 0; i + 1 < halves.size(); ++i)
+        signs |= sign_beyond(halves[i] + halves[i + 1], limit);
+    for (std::size_t i = 0; i < halves.size() / 2; ++i)
+        pairs[i] = halves[2 * i] + halves[2 * i + 1];
+    return signs;
+}
+
 } // namespace
 
 void Strip::centre() {
@@ -77,23 +98,20 @@ double Strip::sum_in(IndexRange columns) const {
 }
 
 // Most strips hold no burst, and repeated sums of pairs show that far sooner than running sums do.
-bool Strip::may_exceed(double sigma) const {
-    std::vector<float> blocks = cells; // sums of half a boxcar each
-    if (gamma_shape == 0 || std::ranges::max(blocks) > least_excess(gamma_shape, sigma))
-        return gamma_shape > 0;
-    for (double width = 2; blocks.size() >= 2; width *= 2) {
-        const auto limit = static_cast<float>(least_excess(gamma_shape * width, sigma));
-        unsigned crossed = 0;
-        for (std::size_t i = 0; i + 1 < blocks.size(); ++i)
-            crossed |= blocks[i] + blocks[i + 1] > limit ? 1U : 0U;
-        if (crossed != 0)
-            return true;
-        std::vector<float> pairs(blocks.size() / 2);
-        for (std::size_t i = 0; i < pairs.size(); ++i)
-            pairs[i] = blocks[2 * i] + blocks[2 * i + 1];
-        blocks = std::move(pairs);
+Signs Strip::may_exceed(double sigma) const {
+    if (gamma_shape == 0)
+        return 0;
+    const auto limit_at = [&](double width) { return static_cast<float>(least_excess(gamma_shape * width, sigma)); };
+    std::vector<float> sums(cells.size()); // each width's, after the one before
+    Signs signs = signs_beyond(cells, limit_at(1));
+    float* next = sums.data();
+    double width = 2;
+    for (std::span<const float> halves = cells; halves.size() >= 2; width *= 2) {
+        signs |= add_pairs(halves, limit_at(width), next);
+        halves = {next, halves.size() / 2};
+        next += halves.size();
     }
-    return false;
+    return signs;
 }
 
 IndexRange Spectrogram::padded(IndexRange stretch, std::size_t parts) const {

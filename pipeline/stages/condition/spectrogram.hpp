@@ -9,6 +9,11 @@ namespace ozma::dispersed {
 
 inline constexpr std::size_t max_strips = 64;
 
+/// Either, both or none of the two below.
+using Signs = unsigned;
+inline constexpr Signs upwards = 1;
+inline constexpr Signs downwards = 2;
+
 /// Power against time in one part of the band. It is scaled as Level describes, but has its mean until centre().
 struct Strip {
     IndexRange channels;      ///< the channels that the strip sums, or the one that it is a part of
@@ -19,8 +24,8 @@ struct Strip {
     /// Subtracts the mean of the cells that are neither outliers nor in a wide pulse. Missing cells become 0.
     void centre();
     [[nodiscard]] double sum_in(IndexRange columns) const;
-    /// A quick test on a centred strip: false means that no stretch exceeds `sigma`.
-    [[nodiscard]] bool may_exceed(double sigma) const;
+    /// A quick test on a centred strip. In a direction that it does not return, no stretch exceeds `sigma`.
+    [[nodiscard]] Signs may_exceed(double sigma) const;
 };
 
 /// A chunk's power in a few strips.

@@ -292,7 +292,7 @@ public:
         }
         if (!input_.plan.masks)
             return;
-        const Bursts bursts = find_bursts(std::move(spectrogram), input_.plan);
+        const Bursts bursts = find_bursts(spectrogram, input_.plan);
         bursts.note(column_runs * blank_samples, streams_.own_first, band_, chunk);
         for (const Mask& mask : bursts.masks)
             for (std::size_t c = mask.channels.first; c < mask.channels.end; ++c)

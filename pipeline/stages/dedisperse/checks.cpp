@@ -1,6 +1,8 @@
 #include "pipeline/stages/dedisperse/checks.hpp"
 
+#include "pipeline/compute/compare.hpp"
 #include "pipeline/core/number.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/stages/dedisperse/downsampling_chain.hpp"
 #include "pipeline/stages/dedisperse/filters.hpp"
 #include "pipeline/stages/dedisperse/host_dedisperser.hpp"
@@ -12,18 +14,6 @@ namespace ozma::dispersed {
 namespace {
 
 constexpr std::size_t sampled_one_in = 8;
-
-// `level` is the mean that was subtracted from each value. Rounding errors scale with it, so it widens the tolerance.
-void compare(std::span<const float> device, std::span<const float> host, std::string_view what, double level = 0) {
-    double error = 0;
-    double size = 0;
-    for (std::size_t i = 0; i < host.size(); ++i) {
-        error += std::pow(to_double(device[i]) - host[i], 2);
-        size += std::pow(to_double(host[i]), 2) + std::pow(level / 10, 2);
-    }
-    if (!(error <= 1e-6 * size))
-        throw MismatchError(fmt::format("{} differ by {:.2g} of their size", what, std::sqrt(error / size)));
-}
 
 // Requires each wanted hit to have a match in `among`. Hits that are just at their limit, or faint beside a bright
 // pulse, are excused, since rounding decides them.
@@ -43,7 +33,7 @@ void find_each(std::span<const Hit> wanted, std::span<const Hit> among, const Fi
 }
 
 void compare(const FineResult& device, const FineResult& host, const FineRules& rules) {
-    compare(device.probes, host.probes, "the fine trials' powers");
+    require_close(device.probes, host.probes, "the fine trials' powers");
     find_each(device.hits, host.hits, rules);
     find_each(host.hits, device.hits, rules);
 }
@@ -66,8 +56,9 @@ public:
         const bool due = chunks_++ % sampled_one_in <= 1 || chunk.first_sample + chunk.samples == plan_.band.samples;
         if (!plan_.coherent) {
             const std::size_t first = checker_.pick(plan_.band.channels.size()) * plan_.chunk_samples;
-            compare(read_one({first, first + chunk.samples}), std::span(chunk.power).subspan(first, chunk.samples),
-                    "the spectra");
+            if (!chunk.power.empty())
+                require_close(read_one({first, first + chunk.samples}),
+                              std::span(chunk.power).subspan(first, chunk.samples), "the spectra");
             return result;
         }
         const FineRules rules(plan_, chunk);
@@ -100,7 +91,7 @@ public:
         std::vector<float> bins(move.count);
         move_bins(move, row,
                   read_one({first, first + (move.ended ? 1 : move.count * (move.octave == 0 ? 1 : 2))}).data(), bins);
-        compare(read_one({row.fresh + move.to, row.fresh + move.to + move.count}), bins, "binned powers");
+        require_close(read_one({row.fresh + move.to, row.fresh + move.to + move.count}), bins, "binned powers");
     }
 
     std::vector<float> search(std::size_t octave, const TrialBatch& batch, const BoxcarScales& scaling) override {
@@ -109,6 +100,7 @@ public:
         const std::span<const Sum> series = tree.series(batch);
         const auto best = static_cast<std::size_t>(std::ranges::max_element(scores) - scores.begin());
         if (is_due(octave, &Calls::searches) || !(scores[best] < 1)) {
+            const Timed timed("checks");
             for (const IndexRange& level : batch.levels)
                 check_sum(tree, &level == &batch.levels.back() ? series[best]
                                                                : tree.sums[level.first + checker_.pick(level.size())]);
@@ -119,8 +111,8 @@ public:
             std::vector<IndexRange> all(series.size());
             std::ranges::transform(series, all.begin(), extent_of);
             const std::vector<float> values = device_->read(all);
-            compare(values, host_->read(all), "dedispersed series",
-                    level_of(octave) * to_double(plan_.band.channels.size()));
+            require_close(values, host_->read(all), "dedispersed series",
+                          level_of(octave) * to_double(plan_.band.channels.size()));
             for (std::size_t i = 0; i < series.size(); ++i)
                 check_score(std::span(values).subspan(i * series[i].length, series[i].length), scaling, scores[i]);
         }
@@ -138,7 +130,7 @@ public:
         if (host_)
             host_->slide(octave);
         if (due)
-            compare(read_one({row.first, row.fresh}), kept, "earlier powers");
+            require_close(read_one({row.first, row.fresh}), kept, "earlier powers");
     }
 
     std::vector<float> read(std::span<const IndexRange> parts) override { return device_->read(parts); }
@@ -175,7 +167,7 @@ private:
         const FineResult host = filter_->run(chunk, rules, task, bins);
         const std::size_t first =
             (task.dm * plan_.band.channels.size() + task.channel) * plan_.chunk_bins() + task.frame * bins.size();
-        compare(read_one({first, first + bins.size()}), bins, "filtered powers", level_of(0));
+        require_close(read_one({first, first + bins.size()}), bins, "filtered powers", level_of(0));
 
         const auto number = static_cast<std::uint32_t>(task.dm * chunk.frames + task.frame);
         const std::vector hits(std::ranges::lower_bound(all.hits, number, {}, &Hit::task),
@@ -193,7 +185,7 @@ private:
         }
         std::vector<float> sums(sum.length);
         add_terms(device_->read(parts).data(), terms, sums);
-        compare(read_one(extent_of(sum)), sums, "sums of channels");
+        require_close(read_one(extent_of(sum)), sums, "sums of channels");
     }
 
     static void check_score(std::span<const float> series, const BoxcarScales& scaling, float score) {

@@ -2,6 +2,7 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/threads.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/stages/dedisperse/pulse_fit.hpp"
 #include "pipeline/stages/dm_plan/series_noise.hpp"
 
@@ -86,6 +87,7 @@ std::vector<std::size_t> StretchSearch::near_threshold(const TrialBatch& batch, 
 
 std::vector<Event> StretchSearch::events(const TrialBatch& batch, std::span<const float> scores, std::size_t threads,
                                          const Leaders& leaders) const {
+    const Timed timed("pulse: events");
     const std::span<const Sum> sums = tree_.series(batch);
     const std::size_t pitch = sums.front().length;
     const std::vector<std::size_t> wanted = near_threshold(batch, scores);

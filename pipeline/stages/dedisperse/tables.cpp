@@ -123,7 +123,7 @@ private:
         levels_.resize(std::max(levels_.size(), level + 1));
         for (Node& node : nodes) {
             node.sum = {address(used_), address(static_cast<std::uint64_t>(node.end - node.first)),
-                        address(tree_.terms.size()), address(parts)};
+                        address(tree_.terms.size()), address(parts), static_cast<std::int32_t>(node.first)};
             levels_[level].push_back(node.sum);
             used_ = address(used_ + node.sum.length);
             tree_.terms.resize(tree_.terms.size() + parts);

@@ -30,6 +30,7 @@ struct Sum {
     std::uint32_t length = 0;
     std::uint32_t first_term = 0;
     std::uint32_t terms = 0;
+    std::int32_t start = 0; ///< the bin of its first value; the series start at 0
 };
 
 /// Neighbouring trials, whose series are made together.

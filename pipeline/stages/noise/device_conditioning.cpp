@@ -11,19 +11,24 @@ namespace {
 constexpr std::size_t slab_frames = 64;
 
 cl::Program conditioning_program(fft::Device& device, const fft::SampleFormat& format) {
-    fft::Definitions define;
-    define.add("BITS", format.bits);
-    define.add("IS_SIGNED", format.is_signed);
-    define.add("HIGH_BITS_FIRST", format.high_bits_first);
+    fft::Definitions define = stored_value_definitions(format);
     define.add("SLAB_FRAMES", slab_frames);
     define.add("SHORTEST_RUN", shortest_blank_run);
     define.add("SIDE_VALUES", blank_side_values);
     define.add("FRAMES_TO_SHOW_CHANGE", spectra_to_show_change);
     define.add("PAIR_DISTANCE", ContrastRule::pair_distance);
-    return device.build(kernel_program(device, define, {kernels::blanks, kernels::contrasts}));
+    return device.build(kernel_program(device, define, {kernels::stored_value, kernels::blanks, kernels::contrasts}));
 }
 
 } // namespace
+
+fft::Definitions stored_value_definitions(const fft::SampleFormat& format) {
+    fft::Definitions define;
+    define.add("BITS", format.bits);
+    define.add("IS_SIGNED", format.is_signed);
+    define.add("HIGH_BITS_FIRST", format.high_bits_first);
+    return define;
+}
 
 DeviceConditioning::DeviceConditioning(fft::Device& device, const fft::Queue& queue, const ConditionerSpec& spec)
     : queue_(queue), spec_(spec), words_(fft::divide_up(spec.bins(), 32)), outlier_ratio_(outlier_ratio(spec.noise)),

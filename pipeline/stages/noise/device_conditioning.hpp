@@ -6,6 +6,9 @@
 
 namespace ozma {
 
+/// What kernels/stored/stored_value.cl needs.
+fft::Definitions stored_value_definitions(const fft::SampleFormat& format);
+
 /// The device's form of fill_blanks() and contrast_moments(), for one queue. Its calls throw cl::Error.
 class DeviceConditioning {
 public:

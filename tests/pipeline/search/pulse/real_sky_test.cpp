@@ -94,6 +94,38 @@ TEST_CASE("pulses that are clear of random troubles keep 85% of their S/N, and f
     CHECK(result.candidates.size() <= pulses.size() + 2);
 }
 
+TEST_CASE("OpenCL conditions troubled spectra as the host does", "[slow]") {
+    constexpr std::size_t spectra = 5000;
+    const unsigned seed = GENERATE(range(0U, 8U));
+    Draws draw(seed);
+    const std::size_t channels = 64 + draw.below(100);
+    Troubled data(Dynamic(spectra, channels, seed).pulse({draw.between(40, 90), 700, 4, 25}), spectra, channels);
+    const std::string trouble = add_trouble(data, seed, {2000, 4500}, draw);
+    data.change({1500, 1540}, {10, 30}, [](double, std::size_t) { return std::nan(""); });
+    std::string bytes;
+    for (const float value : data.values)
+        bytes += static_cast<char>(std::isnan(value) ? 0 : std::lround(std::clamp(8 * value - 700, 1.0F, 255.0F)));
+    const std::string rising = fil_header({{"nchans", static_cast<int>(channels)}, {"nifs", 1}, {"nbits", 8}},
+                                          {{"fch1", 1502 - 2 * to_double(channels)}, {"foff", 2}, {"tsamp", 1e-3}});
+    for (std::size_t first = 0; first < bytes.size(); first += channels)
+        std::reverse(&bytes[first], &bytes[first] + channels);
+
+    for (const std::string& file : {data.header + bytes_of(data.values), rising + bytes}) {
+        const Scratch scratch;
+        const std::unique_ptr<Recording> recording = scratch.open("a.fil", file);
+        const SearchResult host = search_pulses(*recording, {.dm_max = 100});
+        const SearchResult device = search_pulses(*recording, {.dm_max = 100}, verified_on_opencl);
+        INFO("seed " << seed << ": " << trouble << faults(host, {}) << faults(device, {}));
+        CHECK(device.verified);
+        CHECK(snr_near(device, 0.7, 0.03) > 15);
+        REQUIRE(device.candidates.size() == host.candidates.size());
+        for (std::size_t i = 0; i < host.candidates.size(); ++i)
+            CHECK(device.candidates[i].sigma == Approx(host.candidates[i].sigma).epsilon(1e-3));
+        CHECK(device.outcomes.at<pulse::Outcome>().share.searched() ==
+              Approx(host.outcomes.at<pulse::Outcome>().share.searched()));
+    }
+}
+
 TEST_CASE("pulses in voltages keep 85% of their S/N beside steps, bursts and dips", "[slow]") {
     const unsigned seed = GENERATE(range(0U, 6U));
     Draws draw(seed);

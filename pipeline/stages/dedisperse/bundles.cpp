@@ -1,0 +1,54 @@
+#include "pipeline/stages/dedisperse/bundles.hpp"
+
+namespace ozma::dispersed {
+namespace {
+
+// How many of the first sums can share a bundle. Their terms must not be read from before the arena's start.
+std::size_t bundled_count(std::span<const Sum> sums, const Tree& tree) {
+    const auto most_spread = std::min<std::int64_t>({max_bundle_spread, sums[0].length / 4, tree.rows.front().first});
+    std::int32_t earliest = sums[0].start;
+    std::int32_t latest = earliest;
+    std::size_t count = 1;
+    for (; count < std::min(sums.size(), bundle_sums); ++count) {
+        earliest = std::min(earliest, sums[count].start);
+        latest = std::max(latest, sums[count].start);
+        if (sums[count].terms != sums[0].terms || latest - earliest > most_spread)
+            break;
+    }
+    return count;
+}
+
+void add_bundle(std::span<const Sum> sums, const Tree& tree, BundledTree& bundled) {
+    Bundle& bundle = bundled.bundles.emplace_back(
+        Bundle{.first_term = static_cast<std::uint32_t>(bundled.terms.size()), .terms = sums[0].terms});
+    const std::int32_t earliest = std::ranges::min(sums, {}, &Sum::start).start;
+    for (std::size_t k = 0; k < sums.size(); ++k) {
+        bundle.firsts[k] = static_cast<std::uint32_t>(sums[k].start - earliest);
+        bundle.ends[k] = bundle.firsts[k] + sums[k].length;
+        bundle.origins[k] = sums[k].first - bundle.firsts[k];
+    }
+    bundle.length = std::ranges::max(bundle.ends);
+    for (std::size_t term = 0; term < bundle.terms; ++term)
+        for (std::size_t k = 0; k < bundle_sums; ++k) // a sum that is lacking repeats the last, and so reads nothing
+            bundled.terms.push_back(k < sums.size() ? tree.terms[sums[k].first_term + term] - bundle.firsts[k]
+                                                    : bundled.terms.back());
+}
+
+} // namespace
+
+BundledTree::BundledTree(const Tree& tree) {
+    for (const TrialBatch& batch : tree.batches)
+        for (const IndexRange& own : batch.levels) {
+            std::vector sums(tree.sums.data() + own.first, tree.sums.data() + own.end);
+            std::ranges::stable_sort(sums, std::greater{}, &Sum::terms);
+            Level& level = levels[own.first] = {{bundles.size(), bundles.size()}};
+            for (std::span<const Sum> rest = sums; !rest.empty(); ++level.bundles.end) {
+                const std::size_t count = bundled_count(rest, tree);
+                add_bundle(rest.first(count), tree, *this);
+                level.longest = std::max<std::size_t>(level.longest, bundles.back().length);
+                rest = rest.subspan(count);
+            }
+        }
+}
+
+} // namespace ozma::dispersed

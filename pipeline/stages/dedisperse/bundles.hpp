@@ -1,0 +1,49 @@
+// A tree's sums as a device makes them: several at a time.
+//
+// Memory limits a device that reads every term of every sum. But the sums of one group at neighbouring DMs differ in
+// only a quarter of their terms, once they are lined up in time. So a work-item makes the same times of a bundle of
+// sums, and reads a term only where it is not the one that the sum before had.
+//
+//                 time ->                        terms
+//     sum 0    |==================|            a  b  c  d
+//     sum 1      |==================|          a' b  c  d
+//     sum 2        |==================|        a' b  c  d'
+//              |<------ length ------>|
+#pragma once
+
+#include "pipeline/stages/dedisperse/tables.hpp"
+
+#include <array>
+#include <map>
+
+namespace ozma::dispersed {
+
+inline constexpr std::size_t bundle_sums = 8;
+/// The sums of a bundle start within this many bins. So its terms may be read that far beyond their ends.
+inline constexpr std::size_t max_bundle_spread = 1024;
+
+/// Times count from the earliest sum's start. kernels/pulse/series.cl has the same layout.
+struct Bundle {
+    std::array<std::uint32_t, bundle_sums> origins{}; ///< where in the arena each sum would have time 0
+    std::array<std::uint32_t, bundle_sums> firsts{};  ///< each sum's first time
+    std::array<std::uint32_t, bundle_sums> ends{};    ///< 0 for a sum that the bundle lacks
+    std::uint32_t length = 0;
+    std::uint32_t first_term = 0;
+    std::uint32_t terms = 0; ///< of each sum
+};
+
+struct BundledTree {
+    /// The bundles that make one level of a batch.
+    struct Level {
+        IndexRange bundles;
+        std::size_t longest = 0;
+    };
+
+    explicit BundledTree(const Tree& tree);
+
+    std::vector<Bundle> bundles;
+    std::vector<std::uint32_t> terms;      ///< [bundle][term][sum]: where in the arena the term has time 0
+    std::map<std::size_t, Level> levels{}; ///< by the first of the level's Tree::sums
+};
+
+} // namespace ozma::dispersed
