@@ -1,24 +1,37 @@
-// The spectra stage for spectra that are stored. The host defines PEAK_ITEMS and PEAK_BINS.
+// The spectra stage for spectra that are stored. The host defines SLAB_FRAMES, PEAK_ITEMS and PEAK_BINS.
 //
 // spectra: [frame][bin]. frames: the `count` frames to work on.
 
-// rows: [row][column], each the sum of `merged_bins` bins in `row_frames` frames. Range: at least rows * columns.
+// A row of `row_frames` frames is summed in `slabs` of SLAB_FRAMES, so that narrow spectra too fill the device.
+// sums: [row][slab][column], where a column is `merged_bins` bins. Range: at least `size`, the number of those.
 kernel void sum_stored_rows(global const float* spectra, global const uint* frames, uint count, uint bins,
-                            uint row_frames, uint merged_bins, uint columns, global float* rows) {
+                            uint row_frames, uint slabs, uint merged_bins, uint columns, uint size,
+                            global float* sums) {
     const uint id = get_global_id(0);
-    if (id / columns > (count - 1) / row_frames)
+    if (id >= size)
         return;
-    const uint first = id / columns * row_frames;
+    const uint row = id / columns / slabs;
+    const uint first = row * row_frames + id / columns % slabs * SLAB_FRAMES;
+    const uint end = min(min(first + SLAB_FRAMES, (row + 1) * row_frames), count);
     const uint first_bin = id % columns * merged_bins;
-    const uint end_bin = min(first_bin + merged_bins, bins);
     float sum = 0.0f;
-    for (uint k = first_bin; k < end_bin; ++k) {
+    for (uint k = first_bin; k < min(first_bin + merged_bins, bins); ++k) {
         float own = 0.0f;
-#pragma unroll 8
-        for (uint i = first; i < min(first + row_frames, count); ++i)
+        for (uint i = first; i < end; ++i)
             own += spectra[(size_t)frames[i] * bins + k];
         sum += own;
     }
+    sums[id] = sum;
+}
+
+// rows: [row][column]. Range: at least `size`, the number of those.
+kernel void add_slabs(global const float* sums, uint slabs, uint columns, uint size, global float* rows) {
+    const uint id = get_global_id(0);
+    if (id >= size)
+        return;
+    float sum = 0.0f;
+    for (uint slab = 0; slab < slabs; ++slab)
+        sum += sums[(id / columns * slabs + slab) * columns + id % columns];
     rows[id] = sum;
 }
 

@@ -26,7 +26,8 @@ void measure_and_even_scatter(Block& block, std::span<const std::uint32_t> frame
 // How many neighbouring bins a check takes from each frame.
 std::size_t checked_bins(const ConditionerSpec& spec, bool checks_all) {
     constexpr std::size_t usual_values = std::size_t{1} << 19;
-    constexpr std::size_t fewest_bins = 2048;
+    const std::size_t fewest_bins =
+        spec.evens_scatter ? 2048 : 384; // for a few blocks of contrasts, or only for blanks
     return checks_all ? spec.bins()
                       : std::min(spec.bins(), std::max(usual_values / spec.tiling.shape().samples, fewest_bins));
 }

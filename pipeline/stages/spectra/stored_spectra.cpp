@@ -39,10 +39,12 @@ public:
     DeviceStoredStage(fft::Device& device, const SpectraSpec& spec, SampleBuffer& buffer)
         : device_(device), bins_(spec.band.bins), max_rows_(spec.max_rows), buffer_(buffer), queue_(buffer.queue()) {
         fft::Definitions define;
+        define.add("SLAB_FRAMES", slab_frames);
         define.add("PEAK_ITEMS", peak_items);
         define.add("PEAK_BINS", peak_bins);
         const cl::Program program = device.build(kernel_program(device, define, {kernels::stored_sums}));
         sum_rows_ = {program, "sum_stored_rows"};
+        add_slabs_ = {program, "add_slabs"};
         find_peaks_ = {program, "find_stored_peaks"};
     }
 
@@ -60,6 +62,7 @@ public:
     }
 
 private:
+    static constexpr std::size_t slab_frames = 64;
     static constexpr std::size_t peak_items = 64;
     static constexpr std::size_t peak_bins = 4096;
 
@@ -67,11 +70,20 @@ private:
         const std::size_t columns = fft::divide_up(bins_, request.merged_bins);
         if (!rows_ || rows_->on_host().size() < max_rows_ * columns)
             rows_.emplace(device_, queue_, max_rows_ * columns);
+        const std::size_t size = request.rows() * columns;
+        const std::size_t row_frames = std::min(request.row_frames, request.frames.size());
+        const std::size_t slabs = fft::divide_up(row_frames, slab_frames);
+        const cl::Buffer& sums = slabs > 1 ? slab_sums_.with_room(queue_, slabs * size) : rows_->on_device();
         fft::set_arguments(sum_rows_, 0, buffer_.on_device(), frames_.on_device(), as_uint(request.frames.size()),
-                           as_uint(bins_), as_uint(request.row_frames), as_uint(request.merged_bins), as_uint(columns),
-                           rows_->on_device());
-        launch_along(queue_, sum_rows_, request.rows() * columns);
-        return rows_->download(request.rows() * columns);
+                           as_uint(bins_), as_uint(row_frames), as_uint(slabs), as_uint(request.merged_bins),
+                           as_uint(columns), as_uint(slabs * size), sums);
+        launch_along(queue_, sum_rows_, slabs * size);
+        if (slabs > 1) {
+            fft::set_arguments(add_slabs_, 0, sums, as_uint(slabs), as_uint(columns), as_uint(size),
+                               rows_->on_device());
+            launch_along(queue_, add_slabs_, size);
+        }
+        return rows_->download(size);
     }
 
     void find_peaks(const PowerRequest& request) {
@@ -94,11 +106,13 @@ private:
     SampleBuffer& buffer_;
     const fft::Queue& queue_;
     cl::Kernel sum_rows_;
+    cl::Kernel add_slabs_;
     cl::Kernel find_peaks_;
     ListBuffer<std::uint32_t> frames_;
     // Pinning takes long, so these are made only as large as they are needed.
     std::optional<TwinBuffer<float>> rows_;
     std::optional<TwinBuffer<float>> weights_;
+    ListBuffer<float> slab_sums_;
     ListBuffer<float> part_peaks_;
     std::vector<float> peaks_;
 };
