@@ -7,10 +7,10 @@
 #include <boost/math/special_functions/gamma.hpp>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 namespace ozma {
 namespace {
@@ -27,29 +27,38 @@ std::int32_t ordered(std::int32_t bits) {
     return bits ^ (bits >> 31 & std::numeric_limits<std::int32_t>::max());
 }
 
-// Counts how many values lie below each. That is far more work than selecting, but has no branch to mispredict.
-template <std::size_t Most>
-OZMA_VECTORIZED float median_by_ranks(std::span<const float> values) {
-    std::array<std::int32_t, Most> keys{};
-    keys.fill(std::numeric_limits<std::int32_t>::max());
-    for (std::size_t i = 0; i < values.size(); ++i)
-        keys[i] = ordered(std::bit_cast<std::int32_t>(values[i]));
-    std::array<std::int32_t, Most> ranks{};
-    for (std::size_t other = 0; other < values.size(); ++other)
-        for (std::size_t i = 0; i < Most; ++i)
-            ranks[i] += keys[other] < keys[i] ? 1 : 0;
-
-    const auto at_rank = [&](std::size_t rank) {
-        constexpr std::int32_t lowest = std::numeric_limits<std::int32_t>::min();
-        std::int32_t key = lowest;
-        for (std::size_t i = 0; i < Most; ++i) {
-            const std::int32_t beyond = (static_cast<std::int32_t>(rank) - ranks[i]) >> 31;
-            key = std::max(key, (keys[i] & ~beyond) | (lowest & beyond));
-        }
-        return std::bit_cast<float>(ordered(key));
-    };
-    const float upper = at_rank(values.size() / 2);
-    return values.size() % 2 == 1 ? upper : upper / 2 + at_rank(values.size() / 2 - 1) / 2;
+// Halves a range of the values' bits until its middle has half of the values below it. That is more work than
+// selecting, but all of it is vectorised.
+OZMA_VECTORIZED float median_by_counting(std::span<const float> values) {
+    using Limits = std::numeric_limits<std::int32_t>;
+    const auto key_of = [](float value) { return ordered(std::bit_cast<std::int32_t>(value)); };
+    const auto value_of = [](std::int32_t key) { return std::bit_cast<float>(ordered(key)); };
+    const auto rank = static_cast<std::uint32_t>(values.size() / 2);
+    std::int32_t low = Limits::max();
+    std::int32_t high = Limits::min();
+    for (const float value : values) {
+        low = std::min(low, key_of(value));
+        high = std::max(high, key_of(value));
+    }
+    // At most `rank` values lie below `low`, and more than that up to `high`.
+    std::uint32_t below_low = 0;
+    while (low < high && below_low < rank) {
+        const std::int32_t middle = std::midpoint(high, low);
+        std::uint32_t below = 0;
+        for (const float value : values)
+            below += key_of(value) < middle ? 1U : 0U;
+        high = below > rank ? middle - 1 : high;
+        low = below > rank ? low : middle;
+        below_low = below > rank ? below_low : below;
+    }
+    std::int32_t lower = Limits::min();
+    std::int32_t upper = Limits::max();
+    for (const float value : values) {
+        const std::int32_t is_below = key_of(value) < low ? -1 : 0;
+        lower = std::max(lower, (key_of(value) & is_below) | (Limits::min() & ~is_below));
+        upper = std::min(upper, (key_of(value) & ~is_below) | (Limits::max() & is_below));
+    }
+    return values.size() % 2 == 1 || below_low < rank ? value_of(upper) : value_of(upper) / 2 + value_of(lower) / 2;
 }
 
 // The least value in a range that is not too low, to within 2^-steps of the range.
@@ -144,9 +153,9 @@ double MedianLevel::level(std::span<float> values) const {
 }
 
 float median(std::span<float> values) {
-    constexpr std::size_t usual_block = 64; // of a baseline
-    if (values.size() > usual_block / 4 && values.size() <= usual_block)
-        return median_by_ranks<usual_block>(values);
+    constexpr std::size_t few = 16;
+    if (values.size() > few)
+        return median_by_counting(values);
     const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
     std::nth_element(values.begin(), middle, values.end());
     return values.size() % 2 == 1 ? *middle : *middle / 2 + *std::max_element(values.begin(), middle) / 2;

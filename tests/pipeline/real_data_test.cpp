@@ -163,6 +163,17 @@ TEST_CASE("the two lines in the Voyager sideband are found, and nothing else") {
     CHECK(high == Approx(159.34876));
 }
 
+// A packet is a carrier that is keyed at 1 MHz, for about as long as one of these spectra.
+TEST_CASE("the spikes in the ADS-B recording are the transponder's carrier and its keying") {
+    if (skipped())
+        return;
+    std::vector<Candidate> spikes = search(*open("iq/modes1.cu8", true), {.fft_size = 256}).candidates;
+    std::erase_if(spikes, [](const Candidate& row) { return row.kind != Kind::spike; });
+    CHECK(spikes.size() > 80);
+    for (const Candidate& spike : spikes)
+        CHECK(std::remainder(spike.frequency_hz, 1e6) == Approx(-66e3).margin(12e3));
+}
+
 TEST_CASE("the drift search finds setigen's track and the Voyager lines, and nothing in Green Bank's noise") {
     if (skipped())
         return;

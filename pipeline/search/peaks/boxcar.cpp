@@ -3,6 +3,7 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/search/peaks/profile.hpp"
+#include "pipeline/search/peaks/roughness.hpp"
 
 #include <array>
 
@@ -73,61 +74,86 @@ Parabola fit_parabola(const std::vector<FlankValue>& values, bool curved) {
     return fit;
 }
 
-double log_variance(double gamma_shape) {
-    return (1 + 0.6 / std::max(gamma_shape, 1.0)) / gamma_shape;
+// What the fit gives to each pair of cells of two whole flanks, from the nearest pair on.
+std::vector<double> pair_weights(const Flanks& flanks) {
+    std::vector<double> weights;
+    for (Offset pair = 0; pair < flanks.cells; ++pair) {
+        std::vector<FlankValue> values;
+        for (Offset i = 0; i < flanks.cells; ++i)
+            for (const int side : {-1, 1})
+                values.push_back({place_of(flank_cell(side, i)), i == pair ? 1.0 : 0.0});
+        weights.push_back(fit_parabola(values, flanks.curved).at(0.5));
+    }
+    return weights;
 }
 
-// How many times more than noise the boxcars from `from` to `to` scatter, in cells from the one at `first`, leaving out
-// those within `own`. It is 1 if that could be chance, and infinite if there are too few.
-double extra_scatter(std::span<const float> cells, std::size_t first, Offset own, Offset from, Offset to,
-                     double cell_shape) {
-    constexpr std::size_t fewest = 24;
-    std::vector<double> logs;
-    for (Offset at = from - 4; at <= to + 5; ++at) {
-        const std::size_t cell = first + static_cast<std::size_t>(at);
-        logs.push_back(cell < cells.size() && std::abs(at) + 4 > own ? std::log(cells[cell] + 1e-36) : left_out);
-    }
-    std::vector<float> contrasts; // against a parabola, and with the variance of one cell
-    for (std::size_t i = 4; i + 5 < logs.size(); ++i) {
-        const auto pair = [&](std::size_t apart) { return (logs[i - apart] + logs[i + 1 + apart]) / 2; };
-        if (const double contrast = (pair(0) - (10 * pair(2) - 3 * pair(4)) / 7) / 1.27; !std::isnan(contrast))
-            contrasts.push_back(static_cast<float>(std::abs(contrast)));
-    }
-    if (contrasts.size() < fewest)
-        return std::numeric_limits<double>::infinity();
-    const double precision = 1.4 / std::sqrt(to_double(contrasts.size()));
-    const double ratio = median_without_steps(contrasts) / median_distance_sigmas / std::sqrt(log_variance(cell_shape));
-    return 1 + std::clamp((ratio - 1) / precision - 2, 0.0, 1.0) * (ratio * (1 + precision) - 1);
+// For each of all_flanks, and then for a towering line: how many powers a cell is worth.
+using CellShapes = std::array<double, all_flanks.size() + 1>;
+
+// The widest boxcars have too few neighbours to show the band's roughness, so narrower ones are asked too. Where the
+// gain's spectrum falls as f^-1.5, what it adds to a boxcar's variance over that of noise grows as the width^1.5.
+CellShapes measure_shapes(const Cells& cells, std::size_t first, double cell_shape) {
+    constexpr std::size_t few_cells = 128;
+    constexpr Offset near = 40;
+    constexpr Offset far = 400;
+    constexpr Offset finer_reach = 128;
+    const NearbyBoxcars alike(cells.means, first, 2, far, cell_shape);
+    const std::size_t pieces = cells.quarters.empty() ? cells.bins : 4;
+    const NearbyBoxcars finer(cells.quarters.empty() ? cells.power : cells.quarters, pieces * (first + 1) - 1,
+                              static_cast<Offset>(3 * pieces), finer_reach, cell_shape / to_double(pieces));
+    const auto variance_for = [&](std::span<const double> weights) {
+        // Far away, the scatter of one side alone is none of this line's concern.
+        const std::optional<double> below = alike.variance(weights, -far, 0);
+        const std::optional<double> above = alike.variance(weights, 0, far);
+        const double of_finer =
+            cells.means.size() <= few_cells ? finer.variance(weights, -finer_reach, finer_reach).value_or(1) : 1;
+        return std::max({alike.variance(weights, -near, near).value_or(1),
+                         std::min(below.value_or(above.value_or(1)), above.value_or(below.value_or(1))),
+                         1 + (of_finer - 1) * std::pow(to_double(pieces), 1.5)});
+    };
+    const double least = variance_for(std::array{10.0 / 7, 0.0, -3.0 / 7}); // the shortest parabola
+    CellShapes shapes{};
+    shapes.back() = cell_shape / least;
+    for (std::size_t i = 0; i < all_flanks.size(); ++i)
+        shapes.at(i) = cell_shape / std::max(least, variance_for(pair_weights(all_flanks.at(i))));
+    return shapes;
 }
 
 // One boxcar: two cells, and what lies around them.
 class Boxcar {
 public:
-    Boxcar(const Cells& cells, std::size_t first, double cell_shape)
-        : power_(cells.power), cells_(cells.means), cell_bins_(cells.bins), first_(first), cell_shape_(cell_shape) {}
+    // A cell sums `noise_shape` powers, and scatters as if it summed `cell_shape`.
+    Boxcar(const Cells& cells, std::size_t first, double noise_shape, double cell_shape)
+        : power_(cells.power), cells_(cells.means), cell_bins_(cells.bins), first_(first), noise_shape_(noise_shape),
+          cell_shape_(cell_shape) {}
 
-    [[nodiscard]] std::optional<WideLine> line(double most_log_chance) const {
-        std::optional<WideLine> best;
-        const auto consider = [&](const Parabola& baseline, bool is_towering) {
-            // Near the threshold, noise can help a bend of the band to pass. Only long, straight flanks rule one out.
-            const bool is_plain = baseline.freedom > 20 && baseline.curvature == 0;
-            const double chance =
-                log_chance(ratio_to(baseline), {2 * cell_shape_, cell_shape_ / baseline.middle_variance});
-            if (chance >= (is_plain ? 1 : doubt) * most_log_chance || (best && chance >= best->log_chance))
-                return;
-            const std::optional<WideLine> found = measure(baseline, chance);
-            if (found && !is_a_crest(baseline, found->bins.size(), is_towering) && !is_a_corner(baseline))
-                best = found;
-        };
-        for (const Flanks& flanks : all_flanks)
-            if (const std::optional<Parabola> baseline = plain_baseline(flanks))
-                consider(*baseline, false);
-        if (const std::optional<Parabola> baseline = best ? std::nullopt : baseline_far_below())
-            consider(*baseline, true);
-        return best;
+    [[nodiscard]] std::optional<WideLine> line_over(const Flanks& flanks, double most_log_chance) const {
+        const std::optional<Parabola> baseline = plain_baseline(flanks);
+        return baseline ? line_over(*baseline, false, most_log_chance) : std::nullopt;
+    }
+
+    [[nodiscard]] std::optional<WideLine> towering_line(double most_log_chance) const {
+        const std::optional<Parabola> baseline = baseline_far_below();
+        return baseline ? line_over(*baseline, true, most_log_chance) : std::nullopt;
     }
 
 private:
+    [[nodiscard]] std::optional<WideLine> line_over(const Parabola& baseline, bool is_towering,
+                                                    double most_log_chance) const {
+        // Near the threshold, noise can help a bend of the band to pass. Only long, straight flanks rule one out.
+        const bool is_plain = baseline.freedom > 20 && baseline.curvature == 0;
+        const double needed = (is_plain ? 1 : doubt) * most_log_chance;
+        const auto noise_for = [&](double shape) { return Noise{2 * shape, shape / baseline.middle_variance}; };
+        const double chance = log_chance(ratio_to(baseline), noise_for(cell_shape_));
+        const double gain_variance = (1 / cell_shape_ - 1 / noise_shape_) * (0.5 + baseline.middle_variance);
+        if (chance >= needed ||
+            (gain_variance > 0 && ratio_to(baseline) < rough_threshold(needed, noise_for(noise_shape_), gain_variance)))
+            return std::nullopt;
+        const std::optional<WideLine> found = measure(baseline, chance);
+        return found && !is_a_crest(baseline, found->bins.size(), is_towering) && !is_a_corner(baseline) ? found
+                                                                                                         : std::nullopt;
+    }
+
     // NaN beyond the band. It is corrected for the mean of a logarithm, which lies under the logarithm of the mean.
     [[nodiscard]] double log_at(Offset offset) const {
         const std::size_t cell = first_ + static_cast<std::size_t>(offset);
@@ -292,27 +318,30 @@ private:
     std::span<const float> cells_;
     std::size_t cell_bins_;
     std::size_t first_;
+    double noise_shape_;
     double cell_shape_;
 };
 
+std::optional<WideLine> best_line(const Cells& cells, std::size_t first, double noise_shape, const CellShapes& shapes,
+                                  double most_log_chance) {
+    std::optional<WideLine> best;
+    for (std::size_t i = 0; i < all_flanks.size(); ++i)
+        if (const std::optional<WideLine> line =
+                Boxcar(cells, first, noise_shape, shapes.at(i)).line_over(all_flanks.at(i), most_log_chance);
+            line && (!best || line->log_chance < best->log_chance))
+            best = line;
+    return best ? best : Boxcar(cells, first, noise_shape, shapes.back()).towering_line(most_log_chance);
+}
+
 } // namespace
 
-// The widest boxcars have too few neighbours to show the band's scatter, so narrower ones are asked too.
 std::optional<WideLine> line_in_boxcar(const Cells& cells, std::size_t first, double cell_shape,
                                        double most_log_chance) {
-    constexpr std::size_t few_cells = 128;
-    if (!Boxcar(cells, first, cell_shape).line(most_log_chance))
+    CellShapes of_noise{};
+    of_noise.fill(cell_shape);
+    if (!best_line(cells, first, cell_shape, of_noise, most_log_chance))
         return std::nullopt;
-    // Far away, the scatter of one side alone is none of this line's concern.
-    double scatter = 1;
-    for (const double own :
-         {extra_scatter(cells.means, first, 6, -40, 40, cell_shape),
-          std::min(extra_scatter(cells.means, first, 6, -400, 0, cell_shape),
-                   extra_scatter(cells.means, first, 6, 0, 400, cell_shape)),
-          cells.means.size() <= few_cells ? extra_scatter(cells.quarters, 4 * first + 3, 16, -128, 128, cell_shape / 4)
-                                          : 1})
-        scatter = std::isfinite(own) ? std::max(scatter, own) : scatter;
-    return Boxcar(cells, first, cell_shape / (scatter * scatter)).line(most_log_chance);
+    return best_line(cells, first, cell_shape, measure_shapes(cells, first, cell_shape), most_log_chance);
 }
 
 } // namespace ozma::peaks

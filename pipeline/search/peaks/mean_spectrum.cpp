@@ -4,6 +4,7 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/search/peaks/band_parts.hpp"
 #include "pipeline/search/peaks/profile.hpp"
+#include "pipeline/search/peaks/roughness.hpp"
 
 #include <algorithm>
 #include <array>
@@ -21,13 +22,14 @@ constexpr std::size_t scatter_lag = 5; // beyond the reach of any window
 constexpr double least_shape = 0.5;
 
 // The cube root of a mean of s powers is nearly Gaussian, with variance 1 / (9 s) (Wilson-Hilferty). So `differences`
-// between such roots measure s. Returns it as a fraction of `gamma_shape`, or 1 if the shortfall could be chance.
-double shape_fraction(std::span<float> differences, double gamma_shape, double bins_per_value) {
+// between such roots measure s. Returns it as a fraction of `gamma_shape`, or 1 if the shortfall is within so many
+// `errors`.
+double shape_fraction(std::span<float> differences, double gamma_shape, double bins_per_value, double errors = 4) {
     constexpr double median_difference = median_distance_sigmas * 1.4142; // of two unit Gaussians
     constexpr double median_precision = 1.3;                              // from n of them: this / sqrt(n)
     const double precision = median_precision * std::sqrt(bins_per_value / to_double(differences.size()));
     const double excess = median_without_steps(differences) / median_difference * std::sqrt(9 * gamma_shape);
-    return excess > 1 + 4 * precision ? std::pow(excess * (1 + precision), -2) : 1;
+    return excess > 1 + errors * precision ? std::pow(excess * (1 + precision), -2) : 1;
 }
 
 // Steps raise the differences only around them, and ripple raises them everywhere.
@@ -39,6 +41,17 @@ bool has_calm_quarter(std::span<const float> differences) {
         means.at(i) = std::reduce(quarter.begin(), quarter.end(), 0.0);
     }
     return 2 * std::ranges::min(means) < std::ranges::max(means);
+}
+
+// `noise` allows for the measured scatter already, which left the fraction `by_scatter` of its shapes.
+double line_limit(double log_chance, Noise noise, double by_scatter) {
+    constexpr double unseen = 1.6; // nearby bins share part of a rough band's gain, so their differences lack it
+    const double limit = threshold(log_chance, noise);
+    return by_scatter == 1
+               ? limit
+               : std::max(limit,
+                          rough_threshold(log_chance, {noise.gamma_shape / by_scatter, noise.level_shape / by_scatter},
+                                          unseen * (1 - by_scatter) / noise.gamma_shape));
 }
 
 } // namespace
@@ -115,7 +128,7 @@ std::vector<double> MeanSpectrum::measure_scatter(std::span<const double> worth)
         fractions[region] =
             std::max(fractions[region], shape_fraction(bends, noise_.gamma_shape, rules_.bins_per_value));
     }
-    const double overall = passed.empty() ? 1 : shape_fraction(passed, noise_.gamma_shape, rules_.bins_per_value);
+    const double overall = passed.empty() ? 1 : shape_fraction(passed, noise_.gamma_shape, rules_.bins_per_value, 3);
     for (double& fraction : fractions)
         fraction = std::min(fraction, overall);
     return fractions;
@@ -125,7 +138,7 @@ void MeanSpectrum::set_limits(std::span<const double> worth) {
     const BandParts parts(rules_.bins);
     const std::vector<double> measured = measure_scatter(worth);
     segment_bins_ = std::min(edge_bins / 2, std::bit_floor(rules_.bins / parts.count()));
-    std::map<double, double> by_shape;
+    std::map<std::pair<double, double>, double> known;
     for (std::size_t first = 0; first < rules_.bins; first += segment_bins_) {
         const std::size_t last = std::min(first + segment_bins_, rules_.bins) - 1;
         // A noisy band's edge may fill too little of a region to show there, so it counts some way into the next.
@@ -135,9 +148,10 @@ void MeanSpectrum::set_limits(std::span<const double> worth) {
         shape_fractions_.push_back(
             by_scatter * (worth.empty() ? 1 : std::min(worth[parts.part_of(first)], worth[parts.part_of(last)])));
         const Noise noise = noise_at(first);
-        if (!by_shape.contains(noise.gamma_shape))
-            by_shape[noise.gamma_shape] = threshold(rules_.line_log_chance, noise);
-        limits_.push_back(by_shape[noise.gamma_shape]);
+        const auto [limit, is_new] = known.try_emplace({noise.gamma_shape, by_scatter});
+        if (is_new)
+            limit->second = line_limit(rules_.line_log_chance, noise, by_scatter);
+        limits_.push_back(limit->second);
     }
 }
 
@@ -163,6 +177,10 @@ double MeanSpectrum::noise_under(std::size_t bin) const {
 
 SpectrumView MeanSpectrum::view() const {
     return {power_, level_, baselines_.front().block_bins(), rules_.complex, rules_.bins_per_value};
+}
+
+PeakJudge MeanSpectrum::judge_at(std::size_t bin) const {
+    return {view(), noise_at(bin), rules_.line_log_chance};
 }
 
 // The higher of the two sides' medians, from `distance` to twice that, which a window stretches.
@@ -206,6 +224,7 @@ std::optional<Line> MeanSpectrum::peak_at(std::size_t bin) const {
               .power = power_[bin] / noise,
               .sigma = sigma_of(log_chance(power_[bin] / noise, noise_at(bin))),
               .half_power = is_narrow ? top : bins_over(foot, 0.5, 1),
+              .hill = bins_over(foot, 0.5, 2),
               .body = bins_over(noise, 0.125, 1),
               .is_narrow = is_narrow,
               .is_tone = is_tone};
@@ -222,7 +241,7 @@ std::vector<Line> MeanSpectrum::find_peaks() const {
         for (std::size_t k = first; k < std::min(first + segment_bins_, rules_.bins); ++k) {
             if (!(power_[k] > limit * level_[k]) || !spectrum.is_local_maximum(k))
                 continue;
-            const PeakJudge judge(spectrum, noise_at(k), rules_.line_log_chance);
+            const PeakJudge judge = judge_at(k);
             if (const std::optional<Line> peak =
                     judge.has_quiet_sides(k) || judge.stands_out(k) ? peak_at(k) : std::nullopt)
                 peaks.push_back(*peak);
@@ -293,6 +312,7 @@ std::vector<Line> MeanSpectrum::find_summed_lines(std::span<const Line> peaks, s
              .power = line.power,
              .sigma = sigma_of(line.log_chance),
              .half_power = line.bins,
+             .hill = line.bins,
              .body = line.bins,
              .body_excess = (line.power - 1) * to_double(line.bins.size()),
              .is_summed = true});
@@ -315,13 +335,23 @@ bool MeanSpectrum::is_foot_of(const Line& carrier, const Line& wide) const {
            wide.power > (bins.size() > close_bins ? filter_ratio : (is_offset ? Baseline::lifted : 0));
 }
 
+// A low and broad peak that no boxcar confirms is a hump of the band, unless a narrow one stands out on top of it.
+bool MeanSpectrum::is_hump(const Line& peak) const {
+    return peak.power <= Baseline::lifted && to_double(peak.hill.size()) >= 6 * rules_.bins_per_value &&
+           !(peak.is_narrow && judge_at(peak.bin).stands_out(peak.bin, 4));
+}
+
+bool MeanSpectrum::is_gap_between_notches(const Line& line) const {
+    const IndexRange top = line.is_summed ? line.half_power : IndexRange{line.bin, line.bin + 1};
+    const double power = std::reduce(&power_[top.first], power_.data() + top.end, 0.0) / to_double(top.size());
+    return judge_at(line.bin).is_gap_between_notches(line.hill, power, top.size(), power / line.power);
+}
+
 // A peak on a wide line is a line of its own only if it is far narrower, and stands out from the wide line's bins.
 std::vector<Line> MeanSpectrum::find_lines(std::span<const float> blank) const {
     const std::vector<Line> peaks = find_peaks();
     std::vector<bool> is_own(peaks.size());
-    for (std::size_t i = 0; i < peaks.size(); ++i) // a low and broad peak that no boxcar confirms is a hump of the band
-        is_own[i] =
-            peaks[i].power > Baseline::lifted || to_double(peaks[i].half_power.size()) < 6 * rules_.bins_per_value;
+    std::transform(peaks.begin(), peaks.end(), is_own.begin(), [&](const Line& peak) { return !is_hump(peak); });
 
     std::vector<Line> lines;
     for (const Line& wide : find_summed_lines(peaks, blank)) {
@@ -337,15 +367,15 @@ std::vector<Line> MeanSpectrum::find_lines(std::span<const float> blank) const {
             continue;
         lines.push_back(wide);
         for (std::size_t i = on_it.first; i < on_it.end; ++i)
-            is_own[i] =
-                is_own[i] && peaks[i].is_narrow && is_far_narrower(peaks[i]) &&
-                PeakJudge(view(), noise_at(peaks[i].bin), rules_.line_log_chance).stands_out(peaks[i].bin, width / 8);
+            is_own[i] = is_own[i] && peaks[i].is_narrow && is_far_narrower(peaks[i]) &&
+                        judge_at(peaks[i].bin).stands_out(peaks[i].bin, width / 8);
     }
     for (std::size_t i = 0; i < peaks.size(); ++i)
         if (is_own[i])
             lines.push_back(peaks[i]);
-    std::erase_if(lines,
-                  [&](const Line& line) { return !blank.empty() && !line.is_summed && blank[line.bin] > most_blank; });
+    std::erase_if(lines, [&](const Line& line) {
+        return (!blank.empty() && !line.is_summed && blank[line.bin] > most_blank) || is_gap_between_notches(line);
+    });
     std::ranges::stable_sort(lines, {}, &Line::bin);
     return lines;
 }

@@ -16,6 +16,7 @@ struct Line {
     double power = 0;
     double sigma = 0;
     IndexRange half_power{};
+    IndexRange hill{};      ///< the same with what it stands on, if that is over half of its height
     IndexRange body{};      ///< the bins that are not much weaker
     double body_excess = 0; ///< their powers above the noise, summed
     bool is_summed = false;
@@ -53,9 +54,12 @@ private:
     [[nodiscard]] Noise noise_at(std::size_t bin) const;
     [[nodiscard]] double noise_under(std::size_t bin) const;
     [[nodiscard]] SpectrumView view() const;
+    [[nodiscard]] PeakJudge judge_at(std::size_t bin) const;
     [[nodiscard]] double level_beside(std::size_t bin, double distance) const;
     [[nodiscard]] std::optional<Line> peak_at(std::size_t bin) const;
     [[nodiscard]] std::vector<Line> find_peaks() const;
+    [[nodiscard]] bool is_hump(const Line& peak) const;
+    [[nodiscard]] bool is_gap_between_notches(const Line& line) const;
     [[nodiscard]] bool is_foot_of(const Line& carrier, const Line& wide) const;
     [[nodiscard]] bool is_skirt(const WideLine& line, std::span<const float> rest, std::span<const Line> peaks) const;
     [[nodiscard]] std::vector<Line> find_summed_lines(std::span<const Line> peaks, std::span<const float> blank) const;

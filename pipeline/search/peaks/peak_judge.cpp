@@ -133,6 +133,49 @@ bool PeakJudge::stands_out(std::size_t bin, std::size_t widest_gap) const {
            log_chance_over_sides(bin, surroundings_gap) < log_chance_;
 }
 
+bool PeakJudge::is_gap_between_notches(IndexRange bins, double top, std::size_t top_bins, double foot) const {
+    constexpr double log_chance_of_dip = -6;
+    constexpr double deep_notch = 0.75;
+    constexpr double rim_ratio = 1.02; // the band itself may differ so much across a notch
+    const std::size_t all = spectrum_.power.size();
+    const double top_shape = noise_.gamma_shape * std::max(1.0, to_double(top_bins) / spectrum_.bins_per_value);
+    std::vector<float> values;
+    // The median of some bins on one side, if it is significantly above the foot and the top is not above it.
+    const auto band_at = [&](bool upward, std::size_t distance, std::size_t count) -> std::optional<double> {
+        const auto side = spectrum_.power.subspan(upward ? bins.end + distance : bins.first - distance - count, count);
+        values.assign(side.begin(), side.end());
+        const double level = by_median_.level(values);
+        return log_chance(level / foot, {level_shape(count), noise_.level_shape}) < log_chance_of_dip &&
+                       log_chance(top / level, {top_shape, level_shape(count)}) > log_chance_
+                   ? std::optional(level)
+                   : std::nullopt;
+    };
+    const std::size_t stretch = std::max<std::size_t>(bins.size(), 3);
+    // At an end of the band there is one notch, of any width, and only the height can tell.
+    const bool is_at_end = bins.size() < all / 8 && (bins.first == 0 || bins.end == all);
+    const std::size_t longest = std::max(is_at_end ? all : all / 8, 8 * stretch);
+    bool has_narrow_notch = false;
+    bool is_as_high = true;
+    for (const bool upward : {false, true}) {
+        const std::size_t room = upward ? all - bins.end : bins.first;
+        if (is_at_end && room == 0)
+            continue;
+        bool is_narrow = false;
+        for (std::size_t distance = 1; distance <= 4 * stretch && distance + stretch <= room; distance += stretch / 2)
+            is_narrow = is_narrow || band_at(upward, distance, stretch);
+        // Long stretches are not lifted by other lines, but an end of the band may leave no room for one.
+        std::optional<double> band;
+        for (std::size_t count = 2 * stretch; !band && 2 * count <= room && count <= longest; count *= 2)
+            band = band_at(upward, count, count);
+        if (!band && !(is_narrow && room < 8 * stretch))
+            return false;
+        has_narrow_notch = has_narrow_notch || is_narrow;
+        is_as_high =
+            is_as_high && band && foot < deep_notch * *band && *band < top * (rim_ratio + 4 / std::sqrt(top_shape));
+    }
+    return (has_narrow_notch && !is_at_end) || is_as_high;
+}
+
 // A burst of noise keeps all of 16 bins under such a skirt in one spectrum of 10^8.
 bool PeakJudge::is_lone_tone(std::size_t bin, std::span<const float> usual) const {
     const std::size_t bins = spectrum_.power.size();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/stream/selection.hpp"
 
 #include <cstddef>
 #include <optional>
@@ -57,6 +58,11 @@ public:
     /// Whether the whole spectrum is its usual power and the skirt of one tone at `bin`. A small spectrum has no bins
     /// beyond a bright tone's skirt, so the two other tests fail there. `usual` is [bin], over the level.
     [[nodiscard]] bool is_lone_tone(std::size_t bin, std::span<const float> usual) const;
+
+    /// Whether some bins are only the band showing between two notches: they lie in a dip, reach no higher than the
+    /// band on either side of it, and are not far narrower than the notches or else just as high as the band. `top` is
+    /// the mean of `top_bins` of them, and `foot` the level that it was measured against.
+    [[nodiscard]] bool is_gap_between_notches(IndexRange bins, double top, std::size_t top_bins, double foot) const;
 
 private:
     [[nodiscard]] std::optional<std::size_t> neighbour(std::size_t bin, std::ptrdiff_t offset, bool wrap) const;

@@ -1,8 +1,10 @@
 // A level is the product of a gain, which the whole spectrum shares, and a shape across the band. Each is first
 // measured over enough spectra to be precise, and then corrected in those spectra that differ significantly from that.
+// For the shape, those are all the spectra between two of its changes.
 #include "pipeline/search/peaks/spectrum_levels.hpp"
 
 #include "pipeline/core/number.hpp"
+#include "pipeline/search/peaks/stretches.hpp"
 #include "pipeline/stages/noise/local_noise.hpp"
 
 #include <numbers>
@@ -78,7 +80,53 @@ bool to_corrections(const BandParts& parts, std::span<float> ratios, float error
     return true;
 }
 
+// Raises the smooth `levels` of the parts that have changed to what was measured there, but only as far as the noise
+// has been at some time, which is `highest`: more is a signal. Returns the parts' weights.
+// Beside an edge a part will be given the higher level. Its bins beyond the edge would then leave a notch in the sums,
+// so it has no weight.
+std::vector<float> follow_edges(std::span<float> levels, std::span<const float> amplitudes,
+                                std::span<const float> highest, float error) {
+    const std::vector<float> smooth(levels.begin(), levels.end());
+    const auto has_changed = [&](std::size_t part) { return part < smooth.size() && smooth[part] != 1; };
+    std::vector<float> own = smooth;
+    for (std::size_t part = 0; part < levels.size(); ++part) {
+        const Estimate excess{2 * std::log(amplitudes[part]) - std::log(smooth[part]), error};
+        if (has_changed(part) || (excess.value < 0 && (has_changed(part - 1) || has_changed(part + 1))))
+            own[part] = std::min(own[part] * std::exp(excess.belief(0) * excess.value), highest[part]);
+        levels[part] = std::max(levels[part], own[part]);
+    }
+    std::vector<float> steps; // a tilt or a ripple has them everywhere, and is no edge
+    for (std::size_t part = 1; part < levels.size(); ++part)
+        steps.push_back(std::abs(std::log(levels[part] / levels[part - 1])));
+    const float step_error = std::max(error, median(steps));
+    std::vector<float> weights(levels.begin(), levels.end());
+    BandParts::err_high(weights);
+    for (std::size_t part = 0; part < levels.size(); ++part)
+        weights[part] = 1 - Estimate{std::log(weights[part] / own[part]), step_error}.belief(0);
+    return weights;
+}
+
+// The share of the gains' variance about the `lasting` ones that is no `error` of measurement. It is 0 unless the gain
+// clearly changes from one spectrum to the next.
+float true_share(std::span<const float> gains, std::span<const float> lasting, float error) {
+    std::vector<float> distances;
+    for (std::size_t i = 0; i < gains.size(); ++i)
+        distances.push_back(std::abs(std::log(std::max(gains[i], dead_level) / std::max(lasting[i], dead_level))));
+    const float spread = median(distances) / static_cast<float>(median_distance_sigmas) / error;
+    const Estimate excess{std::max(spread - 1, 0.0F), 0.05F + 1.2F / std::sqrt(static_cast<float>(gains.size()))};
+    return excess.belief(0) * (1 - 1 / std::max(spread * spread, 1.0F));
+}
+
 } // namespace
+
+// The shape of a stretch of spectra, over that of the tile's longest stretch.
+struct SpectrumLevels::LastingShape {
+    IndexRange spectra;
+    float error;                   // of one part's level
+    std::vector<float> amplitudes; // [part], as measured
+    std::vector<float> levels;     // [part]: 1 in most
+    std::vector<float> weights{};  // [part]: 0 where an edge lies inside it, so that no one level suits its bins
+};
 
 SpectrumLevels::SpectrumLevels(const PeakRules& rules, std::vector<float> amplitudes)
     : rules_(rules), parts_(rules.bins), spectra_(amplitudes.size() / parts_.count()),
@@ -87,16 +135,17 @@ SpectrumLevels::SpectrumLevels(const PeakRules& rules, std::vector<float> amplit
     std::vector<float> gains = take_out_gains();
     const float error = 2 * std::max(parts_.amplitude_error(rules), measured_error()); // of a part's level
     const float gain_error = error * std::min(1.0F, 1.25F / std::sqrt(static_cast<float>(parts_.count())));
+    const std::vector<LastingShape> lasting =
+        parts_.are_told_apart() ? take_out_lasting_shapes(gains, error) : std::vector<LastingShape>();
     keep_significant_gains(gains, gain_error);
     if (parts_.are_told_apart())
-        keep_significant_shapes(gains, error * parts_.median_gain());
+        keep_significant_shapes(gains, lasting, error * parts_.median_gain());
     else
         std::ranges::fill(levels_, 1);
-    weigh(gains, gain_error);
+    weigh(gains, lasting, gain_error);
 }
 
-std::vector<float> SpectrumLevels::column(std::size_t part, IndexRange spectra) const {
-    constexpr std::size_t enough = 256;
+std::vector<float> SpectrumLevels::column(std::size_t part, IndexRange spectra, std::size_t enough) const {
     std::vector<float> values;
     // The steps are uneven, so that no switching period can match them.
     const std::size_t step = std::max<std::size_t>(spectra.size() / enough, 1);
@@ -109,7 +158,7 @@ std::vector<float> SpectrumLevels::column(std::size_t part, IndexRange spectra) 
 std::vector<float> SpectrumLevels::take_out_gains() {
     const auto level_parts = [&] {
         for (std::size_t part = 0; part < parts_.count(); ++part) {
-            const float usual = live_median(column(part, {0, spectra_}));
+            const float usual = live_median(column(part, {0, spectra_}, 256));
             for (std::size_t i = part; i < levels_.size(); i += parts_.count())
                 levels_[i] = usual > 0 ? levels_[i] / usual : 1;
         }
@@ -161,57 +210,100 @@ void SpectrumLevels::keep_significant_gains(std::vector<float>& gains, float err
             lasting_[spectrum] /= usual;
         }
     }
+    const float wandering = true_share(gains, lasting_, std::max(error, least_error_));
     for (std::size_t spectrum = 0; spectrum < spectra_; ++spectrum) {
         float log = 0;
-        const auto correct = [&](float level, float its_error) {
+        const auto correct = [&](float level, float its_error, float least_belief) {
             const Estimate own{std::log(std::max(level, dead_level)), std::max(many_trials * its_error, least_error_)};
-            if (const float belief = own.belief(log); belief > 0) {
-                log += belief * (own.value - log);
-                add_margin(spectrum, its_error);
+            if (const float belief = std::max(own.belief(log), least_belief); belief > 0) {
+                const float before = std::exchange(log, log + belief * (own.value - log));
+                add_margin(spectrum, own.belief(before) > 0 ? its_error : std::sqrt(belief) * its_error);
             }
             return std::exp(log);
         };
-        lasting_[spectrum] = correct(lasting_[spectrum], lasting_error);
+        lasting_[spectrum] = correct(lasting_[spectrum], lasting_error, 0);
         // A few powers fall far below their level more often than they rise far above it.
         const float skew = gains[spectrum] < lasting_[spectrum] ? 1 + 2 * error : 1;
-        const float measured = std::exchange(gains[spectrum], correct(gains[spectrum], skew * error));
+        const float measured = std::exchange(gains[spectrum], correct(gains[spectrum], skew * error, wandering));
         for (float& amplitude : of(levels_, spectrum)) // what is not taken for a gain may yet be part of a shape
             amplitude *= std::sqrt(std::max(measured, dead_level) / gains[spectrum]);
     }
 }
 
-void SpectrumLevels::keep_significant_shapes(std::span<const float> gains, float error) {
-    const BlockRule blocks{.size = std::max<std::size_t>(spectra_to_pool(error, least_error_), 8)};
-    std::vector<float> lasting(parts_.count(), 1);
-    for (std::size_t block = 0; block < blocks.count(spectra_); ++block) {
-        const IndexRange spectra{blocks.first(block, spectra_), blocks.first(block + 1, spectra_)};
-        const float lasting_error = 1.25F * error / std::sqrt(static_cast<float>(spectra.size()));
-        bool has_shape = false;
-        if (spectra.size() > 2) {
-            for (std::size_t part = 0; part < lasting.size(); ++part) {
-                std::vector<float> values = column(part, spectra);
-                lasting[part] = median(values);
-            }
-            has_shape = to_corrections(parts_, lasting, std::max(many_trials * lasting_error, least_error_),
-                                       1 / gains[spectra.first], true);
+// A dip drags its spectra's gains down with it, so those are measured again without it.
+std::vector<SpectrumLevels::LastingShape> SpectrumLevels::take_out_lasting_shapes(std::vector<float>& gains,
+                                                                                  float error) {
+    const std::vector<IndexRange> stretches = stretches_of_one_shape(levels_, error, least_error_);
+    const auto medians_in = [&](IndexRange spectra) {
+        std::vector<float> medians;
+        for (std::size_t part = 0; part < parts_.count(); ++part) {
+            std::vector<float> values = column(part, spectra, spectra.size());
+            medians.push_back(median(values));
         }
-        for (std::size_t spectrum = spectra.first; spectrum < spectra.end; ++spectrum) {
-            const std::span<float> own = of(levels_, spectrum);
-            for (std::size_t part = 0; part < own.size() && has_shape; ++part)
-                own[part] /= std::sqrt(std::max(lasting[part], dead_level));
-            if (to_corrections(parts_, own, std::max(many_trials * (1 + error) * error, least_error_),
-                               1 / gains[spectrum], false))
-                add_margin(spectrum, error);
-            for (std::size_t part = 0; part < own.size() && has_shape; ++part)
-                own[part] *= std::max(lasting[part], dead_level);
-            if (has_shape)
-                add_margin(spectrum, lasting_error);
+        return medians;
+    };
+    const auto gain_in = [&](IndexRange spectra) {
+        return live_median({&gains[spectra.first], gains.data() + spectra.end});
+    };
+    if (stretches.size() == 1)
+        return {};
+    const IndexRange longest = std::ranges::max(stretches, {}, &IndexRange::size);
+    const std::vector<float> usual = medians_in(longest);
+    const float usual_gain = gain_in(longest);
+
+    std::vector<LastingShape> shapes;
+    std::vector<float> highest(parts_.count(), 1);
+    for (const IndexRange spectra : stretches) {
+        if (spectra.size() <= 2 || spectra.first == longest.first)
+            continue;
+        std::vector<float> measured = medians_in(spectra);
+        for (std::size_t part = 0; part < measured.size(); ++part)
+            measured[part] = usual[part] > 0 ? std::max(measured[part] / usual[part], 1e-6F) : 1;
+        const float both = 1 / static_cast<float>(spectra.size()) + 1 / static_cast<float>(longest.size());
+        LastingShape shape{spectra, 1.25F * error * std::sqrt(both), measured, measured};
+        const float smooth_error = std::max(many_trials * shape.error * parts_.median_gain(), least_error_);
+        if (!to_corrections(parts_, shape.levels, smooth_error, usual_gain / std::max(gain_in(spectra), dead_level),
+                            true))
+            continue;
+        const float common = live_median(shape.levels); // is left to the gains
+        for (std::size_t part = 0; part < measured.size(); ++part) {
+            const Estimate own{std::log(shape.levels[part] / common), smooth_error};
+            shape.levels[part] = std::exp(own.belief(0) * own.value);
+            shape.amplitudes[part] /= std::sqrt(common);
+            highest[part] = std::max(highest[part], shape.levels[part]);
         }
+        shapes.push_back(std::move(shape));
     }
+    BandParts::err_high(highest);
+    for (LastingShape& shape : shapes) {
+        shape.weights = follow_edges(shape.levels, shape.amplitudes, highest, std::max(shape.error, least_error_));
+        for (std::size_t spectrum = shape.spectra.first; spectrum < shape.spectra.end; ++spectrum)
+            std::ranges::transform(of(levels_, spectrum), shape.amplitudes, of(levels_, spectrum).begin(),
+                                   std::divides{});
+    }
+    for (std::size_t spectrum = 0; spectrum < spectra_; ++spectrum)
+        for (float& amplitude : of(levels_, spectrum))
+            amplitude *= std::sqrt(gains[spectrum]);
+    gains = take_out_gains();
+    return shapes;
+}
+
+void SpectrumLevels::keep_significant_shapes(std::span<const float> gains, std::span<const LastingShape> lasting,
+                                             float error) {
+    for (std::size_t spectrum = 0; spectrum < spectra_; ++spectrum)
+        if (to_corrections(parts_, of(levels_, spectrum), std::max(many_trials * (1 + error) * error, least_error_),
+                           1 / gains[spectrum], false))
+            add_margin(spectrum, error);
+    for (const LastingShape& shape : lasting)
+        for (std::size_t spectrum = shape.spectra.first; spectrum < shape.spectra.end; ++spectrum) {
+            const std::span<float> own = of(levels_, spectrum);
+            std::ranges::transform(own, shape.levels, own.begin(), std::multiplies{});
+            add_margin(spectrum, shape.error * parts_.median_gain());
+        }
 }
 
 // So far `levels_` holds the shapes. Where a level errs high, the spectrum counts for less than its weight says.
-void SpectrumLevels::weigh(std::span<const float> gains, float error) {
+void SpectrumLevels::weigh(std::span<const float> gains, std::span<const LastingShape> lasting, float error) {
     const std::size_t reach = std::max<std::size_t>(spectra_ / 8, 2);
     const auto weights_for = [&](std::span<const float> loudness) {
         const auto [low, high] = std::ranges::minmax(loudness);
@@ -235,7 +327,10 @@ void SpectrumLevels::weigh(std::span<const float> gains, float error) {
     for (std::size_t part = 0; part < parts_.count(); ++part) {
         for (std::size_t spectrum = 0; spectrum < spectra_; ++spectrum)
             loudness[spectrum] = of(levels_, spectrum)[part];
-        const std::vector<float> own = std::ranges::equal(loudness, gains) ? by_gain : weights_for(loudness);
+        std::vector<float> own = std::ranges::equal(loudness, gains) ? by_gain : weights_for(loudness);
+        for (const LastingShape& shape : lasting)
+            for (float& weight : std::span(own).subspan(shape.spectra.first, shape.spectra.size()))
+                weight *= shape.weights[part];
         double total = 0;
         double sum = 0;
         double squares = 0;

@@ -38,20 +38,23 @@ public:
 
     /// For a tile with so many spectra in all its streams.
     static std::uint64_t memory_bytes(std::size_t bins, std::size_t spectra) {
-        return (2 * BandParts(bins).count() + 4) * spectra * sizeof(float);
+        return (4 * BandParts(bins).count() + 4) * spectra * sizeof(float);
     }
 
 private:
+    struct LastingShape;
+
     template <typename Values>
     [[nodiscard]] auto of(Values& values, std::size_t spectrum) const -> decltype(std::span(values)) {
         return std::span(values).subspan(spectrum * parts_.count(), parts_.count());
     }
-    [[nodiscard]] std::vector<float> column(std::size_t part, IndexRange spectra) const;
+    [[nodiscard]] std::vector<float> column(std::size_t part, IndexRange spectra, std::size_t enough) const;
     [[nodiscard]] std::vector<float> take_out_gains();
     [[nodiscard]] float measured_error() const;
     void keep_significant_gains(std::vector<float>& gains, float error);
-    void keep_significant_shapes(std::span<const float> gains, float error);
-    void weigh(std::span<const float> gains, float error);
+    [[nodiscard]] std::vector<LastingShape> take_out_lasting_shapes(std::vector<float>& gains, float error);
+    void keep_significant_shapes(std::span<const float> gains, std::span<const LastingShape> lasting, float error);
+    void weigh(std::span<const float> gains, std::span<const LastingShape> lasting, float error);
     void add_margin(std::size_t spectrum, float error);
 
     PeakRules rules_;

@@ -125,7 +125,39 @@ OZMA_VECTORIZED void fit_parabolas(std::span<const float> medians, std::span<con
     }
 }
 
+// The line from `from`, half a value before the first, to `to`, half a value after the last.
+OZMA_VECTORIZED void fill_straight(std::span<float> values, float from, float to) {
+    const float step = (to - from) / static_cast<float>(values.size());
+    float* __restrict const out = values.data();
+    for (std::int32_t i = 0; i < static_cast<std::int32_t>(values.size()); ++i)
+        out[i] = from + step * (static_cast<float>(i) + 0.5F);
+}
+
+// The same for their logarithms. Each value follows from the eighth before it, so that eight are made at once.
+OZMA_VECTORIZED void fill_exponential(std::span<float> values, float from, float to) {
+    constexpr std::size_t lanes = 8;
+    const double half_step = std::pow(double{to} / from, 0.5 / static_cast<double>(values.size()));
+    double factor = 1;
+    for (float& value : values.first(std::min(lanes, values.size()))) {
+        value = static_cast<float>(from * half_step * factor);
+        factor *= half_step * half_step;
+    }
+    for (std::size_t i = lanes; i < values.size(); ++i)
+        values[i] = values[i - lanes] * static_cast<float>(factor);
+}
+
 } // namespace
+
+void join_nodes(std::span<const float> nodes, std::array<float, 2> ends, const BlockRule& rule, std::span<float> line,
+                Ramp ramp) {
+    const auto fill = ramp == Ramp::straight ? fill_straight : fill_exponential;
+    for (std::size_t next = 0, first = 0; next <= nodes.size(); ++next) {
+        const std::size_t end = next < nodes.size() ? rule.middle(next, line.size()) : line.size();
+        fill(line.subspan(first, end - first), next > 0 ? nodes[next - 1] : ends[0],
+             next < nodes.size() ? nodes[next] : ends[1]);
+        first = end;
+    }
+}
 
 OZMA_VECTORIZED ClippedMoments clipped_moments(std::span<const float> block) {
     constexpr float clip = 4; // this far out, a Gaussian loses only 0.05% of its standard deviation

@@ -25,6 +25,9 @@ struct BlockRule {
     [[nodiscard]] std::size_t first(std::size_t block, std::size_t values) const {
         return block * values / count(values);
     }
+    [[nodiscard]] std::size_t middle(std::size_t block, std::size_t values) const {
+        return (first(block, values) + first(block + 1, values)) / 2;
+    }
     template <typename Value>
     [[nodiscard]] std::span<Value> block(std::span<Value> values, std::size_t index) const {
         return values.first(first(index + 1, values.size())).subspan(first(index, values.size()));
@@ -59,6 +62,15 @@ Estimate log_scatter(const ClippedMoments& moments, const BlockRule& rule);
 /// are bridged, unless none has any. With `trusts_dips`, a block that is significantly below the median keeps its
 /// value.
 std::vector<Estimate> smooth_blocks(std::span<const Estimate> blocks, const BlockRule& rule, bool trusts_dips = false);
+
+enum class Ramp : bool {
+    straight,
+    exponential, ///< for positive values, which may fall by decades from one block to the next
+};
+
+/// Fills `line` with ramps between the `nodes`, one at each block's middle. `ends` has the values at its two ends.
+void join_nodes(std::span<const float> nodes, std::array<float, 2> ends, const BlockRule& rule, std::span<float> line,
+                Ramp ramp = Ramp::straight);
 
 /// The median of at most 17 values, by a fixed sequence of comparisons. Reorders them.
 inline float short_median(std::span<float> values) {

@@ -13,28 +13,6 @@ namespace {
 
 constexpr float no_data = std::numeric_limits<float>::quiet_NaN();
 
-std::size_t middle_of(std::size_t block, const BlockRule& rule, std::size_t values) {
-    return (rule.first(block, values) + rule.first(block + 1, values)) / 2;
-}
-
-// The line from `from`, half a value before the first, to `to`, half a value after the last.
-OZMA_VECTORIZED void fill_ramp(std::span<float> values, float from, float to) {
-    const float step = (to - from) / static_cast<float>(values.size());
-    float* __restrict const out = values.data();
-    for (std::int32_t i = 0; i < static_cast<std::int32_t>(values.size()); ++i)
-        out[i] = from + step * (static_cast<float>(i) + 0.5F);
-}
-
-// Joins the blocks' middles with straight lines. `ends` has the values at the two ends of the line.
-void join_nodes(std::span<const float> nodes, std::array<float, 2> ends, const BlockRule& rule, std::span<float> line) {
-    for (std::size_t next = 0, first = 0; next <= nodes.size(); ++next) {
-        const std::size_t end = next < nodes.size() ? middle_of(next, rule, line.size()) : line.size();
-        fill_ramp(line.subspan(first, end - first), next > 0 ? nodes[next - 1] : ends[0],
-                  next < nodes.size() ? nodes[next] : ends[1]);
-        first = end;
-    }
-}
-
 // Continues the outermost blocks to the ends of the line, by the lesser of their last two slopes: a step is no slope.
 std::array<float, 2> continued(std::span<const Estimate> nodes) {
     const auto beyond = [&](std::size_t last, std::size_t second, std::size_t third) {
@@ -88,8 +66,8 @@ void follow_steps(std::span<const float> values, std::span<const float> nodes, c
     for (std::size_t i = 1; i + 1 < nodes.size(); ++i)
         if (const float scatter = std::max(scatter_at(i - 1), scatter_at(i + 1));
             scatter > 0 && jump(i) > least_scatters * scatter && jump(i) >= jump(i - 1) && jump(i) > jump(i + 1)) {
-            const std::size_t first = middle_of(i - 1, rule, values.size());
-            const std::size_t size = middle_of(i + 1, rule, values.size()) - first;
+            const std::size_t first = rule.middle(i - 1, values.size());
+            const std::size_t size = rule.middle(i + 1, values.size()) - first;
             fit_step(values.subspan(first, size), nodes[i - 1], nodes[i + 1], scatter, errs_high,
                      level.subspan(first, size));
         }
@@ -107,8 +85,7 @@ void raise_on_edges(std::span<const float> powers, std::span<const float> nodes,
         const auto [low, high] = std::ranges::minmax(nodes.first(std::min(i + 3, nodes.size())).subspan(first));
         if (high - low < 2 * steep_scatters * rule.scatter * low)
             continue;
-        for (std::size_t k = middle_of(i, rule.blocks, powers.size()); k < middle_of(i + 1, rule.blocks, powers.size());
-             ++k) {
+        for (std::size_t k = rule.blocks.middle(i, powers.size()); k < rule.blocks.middle(i + 1, powers.size()); ++k) {
             const std::size_t reach = std::min({half, k, powers.size() - 1 - k});
             const float least = level[k] * (1 + raised_scatters * rule.scatter);
             const std::span<const float> around = powers.subspan(k - reach, 2 * reach + 1);

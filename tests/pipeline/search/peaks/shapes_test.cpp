@@ -78,6 +78,60 @@ TEST_CASE("a receiver's edges, steps, humps, ripple and scallops are no lines") 
     CHECK(lines.empty());
 }
 
+// Every octave of ripples has the same amplitude, or up to half that of the octave before.
+Shape rough_band(Band& band) {
+    std::vector<double> logs(band.bins);
+    double amplitude = band.octaves(0.003, 0.1);
+    const double fall = band.between(0.5, 1);
+    std::normal_distribution<double> normal;
+    for (std::size_t period = band.bins / 2; period > 0; period /= 2, amplitude *= fall) {
+        std::vector<double> nodes(band.bins / period + 2);
+        std::ranges::generate(nodes, [&] { return amplitude * normal(band.random); });
+        for (std::size_t k = 0; k < band.bins; ++k)
+            logs[k] += std::lerp(nodes[k / period], nodes[k / period + 1], to_double(k % period) / to_double(period));
+    }
+    return [logs](double f) { return std::exp(logs[static_cast<std::size_t>((f + 0.5) * to_double(logs.size()))]); };
+}
+
+Shape notched_band(Band& band) {
+    std::vector<std::array<double, 3>> notches(static_cast<std::size_t>(band.octaves(2, 20)));
+    for (auto& [middle, width, depth] : notches) {
+        middle = band.between(-0.5, 0.5);
+        width = band.octaves(1 / to_double(band.bins), 0.2 / to_double(std::max<std::size_t>(notches.size(), 4)));
+        depth = 1 - band.octaves(0.01, 0.9);
+    }
+    return [notches, is_sheer = band.random() % 2 == 0](double f) {
+        double gain = 1;
+        for (const auto& [middle, width, depth] : notches) {
+            const double distance = std::pow(2 * (f - middle) / width, 2);
+            gain *= 1 - depth * (is_sheer ? (distance < 1 ? 1 : 0) : 1 / (1 + distance));
+        }
+        return gain;
+    };
+}
+
+TEST_CASE("rough and notched bands give next to no lines, and keep a tone that stands above them") {
+    const bool is_rough = GENERATE(true, false);
+    constexpr unsigned trials = 150;
+    std::size_t false_lines = 0;
+    unsigned tones = 0;
+    for (unsigned seed = 0; seed < trials; ++seed) {
+        Band band(seed);
+        const Shape gain = is_rough ? rough_band(band) : notched_band(band);
+        const auto bin = static_cast<std::size_t>(band.between(0.1, 0.9) * to_double(band.bins));
+        const double height = 20 / std::sqrt(to_double(band.spectra)) + (is_rough ? 3 : 0);
+        const std::vector<peaks::Line> lines = band.lines_of([&](double f) {
+            return gain(f) * (static_cast<std::size_t>((f + 0.5) * to_double(band.bins)) == bin ? 1 + height : 1);
+        });
+        const bool has_tone = std::ranges::count(lines, bin, &peaks::Line::bin) == 1;
+        tones += has_tone ? 1 : 0;
+        false_lines += lines.size() - (has_tone ? 1 : 0);
+    }
+    CAPTURE(is_rough);
+    CHECK(false_lines <= 2);
+    CHECK(tones >= (is_rough ? trials : trials * 9 / 10)); // a tone on the wall of a notch may be lost
+}
+
 TEST_CASE("a carrier on a wide line, and a wide line beside another, have rows of their own") {
     const auto band = [](double f, double middle, double width) {
         return std::abs(f * 8192 - middle) < width / 2 ? 1 : 0;

@@ -170,10 +170,10 @@ private:
 };
 
 TEST_CASE("lines and spikes keep their significance among troubles drawn at random, which give no rows", "[slow]") {
-    const unsigned seed = GENERATE(range(0U, 80U));
+    const unsigned seed = GENERATE(range(0U, 100U));
     std::mt19937 random(seed);
     const bool is_stored = seed % 2 == 1;
-    const std::size_t bins = is_stored ? 256 + random() % (256U << random() % 6) : 256U << random() % 7;
+    const std::size_t bins = is_stored ? 128 + random() % (128U << random() % 7) : 128U << random() % 8;
     const std::size_t spectra =
         std::max<std::size_t>((std::size_t{1} << 20) / bins >> random() % 3, 48) + random() % 16;
     const double shape = is_stored ? std::pow(10, to_double(random() % 4)) : 1;
@@ -213,6 +213,18 @@ TEST_CASE("lines and spikes keep their significance among troubles drawn at rand
     const auto found =
         std::ranges::count_if(sources, [&](const Source& source) { return source.sigma_in(troubled) > 0; });
     CHECK(unflagged - found <= 1);
+}
+
+TEST_CASE("the edges of a long dip give no spikes, wherever they lie") {
+    const unsigned seed = GENERATE(range(0U, 16U));
+    std::mt19937 random(seed);
+    Scene scene(1000 + random() % 1000, 128 + random() % 200, 100, seed);
+    const std::size_t start = 200 + random() % 200;
+    const std::size_t end = scene.bins - random() % (scene.bins / 16);
+    scene.scale({start, start + scene.spectra * (30 + random() % 30) / 100}, {end - scene.bins / 3, end}, 0.1);
+    const SearchResult result = scene.searched();
+    CAPTURE(seed, listed(result));
+    CHECK(std::ranges::all_of(result.candidates, is_rfi));
 }
 
 TEST_CASE("a burst much shorter than a spectrum costs a line nothing, on any device") {
