@@ -3,8 +3,6 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/stages/dedisperse/checks.hpp"
 #include "pipeline/stages/dedisperse/downsampling_chain.hpp"
-#include "pipeline/stages/dedisperse/filters.hpp"
-#include "pipeline/stages/spectra/test_input.hpp"
 
 namespace ozma::bench {
 namespace {
@@ -23,22 +21,15 @@ DmPlan astropulse_plan(std::optional<double> dm_step) {
     return {band, {.dm_min = -834, .dm_max = 834, .dm_step = dm_step, .max_width_s = 512 / rate_hz}, 0.01};
 }
 
-Chunk random_signs(const DmPlan& plan) {
-    const Coherent& coherent = *plan.coherent;
-    Chunk chunk{0, plan.chunk_samples, {{1, 1, 1}}};
-    chunk.frames = coherent.frames;
-    chunk.voltages = {{true, 0, chunk.frames}};
-    chunk.bytes = random_frames(frame_transform(plan, true), chunk.frames);
-    chunk.weights.assign(1024, static_cast<float>(std::sqrt(0.5) / to_double(coherent.size)));
-    return chunk;
-}
-
 } // namespace
 
 double ozma_trial_seconds(fft::Device& device, std::optional<double> dm_step) {
     const DmPlan plan = astropulse_plan(dm_step);
     const DedispersionTables tables(plan);
-    Chunk chunk = random_signs(plan);
+    const Backend backend = Backend::on({&device, [](const fft::Device*) {}});
+    Chunk chunk = made_up_voltages(plan, backend, plan.coherent->frames, 1);
+    chunk.weights.assign(
+        1024, static_cast<float>(std::sqrt(0.5) / to_double(plan.coherent->size))); // so that nothing crosses
     with_checks(make_device_dedisperser(device, plan, tables), plan, tables, Checks::sampled, 1)->take(chunk);
 
     const std::unique_ptr<Dedisperser> stage = make_device_dedisperser(device, plan, tables);

@@ -171,8 +171,8 @@ std::vector<Source> kernel_sources(const Transform& transform, const Layout& lay
     return sources;
 }
 
-Source block_source(const Layout& layout, bool has_fma) {
-    const Transform transform{layout.passes.at(0).block};
+Source block_source(const Layout& layout, bool has_fma, const SampleFormat& format) {
+    const Transform transform{layout.passes.at(0).block, format};
     const Writer writer{transform, layout, Sink::power, has_fma};
     return {preamble(layout.ptx, has_fma) + writer.transform_text(0)};
 }

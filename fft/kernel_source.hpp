@@ -20,6 +20,7 @@ std::string preamble(bool ptx, bool has_fma);
 std::vector<Source> kernel_sources(const Transform& transform, const Layout& layout, Sink sink, bool has_fma);
 
 /// For a kernel that transforms whole frames in its own way: the text up to block_fft(), for a layout of one pass.
-Source block_source(const Layout& layout, bool has_fma);
+/// kernels/samples.cl may follow it, to decode samples of this format.
+Source block_source(const Layout& layout, bool has_fma, const SampleFormat& format = cf32);
 
 } // namespace ozma::fft

@@ -28,6 +28,7 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr double slices_waiting = 3;               // enough for the device not to idle while this thread sleeps
 constexpr std::size_t most_launches_waiting = 256; // a driver spins when its own queue is full
+constexpr double least_nap_s = 1e-3;
 constexpr double first_items_per_unit = 2048;
 
 // What is known of one kernel's speed.
@@ -127,8 +128,12 @@ private:
     void retire_oldest() {
         const Slice slice = std::move(waiting_.front());
         waiting_.pop_front();
-        if (slice.pace->item_s > 0 && !waiting_.empty() && !is_done(slice))
-            std::this_thread::sleep_for(Seconds(std::min(slice.expected_s, slice_s_) / 2));
+        // The device stays busy for as long as the later slices take, so there is no need to wake sooner.
+        double later_s = 0;
+        for (const Slice& later : waiting_)
+            later_s += later.pace->item_s * later.items;
+        while (later_s > least_nap_s && !is_done(slice))
+            std::this_thread::sleep_for(Seconds(std::min(later_s / 2, slice_s_)));
         sleep_until(slice.event);
         const cl_ulong start = slice.event.getProfilingInfo<CL_PROFILING_COMMAND_START>();
         const cl_ulong end = slice.event.getProfilingInfo<CL_PROFILING_COMMAND_END>();

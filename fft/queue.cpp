@@ -2,6 +2,10 @@
 
 #include "fft/device.hpp"
 
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
 namespace ozma::fft {
 
 template <typename Enqueue, typename Name>
@@ -49,9 +53,16 @@ void Queue::download(const cl::Buffer& buffer, std::size_t offset, std::size_t b
         [] { return "download"; });
 }
 
+// Waking costs a guest more than oversleeping does, so its naps grow faster than sleep_until()'s.
 void Queue::wait_idle() const {
-    if (device_ != nullptr && device_->pacer() != nullptr)
-        sleep_until_done(*this);
+    using namespace std::chrono_literals;
+    if (device_ == nullptr || device_->pacer() == nullptr)
+        return;
+    const cl::Event done = mark(*this);
+    for (auto nap = 100us; done.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE;
+         nap = std::min(nap * 3 / 2, 3000us))
+        std::this_thread::sleep_for(nap);
+    sleep_until(done);
 }
 
 void Sequence::launch(const cl::Kernel& kernel, std::size_t groups, std::size_t group_items) {

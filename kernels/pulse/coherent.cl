@@ -1,5 +1,32 @@
-// Coherent dedispersion: the steps before and after the inverse FFT. pipeline/stages/dedisperse/filters.hpp explains
-// the method. Tasks are numbered as [coherent DM][channel][frame].
+// Coherent dedispersion: the steps before and after the FFTs. pipeline/stages/dedisperse/filters.hpp explains the
+// method. Tasks are numbered as [filter][channel][frame]. The host defines:
+//   RUN_VALUES  values in a Patch
+//   BIN_CELLS   cells in a bin, where channels are split into subbands
+
+typedef struct {
+    uint run;
+    float parts[RUN_VALUES * (COMPLEX ? 2 : 1)];
+} Patch;
+
+// A stream has `values` values, and its first frame starts at `start`, which may be negative.
+// frames: [stream][frame][value]. Range: (a frame's values, frames, streams).
+kernel void unpack_frames(global const Stored* samples, global const ulong* first_values, uint value_step, int values,
+                          int start, int frame_step, global float2* frames) {
+    const Frame all = {samples};
+    const int value = start + (int)get_global_id(1) * frame_step + (int)get_global_id(0);
+    frames[(get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0)] =
+        value >= 0 && value < values ? decode(all, first_values[get_global_id(2)] + (size_t)value * value_step)
+                                     : (float2)(0.0f);
+}
+
+// Range: at least count * RUN_VALUES.
+kernel void patch_frames(global const Patch* patches, uint count, global float2* frames) {
+    const uint i = get_global_id(0) % RUN_VALUES;
+    global const Patch* const patch = patches + get_global_id(0) / RUN_VALUES;
+    if (get_global_id(0) / RUN_VALUES < count)
+        frames[(size_t)patch->run * RUN_VALUES + i] =
+            COMPLEX ? vload2(i, patch->parts) : (float2)(patch->parts[i], 0.0f);
+}
 
 // spectra: [channel][polarization][frame][spectrum_bins]. phases: [channel][size]. filtered:
 // [task][polarization][size]. Range: (size, polarizations, tasks).
@@ -17,9 +44,20 @@ kernel void apply_filter(global const float2* spectra, uint spectrum_bins, uint 
     const uint weight_span = size >> (31 - clz(weight_bins));
     const uint nearest = (bin + weight_span / 2) >> (31 - clz(weight_span)) & (weight_bins - 1);
     const ulong phase = phases[(size_t)channel * size + k] * dms[task / frames / channels];
+    const float weight = weights[stream * weight_bins + nearest];
+    const float2 value = product(spectra[(stream * frames + task % frames) * spectrum_bins + bin], phasor(phase >> 32));
     filtered[(get_global_id(2) * polarizations + get_global_id(1)) * size + k] =
-        weights[stream * weight_bins + nearest] *
-        product(spectra[(stream * frames + task % frames) * spectrum_bins + bin], phasor(phase >> 32));
+        weight > 0.0f ? weight * value : (float2)(0.0f);
+}
+
+// Of one sample, or of an even number.
+INLINE float power_sum(global const float2* samples, uint count) {
+    float sum = count == 1 ? power_of(*samples) : 0.0f;
+    for (uint pair = 0; pair < count / 2; ++pair) {
+        const float4 both = ((global const float4*)samples)[pair];
+        sum += power_of(both.xy) + power_of(both.zw);
+    }
+    return sum;
 }
 
 // Sums the kept samples' powers into the intake, as Level describes. Range: (a frame's bins, tasks).
@@ -31,16 +69,50 @@ kernel void bin_powers(global const float2* filtered, uint size, uint polarizati
     if (i >= frame_bins)
         return;
     float sum = 0.0f;
-    for (uint polarization = 0; polarization < polarizations; ++polarization) {
-        global const float2* const samples =
-            filtered + (get_global_id(1) * polarizations + polarization) * size + lead + i * bin;
-        if (bin == 1)
-            sum += power_of(*samples);
-        for (uint pair = 0; pair < bin / 2; ++pair) {
-            const float4 both = ((global const float4*)samples)[pair];
-            sum += power_of(both.xy) + power_of(both.zw);
-        }
-    }
+    for (uint polarization = 0; polarization < polarizations; ++polarization)
+        sum += power_sum(filtered + (get_global_id(1) * polarizations + polarization) * size + lead + i * bin, bin);
     intake[task / frames * row_bins + task % frames * frame_bins + i] =
         gamma_shapes[task / frames % channels] * (sum - bin);
+}
+
+// The same in two steps, for subbands. A subband has `cells` cells of `cell` filtered samples each, and they are stored
+// as [task][subband][cell of a bin][bin], so that neighbouring work-items of the second step read neighbouring values.
+INLINE uint cell_place(uint index, uint cells) {
+    return index % BIN_CELLS * (cells / BIN_CELLS) + (index & (cells - 1)) / BIN_CELLS;
+}
+
+// Range: (subbands * cells, tasks).
+kernel void cell_powers(global const float2* filtered, uint size, uint polarizations, uint cell, uint cells,
+                        global float* powers) {
+    const uint i = get_global_id(0);
+    if (i >= size / cell)
+        return;
+    float sum = 0.0f;
+    for (uint polarization = 0; polarization < polarizations; ++polarization)
+        sum += power_sum(filtered + (get_global_id(1) * polarizations + polarization) * size + i * cell, cell);
+    powers[get_global_id(1) * (size / cell) + (i & -cells) + cell_place(i, cells)] = sum;
+}
+
+// starts: [coherent DM][channel][subband]. Range: (a frame's bins, DMs that share a filter, tasks).
+kernel void add_subbands(global const float* powers, uint subbands, uint cells, global const uint* starts, uint dms,
+                         uint bin, uint frame_bins, global const float* gamma_shapes, uint channels, uint frames,
+                         uint first_task, global float* intake, uint row_bins) {
+    const uint i = get_global_id(0);
+    const uint task = first_task + get_global_id(2);
+    const uint dm = task / frames / channels * get_global_size(1) + get_global_id(1);
+    const uint channel = task / frames % channels;
+    if (i >= frame_bins || dm >= dms)
+        return;
+    const uint row = dm * channels + channel;
+    float sum = 0.0f;
+    for (uint subband = 0; subband < subbands; ++subband) {
+        global const float* const own = powers + (get_global_id(2) * subbands + subband) * cells;
+        const uint first = starts[row * subbands + subband] + i * BIN_CELLS;
+        float part = 0.0f;
+#pragma unroll
+        for (uint j = 0; j < BIN_CELLS; ++j)
+            part += own[cell_place(first + j, cells)];
+        sum += part;
+    }
+    intake[row * row_bins + task % frames * frame_bins + i] = gamma_shapes[channel] * (sum * subbands - bin);
 }

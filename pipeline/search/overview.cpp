@@ -129,7 +129,9 @@ private:
 
 std::unique_ptr<Search> plan_overview(const StreamPlan& stream, const Search::Outline& next) {
     constexpr std::size_t fewest_bins = 64; // smaller tiles are summed sooner than they are sent
-    const bool is_worth_sending = stream.spec.is_stored && stream.axes.bins() >= fewest_bins;
+    constexpr std::size_t fewest_tiles = 4; // of voltages, whose first tile the host transforms anyway, as a check
+    const bool is_worth_sending =
+        stream.spec.is_stored ? stream.axes.bins() >= fewest_bins : stream.tiling.tiles() >= fewest_tiles;
     return std::make_unique<Overview>(stream, next.uploads_tiles || (next.uses_device && is_worth_sending));
 }
 

@@ -5,6 +5,7 @@
 #include "pipeline/search/pulse/findings.hpp"
 #include "pipeline/search/pulse/periodic.hpp"
 #include "pipeline/stages/condition/spectra_chunk.hpp"
+#include "pipeline/stages/condition/voltage_chunk.hpp"
 #include "pipeline/stages/dedisperse/checks.hpp"
 #include <utility>
 
@@ -13,6 +14,7 @@ namespace {
 
 using dispersed::Chunk;
 using dispersed::DmPlan;
+using dispersed::VoltageConditioner;
 
 // The state of the run that is being searched.
 struct RunSearch {
@@ -35,8 +37,9 @@ struct RunSearch {
     std::optional<dispersed::Folding> folding{};     // if the range has trials to fold
     std::unique_ptr<dispersed::Dedisperser> stage{}; // this and the chain are freed before folding starts
     std::optional<dispersed::DownsamplingChain> chain{};
-    std::size_t first_chunk = 0;                                  // of the segment
-    std::unique_ptr<dispersed::SpectraConditioner> conditioner{}; // of stored spectra
+    std::size_t first_chunk = 0;                                             // of the segment
+    std::unique_ptr<dispersed::SpectraConditioner> conditioner{};            // of stored spectra
+    std::vector<std::unique_ptr<VoltageConditioner>> voltage_conditioners{}; // [reader]
 };
 
 // What both consumers do: plan memory, and condition and dedisperse one run after another.
@@ -48,24 +51,24 @@ public:
     [[nodiscard]] Access access() const final {
         return {.reads_tiles = false,
                 .slice_samples = schedule_.slice_samples() * plan_.band.values_per_sample(),
-                .slice_result_bytes = is_chunk_on_card() ? 0 : chunk_bytes(),
-                .uploads_slices = uploads_spectra()};
+                .slice_result_bytes = (is_chunk_on_card() ? 0 : chunk_bytes()) +
+                                      (plan_.coherent ? VoltageConditioner::chunk_bytes(plan_) : 0),
+                .uploads_slices = uploads_slices()};
     }
 
     void claim_memory(MemoryPlan& memory) override {
         constexpr std::uint64_t events_bytes = 60'000'000; // for unclustered events, and the series they come from
-        const dispersed::Band& band = plan_.band;
         const dispersed::DedispersionTables& tables = schedule_.longest().tables;
         const bool device_shares_memory = work_.backend.device && !work_.backend.device->has_own_memory();
         const std::uint64_t arena_bytes = tables.arena_size * sizeof(float);
         memory.fixed += events_bytes + filter_bytes() + dispersed::Folding::thread_bytes(plan_) +
-                        band.channels.size() * frame_samples() * sizeof(std::uint64_t) +
-                        (host_works() ? arena_bytes : 0) + (device_shares_memory ? arena_bytes + 3 * chunk_bytes() : 0);
+                        (host_works() ? arena_bytes : 0) +
+                        (device_shares_memory ? arena_bytes + 3 * unpacked_bytes() : 0);
         for (const dispersed::Tree& tree : tables.trees)
             memory.fixed += 2 * (tree.rows.size() * sizeof(dispersed::Row) + tree.sums.size() * sizeof(dispersed::Sum) +
                                  tree.terms.size() * sizeof(std::uint32_t));
-        if (plan_.coherent) // a slice's values, and a spectrogram with its sums
-            memory.per_thread += values_bytes() + schedule_.slice_samples() * sizeof(float) * 5;
+        if (plan_.coherent)
+            memory.per_thread += VoltageConditioner::host_bytes(plan_) + (device_shares_memory ? chunk_bytes() : 0);
         else
             dispersed::SpectraConditioner::claim_memory(schedule_.input_of(0, plan_), work_.backend,
                                                         work_.execution.checks(), memory);
@@ -87,12 +90,15 @@ public:
         memory.fixed += std::max(filters_bytes, (folding_threads_ - 1) * folding_bytes); // the filters are freed first
         // On a card, a reader has a slice, its values, a chunk and a tile. All readers together may take half of it.
         const std::uint64_t on_card =
-            is_chunk_on_card() ? work_.backend.device->memory_bytes() / 2 / (4 * values_bytes()) : cores + 1;
-        memory.want_readers(std::clamp<std::uint64_t>(on_card, 1, host_works() ? 1 + cores / 4 : cores + 1));
+            is_chunk_on_card() ? work_.backend.device->memory_bytes() / 2 / (4 * chunk_bytes()) : cores + 1;
+        constexpr std::uint64_t voltage_readers = 12; // keep up with the filters; more only take longer to start
+        memory.want_readers(std::clamp<std::uint64_t>(
+            on_card, 1,
+            host_works() ? 1 + cores / 4 : std::min(cores + 1, plan_.coherent ? voltage_readers : cores + 1)));
     }
 
     void start(const Allocation& allocation) final {
-        workspaces_.resize(allocation.readers);
+        readers_ = allocation.readers;
         chunks_.resize(allocation.lookahead + 1);
         dispersed::test_series_kernels(work_.backend);
     }
@@ -101,7 +107,7 @@ public:
         const std::size_t index = current_->first_chunk + slice;
         Chunk& chunk = chunks_[slice % chunks_.size()];
         if (plan_.coherent)
-            condition_voltages(current_->input, index, bytes, workspaces_[reader], chunk);
+            current_->voltage_conditioners[reader]->condition(index, bytes, chunk);
         else
             current_->conditioner->condition(index, bytes, reader, chunk);
         chunk.is_overlap = !current_->planned.work.owns(index);
@@ -120,16 +126,19 @@ protected:
     void begin_run(std::size_t run, const Schedule::PlannedRange& range) {
         const auto& [plan, tables] = *range.planned;
         RunSearch& own = current_.emplace(
-            RunSearch{run, range, schedule_.input_of(run, plan, fft::divide_up(stage_threads_, workspaces_.size())),
+            RunSearch{run, range, schedule_.input_of(run, plan, fft::divide_up(stage_threads_, readers_)),
                       Clusters(plan, stream_.settings.max_candidates)});
         if (plan.band.stored)
-            own.conditioner = std::make_unique<dispersed::SpectraConditioner>(
-                own.input, work_.backend, work_.execution.checks(), workspaces_.size());
+            own.conditioner = std::make_unique<dispersed::SpectraConditioner>(own.input, work_.backend,
+                                                                              work_.execution.checks(), readers_);
+        while (plan.coherent && own.voltage_conditioners.size() < readers_)
+            own.voltage_conditioners.push_back(
+                std::make_unique<VoltageConditioner>(own.input, work_.backend, work_.execution.checks()));
         if (fft::Device* const device = work_.backend.device.get()) {
             own.stage = with_checks(make_device_dedisperser(*device, plan, tables), plan, tables,
                                     work_.execution.checks(), stage_threads_);
             if (plan.coherent && !std::exchange(are_filters_tested_, true))
-                test_filters(*own.stage, plan);
+                test_filters(*own.stage, plan, work_.backend);
         } else {
             own.stage = make_host_dedisperser(plan, tables, stage_threads_);
         }
@@ -178,21 +187,24 @@ protected:
 
 private:
     [[nodiscard]] bool host_works() const { return !work_.backend.device || work_.execution.verify; }
-    [[nodiscard]] bool uploads_spectra() const {
-        return dispersed::SpectraConditioner::uses_device(plan_, work_.backend);
+    [[nodiscard]] bool uploads_slices() const {
+        return plan_.coherent ? work_.backend.device != nullptr
+                              : dispersed::SpectraConditioner::uses_device(plan_, work_.backend);
     }
-    [[nodiscard]] bool is_chunk_on_card() const { return uploads_spectra() && work_.backend.device->has_own_memory(); }
+    [[nodiscard]] bool is_chunk_on_card() const { return uploads_slices() && work_.backend.device->has_own_memory(); }
     [[nodiscard]] std::uint64_t frame_samples() const { return plan_.coherent ? plan_.coherent->size : 0; }
-    [[nodiscard]] std::uint64_t values_bytes() const {
-        return plan_.band.streams() * schedule_.slice_samples() * (plan_.coherent ? 2 : 1) * sizeof(float);
+    // A chunk's samples as floats.
+    [[nodiscard]] std::uint64_t unpacked_bytes() const {
+        return plan_.band.streams() * sizeof(float) *
+               (plan_.coherent ? 2 * plan_.coherent->frames * frame_samples() : schedule_.slice_samples());
     }
+    // Voltages stay packed.
     [[nodiscard]] std::uint64_t chunk_bytes() const {
-        return plan_.coherent ? plan_.band.streams() * plan_.coherent->frames * frame_samples() * 2 * sizeof(float)
-                              : values_bytes();
+        return plan_.coherent ? VoltageConditioner::packed_bytes(schedule_.input_of(0, plan_)) : unpacked_bytes();
     }
-    // What one thread's coherent filter takes: five complex frames, and two more for each polarization.
+    // What one thread's coherent filter takes: seven complex frames, and two more for each polarization.
     [[nodiscard]] std::uint64_t filter_bytes() const {
-        return frame_samples() * 2 * sizeof(float) * (5 + 2 * plan_.band.polarizations);
+        return frame_samples() * 2 * sizeof(float) * (7 + 2 * plan_.band.polarizations);
     }
 
     void add_coverage(const Chunk& chunk) {
@@ -208,11 +220,11 @@ private:
                            band.sample_s, input.axes);
     }
 
+    std::size_t readers_ = 1;
     std::size_t stage_threads_ = 1;
     std::size_t folding_threads_ = 1;
     bool are_filters_tested_ = false;
-    std::vector<dispersed::Workspace> workspaces_; // [reader]
-    std::vector<Chunk> chunks_;                    // a ring, which the slices use in turn
+    std::vector<Chunk> chunks_; // a ring, which the slices use in turn
 };
 
 class PulseConsumer final : public RunsConsumer {

@@ -30,7 +30,7 @@ Outcome outcome_of(const dispersed::DmPlan& plan, const SearchSettings& settings
 double dedispersion_steps(const dispersed::DmPlan& plan, const dispersed::DedispersionTables& tables) {
     double steps = 0;
     if (const std::optional<dispersed::Coherent>& coherent = plan.coherent) {
-        const double frames = to_double(plan.band.streams() * coherent->dms.size()) * to_double(plan.band.samples) /
+        const double frames = to_double(plan.band.streams() * coherent->filters()) * to_double(plan.band.samples) /
                               to_double(coherent->step);
         steps = frames * (spectrum_steps(coherent->size) + to_double(coherent->blocks() * coherent->fine_trials) *
                                                                spectrum_steps(dispersed::block_samples));

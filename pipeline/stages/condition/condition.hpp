@@ -27,12 +27,4 @@ struct RunInput {
 /// No RunInput::samples_for() of this plan is longer.
 std::size_t max_slice_samples(const DmPlan& plan);
 
-/// Arrays that a thread keeps from one chunk to the next, since fresh pages would cost more than the work itself.
-using Workspace = std::vector<std::vector<float>>;
-
-/// Makes chunk `index` of voltages from the bytes of its slice, which may be overwritten. The memory of `chunk` is
-/// reused. spectra_chunk.hpp does the same for stored spectra.
-void condition_voltages(const RunInput& input, std::uint64_t index, SliceBytes& bytes, Workspace& workspace,
-                        Chunk& chunk);
-
 } // namespace ozma::dispersed

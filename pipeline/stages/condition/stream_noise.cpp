@@ -1,171 +1,169 @@
 #include "pipeline/stages/condition/stream_noise.hpp"
 
+#include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/stages/noise/baseline.hpp"
 #include "pipeline/stream/window.hpp"
 
-#include <numbers>
 #include <numeric>
 
 namespace ozma::dispersed {
 namespace {
 
-constexpr std::size_t smoothing_bins = 9;
 constexpr float faintest_fraction = 0.02F; // of the median level; fainter bins are outside the receiver's band
+
+// The running median of nine, which is that of the three triples' highest low, middle middle and lowest high.
+OZMA_VECTORIZED void smooth_bandpass(std::span<const float> power, float* __restrict smooth) {
+    constexpr std::size_t reach = 4;
+    const auto low = [](float a, float b) { return b < a ? b : a; };
+    const auto high = [](float a, float b) { return a < b ? b : a; };
+    const auto middle = [&](float a, float b, float c) { return high(low(a, b), low(high(a, b), c)); };
+    const std::size_t count = power.size() - 2 * reach;
+    for (std::size_t k = 0; k < count; ++k) {
+        const float* const p = &power[k];
+        const auto low_at = [&](std::size_t i) { return low(low(p[i], p[i + 1]), p[i + 2]); };
+        const auto high_at = [&](std::size_t i) { return high(high(p[i], p[i + 1]), p[i + 2]); };
+        smooth[k + reach] = middle(high(high(low_at(0), low_at(3)), low_at(6)),
+                                   middle(middle(p[0], p[1], p[2]), middle(p[3], p[4], p[5]), middle(p[6], p[7], p[8])),
+                                   low(low(high_at(0), high_at(3)), high_at(6)));
+    }
+    std::fill_n(smooth, reach, smooth[reach]);
+    std::fill_n(smooth + reach + count, reach, smooth[reach + count - 1]);
+}
 
 // Fits the bandpass with a running median, and finds the lines above it. `power` is the mean of `segments` spectra.
 StreamNoise noise_under(std::span<const float> power, double segments, bool masks) {
-    StreamNoise noise{std::vector<float>(power.size())};
-    const std::size_t count = std::min(smoothing_bins, power.size());
-    std::vector<float> near;
-    for (std::size_t k = 0; k < power.size(); ++k) {
-        const std::span<const float> own =
-            power.subspan(std::min(k - std::min(k, count / 2), power.size() - count), count);
-        near.assign(own.begin(), own.end());
-        noise.levels[k] = median(near);
-    }
-    near = noise.levels;
-    const float usual = std::max(median(near), std::numeric_limits<float>::min());
+    const std::size_t bins = power.size();
+    StreamNoise noise{std::vector<float>(bins)};
+    std::vector<float>& smooth = noise.levels;
+    smooth_bandpass(power, smooth.data());
+    std::vector<float> some;
+    for (std::size_t k = 0; k < bins; k += 1 + bins / 128)
+        some.push_back(smooth[k]);
+    const float usual = std::max(median(some), std::numeric_limits<float>::min());
     const float faintest = faintest_fraction * usual;
-    const double limit = std::max(1.25, gamma_threshold(segments, 7));
-    const std::vector<float> smooth = noise.levels;
-    const auto is_line = [&](std::size_t k) {
-        k %= power.size();
-        return masks && power[k] > limit * smooth[k] && power[k] > faintest;
-    };
+    const auto limit = static_cast<float>(std::max(1.25, gamma_threshold(segments, 7)));
+    for (std::size_t k = 0; k < bins && masks; ++k)
+        if (power[k] > limit * smooth[k] && power[k] > faintest)
+            noise.lines.insert(noise.lines.end(), {(k + bins - 1) % bins, k, (k + 1) % bins});
+    std::ranges::sort(noise.lines);
+    noise.lines.erase(std::unique(noise.lines.begin(), noise.lines.end()), noise.lines.end());
+    for (const std::size_t k : noise.lines)
+        noise.line_power += (power[k] - std::exchange(smooth[k], 0.0F)) / usual / to_double(bins);
 
     double ratios = 0;
-    double kept = 0;
-    for (std::size_t k = 0; k < power.size(); ++k) {
-        const bool line = is_line(k + power.size() - 1) || is_line(k) || is_line(k + 1);
-        if (line)
-            noise.lines.push_back(k);
-        noise.line_power += line ? (power[k] - smooth[k]) / usual / to_double(power.size()) : 0;
-        if (line || smooth[k] <= faintest) {
-            noise.levels[k] = 0;
-        } else {
+    std::size_t kept = 0;
+    for (std::size_t k = 0; k < bins; ++k)
+        if (smooth[k] > faintest) {
             ratios += power[k] / smooth[k];
             ++kept;
         }
-    }
-    for (float& level : noise.levels)
-        level *= kept > 0 ? static_cast<float>(ratios / kept) : 0;
+    const auto scale = static_cast<float>(ratios / to_double(std::max<std::size_t>(kept, 1)));
+    for (float& level : smooth)
+        level = level > faintest ? level * scale : 0;
     return noise;
+}
+
+// The window's energy in each run of a segment.
+std::vector<double> run_energies(const Band& band, std::size_t bins) {
+    const std::vector<float> window = make_window(Window::hann, bins * band.values_per_sample());
+    std::vector<double> energies(bins / run_samples);
+    for (std::size_t i = 0; i < window.size(); ++i)
+        energies[i * energies.size() / window.size()] += window[i] * window[i];
+    return energies;
+}
+
+// Scales each segment's factors up for what its blanks take of the window, or blanks it if that is over half.
+void make_up_for_blanks(std::span<float> factors, std::span<const double> energies) {
+    const double whole = std::reduce(energies.begin(), energies.end());
+    for (; factors.size() >= energies.size(); factors = factors.subspan(energies.size())) {
+        double kept = whole;
+        for (std::size_t run = 0; run < energies.size(); ++run)
+            kept -= factors[run] > 0 ? 0 : energies[run];
+        for (float& factor : factors.first(energies.size()))
+            factor *= kept < whole / 2 ? 0 : static_cast<float>(std::sqrt(whole / kept));
+    }
+}
+
+// The segments of one stream that its mean spectrum is made of.
+struct ChosenSegments {
+    std::size_t count = 0;
+    bool has_dropped = false;
+};
+
+// Blanks the segments that hold a bright pulse: those that are over `most_ratio` times the median.
+ChosenSegments drop_bright_segments(std::span<const float> totals, double most_ratio, std::size_t segment_runs,
+                                    std::vector<float>& factors) {
+    constexpr std::size_t min_segments = 4;
+    const auto is_live = [&](std::size_t segment) {
+        return factors.empty() ||
+               std::ranges::max(std::span(factors).subspan(segment * segment_runs, segment_runs)) > 0;
+    };
+    std::vector<float> live;
+    for (std::size_t segment = 0; segment < totals.size(); ++segment)
+        if (is_live(segment)) {
+            check_finite(totals[segment]);
+            live.push_back(totals[segment]);
+        }
+    if (live.size() < min_segments)
+        return {};
+    const double most = median(live) * most_ratio;
+    ChosenSegments chosen{live.size()};
+    for (std::size_t segment = 0; segment < totals.size(); ++segment)
+        if (totals[segment] > most) {
+            factors.resize(totals.size() * segment_runs, 1);
+            std::fill_n(&factors[segment * segment_runs], segment_runs, 0.0F);
+            chosen = {chosen.count - 1, true};
+        }
+    return chosen;
 }
 
 } // namespace
 
-NoiseMeter::NoiseMeter(std::size_t bins, bool complex)
-    : bins_(bins), complex_(complex), measuring_(complex ? bins : 2 * bins, complex),
-      making_(complex ? bins : 2 * bins, true) {
-    for (const float factor : make_window(Window::hann, complex ? bins : 2 * bins))
-        window_.insert(window_.end(), complex ? 2 : 1, factor);
-}
+std::vector<StreamNoise> measure_noise(VoltageMeter& meter, const Band& band, const PackedVoltages& voltages,
+                                       std::size_t bins, bool masks) {
+    constexpr std::size_t slab_segments = 64; // short enough to keep a device busy with a single stream
+    const MeterShape shape{bins, bins, slab_segments, voltages.samples / bins, true};
+    const std::vector<double> energies = run_energies(band, bins);
+    std::vector<MeteredStream> streams = all_streams(voltages);
+    for (MeteredStream& stream : streams)
+        make_up_for_blanks(stream.factors, energies);
+    const PowerSums all = meter.measure(voltages, shape, streams);
+    const auto totals_of = [&](std::size_t i) {
+        return std::span(all.totals).subspan(i * shape.segments, shape.segments);
+    };
 
-StreamNoise NoiseMeter::measure(std::span<const float> parts, const std::vector<bool>& blank, bool masks) {
-    // Each segment's power spectrum is divided by the window's energy over the samples that are not blank.
-    std::vector<float> spectra;
-    std::vector<float> totals;
-    std::vector<std::size_t> places;
-    const double whole = std::inner_product(window_.begin(), window_.end(), window_.begin(), 0.0);
-    const std::span<float> input = measuring_.input();
-    for (std::size_t first = 0; first + input.size() <= parts.size(); first += input.size()) {
-        std::transform(window_.begin(), window_.end(), &parts[first], input.begin(), std::multiplies{});
-        double kept = whole;
-        for (std::size_t at = 0; at < input.size(); at += 2 * blank_samples)
-            for (std::size_t i = at; blank[(first + at) / (2 * blank_samples)] && i < at + 2 * blank_samples; ++i) {
-                kept -= window_[i] * window_[i];
-                input[i] = 0;
-            }
-        if (kept < whole / 2)
+    const double most_ratio = gamma_threshold(to_double(bins) / 2, 5);
+    std::vector<ChosenSegments> chosen;
+    std::vector<MeteredStream> again;
+    for (MeteredStream& own : streams) {
+        chosen.push_back(drop_bright_segments(totals_of(own.stream), most_ratio, energies.size(), own.factors));
+        if (chosen.back().has_dropped)
+            again.push_back(std::move(own));
+    }
+    const PowerSums quiet = meter.measure(voltages, shape, again);
+
+    const double window_energy = std::reduce(energies.begin(), energies.end());
+    std::vector<StreamNoise> noises;
+    std::vector<float> power(bins);
+    for (std::size_t stream = 0, redone = 0; stream < streams.size(); ++stream) {
+        const auto [count, has_dropped] = chosen[stream];
+        if (count == 0) {
+            noises.push_back({std::vector<float>(bins)});
             continue;
-        places.push_back(first / input.size());
-        const auto scale = static_cast<float>((complex_ ? 2 : 1) / kept);
-        const std::span<const std::complex<float>> bins = measuring_.run();
-        spectra.resize(spectra.size() + bins_);
-        const std::span<float> powers = std::span(spectra).last(bins_);
-        for (std::size_t k = 0; k < bins_; ++k)
-            powers[k] = scale * (bins[k].real() * bins[k].real() + bins[k].imag() * bins[k].imag());
-        totals.push_back(std::reduce(powers.begin(), powers.end()));
-        check_finite(totals.back());
-    }
-    constexpr std::size_t min_segments = 4;
-    if (totals.size() < min_segments)
-        return {std::vector<float>(bins_)};
-
-    // The mean spectrum leaves out segments that hold a bright pulse.
-    std::vector<float> sorted = totals;
-    const double most = median(sorted) * gamma_threshold(to_double(bins_) / 2, 5);
-    std::vector<float> power(bins_);
-    float segments = 0;
-    for (std::size_t segment = 0; segment < totals.size(); ++segment)
-        if (totals[segment] <= most) {
-            std::transform(power.begin(), power.end(), &spectra[segment * bins_], power.begin(), std::plus{});
-            ++segments;
         }
-    for (float& value : power)
-        value /= segments;
-    StreamNoise noise = noise_under(power, segments, masks);
-    const float mean = std::reduce(power.begin(), power.end());
-    noise.powers.assign(parts.size() / input.size() + 1, 1);
-    for (std::size_t segment = 0; segment < totals.size() && mean > 0; ++segment)
-        noise.powers[places[segment]] = totals[segment] / mean;
-    return noise;
-}
-
-void NoiseMeter::fill(std::span<float> parts, const std::vector<bool>& blank, const StreamNoise& noise,
-                      std::uint64_t seed) {
-    constexpr double faint_lines = 0.1;
-    const std::size_t fade_runs = noise.line_power > faint_lines ? bins_ / blank_samples : 0;
-    std::vector<std::size_t> distances(blank.size() + 1, fade_runs); // from each run's start to the nearest blank
-    for (std::size_t run = 0; run < blank.size(); ++run)
-        if (blank[run])
-            distances[run] = distances[run + 1] = 0;
-        else
-            distances[run + 1] = std::min(distances[run] + 1, fade_runs);
-    for (std::size_t run = blank.size(); run > 0; --run)
-        distances[run - 1] = std::min(distances[run - 1], distances[run] + 1);
-
-    std::mt19937_64 random(seed);
-    std::vector<float> made;
-    for (std::size_t run = 0; run < blank.size(); ++run) {
-        if (!blank[run] && std::min(distances[run], distances[run + 1]) == fade_runs)
-            continue;
-        if (made.empty())
-            made = make_noise(noise, random);
-        for (std::size_t i = 0; i < 2 * blank_samples; ++i) {
-            float& part = parts[run * 2 * blank_samples + i];
-            if (blank[run]) {
-                part = made.back();
-            } else {
-                const double distance = std::lerp(to_double(distances[run]), to_double(distances[run + 1]),
-                                                  to_double(i) / (2 * blank_samples));
-                const double kept = std::pow(std::sin(std::numbers::pi / 2 * distance / to_double(fade_runs)), 2);
-                part = static_cast<float>(kept * part + std::sqrt(1 - kept * kept) * made.back());
-            }
-            made.pop_back();
-        }
+        const std::size_t slabs = shape.slabs();
+        const float* const sums = has_dropped ? &quiet.sums[redone++ * bins * slabs] : &all.sums[stream * bins * slabs];
+        const auto scale = static_cast<float>(1 / window_energy / to_double(count));
+        for (std::size_t k = 0; k < bins; ++k)
+            power[k] = scale * std::reduce(sums + k * slabs, sums + (k + 1) * slabs);
+        StreamNoise& noise = noises.emplace_back(noise_under(power, to_double(count), masks));
+        const auto mean = static_cast<float>(std::reduce(power.begin(), power.end()) * window_energy);
+        for (const float total : totals_of(stream))
+            noise.powers.push_back(total > 0 && mean > 0 ? total / mean : 1);
     }
-}
-
-std::vector<float> NoiseMeter::make_noise(const StreamNoise& noise, std::mt19937_64& random) {
-    const std::span<float> input = making_.input();
-    std::ranges::fill(input, 0.0F);
-    for (std::size_t k = 0; k < bins_; ++k) {
-        const float size = std::sqrt(noise.levels[k] / static_cast<float>(bins_) * (complex_ ? 0.5F : 1.0F));
-        const std::uint64_t signs = random();
-        input[2 * k] = (signs & 1) != 0 ? size : -size;
-        input[2 * k + 1] = (signs & 2) != 0 ? size : -size;
-    }
-    std::vector<float> made;
-    for (const std::complex<float> value : making_.run()) {
-        made.push_back(value.real());
-        if (complex_)
-            made.push_back(-value.imag());
-    }
-    std::ranges::reverse(made);
-    return made;
+    return noises;
 }
 
 } // namespace ozma::dispersed

@@ -1,6 +1,7 @@
 #include "pipeline/stages/dedisperse/checks.hpp"
 
 #include "pipeline/compute/compare.hpp"
+#include "pipeline/compute/sample_buffer.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/timings.hpp"
 #include "pipeline/stages/dedisperse/downsampling_chain.hpp"
@@ -9,6 +10,8 @@
 #include "pipeline/stages/spectra/test_input.hpp"
 
 #include <fmt/core.h>
+
+#include <numeric>
 
 namespace ozma::dispersed {
 namespace {
@@ -44,10 +47,9 @@ public:
             std::size_t threads)
         : device_(std::move(device)), plan_(plan), tables_(tables),
           host_(checks == Checks::all ? make_host_dedisperser(plan, tables, threads) : nullptr),
-          phases_(plan.coherent ? phase_table(plan) : std::vector<std::uint64_t>{}), calls_(tables.trees.size()),
-          checker_(checks) {
+          calls_(tables.trees.size()), checker_(checks) {
         if (plan.coherent)
-            filter_.emplace(plan, phases_);
+            filter_.emplace(plan);
     }
 
     FineResult take(const Chunk& chunk) override {
@@ -162,6 +164,7 @@ private:
     }
 
     void check_task(const Chunk& chunk, const FineRules& rules, Task task, const FineResult& all) {
+        const Timed timed("checks");
         std::vector<float> bins(plan_.coherent->step / plan_.octaves.front().bin);
         filter_->load(chunk, task.channel, task.frame);
         const FineResult host = filter_->run(chunk, rules, task, bins);
@@ -197,7 +200,6 @@ private:
     const DmPlan& plan_;
     const DedispersionTables& tables_;
     std::unique_ptr<Dedisperser> host_;
-    std::vector<std::uint64_t> phases_;
     std::optional<HostFilter> filter_;
     std::vector<Calls> calls_; // [octave]
     std::size_t chunks_ = 0;
@@ -225,22 +227,6 @@ void search_made_up_spectra(fft::Device& device) {
     chain.finish();
 }
 
-// Noise in which boxcars of all widths cross.
-Chunk made_up_voltages(const DmPlan& plan) {
-    constexpr float overstated_gamma_shape = 4; // which lowers the limits
-    constexpr std::size_t weight_bins = 16;
-    const fft::Transform transform = frame_transform(plan, false);
-    Chunk chunk{0, plan.coherent->step, std::vector(plan.band.channels.size(), Level{overstated_gamma_shape, 1, 1})};
-    chunk.frames = 1;
-    chunk.voltages = {{false, 0, plan.band.streams()}};
-    chunk.bytes = random_frames(transform, plan.band.streams());
-    const double power =
-        to_double(transform.format.parts() * transform.size * plan.coherent->size * plan.band.polarizations) / 3;
-    for (std::size_t i = 0; i < plan.band.streams() * weight_bins; ++i)
-        chunk.weights.push_back(static_cast<float>(std::sqrt((0.5 + to_double(i % 3) / 2) / power)));
-    return chunk;
-}
-
 } // namespace
 
 std::unique_ptr<Dedisperser> with_checks(std::unique_ptr<Dedisperser> device, const DmPlan& plan,
@@ -253,8 +239,39 @@ void test_series_kernels(const Backend& backend) {
         as_known_answer_test([&] { search_made_up_spectra(*device); });
 }
 
-void test_filters(Dedisperser& checked, const DmPlan& plan) {
-    as_known_answer_test([&] { checked.take(made_up_voltages(plan)); });
+// The streams lie a few samples apart in one stretch of noise.
+Chunk made_up_voltages(const DmPlan& plan, const Backend& backend, std::size_t frames, float gamma_shape) {
+    constexpr std::size_t weight_bins = 16;
+    constexpr std::size_t apart = 8;
+    const Band& band = plan.band;
+    const Coherent& coherent = *plan.coherent;
+    Chunk chunk{0, frames * coherent.step, std::vector(band.channels.size(), Level{gamma_shape, 1, 1})};
+    chunk.frames = frames;
+    PackedVoltages& voltages = chunk.voltages;
+    voltages.samples = chunk.samples - coherent.step + coherent.size;
+    voltages.own_first = coherent.lead;
+    const std::size_t bytes = band.format.bytes(voltages.samples * band.values_per_sample() + apart * band.streams());
+    voltages.buffer = std::make_shared<SampleBuffer>(backend, bytes);
+    fill_with_random_samples(band.format, voltages.buffer->to_fill());
+    voltages.on_host = voltages.buffer->on_host();
+    voltages.buffer->mark_filled(bytes);
+    for (std::size_t stream = 0; stream < band.streams(); ++stream)
+        voltages.streams.push_back({apart * stream, {}, std::vector<float>(weight_bins, 1)});
+
+    std::vector<float> parts(2 * coherent.size);
+    StreamReader reader(band);
+    reader.open(voltages, 0, {0, coherent.size});
+    reader.unpack(0, parts);
+    const double power = std::inner_product(parts.begin(), parts.end(), parts.begin(), 0.0) *
+                         to_double(coherent.size * band.polarizations);
+    for (std::size_t i = 0; i < band.streams() * weight_bins; ++i)
+        chunk.weights.push_back(static_cast<float>(std::sqrt((0.5 + to_double(i % 3) / 2) / power)));
+    return chunk;
+}
+
+void test_filters(Dedisperser& checked, const DmPlan& plan, const Backend& backend) {
+    constexpr float overstated_gamma_shape = 4; // which lowers the limits, so that boxcars of all widths cross
+    as_known_answer_test([&] { checked.take(made_up_voltages(plan, backend, 1, overstated_gamma_shape)); });
 }
 
 } // namespace ozma::dispersed

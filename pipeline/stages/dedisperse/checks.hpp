@@ -16,6 +16,9 @@ std::unique_ptr<Dedisperser> with_checks(std::unique_ptr<Dedisperser> device, co
 void test_series_kernels(const Backend& backend);
 
 /// A known-answer test of the coherent filters, on made-up voltages. `checked` must come from with_checks().
-void test_filters(Dedisperser& checked, const DmPlan& plan);
+void test_filters(Dedisperser& checked, const DmPlan& plan, const Backend& backend);
+
+/// A chunk of random voltages, weighted to the power 1, for tests and timing. Its levels claim this gamma shape.
+Chunk made_up_voltages(const DmPlan& plan, const Backend& backend, std::size_t frames, float gamma_shape);
 
 } // namespace ozma::dispersed

@@ -2,6 +2,8 @@
 
 #include "fft/twiddles.hpp"
 #include "kernels/sources.hpp"
+#include "pipeline/compute/sample_buffer.hpp"
+#include "pipeline/core/timings.hpp"
 
 namespace ozma::dispersed {
 namespace {
@@ -12,11 +14,13 @@ std::size_t task_bytes(const DmPlan& plan) {
 
 std::size_t batch_tasks(const fft::Device& device, const DmPlan& plan) {
     constexpr std::size_t max_tasks = 32768; // for a launch's third dimension
+    const std::size_t most_bytes = std::size_t{plan.coherent->blocks() > 0 ? 512U : 96U}
+                                   << 20; // fine trials gain from long launches
     const std::size_t bytes =
-        device.has_own_memory() ? std::min(device.memory_bytes() / 32, std::size_t{512} << 20) : std::size_t{16} << 20;
+        device.has_own_memory() ? std::min(device.memory_bytes() / 32, most_bytes) : std::size_t{16} << 20;
     return std::clamp<std::size_t>(
         bytes / task_bytes(plan), 1,
-        std::min(max_tasks, plan.coherent_dms() * plan.band.channels.size() * plan.coherent->frames));
+        std::min(max_tasks, plan.coherent->filters() * plan.band.channels.size() * plan.coherent->frames));
 }
 
 // One team of work-items transforms each polarization, in two radix-32 rounds with one exchange between them.
@@ -37,66 +41,119 @@ cl::Kernel build_fine_trials(fft::Device& device, const DmPlan& plan) {
     return {device.build(source), "search_fine_trials"};
 }
 
-std::vector<std::uint64_t> fixed_dms(const DmPlan& plan) {
-    std::vector<std::uint64_t> dms(plan.coherent_dms());
-    std::ranges::transform(plan.coherent->dms, dms.begin(), fixed_dm);
+cl::Program build_steps(fft::Device& device, const DmPlan& plan) {
+    fft::Definitions define;
+    define.add("RUN_VALUES", run_samples * plan.band.values_per_sample());
+    define.add("BIN_CELLS", bin_cells);
+    fft::Source source = fft::block_source(block_layout(device, plan), device.has_fma(), plan.band.format);
+    source.text.append(define.text()).append(kernels::samples).append(kernels::phasor).append(kernels::coherent);
+    return device.build(source);
+}
+
+std::vector<std::uint64_t> filter_dms(const Coherent& coherent) {
+    std::vector<std::uint64_t> dms;
+    for (std::size_t filter = 0; filter < coherent.filters(); ++filter)
+        dms.push_back(filter_dm(coherent, filter));
     return dms;
+}
+
+// A real frame goes through the complex transform too.
+std::size_t frame_values(const DmPlan& plan) {
+    return plan.coherent->size * plan.band.values_per_sample();
 }
 
 } // namespace
 
 DeviceFilter::DeviceFilter(fft::Device& device, fft::Queue queue, const DmPlan& plan)
-    : device_(device), queue_(std::move(queue)), plan_(plan), batch_tasks_(batch_tasks(device, plan)),
-      inverse_(device, {plan.coherent->size}),
-      program_(device.build(kernel_program(device, {}, {kernels::phasor, kernels::coherent}))),
-      apply_filter_(program_, "apply_filter"), bin_powers_(program_, "bin_powers"),
+    : queue_(std::move(queue)), plan_(plan), batch_tasks_(batch_tasks(device, plan)), patcher_(plan),
+      forward_(device, {frame_values(plan)}), inverse_(device, {plan.coherent->size / plan.coherent->subbands}),
+      program_(build_steps(device, plan)), unpack_frames_(program_, "unpack_frames"),
+      patch_frames_(program_, "patch_frames"), apply_filter_(program_, "apply_filter"),
+      bin_powers_(program_, "bin_powers"), cell_powers_(program_, "cell_powers"),
+      add_subbands_(program_, "add_subbands"),
       search_fine_trials_(plan.coherent->blocks() > 0 ? build_fine_trials(device, plan) : cl::Kernel()),
       twiddles_(device.make_buffer(fft::make_twiddles(block_layout(device, plan)), CL_MEM_READ_ONLY)),
       fine_filters_(device.make_buffer(fine_filters(plan), CL_MEM_READ_ONLY)),
-      phases_(device.make_buffer(phase_table(plan), CL_MEM_READ_ONLY)),
-      dms_(device.make_buffer(fixed_dms(plan), CL_MEM_READ_ONLY)),
+      phases_(device.make_buffer(plan.band.channels.size() * plan.coherent->size * sizeof(cl_ulong))),
+      dms_(device.make_buffer(filter_dms(*plan.coherent), CL_MEM_READ_ONLY)),
       spectra_(
-          device.make_buffer(frame_transform(plan, false).output_bytes(plan.band.streams() * plan.coherent->frames))),
-      filtered_(device.make_buffer(batch_tasks_ * task_bytes(plan))), count_(device.make_buffer(sizeof(cl_uint))) {}
+          device.make_buffer(plan.band.streams() * plan.coherent->frames * frame_values(plan) * sizeof(cl_float2))),
+      filtered_(device.make_buffer(batch_tasks_ * task_bytes(plan))), count_(device.make_buffer(sizeof(cl_uint))) {
+    const std::size_t channels = plan.band.channels.size();
+    const std::size_t bytes = plan.coherent->size * sizeof(cl_ulong);
+    for (std::size_t channel = 0; channel < channels; ++channel)
+        queue_.enqueueWriteBuffer(phases_, CL_TRUE, channel * bytes, bytes, channel_phases(plan, channel).data());
+    std::vector<std::uint32_t> starts;
+    for (std::size_t row = 0; row < plan.coherent_dms() * channels && plan.coherent->subbands > 1; ++row)
+        std::ranges::copy(subband_starts(plan, row / channels, row % channels), std::back_inserter(starts));
+    starts_.send(queue_, std::move(starts));
+}
 
-void DeviceFilter::transform(const Chunk& chunk) {
-    for (const Frames& frames : chunk.voltages) {
-        const fft::Transform transform = frame_transform(plan_, frames.packed);
-        std::optional<fft::Plan>& forward =
-            forward_.at(transform.format == frame_transform(plan_, false).format ? 0 : 1);
-        if (!forward)
-            forward.emplace(device_, transform);
-        const cl::Buffer& samples = samples_.with_room(queue_, transform.input_bytes(frames.count));
-        const cl::Buffer& fresh = fresh_spectra_.with_room(queue_, transform.output_bytes(frames.count));
-        queue_.wait_idle();
-        queue_.enqueueWriteBuffer(samples, CL_TRUE, 0, transform.input_bytes(frames.count),
-                                  &chunk.bytes[frames.first_byte]);
-        forward->enqueue(queue_, {.input = {samples()}, .output = {fresh()}, .frames = frames.count});
-        queue_.enqueueCopyBuffer(fresh, spectra_, 0, transform.output_bytes(frames.first),
-                                 transform.output_bytes(frames.count));
+void DeviceFilter::unpack(const Chunk& chunk) {
+    constexpr std::size_t most_patches = 16384; // at a time
+    const PackedVoltages& voltages = chunk.voltages;
+    const std::size_t values = plan_.band.values_per_sample();
+    std::vector<std::uint64_t> first_values;
+    for (const VoltageStream& stream : voltages.streams)
+        first_values.push_back(stream.first_value);
+    fft::set_arguments(unpack_frames_, 0, voltages.buffer->on_device_when_uploaded(),
+                       first_values_.send(queue_, std::move(first_values)), as_uint(voltages.value_step),
+                       as_uint(voltages.samples * values), as_uint(frame_start(plan_, chunk, 0)) * as_uint(values),
+                       as_uint(plan_.coherent->step * values), spectra_);
+    launch_along(queue_, unpack_frames_, frame_values(plan_), chunk.frames, voltages.streams.size());
+
+    std::vector<Patch> patches;
+    const std::size_t frames = voltages.streams.size() * chunk.frames;
+    for (std::size_t frame = 0; frame < frames; ++frame) {
+        patcher_.add_patches(chunk, frame / chunk.frames, frame % chunk.frames, patches);
+        if (const std::size_t count = patches.size(); count >= (frame + 1 < frames ? most_patches : 1)) {
+            fft::set_arguments(patch_frames_, 0, patches_.send(queue_, std::exchange(patches, {})), as_uint(count),
+                               spectra_);
+            launch_along(queue_, patch_frames_, count * run_samples * values);
+        }
     }
+}
+
+void DeviceFilter::bin_powers(const Chunk& chunk, IndexRange tasks, const cl::Buffer& intake) {
+    const Coherent& coherent = *plan_.coherent;
+    const std::size_t bin = plan_.octaves.front().bin;
+    const auto set_intake = [&](cl::Kernel& kernel, cl_uint first) {
+        fft::set_arguments(kernel, first, as_uint(bin), as_uint(coherent.step / bin), gamma_shapes_.on_device(),
+                           as_uint(plan_.band.channels.size()), as_uint(chunk.frames), as_uint(tasks.first), intake,
+                           as_uint(plan_.chunk_bins()));
+    };
+    if (coherent.subbands == 1) {
+        fft::set_arguments(bin_powers_, 0, filtered_, as_uint(coherent.size), as_uint(plan_.band.polarizations),
+                           as_uint(coherent.lead));
+        set_intake(bin_powers_, 4);
+        return launch_along(queue_, bin_powers_, coherent.step / bin, tasks.size());
+    }
+    const std::size_t cells = coherent.size / bin * bin_cells;
+    const cl::Buffer& powers = cells_.with_room(queue_, batch_tasks_ * coherent.subbands * cells);
+    fft::set_arguments(cell_powers_, 0, filtered_, as_uint(coherent.size), as_uint(plan_.band.polarizations),
+                       as_uint(coherent.size / coherent.subbands / cells), as_uint(cells), powers);
+    launch_along(queue_, cell_powers_, coherent.subbands * cells, tasks.size());
+    fft::set_arguments(add_subbands_, 0, powers, as_uint(coherent.subbands), as_uint(cells), starts_.on_device(),
+                       as_uint(coherent.dms.size()));
+    set_intake(add_subbands_, 5);
+    launch_along(queue_, add_subbands_, coherent.step / bin, coherent.filter_dms(), tasks.size());
 }
 
 void DeviceFilter::filter(const Chunk& chunk, const FineRules& rules, const cl::Buffer& intake) {
     const Coherent& coherent = *plan_.coherent;
     const std::size_t polarizations = plan_.band.polarizations;
     const cl_uint channels = as_uint(plan_.band.channels.size());
-    const std::size_t bin = plan_.octaves.front().bin;
-    const std::size_t tasks = coherent.dms.size() * channels * chunk.frames;
+    const std::size_t tasks = coherent.filters() * channels * chunk.frames;
     const std::size_t most = fft::divide_up(tasks, fft::divide_up(tasks, batch_tasks_));
     for (std::size_t first = 0; first < tasks; first += most) {
         const std::size_t count = std::min(most, tasks - first);
-        fft::set_arguments(apply_filter_, 0, spectra_, as_uint(frame_transform(plan_, false).size),
-                           as_uint(first_bin(plan_)), weights_.on_device(),
-                           as_uint(chunk.weights.size() / plan_.band.streams()), phases_, dms_, channels,
-                           as_uint(chunk.frames), as_uint(first), filtered_);
+        fft::set_arguments(apply_filter_, 0, spectra_, as_uint(frame_values(plan_)), as_uint(first_bin(plan_)),
+                           weights_.on_device(), as_uint(chunk.weights.size() / plan_.band.streams()), phases_, dms_,
+                           channels, as_uint(chunk.frames), as_uint(first), filtered_);
         launch_along(queue_, apply_filter_, coherent.size, polarizations, count);
-        inverse_.enqueue(queue_, {{filtered_()}, {filtered_()}, count * polarizations, fft::Direction::inverse});
-        fft::set_arguments(bin_powers_, 0, filtered_, as_uint(coherent.size), as_uint(polarizations),
-                           as_uint(coherent.lead), as_uint(bin), as_uint(coherent.step / bin),
-                           gamma_shapes_.on_device(), channels, as_uint(chunk.frames), as_uint(first), intake,
-                           as_uint(plan_.chunk_bins()));
-        launch_along(queue_, bin_powers_, coherent.step / bin, count);
+        inverse_.enqueue(
+            queue_, {{filtered_()}, {filtered_()}, count * polarizations * coherent.subbands, fft::Direction::inverse});
+        bin_powers(chunk, {first, first + count}, intake);
         if (rules.boxcars.empty())
             continue;
         fft::set_arguments(search_fine_trials_, 0, filtered_, as_uint(coherent.size), as_uint(coherent.lead),
@@ -111,6 +168,7 @@ void DeviceFilter::filter(const Chunk& chunk, const FineRules& rules, const cl::
 }
 
 FineResult DeviceFilter::run(const Chunk& chunk, const cl::Buffer& intake) {
+    const Timed timed("pulse: coherent filters");
     const FineRules rules(plan_, chunk);
     std::vector<float> gamma_shapes;
     for (const Level& level : chunk.levels)
@@ -118,9 +176,13 @@ FineResult DeviceFilter::run(const Chunk& chunk, const cl::Buffer& intake) {
     gamma_shapes_.send(queue_, std::move(gamma_shapes));
     weights_.send(queue_, chunk.weights);
     boxcars_.send(queue_, rules.boxcars);
-    transform(chunk);
+    unpack(chunk);
+    const cl::Event unpacked = fft::mark(queue_);
+    forward_.enqueue(queue_, {{spectra_()}, {spectra_()}, plan_.band.streams() * chunk.frames});
     if (rules.boxcars.empty()) {
         filter(chunk, rules, intake);
+        queue_.flush();
+        fft::sleep_until(unpacked); // before the chunk's buffer is filled again
         return {};
     }
 
@@ -130,6 +192,7 @@ FineResult DeviceFilter::run(const Chunk& chunk, const cl::Buffer& intake) {
         hit_room_ = std::max<std::size_t>(hit_room_, 2 * std::size_t{count});
         queue_.enqueueFillBuffer(count_, cl_uint{0}, 0, sizeof count);
         filter(chunk, rules, intake);
+        queue_.wait_idle();
         fft::sleep_until_done(queue_);
         read_back(queue_, count_, 0, std::span(&count, 1));
         if (count > result.probes.size() * (block_hop / cell_samples))

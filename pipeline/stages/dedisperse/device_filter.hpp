@@ -5,30 +5,36 @@
 #include "pipeline/compute/buffers.hpp"
 #include "pipeline/stages/dedisperse/dedisperser.hpp"
 #include "pipeline/stages/dedisperse/filters.hpp"
+#include "pipeline/stages/dedisperse/frame_patches.hpp"
 
 namespace ozma::dispersed {
 
 class DeviceFilter {
 public:
-    /// Keeps references to the device and the plan.
+    /// Keeps a reference to the plan.
     DeviceFilter(fft::Device& device, fft::Queue queue, const DmPlan& plan);
 
     /// Dedisperser::take() for voltages.
     FineResult run(const Chunk& chunk, const cl::Buffer& intake);
 
 private:
-    void transform(const Chunk& chunk);
+    void unpack(const Chunk& chunk);
+    void bin_powers(const Chunk& chunk, IndexRange tasks, const cl::Buffer& intake);
     void filter(const Chunk& chunk, const FineRules& rules, const cl::Buffer& intake);
 
-    fft::Device& device_;
     fft::Queue queue_;
     const DmPlan& plan_;
     std::size_t batch_tasks_;
-    std::array<std::optional<fft::Plan>, 2> forward_; // for floats and for packed samples; made when first needed
+    FramePatcher patcher_;
+    fft::Plan forward_;
     fft::Plan inverse_;
     cl::Program program_;
+    cl::Kernel unpack_frames_;
+    cl::Kernel patch_frames_;
     cl::Kernel apply_filter_;
     cl::Kernel bin_powers_;
+    cl::Kernel cell_powers_;
+    cl::Kernel add_subbands_;
     cl::Kernel search_fine_trials_;
     cl::Buffer twiddles_;
     cl::Buffer fine_filters_;
@@ -37,8 +43,10 @@ private:
     cl::Buffer spectra_;  // [channel][polarization][frame][bin]
     cl::Buffer filtered_; // [task of a batch][polarization][sample]
     cl::Buffer count_;
-    ListBuffer<std::byte> samples_;
-    ListBuffer<std::byte> fresh_spectra_;
+    ListBuffer<std::uint64_t> first_values_;
+    ListBuffer<Patch> patches_;
+    ListBuffer<std::uint32_t> starts_; // [coherent DM][channel][subband]
+    ListBuffer<float> cells_;
     ListBuffer<float> weights_;
     ListBuffer<float> gamma_shapes_;
     ListBuffer<FineBoxcar> boxcars_;

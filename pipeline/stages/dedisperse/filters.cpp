@@ -6,32 +6,55 @@
 #include <numbers>
 
 namespace ozma::dispersed {
+namespace {
 
-fft::Transform frame_transform(const DmPlan& plan, bool packed) {
-    const Band& band = plan.band;
-    return {plan.coherent->size * band.values_per_sample(),
-            packed ? band.format : fft::SampleFormat{.complex = band.format.complex}};
+std::uint64_t fixed_point(double value) {
+    const double scaled = value * 0x1p32;
+    return static_cast<std::uint64_t>(static_cast<std::int64_t>(scaled + std::copysign(0.5, scaled)));
 }
+
+// The middle of the coherent DMs that share a filter.
+double middle_dm(const Coherent& coherent, std::size_t filter) {
+    const std::size_t first = filter * coherent.filter_dms();
+    return (coherent.dms[first] + coherent.dms[std::min(first + coherent.filter_dms(), coherent.dms.size()) - 1]) / 2;
+}
+
+} // namespace
 
 std::size_t first_bin(const DmPlan& plan) {
     const std::size_t size = plan.coherent->size;
     return (size - static_cast<std::size_t>(plan.band.fraction_below_zero * to_double(size))) % size;
 }
 
-std::vector<std::uint64_t> phase_table(const DmPlan& plan) {
-    const std::size_t size = plan.coherent->size;
-    std::vector<std::uint64_t> table;
-    table.reserve(plan.band.channels.size() * size);
-    for (const Channel& channel : plan.band.channels) {
-        const double middle_hz = channel.middle_hz();
-        for (std::size_t k = 0; k < size; ++k)
-            table.push_back(fixed_dm(channel.filter_turns(to_double(k) / to_double(size), middle_hz)));
-    }
-    return table;
+std::vector<std::uint64_t> channel_phases(const DmPlan& plan, std::size_t channel) {
+    const Channel own = plan.band.channels[channel];
+    const double middle_hz = own.middle_hz();
+    const double bin_fraction = 1 / to_double(plan.coherent->size);
+    std::vector<std::uint64_t> phases(plan.coherent->size);
+    for (std::size_t k = 0; k < phases.size(); ++k)
+        phases[k] = fixed_point(own.filter_turns(to_double(k) * bin_fraction, middle_hz));
+    return phases;
 }
 
-std::uint64_t fixed_dm(double dm) {
-    return static_cast<std::uint64_t>(std::llround(dm * 0x1p32));
+std::uint64_t filter_dm(const Coherent& coherent, std::size_t filter) {
+    return fixed_point(middle_dm(coherent, filter));
+}
+
+std::vector<std::uint32_t> subband_starts(const DmPlan& plan, std::size_t dm, std::size_t channel) {
+    const Coherent& coherent = *plan.coherent;
+    const Channel& own = plan.band.channels[channel];
+    const double subbands = to_double(coherent.subbands);
+    const double rest = coherent.dms[dm] - middle_dm(coherent, dm / coherent.filter_dms());
+    const double middle_s = delay_s(own.middle_hz());
+    const double first = to_double(coherent.lead) + (subbands - 1) / 2; // a subband's sample is centred on its time
+    std::vector<std::uint32_t> starts;
+    for (std::size_t subband = 0; subband < coherent.subbands; ++subband) {
+        const double delay =
+            rest * (delay_s(own.hz_at((to_double(subband) + 0.5) / subbands)) - middle_s) / plan.band.sample_s;
+        starts.push_back(
+            static_cast<std::uint32_t>(std::lround((first + delay) * bin_cells / to_double(plan.octaves.front().bin))));
+    }
+    return starts;
 }
 
 std::vector<std::complex<float>> fine_filters(const DmPlan& plan) {

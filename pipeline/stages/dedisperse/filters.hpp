@@ -8,6 +8,11 @@
 //
 // Chirps multiply as DMs add. So a single channel is filtered in long frames at only a few coherent DMs. The fine
 // trials between those have short sweeps left, and repeat the method on blocks of 1024 samples.
+//
+// Where only long bins of power are wanted, the filtered spectrum is cut into subbands, which are transformed back one
+// by one (a convolving filterbank). A change of DM then does little but delay each subband, so neighbouring coherent
+// DMs share a filter and its FFTs, and add the subbands' powers with delays of their own. With n subbands, n / 2 DMs
+// share: what is left of their sweep in a subband is a quarter of the step between two DMs' sweeps in the channel.
 #pragma once
 
 #include "pipeline/stages/dm_plan/chunk.hpp"
@@ -16,16 +21,19 @@
 
 namespace ozma::dispersed {
 
-/// The forward transform of one stream's frames.
-fft::Transform frame_transform(const DmPlan& plan, bool packed);
-
-/// Where a channel's lowest bin lies in that transform's output.
+/// Where a channel's lowest bin lies in a frame's spectrum.
 std::size_t first_bin(const DmPlan& plan);
 
-/// [channel][bin]: the phase that undoes DM 1, in units of 2^-32 turns. Its product with fixed_dm() is the phase for
-/// that DM in units of 2^-64 turns, and the overflow drops the whole turns exactly.
-std::vector<std::uint64_t> phase_table(const DmPlan& plan);
-std::uint64_t fixed_dm(double dm);
+/// [bin] of a channel: the phase that undoes DM 1, in units of 2^-32 turns. Its product with a filter's DM is the phase
+/// for that DM in units of 2^-64 turns, and the overflow drops the whole turns exactly.
+std::vector<std::uint64_t> channel_phases(const DmPlan& plan, std::size_t channel);
+/// In units of 2^-32.
+std::uint64_t filter_dm(const Coherent& coherent, std::size_t filter);
+
+/// Subbands are delayed in steps of one cell, of which a bin has this many.
+inline constexpr std::size_t bin_cells = 8;
+/// [subband]: the cell at which a frame's first kept bin starts, for one coherent DM. Cells count round the frame.
+std::vector<std::uint32_t> subband_starts(const DmPlan& plan, std::size_t dm, std::size_t channel);
 
 /// [2][block_samples], conjugated: the first fine trial's filter, which includes the FFT's 1 / block_samples, and then
 /// the factor from each trial's filter to the next one's.

@@ -2,6 +2,7 @@
 
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/threads.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/input/page_buffer.hpp"
 
 #include <atomic>
@@ -32,8 +33,7 @@ class HostDedisperser final : public Dedisperser {
 public:
     HostDedisperser(const DmPlan& plan, const DedispersionTables& tables, std::size_t threads)
         : plan_(plan), tables_(tables), threads_(threads), buffer_(tables.arena_size * sizeof(float)),
-          arena_(buffer_.floats()), phases_(plan.coherent ? phase_table(plan) : std::vector<std::uint64_t>{}),
-          filters_(threads) {}
+          arena_(buffer_.floats()), filters_(threads) {}
 
     FineResult take(const Chunk& chunk) override {
         std::ranges::copy(chunk.power, arena_.begin());
@@ -95,7 +95,8 @@ private:
     }
 
     FineResult filter(const Chunk& chunk) {
-        constexpr std::size_t run_dms = 16; // that share a forward transform
+        const Timed timed("pulse: coherent filters");
+        const std::size_t run_dms = 16 * plan_.coherent->filter_dms(); // that share a forward transform
         const std::size_t channels = plan_.band.channels.size();
         const std::size_t frames = channels * chunk.frames;
         const std::size_t frame_bins = plan_.coherent->step / plan_.octaves.front().bin;
@@ -105,7 +106,7 @@ private:
         std::atomic<std::size_t> next = 0;
         run_all(std::min(threads_, runs), threads_, [&](std::size_t thread) {
             if (!filters_[thread])
-                filters_[thread] = std::make_unique<HostFilter>(plan_, phases_);
+                filters_[thread] = std::make_unique<HostFilter>(plan_);
             for (std::size_t run = next++; run < runs; run = next++) {
                 Task task{run / frames * run_dms, run % frames / chunk.frames, run % chunk.frames};
                 filters_[thread]->load(chunk, task.channel, task.frame);
@@ -131,7 +132,6 @@ private:
     std::size_t threads_;
     PageBuffer buffer_;
     std::span<float> arena_;
-    std::vector<std::uint64_t> phases_;
     std::vector<std::unique_ptr<HostFilter>> filters_; // [thread]
 };
 

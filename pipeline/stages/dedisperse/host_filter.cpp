@@ -2,11 +2,11 @@
 
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
-#include "pipeline/input/unpacker.hpp"
 
 #include <bit>
 #include <numbers>
 #include <numeric>
+#include <utility>
 
 namespace ozma::dispersed {
 namespace {
@@ -54,8 +54,8 @@ OZMA_VECTORIZED void multiply_spectrum(float* __restrict spectrum, const float* 
     }
 }
 
-OZMA_VECTORIZED void add_powers(const float* __restrict parts, float* __restrict powers) {
-    for (std::size_t i = 0; i < block_samples; ++i)
+OZMA_VECTORIZED void add_powers(const float* __restrict parts, std::span<float> powers) {
+    for (std::size_t i = 0; i < powers.size(); ++i)
         powers[i] += parts[2 * i] * parts[2 * i] + parts[2 * i + 1] * parts[2 * i + 1];
 }
 
@@ -89,14 +89,16 @@ void try_boxcar(const Block& sums, const FineBoxcar& boxcar, Hit hit, std::span<
 }
 
 FftwEffort effort_of(const DmPlan& plan, std::size_t size, std::size_t trials) {
-    return effort_for(size, plan.band.samples * plan.band.streams() * plan.coherent_dms() * trials);
+    return effort_for(size, plan.band.samples * plan.band.streams() * plan.coherent->filters() * trials);
 }
 
 } // namespace
 
-HostFilter::HostFilter(const DmPlan& plan, std::span<const std::uint64_t> phases)
-    : plan_(plan), phases_(phases), frame_fft_(frame_transform(plan, false).size, plan.band.format.complex),
-      inverse_fft_(plan.coherent->size, true, effort_of(plan, plan.coherent->size, 1)),
+HostFilter::HostFilter(const DmPlan& plan)
+    : plan_(plan), patcher_(plan),
+      frame_fft_(plan.coherent->size * plan.band.values_per_sample(), plan.band.format.complex),
+      inverse_fft_(plan.coherent->size / plan.coherent->subbands, true,
+                   effort_of(plan, plan.coherent->size / plan.coherent->subbands, 1)),
       block_fft_(block_samples, true, effort_of(plan, block_samples, plan.coherent->fine_trials)),
       spectra_(plan.band.polarizations, Values(plan.coherent->size)), filtered_(spectra_),
       blocks_(plan.band.polarizations, Values(block_samples)) {
@@ -111,14 +113,12 @@ void HostFilter::load(const Chunk& chunk, std::size_t channel, std::size_t frame
     const std::size_t weight_bins = chunk.weights.size() / plan_.band.streams();
     const int weight_shift = std::countr_zero(size / weight_bins);
     const std::size_t first = first_bin(plan_);
+    if (std::exchange(channel_, channel) != channel)
+        phases_ = channel_phases(plan_, channel);
+    filter_.reset();
     for (std::size_t polarization = 0; polarization < spectra_.size(); ++polarization) {
         const std::size_t stream = channel * spectra_.size() + polarization;
-        const std::size_t index = stream * chunk.frames + frame;
-        const Frames& frames = *(std::ranges::upper_bound(chunk.voltages, index, {}, &Frames::first) - 1);
-        const fft::Transform transform = frame_transform(plan_, frames.packed);
-        Unpacker(transform.format)
-            .unpack(std::span(chunk.bytes).subspan(frames.first_byte), (index - frames.first) * transform.size, 1,
-                    frame_fft_.input());
+        patcher_.unpack(chunk, stream, frame, frame_fft_.input());
         const std::span<const Complex> bins = frame_fft_.run();
         for (std::size_t k = 0; k < size; ++k) {
             const std::size_t bin = (first + k) & (size - 1);
@@ -128,21 +128,67 @@ void HostFilter::load(const Chunk& chunk, std::size_t channel, std::size_t frame
     }
 }
 
+// Returns the conjugates of the filtered samples.
+std::span<const Complex> HostFilter::filter_subband(std::size_t polarization, std::size_t subband, std::uint64_t dm) {
+    const std::span<Complex> input = input_of(inverse_fft_);
+    apply_filter(std::span(spectra_[polarization]).subspan(subband * input.size(), input.size()),
+                 &phases_[subband * input.size()], dm, input.data());
+    return inverse_fft_.run();
+}
+
+void HostFilter::bin_whole_channel(std::size_t dm, bool keeps_samples, std::span<float> bins) {
+    const std::size_t bin = plan_.octaves.front().bin;
+    for (std::size_t polarization = 0; polarization < spectra_.size(); ++polarization) {
+        const std::span<const Complex> samples = filter_subband(polarization, 0, filter_dm(*plan_.coherent, dm));
+        if (keeps_samples)
+            std::ranges::transform(samples, filtered_[polarization].begin(), [](Complex x) { return std::conj(x); });
+        for (std::size_t i = 0; i < bins.size(); ++i) {
+            const std::span<const Complex> own = samples.subspan(plan_.coherent->lead + i * bin, bin);
+            bins[i] = std::transform_reduce(own.begin(), own.end(), bins[i], std::plus{}, power_of);
+        }
+    }
+}
+
+void HostFilter::bin_subbands(Task task, std::span<float> bins) {
+    const Coherent& coherent = *plan_.coherent;
+    const std::size_t frame_bins = coherent.size / plan_.octaves.front().bin;
+    const std::size_t cells = frame_bins * bin_cells;
+    const auto cell_at = [&](std::size_t subband, std::size_t cell) {
+        return &cells_[(subband * bin_cells + cell % bin_cells) * 2 * frame_bins + (cell & (cells - 1)) / bin_cells];
+    };
+    if (const std::size_t filter = task.dm / coherent.filter_dms(); std::exchange(filter_, filter) != filter) {
+        const std::size_t length = coherent.size / coherent.subbands / cells; // of a cell
+        cells_.resize(2 * coherent.subbands * cells);
+        std::vector<float> powers(length * cells);
+        for (std::size_t subband = 0; subband < coherent.subbands; ++subband) {
+            std::ranges::fill(powers, 0.0F);
+            for (std::size_t polarization = 0; polarization < spectra_.size(); ++polarization)
+                add_powers(reinterpret_cast<const float*>(
+                               filter_subband(polarization, subband, filter_dm(coherent, filter)).data()),
+                           powers);
+            for (std::size_t cell = 0; cell < cells; ++cell) {
+                float* const place = cell_at(subband, cell);
+                place[0] = place[frame_bins] = std::reduce(&powers[cell * length], powers.data() + (cell + 1) * length);
+            }
+        }
+    }
+    const std::vector<std::uint32_t> starts = subband_starts(plan_, task.dm, task.channel);
+    for (std::size_t subband = 0; subband < starts.size(); ++subband)
+        for (std::size_t cell = 0; cell < bin_cells; ++cell)
+            std::transform(bins.begin(), bins.end(), cell_at(subband, starts[subband] + cell), bins.begin(),
+                           std::plus{});
+    for (float& value : bins)
+        value *= static_cast<float>(coherent.subbands);
+}
+
 FineResult HostFilter::run(const Chunk& chunk, const FineRules& rules, Task task, std::span<float> bins) {
     const Coherent& coherent = *plan_.coherent;
     const std::size_t bin = plan_.octaves.front().bin;
     std::ranges::fill(bins, 0.0F);
-    for (std::size_t polarization = 0; polarization < spectra_.size(); ++polarization) {
-        apply_filter(spectra_[polarization], &phases_[task.channel * coherent.size], fixed_dm(coherent.dms[task.dm]),
-                     input_of(inverse_fft_).data());
-        const std::span<const Complex> samples = inverse_fft_.run();
-        if (coherent.blocks() > 0 && !chunk.is_overlap)
-            std::ranges::transform(samples, filtered_[polarization].begin(), [](Complex x) { return std::conj(x); });
-        for (std::size_t i = 0; i < bins.size(); ++i) {
-            const std::span<const Complex> own = samples.subspan(coherent.lead + i * bin, bin);
-            bins[i] = std::transform_reduce(own.begin(), own.end(), bins[i], std::plus{}, power_of);
-        }
-    }
+    if (coherent.subbands > 1)
+        bin_subbands(task, bins);
+    else
+        bin_whole_channel(task.dm, coherent.blocks() > 0 && !chunk.is_overlap, bins);
     for (float& value : bins)
         value = chunk.levels[task.channel].gamma_shape * (value - static_cast<float>(bin));
 
@@ -171,7 +217,7 @@ void HostFilter::search_block(const FineRules& rules, std::size_t block, Hit hit
         for (Values& spectrum : blocks_) {
             multiply_spectrum(reinterpret_cast<float*>(spectrum.data()), &reals_[filter], &crossed_[filter],
                               block_fft_.input().data());
-            add_powers(reinterpret_cast<const float*>(block_fft_.run().data()), powers.data());
+            add_powers(reinterpret_cast<const float*>(block_fft_.run().data()), powers);
         }
         probe += powers[block_samples / 2];
 

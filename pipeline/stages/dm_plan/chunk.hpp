@@ -2,6 +2,7 @@
 
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
 #include "pipeline/stages/dm_plan/mask_map.hpp"
+#include "pipeline/stages/dm_plan/packed_voltages.hpp"
 #include "pipeline/stages/noise/data_share.hpp"
 
 #include <memory>
@@ -11,14 +12,6 @@ class Buffer;
 }
 
 namespace ozma::dispersed {
-
-/// Consecutive FFT frames of voltages that have one format. Frames are numbered as [channel][polarization][frame].
-struct Frames {
-    bool packed = false; ///< as they were recorded; otherwise floats
-    std::size_t first = 0;
-    std::size_t count = 0;
-    std::size_t first_byte = 0;
-};
 
 /// A channel's noise in one chunk. Binned power is scaled to be gamma-distributed, less its mean, with a variance
 /// that equals its shape. So shapes add when bins or channels do.
@@ -53,8 +46,7 @@ struct Chunk {
     bool detrended = false;            ///< the level changes within the chunk, and was followed
     std::vector<MaskedBurst> bursts{}; ///< those whose centres lie in the chunk
 
-    std::vector<Frames> voltages{};
-    std::vector<std::byte> bytes{};
+    PackedVoltages voltages{};
     std::size_t frames = 0; ///< of each stream
     /// [channel][polarization][bin of a short FFT]: whitening weights, which give filtered power the mean 1.
     std::vector<float> weights{};

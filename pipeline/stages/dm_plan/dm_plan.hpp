@@ -82,12 +82,16 @@ struct Coherent {
     std::size_t step = 0;   ///< samples that are kept of each frame; also the distance between frames
     std::size_t frames = 0; ///< in a chunk
     std::vector<double> dms;
+    std::size_t subbands = 1; ///< of a channel, each with an inverse FFT of its own; 1, or a power of two from 4
     // A single channel's narrow pulses are searched for at `fine_trials` DMs, `fine_step` apart, around each of `dms`.
     std::size_t fine_trials = 1;
     double fine_step = 0;
     std::vector<Boxcar> boxcars;
 
     [[nodiscard]] std::size_t blocks() const { return boxcars.empty() ? 0 : step / block_hop; }
+    /// How many neighbours in `dms` share a filter.
+    [[nodiscard]] std::size_t filter_dms() const { return fft::divide_up(subbands, 2); }
+    [[nodiscard]] std::size_t filters() const { return fft::divide_up(dms.size(), filter_dms()); }
     /// A fine trial's DM, less the coherent DM that it belongs to.
     [[nodiscard]] double fine_offset(std::size_t trial) const;
 };

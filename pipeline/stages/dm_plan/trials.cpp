@@ -126,6 +126,15 @@ void choose_frames(DmPlan& plan, std::size_t bin) {
     plan.chunk_samples = coherent.frames * coherent.step;
 }
 
+// A subband's samples are `subbands` times as long as the channel's. A bin keeps 16 of them at the default loss, so
+// that under 1% of a pulse rings on outside it. Subbands save nothing unless there are DMs to share them.
+void choose_subbands(DmPlan& plan, std::size_t bin) {
+    Coherent& coherent = *plan.coherent;
+    const std::size_t bin_samples = std::bit_ceil(std::max<std::size_t>(whole_up(12 / plan.grid.sweep_step(1)), 16));
+    if (const std::size_t subbands = std::min(bin / bin_samples, 2 * std::bit_ceil(coherent.dms.size())); subbands >= 4)
+        coherent.subbands = subbands;
+}
+
 // The pulse width that an octave's DM step is chosen for. Rounding channels' delays to whole bins widens every pulse.
 double narrowest_of(const DmPlan& plan, const Octave& octave, bool folded) {
     const std::size_t single = octave.boxcars.empty() ? 2 * octave.bin : octave.boxcars.front().width;
@@ -294,6 +303,7 @@ void choose_trials(DmPlan& plan, const PulseSettings& settings) {
             const double step = plan.grid.coherent_sweep_step(series_width) / band.channels.back().sweep;
             check_count((plan.dm.high - plan.dm.low) / (single ? dm_step.value_or(step) : step));
             plan.coherent->dms = cell_centres(plan.dm.low, plan.dm.high, single ? dm_step.value_or(step) : step);
+            choose_subbands(plan, first_bin);
         } else {
             choose_fine_trials(plan, fine_widths, series_width, dm_step);
         }
