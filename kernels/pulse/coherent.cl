@@ -1,12 +1,12 @@
 // Coherent dedispersion: the steps before and after the FFTs. pipeline/stages/dedisperse/filters.hpp explains the
 // method. Tasks are numbered as [filter][channel][frame]. The host defines:
-//   RUN_VALUES  values in a Patch
+//   RUN_VALUES  values in a RunPatch
 //   BIN_CELLS   cells in a bin, where channels are split into subbands
 
 typedef struct {
     uint run;
     float parts[RUN_VALUES * (COMPLEX ? 2 : 1)];
-} Patch;
+} RunPatch;
 
 // A stream has `values` values, and its first frame starts at `start`, which may be negative.
 // frames: [stream][frame][value]. Range: (a frame's values, frames, streams).
@@ -20,9 +20,9 @@ kernel void unpack_frames(global const Stored* samples, global const ulong* firs
 }
 
 // Range: at least count * RUN_VALUES.
-kernel void patch_frames(global const Patch* patches, uint count, global float2* frames) {
+kernel void patch_frames(global const RunPatch* patches, uint count, global float2* frames) {
     const uint i = get_global_id(0) % RUN_VALUES;
-    global const Patch* const patch = patches + get_global_id(0) / RUN_VALUES;
+    global const RunPatch* const patch = patches + get_global_id(0) / RUN_VALUES;
     if (get_global_id(0) / RUN_VALUES < count)
         frames[(size_t)patch->run * RUN_VALUES + i] =
             COMPLEX ? vload2(i, patch->parts) : (float2)(patch->parts[i], 0.0f);

@@ -102,7 +102,7 @@ void DeviceFilter::unpack(const Chunk& chunk) {
                        as_uint(plan_.coherent->step * values), spectra_);
     launch_along(queue_, unpack_frames_, frame_values(plan_), chunk.frames, voltages.streams.size());
 
-    std::vector<Patch> patches;
+    std::vector<RunPatch> patches;
     const std::size_t frames = voltages.streams.size() * chunk.frames;
     for (std::size_t frame = 0; frame < frames; ++frame) {
         patcher_.add_patches(chunk, frame / chunk.frames, frame % chunk.frames, patches);

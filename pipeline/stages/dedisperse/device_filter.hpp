@@ -44,7 +44,7 @@ private:
     cl::Buffer filtered_; // [task of a batch][polarization][sample]
     cl::Buffer count_;
     ListBuffer<std::uint64_t> first_values_;
-    ListBuffer<Patch> patches_;
+    ListBuffer<RunPatch> patches_;
     ListBuffer<std::uint32_t> starts_; // [coherent DM][channel][subband]
     ListBuffer<float> cells_;
     ListBuffer<float> weights_;

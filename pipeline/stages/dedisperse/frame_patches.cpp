@@ -57,7 +57,8 @@ void FramePatcher::open(const Chunk& chunk, std::size_t stream, std::size_t fram
     reader_.open(chunk.voltages, stream, {first, first + recorded_runs(plan_, chunk, frame).size() * run_samples});
 }
 
-void FramePatcher::add_patches(const Chunk& chunk, std::size_t stream, std::size_t frame, std::vector<Patch>& patches) {
+void FramePatcher::add_patches(const Chunk& chunk, std::size_t stream, std::size_t frame,
+                               std::vector<RunPatch>& patches) {
     const VoltageStream& own = chunk.voltages.streams[stream];
     const std::size_t runs = plan_.coherent->size / run_samples;
     const IndexRange recorded = recorded_runs(plan_, chunk, frame);
@@ -81,8 +82,8 @@ void FramePatcher::add_patches(const Chunk& chunk, std::size_t stream, std::size
         const bool fades = std::min(distances[run], distances[run + 1]) < fade;
         if (factors[run] == 1 && !fades)
             continue;
-        Patch& patch =
-            patches.emplace_back(Patch{static_cast<std::uint32_t>((stream * chunk.frames + frame) * runs + run)});
+        RunPatch& patch =
+            patches.emplace_back(RunPatch{static_cast<std::uint32_t>((stream * chunk.frames + frame) * runs + run)});
         if (factors[run] == 0) {
             std::ranges::copy(next_noise(own.levels, random), patch.parts.begin());
             continue;
@@ -105,9 +106,9 @@ void FramePatcher::unpack(const Chunk& chunk, std::size_t stream, std::size_t fr
     open(chunk, stream, frame);
     reader_.unpack(first_recorded(plan_, chunk, frame),
                    parts.subspan(recorded.first * run_floats, recorded.size() * run_floats));
-    std::vector<Patch> patches;
+    std::vector<RunPatch> patches;
     add_patches(chunk, stream, frame, patches);
-    for (const Patch& patch : patches)
+    for (const RunPatch& patch : patches)
         std::ranges::copy(patch.parts, &parts[patch.run * run_floats % parts.size()]);
 }
 

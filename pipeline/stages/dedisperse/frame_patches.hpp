@@ -14,7 +14,7 @@
 namespace ozma::dispersed {
 
 /// New values for one run of samples. kernels/pulse/coherent.cl has the same layout.
-struct Patch {
+struct RunPatch {
     std::uint32_t run = 0; ///< counted through the chunk's frames, which are [stream][frame]
     std::array<float, run_floats> parts{};
 };
@@ -29,7 +29,7 @@ public:
     explicit FramePatcher(const DmPlan& plan) : plan_(plan), reader_(plan.band) {}
 
     /// Appends the frame's patches, which are the same every time.
-    void add_patches(const Chunk& chunk, std::size_t stream, std::size_t frame, std::vector<Patch>& patches);
+    void add_patches(const Chunk& chunk, std::size_t stream, std::size_t frame, std::vector<RunPatch>& patches);
     /// Unpacks the frame, and patches it.
     void unpack(const Chunk& chunk, std::size_t stream, std::size_t frame, std::span<float> parts);
 
