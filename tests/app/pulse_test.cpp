@@ -161,11 +161,15 @@ TEST_CASE("settings that a pulse search cannot use are refused at once") {
 TEST_CASE("a device that skips any of the pulse search's kernels is caught") {
     const Scratch folder;
     folder.write("a.cf32", with_pulses(Voltages(1), {{55, 9000, 4, 200}}).packed());
-    const std::string kernel = GENERATE("move_bins", "slide_rows", "add_terms", "score_series", "apply_filter",
-                                        "bin_powers", "search_fine_trials");
-    const Outcome outcome =
-        run_ozma(folder, "search a.cf32 --search pulse --dm-min 54 --dm-max 56 --device opencl -o out" + band,
-                 "LD_PRELOAD=" OZMA_FAULTY_DRIVER " OZMA_SKIPPED_KERNEL=" + kernel);
+    const std::string kernel =
+        GENERATE("move_bins", "slide_rows", "add_terms", "score_series", "apply_filter", "bin_powers",
+                 "search_fine_trials", "unpack_frames", "patch_frames", "sum_spectra", "cell_powers", "add_subbands");
+    // Only wide pulses at several DMs take subbands.
+    const std::string range = kernel == "cell_powers" || kernel == "add_subbands"
+                                  ? "--dm-min 10 --dm-max 110 --min-width 102.4us"
+                                  : "--dm-min 54 --dm-max 56";
+    const Outcome outcome = run_ozma(folder, "search a.cf32 --search pulse " + range + " --device opencl -o out" + band,
+                                     "LD_PRELOAD=" OZMA_FAULTY_DRIVER " OZMA_SKIPPED_KERNEL=" + kernel);
     INFO(kernel);
     CHECK_CONTAINS(outcome.err, "disagrees with FFTW");
     CHECK(outcome.status == 0);

@@ -76,6 +76,10 @@ TEST_CASE("the pulse kernels", "[.][oclgrind]") {
     const SearchResult result = search_pulses(recording, {.dm_min = 2.8, .dm_max = 3.2}, verified_on_opencl);
     CHECK(result.device.starts_with("Oclgrind"));
     CHECK(faults(result, {pulse}) == no_faults);
+    // Wide pulses at several DMs take subbands.
+    MemoryRecording longer({Voltages(1, 4096), Voltages(1, 4096, 2)}, 2);
+    tuning.describe(longer.info);
+    CHECK(search_pulses(longer, {.dm_max = 100, .min_width_s = 102.4e-6}, verified_on_opencl).verified);
 }
 
 } // namespace

@@ -72,12 +72,14 @@ public:
         if (due)
             check_task(chunk, rules,
                        {checker_.pick(plan_.coherent_dms()), checker_.pick(plan_.band.channels.size()),
-                        checker_.pick(chunk.frames)},
+                        checker_.pick(chunk.frames), blocks_near(checker_.pick(plan_.coherent->blocks() + 1))},
                        result);
         if (!result.hits.empty()) {
             const Hit best = std::ranges::max(
                 result.hits, {}, [&](const Hit& hit) { return hit.sum / rules.boxcars[hit.boxcar].limit; });
-            check_task(chunk, rules, {best.task / chunk.frames, 0, best.task % chunk.frames}, result);
+            check_task(chunk, rules,
+                       {best.task / chunk.frames, 0, best.task % chunk.frames, blocks_near(best.start / block_hop)},
+                       result);
         }
         return result;
     }
@@ -163,6 +165,14 @@ private:
         return plan_.coherent ? to_double(plan_.octaves[octave].bin * plan_.band.polarizations) : 0;
     }
 
+    // A few blocks of a frame, since each takes as long as the coherent filter does. In the first chunk, all of them.
+    [[nodiscard]] IndexRange blocks_near(std::size_t block) const {
+        constexpr std::size_t reach = 2;
+        const std::size_t all = plan_.coherent->blocks();
+        return chunks_ == 1 ? IndexRange{0, all}
+                            : IndexRange{block - std::min(block, reach), std::min(block + reach, all)};
+    }
+
     void check_task(const Chunk& chunk, const FineRules& rules, Task task, const FineResult& all) {
         const Timed timed("checks");
         std::vector<float> bins(plan_.coherent->step / plan_.octaves.front().bin);
@@ -173,9 +183,13 @@ private:
         require_close(read_one({first, first + bins.size()}), bins, "filtered powers", level_of(0));
 
         const auto number = static_cast<std::uint32_t>(task.dm * chunk.frames + task.frame);
-        const std::vector hits(std::ranges::lower_bound(all.hits, number, {}, &Hit::task),
-                               std::ranges::upper_bound(all.hits, number, {}, &Hit::task));
-        const float* const probes = all.probes.data() + number * host.probes.size();
+        const auto first_hit_from = [&](std::size_t block) {
+            return std::ranges::lower_bound(all.hits, std::pair(number, static_cast<std::uint32_t>(block * block_hop)),
+                                            {}, [](const Hit& hit) { return std::pair(hit.task, hit.start); });
+        };
+        const std::vector hits(first_hit_from(task.blocks.first), first_hit_from(task.blocks.end));
+        const float* const probes =
+            all.probes.data() + (host.probes.empty() ? 0 : number * plan_.coherent->blocks() + task.blocks.first);
         compare({hits, {probes, probes + host.probes.size()}}, host, rules);
     }
 

@@ -108,7 +108,10 @@ private:
             if (!filters_[thread])
                 filters_[thread] = std::make_unique<HostFilter>(plan_);
             for (std::size_t run = next++; run < runs; run = next++) {
-                Task task{run / frames * run_dms, run % frames / chunk.frames, run % chunk.frames};
+                Task task{run / frames * run_dms,
+                          run % frames / chunk.frames,
+                          run % chunk.frames,
+                          {0, plan_.coherent->blocks()}};
                 filters_[thread]->load(chunk, task.channel, task.frame);
                 for (const std::size_t end = std::min(task.dm + run_dms, plan_.coherent_dms()); task.dm < end;
                      ++task.dm)

@@ -13,6 +13,7 @@ struct Task {
     std::size_t dm = 0;
     std::size_t channel = 0;
     std::size_t frame = 0;
+    IndexRange blocks{}; ///< those whose fine trials are searched
 };
 
 /// The coherent filters and their fine trials on FFTW. Each thread has its own.

@@ -193,7 +193,7 @@ FineResult HostFilter::run(const Chunk& chunk, const FineRules& rules, Task task
         value = chunk.levels[task.channel].gamma_shape * (value - static_cast<float>(bin));
 
     FineResult result;
-    for (std::size_t block = 0; block < coherent.blocks() && !chunk.is_overlap; ++block)
+    for (std::size_t block = task.blocks.first; block < task.blocks.end && !chunk.is_overlap; ++block)
         search_block(rules, block,
                      {static_cast<std::uint32_t>(task.dm * chunk.frames + task.frame),
                       static_cast<std::uint32_t>(block * block_hop)},
