@@ -60,7 +60,7 @@ void Queue::wait_idle() const {
         return;
     const cl::Event done = mark(*this);
     for (auto nap = 100us; done.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE;
-         nap = std::min(nap * 3 / 2, 3000us))
+         nap = std::min(2 * nap, 4000us))
         std::this_thread::sleep_for(nap);
     sleep_until(done);
 }

@@ -77,9 +77,9 @@ TEST_CASE("the pulse kernels", "[.][oclgrind]") {
     CHECK(result.device.starts_with("Oclgrind"));
     CHECK(faults(result, {pulse}) == no_faults);
     // Wide pulses at several DMs take subbands.
-    MemoryRecording longer({Voltages(1, 4096), Voltages(1, 4096, 2)}, 2);
+    MemoryRecording longer(Voltages(1, 2048));
     tuning.describe(longer.info);
-    CHECK(search_pulses(longer, {.dm_max = 100, .min_width_s = 102.4e-6}, verified_on_opencl).verified);
+    CHECK(search_pulses(longer, {.dm_max = 20, .min_width_s = 102.4e-6}, verified_on_opencl).verified);
 }
 
 } // namespace

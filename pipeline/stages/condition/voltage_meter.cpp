@@ -132,11 +132,11 @@ public:
                            totals_.with_room(queue, result.totals.size()));
         fft::Sequence(queue).launch(program.kernel, fft::divide_up(teams, program.pass.group_blocks),
                                     program.pass.group_items());
-        queue.wait_idle();
-        fft::sleep_until_done(queue);
-        read_back(queue, sums_.on_device(), 0, std::span(result.sums));
+        // It waits once, where each read_back() would cost a guest another nap.
+        device_->pacer() != nullptr ? queue.wait_idle() : fft::sleep_until_done(queue);
+        queue.download(sums_.on_device(), 0, result.sums.size() * sizeof(float), result.sums.data(), true);
         if (shape.is_for_noise)
-            read_back(queue, totals_.on_device(), 0, std::span(result.totals));
+            queue.download(totals_.on_device(), 0, result.totals.size() * sizeof(float), result.totals.data(), true);
     }
 
 private:
