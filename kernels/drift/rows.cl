@@ -108,15 +108,26 @@ kernel void take_medians(global const float* block_logs, uint blocks, uint count
     logs[id] = median - dip * belief(dip, error);
 }
 
-// How much of the rise from `block` to the next is a step; with a `way` of -1, how much of the fall.
-INLINE float step_at(global const float* logs, int block, int blocks, float way, float error) {
+// The rise from `block` to the next one in a `way` of 1 or -1; 0 for a fall.
+INLINE float rise_from(global const float* logs, int block, int blocks, int way) {
+    return min(block, block + way) >= 0 && max(block, block + way) < blocks
+               ? fmax(logs[block + way] - logs[block], 0.0f)
+               : 0.0f;
+}
+
+// How far that rise is believed to be a step.
+INLINE float step_from(global const float* logs, int block, int blocks, int way, float error) {
     float near[5];
-    for (int i = 0; i < 5; ++i) {
-        const int from = block + i - 2;
-        near[i] = from >= 0 && from + 1 < blocks ? way * (logs[from + 1] - logs[from]) : 0.0f;
-    }
+    for (int i = 0; i < 5; ++i)
+        near[i] = rise_from(logs, block + (i - 2) * way, blocks, way);
     const float rise = near[2];
-    return rise * belief(rise - fmax(short_median(near, 5), 0.0f), error);
+    return belief(rise - short_median(near, 5), error);
+}
+
+INLINE float raise_towards(global const float* logs, int block, int blocks, int way, float error) {
+    const float rise = rise_from(logs, block, blocks, way);
+    return fmax(step_from(logs, block, blocks, way, error) * (rise + rise_from(logs, block + way, blocks, way)),
+                step_from(logs, block - way, blocks, way, error) * rise);
 }
 
 // As the function of this name, and then from logarithms to levels. Range: as take_medians.
@@ -125,8 +136,8 @@ kernel void raise_at_steps(global const float* logs, uint blocks, uint count, fl
     if (id >= count)
         return;
     const int block = id % blocks;
-    levels[id] = exp(logs[id] + fmax(step_at(logs + id - block, block - 1, blocks, -1.0f, error),
-                                     step_at(logs + id - block, block, blocks, 1.0f, error)));
+    levels[id] = exp(logs[id] + fmax(raise_towards(logs + id - block, block, blocks, -1, error),
+                                     raise_towards(logs + id - block, block, blocks, 1, error)));
 }
 
 // Between which two blocks' middles a column lies, and how far along.
@@ -145,18 +156,14 @@ INLINE Between between(int column, uint block_bins, uint blocks) {
 }
 
 // Range: at least `count`, the spectra of all frames and streams.
-kernel void take_loudness(global const float* levels, uint block_bins, uint blocks, uint count, uint first,
-                          global float* loudness) {
+kernel void take_loudness(global const float* levels, uint blocks, uint count, uint first, global float* loudness) {
     const uint id = get_global_id(0);
     if (id >= count)
         return;
     global const float* level = levels + (size_t)id * blocks;
     float some[LOUDNESS_PLACES];
-    for (uint i = 0; i < LOUDNESS_PLACES; ++i) {
-        const Between at =
-            between((int)((2 * i + 1) * (ulong)block_bins * blocks / LOUDNESS_PLACES), block_bins, blocks);
-        some[i] = mix(level[at.from], level[at.to], at.fraction);
-    }
+    for (uint i = 0; i < LOUDNESS_PLACES; ++i)
+        some[i] = level[(2 * i + 1) * blocks / (2 * LOUDNESS_PLACES)];
     loudness[first + id] = short_median(some, LOUDNESS_PLACES);
 }
 

@@ -7,6 +7,23 @@
 
 #define TRACK_KERNEL kernel __attribute__((reqd_work_group_size(ACROSS, DOWN, 1)))
 
+// Makes the trees' input: `count` boxcars, `step` columns apart, of the band from its column `first` on. The band's
+// blocks of 2^block_bits columns start at `sources` in the window. Range: (at least `count`, rows).
+kernel void gather_boxes(CELLS, uint chirp, global const uint* sources, uint block_bits, uint first, uint count,
+                         uint step, uint box, uint highest, global float* boxes, ulong box_pitch) {
+    if (get_global_id(0) >= count)
+        return;
+    global const float* line = window + (chirp * rows + get_global_id(1)) * pitch;
+    const uint place = first + get_global_id(0) * step;
+    const uint column = sources[place >> block_bits] + (place & ((1u << block_bits) - 1));
+    float joined = cell_at(line, columns, column);
+    for (uint i = 1; i < box; ++i) {
+        const float cell = cell_at(line, columns, column + i);
+        joined = highest ? fmax(joined, cell) : joined + cell;
+    }
+    boxes[get_global_id(1) * box_pitch + get_global_id(0)] = joined;
+}
+
 INLINE void sum_run(global const float* input, global const long* terms, global const uint* first_terms, uint result,
                     float* sums) {
 #pragma unroll

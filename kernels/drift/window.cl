@@ -1,7 +1,23 @@
-// Moves, reads and edits a PowerWindow's cells, [line][pitch], where a line is chirp * rows + row.
+// Moves, reads and edits a PowerWindow's cells, [line][pitch], where a line is chirp * rows + row. The host defines:
+//   CLEARED_BY_ITEM  cells that one work-item clears
+//   CUT_ITEMS        work-items that copy one run of cells
+//   PHASES, TAPS     as in pipeline/stages/track_sum/comb.hpp
+//
+// A column below the window wraps round, and so lies beyond it.
 
-// Moves `kept` columns down by `distance`, and clears the rest. Each work-group does one line.
-kernel void slide(global float* window, ulong pitch, uint distance, uint kept, uint columns) {
+#define CELLS global float *window, ulong pitch, uint columns, uint rows
+
+INLINE float cell_at(global const float* line, uint columns, uint column) {
+    return column < columns ? line[column] : 0.0f;
+}
+
+// Of a kernel whose range is (any, rows, chirps).
+INLINE global float* own_line(global float* window, ulong pitch, uint rows) {
+    return window + (get_global_id(2) * rows + get_global_id(1)) * pitch;
+}
+
+// Moves `kept` columns down by `distance`. Each work-group does one line.
+kernel void slide(CELLS, uint distance, uint kept) {
     global float* line = window + get_group_id(0) * pitch;
     for (uint first = 0; first < kept; first += get_local_size(0)) {
         const uint column = first + get_local_id(0);
@@ -10,20 +26,96 @@ kernel void slide(global float* window, ulong pitch, uint distance, uint kept, u
         if (column < kept)
             line[column] = cell;
     }
-    barrier(CLK_GLOBAL_MEM_FENCE);
-    for (uint column = kept + get_local_id(0); column < columns; column += get_local_size(0))
-        line[column] = 0.0f;
     end_together();
 }
 
-// Range: (at least `width`, lines from `first_line` on).
-kernel void cut(global const float* window, ulong pitch, uint columns, uint first_line, global const int* firsts,
-                uint width, global float* cells) {
-    const uint i = get_global_id(0);
-    const size_t line = get_global_id(1);
-    const uint column = firsts[line] + i; // wraps round if it is below the window
-    if (i < width)
-        cells[line * width + i] = column < columns ? window[(first_line + line) * pitch + column] : 0.0f;
+// Range: (enough for the columns from `first` on, rows, chirps).
+kernel void clear_cells(CELLS, uint first) {
+    global float* line = own_line(window, pitch, rows);
+    uint column = first + get_group_id(0) * get_local_size(0) * CLEARED_BY_ITEM + get_local_id(0);
+    for (uint i = 0; i < CLEARED_BY_ITEM && column < columns; ++i, column += get_local_size(0))
+        line[column] = 0.0f;
+}
+
+typedef struct {
+    uint line;
+    uint first;
+    uint count;
+    uint place; // in the answer
+} Run;
+
+// Range: at least CUT_ITEMS for each run.
+kernel void cut(CELLS, global const Run* runs, uint count, global float* answer) {
+    if (get_global_id(0) / CUT_ITEMS >= count)
+        return;
+    const Run run = runs[get_global_id(0) / CUT_ITEMS];
+    for (uint i = get_global_id(0) % CUT_ITEMS; i < run.count; i += CUT_ITEMS)
+        answer[run.place + i] = cell_at(window + run.line * pitch, columns, run.first + i);
+}
+
+// Some teeth of a comb, in some of its rows. Lengths are in phases.
+typedef struct {
+    uint first_line;
+    uint first_entry; // of its rows, in the table
+    uint rows;
+    uint place; // of the comb's first tooth, in the answer
+    uint first_tooth;
+    uint teeth; // in the whole comb
+    uint spacing;
+    uint box; // 0 to interpolate
+} Teeth;
+
+// Where a comb's first tooth is in one row, and the noise there.
+typedef struct {
+    uint column;
+    uint phase;
+    float powers;
+    float weight;
+} CombRow;
+
+// These two are as in comb.cpp, and give a sum's excess, and its mean and variance for one power a cell.
+INLINE float3 interpolated(global const float* line, uint columns, uint column, global const float* weights) {
+    float cells[TAPS];
+    float sum = 0.0f;
+#pragma unroll
+    for (uint tap = 0; tap < TAPS; ++tap) {
+        cells[tap] = cell_at(line, columns, column + tap + 1 - TAPS / 2);
+        sum += weights[tap] * cells[tap];
+    }
+    return cells[TAPS / 2 - 1] == 0.0f && cells[TAPS / 2] == 0.0f ? (float3)(0.0f) : (float3)(sum, 1.0f, 1.0f);
+}
+
+INLINE float3 boxed(global const float* line, uint columns, uint column, uint phase, uint box, float bins_per_value) {
+    const float low = (phase + 0.5f * PHASES - 0.5f * box) / PHASES;
+    const float high = low + (float)box / PHASES;
+    float3 sums = 0.0f;
+    for (int i = (int)floor(low); i < high; ++i) {
+        const float cell = cell_at(line, columns, column + i);
+        const float share = cell == 0.0f ? 0.0f : fmin(high, i + 1.0f) - fmax(low, (float)i);
+        sums += share * (float3)(cell, 1.0f, share);
+    }
+    return (float3)(sums.x, sums.y, fmin(sums.z * bins_per_value, sums.y * sums.y));
+}
+
+// Range: a work-group for each Teeth in the table, with an item for each tooth.
+kernel void sum_combs(CELLS, global const Teeth* table, global const float* lanczos_weights, float bins_per_value,
+                      global float* answer) {
+    const Teeth teeth = table[get_group_id(0)];
+    const uint tooth = teeth.first_tooth + get_local_id(0);
+    if (tooth >= teeth.teeth)
+        return;
+    float3 sums = 0.0f;
+    for (uint i = 0; i < teeth.rows; ++i) {
+        const CombRow row = ((global const CombRow*)table)[teeth.first_entry + i];
+        global const float* line = window + (teeth.first_line + i) * pitch;
+        const uint place = row.phase + tooth * teeth.spacing;
+        const uint column = row.column + place / PHASES;
+        const float3 own = teeth.box == 0 ? interpolated(line, columns, column, lanczos_weights + place % PHASES * TAPS)
+                                          : boxed(line, columns, column, place % PHASES, teeth.box, bins_per_value);
+        if (row.powers > 0.0f)
+            sums += own * row.weight * (float3)(1.0f, row.powers, row.powers * row.weight);
+    }
+    vstore3(sums, teeth.place + tooth, answer);
 }
 
 // As SignalModel::Row in pipeline/stages/track_sum/power_window.hpp.
@@ -36,17 +128,17 @@ typedef struct {
     float flank_above;
 } ModelRow;
 
-// As SignalModel::lower. Range: (at least 2 radius + 1, rows, chirps).
-kernel void subtract_model(global float* window, ulong pitch, uint columns, int origin, global const ModelRow* rows,
+// As SignalModel::lower, for one of the models that are listed. Range: (at least 2 radius + 1, rows, chirps).
+kernel void subtract_model(CELLS, uint model, uint chirps, uint origin, global const ModelRow* model_rows,
                            global const float* half_widths, int radius, float gamma_shape) {
-    const ModelRow row = rows[get_global_id(1)];
+    const ModelRow row = model_rows[model * rows + get_global_id(1)];
     const int offset = (int)floor(row.offset) - radius + (int)get_global_id(0);
     const uint column = origin + offset;
     if (get_global_id(0) > 2 * radius || column >= columns)
         return;
-    global float* cell = window + (get_global_id(2) * get_global_size(1) + get_global_id(1)) * pitch + column;
+    global float* cell = own_line(window, pitch, rows) + column;
     const float distance = offset - row.offset;
-    const float beyond = fabs(distance) - half_widths[get_global_id(2)];
+    const float beyond = fabs(distance) - half_widths[model * chirps + get_global_id(2)];
     const float fall = 1.0f / (beyond * beyond);
     const float excess = beyond > (distance < 0.0f ? row.flank_below : row.flank_above) + 0.01f
                              ? fmin(row.core, (row.skirt + row.shoulder * fall * fall) * fall)
@@ -55,14 +147,19 @@ kernel void subtract_model(global float* window, ulong pitch, uint columns, int 
         *cell = fmax((*cell + gamma_shape) / (1.0f + excess) - gamma_shape, 0.0f);
 }
 
-// As the function of this name. Range: (at least `count`, rows, chirps).
-kernel void divide_cells(global float* window, ulong pitch, uint columns, int first, global const float* levels,
-                         uint count, float gamma_shape) {
-    const uint i = get_global_id(0);
-    const uint column = first + i; // wraps round if it is below the window
-    if (i >= count || column >= columns)
+typedef struct {
+    uint column;
+    float level;
+    uint first_row; // of its division's, in the list of rows
+} DividedColumn;
+
+// As Division::apply. A listed row has its powers and its fill. Range: (at least `count`, rows, chirps).
+kernel void divide_cells(CELLS, global const DividedColumn* divided, uint count, global const float2* listed_rows) {
+    if (get_global_id(0) >= count || divided[get_global_id(0)].column >= columns)
         return;
-    global float* cell = window + (get_global_id(2) * get_global_size(1) + get_global_id(1)) * pitch + column;
-    if (*cell != 0.0f && levels[i] != 1.0f)
-        *cell = (*cell + gamma_shape) / levels[i] - gamma_shape;
+    const DividedColumn own = divided[get_global_id(0)];
+    const float2 row = listed_rows[own.first_row + get_global_id(1)];
+    global float* cell = own_line(window, pitch, rows) + own.column;
+    if (*cell != 0.0f)
+        *cell = (*cell + row.x) / (own.level + row.y * (1.0f - own.level)) - row.x;
 }

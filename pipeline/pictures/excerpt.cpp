@@ -38,13 +38,14 @@ void Excerpt::voltages(std::size_t stream, std::size_t first, std::span<std::com
         }
 }
 
-std::span<const float> Excerpt::spectrum(std::size_t sample) {
+std::span<const float> Excerpt::spectrum(std::size_t sample, IndexRange bins) {
     constexpr auto blank = static_cast<float>(no_value);
     const StoredNoise noise = context_.noise.value_or(StoredNoise{});
     const auto offset = static_cast<float>(noise.offset);
     const float missing = noise.zero_is_missing ? 0 : blank;
-    floats_.resize(info_.spectra->bins);
-    std::memcpy(floats_.data(), &bytes_[sample * floats_.size() * sizeof(float)], floats_.size() * sizeof(float));
+    floats_.resize(bins.size());
+    std::memcpy(floats_.data(), &bytes_[(sample * info_.spectra->bins + bins.first) * sizeof(float)],
+                floats_.size() * sizeof(float));
     for (float& value : floats_)
         value = value == missing || std::isinf(value) ? blank : value + offset;
     if (is_lost(sample))

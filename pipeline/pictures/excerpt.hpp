@@ -23,7 +23,9 @@ public:
     /// Unpacks one of the channel group's streams. Real samples get an imaginary part of 0, and lost ones are 0.
     void voltages(std::size_t stream, std::size_t first, std::span<std::complex<float>> samples);
     /// One stored spectrum, with the noise's offset added and NaN for blanks.
-    std::span<const float> spectrum(std::size_t sample);
+    std::span<const float> spectrum(std::size_t sample) { return spectrum(sample, {0, info_.spectra->bins}); }
+    /// Some of its bins.
+    std::span<const float> spectrum(std::size_t sample, IndexRange bins);
 
 private:
     const PictureContext& context_;

@@ -4,7 +4,6 @@
 #include "pipeline/result/places.hpp"
 
 #include <fmt/core.h>
-#include <map>
 
 namespace ozma::pictures {
 namespace {
@@ -139,14 +138,10 @@ void Zooms::add(std::size_t row, const Candidate& candidate, Zoom zoom) {
 }
 
 std::vector<Picture> Zooms::paint_all() {
-    std::map<std::size_t, std::vector<Zoom*>> sharing;
+    std::vector<Zoom*> zooms;
     for (Entry& entry : entries_)
-        if (needs_own_spectra(axes_, entry.zoom))
-            paint(context_, axes_, std::array{&entry.zoom});
-        else
-            sharing[entry.zoom.subband].push_back(&entry.zoom);
-    for (const auto& [subband, zooms] : sharing)
-        paint(context_, axes_, zooms);
+        zooms.push_back(&entry.zoom);
+    paint(context_, axes_, zooms);
     std::vector<Picture> pictures;
     for (const Entry& entry : entries_)
         pictures.emplace_back(picture_of(axes_, entry.zoom, *entry.candidate)).candidate = entry.row;

@@ -10,6 +10,7 @@
 
 #include <bit>
 #include <map>
+#include <utility>
 
 namespace ozma::pictures {
 namespace {
@@ -21,11 +22,12 @@ struct SpectrumView {
     double step_hz = 0;
 };
 
-/// Makes single spectra of one subband, at the axes' resolution. Each thread has its own.
+/// Makes single spectra of one subband, at the axes' resolution. Each thread has its own, and its own excerpt.
 class Spectrometer {
 public:
     /// Given a narrow `band`, it down-converts first and computes little more than that band, which is far faster.
-    Spectrometer(const PictureContext& context, const Axes& axes, std::size_t subband, std::optional<Interval> band);
+    Spectrometer(const PictureContext& context, const Axes& axes, std::size_t subband, std::optional<Interval> band,
+                 Excerpt& excerpt);
 
     static Effort frame_effort(const Axes& axes, std::optional<Interval> band);
 
@@ -42,7 +44,7 @@ private:
 
     const Axes& axes_;
     std::size_t subband_;
-    Excerpt excerpt_;
+    Excerpt& excerpt_;
     std::size_t size_;        // of the FFT that is done
     std::int64_t origin_ = 0; // the axes' bin that is its bin 0
     IndexRange bins_;         // of the axes, that it gives
@@ -57,7 +59,7 @@ private:
 
 // One sample in this many is kept.
 std::size_t mixing_step(const Axes& axes, std::optional<Interval> band) {
-    if (!band)
+    if (!band || axes.recording().spectra)
         return 1;
     const double needed_bins = (band->high - band->low) / std::abs(axes.bin_step_hz()) / Mixer::usable_fraction;
     const double step = std::min(to_double(axes.fft_size()) / needed_bins, to_double(Mixer::most_step));
@@ -65,12 +67,16 @@ std::size_t mixing_step(const Axes& axes, std::optional<Interval> band) {
 }
 
 Spectrometer::Spectrometer(const PictureContext& context, const Axes& axes, std::size_t subband,
-                           std::optional<Interval> band)
-    : axes_(axes), subband_(subband), excerpt_(context, axes.fft_size()),
+                           std::optional<Interval> band, Excerpt& excerpt)
+    : axes_(axes), subband_(subband), excerpt_(excerpt),
       size_(axes.fft_size() / mixing_step(axes, band)), bins_{0, axes.bins()} {
     constexpr std::size_t unpacked_at_once = 4096;
-    if (axes.recording().spectra)
+    if (axes.recording().spectra) {
+        const auto [low, high] =
+            std::minmax({bin_at(axes, subband, band.value().low), bin_at(axes, subband, band.value().high)});
+        bins_ = {nearest_bin(axes, low - 2), nearest_bin(axes, high + 2) + 1};
         return;
+    }
     const auto zero_bin = static_cast<std::int64_t>(axes.zero_bin().value());
     origin_ = zero_bin;
     if (size_ < axes.fft_size()) {
@@ -102,7 +108,7 @@ bool Spectrometer::load(std::uint64_t first_sample) {
     if (!excerpt_.is_whole())
         return false;
     if (info.spectra) {
-        stored_ = excerpt_.spectrum(0);
+        stored_ = excerpt_.spectrum(0, bins_);
         return true;
     }
     for (std::size_t polarization = 0; polarization < info.polarizations; ++polarization) {
@@ -142,7 +148,7 @@ SpectrumView Spectrometer::transformed(std::optional<fft::Chirp> chirp) {
 
 SpectrumView Spectrometer::plain() {
     return fftw_ ? transformed({})
-                 : SpectrumView{stored_, axes_.frequency_hz(subband_, 0), axes_.bin_step_hz(subband_)};
+                 : SpectrumView{stored_, axes_.frequency_hz(subband_, bins_.first), axes_.bin_step_hz(subband_)};
 }
 
 SpectrumView Spectrometer::following(double frequency_hz, double drift_hz_per_s) {
@@ -180,14 +186,22 @@ RowUpdate update_for(View& view, const SpectrumView& spectrum, double time_s) {
     return update;
 }
 
-// The frequencies that a zoom's views show at any time.
-Interval band_of(const Zoom& zoom) {
-    const Scale& x = zoom.still.canvas.x;
-    return {zoom.still.line.frequency_hz + x.first, zoom.still.line.frequency_hz + x.end()};
-}
-
-std::optional<Interval> narrowed_band(const Axes& axes, const Zoom& zoom) {
-    return needs_own_spectra(axes, zoom) ? std::optional(band_of(zoom)) : std::nullopt;
+// The frequencies that some zooms' views show at any time; or nothing, if they share whole FFTs.
+std::optional<Interval> narrowed_band(const Axes& axes, std::span<const Zoom* const> zooms) {
+    if (!axes.recording().spectra && !needs_own_spectra(axes, *zooms.front()))
+        return std::nullopt;
+    std::vector<double> edges_hz;
+    const auto add = [&](const View& view) {
+        for (const double time_s : {view.canvas.y.first, view.canvas.y.end()})
+            edges_hz.insert(edges_hz.end(),
+                            {view.line.at(time_s) + view.canvas.x.first, view.line.at(time_s) + view.canvas.x.end()});
+    };
+    for (const Zoom* const zoom : zooms) {
+        add(zoom->still);
+        if (zoom->following && axes.recording().spectra) // down-converting leaves a margin for it
+            add(*zoom->following);
+    }
+    return Interval{std::ranges::min(edges_hz), std::ranges::max(edges_hz)};
 }
 
 struct SharedFrame {
@@ -222,6 +236,50 @@ std::vector<RowUpdate> updates_for(std::span<const SharedFrame> frames, Spectrom
     }
     return updates;
 }
+
+// Zooms that are painted from the same spectra.
+struct ZoomGroup {
+    std::vector<Zoom*> zooms;
+    std::optional<Interval> band{};
+    std::vector<SharedFrame> frames{};
+};
+
+std::vector<ZoomGroup> groups_of(const Axes& axes, std::span<Zoom* const> zooms) {
+    std::vector<ZoomGroup> groups;
+    std::map<std::size_t, std::size_t> shared; // [subband]: its group
+    for (Zoom* const zoom : zooms) {
+        const std::size_t index = needs_own_spectra(axes, *zoom)
+                                      ? groups.size()
+                                      : shared.try_emplace(zoom->subband, groups.size()).first->second;
+        groups.resize(std::max(groups.size(), index + 1));
+        groups[index].zooms.push_back(zoom);
+    }
+    for (ZoomGroup& group : groups) {
+        group.band = narrowed_band(axes, group.zooms);
+        group.frames = frames_of_all(group.zooms);
+    }
+    return groups;
+}
+
+// One thread's. It keeps its memory from one group to the next.
+class Painter {
+public:
+    Painter(const PictureContext& context, const Axes& axes)
+        : context_(context), axes_(axes), excerpt_(context, axes.fft_size()) {}
+
+    std::vector<RowUpdate> paint(const ZoomGroup& group, std::span<const SharedFrame> frames) {
+        if (std::exchange(group_, &group) != &group)
+            spectrometer_.emplace(context_, axes_, group.zooms.front()->subband, group.band, excerpt_);
+        return updates_for(frames, spectrometer_.value());
+    }
+
+private:
+    const PictureContext& context_;
+    const Axes& axes_;
+    Excerpt excerpt_;
+    const ZoomGroup* group_ = nullptr;
+    std::optional<Spectrometer> spectrometer_;
+};
 
 } // namespace
 
@@ -259,7 +317,7 @@ bool needs_own_spectra(const Axes& axes, const Zoom& zoom) {
 }
 
 Effort effort_of(const Axes& axes, const Zoom& zoom) {
-    Effort effort = Spectrometer::frame_effort(axes, narrowed_band(axes, zoom));
+    Effort effort = Spectrometer::frame_effort(axes, narrowed_band(axes, std::array{&zoom}));
     effort.work *= to_double(zoom.frames.size());
     return effort;
 }
@@ -267,17 +325,22 @@ Effort effort_of(const Axes& axes, const Zoom& zoom) {
 void paint(const PictureContext& context, const Axes& axes, std::span<Zoom* const> zooms) {
     constexpr double task_work = 1e6;
     constexpr double most_task_frames = 16;
-    const std::optional<Interval> band = narrowed_band(axes, *zooms.front());
-    const Effort effort = Spectrometer::frame_effort(axes, band);
-    const auto task_frames = static_cast<std::size_t>(std::clamp(task_work / effort.work, 1.0, most_task_frames));
-    const std::vector<SharedFrame> frames = frames_of_all(zooms);
+    const std::vector<ZoomGroup> groups = groups_of(axes, zooms);
+    std::vector<std::pair<const ZoomGroup*, std::span<const SharedFrame>>> tasks;
+    std::uint64_t thread_bytes = 1;
+    for (const ZoomGroup& group : groups) {
+        const Effort effort = Spectrometer::frame_effort(axes, group.band);
+        thread_bytes = std::max(thread_bytes, effort.thread_bytes);
+        const auto most = static_cast<std::size_t>(std::clamp(task_work / effort.work, 1.0, most_task_frames));
+        for (std::size_t first = 0; first < group.frames.size(); first += most)
+            tasks.emplace_back(&group,
+                               std::span(group.frames).subspan(first, std::min(most, group.frames.size() - first)));
+    }
     run_in_order(
-        fft::divide_up(frames.size(), task_frames), context.parallelism(effort.thread_bytes),
+        tasks.size(), context.parallelism(thread_bytes),
         [&] {
-            return [&, own = std::make_unique<Spectrometer>(context, axes, zooms.front()->subband, band)](
-                       std::size_t task) {
-                const std::span rest = std::span(frames).subspan(task * task_frames);
-                return updates_for(rest.first(std::min(task_frames, rest.size())), *own);
+            return [&, painter = std::make_unique<Painter>(context, axes)](std::size_t task) {
+                return painter->paint(*tasks[task].first, tasks[task].second);
             };
         },
         [](const std::vector<RowUpdate>& updates) {

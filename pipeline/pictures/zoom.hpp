@@ -44,8 +44,7 @@ bool needs_own_spectra(const Axes& axes, const Zoom& zoom);
 
 Effort effort_of(const Axes& axes, const Zoom& zoom);
 
-/// Fills the zooms' views with power over the noise. All must be of one subband, and a zoom that needs its own spectra
-/// must come alone.
+/// Fills the zooms' views with power over the noise. Those of one subband share their spectra where they can.
 void paint(const PictureContext& context, const Axes& axes, std::span<Zoom* const> zooms);
 
 } // namespace ozma::pictures

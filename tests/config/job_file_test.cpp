@@ -59,6 +59,7 @@ checkpoint_interval: 1min
 pictures: 5
 resume: true
 overwrite: true
+timings: true
 quiet: true
 )";
 
@@ -95,6 +96,7 @@ TEST_CASE("every job key sets what it names, with paths taken from the job's fol
     CHECK(job.search.execution.device.index == 1U);
     CHECK(job.search.execution.threads == 3U);
     CHECK(job.checkpoint_interval_s == 60);
+    CHECK(job.timings);
     CHECK(job.search.execution.memory_bytes == 2'000'000'000U);
     CHECK((job.search.execution.device.portable && job.search.execution.verify && job.resume && job.overwrite &&
            job.quiet));

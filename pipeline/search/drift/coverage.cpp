@@ -52,6 +52,7 @@ void add_losses(const Block& block, std::uint32_t frame, std::size_t bins, const
 FilledBatch::FilledBatch(const TrackPlan& plan, RowBatch its_batch, std::vector<float> its_loudness, const Block& block)
     : batch(std::move(its_batch)), loudness(std::move(its_loudness)) {
     batch.is_blank = nullptr; // the block does not last until the commit
+    batch.blank_bits = nullptr;
     for (const RowBatch::Row& row : batch.rows) {
         float sum = 0;
         for (const std::uint32_t frame : row.frames) {
@@ -105,10 +106,11 @@ void Coverage::weigh() {
             plan_.row_gamma_shape() * to_double(level_blocks(plan_).size) / level_blocks(plan_).correlation;
         const std::vector<float> weights = loudness_weights(own.loudness, std::max<std::size_t>(plan_.rows / 4, 1),
                                                             static_cast<float>(1 / std::sqrt(level_powers)));
-        own.lowered = 0;
+        own.lowered = own.total = 0;
         for (std::size_t row = 0; row < plan_.rows; ++row) {
             const float weight = own.loudness[row] > 0 ? weights[row] : 1; // most of the row is dead, but not all
             own.rows[row].weight = std::sqrt(std::max(weight, 1e-12F) * own.scatter_weights[row]);
+            own.total += own.rows[row].powers;
             *own.lowered += own.rows[row].powers * (1 - weight);
         }
     }
@@ -119,6 +121,12 @@ void Coverage::drop_before(Column column) {
 }
 
 std::vector<RowNoise> Coverage::along(Track track) const {
+    const std::size_t first_piece = plan_.layout.nearest_piece(track.start);
+    const Columns first_columns = plan_.layout.pieces()[first_piece].columns;
+    if (const std::span<const RowNoise> rows = rows_of(first_piece);
+        !rows.empty() && first_columns.holds(std::llround(track.start)) &&
+        first_columns.holds(std::llround(track.at(to_double(plan_.rows - 1)))))
+        return {rows.begin(), rows.end()};
     std::vector<RowNoise> along(plan_.rows);
     for (std::size_t row = 0; row < plan_.rows; ++row) {
         const double column = track.at(to_double(row));
@@ -130,12 +138,14 @@ std::vector<RowNoise> Coverage::along(Track track) const {
     return along;
 }
 
+std::span<const RowNoise> Coverage::rows_of(std::size_t piece) const {
+    const auto own = pieces_.find(piece);
+    return own == pieces_.end() ? std::span<const RowNoise>() : own->second.rows;
+}
+
 double Coverage::total(std::size_t piece) const {
-    double sum = 0;
-    if (const auto own = pieces_.find(piece); own != pieces_.end())
-        for (const RowNoise& row : own->second.rows)
-            sum += row.powers;
-    return sum;
+    const auto own = pieces_.find(piece);
+    return own == pieces_.end() ? 0 : own->second.total;
 }
 
 std::optional<double> Coverage::least_total() const {
@@ -175,7 +185,7 @@ void Coverage::account(Columns columns, DriftFindings& findings) const {
             lowered += live > 0 ? loud * (live - dead - lowered) / live : 0;
             findings.losses.dead += to_double(part.size()) * std::max(spectra - live + dead, 0.0);
             findings.losses.lowered += to_double(part.size()) * lowered;
-            if (live - dead - lowered >= least_searched_weight * spectra)
+            if (part.empty() || live - dead - lowered >= least_searched_weight * spectra)
                 return;
             std::vector<Unsearched>& list = findings.unsearched;
             if (!list.empty() && list.back().end == part.first && list.back().spectra == spectra)
@@ -185,15 +195,18 @@ void Coverage::account(Columns columns, DriftFindings& findings) const {
         };
         for (const IndexRange& bins : plan_.axes.wanted_bins(piece.subband)) {
             const Columns wanted = columns.within(columns_of(plan_, piece, bins));
-            if (!has_losses && !wanted.empty())
-                enter(wanted, 0, 0);
+            Column whole_from = wanted.first; // most groups lose nothing, and are entered together
             for (Column first = round_down(wanted.first, loss_columns);
-                 has_losses && !wanted.empty() && first < wanted.end; first += loss_columns) {
-                const Columns group = piece.columns.within({first, first + loss_columns});
-                const Loss loss = own->second.losses[group_of(first, piece.columns.first)];
-                enter(group.within(wanted), loss.dead / to_double(group.size()),
-                      loss.lowered / to_double(group.size()));
-            }
+                 has_losses && !wanted.empty() && first < wanted.end; first += loss_columns)
+                if (const Loss loss = own->second.losses[group_of(first, piece.columns.first)];
+                    loss.dead + loss.lowered > 0) {
+                    const Columns group = piece.columns.within({first, first + loss_columns});
+                    enter({whole_from, group.first}, 0, 0);
+                    enter(group.within(wanted), loss.dead / to_double(group.size()),
+                          loss.lowered / to_double(group.size()));
+                    whole_from = group.end;
+                }
+            enter({whole_from, wanted.end}, 0, 0);
         }
     }
 }

@@ -39,6 +39,8 @@ public:
 
     /// [row], for the cells along a track.
     [[nodiscard]] std::vector<RowNoise> along(Track track) const;
+    /// [row], for the cells of a piece; empty if it has none.
+    [[nodiscard]] std::span<const RowNoise> rows_of(std::size_t piece) const;
     /// The count of powers in one column of a piece, summed over all rows.
     [[nodiscard]] double total(std::size_t piece) const;
     /// The lowest of those totals that is not 0, if there is one.
@@ -53,6 +55,7 @@ private:
         std::vector<float> loudness;        // [row]
         std::vector<float> scatter_weights; // [row]
         std::vector<Loss> losses;           // [group of columns] from the piece's first; empty if none
+        double total = 0;                   // the powers in one column, once they are weighed
         std::optional<double> lowered;      // the powers that loud rows lost, once they are weighed
     };
 

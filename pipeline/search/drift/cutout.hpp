@@ -4,27 +4,28 @@
 
 namespace ozma::drift {
 
-/// The noise of one row's cells.
-struct RowNoise {
-    float powers = 0; ///< how many each cell sums
-    float weight = 1; ///< of a cell in a sum over rows
-};
-
 /// A copy, on the host, of the cells to each side of a track.
 class Cutout {
 public:
-    /// `noise` is [row], and must outlive the cutout.
-    Cutout(PowerWindow& power_window, const TrackPlan& plan, std::size_t chirp, Track track, double half_width,
-           std::span<const RowNoise> noise);
+    /// Asks for the cells within `half_width` columns of a track.
+    static Cut around(const TrackPlan& plan, std::size_t chirp, Track track, double half_width);
+
+    /// `cells` are those of `cut`. `noise` is [row], and must outlive the cutout.
+    Cutout(const TrackPlan& plan, Cut cut, std::vector<float> cells, std::span<const RowNoise> noise)
+        : plan_(plan), noise_(noise), width_(cut.width), firsts_(std::move(cut.firsts)), cells_(std::move(cells)) {}
 
     [[nodiscard]] std::size_t rows() const { return noise_.size(); }
+    [[nodiscard]] std::span<const RowNoise> noise() const { return noise_; }
     [[nodiscard]] bool has_data(std::size_t row) const { return noise_[row].powers > 0; }
 
-    /// The power of a signal at `column` in one row. For voltages it is interpolated, since columns half a bin apart
-    /// sample the spectrum fully. For stored spectra it is the sum of the `width` columns there. Cells that a signal
-    /// model has emptied count as missing. The sum has the row's weight.
-    [[nodiscard]] PowerSum at(std::size_t row, double column, double width) const;
-    [[nodiscard]] PowerSum along(Track track, double width) const;
+    /// As power_at().
+    [[nodiscard]] PowerSum at(std::size_t row, double column, double width) const {
+        return power_at(plan_, std::span(cells_).subspan(row * width_, width_), column - to_double(firsts_[row]), width,
+                        noise_[row]);
+    }
+    [[nodiscard]] PowerSum along(Track track, double width) const {
+        return power_along(plan_, cells_, firsts_, track, width, noise_);
+    }
     struct MedianExcess {
         double excess = 0;  ///< in units of the noise
         double scatter = 0; ///< the standard deviation of `excess` on noise
@@ -37,9 +38,6 @@ public:
     [[nodiscard]] std::pair<double, double> peak(std::size_t row, double column, double half_width) const;
 
 private:
-    [[nodiscard]] PowerSum interpolated(std::size_t row, double place) const;
-    [[nodiscard]] PowerSum boxed(std::size_t row, double place, double width) const;
-
     const TrackPlan& plan_;
     std::span<const RowNoise> noise_;
     std::size_t width_;

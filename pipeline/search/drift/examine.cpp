@@ -1,11 +1,14 @@
 // The Taylor tree rounds its tracks to whole columns and has a low threshold, so most crossings are noise. examine()
-// decides in three steps, on a copy of the cells around the crossing:
+// decides in three steps:
 //
 // 1. Fit the track's start and slope freely, by hill climbing. The fitted sum must pass the true threshold.
 // 2. Test the sum again, against the local level: beside the track, and at the track's frequencies at other times. This
 //    rejects bends in the bandpass and slices through broad signals.
 // 3. Refine the fit, take a wide signal's drift from its edges, measure the spectral kurtosis, and build the signal
-// model.
+//    model.
+//
+// The first step fetches only the cells near the track, and the second begins with sums that the window makes. So the
+// wide cutout is fetched for little but signals.
 //
 //     | side_cells | gap | core | track | core | gap | side_cells |   -> frequency
 #include "pipeline/search/drift/examine.hpp"
@@ -114,12 +117,48 @@ bool is_significant(double ratio, double gamma_shape, double log_chance) {
     return ratio > 1 && log_sum_chance(gamma_shape, ratio * gamma_shape) < log_chance;
 }
 
-std::optional<Detection> find_track(PowerWindow& power_window, const TrackPlan& plan, const TrackCrossing& crossing,
-                                    std::span<const RowNoise> noise) {
+// The sums along the tracks that run beside a fitted one, a cell apart, as far as its widest core and sides reach.
+class Sides {
+public:
+    static Comb comb(std::size_t chirp, const Fit& fit, std::span<const RowNoise> noise) {
+        return {chirp,         0,         noise,    {fit.track.start - reach * fit.width, fit.track.slope},
+                2 * reach + 1, fit.width, fit.width};
+    }
+
+    explicit Sides(std::vector<PowerSum> sums) : sums_(std::move(sums)) {}
+
+    // Those of `count` tracks on side 0 (below) or 1, from `first` cells out.
+    [[nodiscard]] std::vector<float> ratios(std::size_t side, int first, int count) const {
+        std::vector<float> ratios;
+        for (int cells = first; cells < first + count; ++cells)
+            ratios.push_back(
+                static_cast<float>(sums_[static_cast<std::size_t>(reach + (side == 0 ? -cells : cells))].ratio()));
+        return ratios;
+    }
+
+private:
+    static constexpr int reach = most_core_cells + 1 + side_cells;
+
+    std::vector<PowerSum> sums_;
+};
+
+// What lies on one side of a core.
+struct Side {
+    Side(const Sides& sides, std::size_t side, int core, const MedianLevel& by_median)
+        : deviations(sides.ratios(side, core + 2, side_cells)), level(by_median.level(deviations)) {
+        const float middle = median(deviations);
+        for (float& ratio : deviations)
+            ratio = std::abs(ratio - middle);
+    }
+
+    std::vector<float> deviations; // from their median
+    double level;
+};
+
+std::optional<Detection> find_track(const TrackPlan& plan, const Cutout& near, const TrackCrossing& crossing) {
     const Layer& layer = plan.layers[crossing.layer];
     const Track rough = track_of(plan, crossing);
     const double cell = plan.cell(rough.slope);
-    const Cutout near(power_window, plan, layer.chirp, rough, (fit_cells + 1) * cell, noise);
     const auto passes = [](const Fit& fit, double log_chance, double gain = 1) {
         return is_significant(1 + gain * (fit.sum.ratio() - 1), fit.sum.gamma_shape(), log_chance);
     };
@@ -135,16 +174,13 @@ std::optional<Detection> find_track(PowerWindow& power_window, const TrackPlan& 
 
 // The excess of a broad signal that the track rides on, or 0. That lifts both sides, and falls by less over all of a
 // core's reach than the track stands above it.
-double pedestal_under(const Cutout& cutout, const Fit& fit, double cell) {
+double pedestal_under(const Sides& sides, const Fit& fit) {
     constexpr int band_cells = 20;
     const MedianLevel by_median(fit.sum.gamma_shape());
     const auto from = [&](int first) {
         double sum = 0;
-        for (const double side : {-cell, cell}) {
-            std::vector<float> ratios;
-            for (int cells = first; cells < first + band_cells; ++cells)
-                ratios.push_back(static_cast<float>(
-                    cutout.along({fit.track.start + cells * side, fit.track.slope}, fit.width).ratio()));
+        for (const std::size_t side : {0U, 1U}) {
+            std::vector<float> ratios = sides.ratios(side, first, band_cells);
             sum += by_median.level(ratios);
         }
         return sum / 2 - 1;
@@ -163,8 +199,9 @@ int core_cells(const Cutout& cutout, const Fit& fit, double step, double pedesta
             cutout.median_along({fit.track.start + cells * step, fit.track.slope}, fit.width);
         return Cutout::MedianExcess{(1 + there.excess) / (1 + pedestal) - 1, there.scatter};
     };
-    const double peak = std::max(typical(0).excess, fit.sum.ratio() / (1 + pedestal) - 1);
-    const double scatter = 3 * typical(0).scatter;
+    const Cutout::MedianExcess on_track = typical(0);
+    const double peak = std::max(on_track.excess, fit.sum.ratio() / (1 + pedestal) - 1);
+    const double scatter = 3 * on_track.scatter;
     double lowest = peak;
     for (int cells = 1; cells < most_core_cells; ++cells) {
         const double excess = typical(cells).excess;
@@ -210,42 +247,59 @@ double level_at_other_times(const Cutout& cutout, const Fit& fit, double least_d
                     : 1;
 }
 
+double level_beside(const Fit& fit, std::array<double, 2> levels) {
+    const double noise = 1 / std::sqrt(fit.sum.gamma_shape());
+    return std::abs(levels[0] - levels[1]) < noise ? (levels[0] + levels[1]) / 2 : std::ranges::max(levels);
+}
+
+// Where the band has ripple, the sides scatter more than noise does, and their scatter sets the gamma shape.
+bool exceeds(const Detection& detection, double level, double median_deviation) {
+    const PowerSum& sum = detection.fit.sum;
+    const double scatter = median_deviation / median_distance_sigmas / level;
+    const double local_shape = scatter > ripple_scatter_ratio / std::sqrt(sum.gamma_shape())
+                                   ? ripple_shape_fraction / (scatter * scatter)
+                                   : sum.gamma_shape();
+    return is_significant(sum.ratio() / level, local_shape, detection.log_chance);
+}
+
+// Whether stands_out() could hold, with the lowest level and scatter that cores of several widths would have beside
+// them.
+bool may_stand_out(const Sides& sides, const Detection& detection) {
+    constexpr int core_step = side_cells / 4;
+    const MedianLevel by_median(detection.fit.sum.gamma_shape());
+    constexpr double unknown = std::numeric_limits<double>::infinity();
+    std::array<double, 2> levels{unknown, unknown};
+    double deviation = unknown;
+    for (const std::size_t side : {0U, 1U})
+        for (int core = 0; core <= most_core_cells; core += core_step) {
+            Side own(sides, side, core, by_median);
+            levels[side] = std::min(levels[side], own.level);
+            deviation = std::min<double>(deviation, median(own.deviations));
+        }
+    const double half_noise = 0.5 / std::sqrt(detection.fit.sum.gamma_shape()); // see level_beside()
+    return exceeds(detection, std::max({1.0, (levels[0] + levels[1]) / 2, std::ranges::max(levels) - half_noise}),
+                   deviation);
+}
+
 // Whether the track is still significant against its local level. The edge of a plateau is not, nor is a slice through
 // a signal with another drift: each is no higher than one of its sides.
-bool stands_out(const Cutout& cutout, const Detection& detection, std::array<int, 2> core) {
+bool stands_out(const Cutout& cutout, const Sides& sides, const Detection& detection, std::array<int, 2> core) {
     const Fit& fit = detection.fit;
     const double cell = fit.width;
-    const double gamma_shape = fit.sum.gamma_shape();
-    const MedianLevel by_median(gamma_shape);
-    std::array<double, 2> levels{};
-    std::vector<float> deviations;
-    for (const std::size_t side : {0U, 1U}) {
-        std::vector<float> ratios;
-        for (int cells = core[side] + 2; cells < core[side] + 2 + side_cells; ++cells)
-            ratios.push_back(static_cast<float>(
-                cutout.along({fit.track.start + (side == 0 ? -cells : cells) * cell, fit.track.slope}, fit.width)
-                    .ratio()));
-        levels[side] = by_median.level(ratios);
-        const float middle = median(ratios);
-        for (const float ratio : ratios)
-            deviations.push_back(std::abs(ratio - middle));
-    }
-    const double noise = 1 / std::sqrt(gamma_shape);
-    const double beside =
-        std::abs(levels[0] - levels[1]) < noise ? (levels[0] + levels[1]) / 2 : std::ranges::max(levels);
+    const MedianLevel by_median(fit.sum.gamma_shape());
+    Side below(sides, 0, core[0], by_median);
+    const Side above(sides, 1, core[1], by_median);
+    const std::array levels{below.level, above.level};
     // A smeared track's sides are too far off to show a bend in the band, so its other times must.
     const double clear = cell * (std::ranges::max(core) + 2);
     const double apart = cell < 4 ? clear : std::min(clear, cell * std::max(2.0, to_double(cutout.rows()) / 3));
-    const double level = std::max({1.0, beside, level_at_other_times(cutout, fit, apart)});
+    const double level = std::max({1.0, level_beside(fit, levels), level_at_other_times(cutout, fit, apart)});
     // A bend in the band that the noise's level did not follow is broad, and its sides are far from that level too.
     if (core[0] + core[1] >= 2 * wide_cells &&
         std::max(std::abs(levels[0] - 1), std::abs(levels[1] - 1)) > (fit.sum.ratio() - 1) / 4)
         return false;
-    // Where the band has ripple, the sides scatter more than noise does, and their scatter sets the gamma shape.
-    const double scatter = median(deviations) / median_distance_sigmas / level;
-    const double local_shape =
-        scatter > ripple_scatter_ratio * noise ? ripple_shape_fraction / (scatter * scatter) : gamma_shape;
-    return is_significant(fit.sum.ratio() / level, local_shape, detection.log_chance);
+    below.deviations.insert(below.deviations.end(), above.deviations.begin(), above.deviations.end());
+    return exceeds(detection, level, median(below.deviations));
 }
 
 PowerSum against_level(const PowerSum& sum, double level) {
@@ -301,28 +355,17 @@ void add_kurtosis(Signal& signal, const Cutout& cutout, const Fit& fit) {
     signal.unsteady = *signal.kurtosis > limit && varies > 0.25 * std::pow(1 - m / sum, 2);
 }
 
-} // namespace
-
-Track track_of(const TrackPlan& plan, const TrackCrossing& crossing) {
-    const Layer& layer = plan.layers[crossing.layer];
-    return {to_double(crossing.column) + to_double(layer.box - 1) / 2,
-            layer.tree.slopes[crossing.slope] * to_double(layer.step())};
-}
-
-Verdict examine(PowerWindow& power_window, const TrackPlan& plan, const TrackCrossing& crossing,
-                std::span<const RowNoise> noise) {
-    const std::optional<Detection> detection = find_track(power_window, plan, crossing, noise);
-    if (!detection)
-        return {};
-    Fit fit = detection->fit;
+// The second step's end, and the third. `first` lies around the detected track.
+Verdict measure(PowerWindow& power_window, const TrackPlan& plan, std::size_t chirp, Cutout first, const Sides& sides,
+                const Detection& detection) {
+    Fit fit = detection.fit;
     const double cell = fit.width;
-    const std::size_t chirp = plan.layers[crossing.layer].chirp;
-    std::optional<Cutout> around(std::in_place, power_window, plan, chirp, fit.track, surroundings * cell, noise);
-    const double pedestal = pedestal_under(*around, fit, cell);
+    std::optional<Cutout> around(std::move(first));
+    const double pedestal = pedestal_under(sides, fit);
     const auto core_of = [&] {
         return std::array{core_cells(*around, fit, -cell, pedestal), core_cells(*around, fit, cell, pedestal)};
     };
-    if (!stands_out(*around, *detection, core_of()))
+    if (!stands_out(*around, sides, detection, core_of()))
         return {.signal = {}, .is_broad = true};
 
     fit = hill_climb(plan, *around, plan.stored() ? fit_width(plan, *around, fit) : fit, cell, 0.125, 1.0 / 64);
@@ -330,10 +373,12 @@ Verdict examine(PowerWindow& power_window, const TrackPlan& plan, const TrackCro
     const auto extent = [&] { return std::max((core[0] + core[1] + 1) * cell, fit.width); };
     if (extent() >= least_profile_cells * cell)
         if (const std::optional<Track> aligned = align_profile(plan, *around, fit.track, fit.width, extent())) {
-            around.emplace(power_window, plan, chirp, *aligned, surroundings * cell, noise);
+            const Cut cut = Cutout::around(plan, chirp, *aligned, surroundings * cell);
+            const std::span<const RowNoise> noise = around->noise();
+            around.emplace(plan, cut, power_window.cut_one(cut), noise);
             fit = {*aligned, fit.width, around->along(*aligned, fit.width)};
             if (!is_significant(1 + most_aligned_loss * (fit.sum.ratio() - 1), fit.sum.gamma_shape(),
-                                detection->log_chance))
+                                detection.log_chance))
                 return {.signal = {}, .is_broad = true};
             fit = plan.stored() ? fit_width(plan, *around, fit, false) : fit;
             core = core_of();
@@ -355,6 +400,58 @@ Verdict examine(PowerWindow& power_window, const TrackPlan& plan, const TrackCro
     signal.model = model_signal(plan, cutout, {fit.track.start + (above - below) * cell / 2, fit.track.slope}, cell,
                                 half_width, chirp);
     return {std::move(signal)};
+}
+
+} // namespace
+
+Track track_of(const TrackPlan& plan, const TrackCrossing& crossing) {
+    const Layer& layer = plan.layers[crossing.layer];
+    return {to_double(crossing.column) + to_double(layer.box - 1) / 2,
+            layer.tree.slopes[crossing.slope] * to_double(layer.step())};
+}
+
+std::vector<Verdict> examine(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage,
+                             std::span<const TrackCrossing> crossings) {
+    std::vector<std::vector<RowNoise>> noise; // [crossing]
+    std::vector<Cut> near;
+    for (const TrackCrossing& crossing : crossings) {
+        const Track rough = track_of(plan, crossing);
+        noise.push_back(coverage.along(rough));
+        near.push_back(
+            Cutout::around(plan, plan.layers[crossing.layer].chirp, rough, (fit_cells + 1) * plan.cell(rough.slope)));
+    }
+
+    std::vector<std::pair<std::size_t, Detection>> detections; // with their crossings
+    std::vector<Comb> combs;
+    for_each_cut(power_window, near, [&](std::size_t index, std::vector<float> cells) {
+        if (const std::optional<Detection> detection =
+                find_track(plan, {plan, near[index], std::move(cells), noise[index]}, crossings[index])) {
+            detections.emplace_back(index, *detection);
+            combs.push_back(Sides::comb(near[index].chirp, detection->fit, noise[index]));
+        }
+    });
+
+    std::vector<Verdict> verdicts(crossings.size());
+    std::vector<std::pair<std::size_t, Sides>> hopeful; // with their detections
+    std::vector<Cut> wide;
+    std::vector<std::vector<PowerSum>> sums = power_window.sum(combs);
+    for (std::size_t i = 0; i < detections.size(); ++i) {
+        const auto& [index, detection] = detections[i];
+        Sides sides(std::move(sums[i]));
+        verdicts[index].is_broad = !may_stand_out(sides, detection);
+        if (!verdicts[index].is_broad) {
+            hopeful.emplace_back(i, std::move(sides));
+            wide.push_back(
+                Cutout::around(plan, near[index].chirp, detection.fit.track, surroundings * detection.fit.width));
+        }
+    }
+
+    for_each_cut(power_window, wide, [&](std::size_t i, std::vector<float> cells) {
+        const auto& [index, detection] = detections[hopeful[i].first];
+        verdicts[index] = measure(power_window, plan, wide[i].chirp, {plan, wide[i], std::move(cells), noise[index]},
+                                  hopeful[i].second, detection);
+    });
+    return verdicts;
 }
 
 } // namespace ozma::drift

@@ -1,6 +1,7 @@
 // Decides whether a crossing of the Taylor tree is a signal, and measures it.
 #pragma once
 
+#include "pipeline/search/drift/coverage.hpp"
 #include "pipeline/search/drift/cutout.hpp"
 
 namespace ozma::drift {
@@ -22,9 +23,9 @@ struct Verdict {
 
 Track track_of(const TrackPlan& plan, const TrackCrossing& crossing);
 
-/// `noise` is [row], along the crossing's track.
-Verdict examine(PowerWindow& power_window, const TrackPlan& plan, const TrackCrossing& crossing,
-                std::span<const RowNoise> noise);
+/// [crossing]. Each step fetches what it needs for all of them at once.
+std::vector<Verdict> examine(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage,
+                             std::span<const TrackCrossing> crossings);
 
 /// Models the signal that lies within `half_width` columns of a track, from a cutout of one chirp's powers.
 SignalModel model_signal(const TrackPlan& plan, const Cutout& cutout, Track track, double cell, double half_width,

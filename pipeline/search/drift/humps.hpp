@@ -3,7 +3,8 @@
 // the weak signals that ride on it. Over all the time it can be measured finely, and divided out.
 #pragma once
 
-#include "pipeline/stages/track_sum/power_window.hpp"
+#include "pipeline/search/drift/coverage.hpp"
+#include "pipeline/search/drift/lasting_level.hpp"
 
 #include <set>
 
@@ -12,19 +13,20 @@ namespace ozma::drift {
 class Humps {
 public:
     /// Keeps references to its arguments.
-    Humps(PowerWindow& power_window, const TrackPlan& plan);
+    Humps(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage);
 
     /// Notes a track that is significant, but no higher than its surroundings.
     void note(Track track);
     /// Divides out what lies along the tracks that were noted, once for any column. Returns the columns that changed.
-    std::vector<Columns> level();
+    std::vector<Columns> level(std::size_t threads);
 
 private:
-    [[nodiscard]] std::vector<float> levels_from(Column first) const;
-    [[nodiscard]] float block_level(std::span<const float> cells, std::size_t block) const;
+    [[nodiscard]] std::size_t piece_of(Column tile) const;
+    [[nodiscard]] std::vector<float> levels_of(Column tile, const LastingLevel& lasting) const;
 
     PowerWindow& power_window_;
     const TrackPlan& plan_;
+    const Coverage& coverage_;
     std::size_t block_columns_;
     // Columns go in fixed tiles, each measured by itself, so that the order of the work does not matter.
     std::size_t tile_columns_;

@@ -11,10 +11,11 @@
 #include "pipeline/search/drift/picker.hpp"
 
 #include "pipeline/core/threads.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/search/drift/humps.hpp"
 #include "pipeline/stream/part.hpp"
 
-#include <set>
+#include <map>
 
 namespace ozma::drift {
 namespace {
@@ -23,6 +24,9 @@ namespace {
 constexpr std::size_t patient_rounds = 12;
 constexpr std::size_t most_rounds = 64;
 constexpr double near_cells = 16;
+constexpr std::size_t most_batch_crossings = 14; // whose first cutouts fill a batch, in a Breakthrough Listen channel
+// Looking ahead passes over at most so many crossings for each that it examines, which takes a tenth as long.
+constexpr std::size_t most_passed_over = 512;
 
 struct RankedCrossing {
     TrackCrossing crossing;
@@ -35,11 +39,33 @@ struct RankedCrossing {
 struct SubtractedRegion {
     Track track;
     double half_width = 0;
+    std::size_t number = 0; // in its round
 };
 
-bool has_near(const std::set<double>& columns, double column, double distance) {
-    const auto next = columns.lower_bound(column - distance);
-    return next != columns.end() && *next <= column + distance;
+// Some starts of tracks. It is asked only about distances of `near_cells` or more, so of each stretch twice that
+// wide it keeps only the outermost two.
+class Starts {
+public:
+    void insert(double start) {
+        Interval& held = stretches_.try_emplace(stretch_of(start), Interval{start, start}).first->second;
+        held = {std::min(held.low, start), std::max(held.high, start)};
+    }
+
+    [[nodiscard]] bool has_near(double start, double distance) const {
+        auto next = stretches_.lower_bound(stretch_of(start - distance));
+        if (next != stretches_.end() && next->second.high < start - distance)
+            ++next;
+        return next != stretches_.end() && next->second.low <= start + distance;
+    }
+
+private:
+    static Column stretch_of(double start) { return static_cast<Column>(std::floor(start / (2 * near_cells))); }
+
+    std::map<Column, Interval> stretches_;
+};
+
+bool is_like_a_burst(const Signal& signal) {
+    return signal.unsteady || !signal.kurtosis;
 }
 
 // The signals that a sweep has accepted. A signal model is not exact, so a strong signal can leave a remnant.
@@ -96,53 +122,37 @@ public:
             deferred_.insert(to_double(sweep.starts.end));
     }
 
-    // Examines well-separated crossings in parallel, ahead of their turn. Removing one seldom changes the cells of
-    // another, and consider() examines a crossing again if it did.
-    void look_ahead(std::span<const RankedCrossing> ranked) {
-        std::set<double> starts;
-        std::vector<const RankedCrossing*> leaders;
-        for (const RankedCrossing& next : ranked)
-            if (!has_near(starts, next.track.start, to_double(plan_.reach + plan_.margin))) {
-                starts.insert(next.track.start);
-                leaders.push_back(&next);
-            }
-        auto leader = leaders.begin();
-        run_in_order(
-            leaders.size(), {sweep_.threads, 4 * sweep_.threads},
-            [&] { return [&](std::uint64_t index) { return examine_now(*leaders[index]); }; },
-            [&](Verdict verdict) { examined_.emplace(*leader++, std::move(verdict)); });
-    }
-
     // Examines a crossing and, if it is a signal, removes and returns it. A stale or deferred crossing may hide a
     // stronger signal, so its neighbours wait for it. Tracks that cross a signal from afar look like bursts, so bursts
-    // wait over a longer distance.
-    std::optional<Signal> consider(const RankedCrossing& next) {
+    // wait over a longer distance. The crossing is the first of `rest`.
+    std::optional<Signal> consider(std::span<const RankedCrossing> rest) {
+        const RankedCrossing& next = rest.front();
         const double near = near_cells * plan_.cell(next.track.slope);
         if (is_touched(next.track, 0)) {
             stale_.insert(next.track.start);
             return std::nullopt;
         }
-        std::set<double>& broad = broad_[next.crossing.layer];
-        if (waits(next, near) || has_near(broad, next.track.start, 2 * near))
+        Starts& broad = broad_[next.crossing.layer];
+        if (waits(next, near) || broad.has_near(next.track.start, 2 * near))
             return std::nullopt;
-        const auto early = examined_.find(&next);
-        const bool holds = early != examined_.end() &&
-                           !is_touched(next.track, (surroundings + near_cells) * plan_.cell(next.track.slope));
-        auto [signal, is_broad] = holds ? std::move(early->second) : examine_now(next);
+        if (known_verdict(next) == nullptr)
+            look_ahead(rest);
+        auto [signal, is_broad] = std::move(examined_.extract(&next).mapped().verdict);
         if (is_broad) {
             broad.insert(next.track.start);
             if (next.crossing.column < sweep_.next_first.value_or(sweep_.starts.end))
                 humps_.note(next.track);
         }
-        const bool like_a_burst = signal && (signal->unsteady || !signal->kurtosis);
-        if (!signal || (like_a_burst && patient_ && waits(next, near + 2 * to_double(plan_.reach))))
+        if (!signal || (is_like_a_burst(*signal) && patient_ && waits(next, near + 2 * to_double(plan_.reach)))) {
+            fruitless_.insert(next.track.start);
             return std::nullopt;
+        }
         remove(*signal);
         return std::move(signal);
     }
 
     void level_humps() {
-        for (const Columns& columns : humps_.level())
+        for (const Columns& columns : humps_.level(sweep_.threads))
             mark_changed(to_double(columns.first - plan_.reach), to_double(columns.end + plan_.reach));
     }
 
@@ -153,27 +163,85 @@ public:
     }
 
 private:
-    [[nodiscard]] Verdict examine_now(const RankedCrossing& next) const {
-        return examine(power_window_, plan_, next.crossing, coverage_.along(next.track));
+    struct Examined {
+        Verdict verdict;
+        std::size_t subtracted = 0; // how many signals had been removed by then
+    };
+
+    // Null unless the crossing has been examined, and its cells have not changed since.
+    [[nodiscard]] const Verdict* known_verdict(const RankedCrossing& next) const {
+        const auto early = examined_.find(&next);
+        const double half_width = (surroundings + near_cells) * plan_.cell(next.track.slope);
+        return early == examined_.end() || is_touched(next.track, half_width, early->second.subtracted)
+                   ? nullptr
+                   : &early->second.verdict;
+    }
+
+    // The crossings that will most likely be examined when their turns come, beginning with the first. Each is expected
+    // to be a signal, which makes its neighbours stale, unless one near it has turned out not to be.
+    [[nodiscard]] std::vector<const RankedCrossing*> likely_next(std::span<const RankedCrossing> rest) {
+        const double apart = to_double(plan_.reach + plan_.margin);
+        std::vector<const RankedCrossing*> likely;
+        Starts signals;
+        std::map<std::size_t, Starts> broad; // as `broad_`
+        for (std::size_t i = 0; i < std::min(rest.size(), most_passed_over * (likely.size() + 8)); ++i) {
+            const RankedCrossing& next = rest[i];
+            const double start = next.track.start;
+            const double near = near_cells * plan_.cell(next.track.slope);
+            if (signals.has_near(start, apart) || broad_[next.crossing.layer].has_near(start, 2 * near) ||
+                broad[next.crossing.layer].has_near(start, 2 * near) || stale_.has_near(start, near) ||
+                is_touched(next.track, 0))
+                continue;
+            const Verdict* const known = known_verdict(next);
+            if (known == nullptr)
+                likely.push_back(&next);
+            if (known != nullptr ? known->signal && !is_like_a_burst(*known->signal)
+                                 : !fruitless_.has_near(start, apart))
+                signals.insert(start);
+            else if (known == nullptr || known->is_broad || known->signal)
+                broad[next.crossing.layer].insert(start);
+        }
+        return likely;
+    }
+
+    // Examines crossings ahead of their turns, in parallel and in batches. A wrong guess costs only time.
+    void look_ahead(std::span<const RankedCrossing> rest) {
+        const std::vector<const RankedCrossing*> likely = likely_next(rest);
+        const Timed timed("drift: examining");
+        const std::size_t batch =
+            std::clamp<std::size_t>(likely.size() / (2 * sweep_.threads), 1, most_batch_crossings);
+        std::vector<Verdict> verdicts(likely.size());
+        run_all(fft::divide_up(likely.size(), batch), sweep_.threads, [&](std::size_t task) {
+            const Timed own_time("drift: examining");
+            std::vector<TrackCrossing> crossings;
+            for (std::size_t i = task * batch; i < std::min((task + 1) * batch, likely.size()); ++i)
+                crossings.push_back(likely[i]->crossing);
+            std::ranges::move(examine(power_window_, plan_, coverage_, crossings), &verdicts[task * batch]);
+        });
+        for (std::size_t i = 0; i < likely.size(); ++i) {
+            if (!verdicts[i].signal)
+                fruitless_.insert(likely[i]->track.start);
+            examined_.insert_or_assign(likely[i], Examined{std::move(verdicts[i]), subtracted_.size()});
+        }
     }
 
     // Whether a crossing lies near a stale or a deferred one. If so, it becomes stale or deferred itself.
     bool waits(const RankedCrossing& next, double distance) {
         const double start = next.track.start;
-        if (has_near(stale_, start, distance)) {
+        if (stale_.has_near(start, distance)) {
             stale_.insert(start);
             mark_changed(start, start);
             return true;
         }
         const bool deferred =
-            sweep_.next_first && next.crossing.column >= *sweep_.next_first && has_near(deferred_, start, distance);
+            sweep_.next_first && next.crossing.column >= *sweep_.next_first && deferred_.has_near(start, distance);
         if (deferred)
             deferred_.insert(start);
         return deferred;
     }
 
-    // Whether a track, widened by `half_width`, meets a region that this round has subtracted.
-    [[nodiscard]] bool is_touched(Track track, double half_width) const {
+    // Whether a track, widened by `half_width`, meets a region that this round has subtracted, from number `since` on.
+    [[nodiscard]] bool is_touched(Track track, double half_width, std::size_t since = 0) const {
         const double last = to_double(plan_.rows - 1);
         const double distance = 2 * to_double(plan_.reach) + widest_region_ + half_width;
         return std::any_of(subtracted_.lower_bound(track.start - distance),
@@ -181,7 +249,8 @@ private:
                                const SubtractedRegion& region = entry.second;
                                const double first = track.start - region.track.start;
                                const double second = track.at(last) - region.track.at(last);
-                               return std::min(first, second) <= region.half_width + half_width &&
+                               return region.number >= since &&
+                                      std::min(first, second) <= region.half_width + half_width &&
                                       std::max(first, second) >= -region.half_width - half_width;
                            });
     }
@@ -192,7 +261,8 @@ private:
         for (std::size_t row = 0; row < plan_.rows; ++row)
             strays = std::max(strays, std::abs(to_double(signal.model.origin) + signal.model.rows[row].offset -
                                                signal.track.at(to_double(row))));
-        const SubtractedRegion region{signal.track, strays + signal.model.radius + plan_.cell(plan_.max_slope)};
+        const SubtractedRegion region{signal.track, strays + signal.model.radius + plan_.cell(plan_.max_slope),
+                                      subtracted_.size()};
         subtracted_.emplace(region.track.start, region);
         widest_region_ = std::max(widest_region_, region.half_width);
         const auto [low, high] = std::minmax({region.track.start, region.track.at(to_double(plan_.rows))});
@@ -211,19 +281,40 @@ private:
     const Sweep& sweep_;
     Humps& humps_;
     bool patient_;
-    std::map<const RankedCrossing*, Verdict> examined_;  // before any signal was removed
+    std::map<const RankedCrossing*, Examined> examined_; // ahead of their turns
+    Starts fruitless_;                                   // starts that were examined, and gave no signal
     std::multimap<double, SubtractedRegion> subtracted_; // by start
     double widest_region_ = 0;
-    std::set<double> stale_;    // starts of crossings that the next round finds anew
-    std::set<double> deferred_; // starts of crossings that are left to the next sweep
+    Starts stale_;    // starts of crossings that the next round finds anew
+    Starts deferred_; // starts of crossings that are left to the next sweep
     // [layer]: starts that lie on a broad feature. Their fainter neighbours do too, and are not examined.
-    std::map<std::size_t, std::set<double>> broad_;
+    std::map<std::size_t, Starts> broad_;
     std::vector<Columns> changed_;
 };
 
-// The crossings, brightest first. Ranked by significance, a wide boxcar over several lines would precede each of them.
+std::vector<TrackCrossing> find_crossings(PowerWindow& power_window, std::span<const Columns> parts,
+                                          std::span<const float> thresholds) {
+    const Timed timed("drift: track sums");
+    return power_window.find(parts, thresholds);
+}
+
+// Brightest first. Ranked by significance, a wide boxcar over several lines would precede each of them. Crossings that
+// lie too far apart to bear on each other go by place instead, which keeps each one's look-ups close to the last one's.
+void sort_by_turn(const TrackPlan& plan, std::span<RankedCrossing> ranked) {
+    const Column apart = 7 * plan.margin; // a signal's model reaches up to five, and a track with its surroundings two
+    std::ranges::sort(ranked, {}, [](const RankedCrossing& next) { return next.crossing.column; });
+    for (std::size_t first = 0, end = 1; first < ranked.size(); first = end++) {
+        while (end < ranked.size() && ranked[end].crossing.column - ranked[end - 1].crossing.column <= apart)
+            ++end;
+        std::ranges::sort(ranked.subspan(first, end - first), {}, [](const RankedCrossing& next) {
+            return std::tuple(-next.brightness, next.crossing.column, next.crossing.layer);
+        });
+    }
+}
+
 std::vector<RankedCrossing> find_ranked(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage,
                                         std::span<const Columns> parts) {
+    const Timed timed("drift: ranking");
     std::map<std::pair<std::size_t, double>, double> known;
     const auto threshold = [&](std::size_t layer, double powers) {
         const auto [entry, is_new] = known.try_emplace({plan.stored() ? layer : 0, powers}); // chirps are all alike
@@ -237,19 +328,15 @@ std::vector<RankedCrossing> find_ranked(PowerWindow& power_window, const TrackPl
         thresholds.push_back(static_cast<float>(threshold(layer, *least)));
 
     std::vector<RankedCrossing> ranked;
-    for (const Columns& part : parts)
-        for (const TrackCrossing& crossing : power_window.find(part, thresholds)) {
-            const Track track = track_of(plan, crossing);
-            const double powers =
-                std::max(coverage.total(plan.layout.nearest_piece(track.at(to_double(plan.rows) / 2))), *least);
-            if (const double surplus = crossing.sum - threshold(crossing.layer, powers); surplus > 0)
-                ranked.push_back(
-                    {crossing, track, plan.brightness(plan.layers[crossing.layer], crossing.sum, powers), surplus});
-        }
-    std::ranges::sort(ranked, [](const RankedCrossing& a, const RankedCrossing& b) {
-        return std::tie(b.brightness, a.crossing.column, a.crossing.layer) <
-               std::tie(a.brightness, b.crossing.column, b.crossing.layer);
-    });
+    for (const TrackCrossing& crossing : find_crossings(power_window, parts, thresholds)) {
+        const Track track = track_of(plan, crossing);
+        const double powers =
+            std::max(coverage.total(plan.layout.nearest_piece(track.at(to_double(plan.rows) / 2))), *least);
+        if (const double surplus = crossing.sum - threshold(crossing.layer, powers); surplus > 0)
+            ranked.push_back(
+                {crossing, track, plan.brightness(plan.layers[crossing.layer], crossing.sum, powers), surplus});
+    }
+    sort_by_turn(plan, ranked);
     return ranked;
 }
 
@@ -258,16 +345,16 @@ std::vector<RankedCrossing> find_ranked(PowerWindow& power_window, const TrackPl
 bool pick_signals(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage, const Sweep& sweep,
                   const std::function<void(const Signal&)>& take) {
     AcceptedSignals accepted(plan);
-    Humps humps(power_window, plan);
+    Humps humps(power_window, plan, coverage);
     std::vector parts{sweep.starts};
     for (std::size_t number = 0; number < most_rounds && !parts.empty(); ++number) {
         Round round(power_window, plan, coverage, sweep, humps, number < patient_rounds);
         const std::vector<RankedCrossing> ranked = find_ranked(power_window, plan, coverage, parts);
         for (const RankedCrossing& next : std::span(ranked).first(number == 0 ? ranked.size() : 0))
             sweep.crossed(next.crossing, next.surplus);
-        round.look_ahead(ranked);
-        for (const RankedCrossing& next : ranked)
-            if (const std::optional<Signal> signal = round.consider(next); signal && accepted.add(*signal))
+        for (std::size_t i = 0; i < ranked.size(); ++i)
+            if (const std::optional<Signal> signal = round.consider(std::span(ranked).subspan(i));
+                signal && accepted.add(*signal))
                 take(*signal);
         if (round.changed().empty())
             round.level_humps();

@@ -1,7 +1,9 @@
 #include "pipeline/search/drift/sweeper.hpp"
 
+#include "pipeline/core/timings.hpp"
 #include "pipeline/input/scratch_file.hpp"
 #include "pipeline/input/unpacker.hpp"
+#include "pipeline/search/drift/dips.hpp"
 #include "pipeline/stages/track_sum/device_window.hpp"
 #include "pipeline/stages/track_sum/host_window.hpp"
 #include "pipeline/stages/track_sum/row_maker.hpp"
@@ -13,8 +15,10 @@ constexpr std::size_t usual_tile_bytes = std::size_t{16} << 20;
 constexpr std::size_t most_tile_bytes = std::size_t{64} << 20;
 // A window that holds more than one tile's lanes gains only by giving more threads work.
 constexpr std::uint64_t ample_window_bytes = std::uint64_t{256} << 20;
+// On a GPU, each place of the window costs some rounds of small launches, during which nothing is read.
+constexpr std::uint64_t ample_device_bytes = std::uint64_t{8} << 30;
 // Pinning the memory of a thread that feeds a GPU pays only if it reads about this much.
-constexpr std::uint64_t bytes_per_feeder = std::uint64_t{400} << 20;
+constexpr std::uint64_t bytes_per_feeder = std::uint64_t{256} << 20;
 constexpr std::uint64_t fewest_feeders = 4;
 
 // Marks the streams whose samples vary. A disconnected polarization is constant, and must not count as noise.
@@ -84,13 +88,16 @@ void Sweeper::claim_memory(MemoryPlan& memory) {
             memory.way_to_less, least_bytes);
     memory.allow_for_idle_drivers();
     memory.fixed += plan_.memory_bytes() + (is_window_on_host() ? least_bytes : 0);
-    // The cutout around a crossing that is being examined.
-    memory.per_thread += static_cast<std::uint64_t>(to_double(plan_.rows * sizeof(float)) * 2.5 * surroundings *
-                                                    plan_.cell(plan_.max_slope));
+    // The cutouts around the crossings that are being examined.
+    memory.per_thread += cut_batch_bytes + static_cast<std::uint64_t>(to_double(plan_.rows * sizeof(float)) * 2.5 *
+                                                                      surroundings * plan_.cell(plan_.max_slope));
     if (device == nullptr || work_.execution.verify)
         memory.per_thread += RowMaker::memory_bytes(plan_) + TrackSums::memory_bytes(plan_);
     if (device == nullptr)
         return;
+    if (plan_.stored()) // a tile's levels, pinned and not, and a spectrum's on its edges
+        memory.per_thread +=
+            4 * stream_.tiling.buffer_bytes() / level_blocks(plan_).size + 2 * plan_.axes.bins() * sizeof(float);
     memory.fixed += device_window_bytes(*device, plan_) + check_bytes(plan_, work_.execution.checks());
     if (device_capacity(*device, plan_) < least_capacity())
         throw DeviceError("it has too little memory for this drift search");
@@ -100,8 +107,10 @@ void Sweeper::claim_spare_memory(MemoryPlan& memory, bool keep_time_order) {
     const std::size_t tile_columns =
         stream_.tiling.shape().lanes * plan_.axes.recording().group_channels *
         (plan_.axes.bins() * plan_.bin_columns + 2 * static_cast<std::size_t>(plan_.margin));
-    const std::size_t ample =
-        std::max<std::size_t>(tile_columns + plan_.least_window(), ample_window_bytes / plan_.bytes(1));
+    const std::uint64_t ample_bytes =
+        is_window_on_host() ? ample_window_bytes
+                            : std::min<std::uint64_t>(ample_device_bytes, work_.backend.device->memory_bytes() / 8);
+    const std::size_t ample = std::max<std::size_t>(tile_columns + plan_.least_window(), ample_bytes / plan_.bytes(1));
     capacity_ = keep_time_order ? all_columns() : std::min(all_columns(), ample);
     if (work_.backend.device)
         capacity_ = std::min(capacity_, device_capacity(*work_.backend.device, plan_));
@@ -189,6 +198,7 @@ std::optional<Segment> Sweeper::next_segment() {
 }
 
 Consumer::Commit Sweeper::take_tile(Block& block, std::size_t reader) {
+    const Timed timed("drift: rows");
     const IndexRange rows = plan_.time_segments[ranges_.front().time_segment];
     if (!fillers_[reader])
         fillers_[reader] = power_window_->make_filler();
@@ -207,6 +217,7 @@ Consumer::Commit Sweeper::take_tile(Block& block, std::size_t reader) {
             continue;
         batch.live = live_streams(plan_.axes, block.buffer, lane.frames);
         batch.is_blank = block.is_blank.empty() ? nullptr : &block.is_blank;
+        batch.blank_bits = block.blank_bits;
         std::vector<float> loudness = fillers_[reader](block.buffer, batch);
         batches.emplace_back(plan_, std::move(batch), std::move(loudness), block);
     }
@@ -245,12 +256,15 @@ void Sweeper::store_segment(State& /*state*/) {
 
 // Searches the window, and returns the first start that is left to the next one.
 Column Sweeper::pick() {
+    const Timed timed("drift: picking");
     const WorkRange& range = ranges_.front();
     const Columns starts{window_.first + plan_.margin, round_down(window_.end - plan_.margin, plan_.alignment)};
     const bool last = window_.end == range.read.end;
     const Column next_first = last ? starts.end : std::max(starts.first, starts.end - 4 * plan_.margin);
-    digest_cells(range.own.within({starts.first, next_first}));
     coverage_->weigh();
+    if (!plan_.stored())
+        level_dips(*power_window_, plan_, *coverage_, {searched_, window_.end}, threads_);
+    digest_cells(range.own.within({starts.first, next_first}));
     coverage_->account(range.own.within({starts.first, next_first}), findings_);
     const auto crossed = [&](const TrackCrossing& crossing, double surplus) {
         if (range.own.holds(crossing.column) && crossing.column < next_first) {
@@ -280,17 +294,21 @@ Column Sweeper::pick() {
 // A narrow band may have no crossing at all, so the digest also takes one column of each subband.
 void Sweeper::digest_cells(Columns columns) {
     const IndexRange pieces = columns.empty() ? IndexRange{} : plan_.layout.pieces_in(columns);
+    const IndexRange rows = plan_.time_segments[ranges_.front().time_segment];
+    std::vector<std::size_t> indices;
+    std::vector<Cut> cuts;
     for (std::size_t index = pieces.first; index < pieces.end; ++index) {
         const Columns all = plan_.layout.pieces()[index].columns;
         if (const Column column = all.first + static_cast<Column>(all.size() / 3); columns.holds(column)) {
-            const IndexRange rows = plan_.time_segments[ranges_.front().time_segment];
-            std::size_t row = rows.first;
-            for (const float cell :
-                 power_window_->cut(index % plan_.chirps.size(), 0, std::vector(rows.size(), column), 1))
-                findings_.digest.add(~(row++ * plan_.layout.pieces().size() + index), cell,
-                                     std::sqrt(plan_.row_gamma_shape()) + std::abs(cell));
+            indices.push_back(index);
+            cuts.push_back({index % plan_.chirps.size(), 0, std::vector(rows.size(), column), 1});
         }
     }
+    for_each_cut(*power_window_, cuts, [&](std::size_t cut, const std::vector<float>& cells) {
+        for (std::size_t i = 0; i < cells.size(); ++i)
+            findings_.digest.add(~((rows.first + i) * plan_.layout.pieces().size() + indices[cut]), cells[i],
+                                 std::sqrt(plan_.row_gamma_shape()) + std::abs(cells[i]));
+    });
 }
 
 // Reading takes about four fifths of the time with voltages, and half of it with stored spectra.

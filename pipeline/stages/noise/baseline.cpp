@@ -81,8 +81,10 @@ void Baseline::interpolate() {
         return std::clamp(last * std::sqrt(last / inner), floor_, std::numeric_limits<float>::max());
     };
     const std::size_t step = nodes_.size() > 1 ? 1 : 0;
-    join_nodes(nodes_, {beyond(nodes_.front(), nodes_[step]), beyond(nodes_.back(), nodes_[nodes_.size() - 1 - step])},
-               {block_bins_}, level_, Ramp::exponential);
+    std::vector<float> all{beyond(nodes_.front(), nodes_[step])};
+    all.insert(all.end(), nodes_.begin(), nodes_.end());
+    all.push_back(beyond(nodes_.back(), nodes_[nodes_.size() - 1 - step]));
+    join_nodes(all, {block_bins_}, level_, Ramp::exponential);
 }
 
 float Baseline::broad_level(std::size_t bin) const {

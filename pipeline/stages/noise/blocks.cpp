@@ -76,6 +76,30 @@ float running_median(std::span<const float> values, std::size_t i, std::size_t r
     return kept + Estimate{values[i], error}.belief(kept) * (continued - kept); // a signal says nothing of the level
 }
 
+// The medians of the windows that are centred on their blocks, eight at a time. Returns the end of those that it did.
+OZMA_VECTORIZED std::size_t centred_medians(std::span<const float> values, std::size_t reach,
+                                            std::span<float> medians) {
+    constexpr std::size_t run = 8;
+    std::size_t first = reach;
+    for (; first + run + reach <= values.size(); first += run) {
+        std::array<EightFloats, widest_window / 2 + 1>
+            lowest; // NOLINT(cppcoreguidelines-pro-type-member-init): in order
+        for (std::size_t next = 0; next <= 2 * reach; ++next) {
+            EightFloats higher;
+            std::memcpy(&higher, &values[first - reach + next], sizeof(higher));
+            for (std::size_t i = 0; i < std::min(next, reach + 1); ++i) {
+                const EightFloats lower = lowest[i] < higher ? lowest[i] : higher;
+                higher = lowest[i] > higher ? lowest[i] : higher;
+                lowest[i] = lower;
+            }
+            if (next <= reach)
+                lowest[next] = higher;
+        }
+        std::memcpy(&medians[first], &lowest[reach], sizeof(EightFloats));
+    }
+    return first;
+}
+
 // Moves each median to a parabola through the blocks around it (a Savitzky-Golay filter), if the medians follow one.
 // `kept` is the blocks' own values, clamped near their medians.
 OZMA_VECTORIZED void fit_parabolas(std::span<const float> medians, std::span<const float> kept,
@@ -125,15 +149,7 @@ OZMA_VECTORIZED void fit_parabolas(std::span<const float> medians, std::span<con
     }
 }
 
-// The line from `from`, half a value before the first, to `to`, half a value after the last.
-OZMA_VECTORIZED void fill_straight(std::span<float> values, float from, float to) {
-    const float step = (to - from) / static_cast<float>(values.size());
-    float* __restrict const out = values.data();
-    for (std::int32_t i = 0; i < static_cast<std::int32_t>(values.size()); ++i)
-        out[i] = from + step * (static_cast<float>(i) + 0.5F);
-}
-
-// The same for their logarithms. Each value follows from the eighth before it, so that eight are made at once.
+// As fill_straight(), for the logarithms. Each value follows from the eighth before it, so that eight are made at once.
 OZMA_VECTORIZED void fill_exponential(std::span<float> values, float from, float to) {
     constexpr std::size_t lanes = 8;
     const double half_step = std::pow(double{to} / from, 0.5 / static_cast<double>(values.size()));
@@ -148,13 +164,18 @@ OZMA_VECTORIZED void fill_exponential(std::span<float> values, float from, float
 
 } // namespace
 
-void join_nodes(std::span<const float> nodes, std::array<float, 2> ends, const BlockRule& rule, std::span<float> line,
-                Ramp ramp) {
-    const auto fill = ramp == Ramp::straight ? fill_straight : fill_exponential;
-    for (std::size_t next = 0, first = 0; next <= nodes.size(); ++next) {
-        const std::size_t end = next < nodes.size() ? rule.middle(next, line.size()) : line.size();
-        fill(line.subspan(first, end - first), next > 0 ? nodes[next - 1] : ends[0],
-             next < nodes.size() ? nodes[next] : ends[1]);
+OZMA_VECTORIZED void fill_straight(std::span<float> values, float from, float to) {
+    const float step = (to - from) / static_cast<float>(values.size());
+    float* __restrict const out = values.data();
+    for (std::int32_t i = 0; i < static_cast<std::int32_t>(values.size()); ++i)
+        out[i] = from + step * (static_cast<float>(i) + 0.5F);
+}
+
+void join_nodes(std::span<const float> nodes, const BlockRule& rule, std::span<float> line, Ramp shape) {
+    const auto fill = shape == Ramp::straight ? fill_straight : fill_exponential;
+    for (std::size_t ramp = 0, first = 0; ramp + 1 < nodes.size(); ++ramp) {
+        const std::size_t end = rule.ramp_first(ramp + 1, line.size());
+        fill(line.subspan(first, end - first), nodes[ramp], nodes[ramp + 1]);
         first = end;
     }
 }
@@ -210,15 +231,18 @@ Estimate log_scatter(const ClippedMoments& moments, const BlockRule& rule) {
 }
 
 std::vector<Estimate> smooth_blocks(std::span<const Estimate> blocks, const BlockRule& rule, bool trusts_dips) {
-    std::vector<std::size_t> places; // of the blocks with data, which are treated as neighbours
-    std::vector<float> own;
-    std::vector<float> errors;
-    for (std::size_t i = 0; i < blocks.size(); ++i)
-        if (!std::isnan(blocks[i].value)) {
-            places.push_back(i);
-            own.push_back(blocks[i].value);
-            errors.push_back(blocks[i].error);
-        }
+    std::vector<std::size_t> places(blocks.size()); // of the blocks with data, which are treated as neighbours
+    std::vector<float> own(blocks.size());
+    std::vector<float> errors(blocks.size());
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < blocks.size(); ++i) {
+        places[count] = i;
+        own[count] = blocks[i].value;
+        errors[count] = blocks[i].error;
+        count += std::isnan(blocks[i].value) ? 0U : 1U;
+    }
+    places.resize(count);
+    own.resize(count);
     if (own.empty())
         return {blocks.begin(), blocks.end()};
 
@@ -226,9 +250,11 @@ std::vector<Estimate> smooth_blocks(std::span<const Estimate> blocks, const Bloc
     const float median_gain = std::min(1.0F, 1.22F / std::sqrt(window));
     std::vector<float> medians(own.size());
     std::vector<Estimate> live(own.size());
+    const std::size_t centred_end = centred_medians(own, std::min(rule.reach, widest_window / 2), medians);
     for (std::size_t i = 0; i < own.size(); ++i) {
-        medians[i] = running_median(own, i, rule.reach, errors[i]);
-        if (trusts_dips && own[i] < medians[i])
+        if (i < rule.reach || i >= centred_end)
+            medians[i] = running_median(own, i, rule.reach, errors[i]);
+        if (trusts_dips && own[i] < medians[i] - 2 * errors[i]) // a lesser one is not believed
             medians[i] += Estimate{own[i], errors[i]}.belief(medians[i]) * (own[i] - medians[i]);
         const bool is_centred = i >= rule.reach && i + rule.reach < own.size();
         live[i] = {medians[i], errors[i] * (is_centred ? median_gain : 1)};

@@ -11,7 +11,11 @@
 
 namespace ozma {
 
-/// The scales at which a caller wants the noise followed.
+/// The scales at which a caller wants the noise followed. What the blocks give is joined by ramps, from node to node:
+///
+///     nodes    0    1         2         3    4     the line's two ends, and the middle of each block
+///     ramps    |  0 |    1    |    2    |  3 |
+///     blocks   |    0    |    1    |    2    |
 struct BlockRule {
     std::size_t size = 64; ///< values in a block, or somewhat more so that equal blocks fill the line
     /// Blocks to each side in the running median, at most 8. A signal that touches no more blocks than this is ignored.
@@ -25,8 +29,9 @@ struct BlockRule {
     [[nodiscard]] std::size_t first(std::size_t block, std::size_t values) const {
         return block * values / count(values);
     }
-    [[nodiscard]] std::size_t middle(std::size_t block, std::size_t values) const {
-        return (first(block, values) + first(block + 1, values)) / 2;
+    /// The same for a ramp.
+    [[nodiscard]] std::size_t ramp_first(std::size_t ramp, std::size_t values) const {
+        return ramp == 0 ? 0 : ramp > count(values) ? values : (first(ramp - 1, values) + first(ramp, values)) / 2;
     }
     template <typename Value>
     [[nodiscard]] std::span<Value> block(std::span<Value> values, std::size_t index) const {
@@ -68,9 +73,12 @@ enum class Ramp : bool {
     exponential, ///< for positive values, which may fall by decades from one block to the next
 };
 
-/// Fills `line` with ramps between the `nodes`, one at each block's middle. `ends` has the values at its two ends.
-void join_nodes(std::span<const float> nodes, std::array<float, 2> ends, const BlockRule& rule, std::span<float> line,
-                Ramp ramp = Ramp::straight);
+/// The line from `from`, half a value before the first, to `to`, half a value after the last.
+void fill_straight(std::span<float> values, float from, float to);
+
+/// Fills `line` with the ramps between the nodes.
+void join_nodes(std::span<const float> nodes, const BlockRule& rule, std::span<float> line,
+                Ramp shape = Ramp::straight);
 
 /// The median of at most 17 values, by a fixed sequence of comparisons. Reorders them.
 inline float short_median(std::span<float> values) {

@@ -6,12 +6,23 @@
 
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 namespace ozma {
 namespace {
 
 constexpr float no_data = std::numeric_limits<float>::quiet_NaN();
+
+template <typename Value>
+std::span<Value> ramp_of(std::span<Value> line, std::size_t ramp, const BlockRule& rule, std::size_t ramps = 1) {
+    return line.first(rule.ramp_first(ramp + ramps, line.size())).subspan(rule.ramp_first(ramp, line.size()));
+}
+
+// The nodes of the blocks' middles.
+std::span<const float> middles_of(std::span<const float> nodes) {
+    return nodes.subspan(1, nodes.size() - 2);
+}
 
 // Continues the outermost blocks to the ends of the line, by the lesser of their last two slopes: a step is no slope.
 std::array<float, 2> continued(std::span<const Estimate> nodes) {
@@ -55,65 +66,80 @@ void fit_step(std::span<const float> values, float from, float to, float scatter
     std::ranges::fill(level.subspan(place), to);
 }
 
-// Tries a step wherever the level changes most from one block to the next but one. `scatter_at` takes a block.
-template <typename ScatterAt>
-void follow_steps(std::span<const float> values, std::span<const float> nodes, const BlockRule& rule,
-                  ScatterAt scatter_at, bool errs_high, std::span<float> level) {
-    const auto jump = [&](std::size_t i) {
-        return i > 0 && i + 1 < nodes.size() ? std::abs(nodes[i + 1] - nodes[i - 1]) : 0;
+// A step is tried wherever the level changes most from one block to the next but one. It lies in the two ramps that
+// meet in the middle of block `i`, and `scatter` is the higher one of the blocks beside that.
+bool may_be_step(std::span<const float> middles, std::size_t i, const BlockRule& rule, float scatter) {
+    const auto jump = [&](std::size_t at) {
+        return at > 0 && at + 1 < middles.size() ? std::abs(middles[at + 1] - middles[at - 1]) : 0;
     };
     const float least_scatters = 4 * std::sqrt(rule.correlation / static_cast<float>(rule.size));
-    for (std::size_t i = 1; i + 1 < nodes.size(); ++i)
-        if (const float scatter = std::max(scatter_at(i - 1), scatter_at(i + 1));
-            scatter > 0 && jump(i) > least_scatters * scatter && jump(i) >= jump(i - 1) && jump(i) > jump(i + 1)) {
-            const std::size_t first = rule.middle(i - 1, values.size());
-            const std::size_t size = rule.middle(i + 1, values.size()) - first;
-            fit_step(values.subspan(first, size), nodes[i - 1], nodes[i + 1], scatter, errs_high,
-                     level.subspan(first, size));
-        }
+    return jump(i) > least_scatters * scatter && scatter > 0 && jump(i) >= jump(i - 1) && jump(i) > jump(i + 1);
+}
+
+// The scatter of powers beside block `i`, which is not at an end.
+float scatter_beside(std::span<const float> middles, std::size_t i, const PowerRule& rule) {
+    return std::max(middles[i - 1], middles[i + 1]) * rule.scatter;
+}
+
+bool may_be_step(std::span<const float> middles, std::size_t i, const PowerRule& rule) {
+    return i > 0 && i + 1 < middles.size() && may_be_step(middles, i, rule.blocks, scatter_beside(middles, i, rule));
+}
+
+// The highest of the blocks around a ramp, if the level is steep there.
+std::optional<float> top_if_steep(std::span<const float> middles, std::size_t ramp, const PowerRule& rule) {
+    constexpr float steep_scatters = 1.5F;
+    if (ramp == 0 || ramp >= middles.size())
+        return std::nullopt;
+    const auto [low, high] = std::minmax({middles[ramp - std::min<std::size_t>(ramp, 2)], middles[ramp - 1],
+                                          middles[ramp], middles[std::min(ramp + 1, middles.size() - 1)]});
+    return high - low < 2 * steep_scatters * rule.scatter * low || high == 0 ? std::nullopt : std::optional(high);
 }
 
 // An edge may be neither a ramp nor a step. Where the level is steep it is raised to a running median of the powers
 // themselves, which keeps an edge of any shape, but never above the blocks around it.
-void raise_on_edges(std::span<const float> powers, std::span<const float> nodes, const PowerRule& rule,
-                    std::span<float> level) {
+void raise_on_edge(std::span<const float> powers, std::size_t ramp, float high, const PowerRule& rule,
+                   std::span<float> level) {
     constexpr std::size_t half = 8;
-    constexpr float steep_scatters = 1.5F;
     constexpr float raised_scatters = 0.6F; // twice the median's own error
-    for (std::size_t i = 0; i + 1 < nodes.size(); ++i) {
-        const std::size_t first = i - std::min<std::size_t>(i, 1);
-        const auto [low, high] = std::ranges::minmax(nodes.first(std::min(i + 3, nodes.size())).subspan(first));
-        if (high - low < 2 * steep_scatters * rule.scatter * low)
+    const std::size_t end_of_ramp = rule.blocks.ramp_first(ramp + 1, powers.size());
+    for (std::size_t k = rule.blocks.ramp_first(ramp, powers.size()); k < end_of_ramp; ++k) {
+        const std::size_t reach = std::min({half, k, powers.size() - 1 - k});
+        const float least = level[k] * (1 + raised_scatters * rule.scatter);
+        const std::span<const float> around = powers.subspan(k - reach, 2 * reach + 1);
+        if (std::cmp_less_equal(std::ranges::count_if(around, [=](float power) { return power > least; }), reach))
             continue;
-        for (std::size_t k = rule.blocks.middle(i, powers.size()); k < rule.blocks.middle(i + 1, powers.size()); ++k) {
-            const std::size_t reach = std::min({half, k, powers.size() - 1 - k});
-            const float least = level[k] * (1 + raised_scatters * rule.scatter);
-            const std::span<const float> around = powers.subspan(k - reach, 2 * reach + 1);
-            if (std::cmp_less_equal(std::ranges::count_if(around, [=](float power) { return power > least; }), reach))
-                continue;
-            std::array<float, 2 * half + 1> near{};
-            const auto end = std::ranges::copy_if(around, near.begin(), [](float power) { return power >= 0; }).out;
-            level[k] = std::max(level[k], std::min(short_median({near.begin(), end}), high));
-        }
+        std::array<float, 2 * half + 1> near{};
+        const auto end = std::ranges::copy_if(around, near.begin(), [](float power) { return power >= 0; }).out;
+        level[k] = std::max(level[k], std::min(short_median({near.begin(), end}), high));
     }
 }
 
-// Where a step is not placed, the blocks below it take the level above, since a level too low makes false signals. A
-// step is a rise well beyond the median of the five around it, which on a slope or a roll-off is the rise itself.
+// Where a step is not placed, the blocks on both its sides take the level of the next block above: the upper one may
+// hold some of the lower band, and a level too low makes false signals. A step is a rise well beyond the median of the
+// five around it, which on a slope or a roll-off is the rise itself.
 void raise_at_steps(std::span<Estimate> logs, float error) {
-    std::vector<float> rises(3); // the one from block i to the next is at i + 3
+    constexpr std::ptrdiff_t padding = 4;
+    std::vector<float> rises(padding); // the one from block i to the next is at i + padding
     for (std::size_t i = 0; i + 1 < logs.size(); ++i)
         rises.push_back(logs[i + 1].value - logs[i].value);
-    rises.insert(rises.end(), 3, 0);
-    const auto step_at = [&](std::size_t at, float sign) {
-        std::array<float, 5> near{};
-        std::copy_n(&rises[at - 2], near.size(), near.begin());
-        const float rise = sign * rises[at];
-        const float usual = std::max(sign * short_median(near), 0.0F);
-        return rise > usual ? rise * Estimate{rise, error}.belief(usual) : 0;
+    rises.insert(rises.end(), padding, 0);
+    // `rise` leads away from the block, in a `way` of 1 or -1.
+    const auto raise_towards = [&](const float* rise, std::ptrdiff_t way) {
+        const auto rise_at = [&](std::ptrdiff_t blocks) {
+            return std::max(static_cast<float>(way) * rise[blocks * way], 0.0F);
+        };
+        const auto step_at = [&](std::ptrdiff_t blocks) {
+            if (rise_at(blocks) < 3 * error) // as nearly always
+                return 0.0F;
+            std::array near{rise_at(blocks - 2), rise_at(blocks - 1), rise_at(blocks), rise_at(blocks + 1),
+                            rise_at(blocks + 2)};
+            const float usual = short_median(near);
+            return Estimate{std::max(rise_at(blocks), usual), error}.belief(usual);
+        };
+        return std::max(step_at(0) * (rise_at(0) + rise_at(1)), step_at(-1) * rise_at(0));
     };
     for (std::size_t i = 0; i < logs.size(); ++i)
-        logs[i].value += std::max(step_at(i + 2, -1), step_at(i + 3, 1));
+        logs[i].value += std::max(raise_towards(&rises[i + padding - 1], -1), raise_towards(&rises[i + padding], 1));
 }
 
 struct LogSum {
@@ -142,7 +168,7 @@ struct LogSum {
 }
 
 // The logarithm of the mean of the powers that are not far above it.
-OZMA_VECTORIZED Estimate block_level(const PowerRule& rule, std::span<const float> powers) {
+OZMA_VECTORIZED float block_level(const PowerRule& rule, std::span<const float> powers) {
     constexpr int rounds = 3;
     const LogSum lower = log_sum(powers.first(powers.size() / 2));
     const LogSum upper = log_sum(powers.subspan(powers.size() / 2));
@@ -167,14 +193,15 @@ OZMA_VECTORIZED Estimate block_level(const PowerRule& rule, std::span<const floa
         kept = count;
     }
     if (rule.follows_edges && (8 * kept < static_cast<float>(powers.size()) || level < least_live_level))
-        return {no_data, 0};
-    return {std::log(std::max(level, least_live_level / 16)), rule.error};
+        return no_data;
+    return std::log(std::max(level, least_live_level / 16));
 }
 
-std::vector<float> values_of(std::span<const Estimate> estimates) {
-    std::vector<float> values(estimates.size());
-    std::ranges::transform(estimates, values.begin(), &Estimate::value);
-    return values;
+std::vector<float> nodes_of(std::span<const Estimate> middles, std::array<float, 2> ends) {
+    std::vector<float> nodes(middles.size() + 2, ends[1]);
+    nodes.front() = ends[0];
+    std::ranges::transform(middles, nodes.begin() + 1, &Estimate::value);
+    return nodes;
 }
 
 // The scatter about the level, and 0 where there is none.
@@ -184,7 +211,7 @@ void fill_scatter(std::span<const float> residuals, std::span<const ClippedMomen
     for (std::size_t i = 0; i < raw.size(); ++i)
         logs.push_back(log_scatter(raw[i].scatter > 0 ? clipped_moments(rule.block(residuals, i)) : raw[i], rule));
     const std::vector<Estimate> smooth = smooth_blocks(logs, rule);
-    std::vector<float> nodes;
+    std::vector<Estimate> middles;
     for (std::size_t i = 0; i < smooth.size(); ++i) {
         // Beside a step in scatter, the higher side holds.
         Estimate own = smooth[i];
@@ -192,9 +219,9 @@ void fill_scatter(std::span<const float> residuals, std::span<const ClippedMomen
             if (smooth[other].value > own.value + 4 * logs[i].error)
                 own = smooth[other];
         const float usual = expected > 0 ? std::log(expected) : own.value;
-        nodes.push_back(std::isnan(own.value) ? 0 : std::exp(usual + own.belief(usual) * (own.value - usual)));
+        middles.push_back({std::isnan(own.value) ? 0 : std::exp(usual + own.belief(usual) * (own.value - usual))});
     }
-    join_nodes(nodes, {nodes.front(), nodes.back()}, rule, scatter);
+    join_nodes(nodes_of(middles, {middles.front().value, middles.back().value}), rule, scatter);
     for (std::size_t i = 0; i < raw.size(); ++i)
         if (raw[i].scatter == 0)
             std::ranges::fill(rule.block(scatter, i), 0);
@@ -203,11 +230,6 @@ void fill_scatter(std::span<const float> residuals, std::span<const ClippedMomen
 }
 
 } // namespace
-
-void LocalNoise::standardise(std::span<float> values) const {
-    for (std::size_t i = 0; i < values.size(); ++i)
-        values[i] = scatter[i] > 0 ? (values[i] - level[i]) / scatter[i] : 0;
-}
 
 LocalNoise measure_noise(std::span<const float> values, const BlockRule& rule, float expected_scatter) {
     LocalNoise noise{std::vector<float>(values.size()), std::vector<float>(values.size())};
@@ -221,10 +243,13 @@ LocalNoise measure_noise(std::span<const float> values, const BlockRule& rule, f
     means = smooth_blocks(means, rule);
     if (std::isnan(means.front().value))
         return noise;
-    const std::vector<float> nodes = values_of(means);
-    join_nodes(nodes, continued(means), rule, noise.level);
-    follow_steps(
-        values, nodes, rule, [&](std::size_t block) { return moments[block].scatter; }, false, noise.level);
+    const std::vector<float> nodes = nodes_of(means, continued(means));
+    join_nodes(nodes, rule, noise.level);
+    for (std::size_t i = 1; i + 1 < means.size(); ++i)
+        if (const float scatter = std::max(moments[i - 1].scatter, moments[i + 1].scatter);
+            may_be_step(middles_of(nodes), i, rule, scatter))
+            fit_step(ramp_of(values, i, rule, 2), means[i - 1].value, means[i + 1].value, scatter, false,
+                     ramp_of(std::span(noise.level), i, rule, 2));
 
     std::vector<float> residuals(values.size());
     std::ranges::transform(values, noise.level, residuals.begin(), std::minus{});
@@ -246,30 +271,57 @@ PowerRule::PowerRule(const BlockRule& its_blocks, double gamma_shape, bool it_fo
     kept_to_all = static_cast<float>(kept_share(gamma_shape, 1) / kept_share(gamma_shape + 1, 1 + 1 / gamma_shape));
 }
 
-void measure_level(std::span<const float> powers, const PowerRule& rule, std::span<float> level) {
-    std::vector<Estimate> logs(rule.blocks.count(powers.size()));
-    for (std::size_t i = 0; i < logs.size(); ++i)
-        logs[i] = block_level(rule, rule.blocks.block(powers, i));
+std::vector<float> level_nodes(std::span<const float> block_logs, const PowerRule& rule) {
+    std::vector<Estimate> logs(block_logs.size());
+    std::ranges::transform(block_logs, logs.begin(), [&](float log) { return Estimate{log, rule.error}; });
     logs = smooth_blocks(logs, rule.blocks, true);
-    if (std::isnan(logs.front().value)) {
-        std::ranges::fill(level, 0);
-        return;
-    }
+    if (std::isnan(logs.front().value))
+        return std::vector<float>(logs.size() + 2);
     if (!rule.follows_edges)
         raise_at_steps(logs, rule.error);
-    std::vector<float> nodes = values_of(logs);
+    std::array ends{logs.front().value, logs.back().value};
+    if (rule.follows_edges) // a band that rises towards its end is continued, but one that falls may well flatten out
+        std::ranges::transform(ends, continued(logs), ends.begin(), std::ranges::max);
+    std::vector<float> nodes = nodes_of(logs, ends);
     for (float& node : nodes)
         node = std::exp(node);
-    if (!rule.follows_edges) {
-        join_nodes(nodes, {nodes.front(), nodes.back()}, rule.blocks, level);
-        return;
+    return nodes;
+}
+
+std::vector<std::size_t> ramps_on_edges(std::span<const float> nodes, const PowerRule& rule) {
+    const std::span<const float> middles = middles_of(nodes);
+    std::vector<std::size_t> ramps;
+    bool follows_step = false;
+    for (std::size_t ramp = 1; ramp < middles.size() && rule.follows_edges; ++ramp) {
+        const bool leads_to_step = may_be_step(middles, ramp, rule);
+        if (std::exchange(follows_step, leads_to_step) || leads_to_step || top_if_steep(middles, ramp, rule))
+            ramps.push_back(ramp);
     }
-    const auto [first, last] = continued(logs); // but a band that falls may well flatten out
-    join_nodes(nodes, {std::max(std::exp(first), nodes.front()), std::max(std::exp(last), nodes.back())}, rule.blocks,
-               level);
-    follow_steps(
-        powers, nodes, rule.blocks, [&](std::size_t block) { return nodes[block] * rule.scatter; }, true, level);
-    raise_on_edges(powers, nodes, rule, level);
+    return ramps;
+}
+
+void fill_edges(std::span<const float> powers, std::span<const float> nodes, const PowerRule& rule,
+                std::span<const std::size_t> ramps, std::span<float> level) {
+    const std::span<const float> middles = middles_of(nodes);
+    for (const std::size_t ramp : ramps)
+        fill_straight(ramp_of(level, ramp, rule.blocks), nodes[ramp], nodes[ramp + 1]);
+    for (const std::size_t i : ramps)
+        if (may_be_step(middles, i, rule))
+            fit_step(ramp_of(powers, i, rule.blocks, 2), middles[i - 1], middles[i + 1],
+                     scatter_beside(middles, i, rule), true, ramp_of(level, i, rule.blocks, 2));
+    for (const std::size_t ramp : ramps)
+        if (const std::optional<float> top = top_if_steep(middles, ramp, rule))
+            raise_on_edge(powers, ramp, *top, rule, level);
+}
+
+std::vector<float> measure_level(std::span<const float> powers, const PowerRule& rule, std::span<float> level) {
+    std::vector<float> logs(rule.blocks.count(powers.size()));
+    for (std::size_t i = 0; i < logs.size(); ++i)
+        logs[i] = block_level(rule, rule.blocks.block(powers, i));
+    std::vector<float> nodes = level_nodes(logs, rule);
+    join_nodes(nodes, rule.blocks, level);
+    fill_edges(powers, nodes, rule, ramps_on_edges(nodes, rule), level);
+    return nodes;
 }
 
 std::vector<float> loudness_weights(std::span<const float> loudness, std::size_t reach, float error) {

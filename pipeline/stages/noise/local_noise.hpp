@@ -13,8 +13,6 @@ struct LocalNoise {
 
     /// The inverse variance, and 0 for dead data.
     [[nodiscard]] float weight(std::size_t i) const { return scatter[i] > 0 ? 1 / (scatter[i] * scatter[i]) : 0; }
-    /// Gives the values a mean of 0 and a variance of 1. Dead ones become 0.
-    void standardise(std::span<float> values) const;
 };
 
 /// Measures values whose noise is roughly Gaussian, such as a time series. Signals of either sign are ignored.
@@ -42,7 +40,18 @@ struct PowerRule {
 inline constexpr float least_live_level = 1e-35F;
 
 /// Fills `level`, which is as long as `powers`. Signals only add power, so a dip is followed even if it is narrow.
-void measure_level(std::span<const float> powers, const PowerRule& rule, std::span<float> level);
+/// Returns the level's nodes.
+std::vector<float> measure_level(std::span<const float> powers, const PowerRule& rule, std::span<float> level);
+
+// These are its steps, for a device that measures the blocks itself. BlockRule says what nodes and ramps are.
+
+/// From the logarithms of the blocks' levels, which are NaN where there are no data.
+std::vector<float> level_nodes(std::span<const float> block_logs, const PowerRule& rule);
+/// The ramps that may hold a step or a steep edge, on which the level is not straight. They rise.
+std::vector<std::size_t> ramps_on_edges(std::span<const float> nodes, const PowerRule& rule);
+/// Fills `level` on those ramps alone.
+void fill_edges(std::span<const float> powers, std::span<const float> nodes, const PowerRule& rule,
+                std::span<const std::size_t> ramps, std::span<float> level);
 
 /// The weight of each of some consecutive spectra or stretches, from their noise's standard deviations (for powers,
 /// their levels), which are known to a fraction `error`. It is 1, except for one that is significantly louder than the

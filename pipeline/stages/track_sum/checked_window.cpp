@@ -1,16 +1,20 @@
+#include "pipeline/core/timings.hpp"
 #include "pipeline/stages/track_sum/device_window.hpp"
 #include "pipeline/stages/track_sum/host_window.hpp"
 #include "pipeline/stages/track_sum/row_maker.hpp"
 
 #include <atomic>
 #include <future>
+#include <numeric>
 
 namespace ozma::drift {
 namespace {
 
 constexpr std::uint64_t batches_per_check = 512;
 constexpr std::uint64_t calls_per_check = 16;
+constexpr std::uint64_t removals_per_check = 64;
 constexpr Column sampled_starts = 256;
+constexpr std::size_t sampled_teeth = 192;
 
 Column checked_starts(const TrackPlan& plan, Checks checks) {
     return round_up(checks == Checks::all ? static_cast<Column>(TrackSums::usual_starts(plan)) : sampled_starts,
@@ -45,7 +49,7 @@ public:
             return [this, fill = power_window_->make_filler()](SampleBuffer& buffer, const RowBatch& batch) {
                 std::vector<float> loudness = fill(buffer, batch);
                 if (checker_.is_due(batches_, batches_per_check))
-                    check_one_row(buffer.on_host(), batch, loudness);
+                    check_one_row(buffer, batch, loudness);
                 return loudness;
             };
         return [this, fill = power_window_->make_filler(),
@@ -70,62 +74,101 @@ public:
             row_check_.get();
     }
 
-    std::vector<TrackCrossing> find(Columns starts, std::span<const float> thresholds) override {
+    std::vector<TrackCrossing> find(std::span<const Columns> parts, std::span<const float> thresholds) override {
         if (!checker_.is_due(finds_, calls_per_check))
-            return power_window_->find(starts, thresholds);
-        std::vector<TrackCrossing> found;
-        const Column sampled =
-            starts.first + round_down(static_cast<Column>(checker_.pick(starts.size())), checked_starts_);
-        const Columns checked = checker_.checks_all() ? starts : starts.within({sampled, sampled + checked_starts_});
-        for (Column first = checked.first; first < checked.end; first += checked_starts_) {
-            const Columns part = checked.within({first, first + checked_starts_});
+            return power_window_->find(parts, thresholds);
+        std::optional<std::vector<TrackCrossing>> found;
+        for (const Columns& part : strips_to_check(parts)) {
             const std::unique_ptr<HostPowerWindow> copy = copy_of({part.first - plan_.reach, part.end + plan_.reach});
-            auto on_host = std::async(std::launch::async, [&] { return copy->find(part, no_thresholds_); });
-            if (first == checked.first)
-                found = power_window_->find(starts, thresholds);
+            auto on_host = std::async(std::launch::async, [&] { return copy->find({&part, 1}, no_thresholds_); });
+            if (!found)
+                found = power_window_->find(parts, thresholds);
             const std::vector<TrackCrossing> expected = on_host.get();
-            compare(part, found, expected, thresholds);
-            compare(part, power_window_->find(part, no_thresholds_), expected, no_thresholds_);
+            compare(part, *found, expected, thresholds);
+            compare(part, power_window_->find({&part, 1}, no_thresholds_), expected, no_thresholds_);
         }
+        return std::move(found).value();
+    }
+
+    std::vector<std::vector<float>> cut(std::span<const Cut> cuts) override { return power_window_->cut(cuts); }
+
+    std::vector<std::vector<PowerSum>> sum(std::span<const Comb> combs) override {
+        std::vector<std::vector<PowerSum>> found = power_window_->sum(combs);
+        if (!combs.empty() && checker_.is_due(sums_, calls_per_check))
+            for (const std::size_t index : some_of(combs.size()))
+                check_comb(combs[index], found[index]);
         return found;
     }
 
-    std::vector<float> cut(std::size_t chirp, std::size_t first_row, std::span<const Column> firsts,
-                           std::size_t width) override {
-        return power_window_->cut(chirp, first_row, firsts, width);
-    }
-
     void remove(const SignalModel& model) override {
-        if (!checker_.is_due(removals_, calls_per_check))
+        if (!checker_.is_due(removals_, removals_per_check))
             return power_window_->remove(model);
-        std::vector<Column> firsts;
+        const Timed timed("checks");
+        Cut changed{checker_.pick(plan_.chirps.size()), 0, {}, model.columns(0).size()};
         for (std::size_t row = 0; row < plan_.rows; ++row)
-            firsts.push_back(model.columns(row).first);
-        const std::size_t width = model.columns(0).size();
-        const std::size_t chirp = checker_.pick(plan_.chirps.size());
-        std::vector<float> expected = power_window_->cut(chirp, 0, firsts, width);
+            changed.firsts.push_back(model.columns(row).first);
+        std::vector<float> expected = cut_one(changed);
         for (std::size_t row = 0; row < plan_.rows; ++row)
-            model.lower(std::span(expected).subspan(row * width, width), firsts[row], chirp, row, gamma_shape_);
+            model.lower(std::span(expected).subspan(row * changed.width, changed.width), changed.firsts[row],
+                        changed.chirp, row, gamma_shape_);
         power_window_->remove(model);
-        require_equal(power_window_->cut(chirp, 0, firsts, width), expected, gamma_shape_, "a cell near a signal");
+        require_equal(cut_one(changed), expected, gamma_shape_, "a cell near a signal");
     }
 
-    void divide(Column first, std::span<const float> levels) override {
-        if (!checker_.is_due(divisions_, calls_per_check))
-            return power_window_->divide(first, levels);
-        const Columns columns{first, first + static_cast<Column>(levels.size())};
-        const std::size_t chirp = checker_.pick(plan_.chirps.size());
-        std::vector<float> expected = cut_all(columns, chirp);
-        for (std::size_t row = 0; row < plan_.rows; ++row)
-            divide_cells(std::span(expected).subspan(row * levels.size(), levels.size()), levels, gamma_shape_);
-        power_window_->divide(first, levels);
-        require_equal(cut_all(columns, chirp), expected, gamma_shape_, "a cell of a broad signal");
+    void divide(std::span<const Division> divisions) override {
+        for (const std::size_t index : some_of(divisions.size())) {
+            const Division& checked = divisions[index];
+            const std::size_t chirp = checker_.pick(plan_.chirps.size());
+            const std::size_t width = checked.levels.size();
+            std::vector<float> expected = cut_all(checked.columns(), chirp);
+            for (std::size_t row = 0; row < plan_.rows; ++row)
+                checked.apply(std::span(expected).subspan(row * width, width), checked.first, row);
+            power_window_->divide(checker_.checks_all() ? divisions.subspan(index, 1) : divisions);
+            require_equal(cut_all(checked.columns(), chirp), expected, gamma_shape_, "a levelled cell");
+        }
     }
 
 private:
-    std::vector<float> cut_all(Columns columns, std::size_t chirp = 0) const {
-        return columns.empty() ? std::vector<float>()
-                               : power_window_->cut(chirp, 0, std::vector(plan_.rows, columns.first), columns.size());
+    // The indices below `count` that are to be checked: all, or one.
+    std::vector<std::size_t> some_of(std::size_t count) {
+        std::vector<std::size_t> indices(checker_.checks_all() ? count : std::min<std::size_t>(count, 1));
+        std::iota(indices.begin(), indices.end(), indices.size() < count ? checker_.pick(count) : 0);
+        return indices;
+    }
+
+    std::vector<Columns> strips_to_check(std::span<const Columns> parts) {
+        std::vector<Columns> strips;
+        for (const std::size_t index : some_of(parts.size())) {
+            const Columns part = parts[index];
+            for (const std::size_t strip :
+                 some_of(fft::divide_up(part.size(), static_cast<std::size_t>(checked_starts_)))) {
+                const Column first = part.first + static_cast<Column>(strip) * checked_starts_;
+                strips.push_back(part.within({first, first + checked_starts_}));
+            }
+        }
+        return strips;
+    }
+
+    // Of a wide comb, the host repeats the first teeth unless it checks all.
+    void check_comb(Comb comb, std::span<const PowerSum> found) {
+        comb.teeth = checker_.checks_all() ? comb.teeth : std::min(comb.teeth, sampled_teeth);
+        Cut read{comb.chirp, comb.first_row, {}, comb.columns(0).size()};
+        for (std::size_t index = 0; index < comb.noise.size(); ++index)
+            read.firsts.push_back(comb.columns(index).first);
+        const std::vector<float> cells = cut_one(read);
+        const std::vector<PowerSum> expected = sum_comb(
+            plan_, comb, [&](std::size_t index) { return std::span(cells).subspan(index * read.width, read.width); });
+        // Interpolation beside a bright cell is a difference of large numbers.
+        const double rounding = 1e-6 * to_double(comb.noise.size()) * std::abs(std::ranges::max(cells));
+        for (std::size_t tooth = 0; tooth < comb.teeth; ++tooth)
+            for (const auto part : {&PowerSum::excess, &PowerSum::mean, &PowerSum::variance})
+                if (const PowerSum& own = expected[tooth];
+                    !(std::abs(found[tooth].*part - own.*part) <= 1e-3 * (own.mean + std::abs(own.*part)) + rounding))
+                    throw_mismatch("a sum beside a track", found[tooth].*part, own.*part);
+    }
+
+    std::vector<float> cut_all(Columns columns, std::size_t chirp = 0) {
+        return cut_one({chirp, 0, std::vector(plan_.rows, columns.first), columns.size()});
     }
 
     std::unique_ptr<HostPowerWindow> copy_of(Columns columns) {
@@ -140,8 +183,8 @@ private:
         return copy;
     }
 
-    std::vector<float> row_of(const RowBatch::Row& row, const RowBatch::Channel& channel, std::size_t chirp) const {
-        return power_window_->cut(chirp, row.row, {&channel.columns.first, 1}, channel.columns.size());
+    std::vector<float> row_of(const RowBatch::Row& row, const RowBatch::Channel& channel, std::size_t chirp) {
+        return cut_one({chirp, row.row, {channel.columns.first}, channel.columns.size()});
     }
 
     // Rounding errs by a fraction of a bin's own amplitude, plus a fraction of the whole spectrum's. Only the first
@@ -157,7 +200,7 @@ private:
     }
 
     // FFTW takes as long over one row as a GPU over a thousand, so it works on a copy while the search goes on.
-    void check_one_row(std::span<const std::byte> samples, const RowBatch& batch, std::span<const float> loudness) {
+    void check_one_row(const SampleBuffer& buffer, const RowBatch& batch, std::span<const float> loudness) {
         const std::lock_guard lock(row_mutex_);
         finish();
         const std::size_t row = checker_.pick(batch.rows.size());
@@ -168,8 +211,13 @@ private:
             chirp == 0 ? std::optional(loudness[row * batch.channels.size() + channel]) : std::nullopt;
         const std::size_t frame_bytes = plan_.axes.recording().group_bytes(plan_.axes.fft_size());
         std::vector<std::byte> copy;
+        std::vector<float> blanked;
         for (std::uint32_t& frame : one.rows[0].frames) {
-            const std::span<const std::byte> bytes = samples.subspan(frame * frame_bytes, frame_bytes);
+            const std::span<const std::byte> samples = buffer.on_host_with(frame * frame_bytes, frame_bytes);
+            const std::span<const std::byte> bytes =
+                plan_.stored()
+                    ? std::as_bytes(stored_powers(samples, plan_.axes.bins(), frame, batch.is_blank, blanked))
+                    : samples.subspan(frame * frame_bytes, frame_bytes);
             frame = static_cast<std::uint32_t>(copy.size() / frame_bytes);
             copy.insert(copy.end(), bytes.begin(), bytes.end());
         }
@@ -209,7 +257,7 @@ private:
     Checker::Calls batches_ = 0;
     Checker::Calls finds_ = 0;
     Checker::Calls removals_ = 0;
-    Checker::Calls divisions_ = 0;
+    Checker::Calls sums_ = 0;
     std::recursive_mutex row_mutex_; // guards the check of a row
     std::optional<RowMaker> maker_;
 

@@ -12,7 +12,7 @@ std::size_t device_capacity(const fft::Device& device, const TrackPlan& plan);
 /// The host memory that a device's window takes, besides its cells.
 std::uint64_t device_window_bytes(const fft::Device& device, const TrackPlan& plan);
 
-/// A window of at most `capacity` columns on an OpenCL device, for voltages only. Its calls throw DeviceError.
+/// A window of at most `capacity` columns on an OpenCL device. Its calls throw DeviceError.
 std::unique_ptr<PowerWindow> make_device_window(fft::Device& device, const TrackPlan& plan, std::size_t capacity);
 
 /// Wraps a device's window so that the host repeats its calls: all of them, or the first of each kind and then a

@@ -235,34 +235,66 @@ PowerWindow::Filler HostPowerWindow::make_filler() {
     };
 }
 
-std::vector<TrackCrossing> HostPowerWindow::find(Columns starts, std::span<const float> thresholds) {
+std::vector<TrackCrossing> HostPowerWindow::find(std::span<const Columns> parts, std::span<const float> thresholds) {
+    std::size_t starts = 0;
+    for (const Columns& part : parts)
+        starts += part.size();
     // Without boxes to make, small tasks cost nothing, and a narrow band still keeps the threads busy.
     const std::size_t most = TrackSums::usual_starts(plan_);
-    const Column size = round_up(
-        static_cast<Column>(plan_.stored() ? most : std::clamp<std::size_t>(starts.size() / threads_, 512, most)),
-        plan_.alignment);
+    const Column size =
+        round_up(static_cast<Column>(plan_.stored() ? most : std::clamp<std::size_t>(starts / threads_, 512, most)),
+                 plan_.alignment);
+    std::vector<Columns> tasks;
+    for (const Columns& part : parts)
+        for (Column first = part.first; first < part.end; first += size)
+            tasks.push_back(part.within({first, first + size}));
     std::vector<TrackCrossing> all;
     run_in_order(
-        fft::divide_up(starts.size(), static_cast<std::size_t>(size)), {threads_, 4 * threads_},
+        tasks.size(), {threads_, 4 * threads_},
         [&] {
             return [&, sums = TrackSums(plan_)](std::uint64_t task) mutable {
-                const Column first = starts.first + static_cast<Column>(task) * size;
-                const Columns part = starts.within({first, first + size});
-                return sums.find({cells(0, part).data(), pitch_}, part, thresholds);
+                return sums.find({cells(0, tasks[task]).data(), pitch_}, tasks[task], thresholds);
             };
         },
         [&](const std::vector<TrackCrossing>& found) { all.insert(all.end(), found.begin(), found.end()); });
     return all;
 }
 
-std::vector<float> HostPowerWindow::cut(std::size_t chirp, std::size_t first_row, std::span<const Column> firsts,
-                                        std::size_t width) {
-    std::vector<float> values(firsts.size() * width);
-    for (std::size_t i = 0; i < firsts.size(); ++i)
-        if (const Columns part = window_.within({firsts[i], firsts[i] + static_cast<Column>(width)}); !part.empty())
-            std::ranges::copy(cells(chirp * plan_.rows + first_row + i, part),
-                              &values[i * width + static_cast<std::size_t>(part.first - firsts[i])]);
-    return values;
+void HostPowerWindow::append_cells(std::size_t line, Columns columns, std::vector<float>& values) {
+    const std::size_t end = values.size() + columns.size();
+    if (const Columns part = window_.within(columns); !part.empty()) {
+        const std::span<const float> own = cells(line, part);
+        values.resize(values.size() + static_cast<std::size_t>(part.first - columns.first));
+        values.insert(values.end(), own.begin(), own.end());
+    }
+    values.resize(end);
+}
+
+std::vector<std::vector<float>> HostPowerWindow::cut(std::span<const Cut> cuts) {
+    std::vector<std::vector<float>> all;
+    for (const Cut& next : cuts) {
+        all.emplace_back().reserve(next.firsts.size() * next.width);
+        std::size_t line = next.chirp * plan_.rows + next.first_row;
+        for (const Column first : next.firsts)
+            append_cells(line++, {first, first + static_cast<Column>(next.width)}, all.back());
+    }
+    return all;
+}
+
+std::vector<std::vector<PowerSum>> HostPowerWindow::sum(std::span<const Comb> combs) {
+    std::vector<std::vector<PowerSum>> all;
+    std::vector<float> copy;
+    for (const Comb& comb : combs)
+        all.push_back(sum_comb(plan_, comb, [&](std::size_t index) -> std::span<const float> {
+            const std::size_t line = comb.chirp * plan_.rows + comb.first_row + index;
+            const Columns columns = comb.columns(index);
+            if (window_.within(columns).size() == columns.size())
+                return cells(line, columns);
+            copy.clear();
+            append_cells(line, columns, copy);
+            return copy;
+        }));
+    return all;
 }
 
 void HostPowerWindow::remove(const SignalModel& model) {
@@ -273,11 +305,12 @@ void HostPowerWindow::remove(const SignalModel& model) {
     }
 }
 
-void HostPowerWindow::divide(Column first, std::span<const float> levels) {
-    const Columns part = window_.within({first, first + static_cast<Column>(levels.size())});
-    for (std::size_t line = 0; line < lines() && !part.empty(); ++line)
-        divide_cells(cells(line, part), levels.subspan(static_cast<std::size_t>(part.first - first)),
-                     static_cast<float>(plan_.row_gamma_shape()));
+void HostPowerWindow::divide(std::span<const Division> divisions) {
+    run_all(divisions.size(), threads_, [&](std::size_t index) {
+        const Columns part = window_.within(divisions[index].columns());
+        for (std::size_t line = 0; line < lines(); ++line)
+            divisions[index].apply(cells(line, part), part.first, line % plan_.rows);
+    });
 }
 
 } // namespace ozma::drift

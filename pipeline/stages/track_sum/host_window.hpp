@@ -23,7 +23,7 @@ public:
     static std::size_t slack(const TrackPlan& plan);
     static std::uint64_t memory_bytes(const TrackPlan& plan);
 
-    /// As PowerWindow::find. `cells` is [chirp][row], at the first start.
+    /// As PowerWindow::find, for one part. `cells` is [chirp][row], at the first start.
     std::vector<TrackCrossing> find(Rows cells, Columns starts, std::span<const float> thresholds);
 
 private:
@@ -49,11 +49,11 @@ public:
     void move_to(Columns window) override;
     bool spill(Columns columns) override;
     Filler make_filler() override;
-    std::vector<TrackCrossing> find(Columns starts, std::span<const float> thresholds) override;
-    std::vector<float> cut(std::size_t chirp, std::size_t first_row, std::span<const Column> firsts,
-                           std::size_t width) override;
+    std::vector<TrackCrossing> find(std::span<const Columns> parts, std::span<const float> thresholds) override;
+    std::vector<std::vector<float>> cut(std::span<const Cut> cuts) override;
+    std::vector<std::vector<PowerSum>> sum(std::span<const Comb> combs) override;
     void remove(const SignalModel& model) override;
-    void divide(Column first, std::span<const float> levels) override;
+    void divide(std::span<const Division> divisions) override;
 
     /// `line` is chirp * rows + row. The columns must be in the window, or among the spilled ones.
     void store(std::size_t line, Column first, std::span<const float> values);
@@ -61,6 +61,8 @@ public:
 private:
     [[nodiscard]] std::size_t lines() const { return plan_.chirps.size() * plan_.rows; }
     [[nodiscard]] std::span<float> cells(std::size_t line, Columns columns);
+    /// Appends the cells of these columns, which may reach out of the window.
+    void append_cells(std::size_t line, Columns columns, std::vector<float>& values);
     [[nodiscard]] std::uint64_t file_offset(std::size_t line, Column column) const;
 
     const TrackPlan& plan_;

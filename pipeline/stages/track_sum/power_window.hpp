@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/stages/spectra/spectra_stage.hpp"
+#include "pipeline/stages/track_sum/comb.hpp"
 #include "pipeline/stages/track_sum/track_plan.hpp"
 
 namespace ozma::drift {
@@ -23,6 +24,7 @@ struct RowBatch {
     std::vector<Channel> channels;
     std::vector<std::uint8_t> live;              ///< [stream]: 0 if it is silent
     const std::vector<bool>* is_blank = nullptr; ///< as in Block, if stored spectra have blanks
+    const cl::Buffer* blank_bits = nullptr;      ///< the same on a device
 };
 
 /// The best track of a group of starts.
@@ -78,11 +80,36 @@ struct SignalModel {
     }
 };
 
-/// States each cell that has data against a level that is so many times the present one.
-inline void divide_cells(std::span<float> cells, std::span<const float> levels, float gamma_shape) {
-    for (std::size_t i = 0; i < cells.size(); ++i)
-        cells[i] = cells[i] != 0 && levels[i] != 1 ? (cells[i] + gamma_shape) / levels[i] - gamma_shape : cells[i];
-}
+/// States the cells of some columns against another level of the noise, in every row and chirp.
+struct Division {
+    Column first = 0;
+    std::vector<float> levels;       ///< [column], over the present one
+    std::span<const RowNoise> noise; ///< [row]
+    /// [row]: the fraction of the way from those levels back to 1 that holds in it. Empty if all are 0.
+    std::vector<float> fills{};
+
+    [[nodiscard]] Columns columns() const { return {first, first + static_cast<Column>(levels.size())}; }
+    [[nodiscard]] float fill(std::size_t row) const { return fills.empty() ? 0 : fills[row]; }
+
+    /// Changes the `cells` that have data. They start at column `from`. kernels/drift/window.cl has the same formula.
+    void apply(std::span<float> cells, Column from, std::size_t row) const {
+        const float powers = noise[row].powers;
+        for (float& cell : cells)
+            if (const float level = levels[static_cast<std::size_t>(from++ - first)]; cell != 0 && level != 1)
+                cell = (cell + powers) / (level + fill(row) * (1 - level)) - powers;
+    }
+};
+
+/// Asks for `width` cells of some consecutive rows, from each row's first column on.
+struct Cut {
+    std::size_t chirp = 0;
+    std::size_t first_row = 0;
+    std::vector<Column> firsts;
+    std::size_t width = 0;
+};
+
+/// Cuts that add up to this many bytes make a round trip to a device worth its while.
+inline constexpr std::size_t cut_batch_bytes = std::size_t{2} << 20;
 
 /// A sliding range of columns of one time segment's powers, [chirp][row][column]. A cell holds the sum of
 /// (power / noise level - 1) over its powers. So noise averages 0, and missing data are exactly 0.
@@ -104,17 +131,38 @@ public:
     virtual bool spill(Columns /*columns*/) { return false; }
     virtual Filler make_filler() = 0;
 
-    /// The tracks that start in `starts` and exceed their layer's threshold, in any order. Both ends of `starts` must
-    /// be multiples of the plan's alignment, and lie a margin inside the window.
-    virtual std::vector<TrackCrossing> find(Columns starts, std::span<const float> thresholds) = 0;
-    /// [row][width]: the cells from each row's first column on, and 0 outside the window. Threads may call it at once.
-    virtual std::vector<float> cut(std::size_t chirp, std::size_t first_row, std::span<const Column> firsts,
-                                   std::size_t width) = 0;
+    /// The tracks that start in these parts and exceed their layer's threshold, in any order. The parts must rise and
+    /// lie apart. Their ends must be multiples of the plan's alignment, and lie a margin inside the window.
+    virtual std::vector<TrackCrossing> find(std::span<const Columns> parts, std::span<const float> thresholds) = 0;
+
+    // Threads may call these at once. Cells outside the window are 0.
+
+    /// [cut][row][width].
+    virtual std::vector<std::vector<float>> cut(std::span<const Cut> cuts) = 0;
+    std::vector<float> cut_one(const Cut& one) { return std::move(cut({&one, 1}).front()); }
+    /// [comb][tooth].
+    virtual std::vector<std::vector<PowerSum>> sum(std::span<const Comb> combs) = 0;
+
     virtual void remove(const SignalModel& model) = 0;
-    /// As divide_cells(), in every row and chirp, from column `first` on.
-    virtual void divide(Column first, std::span<const float> levels) = 0;
+    /// No two may share a column.
+    virtual void divide(std::span<const Division> divisions) = 0;
     /// Waits for any check that is still running. No result may be trusted before this returns.
     virtual void finish() {}
 };
+
+/// Calls `use(index, cells)` for each cut. They are fetched in batches.
+template <typename Use>
+void for_each_cut(PowerWindow& power_window, std::span<const Cut> cuts, Use use) {
+    for (std::size_t first = 0, end = 0; first < cuts.size(); first = end) {
+        std::size_t bytes = 0;
+        for (; end < cuts.size(); ++end)
+            if (bytes += cuts[end].firsts.size() * cuts[end].width * sizeof(float);
+                bytes > cut_batch_bytes && end > first)
+                break;
+        std::vector<std::vector<float>> cells = power_window.cut(cuts.subspan(first, end - first));
+        for (std::size_t index = first; index < end; ++index)
+            use(index, std::move(cells[index - first]));
+    }
+}
 
 } // namespace ozma::drift

@@ -27,13 +27,6 @@ OZMA_VECTORIZED void add_excess(std::span<const float> powers, const float* __re
     }
 }
 
-float spectrum_loudness(std::span<const float> levels) {
-    std::array<float, loudness_places> some{};
-    for (std::size_t i = 0; i < some.size(); ++i)
-        some[i] = levels[(2 * i + 1) * levels.size() / (2 * some.size())];
-    return short_median(some);
-}
-
 OZMA_VECTORIZED void to_every_other(std::span<const std::complex<float>> bins, float* __restrict powers) {
     const float* __restrict const parts = reinterpret_cast<const float*>(bins.data());
     for (std::size_t k = 0; k < bins.size(); ++k)
@@ -65,6 +58,14 @@ PowerRule level_rule(const Grid& grid) {
     return {level_blocks(grid), grid.gamma_shape, grid.stored()};
 }
 
+float spectrum_loudness(std::span<const float> nodes) {
+    const std::span<const float> blocks = nodes.subspan(1, nodes.size() - 2);
+    std::array<float, loudness_places> some{};
+    for (std::size_t i = 0; i < some.size(); ++i)
+        some[i] = blocks[(2 * i + 1) * blocks.size() / (2 * some.size())];
+    return short_median(some);
+}
+
 float row_loudness(std::span<const float> of_spectra) {
     double sum = 0;
     double count = 0;
@@ -74,6 +75,37 @@ float row_loudness(std::span<const float> of_spectra) {
             count += 1;
         }
     return count > 0 ? static_cast<float>(std::exp(sum / count)) : 0;
+}
+
+std::vector<float> loudness_of_rows(const TrackPlan& plan, const RowBatch& batch, std::span<const float> of_spectra) {
+    const std::size_t polarizations = plan.axes.recording().polarizations;
+    const std::size_t streams = batch.live.size();
+    std::vector<float> of_rows;
+    std::vector<float> own;
+    for (const RowBatch::Row& row : batch.rows) {
+        for (const RowBatch::Channel& channel : batch.channels) {
+            own.clear();
+            for (std::size_t frame = 0; frame < row.frames.size(); ++frame)
+                for (std::size_t stream = channel.channel * polarizations;
+                     stream < (channel.channel + 1) * polarizations; ++stream)
+                    if (batch.live[stream] != 0)
+                        own.push_back(of_spectra[frame * streams + stream]);
+            of_rows.push_back(row_loudness(own));
+        }
+        of_spectra = of_spectra.subspan(row.frames.size() * streams);
+    }
+    return of_rows;
+}
+
+std::span<const float> stored_powers(std::span<const std::byte> spectra, std::size_t bins, std::size_t frame,
+                                     const std::vector<bool>* is_blank, std::vector<float>& copy) {
+    const std::span powers(reinterpret_cast<const float*>(spectra.data()) + frame * bins, bins);
+    if (is_blank == nullptr)
+        return powers;
+    copy.resize(bins);
+    for (std::size_t k = 0; k < bins; ++k)
+        copy[k] = (*is_blank)[frame * bins + k] ? std::numeric_limits<float>::quiet_NaN() : powers[k];
+    return copy;
 }
 
 fft::Chirp chirp_for(const TrackPlan& plan, std::size_t chirp, bool odd) {
@@ -106,26 +138,13 @@ std::span<const float> RowMaker::make(std::span<const std::byte> samples, const 
              ++stream)
             if (batch.live[stream] != 0) {
                 const std::span<const float> powers =
-                    fft_ ? powers_of(samples, frame, stream, chirp) : stored_powers(samples, frame, batch.is_blank);
-                measure_level(powers, rule_, levels_);
+                    fft_ ? powers_of(samples, frame, stream, chirp)
+                         : stored_powers(samples, cells_.size(), frame, batch.is_blank, powers_);
+                loudness_.push_back(spectrum_loudness(measure_level(powers, rule_, levels_)));
                 add_excess(powers, levels_.data(), static_cast<float>(plan_.gamma_shape), cells_.data());
-                loudness_.push_back(spectrum_loudness(levels_));
             }
     return std::span(cells_).subspan(static_cast<std::size_t>(channel.columns.first - channel.origin),
                                      channel.columns.size());
-}
-
-// The driver has filled in the blanks, and here they become missing again.
-std::span<const float> RowMaker::stored_powers(std::span<const std::byte> samples, std::size_t frame,
-                                               const std::vector<bool>* is_blank) {
-    const std::size_t bins = cells_.size();
-    const std::span powers(reinterpret_cast<const float*>(samples.data()) + frame * bins, bins);
-    if (is_blank == nullptr)
-        return powers;
-    powers_.resize(bins);
-    for (std::size_t k = 0; k < bins; ++k)
-        powers_[k] = (*is_blank)[frame * bins + k] ? std::numeric_limits<float>::quiet_NaN() : powers[k];
-    return powers_;
 }
 
 std::span<const float> RowMaker::powers_of(std::span<const std::byte> samples, std::size_t frame, std::size_t stream,
@@ -156,7 +175,8 @@ std::span<const float> RowMaker::powers_of(std::span<const std::byte> samples, s
 }
 
 double RowMaker::dynamic_range() const {
-    return loudness_.empty() ? 0 : std::reduce(powers_.begin(), powers_.end(), 0.0) / std::ranges::min(levels_);
+    return loudness_.empty() || !fft_ ? 0
+                                      : std::reduce(powers_.begin(), powers_.end(), 0.0) / std::ranges::min(levels_);
 }
 
 } // namespace ozma::drift

@@ -16,11 +16,19 @@ BlockRule level_blocks(const Grid& grid);
 /// kernels/drift/rows.cl follows the same rule, which for voltages has neither smoothing nor edges.
 PowerRule level_rule(const Grid& grid);
 
-/// A spectrum's loudness is the median of its level at this many evenly spread columns.
+/// A spectrum's loudness is the median of its level at this many evenly spread blocks.
 inline constexpr std::size_t loudness_places = 15;
+/// `nodes` are as level_nodes() gives them.
+float spectrum_loudness(std::span<const float> nodes);
 
 /// A row's loudness is the geometric mean of those of its spectra that have any, and 0 if none has.
 float row_loudness(std::span<const float> of_spectra);
+/// Turns the loudness of a batch's spectra, [listed frame][stream], into that of its rows, [row][channel].
+std::vector<float> loudness_of_rows(const TrackPlan& plan, const RowBatch& batch, std::span<const float> of_spectra);
+
+/// One of a buffer's stored spectra. The driver has filled in its blanks, which here become missing again, in `copy`.
+std::span<const float> stored_powers(std::span<const std::byte> spectra, std::size_t bins, std::size_t frame,
+                                     const std::vector<bool>* is_blank, std::vector<float>& copy);
 
 /// The dechirp for the even columns or, half a bin higher, the odd ones. It keeps the frequency that a signal has in
 /// the middle of a frame.
@@ -38,14 +46,12 @@ public:
                                 const RowBatch::Channel& channel, std::size_t chirp);
     /// That of the latest row.
     [[nodiscard]] float loudness() const { return row_loudness(loudness_); }
-    /// The latest spectrum's total power over its lowest noise level.
+    /// The total power of the latest FFT over its lowest noise level, or 0 if there was none.
     [[nodiscard]] double dynamic_range() const;
 
 private:
     std::span<const float> powers_of(std::span<const std::byte> samples, std::size_t frame, std::size_t stream,
                                      std::size_t chirp);
-    std::span<const float> stored_powers(std::span<const std::byte> samples, std::size_t frame,
-                                         const std::vector<bool>* is_blank);
 
     const TrackPlan& plan_;
     PowerRule rule_;

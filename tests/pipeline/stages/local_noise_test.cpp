@@ -87,12 +87,11 @@ TEST_CASE("a series is levelled through slopes and steps, and keeps its pulses")
                    [&](double i) { return i / 500 * (seed % 2) / 10 + (i < step_at ? 0 : std::pow(3, seed)); });
     for (std::size_t i = 30000; i < 40000; ++i)
         line.values[i] += i % 250 < 25 ? 50.0F : 0.0F;
-    LocalNoise noise = measure_noise(line.values, {.size = 256, .smoothing = 8}, 1);
+    const LocalNoise noise = measure_noise(line.values, {.size = 256, .smoothing = 8}, 1);
     std::ranges::transform(noise.level, line.truth, line.truth.begin(), std::minus{});
     CHECK(count_beyond(line.truth, 0, 0.3) < 40);
     CHECK(std::ranges::count(noise.scatter, 1.0F) > 45000);
-    noise.standardise(line.values);
-    CHECK(line.values[35010] == Approx(50).epsilon(0.12));
+    CHECK((line.values[35010] - noise.level[35010]) / noise.scatter[35010] == Approx(50).epsilon(0.12));
 }
 
 TEST_CASE("a series' weight is its inverse variance, and 0 where it is dead") {

@@ -60,7 +60,7 @@ TEST_CASE("the host's power window finds the best sum of every group of starts")
         power_window.store(row, window.first, cells[row]);
     }
 
-    const std::vector<TrackCrossing> found = power_window.find(starts, std::vector(plan.layers.size(), 0.0F));
+    const std::vector<TrackCrossing> found = power_window.find({&starts, 1}, std::vector(plan.layers.size(), 0.0F));
     std::size_t groups = 0;
     for (const Layer& layer : plan.layers)
         groups += starts.size() / layer.step() / group_starts;
@@ -88,6 +88,50 @@ TEST_CASE("the host's power window finds the best sum of every group of starts")
                 best = std::max(best, sum(first + static_cast<drift::Column>(start) * step, slope));
         CHECK(crossing.sum == best);
         CHECK(sum(crossing.column, crossing.slope) == best);
+    }
+}
+
+TEST_CASE("a comb's teeth, and a whole track, sum the power at each of their places") {
+    const unsigned seed = GENERATE(range(0U, 12U));
+    std::mt19937 random(seed);
+    const auto between = [&](double low, double high) { return low + (high - low) * to_double(random()) / 0x1p32; };
+    constexpr std::size_t rows = 40;
+    constexpr std::size_t columns = 1500;
+    const bool is_stored = seed % 2 == 0;
+    const MemoryRecording voltages(Voltages(rows, 1024));
+    const auto spectra = Scratch().open("noise.fil", Spectra(rows, 2048, 1).fil());
+    const SearchSettings settings{.fft_size = 1024, .own = ByType::of(DriftSettings{.max_hz_per_s = 1})};
+    const TrackPlan plan(fine_axes(is_stored ? spectra->info : voltages.info, settings), settings,
+                         is_stored ? std::optional(StoredNoise{}) : std::nullopt);
+    REQUIRE(plan.rows == rows);
+    HostPowerWindow power_window(plan, columns);
+    power_window.move_to({0, columns});
+    std::vector<float> cells(rows * columns);
+    std::ranges::generate(cells, [&] { return random() % 4 == 0 ? 0 : static_cast<float>(between(-1, 3)); });
+    std::vector<RowNoise> noise;
+    for (std::size_t row = 0; row < rows; ++row) {
+        power_window.store(row, 0, std::span(cells).subspan(row * columns, columns));
+        noise.push_back({static_cast<float>(random() % 3), static_cast<float>(between(0.1, 1))});
+    }
+
+    const auto in_phases = [&](double low, double high) { return std::floor(between(low, high) * 64) / 64; };
+    const double cell = is_stored ? in_phases(1, 9) : 2;
+    const bool is_nearest = seed % 3 == 0;
+    const Comb comb{
+        0, 0, noise, {in_phases(200, 300), in_phases(-2, 2)}, 100, is_nearest ? 3 : cell, is_nearest ? 0 : cell};
+    const std::vector<PowerSum> teeth = power_window.sum({&comb, 1}).at(0);
+    for (std::size_t tooth = 0; tooth < comb.teeth; ++tooth) {
+        const Track track{comb.track.start + to_double(tooth) * comb.spacing, comb.track.slope};
+        PowerSum expected;
+        for (std::size_t row = 0; row < rows; ++row)
+            expected += power_at(plan, std::span(cells).subspan(row * columns, columns), track.at(to_double(row)),
+                                 comb.width, noise[row]);
+        for (const PowerSum& sum :
+             {teeth.at(tooth), power_along(plan, cells, std::vector<drift::Column>(rows), track, comb.width, noise)}) {
+            CHECK(sum.excess == Approx(expected.excess).margin(1e-4));
+            CHECK(sum.mean == Approx(expected.mean));
+            CHECK(sum.variance == Approx(expected.variance));
+        }
     }
 }
 

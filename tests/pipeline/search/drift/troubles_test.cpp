@@ -110,6 +110,20 @@ void check_against_twin(const SearchResult& troubled, const SearchResult& clean,
     CHECK(std::ranges::count_if(troubled.candidates, is_false) <= 1);
 }
 
+const SearchSettings on_opencl{.execution = {.device = {DeviceChoice::Kind::opencl}, .verify = true}};
+
+void check_same_on_device(const SearchResult& on_host, const SearchResult& on_device) {
+    CHECK(on_device.device != on_host.device);
+    CHECK(on_device.warnings == on_host.warnings);
+    REQUIRE(on_device.candidates.size() == on_host.candidates.size());
+    for (const Candidate& expected : on_host.candidates) {
+        const Candidate& found = track_near(on_device, expected.frequency_hz);
+        CHECK(found.frequency_hz == Approx(expected.frequency_hz).epsilon(0).margin(0.1));
+        CHECK(*found.snr == Approx(*expected.snr).epsilon(1e-3));
+        CHECK(found.flags == expected.flags);
+    }
+}
+
 // A gain that wanders over all scales of time.
 std::vector<double> red_gains(std::size_t count, Dice& dice) {
     std::vector<double> gains{1};
@@ -182,7 +196,10 @@ TEST_CASE("troubles in stored spectra cost the tracks that are clear of them lit
         sky.each([&, fill = std::array{0.0, std::nan(""), 0.37}[seed % 3]](double value, double, double bin) {
             return holds(part, bin) ? fill : value;
         });
-    check_against_twin(sky.searched(max_drift), clean, tracks, neighbours, sky_hz);
+    const SearchResult troubled = sky.searched(max_drift);
+    check_against_twin(troubled, clean, tracks, neighbours, sky_hz);
+    if (seed % 4 == 0)
+        check_same_on_device(troubled, sky.searched(max_drift, on_opencl));
 }
 
 TEST_CASE("troubles in voltages cost the tracks that are clear of them little, and make none", "[slow]") {
@@ -233,6 +250,38 @@ TEST_CASE("troubles in voltages cost the tracks that are clear of them little, a
     check_against_twin(search_drift(MemoryRecording(voltages), max_drift), clean, tracks, neighbours, 0);
 }
 
+// The tracks lie within two of the level's blocks of a step, where one spectrum's level is that of the other side.
+TEST_CASE("in voltages, weak tracks beside a sheer step keep most of their S/N, on FFTW and on OpenCL", "[slow]") {
+    const unsigned seed = GENERATE(range(0U, 20U));
+    Dice dice(seed);
+    constexpr std::size_t bins = 8192;
+    const double rows = std::floor(dice.spread(30, 150));
+    const Interval loud{dice.between(-2000, -1000), dice.between(1000, 2000)};
+    // Without a window, a much louder band truly leaks into the tracks.
+    SearchSettings settings{.window = seed < 10 ? Window::none : Window::hann};
+    const double gain = dice.spread(1.15, seed < 10 ? 4 : 100);
+    const std::vector<Line> tracks{{loud.low - dice.between(15, 60), -dice.between(0, 20) / rows},
+                                   {loud.high + dice.between(60, 150), dice.between(-30, 30) / rows}};
+    CAPTURE(seed, rows, loud.low, loud.high, gain);
+    Voltages voltages(static_cast<std::size_t>(rows), bins, seed + 1);
+    for (const Line& line : tracks)
+        voltages.tone(line.start_hz, 20 / std::sqrt(rows), 0, rows, line.drift_hz_per_s);
+    const SearchResult clean = search_drift(MemoryRecording(voltages), 1, settings);
+
+    voltages.filter([&](double cycles) { return holds(loud, cycles * bins) ? gain : 1; });
+    const Voltages burst(1, bins, seed + 1000); // which has not come through the filter
+    for (std::size_t i = 0; i < bins && seed % 2 == 1; ++i)
+        voltages.samples[11 * bins + i] += static_cast<float>(10 * gain) * burst.samples[i];
+    const SearchResult result = search_drift(MemoryRecording(voltages), 1, settings);
+    for (const Line& line : tracks)
+        CHECK(snr_of(result, line, 0) > 0.75 * snr_of(clean, line, 0));
+    CAPTURE(mismatches(result, {}));
+    CHECK(result.candidates.size() == tracks.size());
+    settings.execution = on_opencl.execution;
+    if (seed % 10 == 1)
+        check_same_on_device(result, search_drift(MemoryRecording(voltages), 1, settings));
+}
+
 TEST_CASE("spectra that a burst of noise fills lose their weight, on FFTW and on OpenCL", "[slow]") {
     const Line line{300.4, -0.8};
     Voltages voltages(64, 4096);
@@ -245,8 +294,7 @@ TEST_CASE("spectra that a burst of noise fills lose their weight, on FFTW and on
     const SearchResult result = search_drift(MemoryRecording(voltages), 1);
     CHECK(snr_of(result, line, 0) == Approx(clean * std::sqrt(49.0 / 64)).epsilon(0.05)); // not 49 / 64
     CHECK_CONTAINS(result.warnings.at(0), "23% down-weighted");
-    const SearchResult on_device = search_drift(
-        MemoryRecording(voltages), 1, {.execution = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});
+    const SearchResult on_device = search_drift(MemoryRecording(voltages), 1, on_opencl);
     CHECK(on_device.device != "FFTW");
     CHECK(snr_of(on_device, line, 0) == Approx(snr_of(result, line, 0)).epsilon(1e-4));
 }

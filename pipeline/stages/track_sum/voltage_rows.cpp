@@ -1,5 +1,7 @@
 #include "pipeline/stages/track_sum/device_rows.hpp"
 
+#include "fft/chirp_plan.hpp"
+
 namespace ozma::drift {
 namespace {
 
@@ -15,24 +17,70 @@ std::size_t frames_at_once(const TrackPlan& plan, bool own_memory) {
     return std::clamp<std::size_t>((std::size_t{1} << (own_memory ? 23 : 20)) / frame_points(plan), 1, most);
 }
 
-} // namespace
+// The threads share the buffers between kernels.
+class VoltageRows final : public DeviceRows {
+public:
+    explicit VoltageRows(DeviceCells& cells);
 
-DeviceRows::DeviceRows(fft::Device& device, const cl::Program& program, const TrackPlan& plan)
-    : plan_(plan), rule_(level_rule(plan)), block_bins_(rule_.blocks.size / plan.bin_columns),
-      blocks_(plan.axes.bins() / block_bins_), streams_(plan.axes.recording().group_streams()),
-      most_frames_(frames_at_once(plan, device.has_own_memory())), fft_(device, plan.axes.transform(plan.window)),
-      measure_blocks_(program, "measure_blocks"), take_medians_(program, "take_medians"),
-      raise_at_steps_(program, "raise_at_steps"), take_loudness_(program, "take_loudness"),
-      add_rows_(program, "add_rows"),
-      spectra_(device.make_buffer(most_frames_ * frame_points(plan) * sizeof(cl_float2))),
-      medians_(device.make_buffer(most_frames_ * streams_ * blocks_ * sizeof(float))),
-      levels_(device.make_buffer(most_frames_ * streams_ * blocks_ * sizeof(float))) {}
+    PowerWindow::Filler make_filler() override;
 
-std::uint64_t DeviceRows::memory_bytes(const TrackPlan& plan, bool own_memory) {
-    return 2 * frames_at_once(plan, own_memory) * frame_points(plan) * sizeof(cl_float2); // with the FFT's own
+private:
+    void send(const fft::Queue& queue, const RowBatch& batch, Column first_column);
+    void enqueue_levels(const fft::Queue& queue, std::size_t frames);
+    // `loudness` receives [listed frame][stream].
+    void enqueue(const cl::Buffer& samples, const RowBatch& batch, const cl::Buffer& loudness);
+
+    DeviceCells& cells_;
+    const TrackPlan& plan_;
+    PowerRule rule_;
+    std::size_t block_bins_;
+    std::size_t blocks_;
+    std::size_t streams_;
+    std::size_t most_frames_;
+    fft::ChirpPlan fft_;
+    cl::Kernel measure_blocks_;
+    cl::Kernel take_medians_;
+    cl::Kernel raise_at_steps_;
+    cl::Kernel take_loudness_;
+    cl::Kernel add_rows_;
+    ListBuffer<fft::ChirpedFrame> frames_; // [chirp][frame][even or odd]
+    ListBuffer<cl_uint> rows_;
+    ListBuffer<cl_int4> channels_;
+    ListBuffer<std::uint8_t> live_;
+    cl::Buffer spectra_;
+    cl::Buffer medians_;
+    cl::Buffer levels_; // at first, the logarithms that the blocks give
+};
+
+VoltageRows::VoltageRows(DeviceCells& cells)
+    : cells_(cells), plan_(cells.plan), rule_(level_rule(plan_)), block_bins_(rule_.blocks.size / plan_.bin_columns),
+      blocks_(plan_.axes.bins() / block_bins_), streams_(plan_.axes.recording().group_streams()),
+      most_frames_(frames_at_once(plan_, cells.device.has_own_memory())),
+      fft_(cells.device, plan_.axes.transform(plan_.window)), measure_blocks_(cells.program, "measure_blocks"),
+      take_medians_(cells.program, "take_medians"), raise_at_steps_(cells.program, "raise_at_steps"),
+      take_loudness_(cells.program, "take_loudness"), add_rows_(cells.program, "add_rows"),
+      spectra_(cells.device.make_buffer(most_frames_ * frame_points(plan_) * sizeof(cl_float2))),
+      medians_(cells.device.make_buffer(most_frames_ * streams_ * blocks_ * sizeof(float))),
+      levels_(cells.device.make_buffer(most_frames_ * streams_ * blocks_ * sizeof(float))) {}
+
+PowerWindow::Filler VoltageRows::make_filler() {
+    return [this, own = std::make_shared<GrowingBuffer<float>>()](SampleBuffer& buffer, const RowBatch& batch) {
+        const cl::Buffer& samples = buffer.on_device_when_uploaded();
+        std::size_t spectra = 0;
+        for (const RowBatch::Row& row : batch.rows)
+            spectra += row.frames.size() * batch.live.size();
+        return with_device_errors([&] {
+            TwinBuffer<float>& loudness = own->with_room(cells_, spectra);
+            cells_.run([&] {
+                enqueue(samples, batch, loudness.on_device());
+                loudness.download(spectra);
+            });
+            return loudness_of_rows(plan_, batch, loudness.on_host());
+        });
+    };
 }
 
-void DeviceRows::send(const fft::Queue& queue, const RowBatch& batch, Column first_column) {
+void VoltageRows::send(const fft::Queue& queue, const RowBatch& batch, Column first_column) {
     std::vector<fft::ChirpedFrame> frames;
     for (std::size_t chirp = 0; chirp < plan_.chirps.size(); ++chirp) {
         const std::array chirps{chirp_for(plan_, chirp, false), chirp_for(plan_, chirp, true)};
@@ -58,7 +106,7 @@ void DeviceRows::send(const fft::Queue& queue, const RowBatch& batch, Column fir
     live_.send(queue, batch.live);
 }
 
-void DeviceRows::enqueue_levels(const fft::Queue& queue, std::size_t frames) {
+void VoltageRows::enqueue_levels(const fft::Queue& queue, std::size_t frames) {
     fft::set_arguments(measure_blocks_, 0, spectra_, as_uint(plan_.axes.fft_size()),
                        as_uint(plan_.axes.band().first_bin), as_uint(block_bins_), rule_.first_guess, rule_.kept_below,
                        rule_.lost_above, rule_.kept_to_all, levels_);
@@ -70,9 +118,9 @@ void DeviceRows::enqueue_levels(const fft::Queue& queue, std::size_t frames) {
     launch_along(queue, raise_at_steps_, count);
 }
 
-void DeviceRows::enqueue(const fft::Queue& queue, const cl::Buffer& samples, const RowBatch& batch,
-                         const DeviceCells& cells, const cl::Buffer& loudness) {
-    send(queue, batch, cells.window.first);
+void VoltageRows::enqueue(const cl::Buffer& samples, const RowBatch& batch, const cl::Buffer& loudness) {
+    const fft::Queue& queue = cells_.queue;
+    send(queue, batch, cells_.window.first);
     Columns hull{std::numeric_limits<Column>::max(), 0};
     for (const RowBatch::Channel& channel : batch.channels)
         hull = {std::min(hull.first, channel.columns.first - channel.origin),
@@ -88,39 +136,31 @@ void DeviceRows::enqueue(const fft::Queue& queue, const cl::Buffer& samples, con
                          {samples, frames_.on_device(), 2 * (chirp * row_of.size() + first), 2 * frames, spectra_});
             enqueue_levels(queue, frames);
             if (chirp == 0) {
-                fft::set_arguments(take_loudness_, 0, levels_, as_uint(block_bins_), as_uint(blocks_),
-                                   as_uint(frames * streams_), as_uint(first * streams_), loudness);
+                fft::set_arguments(take_loudness_, 0, levels_, as_uint(blocks_), as_uint(frames * streams_),
+                                   as_uint(first * streams_), loudness);
                 launch_along(queue, take_loudness_, frames * streams_);
             }
             fft::set_arguments(add_rows_, 0, spectra_, as_uint(plan_.axes.fft_size()),
                                as_uint(plan_.axes.band().first_bin), as_uint(streams_),
                                as_uint(plan_.axes.recording().polarizations), live_.on_device(), levels_,
                                as_uint(block_bins_), as_uint(blocks_), channels_.on_device(), as_uint(hull.first),
-                               rows_.on_device(), as_uint(row_of[first]), as_uint(first), as_uint(frames), cells.buffer,
-                               as_uint(chirp * plan_.rows + batch.rows[0].row), cl_ulong{cells.pitch});
+                               rows_.on_device(), as_uint(row_of[first]), as_uint(first), as_uint(frames),
+                               cells_.buffer, as_uint(chirp * plan_.rows + batch.rows[0].row), cl_ulong{cells_.pitch});
             launch_along(queue, add_rows_, hull.size(), batch.channels.size(),
                          row_of[first + frames - 1] + 1 - row_of[first]);
         }
 }
 
-std::vector<float> loudness_of_rows(const TrackPlan& plan, const RowBatch& batch, std::span<const float> of_spectra) {
-    const std::size_t polarizations = plan.axes.recording().polarizations;
-    const std::size_t streams = batch.live.size();
-    std::vector<float> of_rows;
-    std::vector<float> own;
-    for (const RowBatch::Row& row : batch.rows) {
-        for (const RowBatch::Channel& channel : batch.channels) {
-            own.clear();
-            for (std::size_t frame = 0; frame < row.frames.size(); ++frame)
-                for (std::size_t stream = channel.channel * polarizations;
-                     stream < (channel.channel + 1) * polarizations; ++stream)
-                    if (batch.live[stream] != 0)
-                        own.push_back(of_spectra[frame * streams + stream]);
-            of_rows.push_back(row_loudness(own));
-        }
-        of_spectra = of_spectra.subspan(row.frames.size() * streams);
-    }
-    return of_rows;
+} // namespace
+
+std::unique_ptr<DeviceRows> make_voltage_rows(DeviceCells& cells) {
+    return std::make_unique<VoltageRows>(cells);
+}
+
+std::uint64_t voltage_rows_bytes(const TrackPlan& plan) {
+    return plan.stored()
+               ? 0
+               : 2 * frames_at_once(plan, false) * frame_points(plan) * sizeof(cl_float2); // with the FFT's own
 }
 
 } // namespace ozma::drift
