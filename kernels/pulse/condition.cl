@@ -60,7 +60,8 @@ kernel void sum_differences(global const float* values, uint channels, uint samp
     local float waiting[ALLAN_SCALES + 1][GROUP]; // the first block of each scale's pair
     const uint item = get_local_id(0);
     const uint segment = item / ALLAN_CHANNELS;
-    const uint c = min((uint)get_group_id(0) * ALLAN_CHANNELS + item % ALLAN_CHANNELS, channels - 1);
+    const uint place = get_group_id(0) * ALLAN_CHANNELS + item % ALLAN_CHANNELS;
+    const uint c = min(place, channels - 1);
     const float mean = given[c];
     const float gain = given[channels + c];
     for (uint scale = 0; scale < scales; ++scale)
@@ -77,7 +78,7 @@ kernel void sum_differences(global const float* values, uint channels, uint samp
         waiting[scale][item] = sum;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (segment < scales) { // the work-item now has the scale of that number
+    if (segment < scales && place < channels) { // the work-item now has the scale of that number
         float total = 0.0f;
         for (uint other = item % ALLAN_CHANNELS; other < GROUP; other += ALLAN_CHANNELS)
             total += sizes[segment][other];

@@ -82,5 +82,14 @@ TEST_CASE("the pulse kernels", "[.][oclgrind]") {
     CHECK(search_pulses(longer, {.dm_max = 20, .min_width_s = 102.4e-6}, verified_on_opencl).verified);
 }
 
+TEST_CASE("the kernels for pulses in stored spectra", "[.][oclgrind]") {
+    const Dispersed pulse{8, 40, 2, 20};
+    Dynamic spectra(100, 70);
+    const SearchResult result =
+        search_pulses(spectra.pulse(pulse), {.dm_max = 12, .max_width_s = 2e-3}, verified_on_opencl);
+    CHECK(result.device.starts_with("Oclgrind"));
+    CHECK(result.candidates.size() == 1);
+}
+
 } // namespace
 } // namespace ozma::test

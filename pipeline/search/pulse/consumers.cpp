@@ -20,6 +20,8 @@ using dispersed::VoltageConditioner;
 struct RunSearch {
     void store(State& state) {
         bool is_dedispersing = chain.has_value();
+        if (chain)
+            chain->settle();
         state("is_dedispersing", is_dedispersing)("coverage", coverage)("clusters", clusters);
         if (is_dedispersing)
             state("chain", *chain);

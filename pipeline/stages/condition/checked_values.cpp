@@ -1,6 +1,7 @@
 #include "pipeline/compute/buffers.hpp"
 #include "pipeline/compute/compare.hpp"
 #include "pipeline/stages/condition/spectra_values.hpp"
+#include "pipeline/stages/dm_plan/device_power.hpp"
 #include "pipeline/stages/spectra/test_input.hpp"
 
 namespace ozma::dispersed {
@@ -57,7 +58,7 @@ public:
         for (std::size_t c = 0; c < channels_; ++c) {
             if (c % rows == 0) {
                 power.resize(std::min(rows, channels_ - c) * pitch);
-                read_back(*queue_, *chunk.device_power, c * pitch, std::span(power));
+                read_back(*queue_, chunk.device_power->values, c * pitch, std::span(power));
             }
             require_close(std::span(power).subspan(c % rows * pitch, chunk.samples),
                           std::span(chunk.power).subspan(c * pitch, chunk.samples), "conditioned spectra");

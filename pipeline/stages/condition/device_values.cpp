@@ -2,6 +2,7 @@
 #include "pipeline/compute/buffers.hpp"
 #include "pipeline/stages/condition/spectra_values.hpp"
 #include "pipeline/stages/condition/spectrogram.hpp"
+#include "pipeline/stages/dm_plan/device_power.hpp"
 #include "pipeline/stages/noise/device_conditioning.hpp"
 
 namespace ozma::dispersed {
@@ -117,10 +118,12 @@ public:
         constexpr std::size_t tile = 32;
         chunk.power = std::vector<float>(); // which a check may have left
         if (const std::size_t bytes = channels_ * layout_.chunk_samples * sizeof(float);
-            !chunk.device_power || chunk.device_power->getInfo<CL_MEM_SIZE>() != bytes)
-            chunk.device_power = std::make_shared<cl::Buffer>(device_.make_buffer(bytes));
+            !chunk.device_power || chunk.device_power->values.getInfo<CL_MEM_SIZE>() != bytes)
+            chunk.device_power = std::make_shared<DevicePower>(DevicePower{device_.make_buffer(bytes)});
+        if (const std::optional<cl::Event>& taken = chunk.device_power->taken)
+            fft::sleep_until(*taken);
         set(write_power_, give({scaling.means, scaling.gains}), as_uint(first), as_uint(chunk.samples),
-            *chunk.device_power, as_uint(layout_.chunk_samples));
+            chunk.device_power->values, as_uint(layout_.chunk_samples));
         launch_groups(write_power_, fft::divide_up(channels_, tile) * fft::divide_up(chunk.samples, tile));
         fft::sleep_until_done(queue_);
     }
@@ -141,11 +144,15 @@ private:
     // Uploads the lists, end to end.
     const cl::Buffer& give(std::initializer_list<std::span<const float>> lists) {
         std::size_t count = 0;
+        bool is_there = true; // as the last survey's scaling is for write()
         for (const std::span<const float> list : lists) {
+            is_there = is_there && count + list.size() <= given_count_ &&
+                       std::ranges::equal(list, given_.on_host().subspan(count, list.size()));
             std::ranges::copy(list, given_.on_host().subspan(count).begin());
             count += list.size();
         }
-        given_.upload(count);
+        if (!is_there)
+            given_.upload(given_count_ = count);
         return given_.on_device();
     }
 
@@ -171,6 +178,7 @@ private:
     cl::Kernel write_power_;
     cl::Buffer values_; // [sample][channel]
     TwinBuffer<float> given_;
+    std::size_t given_count_ = 0;
     TwinBuffer<float> summary_;
     ListBuffer<cl_uint> places_;
     ListBuffer<DevicePatch> patches_;

@@ -51,4 +51,30 @@ BundledTree::BundledTree(const Tree& tree) {
         }
 }
 
+MergedBatches::MergedBatches(const Tree& apart, std::size_t first_sum, std::size_t shift)
+    : tree{.rows = apart.rows, .sums = {}, .terms = apart.terms, .batches = {}} {
+    std::size_t series = 0;
+    for (const TrialBatch& batch : apart.batches) {
+        places.push_back({shift, series});
+        shift += batch.size;
+        series += batch.series.size();
+    }
+    if (places.empty())
+        return;
+    std::vector<IndexRange>& levels = tree.batches.emplace_back().levels;
+    for (std::size_t level = 0; level < apart.batches.front().levels.size(); ++level) {
+        const std::size_t first = tree.sums.size();
+        for (std::size_t batch = 0; batch < places.size(); ++batch) {
+            const auto own_shift = static_cast<std::uint32_t>(places[batch].shift);
+            for (IndexRange own = apart.batches[batch].levels[level]; own.size() > 0; ++own.first) {
+                Sum& sum = tree.sums.emplace_back(apart.sums[own.first]);
+                sum.first += own_shift;
+                for (std::size_t i = sum.first_term; i < sum.first_term + sum.terms; ++i)
+                    tree.terms[i] = apart.terms[i] + (apart.terms[i] >= first_sum ? own_shift : 0);
+            }
+        }
+        levels.push_back({first, tree.sums.size()});
+    }
+}
+
 } // namespace ozma::dispersed

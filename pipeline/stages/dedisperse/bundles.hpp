@@ -46,4 +46,18 @@ struct BundledTree {
     std::map<std::size_t, Level> levels{}; ///< by the first of the level's Tree::sums
 };
 
+/// A tree whose batches all have room of their own in the arena, so that a few launches make them all.
+struct MergedBatches {
+    struct Place {
+        std::size_t shift = 0; ///< of the batch's sums, from where the tables have them
+        std::size_t first_series = 0;
+    };
+
+    /// The first batch's sums are shifted by `shift`, and the others follow.
+    MergedBatches(const Tree& apart, std::size_t first_sum, std::size_t shift);
+
+    Tree tree;                 ///< with one batch, of which only the levels are set, or with none
+    std::vector<Place> places; ///< [batch]
+};
+
 } // namespace ozma::dispersed

@@ -98,6 +98,10 @@ public:
         require_close(read_one({row.fresh + move.to, row.fresh + move.to + move.count}), bins, "binned powers");
     }
 
+    void expect_search(std::size_t octave, const BoxcarScales& scaling) override {
+        device_->expect_search(octave, scaling);
+    }
+
     std::vector<float> search(std::size_t octave, const TrialBatch& batch, const BoxcarScales& scaling) override {
         std::vector<float> scores = device_->search(octave, batch, scaling);
         const Tree& tree = tables_.trees[octave];

@@ -52,11 +52,14 @@ public:
     /// Fills the intake. For voltages that takes the coherent filters, and their fine trials are searched on the way.
     virtual FineResult take(const Chunk& chunk) = 0;
     virtual void move(const Move& move) = 0;
+    /// Says that the octave is full, and that search() will be called with this scaling before the octave slides. A
+    /// device may begin now.
+    virtual void expect_search(std::size_t /*octave*/, const BoxcarScales& /*scaling*/) {}
     /// Dedisperses a batch of trials, and returns the score of each one's series.
     virtual std::vector<float> search(std::size_t octave, const TrialBatch& batch, const BoxcarScales& scaling) = 0;
     /// Shifts an octave's rows back by the octave's `length`, to make room for new bins.
     virtual void slide(std::size_t octave) = 0;
-    /// Returns these parts of the arena, joined.
+    /// Returns these parts of the arena, joined. From a search() to the next slide(), they must be of that octave.
     virtual std::vector<float> read(std::span<const IndexRange> parts) = 0;
     virtual void write(std::size_t first, std::span<const float> values) = 0;
 };

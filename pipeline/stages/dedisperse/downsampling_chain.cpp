@@ -90,17 +90,21 @@ void DownsamplingChain::add(const Chunk& chunk) {
         for (const Level& level : std::span(chunk.levels).subspan(group.first, group.size()))
             gamma_shape += level.gamma_shape;
     }
-    if (!chunk.is_overlap)
-        sinks_.events(events_of(chunk.bursts, plan_));
-    const FineResult fine = stage_.take(chunk);
+    if (!chunk.is_overlap && !chunk.bursts.empty())
+        waiting_.emplace_back([this, events = events_of(chunk.bursts, plan_)] { sinks_.events(events); });
+    FineResult fine = stage_.take(chunk);
     if (!fine.hits.empty())
-        sinks_.events(events_of(fine.hits, plan_, chunk));
-    constexpr std::size_t digested_probes = 4096;
-    for (std::size_t i = 0; i < fine.probes.size() && sinks_.digest != nullptr;
-         i += 1 + fine.probes.size() / digested_probes) {
-        const double power = fine.probes[i] / to_double(plan_.coherent->fine_trials);
-        sinks_.digest->add(~(chunk.first_sample * fine.probes.size() + i), power, power);
-    }
+        waiting_.emplace_back([this, events = events_of(fine.hits, plan_, chunk)] { sinks_.events(events); });
+    if (!fine.probes.empty() && sinks_.digest != nullptr)
+        waiting_.emplace_back([this, probes = std::move(fine.probes), first_sample = chunk.first_sample] {
+            constexpr std::size_t digested_probes = 4096;
+            for (std::size_t i = 0; i < probes.size(); i += 1 + probes.size() / digested_probes) {
+                const double power = probes[i] / to_double(plan_.coherent->fine_trials);
+                sinks_.digest->add(~(first_sample * probes.size() + i), power, power);
+            }
+        });
+    if (std::ranges::none_of(progress_, &Progress::is_full))
+        settle();
     follow_levels(chunk);
     feed({.count = chunk.samples / plan_.octaves.front().bin, .offsets = offsets_in(0)});
 }
@@ -115,6 +119,17 @@ void DownsamplingChain::finish() {
                   .count = plan_.octaves[index].length - progress_[index].filled,
                   .ended = true,
                   .offsets = offsets_in(index)});
+    settle();
+}
+
+void DownsamplingChain::settle() {
+    while (!waiting_.empty())
+        conclude_next();
+}
+
+void DownsamplingChain::conclude_next() {
+    waiting_.front()();
+    waiting_.pop_front();
 }
 
 // Conditioning subtracts each chunk's own means. That leaves steps between chunks, and removes signals that are not far
@@ -154,6 +169,8 @@ void DownsamplingChain::feed(Move move) {
     Progress& progress = progress_[index];
     const bool begun = next_chunk() > work_range_.read.first;
     for (std::size_t left = move.count; left > 0; left -= move.count) {
+        while (progress.is_full)
+            conclude_next();
         move.to = progress.filled;
         move.count = std::min(left, octave.length - progress.filled);
         if (begun)
@@ -162,12 +179,11 @@ void DownsamplingChain::feed(Move move) {
         if ((progress.filled += move.count) < octave.length)
             continue;
 
-        search(index, progress.first);
+        if (begun)
+            announce_search(index, progress.first);
         if (index + 1 < progress_.size())
             feed({.octave = index + 1, .from = progress.skipped, .count = (octave.length - progress.skipped) / 2});
-        if (begun)
-            stage_.slide(index);
-        progress = {0, 0, progress.first + static_cast<std::int64_t>(octave.length)};
+        progress = {0, 0, progress.first + static_cast<std::int64_t>(octave.length), progress.is_full};
     }
 }
 
@@ -187,19 +203,28 @@ std::vector<double> DownsamplingChain::gamma_shapes_near(std::size_t octave, std
     return shapes;
 }
 
-void DownsamplingChain::search(std::size_t index, std::int64_t first) {
+void DownsamplingChain::announce_search(std::size_t index, std::int64_t first) {
+    const Octave& octave = plan_.octaves[index];
+    const bool is_folded = index == plan_.folded_octave && first >= 0 && static_cast<std::size_t>(first) < octave.bins;
+    const IndexRange folds = is_folded ? work_range_.fold_trials : IndexRange{};
+    if (work_range_.owns(plan_, index, first) || folds.size() > 0)
+        if (StretchSearch stretch(plan_, octave, tables_.trees[index], stage_, first, gamma_shapes_near(index, first));
+            stretch.gamma_shape() > 0) {
+            stage_.expect_search(index, stretch.scaling());
+            waiting_.emplace_back([=, this, stretch = std::move(stretch)] { search(index, first, stretch, folds); });
+        }
+    progress_[index].is_full = true;
+    waiting_.emplace_back([this, index] {
+        stage_.slide(index);
+        progress_[index].is_full = false;
+    });
+}
+
+void DownsamplingChain::search(std::size_t index, std::int64_t first, const StretchSearch& stretch, IndexRange folds) {
     const Octave& octave = plan_.octaves[index];
     const Tree& tree = tables_.trees[index];
     const bool own = work_range_.owns(plan_, index, first);
     const auto start = static_cast<std::size_t>(first);
-    const IndexRange folds =
-        index == plan_.folded_octave && first >= 0 && start < octave.bins ? work_range_.fold_trials : IndexRange{};
-    if (!own && folds.size() == 0)
-        return;
-    const StretchSearch stretch(plan_, octave, tree, stage_, first, gamma_shapes_near(index, first));
-    if (stretch.gamma_shape() == 0)
-        return;
-
     for (const TrialBatch& batch : tree.batches) {
         const bool folded = batch.trials.first < folds.end && folds.first < batch.trials.end;
         if (!(own && stretch.reaches_the_run(batch)) && !folded)

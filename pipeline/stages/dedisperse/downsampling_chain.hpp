@@ -9,6 +9,9 @@
 // Whenever an octave has gathered `length` fresh bins, it is searched, passes those bins on to the next octave, and
 // slides its rows back. The dedisperser only scores each series; those that score near the threshold are read back and
 // searched closely on the host. The series run on beyond both ends of the run, for the sweeps that enter or leave it.
+//
+// A device would be idle while the host looks at its scores. So a search is only announced when its octave is full, and
+// is concluded when that octave needs room again. Searches are concluded in the order in which they were announced.
 #pragma once
 
 #include "pipeline/result/digest.hpp"
@@ -16,6 +19,8 @@
 #include "pipeline/stages/dedisperse/dedisperser.hpp"
 #include "pipeline/stages/dedisperse/tables.hpp"
 #include "pipeline/storage/state.hpp"
+
+#include <deque>
 
 namespace ozma::dispersed {
 
@@ -43,6 +48,8 @@ struct SeriesPiece {
     std::span<const float> values;
 };
 
+class StretchSearch;
+
 class DownsamplingChain {
 public:
     struct Sinks {
@@ -61,7 +68,9 @@ public:
     void add(const Chunk& chunk);
     /// Pads the octaves until all bins have been searched.
     void finish();
-    /// Saves or restores the chain's progress, and the rows that the dedisperser holds.
+    /// Concludes all searches, so that the sinks have their findings.
+    void settle();
+    /// Saves or restores a settled chain's progress, and the rows that the dedisperser holds.
     void store(State& state);
 
 private:
@@ -69,12 +78,15 @@ private:
         std::size_t filled = 0;  // fresh bins
         std::size_t skipped = 0; // leading fresh bins that are padding, so that a searched length starts at bin 0
         std::int64_t first = 0;  // the bin that the next series start with
+        bool is_full = false;    // its search has yet to be concluded
     };
 
     void follow_levels(const Chunk& chunk);
     [[nodiscard]] std::vector<float> offsets_in(std::size_t octave) const;
     void feed(Move move);
-    void search(std::size_t index, std::int64_t first);
+    void announce_search(std::size_t index, std::int64_t first);
+    void search(std::size_t index, std::int64_t first, const StretchSearch& stretch, IndexRange folds);
+    void conclude_next();
     [[nodiscard]] std::vector<double> gamma_shapes_near(std::size_t octave, std::int64_t first) const;
 
     const DmPlan& plan_;
@@ -86,7 +98,8 @@ private:
     std::vector<Progress> progress_;  // [octave]
     std::vector<float> gamma_shapes_; // [chunk][group]: of one sample
     std::vector<Level> last_levels_;
-    std::vector<double> offsets_; // [channel]: of one sample
+    std::vector<double> offsets_;               // [channel]: of one sample
+    std::deque<std::function<void()>> waiting_; // conclusions, and findings that must not overtake them
 };
 
 } // namespace ozma::dispersed

@@ -75,6 +75,8 @@ public:
             levels_.clear();
             add_sums({0, channels_.size()}, 0, nodes, 0);
             add_series(batch, nodes);
+            leave_gap();
+            batch.size = used_ - start;
             std::ranges::reverse(levels_);
             for (const auto& level : levels_) {
                 batch.levels.push_back({tree_.sums.size(), tree_.sums.size() + level.size()});
@@ -100,8 +102,11 @@ private:
         return std::llround(dm * delay / to_double(octave_.bin));
     }
 
+    void leave_gap() { used_ = address(used_ + gap_values); }
+
     // Lists the batch's series. A part of the band takes some of the terms that the whole band has at its trial.
     void add_series(TrialBatch& batch, std::span<const Node> nodes) {
+        leave_gap();
         for (std::size_t trial = batch.trials.first; trial < batch.trials.end; ++trial)
             batch.series.push_back({trial, {0, plan_.groups.size()}});
         for (auto part = std::ranges::lower_bound(octave_.band_parts, batch.trials.first, {}, &Series::trial);
@@ -120,6 +125,7 @@ private:
         const double count = to_double(channels.size());
         const double levels = std::max(1.0, std::ceil(std::log(count) / std::log(max_terms) - 1e-9));
         const std::size_t parts = level == 0 ? plan_.groups.size() : whole_up(std::pow(count, 1 / levels) - 1e-9);
+        leave_gap();
         levels_.resize(std::max(levels_.size(), level + 1));
         for (Node& node : nodes) {
             node.sum = {address(used_), address(static_cast<std::uint64_t>(node.end - node.first)),
@@ -194,9 +200,9 @@ DedispersionTables::DedispersionTables(const DmPlan& plan) {
                                      : address((coherent * channels + channel) * plan.chunk_bins());
         });
     }
-    const std::uint64_t rows_end = used;
+    first_sum = arena_size = used;
     for (TreeBuilder& builder : builders) {
-        arena_size = std::max(arena_size, builder.add_batches(rows_end));
+        arena_size = std::max(arena_size, builder.add_batches(first_sum));
         trees.push_back(builder.take());
     }
 }

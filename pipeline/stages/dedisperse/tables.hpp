@@ -33,11 +33,16 @@ struct Sum {
     std::int32_t start = 0; ///< the bin of its first value; the series start at 0
 };
 
+/// A device reads beyond the ends of terms, and drops what it makes of that. So that it then meets nothing that is
+/// being written, this many unused values lie between sums of different levels, and after the last.
+inline constexpr std::size_t gap_values = 1280;
+
 /// Neighbouring trials, whose series are made together.
 struct TrialBatch {
     IndexRange trials;
     std::vector<Series> series;     ///< first the whole band at each trial, then the parts of the band
     std::vector<IndexRange> levels; ///< ranges of Tree::sums, in the order of work; the last has the series
+    std::size_t size = 0;           ///< of its sums in the arena, with their gaps
 };
 
 struct Tree {
@@ -58,7 +63,8 @@ struct DedispersionTables {
     /// Throws InputError if the arena would be too large for its indices.
     explicit DedispersionTables(const DmPlan& plan);
 
-    std::vector<Tree> trees; ///< [octave]
+    std::vector<Tree> trees;   ///< [octave]
+    std::size_t first_sum = 0; ///< where in the arena the rows end
     std::size_t arena_size = 0;
 };
 

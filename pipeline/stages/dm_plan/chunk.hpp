@@ -7,11 +7,9 @@
 
 #include <memory>
 
-namespace cl {
-class Buffer;
-}
-
 namespace ozma::dispersed {
+
+struct DevicePower;
 
 /// A channel's noise in one chunk. Binned power is scaled to be gamma-distributed, less its mean, with a variance
 /// that equals its shape. So shapes add when bins or channels do.
@@ -42,7 +40,7 @@ struct Chunk {
 
     std::vector<float> power{}; ///< of stored spectra: [channel][DmPlan::chunk_samples]
     /// The same, if a device conditioned it. `power` is then empty, unless the host did so too.
-    std::shared_ptr<cl::Buffer> device_power{};
+    std::shared_ptr<DevicePower> device_power{};
     bool detrended = false;            ///< the level changes within the chunk, and was followed
     std::vector<MaskedBurst> bursts{}; ///< those whose centres lie in the chunk
 

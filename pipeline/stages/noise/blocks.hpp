@@ -7,6 +7,7 @@
 #include <cstring>
 #include <limits>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace ozma {
@@ -82,12 +83,12 @@ void join_nodes(std::span<const float> nodes, const BlockRule& rule, std::span<f
 
 /// The median of at most 17 values, by a fixed sequence of comparisons. Reorders them.
 inline float short_median(std::span<float> values) {
-    for (std::size_t next = 1; next < values.size(); ++next)
-        for (std::size_t i = 0; i < next; ++i) {
-            const float low = std::min(values[i], values[next]);
-            values[next] = std::max(values[i], values[next]);
-            values[i] = low;
-        }
+    for (std::size_t next = 1; next < values.size(); ++next) {
+        float carried = values[next];
+        for (float& value : values.first(next))
+            carried = std::max(std::exchange(value, std::min(value, carried)), carried);
+        values[next] = carried;
+    }
     return values[values.size() / 2] / 2 + values[(values.size() - 1) / 2] / 2;
 }
 

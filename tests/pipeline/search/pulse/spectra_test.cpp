@@ -1,4 +1,5 @@
 #include "pipeline/core/number.hpp"
+#include "pipeline/stages/dedisperse/bundles.hpp"
 #include "pipeline/stages/dedisperse/downsampling_chain.hpp"
 #include "pipeline/stages/fold/ffa.hpp"
 #include "tests/support/catch.hpp"
@@ -17,15 +18,62 @@ std::vector<Candidate> periodic_in(const SearchResult& result) {
     return found;
 }
 
-TEST_CASE("the tree adds every channel once, within two bins of its delay") {
+dispersed::Band band_of(std::size_t channels, std::size_t samples) {
     dispersed::Band band;
     band.stored = true;
     band.sample_s = 1e-3;
-    band.samples = 600;
-    const std::size_t channels = GENERATE(7U, 336U, 1100U);
+    band.samples = samples;
     for (std::size_t c = 0; c < channels; ++c)
         band.channels.push_back({0, c, 1500e6 - 300e6 * to_double(c) / to_double(channels), -1e3});
     band.arrange();
+    return band;
+}
+
+TEST_CASE("merged and bundled batches make each sum once, from the same terms, and none overlap") {
+    const unsigned seed = GENERATE(range(0U, 4U));
+    std::mt19937 random(seed);
+    const dispersed::DmPlan plan(band_of(seed == 0 ? 1100 : 5 + random() % 300, 4096),
+                                 {.dm_min = -to_double(random() % 500), .dm_max = 2500, .max_width_s = 4e-3}, 1);
+    const dispersed::DedispersionTables tables(plan);
+    const dispersed::Tree& tree = tables.trees[0];
+    REQUIRE(tree.batches.size() > 1);
+    const dispersed::MergedBatches merged(tree, tables.first_sum, random() % 1000);
+
+    // By a sum's first value: its length, and then its terms.
+    using Sums = std::multimap<std::size_t, std::vector<std::size_t>>;
+    Sums expected;
+    for (std::size_t batch = 0; batch < tree.batches.size(); ++batch) {
+        const auto [shift, first_series] = merged.places[batch];
+        const std::vector<IndexRange>& levels = tree.batches[batch].levels;
+        for (std::size_t i = levels.front().first; i < levels.back().end; ++i) {
+            const dispersed::Sum& sum = tree.sums[i];
+            std::vector<std::size_t>& own =
+                expected.emplace(sum.first + shift, std::vector<std::size_t>{sum.length})->second;
+            for (const std::uint32_t term : std::span(tree.terms).subspan(sum.first_term, sum.terms))
+                own.push_back(term + (term >= tables.first_sum ? shift : 0));
+        }
+        CHECK(merged.tree.series(merged.tree.batches[0])[first_series].first ==
+              tree.series(tree.batches[batch])[0].first + shift);
+    }
+    const dispersed::BundledTree bundled(merged.tree);
+    Sums found;
+    for (const dispersed::Bundle& bundle : bundled.bundles)
+        for (std::size_t k = 0; k < dispersed::bundle_sums && bundle.ends[k] > 0; ++k) {
+            std::vector<std::size_t> own{bundle.ends[k] - bundle.firsts[k]};
+            for (std::size_t term = 0; term < bundle.terms; ++term)
+                own.push_back(std::size_t{bundled.terms[bundle.first_term + term * dispersed::bundle_sums + k]} +
+                              bundle.firsts[k]);
+            found.emplace(bundle.origins[k] + bundle.firsts[k], own);
+        }
+    CHECK((found == expected));
+    CHECK(bundled.bundles.size() < expected.size() / 4);
+    const auto overlap = [](const auto& sum, const auto& next) { return sum.first + sum.second[0] > next.first; };
+    CHECK((std::ranges::adjacent_find(found, overlap) == found.end()));
+}
+
+TEST_CASE("the tree adds every channel once, within two bins of its delay") {
+    const std::size_t channels = GENERATE(7U, 336U, 1100U);
+    const dispersed::Band band = band_of(channels, 600);
     const dispersed::DmPlan plan(band, {.dm_min = -50, .dm_max = 150, .max_width_s = 1e-3, .min_period_s = 0.1}, 1);
     const dispersed::DedispersionTables tables(plan);
     const std::vector<dispersed::Trial>& trials = plan.octaves[0].trials;
