@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <utility>
 #include <vector>
 
 namespace ozma {
@@ -20,15 +21,23 @@ using Bytes = std::span<const std::byte>;
 // Takes bytes off the front of an input. Once it has run short, it gives nothing more.
 class Cursor {
 public:
-    explicit Cursor(Bytes bytes) : rest_(bytes) {}
+    Cursor(std::size_t size, const ReadBytes& read) : size_(size), read_(read) {}
 
     [[nodiscard]] bool ran_short() const { return ran_short_; }
 
+    // They are valid until the next call.
     Bytes take(std::size_t count) {
-        ran_short_ = ran_short_ || count > rest_.size();
-        const Bytes taken = rest_.first(ran_short_ ? 0 : count);
-        rest_ = ran_short_ ? Bytes() : rest_.subspan(count);
-        return taken;
+        constexpr std::size_t piece_bytes = std::size_t{120} << 10;
+        ran_short_ = ran_short_ || count > size_ - taken_;
+        if (ran_short_)
+            return {};
+        if (count > rest_.size()) {
+            piece_.resize(std::min(std::max(count, piece_bytes), size_ - taken_));
+            read_(taken_, piece_);
+            rest_ = piece_;
+        }
+        taken_ += count;
+        return std::exchange(rest_, rest_.subspan(count)).first(count);
     }
 
     std::size_t big_endian(std::size_t bytes) {
@@ -39,7 +48,11 @@ public:
     }
 
 private:
-    Bytes rest_;
+    std::size_t size_;
+    const ReadBytes& read_;
+    std::size_t taken_ = 0;
+    std::vector<std::byte> piece_;
+    Bytes rest_; // of the piece
     bool ran_short_ = false;
 };
 
@@ -94,10 +107,18 @@ void unshuffle(Bytes shuffled, std::size_t element_bytes, std::byte* elements) {
 
 bool decode_bitshuffle(Bytes stored, BlockCompression compression, std::size_t element_bytes,
                        std::size_t block_elements, std::span<std::byte> chunk) {
+    const auto read = [&](std::uint64_t offset, std::span<std::byte> piece) {
+        std::ranges::copy(stored.subspan(offset, piece.size()), piece.begin());
+    };
+    return decode_bitshuffle(stored.size(), read, compression, element_bytes, block_elements, chunk);
+}
+
+bool decode_bitshuffle(std::size_t stored_bytes, const ReadBytes& read, BlockCompression compression,
+                       std::size_t element_bytes, std::size_t block_elements, std::span<std::byte> chunk) {
     constexpr std::size_t usual_block_bytes = 8192;
     constexpr std::size_t fewest_block_elements = 128;
     const bool compressed = compression != BlockCompression::none;
-    Cursor in(stored);
+    Cursor in(stored_bytes, read);
     if (element_bytes == 0 || (compressed && in.big_endian(8) != chunk.size()))
         return false;
     if (compressed)

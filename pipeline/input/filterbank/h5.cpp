@@ -126,23 +126,28 @@ private:
         };
         const Shape start{first[0], first[1], first[2]};
         StoredChunk chunk;
-        haddr_t address = HADDR_UNDEF;
         guarded(damaged_in(first[0], 1), [&] {
             const hid_t data = dataset().getId();
             hsize_t size = 0;
+            haddr_t address = HADDR_UNDEF;
             const bool is_copied = !by_address && H5Dget_chunk_storage_size(data, start.data(), &size) >= 0 && size > 0;
             require(is_copied ||
                     H5Dget_chunk_info_by_coord(data, start.data(), &chunk.skipped_filters, &address, &size) >= 0);
             require(size <= most_growth * (chunk_bytes_ + 1024) &&
-                    (address == HADDR_UNDEF || (address <= file_.size() && size <= file_.size() - address)));
-            if (size == 0)
+                    (is_copied || size == 0 || (address <= file_.size() && size <= file_.size() - address)));
+            chunk.size = size;
+            if (!is_copied) {
+                chunk.read = [this, address](std::uint64_t offset, std::span<std::byte> to) {
+                    file_.read(address + offset, to);
+                };
                 return;
-            chunk.bytes = std::make_unique_for_overwrite<std::byte[]>(chunk.size = size);
-            require(!is_copied ||
-                    H5Dread_chunk(data, H5P_DEFAULT, start.data(), &chunk.skipped_filters, chunk.bytes.get()) >= 0);
+            }
+            std::vector<std::byte> copy(size);
+            require(H5Dread_chunk(data, H5P_DEFAULT, start.data(), &chunk.skipped_filters, copy.data()) >= 0);
+            chunk.read = [bytes = std::move(copy)](std::uint64_t offset, std::span<std::byte> to) {
+                std::ranges::copy(std::span(bytes).subspan(offset, to.size()), to.begin());
+            };
         });
-        if (address != HADDR_UNDEF)
-            file_.read(address, {chunk.bytes.get(), chunk.size});
         return chunk;
     }
 

@@ -25,6 +25,11 @@ OZMA_VECTORIZED void interleave(std::span<const std::byte> planes, std::size_t w
     std::ranges::copy(planes.subspan(count * step), elements + count * step);
 }
 
+// Whether a chunk is decoded as it is read, and so needs no buffer of its size.
+bool is_streamed(std::span<const ChunkFilter> filters) {
+    return filters.size() == 1 && filters.front().kind == ChunkFilter::Kind::bitshuffle;
+}
+
 bool undo(const ChunkFilter& filter, std::span<const std::byte> stored, std::span<std::byte> chunk) {
     if (filter.kind == ChunkFilter::Kind::bitshuffle)
         return decode_bitshuffle(stored, filter.compression, filter.element_bytes, filter.block_elements, chunk);
@@ -40,21 +45,30 @@ bool undo(const ChunkFilter& filter, std::span<const std::byte> stored, std::spa
     return true;
 }
 
-bool decode(StoredChunk stored, std::span<const ChunkFilter> filters, std::span<std::byte> chunk) {
+bool decode(const StoredChunk& stored, std::span<const ChunkFilter> filters, std::span<std::byte> chunk) {
     std::vector<ChunkFilter> applied;
     for (std::size_t i = 0; i < filters.size(); ++i)
         if ((stored.skipped_filters >> i & 1) == 0)
             applied.push_back(filters[i]);
+    if (applied.empty() && stored.size == chunk.size())
+        stored.read(0, chunk);
+    if (applied.empty())
+        return stored.size == chunk.size();
+    if (const ChunkFilter& only = applied.front(); is_streamed(applied))
+        return decode_bitshuffle(stored.size, stored.read, only.compression, only.element_bytes, only.block_elements,
+                                 chunk);
+
+    auto bytes = std::make_unique_for_overwrite<std::byte[]>(stored.size);
+    std::span<std::byte> from(bytes.get(), stored.size);
+    stored.read(0, from);
     for (; applied.size() > 1; applied.pop_back()) {
-        StoredChunk next{std::make_unique_for_overwrite<std::byte[]>(chunk.size()), chunk.size()};
-        if (!undo(applied.back(), {stored.bytes.get(), stored.size}, {next.bytes.get(), next.size}))
+        auto next = std::make_unique_for_overwrite<std::byte[]>(chunk.size());
+        if (!undo(applied.back(), from, {next.get(), chunk.size()}))
             return false;
-        stored = std::move(next);
+        bytes = std::move(next);
+        from = {bytes.get(), chunk.size()};
     }
-    if (!applied.empty())
-        return undo(applied.back(), {stored.bytes.get(), stored.size}, chunk);
-    std::memcpy(chunk.data(), stored.bytes.get(), std::min(stored.size, chunk.size()));
-    return stored.size == chunk.size();
+    return undo(applied.front(), from, chunk);
 }
 
 // Reads the part of a slab that lies in the chunk that begins at `first`.
@@ -69,21 +83,21 @@ bool read_chunk(const ChunkReader& reader, const ChunkShape& first, const Slab& 
     const bool is_whole = shape == ChunkShape{spectra, 1, channels};
     const bool fits_in_place = is_whole && reader.format.bits == 32 && (spectra == 1 || channels == slab.channels);
 
-    const ChunkMemory::Lease lease(reader.memory,
-                                   bytes * (std::max<std::size_t>(reader.filters.size(), 1) + (fits_in_place ? 0 : 1)));
+    const std::size_t buffers = (is_streamed(reader.filters) ? 0 : reader.filters.size()) + (fits_in_place ? 0 : 1);
+    const ChunkMemory::Lease lease(reader.memory, buffers * bytes);
     const std::shared_ptr<ChunkMemory::Kept> kept =
         is_whole ? std::make_shared<ChunkMemory::Kept>() : reader.memory.keep({&reader, first}, bytes);
     if (const std::lock_guard lock(kept->decoding); !kept->values) {
-        StoredChunk stored = reader.fetch(first);
-        if (!stored.bytes) {
+        const StoredChunk stored = reader.fetch(first);
+        if (stored.size == 0) {
             for (std::size_t i = 0; i < spectra; ++i)
                 std::ranges::fill(floats.subspan(i * slab.channels, channels), reader.unwritten_value);
             return true;
         }
         if (fits_in_place)
-            return decode(std::move(stored), reader.filters, std::as_writable_bytes(floats).first(bytes));
+            return decode(stored, reader.filters, std::as_writable_bytes(floats).first(bytes));
         auto values = std::make_unique_for_overwrite<std::byte[]>(bytes);
-        if (!decode(std::move(stored), reader.filters, {values.get(), bytes}))
+        if (!decode(stored, reader.filters, {values.get(), bytes}))
             return false;
         kept->values = std::move(values);
     }

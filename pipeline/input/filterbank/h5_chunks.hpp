@@ -29,8 +29,8 @@ struct ChunkFilter {
 
 /// A chunk as the file holds it.
 struct StoredChunk {
-    std::unique_ptr<std::byte[]> bytes{}; ///< null if it was never written
-    std::size_t size = 0;
+    std::size_t size = 0; ///< 0 if it was never written
+    ReadBytes read{};
     std::uint32_t skipped_filters = 0; ///< a bit for each
 };
 
