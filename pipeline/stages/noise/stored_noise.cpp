@@ -37,7 +37,7 @@ std::vector<NoiseBlock> sample_blocks(const Recording& recording, const Axes& ax
         axes.spectra());
     const std::uint64_t times = axes.spectra() / rows;
     const std::size_t patches = std::min<std::uint64_t>(most_patches, times * axes.lanes().size());
-    const std::size_t width = std::min(block_bins, bins);
+    const std::size_t width = bins / fft::divide_up(bins, block_bins); // so that blocks can cover a narrow band
     const std::size_t count = std::clamp<std::size_t>(patch_values / (rows * width), 1, bins / width);
 
     std::vector<NoiseBlock> blocks;
@@ -175,26 +175,75 @@ void take_out_gains(std::vector<NoiseBlock>& blocks) {
     }
 }
 
-// Makes the values missing in the blocks, and then in the spectra of a block, that scatter unlike most. A mixture of
-// scatters has tails that no gamma distribution fits.
-void keep_usual_scatter(std::vector<NoiseBlock>& ratios) {
-    constexpr float allowed = 0.1F; // in the logarithm, beyond what chance gives
-    for (const bool by_row : {false, true}) {
-        std::vector<std::pair<std::span<float>, Estimate>> parts;
-        std::vector<float> logs;
-        for (NoiseBlock& block : ratios)
-            for (std::size_t row = 0; row < (by_row ? block.rows() : 1); ++row) {
-                const std::span<float> values = by_row ? block.row(row) : block.values;
-                if (const Estimate own = log_scatter(clipped_moments(values), {}); !std::isnan(own.value)) {
-                    parts.emplace_back(values, own);
-                    logs.push_back(own.value);
-                }
-            }
-        const float usual = logs.empty() ? 0 : value_at_rank(logs, logs.size() / 2);
-        for (const auto& [values, own] : parts)
-            if (std::abs(own.value - usual) > allowed + 4.5F * own.error)
-                std::ranges::fill(values, missing);
+// Some neighbouring bins of a block in some consecutive spectra.
+struct BlockPart {
+    NoiseBlock& block;
+    IndexRange rows;
+    IndexRange bins;
+
+    template <typename Visit>
+    void for_each_row(Visit visit) const {
+        for (std::size_t row = rows.first; row < rows.end; ++row)
+            visit(block.row(row).subspan(bins.first, bins.size()));
     }
+};
+
+struct PartScatter {
+    BlockPart part;
+    Estimate log;      // of the scatter over the mean
+    float stray_share; // of the values, which lie too far out to count in that
+    float values;
+};
+
+std::optional<PartScatter> scatter_of(const BlockPart& part) {
+    std::vector<float> values;
+    part.for_each_row([&](std::span<float> row) { values.insert(values.end(), row.begin(), row.end()); });
+    const ClippedMoments moments = clipped_moments(values);
+    if (!(moments.scatter > 0 && moments.mean > 0))
+        return std::nullopt;
+    const Estimate log = log_scatter(moments, {});
+    const auto count =
+        static_cast<float>(std::ranges::count_if(values, [](float value) { return !std::isnan(value); }));
+    return PartScatter{part, {log.value - std::log(moments.mean), log.error}, 1 - moments.count / count, count};
+}
+
+// Cuts the blocks into parts of about so many spectra and bins, and makes the values missing in those that scatter
+// unlike most, or that have a second level. A mixture has tails that no gamma distribution fits.
+void drop_unusual_parts(std::vector<NoiseBlock>& blocks, std::size_t rows, std::size_t bins) {
+    constexpr float allowed_log = 0.1F; // beyond what chance gives
+    constexpr float allowed_share = 0.03F;
+    std::vector<PartScatter> parts;
+    for (NoiseBlock& block : blocks)
+        for (std::size_t row = 0; row < block.rows(); row += rows)
+            for (std::size_t i = 0, count = std::max<std::size_t>(block.bins / bins, 1); i < count; ++i)
+                if (const auto own =
+                        scatter_of({block, {row, row + rows}, {i * block.bins / count, (i + 1) * block.bins / count}}))
+                    parts.push_back(*own);
+    const auto usual = [&](auto measure) {
+        std::vector<float> all(parts.size());
+        std::ranges::transform(parts, all.begin(), measure);
+        return all.empty() ? 0 : value_at_rank(all, all.size() / 2);
+    };
+    const float usual_log = usual([](const PartScatter& own) { return own.log.value; });
+    const float usual_share = usual(&PartScatter::stray_share);
+    for (const PartScatter& own : parts)
+        if (std::abs(own.log.value - usual_log) > allowed_log + 4.5F * own.log.error ||
+            own.stray_share - usual_share > allowed_share + 1.5F / std::sqrt(own.values))
+            own.part.for_each_row([](std::span<float> row) { std::ranges::fill(row, missing); });
+}
+
+// A narrow band has too few blocks to show which is usual, so it takes narrower parts of it too.
+void drop_unusual_bins(std::vector<NoiseBlock>& blocks) {
+    constexpr std::size_t enough_values = 256; // to know a scatter to 5%
+    const std::size_t rows = blocks.front().rows();
+    if (const std::size_t bins = fft::divide_up(enough_values, rows); bins < blocks.front().bins)
+        drop_unusual_parts(blocks, rows, bins);
+}
+
+void keep_usual_scatter(std::vector<NoiseBlock>& ratios) {
+    drop_unusual_bins(ratios);
+    drop_unusual_parts(ratios, ratios.front().rows(), block_bins);
+    drop_unusual_parts(ratios, 1, block_bins);
 }
 
 // How many bins are worth one independent value. A window or a filter bank correlates near neighbours. Whatever distant
@@ -240,6 +289,7 @@ StoredNoise fit(std::vector<NoiseBlock> blocks, double count_size) {
         for (float& value : block.values)
             value = static_cast<float>(value + lift);
 
+    drop_unusual_bins(blocks); // a part of the band with a gain of its own would bias the others'
     take_out_gains(blocks);
     std::vector<float> levels;
     std::vector<NoiseBlock> ratios = over_level(blocks, false, levels);

@@ -174,5 +174,25 @@ TEST_CASE("dead and faint channels of integers make no signal") {
     }
 }
 
+TEST_CASE("a narrow file has the noise of most of its band, whatever the rest does") {
+    const unsigned seed = GENERATE(range(0U, 16U));
+    std::mt19937 random(seed);
+    const std::size_t channels = 40 + random() % 260;
+    const std::size_t rows = (8000 + random() % 60000) / channels;
+    const std::size_t first = random() % (channels * 6 / 10);
+    const std::size_t dipped_rows = rows * (20 + random() % 60) / 100;
+    const double shape = seed % 4 < 2 ? 1000 : 100;
+    Spectra spectra(rows, channels, shape);
+    spectra.each([&](float value, std::size_t row, std::size_t channel) {
+        if (channel < first || channel >= first + channels * 4 / 10)
+            return value;
+        return seed % 2 == 0 ? 2 * value - 1 : value / (row < dipped_rows ? 2.0F : 1.0F);
+    });
+    const StoredNoise noise = spectra.searched().noise.value();
+    INFO(rows << " by " << channels << ", from " << first << " for " << dipped_rows << ": " << noise.gamma_shape
+              << " powers, and an offset of " << noise.offset);
+    CHECK((1 + noise.offset) * std::sqrt(shape / noise.gamma_shape) == Approx(1).epsilon(0.06));
+}
+
 } // namespace
 } // namespace ozma::test
