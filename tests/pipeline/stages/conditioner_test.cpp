@@ -180,5 +180,17 @@ TEST_CASE("a device sums stored spectra and finds their peaks as the host does")
     }
 }
 
+TEST_CASE("a device that skips any of the kernels for stored spectra is caught", "[slow]") {
+    const Scratch folder;
+    folder.write("a.fil", BlankedFile(16, 8192, 32, true, 1).bytes());
+    const std::string kernel = GENERATE("add_offset", "find_blanks", "interpolate_blanks", "learn_pattern",
+                                        "measure_contrasts", "sum_stored_rows", "none");
+    const Outcome outcome = run_ozma(folder, "search a.fil --search drift --max-drift 1 --device opencl -o out",
+                                     "LD_PRELOAD=" OZMA_FAULTY_DRIVER " OZMA_SKIPPED_KERNEL=" + kernel);
+    INFO(kernel << ": " << outcome.err);
+    CHECK((outcome.err.find("disagrees with FFTW") == std::string::npos) == (kernel == "none"));
+    CHECK(outcome.status == 0);
+}
+
 } // namespace
 } // namespace ozma::test
