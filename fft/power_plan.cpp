@@ -1,14 +1,17 @@
 #include "fft/power_plan.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <stdexcept>
 
 namespace ozma::fft {
 namespace {
 
+constexpr std::size_t max_row_runs = 256; // one work-item adds them up
+
 // Enough runs to fill the device once. More would only add sums to write and collect.
 std::size_t runs_to_fill(const Device& device, const Transform& transform) {
-    constexpr std::size_t most = 256;
+    constexpr std::size_t most = 16384;
     const std::size_t runs = device.compute_units() * points_per_compute_unit / (transform.size * transform.streams);
     return std::clamp<std::size_t>(runs, 1, most);
 }
@@ -30,9 +33,12 @@ void PowerPlan::enqueue(const Queue& queue, const PowerBatch& batch) {
         throw std::invalid_argument("a batch and its rows need at least one frame");
 
     constexpr std::size_t round_items = 256; // so that the driver can choose a good size of group
-    set_arguments(prepare_, 0, batch.weights, static_cast<cl_uint>(band_.first_bin), static_cast<cl_uint>(band_.bins),
-                  weights_, static_cast<cl_uint>(batch.frames), batch.threshold, batch.peaks);
-    queue.launch(prepare_, divide_up(std::max(size_, batch.frames) * streams_, round_items) * round_items);
+    if (batch.weights() != nullptr) {
+        set_arguments(prepare_, 0, batch.weights, static_cast<cl_uint>(band_.first_bin),
+                      static_cast<cl_uint>(band_.bins), weights_, static_cast<cl_uint>(batch.frames), batch.threshold,
+                      batch.peaks);
+        queue.launch(prepare_, divide_up(std::max(size_, batch.frames) * streams_, round_items) * round_items);
+    }
 
     // Each part is some whole rows or, if a row is more than the passes take at once, a piece of one row.
     const std::size_t whole_rows = std::min(max_runs_, passes_.max_frames() / batch.row_frames);
@@ -49,14 +55,15 @@ void PowerPlan::enqueue(const Queue& queue, const PowerBatch& batch) {
 void PowerPlan::enqueue_part(const Queue& queue, const PowerBatch& batch, std::size_t first, std::size_t count) {
     const std::size_t row_frames = std::min(batch.row_frames, count);
     const std::size_t rows = divide_up(count, row_frames);
-    const std::size_t steps = divide_up(row_frames, max_runs_ / rows);
+    const std::size_t steps = divide_up(row_frames, std::min(max_runs_ / rows, max_row_runs));
     const std::size_t row_runs = divide_up(row_frames, steps);
 
+    const float threshold = batch.weights() != nullptr ? batch.threshold : std::numeric_limits<float>::infinity();
     Sequence sequence(queue);
-    passes_.enqueue(sequence,
-                    {.samples = {batch.samples()}, .list = batch.frame_list(), .first = first, .count = count},
-                    rows * row_runs,
-                    PowerSink{row_frames, row_runs, weights_(), batch.threshold, run_sums_(), batch.peaks(), first});
+    passes_.enqueue(
+        sequence,
+        {.samples = {batch.samples()}, .list = batch.frame_list(), .first = batch.first_listed + first, .count = count},
+        rows * row_runs, PowerSink{row_frames, row_runs, weights_(), threshold, run_sums_(), batch.peaks(), first});
 
     set_arguments(collect_rows_, 0, run_sums_, static_cast<cl_uint>(row_runs), static_cast<cl_uint>(band_.first_bin),
                   static_cast<cl_uint>(band_.bins), batch.rows, static_cast<cl_uint>(first / batch.row_frames),

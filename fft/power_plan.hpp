@@ -10,10 +10,11 @@ struct PowerBatch {
     cl::Buffer frame_list;      ///< [frames] cl_uint: which frames of `samples` to transform
     std::size_t frames = 0;     ///< entries in the list
     std::size_t row_frames = 1; ///< entries summed into each row; the last row may have fewer
-    cl::Buffer weights;         ///< [stream][bin] floats
+    cl::Buffer weights{};       ///< [stream][bin] floats; or null, for no peaks
     float threshold = 0;
-    cl::Buffer rows;  ///< result, [row][stream][bin] floats: sums of |X|^2
-    cl::Buffer peaks; ///< result, [frames][stream] floats: the largest weight |X|^2, or `threshold` if that is larger
+    cl::Buffer rows;    ///< result, [row][stream][bin] floats: sums of |X|^2
+    cl::Buffer peaks{}; ///< result, [frames][stream] floats: the largest weight |X|^2, or `threshold` if that is larger
+    std::size_t first_listed = 0; ///< the first entry of `frame_list` to take
 };
 
 /// Unpacks, transforms, squares, sums and thresholds in one kernel. Use a plan on one in-order queue at a time.

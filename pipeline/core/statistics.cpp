@@ -51,14 +51,18 @@ OZMA_VECTORIZED float median_by_counting(std::span<const float> values) {
         low = below > rank ? low : middle;
         below_low = below > rank ? below_low : below;
     }
-    std::int32_t lower = Limits::min();
-    std::int32_t upper = Limits::max();
+    // Distances from `low` wrap round, so the longest is that of the next value below it.
+    std::uint32_t least = std::numeric_limits<std::uint32_t>::max();
+    std::uint32_t most = 0;
+    const auto start = static_cast<std::uint32_t>(low);
     for (const float value : values) {
-        const std::int32_t is_below = key_of(value) < low ? -1 : 0;
-        lower = std::max(lower, (key_of(value) & is_below) | (Limits::min() & ~is_below));
-        upper = std::min(upper, (key_of(value) & ~is_below) | (Limits::max() & is_below));
+        least = std::min(least, static_cast<std::uint32_t>(key_of(value)) - start);
+        most = std::max(most, static_cast<std::uint32_t>(key_of(value)) - start);
     }
-    return values.size() % 2 == 1 || below_low < rank ? value_of(upper) : value_of(upper) / 2 + value_of(lower) / 2;
+    const float upper = value_of(static_cast<std::int32_t>(start + least));
+    return values.size() % 2 == 1 || below_low < rank
+               ? upper
+               : upper / 2 + value_of(static_cast<std::int32_t>(start + most)) / 2;
 }
 
 // The least value in a range that is not too low, to within 2^-steps of the range.

@@ -1,11 +1,15 @@
 #include "pipeline/output/filterbank_file.hpp"
 
 #include "pipeline/core/number.hpp"
+#include "pipeline/core/threads.hpp"
+#include "pipeline/input/file.hpp"
 #include "pipeline/input/hdf5_access.hpp"
 #include "pipeline/output/hdf5_values.hpp"
 
 namespace ozma {
 namespace {
+
+constexpr std::uint64_t block_values = 1 << 19;
 
 // turboSETI's hit lists are split at colons and tabs, and SIGPROC's own programs keep a name in 80 bytes.
 std::string plain_name(const Target& source) {
@@ -102,8 +106,10 @@ std::uint64_t start_h5(const std::filesystem::path& path, const DraftFile& draft
 
 } // namespace
 
-FilterbankFile::FilterbankFile(const std::filesystem::path& path, Format format, const FilterbankHeader& header)
-    : draft_(path), channels_(header.channels) {
+FilterbankFile::FilterbankFile(const std::filesystem::path& path, Format format, const FilterbankHeader& header,
+                               Pieces pieces)
+    : draft_(path), spectra_(header.spectra), channels_(header.channels),
+      block_spectra_(pieces == Pieces::narrow ? std::max<std::uint64_t>(block_values / channels_, 1) : 1) {
     const std::uint64_t data_bytes = header.spectra * channels_ * sizeof(float);
     if (format == Format::h5) {
         constexpr std::uint64_t room_for_header = 65536;
@@ -116,12 +122,41 @@ FilterbankFile::FilterbankFile(const std::filesystem::path& path, Format format,
 }
 
 void FilterbankFile::write(std::uint64_t first_spectrum, std::uint64_t first_channel, std::size_t channels,
-                           std::span<const float> values) const {
-    const std::size_t piece = channels == channels_ ? values.size() : channels;
-    for (std::size_t first = 0; first < values.size(); first += piece)
-        draft_.write_at(data_offset_ +
-                            ((first_spectrum + first / channels) * channels_ + first_channel) * sizeof(float),
-                        std::as_bytes(values.subspan(first, piece)));
+                           std::span<const float> values) {
+    if (channels == channels_)
+        return draft_.write_at(offset_of(first_spectrum * channels_), std::as_bytes(values));
+    if (const std::lock_guard lock(mutex_); block_spectra_ > 1)
+        strips_[first_channel] = channels;
+    for (std::uint64_t spectrum = first_spectrum; !values.empty();) {
+        const std::uint64_t first = spectrum - spectrum % block_spectra_;
+        const std::uint64_t spectra = spectra_in_block_from(first);
+        const std::size_t count = std::min<std::uint64_t>(values.size(), (first + spectra - spectrum) * channels);
+        draft_.write_at(offset_of(first * channels_ + first_channel * spectra + (spectrum - first) * channels),
+                        std::as_bytes(values.first(count)));
+        values = values.subspan(count);
+        spectrum += count / channels;
+    }
+}
+
+void FilterbankFile::finish(std::size_t threads) {
+    constexpr std::size_t most_threads = 4; // writes to one file take turns
+    if (!strips_.empty()) {
+        const File file(draft_.draft_path());
+        run_all((spectra_ + block_spectra_ - 1) / block_spectra_, std::min(threads, most_threads),
+                [&](std::size_t block) {
+                    const std::uint64_t first = block * block_spectra_;
+                    const std::uint64_t spectra = spectra_in_block_from(first);
+                    std::vector<float> strips(spectra * channels_);
+                    std::vector<float> ordered(strips.size());
+                    file.read(offset_of(first * channels_), std::as_writable_bytes(std::span(strips)));
+                    for (const auto& [channel, width] : strips_)
+                        for (std::size_t spectrum = 0; spectrum < spectra; ++spectrum)
+                            std::copy_n(&strips[channel * spectra + spectrum * width], width,
+                                        &ordered[spectrum * channels_ + channel]);
+                    draft_.write_at(offset_of(first * channels_), std::as_bytes(std::span(ordered)));
+                });
+    }
+    draft_.finish();
 }
 
 } // namespace ozma

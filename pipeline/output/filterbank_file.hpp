@@ -4,23 +4,43 @@
 #include "pipeline/input/settings.hpp"
 #include "pipeline/storage/draft_file.hpp"
 
+#include <map>
+#include <mutex>
+
 namespace ozma {
 
 /// A .fil or .h5 file of floats, with one product. It has its whole size from the start, and is zero until written.
 class FilterbankFile {
 public:
+    /// What each write() covers of a spectrum. Narrow pieces must cut all spectra at the same channels.
+    enum class Pieces : bool { wide, narrow };
+
     /// Throws std::system_error, at once if the disk has no room for it.
-    FilterbankFile(const std::filesystem::path& path, Format format, const FilterbankHeader& header);
+    FilterbankFile(const std::filesystem::path& path, Format format, const FilterbankHeader& header,
+                   Pieces pieces = Pieces::wide);
 
     /// `values` is [spectrum][channels]. Threads may call it at once.
     void write(std::uint64_t first_spectrum, std::uint64_t first_channel, std::size_t channels,
-               std::span<const float> values) const;
+               std::span<const float> values);
+    /// Completes the draft.
+    void finish(std::size_t threads);
 
     [[nodiscard]] DraftFile& draft() { return draft_; }
 
 private:
+    [[nodiscard]] std::uint64_t offset_of(std::uint64_t value) const { return data_offset_ + value * sizeof(float); }
+    [[nodiscard]] std::uint64_t spectra_in_block_from(std::uint64_t first) const {
+        return std::min(block_spectra_, spectra_ - first);
+    }
+
     DraftFile draft_;
+    std::uint64_t spectra_;
     std::uint64_t channels_;
+    // Narrow pieces would take a call to the system each. So until finish(), a block of spectra lies in its place as
+    // [strip of channels][spectrum][channel].
+    std::uint64_t block_spectra_;
+    std::mutex mutex_;
+    std::map<std::uint64_t, std::size_t> strips_; // their widths, by their first channels
     std::uint64_t data_offset_ = 0;
 };
 

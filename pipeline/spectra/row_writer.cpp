@@ -1,6 +1,7 @@
 #include "pipeline/spectra/row_writer.hpp"
 
 #include "pipeline/core/number.hpp"
+#include "pipeline/core/timings.hpp"
 
 namespace ozma {
 namespace {
@@ -14,16 +15,16 @@ struct Piece {
 
 std::vector<Piece> pieces_of(const LoadedLane& lane, std::uint64_t integration, std::uint64_t end_row) {
     std::vector<Piece> pieces;
-    std::uint64_t row_end = 0; // in spectra
-    for (std::size_t i = 0; i < lane.frames.size(); ++i) {
-        const std::uint64_t spectrum = lane.spectrum_of(lane.frames[i]);
-        if (spectrum >= end_row * integration)
+    for (std::size_t first = 0; first < lane.frames.size(); first += pieces.back().frames) {
+        const std::uint64_t row = lane.spectrum_of(lane.frames[first]) / integration;
+        if (row >= end_row)
             break;
-        if (spectrum >= row_end || pieces.back().frames == max_row_frames) {
-            pieces.push_back({spectrum / integration, i, 0});
-            row_end = (pieces.back().row + 1) * integration;
-        }
-        ++pieces.back().frames;
+        const auto next = lane.frames.begin() + static_cast<std::ptrdiff_t>(first);
+        const auto most = std::min<std::uint64_t>({integration, max_row_frames, lane.frames.size() - first});
+        const auto end = std::partition_point(next, next + static_cast<std::ptrdiff_t>(most), [&](std::uint32_t frame) {
+            return lane.spectrum_of(frame) < (row + 1) * integration;
+        });
+        pieces.push_back({row, first, static_cast<std::size_t>(end - next)});
     }
     return pieces;
 }
@@ -70,8 +71,11 @@ void RowWriter::integrate(SpectraStage& stage, const SpectraSpec& spec, const Lo
         for (count = 1;
              count < spec.max_rows && first + count < pieces.size() && pieces[first + count].frames == frames;)
             ++count;
-        const Power power =
-            stage.power({std::span(lane.frames).subspan(pieces[first].first, count * frames), frames, no_weights_});
+        const Power power = stage.power({.frames = std::span(lane.frames).subspan(pieces[first].first, count * frames),
+                                         .row_frames = frames,
+                                         .weights = {},
+                                         .may_check_later = product_.request().integration > 1});
+        const Timed timed("spectra: placing");
         for (std::size_t i = 0; i < count; ++i)
             for (std::size_t index = indices.first; index < indices.end; ++index) {
                 const std::size_t cell = (pieces[first + i].row - rows.first_row) * rows.subbands +
@@ -114,10 +118,15 @@ std::vector<RowPart> RowWriter::write_tile(SpectraStage& stage, const SpectraSpe
     if (first_whole < end_whole) {
         const std::span<float> sums = sums_of(first_whole, end_whole - first_whole);
         make_up_for_lost(sums, spectra_of(first_whole, end_whole - first_whole), integration);
+        const Timed timed("writing");
         file_.write(first_whole, rows.first_column, columns, sums);
     }
 
     std::vector<RowPart> parts;
+    if (rows.end_row == rows.first_row + 1 && first_whole >= end_whole) {
+        parts.push_back({rows.first_row, rows.first_column, std::move(rows.sums), std::move(rows.spectra)});
+        return parts;
+    }
     for (const std::uint64_t row : {rows.first_row, rows.end_row - 1})
         if ((row < first_whole || row >= end_whole) && (parts.empty() || parts.back().row != row))
             parts.push_back({row,
@@ -128,24 +137,44 @@ std::vector<RowPart> RowWriter::write_tile(SpectraStage& stage, const SpectraSpe
 }
 
 void RowWriter::add(RowPart part) {
+    constexpr std::size_t parts_in_floats = 64; // more would lose precision
     if (!open_ || open_->row != part.row || open_->first_column != part.first_column) {
-        finish();
-        open_sums_.assign(part.sums.begin(), part.sums.end());
+        close_row();
         open_ = std::move(part);
+        open_parts_ = 1;
         return;
     }
-    std::ranges::transform(open_sums_, part.sums, open_sums_.begin(), std::plus<double>{});
-    std::ranges::transform(open_->spectra, part.spectra, open_->spectra.begin(), std::plus{});
+    add_to(open_->sums, part.sums);
+    add_to(open_->spectra, part.spectra);
+    if (++open_parts_ % parts_in_floats == 0) {
+        add_to(carried_, open_->sums);
+        std::ranges::fill(open_->sums, 0);
+    }
+}
+
+// The row is written while the next is summed.
+void RowWriter::close_row() {
+    const Timed timed("writing");
+    if (writing_.valid())
+        writing_.get();
+    if (!open_)
+        return;
+    for (std::size_t i = 0; i < carried_.size(); ++i)
+        open_->sums[i] = static_cast<float>(open_->sums[i] + carried_[i]);
+    carried_.clear();
+    make_up_for_lost(open_->sums, open_->spectra, product_.request().integration);
+    constexpr std::size_t worth_a_thread = 65536;
+    const std::launch policy = open_->sums.size() < worth_a_thread ? std::launch::deferred : std::launch::async;
+    writing_ = std::async(policy, [&file = file_, part = std::move(*open_)] {
+        file.write(part.row, part.first_column, part.sums.size(), part.sums);
+    });
+    open_.reset();
 }
 
 void RowWriter::finish() {
-    if (!open_)
-        return;
-    std::vector<float>& values = open_->sums;
-    std::ranges::transform(open_sums_, values.begin(), [](double sum) { return static_cast<float>(sum); });
-    make_up_for_lost(values, open_->spectra, product_.request().integration);
-    file_.write(open_->row, open_->first_column, values.size(), values);
-    open_.reset();
+    close_row();
+    if (writing_.valid())
+        writing_.get();
 }
 
 } // namespace ozma

@@ -5,6 +5,8 @@
 #include "pipeline/stages/spectra/spectra_stage.hpp"
 #include "pipeline/stream/tiling.hpp"
 
+#include <future>
+
 namespace ozma {
 
 /// Sums for some neighbouring subbands of one row, which other tiles add to.
@@ -20,9 +22,8 @@ struct RowPart {
 class RowWriter {
 public:
     /// Keeps references to all three. `subbands` are the product's.
-    RowWriter(const Product& product, std::span<const std::size_t> subbands, const FilterbankFile& file)
-        : product_(product), subbands_(subbands), file_(file),
-          no_weights_(product.axes().recording().group_streams() * product.axes().bins()) {}
+    RowWriter(const Product& product, std::span<const std::size_t> subbands, FilterbankFile& file)
+        : product_(product), subbands_(subbands), file_(file) {}
 
     /// Writes the rows that lie wholly in a tile of `spectra` spectra, and returns the parts of the others.
     /// Threads may call it at once, each with its own spectra stage.
@@ -39,13 +40,15 @@ private:
     /// Which of the product's subbands lie in these lanes.
     [[nodiscard]] IndexRange indices_in(IndexRange lanes) const;
     void integrate(SpectraStage& stage, const SpectraSpec& spec, const LoadedLane& lane, TileRows& rows) const;
+    void close_row();
 
     const Product& product_;
     std::span<const std::size_t> subbands_;
-    const FilterbankFile& file_;
-    std::vector<float> no_weights_;
+    FilterbankFile& file_;
     std::optional<RowPart> open_;
-    std::vector<double> open_sums_;
+    std::size_t open_parts_ = 0;
+    std::vector<double> carried_; // what the open row has summed of its earlier parts, if it has many
+    std::future<void> writing_;
 };
 
 } // namespace ozma

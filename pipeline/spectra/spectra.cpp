@@ -1,6 +1,8 @@
 #include "pipeline/spectra/spectra.hpp"
 
 #include "pipeline/core/number.hpp"
+#include "pipeline/core/threads.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/run/driver.hpp"
 #include "pipeline/spectra/row_writer.hpp"
 #include "pipeline/stages/spectra/spectra_stage.hpp"
@@ -9,6 +11,7 @@
 
 #include <bit>
 #include <deque>
+#include <future>
 #include <numeric>
 
 namespace ozma {
@@ -17,7 +20,7 @@ namespace {
 constexpr double tile_bytes = 16 << 20;
 constexpr double max_group_bytes = 40 << 20;
 // Fetching and adding a long row costs more than its transform, so a tile should sum a few spectra into it.
-constexpr std::size_t wanted_depth = 4;
+constexpr std::size_t wanted_depth = 8;
 constexpr std::size_t efficient_write_bytes = 4096;
 
 Axes lead_axes(const RecordingInfo& info, const SpectraSettings& settings) {
@@ -65,9 +68,9 @@ TileShape tile_shape(const Axes& lead, const std::vector<Product>& products) {
         return std::max<std::size_t>(1, static_cast<std::size_t>(bytes / frame_bytes));
     };
     const std::size_t wanted = fft::divide_up(efficient_write_bytes, narrowest * info.group_channels * sizeof(float));
-    const std::size_t lanes =
-        info.groups_share_pages ? lead.lanes().size()
-                                : std::min({wanted, lead.lanes().size(), fitting(max_group_bytes / to_double(depth))});
+    const std::size_t lanes = info.groups_share_pages
+                                  ? lead.lanes().size()
+                                  : std::min({wanted, lead.lanes().size(), fitting(tile_bytes / to_double(depth))});
     const std::size_t deep_enough = std::min(depth, fitting(max_group_bytes / to_double(lanes)));
     const std::size_t frames =
         std::min<std::uint64_t>(std::max(deep_enough, fitting(tile_bytes / to_double(lanes))), lead.spectra() + 1);
@@ -88,14 +91,35 @@ SpectraSpec spec_for(const Product& product, const Axes& lead, const TileShape& 
     return spec;
 }
 
+// The files, and what writes to them.
+struct Outputs {
+    Outputs(const Tiling& tiling, const std::vector<Product>& products, std::span<const std::size_t> subbands) {
+        for (const Product& product : products) {
+            const std::size_t columns =
+                tiling.shape().lanes * product.axes().recording().group_channels * product.width();
+            const bool is_narrow =
+                columns < product.header().channels && columns * sizeof(float) < efficient_write_bytes;
+            writers.emplace_back(
+                product, subbands,
+                files.emplace_back(product.request().path, product.request().format, product.header(),
+                                   is_narrow ? FilterbankFile::Pieces::narrow : FilterbankFile::Pieces::wide));
+        }
+    }
+
+    std::deque<FilterbankFile> files;
+    std::vector<RowWriter> writers;
+};
+
+// Taking the files' room lasts as long as starting and testing a device, so it is done meanwhile.
+using LaterOutputs = std::shared_future<std::unique_ptr<Outputs>>;
+
 // Sums each tile's spectra into every product's rows.
 class ProductsConsumer final : public Consumer {
 public:
-    ProductsConsumer(const Tiling& tiling, const std::vector<Product>& products,
-                     const std::vector<std::size_t>& subbands, const SpectraSettings& settings, const Backend& backend,
-                     const Observer& observer)
-        : tiling_(tiling), products_(products), subbands_(subbands), execution_(settings.execution), backend_(backend),
-          observer_(observer) {
+    ProductsConsumer(const Tiling& tiling, const std::vector<Product>& products, LaterOutputs outputs,
+                     const SpectraSettings& settings, const Backend& backend, const Observer& observer)
+        : tiling_(tiling), products_(products), outputs_(std::move(outputs)), execution_(settings.execution),
+          backend_(backend), observer_(observer) {
         for (const Product& product : products)
             specs_.push_back(spec_for(product, tiling.axes(), tiling.shape(), settings.window));
     }
@@ -109,20 +133,24 @@ public:
             const std::uint64_t integration = products_[i].request().integration;
             const std::uint64_t row_bytes =
                 shape.lanes * axes.recording().group_channels * (axes.bins() + 2) * sizeof(float);
-            plan.fixed += 3 * row_bytes;
-            plan.per_thread += spectra_stage_bytes(specs_[i], execution_) +
-                               (shape.samples / axes.fft_size() / integration + 4) * row_bytes;
-            plan.per_result += integration > 1 ? 2 * row_bytes : 0;
+            const std::uint64_t spectra = shape.samples / axes.fft_size();
+            const bool has_one_row = integration % spectra == 0 && axes.runs().size() == 1;
+            const bool has_whole_rows = integration == 1 || (spectra % integration == 0 && axes.runs().size() == 1);
+            plan.fixed += 4 * row_bytes;
+            const std::uint64_t stage_bytes = spectra_stage_bytes(specs_[i], execution_);
+            const bool checks_seldom = backend_.device && !execution_.verify && integration > 1 && !specs_[i].is_stored;
+            plan.fixed += checks_seldom ? stage_bytes + specs_[i].bytes_of(std::min(integration, spectra)) : 0;
+            plan.per_thread += (checks_seldom ? summing_stage_bytes(specs_[i]) : stage_bytes) +
+                               (has_one_row ? 1 : spectra / integration + 2) * row_bytes +
+                               shape.lanes * spectra * sizeof(std::uint32_t);
+            plan.per_result += has_whole_rows ? 0 : (has_one_row ? 1 : 2) * row_bytes;
         }
     }
 
     void start(const Allocation& allocation) override {
-        for (const Product& product : products_)
-            writers_.emplace_back(
-                product, subbands_,
-                files_.emplace_back(product.request().path, product.request().format, product.header()));
-        for (const SpectraSpec& spec : specs_)
-            makers_.emplace_back(backend_, spec, execution_.checks());
+        makers_.resize(specs_.size());
+        run_all(specs_.size(), allocation.cores,
+                [&](std::size_t i) { makers_[i].emplace(backend_, specs_[i], execution_.checks()); });
         stages_.resize(allocation.readers);
     }
 
@@ -133,50 +161,54 @@ public:
     }
 
     Commit take_tile(Block& block, std::size_t reader) override {
+        const Timed timed("spectra");
         std::vector<std::vector<RowPart>> parts; // [product]
         std::uint64_t lost = 0;                  // of the first product's spectra
+        while (stages_[reader].size() < makers_.size())
+            stages_[reader].push_back(makers_[stages_[reader].size()]->make(block.buffer));
+        std::vector<RowWriter>& writers = outputs_.get()->writers;
         for (std::size_t i = 0; i < products_.size(); ++i) {
-            if (stages_[reader].size() == i)
-                stages_[reader].push_back(makers_[i].make(block.buffer));
             const std::vector<LoadedLane>& lanes = block.lanes(products_[i].axes());
             const std::size_t spectra = block.bytes.tile.pieces.front().samples / products_[i].axes().fft_size();
-            parts.push_back(writers_[i].write_tile(*stages_[reader][i], specs_[i], lanes, spectra));
+            parts.push_back(writers[i].write_tile(*stages_[reader][i], specs_[i], lanes, spectra));
             for (const LoadedLane& lane : lanes)
                 lost += i == 0 ? spectra - lane.frames.size() : 0;
         }
-        return [this, lost, parts = std::move(parts)]() mutable {
-            for (std::size_t i = 0; i < writers_.size(); ++i)
+        return [this, &writers, lost, parts = std::move(parts)]() mutable {
+            for (std::size_t i = 0; i < writers.size(); ++i)
                 for (RowPart& part : parts[i])
-                    writers_[i].add(std::move(part));
+                    writers[i].add(std::move(part));
             lost_spectra_ += lost;
             observer_.progress(to_double(++tiles_done_) / to_double(tiling_.tiles()));
         };
     }
 
     void publish() {
+        const Timed timed("writing");
+        for (const auto& stages : stages_)
+            std::ranges::for_each(stages, &SpectraStage::finish_checks);
         if (lost_spectra_ > 0)
             observer_.warning(fmt::format(
                 "{} spectra lack some samples, or hold a run of zeros; their rows are made from the rest, or are zero",
                 lost_spectra_));
-        std::ranges::for_each(writers_, &RowWriter::finish);
-        for (FilterbankFile& file : files_)
-            file.draft().finish();
+        Outputs& outputs = *outputs_.get();
+        std::ranges::for_each(outputs.writers, &RowWriter::finish);
+        for (FilterbankFile& file : outputs.files)
+            file.finish(execution_.cores());
         const auto held = hold_interrupts();
-        for (FilterbankFile& file : files_)
+        for (FilterbankFile& file : outputs.files)
             file.draft().publish();
     }
 
 private:
     const Tiling& tiling_;
     const std::vector<Product>& products_;
-    const std::vector<std::size_t>& subbands_;
+    const LaterOutputs outputs_;
     const ExecutionOptions& execution_;
     const Backend& backend_;
     const Observer& observer_;
-    std::vector<SpectraSpec> specs_; // [product], as are the next three
-    std::deque<FilterbankFile> files_;
-    std::vector<RowWriter> writers_;
-    std::deque<SpectraStages> makers_;
+    std::vector<SpectraSpec> specs_; // [product], as are the makers
+    std::deque<std::optional<SpectraStages>> makers_;
     std::vector<std::vector<std::unique_ptr<SpectraStage>>> stages_; // [reader][product]
     std::uint64_t tiles_done_ = 0;
     std::uint64_t lost_spectra_ = 0;
@@ -195,21 +227,22 @@ SpectraJob::SpectraJob(const Recording& recording, SpectraSettings settings)
                           [&] { products_.emplace_back(request, lead_, subbands_, settings_.selection); });
 }
 
-void SpectraJob::write_on(const Backend& backend, const Observer& observer) const {
-    const Tiling tiling(lead_, tile_shape(lead_, products_));
-    ProductsConsumer consumer(tiling, products_, subbands_, settings_, backend, observer);
-    Driver({recording_, tiling}, {&consumer}, backend, settings_.execution).run(observer, [&] {
-        observer.progress(0);
-    });
-    std::ranges::for_each(recording_.warnings_from_reading(), observer.warning);
-    consumer.publish();
-}
-
 std::string SpectraJob::run(const Observer& observer) const {
+    const Tiling tiling(lead_, tile_shape(lead_, products_));
+    const auto begin_outputs = [&]() -> LaterOutputs {
+        return std::async(std::launch::async, [&] { return std::make_unique<Outputs>(tiling, products_, subbands_); });
+    };
+    LaterOutputs early = begin_outputs(); // a device that fails takes these with it
     std::string device;
     const auto write = [&](const Backend& backend) {
         device = backend.name;
-        write_on(backend, observer);
+        ProductsConsumer consumer(tiling, products_, early.valid() ? std::move(early) : begin_outputs(), settings_,
+                                  backend, observer);
+        Driver({recording_, tiling}, {&consumer}, backend, settings_.execution).run(observer, [&] {
+            observer.progress(0);
+        });
+        std::ranges::for_each(recording_.warnings_from_reading(), observer.warning);
+        consumer.publish();
     };
     const auto needs_fftw = [](const Product& product) {
         return product.axes().fft_size() < fft::min_size || !std::has_single_bit(product.axes().fft_size());

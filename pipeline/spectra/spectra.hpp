@@ -27,8 +27,6 @@ public:
     std::string run(const Observer& observer = {}) const;
 
 private:
-    void write_on(const Backend& backend, const Observer& observer) const;
-
     const Recording& recording_;
     SpectraSettings settings_;
     Axes lead_;                         // of the largest FFT

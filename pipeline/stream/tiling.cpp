@@ -132,9 +132,13 @@ std::vector<LoadedLane> Tiling::frames_of(const TileBytes& loaded, const Axes& a
         const auto first_frame = static_cast<std::uint32_t>(i * shape_.samples / axes.fft_size());
         for (LoadedLane::PieceStart& start : lane.starts)
             start.frame += first_frame;
-        for (std::uint32_t frame = 0; frame < spectra; ++frame)
-            if (!lost[i][frame])
-                lane.frames.push_back(first_frame + frame);
+        lane.frames.resize(spectra);
+        std::size_t sound = 0;
+        for (std::uint32_t frame = 0; frame < spectra; ++frame) {
+            lane.frames[sound] = first_frame + frame;
+            sound += lost[i][frame] ? 0U : 1U;
+        }
+        lane.frames.resize(sound);
     }
     return lanes;
 }

@@ -3,6 +3,7 @@
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/stages/noise/blocks.hpp"
+#include "pipeline/stages/spectra/amplitudes.hpp"
 
 #include <utility>
 
@@ -11,19 +12,6 @@ namespace {
 
 constexpr float uneven_errors = 5;
 constexpr float least_uneven_amplitude = 0.04F; // a change of 8% in power moves a threshold by half a sigma
-
-using EightIntegers = std::int32_t __attribute__((vector_size(32)));
-
-// By two of Newton's steps, which unlike std::sqrt() are vectorised.
-OZMA_VECTORIZED float sum_of_roots(std::span<const float> powers) {
-    return sums_of<1>(
-        powers, [](const EightFloats& values, std::array<EightFloats, 1>& terms) __attribute__((always_inline)) {
-            auto inverse = reinterpret_cast<EightFloats>(0x5F3759DF - (reinterpret_cast<EightIntegers>(values) >> 1));
-            for (int step = 0; step < 2; ++step)
-                inverse *= 1.5F - 0.5F * values * inverse * inverse;
-            terms[0] = values > 0 ? values * inverse : EightFloats{};
-        })[0];
-}
 
 // The mean root of a sum of so many spectra, each of level 1.
 float expected_root(const PeakRules& rules, std::size_t spectra) {
@@ -77,9 +65,9 @@ bool scatters_too_much(const PeakRules& rules, const PowerRequest& request, std:
 
 } // namespace
 
-void BandParts::add_amplitudes(std::span<const float> spectrum, std::vector<float>& amplitudes) const {
-    for (std::size_t index = 0; index < count_; ++index)
-        amplitudes.push_back(sum_of_roots(part(spectrum, index)) / static_cast<float>(bins_of(index).size()));
+void BandParts::add_amplitudes(std::span<const float> spectra, std::vector<float>& amplitudes) const {
+    for (std::size_t first = 0; first < spectra.size(); first += bins_)
+        add_part_amplitudes(spectra.subspan(first, bins_), count_, amplitudes);
 }
 
 float BandParts::amplitude_error(const PeakRules& rules, std::size_t spectra) const {
@@ -149,17 +137,15 @@ bool rows_look_uneven(const PeakRules& rules, const PowerRequest& request, std::
     return false;
 }
 
-bool looks_loud(const PeakRules& rules, std::span<const float> spectrum, std::span<const float> sums,
+bool looks_loud(const PeakRules& rules, std::span<const float> spectrum, std::span<const float> usual,
                 std::size_t spectra) {
     constexpr float loud_errors = 3.5F; // few spectra are asked about
     const BandParts parts(rules.bins);
-    for (std::size_t first = 0; first < sums.size(); first += rules.bins) {
-        std::vector<float> own;
-        std::vector<float> usual;
-        parts.add_amplitudes(spectrum.subspan(first, rules.bins), own);
-        parts.add_amplitudes(sums.subspan(first, rules.bins), usual);
-        if (departures(parts, own, usual, expected_root(rules, spectra) / expected_root(rules, 1),
-                       parts.amplitude_error(rules))
+    std::vector<float> own;
+    parts.add_amplitudes(spectrum, own);
+    for (std::size_t first = 0; first < own.size(); first += parts.count()) {
+        if (departures(parts, std::span(own).subspan(first, parts.count()), usual.subspan(first),
+                       expected_root(rules, spectra) / expected_root(rules, 1), parts.amplitude_error(rules))
                 .second > loud_errors)
             return true;
     }

@@ -26,8 +26,8 @@ public:
         return spectrum.subspan(bins_of(index).first, bins_of(index).size());
     }
 
-    /// Appends each part's mean amplitude. That is nearly as precise as a mean power, and tones move it far less.
-    void add_amplitudes(std::span<const float> spectrum, std::vector<float>& amplitudes) const;
+    /// Appends the mean amplitude in each part of each of some spectra, [spectrum][bin].
+    void add_amplitudes(std::span<const float> spectra, std::vector<float>& amplitudes) const;
     /// On noise, an amplitude's standard deviation over its mean, where a bin sums `spectra` spectra.
     [[nodiscard]] float amplitude_error(const PeakRules& rules, std::size_t spectra = 1) const;
     /// The least and the greatest median of `values`, [part], over stretches that no signal can lift.
@@ -50,8 +50,9 @@ private:
 /// Whether the rows that a request gave differ in level, or scatter as sums of unequal spectra do.
 bool rows_look_uneven(const PeakRules& rules, const PowerRequest& request, std::span<const float> rows);
 
-/// Whether a spectrum is louder than the mean of `spectra` spectra with these sums. Both are [stream][bin].
-bool looks_loud(const PeakRules& rules, std::span<const float> spectrum, std::span<const float> sums,
+/// Whether a spectrum, [stream][bin], is louder than the mean of `spectra` spectra whose sums have the `usual`
+/// amplitudes.
+bool looks_loud(const PeakRules& rules, std::span<const float> spectrum, std::span<const float> usual,
                 std::size_t spectra);
 
 } // namespace ozma::peaks

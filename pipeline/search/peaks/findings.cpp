@@ -3,6 +3,7 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/core/threads.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/result/places.hpp"
 #include "pipeline/result/strongest.hpp"
 #include "pipeline/search/peaks/profile.hpp"
@@ -35,6 +36,7 @@ public:
           found_(findings.own.at<PeakFindings>()) {}
 
     SubbandResult finish(std::size_t subband, std::vector<Spike> spikes, SearchResult& result) const {
+        const Timed timed("peaks: lines");
         const std::size_t channel = subband % axes_.recording().group_channels;
         const SpectrumTotals::Lane& totals = totals_.lanes[subband / axes_.recording().group_channels];
         const PeakFindings::Lane& lane = found_.lanes[subband / axes_.recording().group_channels];
@@ -144,20 +146,21 @@ private:
             if (first < end)
                 outcome.bands_hz.insert(outcome.bands_hz.end(), {low, high});
         };
-        for (const IndexRange& wanted : axes_.wanted_bins(subband))
-            for (std::size_t k = wanted.first, first = k; k <= wanted.end; ++k) {
-                double dead = 1;
-                if (k < wanted.end) {
-                    const double weight = levelled.searched[parts.part_of(k)];
-                    dead =
-                        weight == 0 || (!blank.empty() && blank[k] > most_blank) ? 1 : (blank.empty() ? 0 : blank[k]);
-                    outcome.share += {.all = spectra,
-                                      .dead = spectra * dead,
-                                      .lowered = spectra * (1 - dead) * (1 - weight * by_scatter)};
-                }
+        for (const IndexRange& wanted : axes_.wanted_bins(subband)) {
+            std::size_t first = wanted.first; // of the current band
+            for (std::size_t k = wanted.first, end = 0; k < wanted.end; k = end) {
+                end = blank.empty() ? std::min(parts.bins_of(parts.part_of(k)).end, wanted.end) : k + 1;
+                const double weight = levelled.searched[parts.part_of(k)];
+                const double own = blank.empty() ? 0 : blank[k];
+                const double dead = weight == 0 || own > most_blank ? 1 : own;
+                const double all = spectra * to_double(end - k);
+                outcome.share +=
+                    {.all = all, .dead = all * dead, .lowered = all * (1 - dead) * (1 - weight * by_scatter)};
                 if (dead == 1)
-                    add_band(std::exchange(first, k + 1), k);
+                    add_band(std::exchange(first, end), k);
             }
+            add_band(first, wanted.end);
+        }
         return outcome;
     }
 

@@ -2,6 +2,7 @@
 
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/search/peaks/channel_scatter.hpp"
 
 #include <algorithm>
@@ -35,7 +36,8 @@ OZMA_VECTORIZED void add_scaled(std::span<const float> powers, float factor, flo
 
 LaneScanner::LaneScanner(const PeakRules& rules, const SpectraSpec& spec, const Waterfall& waterfall, std::size_t lanes)
     : rules_(rules), parts_(rules.bins), subband_size_(rules.polarizations * rules.bins), row_size_(spec.row_size()),
-      max_rows_(spec.max_rows), is_stored_(spec.is_stored), waterfall_(waterfall), latest_weights_(lanes) {}
+      max_rows_(spec.max_rows), is_stored_(spec.is_stored), least_peak_(is_stored_ ? 0 : peak_floor(rules.bins)),
+      waterfall_(waterfall), latest_weights_(lanes) {}
 
 LaneScan LaneScanner::scan(SpectraStage& stage, const LoadedLane& lane) {
     const std::size_t spectra = lane.frames.size();
@@ -46,13 +48,13 @@ LaneScan LaneScanner::scan(SpectraStage& stage, const LoadedLane& lane) {
     const Weights guess = guess_weights(stage, lane);
     const std::size_t row_frames = std::bit_ceil(fft::divide_up(spectra, std::min(wanted_rows, max_rows_)));
     const PowerRequest request{lane.frames, std::min<std::uint64_t>({waterfall_.row_spectra(), row_frames, spectra}),
-                               *guess, peak_floor(rules_.bins)};
+                               *guess, least_peak_};
     const Power power = stage.power(request);
     scan.add_rows(lane, request, power.rows, subband_size_, waterfall_);
     check_finite(std::reduce(scan.sums.begin(), scan.sums.end(), 0.0));
     LaneTile tile{
         stage, lane, guess, {power.peaks.begin(), power.peaks.end()}, TileSums::of_equal(rules_, scan.sums, spectra)};
-    // Stored spectra are on the host anyway, and may be so precise that no quick test would do.
+    // Stored spectra may be so precise that no quick test would do.
     if (rules_.spike_log_chance &&
         (is_stored_ || rows_look_uneven(rules_, request, power.rows) || !find_spikes(scan, tile))) {
         level_spectra(tile);
@@ -69,8 +71,7 @@ bool LaneScanner::fetch(const LaneTile& tile, std::span<const std::uint32_t> fra
     const std::vector<std::uint32_t>& all = tile.lane.frames;
     for (std::size_t first = 0; first < frames.size(); first += max_rows_) {
         const std::span<const std::uint32_t> some = frames.subspan(first, std::min(max_rows_, frames.size() - first));
-        const std::span<const float> rows =
-            tile.stage.power({some, 1, *tile.peak_weights, peak_floor(rules_.bins)}).rows;
+        const std::span<const float> rows = tile.stage.power({some, 1, {}}).rows;
         for (std::size_t i = 0; i < some.size(); ++i)
             if (!take(static_cast<std::size_t>(std::ranges::lower_bound(all, some[i]) - all.begin()),
                       rows.subspan(i * row_size_, row_size_)))
@@ -83,14 +84,15 @@ void LaneScanner::level_spectra(LaneTile& tile) const {
     const std::size_t bins = rules_.bins;
     const std::size_t streams = row_size_ / bins;
     const std::vector<std::uint32_t>& frames = tile.lane.frames;
-    std::vector<std::vector<float>> amplitudes(streams);
-    fetch(tile, frames, [&](std::size_t /*spectrum*/, std::span<const float> powers) {
-        for (std::size_t stream = 0; stream < streams; ++stream)
-            parts_.add_amplitudes(powers.subspan(stream * bins, bins), amplitudes[stream]);
-        return true;
-    });
-    for (std::vector<float>& own : amplitudes)
+    const Timed timed("peaks: levels");
+    const std::span<const float> all =
+        tile.stage.power({.frames = frames, .weights = {}, .parts = parts_.count()}).rows;
+    for (std::size_t stream = 0; stream < streams; ++stream) {
+        std::vector<float> own;
+        for (std::size_t first = stream * parts_.count(); first < all.size(); first += streams * parts_.count())
+            own.insert(own.end(), &all[first], all.data() + first + parts_.count());
         tile.levels.emplace_back(rules_, std::move(own));
+    }
     tile.is_measured = true;
 
     std::vector<std::uint32_t> usual;
@@ -107,8 +109,7 @@ void LaneScanner::level_spectra(LaneTile& tile) const {
     tile.sums = {std::vector<float>(row_size_)};
     const std::span<float> sums = tile.sums.sums;
     if (!usual.empty())
-        std::ranges::copy(tile.stage.power({usual, usual.size(), *tile.peak_weights, peak_floor(bins)}).rows,
-                          sums.begin());
+        std::ranges::copy(tile.stage.power({usual, usual.size(), {}}).rows, sums.begin());
     fetch(tile, unusual, [&](std::size_t spectrum, std::span<const float> powers) {
         for (std::size_t stream = 0; stream < streams; ++stream)
             for (std::size_t part = 0; part < parts_.count(); ++part) {
@@ -157,7 +158,7 @@ bool LaneScanner::find_spikes(LaneScan& scan, LaneTile& tile) {
         std::vector<std::uint32_t> frames = suspects(tile, limits);
         if (frames.size() > std::max(max_rows_, scan.spectra / 4) &&
             least_ratio(*tile.peak_weights, *weights) < good_guess) {
-            const Power power = tile.stage.power({tile.lane.frames, scan.spectra, *weights, peak_floor(rules_.bins)});
+            const Power power = tile.stage.power({tile.lane.frames, scan.spectra, *weights, least_peak_});
             tile.peak_weights = weights;
             tile.peaks.assign(power.peaks.begin(), power.peaks.end());
             frames = suspects(tile, limits);
@@ -182,6 +183,7 @@ bool LaneScanner::find_spikes(LaneScan& scan, LaneTile& tile) {
 
 LaneScanner::Limits LaneScanner::limits_from(std::span<const float> sums, std::size_t spectra, std::size_t tile_spectra,
                                              std::span<const float> scatter) const {
+    const Timed timed("peaks: baselines");
     Limits limits;
     for (std::size_t first = 0; first < row_size_; first += subband_size_)
         limits.emplace_back(rules_, sums.subspan(first, subband_size_), spectra, tile_spectra, scatter);
@@ -191,10 +193,9 @@ LaneScanner::Limits LaneScanner::limits_from(std::span<const float> sums, std::s
 LaneScanner::Weights LaneScanner::guess_weights(SpectraStage& stage, const LoadedLane& lane) {
     if (const std::lock_guard lock(weights_mutex_); latest_weights_[lane.lane])
         return latest_weights_[lane.lane];
-    auto none = std::make_shared<const std::vector<float>>(row_size_);
     if (lane.frames.size() <= pilot_spectra)
-        return none;
-    const Power pilot = stage.power({std::span(lane.frames).first(pilot_spectra), pilot_spectra, *none});
+        return std::make_shared<const std::vector<float>>(row_size_);
+    const Power pilot = stage.power({std::span(lane.frames).first(pilot_spectra), pilot_spectra, {}});
     return joined_weights(limits_from(pilot.rows, pilot_spectra, lane.frames.size()));
 }
 
@@ -258,7 +259,11 @@ LaneScanner::LevelledSpectrum LaneScanner::levelled(const LaneTile& tile, std::s
 }
 
 bool LaneScanner::examine(LaneScan& scan, const LaneTile& tile, std::span<const std::uint32_t> frames,
-                          const Limits& limits) const {
+                          Limits& limits) const {
+    const Timed timed("peaks: examining spikes");
+    std::vector<float> usual; // [stream][part]
+    if (!tile.is_measured && !frames.empty())
+        parts_.add_amplitudes(scan.sums, usual);
     scan.crossings.clear();
     scan.excess.assign(limits.size(), {});
     const bool is_even = fetch(tile, frames, [&](std::size_t spectrum, std::span<const float> row) {
@@ -266,13 +271,15 @@ bool LaneScanner::examine(LaneScan& scan, const LaneTile& tile, std::span<const 
             const std::span<const float> raw = row.subspan(subband * subband_size_, subband_size_);
             const LevelledSpectrum own = levelled(tile, spectrum, subband, raw, limits[subband]);
             const std::span<const float> powers = own.powers.empty() ? raw : own.powers;
-            if (!limits[subband].is_crossed(powers))
+            std::optional<std::vector<SpikeCrossing>> crossings =
+                limits[subband].find_crossings(powers, own.shares, scan.excess[subband]);
+            if (!crossings)
                 continue;
             if (!tile.is_measured &&
-                looks_loud(rules_, raw, std::span(scan.sums).subspan(subband * subband_size_, subband_size_),
+                looks_loud(rules_, raw, std::span(usual).subspan(subband * rules_.polarizations * parts_.count()),
                            scan.spectra))
                 return false;
-            for (SpikeCrossing& crossing : limits[subband].find_crossings(powers, own.shares, scan.excess[subband])) {
+            for (SpikeCrossing& crossing : *crossings) {
                 crossing.subband = tile.lane.lane * limits.size() + subband;
                 crossing.spectrum = tile.lane.spectrum_of(tile.lane.frames[spectrum]);
                 scan.crossings.push_back(crossing);

@@ -22,8 +22,8 @@ struct LaneScan : LaneSums {
 /// weights of an earlier tile, and its peaks serve only to rule spectra out. Those that remain are fetched and
 /// tested against the true limits.
 ///
-/// If the pass or a fetched spectrum shows that the noise changes within the tile, all its spectra are fetched and
-/// levelled. The sums and the limits then come from the levelled spectra.
+/// If the pass or a fetched spectrum shows that the noise changes within the tile, the stage measures all its spectra,
+/// and those that differ are fetched and levelled. The sums and the limits then come from the levelled spectra.
 class LaneScanner {
 public:
     LaneScanner(const PeakRules& rules, const SpectraSpec& spec, const Waterfall& waterfall, std::size_t lanes);
@@ -63,8 +63,7 @@ private:
     void measure_channel_scatter(LaneTile& tile) const;
     /// These two give up and return false at a loud spectrum, unless the tile has been measured.
     bool find_spikes(LaneScan& scan, LaneTile& tile);
-    bool examine(LaneScan& scan, const LaneTile& tile, std::span<const std::uint32_t> frames,
-                 const Limits& limits) const;
+    bool examine(LaneScan& scan, const LaneTile& tile, std::span<const std::uint32_t> frames, Limits& limits) const;
     [[nodiscard]] std::vector<std::uint32_t> suspects(const LaneTile& tile, const Limits& limits) const;
     [[nodiscard]] LevelledSpectrum levelled(const LaneTile& tile, std::size_t spectrum, std::size_t subband,
                                             std::span<const float> powers, const SpikeLimits& limits) const;
@@ -75,6 +74,7 @@ private:
     std::size_t row_size_;
     std::size_t max_rows_;
     bool is_stored_;
+    float least_peak_; // that a pass reports; sums of many powers have their limit far below that of single ones
     const Waterfall& waterfall_;
     std::mutex weights_mutex_;
     std::vector<Weights> latest_weights_; // [lane]

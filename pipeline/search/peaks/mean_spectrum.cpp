@@ -1,6 +1,7 @@
 #include "pipeline/search/peaks/mean_spectrum.hpp"
 
 #include "fft/transform.hpp"
+#include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/search/peaks/band_parts.hpp"
 #include "pipeline/search/peaks/profile.hpp"
@@ -30,6 +31,19 @@ double shape_fraction(std::span<float> differences, double gamma_shape, double b
     const double precision = median_precision * std::sqrt(bins_per_value / to_double(differences.size()));
     const double excess = median_without_steps(differences) / median_difference * std::sqrt(9 * gamma_shape);
     return excess > 1 + errors * precision ? std::pow(excess * (1 + precision), -2) : 1;
+}
+
+// Of the powers over their levels. A third of a float's bits is nearly its cube root, and Newton's steps do the rest.
+OZMA_VECTORIZED void fill_cube_roots(std::span<const float> powers, const float* __restrict levels,
+                                     float* __restrict roots) {
+    constexpr std::uint32_t bias = 709921077;
+    for (std::size_t k = 0; k < powers.size(); ++k) {
+        const float ratio = std::abs(powers[k] / levels[k]);
+        auto root = std::bit_cast<float>(std::bit_cast<std::uint32_t>(ratio) / 3 + bias);
+        for (int step = 0; step < 3; ++step)
+            root = (2 * root + ratio / (root * root)) * (1.0F / 3);
+        roots[k] = root;
+    }
 }
 
 // Steps raise the differences only around them, and ripple raises them everywhere.
@@ -90,8 +104,7 @@ std::vector<double> MeanSpectrum::measure_scatter(std::span<const double> worth)
         return fractions;
     const BandParts parts(rules_.bins);
     std::vector<float> roots(rules_.bins);
-    std::ranges::transform(power_, level_, roots.begin(),
-                           [](float power, float level) { return std::cbrt(power / level); });
+    fill_cube_roots(power_, level_.data(), roots.data());
     std::vector<float> differences(rules_.bins);
     const auto scale_at = [&](std::size_t bin) {
         return static_cast<float>(worth.empty() ? 1 : std::sqrt(worth[parts.part_of(bin)]));
@@ -301,7 +314,8 @@ std::vector<Line> MeanSpectrum::find_summed_lines(std::span<const Line> peaks, s
     std::vector<Line> lines;
     const auto is_explained = [&](const WideLine& line) { return is_skirt(line, rest, peaks); };
     for (const WideLine& line :
-         find_wide_lines(rest, {gamma_shape, rules_.bins_per_value, rules_.wide_log_false_alarms, is_explained})) {
+         find_wide_lines(rest, {gamma_shape, std::max(noise_.gamma_shape, least_shape), rules_.bins_per_value,
+                                rules_.wide_log_false_alarms, is_explained})) {
         // In a line of few bins, the strongest says more than the middle does.
         constexpr std::size_t few_bins = 16;
         const std::span<const float> own = std::span(power_).subspan(line.bins.first, line.bins.size());

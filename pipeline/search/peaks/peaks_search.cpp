@@ -41,14 +41,18 @@ PeakRules make_rules(const StreamPlan& plan) {
             .wide_log_false_alarms = std::log(wide_share * each * to_double(axes.bins()) / line_trials)};
 }
 
+std::uint64_t last_search_bytes(const StreamPlan& stream) {
+    return (48 + 12 * stream.axes.recording().polarizations) * stream.axes.bins();
+}
+
 void claim_peaks_memory(const StreamPlan& stream, const ExecutionOptions& execution, MemoryPlan& plan) {
     const Axes& axes = stream.axes;
     const std::uint64_t row_bytes = SpectrumAccumulator::row_bytes(stream);
     // Two sums in doubles, excess, weights and the mean spectrum; a subband's final search; the waterfall; candidates.
-    plan.fixed += axes.lanes().size() * 8 * row_bytes + (48 + 12 * axes.recording().polarizations) * axes.bins() +
-                  Waterfall::memory_bytes(axes) +
+    plan.fixed += axes.lanes().size() * 8 * row_bytes + last_search_bytes(stream) + Waterfall::memory_bytes(axes) +
                   stream.settings.max_candidates * (2 * sizeof(Spike) + sizeof(Candidate));
-    plan.per_thread += spectra_stage_bytes(stream.spec, execution) + 7 * row_bytes + // baselines, limits and weights
+    plan.per_thread += spectra_stage_bytes(stream.spec, execution) +
+                       10 * row_bytes + // baselines, limits, weights and one spectrum
                        SpectrumLevels::memory_bytes(axes.bins(), stream.tile_spectra() * stream.spec.transform.streams);
     plan.per_result += stream.tiling.shape().lanes * (4 * row_bytes + SpectrumAccumulator::strip_bytes(stream));
 }
@@ -107,9 +111,9 @@ class PeaksSearch final : public Search {
 public:
     explicit PeaksSearch(const StreamPlan& stream) : stream_(stream), rules_(make_rules(stream)) {}
 
-    // Stored spectra need no FFT, and that of voltages can be repeated in double precision.
+    // The FFT of voltages can be repeated in double precision.
     [[nodiscard]] Outline outline() const override {
-        return {.uses_device = !stream_.noise, .uploads_tiles = !stream_.noise, .verified_on_host = !stream_.noise};
+        return {.uses_device = true, .uploads_tiles = true, .verified_on_host = !stream_.noise};
     }
 
     void prepare(JobFindings& findings) const override {
@@ -151,13 +155,15 @@ public:
         whole.crossings.insert(whole.crossings.end(), part.crossings.begin(), part.crossings.end());
     }
 
-    // A subband's last search takes less memory than a reader did.
+    // The first reader's memory is free by now, and a subband's last search takes less.
     void conclude(JobFindings& findings, SearchResult& result, const ExecutionOptions& execution) const override {
         MemoryPlan plan({}, execution);
         claim_peaks_memory(stream_, execution, plan);
         plan.per_thread += stream_.tiling.buffer_bytes();
+        const bool is_over_given_limit = execution.memory_bytes && plan.spare() == 0;
+        const std::uint64_t room = is_over_given_limit ? 0 : plan.spare() + plan.thread_bytes();
         conclude_peaks(stream_, rules_, findings,
-                       std::min<std::uint64_t>(execution.cores(), 1 + plan.spare() / plan.thread_bytes()), result);
+                       std::min<std::uint64_t>(execution.cores(), 1 + room / last_search_bytes(stream_)), result);
     }
 
 private:

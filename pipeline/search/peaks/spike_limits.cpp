@@ -1,5 +1,6 @@
 #include "pipeline/search/peaks/spike_limits.hpp"
 
+#include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/search/peaks/band_parts.hpp"
 #include "pipeline/search/peaks/profile.hpp"
@@ -7,6 +8,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace ozma::peaks {
 namespace {
@@ -30,6 +32,19 @@ bool is_sidelobe(const SpikeCrossing& peak, const SpikeCrossing& strongest, cons
     const std::size_t apart = std::max(peak.bin, strongest.bin) - std::min(peak.bin, strongest.bin);
     const double distance = to_double(rules.complex ? std::min(apart, rules.bins - apart) : apart);
     return peak.width > 2 && peak.power < 0.4 * strongest.power * std::pow(to_double(strongest.width) / distance, 2);
+}
+
+constexpr float not_taken = 2;
+
+// Sets `sums` to a spectrum's weighted powers, or adds those. Returns whether any sum is then over the limit.
+OZMA_VECTORIZED bool weigh_powers(std::span<const float> powers, const float* __restrict weights, bool adds,
+                                  float limit, float* __restrict sums) {
+    std::uint32_t over = 0;
+    for (std::size_t k = 0; k < powers.size(); ++k) {
+        sums[k] = adds ? sums[k] + powers[k] * weights[k] : powers[k] * weights[k];
+        over += sums[k] > limit ? 1U : 0U;
+    }
+    return over > 0;
 }
 
 } // namespace
@@ -156,17 +171,39 @@ void SpikeLimits::add_excess(std::span<const float> spectrum, std::span<const fl
     }
 }
 
-std::vector<float> SpikeLimits::weighted_sum(std::span<const float> spectrum) const {
-    std::vector<float> weighted(rules_.bins);
-    for (std::size_t first = 0; first < spectrum.size(); first += rules_.bins)
-        for (std::size_t k = 0; k < weighted.size(); ++k)
-            weighted[k] += spectrum[first + k] * weights_[first + k];
-    return weighted;
+// Few bins cross, so only the chunks that hold one are gone through bin by bin.
+std::vector<IndexRange> SpikeLimits::crossing_runs(std::span<const float> spectrum) {
+    constexpr std::size_t chunk_bins = 256;
+    const std::size_t bins = rules_.bins;
+    weighted_.resize(bins);
+    std::vector<IndexRange> runs;
+    for (std::size_t first = 0; first < bins; first += chunk_bins) {
+        const std::size_t size = std::min(chunk_bins, bins - first);
+        bool is_crossed = false;
+        for (std::size_t i = first; i < spectrum.size(); i += bins)
+            is_crossed = weigh_powers(spectrum.subspan(i, size), &weights_[i], i > first, limit_, &weighted_[first]);
+        for (std::size_t k = first; k < first + size && is_crossed; ++k)
+            if (weighted_[k] > limit_) {
+                if (runs.empty() || runs.back().end < k)
+                    runs.push_back({k, k});
+                ++runs.back().end;
+            }
+    }
+    return runs;
 }
 
-bool SpikeLimits::is_crossed(std::span<const float> spectrum) const {
-    const std::vector<float> weighted = weighted_sum(spectrum);
-    return std::ranges::count_if(weighted, [limit = limit_](float value) { return value > limit; }) > 0;
+// The weights flatten a strong spike, since it lifts its own bins' means. That is undone to see its shape.
+SpectrumView SpikeLimits::unweighted() {
+    if (level_.empty()) {
+        level_.resize(rules_.bins);
+        for (const Baseline& baseline : baselines_)
+            std::ranges::transform(level_, baseline.level(), level_.begin(), std::plus{});
+    }
+    power_.resize(rules_.bins);
+    const auto share = static_cast<float>(1 / live_polarizations_);
+    for (std::size_t k = 0; k < power_.size(); ++k)
+        power_[k] = weighted_[k] * steadiness_[k] * level_[k] * share;
+    return {power_, level_, baselines_.front().block_bins(), rules_.complex, rules_.bins_per_value};
 }
 
 StrongestPeak SpikeLimits::strongest(std::span<const float> powers, std::span<const float> sums,
@@ -194,68 +231,58 @@ StrongestPeak SpikeLimits::strongest(std::span<const float> powers, std::span<co
     return peak;
 }
 
-// The powers above the level, in units of the noise. Under the strongest peak the level may be a carrier's skirt, over
-// which a burst's own skirt would look flat.
-std::vector<float> SpikeLimits::heights_of(std::span<const float> power, std::span<const float> level,
-                                           std::size_t strongest_bin) const {
+// Under the strongest peak the level may be a carrier's skirt, over which a burst's own skirt would look flat.
+void SpikeLimits::find_heights(std::size_t strongest_bin) {
     float broad = 0;
     for (const Baseline& baseline : baselines_)
         broad += baseline.broad_level(strongest_bin);
-    std::vector<float> heights(power.size());
-    for (std::size_t k = 0; k < heights.size(); ++k)
-        heights[k] = power[k] / level[k] - 1;
+    heights_.resize(rules_.bins);
+    for (std::size_t k = 0; k < heights_.size(); ++k)
+        heights_[k] = power_[k] / level_[k] - 1;
     for (const bool upward : {false, true})
         for (std::size_t k = upward ? strongest_bin + 1 : strongest_bin;
-             k < heights.size() && level[k] > Baseline::lifted * broad; upward ? ++k : --k)
-            heights[k] *= level[k] / (Baseline::lifted * broad);
-    return heights;
+             k < heights_.size() && level_[k] > Baseline::lifted * broad; upward ? ++k : --k)
+            heights_[k] *= level_[k] / (Baseline::lifted * broad);
 }
 
-std::vector<SpikeCrossing> SpikeLimits::find_crossings(std::span<const float> spectrum, std::span<const float> shares,
-                                                       Excess& excess) const {
+std::optional<std::vector<SpikeCrossing>> SpikeLimits::find_crossings(std::span<const float> spectrum,
+                                                                      std::span<const float> shares, Excess& excess) {
     const std::size_t bins = rules_.bins;
-    std::vector<float> weighted = weighted_sum(spectrum);
-    const auto crosses = [limit = limit_](float value) { return value > limit; };
+    const std::vector<IndexRange> runs = crossing_runs(spectrum);
+    if (runs.empty())
+        return std::nullopt;
     excess.power.resize(spectrum.size());
     excess.spectra.resize(bins);
-
-    // The weights flatten a strong spike, since it lifts its own bins' means. That is undone to see its shape.
-    std::vector<float> level(bins);
-    for (const Baseline& baseline : baselines_)
-        std::ranges::transform(level, baseline.level(), level.begin(), std::plus{});
-    std::vector<float> power(bins);
-    for (std::size_t k = 0; k < bins; ++k)
-        power[k] = weighted[k] * steadiness_[k] * level[k] / static_cast<float>(live_polarizations_);
-    const SpectrumView view{power, level, baselines_.front().block_bins(), rules_.complex, rules_.bins_per_value};
+    const SpectrumView view = unweighted();
     const PeakJudge judge(view, noise_, rules_.spike_log_chance.value_or(0));
 
+    std::vector<std::size_t> taken;
+    kept_.resize(bins, not_taken);
+    const auto take = [&](std::size_t bin, float kept) {
+        if (kept_[bin] == not_taken)
+            taken.push_back(bin);
+        kept_[bin] = std::min({kept_[bin], kept, 1.0F});
+    };
     std::vector<SpikeCrossing> peaks;
-    std::vector<bool> taken(bins);
-    for (auto run = std::ranges::find_if(weighted, crosses); run != weighted.end();) {
-        const auto run_end = std::find_if_not(run, weighted.end(), crosses);
-        const auto first_bin = static_cast<std::size_t>(run - weighted.begin());
-        const auto end_bin = static_cast<std::size_t>(run_end - weighted.begin());
-        for (std::size_t k = first_bin; k < end_bin; ++k) {
-            taken[k] = true;
+    for (const IndexRange run : runs)
+        for (std::size_t k = run.first; k < run.end; ++k) {
+            take(k, 1);
             ++excess.spectra[k];
             if (view.is_local_maximum(k) &&
                 (judge.has_quiet_sides(k) || judge.stands_out(k) || judge.is_lone_tone(k, means_))) {
                 SpikeCrossing& crossing = peaks.emplace_back(measure(spectrum, k));
-                crossing.first_bin = first_bin;
-                crossing.end_bin = end_bin;
+                crossing.first_bin = run.first;
+                crossing.end_bin = run.end;
             }
         }
-        run = std::find_if(run_end, weighted.end(), crosses);
-    }
     std::ranges::stable_sort(peaks, std::greater{}, &SpikeCrossing::power);
 
-    std::vector<float> kept(bins, 1); // the fraction of the level that stays in the sums
     std::vector<SpikeCrossing> crossings;
     std::vector<IndexRange> bands;
-    const std::vector<float> heights =
-        peaks.empty() ? std::vector<float>() : heights_of(power, level, peaks.front().bin);
+    if (!peaks.empty())
+        find_heights(peaks.front().bin);
     for (SpikeCrossing& peak : peaks) {
-        const IndexRange own = signal_bins_at(heights, peak.bin, noise_.gamma_shape);
+        const IndexRange own = signal_bins_at(heights_, peak.bin, noise_.gamma_shape);
         peak.width = own.size();
         // A burst of noise in part of the band crosses here and there, but is one signal, and all its bins are its own.
         if (std::ranges::any_of(bands, [&](IndexRange band) { return band.first <= peak.bin && peak.bin < band.end; }))
@@ -272,18 +299,17 @@ std::vector<SpikeCrossing> SpikeLimits::find_crossings(std::span<const float> sp
             std::min(skirt_bins((peak.power - 1) * std::sqrt(noise_.gamma_shape), own.size()), bins);
         const std::size_t apart = std::min(skirt + own.size() + view.block_bins, bins / 4 + own.size());
         const float beside =
-            std::max(level[own.first - std::min(own.first, apart)], level[std::min(own.end + apart, bins - 1)]);
+            std::max(level_[own.first - std::min(own.first, apart)], level_[std::min(own.end + apart, bins - 1)]);
         for (std::size_t k = own.first + bins - skirt; k < own.end + bins + skirt; ++k)
-            if (rules_.complex || k / bins == 1) {
-                taken[k % bins] = true;
-                kept[k % bins] = std::min(kept[k % bins], beside / level[k % bins]);
-            }
+            if (rules_.complex || k / bins == 1)
+                take(k % bins, beside / level_[k % bins]);
         crossings.push_back(peak);
     }
-    for (std::size_t k = 0; k < bins; ++k)
-        if (taken[k])
-            add_excess(spectrum, shares, k,
-                       kept[k] * (crosses(weighted[k]) ? kept_noise_fraction(rules_.gamma_shape) : 1), excess);
+    for (const std::size_t k : taken)
+        add_excess(spectrum, shares, k,
+                   std::exchange(kept_[k], not_taken) *
+                       (weighted_[k] > limit_ ? kept_noise_fraction(rules_.gamma_shape) : 1),
+                   excess);
     return crossings;
 }
 

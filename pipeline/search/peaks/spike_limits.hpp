@@ -32,16 +32,15 @@ public:
     /// less `excess`. Returns whether a limit fell in a bin whose remaining power could hold more spikes.
     bool relax(std::span<const float> sums, const Excess& excess);
 
-    /// Whether any bin of a spectrum, [polarization][bin], crosses.
-    [[nodiscard]] bool is_crossed(std::span<const float> spectrum) const;
     /// The bin of one polarization's spectrum that is furthest above its limit. `sums` are that polarization's.
     [[nodiscard]] StrongestPeak strongest(std::span<const float> powers, std::span<const float> sums,
                                           std::size_t polarization) const;
 
-    /// The peaks in one spectrum, strongest first. Every bin that crosses or belongs to a peak is added to `excess`.
-    /// `shares` is [polarization][part], how much of the spectrum is in the sums, or empty if all of it is.
-    [[nodiscard]] std::vector<SpikeCrossing> find_crossings(std::span<const float> spectrum,
-                                                            std::span<const float> shares, Excess& excess) const;
+    /// The peaks in one spectrum, [polarization][bin], strongest first; or nothing if no bin crosses. Every bin that
+    /// crosses or belongs to a peak is added to `excess`. `shares` is [polarization][part], how much of the spectrum is
+    /// in the sums, or empty if all of it is.
+    [[nodiscard]] std::optional<std::vector<SpikeCrossing>>
+    find_crossings(std::span<const float> spectrum, std::span<const float> shares, Excess& excess);
 
     /// Sets what a crossing has to say of the bins near it, from the tile's `sums` and all its `excess`.
     void compare_with_tile(SpikeCrossing& crossing, std::span<const float> sums, const Excess& excess) const;
@@ -53,9 +52,9 @@ private:
     [[nodiscard]] SpikeCrossing measure(std::span<const float> spectrum, std::size_t bin) const;
     void add_excess(std::span<const float> spectrum, std::span<const float> shares, std::size_t bin, float kept_noise,
                     Excess& excess) const;
-    [[nodiscard]] std::vector<float> heights_of(std::span<const float> power, std::span<const float> level,
-                                                std::size_t strongest_bin) const;
-    [[nodiscard]] std::vector<float> weighted_sum(std::span<const float> spectrum) const;
+    [[nodiscard]] std::vector<IndexRange> crossing_runs(std::span<const float> spectrum);
+    [[nodiscard]] SpectrumView unweighted();
+    void find_heights(std::size_t strongest_bin);
 
     PeakRules rules_;
     float spectra_;
@@ -67,6 +66,13 @@ private:
     std::vector<float> weights_;
     std::vector<float> means_;      // [bin]: over the baseline; only for a small spectrum
     std::vector<float> steadiness_; // [bin]: by how much a steady signal raises the limit; 1 for most bins
+
+    // [bin], of the spectrum that is being examined. They are kept for the next, and are empty until the first.
+    std::vector<float> weighted_; // summed over the polarizations, as are the next three
+    std::vector<float> power_;
+    std::vector<float> level_;
+    std::vector<float> heights_; // above the level, in units of the noise
+    std::vector<float> kept_;    // the fraction of the level that stays in the sums; 2 where nothing is taken out
 };
 
 } // namespace ozma::peaks

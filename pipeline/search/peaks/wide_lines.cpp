@@ -46,10 +46,16 @@ std::vector<WideLine> lines_of_all_widths(std::span<const float> power, const Wi
                 std::min(search.log_false_alarms - std::log(2 * widths * to_double(cells.means.size())), -5.0);
             const double sigma = sigma_of(most_log_chance);
             const double values = std::max(1.0, to_double(cells.bins) / search.bins_per_value);
-            for (std::size_t first = 3; first + 5 <= cells.means.size(); ++first) {
-                const double shape = values * search.gamma_shape((first + 1) * cells.bins, cells.bins);
+            const auto least_ratio = [&](double shape) {
                 const double root = 1 + sigma / std::sqrt(2 * shape) / 4; // three quarters of the way, in cube roots
-                if (!may_hold_line(cells.means, first, root * root * root))
+                return root * root * root;
+            };
+            const double least_anywhere = least_ratio(values * search.most_shape);
+            for (std::size_t first = 3; first + 5 <= cells.means.size(); ++first) {
+                if (!may_hold_line(cells.means, first, least_anywhere))
+                    continue;
+                const double shape = values * search.gamma_shape((first + 1) * cells.bins, cells.bins);
+                if (!may_hold_line(cells.means, first, least_ratio(shape)))
                     continue;
                 if (const std::optional<WideLine> line = line_in_boxcar(cells, first, shape, most_log_chance);
                     line && !search.is_explained(*line))

@@ -9,6 +9,7 @@ namespace ozma::peaks {
 struct WideSearch {
     /// How many powers a bin's value sums, to judge by the scatter of a mean of `width` bins there.
     std::function<double(std::size_t bin, std::size_t width)> gamma_shape;
+    double most_shape = 1; ///< that it gives anywhere
     double bins_per_value = 1;
     /// The log of the false alarms that the whole spectrum may give.
     double log_false_alarms = 0;

@@ -3,6 +3,7 @@
 #include "pipeline/stages/spectra/stored_spectra.hpp"
 #include "pipeline/stages/spectra/test_input.hpp"
 
+#include <future>
 #include <numeric>
 #include <utility>
 
@@ -12,6 +13,7 @@ namespace {
 constexpr std::uint64_t buffers_per_full_check = 256;
 // A request for very long transforms holds only a few, and checking one of each would be most of the work.
 constexpr std::size_t points_per_unchecked_frame = 32768;
+constexpr std::size_t rows_per_checked_row = 32;
 
 // The sums' rounding errs by a fraction of a bin's own amplitude, and the FFT's by a fraction of the whole spectrum's.
 // Both tolerances are over five times the errors of correct devices, and far below the noise.
@@ -23,8 +25,22 @@ bool agree(float found, float expected, double total_power) {
            2e-4 * amplitude + 1e-6 * std::sqrt(total_power) + 1e-18;
 }
 
+// A tone's amplitude is at most its part's sum, and that bounds the FFT's rounding in the other parts.
+void compare_amplitudes(const SpectraSpec& spec, std::size_t parts, std::span<const float> found,
+                        std::span<const float> expected) {
+    for (std::size_t first = 0; first < found.size(); first += parts) {
+        const double most =
+            std::ranges::max(expected.subspan(first, parts)) * to_double(spec.band.bins) / to_double(parts);
+        for (std::size_t i = first; i < first + parts && std::isfinite(most); ++i)
+            if (!(std::abs(found[i] - expected[i]) <= 2e-4 * expected[i] + 1e-6 * most + 1e-18))
+                throw_mismatch("a part's amplitude", found[i], expected[i]);
+    }
+}
+
 // Throws unless `found` is `expected` but for rounding. `found.rows` may be left empty.
 void compare(const SpectraSpec& spec, const PowerRequest& request, const Power& found, const Power& expected) {
+    if (request.parts > 0)
+        return compare_amplitudes(spec, request.parts, found.rows, expected.rows);
     const std::size_t bins = fft::divide_up(spec.band.bins, request.merged_bins);
     const std::size_t streams = spec.transform.streams;
     std::vector<double> totals; // [row][stream]
@@ -50,44 +66,84 @@ class CheckedSpectraStage final : public SpectraStage {
 public:
     CheckedSpectraStage(std::unique_ptr<SpectraStage> stage, const SpectraSpec& spec, const SampleBuffer& buffer,
                         Checker& checker, Checker::Calls& buffers)
-        : stage_(std::move(stage)), spec_(spec), buffer_(buffer), reference_(spec), checker_(checker),
-          buffers_(buffers) {}
+        : stage_(std::move(stage)), spec_(spec), buffer_(buffer), checker_(checker), buffers_(buffers) {}
 
     Power power(const PowerRequest& request) override {
         if (std::exchange(seen_fills_, buffer_.fills()) != buffer_.fills())
             checks_whole_buffer_ = checker_.is_due(buffers_, buffers_per_full_check);
         const Power found = stage_->power(request);
-        if (checks_whole_buffer_)
-            compare(spec_, request, found, reference_.power(buffer_.on_host(), request));
-        else if (!request.weights.empty() &&
-                 (unchecked_frames_ += request.frames.size()) >= spec_.transform.size / points_per_unchecked_frame)
-            check_one_frame(request, found);
+        const bool has_frames = !request.weights.empty() ||
+                                (request.row_frames == 1 && request.merged_bins == 1 && !request.may_check_later);
+        if (checks_whole_buffer_ && request.may_check_later && !checker_.checks_all()) {
+            checks_whole_buffer_ = false;
+            check_first_row_later(request, found);
+        } else if (checks_whole_buffer_) {
+            check(request, found, buffer_.on_host());
+        } else if (has_frames) {
+            if ((unchecked_frames_ += request.frames.size()) >= spec_.transform.size / points_per_unchecked_frame)
+                check_some(request, found, 1);
+        } else if (!spec_.is_stored && request.rows() >= rows_per_checked_row) {
+            check_some(request, found, request.row_frames);
+        }
         return found;
     }
 
+    void finish_checks() override {
+        if (later_.valid())
+            later_.get();
+    }
+
 private:
-    void check_one_frame(PowerRequest request, const Power& found) {
+    // A long sum takes FFTW as long as the device needs for a hundred buffers, which would all wait for this one.
+    void check_first_row_later(PowerRequest request, const Power& found) {
+        finish_checks();
+        const auto row = request.frames.first(std::min(request.row_frames, request.frames.size()));
+        const auto [low, high] = std::ranges::minmax(row);
+        const std::uint32_t first = low / 8 * 8; // which starts on a byte
+        std::vector<std::uint32_t> frames(row.size());
+        std::ranges::transform(row, frames.begin(), [=](std::uint32_t frame) { return frame - first; });
+        const auto samples = buffer_.on_host().first(spec_.bytes_of(high + 1)).subspan(spec_.bytes_of(first));
+        const auto sums = found.rows.first(found.rows.size() / request.rows());
+        later_ = std::async(std::launch::async, [&spec = spec_, request, frames = std::move(frames),
+                                                 samples = std::vector(samples.begin(), samples.end()),
+                                                 sums = std::vector(sums.begin(), sums.end())]() mutable {
+            const auto own_samples = std::move(samples); // so that they are freed before the result is asked for
+            const auto own_sums = std::move(sums);
+            request.frames = frames;
+            compare(spec, request, {own_sums, {}}, Reference(spec).power(own_samples, request));
+        });
+    }
+
+    void check(const PowerRequest& request, const Power& found, std::span<const std::byte> samples) {
+        if (!reference_)
+            reference_.emplace(spec_);
+        compare(spec_, request, found, reference_->power(samples, request));
+    }
+
+    // Repeats so many frames: one, or those of a row.
+    void check_some(PowerRequest request, const Power& found, std::size_t frames) {
         unchecked_frames_ = 0;
-        const std::size_t index = checker_.pick(request.frames.size());
+        const std::size_t index = checker_.pick(request.frames.size() / frames);
         const std::size_t streams = spec_.transform.streams;
-        Power part{.rows = {}, .peaks = found.peaks.subspan(index * streams, streams)};
-        if (const std::size_t row_size = found.rows.size() / request.rows(); request.row_frames == 1)
+        Power part{.rows = {},
+                   .peaks = found.peaks.empty() ? found.peaks : found.peaks.subspan(index * streams, streams)};
+        if (const std::size_t row_size = found.rows.size() / request.rows(); request.row_frames == frames)
             part.rows = found.rows.subspan(index * row_size, row_size);
-        request.frames = request.frames.subspan(index, 1);
+        request.frames = request.frames.subspan(index * frames, frames);
         const std::size_t frame_bytes = spec_.buffer_bytes() / spec_.buffer_frames; // only stored spectra are fetched
-        compare(spec_, request, part,
-                reference_.power(buffer_.on_host_with(request.frames[0] * frame_bytes, frame_bytes), request));
+        check(request, part, buffer_.on_host_with(request.frames[0] * frame_bytes, frame_bytes));
     }
 
     std::unique_ptr<SpectraStage> stage_;
     const SpectraSpec& spec_;
     const SampleBuffer& buffer_;
-    Reference reference_;
+    std::optional<Reference> reference_;
     Checker& checker_;
     Checker::Calls& buffers_;
     std::uint64_t seen_fills_ = 0;
     bool checks_whole_buffer_ = true;
     std::size_t unchecked_frames_ = 0;
+    std::future<void> later_;
 };
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
+#include "pipeline/stages/spectra/amplitudes.hpp"
 #include "pipeline/stages/spectra/fftw_power.hpp"
 #include "pipeline/stages/spectra/stored_spectra.hpp"
 
@@ -17,8 +18,8 @@ OZMA_VECTORIZED void apply_window(std::span<const float> window, Real* __restric
             parts[i * Parts + part] *= window[i];
 }
 
-// Adds the bins' powers to `sums` and returns the largest weighted one. Positive floats order as their bits do,
-// and unlike a float maximum an integer one is vectorised.
+// Adds the bins' powers to `sums` and returns the largest weighted one, if there are weights. Positive floats order as
+// their bits do, and unlike a float maximum an integer one is vectorised.
 template <typename Real>
 OZMA_VECTORIZED float add_powers(std::span<const std::complex<Real>> bins, const float* __restrict weights,
                                  float* __restrict sums) {
@@ -27,7 +28,8 @@ OZMA_VECTORIZED float add_powers(std::span<const std::complex<Real>> bins, const
     for (std::size_t k = 0; k < bins.size(); ++k) {
         const auto power = static_cast<float>(parts[2 * k] * parts[2 * k] + parts[2 * k + 1] * parts[2 * k + 1]);
         sums[k] += power;
-        peak = std::max(peak, std::bit_cast<std::int32_t>(power * weights[k]));
+        if (weights != nullptr)
+            peak = std::max(peak, std::bit_cast<std::int32_t>(power * weights[k]));
     }
     return std::bit_cast<float>(peak);
 }
@@ -71,16 +73,24 @@ template <typename Real>
 Power FftwPower<Real>::power(std::span<const std::byte> samples, const PowerRequest& request) {
     const auto [first_bin, bins] = spec_.band;
     const std::size_t before_wrap = std::min(bins, spec_.transform.size - first_bin);
-    rows_.assign(request.rows() * spec_.row_size(), 0);
+    const auto weights_from = [&](std::size_t index) {
+        return request.weights.empty() ? nullptr : request.weights.data() + index;
+    };
+    rows_.assign(request.parts > 0 ? 0 : request.rows() * spec_.row_size(), 0);
     peaks_.clear();
     for (std::size_t i = 0; i < request.frames.size(); ++i)
         for (std::size_t stream = 0; stream < spec_.transform.streams; ++stream) {
             const auto all = spectrum(samples, request.frames[i], stream);
-            const float* const weights = &request.weights[stream * bins];
-            float* const sums = &rows_[i / request.row_frames * spec_.row_size() + stream * bins];
-            peaks_.push_back(
-                std::max({request.threshold, add_powers(all.subspan(first_bin, before_wrap), weights, sums),
-                          add_powers(all.first(bins - before_wrap), weights + before_wrap, sums + before_wrap)}));
+            powers_.assign(request.parts > 0 ? bins : 0, 0);
+            float* const sums =
+                request.parts > 0 ? powers_.data() : &rows_[i / request.row_frames * spec_.row_size() + stream * bins];
+            const float peak =
+                std::max(add_powers(all.subspan(first_bin, before_wrap), weights_from(stream * bins), sums),
+                         add_powers(all.first(bins - before_wrap), weights_from(stream * bins + before_wrap),
+                                    sums + before_wrap));
+            add_part_amplitudes(powers_, request.parts, rows_);
+            if (!request.weights.empty())
+                peaks_.push_back(std::max(request.threshold, peak));
         }
     return {rows_, peaks_};
 }
@@ -97,6 +107,10 @@ std::uint64_t spectra_stage_bytes(const SpectraSpec& spec, const ExecutionOption
     const std::uint64_t fftw_bytes = spec.transform.size * (execution.verify ? 80 : 24); // buffers and tables
     return fftw_bytes +
            2 * sizeof(float) * (spec.max_rows * spec.row_size() + spec.buffer_frames * (spec.transform.streams + 1));
+}
+
+std::uint64_t summing_stage_bytes(const SpectraSpec& spec) {
+    return sizeof(float) * (spec.max_rows * spec.row_size() + spec.buffer_frames);
 }
 
 std::unique_ptr<SpectraStage> make_host_spectra(const SpectraSpec& spec, const SampleBuffer& buffer) {

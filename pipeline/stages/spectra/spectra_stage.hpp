@@ -22,9 +22,10 @@ struct SpectraSpec {
 
     bool is_stored = false; ///< a frame is a spectrum of floats already, so there is nothing to transform
 
-    [[nodiscard]] std::size_t buffer_bytes() const {
-        return is_stored ? buffer_frames * band.bins * sizeof(float) : transform.input_bytes(buffer_frames);
+    [[nodiscard]] std::size_t bytes_of(std::size_t frames) const {
+        return is_stored ? frames * band.bins * sizeof(float) : transform.input_bytes(frames);
     }
+    [[nodiscard]] std::size_t buffer_bytes() const { return bytes_of(buffer_frames); }
     /// Floats in one row: [stream][bin].
     [[nodiscard]] std::size_t row_size() const { return transform.streams * band.bins; }
     /// How many rows fit in a buffer of the usual size; 0 if not even one does.
@@ -35,9 +36,12 @@ struct SpectraSpec {
 struct PowerRequest {
     std::span<const std::uint32_t> frames;
     std::size_t row_frames = 1;     ///< how many of them are summed into each row
-    std::span<const float> weights; ///< [stream][bin]; with stored spectra it may be empty, for no peaks
+    std::span<const float> weights; ///< [stream][bin]; or empty, for no peaks
     float threshold = 0;
     std::size_t merged_bins = 1; ///< of stored spectra: the rows have one sum for so many neighbours
+    /// If not 0, a row is one frame's mean amplitudes in so many parts, and there may be any number of rows.
+    std::size_t parts = 0;
+    bool may_check_later = false; ///< its rows are used only after finish_checks()
 
     [[nodiscard]] std::size_t rows() const { return fft::divide_up(frames.size(), row_frames); }
 };
@@ -60,6 +64,7 @@ public:
     virtual ~SpectraStage() = default;
 
     virtual Power power(const PowerRequest& request) = 0;
+    virtual void finish_checks() {}
 };
 
 // The two forms. Each keeps a reference to the buffer, which for a device must be of the same device.
@@ -69,10 +74,14 @@ std::unique_ptr<SpectraStage> make_device_spectra(fft::Device& device, const Spe
 /// The host memory of one stage and its check, without the sample buffer.
 std::uint64_t spectra_stage_bytes(const SpectraSpec& spec, const ExecutionOptions& execution);
 
+/// What a device's stage keeps of that, if it is never asked for peaks. Only one stage at a time then has a check.
+std::uint64_t summing_stage_bytes(const SpectraSpec& spec);
+
 /// Makes the stages of one spec for all threads, in the form that suits the backend, and with their checks.
 ///
-/// Sampled checks have FFTW repeat one frame of every request, or of fewer for very long transforms, and all of the
-/// first buffer and of every 256th after it. Checks::all repeats every request in double precision, on the host too.
+/// Sampled checks have FFTW repeat one frame or short row of every request, or of fewer for very long transforms, and
+/// all of the first buffer and of every 256th after it. Checks::all repeats every request in double precision, on the
+/// host too. Where sums may be checked later, such a buffer has one row repeated, on a thread of its own.
 class SpectraStages {
 public:
     using Maker = std::function<std::unique_ptr<SpectraStage>(const SpectraSpec&, SampleBuffer&)>;

@@ -1,4 +1,5 @@
 #include "pipeline/core/number.hpp"
+#include "pipeline/output/filterbank_file.hpp"
 #include "pipeline/spectra/spectra.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/signals.hpp"
@@ -7,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <numbers>
+#include <numeric>
 
 namespace ozma::test {
 namespace {
@@ -79,6 +81,28 @@ void check_product(const Recording& input, int sign, const ProductRequest& produ
         }
     }
     CHECK(std::sqrt(error / norm) < 1e-5);
+}
+
+TEST_CASE("a file that is written in narrow strips ends up as spectra, in order") {
+    const Scratch scratch;
+    FilterbankHeader header;
+    header.spectra = GENERATE(7U, 30011U);
+    header.channels = 40;
+    header.step_mhz = -1;
+    header.spectrum_s = 1;
+    std::vector<float> all(header.spectra * header.channels);
+    std::iota(all.begin(), all.end(), 0.0F);
+    FilterbankFile file(scratch / "a.fil", Format::fil, header, FilterbankFile::Pieces::narrow);
+    for (const IndexRange strip : {IndexRange{32, 40}, {0, 16}, {16, 32}})
+        for (std::size_t first = 0; first < header.spectra; first += 4099) {
+            std::vector<float> values;
+            for (std::size_t row = first; row < std::min<std::size_t>(first + 4099, header.spectra); ++row)
+                values.insert(values.end(), &all[row * 40 + strip.first], all.data() + row * 40 + strip.end);
+            file.write(first, strip.first, strip.size(), values);
+        }
+    file.finish(2);
+    file.draft().publish();
+    CHECK(read_file(scratch / "a.fil").ends_with(bytes_of(all)));
 }
 
 TEST_CASE("spectra hold the power at the frequencies and times that their files state") {

@@ -103,6 +103,31 @@ TEST_CASE("a device that goes wrong later is caught by the sampled checks") {
         "a spectrum's peak");
 }
 
+TEST_CASE("a wrong sum that may be checked later is caught when the checks are finished") {
+    const SpectraSpec spec{{256, fft::cf32}, {0, 256}, 24, 2};
+    const std::string samples = Voltages(24, 256).packed();
+    const float factor = GENERATE(1.0F, 1.01F);
+    const Fault fault = [&](std::size_t call, auto& rows, auto&) { rows[7] *= call > 0 ? factor : 1; };
+    std::size_t calls = 0;
+    SpectraStages stages(
+        {},
+        [&](const SpectraSpec& own, SampleBuffer& buffer) {
+            return std::make_unique<FaultyStage>(own, buffer, fault, calls);
+        },
+        spec, Checks::sampled);
+    SampleBuffer buffer({}, spec.buffer_bytes());
+    const std::unique_ptr<SpectraStage> stage = stages.make(buffer);
+    std::memcpy(buffer.on_host().data(), samples.data(), samples.size());
+    buffer.mark_filled(samples.size());
+    const std::vector<std::uint32_t> frames{9, 10, 12, 17, 18, 23};
+    stage->power({.frames = frames, .row_frames = 3, .weights = {}, .may_check_later = true});
+    std::ranges::fill(buffer.on_host(), std::byte{0});
+    if (factor == 1)
+        CHECK_NOTHROW(stage->finish_checks());
+    else
+        CHECK_THROWS_AS(stage->finish_checks(), MismatchError);
+}
+
 TEST_CASE("a device that fails outright is replaced by FFTW") {
     check_redone_on_fftw(
         [](std::size_t call, auto&, auto&) {

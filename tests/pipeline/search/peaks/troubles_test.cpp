@@ -278,6 +278,22 @@ TEST_CASE("dead and down-weighted data are not claimed as searched") {
     CHECK_CONTAINS(result.warnings.back(), "25% dead and 7.5% down-weighted");
 }
 
+TEST_CASE("a device levels and examines uneven spectra as the host does", "[slow]") {
+    const bool is_stored = GENERATE(false, true);
+    Scene scene(700, is_stored ? 1000 : 1024, is_stored ? std::optional(4.0) : std::nullopt, 5);
+    scene.scale({200, 350}, {500, 900}, 0.2);
+    scene.add_noise({600, 603}, scene.everywhere(), 30);
+    for (std::size_t spectrum = 10; spectrum < 700; spectrum += 20)
+        scene.add_signal({spectrum, spectrum + 1}, {spectrum, spectrum + 1}, 200);
+    const SearchResult host = scene.searched({.execution = {{DeviceChoice::Kind::cpu}}});
+    const SearchResult device = scene.searched({.execution = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});
+    REQUIRE(host.candidates.size() == 35);
+    CHECK(device.device != host.device);
+    REQUIRE(listed(device) == listed(host));
+    for (std::size_t i = 0; i < host.candidates.size(); ++i)
+        CHECK(device.candidates[i].power == Approx(host.candidates[i].power).epsilon(1e-3));
+}
+
 TEST_CASE("levelled tiles give the same candidates with any number of threads") {
     Scene scene(9000, 128, std::nullopt, 4);
     scene.scale({3000, 6000}, scene.everywhere(), 3);
