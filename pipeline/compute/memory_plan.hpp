@@ -41,12 +41,14 @@ public:
     std::uint64_t default_limit = default_memory_bytes;
     std::string_view way_to_less = "lower --fft-size or choose fewer --channels";
 
+    /// Each thread needs this much for one step only, so the largest such need holds.
+    void need_scratch(std::uint64_t bytes) { scratch_ = std::max(scratch_, bytes); }
     /// Says how many readers are of use. The largest such number holds; without any, there is one for each core.
     void want_readers(std::size_t count) { wanted_readers_ = std::max(wanted_readers_.value_or(0), count); }
     /// Adds what OpenCL drivers hold that were loaded and then passed over, for a job that fills its memory.
     void allow_for_idle_drivers();
 
-    [[nodiscard]] std::uint64_t thread_bytes() const { return per_thread + 2 * per_result; }
+    [[nodiscard]] std::uint64_t thread_bytes() const { return per_thread + scratch_ + 2 * per_result; }
     /// What the limit leaves once one thread has all that it needs.
     [[nodiscard]] std::uint64_t spare() const;
     /// Throws MemoryError if even one thread would exceed the given limit, or what this process can have.
@@ -58,6 +60,7 @@ private:
 
     const ExecutionOptions& execution_;
     bool uses_opencl_;
+    std::uint64_t scratch_ = 0;
     std::optional<std::size_t> wanted_readers_;
 };
 

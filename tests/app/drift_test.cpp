@@ -19,6 +19,22 @@ std::uint64_t bytes_read() {
     return bytes;
 }
 
+TEST_CASE("--timings lists the stages and the device's kernels, and stays out of the job") {
+    const Scratch folder;
+    REQUIRE(run_ozma(folder, "simulate -o a.cs8 --sample-rate 10kHz --duration 20s --tone 1234.5:10:-3.3").status == 0);
+    const std::string search = "search a.cs8 --sample-rate 10kHz --search drift --overwrite -q -o out --device ";
+    CHECK(run_ozma(folder, search + "cpu").out.empty());
+    for (const std::string device : {"cpu", "opencl"}) {
+        const Outcome outcome = run_ozma(folder, search + device + " --timings");
+        REQUIRE(outcome.status == 0);
+        for (const char* row : {"start-up", "reading", "drift: track sums", "drift: examining", "pictures", "in all"})
+            CHECK_CONTAINS(outcome.out, std::string("\n  ") + row);
+        for (const char* row : {"\n    upload", "\n    keep_best"})
+            CHECK((outcome.out.find(row) != std::string::npos) == (device == "opencl"));
+        CHECK(read_file(folder / "out/job.yaml").find("timings") == std::string::npos);
+    }
+}
+
 TEST_CASE("a drift search prints its plan, writes a hit list, and repeats from its job") {
     const Scratch folder;
     REQUIRE(run_ozma(folder, "simulate -o a.cs8 --sample-rate 100kHz --duration 20s --tone 12345.6:10:-3.3").status ==

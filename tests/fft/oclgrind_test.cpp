@@ -68,6 +68,16 @@ TEST_CASE("the drift kernels", "[.][oclgrind]") {
     CHECK(mismatches(result, {{-10.3, 0.4}}) == none_wrong);
 }
 
+TEST_CASE("the drift kernels for stored spectra", "[.][oclgrind]") {
+    const Spectra spectra = Spectra(4, 200, 100).line(50, 3, 5).shaped([](double bin) {
+        return bin < 120 ? 1 : bin < 190 ? 3 : std::nan("");
+    });
+    const SearchResult result = search_drift(*Scratch().open("a.fil", spectra.fil()), 3.5,
+                                             {.execution = {.device = {DeviceChoice::Kind::opencl}, .verify = true}});
+    CHECK(result.device.starts_with("Oclgrind"));
+    CHECK(mismatches(result, {{1e9 + 50, 3}}, 2) == none_wrong);
+}
+
 TEST_CASE("the pulse kernels", "[.][oclgrind]") {
     const Tuning tuning{.sideband = Sideband::lower};
     const Dispersed pulse{3, 300, 2, 150};

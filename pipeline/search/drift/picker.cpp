@@ -35,6 +35,11 @@ struct RankedCrossing {
     double surplus = 0;
 };
 
+// Crossings that may bear on each other, brightest first. Ranked by significance, a wide boxcar over several lines
+// would precede each of them.
+using Cluster = std::span<const RankedCrossing>;
+using Take = std::function<void(const Signal&)>;
+
 // The strip of the window that removing a signal has changed.
 struct SubtractedRegion {
     Track track;
@@ -122,38 +127,21 @@ public:
             deferred_.insert(to_double(sweep.starts.end));
     }
 
-    // Examines a crossing and, if it is a signal, removes and returns it. A stale or deferred crossing may hide a
-    // stronger signal, so its neighbours wait for it. Tracks that cross a signal from afar look like bursts, so bursts
-    // wait over a longer distance. The crossing is the first of `rest`.
-    std::optional<Signal> consider(std::span<const RankedCrossing> rest) {
-        const RankedCrossing& next = rest.front();
-        const double near = near_cells * plan_.cell(next.track.slope);
-        if (is_touched(next.track, 0)) {
-            stale_.insert(next.track.start);
-            return std::nullopt;
+    // Each cluster goes on until it needs a verdict. Then all that they are likely to need are examined together.
+    void run(std::vector<Cluster> clusters, const Take& take) {
+        while (!clusters.empty()) {
+            std::vector<const RankedCrossing*> likely;
+            for (Cluster& rest : clusters) {
+                while (!rest.empty() && settle(rest.front(), take))
+                    rest = rest.subspan(1);
+                std::ranges::copy(likely_next(rest), std::back_inserter(likely));
+            }
+            std::erase_if(clusters, [](Cluster rest) { return rest.empty(); });
+            examine_all(likely);
         }
-        Starts& broad = broad_[next.crossing.layer];
-        if (waits(next, near) || broad.has_near(next.track.start, 2 * near))
-            return std::nullopt;
-        if (known_verdict(next) == nullptr)
-            look_ahead(rest);
-        auto [signal, is_broad] = std::move(examined_.extract(&next).mapped().verdict);
-        if (is_broad) {
-            broad.insert(next.track.start);
-            if (next.crossing.column < sweep_.next_first.value_or(sweep_.starts.end))
-                humps_.note(next.track);
-        }
-        if (!signal || (is_like_a_burst(*signal) && patient_ && waits(next, near + 2 * to_double(plan_.reach)))) {
-            fruitless_.insert(next.track.start);
-            return std::nullopt;
-        }
-        remove(*signal);
-        return std::move(signal);
-    }
-
-    void level_humps() {
-        for (const Columns& columns : humps_.level(sweep_.threads))
-            mark_changed(to_double(columns.first - plan_.reach), to_double(columns.end + plan_.reach));
+        if (changed().empty())
+            for (const Columns& columns : humps_.level(sweep_.threads))
+                mark_changed(to_double(columns.first - plan_.reach), to_double(columns.end + plan_.reach));
     }
 
     /// The starts that the next round must search, in rising order.
@@ -168,6 +156,35 @@ private:
         std::size_t subtracted = 0; // how many signals had been removed by then
     };
 
+    // Deals with a crossing, or returns false if it must be examined first. A signal is removed, and passed to `take`.
+    // A stale or deferred crossing may hide a stronger signal, so its neighbours wait for it. Tracks that cross a
+    // signal from afar look like bursts, so bursts wait over a longer distance.
+    bool settle(const RankedCrossing& next, const Take& take) {
+        const double near = near_cells * plan_.cell(next.track.slope);
+        if (is_touched(next.track, 0)) {
+            stale_.insert(next.track.start);
+            return true;
+        }
+        Starts& broad = broad_[next.crossing.layer];
+        if (waits(next, near) || broad.has_near(next.track.start, 2 * near))
+            return true;
+        if (known_verdict(next) == nullptr)
+            return false;
+        auto [signal, is_broad] = std::move(examined_.extract(&next).mapped().verdict);
+        if (is_broad) {
+            broad.insert(next.track.start);
+            if (next.crossing.column < sweep_.next_first.value_or(sweep_.starts.end))
+                humps_.note(next.track);
+        }
+        if (!signal || (is_like_a_burst(*signal) && patient_ && waits(next, near + 2 * to_double(plan_.reach)))) {
+            fruitless_.insert(next.track.start);
+            return true;
+        }
+        remove(*signal);
+        take(*signal);
+        return true;
+    }
+
     // Null unless the crossing has been examined, and its cells have not changed since.
     [[nodiscard]] const Verdict* known_verdict(const RankedCrossing& next) const {
         const auto early = examined_.find(&next);
@@ -179,7 +196,7 @@ private:
 
     // The crossings that will most likely be examined when their turns come, beginning with the first. Each is expected
     // to be a signal, which makes its neighbours stale, unless one near it has turned out not to be.
-    [[nodiscard]] std::vector<const RankedCrossing*> likely_next(std::span<const RankedCrossing> rest) {
+    [[nodiscard]] std::vector<const RankedCrossing*> likely_next(Cluster rest) {
         const double apart = to_double(plan_.reach + plan_.margin);
         std::vector<const RankedCrossing*> likely;
         Starts signals;
@@ -205,8 +222,7 @@ private:
     }
 
     // Examines crossings ahead of their turns, in parallel and in batches. A wrong guess costs only time.
-    void look_ahead(std::span<const RankedCrossing> rest) {
-        const std::vector<const RankedCrossing*> likely = likely_next(rest);
+    void examine_all(std::span<const RankedCrossing* const> likely) {
         const Timed timed("drift: examining");
         const std::size_t batch =
             std::clamp<std::size_t>(likely.size() / (2 * sweep_.threads), 1, most_batch_crossings);
@@ -298,9 +314,9 @@ std::vector<TrackCrossing> find_crossings(PowerWindow& power_window, std::span<c
     return power_window.find(parts, thresholds);
 }
 
-// Brightest first. Ranked by significance, a wide boxcar over several lines would precede each of them. Crossings that
-// lie too far apart to bear on each other go by place instead, which keeps each one's look-ups close to the last one's.
-void sort_by_turn(const TrackPlan& plan, std::span<RankedCrossing> ranked) {
+// Reorders the crossings.
+std::vector<Cluster> clusters_of(const TrackPlan& plan, std::span<RankedCrossing> ranked) {
+    std::vector<Cluster> clusters;
     const Column apart = 7 * plan.margin; // a signal's model reaches up to five, and a track with its surroundings two
     std::ranges::sort(ranked, {}, [](const RankedCrossing& next) { return next.crossing.column; });
     for (std::size_t first = 0, end = 1; first < ranked.size(); first = end++) {
@@ -309,12 +325,13 @@ void sort_by_turn(const TrackPlan& plan, std::span<RankedCrossing> ranked) {
         std::ranges::sort(ranked.subspan(first, end - first), {}, [](const RankedCrossing& next) {
             return std::tuple(-next.brightness, next.crossing.column, next.crossing.layer);
         });
+        clusters.emplace_back(ranked.subspan(first, end - first));
     }
+    return clusters;
 }
 
 std::vector<RankedCrossing> find_ranked(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage,
                                         std::span<const Columns> parts) {
-    const Timed timed("drift: ranking");
     std::map<std::pair<std::size_t, double>, double> known;
     const auto threshold = [&](std::size_t layer, double powers) {
         const auto [entry, is_new] = known.try_emplace({plan.stored() ? layer : 0, powers}); // chirps are all alike
@@ -336,7 +353,6 @@ std::vector<RankedCrossing> find_ranked(PowerWindow& power_window, const TrackPl
             ranked.push_back(
                 {crossing, track, plan.brightness(plan.layers[crossing.layer], crossing.sum, powers), surplus});
     }
-    sort_by_turn(plan, ranked);
     return ranked;
 }
 
@@ -349,15 +365,14 @@ bool pick_signals(PowerWindow& power_window, const TrackPlan& plan, const Covera
     std::vector parts{sweep.starts};
     for (std::size_t number = 0; number < most_rounds && !parts.empty(); ++number) {
         Round round(power_window, plan, coverage, sweep, humps, number < patient_rounds);
-        const std::vector<RankedCrossing> ranked = find_ranked(power_window, plan, coverage, parts);
+        std::vector<RankedCrossing> ranked = find_ranked(power_window, plan, coverage, parts);
+        std::vector<Cluster> clusters = clusters_of(plan, ranked);
         for (const RankedCrossing& next : std::span(ranked).first(number == 0 ? ranked.size() : 0))
             sweep.crossed(next.crossing, next.surplus);
-        for (std::size_t i = 0; i < ranked.size(); ++i)
-            if (const std::optional<Signal> signal = round.consider(std::span(ranked).subspan(i));
-                signal && accepted.add(*signal))
-                take(*signal);
-        if (round.changed().empty())
-            round.level_humps();
+        round.run(std::move(clusters), [&](const Signal& signal) {
+            if (accepted.add(signal))
+                take(signal);
+        });
         parts = round.changed();
     }
     return parts.empty();

@@ -89,15 +89,16 @@ void Sweeper::claim_memory(MemoryPlan& memory) {
     memory.allow_for_idle_drivers();
     memory.fixed += plan_.memory_bytes() + (is_window_on_host() ? least_bytes : 0);
     // The cutouts around the crossings that are being examined.
-    memory.per_thread += cut_batch_bytes + static_cast<std::uint64_t>(to_double(plan_.rows * sizeof(float)) * 2.5 *
-                                                                      surroundings * plan_.cell(plan_.max_slope));
+    memory.need_scratch(cut_batch_bytes + static_cast<std::uint64_t>(to_double(plan_.rows * sizeof(float)) * 2.5 *
+                                                                     surroundings * plan_.cell(plan_.max_slope)));
     if (device == nullptr || work_.execution.verify)
         memory.per_thread += RowMaker::memory_bytes(plan_) + TrackSums::memory_bytes(plan_);
     if (device == nullptr)
         return;
-    if (plan_.stored()) // a tile's levels, pinned and not, and a spectrum's on its edges
-        memory.per_thread +=
-            4 * stream_.tiling.buffer_bytes() / level_blocks(plan_).size + 2 * plan_.axes.bins() * sizeof(float);
+    if (plan_.stored()) { // a tile's levels, pinned and not; and a spectrum with its level, if it has edges
+        memory.per_thread += 4 * stream_.tiling.buffer_bytes() / level_blocks(plan_).size;
+        memory.need_scratch(2 * plan_.axes.bins() * sizeof(float));
+    }
     memory.fixed += device_window_bytes(*device, plan_) + check_bytes(plan_, work_.execution.checks());
     if (device_capacity(*device, plan_) < least_capacity())
         throw DeviceError("it has too little memory for this drift search");

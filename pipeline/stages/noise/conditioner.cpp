@@ -203,7 +203,7 @@ Conditioners::Conditioners(Backend backend, const ConditionerSpec& spec, Checks 
 }
 
 void Conditioners::claim_memory(MemoryPlan& plan) const {
-    plan.per_thread += spec_.evens_scatter ? 3 * spec_.bins() * sizeof(float) : 0;
+    plan.need_scratch(spec_.evens_scatter ? 3 * spec_.bins() * sizeof(float) : 0);
     if (!backend_.device)
         return;
     const TileShape& tile = spec_.tiling.shape();
