@@ -1,5 +1,7 @@
 #include "pipeline/compute/execution.hpp"
 
+#include "pipeline/compute/memory_plan.hpp"
+
 #include <algorithm>
 
 namespace ozma {
@@ -11,16 +13,26 @@ void check_devices(const ExecutionOptions& execution) {
 
 void run_on_device(const ExecutionOptions& execution, const Observer& observer, const DeviceWork& work,
                    const DeviceFailed& failed) {
+    if (!may_load_drivers(execution))
+        return work(Backend{});
     std::string name = "the OpenCL device does not start";
     std::string failure;
+    bool is_optional = false; // whether a GPU was found that the user did not ask for
     try {
         const Backend backend = open_backend(execution.device);
         if (execution.device.kind != DeviceChoice::Kind::cpu && !backend.device)
             if (const std::string advice = hidden_gpu_advice(); !advice.empty())
                 observer.notice(advice);
         name = backend.name;
+        is_optional = backend.device && execution.device.kind == DeviceChoice::Kind::automatic;
         work(backend);
         return;
+    } catch (const MemoryError& error) { // which comes before anything is read
+        if (!is_optional)
+            throw;
+        observer.notice(fmt::format("{} would take about {} MB of memory, so the job runs on FFTW", name,
+                                    error.needed_bytes / 1'000'000 + 1));
+        return work(Backend{});
     } catch (const MismatchError& error) {
         failure = name + " disagrees with FFTW: " + error.what();
         if (execution.verify)

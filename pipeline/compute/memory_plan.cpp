@@ -25,6 +25,11 @@ std::uint64_t obtainable_bytes() {
 
 } // namespace
 
+bool may_load_drivers(const ExecutionOptions& execution) {
+    return execution.device.kind != DeviceChoice::Kind::automatic ||
+           execution.memory_bytes.value_or(default_memory_bytes) > program_bytes + opencl_driver_bytes;
+}
+
 MemoryPlan::MemoryPlan(const Backend& backend, const ExecutionOptions& execution)
     : execution_(execution), uses_opencl_(backend.device != nullptr) {}
 

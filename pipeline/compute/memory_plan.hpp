@@ -7,6 +7,9 @@ namespace ozma {
 /// The host memory that a job keeps to without --memory.
 inline constexpr std::uint64_t default_memory_bytes = 950'000'000;
 
+/// False if the device is left to Ozma, and the memory is too little even to load a GPU's driver.
+bool may_load_drivers(const ExecutionOptions& execution);
+
 /// A job needs more memory than it may have.
 class MemoryError : public InputError {
 public:

@@ -2,6 +2,7 @@
 
 #include "config/job_file.hpp"
 #include "config/resolved_job.hpp"
+#include "pipeline/compute/memory_plan.hpp"
 #include "pipeline/core/timings.hpp"
 #include "pipeline/input/supplied_recording.hpp"
 #include "pipeline/job/earlier_result.hpp"
@@ -48,7 +49,8 @@ std::optional<SearchResult> search_into(const ResultFolder& folder, const JobSet
     }
 
     // A GPU takes about as long to open as the job to plan, and to close as the result to write.
-    job.search.execution.device = opening_early(job.search.execution.device);
+    if (may_load_drivers(job.search.execution))
+        job.search.execution.device = opening_early(job.search.execution.device);
     SearchResult result = announce_and_search(
         resolved, recording, origin ? checkpoints_of(job, info, origin->input_id) : CheckpointSettings{}, observer);
     if (origin)

@@ -128,8 +128,9 @@ TEST_CASE("a drift search stays within its memory, and finds the same tracks in 
         CHECK(small.peak_bytes < 150'000'000);
         CHECK(read_csv(folder / "out/candidates.csv") == expected);
     }
-    const Outcome any_device = run_ozma(folder, search + "--memory 190MB --threads 1"); // which loads the drivers
-    CHECK((any_device.status == 0 ? any_device.peak_bytes < 190'000'000 : any_device.status == 2));
+    const Outcome any_device = run_ozma(folder, search + "--memory 150MB --threads 1"); // too little for the drivers
+    CHECK(any_device.status == 0);
+    CHECK(any_device.peak_bytes < 150'000'000);
     const Outcome opencl = run_ozma(folder, search + "--device opencl --memory 530MB --threads 1");
     CHECK(opencl.err.find("warning") == std::string::npos);
     const std::vector<Row> found = read_csv(folder / "out/candidates.csv");
