@@ -19,7 +19,7 @@ std::uint64_t bytes_read() {
     return bytes;
 }
 
-TEST_CASE("--timings lists the stages and the device's kernels, and stays out of the job") {
+TEST_CASE("the timings list the stages and the device's kernels, and stay out of the job") {
     const Scratch folder;
     REQUIRE(run_ozma(folder, "simulate -o a.cs8 --sample-rate 10kHz --duration 20s --tone 1234.5:10:-3.3").status == 0);
     const std::string search = "search a.cs8 --sample-rate 10kHz --search drift --overwrite -q -o out --device ";
