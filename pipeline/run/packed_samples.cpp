@@ -6,9 +6,7 @@
 namespace ozma {
 namespace {
 
-constexpr ArchiveKind samples_kind{"samples", 2};
-// Release 0.1 wrote this version, whose units lack some of the margins that searches now read.
-constexpr std::uint32_t version_with_narrow_margins = 1;
+constexpr ArchiveKind samples_kind{"samples", 1};
 constexpr std::size_t block_bytes = std::size_t{8} << 20;
 
 class PackedRecording final : public Recording {
@@ -25,7 +23,6 @@ public:
                 reader.transfer(own);
                 if (own != label || reader.stored_checksum() != checksum)
                     throw InputError("holds the samples of " + (own == label ? "another split" : own.description()));
-                may_lack_margins_ = reader.version() == version_with_narrow_margins;
                 read_planes(reader);
             } catch (const InputError& error) {
                 throw InputError(error.what() + std::string("; fetch the unit again"));
@@ -39,6 +36,8 @@ public:
         std::vector<Gap> gaps;
         for (std::size_t i = 0; i < request.channel_groups.size() && request.end() > request.offset; ++i) {
             const ChannelGroup& channel_group = channel_groups_.at(request.channel_groups[i]);
+            if (!file_)
+                throw InputError(info.name, "lacks samples that its unit needs; split the job again");
             read_held(channel_group, request, i, gaps);
             for (auto lost = std::ranges::upper_bound(channel_group.lost, request.offset, {}, &IndexRange::end);
                  lost != channel_group.lost.end() && lost->first < request.end(); ++lost)
@@ -57,16 +56,13 @@ private:
         std::vector<IndexRange> lost;
     };
 
-    // The margins that a unit may lack count as lost.
+    // A unit that an earlier release split holds narrower margins around its own samples. The rest counts as lost.
     void read_held(const ChannelGroup& group, const ReadRequest& request, std::size_t buffer,
                    std::vector<Gap>& gaps) const {
         std::size_t done = 0;
         const auto lose_until = [&](std::size_t end) {
-            if (end == done)
-                return;
-            if (!may_lack_margins_)
-                throw InputError(info.name, "lacks samples that its unit needs; split the job again");
-            gaps.push_back({buffer, done, end});
+            if (end > done)
+                gaps.push_back({buffer, done, end});
             std::ranges::fill(request.buffers[buffer].subspan(done, end - done), std::byte{0});
         };
         for (auto extent = std::ranges::upper_bound(group.extents, request.offset, {}, &IndexRange::end);
@@ -74,9 +70,8 @@ private:
             const std::uint64_t first = std::max<std::uint64_t>(extent->first, request.offset);
             lose_until(first - request.offset);
             done = std::min<std::uint64_t>(extent->end, request.end()) - request.offset;
-            file_.value().read(group.offsets[static_cast<std::size_t>(extent - group.extents.begin())] + first -
-                                   extent->first,
-                               request.buffers[buffer].first(done).subspan(first - request.offset));
+            file_->read(group.offsets[static_cast<std::size_t>(extent - group.extents.begin())] + first - extent->first,
+                        request.buffers[buffer].first(done).subspan(first - request.offset));
         }
         lose_until(request.end() - request.offset);
     }
@@ -98,7 +93,6 @@ private:
     }
 
     std::optional<File> file_;
-    bool may_lack_margins_ = false;
     std::vector<ChannelGroup> channel_groups_;
     std::vector<std::string> warnings_;
 };

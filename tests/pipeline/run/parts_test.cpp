@@ -231,25 +231,5 @@ TEST_CASE("findings with any few bytes changed are refused or concluded, and nev
     CHECK(refused > 30);
 }
 
-TEST_CASE("a unit refuses to read samples that it lacks") {
-    const MemoryRecording recording(Voltages(4, 1024));
-    Extents extents(recording.info);
-    extents.add(0, 1024, 1024);
-    extents.add(0, 3000, 100);
-    const Scratch folder;
-    DraftFile file(folder / "samples");
-    const std::uint32_t sum =
-        pack_samples(recording, extents, {}, [&](std::span<const std::byte> bytes) { file.write(bytes); });
-    file.publish();
-    const std::unique_ptr<Recording> unit = open_packed_samples(folder / "samples", {}, sum);
-    const auto read = [&](std::uint64_t first, std::size_t samples) {
-        std::vector<std::byte> bytes(recording.info.group_bytes(samples));
-        return unit->read({recording.info.group_bytes(first), {0}, {bytes}});
-    };
-    CHECK(read(1024, 1024).empty());
-    for (const auto& [first, samples] : {std::pair(0U, 10U), {1023, 10}, {2040, 9}, {2000, 1050}, {3100, 1}})
-        CHECK_REFUSED(read(first, samples), "lacks samples");
-}
-
 } // namespace
 } // namespace ozma::test
