@@ -2,6 +2,7 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/stream/part.hpp"
 
 namespace ozma::dispersed {
 namespace {
@@ -102,17 +103,6 @@ IndexRange burst_at(std::span<const float> values, std::size_t outlier, double s
     const IndexRange burst{peak - growth(-1, peak), peak + 1 + growth(1, values.size() - 1 - peak)};
     const bool stands_out = (values[peak] - level) / unit > least_sigmas;
     return stands_out && burst.size() <= std::min(longest, values.size() / 4) ? burst : IndexRange{};
-}
-
-std::vector<IndexRange> joined(std::vector<IndexRange> stretches) {
-    std::ranges::sort(stretches, {}, &IndexRange::first);
-    std::vector<IndexRange> all;
-    for (const IndexRange& stretch : stretches)
-        if (!all.empty() && stretch.first <= all.back().end)
-            all.back().end = std::max(all.back().end, stretch.end);
-        else
-            all.push_back(stretch);
-    return all;
 }
 
 // Where an outlying detail has a steady level on each side, brings the later level to the earlier.
