@@ -11,6 +11,7 @@ import csv
 import os
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,7 +42,8 @@ def fine(folder: Path) -> Iterator[Job]:
     signals = spectra.write(folder / "fine.fil")
     yield "Fine spectra, .fil", folder / "fine.fil", DRIFT, signals
     for title, is_compressed in ("Fine spectra, plain .h5", False), ("Fine spectra, bitshuffled", True):
-        copy_as_hdf5(spectra, folder / "fine.fil", folder / "fine.h5", is_compressed)
+        with ProcessPoolExecutor(1) as pool:  # or the searches would inherit its peak of memory
+            pool.submit(copy_as_hdf5, spectra, folder / "fine.fil", folder / "fine.h5", is_compressed).result()
         yield title, folder / "fine.h5", DRIFT, signals
 
 

@@ -30,7 +30,8 @@ TEST_CASE("a result is verified only if each of its searches is") {
     for (const std::string searches : {"drift", "pulse", "peaks,pulse", "peaks,drift", "drift,pulse"})
         CHECK_FALSE(is_verified("run job.yaml --search " + searches));
     CHECK(is_verified("search a.fil --device opencl --search pulse"));
-    CHECK_FALSE(is_verified("search a.fil --device opencl --search peaks,pulse"));
+    CHECK(is_verified("search a.fil --device opencl --search peaks,pulse"));
+    CHECK_FALSE(is_verified("search a.fil --device cpu --search peaks"));
 }
 
 TEST_CASE("MultiBeam leaves another search's threshold as it is") {

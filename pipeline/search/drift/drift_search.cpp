@@ -66,8 +66,7 @@ public:
           map_(plan_, stream) {}
 
     [[nodiscard]] Outline outline() const override {
-        return {.uses_device = true,
-                .uploads_tiles = true,
+        return {.uploads_tiles = true,
                 .way_to_less_time = plan_.stored() ? "lower --max-drift, or search less with --frequency-range"
                                                    : "lower --max-drift or raise --resolution",
                 .identity = fmt::format("tracks of {} rows", plan_.rows)};

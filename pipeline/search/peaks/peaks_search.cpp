@@ -113,7 +113,7 @@ public:
 
     // The FFT of voltages can be repeated in double precision.
     [[nodiscard]] Outline outline() const override {
-        return {.uses_device = true, .uploads_tiles = true, .verified_on_host = !stream_.noise};
+        return {.uploads_tiles = true, .verified_on_host = !stream_.noise};
     }
 
     void prepare(JobFindings& findings) const override {

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t run_values = 4;
 constexpr std::size_t bundle_run = 4;
-constexpr std::size_t width_run = 6;   // the widest boxcar of an octave, at the default loss
+constexpr std::size_t width_run = 6; // the widest boxcar of an octave, at the default loss
 constexpr std::size_t group_values = plain_group_items * run_values;
 constexpr std::size_t gathered_pieces = 1024; // at a time
 static_assert(max_bundle_spread + fft::crew_items * bundle_run <= gap_values);
