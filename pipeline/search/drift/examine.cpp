@@ -66,9 +66,10 @@ public:
     // Those of `count` tracks on side 0 (below) or 1, from `first` cells out.
     [[nodiscard]] std::vector<float> ratios(std::size_t side, int first, int count) const {
         std::vector<float> ratios;
-        for (int cells = first; cells < first + count; ++cells)
-            ratios.push_back(
-                static_cast<float>(sums_[static_cast<std::size_t>(reach + (side == 0 ? -cells : cells))].ratio()));
+        for (int cells = first; cells < first + count; ++cells) {
+            const int tooth = reach + (side == 0 ? -cells : cells);
+            ratios.push_back(static_cast<float>(sums_[static_cast<std::size_t>(tooth)].ratio()));
+        }
         return ratios;
     }
 

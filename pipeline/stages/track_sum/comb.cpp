@@ -86,11 +86,8 @@ struct ColumnSums {
 
 // Adds one row, from the first tooth's column on. Without `weights` its cells are taken as they are.
 OZMA_VECTORIZED void add_row(const float* __restrict cells, const std::array<float, lanczos_taps>* weights,
-                             RowNoise noise, ColumnSums& sums) {
-    const std::size_t count = sums.excess.size();
-    float* __restrict const excess = sums.excess.data();
-    float* __restrict const mean = sums.mean.data();
-    float* __restrict const variance = sums.variance.data();
+                             RowNoise noise, std::size_t count, float* __restrict excess, float* __restrict mean,
+                             float* __restrict variance) {
     const auto add = [=](std::size_t i, float power, std::uint32_t bits) __attribute__((always_inline)) {
         const auto is_live =
             static_cast<float>(static_cast<std::int32_t>(std::min(bits << 1, 1U))); // a branch is not vectorised
@@ -100,13 +97,11 @@ OZMA_VECTORIZED void add_row(const float* __restrict cells, const std::array<flo
     };
     const auto bits_at = [=](std::size_t i) { return std::bit_cast<std::uint32_t>(cells[i]); };
     if (weights == nullptr) {
-#pragma GCC ivdep
         for (std::size_t i = 0; i < count; ++i)
             add(i, cells[i], bits_at(i));
         return;
     }
     const std::array<float, lanczos_taps> own = *weights;
-#pragma GCC ivdep
     for (std::size_t i = 0; i < count; ++i)
         add(i, interpolate(cells + i - taps_before, own), bits_at(i) | bits_at(i + 1));
 }
@@ -177,7 +172,8 @@ std::vector<PowerSum> sum_comb(const Grid& grid, const Comb& comb,
         const auto place = static_cast<std::size_t>(comb.phases_at(index) - comb.columns(index).first * phases);
         if (!is_boxed)
             add_row(&cells[place / column_phases], comb.width > 0 ? &lanczos_weights[place % column_phases] : nullptr,
-                    comb.noise[index], of_columns);
+                    comb.noise[index], of_columns.mean.size(), of_columns.excess.data(), of_columns.mean.data(),
+                    of_columns.variance.data());
         for (std::size_t tooth = 0; tooth < comb.teeth && is_boxed; ++tooth)
             sums[tooth] +=
                 power_at(grid, cells, to_double(place + tooth * spacing) / column_phases, width, comb.noise[index]);

@@ -256,7 +256,7 @@ TEST_CASE("narrow integers can be read packed, from coarse channels and across l
     const auto part = [&](const std::string& name, double start_s, unsigned seed) {
         return scratch.write(name, fil_header({{"nchans", 192}, {"nfpc", 64}, {"nbits", bits}},
                                               {{"tsamp", 1}, {"tstart", 60000 + start_s / 86400}}) +
-                                       random_bytes(static_cast<std::size_t>(10 * 24 * bits), seed));
+                                       random_bytes(static_cast<std::size_t>(bits) * 10 * 24, seed));
     };
     const auto floats = open_recording({{part("a.fil", 0, 1), part("b.fil", 12, 2)}});
     const std::unique_ptr<Recording> packed = floats->packed();
