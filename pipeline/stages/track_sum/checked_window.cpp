@@ -79,7 +79,7 @@ public:
             return power_window_->find(parts, thresholds);
         std::optional<std::vector<TrackCrossing>> found;
         for (const Columns& part : strips_to_check(parts)) {
-            const std::unique_ptr<HostPowerWindow> copy = copy_of({part.first - plan_.reach, part.end + plan_.reach});
+            const std::unique_ptr<HostPowerWindow> copy = copy_of({part.first - plan_.margin, part.end + plan_.margin});
             auto on_host = std::async(std::launch::async, [&] { return copy->find({&part, 1}, no_thresholds_); });
             if (!found)
                 found = power_window_->find(parts, thresholds);
