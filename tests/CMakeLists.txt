@@ -2,9 +2,13 @@ find_package(OpenCL REQUIRED)
 find_package(Catch2 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-# Preloaded into the program to make a device give wrong results.
+# Preloaded into the program, to make a device give wrong results, or pass for some GPU.
 add_library(ozma-faulty-driver MODULE support/faulty_driver.cpp)
-target_link_libraries(ozma-faulty-driver PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
+add_library(ozma-imitated-gpu MODULE support/imitated_gpu.cpp)
+foreach(library ozma-faulty-driver ozma-imitated-gpu)
+    target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(${library} PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
+endforeach()
 
 add_library(ozma-no-locks MODULE support/no_locks.cpp)
 add_library(ozma-dies-at-checkpoint MODULE support/dies_at_checkpoint.cpp)
@@ -38,11 +42,12 @@ target_compile_definitions(ozma-tests PRIVATE
     OZMA_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
     OZMA_PROGRAM="$<TARGET_FILE:ozma>"
     OZMA_FAULTY_DRIVER="$<TARGET_FILE:ozma-faulty-driver>"
+    OZMA_IMITATED_GPU="$<TARGET_FILE:ozma-imitated-gpu>"
     OZMA_EXTENDED_PROGRAM="$<TARGET_FILE:ozma-extended>"
     OZMA_DIES_AT_CHECKPOINT="$<TARGET_FILE:ozma-dies-at-checkpoint>"
     OZMA_NO_LOCKS="$<TARGET_FILE:ozma-no-locks>")
 target_compile_options(ozma-tests PRIVATE -O1) # builds faster; the arithmetic is in the libraries
-add_dependencies(ozma-tests ozma ozma-extended ozma-faulty-driver ozma-no-locks ozma-dies-at-checkpoint)
+add_dependencies(ozma-tests ozma ozma-extended ozma-faulty-driver ozma-imitated-gpu ozma-no-locks ozma-dies-at-checkpoint)
 
 # Filling Ozma's cache would double PoCL's compiling, and drivers keep their own. The cache's tests choose a folder.
 include(Catch)

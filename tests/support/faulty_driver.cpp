@@ -4,15 +4,13 @@
 //   OZMA_SKIPPED_KERNEL=NAME  does so for kernels of that name
 //   OZMA_LARGEST_GROUP=N      refuses launches with more than N
 //   OZMA_BAD_SOURCE=TEXT      fails to compile a source that holds TEXT
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
-#include <dlfcn.h>
+#include "tests/support/preloaded.hpp"
 
-#include <array>
 #include <atomic>
 #include <climits>
 #include <cstdlib>
-#include <string>
+
+using namespace ozma::test;
 
 namespace {
 
@@ -21,16 +19,9 @@ long setting(const char* name, long otherwise) {
     return text == nullptr ? otherwise : std::strtol(text, nullptr, 10);
 }
 
-template <typename Function>
-Function* to_double(Function* /*ours*/, const char* name) {
-    return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
-}
-
 bool is_skipped(cl_kernel kernel) {
     const char* const skipped = std::getenv("OZMA_SKIPPED_KERNEL");
-    std::array<char, 64> name{};
-    clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, name.size(), name.data(), nullptr);
-    return skipped != nullptr && std::string(skipped) == name.data();
+    return skipped != nullptr && skipped == name_of(kernel);
 }
 
 } // namespace
@@ -46,17 +37,17 @@ extern "C" cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kerne
         return CL_OUT_OF_RESOURCES;
     if (good_launches-- <= 0 || group == setting("OZMA_SKIPPED_GROUP", -1) || is_skipped(kernel))
         return clEnqueueMarkerWithWaitList(queue, waits, wait_list, event);
-    return to_double(clEnqueueNDRangeKernel, __func__)(queue, kernel, dimensions, offset, global, local, waits,
-                                                       wait_list, event);
+    return next_function(clEnqueueNDRangeKernel, __func__)(queue, kernel, dimensions, offset, global, local, waits,
+                                                           wait_list, event);
 }
 
 extern "C" cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** texts,
                                                 const size_t* lengths, cl_int* status) {
     const char* const bad = std::getenv("OZMA_BAD_SOURCE");
-    const char* broken = "#error";
+    const char* broken = "#error made to fail";
     if (bad != nullptr && std::string(texts[0]).find(bad) != std::string::npos)
-        return to_double(clCreateProgramWithSource, __func__)(context, 1, &broken, nullptr, status);
-    return to_double(clCreateProgramWithSource, __func__)(context, count, texts, lengths, status);
+        return next_function(clCreateProgramWithSource, __func__)(context, 1, &broken, nullptr, status);
+    return next_function(clCreateProgramWithSource, __func__)(context, count, texts, lengths, status);
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
