@@ -1,5 +1,6 @@
 #include "fft/device.hpp"
 
+#include "fft/card.hpp"
 #include "kernels/sources.hpp"
 
 #include <algorithm>
@@ -8,8 +9,13 @@
 namespace ozma::fft {
 namespace {
 
+// A tenth of the half second that a launch may take, since a kernel's cost can jump with its arguments.
+constexpr double display_slice_s = 0.05;
+
 bool is_usable(const cl::Device& device) {
-    return device.getInfo<CL_DEVICE_AVAILABLE>() != 0 && device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() != 0 &&
+    const std::string language = device.getInfo<CL_DEVICE_OPENCL_C_VERSION>();
+    return !language.starts_with("OpenCL C 1.0") && !language.starts_with("OpenCL C 1.1") &&
+           device.getInfo<CL_DEVICE_AVAILABLE>() != 0 && device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() != 0 &&
            device.getInfo<CL_DEVICE_ENDIAN_LITTLE>() != 0;
 }
 
@@ -17,6 +23,21 @@ bool is_usable(const cl::Device& device) {
 auto rank(const cl::Device& device) {
     return std::tuple(is_gpu(device), device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == 0,
                       device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>() * device.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>());
+}
+
+std::vector<cl::Device> without_duplicates(std::vector<cl::Device> devices) {
+    std::stable_partition(devices.begin(), devices.end(), is_from_maker);
+    std::vector<cl::Device> kept;
+    for (const cl::Device& device : devices)
+        if (std::ranges::none_of(kept, [&](const cl::Device& other) { return is_same_card(device, other); }))
+            kept.push_back(device);
+    return kept;
+}
+
+std::shared_ptr<Pacer> pacer_for(const cl::Device& device, const DeviceOptions& options) {
+    if (!options.pacer && options.spares_display && drives_display(device))
+        return std::make_shared<Pacer>(display_slice_s, [] {});
+    return options.pacer;
 }
 
 } // namespace
@@ -43,6 +64,7 @@ std::vector<cl::Device> find_devices() {
             continue; // one broken driver must not hide the others
         }
     }
+    found = without_duplicates(std::move(found));
     std::ranges::stable_sort(found, std::greater{}, rank);
     return found;
 }
@@ -55,7 +77,8 @@ Device::Device(cl::Context context, const cl::Device& device, const DeviceOption
                                             std::min(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
                                                      device.getInfo<CL_DEVICE_MAX_WORK_ITEM_SIZES>()[0]),
                                             quirks_.ordered_groups, quirks_.ptx},
-      cache_(options.cache_folder), pacer_(options.pacer), watcher_(options.watcher) {
+      cache_(options.cache_folder), is_guest_(options.pacer != nullptr), pacer_(pacer_for(device, options)),
+      watcher_(options.watcher) {
     if (quirks_.unreported_local_bytes > limits_.local_bytes && has_local_memory(quirks_.unreported_local_bytes))
         limits_.local_bytes = quirks_.unreported_local_bytes;
     if (options.limits)
@@ -103,14 +126,29 @@ cl::Program Device::load_or_compile(const Source& source) {
             // The driver no longer takes it; compile afresh and replace it.
         }
     }
-    cl::Program program(context_, source.text);
-    program.build({device_}, options.c_str());
+    cl::Program program = compile(source);
     if (!cache_.is_on()) // asking for the binary makes PoCL compile every kernel a second time
         return program;
     const std::vector<cl::Device> devices = program.getInfo<CL_PROGRAM_DEVICES>();
     const auto index = static_cast<std::size_t>(
         std::ranges::find(devices, device_(), [](const cl::Device& device) { return device(); }) - devices.begin());
     cache_.store(key, program.getInfo<CL_PROGRAM_BINARIES>().at(index));
+    return program;
+}
+
+cl::Program Device::compile(const Source& source) const {
+    const auto compile_with = [&](const std::string& options) {
+        cl::Program program(context_, source.text);
+        program.build({device_}, options.c_str());
+        return program;
+    };
+    cl::Program program = compile_with(source.options);
+    try {
+        if (!quirks_.more_registers.empty() && spills_registers(program, device_))
+            return compile_with(source.options + ' ' + quirks_.more_registers);
+    } catch (const cl::Error&) {
+        // Its work-groups are too large for fewer threads, so it spills.
+    }
     return program;
 }
 

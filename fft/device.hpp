@@ -8,6 +8,8 @@
 #include "fft/queue.hpp"
 #include "fft/quirks.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -20,7 +22,8 @@ namespace ozma::fft {
 /// The points that keep one compute unit busy.
 inline constexpr std::size_t points_per_compute_unit = 16384;
 
-/// Every OpenCL device that can compile kernels, best first: GPUs before others, then by arithmetic rate.
+/// Every device that can compile OpenCL C 1.2, best first: GPUs before others, then by arithmetic rate. A card that
+/// several drivers show is listed once, with its maker's driver.
 std::vector<cl::Device> find_devices();
 
 bool is_gpu(const cl::Device& device);
@@ -34,7 +37,8 @@ struct DeviceOptions {
     Tuning tuning = Tuning::best;
     std::optional<Limits> limits{}; ///< plan as for a smaller device; `ordered_groups` is taken on trust
     std::filesystem::path cache_folder = DiskCache::default_folder();
-    std::shared_ptr<Pacer> pacer{}; ///< if set, it slices every launch
+    std::shared_ptr<Pacer> pacer{}; ///< if set, the program is a guest on a desktop, and this slices every launch
+    bool spares_display = false;    ///< without a pacer, launches are still sliced if the card drives a display
     CommandWatcher watcher{};       ///< if set, queues have profiling
 };
 
@@ -56,12 +60,18 @@ public:
     [[nodiscard]] bool is_gpu() const { return fft::is_gpu(device_); }
     [[nodiscard]] bool has_fma() const;
     [[nodiscard]] Limits limits() const { return limits_; }
+    /// The size of work-group for a kernel that takes any power of two up to `usual`.
+    [[nodiscard]] std::size_t group_items(std::size_t usual) const {
+        return std::min(usual, std::bit_floor(limits_.group_items));
+    }
     /// limits(), without anything that the device does not report.
     [[nodiscard]] Limits reported_limits() const;
     /// The device and its driver, for keys in the cache.
     [[nodiscard]] std::string identity() const;
     [[nodiscard]] const DiskCache& cache() const { return cache_; }
 
+    /// Whether the program should take little of the host and of the device, even if that makes it slower.
+    [[nodiscard]] bool is_guest() const { return is_guest_; }
     /// Null unless launches are sliced.
     [[nodiscard]] Pacer* pacer() const { return pacer_.get(); }
     [[nodiscard]] const CommandWatcher& watcher() const { return watcher_; }
@@ -84,6 +94,7 @@ public:
 
 private:
     cl::Program load_or_compile(const Source& source);
+    [[nodiscard]] cl::Program compile(const Source& source) const;
     bool has_local_memory(std::size_t bytes);
 
     Quirks quirks_;
@@ -91,6 +102,7 @@ private:
     cl::Context context_;
     Limits limits_;
     DiskCache cache_;
+    bool is_guest_;
     std::shared_ptr<Pacer> pacer_;
     CommandWatcher watcher_;
     std::mutex programs_mutex_;

@@ -2,9 +2,26 @@
 
 #include <algorithm>
 #include <chrono>
+#include <sstream>
 #include <thread>
 
 namespace ozma::fft {
+namespace {
+
+// The first words of a compiler's log, on one line.
+std::string log_excerpt(const cl::Error& error) {
+    constexpr std::size_t most_characters = 600;
+    const auto* const failed_build = dynamic_cast<const cl::BuildError*>(&error);
+    if (failed_build == nullptr || failed_build->getBuildLog().empty())
+        return {};
+    std::istringstream log(failed_build->getBuildLog().front().second);
+    std::string excerpt;
+    for (std::string word; excerpt.size() <= most_characters && log >> word;)
+        excerpt += (excerpt.empty() ? "" : " ") + word;
+    return excerpt.size() > most_characters ? excerpt.substr(0, most_characters) + "..." : excerpt;
+}
+
+} // namespace
 
 cl::Event mark(const cl::CommandQueue& queue) {
     cl::Event done;
@@ -30,6 +47,14 @@ void sleep_until(const cl::Event& done) {
     done.wait(); // returns at once; the specification makes results visible only after a wait
 }
 
+bool has_extension(const cl::Device& device, std::string_view name) {
+    return device.getInfo<CL_DEVICE_EXTENSIONS>().find(name) != std::string::npos;
+}
+
+cl::Platform platform_of(const cl::Device& device) {
+    return cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>()); // a handle in older bindings
+}
+
 bool is_out_of_memory(const cl::Error& error) {
     const cl_int code = error.err();
     return code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY || code == CL_INVALID_BUFFER_SIZE;
@@ -37,7 +62,12 @@ bool is_out_of_memory(const cl::Error& error) {
 
 std::string describe(const cl::Error& error) {
     std::string text = std::string(error.what()) + " failed with OpenCL error " + std::to_string(error.err());
-    return is_out_of_memory(error) ? text + " (out of memory)" : text;
+    if (error.err() == CL_INVALID_BUFFER_SIZE)
+        return text + " (a buffer is larger than the device allows)";
+    if (is_out_of_memory(error))
+        return text + " (out of memory)";
+    const std::string log = log_excerpt(error);
+    return log.empty() ? text : text + " (the compiler says: " + log + ")";
 }
 
 } // namespace ozma::fft

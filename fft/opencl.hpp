@@ -7,6 +7,7 @@
 #include <CL/opencl.hpp>
 
 #include <string>
+#include <string_view>
 
 namespace ozma::fft {
 
@@ -20,9 +21,12 @@ inline void sleep_until_done(const cl::CommandQueue& queue) {
     sleep_until(mark(queue));
 }
 
+bool has_extension(const cl::Device& device, std::string_view name);
+cl::Platform platform_of(const cl::Device& device);
+
 bool is_out_of_memory(const cl::Error& error);
 
-/// One line that names the failed call and its error.
+/// One line that names the failed call and its error, with the start of the compiler's log if there is one.
 std::string describe(const cl::Error& error);
 
 /// Sets a kernel's arguments, in order, from argument `first` on.

@@ -57,7 +57,8 @@ public:
     Slices(double slice_s, std::function<void()> before_slice)
         : slice_s_(slice_s), before_slice_(std::move(before_slice)) {}
 
-    void launch(const cl::CommandQueue& queue, const cl::Kernel& kernel, cl::NDRange items, const cl::NDRange& group) {
+    void launch(const cl::CommandQueue& queue, const cl::Kernel& kernel, cl::NDRange items, const cl::NDRange& group,
+                const Watcher& watch) {
         const std::size_t along = items.dimensions() - 1;
         const std::size_t length = items[along];
         // Slices are whole work-groups. If the driver chooses their size, the step must leave it a good choice.
@@ -83,7 +84,9 @@ public:
             next_.expected_s += pace.item_s > 0 ? count * pace.item_s : slices_waiting * slice_s_;
             const bool timed = ++next_.launches >= most_launches_waiting / 4 || next_.expected_s > slice_s_ / 2 ||
                                steps < left || ++pace.untimed > 16;
-            queue.enqueueNDRangeKernel(kernel, offset, items, group, nullptr, timed ? &next_.event : nullptr);
+            queue.enqueueNDRangeKernel(kernel, offset, items, group, nullptr, timed || watch ? &next_.event : nullptr);
+            if (watch)
+                watch(next_.event);
             if (timed) {
                 queue.flush();
                 pace.untimed = 0;
@@ -179,8 +182,8 @@ Pacer::Pacer(double slice_s, std::function<void()> before_slice)
 Pacer::~Pacer() = default;
 
 void Pacer::launch(const cl::CommandQueue& queue, const cl::Kernel& kernel, const cl::NDRange& items,
-                   const cl::NDRange& group) {
-    slices_->launch(queue, kernel, items, group);
+                   const cl::NDRange& group, const Watcher& watch) {
+    slices_->launch(queue, kernel, items, group, watch);
 }
 
 SliceTimes Pacer::times() const {

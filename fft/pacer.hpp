@@ -25,13 +25,16 @@ public:
     static constexpr std::string_view preamble =
         "#define get_group_id(d) (get_group_id(d) + (uint)get_global_offset(d) / (uint)get_local_size(d))\n";
 
+    /// Is shown each slice once that is queued.
+    using Watcher = std::function<void(const cl::Event&)>;
+
     /// `before_slice` may block, which pauses the device.
     Pacer(double slice_s, std::function<void()> before_slice);
     ~Pacer();
 
     /// The queue must be in order, and have profiling. Threads may call this at once.
     void launch(const cl::CommandQueue& queue, const cl::Kernel& kernel, const cl::NDRange& items,
-                const cl::NDRange& group);
+                const cl::NDRange& group, const Watcher& watch);
     [[nodiscard]] SliceTimes times() const;
 
 private:

@@ -8,15 +8,8 @@
 
 namespace ozma::fft {
 
-template <typename Enqueue, typename Name>
-void Queue::watched(Enqueue enqueue, Name name) const {
-    if (device_ == nullptr || !device_->watcher()) {
-        enqueue(nullptr);
-        return;
-    }
-    cl::Event event;
-    enqueue(&event);
-    device_->watcher()(event, name());
+bool Queue::is_watched() const {
+    return device_ != nullptr && device_->watcher();
 }
 
 void Queue::launch(const cl::Kernel& kernel, const cl::NDRange& items, const cl::NDRange& group) const {
@@ -25,38 +18,45 @@ void Queue::launch(const cl::Kernel& kernel, const cl::NDRange& items, const cl:
         group_items *= group[dimension];
     if (device_ != nullptr && !device_->can_launch(kernel, group_items))
         throw cl::Error(CL_INVALID_WORK_GROUP_SIZE, "a launch beyond the device's work-group size or local memory");
-    if (Pacer* const pacer = device_ != nullptr ? device_->pacer() : nullptr)
-        pacer->launch(*this, kernel, items, group);
-    else
-        watched([&](cl::Event* event) { enqueueNDRangeKernel(kernel, cl::NullRange, items, group, nullptr, event); },
-                [&] { return kernel.getInfo<CL_KERNEL_FUNCTION_NAME>(); });
+
+    Pacer::Watcher watch;
+    if (is_watched())
+        watch = [&](const cl::Event& event) { device_->watcher()(event, kernel.getInfo<CL_KERNEL_FUNCTION_NAME>()); };
+    if (device_ != nullptr && device_->pacer() != nullptr)
+        return device_->pacer()->launch(*this, kernel, items, group, watch);
+    cl::Event event;
+    enqueueNDRangeKernel(kernel, cl::NullRange, items, group, nullptr, watch ? &event : nullptr);
+    if (watch)
+        watch(event);
+}
+
+template <typename Enqueue>
+void Queue::transfer(const char* name, bool blocks, Enqueue enqueue) const {
+    if (blocks)
+        wait_idle();
+    cl::Event event;
+    enqueue(blocks ? CL_TRUE : CL_FALSE, is_watched() ? &event : nullptr);
+    if (is_watched())
+        device_->watcher()(event, name);
 }
 
 void Queue::upload(const cl::Buffer& buffer, std::size_t offset, std::size_t bytes, const void* from,
                    bool blocks) const {
-    if (blocks)
-        wait_idle();
-    watched(
-        [&](cl::Event* event) {
-            enqueueWriteBuffer(buffer, blocks ? CL_TRUE : CL_FALSE, offset, bytes, from, nullptr, event);
-        },
-        [] { return "upload"; });
+    transfer("upload", blocks, [&](cl_bool blocking, cl::Event* event) {
+        enqueueWriteBuffer(buffer, blocking, offset, bytes, from, nullptr, event);
+    });
 }
 
 void Queue::download(const cl::Buffer& buffer, std::size_t offset, std::size_t bytes, void* to, bool blocks) const {
-    if (blocks)
-        wait_idle();
-    watched(
-        [&](cl::Event* event) {
-            enqueueReadBuffer(buffer, blocks ? CL_TRUE : CL_FALSE, offset, bytes, to, nullptr, event);
-        },
-        [] { return "download"; });
+    transfer("download", blocks, [&](cl_bool blocking, cl::Event* event) {
+        enqueueReadBuffer(buffer, blocking, offset, bytes, to, nullptr, event);
+    });
 }
 
 // Waking costs a guest more than oversleeping does, so its naps grow faster than sleep_until()'s.
 void Queue::wait_idle() const {
     using namespace std::chrono_literals;
-    if (device_ == nullptr || device_->pacer() == nullptr)
+    if (device_ == nullptr || !device_->is_guest())
         return;
     const cl::Event done = mark(*this);
     for (auto nap = 100us; done.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE;

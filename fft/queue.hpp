@@ -21,18 +21,22 @@ public:
     Queue(cl::CommandQueue queue, const Device* device = nullptr)
         : cl::CommandQueue(std::move(queue)), device_(device) {}
 
+    /// Null for a queue of the library's caller.
+    [[nodiscard]] const Device* device() const { return device_; }
+
     /// Throws cl::Error if the device cannot run the kernel in groups of this size.
     void launch(const cl::Kernel& kernel, const cl::NDRange& items, const cl::NDRange& group = cl::NullRange) const;
     /// Copies to or from `offset` bytes into the buffer. Unless `blocks`, the host's memory is in use until the queue
     /// is done.
     void upload(const cl::Buffer& buffer, std::size_t offset, std::size_t bytes, const void* from, bool blocks) const;
     void download(const cl::Buffer& buffer, std::size_t offset, std::size_t bytes, void* to, bool blocks) const;
-    /// Drivers may spin in a call that blocks. So before one, a sliced queue sleeps here until its work is done.
+    /// Drivers may spin in a call that blocks. So before one, a guest's queue sleeps here until its work is done.
     void wait_idle() const;
 
 private:
-    template <typename Enqueue, typename Name>
-    void watched(Enqueue enqueue, Name name) const;
+    [[nodiscard]] bool is_watched() const;
+    template <typename Enqueue>
+    void transfer(const char* name, bool blocks, Enqueue enqueue) const;
 
     const Device* device_;
 };

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+
 namespace ozma::fft {
 namespace {
 
@@ -17,7 +19,10 @@ std::size_t nvidia_local_kilobytes(cl_uint major, cl_uint minor) {
 } // namespace
 
 Quirks quirks_of(const cl::Device& device) {
-    if (device.getInfo<CL_DEVICE_EXTENSIONS>().find("cl_nv_device_attribute_query") == std::string::npos)
+    // Intel's GPUs with matrix engines, such as Arc, are those that can double a thread's 128 registers.
+    if (has_extension(device, "cl_intel_subgroup_matrix_multiply_accumulate"))
+        return {.more_registers = "-cl-intel-256-GRF-per-thread"};
+    if (!has_extension(device, "cl_nv_device_attribute_query"))
         return {};
     const cl_uint major = device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV>();
     const cl_uint minor = device.getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV>();
@@ -27,6 +32,16 @@ Quirks quirks_of(const cl::Device& device) {
             .understates_kernel_group_items = true,
             .ordered_groups = since_ampere,
             .ptx = since_ampere};
+}
+
+bool spills_registers(cl::Program program, const cl::Device& device) {
+    std::vector<cl::Kernel> kernels;
+    program.createKernels(&kernels);
+    return std::ranges::any_of(kernels, [&](const cl::Kernel& kernel) {
+        cl_ulong bytes = 0;
+        clGetKernelWorkGroupInfo(kernel(), device(), CL_KERNEL_SPILL_MEM_SIZE_INTEL, sizeof bytes, &bytes, nullptr);
+        return bytes > 0;
+    });
 }
 
 std::string unregistered_driver_advice() {

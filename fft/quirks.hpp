@@ -17,9 +17,14 @@ struct Quirks {
     bool ordered_groups = false;
     /// The compiler takes the assembly language in kernels/hardware.cl.
     bool ptx = false;
+    /// A compiler option that gives each thread more registers, at the cost of fewer threads; or empty.
+    std::string more_registers{};
 };
 
 Quirks quirks_of(const cl::Device& device);
+
+/// Whether Intel's compiler ran out of registers in any of the program's kernels.
+bool spills_registers(cl::Program program, const cl::Device& device);
 
 /// Advice if a GPU's driver is installed but not registered with the OpenCL loader; otherwise empty.
 std::string unregistered_driver_advice();

@@ -1,6 +1,7 @@
 #include "app/boinc/client.hpp"
 
 #include "app/console.hpp"
+#include "fft/card.hpp"
 #include "fft/device.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/storage/interrupts.hpp"
@@ -75,7 +76,9 @@ std::optional<std::size_t> index_of_assigned_gpu() {
     if (list_devices().empty() || boinc_get_opencl_ids(&id, &platform) != 0)
         return std::nullopt;
     const std::vector<cl::Device> devices = fft::find_devices();
-    const auto found = std::ranges::find(devices, id, [](const cl::Device& device) { return device(); });
+    const cl::Device assigned(id, true);
+    const auto found =
+        std::ranges::find_if(devices, [&](const cl::Device& device) { return fft::is_same_card(device, assigned); });
     return found == devices.end() ? std::nullopt : std::optional(static_cast<std::size_t>(found - devices.begin()));
 }
 

@@ -60,13 +60,13 @@ typedef struct {
 } Crossing;
 
 // The last stage, which keeps only the best sum of each group of starts, and that only above the threshold. Of equal
-// sums, the first start and then the first slope wins. Range: (ACROSS for each ACROSS RUN starts, DOWN).
+// sums, the first start and then the first slope wins. Range: (ACROSS, DOWN for each ACROSS RUN starts).
 TRACK_KERNEL void keep_best(global const float* input, long first, global const long* terms,
                             global const uint* first_terms, uint results, uint layer, uint first_start, uint starts,
                             float threshold, global uint* count, global Crossing* crossings) {
     local float all_sums[DOWN][ACROSS * RUN];
     local uint all_slopes[DOWN][ACROSS * RUN];
-    const uint group_start = get_group_id(0) * (ACROSS * RUN);
+    const uint group_start = get_group_id(1) * (ACROSS * RUN);
 
     float best[RUN];
     uint slopes[RUN];

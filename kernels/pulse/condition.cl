@@ -1,8 +1,8 @@
 // Conditioning stored spectra for the pulse search. pipeline/stages/condition/spectra_values.hpp describes each step.
 // `values` is [sample][channel], with NaN for a blank. `given` starts with the means and the gains of a Scaling.
 // It follows stored_value.cl. The host defines:
-//   GROUP           work-items in a group: LOUDNESS_BLOCK times the strips in a part of the band
-//   STRIPS, LOUDNESS_BLOCK, ALLAN_CLIP   as it has them
+//   GROUP           work-items in a group
+//   STRIPS, PARTS, LOUDNESS_BLOCK, ALLAN_CLIP   as it has them
 //   ALLAN_SEGMENTS  no more pairs than this fit at the longest scale
 //   ALLAN_SCALES    the most scales
 
@@ -87,38 +87,40 @@ kernel void sum_differences(global const float* values, uint channels, uint samp
     end_together();
 }
 
-#define PARTS (STRIPS * LOUDNESS_BLOCK / GROUP)
+#define PART_CELLS (STRIPS / PARTS * LOUDNESS_BLOCK)
 
-// A work-group for each block and part of the band, with a work-item for each of its spectra and strips.
+// A work-group for each block and part of the band, whose cells are each one spectrum of one strip.
 kernel void survey(global const float* values, uint channels, uint samples, global const float* given,
                    global float* summary) {
-    local float squares[3][GROUP];
+    local float squares[3][PART_CELLS];
     const uint item = get_local_id(0);
     const uint block = get_group_id(0) / PARTS;
-    const uint sample = block * LOUDNESS_BLOCK + item % LOUDNESS_BLOCK;
-    const uint strip = get_group_id(0) % PARTS * (STRIPS / PARTS) + item / LOUDNESS_BLOCK;
-    float cell = 0.0f;
-    float changes = 0.0f;
-    float lows = 0.0f;
-    float count = 0.0f;
-    for (uint c = channels * strip / STRIPS; sample < samples && c < channels * (strip + 1) / STRIPS; ++c) {
-        const float value = scaled(values[sample * channels + c], given, channels, c);
-        const float previous = sample > 0 ? scaled(values[(sample - 1) * channels + c], given, channels, c) : 0.0f;
-        const float live = value * previous != 0.0f ? 1.0f : 0.0f;
-        cell += value;
-        changes += live * (value - previous) * (value - previous);
-        lows += fmin(value, 0.0f) * value;
-        count += live;
+    for (uint index = item; index < PART_CELLS; index += GROUP) {
+        const uint sample = block * LOUDNESS_BLOCK + index % LOUDNESS_BLOCK;
+        const uint strip = get_group_id(0) % PARTS * (STRIPS / PARTS) + index / LOUDNESS_BLOCK;
+        float cell = 0.0f;
+        float changes = 0.0f;
+        float lows = 0.0f;
+        float count = 0.0f;
+        for (uint c = channels * strip / STRIPS; sample < samples && c < channels * (strip + 1) / STRIPS; ++c) {
+            const float value = scaled(values[sample * channels + c], given, channels, c);
+            const float previous = sample > 0 ? scaled(values[(sample - 1) * channels + c], given, channels, c) : 0.0f;
+            const float live = value * previous != 0.0f ? 1.0f : 0.0f;
+            cell += value;
+            changes += live * (value - previous) * (value - previous);
+            lows += fmin(value, 0.0f) * value;
+            count += live;
+        }
+        if (sample < samples)
+            summary[strip * samples + sample] = cell;
+        squares[0][index] = changes;
+        squares[1][index] = lows;
+        squares[2][index] = count;
     }
-    if (sample < samples)
-        summary[strip * samples + sample] = cell;
-    squares[0][item] = changes;
-    squares[1][item] = lows;
-    squares[2][item] = count;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (item < 3 && block < samples / LOUDNESS_BLOCK) {
         float total = 0.0f;
-        for (uint i = 0; i < GROUP; ++i)
+        for (uint i = 0; i < PART_CELLS; ++i)
             total += squares[item][i];
         summary[STRIPS * samples + 3 * get_group_id(0) + item] = total;
     }

@@ -59,8 +59,8 @@ kernel void slide_rows(global float* arena, global const Row* rows, uint groups_
             arena[at] = arena[at + length];
 }
 
-// A work-group for each piece of the arena, of at most GROUP * RUN values. `pieces` has, for each, where it lies and
-// where it goes; the next one's place ends it.
+// A work-group for each piece of the arena. `pieces` has, for each, where it lies and where it goes; the next
+// one's place ends it.
 kernel void gather(global const float* arena, global const uint2* pieces, global float* gathered) {
     const uint2 piece = pieces[get_group_id(0)];
     for (uint i = get_local_id(0); piece.y + i < pieces[get_group_id(0) + 1].y; i += GROUP)
@@ -110,34 +110,37 @@ kernel void add_terms(global float* arena, global const Bundle* bundles, uint gr
     }
 }
 
+#define MOST_BLOCKS 128
+
 // A work-group for each series.
 kernel void score_series(global const float* arena, global const Sum* sums, uint first_sum, uint bins, uint block,
                          global const float* scales, uint widest, global float* scores) {
-    local float parts[GROUP];
-    local float means[GROUP];
+    local float parts[MOST_BLOCKS];
+    local float means[MOST_BLOCKS];
     local int highest; // positive floats order as their bits do
     const uint item = get_local_id(0);
     global const float* const series = arena + sums[first_sum + get_group_id(0)].first;
 
-    // Several work-items share each block.
+    // Each block is summed in several parts.
     const uint blocks = bins / block;
-    const uint sharers = GROUP / blocks;
-    const uint own = item / sharers;
-    const uint first = own * block + item % sharers;
-    const uint end = own + 1 < blocks ? (own + 1) * block : bins;
-    float part = 0.0f;
+    const uint sharers = MOST_BLOCKS / blocks;
+    for (uint index = item; index < MOST_BLOCKS; index += GROUP) {
+        const uint own = index / sharers;
+        const uint end = own + 1 < blocks ? (own + 1) * block : bins;
+        float part = 0.0f;
 #pragma unroll 8
-    for (uint i = first; i < (own < blocks ? end : 0); i += sharers)
-        part += series[i];
-    parts[item] = part;
+        for (uint i = own * block + index % sharers; i < (own < blocks ? end : 0); i += sharers)
+            part += series[i];
+        parts[index] = part;
+    }
     if (item == 0)
         highest = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (item < blocks) {
+    for (uint own = item; own < blocks; own += GROUP) {
         float sum = 0.0f;
         for (uint i = 0; i < sharers; ++i)
-            sum += parts[item * sharers + i];
-        means[item] = sum / (item + 1 < blocks ? block : bins - item * block);
+            sum += parts[own * sharers + i];
+        means[own] = sum / (own + 1 < blocks ? block : bins - own * block);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 

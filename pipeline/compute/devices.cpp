@@ -79,6 +79,19 @@ std::optional<cl::Device> chosen_device(const DeviceChoice& choice) {
     return devices[index];
 }
 
+std::shared_ptr<fft::Device> open_chosen(const DeviceChoice& choice, bool spares_display) {
+    return with_device_errors([&]() -> std::shared_ptr<fft::Device> {
+        const std::optional<cl::Device> device = chosen_device(choice);
+        if (!device)
+            return nullptr;
+        return std::make_shared<fft::Device>(
+            *device, fft::DeviceOptions{.tuning = choice.portable ? fft::Tuning::portable : fft::Tuning::best,
+                                        .pacer = choice.pacer,
+                                        .spares_display = spares_display,
+                                        .watcher = make_device_clock()});
+    });
+}
+
 } // namespace
 
 std::vector<DeviceDescription> list_devices() {
@@ -110,17 +123,7 @@ void check_device(const DeviceChoice& choice) {
 
 std::shared_ptr<fft::Device> open_device(const DeviceChoice& choice) {
     const Timed timed("start-up: OpenCL");
-    if (choice.open)
-        return choice.open();
-    return with_device_errors([&]() -> std::shared_ptr<fft::Device> {
-        const std::optional<cl::Device> device = chosen_device(choice);
-        if (!device)
-            return nullptr;
-        return std::make_shared<fft::Device>(
-            *device, fft::DeviceOptions{.tuning = choice.portable ? fft::Tuning::portable : fft::Tuning::best,
-                                        .pacer = choice.pacer,
-                                        .watcher = make_device_clock()});
-    });
+    return choice.open ? choice.open() : open_chosen(choice, true);
 }
 
 // The device also closes on a thread of its own, which the last copy of the choice waits for.
@@ -149,7 +152,7 @@ std::shared_ptr<fft::Device> open_opencl_device(DeviceChoice choice, std::string
     if (choice.kind == DeviceChoice::Kind::cpu)
         throw InputError(std::string(purpose) + "; 'ozma devices' lists them");
     choice.kind = DeviceChoice::Kind::opencl;
-    return open_device(choice);
+    return open_chosen(choice, false); // their launches are short, and slicing would spoil their timings
 }
 
 Backend Backend::on(std::shared_ptr<fft::Device> device) {

@@ -9,18 +9,16 @@
 
 namespace ozma {
 
+/// Throws DeviceBusyError if the error may pass once other programs are done with the device, and else DeviceError.
+[[noreturn]] void throw_device_error(const cl::Error& error);
+
 /// Calls `work`, and turns OpenCL's errors into DeviceError.
 template <typename Work>
 auto with_device_errors(Work work) {
     try {
         return work();
     } catch (const cl::Error& error) {
-        // NVIDIA's driver makes no context on a card that is full or taken, and says one of the last two.
-        const bool no_context = std::string_view(error.what()) == "clCreateContext";
-        if (fft::is_out_of_memory(error) || error.err() == CL_DEVICE_NOT_AVAILABLE ||
-            (no_context && (error.err() == CL_OUT_OF_RESOURCES || error.err() == CL_INVALID_DEVICE)))
-            throw DeviceBusyError(fft::describe(error));
-        throw DeviceError(fft::describe(error));
+        throw_device_error(error);
     }
 }
 
@@ -38,14 +36,29 @@ constexpr cl_uint as_uint(std::integral auto value) {
     return static_cast<cl_uint>(value);
 }
 
+inline constexpr std::size_t most_plain_group_items = 128;
+
 /// The size of a work-group that needs no particular one. Some drivers compile a kernel again for each size.
-inline constexpr std::size_t plain_group_items = 128;
+inline std::size_t plain_group_items(const fft::Device& device) {
+    return device.group_items(most_plain_group_items);
+}
+
+inline std::size_t plain_group_items(const fft::Queue& queue) {
+    return plain_group_items(*queue.device());
+}
 
 /// Launches at least `count` work-items along the first dimension.
 template <typename... Others>
 void launch_along(const fft::Queue& queue, const cl::Kernel& kernel, std::size_t count, Others... others) {
-    queue.launch(kernel, cl::NDRange(fft::divide_up(count, plain_group_items) * plain_group_items, others...),
-                 cl::NDRange(plain_group_items, std::min<std::size_t>(others, 1)...));
+    const std::size_t items = plain_group_items(queue);
+    queue.launch(kernel, cl::NDRange(fft::divide_up(count, items) * items, others...),
+                 cl::NDRange(items, std::min<std::size_t>(others, 1)...));
+}
+
+/// Launches `groups` work-groups along the first dimension.
+template <typename... Others>
+void launch_groups(const fft::Queue& queue, const cl::Kernel& kernel, std::size_t groups, Others... others) {
+    launch_along(queue, kernel, groups * plain_group_items(queue), others...);
 }
 
 } // namespace ozma

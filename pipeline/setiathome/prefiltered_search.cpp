@@ -22,9 +22,9 @@
 namespace ozma::multibeam {
 namespace {
 
-constexpr std::size_t first_chunk_pairs = 256;        // a unit full of interference overflows among its first pairs
-constexpr std::size_t pairs_per_check = 4099;         // a prime, so that every length has its turn
-constexpr std::size_t time_sliced_check_interval = 8; // a time-sliced search does one spot check in so many
+constexpr std::size_t first_chunk_pairs = 256;  // a unit full of interference overflows among its first pairs
+constexpr std::size_t pairs_per_check = 4099;   // a prime, so that every length has its turn
+constexpr std::size_t guest_check_interval = 8; // a guest does one spot check in so many
 
 struct Examination {
     std::size_t pair = 0;
@@ -53,11 +53,11 @@ Samples with_impulses(const PreparedUnit& prepared) {
 class PrefilteredSearch {
 public:
     PrefilteredSearch(const PreparedUnit& prepared, std::size_t end_pair, std::size_t threads, bool verify,
-                      bool is_time_sliced, Progress& progress, const SearchCallbacks& callbacks)
+                      bool is_guest, Progress& progress, const SearchCallbacks& callbacks)
         : prepared_(prepared), first_(progress.next_pair),
           pairs_(std::span(prepared.table.pairs).subspan(first_, end_pair - first_)),
           test_(prepared.unit, prepared.table, with_impulses(prepared)), threads_(threads), verify_(verify),
-          is_time_sliced_(is_time_sliced), progress_(progress), callbacks_(callbacks), tally_(progress.tally) {
+          is_guest_(is_guest), progress_(progress), callbacks_(callbacks), tally_(progress.tally) {
         const std::vector<Pair>& all = prepared.table.pairs;
         // The test takes each length's fastest chirp; if the length is searched for pulses, the fastest that is.
         for (std::uint32_t length = 0; length < prepared.table.lengths.size(); ++length) {
@@ -138,7 +138,7 @@ private:
         const std::span<const Pair> pairs = pairs_.subspan(scores_.size(), chunk.size());
         const Pair& late = *std::ranges::max_element(pairs.rbegin(), pairs.rend(), {}, &Pair::length);
         const bool is_last = scores_.size() + chunk.size() == pairs_.size();
-        const std::size_t check_interval = is_time_sliced_ ? time_sliced_check_interval : 1;
+        const std::size_t check_interval = is_guest_ ? guest_check_interval : 1;
         std::vector<Examination> examinations;
         for (const Scores& scores : chunk) {
             const std::size_t pair = scores_.size();
@@ -217,7 +217,7 @@ private:
     std::vector<std::span<const Pair>> chunks_;
     std::size_t threads_;
     bool verify_;
-    bool is_time_sliced_;
+    bool is_guest_;
     Progress& progress_;
     const SearchCallbacks& callbacks_;
     Tally& tally_;
@@ -230,8 +230,7 @@ private:
 void search_with_prefilter(fft::Device& device, const PreparedUnit& prepared, std::size_t end_pair, std::size_t threads,
                            bool verify, Progress& progress, const SearchCallbacks& callbacks) {
     GpuPrefilter prefilter(device, prepared.unit, prepared.table);
-    PrefilteredSearch(prepared, end_pair, threads, verify, device.pacer() != nullptr, progress, callbacks)
-        .run(prefilter);
+    PrefilteredSearch(prepared, end_pair, threads, verify, device.is_guest(), progress, callbacks).run(prefilter);
 }
 
 } // namespace ozma::multibeam

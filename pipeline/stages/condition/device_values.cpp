@@ -21,9 +21,10 @@ struct DevicePatch {
 };
 
 cl::Program build_conditioning(fft::Device& device, const fft::SampleFormat& format) {
-    static_assert(plain_group_items * max_loudness_parts == loudness_block * max_strips && allan_block == 4);
+    static_assert(max_strips % max_loudness_parts == 0 && allan_block == 4);
     fft::Definitions define = stored_value_definitions(format);
-    define.add("GROUP", plain_group_items);
+    define.add("GROUP", plain_group_items(device));
+    define.add("PARTS", max_loudness_parts);
     define.add("STRIPS", max_strips);
     define.add("LOUDNESS_BLOCK", loudness_block);
     define.add("ALLAN_CLIP", allan_clip);
@@ -84,7 +85,7 @@ public:
 
     Summary survey(const Scaling& scaling) override {
         set(survey_, give({scaling.means, scaling.gains}), summary_.on_device());
-        launch_groups(survey_, blocks() * max_loudness_parts);
+        launch_groups(queue_, survey_, blocks() * max_loudness_parts);
         return summary(survey_size(samples_));
     }
 
@@ -110,7 +111,7 @@ public:
             return;
         const cl::Buffer& on_device = patches_.send(queue_, pieces);
         set(rescale_, give({scaling.means, scaling.gains, levels}), on_device);
-        launch_groups(rescale_, pieces.size());
+        launch_groups(queue_, rescale_, pieces.size());
         fft::sleep_until_done(queue_);
     }
 
@@ -124,7 +125,7 @@ public:
             fft::sleep_until(*taken);
         set(write_power_, give({scaling.means, scaling.gains}), as_uint(first), as_uint(chunk.samples),
             chunk.device_power->values, as_uint(layout_.chunk_samples));
-        launch_groups(write_power_, fft::divide_up(channels_, tile) * fft::divide_up(chunk.samples, tile));
+        launch_groups(queue_, write_power_, fft::divide_up(channels_, tile) * fft::divide_up(chunk.samples, tile));
         fft::sleep_until_done(queue_);
     }
 
@@ -135,10 +136,6 @@ private:
     template <typename... Arguments>
     void set(cl::Kernel& kernel, const Arguments&... arguments) {
         fft::set_arguments(kernel, 0, values_, as_uint(channels_), as_uint(samples_), arguments...);
-    }
-
-    void launch_groups(const cl::Kernel& kernel, std::size_t groups) const {
-        launch_along(queue_, kernel, groups * plain_group_items);
     }
 
     // Uploads the lists, end to end.

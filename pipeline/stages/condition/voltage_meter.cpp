@@ -133,7 +133,7 @@ public:
         fft::Sequence(queue).launch(program.kernel, fft::divide_up(teams, program.pass.group_blocks),
                                     program.pass.group_items());
         // It waits once, where each read_back() would cost a guest another nap.
-        device_->pacer() != nullptr ? queue.wait_idle() : fft::sleep_until_done(queue);
+        device_->is_guest() ? queue.wait_idle() : fft::sleep_until_done(queue);
         queue.download(sums_.on_device(), 0, result.sums.size() * sizeof(float), result.sums.data(), true);
         if (shape.is_for_noise)
             queue.download(totals_.on_device(), 0, result.totals.size() * sizeof(float), result.totals.data(), true);
@@ -160,7 +160,8 @@ private:
             return known->second;
         const std::size_t block = shape.segment_samples * band_.values_per_sample();
         fft::PassLayout pass{.line = block, .block = block, .points = std::min(block, fft::crew_items)};
-        pass.group_blocks = pass.items() == 1 ? plain_group_items : fft::divide_up(fft::crew_items, pass.items());
+        pass.group_blocks =
+            pass.items() == 1 ? plain_group_items(*device_) : fft::divide_up(fft::crew_items, pass.items());
         const fft::Layout layout{.passes = {pass}, .ptx = device_->limits().ptx};
         fft::Definitions define;
         define.add("BINS", shape.bins);

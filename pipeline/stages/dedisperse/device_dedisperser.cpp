@@ -14,13 +14,13 @@ namespace {
 constexpr std::size_t run_values = 4;
 constexpr std::size_t bundle_run = 4;
 constexpr std::size_t width_run = 6; // the widest boxcar of an octave, at the default loss
-constexpr std::size_t group_values = plain_group_items * run_values;
+constexpr std::size_t group_values = most_plain_group_items * run_values;
 constexpr std::size_t gathered_pieces = 1024; // at a time
 static_assert(max_bundle_spread + fft::crew_items * bundle_run <= gap_values);
 
 cl::Program build(fft::Device& device) {
     fft::Definitions define;
-    define.add("GROUP", plain_group_items);
+    define.add("GROUP", plain_group_items(device));
     define.add("RUN", run_values);
     define.add("BUNDLE", bundle_sums);
     define.add("BUNDLE_RUN", bundle_run);
@@ -39,7 +39,7 @@ std::optional<std::size_t> size_to_work_ahead(const fft::Device& device, const D
     const std::size_t spare_bytes = device.has_own_memory() ? device.memory_bytes() / 8 : std::size_t{16} << 20;
     const bool fits = (size - tables.arena_size) * sizeof(float) <= spare_bytes &&
                       size * sizeof(float) <= device.max_buffer_bytes() && size <= std::numeric_limits<cl_uint>::max();
-    const bool may = device.pacer() == nullptr && (!device.is_gpu() || device.limits().ptx);
+    const bool may = !device.is_guest() && (!device.is_gpu() || device.limits().ptx);
     return fits && may ? std::optional(size) : std::nullopt;
 }
 
@@ -88,7 +88,7 @@ public:
                 pieces[count] = {{0, as_uint(size)}};
                 queue.upload(pieces_.on_device(), 0, (count + 1) * sizeof(cl_uint2), pieces.data(), false);
                 fft::set_arguments(gather_, 0, arena, pieces_.on_device(), gathered_.on_device());
-                launch_along(queue, gather_, count * plain_group_items);
+                launch_groups(queue, gather_, count);
                 queue.download(gathered_.on_device(), 0, size * sizeof(float), gathered.data(), false);
             }
             finish_soon(queue);
@@ -269,7 +269,7 @@ private:
         fft::set_arguments(score_series_, 0, arena_, lists.sums.on_device(), as_uint(series.first),
                            as_uint(scaling.bins), as_uint(scaling.block), scales, as_uint(scaling.scales.size()),
                            scores_.on_device());
-        launch_along(queue_, score_series_, series.size() * plain_group_items);
+        launch_groups(queue_, score_series_, series.size());
         queue_.download(scores_.on_device(), 0, series.size() * sizeof(float), &scores_.on_host()[lists.first_score],
                         false);
     }
@@ -277,10 +277,10 @@ private:
     // Launches enough work-groups to cover `values` values for each of the list's entries.
     void launch(cl::Kernel& kernel, const cl::Buffer& list, std::size_t entries, std::size_t values,
                 std::size_t item_values = run_values) {
-        const std::size_t across = fft::divide_up(values, plain_group_items * item_values);
+        const std::size_t across = fft::divide_up(values, plain_group_items(queue_) * item_values);
         fft::set_arguments(kernel, 0, arena_, list, as_uint(across));
         if (entries > 0)
-            fft::Sequence(queue_).launch(kernel, entries * across, plain_group_items);
+            launch_groups(queue_, kernel, entries * across);
     }
 
     const DmPlan& plan_;

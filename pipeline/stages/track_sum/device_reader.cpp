@@ -83,16 +83,17 @@ std::vector<std::vector<float>> DeviceReader::cut(std::span<const Cut> cuts) {
 // The table has two entries for each work-group, and then one for each row of each comb. window.cl names their fields.
 std::vector<std::vector<PowerSum>> DeviceReader::sum(std::span<const Comb> combs) {
     constexpr auto phases_in_column = static_cast<std::int64_t>(column_phases);
+    const std::size_t group_teeth = plain_group_items(cells_.device);
     std::size_t groups = 0;
     for (const Comb& comb : combs)
-        groups += fft::divide_up(comb.teeth, plain_group_items) * fft::divide_up(comb.noise.size(), most_summed_rows);
+        groups += fft::divide_up(comb.teeth, group_teeth) * fft::divide_up(comb.noise.size(), most_summed_rows);
     std::vector<cl_uint4> table(2 * groups);
     std::size_t entry = 0;
     std::size_t teeth = 0;
     for (const Comb& comb : combs) {
         const std::int64_t box = comb.width == 0 ? phases_in_column : cells_.plan.stored() ? to_phases(comb.width) : 0;
         for (std::size_t row = 0; row < comb.noise.size(); row += most_summed_rows, teeth += comb.teeth)
-            for (std::size_t tooth = 0; tooth < comb.teeth; tooth += plain_group_items) {
+            for (std::size_t tooth = 0; tooth < comb.teeth; tooth += group_teeth) {
                 table[entry++] = {{as_uint(comb.chirp * cells_.plan.rows + comb.first_row + row),
                                    as_uint(table.size() + row),
                                    as_uint(std::min(most_summed_rows, comb.noise.size() - row)), as_uint(teeth)}};
@@ -112,7 +113,7 @@ std::vector<std::vector<PowerSum>> DeviceReader::sum(std::span<const Comb> combs
     const auto launch = [&](const cl::Buffer& question, const cl::Buffer& answer) {
         cells_.set_arguments(sum_combs_, question, lanczos_weights_, static_cast<float>(cells_.plan.bins_per_value),
                              answer);
-        launch_along(cells_.queue, sum_combs_, groups * plain_group_items);
+        launch_groups(cells_.queue, sum_combs_, groups);
     };
     if (groups > 0)
         ask(table, 3 * teeth, launch, [&](std::span<const float> answer) {

@@ -8,7 +8,6 @@ namespace ozma::drift {
 namespace {
 
 constexpr std::size_t across = 32;
-constexpr std::size_t down = 4;
 constexpr std::size_t item_columns = 8;
 constexpr std::size_t group_columns = across * item_columns;
 constexpr std::size_t most_crossings = std::size_t{1} << 20; // between two downloads
@@ -22,6 +21,10 @@ struct DeviceCrossing {
     cl_uint slope;
     float sum;
 };
+
+std::size_t items_down(const fft::Device& device) {
+    return fft::divide_up(plain_group_items(device), across);
+}
 
 std::size_t whole_groups(std::size_t columns) {
     return fft::divide_up(columns, group_columns) * group_columns;
@@ -99,9 +102,9 @@ DeviceTracks::DeviceTracks(DeviceCells& cells)
     }
 }
 
-void DeviceTracks::define(fft::Definitions& definitions) {
+void DeviceTracks::define(fft::Definitions& definitions, const fft::Device& device) {
     definitions.add("ACROSS", across);
-    definitions.add("DOWN", down);
+    definitions.add("DOWN", items_down(device));
     definitions.add("RUN", item_columns);
     definitions.add("GROUP_STARTS", group_starts);
 }
@@ -124,6 +127,7 @@ void DeviceTracks::enqueue_tree(std::size_t layer, Columns strip, float threshol
     const std::vector<TaylorTree::Stage>& stages = plan_.layers[layer].tree.stages;
     const std::size_t step = plan_.layers[layer].step();
     const std::size_t starts = strip.size() / step;
+    const std::size_t down = items_down(cells_.device);
     const cl::Buffer* input = &boxes_;
     cl_long first = padding(plan_) / static_cast<Column>(step);
     for (std::size_t i = 0; i + 1 < stages.size(); ++i) {
@@ -141,7 +145,7 @@ void DeviceTracks::enqueue_tree(std::size_t layer, Columns strip, float threshol
                        as_uint(stages.back().results()), as_uint(layer),
                        as_uint(strip.first / static_cast<Column>(step)), as_uint(starts), threshold, count_,
                        crossings_);
-    cells_.queue.launch(keep_best_, {fft::divide_up(starts, group_columns) * across, down}, {across, down});
+    cells_.queue.launch(keep_best_, {across, fft::divide_up(starts, group_columns) * down}, {across, down});
 }
 
 std::vector<TrackCrossing> DeviceTracks::download(std::size_t most) {

@@ -16,7 +16,7 @@ public:
     explicit DeviceTracks(DeviceCells& cells);
 
     /// Adds the macros that tracks.cl needs.
-    static void define(fft::Definitions& definitions);
+    static void define(fft::Definitions& definitions, const fft::Device& device);
     /// The memory taken on a device that shares the host's.
     static std::uint64_t memory_bytes(const TrackPlan& plan);
 

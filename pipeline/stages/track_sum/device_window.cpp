@@ -14,7 +14,7 @@ constexpr std::size_t most_edited_rows = 65536; // whose numbers are uploaded at
 
 cl::Program build(fft::Device& device) {
     fft::Definitions define;
-    DeviceTracks::define(define);
+    DeviceTracks::define(define, device);
     DeviceReader::define(define);
     define.add("CLEARED_BY_ITEM", cleared_by_item);
     define.add("RAMP_ITEMS", ramp_items);
@@ -47,7 +47,7 @@ public:
         const std::size_t kept = window.within(cells_.window).size();
         after_removals([&] {
             cells_.set_arguments(slide_, cells_.index_of(window.first), as_uint(kept));
-            launch_along(cells_.queue, slide_, lines() * plain_group_items);
+            launch_groups(cells_.queue, slide_, lines());
             cells_.window = window;
             cells_.set_arguments(clear_, as_uint(kept));
             if (window.size() > kept)
