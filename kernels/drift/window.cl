@@ -1,7 +1,6 @@
 // Moves, reads and edits a PowerWindow's cells, [line][pitch], where a line is chirp * rows + row. The host defines:
 //   CLEARED_BY_ITEM  cells that one work-item clears
 //   CUT_ITEMS        work-items that copy one run of cells
-//   PHASES, TAPS     as in pipeline/stages/track_sum/comb.hpp
 //
 // A column below the window wraps round, and so lies beyond it.
 
@@ -51,71 +50,6 @@ kernel void cut(CELLS, global const Run* runs, uint count, global float* answer)
     const Run run = runs[get_global_id(0) / CUT_ITEMS];
     for (uint i = get_global_id(0) % CUT_ITEMS; i < run.count; i += CUT_ITEMS)
         answer[run.place + i] = cell_at(window + run.line * pitch, columns, run.first + i);
-}
-
-// Some teeth of a comb, in some of its rows. Lengths are in phases.
-typedef struct {
-    uint first_line;
-    uint first_entry; // of its rows, in the table
-    uint rows;
-    uint place; // of the comb's first tooth, in the answer
-    uint first_tooth;
-    uint teeth; // in the whole comb
-    uint spacing;
-    uint box; // 0 to interpolate
-} Teeth;
-
-// Where a comb's first tooth is in one row, and the noise there.
-typedef struct {
-    uint column;
-    uint phase;
-    float powers;
-    float weight;
-} CombRow;
-
-// These two are as in comb.cpp, and give a sum's excess, and its mean and variance for one power a cell.
-INLINE float3 interpolated(global const float* line, uint columns, uint column, global const float* weights) {
-    float cells[TAPS];
-    float sum = 0.0f;
-#pragma unroll
-    for (uint tap = 0; tap < TAPS; ++tap) {
-        cells[tap] = cell_at(line, columns, column + tap + 1 - TAPS / 2);
-        sum += weights[tap] * cells[tap];
-    }
-    return cells[TAPS / 2 - 1] == 0.0f && cells[TAPS / 2] == 0.0f ? (float3)(0.0f) : (float3)(sum, 1.0f, 1.0f);
-}
-
-INLINE float3 boxed(global const float* line, uint columns, uint column, uint phase, uint box, float bins_per_value) {
-    const float low = (phase + 0.5f * PHASES - 0.5f * box) / PHASES;
-    const float high = low + (float)box / PHASES;
-    float3 sums = 0.0f;
-    for (int i = (int)floor(low); i < high; ++i) {
-        const float cell = cell_at(line, columns, column + i);
-        const float share = cell == 0.0f ? 0.0f : fmin(high, i + 1.0f) - fmax(low, (float)i);
-        sums += share * (float3)(cell, 1.0f, share);
-    }
-    return (float3)(sums.x, sums.y, fmin(sums.z * bins_per_value, sums.y * sums.y));
-}
-
-// Range: a work-group for each Teeth in the table, with an item for each tooth.
-kernel void sum_combs(CELLS, global const Teeth* table, global const float* lanczos_weights, float bins_per_value,
-                      global float* answer) {
-    const Teeth teeth = table[get_group_id(0)];
-    const uint tooth = teeth.first_tooth + get_local_id(0);
-    if (tooth >= teeth.teeth)
-        return;
-    float3 sums = 0.0f;
-    for (uint i = 0; i < teeth.rows; ++i) {
-        const CombRow row = ((global const CombRow*)table)[teeth.first_entry + i];
-        global const float* line = window + (teeth.first_line + i) * pitch;
-        const uint place = row.phase + tooth * teeth.spacing;
-        const uint column = row.column + place / PHASES;
-        const float3 own = teeth.box == 0 ? interpolated(line, columns, column, lanczos_weights + place % PHASES * TAPS)
-                                          : boxed(line, columns, column, place % PHASES, teeth.box, bins_per_value);
-        if (row.powers > 0.0f)
-            sums += own * row.weight * (float3)(1.0f, row.powers, row.powers * row.weight);
-    }
-    vstore3(sums, teeth.place + tooth, answer);
 }
 
 // As SignalModel::Row in pipeline/stages/track_sum/power_window.hpp.

@@ -153,7 +153,7 @@ MedianLevel::MedianLevel(double gamma_shape) : median_(gamma_quantile(gamma_shap
 }
 
 double MedianLevel::level(std::span<float> values) const {
-    return median(values) / median_;
+    return level_at(median(values));
 }
 
 float median(std::span<float> values) {
@@ -163,6 +163,13 @@ float median(std::span<float> values) {
     const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
     std::nth_element(values.begin(), middle, values.end());
     return values.size() % 2 == 1 ? *middle : *middle / 2 + *std::max_element(values.begin(), middle) / 2;
+}
+
+float subtract_median(std::span<float> values) {
+    const float middle = median(values);
+    for (float& value : values)
+        value = std::abs(value - middle);
+    return middle;
 }
 
 } // namespace ozma

@@ -58,6 +58,7 @@ public:
 
     /// Reorders `values`.
     [[nodiscard]] double level(std::span<float> values) const;
+    [[nodiscard]] double level_at(float their_median) const { return their_median / median_; }
     /// How many powers an estimate from `count` independent values is worth.
     [[nodiscard]] double level_shape(double count) const { return count * shape_per_value_; }
 
@@ -68,6 +69,9 @@ private:
 
 /// Reorders `values`, of which there must be some.
 float median(std::span<float> values);
+
+/// Returns the values' median, and leaves their distances from it in their place, in any order.
+float subtract_median(std::span<float> values);
 
 /// The value that has `rank` others before it once they are sorted. Reorders `values`.
 template <typename T>

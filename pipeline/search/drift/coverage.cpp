@@ -120,22 +120,22 @@ void Coverage::drop_before(Column column) {
     std::erase_if(pieces_, [&](const auto& entry) { return plan_.layout.pieces()[entry.first].columns.end <= column; });
 }
 
-std::vector<RowNoise> Coverage::along(Track track) const {
+std::span<const RowNoise> Coverage::along(Track track, std::vector<RowNoise>& room) const {
     const std::size_t first_piece = plan_.layout.nearest_piece(track.start);
     const Columns first_columns = plan_.layout.pieces()[first_piece].columns;
     if (const std::span<const RowNoise> rows = rows_of(first_piece);
         !rows.empty() && first_columns.holds(std::llround(track.start)) &&
         first_columns.holds(std::llround(track.at(to_double(plan_.rows - 1)))))
-        return {rows.begin(), rows.end()};
-    std::vector<RowNoise> along(plan_.rows);
+        return rows;
+    room.assign(plan_.rows, {});
     for (std::size_t row = 0; row < plan_.rows; ++row) {
         const double column = track.at(to_double(row));
         const std::size_t piece = plan_.layout.nearest_piece(column);
         if (const auto own = pieces_.find(piece);
             own != pieces_.end() && plan_.layout.pieces()[piece].columns.holds(std::llround(column)))
-            along[row] = own->second.rows[row];
+            room[row] = own->second.rows[row];
     }
-    return along;
+    return room;
 }
 
 std::span<const RowNoise> Coverage::rows_of(std::size_t piece) const {
@@ -172,7 +172,7 @@ double Coverage::spectra_of(const ColumnLayout::Piece& piece) const {
 
 void Coverage::account(Columns columns, DriftFindings& findings) const {
     const double spectrum_powers = plan_.gamma_shape * to_double(plan_.axes.recording().polarizations);
-    const IndexRange indices = columns.empty() ? IndexRange{} : plan_.layout.pieces_in(columns);
+    const IndexRange indices = plan_.layout.pieces_in(columns);
     for (std::size_t index = indices.first; index < indices.end; ++index) {
         const ColumnLayout::Piece& piece = plan_.layout.pieces()[index];
         const auto own = pieces_.find(index);

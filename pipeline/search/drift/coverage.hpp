@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/search/drift/cutout.hpp"
 #include "pipeline/search/drift/findings.hpp"
+#include "pipeline/stages/track_sum/power_window.hpp"
 #include "pipeline/stream/consumer.hpp"
 
 #include <map>
@@ -37,8 +37,8 @@ public:
     /// Forgets the pieces that end at or before `column`.
     void drop_before(Column column);
 
-    /// [row], for the cells along a track.
-    [[nodiscard]] std::vector<RowNoise> along(Track track) const;
+    /// [row], for the cells along a track. It is made in `room` if the track leaves its piece.
+    [[nodiscard]] std::span<const RowNoise> along(Track track, std::vector<RowNoise>& room) const;
     /// [row], for the cells of a piece; empty if it has none.
     [[nodiscard]] std::span<const RowNoise> rows_of(std::size_t piece) const;
     /// The count of powers in one column of a piece, summed over all rows.

@@ -1,13 +1,12 @@
 #include "pipeline/search/drift/dips.hpp"
 
-#include "pipeline/core/threads.hpp"
 #include "pipeline/core/timings.hpp"
 #include "pipeline/search/drift/lasting_level.hpp"
 
 namespace ozma::drift {
 namespace {
 
-constexpr Column bin_width = 2; // columns, in voltages
+constexpr auto bin_width = static_cast<Column>(voltage_bin_columns);
 constexpr Column dip_tile = 64 * bin_width;
 constexpr Column sampled_every = 4 * bin_width; // in looking for tiles with a dip
 constexpr Column sampled_at_once = 128 * dip_tile;
@@ -123,7 +122,7 @@ std::vector<float> fills_of(PowerWindow& power_window, const TrackPlan& plan, co
 
 std::vector<PiecePart> parts_of(const TrackPlan& plan, const Coverage& coverage, Columns columns) {
     std::vector<PiecePart> parts;
-    const IndexRange pieces = columns.empty() ? IndexRange{} : plan.layout.pieces_in(columns);
+    const IndexRange pieces = plan.layout.pieces_in(columns);
     for (std::size_t piece = pieces.first; piece < pieces.end; ++piece) {
         const Columns bounds = columns.within(plan.layout.pieces()[piece].columns);
         const Column origin = plan.layout.pieces()[piece].origin;
@@ -138,11 +137,11 @@ std::vector<PiecePart> parts_of(const TrackPlan& plan, const Coverage& coverage,
 } // namespace
 
 void level_dips(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage, Columns columns,
-                std::size_t threads) {
+                ThreadTeam& team) {
     const Timed timed("drift: levelling");
     const std::vector<PiecePart> parts = parts_of(plan, coverage, columns);
     std::vector<std::vector<Column>> low(parts.size());
-    run_all(parts.size(), threads, [&](std::size_t i) { low[i] = low_tiles(power_window, plan, parts[i]); });
+    team.run_all(parts.size(), [&](std::size_t i, std::size_t) { low[i] = low_tiles(power_window, plan, parts[i]); });
 
     // A dip may reach some way into the tiles beside a low one.
     std::vector<PiecePart> tiles;
@@ -157,7 +156,7 @@ void level_dips(PowerWindow& power_window, const TrackPlan& plan, const Coverage
     const std::vector<IndexRange> runs = runs_of_neighbours(tiles.size(), [&](std::size_t i) {
         return tiles[i].columns.first == tiles[i - 1].columns.end && tiles[i].bounds.first == tiles[i - 1].bounds.first;
     });
-    run_all(runs.size(), threads, [&](std::size_t run) {
+    team.run_all(runs.size(), [&](std::size_t run, std::size_t) {
         const auto [first, end] = runs[run];
         const Columns seen{tiles[first].columns.first - median_reach - edge_reach,
                            tiles[end - 1].columns.end + median_reach + edge_reach + bin_width};

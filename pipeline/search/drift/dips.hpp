@@ -6,12 +6,13 @@
 //     true level     __________/_ _ _dip_ _ _|                     the band's own, and is divided out.
 #pragma once
 
+#include "pipeline/core/thread_team.hpp"
 #include "pipeline/search/drift/coverage.hpp"
 
 namespace ozma::drift {
 
 /// Levels the dips in these columns, from which no signal may have been removed yet.
 void level_dips(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage, Columns columns,
-                std::size_t threads);
+                ThreadTeam& team);
 
 } // namespace ozma::drift

@@ -1,6 +1,5 @@
 #include "pipeline/search/drift/humps.hpp"
 
-#include "pipeline/core/threads.hpp"
 #include "pipeline/core/timings.hpp"
 
 #include <utility>
@@ -15,9 +14,9 @@ constexpr float highest_hump = 3;
 
 } // namespace
 
-Humps::Humps(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage)
-    : power_window_(power_window), plan_(plan), coverage_(coverage), block_columns_(hump_block_bins * plan.bin_columns),
-      tile_columns_(tile_blocks * block_columns_) {}
+Humps::Humps(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage, ThreadTeam& team)
+    : power_window_(power_window), plan_(plan), coverage_(coverage), team_(team),
+      block_columns_(hump_block_bins * plan.bin_columns), tile_columns_(tile_blocks * block_columns_) {}
 
 void Humps::note(Track track) {
     const auto tile = static_cast<Column>(tile_columns_);
@@ -28,7 +27,7 @@ void Humps::note(Track track) {
             waiting_.push_back(first);
 }
 
-std::vector<Columns> Humps::level(std::size_t threads) {
+std::vector<Columns> Humps::level() {
     const Timed timed("drift: levelling");
     std::vector<Column> tiles = std::exchange(waiting_, {});
     std::ranges::sort(tiles);
@@ -37,7 +36,7 @@ std::vector<Columns> Humps::level(std::size_t threads) {
         return tiles[i] == tiles[i - 1] + width && piece_of(tiles[i]) == piece_of(tiles[i - 1]);
     });
     std::vector<Division> humps(tiles.size());
-    run_all(runs.size(), threads, [&](std::size_t run) {
+    team_.run_all(runs.size(), [&](std::size_t run, std::size_t) {
         const auto [first, end] = runs[run];
         const std::span<const RowNoise> noise = coverage_.rows_of(piece_of(tiles[first]));
         const LastingLevel lasting(power_window_, plan_, noise, {tiles[first], tiles[end - 1] + width}, 1);

@@ -68,9 +68,7 @@ float LastingLevel::ripple_factor(Columns columns) const {
     std::vector<float> some = with_data(columns);
     if (some.empty())
         return 1;
-    const float middle = median(some);
-    for (float& ratio : some)
-        ratio = std::abs(ratio - middle);
+    subtract_median(some);
     const float scatter = median(some) / static_cast<float>(median_distance_sigmas);
     return std::max(2 * scatter / noise_scatter_ - 2, 1.0F);
 }

@@ -10,7 +10,6 @@
 // a round changes nothing. Then the humps that crossings were found to lie on are levelled, and searched again.
 #include "pipeline/search/drift/picker.hpp"
 
-#include "pipeline/core/threads.hpp"
 #include "pipeline/core/timings.hpp"
 #include "pipeline/search/drift/humps.hpp"
 #include "pipeline/stream/part.hpp"
@@ -24,7 +23,6 @@ namespace {
 constexpr std::size_t patient_rounds = 12;
 constexpr std::size_t most_rounds = 64;
 constexpr double near_cells = 16;
-constexpr std::size_t most_batch_crossings = 14; // whose first cutouts fill a batch, in a Breakthrough Listen channel
 // Looking ahead passes over at most so many crossings for each that it examines, which takes a tenth as long.
 constexpr std::size_t most_passed_over = 512;
 
@@ -119,9 +117,9 @@ private:
 // One pass over the crossings of some columns, from the brightest down.
 class Round {
 public:
-    Round(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage, const Sweep& sweep, Humps& humps,
+    Round(PowerWindow& power_window, const TrackPlan& plan, const Sweep& sweep, Examiner& examiner, Humps& humps,
           bool patient)
-        : power_window_(power_window), plan_(plan), coverage_(coverage), sweep_(sweep), humps_(humps),
+        : power_window_(power_window), plan_(plan), sweep_(sweep), examiner_(examiner), humps_(humps),
           patient_(patient) {
         if (sweep.next_first)
             deferred_.insert(to_double(sweep.starts.end));
@@ -140,7 +138,7 @@ public:
             examine_all(likely);
         }
         if (changed().empty())
-            for (const Columns& columns : humps_.level(sweep_.threads))
+            for (const Columns& columns : humps_.level())
                 mark_changed(to_double(columns.first - plan_.reach), to_double(columns.end + plan_.reach));
     }
 
@@ -194,8 +192,9 @@ private:
                    : &early->second.verdict;
     }
 
-    // The crossings that will most likely be examined when their turns come, beginning with the first. Each is expected
-    // to be a signal, which makes its neighbours stale, unless one near it has turned out not to be.
+    // The crossings that will most likely be examined when their turns come, beginning with the first, whose turn it
+    // is. Each is expected to be a signal, which makes its neighbours stale, unless one near it has turned out not to
+    // be.
     [[nodiscard]] std::vector<const RankedCrossing*> likely_next(Cluster rest) {
         const double apart = to_double(plan_.reach + plan_.margin);
         std::vector<const RankedCrossing*> likely;
@@ -205,9 +204,9 @@ private:
             const RankedCrossing& next = rest[i];
             const double start = next.track.start;
             const double near = near_cells * plan_.cell(next.track.slope);
-            if (signals.has_near(start, apart) || broad_[next.crossing.layer].has_near(start, 2 * near) ||
-                broad[next.crossing.layer].has_near(start, 2 * near) || stale_.has_near(start, near) ||
-                is_touched(next.track, 0))
+            if (i > 0 && (signals.has_near(start, apart) || broad_[next.crossing.layer].has_near(start, 2 * near) ||
+                          broad[next.crossing.layer].has_near(start, 2 * near) || stale_.has_near(start, near) ||
+                          is_touched(next.track, 0)))
                 continue;
             const Verdict* const known = known_verdict(next);
             if (known == nullptr)
@@ -221,19 +220,12 @@ private:
         return likely;
     }
 
-    // Examines crossings ahead of their turns, in parallel and in batches. A wrong guess costs only time.
+    // Examines crossings ahead of their turns. A wrong guess costs only time.
     void examine_all(std::span<const RankedCrossing* const> likely) {
-        const Timed timed("drift: examining");
-        const std::size_t batch =
-            std::clamp<std::size_t>(likely.size() / (2 * sweep_.threads), 1, most_batch_crossings);
-        std::vector<Verdict> verdicts(likely.size());
-        run_all(fft::divide_up(likely.size(), batch), sweep_.threads, [&](std::size_t task) {
-            const Timed own_time("drift: examining");
-            std::vector<TrackCrossing> crossings;
-            for (std::size_t i = task * batch; i < std::min((task + 1) * batch, likely.size()); ++i)
-                crossings.push_back(likely[i]->crossing);
-            std::ranges::move(examine(power_window_, plan_, coverage_, crossings), &verdicts[task * batch]);
-        });
+        std::vector<TrackCrossing> crossings;
+        for (const RankedCrossing* const next : likely)
+            crossings.push_back(next->crossing);
+        std::vector<Verdict> verdicts = examiner_.examine(crossings);
         for (std::size_t i = 0; i < likely.size(); ++i) {
             if (!verdicts[i].signal)
                 fruitless_.insert(likely[i]->track.start);
@@ -293,8 +285,8 @@ private:
 
     PowerWindow& power_window_;
     const TrackPlan& plan_;
-    const Coverage& coverage_;
     const Sweep& sweep_;
+    Examiner& examiner_;
     Humps& humps_;
     bool patient_;
     std::map<const RankedCrossing*, Examined> examined_; // ahead of their turns
@@ -358,13 +350,14 @@ std::vector<RankedCrossing> find_ranked(PowerWindow& power_window, const TrackPl
 
 } // namespace
 
-bool pick_signals(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage, const Sweep& sweep,
-                  const std::function<void(const Signal&)>& take) {
+bool pick_signals(PowerWindow& power_window, const TrackPlan& plan, const Coverage& coverage, ThreadTeam& team,
+                  const Sweep& sweep, const std::function<void(const Signal&)>& take) {
     AcceptedSignals accepted(plan);
-    Humps humps(power_window, plan, coverage);
+    Examiner examiner(power_window, plan, coverage, team);
+    Humps humps(power_window, plan, coverage, team);
     std::vector parts{sweep.starts};
     for (std::size_t number = 0; number < most_rounds && !parts.empty(); ++number) {
-        Round round(power_window, plan, coverage, sweep, humps, number < patient_rounds);
+        Round round(power_window, plan, sweep, examiner, humps, number < patient_rounds);
         std::vector<RankedCrossing> ranked = find_ranked(power_window, plan, coverage, parts);
         std::vector<Cluster> clusters = clusters_of(plan, ranked);
         for (const RankedCrossing& next : std::span(ranked).first(number == 0 ? ranked.size() : 0))

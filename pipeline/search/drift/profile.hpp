@@ -1,7 +1,7 @@
 // What only a wide signal has: a profile across its track.
 #pragma once
 
-#include "pipeline/search/drift/cutout.hpp"
+#include "pipeline/stages/track_sum/cutout.hpp"
 
 namespace ozma::drift {
 

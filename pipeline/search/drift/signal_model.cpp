@@ -6,7 +6,7 @@
 //     skirt     the FFT's side lobes, which fall as 1 / d^2 at d columns from the core
 //     shoulder  the wider main lobe of a window or a filter bank, taken to fall as 1 / d^6
 #include "pipeline/core/statistics.hpp"
-#include "pipeline/search/drift/examine.hpp"
+#include "pipeline/search/drift/measure.hpp"
 
 #include <numbers>
 

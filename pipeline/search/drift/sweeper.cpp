@@ -136,12 +136,12 @@ void Sweeper::claim_spare_memory(MemoryPlan& memory, bool keep_time_order) {
 }
 
 void Sweeper::start(const Allocation& allocation) {
-    threads_ = allocation.cores;
+    team_.emplace(allocation.cores);
     if (fft::Device* const device = work_.backend.device.get())
         power_window_ =
-            with_checks(make_device_window(*device, plan_, capacity_), plan_, work_.execution.checks(), threads_);
+            with_checks(make_device_window(*device, plan_, capacity_), plan_, work_.execution.checks(), team_->size());
     else
-        power_window_ = std::make_unique<HostPowerWindow>(plan_, capacity_, threads_,
+        power_window_ = std::make_unique<HostPowerWindow>(plan_, capacity_, team_->size(),
                                                           scratch_folder(work_.execution.scratch_folder));
     fillers_.resize(allocation.readers);
     candidates_.emplace(plan_, stream_.settings, findings_);
@@ -264,7 +264,7 @@ Column Sweeper::pick() {
     const Column next_first = last ? starts.end : std::max(starts.first, starts.end - 4 * plan_.margin);
     coverage_->weigh();
     if (!plan_.stored())
-        level_dips(*power_window_, plan_, *coverage_, {searched_, window_.end}, threads_);
+        level_dips(*power_window_, plan_, *coverage_, {searched_, window_.end}, *team_);
     digest_cells(range.own.within({starts.first, next_first}));
     coverage_->account(range.own.within({starts.first, next_first}), findings_);
     const auto crossed = [&](const TrackCrossing& crossing, double surplus) {
@@ -285,16 +285,15 @@ Column Sweeper::pick() {
         if (std::min(above, below) > -slack)
             candidates_->add(signal, range.time_segment, above < 5 * to_double(plan_.margin) + slack);
     };
-    if (!starts.empty() &&
-        !pick_signals(*power_window_, plan_, *coverage_,
-                      {starts, last ? std::nullopt : std::optional(next_first), threads_, crossed}, take))
+    if (!starts.empty() && !pick_signals(*power_window_, plan_, *coverage_, *team_,
+                                         {starts, last ? std::nullopt : std::optional(next_first), crossed}, take))
         findings_.crowded = true;
     return next_first;
 }
 
 // A narrow band may have no crossing at all, so the digest also takes one column of each subband.
 void Sweeper::digest_cells(Columns columns) {
-    const IndexRange pieces = columns.empty() ? IndexRange{} : plan_.layout.pieces_in(columns);
+    const IndexRange pieces = plan_.layout.pieces_in(columns);
     const IndexRange rows = plan_.time_segments[ranges_.front().time_segment];
     std::vector<std::size_t> indices;
     std::vector<Cut> cuts;
@@ -305,7 +304,8 @@ void Sweeper::digest_cells(Columns columns) {
             cuts.push_back({index % plan_.chirps.size(), 0, std::vector(rows.size(), column), 1});
         }
     }
-    for_each_cut(*power_window_, cuts, [&](std::size_t cut, const std::vector<float>& cells) {
+    std::vector<float> room;
+    for_each_cut(*power_window_, cuts, room, [&](std::size_t cut, std::span<const float> cells) {
         for (std::size_t i = 0; i < cells.size(); ++i)
             findings_.digest.add(~((rows.first + i) * plan_.layout.pieces().size() + indices[cut]), cells[i],
                                  std::sqrt(plan_.row_gamma_shape()) + std::abs(cells[i]));

@@ -94,8 +94,8 @@ private:
     const Work work_;
     DriftFindings& findings_;
     std::size_t capacity_ = 0; // of the window, in columns
-    std::size_t threads_ = 1;
 
+    std::optional<ThreadTeam> team_;
     std::unique_ptr<PowerWindow> power_window_;
     std::vector<PowerWindow::Filler> fillers_; // [reader]
     std::optional<CandidateList> candidates_;

@@ -2,31 +2,19 @@
 
 namespace ozma::drift {
 
-Fit hill_climb(const TrackPlan& plan, const Cutout& cutout, Fit fit, double cell, double coarsest, double finest) {
-    constexpr std::array<std::array<double, 2>, 8> moves{
-        {{1, 1}, {-1, -1}, {1, -1}, {-1, 1}, {1, 0}, {-1, 0}, {0, 1}, {0, -1}}};
-    const Track from = fit.track;
-    const double steepest = std::max(1.05 * plan.max_slope, std::abs(from.slope));
-    const double last = to_double(std::max<std::size_t>(cutout.rows(), 2) - 1);
-    for (double step = coarsest * cell; step >= finest * cell; step /= 2)
-        for (std::size_t move = 0, failures = 0; failures < moves.size(); move = (move + 1) % moves.size()) {
-            const auto [at_start, at_end] = moves[move];
-            const Track next{fit.track.start + step * at_start, fit.track.slope + step * (at_end - at_start) / last};
-            const bool near = std::abs(next.slope) <= steepest &&
-                              std::max(std::abs(next.start - from.start), std::abs(next.at(last) - from.at(last))) <=
-                                  fit_cells * cell;
-            const PowerSum sum = near ? cutout.along(next, fit.width) : PowerSum{};
-            failures = sum.snr() > fit.sum.snr() && near ? 0 : failures + 1;
-            fit = failures == 0 ? Fit{next, fit.width, sum} : fit;
-        }
-    return fit;
+Fit hill_climb(const TrackPlan& plan, const Cutout& cutout, Track track, double width, double cell, double coarsest,
+               double finest) {
+    const Climb climb(plan, track, cell, coarsest, finest);
+    const Summit summit = climb.run([&](Track next) { return cutout.along(next, width); });
+    return {climb.track_at(summit.ends), width, summit.sum};
 }
 
 Fit fit_width(const TrackPlan& plan, const Cutout& cutout, Fit fit, bool may_move) {
     for (const double factor : {0.5, 2.0})
         for (double width = fit.width * factor; fit.width * factor > 0.5 && width < surroundings / 2; width *= factor) {
-            const Fit start{fit.track, std::max(width, 1.0), cutout.along(fit.track, std::max(width, 1.0))};
-            const Fit next = may_move ? hill_climb(plan, cutout, start, fit.width, 0.5, 0.125) : start;
+            const double own = std::max(width, 1.0);
+            const Fit next = may_move ? hill_climb(plan, cutout, fit.track, own, fit.width, 0.5, 0.125)
+                                      : Fit{fit.track, own, cutout.along(fit.track, own)};
             if (next.sum.snr() <= fit.sum.snr())
                 break;
             fit = next;
@@ -50,7 +38,7 @@ Fit fit_unsmeared(const TrackPlan& plan, const Cutout& cutout, Track track, std:
                 best = std::max(best, sum);
             }
     }
-    return hill_climb(plan, cutout, {track, 1, cutout.along(track, 1)}, 1, 0.5, 0.125);
+    return hill_climb(plan, cutout, track, 1, 1, 0.5, 0.125);
 }
 
 } // namespace ozma::drift

@@ -1,12 +1,9 @@
 // Fits a straight track to the cells of a cutout.
 #pragma once
 
-#include "pipeline/search/drift/cutout.hpp"
+#include "pipeline/stages/track_sum/cutout.hpp"
 
 namespace ozma::drift {
-
-/// How far one climb may move a track's ends, in cells.
-inline constexpr double fit_cells = 6;
 
 struct Fit {
     Track track;
@@ -14,8 +11,9 @@ struct Fit {
     PowerSum sum;
 };
 
-/// Moves the ends of a track by ever smaller steps, from `coarsest` to `finest` cells, while that raises its S/N.
-Fit hill_climb(const TrackPlan& plan, const Cutout& cutout, Fit fit, double cell, double coarsest, double finest);
+/// Runs a Climb from `track`, along tracks of this width.
+Fit hill_climb(const TrackPlan& plan, const Cutout& cutout, Track track, double width, double cell, double coarsest,
+               double finest);
 
 /// Halves or doubles the width while that raises the S/N. A signal in stored spectra may be wider than its smear, or,
 /// if it is synthetic, have none.

@@ -1,4 +1,5 @@
 #include "pipeline/core/timings.hpp"
+#include "pipeline/stages/track_sum/cutout.hpp"
 #include "pipeline/stages/track_sum/device_window.hpp"
 #include "pipeline/stages/track_sum/host_window.hpp"
 #include "pipeline/stages/track_sum/row_maker.hpp"
@@ -25,6 +26,16 @@ void require_equal(std::span<const float> found, std::span<const float> expected
     for (std::size_t i = 0; i < found.size(); ++i)
         if (!(std::abs(found[i] - expected[i]) <= 1e-4F * (gamma_shape + std::abs(expected[i]))))
             throw_mismatch(what, found[i], expected[i]);
+}
+
+double allowance(const PowerSum& sum, double part, double rounding) {
+    return 1e-3 * (sum.mean + std::abs(part)) + rounding;
+}
+
+void require_near(const PowerSum& found, const PowerSum& expected, double rounding, const char* what) {
+    for (const auto part : {&PowerSum::excess, &PowerSum::mean, &PowerSum::variance})
+        if (!(std::abs(found.*part - expected.*part) <= allowance(expected, expected.*part, rounding)))
+            throw_mismatch(what, found.*part, expected.*part);
 }
 
 class CheckedPowerWindow final : public PowerWindow {
@@ -90,13 +101,21 @@ public:
         return std::move(found).value();
     }
 
-    std::vector<std::vector<float>> cut(std::span<const Cut> cuts) override { return power_window_->cut(cuts); }
+    void cut(std::span<const Cut> cuts, std::vector<float>& cells) override { power_window_->cut(cuts, cells); }
 
     std::vector<std::vector<PowerSum>> sum(std::span<const Comb> combs) override {
         std::vector<std::vector<PowerSum>> found = power_window_->sum(combs);
         if (!combs.empty() && checker_.is_due(sums_, calls_per_check))
             for (const std::size_t index : some_of(combs.size()))
                 check_comb(combs[index], found[index]);
+        return found;
+    }
+
+    std::vector<Summit> climb(std::span<const WindowClimb> climbs) override {
+        std::vector<Summit> found = power_window_->climb(climbs);
+        if (!climbs.empty() && checker_.is_due(climbs_, calls_per_check))
+            for (const std::size_t index : some_of(climbs.size()))
+                check_summit(climbs[index], found[index]);
         return found;
     }
 
@@ -161,10 +180,31 @@ private:
         // Interpolation beside a bright cell is a difference of large numbers.
         const double rounding = 1e-6 * to_double(comb.noise.size()) * std::abs(std::ranges::max(cells));
         for (std::size_t tooth = 0; tooth < comb.teeth; ++tooth)
-            for (const auto part : {&PowerSum::excess, &PowerSum::mean, &PowerSum::variance})
-                if (const PowerSum& own = expected[tooth];
-                    !(std::abs(found[tooth].*part - own.*part) <= 1e-3 * (own.mean + std::abs(own.*part)) + rounding))
-                    throw_mismatch("a sum beside a track", found[tooth].*part, own.*part);
+            require_near(found[tooth], expected[tooth], rounding, "a sum beside a track");
+    }
+
+    // Rounding may send a device's climb up another path than the host's. So its summit need only have the right sum,
+    // and be no lower than its start and its neighbours.
+    void check_summit(const WindowClimb& asked, const Summit& found) {
+        const Climb& climb = asked.climb;
+        const Cut near = Cutout::for_climb(plan_, asked.chirp, climb.from, asked.cell);
+        const std::vector<float> cells = cut_one(near);
+        const auto sum_at = [&](Ends ends) {
+            return Cutout(plan_, near, cells, asked.noise).along(climb.track_at(ends), asked.cell);
+        };
+        const PowerSum own = sum_at(found.ends);
+        // A row's place may be rounded to the next phase.
+        const double rounding =
+            (2.0 / column_phases + 1e-6 * to_double(plan_.rows)) * std::abs(std::ranges::max(cells));
+        require_near(found.sum, own, rounding, "the sum along a fitted track");
+        const double most_snr =
+            PowerSum{own.excess + allowance(own, own.excess, rounding), own.mean, own.variance}.snr();
+        std::vector rivals{Ends{}};
+        for (const Ends move : climb_moves)
+            rivals.push_back(found.ends.moved(move, 1));
+        for (const Ends rival : rivals)
+            if (climb.allows(rival) && sum_at(rival).snr() > most_snr)
+                throw_mismatch("a fitted track's S/N", own.snr(), sum_at(rival).snr());
     }
 
     std::vector<float> cut_all(Columns columns, std::size_t chirp = 0) {
@@ -258,6 +298,7 @@ private:
     Checker::Calls finds_ = 0;
     Checker::Calls removals_ = 0;
     Checker::Calls sums_ = 0;
+    Checker::Calls climbs_ = 0;
     std::recursive_mutex row_mutex_; // guards the check of a row
     std::optional<RowMaker> maker_;
 

@@ -148,8 +148,8 @@ PowerSum power_along(const Grid& grid, std::span<const float> cells, std::span<c
 }
 
 std::int64_t Comb::phases_at(std::size_t index) const {
-    const double column = track.at(to_double(first_row + index));
-    return width == 0 ? nearest_whole(column) * phases : to_phases(column);
+    const FixedTrack tooth = first_tooth();
+    return tooth.origin * phases + tooth.at(first_row + index) / to_fixed(1.0 / column_phases);
 }
 
 Columns Comb::columns(std::size_t index) const {
@@ -163,7 +163,7 @@ std::vector<PowerSum> sum_comb(const Grid& grid, const Comb& comb,
     std::vector<PowerSum> sums(comb.teeth);
     const auto spacing = static_cast<std::size_t>(to_phases(comb.spacing));
     const bool is_boxed = grid.stored() && comb.width > 0;
-    const double width = to_double(to_phases(comb.width)) / column_phases;
+    const double width = to_whole_phases(comb.width);
     ColumnSums of_columns(is_boxed ? 0 : (comb.teeth - 1) * spacing / column_phases + 1);
     for (std::size_t index = 0; index < comb.noise.size(); ++index) {
         if (comb.noise[index].powers == 0)

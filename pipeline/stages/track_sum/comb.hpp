@@ -1,5 +1,5 @@
 // Power read off the cells at any place, and summed along many parallel tracks at once.
-// kernels/drift/window.cl has the same formulas.
+// kernels/drift/sums.cl has the same formulas.
 #pragma once
 
 #include "pipeline/stages/track_sum/grid.hpp"
@@ -31,6 +31,42 @@ PowerSum power_at(const Grid& grid, std::span<const float> cells, double place, 
 PowerSum power_along(const Grid& grid, std::span<const float> cells, std::span<const Column> firsts, Track track,
                      double width, std::span<const RowNoise> noise);
 
+/// std::llround() is a call, and takes longer than all else that a row costs.
+inline std::int64_t nearest_whole(double value) {
+    return static_cast<std::int64_t>(value + std::copysign(0.5, value));
+}
+
+inline std::int64_t to_phases(double columns) {
+    return nearest_whole(columns * column_phases);
+}
+
+inline double to_whole_phases(double columns) {
+    return to_double(to_phases(columns)) / column_phases;
+}
+
+/// With 32 bits of fraction.
+inline std::int64_t to_fixed(double columns) {
+    return nearest_whole(columns * 0x1p32);
+}
+
+/// A track in fixed point, in which the host and a device round its places alike.
+struct FixedTrack {
+    /// Places are rounded to multiples of `grain_columns`, a power of two, unless that is 0.
+    FixedTrack(Track track, double grain_columns)
+        : origin(nearest_whole(track.start)), grain(std::max<std::int64_t>(to_fixed(grain_columns), 1)),
+          start(to_fixed(track.start - to_double(origin)) + grain / 2), slope(to_fixed(track.slope)) {}
+
+    /// From `origin`.
+    [[nodiscard]] std::int64_t at(std::size_t row) const {
+        return (start + slope * static_cast<std::int64_t>(row)) & -grain;
+    }
+
+    Column origin;
+    std::int64_t grain;
+    std::int64_t start;
+    std::int64_t slope;
+};
+
 /// Evenly spaced parallel tracks, its teeth, through some consecutive rows. Each tooth sums power_at() along it.
 struct Comb {
     std::size_t chirp = 0;
@@ -41,20 +77,12 @@ struct Comb {
     double spacing = 1; ///< whole columns, unless the teeth have a width in stored spectra
     double width = 0;
 
+    [[nodiscard]] FixedTrack first_tooth() const { return {track, width == 0 ? 1 : 1.0 / column_phases}; }
     /// Where the first tooth is in one of its rows, in phases.
     [[nodiscard]] std::int64_t phases_at(std::size_t index) const;
     /// Those that the teeth read in one of its rows. They are as many in every row.
     [[nodiscard]] Columns columns(std::size_t index) const;
 };
-
-/// std::llround() is a call, and takes longer than all else that a row costs.
-inline std::int64_t nearest_whole(double value) {
-    return static_cast<std::int64_t>(value + std::copysign(0.5, value));
-}
-
-inline std::int64_t to_phases(double columns) {
-    return nearest_whole(columns * column_phases);
-}
 
 /// [tooth]. `cells_of` gives the cells of comb.columns(index).
 std::vector<PowerSum> sum_comb(const Grid& grid, const Comb& comb,

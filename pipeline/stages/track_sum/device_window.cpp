@@ -19,8 +19,8 @@ cl::Program build(fft::Device& device) {
     define.add("CLEARED_BY_ITEM", cleared_by_item);
     define.add("RAMP_ITEMS", ramp_items);
     define.add("LOUDNESS_PLACES", loudness_places);
-    return device.build(
-        kernel_program(device, define, {kernels::rows, kernels::window, kernels::stored_rows, kernels::tracks}));
+    return device.build(kernel_program(
+        device, define, {kernels::rows, kernels::window, kernels::sums, kernels::stored_rows, kernels::tracks}));
 }
 
 DeviceCells make_cells(fft::Device& device, const TrackPlan& plan, std::size_t capacity) {
@@ -63,12 +63,16 @@ public:
         return after_removals([&] { return tracks_.find(parts, thresholds); });
     }
 
-    std::vector<std::vector<float>> cut(std::span<const Cut> cuts) override {
-        return after_removals([&] { return reader_.cut(cuts); });
+    void cut(std::span<const Cut> cuts, std::vector<float>& cells) override {
+        after_removals([&] { reader_.cut(cuts, cells); });
     }
 
     std::vector<std::vector<PowerSum>> sum(std::span<const Comb> combs) override {
         return after_removals([&] { return reader_.sum(combs); });
+    }
+
+    std::vector<Summit> climb(std::span<const WindowClimb> climbs) override {
+        return after_removals([&] { return reader_.climb(climbs); });
     }
 
     void remove(const SignalModel& model) override {

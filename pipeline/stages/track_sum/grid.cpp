@@ -106,6 +106,8 @@ std::size_t ColumnLayout::nearest_piece(double column) const {
 }
 
 IndexRange ColumnLayout::pieces_in(Columns columns) const {
+    if (columns.empty())
+        return {};
     const auto count = [&](auto is_before) {
         return static_cast<std::size_t>(std::ranges::partition_point(pieces_, is_before) - pieces_.begin());
     };
@@ -169,7 +171,8 @@ Axes axes_for_tracks(const RecordingInfo& info, const SearchSettings& settings, 
 Grid::Grid(Axes fine, const SearchSettings& settings, const std::optional<StoredNoise>& noise)
     : axes(std::move(fine)), window(make_window(settings.window, axes.fft_size())),
       gamma_shape(noise ? noise->gamma_shape : 1),
-      bins_per_value(noise ? noise->bins_per_value : ozma::bins_per_value(window)), bin_columns(stored() ? 1 : 2) {
+      bins_per_value(noise ? noise->bins_per_value : ozma::bins_per_value(window)),
+      bin_columns(stored() ? 1 : voltage_bin_columns) {
     constexpr std::size_t fewest_rows = 8;
     const double asked_hz_per_s = settings.own.get<DriftSettings>().max_hz_per_s.value_or(default_max_drift_hz_per_s);
     if (settings.own.get<DriftSettings>().min_hz_per_s > asked_hz_per_s)

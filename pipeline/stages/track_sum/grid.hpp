@@ -98,6 +98,8 @@ struct DriftSettings {
     bool operator==(const DriftSettings&) const = default;
 };
 
+/// Columns half a bin apart sample the spectrum of voltages fully.
+inline constexpr std::size_t voltage_bin_columns = 2;
 /// A layer reports only the best track of each group of this many neighbouring starts.
 inline constexpr std::size_t group_starts = 8;
 /// How far to each side of a track its surroundings are examined, in units of Grid::cell().
@@ -129,7 +131,9 @@ struct Grid {
         return gamma_shape * to_double(row_spectra * axes.recording().polarizations);
     }
     /// The columns that a narrow signal with this slope covers in a row.
-    [[nodiscard]] double cell(double slope) const { return stored() ? std::max(1.0, std::abs(slope)) : 2; }
+    [[nodiscard]] double cell(double slope) const {
+        return stored() ? std::max(1.0, std::abs(slope)) : voltage_bin_columns;
+    }
     /// The bins that a signal with this slope crosses within one FFT.
     [[nodiscard]] double chirp_of(double slope) const { return slope / to_double(bin_columns * row_spectra); }
     /// The width of the boxcar that matches the smear of the fastest signal.

@@ -2,6 +2,7 @@
 
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/threads.hpp"
+#include "pipeline/stages/track_sum/cutout.hpp"
 #include "pipeline/stages/track_sum/row_maker.hpp"
 
 namespace ozma::drift {
@@ -270,15 +271,12 @@ void HostPowerWindow::append_cells(std::size_t line, Columns columns, std::vecto
     values.resize(end);
 }
 
-std::vector<std::vector<float>> HostPowerWindow::cut(std::span<const Cut> cuts) {
-    std::vector<std::vector<float>> all;
+void HostPowerWindow::cut(std::span<const Cut> cuts, std::vector<float>& values) {
     for (const Cut& next : cuts) {
-        all.emplace_back().reserve(next.firsts.size() * next.width);
         std::size_t line = next.chirp * plan_.rows + next.first_row;
         for (const Column first : next.firsts)
-            append_cells(line++, {first, first + static_cast<Column>(next.width)}, all.back());
+            append_cells(line++, {first, first + static_cast<Column>(next.width)}, values);
     }
-    return all;
 }
 
 std::vector<std::vector<PowerSum>> HostPowerWindow::sum(std::span<const Comb> combs) {
@@ -295,6 +293,17 @@ std::vector<std::vector<PowerSum>> HostPowerWindow::sum(std::span<const Comb> co
             return copy;
         }));
     return all;
+}
+
+std::vector<Summit> HostPowerWindow::climb(std::span<const WindowClimb> climbs) {
+    std::vector<Summit> summits;
+    for (const WindowClimb& asked : climbs) {
+        const Cut near = Cutout::for_climb(plan_, asked.chirp, asked.climb.from, asked.cell);
+        const std::vector<float> values = cut_one(near);
+        const Cutout cutout(plan_, near, values, asked.noise);
+        summits.push_back(asked.climb.run([&](Track track) { return cutout.along(track, asked.cell); }));
+    }
+    return summits;
 }
 
 void HostPowerWindow::remove(const SignalModel& model) {

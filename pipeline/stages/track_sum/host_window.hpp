@@ -50,8 +50,9 @@ public:
     bool spill(Columns columns) override;
     Filler make_filler() override;
     std::vector<TrackCrossing> find(std::span<const Columns> parts, std::span<const float> thresholds) override;
-    std::vector<std::vector<float>> cut(std::span<const Cut> cuts) override;
+    void cut(std::span<const Cut> cuts, std::vector<float>& values) override;
     std::vector<std::vector<PowerSum>> sum(std::span<const Comb> combs) override;
+    std::vector<Summit> climb(std::span<const WindowClimb> climbs) override;
     void remove(const SignalModel& model) override;
     void divide(std::span<const Division> divisions) override;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pipeline/stages/spectra/spectra_stage.hpp"
-#include "pipeline/stages/track_sum/comb.hpp"
+#include "pipeline/stages/track_sum/climb.hpp"
 #include "pipeline/stages/track_sum/track_plan.hpp"
 
 namespace ozma::drift {
@@ -106,6 +106,8 @@ struct Cut {
     std::size_t first_row = 0;
     std::vector<Column> firsts;
     std::size_t width = 0;
+
+    [[nodiscard]] std::size_t cells() const { return firsts.size() * width; }
 };
 
 /// Cuts that add up to this many bytes make a round trip to a device worth its while.
@@ -137,11 +139,18 @@ public:
 
     // Threads may call these at once. Cells outside the window are 0.
 
-    /// [cut][row][width].
-    virtual std::vector<std::vector<float>> cut(std::span<const Cut> cuts) = 0;
-    std::vector<float> cut_one(const Cut& one) { return std::move(cut({&one, 1}).front()); }
+    /// Appends [cut][row][width] to `cells`.
+    virtual void cut(std::span<const Cut> cuts, std::vector<float>& cells) = 0;
+    std::vector<float> cut_one(const Cut& one) {
+        std::vector<float> cells;
+        cells.reserve(one.cells());
+        cut({&one, 1}, cells);
+        return cells;
+    }
     /// [comb][tooth].
     virtual std::vector<std::vector<PowerSum>> sum(std::span<const Comb> combs) = 0;
+    /// [climb].
+    virtual std::vector<Summit> climb(std::span<const WindowClimb> climbs) = 0;
 
     virtual void remove(const SignalModel& model) = 0;
     /// No two may share a column.
@@ -150,18 +159,18 @@ public:
     virtual void finish() {}
 };
 
-/// Calls `use(index, cells)` for each cut. They are fetched in batches.
+/// Calls `use(index, cells)` for each cut. They are fetched in batches, into `room`.
 template <typename Use>
-void for_each_cut(PowerWindow& power_window, std::span<const Cut> cuts, Use use) {
+void for_each_cut(PowerWindow& power_window, std::span<const Cut> cuts, std::vector<float>& room, Use use) {
     for (std::size_t first = 0, end = 0; first < cuts.size(); first = end) {
-        std::size_t bytes = 0;
-        for (; end < cuts.size(); ++end)
-            if (bytes += cuts[end].firsts.size() * cuts[end].width * sizeof(float);
-                bytes > cut_batch_bytes && end > first)
-                break;
-        std::vector<std::vector<float>> cells = power_window.cut(cuts.subspan(first, end - first));
-        for (std::size_t index = first; index < end; ++index)
-            use(index, std::move(cells[index - first]));
+        std::size_t cells = cuts[end++].cells();
+        while (end < cuts.size() && (cells + cuts[end].cells()) * sizeof(float) <= cut_batch_bytes)
+            cells += cuts[end++].cells();
+        room.clear();
+        room.reserve(cells);
+        power_window.cut(cuts.subspan(first, end - first), room);
+        for (std::size_t index = first, used = 0; index < end; used += cuts[index++].cells())
+            use(index, std::span<const float>(room).subspan(used, cuts[index].cells()));
     }
 }
 

@@ -135,6 +135,33 @@ TEST_CASE("a comb's teeth, and a whole track, sum the power at each of their pla
     }
 }
 
+TEST_CASE("a climb ends within a step of the best track that its reach and the search's slopes allow") {
+    std::mt19937 random(GENERATE(range(0U, 40U)));
+    const auto between = [&](double low, double high) { return std::uniform_real_distribution(low, high)(random); };
+    const MemoryRecording voltages(Voltages(40, 1024));
+    const SearchSettings settings{.fft_size = 1024, .own = ByType::of(DriftSettings{.max_hz_per_s = 1})};
+    const TrackPlan plan(fine_axes(voltages.info, settings), settings, std::nullopt);
+    const double last = to_double(plan.rows - 1);
+    const Climb climb(plan, {between(0, 1e7), between(-1, 1) * plan.max_slope}, 2, 0.25, 0.125);
+    const Track top{climb.from.start + between(-20, 20), climb.from.slope + between(-20, 20) / last};
+    const auto distance = [&](Track track) {
+        return std::hypot(track.start - top.start, track.at(last) - top.at(last));
+    };
+
+    const Summit summit = climb.run([&](Track track) { return PowerSum{100 - distance(track), 1, 1}; });
+    const Track found = climb.track_at(summit.ends);
+    CHECK(summit.sum.excess == 100 - distance(found));
+    CHECK(std::abs(found.slope) <= 1.05 * plan.max_slope);
+    CHECK(std::abs(found.start - climb.from.start) <= 2 * fit_cells + 1e-6);
+    CHECK(std::abs(found.at(last) - climb.from.at(last)) <= 2 * fit_cells + 1e-6);
+    double least = distance(climb.from);
+    for (int at_first = -climb.reach; at_first <= climb.reach; ++at_first)
+        for (int at_last = -climb.reach; at_last <= climb.reach; ++at_last)
+            if (const Track track = climb.track_at({at_first, at_last}); std::abs(track.slope) <= 1.05 * plan.max_slope)
+                least = std::min(least, distance(track));
+    CHECK(distance(found) <= least + climb.step);
+}
+
 TEST_CASE("the plan for a Breakthrough Listen channel") {
     RecordingInfo info;
     info.sample_rate_hz = 187.5e6 / 64;

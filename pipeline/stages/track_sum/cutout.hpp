@@ -4,15 +4,20 @@
 
 namespace ozma::drift {
 
-/// A copy, on the host, of the cells to each side of a track.
+/// The cells to each side of a track, on the host.
 class Cutout {
 public:
     /// Asks for the cells within `half_width` columns of a track.
     static Cut around(const TrackPlan& plan, std::size_t chirp, Track track, double half_width);
 
-    /// `cells` are those of `cut`. `noise` is [row], and must outlive the cutout.
-    Cutout(const TrackPlan& plan, Cut cut, std::vector<float> cells, std::span<const RowNoise> noise)
-        : plan_(plan), noise_(noise), width_(cut.width), firsts_(std::move(cut.firsts)), cells_(std::move(cells)) {}
+    /// Asks for all that a climb from there may read.
+    static Cut for_climb(const TrackPlan& plan, std::size_t chirp, Track track, double cell) {
+        return around(plan, chirp, track, (fit_cells + 1) * cell);
+    }
+
+    /// `cells` are those of `cut`, and `noise` is [row]. It keeps references to all.
+    Cutout(const TrackPlan& plan, const Cut& cut, std::span<const float> cells, std::span<const RowNoise> noise)
+        : plan_(plan), noise_(noise), width_(cut.width), firsts_(cut.firsts), cells_(cells) {}
 
     [[nodiscard]] std::size_t rows() const { return noise_.size(); }
     [[nodiscard]] std::span<const RowNoise> noise() const { return noise_; }
@@ -20,7 +25,7 @@ public:
 
     /// As power_at().
     [[nodiscard]] PowerSum at(std::size_t row, double column, double width) const {
-        return power_at(plan_, std::span(cells_).subspan(row * width_, width_), column - to_double(firsts_[row]), width,
+        return power_at(plan_, cells_.subspan(row * width_, width_), column - to_double(firsts_[row]), width,
                         noise_[row]);
     }
     [[nodiscard]] PowerSum along(Track track, double width) const {
@@ -41,8 +46,8 @@ private:
     const TrackPlan& plan_;
     std::span<const RowNoise> noise_;
     std::size_t width_;
-    std::vector<Column> firsts_; // [row]
-    std::vector<float> cells_;   // [row][width]
+    std::span<const Column> firsts_; // [row]
+    std::span<const float> cells_;   // [row][width]
 };
 
 } // namespace ozma::drift

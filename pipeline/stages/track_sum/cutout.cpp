@@ -1,4 +1,4 @@
-#include "pipeline/search/drift/cutout.hpp"
+#include "pipeline/stages/track_sum/cutout.hpp"
 
 #include "pipeline/core/statistics.hpp"
 
@@ -30,7 +30,7 @@ std::pair<double, double> Cutout::peak(std::size_t row, double column, double ha
     const double place = column - to_double(firsts_[row]);
     const auto index = [&](double at) { return static_cast<std::size_t>(std::clamp(at, 0.0, to_double(width_ - 1))); };
     const std::size_t first = index(std::ceil(place - half_width));
-    const auto cells = std::span(cells_).subspan(row * width_ + first, index(place + half_width) + 1 - first);
+    const auto cells = cells_.subspan(row * width_ + first, index(place + half_width) + 1 - first);
     const auto highest = std::ranges::max_element(cells);
     return {*highest / plan_.row_gamma_shape(),
             to_double(firsts_[row]) + to_double(first) + to_double(highest - cells.begin())};
