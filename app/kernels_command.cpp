@@ -32,6 +32,8 @@ void export_kernels(const KernelsRequest& request) {
     } else {
         kernels.layout = choose_layout({request.size, request.rows}, common_limits);
     }
+    if (kernels.layout.join == fft::Join::slabs) // an export's launches are a fixed list, on one queue
+        kernels.layout.join = fft::Join::none;
     const std::filesystem::path description = write_kernels(kernels, request.output, request.overwrite);
     fmt::print("FFTs of {} ({}); {} says how to run them\n", request.shape(), describe(kernels.layout),
                printable(description));

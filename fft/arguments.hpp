@@ -83,6 +83,10 @@ struct StoreSink {
     void set(Kernel& kernel) const {
         kernel.set(Input::parameters, spectra.values, spectra.imaginary, first, scale, scale * sign);
     }
+    /// Sends the spectra to the start of another buffer.
+    static void redirect(Kernel& kernel, cl_mem values) {
+        kernel.set(Input::parameters, values, cl_mem{}, std::size_t{0});
+    }
 };
 
 /// For kernels/detected.cl.
@@ -109,6 +113,15 @@ struct Joint {
     void set(Kernel& kernel, cl_uint sink_parameters) const {
         kernel.set(Input::parameters + sink_parameters, scratch, progress);
     }
+};
+
+/// The parameters that kernels/slab_passes.cl has after those of its sink.
+struct Slab {
+    cl_mem scratch = nullptr;
+    std::size_t behind = 0; ///< the second pass's first frame
+    std::size_t ahead = 0;  ///< the first pass's
+
+    void set(Kernel& kernel) const { kernel.set(Input::parameters + StoreSink::parameters, scratch, behind, ahead); }
 };
 
 /// For kernels/sink_power.cl.

@@ -28,10 +28,11 @@ void define_geometry(Definitions& define, const Transform& transform, const Pass
     define.add("GROUP_BLOCKS", pass.group_blocks);
     define.add("SPAN", pass.span);
     define.add("SPLIT", pass.split);
+    define.add("RUN", pass.run);
     define.add("PARKED", pass.parked);
     define.add("CREWS", pass.crews);
-    define.add("EXCHANGE_PAIRS", pass.exchange == Exchange::pairs);
-    define.add("PADDED", pass.exchange != Exchange::unpadded_parts);
+    define.add("PARTS", pass.exchange == Exchange::pairs ? 1 : 2);
+    define.add("SLICES", pass.slices());
     define.add("TEAM_CELLS", pass.team_cells());
     define.add("LOCAL_BYTES", pass.working_bytes());
     define.add("OWN_STAGING", pass.own_staging);
@@ -83,6 +84,11 @@ struct Writer {
     // a cap if it knows the group's size.
     [[nodiscard]] bool caps_registers(std::size_t index) const { return layout.ptx && layout.passes[index].crews; }
 
+    // The power sink's sums take them, and so does a later pass that holds points through an exchange in parts.
+    [[nodiscard]] bool has_spare_registers(std::size_t index) const {
+        return !sums_power(index) && (index == 0 || layout.passes[index].exchange == Exchange::pairs);
+    }
+
     [[nodiscard]] std::string constants(std::size_t index) const {
         const PassLayout& pass = layout.passes[index];
         const bool first = index == 0; // later passes read the floats that the one before stored
@@ -103,11 +109,12 @@ struct Writer {
         define.add("OUTPUT_DISTANCE", transform.distance(output));
         define.add("COSINE_ORDER", output.cosine_order);
         define.add("PEAK_FRAMES", transform.chirp_frames);
-        define.add("IN_PLACE", layout.passes.size() == 1 && sink == Sink::store && transform.can_be_in_place());
+        define.add("IN_PLACE", layout.passes.size() == 1 && !layout.rereads() && sink == Sink::store &&
+                                   transform.can_be_in_place());
         define.add("SIGNS", loads_signs(pass));
-        define.add("JOINED", layout.joined);
+        define.add("JOINED", layout.join != Join::none);
         define.add("FIXED_GROUP", !caps_registers(index));
-        define.add("EARLY_FACTORS", !sums_power(index));
+        define.add("EARLY_FACTORS", has_spare_registers(index));
         define.add("FIRST_TWIDDLE", first_twiddle(layout, index));
         define.add("CREW_FACTORS", layout.ptx && pass.crews);
         define.add("SHARED_FACTORS", make_shared_factors(pass, layout.ptx && pass.crews));
@@ -115,7 +122,13 @@ struct Writer {
     }
 
     [[nodiscard]] bool loads_signs(const PassLayout& pass) const {
-        return has_packed_signs(transform) && pass.split > 1;
+        return has_packed_signs(transform) && pass.split > 1 && pass.run == 1;
+    }
+
+    [[nodiscard]] std::string_view loader(const PassLayout& pass) const {
+        if (pass.run > 1)
+            return kernels::load_runs;
+        return loads_signs(pass) ? kernels::load_signs : kernels::load_samples;
     }
 
     [[nodiscard]] std::string transform_text(std::size_t index) const {
@@ -130,25 +143,23 @@ struct Writer {
         std::string text = transform_text(index);
         if (index == 0 && transform.is_chirped())
             text.append(kernels::phasor).append(kernels::chirp);
-        text.append(kernels::samples).append(loads_signs(pass) ? kernels::load_signs : kernels::load_samples);
+        text.append(kernels::samples).append(loader(pass));
         if (sums_power(index))
             return text.append(kernels::sink_power);
         text += sink == Sink::detect && is_last(index) ? kernels::detected : kernels::spectra;
         return text.append(pass.parked ? kernels::sink_store_parked : kernels::sink_store);
     }
 
-    [[nodiscard]] Source launch(std::size_t index) const {
+    [[nodiscard]] std::string joined_text() const {
         Definitions define;
-        if (layout.joined) {
-            define.add("LAG", lag_bytes / cf32.bytes(transform.frame_samples()) + 1);
-            define.add("JOINED_BYTES", std::max(layout.passes[0].working_bytes(), layout.passes[1].working_bytes()));
-        }
+        define.add("LAG", lag_bytes / cf32.bytes(transform.frame_samples()) + 1);
+        define.add("JOINED_BYTES", std::max(layout.passes[0].working_bytes(), layout.passes[1].working_bytes()));
+        return (define.text() + as_second_pass(pass_text(1)) + pass_text(0))
+            .append(layout.join == Join::ordered ? kernels::joined_passes : kernels::slab_passes);
+    }
 
-        Source source{define.text() + preamble(layout.ptx, has_fma)};
-        if (layout.joined)
-            source.text.append(as_second_pass(pass_text(1))).append(pass_text(0)).append(kernels::joined_passes);
-        else
-            source.text += pass_text(index);
+    [[nodiscard]] Source kernel(std::size_t index) const {
+        Source source{preamble(layout.ptx, has_fma) + (layout.join == Join::none ? pass_text(index) : joined_text())};
         if (caps_registers(index))
             source.options += " -cl-nv-maxrregcount=128";
         return source;
@@ -166,8 +177,8 @@ std::string preamble(bool ptx, bool has_fma) {
 
 std::vector<Source> kernel_sources(const Transform& transform, const Layout& layout, Sink sink, bool has_fma) {
     std::vector<Source> sources;
-    for (std::size_t index = 0; index < layout.launches(); ++index)
-        sources.push_back(Writer{transform, layout, sink, has_fma}.launch(index));
+    for (std::size_t index = 0; index < layout.kernels(); ++index)
+        sources.push_back(Writer{transform, layout, sink, has_fma}.kernel(index));
     return sources;
 }
 

@@ -15,8 +15,8 @@ struct Source {
 /// What every program starts with: kernels/hardware.cl and complex arithmetic.
 std::string preamble(bool ptx, bool has_fma);
 
-/// The OpenCL C of each of a layout's launches: its constants, then a loader, the transform and a sink from kernels/.
-/// Each has a kernel named `transform`, whose parameters fft/arguments.hpp mirrors.
+/// The OpenCL C of each of a layout's kernels: its constants, then a loader, the transform and a sink from kernels/.
+/// Each is named `transform`, and fft/arguments.hpp mirrors its parameters.
 std::vector<Source> kernel_sources(const Transform& transform, const Layout& layout, Sink sink, bool has_fma);
 
 /// For a kernel that transforms whole frames in its own way: the text up to block_fft(), for a layout of one pass.

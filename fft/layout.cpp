@@ -17,12 +17,13 @@ std::string list_passes(const Layout& layout, DescribePass describe_pass) {
     std::string text;
     for (const PassLayout& pass : layout.passes) {
         if (!text.empty())
-            text += layout.joined ? " and " : ", then ";
+            text += layout.join == Join::none ? ", then " : " and ";
         if (pass.split > 1)
             text += std::to_string(pass.split) + " x ";
-        text += std::to_string(pass.block) + describe_pass(pass);
+        text += std::to_string(pass.block) + (pass.run > 1 ? " in runs" : "") + describe_pass(pass);
     }
-    return layout.joined ? text + " joined" : text;
+    constexpr std::array joins{"", " joined", " in slabs"};
+    return text + joins.at(static_cast<std::size_t>(layout.join));
 }
 
 } // namespace
@@ -30,10 +31,8 @@ std::string list_passes(const Layout& layout, DescribePass describe_pass) {
 std::size_t PassLayout::team_cells() const {
     if (block == points)
         return 0;
-    if (exchange == Exchange::unpadded_parts)
-        return block;
     const std::size_t banks = 128 / cell_bytes(exchange);
-    const std::size_t padded = block + block / (crews ? points : std::min(banks, points));
+    const std::size_t padded = (block + block / (crews ? points : std::min(banks, points))) / slices();
     if (group_blocks == 1)
         return padded;
     // Teams whose work-items run together start in different banks.
@@ -56,7 +55,7 @@ std::string describe(const Layout& layout) {
 
 std::string describe_fully(const Layout& layout) {
     const std::string text = list_passes(layout, [](const PassLayout& pass) {
-        constexpr std::array exchanges{"pairs", "parts", "unpadded"};
+        constexpr std::array exchanges{"pairs", "parts", "quarters"};
         return " (" + std::to_string(pass.group_items()) + " items of " + std::to_string(pass.points) + ", " +
                exchanges.at(static_cast<std::size_t>(pass.exchange)) + (pass.own_staging ? ", staged)" : ")");
     });

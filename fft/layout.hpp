@@ -23,8 +23,19 @@ enum class Sink : std::uint8_t {
     detect, ///< writes their powers
 };
 
-/// How work-items trade points, from the fewest instructions to the least memory.
-enum class Exchange : std::uint8_t { pairs, parts, unpadded_parts };
+/// How work-items trade points, from the fewest barriers to the least memory. Each takes half the room of the last.
+enum class Exchange : std::uint8_t {
+    pairs,    ///< as complex numbers
+    parts,    ///< real parts, then imaginary ones
+    quarters, ///< each of those for half a block at a time
+};
+
+/// How two passes share a kernel.
+enum class Join : std::uint8_t {
+    none,
+    ordered, ///< in one launch, whose later work-groups wait for earlier ones
+    slabs,   ///< in many, each with the second pass of one slab of frames and the first pass of the next
+};
 
 /// A crew is the work-items that a GPU runs in lockstep, which NVIDIA calls a warp.
 inline constexpr std::size_t crew_items = 32;
@@ -37,6 +48,7 @@ struct PassLayout {
     std::size_t span = 1;
     std::size_t stride = 1;
     std::size_t split = 1;
+    std::size_t run = 1;
     bool parked = false;
     bool crews = false;
     bool own_staging = false;
@@ -46,6 +58,7 @@ struct PassLayout {
     [[nodiscard]] std::size_t group_items() const { return items() * group_blocks; }
     [[nodiscard]] std::size_t columns() const { return line / (block * split); }
     [[nodiscard]] std::size_t teams(std::size_t frame_points) const { return parked ? 1 : frame_points / block; }
+    [[nodiscard]] std::size_t slices() const { return exchange == Exchange::quarters ? 2 : 1; }
     [[nodiscard]] std::size_t team_cells() const;
     /// For exchanges and the loader; never zero, since a kernel cannot declare an empty array.
     [[nodiscard]] std::size_t working_bytes() const;
@@ -56,15 +69,17 @@ struct PassLayout {
 
 struct Layout {
     std::vector<PassLayout> passes; ///< in order
-    bool joined = false;            ///< two passes share a launch; otherwise each has its own
+    Join join = Join::none;
     bool ptx = false;
 
-    [[nodiscard]] std::size_t launches() const { return joined ? 1 : passes.size(); }
+    [[nodiscard]] std::size_t kernels() const { return join == Join::none ? passes.size() : 1; }
+    /// Whether several work-groups read each sample and store bins, which rules out working in place.
+    [[nodiscard]] bool rereads() const { return passes.front().run > 1; }
 
     bool operator==(const Layout&) const = default;
 };
 
-/// For people, such as "4 x 8192", "256, then 128" or "256 and 128 joined".
+/// For people, such as "4 x 8192", "256, then 128", "256 and 128 joined" or "256 and 256 in slabs".
 std::string describe(const Layout& layout);
 
 /// Enough to tell apart any two layouts of one transform.

@@ -15,6 +15,7 @@ inline constexpr std::size_t max_launch_points = std::size_t{1} << 31;
 struct Planning {
     std::size_t frames = many_frames; ///< in a usual batch
     std::optional<Layout> layout{};   ///< use this layout or fail, instead of taking the first that works
+    bool in_place = false;            ///< plan for batches whose output is their input
 };
 
 /// A transform's compiled launches, with their tables and the buffers between them.
@@ -41,17 +42,21 @@ public:
 private:
     void prepare(Device& device, const Transform& transform, std::size_t frames);
     void enqueue_passes(Sequence& sequence, Input input, std::size_t tasks, const StoreSink* room);
+    void enqueue_slabs(Sequence& sequence, const Input& input, const StoreSink& room);
+    void launch(Sequence& sequence, std::size_t kernel, std::size_t tasks);
     cl_mem scratch(std::size_t pass, std::size_t frames);
+    [[nodiscard]] std::size_t frame_bytes() const { return streams_ * points_ * sizeof(cl_float2); }
 
     cl::Context context_;
     std::size_t points_;
     std::size_t streams_;
     Sink sink_;
     Layout layout_;
-    std::vector<Kernel> kernels_; // one for each launch
+    std::vector<Kernel> kernels_;
     cl::Buffer window_;
     cl::Buffer twiddles_;
-    cl::Buffer progress_; // of joined passes
+    cl::Buffer progress_;      // of joined passes
+    std::vector<Queue> lanes_; // for slabs; made when first needed
     struct Scratch {
         cl::Buffer buffer; // [frame][stream][points] complex floats
         std::size_t frames = 0;

@@ -80,21 +80,24 @@ Plan::Plan(Device& device, const Transform& transform, const Planning& planning)
     : transform_(transform), passes_(device, transform, Sink::store, planning) {
     if (transform.is_chirped())
         throw std::invalid_argument("a batch of spectra has no chirps");
+    if (layout().rereads() && transform.can_be_in_place())
+        in_place_passes_.emplace(device, transform, Sink::store, Planning{.frames = planning.frames, .in_place = true});
 }
 
 void Plan::enqueue(Sequence& sequence, const Batch& batch) {
     const bool in_place = check(transform_, batch);
+    Passes& passes = in_place && in_place_passes_ ? *in_place_passes_ : passes_;
     // The last pass works in place. So the pass before it can write straight into the output, with no scratch buffer,
     // if the output is interleaved, readable and without gaps.
     const bool has_room = !in_place && !transform_.output.apart && !has_flag(batch.output, CL_MEM_WRITE_ONLY) &&
                           transform_.distance(transform_.output) == transform_.frame_samples();
-    const std::size_t most = passes_.max_frames(has_room);
+    const std::size_t most = passes.max_frames(has_room);
     const float sign = batch.direction == Direction::forward ? 1 : -1;
     for (std::size_t first = 0; first < batch.frames; first += most) {
         const std::size_t count = std::min(most, batch.frames - first);
         const StoreSink room{batch.output, first};
-        passes_.enqueue(sequence, {.samples = batch.input, .first = first, .count = count, .sign = sign}, count,
-                        StoreSink{batch.output, first, batch.scale, sign}, has_room ? &room : nullptr);
+        passes.enqueue(sequence, {.samples = batch.input, .first = first, .count = count, .sign = sign}, count,
+                       StoreSink{batch.output, first, batch.scale, sign}, has_room ? &room : nullptr);
     }
 }
 

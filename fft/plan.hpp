@@ -31,6 +31,7 @@ public:
 private:
     Transform transform_;
     Passes passes_;
+    std::optional<Passes> in_place_passes_; // if passes_ cannot work in place
 };
 
 } // namespace ozma::fft

@@ -15,13 +15,15 @@ constexpr std::size_t max_block = 16384;       // half of a multiprocessor's reg
 constexpr std::size_t max_power_block = 8192;  // the power sink needs registers for its sums as well
 constexpr std::size_t max_column_block = 1024; // leaves room in a work-group for several columns
 constexpr std::size_t min_split_block = 1024;  // a split pays only for frames too large for one team
-constexpr std::size_t min_columns = 8;         // 64 bytes side by side
+constexpr std::size_t min_run = 8;             // 64 bytes side by side
+constexpr std::size_t min_columns = 8;         // likewise
+constexpr std::size_t resident_items = 512;    // on a compute unit: two waves of 64 for each of AMD's four SIMDs
 
 // The choices that the limits leave open.
 struct Style {
     double points_factor = 1; // multiplies usual_points()
     std::size_t group_items = 256;
-    Exchange exchange = Exchange::pairs;
+    std::optional<Exchange> exchange{}; // the first to try, however few work-items it leaves room for
     bool join = true;
 
     [[nodiscard]] std::size_t points(std::size_t usual, std::size_t block) const {
@@ -55,27 +57,31 @@ public:
         if (work_.rows > 1 || work_.size > largest_block())
             return std::nullopt;
         const std::size_t size = work_.size;
-        return alone(grouped({.line = size,
-                              .block = size,
-                              .points = style_.points(usual_points(size), size),
-                              .exchange = style_.exchange}));
+        return alone(grouped({.line = size, .block = size, .points = style_.points(usual_points(size), size)}));
     }
 
-    // Separate work-groups that store the bins of one frame would each write a fraction of every cache line, and
-    // could not work in place. So only the power sink splits a frame among groups.
+    // Each block yields every second or fourth bin. Separate work-groups that stored those would each write a fraction
+    // of every cache line, so only the power sink has a group for each block.
     [[nodiscard]] std::optional<Layout> split(std::size_t parts) const {
-        PassLayout pass{.line = work_.size,
-                        .block = work_.size / parts,
-                        .points = max_points,
-                        .split = parts,
-                        .parked = work_.sink != Sink::power,
-                        .exchange = style_.exchange};
+        PassLayout pass = part_of_frame(parts);
+        pass.parked = work_.sink != Sink::power;
         if (work_.rows > 1 || pass.block > largest_block() || pass.block < min_split_block ||
             (pass.parked && parts != 2))
             return std::nullopt;
         // Two groups of the power sink should share a multiprocessor, and pairs allow that only with capped registers.
         if (pass.parked || !limits_.ptx || 2 * (pass.local_bytes() + pass.block) > limits_.local_bytes)
-            pass.exchange = std::max(pass.exchange, Exchange::parts);
+            pass.exchange = Exchange::parts;
+        return alone(fitted(pass));
+    }
+
+    // Each block has its own work-group, and yields runs of as many bins as its first round makes.
+    [[nodiscard]] std::optional<Layout> split_in_runs(std::size_t parts) const {
+        PassLayout pass = part_of_frame(parts);
+        pass.run = pass.block / (max_points * max_points);
+        if (work_.sink != Sink::store || work_.in_place || work_.dear_samples || work_.rows > 1 || pass.run < min_run ||
+            pass.run * parts > max_points)
+            return std::nullopt;
+        pass.exchange = Exchange::parts; // pairs would take the registers and the cache that the loader needs
         return alone(fitted(pass));
     }
 
@@ -92,7 +98,17 @@ public:
 private:
     [[nodiscard]] std::size_t largest_block() const { return work_.sink == Sink::power ? max_power_block : max_block; }
 
-    // Gives the pass the first kind of exchange that fits the limits, starting with the kind that it has.
+    [[nodiscard]] PassLayout part_of_frame(std::size_t parts) const {
+        return {.line = work_.size, .block = work_.size / parts, .points = max_points, .split = parts};
+    }
+
+    // Whether a compute unit's local memory would hold too few such work-items to hide the wait for global memory.
+    // Crews are bound by arithmetic instead.
+    [[nodiscard]] bool crowds(const PassLayout& pass) const {
+        return !pass.crews && pass.local_bytes() * resident_items > limits_.local_bytes * pass.group_items();
+    }
+
+    // Gives the pass the first kind of exchange that suits the limits, starting with the kind that it has.
     [[nodiscard]] std::optional<PassLayout> fitted(PassLayout pass) const {
         while (pass.group_items() > limits_.group_items && pass.points < std::min(pass.block, max_points))
             pass.points *= 2;
@@ -101,15 +117,16 @@ private:
         // Crews leave bins far apart in neighbouring work-items, which only the power sink does not mind.
         pass.crews = work_.sink == Sink::power && pass.block * pass.split == work_.size && pass.group_blocks == 1 &&
                      pass.points == crew_items && pass.items() > crew_items;
-        for (const Exchange exchange : {Exchange::pairs, Exchange::parts, Exchange::unpadded_parts}) {
-            pass.exchange = std::max(pass.exchange, exchange);
-            if (pass.local_bytes() <= limits_.local_bytes) {
-                pass.own_staging = work_.signs && pass.crews && pass.split > 1 &&
-                                   pass.local_bytes() + pass.block <= limits_.local_bytes;
-                return pass;
-            }
-        }
-        return std::nullopt;
+        const auto too_large = [&] { return pass.local_bytes() > limits_.local_bytes; };
+        pass.exchange = std::max(pass.exchange, style_.exchange.value_or(Exchange::pairs));
+        for (const Exchange smaller : {Exchange::parts, Exchange::quarters})
+            if (too_large() || (!style_.exchange && crowds(pass)))
+                pass.exchange = std::max(pass.exchange, smaller);
+        if (too_large())
+            return std::nullopt;
+        pass.own_staging =
+            work_.signs && pass.crews && pass.split > 1 && pass.local_bytes() + pass.block <= limits_.local_bytes;
+        return pass;
     }
 
     // Fills a work-group with blocks. In a transform of several passes, all are of one frame.
@@ -119,15 +136,10 @@ private:
         if (pass.block < work_.points())
             most = std::min(most, work_.points() / pass.block);
         const std::size_t least = pass.block <= max_points ? 1 : columns;
-        std::optional<PassLayout> widest;
-        for (pass.group_blocks = most; pass.group_blocks >= least; pass.group_blocks /= 2) {
-            const auto fit = fitted(pass);
-            // Long columns gain more from the better exchange than from being many.
-            if (fit && (fit->exchange == pass.exchange || columns == 1 || pass.points < max_points))
+        for (pass.group_blocks = most; pass.group_blocks >= least; pass.group_blocks /= 2)
+            if (const auto fit = fitted(pass))
                 return fit;
-            widest = widest ? widest : fit;
-        }
-        return widest;
+        return std::nullopt;
     }
 
     [[nodiscard]] std::optional<Layout> alone(const std::optional<PassLayout>& pass) const {
@@ -153,19 +165,25 @@ private:
         for (PassLayout& pass : layout.passes) {
             const bool short_rows = pass.columns() == 1 && pass.block < 256;
             pass.points = style_.points(short_rows ? usual_points(pass.block) : usual, pass.block);
-            pass.exchange = style_.exchange;
             const auto fit = grouped(pass);
             if (!fit)
                 return std::nullopt;
             pass = *fit;
         }
-
-        const PassLayout& first = layout.passes.front();
-        const PassLayout& last = layout.passes.back();
-        layout.joined = style_.join && limits_.ordered_groups && work_.sink != Sink::power &&
-                        layout.passes.size() == 2 && first.points == last.points &&
-                        first.group_items() == last.group_items();
+        layout.join = join_of(layout.passes);
         return layout;
+    }
+
+    [[nodiscard]] Join join_of(const std::vector<PassLayout>& passes) const {
+        if (!style_.join || work_.sink == Sink::power || passes.size() != 2 || passes[0].points != passes[1].points ||
+            passes[0].group_items() != passes[1].group_items())
+            return Join::none;
+        if (limits_.ordered_groups)
+            return Join::ordered;
+        // Slabs gain only where the output can hold what lies between the passes.
+        const bool suits_slabs =
+            work_.sink == Sink::store && !work_.few && !work_.in_place && work_.points() > max_block;
+        return suits_slabs ? Join::slabs : Join::none;
     }
 
     Workload work_;
@@ -203,11 +221,12 @@ Layout choose_layout(const Workload& work, Limits limits) {
     if (const auto layout = planner.whole())
         return *layout;
     // A parked frame keeps to one multiprocessor, while joined passes spread it over many.
-    if (work.few && work.points() > max_block && planner.several().joined)
+    if (work.few && work.points() > max_block && planner.several().join == Join::ordered)
         return planner.several();
     for (const std::size_t parts : {2U, 4U})
-        if (const auto layout = planner.split(parts))
-            return *layout;
+        for (const std::optional<Layout>& layout : {planner.split(parts), planner.split_in_runs(parts)})
+            if (layout)
+                return *layout;
     return planner.several();
 }
 
@@ -219,17 +238,19 @@ std::vector<Layout> candidate_layouts(const Workload& work, Limits limits) {
                             Style{2, items},
                             Style{1, items / 2},
                             Style{1, items * 2},
+                            Style{1, items, Exchange::pairs},
                             Style{1, items, Exchange::parts},
-                            Style{1, items, Exchange::pairs, false}};
+                            Style{1, items, std::nullopt, false}};
 
     std::vector<Layout> layouts{choose_layout(work, limits)};
     for (const Style& style : styles) {
         const Planner planner(work, limits, style);
         add_new(layouts, planner.whole());
-        if (work.size >= max_power_block) {
-            add_new(layouts, planner.split(2));
-            add_new(layouts, planner.split(4));
-        }
+        if (work.size >= max_power_block)
+            for (const std::size_t parts : {2U, 4U}) {
+                add_new(layouts, planner.split(parts));
+                add_new(layouts, planner.split_in_runs(parts));
+            }
         if (work.points() > max_power_block || layouts.front().passes.size() > 1)
             add_new(layouts, planner.several());
     }

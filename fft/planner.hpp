@@ -11,8 +11,10 @@ struct Workload {
     std::size_t size = 0;
     std::size_t rows = 1;
     Sink sink = Sink::store;
-    bool signs = false; ///< the samples suit kernels/load_signs.cl
-    bool few = false;   ///< a batch is too small to fill the device
+    bool signs = false;        ///< the samples suit kernels/load_signs.cl
+    bool few = false;          ///< a batch is too small to fill the device
+    bool in_place = false;     ///< the output is the input
+    bool dear_samples = false; ///< a window, a chirp or unpacking makes them too dear to load more than once
 
     [[nodiscard]] std::size_t points() const { return size * rows; }
 };

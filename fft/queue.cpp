@@ -74,4 +74,33 @@ void Sequence::launch(const cl::Kernel& kernel, std::size_t groups, std::size_t 
     waits_.assign(linked_ ? 1 : 0, event);
 }
 
+bool Sequence::can_fork() const {
+    return queue_.device_ == nullptr || queue_.device_->pacer() == nullptr;
+}
+
+std::vector<Sequence> Sequence::fork(std::vector<Queue>& queues, std::size_t count) {
+    const cl_command_queue_properties properties = queue_.getInfo<CL_QUEUE_PROPERTIES>();
+    while (queues.size() < count)
+        queues.emplace_back(cl::CommandQueue(queue_.getInfo<CL_QUEUE_CONTEXT>(), queue_.getInfo<CL_QUEUE_DEVICE>(),
+                                             properties & CL_QUEUE_PROFILING_ENABLE),
+                            queue_.device_);
+    if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0)
+        waits_.push_back(mark(queue_));
+    queue_.flush(); // or a wait on another queue might never end
+
+    std::vector<Sequence> forks;
+    forks.reserve(count);
+    for (std::size_t index = 0; index < count; ++index)
+        forks.emplace_back(queues[index], waits_, false);
+    return forks;
+}
+
+void Sequence::join(const std::vector<Sequence>& forks) {
+    std::vector<cl::Event> ends(forks.size());
+    std::ranges::transform(forks, ends.begin(), [](const Sequence& fork) { return mark(fork.queue_); });
+    cl::Event event;
+    queue_.enqueueMarkerWithWaitList(&ends, &event);
+    waits_.assign(linked_ ? 1 : 0, event);
+}
+
 } // namespace ozma::fft

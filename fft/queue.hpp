@@ -34,6 +34,8 @@ public:
     void wait_idle() const;
 
 private:
+    friend class Sequence;
+
     [[nodiscard]] bool is_watched() const;
     template <typename Enqueue>
     void transfer(const char* name, bool blocks, Enqueue enqueue) const;
@@ -52,6 +54,15 @@ public:
         : queue_(std::move(queue)), waits_(std::move(events)), linked_(linked) {}
 
     void launch(const cl::Kernel& kernel, std::size_t groups, std::size_t group_items);
+
+    /// False if launches are sliced, since those of one queue are then enough to keep the device busy.
+    [[nodiscard]] bool can_fork() const;
+    /// Sequences that start after this one's launches so far, and run side by side. Their `queues` are made if they are
+    /// missing, and can be kept for the next time.
+    [[nodiscard]] std::vector<Sequence> fork(std::vector<Queue>& queues, std::size_t count);
+    /// Goes on when all these have ended.
+    void join(const std::vector<Sequence>& forks);
+
     [[nodiscard]] const cl::Event& last_event() const { return waits_.at(0); }
 
 private:

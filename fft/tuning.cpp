@@ -25,8 +25,12 @@ DiskCache::Binary entry_of(const Layout& layout) {
 
 Workload workload_of(const Device& device, const Transform& transform, Sink sink, std::size_t frames) {
     const std::size_t points_to_fill = device.compute_units() * points_per_compute_unit;
-    return {transform.size, transform.rows, sink, has_packed_signs(transform),
-            frames <= points_to_fill / transform.frame_samples()};
+    return {.size = transform.size,
+            .rows = transform.rows,
+            .sink = sink,
+            .signs = has_packed_signs(transform),
+            .few = frames <= points_to_fill / transform.frame_samples(),
+            .dear_samples = transform.is_chirped() || !transform.window.empty() || transform.format.bits < 8};
 }
 
 std::vector<Layout> layouts_to_time(const Device& device, const Workload& work) {

@@ -27,7 +27,8 @@ void append_pass(Twiddles& table, const PassLayout& pass) {
             for (std::size_t seat = 0; seat < pass.items(); ++seat) {
                 const bool by_crews = pass.crews && length >= pass.items();
                 const std::size_t item = by_crews ? seat / crew_items + seat % crew_items * crews : seat;
-                table.push_back(root_of_unity(2 * pass.split * length, residue + pass.split * item));
+                const std::size_t bin = (item / pass.run * pass.split + residue) * pass.run + item % pass.run;
+                table.push_back(root_of_unity(2 * pass.split * length, bin));
             }
 
     const std::size_t span = pass.span / pass.stride;

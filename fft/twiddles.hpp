@@ -13,6 +13,7 @@ using Twiddles = std::vector<std::complex<float>>;
 /// The table of all passes, each from the start of a cache line. With S = split and P = span / stride, each has:
 ///
 ///   [r][stage][item]  W(S 2^(stage + 1), r + S item), for each residue r; crews' last round is in the order of seats
+///                     and with runs, r + S item becomes the bin that `item` has in residue r's runs
 ///   [stage][k]        W(P 2^(stage + 1), k), for k < P
 Twiddles make_twiddles(const Layout& layout);
 

@@ -13,7 +13,7 @@ constant float2 shared_factors[] = {SHARED_FACTORS};
 // Where k is the same for many work-items, a row of `shared_factors` lists them all. Otherwise a work-item reads
 // those for d = 0, and multiplies them by roots of unity: reading all costs more than the products.
 typedef struct {
-    bool shared;
+    uint shared; // a bool would leave padding, which Intel's compiler keeps in memory
     uint row;
     float2 firsts[LOG_POINTS];
 } Factors;

@@ -10,6 +10,7 @@
 //   GROUP_BLOCKS  blocks in a work-group
 //   SPAN          points in each of the transforms that earlier passes completed; 1 in the first pass
 //   SPLIT         1, 2 or 4: block r reads the whole frame and yields the bins r, r + SPLIT, ...
+//   RUN           1, or FIRST_RADIX if those are not single bins but runs of so many neighbours
 //   PARKED        1 if one team computes both blocks of a frame split in two, in turn
 //   CREWS         1 if a team, alone in its group, finishes its block as crews that need nothing from each other
 //   STREAMS       interleaved streams in the input, each transformed separately
@@ -77,6 +78,15 @@ INLINE Place output_place(uint group) {
     return at;
 }
 
+// The same place, for one `step` of a loop. Intel's compiler would compute every address that follows from it before
+// the loop, and have too few registers to keep them. It cannot tell that a step is under 2^31.
+INLINE Place place_in_loop(Place at, uint step) {
+#ifdef cl_intel_subgroups
+    at.item ^= step >> 31;
+#endif
+    return at;
+}
+
 // Where in the frame a work-item's first input is. The others follow at steps of ITEMS * COLUMNS.
 INLINE uint first_input(Place at) {
     return at.block / (LINE / BLOCK) * LINE + at.block % COLUMNS + at.item * COLUMNS;
@@ -84,6 +94,8 @@ INLINE uint first_input(Place at) {
 
 // Where in the frame a work-item's first output belongs. The others follow at steps of ITEMS * BIN_STEP.
 INLINE uint first_output(Place at) {
+    if (RUN > 1)
+        return (at.item / RUN * SPLIT + at.block) * RUN + at.item % RUN;
     const uint low = at.block % BIN_STEP;
     return (at.block - low) * BLOCK + low + at.item * BIN_STEP;
 }

@@ -61,6 +61,13 @@ INLINE void end_together(void) {
 #endif
 }
 
+// Keeps AMD's compiler from starting later loads before this point, which would take every register that there is.
+INLINE void finish_first(void) {
+#if defined(__AMDGCN__) && __clang_major__ >= 15
+    __builtin_amdgcn_sched_barrier(0);
+#endif
+}
+
 // For data that are used once, and should not displace others from the caches.
 INLINE float2 load_once(global const float2* from) {
 #if PTX

@@ -10,7 +10,8 @@ INLINE Fetched fetch(Frame frame, Place at) {
     return frame;
 }
 
-INLINE void load_block(float2* v, local Cell* cells, Fetched frame, Place at) {
+// Eight points from `start` on. Intel's compiler would not unroll a loop over all, if the samples are chirped.
+INLINE void load_points(float2* v, Frame frame, Place at, const uint start) {
     const uint first = first_input(at);
 #if SPLIT > 1
     const float parity = at.block % 2 ? -1.0f : 1.0f;
@@ -21,7 +22,7 @@ INLINE void load_block(float2* v, local Cell* cells, Fetched frame, Place at) {
 #endif
 
 #pragma unroll
-    for (uint j = 0; j < POINTS; ++j) {
+    for (uint j = start; j < (start + 8 < POINTS ? start + 8 : POINTS); ++j) {
         const uint n = j * ITEMS * COLUMNS;
 #if SPLIT == 1
         v[j] = sample_at(frame, first, n);
@@ -33,4 +34,11 @@ INLINE void load_block(float2* v, local Cell* cells, Fetched frame, Place at) {
         v[j] = add_product(even, turn, odd);
 #endif
     }
+}
+
+INLINE void load_block(float2* v, local Cell* cells, Fetched frame, Place at) {
+    load_points(v, frame, at, 0);
+    load_points(v, frame, at, 8);
+    load_points(v, frame, at, 16);
+    load_points(v, frame, at, 24);
 }

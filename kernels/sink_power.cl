@@ -70,8 +70,8 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
     for (uint frame = first; frame < end; frame += row_runs) {
         const Frame next = open_frame(INPUT_ARGUMENTS, min(frame + row_runs, frames - 1), in.stream);
         float2 v[POINTS];
-        load_block(v, cells, fetched, in);
-        block_fft(v, cells, twiddles, in, out);
+        load_block(v, cells, fetched, place_in_loop(in, frame));
+        block_fft(v, cells, twiddles, place_in_loop(in, frame), place_in_loop(out, frame));
         fetched = fetch(next, in); // the factors' registers are free now
 
         if (GROUP_BLOCKS == 1 || frame < row_end) {

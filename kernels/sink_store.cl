@@ -1,5 +1,5 @@
 // Load, transform, store: one work-group's share of a pass. The host defines:
-//   JOINED  1 if joined_passes.cl has the kernel
+//   JOINED  1 if joined_passes.cl or slab_passes.cl has the kernel
 
 INLINE void store_pass(uint group, local Cell* cells, INPUT_PARAMETERS, global const float2* twiddles, uint frames,
                        OUTPUT_PARAMETERS) {

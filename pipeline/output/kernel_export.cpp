@@ -59,7 +59,7 @@ OrderedJson unit_argument(const char* name, bool conjugates) {
 // As in fft/arguments.hpp.
 OrderedJson arguments_of(const fft::Layout& layout, std::size_t launch) {
     const bool first = launch == 0;
-    const bool last = launch + 1 == layout.launches();
+    const bool last = launch + 1 == layout.kernels();
     OrderedJson arguments{buffer_argument("samples", first ? "input" : buffer_after(layout, launch - 1)),
                           buffer_argument("imaginary_samples", nullptr),
                           buffer_argument("frame_list", nullptr),
@@ -73,7 +73,7 @@ OrderedJson arguments_of(const fft::Layout& layout, std::size_t launch) {
                           zero_argument("first_output_frame"),
                           unit_argument("real_scale", false),
                           unit_argument("imaginary_scale", last)};
-    if (layout.joined)
+    if (layout.join == fft::Join::ordered)
         for (const OrderedJson& argument :
              {buffer_argument("scratch", nullptr), buffer_argument("progress", "progress")})
             arguments.push_back(argument);
@@ -89,19 +89,20 @@ OrderedJson describe(const KernelExport& kernels, std::span<const fft::Source> s
                         {"twiddles", {{"file", twiddles_name}}}};
     for (std::size_t pass = 0; pass < layout.passes.size(); ++pass)
         buffers[buffer_after(layout, pass)] = {{"bytes_per_frame", to_double(fft::cf32.bytes(points))}};
-    if (layout.joined)
+    if (layout.join == fft::Join::ordered)
         buffers["progress"] = {{"bytes_per_frame", to_double(sizeof(cl_uint))}, {"zeroed", true}};
 
     OrderedJson launches = OrderedJson::array();
     for (std::size_t launch = 0; launch < sources.size(); ++launch) {
         const fft::PassLayout& pass = layout.passes[launch];
-        launches.push_back({{"source", source_name(launch)},
-                            {"build_options", sources[launch].options},
-                            {"kernel", "transform"},
-                            {"local_work_size", pass.group_items()},
-                            {"groups_per_frame",
-                             to_double(pass.teams(points) * (layout.joined ? 2 : 1)) / to_double(pass.group_blocks)},
-                            {"arguments", arguments_of(layout, launch)}});
+        launches.push_back(
+            {{"source", source_name(launch)},
+             {"build_options", sources[launch].options},
+             {"kernel", "transform"},
+             {"local_work_size", pass.group_items()},
+             {"groups_per_frame", to_double(pass.teams(points) * (layout.join == fft::Join::ordered ? 2 : 1)) /
+                                      to_double(pass.group_blocks)},
+             {"arguments", arguments_of(layout, launch)}});
     }
 
     return {{"format_version", format_version},
@@ -111,7 +112,7 @@ OrderedJson describe(const KernelExport& kernels, std::span<const fft::Source> s
             {"output_format", "cf32"},
             {"layout", describe_fully(layout)},
             {"max_frames", fft::max_launch_points / points},
-            {"in_place", transform.can_be_in_place() && layout.passes.size() == 1},
+            {"in_place", transform.can_be_in_place() && layout.passes.size() == 1 && !layout.rereads()},
             {"instructions", instructions},
             {"buffers", buffers},
             {"launches", launches}};

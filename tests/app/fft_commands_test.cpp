@@ -192,10 +192,10 @@ void check_export(const fs::path& folder, const fft::Transform& transform) {
 
 TEST_CASE("exported kernels run from their description alone", "[slow]") {
     using Case = std::pair<std::string, fft::Transform>;
-    const auto [options, transform] =
-        GENERATE(Case("--fft-size 32K", {32768}), Case("--fft-size 2 --format cs1", {2, fft::cs1}),
-                 Case("--fft-size 2 --rows 4096", {.size = 2, .rows = 4096}),
-                 Case("--format cs1 --device opencl", {32768, fft::cs1}), Case("--device opencl --batch 1", {32768}));
+    const auto [options, transform] = GENERATE(
+        Case("--fft-size 32K", {32768}), Case("--fft-size 64K", {65536}),
+        Case("--fft-size 2 --format cs1", {2, fft::cs1}), Case("--fft-size 2 --rows 4096", {.size = 2, .rows = 4096}),
+        Case("--format cs1 --device opencl", {32768, fft::cs1}), Case("--device opencl --batch 1", {32768}));
     CAPTURE(options);
     const Scratch scratch;
     const bool needs_device = options.find("--device") != std::string::npos;
@@ -214,7 +214,7 @@ TEST_CASE("exported kernels run from their description alone", "[slow]") {
 TEST_CASE("exported joined passes run from their description alone") {
     const Scratch scratch;
     const fft::Layout layout = fft::choose_layout({65536}, {65536, 256, true});
-    REQUIRE(layout.joined);
+    REQUIRE(layout.join == fft::Join::ordered);
     write_kernels({{65536}, "cf32", layout}, scratch.path(), false);
     check_export(scratch.path(), {65536});
 }

@@ -9,7 +9,8 @@ namespace {
 constexpr fft::Limits large_gpu{229376, 1024, true, true};
 
 bool fits(const fft::Layout& layout, const fft::Workload& work, fft::Limits limits) {
-    bool fit = (!layout.joined || limits.ordered_groups) && (!layout.ptx || limits.ptx);
+    bool fit = (layout.join != fft::Join::ordered || limits.ordered_groups) && (!layout.ptx || limits.ptx) &&
+               !(layout.rereads() && (work.in_place || work.dear_samples));
     std::size_t done = 1;
     for (const fft::PassLayout& pass : layout.passes) {
         fit = fit && pass.span == done && pass.local_bytes() <= limits.local_bytes &&
@@ -46,6 +47,8 @@ TEST_CASE("every shape has layouts within any device's limits, down to one work-
                 for (std::size_t rows = 1; size * rows <= fft::max_size; rows *= 2)
                     check_layouts({.size = size, .rows = rows, .few = rows % 3 == 2}, limits);
                 check_layouts({.size = size, .few = true}, limits);
+                check_layouts({.size = size, .in_place = true}, limits);
+                check_layouts({.size = size, .dear_samples = true}, limits);
             }
 }
 
@@ -54,11 +57,31 @@ TEST_CASE("32K takes one trip through memory") {
     CHECK(fft::choose_layout({32768, 1, fft::Sink::power}, {32768, 256}).passes.size() == 1);
 }
 
+TEST_CASE("without any quirk, sizes to 32K take one pass, and those to 2^20 go in slabs") {
+    const fft::Limits limits = GENERATE(fft::Limits{32768, 256}, fft::Limits{49152, 1024}, fft::Limits{65536, 256});
+    for (std::size_t size = fft::min_size; size <= 1U << 20; size *= 2) {
+        const fft::Layout layout = fft::choose_layout({size}, limits);
+        CAPTURE(limits.local_bytes, describe_fully(layout));
+        CHECK((size <= 32768 ? layout.passes.size() == 1 : layout.join == fft::Join::slabs));
+    }
+}
+
+TEST_CASE("64 KB of local memory hold two waves of 64 for each of four SIMDs") {
+    const fft::Sink sink = GENERATE(fft::Sink::store, fft::Sink::detect);
+    for (std::size_t size = fft::min_size; size <= fft::max_size; size *= 2)
+        for (const fft::PassLayout& pass : fft::choose_layout({size, 1, sink}, {65536, 256}).passes) {
+            CAPTURE(size, pass.block);
+            CHECK(65536 / std::max<std::size_t>(pass.local_bytes(), 1) * pass.group_items() >= 2 * 64 * 4);
+        }
+}
+
 TEST_CASE("sizes to 2^20, 1024 x 1024 and small batches take one launch where groups start in order") {
     for (std::size_t size = fft::min_size; size <= 1U << 20; size *= 2)
-        for (const bool few : {false, true})
-            CHECK(fft::choose_layout({.size = size, .few = few}, large_gpu).launches() == 1);
-    CHECK(fft::choose_layout({1024, 1024}, large_gpu).launches() == 1);
+        for (const bool few : {false, true}) {
+            const fft::Layout layout = fft::choose_layout({.size = size, .few = few}, large_gpu);
+            CHECK((layout.passes.size() == 1 || layout.join == fft::Join::ordered));
+        }
+    CHECK(fft::choose_layout({1024, 1024}, large_gpu).join == fft::Join::ordered);
     CHECK(describe(fft::choose_layout({.size = 32768, .few = true}, large_gpu)) == "256 and 128 joined");
 }
 

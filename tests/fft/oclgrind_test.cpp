@@ -33,6 +33,9 @@ TEST_CASE("the 32K kernels", "[.][oclgrind]") {
     CHECK(measure_transform(*device, {32768, fft::cs1}, 1).error <= 3e-7);
     CHECK(measure_power(device, {32768, fft::cs1}, 3).error <= 6e-7);
     CHECK(measure_power(test_device({.limits = {{32768, 256}}}), {32768, fft::cs8}, 2).error <= 6e-7);
+    const Accuracy in_runs = measure_transform(*test_device({.limits = {{32768, 256}}}), {32768, fft::cs8}, 1);
+    CHECK(in_runs.layout == "4 x 8192 in runs");
+    CHECK(in_runs.error <= 3e-7);
 }
 
 TEST_CASE("splits and several passes on small devices", "[.][oclgrind]") {

@@ -4,6 +4,7 @@
 #include "tests/support/catch.hpp"
 #include "tests/support/device.hpp"
 
+#include <algorithm>
 #include <numbers>
 
 namespace ozma::test {
@@ -64,6 +65,17 @@ TEST_CASE("32K is accurate on small devices", "[slow]") {
     CHECK(accuracy.error <= 3e-7);
 }
 
+TEST_CASE("frames split in runs are accurate, and can still be transformed in place", "[slow]") {
+    const auto [limits, transform, layout] = GENERATE(table<fft::Limits, fft::Transform, std::string>(
+        {{{49152, 1024}, {32768}, "2 x 16384 in runs"},
+         {{65536, 256}, {.size = 16384, .input = {16387, true}, .output = {16387, true}}, "2 x 8192 in runs"},
+         {{65536, 256}, {32768}, "4 x 8192 in runs"},
+         {{65536, 256}, {32768, fft::cs8, 3}, "4 x 8192 in runs"}}));
+    const Accuracy accuracy = measure_transform(*test_device({.limits = limits}), transform);
+    CHECK(accuracy.layout == layout);
+    CHECK(accuracy.error <= 3e-7);
+}
+
 // PoCL starts a launch's work-groups in order too, though it is not worth joining passes there.
 std::shared_ptr<fft::Device> joining_device() {
     return test_device({.limits = {{65536, 256, true, true}}});
@@ -76,11 +88,45 @@ TEST_CASE("a batch larger than the buffer between passes is transformed to its e
     const auto device = joined ? joining_device() : test_device({.tuning = fft::Tuning::portable});
     const std::vector<std::byte> samples = random_frames(transform, frames);
     fft::Plan plan(*device, transform);
-    REQUIRE(plan.layout().joined == joined);
+    REQUIRE(plan.layout().join == (joined ? fft::Join::ordered : fft::Join::slabs));
     for (const bool in_place : {true, false}) {
         const DeviceBatch work(*device, {transform, frames, samples}, in_place);
         plan.enqueue(work.queue, work.batch);
         CHECK(work.error(Coverage::all) <= 5e-7);
+    }
+}
+
+TEST_CASE("slabs wait for their events on an out-of-order queue, and keep to their part of a buffer", "[slow]") {
+    const fft::Transform transform{GENERATE(1U << 17, 1U << 20), fft::cs8};
+    const std::size_t frames = (std::size_t{1} << 24) / transform.size + 3; // the lanes and their last slabs are uneven
+    const std::size_t margin = transform.output_bytes(1);
+    const auto device = test_device({.tuning = fft::Tuning::portable});
+    fft::Plan plan(*device, transform);
+    REQUIRE(plan.layout().join == fft::Join::slabs);
+
+    const std::vector<std::byte> samples = random_frames(transform, frames);
+    const cl::Buffer input = device->make_buffer(samples.size());
+    cl::Buffer whole = device->make_buffer(transform.output_bytes(frames + 2));
+    const fft::Queue queue = device->make_queue();
+    fill_with_nan(queue, whole);
+    const cl_buffer_region region{margin, transform.output_bytes(frames)};
+    const cl::Buffer output = whole.createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region);
+
+    cl::UserEvent gate(device->context());
+    fft::Sequence sequence(device->make_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE), {gate}, true);
+    plan.enqueue(sequence, {{input()}, {output()}, frames, fft::Direction::inverse});
+    queue.enqueueWriteBuffer(input, CL_TRUE, 0, samples.size(), samples.data());
+    gate.setStatus(CL_COMPLETE);
+    sequence.last_event().wait();
+
+    const ReadSpectra read = [&](std::size_t frame, std::span<std::complex<float>> bins) {
+        queue.enqueueReadBuffer(whole, CL_TRUE, (frame + 1) * margin, bins.size_bytes(), bins.data());
+    };
+    CHECK(spectra_error({transform, frames, samples}, read, Coverage::all, fft::Direction::inverse) <= 5e-7);
+    std::vector<float> beside(margin / sizeof(float));
+    for (const std::size_t offset : {std::size_t{0}, margin + region.size}) {
+        queue.enqueueReadBuffer(whole, CL_TRUE, offset, margin, beside.data());
+        CHECK(std::ranges::all_of(beside, [](float value) { return std::isnan(value); }));
     }
 }
 
