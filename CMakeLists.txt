@@ -3,7 +3,7 @@ project(ozma VERSION 0.2.0 LANGUAGES C CXX)
 
 option(OZMA_FFT_ONLY "Build only the FFT library, which needs nothing but OpenCL" OFF)
 option(OZMA_TESTS "Build the tests" OFF)
-option(OZMA_PEERS "Build the benchmark against whichever of cuFFT, VkFFT and clFFT are installed" OFF)
+option(OZMA_PEERS "Build the benchmark against whichever of cuFFT, cuFFTDx, VkFFT and clFFT are installed" OFF)
 option(OZMA_BOINC "Let the worker run under a BOINC client, if BOINC's library is installed" ON)
 option(OZMA_CFITSIO "Read PSRFITS, if cfitsio is installed" ON)
 option(OZMA_LIBARCHIVE "Read SigMF archives, if libarchive is installed" ON)

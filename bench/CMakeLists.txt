@@ -16,6 +16,17 @@ if(CMAKE_CUDA_COMPILER)
     target_link_libraries(ozma-peers PRIVATE ozma-cufft-kernels CUDA::cufft CUDA::nvrtc)
     target_compile_definitions(ozma-peers PRIVATE
         OZMA_HAS_CUFFT OZMA_CUFFT_CALLBACKS="${CMAKE_CURRENT_SOURCE_DIR}/cufft_callbacks.cu")
+
+    find_path(CUFFTDX_INCLUDE_DIR cufftdx.hpp)
+    if(CUFFTDX_INCLUDE_DIR)
+        add_library(ozma-cufftdx-kernels cufftdx_kernels.cu)
+        set_target_properties(ozma-cufftdx-kernels PROPERTIES CUDA_STANDARD 17 CUDA_ARCHITECTURES 90-real)
+        target_include_directories(ozma-cufftdx-kernels PRIVATE ${PROJECT_SOURCE_DIR})
+        target_include_directories(ozma-cufftdx-kernels SYSTEM PRIVATE
+            ${CUFFTDX_INCLUDE_DIR} ${CUFFTDX_INCLUDE_DIR}/../external/cutlass/include)
+        target_link_libraries(ozma-peers PRIVATE ozma-cufftdx-kernels)
+        target_compile_definitions(ozma-peers PRIVATE OZMA_HAS_CUFFTDX)
+    endif()
 endif()
 
 find_path(VKFFT_INCLUDE_DIR vkFFT.h)

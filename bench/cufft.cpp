@@ -1,4 +1,5 @@
 #include "bench/cufft_kernels.hpp"
+#include "bench/cufftdx_kernels.hpp"
 #include "bench/peer.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/input/file.hpp"
@@ -214,5 +215,35 @@ std::optional<Speed> time_cufft_chain(const Frames& frames, Step unpacking, Step
     }
     return best;
 }
+
+#ifdef OZMA_HAS_CUFFTDX
+std::vector<Speed> time_cufftdx(const Frames& frames, bool to_peaks) {
+    cudaDeviceProp card{};
+    check(cudaGetDeviceProperties(&card, 0));
+    if (card.major != 9)
+        return {};
+    const std::size_t bins = frames.transform.size * frames.count;
+    const auto samples = upload<std::byte>(frames);
+    const auto spectra = allocate<cufftComplex>(bins);
+    const auto found = allocate<float>(frames.count);
+    const DxBatch batch{.samples = samples.get(),
+                        .signs = frames.transform.format == fft::cs1,
+                        .frames = frames.count,
+                        .spectra = spectra.get(),
+                        .peaks = to_peaks ? found.get() : nullptr,
+                        .threshold = peak_threshold(frames.transform.size)};
+
+    std::vector<Speed> speeds;
+    for (const DxKernel& kernel : cufftdx_kernels(batch)) {
+        check(cudaMemset(spectra.get(), 0, bins * sizeof(cufftComplex)));
+        check(cudaMemset(found.get(), 0, frames.count * sizeof(float)));
+        const double seconds = seconds_per_frame(frames, kernel.launch);
+        speeds.push_back({seconds,
+                          to_peaks ? error_of_peaks(frames, found.get()) : error_of_spectra(frames, spectra.get()),
+                          kernel.layout});
+    }
+    return speeds;
+}
+#endif
 
 } // namespace ozma::bench

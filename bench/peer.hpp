@@ -18,6 +18,10 @@ enum class Step : std::uint8_t { none, kernel, callback };
 /// Empty if this cuFFT has no link-time callbacks and one is asked for.
 std::optional<Speed> time_cufft_chain(const Frames& frames, Step unpacking, Step peaks);
 
+/// 32768 floats or +-1 bits in one kernel, to spectra or to peaks as in time_cufft_chain(): a time for each of
+/// cufftdx_kernels(). Empty unless the card is a Hopper.
+std::vector<Speed> time_cufftdx(const Frames& frames, bool to_peaks);
+
 /// A filter kernel, cuFFT and a kernel for ten doubling boxcars that do not slide, for one spectrum at many DMs.
 /// The boxcars read the `kept` ticks of each frame, a multiple of 512.
 Speed time_cufft_trials(const Frames& frames, std::size_t kept);

@@ -16,6 +16,8 @@ namespace {
 constexpr std::size_t headline_size = 32768;
 // A peer may be less accurate than Ozma must be, but its time counts only if it computes the transform.
 constexpr double peer_error_bound = 1e-5;
+// What NVIDIA's consumer cards are sure to have: its own instructions, and the local memory that they report.
+constexpr fft::Limits consumer_limits{49152, 1024, true, true};
 
 struct Row {
     std::string name;
@@ -49,6 +51,7 @@ class Comparison {
 public:
     explicit Comparison(const cl::Device& chosen)
         : id_(chosen()), device_(chosen), portable_(device_.context(), chosen, {.tuning = fft::Tuning::portable}),
+          consumer_(device_.context(), chosen, {.limits = consumer_limits}),
           samples_(usual_batch(device_, {headline_size}) * headline_size),
           floats_(random_frames({headline_size}, samples_ / headline_size)),
           signs_(random_frames({headline_size, fft::cs1}, samples_ / headline_size)) {
@@ -58,6 +61,7 @@ public:
     void large_batch() {
         const DeviceBatch batch(device_, floats({headline_size}));
         Rows rows = float_rows(batch);
+        add_cufftdx(rows, batch.frames(), false);
         rows.push_back({"a copy", {copy_seconds_per_frame(device_, batch)}});
         print_headline(fmt::format("32K float to float, batch {}, per FFT", batch.frames().count), rows);
     }
@@ -90,7 +94,8 @@ public:
 
     void signs_to_spectra() {
         const DeviceBatch batch(device_, signs());
-        Rows rows{{"Ozma", time_ozma(batch, Form::best)}, {"Ozma, portable", time_ozma(batch, Form::portable)}};
+        Rows rows = ozma_rows(batch);
+        add_cufftdx(rows, batch.frames(), false);
         add_chains(rows, Step::none, "");
         print_headline(fmt::format("32K +-1 bits to spectra, batch {}, per FFT", batch.frames().count), rows);
     }
@@ -103,6 +108,9 @@ public:
                   {fmt::format("Ozma, in a search's tiles of {}", tile),
                    PeaksBatch(device_, frames.transform, tile).time(device_)},
                   {"Ozma, portable", batch.time(portable_)}};
+        if (device_.limits().ptx)
+            rows.push_back({"Ozma, 48 KB", batch.time(consumer_)});
+        add_cufftdx(rows, frames, true);
         add_chains(rows, Step::kernel, " + peak kernel");
         add_chains(rows, Step::callback, " + store callback");
         print_headline(fmt::format("32K +-1 bits to peaks, batch {}, per FFT", frames.count), rows, 1, long_sums_bound);
@@ -154,8 +162,15 @@ private:
         return speed;
     }
 
-    [[nodiscard]] Rows float_rows(const DeviceBatch& batch, [[maybe_unused]] bool with_clfft = true) const {
+    [[nodiscard]] Rows ozma_rows(const DeviceBatch& batch) {
         Rows rows{{"Ozma", time_ozma(batch, Form::best)}, {"Ozma, portable", time_ozma(batch, Form::portable)}};
+        if (device_.limits().ptx)
+            rows.push_back({"Ozma, 48 KB", time_transform(consumer_, batch)});
+        return rows;
+    }
+
+    [[nodiscard]] Rows float_rows(const DeviceBatch& batch, [[maybe_unused]] bool with_clfft = true) {
+        Rows rows = ozma_rows(batch);
 #ifdef OZMA_HAS_CUFFT
         if (has_cuda())
             rows.push_back({"cuFFT", time_cufft(batch.frames())});
@@ -168,6 +183,15 @@ private:
             rows.push_back({"clFFT", time_clfft(batch)});
 #endif
         return rows;
+    }
+
+    void add_cufftdx([[maybe_unused]] Rows& rows, [[maybe_unused]] const Frames& frames,
+                     [[maybe_unused]] bool to_peaks) const {
+#ifdef OZMA_HAS_CUFFTDX
+        if (has_cuda())
+            for (const Speed& speed : time_cufftdx(frames, to_peaks))
+                rows.push_back({"cuFFTDx", speed});
+#endif
     }
 
     void add_chains([[maybe_unused]] Rows& rows, [[maybe_unused]] Step peaks,
@@ -204,6 +228,7 @@ private:
     cl_device_id id_;
     fft::Device device_;
     fft::Device portable_;
+    fft::Device consumer_;
     std::size_t samples_; // in a large batch
     std::vector<std::byte> floats_;
     std::vector<std::byte> signs_;
