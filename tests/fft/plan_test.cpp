@@ -143,7 +143,7 @@ TEST_CASE("joined passes are right with every kind of input and output", "[slow]
         CHECK_CONTAINS(accuracy.layout, "joined");
         CHECK(accuracy.error <= 3e-7);
     };
-    check({32768, fft::cs8, 2});
+    check({65536, fft::cs8, 2});
     check({.size = 32768, .input = {32771, true}, .output = {32771, true}});
     check({.size = 256, .rows = 256});
 }
