@@ -30,12 +30,16 @@ void Queue::launch(const cl::Kernel& kernel, const cl::NDRange& items, const cl:
         watch(event);
 }
 
+// A blocking write may return as soon as the driver has copied the bytes, and Intel's does. Another queue would then
+// read the buffer too early. So it is the command's event that is waited for.
 template <typename Enqueue>
 void Queue::transfer(const char* name, bool blocks, Enqueue enqueue) const {
     if (blocks)
         wait_idle();
     cl::Event event;
-    enqueue(blocks ? CL_TRUE : CL_FALSE, is_watched() ? &event : nullptr);
+    enqueue(blocks ? CL_TRUE : CL_FALSE, blocks || is_watched() ? &event : nullptr);
+    if (blocks)
+        event.wait();
     if (is_watched())
         device_->watcher()(event, name);
 }
