@@ -75,9 +75,11 @@ kernel void score_pulses(Batch batch, global float* scores, global const float* 
     const uint id = get_local_id(0);
     const uint team_items = tiling.packs * tiling.rows;
     const uint teams = (uint)get_local_size(0) / team_items;
-    const uint team = id / team_items;
+    // With a tile in global memory, a group is one team on one pack. A compiler that knows so keeps the folds' many
+    // addresses once for the group, and not in every work-item's registers.
+    const uint team = GLOBAL_TILES ? 0 : id / team_items;
+    const uint pack = GLOBAL_TILES ? 0 : id % tiling.packs;
     const uint row = id % team_items / tiling.packs;
-    const uint pack = id % tiling.packs;
     const uint slice = (first_group + (uint)get_group_id(0)) % tiling.slices;
     const uint tile = (first_group + (uint)get_group_id(0)) / tiling.slices;
     local Pack* const folds = room + (team * tiling.packs + pack) * tiling.fold_pitch;

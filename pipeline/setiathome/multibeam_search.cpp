@@ -82,6 +82,7 @@ public:
         const bool on_device = work_.backend.device != nullptr;
         plan.fixed += (on_device ? 24 : 16) * unit_.samples +
                       table_.pairs.size() * (sizeof(Pair) + (on_device ? sizeof(Scores) : 0));
+        plan.fixed += on_device ? GpuPrefilter::host_bytes(*work_.backend.device, unit_, table_) : 0;
         plan.per_thread += 4 * unit_.samples + 48 * table_.lengths.back().bins;
         plan.default_limit = usual_memory_bytes;
         plan.way_to_less = on_device ? "use --device cpu" : "search a smaller unit";

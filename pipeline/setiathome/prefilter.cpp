@@ -15,6 +15,38 @@ namespace {
 // A batch must be large enough for the device's idle time between launches to matter little.
 constexpr std::size_t batch_points_per_compute_unit = std::size_t{1} << 19;
 constexpr std::size_t most_batch_points = std::size_t{1} << 26;
+constexpr std::size_t most_shared_bytes = std::size_t{48} << 20; // for batches, on a GPU that uses the host's memory
+
+std::size_t means_bytes_of(const Length& length) {
+    return length.has_segments() ? length.segments.count * length.bins * sizeof(float) : 0;
+}
+
+bool needs_powers(const Length& length) {
+    return length.gaussians || length.has_segments();
+}
+
+// The most memory that each pair of a batch takes on the device, known before any kernel is compiled.
+std::size_t pair_bytes(const fft::Device& device, const Unit& unit, const Table& table) {
+    const std::size_t powers = unit.samples * sizeof(float);
+    std::size_t means = 0;
+    std::size_t work = powers;
+    std::size_t scratch = 0; // every plan has its own, between its passes
+    for (const Length& length : table.lengths) {
+        means = std::max(means, means_bytes_of(length));
+        if (!length.folds.empty())
+            work = std::max(work, means_bytes_of(length) * (length.segments.width + tile_margin));
+        const fft::Workload transform = workload_of(device, {length.bins}, fft::Sink::detect, fft::many_frames);
+        const std::size_t passes = layouts_to_try(device, transform).front().passes.size();
+        const std::size_t plans = length.autocorrelations ? (needs_powers(length) ? 3 : 2) : 1;
+        scratch += plans * std::min<std::size_t>(passes - 1, 2) * 2 * powers;
+    }
+    return powers + means + work + scratch;
+}
+
+std::size_t pairs_that_fit(const fft::Device& device, const Unit& unit, const Table& table) {
+    const std::size_t bytes = device.has_own_memory() ? device.memory_bytes() / 2 : most_shared_bytes;
+    return std::clamp<std::size_t>(bytes / pair_bytes(device, unit, table), 1, table.pairs.size());
+}
 
 // A queue that adds up the device's time by stage.
 class TimedQueue {
@@ -70,15 +102,13 @@ public:
     LengthPrefilter(fft::Device& device, const Unit& unit, const Length& length);
 
     [[nodiscard]] const cl::Buffer& weights() const { return weights_; }
-    // What one pair needs of Buffers::means and Buffers::work.
-    [[nodiscard]] std::size_t means_bytes() const;
+    // What one pair needs of Buffers::work.
     [[nodiscard]] std::size_t work_bytes() const;
 
     // Scores `pairs` pairs, whose chirps and scores are in consecutive slots from `first_slot` on.
     void enqueue(TimedQueue& queue, const Buffers& buffers, std::size_t first_slot, std::size_t pairs, bool pulses);
 
 private:
-    [[nodiscard]] bool needs_powers() const { return length_.gaussians || length_.has_segments(); }
     void enqueue_pulses(TimedQueue& queue, const Buffers& buffers, const Batch& batch, std::size_t tiles);
 
     const Length& length_;
@@ -101,7 +131,7 @@ LengthPrefilter::LengthPrefilter(fft::Device& device, const Unit& unit, const Le
     : length_(length), least_spike_(least_spike_score(unit)), compute_units_(device.compute_units()),
       weights_(device.make_buffer(length.frames * sizeof(float))) {
     fft::Transform transform{.size = length.bins, .chirp_frames = length.frames};
-    if (needs_powers() || !length.autocorrelations)
+    if (needs_powers(length) || !length.autocorrelations)
         spectra_.emplace(device, transform);
     if (length.autocorrelations) {
         transform.output.cosine_order = true;
@@ -117,14 +147,10 @@ LengthPrefilter::LengthPrefilter(fft::Device& device, const Unit& unit, const Le
         pulses_.emplace(device, unit, length);
 }
 
-std::size_t LengthPrefilter::means_bytes() const {
-    return segments_ ? length_.segments.count * length_.bins * sizeof(float) : 0;
-}
-
 std::size_t LengthPrefilter::work_bytes() const {
     const std::size_t tiles =
         pulses_ && pulses_->make_tiles() != nullptr
-            ? means_bytes() / pulses_->tile_bins * pulses_->tiling.packs * pulses_->tiling.tile_pitch
+            ? means_bytes_of(length_) / pulses_->tile_bins * pulses_->tiling.packs * pulses_->tiling.tile_pitch
             : 0;
     return std::max(tiles, cosines_ ? length_.frames * length_.bins * sizeof(float) : 0);
 }
@@ -140,7 +166,7 @@ void LengthPrefilter::enqueue(TimedQueue& queue, const Buffers& buffers, std::si
                             pairs,
                             weights_,
                             least_spike_,
-                            needs_powers() ? buffers.powers : cl::Buffer(),
+                            needs_powers(length_) ? buffers.powers : cl::Buffer(),
                             buffers.scores};
     if (spectra_) {
         spectra_->enqueue(queue.get(), detect);
@@ -193,19 +219,17 @@ public:
     State(fft::Device& device, const Unit& unit, const Table& table)
         : unit_(unit), table_(table), queue_(device), chirps_(device, queue_.get(), slots),
           scores_(device, queue_.get(), Scores::columns * slots) {
-        for (const Length& length : table.lengths)
-            lengths_.emplace_back(device, unit, length);
-
         std::size_t means_bytes = sizeof(float);
         std::size_t work_bytes = sizeof(float);
-        for (const LengthPrefilter& length : lengths_) {
-            means_bytes = std::max(means_bytes, length.means_bytes());
-            work_bytes = std::max(work_bytes, length.work_bytes());
+        for (const Length& length : table.lengths) {
+            means_bytes = std::max(means_bytes, means_bytes_of(length));
+            work_bytes = std::max(work_bytes, lengths_.emplace_back(device, unit, length).work_bytes());
         }
         const std::size_t points = std::min(device.compute_units() * batch_points_per_compute_unit, most_batch_points);
         const std::size_t most_bytes = std::min(device.max_buffer_bytes(), points * sizeof(float));
-        batch_pairs_ = std::clamp<std::size_t>(
-            most_bytes / std::max({unit.samples * sizeof(float), means_bytes, work_bytes}), 1, table.pairs.size());
+        batch_pairs_ =
+            std::clamp<std::size_t>(most_bytes / std::max({unit.samples * sizeof(float), means_bytes, work_bytes}), 1,
+                                    pairs_that_fit(device, unit, table));
         buffers_ = {.samples = device.make_buffer(unit.samples * sizeof(cl_float2)),
                     .chirps = chirps_.on_device(),
                     .scores = scores_.on_device(),
@@ -270,6 +294,11 @@ GpuPrefilter::GpuPrefilter(fft::Device& device, const Unit& unit, const Table& t
     : state_(with_device_errors([&] { return std::make_unique<State>(device, unit, table); })) {}
 
 GpuPrefilter::~GpuPrefilter() = default;
+
+std::size_t GpuPrefilter::host_bytes(const fft::Device& device, const Unit& unit, const Table& table) {
+    const std::size_t batch_bytes = pairs_that_fit(device, unit, table) * pair_bytes(device, unit, table);
+    return device.has_own_memory() ? 0 : unit.samples * sizeof(cl_float2) + batch_bytes;
+}
 
 void GpuPrefilter::load(const PreparedUnit& prepared) {
     with_device_errors([&] { state_->load(prepared); });

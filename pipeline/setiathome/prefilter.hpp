@@ -30,6 +30,9 @@ public:
     GpuPrefilter& operator=(const GpuPrefilter&) = delete;
     ~GpuPrefilter();
 
+    /// What its buffers take of the host's memory, on a device that has none of its own.
+    static std::size_t host_bytes(const fft::Device& device, const Unit& unit, const Table& table);
+
     /// Gives the device the samples for the calls that follow.
     void load(const PreparedUnit& prepared);
     /// The more pairs it gets, the better they fill the device.

@@ -64,13 +64,13 @@ struct FoldLayout {
         const auto pitch = [&](std::size_t size) {
             return packs == 1 || size == 0 ? size : (fft::divide_up(size, bank_rows) | 1) * bank_rows;
         };
-        tile_pitch = pitch(width + 4);
+        tile_pitch = pitch(width + tile_margin);
         fold_pitch = pitch(roots);
 
         const auto needed = [&] {
             return packs * ((local_tile ? tile_pitch : 0) + items / (packs * rows) * fold_pitch);
         };
-        rows = std::min(bank_rows, items / packs);
+        rows = local_tile ? std::min(bank_rows, items / packs) : items;
         while (needed() > room_packs && rows * packs < items)
             rows *= 2;
         bytes = needed() * pack_bytes;
@@ -134,7 +134,6 @@ SegmentKernel::SegmentKernel(fft::Device& device, const Unit& unit, const Length
 PulseKernel::PulseKernel(fft::Device& device, const Unit& unit, const Length& length) {
     constexpr std::size_t usual_bytes = 49152;
     constexpr std::size_t reserved_bytes = 64; // by some drivers
-    constexpr std::size_t frames_per_slice = 2048;
     const std::size_t pack_bins = device.limits().ptx ? 2 : 1;
     const std::size_t reported_bytes = device.reported_limits().local_bytes;
     const auto arrange = [&](std::size_t items, std::size_t bytes, bool local_tile) {
@@ -150,9 +149,10 @@ PulseKernel::PulseKernel(fft::Device& device, const Unit& unit, const Length& le
         chosen = arrange(device.limits().ptx ? 512 : 256, device.limits().local_bytes, true);
     const bool global_tiles = !chosen.fits;
     if (global_tiles)
-        chosen = arrange(256, reported_bytes, false);
+        chosen = arrange(64, reported_bytes, false);
     if (!chosen.fits)
         throw cl::Error(CL_OUT_OF_RESOURCES, "fitting the folds into local memory");
+    const std::size_t frames_per_slice = global_tiles ? 512 : 2048;
     // Only an array that the kernel declares can be larger than the device reports.
     const bool declared = chosen.bytes > reported_bytes - reserved_bytes;
 

@@ -38,6 +38,9 @@ struct FoldTiling {
     cl_float least_score;
 };
 
+/// How far beyond a segment its folds read.
+inline constexpr std::size_t tile_margin = 4;
+
 struct SizedKernel {
     cl::Kernel kernel;
     std::size_t group_items = 1;
