@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 # As a library, it compiles while the pipeline does.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp cli/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp cli/*.cpp verify/*.cpp)
 list(FILTER sources EXCLUDE REGEX /main.cpp$)
 add_library(ozma-commands STATIC ${sources} boinc/task.cpp)
 target_compile_options(ozma-commands PUBLIC $<$<CONFIG:Release>:-O1>) # builds faster; the arithmetic is in the pipeline

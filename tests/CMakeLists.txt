@@ -70,6 +70,12 @@ foreach(place prefix package)
         SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endforeach()
 
+foreach(device default intel small)
+    add_test(NAME "verify passes on the ${device} device"
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/app/verify_on.sh ${device} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+    set_tests_properties("verify passes on the ${device} device" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" COST 100)
+endforeach()
+
 # Oclgrind reports races and bad accesses on standard error, where a clean run prints nothing about work-items.
 find_program(OCLGRIND oclgrind)
 if(OCLGRIND)

@@ -56,6 +56,8 @@ std::string_view change_stage(std::string_view next) {
 } // namespace
 
 void start_timings() {
+    const std::lock_guard lock(account().mutex);
+    account().stages.clear();
     account().main_thread = std::this_thread::get_id();
     account().is_open = true;
 }

@@ -8,8 +8,7 @@
 
 namespace ozma::test {
 
-/// 128 s of noise at 1024 samples a second, in which the sky crosses the beam in 14.2 s. Its FFT lengths are 32, 256,
-/// 2048 and 8192, and its chirp rates go to 0.1 Hz/s.
+/// Noise, under the small_unit_header of pipeline/simulate/recordings.hpp.
 class WorkUnit {
 public:
     static constexpr double sample_rate_hz = 1024;

@@ -1,0 +1,147 @@
+// Some kernels run only on troubled data, so the recordings here have blanks, steps and bursts beside their signals.
+#include "app/verify/checks.hpp"
+#include "config/options.hpp"
+#include "config/resolved_job.hpp"
+#include "pipeline/core/dispersion.hpp"
+#include "pipeline/core/number.hpp"
+#include "pipeline/core/timings.hpp"
+#include "pipeline/run/agreement.hpp"
+#include "pipeline/run/search.hpp"
+#include "pipeline/simulate/recordings.hpp"
+
+#include <cmath>
+
+namespace ozma {
+namespace {
+
+constexpr double blank = std::numeric_limits<double>::quiet_NaN();
+
+// A line, a spike, and a stretch in which the noise rises.
+std::unique_ptr<Recording> tones_as(const fft::SampleFormat& format) {
+    return simulated_voltages({.format = format,
+                               .samples = 32 * snr_fft_size,
+                               .tones = {{250e3, 8}, {-400e3, 100, 0, 0.105, 0.013}},
+                               .pulses = {{0, 3000, 0.3, 0.05}}});
+}
+
+std::unique_ptr<Recording> drifting_tones() {
+    return simulated_voltages(
+        {.sample_rate_hz = 32768, .samples = 16 * snr_fft_size, .tones = {{1000, 8, 1.7}, {-9000, 3000, -0.6}}}, 2);
+}
+
+// Two dispersed pulses, and a burst of interference.
+std::unique_ptr<Recording> pulses_as(const fft::SampleFormat& format, std::size_t polarizations) {
+    const std::vector<Pulse> pulses{{300, 20, 0.02, 50e-6}, {300, 20, 0.035}, {0, 300, 0.01, 20e-6}};
+    return simulated_voltages({.format = format, .samples = 4 * snr_fft_size, .pulses = pulses}, polarizations);
+}
+
+// Narrow channels of floats, with lines, a hump, a spike and blanks.
+std::unique_ptr<Recording> fine_spectra() {
+    const FilterbankHeader header{
+        .spectra = 128, .channels = 4096, .first_mhz = 1420, .step_mhz = 3e-6, .spectrum_s = 18, .source = {}};
+    return simulated_spectra(header, [](std::size_t spectrum, std::size_t channel, double noise) {
+        if (spectrum == 40 && channel / 8 == 100)
+            return blank;
+        const double hump = 2 * std::exp(-std::pow((to_double(channel) - 1200) / 60, 2));
+        return noise + hump + (channel == 300 + spectrum / 2 ? 3 : 0) + (channel == 2000 ? 2 : 0) +
+               (spectrum == 70 && channel == 3000 ? 12 : 0);
+    });
+}
+
+// Wide channels of 8 bits, with a dispersed pulse, an undispersed burst, and a stretch of more scatter.
+std::unique_ptr<Recording> survey_spectra() {
+    const FilterbankHeader header{.spectra = 40000,
+                                  .channels = 64,
+                                  .bits = 8,
+                                  .first_mhz = 1500,
+                                  .step_mhz = -4,
+                                  .spectrum_s = 1e-3,
+                                  .source = {}};
+    return simulated_spectra(header, [](std::size_t spectrum, std::size_t channel, double noise) {
+        const double late_s = 100 * (delay_s(1500e6 - 4e6 * to_double(channel)) - delay_s(1500e6));
+        const bool has_pulse = std::abs(1e-3 * to_double(spectrum) - 1 - late_s) < 2e-3;
+        return noise * (spectrum / 256 == 12 ? 2 : 1) + (has_pulse ? 1.5 : 0) + (spectrum / 4 == 500 ? 3 : 0);
+    });
+}
+
+// With the telescope on one source, a segment is the whole unit, and its tile does not fit in 64 KB of local memory.
+std::unique_ptr<Recording> tracking_unit() {
+    std::string header = replaced(small_unit_header, "<true_angle_range>0.45", "<true_angle_range>0.01");
+    header = replaced(header, "<analysis_fft_lengths>10528", "<analysis_fft_lengths>8");
+    return simulated_work_unit(replaced(header, "<chirp_limit>0.1", "<chirp_limit>0"));
+}
+
+using Settings = std::map<std::string, std::string>;
+
+struct SmallJob {
+    std::string search;
+    std::string name;
+    std::unique_ptr<Recording> (*make_recording)();
+    Settings settings{};
+};
+
+const std::vector<SmallJob>& small_jobs() {
+    static const Settings narrow_pulses{{"dm_min", "298"}, {"dm_max", "302"}};
+    static const Settings wide_pulses{{"dm_min", "200"}, {"dm_max", "400"}, {"min_width", "200us"}};
+    static const std::vector<SmallJob> jobs{
+        {"peaks", "8-bit voltages", [] { return tones_as(fft::cs8); }},
+        {"peaks", "1-bit voltages", [] { return tones_as(fft::cs1); }},
+        {"peaks", "stored spectra", fine_spectra},
+        {"drift", "voltages", drifting_tones, {{"resolution", "1"}, {"max_drift", "2"}}},
+        {"drift", "stored spectra", fine_spectra, {{"max_drift", "0.3"}}},
+        {"pulse", "8-bit voltages, two polarizations", [] { return pulses_as(fft::cs8, 2); }, narrow_pulses},
+        {"pulse", "1-bit voltages", [] { return pulses_as(fft::cs1, 1); }, narrow_pulses},
+        {"pulse", "voltages, in subbands", [] { return pulses_as(fft::cs8, 2); }, wide_pulses},
+        {"pulse", "stored spectra", survey_spectra, {{"dm_max", "150"}}},
+        {"multibeam", "a drift scan", [] { return simulated_work_unit(std::string(small_unit_header)); }},
+        {"multibeam", "a tracked source", tracking_unit},
+    };
+    return jobs;
+}
+
+SearchResult result_of(const SmallJob& small, const Recording& recording, const ExecutionOptions& execution,
+                       const Observer& observer = {}) {
+    JobSettings job;
+    job.search.searches = {small.search};
+    job.search.execution = execution;
+    for (const auto& [key, value] : small.settings)
+        option_with_key(key).set(job, {value});
+    return search(recording, resolve(job, recording.info).job.search, observer);
+}
+
+void check_job(const SmallJob& job, const DeviceChoice& choice, Check& check) {
+    const std::unique_ptr<Recording> recording = job.make_recording();
+    const Observer observer{.notice = [&](const std::string& line) { check.plans.push_back(line); }};
+    const SearchResult found = result_of(job, *recording, {.device = choice, .verify = true}, observer);
+    const SearchResult expected = result_of(job, *recording, {.device = {DeviceChoice::Kind::cpu}});
+    const Agreement agreement = agreement_of(Comparable(found), Comparable(expected), {"the device", "the host"});
+    check.error = agreement.worst_power;
+    if (!agreement.differences.empty())
+        throw MismatchError(agreement.differences.front());
+    check.plans.push_back(counted(agreement.matched, "candidate"));
+}
+
+} // namespace
+
+Words checked_searches() {
+    Words names;
+    for (const SmallJob& job : small_jobs())
+        add_once(names, {job.search});
+    return names;
+}
+
+// Each job opens the device for itself, and its commands' times reach the account when that closes.
+void check_search(const DeviceChoice& choice, std::string_view search, const CheckListener& listener) {
+    for (const SmallJob& job : small_jobs()) {
+        if (job.search != search)
+            continue;
+        start_timings();
+        Check check = run_check({job.search, job.name}, [&](Check& own) { check_job(job, choice, own); });
+        for (const StageTimes& stage : timings())
+            for (const auto& [kernel, seconds] : stage.device_s)
+                check.kernel_s[kernel] += seconds;
+        listener(check);
+    }
+}
+
+} // namespace ozma
