@@ -76,16 +76,16 @@ class Figures:
         return text + (f" SPILLS {self.spilled_bytes}" if self.spilled_bytes else "")
 
 
-def launches_of(job: Job, gpu: Gpu, build: Path, folder: Path) -> list[Launch]:
+def launches_of(job: Job, gpu: Gpu, ozma: Path, tools: Path, folder: Path) -> list[Launch]:
     """Each kernel that the job launches, once, with the most local memory that it is given."""
     with tempfile.TemporaryDirectory() as log:
         imitation = dict(
-            LD_PRELOAD=str(build / "tests/libozma-imitated-gpu.so"),
+            LD_PRELOAD=str(tools / "imitated-gpu.so"),
             OZMA_IMITATE=f"{gpu.name},runs={int(job.runs)}",
             OZMA_IMITATION_LOG=log,
             OZMA_CACHE_DIR="",
         )
-        command = [str(build / "ozma"), *job.command.split(), "--device", "opencl"]
+        command = [str(ozma), *job.command.split(), "--device", "opencl"]
         done = subprocess.run(command, cwd=folder, env=os.environ | imitation, capture_output=True, text=True)
         if job.runs and (done.returncode != 0 or "starts again on FFTW" in done.stderr):
             sys.exit(f"'{job.name}' fails on the imitated {gpu.name}:\n{done.stdout}{done.stderr}")
@@ -155,11 +155,11 @@ def figures_of(launch: Launch, gpu: Gpu, tools: Path) -> Figures:
     return Figures(registers, number("ScratchSize", note), local, waves)
 
 
-def rows_of(job: Job, gpus: list[Gpu], build: Path, tools: Path, folder: Path) -> Iterator[list[str]]:
+def rows_of(job: Job, gpus: list[Gpu], ozma: Path, tools: Path, folder: Path) -> Iterator[list[str]]:
     """A kernel that the job compiles several times has a row for each, in the order of their first launches."""
     rows: dict[tuple[str, int], dict[Gpu, tuple[Launch, Figures]]] = {}
     for gpu in gpus:
-        launches = launches_of(job, gpu, build, folder)
+        launches = launches_of(job, gpu, ozma, tools, folder)
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             sources = {launch.source for launch in launches}
             for task in [pool.submit(compiled, source, gpu, tools) for source in sources]:
@@ -180,10 +180,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("jobs", nargs="*", help="any of: " + ", ".join(job.name for job in JOBS))
     parser.add_argument("--gpus", default=",".join(gpu.name for gpu in GPUS))
-    parser.add_argument("--build", type=Path, required=True, help="the folder with ozma and the imitated GPU")
-    parser.add_argument("--tools", type=Path, required=True, help="the folder with AMD's bitcode, and for results")
+    parser.add_argument("--ozma", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--tools", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args(words[:split])
-    build, tools = arguments.build.resolve(), arguments.tools.resolve()
+    ozma, tools = arguments.ozma.resolve(), arguments.tools.resolve()
     gpus = [gpu for gpu in GPUS if gpu.name in arguments.gpus.split(",")]
     command = " ".join(words[split + 1 :])
     jobs = [job for job in JOBS if job.name.startswith(tuple(arguments.jobs or [""]))]
@@ -199,7 +199,7 @@ def main() -> None:
     spills = 0
     with tempfile.TemporaryDirectory() as folder:
         for job in [Job("command", command)] if command else jobs:
-            for row in rows_of(job, gpus, build, tools, Path.cwd() if command else Path(folder)):
+            for row in rows_of(job, gpus, ozma, tools, Path.cwd() if command else Path(folder)):
                 show(row)
                 spills += any("SPILLS" in cell for cell in row)
     if spills:
