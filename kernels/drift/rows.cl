@@ -7,7 +7,6 @@
 #define BLOCK_ITEMS 32
 #define MOST_BLOCK_BINS 512
 #define MOST_RATIO 1e15f
-#define LEAST_LIVE_LEVEL 1e-35f
 #define MEDIAN_BLOCKS 5
 
 INLINE float power_at(global const float2* spectra, uint size, uint streams, uint frame, uint stream, uint first_bin,

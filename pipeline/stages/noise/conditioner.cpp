@@ -4,7 +4,7 @@
 #include "pipeline/input/unpacker.hpp"
 #include "pipeline/stages/noise/blanks.hpp"
 #include "pipeline/stages/noise/device_conditioning.hpp"
-#include "pipeline/stages/noise/even_scatter.hpp"
+#include "pipeline/stages/noise/device_evening.hpp"
 
 #include <numeric>
 
@@ -12,6 +12,7 @@ namespace ozma {
 namespace {
 
 constexpr std::uint64_t lanes_per_check = 64;
+constexpr std::uint64_t lanes_per_evening_check = 8; // which takes only one stretch
 
 std::span<float> as_floats(std::span<std::byte> bytes) {
     return {reinterpret_cast<float*>(bytes.data()), bytes.size() / sizeof(float)};
@@ -20,7 +21,9 @@ std::span<float> as_floats(std::span<std::byte> bytes) {
 void measure_and_even_scatter(Block& block, std::span<const std::uint32_t> frames, const ConditionerSpec& spec) {
     const ContrastRule rule(spec.bins(), spec.noise);
     const FilledSpectra spectra{as_floats(block.buffer.on_host()), block.is_blank, spec.bins()};
-    even_scatter(block, frames, contrast_moments(spectra, frames, rule, 0, rule.count()), spec.bins(), spec.noise);
+    if (const std::optional<Evening> evening = plan_evening(
+            block, frames, contrast_moments(spectra, frames, rule, 0, rule.count()), spec.bins(), spec.noise))
+        even_scatter(*evening, block.buffer);
 }
 
 // How many neighbouring bins a check takes from each frame.
@@ -167,13 +170,31 @@ public:
             }
             block.blanks.push_back(std::move(summaries[i].blanks));
             if (!summaries[i].moments.empty())
-                even_scatter(block, frames, summaries[i].moments, spec_.bins(), spec_.noise);
+                even_on_device(block, frames, summaries[i].moments);
             else if (spec_.evens_scatter && !frames.empty())
                 measure_and_even_scatter(block, frames, spec_);
         }
     }
 
 private:
+    void even_on_device(Block& block, std::span<const std::uint32_t> frames, std::span<const ClippedMoments> moments) {
+        const std::optional<Evening> evening = plan_evening(block, frames, moments, spec_.bins(), spec_.noise);
+        if (!evening)
+            return;
+        const Timed timed("conditioning: evening");
+        IndexRange checked{0, evening->stretches.size()};
+        if (Checker& checker = all_.checker_; !checker.checks_all()) {
+            const std::size_t first = checker.pick(checked.end);
+            checked = {first, first + (checker.is_due(all_.uneven_lanes_, lanes_per_evening_check) ? 1 : 0)};
+        }
+        with_device_errors([&] {
+            if (!evener_)
+                evener_.emplace(*all_.backend_.device, floats_.queue());
+            evener_->run(*evening, floats_.on_device(), checked);
+        });
+        floats_.mark_filled_on_device();
+    }
+
     // The band lies around a random bin, or else around the first blank from there on.
     std::optional<RepeatedBand> repeat_if_due(std::span<const std::uint32_t> frames,
                                               std::span<const std::uint32_t> blanks) {
@@ -195,6 +216,7 @@ private:
     std::unique_ptr<SampleBuffer> unpacked_;
     SampleBuffer& floats_;
     DeviceConditioning kernels_;
+    std::optional<DeviceEvening> evener_;
 };
 
 Conditioners::Conditioners(Backend backend, const ConditionerSpec& spec, Checks checks)

@@ -32,7 +32,7 @@ public:
 /// Makes the conditioners of all threads, in the form that suits the backend.
 ///
 /// Sampled checks have the host repeat a part of the band in the first tile, in the first that has blanks, and in every
-/// 64th of either kind after that. They throw MismatchError.
+/// 64th of either kind after that; and one stretch of every eighth tile that is evened. They throw MismatchError.
 class Conditioners {
 public:
     Conditioners(Backend backend, const ConditionerSpec& spec, Checks checks);
@@ -51,6 +51,7 @@ private:
     Checker checker_;
     Checker::Calls clean_lanes_ = 0;
     Checker::Calls lanes_with_blanks_ = 0;
+    Checker::Calls uneven_lanes_ = 0;
 };
 
 } // namespace ozma

@@ -1,7 +1,6 @@
 #include "pipeline/stages/noise/even_scatter.hpp"
 
 #include "pipeline/core/statistics.hpp"
-#include "pipeline/stages/noise/local_noise.hpp"
 #include "pipeline/stream/part.hpp"
 
 #include <bit>
@@ -121,47 +120,50 @@ std::vector<IndexRange> stretches_to_level(std::span<const float> weights, std::
     return joined(std::move(stretches));
 }
 
-void rescale(std::span<float> values, IndexRange stretch, std::span<const float> weights, const PowerRule& rule) {
-    std::vector<float> level(stretch.size());
-    measure_level(values.subspan(stretch.first, stretch.size()), rule, level);
-    for (std::size_t part = stretch.first * weights.size() / values.size(); part < weights.size(); ++part) {
-        const IndexRange own = bins_of_part(part, weights.size(), values.size());
-        if (own.end > stretch.end)
-            break;
-        const float factor = std::sqrt(weights[part]);
-        for (std::size_t k = own.first; k < own.end && weights[part] != 1 && own.first >= stretch.first; ++k) {
-            const float here = level[k - stretch.first];
-            values[k] = std::max(here + factor * (values[k] - here), 0.0F);
-        }
-    }
-}
-
 } // namespace
 
-void even_scatter(Block& block, std::span<const std::uint32_t> frames, std::span<const ClippedMoments> moments,
-                  std::size_t bins, const StoredNoise& noise) {
+std::optional<Evening> plan_evening(Block& block, std::span<const std::uint32_t> frames,
+                                    std::span<const ClippedMoments> moments, std::size_t bins,
+                                    const StoredNoise& noise) {
     const BlockRule blocks{.size = std::clamp<std::size_t>(std::bit_floor(bins) / 16, 16, 64),
                            .reach = 3,
                            .smoothing = bins >= 4096 ? 16U : 0U,
                            .correlation = static_cast<float>(noise.bins_per_value)};
-    std::vector<std::pair<std::uint32_t, IndexRange>> stretches; // with their frames
+    std::vector<Evening::Stretch> stretches;
     float least_weight = 1;
     for (const std::uint32_t frame : weigh_frames(block, frames, moments, {bins, noise})) {
         least_weight = std::min(least_weight, std::ranges::min(block.weights[frame]));
         for (const IndexRange stretch : stretches_to_level(block.weights[frame], bins, blocks))
-            stretches.emplace_back(frame, stretch);
+            stretches.push_back({frame, stretch, block.weights[frame]});
     }
     if (stretches.empty())
-        return;
+        return std::nullopt;
+    return Evening{bins, {blocks, std::max(noise.gamma_shape * least_weight, 0.5), true}, std::move(stretches)};
+}
 
-    const PowerRule rule(blocks, std::max(noise.gamma_shape * least_weight, 0.5), true);
-    const std::size_t first_byte = (stretches.front().first * bins + stretches.front().second.first) * sizeof(float);
-    const std::size_t bytes =
-        (stretches.back().first * bins + stretches.back().second.end) * sizeof(float) - first_byte;
-    auto* const spectra = reinterpret_cast<float*>(block.buffer.on_host_with(first_byte, bytes).data());
-    for (const auto& [frame, stretch] : stretches)
-        rescale({spectra + frame * bins, bins}, stretch, block.weights[frame], rule);
-    block.buffer.send_changes(first_byte, bytes);
+void even_stretch(const Evening& evening, const Evening::Stretch& stretch, std::span<float> values) {
+    const std::span<const float> weights = stretch.weights;
+    const auto [first, end] = stretch.bins;
+    std::vector<float> level(values.size());
+    measure_level(values, evening.rule, level);
+    for (std::size_t part = first * weights.size() / evening.bins; part < weights.size(); ++part) {
+        const IndexRange own = bins_of_part(part, weights.size(), evening.bins);
+        if (own.end > end)
+            break;
+        const float factor = std::sqrt(weights[part]);
+        for (std::size_t k = own.first - first; k < own.end - first && factor != 1 && own.first >= first; ++k)
+            values[k] = std::max(level[k] + factor * (values[k] - level[k]), 0.0F);
+    }
+}
+
+void even_scatter(const Evening& evening, SampleBuffer& buffer) {
+    const std::vector<Evening::Stretch>& all = evening.stretches;
+    const std::size_t first_byte = (all.front().frame * evening.bins + all.front().bins.first) * sizeof(float);
+    const std::size_t bytes = (all.back().frame * evening.bins + all.back().bins.end) * sizeof(float) - first_byte;
+    auto* const spectra = reinterpret_cast<float*>(buffer.on_host_with(first_byte, bytes).data());
+    for (const Evening::Stretch& own : all)
+        even_stretch(evening, own, {spectra + own.frame * evening.bins + own.bins.first, own.bins.size()});
+    buffer.send_changes(first_byte, bytes);
 }
 
 } // namespace ozma

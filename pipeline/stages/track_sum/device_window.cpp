@@ -20,7 +20,8 @@ cl::Program build(fft::Device& device) {
     define.add("RAMP_ITEMS", ramp_items);
     define.add("LOUDNESS_PLACES", loudness_places);
     return device.build(kernel_program(
-        device, define, {kernels::rows, kernels::window, kernels::sums, kernels::stored_rows, kernels::tracks}));
+        device, define,
+        {kernels::block_level, kernels::rows, kernels::window, kernels::sums, kernels::stored_rows, kernels::tracks}));
 }
 
 DeviceCells make_cells(fft::Device& device, const TrackPlan& plan, std::size_t capacity) {
