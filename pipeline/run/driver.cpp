@@ -2,6 +2,7 @@
 
 #include "pipeline/core/threads.hpp"
 #include "pipeline/core/timings.hpp"
+#include "pipeline/input/read_buffers.hpp"
 
 namespace ozma {
 namespace {
@@ -18,6 +19,7 @@ std::set<std::size_t> channel_groups_of(const Axes& axes) {
 Driver::Driver(const Input& input, std::vector<Consumer*> consumers, Backend backend, const ExecutionOptions& execution)
     : input_(input), backend_(std::move(backend)), access_{.reads_tiles = false} {
     MemoryPlan plan(backend_, execution);
+    plan.fixed += ReadBuffers::bytes_of(input_.recording);
     bool uploads_all = true;
     for (Consumer* const consumer : consumers) {
         feeds_.push_back({consumer});

@@ -2,6 +2,7 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/input/lost_data.hpp"
+#include "pipeline/input/read_buffers.hpp"
 
 #include <fmt/core.h>
 
@@ -82,7 +83,7 @@ std::span<float> floats_in(std::span<std::byte> bytes) {
     return {reinterpret_cast<float*>(bytes.data()), bytes.size() / sizeof(float)};
 }
 
-class Filterbank final : public Recording {
+class Filterbank final : public Recording, public ReadBuffers {
 public:
     Filterbank(SpectraFiles files, RecordingInfo described, const InputSettings& settings) : files_(std::move(files)) {
         info = std::move(described);
@@ -104,6 +105,15 @@ public:
     }
 
     [[nodiscard]] std::vector<Gap> read(const ReadRequest& request) const override { return read_as(info, request); }
+
+    [[nodiscard]] std::uint64_t buffer_bytes() const override {
+        std::uint64_t most = 0;
+        for (const std::unique_ptr<SpectraFile>& file : files_)
+            most = std::max(most, file->buffer_bytes(info.spectra->bins));
+        // Each buffer holds a chunk that no other of its kind holds.
+        const FilterbankHeader& header = files_.front()->header;
+        return std::min(most, 3 * info.samples * header.products * header.channels * std::max(header.bits, 8U) / 8);
+    }
 
     [[nodiscard]] std::unique_ptr<Recording> packed() const override {
         const std::optional<fft::SampleFormat>& format = files_.front()->packed_format;

@@ -42,6 +42,8 @@ public:
     virtual void read(const Slab& slab, std::span<float> floats) const = 0;
     /// The same without unpacking, for a file that has a `packed_format`. Each spectrum's part must be whole bytes.
     virtual void read_packed(const Slab& /*slab*/, std::span<std::byte> /*bytes*/) const {}
+    /// The most memory that reading takes besides, in slabs that are `channels` wide. A recording's files share it.
+    [[nodiscard]] virtual std::uint64_t buffer_bytes(std::size_t /*channels*/) const { return 0; }
 
     std::filesystem::path path;
     FilterbankHeader header;

@@ -101,7 +101,13 @@ public:
         contiguous_.value().read_packed(file_, data_offset_, slab, bytes);
     }
 
+    [[nodiscard]] std::uint64_t buffer_bytes(std::size_t channels) const override {
+        return chunks_ ? chunks_->buffer_bytes(channels) : (chunk_bytes_ > 0 ? cache_bytes + 2 * chunk_bytes_ : 0);
+    }
+
 private:
+    static constexpr std::size_t cache_bytes = std::size_t{64} << 20; // the library's: a chunk may serve several tiles
+
     static std::string damaged_in(std::uint64_t first_spectrum, std::uint64_t spectra) {
         return fmt::format("is damaged in spectra {} to {}", first_spectrum, first_spectrum + spectra - 1);
     }
@@ -173,7 +179,7 @@ private:
                                   "bitshuffle",     nullptr,       nullptr, bitshuffle_filter};
         H5Zregister(&filter);
         const H5::FileAccPropList access = unlocked_access();
-        access.setCache(0, 12421, std::size_t{64} << 20, 1); // a chunk may serve several tiles
+        access.setCache(0, 12421, cache_bytes, 1);
         const H5::H5File file(file_.location().string(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT, access);
         if (!file.nameExists("data"))
             throw InputError(path, "is HDF5, but not a filterbank: it has no dataset named 'data'");

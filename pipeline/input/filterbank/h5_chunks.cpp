@@ -71,6 +71,11 @@ bool decode(const StoredChunk& stored, std::span<const ChunkFilter> filters, std
     return undo(applied.front(), from, chunk);
 }
 
+// How many of a chunk's size it takes to decode one.
+std::size_t buffers_for(const ChunkReader& reader, bool fits_in_place) {
+    return (is_streamed(reader.filters) ? 0 : reader.filters.size()) + (fits_in_place ? 0 : 1);
+}
+
 // Reads the part of a slab that lies in the chunk that begins at `first`.
 bool read_chunk(const ChunkReader& reader, const ChunkShape& first, const Slab& slab, std::span<float> floats) {
     const ChunkShape& shape = reader.shape;
@@ -83,8 +88,7 @@ bool read_chunk(const ChunkReader& reader, const ChunkShape& first, const Slab& 
     const bool is_whole = shape == ChunkShape{spectra, 1, channels};
     const bool fits_in_place = is_whole && reader.format.bits == 32 && (spectra == 1 || channels == slab.channels);
 
-    const std::size_t buffers = (is_streamed(reader.filters) ? 0 : reader.filters.size()) + (fits_in_place ? 0 : 1);
-    const ChunkMemory::Lease lease(reader.memory, buffers * bytes);
+    const ChunkMemory::Lease lease(reader.memory, buffers_for(reader, fits_in_place) * bytes);
     const std::shared_ptr<ChunkMemory::Kept> kept =
         is_whole ? std::make_shared<ChunkMemory::Kept>() : reader.memory.keep({&reader, first}, bytes);
     if (const std::lock_guard lock(kept->decoding); !kept->values) {
@@ -136,6 +140,13 @@ std::shared_ptr<ChunkMemory::Kept> ChunkMemory::keep(const Key& key, std::size_t
         kept_bytes_ -= oldest_first_.front().second;
     }
     return kept_[key] = std::make_shared<Kept>();
+}
+
+std::uint64_t ChunkReader::buffer_bytes(std::size_t channels) const {
+    constexpr std::size_t many_threads = 64;
+    const bool are_whole = shape[0] == 1 && shape[1] == 1 && channels % shape[2] == 0;
+    const std::size_t leased = many_threads * buffers_for(*this, are_whole && format.bits == 32) * chunk_bytes();
+    return std::min(leased, ChunkMemory::most_bytes) + (are_whole ? 0 : ChunkMemory::most_bytes);
 }
 
 bool ChunkReader::read(const Slab& slab, std::span<float> floats) const {

@@ -81,6 +81,8 @@ struct ChunkReader {
     ChunkMemory& memory;
 
     [[nodiscard]] std::size_t chunk_bytes() const { return format.bytes(shape[0] * shape[1] * shape[2]); }
+    /// As SpectraFile::buffer_bytes().
+    [[nodiscard]] std::uint64_t buffer_bytes(std::size_t channels) const;
     /// As SpectraFile::read(). Returns false if a chunk is damaged.
     [[nodiscard]] bool read(const Slab& slab, std::span<float> floats) const;
 };
