@@ -11,6 +11,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <optional>
 
 namespace ozma {
 namespace {
@@ -63,6 +64,35 @@ OZMA_VECTORIZED float median_by_counting(std::span<const float> values) {
     return values.size() % 2 == 1 || below_low < rank
                ? upper
                : upper / 2 + value_of(static_cast<std::int32_t>(start + most)) / 2;
+}
+
+// For more values than the cache holds. A sample gives bounds around the median, and only the values between those are
+// gone through again. Empty if the bounds have missed it.
+std::optional<float> median_by_sample(std::span<const float> values) {
+    constexpr std::size_t sampled = 4096;
+    constexpr std::size_t margin = 160; // five standard deviations of the median's rank in the sample
+    const std::size_t step = values.size() / sampled;
+    std::vector<float> some;
+    for (std::size_t i = 0; i < sampled; ++i)
+        some.push_back(values[i * step + i * i % step]);
+    if (std::ranges::any_of(some, [](float value) { return std::isnan(value); }))
+        return std::nullopt;
+    const float low = value_at_rank(some, sampled / 2 - margin);
+    const float high = value_at_rank(some, sampled / 2 + margin);
+    some.resize(values.size() / 8);
+    std::size_t below = 0;
+    std::size_t between = 0;
+    for (std::size_t i = 0; i < values.size() && between < some.size(); ++i) {
+        some[between] = values[i];
+        below += static_cast<std::size_t>(values[i] < low);
+        between += static_cast<std::size_t>(values[i] >= low) & static_cast<std::size_t>(values[i] <= high);
+    }
+    const std::size_t rank = values.size() / 2;
+    if (between == some.size() || below >= rank || below + between <= rank)
+        return std::nullopt;
+    some.resize(between);
+    const float upper = value_at_rank(some, rank - below);
+    return values.size() % 2 == 1 ? upper : upper / 2 + std::ranges::max(std::span(some).first(rank - below)) / 2;
 }
 
 // The least value in a range that is not too low, to within 2^-steps of the range.
@@ -158,6 +188,9 @@ double MedianLevel::level(std::span<float> values) const {
 
 float median(std::span<float> values) {
     constexpr std::size_t few = 16;
+    constexpr std::size_t many = std::size_t{1} << 17;
+    if (const std::optional<float> middle = values.size() > many ? median_by_sample(values) : std::nullopt)
+        return *middle;
     if (values.size() > few)
         return median_by_counting(values);
     const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);

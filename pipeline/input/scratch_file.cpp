@@ -38,6 +38,10 @@ std::optional<ScratchFile> ScratchFile::with_room(const std::filesystem::path& f
     return ScratchFile(folder, std::move(handle));
 }
 
+ScratchFile::ScratchFile(const std::filesystem::path& folder) : ScratchFile(folder, open_nameless(folder)) {
+    check(handle_ ? 0 : -1, 0);
+}
+
 void ScratchFile::read(std::uint64_t offset, std::span<std::byte> bytes) const {
     check(pread(fileno(handle_.get()), bytes.data(), bytes.size(), static_cast<off_t>(offset)), bytes.size());
 }

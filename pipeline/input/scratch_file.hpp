@@ -20,6 +20,9 @@ public:
     /// Empty unless it does.
     static std::optional<ScratchFile> with_room(const std::filesystem::path& folder, std::uint64_t bytes);
 
+    /// An empty one, which grows as it is written to. Throws std::runtime_error if the folder cannot have one.
+    explicit ScratchFile(const std::filesystem::path& folder);
+
     void read(std::uint64_t offset, std::span<std::byte> bytes) const;
     void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
 

@@ -8,7 +8,9 @@
 #include "pipeline/output/hdf5_values.hpp"
 #include "pipeline/output/stored_masks.hpp"
 #include "pipeline/output/stored_pictures.hpp"
+#include "pipeline/result/spooled_spectrum.hpp"
 #include "pipeline/search/module.hpp"
+#include "pipeline/storage/draft_file.hpp"
 #include "pipeline/storage/unit_label.hpp"
 
 #include <limits>
@@ -117,6 +119,65 @@ void add_provenance(H5::Group group, const SearchResult& result, const std::stri
     add_texts(group, "warnings", warnings);
 }
 
+void copy_spooled_spectrum(const H5::Group& root, const SearchResult& result) {
+    const auto* const spooled = result.outcomes.find<SpooledSpectrum>();
+    if (spooled == nullptr)
+        return;
+    const H5::DataSet dataset = root.openDataSet("mean_spectrum");
+    const H5::DataSpace place = dataset.getSpace();
+    std::vector<float> values(result.axes.bins());
+    const std::array<hsize_t, 2> row{1, values.size()};
+    for (hsize_t subband = 0; subband < result.axes.subbands(); ++subband) {
+        spooled->read(subband, values);
+        place.selectHyperslab(H5S_SELECT_SET, row.data(), std::array<hsize_t, 2>{subband, 0}.data());
+        dataset.write(values.data(), type_of<float>(), H5::DataSpace(2, row.data()), place);
+    }
+}
+
+// The file is built in memory, because HDF5 does not recover from a failed write.
+std::vector<std::byte> image_of(const SearchResult& result, const std::string& job_yaml, const StoredUnit* unit,
+                                bool takes_spooled) try {
+    constexpr std::size_t growth_bytes = std::size_t{1} << 20;
+    const auto held = hold_hdf5();
+    H5::Exception::dontPrint();
+    H5::FileAccPropList in_memory;
+    in_memory.setCore(growth_bytes, false);
+    H5::H5File file("/dev/null/results.h5", H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, in_memory); // never on disk
+    H5::Group root = file.openGroup("/");
+    set_attribute(root, "format", std::string("ozma results"));
+    set_attribute(root, "format_version", results_format_version);
+    H5::Group table = root.createGroup("candidates");
+    set_attribute(table, "truncated", result.truncated);
+    for (const auto& [kind, sigma] : result.threshold_sigmas)
+        set_attribute(table, name_of(kind_names, kind) + "_threshold_sigma", sigma);
+    if (result.false_alarms)
+        set_attribute(table, "false_alarms", *result.false_alarms);
+    add_candidates(table, result.candidates, result);
+    add_spectra(root, result, unit != nullptr);
+    if (takes_spooled)
+        copy_spooled_spectrum(root, result);
+    add_masks(root, result);
+    add_pictures(root, result.pictures);
+    if (unit != nullptr)
+        add_unit(root.createGroup("unit"), *unit);
+    add_recording(root.createGroup("recording"), result.axes.recording(), result.recording_name);
+    for (const SearchModule& module : search_modules())
+        if (module.write != nullptr && std::ranges::count(result.searches, module.name) > 0) {
+            H5::Group group = root.createGroup(std::string(module.name));
+            module.write(group, result);
+        }
+    add_provenance(root.createGroup("provenance"), result, job_yaml);
+
+    file.flush(H5F_SCOPE_GLOBAL);
+    std::vector<std::byte> bytes(
+        static_cast<std::size_t>(std::max<ssize_t>(0, H5Fget_file_image(file.getId(), nullptr, 0))));
+    if (H5Fget_file_image(file.getId(), bytes.data(), bytes.size()) <= 0)
+        throw H5::FileIException("H5Fget_file_image", "the file's image is not to be had");
+    return bytes;
+} catch (const H5::Exception& error) {
+    throw std::runtime_error("results.h5 cannot be made: " + error.getDetailMsg());
+}
+
 } // namespace
 
 void add_candidates(H5::Group group, const std::vector<Candidate>& candidates, const SearchResult& result) {
@@ -152,46 +213,29 @@ bool has_group(const std::filesystem::path& results, const std::string& name) tr
     return false;
 }
 
-// The file is built in memory, because HDF5 does not recover from a failed write.
-std::vector<std::byte> results_hdf5(const SearchResult& result, const std::string& job_yaml,
-                                    const StoredUnit* unit) try {
-    constexpr std::size_t growth_bytes = std::size_t{1} << 20;
-    const auto held = hold_hdf5();
-    H5::Exception::dontPrint();
-    H5::FileAccPropList in_memory;
-    in_memory.setCore(growth_bytes, false);
-    H5::H5File file("/dev/null/results.h5", H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, in_memory); // never on disk
-    H5::Group root = file.openGroup("/");
-    set_attribute(root, "format", std::string("ozma results"));
-    set_attribute(root, "format_version", results_format_version);
-    H5::Group table = root.createGroup("candidates");
-    set_attribute(table, "truncated", result.truncated);
-    for (const auto& [kind, sigma] : result.threshold_sigmas)
-        set_attribute(table, name_of(kind_names, kind) + "_threshold_sigma", sigma);
-    if (result.false_alarms)
-        set_attribute(table, "false_alarms", *result.false_alarms);
-    add_candidates(table, result.candidates, result);
-    add_spectra(root, result, unit != nullptr);
-    add_masks(root, result);
-    add_pictures(root, result.pictures);
-    if (unit != nullptr)
-        add_unit(root.createGroup("unit"), *unit);
-    add_recording(root.createGroup("recording"), result.axes.recording(), result.recording_name);
-    for (const SearchModule& module : search_modules())
-        if (module.write != nullptr && std::ranges::count(result.searches, module.name) > 0) {
-            H5::Group group = root.createGroup(std::string(module.name));
-            module.write(group, result);
-        }
-    add_provenance(root.createGroup("provenance"), result, job_yaml);
+std::vector<std::byte> results_hdf5(const SearchResult& result, const std::string& job_yaml, const StoredUnit* unit) {
+    return image_of(result, job_yaml, unit, true);
+}
 
+void write_results_hdf5(DraftFile& draft, const SearchResult& result, const std::string& job_yaml,
+                        const StoredUnit* unit) try {
+    const std::vector<std::byte> image = image_of(result, job_yaml, unit, false);
+    draft.write(image);
+    if (result.outcomes.find<SpooledSpectrum>() == nullptr)
+        return;
+    // With this room no write can fail. It allows for chunks that deflating makes a little larger, and for their index.
+    const std::uint64_t row_bytes = result.axes.bins() * sizeof(float);
+    draft.reserve(image.size() + (std::uint64_t{1} << 20) +
+                  result.axes.subbands() * (row_bytes + row_bytes / 256 + 128));
+    const auto held = hold_hdf5();
+    H5::H5File file(draft.draft_path().string(), H5F_ACC_RDWR, H5::FileCreatPropList::DEFAULT, unlocked_access());
+    copy_spooled_spectrum(file, result);
     file.flush(H5F_SCOPE_GLOBAL);
-    std::vector<std::byte> bytes(
-        static_cast<std::size_t>(std::max<ssize_t>(0, H5Fget_file_image(file.getId(), nullptr, 0))));
-    if (H5Fget_file_image(file.getId(), bytes.data(), bytes.size()) <= 0)
-        throw H5::FileIException("H5Fget_file_image", "the file's image is not to be had");
-    return bytes;
+    haddr_t bytes = 0;
+    if (H5Fget_eoa(file.getId(), &bytes) >= 0)
+        resize_file(draft.draft_path(), bytes);
 } catch (const H5::Exception& error) {
-    throw std::runtime_error("results.h5 cannot be made: " + error.getDetailMsg());
+    throw std::runtime_error("results.h5 cannot be written: " + error.getDetailMsg());
 }
 
 } // namespace ozma

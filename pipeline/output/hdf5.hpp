@@ -6,6 +6,7 @@
 
 namespace ozma {
 
+class DraftFile;
 struct StoredUnit;
 
 /// Changes only when a reader of the earlier layout would misread the new one.
@@ -14,6 +15,10 @@ inline constexpr int results_format_version = 1;
 /// The bytes of results.h5, laid out as docs/outputs.md says.
 std::vector<std::byte> results_hdf5(const SearchResult& result, const std::string& job_yaml,
                                     const StoredUnit* unit = nullptr);
+
+/// The same as a file. A SpooledSpectrum passes through the memory only a subband at a time.
+void write_results_hdf5(DraftFile& draft, const SearchResult& result, const std::string& job_yaml,
+                        const StoredUnit* unit = nullptr);
 
 // For a search's own group.
 void add_candidates(H5::Group group, const std::vector<Candidate>& candidates, const SearchResult& result);

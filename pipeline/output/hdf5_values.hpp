@@ -43,7 +43,7 @@ void set_attribute(H5::H5Object& object, const std::string& name, T number) {
     object.createAttribute(name, type, H5::DataSpace()).write(type, &value);
 }
 
-/// With no `shape`, it has one dimension.
+/// With no `shape`, it has one dimension. With a shape and no values, those are left to be written.
 template <typename T>
 H5::DataSet add_dataset(H5::Group& group, const std::string& name, const std::vector<T>& values,
                         std::vector<hsize_t> shape = {}, bool deflated = false) {
@@ -52,9 +52,9 @@ H5::DataSet add_dataset(H5::Group& group, const std::string& name, const std::ve
     const H5::DataSpace space(static_cast<int>(shape.size()), shape.data());
     const auto type = type_of<T>();
     H5::DSetCreatPropList properties;
-    if (deflated && !values.empty()) {
+    if (const auto size = static_cast<hsize_t>(space.getSimpleExtentNpoints()); deflated && size > 0) {
         std::vector<hsize_t> chunk = shape;
-        chunk.front() = std::clamp<hsize_t>((hsize_t{1} << 18) / (values.size() / shape.front()), 1, shape.front());
+        chunk.front() = std::clamp<hsize_t>((hsize_t{1} << 18) / (size / shape.front()), 1, shape.front());
         properties.setChunk(static_cast<int>(chunk.size()), chunk.data());
         properties.setShuffle();
         properties.setDeflate(1);

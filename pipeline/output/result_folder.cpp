@@ -108,7 +108,7 @@ void ResultFolder::write(const SearchResult& result, const std::string& job_yaml
     const std::filesystem::path data_file = link ? canonical(*sigmf->data_file) : "";
 
     std::deque<DraftFile> drafts;
-    drafts.emplace_back(results_path()).write(results_hdf5(result, job_yaml, unit));
+    write_results_hdf5(drafts.emplace_back(results_path()), result, job_yaml, unit);
     drafts.emplace_back(job_path()).write(job_yaml);
     if (unit == nullptr)
         draft_for_other_programs(result, link, drafts);

@@ -32,7 +32,8 @@ Waterfall::Waterfall(const Axes& axes, std::size_t tile_spectra, std::size_t til
 
 std::uint64_t Waterfall::memory_bytes(const Axes& axes) {
     const std::uint64_t row_cells = axes.subbands() * std::min(axes.bins(), max_columns);
-    return 2 * sizeof(double) * std::clamp<std::uint64_t>(max_cells, row_cells, max_rows * row_cells); // with its means
+    const std::uint64_t rows = std::clamp<std::uint64_t>(axes.end_spectrum(), 1, max_rows);
+    return 2 * sizeof(double) * std::clamp<std::uint64_t>(max_cells, row_cells, rows * row_cells); // with its means
 }
 
 std::uint64_t Waterfall::tile_bytes(const Axes& axes, std::size_t tile_spectra, std::size_t tile_strips) {

@@ -44,7 +44,7 @@ public:
     }
 
 private:
-    Commit scan(SpectraStage& stage, Block& block) override {
+    Commit scan(SpectraStage& stage, Block& block, std::size_t /*reader*/) override {
         const Axes& axes = stream_.axes;
         const Waterfall& waterfall = work_.findings.spectra.waterfall;
         std::vector<LaneSums> lanes;

@@ -37,14 +37,16 @@ void store(State& state, SpectrumTotals& totals) {
     require_valid(sizes == std::pair(totals.tiles.size(), totals.lanes.size()));
 }
 
-void merge_totals(SpectrumTotals& all, const SpectrumTotals& part, const StreamPlan& stream, std::size_t lane_size) {
+void merge_totals(SpectrumTotals& all, const SpectrumTotals& part, const StreamPlan& stream, std::size_t lane_size,
+                  const std::function<bool(std::size_t lane)>& is_finished) {
     require_valid(part.tiles.size() == all.tiles.size() && part.lanes.size() == all.lanes.size());
     add_to(all.tiles, part.tiles);
     for (std::size_t index = 0; index < all.lanes.size(); ++index) {
         const SpectrumTotals::Lane& own = part.lanes[index];
         SpectrumTotals::Lane& lane = all.lanes[index];
         require_valid(own.spectra <= stream.axes.lanes()[index].spectra - lane.spectra &&
-                      (own.sums.size() == lane_size || (own.spectra == 0 && own.sums.empty())) &&
+                      (own.sums.size() == lane_size ||
+                       (own.sums.empty() && (own.spectra == 0 || (is_finished && is_finished(index))))) &&
                       std::ranges::all_of(own.sums, [](double sum) { return std::isfinite(sum); }));
         lane.spectra += own.spectra;
         add_to(lane.sums, own.sums);
@@ -76,7 +78,7 @@ Consumer::Commit SpectrumAccumulator::take_tile(Block& block, std::size_t reader
     std::unique_ptr<SpectraStage>& stage = readers_stages_[reader];
     if (!stage)
         stage = stages_->make(block.buffer);
-    return [this, tile = block.index, add_lanes = scan(*stage, block)] {
+    return [this, tile = block.index, add_lanes = scan(*stage, block, reader)] {
         add_lanes();
         work_.findings.spectra.tiles[tile] = 1;
         work_.progress(1 - to_double(--tiles_left_) / to_double(work_.tiles.size()));

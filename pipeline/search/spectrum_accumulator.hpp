@@ -19,8 +19,9 @@ struct LaneSums {
 
 SpectrumTotals no_totals(const StreamPlan& stream);
 void store(State& state, SpectrumTotals& totals);
-/// A lane has `lane_size` sums. Throws InputError if the part's totals do not fit.
-void merge_totals(SpectrumTotals& all, const SpectrumTotals& part, const StreamPlan& stream, std::size_t lane_size);
+/// A lane has `lane_size` sums, or none if it `is_finished`. Throws InputError if the part's totals do not fit.
+void merge_totals(SpectrumTotals& all, const SpectrumTotals& part, const StreamPlan& stream, std::size_t lane_size,
+                  const std::function<bool(std::size_t lane)>& is_finished = {});
 
 /// Gives each of a part's tiles to a spectra stage, and adds up the results in order.
 class SpectrumAccumulator : public SearchConsumer {
@@ -34,12 +35,12 @@ public:
 
     [[nodiscard]] Access access() const final { return {.uploads_tiles = work_.backend.device != nullptr}; }
     void start(const Allocation& allocation) override;
-    std::optional<Segment> next_segment() final;
+    std::optional<Segment> next_segment() override;
     Commit take_tile(Block& block, std::size_t reader) final;
 
 protected:
     /// Threads call it at once. The commit passes each lane's sums to add().
-    virtual Commit scan(SpectraStage& stage, Block& block) = 0;
+    virtual Commit scan(SpectraStage& stage, Block& block, std::size_t reader) = 0;
     /// Counts the spectra and adds the strips. Returns the lane's totals, for the caller to add the powers to.
     std::vector<double>& add(const LaneSums& sums);
 

@@ -44,7 +44,7 @@ bool scatters_too_much(const PeakRules& rules, const PowerRequest& request, std:
     constexpr std::size_t enough_pairs = 16384;
     constexpr std::size_t lag = 5;
     constexpr double least_excess = 0.025; // of the pairs; the variance is then 12% too high
-    const std::size_t row_size = request.weights.size();
+    const std::size_t row_size = rows.size() / request.rows();
     const std::size_t full_rows = request.frames.size() / request.row_frames;
     if (request.row_frames == 1 || (full_rows < 2 && rules.bins <= lag))
         return false;
@@ -64,6 +64,16 @@ bool scatters_too_much(const PeakRules& rules, const PowerRequest& request, std:
 }
 
 } // namespace
+
+void BandParts::scale(std::span<const float> spectrum, std::span<const IndexRange> bins, std::span<const float> factors,
+                      std::span<float> scaled) const {
+    for (const IndexRange range : bins)
+        for (std::size_t first = range.first, end = 0; first < range.end; first = end) {
+            end = std::min(bins_of(part_of(first)).end, range.end);
+            std::ranges::transform(spectrum.subspan(first, end - first), &scaled[first],
+                                   [factor = factors[part_of(first)]](float power) { return factor * power; });
+        }
+}
 
 void BandParts::add_amplitudes(std::span<const float> spectra, std::vector<float>& amplitudes) const {
     for (std::size_t first = 0; first < spectra.size(); first += bins_)
@@ -108,7 +118,7 @@ void BandParts::err_high(std::span<float> values) {
 
 bool rows_look_uneven(const PeakRules& rules, const PowerRequest& request, std::span<const float> rows) {
     const BandParts parts(rules.bins);
-    const std::size_t row_size = request.weights.size();
+    const std::size_t row_size = rows.size() / request.rows();
     const auto frames_in = [&](std::size_t row) {
         return std::min(request.row_frames, request.frames.size() - row * request.row_frames);
     };
@@ -137,14 +147,11 @@ bool rows_look_uneven(const PeakRules& rules, const PowerRequest& request, std::
     return false;
 }
 
-bool looks_loud(const PeakRules& rules, std::span<const float> spectrum, std::span<const float> usual,
-                std::size_t spectra) {
+bool looks_loud(const PeakRules& rules, std::span<const float> own, std::span<const float> usual, std::size_t spectra) {
     constexpr float loud_errors = 3.5F; // few spectra are asked about
     const BandParts parts(rules.bins);
-    std::vector<float> own;
-    parts.add_amplitudes(spectrum, own);
     for (std::size_t first = 0; first < own.size(); first += parts.count()) {
-        if (departures(parts, std::span(own).subspan(first, parts.count()), usual.subspan(first),
+        if (departures(parts, own.subspan(first, parts.count()), usual.subspan(first),
                        expected_root(rules, spectra) / expected_root(rules, 1), parts.amplitude_error(rules))
                 .second > loud_errors)
             return true;

@@ -26,6 +26,9 @@ public:
         return spectrum.subspan(bins_of(index).first, bins_of(index).size());
     }
 
+    /// Sets some bins of `scaled` to those of the spectrum, times their part's factor.
+    void scale(std::span<const float> spectrum, std::span<const IndexRange> bins, std::span<const float> factors,
+               std::span<float> scaled) const;
     /// Appends the mean amplitude in each part of each of some spectra, [spectrum][bin].
     void add_amplitudes(std::span<const float> spectra, std::vector<float>& amplitudes) const;
     /// On noise, an amplitude's standard deviation over its mean, where a bin sums `spectra` spectra.
@@ -50,9 +53,8 @@ private:
 /// Whether the rows that a request gave differ in level, or scatter as sums of unequal spectra do.
 bool rows_look_uneven(const PeakRules& rules, const PowerRequest& request, std::span<const float> rows);
 
-/// Whether a spectrum, [stream][bin], is louder than the mean of `spectra` spectra whose sums have the `usual`
-/// amplitudes.
-bool looks_loud(const PeakRules& rules, std::span<const float> spectrum, std::span<const float> usual,
-                std::size_t spectra);
+/// Whether a spectrum is louder than the mean of `spectra` spectra, by its `own` amplitudes and the `usual` ones of
+/// their sum. Both are [stream][part].
+bool looks_loud(const PeakRules& rules, std::span<const float> own, std::span<const float> usual, std::size_t spectra);
 
 } // namespace ozma::peaks

@@ -207,9 +207,7 @@ private:
     // Beside a step or a knee, a boxcar is above a baseline through both flanks, but in line with one of them. The
     // misfit shows that too, unless it is lost in the noise. Only long flanks can vouch for a curvature.
     [[nodiscard]] bool is_above_both_sides(const Parabola& baseline, bool trusts_curvature) const {
-
         const double height = std::log(ratio_to(baseline));
-
         const double curvature = trusts_curvature || is_clear(baseline) ? baseline.curvature : 0;
         for (const int side : {-1, 1}) {
             std::vector<FlankValue> values;

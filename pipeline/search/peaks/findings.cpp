@@ -1,214 +1,281 @@
 #include "pipeline/search/peaks/findings.hpp"
 
-#include "pipeline/core/number.hpp"
-#include "pipeline/core/statistics.hpp"
 #include "pipeline/core/threads.hpp"
-#include "pipeline/core/timings.hpp"
-#include "pipeline/result/places.hpp"
 #include "pipeline/result/strongest.hpp"
-#include "pipeline/search/peaks/profile.hpp"
-#include "pipeline/search/peaks/signals.hpp"
 
-#include <algorithm>
-#include <utility>
+#include <numeric>
 
 namespace ozma::peaks {
 namespace {
 
-// What one subband adds to the result.
-struct SubbandResult {
-    std::vector<Candidate> candidates{};
-    PeakOutcome outcome{};
-    std::size_t blank_bins = 0;
-};
-
-// Whether the weights moved any bin by more than its noise.
-bool weights_matter(std::span<const double> plain, std::span<const double> levelled, double gamma_shape) {
-    const double tolerance = 1 / std::sqrt(gamma_shape);
-    return !std::ranges::equal(plain, levelled, [&](double a, double b) { return std::abs(a - b) <= tolerance * b; });
+SpikeList no_spikes(const StreamPlan& stream, std::size_t subbands) {
+    return {subbands, stream.axes.recording().sample_format.complex ? stream.axes.bins() : 0,
+            stream.settings.max_candidates};
 }
 
-// Finds each subband's lines, and decides between them and its spikes.
-class SubbandSearch {
-public:
-    SubbandSearch(const StreamPlan& stream, const PeakRules& rules, const JobFindings& findings)
-        : axes_(stream.axes), noise_(stream.noise), rules_(rules), totals_(findings.spectra),
-          found_(findings.own.at<PeakFindings>()) {}
+const SpooledSpectrum& spool_of(const StreamPlan& stream, PeakFindings& found, const std::filesystem::path& near = {}) {
+    return found.spooled ? *found.spooled : found.spooled.emplace(stream.axes.subbands(), stream.axes.bins(), near);
+}
 
-    SubbandResult finish(std::size_t subband, std::vector<Spike> spikes, SearchResult& result) const {
-        const Timed timed("peaks: lines");
-        const std::size_t channel = subband % axes_.recording().group_channels;
-        const SpectrumTotals::Lane& totals = totals_.lanes[subband / axes_.recording().group_channels];
-        const PeakFindings::Lane& lane = found_.lanes[subband / axes_.recording().group_channels];
-        const std::uint64_t spectra = totals.spectra;
-        if (spectra == 0)
-            return {};
+// The subbands that have a row in the spool, of those whose lanes are finished.
+std::vector<std::size_t> spooled_subbands(const PeakFindings& found, const SpectrumTotals& totals) {
+    std::vector<std::size_t> subbands;
+    for (std::size_t lane = 0; lane < found.outcomes.size(); ++lane)
+        for (std::size_t channel = 0; channel < found.outcomes[lane].size() && totals.lanes[lane].spectra > 0;
+             ++channel)
+            subbands.push_back(lane * found.outcomes[lane].size() + channel);
+    return subbands;
+}
 
-        const std::size_t bins = rules_.bins;
-        const std::size_t size = rules_.polarizations * bins;
-        const auto sums = std::span(totals.sums).subspan(channel * size, size);
-        const auto per_sample = [&](double power) {
-            return static_cast<float>(power / to_double(axes_.fft_size()) - (noise_ ? noise_->offset : 0));
-        };
-        for (std::size_t k = 0; k < bins; ++k) {
-            double sum = 0;
-            for (std::size_t i = k; i < size; i += bins)
-                sum += sums[i];
-            result.mean_spectrum[subband * bins + k] = per_sample(sum / to_double(spectra));
-        }
+// The list grows to a little over what the job keeps, so that it is seldom sorted.
+void add_candidates(const StreamPlan& stream, std::span<const Candidate> more, PeakFindings& found) {
+    const std::size_t most = stream.settings.max_candidates;
+    found.candidates.insert(found.candidates.end(), more.begin(), more.end());
+    if (found.candidates.size() - std::min(found.candidates.size(), most) > most / 4)
+        found.overflowed = keep_strongest(found.candidates, most);
+}
 
-        std::vector<float> blank;
-        for (const std::uint64_t count : lane.blanks)
-            blank.push_back(static_cast<float>(to_double(count) / to_double(spectra)));
-        const LevelledSubband levelled(rules_, lane.weighted, channel,
-                                       lane.excess.empty() ? Excess{} : lane.excess[channel], spectra);
-        SubbandResult own{.outcome = coverage(subband, levelled, blank, 1 - lane.noisy_spectra / to_double(spectra)),
-                          .blank_bins = static_cast<std::size_t>(
-                              std::ranges::count_if(blank, [](float fraction) { return fraction > most_blank; }))};
-        if (axes_.wanted_bins(subband).empty())
-            return own;
-        const MeanSpectrum mean(rules_, levelled.sums, spectra, levelled.worth);
-        if (mean.silent())
-            return own;
-        const SubbandSums subband_sums{levelled, mean, spectra, blank};
-        const Signals signals = find_signals(rules_, subband_sums, std::move(spikes));
-        for (const Spike& spike : signals.spikes)
-            own.candidates.push_back(spike_candidate(spike));
-        add_lines(subband, signals.lines, false, own.candidates);
-
-        std::optional<MeanSpectrum> plain;
-        if (weights_matter(sums, levelled.sums, to_double(spectra) * rules_.gamma_shape) &&
-            !plain.emplace(rules_, sums, spectra).silent())
-            add_lines(subband, lines_lost_to_weights(rules_, subband_sums, *plain, signals), true, own.candidates);
-        const std::vector<float> thresholds = mean.thresholds(threshold_step_bins(axes_), plain ? *plain : mean);
-        std::ranges::transform(thresholds, &result.line_thresholds[subband * thresholds.size()], per_sample);
-        return own;
+// For a lane that has been read. Release 0.1 kept no weighted sums, so its plain ones count as one tile.
+void check_lane(const StreamPlan& stream, const PeakRules& rules, JobTotals& lane, const SpectrumTotals::Lane& plain) {
+    const Axes& axes = stream.axes;
+    const auto is_empty_or = [](const auto& values, std::size_t size) {
+        return values.empty() || values.size() == size;
+    };
+    require_valid(is_empty_or(lane.blanks, axes.bins()) && is_empty_or(lane.excess, axes.recording().group_channels));
+    for (const Excess& excess : lane.excess)
+        require_valid(is_empty_or(excess.spectra, axes.bins()) &&
+                      excess.power.size() == excess.spectra.size() * axes.recording().polarizations);
+    require_valid(plain.sums.size() == (plain.spectra > 0 ? stream.spec.row_size() : 0));
+    if (lane.weighted.sums.empty() && plain.spectra > 0) {
+        std::vector<float> sums(plain.sums.size());
+        std::ranges::transform(plain.sums, sums.begin(),
+                               [](double sum) { return static_cast<float>(std::clamp(sum, 0.0, 1e38)); });
+        lane.weighted +=
+            weigh_tile(rules, TileSums::of_equal(rules, std::move(sums), plain.spectra), plain.spectra, lane.excess);
     }
+    require_valid(lane.weighted.sums.size() == plain.sums.size() &&
+                  lane.weighted.parts.size() == plain.sums.size() / axes.bins() * BandParts(axes.bins()).count() &&
+                  std::ranges::all_of(lane.weighted.sums, [](double sum) { return sum >= 0 && std::isfinite(sum); }));
+}
 
-private:
-    Candidate candidate(Kind kind, std::size_t subband, std::size_t bin, std::size_t width) const {
-        // A wide line's middle is known only so well.
-        const std::size_t zero_bin = axes_.zero_bin().value_or(bin);
-        const double place =
-            to_double(8 * (std::max(bin, zero_bin) - std::min(bin, zero_bin)) < width ? zero_bin : bin);
-        std::vector<Flag> flags = place_flags(axes_, place, place);
-        if (width >= least_wide_bins)
-            flags.push_back(Flag::wide);
-        return {.kind = kind,
-                .channel = axes_.channel_of(subband),
-                .bin = bin,
-                .time_s = axes_.lane_of(subband).start_s,
-                .frequency_hz = axes_.frequency_hz(subband, bin),
-                .flags = flags,
-                .bandwidth_hz = to_double(width) * std::abs(axes_.bin_step_hz(subband)),
-                .subband = subband};
+void check_finished(const StreamPlan& stream, const PeakFindings& found) {
+    const Axes& axes = stream.axes;
+    require_valid(found.outcomes.size() == axes.lanes().size());
+    for (const std::vector<SubbandOutcome>& lane : found.outcomes) {
+        require_valid(lane.empty() || lane.size() == axes.recording().group_channels);
+        for (const SubbandOutcome& own : lane)
+            require_valid(own.coverage.bands_hz.size() % 2 == 0 &&
+                          (own.thresholds.empty() || own.thresholds.size() == axes.bins() / threshold_step_bins(axes)));
     }
+    for (const Candidate& own : found.candidates)
+        require_valid((own.kind == Kind::line || (own.kind == Kind::spike && own.width_s)) && !own.dm &&
+                      own.subband < axes.subbands() && own.channel == axes.channel_of(own.subband) &&
+                      own.bin < axes.bins() && own.first_sample <= own.end_sample &&
+                      own.end_sample <= axes.recording().samples && own.bandwidth_hz &&
+                      std::isfinite(own.time_s + own.frequency_hz + *own.bandwidth_hz + own.width_s.value_or(0)));
+}
 
-    Candidate spike_candidate(const Spike& spike) const {
-        Candidate found = candidate(Kind::spike, spike.peak.subband, spike.peak.bin, spike.peak.width);
-        found.time_s = axes_.center_time_s(spike.peak.spectrum);
-        found.width_s = to_double(spike.spectra()) * axes_.spectrum_s();
-        found.first_sample = axes_.first_sample_of(spike.first_spectrum);
-        found.end_sample = axes_.first_sample_of(spike.latest.spectrum) + axes_.fft_size();
-        found.power = spike.peak.power;
-        found.sigma = spike.peak.sigma;
-        // A burst this wide is the noise's own, but was too faint in its few bins to be levelled.
-        if (spike.peak.width > std::max(rules_.bins / band_over_widest + 2, 3 * least_wide_bins))
-            found.flags.push_back(Flag::rfi);
-        return found;
-    }
-
-    void add_lines(std::size_t subband, const std::vector<Line>& lines, bool are_rfi,
-                   std::vector<Candidate>& candidates) const {
-        for (const Line& line : lines) {
-            if (!axes_.is_wanted(subband, line.bin))
-                continue;
-            Candidate& found =
-                candidates.emplace_back(candidate(Kind::line, subband, line.bin, line.half_power.size()));
-            found.power = line.power;
-            found.sigma = line.sigma;
-            if (are_rfi)
-                found.flags.push_back(Flag::rfi);
-        }
-    }
-
-    // `by_scatter` is the mean weight that the spectra had before they were levelled.
-    PeakOutcome coverage(std::size_t subband, const LevelledSubband& levelled, std::span<const float> blank,
-                         double by_scatter) const {
-        const BandParts parts(rules_.bins);
-        const double spectra = to_double(totals_.lanes[subband / axes_.recording().group_channels].spectra);
-        PeakOutcome outcome;
-        const auto add_band = [&](std::size_t first, std::size_t end) {
-            const auto edge_hz = [&](std::size_t bin) {
-                return axes_.frequency_hz(subband, bin) - axes_.bin_step_hz(subband) / 2;
-            };
-            const auto [low, high] = std::minmax({edge_hz(first), edge_hz(end)});
-            if (first < end)
-                outcome.bands_hz.insert(outcome.bands_hz.end(), {low, high});
-        };
-        for (const IndexRange& wanted : axes_.wanted_bins(subband)) {
-            std::size_t first = wanted.first; // of the current band
-            for (std::size_t k = wanted.first, end = 0; k < wanted.end; k = end) {
-                end = blank.empty() ? std::min(parts.bins_of(parts.part_of(k)).end, wanted.end) : k + 1;
-                const double weight = levelled.searched[parts.part_of(k)];
-                const double own = blank.empty() ? 0 : blank[k];
-                const double dead = weight == 0 || own > most_blank ? 1 : own;
-                const double all = spectra * to_double(end - k);
-                outcome.share +=
-                    {.all = all, .dead = all * dead, .lowered = all * (1 - dead) * (1 - weight * by_scatter)};
-                if (dead == 1)
-                    add_band(std::exchange(first, end), k);
-            }
-            add_band(first, wanted.end);
-        }
-        return outcome;
-    }
-
-    const Axes& axes_;
-    const std::optional<StoredNoise>& noise_;
-    const PeakRules& rules_;
-    const SpectrumTotals& totals_;
-    const PeakFindings& found_;
-};
+void store_finished(const StreamPlan& stream, State& state, JobFindings& findings) {
+    PeakFindings& found = findings.own.at<PeakFindings>();
+    state("outcomes", found.outcomes)("candidates", found.candidates)("overflowed", found.overflowed);
+    check_finished(stream, found);
+    const bool reads = state.reads();
+    for (const std::size_t subband : spooled_subbands(found, findings.spectra))
+        state.stream("mean_spectrum", stream.axes.bins(),
+                     [=, spool = spool_of(stream, found)](std::uint64_t first, std::span<float> values) {
+                         reads ? spool.write(subband, values, first) : spool.read(subband, values, first);
+                     });
+}
 
 } // namespace
 
-void conclude_peaks(const StreamPlan& stream, const PeakRules& rules, JobFindings& findings, std::size_t threads,
-                    SearchResult& result) {
-    const std::size_t subbands = stream.axes.subbands();
-    PeakFindings& found = findings.own.at<PeakFindings>();
-    std::ranges::stable_sort(found.crossings, {}, &SpikeCrossing::spectrum);
-    for (const SpikeCrossing& crossing : found.crossings)
-        found.spikes.add(crossing);
-    std::vector<std::vector<Spike>> spikes = found.spikes.finish();
-    if (found.spikes.overflowed())
-        note_too_many_candidates(result, found.spikes.capacity());
+std::size_t lanes_at_once(const StreamPlan& stream) {
+    constexpr std::size_t most_sums = std::size_t{1} << 22;
+    return std::max(most_sums / stream.spec.row_size(), stream.tiling.shape().lanes);
+}
 
-    result.mean_spectrum.assign(subbands * rules.bins, static_cast<float>(no_value));
-    result.line_thresholds.assign(subbands * (rules.bins / threshold_step_bins(stream.axes)),
-                                  static_cast<float>(no_value));
+bool is_wide(const StreamPlan& stream) {
+    return stream.axes.lanes().size() > lanes_at_once(stream);
+}
+
+void prepare_findings(const StreamPlan& stream, JobFindings& findings) {
+    const std::size_t lanes = stream.axes.lanes().size();
+    findings.own.put(PeakFindings{.lanes = std::vector<JobTotals>(lanes),
+                                  .spikes = no_spikes(stream, stream.axes.subbands()),
+                                  .outcomes = std::vector<std::vector<SubbandOutcome>>(lanes)});
+}
+
+void store_findings(const StreamPlan& stream, const PeakRules& rules, State& state, JobFindings& findings) {
+    PeakFindings& found = findings.own.at<PeakFindings>();
+    state("lanes", found.lanes)("spikes", found.spikes)("crossings", found.crossings);
+    require_valid(found.lanes.size() == stream.axes.lanes().size());
+    if (is_wide(stream) && (!state.reads() || state.has_group("finished")))
+        store_finished(stream, state.group("finished"), findings);
+    for (std::size_t lane = 0; lane < found.lanes.size() && state.reads(); ++lane)
+        if (!found.is_finished(lane))
+            check_lane(stream, rules, found.lanes[lane], findings.spectra.lanes[lane]);
+}
+
+void merge_findings(const StreamPlan& stream, JobFindings& all, const JobFindings& part) {
+    const Axes& axes = stream.axes;
+    PeakFindings& whole = all.own.at<PeakFindings>();
+    const PeakFindings& own = part.own.at<PeakFindings>();
+    for (std::size_t lane = 0; lane < whole.lanes.size(); ++lane) {
+        require_valid(!(own.is_finished(lane) && all.spectra.lanes[lane].spectra > 0) &&
+                      !(whole.is_finished(lane) && part.spectra.lanes[lane].spectra > 0));
+        if (own.is_finished(lane))
+            whole.outcomes[lane] = own.outcomes[lane];
+        else
+            whole.lanes[lane] += own.lanes[lane];
+    }
+    merge_totals(all.spectra, part.spectra, stream, stream.spec.row_size(),
+                 [&](std::size_t lane) { return own.is_finished(lane); });
+    for (const SpikeCrossing& crossing : own.crossings)
+        require_valid(crossing.subband < axes.subbands() && crossing.spectrum >= axes.runs().front().first_spectrum &&
+                      crossing.spectrum < axes.end_spectrum() && crossing.first_bin <= crossing.bin &&
+                      crossing.bin < crossing.end_bin && crossing.end_bin <= axes.bins() &&
+                      crossing.width <= axes.bins());
+    whole.crossings.insert(whole.crossings.end(), own.crossings.begin(), own.crossings.end());
+
+    whole.overflowed = whole.overflowed || own.overflowed;
+    add_candidates(stream, own.candidates, whole);
+    std::vector<float> row;
+    for (const std::size_t subband : spooled_subbands(own, part.spectra)) {
+        row.resize(axes.bins());
+        own.spooled.value().read(subband, row);
+        spool_of(stream, whole, own.spooled->near()).write(subband, row);
+    }
+}
+
+LaneFinisher::LaneFinisher(const StreamPlan& stream, const PeakRules& rules, JobFindings& findings,
+                           const ExecutionOptions& execution, std::span<float> mean_spectrum)
+    : stream_(stream), rules_(rules), totals_(findings.spectra), found_(findings.own.at<PeakFindings>()),
+      mean_spectrum_(mean_spectrum) {
+    if (is_wide(stream))
+        spool_of(stream, found_, execution.scratch_folder);
+}
+
+// Each polarization has plain and levelled means, their excess and what is left without that, and two baselines.
+// Besides those come the counts of crossings and blanks, three rows for a search, and four to average the polarizations
+// in.
+std::uint64_t LaneFinisher::thread_bytes(const StreamPlan& stream) {
+    const std::size_t polarizations = stream.axes.recording().polarizations;
+    return (6 * polarizations + (polarizations > 1 ? 9 : 5)) * stream.axes.bins() * sizeof(float);
+}
+
+SubbandResult LaneFinisher::finish_subband(std::size_t subband, const SubbandMeans& means,
+                                           std::vector<Spike> spikes) const {
+    if (const std::vector<float> row = mean_per_sample(stream_, means); found_.spooled)
+        found_.spooled->write(subband, row);
+    else
+        std::ranges::copy(row, &mean_spectrum_[subband * row.size()]);
+    return search_subband(stream_, rules_, subband, means, std::move(spikes));
+}
+
+LaneFinisher::Finished LaneFinisher::finish_alone(LaneScan scan) const {
+    const std::size_t channels = stream_.axes.recording().group_channels;
+    Finished finished{scan.lane, std::vector<SubbandResult>(channels)};
+    if (scan.spectra == 0)
+        return finished;
+    SpikeList list = no_spikes(stream_, channels);
+    for (SpikeCrossing crossing : scan.crossings) {
+        crossing.subband %= channels;
+        list.add(crossing);
+    }
+    std::vector<std::vector<Spike>> spikes = list.finish();
+    finished.overflowed = list.overflowed();
+    std::vector<SubbandMeans> means;
+    for (std::size_t channel = 0; channel < channels; ++channel)
+        means.emplace_back(rules_, std::span<const float>(scan.sums), scan.totals, channel, scan.spectra);
+    scan = {};
+    for (std::size_t channel = 0; channel < channels; ++channel)
+        finished.subbands[channel] =
+            finish_subband(finished.lane * channels + channel, means[channel], std::move(spikes[channel]));
+    return finished;
+}
+
+void LaneFinisher::add(Finished finished) {
+    found_.overflowed = found_.overflowed || finished.overflowed;
+    for (SubbandResult& own : finished.subbands) {
+        found_.outcomes[finished.lane].push_back(std::move(own.outcome));
+        add_candidates(stream_, own.candidates, found_);
+    }
+    found_.lanes[finished.lane] = {};
+    totals_.lanes[finished.lane].sums = std::vector<double>();
+}
+
+void LaneFinisher::finish(const std::function<bool(std::size_t lane)>& is_complete, std::size_t threads) {
+    const std::size_t channels = stream_.axes.recording().group_channels;
+    const auto is_due = [&](std::size_t subband) {
+        return is_complete(subband / channels) && !found_.is_finished(subband / channels);
+    };
+    std::vector<SpikeCrossing>& loose = found_.crossings;
+    std::ranges::stable_sort(loose, {}, &SpikeCrossing::spectrum);
+    for (const SpikeCrossing& crossing : loose)
+        if (is_due(crossing.subband))
+            found_.spikes.add(crossing);
+    std::erase_if(loose, [&](const SpikeCrossing& crossing) { return is_due(crossing.subband); });
+    std::vector<std::vector<Spike>> spikes = found_.spikes.finish(is_due);
+    found_.overflowed = found_.overflowed || found_.spikes.overflowed();
+
+    std::vector<std::size_t> subbands(stream_.axes.subbands());
+    std::iota(subbands.begin(), subbands.end(), 0);
+    std::erase_if(subbands, std::not_fn(is_due));
+    const auto search = [&](std::size_t task) -> SubbandResult {
+        const std::size_t subband = subbands[task];
+        const SpectrumTotals::Lane& plain = totals_.lanes[subband / channels];
+        if (plain.spectra == 0)
+            return {};
+        return finish_subband(
+            subband,
+            {rules_, std::span(plain.sums), found_.lanes[subband / channels], subband % channels, plain.spectra},
+            std::move(spikes[subband]));
+    };
+    std::vector<SubbandResult> of_lane;
+    std::size_t taken = 0;
+    run_in_order(
+        subbands.size(), {threads, 2 * threads}, [&] { return search; },
+        [&](SubbandResult own) {
+            of_lane.push_back(std::move(own));
+            if (const std::size_t lane = subbands[taken++] / channels; of_lane.size() == channels)
+                add({lane, std::exchange(of_lane, {})});
+        });
+}
+
+void conclude_peaks(const StreamPlan& stream, const PeakRules& rules, JobFindings& findings,
+                    const ExecutionOptions& execution, std::size_t threads, SearchResult& result) {
+    const Axes& axes = stream.axes;
+    PeakFindings& found = findings.own.at<PeakFindings>();
+    result.mean_spectrum.assign(is_wide(stream) ? 0 : axes.subbands() * rules.bins, static_cast<float>(no_value));
+    LaneFinisher(stream, rules, findings, execution, result.mean_spectrum)
+        .finish([](std::size_t) { return true; }, threads);
+    if (found.spooled)
+        result.outcomes.put(*found.spooled);
+    result.candidates.insert(result.candidates.end(), std::move_iterator(found.candidates.begin()),
+                             std::move_iterator(found.candidates.end()));
+    found.candidates = std::vector<Candidate>();
+    if (found.overflowed)
+        note_too_many_candidates(result, stream.settings.max_candidates);
     result.threshold_sigmas[Kind::line] = sigma_of(rules.line_log_chance);
     if (rules.spike_log_chance)
         result.threshold_sigmas[Kind::spike] = sigma_of(*rules.spike_log_chance);
 
-    const SubbandSearch search(stream, rules, findings);
-    PeakOutcome outcome;
+    PeakOutcome all;
     std::size_t blank_bins = 0;
-    run_in_order(
-        subbands, {threads, 2 * threads},
-        [&] { return [&](std::size_t subband) { return search.finish(subband, std::move(spikes[subband]), result); }; },
-        [&](const SubbandResult& own) {
-            result.candidates.insert(result.candidates.end(), own.candidates.begin(), own.candidates.end());
-            outcome.share += own.outcome.share;
-            outcome.bands_hz.insert(outcome.bands_hz.end(), own.outcome.bands_hz.begin(), own.outcome.bands_hz.end());
+    for (std::vector<SubbandOutcome>& lane : found.outcomes)
+        for (SubbandOutcome& own : lane) {
+            all.share += own.coverage.share;
+            all.bands_hz.insert(all.bands_hz.end(), own.coverage.bands_hz.begin(), own.coverage.bands_hz.end());
             blank_bins += own.blank_bins;
-        });
+            own.thresholds.resize(rules.bins / threshold_step_bins(axes), static_cast<float>(no_value));
+            result.line_thresholds.insert(result.line_thresholds.end(), own.thresholds.begin(), own.thresholds.end());
+        }
     if (blank_bins > 0)
         result.warnings.push_back(fmt::format(
             "{} channels are blank, constant or too faint for their integers, and were left out", blank_bins));
-    if (const std::optional<std::string> warning = outcome.share.warning("peaks"))
+    if (const std::optional<std::string> warning = all.share.warning("peaks"))
         result.warnings.push_back(*warning);
-    result.outcomes.put(std::move(outcome));
+    result.outcomes.put(std::move(all));
 }
 
 } // namespace ozma::peaks

@@ -6,6 +6,7 @@
 #include "pipeline/search/peaks/channel_scatter.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <numeric>
 
@@ -27,19 +28,30 @@ OZMA_VECTORIZED float least_ratio(std::span<const float> guess, std::span<const 
     return std::bit_cast<float>(least);
 }
 
-OZMA_VECTORIZED void add_scaled(std::span<const float> powers, float factor, float* __restrict sums) {
-    for (std::size_t k = 0; k < powers.size(); ++k)
-        sums[k] += factor * powers[k];
+// Holds one batch of the frames after another, and calls `take` with each batch's frames.
+template <typename Take>
+void in_batches(HeldSpectra& held, std::span<const std::uint32_t> frames, Take take) {
+    for (std::size_t count = 0; !frames.empty(); frames = frames.subspan(count))
+        take(frames.first(count = held.hold(frames)));
+}
+
+bool are_usual(std::span<const SpectrumLevels> streams, std::size_t spectrum) {
+    return std::ranges::all_of(streams, [&](const SpectrumLevels& own) { return own.is_usual(spectrum); });
 }
 
 } // namespace
 
 LaneScanner::LaneScanner(const PeakRules& rules, const SpectraSpec& spec, const Waterfall& waterfall, std::size_t lanes)
-    : rules_(rules), parts_(rules.bins), subband_size_(rules.polarizations * rules.bins), row_size_(spec.row_size()),
-      max_rows_(spec.max_rows), is_stored_(spec.is_stored), least_peak_(is_stored_ ? 0 : peak_floor(rules.bins)),
-      waterfall_(waterfall), latest_weights_(lanes) {}
+    : rules_(rules), parts_(rules.bins), shape_(held_shape(rules, spec)),
+      subband_size_(rules.polarizations * rules.bins), row_size_(spec.row_size()), max_rows_(spec.max_rows),
+      is_stored_(spec.is_stored), least_peak_(is_stored_ ? 0 : peak_floor(rules.bins)), waterfall_(waterfall),
+      latest_weights_(lanes) {}
 
-LaneScan LaneScanner::scan(SpectraStage& stage, const LoadedLane& lane) {
+HeldShape LaneScanner::held_shape(const PeakRules& rules, const SpectraSpec& spec) {
+    return {spec.transform.streams, rules.polarizations, rules.bins, BandParts(rules.bins).count()};
+}
+
+LaneScan LaneScanner::scan(SpectraStage& stage, HeldSpectra& held, const LoadedLane& lane, bool has_more_tiles) {
     const std::size_t spectra = lane.frames.size();
     LaneScan scan{{.lane = lane.lane, .spectra = spectra}};
     if (spectra == 0)
@@ -48,12 +60,16 @@ LaneScan LaneScanner::scan(SpectraStage& stage, const LoadedLane& lane) {
     const Weights guess = guess_weights(stage, lane);
     const std::size_t row_frames = std::bit_ceil(fft::divide_up(spectra, std::min(wanted_rows, max_rows_)));
     const PowerRequest request{lane.frames, std::min<std::uint64_t>({waterfall_.row_spectra(), row_frames, spectra}),
-                               *guess, least_peak_};
+                               guess ? *guess : std::span<const float>(), least_peak_};
     const Power power = stage.power(request);
     scan.add_rows(lane, request, power.rows, subband_size_, waterfall_);
     check_finite(std::reduce(scan.sums.begin(), scan.sums.end(), 0.0));
-    LaneTile tile{
-        stage, lane, guess, {power.peaks.begin(), power.peaks.end()}, TileSums::of_equal(rules_, scan.sums, spectra)};
+    LaneTile tile{stage,
+                  held,
+                  lane,
+                  guess,
+                  {power.peaks.begin(), power.peaks.end()},
+                  TileSums::of_equal(rules_, scan.sums, spectra)};
     // Stored spectra may be so precise that no quick test would do.
     if (rules_.spike_log_chance &&
         (is_stored_ || rows_look_uneven(rules_, request, power.rows) || !find_spikes(scan, tile))) {
@@ -62,31 +78,25 @@ LaneScan LaneScanner::scan(SpectraStage& stage, const LoadedLane& lane) {
             measure_channel_scatter(tile);
         find_spikes(scan, tile);
     }
-    scan.weighted = weigh_tile(rules_, std::move(tile.sums), spectra, scan.excess);
+    if (const std::lock_guard lock(weights_mutex_); has_more_tiles)
+        latest_weights_[lane.lane] = tile.weights;
+    scan.totals.weighted = weigh_tile(rules_, std::move(tile.sums), spectra, scan.totals.excess);
     return scan;
 }
 
-template <typename Take>
-bool LaneScanner::fetch(const LaneTile& tile, std::span<const std::uint32_t> frames, Take take) const {
-    const std::vector<std::uint32_t>& all = tile.lane.frames;
-    for (std::size_t first = 0; first < frames.size(); first += max_rows_) {
-        const std::span<const std::uint32_t> some = frames.subspan(first, std::min(max_rows_, frames.size() - first));
-        const std::span<const float> rows = tile.stage.power({some, 1, {}}).rows;
-        for (std::size_t i = 0; i < some.size(); ++i)
-            if (!take(static_cast<std::size_t>(std::ranges::lower_bound(all, some[i]) - all.begin()),
-                      rows.subspan(i * row_size_, row_size_)))
-                return false;
-    }
-    return true;
+void LaneScanner::forget(std::size_t lane) {
+    const std::lock_guard lock(weights_mutex_);
+    latest_weights_[lane] = nullptr;
 }
 
 void LaneScanner::level_spectra(LaneTile& tile) const {
     const std::size_t bins = rules_.bins;
-    const std::size_t streams = row_size_ / bins;
+    const std::size_t streams = shape_.streams;
     const std::vector<std::uint32_t>& frames = tile.lane.frames;
     const Timed timed("peaks: levels");
-    const std::span<const float> all =
-        tile.stage.power({.frames = frames, .weights = {}, .parts = parts_.count()}).rows;
+    std::vector<float> all; // [spectrum][stream][part]
+    in_batches(tile.held, frames,
+               [&](auto /*batch*/) { std::ranges::copy(tile.held.amplitudes(), std::back_inserter(all)); });
     for (std::size_t stream = 0; stream < streams; ++stream) {
         std::vector<float> own;
         for (std::size_t first = stream * parts_.count(); first < all.size(); first += streams * parts_.count())
@@ -98,9 +108,7 @@ void LaneScanner::level_spectra(LaneTile& tile) const {
     std::vector<std::uint32_t> usual;
     std::vector<std::uint32_t> unusual;
     for (std::size_t spectrum = 0; spectrum < frames.size(); ++spectrum)
-        (std::ranges::all_of(tile.levels, [&](const SpectrumLevels& own) { return own.is_usual(spectrum); }) ? usual
-                                                                                                             : unusual)
-            .push_back(frames[spectrum]);
+        (are_usual(tile.levels, spectrum) ? usual : unusual).push_back(frames[spectrum]);
     if (unusual.empty()) {
         tile.levels.clear();
         return;
@@ -110,15 +118,13 @@ void LaneScanner::level_spectra(LaneTile& tile) const {
     const std::span<float> sums = tile.sums.sums;
     if (!usual.empty())
         std::ranges::copy(tile.stage.power({usual, usual.size(), {}}).rows, sums.begin());
-    fetch(tile, unusual, [&](std::size_t spectrum, std::span<const float> powers) {
-        for (std::size_t stream = 0; stream < streams; ++stream)
-            for (std::size_t part = 0; part < parts_.count(); ++part) {
-                const SpectrumLevels& own = tile.levels[stream];
-                add_scaled(parts_.part(powers.subspan(stream * bins), part),
-                           own.weights(spectrum)[part] / own.levels(spectrum)[part],
-                           parts_.part(sums.subspan(stream * bins), part).data());
-            }
-        return true;
+    in_batches(tile.held, unusual, [&](std::span<const std::uint32_t> batch) {
+        std::vector<float> factors;
+        for (const std::uint32_t frame : batch)
+            for (const std::size_t spectrum = tile.spectrum_in(frame); const SpectrumLevels& own : tile.levels)
+                std::ranges::transform(own.weights(spectrum), own.levels(spectrum), std::back_inserter(factors),
+                                       std::divides{});
+        tile.held.add_up(factors, sums);
     });
     for (std::size_t stream = 0; stream < streams; ++stream)
         for (std::size_t part = 0; part < parts_.count(); ++part) {
@@ -130,17 +136,16 @@ void LaneScanner::level_spectra(LaneTile& tile) const {
 }
 
 void LaneScanner::measure_channel_scatter(LaneTile& tile) const {
-    ChannelScatter meter(rules_);
-    std::vector<float> powers;
-    fetch(tile, ChannelScatter::sample_of(tile.lane.frames), [&](std::size_t spectrum, std::span<const float> raw) {
-        powers.assign(raw.size(), 0);
-        for (std::size_t part = 0; part < parts_.count(); ++part)
-            add_scaled(parts_.part(raw, part), tile.levels.empty() ? 1 : 1 / tile.levels[0].levels(spectrum)[part],
-                       parts_.part(std::span(powers), part).data());
-        meter.add(powers);
-        return true;
-    });
-    tile.scatter = meter.over_usual();
+    const std::vector<std::uint32_t> frames = pairs_for_scatter(tile.lane.frames);
+    if (frames.empty())
+        return;
+    const Timed timed("peaks: levels");
+    std::vector<float> factors;
+    for (const SpectrumLevels& own : tile.levels) // there is one stream
+        for (const std::uint32_t frame : frames)
+            for (const float level : own.levels(tile.spectrum_in(frame)))
+                factors.push_back(1 / level);
+    tile.scatter = channel_scatter(rules_, tile.held, tile.held.hold(frames) / 2, factors);
     for (std::size_t part = 0; part < parts_.count() && !tile.scatter.empty(); ++part) {
         const std::span<const float> own = parts_.part(std::span(tile.scatter), part);
         std::vector<float> values(own.begin(), own.end());
@@ -149,17 +154,17 @@ void LaneScanner::measure_channel_scatter(LaneTile& tile) const {
     }
 }
 
-bool LaneScanner::find_spikes(LaneScan& scan, LaneTile& tile) {
+bool LaneScanner::find_spikes(LaneScan& scan, LaneTile& tile) const {
     const std::span<const float> sums = tile.sums.sums;
     Limits limits = limits_from(sums, scan.spectra, scan.spectra, tile.scatter);
     bool may_hide_more = true;
     for (std::size_t round = 0; round < max_rounds && may_hide_more; ++round) {
-        const Weights weights = joined_weights(limits);
+        tile.weights = joined_weights(limits);
         std::vector<std::uint32_t> frames = suspects(tile, limits);
-        if (frames.size() > std::max(max_rows_, scan.spectra / 4) &&
-            least_ratio(*tile.peak_weights, *weights) < good_guess) {
-            const Power power = tile.stage.power({tile.lane.frames, scan.spectra, *weights, least_peak_});
-            tile.peak_weights = weights;
+        if (tile.peak_weights && frames.size() > std::max(max_rows_, scan.spectra / 4) &&
+            least_ratio(*tile.peak_weights, *tile.weights) < good_guess) {
+            const Power power = tile.stage.power({tile.lane.frames, scan.spectra, *tile.weights, least_peak_});
+            tile.peak_weights = tile.weights;
             tile.peaks.assign(power.peaks.begin(), power.peaks.end());
             frames = suspects(tile, limits);
         }
@@ -168,16 +173,15 @@ bool LaneScanner::find_spikes(LaneScan& scan, LaneTile& tile) {
 
         may_hide_more = false;
         for (std::size_t subband = 0; subband < limits.size(); ++subband)
-            may_hide_more |=
-                limits[subband].relax(sums.subspan(subband * subband_size_, subband_size_), scan.excess[subband]);
+            may_hide_more |= limits[subband].relax(sums.subspan(subband * subband_size_, subband_size_),
+                                                   scan.totals.excess[subband]);
     }
     for (SpikeCrossing& crossing : scan.crossings) {
         const std::size_t subband = crossing.subband % limits.size();
-        limits[subband].compare_with_tile(crossing, sums.subspan(subband * subband_size_), scan.excess[subband]);
+        limits[subband].compare_with_tile(crossing, sums.subspan(subband * subband_size_), scan.totals.excess[subband]);
     }
-    const Weights weights = joined_weights(limits);
-    const std::lock_guard lock(weights_mutex_);
-    latest_weights_[tile.lane.lane] = weights;
+    if (!scan.crossings.empty()) // the limits may have been relaxed
+        tile.weights = joined_weights(limits);
     return true;
 }
 
@@ -194,7 +198,7 @@ LaneScanner::Weights LaneScanner::guess_weights(SpectraStage& stage, const Loade
     if (const std::lock_guard lock(weights_mutex_); latest_weights_[lane.lane])
         return latest_weights_[lane.lane];
     if (lane.frames.size() <= pilot_spectra)
-        return std::make_shared<const std::vector<float>>(row_size_);
+        return nullptr;
     const Power pilot = stage.power({std::span(lane.frames).first(pilot_spectra), pilot_spectra, {}});
     return joined_weights(limits_from(pilot.rows, pilot_spectra, lane.frames.size()));
 }
@@ -209,6 +213,8 @@ LaneScanner::Weights LaneScanner::joined_weights(const Limits& limits) const {
 
 // The frames that may hold a spike. No bin's weighted powers can add up to more than the polarizations' peaks do.
 std::vector<std::uint32_t> LaneScanner::suspects(const LaneTile& tile, const Limits& limits) const {
+    if (!tile.peak_weights)
+        return tile.lane.frames;
     std::vector<float> bounds; // [subband]
     for (const SpikeLimits& subband : limits)
         bounds.push_back(
@@ -232,70 +238,101 @@ std::vector<std::uint32_t> LaneScanner::suspects(const LaneTile& tile, const Lim
     return frames;
 }
 
-// Empty if the spectrum is a usual one.
-LaneScanner::LevelledSpectrum LaneScanner::levelled(const LaneTile& tile, std::size_t spectrum, std::size_t subband,
-                                                    std::span<const float> powers, const SpikeLimits& limits) const {
-    if (tile.levels.empty())
+LaneScanner::SpikeLevels LaneScanner::spike_levels(const LaneTile& tile, std::span<const std::uint32_t> frames,
+                                                   const Limits& limits) const {
+    if (tile.levels.empty() || std::ranges::all_of(frames, [&](std::uint32_t frame) {
+            return are_usual(tile.levels, tile.spectrum_in(frame));
+        }))
         return {};
-    const auto streams = std::span(tile.levels).subspan(subband * rules_.polarizations, rules_.polarizations);
-    if (std::ranges::all_of(streams, [&](const SpectrumLevels& own) { return own.is_usual(spectrum); }))
-        return {};
-    LevelledSpectrum result{std::vector<float>(powers.size())};
-    for (std::size_t p = 0; p < streams.size(); ++p) {
-        const SpectrumLevels& own = streams[p];
-        const std::span<const float> raw = powers.subspan(p * rules_.bins, rules_.bins);
-
+    const std::size_t polarizations = rules_.polarizations;
+    const std::span<const HighestBin> highest = tile.held.highest_bins();
+    SpikeLevels all{std::vector<float>(highest.size() * parts_.count(), 1)};
+    all.shares = all.factors;
+    for (std::size_t i = 0; i < highest.size(); ++i) {
+        const std::size_t spectrum = tile.spectrum_in(frames[i / shape_.streams]);
+        const std::size_t stream = i % shape_.streams;
+        if (are_usual(std::span(tile.levels).subspan(stream - stream % polarizations, polarizations), spectrum))
+            continue;
+        const SpectrumLevels& own = tile.levels[stream];
+        const std::span<const float> sums = std::span(tile.sums.sums).subspan(stream * rules_.bins);
         const std::vector<float> levels = own.spike_levels(
-            spectrum,
-            limits.strongest(raw, std::span(tile.sums.sums).subspan(subband * subband_size_ + p * rules_.bins), p));
+            spectrum, limits[stream / polarizations].strongest(highest[i], sums, stream % polarizations));
         for (std::size_t part = 0; part < levels.size(); ++part) {
             const float weight = own.weights(spectrum)[part];
-            add_scaled(parts_.part(raw, part), 1 / levels[part],
-                       parts_.part(std::span(result.powers).subspan(p * rules_.bins), part).data());
-            result.shares.push_back(weight > 0 ? levels[part] / own.levels(spectrum)[part] * weight : 0);
+            all.factors[i * levels.size() + part] = 1 / levels[part];
+            all.shares[i * levels.size() + part] = weight > 0 ? levels[part] / own.levels(spectrum)[part] * weight : 0;
         }
     }
-    return result;
+    return all;
+}
+
+void LaneScanner::judge(LaneScan& scan, const LaneTile& tile, std::span<const std::uint32_t> frames,
+                        std::span<const Excerpt> excerpts, const SpikeLevels& levels, Limits& limits) const {
+    const std::size_t bins = rules_.bins;
+    std::vector<float> levelled(levels.factors.empty() ? 0 : subband_size_);
+    tile.held.fetch(excerpts, [&](const Excerpt& excerpt, std::span<const float> fetched) {
+        const auto own = [&, size = rules_.polarizations * parts_.count()](std::span<const float> all) {
+            return all.empty() ? all : all.subspan((excerpt.spectrum * limits.size() + excerpt.subband) * size, size);
+        };
+        const auto crossings_in = [&](std::span<const float> powers, std::span<const IndexRange> known) {
+            for (std::size_t p = 0; p * bins < levelled.size(); ++p)
+                parts_.scale(powers.subspan(p * bins), known, own(levels.factors).subspan(p * parts_.count()),
+                             std::span(levelled).subspan(p * bins));
+            return limits[excerpt.subband].find_crossings(
+                {levelled.empty() ? powers : levelled, known, own(levels.shares)}, scan.totals.excess[excerpt.subband]);
+        };
+        std::optional<std::vector<SpikeCrossing>> crossings = crossings_in(fetched, excerpt.bins);
+        if (!crossings)
+            crossings = crossings_in(
+                tile.held.spectrum(excerpt.spectrum).subspan(excerpt.subband * subband_size_, subband_size_),
+                std::array{IndexRange{0, bins}});
+        for (SpikeCrossing& crossing : crossings.value()) {
+            crossing.subband = tile.lane.lane * limits.size() + excerpt.subband;
+            crossing.spectrum = tile.lane.spectrum_of(frames[excerpt.spectrum]);
+            scan.crossings.push_back(crossing);
+        }
+    });
 }
 
 bool LaneScanner::examine(LaneScan& scan, const LaneTile& tile, std::span<const std::uint32_t> frames,
                           Limits& limits) const {
-    const Timed timed("peaks: examining spikes");
-    std::vector<float> usual; // [stream][part]
-    if (!tile.is_measured && !frames.empty())
-        parts_.add_amplitudes(scan.sums, usual);
     scan.crossings.clear();
-    scan.excess.assign(limits.size(), {});
-    const bool is_even = fetch(tile, frames, [&](std::size_t spectrum, std::span<const float> row) {
-        for (std::size_t subband = 0; subband < limits.size(); ++subband) {
-            const std::span<const float> raw = row.subspan(subband * subband_size_, subband_size_);
-            const LevelledSpectrum own = levelled(tile, spectrum, subband, raw, limits[subband]);
-            const std::span<const float> powers = own.powers.empty() ? raw : own.powers;
-            std::optional<std::vector<SpikeCrossing>> crossings =
-                limits[subband].find_crossings(powers, own.shares, scan.excess[subband]);
-            if (!crossings)
-                continue;
-            if (!tile.is_measured &&
-                looks_loud(rules_, raw, std::span(usual).subspan(subband * rules_.polarizations * parts_.count()),
-                           scan.spectra))
-                return false;
-            for (SpikeCrossing& crossing : *crossings) {
-                crossing.subband = tile.lane.lane * limits.size() + subband;
-                crossing.spectrum = tile.lane.spectrum_of(tile.lane.frames[spectrum]);
-                scan.crossings.push_back(crossing);
-            }
-        }
+    scan.totals.excess.assign(limits.size(), {});
+    if (frames.empty())
         return true;
-    });
+    const Timed timed("peaks: examining spikes");
+    std::vector<float> of_subbands(limits.size());
+    std::ranges::transform(limits, of_subbands.begin(), &SpikeLimits::limit);
+    tile.held.set_limits(*tile.weights, of_subbands);
+    std::vector<float> usual; // [stream][part]
+    for (std::size_t count = 0; !frames.empty(); frames = frames.subspan(count)) {
+        const std::span<const std::uint32_t> batch = frames.first(count = tile.held.hold(frames));
+        const SpikeLevels levels = spike_levels(tile, batch, limits);
+        const std::vector<Excerpt> excerpts = excerpts_around(
+            shape_, tile.held.crossed_chunks(levels.factors, rounding_margin), SpikeLimits::excerpt_reach);
+        if (!tile.is_measured && !excerpts.empty()) {
+            if (usual.empty())
+                parts_.add_amplitudes(scan.sums, usual);
+            const std::span<const float> amplitudes = tile.held.amplitudes();
+            const std::size_t size = rules_.polarizations * parts_.count();
+            if (std::ranges::any_of(excerpts, [&](const Excerpt& own) {
+                    return looks_loud(rules_,
+                                      amplitudes.subspan(own.spectrum * usual.size() + own.subband * size, size),
+                                      std::span(usual).subspan(own.subband * size), scan.spectra);
+                }))
+                return false;
+        }
+        judge(scan, tile, batch, excerpts, levels, limits);
+    }
     // The sums are the weighted mean times the number of spectra.
     for (std::size_t stream = 0; stream < tile.levels.size(); ++stream)
-        if (std::vector<float>& excess = scan.excess[stream / rules_.polarizations].power; !excess.empty())
+        if (std::vector<float>& excess = scan.totals.excess[stream / rules_.polarizations].power; !excess.empty())
             for (std::size_t part = 0; part < parts_.count(); ++part)
                 for (float& power :
                      parts_.part(std::span(excess).subspan(stream % rules_.polarizations * rules_.bins), part))
                     power *=
                         static_cast<float>(scan.spectra) / std::max(tile.levels[stream].total_weights()[part], 1e-9F);
-    return is_even;
+    return true;
 }
 
 } // namespace ozma::peaks

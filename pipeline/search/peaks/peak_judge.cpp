@@ -1,8 +1,10 @@
 #include "pipeline/search/peaks/peak_judge.hpp"
 
+#include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numbers>
 
 namespace ozma::peaks {
@@ -11,16 +13,22 @@ namespace {
 constexpr double log_chance_of_raised_side = -8;
 constexpr float steep_baseline = 2.5;
 constexpr float rim_share = 0.55F; // of a peak's height
-constexpr std::size_t widest_quiet_side = 768;
 
 // stands_out() looks at the bins from gap + 1 to 4 gap on each side.
-constexpr std::size_t side_reach = 4;
 constexpr std::size_t nearest_gaps = 2; // these are tried even beside a stronger bin, which a median ignores
 constexpr std::size_t surroundings_gap = 32;
 
 // How many times its sides a bin must be. Over a wide gap, the band's own ripple could pass for a weak signal.
 double least_ratio(std::size_t gap, std::size_t bins) {
     return gap < std::clamp<std::size_t>(bins / 1024, 2 * nearest_gaps, surroundings_gap) ? 1 : 2;
+}
+
+OZMA_VECTORIZED std::uint32_t count_ratios_over(std::span<const float> powers, const float* __restrict levels,
+                                                float ratio) {
+    std::uint32_t count = 0;
+    for (std::size_t k = 0; k < powers.size(); ++k)
+        count += powers[k] > ratio * levels[k] ? 1U : 0U;
+    return count;
 }
 
 } // namespace
@@ -37,6 +45,10 @@ bool SpectrumView::is_local_maximum(std::size_t bin) const {
     const bool above_left = bin > 0 ? power[bin] > power[bin - 1] : !circular || power[bin] > power[last];
     const bool above_right = bin < last ? power[bin] >= power[bin + 1] : !circular || power[bin] >= power[0];
     return above_left && above_right;
+}
+
+std::size_t SpectrumView::count_over(IndexRange bins, float ratio) const {
+    return count_ratios_over(power.subspan(bins.first, bins.size()), level.data() + bins.first, ratio);
 }
 
 PeakJudge::PeakJudge(SpectrumView spectrum, Noise noise, double log_chance)
@@ -72,19 +84,26 @@ bool PeakJudge::has_quiet_sides(std::size_t bin) const {
             return false;
     }
 
-    std::vector<float> ratios;
-    for (std::size_t width = 3; width <= std::min(widest_quiet_side, spectrum_.power.size() / 2); width *= 4)
-        for (const std::ptrdiff_t direction : {-1, 1}) {
-            ratios.clear();
-            for (std::ptrdiff_t distance = 2; distance < 2 + static_cast<std::ptrdiff_t>(width); ++distance)
-                if (const auto other = neighbour(bin, direction * distance, false))
-                    ratios.push_back(spectrum_.power[*other] / spectrum_.level[*other]);
-            if (!ratios.empty() &&
-                log_chance(by_median_.level(ratios), {level_shape(ratios.size()), noise_.level_shape}) <
-                    log_chance_of_raised_side)
-                return false;
-        }
+    const std::size_t bins = spectrum_.power.size();
+    for (std::size_t width = 3; width < quiet_reach && width <= bins / 2; width *= 4)
+        if (is_raised({bin - std::min(bin, width + 1), bin - std::min<std::size_t>(bin, 1)}) ||
+            is_raised({std::min(bin + 2, bins), std::min(bin + 2 + width, bins)}))
+            return false;
     return true;
+}
+
+// A median that is within 2.5 standard deviations of the level is far from that, and counting shows it sooner.
+bool PeakJudge::is_raised(IndexRange side) const {
+    const std::span<const float> powers = spectrum_.power.subspan(side.first, side.size());
+    const std::span<const float> levels = spectrum_.level.subspan(side.first, side.size());
+    const double shape = level_shape(side.size());
+    std::array one{1.0F};
+    const auto harmless = static_cast<float>((1 + 2.5 / std::sqrt(shape)) / by_median_.level(one));
+    if (powers.empty() || 2 * spectrum_.count_over(side, harmless) < powers.size())
+        return false;
+    std::vector<float> ratios(powers.size());
+    std::ranges::transform(powers, levels, ratios.begin(), std::divides{});
+    return log_chance(by_median_.level(ratios), {shape, noise_.level_shape}) < log_chance_of_raised_side;
 }
 
 bool PeakJudge::is_strongest_within(std::size_t bin, std::size_t reach) const {

@@ -35,6 +35,8 @@ struct SpectrumView {
     double bins_per_value = 1;
 
     [[nodiscard]] bool is_local_maximum(std::size_t bin) const;
+    /// How many of the bins have over `ratio` times their level.
+    [[nodiscard]] std::size_t count_over(IndexRange bins, float ratio) const;
 };
 
 /// Decides whether a high bin is a signal of its own, or only part of something else: a strong tone's skirt, a
@@ -42,6 +44,10 @@ struct SpectrumView {
 class PeakJudge {
 public:
     static constexpr std::size_t most_lone_tone_bins = 256;
+    /// has_quiet_sides() looks no further from a bin than this, and stands_out() than `side_reach` times its widest
+    /// gap.
+    static constexpr std::size_t quiet_reach = 1024;
+    static constexpr std::size_t side_reach = 4;
 
     /// `log_chance` is the log of the false-alarm chance of one trial.
     PeakJudge(SpectrumView spectrum, Noise noise, double log_chance);
@@ -55,6 +61,8 @@ public:
     /// The sides start at most `widest_gap` bins away.
     [[nodiscard]] bool stands_out(std::size_t bin, std::size_t widest_gap = 1024) const;
 
+    [[nodiscard]] bool is_strongest_within(std::size_t bin, std::size_t reach) const;
+
     /// Whether the whole spectrum is its usual power and the skirt of one tone at `bin`. A small spectrum has no bins
     /// beyond a bright tone's skirt, so the two other tests fail there. `usual` is [bin], over the level.
     [[nodiscard]] bool is_lone_tone(std::size_t bin, std::span<const float> usual) const;
@@ -66,7 +74,7 @@ public:
 
 private:
     [[nodiscard]] std::optional<std::size_t> neighbour(std::size_t bin, std::ptrdiff_t offset, bool wrap) const;
-    [[nodiscard]] bool is_strongest_within(std::size_t bin, std::size_t reach) const;
+    [[nodiscard]] bool is_raised(IndexRange side) const;
     [[nodiscard]] double log_chance_over_sides(std::size_t bin, std::size_t gap) const;
     [[nodiscard]] double level_shape(std::size_t bins) const;
 

@@ -6,8 +6,7 @@
 #include "pipeline/output/report/facts.hpp"
 #include "pipeline/output/report/share.hpp"
 #include "pipeline/pictures/narrowband.hpp"
-#include "pipeline/search/peaks/findings.hpp"
-#include "pipeline/search/peaks/lane_scanner.hpp"
+#include "pipeline/search/peaks/accumulator.hpp"
 
 namespace ozma::peaks {
 namespace {
@@ -41,72 +40,6 @@ PeakRules make_rules(const StreamPlan& plan) {
             .wide_log_false_alarms = std::log(wide_share * each * to_double(axes.bins()) / line_trials)};
 }
 
-std::uint64_t last_search_bytes(const StreamPlan& stream) {
-    return (48 + 12 * stream.axes.recording().polarizations) * stream.axes.bins();
-}
-
-void claim_peaks_memory(const StreamPlan& stream, const ExecutionOptions& execution, MemoryPlan& plan) {
-    const Axes& axes = stream.axes;
-    const std::uint64_t row_bytes = SpectrumAccumulator::row_bytes(stream);
-    // Two sums in doubles, excess, weights and the mean spectrum; a subband's final search; the waterfall; candidates.
-    plan.fixed += axes.lanes().size() * 8 * row_bytes + last_search_bytes(stream) + Waterfall::memory_bytes(axes) +
-                  stream.settings.max_candidates * (2 * sizeof(Spike) + sizeof(Candidate));
-    plan.per_thread += spectra_stage_bytes(stream.spec, execution) +
-                       10 * row_bytes + // baselines, limits, weights and one spectrum
-                       SpectrumLevels::memory_bytes(axes.bins(), stream.tile_spectra() * stream.spec.transform.streams);
-    plan.per_result += stream.tiling.shape().lanes * (4 * row_bytes + SpectrumAccumulator::strip_bytes(stream));
-}
-
-// In spectra: the weight that the driver took from a lane's stored spectra, for their scatter.
-double weight_lost_to_scatter(const Block& block, const LoadedLane& lane) {
-    double lost = 0;
-    for (const std::uint32_t frame : lane.frames)
-        if (const auto own = block.weights.find(frame); own != block.weights.end())
-            for (const float weight : own->second)
-                lost += std::max(1 - to_double(weight), 0.0) / to_double(own->second.size());
-    return lost;
-}
-
-// The pass that sums a tile also finds its spikes.
-class PeakAccumulator final : public SpectrumAccumulator {
-public:
-    PeakAccumulator(const StreamPlan& stream, const PeakRules& rules, const Work& work)
-        : SpectrumAccumulator(stream, work), found_(work.findings.own.at<PeakFindings>()),
-          scanner_(rules, stream.spec, work.findings.spectra.waterfall, stream.axes.lanes().size()) {}
-
-    void claim_memory(MemoryPlan& plan) override { claim_peaks_memory(stream_, work_.execution, plan); }
-
-private:
-    Commit scan(SpectraStage& stage, Block& block) override {
-        std::vector<LaneScan> scans;
-        std::vector<double> noisy;
-        for (const LoadedLane& lane : block.lanes(stream_.axes)) {
-            scans.push_back(scanner_.scan(stage, lane));
-            noisy.push_back(weight_lost_to_scatter(block, lane));
-        }
-        return [this, scans = std::move(scans), noisy, blanks = block.blanks] {
-            for (std::size_t i = 0; i < scans.size(); ++i) {
-                add_scan(scans[i]);
-                found_.lanes[scans[i].lane].noisy_spectra += noisy[i];
-                if (!blanks.empty())
-                    add_to(found_.lanes[scans[i].lane].blanks, blanks[i]);
-            }
-        };
-    }
-
-    void add_scan(const LaneScan& scan) {
-        add_to(add(scan), scan.sums);
-        found_.lanes[scan.lane].weighted += scan.weighted;
-        add_to(found_.lanes[scan.lane].excess, scan.excess);
-        for (const SpikeCrossing& crossing : scan.crossings)
-            if (stream_.axes.is_wanted(crossing.subband, crossing.bin))
-                work_.part.is_whole() ? found_.spikes.add(crossing) : found_.crossings.push_back(crossing);
-    }
-
-    PeakFindings& found_;
-    LaneScanner scanner_;
-};
-
 class PeaksSearch final : public Search {
 public:
     explicit PeaksSearch(const StreamPlan& stream) : stream_(stream), rules_(make_rules(stream)) {}
@@ -116,82 +49,25 @@ public:
         return {.uploads_tiles = true, .verified_on_host = !stream_.noise};
     }
 
-    void prepare(JobFindings& findings) const override {
-        const Axes& axes = stream_.axes;
-        findings.own.put(PeakFindings{std::vector<PeakFindings::Lane>(axes.lanes().size()),
-                                      {axes.subbands(), axes.recording().sample_format.complex ? axes.bins() : 0,
-                                       stream_.settings.max_candidates}});
-    }
+    void prepare(JobFindings& findings) const override { prepare_findings(stream_, findings); }
 
     void store(State& state, JobFindings& findings, unsigned /*version*/) const override {
-        PeakFindings& own = findings.own.at<PeakFindings>();
-        state("lanes", own.lanes)("spikes", own.spikes)("crossings", own.crossings);
-        require_valid(own.lanes.size() == stream_.axes.lanes().size());
-        for (std::size_t index = 0; index < own.lanes.size() && state.reads(); ++index)
-            check_lane(own.lanes[index], findings.spectra.lanes[index]);
+        store_findings(stream_, rules_, state, findings);
     }
 
     [[nodiscard]] std::unique_ptr<SearchConsumer> make_consumer(const Work& work) const override {
-        return std::make_unique<PeakAccumulator>(stream_, rules_, work);
+        return make_accumulator(stream_, rules_, work);
     }
 
     void merge(JobFindings& all, const JobFindings& own, Part /*part*/) const override {
-        const Axes& axes = stream_.axes;
-        merge_totals(all.spectra, own.spectra, stream_, stream_.spec.row_size());
-        PeakFindings& whole = all.own.at<PeakFindings>();
-        const PeakFindings& part = own.own.at<PeakFindings>();
-        for (std::size_t index = 0; index < whole.lanes.size(); ++index) {
-            const PeakFindings::Lane& lane = part.lanes[index];
-            whole.lanes[index].weighted += lane.weighted;
-            whole.lanes[index].noisy_spectra += lane.noisy_spectra;
-            add_to(whole.lanes[index].blanks, lane.blanks);
-            add_to(whole.lanes[index].excess, lane.excess);
-        }
-        for (const SpikeCrossing& crossing : part.crossings)
-            require_valid(
-                crossing.subband < axes.subbands() && crossing.spectrum >= axes.runs().front().first_spectrum &&
-                crossing.spectrum < axes.end_spectrum() && crossing.first_bin <= crossing.bin &&
-                crossing.bin < crossing.end_bin && crossing.end_bin <= axes.bins() && crossing.width <= axes.bins());
-        whole.crossings.insert(whole.crossings.end(), part.crossings.begin(), part.crossings.end());
+        merge_findings(stream_, all, own);
     }
 
-    // The first reader's memory is free by now, and a subband's last search takes less.
     void conclude(JobFindings& findings, SearchResult& result, const ExecutionOptions& execution) const override {
-        MemoryPlan plan({}, execution);
-        claim_peaks_memory(stream_, execution, plan);
-        plan.per_thread += stream_.tiling.buffer_bytes();
-        const bool is_over_given_limit = execution.memory_bytes && plan.spare() == 0;
-        const std::uint64_t room = is_over_given_limit ? 0 : plan.spare() + plan.thread_bytes();
-        conclude_peaks(stream_, rules_, findings,
-                       std::min<std::uint64_t>(execution.cores(), 1 + room / last_search_bytes(stream_)), result);
+        conclude_peaks(stream_, rules_, findings, execution, threads_to_conclude(stream_, findings, execution), result);
     }
 
 private:
-    // For a lane that has been read. Release 0.1 kept no weighted sums, so its plain ones count as one tile.
-    void check_lane(PeakFindings::Lane& lane, const SpectrumTotals::Lane& plain) const {
-        const Axes& axes = stream_.axes;
-        const auto is_empty_or = [](const auto& values, std::size_t size) {
-            return values.empty() || values.size() == size;
-        };
-        require_valid(is_empty_or(lane.blanks, axes.bins()) &&
-                      is_empty_or(lane.excess, axes.recording().group_channels));
-        for (const Excess& excess : lane.excess)
-            require_valid(is_empty_or(excess.spectra, axes.bins()) &&
-                          excess.power.size() == excess.spectra.size() * axes.recording().polarizations);
-        require_valid(plain.sums.size() == (plain.spectra > 0 ? stream_.spec.row_size() : 0));
-        if (lane.weighted.sums.empty() && plain.spectra > 0) {
-            std::vector<float> sums(plain.sums.size());
-            std::ranges::transform(plain.sums, sums.begin(),
-                                   [](double sum) { return static_cast<float>(std::clamp(sum, 0.0, 1e38)); });
-            lane.weighted += weigh_tile(rules_, TileSums::of_equal(rules_, std::move(sums), plain.spectra),
-                                        plain.spectra, lane.excess);
-        }
-        require_valid(
-            lane.weighted.sums.size() == plain.sums.size() &&
-            lane.weighted.parts.size() == plain.sums.size() / axes.bins() * BandParts(axes.bins()).count() &&
-            std::ranges::all_of(lane.weighted.sums, [](double sum) { return sum >= 0 && std::isfinite(sum); }));
-    }
-
     const StreamPlan& stream_;
     PeakRules rules_;
 };

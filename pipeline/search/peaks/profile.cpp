@@ -65,11 +65,12 @@ Pedestal pedestal_beside(std::span<const float> excess, std::size_t peak, bool u
 double median_without_steps(std::span<float> distances) {
     constexpr float furthest = 5; // times the median, which is 3.4 standard deviations
     const float most = furthest * median(distances);
-    const auto end =
-        std::partition(distances.begin(), distances.end(), [&](float distance) { return distance <= most; });
-    const auto kept = static_cast<std::size_t>(end - distances.begin());
-    return kept == 0 || 32 * (distances.size() - kept) < distances.size() ? most / furthest
-                                                                          : median(distances.first(kept));
+    const auto is_kept = [&](float distance) { return distance <= most; };
+    const auto kept = static_cast<std::size_t>(std::ranges::count_if(distances, is_kept));
+    if (kept == 0 || 32 * (distances.size() - kept) < distances.size())
+        return most / furthest;
+    std::partition(distances.begin(), distances.end(), is_kept);
+    return median(distances.first(kept));
 }
 
 IndexRange half_power_bins(std::span<const float> excess, double height) {
@@ -83,23 +84,25 @@ IndexRange half_power_bins(std::span<const float> excess, double height) {
 }
 
 // Beyond two bins, a tone's skirt holds under a quarter of its peak's power.
-IndexRange signal_bins_at(std::span<const float> excess, std::size_t peak, double gamma_shape) {
+SignalBins signal_bins_at(std::span<const float> excess, std::size_t peak, double gamma_shape) {
     const Pedestal below = pedestal_beside(excess, peak, false, gamma_shape);
     const Pedestal above = pedestal_beside(excess, peak, true, gamma_shape);
     const double power = below.power + above.power;
     const double height = power > 0 ? power / to_double(below.reach + above.reach) : 0;
     const double highest = (1 + std::max(below.top, above.top)) *
                            (1 + 5 / std::sqrt(gamma_shape) + 10 / gamma_shape); // that the band reaches
+    const IndexRange own = half_power_bins_at(excess, peak);
+    const std::size_t reach = std::max(4 * std::max<std::size_t>({below.reach, above.reach, 2}), own.size());
     if (power < excess[peak] || excess[peak] > highest)
-        return half_power_bins_at(excess, peak);
+        return {own, reach};
     const std::size_t first = peak - std::min(peak, 2 * below.reach + 2);
     const std::size_t end = std::min(peak + 2 * above.reach + 3, excess.size());
     std::vector<float> clipped; // or a few high bins would pass for the whole
     for (const float value : excess.subspan(first, end - first))
         clipped.push_back(std::min(value, static_cast<float>(height + (1 + height) / std::sqrt(gamma_shape) / 4)));
     const IndexRange bins = half_power_bins(clipped, 0.7 * height);
-    return first + bins.first <= peak && peak < first + bins.end ? IndexRange{first + bins.first, first + bins.end}
-                                                                 : half_power_bins_at(excess, peak);
+    const bool holds_peak = first + bins.first <= peak && peak < first + bins.end;
+    return {holds_peak ? IndexRange{first + bins.first, first + bins.end} : own, reach};
 }
 
 } // namespace ozma::peaks

@@ -27,8 +27,13 @@ inline std::size_t skirt_bins(double height, std::size_t width) {
 /// them. `height` is a first guess, which the middle half of those bins then corrects.
 IndexRange half_power_bins(std::span<const float> excess, double height);
 
-/// The half-power bins of the signal that has a peak in one spectrum. A band of noise is found whole, although its bins
-/// scatter as much as they are high. Each bin sums `gamma_shape` powers.
-IndexRange signal_bins_at(std::span<const float> excess, std::size_t peak, double gamma_shape);
+struct SignalBins {
+    IndexRange half_power;
+    std::size_t reach; ///< no bin that is further from the peak has any bearing on them
+};
+
+/// Of the signal that has a peak in one spectrum. A band of noise is found whole, although its bins scatter as much as
+/// they are high. Each bin sums `gamma_shape` powers.
+SignalBins signal_bins_at(std::span<const float> excess, std::size_t peak, double gamma_shape);
 
 } // namespace ozma::peaks

@@ -15,10 +15,11 @@ constexpr std::uint64_t spectra_of_a_burst = 2;
 // A tile's sums are floats, so subtracting a spike from them leaves an error of this fraction of the spike.
 constexpr double sum_rounding = 1e-5;
 
-std::vector<double> without_crossings(const SubbandSums& subband) {
-    std::vector<double> rest(subband.levelled.sums.size());
-    std::ranges::transform(subband.levelled.sums, subband.levelled.excess.power, rest.begin(),
-                           [](double sum, float excess) { return std::max(0.0, sum - excess * (1 + sum_rounding)); });
+std::vector<float> without_crossings(const SubbandMeans& subband) {
+    std::vector<float> rest(subband.levelled.size());
+    std::ranges::transform(subband.levelled, subband.excess.power, rest.begin(), [](float mean, float excess) {
+        return std::max(0.0F, mean - excess * static_cast<float>(1 + sum_rounding));
+    });
     return rest;
 }
 
@@ -49,22 +50,21 @@ void drop_stretches(std::vector<Spike>& spikes, const std::vector<Line>& lines) 
 
 class SignalSorter {
 public:
-    SignalSorter(const PeakRules& rules, const SubbandSums& subband)
-        : rules_(rules), subband_(subband), rest_sums_(without_crossings(subband)),
-          rest_(rules, rest_sums_, subband.spectra, subband.levelled.worth),
-          lines_(subband.mean.find_lines(subband.blank)),
-          spike_threshold_(rest_.silent() ? 0 : threshold(*rules.spike_log_chance, rest_.single_spectrum_noise())) {}
+    SignalSorter(const SubbandMeans& subband, const MeanSpectrum& mean)
+        : rules_(mean.rules()), subband_(subband), rest_means_(without_crossings(subband)),
+          rest_(rules_, rest_means_, subband.spectra, subband.worth), lines_(find_lines(mean, subband.blank)),
+          spike_threshold_(rest_.silent() ? 0 : threshold(*rules_.spike_log_chance, rest_.single_spectrum_noise())) {}
 
     Signals sort(std::vector<Spike> spikes) {
         // Crossings that are not kept as spikes are a line's best moments, or a broadband burst's highest bins.
         std::erase_if(lines_, [&](const Line& line) {
-            return !line.is_summed && subband_.levelled.excess.spectra[line.bin] > 0 && !is_mostly_on(line.bin) &&
+            return !line.is_summed && subband_.excess.spectra[line.bin] > 0 && !is_mostly_on(line.bin) &&
                    !is_steady(line.bin, std::max(rules_.line_log_chance, log_chance_of_steady));
         });
         drop_moments_of_lines(spikes);
         drop_pieces_of_tracks(spikes);
         if (!spikes.empty() && !rest_.silent())
-            rest_lines_ = rest_.find_lines(subband_.blank);
+            rest_lines_ = find_lines(rest_, subband_.blank);
         drop_stretches(spikes, lines_beside(spikes));
         std::vector<Line> lines = lines_beside(spikes);
         return {std::move(spikes), std::move(lines)};
@@ -72,7 +72,7 @@ public:
 
 private:
     [[nodiscard]] bool is_mostly_on(std::size_t bin) const {
-        return subband_.levelled.excess.spectra[bin] > std::max<std::uint64_t>(subband_.spectra / 2, 1);
+        return subband_.excess.spectra[bin] > std::max<std::uint64_t>(subband_.spectra / 2, 1);
     }
 
     // Under a very strong spike, the rest is mostly the error of its subtraction. In a short recording the spike has
@@ -82,10 +82,10 @@ private:
         const std::size_t first = bin - std::min(bin, reach);
         double rest = 0;
         double taken = 0;
-        for (std::size_t stream = 0; stream < rest_sums_.size(); stream += rules_.bins) {
-            rest += rest_sums_[stream + bin];
-            taken += std::ranges::max(std::span(subband_.levelled.excess.power)
-                                          .subspan(stream + first, std::min(bin + reach, rules_.bins) - first));
+        for (std::size_t stream = 0; stream < rest_means_.size(); stream += rules_.bins) {
+            rest += rest_means_[stream + bin];
+            taken += std::ranges::max(
+                std::span(subband_.excess.power).subspan(stream + first, std::min(bin + reach, rules_.bins) - first));
         }
         return rest > taken * std::max(10 * sum_rounding, 2 / std::pow(to_double(subband_.spectra), 2));
     }
@@ -154,9 +154,8 @@ private:
             const std::size_t margin = (spike.latest.end_bin - spike.latest.first_bin) / 2;
             for (std::size_t k = spike.first_bin - std::min(spike.first_bin, margin);
                  k < std::min(spike.end_bin + margin, rules_.bins); ++k) {
-
                 const std::uint64_t under =
-                    spike.spectra() + 1 - std::min<std::uint64_t>(spike.spectra(), subband_.levelled.excess.spectra[k]);
+                    spike.spectra() + 1 - std::min<std::uint64_t>(spike.spectra(), subband_.excess.spectra[k]);
                 left[k] +=
                     static_cast<float>((spike_threshold_ - 1) * to_double(under) / 2 / to_double(subband_.spectra));
             }
@@ -185,8 +184,8 @@ private:
     }
 
     const PeakRules& rules_;
-    const SubbandSums& subband_;
-    std::vector<double> rest_sums_;
+    const SubbandMeans& subband_;
+    std::vector<float> rest_means_;
     MeanSpectrum rest_;
     std::vector<Line> lines_;
     std::vector<Line> rest_lines_;
@@ -195,17 +194,18 @@ private:
 
 } // namespace
 
-Signals find_signals(const PeakRules& rules, const SubbandSums& subband, std::vector<Spike> spikes) {
-    if (!rules.spike_log_chance || subband.levelled.excess.spectra.empty())
-        return {std::move(spikes), subband.mean.find_lines(subband.blank)};
-    return SignalSorter(rules, subband).sort(std::move(spikes));
+Signals find_signals(const SubbandMeans& subband, const MeanSpectrum& mean, std::vector<Spike> spikes) {
+    if (!mean.rules().spike_log_chance || subband.excess.spectra.empty())
+        return {std::move(spikes), find_lines(mean, subband.blank)};
+    return SignalSorter(subband, mean).sort(std::move(spikes));
 }
 
 // Noise near the threshold differs between the two spectra, so these lines need a margin. A brief burst's spectrum is
 // lumpy, so a wide one needs more.
-std::vector<Line> lines_lost_to_weights(const PeakRules& rules, const SubbandSums& subband, const MeanSpectrum& plain,
-                                        const Signals& found) {
+std::vector<Line> lines_lost_to_weights(const SubbandMeans& subband, const MeanSpectrum& mean,
+                                        const MeanSpectrum& plain, const Signals& found) {
     constexpr double margin_sigmas = 1.5;
+    const PeakRules& rules = mean.rules();
     std::vector<bool> reported(rules.bins);
     const auto cover = [&](std::size_t first, std::size_t end) {
         const std::size_t margin = (end - first) / 2 + 2;
@@ -220,13 +220,13 @@ std::vector<Line> lines_lost_to_weights(const PeakRules& rules, const SubbandSum
         cover(line.body.first, line.body.end);
     // The loud spectra may be very few, and their own noise then has a far longer tail than the mean's scatter shows.
     const auto may_be_loud_noise = [&](const Line& line) {
-        const double loud_share = 1 - subband.mean.level_at(line.bin) / plain.level_at(line.bin);
-        const double lost = 1 - subband.levelled.searched[BandParts(rules.bins).part_of(line.bin)];
+        const double loud_share = 1 - mean.level_at(line.bin) / plain.level_at(line.bin);
+        const double lost = 1 - subband.searched[BandParts(rules.bins).part_of(line.bin)];
         const double shape = std::max(lost * to_double(subband.spectra), 1.0) * rules.gamma_shape;
         return loud_share > 0 &&
                log_chance(1 + (line.power - 1) / loud_share, {shape, 64 * shape}) > rules.line_log_chance;
     };
-    std::vector<Line> lines = plain.find_lines(subband.blank);
+    std::vector<Line> lines = find_lines(plain, subband.blank);
     const double least_sigma = sigma_of(rules.line_log_chance) + margin_sigmas;
     std::erase_if(lines, [&](const Line& line) {
         return reported[line.bin] || line.sigma < (line.is_summed ? 2 : 1) * least_sigma || may_be_loud_noise(line);

@@ -1,6 +1,5 @@
 #include "pipeline/search/peaks/spike_limits.hpp"
 
-#include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/search/peaks/band_parts.hpp"
 #include "pipeline/search/peaks/profile.hpp"
@@ -32,19 +31,6 @@ bool is_sidelobe(const SpikeCrossing& peak, const SpikeCrossing& strongest, cons
     const std::size_t apart = std::max(peak.bin, strongest.bin) - std::min(peak.bin, strongest.bin);
     const double distance = to_double(rules.complex ? std::min(apart, rules.bins - apart) : apart);
     return peak.width > 2 && peak.power < 0.4 * strongest.power * std::pow(to_double(strongest.width) / distance, 2);
-}
-
-constexpr float not_taken = 2;
-
-// Sets `sums` to a spectrum's weighted powers, or adds those. Returns whether any sum is then over the limit.
-OZMA_VECTORIZED bool weigh_powers(std::span<const float> powers, const float* __restrict weights, bool adds,
-                                  float limit, float* __restrict sums) {
-    std::uint32_t over = 0;
-    for (std::size_t k = 0; k < powers.size(); ++k) {
-        sums[k] = adds ? sums[k] + powers[k] * weights[k] : powers[k] * weights[k];
-        over += sums[k] > limit ? 1U : 0U;
-    }
-    return over > 0;
 }
 
 } // namespace
@@ -95,6 +81,11 @@ bool SpikeLimits::relax(std::span<const float> sums, const Excess& excess) {
     if (raised.empty())
         return false;
 
+    // The new limits take the room of all that is no longer needed.
+    judge_.reset();
+    for (std::vector<float>* const values : {&power_, &level_, &heights_})
+        *values = std::vector<float>();
+    baselines_.clear();
     std::vector<float> rest(weights_.size());
     std::ranges::transform(sums, excess.power, rest.begin(),
                            [](float sum, float part) { return std::max(0.0F, sum - part); });
@@ -161,29 +152,52 @@ SpikeCrossing SpikeLimits::measure(std::span<const float> spectrum, std::size_t 
     return crossing;
 }
 
-void SpikeLimits::add_excess(std::span<const float> spectrum, std::span<const float> shares, std::size_t bin,
-                             float kept_noise, Excess& excess) const {
+StrongestPeak SpikeLimits::strongest(const HighestBin& highest, std::span<const float> sums,
+                                     std::size_t polarization) const {
+    // The level under a peak may be that of a dead band, or of a carrier's skirt.
     const BandParts parts(rules_.bins);
-    for (std::size_t p = 0; p < baselines_.size(); ++p) {
-        const float share = shares.empty() ? 1 : shares[p * parts.count() + parts.part_of(bin)];
-        excess.power[p * rules_.bins + bin] +=
-            share * (spectrum[p * rules_.bins + bin] - kept_noise * baselines_[p].level()[bin] / spectra_);
-    }
+    std::vector<float> levels;
+    for (std::size_t part = 0; part < parts.count(); ++part)
+        levels.push_back(baselines_[polarization].level()[parts.bins_of(part).first]);
+    const float summed = highest.power * spectra_;
+    return {.bin = highest.bin,
+            .width = highest.width,
+            .over_mean = summed / std::max(sums[highest.bin], least_live_level),
+            .over_level = summed / baselines_[polarization].level()[highest.bin],
+            .over_noise = summed / median(levels)};
 }
 
-// Few bins cross, so only the chunks that hold one are gone through bin by bin.
-std::vector<IndexRange> SpikeLimits::crossing_runs(std::span<const float> spectrum) {
-    constexpr std::size_t chunk_bins = 256;
+SpectrumView SpikeLimits::view() const {
+    return {power_, level_.empty() ? baselines_.front().level() : level_, baselines_.front().block_bins(),
+            rules_.complex, rules_.bins_per_value};
+}
+
+// Returns the runs of bins that cross. The weights flatten a strong spike, since it lifts its own bins' means, so they
+// are undone in `power_` to show its shape.
+std::vector<IndexRange> SpikeLimits::weigh(const Spectrum& spectrum) {
     const std::size_t bins = rules_.bins;
-    weighted_.resize(bins);
+    if (!judge_) {
+        power_.resize(bins);
+        heights_.resize(bins);
+        level_.resize(baselines_.size() > 1 ? bins : 0);
+        for (const Baseline& baseline : baselines_)
+            std::transform(level_.begin(), level_.end(), baseline.level().begin(), level_.begin(), std::plus{});
+        judge_.emplace(view(), noise_, rules_.spike_log_chance.value_or(0));
+    }
+    const auto share = static_cast<float>(1 / live_polarizations_);
+    const float limit = limit_;
+    const std::span<const float> level = view().level;
+    const std::span<float> weighted = heights_;
     std::vector<IndexRange> runs;
-    for (std::size_t first = 0; first < bins; first += chunk_bins) {
-        const std::size_t size = std::min(chunk_bins, bins - first);
-        bool is_crossed = false;
-        for (std::size_t i = first; i < spectrum.size(); i += bins)
-            is_crossed = weigh_powers(spectrum.subspan(i, size), &weights_[i], i > first, limit_, &weighted_[first]);
-        for (std::size_t k = first; k < first + size && is_crossed; ++k)
-            if (weighted_[k] > limit_) {
+    for (const auto [first, end] : spectrum.known) {
+        std::ranges::fill(weighted.first(end).subspan(first), 0);
+        for (std::size_t stream = 0; stream < weights_.size(); stream += bins)
+            for (std::size_t k = first; k < end; ++k)
+                weighted[k] += spectrum.powers[stream + k] * weights_[stream + k];
+        for (std::size_t k = first; k < end; ++k)
+            power_[k] = weighted[k] * steadiness_[k] * level[k] * share;
+        for (std::size_t k = first; k < end; ++k)
+            if (weighted[k] > limit) {
                 if (runs.empty() || runs.back().end < k)
                     runs.push_back({k, k});
                 ++runs.back().end;
@@ -192,101 +206,99 @@ std::vector<IndexRange> SpikeLimits::crossing_runs(std::span<const float> spectr
     return runs;
 }
 
-// The weights flatten a strong spike, since it lifts its own bins' means. That is undone to see its shape.
-SpectrumView SpikeLimits::unweighted() {
-    if (level_.empty()) {
-        level_.resize(rules_.bins);
-        for (const Baseline& baseline : baselines_)
-            std::ranges::transform(level_, baseline.level(), level_.begin(), std::plus{});
-    }
-    power_.resize(rules_.bins);
-    const auto share = static_cast<float>(1 / live_polarizations_);
-    for (std::size_t k = 0; k < power_.size(); ++k)
-        power_[k] = weighted_[k] * steadiness_[k] * level_[k] * share;
-    return {power_, level_, baselines_.front().block_bins(), rules_.complex, rules_.bins_per_value};
-}
-
-StrongestPeak SpikeLimits::strongest(std::span<const float> powers, std::span<const float> sums,
-                                     std::size_t polarization) const {
-    const std::span<const float> weights = std::span(weights_).subspan(polarization * rules_.bins, rules_.bins);
-    std::size_t best = 0;
-    float most = std::numeric_limits<float>::lowest();
-    for (std::size_t k = 0; k < powers.size(); ++k)
-        if (const float over = powers[k] - limit_ / weights[k]; over > most) {
-            most = over;
-            best = k;
-        }
-    StrongestPeak peak{.bin = best, .over_mean = powers[best] * spectra_ / std::max(sums[best], least_live_level)};
-    for (const bool upward : {false, true})
-        for (std::size_t k = upward ? best + 1 : best - 1; k < powers.size() && powers[k] > powers[best] / 2;
-             upward ? ++k : --k)
-            ++peak.width;
-    // The level under a peak may be that of a dead band, or of a carrier's skirt.
-    const BandParts parts(rules_.bins);
-    std::vector<float> levels;
-    for (std::size_t part = 0; part < parts.count(); ++part)
-        levels.push_back(baselines_[polarization].level()[parts.bins_of(part).first]);
-    peak.over_noise = powers[best] * spectra_ / median(levels);
-    peak.over_level = powers[best] * spectra_ / baselines_[polarization].level()[best];
-    return peak;
-}
-
-// Under the strongest peak the level may be a carrier's skirt, over which a burst's own skirt would look flat.
-void SpikeLimits::find_heights(std::size_t strongest_bin) {
-    float broad = 0;
-    for (const Baseline& baseline : baselines_)
-        broad += baseline.broad_level(strongest_bin);
-    heights_.resize(rules_.bins);
-    for (std::size_t k = 0; k < heights_.size(); ++k)
-        heights_[k] = power_[k] / level_[k] - 1;
-    for (const bool upward : {false, true})
-        for (std::size_t k = upward ? strongest_bin + 1 : strongest_bin;
-             k < heights_.size() && level_[k] > Baseline::lifted * broad; upward ? ++k : --k)
-            heights_[k] *= level_[k] / (Baseline::lifted * broad);
-}
-
-std::optional<std::vector<SpikeCrossing>> SpikeLimits::find_crossings(std::span<const float> spectrum,
-                                                                      std::span<const float> shares, Excess& excess) {
-    const std::size_t bins = rules_.bins;
-    const std::vector<IndexRange> runs = crossing_runs(spectrum);
-    if (runs.empty())
-        return std::nullopt;
-    excess.power.resize(spectrum.size());
-    excess.spectra.resize(bins);
-    const SpectrumView view = unweighted();
-    const PeakJudge judge(view, noise_, rules_.spike_log_chance.value_or(0));
-
-    std::vector<std::size_t> taken;
-    kept_.resize(bins, not_taken);
-    const auto take = [&](std::size_t bin, float kept) {
-        if (kept_[bin] == not_taken)
-            taken.push_back(bin);
-        kept_[bin] = std::min({kept_[bin], kept, 1.0F});
-    };
+// Strongest first. Sides beyond an excerpt matter only to a bin that is the strongest in it.
+std::optional<std::vector<SpikeCrossing>> SpikeLimits::peaks_in(const Spectrum& spectrum,
+                                                                std::span<const IndexRange> runs) const {
+    const bool is_whole = spectrum.known.front().size() == rules_.bins;
     std::vector<SpikeCrossing> peaks;
     for (const IndexRange run : runs)
         for (std::size_t k = run.first; k < run.end; ++k) {
-            take(k, 1);
-            ++excess.spectra[k];
-            if (view.is_local_maximum(k) &&
-                (judge.has_quiet_sides(k) || judge.stands_out(k) || judge.is_lone_tone(k, means_))) {
-                SpikeCrossing& crossing = peaks.emplace_back(measure(spectrum, k));
+            if (!view().is_local_maximum(k))
+                continue;
+            if (judge_->has_quiet_sides(k) ||
+                (is_whole ? judge_->stands_out(k) || judge_->is_lone_tone(k, means_)
+                          : judge_->stands_out(k, excerpt_reach / PeakJudge::side_reach))) {
+                SpikeCrossing& crossing = peaks.emplace_back(measure(spectrum.powers, k));
                 crossing.first_bin = run.first;
                 crossing.end_bin = run.end;
+            } else if (!is_whole && judge_->is_strongest_within(k, excerpt_reach)) {
+                return std::nullopt;
             }
         }
     std::ranges::stable_sort(peaks, std::greater{}, &SpikeCrossing::power);
+    return peaks;
+}
+
+// Under the strongest peak the level may be a carrier's skirt, over which a burst's own skirt would look flat.
+void SpikeLimits::find_heights(std::span<const IndexRange> known, std::size_t strongest_bin) {
+    const std::span<const float> level = view().level;
+    float lifted = 0;
+    for (const Baseline& baseline : baselines_)
+        lifted += Baseline::lifted * baseline.broad_level(strongest_bin);
+    IndexRange skirt{strongest_bin + 1, strongest_bin + 1};
+    while (skirt.first > 0 && level[skirt.first - 1] > lifted)
+        --skirt.first;
+    while (skirt.end < level.size() && level[skirt.end] > lifted)
+        ++skirt.end;
+    for (const auto [first, end] : known) {
+        for (std::size_t k = first; k < end; ++k)
+            heights_[k] = power_[k] / level[k] - 1;
+        for (std::size_t k = std::max(first, skirt.first); k < std::min(end, skirt.end); ++k)
+            heights_[k] *= level[k] / lifted;
+    }
+}
+
+// A bin that is listed twice keeps the lesser fraction.
+void SpikeLimits::add_excess(const Spectrum& spectrum, std::span<const IndexRange> runs, std::vector<TakenBin> taken,
+                             Excess& excess) const {
+    const std::size_t bins = rules_.bins;
+    const BandParts parts(bins);
+    excess.power.resize(weights_.size());
+    excess.spectra.resize(bins);
+    std::ranges::sort(taken, {}, [](const TakenBin& own) { return std::pair(own.bin, own.kept); });
+    std::size_t latest = bins;
+    for (const auto [bin, kept] : taken) {
+        if (std::exchange(latest, bin) == bin)
+            continue;
+        const auto run = std::ranges::upper_bound(runs, bin, {}, &IndexRange::end);
+        const bool crosses = run != runs.end() && run->first <= bin;
+        excess.spectra[bin] += crosses ? 1U : 0U;
+        const float kept_noise = kept * (crosses ? kept_noise_fraction(rules_.gamma_shape) : 1);
+        for (std::size_t p = 0; p < baselines_.size(); ++p) {
+            const float share = spectrum.shares.empty() ? 1 : spectrum.shares[p * parts.count() + parts.part_of(bin)];
+            excess.power[p * bins + bin] +=
+                share * (spectrum.powers[p * bins + bin] - kept_noise * baselines_[p].level()[bin] / spectra_);
+        }
+    }
+}
+
+std::optional<std::vector<SpikeCrossing>> SpikeLimits::find_crossings(const Spectrum& spectrum, Excess& excess) {
+    const std::size_t bins = rules_.bins;
+    const std::vector<IndexRange> runs = weigh(spectrum);
+    std::optional<std::vector<SpikeCrossing>> peaks = peaks_in(spectrum, runs);
+    if (!peaks || runs.empty())
+        return peaks;
+    std::vector<TakenBin> taken;
+    for (const IndexRange run : runs)
+        for (std::size_t k = run.first; k < run.end; ++k)
+            taken.push_back({k, 1});
 
     std::vector<SpikeCrossing> crossings;
     std::vector<IndexRange> bands;
-    if (!peaks.empty())
-        find_heights(peaks.front().bin);
-    for (SpikeCrossing& peak : peaks) {
-        const IndexRange own = signal_bins_at(heights_, peak.bin, noise_.gamma_shape);
-        peak.width = own.size();
+    const std::span<const float> level = view().level;
+    if (!peaks->empty())
+        find_heights(spectrum.known, peaks->front().bin);
+    const std::size_t known_reach = spectrum.known.front().size() == bins ? 8 * bins : excerpt_reach;
+    for (SpikeCrossing& peak : *peaks) {
         // A burst of noise in part of the band crosses here and there, but is one signal, and all its bins are its own.
         if (std::ranges::any_of(bands, [&](IndexRange band) { return band.first <= peak.bin && peak.bin < band.end; }))
             continue;
+        const auto [own, reach] = signal_bins_at(heights_, peak.bin, noise_.gamma_shape);
+        const std::size_t skirt =
+            std::min(skirt_bins((peak.power - 1) * std::sqrt(noise_.gamma_shape), own.size()), bins);
+        if (std::max(reach, own.size() + skirt) > known_reach)
+            return std::nullopt;
+        peak.width = own.size();
         if (!crossings.empty() && is_sidelobe(peak, crossings.front(), rules_))
             continue;
         if (own.size() >= least_wide_bins) {
@@ -295,21 +307,15 @@ std::optional<std::vector<SpikeCrossing>> SpikeLimits::find_crossings(std::span<
             bands.push_back(own);
         }
         // The spike has lifted the level under it, so the noise there is taken from beside it.
-        const std::size_t skirt =
-            std::min(skirt_bins((peak.power - 1) * std::sqrt(noise_.gamma_shape), own.size()), bins);
-        const std::size_t apart = std::min(skirt + own.size() + view.block_bins, bins / 4 + own.size());
+        const std::size_t apart = std::min(skirt + own.size() + view().block_bins, bins / 4 + own.size());
         const float beside =
-            std::max(level_[own.first - std::min(own.first, apart)], level_[std::min(own.end + apart, bins - 1)]);
+            std::max(level[own.first - std::min(own.first, apart)], level[std::min(own.end + apart, bins - 1)]);
         for (std::size_t k = own.first + bins - skirt; k < own.end + bins + skirt; ++k)
             if (rules_.complex || k / bins == 1)
-                take(k % bins, beside / level_[k % bins]);
+                taken.push_back({k % bins, std::min(beside / level[k % bins], 1.0F)});
         crossings.push_back(peak);
     }
-    for (const std::size_t k : taken)
-        add_excess(spectrum, shares, k,
-                   std::exchange(kept_[k], not_taken) *
-                       (weighted_[k] > limit_ ? kept_noise_fraction(rules_.gamma_shape) : 1),
-                   excess);
+    add_excess(spectrum, runs, std::move(taken), excess);
     return crossings;
 }
 

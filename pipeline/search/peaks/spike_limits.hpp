@@ -4,7 +4,7 @@
 #include "pipeline/search/peaks/spectrum_levels.hpp"
 #include "pipeline/search/peaks/spike_list.hpp"
 #include "pipeline/stages/noise/baseline.hpp"
-#include "pipeline/stream/selection.hpp"
+#include "pipeline/stages/spectra/held_spectra.hpp"
 
 namespace ozma::peaks {
 
@@ -32,29 +32,43 @@ public:
     /// less `excess`. Returns whether a limit fell in a bin whose remaining power could hold more spikes.
     bool relax(std::span<const float> sums, const Excess& excess);
 
-    /// The bin of one polarization's spectrum that is furthest above its limit. `sums` are that polarization's.
-    [[nodiscard]] StrongestPeak strongest(std::span<const float> powers, std::span<const float> sums,
+    /// What the highest bin of one polarization's spectrum stands above. `sums` are that polarization's.
+    [[nodiscard]] StrongestPeak strongest(const HighestBin& highest, std::span<const float> sums,
                                           std::size_t polarization) const;
 
-    /// The peaks in one spectrum, [polarization][bin], strongest first; or nothing if no bin crosses. Every bin that
-    /// crosses or belongs to a peak is added to `excess`. `shares` is [polarization][part], how much of the spectrum is
-    /// in the sums, or empty if all of it is.
-    [[nodiscard]] std::optional<std::vector<SpikeCrossing>>
-    find_crossings(std::span<const float> spectrum, std::span<const float> shares, Excess& excess);
+    /// One spectrum, or the part of it that lies within `excerpt_reach` of the bins that cross.
+    struct Spectrum {
+        std::span<const float> powers;     ///< [polarization][bin]
+        std::span<const IndexRange> known; ///< the bins that are set
+        std::span<const float> shares;     ///< [polarization][part]: how much of it is in the sums; empty if all is
+    };
+    static constexpr std::size_t excerpt_reach = PeakJudge::quiet_reach;
+
+    /// Its peaks, strongest first. Every bin that crosses or belongs to a peak is added to `excess`. If some peak
+    /// cannot be judged without the whole spectrum, nothing is added or returned.
+    [[nodiscard]] std::optional<std::vector<SpikeCrossing>> find_crossings(const Spectrum& spectrum, Excess& excess);
 
     /// Sets what a crossing has to say of the bins near it, from the tile's `sums` and all its `excess`.
     void compare_with_tile(SpikeCrossing& crossing, std::span<const float> sums, const Excess& excess) const;
 
 private:
+    // A bin whose power is taken out of the sums, but for a fraction of the level.
+    struct TakenBin {
+        std::size_t bin;
+        float kept;
+    };
+
+    [[nodiscard]] SpectrumView view() const;
     [[nodiscard]] IndexRange bins_near(std::size_t bin) const;
     /// Of `spectra` spectra, in units of the noise in one, averaged over the polarizations.
     [[nodiscard]] double excess_near(std::size_t bin, std::span<const float> powers, double spectra) const;
     [[nodiscard]] SpikeCrossing measure(std::span<const float> spectrum, std::size_t bin) const;
-    void add_excess(std::span<const float> spectrum, std::span<const float> shares, std::size_t bin, float kept_noise,
+    [[nodiscard]] std::vector<IndexRange> weigh(const Spectrum& spectrum);
+    [[nodiscard]] std::optional<std::vector<SpikeCrossing>> peaks_in(const Spectrum& spectrum,
+                                                                     std::span<const IndexRange> runs) const;
+    void find_heights(std::span<const IndexRange> known, std::size_t strongest_bin);
+    void add_excess(const Spectrum& spectrum, std::span<const IndexRange> runs, std::vector<TakenBin> taken,
                     Excess& excess) const;
-    [[nodiscard]] std::vector<IndexRange> crossing_runs(std::span<const float> spectrum);
-    [[nodiscard]] SpectrumView unweighted();
-    void find_heights(std::size_t strongest_bin);
 
     PeakRules rules_;
     float spectra_;
@@ -68,11 +82,10 @@ private:
     std::vector<float> steadiness_; // [bin]: by how much a steady signal raises the limit; 1 for most bins
 
     // [bin], of the spectrum that is being examined. They are kept for the next, and are empty until the first.
-    std::vector<float> weighted_; // summed over the polarizations, as are the next three
-    std::vector<float> power_;
-    std::vector<float> level_;
-    std::vector<float> heights_; // above the level, in units of the noise
-    std::vector<float> kept_;    // the fraction of the level that stays in the sums; 2 where nothing is taken out
+    std::vector<float> power_;   // summed over the polarizations
+    std::vector<float> level_;   // likewise, if there are several
+    std::vector<float> heights_; // at first the weighted powers; then above the level, in units of the noise
+    std::optional<PeakJudge> judge_;
 };
 
 } // namespace ozma::peaks

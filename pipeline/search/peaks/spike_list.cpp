@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <tuple>
+#include <utility>
 
 namespace ozma::peaks {
 namespace {
@@ -104,13 +105,18 @@ void SpikeList::close(const Spike& spike) {
     }
 }
 
-std::vector<std::vector<Spike>> SpikeList::finish() {
-    for (const std::vector<Spike>& open : open_)
-        for (const Spike& spike : open)
-            close(spike);
+std::vector<std::vector<Spike>> SpikeList::finish(const std::function<bool(std::size_t subband)>& ends) {
+    for (std::size_t subband = 0; subband < open_.size(); ++subband)
+        if (ends(subband))
+            for (const Spike& spike : std::exchange(open_[subband], {}))
+                close(spike);
+    earlier_.reset();
     std::vector<std::vector<Spike>> by_subband(open_.size());
     for (const Spike& spike : closed_)
-        by_subband[spike.peak.subband].push_back(spike);
+        if (ends(spike.peak.subband))
+            by_subband[spike.peak.subband].push_back(spike);
+    std::erase_if(closed_, [&](const Spike& spike) { return ends(spike.peak.subband); });
+    std::ranges::make_heap(closed_, is_stronger);
     return by_subband;
 }
 

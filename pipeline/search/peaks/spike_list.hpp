@@ -69,10 +69,11 @@ public:
     /// Each subband's crossings must come in time order, and within a spectrum the strongest first.
     void add(const SpikeCrossing& crossing);
 
-    /// Ends the input and gives each subband's spikes.
-    std::vector<std::vector<Spike>> finish();
+    /// Ends the input of some subbands, and hands over their spikes: [subband], where the others have none.
+    std::vector<std::vector<Spike>> finish(const std::function<bool(std::size_t subband)>& ends = [](std::size_t) {
+        return true;
+    });
     [[nodiscard]] bool overflowed() const { return overflowed_; }
-    [[nodiscard]] std::size_t capacity() const { return capacity_; }
     void store(State& state);
 
 private:

@@ -63,28 +63,37 @@ WeightedSums<float> weigh_tile(const PeakRules& rules, TileSums tile, std::size_
     return weighted;
 }
 
-LevelledSubband::LevelledSubband(const PeakRules& rules, const WeightedSums<double>& lane, std::size_t channel,
-                                 Excess its_excess, std::uint64_t spectra)
-    : sums(rules.polarizations * rules.bins), excess(std::move(its_excess)) {
+template <typename Sum, typename Count>
+SubbandMeans::SubbandMeans(const PeakRules& rules, std::span<const Sum> plain_sums, LaneTotals<Sum, Count>& lane,
+                           std::size_t channel, std::uint64_t its_spectra)
+    : spectra(its_spectra), plain(rules.polarizations * rules.bins), levelled(plain.size()), blank(lane.blanks.size()),
+      scatter_weight(1 - lane.noisy_spectra / to_double(spectra)) {
+    const auto mean_of = [share = 1 / to_double(spectra)](auto sum) {
+        return static_cast<float>(to_double(sum) * share);
+    };
+    std::ranges::transform(plain_sums.subspan(channel * plain.size(), plain.size()), plain.begin(), mean_of);
+    std::ranges::transform(lane.blanks, blank.begin(), mean_of);
+    if (!lane.excess.empty())
+        excess = std::move(lane.excess[channel]);
     const BandParts parts(rules.bins);
     for (std::size_t part = 0; part < parts.count(); ++part) {
         double live = 0;
         double variance = 0;
         double weight = 0;
         for (std::size_t p = 0; p < rules.polarizations; ++p) {
-            const PartTotals& totals = lane.parts[(channel * rules.polarizations + p) * parts.count() + part];
+            const PartTotals& totals = lane.weighted.parts[(channel * rules.polarizations + p) * parts.count() + part];
             if (!(totals.scale > 0 && totals.level > 0 && totals.variance > 0))
                 continue;
             live += 1;
             variance += totals.variance / (totals.level * totals.level);
             weight += totals.searched;
-            const double factor = to_double(spectra) / totals.scale;
-            for (std::size_t i = p * rules.bins + parts.bins_of(part).first;
-                 i < p * rules.bins + parts.bins_of(part).end; ++i) {
-                sums[i] = lane.sums[channel * sums.size() + i] * factor;
-                if (!excess.power.empty())
-                    excess.power[i] = static_cast<float>(excess.power[i] * factor);
-            }
+            const auto scaled = [factor = 1 / totals.scale](double sum) { return static_cast<float>(sum * factor); };
+            const auto own = [&](auto& values, std::size_t first = 0) {
+                return parts.part(std::span(values).subspan(first + p * rules.bins), part);
+            };
+            std::ranges::transform(own(lane.weighted.sums, channel * plain.size()), own(levelled).begin(), scaled);
+            if (!excess.power.empty())
+                std::ranges::transform(own(excess.power), own(excess.power).begin(), scaled);
         }
         // Levels scatter a little on clean data too, and that is no loss.
         constexpr double whole = 0.99;
@@ -93,5 +102,8 @@ LevelledSubband::LevelledSubband(const PeakRules& rules, const WeightedSums<doub
         searched.push_back(live > 0 ? std::min(weight / live / to_double(spectra), 1.0) : 0);
     }
 }
+
+template SubbandMeans::SubbandMeans(const PeakRules&, std::span<const float>, TileTotals&, std::size_t, std::uint64_t);
+template SubbandMeans::SubbandMeans(const PeakRules&, std::span<const double>, JobTotals&, std::size_t, std::uint64_t);
 
 } // namespace ozma::peaks

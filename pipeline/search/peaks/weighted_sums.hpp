@@ -44,15 +44,43 @@ struct WeightedSums {
 /// Brings a tile of `spectra` spectra to the form in which it is added, and likewise its `excess`, [channel].
 WeightedSums<float> weigh_tile(const PeakRules& rules, TileSums tile, std::size_t spectra, std::span<Excess> excess);
 
-/// One subband over the whole recording, as if its `spectra` spectra all had one level.
-struct LevelledSubband {
-    LevelledSubband(const PeakRules& rules, const WeightedSums<double>& lane, std::size_t channel, Excess its_excess,
-                    std::uint64_t spectra);
+/// What the search sums of one lane, besides its plain powers. Each list is empty until there is something to add.
+template <typename Sum, typename Count>
+struct LaneTotals {
+    std::vector<Count> blanks{};  ///< [bin] of stored spectra: how many values were missing
+    std::vector<Excess> excess{}; ///< [channel], of the weighted sums
+    WeightedSums<Sum> weighted{};
+    double noisy_spectra = 0; ///< the weight that stored spectra lost by scattering more than usual
 
-    std::vector<double> sums; ///< [polarization][bin]
-    Excess excess;
-    std::vector<double> worth;    ///< [part]: the fraction of the spectra that would scatter as much
-    std::vector<double> searched; ///< [part]: their mean weight
+    template <typename... Others>
+    void operator+=(const LaneTotals<Others...>& other) {
+        add_to(blanks, other.blanks);
+        add_to(excess, other.excess);
+        weighted += other.weighted;
+        noisy_spectra += other.noisy_spectra;
+    }
+    void store(State& state) {
+        state("blanks", blanks)("excess", excess)("weighted", weighted)("noisy_spectra", noisy_spectra);
+    }
+};
+using TileTotals = LaneTotals<float, std::uint32_t>;
+using JobTotals = LaneTotals<double, std::uint64_t>;
+
+/// One subband's means over the whole recording.
+struct SubbandMeans {
+    /// `plain_sums` are the lane's, without weights. It takes the channel's excess away from `lane`.
+    template <typename Sum, typename Count>
+    SubbandMeans(const PeakRules& rules, std::span<const Sum> plain_sums, LaneTotals<Sum, Count>& lane,
+                 std::size_t channel, std::uint64_t its_spectra);
+
+    std::uint64_t spectra;
+    std::vector<float> plain;       ///< [polarization][bin]
+    std::vector<float> levelled;    ///< the same, as if all spectra had one level
+    Excess excess{};                ///< its powers are what the crossings add to `levelled`
+    std::vector<float> blank{};     ///< [bin]: the fraction of its values that were filled in; or empty
+    std::vector<double> worth{};    ///< [part]: the fraction of the spectra that would scatter as much
+    std::vector<double> searched{}; ///< [part]: their mean weight
+    double scatter_weight;          ///< the mean weight that stored spectra had before they were levelled
 };
 
 } // namespace ozma::peaks

@@ -18,7 +18,7 @@ struct WideSearch {
 };
 
 /// Finds lines that are several bins wide, by boxcars of all widths up to an eighth of the band.
-/// Bins of `power` that are NaN are left out. No two of the lines overlap, unless one is far narrower.
-std::vector<WideLine> find_wide_lines(std::vector<float> power, const WideSearch& search);
+/// Bins that are NaN are left out. No two of the lines overlap, unless one is far narrower.
+std::vector<WideLine> find_wide_lines(std::span<const float> whole, const WideSearch& search);
 
 } // namespace ozma::peaks

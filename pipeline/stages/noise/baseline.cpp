@@ -43,6 +43,58 @@ OZMA_VECTORIZED float winsorised_ratio(std::span<const float> powers, std::span<
     return sum / static_cast<float>(powers.size());
 }
 
+// The medians of eight blocks, one in each lane of a vector, as median() gives them. A range of the values' bits is
+// halved until its middle has half of the block below it. `keys` is scratch space.
+OZMA_VECTORIZED std::array<float, 8> eight_medians(const std::array<std::span<const float>, 8>& blocks,
+                                                   std::vector<std::int32_t>& keys) {
+    using Eight = std::int32_t __attribute__((vector_size(32), aligned(4), may_alias));
+    constexpr std::int32_t highest = std::numeric_limits<std::int32_t>::max();
+    const std::size_t size = std::ranges::max(blocks, {}, &std::span<const float>::size).size();
+    keys.assign(8 * size, highest);
+    Eight rank{};
+    for (std::size_t lane = 0; lane < 8; ++lane) {
+        rank[lane] = static_cast<std::int32_t>(blocks[lane].size() / 2);
+        for (std::size_t k = 0; k < blocks[lane].size(); ++k)
+            keys[8 * k + lane] = std::bit_cast<std::int32_t>(blocks[lane][k]);
+    }
+    auto* const rows = reinterpret_cast<Eight*>(keys.data());
+    Eight low = Eight{} + highest;
+    Eight high{};
+    for (std::size_t k = 0; k < size; ++k) {
+        rows[k] = rows[k] > 0 ? rows[k] : Eight{};
+        low = rows[k] < low ? rows[k] : low;
+        high = ((rows[k] > high) & (rows[k] < highest)) ? rows[k] : high;
+    }
+    // At most `rank` values lie below `low`, and more than that up to `high`.
+    Eight below_low{};
+    for (Eight open = (low < high) & (below_low < rank);
+         (open[0] | open[1] | open[2] | open[3] | open[4] | open[5] | open[6] | open[7]) != 0;
+         open = (low < high) & (below_low < rank)) {
+        const Eight middle = high - ((high - low) >> 1);
+        Eight below{};
+#pragma GCC unroll 4
+        for (std::size_t k = 0; k < size; ++k)
+            below -= rows[k] < middle; // true is -1
+        high = below > rank ? middle - 1 : high;
+        low = below > rank ? low : middle;
+        below_low = below > rank ? below_low : below;
+    }
+    Eight upper = Eight{} + highest;
+    Eight lower{};
+    for (std::size_t k = 0; k < size; ++k) {
+        upper = ((rows[k] >= low) & (rows[k] < upper)) ? rows[k] : upper;
+        lower = ((rows[k] < low) & (rows[k] > lower)) ? rows[k] : lower;
+    }
+    std::array<float, 8> medians{};
+    for (std::size_t lane = 0; lane < 8; ++lane) {
+        const auto own = std::bit_cast<float>(std::int32_t{upper[lane]});
+        medians[lane] = blocks[lane].size() % 2 == 1 || below_low[lane] < rank[lane]
+                            ? own
+                            : own / 2 + std::bit_cast<float>(std::int32_t{lower[lane]}) / 2;
+    }
+    return medians;
+}
+
 } // namespace
 
 void check_finite(double total_power) {
@@ -53,16 +105,23 @@ void check_finite(double total_power) {
 Baseline::Baseline(std::span<const float> power, double gamma_shape, double bins_per_value)
     : block_bins_(choose_block_bins(power.size(), gamma_shape / bins_per_value)),
       level_shape_(gamma_shape * std::max(1.0, to_double(block_bins_) / bins_per_value)),
-      nodes_(BlockRule{block_bins_}.count(power.size())), level_(power.begin(), power.end()) {
+      nodes_(BlockRule{block_bins_}.count(power.size())), level_(power.size()) {
     const double total = std::reduce(power.begin(), power.end(), 0.0);
     check_finite(total);
     silent_ = total == 0;
     floor_ = std::max(static_cast<float>(total * rounding_floor), least_live_level);
 
     const BlockRule blocks{block_bins_};
-    const MedianLevel by_median(gamma_shape);
-    for (std::size_t i = 0; i < nodes_.size(); ++i)
-        nodes_[i] = static_cast<float>(by_median.level(blocks.block(std::span(level_), i)));
+    const double median_of_noise = gamma_quantile(gamma_shape, 0.5);
+    std::vector<std::int32_t> keys;
+    for (std::size_t first = 0; first < nodes_.size(); first += 8) {
+        std::array<std::span<const float>, 8> some;
+        for (std::size_t i = 0; i < some.size(); ++i)
+            some[i] = blocks.block(power, std::min(first + i, nodes_.size() - 1));
+        const std::array<float, 8> medians = eight_medians(some, keys);
+        for (std::size_t i = first; i < std::min(first + 8, nodes_.size()); ++i)
+            nodes_[i] = static_cast<float>(medians[i - first] / median_of_noise);
+    }
     interpolate();
 
     const auto low = static_cast<float>(gamma_quantile(gamma_shape, clamped_fraction));

@@ -1,16 +1,15 @@
 #include "pipeline/stages/spectra/amplitudes.hpp"
 
-#include "kernels/sources.hpp"
 #include "pipeline/core/compiler.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdint>
 #include <numeric>
 
 namespace ozma {
 namespace {
-
-constexpr std::size_t part_items = 64;
 
 // By two of Newton's steps, which unlike std::sqrt() are vectorised.
 [[gnu::always_inline]] inline float quick_root(float power) {
@@ -40,33 +39,6 @@ void add_part_amplitudes(std::span<const float> spectrum, std::size_t parts, std
     for (std::size_t part = 0; part < parts; ++part)
         amplitudes.push_back(
             mean_root(spectrum.first((part + 1) * spectrum.size() / parts).subspan(part * spectrum.size() / parts)));
-}
-
-DeviceAmplitudes::DeviceAmplitudes(fft::Device& device, const fft::Queue& queue, std::size_t bins)
-    : queue_(queue), bins_(bins) {
-    fft::Definitions define;
-    define.add("PART_ITEMS", part_items);
-    kernel_ = {device.build(kernel_program(device, define, {kernels::amplitudes})), "part_amplitudes"};
-}
-
-void DeviceAmplitudes::start(std::size_t spectra, std::size_t parts) {
-    parts_ = parts;
-    enqueued_ = 0;
-    amplitudes_.resize(spectra * parts);
-    on_device_.with_room(queue_, amplitudes_.size());
-}
-
-void DeviceAmplitudes::enqueue(const cl::Buffer& spectra, const cl::Buffer& list, std::size_t count) {
-    fft::set_arguments(kernel_, 0, spectra, list, as_uint(bins_), as_uint(parts_), as_uint(enqueued_),
-                       on_device_.on_device());
-    queue_.launch(kernel_, count * parts_ * part_items, part_items);
-    enqueued_ += count;
-}
-
-std::span<const float> DeviceAmplitudes::finish() {
-    fft::sleep_until_done(queue_);
-    read_back(queue_, on_device_.on_device(), 0, std::span(amplitudes_));
-    return amplitudes_;
 }
 
 } // namespace ozma

@@ -1,3 +1,4 @@
+#include "pipeline/compute/buffers.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/stages/spectra/fftw_power.hpp"
 #include "pipeline/stages/spectra/stored_spectra.hpp"
@@ -25,22 +26,8 @@ bool agree(float found, float expected, double total_power) {
            2e-4 * amplitude + 1e-6 * std::sqrt(total_power) + 1e-18;
 }
 
-// A tone's amplitude is at most its part's sum, and that bounds the FFT's rounding in the other parts.
-void compare_amplitudes(const SpectraSpec& spec, std::size_t parts, std::span<const float> found,
-                        std::span<const float> expected) {
-    for (std::size_t first = 0; first < found.size(); first += parts) {
-        const double most =
-            std::ranges::max(expected.subspan(first, parts)) * to_double(spec.band.bins) / to_double(parts);
-        for (std::size_t i = first; i < first + parts && std::isfinite(most); ++i)
-            if (!(std::abs(found[i] - expected[i]) <= 2e-4 * expected[i] + 1e-6 * most + 1e-18))
-                throw_mismatch("a part's amplitude", found[i], expected[i]);
-    }
-}
-
 // Throws unless `found` is `expected` but for rounding. `found.rows` may be left empty.
 void compare(const SpectraSpec& spec, const PowerRequest& request, const Power& found, const Power& expected) {
-    if (request.parts > 0)
-        return compare_amplitudes(spec, request.parts, found.rows, expected.rows);
     const std::size_t bins = fft::divide_up(spec.band.bins, request.merged_bins);
     const std::size_t streams = spec.transform.streams;
     std::vector<double> totals; // [row][stream]
@@ -78,7 +65,8 @@ public:
             checks_whole_buffer_ = false;
             check_first_row_later(request, found);
         } else if (checks_whole_buffer_) {
-            check(request, found, buffer_.on_host());
+            for (std::size_t row = 0; row < request.rows(); row += spec_.max_rows)
+                check_rows(request, found, {row, std::min(row + spec_.max_rows, request.rows())});
         } else if (has_frames) {
             if ((unchecked_frames_ += request.frames.size()) >= spec_.transform.size / points_per_unchecked_frame)
                 check_some(request, found, 1);
@@ -103,10 +91,10 @@ private:
         std::vector<std::uint32_t> frames(row.size());
         std::ranges::transform(row, frames.begin(), [=](std::uint32_t frame) { return frame - first; });
         const auto samples = buffer_.on_host().first(spec_.bytes_of(high + 1)).subspan(spec_.bytes_of(first));
-        const auto sums = found.rows.first(found.rows.size() / request.rows());
+        std::vector<float> sums = rows_of(request, found, {0, 1});
         later_ = std::async(std::launch::async, [&spec = spec_, request, frames = std::move(frames),
                                                  samples = std::vector(samples.begin(), samples.end()),
-                                                 sums = std::vector(sums.begin(), sums.end())]() mutable {
+                                                 sums = std::move(sums)]() mutable {
             const auto own_samples = std::move(samples); // so that they are freed before the result is asked for
             const auto own_sums = std::move(sums);
             request.frames = frames;
@@ -114,24 +102,43 @@ private:
         });
     }
 
-    void check(const PowerRequest& request, const Power& found, std::span<const std::byte> samples) {
+    [[nodiscard]] std::vector<float> rows_of(const PowerRequest& request, const Power& found, IndexRange rows) const {
+        const std::size_t row_size = request.into != nullptr ? spec_.row_size() : found.rows.size() / request.rows();
+        std::vector<float> values(rows.size() * row_size);
+        if (request.into != nullptr)
+            with_device_errors(
+                [&] { read_back(buffer_.queue(), *request.into, rows.first * row_size, std::span(values)); });
+        else
+            std::ranges::copy(found.rows.subspan(rows.first * row_size, values.size()), values.begin());
+        return values;
+    }
+
+    // Repeats some of the listed frames. `rows` is empty unless they make whole ones.
+    void check_frames(PowerRequest request, const Power& found, IndexRange listed, std::span<const float> rows) {
+        const std::size_t streams = found.peaks.empty() ? 0 : spec_.transform.streams;
+        request.frames = request.frames.subspan(listed.first, listed.size());
+        const auto [low, high] = std::ranges::minmax(request.frames);
+        const auto samples = buffer_.on_host_with(spec_.bytes_of(low), spec_.bytes_of(high + 1) - spec_.bytes_of(low));
         if (!reference_)
             reference_.emplace(spec_);
-        compare(spec_, request, found, reference_->power(samples, request));
+        compare(spec_, request, {rows, found.peaks.subspan(listed.first * streams, listed.size() * streams)},
+                reference_->power(samples, request));
+    }
+
+    void check_rows(const PowerRequest& request, const Power& found, IndexRange rows) {
+        check_frames(request, found,
+                     {rows.first * request.row_frames, std::min(rows.end * request.row_frames, request.frames.size())},
+                     rows_of(request, found, rows));
     }
 
     // Repeats so many frames: one, or those of a row.
-    void check_some(PowerRequest request, const Power& found, std::size_t frames) {
+    void check_some(const PowerRequest& request, const Power& found, std::size_t frames) {
         unchecked_frames_ = 0;
         const std::size_t index = checker_.pick(request.frames.size() / frames);
-        const std::size_t streams = spec_.transform.streams;
-        Power part{.rows = {},
-                   .peaks = found.peaks.empty() ? found.peaks : found.peaks.subspan(index * streams, streams)};
-        if (const std::size_t row_size = found.rows.size() / request.rows(); request.row_frames == frames)
-            part.rows = found.rows.subspan(index * row_size, row_size);
-        request.frames = request.frames.subspan(index * frames, frames);
-        const std::size_t frame_bytes = spec_.buffer_bytes() / spec_.buffer_frames; // only stored spectra are fetched
-        check(request, part, buffer_.on_host_with(request.frames[0] * frame_bytes, frame_bytes));
+        if (frames == request.row_frames)
+            check_rows(request, found, {index, index + 1});
+        else
+            check_frames(request, found, {index, index + 1}, {});
     }
 
     std::unique_ptr<SpectraStage> stage_;

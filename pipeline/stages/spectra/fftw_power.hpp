@@ -26,7 +26,6 @@ private:
     Unpacker unpacker_;
     Fftw<Real> fft_;
     std::vector<float> unpacked_; // one frame, where the transform's input is not float
-    std::vector<float> powers_;   // one spectrum, whose amplitudes are wanted
     std::vector<float> rows_;
     std::vector<float> peaks_;
 };

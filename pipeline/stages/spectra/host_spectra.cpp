@@ -1,6 +1,5 @@
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
-#include "pipeline/stages/spectra/amplitudes.hpp"
 #include "pipeline/stages/spectra/fftw_power.hpp"
 #include "pipeline/stages/spectra/stored_spectra.hpp"
 
@@ -76,19 +75,16 @@ Power FftwPower<Real>::power(std::span<const std::byte> samples, const PowerRequ
     const auto weights_from = [&](std::size_t index) {
         return request.weights.empty() ? nullptr : request.weights.data() + index;
     };
-    rows_.assign(request.parts > 0 ? 0 : request.rows() * spec_.row_size(), 0);
+    rows_.assign(request.rows() * spec_.row_size(), 0);
     peaks_.clear();
     for (std::size_t i = 0; i < request.frames.size(); ++i)
         for (std::size_t stream = 0; stream < spec_.transform.streams; ++stream) {
             const auto all = spectrum(samples, request.frames[i], stream);
-            powers_.assign(request.parts > 0 ? bins : 0, 0);
-            float* const sums =
-                request.parts > 0 ? powers_.data() : &rows_[i / request.row_frames * spec_.row_size() + stream * bins];
+            float* const sums = &rows_[i / request.row_frames * spec_.row_size() + stream * bins];
             const float peak =
                 std::max(add_powers(all.subspan(first_bin, before_wrap), weights_from(stream * bins), sums),
                          add_powers(all.first(bins - before_wrap), weights_from(stream * bins + before_wrap),
                                     sums + before_wrap));
-            add_part_amplitudes(powers_, request.parts, rows_);
             if (!request.weights.empty())
                 peaks_.push_back(std::max(request.threshold, peak));
         }
@@ -103,7 +99,6 @@ float peak_floor(std::size_t bins) {
 }
 
 std::uint64_t spectra_stage_bytes(const SpectraSpec& spec, const ExecutionOptions& execution) {
-
     const std::uint64_t fftw_bytes = spec.transform.size * (execution.verify ? 80 : 24); // buffers and tables
     return fftw_bytes +
            2 * sizeof(float) * (spec.max_rows * spec.row_size() + spec.buffer_frames * (spec.transform.streams + 1));

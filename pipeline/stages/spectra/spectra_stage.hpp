@@ -38,10 +38,10 @@ struct PowerRequest {
     std::size_t row_frames = 1;     ///< how many of them are summed into each row
     std::span<const float> weights; ///< [stream][bin]; or empty, for no peaks
     float threshold = 0;
-    std::size_t merged_bins = 1; ///< of stored spectra: the rows have one sum for so many neighbours
-    /// If not 0, a row is one frame's mean amplitudes in so many parts, and there may be any number of rows.
-    std::size_t parts = 0;
+    std::size_t merged_bins = 1;  ///< of stored spectra: the rows have one sum for so many neighbours
     bool may_check_later = false; ///< its rows are used only after finish_checks()
+    /// For a device's spectra of voltages: the rows go here and are not fetched, and there may be any number of them.
+    const cl::Buffer* into = nullptr;
 
     [[nodiscard]] std::size_t rows() const { return fft::divide_up(frames.size(), row_frames); }
 };

@@ -1,8 +1,8 @@
 #include "pipeline/stages/spectra/stored_spectra.hpp"
 
 #include "kernels/sources.hpp"
+#include "pipeline/compute/buffers.hpp"
 #include "pipeline/core/compiler.hpp"
-#include "pipeline/stages/spectra/amplitudes.hpp"
 
 #include <bit>
 #include <numeric>
@@ -51,8 +51,6 @@ public:
     Power power(const PowerRequest& request) override {
         return with_device_errors([&] {
             frames_.send(queue_, {request.frames.begin(), request.frames.end()});
-            if (request.parts > 0)
-                return Power{find_amplitudes(request), {}};
             const std::span<const float> rows = enqueue_rows(request);
             peaks_.clear();
             if (request.weights.empty())
@@ -88,14 +86,6 @@ private:
         return rows_->download(size);
     }
 
-    std::span<const float> find_amplitudes(const PowerRequest& request) {
-        if (!amplitudes_)
-            amplitudes_.emplace(device_, queue_, bins_);
-        amplitudes_->start(request.frames.size(), request.parts);
-        amplitudes_->enqueue(buffer_.on_device(), frames_.on_device(), request.frames.size());
-        return amplitudes_->finish();
-    }
-
     void find_peaks(const PowerRequest& request) {
         if (!weights_)
             weights_.emplace(device_, queue_, bins_);
@@ -123,7 +113,6 @@ private:
     std::optional<TwinBuffer<float>> rows_;
     std::optional<TwinBuffer<float>> weights_;
     ListBuffer<float> slab_sums_;
-    std::optional<DeviceAmplitudes> amplitudes_;
     ListBuffer<float> part_peaks_;
     std::vector<float> peaks_;
 };
@@ -131,14 +120,11 @@ private:
 } // namespace
 
 Power StoredPower::power(std::span<const std::byte> spectra, const PowerRequest& request) {
-    rows_.assign(request.parts > 0 ? 0 : request.rows() * bins_, 0);
+    rows_.assign(request.rows() * bins_, 0);
     peaks_.clear();
     for (std::size_t i = 0; i < request.frames.size(); ++i) {
         const std::span spectrum(reinterpret_cast<const float*>(spectra.data()) + request.frames[i] * bins_, bins_);
-        if (request.parts > 0)
-            add_part_amplitudes(spectrum, request.parts, rows_);
-        else
-            add_spectrum(spectrum, &rows_[i / request.row_frames * bins_]);
+        add_spectrum(spectrum, &rows_[i / request.row_frames * bins_]);
         if (!request.weights.empty())
             peaks_.push_back(std::max(request.threshold, weighted_peak(spectrum, request.weights.data())));
     }

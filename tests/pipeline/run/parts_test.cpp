@@ -12,8 +12,9 @@
 #include "tests/support/jobs.hpp"
 #include "tests/support/pulses.hpp"
 #include "tests/support/stored_state.hpp"
-#include "tests/support/writers.hpp"
+#include "tests/support/wide_band.hpp"
 
+#include <numeric>
 #include <random>
 
 namespace ozma::test {
@@ -70,6 +71,9 @@ const std::vector<std::string> plain_jobs{"peaks",  "tracks",    "voltage pulses
                                           "pulsar", "work unit", "everything"};
 
 struct Opened {
+    explicit Opened(const std::string& fil) : recording(folder.open("a.fil", fil)) {
+        job.search.execution.device.kind = DeviceChoice::Kind::cpu;
+    }
     explicit Opened(const TestJob& test) : job(read_job(test.write(folder))), recording(open_recording(job.input)) {}
 
     Scratch folder;
@@ -113,6 +117,37 @@ TEST_CASE("each search's units merge into the whole job's result", "[slow]") {
         INFO(count << " units");
         check_same(in_units(*opened.recording, opened.job.search, count), whole, 1e-5);
     }
+}
+
+// With 20 spectra a lane has two tiles, and with 4 its reader finishes it.
+TEST_CASE("a band whose lanes are finished early gives the same result whole, in units and with stops", "[slow]") {
+    constexpr std::size_t lanes = 5;
+    const std::size_t spectra = GENERATE(4U, 20U);
+    const Opened opened(wide_band(lanes, spectra));
+    const SearchResult whole = search(*opened.recording, opened.job.search);
+    for (std::size_t lane = 0; lane < lanes; ++lane)
+        for (const auto& signal :
+             {std::tuple(Kind::line, lane, 1000 * (lane + 1)), {Kind::spike, lane, 1000 * (lane + 1) + 500}})
+            CHECK(std::ranges::count(whole.candidates, signal, [](const Candidate& own) {
+                      return std::tuple(own.kind, own.channel, own.bin);
+                  }) == 1);
+    CHECK(whole.candidates.size() <= 2 * lanes + 1);
+
+    SearchSettings last_lane = opened.job.search;
+    last_lane.selection.channels = {{lanes - 1, lanes}};
+    const std::vector<float> mean = ResultsReader(results_hdf5(whole, "")).row("mean_spectrum", lanes - 1);
+    const std::vector<float> alone = search(*opened.recording, last_lane).mean_spectrum;
+    REQUIRE(mean.size() == alone.size());
+    // The noise is measured anew, so a few other bins may pass for blanks.
+    CHECK(std::inner_product(mean.begin(), mean.end(), alone.begin(), 0, std::plus{},
+                             [](float a, float b) { return std::abs(a - b) < 0.01F ? 0 : 1; }) < 2000);
+
+    std::size_t runs = 0;
+    check_same(with_stops(
+                   opened, [&] { return spectra == 4 ? 3U : 9U; }, runs),
+               whole, 0);
+    CHECK(runs == 2);
+    check_same(in_units(*opened.recording, opened.job.search, 2), whole, 1e-5);
 }
 
 TEST_CASE("each search goes on from any of its checkpoints, to the very same candidates", "[slow]") {

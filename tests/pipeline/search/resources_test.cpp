@@ -11,8 +11,9 @@
 #include "tests/support/program.hpp"
 #include "tests/support/signals.hpp"
 #include "tests/support/tracks.hpp"
-#include "tests/support/writers.hpp"
+#include "tests/support/wide_band.hpp"
 
+#include <H5Cpp.h>
 #include <fmt/core.h>
 
 #include <atomic>
@@ -28,8 +29,8 @@ void add_threads(std::set<std::string>& ids) {
         ids.insert(entry.path().filename().string());
 }
 
-// Runs the command with as much memory as it says that it needs, and checks that it takes no more.
-void run_in_least_memory(const Scratch& folder, const std::string& command) {
+// Runs the command with as many megabytes as it says that it needs, checks that it takes no more, and returns them.
+std::size_t run_in_least_memory(const Scratch& folder, const std::string& command) {
     const auto run_in = [&](std::size_t megabytes) {
         return run_ozma(folder, fmt::format("{} -o out --device cpu --threads 16 --memory {}MB", command, megabytes));
     };
@@ -44,6 +45,7 @@ void run_in_least_memory(const Scratch& folder, const std::string& command) {
     INFO(outcome.err);
     REQUIRE(outcome.status == 0);
     CHECK(outcome.peak_bytes < megabytes * 1'000'000);
+    return megabytes;
 }
 
 TEST_CASE("each search stays within the least memory that it asks for") {
@@ -67,6 +69,41 @@ TEST_CASE("a crowded band is searched and written within the least memory that i
                  fil_header({{"nchans", channels}, {"nbits", 8}}, {{"foff", -2.794e-6}, {"tsamp", 18.25}}) + spectra);
     run_in_least_memory(folder, "search a.fil --search drift --max-drift 0.01");
     CHECK(read_csv(folder / "out/candidates.csv").size() == channels / spacing + 1);
+}
+
+TEST_CASE("the peaks search of a wide band takes no more memory for more channels", "[slow]") {
+    const auto megabytes_for = [](std::size_t coarse_channels) {
+        const Scratch folder;
+        folder.write("a.fil", wide_band(coarse_channels, 4));
+        const std::size_t megabytes = run_in_least_memory(folder, "search a.fil --pictures 0");
+        CHECK(read_csv(folder / "out/candidates.csv").size() >= 2 * coarse_channels);
+        return megabytes;
+    };
+    const std::size_t few = megabytes_for(5);
+    CHECK(few < 300);
+    CHECK(megabytes_for(30) <= few + 5);
+}
+
+TEST_CASE("the memory that a search asks for includes that of HDF5's chunks", "[slow]") {
+    const std::array<hsize_t, 3> shape{512, 1, 65536};
+    const Scratch folder;
+    std::vector<float> spectra(shape[2] * 100);
+    std::minstd_rand random(1);
+    std::ranges::generate(spectra, [&] { return std::normal_distribution<float>(100, 10)(random); });
+    {
+        const H5::DSetCreatPropList layout;
+        layout.setChunk(3, std::array<hsize_t, 3>{100, 1, shape[2]}.data()); // which no tile takes whole
+        layout.setShuffle();
+        const H5::H5File file((folder / "a.h5").string(), H5F_ACC_TRUNC);
+        const H5::DataSet data =
+            file.createDataSet("data", H5::PredType::NATIVE_FLOAT, H5::DataSpace(3, shape.data()), layout);
+        for (const auto& [key, value] : {std::pair("foff", 1e-6), {"tsamp", 1}})
+            data.createAttribute(key, H5::PredType::NATIVE_DOUBLE, {}).write(H5::PredType::NATIVE_DOUBLE, &value);
+        for (hsize_t first = 0; first < shape[0]; first += 100)
+            H5Dwrite_chunk(data.getId(), H5P_DEFAULT, 1, std::array<hsize_t, 3>{first, 0, 0}.data(),
+                           spectra.size() * sizeof(float), spectra.data());
+    }
+    CHECK(run_in_least_memory(folder, "search a.h5 --pictures 0 --max-candidates 1000") > 200);
 }
 
 TEST_CASE("the drift search spends memory on a second thread before a wider window") {

@@ -58,5 +58,19 @@ TEST_CASE("the quick sigma of a gamma tail is close to the exact one, and its th
     }
 }
 
+TEST_CASE("the median of very many values is exact, whatever their order and however many are equal") {
+    std::mt19937 random(1);
+    for (unsigned turn = 0; turn < 8; ++turn) {
+        std::vector<float> values(140000 + random() % 100000);
+        for (std::size_t i = 0; i < values.size(); ++i)
+            values[i] = std::array{std::normal_distribution<float>()(random), static_cast<float>(random() % 3),
+                                   static_cast<float>(i), static_cast<float>(random() % 200)}
+                            .at(turn % 4);
+        std::vector<float> sorted = values;
+        std::ranges::sort(sorted);
+        CHECK(median(values) == sorted[sorted.size() / 2] / 2 + sorted[(sorted.size() - 1) / 2] / 2);
+    }
+}
+
 } // namespace
 } // namespace ozma::test

@@ -1,6 +1,6 @@
 // Signals as they look on the sky, and the shapes of a band that are none.
 #include "pipeline/core/number.hpp"
-#include "pipeline/search/peaks/mean_spectrum.hpp"
+#include "pipeline/search/peaks/lines.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/signals.hpp"
 
@@ -20,14 +20,15 @@ struct Band {
 
     std::vector<peaks::Line> lines_of(const Shape& shape) {
         std::gamma_distribution<double> noise(to_double(spectra));
-        std::vector<double> sums;
+        std::vector<float> means;
         for (std::size_t k = 0; k < bins; ++k)
-            sums.push_back(noise(random) * shape((to_double(k) + 0.5) / to_double(bins) - 0.5));
+            means.push_back(static_cast<float>(noise(random) / to_double(spectra) *
+                                               shape((to_double(k) + 0.5) / to_double(bins) - 0.5)));
         const peaks::PeakRules rules{.bins = bins,
                                      .spike_log_chance = {},
                                      .line_log_chance = std::log(1e-3 / to_double(bins)),
                                      .wide_log_false_alarms = std::log(1e-3)};
-        return peaks::MeanSpectrum(rules, sums, spectra).find_lines();
+        return find_lines(peaks::MeanSpectrum(rules, means, spectra));
     }
 
     std::mt19937 random;

@@ -1,4 +1,4 @@
-#include "pipeline/search/peaks/mean_spectrum.hpp"
+#include "pipeline/search/peaks/lines.hpp"
 #include "tests/support/catch.hpp"
 
 namespace ozma::test {
@@ -10,11 +10,11 @@ TEST_CASE("a bin at the noise's level between two notches is no line, wherever i
     constexpr std::uint64_t spectra = 1000;
     for (std::size_t bin = 1010; bin < 1040; ++bin) {
         CAPTURE(bin);
-        std::vector<double> sums(rules.bins, spectra);
-        std::fill_n(&sums[bin - 3], 7, 0.3 * spectra);
-        sums[bin] = spectra;
-        sums[3000] = 2 * spectra;
-        const std::vector<peaks::Line> lines = peaks::MeanSpectrum(rules, sums, spectra).find_lines();
+        std::vector<float> means(rules.bins, 1);
+        std::fill_n(&means[bin - 3], 7, 0.3F);
+        means[bin] = 1;
+        means[3000] = 2;
+        const std::vector<peaks::Line> lines = find_lines(peaks::MeanSpectrum(rules, means, spectra));
         REQUIRE(lines.size() == 1);
         CHECK(lines[0].bin == 3000);
     }
