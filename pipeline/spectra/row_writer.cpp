@@ -3,6 +3,8 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/timings.hpp"
 
+#include <utility>
+
 namespace ozma {
 namespace {
 
@@ -57,13 +59,52 @@ IndexRange RowWriter::indices_in(IndexRange lanes) const {
     return {first_from(lanes.first), first_from(lanes.end)};
 }
 
+template <typename Visit>
+void RowWriter::for_each_subband(std::size_t lane, std::uint64_t first_column, Visit visit) const {
+    const IndexRange indices = indices_in({lane, lane + 1});
+    for (std::size_t index = indices.first; index < indices.end; ++index)
+        visit(index, (product_.first_column(index) - first_column) / product_.width());
+}
+
+void RowWriter::place(std::size_t lane, std::span<const float> powers, std::uint64_t first_column,
+                      std::span<float> sums) const {
+    const RecordingInfo& info = product_.axes().recording();
+    const std::size_t bins = product_.axes().bins();
+    for_each_subband(lane, first_column, [&](std::size_t index, std::size_t cell) {
+        const std::size_t first_stream = subbands_[index] % info.group_channels * info.polarizations;
+        for (std::size_t stream = first_stream; stream < first_stream + info.polarizations; ++stream)
+            product_.add(index, powers.subspan(stream * bins, bins),
+                         sums.subspan(cell * product_.width(), product_.width()));
+    });
+}
+
+std::vector<RowPart> RowWriter::keep_on_device(SpectraStage& stage, const std::vector<LoadedLane>& lanes,
+                                               const TileRows& rows) const {
+    std::vector<RowPart> parts;
+    for (std::uint64_t row = rows.first_row; row < rows.end_row; ++row)
+        parts.push_back({row, rows.first_column, {}, std::vector<std::uint64_t>(rows.subbands)});
+    for (const LoadedLane& lane : lanes)
+        for (const Piece& piece : pieces_of(lane, product_.request().integration, rows.end_row)) {
+            RowPart& part = parts[piece.row - rows.first_row];
+            stage.power({.frames = std::span(lane.frames).subspan(piece.first, piece.frames),
+                         .row_frames = piece.frames,
+                         .weights = {},
+                         .may_check_later = true,
+                         .into = part.on_device.emplace_back(lane.lane, device_sums_->new_row()).second.get()});
+            for_each_subband(lane.lane, rows.first_column,
+                             [&](std::size_t /*index*/, std::size_t cell) { part.spectra[cell] += piece.frames; });
+        }
+    return parts;
+}
+
+void RowWriter::fetch_from_device(RowPart& part) const {
+    part.sums.resize(part.spectra.size() * product_.width());
+    for (const auto& [lane, row] : std::exchange(part.on_device, {}))
+        place(lane, device_sums_->fetch(row), part.first_column, part.sums);
+}
+
 // Neighbouring pieces of one length go to the spectra stage together.
 void RowWriter::integrate(SpectraStage& stage, const SpectraSpec& spec, const LoadedLane& lane, TileRows& rows) const {
-    const RecordingInfo& info = product_.axes().recording();
-    const std::size_t bins = spec.band.bins;
-    const std::size_t width = product_.width();
-    const std::size_t first_subband = lane.lane * info.group_channels;
-    const IndexRange indices = indices_in({lane.lane, lane.lane + 1});
     const std::vector<Piece> pieces = pieces_of(lane, product_.request().integration, rows.end_row);
 
     for (std::size_t first = 0, count = 0; first < pieces.size(); first += count) {
@@ -76,16 +117,14 @@ void RowWriter::integrate(SpectraStage& stage, const SpectraSpec& spec, const Lo
                                          .weights = {},
                                          .may_check_later = product_.request().integration > 1});
         const Timed timed("spectra: placing");
-        for (std::size_t i = 0; i < count; ++i)
-            for (std::size_t index = indices.first; index < indices.end; ++index) {
-                const std::size_t cell = (pieces[first + i].row - rows.first_row) * rows.subbands +
-                                         (product_.first_column(index) - rows.first_column) / width;
-                const std::size_t first_stream = (subbands_[index] - first_subband) * info.polarizations;
-                rows.spectra[cell] += frames;
-                for (std::size_t stream = first_stream; stream < first_stream + info.polarizations; ++stream)
-                    product_.add(index, power.rows.subspan(i * spec.row_size() + stream * bins, bins),
-                                 std::span(rows.sums).subspan(cell * width, width));
-            }
+        for (std::size_t i = 0; i < count; ++i) {
+            const std::size_t first_cell = (pieces[first + i].row - rows.first_row) * rows.subbands;
+            place(lane.lane, power.rows.subspan(i * spec.row_size()), rows.first_column,
+                  std::span(rows.sums).subspan(first_cell * product_.width()));
+            for_each_subband(lane.lane, rows.first_column, [&](std::size_t /*index*/, std::size_t cell) {
+                rows.spectra[first_cell + cell] += frames;
+            });
+        }
     }
 }
 
@@ -101,6 +140,8 @@ std::vector<RowPart> RowWriter::write_tile(SpectraStage& stage, const SpectraSpe
                   .subbands = indices.size()};
     if (spectra == 0 || rows.first_row >= rows.end_row)
         return {};
+    if (device_sums_)
+        return keep_on_device(stage, lanes, rows);
     const std::size_t columns = rows.subbands * product_.width();
     rows.sums.resize((rows.end_row - rows.first_row) * columns);
     rows.spectra.resize((rows.end_row - rows.first_row) * rows.subbands);
@@ -140,13 +181,19 @@ void RowWriter::add(RowPart part) {
     constexpr std::size_t parts_in_floats = 64; // more would lose precision
     if (!open_ || open_->row != part.row || open_->first_column != part.first_column) {
         close_row();
-        open_ = std::move(part);
-        open_parts_ = 1;
-        return;
+        open_ = RowPart{part.row, part.first_column, std::exchange(part.sums, {}), {}};
+        open_parts_ = 0;
     }
     add_to(open_->sums, part.sums);
     add_to(open_->spectra, part.spectra);
+    for (auto& [lane, row] : part.on_device)
+        if (const auto known = std::ranges::find(open_->on_device, lane, [](const auto& own) { return own.first; });
+            known != open_->on_device.end())
+            device_sums_->add(known->second, row);
+        else
+            open_->on_device.emplace_back(lane, std::move(row));
     if (++open_parts_ % parts_in_floats == 0) {
+        fetch_from_device(*open_);
         add_to(carried_, open_->sums);
         std::ranges::fill(open_->sums, 0);
     }
@@ -159,14 +206,15 @@ void RowWriter::close_row() {
         writing_.get();
     if (!open_)
         return;
-    for (std::size_t i = 0; i < carried_.size(); ++i)
-        open_->sums[i] = static_cast<float>(open_->sums[i] + carried_[i]);
-    carried_.clear();
-    make_up_for_lost(open_->sums, open_->spectra, product_.request().integration);
     constexpr std::size_t worth_a_thread = 65536;
-    const std::launch policy = open_->sums.size() < worth_a_thread ? std::launch::deferred : std::launch::async;
-    writing_ = std::async(policy, [&file = file_, part = std::move(*open_)] {
-        file.write(part.row, part.first_column, part.sums.size(), part.sums);
+    const std::launch policy =
+        open_->spectra.size() * product_.width() < worth_a_thread ? std::launch::deferred : std::launch::async;
+    writing_ = std::async(policy, [this, part = std::move(*open_), carried = std::exchange(carried_, {})]() mutable {
+        fetch_from_device(part);
+        for (std::size_t i = 0; i < carried.size(); ++i)
+            part.sums[i] = static_cast<float>(part.sums[i] + carried[i]);
+        make_up_for_lost(part.sums, part.spectra, product_.request().integration);
+        file_.write(part.row, part.first_column, part.sums.size(), part.sums);
     });
     open_.reset();
 }

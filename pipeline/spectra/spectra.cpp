@@ -140,6 +140,12 @@ public:
             const std::uint64_t stage_bytes = spectra_stage_bytes(specs_[i], execution_);
             const bool checks_seldom = backend_.device && !execution_.verify && integration > 1 && !specs_[i].is_stored;
             plan.fixed += checks_seldom ? stage_bytes + specs_[i].bytes_of(std::min(integration, spectra)) : 0;
+            if (adds_on_device(i)) { // its results are there, but this keeps them few
+                plan.per_result += row_bytes;
+                plan.fixed += shape.lanes * specs_[i].row_size() * sizeof(float);
+                plan.per_thread += checks_seldom ? 0 : stage_bytes;
+                continue;
+            }
             plan.per_thread += (checks_seldom ? summing_stage_bytes(specs_[i]) : stage_bytes) +
                                (has_one_row ? 1 : spectra / integration + 2) * row_bytes +
                                shape.lanes * spectra * sizeof(std::uint32_t);
@@ -152,11 +158,21 @@ public:
         run_all(specs_.size(), allocation.cores,
                 [&](std::size_t i) { makers_[i].emplace(backend_, specs_[i], execution_.checks()); });
         stages_.resize(allocation.readers);
+        for (std::size_t i = 0; i < specs_.size(); ++i)
+            if (adds_on_device(i))
+                outputs_.get()->writers[i].add_on_device(
+                    std::make_shared<DeviceSums>(backend_.device, specs_[i].row_size(), execution_.checks()));
     }
 
+    // All tiles of a segment may be waiting for its first, with their sums on the device.
     std::optional<Segment> next_segment() override {
-        Segment all{std::vector<std::uint64_t>(tiling_.tiles() - tiles_done_)};
-        std::iota(all.tiles.begin(), all.tiles.end(), 0);
+        std::uint64_t bytes = 1; // of each
+        for (std::size_t i = 0; i < specs_.size(); ++i)
+            bytes += adds_on_device(i) ? tiling_.shape().lanes * specs_[i].row_size() * sizeof(float) : 0;
+        const std::uint64_t room = bytes > 1 ? backend_.device->memory_bytes() / 4 : tiling_.tiles();
+        Segment all{std::vector<std::uint64_t>(
+            std::min(tiling_.tiles() - tiles_done_, std::max<std::uint64_t>(room / bytes, 1)))};
+        std::iota(all.tiles.begin(), all.tiles.end(), tiles_done_);
         return all.tiles.empty() ? std::nullopt : std::optional(std::move(all));
     }
 
@@ -201,6 +217,14 @@ public:
     }
 
 private:
+    // Where a tile holds only a part of a wide row, fetching that would take longer than making it.
+    [[nodiscard]] bool adds_on_device(std::size_t product) const {
+        constexpr std::size_t wide_row = 65536;
+        const SpectraSpec& spec = specs_[product];
+        return backend_.device && spec.row_size() >= wide_row &&
+               products_[product].request().integration > spec.buffer_frames / tiling_.shape().lanes;
+    }
+
     const Tiling& tiling_;
     const std::vector<Product>& products_;
     const LaterOutputs outputs_;

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
 #include <numbers>
 #include <numeric>
 
@@ -166,6 +167,31 @@ TEST_CASE("rows that span tiles are summed whole, whatever the threads") {
         }
         CHECK((rows(integration, 3) == summed));
     }
+}
+
+TEST_CASE("wide rows that span tiles are added up on a device as on the host", "[slow]") {
+    constexpr std::size_t size = 65536;
+    const Scratch scratch;
+    std::string bytes = random_bytes(300 * 2 * size); // in tiles of under 128 spectra
+    std::fill_n(&bytes[130 * 2 * size], 2 * size, '\0');
+    const auto input = scratch.open("a.cs8", bytes, 1e6);
+    const auto rows = [&](const ExecutionOptions& execution) {
+        std::vector<std::string> warnings;
+        const ProductRequest sums{scratch / "sums.fil", Format::fil, size, 141};
+        SpectraJob(*input, {.products = {sums}, .execution = execution}).run({.warning = [&](const std::string& text) {
+            warnings.push_back(text);
+        }});
+        REQUIRE(warnings.size() == 1);
+        CHECK_CONTAINS(warnings[0], "1 spectra lack");
+        std::vector<float> values(2 * size);
+        const std::string file = read_file(sums.path);
+        std::memcpy(values.data(), &file[file.size() - 8 * size], 8 * size);
+        return values;
+    };
+    const std::vector<float> found = rows({.device = {DeviceChoice::Kind::opencl}, .threads = 1});
+    CHECK(std::ranges::equal(found, rows({.device = {DeviceChoice::Kind::cpu}}),
+                             [](float a, float b) { return std::abs(a - b) <= 1e-5F * b; }));
+    CHECK((found == rows({.device = {DeviceChoice::Kind::opencl}, .verify = true, .threads = 3})));
 }
 
 TEST_CASE("stored spectra are converted and summed") {
