@@ -180,10 +180,10 @@ private:
             return Join::none;
         if (limits_.ordered_groups)
             return Join::ordered;
-        // Slabs gain only where the output can hold what lies between the passes.
-        const bool suits_slabs =
-            work_.sink == Sink::store && !work_.few && !work_.in_place && work_.points() > max_block;
-        return suits_slabs ? Join::slabs : Join::none;
+        if (work_.sink != Sink::store || work_.few || work_.in_place || work_.points() <= max_block)
+            return Join::none;
+        // A slab's launch ends with its slowest group. For large groups, that costs more than a fast memory does.
+        return work_.fast_memory && passes[0].points == max_points ? Join::none : Join::slabs;
     }
 
     Workload work_;
@@ -240,6 +240,7 @@ std::vector<Layout> candidate_layouts(const Workload& work, Limits limits) {
                             Style{1, items * 2},
                             Style{1, items, Exchange::pairs},
                             Style{1, items, Exchange::parts},
+                            Style{1, items, Exchange::quarters},
                             Style{1, items, std::nullopt, false}};
 
     std::vector<Layout> layouts{choose_layout(work, limits)};

@@ -6,7 +6,7 @@
 
 namespace ozma::fft {
 
-/// All that the choice of a layout depends on, apart from the device.
+/// All that the choice of a layout depends on, apart from the device's limits.
 struct Workload {
     std::size_t size = 0;
     std::size_t rows = 1;
@@ -15,6 +15,7 @@ struct Workload {
     bool few = false;          ///< a batch is too small to fill the device
     bool in_place = false;     ///< the output is the input
     bool dear_samples = false; ///< a window, a chirp or unpacking makes them too dear to load more than once
+    bool fast_memory = false;  ///< the device's memory is nearly as fast as its cache
 
     [[nodiscard]] std::size_t points() const { return size * rows; }
 };

@@ -5,6 +5,9 @@
 namespace ozma::fft {
 namespace {
 
+// OpenCL does not tell a memory's speed. But a card with more than this has stacks of HBM that give 4 TB/s or more.
+constexpr std::size_t fast_memory_bytes = std::size_t{100} << 30;
+
 std::string key_of(const Device& device, const Workload& work) {
     const Limits limits = device.limits();
     std::string key = "tuned layout 1\n" + device.identity();
@@ -30,7 +33,8 @@ Workload workload_of(const Device& device, const Transform& transform, Sink sink
             .sink = sink,
             .signs = has_packed_signs(transform),
             .few = frames <= points_to_fill / transform.frame_samples(),
-            .dear_samples = transform.is_chirped() || !transform.window.empty() || transform.format.bits < 8};
+            .dear_samples = transform.is_chirped() || !transform.window.empty() || transform.format.bits < 8,
+            .fast_memory = device.has_own_memory() && device.memory_bytes() > fast_memory_bytes};
 }
 
 std::vector<Layout> layouts_to_time(const Device& device, const Workload& work) {

@@ -5,6 +5,8 @@
 namespace ozma {
 namespace {
 
+constexpr std::size_t slab_size = 65536; // the least for which floats take two passes
+
 // A plan passes over a layout that the driver cannot compile or launch. A report on a new GPU must not.
 std::string refusal_of_first_layout(fft::Device& device, const fft::Transform& transform, fft::Sink sink) {
     const fft::Layout first = layouts_to_try(device, workload_of(device, transform, sink, fft::many_frames)).front();
@@ -43,6 +45,12 @@ public:
               [&](Check&) { return measure_chirps(*device_, {size}); });
     }
 
+    // Long enough for its slabs to run on two queues at once.
+    void check_large_batch() {
+        check({"a large batch", {slab_size}}, "spectra", error_bound(slab_size),
+              [&](Check&) { return measure_transform(*device_, {slab_size}, 256); });
+    }
+
 private:
     void check(const Loader& loader, const char* result, double bound, const std::function<Accuracy(Check&)>& measure) {
         const Check done =
@@ -78,6 +86,8 @@ void check_fft(const DeviceChoice& choice, std::size_t max_size, const CheckList
         }
         if (every_loader)
             checks.check_special_uses(size);
+        if (size == slab_size)
+            checks.check_large_batch();
     }
 }
 

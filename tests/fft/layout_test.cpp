@@ -66,6 +66,11 @@ TEST_CASE("without any quirk, sizes to 32K take one pass, and those to 2^20 go i
     }
 }
 
+TEST_CASE("with a memory nearly as fast as the cache, only short columns go in slabs") {
+    CHECK(describe(fft::choose_layout({.size = 65536, .fast_memory = true}, {49152, 256})) == "256 and 256 in slabs");
+    CHECK(describe(fft::choose_layout({.size = 262144, .fast_memory = true}, {49152, 256})) == "512, then 512");
+}
+
 TEST_CASE("64 KB of local memory hold two waves of 64 for each of four SIMDs") {
     const fft::Sink sink = GENERATE(fft::Sink::store, fft::Sink::detect);
     for (std::size_t size = fft::min_size; size <= fft::max_size; size *= 2)
