@@ -10,8 +10,9 @@ INLINE uint words_for(uint bins) {
 
 // Makes NaN of the values that are blank by themselves. `stored` may be `spectra`.
 // ranges: [slab][bin], the lowest and highest of the other values. Range: at least bins * slabs.
-kernel void add_offset(global const uchar* stored, global const uint* frames, uint count, uint bins, float offset,
-                       uint zero_is_blank, global float* spectra, global float2* ranges, global uint* any_blank) {
+kernel void add_offset(global const uchar* stored, uint first_byte, global const uint* frames, uint count, uint bins,
+                       float offset, uint zero_is_blank, global float* spectra, global float2* ranges,
+                       global uint* any_blank) {
     const uint id = get_global_id(0);
     const uint first = id / bins * SLAB_FRAMES;
     if (id == 0)
@@ -21,7 +22,7 @@ kernel void add_offset(global const uchar* stored, global const uint* frames, ui
     float2 range = (float2)(INFINITY, -1.0f);
     for (uint i = first; i < min(first + SLAB_FRAMES, count); ++i) {
         const size_t index = (size_t)frames[i] * bins + id % bins;
-        const float raw = stored_value(stored, index);
+        const float raw = stored_value(stored + first_byte, index);
         const float value = !isfinite(raw) || (zero_is_blank && raw == 0.0f) ? NAN : clamp(raw + offset, 0.0f, 1e30f);
         spectra[index] = value;
         range = (float2)(fmin(range.x, value), fmax(range.y, value));

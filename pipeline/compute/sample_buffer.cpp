@@ -47,6 +47,8 @@ std::span<std::byte> SampleBuffer::on_host_with(std::size_t first, std::size_t b
         device_->fetched = std::make_unique_for_overwrite<std::byte[]>(size_);
     const std::span<std::byte> all = bytes_.empty() ? std::span(device_->fetched.get(), size_) : bytes_;
     if (device_->is_ahead && bytes > 0) {
+        if (device_->fetched) // or the driver takes the pages' first faults, while other threads wait for its lock
+            std::ranges::fill(all.subspan(first, bytes), std::byte{});
         with_device_errors([&] { read_back(queue(), device_->samples, first, all.subspan(first, bytes)); });
         device_->is_ahead = bytes < size_;
     }

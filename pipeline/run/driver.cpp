@@ -14,6 +14,16 @@ std::set<std::size_t> channel_groups_of(const Axes& axes) {
     return groups;
 }
 
+// Those of the gaps that lie in some bytes, counted from there.
+std::vector<Gap> gaps_within(std::span<const Gap> gaps, IndexRange bytes) {
+    std::vector<Gap> own;
+    for (const Gap& gap : gaps)
+        if (gap.begin < bytes.end && bytes.first < gap.end)
+            own.push_back({gap.buffer, std::max(gap.begin, bytes.first) - bytes.first,
+                           std::min(gap.end, bytes.end) - bytes.first});
+    return own;
+}
+
 } // namespace
 
 Driver::Driver(const Input& input, std::vector<Consumer*> consumers, Backend backend, const ExecutionOptions& execution)
@@ -38,7 +48,8 @@ Driver::Driver(const Input& input, std::vector<Consumer*> consumers, Backend bac
     if (input_.noise && access_.reads_tiles)
         conditioners_
             .emplace(access_.uploads_tiles ? backend_ : Backend{},
-                     ConditionerSpec{input_.tiling, *input_.noise, input_.evens_scatter, source().info.sample_format},
+                     ConditionerSpec{input_.tiling, *input_.noise, input_.evens_scatter, source().info.sample_format,
+                                     access_.uploads_slices},
                      execution.checks())
             .claim_memory(plan);
     const bool has_slices = access_.slice_samples > 0;
@@ -119,6 +130,16 @@ std::uint64_t Driver::due_sample_of(const Tile& tile) const {
     return first_sample_of(tile) + tile.pieces.front().samples * (tile.lanes.end - lanes.first) / lanes.size();
 }
 
+// A device conditions a tile of stored spectra into a buffer of its own, so it can take the tile out of a slice.
+bool Driver::can_share(const Task& task, const Slice& slice) const {
+    if (task.is_slice || !conditioners_ || !access_.uploads_tiles || !access_.uploads_slices || slice.lanes.size() > 1)
+        return false;
+    const Tile tile = input_.tiling.tile_at(task.index);
+    return tile.pieces.size() == 1 && tile.lanes.size() == 1 && tile.lanes.first == slice.lanes.first &&
+           task.first_sample >= slice.samples.first &&
+           task.first_sample + tile.pieces.front().samples <= slice.samples.end;
+}
+
 // Empty if a segment has all its input already.
 std::vector<Driver::Task> Driver::next_round() {
     std::vector<Task> tasks;
@@ -132,7 +153,10 @@ std::vector<Driver::Task> Driver::next_round() {
         const std::uint64_t index = lead == feeds_.end() ? 0 : *lead->tiles.begin();
         const Tile tile = lead == feeds_.end() ? Tile{} : input_.tiling.tile_at(index);
         if (lead == feeds_.end() || (sliced != nullptr && next_of(*sliced).end < due_sample_of(tile))) {
-            tasks.push_back({sliced->next_slice, true, {sliced}, next_of(*sliced).first});
+            Task task{sliced->next_slice, true, {sliced}, next_of(*sliced).first};
+            for (; !tasks.empty() && can_share(tasks.back(), sliced->slices[task.index]); tasks.pop_back())
+                task.tiles.insert(task.tiles.begin(), std::move(tasks.back()));
+            tasks.push_back(std::move(task));
             ++sliced->next_slice;
             continue;
         }
@@ -167,35 +191,49 @@ std::vector<Consumer::Commit> Driver::run_task(const Task& task, std::size_t pla
     const RecordingInfo& info = source().info;
     SampleBuffer& buffer = buffer_of(reader, task.is_slice ? access_.uploads_slices : access_.uploads_tiles);
 
-    if (task.is_slice) {
-        const Slice& slice = task.feeds.front()->slices[task.index];
-        if (slice.samples.size() > access_.slice_samples)
-            throw std::logic_error("a slice is longer than its consumer said");
-        ReadRequest request{info.group_bytes(slice.samples.first), {}, {}};
-        for (std::size_t lane = 0; lane < slice.lanes.size(); ++lane) {
-            request.channel_groups.push_back(axes.lanes()[slice.lanes.first + lane].channel_group);
-            request.buffers.push_back(
-                buffer.to_fill().subspan(lane * slice_pitch(), info.group_bytes(slice.samples.size())));
-        }
-        SliceBytes bytes{request.buffers, read(request), info.sample_format, &buffer};
+    std::vector<Consumer::Commit> commits;
+    if (!task.is_slice) {
+        TileBytes bytes = input_.tiling.read(read, task.index, buffer.to_fill(), &info);
         turn.reset();
-        buffer.mark_filled(slice.lanes.size() * slice_pitch());
-        return {task.feeds.front()->consumer->take_slice(task.index, bytes, reader)};
+        buffer.mark_filled(bytes.bytes.size());
+        feed_tile(task, std::move(bytes), reader, commits);
+        return commits;
     }
 
+    const Slice& slice = task.feeds.front()->slices[task.index];
+    if (slice.samples.size() > access_.slice_samples)
+        throw std::logic_error("a slice is longer than its consumer said");
+    ReadRequest request{info.group_bytes(slice.samples.first), {}, {}};
+    for (std::size_t lane = 0; lane < slice.lanes.size(); ++lane) {
+        request.channel_groups.push_back(axes.lanes()[slice.lanes.first + lane].channel_group);
+        request.buffers.push_back(
+            buffer.to_fill().subspan(lane * slice_pitch(), info.group_bytes(slice.samples.size())));
+    }
+    SliceBytes bytes{request.buffers, read(request), info.sample_format, &buffer};
+    turn.reset();
+    buffer.mark_filled(slice.lanes.size() * slice_pitch());
+    const ReadSamples already_read = [&](const ReadRequest& own) {
+        return gaps_within(bytes.gaps, {own.offset - request.offset, own.end() - request.offset});
+    };
+    for (const Task& tile : task.tiles) {
+        const auto own = bytes.lanes.front().subspan(info.group_bytes(tile.first_sample) - request.offset);
+        feed_tile(tile, input_.tiling.read(already_read, tile.index, own, &info), reader, commits);
+    }
+    commits.push_back(task.feeds.front()->consumer->take_slice(task.index, bytes, reader));
+    return commits;
+}
+
+// The bytes lie in the reader's buffer.
+void Driver::feed_tile(const Task& task, TileBytes bytes, std::size_t reader, std::vector<Consumer::Commit>& commits) {
+    SampleBuffer& buffer = buffer_of(reader, access_.uploads_tiles);
     std::unique_ptr<Conditioner>& conditioner = readers_[reader].conditioner;
     if (const Timed timed("start-up: buffers"); conditioners_ && !conditioner)
         conditioner = conditioners_->make(buffer);
-    Block block(input_.tiling, task.index, input_.tiling.read(read, task.index, buffer.to_fill(), &info),
-                conditioner ? conditioner->floats() : buffer);
-    turn.reset();
-    buffer.mark_filled(block.bytes.bytes.size());
+    Block block(input_.tiling, task.index, std::move(bytes), conditioner ? conditioner->floats() : buffer);
     if (const Timed timed("conditioning"); conditioner)
         conditioner->condition(block);
-    std::vector<Consumer::Commit> commits;
     for (const Feed* const feed : task.feeds)
         commits.push_back(feed->consumer->take_tile(block, reader));
-    return commits;
 }
 
 void Driver::run_round(const std::vector<Task>& tasks) {

@@ -47,6 +47,7 @@ private:
         bool is_slice;
         std::vector<Feed*> feeds;
         std::uint64_t first_sample;
+        std::vector<Task> tiles{}; // that lie within the slice, and share its reading and its upload
     };
     struct Reader {
         std::unique_ptr<SampleBuffer> on_host;
@@ -62,9 +63,11 @@ private:
     SampleBuffer& buffer_of(std::size_t reader, bool is_uploaded);
     [[nodiscard]] std::uint64_t first_sample_of(const Tile& tile) const;
     [[nodiscard]] std::uint64_t due_sample_of(const Tile& tile) const;
+    [[nodiscard]] bool can_share(const Task& task, const Slice& slice) const;
     std::vector<Task> next_round();
     void run_round(const std::vector<Task>& tasks);
     std::vector<Consumer::Commit> run_task(const Task& task, std::size_t place, std::size_t reader);
+    void feed_tile(const Task& task, TileBytes bytes, std::size_t reader, std::vector<Consumer::Commit>& commits);
 
     Input input_;
     Backend backend_;

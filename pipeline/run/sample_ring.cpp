@@ -13,6 +13,7 @@ SampleRing::SampleRing(const Recording& recording, const std::set<std::size_t>& 
 
 void SampleRing::expect(std::vector<std::uint64_t> first_bytes, std::uint64_t later_byte) {
     const std::lock_guard lock(mutex_);
+    begun_.assign(first_bytes.size(), false);
     finished_.assign(first_bytes.size(), false);
     oldest_ = 0;
     floors_ = std::move(first_bytes);
@@ -24,7 +25,7 @@ void SampleRing::expect(std::vector<std::uint64_t> first_bytes, std::uint64_t la
 
 void SampleRing::finish(std::size_t task) {
     const std::lock_guard lock(mutex_);
-    finished_[task] = true;
+    begun_[task] = finished_[task] = true;
     while (oldest_ < finished_.size() && finished_[oldest_])
         ++oldest_;
     raise_floor();
@@ -37,8 +38,18 @@ void SampleRing::raise_floor() {
         group.pieces.erase(group.pieces.begin(), group.pieces.upper_bound(floor_));
 }
 
-// Also claims the missing bytes that the ring has room for, so that other tasks wait for them.
-SampleRing::Division SampleRing::divide(const ReadRequest& request) {
+// An earlier task that has begun has already taken or claimed its bytes.
+std::uint64_t SampleRing::first_wanted_by_others(std::size_t task) const {
+    std::size_t other = oldest_;
+    while (other <= task && begun_[other])
+        ++other;
+    return std::max(floor_, floors_[other]);
+}
+
+// Also claims the missing bytes that the ring keeps, so that other tasks wait for them.
+SampleRing::Division SampleRing::divide(std::size_t task, const ReadRequest& request) {
+    begun_[task] = true;
+    const std::uint64_t first_kept = first_wanted_by_others(task);
     Division division;
     for (std::size_t buffer = 0; buffer < request.buffers.size(); ++buffer) {
         auto& pieces = groups_.at(request.channel_groups[buffer]).pieces;
@@ -46,7 +57,7 @@ SampleRing::Division SampleRing::divide(const ReadRequest& request) {
             if (range.first >= range.second)
                 return;
             Portion& portion = division.missing[range].emplace_back(Portion{buffer, range, nullptr});
-            if (const Range kept{std::max(range.first, floor_), std::min(range.second, floor_ + capacity_)};
+            if (const Range kept{std::max(range.first, first_kept), std::min(range.second, floor_ + capacity_)};
                 kept.first < kept.second)
                 pieces[kept.second] = portion.piece = std::make_shared<Piece>(Piece{kept});
         };
@@ -110,7 +121,7 @@ std::vector<Gap> SampleRing::read(std::size_t task, const ReadRequest& request) 
         std::unique_lock lock(mutex_);
         wait_until(lock,
                    [&] { return task == oldest_ || (recording_.can_seek() && request.end() <= floor_ + capacity_); });
-        const Division division = divide(request);
+        const Division division = divide(task, request);
         lock.unlock();
 
         for (const auto& entry : division.missing)

@@ -16,9 +16,10 @@ namespace ozma {
 ///     ---------------|=======|...|======|............|---------------> bytes of one channel group
 ///        forgotten     held   not yet     not yet        too far ahead
 ///
-/// A task takes what is held, reads the rest itself, and leaves a copy of that. The floor is the earliest byte that
-/// an unfinished task asks for. A task that reaches too far ahead waits for the floor to rise, unless it is the oldest.
-/// What lies outside the ring is then read without being kept, so a small ring costs only a second reading.
+/// A task takes what is held, reads the rest itself, and leaves a copy of what others may want. The floor is the
+/// earliest byte that an unfinished task asks for. A task that reaches too far ahead waits for the floor to rise,
+/// unless it is the oldest. What lies outside the ring is then read without being kept, so a small ring costs only a
+/// second reading.
 class SampleRing {
 public:
     /// Holds `capacity_samples` of each of these channel groups. Keeps a reference to the recording.
@@ -68,7 +69,8 @@ private:
     };
 
     std::vector<Gap> read(std::size_t task, const ReadRequest& request);
-    Division divide(const ReadRequest& request);
+    [[nodiscard]] std::uint64_t first_wanted_by_others(std::size_t task) const;
+    Division divide(std::size_t task, const ReadRequest& request);
     void read_missing(const ReadRequest& request, std::span<const Portion> portions, std::vector<Gap>& gaps);
     void copy(const ReadRequest& request, std::size_t buffer, Range range, bool into_ring);
     void finish(std::size_t task);
@@ -82,6 +84,7 @@ private:
     std::condition_variable changed_;
     std::uint64_t floor_ = 0;
     std::vector<std::uint64_t> floors_; // [task]: the earliest byte of it and all after it; then that of later tasks
+    std::vector<bool> begun_;           // [task]
     std::vector<bool> finished_;        // [task]
     std::size_t oldest_ = 0;            // that is unfinished
     std::exception_ptr failure_;

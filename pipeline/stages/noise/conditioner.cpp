@@ -138,10 +138,10 @@ class Conditioners::OnDevice final : public Conditioner {
 public:
     OnDevice(Conditioners& all, SampleBuffer& as_read)
         : all_(all), spec_(all.spec_), as_read_(as_read),
-          unpacked_(spec_.format.bits == 32 ? nullptr
-                                            : std::make_unique<SampleBuffer>(all.backend_, spec_.tiling.buffer_bytes(),
-                                                                             SampleBuffer::Filler::device)),
-          floats_(unpacked_ ? *unpacked_ : as_read), kernels_(*all.backend_.device, floats_.queue(), spec_) {}
+          unpacked_(spec_.works_in_place() ? nullptr
+                                           : std::make_unique<SampleBuffer>(all.backend_, spec_.tiling.buffer_bytes(),
+                                                                            SampleBuffer::Filler::device)),
+          floats_(unpacked_ ? *unpacked_ : as_read), kernels_(*all.backend_.device, as_read.queue(), spec_) {}
 
     SampleBuffer& floats() override { return floats_; }
 
@@ -150,12 +150,13 @@ public:
         const std::vector<LoadedLane>& lanes = block.lanes(spec_.tiling.axes());
         std::vector<DeviceConditioning::Summary> summaries(lanes.size());
         std::vector<std::optional<RepeatedBand>> repeated(lanes.size());
-        const cl::Buffer& stored = as_read_.on_device_when_uploaded();
+        const auto first_byte = static_cast<std::size_t>(block.bytes.bytes.data() - as_read_.on_host().data());
         for (std::size_t i = 0; i < lanes.size(); ++i)
             if (const std::vector<std::uint32_t>& frames = lanes[i].frames; !frames.empty()) {
-                summaries[i] = with_device_errors(
-                    [&] { return kernels_.run(stored, floats_.on_device(), frames, block.is_blank); });
-                repeated[i] = repeat_if_due(frames, summaries[i].blanks);
+                summaries[i] = with_device_errors([&] {
+                    return kernels_.run(as_read_.on_device(), first_byte, floats_.on_device(), frames, block.is_blank);
+                });
+                repeated[i] = repeat_if_due(block.bytes.bytes, frames, summaries[i].blanks);
             }
         floats_.mark_filled_on_device();
         block.blank_bits = block.is_blank.empty() ? nullptr : &kernels_.blank_bits();
@@ -196,7 +197,7 @@ private:
     }
 
     // The band lies around a random bin, or else around the first blank from there on.
-    std::optional<RepeatedBand> repeat_if_due(std::span<const std::uint32_t> frames,
+    std::optional<RepeatedBand> repeat_if_due(std::span<const std::byte> stored, std::span<const std::uint32_t> frames,
                                               std::span<const std::uint32_t> blanks) {
         if (!all_.checker_.is_due(blanks.empty() ? all_.clean_lanes_ : all_.lanes_with_blanks_, lanes_per_check))
             return std::nullopt;
@@ -207,7 +208,7 @@ private:
             middle = (middle + 1) % bins;
         const std::size_t width = checked_bins(spec_, all_.checker_.checks_all());
         const std::size_t first = std::min(middle - std::min(middle, width / 2), bins - width);
-        return RepeatedBand(spec_, as_read_.on_host(), frames, {first, first + width});
+        return RepeatedBand(spec_, stored, frames, {first, first + width});
     }
 
     Conditioners& all_;
@@ -231,7 +232,7 @@ void Conditioners::claim_memory(MemoryPlan& plan) const {
     const TileShape& tile = spec_.tiling.shape();
     (checker_.checks_all() ? plan.per_thread : plan.fixed) +=
         tile.lanes * tile.samples * checked_bins(spec_, checker_.checks_all()) * sizeof(float);
-    if (spec_.format.bits < 32) // unless their scatter is evened, only checks fetch the floats
+    if (!spec_.works_in_place()) // unless their scatter is evened, only checks fetch the floats
         (spec_.evens_scatter || checker_.checks_all() ? plan.per_thread : plan.fixed) += spec_.tiling.buffer_bytes();
 }
 

@@ -11,8 +11,10 @@ struct ConditionerSpec {
     StoredNoise noise;
     bool evens_scatter = false; ///< if the spectra are wide enough to show theirs
     fft::SampleFormat format{}; ///< of the values as they are read; floats, for the host's form
+    bool keeps_input = false; ///< for a device's form: what is read must not change, and a tile may lie anywhere in it
 
     [[nodiscard]] std::size_t bins() const { return tiling.axes().bins(); }
+    [[nodiscard]] bool works_in_place() const { return format.bits == 32 && !keeps_input; }
 };
 
 /// Each thread has one, with the buffer that it reads into.
@@ -23,7 +25,7 @@ public:
     Conditioner& operator=(const Conditioner&) = delete;
     virtual ~Conditioner() = default;
 
-    /// Where the floats go. That is the buffer that is read into, unless its values are packed.
+    /// Where the floats go. That is the buffer that is read into, if it works in place.
     virtual SampleBuffer& floats() = 0;
     /// The block's buffer is floats(). Sets its blanks and weights.
     virtual void condition(Block& block) = 0;

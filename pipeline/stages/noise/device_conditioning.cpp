@@ -32,29 +32,30 @@ fft::Definitions stored_value_definitions(const fft::SampleFormat& format) {
 
 DeviceConditioning::DeviceConditioning(fft::Device& device, const fft::Queue& queue, const ConditionerSpec& spec)
     : queue_(queue), spec_(spec), words_(fft::divide_up(spec.bins(), 32)), outlier_ratio_(outlier_ratio(spec.noise)),
-      program_(conditioning_program(device, spec.format)) {
+      program_(conditioning_program(device, spec.format)), any_blank_(device, queue, 1) {
     const TileShape& tile = spec.tiling.shape();
     scratch_ = device.make_buffer(fft::divide_up(tile.samples, slab_frames) * spec.bins() * sizeof(cl_float2));
     is_dead_ = device.make_buffer(spec.bins());
     blank_bits_ = device.make_buffer(tile.lanes * tile.samples * words_ * sizeof(cl_uint));
-    any_blank_ = device.make_buffer(sizeof(cl_uint));
     if (spec.evens_scatter && !ContrastRule(spec.bins(), spec.noise).is_narrow())
         moments_ = device.make_buffer(tile.samples * contrasts_.emplace(spec.bins(), spec.noise).count() *
                                       sizeof(ClippedMoments));
 }
 
-void DeviceConditioning::enqueue_blanks(const cl::Buffer& stored, const cl::Buffer& floats, std::size_t frames) {
+void DeviceConditioning::enqueue_blanks(const cl::Buffer& stored, std::size_t first_byte, const cl::Buffer& floats,
+                                        std::size_t frames) {
     const StoredNoise& noise = spec_.noise;
     const cl_uint bins = as_uint(spec_.bins());
     const auto least_steady_signal = static_cast<float>(noise.least_steady_signal);
-    fft::set_arguments(add_offset_, 0, stored, frames_.on_device(), as_uint(frames), bins,
-                       static_cast<float>(noise.offset), as_uint(noise.zero_is_missing), floats, scratch_, any_blank_);
+    fft::set_arguments(add_offset_, 0, stored, as_uint(first_byte), frames_.on_device(), as_uint(frames), bins,
+                       static_cast<float>(noise.offset), as_uint(noise.zero_is_missing), floats, scratch_,
+                       any_blank_.on_device());
     launch_along(queue_, add_offset_, fft::divide_up(frames, slab_frames) * bins);
     fft::set_arguments(find_dead_bins_, 0, scratch_, as_uint(frames), bins, least_steady_signal,
                        static_cast<float>(noise.faintest_level), is_dead_);
     launch_along(queue_, find_dead_bins_, bins);
     fft::set_arguments(find_blanks_, 0, floats, frames_.on_device(), as_uint(frames), bins, is_dead_,
-                       least_steady_signal, blank_bits_, any_blank_);
+                       least_steady_signal, blank_bits_, any_blank_.on_device());
     launch_along(queue_, find_blanks_, frames * words_);
 
     // In a long run of blanks, the work-item of each span seeks both its ends. So spans must be few.
@@ -69,7 +70,7 @@ void DeviceConditioning::enqueue_blanks(const cl::Buffer& stored, const cl::Buff
 void DeviceConditioning::enqueue_contrasts(const cl::Buffer& floats, std::size_t frames, const ContrastRule& rule) {
     for (cl::Kernel* const kernel : {&learn_pattern_, &measure_contrasts_})
         fft::set_arguments(*kernel, 0, floats, frames_.on_device(), as_uint(frames), as_uint(rule.bins), blank_bits_,
-                           any_blank_, as_uint(rule.pairs));
+                           any_blank_.on_device(), as_uint(rule.pairs));
     fft::set_arguments(learn_pattern_, 7, as_uint(ContrastRule::stride(frames)), scratch_);
     launch_along(queue_, learn_pattern_, rule.pairs);
     fft::set_arguments(measure_contrasts_, 7, as_uint(rule.count()), scratch_, moments_);
@@ -93,19 +94,18 @@ std::vector<std::uint32_t> DeviceConditioning::read_blanks(std::span<const std::
     return blanks;
 }
 
-DeviceConditioning::Summary DeviceConditioning::run(const cl::Buffer& stored, const cl::Buffer& floats,
-                                                    const std::vector<std::uint32_t>& frames,
+DeviceConditioning::Summary DeviceConditioning::run(const cl::Buffer& stored, std::size_t first_byte,
+                                                    const cl::Buffer& floats, const std::vector<std::uint32_t>& frames,
                                                     std::vector<bool>& is_blank) {
     frames_.send(queue_, frames);
-    enqueue_blanks(stored, floats, frames.size());
+    enqueue_blanks(stored, first_byte, floats, frames.size());
     if (contrasts_)
         enqueue_contrasts(floats, frames.size(), *contrasts_);
+    const std::span<const cl_uint> any_blank = any_blank_.download(1);
     fft::sleep_until_done(queue_);
 
     Summary summary;
-    cl_uint any_blank = 0;
-    read_back(queue_, any_blank_, 0, std::span(&any_blank, 1));
-    if (any_blank != 0)
+    if (any_blank.front() != 0)
         summary.blanks = read_blanks(frames, is_blank);
     if (contrasts_) {
         summary.moments.resize(frames.size() * contrasts_->count());

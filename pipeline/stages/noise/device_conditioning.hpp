@@ -28,11 +28,11 @@ public:
 
     /// Conditions some frames from `stored` into `floats`, which may be the same buffer, and waits for that. Marks
     /// their blanks as fill_blanks() does.
-    Summary run(const cl::Buffer& stored, const cl::Buffer& floats, const std::vector<std::uint32_t>& frames,
-                std::vector<bool>& is_blank);
+    Summary run(const cl::Buffer& stored, std::size_t first_byte, const cl::Buffer& floats,
+                const std::vector<std::uint32_t>& frames, std::vector<bool>& is_blank);
 
 private:
-    void enqueue_blanks(const cl::Buffer& stored, const cl::Buffer& floats, std::size_t frames);
+    void enqueue_blanks(const cl::Buffer& stored, std::size_t first_byte, const cl::Buffer& floats, std::size_t frames);
     void enqueue_contrasts(const cl::Buffer& floats, std::size_t frames, const ContrastRule& rule);
     std::vector<std::uint32_t> read_blanks(std::span<const std::uint32_t> frames, std::vector<bool>& is_blank) const;
 
@@ -52,7 +52,7 @@ private:
     cl::Buffer scratch_; // the bins' ranges, and then the pattern
     cl::Buffer is_dead_;
     cl::Buffer blank_bits_;
-    cl::Buffer any_blank_;
+    TwinBuffer<cl_uint> any_blank_;
     cl::Buffer moments_;
 };
 
