@@ -60,7 +60,7 @@ private:
     bool is_ours_ = false;
     bool can_save_;
     Clock::time_point last_ = Clock::now();
-    double last_cost_s_ = 0;
+    double last_cost_s_ = 0.05; // a guess, until one has been saved
     std::optional<State> opened_;
 };
 
