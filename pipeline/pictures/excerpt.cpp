@@ -46,8 +46,9 @@ std::span<const float> Excerpt::spectrum(std::size_t sample, IndexRange bins) {
     floats_.resize(bins.size());
     std::memcpy(floats_.data(), &bytes_[(sample * info_.spectra->bins + bins.first) * sizeof(float)],
                 floats_.size() * sizeof(float));
-    for (float& value : floats_)
-        value = value == missing || std::isinf(value) ? blank : value + offset;
+    for (float& value : floats_) // without a branch, so that it is vectorised
+        value +=
+            (static_cast<unsigned>(value == missing) | static_cast<unsigned>(value * 0 != 0)) != 0 ? blank : offset;
     if (is_lost(sample))
         std::ranges::fill(floats_, blank);
     return floats_;

@@ -238,10 +238,13 @@ private:
         const double gamma_shape = unjudged_[strip].gamma_shape * to_double(width);
         if (gamma_shape == 0)
             return;
-        double limit = excess_threshold(gamma_shape, burst_sigma);
+        double limit = least_excess(gamma_shape, burst_sigma); // which most strips never reach
+        bool is_exact = false;
         bool measured = false;
         for (std::size_t first = 0; first + width <= columns_; first += (width + 1) / 2) {
             const double sum = running[first + width] - running[first];
+            if (sum > limit && !std::exchange(is_exact, true))
+                limit = excess_threshold(gamma_shape, burst_sigma);
             if (sum > limit && !std::exchange(measured, true))
                 limit = limit * std::sqrt(excess_variance_of(running, width, gamma_shape).safe) +
                         (is_dip_ ? usual_sum(running, width) : 0);

@@ -28,9 +28,11 @@ struct SpectraView {
     [[nodiscard]] float* at(std::size_t sample) const { return values + sample * pitch; }
 };
 
+inline constexpr std::size_t max_pieces = 15;
+
 /// A channel is measured in equal pieces of time.
 inline std::size_t pieces_in(std::size_t samples) {
-    return std::clamp<std::size_t>(samples / 32, 1, 15);
+    return std::clamp<std::size_t>(samples / 32, 1, max_pieces);
 }
 
 inline constexpr std::size_t piece_rows = 4;

@@ -294,7 +294,7 @@ void SpectraConditioner::claim_memory(const RunInput& input, const Backend& back
 }
 
 void SpectraConditioner::condition(std::uint64_t index, SliceBytes& bytes, std::size_t reader, Chunk& chunk) {
-    constexpr std::uint64_t chunks_per_check = 256; // the host takes some thirty times as long as a GPU
+    constexpr std::uint64_t chunks_per_check = 1024; // a GPU searches a hundred while the host repeats one
     const Timed timed("pulse: conditioning");
     std::call_once(has_layout_, [&] { layout_ = layout_of(input_, bytes.format); });
     std::unique_ptr<SpectraValues>& values = values_[reader];

@@ -1,4 +1,5 @@
 // Traces of stored spectra: each channel is brought to one level, and shifted by whole bins.
+#include "pipeline/core/compiler.hpp"
 #include "pipeline/core/threads.hpp"
 #include "pipeline/pictures/excerpt.hpp"
 #include "pipeline/search/pulse/pictures/traces.hpp"
@@ -61,7 +62,17 @@ TapsByGroup taps_of(const PulseRun& pulse_run, const Trial& trial) {
     return taps;
 }
 
-std::vector<Trace> traces_in(Excerpt& excerpt, IndexRange samples, std::span<const Tap> taps, double sample_bins) {
+// Blanks add nothing.
+OZMA_VECTORIZED void add_excess(std::span<const float> spectrum, const float* __restrict means, float* __restrict sums,
+                                float* __restrict counts) {
+    for (std::size_t k = 0; k < spectrum.size(); ++k) {
+        sums[k] += dispersed::if_finite(spectrum[k], spectrum[k] - means[k]);
+        counts[k] += dispersed::if_finite(spectrum[k], 1);
+    }
+}
+
+std::vector<Trace> traces_in(Excerpt& excerpt, IndexRange samples, std::size_t bins, std::span<const Tap> taps,
+                             double sample_bins) {
     std::vector<Trace> traces;
     std::vector<std::pair<Cell*, double>> places; // each tap's bins, and its first spectrum's place in them
     for (std::span rest = taps; !rest.empty();) { // a strip's taps are neighbours
@@ -75,13 +86,23 @@ std::vector<Trace> traces_in(Excerpt& excerpt, IndexRange samples, std::span<con
         for (const Tap& tap : own)
             places.emplace_back(trace.bins.data(), tap.place + to_double(samples.first) * sample_bins - first);
     }
-    for (std::size_t sample = 0; sample < samples.size(); ++sample) {
-        const std::span<const float> spectrum = excerpt.spectrum(sample);
-        const double later = to_double(sample) * sample_bins;
+    // Spectra that span a quarter of a bin are added first, which is far quicker than placing each value.
+    const std::size_t together = std::max<std::size_t>(static_cast<std::size_t>(0.25 / sample_bins + 1e-6), 1);
+    std::vector<float> means(bins);
+    for (const Tap& tap : taps)
+        means[tap.bin] = tap.mean;
+    std::vector<float> sums;
+    std::vector<float> counts;
+    for (std::size_t first = 0; first < samples.size(); first += together) {
+        const std::size_t end = std::min(first + together, samples.size());
+        sums.assign(bins, 0);
+        counts.assign(bins, 0);
+        for (std::size_t sample = first; sample < end; ++sample)
+            add_excess(excerpt.spectrum(sample), means.data(), sums.data(), counts.data());
+        const double later = to_double(first + end - 1) / 2 * sample_bins;
         for (std::size_t i = 0; i < taps.size(); ++i)
-            if (const float value = spectrum[taps[i].bin]; !std::isnan(value))
-                places[i].first[static_cast<std::int64_t>(places[i].second + later)] +=
-                    {(value - taps[i].mean) * taps[i].gain, 1};
+            places[i].first[static_cast<std::int64_t>(places[i].second + later)] +=
+                {sums[taps[i].bin] * taps[i].gain, counts[taps[i].bin]};
     }
     return traces;
 }
@@ -109,7 +130,8 @@ void trace_spectra(const PulseRun& pulse_run, const Trial& trial, const TakeTrac
                     const std::size_t first = samples.first + piece * piece_samples;
                     const IndexRange own{first, std::min(first + piece_samples, samples.end)};
                     excerpt.load(entry.first, pulse_run.run.first_sample + first, own.size());
-                    return traces_in(excerpt, own, entry.second, pulse_run.band.sample_s / trial.bin_s);
+                    return traces_in(excerpt, own, pulse_run.axes.bins(), entry.second,
+                                     pulse_run.band.sample_s / trial.bin_s);
                 };
             },
             [&](const std::vector<Trace>& traces) { std::ranges::for_each(traces, take); });
