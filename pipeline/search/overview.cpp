@@ -51,12 +51,17 @@ private:
         for (const LoadedLane& lane : block.lanes(axes)) {
             if (lane.frames.empty())
                 continue;
-            const PowerRequest request{lane.frames,
-                                       std::min<std::uint64_t>(waterfall.row_spectra(), lane.frames.size()),
-                                       no_weights_, 0, merged_by_stage_};
+            // The kernels for voltages have had a known-answer test, so the host need repeat only one of their rows.
+            const PowerRequest request{.frames = lane.frames,
+                                       .row_frames =
+                                           std::min<std::uint64_t>(waterfall.row_spectra(), lane.frames.size()),
+                                       .weights = no_weights_,
+                                       .merged_bins = merged_by_stage_,
+                                       .may_check_later = !stream_.spec.is_stored};
             LaneSums& own = lanes.emplace_back(LaneSums{.lane = lane.lane, .spectra = lane.frames.size()});
             own.add_rows(lane, request, stage.power(request).rows, axes.recording().polarizations * stream_sums_,
                          waterfall);
+            stage.finish_checks();
             check_finite(std::reduce(own.sums.begin(), own.sums.end(), 0.0));
         }
         return [this, lanes = std::move(lanes)] {
@@ -129,9 +134,10 @@ private:
 
 std::unique_ptr<Search> plan_overview(const StreamPlan& stream, const Search::Outline& next) {
     constexpr std::size_t fewest_bins = 64; // smaller tiles are summed sooner than they are sent
-    constexpr std::size_t fewest_tiles = 4; // of voltages, whose first tile the host transforms anyway, as a check
+    constexpr std::uint64_t fewest_samples =
+        1 << 24; // of voltages; fewer are transformed sooner than the kernels are tested
     const bool is_worth_sending =
-        stream.spec.is_stored ? stream.axes.bins() >= fewest_bins : stream.tiling.tiles() >= fewest_tiles;
+        stream.spec.is_stored ? stream.axes.bins() >= fewest_bins : stream.spec.job_samples >= fewest_samples;
     return std::make_unique<Overview>(stream, next.uploads_tiles || (next.uses_device && is_worth_sending));
 }
 
