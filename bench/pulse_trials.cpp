@@ -30,9 +30,9 @@ double ozma_trial_seconds(fft::Device& device, std::optional<double> dm_step) {
     Chunk chunk = made_up_voltages(plan, backend, plan.coherent->frames, 1);
     chunk.weights.assign(
         1024, static_cast<float>(std::sqrt(0.5) / to_double(plan.coherent->size))); // so that nothing crosses
-    with_checks(make_device_dedisperser(device, plan, tables), plan, tables, Checks::sampled, 1)->take(chunk);
+    with_checks(make_device_dedisperser(device, plan, tables, 1), plan, tables, Checks::sampled, 1)->take(chunk);
 
-    const std::unique_ptr<Dedisperser> stage = make_device_dedisperser(device, plan, tables);
+    const std::unique_ptr<Dedisperser> stage = make_device_dedisperser(device, plan, tables, 1);
     DownsamplingChain chain(plan, tables, {plan, tables}, *stage, 1, {[](std::span<const dispersed::Event>) {}, {}});
     const double seconds = seconds_per_launch([&] {
         chain.add(chunk);

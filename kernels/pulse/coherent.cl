@@ -1,6 +1,6 @@
 // Coherent dedispersion: the steps before and after the FFTs. pipeline/stages/dedisperse/filters.hpp explains the
-// method. Tasks are numbered as [filter][channel][frame]. The host defines:
-//   RUN_VALUES  values in a RunPatch
+// method. They work on a bank of `channels` channels from `first_channel` on, whose tasks are numbered as
+// [filter][channel][frame]. It follows voltages.cl. The host defines the macros of device_arena.hpp, and:
 //   BIN_CELLS   cells in a bin, where channels are split into subbands
 
 typedef struct {
@@ -10,29 +10,33 @@ typedef struct {
 
 // A stream has `values` values, and its first frame starts at `start`, which may be negative.
 // frames: [stream][frame][value]. Range: (a frame's values, frames, streams).
-kernel void unpack_frames(global const Stored* samples, global const ulong* first_values, uint value_step, int values,
-                          int start, int frame_step, global float2* frames) {
+kernel void unpack_frames(global const Stored* samples, global const Stream* streams, global const float* factors,
+                          uint value_step, int values, int start, int frame_step, global float2* frames) {
     const Frame all = {samples};
-    const int value = start + (int)get_global_id(1) * frame_step + (int)get_global_id(0);
-    frames[(get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0)] =
-        value >= 0 && value < values ? decode(all, first_values[get_global_id(2)] + (size_t)value * value_step)
-                                     : (float2)(0.0f);
+    const Stream stream = streams[get_global_id(2)];
+    const int index = start + (int)get_global_id(1) * frame_step + (int)get_global_id(0);
+    float2 value = 0.0f;
+    if (index >= 0 && index < values / RUN_VALUES * RUN_VALUES) {
+        value = decode(all, stream.first_value + (size_t)index * value_step);
+        value = stream.first_factor >= 0 ? with_factor(value, stream, factors, index) : value;
+    }
+    frames[(get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0)] = value;
 }
 
-// Range: at least count * RUN_VALUES.
-kernel void patch_frames(global const RunPatch* patches, uint count, global float2* frames) {
+// `frames` starts with run `first_run`. Range: at least count * RUN_VALUES.
+kernel void patch_frames(global const RunPatch* patches, uint count, uint first_run, global float2* frames) {
     const uint i = get_global_id(0) % RUN_VALUES;
     global const RunPatch* const patch = patches + get_global_id(0) / RUN_VALUES;
     if (get_global_id(0) / RUN_VALUES < count)
-        frames[(size_t)patch->run * RUN_VALUES + i] =
+        frames[(size_t)(patch->run - first_run) * RUN_VALUES + i] =
             COMPLEX ? vload2(i, patch->parts) : (float2)(patch->parts[i], 0.0f);
 }
 
 // spectra: [channel][polarization][frame][spectrum_bins]. phases: [channel][size]. filtered:
 // [task][polarization][size]. Range: (size, polarizations, tasks).
 kernel void apply_filter(global const float2* spectra, uint spectrum_bins, uint first_bin, global const float* weights,
-                         uint weight_bins, global const ulong* phases, global const ulong* dms, uint channels,
-                         uint frames, uint first_task, global float2* filtered) {
+                         uint weight_bins, global const ulong* phases, global const ulong* dms, uint first_channel,
+                         uint channels, uint frames, uint first_task, global float2* filtered) {
     const uint k = get_global_id(0);
     const uint size = get_global_size(0);
     const uint polarizations = get_global_size(1);
@@ -44,7 +48,7 @@ kernel void apply_filter(global const float2* spectra, uint spectrum_bins, uint 
     const uint weight_span = size >> (31 - clz(weight_bins));
     const uint nearest = (bin + weight_span / 2) >> (31 - clz(weight_span)) & (weight_bins - 1);
     const ulong phase = phases[(size_t)channel * size + k] * dms[task / frames / channels];
-    const float weight = weights[stream * weight_bins + nearest];
+    const float weight = weights[(first_channel * polarizations + stream) * weight_bins + nearest];
     const float2 value = product(spectra[(stream * frames + task % frames) * spectrum_bins + bin], phasor(phase >> 32));
     filtered[(get_global_id(2) * polarizations + get_global_id(1)) * size + k] =
         weight > 0.0f ? weight * value : (float2)(0.0f);
@@ -62,8 +66,8 @@ INLINE float power_sum(global const float2* samples, uint count) {
 
 // Sums the kept samples' powers into the intake, as Level describes. Range: (a frame's bins, tasks).
 kernel void bin_powers(global const float2* filtered, uint size, uint polarizations, uint lead, uint bin,
-                       uint frame_bins, global const float* gamma_shapes, uint channels, uint frames, uint first_task,
-                       global float* intake, uint row_bins) {
+                       uint frame_bins, global const float* gamma_shapes, uint all_channels, uint first_channel,
+                       uint channels, uint frames, uint first_task, uint row_bins, ARENA) {
     const uint i = get_global_id(0);
     const uint task = first_task + get_global_id(1);
     if (i >= frame_bins)
@@ -71,8 +75,9 @@ kernel void bin_powers(global const float2* filtered, uint size, uint polarizati
     float sum = 0.0f;
     for (uint polarization = 0; polarization < polarizations; ++polarization)
         sum += power_sum(filtered + (get_global_id(1) * polarizations + polarization) * size + lead + i * bin, bin);
-    intake[task / frames * row_bins + task % frames * frame_bins + i] =
-        gamma_shapes[task / frames % channels] * (sum - bin);
+    const uint channel = first_channel + task / frames % channels;
+    const uint row = task / frames / channels * all_channels + channel;
+    AT(row * row_bins + task % frames * frame_bins, i) = gamma_shapes[channel] * (sum - bin);
 }
 
 // The same in two steps, for subbands. A subband has `cells` cells of `cell` filtered samples each, and they are stored
@@ -95,15 +100,15 @@ kernel void cell_powers(global const float2* filtered, uint size, uint polarizat
 
 // starts: [coherent DM][channel][subband]. Range: (a frame's bins, DMs that share a filter, tasks).
 kernel void add_subbands(global const float* powers, uint subbands, uint cells, global const uint* starts, uint dms,
-                         uint bin, uint frame_bins, global const float* gamma_shapes, uint channels, uint frames,
-                         uint first_task, global float* intake, uint row_bins) {
+                         uint bin, uint frame_bins, global const float* gamma_shapes, uint all_channels,
+                         uint first_channel, uint channels, uint frames, uint first_task, uint row_bins, ARENA) {
     const uint i = get_global_id(0);
     const uint task = first_task + get_global_id(2);
     const uint dm = task / frames / channels * get_global_size(1) + get_global_id(1);
-    const uint channel = task / frames % channels;
+    const uint channel = first_channel + task / frames % channels;
     if (i >= frame_bins || dm >= dms)
         return;
-    const uint row = dm * channels + channel;
+    const uint row = dm * all_channels + channel;
     float sum = 0.0f;
     for (uint subband = 0; subband < subbands; ++subband) {
         global const float* const own = powers + (get_global_id(2) * subbands + subband) * cells;
@@ -114,5 +119,5 @@ kernel void add_subbands(global const float* powers, uint subbands, uint cells, 
             part += own[cell_place(first + j, cells)];
         sum += part;
     }
-    intake[row * row_bins + task % frames * frame_bins + i] = gamma_shapes[channel] * (sum * subbands - bin);
+    AT(row * row_bins + task % frames * frame_bins, i) = gamma_shapes[channel] * (sum * subbands - bin);
 }

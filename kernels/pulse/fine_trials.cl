@@ -3,12 +3,14 @@
 // One team of work-items for each polarization keeps the spectrum of a block in registers. Each trial multiplies that
 // spectrum by the filter for one more DM step, so only that filter is read, and only hits are written. Each work-item
 // of the first team then tries the boxcars that start in its cell of POINTS samples. The host defines:
+//   POLARIZATIONS
 //   GUARD, HOP  boxcars start in the HOP samples after the first GUARD
 
-#define POLARIZATIONS GROUP_BLOCKS
-#define CELL_PITCH (POINTS + 4) // padded, so that neighbouring work-items read different banks
+#define GROUP_SEARCHES (GROUP_BLOCKS / POLARIZATIONS) // blocks that a work-group searches side by side
+#define CELL_PITCH (POINTS + 4)                       // padded, so that neighbouring work-items read different banks
 #define POWER_FLOATS (ITEMS * CELL_PITCH)
-#define POWER_BYTES ((POLARIZATIONS + 1) * POWER_FLOATS * 4) // powers and running sums reuse the FFT's local memory
+#define SEARCH_FLOATS ((POLARIZATIONS + 1) * POWER_FLOATS)
+#define POWER_BYTES (GROUP_SEARCHES * SEARCH_FLOATS * 4) // powers and running sums reuse the FFT's local memory
 
 typedef struct {
     uint width;
@@ -83,33 +85,40 @@ INLINE float squared_rank_of(float gamma_shape, float ratio) {
     return 2.0f * gamma_shape * (ratio - 1.0f - logarithm) * exp(0.15f * logarithm);
 }
 
-// One work-group searches one block of one task.
+// Searches every block of `tasks` tasks.
 //   filtered  [task][polarization][size], whose kept samples start at `lead`
 //   filters   see fine_filters() in filters.hpp
 //   boxcars   from the narrowest; the first `covered` are tried only where a cover crosses
 //   probes    [task][block]
 //   count     counts all hits, even those beyond the `room` in `hits`
 TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, uint lead, uint blocks, uint first_task,
-                                    global const float2* twiddles, global const float2* filters, uint trials,
-                                    global const Boxcar* boxcars, uint boxcar_count, uint covered, float2 cover_limits,
-                                    global float* probes, volatile global uint* count, global Hit* hits, uint room) {
+                                    uint tasks, global const float2* twiddles, global const float2* filters,
+                                    uint trials, global const Boxcar* boxcars, uint boxcar_count, uint covered,
+                                    float2 cover_limits, global float* probes, volatile global uint* count,
+                                    global Hit* hits, uint room) {
     DECLARE_CELLS(LOCAL_BYTES > POWER_BYTES ? LOCAL_BYTES : POWER_BYTES);
-    local float totals[ITEMS];
+    local float all_totals[GROUP_SEARCHES][ITEMS];
     local uint suspect; // one more than the last trial in which a cover crossed
-    local float* const powers = (local float*)cells;
-    local float* const sums = powers + POLARIZATIONS * POWER_FLOATS;
 
     const Place at = input_place(0);
-    const uint task = get_group_id(0) / blocks;
-    const uint block = get_group_id(0) % blocks;
+    const uint polarization = at.team % POLARIZATIONS;
+    const uint own = at.team / POLARIZATIONS;
+    local float* const totals = all_totals[own];
+    local float* const powers = (local float*)cells + own * SEARCH_FLOATS;
+    local float* const sums = powers + POLARIZATIONS * POWER_FLOATS;
     local const float* const cell = powers + at.item * CELL_PITCH;
-    const bool has_starts = at.team == 0 && at.item * POINTS - GUARD < HOP;
+    // Teams beyond the last block repeat it, because they must reach the barriers.
+    const uint search = get_group_id(0) * GROUP_SEARCHES + own;
+    const bool leads = polarization == 0 && (GROUP_SEARCHES == 1 || search < tasks * blocks);
+    const uint task = min(search, tasks * blocks - 1) / blocks;
+    const uint block = min(search, tasks * blocks - 1) % blocks;
+    const bool has_starts = leads && at.item * POINTS - GUARD < HOP;
     if (get_local_id(0) == 0)
         suspect = 0;
 
     // A forward transform of the conjugate gives the same powers as an inverse one.
     float2 spectrum[POINTS];
-    filtered += ((size_t)task * POLARIZATIONS + at.team) * size + lead + block * HOP - GUARD + at.item;
+    filtered += ((size_t)task * POLARIZATIONS + polarization) * size + lead + block * HOP - GUARD + at.item;
     filters += at.item;
 #pragma unroll
     for (uint j = 0; j < POINTS; ++j)
@@ -133,11 +142,11 @@ TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, ui
         barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll
         for (uint j = 0; j < POINTS; ++j)
-            powers[at.team * POWER_FLOATS + j * CELL_PITCH + at.item] = power_of(v[j]);
+            powers[polarization * POWER_FLOATS + j * CELL_PITCH + at.item] = power_of(v[j]);
         barrier(CLK_LOCAL_MEM_FENCE);
 
         probe += powers_at(powers + ITEMS / 2 * CELL_PITCH, 0).x;
-        if (at.team == 0) {
+        if (leads) {
             float total;
             if (cover_crosses(cell, cover_limits, &total) && has_starts)
                 atomic_xchg(&suspect, trial + 1);
@@ -149,7 +158,7 @@ TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, ui
         uint end = covered;
         while (end < boxcar_count && ((trial & (boxcars[end].stride - 1)) == 0 || trial + 1 == trials))
             ++end;
-        if (at.team == 0 && first < end)
+        if (leads && first < end)
             write_running_sums(sums, cell, totals, at.item);
         barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -168,7 +177,7 @@ TEAM_KERNEL void search_fine_trials(global const float2* filtered, uint size, ui
         }
     }
 
-    if (get_local_id(0) == 0)
+    if (leads && at.item == 0)
         probes[best.task * blocks + block] = probe;
     if (best_squared_rank > 0.0f) {
         const uint slot = atomic_inc(count);

@@ -1,15 +1,10 @@
 // Sums of short power spectra, straight from packed voltages, as pipeline/stages/condition/voltage_meter.hpp describes.
-// A team of work-items takes one slab of one stream, and keeps its sums in registers. The host defines:
+// A team of work-items takes one slab of one stream, and keeps its sums in registers. It follows voltages.cl.
+// The host defines:
 //   BINS        of a segment of BLOCK values, or 1 for the sum of its squares
-//   RUN_VALUES  values that share a factor
 //   FOR_NOISE   1 to apply the window, and to write each segment's total
 
 #define OWN_BINS (BINS == 1 ? 1 : BINS / ITEMS) // of a work-item
-
-typedef struct {
-    ulong first_value;
-    long first_factor; // negative if it has none
-} Stream;
 
 // sums: [stream][BINS][slab]. totals: [stream][segment].
 TEAM_KERNEL void sum_spectra(global const Stored* samples, uint value_step, global const Stream* streams,
@@ -39,10 +34,8 @@ TEAM_KERNEL void sum_spectra(global const Stored* samples, uint value_step, glob
                    (FOR_NOISE ? window[at.item + j * ITEMS] : 1.0f);
         if (stream.first_factor >= 0) {
 #pragma unroll
-            for (uint j = 0; j < POINTS; ++j) {
-                const float factor = factors[stream.first_factor + (first + j * ITEMS) / RUN_VALUES];
-                v[j] = factor > 0.0f ? factor * v[j] : (float2)(0.0f);
-            }
+            for (uint j = 0; j < POINTS; ++j)
+                v[j] = with_factor(v[j], stream, factors, first + j * ITEMS);
         }
 #if BINS > 1
         block_fft(v, cells, twiddles, at, at);

@@ -158,6 +158,24 @@ TEST_CASE("settings that a pulse search cannot use are refused at once") {
     CHECK_FALSE(exists(folder / "b.cs8"));
 }
 
+TEST_CASE("a pulse search that outgrows a GPU's largest buffer is spread over several", "[slow]") {
+    const Scratch folder;
+    folder.write("a.fil", Dynamic(2000, 64).pulse({300, 1000, 3, 20}).fil());
+    // The spectra of these 12 channels' frames take 12 MB.
+    folder.write(
+        "a.raw",
+        guppi_block(Voltages(24).scale(1.5, 14).packed(Format::cs8),
+                    {{"OBSNCHAN", "12"}, {"NPOL", "4"}, {"TBIN", "1e-6"}, {"OBSFREQ", "1400"}, {"OBSBW", "12"}}));
+    const std::string job =
+        GENERATE("a.fil --dm-max 1000", "a.raw --dm-max 20 --min-width 0.2ms", "a.raw --dm-max 2 --min-width 2us");
+    const std::string command = "search " + job + " --search pulse --false-alarms 30 --pictures 0 -o ";
+    succeed(folder, command + "host --device cpu");
+    succeed(folder, command + "device --device opencl --verify",
+            "LD_PRELOAD=" OZMA_IMITATED_GPU " OZMA_IMITATE=small,largest_buffer=3500000");
+    CHECK(!read_csv(folder / "host/candidates.csv").empty());
+    succeed(folder, "compare host device");
+}
+
 TEST_CASE("a device that skips any of the pulse search's kernels is caught") {
     const Scratch folder;
     folder.write("a.cf32", with_pulses(Voltages(1), {{55, 9000, 4, 200}}).packed());

@@ -137,7 +137,7 @@ protected:
             own.voltage_conditioners.push_back(
                 std::make_unique<VoltageConditioner>(own.input, work_.backend, work_.execution.checks()));
         if (fft::Device* const device = work_.backend.device.get()) {
-            own.stage = with_checks(make_device_dedisperser(*device, plan, tables), plan, tables,
+            own.stage = with_checks(make_device_dedisperser(*device, plan, tables, stage_threads_), plan, tables,
                                     work_.execution.checks(), stage_threads_);
             if (plan.coherent && !std::exchange(are_filters_tested_, true))
                 test_filters(*own.stage, plan, work_.backend);

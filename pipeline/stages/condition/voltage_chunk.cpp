@@ -147,11 +147,12 @@ double whiten(std::vector<StreamNoise> noises, const RunInput& input, Chunk& chu
 VoltageConditioner::VoltageConditioner(const RunInput& input, const Backend& backend, Checks checks)
     : input_(input), backend_(backend), meter_(input.plan.band, backend, checks, input.threads) {}
 
-// Two copies of the factors, the streams' columns, and a spectrogram with its sums.
+// Two copies of the factors and of the streams' columns, and a spectrogram with its sums.
 std::uint64_t VoltageConditioner::host_bytes(const DmPlan& plan) {
     const Band& band = plan.band;
     const std::size_t runs = max_slice_samples(plan) / run_samples;
-    const std::size_t strips = (band.streams() + 5 * std::min(band.channels.size(), max_strips)) * strip_parts(band);
+    const std::size_t strips =
+        (2 * band.streams() + 5 * std::min(band.channels.size(), max_strips)) * strip_parts(band);
     return sizeof(float) * (2 * band.streams() * runs + strips * (runs / column_runs(plan)));
 }
 

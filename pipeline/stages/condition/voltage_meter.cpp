@@ -3,6 +3,7 @@
 #include "fft/twiddles.hpp"
 #include "kernels/sources.hpp"
 #include "pipeline/compute/buffers.hpp"
+#include "pipeline/compute/device_traits.hpp"
 #include "pipeline/compute/fftw.hpp"
 #include "pipeline/compute/sample_buffer.hpp"
 #include "pipeline/core/compiler.hpp"
@@ -113,13 +114,10 @@ public:
 
     void measure(const PackedVoltages& voltages, const MeterShape& shape, std::span<const MeteredStream> streams,
                  PowerSums& result) {
-        std::vector<Stream> list;
+        std::vector<DeviceStream> list;
         std::vector<float> factors;
-        for (const MeteredStream& own : streams) {
-            list.push_back({voltages.streams[own.stream].first_value,
-                            own.factors.empty() ? -1 : static_cast<cl_long>(factors.size())});
-            factors.insert(factors.end(), own.factors.begin(), own.factors.end());
-        }
+        for (const MeteredStream& own : streams)
+            list.push_back(DeviceStream::append(voltages.streams[own.stream].first_value, own.factors, factors));
         const fft::Queue& queue = voltages.buffer->queue();
         Program& program = program_for(shape);
         program.streams.send(queue, std::move(list));
@@ -128,30 +126,40 @@ public:
         fft::set_arguments(program.kernel, 0, voltages.buffer->on_device(), as_uint(voltages.value_step),
                            program.streams.on_device(), factors_.on_device(), program.window, program.twiddles,
                            as_uint(shape.segments), as_uint(shape.slab_segments), as_uint(shape.slabs()),
-                           as_uint(teams), sums_.with_room(queue, result.sums.size()),
-                           totals_.with_room(queue, result.totals.size()));
+                           as_uint(teams), with_room(queue, sums_, result.sums.size()),
+                           with_room(queue, totals_, result.totals.size()));
         fft::Sequence(queue).launch(program.kernel, fft::divide_up(teams, program.pass.group_blocks),
                                     program.pass.group_items());
-        // It waits once, where each read_back() would cost a guest another nap.
-        device_->is_guest() ? queue.wait_idle() : fft::sleep_until_done(queue);
-        queue.download(sums_.on_device(), 0, result.sums.size() * sizeof(float), result.sums.data(), true);
-        if (shape.is_for_noise)
-            queue.download(totals_.on_device(), 0, result.totals.size() * sizeof(float), result.totals.data(), true);
+        const std::span<const float> sums = fetch(queue, sums_, result.sums.size());
+        const std::span<const float> totals = fetch(queue, totals_, result.totals.size());
+        sleep_until_idle(queue);
+        std::ranges::copy(sums, result.sums.begin());
+        std::ranges::copy(totals, result.totals.begin());
     }
 
 private:
-    // kernels/pulse/meter.cl has the same layout.
-    struct Stream {
-        cl_ulong first_value;
-        cl_long first_factor;
-    };
+    using Sums = std::optional<TwinBuffer<float>>;
+
+    const cl::Buffer& with_room(const fft::Queue& queue, Sums& sums, std::size_t count) {
+        if (!sums || sums->on_host().size() < count)
+            sums.emplace(*device_, queue, count + 1);
+        return sums->on_device();
+    }
+
+    // Each chunk has a queue of its own.
+    static std::span<const float> fetch(const fft::Queue& queue, const Sums& sums, std::size_t count) {
+        const std::span<float> values = sums.value().on_host().first(count);
+        if (count > 0)
+            queue.download(sums.value().on_device(), 0, values.size_bytes(), values.data(), false);
+        return values;
+    }
 
     struct Program {
         fft::PassLayout pass;
         cl::Kernel kernel;
         cl::Buffer window;
         cl::Buffer twiddles;
-        ListBuffer<Stream> streams{};
+        ListBuffer<DeviceStream> streams{};
     };
 
     Program& program_for(const MeterShape& shape) {
@@ -161,14 +169,14 @@ private:
         const std::size_t block = shape.segment_samples * band_.values_per_sample();
         fft::PassLayout pass{.line = block, .block = block, .points = std::min(block, fft::crew_items)};
         pass.group_blocks =
-            pass.items() == 1 ? plain_group_items(*device_) : fft::divide_up(fft::crew_items, pass.items());
+            pass.items() == 1 ? plain_group_items(*device_) : fft::divide_up(wave_items(*device_), pass.items());
         const fft::Layout layout{.passes = {pass}, .ptx = device_->limits().ptx};
         fft::Definitions define;
         define.add("BINS", shape.bins);
         define.add("RUN_VALUES", run_samples * band_.values_per_sample());
         define.add("FOR_NOISE", shape.is_for_noise);
         fft::Source source = fft::block_source(layout, device_->has_fma(), band_.format);
-        source.text.append(define.text()).append(kernels::samples).append(kernels::meter);
+        source.text.append(define.text()).append(kernels::samples).append(kernels::voltages).append(kernels::meter);
         return programs_[key] = {pass,
                                  {device_->build(source), "sum_spectra"},
                                  device_->make_buffer(segment_window(band_, shape), CL_MEM_READ_ONLY),
@@ -179,8 +187,8 @@ private:
     std::shared_ptr<fft::Device> device_;
     std::map<std::tuple<std::size_t, std::size_t, bool>, Program> programs_;
     ListBuffer<float> factors_;
-    ListBuffer<float> sums_;
-    ListBuffer<float> totals_;
+    Sums sums_;
+    Sums totals_;
 };
 
 VoltageMeter::VoltageMeter(const Band& band, const Backend& backend, Checks checks, std::size_t threads)

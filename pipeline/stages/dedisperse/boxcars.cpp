@@ -13,7 +13,8 @@ BoxcarScales boxcar_scales(const Octave& octave, std::size_t bins, double gamma_
     for (const Boxcar& boxcar : octave.boxcars) {
         const std::size_t width = boxcar.width / octave.bin;
         scaling.scales[width - 1] =
-            static_cast<float>(1 / excess_threshold(to_double(width) * gamma_shape, boxcar.*sigma));
+            gamma_shape > 0 ? static_cast<float>(1 / excess_threshold(to_double(width) * gamma_shape, boxcar.*sigma))
+                            : 0;
     }
     return scaling;
 }

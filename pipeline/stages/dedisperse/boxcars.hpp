@@ -51,7 +51,7 @@ struct Event {
 };
 
 /// Scales that put the threshold at a score of 1, for `bins` bins of an octave's series that have this gamma shape.
-/// `sigma` chooses the threshold.
+/// `sigma` chooses the threshold. Without noise, they are 0.
 BoxcarScales boxcar_scales(const Octave& octave, std::size_t bins, double gamma_shape, double Boxcar::*sigma);
 
 /// Subtracts the series' baseline in place, and returns the best event of each stretch in which a boxcar crosses.

@@ -19,19 +19,23 @@ std::size_t bundled_count(std::span<const Sum> sums, const Tree& tree) {
 }
 
 void add_bundle(std::span<const Sum> sums, const Tree& tree, BundledTree& bundled) {
-    Bundle& bundle = bundled.bundles.emplace_back(
-        Bundle{.first_term = static_cast<std::uint32_t>(bundled.terms.size()), .terms = sums[0].terms});
+    std::vector<BundleRead>& reads = bundled.reads;
+    Bundle& bundle = bundled.bundles.emplace_back(Bundle{.first_read = static_cast<std::uint32_t>(reads.size())});
     const std::int32_t earliest = std::ranges::min(sums, {}, &Sum::start).start;
     for (std::size_t k = 0; k < sums.size(); ++k) {
+        bundle.places[k] = sums[k].first;
         bundle.firsts[k] = static_cast<std::uint32_t>(sums[k].start - earliest);
-        bundle.ends[k] = bundle.firsts[k] + sums[k].length;
-        bundle.origins[k] = sums[k].first - bundle.firsts[k];
+        bundle.lengths[k] = sums[k].length;
+        bundle.length = std::max(bundle.length, bundle.firsts[k] + sums[k].length);
     }
-    bundle.length = std::ranges::max(bundle.ends);
-    for (std::size_t term = 0; term < bundle.terms; ++term)
-        for (std::size_t k = 0; k < bundle_sums; ++k) // a sum that is lacking repeats the last, and so reads nothing
-            bundled.terms.push_back(k < sums.size() ? tree.terms[sums[k].first_term + term] - bundle.firsts[k]
-                                                    : bundled.terms.back());
+    for (std::size_t term = 0; term < sums[0].terms; ++term)
+        for (std::size_t k = 0; k < sums.size(); ++k) {
+            const std::uint32_t place = tree.terms[sums[k].first_term + term] - bundle.firsts[k];
+            if (k == 0 || place != reads.back().place)
+                reads.push_back({place});
+            reads.back().sums |= 1U << k;
+        }
+    bundle.reads = static_cast<std::uint32_t>(reads.size()) - bundle.first_read;
 }
 
 } // namespace

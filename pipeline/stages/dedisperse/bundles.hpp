@@ -1,13 +1,13 @@
 // A tree's sums as a device makes them: several at a time.
 //
-// Memory limits a device that reads every term of every sum. But the sums of one group at neighbouring DMs differ in
-// only a quarter of their terms, once they are lined up in time. So a work-item makes the same times of a bundle of
-// sums, and reads a term only where it is not the one that the sum before had.
+// A GPU can add about eight values in the time that it takes to read one, even from its cache. And the sums of one
+// group at neighbouring DMs differ in only a quarter of their terms, once they are lined up in time. So a work-item
+// makes the same times of a bundle of sums, reads each distinct term once, and adds it to the sums that have it.
 //
-//                 time ->                        terms
-//     sum 0    |==================|            a  b  c  d
-//     sum 1      |==================|          a' b  c  d
-//     sum 2        |==================|        a' b  c  d'
+//                 time ->                        terms              reads    a  a' b  c  d  d'
+//     sum 0    |==================|            a  b  c  d                    +     +  +  +
+//     sum 1      |==================|          a' b  c  d                       +  +  +  +
+//     sum 2        |==================|        a' b  c  d'                      +  +  +     +
 //              |<------ length ------>|
 #pragma once
 
@@ -18,18 +18,25 @@
 
 namespace ozma::dispersed {
 
-inline constexpr std::size_t bundle_sums = 8;
+/// Each read costs as much as adding it to all of them. With 8, fewer reads no longer make up for that.
+inline constexpr std::size_t bundle_sums = 4;
 /// The sums of a bundle start within this many bins. So its terms may be read that far beyond their ends.
 inline constexpr std::size_t max_bundle_spread = 1024;
 
 /// Times count from the earliest sum's start. kernels/pulse/series.cl has the same layout.
 struct Bundle {
-    std::array<std::uint32_t, bundle_sums> origins{}; ///< where in the arena each sum would have time 0
+    std::array<std::uint32_t, bundle_sums> places{};  ///< where in the arena each sum starts
     std::array<std::uint32_t, bundle_sums> firsts{};  ///< each sum's first time
-    std::array<std::uint32_t, bundle_sums> ends{};    ///< 0 for a sum that the bundle lacks
+    std::array<std::uint32_t, bundle_sums> lengths{}; ///< 0 for a sum that the bundle lacks
     std::uint32_t length = 0;
-    std::uint32_t first_term = 0;
-    std::uint32_t terms = 0; ///< of each sum
+    std::uint32_t first_read = 0;
+    std::uint32_t reads = 0;
+};
+
+/// One term of some of a bundle's sums. kernels/pulse/series.cl has the same layout.
+struct BundleRead {
+    std::uint32_t place = 0; ///< where in the arena the term has time 0
+    std::uint32_t sums = 0;  ///< bit k is set if sum k has it
 };
 
 struct BundledTree {
@@ -42,7 +49,7 @@ struct BundledTree {
     explicit BundledTree(const Tree& tree);
 
     std::vector<Bundle> bundles;
-    std::vector<std::uint32_t> terms;      ///< [bundle][term][sum]: where in the arena the term has time 0
+    std::vector<BundleRead> reads;         ///< which give each sum its terms in their order
     std::map<std::size_t, Level> levels{}; ///< by the first of the level's Tree::sums
 };
 

@@ -17,6 +17,8 @@ namespace ozma::dispersed {
 namespace {
 
 constexpr std::size_t sampled_one_in = 8;
+// To check a move or a slide, the host must wait until the device has done all its work.
+constexpr std::size_t copies_per_check = 128;
 
 // Requires each wanted hit to have a match in `among`. Hits that are just at their limit, or faint beside a bright
 // pulse, are excused, since rounding decides them.
@@ -88,7 +90,7 @@ public:
         device_->move(move);
         if (host_)
             host_->move(move);
-        if (tables_.trees[move.octave].rows.empty() || !is_due(move.octave, &Calls::moves))
+        if (tables_.trees[move.octave].rows.empty() || !is_due(move.octave, &Calls::moves, copies_per_check))
             return;
         const Row& row = pick_row(move.octave);
         const std::size_t first = row.source + move.from;
@@ -98,31 +100,37 @@ public:
         require_close(read_one({row.fresh + move.to, row.fresh + move.to + move.count}), bins, "binned powers");
     }
 
-    void expect_search(std::size_t octave, const BoxcarScales& scaling) override {
-        device_->expect_search(octave, scaling);
+    void expect_search(std::size_t octave, std::span<const BoxcarScales> scalings) override {
+        device_->expect_search(octave, scalings);
     }
 
-    std::vector<float> search(std::size_t octave, const TrialBatch& batch, const BoxcarScales& scaling) override {
-        std::vector<float> scores = device_->search(octave, batch, scaling);
-        const Tree& tree = tables_.trees[octave];
+    std::vector<float> search(std::size_t index, const TrialBatch& batch,
+                              std::span<const BoxcarScales> scalings) override {
+        std::vector<float> scores = device_->search(index, batch, scalings);
+        const Octave& octave = plan_.octaves[index];
+        const Tree& tree = tables_.trees[index];
         const std::span<const Sum> series = tree.series(batch);
         const auto best = static_cast<std::size_t>(std::ranges::max_element(scores) - scores.begin());
-        if (is_due(octave, &Calls::searches) || !(scores[best] < 1)) {
+        if (is_due(index, &Calls::searches, 4 * sampled_one_in) || !(scores[best] < 1)) {
             const Timed timed("checks");
-            for (const IndexRange& level : batch.levels)
-                check_sum(tree, &level == &batch.levels.back() ? series[best]
-                                                               : tree.sums[level.first + checker_.pick(level.size())]);
-            check_score(read_one(extent_of(series[best])), scaling, scores[best]);
+            const std::size_t stretch = best % octave.stretches;
+            const auto check = [&](const Sum& sum) { return checked_sum(tree, sum, sum.in_stretch(octave, stretch)); };
+            for (const IndexRange& level : std::span(batch.levels).first(batch.levels.size() - 1))
+                check(tree.sums[level.first + checker_.pick(level.size())]);
+            check_score(check(series[best / octave.stretches]), scalings[stretch], scores[best]);
         }
         if (host_) {
-            static_cast<void>(host_->search(octave, batch, scaling));
-            std::vector<IndexRange> all(series.size());
-            std::ranges::transform(series, all.begin(), extent_of);
+            static_cast<void>(host_->search(index, batch, scalings));
+            std::vector<IndexRange> all;
+            for (const Sum& sum : series)
+                all.push_back({sum.first, sum.first + sum.length});
             const std::vector<float> values = device_->read(all);
             require_close(values, host_->read(all), "dedispersed series",
-                          level_of(octave) * to_double(plan_.band.channels.size()));
-            for (std::size_t i = 0; i < series.size(); ++i)
-                check_score(std::span(values).subspan(i * series[i].length, series[i].length), scaling, scores[i]);
+                          level_of(index) * to_double(plan_.band.channels.size()));
+            for (std::size_t stretch = 0; stretch < octave.stretches; ++stretch)
+                for (std::size_t i = 0; i < series.size(); ++i)
+                    check_score(std::span(values).subspan(i * series[i].length + stretch * octave.length),
+                                scalings[stretch], scores[i * octave.stretches + stretch]);
         }
         return scores;
     }
@@ -131,8 +139,8 @@ public:
         if (tables_.trees[octave].rows.empty())
             return;
         const Row& row = pick_row(octave);
-        const std::size_t length = plan_.octaves[octave].length;
-        const bool due = is_due(octave, &Calls::slides) && row.first < row.fresh;
+        const std::size_t length = plan_.octaves[octave].fresh_bins();
+        const bool due = is_due(octave, &Calls::slides, copies_per_check) && row.first < row.fresh;
         const std::vector<float> kept = due ? read_one({row.first + length, row.fresh + length}) : std::vector<float>{};
         device_->slide(octave);
         if (host_)
@@ -156,10 +164,8 @@ private:
         Checker::Calls slides = 0;
     };
 
-    static IndexRange extent_of(const Sum& sum) { return {sum.first, sum.first + sum.length}; }
-
-    bool is_due(std::size_t octave, Checker::Calls Calls::*kind) {
-        return checker_.is_due_at_random(calls_[octave].*kind, 4 * sampled_one_in);
+    bool is_due(std::size_t octave, Checker::Calls Calls::*kind, std::size_t interval) {
+        return checker_.is_due_at_random(calls_[octave].*kind, interval);
     }
     const Row& pick_row(std::size_t octave) {
         return tables_.trees[octave].rows[checker_.pick(tables_.trees[octave].rows.size())];
@@ -169,12 +175,10 @@ private:
         return plan_.coherent ? to_double(plan_.octaves[octave].bin * plan_.band.polarizations) : 0;
     }
 
-    // A few blocks of a frame, since each takes as long as the coherent filter does. In the first chunk, all of them.
+    // A few blocks of a frame, since each takes as long as the coherent filter does.
     [[nodiscard]] IndexRange blocks_near(std::size_t block) const {
         constexpr std::size_t reach = 2;
-        const std::size_t all = plan_.coherent->blocks();
-        return chunks_ == 1 ? IndexRange{0, all}
-                            : IndexRange{block - std::min(block, reach), std::min(block + reach, all)};
+        return {block - std::min(block, reach), std::min(block + reach, plan_.coherent->blocks())};
     }
 
     void check_task(const Chunk& chunk, const FineRules& rules, Task task, const FineResult& all) {
@@ -197,16 +201,20 @@ private:
         compare({hits, {probes, probes + host.probes.size()}}, host, rules);
     }
 
-    void check_sum(const Tree& tree, const Sum& sum) {
-        std::vector<IndexRange> parts;
+    // Returns some of a sum's values, once they are found to be the sums of its terms.
+    std::vector<float> checked_sum(const Tree& tree, const Sum& sum, IndexRange some) {
+        std::vector<IndexRange> parts{{sum.first + some.first, sum.first + some.end}};
         std::vector<std::uint32_t> terms;
         for (const std::uint32_t term : std::span(tree.terms).subspan(sum.first_term, sum.terms)) {
-            terms.push_back(static_cast<std::uint32_t>(parts.size() * sum.length));
-            parts.push_back({term, term + sum.length});
+            terms.push_back(static_cast<std::uint32_t>(parts.size() * some.size()));
+            parts.push_back({term + some.first, term + some.end});
         }
-        std::vector<float> sums(sum.length);
-        add_terms(device_->read(parts).data(), terms, sums);
-        require_close(read_one(extent_of(sum)), sums, "sums of channels");
+        std::vector<float> values = device_->read(parts);
+        std::vector<float> sums(some.size());
+        add_terms(values.data(), terms, sums);
+        values.resize(some.size());
+        require_close(values, sums, "sums of channels");
+        return values;
     }
 
     static void check_score(std::span<const float> series, const BoxcarScales& scaling, float score) {
@@ -232,14 +240,15 @@ void search_made_up_spectra(fft::Device& device) {
     for (std::size_t channel = 0; channel < 35; ++channel)
         band.channels.push_back({0, channel, 1400e6 - 1e6 * to_double(channel), -1e6});
     band.arrange();
-    const DmPlan plan(band, {.dm_max = 50, .max_width_s = 8e-3}, 1);
+    DmPlan plan(band, {.dm_max = 50, .max_width_s = 8e-3}, 1);
+    plan.octaves.front().stretches = 2;
     const DedispersionTables tables(plan);
     Chunk chunk{0, band.samples, std::vector(band.channels.size(), Level{1, 0, 1})};
     chunk.power.resize(band.channels.size() * plan.chunk_samples);
     fill_with_random_samples(fft::cf32, std::as_writable_bytes(std::span(chunk.power)));
 
     const std::unique_ptr<Dedisperser> checked =
-        with_checks(make_device_dedisperser(device, plan, tables), plan, tables, Checks::all, 1);
+        with_checks(make_device_dedisperser(device, plan, tables, 1), plan, tables, Checks::all, 1);
     DownsamplingChain chain(plan, tables, {plan, tables}, *checked, 1, {[](std::span<const Event>) {}, {}});
     chain.add(chunk);
     chain.finish();

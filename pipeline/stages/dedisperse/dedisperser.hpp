@@ -34,8 +34,8 @@ struct Move {
     std::vector<float> offsets{}; ///< [channel]
 };
 
-/// A series' score is its largest `scales[w - 1]` times the excess of a boxcar of w bins over the mean of the block
-/// that it starts in.
+/// A series' score in a stretch is its largest `scales[w - 1]` times the excess of a boxcar of w bins over the mean of
+/// the block that it starts in.
 struct BoxcarScales {
     std::size_t bins = 0;  ///< boxcars start in this many bins
     std::size_t block = 0; ///< bins in a block; the last block also takes the remainder, and there are at most 128
@@ -52,12 +52,13 @@ public:
     /// Fills the intake. For voltages that takes the coherent filters, and their fine trials are searched on the way.
     virtual FineResult take(const Chunk& chunk) = 0;
     virtual void move(const Move& move) = 0;
-    /// Says that the octave is full, and that search() will be called with this scaling before the octave slides. A
+    /// Says that the octave is full, and that search() will be called with these scalings before the octave slides. A
     /// device may begin now.
-    virtual void expect_search(std::size_t /*octave*/, const BoxcarScales& /*scaling*/) {}
-    /// Dedisperses a batch of trials, and returns the score of each one's series.
-    virtual std::vector<float> search(std::size_t octave, const TrialBatch& batch, const BoxcarScales& scaling) = 0;
-    /// Shifts an octave's rows back by the octave's `length`, to make room for new bins.
+    virtual void expect_search(std::size_t /*octave*/, std::span<const BoxcarScales> /*scalings*/) {}
+    /// Dedisperses a batch of trials, and returns their scores as [series][stretch]. Each stretch has a scaling.
+    virtual std::vector<float> search(std::size_t octave, const TrialBatch& batch,
+                                      std::span<const BoxcarScales> scalings) = 0;
+    /// Shifts an octave's rows back by its fresh bins, to make room for new bins.
     virtual void slide(std::size_t octave) = 0;
     /// Returns these parts of the arena, joined. From a search() to the next slide(), they must be of that octave.
     virtual std::vector<float> read(std::span<const IndexRange> parts) = 0;
@@ -68,6 +69,6 @@ public:
 std::unique_ptr<Dedisperser> make_host_dedisperser(const DmPlan& plan, const DedispersionTables& tables,
                                                    std::size_t threads);
 std::unique_ptr<Dedisperser> make_device_dedisperser(fft::Device& device, const DmPlan& plan,
-                                                     const DedispersionTables& tables);
+                                                     const DedispersionTables& tables, std::size_t threads);
 
 } // namespace ozma::dispersed

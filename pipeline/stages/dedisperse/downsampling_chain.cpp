@@ -4,7 +4,37 @@
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/stages/dedisperse/stretch_search.hpp"
 
+#include <numeric>
+
 namespace ozma::dispersed {
+namespace {
+
+// `place` is that of the first score. Neighbours are summed first, since there are millions of scores a second.
+void digest_scores(std::span<const float> scores, std::uint64_t place, Digest& digest) {
+    constexpr std::size_t run = 64;
+    for (std::size_t first = 0; first < scores.size(); first += run) {
+        const std::span own = scores.subspan(first, std::min(run, scores.size() - first));
+        digest.add(place + first, std::reduce(own.begin(), own.end(), 0.0),
+                   std::sqrt(std::transform_reduce(own.begin(), own.end(), own.begin(), 0.0)));
+    }
+}
+
+// What some of the values are, when the parts are laid end to end.
+std::vector<IndexRange> parts_within(std::span<const IndexRange> parts, IndexRange some) {
+    std::vector<IndexRange> own;
+    std::size_t start = 0;
+    for (const IndexRange& part : parts) {
+        const auto place_of = [&](std::size_t value) {
+            return part.first + std::clamp(value, start, start + part.size()) - start;
+        };
+        if (place_of(some.first) < place_of(some.end))
+            own.push_back({place_of(some.first), place_of(some.end)});
+        start += part.size();
+    }
+    return own;
+}
+
+} // namespace
 
 WorkRange::WorkRange(const DmPlan& plan, const DedispersionTables& tables)
     : WorkRange(plan, tables, {0, plan.chunks()}, {0, plan.fold_trials()}) {}
@@ -47,8 +77,8 @@ DownsamplingChain::DownsamplingChain(const DmPlan& plan, const DedispersionTable
     : plan_(plan), tables_(tables), work_range_(work_range), stage_(stage), threads_(threads), sinks_(std::move(sinks)),
       offsets_(plan.band.channels.size()) {
     for (std::size_t octave = 0; octave < plan.octaves.size(); ++octave) {
-        const std::size_t length = plan.octaves[octave].length;
-        const std::size_t lag = fft::divide_up(tables.trees[octave].lag, length) * length;
+        const std::size_t fresh_bins = plan.octaves[octave].fresh_bins();
+        const std::size_t lag = fft::divide_up(tables.trees[octave].lag, fresh_bins) * fresh_bins;
         const std::size_t skipped = lag - tables.trees[octave].lag;
         progress_.push_back({skipped, skipped, -static_cast<std::int64_t>(lag)});
     }
@@ -69,17 +99,22 @@ void DownsamplingChain::store(State& state) {
     for (std::size_t octave = 0; octave < progress_.size(); ++octave) {
         Progress& progress = progress_[octave];
         octaves("filled", progress.filled)("skipped", progress.skipped)("first_bin", progress.first);
-        const std::vector<Row>& rows = tables_.trees[octave].rows; // which lie side by side
-        if (rows.empty())
-            continue;
-        const std::size_t origin = rows.front().first;
-        octaves.stream("rows", rows.back().fresh + plan_.octaves[octave].length - origin,
-                       [this, origin, reads = state.reads()](std::uint64_t first, std::span<float> values) {
-                           const IndexRange part{origin + first, origin + first + values.size()};
-                           if (reads)
-                               stage_.write(part.first, values);
-                           else
-                               std::ranges::copy(stage_.read({&part, 1}), values.begin());
+        require_valid(progress.filled < plan_.octaves[octave].fresh_bins());
+        std::vector<IndexRange> used; // of each row
+        std::size_t count = 0;
+        for (const Row& row : tables_.trees[octave].rows)
+            count += used.emplace_back(IndexRange{row.first, row.fresh + progress.filled}).size();
+        octaves.stream("rows", count,
+                       [this, used, reads = state.reads()](std::uint64_t first, std::span<float> values) {
+                           const std::vector<IndexRange> parts = parts_within(used, {first, first + values.size()});
+                           if (!reads) {
+                               std::ranges::copy(stage_.read(parts), values.begin());
+                               return;
+                           }
+                           for (const IndexRange& part : parts) {
+                               stage_.write(part.first, values.first(part.size()));
+                               values = values.subspan(part.size());
+                           }
                        });
     }
 }
@@ -116,7 +151,7 @@ void DownsamplingChain::finish() {
     for (std::size_t index = 0; index < progress_.size(); ++index)
         while (progress_[index].first < static_cast<std::int64_t>(fft::divide_up(samples, plan_.octaves[index].bin)))
             feed({.octave = index,
-                  .count = plan_.octaves[index].length - progress_[index].filled,
+                  .count = plan_.octaves[index].fresh_bins() - progress_[index].filled,
                   .ended = true,
                   .offsets = offsets_in(index)});
     settle();
@@ -165,25 +200,25 @@ std::vector<float> DownsamplingChain::offsets_in(std::size_t octave) const {
 // Adds bins to an octave. Each time that fills it, the octave is searched and feeds the next one.
 void DownsamplingChain::feed(Move move) {
     const std::size_t index = move.octave;
-    const Octave& octave = plan_.octaves[index];
+    const std::size_t fresh_bins = plan_.octaves[index].fresh_bins();
     Progress& progress = progress_[index];
     const bool begun = next_chunk() > work_range_.read.first;
     for (std::size_t left = move.count; left > 0; left -= move.count) {
         while (progress.is_full)
             conclude_next();
         move.to = progress.filled;
-        move.count = std::min(left, octave.length - progress.filled);
+        move.count = std::min(left, fresh_bins - progress.filled);
         if (begun)
             stage_.move(move);
         move.from += move.count * (index == 0 ? 1 : 2);
-        if ((progress.filled += move.count) < octave.length)
+        if ((progress.filled += move.count) < fresh_bins)
             continue;
 
         if (begun)
             announce_search(index, progress.first);
         if (index + 1 < progress_.size())
-            feed({.octave = index + 1, .from = progress.skipped, .count = (octave.length - progress.skipped) / 2});
-        progress = {0, 0, progress.first + static_cast<std::int64_t>(octave.length), progress.is_full};
+            feed({.octave = index + 1, .from = progress.skipped, .count = (fresh_bins - progress.skipped) / 2});
+        progress = {0, 0, progress.first + static_cast<std::int64_t>(fresh_bins), progress.is_full};
     }
 }
 
@@ -203,16 +238,32 @@ std::vector<double> DownsamplingChain::gamma_shapes_near(std::size_t octave, std
     return shapes;
 }
 
+// The trials whose series are folded in a stretch.
+IndexRange DownsamplingChain::folds_in(std::size_t octave, std::int64_t first) const {
+    const bool is_folded =
+        octave == plan_.folded_octave && first >= 0 && static_cast<std::size_t>(first) < plan_.octaves[octave].bins;
+    return is_folded ? work_range_.fold_trials : IndexRange{};
+}
+
 void DownsamplingChain::announce_search(std::size_t index, std::int64_t first) {
     const Octave& octave = plan_.octaves[index];
-    const bool is_folded = index == plan_.folded_octave && first >= 0 && static_cast<std::size_t>(first) < octave.bins;
-    const IndexRange folds = is_folded ? work_range_.fold_trials : IndexRange{};
-    if (work_range_.owns(plan_, index, first) || folds.size() > 0)
-        if (StretchSearch stretch(plan_, octave, tables_.trees[index], stage_, first, gamma_shapes_near(index, first));
-            stretch.gamma_shape() > 0) {
-            stage_.expect_search(index, stretch.scaling());
-            waiting_.emplace_back([=, this, stretch = std::move(stretch)] { search(index, first, stretch, folds); });
-        }
+    std::vector<StretchSearch> stretches;
+    std::vector<BoxcarScales> scalings;
+    bool is_wanted = false;
+    for (std::size_t i = 0; i < octave.stretches; ++i, first += static_cast<std::int64_t>(octave.length)) {
+        const StretchSearch& stretch = stretches.emplace_back(plan_, octave, tables_.trees[index], stage_, first, i,
+                                                              gamma_shapes_near(index, first));
+        scalings.push_back(stretch.scaling());
+        is_wanted = is_wanted || (stretch.gamma_shape() > 0 &&
+                                  (work_range_.owns(plan_, index, first) || folds_in(index, first).size() > 0));
+    }
+    if (is_wanted) {
+        stage_.expect_search(index, scalings);
+        waiting_.emplace_back([this, index, stretches = std::move(stretches), scalings = std::move(scalings)] {
+            for (const TrialBatch& batch : tables_.trees[index].batches)
+                search(index, batch, stretches, scalings);
+        });
+    }
     progress_[index].is_full = true;
     waiting_.emplace_back([this, index] {
         stage_.slide(index);
@@ -220,31 +271,41 @@ void DownsamplingChain::announce_search(std::size_t index, std::int64_t first) {
     });
 }
 
-void DownsamplingChain::search(std::size_t index, std::int64_t first, const StretchSearch& stretch, IndexRange folds) {
+void DownsamplingChain::search(std::size_t index, const TrialBatch& batch, std::span<const StretchSearch> stretches,
+                               std::span<const BoxcarScales> scalings) {
     const Octave& octave = plan_.octaves[index];
-    const Tree& tree = tables_.trees[index];
-    const bool own = work_range_.owns(plan_, index, first);
-    const auto start = static_cast<std::size_t>(first);
-    for (const TrialBatch& batch : tree.batches) {
-        const bool folded = batch.trials.first < folds.end && folds.first < batch.trials.end;
-        if (!(own && stretch.reaches_the_run(batch)) && !folded)
+    const std::span<const Sum> series = tables_.trees[index].series(batch).first(batch.trials.size());
+    std::vector<float> all_scores; // these two serve all the stretches, and are made once one needs them
+    std::vector<float> values;
+    std::vector<float> scores(batch.series.size());
+    for (std::size_t i = 0; i < stretches.size(); ++i) {
+        const StretchSearch& stretch = stretches[i];
+        const IndexRange folds = folds_in(index, stretch.first());
+        const bool is_folded = batch.trials.first < folds.end && folds.first < batch.trials.end;
+        const bool is_searched = work_range_.owns(plan_, index, stretch.first()) && stretch.reaches_the_run(batch);
+        if (stretch.gamma_shape() == 0 || !(is_folded || is_searched))
             continue;
-        const std::vector<float> scores = stage_.search(index, batch, stretch.scaling());
-        if (folded) {
-            const std::span<const Sum> series = tree.series(batch).first(batch.trials.size());
-            const std::vector<float> values =
-                stage_.read(std::array{IndexRange{series.front().first, series.back().first + series.back().length}});
+        if (all_scores.empty())
+            all_scores = stage_.search(index, batch, scalings);
+        const auto start = static_cast<std::size_t>(stretch.first());
+        if (is_folded) {
+            if (values.empty())
+                values = stage_.read(
+                    std::array{IndexRange{series.front().first, series.back().first + series.back().length}});
             sinks_.series({batch.trials,
                            {start, std::min<std::uint64_t>(start + octave.length, octave.bins)},
                            series.front().length,
                            stretch.gamma_shape(),
-                           values});
+                           std::span(values).subspan(i * octave.length)});
         }
-        if (!own)
+        if (!is_searched)
             continue;
-        for (std::size_t i = 0; i < batch.trials.size() && sinks_.digest != nullptr; ++i)
-            sinks_.digest->add((start * octave.trials.size() + batch.trials.first + i) * plan_.octaves.size() + index,
-                               scores[i], scores[i]);
+        for (std::size_t own = 0; own < scores.size(); ++own)
+            scores[own] = all_scores[own * stretches.size() + i];
+        if (sinks_.digest != nullptr)
+            digest_scores(std::span(scores).first(series.size()),
+                          (start * plan_.octaves.size() + index) * octave.trials.size() + batch.trials.first,
+                          *sinks_.digest);
         sinks_.events(stretch.events(batch, scores, threads_, sinks_.leaders));
     }
 }

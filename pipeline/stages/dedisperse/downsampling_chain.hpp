@@ -6,9 +6,10 @@
 //                       dedisperse                dedisperse                dedisperse
 //                           +-------------------------+-------------------------+--> events, and series to fold
 //
-// Whenever an octave has gathered `length` fresh bins, it is searched, passes those bins on to the next octave, and
-// slides its rows back. The dedisperser only scores each series; those that score near the threshold are read back and
-// searched closely on the host. The series run on beyond both ends of the run, for the sweeps that enter or leave it.
+// Whenever an octave has gathered its fresh bins, one stretch or several, it is searched, passes those bins on to the
+// next octave, and slides its rows back. The dedisperser only scores each series; those that score near the threshold
+// are read back and searched closely on the host. The series run on beyond both ends of the run, for the sweeps that
+// enter or leave it.
 //
 // A device would be idle while the host looks at its scores. So a search is only announced when its octave is full, and
 // is concluded when that octave needs room again. Searches are concluded in the order in which they were announced.
@@ -76,7 +77,7 @@ public:
 private:
     struct Progress {
         std::size_t filled = 0;  // fresh bins
-        std::size_t skipped = 0; // leading fresh bins that are padding, so that a searched length starts at bin 0
+        std::size_t skipped = 0; // leading fresh bins that are padding, so that a stretch starts at bin 0
         std::int64_t first = 0;  // the bin that the next series start with
         bool is_full = false;    // its search has yet to be concluded
     };
@@ -85,7 +86,9 @@ private:
     [[nodiscard]] std::vector<float> offsets_in(std::size_t octave) const;
     void feed(Move move);
     void announce_search(std::size_t index, std::int64_t first);
-    void search(std::size_t index, std::int64_t first, const StretchSearch& stretch, IndexRange folds);
+    void search(std::size_t index, const TrialBatch& batch, std::span<const StretchSearch> stretches,
+                std::span<const BoxcarScales> scalings);
+    [[nodiscard]] IndexRange folds_in(std::size_t octave, std::int64_t first) const;
     void conclude_next();
     [[nodiscard]] std::vector<double> gamma_shapes_near(std::size_t octave, std::int64_t first) const;
 

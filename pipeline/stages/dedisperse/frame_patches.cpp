@@ -23,6 +23,17 @@ IndexRange recorded_runs(const DmPlan& plan, const Chunk& chunk, std::size_t fra
     return {run_at(0), run_at(chunk.voltages.samples)};
 }
 
+// For each of a frame's runs; 0 beyond the chunk's streams.
+std::vector<float> factors_in(const DmPlan& plan, const Chunk& chunk, std::size_t stream, std::size_t frame) {
+    const std::vector<float>& all = chunk.voltages.streams[stream].factors;
+    const IndexRange recorded = recorded_runs(plan, chunk, frame);
+    const std::size_t first = first_recorded(plan, chunk, frame) / run_samples;
+    std::vector<float> factors(plan.coherent->size / run_samples);
+    for (std::size_t i = 0; i < recorded.size(); ++i)
+        factors[recorded.first + i] = all.empty() ? 1 : all[first + i];
+    return factors;
+}
+
 // In runs, from each run's start to the nearest blank, but no more than `most`.
 std::vector<std::size_t> distances_to_blanks(std::span<const float> factors, std::size_t most) {
     std::vector<std::size_t> distances(factors.size() + 1, most);
@@ -57,30 +68,34 @@ void FramePatcher::open(const Chunk& chunk, std::size_t stream, std::size_t fram
     reader_.open(chunk.voltages, stream, {first, first + recorded_runs(plan_, chunk, frame).size() * run_samples});
 }
 
-void FramePatcher::add_patches(const Chunk& chunk, std::size_t stream, std::size_t frame,
-                               std::vector<RunPatch>& patches) {
+bool needs_patches(const DmPlan& plan, const Chunk& chunk, std::size_t stream, std::size_t frame) {
+    const VoltageStream& own = chunk.voltages.streams[stream];
+    const bool has_blanks =
+        recorded_runs(plan, chunk, frame).size() < plan.coherent->size / run_samples ||
+        (!own.factors.empty() && std::ranges::count(factors_in(plan, chunk, stream, frame), 0.0F) > 0);
+    return has_blanks && std::ranges::max(own.levels) > 0; // a stream without noise has no weight
+}
+
+std::vector<RunPatch> FramePatcher::patches_of(const Chunk& chunk, std::size_t stream, std::size_t frame) {
+    if (!needs_patches(plan_, chunk, stream, frame))
+        return {};
     const VoltageStream& own = chunk.voltages.streams[stream];
     const std::size_t runs = plan_.coherent->size / run_samples;
-    const IndexRange recorded = recorded_runs(plan_, chunk, frame);
-    // A stream without noise has no weight.
-    if ((own.factors.empty() && recorded.size() == runs) || std::ranges::max(own.levels) == 0)
-        return;
     const auto sample_at = [&](std::size_t run) {
         return static_cast<std::size_t>(frame_start(plan_, chunk, frame) +
                                         static_cast<std::ptrdiff_t>(run * run_samples));
     };
-    std::vector<float> factors(runs);
-    for (std::size_t run = recorded.first; run < recorded.end; ++run)
-        factors[run] = own.factors.empty() ? 1 : own.factors[sample_at(run) / run_samples];
+    const std::vector<float> factors = factors_in(plan_, chunk, stream, frame);
     const std::size_t fade = own.has_strong_lines ? own.levels.size() / run_samples : 0;
     const std::vector<std::size_t> distances = distances_to_blanks(factors, fade);
 
     std::mt19937_64 random((chunk.first_sample + frame) * chunk.voltages.streams.size() + stream);
     used_ = noise_.size();
+    std::vector<RunPatch> patches;
     bool is_open = false; // blanks alone need no samples
     for (std::size_t run = 0; run < runs; ++run) {
         const bool fades = std::min(distances[run], distances[run + 1]) < fade;
-        if (factors[run] == 1 && !fades)
+        if (factors[run] != 0 && !fades)
             continue;
         RunPatch& patch =
             patches.emplace_back(RunPatch{static_cast<std::uint32_t>((stream * chunk.frames + frame) * runs + run)});
@@ -93,10 +108,10 @@ void FramePatcher::add_patches(const Chunk& chunk, std::size_t stream, std::size
         reader_.unpack(sample_at(run), patch.parts);
         for (float& part : patch.parts)
             part *= factors[run];
-        if (fades)
-            fade_into(next_noise(own.levels, random), to_double(distances[run]) / to_double(fade),
-                      to_double(distances[run + 1]) / to_double(fade), patch.parts);
+        fade_into(next_noise(own.levels, random), to_double(distances[run]) / to_double(fade),
+                  to_double(distances[run + 1]) / to_double(fade), patch.parts);
     }
+    return patches;
 }
 
 void FramePatcher::unpack(const Chunk& chunk, std::size_t stream, std::size_t frame, std::span<float> parts) {
@@ -106,9 +121,13 @@ void FramePatcher::unpack(const Chunk& chunk, std::size_t stream, std::size_t fr
     open(chunk, stream, frame);
     reader_.unpack(first_recorded(plan_, chunk, frame),
                    parts.subspan(recorded.first * run_floats, recorded.size() * run_floats));
-    std::vector<RunPatch> patches;
-    add_patches(chunk, stream, frame, patches);
-    for (const RunPatch& patch : patches)
+    if (!chunk.voltages.streams[stream].factors.empty()) {
+        const std::vector<float> factors = factors_in(plan_, chunk, stream, frame);
+        for (std::size_t run = recorded.first; run < recorded.end; ++run)
+            for (float& part : parts.subspan(run * run_floats, run_floats))
+                part *= factors[run];
+    }
+    for (const RunPatch& patch : patches_of(chunk, stream, frame))
         std::ranges::copy(patch.parts, &parts[patch.run * run_floats % parts.size()]);
 }
 

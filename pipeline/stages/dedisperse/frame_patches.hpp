@@ -22,15 +22,17 @@ struct RunPatch {
 /// Where a frame starts in the chunk's streams. The run's first frame starts before them.
 std::ptrdiff_t frame_start(const DmPlan& plan, const Chunk& chunk, std::size_t frame);
 
+bool needs_patches(const DmPlan& plan, const Chunk& chunk, std::size_t stream, std::size_t frame);
+
 /// Each thread has its own.
 class FramePatcher {
 public:
     /// Keeps a reference to the plan.
     explicit FramePatcher(const DmPlan& plan) : plan_(plan), reader_(plan.band) {}
 
-    /// Appends the frame's patches, which are the same every time.
-    void add_patches(const Chunk& chunk, std::size_t stream, std::size_t frame, std::vector<RunPatch>& patches);
-    /// Unpacks the frame, and patches it.
+    /// They are the same every time.
+    std::vector<RunPatch> patches_of(const Chunk& chunk, std::size_t stream, std::size_t frame);
+    /// Unpacks the frame, applies its factors, and patches it.
     void unpack(const Chunk& chunk, std::size_t stream, std::size_t frame, std::span<float> parts);
 
 private:

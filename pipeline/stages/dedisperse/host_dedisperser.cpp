@@ -42,33 +42,42 @@ public:
 
     void move(const Move& move) override {
         const std::vector<Row>& rows = tables_.trees[move.octave].rows;
-        in_parallel(rows.size(), move.count, [&](std::size_t i) {
-            move_bins(move, rows[i], &arena_[rows[i].source + move.from],
-                      arena_.subspan(rows[i].fresh + move.to, move.count));
+        in_parallel(rows.size(), move.count, [&](IndexRange some) {
+            for (const Row& row : std::span(rows).subspan(some.first, some.size()))
+                move_bins(move, row, &arena_[row.source + move.from], arena_.subspan(row.fresh + move.to, move.count));
         });
     }
 
-    std::vector<float> search(std::size_t octave, const TrialBatch& batch, const BoxcarScales& scaling) override {
-        const Tree& tree = tables_.trees[octave];
-        std::vector<float> scores(batch.series.size());
+    // A task takes its sums through one stretch after another, so that their terms stay in the cache.
+    std::vector<float> search(std::size_t index, const TrialBatch& batch,
+                              std::span<const BoxcarScales> scalings) override {
+        const Octave& octave = plan_.octaves[index];
+        const Tree& tree = tables_.trees[index];
+        const std::span<const Sum> series = tree.series(batch);
+        std::vector<float> scores(octave.stretches * series.size());
         for (const IndexRange& level : batch.levels)
-            in_parallel(level.size(), std::size_t{tree.sums[level.first].length} * tree.sums[level.first].terms,
-                        [&](std::size_t i) {
-                            const Sum& sum = tree.sums[level.first + i];
-                            const std::span<float> values = arena_.subspan(sum.first, sum.length);
-                            add_terms(arena_.data(), std::span(tree.terms).subspan(sum.first_term, sum.terms), values);
-                            if (&level == &batch.levels.back())
-                                scores[i] = score_series(values, scaling);
-                        });
+            in_parallel(level.size(), octave.length * tree.sums[level.first].terms, [&](IndexRange some) {
+                for (std::size_t stretch = 0; stretch < octave.stretches; ++stretch)
+                    for (const Sum& sum : std::span(tree.sums).subspan(level.first + some.first, some.size())) {
+                        const std::size_t first = stretch * octave.length;
+                        const std::size_t count = stretch + 1 < octave.stretches ? octave.length : sum.length - first;
+                        add_terms(&arena_[first], std::span(tree.terms).subspan(sum.first_term, sum.terms),
+                                  arena_.subspan(sum.first + first, count));
+                    }
+                for (std::size_t i = some.first; i < some.end && &level == &batch.levels.back(); ++i)
+                    for (std::size_t stretch = 0; stretch < octave.stretches; ++stretch)
+                        scores[i * octave.stretches + stretch] =
+                            score_series(arena_.subspan(series[i].first + stretch * octave.length), scalings[stretch]);
+            });
         return scores;
     }
 
     void slide(std::size_t octave) override {
         const std::vector<Row>& rows = tables_.trees[octave].rows;
-        const std::size_t length = plan_.octaves[octave].length;
-        in_parallel(rows.size(), tables_.trees[octave].lag, [&](std::size_t i) {
-            std::ranges::copy(arena_.subspan(rows[i].first + length, rows[i].fresh - rows[i].first),
-                              &arena_[rows[i].first]);
+        const std::size_t fresh_bins = plan_.octaves[octave].fresh_bins();
+        in_parallel(rows.size(), tables_.trees[octave].lag, [&](IndexRange some) {
+            for (const Row& row : std::span(rows).subspan(some.first, some.size()))
+                std::ranges::copy(arena_.subspan(row.first + fresh_bins, row.fresh - row.first), &arena_[row.first]);
         });
     }
 
@@ -82,15 +91,14 @@ public:
     void write(std::size_t first, std::span<const float> values) override { std::ranges::copy(values, &arena_[first]); }
 
 private:
-    // Calls `work(i)` for each i below `count`. Neighbouring items read the same values, so a thread takes a stretch of
-    // them that is large enough to pay for starting it.
+    // Calls `work` with ranges that cover `count` items. Neighbouring items read the same values, and a range is large
+    // enough to pay for starting a thread.
     template <typename Work>
     void in_parallel(std::size_t count, std::size_t values_each, Work work) const {
         constexpr std::size_t task_values = std::size_t{1} << 20;
         const std::size_t each = fft::divide_up(task_values, values_each);
         run_all(fft::divide_up(count, each), threads_, [&](std::size_t task) {
-            for (std::size_t i = task * each; i < std::min((task + 1) * each, count); ++i)
-                work(i);
+            work(IndexRange{task * each, std::min((task + 1) * each, count)});
         });
     }
 

@@ -24,11 +24,9 @@ double reach_beyond_ends(const DmPlan& plan, double dm) {
 }
 
 StretchSearch::StretchSearch(const DmPlan& plan, const Octave& octave, const Tree& tree, Dedisperser& stage,
-                             std::int64_t first, std::vector<double> gamma_shapes)
-    : plan_(plan), octave_(octave), tree_(tree), stage_(stage), first_(first), gamma_shapes_(std::move(gamma_shapes)) {
-    if (gamma_shape() > 0)
-        scaling_ = scaling_of({0, gamma_shapes_.size()}, octave.length);
-}
+                             std::int64_t first, std::size_t index, std::vector<double> gamma_shapes)
+    : plan_(plan), octave_(octave), tree_(tree), stage_(stage), first_(first), index_(index),
+      gamma_shapes_(std::move(gamma_shapes)), scaling_(scaling_of({0, gamma_shapes_.size()}, octave.length)) {}
 
 double StretchSearch::gamma_shape_of(IndexRange groups) const {
     return std::reduce(gamma_shapes_.data() + groups.first, gamma_shapes_.data() + groups.end);
@@ -89,11 +87,12 @@ std::vector<Event> StretchSearch::events(const TrialBatch& batch, std::span<cons
                                          const Leaders& leaders) const {
     const Timed timed("pulse: events");
     const std::span<const Sum> sums = tree_.series(batch);
-    const std::size_t pitch = sums.front().length;
+    const IndexRange own = sums.front().in_stretch(octave_, index_);
+    const std::size_t pitch = own.size();
     const std::vector<std::size_t> wanted = near_threshold(batch, scores);
     std::vector<IndexRange> places;
     for (const std::size_t i : wanted)
-        places.push_back({sums[i].first, sums[i].first + pitch});
+        places.push_back({sums[i].first + own.first, sums[i].first + own.end});
     std::vector<float> values = stage_.read(places);
 
     constexpr std::size_t thread_series = 64;
@@ -123,13 +122,15 @@ std::vector<Event> StretchSearch::events(const TrialBatch& batch, std::span<cons
 
 void StretchSearch::fit(Event& event, const Series& series, const TrialBatch& batch) const {
     const Sum& whole = tree_.series(batch)[series.trial - batch.trials.first];
+    const IndexRange own = whole.in_stretch(octave_, index_);
     const auto context = static_cast<std::int64_t>(octave_.context_bins());
     const std::int64_t centre = std::llround(event.time / to_double(octave_.bin)) - first_;
     const std::int64_t first = std::max(centre - 4 * context, -context);
-    const std::int64_t end = std::min(centre + 4 * context, std::int64_t{whole.length} + context);
+    const std::int64_t end = std::min(centre + 4 * context, static_cast<std::int64_t>(own.size()) + context);
     std::vector<IndexRange> places;
     for (const std::uint32_t term : std::span(tree_.terms).subspan(whole.first_term, whole.terms))
-        places.push_back({static_cast<std::size_t>(term + first), static_cast<std::size_t>(term + end)});
+        places.push_back(
+            {static_cast<std::size_t>(term + first) + own.first, static_cast<std::size_t>(term + end) + own.first});
     fit_pulse(event, series.groups, {plan_, octave_, first_ + first, gamma_shapes_, stage_.read(places)});
 }
 

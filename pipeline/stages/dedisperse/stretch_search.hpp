@@ -12,11 +12,13 @@ class StretchSearch {
 public:
     using Leaders = std::function<std::vector<std::size_t>(std::span<const Event>)>;
 
-    /// The stretch starts at bin `first`, which may lie outside the run. `gamma_shapes` are those of one bin of each
-    /// group of channels. Keeps references to the other arguments.
+    /// The stretch starts at bin `first`, which may lie outside the run, and is number `index` of those that are
+    /// dedispersed together. `gamma_shapes` are those of one bin of each group of channels. Keeps references to the
+    /// other arguments.
     StretchSearch(const DmPlan& plan, const Octave& octave, const Tree& tree, Dedisperser& stage, std::int64_t first,
-                  std::vector<double> gamma_shapes);
+                  std::size_t index, std::vector<double> gamma_shapes);
 
+    [[nodiscard]] std::int64_t first() const { return first_; }
     /// These two are for a series of the whole band.
     [[nodiscard]] double gamma_shape() const { return gamma_shape_of({0, gamma_shapes_.size()}); }
     [[nodiscard]] const BoxcarScales& scaling() const { return scaling_; }
@@ -41,6 +43,7 @@ private:
     const Tree& tree_;
     Dedisperser& stage_;
     std::int64_t first_;
+    std::size_t index_;
     std::vector<double> gamma_shapes_;
     BoxcarScales scaling_;
 };

@@ -56,13 +56,13 @@ public:
                                          : 0;
                 const std::uint64_t fresh = used_ + static_cast<std::uint64_t>(past);
                 tree_.rows.push_back({address(used_), address(fresh), source_of(octave_.coherent[i], c), address(c)});
-                used_ = address(fresh + octave_.length);
+                used_ = address(fresh + octave_.fresh_bins());
             }
     }
 
     // All batches of all octaves reuse the arena from `start` on. Returns where this octave's use of it ends.
     std::uint64_t add_batches(std::uint64_t start) {
-        const std::size_t length = octave_.length + octave_.widest_bins() - 1;
+        const std::size_t length = octave_.fresh_bins() + octave_.widest_bins() - 1;
         // The parts of the band add about six series to each trial, and are given some more room.
         const std::size_t most = std::max<std::size_t>(batch_values / length / (octave_.band_parts.empty() ? 1 : 2), 1);
         std::uint64_t end = start;

@@ -16,7 +16,7 @@
 namespace ozma::dispersed {
 
 /// One channel's power at one coherent DM: the past bins that the sweeps still reach, then room for an octave's
-/// `length` fresh bins. kernels/pulse/series.cl has the same layout.
+/// fresh bins. kernels/pulse/series.cl has the same layout.
 struct Row {
     std::uint32_t first = 0;
     std::uint32_t fresh = 0;  ///< where that room starts
@@ -31,6 +31,11 @@ struct Sum {
     std::uint32_t first_term = 0;
     std::uint32_t terms = 0;
     std::int32_t start = 0; ///< the bin of its first value; the series start at 0
+
+    /// The values that go with one of the octave's stretches, counted from the first. Those of neighbours overlap.
+    [[nodiscard]] IndexRange in_stretch(const Octave& octave, std::size_t stretch) const {
+        return {stretch * octave.length, length - (octave.stretches - 1 - stretch) * octave.length};
+    }
 };
 
 /// A device reads beyond the ends of terms, and drops what it makes of that. So that it then meets nothing that is

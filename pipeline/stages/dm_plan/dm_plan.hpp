@@ -111,12 +111,14 @@ struct Series {
 struct Octave {
     std::size_t bin = 1;    ///< in samples
     std::uint64_t bins = 0; ///< in the run
-    std::size_t length = 0; ///< bins that are searched at a time, against one baseline; even
+    std::size_t length = 0; ///< bins in a stretch, which is searched against one baseline and by one part; even
     std::vector<Boxcar> boxcars;
     std::vector<Trial> trials;
     std::vector<std::size_t> coherent; ///< the coherent DMs that this or a later octave uses, as rising indices
     std::vector<Series> band_parts{};  ///< searched as well as the whole band; by trial
+    std::size_t stretches = 1;         ///< that are dedispersed at a time
 
+    [[nodiscard]] std::size_t fresh_bins() const { return stretches * length; }
     [[nodiscard]] std::size_t widest_bins() const { return boxcars.empty() ? 1 : boxcars.back().width / bin; }
     /// Groups of channels are summed this many bins beyond both ends of a series, so that any pulse in it can be
     /// fitted.

@@ -55,4 +55,17 @@ private:
     std::size_t value_step_ = 1;
 };
 
+/// Where a kernel finds a stream. kernels/pulse/voltages.cl has the same layout.
+struct DeviceStream {
+    std::uint64_t first_value = 0;
+    std::int64_t first_factor = -1; ///< in a list of all streams' factors; negative if it has none
+
+    /// Appends the stream's factors to that list.
+    static DeviceStream append(std::uint64_t first_value, std::span<const float> factors, std::vector<float>& all) {
+        const DeviceStream stream{first_value, factors.empty() ? -1 : std::ssize(all)};
+        all.insert(all.end(), factors.begin(), factors.end());
+        return stream;
+    }
+};
+
 } // namespace ozma::dispersed

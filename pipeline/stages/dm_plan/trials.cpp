@@ -253,16 +253,35 @@ void choose_band_parts(const DmPlan& plan, Octave& octave) {
     std::ranges::stable_sort(octave.band_parts, {}, &Series::trial);
 }
 
-// Chooses how many bins each octave searches at a time: enough for a good baseline, few enough for the rows to fit in
-// memory, and so that the run divides about evenly.
-void choose_lengths(DmPlan& plan) {
+// How many bins of every row the first octave has room for. Later octaves get less.
+std::size_t fitting_bins(const DmPlan& plan) {
     constexpr std::size_t max_values = std::size_t{1} << 24;
-    const std::size_t rows = plan.coherent_dms() * plan.band.channels.size();
-    std::size_t most = std::clamp<std::size_t>(max_values / rows, 512, 4096);
+    return max_values / (plan.coherent_dms() * plan.band.channels.size());
+}
+
+// Chooses each octave's stretch: long enough for a good baseline, short enough for the rows to fit in memory, and so
+// that the run divides about evenly. A job's parts meet between stretches, so stored units depend on this choice.
+void choose_lengths(DmPlan& plan) {
+    std::size_t most = std::clamp<std::size_t>(fitting_bins(plan), 512, 4096);
     for (Octave& octave : plan.octaves) {
         const std::size_t wanted = std::max(most, 64 * octave.widest_bins());
         octave.length = 2 * fft::divide_up(octave.bins, 2 * fft::divide_up(octave.bins, wanted));
         most = std::max(most / 2, std::min<std::size_t>(most, 1024));
+    }
+}
+
+// A GPU is done with a stretch sooner than the host can ask for the next, so several are dedispersed at a time. They
+// overshoot the run's ends, and so may be only a small part of it.
+void join_stretches(DmPlan& plan) {
+    constexpr std::size_t enough_bins = 8192;
+    constexpr std::size_t fewest_searches = 32;
+    std::size_t fitting = fitting_bins(plan);
+    const std::size_t least_fitting = fitting / 4;
+    for (Octave& octave : plan.octaves) {
+        const std::uint64_t bins =
+            std::min<std::uint64_t>({fitting, std::max(enough_bins, plan.chunk_bins()), octave.bins / fewest_searches});
+        octave.stretches = std::max<std::size_t>(bins / octave.length, 1);
+        fitting = std::max(fitting / 2, least_fitting);
     }
 }
 
@@ -312,6 +331,7 @@ void choose_trials(DmPlan& plan, const PulseSettings& settings) {
     choose_octaves(plan, widths, first_bin);
     choose_series(plan, dm_step);
     choose_lengths(plan);
+    join_stretches(plan);
     const std::size_t groups = std::min(band.channels.size(), max_groups);
     for (std::size_t group = 0; group < groups; ++group)
         plan.groups.push_back({band.channels.size() * group / groups, band.channels.size() * (group + 1) / groups});

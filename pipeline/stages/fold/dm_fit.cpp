@@ -94,8 +94,8 @@ TrialSmear smear_of(const DmPlan& plan, const DedispersionTables& tables, std::s
         *std::ranges::find_if(tree.batches, [&](const TrialBatch& one) { return trial < one.trials.end; });
     const std::vector<double> delays = delays_at_dm_1(plan.band);
     std::vector<double> errors(delays.size());
-    trace_delays(tree, batch, batch.levels.size() - 1, tree.series(batch)[trial - batch.trials.first], 0, octave.length,
-                 errors);
+    trace_delays(tree, batch, batch.levels.size() - 1, tree.series(batch)[trial - batch.trials.first], 0,
+                 octave.fresh_bins(), errors);
     const double dm = octave.trials[trial].dm;
     for (std::size_t c = 0; c < errors.size(); ++c)
         errors[c] = errors[c] * to_double(octave.bin) - dm * delays[c];

@@ -58,15 +58,15 @@ TEST_CASE("merged and bundled batches make each sum once, from the same terms, a
     const dispersed::BundledTree bundled(merged.tree);
     Sums found;
     for (const dispersed::Bundle& bundle : bundled.bundles)
-        for (std::size_t k = 0; k < dispersed::bundle_sums && bundle.ends[k] > 0; ++k) {
-            std::vector<std::size_t> own{bundle.ends[k] - bundle.firsts[k]};
-            for (std::size_t term = 0; term < bundle.terms; ++term)
-                own.push_back(std::size_t{bundled.terms[bundle.first_term + term * dispersed::bundle_sums + k]} +
-                              bundle.firsts[k]);
-            found.emplace(bundle.origins[k] + bundle.firsts[k], own);
+        for (std::size_t k = 0; k < dispersed::bundle_sums && bundle.lengths[k] > 0; ++k) {
+            std::vector<std::size_t> own{bundle.lengths[k]};
+            for (const dispersed::BundleRead& read : std::span(bundled.reads).subspan(bundle.first_read, bundle.reads))
+                if ((read.sums >> k & 1) != 0)
+                    own.push_back(std::size_t{read.place} + bundle.firsts[k]);
+            found.emplace(bundle.places[k], own);
         }
     CHECK((found == expected));
-    CHECK(bundled.bundles.size() < expected.size() / 4);
+    CHECK(bundled.bundles.size() < 2 * expected.size() / dispersed::bundle_sums);
     const auto overlap = [](const auto& sum, const auto& next) { return sum.first + sum.second[0] > next.first; };
     CHECK((std::ranges::adjacent_find(found, overlap) == found.end()));
 }
