@@ -35,7 +35,7 @@ std::unique_ptr<Recording> pulses_as(const fft::SampleFormat& format, std::size_
     return simulated_voltages({.format = format, .samples = 4 * snr_fft_size, .pulses = pulses}, polarizations);
 }
 
-// Narrow channels of floats, with lines, a hump, a spike and blanks.
+// Narrow channels of floats, with lines, a hump, a spike, a loud spectrum, a noisier end of the band, and blanks.
 std::unique_ptr<Recording> fine_spectra() {
     const FilterbankHeader header{
         .spectra = 128, .channels = 4096, .first_mhz = 1420, .step_mhz = 3e-6, .spectrum_s = 18, .source = {}};
@@ -43,8 +43,9 @@ std::unique_ptr<Recording> fine_spectra() {
         if (spectrum == 40 && channel / 8 == 100)
             return blank;
         const double hump = 2 * std::exp(-std::pow((to_double(channel) - 1200) / 60, 2));
-        return noise + hump + (channel == 300 + spectrum / 2 ? 3 : 0) + (channel == 2000 ? 2 : 0) +
-               (spectrum == 70 && channel == 3000 ? 12 : 0);
+        const double level = channel < 3300 ? noise + hump : 10 + 3 * noise;
+        const double lines = (channel == 300 + spectrum / 2 ? 3 : 0) + (channel == 2000 ? 2 : 0);
+        return (spectrum == 7 ? 20 + 3 * level : level) + lines + (spectrum == 70 && channel == 3000 ? 12 : 0);
     });
 }
 

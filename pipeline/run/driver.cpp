@@ -1,5 +1,6 @@
 #include "pipeline/run/driver.hpp"
 
+#include "pipeline/compute/shared_memory.hpp"
 #include "pipeline/core/threads.hpp"
 #include "pipeline/core/timings.hpp"
 #include "pipeline/input/read_buffers.hpp"
@@ -55,7 +56,7 @@ Driver::Driver(const Input& input, std::vector<Consumer*> consumers, Backend bac
     const bool has_slices = access_.slice_samples > 0;
     if (has_slices)
         plan_slices(plan);
-    plan.per_thread += buffer_bytes(false) + buffer_bytes(true);
+    plan.per_thread += buffer_bytes(false) + buffer_bytes(true) + if_shared(backend_, buffer_bytes(true));
     const bool wants_time_order = has_slices || !input_.recording.can_seek();
     if (wants_time_order)
         plan_ring(plan);

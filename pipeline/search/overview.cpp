@@ -3,6 +3,7 @@
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/search/spectrum_accumulator.hpp"
 #include "pipeline/stages/noise/baseline.hpp"
+#include "pipeline/stages/spectra/device_spectra.hpp"
 
 #include <bit>
 #include <numeric>
@@ -33,7 +34,8 @@ public:
         const Axes& axes = stream_.axes;
         plan.fixed += axes.subbands() * axes.bins() / bins_to_merge(axes) * (sizeof(double) + sizeof(float)) +
                       row_bytes(stream_) + Waterfall::memory_bytes(axes);
-        plan.per_thread += spectra_stage_bytes(stream_.spec, work_.execution);
+        plan.per_thread +=
+            spectra_stage_bytes(stream_.spec, work_.execution) + shared_stage_bytes(stream_.spec, work_.backend);
         plan.per_result +=
             stream_.tiling.shape().lanes * (row_bytes(stream_) / merged_by_stage_ + strip_bytes(stream_));
     }

@@ -4,6 +4,7 @@
 #include "fft/plan.hpp"
 #include "pipeline/compute/buffers.hpp"
 #include "pipeline/compute/launch.hpp"
+#include "pipeline/compute/shared_memory.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/setiathome/prefilter_kernels.hpp"
 
@@ -35,10 +36,8 @@ std::size_t pair_bytes(const fft::Device& device, const Unit& unit, const Table&
         means = std::max(means, means_bytes_of(length));
         if (!length.folds.empty())
             work = std::max(work, means_bytes_of(length) * (length.segments.width + tile_margin));
-        const fft::Workload transform = workload_of(device, {length.bins}, fft::Sink::detect, fft::many_frames);
-        const std::size_t passes = layouts_to_try(device, transform).front().passes.size();
         const std::size_t plans = length.autocorrelations ? (needs_powers(length) ? 3 : 2) : 1;
-        scratch += plans * std::min<std::size_t>(passes - 1, 2) * 2 * powers;
+        scratch += plans * scratch_buffers(device, {length.bins}, fft::Sink::detect) * 2 * powers;
     }
     return powers + means + work + scratch;
 }

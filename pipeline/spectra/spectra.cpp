@@ -5,6 +5,7 @@
 #include "pipeline/core/timings.hpp"
 #include "pipeline/run/driver.hpp"
 #include "pipeline/spectra/row_writer.hpp"
+#include "pipeline/stages/spectra/device_spectra.hpp"
 #include "pipeline/stages/spectra/spectra_stage.hpp"
 
 #include <fmt/core.h>
@@ -137,6 +138,7 @@ public:
             const bool has_one_row = integration % spectra == 0 && axes.runs().size() == 1;
             const bool has_whole_rows = integration == 1 || (spectra % integration == 0 && axes.runs().size() == 1);
             plan.fixed += 4 * row_bytes;
+            plan.per_thread += shared_stage_bytes(specs_[i], backend_);
             const std::uint64_t stage_bytes = spectra_stage_bytes(specs_[i], execution_);
             const bool checks_seldom = backend_.device && !execution_.verify && integration > 1 && !specs_[i].is_stored;
             plan.fixed += checks_seldom ? stage_bytes + specs_[i].bytes_of(std::min(integration, spectra)) : 0;

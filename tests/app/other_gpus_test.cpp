@@ -142,6 +142,27 @@ TEST_CASE("MultiBeam's batches keep to a GPU's memory and to its largest buffer"
     CHECK(outcome.err.find("FFTW") == std::string::npos);
 }
 
+// The driver's allowance is not for buffers, so the same job on a card shows what the rest of the program takes.
+TEST_CASE("an integrated GPU's buffers count towards the memory that a job asks for", "[slow]") {
+    const TestJob& job = test_job(GENERATE("peaks", "tracks", "voltage pulses", "stored pulses", "work unit"));
+    INFO(job.name);
+    const Scratch folder;
+    job.write(folder);
+    const auto run_in = [&](const std::string& gpu, std::size_t megabytes) {
+        return run_imitating(folder, gpu,
+                             fmt::format("run job.yaml --device opencl --pictures 0 -o out --memory {}MB", megabytes));
+    };
+    const auto megabytes_for = [&](const std::string& gpu) {
+        const std::string asking = "needs about ";
+        const std::string message = run_in(gpu, 50).err;
+        return std::stoul(message.substr(message.find(asking) + asking.size()));
+    };
+    const std::size_t on_card = megabytes_for("integrated,shared=0");
+    const std::size_t integrated = megabytes_for("integrated");
+    CHECK_CONTAINS(run_in("integrated", integrated).out, "on imitated integrated");
+    CHECK(std::ranges::max(logged(folder, "buffer", 2)) <= (integrated - on_card + 2) * 1'000'000);
+}
+
 TEST_CASE("verify's record tells of the device and of each check, and goes on after a kernel that does not compile") {
     const Outcome outcome =
         run_ozma(Scratch(), "verify --only fft --max-size 2 --json",

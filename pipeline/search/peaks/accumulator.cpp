@@ -1,4 +1,5 @@
 #include "pipeline/search/peaks/accumulator.hpp"
+#include "pipeline/stages/spectra/device_spectra.hpp"
 
 namespace ozma::peaks {
 namespace {
@@ -42,7 +43,8 @@ public:
 
     void claim_memory(MemoryPlan& plan) override {
         plan.fixed += findings_bytes(stream_, most_open_lanes());
-        plan.per_thread += spectra_stage_bytes(stream_.spec, work_.execution) + held_maker_.memory_bytes();
+        plan.per_thread += spectra_stage_bytes(stream_.spec, work_.execution) +
+                           shared_stage_bytes(stream_.spec, work_.backend) + held_maker_.memory_bytes();
         plan.need_scratch(std::max(scan_bytes(stream_), LaneFinisher::thread_bytes(stream_)));
         plan.per_result +=
             stream_.tiling.shape().lanes * ((finishes_alone_ ? 0 : 4 * row_bytes(stream_)) + strip_bytes(stream_));

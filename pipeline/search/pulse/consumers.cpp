@@ -60,12 +60,13 @@ public:
 
     void claim_memory(MemoryPlan& memory) override {
         constexpr std::uint64_t events_bytes = 60'000'000; // for unclustered events, and the series they come from
+        constexpr std::uint64_t batch_bytes = 36'000'000;  // a batch of filtered frames, and their FFT's scratch
         const dispersed::DedispersionTables& tables = schedule_.longest().tables;
         const bool device_shares_memory = work_.backend.device && !work_.backend.device->has_own_memory();
         const std::uint64_t arena_bytes = tables.arena_size * sizeof(float);
-        memory.fixed += events_bytes + filter_bytes() + dispersed::Folding::thread_bytes(plan_) +
-                        (host_works() ? arena_bytes : 0) +
-                        (device_shares_memory ? arena_bytes + 3 * unpacked_bytes() : 0);
+        memory.fixed +=
+            events_bytes + filter_bytes() + dispersed::Folding::thread_bytes(plan_) + (host_works() ? arena_bytes : 0) +
+            (device_shares_memory ? arena_bytes + 3 * unpacked_bytes() + (plan_.coherent ? batch_bytes : 0) : 0);
         for (const dispersed::Tree& tree : tables.trees)
             memory.fixed += 2 * (tree.rows.size() * sizeof(dispersed::Row) + tree.sums.size() * sizeof(dispersed::Sum) +
                                  tree.terms.size() * sizeof(std::uint32_t));

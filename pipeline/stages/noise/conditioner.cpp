@@ -1,5 +1,6 @@
 #include "pipeline/stages/noise/conditioner.hpp"
 
+#include "pipeline/compute/shared_memory.hpp"
 #include "pipeline/core/timings.hpp"
 #include "pipeline/input/unpacker.hpp"
 #include "pipeline/stages/noise/blanks.hpp"
@@ -232,6 +233,7 @@ void Conditioners::claim_memory(MemoryPlan& plan) const {
     const TileShape& tile = spec_.tiling.shape();
     (checker_.checks_all() ? plan.per_thread : plan.fixed) +=
         tile.lanes * tile.samples * checked_bins(spec_, checker_.checks_all()) * sizeof(float);
+    plan.per_thread += if_shared(backend_, spec_.works_in_place() ? 0 : spec_.tiling.buffer_bytes());
     if (!spec_.works_in_place()) // unless their scatter is evened, only checks fetch the floats
         (spec_.evens_scatter || checker_.checks_all() ? plan.per_thread : plan.fixed) += spec_.tiling.buffer_bytes();
 }

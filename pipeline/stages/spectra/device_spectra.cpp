@@ -1,5 +1,8 @@
+#include "pipeline/stages/spectra/device_spectra.hpp"
+
 #include "fft/power_plan.hpp"
 #include "pipeline/compute/buffers.hpp"
+#include "pipeline/compute/shared_memory.hpp"
 #include "pipeline/stages/spectra/stored_spectra.hpp"
 
 namespace ozma {
@@ -59,6 +62,19 @@ private:
 };
 
 } // namespace
+
+std::uint64_t shared_stage_bytes(const SpectraSpec& spec, const Backend& backend) {
+    constexpr std::size_t scratch_points = std::size_t{2} << 20; // as fft::Passes has for the power sink
+    // The rows, the weights twice, and a number and a peak for each frame.
+    std::size_t floats = (spec.max_rows + 2) * spec.row_size() + spec.buffer_frames * (spec.transform.streams + 1);
+    if (backend.device && !spec.is_stored) { // the plan's partial sums, and what lies between its passes
+        const std::size_t points = spec.transform.size * spec.transform.streams;
+        floats +=
+            std::max(points, backend.device->compute_units() * fft::points_per_compute_unit) +
+            scratch_buffers(*backend.device, spec.transform, fft::Sink::power) * 2 * std::max(points, scratch_points);
+    }
+    return if_shared(backend, floats * sizeof(float));
+}
 
 std::unique_ptr<SpectraStage> make_device_spectra(fft::Device& device, const SpectraSpec& spec, SampleBuffer& buffer) {
     return with_device_errors([&] {

@@ -111,7 +111,7 @@ void DeviceTracks::define(fft::Definitions& definitions, const fft::Device& devi
 
 std::uint64_t DeviceTracks::memory_bytes(const TrackPlan& plan) {
     const std::size_t starts = choose_strip(plan, most_strip_starts, most_host_bytes);
-    return 2 * stage_bytes(plan, starts) + box_bytes(plan, starts);
+    return 2 * stage_bytes(plan, starts) + box_bytes(plan, starts) + most_crossings * sizeof(DeviceCrossing);
 }
 
 void DeviceTracks::gather(const Layer& layer, Columns strip) {
