@@ -23,14 +23,17 @@ DeviceSums::Row DeviceSums::new_row() {
         if (spare.free() != nullptr)
             fft::sleep_until(spare.free);
     });
-    return {new cl::Buffer(std::move(spare.buffer)), [self = shared_from_this()](cl::Buffer* dropped) {
-                const std::unique_ptr<cl::Buffer> buffer(dropped);
-                const std::lock_guard lock(self->mutex_);
-                self->spares_.push_back({std::move(*buffer), self->latest_addition_});
-            }};
+    Row row;
+    row.all_ = this;
+    row.buffer_ = {new cl::Buffer(std::move(spare.buffer)), [self = shared_from_this()](cl::Buffer* dropped) {
+                       const std::unique_ptr<cl::Buffer> buffer(dropped);
+                       const std::lock_guard lock(self->mutex_);
+                       self->spares_.push_back({std::move(*buffer), self->latest_addition_});
+                   }};
+    return row;
 }
 
-void DeviceSums::add(const Row& sums, const Row& terms) {
+void DeviceSums::add(const cl::Buffer& sums, const cl::Buffer& terms) {
     constexpr std::uint64_t additions_per_check = 64;
     constexpr std::size_t checked_values = 16384;
     const std::size_t count = !checker_.is_due(additions_, additions_per_check) ? 0
@@ -41,7 +44,7 @@ void DeviceSums::add(const Row& sums, const Row& terms) {
     std::ranges::transform(expected, fetch(terms, first, count), expected.begin(), std::plus{});
 
     with_device_errors([&] {
-        fft::set_arguments(add_row_, 0, *sums, *terms, as_uint(size_));
+        fft::set_arguments(add_row_, 0, sums, terms, as_uint(size_));
         launch_along(queue_, add_row_, size_);
         const std::lock_guard lock(mutex_);
         latest_addition_ = fft::mark(queue_);
@@ -52,10 +55,10 @@ void DeviceSums::add(const Row& sums, const Row& terms) {
             throw_mismatch("the sum of a long row", found[i], expected[i]);
 }
 
-std::vector<float> DeviceSums::fetch(const Row& row, std::size_t first, std::size_t count) const {
+std::vector<float> DeviceSums::fetch(const cl::Buffer& row, std::size_t first, std::size_t count) const {
     std::vector<float> values(count);
     if (count > 0)
-        with_device_errors([&] { read_back(queue_, *row, first, std::span(values)); });
+        with_device_errors([&] { read_back(queue_, row, first, std::span(values)); });
     return values;
 }
 

@@ -12,18 +12,27 @@ namespace ozma {
 /// Sampled checks have the host repeat a part of the first addition, and of every 64th.
 class DeviceSums : public std::enable_shared_from_this<DeviceSums> {
 public:
-    /// Its buffer serves another once it is dropped.
-    using Row = std::shared_ptr<const cl::Buffer>;
+    /// Copies are the same row. Its buffer serves another once they have all gone.
+    class Row {
+    public:
+        [[nodiscard]] const cl::Buffer& buffer() const { return *buffer_; }
+        /// Both must have been filled. One thread at a time may add to any of the rows.
+        void add(const Row& terms) const { all_->add(buffer(), terms.buffer()); }
+        /// With all that has been added to it. Any thread may call it.
+        [[nodiscard]] std::vector<float> fetch() const { return all_->fetch(buffer(), 0, all_->size_); }
+
+    private:
+        friend DeviceSums;
+
+        DeviceSums* all_ = nullptr; // which the buffer keeps alive
+        std::shared_ptr<const cl::Buffer> buffer_;
+    };
 
     /// A row has `size` floats.
     DeviceSums(std::shared_ptr<fft::Device> device, std::size_t size, Checks checks);
 
     /// A row to fill. Threads may call it at once.
     [[nodiscard]] Row new_row();
-    /// Both must have been filled. One thread at a time may call it.
-    void add(const Row& sums, const Row& terms);
-    /// With all that has been added to it. Any thread may call it.
-    [[nodiscard]] std::vector<float> fetch(const Row& row) const { return fetch(row, 0, size_); }
 
 private:
     // A buffer that was dropped, and the end of what had been queued by then.
@@ -32,7 +41,8 @@ private:
         cl::Event free;
     };
 
-    [[nodiscard]] std::vector<float> fetch(const Row& row, std::size_t first, std::size_t count) const;
+    void add(const cl::Buffer& sums, const cl::Buffer& terms);
+    [[nodiscard]] std::vector<float> fetch(const cl::Buffer& row, std::size_t first, std::size_t count) const;
 
     std::shared_ptr<fft::Device> device_;
     std::size_t size_;

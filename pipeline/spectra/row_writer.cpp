@@ -79,7 +79,7 @@ void RowWriter::place(std::size_t lane, std::span<const float> powers, std::uint
 }
 
 std::vector<RowPart> RowWriter::keep_on_device(SpectraStage& stage, const std::vector<LoadedLane>& lanes,
-                                               const TileRows& rows) const {
+                                               const TileRows& rows, DeviceSums& sums) const {
     std::vector<RowPart> parts;
     for (std::uint64_t row = rows.first_row; row < rows.end_row; ++row)
         parts.push_back({row, rows.first_column, {}, std::vector<std::uint64_t>(rows.subbands)});
@@ -90,7 +90,7 @@ std::vector<RowPart> RowWriter::keep_on_device(SpectraStage& stage, const std::v
                          .row_frames = piece.frames,
                          .weights = {},
                          .may_check_later = true,
-                         .into = part.on_device.emplace_back(lane.lane, device_sums_->new_row()).second.get()});
+                         .into = &part.on_device.emplace_back(lane.lane, sums.new_row()).second.buffer()});
             for_each_subband(lane.lane, rows.first_column,
                              [&](std::size_t /*index*/, std::size_t cell) { part.spectra[cell] += piece.frames; });
         }
@@ -100,7 +100,7 @@ std::vector<RowPart> RowWriter::keep_on_device(SpectraStage& stage, const std::v
 void RowWriter::fetch_from_device(RowPart& part) const {
     part.sums.resize(part.spectra.size() * product_.width());
     for (const auto& [lane, row] : std::exchange(part.on_device, {}))
-        place(lane, device_sums_->fetch(row), part.first_column, part.sums);
+        place(lane, row.fetch(), part.first_column, part.sums);
 }
 
 // Neighbouring pieces of one length go to the spectra stage together.
@@ -129,7 +129,8 @@ void RowWriter::integrate(SpectraStage& stage, const SpectraSpec& spec, const Lo
 }
 
 std::vector<RowPart> RowWriter::write_tile(SpectraStage& stage, const SpectraSpec& spec,
-                                           const std::vector<LoadedLane>& lanes, std::size_t spectra) const {
+                                           const std::vector<LoadedLane>& lanes, std::size_t spectra,
+                                           DeviceSums* device_sums) const {
     const std::uint64_t integration = product_.request().integration;
     const std::uint64_t first_spectrum = lanes.front().starts.front().spectrum;
     const IndexRange indices = indices_in({lanes.front().lane, lanes.back().lane + 1});
@@ -140,8 +141,8 @@ std::vector<RowPart> RowWriter::write_tile(SpectraStage& stage, const SpectraSpe
                   .subbands = indices.size()};
     if (spectra == 0 || rows.first_row >= rows.end_row)
         return {};
-    if (device_sums_)
-        return keep_on_device(stage, lanes, rows);
+    if (device_sums != nullptr)
+        return keep_on_device(stage, lanes, rows, *device_sums);
     const std::size_t columns = rows.subbands * product_.width();
     rows.sums.resize((rows.end_row - rows.first_row) * columns);
     rows.spectra.resize((rows.end_row - rows.first_row) * rows.subbands);
@@ -189,7 +190,7 @@ void RowWriter::add(RowPart part) {
     for (auto& [lane, row] : part.on_device)
         if (const auto known = std::ranges::find(open_->on_device, lane, [](const auto& own) { return own.first; });
             known != open_->on_device.end())
-            device_sums_->add(known->second, row);
+            known->second.add(row);
         else
             open_->on_device.emplace_back(lane, std::move(row));
     if (++open_parts_ % parts_in_floats == 0) {

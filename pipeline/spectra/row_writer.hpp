@@ -28,13 +28,12 @@ public:
     RowWriter(const Product& product, std::span<const std::size_t> subbands, FilterbankFile& file)
         : product_(product), subbands_(subbands), file_(file) {}
 
-    /// For a product whose rows are all longer than a tile.
-    void add_on_device(std::shared_ptr<DeviceSums> sums) { device_sums_ = std::move(sums); }
-
     /// Writes the rows that lie wholly in a tile of `spectra` spectra, and returns the parts of the others.
-    /// Threads may call it at once, each with its own spectra stage.
+    /// Threads may call it at once, each with its own spectra stage. If all rows are longer than a tile, they may be
+    /// added up in `device_sums`.
     [[nodiscard]] std::vector<RowPart> write_tile(SpectraStage& stage, const SpectraSpec& spec,
-                                                  const std::vector<LoadedLane>& lanes, std::size_t spectra) const;
+                                                  const std::vector<LoadedLane>& lanes, std::size_t spectra,
+                                                  DeviceSums* device_sums) const;
 
     /// Parts must come in order of time, for one set of columns after another.
     void add(RowPart part);
@@ -52,7 +51,7 @@ private:
     void place(std::size_t lane, std::span<const float> powers, std::uint64_t first_column,
                std::span<float> sums) const;
     [[nodiscard]] std::vector<RowPart> keep_on_device(SpectraStage& stage, const std::vector<LoadedLane>& lanes,
-                                                      const TileRows& rows) const;
+                                                      const TileRows& rows, DeviceSums& sums) const;
     void fetch_from_device(RowPart& part) const;
     void integrate(SpectraStage& stage, const SpectraSpec& spec, const LoadedLane& lane, TileRows& rows) const;
     void close_row();
@@ -60,7 +59,6 @@ private:
     const Product& product_;
     std::span<const std::size_t> subbands_;
     FilterbankFile& file_;
-    std::shared_ptr<DeviceSums> device_sums_;
     std::optional<RowPart> open_;
     std::size_t open_parts_ = 0;
     std::vector<double> carried_; // what the open row has summed of its earlier parts, if it has many

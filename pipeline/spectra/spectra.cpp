@@ -142,9 +142,10 @@ public:
             const std::uint64_t stage_bytes = spectra_stage_bytes(specs_[i], execution_);
             const bool checks_seldom = backend_.device && !execution_.verify && integration > 1 && !specs_[i].is_stored;
             plan.fixed += checks_seldom ? stage_bytes + specs_[i].bytes_of(std::min(integration, spectra)) : 0;
-            if (adds_on_device(i)) { // its results are there, but this keeps them few
-                plan.per_result += row_bytes;
-                plan.fixed += shape.lanes * specs_[i].row_size() * sizeof(float);
+            if (adds_on_device(i)) {
+                const std::uint64_t sums_bytes = shape.lanes * specs_[i].row_size() * sizeof(float);
+                plan.fixed += sums_bytes;
+                plan.per_result += backend_.device->has_own_memory() ? 0 : sums_bytes;
                 plan.per_thread += checks_seldom ? 0 : stage_bytes;
                 continue;
             }
@@ -161,9 +162,9 @@ public:
                 [&](std::size_t i) { makers_[i].emplace(backend_, specs_[i], execution_.checks()); });
         stages_.resize(allocation.readers);
         for (std::size_t i = 0; i < specs_.size(); ++i)
-            if (adds_on_device(i))
-                outputs_.get()->writers[i].add_on_device(
-                    std::make_shared<DeviceSums>(backend_.device, specs_[i].row_size(), execution_.checks()));
+            device_sums_.push_back(adds_on_device(i) ? std::make_shared<DeviceSums>(
+                                                           backend_.device, specs_[i].row_size(), execution_.checks())
+                                                     : nullptr);
     }
 
     // All tiles of a segment may be waiting for its first, with their sums on the device.
@@ -188,7 +189,8 @@ public:
         for (std::size_t i = 0; i < products_.size(); ++i) {
             const std::vector<LoadedLane>& lanes = block.lanes(products_[i].axes());
             const std::size_t spectra = block.bytes.tile.pieces.front().samples / products_[i].axes().fft_size();
-            parts.push_back(writers[i].write_tile(*stages_[reader][i], specs_[i], lanes, spectra));
+            parts.push_back(
+                writers[i].write_tile(*stages_[reader][i], specs_[i], lanes, spectra, device_sums_[i].get()));
             for (const LoadedLane& lane : lanes)
                 lost += i == 0 ? spectra - lane.frames.size() : 0;
         }
@@ -233,8 +235,9 @@ private:
     const ExecutionOptions& execution_;
     const Backend& backend_;
     const Observer& observer_;
-    std::vector<SpectraSpec> specs_; // [product], as are the makers
+    std::vector<SpectraSpec> specs_; // [product], as are the next two
     std::deque<std::optional<SpectraStages>> makers_;
+    std::vector<std::shared_ptr<DeviceSums>> device_sums_;
     std::vector<std::vector<std::unique_ptr<SpectraStage>>> stages_; // [reader][product]
     std::uint64_t tiles_done_ = 0;
     std::uint64_t lost_spectra_ = 0;

@@ -10,8 +10,9 @@ namespace {
 
 constexpr std::size_t least_constant_bytes = 64; // fewer may be equal by chance
 
+// The first byte nearly always tells, and a tile of short frames asks a hundred thousand times.
 bool repeats(std::span<const std::byte> bytes, std::size_t period) {
-    return std::memcmp(bytes.data(), bytes.data() + period, bytes.size() - period) == 0;
+    return bytes[0] == bytes[period] && std::memcmp(bytes.data(), bytes.data() + period, bytes.size() - period) == 0;
 }
 
 // Floats that were multiplied by zero keep their signs.

@@ -43,8 +43,11 @@ public:
 
     void claim_memory(MemoryPlan& plan) override {
         plan.fixed += findings_bytes(stream_, most_open_lanes());
-        plan.per_thread += spectra_stage_bytes(stream_.spec, work_.execution) +
-                           shared_stage_bytes(stream_.spec, work_.backend) + held_maker_.memory_bytes();
+        // Stored spectra take no FFT: only their sums, and as much again for weights or a check.
+        plan.per_thread += stream_.spec.is_stored && !work_.execution.verify
+                               ? 2 * summing_stage_bytes(stream_.spec)
+                               : spectra_stage_bytes(stream_.spec, work_.execution);
+        plan.per_thread += shared_stage_bytes(stream_.spec, work_.backend) + held_maker_.memory_bytes();
         plan.need_scratch(std::max(scan_bytes(stream_), LaneFinisher::thread_bytes(stream_)));
         plan.per_result +=
             stream_.tiling.shape().lanes * ((finishes_alone_ ? 0 : 4 * row_bytes(stream_)) + strip_bytes(stream_));

@@ -22,13 +22,6 @@ constexpr std::size_t edge_bins = region_bins / 4;
 constexpr std::size_t scatter_lag = 5; // beyond the reach of any window
 constexpr double least_shape = 0.5;
 
-OZMA_VECTORIZED std::uint32_t count_above(std::span<const float> values, float limit) {
-    std::uint32_t count = 0;
-    for (const float value : values)
-        count += value > limit ? 1U : 0U;
-    return count;
-}
-
 // The cube root of a mean of s powers is nearly Gaussian, with variance 1 / (9 s) (Wilson-Hilferty). So `differences`
 // between such roots measure s. Returns it as a fraction of `gamma_shape`, or 1 if the shortfall is within so many
 // `errors`.
@@ -37,9 +30,8 @@ double shape_fraction(std::span<float> differences, double gamma_shape, double b
     constexpr double median_precision = 1.3;                              // from n of them: this / sqrt(n)
     const double precision = median_precision * std::sqrt(bins_per_value / to_double(differences.size()));
     const double expected = median_difference / std::sqrt(9 * gamma_shape);
-    if (2 * std::size_t{count_above(differences, static_cast<float>(expected * (1 + errors * precision)))} <
-        differences.size())
-        return 1; // as nearly always, and far sooner than by the median
+    if (are_mostly_within(differences, expected * (1 + errors * precision)))
+        return 1;
     const double excess = median_without_steps(differences) / expected;
     return excess > 1 + errors * precision ? std::pow(excess * (1 + precision), -2) : 1;
 }

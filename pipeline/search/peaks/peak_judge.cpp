@@ -2,9 +2,9 @@
 
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
+#include "pipeline/search/peaks/profile.hpp"
 
 #include <algorithm>
-#include <array>
 #include <numbers>
 
 namespace ozma::peaks {
@@ -52,7 +52,8 @@ std::size_t SpectrumView::count_over(IndexRange bins, float ratio) const {
 }
 
 PeakJudge::PeakJudge(SpectrumView spectrum, Noise noise, double log_chance)
-    : spectrum_(spectrum), noise_(noise), log_chance_(log_chance), by_median_(noise.gamma_shape) {}
+    : spectrum_(spectrum), noise_(noise), log_chance_(log_chance), by_median_(noise.gamma_shape),
+      median_of_noise_(gamma_quantile(noise.gamma_shape, 0.5)) {}
 
 std::optional<std::size_t> PeakJudge::neighbour(std::size_t bin, std::ptrdiff_t offset, bool wrap) const {
     const std::size_t bins = spectrum_.power.size();
@@ -97,8 +98,7 @@ bool PeakJudge::is_raised(IndexRange side) const {
     const std::span<const float> powers = spectrum_.power.subspan(side.first, side.size());
     const std::span<const float> levels = spectrum_.level.subspan(side.first, side.size());
     const double shape = level_shape(side.size());
-    std::array one{1.0F};
-    const auto harmless = static_cast<float>((1 + 2.5 / std::sqrt(shape)) / by_median_.level(one));
+    const auto harmless = static_cast<float>((1 + 2.5 / std::sqrt(shape)) * median_of_noise_);
     if (powers.empty() || 2 * spectrum_.count_over(side, harmless) < powers.size())
         return false;
     std::vector<float> ratios(powers.size());
@@ -162,6 +162,8 @@ bool PeakJudge::is_gap_between_notches(IndexRange bins, double top, std::size_t 
     // The median of some bins on one side, if it is significantly above the foot and the top is not above it.
     const auto band_at = [&](bool upward, std::size_t distance, std::size_t count) -> std::optional<double> {
         const auto side = spectrum_.power.subspan(upward ? bins.end + distance : bins.first - distance - count, count);
+        if (are_mostly_within(side, foot * median_of_noise_ * (1 + 2 / std::sqrt(noise_.level_shape))))
+            return std::nullopt;
         values.assign(side.begin(), side.end());
         const double level = by_median_.level(values);
         return log_chance(level / foot, {level_shape(count), noise_.level_shape}) < log_chance_of_dip &&

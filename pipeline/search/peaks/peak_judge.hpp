@@ -82,6 +82,7 @@ private:
     Noise noise_;
     double log_chance_;
     MedianLevel by_median_;
+    double median_of_noise_; // over its level
 };
 
 } // namespace ozma::peaks

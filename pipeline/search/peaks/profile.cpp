@@ -1,5 +1,6 @@
 #include "pipeline/search/peaks/profile.hpp"
 
+#include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
 
@@ -61,6 +62,14 @@ Pedestal pedestal_beside(std::span<const float> excess, std::size_t peak, bool u
 }
 
 } // namespace
+
+OZMA_VECTORIZED bool are_mostly_within(std::span<const float> values, double limit) {
+    const auto most = static_cast<float>(limit);
+    std::uint32_t within = 0;
+    for (const float value : values)
+        within += value <= most ? 1U : 0U;
+    return 2 * std::size_t{within} > values.size();
+}
 
 double median_without_steps(std::span<float> distances) {
     constexpr float furthest = 5; // times the median, which is 3.4 standard deviations

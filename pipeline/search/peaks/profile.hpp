@@ -14,6 +14,9 @@ inline constexpr std::size_t least_wide_bins = 5;
 /// A line on top of another is one of its own if it is this many times narrower.
 inline constexpr std::size_t far_narrower = 8;
 
+/// Whether over half of the values are no higher than `limit`. That is far quicker to tell than their median.
+bool are_mostly_within(std::span<const float> values, double limit);
+
 /// The median of some distances, leaving out those far larger than noise gives, which come from a few steps or lines.
 double median_without_steps(std::span<float> distances);
 

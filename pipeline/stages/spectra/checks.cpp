@@ -1,5 +1,6 @@
 #include "pipeline/compute/buffers.hpp"
 #include "pipeline/core/number.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/stages/spectra/fftw_power.hpp"
 #include "pipeline/stages/spectra/stored_spectra.hpp"
 #include "pipeline/stages/spectra/test_input.hpp"
@@ -115,6 +116,7 @@ private:
 
     // Repeats some of the listed frames. `rows` is empty unless they make whole ones.
     void check_frames(PowerRequest request, const Power& found, IndexRange listed, std::span<const float> rows) {
+        const Timed timed("checks");
         const std::size_t streams = found.peaks.empty() ? 0 : spec_.transform.streams;
         request.frames = request.frames.subspan(listed.first, listed.size());
         const auto [low, high] = std::ranges::minmax(request.frames);

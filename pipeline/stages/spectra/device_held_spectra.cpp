@@ -3,6 +3,7 @@
 #include "pipeline/stages/spectra/held_spectra.hpp"
 
 #include <numeric>
+#include <utility>
 
 namespace ozma {
 namespace {
@@ -17,7 +18,7 @@ class DeviceHeldSpectra final : public HeldSpectra {
 public:
     DeviceHeldSpectra(fft::Device& device, const SpectraSpec& spec, const HeldShape& shape, SpectraStage& stage,
                       SampleBuffer& buffer)
-        : spec_(spec), shape_(shape), stage_(stage), buffer_(buffer), queue_(buffer.queue()),
+        : device_(device), spec_(spec), shape_(shape), stage_(stage), buffer_(buffer), queue_(buffer.queue()),
           group_items_(device.group_items(64)), program_(held_program(device, group_items_)) {}
 
     std::size_t hold(std::span<const std::uint32_t> frames) override {
@@ -34,7 +35,8 @@ public:
                 rows_ = made_.with_room(queue_, room * shape_.row_size());
                 stage_.power({.frames = frames.first(list_.size()), .weights = {}, .into = &rows_});
             }
-            listed_.send(queue_, list_);
+            listed_.with_room(queue_, spec_.buffer_frames);
+            send(listed_, std::span<const std::uint32_t>(list_));
             return list_.size();
         });
     }
@@ -55,8 +57,8 @@ public:
 
     void set_limits(std::span<const float> weights, std::span<const float> limits) override {
         with_device_errors([&] {
-            queue_.upload(weights_.with_room(queue_, weights.size()), 0, weights.size_bytes(), weights.data(), true);
-            limits_.send(queue_, {limits.begin(), limits.end()});
+            send(weights_, weights);
+            send(limits_, limits);
         });
     }
 
@@ -72,7 +74,7 @@ public:
     std::span<const std::uint32_t> crossed_chunks(Factors factors, float margin) override {
         crossed_.assign(list_.size() * shape_.subbands() * shape_.chunk_words(), 0);
         return results_of(std::span(crossed_), [&](const cl::Buffer& results) {
-            queue_.upload(results, 0, std::span(crossed_).size_bytes(), crossed_.data(), true);
+            send(results_, std::as_bytes(std::span(crossed_)));
             set_arguments(mark_crossed_chunks_, weights_.on_device(), limits_.on_device(),
                           as_uint(shape_.polarizations), margin, sent(factors), as_uint(shape_.chunk_bins()),
                           as_uint(shape_.chunk_words()), results);
@@ -117,23 +119,52 @@ private:
                            as_uint(shape_.parts), arguments...);
     }
 
-    cl::Buffer sent(Factors factors) {
-        return factors.empty() ? cl::Buffer() : factors_.send(queue_, {factors.begin(), factors.end()});
+    // A copy that blocks holds up all threads' queues, so whatever fits goes through pinned memory. That is free again
+    // after each wait. Empty if it has no room.
+    std::span<std::byte> pinned(std::size_t bytes) {
+        if (!pinned_)
+            unused_ = pinned_.emplace(device_, queue_, pinned_floats * sizeof(float)).on_host();
+        return bytes > unused_.size() ? std::span<std::byte>()
+                                      : std::exchange(unused_, unused_.subspan(bytes)).first(bytes);
     }
+
+    template <typename T>
+    const cl::Buffer& send(ListBuffer<T>& list, std::span<const T> values) {
+        const std::span<std::byte> copy = pinned(values.size_bytes());
+        std::ranges::copy(std::as_bytes(values).first(copy.size()), copy.begin());
+        queue_.upload(list.with_room(queue_, values.size()), 0, values.size_bytes(),
+                      copy.empty() ? std::as_bytes(values).data() : copy.data(), copy.empty());
+        return list.on_device();
+    }
+
+    cl::Buffer sent(Factors factors) { return factors.empty() ? cl::Buffer() : send(factors_, factors); }
 
     std::span<float> row() {
         row_.resize(shape_.row_size());
         return row_;
     }
 
-    // `enqueue` gets the buffer that its kernel is to fill.
+    // Waits for a kernel's results. `enqueue` gets the buffer that it is to fill. Empty if they do not fit in the
+    // pinned memory, and else valid until that is used again.
+    template <typename Enqueue>
+    std::span<const std::byte> run(std::size_t bytes, Enqueue enqueue) {
+        return with_device_errors([&] {
+            enqueue(results_.with_room(queue_, std::max(bytes, pinned_floats * sizeof(float))));
+            const std::span<std::byte> copy = pinned(bytes);
+            if (!copy.empty())
+                queue_.download(results_.on_device(), 0, bytes, copy.data(), false);
+            fft::sleep_until_done(queue_);
+            unused_ = pinned_->on_host();
+            return copy;
+        });
+    }
+
     template <typename T, typename Enqueue>
     std::span<const T> results_of(std::span<T> values, Enqueue enqueue) {
-        with_device_errors([&] {
-            enqueue(results_.with_room(queue_, std::max(values.size_bytes(), fetched_floats * sizeof(float))));
-            fft::sleep_until_done(queue_);
-            read_back(queue_, results_.on_device(), 0, values);
-        });
+        if (const std::span<const std::byte> copy = run(values.size_bytes(), enqueue); !copy.empty())
+            std::ranges::copy(copy, std::as_writable_bytes(values).begin());
+        else
+            with_device_errors([&] { read_back(queue_, results_.on_device(), 0, values); });
         return values;
     }
 
@@ -155,19 +186,22 @@ private:
                         {as_uint(excerpt.spectrum), as_uint(excerpt.subband * shape_.polarizations + p), as_uint(bin)});
     }
 
-    // Takes some chunks off the front of the list, and fetches them.
+    // Takes as many chunks off the front of the list as fit in the pinned memory beside their entries, and fetches
+    // them.
     std::span<const float> gather(std::span<const Chunk>& chunks) {
-        const std::span<const Chunk> some = chunks.first(std::min(chunks.size(), fetched_floats / shape_.chunk_bins()));
+        const std::size_t most = unused_.size() / (shape_.chunk_bins() * sizeof(float) + sizeof(Chunk));
+        const std::span<const Chunk> some = chunks.first(std::min(chunks.size(), most));
         chunks = chunks.subspan(some.size());
-        gathered_.resize(some.size() * shape_.chunk_bins());
-        return results_of(std::span(gathered_), [&](const cl::Buffer& results) {
-            chunks_.with_room(queue_, fetched_floats / shape_.chunk_bins());
-            set_arguments(gather_chunks_, chunks_.send(queue_, {some.begin(), some.end()}),
-                          as_uint(shape_.chunk_bins()), as_uint(gathered_.size()), results);
-            launch_along(queue_, gather_chunks_, gathered_.size());
+        const std::size_t size = some.size() * shape_.chunk_bins();
+        const std::span<const std::byte> values = run(size * sizeof(float), [&](const cl::Buffer& results) {
+            chunks_.with_room(queue_, most);
+            set_arguments(gather_chunks_, send(chunks_, some), as_uint(shape_.chunk_bins()), as_uint(size), results);
+            launch_along(queue_, gather_chunks_, size);
         });
+        return {reinterpret_cast<const float*>(values.data()), size};
     }
 
+    fft::Device& device_;
     const SpectraSpec& spec_;
     HeldShape shape_;
     SpectraStage& stage_;
@@ -191,11 +225,12 @@ private:
     ListBuffer<float> limits_;
     ListBuffer<Chunk> chunks_;
     ListBuffer<std::byte> results_;
+    std::optional<TwinBuffer<std::byte>> pinned_;
+    std::span<std::byte> unused_; // of that
 
     std::vector<float> amplitudes_;
     std::vector<HighestBin> highest_;
     std::vector<std::uint32_t> crossed_;
-    std::vector<float> gathered_;
     std::vector<float> row_;
 };
 

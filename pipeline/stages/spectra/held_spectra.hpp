@@ -40,7 +40,8 @@ class HeldSpectra {
 public:
     /// [spectrum][stream][part]: what each power is multiplied by first. Empty for 1 throughout.
     using Factors = std::span<const float>;
-    /// Gets [polarization][bin], of which only the excerpt's bins are set. It may call spectrum().
+    /// Gets [polarization][bin], of which only the excerpt's bins are set. Of these functions, it may call only
+    /// spectrum().
     using TakeExcerpt = std::function<void(const Excerpt&, std::span<const float> powers)>;
 
     HeldSpectra() = default;
@@ -67,6 +68,7 @@ public:
     /// [spectrum][subband][word]: the chunks in which some bin crosses `margin` times the limit.
     virtual std::span<const std::uint32_t> crossed_chunks(Factors factors, float margin) = 0;
 
+    /// For after crossed_chunks().
     virtual void fetch(std::span<const Excerpt> excerpts, const TakeExcerpt& take) = 0;
     /// All of one, [stream][bin].
     virtual std::span<const float> spectrum(std::size_t index) = 0;
@@ -93,6 +95,8 @@ public:
 private:
     class Checked;
 
+    std::unique_ptr<HeldSpectra> with_checks(std::unique_ptr<HeldSpectra> held);
+
     Backend backend_;
     const SpectraSpec& spec_;
     HeldShape shape_;
@@ -105,8 +109,8 @@ private:
 /// A device holds about this many floats that it makes from voltages. Each reader has as many, and all must fit on a
 /// small card.
 inline constexpr std::size_t held_floats = std::size_t{1} << 22;
-/// It fetches at most this many at a time for excerpts.
-inline constexpr std::size_t fetched_floats = std::size_t{1} << 18;
+/// The pinned memory through which its lists and results pass. It takes the excerpts of a usual batch at once.
+inline constexpr std::size_t pinned_floats = 5 << 16;
 
 std::unique_ptr<HeldSpectra> make_device_held_spectra(fft::Device& device, const SpectraSpec& spec,
                                                       const HeldShape& shape, SpectraStage& stage,
