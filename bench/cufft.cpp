@@ -72,7 +72,8 @@ std::vector<char> compile_callbacks(std::size_t size) {
 class CufftPlan {
 public:
     /// The callbacks are used where their memory is given.
-    explicit CufftPlan(const Frames& frames, std::uint8_t* packed = nullptr, float* peaks = nullptr) {
+    explicit CufftPlan(const Frames& frames, std::uint8_t* packed = nullptr, float* peaks = nullptr)
+        : type_(frames.transform.has_real_input() ? CUFFT_R2C : CUFFT_C2C) {
         check(cufftCreate(&plan_));
 #if CUFFT_VERSION >= 11300
         const std::vector<char> code =
@@ -88,8 +89,8 @@ public:
         std::array lengths{static_cast<int>(frames.transform.rows), static_cast<int>(frames.transform.size)};
         const std::span<int> used = std::span(lengths).last(frames.transform.rows > 1 ? 2 : 1);
         std::size_t work_bytes = 0;
-        check(cufftMakePlanMany(plan_, static_cast<int>(used.size()), used.data(), nullptr, 1, 0, nullptr, 1, 0,
-                                CUFFT_C2C, static_cast<int>(frames.count), &work_bytes));
+        check(cufftMakePlanMany(plan_, static_cast<int>(used.size()), used.data(), nullptr, 1, 0, nullptr, 1, 0, type_,
+                                static_cast<int>(frames.count), &work_bytes));
     }
     CufftPlan(const CufftPlan&) = delete;
     CufftPlan& operator=(const CufftPlan&) = delete;
@@ -98,10 +99,12 @@ public:
     }
 
     void run(cufftComplex* input, cufftComplex* output) const {
-        check(cufftExecC2C(plan_, input, output, CUFFT_FORWARD));
+        check(type_ == CUFFT_R2C ? cufftExecR2C(plan_, &input->x, output)
+                                 : cufftExecC2C(plan_, input, output, CUFFT_FORWARD));
     }
 
 private:
+    cufftType type_;
     cufftHandle plan_{};
 };
 
@@ -182,7 +185,7 @@ Speed time_cufft_trials(const Frames& frames, std::size_t kept) {
 
 Speed time_cufft(const Frames& frames) {
     const auto input = upload<cufftComplex>(frames);
-    const auto spectra = allocate<cufftComplex>(frames.transform.points() * frames.count);
+    const auto spectra = allocate<cufftComplex>(frames.transform.bins() * frames.count);
     const CufftPlan plan(frames);
     const double seconds = seconds_per_frame(frames, [&] { plan.run(input.get(), spectra.get()); });
     return {seconds, error_of_spectra(frames, spectra.get())};

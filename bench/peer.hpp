@@ -5,7 +5,7 @@
 
 namespace ozma::bench {
 
-/// Complex float to complex float, out of place.
+/// Floats to complex floats, out of place. Only cuFFT is also given real ones.
 Speed time_cufft(const Frames& frames);
 Speed time_vkfft(const DeviceBatch& batch);
 Speed time_clfft(const DeviceBatch& batch);

@@ -122,6 +122,14 @@ public:
             add_line(std::to_string(size), floats({size}), to_double(headline_size) / to_double(size), false);
     }
 
+    void real_sizes() {
+        start_table(
+            fmt::format("Real floats to half spectra, {} points in a batch, us per 32768 points", 2 * samples_));
+        for (std::size_t size = headline_size; size <= std::min(fft::max_size, samples_); size *= 2)
+            add_line(std::to_string(size), {{size, fft::rf32}, 2 * samples_ / size, floats_},
+                     to_double(headline_size) / to_double(size), false);
+    }
+
     void shapes() {
         start_table("Float to float, us per batch");
         const Frames images = floats({.size = 1024, .rows = 1024});
@@ -149,7 +157,9 @@ private:
         description.size = transform.size;
         description.rows = transform.rows;
         description.batch = batch.frames().count;
-        description.input_format = transform.format == fft::cs1 ? OZMA_FFT_SIGNS : OZMA_FFT_INTERLEAVED;
+        description.input_format = transform.format == fft::cs1 ? OZMA_FFT_SIGNS
+                                   : transform.has_real_input() ? OZMA_FFT_REAL
+                                                                : OZMA_FFT_INTERLEAVED;
         description.portable = form == Form::portable ? 1 : 0;
         FftPlan plan(device_.context()(), id_, description);
         Speed speed = time_launches(batch, [&] {
@@ -176,7 +186,8 @@ private:
             rows.push_back({"cuFFT", time_cufft(batch.frames())});
 #endif
 #ifdef OZMA_HAS_VKFFT
-        rows.push_back({"VkFFT", time_vkfft(batch)});
+        if (!batch.frames().transform.has_real_input())
+            rows.push_back({"VkFFT", time_vkfft(batch)});
 #endif
 #ifdef OZMA_HAS_CLFFT
         if (with_clfft)
@@ -237,12 +248,13 @@ private:
 
 using Table = void (Comparison::*)();
 
-constexpr std::array<Named<Table>, 7> tables{{{"large", &Comparison::large_batch},
+constexpr std::array<Named<Table>, 8> tables{{{"large", &Comparison::large_batch},
                                               {"small", &Comparison::small_batch},
                                               {"signs", &Comparison::signs_to_spectra},
                                               {"peaks", &Comparison::signs_to_peaks},
                                               {"pulses", &Comparison::pulse_trials},
                                               {"sizes", &Comparison::sizes},
+                                              {"real", &Comparison::real_sizes},
                                               {"shapes", &Comparison::shapes}}};
 
 void compare(std::span<const char* const> names) {

@@ -30,6 +30,12 @@ SampleFormat sample_format(ozma_fft_format format) {
         return cs8;
     case OZMA_FFT_INT16:
         return cs16;
+    case OZMA_FFT_REAL:
+        return rf32;
+    case OZMA_FFT_REAL_INT8:
+        return {.bits = 8, .complex = false, .is_signed = true};
+    case OZMA_FFT_REAL_INT16:
+        return {.bits = 16, .complex = false, .is_signed = true};
     }
     throw std::invalid_argument("a format is none of ozma_fft_format");
 }
@@ -37,7 +43,8 @@ SampleFormat sample_format(ozma_fft_format format) {
 Transform transform_of(const ozma_fft_description& description) {
     require(std::ranges::all_of(description.reserved, std::logical_not{}),
             "the description's reserved fields are not zero; start from all zeros");
-    require(sample_format(description.output_format) == cf32, "the output must be floats, interleaved or split");
+    require(sample_format(description.output_format).bits == 32,
+            "the output must be floats, interleaved, split or real");
     require(description.batch <= max_batch, "a batch must have fewer than 2^31 transforms");
     require(std::isfinite(description.forward_scale) && std::isfinite(description.inverse_scale),
             "a scale is not finite");
@@ -45,7 +52,8 @@ Transform transform_of(const ozma_fft_description& description) {
                         .format = sample_format(description.input_format),
                         .rows = std::max<std::size_t>(description.rows, 1),
                         .input = {description.input_distance, description.input_format == OZMA_FFT_SPLIT},
-                        .output = {description.output_distance, description.output_format == OZMA_FFT_SPLIT}};
+                        .output = {description.output_distance, description.output_format == OZMA_FFT_SPLIT},
+                        .real_output = description.output_format == OZMA_FFT_REAL};
     check(transform);
     return transform;
 }

@@ -16,9 +16,7 @@ namespace {
 // cover, and still fit in a large GPU's cache.
 constexpr std::size_t lag_bytes = std::size_t{8} << 20;
 
-void define_geometry(Definitions& define, const Transform& transform, const PassLayout& pass) {
-    define.add("SIZE", transform.points());
-    define.add("STREAMS", transform.streams);
+void define_geometry(Definitions& define, const PassLayout& pass) {
     define.add("LINE", pass.line);
     define.add("STRIDE", pass.stride);
     define.add("BLOCK", pass.block);
@@ -30,6 +28,7 @@ void define_geometry(Definitions& define, const Transform& transform, const Pass
     define.add("SPLIT", pass.split);
     define.add("RUN", pass.run);
     define.add("PARKED", pass.parked);
+    define.add("MIRRORED", pass.mirrored);
     define.add("CREWS", pass.crews);
     define.add("PARTS", pass.exchange == Exchange::pairs ? 1 : 2);
     define.add("SLICES", pass.slices());
@@ -78,6 +77,8 @@ struct Writer {
     bool has_fma;
 
     [[nodiscard]] bool is_last(std::size_t index) const { return index + 1 == layout.passes.size(); }
+    [[nodiscard]] bool is_paired() const { return layout.passes.back().mirrored; }
+    [[nodiscard]] CoreInput input() const { return core_input(transform, is_paired()); }
     [[nodiscard]] bool sums_power(std::size_t index) const { return sink == Sink::power && is_last(index); }
 
     // Left alone, the compiler may take more than half of a multiprocessor's registers for one such group. It ignores
@@ -89,24 +90,46 @@ struct Writer {
         return !sums_power(index) && (index == 0 || layout.passes[index].exchange == Exchange::pairs);
     }
 
+    // Between the frames that a pass reads or, after the last pass, those of the output.
+    [[nodiscard]] std::size_t distance_before(std::size_t index) const {
+        if (index == 0)
+            return input().distance;
+        if (index == layout.passes.size())
+            return transform.output_distance() / (transform.real_output ? 2 : 1);
+        return is_last(index) ? last_pass_distance(transform, sink == Sink::store)
+                              : transform.core_points() * transform.streams;
+    }
+
+    [[nodiscard]] std::string untangle_text(const PassLayout& pass) const {
+        Definitions define;
+        define.add("FINE_TURNS", fine_turns);
+        define.add("FIRST_HALF_TURN", first_twiddle(layout, layout.passes.size()));
+        define.add("MIRROR_ROOTS", make_mirror_roots(pass.points));
+        return define.text().append(kernels::untangle);
+    }
+
     [[nodiscard]] std::string constants(std::size_t index) const {
         const PassLayout& pass = layout.passes[index];
         const bool first = index == 0; // later passes read the floats that the one before stored
-        const Storage input = first ? transform.input : Storage{};
+        const bool apart = first && transform.input.apart;
         const Storage output = is_last(index) ? transform.output : Storage{};
 
         Definitions define;
-        define_geometry(define, transform, pass);
-        define_format(define, first ? transform.format : cf32);
+        define.add("SIZE", transform.points() / (is_paired() || transform.real_output ? 2 : 1));
+        define.add("STREAMS", transform.streams);
+        define_geometry(define, pass);
+        define_format(define, first ? input().format : cf32);
         define.add("WINDOWED", first && !transform.window.empty());
         define.add("LISTED", first && sink == Sink::power);
         define.add("CHIRP_FRAMES", first ? transform.chirp_frames : 0);
         define.add("LISTED_CHIRPS", first && transform.listed_chirps);
         define.add("PLANAR", !first);
-        define.add("APART", input.apart);
-        define.add("DISTANCE", transform.distance(input));
+        define.add("APART", apart);
+        define.add("PAIRED", first && is_paired());
+        define.add("TANGLED", first && transform.real_output);
+        define.add("DISTANCE", distance_before(index));
         define.add("OUTPUT_APART", output.apart);
-        define.add("OUTPUT_DISTANCE", transform.distance(output));
+        define.add("OUTPUT_DISTANCE", distance_before(index + 1));
         define.add("COSINE_ORDER", output.cosine_order);
         define.add("PEAK_FRAMES", transform.chirp_frames);
         define.add("IN_PLACE", layout.passes.size() == 1 && !layout.rereads() && sink == Sink::store &&
@@ -143,6 +166,8 @@ struct Writer {
         std::string text = transform_text(index);
         if (index == 0 && transform.is_chirped())
             text.append(kernels::phasor).append(kernels::chirp);
+        if (pass.mirrored || (index == 0 && transform.real_output))
+            text += untangle_text(pass);
         text.append(kernels::samples).append(loader(pass));
         if (sums_power(index))
             return text.append(kernels::sink_power);
@@ -152,7 +177,7 @@ struct Writer {
 
     [[nodiscard]] std::string joined_text() const {
         Definitions define;
-        define.add("LAG", lag_bytes / cf32.bytes(transform.frame_samples()) + 1);
+        define.add("LAG", lag_bytes / cf32.bytes(transform.core_points() * transform.streams) + 1);
         define.add("JOINED_BYTES", std::max(layout.passes[0].working_bytes(), layout.passes[1].working_bytes()));
         return (define.text() + as_second_pass(pass_text(1)) + pass_text(0))
             .append(layout.join == Join::ordered ? kernels::joined_passes : kernels::slab_passes);

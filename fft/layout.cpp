@@ -42,11 +42,12 @@ std::size_t PassLayout::team_cells() const {
 
 std::size_t PassLayout::working_bytes() const {
     const std::size_t cells_bytes = divide_up(group_blocks * team_cells() * cell_bytes(exchange), 16) * 16;
-    return std::max<std::size_t>(cells_bytes + (own_staging ? block : 0), 16);
+    return std::max<std::size_t>(cells_bytes + (own_staging ? block : 0),
+                                 std::max<std::size_t>(mirrored ? 8 * group_items() : 0, 16));
 }
 
 std::size_t PassLayout::local_bytes() const {
-    return block == points ? 0 : working_bytes() + (parked ? block * 8 : 0);
+    return block == points && !mirrored ? 0 : working_bytes() + (parked ? block * 8 : 0);
 }
 
 std::string describe(const Layout& layout) {

@@ -51,6 +51,7 @@ struct PassLayout {
     std::size_t run = 1;
     bool parked = false;
     bool crews = false;
+    bool mirrored = false;
     bool own_staging = false;
     Exchange exchange = Exchange::pairs;
 

@@ -33,10 +33,13 @@ cl::Buffer part_of(cl_mem buffer, std::size_t offset, std::size_t bytes) {
 } // namespace
 
 Passes::Passes(Device& device, const Transform& transform, Sink sink, const Planning& planning)
-    : context_(device.context()), points_(transform.points()), streams_(transform.streams), sink_(sink) {
+    : context_(device.context()), points_(transform.core_points()), streams_(transform.streams),
+      distance_(last_pass_distance(transform, sink == Sink::store)), sink_(sink) {
     check(transform);
     if (!transform.window.empty())
         window_ = device.make_buffer(transform.window, CL_MEM_READ_ONLY);
+    else if (transform.real_output)
+        window_ = device.make_buffer(make_half_turns(points_), CL_MEM_READ_ONLY);
 
     Workload work = workload_of(device, transform, sink, planning.frames);
     work.in_place = planning.in_place;

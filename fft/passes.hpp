@@ -45,11 +45,12 @@ private:
     void enqueue_slabs(Sequence& sequence, const Input& input, const StoreSink& room);
     void launch(Sequence& sequence, std::size_t kernel, std::size_t tasks);
     cl_mem scratch(std::size_t pass, std::size_t frames);
-    [[nodiscard]] std::size_t frame_bytes() const { return streams_ * points_ * sizeof(cl_float2); }
+    [[nodiscard]] std::size_t frame_bytes() const { return distance_ * sizeof(cl_float2); }
 
     cl::Context context_;
     std::size_t points_;
     std::size_t streams_;
+    std::size_t distance_; // between frames in a scratch buffer, at most
     Sink sink_;
     Layout layout_;
     std::vector<Kernel> kernels_;

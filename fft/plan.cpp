@@ -15,7 +15,7 @@ struct Extent {
     [[nodiscard]] bool overlaps(const Extent& other) const {
         return whole != nullptr && whole == other.whole && first < other.end && other.first < end;
     }
-    bool operator==(const Extent&) const = default;
+    [[nodiscard]] bool starts_with(const Extent& other) const { return whole == other.whole && first == other.first; }
 };
 
 [[noreturn]] void refuse(std::string_view side, const std::string& fault) {
@@ -61,6 +61,10 @@ bool has_flag(const Buffers& buffers, cl_mem_flags flag) {
 
 // Returns whether the batch is in place.
 bool check(const Transform& transform, const Batch& batch) {
+    if (transform.real_output && batch.direction == Direction::forward)
+        refuse("output", "is real, so the transform can only be an inverse one");
+    if (transform.has_real_input() && batch.direction == Direction::inverse)
+        refuse("input", "is real, so the transform can only be a forward one");
     const auto input = used_parts("input", batch.input, transform.input, transform.input_bytes(batch.frames));
     const auto output = used_parts("output", batch.output, transform.output, transform.output_bytes(batch.frames));
     if (has_flag(batch.input, CL_MEM_WRITE_ONLY))
@@ -69,8 +73,8 @@ bool check(const Transform& transform, const Batch& batch) {
         refuse("output", "buffer is read-only");
     const bool overlap = std::ranges::any_of(
         input, [&](const Extent& part) { return part.overlaps(output[0]) || part.overlaps(output[1]); });
-    if (overlap && (input != output || !transform.can_be_in_place()))
-        refuse("output", "overlaps the input; in place, both must be the same complex floats, stored alike");
+    if (overlap && (!std::ranges::equal(input, output, &Extent::starts_with) || !transform.can_be_in_place()))
+        refuse("output", "overlaps the input; in place, both must be floats whose frames start at the same bytes");
     return overlap;
 }
 
@@ -88,9 +92,10 @@ void Plan::enqueue(Sequence& sequence, const Batch& batch) {
     const bool in_place = check(transform_, batch);
     Passes& passes = in_place && in_place_passes_ ? *in_place_passes_ : passes_;
     // The last pass works in place. So the pass before it can write straight into the output, with no scratch buffer,
-    // if the output is interleaved, readable and without gaps.
+    // if the output is interleaved, readable and spaced as that pass reads it.
     const bool has_room = !in_place && !transform_.output.apart && !has_flag(batch.output, CL_MEM_WRITE_ONLY) &&
-                          transform_.distance(transform_.output) == transform_.frame_samples();
+                          transform_.output_format().bytes(transform_.output_distance()) ==
+                              cf32.bytes(last_pass_distance(transform_, true));
     const std::size_t most = passes.max_frames(has_room);
     const float sign = batch.direction == Direction::forward ? 1 : -1;
     for (std::size_t first = 0; first < batch.frames; first += most) {

@@ -49,7 +49,8 @@ std::size_t usual_points(std::size_t block) {
 class Planner {
 public:
     Planner(const Workload& work, Limits limits, Style style) : work_(work), limits_(limits), style_(style) {
-        limits_.group_items = std::bit_floor(std::max<std::size_t>(limits.group_items, 1));
+        limits_.group_items = std::bit_floor(std::max<std::size_t>(limits.group_items, work.real ? 2 : 1));
+        limits_.local_bytes = std::max<std::size_t>(limits.local_bytes, work.real ? cf32.bytes(2) : 0);
     }
 
     // One block is the whole frame.
@@ -57,7 +58,8 @@ public:
         if (work_.rows > 1 || work_.size > largest_block())
             return std::nullopt;
         const std::size_t size = work_.size;
-        return alone(grouped({.line = size, .block = size, .points = style_.points(usual_points(size), size)}));
+        return alone(grouped(
+            {.line = size, .block = size, .points = style_.points(usual_points(size), size), .mirrored = work_.real}));
     }
 
     // Each block yields every second or fourth bin. Separate work-groups that stored those would each write a fraction
@@ -66,20 +68,22 @@ public:
         PassLayout pass = part_of_frame(parts);
         pass.parked = work_.sink != Sink::power;
         if (work_.rows > 1 || pass.block > largest_block() || pass.block < min_split_block ||
-            (pass.parked && parts != 2))
+            ((pass.parked || pass.mirrored) && parts != 2))
             return std::nullopt;
         // Two groups of the power sink should share a multiprocessor, and pairs allow that only with capped registers.
         if (pass.parked || !limits_.ptx || 2 * (pass.local_bytes() + pass.block) > limits_.local_bytes)
             pass.exchange = Exchange::parts;
-        return alone(fitted(pass));
+        const std::optional<PassLayout> fit = fitted(pass);
+        // Half of a mirrored block's bins pass through the cells on their way out.
+        return fit && fit->parked && fit->mirrored && fit->exchange == Exchange::quarters ? std::nullopt : alone(fit);
     }
 
     // Each block has its own work-group, and yields runs of as many bins as its first round makes.
     [[nodiscard]] std::optional<Layout> split_in_runs(std::size_t parts) const {
         PassLayout pass = part_of_frame(parts);
         pass.run = pass.block / (max_points * max_points);
-        if (work_.sink != Sink::store || work_.in_place || work_.dear_samples || work_.rows > 1 || pass.run < min_run ||
-            pass.run * parts > max_points)
+        if (work_.sink != Sink::store || work_.in_place || work_.dear_samples || work_.real || work_.rows > 1 ||
+            pass.run < min_run || pass.run * parts > max_points)
             return std::nullopt;
         pass.exchange = Exchange::parts; // pairs would take the registers and the cache that the loader needs
         return alone(fitted(pass));
@@ -99,7 +103,11 @@ private:
     [[nodiscard]] std::size_t largest_block() const { return work_.sink == Sink::power ? max_power_block : max_block; }
 
     [[nodiscard]] PassLayout part_of_frame(std::size_t parts) const {
-        return {.line = work_.size, .block = work_.size / parts, .points = max_points, .split = parts};
+        return {.line = work_.size,
+                .block = work_.size / parts,
+                .points = max_points,
+                .split = parts,
+                .mirrored = work_.real};
     }
 
     // Whether a compute unit's local memory would hold too few such work-items to hide the wait for global memory.
@@ -135,7 +143,7 @@ private:
         std::size_t most = std::max(columns, std::min(style_.group_items, limits_.group_items) / pass.items());
         if (pass.block < work_.points())
             most = std::min(most, work_.points() / pass.block);
-        const std::size_t least = pass.block <= max_points ? 1 : columns;
+        const std::size_t least = pass.block > max_points ? columns : pass.mirrored && pass.span > 2 ? 2 : 1;
         for (pass.group_blocks = most; pass.group_blocks >= least; pass.group_blocks /= 2)
             if (const auto fit = fitted(pass))
                 return fit;
@@ -160,8 +168,16 @@ private:
         Layout layout{.passes = {}, .ptx = limits_.ptx};
         cut(layout.passes, work_.size, 1, longest_in_rows);
         cut(layout.passes, work_.rows, work_.size, longest_in_columns);
+        layout.passes.back().mirrored = work_.real;
+        // A mirrored pass takes its columns from two places, and neither is aligned. Short blocks make both wider.
+        const bool stores_real = work_.real && work_.sink == Sink::store && work_.size > max_block;
+        if (stores_real && layout.passes.size() == 2 && layout.passes[0].block < longest_in_rows) {
+            layout.passes[1].span = layout.passes[0].block *= 2;
+            layout.passes[1].block /= 2;
+        }
 
-        const std::size_t usual = std::ranges::max(layout.passes, {}, &PassLayout::block).block > 256 ? max_points : 16;
+        const std::size_t usual =
+            stores_real || std::ranges::max(layout.passes, {}, &PassLayout::block).block > 256 ? max_points : 16;
         for (PassLayout& pass : layout.passes) {
             const bool short_rows = pass.columns() == 1 && pass.block < 256;
             pass.points = style_.points(short_rows ? usual_points(pass.block) : usual, pass.block);
@@ -180,7 +196,7 @@ private:
             return Join::none;
         if (limits_.ordered_groups)
             return Join::ordered;
-        if (work_.sink != Sink::store || work_.few || work_.in_place || work_.points() <= max_block)
+        if (work_.sink != Sink::store || work_.few || work_.in_place || work_.real || work_.points() <= max_block)
             return Join::none;
         // A slab's launch ends with its slowest group. For large groups, that costs more than a fast memory does.
         return work_.fast_memory && passes[0].points == max_points ? Join::none : Join::slabs;
@@ -193,6 +209,9 @@ private:
 
 // Smaller groups spread a small batch over more of the device. Longer blocks need the usual size for their columns.
 Style usual_style(const Workload& work) {
+    // These were the fastest for real samples in two passes, of which the first is as long as can be.
+    if (work.real && work.sink == Sink::store && work.size >= 1U << 17 && work.size <= 1U << 20)
+        return work.size <= 1U << 18 ? Style{.exchange = Exchange::parts} : Style{.group_items = 512};
     return {.group_items = work.few && work.points() > max_block && work.points() <= 65536 ? 128U : 256U};
 }
 
@@ -202,18 +221,19 @@ void add_new(std::vector<Layout>& layouts, const std::optional<Layout>& layout) 
 }
 
 // The largest needs of any pass, halved: limits under which the same layout cannot come up again.
-Limits tighter_than(const Layout& layout) {
+Limits tighter_than(const Layout& layout, Limits limits) {
     Limits used;
     for (const PassLayout& pass : layout.passes)
         used = {std::max(used.local_bytes, pass.local_bytes()), std::max(used.group_items, pass.group_items())};
-    return {used.local_bytes / 2, used.group_items / 2};
+    return {used.local_bytes / 2, std::min(used.group_items, limits.group_items) / 2};
 }
 
 } // namespace
 
 bool has_packed_signs(const Transform& transform) {
-    return transform.format == cs1 && transform.streams == 1 && transform.window.empty() && !transform.is_chirped() &&
-           transform.distance(transform.input) % 16 == 0;
+    const CoreInput input = core_input(transform, transform.has_real_input());
+    return input.format == cs1 && transform.streams == 1 && transform.window.empty() && !transform.is_chirped() &&
+           input.distance % 16 == 0;
 }
 
 Layout choose_layout(const Workload& work, Limits limits) {
@@ -263,7 +283,7 @@ std::vector<Layout> fallback_layouts(const Workload& work, Limits limits, Limits
     for (limits = reported; limits.group_items > 0;) {
         const Layout layout = choose_layout(work, limits);
         add_new(layouts, layout);
-        limits = tighter_than(layout);
+        limits = tighter_than(layout, limits);
     }
     return layouts;
 }

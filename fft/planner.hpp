@@ -16,6 +16,7 @@ struct Workload {
     bool in_place = false;     ///< the output is the input
     bool dear_samples = false; ///< a window, a chirp or unpacking makes them too dear to load more than once
     bool fast_memory = false;  ///< the device's memory is nearly as fast as its cache
+    bool real = false;         ///< the points are pairs of real samples, whose bins the last pass untangles
 
     [[nodiscard]] std::size_t points() const { return size * rows; }
 };
@@ -23,7 +24,8 @@ struct Workload {
 /// Whether kernels/load_signs.cl can read the samples.
 bool has_packed_signs(const Transform& transform);
 
-/// The layout expected to be fastest within `limits`. One exists for any limits.
+/// The layout expected to be fastest within `limits`. One exists for any limits, but real samples need two work-items
+/// and a point of local memory for each.
 Layout choose_layout(const Workload& work, Limits limits);
 
 /// choose_layout(), then those near enough to it to be faster on some device.

@@ -12,14 +12,15 @@ constexpr std::size_t max_row_runs = 256; // one work-item adds them up
 // Enough runs to fill the device once. More would only add sums to write and collect.
 std::size_t runs_to_fill(const Device& device, const Transform& transform) {
     constexpr std::size_t most = 16384;
-    const std::size_t runs = device.compute_units() * points_per_compute_unit / (transform.size * transform.streams);
+    const std::size_t runs =
+        device.compute_units() * points_per_compute_unit / (transform.core_points() * transform.streams);
     return std::clamp<std::size_t>(runs, 1, most);
 }
 
 } // namespace
 
 PowerPlan::PowerPlan(Device& device, const Transform& transform, Band band, const Planning& planning)
-    : size_(transform.size), streams_(transform.streams), band_(band),
+    : size_(transform.core_points()), streams_(transform.streams), band_(band),
       passes_(device, transform, Sink::power, planning), max_runs_(runs_to_fill(device, transform)),
       prepare_(passes_.sink_program(), "prepare"), collect_rows_(passes_.sink_program(), "collect_rows"),
       weights_(device.make_buffer(streams_ * size_ * sizeof(float))),

@@ -17,7 +17,8 @@ struct PowerBatch {
     std::size_t first_listed = 0; ///< the first entry of `frame_list` to take
 };
 
-/// Unpacks, transforms, squares, sums and thresholds in one kernel. Use a plan on one in-order queue at a time.
+/// Unpacks, transforms, squares, sums and thresholds in one kernel. The spectrum of real samples ends below size / 2.
+/// Use a plan on one in-order queue at a time.
 class PowerPlan {
 public:
     PowerPlan(Device& device, const Transform& transform, Band band, const Planning& planning = {});

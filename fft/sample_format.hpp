@@ -24,6 +24,7 @@ struct SampleFormat {
 };
 
 inline constexpr SampleFormat cf32{};
+inline constexpr SampleFormat rf32{.complex = false};
 inline constexpr SampleFormat cs16{.bits = 16, .is_signed = true};
 inline constexpr SampleFormat cs8{.bits = 8, .is_signed = true};
 inline constexpr SampleFormat cu8{.bits = 8, .zero = 127.5F};

@@ -21,7 +21,8 @@ struct Storage {
 /// What to transform. The input is [frame][row][size][stream], and the output [frame][stream][row][size].
 ///
 /// The forward transform is X[k] = sum of w[n] x[n] exp(-2 pi i n k / size). The inverse has the opposite sign.
-/// Neither is scaled, and bins are in natural order.
+/// Neither is scaled, and bins are in natural order. Of real samples only the bins 0 to size / 2 are given, which takes
+/// half the work.
 struct Transform {
     std::size_t size = 0; ///< a power of two from min_size to max_size
     SampleFormat format = cf32;
@@ -35,28 +36,55 @@ struct Transform {
     std::size_t chirp_frames = 0;
     /// Instead of chirp_frames: a list names the frames to transform, each with a chirp of its own.
     bool listed_chirps = false;
+    bool real_output = false; ///< for an inverse transform, from the bins 0 to size / 2 to real floats
 
     [[nodiscard]] bool is_chirped() const { return chirp_frames > 0 || listed_chirps; }
+    /// A chirp makes any samples complex.
+    [[nodiscard]] bool has_real_input() const { return !format.complex && !is_chirped() && size > min_size; }
+    [[nodiscard]] bool is_real() const { return has_real_input() || real_output; }
     [[nodiscard]] std::size_t points() const { return size * rows; }
-    [[nodiscard]] std::size_t frame_samples() const { return points() * streams; }
-    [[nodiscard]] std::size_t distance(Storage side) const {
-        return side.distance > 0 ? side.distance : frame_samples();
+    /// Of the complex transform that the kernels do.
+    [[nodiscard]] std::size_t core_points() const { return is_real() ? size / 2 : points(); }
+    /// In one stream's spectrum.
+    [[nodiscard]] std::size_t bins() const { return is_real() ? size / 2 + 1 : points(); }
+    [[nodiscard]] std::size_t frame_samples() const { return (real_output ? bins() : points()) * streams; }
+    [[nodiscard]] std::size_t frame_outputs() const { return (real_output ? points() : bins()) * streams; }
+    [[nodiscard]] std::size_t input_distance() const { return input.distance > 0 ? input.distance : frame_samples(); }
+    [[nodiscard]] std::size_t output_distance() const {
+        return output.distance > 0 ? output.distance : frame_outputs();
     }
+    [[nodiscard]] SampleFormat output_format() const { return real_output ? rf32 : cf32; }
 
     /// The size of each buffer, up to the end of the last frame.
-    [[nodiscard]] std::size_t input_bytes(std::size_t frames) const { return bytes(format, input, frames); }
-    [[nodiscard]] std::size_t output_bytes(std::size_t frames) const { return bytes(cf32, output, frames); }
+    [[nodiscard]] std::size_t input_bytes(std::size_t frames) const {
+        return frames == 0 ? 0
+                           : format.bytes((frames - 1) * input_distance() + frame_samples()) / (input.apart ? 2 : 1);
+    }
+    [[nodiscard]] std::size_t output_bytes(std::size_t frames) const {
+        return frames == 0
+                   ? 0
+                   : output_format().bytes((frames - 1) * output_distance() + frame_outputs()) / (output.apart ? 2 : 1);
+    }
 
     [[nodiscard]] bool can_be_in_place() const {
-        return format == cf32 && streams == 1 && !is_chirped() && input.apart == output.apart &&
-               distance(input) == distance(output);
-    }
-
-private:
-    [[nodiscard]] std::size_t bytes(const SampleFormat& of, Storage side, std::size_t frames) const {
-        return frames == 0 ? 0 : of.bytes((frames - 1) * distance(side) + frame_samples()) / (side.apart ? 2 : 1);
+        return (format == cf32 || (format == rf32 && has_real_input())) && streams == 1 && !is_chirped() &&
+               input.apart == output.apart &&
+               format.bytes(input_distance()) == output_format().bytes(output_distance());
     }
 };
+
+struct CoreInput {
+    SampleFormat format;
+    std::size_t distance = 0;
+};
+
+/// The input as the first pass reads it. Real samples that it takes in pairs are complex ones, if they lie side by
+/// side.
+CoreInput core_input(const Transform& transform, bool is_paired);
+
+/// Complex numbers from one frame to the next, in what the last pass reads from the pass before it. The last pass works
+/// in place, so that is the output's own distance where it can be.
+std::size_t last_pass_distance(const Transform& transform, bool stores_bins);
 
 /// Throws std::invalid_argument, with the reason, unless the kernels can do this transform.
 void check(const Transform& transform);

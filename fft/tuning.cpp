@@ -15,7 +15,7 @@ std::string key_of(const Device& device, const Workload& work) {
              limits.local_bytes, limits.group_items, limits.ordered_groups, limits.ptx, work.size, work.rows,
              static_cast<std::size_t>(work.sink), work.signs, work.few})
         key += ' ' + std::to_string(number);
-    return key;
+    return work.real ? key + " real" : key;
 }
 
 // An entry is a layout's description, so that only a layout that the planner offers can come out of the cache.
@@ -28,13 +28,15 @@ DiskCache::Binary entry_of(const Layout& layout) {
 
 Workload workload_of(const Device& device, const Transform& transform, Sink sink, std::size_t frames) {
     const std::size_t points_to_fill = device.compute_units() * points_per_compute_unit;
-    return {.size = transform.size,
+    return {.size = transform.core_points() / transform.rows,
             .rows = transform.rows,
             .sink = sink,
             .signs = has_packed_signs(transform),
-            .few = frames <= points_to_fill / transform.frame_samples(),
-            .dear_samples = transform.is_chirped() || !transform.window.empty() || transform.format.bits < 8,
-            .fast_memory = device.has_own_memory() && device.memory_bytes() > fast_memory_bytes};
+            .few = frames <= points_to_fill / (transform.core_points() * transform.streams),
+            .dear_samples = transform.is_chirped() || !transform.window.empty() || transform.format.bits < 8 ||
+                            transform.real_output,
+            .fast_memory = device.has_own_memory() && device.memory_bytes() > fast_memory_bytes,
+            .real = transform.has_real_input()};
 }
 
 std::vector<Layout> layouts_to_time(const Device& device, const Workload& work) {

@@ -52,6 +52,26 @@ Twiddles make_twiddles(const Layout& layout) {
         table.resize(first_twiddle(layout, pass));
         append_pass(table, layout.passes[pass]);
     }
+    if (const PassLayout& last = layout.passes.back(); last.mirrored) {
+        table.resize(first_twiddle(layout, layout.passes.size()));
+        std::ranges::copy(make_half_turns(last.line), std::back_inserter(table));
+    }
+    return table;
+}
+
+Twiddles make_half_turns(std::size_t size) {
+    Twiddles table;
+    for (std::size_t k = 0; k < fine_turns; ++k)
+        table.push_back(root_of_unity(2 * size, k));
+    for (std::size_t k = 0; k < size; k += fine_turns)
+        table.push_back(root_of_unity(2 * size, k));
+    return table;
+}
+
+Twiddles make_mirror_roots(std::size_t points) {
+    Twiddles table;
+    for (std::size_t j = 0; j < points / 2; ++j)
+        table.push_back(root_of_unity(2 * points, j) / 2.0F);
     return table;
 }
 

@@ -13,6 +13,7 @@
 //   RUN           1, or FIRST_RADIX if those are not single bins but runs of so many neighbours
 //   PARKED        1 if one team computes both blocks of a frame split in two, in turn
 //   CREWS         1 if a team, alone in its group, finishes its block as crews that need nothing from each other
+//   MIRRORED      1 in the last pass over real samples, whose bins k and SIZE - k must meet in one work-group
 //   STREAMS       interleaved streams in the input, each transformed separately
 //   FIXED_GROUP   1 to tell the compiler the work-group's size
 
@@ -43,6 +44,14 @@ typedef struct {
     uint task;   // which frame, or run of frames, of this launch
 } Place;
 
+// The first half of a group's teams take neighbouring blocks b, and the second half the blocks TEAMS - b. Blocks 0 and
+// TEAMS / 2 are their own mirror images.
+INLINE uint mirrored_block(uint team) {
+    const uint pairs = (GROUP_BLOCKS + 1) / 2;
+    const uint lower = team / GROUP_BLOCKS * pairs + team % pairs;
+    return team % GROUP_BLOCKS < pairs ? lower : lower == 0 ? TEAMS / 2 : TEAMS - lower;
+}
+
 INLINE Place place(uint group, bool across_blocks) {
     const uint id = get_local_id(0);
     Place at;
@@ -50,7 +59,7 @@ INLINE Place place(uint group, bool across_blocks) {
     at.crew = 0;
     at.team = across_blocks ? id % GROUP_BLOCKS : id / ITEMS % GROUP_BLOCKS;
     const uint team = group * GROUP_BLOCKS + at.team;
-    at.block = team % TEAMS;
+    at.block = MIRRORED && SPAN > 2 ? mirrored_block(team % TEAMS) : team % TEAMS;
     at.stream = team / TEAMS % STREAMS;
     at.task = team / TEAMS / STREAMS;
     return at;

@@ -7,6 +7,8 @@
 //   LISTED_CHIRPS 1 if `frame_list` has frames, each with a chirp that starts with it
 //   PLANAR        1 if the streams' frames follow each other whole, as an earlier pass leaves them
 //   APART         1 if the samples are floats whose imaginary parts are in a buffer of their own
+//   PAIRED        1 if two real samples make a point, as in untangle.cl; COMPLEX then says that they lie side by side
+//   TANGLED       1 if the samples are the SIZE + 1 bins of a real signal; `window` then has untangle.cl's table
 //   DISTANCE      samples from the start of one frame to the next
 
 #if BITS == 32
@@ -85,7 +87,7 @@ INLINE Frame open_frame(INPUT_PARAMETERS, uint index, uint stream) {
 INLINE float2 decode(Frame frame, size_t index) {
 #if APART
     return (float2)(frame.samples[index], frame.imaginary_samples[index]);
-#elif COMPLEX && BITS == 32 && PARKED && !CHIRPED
+#elif COMPLEX && BITS == 32 && PARKED && !CHIRPED && !TANGLED
     return (load_once((global const float2*)frame.samples + index) - ZERO) * SCALE;
 #elif COMPLEX
     return (convert_float2(((global const StoredPair*)frame.samples)[index]) - ZERO) * SCALE;
@@ -116,10 +118,20 @@ INLINE float2 decode(Frame frame, size_t index) {
 
 #endif
 
-// Sample `varying + fixed` of a frame, windowed and chirped.
+// Point `varying + fixed` of a frame, windowed and chirped.
 INLINE float2 sample_at(Frame frame, uint varying, const uint fixed) {
-    float2 x = decode(frame, frame.first + (size_t)varying * SAMPLE_STEP + (size_t)fixed * SAMPLE_STEP);
-#if WINDOWED
+    const uint step = PAIRED && !COMPLEX ? 2 * SAMPLE_STEP : SAMPLE_STEP;
+    const size_t index = frame.first + (size_t)varying * step + (size_t)fixed * step;
+    float2 x = decode(frame, index);
+#if PAIRED && !COMPLEX
+    x.y = decode(frame, index + SAMPLE_STEP).x;
+#elif TANGLED
+    x = tangled(x, decode(frame, frame.first + (SIZE - fixed) - varying), (global const float2*)frame.window,
+                varying + fixed);
+#endif
+#if WINDOWED && PAIRED
+    x *= ((global const float2*)frame.window + varying)[fixed];
+#elif WINDOWED
     x *= (frame.window + varying)[fixed];
 #endif
 #if CHIRPED

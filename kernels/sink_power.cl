@@ -40,7 +40,9 @@ INLINE uint bin_at(uint position) {
     const uint block = OUTPUT_ACROSS_BLOCKS ? pack % TEAMS : pack / ITEMS;
     const uint seat = OUTPUT_ACROSS_BLOCKS ? pack / TEAMS : pack % ITEMS;
     const uint j = position / PACK / FRAME_ITEMS * PACK + position % PACK;
-    return block + (output_item(seat) + j * ITEMS) * BIN_STEP;
+    const bool is_mirrored = MIRRORED && j >= POINTS / 2; // as untangle() leaves them, with SIZE / 2 in place of SIZE
+    const uint bin = block + (output_item(seat) + (is_mirrored ? POINTS - 1 - j : j) * ITEMS) * BIN_STEP;
+    return !is_mirrored ? bin : bin == 0 ? SIZE / 2 : SIZE - bin;
 }
 
 // weights: [stream][SIZE]. run_sums: [run][stream][SIZE].
@@ -72,6 +74,10 @@ TEAM_KERNEL void transform(INPUT_PARAMETERS, global const float2* twiddles, uint
         float2 v[POINTS];
         load_block(v, cells, fetched, place_in_loop(in, frame));
         block_fft(v, cells, twiddles, place_in_loop(in, frame), place_in_loop(out, frame));
+#if MIRRORED
+        const float2 middle = untangle(v, cells, twiddles, place_in_loop(out, frame));
+        v[POINTS - 1] = first_output(out) == 0 ? middle : v[POINTS - 1];
+#endif
         fetched = fetch(next, in); // the factors' registers are free now
 
         if (GROUP_BLOCKS == 1 || frame < row_end) {

@@ -1,4 +1,4 @@
-// Writes bins as complex floats: [frame][stream][SIZE]. The host defines:
+// Writes bins as complex floats: [frame][stream][SIZE], with one bin more if MIRRORED. The host defines:
 //   OUTPUT_APART     1 if the imaginary parts go to a buffer of their own
 //   OUTPUT_DISTANCE  bins from the start of one frame to the next
 
@@ -18,7 +18,7 @@ typedef struct {
 
 INLINE Spectrum open_spectrum(OUTPUT_PARAMETERS, Place at, uint first_bin) {
     const size_t first =
-        (size_t)(first_output_frame + at.task) * OUTPUT_DISTANCE + (size_t)at.stream * SIZE + first_bin;
+        (size_t)(first_output_frame + at.task) * OUTPUT_DISTANCE + (size_t)at.stream * (SIZE + MIRRORED) + first_bin;
     const Spectrum spectrum = {output, imaginary_output, first, (float2)(real_scale, imaginary_scale)};
     return spectrum;
 }

@@ -2,11 +2,20 @@
 // method. They work on a bank of `channels` channels from `first_channel` on, whose tasks are numbered as
 // [filter][channel][frame]. It follows voltages.cl. The host defines the macros of device_arena.hpp, and:
 //   BIN_CELLS   cells in a bin, where channels are split into subbands
+//   REAL_PADDING  floats after a frame of real values
 
 typedef struct {
     uint run;
     float parts[RUN_VALUES * (COMPLEX ? 2 : 1)];
 } RunPatch;
+
+// `place` counts the values of all frames.
+INLINE void put_value(global float2* frames, size_t frame, size_t place, float2 value) {
+    if (COMPLEX)
+        frames[place] = value;
+    else
+        ((global float*)frames)[place + frame * REAL_PADDING] = value.x;
+}
 
 // A stream has `values` values, and its first frame starts at `start`, which may be negative.
 // frames: [stream][frame][value]. Range: (a frame's values, frames, streams).
@@ -20,16 +29,19 @@ kernel void unpack_frames(global const Stored* samples, global const Stream* str
         value = decode(all, stream.first_value + (size_t)index * value_step);
         value = stream.first_factor >= 0 ? with_factor(value, stream, factors, index) : value;
     }
-    frames[(get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0)] = value;
+    const size_t frame = get_global_id(2) * get_global_size(1) + get_global_id(1);
+    put_value(frames, frame, frame * get_global_size(0) + get_global_id(0), value);
 }
 
 // `frames` starts with run `first_run`. Range: at least count * RUN_VALUES.
-kernel void patch_frames(global const RunPatch* patches, uint count, uint first_run, global float2* frames) {
+kernel void patch_frames(global const RunPatch* patches, uint count, uint first_run, uint frame_values,
+                         global float2* frames) {
     const uint i = get_global_id(0) % RUN_VALUES;
     global const RunPatch* const patch = patches + get_global_id(0) / RUN_VALUES;
-    if (get_global_id(0) / RUN_VALUES < count)
-        frames[(size_t)(patch->run - first_run) * RUN_VALUES + i] =
-            COMPLEX ? vload2(i, patch->parts) : (float2)(patch->parts[i], 0.0f);
+    if (get_global_id(0) / RUN_VALUES >= count)
+        return;
+    const size_t place = (size_t)(patch->run - first_run) * RUN_VALUES + i;
+    put_value(frames, place / frame_values, place, COMPLEX ? vload2(i, patch->parts) : (float2)(patch->parts[i], 0.0f));
 }
 
 // spectra: [channel][polarization][frame][spectrum_bins]. phases: [channel][size]. filtered:

@@ -66,7 +66,8 @@ Accuracy measure_transform(fft::Device& device, const fft::Transform& transform,
     double worst = 0;
     for (const fft::Direction direction : {fft::Direction::forward, fft::Direction::inverse})
         for (const bool in_place : {false, true}) {
-            if (in_place && !transform.can_be_in_place())
+            if ((in_place && !transform.can_be_in_place()) ||
+                (direction == fft::Direction::inverse && transform.has_real_input()))
                 continue;
             DeviceBatch work(device, {transform, frames, samples}, in_place);
             work.batch.direction = direction;
@@ -108,6 +109,7 @@ std::vector<Loader> all_loaders(std::size_t size) {
         {"cs1", {size, fft::cs1}},
         {"cs1, windowed", {size, fft::cs1, 1, make_window(Window::hann, size)}},
         {"8-bit, 2 streams", {size, fft::cs8, 2}},
+        {"real", {size, fft::rf32}},
         {"8-bit real", {size, real(fft::cu8)}},
         {"4-bit signed, 2 streams", {size, {.bits = 4, .is_signed = true, .high_bits_first = true}, 2}},
         {"4-bit offset", {size, {.bits = 4, .zero = 8, .scale = 1 / 2.95F}}},
@@ -125,6 +127,8 @@ std::vector<Loader> all_arrangements(std::size_t points) {
         {"cs1 to split, with gaps",
          {.size = points, .format = fft::cs1, .input = {points + 16}, .output = {points + 2, true}}},
     };
+    if (points > fft::min_size)
+        all.push_back({"real, in place", {.size = points, .format = fft::rf32, .input = {points + 2}}});
     if (const std::size_t rows = std::size_t{1} << std::countr_zero(points) / 2; rows > 1)
         all.push_back({std::to_string(rows) + " rows", {.size = points / rows, .rows = rows}});
     return all;

@@ -25,7 +25,7 @@ DeviceBatch::DeviceBatch(const fft::Device& device, const Frames& frames, bool i
     : queue(device.make_queue()), frames_(frames) {
     const fft::Transform& transform = frames.transform;
     const std::size_t bytes = transform.input_bytes(frames.count);
-    input = make_buffers(device, transform.input, bytes);
+    input = make_buffers(device, transform.input, std::max(bytes, in_place ? transform.output_bytes(frames.count) : 0));
     for (std::size_t part = 0; part < input.size(); ++part)
         queue.enqueueWriteBuffer(input[part], CL_TRUE, 0, bytes, &frames.samples[part * bytes]);
     output = in_place ? input : make_buffers(device, transform.output, transform.output_bytes(frames.count));
@@ -45,7 +45,7 @@ double DeviceBatch::error(Coverage coverage) const {
 
 void DeviceBatch::read(std::size_t frame, std::span<std::complex<float>> bins) const {
     const fft::Storage storage = frames_.transform.output;
-    const std::size_t first = frame * frames_.transform.distance(storage);
+    const std::size_t first = frame * frames_.transform.output_distance();
     if (!storage.apart) {
         queue.enqueueReadBuffer(output[0], CL_TRUE, first * sizeof bins[0], bins.size_bytes(), bins.data());
         return;

@@ -24,7 +24,7 @@ private:
 // One stream of one frame, as real and imaginary parts in turn.
 std::vector<float> unpack(const Frames& frames, std::size_t frame, std::size_t stream) {
     const fft::Transform& transform = frames.transform;
-    const std::size_t first = frame * transform.distance(transform.input) + stream;
+    const std::size_t first = frame * transform.input_distance() + stream;
     fft::SampleFormat format = transform.format;
     format.complex = format.complex && !transform.input.apart;
     const Unpacker unpacker(format);
@@ -65,7 +65,7 @@ double spectra_error(const Frames& frames, const ReadSpectra& read, Coverage cov
 
     Fftw<double> fftw(transform.size, true, FftwEffort::estimate, transform.rows);
     const std::span<double> input = fftw.input();
-    std::vector<std::complex<float>> found(transform.frame_samples());
+    std::vector<std::complex<float>> found(transform.frame_outputs());
     RelativeError error;
     for (std::size_t index = 0; index < checked; ++index) {
         const std::size_t frame = index * (frames.count - 1) / std::max<std::size_t>(checked - 1, 1);
@@ -76,8 +76,8 @@ double spectra_error(const Frames& frames, const ReadSpectra& read, Coverage cov
                 input[i] = values[i] * (transform.window.empty() ? 1.0 : transform.window[i / 2]) *
                            (inverse && i % 2 == 1 ? -1 : 1);
             const std::span<const std::complex<double>> expected = fftw.run();
-            for (std::size_t k = 0; k < expected.size(); ++k)
-                error.add(found[stream * expected.size() + k], inverse ? std::conj(expected[k]) : expected[k]);
+            for (std::size_t k = 0; k < transform.bins(); ++k)
+                error.add(found[stream * transform.bins() + k], inverse ? std::conj(expected[k]) : expected[k]);
         }
     }
     return error.value();

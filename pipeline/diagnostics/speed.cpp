@@ -77,7 +77,7 @@ TransferSpeed time_with_transfers(fft::Device& device, const Frames& frames) {
     const fft::Transform& transform = frames.transform;
     const fft::Queue queue = device.make_queue();
     TwinBuffer<std::byte> samples(device, queue, transform.input_bytes(frames.count));
-    TwinBuffer<std::complex<float>> spectra(device, queue, frames.count * transform.frame_samples());
+    TwinBuffer<std::complex<float>> spectra(device, queue, frames.count * transform.frame_outputs());
     std::ranges::copy(frames.samples.first(samples.on_host().size()), samples.on_host().begin());
     fft::Plan plan(device, transform, {frames.count});
 

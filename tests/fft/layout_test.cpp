@@ -52,6 +52,22 @@ TEST_CASE("every shape has layouts within any device's limits, down to one work-
             }
 }
 
+TEST_CASE("real samples have layouts in which mirrored bins meet, down to two work-items") {
+    const fft::Sink sink = GENERATE(fft::Sink::store, fft::Sink::power);
+    for (std::size_t size = fft::min_size; size < fft::max_size; size *= 2)
+        for (const fft::Limits limits : {large_gpu, {65536, 256}, {32768, 64}, {16, 1024}, {16, 2}}) {
+            const fft::Workload work{.size = size, .sink = sink, .real = true};
+            for (const auto& layouts : {candidate_layouts(work, limits), fallback_layouts(work, limits, limits)})
+                for (const fft::Layout& layout : layouts) {
+                    const fft::PassLayout& last = layout.passes.back();
+                    if (!fits(layout, work, limits) || !last.mirrored || last.split > 2 ||
+                        (last.span > 2 && last.group_blocks < 2))
+                        FAIL(describe_fully(layout));
+                }
+            CHECK(fallback_layouts(work, limits, limits).back().passes.back().group_items() <= 2);
+        }
+}
+
 TEST_CASE("32K takes one trip through memory") {
     CHECK(fft::choose_layout({32768}, large_gpu).passes.size() == 1);
     CHECK(fft::choose_layout({32768, 1, fft::Sink::power}, {32768, 256}).passes.size() == 1);

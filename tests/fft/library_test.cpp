@@ -119,6 +119,59 @@ TEST_CASE("the library reads bits and integers, and writes split floats") {
     CHECK(error_of_frame(samples.data(), found.data(), -1) <= 5e-7);
 }
 
+TEST_CASE("the library takes real numbers to half a spectrum and back, also in place") {
+    constexpr std::size_t bins = size / 2 + 1;
+    const Caller caller;
+    std::vector<float> before;
+    for (const std::complex<float> pair : random_values(3 * bins))
+        before.insert(before.end(), {pair.real(), pair.imag()});
+    const cl::Buffer buffer = caller.device->make_buffer(before);
+    FftPlan forward =
+        caller.plan({.size = size, .batch = 3, .input_format = OZMA_FFT_REAL, .input_distance = 2 * bins});
+    Values spectra = caller.read(buffer, forward.forward(caller.queue(), buffer(), buffer()));
+    for (std::size_t frame = 0; frame < 3; ++frame) {
+        const Values samples(&before[2 * bins * frame], &before[2 * bins * frame + size]);
+        Values whole(&spectra[bins * frame], &spectra[bins * frame] + bins);
+        while (whole.size() < size)
+            whole.push_back(std::conj(whole[size - whole.size()]));
+        CHECK(error_of_frame(samples.data(), whole.data(), -1) <= 5e-7);
+        spectra[bins * frame].imag(7); // these two are ignored
+        spectra[bins * frame + size / 2].imag(-3);
+    }
+
+    const cl::Buffer changed = caller.device->make_buffer(spectra);
+    FftPlan inverse = caller.plan({.size = size,
+                                   .batch = 3,
+                                   .output_format = OZMA_FFT_REAL,
+                                   .output_distance = 2 * bins,
+                                   .inverse_scale = 1.0F / size});
+    const std::vector<float> after = caller.read<float>(changed, inverse.inverse(caller.queue(), changed(), changed()));
+    for (std::size_t i = 0; i < after.size(); ++i)
+        if (i % (2 * bins) < size)
+            CHECK(after[i] == Approx(before[i]).margin(5e-7));
+    CHECK_CONTAINS(error_of<FftError>([&] { forward.inverse(caller.queue(), buffer(), buffer()); }),
+                   "only be a forward");
+    CHECK_CONTAINS(error_of<FftError>([&] { inverse.forward(caller.queue(), buffer(), buffer()); }),
+                   "only be an inverse");
+}
+
+TEST_CASE("the library reads real integers") {
+    const Caller caller;
+    const ozma_fft_format format = GENERATE(OZMA_FFT_REAL_INT8, OZMA_FFT_REAL_INT16);
+    const std::vector<std::int8_t> bytes{3, -128, 5, 127, -7, 1, 90, -2};
+    const auto sample = [&](std::size_t n) -> float {
+        return format == OZMA_FFT_REAL_INT8 ? bytes[n]
+                                            : static_cast<std::uint8_t>(bytes[2 * n]) + 256.0F * bytes[2 * n + 1];
+    };
+    const cl::Buffer input = caller.device->make_buffer(bytes);
+    const cl::Buffer output = caller.device->make_buffer(Values(3));
+    FftPlan plan = caller.plan({.size = 4, .input_format = format});
+    const Values expected{sample(0) + sample(1) + sample(2) + sample(3),
+                          {sample(0) - sample(2), sample(3) - sample(1)},
+                          sample(0) - sample(1) + sample(2) - sample(3)};
+    CHECK(caller.read(output, plan.forward(caller.queue(), input(), output())) == expected);
+}
+
 // Only Oclgrind would notice a read.
 TEST_CASE("a write-only output is not used between passes", "[oclgrind]") {
     const Caller caller;
@@ -232,6 +285,11 @@ TEST_CASE("the library names what is wrong with a description") {
     CHECK_CONTAINS(refusal({.size = 16, .batch = SIZE_MAX}), "fewer than 2^31");
     CHECK_CONTAINS(refusal({.size = 16, .output_format = OZMA_FFT_SIGNS}), "output must be floats");
     CHECK_CONTAINS(refusal({.size = 16, .input_format = static_cast<ozma_fft_format>(7)}), "none of ozma_fft_format");
+    CHECK_CONTAINS(refusal({.size = 16, .rows = 2, .input_format = OZMA_FFT_REAL}), "one dimension");
+    CHECK_CONTAINS(refusal({.size = 16, .input_format = OZMA_FFT_REAL, .output_format = OZMA_FFT_REAL}),
+                   "from complex floats");
+    CHECK_CONTAINS(refusal({.size = 16, .output_format = OZMA_FFT_REAL, .output_distance = 17}), "even distance");
+    CHECK_CONTAINS(refusal({.size = 2, .output_format = OZMA_FFT_REAL}), "at least 4 points");
     CHECK_CONTAINS(refusal({.size = 16, .input_distance = 15}), "distance between frames, 15");
     CHECK_CONTAINS(refusal({.size = 16, .output_distance = SIZE_MAX}), "distance between frames");
     CHECK_CONTAINS(refusal({.size = 16, .forward_scale = NAN}), "not finite");

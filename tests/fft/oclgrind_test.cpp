@@ -46,6 +46,15 @@ TEST_CASE("splits and several passes on small devices", "[.][oclgrind]") {
     }
 }
 
+TEST_CASE("real samples in each kind of layout", "[.][oclgrind]") {
+    CHECK(measure_transform(*test_device(), {65536, fft::rf32}, 1).error <= 5e-7);
+    for (const fft::Limits limits : {fft::Limits{8192, 64}, fft::Limits{4096, 16}, fft::Limits{16, 2}}) {
+        const auto device = test_device({.limits = limits});
+        CHECK(measure_transform(*device, {8192, fft::rf32}, 2).error <= 5e-7);
+        CHECK(measure_power(device, {8192, fft::rf32}, 4).error <= 1e-6);
+    }
+}
+
 TEST_CASE("the MultiBeam kernels", "[.][oclgrind]") {
     // A drift scan has Gaussians and short segments. A tracking one's is long enough to be halved in local memory.
     const auto [angle, samples] = GENERATE(table<std::string, std::string>({{"0.45", "2048"}, {"0.01", "4096"}}));

@@ -15,7 +15,7 @@ TEST_CASE("the fused 32K kernel gives FFTW's sums and peaks with every loader", 
     for (const Loader& loader : all_loaders(32768)) {
         const Accuracy accuracy = measure_power(device, loader.transform);
         CAPTURE(loader.name);
-        CHECK(accuracy.layout == "4 x 8192");
+        CHECK(accuracy.layout == (loader.transform.format.complex ? "4 x 8192" : "2 x 8192"));
         CHECK(accuracy.error <= 6e-7);
     }
 }

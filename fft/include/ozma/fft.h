@@ -2,6 +2,9 @@
  *
  * The forward transform is X[k] = sum of x[n] exp(-2 pi i n k / N), and the inverse has the opposite sign. Bins are in
  * natural order. Neither direction is scaled unless the description says so.
+ *
+ * N real numbers have the bins 0 to N / 2. With a real input format a plan goes forward to those, and with a real
+ * output format it goes back from them, ignoring the imaginary parts of the first and the last.
  */
 #ifndef OZMA_FFT_H
 #define OZMA_FFT_H
@@ -22,13 +25,16 @@ typedef enum ozma_fft_status {
     OZMA_FFT_OUT_OF_MEMORY = 3 /* on the host or the device */
 } ozma_fft_status;
 
-/* How complex numbers are stored. Real parts come first. The output is one of the first two. */
+/* How numbers are stored. Real parts come first. The output is floats. */
 typedef enum ozma_fft_format {
     OZMA_FFT_INTERLEAVED = 0, /* pairs of floats */
     OZMA_FFT_SPLIT = 1,       /* floats, with the imaginary parts in a second buffer */
     OZMA_FFT_SIGNS = 2,       /* +-1 +-i: pairs of bits, four to a byte from the low bits up; 1 is +1 and 0 is -1 */
     OZMA_FFT_INT8 = 3,        /* pairs of signed bytes */
-    OZMA_FFT_INT16 = 4        /* pairs of signed 16-bit integers */
+    OZMA_FFT_INT16 = 4,       /* pairs of signed 16-bit integers */
+    OZMA_FFT_REAL = 8, /* single floats */
+    OZMA_FFT_REAL_INT8 = 9, /* single signed bytes */
+    OZMA_FFT_REAL_INT16 = 10/* single signed 16-bit integers */
 } ozma_fft_format;
 
 typedef enum ozma_fft_direction { OZMA_FFT_FORWARD = -1, OZMA_FFT_INVERSE = 1 } ozma_fft_direction;
@@ -40,7 +46,7 @@ typedef struct ozma_fft_description {
     size_t batch; /* transforms in a call; by default 1 */
     ozma_fft_format input_format;
     ozma_fft_format output_format;
-    size_t input_distance; /* complex numbers from one transform's start to the next's; by default size * rows */
+    size_t input_distance; /* numbers, complex or real, from one transform's start to the next's; by default no gaps */
     size_t output_distance;
     float forward_scale; /* multiplies the output; by default 1 */
     float inverse_scale;
@@ -64,7 +70,7 @@ ozma_fft_status ozma_fft_create(cl_context context, cl_device_id device, const o
 /* Enqueues the batch, to start after `waits`, and returns at once. If `done` is not null, it gets an event for the
  * batch's end, which the caller releases.
  *
- * The output may be the input if both are floats with the same format and distance. Otherwise they may not overlap,
+ * The output may be the input if both are floats, split alike, whose distances are as many bytes. Otherwise they may not overlap,
  * and the input is not changed. Any thread may call this, on any queue of the plan's context and device, in or out of
  * order. A plan's batches run one after another. When a plan first changes queues, and the batch before gave no event,
  * it waits for all that the first queue holds.

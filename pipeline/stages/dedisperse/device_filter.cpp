@@ -10,6 +10,8 @@
 namespace ozma::dispersed {
 namespace {
 
+// A real frame has one bin more than its samples fill. A whole cache line keeps the frames aligned.
+constexpr std::size_t real_padding_bins = 16;
 constexpr std::size_t team_items = block_samples / cell_samples;
 
 std::size_t task_bytes(const DmPlan& plan) {
@@ -50,6 +52,7 @@ cl::Kernel build_fine_trials(fft::Device& device, const DmPlan& plan) {
 cl::Program build_steps(fft::Device& device, const DmPlan& plan, const DeviceArena& arena) {
     fft::Definitions define;
     define.add("RUN_VALUES", run_samples * plan.band.values_per_sample());
+    define.add("REAL_PADDING", 2 * real_padding_bins);
     define.add("BIN_CELLS", bin_cells);
     fft::Source source = fft::block_source(block_layout(device, plan), device.has_fma(), plan.band.format);
     source.text.append(define.text()).append(arena.macros());
@@ -64,14 +67,24 @@ std::vector<std::uint64_t> filter_dms(const Coherent& coherent) {
     return dms;
 }
 
-// A real frame goes through the complex transform too.
 std::size_t frame_values(const DmPlan& plan) {
     return plan.coherent->size * plan.band.values_per_sample();
 }
 
+std::size_t frame_bins(const DmPlan& plan) {
+    return plan.coherent->size + (plan.band.format.complex ? 0 : real_padding_bins);
+}
+
+fft::Transform frame_transform(const DmPlan& plan) {
+    return {.size = frame_values(plan),
+            .format = plan.band.format.complex ? fft::cf32 : fft::rf32,
+            .input = {frame_bins(plan) * plan.band.values_per_sample()},
+            .output = {frame_bins(plan)}};
+}
+
 // Of the spectra of one channel's frames.
 std::size_t channel_bytes(const DmPlan& plan) {
-    return plan.band.polarizations * plan.coherent->frames * frame_values(plan) * sizeof(cl_float2);
+    return plan.band.polarizations * plan.coherent->frames * frame_bins(plan) * sizeof(cl_float2);
 }
 
 std::size_t bank_channels(const fft::Device& device, const DmPlan& plan) {
@@ -83,7 +96,7 @@ std::size_t bank_channels(const fft::Device& device, const DmPlan& plan) {
 DeviceFilter::DeviceFilter(fft::Device& device, fft::Queue queue, const DmPlan& plan, const DeviceArena& arena,
                            std::size_t threads)
     : queue_(std::move(queue)), plan_(plan), batch_tasks_(batch_tasks(device, plan)), threads_(threads),
-      forward_(device, {frame_values(plan)}, {.in_place = true}),
+      forward_(device, frame_transform(plan), {.in_place = true}),
       inverse_(device, {plan.coherent->size / plan.coherent->subbands}, {.in_place = true}),
       program_(build_steps(device, plan, arena)), unpack_frames_(program_, "unpack_frames"),
       patch_frames_(program_, "patch_frames"), apply_filter_(program_, "apply_filter"),
@@ -138,7 +151,8 @@ void DeviceFilter::patch(const Chunk& chunk, IndexRange streams) {
     const auto launch = [&] {
         const std::size_t count = patches.size();
         fft::set_arguments(patch_frames_, 0, patches_.send(queue_, std::exchange(patches, {})), as_uint(count),
-                           as_uint(streams.first * chunk.frames * plan_.coherent->size / run_samples), spectra_);
+                           as_uint(streams.first * chunk.frames * plan_.coherent->size / run_samples),
+                           as_uint(frame_values(plan_)), spectra_);
         launch_along(queue_, patch_frames_, count * run_samples * plan_.band.values_per_sample());
     };
     run_in_order(
@@ -191,7 +205,7 @@ void DeviceFilter::filter(const Chunk& chunk, const FineRules& rules, const Bank
     const std::size_t most = fft::divide_up(tasks, fft::divide_up(tasks, batch_tasks_));
     for (std::size_t first = 0; first < tasks; first += most) {
         const std::size_t count = std::min(most, tasks - first);
-        fft::set_arguments(apply_filter_, 0, spectra_, as_uint(frame_values(plan_)), as_uint(first_bin(plan_)),
+        fft::set_arguments(apply_filter_, 0, spectra_, as_uint(frame_bins(plan_)), as_uint(first_bin(plan_)),
                            weights_.on_device(), as_uint(chunk.weights.size() / plan_.band.streams()), bank.phases,
                            dms_, as_uint(bank.channels.first), channels, as_uint(chunk.frames), as_uint(first),
                            filtered_);
