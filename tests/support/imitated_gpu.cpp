@@ -123,7 +123,7 @@ Gpu& gpu_of(cl_device_id device) {
 template <typename Value, typename Ask, typename Object>
 Value info(Ask ask, Object object, cl_uint name) {
     Value value{};
-    ask(object, name, sizeof(Value), &value, nullptr);
+    ask(object, name, sizeof(Value), &value, nullptr); // NOLINT(bugprone-sizeof-expression): handles too
     return value;
 }
 
@@ -152,7 +152,7 @@ struct Answer {
     cl_int operator()(const std::string& text) const { return bytes(text.c_str(), text.size() + 1); }
     template <typename Value>
     cl_int operator()(const Value& number) const {
-        return bytes(&number, sizeof(Value));
+        return bytes(&number, sizeof(Value)); // NOLINT(bugprone-sizeof-expression): handles too
     }
 };
 
