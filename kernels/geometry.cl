@@ -87,10 +87,10 @@ INLINE Place output_place(uint group) {
     return at;
 }
 
-// The same place, for one `step` of a loop. Intel's compiler would compute every address that follows from it before
-// the loop, and have too few registers to keep them. It cannot tell that a step is under 2^31.
+// The same place, for one `step` of a loop. Intel's and AMD's compilers would compute every address that follows from
+// it before the loop, and have too few registers to keep them. They cannot tell that a step is under 2^31.
 INLINE Place place_in_loop(Place at, uint step) {
-#ifdef cl_intel_subgroups
+#if defined(cl_intel_subgroups) || defined(__AMDGCN__)
     at.item ^= step >> 31;
 #endif
     return at;
