@@ -223,7 +223,7 @@ TEST_CASE("a batch on another queue waits for the one before, and for nothing el
     const FftEvent done = plan.inverse(other(), spectrum(), output());
     other.flush();
 
-    caller.queue.enqueueWriteBuffer(input, CL_TRUE, 0, size * sizeof samples[0], samples.data());
+    caller.queue.upload(input, 0, size * sizeof samples[0], samples.data(), true);
     gate.setStatus(CL_COMPLETE);
     const Values found = caller.read(output, done);
     unrelated.setStatus(CL_COMPLETE);
