@@ -93,8 +93,8 @@ TEST_CASE("verify passes a sound device and fails a faulty one", "[slow]") {
     const Outcome sound = run_ozma(Scratch(), "verify --only fft --max-size 4");
     CHECK(sound.status == 0);
     CHECK_CONTAINS(sound.out, "All 39 checks pass");
-    const Outcome faulty =
-        run_ozma(Scratch(), "verify --only fft --max-size 4", "LD_PRELOAD='" OZMA_FAULTY_DRIVER "' OZMA_GOOD_LAUNCHES=12");
+    const Outcome faulty = run_ozma(Scratch(), "verify --only fft --max-size 4",
+                                    "LD_PRELOAD='" OZMA_FAULTY_DRIVER "' OZMA_GOOD_LAUNCHES=12");
     CHECK(faulty.status == 3);
     CHECK_CONTAINS(faulty.out, "WRONG");
 }

@@ -32,9 +32,9 @@ typedef enum ozma_fft_format {
     OZMA_FFT_SIGNS = 2,       /* +-1 +-i: pairs of bits, four to a byte from the low bits up; 1 is +1 and 0 is -1 */
     OZMA_FFT_INT8 = 3,        /* pairs of signed bytes */
     OZMA_FFT_INT16 = 4,       /* pairs of signed 16-bit integers */
-    OZMA_FFT_REAL = 8, /* single floats */
-    OZMA_FFT_REAL_INT8 = 9, /* single signed bytes */
-    OZMA_FFT_REAL_INT16 = 10/* single signed 16-bit integers */
+    OZMA_FFT_REAL = 8,        /* single floats */
+    OZMA_FFT_REAL_INT8 = 9,   /* single signed bytes */
+    OZMA_FFT_REAL_INT16 = 10  /* single signed 16-bit integers */
 } ozma_fft_format;
 
 typedef enum ozma_fft_direction { OZMA_FFT_FORWARD = -1, OZMA_FFT_INVERSE = 1 } ozma_fft_direction;
@@ -70,10 +70,10 @@ ozma_fft_status ozma_fft_create(cl_context context, cl_device_id device, const o
 /* Enqueues the batch, to start after `waits`, and returns at once. If `done` is not null, it gets an event for the
  * batch's end, which the caller releases.
  *
- * The output may be the input if both are floats, split alike, whose distances are as many bytes. Otherwise they may not overlap,
- * and the input is not changed. Any thread may call this, on any queue of the plan's context and device, in or out of
- * order. A plan's batches run one after another. When a plan first changes queues, and the batch before gave no event,
- * it waits for all that the first queue holds.
+ * The output may be the input if both are floats, split alike, whose distances are as many bytes. Otherwise they may
+ * not overlap, and the input is not changed. Any thread may call this, on any queue of the plan's context and device,
+ * in or out of order. A plan's batches run one after another. When a plan first changes queues, and the batch before
+ * gave no event, it waits for all that the first queue holds.
  */
 ozma_fft_status ozma_fft_enqueue(ozma_fft_plan* plan, cl_command_queue queue, ozma_fft_direction direction,
                                  ozma_fft_buffers input, ozma_fft_buffers output, cl_uint wait_count,
