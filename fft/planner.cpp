@@ -208,9 +208,9 @@ private:
 };
 
 // Smaller groups spread a small batch over more of the device. Longer blocks need the usual size for their columns.
-Style usual_style(const Workload& work) {
-    // These were the fastest for real samples in two passes, of which the first is as long as can be.
-    if (work.real && work.sink == Sink::store && work.size >= 1U << 17 && work.size <= 1U << 20)
+Style usual_style(const Workload& work, Limits limits) {
+    // On Hopper, these were the fastest for real samples in two passes, of which the first is as long as can be.
+    if (limits.ptx && work.real && work.sink == Sink::store && work.size >= 1U << 17 && work.size <= 1U << 20)
         return work.size <= 1U << 18 ? Style{.exchange = Exchange::parts} : Style{.group_items = 512};
     return {.group_items = work.few && work.points() > max_block && work.points() <= 65536 ? 128U : 256U};
 }
@@ -237,7 +237,7 @@ bool has_packed_signs(const Transform& transform) {
 }
 
 Layout choose_layout(const Workload& work, Limits limits) {
-    const Planner planner(work, limits, usual_style(work));
+    const Planner planner(work, limits, usual_style(work, limits));
     if (const auto layout = planner.whole())
         return *layout;
     // A parked frame keeps to one multiprocessor, while joined passes spread it over many.
@@ -251,7 +251,7 @@ Layout choose_layout(const Workload& work, Limits limits) {
 }
 
 std::vector<Layout> candidate_layouts(const Workload& work, Limits limits) {
-    const Style usual = usual_style(work);
+    const Style usual = usual_style(work, limits);
     const std::size_t items = usual.group_items;
     const std::array styles{usual,
                             Style{0.5, items},

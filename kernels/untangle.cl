@@ -42,6 +42,31 @@ INLINE uint mirror_id(Place at) {
     return OUTPUT_ACROSS_BLOCKS ? seat * GROUP_BLOCKS + team : team * ITEMS + seat;
 }
 
+// Finishes the pairs from `first` on, as many as are traded at a time.
+INLINE void untangle_some(float2* v, const float2* sent, local float2* room, Place at, float2 first_turn,
+                          const uint first) {
+    if (first >= PAIRS)
+        return;
+#if !OWN_MIRROR
+    barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll
+    for (uint i = 0; i < TRADED; ++i)
+        room[i * GROUP_ITEMS + get_local_id(0)] = sent[first + i];
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); // a bin may be written where another item read
+#endif
+#pragma unroll
+    for (uint i = 0; i < TRADED; ++i) {
+        const uint j = first + i;
+        const float2 mirror = conjugate(OWN_MIRROR ? sent[j] : room[i * GROUP_ITEMS + mirror_id(at)]);
+        float2 sum;
+        float2 difference;
+        butterfly(0.5f * (v[j] + mirror), product(first_turn, mirror_roots[j]), times_minus_i(v[j] - mirror), &sum,
+                  &difference);
+        v[j] = sum;
+        v[POINTS - 1 - j] = conjugate(difference);
+    }
+}
+
 // Follows block_fft(). The lower half of `v` gets X at the same bins k, and the upper half X[SIZE - k] in reverse
 // order. That leaves out X[SIZE / 2], which is returned to the work-item that has bin 0.
 INLINE float2 untangle(float2* v, local Cell* cells, global const float2* twiddles, Place at) {
@@ -50,25 +75,17 @@ INLINE float2 untangle(float2* v, local Cell* cells, global const float2* twiddl
     const float2 middle = conjugate(v[PAIRS]);
     float2 sent[PAIRS];
 #pragma unroll
-    for (uint j = 0; j < PAIRS; ++j)
-        sent[j] = has_zero ? v[(POINTS - j) % POINTS] : v[POINTS - 1 - j];
+    for (uint j = 0; j < PAIRS; ++j) // from ?: Intel's compiler would choose an address, and keep `v` in memory
+        sent[j] = select(v[POINTS - 1 - j], v[(POINTS - j) % POINTS], (int2)(has_zero ? -1 : 0));
 
-    local float2* const room = (local float2*)cells;
+#if TRADED == 1
 #pragma unroll
-    for (uint j = 0; j < PAIRS; ++j) {
-        if (!OWN_MIRROR && j % TRADED == 0) {
-            barrier(CLK_LOCAL_MEM_FENCE);
-#pragma unroll
-            for (uint i = 0; i < TRADED; ++i)
-                room[i * GROUP_ITEMS + get_local_id(0)] = sent[j + i];
-            barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); // a bin may be written where another item read
-        }
-        const float2 mirror = conjugate(OWN_MIRROR ? sent[j] : room[j % TRADED * GROUP_ITEMS + mirror_id(at)]);
-        float2 difference;
-        butterfly(0.5f * (v[j] + mirror), product(first_turn, mirror_roots[j]), times_minus_i(v[j] - mirror), &v[j],
-                  &difference);
-        v[POINTS - 1 - j] = conjugate(difference);
-    }
+    for (uint j = 0; j < PAIRS; ++j)
+        untangle_some(v, sent, (local float2*)cells, at, first_turn, j);
+#else // written out, as in block_fft.cl
+    untangle_some(v, sent, (local float2*)cells, at, first_turn, 0);
+    untangle_some(v, sent, (local float2*)cells, at, first_turn, TRADED);
+#endif
     return middle;
 }
 

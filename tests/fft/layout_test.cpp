@@ -89,8 +89,10 @@ TEST_CASE("with a memory nearly as fast as the cache, only short columns go in s
 
 TEST_CASE("64 KB of local memory hold two waves of 64 for each of four SIMDs") {
     const fft::Sink sink = GENERATE(fft::Sink::store, fft::Sink::detect);
+    const bool real = sink == fft::Sink::store && GENERATE(false, true);
     for (std::size_t size = fft::min_size; size <= fft::max_size; size *= 2)
-        for (const fft::PassLayout& pass : fft::choose_layout({size, 1, sink}, {65536, 256}).passes) {
+        for (const fft::PassLayout& pass :
+             fft::choose_layout({.size = size, .sink = sink, .real = real}, {65536, 256}).passes) {
             CAPTURE(size, pass.block);
             CHECK(65536 / std::max<std::size_t>(pass.local_bytes(), 1) * pass.group_items() >= 2 * 64 * 4);
         }
