@@ -76,11 +76,6 @@ TEST_CASE("frames split in runs are accurate, and can still be transformed in pl
     CHECK(accuracy.error <= 3e-7);
 }
 
-// PoCL starts a launch's work-groups in order too, though it is not worth joining passes there.
-std::shared_ptr<fft::Device> joining_device() {
-    return test_device({.limits = {{65536, 256, true, true}}});
-}
-
 TEST_CASE("a batch larger than the buffer between passes is transformed to its end", "[slow]") {
     const bool joined = GENERATE(false, true);
     const fft::Transform transform{65536};

@@ -15,4 +15,9 @@ inline std::shared_ptr<fft::Device> test_device(const fft::DeviceOptions& option
     return std::make_shared<fft::Device>(devices.front(), options);
 }
 
+/// PoCL starts a launch's work-groups in order too, though it is not worth joining passes there.
+inline std::shared_ptr<fft::Device> joining_device() {
+    return test_device({.limits = {{65536, 256, true, true}}});
+}
+
 } // namespace ozma::test
