@@ -6,11 +6,10 @@
 
 namespace ozma {
 
-/// Those that `ozma simulate` writes and that exported kernels read.
-inline std::vector<Named<Format>> headerless_formats() {
+inline std::vector<Named<Format>> headerless_formats(bool with_real = true) {
     std::vector<Named<Format>> table;
     for (const FormatEntry& entry : formats())
-        if (const auto samples = headerless_samples(entry.value); samples && samples->complex)
+        if (const auto samples = headerless_samples(entry.value); samples && (with_real || samples->complex))
             table.push_back({entry.name, entry.value});
     return table;
 }

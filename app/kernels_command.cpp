@@ -43,12 +43,12 @@ void export_kernels(const KernelsRequest& request) {
 
 Command kernels_command() {
     const auto request = std::make_shared<KernelsRequest>();
+    const std::vector<Named<Format>> inputs = headerless_formats(/*with_real=*/false);
     std::vector<Argument> arguments{
         {{"output", Form::value, "DIR", "The folder to write", 'o'},
          [request](const Words& words) { request->output = words[0]; }},
-        {offering(headerless_formats(), {"format", Form::value, "NAME",
-                                         "The input: " + list_names(headerless_formats()) + " (default: cf32)"}),
-         [request](const Words& words) { request->format = value_named(headerless_formats(), words[0]); }},
+        {offering(inputs, {"format", Form::value, "NAME", "The input: " + list_names(inputs) + " (default: cf32)"}),
+         [request, inputs](const Words& words) { request->format = value_named(inputs, words[0]); }},
         flag_argument("overwrite", "Replace earlier files", request->overwrite)};
     const Argument device = job_arguments({request, &request->job}, Role::device).front();
     arguments.emplace_back(

@@ -83,7 +83,7 @@ void write_recording(SimulateRequest& request) {
         throw InputError("there is no file to write; give -o FILE");
     const std::optional<Format> format = request.format ? request.format : format_from_extension(request.output);
     const std::optional<fft::SampleFormat> samples = format ? headerless_samples(*format) : std::nullopt;
-    if (!samples || !samples->complex)
+    if (!samples)
         throw InputError(request.output, "give --format, or end the name in it: " + list_names(headerless_formats()));
     const OutputClaim claim(request.output, OutputClaim::Kind::file);
     check_output_file(request.output, request.overwrite);
@@ -151,7 +151,8 @@ Command simulate_command() {
          [request](const Words& words) { request->simulation.center_frequency_hz = parse_hertz(words[0]); }},
         {offering(sideband_names, {"sideband", Form::value, "NAME", "upper or lower, for pulses (default: upper)"}),
          [request](const Words& words) { request->simulation.sideband = value_named(sideband_names, words[0]); }},
-        {{"slope", Form::value, "DB", "Tilt the noise by this much across the middle half of the band"},
+        {{"slope", Form::value, "DB",
+          "Tilt the noise by this much across the middle half of the band, or all of a real one"},
          [request](const Words& words) {
              request->simulation.slope_db = std::clamp(parse_number(words[0]), -200.0, 200.0);
          }},

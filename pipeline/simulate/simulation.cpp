@@ -1,3 +1,4 @@
+// Real samples are the real parts of complex ones, times the root of 2, whose signals lie at positive frequencies.
 #include "pipeline/simulate/simulation.hpp"
 
 #include "fft/transform.hpp"
@@ -47,13 +48,15 @@ std::complex<double> phasor(double turns) {
 PulseTrain::PulseTrain(const Simulation& simulation, std::size_t number) {
     const Pulse& pulse = simulation.pulses[number];
     const double rate_hz = simulation.sample_rate_hz;
-    const double top_hz = simulation.center_frequency_hz + rate_hz / 2;
-    if (top_hz <= rate_hz)
+    const double top_hz = simulation.center_frequency_hz + simulation.band_hz() / 2;
+    if (top_hz <= simulation.band_hz())
         throw InputError("the band reaches down to 0 Hz, where dispersion has no end; raise --center-frequency");
     if (pulse.time_s * rate_hz >= to_double(simulation.samples))
         throw InputError(fmt::format("a pulse at {} s lies after the recording's end; raise --duration", pulse.time_s));
-    const double sweep = pulse.dm * (delay_s(top_hz - rate_hz) - delay_s(top_hz)) * rate_hz;
-    const double width = std::max(std::round(pulse.width_s * rate_hz), 1.0);
+    const double sweep = pulse.dm * (delay_s(top_hz - simulation.band_hz()) - delay_s(top_hz)) * rate_hz;
+    const std::size_t stride = simulation.format.complex ? 1 : 2;
+    const double draws = std::max(std::round(pulse.width_s * simulation.band_hz()), 1.0);
+    const double width = (draws - 1) * to_double(stride) + 1;
     const double length = std::abs(sweep) + width + 2 * tail_samples;
     if (length > fft::max_size)
         throw InputError(fmt::format("a pulse of DM {} and width {} s would last {:.3g} samples, and the most is {}",
@@ -62,22 +65,27 @@ PulseTrain::PulseTrain(const Simulation& simulation, std::size_t number) {
     if (period_ > 0 && period_ < std::max(width, 2.0))
         throw InputError(fmt::format("a period of {} s is shorter than the pulse", pulse.period_s));
 
-    // The burst has samples of equal amplitude and random phase: noise whose energy is exact.
+    // The burst has samples of equal amplitude and random phase: noise whose energy is exact. For real samples
+    // it fills every second place, so that exactly half of its energy lies at positive frequencies.
     const std::size_t size = std::bit_ceil(whole_up(length));
     const std::size_t first = tail_samples + whole_up(std::max(-sweep, 0.0));
     Fftw<double> fft(size, true);
     const std::span values(reinterpret_cast<std::complex<double>*>(fft.input().data()), size);
     std::ranges::fill(values, 0);
     std::mt19937_64 random(simulation.seed + number);
-    for (std::complex<double>& value : values.subspan(first, whole_up(width)))
-        value = std::sqrt(pulse.snr / std::sqrt(width)) * phasor(to_double(random()) * 0x1p-64);
+    for (std::size_t n = 0; n < whole_up(width); n += stride)
+        values[first + n] =
+            to_double(stride) * std::sqrt(pulse.snr / std::sqrt(draws)) * phasor(to_double(random()) * 0x1p-64);
 
     const std::span<const std::complex<double>> spectrum = fft.run();
     const double side = simulation.sideband == Sideband::upper ? 1 : -1;
     for (std::size_t k = 0; k < size; ++k) {
-        const double hz =
-            simulation.center_frequency_hz + side * rate_hz * (to_double(k) / to_double(size) - (k < size / 2 ? 0 : 1));
-        values[k] = std::conj(spectrum[k] * phasor(side * pulse.dm * dispersion_turns(hz, top_hz))) / to_double(size);
+        const double baseband_hz = rate_hz * (to_double(k) / to_double(size) - (k < size / 2 ? 0 : 1));
+        const double hz = simulation.center_frequency_hz + side * (baseband_hz - simulation.middle_hz());
+        values[k] =
+            simulation.format.complex || k < size / 2
+                ? std::conj(spectrum[k] * phasor(side * pulse.dm * dispersion_turns(hz, top_hz))) / to_double(size)
+                : 0;
     }
     for (const std::complex<double> value : fft.run().first(whole_up(length))) {
         wave_.push_back(std::conj(value));
@@ -125,19 +133,28 @@ Samples white_noise(std::uint64_t seed, std::uint64_t piece) {
     return noise;
 }
 
-// y[n] = x[n] + i a x[n - 1] has the power response 1 + a^2 + 2 a sin(2 pi f / rate).
+// y[n] = x[n] + i a x[n - 1] has the power response 1 + a^2 + 2 a sin(2 pi f / rate). With -a in place of i a, its
+// last term is -2 a cos(2 pi f / rate).
 Samples sloping_noise(const Simulation& simulation, std::uint64_t piece) {
     const double ratio = std::pow(10, simulation.slope_db / 20);
     const double a = (ratio - 1) / (ratio + 1);
     const double scale = 1 / std::sqrt(1 + a * a);
+    const std::complex<double> echo = simulation.format.complex ? std::complex(0.0, a) : -a;
     Samples samples = white_noise(simulation.seed, piece);
     for (std::size_t n = 0; n < piece_samples; ++n)
-        samples[n] = (samples[n + 1] + std::complex(-a * samples[n].imag(), a * samples[n].real())) * scale;
+        samples[n] = (samples[n + 1] + echo * samples[n]) * scale;
     samples.resize(std::min<std::uint64_t>(piece_samples, simulation.samples - piece * piece_samples));
     return samples;
 }
 
-void add_tone(const Tone& tone, double rate_hz, std::uint64_t first_sample, Samples& samples) {
+// A real tone has half of its power in its mirror image.
+double amplitude_of(const Tone& tone, const Simulation& simulation) {
+    return std::sqrt(tone.snr / snr_fft_size * simulation.sample_rate_hz / simulation.band_hz());
+}
+
+void add_tone(const Tone& tone, const Simulation& simulation, std::uint64_t first_sample, Samples& samples) {
+    const double rate_hz = simulation.sample_rate_hz;
+    const double start_hz = simulation.middle_hz() + tone.frequency_hz;
     const auto index_at = [&](double time_s) {
         return static_cast<std::size_t>(
             std::clamp(std::round(time_s * rate_hz) - to_double(first_sample), 0.0, to_double(samples.size())));
@@ -151,9 +168,8 @@ void add_tone(const Tone& tone, double rate_hz, std::uint64_t first_sample, Samp
     const double dt = 1 / rate_hz;
 
     // The phase is f t + drift t^2 / 2, so its step grows by a constant.
-    std::complex<double> value =
-        std::sqrt(tone.snr / snr_fft_size) * phasor((tone.frequency_hz + tone.drift_hz_per_s * t / 2) * t);
-    std::complex<double> step = phasor((tone.frequency_hz + tone.drift_hz_per_s * (t + dt / 2)) * dt);
+    std::complex<double> value = amplitude_of(tone, simulation) * phasor((start_hz + tone.drift_hz_per_s * t / 2) * t);
+    std::complex<double> step = phasor((start_hz + tone.drift_hz_per_s * (t + dt / 2)) * dt);
     const std::complex<double> growth = phasor(tone.drift_hz_per_s * dt * dt);
     for (std::size_t n = begin; n < end; ++n) {
         samples[n] += value;
@@ -180,12 +196,15 @@ double gain_for(const Simulation& simulation, std::span<const PulseTrain> trains
     if (!trains.empty())
         peak += std::ranges::max_element(trains, {}, &PulseTrain::peak)->peak();
     for (const Tone& tone : simulation.tones)
-        peak += std::sqrt(tone.snr / snr_fft_size);
+        peak += amplitude_of(tone, simulation);
+    peak *= simulation.format.complex ? 1 : std::numbers::sqrt2;
     return std::ldexp(1, static_cast<int>(simulation.format.bits) - 1) / peak;
 }
 
-std::vector<std::byte> pack(const fft::SampleFormat& format, double gain, const Samples& samples) {
-    const std::span parts(reinterpret_cast<const double*>(samples.data()), 2 * samples.size());
+std::vector<std::byte> pack(const fft::SampleFormat& format, double gain, Samples samples) {
+    const std::span parts(reinterpret_cast<double*>(samples.data()), format.parts() * samples.size());
+    for (std::size_t n = 0; !format.complex && n < parts.size(); ++n)
+        parts[n] = std::numbers::sqrt2 * samples[n].real();
     std::vector<std::byte> bytes(format.bytes(samples.size()));
     if (format.bits == 32)
         pack_words<float>(parts, 1, 0, bytes);
@@ -203,10 +222,10 @@ std::vector<std::byte> pack(const fft::SampleFormat& format, double gain, const 
 
 void simulate(const Simulation& simulation, const std::function<void(std::span<const std::byte>)>& write) {
     for (const Tone& tone : simulation.tones) {
-        if (std::abs(tone.frequency_hz) > simulation.sample_rate_hz / 2)
+        if (std::abs(tone.frequency_hz) > simulation.band_hz() / 2)
             throw InputError(
                 fmt::format("a tone at {} Hz lies outside the band; give its offset from the centre, within {} Hz",
-                            tone.frequency_hz, simulation.sample_rate_hz / 2));
+                            tone.frequency_hz, simulation.band_hz() / 2));
         if (tone.start_s * simulation.sample_rate_hz >= to_double(simulation.samples))
             throw InputError(
                 fmt::format("a burst at {} s lies after the recording's end; raise --duration", tone.start_s));
@@ -220,10 +239,10 @@ void simulate(const Simulation& simulation, const std::function<void(std::span<c
     const auto make_piece = [&](std::uint64_t piece) {
         Samples samples = sloping_noise(simulation, piece);
         for (const Tone& tone : simulation.tones)
-            add_tone(tone, simulation.sample_rate_hz, piece * piece_samples, samples);
+            add_tone(tone, simulation, piece * piece_samples, samples);
         for (const PulseTrain& train : trains)
             train.add_to(piece * piece_samples, samples);
-        return pack(simulation.format, gain, samples);
+        return pack(simulation.format, gain, std::move(samples));
     };
     run_in_order(
         fft::divide_up(simulation.samples, piece_samples), {available_cores(), 4 * available_cores()},
