@@ -11,7 +11,7 @@ namespace {
 
 Words verified_parts() {
     Words parts = checked_searches();
-    parts.insert(parts.begin(), "fft");
+    parts.insert(parts.begin(), {"fft", "real"});
     return parts;
 }
 
@@ -91,7 +91,12 @@ void verify(const VerifyRequest& request) {
             print_row(check);
     };
     for (const std::string& part : request.parts)
-        part == "fft" ? check_fft(choice, request.max_size, note) : check_search(choice, part, note);
+        if (part == "fft")
+            check_fft(choice, request.max_size, note);
+        else if (part == "real")
+            check_real_fft(choice, request.max_size, note);
+        else
+            check_search(choice, part, note);
 
     const std::size_t faults = checks.size() - counts[Check::Status::ok];
     if (request.json)

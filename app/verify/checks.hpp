@@ -15,7 +15,7 @@ struct Check {
         failed, ///< it has no results
     };
 
-    std::string part; ///< "fft", or a search's name
+    std::string part; ///< "fft", "real", or a search's name
     std::string name;
     std::optional<std::size_t> fft_size{};
 
@@ -35,6 +35,9 @@ Check run_check(Check check, const std::function<void(Check&)>& work);
 
 /// Checks every FFT size up to `max_size`, and every loader at one size.
 void check_fft(const DeviceChoice& choice, std::size_t max_size, const CheckListener& listener);
+
+/// Checks real transforms, both ways, at every size up to `max_size`.
+void check_real_fft(const DeviceChoice& choice, std::size_t max_size, const CheckListener& listener);
 
 /// The names of the searches that check_search() takes.
 Words checked_searches();

@@ -20,7 +20,8 @@ std::string refusal_of_first_layout(fft::Device& device, const fft::Transform& t
 
 class FftChecks {
 public:
-    FftChecks(const DeviceChoice& choice, const CheckListener& listener) : choice_(choice), listener_(listener) {}
+    FftChecks(const char* part, const DeviceChoice& choice, const CheckListener& listener)
+        : part_(part), choice_(choice), listener_(listener) {}
 
     void check_spectra(const Loader& loader) {
         check(loader, "spectra", error_bound(loader.transform.points()), [&](Check& own) {
@@ -33,6 +34,13 @@ public:
         check(loader, "powers", 2 * error_bound(loader.transform.size), [&](Check& own) {
             own.message = refusal_of_first_layout(*device_, loader.transform, fft::Sink::power);
             return measure_power(device_, loader.transform);
+        });
+    }
+
+    void check_real_round_trip(std::size_t size) {
+        check({"real", {size}}, "spectra and back", 2 * error_bound(size), [&](Check& own) {
+            own.message = refusal_of_first_layout(*device_, {.size = size, .real_output = true}, fft::Sink::store);
+            return measure_real_round_trip(*device_, size);
         });
     }
 
@@ -54,7 +62,7 @@ public:
 private:
     void check(const Loader& loader, const char* result, double bound, const std::function<Accuracy(Check&)>& measure) {
         const Check done =
-            run_check({"fft", loader.name + " to " + result, loader.transform.points()}, [&](Check& own) {
+            run_check({part_, loader.name + " to " + result, loader.transform.points()}, [&](Check& own) {
                 if (!device_)
                     device_ = open_opencl_device(choice_, "");
                 const Accuracy accuracy = measure(own);
@@ -68,6 +76,7 @@ private:
         listener_(done);
     }
 
+    const char* part_;
     const DeviceChoice& choice_;
     const CheckListener& listener_;
     std::shared_ptr<fft::Device> device_;
@@ -76,7 +85,7 @@ private:
 } // namespace
 
 void check_fft(const DeviceChoice& choice, std::size_t max_size, const CheckListener& listener) {
-    FftChecks checks(choice, listener);
+    FftChecks checks("fft", choice, listener);
     for (std::size_t size = fft::min_size; size <= max_size; size *= 2) {
         const std::vector<Loader> loaders = all_loaders(size);
         const bool every_loader = size == std::min(default_fft_size, max_size);
@@ -88,6 +97,14 @@ void check_fft(const DeviceChoice& choice, std::size_t max_size, const CheckList
             checks.check_special_uses(size);
         if (size == slab_size)
             checks.check_large_batch();
+    }
+}
+
+void check_real_fft(const DeviceChoice& choice, std::size_t max_size, const CheckListener& listener) {
+    FftChecks checks("real", choice, listener);
+    for (std::size_t size = 2 * fft::min_size; size <= max_size; size *= 2) {
+        checks.check_spectra({"real", {size, fft::rf32}});
+        checks.check_real_round_trip(size);
     }
 }
 

@@ -14,6 +14,7 @@
 namespace ozma {
 namespace {
 
+constexpr fft::SampleFormat rs8{.bits = 8, .complex = false, .is_signed = true};
 constexpr double blank = std::numeric_limits<double>::quiet_NaN();
 
 // A line, a spike, and a stretch in which the noise rises.
@@ -87,11 +88,13 @@ const std::vector<SmallJob>& small_jobs() {
     static const std::vector<SmallJob> jobs{
         {"peaks", "8-bit voltages", [] { return tones_as(fft::cs8); }},
         {"peaks", "1-bit voltages", [] { return tones_as(fft::cs1); }},
+        {"peaks", "real voltages", [] { return tones_as(rs8); }},
         {"peaks", "stored spectra", fine_spectra},
         {"drift", "voltages", drifting_tones, {{"resolution", "1"}, {"max_drift", "2"}}},
         {"drift", "stored spectra", fine_spectra, {{"max_drift", "0.3"}}},
         {"pulse", "8-bit voltages, two polarizations", [] { return pulses_as(fft::cs8, 2); }, narrow_pulses},
         {"pulse", "1-bit voltages", [] { return pulses_as(fft::cs1, 1); }, narrow_pulses},
+        {"pulse", "real voltages", [] { return pulses_as(rs8, 1); }, narrow_pulses},
         {"pulse", "voltages, in subbands", [] { return pulses_as(fft::cs8, 2); }, wide_pulses},
         {"pulse", "stored spectra", survey_spectra, {{"dm_max", "150"}}},
         {"multibeam", "a drift scan", [] { return simulated_work_unit(std::string(small_unit_header)); }},

@@ -3,6 +3,7 @@
 #include "fft/chirp.hpp"
 #include "fft/detect_plan.hpp"
 #include "fft/power_plan.hpp"
+#include "pipeline/compute/buffers.hpp"
 #include "pipeline/compute/fftw.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/diagnostics/device_batch.hpp"
@@ -75,6 +76,23 @@ Accuracy measure_transform(fft::Device& device, const fft::Transform& transform,
             worst = worse(worst, work.error(Coverage::all));
         }
     return {describe(plan.layout()), worst};
+}
+
+Accuracy measure_real_round_trip(fft::Device& device, std::size_t size) {
+    const fft::Transform transform{size, fft::rf32};
+    const std::size_t frames = test_frames(transform);
+    const std::vector<std::byte> samples = random_frames(transform, frames);
+    const DeviceBatch work(device, {transform, frames, samples});
+    fft::Plan forward(device, transform);
+    fft::Plan inverse(device, {.size = size, .real_output = true});
+    forward.enqueue(work.queue, work.batch);
+    fill_with_nan(work.queue, work.input[0]);
+    inverse.enqueue(work.queue, {work.batch.output, work.batch.input, frames, fft::Direction::inverse,
+                                 1 / static_cast<float>(size)});
+    std::vector<float> found(frames * size);
+    read_back(work.queue, work.input[0], 0, std::span(found));
+    return {describe(inverse.layout()),
+            relative_error(found, {reinterpret_cast<const float*>(samples.data()), found.size()})};
 }
 
 Accuracy measure_power(const std::shared_ptr<fft::Device>& device, const fft::Transform& transform,

@@ -29,6 +29,10 @@ struct Accuracy {
 Accuracy measure_transform(fft::Device& device, const fft::Transform& transform, std::optional<std::size_t> batch = {},
                            const fft::Planning& planning = {});
 
+/// The error of random real samples that went to bins and back, and the layout of the way back. It is that of two
+/// transforms.
+Accuracy measure_real_round_trip(fft::Device& device, std::size_t size);
+
 /// The worst error of the fused kernel's sums and peaks. Squaring doubles a transform's error.
 Accuracy measure_power(const std::shared_ptr<fft::Device>& device, const fft::Transform& transform,
                        std::optional<std::size_t> batch = {});

@@ -38,6 +38,35 @@ TEST_CASE("simulated signals are found where and as strong as they were put, in 
     CHECK(number(rows[1], "power") == Approx(300 * kept).epsilon(0.3));
 }
 
+TEST_CASE("simulated real samples have their tones, slope and pulses as asked") {
+    const std::string format = GENERATE("ru8", "rs8", "rs16", "rf32");
+    const Scratch scratch;
+    const auto search = [&](const std::string& common, const std::string& signals, const std::string& options) {
+        REQUIRE(run_ozma(scratch, fmt::format("simulate -o a.{} --overwrite {} {}", format, common, signals)).status ==
+                0);
+        REQUIRE(
+            run_ozma(scratch, fmt::format("search a.{} -o out --overwrite --device cpu {} {}", format, common, options))
+                .status == 0);
+        return read_csv(scratch / "out/candidates.csv");
+    };
+    // The noise's response is 1 + 0.8 sin(2 pi offset / rate), for an amplitude ratio of 3 across the band.
+    const std::vector<Row> tones = search("--sample-rate 32768", "--slope 9.54 --tone 0:50 --tone 4096:50", "");
+    REQUIRE(tones.size() == 2);
+    CHECK(number(tones[0], "frequency_hz") == 8192);
+    CHECK(number(tones[0], "power") == Approx(51).epsilon(0.12));
+    CHECK(number(tones[1], "frequency_hz") == 12288);
+    CHECK(number(tones[1], "power") == Approx(1 + 50 / (1 + 0.8 / std::numbers::sqrt2)).epsilon(0.12));
+
+    const std::string side = format == "rs8" ? "lower" : "upper";
+    const std::vector<Row> pulses =
+        search("--sample-rate 5MHz --center-frequency 1420MHz --sideband " + side,
+               "--samples 256K --pulse 100:200:20ms:102.4us", "--search pulse --dm-min 90 --dm-max 110");
+    REQUIRE(pulses.size() == 1);
+    CHECK(number(pulses[0], "time_s") == Approx(0.02).margin(5e-5));
+    CHECK(number(pulses[0], "dm") == Approx(100).margin(3));
+    CHECK(number(pulses[0], "snr") == Approx(200).epsilon(0.2));
+}
+
 TEST_CASE("a simulated tone drifts, a burst lasts and the noise slopes as asked") {
     const Scratch scratch;
     const auto search = [&](const std::string& signals) {
@@ -97,6 +126,16 @@ TEST_CASE("verify passes a sound device and fails a faulty one", "[slow]") {
                                     "LD_PRELOAD='" OZMA_FAULTY_DRIVER "' OZMA_GOOD_LAUNCHES=12");
     CHECK(faulty.status == 3);
     CHECK_CONTAINS(faulty.out, "WRONG");
+}
+
+TEST_CASE("verify checks real transforms both ways") {
+    CHECK_CONTAINS(run_ozma(Scratch(), "verify --only real --max-size 8").out, "All 4 checks pass");
+    const Outcome faulty = run_ozma(Scratch(), "verify --only real --max-size 4 --json",
+                                    "OZMA_CACHE_DIR= LD_PRELOAD='" OZMA_FAULTY_DRIVER "' OZMA_BAD_SOURCE='TANGLED 1'");
+    CHECK(faulty.status == 1);
+    const nlohmann::json checks = nlohmann::json::parse(faulty.out)["checks"];
+    CHECK(checks.at(0)["status"] == "ok");
+    CHECK(checks.at(1)["status"] == "failed");
 }
 
 TEST_CASE("a centre frequency that lacks its unit gets a warning") {

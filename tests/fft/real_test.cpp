@@ -1,13 +1,8 @@
 // Transforms of real samples, which go through a complex one of half the size.
-#include "pipeline/compute/buffers.hpp"
 #include "pipeline/diagnostics/accuracy.hpp"
-#include "pipeline/diagnostics/device_batch.hpp"
-#include "pipeline/stages/spectra/test_input.hpp"
 #include "pipeline/stream/window.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/device.hpp"
-
-#include <cstring>
 
 namespace ozma::test {
 namespace {
@@ -19,22 +14,8 @@ TEST_CASE("real samples give FFTW's half spectrum in every kind of layout, and c
     const std::size_t size = GENERATE(4U, 8U, 256U, 4096U, 32768U, 65536U, 1U << 18, 1U << 22);
     CAPTURE(size);
     const auto device = test_device();
-    const fft::Transform transform{size, fft::rf32};
-    const std::size_t frames = size < 65536 ? 5 : 2;
-    const std::vector<std::byte> samples = random_frames(transform, frames);
-    const DeviceBatch work(*device, {transform, frames, samples});
-    fft::Plan(*device, transform).enqueue(work.queue, work.batch);
-    CHECK(work.error(Coverage::all) <= error_bound(size));
-
-    fill_with_nan(work.queue, work.input[0]);
-    fft::Plan inverse(*device, {.size = size, .real_output = true});
-    inverse.enqueue(work.queue, {work.batch.output, work.batch.input, frames, fft::Direction::inverse,
-                                 1 / static_cast<float>(size)});
-    std::vector<float> found(frames * size);
-    std::vector<float> expected(found.size());
-    read_back(work.queue, work.input[0], 0, std::span(found));
-    std::memcpy(expected.data(), samples.data(), samples.size());
-    CHECK(relative_error(found, expected) <= 2 * error_bound(size));
+    CHECK(measure_transform(*device, {size, fft::rf32}, size < 65536 ? 5 : 2).error <= error_bound(size));
+    CHECK(measure_real_round_trip(*device, size).error <= 2 * error_bound(size));
 }
 
 TEST_CASE("real samples may be windowed, interleaved, oddly spaced or split on the way out", "[slow]") {
