@@ -169,9 +169,11 @@ private:
         cut(layout.passes, work_.size, 1, longest_in_rows);
         cut(layout.passes, work_.rows, work_.size, longest_in_columns);
         layout.passes.back().mirrored = work_.real;
-        // A mirrored pass takes its columns from two places, and neither is aligned. Short blocks make both wider.
+        // A mirrored pass takes its columns from two places, and neither is aligned. Short blocks make both wider,
+        // but those under 128 are padded so much that only a large local memory holds two groups.
         const bool stores_real = work_.real && work_.sink == Sink::store && work_.size > max_block;
-        if (stores_real && layout.passes.size() == 2 && layout.passes[0].block < longest_in_rows) {
+        if (stores_real && layout.passes.size() == 2 && layout.passes[0].block < longest_in_rows &&
+            (limits_.ptx || layout.passes[1].block > 128)) {
             layout.passes[1].span = layout.passes[0].block *= 2;
             layout.passes[1].block /= 2;
         }
