@@ -119,7 +119,7 @@ float true_share(std::span<const float> gains, std::span<const float> lasting, f
 
 } // namespace
 
-// The shape of a stretch of spectra, over that of the tile's longest stretch.
+// The shape of a stretch of spectra, over that of the tile's plainest stretch.
 struct SpectrumLevels::LastingShape {
     IndexRange spectra;
     float error;                   // of one part's level
@@ -159,6 +159,7 @@ std::vector<float> SpectrumLevels::take_out_gains() {
     const auto level_parts = [&] {
         for (std::size_t part = 0; part < parts_.count(); ++part) {
             const float usual = live_median(column(part, {0, spectra_}, 256));
+            bandpass_[part] *= usual;
             for (std::size_t i = part; i < levels_.size(); i += parts_.count())
                 levels_[i] = usual > 0 ? levels_[i] / usual : 1;
         }
@@ -247,19 +248,23 @@ std::vector<SpectrumLevels::LastingShape> SpectrumLevels::take_out_lasting_shape
     };
     if (stretches.size() == 1)
         return {};
-    const IndexRange longest = std::ranges::max(stretches, {}, &IndexRange::size);
-    const std::vector<float> usual = medians_in(longest);
-    const float usual_gain = gain_in(longest);
+    const IndexRange plainest = plainest_stretch(stretches, [&](IndexRange spectra) {
+        std::vector<float> band = medians_in(spectra);
+        std::ranges::transform(band, bandpass_, band.begin(), std::multiplies{});
+        return band;
+    });
+    const std::vector<float> usual = medians_in(plainest);
+    const float usual_gain = gain_in(plainest);
 
     std::vector<LastingShape> shapes;
     std::vector<float> highest(parts_.count(), 1);
     for (const IndexRange spectra : stretches) {
-        if (spectra.size() <= 2 || spectra.first == longest.first)
+        if (spectra.size() <= 2 || spectra.first == plainest.first)
             continue;
         std::vector<float> measured = medians_in(spectra);
         for (std::size_t part = 0; part < measured.size(); ++part)
             measured[part] = usual[part] > 0 ? std::max(measured[part] / usual[part], 1e-6F) : 1;
-        const float both = 1 / static_cast<float>(spectra.size()) + 1 / static_cast<float>(longest.size());
+        const float both = 1 / static_cast<float>(spectra.size()) + 1 / static_cast<float>(plainest.size());
         LastingShape shape{spectra, 1.25F * error * std::sqrt(both), measured, measured};
         const float smooth_error = std::max(many_trials * shape.error * parts_.median_gain(), least_error_);
         if (!to_corrections(parts_, shape.levels, smooth_error, usual_gain / std::max(gain_in(spectra), dead_level),

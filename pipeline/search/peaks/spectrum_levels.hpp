@@ -61,8 +61,9 @@ private:
     BandParts parts_;
     std::size_t spectra_;
     float least_error_;
-    std::vector<float> levels_;  // [spectrum][part]
-    std::vector<float> weights_; // [spectrum][part]
+    std::vector<float> bandpass_ = std::vector<float>(parts_.count(), 1); // [part]: what the amplitudes were divided by
+    std::vector<float> levels_;                                           // [spectrum][part]
+    std::vector<float> weights_;                                          // [spectrum][part]
     std::vector<float> lasting_; // [spectrum]: the level of the spectra around it
     std::vector<float> margins_; // [spectrum]: over 1 if its levels were measured
     std::vector<float> total_weights_;

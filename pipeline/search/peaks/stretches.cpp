@@ -93,4 +93,22 @@ std::vector<IndexRange> stretches_of_one_shape(std::span<const float> amplitudes
     return stretches;
 }
 
+IndexRange plainest_stretch(std::span<const IndexRange> stretches,
+                            const std::function<std::vector<float>(IndexRange)>& band_in) {
+    constexpr std::size_t most_times_shorter = 4; // the parts that hold an edge keep no other spectra
+    const IndexRange longest = std::ranges::max(stretches, {}, &IndexRange::size);
+    std::pair best(HUGE_VAL, longest);
+    for (const IndexRange spectra : stretches) {
+        if (most_times_shorter * spectra.size() < longest.size())
+            continue;
+        const std::vector<float> band = band_in(spectra);
+        double steps = 0;
+        for (std::size_t part = 1; part < band.size(); ++part)
+            steps += band[part] > 0 && band[part - 1] > 0 ? std::abs(std::log(band[part] / band[part - 1])) : 0;
+        if (steps < best.first)
+            best = {steps, spectra};
+    }
+    return best.second;
+}
+
 } // namespace ozma::peaks

@@ -2,6 +2,7 @@
 
 #include "pipeline/stream/selection.hpp"
 
+#include <functional>
 #include <span>
 
 namespace ozma::peaks {
@@ -12,5 +13,10 @@ namespace ozma::peaks {
 /// `amplitudes` are [spectrum][part], with each spectrum's gain taken out. A part's level scatters by at least `error`
 /// in one spectrum, and changes of about `least_error` do not matter. Returns ranges of spectra that cover the tile.
 std::vector<IndexRange> stretches_of_one_shape(std::span<const float> amplitudes, float error, float least_error);
+
+/// The stretch that the others are levelled to. That is the longest, unless the band has fewer steps in one that is not
+/// much shorter: a step in the sum would hide the wide lines beside it. `band_in` gives a stretch's amplitudes, [part].
+IndexRange plainest_stretch(std::span<const IndexRange> stretches,
+                            const std::function<std::vector<float>(IndexRange)>& band_in);
 
 } // namespace ozma::peaks
