@@ -24,7 +24,7 @@ constexpr double least_shape = 0.5;
 
 // The cube root of a mean of s powers is nearly Gaussian, with variance 1 / (9 s) (Wilson-Hilferty). So `differences`
 // between such roots measure s. Returns it as a fraction of `gamma_shape`, or 1 if the shortfall is within so many
-// `errors`.
+// `errors`. It counts fully from one error more.
 double shape_fraction(std::span<float> differences, double gamma_shape, double bins_per_value, double errors = 4) {
     constexpr double median_difference = median_distance_sigmas * 1.4142; // of two unit Gaussians
     constexpr double median_precision = 1.3;                              // from n of them: this / sqrt(n)
@@ -33,7 +33,8 @@ double shape_fraction(std::span<float> differences, double gamma_shape, double b
     if (are_mostly_within(differences, expected * (1 + errors * precision)))
         return 1;
     const double excess = median_without_steps(differences) / expected;
-    return excess > 1 + errors * precision ? std::pow(excess * (1 + precision), -2) : 1;
+    const double belief = std::clamp((excess - 1) / precision - errors, 0.0, 1.0);
+    return std::pow(1 + belief * (excess * (1 + precision) - 1), -2);
 }
 
 // Of the powers over their levels. A third of a float's bits is nearly its cube root, and Newton's steps do the rest.

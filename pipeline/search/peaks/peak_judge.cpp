@@ -11,7 +11,7 @@ namespace ozma::peaks {
 namespace {
 
 constexpr double log_chance_of_raised_side = -8;
-constexpr float steep_baseline = 2.5;
+constexpr float lifted_baseline = 2.5;
 constexpr float rim_share = 0.55F; // of a peak's height
 
 // stands_out() looks at the bins from gap + 1 to 4 gap on each side.
@@ -68,11 +68,13 @@ double PeakJudge::level_shape(std::size_t bins) const {
 }
 
 bool PeakJudge::has_quiet_sides(std::size_t bin) const {
-    // Where the baseline is steep, it may be a straight line across a step.
+    // The baseline follows a step, but not the skirt of a signal that has lifted it.
     const std::span<const float> level = spectrum_.level;
-    const auto [least, most] = std::minmax({level[bin - std::min(bin, spectrum_.block_bins)], level[bin],
-                                            level[std::min(bin + spectrum_.block_bins, level.size() - 1)]});
-    if (most > steep_baseline * least)
+    const auto highest_at = [&](std::size_t blocks) {
+        const std::size_t distance = blocks * spectrum_.block_bins;
+        return std::max(level[bin - std::min(bin, distance)], level[std::min(bin + distance, level.size() - 1)]);
+    };
+    if (std::max(level[bin], highest_at(1)) > lifted_baseline * highest_at(4))
         return false;
 
     // On the rim of a lower step, the next bins are nearly as high as this one.

@@ -52,8 +52,8 @@ public:
     /// `log_chance` is the log of the false-alarm chance of one trial.
     PeakJudge(SpectrumView spectrum, Noise noise, double log_chance);
 
-    /// Whether the baseline is even here and the bins around lie on it, so that the baseline is all that `bin` has to
-    /// exceed.
+    /// Whether no signal has lifted the baseline here, and the bins around lie on it, so that the baseline is all that
+    /// `bin` has to exceed.
     [[nodiscard]] bool has_quiet_sides(std::size_t bin) const;
 
     /// Whether `bin` is significant against the higher of its two sides, at some distance within which no bin is

@@ -95,6 +95,57 @@ OZMA_VECTORIZED std::array<float, 8> eight_medians(const std::array<std::span<co
     return medians;
 }
 
+// A block that may hold a step, or part of its ramp.
+struct Edge {
+    std::size_t block;
+    float low; // the levels around it
+    float high;
+    float belief;
+};
+
+// An edge is a jump across one block that is significant, and far larger than the rises from block to block around it.
+// A signal that lifts a block or two is none. `error` is relative.
+std::vector<Edge> find_edges(std::span<const float> nodes, float error) {
+    const auto node = [&](std::ptrdiff_t i) {
+        return nodes[static_cast<std::size_t>(std::clamp<std::ptrdiff_t>(i, 0, std::ssize(nodes) - 1))];
+    };
+    const auto without_signals = [&](std::ptrdiff_t i) {
+        std::array near{node(i - 2), node(i - 1), node(i), node(i + 1), node(i + 2)};
+        return std::min(short_median(near), node(i));
+    };
+    const float least_ratio = std::exp(3 * error);
+    std::vector<Edge> edges;
+    for (std::ptrdiff_t i = 0; i < std::ssize(nodes); ++i) {
+        if (const auto [low, high] = std::minmax({node(i - 1), node(i), node(i + 1)}); high < least_ratio * low)
+            continue;
+        std::array<float, 13> rises{};
+        for (std::ptrdiff_t other = i - 6; float& rise : rises) {
+            rise = std::abs(std::log(node(other + 1) / node(other)));
+            ++other;
+        }
+        const auto [low, high] = std::minmax({without_signals(i - 1), without_signals(i), without_signals(i + 1)});
+        if (const float belief = Estimate{std::log(high / low), std::max(error, short_median(rises))}.belief(0);
+            belief > 0)
+            edges.push_back({static_cast<std::size_t>(i), low, high, belief});
+    }
+    return edges;
+}
+
+// The level in the middle of a few powers, and its relative error. Their median lies on the middle's side of an edge,
+// though at an extreme of that side's noise, so the level is the mean of the powers near the median.
+Estimate level_on_edge(std::span<const float> powers, float scatter) {
+    std::vector<float> sorted(powers.begin(), powers.end());
+    const float middle = std::max(short_median(sorted), least_live_level);
+    float count = 0;
+    float sum = 0;
+    for (const float power : powers) {
+        const float share = 1 - Estimate{std::log(std::max(power / middle, least_live_level)), scatter}.belief(0);
+        count += share;
+        sum += share * power;
+    }
+    return count > 0 ? Estimate{sum / count, scatter / std::sqrt(count)} : Estimate{0, scatter};
+}
+
 } // namespace
 
 void check_finite(double total_power) {
@@ -130,6 +181,25 @@ Baseline::Baseline(std::span<const float> power, double gamma_shape, double bins
     for (std::size_t i = 0; i < nodes_.size(); ++i)
         nodes_[i] *= winsorised_ratio(blocks.block(power, i), blocks.block(std::span(level_), i), low, high) / of_noise;
     interpolate();
+    follow_edges(power, gamma_shape, bins_per_value);
+}
+
+void Baseline::follow_edges(std::span<const float> power, double gamma_shape, double bins_per_value) {
+    constexpr std::size_t half = 8;
+    const auto scatter = static_cast<float>(1 / std::sqrt(gamma_shape));
+    // A ramp across a jump of under one scatter is off by less than half of that.
+    const float jump_error = std::max(static_cast<float>(2 / std::sqrt(level_shape_)), scatter / 3);
+    const BlockRule blocks{block_bins_};
+    for (const Edge& edge : find_edges(nodes_, jump_error))
+        for (std::size_t k = blocks.first(edge.block, power.size()); k < blocks.first(edge.block + 1, power.size());
+             ++k) {
+            const std::size_t reach = std::min({half, k, power.size() - 1 - k});
+            const Estimate own = level_on_edge(power.subspan(k - reach, 2 * reach + 1), scatter);
+            const float error = own.error * static_cast<float>(std::sqrt(bins_per_value));
+            // A level that is too low makes false signals, so the upper one holds unless this is significantly less.
+            const Estimate drop{std::log(std::clamp(own.value, edge.low, edge.high) / edge.high), error};
+            level_[k] *= std::pow(edge.high * std::exp(drop.belief(0) * drop.value) / level_[k], edge.belief);
+        }
 }
 
 void Baseline::interpolate() {
@@ -146,13 +216,18 @@ void Baseline::interpolate() {
     join_nodes(all, {block_bins_}, level_, Ramp::exponential);
 }
 
+// The block that holds a step may have the lower level, so the medians are those around its two neighbours.
 float Baseline::broad_level(std::size_t bin) const {
     const std::size_t reach = std::clamp<std::size_t>(nodes_.size() / 32, 2, 64);
+    const auto median_around = [&](std::size_t node) {
+        const std::size_t first = node - std::min(node, reach);
+        const auto near = std::span(nodes_).subspan(first, std::min(node + reach + 1, nodes_.size()) - first);
+        std::vector<float> values(near.begin(), near.end());
+        return median(values);
+    };
     const std::size_t node = bin * nodes_.size() / level_.size();
-    const std::size_t first = node - std::min(node, reach);
-    const auto near = std::span(nodes_).subspan(first, std::min(node + reach + 1, nodes_.size()) - first);
-    std::vector<float> values(near.begin(), near.end());
-    return median(values);
+    return std::max(median_around(node > 1 ? node - 1 : node),
+                    median_around(node + 2 < nodes_.size() ? node + 1 : node));
 }
 
 float Baseline::noise_under(std::size_t bin, float power) const {

@@ -14,6 +14,9 @@ void check_finite(double total_power);
 /// exponentially between the blocks' centres. Then the spectrum is divided by that level, and each block is corrected
 /// by the winsorised mean of its ratios (clamped at the 1% and 99% points of noise). That mean scatters less than a
 /// median does, most of all on a steep slope.
+///
+/// No ramp between blocks fits a step. There the level is taken from the nearest few bins, in a way that keeps an edge
+/// of any shape.
 class Baseline {
 public:
     /// A level that is this many times broad_level() has been lifted by a signal.
@@ -39,6 +42,7 @@ public:
 
 private:
     void interpolate();
+    void follow_edges(std::span<const float> power, double gamma_shape, double bins_per_value);
 
     std::size_t block_bins_;
     double level_shape_;

@@ -79,6 +79,25 @@ TEST_CASE("a receiver's edges, steps, humps, ripple and scallops are no lines") 
     CHECK(lines.empty());
 }
 
+TEST_CASE("a faint tone a few bins from a step in the band has its own power, on either side") {
+    const unsigned seed = GENERATE(range(0U, 120U));
+    Band band(seed);
+    const double bins = to_double(band.bins);
+    const double depth = band.octaves(0.01, 0.8);
+    const double edge = std::floor(band.between(0.3, 0.5) * bins);
+    const double apart = std::floor(band.octaves(2, 64));
+    const double place = seed % 2 == 0 ? edge + apart : edge - 1 - apart;
+    const double height = 20 / std::sqrt(to_double(band.spectra)) + 80 / to_double(band.spectra);
+    const std::vector<peaks::Line> lines = band.lines_of([&](double f) {
+        const double bin = std::floor((f + 0.5) * bins);
+        return (bin < edge ? 1 : depth) * (bin == place ? 1 + height : 1);
+    });
+    CAPTURE(seed, bins, band.spectra, depth, edge, place);
+    REQUIRE(lines.size() == 1);
+    CHECK(to_double(lines[0].bin) == place);
+    CHECK(lines[0].power == Approx(1 + height).margin(4.5 * (1 + height) / std::sqrt(to_double(band.spectra))));
+}
+
 // Every octave of ripples has the same amplitude, or up to half that of the octave before.
 Shape rough_band(Band& band) {
     std::vector<double> logs(band.bins);

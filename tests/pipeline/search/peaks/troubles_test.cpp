@@ -4,6 +4,7 @@
 #include "pipeline/search/peaks/findings.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/signals.hpp"
+#include "tests/support/troubled.hpp"
 #include "tests/support/writers.hpp"
 
 #include <numbers>
@@ -225,6 +226,39 @@ TEST_CASE("the edges of a long dip give no spikes, wherever they lie") {
     const SearchResult result = scene.searched();
     CAPTURE(seed, listed(result));
     CHECK(std::ranges::all_of(result.candidates, is_rfi));
+}
+
+TEST_CASE("a wide line at the edge of a dip is found, though the dip is the longest state of the band") {
+    const unsigned seed = GENERATE(range(0U, 16U));
+    Draws draws(seed);
+    Scene scene(600, 512U << draws.below(3), seed % 2 == 0 ? std::optional(10.0) : std::nullopt, seed);
+    const auto edge = static_cast<std::size_t>(draws.between(0.5, 0.6) * to_double(scene.bins));
+    const std::size_t start = 150 + draws.below(50);
+    const std::size_t first = edge - 12 + draws.below(24);
+    const Source line{Kind::line, {first, first + 6 + draws.below(6)}};
+    scene.add_signal(scene.always(), line.bins, seed % 2 == 0 ? 0.15 : 0.5);
+    const double clean = line.sigma_in(scene.searched());
+    scene.scale({start, start + 300}, {edge, edge + scene.bins / 3}, draws.by_ratio(0.01, 0.7));
+    const SearchResult result = scene.searched();
+    CAPTURE(seed, clean, listed(result));
+    REQUIRE(clean > 15);
+    CHECK(line.sigma_in(result) > 0.5 * clean); // the parts that hold an edge keep half of their spectra
+}
+
+TEST_CASE("a spike a few bins from a step in the band has its own power, on either side") {
+    const unsigned seed = GENERATE(range(0U, 32U));
+    Draws draws(seed);
+    Scene scene(64, 2048U << draws.below(4), seed % 4 < 2 ? std::optional(1.0) : std::nullopt, seed);
+    const auto edge = static_cast<std::size_t>(draws.between(0.3, 0.7) * to_double(scene.bins));
+    const auto apart = static_cast<std::size_t>(draws.by_ratio(2, 64));
+    const std::size_t bin = seed % 2 == 0 ? edge + apart : edge - 1 - apart;
+    scene.add_signal({20, 21}, {bin, bin + 1}, 150);
+    scene.scale(scene.always(), {edge, scene.bins}, draws.by_ratio(0.01, 0.5));
+    const SearchResult result = scene.searched({.false_alarms = 0.01});
+    CAPTURE(seed, edge, bin, listed(result));
+    REQUIRE(result.candidates.size() == 1);
+    CHECK(Source{Kind::spike, {bin, bin + 1}}.is(result.candidates[0]));
+    CHECK(result.candidates[0].power == Approx(151).epsilon(0.4));
 }
 
 TEST_CASE("a burst much shorter than a spectrum costs a line nothing, on any device") {
