@@ -63,6 +63,45 @@ bool scatters_too_much(const PeakRules& rules, const PowerRequest& request, std:
     return over / pairs - 0.5 > std::max(least_excess, 2 * std::sqrt(rules.bins_per_value / pairs));
 }
 
+// The pairs that Batcher's odd-even merge sort compares, in order.
+constexpr auto sorting_network = [] {
+    std::array<std::pair<std::uint8_t, std::uint8_t>, 191> pairs{};
+    std::size_t count = 0;
+    for (std::size_t run = 1; run < BandParts::most; run *= 2)
+        for (std::size_t gap = run; gap > 0; gap /= 2)
+            for (std::size_t low = gap % run; low + gap < BandParts::most; ++low)
+                if ((low - gap % run) / gap % 2 == 0 && low / (2 * run) == (low + gap) / (2 * run))
+                    pairs.at(count++) = {low, low + gap};
+    return pairs;
+}();
+
+// As BandParts::middle_means() for up to eight spectra, one in each lane of a vector.
+OZMA_VECTORIZED void eight_middle_means(std::span<const float> amplitudes, std::span<float> means) {
+    const std::size_t parts = amplitudes.size() / means.size();
+    const EightFloats dead = EightFloats{} + std::numeric_limits<float>::infinity();
+    std::array<EightFloats, BandParts::most> sorted{};
+    for (std::size_t lane = 0; lane < means.size(); ++lane)
+        for (std::size_t part = 0; part < parts; ++part)
+            sorted[part][lane] = amplitudes[lane * parts + part];
+    decltype(dead < dead) live{};
+    for (EightFloats& values : sorted) {
+        live -= values > 0; // true is -1
+        values = values > 0 ? values : dead;
+    }
+#pragma GCC unroll 191
+    for (const auto& [low, high] : sorting_network) {
+        const EightFloats lower = sorted[low] < sorted[high] ? sorted[low] : sorted[high];
+        sorted[high] = sorted[low] > sorted[high] ? sorted[low] : sorted[high];
+        sorted[low] = lower;
+    }
+    const auto outer = (live + 1) / 4;
+    EightFloats sum{};
+    for (int rank = 0; rank < static_cast<int>(parts); ++rank)
+        sum += ((outer <= rank) & (live - outer > rank)) ? sorted[static_cast<std::size_t>(rank)] : EightFloats{};
+    for (std::size_t lane = 0; lane < means.size(); ++lane)
+        means[lane] = sum[lane] / static_cast<float>(std::max(live[lane] - 2 * outer[lane], 1));
+}
+
 } // namespace
 
 void BandParts::scale(std::span<const float> spectrum, std::span<const IndexRange> bins, std::span<const float> factors,
@@ -78,6 +117,16 @@ void BandParts::scale(std::span<const float> spectrum, std::span<const IndexRang
 void BandParts::add_amplitudes(std::span<const float> spectra, std::vector<float>& amplitudes) const {
     for (std::size_t first = 0; first < spectra.size(); first += bins_)
         add_part_amplitudes(spectra.subspan(first, bins_), count_, amplitudes);
+}
+
+std::vector<float> BandParts::middle_means(std::span<const float> amplitudes) const {
+    std::vector<float> means(amplitudes.size() / count_);
+    for (std::size_t first = 0; first < means.size(); first += 8) {
+        const std::size_t spectra = std::min<std::size_t>(8, means.size() - first);
+        eight_middle_means(amplitudes.subspan(first * count_, spectra * count_),
+                           std::span(means).subspan(first, spectra));
+    }
+    return means;
 }
 
 float BandParts::amplitude_error(const PeakRules& rules, std::size_t spectra) const {
@@ -96,6 +145,17 @@ std::pair<float, float> BandParts::range_of_medians(std::span<const float> value
         range = {std::min(range.first, middle), std::max(range.second, middle)};
     }
     return range;
+}
+
+bool BandParts::may_have_median_beyond(std::span<const float> values, float ratio) const {
+    const float least = 1 / ratio;
+    std::uint32_t above = 0;
+    std::uint32_t below = 0;
+    for (const float value : values) {
+        above += value > ratio ? 1U : 0U;
+        below += value < least ? 1U : 0U;
+    }
+    return !are_told_apart() || std::max(above, below) > reach;
 }
 
 float BandParts::median_gain() const {

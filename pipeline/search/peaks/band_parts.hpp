@@ -31,10 +31,15 @@ public:
                std::span<float> scaled) const;
     /// Appends the mean amplitude in each part of each of some spectra, [spectrum][bin].
     void add_amplitudes(std::span<const float> spectra, std::vector<float>& amplitudes) const;
+    /// For each spectrum of `amplitudes`, [spectrum][part]: the mean of the middle half of its positive ones, or 0. A
+    /// median would jump about if half of the band changed.
+    [[nodiscard]] std::vector<float> middle_means(std::span<const float> amplitudes) const;
     /// On noise, an amplitude's standard deviation over its mean, where a bin sums `spectra` spectra.
     [[nodiscard]] float amplitude_error(const PeakRules& rules, std::size_t spectra = 1) const;
     /// The least and the greatest median of `values`, [part], over stretches that no signal can lift.
     [[nodiscard]] std::pair<float, float> range_of_medians(std::span<const float> values) const;
+    /// A quick test. If it is false, all those medians lie between 1 / `ratio` and `ratio`.
+    [[nodiscard]] bool may_have_median_beyond(std::span<const float> values, float ratio) const;
     /// The error of such a median, over that of one value.
     [[nodiscard]] float median_gain() const;
     /// A running median wears away the ends of a loud stretch if a steady signal fills one of its parts. This lets

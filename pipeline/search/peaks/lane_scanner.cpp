@@ -94,15 +94,18 @@ void LaneScanner::level_spectra(LaneTile& tile) const {
     const std::size_t streams = shape_.streams;
     const std::vector<std::uint32_t>& frames = tile.lane.frames;
     const Timed timed("peaks: levels");
-    std::vector<float> all; // [spectrum][stream][part]
-    in_batches(tile.held, frames,
-               [&](auto /*batch*/) { std::ranges::copy(tile.held.amplitudes(), std::back_inserter(all)); });
-    for (std::size_t stream = 0; stream < streams; ++stream) {
-        std::vector<float> own;
-        for (std::size_t first = stream * parts_.count(); first < all.size(); first += streams * parts_.count())
-            own.insert(own.end(), &all[first], all.data() + first + parts_.count());
+    std::vector<std::vector<float>> amplitudes(streams); // [stream][spectrum][part]
+    for (std::vector<float>& own : amplitudes)
+        own.reserve(frames.size() * parts_.count());
+    in_batches(tile.held, frames, [&](auto /*batch*/) {
+        for (std::span<const float> rest = tile.held.amplitudes(); !rest.empty();)
+            for (std::vector<float>& own : amplitudes) {
+                own.insert(own.end(), rest.data(), rest.data() + parts_.count());
+                rest = rest.subspan(parts_.count());
+            }
+    });
+    for (std::vector<float>& own : amplitudes)
         tile.levels.emplace_back(rules_, std::move(own));
-    }
     tile.is_measured = true;
 
     std::vector<std::uint32_t> usual;

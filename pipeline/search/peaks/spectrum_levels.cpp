@@ -3,12 +3,12 @@
 // For the shape, those are all the spectra between two of its changes.
 #include "pipeline/search/peaks/spectrum_levels.hpp"
 
+#include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/search/peaks/stretches.hpp"
 #include "pipeline/stages/noise/local_noise.hpp"
 
 #include <numbers>
-#include <numeric>
 #include <utility>
 
 namespace ozma::peaks {
@@ -32,22 +32,32 @@ float live_median(std::vector<float> values) {
     return values.empty() ? 0 : median(values);
 }
 
-// The mean of the middle half of the positive values, or 0. A median would jump about if half of the band changed.
-float middle_mean(std::span<const float> values) {
-    std::array<float, BandParts::most> room{};
-    const auto end = std::ranges::copy_if(values, room.begin(), [](float value) { return value > 0; }).out;
-    const std::ptrdiff_t outer = (end - room.begin() + 1) / 4;
-    std::sort(room.begin(), end);
-    return end == room.begin() ? 0
-                               : std::accumulate(room.begin() + outer, end - outer, 0.0F) /
-                                     static_cast<float>(end - room.begin() - 2 * outer);
+// Both give 1 where the divisor is 0.
+OZMA_VECTORIZED void divide_columns(std::span<float> table, std::span<const float> divisors) {
+    for (; !table.empty(); table = table.subspan(divisors.size()))
+        for (std::size_t i = 0; i < divisors.size(); ++i) {
+            const float quotient = table[i] / divisors[i];
+            table[i] = divisors[i] > 0 ? quotient : 1;
+        }
+}
+
+OZMA_VECTORIZED void divide_rows(std::span<float> table, std::span<const float> divisors) {
+    const std::size_t width = table.size() / divisors.size();
+    for (std::size_t row = 0; row < divisors.size(); ++row)
+        if (const float divisor = divisors[row]; divisor > 0)
+            for (float& value : table.subspan(row * width, width))
+                value /= divisor;
+        else
+            std::ranges::fill(table.subspan(row * width, width), 1);
 }
 
 // `ratios` are a spectrum's amplitudes over those expected. Makes them the factors to correct its levels by, which are
 // all 1 unless some stretch departs by several times `error`. Returns whether one does. `usual` is the factor of a part
 // that is at the tile's usual level.
 bool to_corrections(const BandParts& parts, std::span<float> ratios, float error, float usual, bool are_pooled) {
-    const auto [low, high] = parts.range_of_medians(ratios);
+    const float harmless = std::exp(1.5F * error); // three errors of the level
+    const auto [low, high] =
+        parts.may_have_median_beyond(ratios, harmless) ? parts.range_of_medians(ratios) : std::pair(1.0F, 1.0F);
     const float belief = Estimate{2 * std::max(-std::log(std::max(low, dead_level)), std::log(high)), error}.belief(0);
     if (!(belief > 0)) {
         std::ranges::fill(ratios, 1);
@@ -157,22 +167,16 @@ std::vector<float> SpectrumLevels::column(std::size_t part, IndexRange spectra, 
 // As in Tukey's median polish. Leaves the amplitudes near 1, and returns each spectrum's power over the usual one.
 std::vector<float> SpectrumLevels::take_out_gains() {
     const auto level_parts = [&] {
-        for (std::size_t part = 0; part < parts_.count(); ++part) {
-            const float usual = live_median(column(part, {0, spectra_}, 256));
-            bandpass_[part] *= usual;
-            for (std::size_t i = part; i < levels_.size(); i += parts_.count())
-                levels_[i] = usual > 0 ? levels_[i] / usual : 1;
-        }
+        std::vector<float> usual;
+        for (std::size_t part = 0; part < parts_.count(); ++part)
+            bandpass_[part] *= usual.emplace_back(live_median(column(part, {0, spectra_}, 256)));
+        divide_columns(levels_, usual);
     };
     level_parts();
-    std::vector<float> gains;
-    for (std::size_t spectrum = 0; spectrum < spectra_; ++spectrum) {
-        const std::span<float> own = of(levels_, spectrum);
-        const float gain = middle_mean(own);
-        for (float& value : own)
-            value = gain > 0 ? value / gain : 1;
-        gains.push_back(gain * gain);
-    }
+    std::vector<float> gains = parts_.middle_means(levels_);
+    divide_rows(levels_, gains);
+    for (float& gain : gains)
+        gain *= gain;
     level_parts();
     std::vector<float> sorted = gains;
     const float usual = value_at_rank(sorted, spectra_ / 2);
@@ -226,8 +230,10 @@ void SpectrumLevels::keep_significant_gains(std::vector<float>& gains, float err
         // A few powers fall far below their level more often than they rise far above it.
         const float skew = gains[spectrum] < lasting_[spectrum] ? 1 + 2 * error : 1;
         const float measured = std::exchange(gains[spectrum], correct(gains[spectrum], skew * error, wandering));
-        for (float& amplitude : of(levels_, spectrum)) // what is not taken for a gain may yet be part of a shape
-            amplitude *= std::sqrt(std::max(measured, dead_level) / gains[spectrum]);
+        // What is not taken for a gain may yet be part of a shape.
+        const float rest = std::sqrt(std::max(measured, dead_level) / gains[spectrum]);
+        for (float& amplitude : of(levels_, spectrum))
+            amplitude *= rest;
     }
 }
 
@@ -309,6 +315,10 @@ void SpectrumLevels::keep_significant_shapes(std::span<const float> gains, std::
 
 // So far `levels_` holds the shapes. Where a level errs high, the spectrum counts for less than its weight says.
 void SpectrumLevels::weigh(std::span<const float> gains, std::span<const LastingShape> lasting, float error) {
+    if (lasting.empty() && std::ranges::all_of(margins_, [](float margin) { return margin == 1; })) {
+        total_weights_ = worth_ = std::vector(parts_.count(), static_cast<float>(spectra_));
+        return;
+    }
     const std::size_t reach = std::max<std::size_t>(spectra_ / 8, 2);
     const auto weights_for = [&](std::span<const float> loudness) {
         const auto [low, high] = std::ranges::minmax(loudness);

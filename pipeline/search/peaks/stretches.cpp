@@ -23,6 +23,7 @@ public:
         : least_variance_(least_error * least_error), sums_(1) {
         constexpr std::size_t enough = 256;
         const std::size_t spectra = amplitudes.size() / all_parts;
+        sums_.reserve(spectra + 1);
         for (std::size_t spectrum = 0; spectrum < spectra; ++spectrum) {
             sums_.push_back(sums_.back());
             for (std::size_t part = 0; part < all_parts; ++part)

@@ -28,11 +28,24 @@ Estimate median_estimate(std::span<const Estimate> estimates) {
     return {count <= 17 ? short_median(some) : median(some), 1.25F * errors / size / std::sqrt(size)};
 }
 
+// Whether a running median over the blocks can be significant below. That takes half of a window at nearly two errors,
+// or at an end of the band, where the window is not centred, one block far out.
+bool may_be_significant(std::span<const Estimate> blocks, const BlockRule& rule) {
+    const auto beyond = [&](float errors) {
+        return static_cast<std::size_t>(std::ranges::count_if(
+            blocks, [=](const Estimate& own) { return errors * (own.value - errors * own.error) > 0; }));
+    };
+    return rule.smoothing > 0 || beyond(3) > 0 || beyond(-3) > 0 || beyond(1.7F) > rule.reach ||
+           beyond(-2.6F) > rule.reach;
+}
+
 // Adds to each block's `logs` what `own` differs from it by, where that is significant. A file has very many blocks, so
 // the bar is raised to four errors; and to six for a lower scatter, since believing that by chance makes false signals.
 void add_significant(std::vector<Estimate> own, const BlockRule& rule, bool as_one, std::vector<float>& logs) {
     for (std::size_t i = 0; i < own.size(); ++i)
         own[i].value -= logs[i];
+    if (!as_one && !may_be_significant(own, rule))
+        return;
     const std::vector<Estimate> smooth =
         as_one ? std::vector(own.size(), median_estimate(own)) : smooth_blocks(own, rule);
     for (std::size_t i = 0; i < own.size() && !std::isnan(smooth[i].value); ++i) {

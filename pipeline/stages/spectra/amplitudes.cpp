@@ -33,9 +33,29 @@ OZMA_VECTORIZED float mean_root(std::span<const float> powers) {
     return std::reduce(sums.begin(), sums.end()) / static_cast<float>(powers.size());
 }
 
+constexpr std::size_t most_short_bins = 2048;
+
+// Short parts would leave vectors half empty, so all the roots are taken first.
+OZMA_VECTORIZED void fill_mean_roots(std::span<const float> spectrum, std::span<float> means) {
+    std::array<float, most_short_bins>
+        roots; // NOLINT(cppcoreguidelines-pro-type-member-init): set as far as it is read
+    for (std::size_t k = 0; k < spectrum.size(); ++k)
+        roots[k] = quick_root(spectrum[k]);
+    const auto bins = static_cast<std::uint32_t>(spectrum.size());
+    const auto parts = static_cast<std::uint32_t>(means.size());
+    for (std::uint32_t part = 0, first = 0, end = 0; part < parts; ++part, first = end) {
+        end = (part + 1) * bins / parts;
+        means[part] = std::reduce(&roots[first], roots.data() + end) / static_cast<float>(end - first);
+    }
+}
+
 } // namespace
 
 void add_part_amplitudes(std::span<const float> spectrum, std::size_t parts, std::vector<float>& amplitudes) {
+    if (spectrum.size() <= most_short_bins) {
+        amplitudes.resize(amplitudes.size() + parts);
+        return fill_mean_roots(spectrum, std::span(amplitudes).last(parts));
+    }
     for (std::size_t part = 0; part < parts; ++part)
         amplitudes.push_back(
             mean_root(spectrum.first((part + 1) * spectrum.size() / parts).subspan(part * spectrum.size() / parts)));
