@@ -83,7 +83,7 @@ OZMA_VECTORIZED void eight_middle_means(std::span<const float> amplitudes, std::
     for (std::size_t lane = 0; lane < means.size(); ++lane)
         for (std::size_t part = 0; part < parts; ++part)
             sorted[part][lane] = amplitudes[lane * parts + part];
-    decltype(dead < dead) live{};
+    decltype(dead > 0) live{};
     for (EightFloats& values : sorted) {
         live -= values > 0; // true is -1
         values = values > 0 ? values : dead;
