@@ -3,13 +3,16 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/stages/dm_plan/series_noise.hpp"
 
-#include <set>
+#include <map>
 
 namespace ozma::dispersed {
 namespace {
 
 constexpr double step_sigma = 16;
 constexpr std::size_t shortest_side = 32; // in columns
+
+// By the column at which a step comes: the columns on each side that show it.
+using Steps = std::map<std::size_t, std::size_t>;
 
 // The running sums of one part of the band.
 struct Sums {
@@ -67,7 +70,7 @@ bool shares(const Sums& half, const Sums& both, std::size_t at, std::size_t side
            ((own + 1 >= at && own <= at + 1) || half.likelihood(own, at, side) < clearly_better);
 }
 
-void add_steps(const Sums& upper, const Sums& lower, const Sums& both, std::size_t side, std::set<std::size_t>& steps) {
+void add_steps(const Sums& upper, const Sums& lower, const Sums& both, std::size_t side, Steps& steps) {
     const std::size_t columns = both.running.size() - 1;
     const double limit = step_sigma * std::sqrt(2 * both.variance / to_double(side));
     const std::size_t stride = side / 8;
@@ -80,10 +83,36 @@ void add_steps(const Sums& upper, const Sums& lower, const Sums& both, std::size
             continue;
         const std::size_t at = both.likeliest_edge(near, side);
         const auto next = steps.lower_bound(at - std::min(at, shortest_side));
-        if (size_at(at) > 0 && (next == steps.end() || *next > at + shortest_side) && lasts(both, at, side) &&
+        if (size_at(at) > 0 && (next == steps.end() || next->first > at + shortest_side) && lasts(both, at, side) &&
             is_sharp(both, at, side) && shares(upper, both, at, side) && shares(lower, both, at, side))
-            steps.insert(at);
+            steps.emplace(at, side);
     }
+}
+
+std::vector<IndexRange> stretches_between(const Steps& steps, std::size_t columns) {
+    std::vector<IndexRange> stretches{{0, columns}};
+    for (const auto& [at, side] : steps) {
+        stretches.back().end = at;
+        stretches.push_back({at, columns});
+    }
+    return stretches;
+}
+
+// Whether bringing two stretches to one level leaves less of a jump between them. On a slope it would make a large one,
+// whose mask would cover the very pulse that had passed for a step.
+bool levelling_helps(const Spectrogram& spectrogram, IndexRange before, IndexRange after, std::size_t side) {
+    const std::size_t at = after.first;
+    double gain = 0;
+    for (const Strip& strip : spectrogram.strips) {
+        const auto rise = [&](std::size_t earlier, std::size_t later) {
+            const std::span cells = strip.cells;
+            return robust_mean(cells.subspan(at, later)) - robust_mean(cells.subspan(at - earlier, earlier));
+        };
+        const double jump = 2 * rise(side / 2, side / 2) - rise(side, side); // in which a slope cancels
+        const double left = jump - rise(before.size(), after.size());
+        gain += strip.gamma_shape > 0 ? (jump * jump - left * left) / strip.gamma_shape : 0;
+    }
+    return gain > 0;
 }
 
 } // namespace
@@ -97,7 +126,7 @@ std::vector<IndexRange> steady_stretches(const Spectrogram& spectrogram, const D
     const std::size_t lasting = whole_up(2 * pulse / to_double(spectrogram.column_samples));
     const std::size_t shortest = std::max(plan.coherent ? lasting : std::min(lasting, columns / 18), shortest_side);
 
-    std::set<std::size_t> steps;
+    Steps steps;
     for (const std::vector<Strip>& halves : spectrogram.halvings(1))
         for (std::size_t i = 0; i < halves.size(); i += 2) {
             const Sums upper(halves[i]);
@@ -106,12 +135,14 @@ std::vector<IndexRange> steady_stretches(const Spectrogram& spectrogram, const D
             for (std::size_t side = shortest; side <= columns / 4 && upper.variance * lower.variance > 0; side *= 4)
                 add_steps(upper, lower, both, side, steps);
         }
-    std::vector<IndexRange> stretches{{0, columns}};
-    for (const std::size_t step : steps) {
-        stretches.back().end = step;
-        stretches.push_back({step, columns});
+    for (;;) { // without a step, its neighbours have other stretches
+        std::vector<IndexRange> stretches = stretches_between(steps, columns);
+        for (std::size_t i = 1; i < stretches.size(); ++i)
+            if (!levelling_helps(spectrogram, stretches[i - 1], stretches[i], steps.at(stretches[i].first)))
+                steps.erase(stretches[i].first);
+        if (steps.size() + 1 == stretches.size())
+            return stretches;
     }
-    return stretches;
 }
 
 } // namespace ozma::dispersed

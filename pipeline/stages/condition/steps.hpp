@@ -6,7 +6,8 @@
 
 namespace ozma::dispersed {
 
-/// Cuts the columns at each step in the band, or in a half, a quarter or an eighth of it.
+/// Cuts the columns at each step in the band, or in a half, a quarter or an eighth of it. A step is left
+/// out if levelling its sides would make it larger.
 std::vector<IndexRange> steady_stretches(const Spectrogram& spectrogram, const DmPlan& plan);
 
 } // namespace ozma::dispersed

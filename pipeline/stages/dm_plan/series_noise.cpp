@@ -7,10 +7,8 @@
 #include <numeric>
 
 namespace ozma::dispersed {
-namespace {
 
-// The clipped mean of the means of sixteen pieces. A wide pulse stands out among those, even if it has no outliers.
-float baseline_of(std::span<const float> values) {
+float robust_mean(std::span<const float> values) {
     std::array<float, 16> means{};
     if (values.size() < means.size())
         return std::reduce(values.begin(), values.end()) / static_cast<float>(values.size());
@@ -22,13 +20,11 @@ float baseline_of(std::span<const float> values) {
     return clipped_moments(means).mean;
 }
 
-} // namespace
-
 std::vector<float> block_levels(std::span<const float> values, std::size_t block) {
     std::vector<float> levels(std::max<std::size_t>(values.size() / block, 1));
     const auto border = [&](std::size_t index) { return values.size() * index / levels.size(); };
     for (std::size_t i = 0; i < levels.size(); ++i)
-        levels[i] = baseline_of(values.subspan(border(i), border(i + 1) - border(i)));
+        levels[i] = robust_mean(values.subspan(border(i), border(i + 1) - border(i)));
     return levels;
 }
 

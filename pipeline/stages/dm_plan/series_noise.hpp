@@ -7,6 +7,9 @@
 
 namespace ozma::dispersed {
 
+/// The clipped mean of the means of sixteen pieces. A wide pulse stands out among those, even if it has no outliers.
+float robust_mean(std::span<const float> values);
+
 /// Returns the robust means of equal blocks of at least `block` values. Fewer values make one block.
 std::vector<float> block_levels(std::span<const float> values, std::size_t block);
 
