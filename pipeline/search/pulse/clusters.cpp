@@ -27,7 +27,7 @@ constexpr double firm_dm_errors = 10;
 
 struct Cluster {
     dispersed::Event event;
-    std::size_t index = 0; // of the event, among all
+    dispersed::Leader leader;
     double rank = 0;
     double margin = default_margin; // grows if members are brighter than predicted
     // The members' total weight, and the weighted sums of their offsets from `event`.
@@ -137,6 +137,7 @@ std::vector<Cluster> clustered(std::span<const dispersed::Event> events, const d
         }
         if (parent != nullptr && explained > surplus) {
             parent->event.members += event.members;
+            parent->leader.members.push_back(index);
             const double fraction = response.even_fraction(parent->event, event);
             if (largest > surplus && response.gap(parent->event, event) <= 0) {
                 parent->margin = std::max(parent->margin, 2 * surplus / (parent->event.energy * fraction));
@@ -144,7 +145,7 @@ std::vector<Cluster> clustered(std::span<const dispersed::Event> events, const d
             }
             continue;
         }
-        dispersed::Event& own = pulses.emplace_back(Cluster{event, index, -rank}).event;
+        dispersed::Event& own = pulses.emplace_back(Cluster{event, {index}, -rank}).event;
         if (own.fit && std::isfinite(own.fit->dm_error))
             std::tie(own.time, own.dm) = std::pair(own.fit->time, own.fit->dm);
         if (!own.masked)
@@ -173,11 +174,11 @@ void drop_ringing(std::vector<Cluster>& pulses, const dispersed::DmPlan& plan) {
 
 } // namespace
 
-std::vector<std::size_t> leaders_among(std::span<const dispersed::Event> events, const dispersed::DmPlan& plan) {
+std::vector<dispersed::Leader> leaders_among(std::span<const dispersed::Event> events, const dispersed::DmPlan& plan) {
     constexpr std::size_t most = 255; // which bounds the time of fitting, in a band that is full of interference
-    std::vector<std::size_t> leaders;
-    for (const Cluster& cluster : clustered(events, plan, most))
-        leaders.push_back(cluster.index);
+    std::vector<dispersed::Leader> leaders;
+    for (Cluster& cluster : clustered(events, plan, most))
+        leaders.push_back(std::move(cluster.leader));
     return leaders;
 }
 

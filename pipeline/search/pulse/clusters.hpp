@@ -18,7 +18,7 @@
 namespace ozma::pulse {
 
 /// Which of these events would be pulses, if there were no others. Only the best few are named.
-std::vector<std::size_t> leaders_among(std::span<const dispersed::Event> events, const dispersed::DmPlan& plan);
+std::vector<dispersed::Leader> leaders_among(std::span<const dispersed::Event> events, const dispersed::DmPlan& plan);
 
 /// Reduces a run's events to one for each pulse.
 class Clusters {

@@ -27,7 +27,7 @@ dispersed::Event refined(dispersed::Event event, const dispersed::DmPlan& plan) 
 // Whether a pulse's DM cannot be told from that of interference, in a search whose largest DM could be.
 bool seems_undispersed(const dispersed::Event& event, const dispersed::DmPlan& plan) {
     const double resolution = std::max(event.width / 2, 2.0); // a shorter sweep needs a firmer measurement
-    const double errors = event.dm * plan.band.sweep < resolution ? 6 : 3;
+    const double errors = (event.dm * plan.band.sweep < resolution ? 2 : 1) * dispersed::least_dm_errors;
     return (event.dm < errors * event.fit->dm_error || event.dm < plan.min_astrophysical_dm) &&
            plan.largest_dm() * plan.band.sweep > 2 * resolution;
 }

@@ -5,6 +5,8 @@
 #include "pipeline/stages/dedisperse/filters.hpp"
 #include "pipeline/stages/dm_plan/series_noise.hpp"
 
+#include <numeric>
+
 namespace ozma::dispersed {
 
 BoxcarScales boxcar_scales(const Octave& octave, std::size_t bins, double gamma_shape, double Boxcar::*sigma) {
@@ -19,8 +21,27 @@ BoxcarScales boxcar_scales(const Octave& octave, std::size_t bins, double gamma_
     return scaling;
 }
 
+bool is_on_a_step(std::span<const float> values, IndexRange boxcar, double excess) {
+    constexpr std::size_t side_widths = 5;
+    const std::size_t width = boxcar.size();
+    const auto sum_from = [&](std::size_t first) { return std::reduce(&values[first], &values[first] + width); };
+    std::vector<float> before;
+    std::vector<float> after;
+    for (std::size_t apart = 2 * width; apart < (2 + side_widths) * width; apart += width) {
+        if (apart <= boxcar.first)
+            before.push_back(sum_from(boxcar.first - apart));
+        if (boxcar.end + apart <= values.size())
+            after.push_back(sum_from(boxcar.first + apart));
+    }
+    const auto is_high = [&](std::vector<float>& side) {
+        return side.size() > side_widths / 2 && sum_from(boxcar.first) - median(side) < excess / 2;
+    };
+    return is_high(before) || is_high(after);
+}
+
 std::vector<Event> events_in(std::span<float> series, const Octave& octave, const BoxcarScales& scaling,
                              double gamma_shape, Event common) {
+    const std::vector<float> with_baseline(series.begin(), series.end());
     subtract_baseline(series, scaling.bins, scaling.block, octave.widest_bins(), gamma_shape);
     const std::vector<double> sums = running_sums(series);
     std::vector<Event> events;
@@ -49,6 +70,7 @@ std::vector<Event> events_in(std::span<float> series, const Octave& octave, cons
             event.energy = excess_at(best) / gamma_shape * to_double(octave.bin);
             event.threshold_energy = limit / gamma_shape * to_double(octave.bin);
             event.gamma_shape = to_double(width) * gamma_shape / variance->likely;
+            event.undispersed = is_on_a_step(with_baseline, {best, best + width}, excess_at(best));
         }
     }
     return events;

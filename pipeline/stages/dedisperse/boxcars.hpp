@@ -8,6 +8,9 @@
 
 namespace ozma::dispersed {
 
+/// A DM that is fewer errors than this from 0 cannot be told from it.
+constexpr double least_dm_errors = 3;
+
 /// What a pulse measures once it is freed from the grids. The fields mean what an Event's do.
 struct PulseFit {
     double time = 0;
@@ -37,7 +40,7 @@ struct Event {
     double gamma_shape = 0;      ///< of the boxcar's sum in noise, from the measured variance
     std::size_t dm_trial = 0;
     std::size_t members = 1;  ///< itself and the events that it has absorbed
-    bool undispersed = false; ///< it is nearly as strong at a far lower DM, or is the brink of a step in the level
+    bool undispersed = false; ///< it belongs to a signal at DM 0, or is the brink of a step in the level
     bool masked = false;      ///< it is a burst that was masked, and so no series holds it
     double band_fraction = 1; ///< of the channels, that its series sums
     std::optional<PulseFit> fit{};
@@ -50,9 +53,19 @@ struct Event {
     }
 };
 
+/// An event that would be a pulse if there were no others but those of a list. The numbers are places in that list.
+struct Leader {
+    std::size_t event = 0;
+    std::vector<std::size_t> members{}; ///< the other events that it explains
+};
+
 /// Scales that put the threshold at a score of 1, for `bins` bins of an octave's series that have this gamma shape.
 /// `sigma` chooses the threshold. Without noise, they are 0.
 BoxcarScales boxcar_scales(const Octave& octave, std::size_t bins, double gamma_shape, double Boxcar::*sigma);
+
+/// Whether a boxcar fails to stand above the median level on one of its sides, by half of its `excess` over a baseline.
+/// The values still hold that baseline, which cannot follow a step and so leaves an excess at the step's brink.
+bool is_on_a_step(std::span<const float> values, IndexRange boxcar, double excess);
 
 /// Subtracts the series' baseline in place, and returns the best event of each stretch in which a boxcar crosses.
 /// `common` gives the series' start time, DM and band. The series is as long as its boxcars need.

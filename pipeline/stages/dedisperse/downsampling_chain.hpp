@@ -58,7 +58,7 @@ public:
         std::function<void(const SeriesPiece&)> series; ///< for the work range's folds
         Digest* digest = nullptr;
         /// Picks the events that are worth fitting.
-        std::function<std::vector<std::size_t>(std::span<const Event>)> leaders{};
+        std::function<std::vector<Leader>(std::span<const Event>)> leaders{};
     };
 
     DownsamplingChain(const DmPlan& plan, const DedispersionTables& tables, const WorkRange& work_range,

@@ -2,6 +2,7 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/stages/dedisperse/zero_dm.hpp"
 #include "pipeline/stages/dm_plan/series_noise.hpp"
 #include "pipeline/stages/noise/blocks.hpp"
 
@@ -34,6 +35,12 @@ struct Match {
     [[nodiscard]] double snr() const { return variance > 0 ? sum / std::sqrt(variance) : 0; }
 };
 
+// Of an event or its fit.
+template <typename Pulse>
+double snr_of(const Pulse& pulse) {
+    return pulse.energy / pulse.width * std::sqrt(pulse.gamma_shape);
+}
+
 class PulseFitter {
 public:
     PulseFitter(const Event& event, IndexRange groups, GroupSums sums)
@@ -51,7 +58,10 @@ public:
                     const double arrival = event.time + event.dm * channel.delay;
                     return arrival >= 0 && arrival <= to_double(plan.band.samples);
                 });
-            groups_.push_back({std::span(sums_.values).subspan(index * bins_, bins_), lever,
+            const std::span values = std::span(sums_.values).subspan(index * bins_, bins_);
+            groups_.push_back({values,
+                               {values.begin(), values.end()},
+                               lever,
                                event.dm * lever - std::round(event.dm * lever),
                                sums_.gamma_shapes[index] * to_double(in_run) / to_double(channels.size())});
         }
@@ -73,7 +83,7 @@ public:
                 fit_course();
         }
         // Red noise grows with the width and varies along the run, so it is measured again here.
-        const std::vector<double> running = profile();
+        const std::vector<double> running = running_sums(profile());
         const std::size_t width = best_boxcar(running).width;
         if (const double here = excess_variance_of(running, width, to_double(width) * variance()).safe;
             excess_variance_ > 1.01 || here > certain_excess)
@@ -82,11 +92,12 @@ public:
 
     [[nodiscard]] std::optional<PulseFit> result(const Event& event) const {
         constexpr double beyond_doubt = 1.25; // times the threshold: no fit takes such an event away
-        const Boxed best = best_boxcar(profile());
+        const Boxed best = best_boxcar(running_sums(profile()));
         if (!(best.sum > 0) || variance() == 0)
             return std::nullopt;
         const double gamma_shape = to_double(best.width) * variance();
-        const double snr = std::max(snr_of(course_), best.sum / std::sqrt(gamma_shape)) / std::sqrt(excess_variance_);
+        const double snr =
+            std::max(match(course_).snr(), best.sum / std::sqrt(gamma_shape)) / std::sqrt(excess_variance_);
         return PulseFit{.time = (course_.time + to_double(sums_.first_bin)) * bin_,
                         .dm = trial_dm_ + course_.dm,
                         .dm_error = dm_error(),
@@ -98,30 +109,27 @@ public:
                                    snr > event.threshold_energy / event.width * std::sqrt(event.gamma_shape)};
     }
 
-    // Whether the pulse fails to stand above the median level on one of its sides.
     [[nodiscard]] bool is_on_a_step() const {
-        constexpr std::size_t side_widths = 5;
-        std::vector<double> running = profile();
-        const Boxed pulse = best_boxcar(running);
-        add_to(running, running_sums(level_));
-        const auto sum_from = [&](std::size_t first) { return running[first + pulse.width] - running[first]; };
-        for (const std::ptrdiff_t direction : {-1, 1}) {
-            std::vector<float> side;
-            for (std::size_t apart = 2; apart < 2 + side_widths; ++apart)
-                if (const std::size_t first =
-                        pulse.first +
-                        static_cast<std::size_t>(direction * static_cast<std::ptrdiff_t>(apart * pulse.width));
-                    first < bins_ && first + pulse.width <= bins_)
-                    side.push_back(static_cast<float>(sum_from(first)));
-            if (side.size() > side_widths / 2 && sum_from(pulse.first) - median(side) < pulse.sum / 2)
-                return true;
-        }
-        return false;
+        std::vector<float> values = profile();
+        const Boxed pulse = best_boxcar(running_sums(values));
+        add_to(values, level_);
+        return dispersed::is_on_a_step(values, {pulse.first, pulse.first + pulse.width}, pulse.sum);
+    }
+
+    [[nodiscard]] bool vanishes_in_zero_dm_filter() const {
+        std::vector<PulseInGroup> live;
+        for (const Group& group : band())
+            if (group.variance > 0)
+                live.push_back({group.with_baseline, std::lround(trial_dm_ * group.lever), group.variance,
+                                arrival(group, course_)});
+        const Match all = match(course_);
+        return all.sum > 0 && dispersed::vanishes_in_zero_dm_filter(live, course_.sigma, all.sum / all.variance);
     }
 
 private:
     struct Group {
         std::span<float> values;
+        std::vector<float> with_baseline;
         double lever = 0;    // bins of delay at DM 1
         double rounding = 0; // the part of its delay at the trial's DM that the tree left in
         double variance = 0; // of one bin, in the channels that the pulse crosses within the run
@@ -196,6 +204,8 @@ private:
             if (const float excess = excesses[i] / usual; excess > certain_excess) {
                 for (float& value : groups_[i].values)
                     value /= excess;
+                for (float& value : groups_[i].with_baseline)
+                    value /= excess;
                 groups_[i].variance /= excess;
                 excess_variance_ = std::min<double>(excess_variance_, std::max(usual, 1.02F));
             }
@@ -214,11 +224,11 @@ private:
         return match;
     }
 
-    [[nodiscard]] double snr_of(const Course& course) const {
+    [[nodiscard]] Match match(const Course& course) const {
         Match all;
         for (const Group& group : band())
             all += match(group, course);
-        return all.snr();
+        return all;
     }
 
     // A compass search. The tilt turns about the middle of the pulse's band, so that it is independent of the time.
@@ -226,7 +236,7 @@ private:
         constexpr int max_moves = 60;
         const auto [pivot, spread] = levers();
         const double widest = to_double(sums_.octave.widest_bins());
-        double best = snr_of(course_);
+        double best = match(course_).snr();
         double step = 0.5;
         // The errors are about 1.4 / S/N in these units.
         for (int move = 0; move < max_moves && step * std::max(best, 5.0) > 0.15; ++move) {
@@ -238,7 +248,7 @@ private:
                      {Course{from.time + size * from.sigma, from.dm, from.sigma},
                       Course{from.time - tilt * pivot, from.dm + tilt, from.sigma},
                       Course{from.time, from.dm, std::clamp(from.sigma * std::exp(size), least_sigma, widest)}})
-                    if (const double snr = snr_of(course); snr > best)
+                    if (const double snr = match(course).snr(); snr > best)
                         std::tie(best, course_) = std::pair(snr, course);
             }
             step /= best > before ? 1 : 2;
@@ -261,8 +271,8 @@ private:
         return best;
     }
 
-    // The running sums of the band's series along the fitted course. The pulse keeps its place in the band's middle.
-    [[nodiscard]] std::vector<double> profile() const {
+    // The band's series along the fitted course. The pulse keeps its place in the band's middle.
+    [[nodiscard]] std::vector<float> profile() const {
         const double pivot = levers().first;
         std::vector<float> sums(bins_);
         for (const Group& group : band()) {
@@ -271,7 +281,7 @@ private:
             for (std::size_t i = 0; i < bins_; ++i)
                 sums[i] += i + shift < bins_ ? group.values[i + shift] : 0;
         }
-        return running_sums(sums);
+        return sums;
     }
 
     // Of those that hold the pulse's centre.
@@ -291,7 +301,7 @@ private:
     // moves the group's arrival by about this much whatever the S/N.
     [[nodiscard]] double dm_error() const {
         constexpr double group_rounding = 0.06;
-        const double snr = snr_of(course_) / std::sqrt(excess_variance_);
+        const double snr = match(course_).snr() / std::sqrt(excess_variance_);
         const double spread = levers().second;
         return spread > 0 && snr > 0 ? std::hypot(std::numbers::sqrt2 * course_.sigma / snr,
                                                   group_rounding / std::sqrt(to_double(band_.size()))) /
@@ -312,20 +322,24 @@ private:
 
 } // namespace
 
-void fit_pulse(Event& event, IndexRange groups, GroupSums sums) {
+bool fit_pulse(Event& event, IndexRange groups, GroupSums sums) {
     const bool has_channels = sums.gamma_shapes.size() > 1;
     PulseFitter fitter(event, groups, std::move(sums));
     if (has_channels) {
         fitter.fit_course_and_band();
         event.fit = fitter.result(event);
     }
-    // The tree's rounding may happen to suit the pulse better than the fitted course's does.
-    if (std::optional<PulseFit>& fit = event.fit;
-        fit && fit->energy / fit->width * std::sqrt(fit->gamma_shape) <
-                   event.energy / event.width * std::sqrt(event.gamma_shape)) {
+    const bool is_common = has_channels && fitter.vanishes_in_zero_dm_filter();
+    const bool was_on_a_step = std::exchange(event.undispersed, is_common || fitter.is_on_a_step());
+    std::optional<PulseFit>& fit = event.fit;
+    // The tree's rounding may happen to suit the pulse better than the fitted course's does. But if the fit's own
+    // baseline leaves it not even half, then the event was an error of the series' baseline.
+    if (fit && snr_of(*fit) < snr_of(event)) {
+        event.undispersed =
+            event.undispersed || was_on_a_step || (snr_of(*fit) < snr_of(event) / 2 && fit->energy < event.energy / 2);
         std::tie(fit->width, fit->energy, fit->gamma_shape) = std::tie(event.width, event.energy, event.gamma_shape);
     }
-    event.undispersed = fitter.is_on_a_step();
+    return is_common || (fit && std::abs(fit->dm) < least_dm_errors * fit->dm_error);
 }
 
 } // namespace ozma::dispersed

@@ -24,7 +24,8 @@ struct GroupSums {
 };
 
 /// Sets the event's `fit`, unless the band is one channel. Marks it `undispersed` if the level is as high on one side
-/// of it. `groups` are those that its series sums.
-void fit_pulse(Event& event, IndexRange groups, GroupSums sums);
+/// of it, or if it is common to the band. `groups` are those that its series sums. Returns whether it is part of a
+/// signal at DM 0.
+bool fit_pulse(Event& event, IndexRange groups, GroupSums sums);
 
 } // namespace ozma::dispersed

@@ -114,13 +114,16 @@ std::vector<Event> StretchSearch::events(const TrialBatch& batch, std::span<cons
         events.insert(events.end(), found[i].begin(), found[i].end());
         sources.resize(events.size(), wanted[i]);
     }
+    // A member gets a row of its own, with no fit, if its leader's fit moves away from it or joins a stronger pulse.
     if (leaders)
-        for (const std::size_t i : leaders(events))
-            fit(events[i], batch.series[sources[i]], batch);
+        for (const Leader& leader : leaders(events))
+            if (fit(events[leader.event], batch.series[sources[leader.event]], batch))
+                for (const std::size_t member : leader.members)
+                    events[member].undispersed = true;
     return events;
 }
 
-void StretchSearch::fit(Event& event, const Series& series, const TrialBatch& batch) const {
+bool StretchSearch::fit(Event& event, const Series& series, const TrialBatch& batch) const {
     const Sum& whole = tree_.series(batch)[series.trial - batch.trials.first];
     const IndexRange own = whole.in_stretch(octave_, index_);
     const auto context = static_cast<std::int64_t>(octave_.context_bins());
@@ -131,7 +134,7 @@ void StretchSearch::fit(Event& event, const Series& series, const TrialBatch& ba
     for (const std::uint32_t term : std::span(tree_.terms).subspan(whole.first_term, whole.terms))
         places.push_back(
             {static_cast<std::size_t>(term + first) + own.first, static_cast<std::size_t>(term + end) + own.first});
-    fit_pulse(event, series.groups, {plan_, octave_, first_ + first, gamma_shapes_, stage_.read(places)});
+    return fit_pulse(event, series.groups, {plan_, octave_, first_ + first, gamma_shapes_, stage_.read(places)});
 }
 
 } // namespace ozma::dispersed

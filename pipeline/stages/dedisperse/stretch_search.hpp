@@ -10,7 +10,7 @@ double reach_beyond_ends(const DmPlan& plan, double dm);
 
 class StretchSearch {
 public:
-    using Leaders = std::function<std::vector<std::size_t>(std::span<const Event>)>;
+    using Leaders = std::function<std::vector<Leader>(std::span<const Event>)>;
 
     /// The stretch starts at bin `first`, which may lie outside the run, and is number `index` of those that are
     /// dedispersed together. `gamma_shapes` are those of one bin of each group of channels. Keeps references to the
@@ -26,7 +26,7 @@ public:
     [[nodiscard]] bool reaches_the_run(const TrialBatch& batch) const;
 
     /// Reads back the series that scored near their threshold, finds their events, and fits those that `leaders` picks.
-    /// The dedisperser must still hold the batch.
+    /// The members of a signal at DM 0 are marked `undispersed`. The dedisperser must still hold the batch.
     [[nodiscard]] std::vector<Event> events(const TrialBatch& batch, std::span<const float> scores, std::size_t threads,
                                             const Leaders& leaders) const;
 
@@ -36,7 +36,7 @@ private:
     [[nodiscard]] IndexRange bins_in_run(const Series& series) const;
     [[nodiscard]] float least_score(IndexRange groups) const;
     [[nodiscard]] std::vector<std::size_t> near_threshold(const TrialBatch& batch, std::span<const float> scores) const;
-    void fit(Event& event, const Series& series, const TrialBatch& batch) const;
+    bool fit(Event& event, const Series& series, const TrialBatch& batch) const;
 
     const DmPlan& plan_;
     const Octave& octave_;

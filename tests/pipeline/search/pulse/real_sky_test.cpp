@@ -94,6 +94,71 @@ TEST_CASE("pulses that are clear of random troubles keep 85% of their S/N, and f
     CHECK(result.candidates.size() <= pulses.size() + 2);
 }
 
+// A ramp, a decay, a rise, or a piece of a sine, with a jump between one and the next.
+double jumping_level(std::size_t kind, double phase, double turn) {
+    const double sign = std::sin(3 * turn) > 0 ? 1 : -1;
+    switch (kind) {
+    case 0:
+        return 2 * phase - 1;
+    case 1:
+        return sign * std::exp(-phase * (3 + 20 * std::fmod(turn, 3)));
+    case 2:
+        return sign * std::exp((phase - 1) * (3 + 20 * std::fmod(turn, 3)));
+    default:
+        return std::sin(18 * phase + turn);
+    }
+}
+
+TEST_CASE("the strong rows of an undispersed signal with jumps are flagged, and a pulse on that signal is not",
+          "[slow]") {
+    constexpr std::size_t spectra = 60000;
+    constexpr std::size_t channels = 128;
+    const unsigned seed = GENERATE(range(0U, 8U));
+    Draws draw(seed);
+    const double period = draw.between(5000, 9000);
+    const double size = draw.by_ratio(0.3, 2);
+    const double tilt = draw.between(-0.8, 0.8);
+    const Dispersed pulse{draw.between(100, 250), 3.5 * period, draw.by_ratio(1.5, 5), 25};
+    Troubled data(Dynamic(spectra, channels, seed).pulse(pulse), spectra, channels);
+    std::vector<double> levels;
+    for (std::size_t at = 0; at < spectra; ++at) {
+        double turn = 0;
+        const double phase = std::modf(to_double(at) / period, &turn);
+        levels.push_back(size * jumping_level(seed % 4, phase, turn));
+    }
+    for (std::size_t c = 0; c < channels; ++c)
+        data.add({c, c + 1},
+                 [&](std::size_t at) { return levels[at] * (1 + tilt * (2 * to_double(c) / channels - 1)); });
+
+    SearchResult result = data.searched({.dm_max = 300});
+    drop_interference(result);
+    std::erase_if(result.candidates, [](const Candidate& row) { return *row.snr < 7; });
+    INFO("seed " << seed);
+    CHECK(faults(result, {pulse}, Dynamic(1, channels).sweep()) == no_faults);
+    CHECK(snr_near(result, pulse.time / 1000, 0.01) > 0.8 * pulse.energy);
+}
+
+TEST_CASE("a pulse on a drifting level is not taken for a step") {
+    constexpr std::size_t spectra = 16000;
+    constexpr std::size_t channels = 128;
+    const unsigned seed = GENERATE(range(0U, 6U));
+    Draws draw(seed);
+    Dynamic clean(spectra, channels, seed);
+    std::vector<Dispersed> pulses;
+    for (const double time : {3000.0, 7000.0, 11000.0})
+        clean.pulse(pulses.emplace_back(
+            Dispersed{draw.between(30, 250), time + draw.between(0, 2000), draw.by_ratio(1.5, 8), 25}));
+    Troubled data(clean, spectra, channels);
+    const double slope = (seed % 2 == 0 ? 1 : -1) * draw.by_ratio(5e-5, 5e-4);
+    data.add({0, channels}, [&](std::size_t at) { return slope * to_double(at); });
+
+    const SearchResult result = data.searched({.dm_max = 300});
+    INFO("seed " << seed);
+    CHECK(faults(result, pulses, clean.sweep()) == no_faults);
+    for (const Dispersed& pulse : pulses)
+        CHECK(snr_near(result, pulse.time / 1000, 0.01) > 0.8 * pulse.energy);
+}
+
 TEST_CASE("OpenCL conditions troubled spectra as the host does", "[slow]") {
     constexpr std::size_t spectra = 5000;
     const unsigned seed = GENERATE(range(0U, 8U));

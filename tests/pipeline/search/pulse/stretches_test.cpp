@@ -76,7 +76,9 @@ ChainFindings chain_findings(const DmPlan& plan, std::span<const dispersed::Chun
                 }
             },
         .leaders =
-            [](std::span<const dispersed::Event> events) { return std::vector<std::size_t>(events.empty() ? 0 : 1); }};
+            [](std::span<const dispersed::Event> events) {
+                return std::vector<dispersed::Leader>(events.empty() ? 0 : 1);
+            }};
     const dispersed::DedispersionTables tables(plan);
     std::optional<StoredState> stored;
     for (const IndexRange part : {IndexRange{0, stop}, IndexRange{stop, chunks.size()}}) {
