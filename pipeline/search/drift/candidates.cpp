@@ -10,6 +10,7 @@ namespace ozma::drift {
 namespace {
 
 constexpr double steady_bins = 0.75; // a track that moves less cannot be told from one that does not move
+constexpr std::size_t long_list = 4096;
 
 double end_hz(const Candidate& candidate) {
     return candidate.frequency_hz + *candidate.drift_hz_per_s * *candidate.width_s;
@@ -36,8 +37,12 @@ void CandidateList::add(const FoundTrack& entry) {
     };
     if (entry.borderline && std::ranges::any_of(std::span(findings_.loose).first(earlier_), is_the_same))
         return;
+    const std::size_t most = 2 * settings_.max_candidates + 1000;
+    // A vector that grows holds its entries twice, while room that is only reserved takes no memory.
+    if (findings_.loose.size() >= long_list)
+        findings_.loose.reserve(std::min(most, 64 * long_list));
     findings_.loose.push_back(entry);
-    if (findings_.loose.size() >= 2 * settings_.max_candidates + 1000) {
+    if (findings_.loose.size() >= most) {
         keep_strongest(findings_.loose);
         earlier_ = earlier_ > 0 ? findings_.loose.size() : 0; // they are now among the others
     }
