@@ -1,7 +1,6 @@
 #include "pipeline/stages/condition/common_signal.hpp"
 
 #include "pipeline/core/number.hpp"
-#include "pipeline/stages/dm_plan/series_noise.hpp"
 
 #include <numeric>
 
@@ -95,27 +94,6 @@ std::vector<float> undispersed_in(Strip upper, Strip lower, double least_dm) {
 }
 
 } // namespace
-
-std::vector<float> slow_common_level(const Spectrogram& spectrogram, const DmPlan& plan) {
-    // Blocks under two periods would follow a bright pulsar, and so put its aliases into the folds.
-    const std::size_t block =
-        std::max<std::size_t>(whole_up(2 * std::max(2 * plan.width.high, plan.period ? plan.period->high : 0)), 256);
-    if (spectrogram.columns() < 4 * block)
-        return {};
-    const Strip all = spectrogram.sum();
-    const std::vector<float> levels = block_levels(all.cells, block);
-    const double far = 6 * std::sqrt(all.gamma_shape / to_double(block));
-    if (4 * std::ranges::count_if(levels, [&](float level) { return std::abs(level) > far; }) < std::ssize(levels))
-        return {};
-    // A bright pulse is brief in each strip, and so is left out of its level. In their sum it would not be.
-    std::vector<float> level = all.cells;
-    for (const Strip& strip : spectrogram.strips) {
-        std::vector<float> rest = strip.cells;
-        detrend(rest, rest.size(), block);
-        std::ranges::transform(level, rest, level.begin(), std::minus{});
-    }
-    return level;
-}
 
 std::vector<float> undispersed_signal(const Spectrogram& spectrogram, const DmPlan& plan) {
     constexpr std::size_t fewest_strips = 4; // in a half: the filter also takes one strip's worth of every pulse

@@ -9,9 +9,6 @@
 
 namespace ozma::dispersed {
 
-/// A level that all the band follows, if it is slower than any pulse and far above the noise. Otherwise it is empty.
-std::vector<float> slow_common_level(const Spectrogram& spectrogram, const DmPlan& plan);
-
 /// An undispersed signal of the whole band, or else of a half, a quarter or an eighth of it. It is empty if there is
 /// none.
 std::vector<float> undispersed_signal(const Spectrogram& spectrogram, const DmPlan& plan);

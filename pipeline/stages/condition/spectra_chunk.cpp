@@ -1,5 +1,5 @@
 // Stored spectra: each channel is levelled and scaled by its own noise. In turn, and each only where the chunk shows
-// it, come bad channels, steps, uneven scatter, a slow common level, bursts and dips, and other undispersed signals.
+// it, come bad channels, steps, a slow common level, uneven scatter, bursts and dips, and other undispersed signals.
 #include "pipeline/stages/condition/spectra_chunk.hpp"
 
 #include "pipeline/compute/launch.hpp"
@@ -9,6 +9,7 @@
 #include "pipeline/stages/condition/bursts.hpp"
 #include "pipeline/stages/condition/common_signal.hpp"
 #include "pipeline/stages/condition/loudness.hpp"
+#include "pipeline/stages/condition/slow_level.hpp"
 #include "pipeline/stages/condition/steps.hpp"
 
 namespace ozma::dispersed {
@@ -46,10 +47,10 @@ public:
 
     // Brings every steady stretch of each channel to the channel's mean and deviation.
     void even_out_steps() {
-        const std::vector<IndexRange> stretches = steady_stretches(spectrogram_, plan_);
-        if (stretches.size() == 1)
+        stretches_ = cut_at_steps(spectrogram_, plan_);
+        if (stretches_.steady.size() == 1)
             return;
-        for (const IndexRange& stretch : stretches) {
+        for (const IndexRange& stretch : stretches_.steady) {
             Scaling own(noises_in(stretch), 1);
             for (std::size_t c = 0; c < channels_; ++c)
                 own.gains[c] =
@@ -60,9 +61,10 @@ public:
         measure_afresh();
     }
 
-    // Otherwise masks and the recording's ends would be steps.
+    // Otherwise masks and the recording's ends would be steps, and a bright pulse on a low level would be scatter.
     void subtract_slow_level() {
-        if (const std::vector<float> level = slow_common_level(spectrogram_, plan_); !level.empty()) {
+        if (const std::vector<float> level = slow_common_level(spectrogram_, stretches_.continuous, plan_);
+            !level.empty()) {
             subtract(level);
             chunk_.detrended = true;
         }
@@ -225,6 +227,7 @@ private:
     std::vector<ChannelNoise> noises_;
     Spectrogram spectrogram_;
     std::vector<float> squares_;
+    Stretches stretches_;
     std::vector<UnevenStretch> uneven_;
     double value_share_ = 1 / to_double(chunk_.samples * channels_); // of the chunk, that one value is
 };
@@ -254,8 +257,8 @@ void make_chunk(const RunInput& input, std::uint64_t index, SliceBytes& bytes, c
 
     Spectra spectra(plan, input.noise.value(), values, window.size(), chunk.first_sample - window.first, chunk);
     spectra.even_out_steps();
-    spectra.even_out_scatter();
     spectra.subtract_slow_level();
+    spectra.even_out_scatter();
     if (plan.masks) {
         spectra.mask_bursts();
         spectra.subtract_undispersed_signals();

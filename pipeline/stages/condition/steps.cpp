@@ -115,9 +115,20 @@ bool levelling_helps(const Spectrogram& spectrogram, IndexRange before, IndexRan
     return gain > 0;
 }
 
+Steps steps_to_level(const Spectrogram& spectrogram, Steps steps) {
+    for (;;) { // without a step, its neighbours have other stretches
+        const std::vector<IndexRange> stretches = stretches_between(steps, spectrogram.columns());
+        for (std::size_t i = 1; i < stretches.size(); ++i)
+            if (!levelling_helps(spectrogram, stretches[i - 1], stretches[i], steps.at(stretches[i].first)))
+                steps.erase(stretches[i].first);
+        if (steps.size() + 1 == stretches.size())
+            return steps;
+    }
+}
+
 } // namespace
 
-std::vector<IndexRange> steady_stretches(const Spectrogram& spectrogram, const DmPlan& plan) {
+Stretches cut_at_steps(const Spectrogram& spectrogram, const DmPlan& plan) {
     const std::size_t columns = spectrogram.columns();
     // A side outlasts any pulse, unless it must be shorter to fit in the margin of a chunk of spectra. In voltages, a
     // very bright pulse leaks into every strip of a channel for as long as it takes to cross that.
@@ -135,14 +146,12 @@ std::vector<IndexRange> steady_stretches(const Spectrogram& spectrogram, const D
             for (std::size_t side = shortest; side <= columns / 4 && upper.variance * lower.variance > 0; side *= 4)
                 add_steps(upper, lower, both, side, steps);
         }
-    for (;;) { // without a step, its neighbours have other stretches
-        std::vector<IndexRange> stretches = stretches_between(steps, columns);
-        for (std::size_t i = 1; i < stretches.size(); ++i)
-            if (!levelling_helps(spectrogram, stretches[i - 1], stretches[i], steps.at(stretches[i].first)))
-                steps.erase(stretches[i].first);
-        if (steps.size() + 1 == stretches.size())
-            return stretches;
-    }
+    const Steps levelled = steps_to_level(spectrogram, steps);
+    std::erase_if(steps, [&](const auto& step) { // a pulse on a slope may have passed for a step
+        const auto [at, side] = step;
+        return !levelled.contains(at) && !levelling_helps(spectrogram, {at - side, at}, {at, at + side}, side);
+    });
+    return {stretches_between(levelled, columns), stretches_between(steps, columns)};
 }
 
 } // namespace ozma::dispersed

@@ -6,8 +6,12 @@
 
 namespace ozma::dispersed {
 
-/// Cuts the columns at each step in the band, or in a half, a quarter or an eighth of it. A step is left
-/// out if levelling its sides would make it larger.
-std::vector<IndexRange> steady_stretches(const Spectrogram& spectrogram, const DmPlan& plan);
+struct Stretches {
+    std::vector<IndexRange> steady;     ///< to be levelled, each by itself
+    std::vector<IndexRange> continuous; ///< also cut at the steps on a slope, which that levelling would make larger
+};
+
+/// Cuts the columns at each step in the band, or in a half, a quarter or an eighth of it.
+Stretches cut_at_steps(const Spectrogram& spectrogram, const DmPlan& plan);
 
 } // namespace ozma::dispersed

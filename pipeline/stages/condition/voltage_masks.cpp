@@ -144,7 +144,7 @@ void level_and_mask(const DmPlan& plan, VoltageMeter& meter, Chunk& chunk) {
         return;
     PowerColumns columns = measure_columns(meter, voltages, strip_parts(band), runs);
     Spectrogram spectrogram = spectrogram_of(columns, band);
-    if (const std::vector<IndexRange> stretches = steady_stretches(spectrogram, plan); stretches.size() > 1) {
+    if (const std::vector<IndexRange> stretches = cut_at_steps(spectrogram, plan).steady; stretches.size() > 1) {
         chunk.detrended = true;
         for (std::size_t stream = 0; stream < band.streams(); ++stream)
             even_out(stream, stretches, columns, factors_of(voltages, stream));

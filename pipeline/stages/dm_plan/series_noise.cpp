@@ -28,8 +28,7 @@ std::vector<float> block_levels(std::span<const float> values, std::size_t block
     return levels;
 }
 
-void detrend(std::span<float> values, std::size_t count, std::size_t block) {
-    std::vector<float> levels = block_levels(values.first(count), block);
+void subtract_levels(std::span<float> values, std::size_t count, std::vector<float> levels) {
     const double blocks_per_value = to_double(levels.size()) / to_double(count);
     levels.resize(std::max<std::size_t>(levels.size(), 2), levels.front());
     for (std::size_t i = 0; i < values.size(); ++i) {
@@ -37,6 +36,10 @@ void detrend(std::span<float> values, std::size_t count, std::size_t block) {
         const std::size_t left = std::min(static_cast<std::size_t>(std::max(at, 0.0)), levels.size() - 2);
         values[i] -= levels[left] + static_cast<float>(at - to_double(left)) * (levels[left + 1] - levels[left]);
     }
+}
+
+void detrend(std::span<float> values, std::size_t count, std::size_t block) {
+    subtract_levels(values, count, block_levels(values.first(count), block));
 }
 
 std::vector<double> running_sums(std::span<const float> values) {

@@ -13,7 +13,10 @@ float robust_mean(std::span<const float> values);
 /// Returns the robust means of equal blocks of at least `block` values. Fewer values make one block.
 std::vector<float> block_levels(std::span<const float> values, std::size_t block);
 
-/// Subtracts a baseline that is linear between the block_levels() of the first `count` values.
+/// Subtracts a baseline that is linear between `levels`, which are those of equal blocks of the first `count` values.
+void subtract_levels(std::span<float> values, std::size_t count, std::vector<float> levels);
+
+/// subtract_levels(), with the block_levels() of the first `count` values.
 void detrend(std::span<float> values, std::size_t count, std::size_t block);
 
 /// A quick lower bound on excess_threshold(): the Gaussian term, and most of the first correction for skew.

@@ -159,6 +159,38 @@ TEST_CASE("a pulse on a drifting level is not taken for a step") {
         CHECK(snr_near(result, pulse.time / 1000, 0.01) > 0.8 * pulse.energy);
 }
 
+TEST_CASE("bright pulses, narrow or wide, keep 85% of their S/N on a slow drift, with or without steps", "[slow]") {
+    constexpr std::size_t spectra = 32000;
+    constexpr std::size_t channels = 128;
+    constexpr std::size_t between_steps = 4000;
+    const unsigned seed = GENERATE(range(0U, 9U));
+    Draws draw(seed);
+    Dynamic clean(spectra, channels, seed);
+    std::vector<Dispersed> pulses;
+    for (std::size_t step = 0; step < spectra; step += between_steps) {
+        const double width = step % (2 * between_steps) == 0 ? draw.by_ratio(1, 3) : draw.by_ratio(15, 45);
+        clean.pulse(pulses.emplace_back(Dispersed{draw.by_ratio(30, 280), to_double(step) + draw.between(1000, 3000),
+                                                  width, draw.by_ratio(50, 400)}));
+    }
+    const SearchResult twin = search_pulses(clean, {.dm_max = 300});
+
+    Troubled data(clean, spectra, channels);
+    const double size = draw.by_ratio(0.1, 1.5);
+    const double radian = draw.by_ratio(2000, 6000);
+    data.add({0, seed % 3 == 1 ? channels / 2 : channels}, [&](std::size_t at) {
+        return size * (std::sin(to_double(at) / radian) + (seed % 3 == 2 && at / between_steps % 2 == 1 ? 1 : 0));
+    });
+    SearchResult result = data.searched({.dm_max = 300});
+    drop_interference(result);
+    INFO("seed " << seed << ": " << faults(result, {}));
+    for (const Dispersed& pulse : pulses) {
+        const double wanted = 0.85 * snr_near(twin, pulse.time / 1000, 0.03);
+        CHECK(wanted > 30);
+        CHECK(snr_near(result, pulse.time / 1000, 0.03) > wanted);
+    }
+    CHECK(result.candidates.size() == pulses.size());
+}
+
 TEST_CASE("OpenCL conditions troubled spectra as the host does", "[slow]") {
     constexpr std::size_t spectra = 5000;
     const unsigned seed = GENERATE(range(0U, 8U));
