@@ -5,6 +5,7 @@
 #include "pipeline/stages/dm_plan/band.hpp"
 #include "pipeline/stream/search_settings.hpp"
 
+#include <cmath>
 #include <cstddef>
 #include <vector>
 
@@ -147,7 +148,7 @@ struct DmPlan {
     bool masks = true;
     std::vector<std::string> warnings{};
 
-    [[nodiscard]] double largest_dm() const { return std::max(-dm.low, dm.high); }
+    [[nodiscard]] double largest_dm() const { return std::max(std::abs(dm.low), std::abs(dm.high)); }
     /// In samples, single or folded.
     [[nodiscard]] double widest_pulse() const { return std::max(width.high, period ? max_duty * period->high : 0); }
     [[nodiscard]] std::uint64_t chunks() const { return fft::divide_up(band.samples, chunk_samples); }
