@@ -87,6 +87,13 @@ SearchResult search_pulses(const Dynamic& spectra, const PulseSettings& pulse, c
     return search_pulses(*Scratch().open("a.fil", spectra.fil()), pulse, settings);
 }
 
+double snr_near(const SearchResult& result, double time_s, double within_s) {
+    double best = 0;
+    for (const Candidate& candidate : result.candidates)
+        best = std::abs(candidate.time_s - time_s) < within_s ? std::max(best, *candidate.snr) : best;
+    return best;
+}
+
 float masked_at(const SearchResult& result, double frequency_hz, double time_s) {
     const Panel& map = result.outcomes.at<pulse::Outcome>().masks.value();
     return map.values.at(map.y.value().nearest_cell(time_s) * map.x.cells + map.x.nearest_cell(frequency_hz));

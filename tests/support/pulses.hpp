@@ -42,6 +42,9 @@ inline const SearchSettings verified_on_opencl{.execution = {.device = {DeviceCh
 /// Whether a candidate's time is right to the pulse's width and a sample, and its DM to a sweep of twice that.
 bool is_right(const Candidate& candidate, const Dispersed& pulse, double rate_hz, double sweep);
 
+/// The highest S/N among the rows near this time, or 0.
+double snr_near(const SearchResult& result, double time_s, double within_s);
+
 /// The masked fraction at this frequency and time, from the result's map.
 float masked_at(const SearchResult& result, double frequency_hz, double time_s);
 

@@ -66,7 +66,8 @@ std::span<float> worst_bump(Levels& levels) {
     constexpr std::size_t fewest_places = 8; // for a median
     // In medians. For one block, chance takes away a chi-squared of one degree, whose median is 0.45: this is 4 sigma.
     constexpr float least_gain = 16 / 0.45F;
-    constexpr float most_left = 10; // a step stays rough under a bridge
+    constexpr float more_per_block = 1.2F; // each further block gives chance another degree of freedom
+    constexpr float most_left = 10;        // a step stays rough under a bridge
     std::span<float> worst;
     float best = 0;
     float by_chance = 0;
@@ -74,7 +75,7 @@ std::span<float> worst_bump(Levels& levels) {
         const Bridges bridges(levels, width);
         if (bridges.places.size() < fewest_places)
             break;
-        by_chance = width == 1 ? least_gain * median_of(bridges.gains) : 1.2F * by_chance;
+        by_chance = width == 1 ? least_gain * median_of(bridges.gains) : more_per_block * by_chance;
         const float limit = most_left * median_of(bridges.left);
         for (std::size_t i = 0; i < bridges.places.size(); ++i)
             if (bridges.gains[i] - by_chance > best && bridges.left[i] < limit) {
