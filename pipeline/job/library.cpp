@@ -89,7 +89,10 @@ Result::Candidate public_candidate(const Candidate& c, const TableContext& conte
             mjd_of(c, context),
             c.bandwidth_hz,
             c.dm_error,
-            c.period_error_s};
+            c.period_error_s,
+            c.accel_m_s2,
+            c.accel_error_m_s2,
+            c.jerk_m_s3};
 }
 
 Result result_in(const ResultsReader& file) {

@@ -71,7 +71,7 @@ std::optional<UtcTime> moment_of(double time_s, const TableContext& context) {
 }
 
 // New columns go at the end: scripts may read them by position.
-constexpr std::array<Column, 19> columns{{
+constexpr std::array<Column, 22> columns{{
     {"kind", kind_text, set_kind},
     count<&Candidate::channel>("channel"),
     plain<&Candidate::time_s, 12>("time_s"),
@@ -91,6 +91,9 @@ constexpr std::array<Column, 19> columns{{
     plain<&Candidate::bandwidth_hz, 10>("bandwidth_hz"),
     error<&Candidate::dm_error>("dm_error"),
     error<&Candidate::period_error_s>("period_error_s"),
+    with_error<&Candidate::accel_m_s2, &Candidate::accel_error_m_s2, 9>("accel_m_s2"),
+    error<&Candidate::accel_error_m_s2>("accel_error_m_s2"),
+    plain<&Candidate::jerk_m_s3, 6>("jerk_m_s3"),
 }};
 
 } // namespace

@@ -36,6 +36,8 @@ struct Column {
 };
 
 std::span<const Column> candidate_columns();
+/// Files of release 0.1 have only so many of them.
+inline constexpr std::size_t first_release_columns = 14;
 
 /// A column that one table has after the candidates' own. Its text must need no quotes and no escaping.
 struct ExtraColumn {

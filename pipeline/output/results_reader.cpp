@@ -181,7 +181,8 @@ std::optional<UtcTime> ResultsReader::start_time() const {
 std::vector<Candidate> ResultsReader::candidates(const std::string& group) const {
     const auto texts_of = [&](const std::string& name) { return texts(group + "/" + name); };
     const auto numbers_of = [&](const std::string& name) {
-        const bool may_lack = name == "bandwidth_hz" || name == "dm_error" || name == "period_error_s"; // as 0.1's do
+        const std::span<const Column> added = candidate_columns().subspan(first_release_columns);
+        const bool may_lack = std::ranges::count(added, name, &Column::name) > 0;
         return may_lack && !has(group + "/" + name) ? std::vector<double>() : values<double>(group + "/" + name);
     };
     return CandidateColumns{texts_of, numbers_of}.rows();

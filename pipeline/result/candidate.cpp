@@ -16,6 +16,8 @@ void store(State& state, Candidate& it) {
         "subband", it.subband)("fine_bin", it.fine_bin)("first_sample", it.first_sample)("end_sample", it.end_sample)(
         "dm_trial", it.dm_trial)("members", it.members);
     state("bandwidth_hz", it.bandwidth_hz)("dm_error", it.dm_error)("period_error_s", it.period_error_s);
+    if (!state.field("accel_m_s2").lacks("present"))
+        state("accel_m_s2", it.accel_m_s2)("accel_error_m_s2", it.accel_error_m_s2)("jerk_m_s3", it.jerk_m_s3);
 }
 
 } // namespace ozma

@@ -54,6 +54,10 @@ struct Candidate {
     std::optional<double> bandwidth_hz{};
     std::optional<double> dm_error{};       ///< one standard deviation
     std::optional<double> period_error_s{}; ///< one standard deviation
+    // A pulsar search's. These, and `period_s`, hold at the middle of the capture.
+    std::optional<double> accel_m_s2{};       ///< positive where the period lengthens
+    std::optional<double> accel_error_m_s2{}; ///< one standard deviation
+    std::optional<double> jerk_m_s3{};
 
     // Where in the recording it lies.
     std::size_t subband = 0;

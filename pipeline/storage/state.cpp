@@ -197,6 +197,12 @@ bool State::has_group(std::string_view name) const {
     return read_or_refuse([&] { return shared_->root->nameExists(path_ + std::string(name)); });
 }
 
+bool State::lacks(std::string_view name) {
+    const State& own = field(name);
+    return reads() && !own.column_ &&
+           !(shared_->root && read_or_refuse([&] { return shared_->root->nameExists(own.path_); }));
+}
+
 void State::drop_group(std::string_view name) {
     fields_.erase(std::string(name) + '/');
 }

@@ -66,6 +66,8 @@ public:
     /// Like a field, but an HDF5 group of its own. A reader may find it missing.
     State& group(std::string_view name);
     [[nodiscard]] bool has_group(std::string_view name) const;
+    /// Whether this reads a state from before a column of numbers was added.
+    [[nodiscard]] bool lacks(std::string_view name);
     void drop_group(std::string_view name);
     /// Whether nothing has been given to a state for writing.
     [[nodiscard]] bool is_empty() const { return fields_.empty() && !column_; }

@@ -65,13 +65,15 @@ TEST_CASE("a DM and a period are shown to the second digit of their errors") {
                                  .snr = 29.98765,
                                  .bandwidth_hz = 123456789,
                                  .dm_error = 0.1234,
-                                 .period_error_s = 3.456e-7}};
+                                 .period_error_s = 3.456e-7,
+                                 .accel_m_s2 = -61.2345,
+                                 .accel_error_m_s2 = 1.234}};
     const TableContext context{parse_time("2023-02-25T00:00:00Z"), 1e6};
     CHECK(split(candidates_csv(rows, context), '\n').at(1) ==
           "periodic,0,0.12346,1500123457,,56.80,0.0051235,0.25306512,1.00123,28.12,,0,29.99,,"
-          "2023-02-25T00:00:00.12346Z,60000.0000014289,123000000,0.12,3.5e-07");
+          "2023-02-25T00:00:00.12346Z,60000.0000014289,123000000,0.12,3.5e-07,-61.2,1.2,");
     CHECK_CONTAINS(report::table_html({rows, {0}, true, context}),
-                   "56.80\t0.12\t0.005123\t0.25306512\t3.5e-07\t123000000");
+                   "56.80\t0.12\t0.005123\t0.25306512\t3.5e-07\t-61.2\t1.2\t123000000");
     CHECK(measured_text(1234.5, 130, 6) == "1230");
     CHECK(measured_text(1.23456, 0.0996, 6) == "1.23");
     CHECK(measured_text(26.8, 0, 6) == "26.8");

@@ -53,8 +53,9 @@ TEST_CASE("a search writes its four files and a summary") {
     CHECK_CONTAINS(outcome.out, "2 candidates in out/candidates.csv");
     CHECK(std::distance(fs::directory_iterator(scratch / "out"), {}) == 4);
     CHECK(read_file(scratch / "out/candidates.csv")
-              .starts_with("kind,channel,time_s,frequency_hz,drift_hz_per_s,dm,width_s,period_s,power,sigma,flags,bin,"
-                           "snr,kurtosis,utc,mjd,bandwidth_hz,dm_error,period_error_s\n"));
+              .starts_with(
+                  "kind,channel,time_s,frequency_hz,drift_hz_per_s,dm,width_s,period_s,power,sigma,flags,bin,"
+                  "snr,kurtosis,utc,mjd,bandwidth_hz,dm_error,period_error_s,accel_m_s2,accel_error_m_s2,jerk_m_s3\n"));
     check_signals_found(scratch / "out");
 
     const H5::H5File file((scratch / "out/results.h5").string(), H5F_ACC_RDONLY);

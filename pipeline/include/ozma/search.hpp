@@ -98,6 +98,9 @@ struct Result {
         std::optional<double> bandwidth_hz;
         std::optional<double> dm_error;
         std::optional<double> period_error_s;
+        std::optional<double> accel_m_s2;
+        std::optional<double> accel_error_m_s2;
+        std::optional<double> jerk_m_s3;
     };
 
     /// The mean power spectrum of one channel at one tuning.
