@@ -1,11 +1,10 @@
-// How the pulse search shows in results, reports and pictures. SearchModule says what each function is for.
+// How the pulse search shows in results and reports. SearchModule says what each function is for.
 #pragma once
 
 #include "pipeline/search/module.hpp"
 
 namespace ozma::pulse {
 
-std::vector<Picture> draw(const PictureContext& context, const SearchResult& result, std::span<const std::size_t> rows);
 void write(H5::Group& group, const SearchResult& result);
 WorkSummary summarize(const SearchResult& result, const std::string& channels);
 void describe(const report::Spectra& spectra, report::SearchFacts& searches);

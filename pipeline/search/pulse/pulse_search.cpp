@@ -7,6 +7,7 @@
 #include "pipeline/search/pulse/findings.hpp"
 #include "pipeline/search/pulse/outputs.hpp"
 #include "pipeline/search/pulse/periodic.hpp"
+#include "pipeline/search/pulse/pictures/draw.hpp"
 
 #include <bit>
 
