@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/input/recording.hpp"
+#include "pipeline/output/exports/settings.hpp"
 #include "pipeline/stream/search_settings.hpp"
 
 namespace ozma {
@@ -11,6 +12,7 @@ struct JobSettings {
     std::filesystem::path output;
     SearchSettings search;
     std::optional<std::size_t> pictures;
+    ExportSettings exports;
     std::optional<double> checkpoint_interval_s;
     bool resume = false;
     bool overwrite = false;

@@ -26,8 +26,8 @@ target_link_libraries(ozma-pipeline
     PRIVATE ozma-kernels ozma-warnings Boost::headers nlohmann_json::nlohmann_json PkgConfig::FFTW
         PkgConfig::COMPRESSION PNG::PNG)
 
-# Without one of these, its reader says so when it is asked for.
-foreach(module cfitsio libarchive)
+# Without one of these, Ozma says so when its feature is asked for.
+foreach(module cfitsio erfa libarchive)
     string(TOUPPER ${module} name)
     if(OZMA_${name})
         pkg_check_modules(${name} IMPORTED_TARGET ${module})

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace ozma {
@@ -59,6 +60,9 @@ struct InputSettings {
     std::optional<Encoding> encoding{};
     bool single_file = false; ///< NAME.0000.raw does not stand for its sequence
     std::string recording{};  ///< which of a SigMF archive's
+    std::string site{};       ///< as parse_site() takes it
+    std::optional<double> ra_deg{};
+    std::optional<double> dec_deg{};
 
     // What Mark5B does not store.
     std::optional<std::size_t> channel_count{};

@@ -92,7 +92,9 @@ Result::Candidate public_candidate(const Candidate& c, const TableContext& conte
             c.period_error_s,
             c.accel_m_s2,
             c.accel_error_m_s2,
-            c.jerk_m_s3};
+            c.jerk_m_s3,
+            c.barycentric_period_s,
+            c.barycentric_mjd};
 }
 
 Result result_in(const ResultsReader& file) {

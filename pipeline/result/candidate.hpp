@@ -58,6 +58,9 @@ struct Candidate {
     std::optional<double> accel_m_s2{};       ///< positive where the period lengthens
     std::optional<double> accel_error_m_s2{}; ///< one standard deviation
     std::optional<double> jerk_m_s3{};
+    // add_barycentric() sets these in a finished result, so they are not stored.
+    std::optional<double> barycentric_period_s{};
+    std::optional<double> barycentric_mjd{}; ///< TDB, at infinite frequency
 
     // Where in the recording it lies.
     std::size_t subband = 0;

@@ -17,6 +17,8 @@ class ResultsReader;
 class Search;
 struct Comparable;
 struct PictureContext;
+struct SeriesLayout;
+struct SeriesRequest;
 struct StreamPlan;
 
 namespace report {
@@ -96,6 +98,8 @@ struct SearchModule {
     /// Fills its group in results.h5.
     void (*write)(H5::Group&, const SearchResult&) = nullptr;
     std::vector<ExtraFile> files{};
+    /// Reads the recording again, and makes one dedispersed series. --export takes a search that has this.
+    SeriesLayout (*dedisperse)(const PictureContext&, const Axes&, const SeriesRequest&) = nullptr;
     /// `channels` is such as "8 channels".
     WorkSummary (*summarize)(const SearchResult&, const std::string& channels) = nullptr;
 

@@ -101,6 +101,8 @@ struct Result {
         std::optional<double> accel_m_s2;
         std::optional<double> accel_error_m_s2;
         std::optional<double> jerk_m_s3;
+        std::optional<double> barycentric_period_s;
+        std::optional<double> barycentric_mjd; ///< TDB, at infinite frequency
     };
 
     /// The mean power spectrum of one channel at one tuning.
