@@ -107,6 +107,21 @@ def test_a_name_that_is_markup(browser, folder):
     page.check_is_sound()
 
 
+def test_the_marks_of_pulses(browser, folder):
+    tuning = ["--sample-rate", "250kHz", "--center-frequency", "327MHz"]
+    ozma(folder, "simulate", "-o", "p.cs8", "--duration", "2", *tuning, "--pulse", "57:75:0.5:400us", "--pulse",
+         "30:40:1.5:400us")
+    ozma(folder, "search", "p.cs8", *tuning, "--search", "pulse", "--dm-max", "100", "--min-width", "256us", "-o", "pulses")
+    ozma(folder, "report", "pulses", "--pictures", "1")
+    page = Page(browser, folder / "pulses")
+    click = "document.querySelector('[data-rank=\"{}\"] circle').dispatchEvent(new MouseEvent('click', {{bubbles: true}}))"
+    page.value(click.format(1))
+    assert page.value("document.querySelector(':target').id") == "candidate-1" and page.ranks()[:2] == [1, 2]
+    page.value(click.format(2))
+    assert page.value("document.querySelector(':target').id") == "candidates" and page.ranks() == [2]
+    page.check_is_sound()
+
+
 def write_comb(path):
     """Eight spectra of 2^20 channels, with a line in every eighth."""
     def item(name, kind="0s", value=b""):
@@ -147,5 +162,5 @@ if not chromium.find():
     print("SKIPPED: there is no Chromium")
     sys.exit()
 with tempfile.TemporaryDirectory() as name, chromium.Chromium(Path(name) / "profile") as one:
-    for test in test_a_few_candidates, test_a_name_that_is_markup, test_very_many_candidates:
+    for test in test_a_few_candidates, test_a_name_that_is_markup, test_the_marks_of_pulses, test_very_many_candidates:
         test(one, Path(name))

@@ -1,5 +1,6 @@
 // The report as text. browser_test.py tests it as a page.
 #include "pipeline/output/report/html.hpp"
+#include "pipeline/output/report/pulse_overview.hpp"
 #include "pipeline/output/report/ticks.hpp"
 #include "pipeline/output/results_reader.hpp"
 #include "tests/support/catch.hpp"
@@ -9,6 +10,8 @@
 
 #include <H5Cpp.h>
 #include <fmt/format.h>
+
+#include <random>
 
 namespace ozma::test {
 namespace {
@@ -170,6 +173,49 @@ TEST_CASE("a cadence's report has each event in every scan, with or without the 
     CHECK_CONTAINS(succeed(folder, "cadence 0 1 2 3 --report on.html").err, "has changed since it was searched");
     CHECK_CONTAINS(read_file(folder / "on.html"), "OFF 1: coarse waterfall");
     CHECK(run_ozma(folder, "cadence 0 1 2 3 --report 0.fil").status == 2);
+}
+
+TEST_CASE("a report opens with its single pulses, if it lists any") {
+    const Scratch folder;
+    folder.write("a.fil", Dynamic(4096, 64).pulse({300, 1000, 4, 40}).pulse({100, 3000, 4, 20}).fil());
+    succeed(folder, "search a.fil --search pulse --dm-max 400 -o out");
+    const std::string page = read_file(folder / "out/report.html");
+    CHECK(page.find("<section") == page.find("<section id=\"pulses\""));
+    CHECK(count_in(page, "<circle") == 2);
+    succeed(folder, "report out --dm-range 50:150");
+    CHECK(count_in(read_file(folder / "out/report.html"), "<circle") == 1);
+    succeed(folder, "report out --kind periodic");
+    CHECK(count_in(read_file(folder / "out/report.html"), "Single pulses") == 0);
+}
+
+TEST_CASE("the overview marks each pulse at its time and DM, and stays small however many there are") {
+    std::vector<Candidate> candidates{{.kind = Kind::pulse, .time_s = 25, .dm = 1100, .snr = 100},
+                                      {.kind = Kind::pulse, .time_s = 50, .dm = 0, .flags = {Flag::rfi}, .snr = 25},
+                                      {.kind = Kind::periodic, .time_s = 1, .dm = 2000, .snr = 20},
+                                      {.kind = Kind::pulse, .time_s = 1}}; // MultiBeam's
+    const auto overview = [&] {
+        return report::pulse_overview_html({candidates, all_rows(candidates)}, std::array<std::size_t, 1>{0},
+                                           {"Time", "s", 0, 1, 100});
+    };
+    // The frame has 1182 by 230 pixels, and spans the DMs from -100 to 1200.
+    const std::string few = overview();
+    CHECK(count_in(few, "<circle") == 2);
+    CHECK_CONTAINS(few, R"("pulses"><a href="#candidate-1" data-rank="1"><circle cx="295.5" cy="17.7" r="12.0">)");
+    CHECK_CONTAINS(few, R"("flagged"><a href="#candidates" data-rank="2"><circle cx="591.0" cy="212.3" r="6.0">)");
+
+    std::mt19937 random(1);
+    std::uniform_real_distribution<double> share;
+    while (candidates.size() < 100000)
+        candidates.push_back({.kind = Kind::pulse,
+                              .time_s = 100 * share(random),
+                              .dm = 1100 * share(random),
+                              .flags = std::vector(share(random) < 0.1 ? 1U : 0U, Flag::rfi),
+                              .snr = 7 + share(random)});
+    const std::string many = overview();
+    CHECK(many.size() < 250000);
+    CHECK(count_in(many, "<circle") == 800);
+    CHECK_CONTAINS(many, "M0 100h1180"); // a full line of dots
+    CHECK_CONTAINS(many, R"(data-rank="1")");
 }
 
 TEST_CASE("text stays text in a page") {

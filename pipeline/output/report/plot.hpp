@@ -26,6 +26,9 @@ public:
 
     void add_line(std::span<const Point> points, Ink ink);
     void add_masked(Interval x);
+    /// For elements that are placed by pixel().
+    void add_svg(std::string_view elements) { content_ += elements; }
+    [[nodiscard]] Point pixel(Point point) const;
     [[nodiscard]] std::string svg() const;
 
 private:
@@ -35,7 +38,6 @@ private:
     };
 
     [[nodiscard]] Size inner() const;
-    [[nodiscard]] Point pixel(Point point) const;
     [[nodiscard]] std::string axes_svg() const;
     [[nodiscard]] std::string colour_bar_svg() const;
 

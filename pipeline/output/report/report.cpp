@@ -3,6 +3,7 @@
 #include "pipeline/output/report/close_ups.hpp"
 #include "pipeline/output/report/facts.hpp"
 #include "pipeline/output/report/panorama.hpp"
+#include "pipeline/output/report/pulse_overview.hpp"
 #include "pipeline/output/report/table.hpp"
 #include "pipeline/output/stored_pictures.hpp"
 #include "pipeline/result/ranking.hpp"
@@ -12,10 +13,9 @@
 namespace ozma::report {
 namespace {
 
-constexpr std::string_view navigation = R"(<nav><a href="#searched">The search</a><a href="#spectrum">Spectrum</a>)"
-                                        R"(<a href="#masked">Masked data</a><a href="#candidates">Candidates</a>)"
-                                        R"(<a href="#pictures">Pictures</a></nav>)"
-                                        "\n";
+constexpr std::string_view section_links = R"(<a href="#searched">The search</a><a href="#spectrum">Spectrum</a>)"
+                                           R"(<a href="#masked">Masked data</a><a href="#candidates">Candidates</a>)"
+                                           R"(<a href="#pictures">Pictures</a>)";
 
 std::string headline_html(const ResultsReader& file, const Listing& listing, const Cuts& cuts) {
     std::vector<std::string> counts;
@@ -113,7 +113,11 @@ Report report_of(const ResultsReader& file, const Cuts& cuts, std::optional<std:
     listing.rows = rows_to_list(candidates, listing.rows, page_rows);
 
     std::string body = headline_html(file, listing, cuts);
-    body += navigation;
+    const std::string pulses = pulse_overview_html(listing, pictured, spectra.times());
+    body +=
+        fmt::format("<nav>{}{}</nav>\n", pulses.empty() ? "" : R"(<a href="#pulses">Single pulses</a>)", section_links);
+    if (!pulses.empty())
+        body += section("pulses", "Single pulses", pulses);
     body += section("searched", "What was searched", search_html(spectra, searches));
     body += section("spectrum", "Spectrum and waterfall", panorama.spectrum_html(listing) + panorama.waterfall_html());
     body += section("masked", "Masked data", masks_html(spectra, searches));

@@ -100,6 +100,12 @@
   });
   previous.addEventListener("click", () => { page -= 1; draw(); });
   next.addEventListener("click", () => { page += 1; draw(); });
+  // A mark in the overview of pulses leaves only its own row in the table.
+  for (const link of document.querySelectorAll('a[data-rank][href="#candidates"]'))
+    link.addEventListener("click", () => {
+      inputs.forEach((input, column) => { input.value = column === 0 ? link.dataset.rank : ""; });
+      refilter();
+    });
   document.getElementById("controls").hidden = false;
   draw();
 })();

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "pipeline/output/report/table.hpp"
+#include "pipeline/result/picture.hpp"
+
+namespace ozma::report {
+
+/// DM against time, with a mark for each listed single pulse. It is empty if there are none. A mark links to the
+/// pulse's picture if its row is among the `pictured`, and otherwise to its row in the table.
+std::string pulse_overview_html(const Listing& listing, std::span<const std::size_t> pictured, const Scale& times);
+
+} // namespace ozma::report
