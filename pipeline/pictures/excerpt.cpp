@@ -1,21 +1,32 @@
 #include "pipeline/pictures/excerpt.hpp"
 
+#include "pipeline/core/compiler.hpp"
 #include "pipeline/stream/dropouts.hpp"
 
-#include <cstring>
-
 namespace ozma::pictures {
+namespace {
+
+constexpr auto blank = static_cast<float>(no_value);
+
+// It has no branch, so that it is vectorised.
+OZMA_VECTORIZED void offset_or_blank(std::span<float> values, float offset, float missing) {
+    for (float& value : values)
+        value +=
+            (static_cast<unsigned>(value == missing) | static_cast<unsigned>(value * 0 != 0)) != 0 ? blank : offset;
+}
+
+} // namespace
 
 Excerpt::Excerpt(const PictureContext& context, std::size_t frame_samples)
-    : context_(context), info_(context.recording.info), unpacker_(info_.sample_format), frame_samples_(frame_samples) {}
+    : context_(context), packed_(context.recording.packed()), source_(packed_ ? *packed_ : context.recording),
+      info_(source_.info), unpacker_(info_.sample_format), frame_samples_(frame_samples) {}
 
 void Excerpt::load(std::size_t channel_group, std::uint64_t first_sample, std::size_t count) {
     skipped_ = info_.step_bits() % 8 == 0 ? 0 : first_sample % 8;
     bytes_.resize(info_.group_bytes(skipped_ + count));
     lost_.assign(fft::divide_up(skipped_ + count, frame_samples_), false);
     const std::size_t frame_bits = frame_samples_ * info_.step_bits();
-    for (const Gap& gap :
-         context_.recording.read({info_.group_bytes(first_sample - skipped_), {channel_group}, {bytes_}}))
+    for (const Gap& gap : source_.read({info_.group_bytes(first_sample - skipped_), {channel_group}, {bytes_}}))
         mark_frames(lost_, frame_bits, gap.begin, gap.end);
     mark_dropouts(lost_, frame_bits, bytes_, info_);
 }
@@ -39,16 +50,10 @@ void Excerpt::voltages(std::size_t stream, std::size_t first, std::span<std::com
 }
 
 std::span<const float> Excerpt::spectrum(std::size_t sample, IndexRange bins) {
-    constexpr auto blank = static_cast<float>(no_value);
     const StoredNoise noise = context_.noise.value_or(StoredNoise{});
-    const auto offset = static_cast<float>(noise.offset);
-    const float missing = noise.zero_is_missing ? 0 : blank;
     floats_.resize(bins.size());
-    std::memcpy(floats_.data(), &bytes_[(sample * info_.spectra->bins + bins.first) * sizeof(float)],
-                floats_.size() * sizeof(float));
-    for (float& value : floats_) // without a branch, so that it is vectorised
-        value +=
-            (static_cast<unsigned>(value == missing) | static_cast<unsigned>(value * 0 != 0)) != 0 ? blank : offset;
+    unpacker_.unpack(bytes_, sample * info_.spectra->bins + bins.first, 1, floats_);
+    offset_or_blank(floats_, static_cast<float>(noise.offset), noise.zero_is_missing ? 0 : blank);
     if (is_lost(sample))
         std::ranges::fill(floats_, blank);
     return floats_;

@@ -29,6 +29,8 @@ public:
 
 private:
     const PictureContext& context_;
+    std::unique_ptr<Recording> packed_; // stored spectra as their integers, which are quicker to read than floats
+    const Recording& source_;
     const RecordingInfo& info_;
     Unpacker unpacker_;
     std::size_t frame_samples_;

@@ -12,8 +12,8 @@ namespace {
 
 // The unit's name, and its size in the axis's own.
 Named<double> unit_for(const Axis& axis) {
-    constexpr std::array<Named<double>, 4> hertz{{{"MHz", 1e6}, {"kHz", 1e3}, {"Hz", 1}, {"mHz", 1e-3}}};
-    constexpr std::array<Named<double>, 4> seconds{{{"s", 1}, {"ms", 1e-3}, {"µs", 1e-6}, {"ns", 1e-9}}};
+    constexpr std::array<Named<double>, 5> hertz{{{"MHz", 1e6}, {"kHz", 1e3}, {"Hz", 1}, {"mHz", 1e-3}, {"µHz", 1e-6}}};
+    constexpr std::array<Named<double>, 5> seconds{{{"s", 1}, {"ms", 1e-3}, {"µs", 1e-6}, {"ns", 1e-9}, {"ps", 1e-12}}};
     const double largest = std::max(std::abs(axis.range.low), std::abs(axis.range.high));
     if (axis.unit == "Hz" || axis.unit == "s")
         for (const Named<double>& unit : axis.unit == "s" ? seconds : hertz)

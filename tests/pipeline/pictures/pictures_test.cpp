@@ -1,6 +1,7 @@
 // A picture must show an injected signal where it is, and as strong as it is.
 #include "pipeline/pictures/mixer.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/panels.hpp"
 #include "tests/support/pulses.hpp"
 #include "tests/support/tracks.hpp"
 #include "tests/support/work_unit.hpp"
@@ -26,42 +27,11 @@ struct Pictured {
         return *picture;
     }
     [[nodiscard]] const Candidate& candidate(Kind kind) const { return candidates[first(kind).candidate]; }
-    [[nodiscard]] const Panel& panel(Kind kind, const std::string& title) const {
-        const std::vector<Panel>& panels = first(kind).panels;
-        const auto found = std::ranges::find(panels, title, &Panel::title);
-        REQUIRE(found != panels.end());
-        return *found;
-    }
+    [[nodiscard]] const Panel& panel(Kind kind, const std::string& title) const { return panel_in(first(kind), title); }
 
     std::vector<Candidate> candidates;
     std::vector<Picture> pictures;
 };
-
-struct Top {
-    double x = 0;
-    double y = 0;
-    double value = 0;
-};
-
-Top top_of(const Panel& panel, std::optional<std::size_t> row = {}) {
-    Top top{0, 0, -1e300};
-    for (std::size_t i = 0; i < panel.values.size(); ++i)
-        if (const std::size_t own = i / panel.x.cells; own == row.value_or(own) && panel.values[i] > top.value)
-            top = {panel.x.middle(i % panel.x.cells), panel.y ? panel.y->middle(own) : 0, panel.values[i]};
-    return top;
-}
-
-// The share of an image's rows whose highest value is within `cells` of where it should be.
-double share_on(const Panel& panel, const std::function<double(double)>& x_at, double cells) {
-    double right = 0;
-    for (std::size_t row = 0; row < panel.y.value().cells; ++row)
-        right += std::abs(top_of(panel, row).x - x_at(panel.y->middle(row))) <= cells * panel.x.step ? 1 : 0;
-    return right / to_double(panel.y->cells);
-}
-
-double at_zero(double /*y*/) {
-    return 0;
-}
 
 void check_track(const Pictured& found, double drift_hz_per_s, double duration_s) {
     const Panel& recorded = found.panel(Kind::drift, "As recorded");

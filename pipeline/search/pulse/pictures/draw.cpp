@@ -1,44 +1,51 @@
 #include "pipeline/search/pulse/pictures/draw.hpp"
 
+#include "pipeline/search/pulse/pictures/folds.hpp"
 #include "pipeline/search/pulse/pictures/pulses.hpp"
 
 namespace ozma::pulse {
+namespace {
+
+std::vector<Picture> draw_pulses(const PictureContext& context, const SearchResult& result,
+                                 std::span<const std::size_t> rows, std::uint64_t thread_bytes) {
+    // A pulse in stored spectra is too little work to share, so several are drawn at once.
+    const bool is_brief = result.axes.recording().spectra && !rows.empty();
+    const std::size_t threads = is_brief ? context.parallelism(2 * thread_bytes).threads : 1;
+    SearchSettings shared = context.settings;
+    if (is_brief)
+        shared.execution.threads = std::max<std::size_t>(threads / rows.size(), 1);
+    const PictureContext own{context.recording, shared, context.noise};
+    std::vector<Picture> drawn(rows.size());
+    run_all(rows.size(), threads, [&](std::size_t i) {
+        const Candidate& pulse = result.candidates[rows[i]];
+        drawn[i] = pictures::pulse_picture(pictures::run_holding(own, result.axes, pulse), pulse);
+        drawn[i].candidate = rows[i];
+    });
+    return drawn;
+}
+
+} // namespace
 
 std::vector<Picture> draw(const PictureContext& context, const SearchResult& result,
                           std::span<const std::size_t> rows) {
     constexpr double picture_passes = 6; // over the samples; cheap beside the search itself
     pictures::Budget budget(context, result.axes, picture_passes);
-    std::vector<Picture> drawn;
-    std::vector<std::size_t> brief; // the pictures of single pulses in stored spectra, each too little work to share
+    pictures::Folds folds(context, result.axes, result.candidates);
+    std::vector<std::size_t> pulses;
     std::uint64_t thread_bytes = 1;
-    const auto make = [&](const PictureContext& own, std::size_t index) {
-        const std::size_t row = drawn[index].candidate;
-        const Candidate& candidate = result.candidates[row];
-        drawn[index] = (candidate.kind == Kind::periodic ? pictures::fold_picture : pictures::pulse_picture)(
-            pictures::run_holding(own, result.axes, candidate), candidate);
-        drawn[index].candidate = row;
-    };
     for (const std::size_t row : rows) {
         const Candidate& candidate = result.candidates[row];
-        const pictures::PulseRun run = pictures::run_holding(context, result.axes, candidate);
-        const bool folded = candidate.kind == Kind::periodic;
-        const pictures::Effort effort = (folded ? pictures::fold_effort : pictures::pulse_effort)(run, candidate);
-        if (!budget.allows(candidate.kind, effort))
-            continue;
-        drawn.emplace_back().candidate = row;
-        if (folded || !run.band.stored) {
-            make(context, drawn.size() - 1);
-        } else {
-            brief.push_back(drawn.size() - 1);
-            thread_bytes = std::max(thread_bytes, 2 * effort.thread_bytes);
+        if (candidate.kind == Kind::periodic) {
+            folds.add(row, budget);
+        } else if (const pictures::Effort effort =
+                       pictures::pulse_effort(pictures::run_holding(context, result.axes, candidate), candidate);
+                   budget.allows(candidate.kind, effort)) {
+            pulses.push_back(row);
+            thread_bytes = std::max(thread_bytes, effort.thread_bytes);
         }
     }
-    if (brief.empty())
-        return drawn;
-    const std::size_t threads = context.parallelism(thread_bytes).threads;
-    SearchSettings shared = context.settings;
-    shared.execution.threads = std::max<std::size_t>(threads / brief.size(), 1);
-    run_all(brief.size(), threads, [&](std::size_t i) { make({context.recording, shared, context.noise}, brief[i]); });
+    std::vector<Picture> drawn = draw_pulses(context, result, pulses, thread_bytes);
+    std::ranges::move(folds.draw(), std::back_inserter(drawn));
     return drawn;
 }
 

@@ -187,12 +187,6 @@ std::size_t bin_samples_for(const PulseRun& pulse_run, double width_s) {
     return std::bit_floor(static_cast<std::size_t>(std::max(1.0, width_s / pulse_run.band.sample_s / 2 + 0.01)));
 }
 
-// How many parts to cut each channel of voltages into. With n parts, each has one sample in n, so a bin limits n.
-std::size_t parts_for(const PulseRun& pulse_run, std::size_t bin_samples) {
-    const std::size_t room = std::max<std::size_t>(max_strips / pulse_run.band.channels.size(), 1);
-    return pulse_run.band.stored ? 1 : std::bit_floor(std::min(room, bin_samples));
-}
-
 Scale strips_for(const PulseRun& pulse_run, std::size_t parts) {
     return pulse_run.strips(std::min(max_strips, pulse_run.band.channels.size() * parts));
 }
@@ -214,7 +208,7 @@ Trial strips_trial(const PulseRun& pulse_run, const Candidate& pulse) {
     const std::size_t min_samples =
         pulse_run.band.stored ? 1 : std::bit_ceil(fft::divide_up(enough_strips, pulse_run.band.channels.size()));
     const std::size_t bin_samples = std::max(bin_samples_for(pulse_run, *pulse.width_s), min_samples);
-    return trial_around(pulse_run, pulse, bin_samples, parts_for(pulse_run, bin_samples));
+    return trial_around(pulse_run, pulse, bin_samples, pulse_run.channel_parts(to_double(bin_samples), max_strips));
 }
 
 double profile_bin_s(const PulseRun& pulse_run, const Candidate& pulse) {
@@ -233,28 +227,7 @@ void add_around(std::span<Cell> row, const Trace& trace) {
             row[column] += trace.bins[bin];
 }
 
-// Each bin is at least a sample, and the pulse is in the middle of the turn.
-Trial fold_trial(const PulseRun& pulse_run, const Candidate& periodic) {
-    const double period_s = *periodic.period_s;
-    const double wanted = std::clamp(2 * period_s / *periodic.width_s, 32.0, 256.0);
-    const double bins = std::floor(std::clamp(period_s / pulse_run.band.sample_s, 2.0, wanted));
-    const std::size_t parts = parts_for(pulse_run, bin_samples_for(pulse_run, period_s / bins));
-    return {
-        *periodic.dm,
-        {pulse_run.run.start_s, pulse_run.run.start_s + to_double(pulse_run.band.samples) * pulse_run.band.sample_s},
-        periodic.time_s - period_s / 2,
-        period_s / bins,
-        strips_for(pulse_run, parts),
-        parts};
-}
-
 } // namespace
-
-PulseRun run_holding(const PictureContext& context, const Axes& axes, const Candidate& pulse) {
-    const Axes::Run& run =
-        *(std::ranges::upper_bound(axes.runs(), pulse.first_sample, {}, &Axes::Run::first_sample) - 1);
-    return {context, axes, run, dispersed::Band(axes, run)};
-}
 
 Effort pulse_effort(const PulseRun& pulse_run, const Candidate& pulse) {
     const Trial trial = strips_trial(pulse_run, pulse);
@@ -285,37 +258,6 @@ Picture pulse_picture(const PulseRun& pulse_run, const Candidate& pulse) {
                             *pulse.dm, with_prefix(plane.x.step, "s")),
             .panels = {sweep.panel(), shown.with_rows(rows).snrs("Dedispersed"),
                        plane.with_only_row(half_dms).snrs("Profile"), plane.snrs("DM and time")}};
-}
-
-Effort fold_effort(const PulseRun& pulse_run, const Candidate& periodic) {
-    return effort_of(pulse_run, fold_trial(pulse_run, periodic));
-}
-
-Picture fold_picture(const PulseRun& pulse_run, const Candidate& periodic) {
-    const Trial trial = fold_trial(pulse_run, periodic);
-    const std::int64_t bins = std::llround(*periodic.period_s / trial.bin_s);
-    const double duration_s = trial.time_s.high - trial.time_s.low;
-    const std::size_t rows = rows_for(periodic.snr.value_or(0), max_strips);
-    const std::size_t spans = std::min(rows, static_cast<std::size_t>(std::max(2.0, duration_s / *periodic.period_s)));
-    const Scale phase{"Phase", "turns", -0.5, 1 / to_double(bins), static_cast<std::size_t>(bins)};
-    Canvas by_time(phase, {"Time", "s", trial.time_s.low, duration_s / to_double(spans), spans});
-    Canvas by_frequency(phase, trial.strips);
-    trace(pulse_run, trial, [&](const Trace& found) {
-        auto column = static_cast<std::size_t>((found.first_bin % bins + bins) % bins);
-        for (std::size_t i = 0; i < found.bins.size(); ++i, column = column + 1 == phase.cells ? 0 : column + 1) {
-            // A whole turn goes to one span, so that a drifting level leaves no step.
-            const double turn_s =
-                trial.origin_s + (to_double(found.first_bin) + to_double(i) - to_double(column)) * trial.bin_s;
-            by_time.row(by_time.y.nearest_cell(turn_s + *periodic.period_s / 2))[column] += found.bins[i];
-            by_frequency.row(found.strip)[column] += found.bins[i];
-        }
-    });
-    by_time.level_rows();
-    by_frequency.level_rows();
-    return {.caption = fmt::format("Folded at {:.10g} s and DM {:.6g}, in {} bins. Interference is not masked here.",
-                                   *periodic.period_s, *periodic.dm, bins),
-            .panels = {by_frequency.with_rows(1).snrs("Folded profile"), by_time.snrs("Phase and time"),
-                       by_frequency.with_rows(std::max(rows, enough_strips)).snrs("Phase and frequency")}};
 }
 
 } // namespace ozma::pictures

@@ -2,8 +2,8 @@
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/threads.hpp"
 #include "pipeline/pictures/excerpt.hpp"
+#include "pipeline/search/pulse/pictures/levels.hpp"
 #include "pipeline/search/pulse/pictures/traces.hpp"
-#include "pipeline/stages/condition/channel_noise.hpp"
 
 #include <map>
 
@@ -24,23 +24,14 @@ struct Tap {
 
 using TapsByGroup = std::map<std::size_t, std::vector<Tap>>;
 
-// Measures each channel's noise as the search does, in spectra that are spread over these samples and beyond. Channels
-// with no noise are dropped.
-void measure_levels(const PulseRun& pulse_run, std::size_t channel_group, IndexRange samples, std::vector<Tap>& taps) {
-    constexpr std::size_t max_values = std::size_t{1} << 22;
+// Measures each channel's noise in these samples and beyond. Channels with no noise are dropped.
+void scale_taps(const PulseRun& pulse_run, std::size_t channel_group, IndexRange samples, std::vector<Tap>& taps) {
     samples = {samples.first - std::min(samples.first, level_spectra),
                std::min<std::size_t>(samples.end + level_spectra, pulse_run.band.samples)};
-    const std::size_t count = std::min({level_spectra, samples.size(), max_values / taps.size()});
-    std::vector<float> all(taps.size() * count); // [spectrum][tap]
-    Excerpt excerpt(pulse_run.context, 1);
-    for (std::size_t i = 0; i < count; ++i) {
-        excerpt.load(channel_group, pulse_run.run.first_sample + samples.first + i * samples.size() / count, 1);
-        const std::span<const float> spectrum = excerpt.spectrum(0);
-        for (std::size_t tap = 0; tap < taps.size(); ++tap)
-            all[i * taps.size() + tap] = spectrum[taps[tap].bin];
-    }
-    const std::vector<float> sums = dispersed::sum_pieces({all.data(), taps.size(), count, taps.size()});
-    const dispersed::Scaling scaling(dispersed::measure_channels(sums, taps.size()), 1);
+    std::vector<std::size_t> bins;
+    for (const Tap& tap : taps)
+        bins.push_back(tap.bin);
+    const dispersed::Scaling scaling = measure_levels(pulse_run, channel_group, bins, samples, level_spectra);
     for (std::size_t tap = 0; tap < taps.size(); ++tap) {
         taps[tap].mean = scaling.means[tap];
         taps[tap].gain = scaling.gains[tap];
@@ -58,7 +49,7 @@ TapsByGroup taps_of(const PulseRun& pulse_run, const Trial& trial) {
             {channel.bin, trial.strips.nearest_cell(hz), (time_s - trial.origin_s) / trial.bin_s});
     }
     for (auto& [channel_group, own] : taps)
-        measure_levels(pulse_run, channel_group, pulse_run.samples_of(trial.time_s, trial.dm), own);
+        scale_taps(pulse_run, channel_group, pulse_run.samples_of(trial.time_s, trial.dm), own);
     return taps;
 }
 

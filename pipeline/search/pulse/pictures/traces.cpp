@@ -1,6 +1,22 @@
 #include "pipeline/search/pulse/pictures/traces.hpp"
 
+#include <bit>
+
 namespace ozma::pictures {
+
+const Axes::Run& run_of(const Axes& axes, const Candidate& pulse) {
+    return *(std::ranges::upper_bound(axes.runs(), pulse.first_sample, {}, &Axes::Run::first_sample) - 1);
+}
+
+PulseRun run_holding(const PictureContext& context, const Axes& axes, const Candidate& pulse) {
+    const Axes::Run& run = run_of(axes, pulse);
+    return {context, axes, run, dispersed::Band(axes, run)};
+}
+
+std::size_t PulseRun::channel_parts(double bin_samples, std::size_t max_strips) const {
+    const double room = std::min(to_double(max_strips) / to_double(band.channels.size()), bin_samples);
+    return band.stored || room < 1 ? 1 : std::bit_floor(static_cast<std::size_t>(room));
+}
 
 Scale PulseRun::strips(std::size_t count) const {
     const Interval hz = band.frequencies_of({0, band.channels.size()});

@@ -15,6 +15,9 @@ struct PulseRun {
     const Axes::Run& run;
     dispersed::Band band;
 
+    [[nodiscard]] double duration_s() const { return to_double(band.samples) * band.sample_s; }
+    /// How many parts to cut each channel of voltages into. With n parts, each has one sample in n, so a bin limits n.
+    [[nodiscard]] std::size_t channel_parts(double bin_samples, std::size_t max_strips) const;
     /// A frequency axis that cuts the band into `count` strips.
     [[nodiscard]] Scale strips(std::size_t count) const;
     [[nodiscard]] double delay_from_top_s(double dm, double hz) const {
@@ -24,6 +27,10 @@ struct PulseRun {
     /// The run's samples in which this interval, at the top of the band, is swept across all of it.
     [[nodiscard]] IndexRange samples_of(Interval time_s, double dm) const;
 };
+
+/// The run in which a candidate lies.
+const Axes::Run& run_of(const Axes& axes, const Candidate& pulse);
+PulseRun run_holding(const PictureContext& context, const Axes& axes, const Candidate& pulse);
 
 /// The DM, the time and the resolution that a picture is made at.
 struct Trial {
