@@ -66,6 +66,16 @@ std::unique_ptr<Recording> survey_spectra() {
     });
 }
 
+// A pulsar that is too faint for single pulses.
+std::unique_ptr<Recording> pulsar_spectra() {
+    const FilterbankHeader header{
+        .spectra = 20000, .channels = 4, .first_mhz = 1500, .step_mhz = -50, .spectrum_s = 1e-3, .source = {}};
+    return simulated_spectra(header, [](std::size_t spectrum, std::size_t channel, double noise) {
+        const double late_s = 30 * (delay_s(1500e6 - 50e6 * to_double(channel)) - delay_s(1500e6));
+        return noise + (std::abs(std::remainder(1e-3 * to_double(spectrum) - late_s, 0.1234)) < 3e-3 ? 0.2 : 0);
+    });
+}
+
 // With the telescope on one source, a segment is the whole unit, and its tile does not fit in 64 KB of local memory.
 std::unique_ptr<Recording> tracking_unit() {
     std::string header = replaced(small_unit_header, "<true_angle_range>0.45", "<true_angle_range>0.01");
@@ -85,6 +95,8 @@ struct SmallJob {
 const std::vector<SmallJob>& small_jobs() {
     static const Settings narrow_pulses{{"dm_min", "298"}, {"dm_max", "302"}};
     static const Settings wide_pulses{{"dm_min", "200"}, {"dm_max", "400"}, {"min_width", "200us"}};
+    static const Settings folds{
+        {"dm_min", "20"}, {"dm_max", "40"}, {"min_period", "0.1"}, {"max_period", "0.2"}, {"fold_bins", "64"}};
     static const std::vector<SmallJob> jobs{
         {"peaks", "8-bit voltages", [] { return tones_as(fft::cs8); }},
         {"peaks", "1-bit voltages", [] { return tones_as(fft::cs1); }},
@@ -97,6 +109,7 @@ const std::vector<SmallJob>& small_jobs() {
         {"pulse", "real voltages", [] { return pulses_as(rs8, 1); }, narrow_pulses},
         {"pulse", "voltages, in subbands", [] { return pulses_as(fft::cs8, 2); }, wide_pulses},
         {"pulse", "stored spectra", survey_spectra, {{"dm_max", "150"}}},
+        {"pulse", "folding", pulsar_spectra, folds},
         {"multibeam", "a drift scan", [] { return simulated_work_unit(std::string(small_unit_header)); }},
         {"multibeam", "a tracked source", tracking_unit},
     };

@@ -1,13 +1,17 @@
 #include "pipeline/compute/fftw.hpp"
 
 #include "fft/disk_cache.hpp"
+#include "pipeline/compute/fftw_in_place.hpp"
 
 #include <fftw3.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <list>
 #include <mutex>
+#include <tuple>
 
 namespace ozma {
 namespace {
@@ -77,7 +81,57 @@ private:
     std::size_t size_;
 };
 
+using SharedPlan = std::shared_ptr<fftwf_plan_s>;
+
+// The plans that were used last. Each holds about as many bytes as its series, so they may have four times the points
+// of the longest, which is enough for both directions at that length and at all its halves.
+SharedPlan plan_in_place(std::span<float> values, bool is_inverse) {
+    struct Kept {
+        std::tuple<std::size_t, bool, int> key; // the size, the direction and the alignment
+        SharedPlan plan;
+    };
+    static std::mutex mutex;
+    static std::list<Kept> kept; // the latest first
+
+    const std::tuple key(values.size() - 2, is_inverse, fftwf_alignment_of(values.data()));
+    const std::lock_guard lock(mutex);
+    if (const auto known = std::ranges::find(kept, key, &Kept::key); known != kept.end()) {
+        kept.splice(kept.begin(), kept, known);
+        return known->plan;
+    }
+    const auto make_plan = [&] { // an estimate does not touch the values
+        const int size = static_cast<int>(values.size() - 2);
+        auto* const bins = reinterpret_cast<fftwf_complex*>(values.data());
+        const std::lock_guard planning(planner_mutex);
+        return is_inverse ? fftwf_plan_dft_c2r_1d(size, bins, values.data(), FFTW_ESTIMATE)
+                          : fftwf_plan_dft_r2c_1d(size, values.data(), bins, FFTW_ESTIMATE);
+    };
+    kept.push_front({key, SharedPlan(make_plan(), [](fftwf_plan plan) {
+                         const std::lock_guard planning(planner_mutex);
+                         fftwf_destroy_plan(plan);
+                     })});
+    std::size_t points = 0;
+    std::size_t longest = 0;
+    for (const Kept& one : kept) {
+        points += std::get<0>(one.key);
+        longest = std::max(longest, std::get<0>(one.key));
+    }
+    for (; points > 4 * longest; kept.pop_back())
+        points -= std::get<0>(kept.back().key);
+    return kept.front().plan;
+}
+
 } // namespace
+
+void real_fft_in_place(std::span<float> values) {
+    fftwf_execute_dft_r2c(plan_in_place(values, false).get(), values.data(),
+                          reinterpret_cast<fftwf_complex*>(values.data()));
+}
+
+void inverse_real_fft_in_place(std::span<float> values) {
+    fftwf_execute_dft_c2r(plan_in_place(values, true).get(), reinterpret_cast<fftwf_complex*>(values.data()),
+                          values.data());
+}
 
 template <typename Real>
 struct Fftw<Real>::State {

@@ -7,6 +7,7 @@
 #include "pipeline/stages/condition/spectra_chunk.hpp"
 #include "pipeline/stages/condition/voltage_chunk.hpp"
 #include "pipeline/stages/dedisperse/checks.hpp"
+#include "pipeline/stages/fold/device_ffa.hpp"
 #include <utility>
 
 namespace ozma::pulse {
@@ -67,6 +68,9 @@ public:
         memory.fixed +=
             events_bytes + filter_bytes() + dispersed::Folding::thread_bytes(plan_) + (host_works() ? arena_bytes : 0) +
             (device_shares_memory ? arena_bytes + 3 * unpacked_bytes() + (plan_.coherent ? batch_bytes : 0) : 0);
+        if (plan_.period && work_.backend.device)
+            memory.fixed +=
+                dispersed::DeviceFolder::host_bytes(*work_.backend.device, plan_.octaves[plan_.folded_octave].bins);
         for (const dispersed::Tree& tree : tables.trees)
             memory.fixed += 2 * (tree.rows.size() * sizeof(dispersed::Row) + tree.sums.size() * sizeof(dispersed::Sum) +
                                  tree.terms.size() * sizeof(std::uint32_t));
@@ -89,7 +93,8 @@ public:
         stage_threads_ = host_works() ? fitting(filter_bytes()) : cores;
         const std::uint64_t filters_bytes = host_works() ? (stage_threads_ - 1) * filter_bytes() : 0;
         const std::uint64_t folding_bytes = dispersed::Folding::thread_bytes(plan_) / 2; // of each further thread
-        folding_threads_ = fitting(folding_bytes);
+        // With a device, folding is the host's largest task, and its threads may have three quarters.
+        folding_threads_ = fitting(host_works() ? folding_bytes : folding_bytes * 2 / 3);
         memory.fixed += std::max(filters_bytes, (folding_threads_ - 1) * folding_bytes); // the filters are freed first
         // On a card, a reader has a slice, its values, a chunk and a tile. All readers together may take half of it.
         const std::uint64_t on_card =
@@ -256,7 +261,7 @@ public:
         end_dedispersion();
         std::vector<dispersed::FoldCrossing> folds;
         if (current_->folding)
-            folds = current_->folding->scan([&](double fraction) {
+            folds = current_->folding->scan(work_.backend, work_.execution.checks(), [&](double fraction) {
                 report(std::lerp(dedispersing_fraction(), 1, fraction));
                 work_.offer_checkpoint();
             });
@@ -275,7 +280,7 @@ private:
     [[nodiscard]] PulseFindings& findings() const { return work_.findings.own.at<PulseFindings>(); }
 
     [[nodiscard]] double dedispersing_fraction() const override {
-        return !current_->folding ? 1 : (plan_.coherent && !work_.backend.device ? 0.7 : 0.2);
+        return !current_->folding ? 1 : (work_.backend.device ? 0.5 : plan_.coherent ? 0.7 : 0.2);
     }
 
     // A whole job's crossings become candidates now. A part's wait for those of the other parts.

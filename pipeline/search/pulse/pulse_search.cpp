@@ -66,7 +66,7 @@ public:
     [[nodiscard]] double host_steps(bool has_gpu) const override {
         const dispersed::DmPlan& plan = longest_.plan;
         const double steps = (has_gpu ? 0 : dedispersion_steps(plan, longest_.tables)) +
-                             (plan.period ? dispersed::FoldScan(plan, 1).additions() : 0);
+                             (plan.period ? dispersed::FoldScan(plan, 1).host_steps(has_gpu) : 0);
         return steps * to_double(runs_.samples) / to_double(runs_.longest->samples);
     }
 

@@ -9,11 +9,44 @@
 //        3           0  1 | 2  3
 #pragma once
 
+#include "pipeline/stream/selection.hpp"
+
 #include <cstdint>
 #include <span>
 #include <vector>
 
 namespace ozma::dispersed {
+
+/// A series as the FFA takes it.
+struct IntegerSums {
+    std::vector<std::int32_t> values; ///< running sums, which start with 0
+    double scale = 1;                 ///< of the series' values, as large as it can be if no fold is to overflow
+};
+
+IntegerSums integer_sums(std::span<const float> series);
+
+/// A boxcar that is slid along profiles.
+struct FoldBoxcar {
+    std::uint32_t width = 1; ///< in bins
+    std::uint32_t step = 1;  ///< it is tried on one profile in this many: a power of two, which rises with the width
+};
+
+/// What to look for among the profiles of one whole period.
+struct PeriodSearch {
+    std::size_t period = 0;
+    IndexRange shifts;
+    /// The sum that makes a peak, for each of the first boxcars. Those must be under half of the period wide.
+    std::vector<std::int32_t> least_sums{};
+};
+
+/// The highest sum of one boxcar in one profile.
+struct FoldPeak {
+    std::uint32_t shift = 0;
+    std::uint32_t boxcar = 0;
+    std::int32_t sum = 0;
+
+    bool operator==(const FoldPeak&) const = default;
+};
 
 class FastFolder {
 public:
@@ -22,6 +55,9 @@ public:
     /// be rotated and added as the turn itself would be, and integers add exactly. In profile s the last turn is
     /// rotated by s bins, and its period is period_at_shift().
     std::span<const std::int32_t> fold(std::span<const std::int32_t> sums, std::size_t period);
+    /// Folds, and returns the peaks by shift and then by boxcar.
+    std::vector<FoldPeak> peaks(std::span<const std::int32_t> sums, std::span<const FoldBoxcar> boxcars,
+                                const PeriodSearch& search);
 
 private:
     std::vector<std::int32_t> profiles_;
@@ -38,8 +74,5 @@ inline double period_at_shift(double whole, double shift) {
 inline double shift_at_period(double whole, double period) {
     return whole - whole * whole / period;
 }
-
-/// The largest of running[j + width] - running[j], for j < count.
-std::int32_t highest_sum(const std::int32_t* running, std::size_t width, std::size_t count);
 
 } // namespace ozma::dispersed

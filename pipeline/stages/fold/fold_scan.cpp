@@ -2,8 +2,9 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/stages/dm_plan/series_noise.hpp"
-#include "pipeline/stages/fold/ffa.hpp"
+#include "pipeline/stages/fold/fold_peaks.hpp"
 #include "pipeline/stages/fold/single_pulses.hpp"
 #include "pipeline/stages/fold/subtraction.hpp"
 #include "pipeline/stages/fold/train_fit.hpp"
@@ -89,6 +90,7 @@ void sort_by_score(std::vector<FoldCrossing>& crossings) {
 // The best `most` crossings that single pulses do not explain, each with the train of an exact fold.
 std::vector<FoldCrossing> best_steady(std::vector<FoldCrossing> crossings, std::span<const float> series,
                                       std::size_t most) {
+    const Timed timed("folding: exact folds");
     sort_by_score(crossings);
     crossings.resize(std::min(crossings.size(), 2 * most + 8));
     std::vector<FoldCrossing> kept;
@@ -108,7 +110,7 @@ FoldScan::FoldScan(const DmPlan& plan, double gamma_shape)
     : bins_(plan.octaves[plan.folded_octave].bins), fold_bins_(plan.fold_bins), gamma_shape_(gamma_shape),
       widths_(plan.grid.widths(1, max_duty * to_double(plan.fold_bins))) {
     for (const std::size_t width : widths_)
-        steps_.push_back(plan.grid.step_of(width));
+        boxcars_.push_back({static_cast<std::uint32_t>(width), static_cast<std::uint32_t>(plan.grid.step_of(width))});
     const Octave& octave = plan.octaves[plan.folded_octave];
     const double max_period_bins = to_double(plan.fold_bins);
     for (std::size_t factor = 1; ranges_.empty() || ranges_.back().period.high == max_period_bins; factor *= 2) {
@@ -132,9 +134,13 @@ FoldScan::FoldScan(const DmPlan& plan, double gamma_shape)
 }
 
 // Each whole period takes log2(turns) passes over the series to fold it, and its running sums and boxcars a few more.
-double FoldScan::additions() const {
+// Cleaning and whitening a series stay on the host, and were timed against those additions.
+double FoldScan::host_steps(bool has_gpu) const {
     constexpr double scoring_passes = 16;
-    double all = 0;
+    constexpr double whitening_passes = 250;
+    double all = to_double(ranges_.front().trials.size()) * to_double(bins_) * whitening_passes;
+    if (has_gpu)
+        return all;
     for (const PeriodRange& range : ranges_)
         all += to_double(range.trials.size() * whole_periods(range).size()) * to_double(range.bins) *
                (std::log2(to_double(range.bins) / range.period.high) + scoring_passes);
@@ -153,9 +159,11 @@ double FoldScan::limit_at(double duty) const {
 }
 
 SeriesTransform FoldScan::whitened(std::vector<float> series, bool* is_disturbed) const {
+    const Timed timed("folding: whitening");
     const PeriodRange& longest = ranges_.back();
     const bool has_transients = remove_transients(series, baseline_bins(longest.period.high) * longest.factor);
     SeriesTransform transform(series, longest.factor);
+    series = std::vector<float>();
     const NoiseSpectrum noise = transform.noise();
     transform.whiten(noise);
     if (is_disturbed != nullptr)
@@ -163,7 +171,7 @@ SeriesTransform FoldScan::whitened(std::vector<float> series, bool* is_disturbed
     return transform;
 }
 
-std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::vector<float> series) const {
+std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::vector<float> series, FoldPeakFinder& finder) const {
     constexpr std::size_t max_subtracted = 8;
     constexpr int max_searches = 3;
     constexpr double crowding_score = 3; // a score is an S/N over its limit
@@ -176,10 +184,10 @@ std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::vector<float> s
             bool is_disturbed = false;
             const SeriesTransform transform = whitened(series, &is_disturbed);
             if (looks && has_room)
-                crossings = quick_look(trial, series, is_disturbed);
+                crossings = quick_look(trial, series, is_disturbed, finder);
             looks = !crossings.empty();
             if (!looks)
-                crossings = full_search(trial, transform);
+                crossings = full_search(trial, transform, finder);
         }
         std::optional<FoldCrossing> bright;
         if (looks)
@@ -199,8 +207,9 @@ std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::vector<float> s
 }
 
 // The best crossing of each range, the best first. The series is not whitened, so each width has its own variance.
-std::vector<FoldCrossing> FoldScan::quick_look(std::size_t trial, std::span<const float> series,
-                                               bool is_disturbed) const {
+std::vector<FoldCrossing> FoldScan::quick_look(std::size_t trial, std::span<const float> series, bool is_disturbed,
+                                               FoldPeakFinder& finder) const {
+    const Timed timed("folding: quick look");
     std::vector<FoldCrossing> all;
     for (std::size_t index = 0; index < ranges_.size(); ++index) {
         if (!std::ranges::binary_search(ranges_[index].trials, trial))
@@ -220,7 +229,7 @@ std::vector<FoldCrossing> FoldScan::quick_look(std::size_t trial, std::span<cons
             if (to_double(width) <= max_duty * (range.period.high + 1))
                 limits.push_back(least_score * limit_at(to_double(width) / range.period.high) *
                                  std::sqrt(excess_variance_of(sums, width, to_double(width)).safe));
-        for (FoldCrossing& crossing : best_steady(scan_range(own, range, limits, {trial, index, {}}), own, 1)) {
+        for (FoldCrossing& crossing : best_steady(scan_range(own, range, limits, {trial, index, {}}, finder), own, 1)) {
             crossing.train = crossing.train.scaled(to_double(range.factor) / to_double(ranges_[index].factor));
             all.push_back(crossing);
         }
@@ -230,7 +239,9 @@ std::vector<FoldCrossing> FoldScan::quick_look(std::size_t trial, std::span<cons
 }
 
 // The few best crossings of each range, the best first.
-std::vector<FoldCrossing> FoldScan::full_search(std::size_t trial, const SeriesTransform& whitened) const {
+std::vector<FoldCrossing> FoldScan::full_search(std::size_t trial, const SeriesTransform& whitened,
+                                                FoldPeakFinder& finder) const {
+    const Timed timed("folding: full search");
     std::vector<FoldCrossing> all;
     for (std::size_t index = 0; index < ranges_.size(); ++index) {
         const PeriodRange& range = ranges_[index];
@@ -240,7 +251,7 @@ std::vector<FoldCrossing> FoldScan::full_search(std::size_t trial, const SeriesT
         std::vector<double> limits;
         for (const std::size_t width : widths_)
             limits.push_back(limit_at(to_double(width) / range.period.high));
-        std::ranges::copy(best_steady(scan_range(own, range, limits, {trial, index, {}}), own, max_crossings_),
+        std::ranges::copy(best_steady(scan_range(own, range, limits, {trial, index, {}}, finder), own, max_crossings_),
                           std::back_inserter(all));
     }
     sort_by_score(all);
@@ -249,6 +260,7 @@ std::vector<FoldCrossing> FoldScan::full_search(std::size_t trial, const SeriesT
 
 // Subtracts the first crossing that a fit confirms, of the first few, and returns that fit.
 std::optional<FoldCrossing> FoldScan::take_out(std::span<const FoldCrossing> crossings, std::span<float> series) const {
+    const Timed timed("folding: bright sources");
     constexpr std::size_t max_fits = 2;
     constexpr double confirmed_score = 1.1; // a fit has more ways to find noise than the threshold allows for
     for (FoldCrossing crossing : crossings.first(std::min(crossings.size(), max_fits))) {
@@ -268,49 +280,44 @@ std::optional<FoldCrossing> FoldScan::take_out(std::span<const FoldCrossing> cro
 // Runs the FFA at each whole period of the range, and returns the crossings that are the best within a turn of drift.
 // `limits` has one S/N a width.
 std::vector<FoldCrossing> FoldScan::scan_range(std::span<const float> series, const PeriodRange& range,
-                                               std::span<const double> limits, FoldCrossing common) const {
-    double size = 0;
-    for (const float value : series)
-        size += std::abs(value);
-    const double scale = 0x1p29 / std::max(size, to_double(series.size())); // no sum overflows
-    std::vector<std::int32_t> sums(series.size() + 1);
-    for (std::size_t i = 0; i < series.size(); ++i)
-        sums[i + 1] = sums[i] + static_cast<std::int32_t>(std::lrint(series[i] * scale));
+                                               std::span<const double> limits, FoldCrossing common,
+                                               FoldPeakFinder& finder) const {
+    const IntegerSums sums = integer_sums(series);
+    // From a boxcar's sum to its S/N over its limit.
+    const auto gain_of = [&](std::size_t period, std::size_t boxcar) {
+        const double width = to_double(widths_[boxcar]);
+        return 1 / (sums.scale * limits[boxcar] *
+                    std::sqrt(to_double(range.turns(period)) * width * (1 - width / to_double(period))));
+    };
+    std::vector<PeriodSearch> searches;
+    for (std::size_t period = whole_periods(range).first; period < whole_periods(range).end; ++period) {
+        PeriodSearch& search = searches.emplace_back(PeriodSearch{period, shifts_of(range, period)});
+        for (std::size_t i = 0; i < limits.size() && to_double(widths_[i]) <= max_duty * to_double(period); ++i)
+            search.least_sums.push_back(
+                static_cast<std::int32_t>(std::fmax(std::fmin(1 / gain_of(period, i), 0x1p31 - 1), 0)));
+    }
 
     std::vector<FoldCrossing> crossings;
-    FastFolder folder;
-    std::vector<std::int32_t> running(2 * whole_periods(range).end);
-    std::vector<double> gains; // [width]: from a sum to its S/N over its limit
-    for (std::size_t period = whole_periods(range).first; period < whole_periods(range).end; ++period) {
-        const std::span<const std::int32_t> profiles = folder.fold(sums, period);
-        const double turns = to_double(range.turns(period));
-        gains.clear();
-        for (std::size_t i = 0; i < limits.size() && to_double(widths_[i]) <= max_duty * to_double(period); ++i)
-            gains.push_back(
-                1 / (scale * limits[i] *
-                     std::sqrt(turns * to_double(widths_[i]) * (1 - to_double(widths_[i]) / to_double(period)))));
+    finder.find(sums.values, boxcars_, std::move(searches), [&](std::size_t period, std::span<const FoldPeak> peaks) {
+        const double last_turn = to_double(range.turns(period)) - 1;
         double best = 1;
         std::size_t best_shift = 0;
-        const IndexRange shifts = shifts_of(range, period);
-        for (std::size_t shift = shifts.first; shift < shifts.end; ++shift) {
-            if (best > 1 && shift > best_shift + period) {
+        for (const FoldPeak& peak : peaks) {
+            if (best > 1 && peak.shift > best_shift + period) {
                 crossings.push_back(common);
                 best = 1;
             }
-            std::copy_n(&profiles[shift * period], period, running.data());
-            std::copy_n(running.data(), widths_[gains.size() - 1], &running[period]);
-            for (std::size_t i = 0; i < gains.size() && ((shift - shifts.first) & (steps_[i] - 1)) == 0; ++i)
-                if (const double score = gains[i] * highest_sum(running.data(), widths_[i], period); score > best) {
-                    best = score;
-                    best_shift = shift;
-                    common.train = {.period = period_at_shift(to_double(period), to_double(shift) / (turns - 1)),
-                                    .snr = score * limits[i]};
-                    common.limit = limits[i];
-                }
+            if (const double score = gain_of(period, peak.boxcar) * peak.sum; score > best) {
+                best = score;
+                best_shift = peak.shift;
+                common.train = {.period = period_at_shift(to_double(period), to_double(peak.shift) / last_turn),
+                                .snr = score * limits[peak.boxcar]};
+                common.limit = limits[peak.boxcar];
+            }
         }
         if (best > 1)
             crossings.push_back(common);
-    }
+    });
     return crossings;
 }
 

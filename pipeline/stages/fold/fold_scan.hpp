@@ -6,6 +6,7 @@
 #pragma once
 
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
+#include "pipeline/stages/fold/ffa.hpp"
 #include "pipeline/stages/fold/profile.hpp"
 #include "pipeline/stages/fold/whitening.hpp"
 
@@ -14,6 +15,8 @@ class State;
 }
 
 namespace ozma::dispersed {
+
+class FoldPeakFinder;
 
 /// A fast fold rounds each turn's phase in its own way, so noise gives an exact fold about this much less S/N.
 inline constexpr double exact_fold_margin = 1;
@@ -47,11 +50,12 @@ public:
 
     [[nodiscard]] const std::vector<PeriodRange>& ranges() const { return ranges_; }
     [[nodiscard]] double threshold_sigma() const { return sigma_; }
-    /// Roughly how many additions folding all trials takes.
-    [[nodiscard]] double additions() const;
+    /// Roughly the host's work for all trials, in the steps of a Forecast.
+    [[nodiscard]] double host_steps(bool has_gpu) const;
     [[nodiscard]] bool needs(std::size_t trial) const;
     /// Returns the bright sources, and the few best crossings of the rest in each range. It is thread-safe.
-    [[nodiscard]] std::vector<FoldCrossing> scan(std::size_t trial, std::vector<float> series) const;
+    [[nodiscard]] std::vector<FoldCrossing> scan(std::size_t trial, std::vector<float> series,
+                                                 FoldPeakFinder& finder) const;
     /// The series as the full search folds it. `is_disturbed` is set if that differs from the series by more than a
     /// trend.
     [[nodiscard]] SeriesTransform whitened(std::vector<float> series, bool* is_disturbed = nullptr) const;
@@ -59,19 +63,21 @@ public:
 private:
     [[nodiscard]] double limit_at(double duty) const;
     [[nodiscard]] std::vector<FoldCrossing> quick_look(std::size_t trial, std::span<const float> series,
-                                                       bool is_disturbed) const;
-    [[nodiscard]] std::vector<FoldCrossing> full_search(std::size_t trial, const SeriesTransform& whitened) const;
+                                                       bool is_disturbed, FoldPeakFinder& finder) const;
+    [[nodiscard]] std::vector<FoldCrossing> full_search(std::size_t trial, const SeriesTransform& whitened,
+                                                        FoldPeakFinder& finder) const;
     [[nodiscard]] std::optional<FoldCrossing> take_out(std::span<const FoldCrossing> crossings,
                                                        std::span<float> series) const;
     [[nodiscard]] std::vector<FoldCrossing> scan_range(std::span<const float> series, const PeriodRange& range,
-                                                       std::span<const double> limits, FoldCrossing common) const;
+                                                       std::span<const double> limits, FoldCrossing common,
+                                                       FoldPeakFinder& finder) const;
 
     std::size_t bins_;      // of a series
     std::size_t fold_bins_; // the most in a period
     double gamma_shape_;
     std::vector<PeriodRange> ranges_;
     std::vector<std::size_t> widths_;
-    std::vector<std::size_t> steps_; // the boxcar is tried on one profile in this many
+    std::vector<FoldBoxcar> boxcars_; // [width]
     double sigma_ = 0;
     std::size_t max_crossings_ = 0; // of one series in one range
 };

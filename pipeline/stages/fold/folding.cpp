@@ -3,6 +3,7 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/core/threads.hpp"
+#include "pipeline/stages/fold/fold_peaks.hpp"
 #include "pipeline/storage/state.hpp"
 
 #include <fmt/core.h>
@@ -102,14 +103,16 @@ std::vector<float> Folding::series_of(std::size_t trial) const {
     return series;
 }
 
-const std::vector<FoldCrossing>& Folding::scan(const std::function<void(double)>& progress) {
+const std::vector<FoldCrossing>& Folding::scan(const Backend& backend, Checks checks,
+                                               const std::function<void(double)>& progress) {
     if (gamma_shape_ == 0)
         return crossings_;
     const FoldScan scan(plan_, gamma_shape_);
+    FoldPeakFinder finder(backend, checks, scan.ranges().front().bins, plan_.fold_bins);
     const std::size_t first = trials_.first + scanned_;
     const auto scan_trial = [&](std::uint64_t task) {
         const std::size_t trial = first + task;
-        return scan.needs(trial) ? scan.scan(trial, series_of(trial)) : std::vector<FoldCrossing>{};
+        return scan.needs(trial) ? scan.scan(trial, series_of(trial), finder) : std::vector<FoldCrossing>{};
     };
     run_in_order(
         trials_.end - first, {threads_, 16 * threads_}, [&] { return scan_trial; },

@@ -2,6 +2,8 @@
 // FFA on each.
 #pragma once
 
+#include "pipeline/compute/checker.hpp"
+#include "pipeline/compute/devices.hpp"
 #include "pipeline/input/scratch_file.hpp"
 #include "pipeline/stages/dedisperse/downsampling_chain.hpp"
 #include "pipeline/stages/fold/sources.hpp"
@@ -22,7 +24,8 @@ public:
     /// The largest gamma shape that a bin of the series has.
     [[nodiscard]] double gamma_shape() const { return gamma_shape_; }
     /// Folds the trials that are left. `progress` is called with the fraction that is done, and may call store().
-    const std::vector<FoldCrossing>& scan(const std::function<void(double)>& progress);
+    const std::vector<FoldCrossing>& scan(const Backend& backend, Checks checks,
+                                          const std::function<void(double)>& progress);
     /// Reduces the crossings to one entry for each source. It needs the series of all trials, and spoils them.
     [[nodiscard]] std::vector<Periodic> sources(std::vector<FoldCrossing> crossings, const DedispersionTables& tables);
     /// Saves or restores the progress, the crossings and the series.

@@ -2,6 +2,7 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/threads.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/stages/fold/source_fit.hpp"
 #include "pipeline/stages/fold/subtraction.hpp"
 
@@ -144,6 +145,7 @@ private:
     // Folds again wherever the newest source may have made the crossing. A crossing that was fitted is at its own
     // source's period already.
     void drop_faded(std::vector<FoldCrossing>& crossings, const Periodic& newest) {
+        const Timed timed("folding: sifting");
         std::map<std::size_t, std::vector<FoldCrossing*>> by_trial;
         for (FoldCrossing& crossing : crossings)
             if (!crossing.is_fitted && (newest.snr > far_reaching_snr || reaches(newest, source_of(crossing))))
@@ -180,6 +182,7 @@ private:
 
 std::vector<Periodic> refined_sources(const DmPlan& plan, const DedispersionTables& tables, const FoldedSeries& series,
                                       std::vector<FoldCrossing> crossings, std::size_t threads) {
+    const Timed timed("folding: fitting sources");
     if (crossings.empty())
         return {};
     return SourceSifter(plan, tables, series, threads).sift(std::move(crossings));

@@ -1,5 +1,6 @@
 #include "pipeline/stages/fold/transients.hpp"
 
+#include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/stream/part.hpp"
@@ -16,7 +17,7 @@ float update_at(std::span<const float> details, std::size_t i) {
 }
 
 // How far each odd value lies from the line between its neighbours.
-std::vector<float> details_of(std::span<const float> values) {
+OZMA_VECTORIZED std::vector<float> details_of(std::span<const float> values) {
     std::vector<float> details(values.size() / 2);
     const std::size_t inner = (values.size() - 1) / 2;
     for (std::size_t i = 0; i < inner; ++i)
@@ -26,17 +27,38 @@ std::vector<float> details_of(std::span<const float> values) {
     return details;
 }
 
-// Moves the smooth half of `values` to their start.
-void keep_smooth(std::span<const float> details, std::span<float> values) {
-    for (std::size_t i = 0; 2 * i < values.size(); ++i)
-        values[i] = values[2 * i] + update_at(details, i);
+// The smooth half of the values. The ends are apart so that the loop vectorises.
+OZMA_VECTORIZED std::vector<float> smooth_of(std::span<const float> values, std::span<const float> details) {
+    std::vector<float> smooth(values.size() - details.size());
+    for (std::size_t i = 1; i < details.size(); ++i)
+        smooth[i] = values[2 * i] + (details[i - 1] + details[i]) / 4;
+    for (const std::size_t i : {std::size_t{0}, smooth.size() - 1})
+        smooth[i] = values[2 * i] + update_at(details, i);
+    return smooth;
 }
 
-void join_level(std::span<const float> details, std::span<float> values) {
-    for (std::size_t i = values.size() - details.size(); i-- > 0;)
-        values[2 * i] = values[i] - update_at(details, i);
-    for (std::size_t i = 0; i < details.size(); ++i)
-        values[2 * i + 1] = details[i] + (values[2 * i] + values[2 * i + (2 * i + 2 < values.size() ? 2 : 0)]) / 2;
+// Undoes details_of() and smooth_of(). It spoils `smooth`.
+OZMA_VECTORIZED void join_level(std::span<float> smooth, std::span<const float> details, std::span<float> values) {
+    const std::size_t last = smooth.size() - 1;
+    for (std::size_t i = 1; i < last; ++i)
+        smooth[i] -= (details[i - 1] + details[i]) / 4;
+    smooth[0] -= update_at(details, 0);
+    if (last > 0)
+        smooth[last] -= update_at(details, last);
+    for (std::size_t i = 0; i < last; ++i) {
+        values[2 * i] = smooth[i];
+        values[2 * i + 1] = details[i] + (smooth[i] + smooth[i + 1]) / 2;
+    }
+    values[2 * last] = smooth[last];
+    if (last < details.size())
+        values.back() = details.back() + smooth[last];
+}
+
+OZMA_VECTORIZED std::vector<float> means_of_pairs(std::span<const float> values) {
+    std::vector<float> means(values.size() / 2);
+    for (std::size_t i = 0; i < means.size(); ++i)
+        means[i] = (values[2 * i] + values[2 * i + 1]) / 2;
+    return means;
 }
 
 // From a sample of the details. Those in a stretch without data, which are zero but for rounding, do not count.
@@ -51,14 +73,23 @@ double scatter_of_details(std::span<const float> details) {
     return sizes.empty() ? 0 : median(sizes) / median_distance_sigmas;
 }
 
-std::vector<std::size_t> outliers_of(std::span<const float> details, double scatter) {
+OZMA_VECTORIZED std::vector<std::size_t> outliers_of(std::span<const float> details, double scatter) {
     // Noise reaches about sqrt(2 ln count) sigma. The scatter of a few details is poorly known.
     const double count = to_double(details.size());
     const auto limit = static_cast<float>((std::sqrt(2 * std::log(count)) + 0.8) * (1 + 12 / count) * scatter);
     std::vector<std::size_t> outliers;
-    for (std::size_t i = 0; i < details.size(); ++i)
-        if (std::abs(details[i]) > limit)
-            outliers.push_back(i);
+    constexpr std::size_t piece = 256; // few have an outlier, and counting them vectorises
+    for (std::size_t first = 0; first < details.size(); first += piece) {
+        const std::size_t end = std::min(first + piece, details.size());
+        int left = 0;
+        for (std::size_t i = first; i < end; ++i)
+            left += std::abs(details[i]) > limit ? 1 : 0;
+        for (std::size_t i = first; left > 0; ++i)
+            if (std::abs(details[i]) > limit) {
+                outliers.push_back(i);
+                --left;
+            }
+    }
     return outliers;
 }
 
@@ -155,7 +186,8 @@ std::vector<IndexRange> cut_bursts(std::span<float> series, std::size_t slow_bin
     constexpr std::size_t fewest_values = 8;
     constexpr std::size_t level_reach = 12;
     std::vector<IndexRange> cuts;
-    std::vector<float> means(series.begin(), series.end());
+    std::vector<float> coarse;
+    std::span<float> means = series;
     double scatter = 0;
     for (std::size_t spacing = 1; spacing < slow_bins && means.size() >= fewest_values; spacing *= 2) {
         const std::vector<float> details = details_of(means);
@@ -168,9 +200,8 @@ std::vector<IndexRange> cut_bursts(std::span<float> series, std::size_t slow_bin
                 std::fill_n(&means[burst.first], burst.size(), level);
                 std::fill_n(&series[cut.first], cut.size(), level);
             }
-        for (std::size_t i = 0; i < means.size() / 2; ++i)
-            means[i] = (means[2 * i] + means[2 * i + 1]) / 2;
-        means.resize(means.size() / 2);
+        coarse = means_of_pairs(means);
+        means = coarse;
     }
     return joined(std::move(cuts));
 }
@@ -179,29 +210,32 @@ bool remove_transients(std::span<float> series, std::size_t slow_bins) {
     constexpr std::size_t most_for_steps = 1024; // a step's size is measured too roughly at finer levels
     std::vector<std::vector<float>> levels;
     std::vector<std::size_t> cleared;
-    std::size_t smooth = series.size();
+    std::vector<float> smooth;
+    std::span<float> values = series;
     double scatter = 0;
     bool any = !cut_bursts(series, slow_bins).empty();
-    for (std::size_t spacing = 1; spacing < slow_bins && smooth > 1; spacing *= 2) {
-        const std::span<float> values = series.first(smooth);
+    for (std::size_t spacing = 1; spacing < slow_bins && values.size() > 1; spacing *= 2) {
         std::vector<float>& details = levels.emplace_back(details_of(values));
         scatter = std::max(scatter_of_details(details), least_ratio * scatter);
         const std::vector<std::size_t> outliers = outliers_of(details, scatter);
         any = any || !outliers.empty();
-        if (!outliers.empty() && smooth <= most_for_steps) {
+        if (!outliers.empty() && values.size() <= most_for_steps) {
             flatten_steps(values, outliers, scatter);
             details = details_of(values);
         }
-        keep_smooth(details, values);
-        smooth -= details.size();
+        smooth = smooth_of(values, details);
+        values = smooth;
         if (!outliers.empty() || !cleared.empty())
             cleared = clear_outliers(details, scatter, cleared);
     }
-    std::ranges::fill(series.first(smooth), 0.0F);
-    for (; !levels.empty(); levels.pop_back()) {
-        smooth += levels.back().size();
-        join_level(levels.back(), series.first(smooth));
+    std::ranges::fill(values, 0.0F);
+    for (; levels.size() > 1; levels.pop_back()) {
+        std::vector<float> finer(smooth.size() + levels.back().size());
+        join_level(smooth, levels.back(), finer);
+        smooth = std::move(finer);
     }
+    if (!levels.empty())
+        join_level(smooth, levels.front(), series);
     return any;
 }
 

@@ -1,9 +1,13 @@
 #include "pipeline/stages/fold/whitening.hpp"
 
-#include "pipeline/compute/fftw.hpp"
+#include "pipeline/compute/fftw_in_place.hpp"
+#include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
+#include "pipeline/stages/noise/blocks.hpp"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <numbers>
 
@@ -21,27 +25,59 @@ struct MeanPower {
     }
 };
 
+OZMA_VECTORIZED std::vector<float> powers_of(std::span<const std::complex<float>> values) {
+    std::vector<float> powers(values.size());
+    const auto* const parts = reinterpret_cast<const float*>(values.data());
+    for (std::size_t k = 0; k < powers.size(); ++k)
+        powers[k] = parts[2 * k] * parts[2 * k] + parts[2 * k + 1] * parts[2 * k + 1];
+    return powers;
+}
+
+// Of the powers up to `most`. Floats hold the sum of one piece well enough.
+OZMA_VECTORIZED double mean_up_to(std::span<const float> powers, float most) {
+    constexpr std::size_t piece = 1024;
+    double total = 0;
+    double count = 0;
+    for (std::size_t first = 0; first < powers.size(); first += piece) {
+        const std::array<float, 2> sums = sums_of<2>(
+            powers.subspan(first, std::min(piece, powers.size() - first)), [&](const EightFloats& some,
+                                                                               std::array<EightFloats, 2>& terms)
+                                                                               __attribute__((always_inline)) {
+                                                                                   terms[0] = some <= most
+                                                                                                  ? some
+                                                                                                  : EightFloats{};
+                                                                                   terms[1] = some <= most
+                                                                                                  ? EightFloats{} + 1
+                                                                                                  : EightFloats{};
+                                                                               });
+        total += sums[0];
+        count += sums[1];
+    }
+    return total / std::max(count, 1.0);
+}
+
+// Multiplies the values by a gain that starts at `gain`, and rises by `slope` from one to the next.
+OZMA_VECTORIZED void apply_ramp(std::span<std::complex<float>> values, double gain, double slope) {
+    auto* const parts = reinterpret_cast<float*>(values.data());
+    for (std::size_t k = 0; k < values.size(); ++k) {
+        const auto own = static_cast<float>(gain + slope * static_cast<std::int32_t>(k));
+        parts[2 * k] *= own;
+        parts[2 * k + 1] *= own;
+    }
+}
+
 // Starts from the median, and averages the powers that are under `line_ratio` times the level.
-MeanPower mean_without_lines(std::span<const std::complex<float>> values) {
+MeanPower mean_without_lines(std::span<const float> powers) {
     constexpr double line_ratio = 6;
     constexpr double kept_mean = 0.98509; // of exponential powers that are under 6
     constexpr double efficiency = 0.75;   // what that cut and the padding leave of each power's worth
-    std::vector<float> sample(std::min<std::size_t>(values.size(), 255));
+    std::vector<float> sample(std::min<std::size_t>(powers.size(), 255));
     for (std::size_t i = 0; i < sample.size(); ++i)
-        sample[i] = power_of(values[i * values.size() / sample.size()]);
+        sample[i] = powers[i * powers.size() / sample.size()];
     double level = median(sample) / std::numbers::ln2;
-    for (int round = 0; round < 2; ++round) {
-        const auto most = static_cast<float>(line_ratio * level);
-        double total = 0;
-        std::size_t count = 0;
-        for (const std::complex<float> value : values) {
-            const float power = power_of(value);
-            total += power <= most ? power : 0;
-            count += power <= most ? 1 : 0;
-        }
-        level = total / to_double(std::max<std::size_t>(count, 1)) / kept_mean;
-    }
-    return {level, efficiency * to_double(values.size())};
+    for (int round = 0; round < 2; ++round)
+        level = mean_up_to(powers, static_cast<float>(line_ratio * level)) / kept_mean;
+    return {level, efficiency * to_double(powers.size())};
 }
 
 // A power over a mean of n others exceeds x with the chance (1 + x / n)^-n, not exp(-x). This factor on the mean makes
@@ -67,19 +103,19 @@ bool NoiseSpectrum::is_coloured() const {
 // The padding fades from the mirror image of the series' end to that of its start, so it has the same spectrum.
 SeriesTransform::SeriesTransform(std::span<const float> series, std::size_t max_factor) : bins_(series.size()) {
     const std::size_t size = padded_size(bins_, max_factor);
-    Fftw<float> fft(size, false);
-    std::ranges::copy(series, fft.input().begin());
-    const std::span<float> padding = fft.input().subspan(bins_);
+    half_.resize(size / 2 + 1);
+    const std::span<float> values(reinterpret_cast<float*>(half_.data()), size + 2);
+    std::ranges::copy(series, values.begin());
+    const std::span<float> padding = values.first(size).subspan(bins_);
     for (std::size_t i = 0; i < padding.size(); ++i) {
         const float along = (static_cast<float>(i) + 0.5F) / static_cast<float>(padding.size());
         const float start_share = along * along * (3 - 2 * along);
         padding[i] = std::sqrt(std::max(1 - start_share, 0.0F)) * series[bins_ - 1 - std::min(i, bins_ - 1)] +
                      std::sqrt(start_share) * series[std::min(padding.size() - 1 - i, bins_ - 1)];
     }
-    const auto scale = static_cast<float>(1 / std::sqrt(to_double(size)));
-    half_.resize(size / 2);
-    std::ranges::transform(fft.run().first(half_.size()), half_.begin(),
-                           [&](std::complex<float> value) { return value * scale; });
+    real_fft_in_place(values);
+    half_.pop_back();
+    apply_ramp(half_, 1 / std::sqrt(to_double(size)), 0);
     half_[0] = 0;
 }
 
@@ -92,7 +128,8 @@ NoiseSpectrum SeriesTransform::noise(bool is_cautious) const {
     constexpr double lasting_sigmas = 0.5;
     constexpr double least_white = 1e-12;
     NoiseSpectrum noise;
-    const std::span<const std::complex<float>> all(half_);
+    const std::vector<float> powers = powers_of(half_);
+    const std::span<const float> all(powers);
     if (const MeanPower upper = mean_without_lines(all.subspan(all.size() / 4)); std::abs(upper.sigmas_over(1)) > 2.5)
         noise.white = std::max(upper.level, least_white);
 
@@ -122,8 +159,9 @@ SeriesTransform& SeriesTransform::whiten(const NoiseSpectrum& noise) {
     std::size_t k = 0;
     const auto run_to = [&](double next_place, double next_gain) {
         const double slope = (next_gain - gain) / (next_place - place);
-        for (const std::size_t end = std::min(whole_up(next_place), half_.size()); k < end; ++k)
-            half_[k] *= static_cast<float>(gain + slope * (to_double(k) - place));
+        const std::size_t end = std::clamp(whole_up(next_place), k, half_.size());
+        apply_ramp(std::span(half_).subspan(k, end - k), gain + slope * (to_double(k) - place), slope);
+        k = end;
         place = next_place;
         gain = next_gain;
     };
@@ -133,22 +171,14 @@ SeriesTransform& SeriesTransform::whiten(const NoiseSpectrum& noise) {
     return *this;
 }
 
-// The real less the imaginary part of a real series' transform is its Hartley transform, which is its own inverse.
 std::vector<float> SeriesTransform::series(std::size_t factor) const {
     const std::size_t size = 2 * half_.size() / factor;
-    Fftw<float> fft(size, false);
-    const std::span<float> hartley = fft.input();
-    hartley[0] = hartley[size / 2] = 0;
-    for (std::size_t k = 1; k < size / 2; ++k) {
-        hartley[k] = half_[k].real() - half_[k].imag();
-        hartley[size - k] = half_[k].real() + half_[k].imag();
-    }
-    const std::span<const std::complex<float>> back = fft.run();
     const auto scale = static_cast<float>(1 / std::sqrt(to_double(size)));
-    std::vector<float> values(bins_ / factor);
-    for (std::size_t i = 0; i < values.size(); ++i)
-        values[i] =
-            scale * (i < back.size() ? back[i].real() - back[i].imag() : back[size - i].real() + back[size - i].imag());
+    const auto* const parts = reinterpret_cast<const float*>(half_.data());
+    std::vector<float> values(size + 2);
+    std::transform(parts + 2, parts + size, values.begin() + 2, [&](float part) { return part * scale; });
+    inverse_real_fft_in_place(values);
+    values.resize(bins_ / factor);
     return values;
 }
 

@@ -1,6 +1,7 @@
 // Folding on the real sky: troubled noise, bright and interfering sources, and the errors that it states.
 #include "pipeline/core/number.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/program.hpp"
 #include "tests/support/troubled.hpp"
 
 #include <fmt/core.h>
@@ -292,6 +293,47 @@ TEST_CASE("a pulsar beyond the searched DMs is flagged as at the edge, and an in
     CHECK(flags_with(0, 180) == std::vector{Flag::edge});
     CHECK(flags_with(220, 400) == std::vector{Flag::edge});
     CHECK(flags_with(150, 250).empty());
+}
+
+TEST_CASE("OpenCL folds as the host does, a bright pulsar and a faint one") {
+    Dynamic spectra(20000, 16);
+    spectra.pulse({40, 100, 6, 80}, 337.7).pulse({70, 30, 4, 13}, 151.3);
+    const Folded host(search_pulses(spectra, folding(100, 120, 400)));
+    const SearchResult result = search_pulses(spectra, folding(100, 120, 400), verified_on_opencl);
+    CHECK(result.verified);
+    const Folded device(result);
+    CHECK(device.rows.size() == host.rows.size());
+    for (const double period : {337.7, 151.3}) {
+        CHECK(*device.at(period).snr == Approx(*host.at(period).snr).epsilon(1e-3));
+        CHECK(*device.at(period).period_s == Approx(*host.at(period).period_s).epsilon(1e-6));
+    }
+}
+
+TEST_CASE("a device that folds wrongly is caught, even where it would only have missed a pulsar") {
+    const std::string kernel = GENERATE("level_turns", "join_turns", "find_fold_peaks");
+    const Scratch folder;
+    folder.write("a.fil", Dynamic(8000, 4).pulse({10, 30, 4, 14}, 151.3).fil());
+    const Outcome outcome = succeed(folder,
+                                    "search a.fil --search pulse --dm-max 20 --min-period 0.12 --max-period 0.2 "
+                                    "--pictures 0 --device opencl -o out",
+                                    "LD_PRELOAD='" OZMA_FAULTY_DRIVER "' OZMA_SKIPPED_KERNEL=" + kernel);
+    CHECK_CONTAINS(outcome.err, "a fold");
+    CHECK_CONTAINS(outcome.out, "on FFTW");
+    CHECK_CONTAINS(outcome.out, "periodic");
+}
+
+// The series has 2^19 bins, which take 2 MB.
+TEST_CASE("folding keeps to a GPU's largest buffer, and is left to the host if no series fits", "[slow]") {
+    const auto [largest, is_on_device] = GENERATE(table<std::string, bool>({{"3M", true}, {"2M", false}}));
+    const Scratch folder;
+    folder.write("a.fil", Dynamic(1 << 19, 1).pulse({0, 30, 4, 14}, 151.3).fil());
+    const Outcome outcome = succeed(folder,
+                                    "search a.fil --search pulse --channel-dm 0 --min-period 0.15 --max-period 0.153 "
+                                    "--pictures 0 --timings --device opencl -o out",
+                                    "LD_PRELOAD='" OZMA_IMITATED_GPU "' OZMA_IMITATE=small,largest_buffer=" + largest);
+    CHECK_CONTAINS(outcome.out, "on imitated small");
+    CHECK_CONTAINS(outcome.out, "periodic");
+    CHECK((outcome.out.find("join_turns") != std::string::npos) == is_on_device);
 }
 
 } // namespace
