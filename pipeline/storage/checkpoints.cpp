@@ -14,6 +14,9 @@ constexpr std::uint32_t checkpoint_version = 3;
 constexpr ArchiveKind release_0_1_kind{"checkpoint", 2};
 constexpr double usual_interval_s = 2;
 constexpr double usual_fraction_of_time = 0.01;
+// A checkpoint's time is known only once one has been saved. Until then, and if the state grows, its size must tell.
+constexpr double assumed_bytes_per_s = 1e9;
+constexpr double most_fraction_of_time = 0.1;
 
 std::string checkpoint_name(Part part) {
     return part.is_whole() ? "checkpoint.ozma" : fmt::format("checkpoint-{}-of-{}.ozma", part.index, part.count);
@@ -160,6 +163,14 @@ void Checkpoint::save(const Transfer& all) {
             std::string own = identity();
             state("version", version)("identity", own);
             all(state);
+            // Series for folding can be made nearly as fast as they are saved. Such a checkpoint is put off.
+            const double least_wait_s =
+                static_cast<double>(state.most_file_bytes()) / assumed_bytes_per_s / most_fraction_of_time;
+            if (!settings_.is_due && !settings_.interval_s && is_due() &&
+                std::chrono::duration<double>(start - last_).count() < least_wait_s) {
+                last_cost_s_ = least_wait_s * usual_fraction_of_time;
+                return;
+            }
             opened_.reset();
             write_checkpoint(path_, state);
             is_ours_ = true;
