@@ -4,6 +4,7 @@
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/input/first_samples.hpp"
 #include "pipeline/input/formats.hpp"
+#include "pipeline/input/site.hpp"
 #include "pipeline/input/sky_position.hpp"
 #include "pipeline/job/opening.hpp"
 
@@ -43,6 +44,8 @@ void print_as_json(const Recording& recording, std::optional<std::size_t> sample
         object["ra_deg"] = position->ra_deg;
         object["dec_deg"] = position->dec_deg;
     }
+    if (info.source.site)
+        object["site_m"] = *info.source.site;
     if (info.spectra) {
         object["channel_step_hz"] = info.spectra->bin_step_hz;
         object["coarse_channels"] = info.channels();
@@ -79,6 +82,11 @@ void print_as_text(const Recording& recording, std::optional<std::size_t> sample
         row("Source", printable(info.source.name));
     if (const std::optional<SkyPosition> position = position_of(info.source))
         row("Position", position_text(*position));
+    if (const std::optional<Site>& site = info.source.site) {
+        const Observatory* const known = observatory_with_id(info.source.telescope_id);
+        row("Site", fmt::format("{}{}X {:.0f} m, Y {:.0f} m, Z {:.0f} m", known != nullptr ? known->name : "",
+                                known != nullptr ? ": " : "", (*site)[0], (*site)[1], (*site)[2]));
+    }
     row("Channels", info.stored_channels());
     if (info.spectra) {
         row("Coarse channels", info.channels());

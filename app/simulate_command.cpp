@@ -57,12 +57,13 @@ void add_bursts(Simulation& simulation, const Words& words) {
 
 void add_pulses(Simulation& simulation, const Words& words) {
     for (const std::string& word : words) {
-        const Words fields = fields_of(word, 3, 5);
+        const Words fields = fields_of(word, 3, 7);
         const auto duration = [&](std::size_t i) {
             return i < fields.size() ? positive(parse_seconds(fields[i]), fields[i]) : 0;
         };
+        const auto rate = [&](std::size_t i) { return i < fields.size() ? parse_number(fields[i]) : 0; };
         simulation.pulses.push_back({parse_number(fields[0]), positive(parse_number(fields[1]), fields[1]),
-                                     parse_seconds(fields[2]), duration(3), duration(4)});
+                                     parse_seconds(fields[2]), duration(3), duration(4), rate(5), rate(6)});
     }
 }
 
@@ -143,9 +144,10 @@ Command simulate_command() {
         {{"burst", Form::repeated, "FREQ:SNR:START[:LENGTH]",
           "Add a tone that is on for a while (default: 32768 samples)"},
          [request](const Words& words) { add_bursts(request->simulation, words); }},
-        {{"pulse", Form::repeated, "DM:SNR:TIME[:WIDTH[:PERIOD]]",
+        {{"pulse", Form::repeated, "DM:SNR:TIME[:WIDTH[:PERIOD[:ACCEL[:JERK]]]]",
           "Add a dispersed pulse: its DM, its S/N once dedispersed, the time of its centre at the top of the band, its "
-          "width (default: one sample), and the period with which it repeats"},
+          "width (default: one sample), the period with which it repeats, and its acceleration in m/s^2 and jerk in "
+          "m/s^3"},
          [request](const Words& words) { add_pulses(request->simulation, words); }},
         {{"center-frequency", Form::value, "HZ", "The sky frequency that pulses are dispersed for (default: 1420MHz)"},
          [request](const Words& words) { request->simulation.center_frequency_hz = parse_hertz(words[0]); }},

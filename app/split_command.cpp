@@ -45,9 +45,9 @@ Command split_command() {
              if (parse_switch(words[0]))
                  request->slurm_program = std::filesystem::read_symlink("/proc/self/exe");
          }}};
-    std::ranges::move(
-        job_file_arguments(job, all_roles.without({Role::output, Role::report, Role::resuming, Role::timings})),
-        std::back_inserter(arguments));
+    std::ranges::move(job_file_arguments(job, all_roles.without({Role::output, Role::report, Role::exports,
+                                                                 Role::resuming, Role::timings})),
+                      std::back_inserter(arguments));
     return {"split", "Cut a job into units, for a cluster or for volunteers; options override its keys",
             "# For Slurm; units/submit.sh then submits them:\n"
             "ozma split job.yaml --units 100 --slurm -o units\n"

@@ -50,7 +50,7 @@ Command worker_command() {
         {{"unit", Form::positional, "FILE", "One that 'ozma split' wrote, or one of SETI@home's"},
          [request](const Words& words) { request->unit = words[0]; }}};
     for (const JobOption& option : job_options())
-        if (running_roles.has(option.role))
+        if (running_roles.without(Role::exports).has(option.role))
             arguments.push_back(option_argument(option, [request, &option](const Words& words) {
                 JobSettings trial;
                 option.set(trial, words);

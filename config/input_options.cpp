@@ -2,6 +2,8 @@
 #include "config/ranges.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/input/formats.hpp"
+#include "pipeline/input/site.hpp"
+#include "pipeline/input/sky_position.hpp"
 
 namespace ozma {
 
@@ -88,6 +90,22 @@ std::vector<JobOption> input_options() {
          [](const JobSettings& job) {
              return job.input.reference_date ? words_of(format_time(*job.input.reference_date)) : Words{};
          }},
+        {{"site", Form::repeated, "PLACE",
+          "The telescope: a name such as gbt, LATITUDE,LONGITUDE[,HEIGHT] in degrees and metres, or X,Y,Z"},
+         Role::recording,
+         [](JobSettings& job, const Words& words) {
+             job.input.site = fmt::to_string(fmt::join(words, ","));
+             parse_site(job.input.site);
+         },
+         [](const JobSettings& job) { return job.input.site.empty() ? Words{} : items_of({job.input.site}); }},
+        {{"ra", Form::value, "ANGLE", "The source's right ascension (J2000), as HH:MM:SS or in degrees"},
+         Role::recording,
+         [](JobSettings& job, const Words& words) { job.input.ra_deg = parse_right_ascension(words[0]); },
+         [](const JobSettings& job) { return words_of(job.input.ra_deg); }},
+        {{"dec", Form::value, "ANGLE", "Its declination, as DD:MM:SS or in degrees"},
+         Role::recording,
+         [](JobSettings& job, const Words& words) { job.input.dec_deg = parse_declination(words[0]); },
+         [](const JobSettings& job) { return words_of(job.input.dec_deg); }},
     };
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/input/recording.hpp"
-#include "pipeline/output/exports/settings.hpp"
+#include "pipeline/output/export_settings.hpp"
 #include "pipeline/stream/search_settings.hpp"
 
 namespace ozma {

@@ -18,6 +18,7 @@ enum class Role : std::uint8_t {
     one_search, ///< is a search's own
     output,
     report,
+    exports, ///< asks for files that other programs read
     device,
     driver,    ///< says how far the device is trusted with more than it reports
     execution, ///< says how the work is done
@@ -54,7 +55,8 @@ inline constexpr Roles execution_roles{Role::device, Role::driver, Role::executi
 /// Those that concern one run only, so that job.yaml leaves them out.
 inline constexpr Roles passing_roles{Role::resuming, Role::verbosity, Role::timings};
 /// All that do not decide the result.
-inline constexpr Roles running_roles{Role::output, Role::report, execution_roles, Role::checkpoints, passing_roles};
+inline constexpr Roles running_roles{Role::output,    Role::report,      Role::exports,
+                                     execution_roles, Role::checkpoints, passing_roles};
 inline constexpr Roles all_roles{result_roles, running_roles};
 
 /// One setting of a job: a flag, and a key in job files.

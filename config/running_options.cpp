@@ -1,4 +1,5 @@
 #include "config/options.hpp"
+#include "config/ranges.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/result/picture.hpp"
 
@@ -41,6 +42,20 @@ Words get_devices(const JobSettings& job) {
     return {names};
 }
 
+void set_exports(JobSettings& job, const Words& words) {
+    job.exports.programs.clear();
+    for (const std::string& item : items_of(words))
+        if (const Export program = value_named(export_names, item); !job.exports.has(program))
+            job.exports.programs.push_back(program);
+}
+
+void set_export_dms(JobSettings& job, const Words& words) {
+    constexpr double largest = 1e6;
+    job.exports.dms = parse_each(words, parse_number);
+    if (std::ranges::any_of(job.exports.dms, [](double dm) { return std::abs(dm) > largest; }))
+        throw InputError("is beyond any DM; give it in pc/cm^3");
+}
+
 } // namespace
 
 std::vector<JobOption> running_options() {
@@ -79,6 +94,18 @@ std::vector<JobOption> running_options() {
          Role::report,
          [](JobSettings& job, const Words& words) { job.pictures = parse_count(words[0], 0, most_pictures); },
          [](const JobSettings& job) { return words_of(job.pictures); }},
+        {offering(export_names, {"export", Form::repeated, "LIST",
+                                 "Also write pulses and pulsars for any of " + list_names(export_names)}),
+         Role::exports, set_exports,
+         [](const JobSettings& job) {
+             return words_of(job.exports.programs, [](Export program) { return name_of(export_names, program); });
+         }},
+        {{"export-dms", Form::repeated, "LIST", "The DMs of PRESTO's series (default: those of the best candidates)"},
+         Role::exports,
+         set_export_dms,
+         [](const JobSettings& job) {
+             return words_of(job.exports.dms, [](double dm) { return fmt::to_string(dm); });
+         }},
         {{"resume", Form::flag, "", "Go on from this job's checkpoint, or do nothing if its result is there"},
          Role::resuming,
          [](JobSettings& job, const Words& words) { job.resume = parse_switch(words[0]); },

@@ -1,7 +1,10 @@
 #include "pipeline/input/overrides.hpp"
 
+#include "pipeline/input/barycenter.hpp"
 #include "pipeline/input/encoding.hpp"
 #include "pipeline/input/headerless.hpp"
+#include "pipeline/input/site.hpp"
+#include "pipeline/input/sky_position.hpp"
 
 #include <fmt/core.h>
 
@@ -83,6 +86,32 @@ void set_frequencies(RecordingInfo& info, const InputSettings& settings) {
         info.channel_step_hz = std::copysign(*info.channel_step_hz, info.sidebands[0] == Sideband::lower ? -1 : 1);
 }
 
+void set_target(RecordingInfo& info, const InputSettings& settings) {
+    Target& target = info.source;
+    require(position_of(target) || settings.ra_deg.has_value() == settings.dec_deg.has_value(),
+            "does not say where its source is; give both --ra and --dec");
+    if (settings.ra_deg)
+        target.ra_hours = *settings.ra_deg / 15;
+    if (settings.dec_deg)
+        target.dec_degrees = settings.dec_deg;
+    if (settings.site.empty()) {
+        if (const Observatory* const known = observatory_with_id(target.telescope_id); known != nullptr && !target.site)
+            target.site = known->site;
+        return;
+    }
+    target.site = parse_site(settings.site);
+    target.telescope_id = telescope_id_of(settings.site);
+    if (target.time_frame != TimeFrame::topocentric)
+        return;
+    if (!has_erfa)
+        info.warnings.emplace_back(erfa_is_missing);
+    else if (!position_of(target))
+        info.warnings.emplace_back(
+            "barycentric periods and times also need the source's position; give --ra and --dec");
+    else if (!info.start_time)
+        info.warnings.emplace_back("barycentric periods and times also need the start; give --start-time");
+}
+
 } // namespace
 
 void check_sample_rate(double sample_rate_hz) {
@@ -97,6 +126,7 @@ void apply_overrides(Recording& recording, const InputSettings& settings) {
     check_sample_rate(info.sample_rate_hz);
     if (settings.start_time)
         info.start_time = settings.start_time;
+    set_target(info, settings);
     set_frequencies(info, settings);
     choose_encoding(recording, settings);
     require(!settings.swap_iq || info.sample_format.complex, "has no I and Q to swap; leave out --swap-iq");

@@ -1,5 +1,8 @@
 #include "pipeline/input/sky_position.hpp"
 
+#include "pipeline/core/error.hpp"
+#include "pipeline/core/number.hpp"
+
 #include <fmt/core.h>
 
 #include <cmath>
@@ -12,6 +15,21 @@ std::optional<SkyPosition> position_of(const Target& target) {
     const SkyPosition position{15 * *target.ra_hours, *target.dec_degrees};
     const bool is_possible = position.ra_deg >= 0 && position.ra_deg <= 360 && std::abs(position.dec_deg) <= 90;
     return is_possible ? std::optional(position) : std::nullopt;
+}
+
+double parse_right_ascension(std::string_view text) {
+    const std::optional<double> hours = from_sexagesimal(text);
+    const double degrees = hours ? 15 * *hours : to_number<double>(text).value_or(-1);
+    if (degrees < 0 || degrees > 360)
+        throw InputError(fmt::format("'{}' is not HH:MM:SS, or degrees from 0 to 360", text));
+    return degrees;
+}
+
+double parse_declination(std::string_view text) {
+    const std::optional<double> degrees = from_sexagesimal(text) ? from_sexagesimal(text) : to_number<double>(text);
+    if (!degrees || std::abs(*degrees) > 90)
+        throw InputError(fmt::format("'{}' is not DD:MM:SS, or degrees from -90 to 90", text));
+    return *degrees;
 }
 
 std::string position_text(SkyPosition position) {

@@ -2,8 +2,7 @@
 
 #include "pipeline/core/names.hpp"
 #include "pipeline/core/number.hpp"
-
-#include <array>
+#include "pipeline/input/site.hpp"
 
 namespace ozma {
 
@@ -22,22 +21,8 @@ std::optional<double> from_sexagesimal(std::string_view text) {
 }
 
 int telescope_id_of(std::string_view name) {
-    constexpr std::array<Named<int>, 14> ids{{{"arecibo", 1},
-                                              {"ao", 1},
-                                              {"parkes", 4},
-                                              {"pks", 4},
-                                              {"gbt", 6},
-                                              {"gmrt", 7},
-                                              {"effelsberg", 8},
-                                              {"ata", 9},
-                                              {"lofar", 11},
-                                              {"vla", 12},
-                                              {"chime", 20},
-                                              {"fast", 21},
-                                              {"mwa", 30},
-                                              {"meerkat", 64}}};
-    const auto* const known = std::ranges::find(ids, lower_case(name), &Named<int>::name);
-    return known == ids.end() ? 0 : known->value;
+    const Observatory* const known = observatory_named(name);
+    return known != nullptr ? known->telescope_id : 0;
 }
 
 } // namespace ozma

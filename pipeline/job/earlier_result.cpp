@@ -10,9 +10,13 @@ namespace {
 // Empty if the result is from this origin.
 std::string other_origin(const ResultsReader& file, const Origin& origin) {
     const std::optional<UnitLabel> unit = UnitResult::label_in(file);
-    if (const std::string key = first_difference(origin.job, parse_job(file.text("provenance", "job"), "its job"));
-        !key.empty())
+    const JobSettings earlier = parse_job(file.text("provenance", "job"), "its job");
+    if (const std::string key = first_difference(origin.job, earlier); !key.empty())
         return "a job with another " + key;
+    if (const ExportSettings& asked = origin.job.exports; !std::ranges::all_of(asked.programs, [&](Export program) {
+            return earlier.exports.has(program);
+        }) || (asked.has(Export::presto) && asked.dms != earlier.exports.dms))
+        return "a job with another export";
     if (unit != origin.unit)
         return unit ? "one unit, " + unit->description() : "a whole job";
     if (file.number_or("provenance", "input_id", origin.input_id) != origin.input_id)

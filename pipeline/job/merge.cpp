@@ -5,6 +5,7 @@
 #include "pipeline/job/run_job.hpp"
 #include "pipeline/job/unit_results.hpp"
 #include "pipeline/job/units.hpp"
+#include "pipeline/output/exports/exports.hpp"
 #include "pipeline/run/fingerprint.hpp"
 
 namespace ozma {
@@ -40,7 +41,8 @@ JobFindings add_up(const Paths& files, const UnitJob& merging, const Observer& o
     return all;
 }
 
-// Folds that crossed cannot do without the recording. SigMF's annotations and the pictures can.
+// Folds that crossed cannot do without the recording. SigMF's annotations, the pictures and the exports are
+// left out without it.
 bool attach_recording(UnitJob& merging, bool needed, const Observer& observer) {
     std::unique_ptr<Recording> recording;
     try {
@@ -89,9 +91,11 @@ std::optional<SearchResult> merge_units(const Paths& paths, const JobSettings& a
 
     job.output = weakly_canonical(absolute(asked.output));
 
+    check_exports(job.exports, job.search, true);
     ResultFolder folder(asked.output);
     folder.claim();
-    folder.check_spares(files, job.search);
+    folder.check_spares(files, job.search, job.exports);
+    folder.check_spares(job.input.files, job.search);
     ExecutionOptions execution = asked.search.execution;
     execution.scratch_folder = folder.nearest_folder();
     const Origin origin{job, merging.unit.input_id, latest_change(files)};
@@ -102,7 +106,8 @@ std::optional<SearchResult> merge_units(const Paths& paths, const JobSettings& a
 
     JobFindings findings = add_up(files, merging, observer);
     const bool refines = merging.plan->needs_refinement(findings);
-    const bool has_samples = (refines || merging.recording->info.format == Format::sigmf || job.pictures != 0U) &&
+    const bool has_samples = (refines || merging.recording->info.format == Format::sigmf || job.pictures != 0U ||
+                              !job.exports.programs.empty()) &&
                              attach_recording(merging, refines, observer);
     if (refines) {
         observer.notice("reading the recording again, to tell which of the folds are one source");

@@ -7,6 +7,7 @@
 #include "pipeline/input/supplied_recording.hpp"
 #include "pipeline/job/earlier_result.hpp"
 #include "pipeline/job/opening.hpp"
+#include "pipeline/output/exports/exports.hpp"
 #include "pipeline/run/fingerprint.hpp"
 #include "pipeline/run/search.hpp"
 #include "pipeline/run/search_plan.hpp"
@@ -38,7 +39,7 @@ std::optional<SearchResult> search_into(const ResultFolder& folder, const JobSet
     ResolvedJob resolved = resolve(asked, info);
     JobSettings& job = resolved.job;
     job.search.execution.scratch_folder = folder.nearest_folder();
-    folder.check_spares(info.files, job.search);
+    folder.check_spares(info.files, job.search, job.exports);
     const bool is_of_other_input = has_files_of_other_input(folder, asked, info);
     const std::optional<Origin> origin =
         has_files ? std::optional(Origin{job, fingerprint(info), latest_change(info)}) : std::nullopt;
@@ -84,17 +85,19 @@ void deliver(SearchResult& result, const JobSettings& job, const ExecutionOption
     } catch (const std::exception& error) { // which must not cost the result
         observer.warning(result.warnings.emplace_back(std::string("the candidates have no pictures: ") + error.what()));
     }
+    std::deque<DraftFile> exports = draft_exports(job.exports, result, recording, settings, folder.path(), observer);
     const Timed timed("writing");
-    folder.write(result, job_yaml(job), observer);
+    folder.write(result, job_yaml(job), observer, nullptr, std::move(exports));
 }
 
 std::optional<SearchResult> run_job(const JobSettings& asked, const Observer& observer, Source* source) {
     const bool has_files = source == nullptr && std::ranges::none_of(asked.input.files, is_pipe);
+    check_exports(asked.exports, asked.search, !asked.output.empty());
     std::optional<ResultFolder> folder;
     if (!asked.output.empty()) {
         folder.emplace(asked.output).claim();
         if (!has_files) { // such samples may come only once, so the folder is checked first
-            folder->check_spares({}, asked.search);
+            folder->check_spares({}, asked.search, asked.exports);
             is_done(*folder, asked, std::nullopt);
         }
     }

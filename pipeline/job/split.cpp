@@ -105,6 +105,8 @@ Split split_job(const JobSettings& asked, const SplitRequest& request, const Obs
     resolved.report(observer);
     const SearchPlan plan(recording, job.search, observer);
     plan.announce(observer);
+    if (!job.exports.programs.empty())
+        observer.notice("units export nothing; give --export to 'ozma merge'");
     if (info.spectra)
         info.spectra->noise = plan.stream().noise;
 

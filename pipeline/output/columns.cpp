@@ -70,8 +70,17 @@ std::optional<UtcTime> moment_of(double time_s, const TableContext& context) {
     return context.start_time ? time_after(*context.start_time, time_s) : std::nullopt;
 }
 
+// A second is in the fifth decimal of a day, and a double holds eleven.
+std::string day_text(std::optional<double> mjd, const Candidate& row) {
+    return mjd ? fmt::format("{:.{}f}", *mjd, std::min(time_decimals(row) + 5, 11)) : "";
+}
+
+std::string barycentric_mjd_text(const Candidate& row, const TableContext& /*context*/) {
+    return day_text(row.barycentric_mjd, row);
+}
+
 // New columns go at the end: scripts may read them by position.
-constexpr std::array<Column, 22> columns{{
+constexpr std::array<Column, 24> columns{{
     {"kind", kind_text, set_kind},
     count<&Candidate::channel>("channel"),
     plain<&Candidate::time_s, 12>("time_s"),
@@ -94,6 +103,8 @@ constexpr std::array<Column, 22> columns{{
     with_error<&Candidate::accel_m_s2, &Candidate::accel_error_m_s2, 9>("accel_m_s2"),
     error<&Candidate::accel_error_m_s2>("accel_error_m_s2"),
     plain<&Candidate::jerk_m_s3, 6>("jerk_m_s3"),
+    with_error<&Candidate::barycentric_period_s, &Candidate::period_error_s, 12>("barycentric_period_s"),
+    measure<&Candidate::barycentric_mjd>("barycentric_mjd", barycentric_mjd_text),
 }};
 
 } // namespace
@@ -142,10 +153,8 @@ std::optional<double> mjd_of(const Candidate& candidate, const TableContext& con
     return moment ? std::optional(to_mjd(*moment)) : std::nullopt;
 }
 
-// A second is in the fifth decimal of a day, and a double holds eleven.
 std::string mjd_text(const Candidate& candidate, const TableContext& context) {
-    const std::optional<double> mjd = mjd_of(candidate, context);
-    return mjd ? fmt::format("{:.{}f}", *mjd, std::min(time_decimals(candidate) + 5, 11)) : "";
+    return day_text(mjd_of(candidate, context), candidate);
 }
 
 std::string flags_text(const Candidate& candidate) {

@@ -87,6 +87,7 @@ Candidate rounded(Candidate candidate, double resolution_hz) {
     }
     round_to_error(candidate.dm, candidate.dm_error, 6);
     round_to_error(candidate.period_s, candidate.period_error_s, 9);
+    round_to_error(candidate.barycentric_period_s, candidate.period_error_s, 9);
     round_to_error(candidate.accel_m_s2, candidate.accel_error_m_s2, 6);
     round_to_digits(candidate.jerk_m_s3, 4);
     // A faint, wide pulse is all in the digits after 1.000.

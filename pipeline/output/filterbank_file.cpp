@@ -11,14 +11,6 @@ namespace {
 
 constexpr std::uint64_t block_values = 1 << 19;
 
-// turboSETI's hit lists are split at colons and tabs, and SIGPROC's own programs keep a name in 80 bytes.
-std::string plain_name(const Target& source) {
-    std::string name = source.name.empty() ? "unknown" : source.name.substr(0, 79);
-    std::ranges::replace_if(
-        name, [](char c) { return c < ' ' || c > '~' || c == ':'; }, '_');
-    return name;
-}
-
 // To ddmmss.s, written as one number.
 double packed_angle(double value) {
     const double seconds = std::round(std::abs(value) * 3600e6) / 1e6;
@@ -45,6 +37,8 @@ void put_common(const FilterbankHeader& header, Put put) {
     put("tstart", header.start_mjd);
     put("tsamp", header.spectrum_s);
     put("nifs", 1);
+    if (header.source.time_frame != TimeFrame::topocentric)
+        put(header.source.time_frame == TimeFrame::barycentric ? "barycentric" : "pulsarcentric", 1);
 }
 
 class FilText {
@@ -105,6 +99,14 @@ std::uint64_t start_h5(const std::filesystem::path& path, const DraftFile& draft
 }
 
 } // namespace
+
+// turboSETI's hit lists are split at colons and tabs, and SIGPROC's own programs keep a name in 80 bytes.
+std::string plain_name(const Target& source) {
+    std::string name = source.name.empty() ? "unknown" : source.name.substr(0, 79);
+    std::ranges::replace_if(
+        name, [](char c) { return c < ' ' || c > '~' || c == ':'; }, '_');
+    return name;
+}
 
 FilterbankFile::FilterbankFile(const std::filesystem::path& path, Format format, const FilterbankHeader& header,
                                Pieces pieces)

@@ -9,6 +9,9 @@
 
 namespace ozma {
 
+/// A source's name as other programs' headers can hold it: short, and in printable ASCII.
+std::string plain_name(const Target& source);
+
 /// A .fil or .h5 file of floats, with one product. It has its whole size from the start, and is zero until written.
 class FilterbankFile {
 public:

@@ -5,6 +5,7 @@
 #include "pipeline/input/hdf5_access.hpp"
 #include "pipeline/input/sky_position.hpp"
 #include "pipeline/output/columns.hpp"
+#include "pipeline/output/exported_files.hpp"
 #include "pipeline/output/hdf5_values.hpp"
 #include "pipeline/output/stored_masks.hpp"
 #include "pipeline/output/stored_pictures.hpp"
@@ -117,6 +118,8 @@ void add_provenance(H5::Group group, const SearchResult& result, const std::stri
     std::vector<std::string> warnings = result.axes.recording().warnings;
     warnings.insert(warnings.end(), result.warnings.begin(), result.warnings.end());
     add_texts(group, "warnings", warnings);
+    if (const auto* const exported = result.outcomes.find<ExportedFiles>())
+        add_texts(group, "exported", exported->names);
 }
 
 void copy_spooled_spectrum(const H5::Group& root, const SearchResult& result) {

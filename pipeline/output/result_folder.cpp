@@ -1,6 +1,7 @@
 #include "pipeline/output/result_folder.hpp"
 
 #include "pipeline/output/csv.hpp"
+#include "pipeline/output/exported_files.hpp"
 #include "pipeline/output/hdf5.hpp"
 #include "pipeline/output/report/html.hpp"
 #include "pipeline/output/report/report.hpp"
@@ -42,7 +43,8 @@ void ResultFolder::check_writable() const {
     }
 }
 
-void ResultFolder::check_spares(std::span<const std::filesystem::path> inputs, const SearchSettings& settings) const {
+void ResultFolder::check_spares(std::span<const std::filesystem::path> inputs, const SearchSettings& settings,
+                                const ExportSettings& exports) const {
     for (const std::filesystem::path& path : {results_path(), job_path(), candidates_path(), annotations_path()})
         check_is_no_input(path, inputs);
     const std::string advice = "would be replaced; rename it, or choose another folder with -o";
@@ -57,6 +59,10 @@ void ResultFolder::check_spares(std::span<const std::filesystem::path> inputs, c
                 if (!is_ours && settings.has(module.name))
                     throw InputError(path, advice);
             }
+    for (const std::filesystem::path& path : exported_files(path_))
+        check_is_no_input(path, inputs);
+    if (const std::optional<std::filesystem::path> path = file_in_way_of(exports, path_))
+        throw InputError(*path, advice);
 }
 
 void ResultFolder::draft_for_other_programs(const SearchResult& result, bool link,
@@ -92,6 +98,8 @@ void ResultFolder::remove_earlier(bool link_is_ours) const {
         for (const ExtraFile& file : module.files)
             if ((held_result || file.is_of == nullptr) && file.is_ours(path_of(file)))
                 std::filesystem::remove(path_of(file));
+    for (const std::filesystem::path& path : exported_files(path_))
+        std::filesystem::remove(path);
     if (report::is_own_page(report_path()))
         std::filesystem::remove(report_path());
     if (std::filesystem::remove(annotations_path()) && link_is_ours)
@@ -99,7 +107,7 @@ void ResultFolder::remove_earlier(bool link_is_ours) const {
 }
 
 void ResultFolder::write(const SearchResult& result, const std::string& job_yaml, const Observer& observer,
-                         const StoredUnit* unit) const {
+                         const StoredUnit* unit, std::deque<DraftFile> exports) const {
     create_directories(path_);
     const SigmfOrigin* const sigmf = unit == nullptr ? result.axes.recording().sigmf.get() : nullptr;
     std::error_code ignored;
@@ -122,7 +130,9 @@ void ResultFolder::write(const SearchResult& result, const std::string& job_yaml
     remove_earlier(link_is_ours);
     if (link) // SigMF finds samples by the metadata's name. Not every file system has links.
         create_symlink(data_file, data_link_path(), ignored);
-    std::ranges::for_each(drafts, &DraftFile::publish);
+    drafts.front().publish(); // results.h5 lists the exported files, so it must never lack one that is there
+    std::ranges::for_each(exports, &DraftFile::publish);
+    std::for_each(drafts.begin() + 1, drafts.end(), std::mem_fn(&DraftFile::publish));
     remove_checkpoints(path_);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/core/observer.hpp"
+#include "pipeline/output/export_settings.hpp"
 #include "pipeline/result/result.hpp"
 #include "pipeline/search/module.hpp"
 #include "pipeline/storage/draft_file.hpp"
@@ -19,6 +20,7 @@ class ResultFolder {
 public:
     explicit ResultFolder(std::filesystem::path path) : path_(std::move(path)) {}
 
+    [[nodiscard]] const std::filesystem::path& path() const { return path_; }
     [[nodiscard]] std::filesystem::path candidates_path() const { return path_ / "candidates.csv"; }
     [[nodiscard]] std::filesystem::path job_path() const { return path_ / "job.yaml"; }
     [[nodiscard]] std::filesystem::path results_path() const { return path_ / "results.h5"; }
@@ -39,11 +41,12 @@ public:
     /// Tries a write, and leaves no trace, so that a search never runs for nothing. Throws InputError.
     void check_writable() const;
     /// Throws InputError if the result would replace any of `inputs`, or a file that no earlier result wrote.
-    void check_spares(std::span<const std::filesystem::path> inputs, const SearchSettings& settings) const;
+    void check_spares(std::span<const std::filesystem::path> inputs, const SearchSettings& settings,
+                      const ExportSettings& exports = {}) const;
     /// Replaces the earlier result only once every file of the new one is on disk, and then removes the checkpoints.
     /// A unit gets none of the files for other programs. A report that cannot be drawn is only warned of.
     void write(const SearchResult& result, const std::string& job_yaml, const Observer& observer,
-               const StoredUnit* unit = nullptr) const;
+               const StoredUnit* unit = nullptr, std::deque<DraftFile> exports = {}) const;
 
 private:
     void draft_for_other_programs(const SearchResult& result, bool link, std::deque<DraftFile>& drafts) const;

@@ -90,6 +90,8 @@ private:
                           std::ranges::is_sorted(channel_group.lost, {}, &IndexRange::end));
         }
         reader.transfer(warnings_);
+        if (reader.left_to_read() > 0U)
+            store_place(reader, info.source);
     }
 
     std::optional<File> file_;
@@ -124,6 +126,7 @@ std::uint32_t pack_samples(const Recording& recording, const Extents& extents, U
     }
     std::vector<std::string> warnings = recording.warnings_from_reading();
     writer.transfer(warnings);
+    store_place(writer, info.source);
     return writer.finish();
 }
 

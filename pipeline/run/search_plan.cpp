@@ -1,6 +1,7 @@
 #include "pipeline/run/search_plan.hpp"
 
 #include "pipeline/core/timings.hpp"
+#include "pipeline/result/barycentric.hpp"
 #include "pipeline/result/strongest.hpp"
 #include "pipeline/run/part_scan.hpp"
 #include "pipeline/run/release_0_1.hpp"
@@ -235,6 +236,7 @@ SearchResult SearchPlan::conclude(JobFindings findings, const ExecutionOptions& 
     const std::size_t announced = warnings.size();
     if (keep_strongest(result.candidates, stream_.settings.max_candidates))
         note_too_many_candidates(result, stream_.settings.max_candidates);
+    add_barycentric(result, observer);
     for (const std::vector<std::string>& more :
          {coverage_warnings(result, stream_, findings.spectra.tiles), result.warnings, findings.warnings})
         add_once(warnings, more);

@@ -22,6 +22,8 @@
 namespace ozma {
 namespace {
 
+constexpr double speed_of_light_m_s = 299792458;
+
 // A simulation's pulse as it is recorded, at each of its times.
 class PulseTrain {
 public:
@@ -33,13 +35,21 @@ public:
     [[nodiscard]] double peak() const { return peak_; }
 
 private:
+    [[nodiscard]] double lag_at(double start) const;
+    [[nodiscard]] double start_of(double turn) const;
+
     std::vector<std::complex<double>> wave_;
     double start_ = 0; // the sample at which the first pulse's wave starts
     double period_ = 0;
+    // The pulsar's acceleration and jerk over the speed of light, with time in samples.
+    double accel_ = 0;
+    double jerk_ = 0;
+    double middle_ = 0; // where the wave of a pulse in the middle of the recording starts
     double peak_ = 0;
 };
 
 constexpr std::size_t tail_samples = 1024; // kept on either side of the sweep
+constexpr double most_speed = 0.1;         // of a pulsar, over that of light
 
 std::complex<double> phasor(double turns) {
     return std::polar(1.0, 2 * std::numbers::pi * (turns - std::floor(turns)));
@@ -93,15 +103,40 @@ PulseTrain::PulseTrain(const Simulation& simulation, std::size_t number) {
     }
     peak_ *= period_ > 0 ? std::sqrt(std::ceil((std::abs(sweep) + width) / period_)) : 1;
     start_ = pulse.time_s * rate_hz - (width - 1) / 2 - to_double(first);
+
+    middle_ = start_ + to_double(simulation.samples) / 2 - pulse.time_s * rate_hz;
+    accel_ = pulse.accel_m_s2 / speed_of_light_m_s / rate_hz;
+    jerk_ = pulse.jerk_m_s3 / speed_of_light_m_s / rate_hz / rate_hz;
+    const double reach = std::max(middle_ - start_, to_double(simulation.samples) / 2) + length + 2 * period_;
+    if (std::abs(accel_) * reach + std::abs(jerk_) * reach * reach / 2 > most_speed)
+        throw InputError(fmt::format("an acceleration of {} m/s^2 and a jerk of {} m/s^3 would bring the pulsar to "
+                                     "over {} of the speed of light",
+                                     pulse.accel_m_s2, pulse.jerk_m_s3, most_speed));
+}
+
+// How many samples the pulsar's motion delays a pulse whose wave starts there.
+double PulseTrain::lag_at(double start) const {
+    const double time = start - middle_;
+    return time * time * (accel_ / 2 + jerk_ * time / 6);
+}
+
+// The lag depends on the time that it leads to. Each round cuts the error to `most_speed` of what it was, or less.
+double PulseTrain::start_of(double turn) const {
+    constexpr int rounds = 16;
+    double start = start_ + turn * period_;
+    for (int round = 0; round < rounds; ++round)
+        start = start_ + turn * period_ + (lag_at(start) - lag_at(start_));
+    return start;
 }
 
 void PulseTrain::add_to(std::uint64_t first_sample, std::span<std::complex<double>> samples) const {
     const double from = to_double(first_sample);
-    const double first_turn =
-        period_ > 0 ? std::max(std::floor((from - to_double(wave_.size()) - start_) / period_), 0.0) : 0;
-    for (double turn = first_turn;
-         (period_ > 0 || turn == 0) && start_ + turn * period_ < from + to_double(samples.size()); ++turn) {
-        const double offset = std::round(start_ + turn * period_) - from;
+    const double earliest = from - to_double(wave_.size());
+    const double steady = earliest - start_ - (lag_at(earliest) - lag_at(start_));
+    const double first_turn = period_ > 0 && earliest > start_ ? std::floor(steady / period_) : 0;
+    for (double turn = first_turn; (period_ > 0 || turn == 0) && start_of(turn) < from + to_double(samples.size());
+         ++turn) {
+        const double offset = std::round(start_of(turn)) - from;
         // Pulses of the same phase would make a comb of lines.
         const std::complex<double> phase =
             phasor(to_double(std::mt19937(static_cast<std::uint32_t>(turn))()) * 0x1p-32);

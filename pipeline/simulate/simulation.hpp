@@ -32,6 +32,9 @@ struct Pulse {
     double time_s = 0;   ///< of its centre, at the top of the band
     double width_s = 0;  ///< at least one sample
     double period_s = 0; ///< if not 0, it repeats from then on
+    // These, and the period, hold at the middle of the recording.
+    double accel_m_s2 = 0; ///< along the line of sight; positive where the period lengthens
+    double jerk_m_s3 = 0;
 };
 
 /// Gaussian noise with tones and pulses in it.

@@ -2,6 +2,7 @@
 
 #include "pipeline/input/formats.hpp"
 #include "pipeline/input/overrides.hpp"
+#include "pipeline/input/site.hpp"
 
 namespace ozma {
 
@@ -67,6 +68,16 @@ void check(const RecordingInfo& info) {
     }
 }
 
+template <typename Stored>
+void store_place_in(Stored& stored, Target& target) {
+    constexpr std::array<Named<TimeFrame>, 3> frames{{{"topocentric", TimeFrame::topocentric},
+                                                      {"barycentric", TimeFrame::barycentric},
+                                                      {"pulsarcentric", TimeFrame::pulsarcentric}}};
+    stored("target_site", target.site);
+    stored.named("target_time_frame", target.time_frame, frames);
+    require_valid(!target.site || is_on_earth(*target.site));
+}
+
 } // namespace
 
 // Its files are not among these, so that what comes from a stranger leads to none.
@@ -101,6 +112,12 @@ void store(Archive& archive, RecordingInfo& info) {
 
 void store(State& state, RecordingInfo& info) {
     store_recording(state, info);
+    if (!state.field("target_site").lacks("present"))
+        store_place_in(state, info.source);
+}
+
+void store_place(Archive& archive, Target& target) {
+    store_place_in(archive, target);
 }
 
 } // namespace ozma

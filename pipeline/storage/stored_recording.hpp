@@ -11,5 +11,7 @@ namespace ozma {
 void store(Archive& archive, IndexRange& range);
 void store(Archive& archive, RecordingInfo& info);
 void store(State& state, RecordingInfo& info);
+/// The site and the time frame. An archive has them apart from the rest, since earlier releases wrote none.
+void store_place(Archive& archive, Target& target);
 
 } // namespace ozma

@@ -55,7 +55,8 @@ TEST_CASE("a search writes its four files and a summary") {
     CHECK(read_file(scratch / "out/candidates.csv")
               .starts_with(
                   "kind,channel,time_s,frequency_hz,drift_hz_per_s,dm,width_s,period_s,power,sigma,flags,bin,"
-                  "snr,kurtosis,utc,mjd,bandwidth_hz,dm_error,period_error_s,accel_m_s2,accel_error_m_s2,jerk_m_s3\n"));
+                  "snr,kurtosis,utc,mjd,bandwidth_hz,dm_error,period_error_s,accel_m_s2,accel_error_m_s2,jerk_m_s3,"
+                  "barycentric_period_s,barycentric_mjd\n"));
     check_signals_found(scratch / "out");
 
     const H5::H5File file((scratch / "out/results.h5").string(), H5F_ACC_RDONLY);

@@ -24,6 +24,9 @@ recording: "first: one"
 channel_count: 8
 bits: 2
 reference_date: 13 June 2014
+site: [-32.9984, 148.2635]
+ra: 05:30:00
+dec: -00:30:00
 channels: 0-3, 7
 time_range: :2min
 frequency_range: [-1kHz, 1420 MHz]
@@ -57,6 +60,8 @@ threads: 3
 memory: 2GB
 checkpoint_interval: 1min
 pictures: 5
+export: [PRESTO, fetch]
+export_dms: 10, 12.5
 resume: true
 overwrite: true
 timings: true
@@ -80,6 +85,9 @@ TEST_CASE("every job key sets what it names, with paths taken from the job's fol
     CHECK((job.input.swap_iq && job.input.single_file && job.input.encoding == Encoding::twos_complement));
     CHECK((job.input.recording == "first: one" && job.input.channel_count == 8U && job.input.bits == 2U));
     CHECK(job.input.reference_date == parse_time("2014-06-13"));
+    CHECK((job.input.site == "-32.9984,148.2635" && job.input.ra_deg == 82.5 && job.input.dec_deg == -0.5));
+    CHECK(job.exports.programs == std::vector{Export::presto, Export::fetch});
+    CHECK(job.exports.dms == std::vector{10.0, 12.5});
     const Selection& selection = job.search.selection;
     CHECK((selection.channels.at(0).end == 4 && selection.channels.at(1).first == 7));
     CHECK((selection.time_s->low < 0 && selection.time_s->high == 120));

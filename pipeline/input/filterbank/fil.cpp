@@ -167,6 +167,7 @@ FilterbankHeader header_of(const SigprocHeader& keywords) {
     header.source = {keywords.source_name, unpack_angle(keywords.number("src_raj")),
                      unpack_angle(keywords.number("src_dej")),
                      static_cast<int>(keywords.number("telescope_id").value_or(0))};
+    header.source.time_frame = time_frame_of(keywords.number("barycentric"), keywords.number("pulsarcentric"));
     return header;
 }
 

@@ -92,6 +92,10 @@ public:
         info.sample_rate_hz = first.header.spectrum_s > 0 ? 1 / first.header.spectrum_s : 0;
         info.start_time = first.start_time;
         info.source = first.header.source;
+        if (info.source.time_frame != TimeFrame::topocentric)
+            info.notices.push_back(
+                fmt::format("its times are {}, and so are the candidates' times and periods",
+                            info.source.time_frame == TimeFrame::barycentric ? "barycentric" : "pulsarcentric"));
         summed_products_ = first.summed_products ? *first.summed_products : guess_summed_products(first);
 
         std::uint64_t present = 0;

@@ -244,6 +244,7 @@ private:
         header.spectrum_s = number(data, "tsamp").value_or(0);
         header.source = {text(data, "source_name"), number(data, "src_raj"), number(data, "src_dej"),
                          static_cast<int>(std::clamp(number(data, "telescope_id").value_or(0), 0.0, 1e9))};
+        header.source.time_frame = time_frame_of(number(data, "barycentric"), number(data, "pulsarcentric"));
     }
 
     // Returns them if a ChunkReader can undo them.

@@ -21,4 +21,11 @@ struct FilterbankHeader {
     Target source;
 };
 
+/// From SIGPROC's keywords `barycentric` and `pulsarcentric`.
+inline TimeFrame time_frame_of(std::optional<double> barycentric, std::optional<double> pulsarcentric) {
+    if (pulsarcentric == 1)
+        return TimeFrame::pulsarcentric;
+    return barycentric == 1 ? TimeFrame::barycentric : TimeFrame::topocentric;
+}
+
 } // namespace ozma

@@ -83,7 +83,7 @@ public:
                          from_sexagesimal(values.text("J2000 Declination")), telescope_id_of(values.text("Telescope"))};
         channel_dm = values.number("Dispersion measure");
         if (values.text("Barycentered") == "1")
-            info.notices.emplace_back("its times are barycentric, and so are the candidates' times and periods");
+            header.source.time_frame = TimeFrame::barycentric;
 
         // The series has the arrival times of the highest channel.
         const double width_mhz = std::abs(values.number("Channel bandwidth").value_or(0));

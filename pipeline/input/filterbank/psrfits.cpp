@@ -9,6 +9,7 @@
 #include "pipeline/input/filterbank/packed_spectra.hpp"
 #include "pipeline/input/overrides.hpp"
 #include "pipeline/input/readers.hpp"
+#include "pipeline/input/site.hpp"
 
 #include <fmt/core.h>
 
@@ -48,6 +49,9 @@ public:
             header.source.ra_hours = from_sexagesimal(primary.text("STT_CRD1"));
             header.source.dec_degrees = from_sexagesimal(primary.text("STT_CRD2"));
         }
+        const auto metres = [&](const std::string& key) { return to_number<double>(primary.text(key)).value_or(0); };
+        if (const Site site{metres("ANT_X"), metres("ANT_Y"), metres("ANT_Z")}; is_on_earth(site))
+            header.source.site = site;
         summed_products = summed_products_of(table_.header.text("POL_TYPE"), header.products);
         if (const double dm = to_number<double>(primary.text("CHAN_DM")).value_or(0); dm != 0)
             channel_dm = dm;

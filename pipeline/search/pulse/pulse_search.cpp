@@ -4,6 +4,7 @@
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/result/strongest.hpp"
 #include "pipeline/search/pulse/consumers.hpp"
+#include "pipeline/search/pulse/exported_series.hpp"
 #include "pipeline/search/pulse/findings.hpp"
 #include "pipeline/search/pulse/outputs.hpp"
 #include "pipeline/search/pulse/periodic.hpp"
@@ -266,6 +267,7 @@ SearchModule search_module() {
             .draw = draw,
             .write = write,
             .files = pulse_list_files(),
+            .dedisperse = dedispersed_series,
             .summarize = summarize,
             .describe = describe,
             .read_for_comparison = read_for_comparison};
