@@ -23,12 +23,14 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 } // namespace
 
-// A name that holds the whole word, as sample_rate does rate, comes before any that is merely spelt like it.
+// A name that holds the whole word, as sample_rate does rate, comes before any that is merely spelt like it. Two
+// letters are no slip in a short word: they turn rate into site.
 std::string nearest_name(std::string_view unknown, const Words& names) {
     const std::string word = lower_case(unknown.substr(0, 64));
+    const std::size_t most_slips = word.size() > 4 ? 2 : 1;
     return std::ranges::min(names, {}, [&](const std::string& name) {
         const std::size_t distance = edit_distance(word, name);
-        return std::pair(distance > 2 && name.find(word) == std::string::npos, distance);
+        return std::pair(distance > most_slips && name.find(word) == std::string::npos, distance);
     });
 }
 

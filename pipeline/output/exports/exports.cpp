@@ -107,6 +107,8 @@ public:
             dms.empty() ? series_of_best_rows(result_) : series_at(dms, result_.axes);
         if (chosen.empty())
             observer_.notice("no candidate gives a DM for a dedispersed series; --export-dms names some");
+        else
+            observer_.notice(fmt::format("reading the recording again, for {} dedispersed series", chosen.size()));
         remove_dead_drafts(folder_, series_name_start);
         for (const SeriesChoice& choice : chosen) {
             const std::string stem =
