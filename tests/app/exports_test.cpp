@@ -21,7 +21,7 @@ std::string pulsar_and_pulse() {
     return Dynamic(8000, 64).pulse({60, 50, 4, 30}, 137).pulse({150, 3000, 4, 25}).fil();
 }
 
-std::set<std::string> names_in(const std::filesystem::path& folder, const std::string& start) {
+std::set<std::string> names_starting(const std::filesystem::path& folder, const std::string& start) {
     std::set<std::string> names;
     for (const auto& entry : std::filesystem::directory_iterator(folder))
         if (entry.path().filename().string().starts_with(start))
@@ -39,7 +39,7 @@ Row first_of_kind(const std::filesystem::path& folder, const std::string& kind) 
 
 // The series whose DM is nearest to this row's.
 std::string series_for(const std::filesystem::path& folder, const Row& row) {
-    return std::ranges::min(names_in(folder, "series_DM"), {}, [&](const std::string& name) {
+    return std::ranges::min(names_starting(folder, "series_DM"), {}, [&](const std::string& name) {
         return std::abs(std::stod(name.substr(9)) - number(row, "dm"));
     });
 }
@@ -108,8 +108,9 @@ TEST_CASE("exported series of voltages are dedispersed coherently, and have nois
                                                 band_options);
     CHECK_CONTAINS(outcome.err, "no list for FETCH");
     CHECK_CONTAINS(outcome.err, "no series_DM100000.00.dat: its sweep is longer");
-    CHECK(names_in(folder / "out", "series") == std::set<std::string>{"series_DM0.005.dat", "series_DM0.005.inf",
-                                                                      "series_DM200.00.dat", "series_DM200.00.inf"});
+    CHECK(names_starting(folder / "out", "series") == std::set<std::string>{"series_DM0.005.dat", "series_DM0.005.inf",
+                                                                            "series_DM200.00.dat",
+                                                                            "series_DM200.00.inf"});
     const std::vector<float> samples = samples_in(folder / "out/series_DM200.00.dat");
     REQUIRE(samples.size() == 8192);                                  // of 64 us
     CHECK(samples[3125] == Approx(200 / std::sqrt(8)).epsilon(0.15)); // the sweep has 400 bins
@@ -179,10 +180,11 @@ TEST_CASE("exported files replace only an earlier result's, and never an input")
     CHECK(read_file(folder / "again/series_DM20.00.dat") == read_file(folder / "out/series_DM20.00.dat"));
 
     succeed(folder, search + "--export pulsarx --overwrite");
-    CHECK(names_in(folder / "out", "series") == std::set<std::string>{"series_DM10.00.fft", "series_DM30.00.dat"});
+    CHECK(names_starting(folder / "out", "series") ==
+          std::set<std::string>{"series_DM10.00.fft", "series_DM30.00.dat"});
     CHECK(!exists(folder / "out/fetch.csv"));
     CHECK(!exists(folder / "out/candidates.inf"));
-    CHECK(names_in(folder / "out", ".").empty());
+    CHECK(names_starting(folder / "out", ".").empty());
 }
 
 TEST_CASE("exported files come from a merge too, and change no unit") {
@@ -195,7 +197,7 @@ TEST_CASE("exported files come from a merge too, and change no unit") {
     succeed(folder, "split plain/job.yaml --units 1 -o plain-units");
     CHECK(read_file(folder / "units/unit-0000.yaml") == read_file(folder / "plain-units/unit-0000.yaml"));
     succeed(folder, "worker units/unit-0000.yaml --device cpu -o results/0");
-    CHECK(names_in(folder / "results/0", "series").empty());
+    CHECK(names_starting(folder / "results/0", "series").empty());
 
     succeed(folder, "merge results --pictures 0 -o merged" + exports);
     for (const std::string name : {"series_DM150.00.dat", "series_DM150.00.inf", "candidates.inf", "fetch.csv"})
