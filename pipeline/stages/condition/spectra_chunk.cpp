@@ -1,5 +1,6 @@
 // Stored spectra: each channel is levelled and scaled by its own noise. In turn, and each only where the chunk shows
-// it, come bad channels, steps, a slow common level, uneven scatter, bursts and dips, and other undispersed signals.
+// it, come bad channels, hum, steps, a slow common level, uneven scatter, bursts and dips, and other undispersed
+// signals.
 #include "pipeline/stages/condition/spectra_chunk.hpp"
 
 #include "pipeline/compute/launch.hpp"
@@ -8,6 +9,7 @@
 #include "pipeline/stages/condition/bad_channels.hpp"
 #include "pipeline/stages/condition/bursts.hpp"
 #include "pipeline/stages/condition/common_signal.hpp"
+#include "pipeline/stages/condition/hum.hpp"
 #include "pipeline/stages/condition/loudness.hpp"
 #include "pipeline/stages/condition/slow_level.hpp"
 #include "pipeline/stages/condition/steps.hpp"
@@ -45,27 +47,23 @@ public:
         survey();
     }
 
-    // Brings every steady stretch of each channel to the channel's mean and deviation.
-    void even_out_steps() {
-        stretches_ = cut_at_steps(spectrogram_, plan_);
-        if (stretches_.steady.size() == 1)
+    // Hum goes first, or its flanks would pass for steps. But a large step hides it, so it is sought again.
+    void remove_hum_and_steps() {
+        std::optional<Hum> hum = find_hum(spectrogram_, plan_);
+        if (hum && !is_square_wave(*hum, cut_at_steps(spectrogram_, plan_)))
+            subtract_hum(std::move(hum));
+        if (!even_out_steps())
             return;
-        for (const IndexRange& stretch : stretches_.steady) {
-            Scaling own(noises_in(stretch), 1);
-            for (std::size_t c = 0; c < channels_; ++c)
-                own.gains[c] =
-                    own.gains[c] > 0 || noises_[c].deviation == 0 ? own.gains[c] * noises_[c].deviation : missing;
-            values_.rescale(std::array{Patch{stretch, {0, channels_}, 1}}, own, scaled().means);
-        }
-        chunk_.detrended = true;
-        measure_afresh();
+        hum = find_hum(spectrogram_, plan_);
+        if (hum && !is_square_wave(*hum, stretches_))
+            subtract_hum(std::move(hum));
     }
 
     // Otherwise masks and the recording's ends would be steps, and a bright pulse on a low level would be scatter.
     void subtract_slow_level() {
         if (const std::vector<float> level = slow_common_level(spectrogram_, stretches_.continuous, plan_);
             !level.empty()) {
-            subtract(level);
+            subtract(level, level);
             chunk_.detrended = true;
         }
     }
@@ -95,7 +93,7 @@ public:
             const std::vector<float> signal = undispersed_signal(spectrogram_, plan_);
             if (signal.empty())
                 return;
-            subtract(signal);
+            subtract(signal, signal);
         }
     }
 
@@ -139,6 +137,39 @@ private:
         return measure_channels(values_.sum_pieces(samples), channels_);
     }
 
+    // Brings every steady stretch of each channel to the channel's mean and deviation. Returns whether there are steps.
+    bool even_out_steps() {
+        stretches_ = cut_at_steps(spectrogram_, plan_);
+        if (stretches_.steady.size() == 1)
+            return false;
+        for (const IndexRange& stretch : stretches_.steady) {
+            Scaling own(noises_in(stretch), 1);
+            for (std::size_t c = 0; c < channels_; ++c)
+                own.gains[c] =
+                    own.gains[c] > 0 || noises_[c].deviation == 0 ? own.gains[c] * noises_[c].deviation : missing;
+            values_.rescale(std::array{Patch{stretch, {0, channels_}, 1}}, own, scaled().means);
+        }
+        chunk_.detrended = true;
+        measure_afresh();
+        return true;
+    }
+
+    // A noise diode has too many harmonics to fit, and is better levelled as steps, of which a quarter must show. That
+    // takes part of a pulse unless the steps are over four widths apart.
+    [[nodiscard]] bool is_square_wave(const Hum& hum, const Stretches& stretches) const {
+        return to_double(samples_) > 8 * plan_.width.high * hum.cycles &&
+               2 * to_double(stretches.steady.size() - 1) > hum.cycles;
+    }
+
+    // Each round takes the lines that are spread alike over the band.
+    void subtract_hum(std::optional<Hum> hum) {
+        constexpr int max_rounds = 6;
+        for (int round = 1; hum; ++round) {
+            subtract(hum->signal, hum->probe);
+            hum = round < max_rounds ? find_hum(spectrogram_, plan_) : std::nullopt;
+        }
+    }
+
     // In the chunk itself.
     double live_values() {
         double count = 0;
@@ -163,11 +194,12 @@ private:
             multiply(patches);
     }
 
-    // The matched filter: each channel loses as much of a common signal as it holds.
-    void subtract(std::span<const float> signal) {
+    // The matched filter: each channel loses as much of a common signal as it holds, going by its projection on the
+    // probe.
+    void subtract(std::span<const float> signal, std::span<const float> probe) {
         const Scaling scaling = scaled();
         const float most = 8 * std::sqrt(gamma_shape_); // so that a burst in one channel does not sway its fit
-        const SpectraValues::Summary products = values_.project(scaling, signal, most);
+        const SpectraValues::Summary products = values_.project(scaling, probe, most);
         std::vector<float> amounts(channels_);
         for (std::size_t c = 0; c < channels_; ++c)
             if (const float squares = products[channels_ + c]; squares > 0)
@@ -256,7 +288,7 @@ void make_chunk(const RunInput& input, std::uint64_t index, SliceBytes& bytes, c
     blank_gaps(layout, bytes.gaps, values);
 
     Spectra spectra(plan, input.noise.value(), values, window.size(), chunk.first_sample - window.first, chunk);
-    spectra.even_out_steps();
+    spectra.remove_hum_and_steps();
     spectra.subtract_slow_level();
     spectra.even_out_scatter();
     if (plan.masks) {

@@ -1,4 +1,4 @@
-// Single pulses in noise as telescopes have it: with steps, drifts, bursts and bad channels.
+// Single pulses in noise as telescopes have it: with steps, drifts, hum, bursts and bad channels.
 #include "pipeline/core/number.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/pulses.hpp"
@@ -179,6 +179,131 @@ TEST_CASE("bright pulses, narrow or wide, keep 85% of their S/N on a slow drift,
         CHECK(snr_near(result, pulse.time / 1000, 0.03) > wanted);
     }
     CHECK(result.candidates.size() == pulses.size());
+}
+
+// Adds hum of one of `hum_kinds` kinds, and returns its name.
+constexpr unsigned hum_kinds = 6;
+std::string add_hum(Troubled& data, unsigned kind, Draws& draw) {
+    const auto add_line = [&](IndexRange band, double period, double size, double wander) {
+        const double phase = draw.between(0, 7);
+        const double radian = draw.by_ratio(1500, 6000);
+        std::vector<double> wave;
+        for (std::size_t at = 0; at < data.spectra; ++at) {
+            const double slow = std::sin(to_double(at) / radian);
+            const double turns = (to_double(at) + wander * radian * slow) / period;
+            wave.push_back(size * (1 + 25 * wander * slow) * std::sin(2 * std::numbers::pi * turns + phase));
+        }
+        data.add(band, [&](std::size_t at) { return wave[at]; });
+    };
+    const auto add_any_line = [&](IndexRange band, double wander = 0) {
+        const double period = draw.by_ratio(20, 600);
+        add_line(band, period, draw.by_ratio(0.1, 1.5), wander);
+    };
+    const IndexRange all{0, data.channels};
+    const std::size_t lowest = draw.below(data.channels / 2);
+    const IndexRange part{lowest, lowest + data.channels / (2 + draw.below(4))};
+    switch (kind) {
+    case 0:
+        add_any_line(all);
+        data.change({3800, 4100}, all, [](double, std::size_t) { return std::nan(""); });
+        return "a line with a gap";
+    case 1:
+        for (const IndexRange& band : {all, all, part})
+            add_any_line(band);
+        return "three lines";
+    case 2: {
+        const double period = draw.by_ratio(16, 200);
+        const double size = draw.by_ratio(0.3, 1.5);
+        for (int harmonic = 1; harmonic <= 7; ++harmonic)
+            add_line(all, period / harmonic, size / harmonic, 0);
+        return "harmonics";
+    }
+    case 3:
+        add_any_line(all, draw.by_ratio(0.002, 0.02));
+        return "a wandering line";
+    case 4:
+        add_any_line(part);
+        return "a line in a part of the band";
+    default:
+        add_any_line(all);
+        data.add(all, [&](std::size_t at) { return std::sin(to_double(at) / 3000) + (at > 7900 ? 2 : 0); });
+        return "a line with a drift and a step";
+    }
+}
+
+TEST_CASE("under hum, pulses keep 90% of their S/N, none is flagged, and there are no other rows", "[slow]") {
+    constexpr std::size_t spectra = 16000;
+    constexpr std::size_t channels = 64;
+    const unsigned seed = GENERATE(range(0U, hum_kinds));
+    Draws draw(seed);
+    Dynamic clean(spectra, channels, seed);
+    std::vector<Dispersed> pulses;
+    for (std::size_t first = 0; first < spectra; first += 4000)
+        clean.pulse(pulses.emplace_back(Dispersed{draw.by_ratio(40, 280), to_double(first) + draw.between(500, 3000),
+                                                  draw.by_ratio(1, 20), draw.by_ratio(20, 400)}));
+    const SearchResult twin = search_pulses(clean, {.dm_max = 300});
+
+    Troubled data(clean, spectra, channels);
+    const std::string hum = add_hum(data, seed % hum_kinds, draw);
+    SearchResult result = data.searched({.dm_max = 300});
+    INFO("seed " << seed << ", " << hum << ": " << faults(result, {}));
+    CHECK(drop_interference(result) == 0);
+    CHECK(result.candidates.size() == pulses.size());
+    for (const Dispersed& pulse : pulses) {
+        const double wanted = 0.9 * snr_near(twin, pulse.time / 1000, 0.03);
+        CHECK(wanted > 14);
+        CHECK(snr_near(result, pulse.time / 1000, 0.03) > wanted);
+    }
+}
+
+TEST_CASE("a slow square wave is taken as steps, and leaves no rows at its edges") {
+    constexpr std::size_t spectra = 16000;
+    const unsigned seed = GENERATE(range(0U, 2U));
+    Draws draw(seed);
+    const double period = draw.between(1200, 3000);
+    Troubled data(Dynamic(spectra, 64, seed), spectra, 64);
+    const std::size_t from_noise = data.searched({.dm_max = 100}).candidates.size();
+    data.add({0, 64}, [&](std::size_t at) { return std::fmod(to_double(at), period) < period / 2 ? 1 : 0; });
+    const SearchResult result = data.searched({.dm_max = 100});
+    INFO("seed " << seed << ": " << faults(result, {}));
+    CHECK(result.candidates.size() <= from_noise);
+}
+
+TEST_CASE("hum is subtracted on OpenCL as on the host", "[slow]") {
+    constexpr std::size_t spectra = 6000;
+    Draws draw(1);
+    Troubled data(Dynamic(spectra, 64).pulse({70, 2000, 10, 40}), spectra, 64);
+    const double wanted = 0.9 * snr_near(data.searched({.dm_max = 100}), 2, 0.03);
+    add_hum(data, 1, draw);
+    const Scratch scratch;
+    const SearchResult device =
+        search_pulses(*scratch.open("a.fil", data.header + bytes_of(data.values)), {.dm_max = 100}, verified_on_opencl);
+    CHECK(device.verified);
+    CHECK(snr_near(device, 2, 0.03) > wanted);
+    CHECK(snr_near(device, 2, 0.03) == Approx(snr_near(data.searched({.dm_max = 100}), 2, 0.03)).epsilon(1e-3));
+}
+
+TEST_CASE("a nearby pulsar is not taken for hum", "[slow]") {
+    constexpr std::size_t spectra = 16000;
+    const unsigned seed = GENERATE(range(0U, 4U));
+    Draws draw(seed);
+    const double period = draw.by_ratio(20, 400);
+    Dynamic clean(spectra, 64, seed);
+    clean.pulse({draw.between(3, 12), 10, period / draw.between(4, 20), draw.by_ratio(30, 150)}, period);
+    const auto folded_snr = [&](bool keep_interference) {
+        const SearchResult result = search_pulses(clean, {.dm_max = 30,
+                                                          .min_period_s = 0.8e-3 * period,
+                                                          .max_period_s = 1.2e-3 * period,
+                                                          .keep_interference = keep_interference});
+        double best = 0;
+        for (const Candidate& row : result.candidates)
+            best = row.period_s ? std::max(best, *row.snr) : best;
+        return best;
+    };
+    INFO("seed " << seed << ": period " << period);
+    const double wanted = 0.95 * folded_snr(true);
+    CHECK(wanted > 20);
+    CHECK(folded_snr(false) > wanted);
 }
 
 TEST_CASE("OpenCL conditions troubled spectra as the host does", "[slow]") {
