@@ -71,7 +71,7 @@ TEST_CASE("a DM and a period are shown to the second digit of their errors") {
     const TableContext context{parse_time("2023-02-25T00:00:00Z"), 1e6};
     CHECK(split(candidates_csv(rows, context), '\n').at(1) ==
           "periodic,0,0.12346,1500123457,,56.80,0.0051235,0.25306512,1.00123,28.12,,0,29.99,,"
-          "2023-02-25T00:00:00.12346Z,60000.0000014289,123000000,0.12,3.5e-07,-61.2,1.2,");
+          "2023-02-25T00:00:00.12346Z,60000.0000014289,123000000,0.12,3.5e-07,-61.2,1.2,,,");
     CHECK_CONTAINS(report::table_html({rows, {0}, true, context}),
                    "56.80\t0.12\t0.005123\t0.25306512\t3.5e-07\t-61.2\t1.2\t123000000");
     CHECK(measured_text(1234.5, 130, 6) == "1230");
@@ -84,6 +84,10 @@ TEST_CASE("a DM and a period are shown to the second digit of their errors") {
     std::vector<Candidate> stored;
     state("rows", stored);
     CHECK(stored == rows);
+
+    rows[0].barycentric_period_s = 0.25308864321;
+    rows[0].barycentric_mjd = 60000.00244712345678;
+    CHECK(candidates_csv(rows, context).ends_with(",0.25308864,60000.0024471235\n"));
 }
 
 TEST_CASE("rounding a candidate moves nothing by more than a twentieth of its error, and survives the CSV") {

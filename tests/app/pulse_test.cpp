@@ -145,7 +145,7 @@ TEST_CASE("settings that a pulse search cannot use are refused at once") {
              {search + band + "--max-width -1", "-1"},
              {search + band + "--memory 50MB", "raise --memory"},
              {"search short.cs8 --search pulse -o out" + band, "too short"},
-             {"simulate -o b.cs8 --pulse 100:10", "3 to 5 values"},
+             {"simulate -o b.cs8 --pulse 100:10", "3 to 7 values"},
              {"simulate -o b.cs8 --pulse 100:10:50", "after the recording's end"},
              {"simulate -o b.cs8 --pulse 1e9:10:0.1", "the most is"},
              {"simulate -o b.cs8 --pulse 10:10:0.1:1ms:10us", "shorter than the pulse"}}) {
