@@ -190,12 +190,12 @@ TEST_CASE("a report opens with its single pulses, if it lists any") {
 
 TEST_CASE("the overview marks each pulse at its time and DM, and stays small however many there are") {
     std::vector<Candidate> candidates{{.kind = Kind::pulse, .time_s = 25, .dm = 1100, .snr = 100},
-                                      {.kind = Kind::pulse, .time_s = 50, .dm = 0, .flags = {Flag::rfi}, .snr = 25},
+                                      {.kind = Kind::pulse, .time_s = 50, .dm = -900, .flags = {Flag::rfi}, .snr = 25},
                                       {.kind = Kind::periodic, .time_s = 1, .dm = 2000, .snr = 20},
                                       {.kind = Kind::pulse, .time_s = 1}}; // MultiBeam's
     const auto overview = [&] {
         return report::pulse_overview_html({candidates, all_rows(candidates)}, std::array<std::size_t, 1>{0},
-                                           {"Time", "s", 0, 1, 100});
+                                           {"Time", "s", 0, 1, 100}, {0, 1000});
     };
     // The frame has 1182 by 230 pixels, and spans the DMs from -100 to 1200.
     const std::string few = overview();

@@ -19,6 +19,7 @@ struct SearchFacts {
     Facts sensitivity;      ///< of searches whose thresholds follow from the false alarms
     Facts fixed_thresholds; ///< of the others
     Facts masked;
+    Interval dm{0, 0};            ///< that was searched for single pulses
     std::vector<Panel> mask_maps; ///< each cell's masked fraction
     double resolution_hz;         ///< the finest bins of any search
 };

@@ -18,13 +18,23 @@ double snr_of(const Candidate& pulse) {
     return pulse.snr.value_or(pulse.sigma);
 }
 
-Point place_of(const Candidate& pulse) {
-    return {pulse.time_s, pulse.dm.value()};
-}
+// The pulses, and where they are drawn.
+struct Chart {
+    std::span<const Candidate> candidates;
+    std::span<const std::size_t> pictured;
+    const Plot& plot;
+    Interval dm;
+
+    [[nodiscard]] Point pixel(std::size_t row) const {
+        return plot.pixel({candidates[row].time_s, std::clamp(candidates[row].dm.value(), dm.low, dm.high)});
+    }
+};
 
 // Its area goes with the S/N, up to S/N 200.
-std::string circle_svg(const Plot& plot, const Candidate& pulse, std::size_t row, bool is_pictured) {
-    const Point centre = plot.pixel(place_of(pulse));
+std::string circle_svg(const Chart& chart, std::size_t row) {
+    const Candidate& pulse = chart.candidates[row];
+    const bool is_pictured = std::ranges::count(chart.pictured, row) > 0;
+    const Point centre = chart.pixel(row);
     return fmt::format(R"(<a href="{}" data-rank="{}"><circle cx="{:.1f}" cy="{:.1f}" r="{:.1f}">)"
                        "<title>{}. S/N {:.1f} at {:.3f} s, DM {:.5g}</title></circle></a>",
                        is_pictured ? fmt::format("#candidate-{}", row + 1) : "#candidates", row + 1, centre.x, centre.y,
@@ -33,11 +43,11 @@ std::string circle_svg(const Plot& plot, const Candidate& pulse, std::size_t row
 }
 
 // Dots lie on a grid, and neighbours join into a line, so any number of them takes under 100 kB.
-std::string dots_svg(const Plot& plot, const Listing& listing, std::span<const std::size_t> rows) {
+std::string dots_svg(const Chart& chart, std::span<const std::size_t> rows) {
     constexpr long grid_pixels = 4;
     std::set<std::pair<long, long>> dots; // y and x
     for (const std::size_t row : rows) {
-        const Point pixel = plot.pixel(place_of(listing.candidates[row]));
+        const Point pixel = chart.pixel(row);
         dots.emplace(std::lround(pixel.y / grid_pixels), std::lround(pixel.x / grid_pixels));
     }
     std::string path;
@@ -52,28 +62,29 @@ std::string dots_svg(const Plot& plot, const Listing& listing, std::span<const s
 }
 
 // `rows` are the strongest first, so that small circles lie on top of large ones.
-std::string marks_svg(const Plot& plot, const Listing& listing, std::span<const std::size_t> rows,
-                      std::span<const std::size_t> pictured) {
+std::string marks_svg(const Chart& chart, std::span<const std::size_t> rows) {
     const std::size_t circles = std::min(rows.size(), most_circles);
-    std::string svg = dots_svg(plot, listing, rows.subspan(circles));
+    std::string svg = dots_svg(chart, rows.subspan(circles));
     for (const std::size_t row : rows.first(circles))
-        svg += circle_svg(plot, listing.candidates[row], row, std::ranges::count(pictured, row) > 0);
+        svg += circle_svg(chart, row);
     return svg;
 }
 
 } // namespace
 
-std::string pulse_overview_html(const Listing& listing, std::span<const std::size_t> pictured, const Scale& times) {
+std::string pulse_overview_html(const Listing& listing, std::span<const std::size_t> pictured, const Scale& times,
+                                Interval dm) {
     std::vector<std::size_t> flagged;
     std::vector<std::size_t> others;
     Interval time_s{times.first, times.end()};
-    Interval dm{0, 1};
+    dm.high = std::max(dm.high, dm.low + 1);
     for (const std::size_t row : listing.rows)
         if (const Candidate& pulse = listing.candidates[row];
             pulse.kind == Kind::pulse && pulse.dm && std::isfinite(pulse.time_s + *pulse.dm + snr_of(pulse))) {
             (is_interference(pulse) ? flagged : others).push_back(row);
             time_s = {std::min(time_s.low, pulse.time_s), std::max(time_s.high, pulse.time_s)};
-            dm = {std::min(dm.low, *pulse.dm), std::max(dm.high, *pulse.dm)};
+            if (!is_interference(pulse))
+                dm = {std::min(dm.low, *pulse.dm), std::max(dm.high, *pulse.dm)};
         }
     if (flagged.empty() && others.empty())
         return {};
@@ -84,7 +95,7 @@ std::string pulse_overview_html(const Listing& listing, std::span<const std::siz
         std::ranges::stable_sort(*rows, std::greater(),
                                  [&](std::size_t row) { return snr_of(listing.candidates[row]); });
         plot.add_svg(fmt::format(R"(<g class="{}">{}</g>)", rows == &flagged ? "flagged" : "pulses",
-                                 marks_svg(plot, listing, *rows, pictured)));
+                                 marks_svg({listing.candidates, pictured, plot, dm}, *rows)));
     }
     std::string text = fmt::format("{} in blue", counted(others.size(), "pulse"));
     if (!flagged.empty())

@@ -113,7 +113,7 @@ Report report_of(const ResultsReader& file, const Cuts& cuts, std::optional<std:
     listing.rows = rows_to_list(candidates, listing.rows, page_rows);
 
     std::string body = headline_html(file, listing, cuts);
-    const std::string pulses = pulse_overview_html(listing, pictured, spectra.times());
+    const std::string pulses = pulse_overview_html(listing, pictured, spectra.times(), searches.dm);
     body +=
         fmt::format("<nav>{}{}</nav>\n", pulses.empty() ? "" : R"(<a href="#pulses">Single pulses</a>)", section_links);
     if (!pulses.empty())

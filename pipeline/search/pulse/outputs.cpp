@@ -103,6 +103,7 @@ void describe(const report::Spectra& spectra, report::SearchFacts& searches) {
                               report::seconds_text(pulse("max_width_s")), report::count_text(pulse("dm_trials"), "DM"),
                               pulse("dm_min"), pulse("dm_max"), 100 * pulse("snr_loss")));
     describe_share(file, "pulse", searches);
+    searches.dm = {pulse("dm_min"), pulse("dm_max")};
     if (file.number_or("pulse", "min_width_at_all_dms_s", 0) > pulse("min_width_s"))
         searches.sensitivity.back().second += fmt::format(". At the highest DMs the narrowest is {}",
                                                           report::seconds_text(pulse("min_width_at_all_dms_s")));

@@ -200,6 +200,22 @@ TEST_CASE("a fold stands out from bad channels, red noise and bursts") {
             CHECK(std::abs(profile.values[bin]) < 6);
 }
 
+TEST_CASE("undispersed bursts do not draw a fold's DM towards 0") {
+    const Orbiting pulsar{.period_s = 0.0893, .duty = 0.05, .dm = 150, .snr = 16};
+    Draws draws(1);
+    Dynamic spectra(fold_spectra, 128);
+    pulsar.add_to(spectra, {0, 128});
+    for (int burst = 0; burst < 8; ++burst) { // at one phase, and too weak to stand out in a strip
+        const auto first = static_cast<std::size_t>(89.3 * to_double(draws.below(360)));
+        spectra.add({first, first + 15}, {0, 128}, [](std::size_t) { return 3; });
+    }
+    const Picture picture = folded(spectra, pulsar.row());
+    const Panel& curve = panel_in(picture, "S/N and DM");
+    CHECK(top_of(curve).x == Approx(150).margin(10));
+    CHECK(top_of(curve).value == Approx(16).epsilon(0.25));
+    CHECK(curve.values.front() < 0.8 * top_of(curve).value);
+}
+
 TEST_CASE("a fold shows interference in the one channel that has it, and noise as noise") {
     const Orbiting blinking{.period_s = 0.123, .duty = 0.1, .snr = 300};
     Dynamic spectra(fold_spectra, 128);

@@ -193,20 +193,40 @@ void clean_strips(FoldCube& cube) {
         weight_parts(cube.strips[strip], variances[strip], usual);
 }
 
-// The same for what stands out only in the band's sum. The strips share what that loses.
-void clean_band(FoldCube& cube) {
-    const Canvas unscaled = cube.by_time();
-    divide(cube.strips, white_deviation({&unscaled, 1}));
+// Clips what stands out only in the band's sum, which the strips then lose in equal shares. Returns as clip_bursts().
+std::vector<float> clip_band(FoldCube& cube) {
     const Canvas before = cube.by_time();
     Canvas after = before;
-    const std::vector<float> variances = clip_bursts(after, cube.grid);
-    const double usual = usual_variance({&variances, 1});
-    for (Canvas& strip : cube.strips) {
+    std::vector<float> variances = clip_bursts(after, cube.grid);
+    for (Canvas& strip : cube.strips)
         for (std::size_t i = 0; i < strip.cells.size(); ++i)
             if (Cell& cell = strip.cells[i]; cell.count > 0)
                 cell.sum += cell.count * (after.cells[i].mean() - before.cells[i].mean());
+    return variances;
+}
+
+// Most bursts are not dispersed, so they stand out best while the strips have their delays back.
+void clip_undispersed_bursts(FoldCube& cube) {
+    const auto delay = [&](std::int64_t sign) {
+        for (std::size_t strip = 0; strip < cube.strips.size(); ++strip)
+            for (std::size_t part = 0; part < cube.grid.parts.cells; ++part) {
+                const std::span<Cell> row = cube.strips[strip].row(part);
+                std::rotate(row.data(), &row[cube.grid.column_of(-sign * cube.grid.strip_delays[strip])],
+                            row.data() + row.size());
+            }
+    };
+    delay(1);
+    clip_band(cube);
+    delay(-1);
+}
+
+void clean_band(FoldCube& cube) {
+    const Canvas unscaled = cube.by_time();
+    divide(cube.strips, white_deviation({&unscaled, 1}));
+    const std::vector<float> variances = clip_band(cube);
+    const double usual = usual_variance({&variances, 1});
+    for (Canvas& strip : cube.strips)
         weight_parts(strip, variances, usual);
-    }
 }
 
 } // namespace
@@ -215,8 +235,10 @@ bool clean(FoldCube& cube) {
     const std::size_t pieces = baseline_pieces(cube);
     for (Canvas& strip : cube.strips)
         subtract_baselines(strip, cube.grid, pieces);
-    if (cube.strips.size() > 1)
+    if (cube.strips.size() > 1) {
         clean_strips(cube);
+        clip_undispersed_bursts(cube);
+    }
     clean_band(cube);
     return pieces > 0;
 }

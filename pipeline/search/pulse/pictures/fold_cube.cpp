@@ -45,6 +45,8 @@ FoldGrid::FoldGrid(const PulseRun& pulse_run, const Candidate& periodic)
     parts = {"Time", "s", first_s, to_double(turns) * period_s / to_double(count), count};
     channel_parts = pulse_run.channel_parts(period_samples / to_double(image_columns), max_strips);
     strips = pulse_run.strips(groupable(pulse_run.band.channels.size() * channel_parts, max_strips));
+    for (std::size_t strip = 0; strip < strips.cells; ++strip)
+        strip_delays.push_back(std::llround(rate * pulse_run.delay_from_top_s(dm, strips.middle(strip))));
 }
 
 Canvas FoldCube::by_time() const {

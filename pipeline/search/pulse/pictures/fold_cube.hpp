@@ -47,6 +47,7 @@ public:
     Scale phase;
     Scale parts;
     Scale strips;
+    std::vector<std::int64_t> strip_delays; ///< the bins that dedispersion takes off each strip
 
 private:
     std::array<double, 3> rates_{}; // in bins per second, per second squared and per second cubed
