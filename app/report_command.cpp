@@ -1,10 +1,10 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
 #include "app/report_file.hpp"
-#include "config/ranges.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/output/report/report.hpp"
 #include "pipeline/output/result_folder.hpp"
+#include "pipeline/stream/ranges.hpp"
 
 #include <fmt/core.h>
 

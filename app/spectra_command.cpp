@@ -2,13 +2,13 @@
 #include "app/console.hpp"
 #include "app/process_memory.hpp"
 #include "app/timings_table.hpp"
-#include "config/ranges.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/job/opening.hpp"
 #include "pipeline/spectra/spectra.hpp"
 #include "pipeline/storage/draft_file.hpp"
 #include "pipeline/storage/output_claim.hpp"
+#include "pipeline/stream/ranges.hpp"
 
 namespace ozma {
 namespace {

@@ -59,6 +59,7 @@ std::vector<ShownColumn> shown_columns(const SearchResult& result) {
             {"period (s)", 13, period},
             {"+-", 6, [](const Candidate& c) { return error_text(c.period_error_s); }},
             {"accel (m/s2)", 14, [](const Candidate& c) { return measured_text(c.accel_m_s2, c.accel_error_m_s2, 5); }},
+            {"+-", 6, [](const Candidate& c) { return error_text(c.accel_error_m_s2); }},
             {"bandwidth", 11, bandwidth},
             {"power", 12,
              [](const Candidate& c) { return fmt::format("{:.{}g}", c.power, std::abs(c.power - 1) < 0.01 ? 6 : 4); }},

@@ -1,9 +1,9 @@
 #include "config/options.hpp"
-#include "config/ranges.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/input/formats.hpp"
 #include "pipeline/input/site.hpp"
 #include "pipeline/input/sky_position.hpp"
+#include "pipeline/stream/ranges.hpp"
 
 namespace ozma {
 

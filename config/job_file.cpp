@@ -33,6 +33,10 @@ JobSettings read_job(const std::filesystem::path& path) {
         input = input == "-" ? input : seen_from(path, input);
     if (!job.output.empty())
         job.output = seen_from(path, job.output);
+    for (const JobOption& option : job_options())
+        if (const Words files = option.get(job);
+            option.search != nullptr && option.syntax.takes_path() && !files.empty())
+            option.set(job, words_of(files, [&](const std::string& file) { return seen_from(path, file).string(); }));
     return job;
 }
 

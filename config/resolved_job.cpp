@@ -14,7 +14,7 @@ std::vector<std::string> warnings_of_idle_options(const SearchModule& module, co
     for (const SearchOption& option : module.options)
         if (option.get(settings) != option.get({}))
             given.push_back(option.syntax.name);
-    if (given.empty())
+    if (given.empty() || std::ranges::count(modules_of(settings), module.name, &SearchModule::builds_on) > 0)
         return {};
     return {fmt::format("options such as --{} do nothing without --search {}", given.front(), module.name)};
 }

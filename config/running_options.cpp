@@ -1,7 +1,7 @@
 #include "config/options.hpp"
-#include "config/ranges.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/result/picture.hpp"
+#include "pipeline/stream/ranges.hpp"
 
 namespace ozma {
 namespace {

@@ -50,7 +50,7 @@ JOBS = [
         for size in ["1K", "4K", "8K", "16K", "32K", "64K", "128K", "256K", "512K", "1M"]
     ),
     Job("real", "verify --only real --max-size 1M", runs=False),
-    *(Job(search, f"verify --only {search}") for search in ["peaks", "drift", "pulse", "multibeam"]),
+    *(Job(search, f"verify --only {search}") for search in ["peaks", "drift", "pulse", "pulsar", "multibeam"]),
 ]
 
 

@@ -76,6 +76,16 @@ std::unique_ptr<Recording> pulsar_spectra() {
     });
 }
 
+// A pulsar of 7 ms in a tight orbit.
+std::unique_ptr<Recording> binary_pulsar() {
+    const FilterbankHeader header{
+        .spectra = 1U << 16, .channels = 8, .first_mhz = 1400, .step_mhz = -1, .spectrum_s = 250e-6, .source = {}};
+    return simulated_spectra(header, [](std::size_t spectrum, std::size_t /*channel*/, double noise) {
+        const double time_s = 250e-6 * to_double(spectrum);
+        return noise + (std::fmod((time_s - 1e-4 * time_s * time_s) / 7e-3, 1) < 0.15 ? 0.1 : 0);
+    });
+}
+
 // With the telescope on one source, a segment is the whole unit, and its tile does not fit in 64 KB of local memory.
 std::unique_ptr<Recording> tracking_unit() {
     std::string header = replaced(small_unit_header, "<true_angle_range>0.45", "<true_angle_range>0.01");
@@ -110,6 +120,7 @@ const std::vector<SmallJob>& small_jobs() {
         {"pulse", "voltages, in subbands", [] { return pulses_as(fft::cs8, 2); }, wide_pulses},
         {"pulse", "stored spectra", survey_spectra, {{"dm_max", "150"}}},
         {"pulse", "folding", pulsar_spectra, folds},
+        {"pulsar", "a binary", binary_pulsar, {{"dm_max", "5"}, {"max_period", "0.1"}, {"max_accel", "100000"}}},
         {"multibeam", "a drift scan", [] { return simulated_work_unit(std::string(small_unit_header)); }},
         {"multibeam", "a tracked source", tracking_unit},
     };

@@ -4,6 +4,7 @@
 namespace ozma {
 
 inline constexpr double dispersion_s_hz2 = 4.148808e15;
+inline constexpr double light_m_s = 299792458;
 
 /// How much later than at an infinite frequency a pulse of DM 1 arrives.
 constexpr double delay_s(double hz) {

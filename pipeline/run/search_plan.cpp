@@ -54,6 +54,7 @@ SearchPlan::SearchPlan(const Recording& recording, SearchSettings settings, cons
         observer.notice(fmt::format("its noise is like a sum of {:.3g} powers{}", noise->gamma_shape,
                                     noise->offset == 0 ? "" : fmt::format(", once {:.4g} is added", noise->offset)));
     std::vector<const SearchModule*> modules = modules_of(stream_.settings);
+    std::erase_if(modules, [&](const SearchModule* module) { return stream_.settings.has(module->builds_on); });
     std::stable_partition(modules.begin(), modules.end(), std::mem_fn(&SearchModule::makes_mean_spectrum));
     const bool has_overview = !any_search_has(stream_.settings, &SearchModule::makes_mean_spectrum);
     if (has_overview)

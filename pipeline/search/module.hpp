@@ -74,6 +74,9 @@ struct SearchModule {
     /// Its result depends on --memory, so a unit keeps that option.
     bool is_planned_for_memory = false;
 
+    /// A search whose options it takes too. In a job with both, that one's Search does the work of both.
+    std::string_view builds_on{};
+
     std::string_view options_heading{}; ///< in the help
     std::vector<SearchOption> options{};
 

@@ -22,8 +22,6 @@
 namespace ozma {
 namespace {
 
-constexpr double speed_of_light_m_s = 299792458;
-
 // A simulation's pulse as it is recorded, at each of its times.
 class PulseTrain {
 public:
@@ -105,8 +103,8 @@ PulseTrain::PulseTrain(const Simulation& simulation, std::size_t number) {
     start_ = pulse.time_s * rate_hz - (width - 1) / 2 - to_double(first);
 
     middle_ = start_ + to_double(simulation.samples) / 2 - pulse.time_s * rate_hz;
-    accel_ = pulse.accel_m_s2 / speed_of_light_m_s / rate_hz;
-    jerk_ = pulse.jerk_m_s3 / speed_of_light_m_s / rate_hz / rate_hz;
+    accel_ = pulse.accel_m_s2 / light_m_s / rate_hz;
+    jerk_ = pulse.jerk_m_s3 / light_m_s / rate_hz / rate_hz;
     const double reach = std::max(middle_ - start_, to_double(simulation.samples) / 2) + length + 2 * period_;
     if (std::abs(accel_) * reach + std::abs(jerk_) * reach * reach / 2 > most_speed)
         throw InputError(fmt::format("an acceleration of {} m/s^2 and a jerk of {} m/s^3 would bring the pulsar to "

@@ -114,7 +114,7 @@ TEST_CASE("the checkpoints of a device that turns out faulty are thrown away") {
 }
 
 TEST_CASE("split, worker and merge give the whole job's result, which its job.yaml repeats", "[slow]") {
-    const TestJob& job = test_job(GENERATE("pulsar", "work unit", "everything"));
+    const TestJob& job = test_job(GENERATE("pulsar", "binary", "work unit", "everything"));
     const bool packed = GENERATE(false, true);
     INFO(job.name << (packed ? ", packed" : ""));
     const Scratch folder;
@@ -125,7 +125,7 @@ TEST_CASE("split, worker and merge give the whole job's result, which its job.ya
         fs::remove(folder / "units/whole-job.yaml");
     }
     run_units(folder, "units", job.units, "results");
-    if (packed && job.name == "pulsar")
+    if (packed && (job.name == "pulsar" || job.name == "binary"))
         check_refused(folder, "merge results -o merged", "takes the recording");
     else if (packed)
         succeed(folder, "merge results -o merged");

@@ -53,6 +53,11 @@ max_period: 1min
 fold_bins: 1000
 snr_loss: 5%
 keep_interference: true
+max_accel: 150
+max_jerk: 0.5
+harmonics: 7
+zap: [site.zaplist]
+zap_range: [49:51]
 device: opencl:1
 portable: yes
 verify: true
@@ -98,8 +103,22 @@ TEST_CASE("every job key sets what it names, with paths taken from the job's fol
     CHECK(job.search.false_alarms == 1e-3);
     CHECK(job.search.max_candidates == 7);
     CHECK(job.search.own.get<DriftSettings>() == DriftSettings{2.5, 0.5, 0.02, 12});
-    CHECK(job.search.own.get<PulseSettings>() ==
-          PulseSettings{-5, 300, 0.5, 26.8, 2e-6, 3e-3, 0.25, 60, 1024, 0.05, true});
+    CHECK(job.search.own.get<PulseSettings>() == PulseSettings{-5,
+                                                               300,
+                                                               0.5,
+                                                               26.8,
+                                                               2e-6,
+                                                               3e-3,
+                                                               0.25,
+                                                               60,
+                                                               1024,
+                                                               0.05,
+                                                               true,
+                                                               150,
+                                                               0.5,
+                                                               8,
+                                                               {scratch / "jobs/site.zaplist"},
+                                                               {{49, 51}}});
     CHECK(job.search.execution.device.kind == DeviceChoice::Kind::opencl);
     CHECK(job.search.execution.device.index == 1U);
     CHECK(job.search.execution.threads == 3U);

@@ -269,6 +269,13 @@ TEST_CASE("folding finds J1807-0847 in PRESTO's series and in SIGPROC's") {
     CHECK(*best.period_s == Approx(0.163716).margin(1e-5));
     CHECK(*best.dm == Approx(112.38).margin(0.01));
     CHECK(best.snr > 200);
+
+    SearchSettings settings{.searches = {"pulsar"}, .execution = {.device = {DeviceChoice::Kind::cpu}}};
+    settings.own.put(PulseSettings{.channel_dm = recording->info.spectra->channel_dm});
+    const Candidate top = search(*recording, settings).candidates.at(0);
+    CHECK(*top.period_s == Approx(0.163716).margin(1e-5));
+    CHECK(top.snr > 200);
+    CHECK(top.flags.empty());
 }
 
 } // namespace

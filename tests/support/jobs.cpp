@@ -1,7 +1,7 @@
 #include "tests/support/jobs.hpp"
 
 #include "pipeline/core/number.hpp"
-#include "tests/support/pulses.hpp"
+#include "tests/support/beam.hpp"
 #include "tests/support/tracks.hpp"
 #include "tests/support/work_unit.hpp"
 
@@ -65,6 +65,12 @@ void write_pulsar(const Scratch& folder) {
     folder.write("input", Dynamic(36000, 16).pulse({100, 100, 6, 25}, 337.7).pulse({150, 16380, 4, 16}).fil());
 }
 
+// The fast pulsar lies on the border between two units' DMs, and the slow one is folded.
+void write_binary(const Scratch& folder) {
+    Beam beam(40000, 16, 3);
+    folder.write("input", beam.add({4.1e-3, 16, 0.1, 20, 30000}).add({0.31, 25, 0.02, 20}).fil());
+}
+
 void write_work_unit(const Scratch& folder) {
     WorkUnit unit;
     unit.set("max_signals", "10000").set("spike_thresh", "13").set("autocorr_thresh", "7").set("triplet_thresh", "5.3");
@@ -118,6 +124,11 @@ const TestJob& test_job(std::string_view name) {
          {Kind::pulse, Kind::periodic},
          write_pulsar,
          "search: pulse\ndm_max: 200\nmin_period: 0.15\nmax_period: 0.7"},
+        {"binary",
+         2,
+         {Kind::periodic},
+         write_binary,
+         "search: pulsar\ndm_max: 32\nmax_accel: 50000\nzap_range: [49:51]"},
         {"work unit",
          3,
          {Kind::spike, Kind::autocorr, Kind::gaussian, Kind::pulse, Kind::triplet},

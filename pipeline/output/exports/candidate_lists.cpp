@@ -1,5 +1,6 @@
 #include "pipeline/output/exports/candidate_lists.hpp"
 
+#include "pipeline/core/dispersion.hpp"
 #include "pipeline/core/names.hpp"
 #include "pipeline/output/digits.hpp"
 #include "pipeline/result/runs.hpp"
@@ -11,8 +12,6 @@
 
 namespace ozma {
 namespace {
-
-constexpr double speed_of_light_m_s = 299792458;
 
 // A path starts with a slash, so a spreadsheet finds no formula in it.
 std::string path_cell(const std::filesystem::path& path) {
@@ -35,14 +34,14 @@ std::string pulsarx_list(const SearchResult& result) {
         if (row.kind != Kind::periodic || !row.period_s)
             continue;
         const double hz = 1 / *row.period_s;
-        const double f2 = -hz * row.jerk_m_s3.value_or(0) / speed_of_light_m_s;
-        const double own_f1 = -hz * row.accel_m_s2.value_or(0) / speed_of_light_m_s;
+        const double f2 = -hz * row.jerk_m_s3.value_or(0) / light_m_s;
+        const double own_f1 = -hz * row.accel_m_s2.value_or(0) / light_m_s;
         const double later_s = epoch_s - period_epoch_s(result.axes, row);
         const double f1 = own_f1 + f2 * later_s;
         const double f0 = hz + (own_f1 + f2 * later_s / 2) * later_s;
         // Adding 0 turns -0 into 0.
         text += fmt::format("{} {:.9g} {:.9g} {:.15g} {:.12g} {:.9g} {:.2f}\n", ++id, row.dm.value_or(0),
-                            -f1 / f0 * speed_of_light_m_s + 0.0, f0, f1 + 0.0, f2 + 0.0, row.snr.value_or(row.sigma));
+                            -f1 / f0 * light_m_s + 0.0, f0, f1 + 0.0, f2 + 0.0, row.snr.value_or(row.sigma));
     }
     return text;
 }

@@ -8,6 +8,8 @@
 #include "pipeline/stages/condition/voltage_chunk.hpp"
 #include "pipeline/stages/dedisperse/checks.hpp"
 #include "pipeline/stages/fold/device_ffa.hpp"
+#include "pipeline/stages/fourier/pulsars.hpp"
+
 #include <utility>
 
 namespace ozma::pulse {
@@ -30,6 +32,19 @@ struct RunSearch {
             chain.reset();
         if (folding)
             state("folding", *folding);
+        if (fourier)
+            state("fourier", *fourier);
+    }
+
+    // It needs the series of all trials.
+    [[nodiscard]] std::vector<dispersed::Periodic> sources(RunCrossings crossings, std::size_t threads) {
+        const auto& [plan, tables] = *planned.planned;
+        std::vector<dispersed::Periodic> folded;
+        if (folding)
+            folded = folding->sources(std::move(crossings.folds), tables);
+        return fourier ? refined_pulsars(plan, tables, *fourier, std::move(crossings.harmonic_sums), std::move(folded),
+                                         threads)
+                       : folded;
     }
 
     std::size_t run;
@@ -37,8 +52,9 @@ struct RunSearch {
     dispersed::RunInput input;
     Clusters clusters;
     Coverage coverage{};
-    std::optional<dispersed::Folding> folding{};     // if the range has trials to fold
-    std::unique_ptr<dispersed::Dedisperser> stage{}; // this and the chain are freed before folding starts
+    std::optional<dispersed::Folding> folding{};       // if the range has trials to fold
+    std::optional<dispersed::FourierSearch> fourier{}; // likewise
+    std::unique_ptr<dispersed::Dedisperser> stage{};   // this and the chain are freed before folding starts
     std::optional<dispersed::DownsamplingChain> chain{};
     std::size_t first_chunk = 0;                                             // of the segment
     std::unique_ptr<dispersed::SpectraConditioner> conditioner{};            // of stored spectra
@@ -49,7 +65,8 @@ struct RunSearch {
 class RunsConsumer : public SearchConsumer {
 public:
     RunsConsumer(const StreamPlan& stream, const Schedule& schedule, Work work)
-        : stream_(stream), schedule_(schedule), work_(std::move(work)), plan_(schedule.longest().plan) {}
+        : stream_(stream), schedule_(schedule), work_(std::move(work)), plan_(schedule.longest().plan),
+          fourier_needs_(dispersed::FourierSearch::needs(plan_, work_.backend)) {}
 
     [[nodiscard]] Access access() const final {
         return {.reads_tiles = false,
@@ -66,9 +83,11 @@ public:
         const bool device_shares_memory = work_.backend.device && !work_.backend.device->has_own_memory();
         const std::uint64_t arena_bytes = tables.arena_size * sizeof(float);
         memory.fixed +=
-            events_bytes + filter_bytes() + dispersed::Folding::thread_bytes(plan_) + (host_works() ? arena_bytes : 0) +
+            events_bytes + filter_bytes() + fourier_needs_.fixed +
+            std::max(dispersed::Folding::thread_bytes(plan_), fourier_needs_.per_thread) +
+            (host_works() ? arena_bytes : 0) +
             (device_shares_memory ? arena_bytes + 3 * unpacked_bytes() + (plan_.coherent ? batch_bytes : 0) : 0);
-        if (plan_.period && work_.backend.device)
+        if (plan_.folded_period && work_.backend.device)
             memory.fixed +=
                 dispersed::DeviceFolder::host_bytes(*work_.backend.device, plan_.octaves[plan_.folded_octave].bins);
         for (const dispersed::Tree& tree : tables.trees)
@@ -79,7 +98,11 @@ public:
         else
             dispersed::SpectraConditioner::claim_memory(schedule_.input_of(0, plan_), work_.backend,
                                                         work_.execution.checks(), memory);
-        memory.way_to_less = "lower --dm-max, raise --min-width or choose fewer --channels";
+        memory.way_to_less = plan_.fourier ? "raise --min-period, lower --dm-max, or choose a shorter --time-range"
+                                           : "lower --dm-max, raise --min-width or choose fewer --channels";
+        // A thread of the Fourier search holds whole series, so the usual limit would leave most cores idle.
+        constexpr std::uint64_t most_for_a_core = 250'000'000;
+        memory.default_limit += work_.execution.cores() * std::min(2 * fourier_needs_.per_thread, most_for_a_core);
     }
 
     // Half of what is spare may go to the threads that filter or fold. A job that is over the default limit anyway
@@ -95,7 +118,10 @@ public:
         const std::uint64_t folding_bytes = dispersed::Folding::thread_bytes(plan_) / 2; // of each further thread
         // With a device, folding is the host's largest task, and its threads may have three quarters.
         folding_threads_ = fitting(host_works() ? folding_bytes : folding_bytes * 2 / 3);
-        memory.fixed += std::max(filters_bytes, (folding_threads_ - 1) * folding_bytes); // the filters are freed first
+        fourier_threads_ = fitting(fourier_needs_.per_thread);
+        // Each of these is freed before the next is needed.
+        memory.fixed += std::max({filters_bytes, (folding_threads_ - 1) * folding_bytes,
+                                  (fourier_threads_ - 1) * fourier_needs_.per_thread});
         // On a card, a reader has a slice, its values, a chunk and a tile. All readers together may take half of it.
         const std::uint64_t on_card =
             is_chunk_on_card() ? work_.backend.device->memory_bytes() / 2 / (4 * chunk_bytes()) : cores + 1;
@@ -153,11 +179,20 @@ protected:
         if (range.work.fold_trials.size() > 0)
             own.folding.emplace(plan, range.work.fold_trials, scratch_folder(work_.execution.scratch_folder),
                                 folding_threads_);
+        if (range.work.fourier_trials.size() > 0)
+            own.fourier.emplace(plan, range.work.fourier_trials, scratch_folder(work_.execution.scratch_folder),
+                                fourier_threads_);
+        const auto keep_series = [this, &own](const dispersed::SeriesPiece& piece) {
+            if (own.folding)
+                own.folding->add(piece, writers_);
+            if (own.fourier)
+                own.fourier->add(piece, writers_);
+        };
         own.chain.emplace(
             plan, tables, range.work, *own.stage, stage_threads_,
             dispersed::DownsamplingChain::Sinks{
-                [&own](std::span<const dispersed::Event> events) { own.clusters.add(events); },
-                [&own](const dispersed::SeriesPiece& piece) { own.folding->add(piece); }, &own.coverage.digest,
+                [&own](std::span<const dispersed::Event> events) { own.clusters.add(events); }, keep_series,
+                &own.coverage.digest,
                 [&own](std::span<const dispersed::Event> events) { return leaders_among(events, own.input.plan); }});
     }
 
@@ -179,7 +214,7 @@ protected:
         current_->conditioner.reset();
     }
 
-    // The fraction of a run's time that dedispersion takes, for the progress report. The rest is folding.
+    // The fraction of a run's time that dedispersion takes, for the progress report. The rest goes on periods.
     [[nodiscard]] virtual double dedispersing_fraction() const { return 1; }
 
     void report(double run_fraction) const {
@@ -191,6 +226,7 @@ protected:
     const Schedule& schedule_;
     const Work work_;
     const DmPlan& plan_; // of the longest run, which the memory is planned for
+    std::size_t fourier_threads_ = 1;
     std::optional<RunSearch> current_;
 
 private:
@@ -228,6 +264,8 @@ private:
                            band.sample_s, input.axes);
     }
 
+    dispersed::FourierSearch::Needs fourier_needs_;
+    ThreadTeam writers_{std::min<std::size_t>(work_.execution.cores(), 8)}; // of series
     std::size_t readers_ = 1;
     std::size_t stage_threads_ = 1;
     std::size_t folding_threads_ = 1;
@@ -241,8 +279,9 @@ public:
 
     void claim_memory(MemoryPlan& memory) override {
         RunsConsumer::claim_memory(memory);
-        if (const std::size_t trials = work_.part.of(plan_.fold_trials()).size(); trials > 0)
-            dispersed::Folding::check_room(plan_, trials, scratch_folder(work_.execution.scratch_folder));
+        const dispersed::WorkRange work(plan_, schedule_.longest().tables, {}, work_.part.of(plan_.fold_trials()),
+                                        work_.part.of(plan_.fourier_trials()));
+        dispersed::SeriesFile::check_room(plan_, work, scratch_folder(work_.execution.scratch_folder));
     }
 
     std::optional<Segment> next_segment() override {
@@ -259,13 +298,25 @@ public:
 
     void end_segment() override {
         end_dedispersion();
-        std::vector<dispersed::FoldCrossing> folds;
-        if (current_->folding)
-            folds = current_->folding->scan(work_.backend, work_.execution.checks(), [&](double fraction) {
-                report(std::lerp(dedispersing_fraction(), 1, fraction));
+        RunSearch& search = *current_;
+        const auto follow = [&](double from, double to) {
+            return [this, from, to](double fraction) {
+                report(std::lerp(dedispersing_fraction(), 1, std::lerp(from, to, fraction)));
                 work_.offer_checkpoint();
-            });
-        keep(*current_, std::move(folds));
+            };
+        };
+        const double fourier_share = !search.fourier ? 0 : (search.folding ? 0.8 : 1);
+        RunCrossings crossings{search.run};
+        if (search.fourier) {
+            crossings.harmonic_sums = search.fourier->scan(work_.backend, work_.execution.checks(),
+                                                           search.coverage.digest, follow(0, fourier_share));
+            crossings.sample_gamma_shape = search.fourier->gamma_shape();
+        }
+        if (search.folding) {
+            crossings.folds = search.folding->scan(work_.backend, work_.execution.checks(), follow(fourier_share, 1));
+            crossings.fold_gamma_shape = search.folding->gamma_shape();
+        }
+        keep(search, std::move(crossings));
         current_.reset();
         ++findings().runs_done;
     }
@@ -280,24 +331,22 @@ private:
     [[nodiscard]] PulseFindings& findings() const { return work_.findings.own.at<PulseFindings>(); }
 
     [[nodiscard]] double dedispersing_fraction() const override {
-        return !current_->folding ? 1 : (work_.backend.device ? 0.5 : plan_.coherent ? 0.7 : 0.2);
+        return !current_->folding && !current_->fourier ? 1 : (work_.backend.device ? 0.5 : plan_.coherent ? 0.7 : 0.2);
     }
 
     // A whole job's crossings become candidates now. A part's wait for those of the other parts.
-    void keep(RunSearch& search, std::vector<dispersed::FoldCrossing> folds) const {
+    void keep(RunSearch& search, RunCrossings crossings) const {
         PulseFindings& found = findings();
         found.coverage.add(search.coverage);
         if (work_.part.is_whole()) {
             add_pulses(search.clusters, search.input, stream_.settings.max_candidates, found);
-            if (search.folding)
-                add_sources(search.folding->sources(std::move(folds), search.planned.planned->tables), search.input,
-                            found);
+            add_sources(search.sources(std::move(crossings), fourier_threads_), search.input, found);
             return;
         }
         found.overflowed = found.overflowed || search.clusters.overflowed();
-        if (!folds.empty() || !search.clusters.waiting().empty())
-            found.crossings.push_back({search.run, search.clusters.waiting(), std::move(folds),
-                                       search.folding ? search.folding->gamma_shape() : 0});
+        crossings.events = search.clusters.waiting();
+        if (crossings.has_periods() || !crossings.events.empty())
+            found.crossings.push_back(std::move(crossings));
     }
 
     bool is_first_segment_ = true;
@@ -310,10 +359,14 @@ public:
 
     std::optional<Segment> next_segment() override {
         for (; next_ < found_.crossings.size(); ++next_)
-            if (const RunCrossings& crossings = found_.crossings[next_]; !crossings.folds.empty()) {
+            if (const RunCrossings& crossings = found_.crossings[next_]; crossings.has_periods()) {
                 const std::shared_ptr<const RunPlan> planned = schedule_.planned(crossings.run);
-                begin_run(crossings.run,
-                          {planned, {planned->plan, planned->tables, {}, {0, planned->plan.fold_trials()}}});
+                begin_run(crossings.run, {planned,
+                                          {planned->plan,
+                                           planned->tables,
+                                           {},
+                                           {0, planned->plan.fold_trials()},
+                                           {0, planned->plan.fourier_trials()}}});
                 return segment();
             }
         dispersed::test_series_kernels(work_.backend);
@@ -323,9 +376,9 @@ public:
 
     void end_segment() override {
         end_dedispersion();
-        add_sources(current_->folding->sources(std::exchange(found_.crossings[next_].folds, {}),
-                                               current_->planned.planned->tables),
-                    current_->input, found_);
+        RunCrossings& crossings = found_.crossings[next_];
+        add_sources(current_->sources(crossings, fourier_threads_), current_->input, found_);
+        crossings = {crossings.run, std::move(crossings.events)};
         current_.reset();
     }
 

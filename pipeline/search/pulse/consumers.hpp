@@ -1,5 +1,5 @@
 // The pulse search's consumers. A segment is one run: its chunks are conditioned on the reader threads, dedispersed and
-// searched in order, and folded at the end.
+// searched in order, and searched for periods at the end.
 #pragma once
 
 #include "pipeline/search/planned_search.hpp"
@@ -13,7 +13,7 @@ namespace ozma::pulse {
 std::unique_ptr<SearchConsumer> make_pulse_consumer(const StreamPlan& stream, const Schedule& schedule,
                                                     const Work& work);
 
-/// Turns the parts' fold crossings into candidates. Telling which crossings are one source takes the series of all
+/// Turns the parts' periodic crossings into candidates. Telling which crossings are one source takes the series of all
 /// trials, so this consumer dedisperses the runs again.
 std::unique_ptr<SearchConsumer> make_periodic_refiner(const StreamPlan& stream, const Schedule& schedule,
                                                       const Work& work);

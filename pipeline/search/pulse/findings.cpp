@@ -95,7 +95,7 @@ void check_crossings(const RunCrossings& crossings, const Schedule& schedule) {
             is_valid(event) && event.band_fraction > 0 && event.band_fraction <= 1 &&
             (!fit || (is_valid(*fit) && fit->channels.first < fit->channels.end && fit->channels.end <= channels)));
     }
-    check_folds(crossings, schedule);
+    check_periods(crossings, schedule);
 }
 
 } // namespace
@@ -118,6 +118,9 @@ void add_part(const PulseFindings& own, const Schedule& schedule, PulseFindings&
         place->events.insert(place->events.end(), more.events.begin(), more.events.end());
         place->folds.insert(place->folds.end(), more.folds.begin(), more.folds.end());
         place->fold_gamma_shape = std::max(place->fold_gamma_shape, more.fold_gamma_shape);
+        place->harmonic_sums.insert(place->harmonic_sums.end(), more.harmonic_sums.begin(), more.harmonic_sums.end());
+        dispersed::keep_best(place->harmonic_sums);
+        place->sample_gamma_shape = std::max(place->sample_gamma_shape, more.sample_gamma_shape);
     }
     all.overflowed = all.overflowed || own.overflowed;
     all.coverage.add(own.coverage);

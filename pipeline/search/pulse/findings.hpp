@@ -10,6 +10,7 @@
 #include "pipeline/stages/fold/fold_scan.hpp"
 #include "pipeline/stages/fold/folding.hpp"
 #include "pipeline/stages/fold/profile.hpp"
+#include "pipeline/stages/fourier/crossings.hpp"
 
 namespace ozma::pulse {
 
@@ -19,9 +20,14 @@ struct RunCrossings {
     std::vector<dispersed::Event> events{};
     std::vector<dispersed::FoldCrossing> folds{};
     double fold_gamma_shape = 0; ///< of one bin of the folded octave
+    std::vector<dispersed::FourierCrossing> harmonic_sums{};
+    double sample_gamma_shape = 0; ///< of one sample of their series
 
+    [[nodiscard]] bool has_periods() const { return !folds.empty() || !harmonic_sums.empty(); }
     void store(State& state) {
         state("run", run)("events", events)("folds", folds)("fold_gamma_shape", fold_gamma_shape);
+        if (!state.lacks("sample_gamma_shape"))
+            state("harmonic_sums", harmonic_sums)("sample_gamma_shape", sample_gamma_shape);
     }
 };
 
@@ -48,7 +54,21 @@ struct PulseFindings {
     Coverage coverage{};
 };
 
-/// What a pulse search covered. With several captures, the ranges and thresholds are those of the longest.
+/// What the Fourier search covered.
+struct FourierOutcome {
+    Interval period_s{};
+    std::size_t dm_trials = 0;
+    double max_accel_m_s2 = 0;
+    double max_jerk_m_s3 = 0;
+    std::size_t orbit_trials = 0; ///< pairs of acceleration and jerk
+    std::size_t harmonics = 0;
+    double top_hz = 0;          ///< the highest harmonic that is summed
+    double all_orbits_hz = 0;   ///< and the highest that is summed at every acceleration and jerk
+    double threshold_sigma = 0; ///< of the sum of most harmonics
+};
+
+/// What the pulse and pulsar searches covered. With several captures, the ranges and thresholds are those of the
+/// longest.
 struct Outcome {
     Interval dm{};
     std::size_t dm_trials = 0;
@@ -56,6 +76,8 @@ struct Outcome {
     Interval width_s{};
     double narrowest_at_all_dms_s = 0;
     std::optional<Interval> period_s{};
+    std::optional<Interval> folded_period_s{};
+    std::optional<FourierOutcome> fourier{};
     double snr_loss = 0;
     double threshold_sigma = 0; ///< of the narrowest boxcar
     DataShare share{};

@@ -61,28 +61,32 @@ bool is_own_list(const std::filesystem::path& file) {
 
 } // namespace
 
+void write_coverage(H5::Group& group, const Outcome& outcome) {
+    set_attribute(group, "dm_min", outcome.dm.low);
+    set_attribute(group, "dm_max", outcome.dm.high);
+    set_attribute(group, "dm_trials", outcome.dm_trials);
+    set_attribute(group, "sweep_s", outcome.sweep_s);
+    set_attribute(group, "snr_loss", outcome.snr_loss);
+    set_attribute(group, "masked_share", outcome.share.masked_fraction());
+    add_share(group, outcome.share);
+    set_attribute(group, "searched_s", outcome.searched_s);
+    set_attribute(group, "dispersion_s_hz2", dispersion_s_hz2);
+    add_digest(group, outcome.digest);
+    if (outcome.masks)
+        add_panel(group, "masks", *outcome.masks);
+}
+
 void write(H5::Group& group, const SearchResult& result) {
     const Outcome& pulse = result.outcomes.at<Outcome>();
-    set_attribute(group, "dm_min", pulse.dm.low);
-    set_attribute(group, "dm_max", pulse.dm.high);
-    set_attribute(group, "dm_trials", pulse.dm_trials);
-    set_attribute(group, "sweep_s", pulse.sweep_s);
+    write_coverage(group, pulse);
     set_attribute(group, "min_width_s", pulse.width_s.low);
     set_attribute(group, "min_width_at_all_dms_s", pulse.narrowest_at_all_dms_s);
     set_attribute(group, "max_width_s", pulse.width_s.high);
-    if (pulse.period_s) {
+    set_attribute(group, "threshold_sigma", pulse.threshold_sigma);
+    if (pulse.period_s && !pulse.fourier) {
         set_attribute(group, "min_period_s", pulse.period_s->low);
         set_attribute(group, "max_period_s", pulse.period_s->high);
     }
-    set_attribute(group, "snr_loss", pulse.snr_loss);
-    set_attribute(group, "threshold_sigma", pulse.threshold_sigma);
-    set_attribute(group, "masked_share", pulse.share.masked_fraction());
-    add_share(group, pulse.share);
-    set_attribute(group, "searched_s", pulse.searched_s);
-    set_attribute(group, "dispersion_s_hz2", dispersion_s_hz2);
-    add_digest(group, pulse.digest);
-    if (pulse.masks)
-        add_panel(group, "masks", *pulse.masks);
 }
 
 WorkSummary summarize(const SearchResult& result, const std::string& channels) {

@@ -5,6 +5,10 @@
 
 namespace ozma::pulse {
 
+struct Outcome;
+
+/// What the groups of the pulse and the pulsar search both have.
+void write_coverage(H5::Group& group, const Outcome& outcome);
 void write(H5::Group& group, const SearchResult& result);
 WorkSummary summarize(const SearchResult& result, const std::string& channels);
 void describe(const report::Spectra& spectra, report::SearchFacts& searches);

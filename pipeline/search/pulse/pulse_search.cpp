@@ -9,6 +9,7 @@
 #include "pipeline/search/pulse/outputs.hpp"
 #include "pipeline/search/pulse/periodic.hpp"
 #include "pipeline/search/pulse/pictures/draw.hpp"
+#include "pipeline/search/pulse/pulsar_outputs.hpp"
 
 #include <bit>
 
@@ -16,17 +17,23 @@ namespace ozma::pulse {
 namespace {
 
 Outcome outcome_of(const dispersed::DmPlan& plan, const SearchSettings& settings) {
-    const std::vector<dispersed::Boxcar> boxcars = plan.boxcars();
     const double sample_s = plan.band.sample_s;
-    return {.dm = plan.dm,
-            .dm_trials = plan.dm_trials(),
-            .sweep_s = plan.band.sweep * sample_s,
-            .width_s = {to_double(boxcars.front().width) * sample_s, to_double(boxcars.back().width) * sample_s},
-            .narrowest_at_all_dms_s = to_double(plan.narrowest_at_all_dms()) * sample_s,
-            .period_s = plan.period ? std::optional(Interval{plan.period->low * sample_s, plan.period->high * sample_s})
-                                    : std::nullopt,
-            .snr_loss = settings.own.get<dispersed::PulseSettings>().snr_loss.value_or(dispersed::default_snr_loss),
-            .threshold_sigma = boxcars.front().sigma};
+    const auto in_seconds = [&](const std::optional<Interval>& range) {
+        return range ? std::optional(Interval{range->low * sample_s, range->high * sample_s}) : std::nullopt;
+    };
+    Outcome outcome{.dm = plan.dm,
+                    .dm_trials = plan.dm_trials(),
+                    .sweep_s = plan.band.sweep * sample_s,
+                    .period_s = in_seconds(plan.period),
+                    .folded_period_s = in_seconds(plan.folded_period),
+                    .fourier = fourier_outcome(plan),
+                    .snr_loss = settings_of(settings).snr_loss.value_or(dispersed::default_snr_loss)};
+    if (const std::vector<dispersed::Boxcar> boxcars = plan.boxcars(); !boxcars.empty()) {
+        outcome.width_s = {to_double(boxcars.front().width) * sample_s, to_double(boxcars.back().width) * sample_s};
+        outcome.narrowest_at_all_dms_s = to_double(plan.narrowest_at_all_dms()) * sample_s;
+        outcome.threshold_sigma = boxcars.front().sigma;
+    }
+    return outcome;
 }
 
 double dedispersion_steps(const dispersed::DmPlan& plan, const dispersed::DedispersionTables& tables) {
@@ -56,6 +63,9 @@ public:
 
     // A checkpoint whose folds were spaced in another way has missed pulsars, so the identity names the spacing.
     [[nodiscard]] Outline outline() const override {
+        if (longest_.plan.fourier)
+            return {.way_to_less_time =
+                        "narrow the range from --dm-min to --dm-max, raise --min-period, or lower --max-accel"};
         if (!longest_.plan.period)
             return {.way_to_less_time = "raise --min-width, or narrow the range from --dm-min to --dm-max"};
         return {
@@ -67,11 +77,17 @@ public:
     [[nodiscard]] double host_steps(bool has_gpu) const override {
         const dispersed::DmPlan& plan = longest_.plan;
         const double steps = (has_gpu ? 0 : dedispersion_steps(plan, longest_.tables)) +
-                             (plan.period ? dispersed::FoldScan(plan, 1).host_steps(has_gpu) : 0);
+                             (plan.folded_period ? dispersed::FoldScan(plan, 1).host_steps(has_gpu) : 0) +
+                             (plan.fourier ? dispersed::FourierTrials(plan).host_steps(has_gpu) : 0);
         return steps * to_double(runs_.samples) / to_double(runs_.longest->samples);
     }
 
-    [[nodiscard]] std::vector<std::string> notices() const override { return longest_.plan.description(); }
+    [[nodiscard]] std::vector<std::string> notices() const override {
+        std::vector<std::string> lines = longest_.plan.description();
+        if (const std::optional<FourierOutcome> fourier = fourier_outcome(longest_.plan))
+            lines.push_back("pulsar plan: " + fourier_text(*fourier));
+        return lines;
+    }
 
     [[nodiscard]] std::vector<std::string> warnings() const override {
         std::vector<std::string> warnings = longest_.plan.warnings;
@@ -82,6 +98,8 @@ public:
     }
 
     [[nodiscard]] std::optional<std::string> cut_by(std::size_t /*parts*/) const override {
+        if (!longest_.plan.single_pulses)
+            return "DM";
         return longest_.plan.period ? "time for single pulses and DM for folding" : "time";
     }
 
@@ -121,8 +139,7 @@ public:
     }
 
     [[nodiscard]] bool needs_refinement(const JobFindings& findings) const override {
-        return std::ranges::any_of(findings.own.at<PulseFindings>().crossings,
-                                   [](const RunCrossings& run) { return !run.folds.empty(); });
+        return std::ranges::any_of(findings.own.at<PulseFindings>().crossings, &RunCrossings::has_periods);
     }
 
     [[nodiscard]] std::unique_ptr<SearchConsumer> make_refiner(const Work& work) const override {
@@ -137,9 +154,7 @@ public:
             Clusters clusters(input.plan, settings_.max_candidates);
             clusters.add(crossings.events);
             add_pulses(clusters, input, settings_.max_candidates, findings);
-            if (!crossings.folds.empty())
-                add_sources(unrefined_sources(input.plan, crossings.fold_gamma_shape, crossings.folds), input,
-                            findings);
+            add_unrefined_sources(crossings, input, findings);
         }
         if (findings.overflowed)
             note_too_many_candidates(result, settings_.max_candidates);
@@ -165,9 +180,11 @@ public:
         outcome.searched_s = share.all / info_.sample_rate_hz;
         outcome.masks = findings.coverage.masks.panel(result.axes);
         outcome.digest = findings.coverage.digest;
-        result.threshold_sigmas[Kind::pulse] = outcome.threshold_sigma;
+        if (plan.single_pulses)
+            result.threshold_sigmas[Kind::pulse] = outcome.threshold_sigma;
         if (plan.period)
-            result.threshold_sigmas[Kind::periodic] = dispersed::FoldScan(plan, 1).threshold_sigma();
+            result.threshold_sigmas[Kind::periodic] =
+                plan.folded_period ? dispersed::FoldScan(plan, 1).threshold_sigma() : outcome.fourier->threshold_sigma;
     }
 
 private:
@@ -227,18 +244,19 @@ std::vector<SearchOption> options() {
                    {"max-width", Form::value, "S",
                     "The widest single pulse (default: a quarter of the longest sweep, up to 0.1s)"},
                    parse_duration),
-        option_for(&Own::min_period_s, {"min-period", Form::value, "S", "Also fold, at periods from this one"},
+        option_for(&Own::min_period_s,
+                   {"min-period", Form::value, "S",
+                    "The shortest period; with it, a pulse search also folds (default for pulsars: 1ms)"},
                    parse_duration),
-        option_for(&Own::max_period_s, {"max-period", Form::value, "S", "Also fold, at periods up to this one"},
+        option_for(&Own::max_period_s, {"max-period", Form::value, "S", "The longest (default for pulsars: 10s)"},
                    parse_duration),
         option_for(&Own::fold_bins,
                    {"fold-bins", Form::value, "N",
                     "The most bins in a period; more find narrower pulses, far more slowly (default: 256)"},
                    [](std::string_view text) { return std::bit_ceil(parse_count(text, 32, 16384)); }),
-        option_for(
-            &Own::snr_loss,
-            {"snr-loss", Form::value, "SHARE", "What a pulse may lose between two DMs, or two widths (default: 10%)"},
-            parse_loss),
+        option_for(&Own::snr_loss,
+                   {"snr-loss", Form::value, "SHARE", "The S/N that may be lost between two trials (default: 10%)"},
+                   parse_loss),
         option_for(&Own::keep_interference, {"keep-interference", Form::flag, "", "Mask no bursts and no bad channels"},
                    parse_switch)};
 }
@@ -247,7 +265,8 @@ std::vector<std::string> resolve(SearchSettings& settings, const Axes& axes) {
     const std::optional<StoredSpectra>& spectra = axes.recording().spectra;
     auto& own = settings.own.edit<dispersed::PulseSettings>();
     const Runs runs(axes, own); // this and a plan refuse bad settings before anything is read
-    static_cast<void>(runs.plan_of(*runs.longest, axes, settings));
+    if (const dispersed::DmPlan plan = runs.plan_of(*runs.longest, axes, settings); !plan.single_pulses && !plan.period)
+        throw InputError("cannot be searched for pulsars: " + plan.warnings.back());
     own.dm_min = own.dm_min.value_or(0);
     own.dm_max = own.dm_max.value_or(dispersed::default_dm_max);
     own.channel_dm = own.channel_dm || !spectra ? own.channel_dm : spectra->channel_dm;
@@ -260,7 +279,7 @@ std::vector<std::string> resolve(SearchSettings& settings, const Axes& axes) {
 SearchModule search_module() {
     return {.name = "pulse",
             .seeks_only_transients = true,
-            .options_heading = "Pulse search",
+            .options_heading = "Pulse and pulsar searches",
             .options = options(),
             .resolve = resolve,
             .plan = plan_as<PulseSearch>,

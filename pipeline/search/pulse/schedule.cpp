@@ -5,6 +5,13 @@
 
 namespace ozma::pulse {
 
+dispersed::PulseSettings settings_of(const SearchSettings& settings) {
+    dispersed::PulseSettings own = settings.own.get<dispersed::PulseSettings>();
+    own.pulsars = settings.has("pulsar");
+    own.single_pulses = settings.has("pulse") || !own.pulsars;
+    return own;
+}
+
 Runs::Runs(const Axes& axes, const dispersed::PulseSettings& settings) {
     for (const Axes::Run& run : axes.runs()) {
         if (run.lanes.size() == 0)
@@ -27,8 +34,10 @@ Runs::Runs(const Axes& axes, const dispersed::PulseSettings& settings) {
 }
 
 dispersed::DmPlan Runs::plan_of(const Axes::Run& run, const Axes& axes, const SearchSettings& settings) const {
-    return {dispersed::Band(axes, run), settings.own.get<dispersed::PulseSettings>(),
-            settings.false_alarms * to_double(run.samples) / to_double(samples)};
+    const dispersed::PulseSettings own = settings_of(settings);
+    const double searches = own.single_pulses && own.pulsars ? 2 : 1;
+    return {dispersed::Band(axes, run), own,
+            searches * settings.false_alarms * to_double(run.samples) / to_double(samples)};
 }
 
 Schedule::Schedule(const StreamPlan& stream)
@@ -69,11 +78,11 @@ IndexRange Schedule::chunks_of(std::size_t run, Part part) const {
 
 std::optional<Schedule::PlannedRange> Schedule::range_of(std::size_t run, Part part) const {
     const IndexRange chunks = chunks_of(run, part);
-    if (const auto settings = stream_.settings.own.get<dispersed::PulseSettings>();
-        chunks.size() == 0 && !settings.min_period_s && !settings.max_period_s)
+    if (chunks.size() == 0 && !settings_of(stream_.settings).has_periods())
         return std::nullopt; // without the cost of planning the run
     const std::shared_ptr<const RunPlan> run_plan = planned(run);
-    const dispersed::WorkRange work(run_plan->plan, run_plan->tables, chunks, part.of(run_plan->plan.fold_trials()));
+    const dispersed::WorkRange work(run_plan->plan, run_plan->tables, chunks, part.of(run_plan->plan.fold_trials()),
+                                    part.of(run_plan->plan.fourier_trials()));
     return work.read.size() == 0 ? std::nullopt : std::optional(PlannedRange{run_plan, work});
 }
 

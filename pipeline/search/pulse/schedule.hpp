@@ -7,6 +7,9 @@
 
 namespace ozma::pulse {
 
+/// The settings of a job's pulse and pulsar searches, which share one plan.
+dispersed::PulseSettings settings_of(const SearchSettings& settings);
+
 /// The runs that are long enough to search. They point into the axes.
 struct Runs {
     /// Throws InputError if there are none.
@@ -30,7 +33,7 @@ struct RunPlan {
 };
 
 /// Plans a recording's runs, and divides their work among a job's parts. For single pulses, the chunks of all runs are
-/// laid end to end and cut into parts. For folding, each run's trial DMs are. `run` is an index into Runs::all.
+/// laid end to end and cut into parts. For periods, each run's trial DMs are. `run` is an index into Runs::all.
 class Schedule {
 public:
     /// A part's work in one run.

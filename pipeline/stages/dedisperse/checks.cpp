@@ -150,6 +150,7 @@ public:
     }
 
     std::vector<float> read(std::span<const IndexRange> parts) override { return device_->read(parts); }
+    std::span<const float> view(IndexRange part) override { return device_->view(part); }
 
     void write(std::size_t first, std::span<const float> values) override {
         device_->write(first, values);

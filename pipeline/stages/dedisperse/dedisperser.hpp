@@ -62,6 +62,9 @@ public:
     virtual void slide(std::size_t octave) = 0;
     /// Returns these parts of the arena, joined. From a search() to the next slide(), they must be of that octave.
     virtual std::vector<float> read(std::span<const IndexRange> parts) = 0;
+    /// As read(), for one large part and without a copy. The values last until the next call that changes the arena,
+    /// or until the next view.
+    virtual std::span<const float> view(IndexRange part) = 0;
     virtual void write(std::size_t first, std::span<const float> values) = 0;
 };
 

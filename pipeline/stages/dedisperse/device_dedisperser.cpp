@@ -206,12 +206,19 @@ public:
 
     // What has been searched is complete, so reading that need not wait for the work that is queued.
     std::vector<float> read(std::span<const IndexRange> parts) override {
-        std::vector<IndexRange> own;
-        for (const IndexRange& part : parts) {
-            const std::size_t shift = searched_ && part.first >= tables_.first_sum ? searched_->shift : 0;
-            own.push_back({part.first + shift, part.end + shift});
-        }
+        std::vector<IndexRange> own(parts.size());
+        std::ranges::transform(parts, own.begin(), [&](IndexRange part) { return place_of(part); });
         return with_device_errors([&] { return gatherer_.read(searched_ ? side_queue_ : queue_, own); });
+    }
+
+    std::span<const float> view(IndexRange part) override {
+        return with_device_errors([&] {
+            if (!viewed_ || viewed_->on_host().size() < part.size())
+                viewed_.emplace(*queue_.device(), queue_, part.size());
+            const std::span<float> values = viewed_->on_host().first(part.size());
+            arena_.download(searched_ ? side_queue_ : queue_, place_of(part).first, values, true);
+            return values;
+        });
     }
 
     void write(std::size_t first, std::span<const float> values) override {
@@ -232,6 +239,12 @@ private:
         std::vector<MergedBatches::Place> places;
         std::optional<cl::Event> scored;
     };
+
+    // Working ahead, each batch has its sums in a place of its own.
+    [[nodiscard]] IndexRange place_of(IndexRange part) const {
+        const std::size_t shift = searched_ && part.first >= tables_.first_sum ? searched_->shift : 0;
+        return {part.first + shift, part.end + shift};
+    }
 
     void send_lists(const Tree& tree, Lists& lists) {
         BundledTree bundled(tree);
@@ -293,6 +306,7 @@ private:
     TwinBuffer<float> scores_;
     std::vector<Lists> lists_;                     // [octave]
     std::optional<MergedBatches::Place> searched_; // the last batch, until its octave slides
+    std::optional<TwinBuffer<float>> viewed_;
     std::optional<DeviceFilter> filter_;
 };
 

@@ -37,12 +37,19 @@ std::vector<IndexRange> parts_within(std::span<const IndexRange> parts, IndexRan
 } // namespace
 
 WorkRange::WorkRange(const DmPlan& plan, const DedispersionTables& tables)
-    : WorkRange(plan, tables, {0, plan.chunks()}, {0, plan.fold_trials()}) {}
+    : WorkRange(plan, tables, {0, plan.chunks()}, {0, plan.fold_trials()}, {0, plan.fourier_trials()}) {}
 
 WorkRange::WorkRange(const DmPlan& plan, const DedispersionTables& tables, IndexRange own_chunks,
-                     IndexRange its_fold_trials)
-    : own(own_chunks), fold_trials(its_fold_trials), read(own) {
-    if (fold_trials.size() > 0) {
+                     IndexRange its_fold_trials, IndexRange its_fourier_trials)
+    : own(own_chunks), fold_trials(its_fold_trials), fourier_trials(its_fourier_trials), kept(plan.octaves.size()),
+      read(own) {
+    kept[plan.folded_octave] = fold_trials;
+    for (const auto& [octave, trial] : plan.fourier_series(fourier_trials)) {
+        IndexRange& range = kept[octave];
+        range = range.size() == 0 ? IndexRange{trial, trial + 1}
+                                  : IndexRange{std::min(range.first, trial), std::max(range.end, trial + 1)};
+    }
+    if (fold_trials.size() + fourier_trials.size() > 0) {
         read = {0, plan.chunks()};
         return;
     }
@@ -125,7 +132,7 @@ void DownsamplingChain::add(const Chunk& chunk) {
         for (const Level& level : std::span(chunk.levels).subspan(group.first, group.size()))
             gamma_shape += level.gamma_shape;
     }
-    if (!chunk.is_overlap && !chunk.bursts.empty())
+    if (plan_.single_pulses && !chunk.is_overlap && !chunk.bursts.empty())
         waiting_.emplace_back([this, events = events_of(chunk.bursts, plan_)] { sinks_.events(events); });
     FineResult fine = stage_.take(chunk);
     if (!fine.hits.empty())
@@ -238,11 +245,10 @@ std::vector<double> DownsamplingChain::gamma_shapes_near(std::size_t octave, std
     return shapes;
 }
 
-// The trials whose series are folded in a stretch.
-IndexRange DownsamplingChain::folds_in(std::size_t octave, std::int64_t first) const {
-    const bool is_folded =
-        octave == plan_.folded_octave && first >= 0 && static_cast<std::size_t>(first) < plan_.octaves[octave].bins;
-    return is_folded ? work_range_.fold_trials : IndexRange{};
+// The trials whose series are kept in a stretch.
+IndexRange DownsamplingChain::kept_in(std::size_t octave, std::int64_t first) const {
+    const bool is_in_run = first >= 0 && static_cast<std::size_t>(first) < plan_.octaves[octave].bins;
+    return is_in_run ? work_range_.kept[octave] : IndexRange{};
 }
 
 void DownsamplingChain::announce_search(std::size_t index, std::int64_t first) {
@@ -255,7 +261,7 @@ void DownsamplingChain::announce_search(std::size_t index, std::int64_t first) {
                                                               gamma_shapes_near(index, first));
         scalings.push_back(stretch.scaling());
         is_wanted = is_wanted || (stretch.gamma_shape() > 0 &&
-                                  (work_range_.owns(plan_, index, first) || folds_in(index, first).size() > 0));
+                                  (work_range_.owns(plan_, index, first) || kept_in(index, first).size() > 0));
     }
     if (is_wanted) {
         stage_.expect_search(index, scalings);
@@ -276,27 +282,28 @@ void DownsamplingChain::search(std::size_t index, const TrialBatch& batch, std::
     const Octave& octave = plan_.octaves[index];
     const std::span<const Sum> series = tables_.trees[index].series(batch).first(batch.trials.size());
     std::vector<float> all_scores; // these two serve all the stretches, and are made once one needs them
-    std::vector<float> values;
+    std::span<const float> values;
     std::vector<float> scores(batch.series.size());
     for (std::size_t i = 0; i < stretches.size(); ++i) {
         const StretchSearch& stretch = stretches[i];
-        const IndexRange folds = folds_in(index, stretch.first());
-        const bool is_folded = batch.trials.first < folds.end && folds.first < batch.trials.end;
-        const bool is_searched = work_range_.owns(plan_, index, stretch.first()) && stretch.reaches_the_run(batch);
-        if (stretch.gamma_shape() == 0 || !(is_folded || is_searched))
+        const IndexRange kept = kept_in(index, stretch.first());
+        const bool is_kept = batch.trials.first < kept.end && kept.first < batch.trials.end;
+        const bool is_searched =
+            plan_.single_pulses && work_range_.owns(plan_, index, stretch.first()) && stretch.reaches_the_run(batch);
+        if (stretch.gamma_shape() == 0 || !(is_kept || is_searched))
             continue;
         if (all_scores.empty())
             all_scores = stage_.search(index, batch, scalings);
         const auto start = static_cast<std::size_t>(stretch.first());
-        if (is_folded) {
+        if (is_kept) {
             if (values.empty())
-                values = stage_.read(
-                    std::array{IndexRange{series.front().first, series.back().first + series.back().length}});
-            sinks_.series({batch.trials,
+                values = stage_.view({series.front().first, series.back().first + series.back().length});
+            sinks_.series({index,
+                           batch.trials,
                            {start, std::min<std::uint64_t>(start + octave.length, octave.bins)},
                            series.front().length,
                            stretch.gamma_shape(),
-                           std::span(values).subspan(i * octave.length)});
+                           values.subspan(i * octave.length)});
         }
         if (!is_searched)
             continue;

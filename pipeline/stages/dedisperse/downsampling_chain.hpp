@@ -29,7 +29,7 @@ namespace ozma::dispersed {
 struct WorkRange {
     /// The whole run.
     WorkRange(const DmPlan& plan, const DedispersionTables& tables);
-    WorkRange(const DmPlan& plan, const DedispersionTables& tables, IndexRange own_chunks, IndexRange its_fold_trials);
+    WorkRange(const DmPlan& plan, const DedispersionTables& tables, IndexRange own_chunks, IndexRange its_fold_trials, IndexRange its_fourier_trials = {});
 
     [[nodiscard]] bool owns(std::size_t chunk) const { return own.first <= chunk && chunk < own.end; }
     /// Whether this part searches the octave's stretch that starts at `first_bin`.
@@ -37,11 +37,14 @@ struct WorkRange {
 
     IndexRange own;         ///< the chunks that are searched for single pulses
     IndexRange fold_trials; ///< the folded octave's trials that are folded
-    IndexRange read;        ///< the chunks that must be read for both, with the reach of the sweeps
+    IndexRange fourier_trials; ///< those of FourierPlan::trials that are searched
+    std::vector<IndexRange> kept; ///< [octave]: trials that cover all whose series those two need
+    IndexRange read;        ///< the chunks that must be read for all that, with the reach of the sweeps
 };
 
-/// A stretch of some trials' series in the folded octave. `values` is [trial][pitch], and each row starts with `bins`.
+/// A stretch of some trials' series. `values` is [trial][pitch], and each row starts with `bins`.
 struct SeriesPiece {
+    std::size_t octave = 0;
     IndexRange trials;
     IndexRange bins;
     std::size_t pitch = 0;
@@ -55,7 +58,7 @@ class DownsamplingChain {
 public:
     struct Sinks {
         std::function<void(std::span<const Event>)> events;
-        std::function<void(const SeriesPiece&)> series; ///< for the work range's folds
+        std::function<void(const SeriesPiece&)> series; ///< of the trials that the work range keeps
         Digest* digest = nullptr;
         /// Picks the events that are worth fitting.
         std::function<std::vector<Leader>(std::span<const Event>)> leaders{};
@@ -88,7 +91,7 @@ private:
     void announce_search(std::size_t index, std::int64_t first);
     void search(std::size_t index, const TrialBatch& batch, std::span<const StretchSearch> stretches,
                 std::span<const BoxcarScales> scalings);
-    [[nodiscard]] IndexRange folds_in(std::size_t octave, std::int64_t first) const;
+    [[nodiscard]] IndexRange kept_in(std::size_t octave, std::int64_t first) const;
     void conclude_next();
     [[nodiscard]] std::vector<double> gamma_shapes_near(std::size_t octave, std::int64_t first) const;
 

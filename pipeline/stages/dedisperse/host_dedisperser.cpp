@@ -88,6 +88,8 @@ public:
         return values;
     }
 
+    std::span<const float> view(IndexRange part) override { return arena_.subspan(part.first, part.size()); }
+
     void write(std::size_t first, std::span<const float> values) override { std::ranges::copy(values, &arena_[first]); }
 
 private:

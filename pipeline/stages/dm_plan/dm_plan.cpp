@@ -1,5 +1,6 @@
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
 
+#include "pipeline/core/dispersion.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/core/statistics.hpp"
@@ -14,7 +15,11 @@ namespace {
 constexpr double default_widest_s = 0.1;
 constexpr double min_pulsar_dm = 1;
 constexpr double min_turns = 4;
-constexpr double min_period_samples = 4;
+constexpr double min_folded_samples = 4;
+constexpr Interval default_pulsar_period_s{1e-3, 10};
+// In a pulsar search. The time of fast folding goes with the inverse square of this period, and shorter pulses lose
+// little in a sum of harmonics.
+constexpr double least_folded_s = 0.2;
 // Without --min-width, voltages are searched at the finest resolution that stays within these limits.
 constexpr double default_max_trials = 32768;
 constexpr double default_max_values = 8e7;
@@ -87,11 +92,16 @@ Interval width_range(const DmPlan& plan, const PulseSettings& settings) {
 
 std::optional<Interval> period_range(const Band& band, const PulseSettings& settings,
                                      std::vector<std::string>& warnings) {
-    if (!settings.min_period_s && !settings.max_period_s)
+    if (!settings.has_periods())
         return std::nullopt;
     constexpr double default_ratio = 100;
-    const double low_s = settings.min_period_s.value_or(settings.max_period_s.value_or(0) / default_ratio);
-    const double high_s = settings.max_period_s.value_or(low_s * default_ratio);
+    const Interval usual = default_pulsar_period_s;
+    double low_s = settings.min_period_s.value_or(settings.max_period_s.value_or(0) / default_ratio);
+    if (settings.pulsars && settings.max_period_s.value_or(usual.high) > usual.low)
+        low_s = settings.min_period_s.value_or(usual.low);
+    const double high_s =
+        settings.max_period_s.value_or(settings.pulsars && low_s < usual.high ? usual.high : low_s * default_ratio);
+    const double min_period_samples = settings.pulsars ? 2 : min_folded_samples;
     if (low_s > high_s)
         throw InputError("--min-period is above --max-period");
     const Interval period{std::max(low_s / band.sample_s, min_period_samples),
@@ -108,6 +118,32 @@ std::optional<Interval> period_range(const Band& band, const PulseSettings& sett
                                        with_prefix(period.low * band.sample_s, "s", 3),
                                        with_prefix(period.high * band.sample_s, "s", 3)));
     return period;
+}
+
+// Fast folding takes the long periods. The Fourier search takes the short ones, and any at which an acceleration would
+// move the pulses by a noticeable part of a turn.
+void divide_periods(DmPlan& plan, const PulseSettings& settings) {
+    constexpr double harmless_turns = 0.004;
+    constexpr double overlap = 1.25;
+    const Band& band = plan.band;
+    const Interval period = *plan.period;
+    const double least_folded = std::max(least_folded_s / band.sample_s, 16 * min_folded_samples);
+    plan.folded_period = period.high > least_folded
+                             ? std::optional(Interval{std::max(period.low, least_folded), period.high})
+                             : std::nullopt;
+
+    const double duration_s = to_double(band.samples) * band.sample_s;
+    FourierPlan& fourier = plan.fourier.emplace(
+        FourierPlan{.period = period,
+                    .max_drift = settings.max_accel_m_s2.value_or(default_max_accel_m_s2) * duration_s / light_m_s,
+                    .max_bend = settings.max_jerk_m_s3.value_or(0) * duration_s * duration_s / light_m_s,
+                    .harmonics = settings.harmonics.value_or(default_harmonics),
+                    .loss = settings.snr_loss.value_or(default_snr_loss)});
+    const double most_moved = (fourier.max_drift / 8 + fourier.max_bend / 60) * to_double(band.samples);
+    fourier.period.high =
+        std::clamp(std::max(overlap * least_folded, most_moved / harmless_turns), period.low, period.high);
+    for (const auto& [low_hz, high_hz] : settings.zap_hz)
+        fourier.zapped.push_back({low_hz * band.sample_s, high_hz * band.sample_s});
 }
 
 // Thresholds that are to be set, each with the number of its trials.
@@ -158,7 +194,8 @@ double Coherent::fine_offset(std::size_t trial) const {
 
 DmPlan::DmPlan(Band selected, const PulseSettings& settings, double false_alarms)
     : band(std::move(selected)), grid(settings.snr_loss.value_or(default_snr_loss)),
-      fold_bins(settings.fold_bins.value_or(default_fold_bins)), masks(!settings.keep_interference) {
+      single_pulses(settings.single_pulses), fold_bins(settings.fold_bins.value_or(default_fold_bins)),
+      masks(!settings.keep_interference) {
     channel_dm = settings.channel_dm.value_or(0);
     // A file of spectra seldom says whether its channels were dedispersed coherently.
     most_smear = settings.channel_dm
@@ -171,10 +208,20 @@ DmPlan::DmPlan(Band selected, const PulseSettings& settings, double false_alarms
     if (settings.max_width_s && *settings.max_width_s / band.sample_s > width.high)
         warnings.push_back(fmt::format("widths are searched only to {}, an eighth of the recording",
                                        with_prefix(width.high * band.sample_s, "s", 3)));
-    period = period_range(band, settings, warnings);
+    folded_period = period = period_range(band, settings, warnings);
+    if (period && settings.pulsars)
+        divide_periods(*this, settings);
     choose_trials(*this, settings);
-    fold_false_alarms = period ? false_alarms / 2 : 0;
-    set_thresholds(*this, false_alarms - fold_false_alarms);
+    const double periodic_false_alarms = period ? false_alarms / (single_pulses ? 2 : 1) : 0;
+    fold_false_alarms = folded_period ? periodic_false_alarms / (fourier ? 2 : 1) : 0;
+    if (fourier)
+        fourier->false_alarms = periodic_false_alarms - fold_false_alarms;
+    set_thresholds(*this, false_alarms - periodic_false_alarms);
+}
+
+double DmPlan::smear_at(double its_dm) const {
+    const double sweep = band.stored ? band.channels[band.channels.size() / 2].sweep : 0;
+    return std::min(std::abs(its_dm - channel_dm) * sweep, most_smear);
 }
 
 std::vector<Boxcar> DmPlan::boxcars() const {
@@ -192,10 +239,7 @@ double DmPlan::sweep_of(IndexRange some_groups) const {
 }
 
 std::size_t DmPlan::narrowest_at_all_dms() const {
-    if (!band.stored)
-        return boxcars().front().width;
-    const double smear = std::min(most_smear, std::max(dm.high - channel_dm, channel_dm - dm.low) *
-                                                  band.channels[band.channels.size() / 2].sweep);
+    const double smear = std::max(smear_at(dm.low), smear_at(dm.high));
     std::size_t narrowest = boxcars().front().width;
     for (const Octave& octave : octaves)
         if (!octave.boxcars.empty() && to_double(octave.boxcars.front().width) < smear)
@@ -204,6 +248,8 @@ std::size_t DmPlan::narrowest_at_all_dms() const {
 }
 
 std::size_t DmPlan::dm_trials() const {
+    if (!single_pulses)
+        return std::max(fourier_trials(), fold_trials());
     std::size_t most = coherent ? coherent->dms.size() * coherent->fine_trials : 0;
     for (const Octave& octave : octaves)
         most = std::max(most, octave.trials.size());
@@ -213,22 +259,26 @@ std::size_t DmPlan::dm_trials() const {
 std::vector<std::string> DmPlan::description() const {
     const auto time = [&](double samples) { return with_prefix(samples * band.sample_s, "s", 3); };
     const std::vector<Boxcar> all = boxcars();
-    std::vector lines{fmt::format(
-        "pulse plan: {} from {:g} to {:g}; {} from {} to {}; thresholds of {:.1f} to {:.1f} sigma",
-        counted(dm_trials(), "DM"), dm.low, dm.high, counted(all.size(), "width"), time(to_double(all.front().width)),
-        time(to_double(all.back().width)), all.back().sigma, all.front().sigma)};
-    if (narrowest_at_all_dms() > all.front().width)
+    std::vector<std::string> lines;
+    if (single_pulses)
+        lines.push_back(
+            fmt::format("pulse plan: {} from {:g} to {:g}; {} from {} to {}; thresholds of {:.1f} to {:.1f} sigma",
+                        counted(dm_trials(), "DM"), dm.low, dm.high, counted(all.size(), "width"),
+                        time(to_double(all.front().width)), time(to_double(all.back().width)), all.back().sigma,
+                        all.front().sigma));
+    if (single_pulses && narrowest_at_all_dms() > all.front().width)
         lines.push_back(fmt::format("smearing within the channels raises the narrowest width to {} at the highest DMs",
                                     time(to_double(narrowest_at_all_dms()))));
+    const bool has_finest = single_pulses && all.front().width == 1;
     if (coherent)
         lines.push_back(fmt::format("coherent filters of {} points, at {}{}", coherent->size,
                                     counted(coherent->dms.size(), "DM"),
-                                    all.front().width > 1 ? "; a lower --min-width finds narrower pulses" : ""));
-    if (period)
-        lines.push_back(fmt::format("folding: periods from {} to {} in up to {} bins, at up to {}", time(period->low),
-                                    time(period->high), fold_bins,
-                                    counted(octaves[folded_octave].trials.size(), "DM")));
-    if (period && coherent && all.front().width == 1)
+                                    single_pulses && !has_finest ? "; a lower --min-width finds narrower pulses" : ""));
+    if (folded_period)
+        lines.push_back(fmt::format("folding: periods from {} to {} in up to {} bins, at up to {}",
+                                    time(folded_period->low), time(folded_period->high), fold_bins,
+                                    counted(fold_trials(), "DM")));
+    if (period && coherent && has_finest)
         lines.emplace_back("single pulses of one sample take most of the time; for folding alone, raise --min-width");
     return lines;
 }

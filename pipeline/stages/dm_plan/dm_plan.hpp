@@ -37,6 +37,8 @@ std::vector<double> cell_centres(double low, double high, double step);
 inline constexpr double default_dm_max = 1000;
 inline constexpr double default_snr_loss = 0.1;
 inline constexpr std::size_t default_fold_bins = 256;
+inline constexpr double default_max_accel_m_s2 = 100;
+inline constexpr std::size_t default_harmonics = 16;
 /// Bursts are often this narrow at any DM, and may fill little of the band.
 inline constexpr double burst_width_s = 1e-3;
 inline constexpr std::size_t max_groups = 32;
@@ -56,6 +58,18 @@ struct PulseSettings {
     std::optional<double> snr_loss{};
     bool keep_interference = false;
 
+    // Of the pulsar search alone.
+    std::optional<double> max_accel_m_s2{};
+    std::optional<double> max_jerk_m_s3{};
+    std::optional<std::size_t> harmonics{};
+    std::vector<std::string> zap_files{};            ///< become `zap_hz` when the job is resolved
+    std::vector<std::pair<double, double>> zap_hz{}; ///< from and to
+
+    // Which of the two searches the job has.
+    bool single_pulses = true;
+    bool pulsars = false;
+
+    [[nodiscard]] bool has_periods() const { return pulsars || min_period_s || max_period_s; }
     bool operator==(const PulseSettings&) const = default;
 };
 
@@ -126,6 +140,32 @@ struct Octave {
     [[nodiscard]] std::size_t context_bins() const { return boxcars.empty() ? 0 : 8 * widest_bins(); }
 };
 
+/// One of an octave's trials.
+struct OctaveTrial {
+    std::size_t octave = 0;
+    std::size_t trial = 0;
+
+    bool operator==(const OctaveTrial&) const = default;
+};
+
+/// What the Fourier search covers. Over the run, an acceleration a moves a frequency by the fraction a T / c of itself,
+/// which is called its drift. The bend j T^2 / c of a jerk j is the change of that drift.
+struct FourierPlan {
+    Interval period; ///< in samples
+    double max_drift = 0;
+    double max_bend = 0;
+    std::size_t harmonics = 1;
+    double loss = 0;
+    std::vector<Interval> zapped{}; ///< in cycles a sample
+    double false_alarms = 0;
+    std::vector<OctaveTrial> trials{};    ///< by rising DM
+    std::optional<OctaveTrial> zero_dm{}; ///< a series that is not searched, but shows what is interference
+
+    /// How many frequencies are tried in a Fourier bin. Midway between two of n, a sinusoid keeps sinc(1 / 2n) of its
+    /// S/N.
+    [[nodiscard]] std::size_t oversampling() const { return loss > 0.099 ? 2 : (loss > 0.026 ? 4 : 8); }
+};
+
 struct DmPlan {
     /// Throws InputError if the settings do not suit the band.
     DmPlan(Band selected, const PulseSettings& settings, double false_alarms);
@@ -137,7 +177,10 @@ struct DmPlan {
     double most_smear = 0;            ///< in samples: a pulse may be this narrow, whatever the sweep within a channel
     double min_astrophysical_dm = 0;  ///< a pulse at a lower DM is flagged as interference
     Interval width{};                 ///< in samples
+    bool single_pulses = true;        ///< otherwise there are no boxcars
     std::optional<Interval> period{}; ///< in samples
+    std::optional<Interval> folded_period{}; ///< the part of that which fast folding covers
+    std::optional<FourierPlan> fourier{};
     std::optional<Coherent> coherent{};
     std::vector<IndexRange> groups{}; ///< of channels; a series is the sum of these groups' sums
     std::vector<Octave> octaves{};
@@ -154,7 +197,13 @@ struct DmPlan {
     [[nodiscard]] std::uint64_t chunks() const { return fft::divide_up(band.samples, chunk_samples); }
     [[nodiscard]] std::size_t chunk_bins() const { return chunk_samples / octaves.front().bin; }
     [[nodiscard]] std::size_t coherent_dms() const { return coherent ? coherent->dms.size() : 1; }
-    [[nodiscard]] std::size_t fold_trials() const { return period ? octaves[folded_octave].trials.size() : 0; }
+    [[nodiscard]] std::size_t fold_trials() const { return folded_period ? octaves[folded_octave].trials.size() : 0; }
+    [[nodiscard]] std::size_t fourier_trials() const { return fourier ? fourier->trials.size() : 0; }
+    /// The series that are kept for some of those trials. Only a search of them all judges its sources.
+    [[nodiscard]] std::vector<OctaveTrial> fourier_series(IndexRange some) const;
+    [[nodiscard]] double dm_of(OctaveTrial place) const { return octaves[place.octave].trials[place.trial].dm; }
+    /// In samples: how far the sweep within a channel widens a pulse.
+    [[nodiscard]] double smear_at(double its_dm) const;
     /// The delay, at DM 1, that a group's sum is timed by.
     [[nodiscard]] double delay_of(IndexRange channels) const {
         return (band.channels[channels.first].delay + band.channels[channels.end - 1].delay) / 2;

@@ -1,7 +1,7 @@
 // How far apart trials are, and the filters, octaves and chunks that follow from that.
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/quantity.hpp"
-#include "pipeline/stages/dm_plan/dm_plan.hpp"
+#include "pipeline/stages/dm_plan/fourier_trials.hpp"
 
 #include <fmt/core.h>
 
@@ -65,7 +65,7 @@ void check_count(double trials) {
 
 // The longest bin, in samples, that still gives the shortest period `fold_bins` bins.
 std::size_t fold_bin(const DmPlan& plan) {
-    return std::bit_floor(std::max<std::size_t>(static_cast<std::size_t>(plan.period->low) / plan.fold_bins, 1));
+    return std::bit_floor(std::max<std::size_t>(static_cast<std::size_t>(plan.folded_period->low) / plan.fold_bins, 1));
 }
 
 // The coherent DMs of a single channel, and the fine trials around them.
@@ -137,8 +137,10 @@ void choose_subbands(DmPlan& plan, std::size_t bin) {
 
 // The pulse width that an octave's DM step is chosen for. Rounding channels' delays to whole bins widens every pulse.
 double narrowest_of(const DmPlan& plan, const Octave& octave, bool folded) {
-    const std::size_t single = octave.boxcars.empty() ? 2 * octave.bin : octave.boxcars.front().width;
-    return std::hypot(to_double(folded ? std::min(single, 2 * octave.bin) : single),
+    std::size_t width = octave.boxcars.empty() ? 2 * octave.bin : octave.boxcars.front().width;
+    if (folded || plan.fourier)
+        width = std::min(width, (folded ? 2 : 4) * octave.bin);
+    return std::hypot(to_double(width),
                       plan.band.channels.size() > 1 ? 1.4 * to_double(octave.bin) : 0);
 }
 
@@ -149,14 +151,13 @@ std::vector<Trial> smeared_trials(const DmPlan& plan, double narrowest, double w
     if (band.sweep == 0)
         return {{std::clamp(0.0, plan.dm.low, plan.dm.high)}};
     const double sweep = band.channels[band.channels.size() / 2].sweep;
-    const auto smear_at = [&](double dm) { return std::min(std::abs(dm - plan.channel_dm) * sweep, plan.most_smear); };
     const double reach = widest >= plan.most_smear ? Interval{}.high : widest / sweep;
     const double low = std::max(plan.dm.low, plan.channel_dm - reach);
     const double high = std::min(plan.dm.high, plan.channel_dm + reach);
     std::vector<Trial> trials;
     for (double at = low; at < high || (at == high && trials.empty());) {
         const double step =
-            given_step > 0 ? given_step : plan.grid.sweep_step(std::hypot(narrowest, smear_at(at))) / band.sweep;
+            given_step > 0 ? given_step : plan.grid.sweep_step(std::hypot(narrowest, plan.smear_at(at))) / band.sweep;
         trials.push_back({(at + std::min(at + step, high)) / 2});
         check_count(to_double(trials.size()));
         at += step;
@@ -189,7 +190,7 @@ std::vector<Trial> filtered_trials(const DmPlan& plan, double narrowest, double 
     return summed;
 }
 
-void choose_octaves(DmPlan& plan, std::span<const std::size_t> widths, std::size_t first_bin) {
+void choose_octaves(DmPlan& plan, std::span<const std::size_t> widths, std::size_t first_bin, std::span<const WantedSeries> fourier) {
     const auto octave_at = [&](std::size_t bin) -> Octave& {
         while (plan.octaves.empty() || plan.octaves.back().bin < bin) {
             const std::size_t next = first_bin << plan.octaves.size();
@@ -203,7 +204,9 @@ void choose_octaves(DmPlan& plan, std::span<const std::size_t> widths, std::size
         if (width % bin == 0)
             octave_at(bin).boxcars.push_back({width, bin});
     }
-    if (plan.period) {
+    for (const WantedSeries& series : fourier)
+        octave_at(series.bin);
+    if (plan.folded_period) {
         const std::size_t bin = std::max(first_bin, fold_bin(plan));
         plan.folded_octave = static_cast<std::size_t>(&octave_at(bin) - plan.octaves.data());
     }
@@ -213,7 +216,7 @@ void choose_series(DmPlan& plan, std::optional<double> dm_step) {
     bool finest = true;
     for (std::size_t index = 0; index < plan.octaves.size(); ++index) {
         Octave& octave = plan.octaves[index];
-        const bool folded = plan.period && index == plan.folded_octave;
+        const bool folded = plan.folded_period && index == plan.folded_octave;
         if (octave.boxcars.empty() && !folded)
             continue;
         const bool last = index + 1 == plan.octaves.size() || plan.octaves[index + 1].boxcars.empty();
@@ -226,7 +229,9 @@ void choose_series(DmPlan& plan, std::optional<double> dm_step) {
         octave.trials =
             plan.coherent ? filtered_trials(plan, narrowest, step) : smeared_trials(plan, narrowest, widest, step);
     }
+}
 
+void note_coherent_dms(DmPlan& plan) {
     std::set<std::size_t> used;
     for (std::size_t index = plan.octaves.size(); index-- > 0;) {
         Octave& octave = plan.octaves[index];
@@ -293,24 +298,31 @@ void choose_trials(DmPlan& plan, const PulseSettings& settings) {
     check_count(dm_step ? (plan.dm.high - plan.dm.low) / *dm_step : 0);
     const bool single = !band.stored && band.channels.size() == 1;
     const double narrowest = band.stored || single ? plan.width.low : std::exp2(std::floor(std::log2(plan.width.low)));
-    const std::vector<std::size_t> all = plan.grid.widths(narrowest, plan.width.high);
+    const std::vector<std::size_t> all =
+        plan.single_pulses ? plan.grid.widths(narrowest, plan.width.high) : std::vector<std::size_t>{};
     const std::span<const std::size_t> widths(single ? std::ranges::lower_bound(all, narrowest_series) : all.begin(),
                                               all.end());
     const std::span<const std::size_t> fine_widths(all.data(), all.size() - widths.size());
 
-    std::size_t first_bin = band.stored ? 1 : all.front();
-    if (single)
-        first_bin = plan.grid.step_of(std::max(all.front(), narrowest_series));
+    const std::size_t finest = !all.empty() ? all.front() : (plan.fourier ? fourier_bin(plan) : narrowest_series);
+    std::size_t first_bin = band.stored ? 1 : finest;
+    if (single && plan.single_pulses)
+        first_bin = plan.grid.step_of(std::max(finest, narrowest_series));
     if (single && !fine_widths.empty())
         first_bin = std::min(first_bin, cell_samples);
     // Voltages are binned more finely for folding only on request, since they then need more coherent DMs too.
-    double series_width = to_double(fine_widths.empty() ? all.front() : narrowest_series);
-    if (plan.period && settings.fold_bins && fold_bin(plan) < first_bin) {
+    double series_width = to_double(fine_widths.empty() ? finest : narrowest_series);
+    if (plan.folded_period && settings.fold_bins && fold_bin(plan) < first_bin) {
         first_bin = fold_bin(plan);
         series_width = to_double(2 * first_bin);
     }
-    while (plan.period && first_bin > 1 && to_double(16 * first_bin) > plan.period->low)
+    while (plan.folded_period && first_bin > 1 && to_double(16 * first_bin) > plan.folded_period->low)
         first_bin /= 2;
+    if (plan.fourier) {
+        first_bin = std::min(first_bin, fourier_bin(plan));
+        const double enough = to_double((single ? 2 : 4) * fourier_bin(plan));
+        series_width = plan.single_pulses ? std::min(series_width, enough) : enough;
+    }
 
     if (band.stored) {
         constexpr std::size_t chunk_values = std::size_t{1} << 22;
@@ -328,8 +340,11 @@ void choose_trials(DmPlan& plan, const PulseSettings& settings) {
         }
         choose_frames(plan, first_bin);
     }
-    choose_octaves(plan, widths, first_bin);
+    const std::vector<WantedSeries> fourier = wanted_series(plan, dm_step);
+    choose_octaves(plan, widths, first_bin, fourier);
     choose_series(plan, dm_step);
+    place_fourier_trials(plan, fourier);
+    note_coherent_dms(plan);
     choose_lengths(plan);
     join_stretches(plan);
     const std::size_t groups = std::min(band.channels.size(), max_groups);

@@ -87,9 +87,10 @@ double sweep_variance(const Band& band) {
     return covariance(delays, delays, std::vector(delays.size(), 1.0)) + inner_variance(band);
 }
 
-TrialSmear smear_of(const DmPlan& plan, const DedispersionTables& tables, std::size_t trial) {
-    const Octave& octave = plan.octaves[plan.folded_octave];
-    const Tree& tree = tables.trees[plan.folded_octave];
+TrialSmear smear_of(const DmPlan& plan, const DedispersionTables& tables, OctaveTrial place) {
+    const std::size_t trial = place.trial;
+    const Octave& octave = plan.octaves[place.octave];
+    const Tree& tree = tables.trees[place.octave];
     const TrialBatch& batch =
         *std::ranges::find_if(tree.batches, [&](const TrialBatch& one) { return trial < one.trials.end; });
     const std::vector<double> delays = delays_at_dm_1(plan.band);

@@ -10,7 +10,7 @@
 
 namespace ozma::dispersed {
 
-/// A trial of the folded octave smears a pulse by the variance sweep_variance() (DM - dm)^2 + rounding, in samples^2.
+/// A trial smears a pulse by the variance sweep_variance() (DM - dm)^2 + rounding, in samples^2.
 struct TrialSmear {
     double dm = 0;
     double rounding = 0;
@@ -19,7 +19,7 @@ struct TrialSmear {
 /// The variance of the delays across the band at DM 1, in samples^2.
 double sweep_variance(const Band& band);
 
-TrialSmear smear_of(const DmPlan& plan, const DedispersionTables& tables, std::size_t trial);
+TrialSmear smear_of(const DmPlan& plan, const DedispersionTables& tables, OctaveTrial place);
 
 struct TrialSum {
     TrialSmear smear;

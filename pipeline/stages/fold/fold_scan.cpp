@@ -115,8 +115,8 @@ FoldScan::FoldScan(const DmPlan& plan, double gamma_shape)
     const double max_period_bins = to_double(plan.fold_bins);
     for (std::size_t factor = 1; ranges_.empty() || ranges_.back().period.high == max_period_bins; factor *= 2) {
         const double bin = to_double(octave.bin * factor);
-        const Interval period{std::max(plan.period->low / bin, factor == 1 ? 0 : max_period_bins / 2),
-                              std::min(plan.period->high / bin, max_period_bins)};
+        const Interval period{std::max(plan.folded_period->low / bin, factor == 1 ? 0 : max_period_bins / 2),
+                              std::min(plan.folded_period->high / bin, max_period_bins)};
         if (period.low >= max_period_bins)
             continue;
         ranges_.push_back({factor, period, octave.bins / factor, trials_for(plan, factor)});

@@ -1,4 +1,4 @@
-// Measures a periodic source across the trials: its DM and that DM's error, and whether it is dispersed at all.
+// Turns a fold's fit in one series into a source at its best DM.
 #pragma once
 
 #include "pipeline/stages/fold/sources.hpp"

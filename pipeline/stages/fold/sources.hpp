@@ -12,7 +12,14 @@ namespace ozma::dispersed {
 /// The most periodic sources that are reported for one run.
 inline constexpr std::size_t max_sources = 128;
 
-/// A pulse that repeats. Times are in samples.
+/// What an orbit does to a source's period over the run, in the terms of FourierPlan.
+struct Orbit {
+    double drift = 0;
+    double drift_error = 0;
+    std::optional<double> bend{};
+};
+
+/// A pulse that repeats. Times are in samples, and the period holds at the middle of the series.
 struct Periodic {
     double period = 0;
     double time = 0; ///< of a pulse's centre, in the middle of its sweep
@@ -25,6 +32,8 @@ struct Periodic {
     std::optional<double> period_error{};
     std::optional<double> dm_error{};
     bool is_undispersed = false; ///< it is no stronger at its DM than at DM 0, or than far from its DM
+    std::optional<Orbit> orbit{};
+    double least_sigma = 0; ///< of its sum of harmonics, which a boxcar may fall short of
 };
 
 /// The folded octave's series, by trial. Different trials are read and written at the same time.

@@ -87,25 +87,32 @@ double margin_for(double count) {
     return std::expm1(threshold_power / count) * count / threshold_power;
 }
 
+} // namespace
+
 // A length that FFTW is quick at, with room for a smooth way from the series' end round to its start.
-std::size_t padded_size(std::size_t bins, std::size_t max_factor) {
+std::size_t SeriesTransform::padded_size(std::size_t bins, std::size_t max_factor) {
     const std::size_t least = bins + bins / 32 + 1;
     const std::size_t step = std::max(std::bit_floor(least) / 8, 2 * max_factor);
     return (least + step - 1) / step * step;
 }
 
-} // namespace
-
 bool NoiseSpectrum::is_coloured() const {
     return std::ranges::any_of(nodes, [](const Node& node) { return node.excess > 1.3; });
 }
 
+SeriesTransform::SeriesTransform(std::span<const float> series, std::size_t max_factor)
+    : SeriesTransform(
+          series.size(), [&](std::span<float> values) { std::ranges::copy(series, values.begin()); }, max_factor) {}
+
 // The padding fades from the mirror image of the series' end to that of its start, so it has the same spectrum.
-SeriesTransform::SeriesTransform(std::span<const float> series, std::size_t max_factor) : bins_(series.size()) {
+SeriesTransform::SeriesTransform(std::size_t bins, const std::function<void(std::span<float>)>& fill,
+                                 std::size_t max_factor)
+    : bins_(bins) {
     const std::size_t size = padded_size(bins_, max_factor);
     half_.resize(size / 2 + 1);
     const std::span<float> values(reinterpret_cast<float*>(half_.data()), size + 2);
-    std::ranges::copy(series, values.begin());
+    const std::span<float> series = values.first(bins_);
+    fill(series);
     const std::span<float> padding = values.first(size).subspan(bins_);
     for (std::size_t i = 0; i < padding.size(); ++i) {
         const float along = (static_cast<float>(i) + 0.5F) / static_cast<float>(padding.size());

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <complex>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -27,6 +28,8 @@ class SeriesTransform {
 public:
     /// `max_factor` is the largest that series() will be asked for, a power of two.
     explicit SeriesTransform(std::span<const float> series, std::size_t max_factor = 1);
+    /// Saves a copy: `fill` writes the series where it is transformed.
+    SeriesTransform(std::size_t bins, const std::function<void(std::span<float>)>& fill, std::size_t max_factor = 1);
 
     /// Lines in the spectrum, such as a pulsar's harmonics, are left out of it. If it `is_cautious`, an excess is
     /// raised for its error, as a threshold needs.
@@ -35,6 +38,11 @@ public:
     /// The series at every `factor` bins, with the same variance. What is too fast for those is dropped, where sums of
     /// bins would alias it.
     [[nodiscard]] std::vector<float> series(std::size_t factor = 1) const;
+    /// Up to the Nyquist frequency, of the series and its padding.
+    [[nodiscard]] std::span<std::complex<float>> values() { return half_; }
+    [[nodiscard]] std::span<const std::complex<float>> values() const { return half_; }
+    /// How many bins a series has with its padding.
+    static std::size_t padded_size(std::size_t bins, std::size_t max_factor = 1);
 
 private:
     std::size_t bins_;                      // of the series

@@ -67,8 +67,8 @@ void check_same(const SearchResult& result, const SearchResult& whole, double ro
 }
 
 // The others set --memory, which goes by a process of their own.
-const std::vector<std::string> plain_jobs{"peaks",  "tracks",    "voltage pulses", "stored pulses",
-                                          "pulsar", "work unit", "everything"};
+const std::vector<std::string> plain_jobs{"peaks",  "tracks", "voltage pulses", "stored pulses",
+                                          "pulsar", "binary", "work unit",      "everything"};
 
 struct Opened {
     explicit Opened(const std::string& fil) : recording(folder.open("a.fil", fil)) {

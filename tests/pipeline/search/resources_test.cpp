@@ -49,7 +49,8 @@ std::size_t run_in_least_memory(const Scratch& folder, const std::string& comman
 }
 
 TEST_CASE("each search stays within the least memory that it asks for") {
-    const TestJob& job = test_job(GENERATE("voltage pulses", "stored pulses", "pulsar", "work unit", "everything"));
+    const TestJob& job =
+        test_job(GENERATE("voltage pulses", "stored pulses", "pulsar", "binary", "work unit", "everything"));
     INFO(job.name);
     const Scratch folder;
     job.write(folder);

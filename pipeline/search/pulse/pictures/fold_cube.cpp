@@ -34,8 +34,8 @@ FoldGrid::FoldGrid(const PulseRun& pulse_run, const Candidate& periodic)
     on_pulse = {phase.nearest_cell(-reach), phase.nearest_cell(reach) + 1};
 
     const double rate = to_double(bins) / period_s;
-    rates_ = {rate, -rate * periodic.accel_m_s2.value_or(0) / (2 * light_m_per_s),
-              -rate * periodic.jerk_m_s3.value_or(0) / (6 * light_m_per_s)};
+    rates_ = {rate, -rate * periodic.accel_m_s2.value_or(0) / (2 * light_m_s),
+              -rate * periodic.jerk_m_s3.value_or(0) / (6 * light_m_s)};
     middle_place_ = centre - place_at(periodic.time_s);
     middle_place_ -= std::floor(place_at(pulse_run.run.start_s) / to_double(bins)) * to_double(bins);
     turns = whole_up(std::max(place_at(pulse_run.run.start_s + pulse_run.duration_s()) / to_double(bins), 1.0));

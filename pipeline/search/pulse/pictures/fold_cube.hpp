@@ -1,11 +1,10 @@
 // A periodic source, folded in parts of time and strips of the band. All panels of its picture come from this cube.
 #pragma once
 
+#include "pipeline/core/dispersion.hpp"
 #include "pipeline/search/pulse/pictures/traces.hpp"
 
 namespace ozma::pictures {
-
-inline constexpr double light_m_per_s = 299792458;
 
 /// Where a source's pulses fall in a cube. Times are those of arrival at the top of the band.
 ///

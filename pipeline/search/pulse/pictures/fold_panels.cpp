@@ -123,7 +123,7 @@ Picture fold_picture(const PulseRun& pulse_run, const Candidate& periodic, FoldC
     if (grid.parts.cells > 2 && periodic.accel_m_s2)
         panels.push_back(snr_curve(
             by_time, grid, {"S/N and acceleration", "Acceleration", "m/s²", *periodic.accel_m_s2, [&](double time_s) {
-                                return std::pow(time_s - grid.middle_s, 2) / (2 * light_m_per_s * period_s);
+                                return std::pow(time_s - grid.middle_s, 2) / (2 * light_m_s * period_s);
                             }}));
     return picture;
 }

@@ -1,4 +1,4 @@
-#include "config/ranges.hpp"
+#include "pipeline/stream/ranges.hpp"
 
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/input/recording.hpp"
