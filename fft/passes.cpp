@@ -17,7 +17,7 @@ constexpr std::size_t max_trial_points = std::size_t{1} << 22;
 
 // A slab must stay in a large GPU's last cache, whose size drivers do not report, and yet keep that GPU busy while the
 // host makes the next launch.
-constexpr std::size_t slab_bytes = std::size_t{10} << 20;
+constexpr std::size_t slab_bytes = std::size_t{8} << 20;
 constexpr std::size_t lane_count = 2; // one queue's launch fills the gap between two of the other's
 constexpr std::size_t min_lanes_bytes = std::size_t{128} << 20; // to repay starting and joining the lanes
 
@@ -122,7 +122,7 @@ void Passes::enqueue_passes(Sequence& sequence, Input input, std::size_t tasks, 
         Joint{between, {progress_()}}.set(last, sink_ == Sink::detect ? DetectSink::parameters : StoreSink::parameters);
         return launch(sequence, 0, 2 * tasks);
     }
-    if (room != nullptr && frame_bytes() <= slab_bytes && input.count * frame_bytes() >= min_lanes_bytes &&
+    if (room != nullptr && 2 * frame_bytes() <= slab_bytes && input.count * frame_bytes() >= min_lanes_bytes &&
         sequence.can_fork())
         return enqueue_slabs(sequence, input, *room);
     for (const std::size_t ahead : {std::size_t{0}, tasks}) { // the whole batch as one slab

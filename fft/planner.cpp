@@ -94,6 +94,11 @@ public:
         if (work_.rows > 1)
             if (const auto layout = passes(max_block, max_column_block))
                 return *layout;
+        // Hopper's local memory has room for enough columns of twice the usual length to save a third pass.
+        if (work_.real && work_.sink == Sink::store && work_.size == 2 * max_column_block * max_column_block &&
+            limits_.local_bytes >= cf32.bytes(2 * max_column_block * min_columns * 3 / 2))
+            if (const auto layout = passes(2 * max_column_block, 2 * max_column_block); layout && limits_.ptx)
+                return *layout;
         for (std::size_t longest = std::min(max_column_block, work_.points() / 2);; longest /= 2)
             if (const auto layout = passes(longest, longest))
                 return *layout;
