@@ -121,6 +121,7 @@ const std::vector<SmallJob>& small_jobs() {
         {"pulse", "stored spectra", survey_spectra, {{"dm_max", "150"}}},
         {"pulse", "folding", pulsar_spectra, folds},
         {"pulsar", "a binary", binary_pulsar, {{"dm_max", "5"}, {"max_period", "0.1"}, {"max_accel", "100000"}}},
+        {"pulsar", "long blocks", binary_pulsar, {{"dm_max", "1"}, {"max_period", "0.1"}, {"max_accel", "400000"}}},
         {"multibeam", "a drift scan", [] { return simulated_work_unit(std::string(small_unit_header)); }},
         {"multibeam", "a tracked source", tracking_unit},
     };

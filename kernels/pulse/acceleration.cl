@@ -24,6 +24,55 @@ INLINE uint filter_at(long slope, uint block) {
     return (uint)((slope * (2 * block + 1) + 0x80000000L) >> 32);
 }
 
+// A work-item's columns.
+typedef struct {
+    uint first;
+    uint least; // that may cross
+    uint end;
+} Columns;
+
+// Transforms the baseband under one chirp, and puts the powers into the top bytes of `words`.
+INLINE void try_chirp(const float2* baseband, global const float2* chirp, local Cell* cells,
+                      global const float2* twiddles, Place at, float limit, float scale, uint trial, Columns columns,
+                      uint* words, volatile global uint* best) {
+    float2 v[POINTS];
+#pragma unroll
+    for (uint j = 0; j < POINTS; ++j)
+        v[j] = product(baseband[j], chirp[j * ITEMS]);
+    block_fft(v, cells, twiddles, at, at);
+
+    float powers[KEPT];
+    float highest = 0.0f;
+#pragma unroll
+    for (uint j = 0; j < KEPT; ++j) {
+        powers[j] = power_of(v[FIRST_KEPT + j]);
+        highest = fmax(highest, powers[j]);
+        // Adding 2^23 leaves the nearest whole number in the lowest bits.
+        words[j] = words[j] >> 8 | as_uint(multiply_add(powers[j] < limit ? powers[j] : 1.0f, scale, 0x1p23f)) << 24;
+    }
+    if (highest >= limit) {
+#pragma unroll
+        for (uint j = 0; j < KEPT; ++j) {
+            const uint column = columns.first + j * ITEMS * OVERSAMPLING;
+            if (powers[j] >= limit && column >= columns.least && column < columns.end)
+                note_crossing(best, as_uint(powers[j]) >> 8, trial, column);
+        }
+    }
+    end_together();
+}
+
+INLINE void repeat_powers(uint* words) {
+#pragma unroll
+    for (uint j = 0; j < KEPT; ++j)
+        words[j] = words[j] >> 8 | words[j] & 0xFF000000u;
+}
+
+INLINE void store_powers(const uint* words, global uint* to) {
+#pragma unroll
+    for (uint j = 0; j < KEPT; ++j)
+        to[j * ITEMS * OVERSAMPLING] = words[j];
+}
+
 // A team takes one block of the spectrum, at one offset between its bins, through all of the wedge's trials.
 //   slopes  [trial], then the jerk's
 //   plane   [trial / 4][pitch], a byte a trial
@@ -50,53 +99,21 @@ TEAM_KERNEL void correlate(global const float2* spectrum, uint bins, global cons
     global const float2* const bend = filters + (zero_w + filter_at(slopes[WEDGE], block)) * BLOCK;
 #pragma unroll
     for (uint j = 0; j < POINTS; ++j)
-        baseband[j] = product(baseband[j] * (float2)(1.0f, -1.0f),
-                              product(filters[offset * BLOCK + j * ITEMS], bend[j * ITEMS]));
+        baseband[j] =
+            product(baseband[j] * (float2)(1.0f, -1.0f), product(filters[offset * BLOCK + j * ITEMS], bend[j * ITEMS]));
 
-    uint words[KEPT];
-#pragma unroll
-    for (uint j = 0; j < KEPT; ++j)
-        words[j] = 0;
+    uint words[KEPT] = {0};
     uint last = 0; // no chirp has this row
     for (uint trial = 0; trial < trials; ++trial) {
         const uint row = zero_z + filter_at(slopes[trial], block);
-#pragma unroll
-        for (uint j = 0; j < KEPT; ++j)
-            words[j] = words[j] >> 8 | (row == last ? words[j] & 0xFF000000u : 0);
-        if (row != last) {
-            global const float2* const chirp = filters + row * BLOCK;
-            float2 v[POINTS];
-#pragma unroll
-            for (uint j = 0; j < POINTS; ++j)
-                v[j] = product(baseband[j], chirp[j * ITEMS]);
-            block_fft(v, cells, twiddles, at, at);
-
-            float powers[KEPT];
-            float highest = 0.0f;
-#pragma unroll
-            for (uint j = 0; j < KEPT; ++j) {
-                powers[j] = power_of(v[FIRST_KEPT + j]);
-                highest = fmax(highest, powers[j]);
-                // Adding 2^23 leaves the nearest whole number in the lowest bits.
-                words[j] |= as_uint(multiply_add(powers[j] < limit ? powers[j] : 1.0f, scale, 0x1p23f)) << 24;
-            }
-            if (highest >= limit) {
-#pragma unroll
-                for (uint j = 0; j < KEPT; ++j) {
-                    const uint own = column + j * ITEMS * OVERSAMPLING;
-                    if (powers[j] >= limit && own >= first_column && own < columns)
-                        note_crossing(best, as_uint(powers[j]) >> 8, trial, own);
-                }
-            }
-            end_together();
-        }
+        if (row == last)
+            repeat_powers(words);
+        else
+            try_chirp(baseband, filters + row * BLOCK, cells, twiddles, at, limit, scale, trial,
+                      (Columns){column, first_column, columns}, words, best);
         last = row;
-        if (trial % 4 == 3) {
-            global uint* const to = plane + (size_t)(trial / 4) * pitch + column;
-#pragma unroll
-            for (uint j = 0; j < KEPT; ++j)
-                to[j * ITEMS * OVERSAMPLING] = words[j];
-        }
+        if (trial % 4 == 3)
+            store_powers(words, plane + (size_t)(trial / 4) * pitch + column);
     }
     end_together();
 }

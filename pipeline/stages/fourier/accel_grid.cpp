@@ -60,9 +60,9 @@ AccelGrid::AccelGrid(const DmPlan& plan, std::size_t octave)
         }
 
     constexpr double tail_bins = 16; // hold all but 1% of a template's energy, beyond its reach
-    constexpr std::size_t team_items = 64;
-    margin = fft::divide_up(whole_up(farthest.reach() / filled + tail_bins), team_items) * team_items;
+    margin = whole_up(farthest.reach() / filled + tail_bins);
     block = margin <= 256 ? 1024 : 2048;
+    margin = fft::divide_up(margin, block / 16) * (block / 16); // so that it is whole points of every work-item
     // The last block's middle may lie beyond the wedge's end.
     const double beyond = r_of(to_double(block * oversampling));
     z_templates = whole_up((farthest.z + drifts.back() * beyond) / z_step);

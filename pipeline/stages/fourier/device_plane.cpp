@@ -11,14 +11,14 @@ namespace {
 
 constexpr std::size_t hits_room = 16384;
 
-// A group has 64 work-items: two teams of a short block, or one of a long block.
+// A work-item holds its points twice over. With 32 of them, other makers' cards have too few registers for that.
 fft::Layout plane_layout(const fft::Device& device, const AccelGrid& grid) {
-    constexpr std::size_t points = 32;
-    constexpr std::size_t group_points = 64 * points;
+    constexpr std::size_t least_items = 64;
+    const std::size_t points = device.limits().ptx || device.limits().group_items < grid.block / 16 ? 32 : 16;
     return {.passes = {{.line = grid.block,
                         .block = grid.block,
                         .points = points,
-                        .group_blocks = group_points / grid.block}},
+                        .group_blocks = std::max<std::size_t>(least_items * points / grid.block, 1)}},
             .ptx = device.limits().ptx};
 }
 
