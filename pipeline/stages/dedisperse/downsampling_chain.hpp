@@ -29,17 +29,18 @@ namespace ozma::dispersed {
 struct WorkRange {
     /// The whole run.
     WorkRange(const DmPlan& plan, const DedispersionTables& tables);
-    WorkRange(const DmPlan& plan, const DedispersionTables& tables, IndexRange own_chunks, IndexRange its_fold_trials, IndexRange its_fourier_trials = {});
+    WorkRange(const DmPlan& plan, const DedispersionTables& tables, IndexRange own_chunks, IndexRange its_fold_trials,
+              IndexRange its_fourier_trials = {});
 
     [[nodiscard]] bool owns(std::size_t chunk) const { return own.first <= chunk && chunk < own.end; }
     /// Whether this part searches the octave's stretch that starts at `first_bin`.
     [[nodiscard]] bool owns(const DmPlan& plan, std::size_t octave, std::int64_t first_bin) const;
 
-    IndexRange own;         ///< the chunks that are searched for single pulses
-    IndexRange fold_trials; ///< the folded octave's trials that are folded
-    IndexRange fourier_trials; ///< those of FourierPlan::trials that are searched
+    IndexRange own;               ///< the chunks that are searched for single pulses
+    IndexRange fold_trials;       ///< the folded octave's trials that are folded
+    IndexRange fourier_trials;    ///< those of FourierPlan::trials that are searched
     std::vector<IndexRange> kept; ///< [octave]: trials that cover all whose series those two need
-    IndexRange read;        ///< the chunks that must be read for all that, with the reach of the sweeps
+    IndexRange read;              ///< the chunks that must be read for all that, with the reach of the sweeps
 };
 
 /// A stretch of some trials' series. `values` is [trial][pitch], and each row starts with `bins`.

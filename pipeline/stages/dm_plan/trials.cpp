@@ -140,8 +140,7 @@ double narrowest_of(const DmPlan& plan, const Octave& octave, bool folded) {
     std::size_t width = octave.boxcars.empty() ? 2 * octave.bin : octave.boxcars.front().width;
     if (folded || plan.fourier)
         width = std::min(width, (folded ? 2 : 4) * octave.bin);
-    return std::hypot(to_double(width),
-                      plan.band.channels.size() > 1 ? 1.4 * to_double(octave.bin) : 0);
+    return std::hypot(to_double(width), plan.band.channels.size() > 1 ? 1.4 * to_double(octave.bin) : 0);
 }
 
 // Trial DMs for stored spectra. Smearing within the channels widens pulses, so the step grows with DM, and the trials
@@ -190,7 +189,8 @@ std::vector<Trial> filtered_trials(const DmPlan& plan, double narrowest, double 
     return summed;
 }
 
-void choose_octaves(DmPlan& plan, std::span<const std::size_t> widths, std::size_t first_bin, std::span<const WantedSeries> fourier) {
+void choose_octaves(DmPlan& plan, std::span<const std::size_t> widths, std::size_t first_bin,
+                    std::span<const WantedSeries> fourier) {
     const auto octave_at = [&](std::size_t bin) -> Octave& {
         while (plan.octaves.empty() || plan.octaves.back().bin < bin) {
             const std::size_t next = first_bin << plan.octaves.size();

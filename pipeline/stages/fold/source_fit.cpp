@@ -67,8 +67,7 @@ SourceFit fit_source(const DmPlan& plan, const DedispersionTables& tables, const
         std::vector<std::vector<float>> beside;
         for (const double widths : {-2.0, 2.0})
             if (has_dms)
-                beside.push_back(
-                    series.read(search.nearest(source.dm + widths * source.width / plan.band.sweep)));
+                beside.push_back(series.read(search.nearest(source.dm + widths * source.width / plan.band.sweep)));
         source.snr = fit.snr_with_giants(series.read(trial), std::move(beside));
     }
     return {source, fit.has_bright_pulses};

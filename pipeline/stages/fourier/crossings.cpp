@@ -42,8 +42,10 @@ FourierCrossing FourierTrials::crossing_of(const PlaneHit& hit, std::size_t tria
     const AccelGrid& own = grid(plan_.fourier->trials[trial].octave);
     const std::size_t stage_cells = own.stage_cells();
     const std::size_t harmonics = std::size_t{1} << hit.cell / stage_cells;
-    const double r = own.r_of(to_double(hit.cell % stage_cells * cell_columns + hit.best % cell_columns)) / to_double(harmonics);
-    FourierCrossing crossing{trial, Spin{1, -own.wedges[wedge].drift_of(hit.trial()), -own.wedges[wedge].bend}.times(r), {}};
+    const double r =
+        own.r_of(to_double(hit.cell % stage_cells * cell_columns + hit.best % cell_columns)) / to_double(harmonics);
+    FourierCrossing crossing{
+        trial, Spin{1, -own.wedges[wedge].drift_of(hit.trial()), -own.wedges[wedge].bend}.times(r), {}};
     for (const std::uint8_t byte : std::span(hit.powers).first(harmonics))
         crossing.powers.push_back(harmonics == 1 ? hit.single_power() : static_cast<float>(byte) / limits_.scale());
     const double sum = harmonics == 1 ? hit.single_power() : to_double(hit.score()) / limits_.scale();
@@ -56,7 +58,8 @@ double FourierTrials::host_steps(bool has_gpu) const {
     for (const auto& [octave, own] : grids_) {
         steps[octave] = 4 * spectrum_steps(2 * own.bins);
         for (const Wedge& wedge : std::span(own.wedges).first(has_gpu ? 0 : own.wedges.size()))
-            steps[octave] += to_double(own.blocks(wedge) * own.oversampling * wedge.trials()) * spectrum_steps(own.block);
+            steps[octave] +=
+                to_double(own.blocks(wedge) * own.oversampling * wedge.trials()) * spectrum_steps(own.block);
     }
     return std::transform_reduce(plan_.fourier->trials.begin(), plan_.fourier->trials.end(), 0.0, std::plus{},
                                  [&](OctaveTrial place) { return steps.at(place.octave); });
@@ -70,7 +73,8 @@ void keep_best(std::vector<FourierCrossing>& crossings) {
     std::set<std::pair<std::size_t, long long>> taken; // harmonics, and the highest one's place in steps of two bins
     std::vector<FourierCrossing> kept;
     for (FourierCrossing& one : crossings)
-        if (kept.size() < most && taken.emplace(one.powers.size(), std::llround(one.spin.r * to_double(one.powers.size()) / 2)).second)
+        if (kept.size() < most &&
+            taken.emplace(one.powers.size(), std::llround(one.spin.r * to_double(one.powers.size()) / 2)).second)
             kept.push_back(std::move(one));
     crossings = std::move(kept);
 }
@@ -78,9 +82,9 @@ void keep_best(std::vector<FourierCrossing>& crossings) {
 void check_crossing(const FourierCrossing& crossing, const DmPlan& plan) {
     const Spin& spin = crossing.spin;
     require_valid(crossing.trial < plan.fourier_trials() && std::has_single_bit(crossing.powers.size()) &&
-                  crossing.powers.size() <= plan.fourier->harmonics && spin.r > 1 && spin.r < to_double(plan.band.samples) &&
-                  std::abs(spin.z) <= 2 * max_z && std::abs(spin.w) <= 2 * max_w && std::isfinite(crossing.log_chance) &&
-                  crossing.log_chance < 0 &&
+                  crossing.powers.size() <= plan.fourier->harmonics && spin.r > 1 &&
+                  spin.r < to_double(plan.band.samples) && std::abs(spin.z) <= 2 * max_z &&
+                  std::abs(spin.w) <= 2 * max_w && std::isfinite(crossing.log_chance) && crossing.log_chance < 0 &&
                   std::ranges::all_of(crossing.powers, [](float power) { return power >= 0 && std::isfinite(power); }));
 }
 

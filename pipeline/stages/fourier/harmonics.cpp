@@ -20,7 +20,8 @@ Harmonics::Parts parts_of(const SeriesSpectrum& spectrum, const Spin& spin, std:
     Fftw<float>& fft = ffts.try_emplace(size, size, true).first->second;
     for (std::size_t i = 0; i < size; ++i) {
         const double bin = first + to_double(i);
-        const std::complex<float> value = bin >= 0 && bin < to_double(values.size()) ? values[static_cast<std::size_t>(bin)] : 0;
+        const std::complex<float> value =
+            bin >= 0 && bin < to_double(values.size()) ? values[static_cast<std::size_t>(bin)] : 0;
         fft.input()[2 * i] = value.real();
         fft.input()[2 * i + 1] = -value.imag(); // the inverse transform is the conjugate of the conjugate's
     }
@@ -50,7 +51,8 @@ double evidence_for_lower(std::span<const double> powers, std::size_t factor) {
 
 } // namespace
 
-Harmonics::Harmonics(const SeriesSpectrum& spectrum, const Spin& spin, std::size_t most, const IsTaken& is_taken) : spin_(spin) {
+Harmonics::Harmonics(const SeriesSpectrum& spectrum, const Spin& spin, std::size_t most, const IsTaken& is_taken)
+    : spin_(spin) {
     const std::span<const std::complex<float>> values = spectrum.transform.values();
     std::map<std::size_t, Fftw<float>> ffts;
     for (std::size_t k = 1; k <= most; ++k) {
@@ -98,7 +100,8 @@ Spin fundamental_of(const SeriesSpectrum& spectrum, Spin spin, const Harmonics::
             if (prime <= own.size())
                 consider(-evidence_for_lower(own, prime) - 2 * std::log(prime), to_double(prime));
             if (const Spin lower = spin.times(1 / to_double(prime)); lower.r >= least_turns)
-                consider(evidence_for_lower(Harmonics(spectrum, lower, std::max(harmonics, 8 * prime), is_taken).powers(), prime) -
+                consider(evidence_for_lower(
+                             Harmonics(spectrum, lower, std::max(harmonics, 8 * prime), is_taken).powers(), prime) -
                              2 * std::log(prime),
                          1 / to_double(prime));
         }

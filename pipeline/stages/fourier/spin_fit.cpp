@@ -12,8 +12,8 @@ namespace {
 using Amplitudes = std::vector<std::complex<double>>; // [harmonic]
 
 constexpr double two_pi = 2 * std::numbers::pi;
-constexpr std::size_t most_fitted = 256;  // harmonics
-constexpr double template_reach = 0.5;    // a Gaussian's harmonics are under 1% beyond this over its deviation
+constexpr std::size_t most_fitted = 256; // harmonics
+constexpr double template_reach = 0.5;   // a Gaussian's harmonics are under 1% beyond this over its deviation
 
 // The transform of a Gaussian pulse. It is zero where a harmonic is taken.
 std::vector<double> gaussian_for(std::span<const double> powers, double deviation) {
@@ -62,7 +62,8 @@ struct TemplateMatch {
         : amplitudes(weights.size()) {
         const Spin change{spin.r - harmonics.spin().r, spin.z - harmonics.spin().z, spin.w - harmonics.spin().w};
         for (std::size_t part = 0; part < Harmonics::parts; ++part) {
-            const std::complex<double> step = std::polar(1.0, two_pi * (phase - change.turns_at(Harmonics::u_of(part))));
+            const std::complex<double> step =
+                std::polar(1.0, two_pi * (phase - change.turns_at(Harmonics::u_of(part))));
             std::complex<double> turn = 1;
             for (std::size_t k = 1; k <= weights.size(); ++k) {
                 const std::complex<double> value = harmonics.all()[k - 1].at(part) * (turn *= step);
@@ -100,7 +101,8 @@ void improve(const Harmonics& harmonics, std::span<const double> weights, const 
     // What a model leaves out, such as an orbit's curve, counts where the parts clearly scatter more than noise does.
     const double noise = moment_of(weights, 2) / 2;
     const double measured = std::inner_product(match.slopes.begin(), match.slopes.end(), match.slopes.begin(), 0.0);
-    fit.phase_error = std::sqrt(measured > noise * (1 + 3 * std::sqrt(2.0 / Harmonics::parts)) ? measured : noise) / stiffness;
+    fit.phase_error =
+        std::sqrt(measured > noise * (1 + 3 * std::sqrt(2.0 / Harmonics::parts)) ? measured : noise) / stiffness;
 
     const auto step_along = [&](const Spin& unit, double& error) {
         double slope = 0;
@@ -119,13 +121,18 @@ void improve(const Harmonics& harmonics, std::span<const double> weights, const 
     fit.spin.w += step_along({.w = 1}, fit.error.w);
     hold_back(fit.spin.z, fit.error.z, plan.max_drift * fit.spin.r);
     hold_back(fit.spin.w, fit.error.w, plan.max_bend * fit.spin.r);
-    fit.phase -= std::clamp(std::reduce(match.slopes.begin(), match.slopes.end()) / stiffness, -fit.deviation, fit.deviation);
+    fit.phase -=
+        std::clamp(std::reduce(match.slopes.begin(), match.slopes.end()) / stiffness, -fit.deviation, fit.deviation);
 }
 
 SpinFit fit_with(const Harmonics& harmonics, const Spin& start, double deviation, const FourierPlan& plan) {
     constexpr int steps = 5;
     const std::vector<double> weights = gaussian_for(harmonics.powers(), deviation);
-    SpinFit fit{.spin = start, .error = {1, 1, 1}, .phase_error = deviation, .deviation = deviation, .curvature = 0.5 / (deviation * deviation)};
+    SpinFit fit{.spin = start,
+                .error = {1, 1, 1},
+                .phase_error = deviation,
+                .deviation = deviation,
+                .curvature = 0.5 / (deviation * deviation)};
     fit.phase = best_phase(TemplateMatch(harmonics, weights, start, 0).amplitudes, weights);
     for (int step = 0; step < steps; ++step)
         improve(harmonics, weights, plan, fit);
@@ -142,9 +149,9 @@ SpinFit best_fit(const Harmonics& harmonics, const FourierPlan& plan) {
     SpinFit best = fit_with(harmonics, harmonics.spin(), widest, plan);
     for (int rung = 1; std::ldexp(widest * widest, -rung) >= narrowest * narrowest; ++rung) {
         const double deviation = std::sqrt(std::ldexp(widest * widest, -rung));
-        const SpinFit fit = std::ranges::max({fit_with(harmonics, harmonics.spin(), deviation, plan),
-                                              fit_with(harmonics, best.spin, deviation, plan)},
-                                             {}, &SpinFit::snr);
+        const SpinFit fit = std::ranges::max(
+            {fit_with(harmonics, harmonics.spin(), deviation, plan), fit_with(harmonics, best.spin, deviation, plan)},
+            {}, &SpinFit::snr);
         if (fit.snr > best.snr + least_gain)
             best = fit;
     }
@@ -164,7 +171,8 @@ void fit_boxcar(const Harmonics& harmonics, SpinFit& fit) {
     for (const double deviations : {1.4, 2.0, 2.4, 2.8, 3.4, 4.0, 5.6}) {
         const double width = std::min(deviations * fit.deviation, 0.5);
         for (std::size_t k = 1; k <= weights.size(); ++k)
-            weights[k - 1] = fit.powers[k - 1] > 0 ? std::sin(std::numbers::pi * to_double(k) * width) / to_double(k) : 0;
+            weights[k - 1] =
+                fit.powers[k - 1] > 0 ? std::sin(std::numbers::pi * to_double(k) * width) / to_double(k) : 0;
         for (const double shift : {-0.2, -0.1, 0.0, 0.1, 0.2})
             if (const double snr = snr_at(amplitudes, weights, fit.phase + shift * width); snr > fit.boxcar_snr)
                 std::tie(fit.boxcar_snr, fit.boxcar_width) = std::pair(snr, width);
@@ -174,7 +182,8 @@ void fit_boxcar(const Harmonics& harmonics, SpinFit& fit) {
 } // namespace
 
 // A part's sum fades at harmonics that drift by a turn within it. So the harmonics are taken again at the fitted spin.
-SpinFit fit_spin(const SeriesSpectrum& spectrum, const Spin& near, const FourierPlan& plan, const Harmonics::IsTaken& is_taken) {
+SpinFit fit_spin(const SeriesSpectrum& spectrum, const Spin& near, const FourierPlan& plan,
+                 const Harmonics::IsTaken& is_taken) {
     const SpinFit rough = best_fit({spectrum, near, most_fitted / 4, is_taken}, plan);
     SpinFit fit = best_fit({spectrum, rough.spin, most_fitted, is_taken}, plan);
     const Harmonics harmonics(spectrum, fit.spin, most_fitted, is_taken);
@@ -186,7 +195,8 @@ SpinFit fit_spin(const SeriesSpectrum& spectrum, const Spin& near, const Fourier
 
 double template_snr(const SeriesSpectrum& spectrum, const SpinFit& fit) {
     const std::vector<double> weights = gaussian_for(fit.powers, fit.deviation);
-    Amplitudes amplitudes = amplitudes_of({spectrum, fit.spin, weights.size(), [](const Spin&, double) { return false; }});
+    Amplitudes amplitudes =
+        amplitudes_of({spectrum, fit.spin, weights.size(), [](const Spin&, double) { return false; }});
     amplitudes.resize(weights.size());
     return snr_at(amplitudes, weights, best_phase(amplitudes, weights));
 }

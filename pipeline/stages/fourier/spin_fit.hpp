@@ -21,7 +21,8 @@ struct SpinFit {
 };
 
 /// The plan's ranges of drift and bend hold back what the data leave open.
-SpinFit fit_spin(const SeriesSpectrum& spectrum, const Spin& near, const FourierPlan& plan, const Harmonics::IsTaken& is_taken);
+SpinFit fit_spin(const SeriesSpectrum& spectrum, const Spin& near, const FourierPlan& plan,
+                 const Harmonics::IsTaken& is_taken);
 
 /// The template's S/N in another spectrum, at the same spin and the best phase.
 double template_snr(const SeriesSpectrum& spectrum, const SpinFit& fit);
