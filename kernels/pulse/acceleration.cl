@@ -32,9 +32,15 @@ typedef struct {
 } Columns;
 
 // Transforms the baseband under one chirp, and puts the powers into the top bytes of `words`.
-INLINE void try_chirp(const float2* baseband, global const float2* chirp, local Cell* cells,
-                      global const float2* twiddles, Place at, float limit, float scale, uint trial, Columns columns,
-                      uint* words, volatile global uint* best) {
+INLINE void try_chirp(float2* baseband, global const float2* chirp, local Cell* cells, global const float2* twiddles,
+                      Place at, float limit, float scale, uint trial, Columns columns, uint* words,
+                      volatile global uint* best) {
+#ifdef cl_intel_subgroups
+    // Intel's CPU runtime loses these values between trials unless they change. Their sign does not alter a power.
+#pragma unroll
+    for (uint j = 0; j < POINTS; ++j)
+        baseband[j] = -baseband[j];
+#endif
     float2 v[POINTS];
 #pragma unroll
     for (uint j = 0; j < POINTS; ++j)
