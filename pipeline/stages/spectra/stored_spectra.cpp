@@ -10,6 +10,10 @@
 namespace ozma {
 namespace {
 
+// A row is summed in slabs of so many spectra. Integers that share an offset would all round the same way in a long
+// sum.
+constexpr std::size_t slab_frames = 64;
+
 OZMA_VECTORIZED void add_spectrum(std::span<const float> spectrum, float* __restrict sums) {
     for (std::size_t k = 0; k < spectrum.size(); ++k)
         sums[k] += spectrum[k];
@@ -62,7 +66,6 @@ public:
     }
 
 private:
-    static constexpr std::size_t slab_frames = 64;
     static constexpr std::size_t peak_items = 64;
     static constexpr std::size_t peak_bins = 4096;
 
@@ -124,7 +127,14 @@ Power StoredPower::power(std::span<const std::byte> spectra, const PowerRequest&
     peaks_.clear();
     for (std::size_t i = 0; i < request.frames.size(); ++i) {
         const std::span spectrum(reinterpret_cast<const float*>(spectra.data()) + request.frames[i] * bins_, bins_);
-        add_spectrum(spectrum, &rows_[i / request.row_frames * bins_]);
+        float* const row = &rows_[i / request.row_frames * bins_];
+        const std::size_t in_row = i % request.row_frames;
+        if (in_row >= slab_frames && in_row % slab_frames == 0)
+            slab_.assign(bins_, 0);
+        add_spectrum(spectrum, in_row < slab_frames ? row : slab_.data());
+        if (in_row >= slab_frames &&
+            ((in_row + 1) % slab_frames == 0 || in_row + 1 == request.row_frames || i + 1 == request.frames.size()))
+            add_spectrum(slab_, row);
         if (!request.weights.empty())
             peaks_.push_back(std::max(request.threshold, weighted_peak(spectrum, request.weights.data())));
     }

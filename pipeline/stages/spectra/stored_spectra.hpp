@@ -16,6 +16,7 @@ public:
 private:
     std::size_t bins_;
     std::vector<float> rows_;
+    std::vector<float> slab_;
     std::vector<float> peaks_;
 };
 

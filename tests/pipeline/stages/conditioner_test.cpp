@@ -6,6 +6,7 @@
 #include "tests/support/program.hpp"
 #include "tests/support/writers.hpp"
 
+#include <numeric>
 #include <random>
 
 namespace ozma::test {
@@ -178,6 +179,21 @@ TEST_CASE("a device sums stored spectra and finds their peaks as the host does")
         CHECK(std::ranges::equal(found.rows, expected.rows,
                                  [](float a, float b) { return std::abs(a - b) <= 1e-5F * b; }));
     }
+}
+
+TEST_CASE("a long sum of integers that share an offset keeps their mean") {
+    constexpr std::size_t count = 4090;
+    SpectraSpec spec;
+    spec.band.bins = 1;
+    std::vector<float> values(count);
+    std::vector<std::uint32_t> frames(count);
+    for (std::uint32_t i = 0; i < count; ++i) {
+        values[i] = 777.1888F + static_cast<float>(i * 7 % 32);
+        frames[i] = i;
+    }
+    StoredPower host(spec);
+    CHECK(host.power(std::as_bytes(std::span(values)), {frames, count}).rows[0] ==
+          Approx(std::accumulate(values.begin(), values.end(), 0.0)).epsilon(3e-6));
 }
 
 TEST_CASE("a device that skips any of the kernels for stored spectra is caught", "[slow]") {
