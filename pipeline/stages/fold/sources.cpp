@@ -48,6 +48,10 @@ bool is_remnant(const DmPlan& plan, const Periodic& found, const Periodic& known
     if (known.is_undispersed && is_alike && found.period < 1.5 * known.period &&
         found.period > known.period / simple_factor && is_multiple(found.period, known.period, mains_wander))
         return true;
+    // A fold at the kth harmonic sees one harmonic in k. Wide pulses leave any far shorter period near to one.
+    if (const double harmonic = known.period / found.period;
+        harmonic > simple_factor && !known.is_undispersed && found.snr > 1.2 * known.snr / std::sqrt(harmonic) + 3)
+        return false;
     const double tolerance = std::max(drift_tolerance(plan, found, known), shares_dm ? orbital_shift : 0);
     if (!is_multiple(found.period, known.period, tolerance))
         return shares_dm && found.snr < known.snr / 50 &&
