@@ -103,5 +103,25 @@ TEST_CASE("a plane has the power of each exact chirp, and sums harmonics along t
     CHECK(best_of(harmonics).spin.z == Approx(source.z).margin(9 / to_double(harmonics)));
 }
 
+TEST_CASE("a device's plane of a few blocks is the host's", "[oclgrind]") {
+    constexpr std::size_t samples = 2000;
+    const dispersed::DmPlan plan = series_plan(samples, {.max_accel_m_s2 = 1000});
+    const dispersed::FourierTrials trials(plan);
+    Draws draws(1);
+    const dispersed::SeriesSpectrum spectrum(plan, 0, [&](std::span<float> series) {
+        for (std::size_t i = 0; i < samples; ++i)
+            series[i] = static_cast<float>(draws.normal() + (i % 20 == 0 ? 2 : 0) + std::sin(to_double(i)) / 2);
+    });
+    const std::shared_ptr<fft::Device> device = test_device();
+    dispersed::PlaneChecks checks{Checker(Checks::all)};
+    const auto plane = with_checks(make_device_plane(*device, trials.finest(), trials.limits()), trials.finest(),
+                                   trials.limits(), checks);
+    plane->load(spectrum.transform.values());
+    const std::vector<dispersed::PlaneHit> hits = plane->search(0);
+    REQUIRE(hits.size() >= 2);
+    CHECK(trials.crossing_of(hits.front(), 0, 0).powers.size() == 1);
+    CHECK(trials.crossing_of(hits.back(), 0, 0).powers.size() >= 8);
+}
+
 } // namespace
 } // namespace ozma::test
