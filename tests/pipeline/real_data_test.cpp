@@ -253,7 +253,13 @@ TEST_CASE("FRB 180417 is the same candidate in PSRFITS as in its .fil") {
         return;
     const SearchResult fits = search_pulses(*open("psrfits/FRB180417_beam28.fits"), {});
     REQUIRE(fits.candidates.size() == 1);
-    CHECK(fits.candidates == search_pulses(*open("fil/FRB180417_beam28.fil"), {}).candidates);
+    std::vector<Candidate> from_fil = search_pulses(*open("fil/FRB180417_beam28.fil"), {}).candidates;
+    // The two headers name different telescopes, and light crosses the Earth in 43 ms.
+    std::optional<double>& barycentric_mjd = from_fil.at(0).barycentric_mjd;
+    CHECK(barycentric_mjd.value_or(0) ==
+          Approx(fits.candidates[0].barycentric_mjd.value_or(0)).epsilon(0).margin(0.043 / 86400));
+    barycentric_mjd = fits.candidates[0].barycentric_mjd;
+    CHECK(fits.candidates == from_fil);
     CHECK(*fits.candidates[0].dm == Approx(475).margin(2));
 }
 

@@ -17,7 +17,7 @@ constexpr double full_turn = 2 * std::numbers::pi;
 
 } // namespace
 
-Beam::Beam(std::size_t spectra, std::size_t channels, unsigned seed, double knee_hz)
+SurveyBeam::SurveyBeam(std::size_t spectra, std::size_t channels, unsigned seed, double knee_hz)
     : spectra_(spectra), channels_(channels), knee_hz_(knee_hz), values_(spectra * channels) {
     std::mt19937 random(seed);
     std::normal_distribution<float> normal;
@@ -30,32 +30,32 @@ Beam::Beam(std::size_t spectra, std::size_t channels, unsigned seed, double knee
     }
 }
 
-double Beam::duration_s() const {
+double SurveyBeam::duration_s() const {
     return to_double(spectra_) * spectrum_s;
 }
 
-double Beam::delay_of(std::size_t channel) {
+double SurveyBeam::delay_of(std::size_t channel) {
     return 4148.808 * (std::pow(beam_top_mhz - beam_channel_mhz * to_double(channel), -2) - std::pow(beam_top_mhz, -2));
 }
 
-double Beam::deviation_s(const Pulsar& pulsar) const {
+double SurveyBeam::deviation_s(const Pulsar& pulsar) const {
     return std::hypot(pulsar.duty * pulsar.period_s / 2.355,
                       std::hypot(spectrum_s, pulsar.dm * delay_of(1)) / std::sqrt(12.0));
 }
 
-double Beam::turns_at(const Pulsar& pulsar, double time_s) const {
+double SurveyBeam::turns_at(const Pulsar& pulsar, double time_s) const {
     const double t = time_s - duration_s() / 2;
     return (t - (pulsar.accel_m_s2 / 2 + pulsar.jerk_m_s3 / 6 * t) * t * t / 299792458) / pulsar.period_s -
            pulsar.phase;
 }
 
-double Beam::first_pulse_s(const Pulsar& pulsar) const {
+double SurveyBeam::first_pulse_s(const Pulsar& pulsar) const {
     return (std::ceil(turns_at(pulsar, 0)) - turns_at(pulsar, 0)) * pulsar.period_s;
 }
 
 // The height follows from the harmonics under the Nyquist frequency, each against the noise there. Dedispersion smooths
 // the red noise, and a boxcar keeps 94% of a Gaussian's S/N.
-Beam& Beam::add(const Pulsar& pulsar) {
+SurveyBeam& SurveyBeam::add(const Pulsar& pulsar) {
     const double deviation = deviation_s(pulsar) / pulsar.period_s;
     double squared_snr = 0;
     for (double k = 1; k < pulsar.period_s / spectrum_s / 2 && k * deviation < 1; ++k) {
@@ -82,7 +82,7 @@ Beam& Beam::add(const Pulsar& pulsar) {
     return *this;
 }
 
-Beam& Beam::add(IndexRange channels, const std::function<double(double)>& value_at) {
+SurveyBeam& SurveyBeam::add(IndexRange channels, const std::function<double(double)>& value_at) {
     for (std::size_t spectrum = 0; spectrum < spectra_; ++spectrum) {
         const auto more = static_cast<float>(value_at((to_double(spectrum) + 0.5) * spectrum_s));
         for (float& value : std::span(values_).subspan(spectrum * channels_ + channels.first, channels.size()))
@@ -91,20 +91,20 @@ Beam& Beam::add(IndexRange channels, const std::function<double(double)>& value_
     return *this;
 }
 
-Beam& Beam::add_mains(double height) {
+SurveyBeam& SurveyBeam::add_mains(double height) {
     return add({0, channels_}, [&](double time_s) {
         const double turns = 50.01 * time_s + 0.05 * std::sin(time_s / 7);
         return height * std::pow(std::max(std::sin(full_turn * turns), 0.0), 8);
     });
 }
 
-std::string Beam::fil() const {
+std::string SurveyBeam::fil() const {
     return fil_header({{"nchans", static_cast<std::int32_t>(channels_)}, {"nifs", 1}},
                       {{"fch1", beam_top_mhz}, {"foff", -beam_channel_mhz}, {"tsamp", spectrum_s}}) +
            bytes_of(values_);
 }
 
-SearchResult Beam::searched(const PulseSettings& pulsar, SearchSettings settings) const {
+SearchResult SurveyBeam::searched(const PulseSettings& pulsar, SearchSettings settings) const {
     if (settings.execution.device.kind == DeviceChoice::Kind::automatic)
         settings.execution.device.kind = DeviceChoice::Kind::cpu;
     if (!settings.has("pulsar"))

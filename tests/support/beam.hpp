@@ -17,12 +17,12 @@ struct Pulsar {
 };
 
 /// Spectra of 128 us in channels of 2 MHz, from 1400 MHz down, with Gaussian noise.
-class Beam {
+class SurveyBeam {
 public:
     static constexpr double spectrum_s = 128e-6;
 
     /// The red noise is in all channels alike, and at DM 0 equals the white noise at `knee_hz`.
-    Beam(std::size_t spectra, std::size_t channels, unsigned seed, double knee_hz = 0);
+    SurveyBeam(std::size_t spectra, std::size_t channels, unsigned seed, double knee_hz = 0);
 
     [[nodiscard]] double duration_s() const;
     /// From the first channel to the last, at DM 1.
@@ -32,10 +32,10 @@ public:
     /// The time of its first pulse at the top of the band.
     [[nodiscard]] double first_pulse_s(const Pulsar& pulsar) const;
 
-    Beam& add(const Pulsar& pulsar);
-    Beam& add(IndexRange channels, const std::function<double(double time_s)>& value_at);
+    SurveyBeam& add(const Pulsar& pulsar);
+    SurveyBeam& add(IndexRange channels, const std::function<double(double time_s)>& value_at);
     /// Spikes at 50 Hz, whose frequency wanders as a grid's does.
-    Beam& add_mains(double height);
+    SurveyBeam& add_mains(double height);
 
     [[nodiscard]] std::string fil() const;
     [[nodiscard]] SearchResult searched(const PulseSettings& pulsar, SearchSettings settings = {}) const;

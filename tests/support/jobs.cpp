@@ -67,7 +67,7 @@ void write_pulsar(const Scratch& folder) {
 
 // The fast pulsar lies on the border between two units' DMs, and the slow one is folded.
 void write_binary(const Scratch& folder) {
-    Beam beam(40000, 16, 3);
+    SurveyBeam beam(40000, 16, 3);
     folder.write("input", beam.add({4.1e-3, 16, 0.1, 20, 30000}).add({0.31, 25, 0.02, 20}).fil());
 }
 

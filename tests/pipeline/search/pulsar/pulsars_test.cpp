@@ -28,13 +28,13 @@ bool has_period_of(const Candidate& row, const Pulsar& pulsar) {
 }
 
 // Within three of its errors, or a step of the grids at 16 harmonics.
-bool is_measured_right(const Candidate& row, const Pulsar& pulsar, const Beam& beam) {
+bool is_measured_right(const Candidate& row, const Pulsar& pulsar, const SurveyBeam& beam) {
     const double turns = beam.duration_s() / pulsar.period_s;
     const auto is_near = [](double value, double truth, double error, double step) {
         return std::abs(value - truth) <= std::max(3 * error, step);
     };
     return is_near(*row.period_s, pulsar.period_s, row.period_error_s.value(), pulsar.period_s / turns / 32) &&
-           is_near(*row.dm, pulsar.dm, row.dm_error.value(), 3.7 * Beam::spectrum_s / beam.sweep_s()) &&
+           is_near(*row.dm, pulsar.dm, row.dm_error.value(), 3.7 * SurveyBeam::spectrum_s / beam.sweep_s()) &&
            is_near(row.accel_m_s2.value(), pulsar.accel_m_s2, row.accel_error_m_s2.value(),
                    light_m_s / beam.duration_s() / turns / 4);
 }
@@ -54,7 +54,7 @@ TEST_CASE("95% of 200 random pulsars of S/N 15 are found once and measured right
     std::array<double, 3> variances{}; // of period, DM and acceleration, in their stated errors
     for (unsigned seed = 0; seed < beams; ++seed) {
         Draws draws(seed);
-        Beam beam(beam_spectra, 16, seed + 1000, 2);
+        SurveyBeam beam(beam_spectra, 16, seed + 1000, 2);
         beam.add_mains(0.08);
         std::array<Pulsar, in_each> pulsars;
         const double octave = std::pow(5 / 1.5e-3, 1.0 / in_each); // each has its own part of the range
@@ -100,7 +100,7 @@ TEST_CASE("noise gives the pulsar search no more than its allowance") {
     const double knee_hz = GENERATE(0, 20);
     std::size_t rows = 0;
     for (unsigned seed = 0; seed < 4; ++seed)
-        rows += Beam(beam_spectra / 2, 16, seed, knee_hz)
+        rows += SurveyBeam(beam_spectra / 2, 16, seed, knee_hz)
                     .searched({.dm_max = 64, .max_accel_m_s2 = 4 * most_accel}, {.false_alarms = allowance})
                     .candidates.size();
     CHECK(to_double(rows) <= 4 * allowance);
@@ -119,7 +119,7 @@ TEST_CASE("a bright pulsar is one row, and hides no faint one", "[slow]") {
     // The sidelobes of the bright one's harmonics hide what lies close to them.
     const Pulsar faint =
         pulsar_of(bright.period_s / (std::floor(bright.period_s / draws.by_ratio(3e-3, 8e-3)) + 0.382), 18);
-    Beam beam(beam_spectra, 16, seed, 2);
+    SurveyBeam beam(beam_spectra, 16, seed, 2);
     const SearchResult result = beam.add(bright).add(faint).searched({.dm_max = 64, .max_accel_m_s2 = most_accel});
     INFO(bright.period_s << " s, S/N " << bright.snr << ", DM " << bright.dm << ", " << bright.accel_m_s2 << "; "
                          << faint.period_s << periodic_rows(result));
@@ -133,9 +133,9 @@ TEST_CASE("a bright pulsar is one row, and hides no faint one", "[slow]") {
     CHECK(is_measured_right(only_row(rows, faint), faint, beam));
 }
 
-TEST_CASE("--max-jerk finds a pulsar whose acceleration changes, on the host and on a device") {
+TEST_CASE("a jerk search finds a pulsar whose acceleration changes, on the host and on a device") {
     const Pulsar pulsar{.period_s = 3.1e-3, .dm = 30, .duty = 0.08, .snr = 16, .accel_m_s2 = -2000, .jerk_m_s3 = 3500};
-    Beam beam(beam_spectra / 2, 16, 5);
+    SurveyBeam beam(beam_spectra / 2, 16, 5);
     PulseSettings settings{.dm_min = 25, .dm_max = 35, .max_period_s = 0.1, .max_accel_m_s2 = 2500};
     beam.add(pulsar);
     for (const Candidate& row : beam.searched(settings).candidates)
@@ -151,7 +151,7 @@ TEST_CASE("--max-jerk finds a pulsar whose acceleration changes, on the host and
 
 TEST_CASE("mains and a transmitter in a few channels are flagged, and a zapped frequency gives no row") {
     const Pulsar pulsar{.period_s = 4.3e-3, .dm = 40, .snr = 18, .accel_m_s2 = 1000};
-    Beam beam(beam_spectra, 32, 7, 2);
+    SurveyBeam beam(beam_spectra, 32, 7, 2);
     beam.add(pulsar).add_mains(0.1);
     beam.add({9, 11}, [](double time_s) { return 0.1 * std::sin(2 * std::numbers::pi * 317.3 * time_s); });
     beam.add({0, 32}, [](double time_s) { return std::fmod(83.7 * time_s, 1) < 0.1 ? 0.04 : 0; });
@@ -172,7 +172,7 @@ TEST_CASE("mains and a transmitter in a few channels are flagged, and a zapped f
 TEST_CASE("strong bursts cost a fast pulsar nothing, and the pulse search finds them in the same pass") {
     const Pulsar pulsar{.period_s = 0.021, .dm = 40, .duty = 0.2, .accel_m_s2 = 2000};
     const PulseSettings settings{.dm_max = 64, .max_accel_m_s2 = most_accel};
-    Beam beam(beam_spectra, 16, 9);
+    SurveyBeam beam(beam_spectra, 16, 9);
     const double clean_snr = *only_row(beam.add(pulsar).searched(settings).candidates, pulsar).snr;
     beam.add({.period_s = 20, .dm = 45, .duty = 2e-4, .snr = 1000, .phase = 0.3});
     const SearchResult result = beam.searched(settings, {.searches = {"pulse", "pulsar"}});
