@@ -149,9 +149,8 @@ SpinFit best_fit(const Harmonics& harmonics, const FourierPlan& plan) {
     SpinFit best = fit_with(harmonics, harmonics.spin(), widest, plan);
     for (int rung = 1; std::ldexp(widest * widest, -rung) >= narrowest * narrowest; ++rung) {
         const double deviation = std::sqrt(std::ldexp(widest * widest, -rung));
-        const SpinFit fit = std::ranges::max(
-            {fit_with(harmonics, harmonics.spin(), deviation, plan), fit_with(harmonics, best.spin, deviation, plan)},
-            {}, &SpinFit::snr);
+        const SpinFit fit = std::ranges::max(fit_with(harmonics, harmonics.spin(), deviation, plan),
+                                             fit_with(harmonics, best.spin, deviation, plan), {}, &SpinFit::snr);
         if (fit.snr > best.snr + least_gain)
             best = fit;
     }
