@@ -24,6 +24,15 @@ INLINE uint filter_at(long slope, uint block) {
     return (uint)((slope * (2 * block + 1) + 0x80000000L) >> 32);
 }
 
+// Shifts the lowest byte of `bits` into the top of a word. Oclgrind lacks the funnel shift that the first form becomes.
+INLINE uint with_byte(uint word, uint bits) {
+#if PTX
+    return word >> 8 | bits << 24;
+#else
+    return as_uint((uchar4)(as_uchar4(word).yzw, (uchar)bits));
+#endif
+}
+
 // A work-item's columns.
 typedef struct {
     uint first;
@@ -54,7 +63,7 @@ INLINE void try_chirp(float2* baseband, global const float2* chirp, local Cell* 
         powers[j] = power_of(v[FIRST_KEPT + j]);
         highest = fmax(highest, powers[j]);
         // Adding 2^23 leaves the nearest whole number in the lowest bits.
-        words[j] = words[j] >> 8 | as_uint(multiply_add(powers[j] < limit ? powers[j] : 1.0f, scale, 0x1p23f)) << 24;
+        words[j] = with_byte(words[j], as_uint(multiply_add(powers[j] < limit ? powers[j] : 1.0f, scale, 0x1p23f)));
     }
     if (highest >= limit) {
 #pragma unroll
