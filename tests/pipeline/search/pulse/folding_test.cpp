@@ -210,12 +210,13 @@ TEST_CASE("the errors of a pulsar's period and DM are honest, whether it is fain
 
 TEST_CASE("a fast pulsar is not taken for a high harmonic of a bright, slow one") {
     Dynamic spectra(40000, 16);
-    spectra.pulse({100, 500, 200, 60}, 7300).pulse({120, 20, 5, 20}, 89.3);
     PulseSettings settings = folding(200, 50, 9000);
     settings.fold_bins = 64;
-    const Folded folded(search_pulses(spectra, settings, few_alarms));
+    const double alone =
+        *Folded(search_pulses(spectra.pulse({120, 20, 5, 20}, 89.3), settings, few_alarms)).at(89.3).snr;
+    const Folded folded(search_pulses(spectra.pulse({100, 500, 200, 60}, 7300), settings, few_alarms));
     CHECK(*folded.at(7300).snr > 40);
-    CHECK(*folded.at(89.3).snr > 15);
+    CHECK(*folded.at(89.3).snr > 0.8 * alone);
 }
 
 TEST_CASE("a bright pulsar is one row with a direct fold's S/N, however few or unequal its pulses are", "[slow]") {
