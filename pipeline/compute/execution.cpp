@@ -6,6 +6,11 @@
 
 namespace ozma {
 
+void stop_keeping_freed_memory(const ExecutionOptions& execution) {
+    if (execution.memory_bytes && execution.process.release_freed != nullptr)
+        execution.process.release_freed();
+}
+
 void check_devices(const ExecutionOptions& execution) {
     check_device(execution.device);
     std::ranges::for_each(execution.more_devices, check_device);

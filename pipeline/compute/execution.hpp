@@ -31,6 +31,10 @@ struct ExecutionOptions {
     [[nodiscard]] Checks checks() const { return verify ? Checks::all : Checks::sampled; }
 };
 
+/// Where the options limit memory, has large blocks go back to the system from now on. Otherwise the allocator keeps
+/// what each thread has freed for that thread alone, which no plan can count.
+void stop_keeping_freed_memory(const ExecutionOptions& execution);
+
 /// Throws InputError if the options name a device that is not there.
 void check_devices(const ExecutionOptions& execution);
 

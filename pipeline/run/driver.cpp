@@ -30,7 +30,10 @@ std::vector<Gap> gaps_within(std::span<const Gap> gaps, IndexRange bytes) {
 Driver::Driver(const Input& input, std::vector<Consumer*> consumers, Backend backend, const ExecutionOptions& execution)
     : input_(input), backend_(std::move(backend)), access_{.reads_tiles = false} {
     MemoryPlan plan(backend_, execution);
-    plan.fixed += ReadBuffers::bytes_of(input_.recording);
+    if (const std::uint64_t bytes = ReadBuffers::bytes_of(input_.recording); bytes > 0) {
+        plan.fixed += bytes;
+        stop_keeping_freed_memory(execution); // any thread may take such a buffer, and any other free it
+    }
     bool uploads_all = true;
     for (Consumer* const consumer : consumers) {
         feeds_.push_back({consumer});

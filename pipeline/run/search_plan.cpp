@@ -216,9 +216,7 @@ SearchResult SearchPlan::conclude(JobFindings findings, const ExecutionOptions& 
                                   const Observer& observer) const {
     const Timed timed("concluding");
     const auto start = std::chrono::steady_clock::now();
-    // The allocator keeps what each reader freed. What follows needs other sizes, and would take as much again.
-    if (execution.memory_bytes && execution.process.release_freed != nullptr)
-        execution.process.release_freed();
+    stop_keeping_freed_memory(execution); // what follows needs other sizes than the readers did
     const Axes& axes = stream_.axes;
     SearchResult result{.axes = axes,
                         .searches = stream_.settings.searches,

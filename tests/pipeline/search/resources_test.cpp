@@ -29,8 +29,9 @@ void add_threads(std::set<std::string>& ids) {
         ids.insert(entry.path().filename().string());
 }
 
-// Runs the command with as many megabytes as it says that it needs, checks that it takes no more, and returns them.
-std::size_t run_in_least_memory(const Scratch& folder, const std::string& command) {
+// Runs the command with as many megabytes as it says that it needs, checks that it leaves `spare` of them, and returns
+// them.
+std::size_t run_in_least_memory(const Scratch& folder, const std::string& command, std::size_t spare = 0) {
     const auto run_in = [&](std::size_t megabytes) {
         return run_ozma(folder, fmt::format("{} -o out --device cpu --threads 16 --memory {}MB", command, megabytes));
     };
@@ -44,7 +45,7 @@ std::size_t run_in_least_memory(const Scratch& folder, const std::string& comman
     }
     INFO(outcome.err);
     REQUIRE(outcome.status == 0);
-    CHECK(outcome.peak_bytes < megabytes * 1'000'000);
+    CHECK(outcome.peak_bytes < (megabytes - spare) * 1'000'000);
     return megabytes;
 }
 
@@ -104,7 +105,8 @@ TEST_CASE("the memory that a search asks for includes that of HDF5's chunks", "[
             H5Dwrite_chunk(data.getId(), H5P_DEFAULT, 1, std::array<hsize_t, 3>{first, 0, 0}.data(),
                            spectra.size() * sizeof(float), spectra.data());
     }
-    CHECK(run_in_least_memory(folder, "search a.h5 --pictures 0 --max-candidates 1000") > 200);
+    // Four chunks of 26 MB fit where 134 MB are planned. No freed one may linger in a thread's heap.
+    CHECK(run_in_least_memory(folder, "search a.h5 --pictures 0 --max-candidates 1000", 40) > 200);
 }
 
 TEST_CASE("the drift search spends memory on a second thread before a wider window") {
