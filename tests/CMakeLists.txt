@@ -28,7 +28,7 @@ target_compile_options(ozma-test-writers PRIVATE -O1)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(ozma-tests ${sources} support/files.cpp support/jobs.cpp support/program.cpp support/pulses.cpp
-    support/beam.cpp support/signals.cpp support/tracks.cpp)
+    support/beam.cpp support/signals.cpp support/streams.cpp support/tracks.cpp)
 compile_sooner(ozma-tests support/catch.hpp)
 target_link_libraries(ozma-tests PRIVATE ozma::fft ozma::search ozma-config ozma-fuzz-targets ozma-test-writers nlohmann_json::nlohmann_json)
 if(Catch2_VERSION VERSION_LESS 3)

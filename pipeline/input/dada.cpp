@@ -6,6 +6,7 @@
 #include "pipeline/input/page_buffer.hpp"
 #include "pipeline/input/plain_recording.hpp"
 #include "pipeline/input/readers.hpp"
+#include "pipeline/input/records.hpp"
 #include "pipeline/input/text_header.hpp"
 
 namespace ozma {
@@ -279,6 +280,12 @@ std::unique_ptr<Recording> open_dada(std::vector<File> files, const InputSetting
     if (!layout.is_plain())
         return std::make_unique<HeapRecording>(std::move(recording), layout);
     return recording;
+}
+
+Records dada_records(const File& file, const InputSettings& settings) {
+    const TextHeader header = read_header(file);
+    const Layout layout = layout_of(header, settings);
+    return {header.count("HDR_SIZE", usual_header_bytes), layout.heap_bytes(), layout.heap_samples};
 }
 
 } // namespace ozma

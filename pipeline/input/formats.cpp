@@ -6,6 +6,7 @@
 #include "pipeline/input/headerless.hpp"
 #include "pipeline/input/overrides.hpp"
 #include "pipeline/input/readers.hpp"
+#include "pipeline/input/records.hpp"
 #include "pipeline/input/setiathome.hpp"
 
 #include <cmath>
@@ -16,25 +17,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Format detect(const File& file) {
-    for (const FormatEntry& entry : formats())
-        if (entry.recognizes != nullptr && entry.recognizes(file))
-            return entry.value;
-    const std::optional<Format> by_extension = format_from_extension(file.path());
-    const std::optional<Format> by_name = by_extension ? by_extension : facts_in_name(file.path()).format;
-    const bool is_bare = by_extension && headerless_samples(*by_extension); // such samples may start with anything
-    if (const std::string_view compression = compression_of(file); !compression.empty() && !is_bare)
-        throw InputError(file.path(), "is compressed with " + std::string(compression) + "; unpack it first");
-    if (by_name)
-        return *by_name;
-    throw InputError(file.path(), "neither its content nor its name shows a known format; give --format, one of: " +
-                                      list_names(formats()));
-}
-
 Format common_format(const std::vector<File>& files) {
-    const Format format = detect(files.front());
+    const Format format = detect_format(files.front());
     for (const File& file : files)
-        if (detect(file) != format)
+        if (detect_format(file) != format)
             throw InputError(file.path(), "is not " + name_of(formats(), format) +
                                               " like the first input; search different recordings separately");
     return format;
@@ -49,17 +35,6 @@ std::vector<fs::path> spell_out(const InputSettings& settings) {
         if (path != "-" && !is_there(path) && is_there(path.string() + ending))
             path += ending;
     return settings.single_file ? std::vector{path} : guppi_sequence(path);
-}
-
-std::unique_ptr<Recording> open_files(std::vector<File> files, const InputSettings& settings) {
-    const fs::path name = files.front().path();
-    InputSettings resolved = settings;
-    resolved.format = settings.format ? *settings.format : common_format(files);
-    auto recording = row_of(formats(), *resolved.format).open(std::move(files), resolved);
-    recording->info.format = *resolved.format;
-    recording->info.name = name;
-    with_file_context(name, [&] { apply_overrides(*recording, settings); });
-    return recording;
 }
 
 // How much of a pipe to read before trying to open it, and after how much a failure to open it is final.
@@ -85,7 +60,7 @@ std::uint64_t check_start(PipeCopy& copy, const InputSettings& settings, const P
     const File start = copy.up_to(settings.format ? 0 : bytes_to_recognize);
     if (!settings.format && start.size() == 0)
         return all;
-    const Format format = settings.format ? *settings.format : detect(start);
+    const Format format = settings.format ? *settings.format : detect_format(start);
     auto [bytes, most_bytes] = describing_bytes(format, settings);
     std::unique_ptr<Recording> recording;
     for (; !recording; bytes *= 4) {
@@ -163,6 +138,32 @@ std::optional<Format> format_from_extension(const fs::path& path) {
         if (std::ranges::find(entry.extensions, extension) != entry.extensions.end())
             return entry.value;
     return std::nullopt;
+}
+
+Format detect_format(const File& file) {
+    for (const FormatEntry& entry : formats())
+        if (entry.recognizes != nullptr && entry.recognizes(file))
+            return entry.value;
+    const std::optional<Format> by_extension = format_from_extension(file.path());
+    const std::optional<Format> by_name = by_extension ? by_extension : facts_in_name(file.path()).format;
+    const bool is_bare = by_extension && headerless_samples(*by_extension); // such samples may start with anything
+    if (const std::string_view compression = compression_of(file); !compression.empty() && !is_bare)
+        throw InputError(file.path(), "is compressed with " + std::string(compression) + "; unpack it first");
+    if (by_name)
+        return *by_name;
+    throw InputError(file.path(), "neither its content nor its name shows a known format; give --format, one of: " +
+                                      list_names(formats()));
+}
+
+std::unique_ptr<Recording> open_files(std::vector<File> files, const InputSettings& settings) {
+    const fs::path name = files.front().path();
+    InputSettings resolved = settings;
+    resolved.format = settings.format ? *settings.format : common_format(files);
+    auto recording = row_of(formats(), *resolved.format).open(std::move(files), resolved);
+    recording->info.format = *resolved.format;
+    recording->info.name = name;
+    with_file_context(name, [&] { apply_overrides(*recording, settings); });
+    return recording;
 }
 
 std::unique_ptr<Recording> open_recording(const InputSettings& settings, const PipeSettings& pipe) {

@@ -5,6 +5,7 @@
 #include "pipeline/input/lost_data.hpp"
 #include "pipeline/input/overrides.hpp"
 #include "pipeline/input/readers.hpp"
+#include "pipeline/input/records.hpp"
 #include "pipeline/input/sky_position.hpp"
 #include "pipeline/input/text_header.hpp"
 
@@ -146,16 +147,22 @@ fft::SampleFormat guppi_samples(std::uint64_t bits) {
     return {.bits = static_cast<unsigned>(bits), .is_signed = true, .high_bits_first = bits < 8};
 }
 
+std::uint64_t direct_io_padding(const GuppiHeader& header, std::uint64_t bytes) {
+    return header.count("DIRECTIO", 0) == 0 ? 0 : -bytes % direct_io_alignment;
+}
+
+bool has_card_at(const File& file, std::uint64_t offset) {
+    return GuppiHeader::starts_with_card(file.text(offset, GuppiHeader::card_bytes));
+}
+
 std::uint64_t samples_offset(const File& file, std::uint64_t header_offset, const GuppiHeader& header) {
     if (header.count("DIRECTIO", 0) == 0)
         return header_offset + header.bytes();
-    const std::uint64_t padding = (direct_io_alignment - header.bytes() % direct_io_alignment) % direct_io_alignment;
+    const std::uint64_t padding = direct_io_padding(header, header.bytes());
     const std::uint64_t offset = header_offset + header.bytes() + padding;
     // setigen pads a header that is already aligned. Where the block would then end shows whether it did.
     const std::uint64_t padded_end = offset + direct_io_alignment + header.count("BLOCSIZE");
-    const auto header_at = [&](std::uint64_t at) {
-        return at == file.size() || GuppiHeader::starts_with_card(file.text(at, GuppiHeader::card_bytes));
-    };
+    const auto header_at = [&](std::uint64_t at) { return at == file.size() || has_card_at(file, at); };
     const bool padded = padding == 0 && !header_at(padded_end - direct_io_alignment) && header_at(padded_end);
     return padded ? offset + direct_io_alignment : offset;
 }
@@ -209,6 +216,11 @@ public:
         return gaps;
     }
 
+    [[nodiscard]] GuppiStep step() const {
+        const bool counts = !blocks_.empty() && blocks_.back().packet != blocks_.front().packet;
+        return {shape_.advance_samples(), counts ? packets_per_block() : 0};
+    }
+
 private:
     void find_blocks(std::size_t index, const InputSettings& settings) {
         const File& file = files_[index];
@@ -236,9 +248,9 @@ private:
             blocks_.push_back({.file = index, .offset = samples, .packet = header->count("PKTIDX", 0)});
             offset = samples + shape_.bytes;
             // With direct I/O, recorders pad a block of odd size as they do its header.
-            if (header->count("DIRECTIO", 0) != 0 &&
-                !GuppiHeader::starts_with_card(file.text(offset, GuppiHeader::card_bytes)))
-                offset += (direct_io_alignment - shape_.bytes % direct_io_alignment) % direct_io_alignment;
+            if (const std::uint64_t padding = direct_io_padding(*header, shape_.bytes);
+                padding > 0 && !has_card_at(file, offset))
+                offset += padding;
         }
     }
 
@@ -350,6 +362,24 @@ bool is_guppi(const File& file) {
 
 std::unique_ptr<Recording> open_guppi(std::vector<File> files, const InputSettings& settings) {
     return std::make_unique<Guppi>(std::move(files), settings);
+}
+
+std::optional<GuppiExtent> guppi_extent(const File& file, std::uint64_t offset, std::uint64_t padding) {
+    const std::uint64_t first = has_card_at(file, offset) ? offset : offset + padding;
+    const std::optional<GuppiHeader> header = GuppiHeader::read(file, first);
+    if (!header)
+        return std::nullopt;
+    const std::uint64_t bytes = header->count("BLOCSIZE");
+    const std::uint64_t end = samples_offset(file, first, *header) + bytes;
+    const bool may_be_padded = header->count("DIRECTIO", 0) != 0 && header->bytes() % direct_io_alignment == 0;
+    return GuppiExtent{first, end,
+                       may_be_padded ? first + header->bytes() + bytes + direct_io_alignment + GuppiHeader::card_bytes
+                                     : end,
+                       direct_io_padding(*header, bytes), header->count("PKTIDX", 0)};
+}
+
+GuppiStep guppi_step(const Recording& recording) {
+    return dynamic_cast<const Guppi&>(recording).step();
 }
 
 } // namespace ozma

@@ -130,7 +130,7 @@ void apply_overrides(Recording& recording, const InputSettings& settings) {
     set_frequencies(info, settings);
     choose_encoding(recording, settings);
     require(!settings.swap_iq || info.sample_format.complex, "has no I and Q to swap; leave out --swap-iq");
-    info.swap_iq = settings.swap_iq;
+    info.swap_iq = info.swap_iq != settings.swap_iq;
     require(info.format == Format::mark5b || !(settings.channel_count || settings.bits || settings.reference_date),
             "is not Mark5B, the one format that takes --channel-count, --bits and --reference-date");
     require(info.format == Format::sigmf || settings.recording.empty(),

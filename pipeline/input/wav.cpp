@@ -6,6 +6,7 @@
 #include "pipeline/input/lost_data.hpp"
 #include "pipeline/input/plain_recording.hpp"
 #include "pipeline/input/readers.hpp"
+#include "pipeline/input/records.hpp"
 #include "pipeline/input/unpacker.hpp"
 
 #include <cstring>
@@ -56,9 +57,9 @@ StampedTimes follow_stamps(std::span<const StampedData> chunks, std::size_t step
 }
 
 constexpr std::size_t riff_header_bytes = 12;
-constexpr std::size_t chunk_header_bytes = 8;
 constexpr std::size_t longest_body_read = 40;
 constexpr std::size_t longest_auxi_read = 65536;
+constexpr std::uint32_t open_ended_size = 0xFFFFFFFF;
 constexpr std::size_t max_chunks = std::size_t{1} << 23;
 
 struct SampleLayout {
@@ -92,11 +93,6 @@ SampleLayout parse_fmt(const File& file, std::string_view body) {
     return layout;
 }
 
-bool is_chunk_id(std::string_view id) {
-    return id.size() == 4 &&
-           std::ranges::all_of(id, [](unsigned char c) { return std::isalnum(c) || c == ' ' || c == '_'; });
-}
-
 // One file's chunks.
 class Wave {
 public:
@@ -104,25 +100,27 @@ public:
         if (!is_wav(file))
             throw InputError(file.path(), "does not start as a WAV file does; if it holds bare samples, give --format");
         std::uint64_t offset = riff_header_bytes;
-        for (std::size_t count = 0; offset + chunk_header_bytes <= file.size(); ++count) {
+        for (std::size_t count = 0; offset + wav_chunk_header_bytes <= file.size(); ++count) {
             if (count == max_chunks)
                 throw InputError(file.path(), fmt::format("has over {} chunks", max_chunks));
-            const std::string start = file.text(offset, chunk_header_bytes + longest_body_read);
+            const std::string start = file.text(offset, wav_chunk_header_bytes + longest_body_read);
             const std::string id = start.substr(0, 4);
-            if (!is_chunk_id(id)) {
+            if (!is_wav_chunk_id(id)) {
                 warnings.push_back(
                     fmt::format("{}: is damaged at byte {}; the rest is left out", file.path().string(), offset));
                 break;
             }
-            offset += chunk_header_bytes;
+            offset += wav_chunk_header_bytes;
             std::uint64_t bytes = number_at<std::uint32_t>(start, 4);
             if (id == "data") {
+                if (data.empty())
+                    first_stated_bytes = bytes == open_ended_size ? long_data_bytes_ : bytes;
                 bytes = data_bytes(offset, bytes, warnings);
                 data.push_back({{index, offset, bytes}, std::exchange(stamp_s_, std::nullopt)});
             } else if (id == "auxi") {
                 take_auxi(file.text(offset, std::min<std::uint64_t>(bytes, longest_auxi_read)));
             } else {
-                take(id, std::string_view(start).substr(chunk_header_bytes, bytes));
+                take(id, std::string_view(start).substr(wav_chunk_header_bytes, bytes));
             }
             offset += bytes + bytes % 2;
         }
@@ -133,6 +131,7 @@ public:
 
     SampleLayout layout;
     std::vector<StampedData> data;
+    std::optional<std::uint64_t> first_stated_bytes;
     std::optional<double> center_frequency_hz;
     std::optional<UtcTime> start_time;
 
@@ -177,14 +176,14 @@ private:
     // A recorder that was interrupted leaves the size 0 or out of date, and in a long file it wraps. A size is
     // believed if the file ends there, or another chunk follows.
     std::uint64_t data_bytes(std::uint64_t offset, std::uint64_t stated, std::vector<std::string>& warnings) const {
-        const bool open_ended = stated == std::numeric_limits<std::uint32_t>::max();
+        const bool open_ended = stated == open_ended_size;
         const std::uint64_t rest = file_.size() - offset;
         stated = open_ended ? long_data_bytes_.value_or(rest) : stated;
         for (std::uint64_t bytes = stated; bytes <= rest; bytes += std::uint64_t{1} << 32) {
             const std::uint64_t padded = bytes + bytes % 2;
-            const std::string next = file_.text(offset + padded, chunk_header_bytes);
-            const bool chunk_follows = is_chunk_id(next.substr(0, 4)) &&
-                                       padded + chunk_header_bytes + number_at<std::uint32_t>(next, 4) <= rest;
+            const std::string next = file_.text(offset + padded, wav_chunk_header_bytes);
+            const bool chunk_follows = is_wav_chunk_id(next.substr(0, 4)) &&
+                                       padded + wav_chunk_header_bytes + number_at<std::uint32_t>(next, 4) <= rest;
             if (next.empty() || chunk_follows || stamp_s_) // KiwiSDR's sizes are right
                 return bytes;
         }
@@ -267,6 +266,11 @@ std::unique_ptr<Recording> as_audio_or_iq(std::unique_ptr<Recording> stereo) {
 
 } // namespace
 
+bool is_wav_chunk_id(std::string_view id) {
+    return id.size() == 4 &&
+           std::ranges::all_of(id, [](unsigned char c) { return std::isalnum(c) || c == ' ' || c == '_'; });
+}
+
 bool is_wav(const File& file) {
     const std::string start = file.text(0, riff_header_bytes);
     return (start.starts_with("RIFF") || start.starts_with("RF64") || start.starts_with("BW64")) &&
@@ -323,6 +327,12 @@ std::unique_ptr<Recording> open_wav(std::vector<File> files, const InputSettings
     if (std::optional<UtcTime>& start = recording->info.start_time; start && times.start_of_week_s)
         start = nearest_gps_time(*times.start_of_week_s, *start);
     return recording;
+}
+
+Records wav_records(const File& file) {
+    std::vector<std::string> warnings;
+    const Wave wave(file, 0, warnings);
+    return {wave.data.front().extent.offset, wave.layout.step_bytes(), 1, wave.first_stated_bytes};
 }
 
 } // namespace ozma

@@ -21,19 +21,20 @@ double packed_angle(double value) {
 
 // The keywords that .fil and .h5 files share. blimpy fails on any other keyword in a .fil file.
 template <typename Put>
-void put_common(const FilterbankHeader& header, Put put) {
+void put_common(const FilterbankHeader& header, Put put, const FilExtras& extras = {}) {
     put("telescope_id", header.source.telescope_id);
     put("machine_id", 0);
-    put("data_type", 1);
+    put("data_type", extras.is_series ? 2 : 1);
     put("source_name", plain_name(header.source));
     put("az_start", 0.0);
     put("za_start", 0.0);
-    put("fch1", header.first_mhz.value_or(0));
+    if (header.first_mhz)
+        put("fch1", *header.first_mhz);
     put("foff", header.step_mhz);
     put("nchans", static_cast<std::int32_t>(header.channels));
     put("nbeams", 1);
     put("ibeam", 1);
-    put("nbits", 32);
+    put("nbits", static_cast<std::int32_t>(extras.bits));
     put("tstart", header.start_mjd);
     put("tsamp", header.spectrum_s);
     put("nifs", 1);
@@ -54,21 +55,6 @@ public:
 
     std::string text;
 };
-
-std::uint64_t start_fil(DraftFile& file, const FilterbankHeader& header) {
-    FilText fil;
-    const auto put = [&](const std::string& name, auto value) {
-        fil.add(name);
-        fil.add(value);
-    };
-    fil.add(std::string("HEADER_START"));
-    put_common(header, put);
-    put("src_raj", packed_angle(header.source.ra_hours.value_or(0)));
-    put("src_dej", packed_angle(header.source.dec_degrees.value_or(0)));
-    fil.add(std::string("HEADER_END"));
-    file.write(fil.text);
-    return fil.text.size();
-}
 
 // HDF5 lays the file out, with the data in one piece that it leaves unwritten. So threads can fill that at once.
 std::uint64_t start_h5(const std::filesystem::path& path, const DraftFile& draft, const FilterbankHeader& header) try {
@@ -108,6 +94,32 @@ std::string plain_name(const Target& source) {
     return name;
 }
 
+std::string fil_header_text(const FilterbankHeader& header, const FilExtras& extras) {
+    FilText fil;
+    const auto put = [&](const std::string& name, auto value) {
+        fil.add(name);
+        fil.add(value);
+    };
+    fil.add(std::string("HEADER_START"));
+    put_common(header, put, extras);
+    put("src_raj", packed_angle(header.source.ra_hours.value_or(0)));
+    put("src_dej", packed_angle(header.source.dec_degrees.value_or(0)));
+    if (extras.is_signed)
+        put("signed", std::int8_t{-1}); // as SIGPROC has it
+    if (extras.is_series && extras.series_dm)
+        put("refdm", *extras.series_dm);
+    if (extras.coarse_bins > 0)
+        put("nfpc", static_cast<std::int32_t>(extras.coarse_bins));
+    if (!extras.frequencies_mhz.empty()) {
+        fil.add(std::string("FREQUENCY_START"));
+        for (const double mhz : extras.frequencies_mhz)
+            put("fchannel", mhz);
+        fil.add(std::string("FREQUENCY_END"));
+    }
+    fil.add(std::string("HEADER_END"));
+    return fil.text;
+}
+
 FilterbankFile::FilterbankFile(const std::filesystem::path& path, Format format, const FilterbankHeader& header,
                                Pieces pieces)
     : draft_(path), spectra_(header.spectra), channels_(header.channels),
@@ -118,7 +130,9 @@ FilterbankFile::FilterbankFile(const std::filesystem::path& path, Format format,
         draft_.reserve(data_bytes + room_for_header); // checks for room, since HDF5 cannot recover from a failed write
         data_offset_ = start_h5(path, draft_, header);
     } else {
-        data_offset_ = start_fil(draft_, header);
+        const std::string text = fil_header_text(header);
+        draft_.write(text);
+        data_offset_ = text.size();
     }
     draft_.reserve(data_offset_ + data_bytes);
 }

@@ -12,6 +12,19 @@ namespace ozma {
 /// A source's name as other programs' headers can hold it: short, and in printable ASCII.
 std::string plain_name(const Target& source);
 
+/// What a SIGPROC header can say beyond evenly spaced channels of floats.
+struct FilExtras {
+    unsigned bits = 32;
+    bool is_signed = false;
+    bool is_series = false; ///< dedispersed
+    std::optional<double> series_dm{};
+    std::size_t coarse_bins = 0;
+    std::vector<double> frequencies_mhz{}; ///< each channel's centre
+};
+
+/// The start of a .fil or .tim file with one product.
+std::string fil_header_text(const FilterbankHeader& header, const FilExtras& extras = {});
+
 /// A .fil or .h5 file of floats, with one product. It has its whole size from the start, and is zero until written.
 class FilterbankFile {
 public:

@@ -1,6 +1,7 @@
 #include "pipeline/output/sigmf_annotations.hpp"
 
 #include "pipeline/core/number.hpp"
+#include "pipeline/input/sigmf/layout.hpp"
 #include "pipeline/output/columns.hpp"
 
 #include <fmt/core.h>
@@ -13,7 +14,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr const char* extension_version = "1.0.0";
 // A steady line gets one annotation for each visit to its tuning. Once there are this many annotations in all, a line
 // gets one for its first visit only.
 constexpr std::size_t plenty_of_annotations = 200000;
@@ -91,7 +91,7 @@ std::string annotated_sigmf(const SearchResult& result, bool beside_data) {
         global["core:metadata_only"] = true;
     }
     Json& extensions = list_in(global, "core:extensions");
-    if (const Json ours{{"name", "ozma"}, {"version", extension_version}, {"optional", true}};
+    if (const Json ours{{"name", "ozma"}, {"version", sigmf_extension_version}, {"optional", true}};
         std::count(extensions.begin(), extensions.end(), ours) == 0)
         extensions.push_back(ours);
     list_in(root, "captures");

@@ -5,12 +5,14 @@
 #include "pipeline/input/filterbank/filterbank.hpp"
 #include "pipeline/input/filterbank/packed_spectra.hpp"
 #include "pipeline/input/readers.hpp"
+#include "pipeline/input/records.hpp"
 
 #include <fmt/format.h>
 
 #include <bit>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <set>
 
@@ -263,6 +265,14 @@ std::unique_ptr<Recording> open_fil(std::vector<File> files, const InputSettings
         parts.push_back(std::move(part));
     }
     return join_spectra(std::move(parts), std::move(info), settings);
+}
+
+Records fil_records(File file) {
+    RecordingInfo ignored;
+    const Fil fil(std::move(file), ignored);
+    const std::uint64_t spectrum_bits = fil.header.products * fil.header.channels * fil.header.bits;
+    const std::size_t spectra = 8 / std::gcd(spectrum_bits, 8U); // that end on a byte
+    return {fil.keywords().bytes, spectra * spectrum_bits / 8, spectra};
 }
 
 } // namespace ozma

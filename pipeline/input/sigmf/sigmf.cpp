@@ -2,6 +2,7 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/input/readers.hpp"
 #include "pipeline/input/sigmf/archive_file.hpp"
+#include "pipeline/input/sigmf/layout.hpp"
 #include "pipeline/input/sigmf/metadata.hpp"
 
 #include <fmt/format.h>
@@ -194,8 +195,10 @@ std::unique_ptr<Recording> open_sigmf(std::vector<File> files, const InputSettin
     info.sigmf = std::make_shared<SigmfOrigin>(SigmfOrigin{
         std::move(parts.text), !archived && metadata.dataset.empty() ? std::optional(bytes.path()) : std::nullopt,
         info.center_frequency_hz, metadata.first_index});
-    return std::make_unique<PlainRecording>(std::move(bytes), std::move(info), metadata.word, metadata.complex,
-                                            settings);
+    const fs::path name = info.files.empty() ? bytes.path() : info.files.front();
+    auto plain =
+        std::make_unique<PlainRecording>(std::move(bytes), std::move(info), metadata.word, metadata.complex, settings);
+    return with_file_context(name, [&] { return with_sigmf_layout(std::move(plain)); });
 }
 
 } // namespace ozma

@@ -121,6 +121,11 @@ FileSequence find_frames(std::vector<File> files, const Framing& framing, std::v
 
 } // namespace
 
+bool is_filler(std::span<const std::byte> payload) {
+    constexpr std::array<std::uint32_t, 2> filler{0x11223344, 0x11223344};
+    return std::ranges::equal(payload.last(sizeof filler), std::as_bytes(std::span(filler)));
+}
+
 VlbiFrames::VlbiFrames(std::vector<File> files, Framing framing, std::optional<double> sample_rate_hz)
     : framing_(std::move(framing)), files_(find_frames(std::move(files), framing_, warnings_)) {
     if (payload_bytes() * 8 % layout().time_step_bits() != 0)
@@ -242,8 +247,8 @@ double VlbiFrames::infer_frames_per_second() const {
             }
     }
     if (std::ranges::none_of(seconds, [&](std::int64_t second) { return seconds.contains(second + 1); }))
-        throw InputError(files_.path(),
-                         "does not say its sample rate, and is too short to show it; give --sample-rate");
+        throw UnknownRateError(files_.path(),
+                               "does not say its sample rate, and is too short to show it; give --sample-rate");
     const auto follows_another = [&](std::uint32_t number) { return numbers.contains(number - 1); };
     const auto highest = std::find_if(numbers.rbegin(), numbers.rend(), follows_another);
     return (highest == numbers.rend() ? *numbers.rbegin() : *highest) + 1.0;
@@ -321,11 +326,16 @@ void VlbiFrames::check_order() const {
     }
 }
 
-std::optional<VlbiFrames::Place> VlbiFrames::place(const VdifHeader& header) const {
+std::optional<VlbiFrames::Place> VlbiFrames::unbounded_place(const VdifHeader& header) const {
     const std::optional<std::int64_t> stamp = stamp_of(header);
-    if (!stamp || *stamp < first_stamp_ || *stamp >= first_stamp_ + sets_)
+    if (!stamp)
         return std::nullopt;
     return Place{threads_.at(header.thread()).channel_group, *stamp - first_stamp_};
+}
+
+std::optional<VlbiFrames::Place> VlbiFrames::place(const VdifHeader& header) const {
+    const std::optional<Place> found = unbounded_place(header);
+    return found && found->set >= 0 && found->set < sets_ ? found : std::nullopt;
 }
 
 std::uint64_t VlbiFrames::seek(std::int64_t set) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/core/error.hpp"
 #include "pipeline/input/file_sequence.hpp"
 #include "pipeline/input/vlbi/vdif_header.hpp"
 
@@ -14,6 +15,15 @@ struct Framing {
     /// Gives what the start of a frame says, in VDIF's terms.
     std::function<VdifHeader(std::span<const std::byte>)> header_of;
 };
+
+/// Nothing states the rate, and the frames do not cross a second.
+class UnknownRateError : public InputError {
+public:
+    using InputError::InputError;
+};
+
+/// Recorders write 0x11223344 over and over in place of data that never came.
+bool is_filler(std::span<const std::byte> payload);
 
 /// Where the frames of a VDIF or Mark5B recording belong. A set is one frame of each thread, all for the same time.
 ///
@@ -40,6 +50,7 @@ public:
     [[nodiscard]] std::size_t threads() const { return threads_.size(); }
     [[nodiscard]] std::int64_t sets() const { return sets_; }
     [[nodiscard]] double sample_rate_hz() const { return sample_rate_hz_; }
+    [[nodiscard]] double frames_per_second() const { return frames_per_second_; }
     /// The recording starts start_offset_s() after this second of the headers' count.
     [[nodiscard]] std::chrono::seconds start_second() const { return std::chrono::seconds(zero_second_); }
     [[nodiscard]] double start_offset_s() const { return static_cast<double>(first_stamp_) / frames_per_second_; }
@@ -52,6 +63,9 @@ public:
     [[nodiscard]] std::optional<Place> place(std::span<const std::byte> frame) const {
         return place(framing_.header_of(frame));
     }
+    [[nodiscard]] VdifHeader header_of(std::span<const std::byte> frame) const { return framing_.header_of(frame); }
+    /// As place(), but also for a frame from before or after the files.
+    [[nodiscard]] std::optional<Place> unbounded_place(const VdifHeader& header) const;
     /// Reads frames from the `index`-th on into `pieces`, a header and a payload for each. Returns whether it could.
     [[nodiscard]] bool try_scatter(std::uint64_t index, std::span<const std::span<std::byte>> pieces) const {
         return files_.try_scatter(index * layout().frame_bytes(), pieces.size() / 2 * layout().frame_bytes(), pieces);

@@ -7,12 +7,6 @@ namespace {
 
 constexpr std::size_t chunk_bytes = std::size_t{256} << 10; // stays in a core's cache while it is dealt out
 
-// Recorders write 0x11223344 over and over in place of data that never came.
-bool is_filler(std::span<const std::byte> payload) {
-    constexpr std::array<std::uint32_t, 2> filler{0x11223344, 0x11223344};
-    return std::ranges::equal(payload.last(sizeof filler), std::as_bytes(std::span(filler)));
-}
-
 // Copies frames' payloads into the buffers of one request, and notes which never came.
 class Delivery {
 public:
