@@ -8,6 +8,7 @@ option(OZMA_BOINC "Let the worker run under a BOINC client, if BOINC's library i
 option(OZMA_CFITSIO "Read PSRFITS, if cfitsio is installed" ON)
 option(OZMA_ERFA "Give barycentric periods and times, if ERFA is installed" ON)
 option(OZMA_LIBARCHIVE "Read SigMF archives, if libarchive is installed" ON)
+option(OZMA_SOAPYSDR "Receive from radios, if SoapySDR is installed" ON)
 option(OZMA_JOINED "Compile each folder as one text, which makes a fresh build far quicker" ON)
 option(OZMA_WERROR "Treat compiler warnings as errors" OFF)
 

@@ -49,6 +49,15 @@ target_compile_definitions(ozma-tests PRIVATE
 target_compile_options(ozma-tests PRIVATE -O1) # builds faster; the arithmetic is in the libraries
 add_dependencies(ozma-tests ozma ozma-extended ozma-faulty-driver ozma-imitated-gpu ozma-no-locks ozma-dies-at-checkpoint)
 
+# A module for SoapySDR: a radio that plays a file.
+if(TARGET PkgConfig::SOAPYSDR)
+    add_library(ozma-test-radio MODULE support/test_radio.cpp)
+    target_link_libraries(ozma-test-radio PRIVATE PkgConfig::SOAPYSDR)
+    add_dependencies(ozma-tests ozma-test-radio)
+    set_source_files_properties(support/streams.cpp PROPERTIES
+        COMPILE_DEFINITIONS OZMA_TEST_RADIO="$<TARGET_FILE:ozma-test-radio>")
+endif()
+
 # Filling Ozma's cache would double PoCL's compiling, and drivers keep their own. The cache's tests choose a folder.
 include(Catch)
 set(common SKIP_REGULAR_EXPRESSION "SKIPPED:" ENVIRONMENT "OZMA_CACHE_DIR=")

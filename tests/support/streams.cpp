@@ -1,13 +1,46 @@
 #include "tests/support/streams.hpp"
 
+#include "pipeline/input/live/udp_socket.hpp"
 #include "tests/support/catch.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
+#include <netinet/in.h>
 #include <sys/ioctl.h>
 
+#include <fstream>
+#include <iostream>
 #include <random>
+#include <sstream>
 
 namespace ozma::test {
+namespace {
+
+// On 127.0.0.1, where the receiver does not listen.
+unsigned reserve_port(const Descriptor& reservation) {
+    sockaddr_in address{};
+    address.sin_family = AF_INET;
+    address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    socklen_t size = sizeof address;
+    REQUIRE(bind(reservation.number(), reinterpret_cast<sockaddr*>(&address), size) == 0);
+    REQUIRE(getsockname(reservation.number(), reinterpret_cast<sockaddr*>(&address), &size) == 0);
+    return ntohs(address.sin_port);
+}
+
+// The system's table has a line for each socket: its address and its peer's, its state, and its two queues.
+bool is_bound_and_empty(bool is_ipv6, unsigned port) {
+    const std::string wanted = fmt::format("{}:{:04X}", is_ipv6 ? "01000000" : "0200007F", port);
+    std::ifstream table(is_ipv6 ? "/proc/net/udp6" : "/proc/net/udp");
+    for (std::string line; std::getline(table, line);) {
+        std::array<std::string, 5> words;
+        std::istringstream(line) >> words[0] >> words[1] >> words[2] >> words[3] >> words[4];
+        if (words[1].ends_with(wanted))
+            return words[4].ends_with(":00000000");
+    }
+    return false;
+}
+
+} // namespace
 
 void Contents::append(const Recording& recording) {
     const RecordingInfo& info = recording.info;
@@ -120,6 +153,46 @@ void Feeder::write(std::string_view bytes, const std::stop_token& stop) const {
 void Feeder::wait_until_read() const {
     for (int unread = 0; ioctl(output_->number(), FIONREAD, &unread) == 0 && unread > 0;)
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+UdpFeeder::UdpFeeder(const std::string& host)
+    : reservation_(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)), port_(reserve_port(reservation_)),
+      address_(fmt::format("udp://{}:{}", host, port_)),
+      socket_(socket(parse_udp_address(address_).storage.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0)) {}
+
+void UdpFeeder::wait_until_read() const {
+    const double deadline_s = read_system_clock().steady_s + 120;
+    while (!is_bound_and_empty(address_.find('[') != std::string::npos, port_)) {
+        if (read_system_clock().steady_s > deadline_s)
+            throw std::runtime_error("nothing reads " + address_);
+        std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+}
+
+void UdpFeeder::send(std::span<const std::string> datagrams) const {
+    constexpr std::size_t safe_bytes = 100'000; // half of Linux's usual buffer
+    const UdpAddress target = parse_udp_address(address_);
+    std::size_t unread = safe_bytes;
+    for (const std::string& datagram : datagrams) {
+        if (unread >= safe_bytes) {
+            wait_until_read();
+            unread = 0;
+        }
+        unread += 2 * datagram.size() + 1024; // with the system's overhead
+        if (sendto(socket_.number(), datagram.data(), datagram.size(), 0, target.get(), target.bytes) < 0)
+            throw std::runtime_error("cannot send to " + address_);
+    }
+}
+
+std::string test_radio([[maybe_unused]] const std::filesystem::path& file,
+                       [[maybe_unused]] const std::string& arguments) {
+#ifdef OZMA_TEST_RADIO
+    setenv("SOAPY_SDR_PLUGIN_PATH", OZMA_TEST_RADIO, 1);
+    return "soapy:driver=ozma_test,file=" + file.string() + (arguments.empty() ? "" : ",") + arguments;
+#else
+    std::cout << "SKIPPED: built without SoapySDR\n";
+    return {};
+#endif
 }
 
 } // namespace ozma::test

@@ -64,4 +64,27 @@ private:
     std::jthread writer_;
 };
 
+/// Sends datagrams on loopback, to a port that it keeps other tests from taking.
+class UdpFeeder {
+public:
+    /// `host` is 127.0.0.2 or [::1].
+    explicit UdpFeeder(const std::string& host = "127.0.0.2");
+
+    [[nodiscard]] const std::string& address() const { return address_; }
+    /// Waits for the receiver to be there, and never sends more than its buffer holds. Throws if it never reads.
+    void send(std::span<const std::string> datagrams) const;
+    /// Returns once the receiver has taken all that was sent.
+    void wait_until_read() const;
+
+private:
+    Descriptor reservation_;
+    unsigned port_;
+    std::string address_;
+    Descriptor socket_;
+};
+
+/// The name of a radio that plays a file; see test_radio.cpp for the `arguments`. SoapySDR finds its module in this
+/// process and its children. Empty, with a note that the test is skipped, in a build without SoapySDR.
+std::string test_radio(const std::filesystem::path& file, const std::string& arguments = "");
+
 } // namespace ozma::test

@@ -38,9 +38,11 @@ std::unique_ptr<LiveSource> open_source(const SourceRequest& request, const Radi
     if (request.settings.files.size() != 1)
         throw InputError("name one source: -, a named pipe, soapy:ARGS or udp://ADDRESS:PORT").about("input");
     const std::string name = request.settings.files.front().string();
+    if (name.starts_with(soapy_prefix))
+        return open_soapy_source(request, radio);
     if (radio.gain_db || radio.ppm)
         throw InputError(name, "is no radio; leave out --gain and --ppm");
-    return open_pipe_source(request);
+    return name.starts_with(udp_prefix) ? open_udp_source(request) : open_pipe_source(request);
 }
 
 } // namespace

@@ -117,7 +117,10 @@ bool LiveRing::publish(std::uint64_t end, bool is_replay) {
             return false;
         end_ = is_replay ? std::min(end, replay_limit()) : end;
         drop_oldest(is_replay);
-        changed_.notify_all();
+        if (end_ >= awaited_end_) {
+            awaited_end_ = std::numeric_limits<std::uint64_t>::max();
+            changed_.notify_all();
+        }
     }
     return true;
 }
@@ -160,7 +163,10 @@ void LiveRing::stop() {
 
 LiveInput::Arrived LiveRing::wait_for(std::uint64_t end, std::chrono::milliseconds patience) const {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, patience, [&] { return end_ >= end || has_ended_; });
+    changed_.wait_for(lock, patience, [&] {
+        awaited_end_ = std::min(awaited_end_, end);
+        return end_ >= end || has_ended_;
+    });
     return {{first_, end_}, has_ended_, failure_};
 }
 

@@ -78,6 +78,7 @@ private:
     std::uint64_t capacity_;
     std::uint64_t backlog_end_;
     std::uint64_t released_ = 0;
+    mutable std::uint64_t awaited_end_ = 0; // the least that any reader waits for
     bool has_started_ = false;
     bool is_stopped_ = false;
     bool has_ended_ = false;

@@ -35,6 +35,11 @@ std::unique_ptr<LiveSource> open_as(PipeOpening& opening, Format format) {
     case Format::fil:
     case Format::tim:
         return open_record_pipe(opening, format);
+    case Format::guppi:
+        return open_guppi_pipe(opening);
+    case Format::vdif:
+    case Format::mark5b:
+        return open_frame_pipe(opening);
     default:
         if (!headerless_samples(format))
             throw InputError(opening.pipe.name(),

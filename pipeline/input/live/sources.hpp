@@ -8,5 +8,7 @@ namespace ozma {
 
 /// Standard input, a named pipe or a file.
 std::unique_ptr<LiveSource> open_pipe_source(const SourceRequest& request);
+std::unique_ptr<LiveSource> open_udp_source(const SourceRequest& request);
+std::unique_ptr<LiveSource> open_soapy_source(const SourceRequest& request, const RadioSettings& radio);
 
 } // namespace ozma

@@ -45,8 +45,9 @@ std::string noise_words(std::size_t count, double mean, double deviation, std::s
 }
 
 TEST_CASE("a pipe gives the samples of the same file, in every format that can stream") {
-    const Format format = GENERATE(Format::cu8, Format::cs16, Format::cf32, Format::cs1, Format::ru8, Format::rf32,
-                                   Format::wav, Format::dada, Format::fil, Format::tim);
+    const Format format =
+        GENERATE(Format::cu8, Format::cs16, Format::cf32, Format::cs1, Format::ru8, Format::rf32, Format::wav,
+                 Format::dada, Format::fil, Format::tim, Format::guppi, Format::vdif, Format::mark5b);
     for (unsigned seed = 0; seed < 24; ++seed) {
         INFO(name_of(formats(), format) << ", seed " << seed);
         Example example = random_example(format, seed);
@@ -93,6 +94,58 @@ TEST_CASE("a long pipe keeps to what its start settled, and loses nothing in a s
             chunks += wav_chunk("JUNK", "odd") + wav_chunk("data", random_bytes(2048, i));
         check_pipe_equals_file(wav_file(chunks + wav_chunk("LIST", "INFO")), {}, 8000, 3000);
     }
+}
+
+TEST_CASE("a long pipe of GUPPI RAW has the file's overlaps, padding and lost blocks") {
+    const int padding = GENERATE(0, 1, 2, 3); // none; after each block; none needed; after an aligned header
+    std::string bytes;
+    for (unsigned block = 0; block < 120; ++block) {
+        Keys cards{{"OBSNCHAN", "3"}, {"OVERLAP", "16"}, {"PKTIDX", std::to_string(40 + 8 * block)}};
+        if (padding > 0)
+            cards["DIRECTIO"] = "1";
+        for (int i = 0; i < (padding > 1 ? 24 : 0); ++i) // which make the header a multiple of 512 bytes
+            cards["SPARE" + std::to_string(i)] = "0";
+        std::string text = guppi_block(random_bytes(6000, block), cards);
+        if (padding == 1)
+            text.resize((text.size() + 511) / 512 * 512);
+        if (padding == 3)
+            text.insert(2560, 512, '\0');
+        bytes += block == 70 || block == 71 ? "" : text;
+    }
+    check_pipe_equals_file(bytes + bytes.substr(0, 4000), {}, 800, 20'000);
+}
+
+TEST_CASE("a long pipe of VDIF or Mark5B has the file's rate, order and gaps") {
+    std::string bytes;
+    SECTION("VDIF") {
+        for (std::uint32_t i = 0; i < 3000; ++i) {
+            const std::uint32_t set = (i ^ 4) / 2; // out of order
+            const VdifFrame frame{.second = 7 + set / 400,
+                                  .number = set % 400,
+                                  .thread = i % 2,
+                                  .payload = random_bytes(1000, i),
+                                  .invalid = i == 2100};
+            const bool is_lost = i == 2003 || (i >= 2400 && i < 2800);
+            bytes += is_lost ? "" : frame.bytes() + (i == 2200 ? frame.bytes() : "");
+        }
+        check_pipe_equals_file(bytes, {}, 8000);
+    }
+    SECTION("Mark5B") {
+        for (unsigned i = 0; i < 200; ++i)
+            bytes +=
+                mark5b_frame(56821, 100 + i / 50, i % 50, random_bytes(10000, i)).substr(0, i == 150 ? 7000 : 10016);
+        check_pipe_equals_file(bytes.substr(123), {.files = {}, .channel_count = 4, .bits = 2}, 80'000, 3'000'000);
+    }
+}
+
+TEST_CASE("a pipe of VDIF fails if its frames outnumber the rate") {
+    std::string bytes;
+    for (std::uint32_t i = 0; i < 5000; ++i)
+        bytes += VdifFrame{.second = i / 1000, .number = i % 1000, .payload = random_bytes(2000, i)}.bytes();
+    const Scratch scratch;
+    const auto input = open_live({.files = {}, .sample_rate_hz = 1.8e6}, scratch.write("a.vdif", bytes));
+    input->start(20'000'000);
+    CHECK_CONTAINS(await(*input, 20'000'000).failure.value_or(""), "more than the 900 frames a second");
 }
 
 TEST_CASE("a file is a replay, which waits for release and ends when it is stopped") {
