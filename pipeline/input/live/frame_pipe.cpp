@@ -7,15 +7,15 @@ namespace {
 
 // Waits until every thread must have shown, and for a stream that does not state its rate, until a second has ended.
 std::unique_ptr<Recording> open_first_frames(PipeOpening& opening) {
-    constexpr std::size_t most_bytes = std::size_t{4} << 30; // a second at 32 Gbit/s
-    constexpr double patience_s = 0.5;                       // for the threads of a slow stream
+    constexpr double patience_s = 0.5; // for the threads of a slow stream
     const PipeBytes& pipe = opening.pipe;
+    const auto next_bytes = [&] { return pipe.held().size() + pipe.held().size() / 16 + 1; };
     for (;;) {
         std::unique_ptr<Recording> recording = opening.parse_start([&]() -> std::unique_ptr<Recording> {
             try {
                 return opening.start.open(opening.settings);
             } catch (const UnknownRateError&) {
-                if (pipe.has_ended() || pipe.held().size() > most_bytes)
+                if (pipe.has_ended() || next_bytes() > PipeBytes::most_held_bytes)
                     throw;
                 return nullptr;
             }
@@ -23,7 +23,7 @@ std::unique_ptr<Recording> open_first_frames(PipeOpening& opening) {
         const std::int64_t sets = recording ? frames_of(*recording).sets() : 0;
         if (pipe.has_ended() || sets > 2 * VlbiFrames::disorder_sets || (sets > 2 && pipe.age_s() > patience_s))
             return recording;
-        opening.wait_for(pipe.held().size() + pipe.held().size() / 16 + 1);
+        opening.wait_for(next_bytes());
     }
 }
 

@@ -72,6 +72,7 @@ private:
                 return std::nullopt;
             } else {
                 awaited_bytes_ = block ? block->sure_at : std::min(4 * bytes, held.size()) + (bytes == held.size());
+                pipe_->check_can_hold(awaited_bytes_);
             }
         }
     }

@@ -30,6 +30,11 @@ PipeBytes::PipeBytes(const std::filesystem::path& path, ReadClock clock)
     fcntl(descriptor_.number(), F_SETPIPE_SZ, static_cast<int>(pipe_read_bytes)); // a smaller one works too
 }
 
+void PipeBytes::check_can_hold(std::uint64_t bytes) const {
+    if (bytes > most_held_bytes)
+        throw InputError(name_, "claims a block of over 4 GiB, which a stream cannot have; its header is damaged");
+}
+
 void PipeBytes::make_room() {
     if (first_ >= end_ - first_ && first_ > 0) {
         std::memmove(buffer_.data(), held().data(), held().size());
@@ -43,18 +48,22 @@ bool PipeBytes::read_more(bool is_stopped) {
     constexpr ssize_t trickle_bytes = 16384;
     // The program that feeds the pipe has usually been stopped too, and is given a moment to write what it holds.
     if (is_stopped && !deadline_s_)
-        deadline_s_ = read_system_clock().steady_s + (is_file_ ? 0 : 0.5);
-    has_ended_ = has_ended_ || (deadline_s_ && read_system_clock().steady_s >= *deadline_s_);
+        deadline_s_ = read_system_clock().steady_s + 0.5;
+    if (has_ended_ || (is_stopped && is_file_)) {
+        has_ended_ = true;
+        return false;
+    }
+    has_ended_ = deadline_s_ && read_system_clock().steady_s >= *deadline_s_; // after this last read
     if (std::exchange(is_trickling_, false)) // waking for each small write would take several percent of a core
         std::this_thread::sleep_for(2ms);
-    if (has_ended_ || !descriptor_.becomes_readable())
+    if (!descriptor_.becomes_readable())
         return false;
 
     make_room();
     const ssize_t count = read(descriptor_.number(), &buffer_[end_], pipe_read_bytes);
     if (count < 0 && errno != EINTR && errno != EAGAIN)
         throw InputError(name_, "cannot be read: " + system_failure());
-    has_ended_ = count == 0;
+    has_ended_ = has_ended_ || count == 0;
     if (count <= 0)
         return false;
     end_ += static_cast<std::size_t>(count);

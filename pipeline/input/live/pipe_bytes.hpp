@@ -12,6 +12,8 @@ namespace ozma {
 /// The bytes of standard input, a named pipe or a file that have come and are not yet used.
 class PipeBytes {
 public:
+    static constexpr std::uint64_t most_held_bytes = std::uint64_t{4} << 30; // a second at 32 Gbit/s
+
     /// It does not wait for a writer. Throws InputError, as does read_more().
     PipeBytes(const std::filesystem::path& path, ReadClock clock);
 
@@ -23,6 +25,8 @@ public:
     [[nodiscard]] std::string_view text() const {
         return {reinterpret_cast<const char*>(held().data()), end_ - first_};
     }
+    /// For the size of a block that has to come whole. Throws InputError.
+    void check_can_hold(std::uint64_t bytes) const;
     /// Forgets the first bytes that it holds.
     void drop(std::size_t bytes) { first_ += bytes; }
 

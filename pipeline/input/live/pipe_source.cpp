@@ -63,6 +63,7 @@ void PipeOpening::read_more() {
 }
 
 void PipeOpening::wait_for(std::uint64_t bytes) {
+    pipe.check_can_hold(bytes);
     while (pipe.held().size() < bytes && !pipe.has_ended())
         read_more();
 }

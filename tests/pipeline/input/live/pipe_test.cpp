@@ -247,6 +247,7 @@ TEST_CASE("a pipe that is empty, holds text or cannot stream is refused") {
     CHECK_REFUSED(opening(random_example(Format::psrfits, 1).bytes), "cannot be read as a stream");
     CHECK_REFUSED(opening(random_example(Format::sigmf, 1).bytes), "cannot be read as a stream");
     CHECK_REFUSED(opening(fil_header({{"nchans", 64}})), "ends before its first samples");
+    CHECK_REFUSED(opening(guppi_block(random_bytes(300'000), {{"BLOCSIZE", "100000000000"}})), "over 4 GiB");
     CHECK_REFUSED(open_live({}, "/nonexistent/pipe"), "cannot be read");
     CHECK_REFUSED(open_live({}, "-", read_system_clock, {.gain_db = 20}), "is no radio");
 }
