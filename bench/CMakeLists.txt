@@ -1,6 +1,9 @@
 add_executable(ozma-peers peers.cpp pulse_trials.cpp)
 target_link_libraries(ozma-peers PRIVATE ozma::fft ozma-pipeline ozma-warnings)
 
+add_executable(ozma-udp-sender udp_sender.cpp)
+target_link_libraries(ozma-udp-sender PRIVATE ozma-warnings)
+
 include(CheckLanguage)
 check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)
