@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/input/recording.hpp"
+#include "pipeline/live/settings.hpp"
 #include "pipeline/output/export_settings.hpp"
 #include "pipeline/stream/search_settings.hpp"
 
@@ -13,6 +14,7 @@ struct JobSettings {
     SearchSettings search;
     std::optional<std::size_t> pictures;
     ExportSettings exports;
+    WatchSettings watch;
     std::optional<double> checkpoint_interval_s;
     bool resume = false;
     bool overwrite = false;

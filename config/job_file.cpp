@@ -2,6 +2,7 @@
 
 #include "config/job_yaml.hpp"
 #include "pipeline/input/file.hpp"
+#include "pipeline/input/live/live_input.hpp"
 
 #include <cstdlib>
 
@@ -9,6 +10,7 @@ namespace ozma {
 namespace {
 
 constexpr std::string_view heading = "# Written by Ozma: 'ozma run' on this file repeats the search.\n";
+constexpr std::string_view watch_heading = "# Written by Ozma: 'ozma watch' on this file repeats the watch.\n";
 
 // No shell has seen these paths, so a leading ~/ is still to be expanded.
 std::filesystem::path seen_from(const std::filesystem::path& job_file, const std::string& written) {
@@ -30,9 +32,12 @@ JobSettings read_job(const std::filesystem::path& path) {
     job.input.single_file = is_written_job(path); // it lists every file that was read, even without that key
     set_keys(job, root, path);
     for (std::filesystem::path& input : job.input.files)
-        input = input == "-" ? input : seen_from(path, input);
+        input = input == "-" || is_live_address(input) ? input : seen_from(path, input);
     if (!job.output.empty())
         job.output = seen_from(path, job.output);
+    if (std::optional<std::string>& program = job.watch.on_candidate;
+        program && (program->find('/') != std::string::npos || is_there(seen_from(path, *program))))
+        program = absolute(seen_from(path, *program));
     for (const JobOption& option : job_options())
         if (const Words files = option.get(job);
             option.search != nullptr && option.syntax.takes_path() && !files.empty())
@@ -49,15 +54,22 @@ JobSettings parse_job(const std::string& text, const std::filesystem::path& name
     return job;
 }
 
-std::string job_yaml(const JobSettings& job) {
+std::string job_yaml(const JobSettings& job, JobKind kind) {
+    const auto is_of_search = [](const JobOption& option, const JobSettings&) {
+        return all_roles.without(passing_roles).has(option.role);
+    };
+    const auto is_of_watch = [](const JobOption& option, const JobSettings&) {
+        return watch_roles.without(passing_roles).has(option.role);
+    };
     YAML::Emitter yaml;
-    emit_job(yaml, job, [](const JobOption& option, const JobSettings&) { return !passing_roles.has(option.role); });
+    emit_job(yaml, job, kind == JobKind::watch ? +is_of_watch : +is_of_search);
     yaml << YAML::Newline;
-    return std::string(heading) + yaml.c_str();
+    return std::string(kind == JobKind::watch ? watch_heading : heading) + yaml.c_str();
 }
 
 bool is_written_job(const std::filesystem::path& path) {
-    return File(path).text(0, heading.size()) == heading;
+    const std::string start = File(path).text(0, heading.size() + watch_heading.size());
+    return start.starts_with(heading) || start.starts_with(watch_heading);
 }
 
 } // namespace ozma

@@ -27,6 +27,7 @@ enum class Role : std::uint8_t {
     resuming,
     verbosity,
     timings,
+    watching, ///< concerns only a live stream
 };
 
 class Roles {
@@ -57,7 +58,10 @@ inline constexpr Roles passing_roles{Role::resuming, Role::verbosity, Role::timi
 /// All that do not decide the result.
 inline constexpr Roles running_roles{Role::output,    Role::report,      Role::exports,
                                      execution_roles, Role::checkpoints, passing_roles};
+/// All that a search of a recording takes.
 inline constexpr Roles all_roles{result_roles, running_roles};
+inline constexpr Roles watch_roles{all_roles.without({Role::exports, Role::checkpoints, Role::timings}),
+                                   Role::watching};
 
 /// One setting of a job: a flag, and a key in job files.
 struct JobOption {
@@ -89,5 +93,7 @@ std::vector<JobOption> selection_options();
 std::vector<JobOption> search_options();
 /// Those that say where and how the work is done.
 std::vector<JobOption> running_options();
+/// Those of `ozma watch` alone.
+std::vector<JobOption> watch_options();
 
 } // namespace ozma

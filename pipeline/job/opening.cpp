@@ -2,6 +2,7 @@
 
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/core/run_control.hpp"
+#include "pipeline/input/live/live_input.hpp"
 #include "pipeline/run/packed_samples.hpp"
 
 #include <fmt/core.h>
@@ -51,6 +52,8 @@ void Input::Copy::keep() const {
 
 Input::Input(const JobSettings& job, const std::filesystem::path& folder, const Observer& observer,
              const Check& check) {
+    if (const auto live = std::ranges::find_if(job.input.files, is_live_address); live != job.input.files.end())
+        throw InputError(*live, "is a live source; use 'ozma watch'").about("input");
     const Selection& selection = job.search.selection;
     std::optional<CaughtCtrlC> ctrl_c;
     PipeSettings pipe{.enough_s = selection.time_s ? std::optional(selection.time_s->high) : std::nullopt,

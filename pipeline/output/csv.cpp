@@ -20,6 +20,15 @@ std::string cell(const Column& column, const Candidate& candidate, const TableCo
 
 } // namespace
 
+std::vector<std::string> candidate_cells(const Candidate& candidate, const TableContext& context) {
+    const bool has_own_bins = candidate.kind == Kind::drift && context.track_resolution_hz;
+    const Candidate row = rounded(candidate, has_own_bins ? *context.track_resolution_hz : context.resolution_hz);
+    std::vector<std::string> cells;
+    for (const Column& column : candidate_columns())
+        cells.push_back(cell(column, row, context));
+    return cells;
+}
+
 std::string candidates_csv(std::span<const Candidate> candidates, const TableContext& context,
                            std::span<const ExtraColumn> extras) {
     std::string text;
@@ -29,11 +38,8 @@ std::string candidates_csv(std::span<const Candidate> candidates, const TableCon
         text.append(extra.name).push_back(',');
     text.back() = '\n';
     for (std::size_t index = 0; index < candidates.size(); ++index) {
-        const bool has_own_bins = candidates[index].kind == Kind::drift && context.track_resolution_hz;
-        const Candidate row =
-            rounded(candidates[index], has_own_bins ? *context.track_resolution_hz : context.resolution_hz);
-        for (const Column& column : candidate_columns())
-            text.append(cell(column, row, context)).push_back(',');
+        for (const std::string& own : candidate_cells(candidates[index], context))
+            text.append(own).push_back(',');
         for (const ExtraColumn& extra : extras)
             text.append(extra.cells[index]).push_back(',');
         text.back() = '\n';

@@ -7,6 +7,9 @@
 
 namespace ozma {
 
+/// One row's text in each of candidate_columns().
+std::vector<std::string> candidate_cells(const Candidate& candidate, const TableContext& context);
+
 /// The text of candidates.csv.
 std::string candidates_csv(std::span<const Candidate> candidates, const TableContext& context = {},
                            std::span<const ExtraColumn> extras = {});

@@ -59,6 +59,17 @@ struct WorkSummary {
     std::string rest;
 };
 
+/// What a search needs of the segments that an endless stream is cut into. All lengths are in samples.
+struct LiveNeeds {
+    bool finds_brief = false;   ///< signals that should be listed at once, from short segments
+    bool finds_lasting = false; ///< signals that gain from long segments
+    std::uint64_t frame = 1;    ///< segments are whole multiples of this
+    std::uint64_t least = 1;    ///< the shortest segment that it searches well
+    /// A brief signal is measured right only if its segment has so much before and after its start.
+    std::uint64_t before = 0;
+    std::uint64_t after = 0;
+};
+
 /// Only `name` and `plan` are needed. The functions that take settings throw InputError.
 struct SearchModule {
     std::string_view name; ///< for --search, and of its groups in HDF5 files
@@ -92,6 +103,8 @@ struct SearchModule {
     TileShape (*tile_shape)(const Axes&, const SearchSettings&, const std::optional<StoredNoise>&) = nullptr;
     /// The search may keep a reference to the plan.
     std::unique_ptr<Search> (*plan)(const StreamPlan&) = nullptr;
+    /// `ozma watch` takes a search that has this. The axes are those of a long recording.
+    LiveNeeds (*live_needs)(const Axes&, const SearchSettings&) = nullptr;
 
     // Outputs.
 

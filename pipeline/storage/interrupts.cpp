@@ -2,8 +2,8 @@
 
 #include <chrono>
 #include <csignal>
+#include <optional>
 #include <thread>
-#include <utility>
 
 namespace ozma {
 namespace {
@@ -14,7 +14,8 @@ struct Registry {
     std::recursive_mutex mutex;
     std::list<std::function<void()>> newest_first;
     Clock::time_point catch_until = Clock::time_point::min();
-    bool caught = false;
+    bool catches_all = false;
+    std::optional<Clock::time_point> caught_at;
 };
 
 // Made by clean_up_on_interrupts(), before there are threads, so a library's caller has none. Never destroyed, since a
@@ -24,16 +25,24 @@ Registry*& registry() {
     return shared;
 }
 
-bool catch_ctrl_c() {
+// timeout(1) signals both a program and its group, so a repeat at once is the same request.
+bool is_caught(int number) {
     const auto held = hold_interrupts();
-    return Clock::now() < registry()->catch_until && !std::exchange(registry()->caught, true);
+    Registry& all = *registry();
+    const Clock::time_point now = Clock::now();
+    if ((number != SIGINT && !all.catches_all) || now >= all.catch_until)
+        return false;
+    if (all.caught_at)
+        return all.catches_all && now < *all.caught_at + std::chrono::milliseconds(100);
+    all.caught_at = now;
+    return true;
 }
 
 void await_signal(sigset_t signals) {
     int number = 0;
     do
         sigwait(&signals, &number);
-    while (number == SIGINT && catch_ctrl_c());
+    while (is_caught(number));
     const auto held = hold_interrupts();
     for (const std::function<void()>& action : registry()->newest_first)
         action();
@@ -81,10 +90,11 @@ void Leftover::remove() const {
     std::filesystem::remove(path_, ignored);
 }
 
-CaughtCtrlC::CaughtCtrlC() {
+CaughtCtrlC::CaughtCtrlC(Signals signals) {
     const auto held = hold_interrupts();
+    registry()->catches_all = signals == Signals::all;
     registry()->catch_until = Clock::time_point::max();
-    registry()->caught = false;
+    registry()->caught_at.reset();
 }
 
 // Ctrl-C also stops the program that feeds a pipe, and the pipe's end may be noticed before the signal is.
@@ -95,7 +105,7 @@ CaughtCtrlC::~CaughtCtrlC() {
 
 bool CaughtCtrlC::has_come() {
     const auto held = hold_interrupts();
-    return held && registry()->caught;
+    return held && registry()->caught_at;
 }
 
 } // namespace ozma

@@ -49,7 +49,9 @@ private:
 /// While this lasts, the first Ctrl-C is only noted, and the program goes on. Interrupts must be handled.
 class CaughtCtrlC {
 public:
-    CaughtCtrlC();
+    enum class Signals : std::uint8_t { ctrl_c, all };
+
+    explicit CaughtCtrlC(Signals signals = Signals::ctrl_c);
     CaughtCtrlC(const CaughtCtrlC&) = delete;
     CaughtCtrlC& operator=(const CaughtCtrlC&) = delete;
     ~CaughtCtrlC();

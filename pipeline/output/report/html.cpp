@@ -75,8 +75,10 @@ std::string section(std::string_view id, std::string_view heading, std::string_v
     return fmt::format("<section id=\"{}\">\n<h2>{}</h2>\n{}</section>\n", id, escaped(heading), html);
 }
 
-std::string page(std::string_view title, std::string_view body_html) {
-    return fmt::format(R"({0}<meta name="viewport" content="width=device-width, initial-scale=1">
+std::string page(std::string_view title, std::string_view body_html, int reload_s) {
+    const std::string reload =
+        reload_s > 0 ? fmt::format("<meta http-equiv=\"refresh\" content=\"{}\">\n", reload_s) : "";
+    return fmt::format(R"({0}{5}<meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
 <title>{1} - Ozma</title>
 <link rel="icon" href="data:,">
@@ -90,7 +92,7 @@ std::string page(std::string_view title, std::string_view body_html) {
 </body>
 </html>
 )",
-                       page_start, escaped(title), style_sheet, body_html, table_script);
+                       page_start, escaped(title), style_sheet, body_html, table_script, reload);
 }
 
 bool is_own_page(const std::filesystem::path& path) {

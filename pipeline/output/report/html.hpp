@@ -20,8 +20,8 @@ std::string note(std::string_view text);
 std::string warning(std::string_view text);
 std::string section(std::string_view id, std::string_view heading, std::string_view html);
 
-/// A whole document, which may load nothing from anywhere.
-std::string page(std::string_view title, std::string_view body_html);
+/// A whole document, which may load nothing from anywhere. With `reload_s`, a browser reads it again so often.
+std::string page(std::string_view title, std::string_view body_html, int reload_s = 0);
 
 /// Whether page() made this file.
 bool is_own_page(const std::filesystem::path& path);

@@ -27,20 +27,19 @@ std::string tenths_of(std::optional<double> value) {
     return value && std::abs(*value) < 1e6 ? fmt::format("{:.1f}", *value) : digits_of(value, 4);
 }
 
-std::string time_cell(const Candidate& candidate) {
-    return candidate.kind == Kind::line ? "" : fmt::format("{:.{}f}", candidate.time_s, time_decimals(candidate));
-}
-
 std::vector<TableColumn> all_columns(const Listing& listing) {
     const double unit_hz = listing.has_sky_frequencies ? 1e6 : 1;
     const auto frequency = [unit_hz,
                             decimals = decimals_for(listing.context.resolution_hz / unit_hz)](const Candidate& c) {
         return fmt::format("{:.{}f}", c.frequency_hz / unit_hz, decimals);
     };
+    // A recording's lines last throughout, but a stream's have a start.
+    const auto has_time = [&](const Candidate& c) { return c.kind != Kind::line || listing.earlier; };
     return {
         {"kind", "", [](const Candidate& c) { return name_of(kind_names, c.kind); }, true, false},
         {"channel", "", [](const Candidate& c) { return std::to_string(c.channel); }},
-        {"time", "s", time_cell},
+        {"time", "s",
+         [=](const Candidate& c) { return has_time(c) ? fmt::format("{:.{}f}", c.time_s, time_decimals(c)) : ""; }},
         {unit_hz > 1 ? "frequency" : "baseband", unit_hz > 1 ? "MHz" : "Hz", frequency},
         {"drift", "Hz/s",
          [&](const Candidate& c) { return digits_of(rounded(c, listing.context.resolution_hz).drift_hz_per_s, 5); }},
@@ -57,9 +56,10 @@ std::vector<TableColumn> all_columns(const Listing& listing) {
         {"S/N", "", [](const Candidate& c) { return tenths_of(c.snr); }},
         {"sigma", "", [](const Candidate& c) { return tenths_of(c.sigma); }},
         {"flags", "", flags_text, true},
-        {"UTC", "", [&](const Candidate& c) { return c.kind == Kind::line ? "" : utc_text(c, listing.context); }, true},
-        {"MJD", "", [&](const Candidate& c) { return c.kind == Kind::line ? "" : mjd_text(c, listing.context); }, false,
-         false}};
+        {"UTC", "", [&, has_time](const Candidate& c) { return has_time(c) ? utc_text(c, listing.context) : ""; },
+         true},
+        {"MJD", "", [&, has_time](const Candidate& c) { return has_time(c) ? mjd_text(c, listing.context) : ""; },
+         false, false}};
 }
 
 std::vector<TableColumn> columns_in_use(const Listing& listing) {
@@ -87,14 +87,15 @@ std::string table_html(const Listing& listing) {
     if (listing.rows.empty())
         return paragraph("There are none.");
     const std::vector<TableColumn> columns = columns_in_use(listing);
-    std::string heads = fmt::format("<th{}><button>rank</button></th>",
-                                    std::ranges::is_sorted(listing.rows) ? R"( aria-sort="ascending")" : "");
+    std::string heads = fmt::format("<th{}><button>{}</button></th>",
+                                    std::ranges::is_sorted(listing.rows) ? R"( aria-sort="ascending")" : "",
+                                    listing.earlier ? "number" : "rank");
     for (const TableColumn& column : columns)
         heads += fmt::format("<th{}><button>{}{}</button></th>", class_of(column), column.name,
                              column.unit.empty() ? "" : fmt::format(" ({})", column.unit));
     std::string first_page;
     for (const std::size_t row : std::span(listing.rows).first(std::min(page_rows, listing.rows.size()))) {
-        first_page += fmt::format("<tr><td>{}</td>", row + 1);
+        first_page += fmt::format("<tr><td>{}</td>", listing.number_of(row));
         for (const TableColumn& column : columns)
             first_page += fmt::format("<td{}>{}</td>", class_of(column), column.cell(listing.candidates[row]));
         first_page += "</tr>\n";
@@ -114,7 +115,7 @@ std::string table_html(const Listing& listing) {
 )",
                     std::min(page_rows, listing.rows.size()), listing.rows.size(), page_rows, heads, first_page);
     for (const std::size_t row : listing.rows) {
-        html += std::to_string(row + 1);
+        html += std::to_string(listing.number_of(row));
         for (const TableColumn& column : columns)
             html.append("\t").append(column.cell(listing.candidates[row]));
         html += '\n';
@@ -130,8 +131,9 @@ std::string figure_html(const Listing& listing, std::size_t row, std::string_vie
         if (const std::string cell = column.cell(candidate); !cell.empty() && column.in_heading)
             values.emplace_back(trimmed(fmt::format("{} {} {}", column.name, cell, column.unit)));
     return fmt::format(
-        "<figure id=\"candidate-{0}\">\n<figcaption><h3>{0}. {1}: {2}</h3>\n{3}</figcaption>\n{4}</figure>\n", row + 1,
-        name_of(kind_names, candidate.kind), fmt::join(values, " · "), paragraph(caption), panels_html);
+        "<figure id=\"candidate-{0}\">\n<figcaption><h3>{0}. {1}: {2}</h3>\n{3}</figcaption>\n{4}</figure>\n",
+        listing.number_of(row), name_of(kind_names, candidate.kind), fmt::join(values, " · "), paragraph(caption),
+        panels_html);
 }
 
 } // namespace ozma::report

@@ -16,6 +16,10 @@ struct Listing {
     bool has_sky_frequencies = true;
     TableContext context{};
     std::vector<ExtraColumn> extras{}; ///< of numbers
+    /// If they are the latest of a list that grows: how many came before. They then have numbers, and no ranks.
+    std::optional<std::size_t> earlier{};
+
+    [[nodiscard]] std::size_t number_of(std::size_t row) const { return earlier.value_or(0) + row + 1; }
 };
 
 /// Its first page is there without scripts. table.js sorts, filters and pages the rest.

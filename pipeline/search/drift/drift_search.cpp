@@ -187,6 +187,12 @@ std::vector<std::string> resolve(SearchSettings& settings, const Axes& axes) {
     return {};
 }
 
+LiveNeeds live_needs(const Axes& axes, const SearchSettings& settings) {
+    constexpr std::uint64_t fewest_spectra = 4;
+    const std::uint64_t frame = fine_axes(axes.recording(), settings).fft_size();
+    return {.finds_lasting = true, .frame = frame, .least = fewest_spectra * frame};
+}
+
 } // namespace
 
 Axes fine_axes(const RecordingInfo& info, const SearchSettings& settings) {
@@ -207,6 +213,7 @@ SearchModule search_module() {
                                       !any_search_has(settings, &SearchModule::makes_mean_spectrum));
                 },
             .plan = plan_as<DriftSearch>,
+            .live_needs = live_needs,
             .draw = draw,
             .write = write,
             .files = {hit_list_file()},

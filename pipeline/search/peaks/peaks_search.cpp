@@ -135,12 +135,22 @@ void describe(const report::Spectra& spectra, report::SearchFacts& searches) {
                                                       report::seconds_text(report::spectrum_s(file))));
 }
 
+// In fewer spectra, a spike is hard to tell from a line, and the baseline scatters.
+LiveNeeds live_needs(const Axes& axes, const SearchSettings& /*settings*/) {
+    constexpr std::uint64_t fewest_spectra = 16;
+    return {.finds_brief = true,
+            .finds_lasting = true,
+            .frame = axes.fft_size(),
+            .least = fewest_spectra * axes.fft_size()};
+}
+
 } // namespace
 
 SearchModule search_module() {
     return {.name = "peaks",
             .makes_mean_spectrum = true,
             .plan = plan_as<PeaksSearch>,
+            .live_needs = live_needs,
             .draw = draw,
             .write = write_coverage,
             .describe = describe};

@@ -72,6 +72,7 @@ SearchModule pulsar_module() {
     module.options_heading = "Pulsar search";
     module.options = pulsar_options();
     module.resolve = resolve_pulsar;
+    module.live_needs = nullptr;
     module.write = write_pulsar;
     module.files = {};
     module.describe = describe_pulsar;

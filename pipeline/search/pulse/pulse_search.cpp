@@ -274,6 +274,22 @@ std::vector<std::string> resolve(SearchSettings& settings, const Axes& axes) {
     return {};
 }
 
+// The widest pulse needs noise on both sides. The tail of an earlier sweep may also pass for a pulse of its own, in
+// the first part of a segment.
+LiveNeeds live_needs(const Axes& axes, const SearchSettings& settings) {
+    const dispersed::PulseSettings own = settings_of(settings);
+    if (own.has_periods())
+        throw InputError("a stream is not searched for periods; record it, and use 'ozma search'");
+    const Runs runs(axes, own);
+    const dispersed::DmPlan plan = runs.plan_of(*runs.longest, axes, settings);
+    const double sweep = plan.largest_dm() * plan.band.sweep;
+    const auto samples = [&](double its_own) { return whole_up(its_own) * plan.band.values_per_sample(); };
+    return {.finds_brief = true,
+            .least = samples(16 * plan.width.high),
+            .before = samples(2 * plan.width.high + sweep / 8),
+            .after = samples(2 * plan.width.high + sweep)};
+}
+
 } // namespace
 
 SearchModule search_module() {
@@ -283,6 +299,7 @@ SearchModule search_module() {
             .options = options(),
             .resolve = resolve,
             .plan = plan_as<PulseSearch>,
+            .live_needs = live_needs,
             .draw = draw,
             .write = write,
             .files = pulse_list_files(),
