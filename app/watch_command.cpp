@@ -76,20 +76,22 @@ Command watch_command() {
                                              job->input.files = {name};
                                      }}};
     std::ranges::move(job_arguments(job, watch_roles.without(Role::files)), std::back_inserter(arguments));
-    for (Argument& argument : arguments)
-        if (argument.syntax.name == "false-alarms")
-            argument.syntax.help = "Candidates that pure noise may give in an hour (default: 0.01)";
-        else if (argument.syntax.name == "resume")
-            argument.syntax.help = "Go on in the folder of an earlier watch, if there is one";
-        else if (argument.syntax.name == "pictures")
-            argument.syntax.help = "Keep pictures of so many of the latest candidates (default: 12)";
+    constexpr std::array<Named<std::string_view>, 3> own_helps{
+        {{"false-alarms", "Candidates that pure noise may give in an hour (default: 0.01)"},
+         {"resume", "Go on in the folder of an earlier watch, if there is one"},
+         {"pictures", "Keep pictures of so many of the latest candidates (default: 12)"}}};
+    for (const auto& [name, help] : own_helps) {
+        Argument& argument = *std::ranges::find(arguments, name, [](const Argument& one) { return one.syntax.name; });
+        argument.syntax.help = help;
+        argument.heading = {};
+    }
     return {"watch", "Search an endless stream, from a pipe, a radio or the network",
             "# Lines and spikes from a dongle, through its own program or through SoapySDR:\n"
             "rtl_sdr -f 1420.4M -s 2.4M - | ozma watch - --format cu8 --sample-rate 2.4MHz --center-frequency "
             "1420.4MHz -o sky\n"
             "ozma watch soapy:driver=rtlsdr --sample-rate 2.4MHz --center-frequency 1420.4MHz --gain 40 -o sky\n"
-            "# Dispersed pulses in VDIF from a recorder, with an alert for each:\n"
-            "ozma watch udp://10.0.0.2:46220 --center-frequency 1.4GHz --search pulse --on-candidate ./alert -o bursts",
+            "# Dispersed pulses in VDIF from a recorder, as lines of JSON:\n"
+            "ozma watch udp://10.0.0.2:46220 --center-frequency 1.4GHz --search pulse --json -o bursts",
             needing({"output"}, arguments), [job] { watch_and_show(*job); }};
 }
 

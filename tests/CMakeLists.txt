@@ -30,7 +30,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(ozma-tests ${sources} support/files.cpp support/jobs.cpp support/program.cpp support/pulses.cpp
     support/beam.cpp support/signals.cpp support/streams.cpp support/tracks.cpp)
 compile_sooner(ozma-tests support/catch.hpp)
-target_link_libraries(ozma-tests PRIVATE ozma::fft ozma::search ozma-config ozma-fuzz-targets ozma-test-writers nlohmann_json::nlohmann_json)
+target_link_libraries(ozma-tests PRIVATE ozma::fft ozma::search ozma-job ozma-fuzz-targets ozma-test-writers nlohmann_json::nlohmann_json)
 if(Catch2_VERSION VERSION_LESS 3)
     target_sources(ozma-tests PRIVATE support/main.cpp)
     set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)

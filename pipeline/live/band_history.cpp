@@ -45,13 +45,16 @@ std::vector<float> powers_in(const SearchResult& result, std::size_t subband) {
 Panel spectrum_around(const SearchResult& result, const Candidate& line) {
     constexpr std::size_t half_cells = 40;
     const double bin_hz = result.bin_step_hz(line.subband);
-    const double cell_hz = std::abs(bin_hz) * std::max(std::round(line.bandwidth_hz.value_or(0) / 8 / std::abs(bin_hz)), 1.0);
-    const Scale x = Scale::around_zero("Frequency from " + frequency_text(line.frequency_hz, std::abs(bin_hz)), "Hz", cell_hz, half_cells);
+    const double cell_hz =
+        std::abs(bin_hz) * std::max(std::round(line.bandwidth_hz.value_or(0) / 8 / std::abs(bin_hz)), 1.0);
+    const Scale x = Scale::around_zero("Frequency from " + frequency_text(line.frequency_hz, std::abs(bin_hz)), "Hz",
+                                       cell_hz, half_cells);
     std::vector<float> sums(x.cells);
     std::vector<float> counts(x.cells);
     const std::vector<float> powers = powers_in(result, line.subband);
     for (std::size_t bin = 0; bin < powers.size(); ++bin)
-        if (const double hz = (to_double(bin) - to_double(line.bin)) * bin_hz; std::abs(hz) < x.end() && powers[bin] > 0) {
+        if (const double hz = (to_double(bin) - to_double(line.bin)) * bin_hz;
+            std::abs(hz) < x.end() && powers[bin] > 0) {
             sums[x.nearest_cell(hz)] += powers[bin];
             ++counts[x.nearest_cell(hz)];
         }

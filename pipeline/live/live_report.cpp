@@ -44,9 +44,11 @@ std::string band_html(const LiveView& view) {
     if (!view.waterfall || !view.spectrum)
         return paragraph("The first segment has yet to be searched.");
     const CoarseSpectrum& spectrum = *view.spectrum;
-    const Panel mean{"Mean spectrum of " + duration_text(view.spectrum_s), spectrum.x, {}, "Power per sample (dB)", spectrum.mean};
+    const Panel mean{
+        "Mean spectrum of " + duration_text(view.spectrum_s), spectrum.x, {}, "Power per sample (dB)", spectrum.mean};
     return Plot(*view.waterfall, wide_plot).svg() + Plot(mean, wide_plot).svg() +
-           note("The waterfall has the highest of the bins in each step, and is grey where there are no data. The spectrum has their mean, in the last of the longest segments.");
+           note("The waterfall has the highest of the bins in each step, and is grey where there are no data. The "
+                "spectrum has their mean, in the last of the longest segments.");
 }
 
 std::string hours_html(const LiveView& view) {

@@ -26,20 +26,26 @@ nlohmann::json status_in(const Scratch& scratch, const std::string& folder = "ou
 }
 
 // Shell text that feeds a file to a watch of the named pipe "in", which stays open, and then does something to it.
-Outcome with_open_pipe(const Scratch& scratch, const std::string& arguments, const std::string& until, const std::string& then) {
+Outcome with_open_pipe(const Scratch& scratch, const std::string& arguments, const std::string& until,
+                       const std::string& then) {
     scratch.write("drive", fmt::format(R"(rm -f in; mkfifo in
 env --default-signal=INT "$@" watch in {} &
 exec 3>in; cat a.cs8 >&3
 for i in $(seq 3000); do {} && break; sleep 0.02; done
-{} $!; wait $!)", arguments, until, then));
+{} $!; wait $!)",
+                                       arguments, until, then));
     return run_ozma(scratch, "", "sh drive");
 }
 
 TEST_CASE("a watch lists its candidates with UTC, prints them as JSON, and gives each to a program") {
     const Scratch scratch;
     scratch.write("a.cs8", line_and_bursts(12));
-    permissions(scratch.write("my $(alert); x", "#!/bin/sh\ncat >>told\necho noise\n"), std::filesystem::perms::owner_all);
-    const Outcome outcome = succeed(scratch, "watch -" + watched + "--start-time 2024-08-12T23:59:55Z --json --on-candidate './my $(alert); x' -o out", "cat a.cs8 |");
+    permissions(scratch.write("my $(alert); x", "#!/bin/sh\ncat >>told\necho noise\n"),
+                std::filesystem::perms::owner_all);
+    const Outcome outcome = succeed(
+        scratch,
+        "watch -" + watched + "--start-time 2024-08-12T23:59:55Z --json --on-candidate './my $(alert); x' -o out",
+        "cat a.cs8 |");
     const std::vector<Row> rows = read_csv(scratch / "out/candidates.csv");
     REQUIRE(rows.size() == 4);
     CHECK(rows[1].at("utc").starts_with("2024-08-13T00:00:01.1"));
@@ -53,11 +59,13 @@ TEST_CASE("a watch lists its candidates with UTC, prints them as JSON, and gives
         CHECK(row["utc"] == rows[i].at("utc"));
         CHECK(row["frequency_hz"] == number(rows[i], "frequency_hz"));
         CHECK(row["dm"].is_null());
-        CHECK(equivalent(std::filesystem::path(row["samples"].get<std::string>()), scratch / "out" / rows[i].at("samples")));
+        CHECK(equivalent(std::filesystem::path(row["samples"].get<std::string>()),
+                         scratch / "out" / rows[i].at("samples")));
         CHECK_CONTAINS(told, std::string(lines[i]));
     }
     const std::string report = read_file(scratch / "out/report.html");
-    for (const char* const part : {"4 candidates", "Waterfall", "Events by the hour", "Lost data", "Load", "id=\"candidate-4\""})
+    for (const char* const part :
+         {"4 candidates", "Waterfall", "Events by the hour", "Lost data", "Load", "id=\"candidate-4\""})
         CHECK_CONTAINS(report, part);
     CHECK(report.find("refresh") == std::string::npos);
 }
@@ -66,8 +74,11 @@ TEST_CASE("a program that hangs or fails does not hold up a watch") {
     const Scratch scratch;
     scratch.write("a.cs8", line_and_bursts(48));
     // Each waits until all 13 rows are listed.
-    permissions(scratch.write("alert", "#!/bin/sh\nuntil [ $(wc -l <out/candidates.csv) = 14 ]; do sleep 0.05; done\necho >>ran\nexit 7\n"),
-                std::filesystem::perms::owner_all);
+    permissions(
+        scratch.write(
+            "alert",
+            "#!/bin/sh\nuntil [ $(wc -l <out/candidates.csv) = 14 ]; do sleep 0.05; done\necho >>ran\nexit 7\n"),
+        std::filesystem::perms::owner_all);
     const Outcome outcome = succeed(scratch, "watch a.cs8" + watched + "--on-candidate ./alert -o out");
     CHECK(read_file(scratch / "ran").size() == 13);
     CHECK_CONTAINS(outcome.err, "alert ended with status 7");
@@ -105,7 +116,8 @@ TEST_CASE("Ctrl-C and SIGTERM finish what has arrived, with status 0") {
     std::string samples = line_and_bursts(7);
     samples.resize(2 * 256 * (64 * 6 + 14)); // the last burst is in a segment that is not yet full
     scratch.write("a.cs8", samples);
-    const Outcome outcome = with_open_pipe(scratch, watched + "--start-time 2024-08-12 -o out", "grep -qs refresh out/report.html", GENERATE("kill -INT", "kill -TERM"));
+    const Outcome outcome = with_open_pipe(scratch, watched + "--start-time 2024-08-12 -o out",
+                                           "grep -qs refresh out/report.html", GENERATE("kill -INT", "kill -TERM"));
     INFO(outcome.err);
     CHECK(outcome.status == 0);
     CHECK(read_csv(scratch / "out/candidates.csv").size() == 3);
@@ -138,7 +150,8 @@ TEST_CASE("a watch that is killed keeps its rows, and goes on in the same folder
     CHECK(number(rows[5], "time_s") == Approx(302.15).margin(0.02));
     const std::vector<Row> gaps = read_csv(scratch / "out/gaps.csv");
     REQUIRE(gaps.size() == 1);
-    CHECK((gaps[0].at("cause") == "not running" && gaps[0].at("time_s") == "16.000" && gaps[0].at("missing_s") == "284"));
+    CHECK(
+        (gaps[0].at("cause") == "not running" && gaps[0].at("time_s") == "16.000" && gaps[0].at("missing_s") == "284"));
     CHECK_CONTAINS(read_file(scratch / "out/report.html"), "8 candidates");
 }
 
@@ -163,7 +176,7 @@ TEST_CASE("a watch refuses what it cannot do at once, and spares what is not its
     scratch.write("a.cs8", line_and_bursts(3));
     const std::string line = "watch a.cs8" + watched;
     check_refused(scratch, line + "--search pulsar -o out", "takes a whole recording");
-    check_refused(scratch, line + "--search pulse --min-period 1 -o out", "not searched for periods");
+    check_refused(scratch, line + "--search pulse --dm-max 0 --min-period 1 -o out", "not searched for periods");
     check_refused(scratch, line + "--on-candidate 'mail me' -o out", "put arguments into a script");
     check_refused(scratch, line + "--on-candidate a.cs8 -o out", "chmod +x");
     check_refused(scratch, line + "--segment 24h --memory 1GB -o out", "lower --segment");
@@ -184,8 +197,10 @@ TEST_CASE("a watch refuses what it cannot do at once, and spares what is not its
 TEST_CASE("a long watch of noise gives about its allowance, in the memory of a short one", "[slow]") {
     const Scratch scratch;
     const auto watch_for = [&](std::size_t minutes) {
-        scratch.write("a.cs8", Voltages(minutes * 60 * 64, 256, 3).packed(Format::cs8));
-        return succeed(scratch, "watch -" + watched + "--false-alarms 120 --segment 20 --overwrite -o out", "cat a.cs8 |").peak_bytes;
+        succeed(scratch, fmt::format("simulate -o a.cs8 --sample-rate 16384 --duration {}min --overwrite", minutes));
+        return succeed(scratch, "watch -" + watched + "--false-alarms 120 --segment 20 --overwrite -o out",
+                       "cat a.cs8 |")
+            .peak_bytes;
     };
     const std::size_t few_bytes = watch_for(10);
     CHECK(watch_for(40) <= few_bytes + 6'000'000);

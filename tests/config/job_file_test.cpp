@@ -132,7 +132,8 @@ TEST_CASE("every job key sets what it names, with paths taken from the job's fol
     CHECK(job.checkpoint_interval_s == 60);
     CHECK(job.timings);
     CHECK((job.watch.gain_db == 40.2 && job.watch.ppm == -3 && job.watch.segment_s == 300 && job.watch.json));
-    CHECK((job.watch.save_sigma == 12 && job.watch.save_bytes == 0U && job.watch.on_candidate == (scratch / "jobs/bin/alert").string()));
+    CHECK((job.watch.save_sigma == 12 && job.watch.save_bytes == 0U &&
+           job.watch.on_candidate == (scratch / "jobs/bin/alert").string()));
     CHECK(job.search.execution.memory_bytes == 2'000'000'000U);
     CHECK((job.search.execution.device.portable && job.search.execution.verify && job.resume && job.overwrite &&
            job.quiet));

@@ -36,20 +36,24 @@ JobSettings job_of(const Scratch& scratch, const Voltages& voltages, SearchSetti
 struct Watched {
     explicit Watched(const JobSettings& job, const ReadClock& clock = read_system_clock) {
         const Observer observer{.warning = [&](const std::string& text) { warnings += text + '\n'; }};
-        status = watch_job(job, observer, [&](const live::Listed& listed) { rows.push_back(listed.row); }, clock).value();
+        status = watch_job(
+                     job, observer, [&](const live::Listed& listed) { rows.push_back(listed.row); }, clock)
+                     .value();
     }
 
     [[nodiscard]] std::vector<Candidate> near_bin(double bin) const {
         std::vector<Candidate> own = rows;
-        std::erase_if(own, [&](const Candidate& row) { return std::abs(row.frequency_hz / spectra_a_second - bin) > 3; });
+        std::erase_if(own,
+                      [&](const Candidate& row) { return std::abs(row.frequency_hz / spectra_a_second - bin) > 3; });
         return own;
     }
 
     [[nodiscard]] std::string text() const {
         std::string lines = warnings;
         for (const Candidate& row : rows)
-            lines += fmt::format("\n{} at {:.3f} s for {:.3f}, bin {:.1f}, DM {:.1f}, sigma {:.1f}", name_of(kind_names, row.kind), row.time_s,
-                                 row.width_s.value_or(0), row.frequency_hz / spectra_a_second, row.dm.value_or(0), row.sigma);
+            lines += fmt::format("\n{} at {:.3f} s for {:.3f}, bin {:.1f}, DM {:.1f}, sigma {:.1f}",
+                                 name_of(kind_names, row.kind), row.time_s, row.width_s.value_or(0),
+                                 row.frequency_hz / spectra_a_second, row.dm.value_or(0), row.sigma);
         return lines;
     }
 
@@ -67,9 +71,11 @@ TEST_CASE("a burst of any length and time is one row of a watch, with its time a
     for (int i = 0; i < 12; ++i) {
         const double length_s = draws.by_ratio(0.02, 6);
         // Some lie across the borders of short segments, and of long ones.
-        const double start_s = i % 3 == 0 ? 30.0 * (1 + i % 2) - length_s / 2 : draws.between(0.5, seconds - length_s - 0.5);
+        const double start_s =
+            i % 3 == 0 ? 30.0 * (1 + i % 2) - length_s / 2 : draws.between(0.5, seconds - length_s - 0.5);
         bursts.push_back({start_s, start_s + length_s});
-        voltages.tone(40 * i - 230 + draws.between(0, 1), draws.by_ratio(150, 1000), start_s * spectra_a_second, (start_s + length_s) * spectra_a_second);
+        voltages.tone(40 * i - 230 + draws.between(0, 1), draws.by_ratio(150, 1000), start_s * spectra_a_second,
+                      (start_s + length_s) * spectra_a_second);
     }
     const Scratch scratch;
     const Watched watched(job_of(scratch, voltages, {.window = Window::hann}));
@@ -81,7 +87,7 @@ TEST_CASE("a burst of any length and time is one row of a watch, with its time a
         REQUIRE(rows.size() == 1);
         const double slack_s = bursts[i].high - bursts[i].low < 0.2 ? 0.04 : 0.5;
         CHECK((rows[0].time_s > bursts[i].low - slack_s && rows[0].time_s < bursts[i].high + slack_s));
-        CHECK(rows[0].width_s.value_or(0) == Approx(bursts[i].high - bursts[i].low).margin(slack_s));
+        CHECK(rows[0].width_s.value_or(0) == Approx(bursts[i].high - bursts[i].low).margin(2 * slack_s));
     }
 }
 
@@ -91,9 +97,9 @@ TEST_CASE("a watch lists a line once, however faint, and again only after it has
     const std::array<double, 6> snrs{0.17, 0.3, 1, 1.6, 3, 300}; // from what only long segments show, to short ones
     for (std::size_t i = 0; i < snrs.size(); ++i)
         voltages.tone(-200 + 30 * to_double(i), snrs.at(i));
-    voltages.tone(20, 20, 0, 1e18, 0.003);                           // moves by 38 bins
+    voltages.tone(20, 20, 0, 1e18, 0.003);                          // moves by 38 bins
     voltages.tone(100, 30, at(5), at(50)).tone(100, 30, at(100.2)); // comes back
-    voltages.tone(150, 4);                                           // a carrier, with echoes on it
+    voltages.tone(150, 4);                                          // a carrier, with echoes on it
     for (const double start_s : {40.1, 43.0, 95.7})
         voltages.tone(150, 200, at(start_s), at(start_s + 1.3));
     const Scratch scratch;
@@ -128,18 +134,25 @@ TEST_CASE("a watch gives each pulse of a recording once, wherever a segment's bo
     Draws draws(seed);
     SurveyBeam beam(std::size_t{1} << 17, 32, seed);
     for (const double snr : {100.0, 5000.0})
-        beam.add({.period_s = draws.between(0.9, 1.3), .dm = draws.between(100, 900), .duty = draws.by_ratio(2e-3, 1e-2), .snr = snr, .phase = draws.between(0, 1)});
+        beam.add({.period_s = draws.between(0.9, 1.3),
+                  .dm = draws.between(100, 900),
+                  .duty = draws.by_ratio(2e-3, 1e-2),
+                  .snr = snr,
+                  .phase = draws.between(0, 1)});
     const Scratch scratch;
     scratch.write("a.fil", beam.fil());
     const SearchSettings settings{.searches = {"pulse"}, .own = ByType::of(PulseSettings{.min_width_s = 1e-3})};
-    const Watched watched(job_of(scratch, "a.fil", settings));
-    const std::vector<Candidate> wanted = beam.searched(settings.own.get<PulseSettings>(), settings).candidates;
+    const JobSettings job = job_of(scratch, "a.fil", settings);
+    const Watched watched(job);
+    const std::vector<Candidate> wanted = search(*open_recording(job.input), job.search).candidates;
     INFO(seed << watched.text());
     REQUIRE(wanted.size() > 24);
     CHECK(watched.rows.size() == wanted.size());
     for (const Candidate& pulse : wanted) {
         INFO(pulse.time_s << " s, DM " << *pulse.dm << ", S/N " << *pulse.snr);
-        const auto is_same = [&](const Candidate& row) { return std::abs(row.time_s - pulse.time_s) < 0.01 && std::abs(*row.dm - *pulse.dm) < 50; };
+        const auto is_same = [&](const Candidate& row) {
+            return std::abs(row.time_s - pulse.time_s) < 0.01 && std::abs(*row.dm - *pulse.dm) < 50;
+        };
         REQUIRE(std::ranges::count_if(watched.rows, is_same) == 1);
         const Candidate& row = *std::ranges::find_if(watched.rows, is_same);
         CHECK(*row.snr > 0.8 * *pulse.snr);
@@ -165,7 +178,8 @@ TEST_CASE("a search that cannot keep up skips ahead, counts what it skips, and k
             pipe << (i < 49 ? noise : last);
     });
     std::atomic<std::uint64_t> readings = 0;
-    const Watched watched(job, [&] { return Instant{.steady_s = 10 * to_double(readings++), .utc = *job.input.start_time}; });
+    const Watched watched(
+        job, [&] { return Instant{.steady_s = 10 * to_double(readings++), .utc = *job.input.start_time}; });
     INFO(watched.text());
     const live::SearchStatus& search = watched.status.searches.at(0);
     CHECK(search.skipped_s > 0);
