@@ -52,7 +52,7 @@ std::size_t most_saved_gaps(const RecordingInfo& info) {
 
 std::vector<fs::path> save_voltages(const Recording& recording, const fs::path& stem) {
     const RecordingInfo& info = recording.info;
-    const std::vector<fs::path> paths{stem.native() + ".sigmf-meta", stem.native() + ".sigmf-data"};
+    std::vector<fs::path> paths{stem.native() + ".sigmf-meta", stem.native() + ".sigmf-data"};
     DraftFile data(paths[1]);
     data.reserve(saved_sample_bytes(info));
 

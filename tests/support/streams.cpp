@@ -115,7 +115,7 @@ Contents drain(LiveInput& input, std::uint64_t ring_samples) {
         contents.append(*input.window({done, std::min(arrived.samples.end, done + ring_samples)}));
         input.release(done + ring_samples);
         if (arrived.has_ended && arrived.samples.end <= done + ring_samples) {
-            CHECK(arrived.failure.value_or("") == std::string());
+            CHECK(arrived.failure.value_or("no failure") == "no failure");
             return contents;
         }
     }
