@@ -77,7 +77,7 @@ std::vector<std::size_t> StretchSearch::near_threshold(const TrialBatch& batch, 
         const Series& series = batch.series[i];
         float& least = least_scores[series.groups.end * groups + series.groups.first];
         least = least > 0 ? least : least_score(series.groups);
-        if (scores[i] > least && bins_in_run(series).size() > 0)
+        if (scores[i] > least && series.trial >= octave_.first_searched && bins_in_run(series).size() > 0)
             wanted.push_back(i);
     }
     return wanted;

@@ -178,7 +178,7 @@ void set_thresholds(DmPlan& plan, double false_alarms) {
         }
     for (Octave& octave : plan.octaves)
         for (Boxcar& boxcar : octave.boxcars) {
-            whole.emplace_back(&boxcar.sigma, trials_of(boxcar, std::max<std::size_t>(octave.trials.size(), 1)));
+            whole.emplace_back(&boxcar.sigma, trials_of(boxcar, std::max<std::size_t>(octave.searched_trials(), 1)));
             if (!octave.band_parts.empty())
                 parts.emplace_back(&boxcar.part_sigma, trials_of(boxcar, octave.band_parts.size()));
         }
@@ -252,7 +252,7 @@ std::size_t DmPlan::dm_trials() const {
         return std::max(fourier_trials(), fold_trials());
     std::size_t most = coherent ? coherent->dms.size() * coherent->fine_trials : 0;
     for (const Octave& octave : octaves)
-        most = std::max(most, octave.trials.size());
+        most = std::max(most, octave.searched_trials());
     return most;
 }
 

@@ -132,7 +132,9 @@ struct Octave {
     std::vector<std::size_t> coherent; ///< the coherent DMs that this or a later octave uses, as rising indices
     std::vector<Series> band_parts{};  ///< searched as well as the whole band; by trial
     std::size_t stretches = 1;         ///< that are dedispersed at a time
+    std::size_t first_searched = 0;    ///< of the trials; one before it is FourierPlan::zero_dm
 
+    [[nodiscard]] std::size_t searched_trials() const { return trials.size() - first_searched; }
     [[nodiscard]] std::size_t fresh_bins() const { return stretches * length; }
     [[nodiscard]] std::size_t widest_bins() const { return boxcars.empty() ? 1 : boxcars.back().width / bin; }
     /// Groups of channels are summed this many bins beyond both ends of a series, so that any pulse in it can be

@@ -31,6 +31,24 @@ std::size_t index_nearest(const Trials& trials, double dm, DmOf dm_of) {
     return above == trials.size() || (above > 0 && distance(above - 1) < distance(above)) ? above - 1 : above;
 }
 
+std::size_t octave_of(const DmPlan& plan, const WantedSeries& series) {
+    return static_cast<std::size_t>(std::countr_zero(series.bin / plan.octaves.front().bin));
+}
+
+// Folding takes all the trials of its octave, so the series then goes into the next.
+void add_zero_dm(DmPlan& plan, std::size_t index) {
+    if (plan.folded_period && index == plan.folded_octave && ++index == plan.octaves.size()) {
+        const std::size_t bin = 2 * plan.octaves.back().bin;
+        plan.octaves.push_back({bin, fft::divide_up(plan.band.samples, bin), 0, {}, {}, {}});
+    }
+    Octave& octave = plan.octaves[index];
+    octave.trials.insert(octave.trials.begin(), Trial{0});
+    octave.first_searched = 1;
+    plan.fourier->zero_dm = {index, 0};
+    for (OctaveTrial& place : plan.fourier->trials)
+        place.trial += place.octave == index ? 1 : 0;
+}
+
 } // namespace
 
 std::vector<OctaveTrial> DmPlan::fourier_series(IndexRange some) const {
@@ -86,13 +104,8 @@ void place_fourier_trials(DmPlan& plan, std::span<const WantedSeries> wanted) {
     for (const Octave& octave : plan.octaves)
         lends.push_back(!octave.trials.empty());
     for (const WantedSeries& series : wanted) {
-        const auto index = static_cast<std::size_t>(std::countr_zero(series.bin / plan.octaves.front().bin));
+        const std::size_t index = octave_of(plan, series);
         std::vector<Trial>& trials = plan.octaves[index].trials;
-        // The pulse search would take a trial of its own octaves for one of its DMs.
-        if (&series == wanted.data() && !lends[index] && plan.dm.low > 0 && plan.band.channels.size() > 1) {
-            plan.fourier->zero_dm = {index, 0};
-            trials.push_back({0});
-        }
         Trial trial{series.dm};
         if (plan.coherent)
             trial.coherent = index_nearest(plan.coherent->dms, series.dm, std::identity{});
@@ -105,6 +118,8 @@ void place_fourier_trials(DmPlan& plan, std::span<const WantedSeries> wanted) {
             all.empty() || plan.dm_of(all.back()) < plan.dm_of(place))
             all.push_back(place);
     }
+    if (!wanted.empty() && plan.dm.low > 0 && plan.band.channels.size() > 1)
+        add_zero_dm(plan, octave_of(plan, wanted.front()));
 }
 
 } // namespace ozma::dispersed

@@ -252,7 +252,7 @@ void choose_band_parts(const DmPlan& plan, Octave& octave) {
         for (std::size_t step = 0; step + 2 <= steps; ++step) {
             const IndexRange own{groups * step / steps, groups * (step + 2) / steps};
             const auto stride = static_cast<std::size_t>(plan.band.sweep / plan.sweep_of(own));
-            for (std::size_t first = 0; first < trials; first += stride)
+            for (std::size_t first = octave.first_searched; first < trials; first += stride)
                 octave.band_parts.push_back({(first + std::min(first + stride, trials)) / 2, own});
         }
     std::ranges::stable_sort(octave.band_parts, {}, &Series::trial);
