@@ -37,14 +37,15 @@ struct RunSearch {
     }
 
     // It needs the series of all trials.
-    [[nodiscard]] std::vector<dispersed::Periodic> sources(RunCrossings crossings, std::size_t threads) {
-        const auto& [plan, tables] = *planned.planned;
-        std::vector<dispersed::Periodic> folded;
-        if (folding)
-            folded = folding->sources(std::move(crossings.folds), tables);
-        return fourier ? refined_pulsars(plan, tables, *fourier, std::move(crossings.harmonic_sums), std::move(folded),
-                                         threads)
-                       : folded;
+    [[nodiscard]] std::vector<dispersed::Periodic> sources(const RunCrossings& crossings, const Work& work,
+                                                           std::size_t threads) {
+        const dispersed::DedispersionTables& tables = planned.planned->tables;
+        const dispersed::FoldedSources folded = [&](const auto& subtract) {
+            return folding ? folding->sources(crossings.folds, tables, subtract) : std::vector<dispersed::Periodic>{};
+        };
+        return fourier ? refined_pulsars(tables, *fourier, crossings.harmonic_sums, folded,
+                                         {work.backend, work.execution.checks(), threads})
+                       : folded({});
     }
 
     std::size_t run;
@@ -66,7 +67,8 @@ class RunsConsumer : public SearchConsumer {
 public:
     RunsConsumer(const StreamPlan& stream, const Schedule& schedule, Work work)
         : stream_(stream), schedule_(schedule), work_(std::move(work)), plan_(schedule.longest().plan),
-          fourier_needs_(dispersed::FourierSearch::needs(plan_, work_.backend)) {}
+          fourier_needs_(plan_.fourier ? dispersed::FourierSearch::needs(*schedule.longest().fourier, work_.backend)
+                                       : dispersed::FourierSearch::Needs{}) {}
 
     [[nodiscard]] Access access() const final {
         return {.reads_tiles = false,
@@ -158,7 +160,7 @@ public:
 
 protected:
     void begin_run(std::size_t run, const Schedule::PlannedRange& range) {
-        const auto& [plan, tables] = *range.planned;
+        const auto& [plan, tables, fourier_trials] = *range.planned;
         RunSearch& own = current_.emplace(
             RunSearch{run, range, schedule_.input_of(run, plan, fft::divide_up(stage_threads_, readers_)),
                       Clusters(plan, stream_.settings.max_candidates)});
@@ -180,8 +182,8 @@ protected:
             own.folding.emplace(plan, range.work.fold_trials, scratch_folder(work_.execution.scratch_folder),
                                 folding_threads_);
         if (range.work.fourier_trials.size() > 0)
-            own.fourier.emplace(plan, range.work.fourier_trials, scratch_folder(work_.execution.scratch_folder),
-                                fourier_threads_);
+            own.fourier.emplace(*fourier_trials, range.work.fourier_trials,
+                                scratch_folder(work_.execution.scratch_folder), fourier_threads_);
         const auto keep_series = [this, &own](const dispersed::SeriesPiece& piece) {
             if (own.folding)
                 own.folding->add(piece, writers_);
@@ -340,7 +342,7 @@ private:
         found.coverage.add(search.coverage);
         if (work_.part.is_whole()) {
             add_pulses(search.clusters, search.input, stream_.settings.max_candidates, found);
-            add_sources(search.sources(std::move(crossings), fourier_threads_), search.input, found);
+            add_sources(search.sources(crossings, work_, fourier_threads_), search.input, found);
             return;
         }
         found.overflowed = found.overflowed || search.clusters.overflowed();
@@ -377,7 +379,7 @@ public:
     void end_segment() override {
         end_dedispersion();
         RunCrossings& crossings = found_.crossings[next_];
-        add_sources(current_->sources(crossings, fourier_threads_), current_->input, found_);
+        add_sources(current_->sources(crossings, work_, fourier_threads_), current_->input, found_);
         crossings = {crossings.run, std::move(crossings.events)};
         current_.reset();
     }

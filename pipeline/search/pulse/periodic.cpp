@@ -100,13 +100,13 @@ void add_sources(std::span<const dispersed::Periodic> sources, const dispersed::
         findings.candidates.push_back(periodic_candidate(periodic, input));
 }
 
-void add_unrefined_sources(const RunCrossings& crossings, const dispersed::RunInput& input, PulseFindings& findings) {
+void add_unrefined_sources(const RunCrossings& crossings, const RunPlan& planned, const dispersed::RunInput& input,
+                           PulseFindings& findings) {
     std::vector<dispersed::Periodic> sources;
     if (!crossings.folds.empty())
         sources = unrefined_sources(input.plan, crossings.fold_gamma_shape, crossings.folds);
     if (!crossings.harmonic_sums.empty())
-        sources =
-            unrefined_pulsars(input.plan, crossings.sample_gamma_shape, crossings.harmonic_sums, std::move(sources));
+        sources = unrefined_pulsars(*planned.fourier, crossings.sample_gamma_shape, crossings.harmonic_sums, sources);
     add_sources(sources, input, findings);
 }
 

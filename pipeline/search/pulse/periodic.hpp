@@ -9,7 +9,8 @@ void add_sources(std::span<const dispersed::Periodic> sources, const dispersed::
                  PulseFindings& findings);
 
 /// For merged parts whose recording is not at hand.
-void add_unrefined_sources(const RunCrossings& crossings, const dispersed::RunInput& input, PulseFindings& findings);
+void add_unrefined_sources(const RunCrossings& crossings, const RunPlan& planned, const dispersed::RunInput& input,
+                           PulseFindings& findings);
 
 /// Whether some run has as many periodic candidates as folding reports.
 bool has_max_sources(const PulseFindings& findings);

@@ -34,11 +34,12 @@ void for_attributes(FourierOutcome& fourier, Visit visit) {
 
 } // namespace
 
-std::optional<FourierOutcome> fourier_outcome(const dispersed::DmPlan& plan) {
+std::optional<FourierOutcome> fourier_outcome(const RunPlan& planned) {
+    const dispersed::DmPlan& plan = planned.plan;
     if (!plan.fourier)
         return std::nullopt;
     const dispersed::FourierPlan& fourier = *plan.fourier;
-    const dispersed::FourierTrials trials(plan);
+    const dispersed::FourierTrials& trials = *planned.fourier;
     const dispersed::AccelGrid& grid = trials.finest();
     const double sample_s = plan.band.sample_s;
     const double duration_s = to_double(plan.band.samples) * sample_s;

@@ -7,7 +7,7 @@
 namespace ozma::pulse {
 
 /// Empty if the plan has no Fourier search.
-std::optional<FourierOutcome> fourier_outcome(const dispersed::DmPlan& plan);
+std::optional<FourierOutcome> fourier_outcome(const RunPlan& planned);
 std::string fourier_text(const FourierOutcome& fourier);
 
 void write_pulsar(H5::Group& group, const SearchResult& result);

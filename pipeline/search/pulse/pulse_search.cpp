@@ -16,7 +16,8 @@
 namespace ozma::pulse {
 namespace {
 
-Outcome outcome_of(const dispersed::DmPlan& plan, const SearchSettings& settings) {
+Outcome outcome_of(const RunPlan& planned, const SearchSettings& settings) {
+    const dispersed::DmPlan& plan = planned.plan;
     const double sample_s = plan.band.sample_s;
     const auto in_seconds = [&](const std::optional<Interval>& range) {
         return range ? std::optional(Interval{range->low * sample_s, range->high * sample_s}) : std::nullopt;
@@ -26,7 +27,7 @@ Outcome outcome_of(const dispersed::DmPlan& plan, const SearchSettings& settings
                     .sweep_s = plan.band.sweep * sample_s,
                     .period_s = in_seconds(plan.period),
                     .folded_period_s = in_seconds(plan.folded_period),
-                    .fourier = fourier_outcome(plan),
+                    .fourier = fourier_outcome(planned),
                     .snr_loss = settings_of(settings).snr_loss.value_or(dispersed::default_snr_loss)};
     if (const std::vector<dispersed::Boxcar> boxcars = plan.boxcars(); !boxcars.empty()) {
         outcome.width_s = {to_double(boxcars.front().width) * sample_s, to_double(boxcars.back().width) * sample_s};
@@ -78,13 +79,13 @@ public:
         const dispersed::DmPlan& plan = longest_.plan;
         const double steps = (has_gpu ? 0 : dedispersion_steps(plan, longest_.tables)) +
                              (plan.folded_period ? dispersed::FoldScan(plan, 1).host_steps(has_gpu) : 0) +
-                             (plan.fourier ? dispersed::FourierTrials(plan).host_steps(has_gpu) : 0);
+                             (plan.fourier ? longest_.fourier->host_steps(has_gpu) : 0);
         return steps * to_double(runs_.samples) / to_double(runs_.longest->samples);
     }
 
     [[nodiscard]] std::vector<std::string> notices() const override {
         std::vector<std::string> lines = longest_.plan.description();
-        if (const std::optional<FourierOutcome> fourier = fourier_outcome(longest_.plan))
+        if (const std::optional<FourierOutcome> fourier = fourier_outcome(longest_))
             lines.push_back("pulsar plan: " + fourier_text(*fourier));
         return lines;
     }
@@ -154,7 +155,7 @@ public:
             Clusters clusters(input.plan, settings_.max_candidates);
             clusters.add(crossings.events);
             add_pulses(clusters, input, settings_.max_candidates, findings);
-            add_unrefined_sources(crossings, input, findings);
+            add_unrefined_sources(crossings, *planned, input, findings);
         }
         if (findings.overflowed)
             note_too_many_candidates(result, settings_.max_candidates);
@@ -175,7 +176,7 @@ public:
             result.warnings.push_back(*warning);
 
         const dispersed::DmPlan& plan = longest_.plan;
-        Outcome& outcome = result.outcomes.put(outcome_of(plan, settings_));
+        Outcome& outcome = result.outcomes.put(outcome_of(longest_, settings_));
         outcome.share = share;
         outcome.searched_s = share.all / info_.sample_rate_hz;
         outcome.masks = findings.coverage.masks.panel(result.axes);

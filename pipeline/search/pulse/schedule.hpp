@@ -4,6 +4,7 @@
 #include "pipeline/stages/condition/condition.hpp"
 #include "pipeline/stages/dedisperse/downsampling_chain.hpp"
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
+#include "pipeline/stages/fourier/crossings.hpp"
 
 namespace ozma::pulse {
 
@@ -26,10 +27,16 @@ struct Runs {
 };
 
 struct RunPlan {
-    explicit RunPlan(dispersed::DmPlan its_plan) : plan(std::move(its_plan)), tables(plan) {}
+    explicit RunPlan(dispersed::DmPlan its_plan) : plan(std::move(its_plan)), tables(plan) {
+        if (plan.fourier)
+            fourier.emplace(plan);
+    }
+    RunPlan(const RunPlan&) = delete;
+    RunPlan& operator=(const RunPlan&) = delete;
 
     dispersed::DmPlan plan;
     dispersed::DedispersionTables tables;
+    std::optional<dispersed::FourierTrials> fourier;
 };
 
 /// Plans a recording's runs, and divides their work among a job's parts. For single pulses, the chunks of all runs are

@@ -158,10 +158,9 @@ DeviceFolder::DeviceFolder(std::shared_ptr<fft::Device> device, std::size_t bins
     define.add("LEVELS", fold_pass_levels);
     const cl::Program program = device_->build(kernel_program(*device_, define, {kernels::fast_folds}));
     const FoldRoom room = fold_room(*device_, bins);
-    while (workspaces_.size() < room.workspaces) {
-        workspaces_.push_back(std::make_unique<Workspace>(*device_, program, bins, room.batch_values, longest_period));
-        idle_.push_back(workspaces_.back().get());
-    }
+    workspaces_.emplace(room.workspaces, "folding: waiting for the device", [=, this] {
+        return std::make_unique<Workspace>(*device_, program, bins, room.batch_values, longest_period);
+    });
 }
 
 DeviceFolder::~DeviceFolder() = default;
@@ -180,23 +179,9 @@ std::uint64_t DeviceFolder::host_bytes(const fft::Device& device, std::size_t bi
 std::vector<std::vector<FoldPeak>> DeviceFolder::peaks(std::span<const std::int32_t> sums,
                                                        std::span<const FoldBoxcar> boxcars,
                                                        std::span<const PeriodSearch> searches) {
-    const auto release = [this](Workspace* own) { give_back(*own); };
-    const std::unique_ptr<Workspace, decltype(release)> workspace(&borrow(), release);
-    return workspace->peaks(sums, boxcars, searches);
-}
-
-DeviceFolder::Workspace& DeviceFolder::borrow() {
-    std::unique_lock lock(mutex_);
-    has_idle_.wait(lock, [&] { return !idle_.empty(); });
-    Workspace& workspace = *idle_.back();
-    idle_.pop_back();
-    return workspace;
-}
-
-void DeviceFolder::give_back(Workspace& workspace) {
-    const std::lock_guard lock(mutex_);
-    idle_.push_back(&workspace);
-    has_idle_.notify_one();
+    std::vector<std::vector<FoldPeak>> found;
+    workspaces_->lend([&](Workspace& workspace) { found = workspace.peaks(sums, boxcars, searches); });
+    return found;
 }
 
 } // namespace ozma::dispersed

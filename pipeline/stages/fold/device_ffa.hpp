@@ -2,11 +2,10 @@
 // buffers, three levels of the tree at a time, and only the peaks come back.
 #pragma once
 
+#include "pipeline/core/pool.hpp"
 #include "pipeline/stages/fold/ffa.hpp"
 
-#include <condition_variable>
-#include <memory>
-#include <mutex>
+#include <optional>
 
 namespace ozma::fft {
 class Device;
@@ -35,14 +34,8 @@ public:
 private:
     class Workspace;
 
-    Workspace& borrow();
-    void give_back(Workspace& workspace);
-
     std::shared_ptr<fft::Device> device_;
-    std::vector<std::unique_ptr<Workspace>> workspaces_;
-    std::vector<Workspace*> idle_;
-    std::mutex mutex_;
-    std::condition_variable has_idle_;
+    std::optional<Pool<Workspace>> workspaces_;
 };
 
 } // namespace ozma::dispersed

@@ -2,8 +2,8 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/threads.hpp"
+#include "pipeline/stages/fold/kinship.hpp"
 
-#include <array>
 #include <map>
 #include <numbers>
 
@@ -23,10 +23,10 @@ double kept_fraction(const Timing& timing, double sweep) {
     return std::sqrt(kept / whole);
 }
 
-// Whether the period is that of the mains, or half of it. Grids keep their frequency to about 0.2%.
+// Whether the period is that of the mains, or half of it.
 bool is_mains(double period_s) {
-    return std::ranges::any_of(std::array{50.0, 60.0, 100.0, 120.0},
-                               [&](double hz) { return std::abs(period_s * hz - 1) < 0.002; });
+    return std::ranges::any_of(mains_hz,
+                               [&](double hz) { return is_mains_multiple(1 / period_s, hz, 2, mains_wander); });
 }
 
 } // namespace

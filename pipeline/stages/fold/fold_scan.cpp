@@ -261,9 +261,9 @@ std::vector<FoldCrossing> FoldScan::full_search(std::size_t trial, const SeriesT
 // Subtracts the first crossing that a fit confirms, of the first few, and returns that fit.
 std::optional<FoldCrossing> FoldScan::take_out(std::span<const FoldCrossing> crossings, std::span<float> series) const {
     const Timed timed("folding: bright sources");
-    constexpr std::size_t max_fits = 2;
+    constexpr std::size_t most_tried = 2;
     constexpr double confirmed_score = 1.1; // a fit has more ways to find noise than the threshold allows for
-    for (FoldCrossing crossing : crossings.first(std::min(crossings.size(), max_fits))) {
+    for (FoldCrossing crossing : crossings.first(std::min(crossings.size(), most_tried))) {
         const double factor = to_double(ranges_[crossing.range].factor);
         const TrainFit fit = fit_train(series, crossing.train.scaled(factor), fold_bins_ / 2);
         crossing.train = fit.train.scaled(to_double(fit.factor) / factor);

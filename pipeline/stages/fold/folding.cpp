@@ -62,10 +62,21 @@ const std::vector<FoldCrossing>& Folding::scan(const Backend& backend, Checks ch
     return crossings_;
 }
 
-std::vector<Periodic> Folding::sources(std::vector<FoldCrossing> crossings, const DedispersionTables& tables) {
-    const FoldedSeries series{[this](std::size_t trial) { return series_of(trial); },
+std::vector<Periodic> Folding::sources(std::vector<FoldCrossing> crossings, const DedispersionTables& tables,
+                                       const std::function<void(std::span<float>)>& subtract) {
+    std::vector<std::once_flag> subtracted(trials_.end);
+    const auto read = [&](std::size_t trial) {
+        if (subtract)
+            std::call_once(subtracted[trial], [&] {
+                std::vector<float> values = series_of(trial);
+                subtract(values);
+                file_.write(trial, values);
+            });
+        return series_of(trial);
+    };
+    const FoldedSeries series{read,
                               [this](std::size_t trial, std::span<const float> values) { file_.write(trial, values); },
-                              gamma_shape()};
+                              gamma_shape(), subtract != nullptr};
     return refined_sources(plan_, tables, series, std::move(crossings), threads_);
 }
 

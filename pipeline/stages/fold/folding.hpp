@@ -23,7 +23,9 @@ public:
     const std::vector<FoldCrossing>& scan(const Backend& backend, Checks checks,
                                           const std::function<void(double)>& progress);
     /// Reduces the crossings to one entry for each source. It needs the series of all trials, and spoils them.
-    [[nodiscard]] std::vector<Periodic> sources(std::vector<FoldCrossing> crossings, const DedispersionTables& tables);
+    /// `subtract`, if given, takes sources that are known already out of a series. Threads call it at once.
+    [[nodiscard]] std::vector<Periodic> sources(std::vector<FoldCrossing> crossings, const DedispersionTables& tables,
+                                                const std::function<void(std::span<float>)>& subtract = {});
     /// Saves or restores the progress, the crossings and the series.
     void store(State& state);
 

@@ -3,7 +3,11 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
+#include "pipeline/stages/dm_plan/series_noise.hpp"
 #include "pipeline/stages/fold/transients.hpp"
+
+#include <bit>
+#include <map>
 
 namespace ozma::dispersed {
 namespace {
@@ -126,11 +130,25 @@ bool is_sharper_in(std::span<const float> other, std::span<const float> series, 
 
 } // namespace
 
+// That S/N is against the noise at the burst's width, or red noise would bury a bright source with few, wide pulses.
 void even_out_bursts(std::span<float> series, double longest_period) {
     std::vector<float> quiet(series.begin(), series.end());
-    for (const SinglePulse& pulse : single_pulses(series, quiet, longest_period))
-        for (std::size_t bin = pulse.bins.first; bin < pulse.bins.end && pulse.snr > strong_snr; ++bin)
-            series[bin] = std::lerp(quiet[bin], series[bin], static_cast<float>(strong_snr / pulse.snr));
+    std::vector<SinglePulse> pulses = single_pulses(series, quiet, longest_period);
+    std::erase_if(pulses, [](const SinglePulse& pulse) { return pulse.snr <= strong_snr; });
+    if (pulses.empty())
+        return;
+    std::vector<float> noise = quiet;
+    detrend(noise, noise.size(), whole_up(4 * longest_period));
+    const std::vector<double> sums = running_sums(noise);
+    std::map<std::size_t, double> limits; // by width
+    for (const SinglePulse& pulse : pulses) {
+        const std::size_t width = std::bit_floor(whole_up(pulse.width + 0.5));
+        const auto [limit, is_new] = limits.try_emplace(width);
+        if (is_new)
+            limit->second = strong_snr * std::sqrt(excess_variance_of(sums, width, to_double(width)).safe);
+        for (std::size_t bin = pulse.bins.first; bin < pulse.bins.end && pulse.snr > limit->second; ++bin)
+            series[bin] = std::lerp(quiet[bin], series[bin], static_cast<float>(limit->second / pulse.snr));
+    }
 }
 
 std::vector<IndexRange> cut_stray_bursts(std::span<float> series, double period) {

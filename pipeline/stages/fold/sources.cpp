@@ -3,6 +3,7 @@
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/threads.hpp"
 #include "pipeline/core/timings.hpp"
+#include "pipeline/stages/fold/kinship.hpp"
 #include "pipeline/stages/fold/source_fit.hpp"
 #include "pipeline/stages/fold/subtraction.hpp"
 
@@ -11,56 +12,6 @@
 namespace ozma::dispersed {
 namespace {
 
-// A fainter source shows only in folds at simple ratios of its period. It is subtracted for those alone, since each
-// subtraction also takes a little of every other source.
-constexpr double far_reaching_snr = 10;
-constexpr int simple_factor = 8;
-
-// Whether two periods are as two whole numbers up to `max_factor`, within a relative tolerance.
-bool is_ratio(double period, double other, int max_factor, double tolerance) {
-    for (int below = 1; below <= max_factor; ++below) {
-        const double above = period / other * below;
-        if (above < max_factor + 0.5 && std::abs(above - std::round(above)) < tolerance * above)
-            return true;
-    }
-    return false;
-}
-
-// The relative difference in period at which two sources' pulses drift apart by a width, over the run.
-double drift_tolerance(const DmPlan& plan, const Periodic& one, const Periodic& other) {
-    return std::max(one.width, other.width) / to_double(plan.band.samples);
-}
-
-// Whether one period is a whole multiple of the other, within a relative tolerance.
-bool is_multiple(double period, double other, double tolerance) {
-    const double ratio = std::max(period / other, other / period);
-    return std::abs(ratio - std::round(ratio)) <= tolerance * ratio;
-}
-
-// Whether `found` is only what subtracting `known` has left of it, as happens to a source that varies or is in orbit.
-// A remnant's own fit has found its fundamental, so only whole multiples and fractions of the period count, unless it
-// is too faint for that.
-bool is_remnant(const DmPlan& plan, const Periodic& found, const Periodic& known) {
-    constexpr double orbital_shift = 5e-4; // of the period, at 150 km/s
-    constexpr double mains_wander = 2e-3;
-    const bool shares_dm = std::abs(found.dm - known.dm) * plan.band.sweep <= found.width + known.width;
-    const bool is_alike = shares_dm || found.is_undispersed;
-    if (known.is_undispersed && is_alike && found.period < 1.5 * known.period &&
-        found.period > known.period / simple_factor && is_multiple(found.period, known.period, mains_wander))
-        return true;
-    // A fold at the kth harmonic sees one harmonic in k. Wide pulses leave any far shorter period near to one.
-    if (const double harmonic = known.period / found.period;
-        harmonic > simple_factor && !known.is_undispersed && found.snr > 1.2 * known.snr / std::sqrt(harmonic) + 3)
-        return false;
-    const double tolerance = std::max(drift_tolerance(plan, found, known), shares_dm ? orbital_shift : 0);
-    if (!is_multiple(found.period, known.period, tolerance))
-        return shares_dm && found.snr < known.snr / 50 &&
-               is_ratio(found.period, known.period, simple_factor, tolerance);
-    return is_ratio(found.period, known.period, 1, tolerance) ||
-           (is_alike && known.snr > far_reaching_snr && found.snr < known.snr / 1.5 &&
-            (found.is_undispersed || !known.is_undispersed));
-}
-
 class SourceSifter {
 public:
     SourceSifter(const DmPlan& plan, const DedispersionTables& tables, const FoldedSeries& series, std::size_t threads)
@@ -68,7 +19,8 @@ public:
           subtracted_(plan.fold_trials()) {}
 
     std::vector<Periodic> sift(std::vector<FoldCrossing> crossings) {
-        constexpr std::size_t max_fits = 4 * max_sources;
+        if (series_.lack_sources)
+            drop_faded(crossings, {.snr = Interval{}.high});
         std::vector<Periodic> sources;
         for (std::size_t fits = 0; !crossings.empty() && sources.size() < max_sources && fits < max_fits; ++fits) {
             const auto place =
@@ -116,7 +68,8 @@ private:
                         fit.has_bright_pulses);
     }
 
-    // A trial's series without the bright sources, nor the faint ones that `is_near` picks.
+    // A trial's series without the bright sources, nor the faint ones that `is_near` picks. Those are subtracted only
+    // where they matter, since each subtraction also takes a little of every other source.
     template <typename IsNear>
     std::vector<float> remaining(std::size_t trial, IsNear is_near) {
         std::vector<float> values = series_.read(trial);

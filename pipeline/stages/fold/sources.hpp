@@ -11,6 +11,8 @@ namespace ozma::dispersed {
 
 /// The most periodic sources that are reported for one run.
 inline constexpr std::size_t max_sources = 128;
+/// The most crossings that are fitted to find them.
+inline constexpr std::size_t max_fits = 4 * max_sources;
 
 /// What an orbit does to a source's period over the run, in the terms of FourierPlan.
 struct Orbit {
@@ -40,7 +42,8 @@ struct Periodic {
 struct FoldedSeries {
     std::function<std::vector<float>(std::size_t)> read;
     std::function<void(std::size_t, std::span<const float>)> write;
-    double gamma_shape = 0; ///< of one bin
+    double gamma_shape = 0;    ///< of one bin
+    bool lack_sources = false; ///< that they still held when the crossings were found
 };
 
 /// One entry for each source. Bright sources are subtracted from the series for good.

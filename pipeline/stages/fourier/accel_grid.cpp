@@ -33,14 +33,16 @@ std::vector<double> rays(double most, double step, double top, double reach) {
 
 } // namespace
 
+SpectrumShape::SpectrumShape(const DmPlan& plan, std::size_t octave)
+    : bins(SeriesTransform::padded_size(plan.octaves[octave].bins) / 2),
+      filled(to_double(plan.band.samples) / to_double(2 * bins * plan.octaves[octave].bin)),
+      first_u(to_double(plan.octaves[octave].bin) / 2 / to_double(plan.band.samples) - 0.5) {}
+
 AccelGrid::AccelGrid(const DmPlan& plan, std::size_t octave)
-    : bins(SeriesTransform::padded_size(plan.octaves[octave].bins) / 2), oversampling(plan.fourier->oversampling()),
+    : SpectrumShape(plan, octave), oversampling(plan.fourier->oversampling()),
       stages(static_cast<std::size_t>(std::bit_width(plan.fourier->harmonics))) {
     const FourierPlan& fourier = *plan.fourier;
     const double samples = to_double(plan.band.samples);
-    const double bin = to_double(plan.octaves[octave].bin);
-    filled = samples / (2 * to_double(bins) * bin);
-    first_u = bin / 2 / samples - 0.5;
     fundamentals = {std::max<std::size_t>(static_cast<std::size_t>(samples / fourier.period.high / r_of(1)), 1),
                     whole_up(samples / fourier.period.low / r_of(1)) + 1};
     const double top = r_of(to_double(std::min(bins * oversampling, fundamentals.end * fourier.harmonics)));
@@ -56,6 +58,7 @@ AccelGrid::AccelGrid(const DmPlan& plan, std::size_t octave)
             const double steepest = std::max(-own.front(), own.back());
             const double end = 1 / std::max({1 / top, steepest / max_z, std::abs(bend) / max_w});
             wedges.push_back({{own.begin(), own.end()}, bend, static_cast<std::size_t>(std::llround(end / r_of(1)))});
+            columns = std::max(columns, wedges.back().columns);
             farthest = {0, std::max(farthest.z, steepest * end), std::max(farthest.w, std::abs(bend) * end)};
         }
 
@@ -69,8 +72,12 @@ AccelGrid::AccelGrid(const DmPlan& plan, std::size_t octave)
     w_templates = whole_up((farthest.w + wedges.back().bend * beyond) / w_step);
 }
 
-std::size_t AccelGrid::pitch() const {
-    return blocks(*std::ranges::max_element(wedges, {}, &Wedge::columns)) * block_columns();
+AccelGrid AccelGrid::up_to(double r) const {
+    AccelGrid cut = *this;
+    cut.columns = whole_up(std::min(r / r_of(1), to_double(columns)));
+    for (Wedge& wedge : cut.wedges)
+        wedge.columns = std::min(wedge.columns, cut.columns);
+    return cut;
 }
 
 // The first rows also blank the padding, and give noise the power 1.

@@ -52,22 +52,32 @@ struct Wedge {
     [[nodiscard]] double drift_of(std::size_t trial) const { return drifts[std::min(trial, drifts.size() - 1)]; }
 };
 
-struct AccelGrid {
+/// The transform of one octave's series, which is padded.
+struct SpectrumShape {
+    SpectrumShape(const DmPlan& plan, std::size_t octave);
+
+    std::size_t bins;
+    double filled;  ///< the fraction of a padded series that is the run
+    double first_u; ///< of the middle of a series' first bin
+};
+
+struct AccelGrid : SpectrumShape {
     AccelGrid(const DmPlan& plan, std::size_t octave);
 
-    std::size_t bins = 0;      ///< of a series' spectrum
-    double filled = 1;         ///< the fraction of a padded series that is the run
-    double first_u = 0;        ///< of the middle of a series' first bin
     std::size_t oversampling;  ///< columns in a bin
     std::size_t stages;        ///< sums of 1, 2, 4, ... harmonics
     IndexRange fundamentals{}; ///< in columns
     std::vector<Wedge> wedges{};
-    double z_step = 0; ///< between templates
+    std::size_t columns = 0; ///< of the widest wedge
+    double z_step = 0;       ///< between templates
     double w_step = 0;
     std::size_t z_templates = 0; ///< on each side of 0
     std::size_t w_templates = 0;
     std::size_t block = 0;  ///< bins that are filtered together
     std::size_t margin = 0; ///< bins at each end of a block that wrap round
+
+    /// The same trials, as far as the highest harmonic of a sum lies at or under `r`.
+    [[nodiscard]] AccelGrid up_to(double r) const;
 
     [[nodiscard]] double r_of(double column) const { return column * filled / static_cast<double>(oversampling); }
     [[nodiscard]] std::size_t hop() const { return block - 2 * margin; }
@@ -76,7 +86,7 @@ struct AccelGrid {
         return fft::divide_up(wedge.columns, block_columns());
     }
     /// The columns that the widest wedge's blocks fill.
-    [[nodiscard]] std::size_t pitch() const;
+    [[nodiscard]] std::size_t pitch() const { return fft::divide_up(columns, block_columns()) * block_columns(); }
     [[nodiscard]] std::size_t stage_cells() const { return pitch() / cell_columns; }
 
     /// [row][block]: what a block's inverse transform is multiplied by. The rows shift it to each column of a bin, then

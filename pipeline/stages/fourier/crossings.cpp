@@ -38,8 +38,8 @@ double FourierTrials::log_chance(std::size_t harmonics) const {
     return log_chances_.at(static_cast<std::size_t>(std::countr_zero(harmonics)));
 }
 
-FourierCrossing FourierTrials::crossing_of(const PlaneHit& hit, std::size_t trial, std::size_t wedge) const {
-    const AccelGrid& own = grid(plan_.fourier->trials[trial].octave);
+FourierCrossing FourierTrials::crossing_of(const PlaneHit& hit, const AccelGrid& own, std::size_t trial,
+                                           std::size_t wedge) const {
     const std::size_t stage_cells = own.stage_cells();
     const std::size_t harmonics = std::size_t{1} << hit.cell / stage_cells;
     const double r =

@@ -23,14 +23,18 @@ struct FourierCrossing {
 /// The grids of a plan's octaves, and the thresholds that share its false alarms evenly among the stages.
 class FourierTrials {
 public:
+    /// Keeps a reference to the plan.
     explicit FourierTrials(const DmPlan& plan);
 
+    [[nodiscard]] const DmPlan& plan() const { return plan_; }
     [[nodiscard]] const AccelGrid& grid(std::size_t octave) const { return grids_.at(octave); }
     [[nodiscard]] const AccelGrid& finest() const { return grids_.begin()->second; }
     [[nodiscard]] const PlaneLimits& limits() const { return limits_; }
     /// The logarithm of the chance that noise may have in one sum of so many harmonics.
     [[nodiscard]] double log_chance(std::size_t harmonics) const;
-    [[nodiscard]] FourierCrossing crossing_of(const PlaneHit& hit, std::size_t trial, std::size_t wedge) const;
+    /// For a hit in a plane with the grid `own`.
+    [[nodiscard]] FourierCrossing crossing_of(const PlaneHit& hit, const AccelGrid& own, std::size_t trial,
+                                              std::size_t wedge) const;
     /// Roughly what searching all series takes on the host, in the steps of forecast.hpp.
     [[nodiscard]] double host_steps(bool has_gpu) const;
 

@@ -3,6 +3,7 @@
 
 #include "pipeline/compute/devices.hpp"
 #include "pipeline/stages/fold/series_file.hpp"
+#include "pipeline/stages/fourier/bright_source.hpp"
 #include "pipeline/stages/fourier/crossings.hpp"
 #include "pipeline/stages/fourier/series_spectrum.hpp"
 
@@ -10,40 +11,58 @@ namespace ozma::dispersed {
 
 class FourierSearch {
 public:
-    /// `trials` are some of FourierPlan::trials. Keeps a reference to the plan. Throws InputError if the folder lacks
+    /// `own` are some of FourierPlan::trials. Keeps a reference to the trials. Throws InputError if the folder lacks
     /// room.
-    FourierSearch(const DmPlan& plan, IndexRange trials, const std::filesystem::path& folder, std::size_t threads);
+    FourierSearch(const FourierTrials& trials, IndexRange own, const std::filesystem::path& folder,
+                  std::size_t threads);
 
     /// The host's memory, in bytes.
     struct Needs {
         std::uint64_t fixed = 0;
         std::uint64_t per_thread = 0;
     };
-    static Needs needs(const DmPlan& plan, const Backend& backend);
+    static Needs needs(const FourierTrials& trials, const Backend& backend);
 
     void add(const SeriesPiece& piece, ThreadTeam& team);
     /// Searches the trials that are left. `progress` is called with the fraction that is done, and may call store().
     const std::vector<FourierCrossing>& scan(const Backend& backend, Checks checks, Digest& digest,
                                              const std::function<void(double)>& progress);
+    /// Searches all its trials again without some sources, up to the frequency `r`.
+    [[nodiscard]] std::vector<FourierCrossing> scan_without(std::span<const BrightSource> sources, double r,
+                                                            const Backend& backend, Checks checks) const;
+
+    [[nodiscard]] const FourierTrials& trials() const { return trials_; }
+    /// Fills `values`, which the result refers to.
+    [[nodiscard]] RunSeries series_of(std::size_t trial, std::vector<float>& values) const;
     /// The trial after the last is FourierPlan::zero_dm. Threads may call this at once.
-    [[nodiscard]] SeriesSpectrum spectrum_of(std::size_t trial) const;
+    [[nodiscard]] SeriesSpectrum spectrum_of(std::size_t trial, std::span<const BrightSource> without) const;
     /// Of one sample of a series.
     [[nodiscard]] double gamma_shape() const;
     /// Saves or restores the progress, the crossings and the series.
     void store(State& state);
 
 private:
-    void scan_octave(std::size_t end, const Backend& backend, Checks checks, Digest& digest,
-                     const std::function<void(double)>& progress);
+    // What is searched of each series.
+    struct Scope {
+        std::span<const BrightSource> without{};
+        double highest_r = Interval{}.high;
+    };
+    struct SeriesFindings {
+        std::vector<FourierCrossing> crossings{};
+        double probe = 0; // a power from the middle of its spectrum
+    };
+
+    // Hands `take` the findings of each trial from `first` on, in order.
+    void search_from(std::size_t first, const Scope& scope, const Backend& backend, Checks checks,
+                     const std::function<void(SeriesFindings)>& take) const;
 
     const DmPlan& plan_;
     IndexRange own_;
     std::size_t threads_;
-    FourierTrials trials_;
+    const FourierTrials& trials_;
     std::map<std::size_t, SeriesFile> files_; // by octave
     std::size_t scanned_ = 0;
     std::vector<FourierCrossing> crossings_;
-    std::size_t kept_ = 0; // by the last keep_best()
 };
 
 } // namespace ozma::dispersed

@@ -1,292 +1,285 @@
 #include "pipeline/stages/fourier/pulsars.hpp"
 
 #include "pipeline/core/number.hpp"
-#include "pipeline/core/statistics.hpp"
 #include "pipeline/core/timings.hpp"
-#include "pipeline/stages/fold/dm_search.hpp"
-#include "pipeline/stages/fourier/known_lines.hpp"
-#include "pipeline/stages/fourier/spin_fit.hpp"
+#include "pipeline/stages/fold/kinship.hpp"
+#include "pipeline/stages/fourier/pulsar_fit.hpp"
 
-#include <deque>
-#include <numeric>
-#include <utility>
+#include <numbers>
 
 namespace ozma::dispersed {
 namespace {
 
-// The last few spectra that were asked for. Threads may share it.
-class RecentSpectra {
-public:
-    explicit RecentSpectra(const FourierSearch& search) : search_(search) {}
+constexpr double bright_snr = 50;
+constexpr std::size_t max_subtracted = 4;
 
-    std::shared_ptr<const SeriesSpectrum> at(std::size_t trial) {
-        constexpr std::size_t most = 8;
-        std::unique_lock lock(mutex_);
-        if (const auto place = std::ranges::find(recent_, trial, &Entry::first); place != recent_.end())
-            return place->second;
-        lock.unlock();
-        auto spectrum = std::make_shared<const SeriesSpectrum>(search_.spectrum_of(trial));
-        lock.lock();
-        recent_.emplace_front(trial, spectrum);
-        recent_.resize(std::min(recent_.size(), most));
-        return spectrum;
+bool has_period_among(const DmPlan& plan, const Periodic& source, std::span<const Periodic> others) {
+    return std::ranges::any_of(others, [&](const Periodic& other) { return have_one_period(plan, source, other); });
+}
+
+// One row for each source.
+struct Rows {
+    // Adds a source, unless a stronger one is the same. Of a fast fold and a fit of harmonics that are about as strong,
+    // the fold is kept, since it deals better with pulses that vary.
+    void add(Periodic source) {
+        const auto strength = [](const Periodic& one) {
+            return one.snr * (one.orbit && !is_accelerated(one) ? 0.8 : 1);
+        };
+        for (Periodic& other : all)
+            if (strength(other) >= strength(source) && stands_for(other, source)) {
+                other.members += source.members;
+                return;
+            }
+        const auto is_same = [&](const Periodic& other) {
+            return strength(other) < strength(source) && stands_for(source, other);
+        };
+        for (const Periodic& other : all)
+            source.members += is_same(other) ? other.members : 0;
+        std::erase_if(all, is_same);
+        all.push_back(source);
     }
 
-private:
-    using Entry = std::pair<std::size_t, std::shared_ptr<const SeriesSpectrum>>;
+    // Only the Fourier search's rows have an orbit.
+    [[nodiscard]] bool stands_for(const Periodic& stronger, const Periodic& weaker) const {
+        if (!has_period_among(plan, stronger, weaker.orbit ? out_of_spectra : out_of_folds))
+            return are_one_source(plan, stronger, weaker);
+        return have_one_period(plan, stronger, weaker) || is_remnant(plan, weaker, stronger) ||
+               (stronger.is_undispersed && weaker.is_undispersed && are_one_source(plan, stronger, weaker));
+    }
 
-    const FourierSearch& search_;
-    std::mutex mutex_;
-    std::deque<Entry> recent_;
+    [[nodiscard]] std::vector<Periodic> with(std::span<const Periodic> folded) const {
+        Rows joined = *this;
+        joined.out_of_folds.insert(joined.out_of_folds.end(), folded.begin(), folded.end());
+        for (const Periodic& source : folded)
+            joined.add(source);
+        joined.all.resize(std::min(joined.all.size(), max_sources));
+        return joined.all;
+    }
+
+    const DmPlan& plan;
+    std::vector<Periodic> all{};
+    std::vector<Periodic> out_of_spectra{}; // the sources that were subtracted before the Fourier search found the rest
+    std::vector<Periodic> out_of_folds{};   // and before folding did
 };
 
-Orbit orbit_of(const DmPlan& plan, const SpinFit& fit) {
-    return {-fit.spin.z / fit.spin.r, fit.error.z / fit.spin.r,
-            plan.fourier->max_bend > 0 ? std::optional(-fit.spin.w / fit.spin.r) : std::nullopt};
-}
-
-Periodic source_of(const DmPlan& plan, double gamma_shape, std::size_t trial, const SpinFit& fit) {
-    const double samples = to_double(plan.band.samples);
-    const double turns = fit.spin.r - fit.spin.w / 40; // at the frequency of the run's middle
-    const double period = samples / turns;
-    const OctaveTrial place = plan.fourier->trials[trial];
-    Periodic source{.period = period,
-                    .time = samples / 2 + std::remainder(fit.phase - fit.spin.turns_at(0), 1.0) * period,
-                    .width = fit.boxcar_width * period,
-                    .dm = plan.dm_of(place),
-                    .snr = fit.boxcar_snr,
-                    .gamma_shape = gamma_shape * samples * fit.boxcar_width,
-                    .dm_trial = trial,
-                    .period_error = period * std::hypot(fit.error.r, fit.error.w / 40) / turns,
-                    .orbit = orbit_of(plan, fit),
-                    .least_sigma = sigma_of(std::min(best_log_chance(fit.powers), -1.0))};
-    source.is_undispersed = is_near_dm_0(plan, source, to_double(plan.octaves[place.octave].bin));
-    return source;
-}
-
-// Whether most of a source's power lies at multiples of 50 or 60 Hz. Over minutes, grids keep their mean to about
-// 0.03%.
-bool is_mains_harmonics(const DmPlan& plan, const SpinFit& fit) {
-    constexpr double tolerance = 3e-4;
-    constexpr double highest_multiple = 20;
-    const double duration_s = to_double(plan.band.samples) * plan.band.sample_s;
-    return std::ranges::any_of(std::array{50 * duration_s, 60 * duration_s}, [&](double mains_r) {
-        std::vector<double> others = fit.powers;
-        for (std::size_t k = 1; k <= others.size(); ++k)
-            if (const double multiple = fit.spin.r * to_double(k) / mains_r;
-                multiple < highest_multiple && std::abs(multiple - std::round(multiple)) < tolerance * multiple)
-                others[k - 1] = 0;
-        return best_log_chance(others) > best_log_chance(fit.powers) / 4;
+// Drops the crossings that fade without the newest of the known lines, and returns how many.
+std::size_t drop_faded(std::vector<FourierCrossing>& crossings, const KnownLines& known, const FourierTrials& trials) {
+    for (FourierCrossing& crossing : crossings)
+        known.strike_from(crossing);
+    return std::erase_if(crossings, [&](const FourierCrossing& crossing) {
+        return crossing.log_chance > trials.log_chance(crossing.powers.size());
     });
 }
 
-bool is_accelerated(const Periodic& source) {
-    return source.orbit && std::abs(source.orbit->drift) > 3 * source.orbit->drift_error;
-}
-
-// Whether two rows are of one source: their DMs agree, and their periods are as two whole numbers p and q. A fold at
-// the wrong one of those keeps about 1 / sqrt(p q) of the S/N. The periods may differ by what an orbit or the mains'
-// wandering allows, and by more if the fainter may be what a fit has left of a bright source.
-bool are_one_source(const DmPlan& plan, const Periodic& one, const Periodic& other) {
-    constexpr double mains_wander = 2e-3;
-    constexpr double orbital_shift = 5e-4; // at 150 km/s
-    constexpr double bright_snr = 30;
-    constexpr double simple_factor = 16;
-    const auto& [fast, slow] =
-        std::minmax(one, other, [](const auto& a, const auto& b) { return a.period < b.period; });
-    const auto shift_of = [&](const Periodic& source) {
-        return (is_accelerated(source) ? std::abs(source.orbit->drift) / 2 : 0) +
-               source.width / to_double(plan.band.samples);
-    };
-    const double ratio = slow.period / fast.period;
-    double tolerance = shift_of(one) + shift_of(other);
-    if (ratio - 1 < tolerance + 0.2 * fast.period / to_double(plan.band.samples))
-        return true;
-    const bool are_undispersed = one.is_undispersed && other.is_undispersed;
-    if (!are_undispersed && std::abs(one.dm - other.dm) * plan.band.sweep > 2 * (one.width + other.width))
-        return false;
-    const auto [fainter, brighter] = std::minmax(one.snr, other.snr);
-    if (are_undispersed || (brighter > bright_snr && fainter < brighter / 1.5))
-        tolerance = std::max(tolerance, are_undispersed ? mains_wander : orbital_shift);
-    // A pulse has no harmonics far beyond its period over its width.
-    const double highest = std::max(simple_factor, 3 * slow.period / slow.width);
-    for (int below = 1; below <= 8; ++below)
-        if (const double above = std::round(ratio * below);
-            above <= (below == 1 ? highest : simple_factor) &&
-            std::abs(ratio * below - above) < std::min(tolerance * above, 0.1))
-            return fainter < 1.2 * brighter / std::sqrt(above * below) + 3 || are_undispersed;
-    return false;
-}
-
-// Adds a source, unless a stronger one is the same. Of a fast fold and a fit of harmonics that are about as strong, the
-// fold is kept, since it deals better with pulses that vary. Returns the entry that stands for the source.
-Periodic& add_source(const DmPlan& plan, std::vector<Periodic>& sources, Periodic source) {
-    const auto strength = [](const Periodic& one) { return one.snr * (one.orbit && !is_accelerated(one) ? 0.8 : 1); };
-    for (Periodic& other : sources)
-        if (strength(other) >= strength(source) && are_one_source(plan, source, other)) {
-            other.members += source.members;
-            return other;
-        }
-    const auto is_same = [&](const Periodic& other) { return are_one_source(plan, source, other); };
-    for (const Periodic& other : sources)
-        source.members += is_same(other) ? other.members : 0;
-    std::erase_if(sources, is_same);
-    return sources.emplace_back(source);
-}
-
-struct Measured {
-    Periodic source;
-    SpinFit fit;
-};
-
-// `measure` takes the best crossing, the known lines and the sources so far. It returns nothing for a false crossing.
+// `measure` takes the best crossing, the known lines and the sources that it has given. It returns nothing for a false
+// crossing.
 template <typename Measure>
-std::vector<Periodic> sift(const DmPlan& plan, std::vector<FourierCrossing> crossings, std::vector<Periodic> folded,
-                           Measure measure) {
-    constexpr std::size_t max_fits = 4 * max_sources;
-    const FourierTrials trials(plan);
+void sift(const FourierTrials& trials, std::vector<FourierCrossing> crossings, Measure measure, Rows& rows) {
     KnownLines known;
-    std::vector<Periodic> sources;
-    for (std::size_t fits = 0; !crossings.empty() && sources.size() < max_sources && fits < max_fits; ++fits) {
+    std::vector<Periodic> given;
+    for (std::size_t fits = 0; !crossings.empty() && rows.all.size() < max_sources && fits < max_fits; ++fits) {
         const auto place = std::ranges::min_element(crossings, {}, &FourierCrossing::log_chance);
         const FourierCrossing best = *place;
         crossings.erase(place);
-        std::optional<Measured> found = measure(best, known, sources);
+        std::optional<MeasuredPulsar> found = measure(best, known, given);
         if (!found)
             continue;
         known.add(found->fit.spin, found->fit.powers);
-        for (FourierCrossing& crossing : crossings)
-            known.strike_from(crossing);
-        found->source.members += std::erase_if(crossings, [&](const FourierCrossing& crossing) {
-            return crossing.log_chance > trials.log_chance(crossing.powers.size());
-        });
-        add_source(plan, sources, found->source);
+        found->source.members += drop_faded(crossings, known, trials);
+        rows.add(given.emplace_back(found->source));
     }
-    for (const Periodic& source : folded)
-        add_source(plan, sources, source);
-    sources.resize(std::min(sources.size(), max_sources));
-    return sources;
 }
 
-class PulsarFitter {
+Spin spin_of(const DmPlan& plan, const Periodic& source) {
+    const Orbit orbit = source.orbit.value_or(Orbit{});
+    const double bend = orbit.bend.value_or(0);
+    return Spin{1, -orbit.drift, -bend}.times(to_double(plan.band.samples) / source.period / (1 + bend / 40));
+}
+
+// A pulse's power, half its squared S/N, is shared by about 0.35 / duty harmonics. The sidelobes of each exceed half of
+// the noise's power for this many bins on either side.
+double sidelobe_bins(const Periodic& source) {
+    return 1 + source.snr / std::sqrt(std::max(0.35 * source.period / source.width, 1.0)) / std::numbers::pi;
+}
+
+// Then its higher harmonics are aliased, to frequencies that are no multiples of its own.
+bool is_unresolved(const DmPlan& plan, const Periodic& source, std::size_t octave) {
+    return !source.is_undispersed && source.width < 4 * to_double(plan.octaves[octave].bin);
+}
+
+// Bright sources, and how they are subtracted.
+class Subtraction {
 public:
-    PulsarFitter(const DmPlan& plan, const DedispersionTables& tables, const FourierSearch& search, std::size_t threads)
-        : plan_(plan), gamma_shape_(search.gamma_shape()), spectra_(search),
-          dms_(plan, tables, plan.fourier->trials, threads) {}
+    Subtraction(const DedispersionTables& tables, const FourierSearch& search)
+        : search_(search), plan_(search.trials().plan()), dms_(plan_, tables, plan_.fourier->trials, 1) {}
 
-    std::optional<Measured> measure(const FourierCrossing& crossing, const KnownLines& known,
-                                    std::span<const Periodic> sources) {
-        const Harmonics::IsTaken is_taken = [&](const Spin& spin, double power) {
-            return known.account_for(spin, power);
-        };
-        std::size_t trial = crossing.trial;
-        const std::shared_ptr<const SeriesSpectrum> spectrum = spectra_.at(trial);
-        // The sidelobes of a very bright line wrap round a block, and so cross where an exact fold has nothing.
-        if (best_log_chance(Harmonics(*spectrum, crossing.spin, crossing.powers.size(), is_taken).powers()) >
-            crossing.log_chance / 3)
-            return std::nullopt;
-        SpinFit fit = fit_spin(*spectrum, crossing.spin, *plan_.fourier, is_taken);
-        // An uneven pulse, or a source's second pulse, may draw the template away.
-        const auto chance_at = [&](const Spin& spin) {
-            return best_log_chance(Harmonics(*spectrum, spin, max_harmonics, is_taken).powers());
-        };
-        const Spin start = chance_at(fit.spin) < chance_at(crossing.spin) ? fit.spin : crossing.spin;
-        if (const Spin fundamental = fundamental_of(*spectrum, start, is_taken); fundamental.r != start.r)
-            fit = fit_spin(*spectrum, fundamental, *plan_.fourier, is_taken);
-        if (!(fit.boxcar_snr > 0))
-            return std::nullopt;
-
-        const Periodic rough = source_of(plan_, gamma_shape_, trial, fit);
-        if (std::ranges::any_of(sources, [&](const Periodic& other) {
-                return other.snr > 1.5 * rough.snr && are_one_source(plan_, rough, other);
-            }))
-            return Measured{rough, fit};
-        const std::vector<TrialSum> sums = climb(trial, fit, is_taken);
-        Periodic source = source_of(plan_, gamma_shape_, trial, fit);
-        source.snr = fit.snr; // as the response has it
-        dms_.conclude(source, sums, response_of(fit));
-        source.snr = fit.boxcar_snr;
-        if (plan_.fourier->zero_dm && template_snr(*spectra_.at(plan_.fourier_trials()), fit) > 1.1 * fit.snr + 1)
-            source.is_undispersed = true;
-        // Away from DM 0, what is left of the mains peaks at many DMs.
-        if (plan_.dm.low > 0 || plan_.dm.high < 0 || source.dm < 10 * source.dm_error.value_or(source.dm))
-            source.is_undispersed = source.is_undispersed || is_mains_harmonics(plan_, fit);
-        source.least_sigma = std::max(source.least_sigma, sigma_of(crossing.log_chance));
-        return Measured{source, fit};
+    // Adds the brightest of the rows that `needs` picks and that it lacks. Returns whether there were any.
+    template <typename Needs>
+    bool add(std::vector<Periodic> rows, Needs needs) {
+        const std::size_t before = rows_.size();
+        std::ranges::stable_sort(rows, std::greater{}, &Periodic::snr);
+        for (const Periodic& row : rows)
+            if (rows_.size() < max_subtracted && row.snr > bright_snr && needs(row) &&
+                !has_period_among(plan_, row, rows_))
+                fit(row);
+        return rows_.size() > before;
     }
 
-    // For a source that fast folding has found.
-    Orbit orbit_at(const Periodic& source) {
-        const Spin steady{to_double(plan_.band.samples) / source.period};
-        return orbit_of(plan_, fit_spin(*spectra_.at(dms_.nearest(source.dm)), steady, *plan_.fourier,
-                                        [](const Spin&, double) { return false; }));
+    [[nodiscard]] std::size_t trial_of(const Periodic& row) const { return dms_.nearest(row.dm); }
+    [[nodiscard]] const std::vector<Periodic>& rows() const { return rows_; }
+    [[nodiscard]] std::span<const BrightSource> sources() const { return sources_; }
+
+private:
+    // The earlier sources were fitted with the new one still in the series.
+    void fit(const Periodic& row) {
+        const Timed timed("pulsar: bright sources");
+        std::vector<float> values;
+        const RunSeries series = search_.series_of(trial_of(row), values);
+        subtract_all(sources_, series);
+        sources_.emplace_back(series, spin_of(plan_, row), row.width / row.period);
+        rows_.push_back(row);
+        for (std::size_t i = 0; sources_.size() > 1 && i < sources_.size(); ++i) {
+            std::vector<BrightSource> others = sources_;
+            others.erase(others.begin() + static_cast<std::ptrdiff_t>(i));
+            const RunSeries own = search_.series_of(trial_of(rows_[i]), values);
+            subtract_all(others, own);
+            sources_[i].refit(own);
+        }
+    }
+
+    const FourierSearch& search_;
+    const DmPlan& plan_;
+    DmSearch dms_;
+    std::vector<Periodic> rows_;
+    std::vector<BrightSource> sources_; // [row]
+};
+
+class PulsarSifter {
+public:
+    PulsarSifter(const DedispersionTables& tables, const FourierSearch& search, const SearchMeans& means)
+        : tables_(tables), search_(search), plan_(search.trials().plan()), means_(means),
+          bright_(tables, search), rows_{plan_} {}
+
+    std::vector<Periodic> run(const std::vector<FourierCrossing>& crossings, const FoldedSources& folded_sources) {
+        sift_rest(crossings);
+        const std::vector<Periodic> folded = fold(folded_sources);
+        // The first search may have missed a bright source beside a brighter one.
+        for (int round = 0;
+             round < 2 && bright_.add(rows_.with(folded), [&](const Periodic& row) { return hides(row); }); ++round) {
+            rows_.out_of_spectra = bright_.rows();
+            std::erase_if(rows_.all,
+                          [&](const Periodic& row) { return !has_period_among(plan_, row, bright_.rows()); });
+            sift_rest(search_again(crossings));
+            std::erase_if(rows_.all, [&](const Periodic& row) { return is_in_remains(row); });
+        }
+        std::vector<Periodic> sources = rows_.with(folded);
+        PulsarFitter fitter(tables_, search_, {}, means_.threads);
+        for (Periodic& source : sources)
+            if (!source.orbit)
+                source.orbit = fitter.orbit_at(source);
+        return sources;
     }
 
 private:
-    // Keeps a reference to the fit.
-    DmResponse response_of(const SpinFit& fit) {
-        const double period = to_double(plan_.band.samples) / fit.spin.r;
-        const auto snr_at = [this, &fit](std::size_t trial) { return template_snr(*spectra_.at(trial), fit); };
-        return {{.period = period,
-                 .deviation = fit.deviation * period,
-                 .centre_error = fit.phase_error * period,
-                 .curvature = fit.curvature / (period * period)},
-                fit.snr,
-                snr_at,
-                snr_at};
+    void sift_rest(std::vector<FourierCrossing> crossings) {
+        const Timed timed("pulsar: sifting");
+        PulsarFitter fitter(tables_, search_, bright_.sources(), means_.threads);
+        sift(
+            search_.trials(), std::move(crossings),
+            [&](const auto&... arguments) { return fitter.measure(arguments...); }, rows_);
     }
 
-    // Moves the trial and the fit to the best DM.
-    std::vector<TrialSum> climb(std::size_t& trial, SpinFit& fit, const Harmonics::IsTaken& is_taken) {
-        constexpr int max_rounds = 3;
-        std::vector<TrialSum> sums;
-        for (int round = 0; dms_.has_dms() && round < max_rounds; ++round) {
-            const std::size_t start = trial;
-            sums = dms_.climb(trial, response_of(fit));
-            if (trial == start)
-                break;
-            const SpinFit earlier =
-                std::exchange(fit, fit_spin(*spectra_.at(trial), fit.spin, *plan_.fourier, is_taken));
-            if (fit.deviation == earlier.deviation) // so the sums stand
-                break;
+    // Folding subtracts sources by itself, but only those that its bins resolve.
+    std::vector<Periodic> fold(const FoldedSources& folded_sources) {
+        if (!plan_.folded_period)
+            return {};
+        Subtraction fast(tables_, search_);
+        if (!fast.add(rows_.all, [&](const Periodic& row) {
+                return row.period < plan_.folded_period->low && is_unresolved(plan_, row, plan_.folded_octave);
+            }))
+            return folded_sources({});
+        rows_.out_of_folds = fast.rows();
+        return folded_sources([&](std::span<float> values) {
+            subtract_all(fast.sources(), {plan_, plan_.folded_octave, values});
+        });
+    }
+
+    [[nodiscard]] bool is_aliased(const Periodic& row) const {
+        return row.snr > 2 * bright_snr &&
+               is_unresolved(plan_, row, plan_.fourier->trials[bright_.trial_of(row)].octave);
+    }
+
+    // Whether a source covers enough of the spectrum to be worth a second search. Ordinary mains does not.
+    [[nodiscard]] bool hides(const Periodic& row) const {
+        constexpr double harmless_fraction = 0.04;
+        return 2 * sidelobe_bins(row) > harmless_fraction * spin_of(plan_, row).r || is_aliased(row);
+    }
+
+    // A source that varies leaves bumps of noise between its harmonics, too narrow for the whitening to follow. They
+    // reach an S/N of about 9.
+    [[nodiscard]] bool is_in_remains(const Periodic& row) const {
+        constexpr double least_snr = 10;
+        for (std::size_t i = 0; i < bright_.rows().size(); ++i)
+            if (bright_.sources()[i].varies() && row.snr < least_snr && row.period > bright_.rows()[i].width / 2)
+                return true;
+        return false;
+    }
+
+    // The highest frequency in any sum that starts among the bright sources' harmonics.
+    [[nodiscard]] double reach() const {
+        double r = 0;
+        for (const Periodic& row : bright_.rows())
+            r = std::max(r, is_aliased(row) ? Interval{}.high
+                                            : 2 * to_double(plan_.band.samples) / row.width + sidelobe_bins(row));
+        return r * to_double(plan_.fourier->harmonics);
+    }
+
+    // Beyond the reach, the first search's crossings stand, less any harmonics that the sources have even there.
+    [[nodiscard]] std::vector<FourierCrossing> search_again(std::vector<FourierCrossing> crossings) const {
+        constexpr std::size_t harmonics = 256;
+        const double highest_r = reach();
+        std::erase_if(crossings, [&](const FourierCrossing& one) {
+            return one.spin.r * to_double(one.powers.size()) < highest_r;
+        });
+        KnownLines known;
+        for (const Periodic& row : std::span(bright_.rows()).first(crossings.empty() ? 0 : bright_.rows().size())) {
+            const Harmonics own(search_.spectrum_of(bright_.trial_of(row), {}), spin_of(plan_, row), harmonics,
+                                [](const Spin&, double) { return false; });
+            known.add(own.spin(), own.powers());
+            drop_faded(crossings, known, search_.trials());
         }
-        return sums;
+        std::ranges::move(search_.scan_without(bright_.sources(), highest_r, means_.backend, means_.checks),
+                          std::back_inserter(crossings));
+        return crossings;
     }
 
+    const DedispersionTables& tables_;
+    const FourierSearch& search_;
     const DmPlan& plan_;
-    double gamma_shape_;
-    RecentSpectra spectra_;
-    DmSearch dms_;
+    const SearchMeans& means_;
+    Subtraction bright_;
+    Rows rows_; // of the Fourier search
 };
 
 } // namespace
 
-std::vector<Periodic> refined_pulsars(const DmPlan& plan, const DedispersionTables& tables, const FourierSearch& search,
-                                      std::vector<FourierCrossing> crossings, std::vector<Periodic> folded,
-                                      std::size_t threads) {
-    const Timed timed("pulsar: sifting");
-    PulsarFitter fitter(plan, tables, search, threads);
-    std::vector<Periodic> sources = sift(plan, std::move(crossings), std::move(folded),
-                                         [&](const auto&... arguments) { return fitter.measure(arguments...); });
-    for (Periodic& source : sources)
-        if (!source.orbit)
-            source.orbit = fitter.orbit_at(source);
-    return sources;
+std::vector<Periodic> refined_pulsars(const DedispersionTables& tables, const FourierSearch& search,
+                                      const std::vector<FourierCrossing>& crossings,
+                                      const FoldedSources& folded_sources, const SearchMeans& means) {
+    return PulsarSifter(tables, search, means).run(crossings, folded_sources);
 }
 
-std::vector<Periodic> unrefined_pulsars(const DmPlan& plan, double gamma_shape, std::vector<FourierCrossing> crossings,
-                                        std::vector<Periodic> folded) {
-    const auto as_it_crossed = [&](const FourierCrossing& crossing, const auto&... /*known*/) {
-        const double harmonics = to_double(crossing.powers.size());
-        const double excess = std::reduce(crossing.powers.begin(), crossing.powers.end(), 0.0) - harmonics;
-        const SpinFit fit{.spin = crossing.spin,
-                          .error = Spin{0.25, 2, 20}.times(1 / harmonics), // half of the usual grid's steps
-                          .boxcar_snr = std::sqrt(2 * std::max(excess, 1.0)),
-                          .boxcar_width = 0.5 / harmonics,
-                          .powers = {crossing.powers.begin(), crossing.powers.end()}};
-        return std::optional(Measured{source_of(plan, gamma_shape, crossing.trial, fit), fit});
+std::vector<Periodic> unrefined_pulsars(const FourierTrials& trials, double gamma_shape,
+                                        std::vector<FourierCrossing> crossings, std::span<const Periodic> folded) {
+    Rows rows{trials.plan()};
+    const auto measure = [&](const FourierCrossing& crossing, const auto&... /*known*/) {
+        return std::optional(as_it_crossed(trials.plan(), gamma_shape, crossing));
     };
-    return sift(plan, std::move(crossings), std::move(folded), as_it_crossed);
+    sift(trials, std::move(crossings), measure, rows);
+    for (const Periodic& source : folded)
+        rows.add(source);
+    rows.all.resize(std::min(rows.all.size(), max_sources));
+    return rows.all;
 }
 
 } // namespace ozma::dispersed

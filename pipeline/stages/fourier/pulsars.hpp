@@ -1,5 +1,8 @@
-// From the Fourier search's crossings to sources. The best crossing is fitted, at its fundamental and its best DM. The
-// crossings that fade without its harmonics are dropped, and the next best follows.
+// From the Fourier search's crossings to sources. The best crossing is fitted. The crossings that fade without its
+// harmonics are dropped, and the next best follows.
+//
+// That loses whatever lies among a bright source's sidelobes. So such a source is then subtracted from the series, and
+// the frequencies that it reaches are searched and sifted again.
 #pragma once
 
 #include "pipeline/stages/fold/sources.hpp"
@@ -7,13 +10,24 @@
 
 namespace ozma::dispersed {
 
-/// One entry for each source, including those that fast folding has found. The search must hold all trials' series.
-std::vector<Periodic> refined_pulsars(const DmPlan& plan, const DedispersionTables& tables, const FourierSearch& search,
-                                      std::vector<FourierCrossing> crossings, std::vector<Periodic> folded,
-                                      std::size_t threads);
+/// Gives the sources that fast folding finds. If its argument is not empty, that takes other sources out of a series
+/// first.
+using FoldedSources = std::function<std::vector<Periodic>(const std::function<void(std::span<float>)>& subtract)>;
+
+/// What a second search runs on.
+struct SearchMeans {
+    const Backend& backend;
+    Checks checks;
+    std::size_t threads;
+};
+
+/// One entry for each source, including those of fast folding. The search must hold all trials' series.
+std::vector<Periodic> refined_pulsars(const DedispersionTables& tables, const FourierSearch& search,
+                                      const std::vector<FourierCrossing>& crossings,
+                                      const FoldedSources& folded_sources, const SearchMeans& means);
 
 /// What can be told without the series. `gamma_shape` is that of one sample of them.
-std::vector<Periodic> unrefined_pulsars(const DmPlan& plan, double gamma_shape, std::vector<FourierCrossing> crossings,
-                                        std::vector<Periodic> folded);
+std::vector<Periodic> unrefined_pulsars(const FourierTrials& trials, double gamma_shape,
+                                        std::vector<FourierCrossing> crossings, std::span<const Periodic> folded);
 
 } // namespace ozma::dispersed

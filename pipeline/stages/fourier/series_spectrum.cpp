@@ -42,16 +42,13 @@ void remove_stray_bursts(std::span<float> series) {
 
 SeriesSpectrum::SeriesSpectrum(const DmPlan& plan, std::size_t octave,
                                const std::function<void(std::span<float>)>& read)
-    : transform(plan.octaves[octave].bins, [&](std::span<float> series) {
+    : SpectrumShape(plan, octave), transform(plan.octaves[octave].bins, [&](std::span<float> series) {
           read(series);
           remove_stray_bursts(series);
       }) {
     transform.whiten(transform.noise());
     const std::span<std::complex<float>> values = transform.values();
-    const double bin = to_double(plan.octaves[octave].bin);
-    const double padded_samples = 2 * to_double(values.size()) * bin;
-    filled = to_double(plan.band.samples) / padded_samples;
-    first_u = bin / 2 / to_double(plan.band.samples) - 0.5;
+    const double padded_samples = to_double(2 * bins * plan.octaves[octave].bin);
     const auto place_of = [&](double place) {
         return values.begin() + static_cast<std::ptrdiff_t>(std::clamp(place, 0.0, to_double(values.size())));
     };

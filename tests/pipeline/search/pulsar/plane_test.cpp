@@ -90,7 +90,7 @@ TEST_CASE("a plane has the power of each exact chirp, and sums harmonics along t
 
     std::vector<dispersed::FourierCrossing> crossings;
     for (const dispersed::PlaneHit& hit : hits)
-        crossings.push_back(trials.crossing_of(hit, 0, index));
+        crossings.push_back(trials.crossing_of(hit, grid, 0, index));
     keep_best(crossings);
     const auto best_of = [&](std::size_t count) {
         const auto best = std::ranges::find(crossings, count, [](const auto& one) { return one.powers.size(); });
@@ -119,8 +119,8 @@ TEST_CASE("a device's plane of a few blocks is the host's", "[oclgrind]") {
     plane->load(spectrum.transform.values());
     const std::vector<dispersed::PlaneHit> hits = plane->search(0);
     REQUIRE(hits.size() >= 2);
-    CHECK(trials.crossing_of(hits.front(), 0, 0).powers.size() == 1);
-    CHECK(trials.crossing_of(hits.back(), 0, 0).powers.size() >= 8);
+    CHECK(trials.crossing_of(hits.front(), trials.finest(), 0, 0).powers.size() == 1);
+    CHECK(trials.crossing_of(hits.back(), trials.finest(), 0, 0).powers.size() >= 8);
 }
 
 } // namespace
