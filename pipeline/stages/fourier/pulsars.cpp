@@ -125,6 +125,24 @@ public:
         return rows_.size() > before;
     }
 
+    // The search's own spectrum has lost a bright source's strongest pulses as bursts, and takes its sidelobes for
+    // noise. This measures the S/N and the width without those faults.
+    void measure_again(Periodic& row) const {
+        const Timed timed("pulsar: bright sources");
+        const std::size_t trial = trial_of(row);
+        std::vector<float> rest;
+        const RunSeries series = search_.series_of(trial, rest);
+        const std::vector<float> whole = rest;
+        BrightSource(series, spin_of(plan_, row), row.width / row.period).subtract_from(series);
+        const SpinFit fit = fit_spin({plan_, plan_.fourier->trials[trial].octave, whole, rest}, spin_of(plan_, row),
+                                     *plan_.fourier, [](const Spin&, double) { return false; });
+        if (const double width = fit.boxcar_width * row.period; fit.boxcar_snr > row.snr) {
+            row.gamma_shape *= width / row.width;
+            row.width = width;
+            row.snr = fit.boxcar_snr;
+        }
+    }
+
     [[nodiscard]] std::size_t trial_of(const Periodic& row) const { return dms_.nearest(row.dm); }
     [[nodiscard]] const std::vector<Periodic>& rows() const { return rows_; }
     [[nodiscard]] std::span<const BrightSource> sources() const { return sources_; }
@@ -194,9 +212,14 @@ private:
         if (!plan_.folded_period)
             return {};
         Subtraction fast(tables_, search_);
-        if (!fast.add(rows_.all, [&](const Periodic& row) {
-                return row.period < plan_.folded_period->low && is_unresolved(plan_, row, plan_.folded_octave);
-            }))
+        const auto is_too_fast = [&](const Periodic& row) {
+            return row.snr > bright_snr && row.period < plan_.folded_period->low &&
+                   is_unresolved(plan_, row, plan_.folded_octave);
+        };
+        for (Periodic& row : rows_.all)
+            if (is_too_fast(row))
+                fast.measure_again(row);
+        if (!fast.add(rows_.all, is_too_fast))
             return folded_sources({});
         rows_.out_of_folds = fast.rows();
         return folded_sources([&](std::span<float> values) {

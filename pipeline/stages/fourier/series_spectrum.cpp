@@ -57,4 +57,10 @@ SeriesSpectrum::SeriesSpectrum(const DmPlan& plan, std::size_t octave,
                   place_of(std::ceil(zapped.high * padded_samples) + 1), 0.0F);
 }
 
+SeriesSpectrum::SeriesSpectrum(const DmPlan& plan, std::size_t octave, std::span<const float> series,
+                               std::span<const float> rest)
+    : SpectrumShape(plan, octave), transform(series) {
+    transform.whiten(SeriesTransform(rest).noise(false));
+}
+
 } // namespace ozma::dispersed

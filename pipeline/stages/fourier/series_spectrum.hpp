@@ -10,6 +10,8 @@ namespace ozma::dispersed {
 struct SeriesSpectrum : SpectrumShape {
     /// `read` fills in the series.
     SeriesSpectrum(const DmPlan& plan, std::size_t octave, const std::function<void(std::span<float>)>& read);
+    /// For measuring a bright source: no burst is cut, and the noise is that of `rest`, the series without the source.
+    SeriesSpectrum(const DmPlan& plan, std::size_t octave, std::span<const float> series, std::span<const float> rest);
 
     SeriesTransform transform;
 };
