@@ -38,7 +38,8 @@ Command split_command() {
          [request](const Words& words) { request->units = parse_count(words[0], 1, most_units); }},
         {{"output", Form::value, "DIR", "The folder for the units", 'o'},
          [request](const Words& words) { request->folder = words[0]; }},
-        flag_argument("pack", "Give each unit a copy of its own samples, for machines without the recording",
+        flag_argument("pack",
+                      "Give each unit its own samples or dedispersed series, for machines without the recording",
                       request->pack),
         {{"slurm", Form::flag, "", "Also write submit.sh, which runs the units and their merge under Slurm"},
          [request](const Words& words) {

@@ -1,5 +1,6 @@
 #include "pipeline/input/hdf5_access.hpp"
 
+#include <atomic>
 #include <fmt/core.h>
 
 namespace ozma {
@@ -28,6 +29,35 @@ H5::FileAccPropList unlocked_access() {
     H5::FileAccPropList access;
     H5Pset_file_locking(access.getId(), false, true);
     return access;
+}
+
+// HDF5 takes two files in memory for the same if they have one name.
+static std::string unused_name() {
+    static std::atomic<std::uint64_t> files = 0;
+    return "/dev/null/" + std::to_string(++files);
+}
+
+H5::H5File hdf5_file_in_memory() {
+    constexpr std::size_t growth_bytes = std::size_t{1} << 20;
+    const H5::FileAccPropList in_memory;
+    in_memory.setCore(growth_bytes, false);
+    return {unused_name(), H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, in_memory};
+}
+
+std::vector<std::byte> hdf5_image_of(const H5::H5File& file) {
+    file.flush(H5F_SCOPE_GLOBAL);
+    std::vector<std::byte> bytes(
+        static_cast<std::size_t>(std::max<ssize_t>(0, H5Fget_file_image(file.getId(), nullptr, 0))));
+    if (H5Fget_file_image(file.getId(), bytes.data(), bytes.size()) <= 0)
+        throw H5::FileIException("H5Fget_file_image", "the file's image is not to be had");
+    return bytes;
+}
+
+H5::H5File open_hdf5_image(std::span<const std::byte> image) {
+    const H5::FileAccPropList in_memory;
+    in_memory.setCore(image.size(), false);
+    H5Pset_file_image(in_memory.getId(), const_cast<std::byte*>(image.data()), image.size()); // which copies it
+    return {unused_name(), H5F_ACC_RDONLY, H5::FileCreatPropList::DEFAULT, in_memory};
 }
 
 void watch_hdf5_errors() {

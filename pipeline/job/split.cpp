@@ -8,8 +8,7 @@
 #include "pipeline/job/slurm_scripts.hpp"
 #include "pipeline/output/result_folder.hpp"
 #include "pipeline/run/fingerprint.hpp"
-#include "pipeline/run/packed_samples.hpp"
-#include "pipeline/run/search_plan.hpp"
+#include "pipeline/run/unit_packing.hpp"
 
 #include <fmt/core.h>
 
@@ -63,22 +62,24 @@ void replace(std::span<const fs::path> earlier, Drafts& drafts) {
     std::ranges::for_each(drafts, &DraftFile::publish);
 }
 
-Split draft_units(const SplitRequest& request, const Recording& recording, const SearchPlan& plan, UnitFile unit,
+// `packer` is null unless the units are packed.
+Split draft_units(const SplitRequest& request, const SearchPlan& plan, const UnitPacker* packer, UnitFile unit,
                   Drafts& drafts, const Observer& observer) {
     Split split{unit.label.job_id, plan.cut_by(request.units), plan.extents_of({}).bytes()};
     for (Part& part = unit.label.part; part.index < part.count; ++part.index) {
-        const Extents extents = plan.extents_of(part);
-        const std::uint64_t bytes = extents.bytes();
-        split.all_bytes += bytes;
-        split.largest_bytes = std::max(split.largest_bytes, bytes);
-        split.idle_units += bytes == 0 ? 1 : 0;
-        if (request.pack) {
+        std::uint64_t bytes = packer != nullptr ? 0 : plan.extents_of(part).bytes();
+        if (packer != nullptr) {
             DraftFile& samples =
                 drafts.emplace_back(request.folder / (unit.label.name() + ".samples"), DeadDrafts::are_gone);
-            unit.samples_checksum = pack_samples(recording, extents, unit.label,
-                                                 [&](std::span<const std::byte> block) { samples.write(block); });
+            unit.samples_checksum = packer->pack(unit.label, [&](std::span<const std::byte> block) {
+                samples.write(block);
+                bytes += block.size();
+            });
             samples.finish();
         }
+        split.all_bytes += bytes;
+        split.largest_bytes = std::max(split.largest_bytes, bytes);
+        split.idle_units += (packer != nullptr ? packer->is_idle(part) : bytes == 0) ? 1U : 0U;
         draft_text(request.folder / (unit.label.name() + ".yaml"), unit.yaml(), drafts);
         observer.progress(to_double(part.index + 1) / to_double(part.count));
     }
@@ -110,15 +111,23 @@ Split split_job(const JobSettings& asked, const SplitRequest& request, const Obs
     if (info.spectra)
         info.spectra->noise = plan.stream().noise;
 
-    const UnitFile first = UnitFile::of(job, fingerprint(info), request.units);
+    const UnitFile first = UnitFile::of(job, fingerprint(info), request.units, request.pack && has_unit_data(plan));
     for (const std::string_view name : {std::string_view("unit-"), std::string_view(whole_job_name)})
         remove_dead_drafts(request.folder, name);
     for (const std::string_view name : slurm_script_names)
         remove_dead_drafts(request.folder, name);
+    std::optional<UnitPacker> packer;
+    if (request.pack) {
+        ExecutionOptions execution = job.search.execution;
+        execution.scratch_folder = folder.nearest_folder();
+        if (first.is_prepared)
+            observer.notice("doing the work that the units have in common, so that each carries only its own share");
+        packer.emplace(plan, request.units, execution, observer);
+    }
     Drafts drafts;
     draft_text(request.folder / whole_job_name, job_yaml(job), drafts);
     observer.progress(0);
-    Split split = draft_units(request, recording, plan, first, drafts, observer);
+    Split split = draft_units(request, plan, packer ? &*packer : nullptr, first, drafts, observer);
 
     split.merged = job.output.empty() ? "merged" : job.output;
     // The results of an earlier split into the same folder are then never taken for this one's.

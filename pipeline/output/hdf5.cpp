@@ -140,12 +140,9 @@ void copy_spooled_spectrum(const H5::Group& root, const SearchResult& result) {
 // The file is built in memory, because HDF5 does not recover from a failed write.
 std::vector<std::byte> image_of(const SearchResult& result, const std::string& job_yaml, const StoredUnit* unit,
                                 bool takes_spooled) try {
-    constexpr std::size_t growth_bytes = std::size_t{1} << 20;
     const auto held = hold_hdf5();
     H5::Exception::dontPrint();
-    H5::FileAccPropList in_memory;
-    in_memory.setCore(growth_bytes, false);
-    H5::H5File file("/dev/null/results.h5", H5F_ACC_TRUNC, H5::FileCreatPropList::DEFAULT, in_memory); // never on disk
+    H5::H5File file = hdf5_file_in_memory();
     H5::Group root = file.openGroup("/");
     set_attribute(root, "format", std::string("ozma results"));
     set_attribute(root, "format_version", results_format_version);
@@ -171,12 +168,7 @@ std::vector<std::byte> image_of(const SearchResult& result, const std::string& j
         }
     add_provenance(root.createGroup("provenance"), result, job_yaml);
 
-    file.flush(H5F_SCOPE_GLOBAL);
-    std::vector<std::byte> bytes(
-        static_cast<std::size_t>(std::max<ssize_t>(0, H5Fget_file_image(file.getId(), nullptr, 0))));
-    if (H5Fget_file_image(file.getId(), bytes.data(), bytes.size()) <= 0)
-        throw H5::FileIException("H5Fget_file_image", "the file's image is not to be had");
-    return bytes;
+    return hdf5_image_of(file);
 } catch (const H5::Exception& error) {
     throw std::runtime_error("results.h5 cannot be made: " + error.getDetailMsg());
 }

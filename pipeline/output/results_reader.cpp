@@ -70,15 +70,8 @@ ResultsReader::ResultsReader(const std::filesystem::path& path) {
     check_format();
 }
 
-// HDF5 takes two files in memory for the same if they have one name.
 ResultsReader::ResultsReader(std::span<const std::byte> image) {
-    file_ = guarded([&] {
-        const H5::FileAccPropList in_memory;
-        in_memory.setCore(image.size(), false);
-        H5Pset_file_image(in_memory.getId(), const_cast<std::byte*>(image.data()), image.size()); // which copies it
-        return std::make_unique<H5::H5File>(fmt::format("/dev/null/{}", static_cast<const void*>(this)), H5F_ACC_RDONLY,
-                                            H5::FileCreatPropList::DEFAULT, in_memory);
-    });
+    file_ = guarded([&] { return std::make_unique<H5::H5File>(open_hdf5_image(image)); });
     check_format();
 }
 

@@ -7,6 +7,7 @@ namespace ozma {
 namespace {
 
 constexpr ArchiveKind samples_kind{"samples", 1};
+constexpr ArchiveKind prepared_kind{"samples", 2}; // which ends with a Preparation
 constexpr std::size_t block_bytes = std::size_t{8} << 20;
 
 class PackedRecording final : public Recording {
@@ -18,12 +19,14 @@ public:
     PackedRecording(const std::filesystem::path& path, const UnitLabel& label, std::uint32_t checksum) : file_(path) {
         with_file_context(path, [&] {
             try {
-                ArchiveReader reader(samples_kind, *file_);
+                ArchiveReader reader(prepared_kind, *file_);
                 UnitLabel own;
                 reader.transfer(own);
                 if (own != label || reader.stored_checksum() != checksum)
                     throw InputError("holds the samples of " + (own == label ? "another split" : own.description()));
                 read_planes(reader);
+                if (reader.version() == prepared_kind.version)
+                    read_preparation(reader);
             } catch (const InputError& error) {
                 throw InputError(error.what() + std::string("; fetch the unit again"));
             }
@@ -48,6 +51,7 @@ public:
     }
 
     [[nodiscard]] std::vector<std::string> warnings_from_reading() const override { return warnings_; }
+    [[nodiscard]] const PackedPreparation* preparation() const { return preparation_ ? &*preparation_ : nullptr; }
 
 private:
     struct ChannelGroup {
@@ -94,16 +98,40 @@ private:
             store_place(reader, info.source);
     }
 
+    void read_preparation(ArchiveReader& reader) {
+        PackedPreparation& own = preparation_.emplace();
+        std::vector<std::uint64_t> sizes; // of the findings, then of each search's data
+        reader.transfer(sizes);
+        require_valid(!sizes.empty() && sizes.front() <= reader.left_to_read());
+        own.findings.resize(sizes.front());
+        reader.bytes(own.findings);
+        for (const std::uint64_t size : std::span(sizes).subspan(1)) {
+            own.data.push_back({&*file_, {reader.offset(), reader.offset() + size}});
+            reader.skip(size);
+        }
+    }
+
     std::optional<File> file_;
+    std::optional<PackedPreparation> preparation_;
     std::vector<ChannelGroup> channel_groups_;
     std::vector<std::string> warnings_;
 };
 
+void write_preparation(Preparation preparation, std::size_t unit, ArchiveWriter& writer) {
+    std::vector<std::uint64_t> sizes{preparation.findings.size()};
+    for (const std::shared_ptr<UnitData>& data : preparation.data)
+        sizes.push_back(data->bytes(unit));
+    writer.transfer(sizes);
+    writer.bytes(preparation.findings);
+    for (const std::shared_ptr<UnitData>& data : preparation.data)
+        data->write(unit, [&](std::span<std::byte> bytes) { writer.bytes(bytes); });
+}
+
 } // namespace
 
 std::uint32_t pack_samples(const Recording& recording, const Extents& extents, UnitLabel label,
-                           ArchiveWriter::Sink sink) {
-    ArchiveWriter writer(samples_kind, std::move(sink));
+                           ArchiveWriter::Sink sink, const Preparation* preparation) {
+    ArchiveWriter writer(preparation != nullptr ? prepared_kind : samples_kind, std::move(sink));
     RecordingInfo info = recording.info;
     writer.transfer(label, info);
     const std::size_t step = info.group_bytes(info.step_bits() % 8 == 0 ? 1 : 8);
@@ -127,12 +155,19 @@ std::uint32_t pack_samples(const Recording& recording, const Extents& extents, U
     std::vector<std::string> warnings = recording.warnings_from_reading();
     writer.transfer(warnings);
     store_place(writer, info.source);
+    if (preparation != nullptr)
+        write_preparation(*preparation, label.part.index, writer);
     return writer.finish();
 }
 
 std::unique_ptr<Recording> open_packed_samples(const std::filesystem::path& path, const UnitLabel& label,
                                                std::uint32_t checksum) {
     return std::make_unique<PackedRecording>(path, label, checksum);
+}
+
+const PackedPreparation* preparation_in(const Recording& recording) {
+    const auto* const packed = dynamic_cast<const PackedRecording*>(&recording);
+    return packed != nullptr ? packed->preparation() : nullptr;
 }
 
 std::unique_ptr<Recording> recording_without_samples(RecordingInfo info) {

@@ -1,6 +1,7 @@
 #include "pipeline/run/part_scan.hpp"
 
 #include "fft/device.hpp"
+#include "pipeline/run/unit_packing.hpp"
 
 #include <fmt/core.h>
 #include <numeric>
@@ -26,14 +27,20 @@ PartScan::PartScan(const SearchPlan& plan, Part part, const ExecutionOptions& ex
     : plan_(plan), part_(part), execution_(execution), findings_(findings), checkpoint_(checkpoint),
       observer_(observer), tiles_(plan.tiles_of(part)), forecast_(observer) {}
 
-std::unique_ptr<PartScan::Pass> PartScan::make_pass(const Members& members, const Backend& backend, MakeConsumer make) {
+std::unique_ptr<PartScan::Pass> PartScan::make_pass(const Members& members, const Backend& backend,
+                                                    const MakeConsumer& make) {
     auto pass = std::make_unique<Pass>(Pass{members, std::vector<double>(members.size())});
     std::vector<Consumer*> consumers;
     bool uses_device = false;
     for (std::size_t index = 0; index < members.size(); ++index) {
         const Search& search = *members[index]->search;
         uses_device = uses_device || search.outline().uses_device;
-        Work work{search.outline().uses_device ? backend : Backend{}, execution_, part_, tiles_, findings_};
+        Work work{search.outline().uses_device ? backend : Backend{},
+                  execution_,
+                  part_,
+                  tiles_,
+                  findings_,
+                  packed_data_of(plan_, *members[index])};
         work.progress = [this, &own = *pass, index](double fraction) {
             own.fractions[index] = fraction;
             report(own);
@@ -47,7 +54,8 @@ std::unique_ptr<PartScan::Pass> PartScan::make_pass(const Members& members, cons
                     load(*state);
             };
         }
-        consumers.push_back(pass->consumers.emplace_back((search.*make)(work)).get());
+        consumers.push_back(
+            pass->consumers.emplace_back(make ? make(*members[index], work) : search.make_consumer(work)).get());
     }
     // The accumulator takes its tiles in any order, so another consumer leads.
     if (members.front() == plan_.members().data())
@@ -217,12 +225,16 @@ void PartScan::run(const Backend& backend) {
     add_once(findings_.warnings, plan_.stream().recording.warnings_from_reading());
 }
 
+void PartScan::run_once(const Members& members, const Backend& backend, const MakeConsumer& make) {
+    run_pass(*make_pass(members, backend, make));
+    note_backend(backend);
+}
+
 void PartScan::refine(const Backend& backend) {
     for (const SearchPlan::Member& member : plan_.members())
-        if (member.search->needs_refinement(findings_)) {
-            run_pass(*make_pass({&member}, backend, &Search::make_refiner));
-            note_backend(backend);
-        }
+        if (member.search->needs_refinement(findings_))
+            run_once({&member}, backend,
+                     [](const SearchPlan::Member& own, const Work& work) { return own.search->make_refiner(work); });
 }
 
 } // namespace ozma

@@ -16,6 +16,9 @@ void announce(const Search& search, const Observer& observer);
 /// shares that with the accumulator. A search that does not stream always has its own.
 class PartScan {
 public:
+    using Members = std::vector<const SearchPlan::Member*>;
+    using MakeConsumer = std::function<std::unique_ptr<SearchConsumer>(const SearchPlan::Member&, const Work&)>;
+
     /// Keeps references to its arguments. `checkpoint` may be null.
     PartScan(const SearchPlan& plan, Part part, const ExecutionOptions& execution, JobFindings& findings,
              Checkpoint* checkpoint, const Observer& observer);
@@ -24,13 +27,12 @@ public:
     void check_resources(const Backend& backend) { static_cast<void>(plan_passes(backend)); }
     /// Does what the findings lack.
     void run(const Backend& backend);
+    /// Takes consumers that `make` gives through the recording, in one pass.
+    void run_once(const Members& members, const Backend& backend, const MakeConsumer& make);
     /// Runs the refiners of the searches that need one.
     void refine(const Backend& backend);
 
 private:
-    using Members = std::vector<const SearchPlan::Member*>;
-    using MakeConsumer = std::unique_ptr<SearchConsumer> (Search::*)(const Work&) const;
-
     // One way through the recording.
     struct Pass {
         Members members;
@@ -40,8 +42,7 @@ private:
         double weight = 1;                                        // in the progress
     };
 
-    std::unique_ptr<Pass> make_pass(const Members& members, const Backend& backend,
-                                    MakeConsumer make = &Search::make_consumer);
+    std::unique_ptr<Pass> make_pass(const Members& members, const Backend& backend, const MakeConsumer& make = {});
     std::vector<std::unique_ptr<Pass>> plan_separate_passes(const Members& members, const Backend& backend);
     std::vector<std::unique_ptr<Pass>> plan_passes(const Backend& backend);
     void note_backend(const Backend& backend);

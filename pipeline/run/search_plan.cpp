@@ -5,6 +5,7 @@
 #include "pipeline/result/strongest.hpp"
 #include "pipeline/run/part_scan.hpp"
 #include "pipeline/run/release_0_1.hpp"
+#include "pipeline/run/unit_packing.hpp"
 #include "pipeline/search/overview.hpp"
 #include "pipeline/search/spectrum_accumulator.hpp"
 
@@ -148,7 +149,7 @@ JobFindings SearchPlan::scan(Part part, const ExecutionOptions& execution, const
         const auto migrate = [&](Archive& released, State& state) { migrate_checkpoint(released, state, observer); };
         const bool resumed = checkpoint.open(load, migrate);
         if (!resumed)
-            findings = no_findings();
+            findings = first_findings(*this);
         return resumed;
     };
     if (resume())
@@ -160,7 +161,7 @@ JobFindings SearchPlan::scan(Part part, const ExecutionOptions& execution, const
             throw DeviceError(device + " failed, and the source cannot seek, so the work cannot start again on FFTW");
         if (!findings.devices.empty() && resume() && std::ranges::count(findings.devices, device) > 0) {
             checkpoint.discard();
-            findings = no_findings();
+            findings = first_findings(*this);
         }
         findings.fallback = warning;
     };

@@ -1,6 +1,7 @@
 // A search that has been planned for one recording, and what it works with.
 #pragma once
 
+#include "pipeline/input/file.hpp"
 #include "pipeline/result/result.hpp"
 #include "pipeline/search/stream_plan.hpp"
 #include "pipeline/storage/state.hpp"
@@ -35,6 +36,26 @@ struct JobFindings {
     std::vector<std::string> warnings{}; ///< from reading
 };
 
+/// What a search has made of the recording when its job was split, for units to carry in place of samples.
+class UnitData {
+public:
+    using Sink = std::function<void(std::span<std::byte>)>;
+
+    UnitData() = default;
+    UnitData(const UnitData&) = delete;
+    UnitData& operator=(const UnitData&) = delete;
+    virtual ~UnitData() = default;
+
+    [[nodiscard]] virtual std::uint64_t bytes(std::size_t unit) const = 0;
+    virtual void write(std::size_t unit, const Sink& sink) = 0;
+};
+
+/// Where a worker finds one unit's share of that. It is a stranger's: see require_valid().
+struct PackedData {
+    const File* file = nullptr;
+    IndexRange bytes;
+};
+
 /// What a search's consumer works with. It is used on the driver's thread.
 struct Work {
     Backend backend;
@@ -43,6 +64,9 @@ struct Work {
     /// The tiles that are dealt to this part, rising. Every tile is in just one part.
     std::span<const std::uint64_t> tiles;
     JobFindings& findings;
+
+    /// Set if the part is a unit that carries data of this search.
+    std::optional<PackedData> packed{};
 
     /// Hears the fraction of the search's work that is done.
     std::function<void(double)> progress = [](double) {};
@@ -104,6 +128,20 @@ public:
     }
     /// Adds the samples that a part reads besides those tiles.
     virtual void add_extents(Part /*part*/, Extents& /*extents*/) const {}
+
+    // A search may do the first part of its work once, when the job is split into packed units.
+
+    enum class Packing : std::uint8_t { samples, samples_and_data, data };
+    struct Packer {
+        /// It reads the whole recording. What it adds to the findings goes with the first unit.
+        std::unique_ptr<SearchConsumer> consumer;
+        std::shared_ptr<UnitData> data; ///< complete once the consumer has ended
+    };
+    /// What it needs a packed unit to carry.
+    [[nodiscard]] virtual Packing packing() const { return Packing::samples; }
+    [[nodiscard]] virtual Packer make_packer(const Work& /*work*/, std::size_t /*units*/) const { return {}; }
+    /// add_extents(), for a unit that carries its data.
+    virtual void add_extents_beside_data(Part part, Extents& extents) const { add_extents(part, extents); }
 
     /// Puts its empty findings among the job's.
     virtual void prepare(JobFindings& findings) const = 0;

@@ -1,5 +1,6 @@
 #include "pipeline/compute/devices.hpp"
 #include "pipeline/core/names.hpp"
+#include "pipeline/core/quantity.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/jobs.hpp"
 #include "tests/support/program.hpp"
@@ -213,7 +214,7 @@ TEST_CASE("a unit leads a worker to no other file, and damage to it is noticed")
                                                  {"/input", "/job.yaml", "does not match its job_id"},
                                                  {"unit: 1", "unit: 2", "holds the samples of unit-0001"},
                                                  {"unit: 1", "unit: 4", "fetch it again"},
-                                                 {"unit_format_version: 1", "unit_format_version: 2", "later Ozma"},
+                                                 {"unit_format_version: 1", "unit_format_version: 3", "later Ozma"},
                                                  {"samples_checksum", "#", "has no samples of its own"}}) {
         fs::remove(folder / "packed/whole-job.yaml");
         change(folder, "packed/unit-0001.yaml", old_part, new_part);
@@ -229,6 +230,30 @@ TEST_CASE("a unit leads a worker to no other file, and damage to it is noticed")
     change(folder, "plain/whole-job.yaml", "fft_size: 64", "fft_size: 32");
     check_refused(folder, "worker plain/unit-0000.yaml -o out", "has another fft_size");
     CHECK_FALSE(exists(folder / "out"));
+}
+
+TEST_CASE("a packed unit of a pulsar search carries only its own series") {
+    const Scratch folder;
+    test_job("binary").write(folder);
+    const std::string said = succeed(folder, "split job.yaml --units 4 --pack -o packed").out;
+    std::uintmax_t largest = 0;
+    for (int unit = 0; unit < 4; ++unit)
+        largest = std::max(largest, file_size(folder / fmt::format("packed/unit-{:04}.samples", unit)));
+    CHECK(largest < file_size(folder / "input") / 8);
+    CHECK_CONTAINS(said, "carries up to " + with_prefix(static_cast<double>(largest), "B", 3));
+    CHECK_CONTAINS(read_file(folder / "packed/unit-0001.yaml"), "unit_format_version: 2");
+
+    run_units(folder, "packed", 4, "results");
+    succeed(folder, "worker packed/unit-0001.yaml -o other --device opencl");
+    succeed(folder, "compare results/1 other");
+    succeed(folder, "split job.yaml --units 4 -o plain");
+    succeed(folder, "worker plain/unit-0000.yaml -o results/0 --overwrite");
+    check_refused(folder, "merge results -o merged", "job");
+
+    flip_a_bit(folder, "packed/unit-0001.samples");
+    check_refused(folder, "worker packed/unit-0001.yaml -o out", "unit-0001.samples: is damaged");
+    change(folder, "packed/unit-0001.yaml", "unit_format_version: 2", "unit_format_version: 1");
+    check_refused(folder, "worker packed/unit-0001.yaml -o out", "does not match its job_id");
 }
 
 TEST_CASE("split keeps what is not its own, and says when units have nothing to do") {

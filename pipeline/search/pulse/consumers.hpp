@@ -7,7 +7,7 @@
 
 namespace ozma::pulse {
 
-// Both keep references to the plan and the schedule.
+// All keep references to the plan and the schedule.
 
 /// Searches one part's work in each run.
 std::unique_ptr<SearchConsumer> make_pulse_consumer(const StreamPlan& stream, const Schedule& schedule,
@@ -17,5 +17,9 @@ std::unique_ptr<SearchConsumer> make_pulse_consumer(const StreamPlan& stream, co
 /// trials, so this consumer dedisperses the runs again.
 std::unique_ptr<SearchConsumer> make_periodic_refiner(const StreamPlan& stream, const Schedule& schedule,
                                                       const Work& work);
+
+/// Dedisperses the runs once, so that each of a split's units can carry the series of its own DMs.
+Search::Packer make_series_packer(const StreamPlan& stream, const Schedule& schedule, const Work& work,
+                                  std::size_t units);
 
 } // namespace ozma::pulse

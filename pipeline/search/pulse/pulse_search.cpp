@@ -112,15 +112,17 @@ public:
         return tiles;
     }
 
-    void add_extents(Part part, Extents& extents) const override {
-        for (std::size_t run = 0; run < runs_.all.size(); ++run)
-            if (const std::optional<Schedule::PlannedRange> range = schedule_.range_of(run, part)) {
-                const dispersed::RunInput input = schedule_.input_of(run, range->planned->plan);
-                const IndexRange samples{input.slice_for(range->work.read.first).samples.first,
-                                         input.slice_for(range->work.read.end - 1).samples.end};
-                for (std::size_t lane = input.run.lanes.first; lane < input.run.lanes.end; ++lane)
-                    extents.add(stream_.axes.lanes()[lane].channel_group, samples.first, samples.size());
-            }
+    void add_extents(Part part, Extents& extents) const override { add_extents_of(part, false, extents); }
+    void add_extents_beside_data(Part part, Extents& extents) const override { add_extents_of(part, true, extents); }
+
+    [[nodiscard]] Packing packing() const override {
+        if (!longest_.plan.fourier)
+            return Packing::samples;
+        return longest_.plan.single_pulses ? Packing::samples_and_data : Packing::data;
+    }
+
+    [[nodiscard]] Packer make_packer(const Work& work, std::size_t units) const override {
+        return make_series_packer(stream_, schedule_, work, units);
     }
 
     void prepare(JobFindings& findings) const override { findings.own.put(PulseFindings{}); }
@@ -189,6 +191,18 @@ public:
     }
 
 private:
+    void add_extents_of(Part part, bool carries_series, Extents& extents) const {
+        for (std::size_t run = 0; run < runs_.all.size(); ++run)
+            if (const std::optional<Schedule::PlannedRange> range = schedule_.range_of(run, part, carries_series);
+                range && range->work.read.size() > 0) {
+                const dispersed::RunInput input = schedule_.input_of(run, range->planned->plan);
+                const IndexRange samples{input.slice_for(range->work.read.first).samples.first,
+                                         input.slice_for(range->work.read.end - 1).samples.end};
+                for (std::size_t lane = input.run.lanes.first; lane < input.run.lanes.end; ++lane)
+                    extents.add(stream_.axes.lanes()[lane].channel_group, samples.first, samples.size());
+            }
+    }
+
     const StreamPlan& stream_;
     const RecordingInfo& info_;
     const SearchSettings& settings_;

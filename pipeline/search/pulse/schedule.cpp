@@ -76,14 +76,21 @@ IndexRange Schedule::chunks_of(std::size_t run, Part part) const {
     return {in_run(own.first), in_run(own.end)};
 }
 
-std::optional<Schedule::PlannedRange> Schedule::range_of(std::size_t run, Part part) const {
+std::optional<Schedule::PlannedRange> Schedule::range_of(std::size_t run, Part part, bool carries_series) const {
     const IndexRange chunks = chunks_of(run, part);
     if (chunks.size() == 0 && !settings_of(stream_.settings).has_periods())
         return std::nullopt; // without the cost of planning the run
     const std::shared_ptr<const RunPlan> run_plan = planned(run);
-    const dispersed::WorkRange work(run_plan->plan, run_plan->tables, chunks, part.of(run_plan->plan.fold_trials()),
-                                    part.of(run_plan->plan.fourier_trials()));
-    return work.read.size() == 0 ? std::nullopt : std::optional(PlannedRange{run_plan, work});
+    const auto& [plan, tables, fourier] = *run_plan;
+    const IndexRange folded = part.of(plan.fold_trials());
+    const IndexRange searched = part.of(plan.fourier_trials());
+    dispersed::WorkRange work = carries_series
+                                    ? dispersed::WorkRange(plan, tables, plan.single_pulses ? chunks : IndexRange{}, {})
+                                    : dispersed::WorkRange(plan, tables, chunks, folded, searched);
+    work.fold_trials = folded;
+    work.fourier_trials = searched;
+    return work.read.size() + folded.size() + searched.size() == 0 ? std::nullopt
+                                                                   : std::optional(PlannedRange{run_plan, work});
 }
 
 IndexRange Schedule::tiles_of(std::size_t run, IndexRange chunks) const {

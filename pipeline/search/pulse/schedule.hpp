@@ -65,8 +65,8 @@ public:
 
     /// The chunks of a run that are a part's own.
     [[nodiscard]] IndexRange chunks_of(std::size_t run, Part part) const;
-    /// Empty if the part has no work there.
-    [[nodiscard]] std::optional<PlannedRange> range_of(std::size_t run, Part part) const;
+    /// Empty if the part has no work there. A part that `carries_series` reads only what its single pulses need.
+    [[nodiscard]] std::optional<PlannedRange> range_of(std::size_t run, Part part, bool carries_series) const;
     /// The stream's tiles that go with some chunks, by their time.
     [[nodiscard]] IndexRange tiles_of(std::size_t run, IndexRange chunks) const;
     /// The fraction of a part's work that lies before a run.

@@ -17,6 +17,7 @@ public:
     static std::uint64_t thread_bytes(const DmPlan& plan);
 
     void add(const SeriesPiece& piece, ThreadTeam& team) { file_.add(piece, team); }
+    [[nodiscard]] SeriesFile& file() { return file_; }
     /// The largest gamma shape that a bin of the series has.
     [[nodiscard]] double gamma_shape() const { return file_.gamma_shape(); }
     /// Folds the trials that are left. `progress` is called with the fraction that is done, and may call store().

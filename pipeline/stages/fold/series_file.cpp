@@ -138,7 +138,45 @@ void SeriesFile::write(std::size_t trial, std::span<const float> values, std::si
     }
 }
 
+std::uint64_t SeriesFile::packed_bytes(const Octave& octave, Precision precision) {
+    return sizeof(double) + octave.bins * static_cast<std::size_t>(precision);
+}
+
+void SeriesFile::pack(std::size_t trial, const ByteSink& sink) const {
+    double gamma_shape = gamma_shape_;
+    sink(std::as_writable_bytes(std::span(&gamma_shape, 1)));
+    std::vector<std::byte> bytes;
+    for (std::size_t first = 0; first < octave_.bins; first += octave_.length) {
+        bytes.resize(std::min<std::size_t>(octave_.length, octave_.bins - first) *
+                     static_cast<std::size_t>(precision_));
+        file_.read(place_of(row_of(trial), first), bytes);
+        sink(bytes);
+    }
+}
+
+// Every half is a finite number. The limit on floats keeps the sum of a series' squares finite.
+void SeriesFile::unpack(std::size_t trial, const ByteSource& source) {
+    constexpr float largest = 1e12F;
+    constexpr double least_gamma_shape = 1e-6;
+    is_unpacked_ = true;
+    source(std::as_writable_bytes(std::span(&gamma_shape_, 1)));
+    require_valid(gamma_shape_ == 0 || (gamma_shape_ > least_gamma_shape && gamma_shape_ < 0x1p64));
+    std::vector<float> values(octave_.length);
+    for (std::size_t first = 0; first < octave_.bins; first += octave_.length) {
+        const std::size_t count = std::min<std::size_t>(octave_.length, octave_.bins - first);
+        const std::span bytes =
+            std::as_writable_bytes(std::span(values)).first(count * static_cast<std::size_t>(precision_));
+        source(bytes);
+        require_valid(
+            precision_ == Precision::half ||
+            std::ranges::all_of(std::span(values).first(count), [](float value) { return std::abs(value) < largest; }));
+        file_.write(place_of(row_of(trial), first), bytes);
+    }
+}
+
 void SeriesFile::store(State& state) {
+    if (is_unpacked_)
+        return;
     state("bins", bins_)("gamma_shape", gamma_shape_);
     require_valid(bins_ <= octave_.bins);
     for (const std::size_t trial : trials_)

@@ -8,6 +8,10 @@
 
 namespace ozma::dispersed {
 
+/// These take, or fill in, the next bytes of a file.
+using ByteSink = std::function<void(std::span<std::byte>)>;
+using ByteSource = std::function<void(std::span<std::byte>)>;
+
 /// The series of some of one octave's trials, scaled so that noise has the variance 1. Threads may read and write
 /// different ones at once.
 class SeriesFile {
@@ -29,7 +33,14 @@ public:
     /// These take the bins of a series from `first` on.
     void read(std::size_t trial, std::span<float> values, std::size_t first = 0) const;
     void write(std::size_t trial, std::span<const float> values, std::size_t first = 0) const;
+    /// Leaves out series that were unpacked, since those can be unpacked again.
     void store(State& state);
+
+    /// In a unit, a series is its gamma shape as a double, and then its values.
+    static std::uint64_t packed_bytes(const Octave& octave, Precision precision);
+    void pack(std::size_t trial, const ByteSink& sink) const;
+    /// Throws InputError for values that no series has.
+    void unpack(std::size_t trial, const ByteSource& source);
 
 private:
     [[nodiscard]] std::size_t row_of(std::size_t trial) const;
@@ -45,6 +56,7 @@ private:
     ScratchFile file_;     // [stretch][row][Octave::length]
     std::size_t bins_ = 0; // how many of each series have been added
     double gamma_shape_ = 0;
+    bool is_unpacked_ = false;
 };
 
 } // namespace ozma::dispersed

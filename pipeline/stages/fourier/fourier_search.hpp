@@ -24,6 +24,7 @@ public:
     static Needs needs(const FourierTrials& trials, const Backend& backend);
 
     void add(const SeriesPiece& piece, ThreadTeam& team);
+    [[nodiscard]] SeriesFile& file(std::size_t octave) { return files_.at(octave); }
     /// Searches the trials that are left. `progress` is called with the fraction that is done, and may call store().
     const std::vector<FourierCrossing>& scan(const Backend& backend, Checks checks, Digest& digest,
                                              const std::function<void(double)>& progress);

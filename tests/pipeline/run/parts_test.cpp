@@ -4,9 +4,11 @@
 #include "pipeline/run/agreement.hpp"
 #include "pipeline/run/packed_samples.hpp"
 #include "pipeline/run/search.hpp"
+#include "pipeline/run/unit_packing.hpp"
 #include "pipeline/run/unit_result.hpp"
 #include "pipeline/setiathome/sah.hpp"
 #include "pipeline/storage/draft_file.hpp"
+#include "tests/support/beam.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/examples.hpp"
 #include "tests/support/jobs.hpp"
@@ -25,20 +27,43 @@ std::vector<std::byte> unit_results_hdf5(const UnitHead& head, const SearchPlan&
     return results_hdf5(conclude_unit(plan, findings, head.label.part, {}), "", &stored);
 }
 
-// Each unit gets nothing but its packed samples, and its findings go through their stored form.
-SearchResult in_units(Recording& recording, const SearchSettings& settings, std::size_t count) {
+struct Killed : std::exception {};
+
+// Ends a part's scan at every third checkpoint, and goes on from that.
+JobFindings scan_with_stops(const SearchPlan& plan, Part part, const ExecutionOptions& execution, std::size_t& stops) {
+    const Scratch folder;
+    for (std::size_t offered = 0;; ++stops)
+        try {
+            return plan.scan(part, execution,
+                             {.folder = folder.path(),
+                              .identity = [] { return "unit"; },
+                              .resume = true,
+                              .is_due = [&] { return ++offered % 3 == 0; },
+                              .saved = [] { throw Killed(); }},
+                             {.warning = [](const std::string& warning) { FAIL(warning); }});
+        } catch (const Killed&) {
+            REQUIRE(offered < 1000);
+        }
+}
+
+// Each unit gets nothing but its packed file, and its findings go through their stored form. With `stops`, its work is
+// interrupted too.
+SearchResult in_units(Recording& recording, const SearchSettings& settings, std::size_t count,
+                      std::size_t* stops = nullptr) {
     const Scratch folder;
     const SearchPlan plan(recording, settings);
     if (recording.info.spectra)
         recording.info.spectra->noise = plan.stream().noise;
+    const UnitPacker packer(plan, count, settings.execution, {});
     JobFindings all = plan.no_findings();
     for (UnitLabel label{1, {0, count, true}}; label.part.index < count; ++label.part.index) {
         DraftFile file(folder / "samples");
-        const std::uint32_t sum = pack_samples(recording, plan.extents_of(label.part), label,
-                                               [&](std::span<const std::byte> bytes) { file.write(bytes); });
+        const std::uint32_t sum = packer.pack(label, [&](std::span<const std::byte> bytes) { file.write(bytes); });
         file.publish();
         const std::unique_ptr<Recording> packed = open_packed_samples(folder / "samples", label, sum);
-        const JobFindings own = SearchPlan(*packed, settings).scan(label.part, settings.execution, {}, {});
+        const SearchPlan own_plan(*packed, settings);
+        const JobFindings own = stops != nullptr ? scan_with_stops(own_plan, label.part, settings.execution, *stops)
+                                                 : own_plan.scan(label.part, settings.execution, {}, {});
         const std::vector<std::byte> image = unit_results_hdf5({label, "", packed->info}, plan, own);
         plan.merge(all, UnitResult(ResultsReader(image)).read_findings(plan), label.part);
     }
@@ -81,8 +106,6 @@ struct Opened {
     std::unique_ptr<Recording> recording;
 };
 
-struct Killed : std::exception {};
-
 // Ends each run just after so many checkpoints, and counts the runs.
 SearchResult with_stops(
     const Opened& opened, const std::function<std::size_t()>& checkpoints, std::size_t& runs,
@@ -116,6 +139,86 @@ TEST_CASE("each search's units merge into the whole job's result", "[slow]") {
     for (const std::size_t count : {test.units, std::size_t{7}}) {
         INFO(count << " units");
         check_same(in_units(*opened.recording, opened.job.search, count), whole, 1e-5);
+    }
+}
+
+TEST_CASE("units that carry series give the whole job's result over several captures, even if they are stopped",
+          "[slow]") {
+    using Searches = std::vector<std::string>;
+    const Searches searches = GENERATE(Searches{"pulsar"}, Searches{"pulse", "pulsar"}, Searches{"peaks", "pulsar"});
+    INFO(searches.front());
+    constexpr std::size_t spectra = 100000;
+    SurveyBeam beam(spectra, 16, 4);
+    beam.add({0.031, 30, 0.05, 600}).add({4.1e-3, 20, 0.1, 25, 3000}).add({0.43, 25, 0.02, 25});
+    beam.add({.period_s = 20, .dm = 35, .duty = 1e-4, .snr = 30, .phase = 0.1});
+    beam.add({3, 4}, [](double time_s) { return time_s > 3 && time_s < 3.01 ? 50 : 0; });
+    Opened opened(beam.fil());
+    std::vector<Capture>& captures = opened.recording->info.captures;
+    for (const std::uint64_t first : {spectra * 2 / 5, spectra * 3 / 4}) {
+        captures.push_back(captures.front());
+        captures.back().first_sample = first;
+        captures.back().start_s = to_double(first) * SurveyBeam::spectrum_s + to_double(captures.size());
+    }
+    SearchSettings& settings = opened.job.search;
+    settings.searches = searches;
+    settings.own.put(PulseSettings{.dm_min = 10, .dm_max = 40, .max_accel_m_s2 = 5000});
+    const SearchResult whole = search(*opened.recording, settings);
+    INFO(periodic_rows(whole));
+    CHECK(std::ranges::count(whole.candidates, Kind::periodic, &Candidate::kind) >= 8);
+
+    std::size_t stops = 0;
+    const SearchResult merged = in_units(*opened.recording, settings, 3, &stops);
+    CHECK(stops >= 6);
+    check_same(merged, whole, 1e-5);
+    CHECK(merged.valid_spectra == whole.valid_spectra);
+    const pulse::Outcome& outcome = merged.outcomes.at<pulse::Outcome>();
+    CHECK(outcome.searched_s == Approx(beam.duration_s()));
+    CHECK(outcome.masks.value().values == whole.outcomes.at<pulse::Outcome>().masks.value().values);
+}
+
+TEST_CASE("a unit of series with any few bytes changed, and its checksum put right, is refused or searched") {
+    Opened opened(SurveyBeam(12000, 4, 1).fil());
+    SearchSettings& settings = opened.job.search;
+    settings.searches = {"pulsar"};
+    settings.own.put(PulseSettings{.dm_max = 10, .min_period_s = 0.05, .max_accel_m_s2 = 0});
+    const SearchPlan plan(*opened.recording, settings);
+    opened.recording->info.spectra->noise = plan.stream().noise;
+    const UnitLabel label{1, {0, 1, true}};
+    std::string whole;
+    static_cast<void>(UnitPacker(plan, 1, settings.execution, {}).pack(label, [&](std::span<const std::byte> bytes) {
+        whole.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    }));
+    whole.resize(whole.size() - sizeof(std::uint32_t));
+    const auto is_searched = [&](const std::string& body) {
+        const std::uint32_t sum = checksum(body);
+        try {
+            const auto packed = open_packed_samples(opened.folder.write("unit", body + bytes_of(sum)), label, sum);
+            static_cast<void>(SearchPlan(*packed, settings).scan(label.part, settings.execution, {}, {}));
+            return true;
+        } catch (const InputError&) {
+            return false;
+        }
+    };
+    CHECK(is_searched(whole));
+    CHECK_FALSE(is_searched(whole.substr(0, whole.size() - 1)));
+
+    std::size_t data_size = 0;
+    {
+        const std::uint32_t sum = checksum(whole);
+        const auto packed = open_packed_samples(opened.folder.write("unit", whole + bytes_of(sum)), label, sum);
+        data_size = preparation_in(*packed)->data.at(0).bytes.size();
+    }
+    const std::size_t first_series = whole.size() - data_size;
+    const auto with = [&](std::size_t place, const std::string& bytes) {
+        return std::string(whole).replace(place, bytes.size(), bytes);
+    };
+    CHECK_FALSE(is_searched(with(first_series, bytes_of(-1.0))));
+    CHECK_FALSE(is_searched(with(first_series + sizeof(double), bytes_of(std::nanf("")))));
+    Draws draws(1);
+    for (int round = 0; round < 40; ++round) {
+        const std::size_t start = round % 2 == 0 ? whole.find("\x89HDF") : first_series;
+        static_cast<void>(is_searched(with(start + draws.below(whole.size() - 4 - start),
+                                           bytes_of(static_cast<std::uint32_t>(draws.below(1ULL << 32))))));
     }
 }
 
