@@ -2,6 +2,7 @@
 
 #include "config/job_yaml.hpp"
 #include "pipeline/core/quantity.hpp"
+#include "pipeline/input/file.hpp"
 
 #include <fmt/format.h>
 
