@@ -23,6 +23,23 @@ constexpr math::policies::policy<math::policies::promote_double<false>> in_doubl
 
 constexpr double log_smallest = -650; // a double underflows a little below exp(-708)
 
+// Boost's series for the incomplete gamma function do not end from shapes of about 1e11. Far below that, the cube root
+// of a gamma variable is as good as Gaussian (Wilson and Hilferty).
+constexpr double huge_shape = 1e8;
+
+double sigmas_at(double shape, double sum) {
+    return 3 * std::sqrt(shape) * (std::cbrt(sum / shape) - 1 + 1 / (9 * shape));
+}
+
+double sum_at(double shape, double sigmas) {
+    return shape * std::pow(1 - 1 / (9 * shape) + sigmas / (3 * std::sqrt(shape)), 3);
+}
+
+double chance_above(double shape, double sum) {
+    return shape > huge_shape ? std::erfc(sigmas_at(shape, sum) / std::numbers::sqrt2) / 2
+                              : math::gamma_q(shape, sum, in_doubles);
+}
+
 // A float's bits as an integer that orders as the float does. Applied again, it gives the bits back.
 std::int32_t ordered(std::int32_t bits) {
     return bits ^ (bits >> 31 & std::numeric_limits<std::int32_t>::max());
@@ -134,14 +151,15 @@ double threshold(double log_chance_wanted, Noise noise) {
 }
 
 double log_sum_chance(double terms, double sum) {
-    const double log_direct = std::log(math::gamma_q(terms, sum, in_doubles));
+    const double log_direct = std::log(chance_above(terms, sum));
     if (log_direct > log_smallest)
         return log_direct;
     return (terms - 1) * std::log(sum) - sum - math::lgamma(terms, in_doubles) - std::log1p(-(terms - 1) / sum);
 }
 
 double sum_threshold(double terms, double log_chance) {
-    return math::gamma_q_inv(terms, std::exp(log_chance), in_doubles);
+    return terms > huge_shape ? sum_at(terms, sigma_of(log_chance))
+                              : math::gamma_q_inv(terms, std::exp(log_chance), in_doubles);
 }
 
 double sigma_of(double log_chance) {
@@ -167,11 +185,13 @@ double excess_threshold(double gamma_shape, double sigma) {
 }
 
 double gamma_quantile(double gamma_shape, double below) {
-    return math::gamma_p_inv(gamma_shape, below, in_doubles) / gamma_shape;
+    return (gamma_shape > huge_shape ? sum_at(gamma_shape, -sigma_of(std::log(below)))
+                                     : math::gamma_p_inv(gamma_shape, below, in_doubles)) /
+           gamma_shape;
 }
 
 double clamped_gamma_mean(double gamma_shape, double low, double high) {
-    const auto below = [&](double a, double x) { return math::gamma_p(a, gamma_shape * x, in_doubles); };
+    const auto below = [&](double a, double x) { return 1 - chance_above(a, gamma_shape * x); };
     return low * below(gamma_shape, low) + (below(gamma_shape + 1, high) - below(gamma_shape + 1, low)) +
            high * (1 - below(gamma_shape, high));
 }

@@ -72,5 +72,17 @@ TEST_CASE("the median of very many values is exact, whatever their order and how
     }
 }
 
+TEST_CASE("a sum of any number of powers has a threshold, which tends to a Gaussian's") {
+    constexpr double log_chance_of_5_sigma = -15.064998;
+    for (const double terms : {0.99e8, 1.01e8, 1e11, 1e14}) {
+        const double root = std::sqrt(terms);
+        const double sum = sum_threshold(terms, log_chance_of_5_sigma);
+        CHECK((sum - terms) / root == Approx(5 + 8 / root).margin(1e-5)); // the skew adds (5^2 - 1) / 3
+        CHECK(log_sum_chance(terms, sum) == Approx(log_chance_of_5_sigma).margin(1e-5));
+        CHECK((gamma_quantile(terms, 0.15865525) - 1) * root == Approx(-1).margin(1e-5));
+        CHECK((clamped_gamma_mean(terms, 1 - 2 / root, 1 + 2 / root) - 1) * root == Approx(0).margin(0.1));
+    }
+}
+
 } // namespace
 } // namespace ozma::test
