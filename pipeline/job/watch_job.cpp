@@ -58,7 +58,8 @@ std::string stream_text(const RecordingInfo& info) {
                        info.center_frequency_hz ? ", around " + with_prefix(*info.center_frequency_hz, "Hz", 10) : "");
 }
 
-// The clock's time and the samples' coding are measured anew in each run, so job.yaml leaves them open.
+// The clock's time and the samples' coding are measured anew in each run, so job.yaml leaves them open. It has the rate
+// and the frequency that were asked of a radio, not those that it came to.
 JobSettings resolved_watch(const JobSettings& asked, const RecordingInfo& info, const Observer& observer) {
     ResolvedJob resolved = resolve(asked, live::at_full_length(info, asked.watch));
     resolved.report(observer);
@@ -68,6 +69,10 @@ JobSettings resolved_watch(const JobSettings& asked, const RecordingInfo& info, 
         job.input.files = {absolute(source)};
     job.input.start_time = asked.input.start_time;
     job.input.encoding = asked.input.encoding;
+    if (asked.input.sample_rate_hz)
+        job.input.sample_rate_hz = asked.input.sample_rate_hz;
+    if (asked.input.center_frequency_hz)
+        job.input.center_frequency_hz = asked.input.center_frequency_hz;
     job.watch.save_sigma = asked.watch.save_sigma.value_or(default_save_sigma);
     job.watch.save_bytes = asked.watch.save_bytes.value_or(default_save_bytes);
     return job;

@@ -45,8 +45,11 @@ void follow(LastingSignal& known, const LastingSignal& seen) {
 
 } // namespace
 
-KnownSignals::KnownSignals(double short_s, double long_s, std::vector<LastingSignal> lasting)
-    : short_s_(short_s), long_s_(long_s), lasting_(std::move(lasting)) {}
+KnownSignals::KnownSignals(double short_s, double long_s, std::span<const LastingSignal> lasting)
+    : short_s_(short_s), long_s_(long_s) {
+    for (const LastingSignal& signal : lasting)
+        lasting_.emplace(signal.frequency_hz, signal);
+}
 
 // A signal has ended once segments lack it that would have shown it clearly. A faint one comes and goes by chance.
 LastingSignal KnownSignals::as_lasting(const Sighting& sighting) const {
@@ -77,25 +80,31 @@ LastingSignal KnownSignals::as_lasting(const Sighting& sighting) const {
             .expires_s = start_s + length_s + patience_s};
 }
 
-LastingSignal* KnownSignals::find_lasting(const LastingSignal& seen, double bin_hz) {
-    LastingSignal* nearest = nullptr;
-    const auto distance = [&](const LastingSignal& one) { return std::abs(one.frequency_hz - seen.frequency_hz); };
-    for (LastingSignal& known : lasting_)
-        if ((nearest == nullptr || distance(known) < distance(*nearest)) && continues(known, seen, bin_hz))
-            nearest = &known;
-    return nearest;
+bool KnownSignals::follows(const Sighting& sighting, double least_share) {
+    const LastingSignal seen = as_lasting(sighting);
+    const double reach_hz = seen.kind == Kind::drift ? Interval{}.high : sighting.reach_hz();
+    const auto distance = [&](auto place) { return std::abs(place->first - seen.frequency_hz); };
+    auto nearest = lasting_.end();
+    for (auto place = lasting_.lower_bound(seen.frequency_hz - reach_hz);
+         place != lasting_.end() && distance(place) <= reach_hz; ++place)
+        if ((nearest == lasting_.end() || distance(place) < distance(nearest)) &&
+            continues(place->second, seen, sighting.bin_hz()))
+            nearest = place;
+    if (nearest == lasting_.end() || nearest->second.excess < least_share * seen.excess)
+        return false;
+    if (sighting.is_lasting()) {
+        auto entry = lasting_.extract(nearest);
+        follow(entry.mapped(), seen);
+        entry.key() = entry.mapped().frequency_hz;
+        lasting_.insert(std::move(entry));
+    }
+    return true;
 }
 
 // A spike's power is that of its best spectrum, which noise may well have doubled.
 bool KnownSignals::explains(const Sighting& sighting) {
     const std::lock_guard lock(mutex_);
-    const LastingSignal seen = as_lasting(sighting);
-    LastingSignal* const known = find_lasting(seen, sighting.bin_hz());
-    if (known == nullptr || seen.excess > (sighting.is_lasting() ? 3 : 6) * known->excess)
-        return false;
-    if (sighting.is_lasting())
-        follow(*known, seen);
-    return true;
+    return follows(sighting, sighting.is_lasting() ? 1.0 / 3 : 1.0 / 6);
 }
 
 bool KnownSignals::has_brief(const Sighting& sighting) const {
@@ -128,41 +137,37 @@ bool KnownSignals::is_sum_of_bursts(const Sighting& line) const {
 std::vector<Sighting> KnownSignals::new_among(std::vector<Sighting> sightings) {
     const std::lock_guard lock(mutex_);
     std::erase_if(sightings, [&](const Sighting& sighting) {
-        if (!sighting.is_lasting())
-            return has_brief(sighting);
-        const LastingSignal seen = as_lasting(sighting);
-        LastingSignal* const known = find_lasting(seen, sighting.bin_hz());
-        if (known != nullptr)
-            follow(*known, seen);
-        return known != nullptr || is_sum_of_bursts(sighting);
+        return sighting.is_lasting() ? follows(sighting, 0) || is_sum_of_bursts(sighting) : has_brief(sighting);
     });
     for (const Sighting& sighting : sightings)
-        if (sighting.is_lasting())
-            lasting_.push_back(as_lasting(sighting));
-        else
-            brief_.push_back(
-                {sighting.row, sighting.samples,
-                 (sighting.row.power - 1) *
-                     to_double(
-                         (sighting.row.kind == Kind::line ? sighting.stretch->samples : sighting.samples).size())});
+        if (sighting.is_lasting()) {
+            const LastingSignal seen = as_lasting(sighting);
+            lasting_.emplace(seen.frequency_hz, seen);
+        } else {
+            const IndexRange averaged = sighting.row.kind == Kind::line ? sighting.stretch->samples : sighting.samples;
+            brief_.push_back({sighting.row, sighting.samples, (sighting.row.power - 1) * to_double(averaged.size())});
+        }
     return sightings;
 }
 
 void KnownSignals::pause(double seconds) {
     const std::lock_guard lock(mutex_);
-    for (LastingSignal& known : lasting_)
+    for (auto& [hz, known] : lasting_)
         known.expires_s += seconds;
 }
 
 void KnownSignals::forget_before(double time_s, std::uint64_t sample) {
     const std::lock_guard lock(mutex_);
-    std::erase_if(lasting_, [&](const LastingSignal& known) { return known.expires_s < time_s; });
+    std::erase_if(lasting_, [&](const auto& known) { return known.second.expires_s < time_s; });
     std::erase_if(brief_, [&](const BriefSignal& known) { return known.samples.end < sample; });
 }
 
 std::vector<LastingSignal> KnownSignals::lasting() const {
     const std::lock_guard lock(mutex_);
-    return lasting_;
+    std::vector<LastingSignal> all;
+    for (const auto& [hz, known] : lasting_)
+        all.push_back(known);
+    return all;
 }
 
 } // namespace ozma::live

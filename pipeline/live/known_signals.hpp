@@ -4,6 +4,7 @@
 #include "pipeline/live/sighting.hpp"
 
 #include <deque>
+#include <map>
 #include <mutex>
 
 namespace ozma::live {
@@ -25,7 +26,7 @@ struct LastingSignal {
 class KnownSignals {
 public:
     /// A signal is looked for in segments of these two lengths. `lasting` are those of an earlier run.
-    KnownSignals(double short_s, double long_s, std::vector<LastingSignal> lasting);
+    KnownSignals(double short_s, double long_s, std::span<const LastingSignal> lasting);
 
     /// Whether a known line explains it, and is not far fainter. That line is then followed.
     bool explains(const Sighting& sighting);
@@ -54,14 +55,16 @@ private:
     };
 
     [[nodiscard]] LastingSignal as_lasting(const Sighting& sighting) const;
-    LastingSignal* find_lasting(const LastingSignal& seen, double bin_hz);
+    /// Follows the known signal that a lasting sighting continues, and returns whether there is one that has at least
+    /// so much of the excess.
+    bool follows(const Sighting& sighting, double least_share);
     [[nodiscard]] bool has_brief(const Sighting& sighting) const;
     [[nodiscard]] bool is_sum_of_bursts(const Sighting& line) const;
 
     double short_s_;
     double long_s_;
     mutable std::mutex mutex_;
-    std::vector<LastingSignal> lasting_;
+    std::multimap<double, LastingSignal> lasting_; // by frequency
     std::deque<BriefSignal> brief_;
 };
 

@@ -26,29 +26,32 @@ bool OpenSignals::Open::holds(const Sighting& sighting) const {
 std::vector<Sighting> OpenSignals::take(std::vector<Sighting> sightings, IndexRange segment, bool is_last) {
     const std::uint64_t near = 2 * plan_.frame; // a faint burst need not cross in every spectrum
     std::vector<Sighting> complete;
-    const std::size_t earlier = open_.size();
-    for (Open& open : open_)
+    std::multimap<double, std::size_t> earlier; // by frequency
+    for (Open& open : open_) {
+        earlier.emplace(open.latest.row.frequency_hz, earlier.size());
         open.goes_on = false;
+    }
     for (Sighting& sighting : sightings) {
         // A spike at the segment's start may be the end of a line.
         if (sighting.samples.first < segment.first + near && known_.explains(sighting))
             continue;
-        const std::span<Open> candidates = std::span(open_).first(earlier);
-        const auto continued = std::ranges::find_if(candidates, [&](const Open& open) {
-            return open.latest.row.channel == sighting.row.channel &&
-                   sighting.samples.first <= open.samples.end + 2 * near &&
-                   are_neighbours(open.latest.row.frequency_hz, open.latest.bandwidth_hz(), sighting.row.frequency_hz,
-                                  sighting.bandwidth_hz(), sighting.bin_hz());
-        });
+        const double hz = sighting.row.frequency_hz;
+        const auto none = earlier.upper_bound(hz + sighting.reach_hz());
+        const auto continued =
+            std::find_if(earlier.lower_bound(hz - sighting.reach_hz()), none, [&](const auto& entry) {
+                const Open& open = open_[entry.second];
+                return open.latest.row.channel == sighting.row.channel &&
+                       sighting.samples.first <= open.samples.end + 2 * near &&
+                       are_neighbours(open.latest.row.frequency_hz, open.latest.bandwidth_hz(),
+                                      sighting.row.frequency_hz, sighting.bandwidth_hz(), sighting.bin_hz());
+            });
         const bool goes_on = sighting.samples.end + near > segment.end;
-        if (continued == candidates.end() && !goes_on) {
+        if (continued == none && !goes_on) {
             complete.push_back(std::move(sighting));
             continue;
         }
-        const double hz = sighting.row.frequency_hz;
-        Open& open = continued != candidates.end()
-                         ? *continued
-                         : open_.emplace_back(Open{sighting, sighting, sighting.samples, {hz, hz}});
+        Open& open = continued != none ? open_[continued->second]
+                                       : open_.emplace_back(Open{sighting, sighting, sighting.samples, {hz, hz}});
         open.samples = {std::min(open.samples.first, sighting.samples.first),
                         std::max(open.samples.end, sighting.samples.end)};
         open.hz = {std::min(open.hz.low, hz - sighting.bandwidth_hz() / 2),

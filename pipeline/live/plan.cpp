@@ -130,6 +130,7 @@ void WatchPlan::fit_ring(const RecordingInfo& info, const ExecutionOptions& exec
     std::erase_if(segments, [&](const SegmentPlan& plan) {
         return !plan.is_short && plan.step < 3 * short_lengths[plan.module];
     });
+    ring_samples = samples_in(std::min(default_segment_s, fitting_s), info); // for a slow start, or a busy moment
     for (const SegmentPlan& plan : segments)
         ring_samples =
             std::max(ring_samples, plan.length() + plan.lookback() + (plan.is_short ? 4 * plan.step : plan.step / 4));

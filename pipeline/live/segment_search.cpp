@@ -43,8 +43,18 @@ double SegmentSearch::seconds_of(std::uint64_t samples) const {
     return to_double(samples) / parts_.input.info().sample_rate_hz;
 }
 
-// A search that falls behind by a quarter of the ring goes on from the newest samples, since its own would be
-// overwritten as it read them.
+// A search goes on from the newest samples if its own are about to be overwritten. One that is known to be too slow
+// does so sooner, while the ring still has samples to save. Nor does it keep a user waiting who has asked it to end.
+bool SegmentSearch::must_skip(std::uint64_t first, std::uint64_t arrived_end) const {
+    constexpr double most_finishing_s = 30;
+    const std::uint64_t lag = arrived_end - first - plan_.length();
+    const std::uint64_t ring = parts_.plan.ring_samples;
+    if (parts_.is_stopping && lag > plan_.step && load_ * seconds_of(lag) > most_finishing_s)
+        return true;
+    return !parts_.input.is_replay() &&
+           (arrived_end - first > ring - ring / 8 || (load_ > 1 && loads_ > 2 && lag > ring / 4));
+}
+
 void SegmentSearch::run() {
     LiveInput& input = parts_.input;
     const IndexRange wanted = parts_.plan.samples;
@@ -69,7 +79,7 @@ void SegmentSearch::run() {
                 search_segment({ending_at(end), end}, true);
             return publish(open_.close_all());
         }
-        if (!input.is_replay() && end - planned_end > parts_.plan.ring_samples / 4) {
+        if (must_skip(first, end)) {
             first = ending_at(end);
             skip_to(first + plan_.before, "too slow");
         }
@@ -137,7 +147,11 @@ SegmentSearch::Found SegmentSearch::search(IndexRange samples) {
                                                                                samples.first + row.end_sample},
                                            found.stretch});
             return found;
-        } catch (const InputError& error) { // the samples are too few, or hold no noise
+        } catch (const Stopped&) {
+            throw;
+        } catch (const DeviceError&) { // under --verify
+            throw;
+        } catch (const std::exception& error) { // the samples are too few, or like no noise
             cause = error.what();
         }
     parts_.observer.warning(fmt::format("the {} search leaves out a segment: {}", plan_.module->name, cause));

@@ -20,6 +20,7 @@ struct WatchParts {
     std::size_t pictures = 0; ///< that the report keeps
     Turns turns{plan};
     std::atomic<bool> has_device_failed = false;
+    std::atomic<bool> is_stopping = false; ///< at the user's request
 
     /// In seconds from the folder's start.
     [[nodiscard]] double time_of(std::uint64_t sample) const;
@@ -40,6 +41,7 @@ private:
     };
 
     [[nodiscard]] double seconds_of(std::uint64_t samples) const;
+    [[nodiscard]] bool must_skip(std::uint64_t first, std::uint64_t arrived_end) const;
     Found search(IndexRange samples);
     [[nodiscard]] SearchResult search_recording(const Recording& recording, SearchSettings& settings);
     void search_segment(IndexRange segment, bool is_last);

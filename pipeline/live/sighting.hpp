@@ -8,6 +8,9 @@ namespace ozma::live {
 /// Noise does not hide a signal of this significance, so it has ended if the next segment lacks it.
 inline constexpr double clear_sigma = 12;
 
+/// A line on one that is so many times wider is another signal.
+inline constexpr double most_width_ratio = 8;
+
 /// A stretch of the stream, and what its search gave.
 struct SearchedStretch {
     IndexRange samples;
@@ -31,11 +34,12 @@ struct Sighting {
         return stretch->result.track_bin_hz.value_or(std::abs(stretch->result.axes.bin_step_hz()));
     }
     [[nodiscard]] double bandwidth_hz() const { return std::max(row.bandwidth_hz.value_or(0), bin_hz()); }
+    /// No signal that is further away is its neighbour.
+    [[nodiscard]] double reach_hz() const { return (most_width_ratio + 1) * bandwidth_hz(); }
 };
 
 /// Whether two narrowband signals are as close as two pieces of one may be, if its frequency moves.
 inline bool are_neighbours(double hz, double width_hz, double other_hz, double other_width_hz, double bin_hz) {
-    constexpr double most_width_ratio = 8; // a narrow line on a wide one is another signal
     const auto [narrow, wide] = std::minmax(width_hz, other_width_hz);
     return std::abs(hz - other_hz) <=
            1.5 * bin_hz + (wide < most_width_ratio * narrow ? 0.75 * (narrow + wide) : narrow);

@@ -147,10 +147,9 @@ Status watch_stream(WatchParts& parts, const std::function<std::vector<std::stri
     try {
         for (std::size_t index = 0; index < parts.plan.segments.size(); ++index)
             searches.push_back(std::async(std::launch::async, search, index));
-        bool is_ending = false;
         for (const auto& own : searches)
             while (own.wait_for(50ms) != std::future_status::ready) {
-                if (is_stopped() && !std::exchange(is_ending, true)) {
+                if (is_stopped() && !parts.is_stopping.exchange(true)) {
                     parts.observer.notice("finishing what has arrived; a second Ctrl-C stops at once");
                     parts.input.stop();
                 }

@@ -1,6 +1,7 @@
 // Cutting a stream into segments neither loses a signal nor lists one twice.
 #include "pipeline/core/number.hpp"
 #include "pipeline/job/watch_job.hpp"
+#include "pipeline/result/ranking.hpp"
 #include "tests/support/beam.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/program.hpp"
@@ -133,12 +134,14 @@ TEST_CASE("a watch gives each pulse of a recording once, wherever a segment's bo
     const unsigned seed = GENERATE(range(0U, 3U));
     Draws draws(seed);
     SurveyBeam beam(std::size_t{1} << 17, 32, seed);
-    for (const double snr : {100.0, 5000.0})
-        beam.add({.period_s = draws.between(0.9, 1.3),
+    const double period_s = draws.between(0.9, 1.3);
+    double phase = draws.between(0, 1);
+    for (const double snr : {100.0, 5000.0}) // in turns, so that no bright pulse swallows a faint one
+        beam.add({.period_s = period_s,
                   .dm = draws.between(100, 900),
                   .duty = draws.by_ratio(2e-3, 1e-2),
                   .snr = snr,
-                  .phase = draws.between(0, 1)});
+                  .phase = phase += 0.5});
     const Scratch scratch;
     scratch.write("a.fil", beam.fil());
     const SearchSettings settings{.searches = {"pulse"}, .own = ByType::of(PulseSettings{.min_width_s = 1e-3})};
@@ -146,18 +149,21 @@ TEST_CASE("a watch gives each pulse of a recording once, wherever a segment's bo
     const Watched watched(job);
     const std::vector<Candidate> wanted = search(*open_recording(job.input), job.search).candidates;
     INFO(seed << watched.text());
-    REQUIRE(wanted.size() > 24);
-    CHECK(watched.rows.size() == wanted.size());
-    for (const Candidate& pulse : wanted) {
-        INFO(pulse.time_s << " s, DM " << *pulse.dm << ", S/N " << *pulse.snr);
-        const auto is_same = [&](const Candidate& row) {
-            return std::abs(row.time_s - pulse.time_s) < 0.01 && std::abs(*row.dm - *pulse.dm) < 50;
-        };
-        REQUIRE(std::ranges::count_if(watched.rows, is_same) == 1);
-        const Candidate& row = *std::ranges::find_if(watched.rows, is_same);
-        CHECK(*row.snr > 0.8 * *pulse.snr);
-        CHECK(row.flags == pulse.flags);
-    }
+    // Bits of the bright pulses are masked where a chunk's border cuts them, and give flagged rows.
+    REQUIRE(std::ranges::count_if(wanted, std::not_fn(is_interference)) > 24);
+    for (const auto& [some, others] : {std::tie(wanted, watched.rows), std::tie(watched.rows, wanted)})
+        for (const Candidate& pulse : some) {
+            if (is_interference(pulse))
+                continue;
+            INFO(pulse.time_s << " s, DM " << *pulse.dm << ", S/N " << *pulse.snr);
+            const auto is_same = [&](const Candidate& row) {
+                return std::abs(row.time_s - pulse.time_s) < 0.01 && std::abs(*row.dm - *pulse.dm) < 50;
+            };
+            REQUIRE(std::ranges::count_if(others, is_same) == 1);
+            const Candidate& row = *std::ranges::find_if(others, is_same);
+            CHECK(*row.snr > 0.8 * *pulse.snr);
+            CHECK(std::ranges::count(row.flags, Flag::edge) == std::ranges::count(pulse.flags, Flag::edge));
+        }
 }
 
 // By this clock, a pipe that is filled as fast as can be seems to come in real time, and the search to be very slow.
