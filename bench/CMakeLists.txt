@@ -1,4 +1,4 @@
-add_executable(ozma-peers peers.cpp pulse_trials.cpp)
+add_executable(ozma-peers peers.cpp pulsar_templates.cpp pulse_trials.cpp)
 target_link_libraries(ozma-peers PRIVATE ozma::fft ozma-pipeline ozma-warnings)
 
 add_executable(ozma-udp-sender udp_sender.cpp)

@@ -183,6 +183,43 @@ Speed time_cufft_trials(const Frames& frames, std::size_t kept) {
     return best;
 }
 
+// The error is what the first frame's bytes are off by, beyond their rounding.
+Speed time_cufft_templates(const Frames& frames, std::size_t kept) {
+    const std::size_t size = frames.transform.size;
+    std::vector<std::complex<float>> chirp(size);
+    for (std::size_t i = 0; i < size; ++i) // for a mean power of about 10
+        chirp[i] = std::polar(4 / std::sqrt(to_double(size)), to_double(i * i) / to_double(size));
+    const auto input = upload<cufftComplex>(frames);
+    const auto on_card = upload<cufftComplex>({frames.transform, 1, std::as_bytes(std::span(chirp))});
+    const auto products = allocate<cufftComplex>(size * frames.count);
+    const auto apart = allocate<cufftComplex>(size * frames.count);
+    const auto powers = allocate<std::uint8_t>(kept * frames.count);
+    const CufftPlan plan(frames);
+
+    Speed best{std::numeric_limits<double>::infinity()};
+    for (cufftComplex* const spectra : {products.get(), apart.get()})
+        best.seconds_per_frame =
+            std::min(best.seconds_per_frame, seconds_per_frame(frames, [&] {
+                         apply_template(input.get(), on_card.get(), size, frames.count, products.get());
+                         plan.run(products.get(), spectra);
+                         store_powers(spectra, size, kept, frames.count, powers.get());
+                     }));
+
+    std::vector<std::uint8_t> found(kept);
+    check(cudaMemcpy(found.data(), powers.get(), kept, cudaMemcpyDeviceToHost));
+    std::vector<std::complex<float>> first(size);
+    std::memcpy(first.data(), frames.samples.data(), size * sizeof first[0]);
+    Fftw<double> fft(size, true);
+    for (std::size_t i = 0; i < size; ++i) {
+        fft.input()[2 * i] = (first[i] * chirp[i]).real();
+        fft.input()[2 * i + 1] = (first[i] * chirp[i]).imag();
+    }
+    const std::span<const std::complex<double>> wanted = fft.run().subspan((size - kept) / 2, kept);
+    for (std::size_t i = 0; i < kept; ++i)
+        best.error = std::max(best.error, (std::abs(found[i] - std::min(std::norm(wanted[i]), 255.0)) - 0.5) / 255);
+    return best;
+}
+
 Speed time_cufft(const Frames& frames) {
     const auto input = upload<cufftComplex>(frames);
     const auto spectra = allocate<cufftComplex>(frames.transform.bins() * frames.count);

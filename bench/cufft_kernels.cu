@@ -84,6 +84,22 @@ __global__ void boxcar_kernel(const float4* __restrict__ pairs, unsigned frame_p
         atomicMax(reinterpret_cast<unsigned*>(peaks) + warp / frame_warps, __float_as_uint(peak));
 }
 
+__global__ void template_kernel(const float4* __restrict__ pairs, const float4* __restrict__ chirp,
+                                unsigned frame_pairs, float4* __restrict__ products) {
+    const unsigned pair = blockIdx.x * block_threads + threadIdx.x;
+    const float4 v = pairs[pair];
+    const float4 c = chirp[pair & (frame_pairs - 1)];
+    products[pair] =
+        make_float4(v.x * c.x - v.y * c.y, v.x * c.y + v.y * c.x, v.z * c.z - v.w * c.w, v.z * c.w + v.w * c.z);
+}
+
+// A block takes one frame.
+__global__ void power_kernel(const float4* __restrict__ pairs, unsigned frame_pairs, uchar2* __restrict__ powers) {
+    const float4 v = pairs[blockIdx.x * frame_pairs + (frame_pairs - blockDim.x) / 2 + threadIdx.x];
+    powers[blockIdx.x * blockDim.x + threadIdx.x] = make_uchar2(__float2uint_rn(fminf(v.x * v.x + v.y * v.y, 255)),
+                                                                __float2uint_rn(fminf(v.z * v.z + v.w * v.w, 255)));
+}
+
 } // namespace
 
 void unpack_signs(const std::uint8_t* packed, cufftComplex* unpacked, std::size_t samples) {
@@ -102,6 +118,19 @@ void apply_filters(const cufftComplex* spectrum, std::size_t size, std::size_t f
 void find_boxcars(const cufftComplex* ticks, std::size_t size, std::size_t kept, std::size_t frames, float* peaks) {
     boxcar_kernel<<<kept / 512 * frames * 32 / block_threads, block_threads>>>(reinterpret_cast<const float4*>(ticks),
                                                                                size / 2, kept / 512, peaks);
+}
+
+void apply_template(const cufftComplex* frames, const cufftComplex* chirp, std::size_t size, std::size_t count,
+                    cufftComplex* products) {
+    template_kernel<<<size * count / 2 / block_threads, block_threads>>>(reinterpret_cast<const float4*>(frames),
+                                                                         reinterpret_cast<const float4*>(chirp),
+                                                                         size / 2, reinterpret_cast<float4*>(products));
+}
+
+void store_powers(const cufftComplex* spectra, std::size_t size, std::size_t kept, std::size_t count,
+                  std::uint8_t* powers) {
+    power_kernel<<<count, kept / 2>>>(reinterpret_cast<const float4*>(spectra), size / 2,
+                                      reinterpret_cast<uchar2*>(powers));
 }
 
 } // namespace ozma::bench

@@ -19,4 +19,11 @@ inline constexpr float boxcar_threshold = 7;
 /// that double up to that. Only those above the threshold are written.
 void find_boxcars(const cufftComplex* ticks, std::size_t size, std::size_t kept, std::size_t frames, float* peaks);
 
+/// Each frame times the same chirp. `size` is a power of two from 512.
+void apply_template(const cufftComplex* frames, const cufftComplex* chirp, std::size_t size, std::size_t count,
+                    cufftComplex* products);
+/// The middle `kept` powers of each frame, rounded and cut off at 255. `kept` is a multiple of 4.
+void store_powers(const cufftComplex* spectra, std::size_t size, std::size_t kept, std::size_t count,
+                  std::uint8_t* powers);
+
 } // namespace ozma::bench

@@ -144,6 +144,7 @@ class SurveyBeam:
         (170.9, 415, 2e-3),
         (244.4, 640, 5e-3),
     )
+    pulsars: tuple[tuple[float, float, float], ...] = ()  # period, DM, acceleration
 
     def common(self, index: int, seconds: NDArray[np.floating]) -> NDArray[np.float32]:
         """What all channels share, in units of one's noise."""
@@ -155,6 +156,16 @@ class SurveyBeam:
             random = np.random.default_rng([7, index])
             values[random.integers(self.spectra - 200) :][: random.integers(1, 200)] += 30 ** random.uniform(-1, 0)
         return values
+
+    def pulses(
+        self, seconds: NDArray[np.floating], mhz: NDArray[np.floating], period_s: float, dm: float, accel: float
+    ) -> NDArray[np.float32]:
+        """Of a duty of 10%, and an S/N of 20 in all."""
+        spectra = self.pieces * self.spectra
+        delays_s = DISPERSION_S_MHZ2 * dm * (mhz**-2 - self.top_mhz**-2)
+        from_middle = seconds[:, None] - delays_s - spectra * self.spectrum_s / 2
+        turns = from_middle * (1 - accel * from_middle / 2 / 299792458) / period_s
+        return (turns - np.floor(turns) < 0.1) * np.float32(20 / (0.09 * self.channels * spectra) ** 0.5)
 
     def piece(self, index: int) -> bytes:
         seconds = (index * self.spectra + np.arange(self.spectra)) * self.spectrum_s
@@ -168,10 +179,14 @@ class SurveyBeam:
             if starts_s[0] <= seconds[-1] and starts_s[-1] + width_s >= seconds[0]:
                 is_on = (seconds[:, None] >= starts_s) & (seconds[:, None] < starts_s + width_s)
                 values += is_on * np.float32(13 / (self.channels * width_s / self.spectrum_s) ** 0.5)
+        for pulsar in self.pulsars:
+            values += self.pulses(seconds, mhz, *pulsar)
         return np.rint(128 + 16 * values).clip(0, 255).astype(np.uint8).tobytes()
 
     def write(self, path: Path) -> list[Signal]:
         step_mhz = -self.band_mhz / self.channels
         write_fil(path, np.empty((0, self.channels), np.uint8), self.top_mhz, step_mhz, self.spectrum_s)
         append_pieces(path, self.pieces, self.piece)
+        if self.pulsars:
+            return [dict(period_s=(period_s, 1e-4 * period_s), dm=(dm, 10)) for period_s, dm, _ in self.pulsars]
         return [dict(time_s=(time_s, 0.05), dm=(dm, 20)) for time_s, dm, _ in self.bursts]

@@ -29,4 +29,16 @@ Speed time_cufft_trials(const Frames& frames, std::size_t kept);
 /// All that the device does in a search of one-bit samples from DM -834 to 834, for each sample and DM. FFTW checks it.
 double ozma_trial_seconds(fft::Device& device, std::optional<double> dm_step);
 
+/// A kernel that multiplies each frame by one chirp, cuFFT, and a kernel that stores the middle `kept` powers as bytes.
+Speed time_cufft_templates(const Frames& frames, std::size_t kept);
+
+struct TemplateSpeed {
+    double seconds = 0; ///< for one block of a spectrum and one template
+    std::size_t block = 0;
+    std::size_t kept = 0;
+};
+
+/// All that the device does in the acceleration search of one series, with the wait for its hits. FFTW checks it.
+TemplateSpeed time_ozma_templates(fft::Device& device, std::size_t harmonics);
+
 } // namespace ozma::bench

@@ -85,6 +85,23 @@ public:
         print_headline("A coherent trial, for 16384 new samples", rows, block_samples);
     }
 
+    // The chain is also timed on batches that fit in the card's cache.
+    void pulsar_templates() {
+        const TemplateSpeed best = time_ozma_templates(device_, 1);
+        Rows rows{{"Ozma", {best.seconds}},
+                  {"Ozma, portable", {time_ozma_templates(portable_, 1).seconds}},
+                  {"Ozma, with sums of 16 harmonics", {time_ozma_templates(device_, 16).seconds}}};
+#ifdef OZMA_HAS_CUFFT
+        for (const std::size_t batch : {1024U, 2048U, 8192U, 65536U})
+            if (Frames frames = floats({best.block}); batch <= frames.count) {
+                frames.count = batch;
+                rows.push_back({fmt::format("multiply + cuFFT + power, batch {}", batch),
+                                time_cufft_templates(frames, best.kept)});
+            }
+#endif
+        print_headline(fmt::format("A template, for 1000 blocks of {} bins", best.block), rows, 1000);
+    }
+
     void small_batch() {
         const DeviceBatch batch(device_, {{headline_size}, 12, floats_});
         Rows rows = float_rows(batch);
@@ -248,11 +265,12 @@ private:
 
 using Table = void (Comparison::*)();
 
-constexpr std::array<Named<Table>, 8> tables{{{"large", &Comparison::large_batch},
+constexpr std::array<Named<Table>, 9> tables{{{"large", &Comparison::large_batch},
                                               {"small", &Comparison::small_batch},
                                               {"signs", &Comparison::signs_to_spectra},
                                               {"peaks", &Comparison::signs_to_peaks},
                                               {"pulses", &Comparison::pulse_trials},
+                                              {"pulsars", &Comparison::pulsar_templates},
                                               {"sizes", &Comparison::sizes},
                                               {"real", &Comparison::real_sizes},
                                               {"shapes", &Comparison::shapes}}};

@@ -51,6 +51,14 @@ def beam(folder: Path) -> Iterator[Job]:
     yield "Survey beam", folder / "beam.fil", "--search pulse --dm-max 1000", SurveyBeam().write(folder / "beam.fil")
 
 
+def pulsars(folder: Path) -> Iterator[Job]:
+    path = folder / "pulsars.fil"
+    slow, fast, binary = SurveyBeam(pulsars=((0.7145, 120, 0), (2.947e-3, 34.5, 0), (5.757e-3, 71, -95))).write(path)
+    yield "Pulsars to DM 300", path, "--search pulsar --dm-max 300 --max-accel 150", [slow, fast, binary]
+    yield "Pulsars, DM 32 to 37", path, "--search pulsar --dm-min 32 --dm-max 37 --max-accel 150", [fast]
+    yield "Folding", path, "--search pulse --min-period 0.1 --max-period 2 --dm-max 400", [slow]
+
+
 def crowded(folder: Path) -> Iterator[Job]:
     yield "Crowded channel", folder / "crowded.raw", DRIFT, CrowdedChannel().write(folder / "crowded.raw")
 
@@ -80,7 +88,7 @@ def measure(job: Job, arguments: argparse.Namespace) -> str:
 
 
 def main() -> None:
-    makers = {maker.__name__: maker for maker in (fine, beam, crowded, rippled)}
+    makers = {maker.__name__: maker for maker in (fine, beam, pulsars, crowded, rippled)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("ozma", help="the program")
     parser.add_argument("--only", nargs="+", choices=makers, default=list(makers))
