@@ -1,7 +1,7 @@
 #include "pipeline/live/band_history.hpp"
 
 #include "pipeline/core/quantity.hpp"
-#include "pipeline/result/spooled_spectrum.hpp"
+#include "pipeline/live/mean_powers.hpp"
 
 namespace ozma::live {
 namespace {
@@ -27,18 +27,6 @@ Scale frequency_scale(const SearchResult& result, std::size_t bins) {
             (high - low) / to_double(cells), cells};
 }
 
-// With the offset that stored spectra may have lost.
-std::vector<float> powers_in(const SearchResult& result, std::size_t subband) {
-    std::vector<float> powers(fft::divide_up(result.axes.bins(), result.merged_bins));
-    if (const auto* const spooled = result.outcomes.find<SpooledSpectrum>())
-        spooled->read(subband, powers);
-    else
-        std::copy_n(&result.mean_spectrum[subband * powers.size()], powers.size(), powers.begin());
-    for (float& power : powers)
-        power += static_cast<float>(result.noise ? result.noise->offset : 0);
-    return powers;
-}
-
 } // namespace
 
 // A wide line's bins are averaged, so that it has about eight cells.
@@ -51,7 +39,7 @@ Panel spectrum_around(const SearchResult& result, const Candidate& line) {
                                        cell_hz, half_cells);
     std::vector<float> sums(x.cells);
     std::vector<float> counts(x.cells);
-    const std::vector<float> powers = powers_in(result, line.subband);
+    const std::vector<float> powers = mean_powers(result, line.subband, {0, mean_bins(result)});
     for (std::size_t bin = 0; bin < powers.size(); ++bin)
         if (const double hz = (to_double(bin) - to_double(line.bin)) * bin_hz;
             std::abs(hz) < x.end() && powers[bin] > 0) {
@@ -63,13 +51,13 @@ Panel spectrum_around(const SearchResult& result, const Candidate& line) {
 }
 
 CoarseSpectrum::CoarseSpectrum(const SearchResult& result) {
-    const std::size_t bins = fft::divide_up(result.axes.bins(), result.merged_bins);
+    const std::size_t bins = mean_bins(result);
     x = frequency_scale(result, bins);
     mean.resize(x.cells);
     highest.resize(x.cells);
     std::vector<float> counts(x.cells);
     for (std::size_t subband = 0; subband < result.axes.subbands(); ++subband) {
-        const std::vector<float> powers = powers_in(result, subband);
+        const std::vector<float> powers = mean_powers(result, subband, {0, bins});
         const double first_hz = result.first_frequency_hz(subband);
         const double step_hz = result.bin_step_hz(subband);
         for (std::size_t bin = 0; bin < bins; ++bin)

@@ -12,7 +12,7 @@ double length_of(Interval interval) {
 bool continues(const LastingSignal& known, const LastingSignal& seen, double bin_hz) {
     // A track may cross from one channel into the next.
     if (known.kind != seen.kind || seen.seen_s.low > known.expires_s ||
-        (known.kind == Kind::line && known.channel != seen.channel))
+        (known.kind == Kind::line && known.subband != seen.subband))
         return false;
     const auto hz_at = [](const LastingSignal& one, double time_s) {
         return one.frequency_hz + one.drift_hz_per_s * (time_s - one.seen_s.high);
@@ -52,9 +52,15 @@ KnownSignals::KnownSignals(double short_s, double long_s, std::span<const Lastin
 }
 
 // A signal has ended once segments lack it that would have shown it clearly. A faint one comes and goes by chance.
-LastingSignal KnownSignals::as_lasting(const Sighting& sighting) const {
+double KnownSignals::patience_s(double clear_s) const {
     constexpr double longest_fade_s = 10;
     constexpr double faint_patience_s = 3600;
+    return clear_s > std::max(short_s_, long_s_)
+               ? std::max(faint_patience_s, 10 * long_s_)
+               : std::max(longest_fade_s, 2.5 * (clear_s <= short_s_ ? short_s_ : long_s_));
+}
+
+LastingSignal KnownSignals::as_lasting(const Sighting& sighting) const {
     const Candidate& row = sighting.row;
     const SearchedStretch& stretch = *sighting.stretch;
     const RecordingInfo& info = stretch.recording->info;
@@ -65,19 +71,19 @@ LastingSignal KnownSignals::as_lasting(const Sighting& sighting) const {
     const double hz = row.frequency_hz + drift * length_s;
     const double width_hz = sighting.bandwidth_hz();
 
-    const double clear_s = length_s * std::pow(clear_sigma / row.sigma, 2);
-    double patience_s = std::max(faint_patience_s, 10 * long_s_);
-    if (clear_s <= std::max(short_s_, long_s_))
-        patience_s = std::max(longest_fade_s, 2.5 * (clear_s <= short_s_ ? short_s_ : long_s_));
+    const double clear_s = length_s * std::pow(clear_sigma / std::max(row.sigma, 1.0), 2);
+    const double contrast = row.kind == Kind::line ? sighting.contrast_in(stretch.result) : 0;
     return {.kind = row.kind == Kind::drift ? Kind::drift : Kind::line,
-            .channel = row.channel,
+            .subband = row.subband,
             .frequency_hz = hz,
             .drift_hz_per_s = drift,
             .bandwidth_hz = width_hz,
             .excess = (row.power - 1) * width_hz,
             .swept_hz = {hz - width_hz / 2, hz + width_hz / 2},
             .seen_s = {start_s, start_s + length_s},
-            .expires_s = start_s + length_s + patience_s};
+            .contrast = std::isfinite(contrast) ? contrast : row.power,
+            .clear_s = clear_s,
+            .expires_s = start_s + length_s + patience_s(clear_s)};
 }
 
 bool KnownSignals::follows(const Sighting& sighting, double least_share) {
@@ -148,6 +154,19 @@ std::vector<Sighting> KnownSignals::new_among(std::vector<Sighting> sightings) {
             brief_.push_back({sighting.row, sighting.samples, (sighting.row.power - 1) * to_double(averaged.size())});
         }
     return sightings;
+}
+
+void KnownSignals::look_for_lines(const SearchedStretch& segment) {
+    const RecordingInfo& info = segment.recording->info;
+    const double start_s = info.captures.front().start_s;
+    const double length_s = to_double(info.samples) / info.sample_rate_hz;
+    const std::lock_guard lock(mutex_);
+    for (auto& [hz, known] : lasting_)
+        if (known.kind == Kind::line && known.seen_s.high <= start_s && start_s < known.expires_s &&
+            4 * length_s > known.clear_s &&
+            !has_faded(contrast_at(segment.result, known.subband, hz, known.bandwidth_hz), known.contrast,
+                       known.excess / known.bandwidth_hz))
+            known.expires_s = std::max(known.expires_s, start_s + length_s + patience_s(known.clear_s));
 }
 
 void KnownSignals::pause(double seconds) {

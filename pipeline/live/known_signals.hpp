@@ -12,13 +12,15 @@ namespace ozma::live {
 /// A line or a track, as it was last seen. Times are in seconds from the folder's start.
 struct LastingSignal {
     Kind kind = Kind::line;
-    std::size_t channel = 0;
+    std::size_t subband = 0;
     double frequency_hz = 0; ///< at `seen_s.high`
     double drift_hz_per_s = 0;
     double bandwidth_hz = 0;
     double excess = 0;    ///< its power over the noise, times its bandwidth
     Interval swept_hz{};  ///< all the frequencies that it has had
     Interval seen_s{};    ///< the last stretch that showed it
+    double contrast = 0;  ///< of a line, in that stretch
+    double clear_s = 0;   ///< a stretch of this length shows it clearly
     double expires_s = 0; ///< if it has not shown again by then, it has ended
 };
 
@@ -32,6 +34,8 @@ public:
     bool explains(const Sighting& sighting);
     /// Takes the sightings of one stretch, and returns those that are new.
     std::vector<Sighting> new_among(std::vector<Sighting> sightings);
+    /// Notes the known lines that have not faded from a segment, whether or not its search has listed them.
+    void look_for_lines(const SearchedStretch& segment);
     /// For a time that was not searched, in which nothing can be said to have ended.
     void pause(double seconds);
     /// Forgets what no stretch from this time and sample on can show again.
@@ -54,6 +58,7 @@ private:
         }
     };
 
+    [[nodiscard]] double patience_s(double clear_s) const;
     [[nodiscard]] LastingSignal as_lasting(const Sighting& sighting) const;
     /// Follows the known signal that a lasting sighting continues, and returns whether there is one that has at least
     /// so much of the excess.

@@ -8,7 +8,11 @@ namespace ozma::live {
 Sighting OpenSignals::Open::timed(Sighting sighting) const {
     const double rate_hz = sighting.stretch->recording->info.sample_rate_hz;
     if (sighting.is_lasting())
-        sighting.row.time_s += (to_double(samples.first) - to_double(sighting.samples.first)) / rate_hz;
+        sighting.row.time_s =
+            std::round(1e9 * (sighting.row.time_s +
+                              (to_double(samples.first) - to_double(sighting.samples.first)) / rate_hz)) /
+                1e9 +
+            0.0;
     if (!sighting.is_lasting() || (!goes_on && (best.row.sigma > clear_sigma || !best.is_lasting()))) {
         sighting.samples = samples;
         sighting.row.width_s = to_double(samples.size()) / rate_hz;
@@ -23,7 +27,9 @@ bool OpenSignals::Open::holds(const Sighting& sighting) const {
            sighting.row.frequency_hz < hz.high + reach_hz;
 }
 
-std::vector<Sighting> OpenSignals::take(std::vector<Sighting> sightings, IndexRange segment, bool is_last) {
+std::vector<Sighting> OpenSignals::take(std::vector<Sighting> sightings, const SearchedStretch& searched,
+                                        bool is_last) {
+    const IndexRange segment = searched.samples;
     const std::uint64_t near = 2 * plan_.frame; // a faint burst need not cross in every spectrum
     std::vector<Sighting> complete;
     std::multimap<double, std::size_t> earlier; // by frequency
@@ -63,6 +69,13 @@ std::vector<Sighting> OpenSignals::take(std::vector<Sighting> sightings, IndexRa
             open.latest = std::move(sighting);
     }
 
+    for (Open& open : open_)
+        if (const Sighting& last = open.latest;
+            !open.goes_on && last.is_lasting() &&
+            !has_faded(last.contrast_in(searched.result), last.contrast_in(last.stretch->result), last.row.power - 1)) {
+            open.goes_on = true;
+            open.samples.end = segment.end;
+        }
     std::vector<Open> ended;
     for (Open& open : std::exchange(open_, {}))
         if (open.goes_on && open.samples.size() >= plan_.longest_burst)

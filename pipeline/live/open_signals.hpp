@@ -20,7 +20,7 @@ public:
         : plan_(plan), known_(known), search_again_(std::move(search_again)) {}
 
     /// Takes a segment's spikes and lines, and returns the signals that are complete.
-    std::vector<Sighting> take(std::vector<Sighting> sightings, IndexRange segment, bool is_last);
+    std::vector<Sighting> take(std::vector<Sighting> sightings, const SearchedStretch& searched, bool is_last);
     /// For a gap: returns them as they are.
     std::vector<Sighting> close_all();
 

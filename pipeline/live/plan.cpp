@@ -33,6 +33,13 @@ std::uint64_t machine_bytes() {
     return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
 }
 
+// With --memory, the ring takes up to half, and the searches share the rest.
+double longest_ring_s(const RecordingInfo& info, const ExecutionOptions& execution) {
+    const std::uint64_t bytes =
+        execution.memory_bytes ? *execution.memory_bytes / 2 : std::min(machine_bytes() / 4, most_default_ring_bytes);
+    return to_double(bytes) / to_double(stream_bytes(info, 8)) * 8 / info.sample_rate_hz;
+}
+
 SearchSettings for_one_search(SearchSettings settings, std::string_view name) {
     settings.false_alarms /= to_double(settings.searches.size());
     settings.searches = {std::string(name)};
@@ -41,9 +48,9 @@ SearchSettings for_one_search(SearchSettings settings, std::string_view name) {
 }
 
 // Overlaps make a search do at most four times the work that a recording would take.
-SegmentPlan in_short_segments(SegmentPlan plan, const LiveNeeds& needs, const RecordingInfo& info) {
+SegmentPlan in_short_segments(SegmentPlan plan, const LiveNeeds& needs, std::uint64_t usual_step) {
     plan.is_short = true;
-    const std::uint64_t usual = samples_in(short_step_s, info) / plan.frame * plan.frame;
+    const std::uint64_t usual = usual_step / plan.frame * plan.frame;
     plan.step =
         in_whole_frames(std::max({usual, (needs.before + needs.after) / 2, needs.least / 4, plan.frame}), plan.frame);
     plan.after = needs.after;
@@ -86,6 +93,7 @@ RecordingInfo at_full_length(RecordingInfo info, const WatchSettings& watch) {
 
 WatchPlan::WatchPlan(const RecordingInfo& info, const SearchSettings& asked, const SearchSettings& resolved,
                      const WatchSettings& watch) {
+    const double ring_s = longest_ring_s(info, resolved.execution);
     std::vector<SegmentPlan> long_ones;
     for (const SearchModule* const module : modules_of(resolved)) {
         SegmentPlan plan{module, for_one_search(resolved, module->name), for_one_search(asked, module->name)};
@@ -93,7 +101,7 @@ WatchPlan::WatchPlan(const RecordingInfo& info, const SearchSettings& asked, con
         const LiveNeeds needs = module->live_needs(axes, plan.settings);
         plan.frame = std::max<std::uint64_t>({needs.frame, axes.fft_size(), 8});
         if (needs.finds_brief)
-            segments.push_back(in_short_segments(plan, needs, info));
+            segments.push_back(in_short_segments(plan, needs, samples_in(std::min(short_step_s, ring_s / 9), info)));
         plan.step = in_whole_frames(needs.least, plan.frame);
         if (needs.finds_lasting)
             long_ones.push_back(plan);
@@ -107,14 +115,10 @@ WatchPlan::WatchPlan(const RecordingInfo& info, const SearchSettings& asked, con
 }
 
 // The ring holds two long segments: one arrives while the other is searched. Short segments may fall four steps behind.
-// With --memory, the ring takes up to half, and the searches share the rest.
 void WatchPlan::fit_ring(const RecordingInfo& info, const ExecutionOptions& execution,
                          std::optional<double> segment_s) {
-    const std::uint64_t room =
-        execution.memory_bytes ? *execution.memory_bytes / 2 : std::min(machine_bytes() / 4, most_default_ring_bytes);
     constexpr double long_segments_held = 2.25;
-    const double fitting_s =
-        to_double(room) / to_double(stream_bytes(info, 8)) * 8 / info.sample_rate_hz / long_segments_held;
+    const double fitting_s = longest_ring_s(info, execution) / long_segments_held;
     long_samples = samples_in(segment_s.value_or(std::min(default_segment_s, fitting_s)), info);
 
     // Long segments add little to a search's short ones unless they are far longer.

@@ -172,7 +172,8 @@ void SegmentSearch::search_segment(IndexRange segment, bool is_last) {
                           : one.samples.end <= own_first || (!plan_.is_short && !one.is_lasting());
     });
     if (plan_.longest_burst > 0)
-        found.sightings = open_.take(std::move(found.sightings), segment, is_last);
+        found.sightings = open_.take(std::move(found.sightings), *found.stretch, is_last);
+    known_.look_for_lines(*found.stretch);
     const double lost = lost_fraction(found.stretch->result);
     known_.pause(lost * seconds_of(plan_.step));
     const double picture_s = picture_s_;

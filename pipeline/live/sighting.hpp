@@ -1,11 +1,11 @@
 #pragma once
 
-#include "pipeline/result/result.hpp"
+#include "pipeline/live/mean_powers.hpp"
 #include "pipeline/stream/search_settings.hpp"
 
 namespace ozma::live {
 
-/// Noise does not hide a signal of this significance, so it has ended if the next segment lacks it.
+/// Noise does not hide a signal of this significance, so it has ended once it has faded.
 inline constexpr double clear_sigma = 12;
 
 /// A line on one that is so many times wider is another signal.
@@ -34,6 +34,9 @@ struct Sighting {
         return stretch->result.track_bin_hz.value_or(std::abs(stretch->result.axes.bin_step_hz()));
     }
     [[nodiscard]] double bandwidth_hz() const { return std::max(row.bandwidth_hz.value_or(0), bin_hz()); }
+    [[nodiscard]] double contrast_in(const SearchResult& result) const {
+        return contrast_at(result, row.subband, row.frequency_hz, bandwidth_hz());
+    }
     /// No signal that is further away is its neighbour.
     [[nodiscard]] double reach_hz() const { return (most_width_ratio + 1) * bandwidth_hz(); }
 };

@@ -31,7 +31,7 @@ std::string key_of(const FaultCounter& counter) {
 // Calls `field` with each number's key and place.
 template <typename Signal, typename Field>
 void each_number(Signal& signal, Field field) {
-    field("channel", signal.channel);
+    field("subband", signal.subband);
     field("frequency_hz", signal.frequency_hz);
     field("drift_hz_per_s", signal.drift_hz_per_s);
     field("bandwidth_hz", signal.bandwidth_hz);
@@ -40,6 +40,8 @@ void each_number(Signal& signal, Field field) {
     field("highest_hz", signal.swept_hz.high);
     field("seen_from_s", signal.seen_s.low);
     field("seen_to_s", signal.seen_s.high);
+    field("contrast", signal.contrast);
+    field("clear_s", signal.clear_s);
     field("expires_s", signal.expires_s);
 }
 

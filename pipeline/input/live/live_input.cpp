@@ -91,7 +91,7 @@ const RecordingInfo& LiveInput::info() const {
 }
 
 void LiveInput::start(std::uint64_t ring_samples) {
-    state_->reception.ring.start(ring_samples);
+    state_->reception.ring.start(ring_samples, state_->source->pace == LiveSource::Pace::real_time);
 }
 
 void LiveInput::stop() {

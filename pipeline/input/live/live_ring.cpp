@@ -132,7 +132,7 @@ void LiveRing::finish(std::optional<std::string> failure) {
     changed_.notify_all();
 }
 
-void LiveRing::start(std::uint64_t samples) {
+void LiveRing::start(std::uint64_t samples, bool cannot_wait) {
     std::unique_lock lock(mutex_);
     capacity_ = up_to_bytes(std::max<std::uint64_t>(samples, 1));
     backlog_end_ = std::max(backlog_end_, end_);
@@ -141,7 +141,8 @@ void LiveRing::start(std::uint64_t samples) {
 
     // The receiver of a fast stream has no time for page faults.
     constexpr double fast_bytes_per_s = 2e8;
-    while (bytes_per_s_ > fast_bytes_per_s && !has_ended_ && blocks_.size() + spare_blocks_.size() < most_blocks()) {
+    while (cannot_wait && bytes_per_s_ > fast_bytes_per_s && !has_ended_ &&
+           blocks_.size() + spare_blocks_.size() < most_blocks()) {
         lock.unlock();
         Block block = std::make_shared<PageBuffer>(block_bytes_ * channel_groups_);
         lock.lock();

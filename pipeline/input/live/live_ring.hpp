@@ -36,7 +36,8 @@ public:
 
     // For any thread.
 
-    void start(std::uint64_t samples);
+    /// The ring of a fast source that `cannot_wait` is allocated at once.
+    void start(std::uint64_t samples, bool cannot_wait = false);
     void release(std::uint64_t sample);
     void stop();
     LiveInput::Arrived wait_for(std::uint64_t end, std::chrono::milliseconds patience) const;

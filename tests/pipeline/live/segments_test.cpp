@@ -115,6 +115,25 @@ TEST_CASE("a watch lists a line once, however faint, and again only after it has
     CHECK(watched.rows.size() == snrs.size() + 7);
 }
 
+TEST_CASE("a wide line on a curved band is one row of a watch, though its shape passes in only some segments",
+          "[slow]") {
+    constexpr double height = 0.1;
+    Voltages voltages(64 * 16, 32768);
+    voltages.filter([&](double cycles) {
+        const double line = 1 + height * std::exp(-std::pow((cycles - 0.17) / 0.019, 2) / 2);
+        return std::sqrt(line * (1 + 0.05 * std::cos(12 * cycles)) / (1 + std::pow(cycles / 0.46, 12)));
+    });
+    const Scratch scratch;
+    JobSettings job = job_of(scratch, voltages);
+    job.search.fft_size = 1024;
+    job.watch.segment_s = 9;
+    const Watched watched(job);
+    INFO(watched.text());
+    REQUIRE(watched.rows.size() == 1);
+    CHECK(watched.rows[0].frequency_hz / *job.input.sample_rate_hz == Approx(0.17).margin(0.01));
+    CHECK_FALSE(watched.rows[0].width_s);
+}
+
 TEST_CASE("a watch lists a track once, though it runs through many segments") {
     Voltages voltages(64 * 100, 512);
     voltages.tone(-100, 2, 0, 1e18, 3.0 / 64 / 64).tone(50, 2, 64 * 60, 1e18, -1.0 / 64 / 64);
@@ -130,7 +149,7 @@ TEST_CASE("a watch lists a track once, though it runs through many segments") {
     CHECK(watched.rows[1].time_s == Approx(60).margin(1));
 }
 
-TEST_CASE("a watch gives each pulse of a recording once, wherever a segment's border cuts its sweep") {
+TEST_CASE("a watch gives each pulse of a recording once, wherever a segment's border cuts its sweep", "[slow]") {
     const unsigned seed = GENERATE(range(0U, 3U));
     Draws draws(seed);
     SurveyBeam beam(std::size_t{1} << 17, 32, seed);
