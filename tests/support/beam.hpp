@@ -35,7 +35,7 @@ public:
     SurveyBeam& add(const Pulsar& pulsar);
     SurveyBeam& add(IndexRange channels, const std::function<double(double time_s)>& value_at);
     /// Spikes at 50 Hz, whose frequency wanders as a grid's does.
-    SurveyBeam& add_mains(double height);
+    SurveyBeam& add_mains(double height, double sharpness = 8);
 
     [[nodiscard]] std::string fil() const;
     [[nodiscard]] SearchResult searched(const PulseSettings& pulsar, SearchSettings settings = {}) const;

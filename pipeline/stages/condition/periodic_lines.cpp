@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <numbers>
+#include <numeric>
 #include <optional>
 
 namespace ozma::dispersed {
@@ -148,6 +149,8 @@ void level_outliers(std::span<float> values, std::span<float> weights, double va
     }
 }
 
+enum class Outliers : std::uint8_t { levelled, kept };
+
 // A series less its lines.
 class LineFitter {
 public:
@@ -157,11 +160,12 @@ public:
           residual_(series.begin(), series.end()) {}
 
     // Gives the lines new weights, and returns the periodogram of what counts.
-    TaperedPeriodogram reweight() {
+    TaperedPeriodogram reweight(Outliers outliers = Outliers::levelled) {
         std::vector<float> quiet(residual_.size());
         std::ranges::transform(residual_, live_, quiet.begin(), std::multiplies{});
         lines_.weights = live_;
-        level_outliers(quiet, lines_.weights, variance_);
+        if (outliers == Outliers::levelled)
+            level_outliers(quiet, lines_.weights, variance_);
         return {quiet, variance_};
     }
 
@@ -175,6 +179,24 @@ public:
             fit(sinusoid, periodogram);
     }
 
+    // Fits the strongest line that is left, again and again. Returns whether none is left in the end.
+    bool add_lines(std::size_t most_fits, Outliers outliers) {
+        const double count = to_double(residual_.size());
+        std::vector<Sinusoid>& sinusoids = lines_.sinusoids;
+        for (std::size_t fits = 0;; ++fits) {
+            const TaperedPeriodogram periodogram = reweight(outliers);
+            const std::optional<double> cycles = periodogram.strongest_line();
+            if (!cycles || fits == most_fits) {
+                fit_all(periodogram);
+                return !cycles;
+            }
+            const auto known = std::ranges::find_if(sinusoids, [&](const Sinusoid& sinusoid) {
+                return std::abs(sinusoid.frequency * count - *cycles) < 2;
+            });
+            fit(known != sinusoids.end() ? *known : sinusoids.emplace_back(Sinusoid{*cycles / count}), periodogram);
+        }
+    }
+
 private:
     PeriodicLines& lines_;
     double variance_;
@@ -182,29 +204,35 @@ private:
     std::vector<float> residual_;
 };
 
+double sum_of(std::span<const float> weights) {
+    return std::reduce(weights.begin(), weights.end(), 0.0);
+}
+
 } // namespace
 
 PeriodicLines find_periodic_lines(std::span<const float> series, double variance) {
     constexpr std::size_t fewest_samples = 64;
     constexpr std::size_t most_fits = 24;
+    constexpr std::size_t most_harmonics = 30; // narrower spikes are better masked
+    constexpr double many_outliers = 0.01;
     PeriodicLines lines;
     if (series.size() < fewest_samples || TaperedPeriodogram(series, variance).is_white())
         return lines;
     LineFitter fitter(lines, series, variance);
-    const double count = to_double(series.size());
-    for (std::size_t fits = 0;; ++fits) {
-        const TaperedPeriodogram periodogram = fitter.reweight();
-        const std::optional<double> cycles = periodogram.strongest_line();
-        if (!cycles || fits == most_fits) {
-            fitter.fit_all(periodogram);
-            return lines;
-        }
-        const auto known = std::ranges::find_if(lines.sinusoids, [&](const Sinusoid& sinusoid) {
-            return std::abs(sinusoid.frequency * count - *cycles) < 2;
-        });
-        fitter.fit(known != lines.sinusoids.end() ? *known : lines.sinusoids.emplace_back(Sinusoid{*cycles / count}),
-                   periodogram);
-    }
+    fitter.add_lines(most_fits, Outliers::levelled);
+    const double live = sum_of(weights_without_blanks(series));
+    const double outliers = live - sum_of(lines.weights);
+    if (outliers <= many_outliers * live)
+        return lines;
+
+    // High crests pass for outliers, and having no weight, they are never fitted. So every value is given weight, and
+    // that fit is better if it explains most of them.
+    PeriodicLines whole;
+    LineFitter second(whole, series, variance);
+    if (!second.add_lines(most_harmonics, Outliers::kept))
+        return lines;
+    second.fit_all(second.reweight());
+    return live - sum_of(whole.weights) < outliers / 4 ? whole : lines;
 }
 
 bool outliers_recur(std::span<const float> weights, double frequency) {

@@ -32,14 +32,14 @@ bool is_too_wide_for(const Periodic& found, const Periodic& source) {
 }
 
 // What is left of some of a very bright source's pulses may line up at a longer period, with a few of whose turns they
-// then coincide.
+// then coincide for half of the run or more.
 bool is_made_of_its_pulses(const DmPlan& plan, const Periodic& found, const Periodic& source) {
     constexpr int most_turns = 4;
     if (found.snr > source.snr / 100 || found.width > 1.5 * source.width || found.period < source.period)
         return false;
     for (int turns = 1; turns <= most_turns; ++turns)
         if (is_multiple(turns * found.period, source.period,
-                        (found.width + source.width) / to_double(plan.band.samples)))
+                        2 * (found.width + source.width) / to_double(plan.band.samples)))
             return true;
     return false;
 }

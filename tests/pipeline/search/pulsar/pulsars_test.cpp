@@ -116,7 +116,9 @@ TEST_CASE("a bright pulsar is one row, and hides no faint one", "[slow]") {
             0,        draws.between(0, 1)};
     };
     const Pulsar bright = pulsar_of(2e-3 * std::exp2(1.2 * seed + draws.between(0, 1)), draws.by_ratio(100, 3000));
-    const Pulsar faint = pulsar_of(draws.by_ratio(1.5e-3, 1), 18);
+    // Between the bright one's harmonics, none may be lost. The next test has any period.
+    const Pulsar faint =
+        pulsar_of(bright.period_s / (std::floor(bright.period_s / draws.by_ratio(3e-3, 8e-3)) + 0.382), 18);
     SurveyBeam beam(beam_spectra, 16, seed, 2);
     const SearchResult result = beam.add(bright).add(faint).searched({.dm_max = 64, .max_accel_m_s2 = most_accel});
     INFO(bright.period_s << " s, S/N " << bright.snr << ", DM " << bright.dm << ", " << bright.accel_m_s2 << "; "
@@ -128,7 +130,7 @@ TEST_CASE("a bright pulsar is one row, and hides no faint one", "[slow]") {
     CHECK(*row.snr > 0.7 * bright.snr);
     CHECK(std::abs(std::remainder(row.time_s - beam.first_pulse_s(bright), bright.period_s)) <
           beam.deviation_s(bright));
-    CHECK(is_measured_right(only_row(result.candidates, faint), faint, beam)); // a wide one may seem undispersed
+    CHECK(is_measured_right(only_row(rows, faint), faint, beam));
 }
 
 // Some are lost even alone, and some lie so near a harmonic of the bright one that they cannot be told from it.
@@ -183,6 +185,18 @@ TEST_CASE("a faint pulsar keeps its S/N beside bright mains that wanders, on the
     CHECK(is_measured_right(only_row(unflagged_rows(result), pulsar), pulsar, beam));
     CHECK(*unflagged_rows(result).front().snr > 0.93 * pulsar.snr);
     CHECK(is_interference(only_row(result.candidates, {.period_s = 1 / 50.01})));
+}
+
+TEST_CASE("mains whose crests stand out singly are subtracted, and a wide, nearby pulsar keeps its S/N", "[slow]") {
+    const auto [height, sharpness] =
+        GENERATE(std::pair(3.0, 8.0), std::pair(10.0, 8.0), std::pair(5.0, 64.0), std::pair(3.0, 200.0));
+    const Pulsar pulsar{.period_s = 0.0127, .dm = 15, .duty = 0.25, .snr = 18};
+    SurveyBeam beam(beam_spectra, 16, 3);
+    const SearchResult result = beam.add(pulsar).add_mains(height, sharpness).searched({.dm_max = 30});
+    INFO(height << " high, to the power " << sharpness << periodic_rows(result));
+    const Candidate row = only_row(unflagged_rows(result), pulsar);
+    CHECK(is_measured_right(row, pulsar, beam));
+    CHECK(*row.snr > 0.9 * pulsar.snr);
 }
 
 TEST_CASE("a jerk search finds a pulsar whose acceleration changes, on the host and on a device") {
