@@ -7,6 +7,7 @@ The files go to $OZMA_BENCH_DIR (default /dev/shm), and take up to 1.5 GB.
 """
 
 import argparse
+import csv
 import json
 import os
 import subprocess
@@ -85,8 +86,8 @@ class Bench:
         out = self.folder / "again"
         command = [self.ozma, "search", row["samples"], "-o", str(out), "--overwrite", "-q", "--pictures", "0"]
         subprocess.run(command + f"{options} {self.options}".split(), check=True)
-        table = np.genfromtxt(out / "candidates.csv", delimiter=",", names=True, usecols="mjd", ndmin=1)
-        return bool(np.any(np.abs(table["mjd"] - row["mjd"]) * 86400 < 0.05))
+        with open(out / "candidates.csv", newline="") as table:
+            return any(abs(float(found["mjd"]) - row["mjd"]) * 86400 < 0.05 for found in csv.DictReader(table))
 
     def delays(self, title: str, watch: Watch, start: float, signals: list[tuple[float, float]], search: str) -> str:
         """Each signal has the time of its row, and that of its last sample."""
