@@ -4,6 +4,7 @@
 #include "app/timings_table.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/core/quantity.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/job/opening.hpp"
 #include "pipeline/spectra/spectra.hpp"
 #include "pipeline/storage/draft_file.hpp"
@@ -78,7 +79,7 @@ void write_spectra(const JobSettings& job, const SpectraRequest& request) {
     observer.total_bytes(spectra.input_bytes());
     const auto start = std::chrono::steady_clock::now();
     const std::string device = spectra.run(observer);
-    const double elapsed_s = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    const double elapsed_s = seconds_since(start);
     progress.clear();
     if (job.quiet)
         return;

@@ -2,6 +2,7 @@
 
 #include "fft/opencl.hpp"
 #include "pipeline/core/error.hpp"
+#include "pipeline/core/timings.hpp"
 
 #include <chrono>
 
@@ -22,7 +23,7 @@ Check run_check(Check check, const std::function<void(Check&)>& work) {
     } catch (const std::exception& error) {
         end_as(Check::Status::failed, error.what());
     }
-    check.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    check.seconds = seconds_since(start);
     return check;
 }
 

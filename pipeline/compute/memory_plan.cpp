@@ -1,9 +1,9 @@
 #include "pipeline/compute/memory_plan.hpp"
 
 #include "pipeline/core/compiler.hpp"
+#include "pipeline/core/machine.hpp"
 
 #include <sys/resource.h>
-#include <unistd.h>
 
 namespace ozma {
 namespace {
@@ -16,7 +16,7 @@ constexpr std::size_t max_feeding_threads = 16;
 constexpr std::size_t max_lookahead = 512;
 
 std::uint64_t obtainable_bytes() {
-    auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
+    std::uint64_t bytes = physical_memory_bytes();
     for (const auto resource : {RLIMIT_AS, RLIMIT_DATA})
         if (rlimit limit{}; getrlimit(resource, &limit) == 0)
             bytes = std::min<std::uint64_t>(bytes, limit.rlim_cur);

@@ -1,12 +1,17 @@
 // Where a run's time goes, for --timings. The account is the whole process's, so only the program opens it.
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace ozma {
+
+inline double seconds_since(std::chrono::steady_clock::time_point start) {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
 
 struct StageTimes {
     std::string stage;

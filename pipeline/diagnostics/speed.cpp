@@ -2,6 +2,7 @@
 
 #include "pipeline/compute/buffers.hpp"
 #include "pipeline/core/number.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/stages/spectra/fftw_power.hpp"
 #include "pipeline/stages/spectra/spectra_stage.hpp"
 #include "pipeline/stages/spectra/test_input.hpp"
@@ -38,7 +39,7 @@ double seconds_per_launch(const std::function<void()>& launch, const std::functi
         for (std::size_t i = 0; i < launches; ++i)
             launch();
         finish();
-        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / to_double(launches);
+        return seconds_since(start) / to_double(launches);
     };
     constexpr double round_s = 0.02;
     round(1);

@@ -1,12 +1,12 @@
 #include "pipeline/live/plan.hpp"
 
 #include "pipeline/compute/forecast.hpp"
+#include "pipeline/core/machine.hpp"
 #include "pipeline/core/quantity.hpp"
 #include "pipeline/run/packed_samples.hpp"
 #include "pipeline/run/search_plan.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <numeric>
 
@@ -29,14 +29,10 @@ std::uint64_t stream_bytes(const RecordingInfo& info, std::uint64_t samples) {
     return info.group_bytes(samples) * info.channel_groups;
 }
 
-std::uint64_t machine_bytes() {
-    return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
-}
-
 // With --memory, the ring takes up to half, and the searches share the rest.
 double longest_ring_s(const RecordingInfo& info, const ExecutionOptions& execution) {
-    const std::uint64_t bytes =
-        execution.memory_bytes ? *execution.memory_bytes / 2 : std::min(machine_bytes() / 4, most_default_ring_bytes);
+    const std::uint64_t bytes = execution.memory_bytes ? *execution.memory_bytes / 2
+                                                       : std::min(physical_memory_bytes() / 4, most_default_ring_bytes);
     return to_double(bytes) / to_double(stream_bytes(info, 8)) * 8 / info.sample_rate_hz;
 }
 
@@ -140,7 +136,8 @@ void WatchPlan::fit_ring(const RecordingInfo& info, const ExecutionOptions& exec
             std::max(ring_samples, plan.length() + plan.lookback() + (plan.is_short ? 4 * plan.step : plan.step / 4));
 
     const std::uint64_t ring_bytes = stream_bytes(info, ring_samples);
-    if (ring_bytes > std::min(execution.memory_bytes.value_or(2 * machine_bytes()) / 2, machine_bytes() * 3 / 4))
+    if (ring_bytes >
+        std::min(execution.memory_bytes.value_or(2 * physical_memory_bytes()) / 2, physical_memory_bytes() * 3 / 4))
         throw InputError(fmt::format(
             "the job must hold {} of the stream, which takes {}: over {}; lower --segment or --dm-max{}",
             duration_text(to_double(ring_samples) / info.sample_rate_hz), with_prefix(to_double(ring_bytes), "B", 3),

@@ -1,6 +1,7 @@
 #include "pipeline/live/publisher.hpp"
 
 #include "pipeline/core/run_control.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/result/ranking.hpp"
 #include "pipeline/run/search.hpp"
 
@@ -51,7 +52,7 @@ double Publisher::publish(std::vector<Sighting> sightings, std::size_t pictures)
     }
     const auto start = std::chrono::steady_clock::now();
     draw(sightings, rows, pictures);
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return seconds_since(start);
 }
 
 void Publisher::draw(std::span<const Sighting> sightings, std::span<const Listed> rows, std::size_t count) try {

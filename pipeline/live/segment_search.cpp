@@ -1,6 +1,7 @@
 #include "pipeline/live/segment_search.hpp"
 
 #include "pipeline/core/run_control.hpp"
+#include "pipeline/core/timings.hpp"
 #include "pipeline/run/search_plan.hpp"
 
 #include <fmt/core.h>
@@ -13,10 +14,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::milliseconds patience{200};
-
-double seconds_since(Clock::time_point start) {
-    return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 double lost_fraction(const SearchResult& result) {
     const double valid = std::reduce(result.valid_spectra.begin(), result.valid_spectra.end(), 0.0);

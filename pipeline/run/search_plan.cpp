@@ -247,8 +247,7 @@ SearchResult SearchPlan::conclude(JobFindings findings, const ExecutionOptions& 
     result.warnings = std::move(warnings);
     result.device = fmt::to_string(fmt::join(findings.devices, " and "));
     result.verified = findings.verified;
-    result.elapsed_s =
-        findings.elapsed_s + std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    result.elapsed_s = findings.elapsed_s + seconds_since(start);
     return result;
 }
 

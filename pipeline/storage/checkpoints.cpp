@@ -1,5 +1,6 @@
 #include "pipeline/storage/checkpoints.hpp"
 
+#include "pipeline/core/timings.hpp"
 #include "pipeline/input/hdf5_access.hpp"
 #include "pipeline/storage/draft_file.hpp"
 
@@ -149,7 +150,7 @@ State* Checkpoint::group(std::string_view name) {
 bool Checkpoint::is_due() const {
     if (!can_save_ || settings_.is_due)
         return can_save_ && settings_.is_due();
-    return std::chrono::duration<double>(Clock::now() - last_).count() >=
+    return seconds_since(last_) >=
            settings_.interval_s.value_or(std::max(usual_interval_s, last_cost_s_ / usual_fraction_of_time));
 }
 

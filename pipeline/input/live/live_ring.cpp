@@ -1,8 +1,7 @@
 #include "pipeline/input/live/live_ring.hpp"
 
+#include "pipeline/core/machine.hpp"
 #include "pipeline/core/number.hpp"
-
-#include <unistd.h>
 
 #include <cstring>
 
@@ -19,7 +18,7 @@ constexpr std::uint64_t up_to_bytes(std::uint64_t samples) {
 }
 
 std::uint64_t most_backlog_bytes() {
-    return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE)) / 4;
+    return physical_memory_bytes() / 4;
 }
 
 void blank(std::span<std::byte> bytes, bool as_spectra) {

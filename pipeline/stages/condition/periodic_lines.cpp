@@ -179,6 +179,13 @@ public:
             fit(sinusoid, periodogram);
     }
 
+    // How many values are not blank.
+    [[nodiscard]] double live_count() const { return std::reduce(live_.begin(), live_.end(), 0.0); }
+    // How many of those have no weight.
+    [[nodiscard]] double outlier_count() const {
+        return live_count() - std::reduce(lines_.weights.begin(), lines_.weights.end(), 0.0);
+    }
+
     // Fits the strongest line that is left, again and again. Returns whether none is left in the end.
     bool add_lines(std::size_t most_fits, Outliers outliers) {
         const double count = to_double(residual_.size());
@@ -204,10 +211,6 @@ private:
     std::vector<float> residual_;
 };
 
-double sum_of(std::span<const float> weights) {
-    return std::reduce(weights.begin(), weights.end(), 0.0);
-}
-
 } // namespace
 
 PeriodicLines find_periodic_lines(std::span<const float> series, double variance) {
@@ -220,9 +223,8 @@ PeriodicLines find_periodic_lines(std::span<const float> series, double variance
         return lines;
     LineFitter fitter(lines, series, variance);
     fitter.add_lines(most_fits, Outliers::levelled);
-    const double live = sum_of(weights_without_blanks(series));
-    const double outliers = live - sum_of(lines.weights);
-    if (outliers <= many_outliers * live)
+    const double outliers = fitter.outlier_count();
+    if (outliers <= many_outliers * fitter.live_count())
         return lines;
 
     // High crests pass for outliers, and having no weight, they are never fitted. So every value is given weight, and
@@ -232,7 +234,7 @@ PeriodicLines find_periodic_lines(std::span<const float> series, double variance
     if (!second.add_lines(most_harmonics, Outliers::kept))
         return lines;
     second.fit_all(second.reweight());
-    return live - sum_of(whole.weights) < outliers / 4 ? whole : lines;
+    return second.outlier_count() < outliers / 4 ? whole : lines;
 }
 
 bool outliers_recur(std::span<const float> weights, double frequency) {
