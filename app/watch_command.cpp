@@ -1,6 +1,7 @@
 #include "app/command.hpp"
 #include "app/console.hpp"
 #include "app/process_memory.hpp"
+#include "app/timings_table.hpp"
 #include "config/job_file.hpp"
 #include "pipeline/job/watch_job.hpp"
 #include "pipeline/live/plan.hpp"
@@ -92,7 +93,7 @@ Command watch_command() {
             "ozma watch soapy:driver=rtlsdr --sample-rate 2.4MHz --center-frequency 1420.4MHz --gain 40 -o sky\n"
             "# Dispersed pulses in VDIF from a recorder, as lines of JSON:\n"
             "ozma watch udp://10.0.0.2:46220 --center-frequency 1.4GHz --search pulse --json -o bursts",
-            needing({"output"}, arguments), [job] { watch_and_show(*job); }};
+            needing({"output"}, arguments), [job] { with_timings(*job, [&] { watch_and_show(*job); }); }};
 }
 
 } // namespace ozma

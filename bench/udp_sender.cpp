@@ -3,6 +3,7 @@
 //
 //     c++ -O2 -std=c++20 bench/udp_sender.cpp -o udp_sender
 #include <netinet/in.h>
+#include <netinet/udp.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -40,7 +41,9 @@ std::vector<std::uint8_t> noise_codes(std::uint32_t bits, std::mt19937& random) 
 }
 
 // VTP's sequence number, and a header of extended version 1. Seconds count from 2020.
-std::array<std::uint32_t, 10> packet_start(const Sending& sending, std::uint64_t index, std::uint32_t first_second) {
+using PacketStart = std::array<std::uint32_t, 10>;
+
+PacketStart packet_start(const Sending& sending, std::uint64_t index, std::uint32_t first_second) {
     const std::uint64_t set = index / sending.threads;
     const std::uint32_t band_khz = sending.frames_per_second * (4 * payload_bytes / sending.bits / 1000);
     return {static_cast<std::uint32_t>(index),
@@ -56,19 +59,24 @@ std::array<std::uint32_t, 10> packet_start(const Sending& sending, std::uint64_t
 
 int send_noise(const Sending& sending, sockaddr_in target, double duration_s) {
     using namespace std::chrono;
-    constexpr std::size_t batch = 32;
+    constexpr std::size_t batch = 8; // packets that the system cuts from one call's bytes, which must be under 64 KiB
+    constexpr int packet_bytes = sizeof(PacketStart) + payload_bytes;
     std::mt19937 random;
     std::vector<std::uint8_t> noise = noise_codes(sending.bits, random);
     const int descriptor = socket(AF_INET, SOCK_DGRAM, 0);
+    setsockopt(descriptor, SOL_UDP, UDP_SEGMENT, &packet_bytes, sizeof packet_bytes);
     const double packets_per_s = 1.0 * sending.frames_per_second * sending.threads;
     const auto packets = static_cast<std::uint64_t>(duration_s * sending.frames_per_second) * sending.threads;
     const auto start = ceil<seconds>(system_clock::now());
     const auto first_second = static_cast<std::uint32_t>((start - sys_days(2020y / 1 / 1)).count());
     const auto elapsed_s = [&] { return duration<double>(system_clock::now() - start).count(); };
 
-    std::array<std::array<std::uint32_t, 10>, batch> starts{};
-    std::array<std::array<iovec, 2>, batch> pieces{};
-    std::array<mmsghdr, batch> messages{};
+    std::array<PacketStart, batch> starts{};
+    std::array<iovec, 2 * batch> pieces{};
+    msghdr message{};
+    message.msg_name = &target;
+    message.msg_namelen = sizeof target;
+    message.msg_iov = pieces.data();
     double worst_delay_s = 0;
     for (std::uint64_t sent = 0; sent < packets;) {
         const auto count = std::min({batch, packets - sent, static_cast<std::uint64_t>(packets_per_s / 1000) + 1});
@@ -77,19 +85,15 @@ int send_noise(const Sending& sending, sockaddr_in target, double duration_s) {
         std::this_thread::sleep_for(duration<double>(-delay_s));
         for (std::size_t i = 0; i < count; ++i) {
             starts[i] = packet_start(sending, sent + i, first_second);
-            pieces[i] = {{{starts[i].data(), sizeof starts[i]},
-                          {&noise[random() % (noise.size() - payload_bytes)], payload_bytes}}};
-            messages[i].msg_hdr.msg_name = &target;
-            messages[i].msg_hdr.msg_namelen = sizeof target;
-            messages[i].msg_hdr.msg_iov = pieces[i].data();
-            messages[i].msg_hdr.msg_iovlen = pieces[i].size();
+            pieces[2 * i] = {starts[i].data(), sizeof starts[i]};
+            pieces[2 * i + 1] = {&noise[random() % (noise.size() - payload_bytes)], payload_bytes};
         }
-        const int done = sendmmsg(descriptor, messages.data(), static_cast<unsigned>(count), 0);
-        if (done < 0) {
+        message.msg_iovlen = 2 * count;
+        if (sendmsg(descriptor, &message, 0) < 0) {
             std::perror("cannot send");
             return 1;
         }
-        sent += static_cast<std::uint64_t>(done);
+        sent += count;
     }
     std::printf("%.0f frames in %.3f s: %.3f Gbit/s of samples, at worst %.1f ms late\n", static_cast<double>(packets),
                 elapsed_s(), 8e-9 * payload_bytes * static_cast<double>(packets) / elapsed_s(), 1e3 * worst_delay_s);

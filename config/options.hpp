@@ -60,8 +60,7 @@ inline constexpr Roles running_roles{Role::output,    Role::report,      Role::e
                                      execution_roles, Role::checkpoints, passing_roles};
 /// All that a search of a recording takes.
 inline constexpr Roles all_roles{result_roles, running_roles};
-inline constexpr Roles watch_roles{all_roles.without({Role::exports, Role::checkpoints, Role::timings}),
-                                   Role::watching};
+inline constexpr Roles watch_roles{all_roles.without({Role::exports, Role::checkpoints}), Role::watching};
 
 /// One setting of a job: a flag, and a key in job files.
 struct JobOption {

@@ -5,7 +5,8 @@ include(GNUInstallDirs)
 # What Ozma itself uses.
 add_library(ozma-fft-core STATIC
     card.cpp chirp_plan.cpp detect_plan.cpp device.cpp disk_cache.cpp kernel_source.cpp layout.cpp opencl.cpp pacer.cpp
-    passes.cpp plan.cpp planner.cpp power_plan.cpp queue.cpp quirks.cpp transform.cpp tuning.cpp twiddles.cpp)
+    passes.cpp pinned_memory.cpp plan.cpp planner.cpp power_plan.cpp queue.cpp quirks.cpp transform.cpp tuning.cpp
+    twiddles.cpp)
 compile_sooner(ozma-fft-core)
 target_include_directories(ozma-fft-core PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(ozma-fft-core PUBLIC OpenCL::OpenCL PRIVATE ozma-kernels ozma-warnings ${CMAKE_DL_LIBS})

@@ -5,6 +5,7 @@
 #include "fft/layout.hpp"
 #include "fft/opencl.hpp"
 #include "fft/pacer.hpp"
+#include "fft/pinned_memory.hpp"
 #include "fft/queue.hpp"
 #include "fft/quirks.hpp"
 
@@ -86,6 +87,8 @@ public:
         return {context_, access | CL_MEM_COPY_HOST_PTR, values.size() * sizeof(T), values.data()};
     }
 
+    [[nodiscard]] const std::shared_ptr<PinnedStock>& pinned_stock() const { return pinned_stock_; }
+
     /// Compiles `source`, or takes it from memory or disk. Throws cl::BuildError.
     cl::Program build(const Source& source);
 
@@ -105,6 +108,7 @@ private:
     bool is_guest_;
     std::shared_ptr<Pacer> pacer_;
     CommandWatcher watcher_;
+    std::shared_ptr<PinnedStock> pinned_stock_ = std::make_shared<PinnedStock>();
     std::mutex programs_mutex_;
     std::map<std::string, cl::Program> programs_; // by options and text
 };

@@ -86,6 +86,16 @@ std::unique_ptr<Recording> binary_pulsar() {
     });
 }
 
+// Long enough for a device to whiten it.
+std::unique_ptr<Recording> pulsar_in_red_noise() {
+    const FilterbankHeader header{
+        .spectra = 1U << 19, .channels = 1, .first_mhz = 1400, .step_mhz = -1, .spectrum_s = 250e-6, .source = {}};
+    return simulated_spectra(header, [red = 0.0](std::size_t spectrum, std::size_t /*channel*/, double noise) mutable {
+        red += (noise - red) / 100;
+        return noise + 3 * red + (spectrum % 101 < 10 ? 0.1 : 0);
+    });
+}
+
 // With the telescope on one source, a segment is the whole unit, and its tile does not fit in 64 KB of local memory.
 std::unique_ptr<Recording> tracking_unit() {
     std::string header = replaced(small_unit_header, "<true_angle_range>0.45", "<true_angle_range>0.01");
@@ -122,6 +132,7 @@ const std::vector<SmallJob>& small_jobs() {
         {"pulse", "folding", pulsar_spectra, folds},
         {"pulsar", "a binary", binary_pulsar, {{"dm_max", "5"}, {"max_period", "0.1"}, {"max_accel", "100000"}}},
         {"pulsar", "long blocks", binary_pulsar, {{"dm_max", "1"}, {"max_period", "0.1"}, {"max_accel", "400000"}}},
+        {"pulsar", "a long series", pulsar_in_red_noise, {{"dm_max", "0"}, {"max_period", "0.1"}, {"max_accel", "0"}}},
         {"multibeam", "a drift scan", [] { return simulated_work_unit(std::string(small_unit_header)); }},
         {"multibeam", "a tracked source", tracking_unit},
     };

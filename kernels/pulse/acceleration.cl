@@ -5,6 +5,8 @@
 //   STAGES         sums of 1, 2, 4, ... harmonics
 //   WEDGE, CELL    trials in a wedge, and columns in a cell
 //   MOST_POWERS    that a hit holds
+//   GROUP          work-items in a group of sum_harmonics; a multiple of MOST_POWERS
+//   SUMMED         columns that each of them takes
 
 #define HOP (BLOCK - 2 * MARGIN)
 #define FIRST_KEPT (MARGIN / ITEMS) // of a work-item's points
@@ -40,20 +42,14 @@ typedef struct {
     uint end;
 } Columns;
 
-// Transforms the baseband under one chirp, and puts the powers into the top bytes of `words`.
+// Multiplies the baseband by one more chirp, transforms it, and puts the powers into the top bytes of `words`.
 INLINE void try_chirp(float2* baseband, global const float2* chirp, local Cell* cells, global const float2* twiddles,
                       Place at, float limit, float scale, uint trial, Columns columns, uint* words,
                       volatile global uint* best) {
-#ifdef cl_intel_subgroups
-    // Intel's CPU runtime loses these values between trials unless they change. Their sign does not alter a power.
-#pragma unroll
-    for (uint j = 0; j < POINTS; ++j)
-        baseband[j] = -baseband[j];
-#endif
     float2 v[POINTS];
 #pragma unroll
     for (uint j = 0; j < POINTS; ++j)
-        v[j] = product(baseband[j], chirp[j * ITEMS]);
+        v[j] = baseband[j] = product(baseband[j], chirp[j * ITEMS]);
     block_fft(v, cells, twiddles, at, at);
 
     float powers[KEPT];
@@ -62,8 +58,6 @@ INLINE void try_chirp(float2* baseband, global const float2* chirp, local Cell* 
     for (uint j = 0; j < KEPT; ++j) {
         powers[j] = power_of(v[FIRST_KEPT + j]);
         highest = fmax(highest, powers[j]);
-        // Adding 2^23 leaves the nearest whole number in the lowest bits.
-        words[j] = with_byte(words[j], as_uint(multiply_add(powers[j] < limit ? powers[j] : 1.0f, scale, 0x1p23f)));
     }
     if (highest >= limit) {
 #pragma unroll
@@ -71,8 +65,12 @@ INLINE void try_chirp(float2* baseband, global const float2* chirp, local Cell* 
             const uint column = columns.first + j * ITEMS * OVERSAMPLING;
             if (powers[j] >= limit && column >= columns.least && column < columns.end)
                 note_crossing(best, as_uint(powers[j]) >> 8, trial, column);
+            powers[j] = powers[j] < limit ? powers[j] : 1.0f;
         }
     }
+#pragma unroll
+    for (uint j = 0; j < KEPT; ++j) // adding 2^23 leaves the nearest whole number in the lowest bits
+        words[j] = with_byte(words[j], as_uint(multiply_add(powers[j], scale, 0x1p23f)));
     end_together();
 }
 
@@ -88,7 +86,8 @@ INLINE void store_powers(const uint* words, global uint* to) {
         to[j * ITEMS * OVERSAMPLING] = words[j];
 }
 
-// A team takes one block of the spectrum, at one offset between its bins, through all of the wedge's trials.
+// A team takes one block of the spectrum, at one offset between its bins, through all of the wedge's trials. Each
+// trial's chirp is the last one's times that of their difference, so only a few rows are read, and stay in the cache.
 //   slopes  [trial], then the jerk's
 //   plane   [trial / 4][pitch], a byte a trial
 TEAM_KERNEL void correlate(global const float2* spectrum, uint bins, global const float2* twiddles,
@@ -118,13 +117,13 @@ TEAM_KERNEL void correlate(global const float2* spectrum, uint bins, global cons
             product(baseband[j] * (float2)(1.0f, -1.0f), product(filters[offset * BLOCK + j * ITEMS], bend[j * ITEMS]));
 
     uint words[KEPT] = {0};
-    uint last = 0; // no chirp has this row
+    uint last = 0;
     for (uint trial = 0; trial < trials; ++trial) {
-        const uint row = zero_z + filter_at(slopes[trial], block);
-        if (row == last)
+        const uint row = filter_at(slopes[trial], block);
+        if (trial > 0 && row == last)
             repeat_powers(words);
         else
-            try_chirp(baseband, filters + row * BLOCK, cells, twiddles, at, limit, scale, trial,
+            try_chirp(baseband, filters + (zero_z + row - last) * BLOCK, cells, twiddles, at, limit, scale, trial,
                       (Columns){column, first_column, columns}, words, best);
         last = row;
         if (trial % 4 == 3)
@@ -133,38 +132,47 @@ TEAM_KERNEL void correlate(global const float2* spectrum, uint bins, global cons
     end_together();
 }
 
-// A work-item sums four trials at one column, in the halves of two words. One row of the plane is done before the next,
-// so that its lower harmonics come from the cache.
-//   limits  [stage]
-//   best    [stage][stage_cells]
-kernel void sum_harmonics(global const uint* plane, uint pitch, uint columns, uint across, uint first_column,
-                          uint last_column, constant uint* limits, volatile global uint* best, uint stage_cells) {
-    const uint row = get_group_id(0) / across;
-    const uint column = get_group_id(0) % across * get_local_size(0) + get_local_id(0);
-    if (column >= columns)
-        return;
-    plane += (size_t)row * pitch;
-    uint all = plane[column]; // the carries between its bytes cancel once the odd ones are subtracted
+// Sums four trials at the column `first + step`, in the halves of two words. `step` is a multiple of every number of
+// harmonics, so it only adds a constant to each address.
+INLINE void sum_column(global const uint* powers, uint row, uint first, const uint step, uint2 fundamentals,
+                       constant uint* limits, volatile global uint* best, uint stage_cells) {
+    const uint column = first + step;
+    uint all = powers[column]; // the carries between its bytes cancel once the odd ones are subtracted
     uint odd = all >> 8 & 0x00FF00FFu;
 #pragma unroll
     for (uint stage = 1; stage < STAGES; ++stage) {
         const uint harmonics = 1u << stage;
 #pragma unroll
         for (uint j = 1; j < harmonics; j += 2) {
-            const uint word = plane[(column * j + harmonics / 2) >> stage];
+            const uint word = (powers + ((first * j + harmonics / 2) >> stage))[step / harmonics * j];
             all += word;
             odd += word >> 8 & 0x00FF00FFu;
         }
         const uint even = all - (odd << 8);
         const uint bias = (0x8000u - limits[stage]) * 0x10001u;
         const uint fundamental = column >> stage;
-        if (((even + bias | odd + bias) & 0x80008000u) != 0 && fundamental >= first_column && fundamental < last_column)
+        if (((even + bias | odd + bias) & 0x80008000u) != 0 && fundamental >= fundamentals.x &&
+            fundamental < fundamentals.y)
             for (uint trial = 0; trial < 4; ++trial) {
                 const uint sum = (trial % 2 ? odd : even) >> trial / 2 * 16 & 0xFFFFu;
                 if (sum >= limits[stage])
                     note_crossing(best + stage * stage_cells, sum, 4 * row + trial, column);
             }
     }
+}
+
+// One row of the plane is done before the next, so that its lower harmonics come from the cache.
+//   limits  [stage]
+//   best    [stage][stage_cells]
+kernel void sum_harmonics(global const uint* plane, uint pitch, uint columns, uint across, uint first_column,
+                          uint last_column, constant uint* limits, volatile global uint* best, uint stage_cells) {
+    const uint row = get_group_id(0) / across;
+    const uint first = get_group_id(0) % across * (GROUP * SUMMED) + get_local_id(0);
+#pragma unroll
+    for (uint i = 0; i < SUMMED; ++i)
+        if (first + i * GROUP < columns)
+            sum_column(plane + (size_t)row * pitch, row, first, i * GROUP, (uint2)(first_column, last_column), limits,
+                       best, stage_cells);
 }
 
 // Lists the cells that have a crossing, and clears them. `count` also counts those that find no room, and so stay.

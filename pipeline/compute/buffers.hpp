@@ -17,16 +17,14 @@ template <typename T>
 class TwinBuffer {
 public:
     TwinBuffer(const fft::Device& device, const fft::Queue& queue, std::size_t size)
-        : queue_(queue), on_device_(device.make_buffer(size * sizeof(T))),
-          pinned_(device.context(), CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, size * sizeof(T)),
-          on_host_(static_cast<T*>(
-                       queue.enqueueMapBuffer(pinned_, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size * sizeof(T))),
-                   size) {}
+        : queue_(queue), on_device_(device.make_buffer(size * sizeof(T))), stock_(device.pinned_stock()),
+          pinned_(stock_->take(queue, size * sizeof(T))),
+          on_host_(reinterpret_cast<T*>(pinned_->bytes().data()), size) {}
     TwinBuffer(const TwinBuffer&) = delete;
     TwinBuffer& operator=(const TwinBuffer&) = delete;
-    ~TwinBuffer() { // through the C calls, which do not throw on a device that has failed
-        clEnqueueUnmapMemObject(queue_(), pinned_(), on_host_.data(), 0, nullptr, nullptr);
-        clFinish(queue_());
+    ~TwinBuffer() {
+        clFinish(queue_()); // the C call does not throw on a device that has failed
+        stock_->give_back(std::move(pinned_));
     }
 
     [[nodiscard]] std::span<T> on_host() const { return on_host_; }
@@ -47,7 +45,8 @@ public:
 private:
     fft::Queue queue_;
     cl::Buffer on_device_;
-    cl::Buffer pinned_;
+    std::shared_ptr<fft::PinnedStock> stock_;
+    std::unique_ptr<fft::PinnedMemory> pinned_;
     std::span<T> on_host_;
 };
 

@@ -37,7 +37,8 @@ private:
             cl_ulong end_ns = 0;
             clGetEventProfilingInfo(command.event(), CL_PROFILING_COMMAND_START, sizeof start_ns, &start_ns, nullptr);
             if (clGetEventProfilingInfo(command.event(), CL_PROFILING_COMMAND_END, sizeof end_ns, &end_ns, nullptr) ==
-                CL_SUCCESS)
+                    CL_SUCCESS &&
+                end_ns > start_ns)
                 add_device_time(command.stage, command.name, static_cast<double>(end_ns - start_ns) / 1e9);
         }
     }

@@ -123,6 +123,8 @@ std::optional<live::Status> watch_job(const JobSettings& as_typed, const Observe
     const Observer& shared = warnings.observer();
     // Drivers are loaded before the source starts threads of its own, or loses samples meanwhile.
     const Backend backend = open_for_watch(asked.search.execution, shared);
+    if (backend.device)
+        backend.device->pinned_stock()->start_keeping();
     const std::unique_ptr<LiveInput> input = open_source(asked, shared, clock);
     if (!input)
         return std::nullopt;

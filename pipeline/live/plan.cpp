@@ -36,6 +36,11 @@ double longest_ring_s(const RecordingInfo& info, const ExecutionOptions& executi
     return to_double(bytes) / to_double(stream_bytes(info, 8)) * 8 / info.sample_rate_hz;
 }
 
+// In every segment, each reader makes its plan and its buffers on a card anew, and the driver serves one at a time.
+std::size_t readers_worth_starting(std::uint64_t segment_bytes) {
+    return 2 + segment_bytes / 100'000'000;
+}
+
 SearchSettings for_one_search(SearchSettings settings, std::string_view name) {
     settings.false_alarms /= to_double(settings.searches.size());
     settings.searches = {std::string(name)};
@@ -152,6 +157,9 @@ void WatchPlan::fit_ring(const RecordingInfo& info, const ExecutionOptions& exec
 void WatchPlan::check(const RecordingInfo& info, bool has_gpu, const Observer& observer) {
     Words names;
     for (SegmentPlan& plan : segments) {
+        if (ExecutionOptions& execution = plan.settings.execution;
+            has_gpu && plan.longest_burst > 0 && !info.spectra && !execution.threads)
+            execution.threads = std::min(readers_worth_starting(stream_bytes(info, plan.length())), execution.cores());
         RecordingInfo own = at_full_length(info, {});
         own.samples = plan.length();
         SearchSettings settings = plan.settings;

@@ -48,8 +48,9 @@ bool SegmentSearch::must_skip(std::uint64_t first, std::uint64_t arrived_end) co
     const std::uint64_t ring = parts_.plan.ring_samples;
     if (parts_.is_stopping && lag > plan_.step && load_ * seconds_of(lag) > most_finishing_s)
         return true;
-    return !parts_.input.is_replay() &&
-           (arrived_end - first > ring - ring / 8 || (load_ > 1 && loads_ > 2 && lag > ring / 4));
+    const std::uint64_t backlog_end = parts_.input.wait_for(0, {}).backlog_end;
+    return !parts_.input.is_replay() && (arrived_end > std::max(first, backlog_end) + ring - ring / 8 ||
+                                         (load_ > 1 && loads_ > 2 && lag > ring / 4));
 }
 
 void SegmentSearch::run() {

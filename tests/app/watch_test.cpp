@@ -70,6 +70,16 @@ TEST_CASE("a watch lists its candidates with UTC, prints them as JSON, and gives
     CHECK(report.find("refresh") == std::string::npos);
 }
 
+TEST_CASE("a watch's timings stay out of its JSON and its job file") {
+    const Scratch scratch;
+    scratch.write("a.cs8", line_and_bursts(4));
+    const Outcome outcome = succeed(scratch, "watch a.cs8" + watched + "--json --timings -o out");
+    CHECK_CONTAINS(outcome.err, "peaks: baselines");
+    for (const std::string_view line : split(trimmed(outcome.out), '\n'))
+        CHECK(nlohmann::json::accept(line));
+    CHECK(read_file(scratch / "out/job.yaml").find("timings") == std::string::npos);
+}
+
 TEST_CASE("a program that hangs or fails does not hold up a watch") {
     const Scratch scratch;
     scratch.write("a.cs8", line_and_bursts(48));

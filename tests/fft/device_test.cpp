@@ -26,6 +26,25 @@ TEST_CASE("a compiled kernel is kept, and used again") {
     CHECK(fs::last_write_time(entry) == long_ago);
 }
 
+TEST_CASE("pinned memory is used again, and a new size takes the place of the oldest") {
+    const std::shared_ptr<fft::Device> device = test_device();
+    const fft::Queue queue = device->make_queue();
+    fft::PinnedStock stock;
+    stock.start_keeping();
+    auto first = stock.take(queue, 1000);
+    auto second = stock.take(queue, 1000);
+    const fft::PinnedMemory* const kept = first.get();
+    std::ranges::fill(first->bytes(), std::byte{7});
+    std::ranges::fill(second->bytes(), std::byte{8});
+    stock.give_back(std::move(second));
+    stock.give_back(std::move(first));
+    const auto other = stock.take(queue, 600);
+    CHECK(other->bytes().size() == 600);
+    const auto again = stock.take(queue, 1000); // the older has made room
+    CHECK(again.get() == kept);
+    CHECK(again->bytes()[999] == std::byte{7});
+}
+
 TEST_CASE("a damaged cache entry is harmless, and is replaced") {
     const Scratch cache;
     REQUIRE(works_with_cache(cache.path()));

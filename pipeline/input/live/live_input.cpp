@@ -3,6 +3,7 @@
 #include "pipeline/core/error.hpp"
 #include "pipeline/input/live/sources.hpp"
 
+#include <future>
 #include <thread>
 
 namespace ozma {
@@ -70,6 +71,7 @@ struct LiveInput::State {
     Reception reception;
     RecordingInfo info;
     std::jthread receiver;
+    std::future<void> allocation; // if memory runs out, the receiver meets that too, and reports it
 };
 
 std::unique_ptr<LiveInput> LiveInput::open(const InputSettings& settings, const RadioSettings& radio,
@@ -91,7 +93,10 @@ const RecordingInfo& LiveInput::info() const {
 }
 
 void LiveInput::start(std::uint64_t ring_samples) {
-    state_->reception.ring.start(ring_samples, state_->source->pace == LiveSource::Pace::real_time);
+    LiveRing& ring = state_->reception.ring;
+    ring.start(ring_samples);
+    if (state_->source->pace == LiveSource::Pace::real_time)
+        state_->allocation = std::async(std::launch::async, [&ring] { ring.allocate_ahead(); });
 }
 
 void LiveInput::stop() {

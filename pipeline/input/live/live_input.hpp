@@ -59,6 +59,7 @@ public:
         IndexRange samples; ///< that the ring holds, and that will not change until they are overwritten
         bool has_ended = false;
         std::optional<std::string> failure{}; ///< why it ended, if that was not the stream's own end or stop()
+        std::uint64_t backlog_end = 0;        ///< the samples before it stay for as long as it does
     };
     /// Returns once the samples before `end` have arrived, the stream has ended, or the time is up.
     Arrived wait_for(std::uint64_t end, std::chrono::milliseconds patience);

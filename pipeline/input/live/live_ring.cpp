@@ -131,16 +131,18 @@ void LiveRing::finish(std::optional<std::string> failure) {
     changed_.notify_all();
 }
 
-void LiveRing::start(std::uint64_t samples, bool cannot_wait) {
-    std::unique_lock lock(mutex_);
+void LiveRing::start(std::uint64_t samples) {
+    const std::lock_guard lock(mutex_);
     capacity_ = up_to_bytes(std::max<std::uint64_t>(samples, 1));
     backlog_end_ = std::max(backlog_end_, end_);
     has_started_ = true;
     changed_.notify_all();
+}
 
-    // The receiver of a fast stream has no time for page faults.
+void LiveRing::allocate_ahead() {
     constexpr double fast_bytes_per_s = 2e8;
-    while (cannot_wait && bytes_per_s_ > fast_bytes_per_s && !has_ended_ &&
+    std::unique_lock lock(mutex_);
+    while (bytes_per_s_ > fast_bytes_per_s && !has_ended_ && !is_stopped_ &&
            blocks_.size() + spare_blocks_.size() < most_blocks()) {
         lock.unlock();
         Block block = std::make_shared<PageBuffer>(block_bytes_ * channel_groups_);
@@ -167,7 +169,7 @@ LiveInput::Arrived LiveRing::wait_for(std::uint64_t end, std::chrono::millisecon
         awaited_end_ = std::min(awaited_end_, end);
         return end_ >= end || has_ended_;
     });
-    return {{first_, end_}, has_ended_, failure_};
+    return {{first_, end_}, has_ended_, failure_, backlog_end_};
 }
 
 std::vector<Gap> LiveRing::read(std::uint64_t offset, const ReadRequest& request) const {

@@ -36,8 +36,9 @@ public:
 
     // For any thread.
 
-    /// The ring of a fast source that `cannot_wait` is allocated at once.
-    void start(std::uint64_t samples, bool cannot_wait = false);
+    void start(std::uint64_t samples);
+    /// Allocates the rest of a fast stream's ring, whose writer has no time for page faults. It may take seconds.
+    void allocate_ahead();
     void release(std::uint64_t sample);
     void stop();
     LiveInput::Arrived wait_for(std::uint64_t end, std::chrono::milliseconds patience) const;

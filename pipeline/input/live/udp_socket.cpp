@@ -55,6 +55,7 @@ UdpSocket::UdpSocket(std::string name, const UdpAddress& address)
         throw InputError(name_, "cannot receive there: " + system_failure() +
                                     "; name an address of this machine, and a free port")
             .about("input");
+    set(SOL_SOCKET, SO_RCVBUFFORCE, wanted_buffer_bytes); // CAP_NET_ADMIN may go beyond net.core.rmem_max
     expect(65536);
 }
 

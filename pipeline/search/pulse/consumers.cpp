@@ -37,15 +37,13 @@ struct RunSearch {
     }
 
     // It needs the series of all trials.
-    [[nodiscard]] std::vector<dispersed::Periodic> sources(const RunCrossings& crossings, const Work& work,
-                                                           std::size_t threads) {
+    [[nodiscard]] std::vector<dispersed::Periodic> sources(const RunCrossings& crossings) {
         const dispersed::DedispersionTables& tables = planned.planned->tables;
         const dispersed::FoldedSources folded = [&](const auto& subtract) {
             return periods.folding ? periods.folding->sources(crossings.folds, tables, subtract)
                                    : std::vector<dispersed::Periodic>{};
         };
-        return periods.fourier ? refined_pulsars(tables, *periods.fourier, crossings.harmonic_sums, folded,
-                                                 {work.backend, work.execution.checks(), threads})
+        return periods.fourier ? refined_pulsars(tables, *periods.fourier, crossings.harmonic_sums, folded)
                                : folded({});
     }
 
@@ -104,7 +102,7 @@ protected:
         RunSearch& own = current_.emplace(
             RunSearch{run, range, schedule_.input_of(run, plan, fft::divide_up(memory_.stage_threads(), readers_)),
                       Clusters(plan, stream_.settings.max_candidates),
-                      PeriodSearches(range, folder(), memory_.period_threads())});
+                      PeriodSearches(range, folder(), work_, memory_.period_threads())});
         if (range.work.read.size() == 0)
             return;
         if (plan.band.stored)
@@ -241,8 +239,7 @@ public:
         const double fourier_share = !search.periods.fourier ? 0 : (search.periods.folding ? 0.8 : 1);
         RunCrossings crossings{search.run};
         if (search.periods.fourier) {
-            crossings.harmonic_sums = search.periods.fourier->scan(work_.backend, work_.execution.checks(),
-                                                                   search.coverage.digest, follow(0, fourier_share));
+            crossings.harmonic_sums = search.periods.fourier->scan(search.coverage.digest, follow(0, fourier_share));
             crossings.sample_gamma_shape = search.periods.fourier->gamma_shape();
         }
         if (search.periods.folding) {
@@ -279,7 +276,7 @@ private:
         found.coverage.add(search.coverage);
         if (work_.part.is_whole()) {
             add_pulses(search.clusters, search.input, stream_.settings.max_candidates, found);
-            add_sources(search.sources(crossings, work_, memory_.period_threads().fourier), search.input, found);
+            add_sources(search.sources(crossings), search.input, found);
             return;
         }
         found.overflowed = found.overflowed || search.clusters.overflowed();
@@ -311,7 +308,7 @@ public:
     void end_segment() override {
         end_dedispersion();
         RunCrossings& crossings = found_.crossings[next_];
-        add_sources(current_->sources(crossings, work_, memory_.period_threads().fourier), current_->input, found_);
+        add_sources(current_->sources(crossings), current_->input, found_);
         crossings = {crossings.run, std::move(crossings.events)};
         current_.reset();
     }

@@ -31,7 +31,8 @@ void PulseMemory::claim(MemoryPlan& memory) const {
     memory.fixed += fourier_needs_.fixed + std::max(dispersed::Folding::thread_bytes(plan_), fourier_needs_.per_thread);
     if (plan_.folded_period && work_.backend.device)
         memory.fixed +=
-            dispersed::DeviceFolder::host_bytes(*work_.backend.device, plan_.octaves[plan_.folded_octave].bins);
+            dispersed::DeviceFolder::host_bytes(*work_.backend.device, plan_.octaves[plan_.folded_octave].bins) +
+            dispersed::SeriesWhitener::host_bytes(work_.backend, dispersed::FoldScan(plan_, 1).padded_samples());
     for (const dispersed::Tree& tree : schedule_.longest().tables.trees)
         memory.fixed += 2 * (tree.rows.size() * sizeof(dispersed::Row) + tree.sums.size() * sizeof(dispersed::Sum) +
                              tree.terms.size() * sizeof(std::uint32_t));

@@ -44,12 +44,13 @@ void read_from(const PackedData& data, Read read) {
 } // namespace
 
 PeriodSearches::PeriodSearches(const Schedule::PlannedRange& range, const std::filesystem::path& folder,
-                               Threads threads)
+                               const Work& work, Threads threads)
     : planned(range.planned) {
     if (range.work.fold_trials.size() > 0)
         folding.emplace(planned->plan, range.work.fold_trials, folder, threads.folding);
     if (range.work.fourier_trials.size() > 0)
-        fourier.emplace(planned->fourier.value(), range.work.fourier_trials, folder, threads.fourier);
+        fourier.emplace(planned->fourier.value(), range.work.fourier_trials, folder,
+                        dispersed::SearchMeans{work.backend, work.execution.checks(), threads.fourier});
 }
 
 void PeriodSearches::add(const dispersed::SeriesPiece& piece, ThreadTeam& team) {

@@ -17,7 +17,8 @@ struct PeriodSearches {
     };
 
     /// Throws InputError if the folder lacks room.
-    PeriodSearches(const Schedule::PlannedRange& range, const std::filesystem::path& folder, Threads threads);
+    PeriodSearches(const Schedule::PlannedRange& range, const std::filesystem::path& folder, const Work& work,
+                   Threads threads);
 
     void add(const dispersed::SeriesPiece& piece, ThreadTeam& team);
     /// Writes a part's series, which it must hold.

@@ -1,5 +1,6 @@
 #include "pipeline/stages/dm_plan/series_noise.hpp"
 
+#include "fft/transform.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/stages/noise/blocks.hpp"
 
@@ -54,15 +55,16 @@ ExcessVariance excess_variance_of(std::span<const double> running, std::size_t w
     constexpr double clamped_mean = 0.9205; // the mean of min(x^2, 4), for a standard normal x
     constexpr int max_rounds = 12;
     const std::size_t step = (width + 1) / 2;
+    std::vector<float> squares(fft::divide_up(running.size() - std::min(width, running.size()), step));
+    for (std::size_t i = 0; i < squares.size(); ++i)
+        squares[i] = static_cast<float>(std::pow(running[i * step + width] - running[i * step], 2));
+    const double all = std::max(to_double(squares.size()), 1.0);
     double excess = 1;
     for (int round = 0; round < max_rounds; ++round) {
-        double total = 0;
-        double count = 0;
-        for (std::size_t i = 0; i + width < running.size(); i += step, ++count) {
-            const double sum = running[i + width] - running[i];
-            total += std::min(sum * sum, 4 * excess * variance);
-        }
-        const double next = total / std::max(count, 1.0) / clamped_mean / variance;
+        const double most = 4 * excess * variance;
+        const SumUpTo low = sum_up_to(squares, static_cast<float>(most));
+        const double next =
+            (low.total + (to_double(squares.size()) - low.count) * most) / all / clamped_mean / variance;
         const bool settled = next < 1.02 * excess;
         excess = next;
         if (settled)
@@ -71,14 +73,8 @@ ExcessVariance excess_variance_of(std::span<const double> running, std::size_t w
     // Clamped signals still raise the estimate, so sums beyond 3 sigma are now left out.
     for (int round = 0; round < 3 && excess > 1; ++round) {
         constexpr double kept_mean = 0.9733; // the mean of x^2 where that is below 9, for a standard normal x
-        double total = 0;
-        double count = 0;
-        for (std::size_t i = 0; i + width < running.size(); i += step)
-            if (const double square = std::pow(running[i + width] - running[i], 2); square < 9 * excess * variance) {
-                total += square;
-                ++count;
-            }
-        excess = count > 0 ? total / count / kept_mean / variance : excess;
+        const SumUpTo low = sum_up_to(squares, static_cast<float>(9 * excess * variance));
+        excess = low.count > 0 ? low.total / low.count / kept_mean / variance : excess;
     }
     const double error = std::sqrt(2 * to_double(width) / to_double(running.size()));
     return excess > 1 + 2 * error ? ExcessVariance{excess, excess * (1 + error)} : ExcessVariance{};

@@ -147,6 +147,10 @@ double FoldScan::host_steps(bool has_gpu) const {
     return all;
 }
 
+std::size_t FoldScan::padded_samples() const {
+    return PaddedSeries::samples_for(bins_, ranges_.back().factor);
+}
+
 bool FoldScan::needs(std::size_t trial) const {
     return std::ranges::any_of(
         ranges_, [&](const PeriodRange& range) { return std::ranges::binary_search(range.trials, trial); });
@@ -158,20 +162,21 @@ double FoldScan::limit_at(double duty) const {
     return std::sqrt(gamma_shape) * (gamma_threshold(gamma_shape, sigma_) - 1);
 }
 
-SeriesTransform FoldScan::whitened(std::vector<float> series, bool* is_disturbed) const {
+SeriesTransform FoldScan::whitened(std::vector<float> series, const SeriesWhitener& whitener,
+                                   bool* is_disturbed) const {
     const Timed timed("folding: whitening");
     const PeriodRange& longest = ranges_.back();
     const bool has_transients = remove_transients(series, baseline_bins(longest.period.high) * longest.factor);
-    SeriesTransform transform(series, longest.factor);
+    PaddedSeries padded(series, longest.factor);
     series = std::vector<float>();
-    const NoiseSpectrum noise = transform.noise();
-    transform.whiten(noise);
+    WhitenedSeries white = whitener.whitened(std::move(padded));
     if (is_disturbed != nullptr)
-        *is_disturbed = has_transients || noise.is_coloured();
-    return transform;
+        *is_disturbed = has_transients || white.noise.is_coloured();
+    return std::move(white.transform);
 }
 
-std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::vector<float> series, FoldPeakFinder& finder) const {
+std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::vector<float> series, const SeriesWhitener& whitener,
+                                         FoldPeakFinder& finder) const {
     constexpr std::size_t max_subtracted = 8;
     constexpr int max_searches = 3;
     constexpr double crowding_score = 3; // a score is an S/N over its limit
@@ -182,7 +187,7 @@ std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::vector<float> s
         std::vector<FoldCrossing> crossings;
         {
             bool is_disturbed = false;
-            const SeriesTransform transform = whitened(series, &is_disturbed);
+            const SeriesTransform transform = whitened(series, whitener, &is_disturbed);
             if (looks && has_room)
                 crossings = quick_look(trial, series, is_disturbed, finder);
             looks = !crossings.empty();

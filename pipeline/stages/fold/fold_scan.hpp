@@ -8,7 +8,7 @@
 #include "pipeline/stages/dm_plan/dm_plan.hpp"
 #include "pipeline/stages/fold/ffa.hpp"
 #include "pipeline/stages/fold/profile.hpp"
-#include "pipeline/stages/fold/whitening.hpp"
+#include "pipeline/stages/fold/series_whitener.hpp"
 
 namespace ozma {
 class State;
@@ -52,13 +52,16 @@ public:
     [[nodiscard]] double threshold_sigma() const { return sigma_; }
     /// Roughly the host's work for all trials, in the steps of a Forecast.
     [[nodiscard]] double host_steps(bool has_gpu) const;
+    /// Of a series as it is transformed.
+    [[nodiscard]] std::size_t padded_samples() const;
     [[nodiscard]] bool needs(std::size_t trial) const;
     /// Returns the bright sources, and the few best crossings of the rest in each range. It is thread-safe.
     [[nodiscard]] std::vector<FoldCrossing> scan(std::size_t trial, std::vector<float> series,
-                                                 FoldPeakFinder& finder) const;
+                                                 const SeriesWhitener& whitener, FoldPeakFinder& finder) const;
     /// The series as the full search folds it. `is_disturbed` is set if that differs from the series by more than a
     /// trend.
-    [[nodiscard]] SeriesTransform whitened(std::vector<float> series, bool* is_disturbed = nullptr) const;
+    [[nodiscard]] SeriesTransform whitened(std::vector<float> series, const SeriesWhitener& whitener = {},
+                                           bool* is_disturbed = nullptr) const;
 
 private:
     [[nodiscard]] double limit_at(double duty) const;

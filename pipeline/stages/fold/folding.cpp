@@ -47,11 +47,12 @@ const std::vector<FoldCrossing>& Folding::scan(const Backend& backend, Checks ch
     if (gamma_shape() == 0)
         return crossings_;
     const FoldScan scan(plan_, gamma_shape());
+    const SeriesWhitener whitener(backend, checks, scan.padded_samples());
     FoldPeakFinder finder(backend, checks, scan.ranges().front().bins, plan_.fold_bins);
     const std::size_t first = trials_.first + scanned_;
     const auto scan_trial = [&](std::uint64_t task) {
         const std::size_t trial = first + task;
-        return scan.needs(trial) ? scan.scan(trial, series_of(trial), finder) : std::vector<FoldCrossing>{};
+        return scan.needs(trial) ? scan.scan(trial, series_of(trial), whitener, finder) : std::vector<FoldCrossing>{};
     };
     run_in_order(
         trials_.end - first, {threads_, 16 * threads_}, [&] { return scan_trial; },

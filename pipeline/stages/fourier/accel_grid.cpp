@@ -34,7 +34,7 @@ std::vector<double> rays(double most, double step, double top, double reach) {
 } // namespace
 
 SpectrumShape::SpectrumShape(const DmPlan& plan, std::size_t octave)
-    : bins(SeriesTransform::padded_size(plan.octaves[octave].bins) / 2),
+    : bins(PaddedSeries::samples_for(plan.octaves[octave].bins) / 2),
       filled(to_double(plan.band.samples) / to_double(2 * bins * plan.octaves[octave].bin)),
       first_u(to_double(plan.octaves[octave].bin) / 2 / to_double(plan.band.samples) - 0.5) {}
 

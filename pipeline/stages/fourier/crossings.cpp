@@ -56,7 +56,7 @@ FourierCrossing FourierTrials::crossing_of(const PlaneHit& hit, const AccelGrid&
 double FourierTrials::host_steps(bool has_gpu) const {
     std::map<std::size_t, double> steps; // of one series
     for (const auto& [octave, own] : grids_) {
-        steps[octave] = 4 * spectrum_steps(2 * own.bins);
+        steps[octave] = (has_gpu ? 0.7 : 4) * spectrum_steps(2 * own.bins);
         for (const Wedge& wedge : std::span(own.wedges).first(has_gpu ? 0 : own.wedges.size()))
             steps[octave] +=
                 to_double(own.blocks(wedge) * own.oversampling * wedge.trials()) * spectrum_steps(own.block);

@@ -10,6 +10,8 @@ namespace ozma::dispersed {
 namespace {
 
 constexpr std::size_t hits_room = 16384;
+// A card takes longer to start a work-group than to sum one column with it.
+constexpr std::size_t summed_columns = 4;
 
 // A work-item holds its points twice over. With 32 of them, other makers' cards have too few registers for that.
 fft::Layout plane_layout(const fft::Device& device, const AccelGrid& grid) {
@@ -30,6 +32,8 @@ cl::Program build_plane_kernels(fft::Device& device, const AccelGrid& grid) {
     define.add("WEDGE", wedge_trials);
     define.add("CELL", cell_columns);
     define.add("MOST_POWERS", max_harmonics);
+    define.add("GROUP", plain_group_items(device));
+    define.add("SUMMED", summed_columns);
     fft::Source source = fft::block_source(plane_layout(device, grid), device.has_fma());
     source.text.append(define.text()).append(kernels::acceleration);
     return device.build(source);
@@ -66,11 +70,11 @@ public:
                                as_uint(wedge.trials()), limits_.single, limits_.scale(), first, as_uint(wedge.columns),
                                plane_, as_uint(pitch_), best_);
             queue_.launch(correlate_, grid_.blocks(wedge) * grid_.oversampling * pass_.items(), pass_.group_items());
-            const std::size_t across = fft::divide_up(wedge.columns, plain_group_items(queue_));
+            const std::size_t across = fft::divide_up(wedge.columns, plain_group_items(queue_) * summed_columns);
             fft::set_arguments(sum_harmonics_, 0, plane_, as_uint(pitch_), as_uint(wedge.columns), as_uint(across),
                                first, as_uint(grid_.fundamentals.end), sum_limits_, best_,
                                as_uint(pitch_ / cell_columns));
-            if (across > 0)
+            if (across > 0 && grid_.stages > 1)
                 launch_groups(queue_, sum_harmonics_, across * wedge.trials() / 4);
             return collect();
         });

@@ -37,8 +37,9 @@ void add_crossings(std::vector<FourierCrossing> more, std::vector<FourierCrossin
 } // namespace
 
 FourierSearch::FourierSearch(const FourierTrials& trials, IndexRange own, const std::filesystem::path& folder,
-                             std::size_t threads)
-    : plan_(trials.plan()), own_(own), threads_(threads), trials_(trials) {
+                             SearchMeans means)
+    : plan_(trials.plan()), own_(own), means_(std::move(means)), trials_(trials),
+      whitener_(means_.backend, means_.checks, 2 * trials.finest().bins) {
     std::map<std::size_t, std::vector<std::size_t>> by_octave;
     for (const OctaveTrial& place : plan_.fourier_series(own))
         by_octave[place.octave].push_back(place.trial);
@@ -56,7 +57,9 @@ FourierSearch::Needs FourierSearch::needs(const FourierTrials& trials, const Bac
         for_device = plane + 2 * spectrum +
                      device_planes(*device, trials.finest()) *
                          (spectrum + (device->has_own_memory() ? 0 : plane + 2 * spectrum));
-    return {crossings_bytes + std::max(for_device, 8 * spectrum), 2 * spectrum + (backend.device ? 0 : plane)};
+    return {crossings_bytes + std::max(for_device, 8 * spectrum) +
+                SeriesWhitener::host_bytes(backend, 2 * trials.finest().bins),
+            2 * spectrum + (backend.device ? 0 : plane)};
 }
 
 void FourierSearch::add(const SeriesPiece& piece, ThreadTeam& team) {
@@ -79,10 +82,11 @@ SeriesSpectrum FourierSearch::spectrum_of(std::size_t trial, std::span<const Bri
     const Timed timed("pulsar: spectra");
     const OctaveTrial place =
         trial < plan_.fourier_trials() ? plan_.fourier->trials[trial] : plan_.fourier->zero_dm.value();
-    return {plan_, place.octave, [&](std::span<float> series) {
-                files_.at(place.octave).read(place.trial, series);
-                subtract_all(without, {plan_, place.octave, series});
-            }};
+    const auto read = [&](std::span<float> series) {
+        files_.at(place.octave).read(place.trial, series);
+        subtract_all(without, {plan_, place.octave, series});
+    };
+    return {plan_, place.octave, read, whitener_};
 }
 
 void FourierSearch::store(State& state) {
@@ -91,10 +95,9 @@ void FourierSearch::store(State& state) {
         state("files", file);
 }
 
-const std::vector<FourierCrossing>& FourierSearch::scan(const Backend& backend, Checks checks, Digest& digest,
-                                                        const std::function<void(double)>& progress) {
+const std::vector<FourierCrossing>& FourierSearch::scan(Digest& digest, const std::function<void(double)>& progress) {
     std::size_t kept = 0;
-    search_from(own_.first + scanned_, {}, backend, checks, [&](SeriesFindings found) {
+    search_from(own_.first + scanned_, {}, [&](SeriesFindings found) {
         digest.add(~(own_.first + scanned_) >> 1, found.probe, 1 + found.probe);
         add_crossings(std::move(found.crossings), crossings_, kept);
         progress(to_double(++scanned_) / to_double(own_.size()));
@@ -103,27 +106,27 @@ const std::vector<FourierCrossing>& FourierSearch::scan(const Backend& backend, 
     return crossings_;
 }
 
-std::vector<FourierCrossing> FourierSearch::scan_without(std::span<const BrightSource> sources, double r,
-                                                         const Backend& backend, Checks checks) const {
+std::vector<FourierCrossing> FourierSearch::scan_without(std::span<const BrightSource> sources, double r) const {
     std::vector<FourierCrossing> all;
     std::size_t kept = 0;
-    search_from(own_.first, {sources, r}, backend, checks,
+    search_from(own_.first, {sources, r},
                 [&](SeriesFindings found) { add_crossings(std::move(found.crossings), all, kept); });
     keep_best(all);
     return all;
 }
 
-void FourierSearch::search_from(std::size_t first, const Scope& scope, const Backend& backend, Checks checks,
+void FourierSearch::search_from(std::size_t first, const Scope& scope,
                                 const std::function<void(SeriesFindings)>& take) const {
     const std::vector<OctaveTrial>& all = plan_.fourier->trials;
+    const Backend& backend = means_.backend;
     const PlaneLimits& limits = trials_.limits();
     for (std::size_t end = first; first < own_.end && gamma_shape() > 0; first = end) {
         while (end < own_.end && all[end].octave == all[first].octave)
             ++end;
         const AccelGrid grid = trials_.grid(all[first].octave).up_to(scope.highest_r);
-        PlaneChecks plane_checks{Checker(checks)};
+        PlaneChecks plane_checks{Checker(means_.checks)};
         Pool<Plane> planes(
-            backend.device ? device_planes(*backend.device, grid) : threads_, "pulsar: waiting for a plane", [&] {
+            backend.device ? device_planes(*backend.device, grid) : means_.threads, "pulsar: waiting for a plane", [&] {
                 return backend.device
                            ? with_checks(make_device_plane(*backend.device, grid, limits), grid, limits, plane_checks)
                            : make_host_plane(grid, limits);
@@ -144,7 +147,7 @@ void FourierSearch::search_from(std::size_t first, const Scope& scope, const Bac
             return found;
         };
         run_in_order(
-            end - first, {threads_, 2 * threads_}, [&] { return search; }, take);
+            end - first, {means_.threads, 2 * means_.threads}, [&] { return search; }, take);
     }
 }
 

@@ -9,12 +9,18 @@
 
 namespace ozma::dispersed {
 
+/// What a search runs on.
+struct SearchMeans {
+    Backend backend;
+    Checks checks;
+    std::size_t threads;
+};
+
 class FourierSearch {
 public:
     /// `own` are some of FourierPlan::trials. Keeps a reference to the trials. Throws InputError if the folder lacks
     /// room.
-    FourierSearch(const FourierTrials& trials, IndexRange own, const std::filesystem::path& folder,
-                  std::size_t threads);
+    FourierSearch(const FourierTrials& trials, IndexRange own, const std::filesystem::path& folder, SearchMeans means);
 
     /// The host's memory, in bytes.
     struct Needs {
@@ -26,13 +32,12 @@ public:
     void add(const SeriesPiece& piece, ThreadTeam& team);
     [[nodiscard]] SeriesFile& file(std::size_t octave) { return files_.at(octave); }
     /// Searches the trials that are left. `progress` is called with the fraction that is done, and may call store().
-    const std::vector<FourierCrossing>& scan(const Backend& backend, Checks checks, Digest& digest,
-                                             const std::function<void(double)>& progress);
+    const std::vector<FourierCrossing>& scan(Digest& digest, const std::function<void(double)>& progress);
     /// Searches all its trials again without some sources, up to the frequency `r`.
-    [[nodiscard]] std::vector<FourierCrossing> scan_without(std::span<const BrightSource> sources, double r,
-                                                            const Backend& backend, Checks checks) const;
+    [[nodiscard]] std::vector<FourierCrossing> scan_without(std::span<const BrightSource> sources, double r) const;
 
     [[nodiscard]] const FourierTrials& trials() const { return trials_; }
+    [[nodiscard]] std::size_t threads() const { return means_.threads; }
     /// Fills `values`, which the result refers to.
     [[nodiscard]] RunSeries series_of(std::size_t trial, std::vector<float>& values) const;
     /// The trial after the last is FourierPlan::zero_dm. Threads may call this at once.
@@ -54,13 +59,13 @@ private:
     };
 
     // Hands `take` the findings of each trial from `first` on, in order.
-    void search_from(std::size_t first, const Scope& scope, const Backend& backend, Checks checks,
-                     const std::function<void(SeriesFindings)>& take) const;
+    void search_from(std::size_t first, const Scope& scope, const std::function<void(SeriesFindings)>& take) const;
 
     const DmPlan& plan_;
     IndexRange own_;
-    std::size_t threads_;
+    SearchMeans means_;
     const FourierTrials& trials_;
+    SeriesWhitener whitener_;
     std::map<std::size_t, SeriesFile> files_; // by octave
     std::size_t scanned_ = 0;
     std::vector<FourierCrossing> crossings_;

@@ -174,9 +174,8 @@ private:
 
 class PulsarSifter {
 public:
-    PulsarSifter(const DedispersionTables& tables, const FourierSearch& search, const SearchMeans& means)
-        : tables_(tables), search_(search), plan_(search.trials().plan()), means_(means),
-          bright_(tables, search), rows_{plan_} {}
+    PulsarSifter(const DedispersionTables& tables, const FourierSearch& search)
+        : tables_(tables), search_(search), plan_(search.trials().plan()), bright_(tables, search), rows_{plan_} {}
 
     std::vector<Periodic> run(const std::vector<FourierCrossing>& crossings, const FoldedSources& folded_sources) {
         sift_rest(crossings);
@@ -191,7 +190,7 @@ public:
             std::erase_if(rows_.all, [&](const Periodic& row) { return is_in_remains(row); });
         }
         std::vector<Periodic> sources = rows_.with(folded);
-        PulsarFitter fitter(tables_, search_, {}, means_.threads);
+        PulsarFitter fitter(tables_, search_, {}, search_.threads());
         for (Periodic& source : sources)
             if (!source.orbit)
                 source.orbit = fitter.orbit_at(source);
@@ -201,7 +200,7 @@ public:
 private:
     void sift_rest(std::vector<FourierCrossing> crossings) {
         const Timed timed("pulsar: sifting");
-        PulsarFitter fitter(tables_, search_, bright_.sources(), means_.threads);
+        PulsarFitter fitter(tables_, search_, bright_.sources(), search_.threads());
         sift(
             search_.trials(), std::move(crossings),
             [&](const auto&... arguments) { return fitter.measure(arguments...); }, rows_);
@@ -271,15 +270,13 @@ private:
             known.add(own.spin(), own.powers());
             drop_faded(crossings, known, search_.trials());
         }
-        std::ranges::move(search_.scan_without(bright_.sources(), highest_r, means_.backend, means_.checks),
-                          std::back_inserter(crossings));
+        std::ranges::move(search_.scan_without(bright_.sources(), highest_r), std::back_inserter(crossings));
         return crossings;
     }
 
     const DedispersionTables& tables_;
     const FourierSearch& search_;
     const DmPlan& plan_;
-    const SearchMeans& means_;
     Subtraction bright_;
     Rows rows_; // of the Fourier search
 };
@@ -288,8 +285,8 @@ private:
 
 std::vector<Periodic> refined_pulsars(const DedispersionTables& tables, const FourierSearch& search,
                                       const std::vector<FourierCrossing>& crossings,
-                                      const FoldedSources& folded_sources, const SearchMeans& means) {
-    return PulsarSifter(tables, search, means).run(crossings, folded_sources);
+                                      const FoldedSources& folded_sources) {
+    return PulsarSifter(tables, search).run(crossings, folded_sources);
 }
 
 std::vector<Periodic> unrefined_pulsars(const FourierTrials& trials, double gamma_shape,

@@ -14,17 +14,10 @@ namespace ozma::dispersed {
 /// first.
 using FoldedSources = std::function<std::vector<Periodic>(const std::function<void(std::span<float>)>& subtract)>;
 
-/// What a second search runs on.
-struct SearchMeans {
-    const Backend& backend;
-    Checks checks;
-    std::size_t threads;
-};
-
 /// One entry for each source, including those of fast folding. The search must hold all trials' series.
 std::vector<Periodic> refined_pulsars(const DedispersionTables& tables, const FourierSearch& search,
                                       const std::vector<FourierCrossing>& crossings,
-                                      const FoldedSources& folded_sources, const SearchMeans& means);
+                                      const FoldedSources& folded_sources);
 
 /// What can be told without the series. `gamma_shape` is that of one sample of them.
 std::vector<Periodic> unrefined_pulsars(const FourierTrials& trials, double gamma_shape,

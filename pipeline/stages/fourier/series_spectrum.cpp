@@ -38,15 +38,19 @@ void remove_stray_bursts(std::span<float> series) {
         value -= mean;
 }
 
+PaddedSeries without_stray_bursts(std::size_t bins, const std::function<void(std::span<float>)>& read) {
+    return {bins, [&](std::span<float> series) {
+                read(series);
+                remove_stray_bursts(series);
+            }};
+}
+
 } // namespace
 
 SeriesSpectrum::SeriesSpectrum(const DmPlan& plan, std::size_t octave,
-                               const std::function<void(std::span<float>)>& read)
-    : SpectrumShape(plan, octave), transform(plan.octaves[octave].bins, [&](std::span<float> series) {
-          read(series);
-          remove_stray_bursts(series);
-      }) {
-    transform.whiten(transform.noise());
+                               const std::function<void(std::span<float>)>& read, const SeriesWhitener& whitener)
+    : SpectrumShape(plan, octave),
+      transform(whitener.whitened(without_stray_bursts(plan.octaves[octave].bins, read)).transform) {
     const std::span<std::complex<float>> values = transform.values();
     const double padded_samples = to_double(2 * bins * plan.octaves[octave].bin);
     const auto place_of = [&](double place) {

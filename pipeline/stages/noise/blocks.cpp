@@ -275,4 +275,20 @@ std::vector<Estimate> smooth_blocks(std::span<const Estimate> blocks, const Bloc
     return all;
 }
 
+// Floats hold the sum of one piece well enough.
+OZMA_VECTORIZED SumUpTo sum_up_to(std::span<const float> values, float most) {
+    constexpr std::size_t piece = 1024;
+    const auto terms_of = [&](const EightFloats& some, std::array<EightFloats, 2>& terms)
+        __attribute__((always_inline)) {
+        terms[0] = some <= most ? some : EightFloats{};
+        terms[1] = some <= most ? EightFloats{} + 1 : EightFloats{};
+    };
+    SumUpTo all;
+    for (std::size_t first = 0; first < values.size(); first += piece) {
+        const auto [total, count] = sums_of<2>(values.subspan(first, std::min(piece, values.size() - first)), terms_of);
+        all = {all.total + total, all.count + count};
+    }
+    return all;
+}
+
 } // namespace ozma

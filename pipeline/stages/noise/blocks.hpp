@@ -92,6 +92,14 @@ inline float short_median(std::span<float> values) {
     return values[values.size() / 2] / 2 + values[(values.size() - 1) / 2] / 2;
 }
 
+struct SumUpTo {
+    double total = 0;
+    double count = 0;
+};
+
+/// Of the values that are `most` or less.
+SumUpTo sum_up_to(std::span<const float> values, float most);
+
 using EightFloats = float __attribute__((vector_size(32)));
 
 /// Makes `Count` sums over the values, eight at a time, since the compiler may not reorder a sum of floats by itself.

@@ -52,6 +52,7 @@ TEST_CASE("a live ring keeps what came before its start, and then only its size"
     ring.start(100'000);
     write_next(ring, 100'000);
     CHECK(bytes_found(ring, {0, 400'008}) == 400'000);
+    CHECK(ring.wait_for(0, {}).backlog_end == 300'000);
     write_next(ring, 80'000);
     CHECK(ring.wait_for(0, {}).samples.first == 380'000);
     CHECK(bytes_found(ring, {0, 480'000}) == 100'000);
