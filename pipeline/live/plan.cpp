@@ -56,6 +56,7 @@ SegmentPlan in_short_segments(SegmentPlan plan, const LiveNeeds& needs, std::uin
         in_whole_frames(std::max({usual, (needs.before + needs.after) / 2, needs.least / 4, plan.frame}), plan.frame);
     plan.after = needs.after;
     plan.before = needs.before;
+    plan.swept_hz = needs.swept_hz;
     plan.before += in_whole_frames(std::max(plan.length(), needs.least), plan.frame) - plan.length();
     return plan;
 }

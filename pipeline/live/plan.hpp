@@ -28,6 +28,7 @@ struct SegmentPlan {
     std::uint64_t before = 0;
     std::uint64_t after = 0;
     std::uint64_t longest_burst = 0; ///< a narrowband signal that goes on for longer is a line
+    double swept_hz = 0;             ///< the band that a dispersed pulse crosses
     std::string_view way_to_less_time{};
     double host_cores = 0; ///< that it is forecast to keep busy; 0 if they are few
 

@@ -156,8 +156,16 @@ SegmentSearch::Found SegmentSearch::search(IndexRange samples) {
     return {};
 }
 
+// Whether later samples could not show it to be something else. The start of a longer sweep lies in a part of the band.
+bool SegmentSearch::is_plain_pulse(const Sighting& pulse) const {
+    const Candidate& row = pulse.row;
+    const std::uint64_t end = pulse.stretch->samples.end;
+    return row.sigma >= clear_sigma && row.flags.empty() && row.bandwidth_hz > 0.75 * plan_.swept_hz &&
+           seconds_of(end - std::min(pulse.samples.end, end)) > 4 * row.width_s.value() + seconds_of(plan_.step) / 16;
+}
+
 // A pulse belongs to the segment in whose step its sweep begins. Segments measure that a little differently, so each
-// also takes those just before its step, unless they are known.
+// also takes those just before its step, unless they are known. A plain pulse does not wait for its own segment.
 void SegmentSearch::search_segment(IndexRange segment, bool is_last) {
     const Clock::time_point start = Clock::now();
     const std::uint64_t own_end = is_last ? segment.end : segment.end - plan_.after;
@@ -166,7 +174,7 @@ void SegmentSearch::search_segment(IndexRange segment, bool is_last) {
         return skip_to(own_end, "not searchable");
     const std::uint64_t own_first = done_ - std::min(done_, plan_.before / 4 + 2 * plan_.frame);
     std::erase_if(found.sightings, [&](const Sighting& one) {
-        return one.row.dm ? one.samples.first < own_first || one.samples.first >= own_end
+        return one.row.dm ? one.samples.first < own_first || (one.samples.first >= own_end && !is_plain_pulse(one))
                           : one.samples.end <= own_first || (!plan_.is_short && !one.is_lasting());
     });
     if (plan_.longest_burst > 0)

@@ -44,6 +44,7 @@ private:
     [[nodiscard]] bool must_skip(std::uint64_t first, std::uint64_t arrived_end) const;
     Found search(IndexRange samples);
     [[nodiscard]] SearchResult search_recording(const Recording& recording, SearchSettings& settings);
+    [[nodiscard]] bool is_plain_pulse(const Sighting& pulse) const;
     void search_segment(IndexRange segment, bool is_last);
     void skip_to(std::uint64_t sample, const std::string& cause);
     void publish(std::vector<Sighting> sightings);

@@ -68,6 +68,7 @@ struct LiveNeeds {
     /// A brief signal is measured right only if its segment has so much before and after its start.
     std::uint64_t before = 0;
     std::uint64_t after = 0;
+    double swept_hz = 0; ///< the band that a dispersed pulse crosses
 };
 
 /// Only `name` and `plan` are needed. The functions that take settings throw InputError.

@@ -1,6 +1,7 @@
 // `ozma watch` as a user meets it: its folder, its alerts, and how it ends and goes on.
 #include "tests/support/catch.hpp"
 #include "tests/support/program.hpp"
+#include "tests/support/pulses.hpp"
 #include "tests/support/signals.hpp"
 
 #include <fmt/core.h>
@@ -134,6 +135,19 @@ TEST_CASE("Ctrl-C and SIGTERM finish what has arrived, with status 0") {
     const nlohmann::json status = status_in(scratch);
     CHECK(status["running"] == false);
     CHECK(status["searches"][0]["searched_s"] == Approx(6 + 14.0 / 64));
+}
+
+// The first segment lasts 3.9 s, and answers for its first 1.8 s. The pipe then stays open, and no second one is
+// filled.
+TEST_CASE("a watch lists a strong pulse once its own sweep has come, but not the start of a longer sweep") {
+    const Scratch scratch;
+    scratch.write("a.cs8", Dynamic(4500, 32).pulse({500, 3000, 4, 40}).pulse({9000, 3500, 4, 2000}).fil());
+    with_open_pipe(scratch, "--format fil --search pulse --dm-max 11500 --device cpu -o out",
+                   "grep -qs ^pulse out/candidates.csv", "sleep 0.5; kill -KILL");
+    const std::vector<Row> rows = read_csv(scratch / "out/candidates.csv");
+    REQUIRE(rows.size() == 1);
+    CHECK(number(rows[0], "dm") == Approx(500).margin(20));
+    CHECK(number(rows[0], "time_s") == Approx(3).margin(0.005));
 }
 
 TEST_CASE("a watch that is killed keeps its rows, and goes on in the same folder") {

@@ -299,10 +299,12 @@ LiveNeeds live_needs(const Axes& axes, const SearchSettings& settings) {
     const dispersed::DmPlan plan = runs.plan_of(*runs.longest, axes, settings);
     const double sweep = plan.largest_dm() * plan.band.sweep;
     const auto samples = [&](double its_own) { return whole_up(its_own) * plan.band.values_per_sample(); };
+    const Interval band = plan.band.frequencies_of({0, plan.band.channels.size()});
     return {.finds_brief = true,
             .least = samples(16 * plan.width.high),
             .before = samples(2 * plan.width.high + sweep / 8),
-            .after = samples(2 * plan.width.high + sweep)};
+            .after = samples(2 * plan.width.high + sweep),
+            .swept_hz = band.high - band.low};
 }
 
 } // namespace
