@@ -4,6 +4,7 @@
 #include "pipeline/core/statistics.hpp"
 #include "pipeline/core/timings.hpp"
 #include "pipeline/stages/dm_plan/series_noise.hpp"
+#include "pipeline/stages/fold/few_turns.hpp"
 #include "pipeline/stages/fold/fold_peaks.hpp"
 #include "pipeline/stages/fold/single_pulses.hpp"
 #include "pipeline/stages/fold/subtraction.hpp"
@@ -211,7 +212,8 @@ std::vector<FoldCrossing> FoldScan::scan(std::size_t trial, std::vector<float> s
     }
 }
 
-// The best crossing of each range, the best first. The series is not whitened, so each width has its own variance.
+// The best crossings of two ranges, the best first, and any train with few turns. The series is not whitened, so each
+// width has its own variance.
 std::vector<FoldCrossing> FoldScan::quick_look(std::size_t trial, std::span<const float> series, bool is_disturbed,
                                                FoldPeakFinder& finder) const {
     const Timed timed("folding: quick look");
@@ -239,8 +241,26 @@ std::vector<FoldCrossing> FoldScan::quick_look(std::size_t trial, std::span<cons
             all.push_back(crossing);
         }
     }
+    constexpr std::size_t most_tried = 2;
     sort_by_score(all);
+    all.resize(std::min(all.size(), most_tried));
+    if (const std::optional<FoldCrossing> slow = is_disturbed ? with_few_turns(trial, series) : std::nullopt)
+        all.push_back(*slow);
     return all;
+}
+
+std::optional<FoldCrossing> FoldScan::with_few_turns(std::size_t trial, std::span<const float> series) const {
+    const auto periods_of = [](const PeriodRange& range) {
+        return Interval{range.period.low * to_double(range.factor), range.period.high * to_double(range.factor)};
+    };
+    const std::optional<PulseTrain> train =
+        train_of_few_turns(series, {periods_of(ranges_.front()).low, periods_of(ranges_.back()).high});
+    if (!train)
+        return std::nullopt;
+    std::size_t index = 0;
+    while (index + 1 < ranges_.size() && periods_of(ranges_[index]).high < train->period)
+        ++index;
+    return FoldCrossing{trial, index, train->scaled(1 / to_double(ranges_[index].factor))};
 }
 
 // The few best crossings of each range, the best first.
@@ -263,12 +283,11 @@ std::vector<FoldCrossing> FoldScan::full_search(std::size_t trial, const SeriesT
     return all;
 }
 
-// Subtracts the first crossing that a fit confirms, of the first few, and returns that fit.
+// Subtracts the first crossing that a fit confirms, and returns that fit.
 std::optional<FoldCrossing> FoldScan::take_out(std::span<const FoldCrossing> crossings, std::span<float> series) const {
     const Timed timed("folding: bright sources");
-    constexpr std::size_t most_tried = 2;
     constexpr double confirmed_score = 1.1; // a fit has more ways to find noise than the threshold allows for
-    for (FoldCrossing crossing : crossings.first(std::min(crossings.size(), most_tried))) {
+    for (FoldCrossing crossing : crossings) {
         const double factor = to_double(ranges_[crossing.range].factor);
         const TrainFit fit = fit_train(series, crossing.train.scaled(factor), fold_bins_ / 2);
         crossing.train = fit.train.scaled(to_double(fit.factor) / factor);

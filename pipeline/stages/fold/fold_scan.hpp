@@ -67,6 +67,7 @@ private:
     [[nodiscard]] double limit_at(double duty) const;
     [[nodiscard]] std::vector<FoldCrossing> quick_look(std::size_t trial, std::span<const float> series,
                                                        bool is_disturbed, FoldPeakFinder& finder) const;
+    [[nodiscard]] std::optional<FoldCrossing> with_few_turns(std::size_t trial, std::span<const float> series) const;
     [[nodiscard]] std::vector<FoldCrossing> full_search(std::size_t trial, const SeriesTransform& whitened,
                                                         FoldPeakFinder& finder) const;
     [[nodiscard]] std::optional<FoldCrossing> take_out(std::span<const FoldCrossing> crossings,

@@ -1,0 +1,62 @@
+#include "pipeline/stages/fold/few_turns.hpp"
+
+#include "pipeline/core/number.hpp"
+#include "pipeline/stages/dm_plan/series_noise.hpp"
+
+#include <array>
+
+namespace ozma::dispersed {
+namespace {
+
+constexpr std::size_t turn_cells = 16;
+
+// Fisher's F of the increments from cell to cell, grouped by their phase. `sums` are the series' running sums.
+double variance_ratio(std::span<const double> sums, double period) {
+    const auto sum_before = [&](std::size_t cell) {
+        const double place = to_double(cell) * period / turn_cells;
+        const auto bin = static_cast<std::size_t>(place);
+        return std::lerp(sums[bin], sums[bin + 1], place - to_double(bin));
+    };
+    const std::size_t increments = static_cast<std::size_t>(to_double(sums.size() - 2) * turn_cells / period) - 1;
+    std::array<double, turn_cells> totals{};
+    double total = 0;
+    double squares = 0;
+    for (std::size_t i = 0; i < increments; ++i) {
+        const double increment = sum_before(i + 2) - 2 * sum_before(i + 1) + sum_before(i);
+        totals.at(i % turn_cells) += increment;
+        total += increment;
+        squares += increment * increment;
+    }
+    double repeating = 0;
+    for (std::size_t phase = 0; phase < turn_cells; ++phase)
+        repeating += std::pow(totals.at(phase), 2) / to_double((increments - 1 - phase) / turn_cells + 1);
+    const double between = (repeating - total * total / to_double(increments)) / (turn_cells - 1);
+    return between / std::max((squares - repeating) / to_double(increments - turn_cells), 1e-12 * squares + 1e-30);
+}
+
+} // namespace
+
+std::optional<PulseTrain> train_of_few_turns(std::span<const float> series, Interval period) {
+    constexpr double most_turns = 16;
+    constexpr double step_turns = 1.0 / 64;
+    period.low = std::max({period.low, to_double(series.size()) / most_turns, 2.0 * turn_cells});
+    if (period.low > period.high)
+        return std::nullopt;
+    const std::size_t factor = std::max<std::size_t>(static_cast<std::size_t>(period.low) / (8 * turn_cells), 1);
+    const std::vector<double> sums = running_sums(downsampled(series, factor));
+    const double fewest_turns = to_double(series.size()) / period.high;
+    std::optional<PulseTrain> best;
+    for (std::size_t step = 0; to_double(step) * step_turns <= to_double(series.size()) / period.low - fewest_turns;
+         ++step) {
+        const double turns = fewest_turns + to_double(step) * step_turns;
+        const double own = to_double(series.size()) / turns;
+        const double ratio = variance_ratio(sums, own / to_double(factor));
+        // F exceeds this with a chance under 4e-7, from 4 turns to 16.
+        const double least_ratio = 3.5 + 13 / (turns - 1);
+        if (const double snr = std::sqrt((turn_cells - 1) * ratio); ratio > least_ratio && (!best || snr > best->snr))
+            best = {.period = own, .width = 2 * own / turn_cells, .snr = snr};
+    }
+    return best;
+}
+
+} // namespace ozma::dispersed
