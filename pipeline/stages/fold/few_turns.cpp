@@ -9,6 +9,7 @@ namespace ozma::dispersed {
 namespace {
 
 constexpr std::size_t turn_cells = 16;
+constexpr double most_of_few_turns = 16;
 
 // Fisher's F of the increments from cell to cell, grouped by their phase. `sums` are the series' running sums.
 double variance_ratio(std::span<const double> sums, double period) {
@@ -36,18 +37,17 @@ double variance_ratio(std::span<const double> sums, double period) {
 
 } // namespace
 
-std::optional<PulseTrain> train_of_few_turns(std::span<const float> series, Interval period) {
-    constexpr double most_turns = 16;
+std::optional<PulseTrain> train_of_few_turns(std::span<const float> series, double longest_period) {
     constexpr double step_turns = 1.0 / 64;
-    period.low = std::max({period.low, to_double(series.size()) / most_turns, 2.0 * turn_cells});
-    if (period.low > period.high)
+    const double shortest_period = std::max(to_double(series.size()) / most_of_few_turns, 2.0 * turn_cells);
+    if (shortest_period > longest_period)
         return std::nullopt;
-    const std::size_t factor = std::max<std::size_t>(static_cast<std::size_t>(period.low) / (8 * turn_cells), 1);
+    const std::size_t factor = std::max<std::size_t>(static_cast<std::size_t>(shortest_period) / (8 * turn_cells), 1);
     const std::vector<double> sums = running_sums(downsampled(series, factor));
-    const double fewest_turns = to_double(series.size()) / period.high;
+    const double fewest_turns = to_double(series.size()) / longest_period;
     std::optional<PulseTrain> best;
-    for (std::size_t step = 0; to_double(step) * step_turns <= to_double(series.size()) / period.low - fewest_turns;
-         ++step) {
+    for (std::size_t step = 0;
+         to_double(step) * step_turns <= to_double(series.size()) / shortest_period - fewest_turns; ++step) {
         const double turns = fewest_turns + to_double(step) * step_turns;
         const double own = to_double(series.size()) / turns;
         const double ratio = variance_ratio(sums, own / to_double(factor));
@@ -57,6 +57,25 @@ std::optional<PulseTrain> train_of_few_turns(std::span<const float> series, Inte
             best = {.period = own, .width = 2 * own / turn_cells, .snr = snr};
     }
     return best;
+}
+
+double period_of_best_repeats(std::span<const float> series, double period, double width) {
+    constexpr int rounds = 8;
+    constexpr int steps = 3;
+    const double turns = to_double(series.size()) / period;
+    if (turns > most_of_few_turns || turns < 3 || period < 2 * turn_cells || width < period / turn_cells)
+        return period;
+    const std::vector<double> sums = running_sums(series);
+    double best = period;
+    double reach = width / turns / 2;
+    for (int round = 0; round < rounds; ++round, reach /= steps) {
+        const double middle = best;
+        for (int step = -steps; step <= steps; ++step)
+            if (const double other = middle + reach * step / steps;
+                variance_ratio(sums, other) > variance_ratio(sums, best))
+                best = other;
+    }
+    return variance_ratio(sums, best) > 1.5 * variance_ratio(sums, period) ? best : period;
 }
 
 } // namespace ozma::dispersed

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "pipeline/stages/fold/profile.hpp"
-#include "pipeline/stream/selection.hpp"
 
 #include <optional>
 
@@ -12,6 +11,10 @@ namespace ozma::dispersed {
 
 /// The train that repeats best, among the periods that have few turns, unless noise may well have made it. Its S/N is
 /// rough, and its start is not measured.
-std::optional<PulseTrain> train_of_few_turns(std::span<const float> series, Interval period);
+std::optional<PulseTrain> train_of_few_turns(std::span<const float> series, double longest_period);
+
+/// Whitening spreads wide pulses over the series' ends, which biases a template's period if there are few turns. This
+/// is the nearby period at which the turns are most alike, if they are clearly more so there; otherwise `period`.
+double period_of_best_repeats(std::span<const float> series, double period, double width);
 
 } // namespace ozma::dispersed

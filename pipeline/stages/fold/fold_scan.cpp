@@ -250,15 +250,12 @@ std::vector<FoldCrossing> FoldScan::quick_look(std::size_t trial, std::span<cons
 }
 
 std::optional<FoldCrossing> FoldScan::with_few_turns(std::size_t trial, std::span<const float> series) const {
-    const auto periods_of = [](const PeriodRange& range) {
-        return Interval{range.period.low * to_double(range.factor), range.period.high * to_double(range.factor)};
-    };
-    const std::optional<PulseTrain> train =
-        train_of_few_turns(series, {periods_of(ranges_.front()).low, periods_of(ranges_.back()).high});
+    const auto longest_of = [](const PeriodRange& range) { return range.period.high * to_double(range.factor); };
+    const std::optional<PulseTrain> train = train_of_few_turns(series, longest_of(ranges_.back()));
     if (!train)
         return std::nullopt;
     std::size_t index = 0;
-    while (index + 1 < ranges_.size() && periods_of(ranges_[index]).high < train->period)
+    while (index + 1 < ranges_.size() && longest_of(ranges_[index]) < train->period)
         ++index;
     return FoldCrossing{trial, index, train->scaled(1 / to_double(ranges_[index].factor))};
 }

@@ -99,6 +99,28 @@ void take_bunch(std::vector<SinglePulse>& pulses, const Bunch& bunch, double per
     pulses = std::move(others);
 }
 
+// Whether most of the nearest turns have half of a pulse at its phase. Only some of a source's wide pulses may stand
+// out singly, too few to make a bunch.
+bool recurs(std::span<const float> series, IndexRange bins, double period) {
+    constexpr int each_side = 8;
+    const std::size_t size = bins.size();
+    const auto height_at = [&](std::size_t first) {
+        const auto sum_from = [&](std::size_t bin) { return std::reduce(&series[bin], &series[bin] + size, 0.0); };
+        return sum_from(first) - (sum_from(first - size) + sum_from(first + size)) / 2;
+    };
+    const auto fits = [&](double first) {
+        return first >= to_double(size) && first + 2.0 * to_double(size) <= to_double(series.size());
+    };
+    if (!fits(to_double(bins.first)))
+        return false;
+    const double own = height_at(bins.first);
+    int votes = 0;
+    for (int turn = -each_side; turn <= each_side; ++turn)
+        if (const double first = std::round(to_double(bins.first) + turn * period); turn != 0 && fits(first))
+            votes += 2 * height_at(static_cast<std::size_t>(first)) * own > own * own ? 1 : -1;
+    return votes > 1;
+}
+
 // The strong pulses that have no part in a fit. A source has several bunches if it has an interpulse, or if the period
 // is not its fundamental.
 std::vector<SinglePulse> left_out(std::span<const float> series, std::span<float> quiet, double period) {
@@ -113,8 +135,9 @@ std::vector<SinglePulse> left_out(std::span<const float> series, std::span<float
             break;
         take_bunch(pulses, bunch, period, outliers);
     }
-    std::ranges::copy_if(pulses, std::back_inserter(outliers),
-                         [](const SinglePulse& pulse) { return pulse.snr > strong_snr; });
+    std::ranges::copy_if(pulses, std::back_inserter(outliers), [&](const SinglePulse& pulse) {
+        return pulse.snr > strong_snr && !recurs(series, pulse.bins, period);
+    });
     return outliers;
 }
 

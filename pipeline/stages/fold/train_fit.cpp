@@ -2,6 +2,7 @@
 
 #include "pipeline/core/number.hpp"
 #include "pipeline/stages/dm_plan/series_noise.hpp"
+#include "pipeline/stages/fold/few_turns.hpp"
 #include "pipeline/stages/fold/single_pulses.hpp"
 #include "pipeline/stages/fold/subtraction.hpp"
 #include "pipeline/stages/fold/transients.hpp"
@@ -202,7 +203,13 @@ TrainFit fit_train(std::span<const float> series, const PulseTrain& near, std::s
             break;
     }
 
-    Timing timing = time_pulses(own.series, own.train);
+    const auto timing_of_own = [&] {
+        Timing timing = time_pulses(own.series, own.train);
+        const double scale = to_double(factor);
+        timing.period = period_of_best_repeats(series, timing.period * scale, own.train.width * scale) / scale;
+        return timing;
+    };
+    Timing timing = timing_of_own();
     // Subtracting the source at an inexact period leaves some of it in the noise, with about this S/N.
     const auto left_snr = [&] {
         const double drift = std::abs(timing.period / whitened_period - 1) * to_double(own.series.size());
@@ -213,7 +220,7 @@ TrainFit fit_train(std::span<const float> series, const PulseTrain& near, std::s
         whitened_period = timing.period;
         own = own.has_bright_pulses ? whitened_by_rest(series, factor, whitened_period, true)
                                     : whitened_for(series, factor, whitened_period);
-        timing = time_pulses(own.series, own.train);
+        timing = timing_of_own();
     }
     // A boxcar's best period is not quite the Gaussian's.
     PulseTrain train = Profile(own.series, timing.period).best_train();

@@ -1,6 +1,7 @@
 #include "pipeline/stages/fourier/bright_source.hpp"
 
 #include "pipeline/core/number.hpp"
+#include "pipeline/core/statistics.hpp"
 #include "pipeline/stages/dm_plan/series_noise.hpp"
 #include "pipeline/stages/fold/profile.hpp"
 
@@ -72,6 +73,16 @@ private:
 
     std::vector<Row> rows_;
 };
+
+// Twice the variance of the fast noise, or 1 if that is less. It is 1 unless a source made most of the scatter that the
+// series was scaled by.
+double noise_in(std::span<const float> series) {
+    std::vector<float> steps;
+    for (std::size_t i = 1; i < series.size(); i += 1 + series.size() / 1024)
+        if (series[i] != series[i - 1])
+            steps.push_back(std::abs(series[i] - series[i - 1]));
+    return steps.empty() ? 1 : std::min(std::pow(median(steps) / median_distance_sigmas, 2), 1.0);
+}
 
 double middle_of(std::size_t cell) {
     return (to_double(cell) + 0.5) / run_cells;
@@ -166,10 +177,11 @@ std::pair<LinearSpline, double> BrightSource::fold(const RunSeries& series, std:
 // little more than noise would. What is left then falls 16 times with the last doubling.
 void BrightSource::choose_phases(const RunSeries& series) {
     const std::size_t most = std::clamp<std::size_t>(series.values.size() / 32, 4, 16384);
+    const double noise = noise_in(series.values);
     phases_ = std::min(std::bit_ceil(whole_up(4 / duty_)), most);
     for (double gain = fold(series, phases_).second; 2 * phases_ <= most;) {
         const double earlier = std::exchange(gain, fold(series, phases_ *= 2).second);
-        if (gain - earlier < to_double(phases_) + 100)
+        if (gain - earlier < noise * (to_double(phases_) + 100))
             break;
     }
 }
