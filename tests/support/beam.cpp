@@ -91,9 +91,9 @@ SurveyBeam& SurveyBeam::add(IndexRange channels, const std::function<double(doub
     return *this;
 }
 
-SurveyBeam& SurveyBeam::add_mains(double height, double sharpness) {
+SurveyBeam& SurveyBeam::add_mains(double height, double sharpness, double hz) {
     return add({0, channels_}, [&](double time_s) {
-        const double turns = 50.01 * time_s + 0.05 * std::sin(time_s / 7);
+        const double turns = hz * time_s + 0.05 * std::sin(time_s / 7);
         return height * std::pow(std::max(std::sin(full_turn * turns), 0.0), sharpness);
     });
 }

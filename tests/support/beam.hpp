@@ -34,8 +34,8 @@ public:
 
     SurveyBeam& add(const Pulsar& pulsar);
     SurveyBeam& add(IndexRange channels, const std::function<double(double time_s)>& value_at);
-    /// Spikes at 50 Hz, whose frequency wanders as a grid's does.
-    SurveyBeam& add_mains(double height, double sharpness = 8);
+    /// Spikes whose frequency wanders as a grid's does.
+    SurveyBeam& add_mains(double height, double sharpness = 8, double hz = 50.01);
 
     [[nodiscard]] std::string fil() const;
     [[nodiscard]] SearchResult searched(const PulseSettings& pulsar, SearchSettings settings = {}) const;

@@ -1,7 +1,10 @@
 #include "pipeline/stages/condition/hum.hpp"
 
+#include "pipeline/core/mains.hpp"
 #include "pipeline/core/number.hpp"
 #include "pipeline/stages/condition/periodic_lines.hpp"
+#include "pipeline/stages/condition/periodogram.hpp"
+#include "pipeline/stages/condition/waveform.hpp"
 
 #include <numbers>
 #include <numeric>
@@ -127,10 +130,11 @@ bool is_harmonic_of(const LineInBand& line, const LineInBand& fundamental) {
 // A pulsar's low harmonics show its DM poorly, so the DM is the mean over the harmonics that agree with the line. It
 // must rule out the nearest pulsars if the search folds, or if the brightest parts of the cycles had no weight.
 // Otherwise it is enough that no DM shows: the single pulses of such a source show even less, and would be flagged.
-bool is_hum(const LineInBand& line, std::span<const LineInBand> lines, const DmPlan& plan, double sweep) {
+bool is_hum(const LineInBand& line, std::span<const LineInBand> lines, const DmPlan& plan,
+            std::span<const Strip* const> strips) {
     constexpr double clear_sigma = 4;
-    constexpr double least_sweep = 4;  // in columns: below this no pulse at all shows its DM
-    constexpr double least_power = 25; // a fainter line was made by levelling the outliers
+    constexpr double least_sweep = 4; // in columns: below this no pulse at all shows its DM
+    const double sweep = strips.back()->delay - strips.front()->delay;
     bool may_stay_untimed = !plan.period && plan.largest_dm() * sweep >= least_sweep;
     double sum = 0;
     double weight = 0;
@@ -145,7 +149,7 @@ bool is_hum(const LineInBand& line, std::span<const LineInBand> lines, const DmP
             weight += other.dm_weight;
         }
     }
-    if (!line.in_phase || line.power < least_power || !(weight > 0))
+    if (!line.in_phase || !(weight > 0))
         return false;
     const double dm = std::abs(sum / weight);
     const double error = 1 / std::sqrt(weight);
@@ -163,25 +167,33 @@ std::vector<float> matched_sum(const LineInBand& line, std::span<const Strip* co
     return sum;
 }
 
-} // namespace
-
-std::optional<Hum> find_hum(const Spectrogram& spectrogram, const DmPlan& plan) {
-    constexpr std::size_t fewest_strips = 8;
-    std::vector<const Strip*> strips;
-    for (const Strip& strip : spectrogram.strips)
-        if (strip.gamma_shape > 0)
-            strips.push_back(&strip);
-    if (!plan.masks || strips.size() < fewest_strips)
+// `signal` was fitted to the matched sum of `line`. `frequency` is the lowest in it.
+std::optional<Hum> hum_of(std::vector<float> signal, std::span<const float> weights, double frequency,
+                          const LineInBand& line) {
+    std::vector<float> probe = high_passed(signal, weights, frequency);
+    // A channel is projected without its mean, which the signal may have.
+    const float mean = std::reduce(probe.begin(), probe.end()) / std::reduce(weights.begin(), weights.end());
+    std::ranges::transform(probe, weights, probe.begin(),
+                           [mean](float value, float weight) { return value - weight * mean; });
+    const double scale = dot_product(probe, signal) / dot_product(probe, probe);
+    if (!(scale > 0))
         return {};
-    const Strip all = spectrogram.sum();
-    PeriodicLines found = find_periodic_lines(all.cells, all.gamma_shape);
+    for (float& value : probe)
+        value *= static_cast<float>(scale);
+    const auto [lowest, highest] = std::ranges::minmax(signal);
+    const double crest = (highest - lowest) * std::ranges::max(line.profile) / std::sqrt(line.power);
+    return Hum{std::move(signal), std::move(probe), line.cycles, crest};
+}
 
+std::optional<Hum> hum_of_lines(const Strip& all, std::span<const Strip* const> strips, const DmPlan& plan) {
+    constexpr double least_power = 25; // a fainter line was made by levelling the outliers
+    PeriodicLines found = find_periodic_lines(all.cells, all.gamma_shape);
     std::vector<LineInBand> lines;
     for (const Sinusoid& sinusoid : found.sinusoids)
         lines.emplace_back(sinusoid, found.weights, strips);
     std::vector<std::size_t> chosen;
     for (std::size_t i = 0; i < lines.size(); ++i)
-        if (is_hum(lines[i], lines, plan, strips.back()->delay - strips.front()->delay))
+        if (lines[i].power >= least_power && is_hum(lines[i], lines, plan, strips))
             chosen.push_back(i);
     if (chosen.empty())
         return {};
@@ -189,20 +201,79 @@ std::optional<Hum> find_hum(const Spectrogram& spectrogram, const DmPlan& plan) 
     std::erase_if(chosen, [&](std::size_t i) { return !lines[i].is_spread_like(strongest); });
     refit_lines(found, matched_sum(strongest, strips), 1);
 
-    Hum hum{.signal = std::vector<float>(spectrogram.columns()), .probe = {}, .cycles = strongest.cycles};
+    std::vector<float> signal(all.cells.size());
     double slowest = 1;
     for (const std::size_t i : chosen) {
-        std::ranges::transform(hum.signal, found.sinusoids[i].wave, hum.signal.begin(),
+        std::ranges::transform(signal, found.sinusoids[i].wave, signal.begin(),
                                [](float sum, std::complex<float> value) { return sum + value.real(); });
         slowest = std::min(slowest, found.sinusoids[i].frequency);
     }
-    hum.probe = high_passed(hum.signal, found.weights, slowest);
-    const double scale = dot_product(hum.probe, hum.signal) / dot_product(hum.probe, hum.probe);
-    if (!(scale > 0))
+    return hum_of(std::move(signal), found.weights, slowest, strongest);
+}
+
+std::optional<Hum> hum_of_comb(const Comb& comb, const Strip& all, std::span<const Strip* const> strips,
+                               const DmPlan& plan) {
+    constexpr std::size_t most_timed = 32; // harmonics
+    constexpr double least_power = 10;     // the phases of a fainter line would draw the DM towards 0
+    const double frequency = comb.cycles / to_double(all.cells.size());
+    const std::vector<float> weights = weights_in_fold(all.cells, frequency);
+    std::vector<LineInBand> lines;
+    for (std::size_t harmonic = 1; harmonic <= std::min(comb.harmonics, most_timed); ++harmonic) {
+        LineInBand line(steady_sinusoid(to_double(harmonic) * frequency, weights.size()), weights, strips);
+        line.has_outliers = true; // a comb may be a train of single pulses
+        if (harmonic == 1 || line.power > least_power)
+            lines.push_back(std::move(line));
+    }
+    const LineInBand& strongest = *std::ranges::max_element(lines, {}, &LineInBand::power);
+    if (!is_hum(strongest, lines, plan, strips))
         return {};
-    for (float& value : hum.probe)
-        value *= static_cast<float>(scale);
+    Waveform waveform = fit_waveform(matched_sum(strongest, strips), frequency);
+    std::optional<Hum> hum = hum_of(std::move(waveform.signal), waveform.weights, frequency, strongest);
+    if (hum)
+        hum->cycles = comb.cycles;
     return hum;
+}
+
+// The combs of the mains, whose harmonics may each be too faint for a line, and the comb of the strongest line. The
+// best comes first. `duration_s` is the series'.
+std::vector<Comb> combs_in(const TaperedPeriodogram& periodogram, double duration_s) {
+    constexpr int highest_harmonic = 4; // that the strongest line may be
+    std::vector<Comb> combs;
+    const auto try_near = [&](double cycles, double error) {
+        if (const std::optional<Comb> comb = periodogram.comb_near(cycles, error))
+            combs.push_back(*comb);
+    };
+    const std::optional<double> line = periodogram.strongest_line();
+    for (int harmonic = 1; line && harmonic <= highest_harmonic; ++harmonic)
+        try_near(*line / harmonic, 0.6 / harmonic);
+    if (!combs.empty())
+        combs = {std::ranges::max(combs, {}, &Comb::score)};
+    // A few narrow bursts are better masked, which gives each a row.
+    std::erase_if(combs, [](const Comb& comb) { return comb.cycles < 32 && comb.harmonics > 30; });
+    if (line || periodogram.has_excess_from(mains_hz.front() * duration_s))
+        for (const double hz : mains_hz)
+            try_near(hz * duration_s, 2 * mains_wander * hz * duration_s);
+    std::ranges::stable_sort(combs, std::greater{}, &Comb::score);
+    return combs;
+}
+
+} // namespace
+
+std::optional<Hum> find_hum(const Spectrogram& spectrogram, const DmPlan& plan) {
+    constexpr std::size_t fewest_strips = 8;
+    constexpr std::size_t fewest_columns = 64;
+    std::vector<const Strip*> strips;
+    for (const Strip& strip : spectrogram.strips)
+        if (strip.gamma_shape > 0)
+            strips.push_back(&strip);
+    if (!plan.masks || strips.size() < fewest_strips || spectrogram.columns() < fewest_columns)
+        return {};
+    const Strip all = spectrogram.sum();
+    const TaperedPeriodogram periodogram(all.cells, all.gamma_shape);
+    for (const Comb& comb : combs_in(periodogram, to_double(all.cells.size()) * plan.band.sample_s))
+        if (std::optional<Hum> hum = hum_of_comb(comb, all, strips, plan))
+            return hum;
+    return periodogram.is_white() ? std::nullopt : hum_of_lines(all, strips, plan);
 }
 
 } // namespace ozma::dispersed

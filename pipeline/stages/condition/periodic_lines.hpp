@@ -22,10 +22,11 @@ void refit_lines(PeriodicLines& lines, std::span<const float> series, double var
 /// Whether the outliers keep step with a line. It then belongs to a train of pulses or jumps, which no fit holds whole.
 bool outliers_recur(std::span<const float> weights, double frequency);
 
-/// The biweight window, which is near Hann's and quicker to compute.
-inline float taper_at(std::size_t index, std::size_t count) {
-    const float place = static_cast<float>(2 * index + 1) / static_cast<float>(count) - 1;
-    return (1 - place * place) * (1 - place * place);
-}
+/// [sample]: 0 for blanks, and otherwise 1.
+std::vector<float> weights_without_blanks(std::span<const float> series);
+
+/// Levels the boxes of 1, 2, 4, ... values that stand out from their neighbours, and takes the weight from those and
+/// from half a box on each side.
+void level_outliers(std::span<float> values, std::span<float> weights, double variance);
 
 } // namespace ozma::dispersed

@@ -6,6 +6,8 @@
 // is no wider than the line.
 #pragma once
 
+#include "pipeline/stages/condition/spline.hpp"
+
 #include <complex>
 #include <span>
 #include <vector>
@@ -17,11 +19,21 @@ struct Sinusoid {
     std::vector<std::complex<float>> wave{}; ///< [sample]: the analytic signal, whose real part is the fit
 };
 
+/// One of amplitude 1 and `count` samples.
+Sinusoid steady_sinusoid(double frequency, std::size_t count);
+
 /// Improves a fit, or makes the first from its frequency alone. `residual` lacks the sinusoid, before and after.
 /// `variance` is that of white noise with the residual's power near the frequency.
 void refit(Sinusoid& sinusoid, std::span<float> residual, std::span<const float> weights, double variance);
 
-/// The weighted values, less their weighted running mean. Drifts go, and a sinusoid of this frequency stays.
+/// The normal equations for the A(t) in Re(A(t) carrier), in blocks within which A is taken as constant. `weighted` are
+/// the values times their weights.
+std::vector<SplineBlock<2>> demodulate(std::span<const float> weighted, std::span<const float> weights,
+                                       std::span<const std::complex<float>> carrier);
+
+/// A weighted mean that follows drifts, and holds nothing of a signal that repeats at this frequency.
+std::vector<float> running_mean(std::span<const float> values, std::span<const float> weights, double frequency);
+/// The values less that mean, times their weights.
 std::vector<float> high_passed(std::span<const float> values, std::span<const float> weights, double frequency);
 
 } // namespace ozma::dispersed

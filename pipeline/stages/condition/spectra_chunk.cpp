@@ -164,8 +164,14 @@ private:
     // Each round takes the lines that are spread alike over the band.
     void subtract_hum(std::optional<Hum> hum) {
         constexpr int max_rounds = 6;
+        constexpr float exact_ratio = 10; // hum that is more times the noise shows the rounding of its projection
         for (int round = 1; hum; ++round) {
-            subtract(hum->signal, hum->probe);
+            const std::vector<ChannelNoise> before = noises_;
+            subtract(hum->signal, hum->probe, hum->crest);
+            if (!std::ranges::equal(before, noises_, [](const ChannelNoise& with, const ChannelNoise& without) {
+                    return with.deviation <= exact_ratio * without.deviation || without.deviation == 0;
+                }))
+                subtract(hum->signal, hum->probe);
             hum = round < max_rounds ? find_hum(spectrogram_, plan_) : std::nullopt;
         }
     }
@@ -195,10 +201,11 @@ private:
     }
 
     // The matched filter: each channel loses as much of a common signal as it holds, going by its projection on the
-    // probe.
-    void subtract(std::span<const float> signal, std::span<const float> probe) {
+    // probe. Values over 8 sigma beyond the signal's `crest` are clamped, so that a burst does not sway a channel's
+    // fit.
+    void subtract(std::span<const float> signal, std::span<const float> probe, double crest = 0) {
         const Scaling scaling = scaled();
-        const float most = 8 * std::sqrt(gamma_shape_); // so that a burst in one channel does not sway its fit
+        const float most = static_cast<float>(8 + crest) * std::sqrt(gamma_shape_);
         const SpectraValues::Summary products = values_.project(scaling, probe, most);
         std::vector<float> amounts(channels_);
         for (std::size_t c = 0; c < channels_; ++c)

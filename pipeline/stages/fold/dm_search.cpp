@@ -144,8 +144,8 @@ void DmSearch::conclude(Periodic& source, std::span<const TrialSum> sums, const 
         set_dm(source, sums, response);
     source.is_undispersed =
         is_near_dm_0(plan_, source, bin_near(source.dm)) || (has_dms() && ignores_dm(source, response));
-    // The period decides where the DMs cannot.
-    if (!source.dm_error || plan_.dm.high - plan_.dm.low < 10 * *source.dm_error)
+    // The period decides where the DMs cannot, and where they do not show a DM that a pulsar could have.
+    if (may_be_terrestrial(source) || plan_.dm.high - plan_.dm.low < 10 * source.dm_error.value_or(0))
         source.is_undispersed = source.is_undispersed || is_mains(source.period * plan_.band.sample_s);
 }
 

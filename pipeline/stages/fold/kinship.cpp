@@ -1,6 +1,7 @@
 #include "pipeline/stages/fold/kinship.hpp"
 
 #include "pipeline/core/number.hpp"
+#include "pipeline/stages/condition/spectrogram.hpp"
 
 #include <algorithm>
 
@@ -129,6 +130,17 @@ bool are_one_source(const DmPlan& plan, const Periodic& one, const Periodic& oth
             std::abs(ratio * below - above) < std::min(tolerance * above, 0.1))
             return is_faint_enough(fainter, brighter, above * below) || are_undispersed;
     return false;
+}
+
+bool may_be_terrestrial(const Periodic& source) {
+    return !source.dm_error || std::abs(source.dm) < nearest_pulsar_dm + 3 * *source.dm_error;
+}
+
+bool is_sideband_of(const DmPlan& plan, const Periodic& found, const Periodic& hum) {
+    constexpr double reach = 0.05; // of the hum's frequency
+    const double harmonic = hum.period / found.period;
+    return plan.masks && hum.is_undispersed && found.dm_error && may_be_terrestrial(found) && found.snr < 2 * hum.snr &&
+           harmonic > 0.5 && harmonic < simple_factor && std::abs(harmonic - std::round(harmonic)) < reach;
 }
 
 bool is_mains_multiple(double hz, double grid_hz, double highest, double tolerance) {

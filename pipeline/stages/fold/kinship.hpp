@@ -1,9 +1,8 @@
 // Tells from their periods, DMs and strengths whether two periodic rows are of one source, or of the mains.
 #pragma once
 
+#include "pipeline/core/mains.hpp"
 #include "pipeline/stages/fold/sources.hpp"
-
-#include <array>
 
 namespace ozma::dispersed {
 
@@ -28,11 +27,15 @@ bool is_remnant(const DmPlan& plan, const Periodic& found, const Periodic& known
 /// For two rows of which neither was subtracted before the other was found.
 bool are_one_source(const DmPlan& plan, const Periodic& one, const Periodic& other);
 
+/// Whether its DM may be lower than any pulsar's.
+bool may_be_terrestrial(const Periodic& source);
+
+/// Hum that is near the limit of what one chunk shows is subtracted from only some chunks. That modulation gives its
+/// harmonics sidebands.
+bool is_sideband_of(const DmPlan& plan, const Periodic& found, const Periodic& hum);
+
 /// Whether a frequency is at most `highest` times a grid's, 50 or 60 Hz, and a whole multiple of it within a relative
 /// tolerance.
 bool is_mains_multiple(double hz, double grid_hz, double highest, double tolerance);
-inline constexpr std::array mains_hz{50.0, 60.0};
-/// Grids keep their frequency to about this fraction.
-inline constexpr double mains_wander = 2e-3;
 
 } // namespace ozma::dispersed

@@ -191,9 +191,13 @@ public:
         }
         std::vector<Periodic> sources = rows_.with(folded);
         PulsarFitter fitter(tables_, search_, {}, search_.threads());
-        for (Periodic& source : sources)
+        const std::vector<Periodic> as_fitted = sources;
+        for (Periodic& source : sources) {
             if (!source.orbit)
                 source.orbit = fitter.orbit_at(source);
+            for (const Periodic& other : as_fitted)
+                source.is_undispersed = source.is_undispersed || is_sideband_of(plan_, source, other);
+        }
         return sources;
     }
 

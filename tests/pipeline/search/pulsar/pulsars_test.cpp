@@ -199,6 +199,74 @@ TEST_CASE("mains whose crests stand out singly are subtracted, and a wide, nearb
     CHECK(*row.snr > 0.9 * pulsar.snr);
 }
 
+// Every row but the pulsar's must be flagged.
+void check_beside_hum(SurveyBeam& beam, double kept_fraction) {
+    const Pulsar pulsar{.period_s = 0.0127, .dm = 15, .duty = 0.25, .snr = 30};
+    const SearchResult result = beam.add(pulsar).searched({.dm_max = 30});
+    INFO(periodic_rows(result));
+    const std::vector<Candidate> rows = unflagged_rows(result);
+    CHECK(rows.size() == 1);
+    CHECK(is_measured_right(only_row(rows, pulsar), pulsar, beam));
+    CHECK(*only_row(rows, pulsar).snr > kept_fraction * pulsar.snr);
+}
+
+TEST_CASE("mains of any duty and height cost a wide, nearby pulsar little, and leave no unflagged row", "[slow]") {
+    // Each third of the range of heights meets each quarter of the range of duties, from 40% down to 0.3%.
+    const unsigned seed = GENERATE(range(0U, 12U));
+    Draws draws(seed);
+    const double height = std::pow(500, (seed % 3 + draws.between(0, 1)) / 3);
+    const double sharpness = 0.7 * std::pow(2e4, (seed % 4 + draws.between(0, 1)) / 4);
+    const double hz = (draws.below(2) == 0 ? 50 : 60) * draws.between(0.998, 1.002);
+    INFO(height << " high, to the power " << sharpness << ", at " << hz << " Hz");
+    check_beside_hum(SurveyBeam(beam_spectra, 16, seed).add_mains(height, sharpness, hz), 0.85);
+}
+
+TEST_CASE("spikes of hum that differ from turn to turn cost a wide, nearby pulsar little", "[slow]") {
+    const unsigned seed = GENERATE(range(0U, 4U));
+    Draws draws(seed);
+    const double hz = draws.by_ratio(20, 65);
+    const double height = draws.by_ratio(3, 100);
+    const double deviation = draws.by_ratio(0.003, 0.01); // in turns
+    std::vector<std::pair<double, double>> spikes(4096);  // each one's height and phase
+    for (auto& spike : spikes)
+        spike = {height * draws.between(0.7, 1.3), 0.5 + deviation * draws.between(-1, 1)};
+    SurveyBeam beam(beam_spectra, 16, seed);
+    beam.add({0, 16}, [&](double time_s) {
+        const auto [own_height, phase] = spikes.at(static_cast<std::size_t>(hz * time_s));
+        return own_height * std::exp(-std::pow((std::fmod(hz * time_s, 1) - phase) / deviation, 2) / 2);
+    });
+    INFO(height << " high and " << deviation << " turns wide, at " << hz << " Hz");
+    check_beside_hum(beam, 0.85);
+}
+
+TEST_CASE("hum that is subtracted from only some chunks leaves no unflagged sidebands", "[slow]") {
+    const unsigned seed = GENERATE(range(0U, 3U));
+    const double hz = Draws(seed).between(59.9, 60.1);
+    SurveyBeam beam(beam_spectra, 16, seed);
+    beam.add({0, 16}, [&](double time_s) { // its height passes the least that shows DM 0 in a chunk
+        const double wave = std::sin(2 * std::numbers::pi * hz * time_s);
+        return (0.6 + 0.15 * std::sin(time_s)) * std::pow(std::abs(wave), 5) * (wave > 0 ? 1 : 0.7);
+    });
+    const Pulsar pulsar{.period_s = 1 / (2.02 * hz), .dm = 25, .duty = 0.1, .snr = 25}; // among the sidebands
+    const SearchResult result = beam.add(pulsar).searched({.dm_max = 30, .max_period_s = 0.1});
+    INFO(periodic_rows(result));
+    CHECK(unflagged_rows(result).size() == 1);
+    CHECK(is_measured_right(only_row(unflagged_rows(result), pulsar), pulsar, beam));
+}
+
+TEST_CASE("a nearby pulsar with the period of the mains is neither subtracted nor flagged", "[slow]") {
+    const unsigned seed = GENERATE(range(0U, 6U));
+    Draws draws(seed);
+    const Pulsar pulsar{.period_s = draws.between(0.999, 1.001) / (seed % 2 == 0 ? 50 : 60),
+                        .dm = draws.by_ratio(4, 25),
+                        .duty = draws.by_ratio(0.01, 0.04),
+                        .snr = draws.by_ratio(80, 800)};
+    SurveyBeam beam(beam_spectra / 2, 16, seed);
+    const SearchResult result = beam.add(pulsar).searched({.dm_max = 30});
+    INFO("DM " << pulsar.dm << ", S/N " << pulsar.snr << periodic_rows(result));
+    CHECK(*only_row(unflagged_rows(result), pulsar).snr > 0.8 * pulsar.snr);
+}
+
 TEST_CASE("a jerk search finds a pulsar whose acceleration changes, on the host and on a device") {
     const Pulsar pulsar{.period_s = 3.1e-3, .dm = 30, .duty = 0.08, .snr = 16, .accel_m_s2 = -2000, .jerk_m_s3 = 3500};
     SurveyBeam beam(beam_spectra / 2, 16, 5);

@@ -182,7 +182,7 @@ TEST_CASE("bright pulses, narrow or wide, keep 85% of their S/N on a slow drift,
 }
 
 // Adds hum of one of `hum_kinds` kinds, and returns its name.
-constexpr unsigned hum_kinds = 6;
+constexpr unsigned hum_kinds = 8;
 std::string add_hum(Troubled& data, unsigned kind, Draws& draw) {
     const auto add_line = [&](IndexRange band, double period, double size, double wander) {
         const double phase = draw.between(0, 7);
@@ -224,10 +224,19 @@ std::string add_hum(Troubled& data, unsigned kind, Draws& draw) {
     case 4:
         add_any_line(part);
         return "a line in a part of the band";
-    default:
+    case 5:
         add_any_line(all);
         data.add(all, [&](std::size_t at) { return std::sin(to_double(at) / 3000) + (at > 7900 ? 2 : 0); });
         return "a line with a drift and a step";
+    default: {
+        const double period = draw.by_ratio(100, 200);
+        const double size = kind == 6 ? draw.by_ratio(0.7, 1.5) : draw.by_ratio(30, 300);
+        const double sharpness = draw.by_ratio(100, 1000);
+        data.add(all, [&](std::size_t at) {
+            return size * std::pow(std::max(std::sin(2 * std::numbers::pi * to_double(at) / period), 0.0), sharpness);
+        });
+        return "spikes";
+    }
     }
 }
 
