@@ -8,6 +8,43 @@
 #include <numeric>
 
 namespace ozma::dispersed {
+namespace {
+
+// `levels` are those of equal blocks of the first `count` values, and of one more block beyond each end.
+void subtract_extended_levels(std::span<float> values, std::size_t count, std::span<const float> levels) {
+    const double blocks_per_value = to_double(levels.size() - 2) / to_double(count);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        const double at = to_double(std::min(i, count)) * blocks_per_value + 0.5;
+        const auto left = static_cast<std::size_t>(at);
+        values[i] -= levels[left] + static_cast<float>(at - to_double(left)) * (levels[left + 1] - levels[left]);
+    }
+}
+
+// Continues the line through the outer two levels at each end, by one block.
+std::vector<float> extended(std::vector<float> levels) {
+    const std::size_t inner = std::min<std::size_t>(levels.size() - 1, 1);
+    const float before = 2 * levels.front() - levels[inner];
+    levels.push_back(2 * levels.back() - levels[levels.size() - 1 - inner]);
+    levels.insert(levels.begin(), before);
+    return levels;
+}
+
+// detrend(), but the baseline slopes at an end only as far as the values there do. Otherwise it would dive where a
+// bright pulse's smear lifts the second block, and what it left would be a pulse.
+void detrend_within_values(std::span<float> values, std::size_t count, std::size_t block) {
+    std::vector<float> levels = extended(block_levels(values.first(count), block));
+    const std::size_t quarter = std::max<std::size_t>(count / (levels.size() - 2) / 4, 1);
+    const auto limit = [](float& beyond, float outer, std::span<const float> outermost) {
+        // The middle of a block's outermost quarter is 3/8 of a block from the block's middle.
+        const float shown = outer + (robust_mean(outermost) - outer) * 8 / 3;
+        beyond = std::clamp(beyond, std::min(shown, outer), std::max(shown, outer));
+    };
+    limit(levels.front(), levels[1], values.first(quarter));
+    limit(levels.back(), levels[levels.size() - 2], values.first(count).last(quarter));
+    subtract_extended_levels(values, count, levels);
+}
+
+} // namespace
 
 float robust_mean(std::span<const float> values) {
     std::array<float, 16> means{};
@@ -30,13 +67,7 @@ std::vector<float> block_levels(std::span<const float> values, std::size_t block
 }
 
 void subtract_levels(std::span<float> values, std::size_t count, std::vector<float> levels) {
-    const double blocks_per_value = to_double(levels.size()) / to_double(count);
-    levels.resize(std::max<std::size_t>(levels.size(), 2), levels.front());
-    for (std::size_t i = 0; i < values.size(); ++i) {
-        const double at = to_double(std::min(i, count)) * blocks_per_value - 0.5;
-        const std::size_t left = std::min(static_cast<std::size_t>(std::max(at, 0.0)), levels.size() - 2);
-        values[i] -= levels[left] + static_cast<float>(at - to_double(left)) * (levels[left + 1] - levels[left]);
-    }
+    subtract_extended_levels(values, count, extended(std::move(levels)));
 }
 
 void detrend(std::span<float> values, std::size_t count, std::size_t block) {
@@ -86,14 +117,14 @@ void subtract_baseline(std::span<float> values, std::size_t count, std::size_t b
         return excess_variance_of(running_sums(some.first(count)), width, to_double(width) * variance).likely;
     };
     const std::vector<float> given(values.begin(), values.end());
-    detrend(values, count, block);
+    detrend_within_values(values, count, block);
     double least = excess_in(values);
     for (const std::size_t widths : {12U, 5U}) {
         const double kept = std::pow(1 - 1 / to_double(widths), 2); // of a faint pulse's squared S/N
         if (least * kept <= 1)
             return;
         std::vector<float> closer = given;
-        detrend(closer, count, std::max<std::size_t>(widths * width, 16));
+        detrend_within_values(closer, count, std::max<std::size_t>(widths * width, 16));
         if (const double excess = excess_in(closer) / kept; excess < least) {
             least = excess;
             std::ranges::copy(closer, values.begin());
