@@ -9,6 +9,9 @@ namespace ozma::pulse {
 namespace {
 
 constexpr std::size_t max_waiting = std::size_t{1} << 19;
+// So many of the pulses near an event are tried even if fewer explain it, or a faint one would take a bright one's
+// events.
+constexpr std::size_t fewest_asked = 8;
 
 // The predicted response is raised by this factor, since a pulse may have more energy than its best boxcar holds, and
 // may fill only a part of the band.
@@ -63,8 +66,8 @@ public:
         const double apart = sweep(pulse.dm - event.dm);
         const double in_channel =
             plan_.band.stored ? std::abs(pulse.dm - plan_.channel_dm) * plan_.band.channels.back().sweep : 0;
-        return std::abs(pulse.time - event.time) -
-               (apart / 2 + std::sqrt(apart) + 1.5 * pulse.width + event.width / 2 + in_channel + 2);
+        const double flank = stands_alone(event) ? pulse.width : 1.5 * pulse.width + in_channel + 2;
+        return std::abs(pulse.time - event.time) - (apart / 2 + std::sqrt(apart) + flank + event.width / 2);
     }
 
     [[nodiscard]] double energy(const Cluster& pulse, const dispersed::Event& event) const {
@@ -72,7 +75,7 @@ public:
         double fraction = pulse.margin * even_fraction(own, event);
         if (const double miss = gap(own, event); miss > 0) { // tails, of the pulse and of the filters
             const double scale = own.width + std::sqrt(sweep(own.dm - event.dm));
-            fraction *= 0.1 * std::pow(scale / (scale + miss), 2);
+            fraction *= stands_alone(event) ? 0 : 0.1 * std::pow(scale / (scale + miss), 2);
         } else if (shared_sweep(own, event) < narrow_band_widths * (own.width + event.width)) {
             fraction = std::max(fraction, 1.0);
         }
@@ -90,6 +93,8 @@ public:
     }
 
 private:
+    // Whether an event is no part of any pulse's flanks or tails. In voltages, the filters' tails have peaks.
+    [[nodiscard]] bool stands_alone(const dispersed::Event& event) const { return event.isolated && plan_.band.stored; }
     // Whether the pulse was bright enough, while still dispersed, to clip the samples.
     [[nodiscard]] bool may_clip(const dispersed::Event& pulse) const {
         const unsigned bits = plan_.band.format.bits;
@@ -127,9 +132,11 @@ std::vector<Cluster> clustered(std::span<const dispersed::Event> events, const d
         double explained = 0;
         double largest = 0;
         Cluster* parent = nullptr;
+        std::size_t asked = 0;
         for (auto near = by_time.lower_bound(event.time - reach);
-             !event.masked && near != by_time.end() && near->first < event.time + reach && explained <= surplus;
-             ++near) {
+             !event.masked && near != by_time.end() && near->first < event.time + reach &&
+             (explained <= surplus || asked < fewest_asked);
+             ++near, ++asked) {
             const double energy = response.energy(pulses[near->second], event);
             explained += energy;
             if (energy > largest)

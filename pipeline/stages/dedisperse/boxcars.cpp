@@ -8,6 +8,23 @@
 #include <numeric>
 
 namespace ozma::dispersed {
+namespace {
+
+// Whether the series falls by over `fall` within two widths of a boxcar, on each side.
+bool is_isolated(std::span<const float> values, IndexRange boxcar, double fall) {
+    const std::size_t width = boxcar.size();
+    const auto sum_from = [&](std::size_t first) { return std::reduce(&values[first], &values[first] + width); };
+    const double low = sum_from(boxcar.first) - fall;
+    bool before = false;
+    bool after = false;
+    for (const std::size_t apart : {width, 2 * width}) {
+        before = before || (apart <= boxcar.first && sum_from(boxcar.first - apart) < low);
+        after = after || (boxcar.end + apart <= values.size() && sum_from(boxcar.first + apart) < low);
+    }
+    return before && after;
+}
+
+} // namespace
 
 BoxcarScales boxcar_scales(const Octave& octave, std::size_t bins, double gamma_shape, double Boxcar::*sigma) {
     BoxcarScales scaling{bins, std::min(std::max<std::size_t>(baseline_widths * octave.widest_bins(), 128), bins),
@@ -65,6 +82,7 @@ std::vector<Event> events_in(std::span<float> series, const Octave& octave, cons
             for (; start < scaling.bins && excess_at(start) > limit; ++start)
                 best = excess_at(start) > excess_at(best) ? start : best;
             Event& event = events.emplace_back(common);
+            event.isolated = is_isolated(with_baseline, {best, best + width}, std::max(limit, excess_at(best) / 2));
             event.width = to_double(boxcar.width);
             event.time += to_double(best * octave.bin) + event.width / 2;
             event.energy = excess_at(best) / gamma_shape * to_double(octave.bin);

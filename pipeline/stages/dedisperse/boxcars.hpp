@@ -42,6 +42,7 @@ struct Event {
     std::size_t members = 1;  ///< itself and the events that it has absorbed
     bool undispersed = false; ///< it belongs to a signal at DM 0, or is the brink of a step in the level
     bool masked = false;      ///< it is a burst that was masked, and so no series holds it
+    bool isolated = false;    ///< its series falls back on both sides of it, so it is no part of another pulse's tail
     double band_fraction = 1; ///< of the channels, that its series sums
     std::optional<PulseFit> fit{};
 
@@ -50,6 +51,8 @@ struct Event {
         state("time", time)("dm", dm)("width", width)("energy", energy)("least_energy", threshold_energy)(
             "gamma_shape", gamma_shape)("dm_trial", dm_trial)("members", members)("undispersed", undispersed);
         state("masked", masked)("band_fraction", band_fraction)("fit", fit);
+        if (!state.lacks("isolated"))
+            state("isolated", isolated);
     }
 };
 

@@ -69,6 +69,8 @@ public:
             event.width / bin_ * std::reduce(&sums_.gamma_shapes[groups.first], sums_.gamma_shapes.data() + groups.end);
         excess_variance_ = std::max(white / event.gamma_shape, 1.0);
         subtract_baselines();
+        if (event.isolated)
+            level_brighter_pulses(std::max<std::size_t>(whole_up(event.width / bin_), 1));
         weight_groups(std::max<std::size_t>(whole_up(event.width / bin_), 1));
     }
 
@@ -188,6 +190,23 @@ private:
             for (float& value : group.values)
                 value = group.variance > 0 ? value - mean : 0;
         }
+    }
+
+    // A far brighter pulse at about this DM would draw the fit to itself, and would fail this one in the zero-DM
+    // filter.
+    void level_brighter_pulses(std::size_t width) {
+        constexpr double least_ratio = 2;
+        const std::vector<double> running = running_sums(profile());
+        const auto sum_from = [&](std::size_t first) {
+            return running[std::min(first + width, bins_)] - running[first];
+        };
+        const auto own = static_cast<std::size_t>(
+            std::clamp(std::round(course_.time - to_double(width) / 2), 0.0, to_double(bins_)));
+        for (std::size_t first = 0; first + width <= bins_ && sum_from(own) > 0; ++first)
+            if (sum_from(first) > least_ratio * sum_from(own) && (first + width < own || first > own + width))
+                for (Group& group : groups_)
+                    for (std::size_t i = first; i < first + width; ++i)
+                        group.with_baseline[i] -= std::exchange(group.values[i], 0.0F);
     }
 
     // A group that is far noisier than most, for pulses of this width, counts by its inverse variance.
@@ -335,8 +354,8 @@ bool fit_pulse(Event& event, IndexRange groups, GroupSums sums) {
     // The tree's rounding may happen to suit the pulse better than the fitted course's does. But if the fit's own
     // baseline leaves it not even half, then the event was an error of the series' baseline.
     if (fit && snr_of(*fit) < snr_of(event)) {
-        event.undispersed =
-            event.undispersed || was_on_a_step || (snr_of(*fit) < snr_of(event) / 2 && fit->energy < event.energy / 2);
+        event.undispersed = event.undispersed || (was_on_a_step && !event.isolated) ||
+                            (snr_of(*fit) < snr_of(event) / 2 && fit->energy < event.energy / 2);
         std::tie(fit->width, fit->energy, fit->gamma_shape) = std::tie(event.width, event.energy, event.gamma_shape);
     }
     return is_common || (fit && std::abs(fit->dm) < least_dm_errors * fit->dm_error);

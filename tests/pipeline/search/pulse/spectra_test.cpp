@@ -147,6 +147,43 @@ TEST_CASE("a very bright pulse in spectra is one candidate, and is not masked") 
     CHECK(result.outcomes.at<pulse::Outcome>().share.masked_fraction() == 0);
 }
 
+TEST_CASE("a very bright pulse leaves no other row, wherever its smear falls in a series", "[slow]") {
+    const unsigned seed = GENERATE(range(0U, 12U));
+    Draws draws(seed);
+    const Dispersed pulse{draws.by_ratio(100, 900), draws.between(100, 3400), draws.by_ratio(1.5, 10),
+                          draws.by_ratio(500, 3e4)};
+    Dynamic spectra(4000, 64, seed);
+    const SearchResult result = search_pulses(spectra.pulse(pulse), {}, {.false_alarms = 1e-3});
+    INFO("seed " << seed);
+    CHECK(faults(result, {pulse}, spectra.sweep()) == no_faults);
+}
+
+TEST_CASE("a faint pulse a few widths from a very bright one is a row of its own, with no flag", "[slow]") {
+    const unsigned seed = GENERATE(range(0U, 12U));
+    Draws draws(seed);
+    const Dispersed bright{draws.by_ratio(100, 400), draws.between(500, 3000), draws.by_ratio(2, 6), 1100};
+    const double apart = (seed % 2 == 0 ? 1 : -1) * draws.between(4, 7) * (bright.width + 1);
+    const Dispersed faint{bright.dm, bright.time + apart, bright.width, 26};
+    Dynamic spectra(4000, 64, seed);
+    SearchResult result = search_pulses(spectra.pulse(bright).pulse(faint), {.dm_max = 500}, {.false_alarms = 1e-3});
+    INFO("seed " << seed);
+    CHECK(drop_interference(result) == 0);
+    CHECK(faults(result, {bright, faint}, spectra.sweep()) == no_faults);
+    CHECK(snr_near(result, faint.time / 1000, faint.width / 1000) > 0.75 * faint.energy);
+}
+
+TEST_CASE("a very bright pulse's scattered tail is no pulse") {
+    const unsigned seed = GENERATE(range(0U, 4U));
+    Draws draws(seed);
+    const Dispersed pulse{draws.by_ratio(100, 400), 1000, 3, draws.by_ratio(100, 3000)};
+    const double decay = draws.by_ratio(2, 10);
+    Dynamic spectra(3000, 64, seed);
+    for (int late = 0; late < 80; late += 2)
+        spectra.pulse({pulse.dm, pulse.time + late, pulse.width, pulse.energy * std::exp(-late / decay)});
+    INFO("seed " << seed);
+    CHECK(search_pulses(spectra, {.dm_max = 500}, {.false_alarms = 1e-3}).candidates.size() == 1);
+}
+
 TEST_CASE("a bright burst in a part of the band is not taken for interference") {
     const Dispersed pulse{500, 2000, 2, GENERATE(30.0, 300.0)};
     const IndexRange channels = GENERATE(IndexRange{0, 24}, IndexRange{100, 116}, IndexRange{192, 256});
