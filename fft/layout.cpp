@@ -37,11 +37,11 @@ std::size_t PassLayout::team_cells() const {
         return padded;
     // Teams whose work-items run together start in different banks.
     const std::size_t team_banks = columns() > 1 ? divide_up(banks, group_blocks) : items() % banks;
-    return divide_up(padded, banks) * banks + team_banks;
+    return round_up(padded, banks) + team_banks;
 }
 
 std::size_t PassLayout::working_bytes() const {
-    const std::size_t cells_bytes = divide_up(group_blocks * team_cells() * cell_bytes(exchange), 16) * 16;
+    const std::size_t cells_bytes = round_up(group_blocks * team_cells() * cell_bytes(exchange), 16);
     return std::max<std::size_t>(cells_bytes + (own_staging ? block : 0),
                                  std::max<std::size_t>(mirrored ? 8 * group_items() : 0, 16));
 }

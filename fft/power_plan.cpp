@@ -38,7 +38,7 @@ void PowerPlan::enqueue(const Queue& queue, const PowerBatch& batch) {
         set_arguments(prepare_, 0, batch.weights, static_cast<cl_uint>(band_.first_bin),
                       static_cast<cl_uint>(band_.bins), weights_, static_cast<cl_uint>(batch.frames), batch.threshold,
                       batch.peaks);
-        queue.launch(prepare_, divide_up(std::max(size_, batch.frames) * streams_, round_items) * round_items);
+        queue.launch(prepare_, round_up(std::max(size_, batch.frames) * streams_, round_items));
     }
 
     // Each part is some whole rows or, if a row is more than the passes take at once, a piece of one row.

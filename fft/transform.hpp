@@ -100,4 +100,9 @@ constexpr std::size_t divide_up(std::size_t a, std::size_t b) {
     return (a + b - 1) / b;
 }
 
+/// The least multiple of `step` that is not under `value`.
+constexpr std::size_t round_up(std::size_t value, std::size_t step) {
+    return divide_up(value, step) * step;
+}
+
 } // namespace ozma::fft

@@ -81,7 +81,7 @@ std::size_t first_twiddle(const Layout& layout, std::size_t pass) {
         const PassLayout& earlier = layout.passes[index];
         const auto stages = static_cast<std::size_t>(std::countr_zero(earlier.block));
         first += stages * (earlier.split * earlier.items() + earlier.span / earlier.stride);
-        first = divide_up(first, line_twiddles) * line_twiddles;
+        first = round_up(first, line_twiddles);
     }
     return first;
 }

@@ -51,7 +51,7 @@ inline std::size_t plain_group_items(const fft::Queue& queue) {
 template <typename... Others>
 void launch_along(const fft::Queue& queue, const cl::Kernel& kernel, std::size_t count, Others... others) {
     const std::size_t items = plain_group_items(queue);
-    queue.launch(kernel, cl::NDRange(fft::divide_up(count, items) * items, others...),
+    queue.launch(kernel, cl::NDRange(fft::round_up(count, items), others...),
                  cl::NDRange(items, std::min<std::size_t>(others, 1)...));
 }
 

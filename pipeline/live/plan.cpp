@@ -21,10 +21,6 @@ std::uint64_t samples_in(double seconds, const RecordingInfo& info) {
     return static_cast<std::uint64_t>(std::clamp(seconds * info.sample_rate_hz, 0.0, 0x1p56));
 }
 
-std::uint64_t in_whole_frames(std::uint64_t samples, std::uint64_t frame) {
-    return fft::divide_up(samples, frame) * frame;
-}
-
 std::uint64_t stream_bytes(const RecordingInfo& info, std::uint64_t samples) {
     return info.group_bytes(samples) * info.channel_groups;
 }
@@ -53,11 +49,11 @@ SegmentPlan in_short_segments(SegmentPlan plan, const LiveNeeds& needs, std::uin
     plan.is_short = true;
     const std::uint64_t usual = usual_step / plan.frame * plan.frame;
     plan.step =
-        in_whole_frames(std::max({usual, (needs.before + needs.after) / 2, needs.least / 4, plan.frame}), plan.frame);
+        fft::round_up(std::max({usual, (needs.before + needs.after) / 2, needs.least / 4, plan.frame}), plan.frame);
     plan.after = needs.after;
     plan.before = needs.before;
     plan.swept_hz = needs.swept_hz;
-    plan.before += in_whole_frames(std::max(plan.length(), needs.least), plan.frame) - plan.length();
+    plan.before += fft::round_up(std::max(plan.length(), needs.least), plan.frame) - plan.length();
     return plan;
 }
 
@@ -104,7 +100,7 @@ WatchPlan::WatchPlan(const RecordingInfo& info, const SearchSettings& asked, con
         plan.frame = std::max<std::uint64_t>({needs.frame, axes.fft_size(), 8});
         if (needs.finds_brief)
             segments.push_back(in_short_segments(plan, needs, samples_in(std::min(short_step_s, ring_s / 9), info)));
-        plan.step = in_whole_frames(needs.least, plan.frame);
+        plan.step = fft::round_up(needs.least, plan.frame);
         if (needs.finds_lasting)
             long_ones.push_back(plan);
     }

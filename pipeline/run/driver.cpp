@@ -89,7 +89,7 @@ void Driver::plan_slices(MemoryPlan& plan) {
 
 std::size_t Driver::slice_pitch() const {
     constexpr std::size_t cache_line = 64;
-    return fft::divide_up(source().info.group_bytes(access_.slice_samples), cache_line) * cache_line;
+    return fft::round_up(source().info.group_bytes(access_.slice_samples), cache_line);
 }
 
 // A reader has one task at a time, so slices share its buffer with the tiles, unless only one kind is uploaded.

@@ -142,7 +142,7 @@ std::uint32_t pack_samples(const Recording& recording, const Extents& extents, U
         writer.transfer(ranges);
         for (const IndexRange& range : ranges)
             for (std::uint64_t first = range.first; first < range.end; first += block.size()) {
-                block.resize(std::min<std::uint64_t>(fft::divide_up(block_bytes, step) * step, range.end - first));
+                block.resize(std::min<std::uint64_t>(fft::round_up(block_bytes, step), range.end - first));
                 for (const Gap& gap : recording.read({first, {channel_group}, {block}})) {
                     std::ranges::fill(std::span(block).first(gap.end).subspan(gap.begin), std::byte{0});
                     lost.push_back({first + gap.begin, first + gap.end});

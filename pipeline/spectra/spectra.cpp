@@ -76,7 +76,7 @@ TileShape tile_shape(const Axes& lead, const std::vector<Product>& products) {
     const std::size_t frames =
         std::min<std::uint64_t>(std::max(deep_enough, fitting(tile_bytes / to_double(lanes))), lead.spectra() + 1);
     const std::size_t byte_frames = lead.fft_size() * info.step_bits() % 8 == 0 ? 1 : 8;
-    return {lanes, fft::divide_up(frames, byte_frames) * byte_frames * lead.fft_size(), common_size, true};
+    return {lanes, fft::round_up(frames, byte_frames) * lead.fft_size(), common_size, true};
 }
 
 SpectraSpec spec_for(const Product& product, const Axes& lead, const TileShape& shape, Window window) {

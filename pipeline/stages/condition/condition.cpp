@@ -6,7 +6,7 @@ namespace {
 
 // Stored spectra get a margin on each side, so that a step or a burst on the border of a chunk is seen whole.
 std::size_t lead_samples(const DmPlan& plan) {
-    return plan.coherent ? plan.coherent->lead : fft::divide_up(plan.chunk_samples / 16, cell_samples) * cell_samples;
+    return plan.coherent ? plan.coherent->lead : fft::round_up(plan.chunk_samples / 16, cell_samples);
 }
 
 // A chunk, with its margins or the overlap that its filters need.

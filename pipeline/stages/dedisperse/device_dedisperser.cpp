@@ -258,7 +258,7 @@ private:
     // The scores are on the host once the queue is done.
     void launch_search(std::size_t octave, std::span<const IndexRange> levels, std::span<const BoxcarScales> scalings) {
         Lists& lists = lists_[octave];
-        const std::size_t widest = fft::divide_up(plan_.octaves[octave].widest_bins(), width_run) * width_run;
+        const std::size_t widest = fft::round_up(plan_.octaves[octave].widest_bins(), width_run);
         std::vector<float> scales(scalings.size() * widest);
         for (std::size_t stretch = 0; stretch < scalings.size(); ++stretch)
             std::ranges::copy(scalings[stretch].scales, &scales[stretch * widest]);

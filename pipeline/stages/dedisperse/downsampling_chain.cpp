@@ -85,7 +85,7 @@ DownsamplingChain::DownsamplingChain(const DmPlan& plan, const DedispersionTable
       offsets_(plan.band.channels.size()) {
     for (std::size_t octave = 0; octave < plan.octaves.size(); ++octave) {
         const std::size_t fresh_bins = plan.octaves[octave].fresh_bins();
-        const std::size_t lag = fft::divide_up(tables.trees[octave].lag, fresh_bins) * fresh_bins;
+        const std::size_t lag = fft::round_up(tables.trees[octave].lag, fresh_bins);
         const std::size_t skipped = lag - tables.trees[octave].lag;
         progress_.push_back({skipped, skipped, -static_cast<std::int64_t>(lag)});
     }

@@ -102,7 +102,7 @@ void choose_frames(DmPlan& plan, std::size_t bin) {
     Coherent& coherent = *plan.coherent;
     const double sweep = plan.largest_dm() * band.channels.back().sweep;
     // A filter's response rings on beyond its sweep.
-    coherent.lead = fft::divide_up(whole_up(sweep / 2 + 2 * std::sqrt(sweep) + 128), cell_samples) * cell_samples;
+    coherent.lead = fft::round_up(whole_up(sweep / 2 + 2 * std::sqrt(sweep) + 128), cell_samples);
     const bool fine = !coherent.boxcars.empty();
     const std::size_t unit = fine ? block_hop : std::max(bin, cell_samples);
     const std::size_t lost = 2 * coherent.lead + (fine ? block_samples - block_hop : 0);

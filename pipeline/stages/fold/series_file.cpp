@@ -12,7 +12,7 @@ namespace ozma::dispersed {
 namespace {
 
 std::uint64_t series_bytes(const Octave& octave, std::size_t trials, SeriesFile::Precision precision) {
-    return trials * fft::divide_up(octave.bins, octave.length) * octave.length * static_cast<std::size_t>(precision);
+    return trials * fft::round_up(octave.bins, octave.length) * static_cast<std::size_t>(precision);
 }
 
 OZMA_VECTORIZED void to_halves(std::span<const float> values, std::uint16_t* halves) {

@@ -1,5 +1,6 @@
 #include "pipeline/stages/fold/whitening.hpp"
 
+#include "fft/transform.hpp"
 #include "pipeline/compute/fftw_in_place.hpp"
 #include "pipeline/core/compiler.hpp"
 #include "pipeline/core/number.hpp"
@@ -142,7 +143,7 @@ std::vector<GainRamp> NoiseSpectrum::ramps(std::size_t bins) const {
 std::size_t PaddedSeries::samples_for(std::size_t bins, std::size_t max_factor) {
     const std::size_t least = bins + bins / 32 + 1;
     const std::size_t step = std::max(std::bit_floor(least) / 8, 2 * max_factor);
-    return (least + step - 1) / step * step;
+    return fft::round_up(least, step);
 }
 
 PaddedSeries::PaddedSeries(std::span<const float> series, std::size_t max_factor)

@@ -48,7 +48,7 @@ struct Wedge {
     std::size_t columns = 0;
 
     /// Trials are stored in fours.
-    [[nodiscard]] std::size_t trials() const { return fft::divide_up(drifts.size(), 4) * 4; }
+    [[nodiscard]] std::size_t trials() const { return fft::round_up(drifts.size(), 4); }
     [[nodiscard]] double drift_of(std::size_t trial) const { return drifts[std::min(trial, drifts.size() - 1)]; }
 };
 
@@ -86,7 +86,7 @@ struct AccelGrid : SpectrumShape {
         return fft::divide_up(wedge.columns, block_columns());
     }
     /// The columns that the widest wedge's blocks fill.
-    [[nodiscard]] std::size_t pitch() const { return fft::divide_up(columns, block_columns()) * block_columns(); }
+    [[nodiscard]] std::size_t pitch() const { return fft::round_up(columns, block_columns()); }
     [[nodiscard]] std::size_t stage_cells() const { return pitch() / cell_columns; }
 
     /// [row][block]: what a block's inverse transform is multiplied by. The rows shift it to each column of a bin, then

@@ -128,7 +128,7 @@ std::vector<IndexRange> stretches_to_level(std::span<const float> weights, std::
         if (weights[part] != 1) {
             const IndexRange own = bins_of_part(part, weights.size(), bins);
             stretches.push_back({(own.first - std::min(own.first, margin)) / rule.size * rule.size,
-                                 std::min(fft::divide_up(own.end + margin, rule.size) * rule.size, bins)});
+                                 std::min(fft::round_up(own.end + margin, rule.size), bins)});
         }
     return joined(std::move(stretches));
 }

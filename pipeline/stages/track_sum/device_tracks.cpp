@@ -27,7 +27,7 @@ std::size_t items_down(const fft::Device& device) {
 }
 
 std::size_t whole_groups(std::size_t columns) {
-    return fft::divide_up(columns, group_columns) * group_columns;
+    return fft::round_up(columns, group_columns);
 }
 
 // The band is put together from blocks of so many columns.

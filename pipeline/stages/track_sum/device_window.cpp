@@ -25,7 +25,7 @@ cl::Program build(fft::Device& device) {
 }
 
 DeviceCells make_cells(fft::Device& device, const TrackPlan& plan, std::size_t capacity) {
-    const std::size_t pitch = fft::divide_up(capacity, line_floats) * line_floats;
+    const std::size_t pitch = fft::round_up(capacity, line_floats);
     return {device, plan, build(device), device.make_queue(), pitch, device.make_buffer(plan.bytes(pitch))};
 }
 

@@ -16,7 +16,7 @@ using Floats = float __attribute__((vector_size(32), aligned(4), may_alias));
 constexpr std::size_t lanes = sizeof(Floats) / sizeof(float);
 
 std::size_t whole_runs(std::size_t columns) {
-    return fft::divide_up(columns, run_columns) * run_columns;
+    return fft::round_up(columns, run_columns);
 }
 
 const float* values_of(TaylorTree::Term term, Rows input, std::size_t column) {
