@@ -148,9 +148,8 @@ class SurveyBeam:
 
     def common(self, index: int, seconds: NDArray[np.floating]) -> NDArray[np.float32]:
         """What all channels share, in units of one's noise."""
-        rates_hz = np.geomspace(0.01, 20, 40)
-        phases = np.random.default_rng(6).uniform(0, 1, rates_hz.size)
-        red = 4e-4 / np.sqrt(rates_hz) @ np.sin(2 * np.pi * (np.outer(rates_hz, seconds) + phases[:, None]))
+        knots_s = np.arange(0, self.pieces * self.spectra * self.spectrum_s + 0.01, 0.01)
+        red = np.interp(seconds, knots_s, np.random.default_rng(6).normal(0, 2.8e-4, knots_s.size).cumsum())
         values: NDArray[np.float32] = (red + 0.004 * (seconds * 50 % 1 < 0.1)).astype(np.float32)
         if index % 4 == 0:
             random = np.random.default_rng([7, index])
@@ -163,8 +162,10 @@ class SurveyBeam:
         """Of a duty of 10%, and an S/N of 20 in all."""
         spectra = self.pieces * self.spectra
         delays_s = DISPERSION_S_MHZ2 * dm * (mhz**-2 - self.top_mhz**-2)
-        from_middle = seconds[:, None] - delays_s - spectra * self.spectrum_s / 2
-        turns = from_middle * (1 - accel * from_middle / 2 / 299792458) / period_s
+        from_middle = seconds - spectra * self.spectrum_s / 2
+        top_turns = from_middle * (1 - accel * from_middle / 2 / 299792458) / period_s
+        late_turns = delays_s * (1 - accel * from_middle.mean() / 299792458) / period_s
+        turns: NDArray[np.float32] = (top_turns % 1).astype(np.float32)[:, None] - (late_turns % 1).astype(np.float32)
         return (turns - np.floor(turns) < 0.1) * np.float32(20 / (0.09 * self.channels * spectra) ** 0.5)
 
     def piece(self, index: int) -> bytes:
