@@ -42,13 +42,12 @@ double SegmentSearch::seconds_of(std::uint64_t samples) const {
 
 // A search goes on from the newest samples if its own are about to be overwritten. One that is known to be too slow
 // does so sooner, while the ring still has samples to save. Nor does it keep a user waiting who has asked it to end.
-bool SegmentSearch::must_skip(std::uint64_t first, std::uint64_t arrived_end) const {
+bool SegmentSearch::must_skip(std::uint64_t first, std::uint64_t arrived_end, std::uint64_t backlog_end) const {
     constexpr double most_finishing_s = 30;
     const std::uint64_t lag = arrived_end - first - plan_.length();
     const std::uint64_t ring = parts_.plan.ring_samples;
     if (parts_.is_stopping && lag > plan_.step && load_ * seconds_of(lag) > most_finishing_s)
         return true;
-    const std::uint64_t backlog_end = parts_.input.wait_for(0, {}).backlog_end;
     return !parts_.input.is_replay() && (arrived_end > std::max(first, backlog_end) + ring - ring / 8 ||
                                          (load_ > 1 && loads_ > 2 && lag > ring / 4));
 }
@@ -77,7 +76,7 @@ void SegmentSearch::run() {
                 search_segment({ending_at(end), end}, true);
             return publish(open_.close_all());
         }
-        if (must_skip(first, end)) {
+        if (must_skip(first, end, arrived.backlog_end)) {
             first = ending_at(end);
             skip_to(first + plan_.before, "too slow");
         }

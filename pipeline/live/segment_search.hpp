@@ -41,7 +41,7 @@ private:
     };
 
     [[nodiscard]] double seconds_of(std::uint64_t samples) const;
-    [[nodiscard]] bool must_skip(std::uint64_t first, std::uint64_t arrived_end) const;
+    [[nodiscard]] bool must_skip(std::uint64_t first, std::uint64_t arrived_end, std::uint64_t backlog_end) const;
     Found search(IndexRange samples);
     [[nodiscard]] SearchResult search_recording(const Recording& recording, SearchSettings& settings);
     [[nodiscard]] bool is_plain_pulse(const Sighting& pulse) const;

@@ -66,16 +66,21 @@ double period_of_best_repeats(std::span<const float> series, double period, doub
     if (turns > most_of_few_turns || turns < 3 || period < 2 * turn_cells || width < period / turn_cells)
         return period;
     const std::vector<double> sums = running_sums(series);
+    const double given_ratio = variance_ratio(sums, period);
     double best = period;
+    double best_ratio = given_ratio;
     double reach = width / turns / 2;
     for (int round = 0; round < rounds; ++round, reach /= steps) {
         const double middle = best;
-        for (int step = -steps; step <= steps; ++step)
-            if (const double other = middle + reach * step / steps;
-                variance_ratio(sums, other) > variance_ratio(sums, best))
+        for (int step = -steps; step <= steps; ++step) {
+            const double other = middle + reach * step / steps;
+            if (const double ratio = variance_ratio(sums, other); ratio > best_ratio) {
                 best = other;
+                best_ratio = ratio;
+            }
+        }
     }
-    return variance_ratio(sums, best) > 1.5 * variance_ratio(sums, period) ? best : period;
+    return best_ratio > 1.5 * given_ratio ? best : period;
 }
 
 } // namespace ozma::dispersed
